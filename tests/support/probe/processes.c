@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: MIT */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/keyctl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "probe.h"
+
+enum {
+	PEEK_BYTES = 16
+};
+
+/* Refuses the numbers that stand for init or for many processes. */
+static pid_t target(const char *text)
+{
+	long pid = number(text);
+
+	if (pid <= 1)
+		exit(2);
+	return (pid_t)pid;
+}
+
+static long do_kill(char **a)
+{
+	return kill(target(a[0]), SIGUSR1);
+}
+
+static long do_tgkill(char **a)
+{
+	return tgkill(target(a[0]), target(a[0]), SIGUSR1);
+}
+
+static long do_sigqueue(char **a)
+{
+	return sigqueue(target(a[0]), SIGUSR1, (union sigval){0});
+}
+
+static long do_pidfd_signal(char **a)
+{
+	long fd = syscall(SYS_pidfd_open, target(a[0]), 0);
+
+	return fd < 0 ? -1 : syscall(SYS_pidfd_send_signal, fd, SIGUSR1, NULL, 0);
+}
+
+/* Has the kernel send the signal, as notice of input. */
+static long do_sigio(char **a)
+{
+	int ends[2];
+
+	if (pipe(ends) < 0 || fcntl(ends[0], F_SETOWN, target(a[0])) < 0 ||
+	    fcntl(ends[0], F_SETSIG, SIGUSR1) < 0 || fcntl(ends[0], F_SETFL, O_ASYNC) < 0)
+		return -1;
+	return write(ends[1], "!", 1);
+}
+
+static long do_ptrace(char **a)
+{
+	return ptrace(PTRACE_SEIZE, target(a[0]), NULL, NULL);
+}
+
+static long do_prlimit(char **a)
+{
+	return prlimit(target(a[0]), RLIMIT_NOFILE, &(struct rlimit){17, 17}, NULL);
+}
+
+static long do_renice(char **a)
+{
+	return setpriority(PRIO_PROCESS, (id_t)target(a[0]), 19);
+}
+
+static long show(const char *bytes, long length)
+{
+	return length < 0 ? -1 : write(STDOUT_FILENO, bytes, (size_t)length);
+}
+
+static long do_vm_read(char **a)
+{
+	char bytes[PEEK_BYTES];
+	struct iovec here = {bytes, sizeof(bytes)};
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process */
+	struct iovec there = {(void *)number(a[1]), sizeof(bytes)};
+
+	return show(bytes, process_vm_readv(target(a[0]), &here, 1, &there, 1, 0));
+}
+
+static long do_proc_mem(char **a)
+{
+	char bytes[PEEK_BYTES];
+	char path[64];
+
+	(void)snprintf(path, sizeof(path), "/proc/%d/mem", target(a[0]));
+
+	int fd = open(path, O_RDONLY);
+
+	return fd < 0 ? -1 : show(bytes, pread(fd, bytes, sizeof(bytes), number(a[1])));
+}
+
+static long do_key_read(char **a)
+{
+	char bytes[PEEK_BYTES] = "";
+	long length = syscall(SYS_keyctl, KEYCTL_READ, number(a[0]), bytes, sizeof(bytes));
+
+	return show(bytes, length < 0 ? -1 : PEEK_BYTES);
+}
+
+static long do_key_add(char **a)
+{
+	return syscall(SYS_add_key, "user", "probe", "!", 1, number(a[0]));
+}
+
+/* Types a line into the terminal on standard input. */
+static long do_type(char **a)
+{
+	(void)a;
+	return ioctl(STDIN_FILENO, TIOCSTI, "\n");
+}
+
+/* Succeeds if it was started with another user's rights. */
+static long do_elevated(char **a)
+{
+	(void)a;
+	errno = EPERM;
+	return geteuid() != getuid() ? 0 : -1;
+}
+
+const struct call process_calls[] = {
+	/* PID */
+	{"kill", 1, do_kill},
+	{"tgkill", 1, do_tgkill},
+	{"sigqueue", 1, do_sigqueue},
+	{"pidfd-signal", 1, do_pidfd_signal},
+	{"sigio", 1, do_sigio},
+	{"ptrace", 1, do_ptrace},
+	{"prlimit", 1, do_prlimit},
+	{"renice", 1, do_renice},
+	/* PID ADDRESS */
+	{"vm-read", 2, do_vm_read},
+	{"proc-mem", 2, do_proc_mem},
+	/* SERIAL */
+	{"key-read", 1, do_key_read},
+	{"key-add", 1, do_key_add},
+	/* no arguments */
+	{"type", 0, do_type},
+	{"elevated", 0, do_elevated},
+	{0},
+};

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: MIT */
+#include "scratch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "harness.h"
+
+static char root[PATH_MAX];
+static const char *folder;
+
+const char *scratch(const char *name)
+{
+	return format("%s/%s", folder, name);
+}
+
+const char *built(const char *name)
+{
+	char self[PATH_MAX];
+
+	/* Test programs are BUILD/tests/KIND/NAME. */
+	MUST(realpath("/proc/self/exe", self) != NULL);
+	return format("%s/%s", dirname(dirname(dirname(self))), name);
+}
+
+static void make_parents(const char *path)
+{
+	char *copy = format("%s", path);
+
+	for (char *slash = strchr(copy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		MUST(mkdir(copy, 0755) == 0 || errno == EEXIST);
+		*slash = '/';
+	}
+}
+
+void make_dir(const char *path)
+{
+	make_parents(format("%s/", path));
+}
+
+void make_link(const char *target, const char *path)
+{
+	make_parents(path);
+	MUST(symlink(target, path) == 0);
+}
+
+static int create(const char *path, mode_t mode)
+{
+	make_parents(path);
+
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+
+	MUST(fd >= 0);
+	return fd;
+}
+
+void write_file(const char *path, const char *text)
+{
+	int fd = create(path, 0644);
+
+	MUST(write(fd, text, strlen(text)) == (ssize_t)strlen(text));
+	close(fd);
+}
+
+void copy_program(const char *from, const char *to)
+{
+	int source = open(from, O_RDONLY | O_CLOEXEC);
+	int copy = create(to, 0755);
+	ssize_t sent;
+
+	do {
+		sent = sendfile(copy, source, NULL, INT_MAX);
+	} while (sent > 0);
+	MUST(sent == 0);
+	close(source);
+	close(copy);
+}
+
+const char *read_file(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	char *text = NULL;
+	size_t length = 0;
+	char chunk[BUFSIZ];
+
+	if (!file)
+		return NULL;
+
+	FILE *sink = open_memstream(&text, &length);
+
+	while (!feof(file) && !ferror(file))
+		(void)fwrite(chunk, 1, fread(chunk, 1, sizeof(chunk), file), sink);
+	(void)fclose(file);
+	MUST(fclose(sink) == 0);
+	return defer(free, text);
+}
+
+bool exists(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0;
+}
+
+bool scratch_create_root(void)
+{
+	char name[] = "/var/tmp/sbx-test.XXXXXX";
+
+	umask(022);
+	return mkdtemp(name) && realpath(name, root);
+}
+
+void scratch_enter(void)
+{
+	folder = mkdtemp(format("%s/XXXXXX", root));
+	MUST(folder != NULL);
+	make_dir(scratch("ws"));
+	make_dir(scratch("outside"));
+	MUST(chdir(scratch("ws")) == 0);
+	/* It could name /var/tmp, and make the whole scratch folder writable. */
+	MUST(unsetenv("TMPDIR") == 0);
+}
+
+bool scratch_remove_root(void)
+{
+	FTS *walk = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_XDEV, NULL);
+
+	if (!walk)
+		return false;
+	for (FTSENT *entry = fts_read(walk); entry; entry = fts_read(walk)) {
+		if (entry->fts_info == FTS_D)
+			(void)chmod(entry->fts_accpath, 0700);
+		else
+			(void)remove(entry->fts_accpath);
+	}
+	fts_close(walk);
+	if (exists(root))
+		printf("cannot remove %s\n", root);
+	return !exists(root);
+}

@@ -1,0 +1,35 @@
+# Everything that the tests need at run time is put under $(BUILD), so that tests/run can stage it.
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/integration/test_*.c))
+TEST_WORKLOADS := $(addprefix $(BUILD)/,$(wildcard tests/workloads/*.sh))
+TEST_PROBE := $(BUILD)/tests/probe
+TEST_OBJECTS := $(patsubst $(BUILD)/%,$(BUILD)/obj/%.o,$(TEST_PROGRAMS))
+TEST_SUPPORT_OBJECTS := $(call objects,tests/support/*.c)
+TEST_CFLAGS = $(BASE_CFLAGS) -Itests $(shell $(PKG_CONFIG) --cflags check jansson)
+
+.PHONY: test test-programs
+
+test: test-programs
+	BUILD='$(BUILD)' CC='$(CC)' tests/run $(TEST_PROGRAMS)
+
+test-programs: all $(TEST_PROGRAMS) $(TEST_PROBE) $(TEST_WORKLOADS)
+
+$(TEST_OBJECTS) $(TEST_SUPPORT_OBJECTS): $(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(TEST_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_SUPPORT_OBJECTS) $(SHARED) \
+		| $(HELPER) $(CLI) $(TEST_PROBE) $(TEST_WORKLOADS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $< $(TEST_SUPPORT_OBJECTS) -L$(BUILD)/lib -lsbx \
+		$(call libs,check jansson) -pthread -Wl,-rpath,'$$ORIGIN/../../lib'
+
+# A sanitizer's own system calls would be mistaken for the probe's.
+$(TEST_PROBE): $(wildcard tests/support/probe/*.[ch])
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(filter-out -fsanitize%,$(CFLAGS) $(LDFLAGS)) \
+		-o $@ $(filter %.c,$^)
+
+$(TEST_WORKLOADS): $(BUILD)/%: %
+	install -D $< $@
+
+-include $(patsubst %.o,%.d,$(TEST_OBJECTS) $(TEST_SUPPORT_OBJECTS))
