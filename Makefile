@@ -1,22 +1,46 @@
 VERSION := 0.1.0
 SOVERSION := 1
 
+# Other goals given with `deps` go to a second make, so that even under -j nothing is built, and
+# pkg-config is asked nothing, until the packages are in.
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+
+LATER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
+.PHONY: $(MAKECMDGOALS)
+
+deps:
+	@.ci/deps $(LATER_GOALS)
+	+@$(if $(LATER_GOALS),$(MAKE) --no-print-directory $(LATER_GOALS))
+
+$(LATER_GOALS): deps
+	@:
+
+else
+
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 LIBEXECDIR ?= $(PREFIX)/libexec
 INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
+PKGCONFIGDIR ?= $(LIBDIR)/pkgconfig
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
-# A static helper starts faster. Empty this where there is no static C library, or for sanitizers.
-HELPER_LDFLAGS ?= -static
+OBJCOPY ?= objcopy
+INSTALL ?= install
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+
+# A static helper starts faster, but needs static libraries, and sanitizers need a dynamic one.
+HELPER_LIBS = $(call libs,libcap jansson)
+HELPER_LDFLAGS ?= $(if $(findstring -fsanitize,$(CC) $(CFLAGS) $(LDFLAGS)),,$(STATIC_IF_IT_LINKS))
+STATIC_IF_IT_LINKS = $(shell echo 'int main(void) { return 0; }' | \
+	$(CC) $(LDFLAGS) -static -o /dev/null -x c - $(HELPER_LIBS) 2>/dev/null && echo -static)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 BASE_CFLAGS = -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS)
-# Expanded on use, so that `make deps` can install them earlier in the same run.
 libs = $(shell $(PKG_CONFIG) --libs $(1))
 LIB_CFLAGS = $(BASE_CFLAGS) -Ilib -I$(BUILD)/gen -fPIC -fvisibility=hidden \
 	-fstack-protector-strong -ffunction-sections -fdata-sections \
@@ -35,7 +59,7 @@ STATIC := $(BUILD)/lib/libsbx.a
 HELPER := $(BUILD)/libexec/sbx-helper
 CLI := $(BUILD)/bin/sbx
 
-.PHONY: all clean FORCE
+.PHONY: all install uninstall dist lint format clean FORCE
 .DELETE_ON_ERROR:
 
 all: $(SHARED) $(STATIC) $(HELPER) $(CLI)
@@ -79,21 +103,98 @@ $(SHARED): $(SHARED).$(VERSION)
 $(STATIC): $(LIB_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) -r -nostdlib -o $(BUILD)/obj/libsbx.o $^
-	objcopy --localize-hidden $(BUILD)/obj/libsbx.o
+	$(OBJCOPY) --localize-hidden $(BUILD)/obj/libsbx.o
 	rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/libsbx.o
 
 $(HELPER): $(HELPER_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $(HELPER_LDFLAGS) -Wl,--gc-sections -o $@ $^ \
-		$(call libs,libcap jansson)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(HELPER_LDFLAGS) -Wl,--gc-sections -o $@ $^ $(HELPER_LIBS)
 
 $(CLI): $(CLI_OBJECTS) $(SHARED) $(BUILD)/gen/paths.h
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(CLI_OBJECTS) -L$(BUILD)/lib -lsbx $(call libs,jansson) \
 		-Wl,-rpath,'$$ORIGIN/$(call relative,$(BINDIR),$(LIBDIR)):$$ORIGIN/../lib'
 
+# Folders under the prefix are written relative to it, so that pkg-config can follow a moved one.
+pc_folder = $(patsubst $(PREFIX)/%,$${prefix}/%,$(1))
+
+$(BUILD)/gen/libsbx.pc: pkgconfig/libsbx.pc.in FORCE
+	@mkdir -p $(@D)
+	sed -e 's|@PREFIX@|$(PREFIX)|' -e 's|@LIBDIR@|$(call pc_folder,$(LIBDIR))|' \
+		-e 's|@INCLUDEDIR@|$(call pc_folder,$(INCLUDEDIR))|' -e 's|@VERSION@|$(VERSION)|' \
+		$< >$@.new
+	@mv -f $@.new $@
+
+HEADERS := $(wildcard include/*)
+MAN_PAGES := $(wildcard man/*.[1-9])
+man_folder = $(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $(1)))
+# Every other name in a page's NAME section becomes a link to it.
+man_links = $(filter-out $(notdir $(1)),$(addsuffix $(suffix $(1)), \
+	$(shell sed -n '/^\.Nd/q; s/^\.Nm \([^ ]*\).*/\1/p' $(1))))
+
+define install_page
+$(INSTALL) -d '$(call man_folder,$(1))'
+$(INSTALL) -m 644 $(1) '$(call man_folder,$(1))'
+@for link in $(call man_links,$(1)); do \
+	ln -sf $(notdir $(1)) '$(call man_folder,$(1))'/$$link || exit; done
+
+endef
+
+# $(call remove,FOLDER,FILES)
+define remove
+@for name in $(notdir $(2)); do rm -f '$(1)'/$$name || exit; done
+
+endef
+
+install: all $(BUILD)/gen/libsbx.pc
+	$(INSTALL) -d '$(DESTDIR)$(BINDIR)' '$(DESTDIR)$(LIBDIR)' '$(DESTDIR)$(LIBEXECDIR)' \
+		'$(DESTDIR)$(INCLUDEDIR)' '$(DESTDIR)$(PKGCONFIGDIR)'
+	$(INSTALL) -m 755 $(CLI) '$(DESTDIR)$(BINDIR)'
+	$(INSTALL) -m 755 $(HELPER) '$(DESTDIR)$(LIBEXECDIR)'
+	$(INSTALL) -m 755 $(SHARED).$(VERSION) '$(DESTDIR)$(LIBDIR)'
+	cp -Pf $(SHARED).$(SOVERSION) $(SHARED) '$(DESTDIR)$(LIBDIR)'
+	$(INSTALL) -m 644 $(STATIC) '$(DESTDIR)$(LIBDIR)'
+	$(INSTALL) -m 644 $(HEADERS) '$(DESTDIR)$(INCLUDEDIR)'
+	$(INSTALL) -m 644 $(BUILD)/gen/libsbx.pc '$(DESTDIR)$(PKGCONFIGDIR)'
+	$(foreach page,$(MAN_PAGES),$(call install_page,$(page)))
+
+uninstall:
+	$(call remove,$(DESTDIR)$(BINDIR),$(CLI))
+	$(call remove,$(DESTDIR)$(LIBEXECDIR),$(HELPER))
+	$(call remove,$(DESTDIR)$(LIBDIR),$(SHARED) $(SHARED).$(SOVERSION) $(SHARED).$(VERSION))
+	$(call remove,$(DESTDIR)$(LIBDIR),$(STATIC))
+	$(call remove,$(DESTDIR)$(INCLUDEDIR),$(HEADERS))
+	$(call remove,$(DESTDIR)$(PKGCONFIGDIR),libsbx.pc)
+	$(foreach page,$(MAN_PAGES), \
+		$(call remove,$(call man_folder,$(page)),$(page) $(call man_links,$(page))))
+
+# What git tracks or, in an unpacked tarball, everything but the build.
+SOURCES = $(sort $(wildcard $(shell test -e .git && git ls-files || find Makefile README.md COPYING \
+	.ci .clang-format .clang-tidy .gitignore include lib examples man pkgconfig tests ! -type d)))
+C_SOURCES = $(filter %.c %.h,$(SOURCES))
+SHELL_SOURCES = $(shell awk 'FNR == 1 && /^.!.*[ \/](ba)?sh/ { print FILENAME }' $(SOURCES))
+TARBALL := $(BUILD)/libsbx-$(VERSION).tar.gz
+
+dist:
+	@mkdir -p $(BUILD)
+	@tar -czf $(TARBALL) --owner=0 --group=0 --numeric-owner \
+		--transform 's|^|libsbx-$(VERSION)/|S' $(SOURCES)
+	@echo $(TARBALL)
+
+lint: $(addprefix $(BUILD)/gen/,version.h paths.h filters.h)
+	@echo clang-format; $(CLANG_FORMAT) --dry-run --Werror $(C_SOURCES)
+	@echo shellcheck; shellcheck --external-sources $(SHELL_SOURCES)
+	@echo mandoc; mandoc -Tlint -Wwarning $(MAN_PAGES)
+	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_SOURCES)) | xargs -P "$$(nproc)" -I {} \
+		$(CLANG_TIDY) --quiet {} -- $(LIB_CFLAGS) $(TEST_CFLAGS) -fno-caret-diagnostics
+
+format:
+	@$(CLANG_FORMAT) -i $(C_SOURCES)
+
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard tests/tests.mk tests/bench/bench.mk)
+-include examples/examples.mk tests/tests.mk tests/bench/bench.mk
 -include $(patsubst %.o,%.d,$(LIB_OBJECTS) $(HELPER_OBJECTS) $(CLI_OBJECTS) $(FILTERGEN_OBJECTS))
+
+endif # deps
