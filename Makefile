@@ -58,6 +58,8 @@ SHARED := $(BUILD)/lib/libsbx.so
 STATIC := $(BUILD)/lib/libsbx.a
 HELPER := $(BUILD)/libexec/sbx-helper
 CLI := $(BUILD)/bin/sbx
+# For a program one folder below $(BUILD).
+LINK_IN_PLACE = -L$(BUILD)/lib -lsbx -Wl,-rpath,'$$ORIGIN/../lib'
 
 .PHONY: all install uninstall dist lint format clean FORCE
 .DELETE_ON_ERROR:
