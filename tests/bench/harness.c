@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: MIT */
+#include "harness.h"
+
+#include <err.h>
+#include <errno.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define WARM_UP_ROUNDS 20
+
+static double clock_ms(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+}
+
+/* Ours, and that of every descendant that has been reaped. */
+static double cpu_ms(void)
+{
+	struct rusage children;
+
+	getrusage(RUSAGE_CHILDREN, &children);
+	return clock_ms(CLOCK_PROCESS_CPUTIME_ID) +
+	       (children.ru_utime.tv_sec + children.ru_stime.tv_sec) * 1e3 +
+	       (children.ru_utime.tv_usec + children.ru_stime.tv_usec) / 1e3;
+}
+
+static void sample(const struct contender *contender, double *wall, double *cpu)
+{
+	double cpu_before = cpu_ms();
+	double wall_before = clock_ms(CLOCK_MONOTONIC);
+
+	contender->run(contender->context);
+	*wall = clock_ms(CLOCK_MONOTONIC) - wall_before;
+	/* A process left to finish alone is charged to this sample, and cannot slow the next. */
+	while (wait(NULL) > 0)
+		;
+	*cpu = cpu_ms() - cpu_before;
+}
+
+static int compare_doubles(const void *left, const void *right)
+{
+	double a = *(const double *)left, b = *(const double *)right;
+
+	return (a > b) - (a < b);
+}
+
+static double percentile(double *samples, size_t count, size_t percent)
+{
+	qsort(samples, count, sizeof(*samples), compare_doubles);
+	return samples[count * percent / 100];
+}
+
+static size_t rounds_wanted(size_t fallback)
+{
+	const char *text = getenv("BENCH_ROUNDS");
+	char *end;
+	long rounds;
+
+	if (!text)
+		return fallback;
+	rounds = strtol(text, &end, 10);
+	if (*end || rounds < 1 || rounds > 1000000)
+		errx(EXIT_FAILURE, "BENCH_ROUNDS must be from 1 to 1000000");
+	return rounds;
+}
+
+static void *allocate(size_t count, size_t size)
+{
+	void *memory = calloc(count, size);
+
+	if (!memory)
+		err(EXIT_FAILURE, "calloc");
+	return memory;
+}
+
+/* Contender i's samples start at i * rounds. */
+static void measure(const struct contender *contenders, size_t count, size_t rounds, double *wall,
+		    double *cpu)
+{
+	size_t *order = allocate(count, sizeof(*order));
+	unsigned short seed[3] = {0};
+
+	/* Adopt orphans, so that sample() can wait for them. */
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1))
+		err(EXIT_FAILURE, "become a subreaper");
+	for (size_t round = 0; round < WARM_UP_ROUNDS + rounds; round++) {
+		size_t slot = round < WARM_UP_ROUNDS ? 0 : round - WARM_UP_ROUNDS;
+
+		/* Shuffled, so that no contender always meets another's deferred kernel work. */
+		for (size_t i = 0; i < count; i++) {
+			size_t other = nrand48(seed) % (i + 1);
+
+			order[i] = order[other];
+			order[other] = i;
+		}
+		for (size_t i = 0; i < count; i++) {
+			size_t at = order[i] * rounds + slot;
+
+			sample(&contenders[order[i]], &wall[at], &cpu[at]);
+		}
+	}
+	free(order);
+}
+
+void bench_compare(const char *title, struct contender *contenders, size_t count, size_t rounds)
+{
+	double *wall, *cpu;
+
+	rounds = rounds_wanted(rounds);
+	wall = allocate(count * rounds, sizeof(*wall));
+	cpu = allocate(count * rounds, sizeof(*cpu));
+	measure(contenders, count, rounds, wall, cpu);
+
+	printf("\n%s, %zu rounds\n", title, rounds);
+	printf("  %-14s %10s %8s %8s %8s\n", "", "median ms", "ratio", "p90 ms", "CPU ms");
+	for (size_t i = 0; i < count; i++) {
+		struct contender *contender = &contenders[i];
+
+		contender->wall_ms = percentile(wall + i * rounds, rounds, 50);
+		contender->cpu_ms = percentile(cpu + i * rounds, rounds, 50);
+		printf("  %-14s %10.3f %8.2f %8.3f %8.3f\n", contender->name, contender->wall_ms,
+		       contender->wall_ms / contenders[0].wall_ms,
+		       percentile(wall + i * rounds, rounds, 90), contender->cpu_ms);
+	}
+	free(wall);
+	free(cpu);
+}
+
+void bench_spawn(void *argv)
+{
+	char *const *words = argv;
+	int status;
+	pid_t pid;
+
+	errno = posix_spawnp(&pid, words[0], NULL, NULL, words, environ);
+	if (errno || waitpid(pid, &status, 0) < 0)
+		err(EXIT_FAILURE, "%s", words[0]);
+	if (status)
+		errx(EXIT_FAILURE, "%s failed", words[0]);
+}
+
+sbx_manager *bench_manager(void)
+{
+	sbx_policy *policy = NULL;
+	sbx_manager *manager = NULL;
+	sbx_error *error = NULL;
+
+	if (sbx_policy_new(&policy, &error) || sbx_manager_new(policy, &manager, &error))
+		bench_check(error);
+	sbx_policy_free(policy);
+	return manager;
+}
+
+void bench_check(const sbx_error *error)
+{
+	if (error)
+		errx(EXIT_FAILURE, "%s", sbx_error_message(error));
+}
