@@ -38,7 +38,7 @@ void skip(const char *reason, ...)
 	vprintf(reason, arguments);
 	va_end(arguments);
 	putchar('\n');
-	(void)fflush(stdout);
+	fflush(stdout);
 	++*skipped;
 	_exit(EXIT_SUCCESS);
 }

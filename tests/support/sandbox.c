@@ -37,14 +37,11 @@ void require_ok(int code, sbx_error **err)
 	ck_abort_msg("%s: %s", sbx_error_name(code), sbx_error_message(*err));
 }
 
-sbx_policy *make_policy(const char *text)
+void add_test_settings(sbx_policy *policy)
 {
 	char *settings = format("%s", variable("SBX_TEST_SET"));
-	sbx_policy *policy = NULL;
 	sbx_error *err = NULL;
 
-	require_ok(*text ? sbx_policy_parse(text, &policy, &err) : sbx_policy_new(&policy, &err),
-		   &err);
 	while (settings) {
 		char *value = strsep(&settings, " ");
 		const char *key = strsep(&value, "=");
@@ -52,6 +49,16 @@ sbx_policy *make_policy(const char *text)
 		if (*key)
 			require_ok(sbx_policy_set(policy, key, value ? value : "", &err), &err);
 	}
+}
+
+sbx_policy *make_policy(const char *text)
+{
+	sbx_policy *policy = NULL;
+	sbx_error *err = NULL;
+
+	require_ok(*text ? sbx_policy_parse(text, &policy, &err) : sbx_policy_new(&policy, &err),
+		   &err);
+	add_test_settings(policy);
 	return policy;
 }
 

@@ -99,8 +99,8 @@ const char *read_file(const char *path)
 	FILE *sink = open_memstream(&text, &length);
 
 	while (!feof(file) && !ferror(file))
-		(void)fwrite(chunk, 1, fread(chunk, 1, sizeof(chunk), file), sink);
-	(void)fclose(file);
+		fwrite(chunk, 1, fread(chunk, 1, sizeof(chunk), file), sink);
+	fclose(file);
 	MUST(fclose(sink) == 0);
 	return defer(free, text);
 }
@@ -139,9 +139,9 @@ bool scratch_remove_root(void)
 		return false;
 	for (FTSENT *entry = fts_read(walk); entry; entry = fts_read(walk)) {
 		if (entry->fts_info == FTS_D)
-			(void)chmod(entry->fts_accpath, 0700);
+			chmod(entry->fts_accpath, 0700);
 		else
-			(void)remove(entry->fts_accpath);
+			remove(entry->fts_accpath);
 	}
 	fts_close(walk);
 	if (exists(root))

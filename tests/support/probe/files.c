@@ -66,7 +66,7 @@ static long do_reopen(char **a)
 	char path[64];
 	int fd = open(a[0], O_PATH);
 
-	(void)snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	return fd < 0 ? -1 : write_with(path, 0);
 }
 

@@ -33,14 +33,14 @@ int main(int argc, char **argv)
 	const struct call *call = argc > 1 ? find_call(argv[1]) : NULL;
 
 	if (!call || call->arguments != argc - 2) {
-		(void)fputs("probe: unknown call, or wrong number of arguments\n", stderr);
+		fputs("probe: unknown call, or wrong number of arguments\n", stderr);
 		return 2;
 	}
 
 	int error = call->make(argv + 2) < 0 ? errno : 0;
 
 	if (error)
-		(void)fprintf(stderr, "probe: %s: %s\n", argv[argc - 1], strerror(error));
+		fprintf(stderr, "probe: %s: %s\n", argv[argc - 1], strerror(error));
 	printf("errno=%d\n", error);
 	return error != 0;
 }

@@ -33,6 +33,12 @@ static long do_kill(char **a)
 	return kill(target(a[0]), SIGUSR1);
 }
 
+static long do_kill_group(char **a)
+{
+	(void)a;
+	return signal(SIGUSR1, SIG_IGN) == SIG_ERR ? -1 : kill(0, SIGUSR1);
+}
+
 static long do_tgkill(char **a)
 {
 	return tgkill(target(a[0]), target(a[0]), SIGUSR1);
@@ -85,7 +91,6 @@ static long do_vm_read(char **a)
 {
 	char bytes[PEEK_BYTES];
 	struct iovec here = {bytes, sizeof(bytes)};
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process */
 	struct iovec there = {(void *)number(a[1]), sizeof(bytes)};
 
 	return show(bytes, process_vm_readv(target(a[0]), &here, 1, &there, 1, 0));
@@ -96,7 +101,7 @@ static long do_proc_mem(char **a)
 	char bytes[PEEK_BYTES];
 	char path[64];
 
-	(void)snprintf(path, sizeof(path), "/proc/%d/mem", target(a[0]));
+	snprintf(path, sizeof(path), "/proc/%d/mem", target(a[0]));
 
 	int fd = open(path, O_RDONLY);
 
@@ -148,6 +153,7 @@ const struct call process_calls[] = {
 	{"key-read", 1, do_key_read},
 	{"key-add", 1, do_key_add},
 	/* no arguments */
+	{"kill-group", 0, do_kill_group},
 	{"type", 0, do_type},
 	{"elevated", 0, do_elevated},
 	{0},

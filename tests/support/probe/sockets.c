@@ -40,7 +40,7 @@ static struct address parse_address(const char *text)
 	} else {
 		char *path = address.local.sun_path;
 
-		(void)snprintf(path, sizeof(address.local.sun_path), "%s", text);
+		snprintf(path, sizeof(address.local.sun_path), "%s", text);
 		address.length = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path));
 		if (path[0] == '@')
 			path[0] = '\0';
