@@ -1,0 +1,105 @@
+#include "util/buf.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/fd.h"
+
+char *buf_reserve(struct buf *buf, size_t extra)
+{
+	if (extra > SIZE_MAX / 2 - buf->length - 1)
+		buf->failed = true;
+	if (!buf->failed && buf->length + extra >= buf->capacity) {
+		size_t capacity = buf->length + extra + 1;
+		char *data;
+
+		if (capacity < 2 * buf->capacity)
+			capacity = 2 * buf->capacity;
+		data = realloc(buf->data, capacity);
+		if (data) {
+			data[buf->length] = '\0';
+			buf->data = data;
+			buf->capacity = capacity;
+		}
+		buf->failed = !data;
+	}
+	if (buf->failed) {
+		errno = ENOMEM;
+		return NULL;
+	}
+	return buf->data + buf->length;
+}
+
+void buf_commit(struct buf *buf, size_t filled)
+{
+	buf->length += filled;
+	buf->data[buf->length] = '\0';
+}
+
+void buf_add(struct buf *buf, const void *bytes, size_t length)
+{
+	char *space = length ? buf_reserve(buf, length) : NULL;
+
+	if (!space)
+		return;
+	memcpy(space, bytes, length);
+	buf_commit(buf, length);
+}
+
+void buf_addf(struct buf *buf, const char *format, ...)
+{
+	va_list args;
+	char *text;
+	int length;
+
+	va_start(args, format);
+	length = vasprintf(&text, format, args);
+	va_end(args);
+	if (length < 0) {
+		buf->failed = true;
+		return;
+	}
+	buf_add(buf, text, (size_t)length);
+	free(text);
+}
+
+bool buf_add_file(struct buf *buf, const char *path, size_t limit)
+{
+	enum {
+		CHUNK = 4096
+	};
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	size_t start = buf->length;
+	ssize_t got = -1;
+
+	while (fd >= 0) {
+		char *space = buf_reserve(buf, CHUNK);
+
+		got = space ? fd_read(fd, space, CHUNK) : -1;
+		if (got <= 0)
+			break;
+		buf_commit(buf, (size_t)got);
+		if (buf->length - start > limit) {
+			errno = EFBIG;
+			break;
+		}
+	}
+	fd_close(&fd);
+	return got == 0;
+}
+
+const char *buf_text(const struct buf *buf)
+{
+	return buf->data ? buf->data : "";
+}
+
+void buf_clear(struct buf *buf)
+{
+	free(buf->data);
+	*buf = (struct buf){0};
+}

@@ -1,0 +1,45 @@
+#include "util/env.h"
+
+#include <string.h>
+#include <unistd.h>
+
+const char *const *env_current(void)
+{
+	static const char *const empty[] = {NULL};
+
+	return environ ? (const char *const *)environ : empty;
+}
+
+static bool names(const char *entry, const char *name)
+{
+	size_t length = strcspn(name, "=");
+
+	return strncmp(entry, name, length) == 0 && entry[length] == '=';
+}
+
+const char *env_get(const char *const *env, const char *name)
+{
+	for (; *env; env++)
+		if (names(*env, name))
+			return strchr(*env, '=') + 1;
+	return NULL;
+}
+
+void env_unset(struct strv *env, const char *name)
+{
+	for (size_t i = env->count; i-- > 0;)
+		if (names(env->items[i], name))
+			strv_remove(env, i);
+}
+
+bool env_apply(struct strv *env, const char *entry)
+{
+	env_unset(env, entry);
+	return !strchr(entry, '=') || strv_add(env, entry);
+}
+
+bool env_set(struct strv *env, const char *name, const char *value)
+{
+	env_unset(env, name);
+	return strv_addf(env, "%s=%s", name, value);
+}

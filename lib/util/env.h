@@ -1,0 +1,15 @@
+/* Lists of NAME=VALUE entries. */
+#ifndef UTIL_ENV_H
+#define UTIL_ENV_H
+
+#include "util/strv.h"
+
+/* The host's own. Never NULL. */
+const char *const *env_current(void);
+const char *env_get(const char *const *env, const char *name);
+void env_unset(struct strv *env, const char *name);
+/* NAME=VALUE sets, and a bare NAME removes. False without memory. */
+bool env_apply(struct strv *env, const char *entry);
+bool env_set(struct strv *env, const char *name, const char *value);
+
+#endif

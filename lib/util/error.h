@@ -1,0 +1,24 @@
+/* Making the errors that sbx.h hands out. */
+#ifndef UTIL_ERROR_H
+#define UTIL_ERROR_H
+
+#include "sbx.h"
+
+#define PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+struct sbx_error {
+	int code;
+	const char *message;
+};
+
+void error_store(sbx_error **err, int code, const char *format, ...) PRINTF(3);
+/* Appends the text for errno, and leaves errno as it was. */
+void error_store_errno(sbx_error **err, int code, const char *format, ...) PRINTF(3);
+void error_free(sbx_error *error);
+
+/* Macros, so that a static analyser sees that they yield the code, and never 0. */
+#define error_set(err, code, ...) (error_store(err, code, __VA_ARGS__), code)
+#define error_errno(err, code, ...) (error_store_errno(err, code, __VA_ARGS__), code)
+#define error_nomem(err) error_set(err, SBX_ENOMEM, "out of memory")
+
+#endif

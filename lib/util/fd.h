@@ -1,0 +1,33 @@
+/* Descriptors. Those made here close on exec and stay clear of the ones that a child is given. */
+#ifndef UTIL_FD_H
+#define UTIL_FD_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Above the standard streams, which the host may have closed, and the helper's fixed descriptors.
+ */
+enum {
+	FD_FIRST_FREE = 5
+};
+
+/* Accepts -1, stores -1, and leaves errno alone. */
+void fd_close(int *fd);
+int fd_dup(int fd);
+bool fd_pipe(int ends[2]);
+int fd_socket(int family, int type);
+bool fd_socketpair(int type, int ends[2]);
+/* ends[0] is the master. */
+bool fd_pty(unsigned int rows, unsigned int columns, int ends[2]);
+bool fd_pty_resize(int master, unsigned int rows, unsigned int columns);
+bool fd_set_nonblocking(int fd);
+/* A descriptor that becomes readable when the process ends, or -1 if the system has none. */
+int fd_for_process(pid_t pid);
+
+/* These go on after an interruption. */
+ssize_t fd_read(int fd, void *bytes, size_t length);
+bool fd_read_all(int fd, void *bytes, size_t length);
+/* For a socket; raises no SIGPIPE. */
+bool fd_send_all(int fd, const void *bytes, size_t length);
+
+#endif

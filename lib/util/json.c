@@ -1,0 +1,183 @@
+#include "util/json.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/buf.h"
+
+/* The length of the well-formed character at the start, or 0. */
+static size_t character_length(const unsigned char *bytes, size_t left)
+{
+	static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+	size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+	uint32_t code = bytes[0] & (0x7fU >> length);
+
+	if (bytes[0] < 0x80)
+		return 1;
+	if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || length > left)
+		return 0;
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (bytes[i] & 0x3fU);
+	}
+	if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
+		return 0;
+	return length;
+}
+
+static size_t valid_length(const char *bytes, size_t length)
+{
+	size_t done = 0, step;
+
+	while (done < length &&
+	       (step = character_length((const unsigned char *)bytes + done, length - done)))
+		done += step;
+	return done;
+}
+
+static json_t *from_buf(struct buf *text)
+{
+	json_t *value = text->failed ? NULL : json_stringn_nocheck(buf_text(text), text->length);
+
+	buf_clear(text);
+	return value;
+}
+
+static json_t *lossy(const char *bytes, size_t length)
+{
+	struct buf text = {0};
+
+	for (size_t done = 0; done < length; done++) {
+		size_t valid = valid_length(bytes + done, length - done);
+
+		buf_add(&text, bytes + done, valid);
+		done += valid;
+		if (done < length)
+			buf_add(&text, "\xef\xbf\xbd", 3);
+	}
+	return from_buf(&text);
+}
+
+static json_t *base64(const char *bytes, size_t length)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	struct buf text = {0};
+
+	for (size_t done = 0; done < length; done += 3) {
+		size_t count = length - done < 3 ? length - done : 3;
+		char group[4] = {'=', '=', '=', '='};
+		uint32_t bits = 0;
+
+		for (size_t i = 0; i < count; i++)
+			bits |= (uint32_t)(unsigned char)bytes[done + i] << (16 - 8 * i);
+		for (size_t i = 0; i <= count; i++)
+			group[i] = digits[bits >> (18 - 6 * i) & 0x3f];
+		buf_add(&text, group, sizeof(group));
+	}
+	return from_buf(&text);
+}
+
+static json_t *list_of(const char *const *texts, json_t *(*convert)(const char *, size_t))
+{
+	json_t *list = json_array();
+
+	for (; list && *texts; texts++)
+		if (json_array_append_new(list, convert(*texts, strlen(*texts))) < 0) {
+			json_decref(list);
+			return NULL;
+		}
+	return list;
+}
+
+json_t *json_lossy(const char *text)
+{
+	return text ? lossy(text, strlen(text)) : json_null();
+}
+
+bool json_put(json_t *object, const char *key, json_t *value)
+{
+	return json_object_set_new(object, key, value) == 0;
+}
+
+static bool put_exact(json_t *object, const char *key, json_t *value)
+{
+	char sibling[64];
+
+	snprintf(sibling, sizeof(sibling), "%s_base64", key);
+	return json_put(object, sibling, value);
+}
+
+bool json_put_bytes(json_t *object, const char *key, const char *bytes, size_t length)
+{
+	return json_put(object, key, lossy(bytes, length)) &&
+	       (valid_length(bytes, length) == length ||
+		put_exact(object, key, base64(bytes, length)));
+}
+
+bool json_put_text(json_t *object, const char *key, const char *text)
+{
+	return text ? json_put_bytes(object, key, text, strlen(text))
+		    : json_put(object, key, json_null());
+}
+
+static bool all_valid(const char *const *texts)
+{
+	while (*texts && valid_length(*texts, strlen(*texts)) == strlen(*texts))
+		texts++;
+	return !*texts;
+}
+
+bool json_put_list(json_t *object, const char *key, const char *const *texts)
+{
+	return json_put(object, key, list_of(texts, lossy)) &&
+	       (all_valid(texts) || put_exact(object, key, list_of(texts, base64)));
+}
+
+static json_t *map_of(const char *const *entries, json_t *(*convert)(const char *, size_t))
+{
+	json_t *map = json_object();
+
+	for (; map && *entries; entries++) {
+		size_t length = strcspn(*entries, "=");
+		const char *value = *entries + length + ((*entries)[length] == '=');
+		json_t *name = lossy(*entries, length);
+
+		if (!json_put(map, json_string_value(name), convert(value, strlen(value)))) {
+			json_decref(map);
+			map = NULL;
+		}
+		json_decref(name);
+	}
+	return map;
+}
+
+bool json_put_map(json_t *object, const char *key, const char *const *entries)
+{
+	return json_put(object, key, map_of(entries, lossy)) &&
+	       (all_valid(entries) || put_exact(object, key, map_of(entries, base64)));
+}
+
+static int collect(const char *bytes, size_t length, void *text)
+{
+	buf_add(text, bytes, length);
+	return 0;
+}
+
+int json_finish(json_t *object, bool ok, char **text, sbx_error **err)
+{
+	struct buf out = {0};
+
+	/* Not json_dumps(): the host may have given Jansson an allocator that free() does not fit.
+	 */
+	ok = ok && json_dump_callback(object, collect, &out, JSON_REAL_PRECISION(12)) == 0;
+	json_decref(object);
+	if (!ok || out.failed) {
+		buf_clear(&out);
+		return error_nomem(err);
+	}
+	*text = out.data;
+	return 0;
+}

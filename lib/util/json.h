@@ -1,0 +1,22 @@
+/* Putting arbitrary bytes into JSON. A NULL value counts as a failed allocation throughout. */
+#ifndef UTIL_JSON_H
+#define UTIL_JSON_H
+
+#include <jansson.h>
+
+#include "util/error.h"
+
+/* Bytes that are not UTF-8 become U+FFFD. A NULL text becomes null. */
+json_t *json_lossy(const char *text);
+/* Takes the value over, even on failure. */
+bool json_put(json_t *object, const char *key, json_t *value);
+/* These add the exact bytes under KEY_base64 if they are not all UTF-8. */
+bool json_put_bytes(json_t *object, const char *key, const char *bytes, size_t length);
+bool json_put_text(json_t *object, const char *key, const char *text);
+bool json_put_list(json_t *object, const char *key, const char *const *texts);
+/* From NAME=VALUE entries. */
+bool json_put_map(json_t *object, const char *key, const char *const *entries);
+/* Releases the object, and if ok stores it as one line, to be released with free(). */
+int json_finish(json_t *object, bool ok, char **text, sbx_error **err);
+
+#endif

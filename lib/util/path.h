@@ -1,0 +1,20 @@
+/* Path names as text. A canonical one is absolute, with no link, dot, or doubled or final slash. */
+#ifndef UTIL_PATH_H
+#define UTIL_PATH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Whether a canonical path is dir or lies below it. */
+bool path_within(const char *path, const char *dir);
+/* A new string: path if it is absolute, else base/path. NULL without memory. */
+char *path_join(const char *base, const char *path);
+/* Into PATH_MAX bytes. Fails with ENAMETOOLONG. */
+bool path_join_into(char *out, const char *base, const char *path);
+const char *path_last(const char *path);
+/* Cuts the last component off a canonical path. False at the root. */
+bool path_up(char *path);
+/* Sorts so that everything below a folder follows it directly. */
+int path_compare(const char *a, const char *b);
+
+#endif

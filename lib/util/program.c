@@ -1,0 +1,37 @@
+#include "util/program.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "util/path.h"
+
+bool program_find(const char *name, const char *search, const char *cwd, char *path)
+{
+	char entry[PATH_MAX], candidate[PATH_MAX];
+	bool found = false;
+	struct stat st;
+
+	if (strchr(name, '/'))
+		return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX;
+	for (search = search ? search : "/usr/local/bin:/usr/bin:/bin";; search++) {
+		int length = (int)strcspn(search, ":");
+
+		if (snprintf(entry, sizeof(entry), "%.*s%s%s", length, search, length ? "/" : "",
+			     name) < PATH_MAX &&
+		    path_join_into(candidate, cwd, entry) && stat(candidate, &st) == 0 &&
+		    !S_ISDIR(st.st_mode)) {
+			bool runs = access(candidate, X_OK) == 0;
+
+			if (runs || !found)
+				memcpy(path, candidate, strlen(candidate) + 1);
+			if (runs)
+				return true;
+			found = true;
+		}
+		search += length;
+		if (!*search)
+			return found;
+	}
+}

@@ -1,0 +1,29 @@
+/* A list of owned strings. All zeroes is an empty one. Adding returns false without memory. */
+#ifndef UTIL_STRV_H
+#define UTIL_STRV_H
+
+#include "util/error.h"
+
+struct strv {
+	char **items;
+	size_t count;
+};
+
+/* Owns text from here on, even on failure. NULL fails, so an allocation can be passed straight in.
+ */
+bool strv_take(struct strv *list, char *text);
+bool strv_add(struct strv *list, const char *text);
+bool strv_addf(struct strv *list, const char *format, ...) PRINTF(2);
+bool strv_add_all(struct strv *list, const char *const *texts);
+/* Adds those that the list lacks. */
+bool strv_merge(struct strv *list, const char *const *texts);
+void strv_remove(struct strv *list, size_t index);
+/* Ends with NULL, and is never NULL itself. */
+const char *const *strv_items(const struct strv *list);
+void strv_clear(struct strv *list);
+
+/* The position of text in a list that ends with NULL, or -1. */
+int strings_find(const char *const *texts, const char *text);
+int strings_find_any_case(const char *const *texts, const char *text);
+
+#endif
