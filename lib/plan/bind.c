@@ -1,0 +1,418 @@
+/* view_bind(): following each rule to the place that it means today. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "plan/git.h"
+#include "plan/view.h"
+#include "util/array.h"
+#include "util/fd.h"
+#include "util/glob.h"
+#include "util/path.h"
+#include "util/resolve.h"
+
+static const struct rule git_protect = {RULE_PROTECT, FROM_GIT, 0, -1, ".git"};
+static const struct rule git_write = {RULE_WRITE, FROM_GIT, 0, -1, ".git"};
+
+/* A grant waits here until all writable paths are known, since a link in one cannot be trusted. */
+struct grant {
+	const struct rule *rule;
+	char *path;
+	bool is_dir;
+	bool create;
+	struct strv links;
+	const char *planted; /* a link on its way that a command could have made */
+};
+
+struct binder {
+	const struct plan *plan;
+	enum view_purpose purpose;
+	struct view *view;
+	struct grant *grants;
+	size_t grant_count;
+	struct strv workspace_links;
+	struct resolved found;
+	struct strv *warnings;
+	sbx_error **err;
+};
+
+static int complain(struct binder *b, const struct rule *rule, bool fatal, const char *what,
+		    const char *detail)
+{
+	struct buf text = {0};
+	int rc = 0;
+
+	rule_describe(b->plan, rule, &text);
+	buf_addf(&text, ": %s%s", what, detail);
+	if (text.failed || (!fatal && b->warnings &&
+			    !strv_merge(b->warnings, (const char *const[]){text.data, NULL})))
+		rc = error_nomem(b->err);
+	else if (fatal)
+		rc = error_set(b->err, SBX_EPOLICY, "%s", text.data);
+	buf_clear(&text);
+	return rc;
+}
+
+static int add_node(struct binder *b, const struct rule *rule, const char *path, struct node node)
+{
+	struct view *view = b->view;
+	struct node *nodes = array_grow(view->nodes, view->count, sizeof(*nodes));
+
+	if (nodes)
+		view->nodes = nodes;
+	node.path = nodes ? strdup(path) : NULL;
+	if (!node.path)
+		return error_nomem(b->err);
+	if (rule)
+		node.rules[rule->kind] = rule;
+	nodes[view->count++] = node;
+	return 0;
+}
+
+static int follow(struct binder *b, const char *base, const char *path, struct strv *links)
+{
+	return resolve(base, path, &(struct resolve_options){.links = links}, &b->found);
+}
+
+static int restrict_path(struct binder *b, const struct rule *rule, const char *base,
+			 const char *path, bool sealed)
+{
+	struct resolved *found = &b->found;
+	int cause = follow(b, base, path, &b->view->links);
+
+	if (cause == ENOMEM)
+		return error_nomem(b->err);
+	/* Links that go round in a circle lead nowhere, and being pinned they never will. */
+	if (cause == ELOOP)
+		return 0;
+	if (cause)
+		return complain(b, rule, true, strerror(cause), "");
+	/* Its owner could open up a folder that hides the path, so the rule takes the folder. */
+	if (found->error == EACCES) {
+		found->path[found->known] = '\0';
+		found->missing = 0;
+	} else if (found->error && found->error != ENOENT && found->error != ENOTDIR) {
+		return complain(b, rule, true, strerror(found->error), "");
+	}
+	return add_node(b, rule, found->path,
+			(struct node){.exists = !found->missing,
+				      .is_dir = S_ISDIR(found->st.st_mode),
+				      .sealed = sealed});
+}
+
+static int offer_grant(struct binder *b, const struct rule *rule, const char *path)
+{
+	struct grant *grant = array_grow(b->grants, b->grant_count, sizeof(*grant));
+	int cause;
+
+	if (!grant)
+		return error_nomem(b->err);
+	b->grants = grant;
+	grant += b->grant_count;
+	*grant = (struct grant){.rule = rule};
+	cause = follow(b, b->view->workspace, path, &grant->links);
+	grant->create = !cause && b->found.error == ENOENT && rule->kind == RULE_WRITE &&
+			rule->source == FROM_POLICY && path[strlen(path) - 1] == '/';
+	if (!cause && !grant->create)
+		cause = b->found.error;
+	if (cause) {
+		strv_clear(&grant->links);
+		if (cause == ENOMEM)
+			return error_nomem(b->err);
+		return rule->source == FROM_POLICY
+			       ? complain(b, rule, false, "skipped: ", strerror(cause))
+			       : 0;
+	}
+	b->grant_count++;
+	grant->is_dir = S_ISDIR(b->found.st.st_mode);
+	grant->path = strdup(b->found.path);
+	return grant->path ? 0 : error_nomem(b->err);
+}
+
+static int bind_pattern(struct binder *b, const struct rule *rule)
+{
+	char *fixed = strndup(rule->path, (size_t)rule->glob_at);
+	char *dir = fixed ? path_join(b->view->workspace, fixed) : NULL;
+	struct strv matches = {0};
+	int rc = 0;
+
+	if (!dir)
+		rc = error_nomem(b->err);
+	else if (!glob_expand(dir, rule->path + rule->glob_at, &matches))
+		rc = complain(b, rule, true, "cannot search: ", strerror(errno));
+	for (size_t i = 0; rc == 0 && i < matches.count; i++)
+		rc = rule->kind == RULE_DENY ? restrict_path(b, rule, "/", matches.items[i], true)
+					     : offer_grant(b, rule, matches.items[i]);
+	strv_clear(&matches);
+	free(dir);
+	free(fixed);
+	return rc;
+}
+
+static int bind_rule(struct binder *b, const struct rule *rule)
+{
+	int rc = 0;
+
+	if (rule->glob_at >= 0 && b->purpose != VIEW_PREVIEW)
+		rc = bind_pattern(b, rule);
+	if (rc < 0)
+		return rc;
+	/* A pattern is also taken as it stands, since real names hold brackets too. */
+	if (rule->kind == RULE_PROTECT || rule->kind == RULE_DENY)
+		return restrict_path(b, rule, b->view->workspace, rule->path, false);
+	return offer_grant(b, rule, rule->path);
+}
+
+static const char *planted_link(const struct binder *b, const struct strv *links)
+{
+	for (size_t i = 0; i < links->count; i++)
+		for (size_t j = 0; j < b->grant_count; j++)
+			if (b->grants[j].rule->kind == RULE_WRITE &&
+			    path_within(links->items[i], b->grants[j].path))
+				return links->items[i];
+	return NULL;
+}
+
+static int accept_grants(struct binder *b)
+{
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < b->grant_count; i++) {
+		struct grant *grant = &b->grants[i];
+
+		grant->planted =
+			planted_link(b, grant->rule->source == FROM_WORKSPACE ? &b->workspace_links
+									      : &grant->links);
+		if (!grant->planted)
+			rc = add_node(b, grant->rule, grant->path,
+				      (struct node){.exists = true, .is_dir = grant->is_dir});
+	}
+	return rc;
+}
+
+/* A grant that was left out is only missed if nothing else allows the place that it leads to. */
+static int report_planted(struct binder *b)
+{
+	const char *link = planted_link(b, &b->workspace_links);
+	int rc = 0;
+
+	if (link && !view_find(b->view, b->view->workspace)->writable)
+		return error_set(
+			b->err, SBX_EPOLICY,
+			"workspace: %s is a link that a command could have planted, and it "
+			"leads out of the writable paths; name %s instead",
+			link, b->view->workspace);
+	for (size_t i = 0; rc == 0 && i < b->grant_count; i++) {
+		const struct grant *grant = &b->grants[i];
+		const struct node *node = view_find(b->view, grant->path);
+		enum rule_kind kind = grant->rule->kind;
+
+		if (grant->planted && !(kind == RULE_READ && node->readable) &&
+		    !(kind == RULE_WRITE && node->writable))
+			rc = complain(b, grant->rule, false,
+				      "skipped: it leads through a link in a writable path: ",
+				      grant->planted);
+	}
+	return rc;
+}
+
+static int protect_repository(struct binder *b, const char *root, const char *dot_git)
+{
+	char pointer[PATH_MAX], gitdir[PATH_MAX], file[PATH_MAX];
+	int rc = restrict_path(b, &git_protect, root, dot_git, false);
+
+	if (rc < 0 || !git_read_pointer(dot_git, "gitdir: ", pointer))
+		return rc;
+	rc = restrict_path(b, &git_protect, root, pointer, false);
+	if (rc == 0 && path_join_into(gitdir, "/", b->found.path) &&
+	    path_join_into(file, gitdir, "commondir") && git_read_pointer(file, "", pointer))
+		rc = restrict_path(b, &git_protect, gitdir, pointer, false);
+	return rc;
+}
+
+/* Collects, and does not add: the view must stay settled while it is being asked. */
+static int find_outside_repository(struct binder *b, const char *root, const char *dot_git,
+				   struct strv *outside)
+{
+	const char *gitdir = b->found.path;
+	const struct node *node;
+	char path[PATH_MAX];
+
+	if (!git_read_pointer(dot_git, "gitdir: ", path) || follow(b, root, path, NULL) != 0 ||
+	    b->found.missing)
+		return 0;
+	/* What a command can write, it can make point back. And git outranks no stated rule. */
+	node = view_find(b->view, gitdir);
+	if (node->write_by)
+		return 0;
+	if (!git_points_back(gitdir, root))
+		return complain(b, &git_write, false,
+				"skipped a gitdir that does not point back: ", gitdir);
+	return strv_add(outside, git_common_dir(gitdir, path) ? path : gitdir)
+		       ? 0
+		       : error_nomem(b->err);
+}
+
+static int bind_git(struct binder *b)
+{
+	struct strv outside = {0};
+	char dot_git[PATH_MAX];
+	struct stat st;
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < b->grant_count; i++) {
+		const struct grant *root = &b->grants[i];
+
+		if (root->rule->kind != RULE_WRITE || !root->is_dir ||
+		    !path_join_into(dot_git, root->path, ".git") ||
+		    (lstat(dot_git, &st) < 0 && errno == ENOENT))
+			continue;
+		if (b->plan->git != GIT_WRITE)
+			rc = protect_repository(b, root->path, dot_git);
+		else if (root->rule->source != FROM_TMP && view_find(b->view, root->path)->writable)
+			rc = find_outside_repository(b, root->path, dot_git, &outside);
+	}
+	for (size_t i = 0; rc == 0 && i < outside.count; i++)
+		rc = add_node(b, &git_write, outside.items[i],
+			      (struct node){.exists = true, .is_dir = true});
+	strv_clear(&outside);
+	return rc;
+}
+
+/* No mount can stand on a name that does not exist, and nothing may appear there as a stand-in. */
+static int report_missing(struct binder *b)
+{
+	int rc = 0;
+
+	for (size_t i = 1; rc == 0 && i < b->view->count; i++) {
+		const struct node *node = &b->view->nodes[i];
+		const struct rule *protect = node->rules[RULE_PROTECT],
+				  *deny = node->rules[RULE_DENY];
+
+		if (node->exists || !node->parent->writable)
+			continue;
+		if (protect && protect->source == FROM_POLICY &&
+		    !(b->plan->waived & BIT(GUARANTEE_PROTECT)))
+			rc = complain(b, protect, true,
+				      "it does not exist, and nothing here can keep a command from "
+				      "creating it; create it first, or waive protect",
+				      "");
+		else if (deny && deny->source == FROM_POLICY && deny->glob_at < 0)
+			rc = complain(b, deny, false,
+				      "it does not exist, so a command may create it", "");
+	}
+	return rc;
+}
+
+/* Goes by descriptor, so that a link which appears meanwhile cannot lead it elsewhere. */
+static bool make_folders(const char *path)
+{
+#ifdef O_PATH
+	const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+#else
+	const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+#endif
+	char names[PATH_MAX], *rest;
+	int dir = open("/", flags);
+	bool ok;
+
+	snprintf(names, sizeof(names), "%s", path);
+	for (char *name = strtok_r(names, "/", &rest); name && dir >= 0;
+	     name = strtok_r(NULL, "/", &rest)) {
+		int next = openat(dir, name, flags);
+
+		if (next < 0 && errno == ENOENT &&
+		    (mkdirat(dir, name, 0777) == 0 || errno == EEXIST))
+			next = openat(dir, name, flags);
+		fd_close(&dir);
+		dir = next;
+	}
+	ok = dir >= 0;
+	fd_close(&dir);
+	return ok;
+}
+
+/* Sets *made if the file system changed. */
+static int create_missing(struct binder *b, bool *made)
+{
+	for (size_t i = 0; i < b->grant_count; i++) {
+		const struct grant *grant = &b->grants[i];
+
+		if (!grant->create || !view_find(b->view, grant->path)->writable)
+			continue;
+		if (!make_folders(grant->path))
+			return complain(b, grant->rule, true,
+					"cannot create it: ", strerror(errno));
+		*made = true;
+	}
+	return 0;
+}
+
+static int bind_workspace(struct binder *b)
+{
+	int cause = follow(b, "/", b->plan->workspace, &b->workspace_links);
+
+	if (!cause)
+		cause = b->found.error;
+	if (!cause && !S_ISDIR(b->found.st.st_mode))
+		cause = ENOTDIR;
+	errno = cause;
+	if (cause && cause != ENOMEM)
+		return error_errno(b->err, SBX_EPOLICY, "workspace: %s", b->plan->workspace);
+	b->view->workspace = cause ? NULL : strdup(b->found.path);
+	if (!b->view->workspace || !strv_add_all(&b->view->links, strv_items(&b->workspace_links)))
+		return error_nomem(b->err);
+	return add_node(b, NULL, "/", (struct node){.exists = true, .is_dir = true});
+}
+
+static int bind_all(struct binder *b, bool *made)
+{
+	const struct strv *words = &b->plan->rule;
+	struct view *view = b->view;
+	int rc = bind_workspace(b);
+
+	if (rc < 0)
+		return rc;
+	view->rules = calloc(words->count + 1, sizeof(*view->rules));
+	if (!view->rules)
+		return error_nomem(b->err);
+	for (; rc == 0 && view->rule_count < words->count; view->rule_count++)
+		rc = rule_parse(words->items[view->rule_count], &view->rules[view->rule_count])
+			     ? bind_rule(b, &view->rules[view->rule_count])
+			     : error_set(b->err, SBX_EHELPER, "the plan holds a malformed rule");
+	if (rc < 0 || (rc = accept_grants(b)) < 0)
+		return rc;
+	view_settle(view);
+	if ((rc = report_planted(b)) < 0 || (rc = bind_git(b)) < 0)
+		return rc;
+	view_settle(view);
+	if (b->purpose == VIEW_LAUNCH && ((rc = create_missing(b, made)) < 0 || *made))
+		return rc;
+	return report_missing(b);
+}
+
+int view_bind(const struct plan *plan, enum view_purpose purpose, struct view *view,
+	      struct strv *warnings, sbx_error **err)
+{
+	struct binder b = {
+		.plan = plan, .purpose = purpose, .view = view, .warnings = warnings, .err = err};
+	bool made = false;
+	int rc;
+
+	*view = (struct view){0};
+	rc = bind_all(&b, &made);
+	for (size_t i = 0; i < b.grant_count; i++) {
+		free(b.grants[i].path);
+		strv_clear(&b.grants[i].links);
+	}
+	free(b.grants);
+	strv_clear(&b.workspace_links);
+	if (rc < 0 || !made)
+		return rc;
+	/* A new folder may be one that another rule names, or matches. */
+	view_clear(view);
+	return view_bind(plan, VIEW_INSPECT, view, warnings, err);
+}

@@ -1,0 +1,14 @@
+/* Finding where a working tree keeps its repository. Paths are PATH_MAX bytes. */
+#ifndef PLAN_GIT_H
+#define PLAN_GIT_H
+
+#include <stdbool.h>
+
+/* Reads a file that names a path after a prefix, such as "gitdir: ". The path may be relative. */
+bool git_read_pointer(const char *file, const char *prefix, char *path);
+/* Whether the canonical gitdir names the canonical root as its working tree. */
+bool git_points_back(const char *gitdir, const char *root);
+/* For a linked worktree's canonical gitdir, the repository that holds it, going by its place. */
+bool git_common_dir(const char *gitdir, char *common);
+
+#endif

@@ -1,0 +1,37 @@
+/* The host's side of a helper: starting it, handing it a plan, and collecting it. */
+#ifndef PLAN_LAUNCH_H
+#define PLAN_LAUNCH_H
+
+#include <sys/types.h>
+
+#include "plan/plan.h"
+#include "util/buf.h"
+
+#define LAUNCH_NAME "sbx-linux-sandbox"
+
+/* In place of a descriptor. */
+enum {
+	LAUNCH_NULL = -1,
+	LAUNCH_INHERIT = -2,
+};
+
+struct launch {
+	pid_t pid;
+	int pidfd;
+	int control;
+};
+
+struct launch_streams {
+	int standard[3];
+	int pty;		 /* a master for the helper to capture from, or -1 */
+	const struct buf *input; /* or NULL */
+};
+
+/* streams may be NULL. Descriptors in it must be FD_FIRST_FREE or higher. */
+int launch_start(const char *helper, const struct plan *plan, const struct launch_streams *streams,
+		 struct launch *launch, sbx_error **err);
+/* Ends the run if it still goes on, and waits for the helper. Keeps the socket open. */
+void launch_reap(struct launch *launch);
+void launch_close(struct launch *launch);
+
+#endif

@@ -1,0 +1,100 @@
+/* Everything that the helper needs to know for one run. All zeroes is an empty plan. */
+#ifndef PLAN_PLAN_H
+#define PLAN_PLAN_H
+
+#include "plan/record.h"
+
+/* The first eight are GUARANTEE_ISOLATION; each limit is a guarantee of its own. */
+enum guarantee {
+	GUARANTEE_WRITE,
+	GUARANTEE_METADATA,
+	GUARANTEE_PROTECT,
+	GUARANTEE_READ,
+	GUARANTEE_NETWORK,
+	GUARANTEE_SOCKETS,
+	GUARANTEE_PROCESS,
+	GUARANTEE_CLEANUP,
+	GUARANTEE_MOUNTS,
+	GUARANTEE_MEMORY,
+	GUARANTEE_CPUS,
+	GUARANTEE_CPU_TIME,
+	GUARANTEE_FILE_SIZE,
+	GUARANTEE_PROCESSES,
+	GUARANTEE_OPEN_FILES,
+	GUARANTEE_COUNT,
+};
+
+#define BIT(position) (INT64_C(1) << (position))
+#define GUARANTEE_ISOLATION (BIT(GUARANTEE_MOUNTS) - 1)
+#define GUARANTEE_LIMITS (BIT(GUARANTEE_COUNT) - BIT(GUARANTEE_MEMORY))
+
+/* As `waive` spells them, then "limits" for all of those, then NULL. */
+extern const char *const guarantee_names[];
+
+enum git_mode {
+	GIT_READ_ONLY,
+	GIT_COMMIT,
+	GIT_WRITE,
+};
+
+enum loopback {
+	LOOPBACK_PRIVATE,
+	LOOPBACK_HOST,
+	LOOPBACK_NONE,
+};
+
+struct plan {
+	char *version;
+	int64_t backend;
+	int64_t rehearsal; /* build the sandbox, and start nothing in it */
+
+	struct strv arg;
+	char *arg0;
+	struct strv env;
+	char *cwd;
+
+	char *workspace; /* absolute, with its links not yet followed */
+	char *home;
+	char *policy_file;
+	struct strv rule; /* see rule.h */
+	int64_t git;
+	int64_t network; /* the host's is within reach */
+	int64_t loopback;
+	int64_t waived;	    /* the guarantees that the policy can do without */
+	int64_t unenforced; /* those that the back end does not give */
+
+	int64_t observe;
+	int64_t namespaces;
+	int64_t landlock_abi; /* exactly this one; in a rehearsal, at most */
+
+	int64_t timeout_ms;
+	int64_t kill_delay_ms;
+	int64_t output;
+	int64_t memory;
+	int64_t millicpus;
+	int64_t cpu_time_ms;
+	int64_t file_size;
+	int64_t processes;
+	int64_t open_files;
+	int64_t implied; /* limits that the policy did not spell out, so a lower one may stand */
+
+	/* These only matter with a control socket. */
+	int64_t capture; /* a set of streams that the helper feeds or collects */
+	int64_t merge;
+	int64_t pty;
+	int64_t inherit; /* some stream is the host's own, so the command is part of the host's job
+			  */
+};
+
+extern const struct field plan_fields[];
+
+/* For a host that starts the helper itself. The command's variables travel under this prefix. */
+#define PLAN_ENV_PREFIX "SBX_ENV_"
+
+/* Appends the helper's arguments and variables. False without memory. */
+bool plan_export(const struct plan *plan, struct strv *args, struct strv *env);
+int plan_import(const char *const *args, const char *const *env, struct plan *plan,
+		sbx_error **err);
+void plan_clear(struct plan *plan);
+
+#endif

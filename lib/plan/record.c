@@ -1,0 +1,106 @@
+#include "plan/record.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *member(const void *record, const struct field *field)
+{
+	return (char *)record + field->offset;
+}
+
+static bool encode_field(const struct field *field, const void *value, struct strv *words)
+{
+	const int64_t *number = value;
+	const char *const *text = value;
+
+	if (field->type == FIELD_NUMBER)
+		return !*number || strv_addf(words, "%s=%" PRId64, field->name, *number);
+	if (field->type == FIELD_TEXT)
+		return !*text || strv_addf(words, "%s=%s", field->name, *text);
+	for (text = strv_items(value); *text; text++)
+		if (!strv_addf(words, "%s=%s", field->name, *text))
+			return false;
+	return true;
+}
+
+bool record_encode(const struct field *fields, const void *record, struct strv *words)
+{
+	for (; fields->name; fields++)
+		if (!encode_field(fields, member(record, fields), words))
+			return false;
+	return true;
+}
+
+static int decode_word(const struct field *field, const char *word, void *record, sbx_error **err)
+{
+	size_t length = strcspn(word, "=");
+	const char *value = word + length + 1;
+	char **text, *end;
+
+	while (field->name && (strncmp(field->name, word, length) != 0 || field->name[length]))
+		field++;
+	if (!field->name || !word[length])
+		return error_set(err, SBX_EHELPER, "library and helper disagree on \"%.40s\"",
+				 word);
+	if (field->type == FIELD_LIST)
+		return strv_add(member(record, field), value) ? 0 : error_nomem(err);
+	if (field->type == FIELD_TEXT) {
+		text = member(record, field);
+		free(*text);
+		*text = strdup(value);
+		return *text ? 0 : error_nomem(err);
+	}
+	errno = 0;
+	*(int64_t *)member(record, field) = strtoll(value, &end, 10);
+	if (errno || end == value || *end)
+		return error_set(err, SBX_EHELPER, "\"%.40s\" does not hold a number", word);
+	return 0;
+}
+
+int record_decode(const struct field *fields, const char *const *words, void *record,
+		  sbx_error **err)
+{
+	int rc = 0;
+
+	for (; rc == 0 && *words; words++)
+		rc = decode_word(fields, *words, record, err);
+	return rc;
+}
+
+static bool copy_field(enum field_type type, const void *from, void *to)
+{
+	const char *const *text = from;
+
+	if (type == FIELD_LIST)
+		return strv_add_all(to, strv_items(from));
+	if (type == FIELD_TEXT)
+		return !*text || (*(char **)to = strdup(*text)) != NULL;
+	*(int64_t *)to = *(const int64_t *)from;
+	return true;
+}
+
+bool record_copy(const struct field *fields, const void *from, void *to)
+{
+	for (; fields->name; fields++)
+		if (!copy_field(fields->type, member(from, fields), member(to, fields)))
+			return false;
+	return true;
+}
+
+void record_clear(const struct field *fields, void *record)
+{
+	for (; fields->name; fields++) {
+		void *value = member(record, fields);
+
+		if (fields->type == FIELD_LIST) {
+			strv_clear(value);
+		} else if (fields->type == FIELD_TEXT) {
+			free(*(char **)value);
+			*(char **)value = NULL;
+		} else {
+			*(int64_t *)value = 0;
+		}
+	}
+}

@@ -1,0 +1,55 @@
+/* What the helper says about a run. All zeroes is an empty report. */
+#ifndef PLAN_REPORT_H
+#define PLAN_REPORT_H
+
+#include "plan/record.h"
+#include "util/buf.h"
+
+struct sbx_denial {
+	int64_t op;
+	int64_t count;
+	int64_t routine;
+	char *target;
+	char *program;
+	char *grant;
+};
+
+struct report {
+	/* If error is set, the run failed and only these three count. */
+	int64_t error;
+	int64_t cause; /* an errno value */
+	char *message;
+
+	int64_t outcome;
+	int64_t exit_code; /* -1 unless it exited */
+	int64_t signal;
+	char *limit;
+	int64_t wall_us;
+	int64_t cpu_us;
+	int64_t max_rss_kb;
+	int64_t leftovers;
+	int64_t truncated;
+	int64_t observed;
+	int64_t landlock_abi;
+	struct strv warning;
+
+	/* These travel in frames of their own. */
+	struct buf output[2];
+	struct sbx_denial *denials;
+	size_t denial_count;
+};
+
+extern const char *const outcome_names[];
+extern const char *const op_names[];
+
+/* A zeroed denial at the end of the list, or NULL without memory. */
+struct sbx_denial *report_new_denial(struct report *report);
+/* As a shell would put it. */
+int report_status(const struct report *report);
+bool report_denied(const struct report *report);
+bool report_send(int fd, const struct report *report);
+/* Reads up to FRAME_STARTED, which yields 1, or to the end of the report, which yields 0. */
+int report_receive(int fd, struct report *report, sbx_error **err);
+void report_clear(struct report *report);
+
+#endif

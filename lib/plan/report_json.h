@@ -1,0 +1,12 @@
+/* A report's fields in JSON. */
+#ifndef PLAN_REPORT_JSON_H
+#define PLAN_REPORT_JSON_H
+
+#include "plan/report.h"
+#include "util/json.h"
+
+/* How the run ended, and what it used. */
+bool report_put_ending(json_t *object, const struct report *report);
+bool report_put_denials(json_t *object, const struct report *report);
+
+#endif

@@ -1,0 +1,162 @@
+#include "plan/rule.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+/* Not all of /etc: a command run by root could read the machine's own secrets there. */
+const char *const rule_system_paths[] = {
+	"/bin",
+	"/sbin",
+	"/lib",
+	"/lib32",
+	"/lib64",
+	"/usr",
+	"/nix/store",
+	"/etc/alternatives",
+	"/etc/bash.bashrc",
+	"/etc/ca-certificates",
+	"/etc/crypto-policies",
+	"/etc/debian_version",
+	"/etc/fonts",
+	"/etc/gai.conf",
+	"/etc/gitattributes",
+	"/etc/gitconfig",
+	"/etc/group",
+	"/etc/host.conf",
+	"/etc/hostname",
+	"/etc/hosts",
+	"/etc/inputrc",
+	"/etc/java*",
+	"/etc/ld*",
+	"/etc/locale.alias",
+	"/etc/localtime",
+	"/etc/mime.types",
+	"/etc/nsswitch.conf",
+	"/etc/os-release",
+	"/etc/passwd",
+	"/etc/perl",
+	"/etc/pki/ca-trust",
+	"/etc/pki/tls/certs",
+	"/etc/pki/tls/openssl.cnf",
+	"/etc/profile",
+	"/etc/profile.d",
+	"/etc/protocols",
+	"/etc/python*",
+	"/etc/resolv.conf",
+	"/etc/services",
+	"/etc/ssl/cert.pem",
+	"/etc/ssl/certs",
+	"/etc/ssl/openssl.cnf",
+	"/etc/terminfo",
+	"/etc/timezone",
+	"/sys/devices/system/cpu",
+	"/sys/devices/system/node",
+	"/sys/fs/cgroup",
+	"/sys/kernel/mm",
+	NULL,
+};
+
+const char *const rule_secret_paths[] = {
+	"~/.aws",
+	"~/.azure",
+	"~/.cargo/credentials",
+	"~/.cargo/credentials.toml",
+	"~/.claude/.credentials.json",
+	"~/.codex/auth.json",
+	"~/.config/gcloud",
+	"~/.config/gh",
+	"~/.config/git/credentials",
+	"~/.docker/config.json",
+	"~/.gem/credentials",
+	"~/.git-credentials",
+	"~/.gnupg",
+	"~/.kube",
+	"~/.local/share/keyrings",
+	"~/.m2/settings.xml",
+	"~/.netrc",
+	"~/.npmrc",
+	"~/.password-store",
+	"~/.pgpass",
+	"~/.pypirc",
+	"~/.ssh",
+	"~/.terraform.d/credentials.tfrc.json",
+	"~/.vault-token",
+	"~/Library/Keychains",
+	"/etc/gshadow",
+	"/etc/gshadow-",
+	"/etc/shadow",
+	"/etc/shadow-",
+	"/etc/ssh/ssh_host_*_key",
+	"/etc/ssl/private",
+	NULL,
+};
+
+const char *const rule_devices[] = {"null", "zero", "full", "random", "urandom", "tty", NULL};
+
+bool rule_add(struct plan *plan, const struct rule *rule)
+{
+	return strv_addf(&plan->rule, "%d,%d,%d,%d,%s", (int)rule->kind, (int)rule->source,
+			 rule->line, rule->glob_at + 1, rule->path);
+}
+
+static int take_number(const char **word, long bound)
+{
+	char *end;
+	long number = strtol(*word, &end, 10);
+
+	if (end == *word || *end != ',' || number < 0 || number >= bound)
+		return -1;
+	*word = end + 1;
+	return (int)number;
+}
+
+bool rule_parse(const char *word, struct rule *rule)
+{
+	int kind = take_number(&word, RULE_KINDS), source = take_number(&word, RULE_SOURCES);
+	int line = take_number(&word, INT_MAX), glob_end = take_number(&word, PATH_MAX);
+
+	if (kind < 0 || source < 0 || line < 0 || glob_end < 0 || !*word)
+		return false;
+	for (int i = 0; i < glob_end; i++)
+		if (!word[i])
+			return false;
+	*rule = (struct rule){(enum rule_kind)kind, (enum rule_source)source, line, glob_end - 1,
+			      word};
+	return true;
+}
+
+void rule_describe(const struct plan *plan, const struct rule *rule, struct buf *text)
+{
+	static const char *const keys[RULE_KINDS] = {"read", "write", "protect", "deny",
+						     "unix_sockets"};
+
+	if (rule->line && plan->policy_file)
+		buf_addf(text, "%s: ", plan->policy_file);
+	if (rule->line)
+		buf_addf(text, "line %d: ", rule->line);
+	switch (rule->source) {
+	case FROM_DEFAULT:
+		buf_addf(text, "read: everything, by default");
+		break;
+	case FROM_WORKSPACE:
+		buf_addf(text, "workspace: %s", plan->workspace);
+		break;
+	case FROM_TMP:
+		buf_addf(text, "tmp: shared (%s)", rule->path);
+		break;
+	case FROM_SYSTEM:
+		buf_addf(text, "read: :system (%s)", rule->path);
+		break;
+	case FROM_SECRETS:
+		buf_addf(text, "deny: :secrets (%s)", rule->path);
+		break;
+	case FROM_GIT:
+		buf_addf(text, "git: %s", plan->git == GIT_WRITE ? "write" : "read-only");
+		break;
+	case FROM_SELF:
+		buf_addf(text, "always protected: %s", rule->path);
+		break;
+	default:
+		buf_addf(text, "%s: %s", keys[rule->kind], rule->path);
+	}
+}

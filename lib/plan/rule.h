@@ -1,0 +1,50 @@
+/* A path rule as the policy states it, before it meets the file system. */
+#ifndef PLAN_RULE_H
+#define PLAN_RULE_H
+
+#include "plan/plan.h"
+#include "util/buf.h"
+
+/* At one path, a later kind overrides an earlier one. */
+enum rule_kind {
+	RULE_READ,
+	RULE_WRITE,
+	RULE_PROTECT,
+	RULE_DENY,
+	RULE_SOCKET,
+	RULE_KINDS,
+};
+
+enum rule_source {
+	FROM_POLICY,
+	FROM_DEFAULT,
+	FROM_WORKSPACE,
+	FROM_TMP,
+	FROM_SYSTEM,
+	FROM_SECRETS,
+	FROM_GIT,
+	FROM_SELF,
+	RULE_SOURCES,
+};
+
+struct rule {
+	enum rule_kind kind;
+	enum rule_source source;
+	int line;	  /* in the policy's text, or 0 */
+	int glob_at;	  /* where the pattern begins in path, or -1 */
+	const char *path; /* absolute, or relative to the workspace */
+};
+
+/* What `:system` and `:secrets` stand for. */
+extern const char *const rule_system_paths[];
+extern const char *const rule_secret_paths[];
+/* The names in /dev that every command may read and write. */
+extern const char *const rule_devices[];
+
+bool rule_add(struct plan *plan, const struct rule *rule);
+/* The rule's path points into word. */
+bool rule_parse(const char *word, struct rule *rule);
+/* Appends words such as "policy.yaml: line 3: deny: .env". */
+void rule_describe(const struct plan *plan, const struct rule *rule, struct buf *text);
+
+#endif

@@ -1,0 +1,132 @@
+#include "plan/view.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "util/path.h"
+
+static int by_path(const void *a, const void *b)
+{
+	return path_compare(((const struct node *)a)->path, ((const struct node *)b)->path);
+}
+
+static void merge(struct node *into, const struct node *from)
+{
+	/* Of two rules of a kind, keep the one that the user wrote: it decides on grants. */
+	for (int kind = 0; kind < RULE_KINDS; kind++)
+		if (from->rules[kind] &&
+		    (!into->rules[kind] || from->rules[kind]->source < into->rules[kind]->source))
+			into->rules[kind] = from->rules[kind];
+	into->exists |= from->exists;
+	into->is_dir |= from->is_dir;
+	into->sealed |= from->sealed;
+}
+
+static void work_out(struct node *node)
+{
+	static const struct node nothing = {0};
+	const struct node *parent = node->parent ? node->parent : &nothing;
+	const struct rule *const *rules = node->rules;
+
+	node->readable = parent->readable;
+	node->writable = parent->writable;
+	node->denied = parent->denied;
+	node->read_by = parent->read_by;
+	node->write_by = parent->write_by;
+	node->socket_by = parent->socket_by;
+	node->sealed |= parent->sealed;
+	if (parent->sealed)
+		return;
+	if (rules[RULE_SOCKET] && !node->denied)
+		node->socket_by = rules[RULE_SOCKET];
+	if (rules[RULE_READ] || rules[RULE_WRITE]) {
+		node->readable = true;
+		node->read_by = rules[RULE_READ] ? rules[RULE_READ] : rules[RULE_WRITE];
+		node->denied = false;
+	}
+	if (rules[RULE_WRITE]) {
+		node->writable = true;
+		node->write_by = rules[RULE_WRITE];
+	}
+	if (rules[RULE_PROTECT] && !node->denied) {
+		node->writable = false;
+		node->write_by = rules[RULE_PROTECT];
+	}
+	if (rules[RULE_DENY]) {
+		node->readable = node->writable = false;
+		node->read_by = node->write_by = rules[RULE_DENY];
+		node->socket_by = NULL;
+		node->denied = true;
+	}
+}
+
+void view_settle(struct view *view)
+{
+	size_t kept = 1;
+
+	qsort(view->nodes, view->count, sizeof(*view->nodes), by_path);
+	for (size_t i = 1; i < view->count; i++) {
+		if (by_path(&view->nodes[kept - 1], &view->nodes[i]) == 0) {
+			merge(&view->nodes[kept - 1], &view->nodes[i]);
+			free(view->nodes[i].path);
+		} else {
+			view->nodes[kept++] = view->nodes[i];
+		}
+	}
+	view->count = kept;
+	for (size_t i = 0; i < view->count; i++) {
+		struct node *node = &view->nodes[i];
+
+		node->parent = i ? node - 1 : NULL;
+		while (node->parent && !path_within(node->path, node->parent->path))
+			node->parent = node->parent->parent;
+		work_out(node);
+	}
+}
+
+const struct node *view_find(const struct view *view, const char *path)
+{
+	size_t low = 0, high = view->count;
+	const struct node *node;
+
+	/* The answer is the last node that sorts no later than path, or one of its parents. */
+	while (high - low > 1) {
+		size_t middle = low + (high - low) / 2;
+
+		if (path_compare(view->nodes[middle].path, path) <= 0)
+			low = middle;
+		else
+			high = middle;
+	}
+	node = &view->nodes[low];
+	while (node->parent && !path_within(path, node->path))
+		node = node->parent;
+	return node;
+}
+
+bool view_movable(const struct view *view, const char *path)
+{
+	char folder[PATH_MAX];
+
+	return path_join_into(folder, "/", path) && path_up(folder) &&
+	       view_find(view, folder)->writable;
+}
+
+bool view_overrides_private(const struct node *node)
+{
+	if (path_within(node->path, "/dev/shm"))
+		return true;
+	return node->denied &&
+	       (path_within(node->path, "/dev") || path_within(node->path, "/proc"));
+}
+
+void view_clear(struct view *view)
+{
+	for (size_t i = 0; i < view->count; i++)
+		free(view->nodes[i].path);
+	free(view->nodes);
+	free(view->rules);
+	free(view->workspace);
+	strv_clear(&view->links);
+	*view = (struct view){0};
+}
