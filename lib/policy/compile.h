@@ -1,0 +1,36 @@
+/* From a policy to the parts of a plan that do not depend on the command. */
+#ifndef POLICY_COMPILE_H
+#define POLICY_COMPILE_H
+
+#include "plan/plan.h"
+#include "policy/host.h"
+
+/* Sets of guarantees. */
+struct needs {
+	int64_t all;
+	int64_t stated;	  /* spelled out by the policy, so that only `waive` gives them up */
+	int64_t optional; /* best effort, with a warning */
+	int64_t waived;
+};
+
+/* Whether the mode leaves isolation to someone else, or to no one. */
+bool policy_is_unconfined(const sbx_policy *policy);
+struct needs policy_needs(const sbx_policy *policy);
+int policy_compile_paths(const sbx_policy *policy, const struct host *host, struct plan *plan,
+			 struct strv *warnings, sbx_error **err);
+/* Sets the timeouts, and the limits that are not in skipped. */
+void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct plan *plan);
+/* The host's variables, filtered, with env.set applied. False without memory. */
+bool policy_compile_env(const sbx_policy *policy, const struct host *host, struct strv *env);
+
+struct markers {
+	const char *backend; /* NULL for none */
+	const char *mode;
+	bool network_disabled;
+};
+
+/* Sets the markers in env over whatever it holds, and also lists them in plain. */
+bool policy_set_markers(const sbx_policy *policy, const struct host *host,
+			const struct markers *markers, struct strv *env, struct strv *plain);
+
+#endif

@@ -1,0 +1,240 @@
+/* policy_read(): from a YAML or JSON document to keys and values. */
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <yaml.h>
+
+#include "policy/policy.h"
+#include "util/json.h"
+
+struct reader {
+	sbx_policy *policy;
+	yaml_document_t document;
+	sbx_error **err;
+};
+
+static int line_of(const yaml_node_t *node)
+{
+	return (int)node->start_mark.line + 1;
+}
+
+static int fail(struct reader *r, const yaml_node_t *node, const char *key, const char *cause)
+{
+	return policy_error(r->policy, line_of(node), key, cause, r->err);
+}
+
+static yaml_node_t *node_at(struct reader *r, int index)
+{
+	return yaml_document_get_node(&r->document, index);
+}
+
+/* NULL unless the node is text that a C string can hold. */
+static const char *text_of(const yaml_node_t *node)
+{
+	const char *text = (const char *)node->data.scalar.value;
+
+	return node->type == YAML_SCALAR_NODE && strlen(text) == node->data.scalar.length ? text
+											  : NULL;
+}
+
+/* A bare ~ is YAML's null too, but whoever writes it in a policy means the home folder. */
+static bool is_null(const yaml_node_t *node)
+{
+	return text_of(node) && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+	       (!*text_of(node) || strcmp(text_of(node), "null") == 0);
+}
+
+static int read_scalar(struct reader *r, enum key key, const yaml_node_t *node)
+{
+	if (key_table[key].refused == -1 && !text_of(node))
+		return fail(r, node, key_table[key].name, "not supported by this release");
+	if (!text_of(node) || is_null(node))
+		return fail(r, node, key_table[key].name,
+			    node->type == YAML_SCALAR_NODE && !is_null(node)
+				    ? "the value holds a NUL"
+				    : "expected a single value");
+	return policy_put(r->policy, key, text_of(node), line_of(node), r->err);
+}
+
+static int read_assignments(struct reader *r, enum key key, const yaml_node_t *map)
+{
+	int rc = 0;
+
+	for (const yaml_node_pair_t *pair = map->data.mapping.pairs.start;
+	     rc == 0 && pair < map->data.mapping.pairs.top; pair++) {
+		const yaml_node_t *name = node_at(r, pair->key), *value = node_at(r, pair->value);
+		struct buf text = {0};
+
+		if (!text_of(name) || strchr(text_of(name), '=') || !text_of(value))
+			return fail(r, name, key_table[key].name, "expected NAME: VALUE");
+		buf_addf(&text, "%s=%s", text_of(name), text_of(value));
+		rc = text.failed ? error_nomem(r->err)
+				 : policy_put(r->policy, key, text.data, line_of(name), r->err);
+		buf_clear(&text);
+	}
+	return rc;
+}
+
+static int read_value(struct reader *r, enum key key, const yaml_node_t *node)
+{
+	int rc = 0;
+
+	if (key_table[key].type == TYPE_ASSIGNMENT && node->type == YAML_MAPPING_NODE)
+		rc = read_assignments(r, key, node);
+	else if (key_table[key].list && node->type == YAML_SEQUENCE_NODE)
+		for (const yaml_node_item_t *item = node->data.sequence.items.start;
+		     rc == 0 && item < node->data.sequence.items.top; item++)
+			rc = read_scalar(r, key, node_at(r, *item));
+	else if (!key_table[key].list || !is_null(node))
+		rc = read_scalar(r, key, node);
+	r->policy->settings[key].stated = true;
+	return rc;
+}
+
+/* Recurses once at most, since no section holds another. */
+static int read_map(struct reader *r, const char *section, const yaml_node_t *map)
+{
+	int rc = 0;
+
+	if (is_null(map))
+		return 0;
+	if (map->type != YAML_MAPPING_NODE)
+		return fail(r, map, section, "expected keys with values, as in \"key: value\"");
+	for (const yaml_node_pair_t *pair = map->data.mapping.pairs.start;
+	     rc == 0 && pair < map->data.mapping.pairs.top; pair++) {
+		const yaml_node_t *label = node_at(r, pair->key), *value = node_at(r, pair->value);
+		char name[128];
+		int key;
+
+		if (!text_of(label))
+			return fail(r, label, section, "expected the name of a key");
+		snprintf(name, sizeof(name), "%s%s%s", section ? section : "", section ? "." : "",
+			 text_of(label));
+		if (!section && key_is_section(name)) {
+			rc = read_map(r, name, value);
+			continue;
+		}
+		key = policy_find_key(r->policy, line_of(label), name, r->err);
+		if (key >= 0 && policy_states(r->policy, (enum key)key))
+			return fail(r, label, name, "duplicate key");
+		rc = key < 0 ? key : read_value(r, (enum key)key, value);
+	}
+	return rc;
+}
+
+/* Beside `sandbox:` stand the host's own sections. One of our keys there may have lost its indent.
+ */
+static int check_neighbour(struct reader *r, const yaml_node_t *label)
+{
+	const char *name = text_of(label);
+	int key = name ? key_find(name) : -1;
+
+	if (key == KEY_READ || key == KEY_PROTECT || key == KEY_DENY || key == KEY_REQUIRE_FOR)
+		return fail(r, label, name, "stands beside \"sandbox\"; indent it to apply it");
+	if (!name || key == KEY_VERSION || key == KEY_DEBUG || (key < 0 && !key_is_section(name)))
+		return 0;
+	if (!strv_addf(&r->policy->warnings,
+		       "line %d: %s: stands beside \"sandbox\", so it is not part of the policy",
+		       line_of(label), name))
+		return error_nomem(r->err);
+	return 0;
+}
+
+static int read_root(struct reader *r, const yaml_node_t *root)
+{
+	const yaml_node_t *section = NULL;
+	const yaml_node_pair_t *pair;
+	int rc = 0;
+
+	if (root->type != YAML_MAPPING_NODE)
+		return read_map(r, NULL, root);
+	for (pair = root->data.mapping.pairs.start; pair < root->data.mapping.pairs.top; pair++) {
+		const yaml_node_t *label = node_at(r, pair->key);
+
+		if (!text_of(label) || strcmp(text_of(label), "sandbox") != 0)
+			continue;
+		if (section)
+			return fail(r, label, "sandbox", "duplicate key");
+		section = node_at(r, pair->value);
+	}
+	for (pair = root->data.mapping.pairs.start;
+	     section && rc == 0 && pair < root->data.mapping.pairs.top; pair++)
+		rc = check_neighbour(r, node_at(r, pair->key));
+	return rc < 0 ? rc : read_map(r, NULL, section ? section : root);
+}
+
+static int syntax_error(struct reader *r, const yaml_parser_t *parser, const char *text)
+{
+	size_t line = parser->problem_mark.line + 1;
+	char cause[256];
+
+	if (parser->error == YAML_MEMORY_ERROR || !parser->problem)
+		return error_nomem(r->err);
+	if (parser->error == YAML_READER_ERROR)
+		for (size_t i = 0; i < parser->problem_offset; i++)
+			line += text[i] == '\n';
+	snprintf(cause, sizeof(cause), "not valid YAML or JSON: %s%s", parser->problem,
+		 strstr(parser->problem, "node content") || strstr(parser->problem, "alias") ||
+				 strstr(parser->problem, "alphabetic")
+			 ? " (put quotes round a value that starts with : or *)"
+			 : "");
+	return policy_error(r->policy, (int)line, NULL, cause, r->err);
+}
+
+/* Sets *parsed unless the text is not YAML at all. */
+static int read_yaml(sbx_policy *policy, const char *text, size_t length, bool *parsed,
+		     sbx_error **err)
+{
+	struct reader r = {.policy = policy, .err = err};
+	yaml_parser_t parser;
+	bool more = true;
+	int rc = 0;
+
+	if (!yaml_parser_initialize(&parser))
+		return error_nomem(err);
+	yaml_parser_set_input_string(&parser, (const unsigned char *)text, length);
+	while (rc == 0 && more) {
+		const yaml_node_t *root;
+
+		if (!yaml_parser_load(&parser, &r.document)) {
+			rc = syntax_error(&r, &parser, text);
+			break;
+		}
+		root = yaml_document_get_root_node(&r.document);
+		more = root != NULL;
+		if (root && !*parsed)
+			rc = read_root(&r, root);
+		else if (root && !is_null(root))
+			rc = fail(&r, root, NULL,
+				  "a policy is one document, and here starts another");
+		*parsed = true;
+		yaml_document_delete(&r.document);
+	}
+	yaml_parser_delete(&parser);
+	return rc;
+}
+
+int policy_read(sbx_policy *policy, const char *text, size_t length, sbx_error **err)
+{
+	sbx_error *first = NULL;
+	bool parsed = false;
+	int rc = read_yaml(policy, text, length, &parsed, err ? &first : NULL);
+	json_t *json =
+		rc < 0 && !parsed ? json_loadb(text, length, JSON_REJECT_DUPLICATES, NULL) : NULL;
+	char *plain;
+
+	if (!json) {
+		if (first)
+			*err = first;
+		return rc;
+	}
+	/* Some JSON is not YAML, such as an escaped surrogate pair; written out plainly, it is. */
+	error_free(first);
+	rc = json_finish(json, true, &plain, err);
+	if (rc < 0)
+		return rc;
+	rc = read_yaml(policy, plain, strlen(plain), &parsed, err);
+	free(plain);
+	return rc;
+}

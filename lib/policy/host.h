@@ -1,0 +1,26 @@
+/* What a policy's relative paths and inherited variables refer to, captured at one moment. */
+#ifndef POLICY_HOST_H
+#define POLICY_HOST_H
+
+#include "policy/policy.h"
+
+struct host {
+	struct strv env;
+	char *home;	       /* NULL if there is none */
+	char *workspace;       /* absolute */
+	char *helper;	       /* NULL if it was not found */
+	struct strv own_files; /* of libsbx itself, which no command may change */
+};
+
+/* Leaves helper and own_files to the caller. Clear the host even on failure. */
+int host_capture(const sbx_policy *policy, struct host *host, sbx_error **err);
+/* A new string with ~ expanded. With a base, also made absolute. */
+int host_expand(const struct host *host, const sbx_policy *policy, enum key key,
+		const struct value *value, const char *base, char **path, sbx_error **err);
+/* The same for a key that names one file, against the current directory. */
+int host_locate(const struct host *host, const sbx_policy *policy, enum key key, char **path,
+		sbx_error **err);
+bool host_copy(const struct host *from, struct host *to);
+void host_clear(struct host *host);
+
+#endif

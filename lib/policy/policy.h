@@ -1,0 +1,50 @@
+/* A policy: the checked values of its keys, as they were stated. */
+#ifndef POLICY_POLICY_H
+#define POLICY_POLICY_H
+
+#include "policy/keys.h"
+#include "util/strv.h"
+
+struct value {
+	char *text;
+	int64_t number;
+	int line; /* in the policy's text, or 0 */
+};
+
+struct setting {
+	bool stated; /* an empty list can be stated too */
+	struct value *values;
+	size_t count;
+};
+
+struct sbx_policy {
+	struct setting settings[KEY_COUNT];
+	char *file; /* absolute, or NULL */
+	struct strv warnings;
+};
+
+/* An error about a key that also names the file and the line, where there is one. */
+int policy_error(const sbx_policy *policy, int line, const char *key, const char *cause,
+		 sbx_error **err);
+/* Fails with a suggestion if there is no such key. */
+int policy_find_key(const sbx_policy *policy, int line, const char *name, sbx_error **err);
+int policy_put(sbx_policy *policy, enum key key, const char *text, int line, sbx_error **err);
+/* Applies KEY=VALUE. */
+int policy_assign(sbx_policy *policy, const char *assignment, sbx_error **err);
+/* Whether KEY=VALUE is good, and of a key that a single command may ask for. */
+int policy_check_grant(const char *grant, sbx_error **err);
+sbx_policy *policy_copy(const sbx_policy *policy);
+void policy_free(sbx_policy *policy);
+
+bool policy_states(const sbx_policy *policy, enum key key);
+int64_t policy_number(const sbx_policy *policy, enum key key);
+/* NULL unless stated. */
+const char *policy_text(const sbx_policy *policy, enum key key);
+int policy_line(const sbx_policy *policy, enum key key);
+/* The choices in a list, as a set. */
+int64_t policy_choices(const sbx_policy *policy, enum key key);
+
+/* Reads YAML or JSON into an empty policy. */
+int policy_read(sbx_policy *policy, const char *text, size_t length, sbx_error **err);
+
+#endif

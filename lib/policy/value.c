@@ -1,0 +1,134 @@
+/* key_parse(): what each type of value may look like. */
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+
+#include "plan/plan.h"
+#include "policy/keys.h"
+
+struct unit {
+	const char *name;
+	int64_t factor;
+};
+
+static const struct unit size_units[] = {
+	{"", 1},	  {"b", 1},	   {"k", BIT(10)},   {"kb", BIT(10)},  {"kib", BIT(10)},
+	{"m", BIT(20)},	  {"mb", BIT(20)}, {"mib", BIT(20)}, {"g", BIT(30)},   {"gb", BIT(30)},
+	{"gib", BIT(30)}, {"t", BIT(40)},  {"tb", BIT(40)},  {"tib", BIT(40)}, {0},
+};
+static const struct unit duration_units[] = {
+	{"", 1000}, {"ms", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}, {0},
+};
+static const struct unit thousandths[] = {{"", 1000}, {0}};
+static const struct unit ones[] = {{"", 1}, {0}};
+
+static bool is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+/* Not strtod(), whose decimal point follows the host's locale. */
+static bool parse_amount(const char *text, const struct unit *unit, int64_t *number)
+{
+	const int64_t largest = BIT(52);
+	int64_t whole = 0, fraction = 0, scale = 1;
+
+	if (!is_digit(text[text[0] == '.']))
+		return false;
+	for (; is_digit(*text) && whole <= largest; text++)
+		whole = whole * 10 + (*text - '0');
+	if (*text == '.' && unit != ones)
+		for (text++; is_digit(*text); text++)
+			if (scale < 1000000) {
+				fraction = fraction * 10 + (*text - '0');
+				scale *= 10;
+			}
+	text += strspn(text, " ");
+	while (unit->name && strcasecmp(unit->name, text) != 0)
+		unit++;
+	if (!unit->name || whole > largest / unit->factor)
+		return false;
+	*number = whole * unit->factor + fraction * unit->factor / scale;
+	return true;
+}
+
+static int parse_switch(const char *text)
+{
+	static const char *const words[] = {"off", "on", "false", "true", "no", "yes", NULL};
+	int at = strings_find_any_case(words, text);
+
+	return at < 0 ? -1 : at % 2;
+}
+
+int key_find_choice(const char *const *choices, const char *text)
+{
+	if (choices == backend_choices && strcasecmp(text, "landlock") == 0)
+		return CHOOSE_NAMED + SBX_BACKEND_SECCOMP;
+	/* YAML tools rewrite `off` as `false`. */
+	return strings_find_any_case(choices, parse_switch(text) == 0 ? "off" : text);
+}
+
+static const char *check_path(enum key key, const char *text)
+{
+	if (!*text || strlen(text) >= PATH_MAX)
+		return *text ? "a path that is not too long" : "a path";
+	if (text[0] == '~' && text[1] && text[1] != '/')
+		return "a path; only ~ and ~/ are expanded, so write ./ before any other ~";
+	if (text[0] != ':' || (key == KEY_READ && strcmp(text, ":system") == 0) ||
+	    (key == KEY_DENY && strcmp(text, ":secrets") == 0))
+		return NULL;
+	return "a path, :system under read, or :secrets under deny";
+}
+
+/* NULL if the value is good, and otherwise what was expected. */
+static const char *check(enum key key, const char *text, int64_t *number)
+{
+	switch (key_table[key].type) {
+	case TYPE_CHOICE:
+		*number = key_find_choice(key_table[key].choices, text);
+		return *number < 0 ? "one of" : NULL;
+	case TYPE_SWITCH:
+		*number = parse_switch(text);
+		return *number < 0 ? "on or off, true or false" : NULL;
+	case TYPE_PATH:
+		return check_path(key, text);
+	case TYPE_NAME:
+		return *text && !strchr(text, '=') ? NULL : "a variable's name";
+	case TYPE_ASSIGNMENT:
+		return *text != '=' && strchr(text, '=') ? NULL : "NAME=VALUE";
+	case TYPE_SIZE:
+		return parse_amount(text, size_units, number) ? NULL : "a size such as 512M";
+	case TYPE_DURATION:
+		return parse_amount(text, duration_units, number)
+			       ? NULL
+			       : "a duration such as 500ms, 30s, 5m or 1h";
+	case TYPE_THOUSANDTHS:
+		return parse_amount(text, thousandths, number) ? NULL : "a number such as 0.5 or 2";
+	case TYPE_COUNT:
+		return parse_amount(text, ones, number) ? NULL : "a whole number";
+	default:
+		return *text ? NULL : "some text";
+	}
+}
+
+bool key_parse(enum key key, const char *text, int64_t *number, struct buf *why)
+{
+	const struct key_info *info = &key_table[key];
+	const char *expected;
+
+	*number = 0;
+	expected = check(key, text, number);
+	if (!expected && info->type >= TYPE_SIZE && *number == 0 && !info->zero_ok)
+		expected = "more than zero; leave the key out to have no limit";
+	if (expected) {
+		buf_addf(why, "bad value \"%.100s\": expected %s", text, expected);
+		for (int i = 0; info->choices && info->choices[i]; i++)
+			buf_addf(why, "%s %s", i ? "," : "", info->choices[i]);
+		return false;
+	}
+	if (info->refused == -1 || (info->refused && info->refused & BIT(*number))) {
+		buf_addf(why, "\"%.100s\" is not supported by this release", text);
+		return false;
+	}
+	return true;
+}
