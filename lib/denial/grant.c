@@ -1,0 +1,131 @@
+#include "denial/grant.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "util/glob.h"
+#include "util/path.h"
+#include "util/resolve.h"
+
+/* Nothing in these is suggested for writing. */
+static const char *const system_trees[] = {
+	"/bin",	   "/boot",    "/dev",	       "/etc",	     "/lib", "/lib32",
+	"/lib64",  "/nix",     "/proc",	       "/sbin",	     "/sys", "/usr",
+	"/System", "/Library", "/private/etc", "/var/spool", NULL,
+};
+
+/* These hold the folders of many programs or people, so only what lies inside is suggested. */
+static const char *const shared_folders[] = {
+	"/",	    "/home", "/home/*",	   "/media",	  "/mnt",     "/opt",
+	"/root",    "/run",  "/run/user",  "/run/user/*", "/srv",     "/Users",
+	"/Users/*", "/var",  "/var/cache", "/var/lib",	  "/var/log", NULL,
+};
+
+/* Whoever reaches one of these controls the machine, or the user's whole session. */
+static const char *const master_sockets[] = {
+	"docker.sock", "containerd.sock", "podman.sock", "crio.sock", "system_bus_socket",
+	"bus",	       "private",	  NULL,
+};
+
+static char *make(const char *key, const char *value, const char *suffix)
+{
+	char *grant;
+
+	return asprintf(&grant, "%s=%s%s", key, value, suffix) < 0 ? NULL : grant;
+}
+
+static bool within_any(const char *const *trees, const char *path)
+{
+	for (; *trees; trees++)
+		if (glob_covers(*trees + 1, path + 1))
+			return true;
+	return false;
+}
+
+static bool touches_credentials(const char *home, const char *path)
+{
+	struct resolved secret;
+
+	for (const char *const *name = rule_secret_paths; *name; name++) {
+		if (**name == '/' && glob_covers(*name + 1, path + 1))
+			return true;
+		/* Also in another user's home. */
+		if (**name == '~' && strstr(path, *name + 1) &&
+		    strchr("/", strstr(path, *name + 1)[strlen(*name + 1)]))
+			return true;
+		if ((**name == '/' || home) &&
+		    resolve(home ? home : "/", *name + (**name == '~' ? 2 : 0), NULL, &secret) ==
+			    0 &&
+		    (path_within(path, secret.path) ||
+		     (!secret.missing && path_within(secret.path, path))))
+			return true;
+	}
+	return false;
+}
+
+static bool is_fit(const struct plan *plan, const char *path)
+{
+	struct resolved home;
+	bool has_home = plan->home && resolve("/", plan->home, NULL, &home) == 0;
+
+	for (const char *const *folder = shared_folders; *folder; folder++)
+		if (fnmatch(*folder, path, FNM_PATHNAME) == 0)
+			return false;
+	return strings_find(system_trees, path) < 0 &&
+	       !(has_home && path_within(home.path, path)) &&
+	       !touches_credentials(has_home ? home.path : NULL, path);
+}
+
+static bool is_folder(const char *path)
+{
+	struct stat st;
+
+	return stat(path, &st) == 0 && S_ISDIR(st.st_mode);
+}
+
+/* What git would run, or would follow to something that it runs. */
+static bool steers_git(const char *path)
+{
+	const char *name = path_last(path);
+
+	return strstr(path, "/hooks/") || strncmp(name, "config", strlen("config")) == 0 ||
+	       strings_find((const char *const[]){"hooks", "commondir", "gitdir", ".git", NULL},
+			    name) >= 0;
+}
+
+static char *grant_write(const struct plan *plan, const struct view *view, enum act act,
+			 const char *path)
+{
+	char folder[PATH_MAX];
+
+	if (within_any(system_trees, path) && !path_within(path, view->workspace))
+		return NULL;
+	if (act >= ACT_CREATE && path_join_into(folder, "/", path) && path_up(folder) &&
+	    is_fit(plan, folder) && !touches_credentials(NULL, path))
+		return make("write", folder, "/");
+	/* Second best: the retry finds the folder made, which a plain mkdir takes as an error. */
+	if ((act < ACT_CREATE || act == ACT_MKDIR) && is_fit(plan, path))
+		return make("write", path, act == ACT_MKDIR || is_folder(path) ? "/" : "");
+	return NULL;
+}
+
+char *grant_for_path(const struct plan *plan, const struct view *view, enum act act,
+		     const char *path, const struct verdict *verdict)
+{
+	const struct rule *rule = verdict->rule;
+
+	if (rule && rule->source == FROM_GIT && rule->kind == RULE_PROTECT)
+		return make("git", steers_git(path) ? "write" : "commit", "");
+	if (verdict->builtin || (rule && (rule->kind == RULE_PROTECT || rule->kind == RULE_DENY)))
+		return NULL;
+	if (act == ACT_CONNECT)
+		return strings_find(master_sockets, path_last(path)) < 0 && is_fit(plan, path)
+			       ? make("unix_sockets", path, "")
+			       : NULL;
+	if (act > ACT_EXEC)
+		return grant_write(plan, view, act, path);
+	if (within_any(rule_system_paths, path) && !touches_credentials(NULL, path))
+		return make("read", ":system", "");
+	return is_fit(plan, path) ? make("read", path, is_folder(path) ? "/" : "") : NULL;
+}

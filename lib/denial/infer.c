@@ -1,0 +1,141 @@
+#include "denial/infer.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "util/array.h"
+#include "util/resolve.h"
+
+static const char *const read_only[] = {"read-only file system", "EROFS", NULL};
+static const char *const refused[] = {
+	"permission denied",
+	"operation not permitted",
+	"EACCES",
+	"EPERM",
+	"resource busy",
+	"EBUSY",
+	NULL,
+};
+static const char *const removing[] = {"remov", "unlink", "rmdir", "renam", "move", "delet", NULL};
+static const char *const writing[] = {"creat", "writ", "touch", "mkdir",  "chmod", "chown",
+				      "chang", "sav",  "trunc", "append", NULL};
+
+const char *infer_find_phrase(const char *line, const char *const *phrases)
+{
+	const char *at = NULL;
+
+	for (; !at && *phrases; phrases++)
+		at = strcasestr(line, *phrases);
+	return at;
+}
+
+static enum act guess_act(const struct denial_log *log, const char *words,
+			  const struct resolved *place)
+{
+	if (place->missing)
+		return place->missing > 1 || strcasestr(words, "dir") ? ACT_MKDIR : ACT_CREATE;
+	if (S_ISSOCK(place->st.st_mode))
+		return ACT_CONNECT;
+	if (infer_find_phrase(words, removing))
+		return ACT_REMOVE;
+	if (infer_find_phrase(words, read_only) || infer_find_phrase(words, writing))
+		return ACT_WRITE;
+	/* Without a mount to say "read-only", a refused write looks like this too. */
+	if (!log->plan->namespaces &&
+	    judge_path(log->plan, log->view, ACT_READ, place->path).allowed &&
+	    S_ISREG(place->st.st_mode))
+		return ACT_WRITE;
+	return ACT_READ;
+}
+
+static void try_path(struct denial_log *log, const char *line, const char *name, size_t length)
+{
+	char text[PATH_MAX], words[512];
+	struct resolved place, cwd;
+	enum act act;
+
+	snprintf(text, sizeof(text), "%.*s", (int)length, name);
+	if (!length || resolve("/", log->plan->cwd, NULL, &cwd) != 0 ||
+	    resolve(cwd.path, text, NULL, &place) != 0)
+		return;
+	/* A bare word that names nothing here is more likely prose, or relative to somewhere else.
+	 */
+	if (text[0] != '/' && place.missing && !infer_find_phrase(line, read_only))
+		return;
+	/* The path's own letters are no hint of what was tried. */
+	snprintf(words, sizeof(words), "%.*s %s", (int)(name - line), line, name + length);
+	act = guess_act(log, words, &place);
+	if (place.missing > 1)
+		place.path[place.known + 1 + strcspn(place.path + place.known + 1, "/")] = '\0';
+	if (denial_holds(log, act, place.path))
+		denial_log_path(log, &(struct attempt){0}, act, place.path);
+}
+
+static bool try_quoted(struct denial_log *log, const char *line)
+{
+	static const char *const quotes[][2] = {
+		{"'", "'"}, {"\"", "\""}, {"\xe2\x80\x98", "\xe2\x80\x99"}, {"`", "`"}};
+	bool any = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(quotes); i++)
+		for (const char *open = line, *close; (open = strstr(open, quotes[i][0]));) {
+			bool starts_word = open == line || strchr(" (=:", open[-1]);
+
+			open += strlen(quotes[i][0]);
+			if (!starts_word || !(close = strstr(open, quotes[i][1])))
+				continue;
+			try_path(log, line, open, (size_t)(close - open));
+			open = close + strlen(quotes[i][1]);
+			any = true;
+		}
+	return any;
+}
+
+/* As in "sh: 1: cannot create /some place/x: Read-only file system". */
+static void try_bare(struct denial_log *log, const char *line, const char *phrase)
+{
+	const char *end = phrase, *start, *after = strstr(phrase, " /");
+
+	if (after) {
+		try_path(log, line, after + 1, strcspn(after + 1, " :,)"));
+		return;
+	}
+	while (end > line && strchr(" :(", end[-1]))
+		end--;
+	start = end;
+	while (start > line && !(start[-1] == ' ' && start - line > 1 && start[-2] == ':'))
+		start--;
+	for (const char *at = start; at < end && *start != '/'; at++)
+		if (*at == ' ')
+			start = at + 1;
+	try_path(log, line, start, (size_t)(end - start));
+}
+
+void infer_from_path(struct denial_log *log, const char *line)
+{
+	const char *phrase = infer_find_phrase(line, read_only);
+
+	if (!phrase)
+		phrase = infer_find_phrase(line, refused);
+	if (phrase && !try_quoted(log, line))
+		try_bare(log, line, phrase);
+}
+
+void infer_denials(struct denial_log *log, const char *output, size_t length)
+{
+	char line[2 * PATH_MAX];
+
+	for (size_t at = 0; at < length;) {
+		size_t used = 0;
+
+		for (; at < length && output[at] && output[at] != '\n' && output[at] != '\r'; at++)
+			if (used < sizeof(line) - 1)
+				line[used++] = output[at];
+		line[used] = '\0';
+		at++;
+		infer_from_path(log, line);
+		if (!log->plan->network)
+			infer_from_address(log, line);
+	}
+}

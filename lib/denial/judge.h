@@ -1,0 +1,33 @@
+/* The one place that says whether a policy allows an access. */
+#ifndef DENIAL_JUDGE_H
+#define DENIAL_JUDGE_H
+
+#include "plan/view.h"
+
+enum act {
+	ACT_READ,
+	ACT_EXEC,
+	ACT_WRITE,    /* the contents of what exists */
+	ACT_METADATA, /* its mode, owner, times or attributes */
+	ACT_CREATE,
+	ACT_MKDIR,
+	ACT_REMOVE,  /* or rename */
+	ACT_CONNECT, /* to a named socket of the host */
+};
+
+struct verdict {
+	bool allowed;
+	bool enforced;		 /* the kernel will refuse it, too */
+	const struct rule *rule; /* NULL if no rule reaches the path */
+	const char *builtin;	 /* set if the sandbox's own /dev or /proc settled it */
+};
+
+/* path is canonical. */
+struct verdict judge_path(const struct plan *plan, const struct view *view, enum act act,
+			  const char *path);
+/* Whether a canonical path lies where the sandbox shows files of its own, and not the host's. */
+bool judge_is_private(const struct plan *plan, const char *path);
+/* Whether ordinary permissions would let this user do it with no sandbox. */
+bool judge_host_permits(enum act act, const char *path);
+
+#endif
