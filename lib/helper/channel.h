@@ -1,0 +1,40 @@
+/* Messages between the supervisor and the two processes inside. */
+#ifndef HELPER_CHANNEL_H
+#define HELPER_CHANNEL_H
+
+#include "util/error.h"
+
+enum note_type {
+	/* To the supervisor. */
+	NOTE_FAILED = 1, /* value is an errno, and text says what failed */
+	NOTE_LISTENER,	 /* carries the seccomp listener */
+	NOTE_READY,	 /* the command is confined */
+	NOTE_NO_EXEC,	 /* value is the outcome */
+	NOTE_DONE,	 /* value is the wait status; the whole tree is gone */
+	/* To init. */
+	NOTE_SIGNAL,
+	NOTE_SIGNAL_GROUP,
+	NOTE_TERMINATE,
+	NOTE_KILL,
+};
+
+struct note {
+	enum note_type type;
+	int value;
+	int64_t leftovers;
+	int64_t cpu_us;
+	int64_t command_cpu_us;
+	int64_t max_rss_kb;
+	char text[1024];
+};
+
+bool channel_open(int ends[2]);
+bool channel_send(int channel, const struct note *note);
+bool channel_send_fd(int channel, const struct note *note, int fd);
+/* Never waits. Gives 1 for a note, 0 for none yet, -1 once the other side is gone. fd may be NULL.
+ */
+int channel_receive(int channel, struct note *note, int *fd);
+/* Reports a failed set-up along with errno, and exits. */
+_Noreturn void channel_fail(int channel, const sbx_error *error);
+
+#endif

@@ -1,0 +1,65 @@
+/* The last steps: this process confines itself, and becomes the command. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "helper/channel.h"
+#include "helper/platform.h"
+#include "helper/rlimits.h"
+#include "helper/signals.h"
+#include "util/env.h"
+#include "util/program.h"
+
+static int enter(const struct run *run, sbx_error **err)
+{
+	if (run->terminal < 0 && setsid() < 0)
+		return error_errno(err, SBX_ESETUP, "cannot start a session");
+	if (run->plan.pty && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot take the terminal");
+	return 0;
+}
+
+static _Noreturn void execute(struct plan *plan, int channel)
+{
+	const char *name = plan->arg.items[0];
+	struct note note = {.type = NOTE_NO_EXEC, .value = SBX_OUTCOME_NOT_FOUND};
+	const char *cause = "command not found";
+	char path[PATH_MAX];
+
+	environ = (char **)strv_items(&plan->env);
+	if (program_find(name, env_get(env_current(), "PATH"), plan->cwd, path)) {
+		if (plan->arg0)
+			plan->arg.items[0] = plan->arg0;
+		/* With a slash in it this searches nothing, but still hands a bare script to sh. */
+		execvp(path, plan->arg.items);
+		cause = strerror(errno);
+		if ((errno != ENOENT && errno != ENOTDIR) || access(path, F_OK) == 0)
+			note.value = SBX_OUTCOME_NOT_EXECUTABLE;
+	}
+	channel_send(channel, &note);
+	dprintf(STDERR_FILENO, "sbx: %s: %s\n", name, cause);
+	_exit(1);
+}
+
+void command_main(struct run *run, int channel)
+{
+	sbx_error *err = NULL;
+	int rc;
+
+	signals_block_all();
+	rc = enter(run, &err);
+	if (rc == 0)
+		rc = platform_confine(run, channel, &err);
+	/* Only now, so that the folder is found through the sandbox's mounts and rights. */
+	if (rc == 0 && chdir(run->plan.cwd) < 0)
+		rc = error_errno(&err, SBX_ESETUP, "cwd: cannot enter %s", run->plan.cwd);
+	platform_die_with_parent();
+	if (rc < 0 || rlimits_apply(run, &err) < 0)
+		channel_fail(channel, err);
+	if (!channel_send(channel, &(struct note){.type = NOTE_READY}) || run->plan.rehearsal)
+		_exit(0);
+	signals_reset();
+	execute(&run->plan, channel);
+}

@@ -1,0 +1,113 @@
+/* The parent of the command and of every orphan; PID 1 where there is a PID namespace. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helper/channel.h"
+#include "helper/platform.h"
+#include "helper/signals.h"
+#include "helper/streams.h"
+#include "helper/tree.h"
+
+struct init {
+	pid_t command; /* 0 once it is reaped */
+	bool terminating;
+	struct note done;
+};
+
+static int64_t cpu_of(const struct rusage *usage)
+{
+	return (int64_t)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000 +
+	       usage->ru_utime.tv_usec + usage->ru_stime.tv_usec;
+}
+
+/* False once there is no child left. */
+static bool reap(struct init *init, int flags)
+{
+	struct rusage usage;
+	int status;
+	pid_t pid;
+
+	while ((pid = wait4(-1, &status, flags | TREE_ANY_CHILD, &usage)) > 0) {
+		if (pid != init->command)
+			continue;
+		init->command = 0;
+		init->done.value = status;
+		init->done.command_cpu_us = cpu_of(&usage);
+		flags = WNOHANG;
+	}
+	return pid == 0 || errno != ECHILD;
+}
+
+/* False if the tree is to be killed now. */
+static bool obey(struct init *init, int channel)
+{
+	struct note note;
+	int got;
+
+	while ((got = channel_receive(channel, &note, NULL)) > 0 && note.type != NOTE_KILL) {
+		if (note.type == NOTE_TERMINATE) {
+			init->terminating = true;
+			platform_signal_tree(SIGTERM);
+			platform_signal_tree(SIGCONT);
+		} else if (init->command && (note.type != NOTE_SIGNAL_GROUP ||
+					     kill(-init->command, note.value) < 0)) {
+			kill(init->command, note.value);
+		}
+	}
+	return got == 0;
+}
+
+static void watch(struct init *init, int channel, int signals)
+{
+	struct pollfd polled[] = {{channel, POLLIN, 0}, {signals, POLLIN, 0}};
+	struct caught caught;
+
+	/* After SIGTERM the whole tree has until the kill delay, and not only the command. */
+	while (reap(init, WNOHANG) && (init->command || init->terminating)) {
+		if ((poll(polled, 2, -1) < 0 && errno != EINTR) || !obey(init, channel))
+			break;
+		while (signals_next(signals, &caught))
+			;
+	}
+}
+
+void init_main(struct run *run, int channel)
+{
+	struct init init = {.done = {.type = NOTE_DONE}};
+	sbx_error *err = NULL;
+	struct rusage usage;
+	int signals;
+
+	if (platform_build_sandbox(run, &err) < 0)
+		channel_fail(channel, err);
+	platform_adopt_orphans();
+	signals = signals_catch(false);
+	if (signals < 0) {
+		error_store_errno(&err, SBX_ESETUP, "cannot make a pipe");
+		channel_fail(channel, err);
+	}
+	init.command = platform_fork_command(run, &err);
+	if (init.command < 0)
+		channel_fail(channel, err);
+	if (init.command == 0)
+		command_main(run, channel);
+	streams_release(false);
+	watch(&init, channel, signals);
+	if (reap(&init, WNOHANG)) {
+		init.done.leftovers = platform_signal_tree(0) - (init.command != 0);
+		platform_signal_tree(SIGKILL);
+		if (init.command) {
+			kill(init.command, SIGKILL);
+			reap(&init, 0);
+		}
+		tree_end();
+	}
+	getrusage(RUSAGE_CHILDREN, &usage);
+	init.done.cpu_us = cpu_of(&usage);
+	init.done.max_rss_kb = usage.ru_maxrss;
+	channel_send(channel, &init.done);
+	_exit(0);
+}

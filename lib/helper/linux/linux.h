@@ -1,0 +1,37 @@
+/* The layers of the Linux sandbox. */
+#ifndef HELPER_LINUX_LINUX_H
+#define HELPER_LINUX_LINUX_H
+
+#include "helper/run.h"
+
+/* userns.c */
+
+/* Whether the command keeps root's rights over other users' files. Fixed at the first call. */
+bool userns_is_privileged(void);
+/* A group that the command's namespace can leave out, and so have no rights over. */
+gid_t userns_spare_group(void);
+/* Like fork(), into a new user namespace and those in flags, with its ids mapped. */
+pid_t userns_fork(unsigned long flags, bool without_spare_group, sbx_error **err);
+
+/* mounts.c, private.c */
+
+int mounts_build(const struct run *run, sbx_error **err);
+/* Whether a denied folder is masked, which only holds root back in a namespace of its own. */
+bool mounts_mask_folder(const struct view *view);
+/* Shuts the host's tree, and mounts the sandbox's own /proc and its /dev, left writable. */
+int private_mount(bool read_only, sbx_error **err);
+
+/* landlock.c */
+
+/* The newest ABI up to most whose every right the kernel accepts; 0 if there is none. */
+int landlock_find_abi(int64_t most);
+bool landlock_scopes_signals(const struct plan *plan);
+int landlock_enforce(const struct run *run, sbx_error **err);
+
+/* seccomp.c */
+
+/* The FILTER_* conditions that hold for this run, if it gets a listener. */
+unsigned int seccomp_conditions(const struct run *run);
+int seccomp_enforce(const struct run *run, int channel, sbx_error **err);
+
+#endif

@@ -1,0 +1,68 @@
+#include "helper/linux/mount_api.h"
+
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "util/fd.h"
+
+#ifndef AT_RECURSIVE
+#define AT_RECURSIVE 0x8000
+#endif
+
+int open_exact_in(int root, const char *path)
+{
+	struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
+			       .resolve = RESOLVE_NO_SYMLINKS | (root >= 0 ? RESOLVE_IN_ROOT : 0)};
+
+	return (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+int open_exact(const char *path)
+{
+	return open_exact_in(AT_FDCWD, path);
+}
+
+static bool add_attributes(int fd, uint64_t attributes, bool recursive)
+{
+	struct mount_attr attr = {.attr_set = attributes};
+
+	return syscall(SYS_mount_setattr, fd, "", AT_EMPTY_PATH | (recursive ? AT_RECURSIVE : 0),
+		       &attr, sizeof(attr)) == 0;
+}
+
+int tree_copy(const char *path, uint64_t attributes)
+{
+	int place = open_exact(path), tree = -1;
+
+	if (place >= 0)
+		tree = (int)syscall(SYS_open_tree, place, "",
+				    OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH |
+					    AT_RECURSIVE);
+	if (tree >= 0 && attributes && !add_attributes(tree, attributes, true))
+		fd_close(&tree);
+	fd_close(&place);
+	return tree;
+}
+
+bool tree_attach(int tree, const char *path)
+{
+	int place = tree < 0 ? -1 : open_exact(path);
+	bool ok = place >= 0 && syscall(SYS_move_mount, tree, "", place, "",
+					MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+
+	fd_close(&place);
+	fd_close(&tree);
+	return ok;
+}
+
+bool tree_restrict(const char *path, uint64_t attributes, bool recursive)
+{
+	int place = open_exact(path);
+	bool ok = place >= 0 && add_attributes(place, attributes, recursive);
+
+	fd_close(&place);
+	return ok;
+}

@@ -1,0 +1,209 @@
+/* The view as mounts: everything read-only, then each place where access changes on top. */
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "helper/linux/linux.h"
+#include "helper/linux/mount_api.h"
+#include "util/fd.h"
+#include "util/path.h"
+
+enum state {
+	READ_ONLY,
+	WRITABLE,
+	MASKED
+};
+
+static enum state state_of(const struct node *node)
+{
+	if (node->denied)
+		return MASKED;
+	return node->writable ? WRITABLE : READ_ONLY;
+}
+
+static bool is_private(const char *path)
+{
+	return path_within(path, "/dev") || path_within(path, "/proc");
+}
+
+static bool needs_mount(const struct node *node)
+{
+	if (!node->exists || !node->parent)
+		return false;
+	if (!is_private(node->path))
+		return state_of(node) != state_of(node->parent);
+	/* The host's own is covered there, so even what is only read has to be brought in. */
+	return view_overrides_private(node) &&
+	       (state_of(node) != state_of(node->parent) || !view_overrides_private(node->parent));
+}
+
+bool mounts_mask_folder(const struct view *view)
+{
+	for (size_t i = 0; i < view->count; i++)
+		if (needs_mount(&view->nodes[i]) && view->nodes[i].denied && view->nodes[i].is_dir)
+			return true;
+	return false;
+}
+
+static bool add_pins(const struct view *view, const char *start, bool itself, struct strv *pins)
+{
+	char path[PATH_MAX];
+	bool ok = path_join_into(path, "/", start);
+
+	for (bool more = ok && (itself || path_up(path)); ok && more; more = path_up(path))
+		if (view_movable(view, path) && !is_private(path))
+			ok = strv_merge(pins, (const char *const[]){path, NULL});
+	return ok;
+}
+
+/*
+ * Moving a folder or link on the way to a restricted path would free that path's name. The kernel
+ * refuses to move whatever has a mount on it anywhere in the namespace, so these mounts go on the
+ * host's tree, to be covered by the writable copies: there they are no boundary to rename().
+ */
+static int pin_parents(const struct view *view, sbx_error **err)
+{
+	struct strv pins = {0};
+	bool ok = true;
+	int rc;
+
+	for (size_t i = 0; ok && i < view->count; i++)
+		if (needs_mount(&view->nodes[i]) && !view->nodes[i].writable)
+			ok = add_pins(view, view->nodes[i].path, false, &pins);
+	for (size_t i = 0; ok && i < view->links.count; i++)
+		ok = add_pins(view, view->links.items[i], true, &pins);
+	rc = ok ? 0 : error_nomem(err);
+	for (size_t i = 0; rc == 0 && i < pins.count; i++)
+		if (!tree_attach(tree_copy(pins.items[i], 0), pins.items[i]))
+			rc = error_errno(err, SBX_ESETUP, "cannot hold %s in place", pins.items[i]);
+	strv_clear(&pins);
+	return rc;
+}
+
+/* Root's capabilities do not apply to a file whose group its namespace lacks. */
+static gid_t mask_group(void)
+{
+	return userns_is_privileged() ? userns_spare_group() : getegid();
+}
+
+static bool mask_folder(const struct view *view, const struct node *node)
+{
+	char place[32], options[64];
+	int fd = open_exact(node->path);
+	bool holds_grant = false, ok;
+
+	for (const struct node *below = node + 1;
+	     below < view->nodes + view->count && path_within(below->path, node->path); below++)
+		holds_grant |= below->exists && !below->denied;
+	snprintf(place, sizeof(place), "/proc/self/fd/%d", fd);
+	snprintf(options, sizeof(options), "mode=%s,gid=%u", holds_grant ? "111" : "0",
+		 mask_group());
+	ok = fd >= 0 && mount("sbx", place, "tmpfs", MS_NOSUID | MS_NODEV, options) == 0;
+	fd_close(&fd);
+	return ok;
+}
+
+/* Only ever called for a path in a file system of our own, which holds no link. */
+static bool make_mount_point(const struct node *node)
+{
+	const struct node *above = node->parent;
+	char path[PATH_MAX];
+	size_t at;
+
+	while (above->parent && !needs_mount(above))
+		above = above->parent;
+	if (!above->denied && (!is_private(node->path) || is_private(above->path)))
+		return true;
+	at = strlen(above->denied ? above->path : "/dev/shm");
+	while (node->path[at]) {
+		at += 1 + strcspn(node->path + at + 1, "/");
+		snprintf(path, sizeof(path), "%.*s", (int)at, node->path);
+		if (!node->path[at] && !node->is_dir)
+			return mknod(path, S_IFREG, 0) == 0;
+		if (mkdir(path, 0755) < 0 && errno != EEXIST)
+			return false;
+		if (above->denied &&
+		    (chmod(path, 0111) < 0 || chown(path, (uid_t)-1, mask_group()) < 0))
+			return false;
+	}
+	return true;
+}
+
+static bool mount_node(const struct view *view, const struct node *node, int *copy)
+{
+	int tree = *copy;
+	bool ok;
+
+	*copy = -1;
+	if (!node->denied)
+		return make_mount_point(node) && tree_attach(tree, node->path);
+	/* A device on a mount that allows none refuses every open with EACCES, even root's. */
+	ok = node->is_dir
+		     ? mask_folder(view, node)
+		     : tree_attach(tree_copy("/dev/null", ATTR_READ_ONLY | ATTR_INERT), node->path);
+	return ok || (errno == ENOENT && path_within(node->path, "/dev"));
+}
+
+/* A writable copy has to be taken while the host's tree is still as it was. */
+static bool is_copied_early(const struct node *node)
+{
+	return node->writable || is_private(node->path) || node->parent->denied;
+}
+
+static int build(const struct view *view, int *copies, sbx_error **err)
+{
+	const struct node *nodes = view->nodes;
+	int rc;
+
+	for (size_t i = 0; i < view->count; i++)
+		if (needs_mount(&nodes[i]) && !nodes[i].denied && is_copied_early(&nodes[i]) &&
+		    (copies[i] = tree_copy(nodes[i].path,
+					   ATTR_INERT | (nodes[i].writable ? 0 : ATTR_READ_ONLY))) <
+			    0)
+			return error_errno(err, SBX_ESETUP, "cannot mount %s", nodes[i].path);
+	rc = pin_parents(view, err);
+	if (rc < 0 || (rc = private_mount(!nodes[0].writable, err)) < 0)
+		return rc;
+	for (size_t i = 0; i < view->count; i++) {
+		if (!needs_mount(&nodes[i]))
+			continue;
+		if (!nodes[i].denied && !is_copied_early(&nodes[i]))
+			copies[i] = tree_copy(nodes[i].path, ATTR_READ_ONLY);
+		if (!mount_node(view, &nodes[i], &copies[i]))
+			return error_errno(err, SBX_ESETUP, "cannot mount %s", nodes[i].path);
+	}
+	/* Our own file systems had to stay writable until their mount points were made. */
+	for (size_t i = 0; i < view->count; i++)
+		if (needs_mount(&nodes[i]) && nodes[i].denied && nodes[i].is_dir &&
+		    !tree_restrict(nodes[i].path, ATTR_READ_ONLY, false) && errno != ENOENT)
+			return error_errno(err, SBX_ESETUP, "cannot seal %s", nodes[i].path);
+	return tree_restrict("/dev", ATTR_READ_ONLY, false)
+		       ? 0
+		       : error_errno(err, SBX_ESETUP, "cannot seal /dev");
+}
+
+int mounts_build(const struct run *run, sbx_error **err)
+{
+	const struct view *view = &run->view;
+	int *copies, rc;
+
+	if (view->nodes[0].denied)
+		return error_set(err, SBX_ESETUP,
+				 "deny: / cannot be hidden; list what may be read instead");
+	/* Otherwise what the host mounts later would appear here, and be writable. */
+	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot detach the mounts from the host's");
+	copies = malloc(view->count * sizeof(*copies));
+	if (!copies)
+		return error_nomem(err);
+	memset(copies, -1, view->count * sizeof(*copies));
+	/* On failure init exits, which closes the copies. */
+	rc = build(view, copies, err);
+	free(copies);
+	return rc;
+}

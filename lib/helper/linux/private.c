@@ -1,0 +1,131 @@
+/* The sandbox's own /dev and /proc. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "helper/linux/linux.h"
+#include "helper/linux/mount_api.h"
+#include "util/array.h"
+#include "util/fd.h"
+
+enum {
+	INERT = MS_NOSUID | MS_NODEV
+};
+
+enum {
+	MOST_DEVICES = 16
+};
+
+/* Copied before the host's tree is shut to devices. Read-only, so that their modes are safe. */
+struct device {
+	const char *name;
+	int tree;
+};
+
+static bool find_terminal(char *name, size_t size)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (ttyname_r(fd, name, size) == 0 && strncmp(name, "/dev/", strlen("/dev/")) == 0)
+			return true;
+	return false;
+}
+
+/* Fills a list that ends with a NULL name. */
+static bool borrow_devices(struct device *device)
+{
+	const uint64_t attributes = ATTR_READ_ONLY | ATTR_NO_SETUID;
+	char path[64];
+
+	for (const char *const *name = rule_devices; *name; name++, device++) {
+		snprintf(path, sizeof(path), "/dev/%s", *name);
+		*device = (struct device){*name, tree_copy(path, attributes)};
+		if (device->tree < 0)
+			return false;
+	}
+	/* The host's terminal has no name among our own, and ttyname() must find one. */
+	if (find_terminal(path, sizeof(path))) {
+		*device = (struct device){"console", tree_copy(path, attributes)};
+		device += device->tree >= 0;
+	}
+	device->name = NULL;
+	return true;
+}
+
+static bool mount_dev(const struct device *device)
+{
+	static const char *const links[][2] = {
+		{"/proc/self/fd", "/dev/fd"},	    {"/proc/self/fd/0", "/dev/stdin"},
+		{"/proc/self/fd/1", "/dev/stdout"}, {"/proc/self/fd/2", "/dev/stderr"},
+		{"pts/ptmx", "/dev/ptmx"},
+	};
+	bool ok = mount("sbx", "/dev", "tmpfs", INERT, "mode=755") == 0;
+	char path[64];
+
+	for (; ok && device->name; device++) {
+		snprintf(path, sizeof(path), "/dev/%s", device->name);
+		ok = mknod(path, S_IFREG, 0) == 0 && tree_attach(device->tree, path);
+	}
+	for (size_t i = 0; ok && i < ARRAY_SIZE(links); i++)
+		ok = symlink(links[i][0], links[i][1]) == 0;
+	return ok && mkdir("/dev/shm", 0) == 0 && chmod("/dev/shm", 01777) == 0 &&
+	       mount("/dev/shm", "/dev/shm", NULL, MS_BIND, NULL) == 0 &&
+	       mkdir("/dev/pts", 0755) == 0 &&
+	       mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
+		     "ptmxmode=666,mode=620") == 0 &&
+	       mkdir("/dev/mqueue", 0755) == 0 &&
+	       (mount("mqueue", "/dev/mqueue", "mqueue", INERT, NULL) == 0 || errno == ENODEV);
+}
+
+/*
+ * Root owns the files in /proc that are not a process's. Writing them or changing their modes
+ * takes no capability and reaches the host, so each gets a read-only mount over it.
+ */
+static bool cover_host_files(void)
+{
+	DIR *dir = opendir("/proc");
+	const struct dirent *entry;
+	bool ok = dir && chdir("/proc") == 0;
+
+	while (ok && (errno = 0, entry = readdir(dir)))
+		if (entry->d_type != DT_LNK && !strchr(".123456789", entry->d_name[0]))
+			ok = mount(entry->d_name, entry->d_name, NULL, MS_BIND, NULL) == 0;
+	ok = ok && errno == 0;
+	if (dir)
+		closedir(dir);
+	return ok && chdir("/") == 0;
+}
+
+static bool mount_proc(void)
+{
+	const unsigned long flags = INERT | MS_NOEXEC;
+	struct stat st;
+
+	if (mount("proc", "/proc", "proc", flags, NULL) < 0 || stat("/proc", &st) < 0)
+		return false;
+	if (st.st_uid != geteuid())
+		return true;
+	/* The covers are copies of this mount, so they start out read-only while it is. */
+	return tree_restrict("/proc", ATTR_READ_ONLY, false) && cover_host_files() &&
+	       mount(NULL, "/proc", NULL, MS_REMOUNT | MS_BIND | flags, NULL) == 0;
+}
+
+int private_mount(bool read_only, sbx_error **err)
+{
+	struct device devices[MOST_DEVICES];
+
+	if (!borrow_devices(devices))
+		return error_errno(err, SBX_ESETUP, "cannot mount the standard devices");
+	if (!tree_restrict("/", ATTR_INERT | (read_only ? ATTR_READ_ONLY : 0), true))
+		return error_errno(err, SBX_ESETUP, "cannot make the host's mounts read-only");
+	if (!mount_dev(devices))
+		return error_errno(err, SBX_ESETUP, "cannot mount /dev");
+	if (!mount_proc())
+		return error_errno(err, SBX_ESETUP, "cannot mount /proc");
+	return 0;
+}

@@ -1,0 +1,134 @@
+/* The order in which the Linux layers go on. */
+#include <net/if.h>
+#include <sched.h>
+#include <sys/capability.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "helper/linux/linux.h"
+#include "helper/platform.h"
+#include "util/array.h"
+#include "util/fd.h"
+
+static pid_t plain_fork(sbx_error **err)
+{
+	pid_t pid = fork();
+
+	return pid < 0 ? error_errno(err, SBX_ESETUP, "cannot start a process") : pid;
+}
+
+pid_t platform_fork_init(struct run *run, sbx_error **err)
+{
+	struct plan *plan = &run->plan;
+
+	/* So that no command can reach into us, nor to our file, through /proc. */
+	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+	if (plan->rehearsal)
+		run->report.landlock_abi = plan->landlock_abi =
+			landlock_find_abi(plan->landlock_abi);
+	if (!plan->namespaces)
+		return plain_fork(err);
+	return userns_fork(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
+				   (plan->network ? 0 : CLONE_NEWNET),
+			   false, err);
+}
+
+static int raise_loopback(sbx_error **err)
+{
+	struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+	int fd = fd_socket(AF_INET, SOCK_DGRAM), rc = 0;
+
+	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &request) < 0)
+		rc = error_errno(err, SBX_ESETUP, "cannot bring up the loopback interface");
+	fd_close(&fd);
+	return rc;
+}
+
+int platform_build_sandbox(struct run *run, sbx_error **err)
+{
+	int rc;
+
+	/* Without a namespace, init has to outlive the supervisor to end the tree. */
+	if (!run->plan.namespaces)
+		return 0;
+	platform_die_with_parent();
+	rc = mounts_build(run, err);
+	if (rc == 0 && !run->plan.network && run->plan.loopback == LOOPBACK_PRIVATE)
+		rc = raise_loopback(err);
+	return rc;
+}
+
+pid_t platform_fork_command(struct run *run, sbx_error **err)
+{
+	pid_t pid = run->plan.namespaces && userns_is_privileged() && mounts_mask_folder(&run->view)
+			    ? userns_fork(0, true, err)
+			    : plain_fork(err);
+
+	/* The supervisor reads the arguments of the first execve() too. */
+	if (pid == 0)
+		prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
+	return pid;
+}
+
+static bool is_among(cap_value_t cap, const cap_value_t *caps, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (caps[i] == cap)
+			return true;
+	return false;
+}
+
+/* Root keeps what it needs to work in another user's folder, or to restore owners. */
+static int drop_capabilities(sbx_error **err)
+{
+	static const cap_value_t for_files[] = {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER};
+	int count = userns_is_privileged() ? (int)ARRAY_SIZE(for_files) : 0, rc = 0;
+	cap_t kept = cap_init();
+
+	/* This needs a capability itself; no_new_privs holds the line where that is missing. */
+	for (cap_value_t cap = 0; cap < (cap_value_t)cap_max_bits(); cap++)
+		if (!is_among(cap, for_files, count) && cap_drop_bound(cap) < 0)
+			break;
+	if (!kept ||
+	    (count && (cap_set_flag(kept, CAP_PERMITTED, count, for_files, CAP_SET) < 0 ||
+		       cap_set_flag(kept, CAP_EFFECTIVE, count, for_files, CAP_SET) < 0)) ||
+	    cap_set_proc(kept) < 0)
+		rc = error_errno(err, SBX_ESETUP, "cannot drop capabilities");
+	cap_free(kept);
+	return rc;
+}
+
+/* With this capability, root could lift its limits again. */
+static int bind_to_limits(sbx_error **err)
+{
+	static const cap_value_t resource[] = {CAP_SYS_RESOURCE};
+	cap_t caps;
+	int rc = 0;
+
+	if (geteuid() != 0 || cap_get_bound(CAP_SYS_RESOURCE) == 0)
+		return 0;
+	caps = cap_get_proc();
+	if (!caps || cap_drop_bound(CAP_SYS_RESOURCE) < 0 ||
+	    cap_set_flag(caps, CAP_EFFECTIVE, 1, resource, CAP_CLEAR) < 0 ||
+	    cap_set_flag(caps, CAP_INHERITABLE, 1, resource, CAP_CLEAR) < 0 ||
+	    cap_set_proc(caps) < 0)
+		rc = error_errno(err, SBX_ESETUP, "cannot drop CAP_SYS_RESOURCE");
+	cap_free(caps);
+	return rc;
+}
+
+int platform_confine(struct run *run, int channel, sbx_error **err)
+{
+	int rc;
+
+	if (run->plan.backend != SBX_BACKEND_SECCOMP)
+		return run->plan.backend == SBX_BACKEND_ULIMIT ? bind_to_limits(err) : 0;
+	rc = drop_capabilities(err);
+	if (rc == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		rc = error_errno(err, SBX_ESETUP, "cannot set no_new_privs");
+	if (rc == 0)
+		rc = landlock_enforce(run, err);
+	return rc < 0 ? rc : seccomp_enforce(run, channel, err);
+}

@@ -1,0 +1,133 @@
+#include "helper/linux/trap.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "util/path.h"
+
+bool trap_has_arg(const struct trap *trap, char letter)
+{
+	return strchr(trap->call->args, letter);
+}
+
+uint64_t trap_arg(const struct trap *trap, char letter)
+{
+	const char *at = strchr(trap->call->args, letter);
+
+	return at ? trap->request.data.args[at - trap->call->args] : 0;
+}
+
+bool trap_read(const struct trap *trap, uint64_t address, void *bytes, size_t length)
+{
+	const struct iovec ours = {bytes, length}, theirs = {(void *)(uintptr_t)address, length};
+
+	return process_vm_readv((pid_t)trap->request.pid, &ours, 1, &theirs, 1, 0) ==
+	       (ssize_t)length;
+}
+
+/* Never across a page, since the next one may not be mapped. */
+static bool read_path(const struct trap *trap, uint64_t address, char *path)
+{
+	enum {
+		STEP = 1024
+	};
+
+	for (size_t done = 0, step; done < PATH_MAX; done += step) {
+		step = STEP - (address + done) % STEP;
+		if (step > PATH_MAX - done)
+			step = PATH_MAX - done;
+		if (!trap_read(trap, address + done, path + done, step))
+			return false;
+		if (memchr(path + done, '\0', step))
+			return true;
+	}
+	return false;
+}
+
+bool trap_is_live(const struct trap *trap)
+{
+	return ioctl(trap->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &trap->request.id) == 0;
+}
+
+/* Sees the host's files, masked or not, except where the sandbox has its own. */
+static int look(void *context, const char *path, struct stat *st, char *target)
+{
+	const struct trap *trap = context;
+	const struct run *run = trap->run;
+	char theirs[PATH_MAX];
+
+	if (path_within(path, "/proc/self") || path_within(path, "/proc/thread-self")) {
+		if (snprintf(theirs, sizeof(theirs), "/proc/%u%s", trap->request.pid,
+			     strstr(path, "self") + strlen("self")) >= PATH_MAX)
+			return ENAMETOOLONG;
+		return resolve_look_at(AT_FDCWD, theirs, st, target);
+	}
+	if (judge_is_private(&run->plan, path) &&
+	    !view_overrides_private(view_find(&run->view, path)))
+		return resolve_look_at(trap->root, path + 1, st, target);
+	return resolve_look_at(AT_FDCWD, path, st, target);
+}
+
+bool trap_resolve(const struct trap *trap, int dir, const char *path, bool follow,
+		  struct resolved *place)
+{
+	const struct resolve_options options = {
+		.keep_last_link = !follow, .look = look, .context = (void *)trap};
+	char link[64], base[PATH_MAX];
+	ssize_t length = 0;
+
+	if (path[0] != '/') {
+		if (dir == AT_FDCWD)
+			snprintf(link, sizeof(link), "/proc/%u/cwd", trap->request.pid);
+		else
+			snprintf(link, sizeof(link), "/proc/%u/fd/%d", trap->request.pid, dir);
+		length = readlink(link, base, sizeof(base) - 1);
+		if (length <= 0 || base[0] != '/')
+			return false;
+	}
+	base[length] = '\0';
+	return resolve(base, path, &options, place) == 0;
+}
+
+bool trap_path(const struct trap *trap, bool second, bool follow, struct resolved *place)
+{
+	const char dir = second ? 'D' : 'd';
+	char path[PATH_MAX];
+
+	if (trap_has_arg(trap, 'F'))
+		return trap_resolve(trap, (int)trap_arg(trap, 'F'), "", follow, place);
+	if (!read_path(trap, trap_arg(trap, second ? 'P' : 'p'), path) ||
+	    (!path[0] && !(trap_arg(trap, 'f') & AT_EMPTY_PATH)))
+		return false;
+	return trap_resolve(trap, trap_has_arg(trap, dir) ? (int)trap_arg(trap, dir) : AT_FDCWD,
+			    path, follow, place);
+}
+
+bool trap_attempt(struct trap *trap, struct attempt *attempt)
+{
+	struct buf text = {0};
+	const char *leader;
+	char path[64];
+
+	*attempt = (struct attempt){0};
+	/* A thread may have a name of its own. */
+	snprintf(path, sizeof(path), "/proc/%u/status", trap->request.pid);
+	leader = buf_add_file(&text, path, 1 << 20) ? strstr(text.data, "\nTgid:") : NULL;
+	if (leader)
+		snprintf(path, sizeof(path), "/proc/%ld/comm",
+			 strtol(leader + strlen("\nTgid:"), NULL, 10));
+	buf_clear(&text);
+	if (leader && buf_add_file(&text, path, 64) && text.length) {
+		snprintf(trap->program, sizeof(trap->program), "%.*s", (int)text.length - 1,
+			 text.data);
+		attempt->program = trap->program;
+	}
+	buf_clear(&text);
+	return trap_is_live(trap);
+}

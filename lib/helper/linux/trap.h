@@ -1,0 +1,51 @@
+/* A system call that waits for the supervisor's answer. */
+#ifndef HELPER_LINUX_TRAP_H
+#define HELPER_LINUX_TRAP_H
+
+#include <linux/seccomp.h>
+
+#include "helper/linux/calls.h"
+#include "helper/run.h"
+#include "util/resolve.h"
+
+struct trap {
+	struct run *run;
+	int listener;
+	int root; /* the sandbox's "/" */
+	struct seccomp_notif request;
+	const struct call *call;
+	char program[32];
+};
+
+/* An answer is one of these, or an errno value. */
+enum {
+	ANSWER_DONE = 0,
+	ANSWER_CONTINUE = -1
+};
+
+/* trap.c: reading the caller. What it says may be stale at once, so it decides nothing. */
+
+bool trap_has_arg(const struct trap *trap, char letter);
+/* 0 if the call has no such argument. */
+uint64_t trap_arg(const struct trap *trap, char letter);
+bool trap_read(const struct trap *trap, uint64_t address, void *bytes, size_t length);
+/* Whether the call still waits, so that its pid was the caller's all along. */
+bool trap_is_live(const struct trap *trap);
+/* Follows a path as the caller would with no sandbox, from dir or else its current directory. */
+bool trap_resolve(const struct trap *trap, int dir, const char *path, bool follow,
+		  struct resolved *place);
+/* The same for the call's first or second path. */
+bool trap_path(const struct trap *trap, bool second, bool follow, struct resolved *place);
+/* Names the caller's program. False if it has gone. */
+bool trap_attempt(struct trap *trap, struct attempt *attempt);
+
+/* mend.c */
+int mend_call(struct trap *trap);
+
+/* observe_file.c, observe_socket.c */
+void observe_file(struct trap *trap);
+/* Logs an access to a place that was followed to its end, if it is a denial. */
+void observe_place(struct trap *trap, enum act act, const struct resolved *place);
+void observe_socket(struct trap *trap);
+
+#endif

@@ -1,0 +1,25 @@
+/* What the helper needs from the operating system, beyond POSIX. */
+#ifndef HELPER_PLATFORM_H
+#define HELPER_PLATFORM_H
+
+#include "helper/run.h"
+
+bool platform_close_from(int first);
+/* Makes this process the one that orphaned descendants are handed to. */
+void platform_adopt_orphans(void);
+/* Has the kernel kill this process when its parent dies. */
+void platform_die_with_parent(void);
+/* Signals every living descendant, and gives their number. Signal 0 only counts. */
+int64_t platform_signal_tree(int number);
+
+/* These are in the order in which a run uses them. The two forks return as fork() does. */
+pid_t platform_fork_init(struct run *run, sbx_error **err);
+int platform_build_sandbox(struct run *run, sbx_error **err);
+pid_t platform_fork_command(struct run *run, sbx_error **err);
+int platform_confine(struct run *run, int channel, sbx_error **err);
+
+/* The supervisor's side of the system calls that the sandbox hands to it. */
+void platform_listen(struct run *run, int listener);
+void platform_answer(struct run *run, int listener);
+
+#endif

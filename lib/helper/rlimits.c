@@ -1,0 +1,65 @@
+#include "helper/rlimits.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+static int set_limit(const struct plan *plan, enum guarantee limit, int resource, int64_t value,
+		     sbx_error **err)
+{
+	struct rlimit wanted = {(rlim_t)value, (rlim_t)value}, present;
+
+	if (!value)
+		return 0;
+	if (getrlimit(resource, &present) < 0)
+		return error_errno(err, SBX_ESETUP, "%s: cannot read it", guarantee_names[limit]);
+	if (plan->implied & BIT(limit) && present.rlim_max < wanted.rlim_max)
+		wanted.rlim_cur = wanted.rlim_max = present.rlim_max;
+	/* A second's grace, so that SIGXCPU comes before SIGKILL and says why. */
+	if (limit == GUARANTEE_CPU_TIME && wanted.rlim_max < present.rlim_max)
+		wanted.rlim_max++;
+	if (setrlimit(resource, &wanted) < 0)
+		return error_errno(err, SBX_ESETUP, "%s: cannot set it to %" PRId64,
+				   guarantee_names[limit], value);
+	return 0;
+}
+
+static int64_t cpu_seconds(const struct plan *plan)
+{
+	return (plan->cpu_time_ms + 999) / 1000;
+}
+
+int rlimits_apply(const struct run *run, sbx_error **err)
+{
+	const struct plan *plan = &run->plan;
+	int rc = 0;
+
+	if (setrlimit(RLIMIT_NOFILE, &run->open_files) < 0)
+		rc = error_errno(err, SBX_ESETUP, "cannot restore the limit on open files");
+	if (rc == 0)
+		rc = set_limit(plan, GUARANTEE_OPEN_FILES, RLIMIT_NOFILE, plan->open_files, err);
+	if (rc == 0)
+		rc = set_limit(plan, GUARANTEE_CPU_TIME, RLIMIT_CPU, cpu_seconds(plan), err);
+	if (rc == 0)
+		rc = set_limit(plan, GUARANTEE_FILE_SIZE, RLIMIT_FSIZE, plan->file_size, err);
+	/* Not RLIMIT_AS: Java, Node and Go reserve far more address space than they use. */
+	if (rc == 0)
+		rc = set_limit(plan, GUARANTEE_MEMORY, RLIMIT_DATA, plan->memory, err);
+	return rc;
+}
+
+const char *rlimits_blame(const struct plan *plan, int status, int64_t command_cpu_us)
+{
+	int signal_number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+
+	/* A shell passes a child's death on as 128 + the signal. */
+	if (WIFEXITED(status) && WEXITSTATUS(status) > 128)
+		signal_number = WEXITSTATUS(status) - 128;
+	if (plan->file_size && signal_number == SIGXFSZ)
+		return guarantee_names[GUARANTEE_FILE_SIZE];
+	if (plan->cpu_time_ms &&
+	    (signal_number == SIGXCPU ||
+	     (signal_number == SIGKILL && command_cpu_us / 1000000 >= cpu_seconds(plan))))
+		return guarantee_names[GUARANTEE_CPU_TIME];
+	return NULL;
+}

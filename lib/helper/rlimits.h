@@ -1,0 +1,12 @@
+/* Resource limits. */
+#ifndef HELPER_RLIMITS_H
+#define HELPER_RLIMITS_H
+
+#include "helper/run.h"
+
+/* In the command's process, last of all, since the helper's own code may not fit them. */
+int rlimits_apply(const struct run *run, sbx_error **err);
+/* The limit that explains how the command ended, or NULL. */
+const char *rlimits_blame(const struct plan *plan, int status, int64_t command_cpu_us);
+
+#endif

@@ -1,0 +1,32 @@
+/*
+ * One run has three processes of ours. The supervisor stays outside and answers to the host. Its
+ * child, init, builds the sandbox and reaps the tree. Init's child confines itself and becomes the
+ * command. Each starts with a copy of this.
+ */
+#ifndef HELPER_RUN_H
+#define HELPER_RUN_H
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "denial/log.h"
+
+struct run {
+	struct plan plan;
+	struct view view;
+	struct buf input;
+	struct report report;
+	struct denial_log denials;
+	int control;  /* -1 if the host started the helper from an exported ExecEnv */
+	int host;     /* readable once the host is gone, or -1 */
+	int terminal; /* the host's, if the command is part of the host's job on it; or -1 */
+	struct stat given[3];	  /* the command's standard streams */
+	struct rlimit open_files; /* as the helper found it */
+};
+
+/* Fills in the report. */
+int supervise(struct run *run, sbx_error **err);
+_Noreturn void init_main(struct run *run, int channel);
+_Noreturn void command_main(struct run *run, int channel);
+
+#endif

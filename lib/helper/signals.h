@@ -1,0 +1,24 @@
+/* Signals as events on a descriptor. */
+#ifndef HELPER_SIGNALS_H
+#define HELPER_SIGNALS_H
+
+#include <stdbool.h>
+
+struct caught {
+	int number;
+	bool from_terminal;
+};
+
+void signals_block_all(void);
+/* Catches SIGCHLD, and if asked those that a host sends to a command. Gives the descriptor or -1.
+ */
+int signals_catch(bool for_command);
+/* Lets the terminal stop this process, as it does the rest of its job. */
+void signals_allow_stop(void);
+/* False once there is no more. */
+bool signals_next(int fd, struct caught *caught);
+/* Everything back to the default, for the command. */
+void signals_reset(void);
+void signals_die_of(int number);
+
+#endif

@@ -1,0 +1,292 @@
+/* The supervisor: starts init, serves the run until the tree is gone, and writes the report. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "denial/infer.h"
+#include "helper/channel.h"
+#include "helper/platform.h"
+#include "helper/rlimits.h"
+#include "helper/signals.h"
+#include "helper/streams.h"
+#include "helper/terminal.h"
+#include "helper/tree.h"
+#include "plan/wire.h"
+#include "util/clock.h"
+#include "util/fd.h"
+
+/* How long init gets to kill the tree before it is killed itself. */
+enum {
+	INIT_GRACE_MS = 2000
+};
+
+enum stage {
+	RUNNING,
+	TERMINATING,
+	KILLING,
+	ABANDONED
+};
+
+enum {
+	AT_CHANNEL = 3,
+	AT_LISTENER,
+	AT_SIGNALS,
+	AT_CONTROL,
+	AT_HOST,
+	POLLED
+};
+
+struct supervisor {
+	struct run *run;
+	struct streams streams;
+	struct pollfd polled[POLLED];
+	pid_t init;
+	enum stage stage;
+	int64_t deadline; /* for the next stage */
+	bool started;
+	bool over;
+	sbx_outcome imposed; /* what outranks the wait status; SBX_OUTCOME_EXITED if nothing does */
+	struct note failure;
+	struct note done;
+};
+
+static void tell_init(struct supervisor *s, enum note_type type, int value)
+{
+	/* The channel does not block: if init has been stopped, the deadlines deal with it. */
+	channel_send(s->polled[AT_CHANNEL].fd, &(struct note){.type = type, .value = value});
+}
+
+static void advance(struct supervisor *s, enum stage stage, sbx_outcome why)
+{
+	if (stage <= s->stage)
+		return;
+	if (s->imposed == SBX_OUTCOME_EXITED)
+		s->imposed = why;
+	s->stage = stage;
+	if (stage == TERMINATING) {
+		tell_init(s, NOTE_TERMINATE, 0);
+		s->deadline = clock_after(s->run->plan.kill_delay_ms);
+	} else if (stage == KILLING) {
+		tell_init(s, NOTE_KILL, 0);
+		s->deadline = clock_after(INIT_GRACE_MS);
+	} else {
+		s->over = true;
+	}
+}
+
+static void hear_inside(struct supervisor *s)
+{
+	struct run *run = s->run;
+	struct note note;
+	int got = 0, fd;
+
+	while (!s->over && (got = channel_receive(s->polled[AT_CHANNEL].fd, &note, &fd)) > 0) {
+		if (note.type == NOTE_LISTENER && fd < 0) {
+			s->failure =
+				(struct note){NOTE_FAILED, EMFILE, .text = "lost the listener"};
+			s->over = true;
+		} else if (note.type == NOTE_LISTENER) {
+			s->polled[AT_LISTENER].fd = fd;
+			platform_listen(run, fd);
+		} else if (note.type == NOTE_READY) {
+			s->started = true;
+			if (run->control >= 0)
+				wire_send(run->control, FRAME_STARTED, 0, NULL, 0);
+		} else if (note.type == NOTE_NO_EXEC) {
+			s->imposed = (sbx_outcome)note.value;
+		} else if (note.type == NOTE_FAILED) {
+			s->failure = note;
+		} else if (note.type == NOTE_DONE) {
+			s->done = note;
+			s->over = true;
+		}
+	}
+	s->over |= got < 0;
+}
+
+static void lose_host(struct supervisor *s)
+{
+	s->polled[AT_CONTROL].fd = s->polled[AT_HOST].fd = -1;
+	advance(s, KILLING, SBX_OUTCOME_CANCELLED);
+}
+
+static void hear_host(struct supervisor *s)
+{
+	struct frame frame;
+
+	if (!fd_read_all(s->run->control, &frame, sizeof(frame)))
+		lose_host(s);
+	else if (frame.type == FRAME_SIGNAL)
+		tell_init(s, NOTE_SIGNAL, frame.value);
+	else if (frame.type == FRAME_CANCEL)
+		advance(s, TERMINATING, SBX_OUTCOME_CANCELLED);
+}
+
+static void hear_signals(struct supervisor *s)
+{
+	struct caught caught;
+
+	while (signals_next(s->polled[AT_SIGNALS].fd, &caught)) {
+		/* The terminal signals its whole job, but on hanging up only the session's leader.
+		 */
+		bool reached = caught.from_terminal && s->run->terminal >= 0 &&
+			       !(caught.number == SIGHUP && getsid(0) == getpid());
+
+		if (caught.number != SIGCHLD && !reached)
+			tell_init(s, caught.from_terminal ? NOTE_SIGNAL_GROUP : NOTE_SIGNAL,
+				  caught.number);
+	}
+}
+
+static void serve(struct supervisor *s)
+{
+	struct pollfd *polled = s->polled;
+
+	streams_want(&s->streams, polled);
+	if (poll(polled, POLLED, clock_poll_timeout(s->deadline)) < 0) {
+		s->over = errno != EINTR;
+		return;
+	}
+	if (polled[AT_LISTENER].revents & POLLIN)
+		platform_answer(s->run, polled[AT_LISTENER].fd);
+	else if (polled[AT_LISTENER].revents)
+		fd_close(&polled[AT_LISTENER].fd);
+	streams_serve(&s->streams, polled);
+	if (polled[AT_CHANNEL].revents)
+		hear_inside(s);
+	if (s->over)
+		return;
+	if (polled[AT_SIGNALS].revents)
+		hear_signals(s);
+	if (polled[AT_CONTROL].revents)
+		hear_host(s);
+	if (polled[AT_HOST].revents)
+		lose_host(s);
+	if (s->deadline != CLOCK_NEVER && clock_now() >= s->deadline)
+		advance(s, (enum stage)(s->stage + 1), SBX_OUTCOME_TIMEOUT);
+}
+
+static int conclude(struct supervisor *s, sbx_error **err)
+{
+	struct report *report = &s->run->report;
+	/* Without word from init, it was killed and took the tree with it. */
+	int status = s->done.type ? s->done.value : SIGKILL;
+	bool ran = s->imposed != SBX_OUTCOME_NOT_FOUND && s->imposed != SBX_OUTCOME_NOT_EXECUTABLE;
+	const char *limit = rlimits_blame(&s->run->plan, status, s->done.command_cpu_us);
+
+	errno = s->failure.value;
+	if (s->failure.type)
+		return error_set(err, SBX_ESETUP, "%s", s->failure.text);
+	if (!s->started && s->imposed == SBX_OUTCOME_EXITED)
+		return error_set(err, SBX_ESETUP, "the sandbox died while it was being built");
+	if (!s->started && s->run->control >= 0)
+		wire_send(s->run->control, FRAME_STARTED, 0, NULL, 0);
+	report->exit_code = ran && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+	report->signal = ran && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	report->outcome = report->signal ? SBX_OUTCOME_SIGNALED : SBX_OUTCOME_EXITED;
+	if (s->imposed != SBX_OUTCOME_EXITED) {
+		report->outcome = s->imposed;
+	} else if (limit) {
+		report->outcome = SBX_OUTCOME_LIMIT;
+		report->limit = (char *)limit;
+	}
+	if (s->imposed == SBX_OUTCOME_TIMEOUT)
+		report->limit = "limits.timeout";
+	report->cpu_us = s->done.cpu_us;
+	report->max_rss_kb = s->done.max_rss_kb;
+	report->leftovers = s->done.leftovers > 0 ? s->done.leftovers : 0;
+	return 0;
+}
+
+static int start_init(struct supervisor *s, sbx_error **err)
+{
+	struct run *run = s->run;
+	int ends[2];
+
+	if (!channel_open(ends))
+		return error_errno(err, SBX_ESETUP, "cannot make a socket");
+	platform_adopt_orphans();
+	s->init = platform_fork_init(run, err);
+	if (s->init < 0)
+		return SBX_ESETUP;
+	if (s->init == 0) {
+		/* Nothing that leads to the host may be held inside. */
+		int channel = dup2(ends[1], STDERR_FILENO + 1);
+
+		if (channel < 0 || fcntl(channel, F_SETFD, FD_CLOEXEC) < 0 ||
+		    !platform_close_from(channel + 1))
+			_exit(1);
+		init_main(run, channel);
+	}
+	fd_close(&ends[1]);
+	streams_release(run->control < 0);
+	s->polled[AT_CHANNEL] = (struct pollfd){ends[0], POLLIN, 0};
+	s->polled[AT_LISTENER] = (struct pollfd){-1, POLLIN, 0};
+	s->polled[AT_SIGNALS] = (struct pollfd){signals_catch(true), POLLIN, 0};
+	s->polled[AT_CONTROL] = (struct pollfd){run->control, POLLIN, 0};
+	s->polled[AT_HOST] = (struct pollfd){run->host, POLLIN, 0};
+	if (s->polled[AT_SIGNALS].fd < 0 || !fd_set_nonblocking(ends[0])) {
+		s->failure = (struct note){NOTE_FAILED, errno, .text = "cannot watch the sandbox"};
+		s->over = true;
+	}
+	if (run->control < 0 && run->terminal >= 0)
+		signals_allow_stop();
+	return 0;
+}
+
+static int prepare(struct supervisor *s, sbx_error **err)
+{
+	struct run *run = s->run;
+	int rc = 0;
+
+	/* Were it ignored, as the host may have left it, children would vanish unreported. */
+	signal(SIGCHLD, SIG_DFL);
+	if (getrlimit(RLIMIT_NOFILE, &run->open_files) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot read the limit on open files");
+	/* Building the mounts holds a descriptor for each writable path. */
+	setrlimit(RLIMIT_NOFILE,
+		  &(struct rlimit){run->open_files.rlim_max, run->open_files.rlim_max});
+	run->denials =
+		(struct denial_log){.plan = &run->plan, .view = &run->view, .report = &run->report};
+	if (run->plan.backend > SBX_BACKEND_ULIMIT)
+		rc = view_bind(&run->plan, VIEW_LAUNCH, &run->view, &run->report.warning, err);
+	if (rc == 0)
+		rc = streams_open(&s->streams, run, err);
+	if (rc == 0)
+		terminal_attach(run);
+	return rc;
+}
+
+int supervise(struct run *run, sbx_error **err)
+{
+	struct supervisor s = {.run = run, .deadline = CLOCK_NEVER};
+	struct report *report = &run->report;
+	int64_t began = clock_now();
+	int rc = prepare(&s, err);
+
+	if (rc < 0 || (rc = start_init(&s, err)) < 0)
+		return rc;
+	if (run->plan.timeout_ms)
+		s.deadline = clock_after(run->plan.timeout_ms);
+	while (!s.over)
+		serve(&s);
+	report->wall_us = clock_now() - began;
+	if (!s.done.type)
+		kill(s.init, SIGKILL);
+	while (waitpid(s.init, NULL, 0) < 0 && errno == EINTR)
+		;
+	tree_end();
+	terminal_restore(run);
+	if (!streams_finish(&s.streams))
+		return error_nomem(err);
+	rc = conclude(&s, err);
+	if (rc == 0 && run->view.count && !report->observed && report_status(report) != 0)
+		for (int i = 0; i < 2; i++)
+			infer_denials(&run->denials, report->output[i].data,
+				      report->output[i].length);
+	if (rc == 0)
+		denial_log_close(&run->denials);
+	return rc;
+}

@@ -1,0 +1,14 @@
+/* Sharing the host's terminal with the command. */
+#ifndef HELPER_TERMINAL_H
+#define HELPER_TERMINAL_H
+
+#include "helper/run.h"
+
+/* Decides whether the command joins the host's job, and if not takes the helper out of it. */
+void terminal_attach(struct run *run);
+/* Puts the host's job in the foreground. */
+bool terminal_take_back(const struct run *run);
+/* Does that if a shell inside took the terminal and died with it. */
+void terminal_restore(const struct run *run);
+
+#endif
