@@ -1,0 +1,139 @@
+/* The Linux back end: namespaces, Landlock and seccomp, applied by the helper. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "backend/backend.h"
+#include "plan/launch.h"
+#include "plan/report.h"
+#include "plan/rule.h"
+#include "version.h"
+
+/* The first Landlock ABI that can refuse truncation, and connections to named sockets. */
+enum {
+	ABI_TRUNCATE = 3,
+	ABI_SOCKETS = 9
+};
+
+/* A shortage says nothing about what the host can do, and must not be remembered as if it did. */
+static bool is_passing(int64_t cause)
+{
+	return cause == ENOMEM || cause == EAGAIN || cause == EMFILE || cause == ENFILE;
+}
+
+/* Builds a whole sandbox, since on some hosts the namespaces appear and a later step fails. */
+static int rehearse(const sbx_policy *policy, const struct host *host, bool namespaces,
+		    struct features *features, sbx_error **err)
+{
+	struct plan plan = {
+		.version = VERSION,
+		.backend = SBX_BACKEND_SECCOMP,
+		.rehearsal = true,
+		.workspace = "/",
+		.cwd = "/",
+		.namespaces = namespaces,
+		.landlock_abi = policy_number(policy, KEY_LANDLOCK_ABI),
+	};
+	struct report report = {0};
+	sbx_error *error = NULL;
+	struct launch launch;
+	int rc = rule_add(&plan, &(struct rule){RULE_READ, FROM_DEFAULT, 0, -1, "/"})
+			 ? launch_start(host->helper, &plan, NULL, &launch, &error)
+			 : error_nomem(&error);
+
+	if (rc == 0) {
+		while ((rc = report_receive(launch.control, &report, &error)) > 0)
+			;
+		launch_close(&launch);
+	}
+	if (rc == 0) {
+		features->available = true;
+		features->namespaces = namespaces;
+		features->landlock_abi = (int)report.landlock_abi;
+	} else if (rc == SBX_ESETUP && !is_passing(report.cause)) {
+		snprintf(features->lack, sizeof(features->lack), "%s", error->message);
+		rc = 0;
+	} else {
+		error_store(err, rc, "%s", error->message);
+	}
+	error_free(error);
+	report_clear(&report);
+	strv_clear(&plan.rule);
+	return rc;
+}
+
+static int probe(const sbx_policy *policy, const struct host *host, struct features *features,
+		 sbx_error **err)
+{
+	int rc = 0;
+
+	if (policy_number(policy, KEY_NAMESPACES) == NAMESPACES_OFF)
+		snprintf(features->lack, sizeof(features->lack), "linux.namespaces is off");
+	else
+		rc = rehearse(policy, host, true, features, err);
+	return rc < 0 || features->available ? rc : rehearse(policy, host, false, features, err);
+}
+
+static int64_t guarantees(const sbx_policy *policy, const struct features *features)
+{
+	bool wants_private = policy_states(policy, KEY_LOOPBACK) &&
+			     policy_number(policy, KEY_LOOPBACK) == LOOPBACK_PRIVATE;
+	int64_t set = GUARANTEE_RLIMITS;
+	int abi = features->landlock_abi;
+
+	if (features->namespaces)
+		set |= BIT(GUARANTEE_METADATA) | BIT(GUARANTEE_PROTECT) | BIT(GUARANTEE_PROCESS) |
+		       BIT(GUARANTEE_CLEANUP);
+	/* A read-only mount lets a named pipe be written, so Landlock is needed either way. */
+	if (abi >= (features->namespaces ? 1 : ABI_TRUNCATE))
+		set |= BIT(GUARANTEE_WRITE);
+	if ((abi > 0 || !policy_states(policy, KEY_READ)) &&
+	    (features->namespaces || (abi > 0 && !policy->settings[KEY_DENY].count)))
+		set |= BIT(GUARANTEE_READ);
+	if (features->namespaces || !wants_private)
+		set |= BIT(GUARANTEE_NETWORK);
+	if (abi >= ABI_SOCKETS)
+		set |= BIT(GUARANTEE_SOCKETS);
+	return set;
+}
+
+static void remedy(enum guarantee guarantee, const struct features *features, struct buf *text)
+{
+	bool by_landlock = guarantee == GUARANTEE_WRITE ||
+			   (guarantee == GUARANTEE_READ && !features->landlock_abi);
+
+	if (guarantee >= GUARANTEE_MOUNTS)
+		buf_addf(text, "not supported by this release");
+	else if (guarantee == GUARANTEE_SOCKETS)
+		buf_addf(text, "needs Landlock ABI %d (Linux 7.1), and ABI %d is in use",
+			 ABI_SOCKETS, features->landlock_abi);
+	else if (by_landlock)
+		buf_addf(text, "needs Landlock ABI %s enabled at boot, and ABI %d is in use",
+			 features->namespaces ? "1 (Linux 5.13)" : "3 (Linux 6.2)",
+			 features->landlock_abi);
+	else
+		buf_addf(text, "needs user namespaces (%s); allow them for sbx-helper",
+			 features->lack);
+}
+
+static int transform(const sbx_policy *policy, const struct features *features, struct plan *plan,
+		     struct strv *warnings, sbx_error **err)
+{
+	plan->observe = policy_number(policy, KEY_DENIALS) == DENIALS_OBSERVE;
+	plan->namespaces = features->namespaces;
+	plan->landlock_abi = features->landlock_abi;
+	plan->network = policy_number(policy, KEY_NETWORK);
+	plan->loopback = policy_number(policy, KEY_LOOPBACK);
+	if (plan->network || plan->namespaces || plan->loopback != LOOPBACK_PRIVATE)
+		return 0;
+	plan->loopback = LOOPBACK_NONE;
+	if (!strv_add(warnings, "loopback: none is in force, since a private one needs namespaces"))
+		return error_nomem(err);
+	return 0;
+}
+
+const struct backend backend_seccomp = {
+	.probe = probe,
+	.guarantees = guarantees,
+	.remedy = remedy,
+	.transform = transform,
+};

@@ -1,0 +1,92 @@
+/* The public objects, as the files of this folder see them. */
+#ifndef CORE_CORE_H
+#define CORE_CORE_H
+
+#include <stdatomic.h>
+
+#include "backend/backend.h"
+#include "plan/report.h"
+
+#define SBX_EXPORT __attribute__((visibility("default")))
+
+/* Refuses a NULL where the caller must pass something. */
+#define REQUIRE(argument)                                                                          \
+	do {                                                                                       \
+		if (!(argument))                                                                   \
+			return error_set(err, SBX_EINVAL, "%s: %s is NULL", __func__, #argument);  \
+	} while (0)
+
+struct stream {
+	sbx_stream_mode mode;
+	int fd; /* our own duplicate, which takes the place of mode; or -1 */
+};
+
+struct sbx_spec {
+	struct strv argv;
+	struct strv env; /* NAME=VALUE sets, and a bare NAME removes */
+	struct strv grants;
+	char *arg0;
+	char *cwd;
+	char *justification;
+	int64_t timeout_ms;
+	int64_t preference;
+	int64_t risk;
+	int64_t rows; /* 0 without a terminal */
+	int64_t columns;
+	struct buf input;
+	struct stream streams[3];
+};
+
+struct sbx_manager {
+	atomic_size_t users; /* the host, and each ExecEnv */
+	sbx_policy *policy;
+	struct host host;
+	struct plan plan; /* the path rules */
+	struct strv env;
+	struct strv warnings;
+	/* Filled on first use without a lock, which a fork of the host could find taken. */
+	struct features *_Atomic features[BACKEND_COUNT];
+};
+
+struct sbx_exec_env {
+	sbx_manager *manager;
+	sbx_spec *spec;
+	struct plan plan;
+	struct strv markers;
+	struct strv waived;
+	struct strv warnings;
+	struct exported *_Atomic exported; /* filled on first use */
+};
+
+struct sbx_result {
+	sbx_backend backend;
+	struct strv waived;
+	struct strv warnings;
+	struct report report;
+};
+
+struct selection {
+	sbx_backend backend;
+	const struct features *features;
+	int64_t gives;
+	int64_t waived;	 /* needed, and not given */
+	int64_t skipped; /* best effort, and not given */
+};
+
+/* NULL for one that this release lacks. */
+const struct backend *backend_get(sbx_backend backend);
+int select_backend(sbx_manager *manager, const sbx_spec *spec, struct selection *selection,
+		   sbx_error **err);
+
+int manager_features(sbx_manager *manager, sbx_backend backend, const struct features **features,
+		     sbx_error **err);
+int manager_need_helper(const sbx_manager *manager, sbx_error **err);
+/* Fills in the host's helper and own_files. */
+int locate_helper(const sbx_policy *policy, struct host *host, sbx_error **err);
+
+int spec_copy(const sbx_spec *spec, sbx_spec **copy, sbx_error **err);
+int spec_check_size(unsigned int rows, unsigned int columns, sbx_error **err);
+/* With an empty report. NULL without memory. */
+sbx_result *result_new(const sbx_exec_env *env);
+
+#endif

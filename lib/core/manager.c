@@ -1,0 +1,120 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/core.h"
+
+static int check_agreement(const sbx_policy *policy, sbx_error **err)
+{
+	if (policy_is_unconfined(policy) &&
+	    policy_number(policy, KEY_BACKEND) > CHOOSE_NAMED + SBX_BACKEND_ULIMIT)
+		return policy_error(policy, policy_line(policy, KEY_BACKEND), "backend",
+				    "an isolating back end contradicts a mode that asks for none",
+				    err);
+	if (policy_number(policy, KEY_NETWORK) && policy_states(policy, KEY_LOOPBACK) &&
+	    policy_number(policy, KEY_LOOPBACK) != LOOPBACK_HOST)
+		return policy_error(policy, policy_line(policy, KEY_LOOPBACK), "loopback",
+				    "with network: on, the loopback is the host's", err);
+	return 0;
+}
+
+static int compile(sbx_manager *manager, sbx_error **err)
+{
+	const sbx_policy *policy = manager->policy;
+	int rc = check_agreement(policy, err);
+
+	if (rc < 0)
+		return rc;
+	if (!strv_add_all(&manager->warnings, strv_items(&policy->warnings)) ||
+	    !policy_compile_env(policy, &manager->host, &manager->env))
+		return error_nomem(err);
+	return policy_compile_paths(policy, &manager->host, &manager->plan, &manager->warnings,
+				    err);
+}
+
+static sbx_manager *manager_alloc(const sbx_policy *policy)
+{
+	sbx_manager *manager = calloc(1, sizeof(*manager));
+
+	if (!manager)
+		return NULL;
+	atomic_init(&manager->users, 1);
+	manager->policy = policy_copy(policy);
+	if (manager->policy)
+		return manager;
+	free(manager);
+	return NULL;
+}
+
+static int finish(int rc, sbx_manager *made, sbx_manager **manager, sbx_error **err)
+{
+	if (rc == 0)
+		rc = compile(made, err);
+	if (rc < 0)
+		sbx_manager_free(made);
+	else
+		*manager = made;
+	return rc;
+}
+
+SBX_EXPORT int sbx_manager_new(const sbx_policy *policy, sbx_manager **manager, sbx_error **err)
+{
+	sbx_manager *made;
+	int rc;
+
+	REQUIRE(policy);
+	REQUIRE(manager);
+	made = manager_alloc(policy);
+	rc = made ? host_capture(policy, &made->host, err) : error_nomem(err);
+	if (rc == 0)
+		rc = locate_helper(policy, &made->host, err);
+	return finish(rc, made, manager, err);
+}
+
+SBX_EXPORT void sbx_manager_free(sbx_manager *manager)
+{
+	if (!manager || atomic_fetch_sub(&manager->users, 1) > 1)
+		return;
+	for (int i = 0; i < BACKEND_COUNT; i++)
+		free(manager->features[i]);
+	strv_clear(&manager->warnings);
+	strv_clear(&manager->env);
+	plan_clear(&manager->plan);
+	host_clear(&manager->host);
+	policy_free(manager->policy);
+	free(manager);
+}
+
+static int probe(const sbx_manager *manager, sbx_backend backend, struct features *features,
+		 sbx_error **err)
+{
+	int rc;
+
+	if (!backend_get(backend)) {
+		snprintf(features->lack, sizeof(features->lack), "not supported by this release");
+		return 0;
+	}
+	rc = backend == SBX_BACKEND_NONE ? 0 : manager_need_helper(manager, err);
+	return rc < 0 ? rc
+		      : backend_get(backend)->probe(manager->policy, &manager->host, features, err);
+}
+
+int manager_features(sbx_manager *manager, sbx_backend backend, const struct features **features,
+		     sbx_error **err)
+{
+	struct features *known = manager->features[backend], *found;
+	int rc;
+
+	if (!known) {
+		found = calloc(1, sizeof(*found));
+		rc = found ? probe(manager, backend, found, err) : error_nomem(err);
+		if (rc == 0 &&
+		    atomic_compare_exchange_strong(&manager->features[backend], &known, found))
+			known = found;
+		else
+			free(found);
+		if (rc < 0)
+			return rc;
+	}
+	*features = known;
+	return 0;
+}

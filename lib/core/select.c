@@ -1,0 +1,199 @@
+/* Choosing a back end: what the policy needs must be among what it gives. */
+#include <string.h>
+
+#include "core/core.h"
+
+#ifdef __APPLE__
+#define NATIVE_BACKEND SBX_BACKEND_SEATBELT
+#else
+#define NATIVE_BACKEND SBX_BACKEND_SECCOMP
+#endif
+
+const struct backend *backend_get(sbx_backend backend)
+{
+	static const struct backend *const table[BACKEND_COUNT] = {&backend_none, &backend_ulimit,
+								   &backend_seccomp};
+
+	return table[backend];
+}
+
+SBX_EXPORT const char *sbx_backend_name(sbx_backend backend)
+{
+	return (unsigned int)backend < BACKEND_COUNT ? backend_choices[CHOOSE_NAMED + backend]
+						     : NULL;
+}
+
+SBX_EXPORT int sbx_backend_parse(const char *name, sbx_backend *backend, sbx_error **err)
+{
+	int at;
+
+	REQUIRE(name);
+	REQUIRE(backend);
+	at = key_find_choice(backend_choices, name);
+	if (at < CHOOSE_NAMED)
+		return error_set(
+			err, SBX_EINVAL,
+			"\"%s\" is no back end: expected none, ulimit, seccomp, seatbelt or "
+			"docker",
+			name);
+	*backend = (sbx_backend)(at - CHOOSE_NAMED);
+	return 0;
+}
+
+SBX_EXPORT int sbx_backend_level(sbx_backend backend)
+{
+	static const int levels[BACKEND_COUNT] = {0, 1, 2, 2, 3};
+
+	return (unsigned int)backend < BACKEND_COUNT ? levels[backend] : -1;
+}
+
+SBX_EXPORT int sbx_detect(sbx_manager *manager, sbx_backend *backend, sbx_error **err)
+{
+	const struct features *features;
+	int candidate = BACKEND_COUNT, rc;
+
+	REQUIRE(manager);
+	REQUIRE(backend);
+	do
+		rc = manager_features(manager, (sbx_backend)--candidate, &features, err);
+	while (rc == 0 && !features->available);
+	if (rc == 0)
+		*backend = (sbx_backend)candidate;
+	return rc;
+}
+
+static int pick(sbx_manager *manager, const struct needs *needs, sbx_backend *backend,
+		sbx_error **err)
+{
+	const sbx_policy *policy = manager->policy;
+	int64_t choice = policy_number(policy, KEY_BACKEND);
+
+	if (choice >= CHOOSE_NAMED)
+		*backend = (sbx_backend)(choice - CHOOSE_NAMED);
+	else if (policy_is_unconfined(policy))
+		*backend = (needs->all & GUARANTEE_LIMITS) || policy_states(policy, KEY_TIMEOUT)
+				   ? SBX_BACKEND_ULIMIT
+				   : SBX_BACKEND_NONE;
+	else if (choice == CHOOSE_STRONGEST)
+		return sbx_detect(manager, backend, err);
+	else
+		*backend = NATIVE_BACKEND;
+	return 0;
+}
+
+/* Fills in the selection, and *missing with what stands in its way. */
+static int weigh(sbx_manager *manager, const struct needs *needs, sbx_backend backend, bool named,
+		 struct selection *selection, int64_t *missing, sbx_error **err)
+{
+	int64_t lacking, accepted = needs->waived;
+	int rc;
+
+	*selection = (struct selection){.backend = backend};
+	rc = manager_features(manager, backend, &selection->features, err);
+	if (rc < 0)
+		return rc;
+	if (selection->features->available)
+		selection->gives =
+			backend_get(backend)->guarantees(manager->policy, selection->features);
+	if (named && backend <= SBX_BACKEND_ULIMIT)
+		accepted |= ~needs->stated;
+	lacking = needs->all & ~selection->gives;
+	selection->skipped = lacking & needs->optional & ~needs->waived;
+	selection->waived = lacking & accepted & ~selection->skipped;
+	*missing = lacking & ~selection->waived & ~selection->skipped;
+	return 0;
+}
+
+/* Names each remedy once, after all the guarantees that it is for. */
+static void list_gaps(const struct selection *selection, int64_t missing, struct buf *text)
+{
+	struct buf remedies[GUARANTEE_COUNT] = {{0}};
+
+	for (int i = 0; i < GUARANTEE_COUNT; i++)
+		if (missing & BIT(i))
+			backend_get(selection->backend)
+				->remedy((enum guarantee)i, selection->features, &remedies[i]);
+	for (int i = 0; i < GUARANTEE_COUNT; i++) {
+		if (!(missing & BIT(i)))
+			continue;
+		for (int j = i; j < GUARANTEE_COUNT; j++)
+			if (missing & BIT(j) &&
+			    strcmp(buf_text(&remedies[i]), buf_text(&remedies[j])) == 0) {
+				buf_addf(text, "%s %s", j == i ? "" : ",", guarantee_names[j]);
+				missing &= ~BIT(j);
+			}
+		buf_addf(text, ": %s%s", buf_text(&remedies[i]), missing ? "; nor" : "");
+	}
+	for (int i = 0; i < GUARANTEE_COUNT; i++)
+		buf_clear(&remedies[i]);
+}
+
+static int refuse(sbx_manager *manager, const struct needs *needs,
+		  const struct selection *selection, int64_t missing, sbx_error **err)
+{
+	const char *name = sbx_backend_name(selection->backend);
+	struct buf text = {0};
+	int rc;
+
+	if (selection->features->available) {
+		buf_addf(&text, "fail-closed: %s cannot guarantee", name);
+		list_gaps(selection, missing, &text);
+		buf_addf(&text, ". To go without a guarantee, list it under waive");
+	} else {
+		buf_addf(&text, "fail-closed: %s is not available: %s", name,
+			 selection->features->lack);
+	}
+	for (int i = SBX_BACKEND_ULIMIT; i < BACKEND_COUNT; i++) {
+		struct selection other;
+
+		if (weigh(manager, needs, (sbx_backend)i, false, &other, &missing, NULL) == 0 &&
+		    other.features->available && !missing)
+			buf_addf(&text, ". Back end %s would do", sbx_backend_name((sbx_backend)i));
+	}
+	rc = text.failed ? error_nomem(err) : error_set(err, SBX_EUNSUPPORTED, "%s", text.data);
+	buf_clear(&text);
+	return rc;
+}
+
+int select_backend(sbx_manager *manager, const sbx_spec *spec, struct selection *selection,
+		   sbx_error **err)
+{
+	struct needs needs = policy_needs(manager->policy);
+	bool named = policy_number(manager->policy, KEY_BACKEND) >= CHOOSE_NAMED;
+	int64_t preference = spec ? spec->preference : SBX_PREFERENCE_AUTO, missing;
+	sbx_backend backend = SBX_BACKEND_NONE;
+	int rc = 0;
+
+	if (preference != SBX_PREFERENCE_FORBID)
+		rc = pick(manager, &needs, &backend, err);
+	else if (manager->policy->settings[KEY_DENY].count)
+		rc = error_set(
+			err, SBX_EREFUSED,
+			"the spec forbids a sandbox, and nothing overrides the policy's deny");
+	else
+		needs.waived = needs.all;
+	if (rc < 0 || (rc = weigh(manager, &needs, backend, named, selection, &missing, err)) < 0)
+		return rc;
+	if (!selection->features->available || missing)
+		return refuse(manager, &needs, selection, missing, err);
+	if (preference == SBX_PREFERENCE_REQUIRE && backend <= SBX_BACKEND_ULIMIT)
+		return error_set(
+			err, SBX_EUNSUPPORTED,
+			"fail-closed: the spec requires a sandbox, and %s isolates nothing",
+			sbx_backend_name(backend));
+	return 0;
+}
+
+SBX_EXPORT int sbx_select(sbx_manager *manager, const sbx_spec *spec, sbx_backend *backend,
+			  sbx_error **err)
+{
+	struct selection selection;
+	int rc;
+
+	REQUIRE(manager);
+	REQUIRE(backend);
+	rc = select_backend(manager, spec, &selection, err);
+	if (rc == 0)
+		*backend = selection.backend;
+	return rc;
+}

@@ -1,0 +1,138 @@
+/* sbx_transform(): a spec and a policy become a plan. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "core/core.h"
+#include "plan/view.h"
+#include "util/env.h"
+#include "util/path.h"
+#include "version.h"
+
+static int set_command(sbx_exec_env *env, sbx_error **err)
+{
+	const sbx_spec *spec = env->spec;
+	struct plan *plan = &env->plan;
+	struct stat st;
+
+	plan->cwd = spec->cwd ? path_join(plan->workspace, spec->cwd) : strdup(plan->workspace);
+	if (!plan->cwd || !strv_add_all(&plan->arg, strv_items(&spec->argv)) ||
+	    (spec->arg0 && !(plan->arg0 = strdup(spec->arg0))))
+		return error_nomem(err);
+	errno = ENOTDIR;
+	if (stat(plan->cwd, &st) < 0 || !S_ISDIR(st.st_mode))
+		return error_errno(err, SBX_EINVAL, "cwd: %s", plan->cwd);
+	if (spec->timeout_ms && (!plan->timeout_ms || spec->timeout_ms < plan->timeout_ms))
+		plan->timeout_ms = spec->timeout_ms;
+	return 0;
+}
+
+static bool set_environment(sbx_exec_env *env, const struct selection *selection)
+{
+	const sbx_manager *manager = env->manager;
+	int64_t mode = env->spec->preference == SBX_PREFERENCE_FORBID
+			       ? MODE_FULL_ACCESS
+			       : policy_number(manager->policy, KEY_MODE);
+	const struct markers markers = {
+		.backend = selection->backend == SBX_BACKEND_NONE
+				   ? NULL
+				   : sbx_backend_name(selection->backend),
+		.mode = key_table[KEY_MODE].choices[mode],
+		.network_disabled =
+			!policy_number(manager->policy, KEY_NETWORK) &&
+			(selection->backend > SBX_BACKEND_ULIMIT || mode == MODE_EXTERNAL),
+	};
+	struct strv *variables = &env->plan.env;
+	bool ok = strv_add_all(variables, strv_items(&manager->env));
+
+	if (ok && env_get(strv_items(variables), "PWD"))
+		ok = env_set(variables, "PWD", env->plan.cwd);
+	for (size_t i = 0; ok && i < env->spec->env.count; i++)
+		ok = env_apply(variables, env->spec->env.items[i]);
+	return ok && policy_set_markers(manager->policy, &manager->host, &markers, variables,
+					&env->markers);
+}
+
+static bool note_gaps(sbx_exec_env *env, const struct selection *selection)
+{
+	bool ok = strv_add_all(&env->warnings, strv_items(&env->manager->warnings));
+
+	for (int i = 0; ok && i < GUARANTEE_COUNT; i++) {
+		if (selection->waived & BIT(i))
+			ok = strv_add(&env->waived, guarantee_names[i]);
+		else if (selection->skipped & BIT(i))
+			ok = strv_addf(&env->warnings, "%s: %s cannot enforce it here",
+				       guarantee_names[i], sbx_backend_name(selection->backend));
+	}
+	return ok;
+}
+
+/* The helper binds the rules again at launch; this is to refuse and warn before then. */
+static int preview_rules(sbx_exec_env *env, sbx_error **err)
+{
+	struct view view;
+	int rc;
+
+	if (env->plan.backend <= SBX_BACKEND_ULIMIT) {
+		strv_clear(&env->plan.rule);
+		return 0;
+	}
+	rc = view_bind(&env->plan, VIEW_PREVIEW, &view, &env->warnings, err);
+	view_clear(&view);
+	return rc;
+}
+
+static int build(sbx_exec_env *env, sbx_error **err)
+{
+	const sbx_policy *policy = env->manager->policy;
+	struct plan *plan = &env->plan;
+	const struct backend *backend;
+	struct selection selection;
+	int rc = select_backend(env->manager, env->spec, &selection, err);
+
+	if (rc < 0)
+		return rc;
+	if (!record_copy(plan_fields, &env->manager->plan, plan) ||
+	    !(plan->version = strdup(VERSION)) || !note_gaps(env, &selection))
+		return error_nomem(err);
+	plan->backend = selection.backend;
+	plan->waived = policy_needs(policy).waived;
+	plan->unenforced = GUARANTEE_ISOLATION & ~selection.gives;
+	policy_compile_limits(policy, ~selection.gives, plan);
+	rc = set_command(env, err);
+	if (rc == 0 && !set_environment(env, &selection))
+		rc = error_nomem(err);
+	backend = backend_get(selection.backend);
+	if (rc == 0 && backend->transform)
+		rc = backend->transform(policy, selection.features, plan, &env->warnings, err);
+	return rc < 0 ? rc : preview_rules(env, err);
+}
+
+SBX_EXPORT int sbx_transform(sbx_manager *manager, const sbx_spec *spec, sbx_exec_env **env,
+			     sbx_error **err)
+{
+	sbx_exec_env *made;
+	int rc;
+
+	REQUIRE(manager);
+	REQUIRE(spec);
+	REQUIRE(env);
+	if (spec->grants.count || spec->preference == SBX_PREFERENCE_FORBID)
+		return error_set(
+			err, SBX_EREFUSED,
+			"the spec asks for more than the policy gives, and has no approval");
+	made = calloc(1, sizeof(*made));
+	if (!made)
+		return error_nomem(err);
+	atomic_fetch_add(&manager->users, 1);
+	made->manager = manager;
+	rc = spec_copy(spec, &made->spec, err);
+	if (rc == 0)
+		rc = build(made, err);
+	if (rc < 0)
+		sbx_exec_env_free(made);
+	else
+		*env = made;
+	return rc;
+}
