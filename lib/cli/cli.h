@@ -1,0 +1,52 @@
+/* What the subcommands share. All of them use libsbx through sbx.h alone. */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include <getopt.h>
+#include <stdio.h>
+
+#include "sbx.h"
+
+enum {
+	STATUS_FAILED = 125
+};
+
+/* A subcommand's own options have values from here up. */
+enum {
+	OPTION_OWN = 0x200
+};
+
+struct cli {
+	const char *usage;
+	bool json;	      /* errors go to standard output as JSON */
+	sbx_manager *manager; /* under the policy that the options describe */
+	char **operands;
+};
+
+/* argument is NULL for an option that takes none. */
+typedef void option_handler(void *context, int option, const char *argument);
+
+/* Reads the policy's options and the subcommand's own, and makes the manager. Exits on failure. */
+void cli_start(struct cli *cli, int argc, char **argv, const struct option *own,
+	       option_handler *handle, void *context);
+_Noreturn void cli_fail(const struct cli *cli, int code, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+/* Exits with *err if rc is a failure. */
+void cli_check(const struct cli *cli, int rc, sbx_error *const *err);
+/* Prints the line and frees it. */
+void cli_print_json(const struct cli *cli, char *json);
+/* Writes text that a command may have chosen, so that it cannot steer the terminal. */
+void cli_put_escaped(FILE *out, const char *text);
+/* The same, quoted for a shell if it has to be. */
+void cli_put_word(FILE *out, const char *word);
+
+/* Waits for the process, and passes on to it the signals that sbx gets meanwhile. */
+void relay_begin(const struct cli *cli);
+sbx_result *relay_wait(const struct cli *cli, sbx_process *process);
+/* Dies of Ctrl-C if the command did, since that is how a shell knows to end its loop. */
+void relay_end(const sbx_result *result);
+
+int run_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);
+
+#endif

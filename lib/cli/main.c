@@ -1,0 +1,42 @@
+#include <string.h>
+
+#include "cli/cli.h"
+
+static const struct {
+	const char *name;
+	int (*main)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{"run", run_main, "run a command under a policy"},
+	{"doctor", doctor_main, "show what each back end guarantees on this host"},
+	{0},
+};
+
+static void print_usage(FILE *out)
+{
+	fputs("usage: sbx COMMAND [OPTION]...\n\n", out);
+	for (size_t i = 0; commands[i].name; i++)
+		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+	fputs("\nSee sbx COMMAND --help, sbx(1) and sbx-policy(5).\n", out);
+}
+
+int main(int argc, char **argv)
+{
+	const char *name = argc > 1 ? argv[1] : "";
+
+	for (size_t i = 0; commands[i].name; i++)
+		if (strcmp(commands[i].name, name) == 0)
+			return commands[i].main(argc - 1, argv + 1);
+	if (strcmp(name, "--version") == 0) {
+		printf("sbx %s\n", sbx_version());
+		return 0;
+	}
+	if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0) {
+		print_usage(stdout);
+		return 0;
+	}
+	if (*name)
+		fprintf(stderr, "sbx: unknown command \"%s\"\n", name);
+	print_usage(stderr);
+	return STATUS_FAILED;
+}

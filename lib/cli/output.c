@@ -1,0 +1,113 @@
+/* Errors, and text that is safe to show. */
+#include <errno.h>
+#include <jansson.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cli.h"
+
+/* The length of the printable UTF-8 character at text, or 0. */
+static size_t printable_length(const char *text)
+{
+	unsigned char first = (unsigned char)text[0], second;
+	size_t length = 2 + (first >= 0xe0) + (first >= 0xf0);
+	json_t *valid;
+
+	if (first < 0x80)
+		return first >= ' ' && first != 0x7f;
+	second = (unsigned char)text[1];
+	if (strnlen(text, length) < length || (first == 0xc2 && second < 0xa0))
+		return 0;
+	valid = json_stringn(text, length);
+	json_decref(valid);
+	return valid ? length : 0;
+}
+
+static void put_escaped(FILE *out, const char *text, const char *also)
+{
+	while (*text) {
+		size_t length = printable_length(text);
+
+		if (length && strchr(also, *text))
+			fputc('\\', out);
+		if (length)
+			fwrite(text, 1, length, out);
+		else
+			fprintf(out, "\\x%02x", (unsigned char)*text);
+		text += length ? length : 1;
+	}
+}
+
+void cli_put_escaped(FILE *out, const char *text)
+{
+	put_escaped(out, text, "");
+}
+
+void cli_put_word(FILE *out, const char *word)
+{
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%";
+	const char *at = word;
+
+	if (*word && !word[strspn(word, plain)]) {
+		fputs(word, out);
+		return;
+	}
+	while (*at && *at != '\'' && printable_length(at))
+		at += printable_length(at);
+	fputs(*at ? "$'" : "'", out);
+	put_escaped(out, word, *at ? "'\\" : "");
+	fputc('\'', out);
+}
+
+static bool print_json_error(int code, const char *message)
+{
+	char *safe = NULL;
+	size_t length;
+	FILE *text = open_memstream(&safe, &length);
+	json_t *object = NULL;
+	bool printed;
+
+	if (text) {
+		cli_put_escaped(text, message);
+		if (fclose(text) == 0)
+			object = json_pack("{s:{s:s,s:s}}", "error", "code", sbx_error_name(code),
+					   "message", safe);
+	}
+	printed = json_dumpf(object, stdout, 0) == 0 && puts("") >= 0 && fflush(stdout) == 0;
+	json_decref(object);
+	free(safe);
+	return printed;
+}
+
+void cli_fail(const struct cli *cli, int code, const char *format, ...)
+{
+	char message[8192];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	if (!cli->json || !print_json_error(code, message)) {
+		fputs("sbx: ", stderr);
+		cli_put_escaped(stderr, message);
+		fputc('\n', stderr);
+	}
+	/* Without exit handlers, so that a leak checker does not mind what was still held. */
+	fflush(stdout);
+	_Exit(STATUS_FAILED);
+}
+
+void cli_check(const struct cli *cli, int rc, sbx_error *const *err)
+{
+	if (rc < 0)
+		cli_fail(cli, rc, "%s", sbx_error_message(*err));
+}
+
+void cli_print_json(const struct cli *cli, char *json)
+{
+	if (puts(json) < 0 || fflush(stdout) != 0)
+		cli_fail(cli, SBX_ESYSTEM, "cannot write the output: %s", strerror(errno));
+	sbx_string_free(json);
+}

@@ -1,0 +1,80 @@
+/* Passing signals on, so that sbx stands in for the command. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+
+static const int relayed[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, 0};
+static struct sigaction before[sizeof(relayed) / sizeof(relayed[0])];
+static volatile sig_atomic_t interrupted;
+static int ends[2] = {-1, -1};
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+	const char byte = (char)number;
+	const int saved = errno;
+#ifdef SI_KERNEL
+	const bool typed = info->si_code == SI_KERNEL && number != SIGHUP;
+#else
+	const bool typed = info->si_pid == 0 && number != SIGHUP;
+#endif
+
+	(void)context;
+	/* What is typed reaches the command by itself, since it is in the same job. */
+	if (typed && number == SIGINT)
+		interrupted = true;
+	if (!typed)
+		(void)!write(ends[1], &byte, 1);
+	errno = saved;
+}
+
+static bool open_pipe(void)
+{
+	int made[2];
+	bool ok = pipe(made) == 0;
+
+	/* Above the standard streams, which the command would inherit. */
+	for (int i = 0; ok && i < 2; i++) {
+		ends[i] = fcntl(made[i], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		ok = close(made[i]) == 0 && fcntl(ends[i], F_SETFL, O_NONBLOCK) == 0;
+	}
+	return ok;
+}
+
+void relay_begin(const struct cli *cli)
+{
+	const struct sigaction action = {.sa_sigaction = on_signal,
+					 .sa_flags = SA_SIGINFO | SA_RESTART};
+
+	if (ends[0] < 0 && !open_pipe())
+		cli_fail(cli, SBX_ESYSTEM, "cannot make a pipe: %s", strerror(errno));
+	for (size_t i = 0; relayed[i]; i++)
+		if (sigaction(relayed[i], NULL, &before[i]) == 0 && before[i].sa_handler != SIG_IGN)
+			sigaction(relayed[i], &action, NULL);
+}
+
+sbx_result *relay_wait(const struct cli *cli, sbx_process *process)
+{
+	struct pollfd polled[] = {{sbx_process_fd(process), POLLIN, 0}, {ends[0], POLLIN, 0}};
+	sbx_result *result = NULL;
+	sbx_error *err = NULL;
+	char number;
+
+	while (!polled[0].revents && (poll(polled, 2, -1) >= 0 || errno == EINTR))
+		while (read(ends[0], &number, 1) == 1)
+			sbx_process_signal(process, number, NULL);
+	cli_check(cli, sbx_process_wait(process, -1, &result, &err), &err);
+	for (size_t i = 0; relayed[i]; i++)
+		sigaction(relayed[i], &before[i], NULL);
+	return result;
+}
+
+void relay_end(const sbx_result *result)
+{
+	if (interrupted && sbx_result_signal(result) == SIGINT)
+		raise(SIGINT);
+}

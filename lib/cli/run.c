@@ -1,0 +1,127 @@
+/* sbx run */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+
+enum {
+	OPTION_CWD = OPTION_OWN,
+	OPTION_RISK,
+	OPTION_DRY_RUN
+};
+
+static const char usage[] =
+	"usage: sbx run [OPTION]... [--] COMMAND [ARGUMENT]...\n\n"
+	"  --cwd DIR          start there, and not in the workspace\n"
+	"  --risk LEVEL       low, medium, high or critical\n"
+	"  --json             capture the output, and print the result as JSON\n"
+	"  --dry-run          print the ExecEnv as JSON, and run nothing\n";
+
+static const struct option options[] = {
+	{"cwd", required_argument, NULL, OPTION_CWD},
+	{"risk", required_argument, NULL, OPTION_RISK},
+	{"dry-run", no_argument, NULL, OPTION_DRY_RUN},
+	{0},
+};
+
+struct request {
+	struct cli cli;
+	const char *cwd;
+	sbx_risk risk;
+	bool dry_run;
+};
+
+static void take_option(void *context, int option, const char *argument)
+{
+	struct request *request = context;
+	sbx_error *err = NULL;
+
+	if (option == OPTION_CWD)
+		request->cwd = argument;
+	else if (option == OPTION_RISK)
+		cli_check(&request->cli, sbx_risk_parse(argument, &request->risk, &err), &err);
+	else
+		request->dry_run = true;
+}
+
+static sbx_spec *make_spec(const struct request *request)
+{
+	const struct cli *cli = &request->cli;
+	sbx_stream_mode output = cli->json ? SBX_STREAM_CAPTURE : SBX_STREAM_INHERIT;
+	sbx_spec *spec = NULL;
+	sbx_error *err = NULL;
+
+	if (!cli->operands[0])
+		cli_fail(cli, SBX_EINVAL, "no command to run; see sbx run --help");
+	cli_check(cli, sbx_spec_new((const char *const *)cli->operands, &spec, &err), &err);
+	cli_check(cli, sbx_spec_set_risk(spec, request->risk, &err), &err);
+	cli_check(cli, sbx_spec_set_stream(spec, SBX_STDIN, SBX_STREAM_INHERIT, &err), &err);
+	cli_check(cli, sbx_spec_set_stream(spec, SBX_STDOUT, output, &err), &err);
+	cli_check(cli, sbx_spec_set_stream(spec, SBX_STDERR, output, &err), &err);
+	if (request->cwd)
+		cli_check(cli, sbx_spec_set_cwd(spec, request->cwd, &err), &err);
+	return spec;
+}
+
+static size_t print_warnings(const char *const *warnings, size_t from)
+{
+	for (; warnings[from]; from++) {
+		fputs("sbx: warning: ", stderr);
+		cli_put_escaped(stderr, warnings[from]);
+		fputc('\n', stderr);
+	}
+	return from;
+}
+
+static sbx_result *run_once(const struct cli *cli, const sbx_exec_env *env)
+{
+	size_t shown = cli->json ? 0 : print_warnings(sbx_exec_env_warnings(env), 0);
+	sbx_process *process = NULL;
+	sbx_error *err = NULL;
+	sbx_result *result;
+
+	relay_begin(cli);
+	cli_check(cli, sbx_spawn(env, &process, &err), &err);
+	result = relay_wait(cli, process);
+	sbx_process_free(process);
+	if (cli->json)
+		return result;
+	print_warnings(sbx_result_warnings(result), shown);
+	if (sbx_result_limit(result))
+		fprintf(stderr, "sbx: the command reached %s\n", sbx_result_limit(result));
+	return result;
+}
+
+int run_main(int argc, char **argv)
+{
+	struct request request = {.cli = {.usage = usage}};
+	const struct cli *cli = &request.cli;
+	sbx_exec_env *env = NULL;
+	sbx_error *err = NULL;
+	sbx_result *result = NULL;
+	char *json = NULL;
+	sbx_spec *spec;
+	int status = 0;
+
+	cli_start(&request.cli, argc, argv, options, take_option, &request);
+	spec = make_spec(&request);
+	cli_check(cli, sbx_transform(cli->manager, spec, &env, &err), &err);
+	if (request.dry_run)
+		cli_check(cli, sbx_exec_env_json(env, &json, &err), &err);
+	else
+		result = run_once(cli, env);
+	if (result && cli->json)
+		cli_check(cli, sbx_result_json(result, &json, &err), &err);
+	if (json)
+		cli_print_json(cli, json);
+	if (result) {
+		status = sbx_result_status(result);
+		relay_end(result);
+	}
+	sbx_result_free(result);
+	sbx_exec_env_free(env);
+	sbx_spec_free(spec);
+	sbx_manager_free(cli->manager);
+	return status;
+}
