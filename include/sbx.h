@@ -181,7 +181,8 @@ const char *sbx_exec_env_justification(const sbx_exec_env *env);
 const char *const *sbx_exec_env_waived(const sbx_exec_env *env);
 const char *const *sbx_exec_env_warnings(const sbx_exec_env *env);
 int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error **err);
-/* For a host that ran the command itself: does its output show an access that the policy refuses? */
+/* For a host that ran the command itself: does its output show an access that the policy refuses?
+ */
 bool sbx_likely_denied(const sbx_exec_env *env, int exit_code, const char *output, size_t length);
 void sbx_exec_env_free(sbx_exec_env *env);
 
