@@ -30,6 +30,7 @@ typedef struct sbx_exec_env sbx_exec_env;
 typedef struct sbx_process sbx_process;
 typedef struct sbx_result sbx_result;
 typedef struct sbx_denial sbx_denial;
+typedef struct sbx_verdict sbx_verdict;
 
 /* The release of the library that is loaded, as "MAJOR.MINOR.PATCH". */
 const char *sbx_version(void);
@@ -123,6 +124,11 @@ int sbx_spec_set_risk(sbx_spec *spec, sbx_risk risk, sbx_error **err);
 int sbx_spec_set_justification(sbx_spec *spec, const char *justification, sbx_error **err);
 /* Asks to run with one more grant, such as "write=/srv/cache/". Needs approval. */
 int sbx_spec_request_grant(sbx_spec *spec, const char *grant, sbx_error **err);
+/* For an approver to read. The directory and the justification are NULL unless set. */
+const char *const *sbx_spec_argv(const sbx_spec *spec);
+const char *sbx_spec_cwd(const sbx_spec *spec);
+const char *sbx_spec_justification(const sbx_spec *spec);
+sbx_risk sbx_spec_risk(const sbx_spec *spec);
 void sbx_spec_free(sbx_spec *spec);
 
 /* "low", "medium", "high" or "critical"; NULL for any other value. */
@@ -156,6 +162,8 @@ int sbx_select(sbx_manager *manager, const sbx_spec *spec, sbx_backend *backend,
 int sbx_detect(sbx_manager *manager, sbx_backend *backend, sbx_error **err);
 /* What each back end guarantees on this host, and the remedy for each gap. */
 int sbx_doctor_json(sbx_manager *manager, char **json, sbx_error **err);
+/* The policy's audit log as an absolute path, or NULL. */
+const char *sbx_manager_audit_path(const sbx_manager *manager);
 
 /* ExecEnvs: sbx_exec_env(3) */
 
@@ -273,6 +281,44 @@ int64_t sbx_denial_count(const sbx_denial *denial);
 bool sbx_denial_routine(const sbx_denial *denial);
 /* "KEY=VALUE" that would allow the access, or NULL if none is fit to suggest. */
 const char *sbx_denial_grant(const sbx_denial *denial);
+
+/* Escalation: sbx_escalate(3) */
+
+/*
+ * Says whether spec may run with these grants added; "backend=none" stands for no sandbox at all.
+ * denied is the run that needed them, or NULL if the spec itself asks. The arguments are only
+ * lent. It is called on the thread of the call that needs the answer.
+ */
+typedef bool sbx_approver(void *context, const sbx_spec *spec, const char *const *grants,
+			  const sbx_result *denied);
+
+/* Set it before the manager is shared. Without one, every escalation is refused. */
+int sbx_manager_set_approver(sbx_manager *manager, sbx_approver *approver, void *context,
+			     sbx_error **err);
+/* Runs spec, and for as long as sbx_escalate() succeeds runs it again. Gives the last result. */
+int sbx_run_escalating(sbx_manager *manager, const sbx_spec *spec, sbx_result **result,
+		       sbx_error **err);
+/*
+ * Asks the approver for the grants that a denied run of env suggests, and makes the ExecEnv to
+ * retry with. Fails with SBX_EREFUSED if there is none, the answer is no, or retries are used up.
+ */
+int sbx_escalate(const sbx_exec_env *env, const sbx_result *denied, sbx_exec_env **retry,
+		 sbx_error **err);
+
+/* Asking without running: sbx_check(3) */
+
+/* target is a path, relative to the workspace; a program; or for SBX_OP_NETWORK, HOST[:PORT]. */
+int sbx_check(sbx_manager *manager, sbx_op op, const char *target, sbx_verdict **verdict,
+	      sbx_error **err);
+bool sbx_verdict_allowed(const sbx_verdict *verdict);
+/* The target with links and dots resolved. */
+const char *sbx_verdict_target(const sbx_verdict *verdict);
+/* The rule that decided, in words for a person. */
+const char *sbx_verdict_rule(const sbx_verdict *verdict);
+/* As for a denial. NULL if the access is allowed. */
+const char *sbx_verdict_grant(const sbx_verdict *verdict);
+int sbx_verdict_json(const sbx_verdict *verdict, char **json, sbx_error **err);
+void sbx_verdict_free(sbx_verdict *verdict);
 
 #ifdef __cplusplus
 }

@@ -43,10 +43,16 @@ void cli_put_word(FILE *out, const char *word);
 /* Waits for the process, and passes on to it the signals that sbx gets meanwhile. */
 void relay_begin(const struct cli *cli);
 sbx_result *relay_wait(const struct cli *cli, sbx_process *process);
-/* Dies of Ctrl-C if the command did, since that is how a shell knows to end its loop. */
-void relay_end(const sbx_result *result);
+/* Whether Ctrl-C was typed. */
+bool relay_interrupted(void);
+
+/* Says on out what was blocked, and with flags what would allow it. */
+void denials_print(FILE *out, const sbx_result *result, bool with_flags);
+/* An approver that asks on the terminal, which is its context. */
+sbx_approver denials_ask;
 
 int run_main(int argc, char **argv);
+int check_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 
 #endif

@@ -8,6 +8,7 @@ static const struct {
 	const char *summary;
 } commands[] = {
 	{"run", run_main, "run a command under a policy"},
+	{"check", check_main, "say whether a policy allows an access, and by which rule"},
 	{"doctor", doctor_main, "show what each back end guarantees on this host"},
 	{0},
 };

@@ -73,8 +73,7 @@ sbx_result *relay_wait(const struct cli *cli, sbx_process *process)
 	return result;
 }
 
-void relay_end(const sbx_result *result)
+bool relay_interrupted(void)
 {
-	if (interrupted && sbx_result_signal(result) == SIGINT)
-		raise(SIGINT);
+	return interrupted;
 }

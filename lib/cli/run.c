@@ -1,4 +1,5 @@
 /* sbx run */
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,19 +9,22 @@
 enum {
 	OPTION_CWD = OPTION_OWN,
 	OPTION_RISK,
-	OPTION_DRY_RUN
+	OPTION_DRY_RUN,
+	OPTION_ASK
 };
 
 static const char usage[] =
 	"usage: sbx run [OPTION]... [--] COMMAND [ARGUMENT]...\n\n"
 	"  --cwd DIR          start there, and not in the workspace\n"
 	"  --risk LEVEL       low, medium, high or critical\n"
+	"  --ask              after a denial, offer to run it again with just that allowed\n"
 	"  --json             capture the output, and print the result as JSON\n"
 	"  --dry-run          print the ExecEnv as JSON, and run nothing\n";
 
 static const struct option options[] = {
 	{"cwd", required_argument, NULL, OPTION_CWD},
 	{"risk", required_argument, NULL, OPTION_RISK},
+	{"ask", no_argument, NULL, OPTION_ASK},
 	{"dry-run", no_argument, NULL, OPTION_DRY_RUN},
 	{0},
 };
@@ -30,6 +34,7 @@ struct request {
 	const char *cwd;
 	sbx_risk risk;
 	bool dry_run;
+	bool ask;
 };
 
 static void take_option(void *context, int option, const char *argument)
@@ -41,6 +46,8 @@ static void take_option(void *context, int option, const char *argument)
 		request->cwd = argument;
 	else if (option == OPTION_RISK)
 		cli_check(&request->cli, sbx_risk_parse(argument, &request->risk, &err), &err);
+	else if (option == OPTION_ASK)
+		request->ask = true;
 	else
 		request->dry_run = true;
 }
@@ -93,6 +100,35 @@ static sbx_result *run_once(const struct cli *cli, const sbx_exec_env *env)
 	return result;
 }
 
+/* Replaces *env with each wider one that is approved. */
+static sbx_result *run_and_retry(const struct request *request, sbx_exec_env **env)
+{
+	const struct cli *cli = &request->cli;
+	FILE *terminal = request->ask ? fopen("/dev/tty", "r+e") : NULL;
+	sbx_exec_env *retry = NULL;
+	sbx_error *err = NULL;
+	sbx_result *result;
+
+	if (request->ask && !terminal)
+		cli_fail(cli, SBX_EINVAL, "--ask needs a terminal to ask on");
+	if (terminal)
+		cli_check(cli, sbx_manager_set_approver(cli->manager, denials_ask, terminal, &err),
+			  &err);
+	for (;;) {
+		result = run_once(cli, *env);
+		if (relay_interrupted() || sbx_escalate(*env, result, &retry, NULL) < 0)
+			break;
+		sbx_result_free(result);
+		sbx_exec_env_free(*env);
+		*env = retry;
+	}
+	if (terminal)
+		fclose(terminal);
+	if (!cli->json && sbx_result_denied(result))
+		denials_print(stderr, result, true);
+	return result;
+}
+
 int run_main(int argc, char **argv)
 {
 	struct request request = {.cli = {.usage = usage}};
@@ -110,14 +146,16 @@ int run_main(int argc, char **argv)
 	if (request.dry_run)
 		cli_check(cli, sbx_exec_env_json(env, &json, &err), &err);
 	else
-		result = run_once(cli, env);
+		result = run_and_retry(&request, &env);
 	if (result && cli->json)
 		cli_check(cli, sbx_result_json(result, &json, &err), &err);
 	if (json)
 		cli_print_json(cli, json);
 	if (result) {
 		status = sbx_result_status(result);
-		relay_end(result);
+		/* A shell ends its loop on Ctrl-C only if the program died of it. */
+		if (relay_interrupted() && sbx_result_signal(result) == SIGINT)
+			raise(SIGINT);
 	}
 	sbx_result_free(result);
 	sbx_exec_env_free(env);

@@ -44,13 +44,16 @@ struct sbx_manager {
 	struct plan plan; /* the path rules */
 	struct strv env;
 	struct strv warnings;
+	sbx_approver *approver;
+	void *approver_context;
 	/* Filled on first use without a lock, which a fork of the host could find taken. */
 	struct features *_Atomic features[BACKEND_COUNT];
 };
 
 struct sbx_exec_env {
-	sbx_manager *manager;
+	sbx_manager *manager; /* the host's, whose policy no grant has widened */
 	sbx_spec *spec;
+	int retries; /* how many escalations led here */
 	struct plan plan;
 	struct strv markers;
 	struct strv waived;
@@ -80,9 +83,19 @@ int select_backend(sbx_manager *manager, const sbx_spec *spec, struct selection 
 
 int manager_features(sbx_manager *manager, sbx_backend backend, const struct features **features,
 		     sbx_error **err);
+/* A manager for the same host, under the policy with those grants added. */
+int manager_widen(const sbx_manager *manager, const char *const *grants, sbx_manager **wider,
+		  sbx_error **err);
 int manager_need_helper(const sbx_manager *manager, sbx_error **err);
 /* Fills in the host's helper and own_files. */
 int locate_helper(const sbx_policy *policy, struct host *host, sbx_error **err);
+
+/* The grants that a spec asks for, with "backend=none" if it forbids a sandbox. */
+bool spec_list_requests(const sbx_spec *spec, struct strv *grants);
+/* Makes the ExecEnv as if every grant of the spec had been approved. */
+int transform(sbx_manager *manager, const sbx_spec *spec, sbx_exec_env **env, sbx_error **err);
+/* Refuses a grant that reaches into a denied path. */
+int check_grant(sbx_manager *manager, const char *grant, sbx_error **err);
 
 int spec_copy(const sbx_spec *spec, sbx_spec **copy, sbx_error **err);
 int spec_check_size(unsigned int rows, unsigned int columns, sbx_error **err);

@@ -1,7 +1,6 @@
 #include <stdlib.h>
 
 #include "core/core.h"
-#include "util/array.h"
 #include "version.h"
 
 SBX_EXPORT const char *sbx_version(void)
@@ -26,14 +25,7 @@ SBX_EXPORT const char *sbx_error_message(const sbx_error *error)
 
 SBX_EXPORT const char *sbx_error_name(int code)
 {
-#define NAME(constant) [-(constant)] = #constant
-	static const char *const names[] = {
-		NAME(SBX_EINVAL),	NAME(SBX_ENOMEM),  NAME(SBX_ESYSTEM), NAME(SBX_EPOLICY),
-		NAME(SBX_EUNSUPPORTED), NAME(SBX_EHELPER), NAME(SBX_ESETUP),  NAME(SBX_EREFUSED),
-		NAME(SBX_ETOOBIG),	NAME(SBX_EAGAIN),
-	};
-
-	return code < 0 && code > -(int)ARRAY_SIZE(names) ? names[-code] : NULL;
+	return error_name(code);
 }
 
 SBX_EXPORT void sbx_error_free(sbx_error *error)

@@ -4,6 +4,7 @@
 
 #include "core/core.h"
 #include "denial/infer.h"
+#include "plan/audit.h"
 #include "plan/launch.h"
 #include "util/env.h"
 #include "util/json.h"
@@ -94,6 +95,7 @@ SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **
 	};
 	size_t room = (size_t)sysconf(_SC_ARG_MAX);
 	const struct exported *exported;
+	int rc;
 
 	REQUIRE(env);
 	REQUIRE(argv);
@@ -106,6 +108,11 @@ SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **
 		return error_set(err, SBX_ETOOBIG,
 				 "the ExecEnv is too large for an argument list; sbx_run() and "
 				 "sbx_spawn() have no such limit");
+	/* No helper will be there to record the run itself. */
+	if (env->plan.backend == SBX_BACKEND_NONE &&
+	    (rc = audit_record(&(struct audit_entry){.plan = &env->plan, .outcome = "exported"},
+			       err)) < 0)
+		return rc;
 	*argv = strv_items(&exported->argv);
 	*envp = strv_items(&exported->envp);
 	return 0;
@@ -140,7 +147,7 @@ SBX_EXPORT int64_t sbx_exec_env_timeout(const sbx_exec_env *env)
 
 SBX_EXPORT const char *const *sbx_exec_env_grants(const sbx_exec_env *env)
 {
-	return strv_items(&env->spec->grants);
+	return strv_items(&env->plan.grant);
 }
 
 SBX_EXPORT const char *sbx_exec_env_justification(const sbx_exec_env *env)

@@ -70,6 +70,31 @@ SBX_EXPORT int sbx_manager_new(const sbx_policy *policy, sbx_manager **manager, 
 	return finish(rc, made, manager, err);
 }
 
+int manager_widen(const sbx_manager *manager, const char *const *grants, sbx_manager **wider,
+		  sbx_error **err)
+{
+	sbx_manager *made = manager_alloc(manager->policy);
+	int rc = made && host_copy(&manager->host, &made->host) ? 0 : error_nomem(err);
+
+	for (; rc == 0 && *grants; grants++)
+		rc = policy_widen(made->policy, *grants, err);
+	return finish(rc, made, wider, err);
+}
+
+SBX_EXPORT int sbx_manager_set_approver(sbx_manager *manager, sbx_approver *approver, void *context,
+					sbx_error **err)
+{
+	REQUIRE(manager);
+	manager->approver = approver;
+	manager->approver_context = context;
+	return 0;
+}
+
+SBX_EXPORT const char *sbx_manager_audit_path(const sbx_manager *manager)
+{
+	return manager->host.audit;
+}
+
 SBX_EXPORT void sbx_manager_free(sbx_manager *manager)
 {
 	if (!manager || atomic_fetch_sub(&manager->users, 1) > 1)

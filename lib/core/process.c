@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/core.h"
+#include "plan/audit.h"
 #include "plan/launch.h"
 #include "plan/wire.h"
 #include "util/clock.h"
@@ -12,10 +13,11 @@
 
 struct sbx_process {
 	struct launch launch;
-	pid_t owner;	    /* a fork of the host must not end the run by tidying up */
-	int streams[3];	    /* our ends */
-	int terminal;	    /* the master, or -1 */
-	sbx_result *result; /* until the host has it */
+	pid_t owner;	     /* a fork of the host must not end the run by tidying up */
+	int streams[3];	     /* our ends */
+	int terminal;	     /* the master, or -1 */
+	sbx_result *result;  /* until the host has it */
+	struct plan audited; /* a copy if there is a log, to record a failure with */
 };
 
 static int open_terminal(sbx_process *process, const sbx_spec *spec, bool whole, struct plan *plan,
@@ -102,27 +104,49 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool whole, sbx
 	return rc;
 }
 
-/* whole is for sbx_run(), where no one would read from a pipe. */
-static int start(const sbx_exec_env *env, bool whole, sbx_process **process, sbx_error **err)
+static int fail(const struct plan *plan, sbx_error *error, sbx_error **err)
 {
-	sbx_process *made;
+	audit_record(&(struct audit_entry){.plan = plan, .outcome = "error", .error = error}, NULL);
+	return error_pass(error, err);
+}
+
+static int begin(sbx_process *process, const sbx_exec_env *env, bool whole, sbx_error **err)
+{
 	int rc = env->plan.backend == SBX_BACKEND_NONE ? manager_need_helper(env->manager, err) : 0;
 
 	if (rc < 0)
 		return rc;
-	made = malloc(sizeof(*made));
+	process->result = result_new(env);
+	if (!process->result ||
+	    (env->plan.audit && !record_copy(plan_fields, &env->plan, &process->audited)))
+		return error_nomem(err);
+	rc = launch(process, env, whole, err);
+	if (rc == 0)
+		rc = report_receive(process->launch.control, &process->result->report, err);
+	if (rc == 0)
+		return error_set(err, SBX_EHELPER, "sbx-helper reported before it started");
+	return rc < 0 ? rc : 0;
+}
+
+/* whole is for sbx_run(), where no one would read from a pipe. */
+static int start(const sbx_exec_env *env, bool whole, sbx_process **process, sbx_error **err)
+{
+	sbx_process *made = malloc(sizeof(*made));
+	sbx_error *error = NULL;
+	int rc;
+
 	if (!made)
 		return error_nomem(err);
-	*made = (sbx_process){{0, -1, -1}, getpid(), {-1, -1, -1}, -1, result_new(env)};
-	rc = made->result ? launch(made, env, whole, err) : error_nomem(err);
-	if (rc == 0)
-		rc = report_receive(made->launch.control, &made->result->report, err);
-	if (rc > 0) {
-		*process = made;
-		return 0;
+	*made = (sbx_process){
+		.launch = {0, -1, -1}, .owner = getpid(), .streams = {-1, -1, -1}, .terminal = -1};
+	rc = begin(made, env, whole, &error);
+	if (rc < 0) {
+		sbx_process_free(made);
+		fail(&env->plan, error, err);
+		return rc;
 	}
-	sbx_process_free(made);
-	return rc < 0 ? rc : error_set(err, SBX_EHELPER, "sbx-helper reported before it started");
+	*process = made;
+	return 0;
 }
 
 SBX_EXPORT int sbx_spawn(const sbx_exec_env *env, sbx_process **process, sbx_error **err)
@@ -167,6 +191,7 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 				sbx_error **err)
 {
 	int64_t deadline = clock_after(milliseconds);
+	sbx_error *error = NULL;
 	sbx_result *finished;
 	int rc;
 
@@ -183,16 +208,17 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 	}
 	finished = process->result;
 	process->result = NULL;
-	while ((rc = report_receive(process->launch.control, &finished->report, err)) > 0)
+	while ((rc = report_receive(process->launch.control, &finished->report, &error)) > 0)
 		;
 	launch_reap(&process->launch);
 	if (rc == 0 && !strv_merge(&finished->warnings, strv_items(&finished->report.warning)))
-		rc = error_nomem(err);
-	if (rc < 0)
+		rc = error_nomem(&error);
+	if (rc < 0) {
 		sbx_result_free(finished);
-	else
-		*result = finished;
-	return rc;
+		return fail(&process->audited, error, err);
+	}
+	*result = finished;
+	return 0;
 }
 
 /* A bare header goes in one write, so threads cannot garble each other's. */
@@ -244,5 +270,6 @@ SBX_EXPORT void sbx_process_free(sbx_process *process)
 		fd_close(&process->streams[i]);
 	fd_close(&process->terminal);
 	sbx_result_free(process->result);
+	plan_clear(&process->audited);
 	free(process);
 }

@@ -174,7 +174,7 @@ SBX_EXPORT int sbx_result_json(const sbx_result *result, char **json, sbx_error 
 	output = result->report.output;
 	object = json_object();
 	ok = json_put_text(object, "backend", sbx_backend_name(result->backend)) &&
-	     report_put_ending(object, &result->report) &&
+	     report_put_ending(object, &result->report, "wall_ms") &&
 	     json_put_list(object, "waived", strv_items(&result->waived)) &&
 	     json_put_list(object, "warnings", strv_items(&result->warnings)) &&
 	     json_put_bytes(object, "stdout", buf_text(&output[0]), output[0].length) &&

@@ -230,6 +230,32 @@ SBX_EXPORT int sbx_spec_request_grant(sbx_spec *spec, const char *grant, sbx_err
 	return rc;
 }
 
+bool spec_list_requests(const sbx_spec *spec, struct strv *grants)
+{
+	return strv_add_all(grants, strv_items(&spec->grants)) &&
+	       (spec->preference != SBX_PREFERENCE_FORBID || strv_add(grants, "backend=none"));
+}
+
+SBX_EXPORT const char *const *sbx_spec_argv(const sbx_spec *spec)
+{
+	return strv_items(&spec->argv);
+}
+
+SBX_EXPORT const char *sbx_spec_cwd(const sbx_spec *spec)
+{
+	return spec->cwd;
+}
+
+SBX_EXPORT const char *sbx_spec_justification(const sbx_spec *spec)
+{
+	return spec->justification;
+}
+
+SBX_EXPORT sbx_risk sbx_spec_risk(const sbx_spec *spec)
+{
+	return (sbx_risk)spec->risk;
+}
+
 SBX_EXPORT const char *sbx_risk_name(sbx_risk risk)
 {
 	return risk >= SBX_RISK_LOW && risk <= SBX_RISK_CRITICAL ? risk_choices[risk - SBX_RISK_LOW]

@@ -1,12 +1,14 @@
-/* sbx_transform(): a spec and a policy become a plan. */
+/* transform(): a spec and a policy become a plan. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "core/core.h"
+#include "plan/audit.h"
 #include "plan/view.h"
 #include "util/env.h"
+#include "util/fd.h"
 #include "util/path.h"
 #include "version.h"
 
@@ -18,7 +20,10 @@ static int set_command(sbx_exec_env *env, sbx_error **err)
 
 	plan->cwd = spec->cwd ? path_join(plan->workspace, spec->cwd) : strdup(plan->workspace);
 	if (!plan->cwd || !strv_add_all(&plan->arg, strv_items(&spec->argv)) ||
-	    (spec->arg0 && !(plan->arg0 = strdup(spec->arg0))))
+	    (spec->arg0 && !(plan->arg0 = strdup(spec->arg0))) ||
+	    (spec->risk && !(plan->risk = strdup(sbx_risk_name(sbx_spec_risk(spec))))) ||
+	    (spec->justification && !(plan->justification = strdup(spec->justification))) ||
+	    !spec_list_requests(spec, &plan->grant))
 		return error_nomem(err);
 	errno = ENOTDIR;
 	if (stat(plan->cwd, &st) < 0 || !S_ISDIR(st.st_mode))
@@ -68,6 +73,47 @@ static bool note_gaps(sbx_exec_env *env, const struct selection *selection)
 	return ok;
 }
 
+static int apply_denied_commands(sbx_exec_env *env, sbx_error **err)
+{
+	const sbx_manager *manager = env->manager;
+	struct plan *plan = &env->plan;
+	const char *search = env_get(strv_items(&plan->env), "PATH");
+	const struct value *entry;
+	int rc;
+
+	if (!manager->policy->settings[KEY_COMMANDS_DENY].count)
+		return 0;
+	rc = policy_find_command(manager->policy, &manager->host, search, plan->cwd,
+				 plan->arg.items[0], &entry, err);
+	if (rc < 0)
+		return rc;
+	if (entry)
+		return error_set(err, SBX_EREFUSED,
+				 "commands.deny: %s: the policy does not let %s run", entry->text,
+				 plan->arg.items[0]);
+	if (plan->namespaces)
+		return policy_compile_commands(manager->policy, &manager->host, search, plan, err);
+	if (!strv_add(&env->warnings,
+		      "commands.deny: programs cannot be hidden here, so the command "
+		      "can still start them"))
+		return error_nomem(err);
+	return 0;
+}
+
+/* Before the rules are bound, so that the log exists and can be protected. */
+static int try_audit_log(const struct plan *plan, sbx_error **err)
+{
+	int fd;
+
+	if (!plan->audit)
+		return 0;
+	fd = audit_open(plan->audit, err);
+	if (fd < 0)
+		return fd;
+	fd_close(&fd);
+	return 0;
+}
+
 /* The helper binds the rules again at launch; this is to refuse and warn before then. */
 static int preview_rules(sbx_exec_env *env, sbx_error **err)
 {
@@ -106,30 +152,30 @@ static int build(sbx_exec_env *env, sbx_error **err)
 	backend = backend_get(selection.backend);
 	if (rc == 0 && backend->transform)
 		rc = backend->transform(policy, selection.features, plan, &env->warnings, err);
+	if (rc == 0)
+		rc = apply_denied_commands(env, err);
+	if (rc == 0)
+		rc = try_audit_log(plan, err);
 	return rc < 0 ? rc : preview_rules(env, err);
 }
 
-SBX_EXPORT int sbx_transform(sbx_manager *manager, const sbx_spec *spec, sbx_exec_env **env,
-			     sbx_error **err)
+int transform(sbx_manager *manager, const sbx_spec *spec, sbx_exec_env **env, sbx_error **err)
 {
-	sbx_exec_env *made;
-	int rc;
+	sbx_exec_env *made = calloc(1, sizeof(*made));
+	sbx_manager *wider = NULL;
+	int rc = made ? spec_copy(spec, &made->spec, err) : error_nomem(err);
 
-	REQUIRE(manager);
-	REQUIRE(spec);
-	REQUIRE(env);
-	if (spec->grants.count || spec->preference == SBX_PREFERENCE_FORBID)
-		return error_set(
-			err, SBX_EREFUSED,
-			"the spec asks for more than the policy gives, and has no approval");
-	made = calloc(1, sizeof(*made));
-	if (!made)
-		return error_nomem(err);
-	atomic_fetch_add(&manager->users, 1);
-	made->manager = manager;
-	rc = spec_copy(spec, &made->spec, err);
-	if (rc == 0)
+	for (size_t i = 0; rc == 0 && i < spec->grants.count; i++)
+		rc = check_grant(manager, spec->grants.items[i], err);
+	if (rc == 0 && spec->grants.count)
+		rc = manager_widen(manager, strv_items(&spec->grants), &wider, err);
+	if (rc == 0) {
+		made->manager = wider ? wider : manager;
 		rc = build(made, err);
+		made->manager = manager;
+		atomic_fetch_add(&manager->users, 1);
+	}
+	sbx_manager_free(wider);
 	if (rc < 0)
 		sbx_exec_env_free(made);
 	else

@@ -12,6 +12,7 @@
 #include "util/fd.h"
 #include "util/glob.h"
 #include "util/path.h"
+#include "util/program.h"
 #include "util/resolve.h"
 
 static const struct rule git_protect = {RULE_PROTECT, FROM_GIT, 0, -1, ".git"};
@@ -103,6 +104,13 @@ static int restrict_path(struct binder *b, const struct rule *rule, const char *
 				      .sealed = sealed});
 }
 
+static int hide_program(struct binder *b, const struct rule *rule)
+{
+	if (!program_identify(b->view->workspace, rule->path, &b->found))
+		return 0;
+	return add_node(b, rule, b->found.path, (struct node){.exists = true});
+}
+
 static int offer_grant(struct binder *b, const struct rule *rule, const char *path)
 {
 	struct grant *grant = array_grow(b->grants, b->grant_count, sizeof(*grant));
@@ -115,14 +123,14 @@ static int offer_grant(struct binder *b, const struct rule *rule, const char *pa
 	*grant = (struct grant){.rule = rule};
 	cause = follow(b, b->view->workspace, path, &grant->links);
 	grant->create = !cause && b->found.error == ENOENT && rule->kind == RULE_WRITE &&
-			rule->source == FROM_POLICY && path[strlen(path) - 1] == '/';
+			rule->source <= FROM_APPROVAL && path[strlen(path) - 1] == '/';
 	if (!cause && !grant->create)
 		cause = b->found.error;
 	if (cause) {
 		strv_clear(&grant->links);
 		if (cause == ENOMEM)
 			return error_nomem(b->err);
-		return rule->source == FROM_POLICY
+		return rule->source <= FROM_APPROVAL
 			       ? complain(b, rule, false, "skipped: ", strerror(cause))
 			       : 0;
 	}
@@ -156,6 +164,8 @@ static int bind_rule(struct binder *b, const struct rule *rule)
 {
 	int rc = 0;
 
+	if (rule->source == FROM_COMMANDS)
+		return hide_program(b, rule);
 	if (rule->glob_at >= 0 && b->purpose != VIEW_PREVIEW)
 		rc = bind_pattern(b, rule);
 	if (rc < 0)

@@ -31,6 +31,9 @@ enum guarantee {
 /* As `waive` spells them, then "limits" for all of those, then NULL. */
 extern const char *const guarantee_names[];
 
+/* By sbx_backend. */
+#define BACKEND_NAMES "none", "ulimit", "seccomp", "seatbelt", "docker"
+
 enum git_mode {
 	GIT_READ_ONLY,
 	GIT_COMMIT,
@@ -62,6 +65,11 @@ struct plan {
 	int64_t loopback;
 	int64_t waived;	    /* the guarantees that the policy can do without */
 	int64_t unenforced; /* those that the back end does not give */
+
+	char *audit;
+	char *risk;
+	char *justification;
+	struct strv grant; /* those that were approved */
 
 	int64_t observe;
 	int64_t namespaces;

@@ -5,14 +5,14 @@ static json_t *number_if(bool present, int64_t number)
 	return present ? json_integer(number) : json_null();
 }
 
-bool report_put_ending(json_t *object, const struct report *report)
+bool report_put_ending(json_t *object, const struct report *report, const char *time_key)
 {
 	return json_put_text(object, "outcome", outcome_names[report->outcome]) &&
 	       json_put(object, "exit_code",
 			number_if(report->exit_code >= 0, report->exit_code)) &&
 	       json_put(object, "signal", number_if(report->signal, report->signal)) &&
 	       json_put_text(object, "limit", report->limit) &&
-	       json_put(object, "wall_ms", json_real((double)report->wall_us / 1000)) &&
+	       json_put(object, time_key, json_real((double)report->wall_us / 1000)) &&
 	       json_put(object, "cpu_ms", json_real((double)report->cpu_us / 1000)) &&
 	       json_put(object, "max_rss_kb", json_integer(report->max_rss_kb)) &&
 	       json_put(object, "leftovers_killed", json_integer(report->leftovers));

@@ -153,6 +153,9 @@ void rule_describe(const struct plan *plan, const struct rule *rule, struct buf 
 	case FROM_GIT:
 		buf_addf(text, "git: %s", plan->git == GIT_WRITE ? "write" : "read-only");
 		break;
+	case FROM_COMMANDS:
+		buf_addf(text, "commands.deny: %s", rule->path);
+		break;
 	case FROM_SELF:
 		buf_addf(text, "always protected: %s", rule->path);
 		break;

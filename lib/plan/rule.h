@@ -17,6 +17,7 @@ enum rule_kind {
 
 enum rule_source {
 	FROM_POLICY,
+	FROM_APPROVAL,
 	FROM_DEFAULT,
 	FROM_WORKSPACE,
 	FROM_TMP,
@@ -24,6 +25,7 @@ enum rule_source {
 	FROM_SECRETS,
 	FROM_GIT,
 	FROM_SELF,
+	FROM_COMMANDS,
 	RULE_SOURCES,
 };
 

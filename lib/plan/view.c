@@ -37,6 +37,10 @@ static void work_out(struct node *node)
 	node->sealed |= parent->sealed;
 	if (parent->sealed)
 		return;
+	/* The policy may open a place inside a denied one, but no approval can. */
+	for (int kind = 0; kind < RULE_KINDS; kind++)
+		if (parent->denied && rules[kind] && rules[kind]->source == FROM_APPROVAL)
+			node->rules[kind] = NULL;
 	if (rules[RULE_SOCKET] && !node->denied)
 		node->socket_by = rules[RULE_SOCKET];
 	if (rules[RULE_READ] || rules[RULE_WRITE]) {
@@ -118,6 +122,18 @@ bool view_overrides_private(const struct node *node)
 		return true;
 	return node->denied &&
 	       (path_within(node->path, "/dev") || path_within(node->path, "/proc"));
+}
+
+bool view_opens_below(const struct view *view, const char *path)
+{
+	const struct node *node = view_find(view, path), *end = view->nodes + view->count;
+
+	while (node < end && path_compare(node->path, path) < 0)
+		node++;
+	for (; node < end && path_within(node->path, path); node++)
+		if (node->exists && !node->denied)
+			return true;
+	return false;
 }
 
 void view_clear(struct view *view)

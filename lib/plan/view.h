@@ -47,6 +47,8 @@ const struct node *view_find(const struct view *view, const char *path);
 bool view_movable(const struct view *view, const char *path);
 /* Whether a node applies even in a sandbox's own /dev or /proc. */
 bool view_overrides_private(const struct node *node);
+/* Whether anything at or below a canonical path is open again inside a denied folder. */
+bool view_opens_below(const struct view *view, const char *path);
 void view_clear(struct view *view);
 
 #endif

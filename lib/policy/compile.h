@@ -23,6 +23,14 @@ void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct pla
 /* The host's variables, filtered, with env.set applied. False without memory. */
 bool policy_compile_env(const sbx_policy *policy, const struct host *host, struct strv *env);
 
+/* Adds a rule for each place where a program under commands.deny may be; search may be NULL. */
+int policy_compile_commands(const sbx_policy *policy, const struct host *host, const char *search,
+			    struct plan *plan, sbx_error **err);
+/* Sets *entry to the one under commands.deny that covers a program, or to NULL. */
+int policy_find_command(const sbx_policy *policy, const struct host *host, const char *search,
+			const char *cwd, const char *program, const struct value **entry,
+			sbx_error **err);
+
 struct markers {
 	const char *backend; /* NULL for none */
 	const char *mode;

@@ -12,8 +12,13 @@
 #include "util/path.h"
 
 static const struct field host_fields[] = {
-	FIELD(host, env, LIST),	   FIELD(host, home, TEXT),	 FIELD(host, workspace, TEXT),
-	FIELD(host, helper, TEXT), FIELD(host, own_files, LIST), {0},
+	FIELD(host, env, LIST),
+	FIELD(host, home, TEXT),
+	FIELD(host, workspace, TEXT),
+	FIELD(host, helper, TEXT),
+	FIELD(host, audit, TEXT),
+	FIELD(host, own_files, LIST),
+	{0},
 };
 
 static bool find_home(struct host *host)
@@ -60,9 +65,15 @@ int host_locate(const struct host *host, const sbx_policy *policy, enum key key,
 
 int host_capture(const sbx_policy *policy, struct host *host, sbx_error **err)
 {
+	int rc;
+
 	if (!strv_add_all(&host->env, env_current()) || !find_home(host))
 		return error_nomem(err);
-	return host_locate(host, policy, KEY_WORKSPACE, &host->workspace, err);
+	rc = host_locate(host, policy, KEY_WORKSPACE, &host->workspace, err);
+	if (rc < 0 || !policy_states(policy, KEY_AUDIT))
+		return rc;
+	return host_expand(host, policy, KEY_AUDIT, policy->settings[KEY_AUDIT].values,
+			   host->workspace, &host->audit, err);
 }
 
 bool host_copy(const struct host *from, struct host *to)

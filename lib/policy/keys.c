@@ -8,7 +8,10 @@
 #define CHOICES(...) .type = TYPE_CHOICE, .choices = ((const char *const[]){__VA_ARGS__, NULL})
 
 const char *const backend_choices[] = {
-	"auto", "strongest", "none", "ulimit", "seccomp", "seatbelt", "docker", NULL,
+	"auto",
+	"strongest",
+	BACKEND_NAMES,
+	NULL,
 };
 
 const char *const risk_choices[] = {"low", "medium", "high", "critical", NULL};
@@ -48,7 +51,7 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_ENV_KEEP] = {"env.keep", TYPE_NAME, .list = true},
 	[KEY_ENV_SET] = {"env.set", TYPE_ASSIGNMENT, .list = true},
 	[KEY_MARKER_PREFIX] = {"env.marker_prefix", TYPE_NAME},
-	[KEY_COMMANDS_DENY] = {"commands.deny", TYPE_PATH, .list = true, .refused = -1},
+	[KEY_COMMANDS_DENY] = {"commands.deny", TYPE_PATH, .list = true},
 	[KEY_REQUIRE_FOR] = {"require_for", TYPE_CHOICE, .list = true, .choices = risk_choices,
 			     .refused = -1},
 	[KEY_WAIVE] = {"waive", TYPE_CHOICE, .list = true, .choices = guarantee_names},
@@ -62,7 +65,7 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_LANDLOCK_ABI] = {"linux.landlock_abi", TYPE_COUNT, .zero_ok = true,
 			      .fallback = INT32_MAX},
 	[KEY_RESIDENT] = {"linux.resident", TYPE_SWITCH, .refused = BIT(true)},
-	[KEY_AUDIT] = {"audit", TYPE_PATH, .refused = -1},
+	[KEY_AUDIT] = {"audit", TYPE_PATH},
 	[KEY_DEBUG] = {"debug", TYPE_SWITCH, .refused = BIT(true)},
 };
 

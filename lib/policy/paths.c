@@ -43,6 +43,8 @@ static int add_value(struct compiler *c, enum key key, struct rule rule, const s
 		return rc;
 	rule.path = path;
 	rule.line = value->line;
+	if (value->approved)
+		rule.source = FROM_APPROVAL;
 	rule.glob_at = -1;
 	/* Counted from the end: the home folder's own name is no pattern. */
 	if (fixed >= 0 && (key == KEY_DENY || rule.source == FROM_SYSTEM))
@@ -68,7 +70,8 @@ static int add_set(struct compiler *c, enum key key, enum rule_kind kind, int li
 
 	for (; rc == 0 && *path; path++)
 		if (**path != '~' || c->host->home)
-			rc = add_value(c, key, rule, &(struct value){(char *)*path, 0, line});
+			rc = add_value(c, key, rule,
+				       &(struct value){.text = (char *)*path, .line = line});
 	return rc;
 }
 
@@ -95,6 +98,8 @@ static int add_implied(struct compiler *c)
 		rc = add_plain(c, RULE_READ, FROM_DEFAULT, "/");
 	if (rc == 0 && c->policy->file)
 		rc = add_plain(c, RULE_PROTECT, FROM_SELF, c->policy->file);
+	if (rc == 0 && c->host->audit)
+		rc = add_plain(c, RULE_PROTECT, FROM_SELF, c->host->audit);
 	for (size_t i = 0; rc == 0 && i < c->host->own_files.count; i++)
 		rc = add_plain(c, RULE_PROTECT, FROM_SELF, c->host->own_files.items[i]);
 	if (rc < 0 || policy_number(c->policy, KEY_MODE) != MODE_WORKSPACE_WRITE)
@@ -153,6 +158,7 @@ int policy_compile_paths(const sbx_policy *policy, const struct host *host, stru
 	plan->git = policy_number(policy, KEY_GIT);
 	if (!(plan->workspace = strdup(host->workspace)) ||
 	    (host->home && !(plan->home = strdup(host->home))) ||
+	    (host->audit && !(plan->audit = strdup(host->audit))) ||
 	    (policy->file && !(plan->policy_file = strdup(policy->file))))
 		return error_nomem(err);
 	rc = add_implied(&c);

@@ -64,9 +64,17 @@ static bool store(struct setting *setting, bool append, struct value value)
 	return true;
 }
 
+static void setting_clear(struct setting *setting)
+{
+	for (size_t i = 0; i < setting->count; i++)
+		free(setting->values[i].text);
+	free(setting->values);
+	*setting = (struct setting){0};
+}
+
 int policy_put(sbx_policy *policy, enum key key, const char *text, int line, sbx_error **err)
 {
-	struct value value = {(char *)text, 0, line};
+	struct value value = {.text = (char *)text, .line = line};
 	struct buf why = {0};
 
 	if (!key_parse(key, text, &value.number, &why))
@@ -74,7 +82,7 @@ int policy_put(sbx_policy *policy, enum key key, const char *text, int line, sbx
 	return store(&policy->settings[key], key_table[key].list, value) ? 0 : error_nomem(err);
 }
 
-int policy_assign(sbx_policy *policy, const char *assignment, sbx_error **err)
+int policy_key_of(const sbx_policy *policy, const char *assignment, sbx_error **err)
 {
 	size_t length = strcspn(assignment, "=");
 	char *name;
@@ -85,7 +93,25 @@ int policy_assign(sbx_policy *policy, const char *assignment, sbx_error **err)
 	name = strndup(assignment, length);
 	key = name ? policy_find_key(policy, 0, name, err) : error_nomem(err);
 	free(name);
-	return key < 0 ? key : policy_put(policy, (enum key)key, assignment + length + 1, 0, err);
+	return key;
+}
+
+int policy_widen(sbx_policy *policy, const char *grant, sbx_error **err)
+{
+	int key = policy_key_of(policy, grant, err), rc;
+	struct setting *setting;
+
+	/* The first entry under `read` would take away all the rest. */
+	if (key < 0 || (key == KEY_READ && !policy_states(policy, KEY_READ)))
+		return key < 0 ? key : 0;
+	rc = policy_put(policy, (enum key)key, strchr(grant, '=') + 1, 0, err);
+	if (rc < 0)
+		return rc;
+	setting = &policy->settings[key];
+	setting->values[setting->count - 1].approved = true;
+	if (key == KEY_NETWORK && policy_number(policy, KEY_NETWORK))
+		setting_clear(&policy->settings[KEY_LOOPBACK]);
+	return 0;
 }
 
 int policy_check_grant(const char *grant, sbx_error **err)
@@ -93,20 +119,22 @@ int policy_check_grant(const char *grant, sbx_error **err)
 	static const enum key grantable[] = {KEY_READ,	       KEY_WRITE,    KEY_GIT,
 					     KEY_NETWORK,      KEY_LOOPBACK, KEY_HOSTS,
 					     KEY_UNIX_SOCKETS, KEY_DEVICES};
-	sbx_policy *trial = calloc(1, sizeof(*trial));
-	int rc = trial ? policy_assign(trial, grant, err) : error_nomem(err);
-	bool fits = false;
+	static const sbx_policy unnamed;
+	int key = policy_key_of(&unnamed, grant, err);
+	struct buf why = {0};
+	int64_t number;
 
-	for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(grantable); i++)
-		fits |= policy_states(trial, grantable[i]);
-	if (rc == 0 && !fits)
-		rc = policy_error(
-			trial, 0, grant,
-			"not a grant: expected read, write, git, network, loopback, hosts, "
-			"unix_sockets or devices",
-			err);
-	policy_free(trial);
-	return rc;
+	if (key < 0)
+		return key;
+	for (size_t i = 0; i < ARRAY_SIZE(grantable); i++)
+		if ((int)grantable[i] == key)
+			return key_parse(grantable[i], strchr(grant, '=') + 1, &number, &why)
+				       ? 0
+				       : fail_with(&unnamed, 0, key_table[key].name, &why, err);
+	return policy_error(&unnamed, 0, grant,
+			    "not a grant: expected read, write, git, network, loopback, hosts, "
+			    "unix_sockets or devices",
+			    err);
 }
 
 sbx_policy *policy_copy(const sbx_policy *policy)
@@ -132,11 +160,8 @@ void policy_free(sbx_policy *policy)
 {
 	if (!policy)
 		return;
-	for (int key = 0; key < KEY_COUNT; key++) {
-		for (size_t i = 0; i < policy->settings[key].count; i++)
-			free(policy->settings[key].values[i].text);
-		free(policy->settings[key].values);
-	}
+	for (int key = 0; key < KEY_COUNT; key++)
+		setting_clear(&policy->settings[key]);
 	strv_clear(&policy->warnings);
 	free(policy->file);
 	free(policy);

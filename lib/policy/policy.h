@@ -8,7 +8,8 @@
 struct value {
 	char *text;
 	int64_t number;
-	int line; /* in the policy's text, or 0 */
+	int line;      /* in the policy's text, or 0 */
+	bool approved; /* for one command, and not part of the policy */
 };
 
 struct setting {
@@ -29,8 +30,10 @@ int policy_error(const sbx_policy *policy, int line, const char *key, const char
 /* Fails with a suggestion if there is no such key. */
 int policy_find_key(const sbx_policy *policy, int line, const char *name, sbx_error **err);
 int policy_put(sbx_policy *policy, enum key key, const char *text, int line, sbx_error **err);
-/* Applies KEY=VALUE. */
-int policy_assign(sbx_policy *policy, const char *assignment, sbx_error **err);
+/* Gives the key of KEY=VALUE. */
+int policy_key_of(const sbx_policy *policy, const char *assignment, sbx_error **err);
+/* Applies an approved KEY=VALUE, unless that would narrow the policy. */
+int policy_widen(sbx_policy *policy, const char *grant, sbx_error **err);
 /* Whether KEY=VALUE is good, and of a key that a single command may ask for. */
 int policy_check_grant(const char *grant, sbx_error **err);
 sbx_policy *policy_copy(const sbx_policy *policy);

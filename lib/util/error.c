@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/array.h"
+
 /* A failure still gets an error when there is no memory to describe it. */
 static const sbx_error no_memory = {SBX_ENOMEM, "out of memory"};
 
@@ -60,4 +62,27 @@ void error_free(sbx_error *error)
 {
 	if (error != &no_memory)
 		free(error);
+}
+
+const char *error_name(int code)
+{
+#define NAME(constant) [-(constant)] = #constant
+	static const char *const names[] = {
+		NAME(SBX_EINVAL),	NAME(SBX_ENOMEM),  NAME(SBX_ESYSTEM), NAME(SBX_EPOLICY),
+		NAME(SBX_EUNSUPPORTED), NAME(SBX_EHELPER), NAME(SBX_ESETUP),  NAME(SBX_EREFUSED),
+		NAME(SBX_ETOOBIG),	NAME(SBX_EAGAIN),
+	};
+
+	return code < 0 && code > -(int)ARRAY_SIZE(names) ? names[-code] : NULL;
+}
+
+int error_pass(sbx_error *error, sbx_error **err)
+{
+	int code = error->code;
+
+	if (err)
+		*err = error;
+	else
+		error_free(error);
+	return code;
 }

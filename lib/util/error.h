@@ -15,6 +15,9 @@ void error_store(sbx_error **err, int code, const char *format, ...) PRINTF(3);
 /* Appends the text for errno, and leaves errno as it was. */
 void error_store_errno(sbx_error **err, int code, const char *format, ...) PRINTF(3);
 void error_free(sbx_error *error);
+/* Hands an error on to the caller, or frees it if that wants none. Yields its code. */
+int error_pass(sbx_error *error, sbx_error **err);
+const char *error_name(int code);
 
 /* Macros, so that a static analyser sees that they yield the code, and never 0. */
 #define error_set(err, code, ...) (error_store(err, code, __VA_ARGS__), code)

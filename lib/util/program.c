@@ -35,3 +35,19 @@ bool program_find(const char *name, const char *search, const char *cwd, char *p
 			return found;
 	}
 }
+
+bool program_identify(const char *base, const char *path, struct resolved *file)
+{
+	static const char *const many_in_one[] = {"busybox", "toybox", "coreutils", "rustup",
+						  "ccache",  "snap",   "mise",	    NULL};
+	struct strv links = {0};
+	bool found = resolve(base, path, &(struct resolve_options){.links = &links}, file) == 0 &&
+		     !file->missing && S_ISREG(file->st.st_mode);
+
+	if (found && links.count && strings_find(many_in_one, path_last(file->path)) >= 0 &&
+	    strcmp(path_last(path), path_last(file->path)) != 0)
+		found = resolve("/", links.items[links.count - 1],
+				&(struct resolve_options){.keep_last_link = true}, file) == 0;
+	strv_clear(&links);
+	return found;
+}

@@ -122,7 +122,8 @@ const struct call call_table[] = {
 	SEE(setxattr, SEE_METADATA, "p"), SEE(lsetxattr, SEE_LINK_METADATA, "p"),
 	SEE(removexattr, SEE_METADATA, "p"), SEE(lremovexattr, SEE_LINK_METADATA, "p"),
 	SEE_READ(chdir, SEE_CHDIR, "p"),
-	SEE_READ(execve, SEE_EXEC, "p"), SEE_READ(execveat, SEE_EXEC, "dp--f"),
+	ROW(execve, FILTER_OBSERVE_EXEC, SEE_EXEC, 0, "p", ANY),
+	ROW(execveat, FILTER_OBSERVE_EXEC, SEE_EXEC, 0, "dp--f", ANY),
 	SEE(connect, SEE_CONNECT, "Fal"), SEE(bind, SEE_BIND, "Fal"),
 	SEE_IF(sendto, SEE_CONNECT, "F---al", {NOT_EQUAL, 4, 0, 0}),
 	SEE_IF(sendmsg, SEE_MESSAGE, "Fa", LACKS(2, MSG_DONTROUTE)), SEE(sendmmsg, SEE_MESSAGE, "Fa"),
@@ -151,6 +152,7 @@ const size_t call_count = ARRAY_SIZE(call_table);
 bool call_applies(const struct call *call, unsigned int conditions)
 {
 	if (!(conditions & FILTER_LISTENER))
-		conditions &= ~(unsigned int)(FILTER_OBSERVE | FILTER_OBSERVE_READS);
+		conditions &= ~(unsigned int)(FILTER_OBSERVE | FILTER_OBSERVE_READS |
+					      FILTER_OBSERVE_EXEC);
 	return (call->when & conditions) == call->when;
 }

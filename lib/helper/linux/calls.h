@@ -16,7 +16,8 @@ enum {
 	FILTER_ONE_USER = 1 << 5,     /* the user namespace maps a single id */
 	FILTER_OBSERVE = 1 << 6,
 	FILTER_OBSERVE_READS = 1 << 7,
-	FILTER_VARIANTS = 1 << 8,
+	FILTER_OBSERVE_EXEC = 1 << 8,
+	FILTER_VARIANTS = 1 << 9,
 };
 
 enum action {

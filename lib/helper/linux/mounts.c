@@ -13,6 +13,8 @@
 #include "util/fd.h"
 #include "util/path.h"
 
+#define NO_PROGRAM "/dev/.no-program"
+
 enum state {
 	READ_ONLY,
 	WRITABLE,
@@ -95,11 +97,8 @@ static bool mask_folder(const struct view *view, const struct node *node)
 {
 	char place[32], options[64];
 	int fd = open_exact(node->path);
-	bool holds_grant = false, ok;
+	bool holds_grant = view_opens_below(view, node->path), ok;
 
-	for (const struct node *below = node + 1;
-	     below < view->nodes + view->count && path_within(below->path, node->path); below++)
-		holds_grant |= below->exists && !below->denied;
 	snprintf(place, sizeof(place), "/proc/self/fd/%d", fd);
 	snprintf(options, sizeof(options), "mode=%s,gid=%u", holds_grant ? "111" : "0",
 		 mask_group());
@@ -142,6 +141,10 @@ static bool mount_node(const struct view *view, const struct node *node, int *co
 	*copy = -1;
 	if (!node->denied)
 		return make_mount_point(node) && tree_attach(tree, node->path);
+	/* A shell only tries to start a regular file, and the attempt is what gets reported. */
+	if (node->read_by->source == FROM_COMMANDS)
+		return (mknod(NO_PROGRAM, S_IFREG, 0) == 0 || errno == EEXIST) &&
+		       tree_attach(tree_copy(NO_PROGRAM, ATTR_READ_ONLY), node->path);
 	/* A device on a mount that allows none refuses every open with EACCES, even root's. */
 	ok = node->is_dir
 		     ? mask_folder(view, node)
@@ -177,6 +180,7 @@ static int build(const struct view *view, int *copies, sbx_error **err)
 		if (!mount_node(view, &nodes[i], &copies[i]))
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", nodes[i].path);
 	}
+	unlink(NO_PROGRAM);
 	/* Our own file systems had to stay writable until their mount points were made. */
 	for (size_t i = 0; i < view->count; i++)
 		if (needs_mount(&nodes[i]) && nodes[i].denied && nodes[i].is_dir &&

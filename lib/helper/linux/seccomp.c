@@ -16,12 +16,19 @@
 #define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
 #endif
 
-static bool restricts_reading(const struct view *view)
+/* Reads are most of a program's calls, so they are only watched if one could be refused. */
+static unsigned int what_to_observe(const struct view *view)
 {
-	for (size_t i = 0; i < view->count; i++)
-		if (view->nodes[i].exists && !view->nodes[i].readable)
-			return true;
-	return false;
+	unsigned int conditions = FILTER_OBSERVE;
+
+	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+		if (!node->exists || node->readable)
+			continue;
+		conditions |= FILTER_OBSERVE_EXEC;
+		if (!node->read_by || node->read_by->source != FROM_COMMANDS)
+			conditions |= FILTER_OBSERVE_READS;
+	}
+	return conditions;
 }
 
 unsigned int seccomp_conditions(const struct run *run)
@@ -33,8 +40,7 @@ unsigned int seccomp_conditions(const struct run *run)
 	       (run->terminal >= 0 ? FILTER_TERMINAL : 0) |
 	       (landlock_scopes_signals(plan) ? 0 : FILTER_UNSCOPED) |
 	       (plan->namespaces && !userns_is_privileged() ? FILTER_ONE_USER : 0) |
-	       (plan->observe ? FILTER_OBSERVE : 0) |
-	       (plan->observe && restricts_reading(&run->view) ? FILTER_OBSERVE_READS : 0);
+	       (plan->observe ? what_to_observe(&run->view) : 0);
 }
 
 static int load(unsigned int conditions, unsigned long flags)

@@ -27,8 +27,12 @@ bool trap_read(const struct trap *trap, uint64_t address, void *bytes, size_t le
 {
 	const struct iovec ours = {bytes, length}, theirs = {(void *)(uintptr_t)address, length};
 
-	return process_vm_readv((pid_t)trap->request.pid, &ours, 1, &theirs, 1, 0) ==
-	       (ssize_t)length;
+	ssize_t got = process_vm_readv((pid_t)trap->request.pid, &ours, 1, &theirs, 1, 0);
+
+	/* A process that we may not look into could be denied unseen. */
+	if (got < 0 && (errno == EPERM || errno == ENOSYS))
+		trap->run->report.observed = false;
+	return got == (ssize_t)length;
 }
 
 /* Never across a page, since the next one may not be mapped. */

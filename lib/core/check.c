@@ -1,0 +1,305 @@
+/* sbx_check(): the policy's answer, from the evaluator that the sandbox itself is built by. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/core.h"
+#include "denial/address.h"
+#include "denial/grant.h"
+#include "util/env.h"
+#include "util/glob.h"
+#include "util/json.h"
+#include "util/path.h"
+#include "util/program.h"
+
+struct sbx_verdict {
+	sbx_op op;
+	bool allowed;
+	char *target;
+	struct buf rule;
+	char *grant;
+};
+
+struct checker {
+	const sbx_manager *manager;
+	struct plan plan; /* shallow */
+	struct view view;
+	const struct node *mask; /* that the path runs into on its way */
+	struct resolved place;
+	sbx_verdict *verdict;
+	sbx_error **err;
+};
+
+static bool confines(const sbx_policy *policy)
+{
+	int64_t choice = policy_number(policy, KEY_BACKEND) - CHOOSE_NAMED;
+
+	return !policy_is_unconfined(policy) && (choice < 0 || choice > SBX_BACKEND_ULIMIT);
+}
+
+static int look(void *context, const char *path, struct stat *st, char *target)
+{
+	struct checker *c = context;
+	const struct node *node = view_find(&c->view, path);
+
+	if (!c->mask && node->denied && !view_opens_below(&c->view, path))
+		c->mask = node;
+	/* Our own descriptors say nothing of the command's. */
+	if (path_within(path, "/proc/self"))
+		return ENOENT;
+	return resolve_look_at(AT_FDCWD, path, st, target);
+}
+
+static int follow(struct checker *c, const char *target)
+{
+	const struct resolve_options options = {.look = look, .context = c};
+	const char *home = c->manager->host.home;
+	char path[PATH_MAX];
+
+	if (home && target[0] == '~' && (!target[1] || target[1] == '/')) {
+		if (!path_join_into(path, home, target + 1 + strspn(target + 1, "/")))
+			return error_errno(c->err, SBX_EINVAL, "%.100s", target);
+		target = path;
+	}
+	errno = resolve(c->view.workspace, target, &options, &c->place);
+	return errno ? error_errno(c->err, SBX_EINVAL, "%.100s", target) : 0;
+}
+
+/* The kernel only knows the files that matched at launch; a caller who asks first can do better. */
+static const struct rule *matching_pattern(const struct view *view, const char *path)
+{
+	struct resolved base;
+
+	for (const struct rule *rule = view->rules; rule < view->rules + view->rule_count; rule++) {
+		char fixed[PATH_MAX];
+
+		if (rule->kind != RULE_DENY || rule->glob_at < 0)
+			continue;
+		snprintf(fixed, sizeof(fixed), "%.*s", rule->glob_at, rule->path);
+		if (resolve(view->workspace, fixed, NULL, &base) == 0 &&
+		    path_within(path, base.path) &&
+		    glob_covers(rule->path + rule->glob_at,
+				path + strlen(base.path) + (path[strlen(base.path)] == '/')))
+			return rule;
+	}
+	return NULL;
+}
+
+static int check_path(struct checker *c, enum act act, const char *target)
+{
+	static const char *const keys[] = {
+		[ACT_READ] = "read", [ACT_EXEC] = "read", [ACT_CONNECT] = "unix_sockets"};
+	const char *path = c->place.path;
+	sbx_verdict *verdict = c->verdict;
+	const struct rule *pattern;
+	struct verdict judged;
+	int rc = follow(c, target);
+
+	if (rc < 0)
+		return rc;
+	if (act == ACT_WRITE && c->place.missing)
+		act = c->place.missing > 1 ? ACT_MKDIR : ACT_CREATE;
+	judged = judge_path(&c->plan, &c->view, act, path);
+	pattern = c->place.missing ? matching_pattern(&c->view, path) : NULL;
+	if (c->mask || pattern)
+		judged = (struct verdict){.rule = c->mask ? c->mask->read_by : pattern};
+	if (!confines(c->manager->policy) &&
+	    !(judged.rule && !judged.allowed && judged.rule->source != FROM_GIT &&
+	      judged.rule->source != FROM_SELF))
+		judged =
+			(struct verdict){.allowed = true, .builtin = "the policy confines nothing"};
+	verdict->allowed = judged.allowed;
+	if (judged.builtin)
+		buf_addf(&verdict->rule, "%s", judged.builtin);
+	else if (judged.rule)
+		rule_describe(&c->plan, judged.rule, &verdict->rule);
+	else
+		buf_addf(&verdict->rule, "%s: no entry covers it", keys[act] ? keys[act] : "write");
+	verdict->target = strdup(path);
+	/* The folder to make is the first one that is missing. */
+	if (act == ACT_MKDIR)
+		c->place.path[c->place.known + 1 + strcspn(path + c->place.known + 1, "/")] = '\0';
+	if (!judged.allowed)
+		verdict->grant = grant_for_path(&c->plan, &c->view, act, path, &judged);
+	return 0;
+}
+
+static int check_program(struct checker *c, const char *program)
+{
+	const sbx_manager *manager = c->manager;
+	const char *search = env_get(strv_items(&manager->env), "PATH");
+	const struct value *entry;
+	char path[PATH_MAX];
+	bool found = program_find(program, search, c->view.workspace, path);
+	int rc = policy_find_command(manager->policy, &manager->host, search, c->view.workspace,
+				     program, &entry, c->err);
+
+	if (rc < 0)
+		return rc;
+	if (!entry)
+		return found ? check_path(c, ACT_EXEC, path)
+			     : error_set(c->err, SBX_EINVAL, "%.100s: command not found", program);
+	rule_describe(&c->plan,
+		      &(struct rule){RULE_DENY, FROM_COMMANDS, entry->line, -1, entry->text},
+		      &c->verdict->rule);
+	c->verdict->target = strdup(found ? path : program);
+	return 0;
+}
+
+static void check_address(const sbx_policy *policy, const char *target, sbx_verdict *verdict)
+{
+	const char *colon = strchr(target, ':');
+	struct endpoint endpoint;
+	char host[256];
+
+	/* A bare IPv6 address has several colons, and no port. */
+	if (target[0] == '[')
+		snprintf(host, sizeof(host), "%.*s", (int)strcspn(target + 1, "]"), target + 1);
+	else
+		snprintf(host, sizeof(host), "%.*s",
+			 (int)(colon && !strchr(colon + 1, ':') ? (size_t)(colon - target)
+								: strlen(target)),
+			 target);
+	verdict->target = strdup(target);
+	verdict->allowed = policy_number(policy, KEY_NETWORK) ||
+			   (!confines(policy) && !policy_states(policy, KEY_NETWORK) &&
+			    policy_number(policy, KEY_MODE) != MODE_EXTERNAL);
+	if (verdict->allowed)
+		buf_addf(&verdict->rule,
+			 confines(policy) ? "network: on" : "the policy confines nothing");
+	else if (endpoint_parse(host, &endpoint) && endpoint_is_local(&endpoint))
+		buf_addf(&verdict->rule, "loopback: %s, so the host's servers are out of reach",
+			 key_table[KEY_LOOPBACK].choices[policy_number(policy, KEY_LOOPBACK)]);
+	else
+		buf_addf(&verdict->rule, "network: off");
+	if (!verdict->allowed)
+		verdict->grant = strdup("network=on");
+}
+
+static int check(struct checker *c, sbx_op op, const char *target)
+{
+	const sbx_policy *policy = c->manager->policy;
+	int rc;
+
+	if (op == SBX_OP_NETWORK) {
+		check_address(policy, target, c->verdict);
+		return 0;
+	}
+	if (op == SBX_OP_SOCKET && target[0] == '@') {
+		c->verdict->allowed = !confines(policy);
+		c->verdict->target = strdup(target);
+		buf_addf(&c->verdict->rule, confines(policy)
+						    ? "the host's abstract sockets are out of reach"
+						    : "the policy confines nothing");
+		return 0;
+	}
+	c->plan.namespaces = policy_number(policy, KEY_NAMESPACES) != NAMESPACES_OFF;
+	c->plan.waived = BIT(GUARANTEE_PROTECT); /* a missing path is no obstacle to answering */
+	rc = view_bind(&c->plan, VIEW_INSPECT, &c->view, NULL, c->err);
+	if (rc == 0 && op == SBX_OP_EXEC)
+		rc = check_program(c, target);
+	else if (rc == 0 && op == SBX_OP_SOCKET)
+		rc = check_path(c, ACT_CONNECT, target);
+	else if (rc == 0)
+		rc = check_path(c, op == SBX_OP_READ ? ACT_READ : ACT_WRITE, target);
+	view_clear(&c->view);
+	return rc;
+}
+
+SBX_EXPORT int sbx_check(sbx_manager *manager, sbx_op op, const char *target, sbx_verdict **verdict,
+			 sbx_error **err)
+{
+	struct checker c = {.manager = manager, .err = err};
+	int rc;
+
+	REQUIRE(manager);
+	REQUIRE(target);
+	REQUIRE(verdict);
+	if ((unsigned int)op >= SBX_OP_SYSCALL || !*target)
+		return error_set(err, SBX_EINVAL,
+				 *target ? "that operation cannot be checked"
+					 : "the target is empty");
+	c.plan = manager->plan;
+	c.verdict = calloc(1, sizeof(*c.verdict));
+	if (!c.verdict)
+		return error_nomem(err);
+	c.verdict->op = op;
+	rc = check(&c, op, target);
+	if (rc == 0 && (!c.verdict->target || c.verdict->rule.failed))
+		rc = error_nomem(err);
+	if (rc < 0)
+		sbx_verdict_free(c.verdict);
+	else
+		*verdict = c.verdict;
+	return rc;
+}
+
+int check_grant(sbx_manager *manager, const char *grant, sbx_error **err)
+{
+	struct checker c = {.manager = manager, .plan = manager->plan, .err = err};
+	const char *value = strchr(grant, '=') + 1;
+	const struct node *node;
+	int key = policy_key_of(manager->policy, grant, err), rc;
+
+	if (key < 0)
+		return key;
+	if (!manager->policy->settings[KEY_DENY].count || key_table[key].type != TYPE_PATH ||
+	    value[0] == ':')
+		return 0;
+	c.plan.waived = BIT(GUARANTEE_PROTECT);
+	rc = view_bind(&c.plan, VIEW_INSPECT, &c.view, NULL, err);
+	if (rc == 0)
+		rc = follow(&c, value);
+	node = rc == 0 ? view_find(&c.view, c.place.path) : NULL;
+	if (node && (node->denied || matching_pattern(&c.view, c.place.path)))
+		rc = error_set(err, SBX_EREFUSED, "%s: nothing overrides the policy's deny", grant);
+	view_clear(&c.view);
+	return rc;
+}
+
+SBX_EXPORT bool sbx_verdict_allowed(const sbx_verdict *verdict)
+{
+	return verdict->allowed;
+}
+
+SBX_EXPORT const char *sbx_verdict_target(const sbx_verdict *verdict)
+{
+	return verdict->target;
+}
+
+SBX_EXPORT const char *sbx_verdict_rule(const sbx_verdict *verdict)
+{
+	return buf_text(&verdict->rule);
+}
+
+SBX_EXPORT const char *sbx_verdict_grant(const sbx_verdict *verdict)
+{
+	return verdict->grant;
+}
+
+SBX_EXPORT int sbx_verdict_json(const sbx_verdict *verdict, char **json, sbx_error **err)
+{
+	json_t *object;
+	bool ok;
+
+	REQUIRE(verdict);
+	REQUIRE(json);
+	object = json_object();
+	ok = json_put(object, "allowed", json_boolean(verdict->allowed)) &&
+	     json_put_text(object, "op", op_names[verdict->op]) &&
+	     json_put_text(object, "target", verdict->target) &&
+	     json_put_text(object, "rule", sbx_verdict_rule(verdict)) &&
+	     json_put_text(object, "grant", verdict->grant);
+	return json_finish(object, ok, json, err);
+}
+
+SBX_EXPORT void sbx_verdict_free(sbx_verdict *verdict)
+{
+	if (!verdict)
+		return;
+	free(verdict->target);
+	free(verdict->grant);
+	buf_clear(&verdict->rule);
+	free(verdict);
+}

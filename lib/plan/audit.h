@@ -1,0 +1,22 @@
+/* The audit log: JSON Lines that many processes append to at once. */
+#ifndef PLAN_AUDIT_H
+#define PLAN_AUDIT_H
+
+#include "plan/plan.h"
+#include "plan/report.h"
+
+struct audit_entry {
+	const struct plan *plan;     /* its back end is negative if none was chosen */
+	const struct report *report; /* NULL if there was no run to report on */
+	const char *outcome;	     /* in that case: "refused", "error" or "exported" */
+	const sbx_error *error;	     /* or NULL */
+	bool unapproved;	     /* the plan's grants were asked for, and not given */
+};
+
+/* Creates it if need be. Gives a descriptor or an error's code. */
+int audit_open(const char *path, sbx_error **err);
+int audit_append(int fd, const struct audit_entry *entry, sbx_error **err);
+/* Opens the plan's log, if it has one, and appends. */
+int audit_record(const struct audit_entry *entry, sbx_error **err);
+
+#endif

@@ -1,0 +1,100 @@
+/* commands.deny: from names to the files that they stand for. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "plan/rule.h"
+#include "policy/compile.h"
+#include "util/env.h"
+#include "util/path.h"
+#include "util/program.h"
+
+static bool add_along(const char *search, const char *name, struct strv *places)
+{
+	bool ok = true;
+
+	while (ok && search && *search) {
+		int length = (int)strcspn(search, ":");
+
+		ok = !length || strv_addf(places, "%.*s/%s", length, search, name);
+		search += length + (search[length] == ':');
+	}
+	return ok;
+}
+
+/* Along more than the command's own PATH, which the command is free to change. */
+static int list_places(const sbx_policy *policy, const struct host *host, const char *search,
+		       const struct value *entry, struct strv *places, sbx_error **err)
+{
+	static const char usual[] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+	const char *hosts = env_get(strv_items(&host->env), "PATH");
+	char *path;
+	int rc;
+
+	if (strchr(entry->text, '/')) {
+		rc = host_expand(host, policy, KEY_COMMANDS_DENY, entry, NULL, &path, err);
+		return rc < 0 || strv_take(places, path) ? rc : error_nomem(err);
+	}
+	if (search && hosts && strcmp(search, hosts) == 0)
+		search = NULL;
+	if (add_along(usual, entry->text, places) && add_along(hosts, entry->text, places) &&
+	    add_along(search, entry->text, places))
+		return 0;
+	return error_nomem(err);
+}
+
+int policy_compile_commands(const sbx_policy *policy, const struct host *host, const char *search,
+			    struct plan *plan, sbx_error **err)
+{
+	const struct setting *denied = &policy->settings[KEY_COMMANDS_DENY];
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < denied->count; i++) {
+		struct rule rule = {RULE_DENY, FROM_COMMANDS, denied->values[i].line, -1, NULL};
+		struct strv places = {0};
+
+		rc = list_places(policy, host, search, &denied->values[i], &places, err);
+		for (size_t j = 0; rc == 0 && j < places.count; j++) {
+			rule.path = places.items[j];
+			rc = rule_add(plan, &rule) ? 0 : error_nomem(err);
+		}
+		strv_clear(&places);
+	}
+	return rc;
+}
+
+static bool is_among(const struct stat *program, const char *base, const struct strv *places)
+{
+	struct resolved file;
+
+	for (size_t i = 0; i < places->count; i++)
+		if (program_identify(base, places->items[i], &file) &&
+		    file.st.st_dev == program->st_dev && file.st.st_ino == program->st_ino)
+			return true;
+	return false;
+}
+
+int policy_find_command(const sbx_policy *policy, const struct host *host, const char *search,
+			const char *cwd, const char *program, const struct value **entry,
+			sbx_error **err)
+{
+	const struct setting *denied = &policy->settings[KEY_COMMANDS_DENY];
+	char found[PATH_MAX], path[PATH_MAX];
+	struct resolved file;
+	bool exists = denied->count && program_find(program, search, cwd, found) &&
+		      path_join_into(path, cwd, found) && program_identify("/", path, &file);
+	struct stat st = exists ? file.st : (struct stat){0};
+	int rc = 0;
+
+	*entry = NULL;
+	exists = exists && resolve("/", host->workspace, NULL, &file) == 0;
+	for (size_t i = 0; rc == 0 && !*entry && i < denied->count; i++) {
+		struct strv places = {0};
+
+		rc = list_places(policy, host, search, &denied->values[i], &places, err);
+		if (strcmp(denied->values[i].text, path_last(program)) == 0 ||
+		    (exists && is_among(&st, file.path, &places)))
+			*entry = &denied->values[i];
+		strv_clear(&places);
+	}
+	return rc;
+}
