@@ -28,7 +28,7 @@ static bool find_self(char *path, bool *is_shared)
 static bool search(const char *self, bool is_shared, char *found)
 {
 	const char *places[] = {HELPER_FROM_LIBDIR, "../libexec/sbx-helper", HELPER_INSTALLED};
-	char folder[PATH_MAX], candidate[PATH_MAX];
+	char folder[PATH_MAX];
 	bool has_folder = self && realpath(self, folder) && path_up(folder);
 
 	/* A program may lie in a writable path, where a command could plant a helper near it. */
@@ -36,26 +36,40 @@ static bool search(const char *self, bool is_shared, char *found)
 		places[0] = HELPER_INSTALLED;
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
 		if ((has_folder || places[i][0] == '/') &&
-		    path_join_into(candidate, folder, places[i]) && access(candidate, X_OK) == 0)
-			return realpath(candidate, found);
+		    path_join_into(found, folder, places[i]) && access(found, X_OK) == 0)
+			return true;
 	return false;
+}
+
+/* sbx is loaded afresh for each run, and looks for all its libraries beside this one. */
+static bool add_command_line(const char *library, struct strv *files)
+{
+	char path[PATH_MAX];
+
+	if (!realpath("/proc/self/exe", path) || strcmp(path_last(path), "sbx") != 0)
+		return true;
+	return strv_add(files, path) && path_join_into(path, "/", library) && path_up(path) &&
+	       strv_add(files, path);
 }
 
 int locate_helper(const sbx_policy *policy, struct host *host, sbx_error **err)
 {
 	char self[PATH_MAX], found[PATH_MAX];
 	bool is_shared, has_self = find_self(self, &is_shared);
-	int rc = 0;
+	struct strv *files = &host->own_files;
+	int rc;
 
-	if (policy_states(policy, KEY_HELPER))
+	if (has_self && (!strv_add(files, self) || (is_shared && !add_command_line(self, files))))
+		return error_nomem(err);
+	if (policy_states(policy, KEY_HELPER)) {
 		rc = host_locate(host, policy, KEY_HELPER, &host->helper, err);
-	else if (search(has_self ? self : NULL, is_shared, found) &&
-		 !(host->helper = strdup(found)))
-		rc = error_nomem(err);
-	if (rc == 0 && ((has_self && !strv_add(&host->own_files, self)) ||
-			(host->helper && !strv_add(&host->own_files, host->helper))))
-		rc = error_nomem(err);
-	return rc;
+		return rc < 0 || strv_add(files, host->helper) ? rc : error_nomem(err);
+	}
+	/* Protected by the name that it was found under, so that a link on the way stays too. */
+	if (search(has_self ? self : NULL, is_shared, found) &&
+	    (!strv_add(files, found) || !(host->helper = realpath(found, NULL))))
+		return error_errno(err, SBX_ESYSTEM, "cannot resolve %s", found);
+	return 0;
 }
 
 int manager_need_helper(const sbx_manager *manager, sbx_error **err)

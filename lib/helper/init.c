@@ -10,6 +10,7 @@
 #include "helper/signals.h"
 #include "helper/streams.h"
 #include "helper/tree.h"
+#include "util/clock.h"
 
 struct init {
 	pid_t command; /* 0 once it is reaped */
@@ -60,17 +61,24 @@ static bool obey(struct init *init, int channel)
 	return got == 0;
 }
 
-static void watch(struct init *init, int channel, int signals)
+static void watch(const struct run *run, struct init *init, int channel, int signals)
 {
+	enum {
+		MAINTAIN_MS = 100
+	};
+	int64_t due = clock_after(MAINTAIN_MS);
 	struct pollfd polled[] = {{channel, POLLIN, 0}, {signals, POLLIN, 0}};
 	struct caught caught;
 
 	/* After SIGTERM the whole tree has until the kill delay, and not only the command. */
 	while (reap(init, WNOHANG) && (init->command || init->terminating)) {
-		if ((poll(polled, 2, -1) < 0 && errno != EINTR) || !obey(init, channel))
+		if ((poll(polled, 2, clock_poll_timeout(due)) < 0 && errno != EINTR) ||
+		    !obey(init, channel))
 			break;
 		while (signals_next(signals, &caught))
 			;
+		if (clock_now() >= due)
+			due = clock_after(platform_maintain(run) ? MAINTAIN_MS : -1);
 	}
 }
 
@@ -95,7 +103,7 @@ void init_main(struct run *run, int channel)
 	if (init.command == 0)
 		command_main(run, channel);
 	streams_release(false);
-	watch(&init, channel, signals);
+	watch(run, &init, channel, signals);
 	if (reap(&init, WNOHANG)) {
 		init.done.leftovers = platform_signal_tree(0) - (init.command != 0);
 		platform_signal_tree(SIGKILL);

@@ -16,6 +16,8 @@ int64_t platform_signal_tree(int number);
 pid_t platform_fork_init(struct run *run, sbx_error **err);
 int platform_build_sandbox(struct run *run, sbx_error **err);
 pid_t platform_fork_command(struct run *run, sbx_error **err);
+/* For init to call now and then, for as long as it returns true. */
+bool platform_maintain(const struct run *run);
 int platform_confine(struct run *run, int channel, sbx_error **err);
 
 /* The supervisor's side of the system calls that the sandbox hands to it. */

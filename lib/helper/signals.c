@@ -61,8 +61,8 @@ int signals_catch(bool for_command)
 
 void signals_allow_stop(void)
 {
+	/* Not SIGTTIN, which a command can bring about to escape its timeout. */
 	let_through(SIGTSTP, NULL);
-	let_through(SIGTTIN, NULL);
 }
 
 bool signals_next(int fd, struct caught *caught)

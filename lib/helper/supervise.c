@@ -264,12 +264,12 @@ int supervise(struct run *run, sbx_error **err)
 	struct supervisor s = {.run = run, .deadline = CLOCK_NEVER};
 	struct report *report = &run->report;
 	int64_t began = clock_now();
-	int rc = prepare(&s, err);
+	int rc;
 
-	if (rc < 0 || (rc = start_init(&s, err)) < 0)
-		return rc;
 	if (run->plan.timeout_ms)
 		s.deadline = clock_after(run->plan.timeout_ms);
+	if ((rc = prepare(&s, err)) < 0 || (rc = start_init(&s, err)) < 0)
+		return rc;
 	while (!s.over)
 		serve(&s);
 	report->wall_us = clock_now() - began;

@@ -82,7 +82,8 @@ static int restrict_path(struct binder *b, const struct rule *rule, const char *
 			 const char *path, bool sealed)
 {
 	struct resolved *found = &b->found;
-	int cause = follow(b, base, path, &b->view->links);
+	const struct resolve_options options = {.links = &b->view->links, .list_left = true};
+	int cause = resolve(base, path, &options, found);
 
 	if (cause == ENOMEM)
 		return error_nomem(b->err);
@@ -91,6 +92,8 @@ static int restrict_path(struct binder *b, const struct rule *rule, const char *
 		return 0;
 	if (cause)
 		return complain(b, rule, true, strerror(cause), "");
+	if (found->detour && rule->source != FROM_GIT)
+		return complain(b, rule, true, "\"..\" follows a folder that does not exist", "");
 	/* Its owner could open up a folder that hides the path, so the rule takes the folder. */
 	if (found->error == EACCES) {
 		found->path[found->known] = '\0';
@@ -186,6 +189,18 @@ static const char *planted_link(const struct binder *b, const struct strv *links
 	return NULL;
 }
 
+/* A run under another policy may have had the workspace to write in. */
+static const char *link_out_of_workspace(const struct binder *b, const struct grant *grant)
+{
+	if (grant->rule->kind == RULE_READ || grant->rule->source > FROM_APPROVAL ||
+	    path_within(grant->path, b->view->workspace))
+		return NULL;
+	for (size_t i = 0; i < grant->links.count; i++)
+		if (path_within(grant->links.items[i], b->view->workspace))
+			return grant->links.items[i];
+	return NULL;
+}
+
 static int accept_grants(struct binder *b)
 {
 	int rc = 0;
@@ -196,6 +211,8 @@ static int accept_grants(struct binder *b)
 		grant->planted =
 			planted_link(b, grant->rule->source == FROM_WORKSPACE ? &b->workspace_links
 									      : &grant->links);
+		if (!grant->planted)
+			grant->planted = link_out_of_workspace(b, grant);
 		if (!grant->planted)
 			rc = add_node(b, grant->rule, grant->path,
 				      (struct node){.exists = true, .is_dir = grant->is_dir});
@@ -233,7 +250,12 @@ static int protect_repository(struct binder *b, const char *root, const char *do
 {
 	char pointer[PATH_MAX], gitdir[PATH_MAX], file[PATH_MAX];
 	int rc = restrict_path(b, &git_protect, root, dot_git, false);
+	struct stat st;
 
+	/* Hooks are often kept in the working tree, behind a link. */
+	if (rc == 0 && path_join_into(file, dot_git, "hooks") && lstat(file, &st) == 0 &&
+	    S_ISLNK(st.st_mode))
+		rc = restrict_path(b, &git_protect, root, file, false);
 	if (rc < 0 || !git_read_pointer(dot_git, "gitdir: ", pointer))
 		return rc;
 	rc = restrict_path(b, &git_protect, root, pointer, false);
@@ -248,17 +270,19 @@ static int find_outside_repository(struct binder *b, const char *root, const cha
 				   struct strv *outside)
 {
 	const char *gitdir = b->found.path;
-	const struct node *node;
+	struct strv links = {0};
 	char path[PATH_MAX];
+	bool points_back;
 
 	if (!git_read_pointer(dot_git, "gitdir: ", path) || follow(b, root, path, NULL) != 0 ||
 	    b->found.missing)
 		return 0;
 	/* What a command can write, it can make point back. And git outranks no stated rule. */
-	node = view_find(b->view, gitdir);
-	if (node->write_by)
+	if (view_find(b->view, gitdir)->write_by)
 		return 0;
-	if (!git_points_back(gitdir, root))
+	points_back = git_points_back(gitdir, root, &links) && !planted_link(b, &links);
+	strv_clear(&links);
+	if (!points_back)
 		return complain(b, &git_write, false,
 				"skipped a gitdir that does not point back: ", gitdir);
 	return strv_add(outside, git_common_dir(gitdir, path) ? path : gitdir)
@@ -276,13 +300,14 @@ static int bind_git(struct binder *b)
 	for (size_t i = 0; rc == 0 && i < b->grant_count; i++) {
 		const struct grant *root = &b->grants[i];
 
-		if (root->rule->kind != RULE_WRITE || !root->is_dir ||
-		    !path_join_into(dot_git, root->path, ".git") ||
+		/* Anyone can leave a .git in a temporary folder, so it has no say. */
+		if (root->rule->kind != RULE_WRITE || root->rule->source == FROM_TMP ||
+		    !root->is_dir || !path_join_into(dot_git, root->path, ".git") ||
 		    (lstat(dot_git, &st) < 0 && errno == ENOENT))
 			continue;
 		if (b->plan->git != GIT_WRITE)
 			rc = protect_repository(b, root->path, dot_git);
-		else if (root->rule->source != FROM_TMP && view_find(b->view, root->path)->writable)
+		else if (!root->planted && view_find(b->view, root->path)->writable)
 			rc = find_outside_repository(b, root->path, dot_git, &outside);
 	}
 	for (size_t i = 0; rc == 0 && i < outside.count; i++)

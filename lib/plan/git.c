@@ -38,15 +38,15 @@ bool git_read_pointer(const char *file, const char *prefix, char *path)
 	return *path != '\0';
 }
 
-bool git_points_back(const char *gitdir, const char *root)
+bool git_points_back(const char *gitdir, const char *root, struct strv *links)
 {
-	static const struct resolve_options keep_link = {.keep_last_link = true};
+	const struct resolve_options options = {.keep_last_link = true, .links = links};
 	static const char setting[] = "\tworktree = ";
 	char file[PATH_MAX], text[PATH_MAX], *value;
 	struct resolved back;
 
 	if (path_join_into(file, gitdir, "gitdir") && git_read_pointer(file, "", text))
-		return resolve(gitdir, text, &keep_link, &back) == 0 && path_up(back.path) &&
+		return resolve(gitdir, text, &options, &back) == 0 && path_up(back.path) &&
 		       strcmp(back.path, root) == 0;
 	/* A submodule's repository says it in its configuration instead. */
 	if (!path_join_into(file, gitdir, "config") || !read_start(file, text, sizeof(text)))
@@ -56,7 +56,7 @@ bool git_points_back(const char *gitdir, const char *root)
 		return false;
 	value += strlen(setting);
 	value[strcspn(value, "\n")] = '\0';
-	return resolve(gitdir, value, NULL, &back) == 0 && strcmp(back.path, root) == 0;
+	return resolve(gitdir, value, &options, &back) == 0 && strcmp(back.path, root) == 0;
 }
 
 bool git_common_dir(const char *gitdir, char *common)

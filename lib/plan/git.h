@@ -2,12 +2,12 @@
 #ifndef PLAN_GIT_H
 #define PLAN_GIT_H
 
-#include <stdbool.h>
+#include "util/strv.h"
 
 /* Reads a file that names a path after a prefix, such as "gitdir: ". The path may be relative. */
 bool git_read_pointer(const char *file, const char *prefix, char *path);
-/* Whether the canonical gitdir names the canonical root as its working tree. */
-bool git_points_back(const char *gitdir, const char *root);
+/* Whether the canonical gitdir names the canonical root as its working tree, and by which links. */
+bool git_points_back(const char *gitdir, const char *root, struct strv *links);
 /* For a linked worktree's canonical gitdir, the repository that holds it, going by its place. */
 bool git_common_dir(const char *gitdir, char *common);
 

@@ -118,8 +118,10 @@ bool view_movable(const struct view *view, const char *path)
 
 bool view_overrides_private(const struct node *node)
 {
-	if (path_within(node->path, "/dev/shm"))
-		return true;
+	/* Only a grant brings the host's own in; a restriction must never show more. */
+	for (const struct node *at = node; path_within(at->path, "/dev/shm"); at = at->parent)
+		if (at->rules[RULE_READ] || at->rules[RULE_WRITE] || at->rules[RULE_SOCKET])
+			return true;
 	return node->denied &&
 	       (path_within(node->path, "/dev") || path_within(node->path, "/proc"));
 }

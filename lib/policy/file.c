@@ -182,6 +182,33 @@ static int syntax_error(struct reader *r, const yaml_parser_t *parser, const cha
 	return policy_error(r->policy, (int)line, NULL, cause, r->err);
 }
 
+/* libyaml takes time that grows with the square of the depth, so this is found out first. */
+static int check_depth(const sbx_policy *policy, const char *text, size_t length, sbx_error **err)
+{
+	enum {
+		DEEPEST = 64
+	};
+	yaml_event_type_t type = YAML_STREAM_START_EVENT;
+	yaml_parser_t parser;
+	yaml_event_t event;
+	int depth = 0, line = 0;
+
+	if (!yaml_parser_initialize(&parser))
+		return error_nomem(err);
+	yaml_parser_set_input_string(&parser, (const unsigned char *)text, length);
+	while (depth <= DEEPEST && type != YAML_STREAM_END_EVENT &&
+	       yaml_parser_parse(&parser, &event)) {
+		type = event.type;
+		line = (int)event.start_mark.line + 1;
+		depth += (type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT) -
+			 (type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT);
+		yaml_event_delete(&event);
+	}
+	yaml_parser_delete(&parser);
+	return depth > DEEPEST ? policy_error(policy, line, NULL, "nested more than 64 deep", err)
+			       : 0;
+}
+
 /* Sets *parsed unless the text is not YAML at all. */
 static int read_yaml(sbx_policy *policy, const char *text, size_t length, bool *parsed,
 		     sbx_error **err)
@@ -189,8 +216,10 @@ static int read_yaml(sbx_policy *policy, const char *text, size_t length, bool *
 	struct reader r = {.policy = policy, .err = err};
 	yaml_parser_t parser;
 	bool more = true;
-	int rc = 0;
+	int rc = check_depth(policy, text, length, err);
 
+	if (rc < 0)
+		return rc;
 	if (!yaml_parser_initialize(&parser))
 		return error_nomem(err);
 	yaml_parser_set_input_string(&parser, (const unsigned char *)text, length);

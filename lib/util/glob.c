@@ -102,8 +102,9 @@ static bool list(const char *path, const char *part, struct strv *matched, struc
 }
 
 /* The depth is bounded by PATH_MAX, and no folder stays open across a level. */
-bool glob_expand(const char *dir, const char *pattern, struct strv *matches)
+static bool expand(const char *dir, const char *pattern, struct strv *matches, int *links_left)
 {
+	struct stat st;
 	struct strv matched = {0}, folders = {0};
 	const char *part = pattern;
 	bool ok;
@@ -112,16 +113,28 @@ bool glob_expand(const char *dir, const char *pattern, struct strv *matches)
 		part = next_part(part);
 	if (!*part || strlen(dir) + NAME_MAX + 2 > PATH_MAX)
 		return strv_add(matches, dir);
+	/* Links that lead in circles would multiply the work at each level. */
+	if (lstat(dir, &st) == 0 && S_ISLNK(st.st_mode) && --*links_left < 0) {
+		errno = ELOOP;
+		return false;
+	}
 	ok = list(dir, part, &matched, part == pattern ? NULL : &folders);
 	if (!ok && errno == EACCES)
 		ok = strv_add(matches, dir);
 	else if (!ok)
 		ok = errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
 	for (size_t i = 0; ok && i < matched.count; i++)
-		ok = glob_expand(matched.items[i], next_part(part), matches);
+		ok = expand(matched.items[i], next_part(part), matches, links_left);
 	for (size_t i = 0; ok && i < folders.count; i++)
-		ok = glob_expand(folders.items[i], pattern, matches);
+		ok = expand(folders.items[i], pattern, matches, links_left);
 	strv_clear(&matched);
 	strv_clear(&folders);
 	return ok;
+}
+
+bool glob_expand(const char *dir, const char *pattern, struct strv *matches)
+{
+	int links_left = 10000;
+
+	return expand(dir, pattern, matches, &links_left);
 }

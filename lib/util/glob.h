@@ -10,7 +10,7 @@ int glob_fixed_length(const char *pattern);
 bool glob_covers(const char *pattern, const char *path);
 /*
  * Lists what matches below dir. A folder that might hold a match but cannot be listed counts as
- * one, since its owner could open it up later. False without memory or descriptors.
+ * one, since its owner could open it up later. On failure errno says why.
  */
 bool glob_expand(const char *dir, const char *pattern, struct strv *matches);
 

@@ -83,6 +83,9 @@ int resolve(const char *base, const char *path, const struct resolve_options *op
 		if (length == 1 && name[0] == '.')
 			continue;
 		if (length == 2 && name[0] == '.' && name[1] == '.') {
+			if (options->list_left && !out->missing &&
+			    !strv_add(options->links, out->path))
+				return ENOMEM;
 			path_up(out->path);
 			out->detour |= out->missing > 0;
 			if (out->missing && --out->missing == 0)

@@ -10,6 +10,7 @@
 struct resolve_options {
 	bool keep_last_link;
 	struct strv *links; /* if set, gets the canonical place of each link that is followed */
+	bool list_left;	    /* links also gets each folder that is left by ".." */
 	/* If set, looks in place of lstat(), and for a link fills PATH_MAX bytes of target. */
 	int (*look)(void *context, const char *path, struct stat *st, char *target);
 	void *context;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/btrfs.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -90,6 +91,9 @@ const struct call call_table[] = {
 	/* Typing into the terminal, and changing how it reads. */
 	NEVER_IF(ioctl, IS(1, TIOCSTI)), NEVER_IF(ioctl, IS(1, TIOCLINUX)),
 	NEVER_IF(ioctl, IS(1, TIOCSETD)),
+
+	/* A btrfs snapshot would copy a subvolume out from under its masks. */
+	NEVER_IF(ioctl, IS(1, BTRFS_IOC_SNAP_CREATE)), NEVER_IF(ioctl, IS(1, BTRFS_IOC_SNAP_CREATE_V2)),
 
 	/* "My process group" holds processes of the host while the terminal is shared. */
 	ROW(kill, FILTER_TERMINAL | FILTER_UNSCOPED, REFUSE, EPERM, "", IS(0, 0)),

@@ -1,5 +1,6 @@
 /* The view as mounts: everything read-only, then each place where access changes on top. */
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,30 +59,40 @@ static bool add_pins(const struct view *view, const char *start, bool itself, st
 	bool ok = path_join_into(path, "/", start);
 
 	for (bool more = ok && (itself || path_up(path)); ok && more; more = path_up(path))
-		if (view_movable(view, path) && !is_private(path))
-			ok = strv_merge(pins, (const char *const[]){path, NULL});
+		if (view_movable(view, path) &&
+		    (!is_private(path) || path_within(path, "/dev/shm")))
+			ok = strv_add(pins, path);
 	return ok;
 }
 
+static int by_path(const void *a, const void *b)
+{
+	return path_compare(*(char *const *)a, *(char *const *)b);
+}
+
 /*
- * Moving a folder or link on the way to a restricted path would free that path's name. The kernel
+ * Moving a folder or link on the way to a rule's path would point the rule elsewhere. The kernel
  * refuses to move whatever has a mount on it anywhere in the namespace, so these mounts go on the
  * host's tree, to be covered by the writable copies: there they are no boundary to rename().
  */
 static int pin_parents(const struct view *view, sbx_error **err)
 {
 	struct strv pins = {0};
-	bool ok = true;
+	bool ok = add_pins(view, view->workspace, true, &pins);
 	int rc;
 
-	for (size_t i = 0; ok && i < view->count; i++)
-		if (needs_mount(&view->nodes[i]) && !view->nodes[i].writable)
-			ok = add_pins(view, view->nodes[i].path, false, &pins);
+	for (const struct node *node = view->nodes; ok && node < view->nodes + view->count; node++)
+		if (node->rules[RULE_SOCKET] || (needs_mount(node) && !node->writable))
+			ok = add_pins(view, node->path, !needs_mount(node), &pins);
 	for (size_t i = 0; ok && i < view->links.count; i++)
 		ok = add_pins(view, view->links.items[i], true, &pins);
 	rc = ok ? 0 : error_nomem(err);
+	/* Parents first, or each copy would double the pins below it. */
+	if (pins.count)
+		qsort(pins.items, pins.count, sizeof(*pins.items), by_path);
 	for (size_t i = 0; rc == 0 && i < pins.count; i++)
-		if (!tree_attach(tree_copy(pins.items[i], 0), pins.items[i]))
+		if ((!i || strcmp(pins.items[i - 1], pins.items[i]) != 0) &&
+		    !tree_attach(tree_copy(pins.items[i], 0), pins.items[i]))
 			rc = error_errno(err, SBX_ESETUP, "cannot hold %s in place", pins.items[i]);
 	strv_clear(&pins);
 	return rc;
@@ -133,23 +144,55 @@ static bool make_mount_point(const struct node *node)
 	return true;
 }
 
-static bool mount_node(const struct view *view, const struct node *node, int *copy)
+/* A device on a mount that allows none refuses every open with EACCES, even root's. */
+static int file_mask(void)
 {
-	int tree = *copy;
+	return tree_copy("/dev/null", ATTR_READ_ONLY | ATTR_INERT);
+}
+
+/* It looks runnable and fails with EACCES, because a shell has to try for a denial to be seen. */
+static int program_mask(void)
+{
+	static const char script[] = "#!/dev/null\n";
+	int fd = open(NO_PROGRAM, O_WRONLY | O_CREAT | O_CLOEXEC, 0);
+	bool ok = fd >= 0 && write(fd, script, strlen(script)) > 0 && fchmod(fd, 0555) == 0;
+
+	fd_close(&fd);
+	return ok ? tree_copy(NO_PROGRAM, ATTR_READ_ONLY) : -1;
+}
+
+static bool mount_node(const struct view *view, const struct node *node, int tree)
+{
 	bool ok;
 
-	*copy = -1;
 	if (!node->denied)
 		return make_mount_point(node) && tree_attach(tree, node->path);
-	/* A shell only tries to start a regular file, and the attempt is what gets reported. */
-	if (node->read_by->source == FROM_COMMANDS)
-		return (mknod(NO_PROGRAM, S_IFREG, 0) == 0 || errno == EEXIST) &&
-		       tree_attach(tree_copy(NO_PROGRAM, ATTR_READ_ONLY), node->path);
-	/* A device on a mount that allows none refuses every open with EACCES, even root's. */
-	ok = node->is_dir
-		     ? mask_folder(view, node)
-		     : tree_attach(tree_copy("/dev/null", ATTR_READ_ONLY | ATTR_INERT), node->path);
+	if (node->is_dir)
+		ok = mask_folder(view, node);
+	else
+		ok = tree_attach(node->read_by->source == FROM_COMMANDS ? program_mask()
+									: file_mask(),
+				 node->path);
 	return ok || (errno == ENOENT && path_within(node->path, "/dev"));
+}
+
+bool mounts_renew(const struct view *view)
+{
+	bool any = false;
+
+	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+		struct statx st;
+
+		if (!needs_mount(node) || node->is_dir || node->writable || node->parent->denied)
+			continue;
+		any = true;
+		if (statx(AT_FDCWD, node->path, AT_SYMLINK_NOFOLLOW, 0, &st) == 0 &&
+		    !(st.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+			tree_attach(node->denied ? file_mask()
+						 : tree_copy(node->path, ATTR_READ_ONLY),
+				    node->path);
+	}
+	return any;
 }
 
 /* A writable copy has to be taken while the host's tree is still as it was. */
@@ -158,8 +201,9 @@ static bool is_copied_early(const struct node *node)
 	return node->writable || is_private(node->path) || node->parent->denied;
 }
 
-static int build(const struct view *view, int *copies, sbx_error **err)
+static int build(const struct run *run, int *copies, sbx_error **err)
 {
+	const struct view *view = &run->view;
 	const struct node *nodes = view->nodes;
 	int rc;
 
@@ -170,14 +214,14 @@ static int build(const struct view *view, int *copies, sbx_error **err)
 			    0)
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", nodes[i].path);
 	rc = pin_parents(view, err);
-	if (rc < 0 || (rc = private_mount(!nodes[0].writable, err)) < 0)
+	if (rc < 0 || (rc = private_mount(run, err)) < 0)
 		return rc;
 	for (size_t i = 0; i < view->count; i++) {
 		if (!needs_mount(&nodes[i]))
 			continue;
 		if (!nodes[i].denied && !is_copied_early(&nodes[i]))
 			copies[i] = tree_copy(nodes[i].path, ATTR_READ_ONLY);
-		if (!mount_node(view, &nodes[i], &copies[i]))
+		if (!mount_node(view, &nodes[i], copies[i]))
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", nodes[i].path);
 	}
 	unlink(NO_PROGRAM);
@@ -207,7 +251,7 @@ int mounts_build(const struct run *run, sbx_error **err)
 		return error_nomem(err);
 	memset(copies, -1, view->count * sizeof(*copies));
 	/* On failure init exits, which closes the copies. */
-	rc = build(view, copies, err);
+	rc = build(run, copies, err);
 	free(copies);
 	return rc;
 }

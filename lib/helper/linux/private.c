@@ -101,7 +101,7 @@ static bool cover_host_files(void)
 	return ok && chdir("/") == 0;
 }
 
-static bool mount_proc(void)
+static bool mount_proc(bool host_network)
 {
 	const unsigned long flags = INERT | MS_NOEXEC;
 	struct stat st;
@@ -110,13 +110,18 @@ static bool mount_proc(void)
 		return false;
 	if (st.st_uid != geteuid())
 		return true;
+	/* Each process's folder then holds the host's own network files, and those cannot be
+	 * covered. */
+	if (host_network)
+		return tree_restrict("/proc", ATTR_READ_ONLY, false);
 	/* The covers are copies of this mount, so they start out read-only while it is. */
 	return tree_restrict("/proc", ATTR_READ_ONLY, false) && cover_host_files() &&
 	       mount(NULL, "/proc", NULL, MS_REMOUNT | MS_BIND | flags, NULL) == 0;
 }
 
-int private_mount(bool read_only, sbx_error **err)
+int private_mount(const struct run *run, sbx_error **err)
 {
+	bool read_only = !run->view.nodes[0].writable;
 	struct device devices[MOST_DEVICES];
 
 	if (!borrow_devices(devices))
@@ -125,7 +130,7 @@ int private_mount(bool read_only, sbx_error **err)
 		return error_errno(err, SBX_ESETUP, "cannot make the host's mounts read-only");
 	if (!mount_dev(devices))
 		return error_errno(err, SBX_ESETUP, "cannot mount /dev");
-	if (!mount_proc())
+	if (!mount_proc(run->plan.network))
 		return error_errno(err, SBX_ESETUP, "cannot mount /proc");
 	return 0;
 }

@@ -1,4 +1,5 @@
 /* The order in which the Linux layers go on. */
+#include <fcntl.h>
 #include <net/if.h>
 #include <sched.h>
 #include <sys/capability.h>
@@ -46,6 +47,20 @@ static int raise_loopback(sbx_error **err)
 	return rc;
 }
 
+/* A descriptor leads back to the mount it was opened on, where root could change its mode. */
+static int reopen_null_streams(const struct run *run, sbx_error **err)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	struct stat st;
+	bool ok = null >= 0 && fstat(null, &st) == 0;
+
+	for (int fd = 0; ok && fd <= STDERR_FILENO; fd++)
+		if (S_ISCHR(run->given[fd].st_mode) && run->given[fd].st_rdev == st.st_rdev)
+			ok = dup2(null, fd) == fd;
+	fd_close(&null);
+	return ok ? 0 : error_errno(err, SBX_ESETUP, "cannot open /dev/null");
+}
+
 int platform_build_sandbox(struct run *run, sbx_error **err)
 {
 	int rc;
@@ -55,9 +70,16 @@ int platform_build_sandbox(struct run *run, sbx_error **err)
 		return 0;
 	platform_die_with_parent();
 	rc = mounts_build(run, err);
+	if (rc == 0)
+		rc = reopen_null_streams(run, err);
 	if (rc == 0 && !run->plan.network && run->plan.loopback == LOOPBACK_PRIVATE)
 		rc = raise_loopback(err);
 	return rc;
+}
+
+bool platform_maintain(const struct run *run)
+{
+	return run->plan.namespaces && mounts_renew(&run->view);
 }
 
 pid_t platform_fork_command(struct run *run, sbx_error **err)
