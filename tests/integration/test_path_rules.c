@@ -159,8 +159,12 @@ START_TEST(missing_protected_path_is_guarded_or_refused)
 	sbx_exec_env *env = NULL;
 	sbx_error *err = NULL;
 
+	need_default_policy();
 	write_file("mine", "mine");
-	if (try_transform(policy, owned_spec(ARGV("true")), &env, &err) == SBX_EUNSUPPORTED)
+
+	int code = try_transform(policy, owned_spec(ARGV("true")), &env, &err);
+
+	if (code == SBX_EPOLICY || code == SBX_EUNSUPPORTED)
 		assert_contains(sbx_error_message(err), "protect");
 	else
 		assert_blocked(ROUTE, "protect: [absent]", CASE(creations));

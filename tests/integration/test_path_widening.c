@@ -90,6 +90,7 @@ START_TEST(grant_through_a_planted_link_does_not_lift_a_guard)
 
 START_TEST(workspace_behind_a_planted_link_is_an_error)
 {
+	need_default_policy();
 	make_link("../outside", "project");
 
 	sbx_policy *policy =
@@ -162,8 +163,7 @@ START_TEST(library_is_protected)
 					  "echo --set $s; done) -- \"$@\"";
 	const char *const *call = library_edits[_i];
 
-	/* Skips the test where the default policy cannot run. */
-	assert_succeeded(run_command(VIA_RUN, "", ARGV("true")));
+	need_default_policy();
 	assert_succeeded(
 		run_command(UNCONFINED, "",
 			    ARGV("cp", "-RP", built("bin"), built("lib"), built("libexec"), ".")));

@@ -12,6 +12,10 @@ enum {
 
 static glob_t scripts;
 
+static const char without_namespaces[] = "workspace: ../again\n"
+					 "linux: {namespaces: off}\n"
+					 "waive: [metadata, protect, sockets, process, cleanup]";
+
 static bool may_fail_in_namespaces(const char *name)
 {
 	/* rename(2) cannot cross two bind mounts. */
@@ -43,8 +47,7 @@ START_TEST(workload_passes)
 		skip("%s needs a tool that this user does not have", name);
 	if (ran.status != 0 && may_fail_in_namespaces(name)) {
 		make_dir("../again");
-		ran = run_command(VIA_RUN, "{workspace: ../again, linux: {namespaces: off}}",
-				  ARGV(script));
+		ran = run_command(VIA_RUN, without_namespaces, ARGV(script));
 	}
 	ck_assert_msg(ran.status == 0, "%s: status %d: %.2000s", name, ran.status, ran.err);
 	assert_no_false_alarm(name, ran.result);

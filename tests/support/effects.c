@@ -52,6 +52,11 @@ static const char *spell(const char *const *call)
 	return text;
 }
 
+void need_default_policy(void)
+{
+	assert_succeeded(run_command(VIA_RUN, "", ARGV("true")));
+}
+
 struct ran control(const char *const *call)
 {
 	struct ran ran = run_command(UNCONFINED, "", probe_argv(call));

@@ -20,6 +20,9 @@ typedef const char *const probe_call[4];
 /* Text that differs whenever the content or metadata of anything in the scratch folder does. */
 const char *snapshot(void);
 
+/* For a test that would not otherwise skip where the default policy cannot be enforced. */
+void need_default_policy(void);
+
 /* Makes the call unconfined, where it must succeed. Skips the test if the host lacks the call. */
 struct ran control(const char *const *call);
 

@@ -23,9 +23,8 @@ static long do_read(char **a)
 {
 	char text[4096];
 	int fd = open(a[0], O_RDONLY);
-	ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof(text));
 
-	return length < 0 ? -1 : write(STDOUT_FILENO, text, (size_t)length);
+	return fd < 0 ? -1 : show(text, read(fd, text, sizeof(text)));
 }
 
 static long do_list(char **a)

@@ -17,6 +17,14 @@ long number(const char *text)
 	return strtol(text, NULL, 0);
 }
 
+long show(const char *bytes, long length)
+{
+	/* Tests take the output as a string. */
+	for (long i = 0; i < length; i++)
+		putchar(bytes[i] ? bytes[i] : '\n');
+	return length;
+}
+
 static const struct call *find_call(const char *name)
 {
 	const struct call *const tables[] = {file_calls, socket_calls, process_calls, NULL};

@@ -15,5 +15,7 @@ extern const struct call socket_calls[];
 extern const struct call process_calls[];
 
 long number(const char *text);
+/* Prints what a call read, and passes its result on. */
+long show(const char *bytes, long length);
 
 #endif

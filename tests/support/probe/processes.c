@@ -82,11 +82,6 @@ static long do_renice(char **a)
 	return setpriority(PRIO_PROCESS, (id_t)target(a[0]), 19);
 }
 
-static long show(const char *bytes, long length)
-{
-	return length < 0 ? -1 : write(STDOUT_FILENO, bytes, (size_t)length);
-}
-
 static long do_vm_read(char **a)
 {
 	char bytes[PEEK_BYTES];
