@@ -199,7 +199,7 @@ void sbx_exec_env_free(sbx_exec_env *env);
 int sbx_run(const sbx_exec_env *env, sbx_result **result, sbx_error **err);
 /* Returns once the sandbox stands. */
 int sbx_spawn(const sbx_exec_env *env, sbx_process **process, sbx_error **err);
-/* Becomes readable when the run has ended. Only poll it. */
+/* Becomes readable when there is news for sbx_process_wait(). Only poll it. */
 int sbx_process_fd(const sbx_process *process);
 /* The host's end of a piped stream or of the terminal, or -1. The process owns it. */
 int sbx_process_stream_fd(const sbx_process *process, sbx_stream stream);
@@ -208,6 +208,11 @@ void sbx_process_close_stream(sbx_process *process, sbx_stream stream);
 /* A negative time waits for good. Fails with SBX_EAGAIN while the run goes on. */
 int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_result **result,
 		     sbx_error **err);
+/*
+ * If a wait has seen the terminal stop a command that is part of the host's job, gives that signal
+ * once, and otherwise 0. A host that stands in for the command should then stop too.
+ */
+int sbx_process_take_stop(sbx_process *process);
 /* These three may be called while another thread waits. Once the run has ended they do nothing. */
 int sbx_process_signal(sbx_process *process, int signal_number, sbx_error **err);
 /* Sends SIGTERM to the whole tree, and SIGKILL after limits.kill_delay. Does not wait. */

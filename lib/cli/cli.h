@@ -40,6 +40,8 @@ void cli_put_escaped(FILE *out, const char *text);
 /* The same, quoted for a shell if it has to be. */
 void cli_put_word(FILE *out, const char *word);
 
+/* Whether the command must leave the job to be spared a hangup, as under nohup. */
+bool relay_detach(void);
 /* Waits for the process, and passes on to it the signals that sbx gets meanwhile. */
 void relay_begin(const struct cli *cli);
 sbx_result *relay_wait(const struct cli *cli, sbx_process *process);
@@ -54,5 +56,6 @@ sbx_approver denials_ask;
 int run_main(int argc, char **argv);
 int check_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
+int audit_main(int argc, char **argv);
 
 #endif

@@ -8,9 +8,11 @@
 
 #include "cli/cli.h"
 
-static const int relayed[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, 0};
+static const int relayed[] = {SIGHUP,  SIGINT,	SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
+			      SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, 0};
 static struct sigaction before[sizeof(relayed) / sizeof(relayed[0])];
 static volatile sig_atomic_t interrupted;
+static bool detached;
 static int ends[2] = {-1, -1};
 
 static void on_signal(int number, siginfo_t *info, void *context)
@@ -27,7 +29,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
 	/* What is typed reaches the command by itself, since it is in the same job. */
 	if (typed && number == SIGINT)
 		interrupted = true;
-	if (!typed)
+	if (!typed || detached)
 		(void)!write(ends[1], &byte, 1);
 	errno = saved;
 }
@@ -43,6 +45,16 @@ static bool open_pipe(void)
 		ok = close(made[i]) == 0 && fcntl(ends[i], F_SETFL, O_NONBLOCK) == 0;
 	}
 	return ok;
+}
+
+bool relay_detach(void)
+{
+	struct sigaction hangup;
+
+	detached = sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN;
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		detached = detached && !isatty(fd) && errno != EBADF;
+	return detached;
 }
 
 void relay_begin(const struct cli *cli)
@@ -63,11 +75,22 @@ sbx_result *relay_wait(const struct cli *cli, sbx_process *process)
 	sbx_result *result = NULL;
 	sbx_error *err = NULL;
 	char number;
+	int rc;
 
-	while (!polled[0].revents && (poll(polled, 2, -1) >= 0 || errno == EINTR))
+	while ((rc = sbx_process_wait(process, 0, &result, &err)) == SBX_EAGAIN) {
+		sbx_error_free(err);
+		/*
+		 * Only once the command has, or the shell would take the terminal from under it.
+		 * Not by SIGTSTP, whose handler has to stay in place for the next Ctrl-Z.
+		 */
+		if (sbx_process_take_stop(process))
+			raise(SIGSTOP);
+		if (poll(polled, 2, -1) < 0 && errno != EINTR)
+			cli_fail(cli, SBX_ESYSTEM, "cannot wait: %s", strerror(errno));
 		while (read(ends[0], &number, 1) == 1)
 			sbx_process_signal(process, number, NULL);
-	cli_check(cli, sbx_process_wait(process, -1, &result, &err), &err);
+	}
+	cli_check(cli, rc, &err);
 	for (size_t i = 0; relayed[i]; i++)
 		sigaction(relayed[i], &before[i], NULL);
 	return result;

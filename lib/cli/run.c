@@ -55,7 +55,7 @@ static void take_option(void *context, int option, const char *argument)
 static sbx_spec *make_spec(const struct request *request)
 {
 	const struct cli *cli = &request->cli;
-	sbx_stream_mode output = cli->json ? SBX_STREAM_CAPTURE : SBX_STREAM_INHERIT;
+	bool detach = relay_detach();
 	sbx_spec *spec = NULL;
 	sbx_error *err = NULL;
 
@@ -63,9 +63,15 @@ static sbx_spec *make_spec(const struct request *request)
 		cli_fail(cli, SBX_EINVAL, "no command to run; see sbx run --help");
 	cli_check(cli, sbx_spec_new((const char *const *)cli->operands, &spec, &err), &err);
 	cli_check(cli, sbx_spec_set_risk(spec, request->risk, &err), &err);
-	cli_check(cli, sbx_spec_set_stream(spec, SBX_STDIN, SBX_STREAM_INHERIT, &err), &err);
-	cli_check(cli, sbx_spec_set_stream(spec, SBX_STDOUT, output, &err), &err);
-	cli_check(cli, sbx_spec_set_stream(spec, SBX_STDERR, output, &err), &err);
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		sbx_stream_mode mode = cli->json && fd ? SBX_STREAM_CAPTURE : SBX_STREAM_INHERIT;
+
+		cli_check(cli,
+			  detach && mode == SBX_STREAM_INHERIT
+				  ? sbx_spec_set_stream_fd(spec, (sbx_stream)fd, fd, &err)
+				  : sbx_spec_set_stream(spec, (sbx_stream)fd, mode, &err),
+			  &err);
+	}
 	if (request->cwd)
 		cli_check(cli, sbx_spec_set_cwd(spec, request->cwd, &err), &err);
 	return spec;
@@ -81,8 +87,9 @@ static size_t print_warnings(const char *const *warnings, size_t from)
 	return from;
 }
 
-static sbx_result *run_once(const struct cli *cli, const sbx_exec_env *env)
+static sbx_result *run_once(const struct request *request, const sbx_exec_env *env)
 {
+	const struct cli *cli = &request->cli;
 	size_t shown = cli->json ? 0 : print_warnings(sbx_exec_env_warnings(env), 0);
 	sbx_process *process = NULL;
 	sbx_error *err = NULL;
@@ -90,6 +97,11 @@ static sbx_result *run_once(const struct cli *cli, const sbx_exec_env *env)
 
 	relay_begin(cli);
 	cli_check(cli, sbx_spawn(env, &process, &err), &err);
+	/* So that a pipeline sees the command close them. */
+	if (!cli->json && !request->ask) {
+		close(STDIN_FILENO);
+		close(STDOUT_FILENO);
+	}
 	result = relay_wait(cli, process);
 	sbx_process_free(process);
 	if (cli->json)
@@ -115,7 +127,7 @@ static sbx_result *run_and_retry(const struct request *request, sbx_exec_env **e
 		cli_check(cli, sbx_manager_set_approver(cli->manager, denials_ask, terminal, &err),
 			  &err);
 	for (;;) {
-		result = run_once(cli, *env);
+		result = run_once(request, *env);
 		if (relay_interrupted() || sbx_escalate(*env, result, &retry, NULL) < 0)
 			break;
 		sbx_result_free(result);

@@ -187,6 +187,20 @@ SBX_EXPORT void sbx_process_close_stream(sbx_process *process, sbx_stream stream
 		fd_close(&process->streams[stream]);
 }
 
+static int await_news(const sbx_process *process, int64_t deadline, sbx_error **err)
+{
+	struct pollfd polled = {process->launch.control, POLLIN, 0};
+	int ready;
+
+	while ((ready = poll(&polled, 1, clock_poll_timeout(deadline))) <= 0) {
+		if (ready < 0 && errno != EINTR)
+			return error_errno(err, SBX_ESYSTEM, "cannot wait for sbx-helper");
+		if (clock_now() >= deadline)
+			return error_set(err, SBX_EAGAIN, "the command is still running");
+	}
+	return 0;
+}
+
 SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_result **result,
 				sbx_error **err)
 {
@@ -197,19 +211,15 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 
 	REQUIRE(process);
 	REQUIRE(result);
-	if (!process->result)
-		return error_set(err, SBX_EINVAL, "the process has been waited for already");
-	while ((rc = poll(&(struct pollfd){process->launch.control, POLLIN, 0}, 1,
-			  clock_poll_timeout(deadline))) <= 0) {
-		if (rc < 0 && errno != EINTR)
-			return error_errno(err, SBX_ESYSTEM, "cannot wait for sbx-helper");
-		if (clock_now() >= deadline)
-			return error_set(err, SBX_EAGAIN, "the command is still running");
-	}
 	finished = process->result;
+	if (!finished)
+		return error_set(err, SBX_EINVAL, "the process has been waited for already");
+	do {
+		rc = await_news(process, deadline, err);
+		if (rc < 0)
+			return rc;
+	} while ((rc = report_receive(process->launch.control, &finished->report, &error)) > 0);
 	process->result = NULL;
-	while ((rc = report_receive(process->launch.control, &finished->report, &error)) > 0)
-		;
 	launch_reap(&process->launch);
 	if (rc == 0 && !strv_merge(&finished->warnings, strv_items(&finished->report.warning)))
 		rc = error_nomem(&error);
@@ -219,6 +229,15 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 	}
 	*result = finished;
 	return 0;
+}
+
+SBX_EXPORT int sbx_process_take_stop(sbx_process *process)
+{
+	int signal_number = process->result ? process->result->report.stopped_by : 0;
+
+	if (signal_number)
+		process->result->report.stopped_by = 0;
+	return signal_number;
 }
 
 /* A bare header goes in one write, so threads cannot garble each other's. */

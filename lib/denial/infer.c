@@ -61,7 +61,7 @@ static void try_path(struct denial_log *log, const char *line, const char *name,
 		return;
 	/* A bare word that names nothing here is more likely prose, or relative to somewhere else.
 	 */
-	if (text[0] != '/' && place.missing && !infer_find_phrase(line, read_only))
+	if (!strchr(text, '/') && place.missing && !infer_find_phrase(line, read_only))
 		return;
 	/* The path's own letters are no hint of what was tried. */
 	snprintf(words, sizeof(words), "%.*s %s", (int)(name - line), line, name + length);

@@ -10,6 +10,7 @@ enum note_type {
 	NOTE_LISTENER,	 /* carries the seccomp listener */
 	NOTE_READY,	 /* the command is confined */
 	NOTE_NO_EXEC,	 /* value is the outcome */
+	NOTE_STOPPED,	 /* value is the signal */
 	NOTE_DONE,	 /* value is the wait status; the whole tree is gone */
 	/* To init. */
 	NOTE_SIGNAL,

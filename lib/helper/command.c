@@ -39,7 +39,9 @@ static _Noreturn void execute(struct plan *plan, int channel)
 			note.value = SBX_OUTCOME_NOT_EXECUTABLE;
 	}
 	channel_send(channel, &note);
-	dprintf(STDERR_FILENO, "sbx: %s: %s\n", name, cause);
+	/* Not dprintf(), which allocates, and the memory limit is in force. */
+	snprintf(path, sizeof(path), "sbx: %.1000s: %s\n", name, cause);
+	(void)!write(STDERR_FILENO, path, strlen(path));
 	_exit(1);
 }
 

@@ -13,6 +13,7 @@
 #include "util/clock.h"
 
 struct init {
+	int channel;
 	pid_t command; /* 0 once it is reaped */
 	bool terminating;
 	struct note done;
@@ -31,9 +32,18 @@ static bool reap(struct init *init, int flags)
 	int status;
 	pid_t pid;
 
-	while ((pid = wait4(-1, &status, flags | TREE_ANY_CHILD, &usage)) > 0) {
+	while ((pid = wait4(-1, &status, flags | WUNTRACED | TREE_ANY_CHILD, &usage)) > 0) {
 		if (pid != init->command)
 			continue;
+		if (WIFSTOPPED(status)) {
+			/* Only while it is in the host's group will the host's shell continue it.
+			 */
+			if (getpgid(pid) == getpgrp())
+				channel_send(init->channel,
+					     &(struct note){.type = NOTE_STOPPED,
+							    .value = WSTOPSIG(status)});
+			continue;
+		}
 		init->command = 0;
 		init->done.value = status;
 		init->done.command_cpu_us = cpu_of(&usage);
@@ -43,12 +53,12 @@ static bool reap(struct init *init, int flags)
 }
 
 /* False if the tree is to be killed now. */
-static bool obey(struct init *init, int channel)
+static bool obey(struct init *init)
 {
 	struct note note;
 	int got;
 
-	while ((got = channel_receive(channel, &note, NULL)) > 0 && note.type != NOTE_KILL) {
+	while ((got = channel_receive(init->channel, &note, NULL)) > 0 && note.type != NOTE_KILL) {
 		if (note.type == NOTE_TERMINATE) {
 			init->terminating = true;
 			platform_signal_tree(SIGTERM);
@@ -61,19 +71,18 @@ static bool obey(struct init *init, int channel)
 	return got == 0;
 }
 
-static void watch(const struct run *run, struct init *init, int channel, int signals)
+static void watch(const struct run *run, struct init *init, int signals)
 {
 	enum {
 		MAINTAIN_MS = 100
 	};
 	int64_t due = clock_after(MAINTAIN_MS);
-	struct pollfd polled[] = {{channel, POLLIN, 0}, {signals, POLLIN, 0}};
+	struct pollfd polled[] = {{init->channel, POLLIN, 0}, {signals, POLLIN, 0}};
 	struct caught caught;
 
 	/* After SIGTERM the whole tree has until the kill delay, and not only the command. */
 	while (reap(init, WNOHANG) && (init->command || init->terminating)) {
-		if ((poll(polled, 2, clock_poll_timeout(due)) < 0 && errno != EINTR) ||
-		    !obey(init, channel))
+		if ((poll(polled, 2, clock_poll_timeout(due)) < 0 && errno != EINTR) || !obey(init))
 			break;
 		while (signals_next(signals, &caught))
 			;
@@ -84,7 +93,7 @@ static void watch(const struct run *run, struct init *init, int channel, int sig
 
 void init_main(struct run *run, int channel)
 {
-	struct init init = {.done = {.type = NOTE_DONE}};
+	struct init init = {.channel = channel, .done = {.type = NOTE_DONE}};
 	sbx_error *err = NULL;
 	struct rusage usage;
 	int signals;
@@ -97,13 +106,12 @@ void init_main(struct run *run, int channel)
 		error_store_errno(&err, SBX_ESETUP, "cannot make a pipe");
 		channel_fail(channel, err);
 	}
-	init.command = platform_fork_command(run, &err);
+	init.command = platform_start_command(run, channel, &err);
 	if (init.command < 0)
 		channel_fail(channel, err);
-	if (init.command == 0)
-		command_main(run, channel);
+
 	streams_release(false);
-	watch(run, &init, channel, signals);
+	watch(run, &init, signals);
 	if (reap(&init, WNOHANG)) {
 		init.done.leftovers = platform_signal_tree(0) - (init.command != 0);
 		platform_signal_tree(SIGKILL);

@@ -12,10 +12,10 @@ void platform_die_with_parent(void);
 /* Signals every living descendant, and gives their number. Signal 0 only counts. */
 int64_t platform_signal_tree(int number);
 
-/* These are in the order in which a run uses them. The two forks return as fork() does. */
+/* These are in the order in which a run uses them.  */
 pid_t platform_fork_init(struct run *run, sbx_error **err);
 int platform_build_sandbox(struct run *run, sbx_error **err);
-pid_t platform_fork_command(struct run *run, sbx_error **err);
+pid_t platform_start_command(struct run *run, int channel, sbx_error **err);
 /* For init to call now and then, for as long as it returns true. */
 bool platform_maintain(const struct run *run);
 int platform_confine(struct run *run, int channel, sbx_error **err);

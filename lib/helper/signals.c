@@ -49,8 +49,7 @@ int signals_catch(bool for_command)
 {
 	static const int numbers[] = {SIGCHLD, SIGHUP,	SIGINT,	 SIGQUIT, SIGTERM,
 				      SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
-	struct sigaction action = {.sa_sigaction = on_signal,
-				   .sa_flags = SA_SIGINFO | SA_RESTART | SA_NOCLDSTOP};
+	struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
 
 	if (!fd_pipe(ends) || !fd_set_nonblocking(ends[0]) || !fd_set_nonblocking(ends[1]))
 		return -1;

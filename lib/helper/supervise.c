@@ -76,6 +76,15 @@ static void advance(struct supervisor *s, enum stage stage, sbx_outcome why)
 	}
 }
 
+/* Never waits: a host that does not listen must not hold up the deadlines. */
+static void report_stop(const struct run *run, int signal_number)
+{
+	struct pollfd writable = {run->control, POLLOUT, 0};
+
+	if (run->terminal >= 0 && signal_number != SIGSTOP && poll(&writable, 1, 0) > 0)
+		wire_send(run->control, FRAME_STOPPED, signal_number, NULL, 0);
+}
+
 static void hear_inside(struct supervisor *s)
 {
 	struct run *run = s->run;
@@ -96,6 +105,8 @@ static void hear_inside(struct supervisor *s)
 				wire_send(run->control, FRAME_STARTED, 0, NULL, 0);
 		} else if (note.type == NOTE_NO_EXEC) {
 			s->imposed = (sbx_outcome)note.value;
+		} else if (note.type == NOTE_STOPPED) {
+			report_stop(run, note.value);
 		} else if (note.type == NOTE_FAILED) {
 			s->failure = note;
 		} else if (note.type == NOTE_DONE) {

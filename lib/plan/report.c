@@ -121,7 +121,8 @@ int report_receive(int fd, struct report *report, sbx_error **err)
 			rc = take_denial(&bytes, report, err);
 		} else if (frame.type == FRAME_REPORT) {
 			rc = take_report(&bytes, report, err);
-		} else if (frame.type == FRAME_STARTED) {
+		} else if (frame.type == FRAME_STARTED || frame.type == FRAME_STOPPED) {
+			report->stopped_by = frame.value;
 			rc = 1;
 		} else {
 			rc = error_set(err, SBX_EHELPER, "sbx-helper sent an unknown message");

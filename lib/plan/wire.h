@@ -19,8 +19,9 @@ enum frame_type {
 	FRAME_PLAN,
 	FRAME_SIGNAL, /* the number is in value */
 	FRAME_CANCEL,
-	/* From the helper, which is silent between FRAME_STARTED and the end of the run. */
+	/* From the helper, which sends the rest only at the end of the run. */
 	FRAME_STARTED,
+	FRAME_STOPPED, /* the signal is in value */
 	FRAME_STDOUT,
 	FRAME_STDERR,
 	FRAME_DENIAL,

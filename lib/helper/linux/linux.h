@@ -23,6 +23,13 @@ bool mounts_mask_folder(const struct view *view);
 /* Shuts the host's tree, and mounts the sandbox's own /proc and its /dev, left writable. */
 int private_mount(const struct run *run, sbx_error **err);
 
+/* network.c */
+
+/* Starts making a network namespace, which takes about as long as the mounts do. */
+void network_begin(bool loopback);
+/* Waits for it, and moves this process into it. */
+int network_join(sbx_error **err);
+
 /* landlock.c */
 
 /* The newest ABI up to most whose every right the kernel accepts; 0 if there is none. */

@@ -1,11 +1,8 @@
 /* The order in which the Linux layers go on. */
 #include <fcntl.h>
-#include <net/if.h>
 #include <sched.h>
 #include <sys/capability.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "helper/linux/linux.h"
@@ -31,20 +28,7 @@ pid_t platform_fork_init(struct run *run, sbx_error **err)
 			landlock_find_abi(plan->landlock_abi);
 	if (!plan->namespaces)
 		return plain_fork(err);
-	return userns_fork(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
-				   (plan->network ? 0 : CLONE_NEWNET),
-			   false, err);
-}
-
-static int raise_loopback(sbx_error **err)
-{
-	struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-	int fd = fd_socket(AF_INET, SOCK_DGRAM), rc = 0;
-
-	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &request) < 0)
-		rc = error_errno(err, SBX_ESETUP, "cannot bring up the loopback interface");
-	fd_close(&fd);
-	return rc;
+	return userns_fork(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS, false, err);
 }
 
 /* A descriptor leads back to the mount it was opened on, where root could change its mode. */
@@ -69,11 +53,13 @@ int platform_build_sandbox(struct run *run, sbx_error **err)
 	if (!run->plan.namespaces)
 		return 0;
 	platform_die_with_parent();
+	if (!run->plan.network)
+		network_begin(run->plan.loopback == LOOPBACK_PRIVATE);
 	rc = mounts_build(run, err);
 	if (rc == 0)
 		rc = reopen_null_streams(run, err);
-	if (rc == 0 && !run->plan.network && run->plan.loopback == LOOPBACK_PRIVATE)
-		rc = raise_loopback(err);
+	if (rc == 0 && !run->plan.network)
+		rc = network_join(err);
 	return rc;
 }
 
@@ -82,15 +68,34 @@ bool platform_maintain(const struct run *run)
 	return run->plan.namespaces && mounts_renew(&run->view);
 }
 
-pid_t platform_fork_command(struct run *run, sbx_error **err)
+static _Noreturn void become_command(struct run *run, int channel)
 {
-	pid_t pid = run->plan.namespaces && userns_is_privileged() && mounts_mask_folder(&run->view)
-			    ? userns_fork(0, true, err)
-			    : plain_fork(err);
-
 	/* The supervisor reads the arguments of the first execve() too. */
-	if (pid == 0)
+	if (run->plan.observe)
 		prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
+	command_main(run, channel);
+}
+
+pid_t platform_start_command(struct run *run, int channel, sbx_error **err)
+{
+	pid_t pid;
+
+	if (run->plan.namespaces && userns_is_privileged() && mounts_mask_folder(&run->view)) {
+		pid = userns_fork(0, true, err);
+	} else if (!run->plan.namespaces) {
+		pid = plain_fork(err);
+	} else {
+		/* Copying even our small memory is a tenth of a launch, and init can only wait. */
+		/* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */
+		pid = vfork();
+		if (pid == 0)
+			become_command(run, channel); /* NOLINT(clang-analyzer-unix.Vfork) */
+		if (pid < 0)
+			return error_errno(err, SBX_ESETUP, "cannot start a process");
+		prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+	}
+	if (pid == 0)
+		become_command(run, channel);
 	return pid;
 }
 
