@@ -10,6 +10,7 @@ static const struct {
 	{"run", run_main, "run a command under a policy"},
 	{"check", check_main, "say whether a policy allows an access, and by which rule"},
 	{"doctor", doctor_main, "show what each back end guarantees on this host"},
+	{"audit", audit_main, "list, summarise or follow the audit log"},
 	{0},
 };
 

@@ -1,0 +1,121 @@
+/* Which records sbx audit shows. */
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <time.h>
+
+#include "cli/audit.h"
+
+static bool parse_age(const char *text, double *seconds)
+{
+	static const struct {
+		const char *name;
+		double seconds;
+	} units[] = {{"", 1}, {"ms", 0.001}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}, {0}};
+	char *unit;
+	double number = strtod(text, &unit);
+
+	for (size_t i = 0; strspn(text, "0123456789") && units[i].name; i++)
+		if (strcmp(unit, units[i].name) == 0) {
+			*seconds = number * units[i].seconds;
+			return true;
+		}
+	return false;
+}
+
+/* Takes what follows a time, and gives the seconds that it is ahead of UTC. */
+static bool parse_zone(const char *text, int *ahead)
+{
+	struct tm zone = {0};
+	const char *rest;
+
+	*ahead = 0;
+	if (*text != '+' && *text != '-')
+		return !*text || strcmp(text, "Z") == 0;
+	rest = strptime(text + 1, "%H:%M", &zone);
+	*ahead = (*text == '-' ? -60 : 60) * (zone.tm_hour * 60 + zone.tm_min);
+	return rest && !*rest;
+}
+
+static bool parse_time(const char *text, double *seconds)
+{
+	struct tm utc = {0};
+	double fraction = 0;
+	char *rest = strptime(text, "%Y-%m-%d", &utc);
+	int ahead, day = utc.tm_mday;
+
+	if (rest && (*rest == 'T' || *rest == ' '))
+		rest = strptime(rest + 1, "%H:%M", &utc);
+	if (rest && *rest == ':')
+		rest = strptime(rest + 1, "%S", &utc);
+	if (rest && *rest == '.')
+		fraction = strtod(rest, &rest);
+	if (!rest || !parse_zone(rest, &ahead))
+		return false;
+	*seconds = (double)(timegm(&utc) - ahead) + fraction;
+	/* timegm() moves a day that the month lacks into the next. */
+	return utc.tm_mday == day;
+}
+
+bool audit_filter_set_since(struct audit_filter *filter, const char *text)
+{
+	struct timespec now;
+	double age;
+
+	filter->has_since = true;
+	if (!parse_age(text, &age))
+		return parse_time(text, &filter->since);
+	clock_gettime(CLOCK_REALTIME, &now);
+	filter->since = (double)now.tv_sec + (double)now.tv_nsec / 1e9 - age;
+	return true;
+}
+
+/* The words are joined by spaces, so that the text may span several. */
+static bool command_contains(const struct cli *cli, const json_t *record, const char *text)
+{
+	char *joined = NULL;
+	size_t length, i;
+	FILE *out = audit_need(cli, open_memstream(&joined, &length));
+	const json_t *word;
+	bool found;
+
+	json_array_foreach (json_object_get(record, "command"), i, word)
+		if (json_is_string(word))
+			fprintf(out, "%s%s", i ? " " : "", json_string_value(word));
+	fclose(out);
+	found = strstr(audit_need(cli, joined), text) != NULL;
+	free(joined);
+	return found;
+}
+
+static bool term_matches(const struct cli *cli, const struct audit_term *term, const json_t *record)
+{
+	static const char *const keys[] = {
+		[AUDIT_OUTCOME] = "outcome",
+		[AUDIT_LEVEL] = "sandbox_level",
+		[AUDIT_RISK] = "risk",
+	};
+
+	if (term->field == AUDIT_COMMAND)
+		return command_contains(cli, record, term->value);
+	return strcasecmp(audit_text(record, keys[term->field], "-"), term->value) == 0;
+}
+
+bool audit_filter_matches(const struct cli *cli, const struct audit_filter *filter,
+			  const json_t *record)
+{
+	unsigned int wanted = 0, matched = 0;
+	double when;
+
+	if (filter->denied && !audit_was_blocked(record))
+		return false;
+	if (filter->has_since &&
+	    (!parse_time(audit_text(record, "time", ""), &when) || when < filter->since))
+		return false;
+	for (size_t i = 0; i < filter->term_count; i++) {
+		wanted |= 1U << filter->terms[i].field;
+		if (term_matches(cli, &filter->terms[i], record))
+			matched |= 1U << filter->terms[i].field;
+	}
+	return matched == wanted;
+}

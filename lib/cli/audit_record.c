@@ -1,0 +1,138 @@
+/* One record of the audit log: its fields, and how it is shown. */
+#include <string.h>
+
+#include "cli/audit.h"
+
+const char *audit_text(const json_t *object, const char *key, const char *otherwise)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? text : otherwise;
+}
+
+bool audit_flag(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+
+	return json_is_true(value);
+}
+
+bool audit_was_blocked(const json_t *record)
+{
+	const json_t *denial;
+	size_t i;
+
+	json_array_foreach (json_object_get(record, "denials"), i, denial)
+		if (!audit_flag(denial, "routine"))
+			return true;
+	return audit_flag(record, "denied");
+}
+
+static double number(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+/* Prints nothing unless the member is a string. */
+static void put_member(const char *before, const json_t *object, const char *key, const char *after)
+{
+	const char *text = audit_text(object, key, NULL);
+
+	if (!text)
+		return;
+	fputs(before, stdout);
+	cli_put_escaped(stdout, text);
+	fputs(after, stdout);
+}
+
+static void put_column(const char *text, int width)
+{
+	size_t length = strlen(text);
+
+	cli_put_escaped(stdout, text);
+	printf("%*s ", length < (size_t)width ? width - (int)length : 0, "");
+}
+
+static void put_words(const json_t *words)
+{
+	const json_t *word;
+	size_t i;
+
+	json_array_foreach (words, i, word) {
+		putchar(' ');
+		cli_put_word(stdout, json_is_string(word) ? json_string_value(word) : "?");
+	}
+}
+
+static void put_ending(const json_t *record)
+{
+	const char *outcome = audit_text(record, "outcome", "-");
+	const json_t *code =
+		json_object_get(record, strcmp(outcome, "signaled") == 0 ? "signal" : "exit_code");
+	char text[128];
+
+	if (json_is_number(code))
+		snprintf(text, sizeof(text), "%s %.0f", outcome, json_number_value(code));
+	put_column(json_is_number(code) ? text : outcome, (int)strlen("signaled 15"));
+}
+
+static void print_escalation(const json_t *escalation)
+{
+	if (!json_is_object(escalation))
+		return;
+	printf("    %s:", audit_flag(escalation, "approved") ? "approved" : "not approved");
+	put_words(json_object_get(escalation, "grants"));
+	put_member(" (", escalation, "justification", ")");
+	putchar('\n');
+}
+
+static void print_denial(const json_t *denial)
+{
+	const char *grant = audit_text(denial, "grant", NULL);
+	bool routine = audit_flag(denial, "routine");
+
+	fputs(routine ? "    routine:" : "    blocked:", stdout);
+	put_member(" ", denial, "op", "");
+	put_member(" ", denial, "target", "");
+	put_member(" (", denial, "program", ")");
+	if (number(denial, "count") > 1)
+		printf(", %.0f times", number(denial, "count"));
+	if (grant && !routine) {
+		fputs("; to allow it: --set ", stdout);
+		cli_put_word(stdout, grant);
+	}
+	putchar('\n');
+}
+
+void audit_print(const json_t *record)
+{
+	const json_t *denial;
+	size_t i;
+
+	put_member("", record, "time", " ");
+	put_column(audit_text(record, "sandbox_level", "-"), (int)strlen("seatbelt"));
+	put_column(audit_text(record, "risk", "-"), (int)strlen("critical"));
+	put_ending(record);
+	printf("%7.3fs ", number(record, "duration_ms") / 1000);
+	put_words(json_object_get(record, "command"));
+	putchar('\n');
+	put_member("    reached: ", record, "limit", "\n");
+	put_member("    error: ", json_object_get(record, "error"), "message", "\n");
+	print_escalation(json_object_get(record, "escalation"));
+	json_array_foreach (json_object_get(record, "denials"), i, denial)
+		print_denial(denial);
+}
+
+void audit_print_json(const char *json)
+{
+	for (const unsigned char *at = (const unsigned char *)json; *at; at++) {
+		/* Valid JSON has DEL and C1 only in strings, and C0 only as white space. */
+		if (at[0] == 0xc2 && at[1] < 0xa0)
+			printf("\\u%04x", *++at);
+		else if (*at == 0x7f)
+			fputs("\\u007f", stdout);
+		else
+			putchar(*at < ' ' ? ' ' : *at);
+	}
+	putchar('\n');
+}

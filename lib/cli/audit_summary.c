@@ -1,0 +1,220 @@
+/* sbx audit --summary: counting, in bounded memory. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/audit.h"
+
+enum {
+	MOST_NAMES = 2048,
+	LONGEST_NAME = 8192,
+	COMMONEST = 10
+};
+
+enum section {
+	OUTCOMES,
+	LEVELS,
+	DENIALS,
+	SUGGESTED,
+	APPROVED,
+	SECTIONS
+};
+
+static const struct {
+	const char *key, *title;
+	size_t most_shown;
+} sections[SECTIONS] = {
+	[OUTCOMES] = {"outcomes", "Outcomes", MOST_NAMES},
+	[LEVELS] = {"levels", "Back ends", MOST_NAMES},
+	[DENIALS] = {"denials", "Commonest denials", COMMONEST},
+	[SUGGESTED] = {"grants", "Commonest grants suggested", COMMONEST},
+	[APPROVED] = {"approved", "Commonest grants approved", COMMONEST},
+};
+
+struct entry {
+	char *name;
+	int64_t count; /* of records */
+	int64_t credit;
+	int64_t last_record;
+};
+
+struct tally {
+	struct entry entries[MOST_NAMES];
+	size_t used;
+	json_t *places; /* from a name to its index */
+};
+
+struct audit_summary {
+	const struct cli *cli;
+	int64_t records, denied;
+	bool approximate;
+	struct tally tallies[SECTIONS];
+};
+
+struct audit_summary *audit_summary_new(const struct cli *cli)
+{
+	struct audit_summary *summary = audit_need(cli, calloc(1, sizeof(*summary)));
+
+	summary->cli = cli;
+	for (int i = 0; i < SECTIONS; i++)
+		summary->tallies[i].places = audit_need(cli, json_object());
+	return summary;
+}
+
+static void put(const struct cli *cli, json_t *object, const char *key, json_t *value)
+{
+	audit_need(cli, json_object_set_new(object, key, value) == 0 ? object : NULL);
+}
+
+static void append(const struct cli *cli, struct tally *tally, struct entry entry)
+{
+	put(cli, tally->places, entry.name, json_integer((json_int_t)tally->used));
+	tally->entries[tally->used++] = entry;
+}
+
+/* Misra and Gries: a name that makes up more than one in MOST_NAMES is sure to be left at the end.
+ */
+static void drop_rare(const struct cli *cli, struct tally *tally)
+{
+	size_t used = tally->used;
+
+	json_object_clear(tally->places);
+	tally->used = 0;
+	for (size_t i = 0; i < used; i++) {
+		if (--tally->entries[i].credit > 0)
+			append(cli, tally, tally->entries[i]);
+		else
+			free(tally->entries[i].name);
+	}
+}
+
+/* A name counts once in a record. */
+static void count(struct audit_summary *summary, enum section section, const char *name)
+{
+	const struct cli *cli = summary->cli;
+	struct tally *tally = &summary->tallies[section];
+	const json_t *place;
+
+	if (!name)
+		return;
+	place = json_object_get(tally->places, name);
+	if (place) {
+		struct entry *entry = &tally->entries[json_integer_value(place)];
+		bool first = entry->last_record != summary->records;
+
+		entry->count += first;
+		entry->credit += first;
+		entry->last_record = summary->records;
+	} else if (strlen(name) > LONGEST_NAME) {
+		summary->approximate = true;
+	} else if (tally->used == MOST_NAMES) {
+		summary->approximate = true;
+		drop_rare(cli, tally);
+	} else {
+		append(cli, tally,
+		       (struct entry){audit_need(cli, strdup(name)), 1, 1, summary->records});
+	}
+}
+
+static void count_denial(struct audit_summary *summary, const json_t *denial)
+{
+	json_t *name = audit_need(summary->cli, json_sprintf("%s %s", audit_text(denial, "op", "-"),
+							     audit_text(denial, "target", "-")));
+
+	count(summary, DENIALS, json_string_value(name));
+	count(summary, SUGGESTED, audit_text(denial, "grant", NULL));
+	json_decref(name);
+}
+
+void audit_summary_add(struct audit_summary *summary, const json_t *record)
+{
+	const json_t *escalation = json_object_get(record, "escalation"), *item;
+	size_t i;
+
+	summary->records++;
+	summary->denied += audit_was_blocked(record);
+	count(summary, OUTCOMES, audit_text(record, "outcome", "-"));
+	count(summary, LEVELS, audit_text(record, "sandbox_level", "-"));
+	json_array_foreach (json_object_get(record, "denials"), i, item)
+		if (!audit_flag(item, "routine"))
+			count_denial(summary, item);
+	if (audit_flag(escalation, "approved"))
+		json_array_foreach (json_object_get(escalation, "grants"), i, item)
+			count(summary, APPROVED, json_string_value(item));
+}
+
+static int commonest_first(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+
+	if (a->count != b->count)
+		return a->count > b->count ? -1 : 1;
+	return strcmp(a->name, b->name);
+}
+
+static size_t shown(const struct audit_summary *summary, int section)
+{
+	size_t used = summary->tallies[section].used;
+
+	return used < sections[section].most_shown ? used : sections[section].most_shown;
+}
+
+static void print_text(const struct audit_summary *summary)
+{
+	printf("%" PRId64 " record%s, %" PRId64 " with denials\n", summary->records,
+	       summary->records == 1 ? "" : "s", summary->denied);
+	for (int i = 0; i < SECTIONS; i++) {
+		const struct entry *entries = summary->tallies[i].entries;
+
+		if (shown(summary, i))
+			printf("\n%s:\n", sections[i].title);
+		for (size_t j = 0; j < shown(summary, i); j++) {
+			printf("%8" PRId64 "  ", entries[j].count);
+			cli_put_escaped(stdout, entries[j].name);
+			putchar('\n');
+		}
+	}
+	if (summary->approximate)
+		puts("\nThere were too many names to keep them all, so some counts may be low.");
+}
+
+static void print_json(const struct audit_summary *summary)
+{
+	const struct cli *cli = summary->cli;
+	json_t *object = audit_need(cli, json_object());
+	char *text;
+
+	put(cli, object, "records", json_integer(summary->records));
+	put(cli, object, "denied", json_integer(summary->denied));
+	put(cli, object, "approximate", json_boolean(summary->approximate));
+	for (int i = 0; i < SECTIONS; i++) {
+		const struct entry *entries = summary->tallies[i].entries;
+		json_t *counts = json_object();
+
+		put(cli, object, sections[i].key, counts);
+		for (size_t j = 0; j < shown(summary, i); j++)
+			put(cli, counts, entries[j].name, json_integer(entries[j].count));
+	}
+	text = audit_need(cli, json_dumps(object, 0));
+	audit_print_json(text);
+	free(text);
+	json_decref(object);
+}
+
+void audit_summary_finish(struct audit_summary *summary)
+{
+	struct tally *tallies = summary->tallies;
+
+	for (int i = 0; i < SECTIONS; i++)
+		qsort(tallies[i].entries, tallies[i].used, sizeof(struct entry), commonest_first);
+	if (summary->cli->json)
+		print_json(summary);
+	else
+		print_text(summary);
+	for (int i = 0; i < SECTIONS; i++) {
+		for (size_t j = 0; j < tallies[i].used; j++)
+			free(tallies[i].entries[j].name);
+		json_decref(tallies[i].places);
+	}
+	free(summary);
+}
