@@ -13,7 +13,8 @@ struct features {
 	bool available;
 	bool namespaces;
 	int landlock_abi;
-	char lack[256]; /* why it is not available, or has no namespaces */
+	int64_t cgroups; /* the limits that a cgroup can hold */
+	char lack[256];	 /* why it is not available, or has no namespaces */
 };
 
 struct backend {
@@ -26,6 +27,14 @@ struct backend {
 	/* Completes the plan. */
 	int (*transform)(const sbx_policy *policy, const struct features *features,
 			 struct plan *plan, struct strv *warnings, sbx_error **err);
+	/* For a limit that it gives: "tree", "process" or "sampled". */
+	const char *(*reach)(enum guarantee limit, const struct features *features);
+	/* Appends the line that the helper will start, if that is not the command's own. */
+	int (*inner)(const struct plan *plan, struct strv *argv, sbx_error **err);
+	/* What it may lack with only a warning, unless the policy spells that out. */
+	int64_t (*best_effort)(const sbx_policy *policy);
+	/* Its ExecEnv can be shown on a host where it cannot run. */
+	bool previews;
 };
 
 extern const struct backend backend_none, backend_ulimit, backend_seccomp;
@@ -34,6 +43,11 @@ extern const struct backend backend_none, backend_ulimit, backend_seccomp;
 #define GUARANTEE_RLIMITS                                                                          \
 	(BIT(GUARANTEE_MEMORY) | BIT(GUARANTEE_CPU_TIME) | BIT(GUARANTEE_FILE_SIZE) |              \
 	 BIT(GUARANTEE_OPEN_FILES))
+
+/* The limits that the helper puts on a whole tree: by a cgroup, or else by sampling. */
+int64_t backend_tree_limits(const struct features *features);
+const char *backend_tree_reach(enum guarantee limit, const struct features *features);
+void backend_tree_remedy(struct buf *text);
 
 /* For a back end that needs nothing of the host. */
 int backend_always_there(const sbx_policy *policy, const struct host *host,

@@ -1,8 +1,10 @@
 /* The Linux back end: namespaces, Landlock and seccomp, applied by the helper. */
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "backend/backend.h"
+#include "plan/cgroup.h"
 #include "plan/launch.h"
 #include "plan/report.h"
 #include "plan/rule.h"
@@ -66,6 +68,7 @@ static int probe(const sbx_policy *policy, const struct host *host, struct featu
 {
 	int rc = 0;
 
+	features->cgroups = cgroup_probe();
 	if (policy_number(policy, KEY_NAMESPACES) == NAMESPACES_OFF)
 		snprintf(features->lack, sizeof(features->lack), "linux.namespaces is off");
 	else
@@ -77,12 +80,14 @@ static int64_t guarantees(const sbx_policy *policy, const struct features *featu
 {
 	bool wants_private = policy_states(policy, KEY_LOOPBACK) &&
 			     policy_number(policy, KEY_LOOPBACK) == LOOPBACK_PRIVATE;
-	int64_t set = GUARANTEE_RLIMITS;
+	int64_t set = GUARANTEE_RLIMITS | backend_tree_limits(features);
 	int abi = features->landlock_abi;
 
 	if (features->namespaces)
 		set |= BIT(GUARANTEE_METADATA) | BIT(GUARANTEE_PROTECT) | BIT(GUARANTEE_PROCESS) |
 		       BIT(GUARANTEE_CLEANUP);
+	if (features->namespaces && !policy->settings[KEY_MOUNTS].count)
+		set |= BIT(GUARANTEE_MOUNTS);
 	/* A read-only mount lets a named pipe be written, so Landlock is needed either way. */
 	if (abi >= (features->namespaces ? 1 : ABI_TRUNCATE))
 		set |= BIT(GUARANTEE_WRITE);
@@ -101,8 +106,10 @@ static void remedy(enum guarantee guarantee, const struct features *features, st
 	bool by_landlock = guarantee == GUARANTEE_WRITE ||
 			   (guarantee == GUARANTEE_READ && !features->landlock_abi);
 
-	if (guarantee >= GUARANTEE_MOUNTS)
-		buf_addf(text, "not supported by this release");
+	if (guarantee == GUARANTEE_CPUS)
+		backend_tree_remedy(text);
+	else if (guarantee == GUARANTEE_MOUNTS && features->namespaces)
+		buf_addf(text, "this release gives it only a hostname, and no mounts");
 	else if (guarantee == GUARANTEE_SOCKETS)
 		buf_addf(text, "needs Landlock ABI %d (Linux 7.1), and ABI %d is in use",
 			 ABI_SOCKETS, features->landlock_abi);
@@ -118,6 +125,11 @@ static void remedy(enum guarantee guarantee, const struct features *features, st
 static int transform(const sbx_policy *policy, const struct features *features, struct plan *plan,
 		     struct strv *warnings, sbx_error **err)
 {
+	const char *hostname = policy_text(policy, KEY_HOSTNAME);
+
+	if (hostname && features->namespaces && !(plan->hostname = strdup(hostname)))
+		return error_nomem(err);
+	plan->tree_limits = backend_tree_limits(features);
 	plan->observe = policy_number(policy, KEY_DENIALS) == DENIALS_OBSERVE;
 	plan->namespaces = features->namespaces;
 	plan->landlock_abi = features->landlock_abi;
@@ -135,5 +147,6 @@ const struct backend backend_seccomp = {
 	.probe = probe,
 	.guarantees = guarantees,
 	.remedy = remedy,
+	.reach = backend_tree_reach,
 	.transform = transform,
 };

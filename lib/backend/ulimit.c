@@ -1,16 +1,38 @@
 /* The back end that sets resource limits and isolates nothing. */
 #include "backend/backend.h"
+#include "plan/cgroup.h"
+
+static int probe(const sbx_policy *policy, const struct host *host, struct features *features,
+		 sbx_error **err)
+{
+	features->cgroups = cgroup_probe() & ~BIT(GUARANTEE_MEMORY);
+	return backend_always_there(policy, host, features, err);
+}
 
 static int64_t guarantees(const sbx_policy *policy, const struct features *features)
 {
-	(void)policy, (void)features;
-	return GUARANTEE_RLIMITS;
+	(void)policy;
+	return GUARANTEE_RLIMITS | backend_tree_limits(features);
+}
+
+static const char *reach(enum guarantee limit, const struct features *features)
+{
+	return limit == GUARANTEE_MEMORY ? "process" : backend_tree_reach(limit, features);
+}
+
+static void remedy(enum guarantee guarantee, const struct features *features, struct buf *text)
+{
+	if (guarantee == GUARANTEE_CPUS)
+		backend_tree_remedy(text);
+	else
+		backend_suggest_stronger(guarantee, features, text);
 }
 
 static int transform(const sbx_policy *policy, const struct features *features, struct plan *plan,
 		     struct strv *warnings, sbx_error **err)
 {
-	(void)policy, (void)features, (void)warnings, (void)err;
+	(void)policy, (void)warnings, (void)err;
+	plan->tree_limits = backend_tree_limits(features) & ~BIT(GUARANTEE_MEMORY);
 	if (!plan->memory)
 		plan->memory = 2 * BIT(30);
 	if (!plan->cpu_time_ms)
@@ -21,8 +43,9 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 }
 
 const struct backend backend_ulimit = {
-	.probe = backend_always_there,
+	.probe = probe,
 	.guarantees = guarantees,
-	.remedy = backend_suggest_stronger,
+	.remedy = remedy,
+	.reach = reach,
 	.transform = transform,
 };

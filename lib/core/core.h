@@ -53,7 +53,8 @@ struct sbx_manager {
 struct sbx_exec_env {
 	sbx_manager *manager; /* the host's, whose policy no grant has widened */
 	sbx_spec *spec;
-	int retries; /* how many escalations led here */
+	char *unavailable; /* why it can only be shown, or NULL */
+	int retries;	   /* how many escalations led here */
 	struct plan plan;
 	struct strv markers;
 	struct strv waived;
@@ -71,6 +72,7 @@ struct sbx_result {
 struct selection {
 	sbx_backend backend;
 	const struct features *features;
+	bool for_risk; /* require_for applies */
 	int64_t gives;
 	int64_t waived;	 /* needed, and not given */
 	int64_t skipped; /* best effort, and not given */
@@ -78,8 +80,9 @@ struct selection {
 
 /* NULL for one that this release lacks. */
 const struct backend *backend_get(sbx_backend backend);
-int select_backend(sbx_manager *manager, const sbx_spec *spec, struct selection *selection,
-		   sbx_error **err);
+/* With preview, may choose a back end that can be shown here and not run. */
+int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,
+		   struct selection *selection, sbx_error **err);
 
 int manager_features(sbx_manager *manager, sbx_backend backend, const struct features **features,
 		     sbx_error **err);
@@ -99,6 +102,8 @@ int check_grant(sbx_manager *manager, const char *grant, sbx_error **err);
 
 int spec_copy(const sbx_spec *spec, sbx_spec **copy, sbx_error **err);
 int spec_check_size(unsigned int rows, unsigned int columns, sbx_error **err);
+/* Refuses one that can only be shown. */
+int exec_env_need_backend(const sbx_exec_env *env, sbx_error **err);
 /* With an empty report. NULL without memory. */
 sbx_result *result_new(const sbx_exec_env *env);
 

@@ -21,7 +21,8 @@ static json_t *describe_guarantee(const struct backend *backend, const struct fe
 		backend->remedy(guarantee, features, &remedy);
 	ok = ok && !remedy.failed && json_put(object, "remedy", json_lossy(remedy.data));
 	if (BIT(guarantee) & GUARANTEE_LIMITS)
-		ok = ok && json_put(object, "reach", json_lossy(given ? "process" : NULL));
+		ok = ok && json_put(object, "reach",
+				    json_lossy(given ? backend->reach(guarantee, features) : NULL));
 	buf_clear(&remedy);
 	return checked(object, ok);
 }
@@ -62,7 +63,7 @@ SBX_EXPORT int sbx_doctor_json(sbx_manager *manager, char **json, sbx_error **er
 		rc = manager_features(manager, (sbx_backend)i, &features[i], err);
 	if (rc < 0)
 		return rc;
-	selected = select_backend(manager, NULL, &selection, &refusal) == 0;
+	selected = select_backend(manager, NULL, false, &selection, &refusal) == 0;
 	object = json_object();
 	list = json_array();
 	ok = json_put(object, "version", json_string(sbx_version())) &&

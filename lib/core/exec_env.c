@@ -29,6 +29,7 @@ SBX_EXPORT void sbx_exec_env_free(sbx_exec_env *env)
 	if (!env)
 		return;
 	exported_free(env->exported);
+	free(env->unavailable);
 	strv_clear(&env->warnings);
 	strv_clear(&env->waived);
 	strv_clear(&env->markers);
@@ -71,6 +72,14 @@ static const struct exported *get_exported(const sbx_exec_env *env)
 	return known;
 }
 
+int exec_env_need_backend(const sbx_exec_env *env, sbx_error **err)
+{
+	if (!env->unavailable)
+		return 0;
+	return error_set(err, SBX_EUNSUPPORTED, "fail-closed: %s is not available: %s",
+			 sbx_backend_name(sbx_exec_env_backend(env)), env->unavailable);
+}
+
 static bool fits(const struct strv *words, size_t *room)
 {
 	enum {
@@ -100,6 +109,9 @@ SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **
 	REQUIRE(env);
 	REQUIRE(argv);
 	REQUIRE(envp);
+	rc = exec_env_need_backend(env, err);
+	if (rc < 0)
+		return rc;
 	exported = get_exported(env);
 	if (!exported)
 		return error_nomem(err);
@@ -168,11 +180,20 @@ SBX_EXPORT const char *const *sbx_exec_env_warnings(const sbx_exec_env *env)
 SBX_EXPORT int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error **err)
 {
 	const struct exported *exported;
+	const struct backend *backend;
+	struct strv inner = {0};
 	json_t *object;
 	bool ok;
+	int rc;
 
 	REQUIRE(env);
 	REQUIRE(json);
+	backend = backend_get(sbx_exec_env_backend(env));
+	rc = backend->inner ? backend->inner(&env->plan, &inner, err) : 0;
+	if (rc < 0) {
+		strv_clear(&inner);
+		return rc;
+	}
 	exported = get_exported(env);
 	object = json_object();
 	ok = exported &&
@@ -181,12 +202,14 @@ SBX_EXPORT int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error
 	     json_put_map(object, "env", strv_items(&exported->envp)) &&
 	     json_put_text(object, "cwd", env->plan.cwd) &&
 	     json_put_text(object, "arg0", sbx_exec_env_arg0(env)) &&
-	     json_put(object, "inner", json_null()) &&
+	     (inner.count ? json_put_list(object, "inner", strv_items(&inner))
+			  : json_put(object, "inner", json_null())) &&
 	     json_put(object, "timeout_ms",
 		      env->plan.timeout_ms ? json_integer(env->plan.timeout_ms) : json_null()) &&
 	     json_put_list(object, "grants", sbx_exec_env_grants(env)) &&
 	     json_put_list(object, "waived", strv_items(&env->waived)) &&
 	     json_put_list(object, "warnings", strv_items(&env->warnings));
+	strv_clear(&inner);
 	return json_finish(object, ok, json, err);
 }
 

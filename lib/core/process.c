@@ -112,7 +112,8 @@ static int fail(const struct plan *plan, sbx_error *error, sbx_error **err)
 
 static int begin(sbx_process *process, const sbx_exec_env *env, bool whole, sbx_error **err)
 {
-	int rc = env->plan.backend == SBX_BACKEND_NONE ? manager_need_helper(env->manager, err) : 0;
+	int rc = env->plan.backend == SBX_BACKEND_NONE ? manager_need_helper(env->manager, err)
+						       : exec_env_need_backend(env, err);
 
 	if (rc < 0)
 		return rc;

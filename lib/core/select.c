@@ -62,8 +62,9 @@ SBX_EXPORT int sbx_detect(sbx_manager *manager, sbx_backend *backend, sbx_error 
 	return rc;
 }
 
-static int pick(sbx_manager *manager, const struct needs *needs, sbx_backend *backend,
-		sbx_error **err)
+/* least is the weakest back end that the spec's risk allows. */
+static int pick(sbx_manager *manager, const struct needs *needs, sbx_backend least,
+		sbx_backend *backend, sbx_error **err)
 {
 	const sbx_policy *policy = manager->policy;
 	int64_t choice = policy_number(policy, KEY_BACKEND);
@@ -71,11 +72,14 @@ static int pick(sbx_manager *manager, const struct needs *needs, sbx_backend *ba
 	if (choice >= CHOOSE_NAMED)
 		*backend = (sbx_backend)(choice - CHOOSE_NAMED);
 	else if (policy_is_unconfined(policy))
-		*backend = (needs->all & GUARANTEE_LIMITS) || policy_states(policy, KEY_TIMEOUT)
+		*backend = least || (needs->all & GUARANTEE_LIMITS) ||
+					   policy_states(policy, KEY_TIMEOUT)
 				   ? SBX_BACKEND_ULIMIT
 				   : SBX_BACKEND_NONE;
 	else if (choice == CHOOSE_STRONGEST)
 		return sbx_detect(manager, backend, err);
+	else if (least == SBX_BACKEND_DOCKER || policy_states(policy, KEY_DOCKER_IMAGE))
+		*backend = SBX_BACKEND_DOCKER;
 	else
 		*backend = NATIVE_BACKEND;
 	return 0;
@@ -85,20 +89,22 @@ static int pick(sbx_manager *manager, const struct needs *needs, sbx_backend *ba
 static int weigh(sbx_manager *manager, const struct needs *needs, sbx_backend backend, bool named,
 		 struct selection *selection, int64_t *missing, sbx_error **err)
 {
-	int64_t lacking, accepted = needs->waived;
+	const struct backend *offer = backend_get(backend);
+	int64_t lacking, accepted = needs->waived, optional = needs->optional;
 	int rc;
 
 	*selection = (struct selection){.backend = backend};
 	rc = manager_features(manager, backend, &selection->features, err);
 	if (rc < 0)
 		return rc;
-	if (selection->features->available)
-		selection->gives =
-			backend_get(backend)->guarantees(manager->policy, selection->features);
+	if (selection->features->available || (offer && offer->previews))
+		selection->gives = offer->guarantees(manager->policy, selection->features);
+	if (offer && offer->best_effort)
+		optional |= offer->best_effort(manager->policy);
 	if (named && backend <= SBX_BACKEND_ULIMIT)
 		accepted |= ~needs->stated;
 	lacking = needs->all & ~selection->gives;
-	selection->skipped = lacking & needs->optional & ~needs->waived;
+	selection->skipped = lacking & optional & ~needs->waived;
 	selection->waived = lacking & accepted & ~selection->skipped;
 	*missing = lacking & ~selection->waived & ~selection->skipped;
 	return 0;
@@ -135,7 +141,7 @@ static int refuse(sbx_manager *manager, const struct needs *needs,
 	struct buf text = {0};
 	int rc;
 
-	if (selection->features->available) {
+	if (selection->gives || selection->features->available) {
 		buf_addf(&text, "fail-closed: %s cannot guarantee", name);
 		list_gaps(selection, missing, &text);
 		buf_addf(&text, ". To go without a guarantee, list it under waive");
@@ -155,26 +161,65 @@ static int refuse(sbx_manager *manager, const struct needs *needs,
 	return rc;
 }
 
-int select_backend(sbx_manager *manager, const sbx_spec *spec, struct selection *selection,
-		   sbx_error **err)
+static int least_for_risk(const sbx_policy *policy, const sbx_spec *spec, sbx_backend *least,
+			  sbx_error **err)
+{
+	int64_t risks = policy_choices(policy, KEY_REQUIRE_FOR);
+
+	*least = SBX_BACKEND_NONE;
+	if (!spec || !risks)
+		return 0;
+	if (!spec->risk)
+		return error_set(
+			err, SBX_EREFUSED,
+			"fail-closed: the policy sets require_for, so a spec must state its risk");
+	if (risks & BIT(spec->risk - SBX_RISK_LOW))
+		*least = spec->risk == SBX_RISK_CRITICAL ? SBX_BACKEND_DOCKER : SBX_BACKEND_ULIMIT;
+	return 0;
+}
+
+static int check_risk(sbx_manager *manager, const sbx_spec *spec, sbx_backend least,
+		      const struct selection *selection, sbx_error **err)
+{
+	const char *lack = selection->features->available ? "" : selection->features->lack;
+	sbx_backend found = selection->backend;
+	int rc = *lack && found == least ? sbx_detect(manager, &found, err) : 0;
+
+	if (rc < 0 || sbx_backend_level(found) >= sbx_backend_level(least))
+		return rc;
+	return error_set(
+		err, SBX_EUNSUPPORTED,
+		"fail-closed: risk %s requires %s isolation, but only %s is available%s%s%s",
+		sbx_risk_name(sbx_spec_risk(spec)), sbx_backend_name(least),
+		sbx_backend_name(found), *lack ? " (" : "", lack, *lack ? ")" : "");
+}
+
+int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,
+		   struct selection *selection, sbx_error **err)
 {
 	struct needs needs = policy_needs(manager->policy);
 	bool named = policy_number(manager->policy, KEY_BACKEND) >= CHOOSE_NAMED;
 	int64_t preference = spec ? spec->preference : SBX_PREFERENCE_AUTO, missing;
-	sbx_backend backend = SBX_BACKEND_NONE;
-	int rc = 0;
+	sbx_backend backend = SBX_BACKEND_NONE, least;
+	int rc = least_for_risk(manager->policy, spec, &least, err);
 
+	if (rc < 0)
+		return rc;
 	if (preference != SBX_PREFERENCE_FORBID)
-		rc = pick(manager, &needs, &backend, err);
-	else if (manager->policy->settings[KEY_DENY].count)
-		rc = error_set(
-			err, SBX_EREFUSED,
-			"the spec forbids a sandbox, and nothing overrides the policy's deny");
+		rc = pick(manager, &needs, least, &backend, err);
+	else if (least || manager->policy->settings[KEY_DENY].count)
+		rc = error_set(err, SBX_EREFUSED,
+			       "the spec forbids a sandbox, and nothing overrides the policy's %s",
+			       least ? "require_for" : "deny");
 	else
 		needs.waived = needs.all;
-	if (rc < 0 || (rc = weigh(manager, &needs, backend, named, selection, &missing, err)) < 0)
+	if (rc < 0 || (rc = weigh(manager, &needs, backend, named, selection, &missing, err)) < 0 ||
+	    (least && (rc = check_risk(manager, spec, least, selection, err)) < 0))
 		return rc;
-	if (!selection->features->available || missing)
+	selection->for_risk = least;
+	if (!selection->features->available && !(preview && selection->gives))
+		selection->gives = 0;
+	if (missing || (!selection->features->available && !selection->gives))
 		return refuse(manager, &needs, selection, missing, err);
 	if (preference == SBX_PREFERENCE_REQUIRE && backend <= SBX_BACKEND_ULIMIT)
 		return error_set(
@@ -192,7 +237,7 @@ SBX_EXPORT int sbx_select(sbx_manager *manager, const sbx_spec *spec, sbx_backen
 
 	REQUIRE(manager);
 	REQUIRE(backend);
-	rc = select_backend(manager, spec, &selection, err);
+	rc = select_backend(manager, spec, false, &selection, err);
 	if (rc == 0)
 		*backend = selection.backend;
 	return rc;

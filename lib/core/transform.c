@@ -63,6 +63,13 @@ static bool note_gaps(sbx_exec_env *env, const struct selection *selection)
 {
 	bool ok = strv_add_all(&env->warnings, strv_items(&env->manager->warnings));
 
+	if (ok && selection->for_risk && selection->backend == SBX_BACKEND_ULIMIT)
+		ok = strv_add(&env->warnings,
+			      "require_for: ulimit sets limits, and isolates nothing");
+	if (ok && !selection->features->available)
+		ok = (env->unavailable = strdup(selection->features->lack)) &&
+		     strv_addf(&env->warnings, "%s is not available: %s",
+			       sbx_backend_name(selection->backend), env->unavailable);
 	for (int i = 0; ok && i < GUARANTEE_COUNT; i++) {
 		if (selection->waived & BIT(i))
 			ok = strv_add(&env->waived, guarantee_names[i]);
@@ -135,7 +142,7 @@ static int build(sbx_exec_env *env, sbx_error **err)
 	struct plan *plan = &env->plan;
 	const struct backend *backend;
 	struct selection selection;
-	int rc = select_backend(env->manager, env->spec, &selection, err);
+	int rc = select_backend(env->manager, env->spec, true, &selection, err);
 
 	if (rc < 0)
 		return rc;

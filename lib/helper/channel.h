@@ -13,6 +13,7 @@ enum note_type {
 	NOTE_STOPPED,	 /* value is the signal */
 	NOTE_DONE,	 /* value is the wait status; the whole tree is gone */
 	/* To init. */
+	NOTE_GO, /* only with tree limits; value is the set that the kernel holds */
 	NOTE_SIGNAL,
 	NOTE_SIGNAL_GROUP,
 	NOTE_TERMINATE,
@@ -22,6 +23,7 @@ enum note_type {
 struct note {
 	enum note_type type;
 	int value;
+	int limit_hit; /* a guarantee, or 0 */
 	int64_t leftovers;
 	int64_t cpu_us;
 	int64_t command_cpu_us;

@@ -16,6 +16,8 @@ struct init {
 	int channel;
 	pid_t command; /* 0 once it is reaped */
 	bool terminating;
+	int64_t sampled; /* the limits that are ours to watch */
+	struct tree_usage usage;
 	struct note done;
 };
 
@@ -74,21 +76,55 @@ static bool obey(struct init *init)
 static void watch(const struct run *run, struct init *init, int signals)
 {
 	enum {
-		MAINTAIN_MS = 100
+		MAINTAIN_MS = 100,
+		SAMPLE_MS = 10
 	};
+	int64_t sample_due = clock_after(init->sampled ? SAMPLE_MS : -1);
 	int64_t due = clock_after(MAINTAIN_MS);
 	struct pollfd polled[] = {{init->channel, POLLIN, 0}, {signals, POLLIN, 0}};
 	struct caught caught;
 
 	/* After SIGTERM the whole tree has until the kill delay, and not only the command. */
-	while (reap(init, WNOHANG) && (init->command || init->terminating)) {
-		if ((poll(polled, 2, clock_poll_timeout(due)) < 0 && errno != EINTR) || !obey(init))
+	while (!init->usage.hit && reap(init, WNOHANG) && (init->command || init->terminating)) {
+		if ((poll(polled, 2, clock_poll_timeout(due < sample_due ? due : sample_due)) < 0 &&
+		     errno != EINTR) ||
+		    !obey(init))
 			break;
 		while (signals_next(signals, &caught))
 			;
+		if (clock_now() >= sample_due) {
+			int64_t began = clock_now();
+
+			platform_sample_tree(run, init->sampled, &init->usage);
+			/* A large tree is looked at less often, to keep this near a fifth of a CPU.
+			 */
+			sample_due = clock_after(SAMPLE_MS + 4 * (clock_now() - began) / 1000);
+		}
 		if (clock_now() >= due)
 			due = clock_after(platform_maintain(run) ? MAINTAIN_MS : -1);
 	}
+}
+
+int64_t run_tree_limits(const struct run *run)
+{
+	const struct plan *plan = &run->plan;
+
+	return plan->tree_limits & ((plan->memory ? BIT(GUARANTEE_MEMORY) : 0) |
+				    (plan->millicpus ? BIT(GUARANTEE_CPUS) : 0) |
+				    (plan->processes ? BIT(GUARANTEE_PROCESSES) : 0));
+}
+
+/* Nothing may start before the supervisor has put us in the cgroups. */
+static void await_limits(const struct run *run, struct init *init)
+{
+	struct note note;
+
+	if (!run_tree_limits(run))
+		return;
+	if (poll(&(struct pollfd){init->channel, POLLIN, 0}, 1, -1) <= 0 ||
+	    channel_receive(init->channel, &note, NULL) <= 0 || note.type != NOTE_GO)
+		_exit(1);
+	init->sampled = run_tree_limits(run) & ~(note.value | BIT(GUARANTEE_CPUS));
 }
 
 void init_main(struct run *run, int channel)
@@ -100,6 +136,7 @@ void init_main(struct run *run, int channel)
 
 	if (platform_build_sandbox(run, &err) < 0)
 		channel_fail(channel, err);
+	await_limits(run, &init);
 	platform_adopt_orphans();
 	signals = signals_catch(false);
 	if (signals < 0) {
@@ -123,7 +160,9 @@ void init_main(struct run *run, int channel)
 	}
 	getrusage(RUSAGE_CHILDREN, &usage);
 	init.done.cpu_us = cpu_of(&usage);
-	init.done.max_rss_kb = usage.ru_maxrss;
+	init.done.max_rss_kb =
+		usage.ru_maxrss > init.usage.peak_kb ? usage.ru_maxrss : init.usage.peak_kb;
+	init.done.limit_hit = (int)init.usage.hit;
 	channel_send(channel, &init.done);
 	_exit(0);
 }

@@ -12,6 +12,18 @@ void platform_die_with_parent(void);
 /* Signals every living descendant, and gives their number. Signal 0 only counts. */
 int64_t platform_signal_tree(int number);
 
+struct tree_usage {
+	enum guarantee hit; /* a limit, or 0 */
+	int64_t peak_kb;
+};
+
+/* In the supervisor. Gives the set of limits that the kernel now holds init's tree to. */
+int platform_limit_tree(struct run *run, pid_t init, sbx_error **err);
+/* Once the tree is gone. */
+void platform_release_tree(struct tree_usage *usage);
+/* In init: measures the tree against that set of limits. If it cannot, a limit counts as hit. */
+void platform_sample_tree(const struct run *run, int64_t limits, struct tree_usage *usage);
+
 /* These are in the order in which a run uses them.  */
 pid_t platform_fork_init(struct run *run, sbx_error **err);
 int platform_build_sandbox(struct run *run, sbx_error **err);

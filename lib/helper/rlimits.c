@@ -32,6 +32,7 @@ static int64_t cpu_seconds(const struct plan *plan)
 int rlimits_apply(const struct run *run, sbx_error **err)
 {
 	const struct plan *plan = &run->plan;
+	const rlim_t most_tasks = 2 * (rlim_t)plan->processes + 8;
 	int rc = 0;
 
 	if (setrlimit(RLIMIT_NOFILE, &run->open_files) < 0)
@@ -42,8 +43,11 @@ int rlimits_apply(const struct run *run, sbx_error **err)
 		rc = set_limit(plan, GUARANTEE_CPU_TIME, RLIMIT_CPU, cpu_seconds(plan), err);
 	if (rc == 0)
 		rc = set_limit(plan, GUARANTEE_FILE_SIZE, RLIMIT_FSIZE, plan->file_size, err);
+	/* In a namespace of its own this counts only the tree, and bounds it between samples. */
+	if (plan->namespaces && plan->processes)
+		setrlimit(RLIMIT_NPROC, &(struct rlimit){most_tasks, most_tasks});
 	/* Not RLIMIT_AS: Java, Node and Go reserve far more address space than they use. */
-	if (rc == 0)
+	if (rc == 0 && !(plan->tree_limits & BIT(GUARANTEE_MEMORY)))
 		rc = set_limit(plan, GUARANTEE_MEMORY, RLIMIT_DATA, plan->memory, err);
 	return rc;
 }
@@ -58,7 +62,7 @@ const char *rlimits_blame(const struct plan *plan, int status, int64_t command_c
 	if (plan->file_size && signal_number == SIGXFSZ)
 		return guarantee_names[GUARANTEE_FILE_SIZE];
 	if (plan->cpu_time_ms &&
-	    (signal_number == SIGXCPU ||
+	    ((signal_number == SIGXCPU && command_cpu_us / 900000 >= cpu_seconds(plan)) ||
 	     (signal_number == SIGKILL && command_cpu_us / 1000000 >= cpu_seconds(plan))))
 		return guarantee_names[GUARANTEE_CPU_TIME];
 	return NULL;

@@ -24,6 +24,8 @@ struct run {
 	struct rlimit open_files; /* as the helper found it */
 };
 
+/* The limits that are set on the whole tree. */
+int64_t run_tree_limits(const struct run *run);
 /* Fills in the report. */
 int supervise(struct run *run, sbx_error **err);
 _Noreturn void init_main(struct run *run, int channel);

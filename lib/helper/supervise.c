@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -50,6 +51,7 @@ struct supervisor {
 	sbx_outcome imposed; /* what outranks the wait status; SBX_OUTCOME_EXITED if nothing does */
 	struct note failure;
 	struct note done;
+	struct tree_usage usage;
 };
 
 static void tell_init(struct supervisor *s, enum note_type type, int value)
@@ -187,6 +189,8 @@ static int conclude(struct supervisor *s, sbx_error **err)
 	bool ran = s->imposed != SBX_OUTCOME_NOT_FOUND && s->imposed != SBX_OUTCOME_NOT_EXECUTABLE;
 	const char *limit = rlimits_blame(&s->run->plan, status, s->done.command_cpu_us);
 
+	if (s->usage.hit || s->done.limit_hit)
+		limit = guarantee_names[s->usage.hit ? (int)s->usage.hit : s->done.limit_hit];
 	errno = s->failure.value;
 	if (s->failure.type)
 		return error_set(err, SBX_ESETUP, "%s", s->failure.text);
@@ -199,14 +203,13 @@ static int conclude(struct supervisor *s, sbx_error **err)
 	report->outcome = report->signal ? SBX_OUTCOME_SIGNALED : SBX_OUTCOME_EXITED;
 	if (s->imposed != SBX_OUTCOME_EXITED) {
 		report->outcome = s->imposed;
-	} else if (limit) {
+	} else if (limit && report->exit_code != 0) {
 		report->outcome = SBX_OUTCOME_LIMIT;
-		report->limit = (char *)limit;
 	}
-	if (s->imposed == SBX_OUTCOME_TIMEOUT)
-		report->limit = "limits.timeout";
+	report->limit = s->imposed == SBX_OUTCOME_TIMEOUT ? "limits.timeout" : (char *)limit;
 	report->cpu_us = s->done.cpu_us;
-	report->max_rss_kb = s->done.max_rss_kb;
+	report->max_rss_kb =
+		s->done.max_rss_kb > s->usage.peak_kb ? s->done.max_rss_kb : s->usage.peak_kb;
 	report->leftovers = s->done.leftovers > 0 ? s->done.leftovers : 0;
 	return 0;
 }
@@ -247,6 +250,21 @@ static int start_init(struct supervisor *s, sbx_error **err)
 	return 0;
 }
 
+static void limit_tree(struct supervisor *s)
+{
+	sbx_error *error = NULL;
+	int held = platform_limit_tree(s->run, s->init, &error);
+
+	if (held >= 0) {
+		tell_init(s, NOTE_GO, held);
+		return;
+	}
+	s->failure = (struct note){.type = NOTE_FAILED, .value = errno};
+	snprintf(s->failure.text, sizeof(s->failure.text), "%s", error->message);
+	error_free(error);
+	s->over = true;
+}
+
 static int prepare(struct supervisor *s, sbx_error **err)
 {
 	struct run *run = s->run;
@@ -281,6 +299,8 @@ int supervise(struct run *run, sbx_error **err)
 		s.deadline = clock_after(run->plan.timeout_ms);
 	if ((rc = prepare(&s, err)) < 0 || (rc = start_init(&s, err)) < 0)
 		return rc;
+	if (!s.over && run_tree_limits(run))
+		limit_tree(&s);
 	while (!s.over)
 		serve(&s);
 	report->wall_us = clock_now() - began;
@@ -289,6 +309,7 @@ int supervise(struct run *run, sbx_error **err)
 	while (waitpid(s.init, NULL, 0) < 0 && errno == EINTR)
 		;
 	tree_end();
+	platform_release_tree(&s.usage);
 	terminal_restore(run);
 	if (!streams_finish(&s.streams))
 		return error_nomem(err);

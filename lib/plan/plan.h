@@ -63,6 +63,7 @@ struct plan {
 	int64_t git;
 	int64_t network; /* the host's is within reach */
 	int64_t loopback;
+	char *hostname;
 	int64_t waived;	    /* the guarantees that the policy can do without */
 	int64_t unenforced; /* those that the back end does not give */
 
@@ -84,6 +85,7 @@ struct plan {
 	int64_t file_size;
 	int64_t processes;
 	int64_t open_files;
+	int64_t tree_limits; /* those that bind all processes together, and not each by itself */
 	int64_t implied; /* limits that the policy did not spell out, so a lower one may stand */
 
 	/* These only matter with a control socket. */

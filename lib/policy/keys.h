@@ -91,6 +91,7 @@ enum value_type {
 	TYPE_SWITCH,
 	TYPE_TEXT,
 	TYPE_PATH,
+	TYPE_HOSTNAME,
 	TYPE_NAME,	 /* of a variable */
 	TYPE_ASSIGNMENT, /* NAME=VALUE; a map in a file */
 	TYPE_SIZE,	 /* in bytes */

@@ -44,6 +44,8 @@ static int64_t stated_isolation(const sbx_policy *policy)
 	if (offline && policy_number(policy, KEY_MODE) != MODE_EXTERNAL &&
 	    (policy_states(policy, KEY_NETWORK) || policy_states(policy, KEY_LOOPBACK)))
 		set |= BIT(GUARANTEE_NETWORK);
+	if (lists_any(policy, KEY_MOUNTS) || policy_states(policy, KEY_HOSTNAME))
+		set |= BIT(GUARANTEE_MOUNTS);
 	if (!policy_is_unconfined(policy) && lists_any(policy, KEY_UNIX_SOCKETS))
 		set |= BIT(GUARANTEE_SOCKETS);
 	return set;
@@ -64,6 +66,8 @@ struct needs policy_needs(const sbx_policy *policy)
 		needs.optional = BIT(GUARANTEE_CPUS) & ~needs.stated;
 		needs.stated |= BIT(GUARANTEE_MEMORY);
 	}
+	needs.optional |= needs.stated & policy->best_effort;
+	needs.stated &= ~needs.optional;
 	needs.all |= needs.stated | needs.optional;
 	needs.waived = policy_choices(policy, KEY_WAIVE);
 	if (needs.waived & BIT(GUARANTEE_COUNT))

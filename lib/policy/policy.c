@@ -79,7 +79,12 @@ int policy_put(sbx_policy *policy, enum key key, const char *text, int line, sbx
 
 	if (!key_parse(key, text, &value.number, &why))
 		return fail_with(policy, line, key_table[key].name, &why, err);
-	return store(&policy->settings[key], key_table[key].list, value) ? 0 : error_nomem(err);
+	if (!store(&policy->settings[key], key_table[key].list, value))
+		return error_nomem(err);
+	/* Whoever sets these by our own names means them. */
+	if (key == KEY_CPUS || key == KEY_HOSTNAME)
+		policy->best_effort &= ~BIT(key == KEY_CPUS ? GUARANTEE_CPUS : GUARANTEE_MOUNTS);
+	return 0;
 }
 
 int policy_key_of(const sbx_policy *policy, const char *assignment, sbx_error **err)
@@ -150,8 +155,10 @@ sbx_policy *policy_copy(const sbx_policy *policy)
 		for (size_t i = 0; ok && i < setting->count; i++)
 			ok = store(&copy->settings[key], true, setting->values[i]);
 	}
-	if (ok)
+	if (ok) {
+		copy->best_effort = policy->best_effort;
 		return copy;
+	}
 	policy_free(copy);
 	return NULL;
 }

@@ -20,7 +20,8 @@ struct setting {
 
 struct sbx_policy {
 	struct setting settings[KEY_COUNT];
-	char *file; /* absolute, or NULL */
+	char *file;	     /* absolute, or NULL */
+	int64_t best_effort; /* stated guarantees that the file's own format only hopes for */
 	struct strv warnings;
 };
 

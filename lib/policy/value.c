@@ -80,6 +80,14 @@ static const char *check_path(enum key key, const char *text)
 	return "a path, :system under read, or :secrets under deny";
 }
 
+static bool is_host_name(const char *text)
+{
+	size_t length =
+		strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-");
+
+	return length && length <= 64 && !text[length] && !strchr(".-", text[0]);
+}
+
 /* NULL if the value is good, and otherwise what was expected. */
 static const char *check(enum key key, const char *text, int64_t *number)
 {
@@ -92,6 +100,8 @@ static const char *check(enum key key, const char *text, int64_t *number)
 		return *number < 0 ? "on or off, true or false" : NULL;
 	case TYPE_PATH:
 		return check_path(key, text);
+	case TYPE_HOSTNAME:
+		return is_host_name(text) ? NULL : "up to 64 letters, digits, dots and hyphens";
 	case TYPE_NAME:
 		return *text && !strchr(text, '=') ? NULL : "a variable's name";
 	case TYPE_ASSIGNMENT:

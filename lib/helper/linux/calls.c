@@ -95,6 +95,9 @@ const struct call call_table[] = {
 	/* A btrfs snapshot would copy a subvolume out from under its masks. */
 	NEVER_IF(ioctl, IS(1, BTRFS_IOC_SNAP_CREATE)), NEVER_IF(ioctl, IS(1, BTRFS_IOC_SNAP_CREATE_V2)),
 
+	/* A limit on init would blind it to the tree. */
+	NEVER_IF(prlimit64, IS(0, 1), {NOT_EQUAL, 2, 0, 0}),
+
 	/* "My process group" holds processes of the host while the terminal is shared. */
 	ROW(kill, FILTER_TERMINAL | FILTER_UNSCOPED, REFUSE, EPERM, "", IS(0, 0)),
 	ROW(setpriority, FILTER_TERMINAL, REFUSE, EPERM, "", IS(0, PRIO_PGRP), IS(1, 0)),

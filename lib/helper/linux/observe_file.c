@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "helper/linux/trap.h"
@@ -101,6 +102,15 @@ static void see_remove(struct trap *trap, bool folder)
 		observe_place(trap, ACT_REMOVE, &place);
 }
 
+/* Whether the flags of a rename make it fail with or without a sandbox. */
+static bool flags_rule_out(const struct trap *trap, const struct resolved *to)
+{
+	const struct seccomp_data *data = &trap->request.data;
+
+	return data->nr == SYS_renameat2 &&
+	       (data->args[4] & (to->missing ? RENAME_EXCHANGE : RENAME_NOREPLACE));
+}
+
 static void see_two_paths(struct trap *trap, bool renames)
 {
 	struct resolved from, to;
@@ -108,7 +118,7 @@ static void see_two_paths(struct trap *trap, bool renames)
 
 	if (!trap_path(trap, false, trap_arg(trap, 'f') & AT_SYMLINK_FOLLOW, &from) ||
 	    from.missing || !trap_path(trap, true, false, &to) || to.missing > 1 ||
-	    from.st.st_dev != to.st.st_dev)
+	    from.st.st_dev != to.st.st_dev || flags_rule_out(trap, &to))
 		return;
 	observe_place(trap, renames && !to.missing ? ACT_REMOVE : ACT_CREATE, &to);
 	if (renames) {

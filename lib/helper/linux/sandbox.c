@@ -1,6 +1,7 @@
 /* The order in which the Linux layers go on. */
 #include <fcntl.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -58,6 +59,9 @@ int platform_build_sandbox(struct run *run, sbx_error **err)
 	rc = mounts_build(run, err);
 	if (rc == 0)
 		rc = reopen_null_streams(run, err);
+	if (rc == 0 && run->plan.hostname &&
+	    sethostname(run->plan.hostname, strlen(run->plan.hostname)) < 0)
+		rc = error_errno(err, SBX_ESETUP, "hostname: cannot set it");
 	if (rc == 0 && !run->plan.network)
 		rc = network_join(err);
 	return rc;

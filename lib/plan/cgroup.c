@@ -1,0 +1,87 @@
+#include "plan/cgroup.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/buf.h"
+#include "util/path.h"
+
+#define ROOT "/sys/fs/cgroup"
+
+static bool lists(const char *words, size_t length, const char *word)
+{
+	for (const char *at = words; at < words + length; at += strcspn(at, ", :\n") + 1)
+		if (strcspn(at, ", :\n") == strlen(word) && strncmp(at, word, strlen(word)) == 0)
+			return true;
+	return false;
+}
+
+static bool file_lists(const char *folder, const char *name, const char *word, bool if_missing)
+{
+	struct buf text = {0};
+	char path[PATH_MAX];
+	bool found = path_join_into(path, folder, name) && buf_add_file(&text, path, 4096)
+			     ? lists(text.data, text.length, word)
+			     : if_missing;
+
+	buf_clear(&text);
+	return found;
+}
+
+/* In v2 a cgroup with processes has no limited children, so the place is usually beside ours. */
+static bool settle_unified(char *folder, const char *controller)
+{
+	static const char *const own_limits[] = {"memory.max", "pids.max", "cpu.max", NULL};
+
+	if (file_lists(folder, "cgroup.subtree_control", controller, false))
+		return true;
+	/* Beside it, a command would escape the limits that its host is under. */
+	for (const char *const *name = own_limits; *name; name++)
+		if (!file_lists(folder, *name, "max", true))
+			return false;
+	return path_up(folder) && path_within(folder, ROOT) &&
+	       file_lists(folder, "cgroup.subtree_control", controller, false);
+}
+
+bool cgroup_find(enum guarantee limit, struct cgroup_place *place)
+{
+	const char *controller = limit == GUARANTEE_MEMORY ? "memory" : "pids";
+	struct buf table = {0};
+	char path[PATH_MAX];
+	bool found = false;
+
+	if (limit == GUARANTEE_CPUS)
+		controller = "cpu";
+	buf_add_file(&table, "/proc/self/cgroup", 1 << 16);
+	/* Lines read ID:CONTROLLERS:PATH, and v2's, which has no controllers, comes last. */
+	for (const char *at = buf_text(&table); !found && (at = strchr(at, ':'));
+	     at += strcspn(at, "\n")) {
+		size_t length = strcspn(++at, ":");
+		const char *own = at + length + (at[length] == ':');
+		int own_length = (int)strcspn(own, "\n");
+
+		place->unified = length == 0;
+		found = (place->unified || lists(at, length, controller)) &&
+			snprintf(place->folder, sizeof(place->folder), ROOT "%s%s%.*s",
+				 place->unified ? "" : "/", place->unified ? "" : controller,
+				 own_length > 1 ? own_length : 0, own) < PATH_MAX;
+	}
+	buf_clear(&table);
+	return found && (!place->unified || settle_unified(place->folder, controller)) &&
+	       path_join_into(path, place->folder, "cgroup.procs") && access(path, W_OK) == 0 &&
+	       access(place->folder, W_OK) == 0;
+}
+
+int64_t cgroup_probe(void)
+{
+	static const enum guarantee limits[] = {GUARANTEE_MEMORY, GUARANTEE_CPUS,
+						GUARANTEE_PROCESSES};
+	struct cgroup_place place;
+	int64_t set = 0;
+
+	for (size_t i = 0; i < sizeof(limits) / sizeof(limits[0]); i++)
+		if (cgroup_find(limits[i], &place))
+			set |= BIT(limits[i]);
+	return set;
+}
