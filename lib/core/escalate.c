@@ -15,7 +15,7 @@ static void record_refusal(const sbx_manager *manager, const sbx_spec *spec, con
 	struct plan plan = {
 		.backend = -1,
 		.arg = spec->argv,
-		.audit = manager->host.audit,
+		.audit = manager->plan.audit,
 		.risk = (char *)sbx_risk_name(sbx_spec_risk(spec)),
 		.justification = spec->justification,
 	};

@@ -19,8 +19,9 @@ enum {
 
 int audit_open(const char *path, sbx_error **err)
 {
-	int opened =
-		open(path, O_RDWR | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
+	int opened = open(
+		path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+		0600);
 	int fd = opened < 0 ? -1 : fd_dup(opened);
 	struct stat st;
 

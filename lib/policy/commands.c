@@ -8,14 +8,15 @@
 #include "util/path.h"
 #include "util/program.h"
 
-static bool add_along(const char *search, const char *name, struct strv *places)
+static bool add_along(const char *search, const char *cwd, const char *name, struct strv *places)
 {
 	bool ok = true;
 
 	while (ok && search && *search) {
 		int length = (int)strcspn(search, ":");
 
-		ok = !length || strv_addf(places, "%.*s/%s", length, search, name);
+		ok = strv_addf(places, "%s/%.*s/%s", *search == '/' ? "" : cwd,
+			       length - (*search == '/'), search + (*search == '/'), name);
 		search += length + (search[length] == ':');
 	}
 	return ok;
@@ -23,7 +24,8 @@ static bool add_along(const char *search, const char *name, struct strv *places)
 
 /* Along more than the command's own PATH, which the command is free to change. */
 static int list_places(const sbx_policy *policy, const struct host *host, const char *search,
-		       const struct value *entry, struct strv *places, sbx_error **err)
+		       const char *cwd, const struct value *entry, struct strv *places,
+		       sbx_error **err)
 {
 	static const char usual[] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 	const char *hosts = env_get(strv_items(&host->env), "PATH");
@@ -36,8 +38,9 @@ static int list_places(const sbx_policy *policy, const struct host *host, const 
 	}
 	if (search && hosts && strcmp(search, hosts) == 0)
 		search = NULL;
-	if (add_along(usual, entry->text, places) && add_along(hosts, entry->text, places) &&
-	    add_along(search, entry->text, places))
+	if (add_along(usual, cwd, entry->text, places) &&
+	    add_along(hosts, cwd, entry->text, places) &&
+	    add_along(search, cwd, entry->text, places))
 		return 0;
 	return error_nomem(err);
 }
@@ -52,7 +55,7 @@ int policy_compile_commands(const sbx_policy *policy, const struct host *host, c
 		struct rule rule = {RULE_DENY, FROM_COMMANDS, denied->values[i].line, -1, NULL};
 		struct strv places = {0};
 
-		rc = list_places(policy, host, search, &denied->values[i], &places, err);
+		rc = list_places(policy, host, search, plan->cwd, &denied->values[i], &places, err);
 		for (size_t j = 0; rc == 0 && j < places.count; j++) {
 			rule.path = places.items[j];
 			rc = rule_add(plan, &rule) ? 0 : error_nomem(err);
@@ -90,7 +93,7 @@ int policy_find_command(const sbx_policy *policy, const struct host *host, const
 	for (size_t i = 0; rc == 0 && !*entry && i < denied->count; i++) {
 		struct strv places = {0};
 
-		rc = list_places(policy, host, search, &denied->values[i], &places, err);
+		rc = list_places(policy, host, search, cwd, &denied->values[i], &places, err);
 		if (strcmp(denied->values[i].text, path_last(program)) == 0 ||
 		    (exists && is_among(&st, file.path, &places)))
 			*entry = &denied->values[i];

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plan/rule.h"
+#include "plan/view.h"
 #include "policy/compile.h"
 #include "util/env.h"
 #include "util/glob.h"
@@ -145,6 +145,37 @@ static int check_workspace(struct compiler *c, struct strv *warnings)
 	return 0;
 }
 
+/* We write there from outside, so a link that a command planted must not choose the file. */
+static int locate_audit_log(struct compiler *c)
+{
+	struct plan lenient = *c->plan;
+	struct strv links = {0};
+	struct view view = {0};
+	struct resolved log;
+	int rc = 0;
+
+	lenient.waived = BIT(GUARANTEE_PROTECT);
+	errno = resolve("/", c->host->audit, &(struct resolve_options){.links = &links}, &log);
+	if (errno)
+		rc = error_errno(c->err, SBX_EPOLICY, "audit: cannot open %s", c->host->audit);
+	else if (links.count)
+		rc = view_bind(&lenient, VIEW_PREVIEW, &view, NULL, c->err);
+	for (size_t i = 0; rc == 0 && i < links.count; i++)
+		if ((view_movable(&view, links.items[i]) ||
+		     path_within(links.items[i], view.workspace)) &&
+		    !view_movable(&view, log.path))
+			rc = error_set(
+				c->err, SBX_EPOLICY,
+				"audit: %s is a link that a command could have planted; name "
+				"the file itself",
+				links.items[i]);
+	if (rc == 0 && !(c->plan->audit = strdup(log.path)))
+		rc = error_nomem(c->err);
+	view_clear(&view);
+	strv_clear(&links);
+	return rc;
+}
+
 int policy_compile_paths(const sbx_policy *policy, const struct host *host, struct plan *plan,
 			 struct strv *warnings, sbx_error **err)
 {
@@ -158,11 +189,11 @@ int policy_compile_paths(const sbx_policy *policy, const struct host *host, stru
 	plan->git = policy_number(policy, KEY_GIT);
 	if (!(plan->workspace = strdup(host->workspace)) ||
 	    (host->home && !(plan->home = strdup(host->home))) ||
-	    (host->audit && !(plan->audit = strdup(host->audit))) ||
+
 	    (policy->file && !(plan->policy_file = strdup(policy->file))))
 		return error_nomem(err);
 	rc = add_implied(&c);
 	for (int kind = 0; rc == 0 && kind < RULE_KINDS; kind++)
 		rc = add_key(&c, keys[kind], (enum rule_kind)kind);
-	return rc;
+	return rc < 0 || !host->audit ? rc : locate_audit_log(&c);
 }

@@ -153,7 +153,7 @@ static int file_mask(void)
 /* It looks runnable and fails with EACCES, because a shell has to try for a denial to be seen. */
 static int program_mask(void)
 {
-	static const char script[] = "#!/dev/null\n";
+	static const char script[] = "#!/dev/null\nexit 126\n";
 	int fd = open(NO_PROGRAM, O_WRONLY | O_CREAT | O_CLOEXEC, 0);
 	bool ok = fd >= 0 && write(fd, script, strlen(script)) > 0 && fchmod(fd, 0555) == 0;
 
