@@ -78,8 +78,9 @@ int launch_start(const char *helper, const struct plan *plan, const struct launc
 	if ((!input || wire_send(ends[0], FRAME_INPUT, 0, input->data, input->length)) &&
 	    wire_send_record(ends[0], FRAME_PLAN, plan_fields, plan))
 		return 0;
-	rc = errno == ENOMEM ? error_nomem(err)
-			     : error_errno(err, SBX_EHELPER, "%s did not take its plan", helper);
+	rc = errno == ENOMEM
+		     ? error_nomem(err)
+		     : error_errno(err, SBX_EHELPER, "the helper %s did not take its plan", helper);
 	launch_close(launch);
 	return rc;
 }

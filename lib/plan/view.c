@@ -22,6 +22,13 @@ static void merge(struct node *into, const struct node *from)
 	into->sealed |= from->sealed;
 }
 
+static bool is_listed(const struct node *node)
+{
+	while (node && !node->rules[RULE_READ] && !node->rules[RULE_WRITE])
+		node = node->parent;
+	return node;
+}
+
 static void work_out(struct node *node)
 {
 	static const struct node nothing = {0};
@@ -51,6 +58,14 @@ static void work_out(struct node *node)
 	if (rules[RULE_WRITE]) {
 		node->writable = true;
 		node->write_by = rules[RULE_WRITE];
+	}
+	/* A stated `protect` means read-only, so it undoes a `deny` above, but not what `read`
+	 * omits. */
+	if (rules[RULE_PROTECT] && rules[RULE_PROTECT]->source == FROM_POLICY && node->denied &&
+	    node->exists && is_listed(node)) {
+		node->readable = true;
+		node->read_by = rules[RULE_PROTECT];
+		node->denied = false;
 	}
 	if (rules[RULE_PROTECT] && !node->denied) {
 		node->writable = false;

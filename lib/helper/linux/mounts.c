@@ -1,4 +1,5 @@
 /* The view as mounts: everything read-only, then each place where access changes on top. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -14,6 +15,7 @@
 #include "util/fd.h"
 #include "util/path.h"
 
+#define LIST_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 #define NO_PROGRAM "/dev/.no-program"
 
 enum state {
@@ -161,6 +163,37 @@ static int program_mask(void)
 	return ok ? tree_copy(NO_PROGRAM, ATTR_READ_ONLY) : -1;
 }
 
+/*
+ * A mask that must be crossed to reach a grant would answer ENOENT for everything else, so each
+ * name that it hides gets a stand-in that refuses. real is the hidden folder, and is closed.
+ */
+static void fill_mask(const struct view *view, const char *folder, int real)
+{
+	enum {
+		MOST_NAMES = 10000
+	};
+	DIR *dir = real < 0 ? NULL : fdopendir(real);
+	const struct dirent *entry;
+
+	for (int names = 0; dir && names < MOST_NAMES && (entry = readdir(dir)); names++) {
+		const struct node *node;
+		char *path = strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0
+				     ? path_join(folder, entry->d_name)
+				     : NULL;
+
+		node = path ? view_find(view, path) : NULL;
+		if (node && node->denied && view_opens_below(view, path))
+			fill_mask(view, path, openat(real, entry->d_name, LIST_FLAGS));
+		else if (node && entry->d_type != DT_DIR)
+			mknod(path, S_IFCHR, 0); /* the one device that needs no privilege */
+		else if (node && mkdir(path, 0) == 0 && chown(path, (uid_t)-1, mask_group()) < 0)
+			rmdir(path);
+		free(path);
+	}
+	if (dir)
+		closedir(dir);
+}
+
 static bool mount_node(const struct view *view, const struct node *node, int tree)
 {
 	bool ok;
@@ -221,15 +254,20 @@ static int build(const struct run *run, int *copies, sbx_error **err)
 			continue;
 		if (!nodes[i].denied && !is_copied_early(&nodes[i]))
 			copies[i] = tree_copy(nodes[i].path, ATTR_READ_ONLY);
+		if (nodes[i].denied && view_opens_below(view, nodes[i].path))
+			copies[i] = open(nodes[i].path, LIST_FLAGS);
 		if (!mount_node(view, &nodes[i], copies[i]))
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", nodes[i].path);
 	}
 	unlink(NO_PROGRAM);
 	/* Our own file systems had to stay writable until their mount points were made. */
-	for (size_t i = 0; i < view->count; i++)
-		if (needs_mount(&nodes[i]) && nodes[i].denied && nodes[i].is_dir &&
-		    !tree_restrict(nodes[i].path, ATTR_READ_ONLY, false) && errno != ENOENT)
+	for (size_t i = 0; i < view->count; i++) {
+		if (!needs_mount(&nodes[i]) || !nodes[i].denied || !nodes[i].is_dir)
+			continue;
+		fill_mask(view, nodes[i].path, copies[i]);
+		if (!tree_restrict(nodes[i].path, ATTR_READ_ONLY, false) && errno != ENOENT)
 			return error_errno(err, SBX_ESETUP, "cannot seal %s", nodes[i].path);
+	}
 	return tree_restrict("/dev", ATTR_READ_ONLY, false)
 		       ? 0
 		       : error_errno(err, SBX_ESETUP, "cannot seal /dev");
