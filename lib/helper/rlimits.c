@@ -61,9 +61,9 @@ const char *rlimits_blame(const struct plan *plan, int status, int64_t command_c
 		signal_number = WEXITSTATUS(status) - 128;
 	if (plan->file_size && signal_number == SIGXFSZ)
 		return guarantee_names[GUARANTEE_FILE_SIZE];
-	if (plan->cpu_time_ms &&
-	    ((signal_number == SIGXCPU && command_cpu_us / 900000 >= cpu_seconds(plan)) ||
-	     (signal_number == SIGKILL && command_cpu_us / 1000000 >= cpu_seconds(plan))))
+	/* Not to the second: the kernel counts by ticks, which can run ahead of the time used. */
+	if (plan->cpu_time_ms && (signal_number == SIGXCPU || signal_number == SIGKILL) &&
+	    command_cpu_us >= cpu_seconds(plan) * (signal_number == SIGXCPU ? 100000 : 900000))
 		return guarantee_names[GUARANTEE_CPU_TIME];
 	return NULL;
 }
