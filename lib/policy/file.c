@@ -5,12 +5,14 @@
 #include <string.h>
 #include <yaml.h>
 
-#include "policy/policy.h"
+#include "policy/alias.h"
 #include "util/json.h"
 
 struct reader {
 	sbx_policy *policy;
 	yaml_document_t document;
+	bool in_section; /* of a host's file, where aliases apply */
+	struct aliases aliases;
 	sbx_error **err;
 };
 
@@ -45,16 +47,81 @@ static bool is_null(const yaml_node_t *node)
 	       (!*text_of(node) || strcmp(text_of(node), "null") == 0);
 }
 
+/* Finds a map's one entry of that name, if it has any. */
+static int find_entry(struct reader *r, const yaml_node_t *map, const char *name,
+		      const yaml_node_t **value)
+{
+	*value = NULL;
+	if (!map || map->type != YAML_MAPPING_NODE)
+		return 0;
+	for (const yaml_node_pair_t *pair = map->data.mapping.pairs.start;
+	     pair < map->data.mapping.pairs.top; pair++) {
+		const yaml_node_t *label = node_at(r, pair->key);
+
+		if (!text_of(label) || strcmp(text_of(label), name) != 0)
+			continue;
+		if (*value)
+			return fail(r, label, name, "duplicate key");
+		*value = node_at(r, pair->value);
+	}
+	return 0;
+}
+
+static void add_mount_path(struct buf *text, const char *path, const char *after)
+{
+	for (; *path; path++)
+		buf_addf(text, "%s%c", strchr(":\\", *path) ? "\\" : "", *path);
+	buf_addf(text, "%s", after);
+}
+
+/* Into the form that --set takes. */
+static int read_mount(struct reader *r, const yaml_node_t *map)
+{
+	const yaml_node_t *source, *target, *writable;
+	struct buf text = {0};
+	int64_t on = false;
+	int rc;
+
+	if ((rc = find_entry(r, map, "source", &source)) < 0 ||
+	    (rc = find_entry(r, map, "target", &target)) < 0 ||
+	    (rc = find_entry(r, map, "writable", &writable)) < 0)
+		return rc;
+	if (!source || !text_of(source) || !target || !text_of(target) ||
+	    map->data.mapping.pairs.top - map->data.mapping.pairs.start != (writable ? 3 : 2) ||
+	    (writable &&
+	     !(text_of(writable) && key_parse(KEY_NETWORK, text_of(writable), &on, &text)))) {
+		rc = fail(r, map, "mounts",
+			  "expected source, target, and perhaps writable: true or false");
+	} else {
+		add_mount_path(&text, text_of(source), ":");
+		add_mount_path(&text, text_of(target), on ? ":rw" : "");
+		rc = text.failed
+			     ? error_nomem(r->err)
+			     : policy_put(r->policy, KEY_MOUNTS, text.data, line_of(map), r->err);
+	}
+	buf_clear(&text);
+	return rc;
+}
+
+static int need_scalar(struct reader *r, const char *name, const yaml_node_t *node)
+{
+	if (text_of(node) && !is_null(node))
+		return 0;
+	return fail(r, node, name,
+		    node->type == YAML_SCALAR_NODE && !is_null(node) ? "the value holds a NUL"
+								     : "expected a single value");
+}
+
 static int read_scalar(struct reader *r, enum key key, const yaml_node_t *node)
 {
+	int rc;
+
 	if (key_table[key].refused == -1 && !text_of(node))
 		return fail(r, node, key_table[key].name, "not supported by this release");
-	if (!text_of(node) || is_null(node))
-		return fail(r, node, key_table[key].name,
-			    node->type == YAML_SCALAR_NODE && !is_null(node)
-				    ? "the value holds a NUL"
-				    : "expected a single value");
-	return policy_put(r->policy, key, text_of(node), line_of(node), r->err);
+	if (key == KEY_MOUNTS && node->type == YAML_MAPPING_NODE)
+		return read_mount(r, node);
+	rc = need_scalar(r, key_table[key].name, node);
+	return rc < 0 ? rc : policy_put(r->policy, key, text_of(node), line_of(node), r->err);
 }
 
 static int read_assignments(struct reader *r, enum key key, const yaml_node_t *map)
@@ -92,6 +159,26 @@ static int read_value(struct reader *r, enum key key, const yaml_node_t *node)
 	return rc;
 }
 
+static int read_entry(struct reader *r, const char *name, const yaml_node_t *label,
+		      const yaml_node_t *value)
+{
+	const struct alias *alias = r->in_section ? alias_find(name, text_of(value)) : NULL;
+	int key =
+		alias ? alias_key(alias) : policy_find_key(r->policy, line_of(label), name, r->err);
+	int rc;
+
+	if (key >= 0 && policy_states(r->policy, (enum key)key))
+		return fail(r, label, name, "duplicate key");
+	if (!alias)
+		return key < 0 ? key : read_value(r, (enum key)key, value);
+	if (key >= 0 && key_table[key].list)
+		return read_value(r, (enum key)key, value);
+	rc = need_scalar(r, name, value);
+	return rc < 0 ? rc
+		      : alias_put(r->policy, &r->aliases, alias, text_of(value), line_of(value),
+				  r->err);
+}
+
 /* Recurses once at most, since no section holds another. */
 static int read_map(struct reader *r, const char *section, const yaml_node_t *map)
 {
@@ -105,20 +192,15 @@ static int read_map(struct reader *r, const char *section, const yaml_node_t *ma
 	     rc == 0 && pair < map->data.mapping.pairs.top; pair++) {
 		const yaml_node_t *label = node_at(r, pair->key), *value = node_at(r, pair->value);
 		char name[128];
-		int key;
 
 		if (!text_of(label))
 			return fail(r, label, section, "expected the name of a key");
 		snprintf(name, sizeof(name), "%s%s%s", section ? section : "", section ? "." : "",
 			 text_of(label));
-		if (!section && key_is_section(name)) {
+		if (!section && (key_is_section(name) || (r->in_section && alias_is_section(name))))
 			rc = read_map(r, name, value);
-			continue;
-		}
-		key = policy_find_key(r->policy, line_of(label), name, r->err);
-		if (key >= 0 && policy_states(r->policy, (enum key)key))
-			return fail(r, label, name, "duplicate key");
-		rc = key < 0 ? key : read_value(r, (enum key)key, value);
+		else
+			rc = read_entry(r, name, label, value);
 	}
 	return rc;
 }
@@ -143,25 +225,31 @@ static int check_neighbour(struct reader *r, const yaml_node_t *label)
 
 static int read_root(struct reader *r, const yaml_node_t *root)
 {
-	const yaml_node_t *section = NULL;
-	const yaml_node_pair_t *pair;
-	int rc = 0;
+	const yaml_node_t *section, *execution, *nested, *holder = root, *unused;
+	int rc;
 
-	if (root->type != YAML_MAPPING_NODE)
-		return read_map(r, NULL, root);
-	for (pair = root->data.mapping.pairs.start; pair < root->data.mapping.pairs.top; pair++) {
-		const yaml_node_t *label = node_at(r, pair->key);
-
-		if (!text_of(label) || strcmp(text_of(label), "sandbox") != 0)
-			continue;
-		if (section)
-			return fail(r, label, "sandbox", "duplicate key");
-		section = node_at(r, pair->value);
+	if ((rc = find_entry(r, root, "sandbox", &section)) < 0 ||
+	    (rc = find_entry(r, root, "execution", &execution)) < 0 ||
+	    (rc = find_entry(r, execution, "sandbox", &nested)) < 0)
+		return rc;
+	if (section && nested)
+		return fail(r, nested, "sandbox", "stands both at the top and under execution");
+	if (nested) {
+		section = nested;
+		holder = execution;
 	}
-	for (pair = root->data.mapping.pairs.start;
-	     section && rc == 0 && pair < root->data.mapping.pairs.top; pair++)
+	if (!section)
+		return read_map(r, NULL, root);
+	r->in_section = true;
+	r->aliases.under_execution = nested;
+	/* It sets no key, so nothing else would notice a second one. */
+	rc = find_entry(r, section, "enabled", &unused);
+	for (const yaml_node_pair_t *pair = holder->data.mapping.pairs.start;
+	     rc == 0 && pair < holder->data.mapping.pairs.top; pair++)
 		rc = check_neighbour(r, node_at(r, pair->key));
-	return rc < 0 ? rc : read_map(r, NULL, section ? section : root);
+	if (rc == 0)
+		rc = read_map(r, NULL, section);
+	return rc < 0 ? rc : alias_finish(r->policy, &r->aliases, r->err);
 }
 
 static int syntax_error(struct reader *r, const yaml_parser_t *parser, const char *text)

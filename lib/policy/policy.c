@@ -64,8 +64,10 @@ static bool store(struct setting *setting, bool append, struct value value)
 	return true;
 }
 
-static void setting_clear(struct setting *setting)
+void policy_unset(sbx_policy *policy, enum key key)
 {
+	struct setting *setting = &policy->settings[key];
+
 	for (size_t i = 0; i < setting->count; i++)
 		free(setting->values[i].text);
 	free(setting->values);
@@ -81,9 +83,9 @@ int policy_put(sbx_policy *policy, enum key key, const char *text, int line, sbx
 		return fail_with(policy, line, key_table[key].name, &why, err);
 	if (!store(&policy->settings[key], key_table[key].list, value))
 		return error_nomem(err);
-	/* Whoever sets these by our own names means them. */
-	if (key == KEY_CPUS || key == KEY_HOSTNAME)
-		policy->best_effort &= ~BIT(key == KEY_CPUS ? GUARANTEE_CPUS : GUARANTEE_MOUNTS);
+	/* Whoever sets it by our own name means it. */
+	if (key == KEY_CPUS)
+		policy->best_effort &= ~BIT(GUARANTEE_CPUS);
 	return 0;
 }
 
@@ -115,7 +117,7 @@ int policy_widen(sbx_policy *policy, const char *grant, sbx_error **err)
 	setting = &policy->settings[key];
 	setting->values[setting->count - 1].approved = true;
 	if (key == KEY_NETWORK && policy_number(policy, KEY_NETWORK))
-		setting_clear(&policy->settings[KEY_LOOPBACK]);
+		policy_unset(policy, KEY_LOOPBACK);
 	return 0;
 }
 
@@ -168,7 +170,7 @@ void policy_free(sbx_policy *policy)
 	if (!policy)
 		return;
 	for (int key = 0; key < KEY_COUNT; key++)
-		setting_clear(&policy->settings[key]);
+		policy_unset(policy, (enum key)key);
 	strv_clear(&policy->warnings);
 	free(policy->file);
 	free(policy);

@@ -31,6 +31,7 @@ int policy_error(const sbx_policy *policy, int line, const char *key, const char
 /* Fails with a suggestion if there is no such key. */
 int policy_find_key(const sbx_policy *policy, int line, const char *name, sbx_error **err);
 int policy_put(sbx_policy *policy, enum key key, const char *text, int line, sbx_error **err);
+void policy_unset(sbx_policy *policy, enum key key);
 /* Gives the key of KEY=VALUE. */
 int policy_key_of(const sbx_policy *policy, const char *assignment, sbx_error **err);
 /* Applies an approved KEY=VALUE, unless that would narrow the policy. */

@@ -164,7 +164,6 @@ END_TEST
 
 static const char *const unbuilt[][2] = {
 	{"mounts", "../outside:/mnt"},
-	{"hostname", "box"},
 	{"hosts", "example.org"},
 	{"devices", "/dev/null"},
 	{"linux.resident", "true"},

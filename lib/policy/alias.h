@@ -1,0 +1,26 @@
+/* The spellings that other programs' configuration files use in their `sandbox:` section. */
+#ifndef POLICY_ALIAS_H
+#define POLICY_ALIAS_H
+
+#include "policy/policy.h"
+
+/* What the aliases in one section add up to. */
+struct aliases {
+	bool under_execution;
+	unsigned int seen; /* the traits of those that were met */
+	bool disabled;
+};
+
+struct alias;
+
+/* value is NULL unless it is plain text. NULL if the name means what it does anywhere else. */
+const struct alias *alias_find(const char *name, const char *value);
+bool alias_is_section(const char *name);
+/* The key that it sets, or -1. */
+int alias_key(const struct alias *alias);
+int alias_put(sbx_policy *policy, struct aliases *aliases, const struct alias *alias,
+	      const char *value, int line, sbx_error **err);
+/* Applies what only holds once the whole section has been read. */
+int alias_finish(sbx_policy *policy, const struct aliases *aliases, sbx_error **err);
+
+#endif
