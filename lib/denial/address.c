@@ -73,7 +73,8 @@ static bool table_lists(const struct endpoint *wanted, const char *tables, bool 
 	while (table && !found && fgets(line, sizeof(line), table)) {
 		struct endpoint bound;
 
-		if (sscanf(line, "%*s %47s %*s %3s", local, state) != 2 ||
+		/* Only the heading starts with no number. */
+		if (sscanf(line, " %*[0-9]: %47s %*s %3s", local, state) != 2 ||
 		    strlen(local) != 8 * words + strlen(":PORT"))
 			continue;
 		/* Listeners come first, and the rest can be very many. */
