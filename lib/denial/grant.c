@@ -43,6 +43,25 @@ static bool within_any(const char *const *trees, const char *path)
 	return false;
 }
 
+static bool is_folder(const char *path)
+{
+	struct stat st;
+
+	return stat(path, &st) == 0 && S_ISDIR(st.st_mode);
+}
+
+/* Any folder on the way may be some user's home. A project's own .npmrc does not make it one. */
+static bool touches_in_any_home(const char *name, const char *path)
+{
+	char home[PATH_MAX], secret[PATH_MAX];
+
+	for (bool more = path_join_into(home, "/", path); more; more = path_up(home))
+		if (path_join_into(secret, home, name) &&
+		    (path_within(path, secret) || (path_within(secret, path) && is_folder(secret))))
+			return true;
+	return false;
+}
+
 static bool touches_credentials(const char *home, const char *path)
 {
 	struct resolved secret;
@@ -50,9 +69,7 @@ static bool touches_credentials(const char *home, const char *path)
 	for (const char *const *name = rule_secret_paths; *name; name++) {
 		if (**name == '/' && glob_covers(*name + 1, path + 1))
 			return true;
-		/* Also in another user's home. */
-		if (**name == '~' && strstr(path, *name + 1) &&
-		    strchr("/", strstr(path, *name + 1)[strlen(*name + 1)]))
+		if (**name == '~' && touches_in_any_home(*name + 2, path))
 			return true;
 		if ((**name == '/' || home) &&
 		    resolve(home ? home : "/", *name + (**name == '~' ? 2 : 0), NULL, &secret) ==
@@ -77,19 +94,19 @@ static bool is_fit(const struct plan *plan, const char *path)
 	       !touches_credentials(has_home ? home.path : NULL, path);
 }
 
-static bool is_folder(const char *path)
-{
-	struct stat st;
-
-	return stat(path, &st) == 0 && S_ISDIR(st.st_mode);
-}
-
 /* What git would run, or would follow to something that it runs. */
-static bool steers_git(const char *path)
+static bool steers_git(const struct view *view, const struct rule *rule, const char *path)
 {
-	const char *name = path_last(path);
+	const struct node *repository = view_find(view, path);
+	const char *name = path_last(path), *inside;
 
-	return strstr(path, "/hooks/") || strncmp(name, "config", strlen("config")) == 0 ||
+	while (repository->parent && repository->parent->write_by == rule)
+		repository = repository->parent;
+	inside = path + strlen(repository->path);
+	/* A branch may have any name. */
+	if (path_within(inside, "/refs") || path_within(inside, "/logs"))
+		return false;
+	return strstr(inside, "/hooks/") || strncmp(name, "config", strlen("config")) == 0 ||
 	       strings_find((const char *const[]){"hooks", "commondir", "gitdir", ".git", NULL},
 			    name) >= 0;
 }
@@ -116,7 +133,7 @@ char *grant_for_path(const struct plan *plan, const struct view *view, enum act 
 	const struct rule *rule = verdict->rule;
 
 	if (rule && rule->source == FROM_GIT && rule->kind == RULE_PROTECT)
-		return make("git", steers_git(path) ? "write" : "commit", "");
+		return make("git", steers_git(view, rule, path) ? "write" : "commit", "");
 	if (verdict->builtin || (rule && (rule->kind == RULE_PROTECT || rule->kind == RULE_DENY)))
 		return NULL;
 	if (act == ACT_CONNECT)
