@@ -143,7 +143,9 @@ static int check_program(struct checker *c, const char *program)
 	rule_describe(&c->plan,
 		      &(struct rule){RULE_DENY, FROM_COMMANDS, entry->line, -1, entry->text},
 		      &c->verdict->rule);
-	c->verdict->target = strdup(found ? path : program);
+	if (found && (rc = follow(c, path)) < 0)
+		return rc;
+	c->verdict->target = strdup(found ? c->place.path : program);
 	return 0;
 }
 
