@@ -6,13 +6,14 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#define WARM_UP_ROUNDS 20
+#define ROUNDS_PER_WARM_UP 25
 
 static double clock_ms(clockid_t clock)
 {
@@ -87,13 +88,14 @@ static void measure(const struct contender *contenders, size_t count, size_t rou
 		    double *cpu)
 {
 	size_t *order = allocate(count, sizeof(*order));
+	size_t warm_up = rounds / ROUNDS_PER_WARM_UP + 1;
 	unsigned short seed[3] = {0};
 
 	/* Adopt orphans, so that sample() can wait for them. */
 	if (prctl(PR_SET_CHILD_SUBREAPER, 1))
 		err(EXIT_FAILURE, "become a subreaper");
-	for (size_t round = 0; round < WARM_UP_ROUNDS + rounds; round++) {
-		size_t slot = round < WARM_UP_ROUNDS ? 0 : round - WARM_UP_ROUNDS;
+	for (size_t round = 0; round < warm_up + rounds; round++) {
+		size_t slot = round < warm_up ? 0 : round - warm_up;
 
 		/* Shuffled, so that no contender always meets another's deferred kernel work. */
 		for (size_t i = 0; i < count; i++) {
@@ -105,6 +107,8 @@ static void measure(const struct contender *contenders, size_t count, size_t rou
 		for (size_t i = 0; i < count; i++) {
 			size_t at = order[i] * rounds + slot;
 
+			if (contenders[order[i]].reset)
+				contenders[order[i]].reset();
 			sample(&contenders[order[i]], &wall[at], &cpu[at]);
 		}
 	}
@@ -146,6 +150,29 @@ void bench_spawn(void *argv)
 		err(EXIT_FAILURE, "%s", words[0]);
 	if (status)
 		errx(EXIT_FAILURE, "%s failed", words[0]);
+}
+
+void bench_confine(const char *mode, const char *const *argv)
+{
+	sbx_policy *policy = NULL;
+	sbx_manager *manager = NULL;
+	sbx_spec *spec = NULL;
+	sbx_result *result = NULL;
+	sbx_error *error = NULL;
+
+	if (sbx_policy_new(&policy, &error) || sbx_policy_set(policy, "denials", mode, &error) ||
+	    sbx_manager_new(policy, &manager, &error) || sbx_spec_new(argv, &spec, &error) ||
+	    sbx_spec_set_stream(spec, SBX_STDOUT, SBX_STREAM_INHERIT, &error) ||
+	    sbx_spec_set_stream(spec, SBX_STDERR, SBX_STREAM_INHERIT, &error) ||
+	    sbx_run_escalating(manager, spec, &result, &error))
+		bench_check(error);
+	if (sbx_result_status(result) != 0 ||
+	    sbx_result_denials_observed(result) != (strcmp(mode, "observe") == 0))
+		errx(EXIT_FAILURE, "%s failed, or did not run under denials: %s", argv[0], mode);
+	sbx_result_free(result);
+	sbx_spec_free(spec);
+	sbx_manager_free(manager);
+	sbx_policy_free(policy);
 }
 
 sbx_manager *bench_manager(void)

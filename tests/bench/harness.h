@@ -11,6 +11,7 @@ struct contender {
 	const char *name;
 	void (*run)(void *context); /* one sample */
 	void *context;
+	void (*reset)(void); /* if set, runs before each sample, and is not timed */
 	/* Medians, set by bench_compare(). */
 	double wall_ms;
 	double cpu_ms;
@@ -24,6 +25,9 @@ void bench_compare(const char *title, struct contender *contenders, size_t count
 
 /* Runs argv, a NULL-terminated list of strings, with posix_spawnp(). It must exit with 0. */
 void bench_spawn(void *argv);
+
+/* The same under `denials: MODE`, on our own streams. The result must report that mode. */
+void bench_confine(const char *mode, const char *const *argv);
 
 /* A manager for the default policy. */
 sbx_manager *bench_manager(void);

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/* What observing costs: a C build, which makes few trapped calls, and tar, which makes many. */
+#include "harness.h"
+
+#define SHELL(script) ((const char *[]){"/bin/sh", "-c", (script), NULL})
+
+static const char make_sources[] =
+	"set -e; mkdir src; cd src\n"
+	"for unit in $(seq 8); do\n"
+	"  printf '#include <%s.h>\\n' stdio stdlib string >unit$unit.c\n"
+	"  for step in $(seq 20); do\n"
+	"    echo \"int f${unit}_$step(const char *s, int n) { int sum = 0;\"\n"
+	"    echo \"for (int i = 0; i < n; i++) sum += atoi(s + i % $step) * (int)strlen(s);\"\n"
+	"    echo 'return printf(\"%d\", sum); }'\n"
+	"  done >>unit$unit.c\n"
+	"done\n"
+	"echo 'int main(void) { return 0; }' >main.c\n"
+	"printf '%s\\n\\t%s\\n' >Makefile \\\n"
+	"  '../out/program: $(patsubst %.c,../out/%.o,$(wildcard *.c))' 'cc -o $@ $^' \\\n"
+	"  '../out/%.o: %.c' 'cc -O2 -c -o $@ $<'\n";
+
+static const char make_archive[] =
+	"set -e\n"
+	"for folder in $(seq 100); do\n"
+	"  mkdir -p src/files/$folder\n"
+	"  for file in $(seq 100); do echo $file >src/files/$folder/$file; done\n"
+	"done\n"
+	"tar -C src -cf src/files.tar files; rm -r src/files\n";
+
+static void run_inferring(void *argv)
+{
+	bench_confine("infer", argv);
+}
+
+static void run_observing(void *argv)
+{
+	bench_confine("observe", argv);
+}
+
+static void empty_output(void)
+{
+	bench_spawn(SHELL("rm -rf out && mkdir out"));
+}
+
+static void compare(const char *title, const char **argv)
+{
+	struct contender contenders[] = {
+		{.name = "unconfined", .run = bench_spawn},
+		{.name = "inferred", .run = run_inferring},
+		{.name = "observed", .run = run_observing},
+	};
+
+	for (size_t i = 0; i < COUNT(contenders); i++) {
+		contenders[i].context = argv;
+		contenders[i].reset = empty_output;
+	}
+	bench_compare(title, contenders, COUNT(contenders), 21);
+}
+
+int main(void)
+{
+	bench_spawn(SHELL(make_sources));
+	/* Under `make bench`, the outer make's flags and job server must not reach this one. */
+	compare("A C build of 9 files, make -j2", SHELL("MAKEFLAGS= exec make -s -j2 -C src"));
+	bench_spawn(SHELL(make_archive));
+	compare("Unpacking 10,000 small files", SHELL("exec tar -C out -xf src/files.tar"));
+	bench_spawn(SHELL("rm -r src out"));
+	return 0;
+}
