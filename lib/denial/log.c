@@ -27,6 +27,7 @@ static const struct {
 	{SBX_OP_WRITE, "*/hsperfdata_*"},
 	{SBX_OP_WRITE, "*/.npm/_logs*"},
 	{SBX_OP_WRITE, "*/.npm/_update-notifier-last-checked"},
+	{SBX_OP_WRITE, "*/.cargo"},
 	{SBX_OP_WRITE, "*/.cargo/.global-cache*"},
 	{SBX_OP_WRITE, "*/.cargo/.package-cache*"},
 	{SBX_OP_WRITE, "*/.config/go/telemetry*"},

@@ -83,6 +83,9 @@ int policy_put(sbx_policy *policy, enum key key, const char *text, int line, sbx
 		return fail_with(policy, line, key_table[key].name, &why, err);
 	if (!store(&policy->settings[key], key_table[key].list, value))
 		return error_nomem(err);
+	/* As a grant on top of a file, it brings the host's loopback with it. */
+	if (key == KEY_NETWORK && value.number && !line)
+		policy_unset(policy, KEY_LOOPBACK);
 	/* Whoever sets it by our own name means it. */
 	if (key == KEY_CPUS)
 		policy->best_effort &= ~BIT(GUARANTEE_CPUS);
@@ -116,8 +119,7 @@ int policy_widen(sbx_policy *policy, const char *grant, sbx_error **err)
 		return rc;
 	setting = &policy->settings[key];
 	setting->values[setting->count - 1].approved = true;
-	if (key == KEY_NETWORK && policy_number(policy, KEY_NETWORK))
-		policy_unset(policy, KEY_LOOPBACK);
+
 	return 0;
 }
 

@@ -40,6 +40,17 @@ bool path_join_into(char *out, const char *base, const char *path)
 	return false;
 }
 
+bool path_is_tidy(const char *path)
+{
+	for (; (path = strchr(path, '/')); path++) {
+		size_t dots = strspn(path + 1, ".");
+
+		if (dots <= 2 && (path[1 + dots] == '/' || !path[1 + dots]))
+			return false;
+	}
+	return true;
+}
+
 const char *path_last(const char *path)
 {
 	const char *slash = strrchr(path, '/');

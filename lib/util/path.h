@@ -11,6 +11,8 @@ bool path_within(const char *path, const char *dir);
 char *path_join(const char *base, const char *path);
 /* Into PATH_MAX bytes. Fails with ENAMETOOLONG. */
 bool path_join_into(char *out, const char *base, const char *path);
+/* Whether an absolute path is spelled as a canonical one would be. */
+bool path_is_tidy(const char *path);
 const char *path_last(const char *path);
 /* Cuts the last component off a canonical path. False at the root. */
 bool path_up(char *path);

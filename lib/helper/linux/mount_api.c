@@ -12,12 +12,22 @@
 #define AT_RECURSIVE 0x8000
 #endif
 
-int open_exact_in(int root, const char *path)
+static int open_place(int root, const char *path, uint64_t flags)
 {
-	struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
+	struct open_how how = {.flags = O_PATH | O_CLOEXEC | flags,
 			       .resolve = RESOLVE_NO_SYMLINKS | (root >= 0 ? RESOLVE_IN_ROOT : 0)};
 
 	return (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+int open_without_links(const char *path)
+{
+	return open_place(AT_FDCWD, path, 0);
+}
+
+int open_exact_in(int root, const char *path)
+{
+	return open_place(root, path, O_NOFOLLOW);
 }
 
 int open_exact(const char *path)

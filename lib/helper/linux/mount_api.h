@@ -16,6 +16,8 @@ enum {
 int open_exact(const char *path);
 /* The same, with root as "/". */
 int open_exact_in(int root, const char *path);
+/* The same, but it may not end in a link either. */
+int open_without_links(const char *path);
 /* A detached copy of the mounts at and below a canonical path, with those attributes added. */
 int tree_copy(const char *path, uint64_t attributes);
 /* Closes the tree. Accepts -1, and then fails. */

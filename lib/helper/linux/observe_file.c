@@ -64,6 +64,7 @@ static void see_open(struct trap *trap, int flags)
 	struct resolved place;
 
 	if ((flags & O_PATH) ||
+	    trap_is_plainly_allowed(trap, writes || (flags & O_CREAT) ? ACT_WRITE : ACT_READ) ||
 	    !trap_path(trap, false, !(flags & O_NOFOLLOW) && !exclusive, &place))
 		return;
 	if (place.missing) {
@@ -135,7 +136,8 @@ static void see_one_path(struct trap *trap, enum act act, bool follow)
 {
 	struct resolved place;
 
-	if (!trap_path(trap, false, follow && !(trap_arg(trap, 'f') & AT_SYMLINK_NOFOLLOW), &place))
+	if (trap_is_plainly_allowed(trap, act) ||
+	    !trap_path(trap, false, follow && !(trap_arg(trap, 'f') & AT_SYMLINK_NOFOLLOW), &place))
 		return;
 	/* Only a mask keeps a command from entering a folder. */
 	if (trap->call->action != SEE_CHDIR || view_find(&trap->run->view, place.path)->denied)

@@ -9,6 +9,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "helper/linux/mount_api.h"
 #include "util/path.h"
 
 bool trap_has_arg(const struct trap *trap, char letter)
@@ -78,30 +79,49 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 	return resolve_look_at(AT_FDCWD, path, st, target);
 }
 
-bool trap_resolve(const struct trap *trap, int dir, const char *path, bool follow,
-		  struct resolved *place)
+/* The folder that a path starts from, into PATH_MAX bytes. */
+static bool read_base(const struct trap *trap, int dir, const char *path, char *base)
 {
-	const struct resolve_options options = {
-		.keep_last_link = !follow, .look = look, .context = (void *)trap};
-	char link[64], base[PATH_MAX];
-	ssize_t length = 0;
+	ssize_t length = 1;
+	char link[64];
 
+	base[0] = '/';
 	if (path[0] != '/') {
 		if (dir == AT_FDCWD)
 			snprintf(link, sizeof(link), "/proc/%u/cwd", trap->request.pid);
 		else
 			snprintf(link, sizeof(link), "/proc/%u/fd/%d", trap->request.pid, dir);
-		length = readlink(link, base, sizeof(base) - 1);
-		if (length <= 0 || base[0] != '/')
-			return false;
+		length = readlink(link, base, PATH_MAX - 1);
 	}
-	base[length] = '\0';
-	return resolve(base, path, &options, place) == 0;
+	if (length > 0)
+		base[length] = '\0';
+	return length > 0 && base[0] == '/';
+}
+
+bool trap_resolve(const struct trap *trap, int dir, const char *path, bool follow,
+		  struct resolved *place)
+{
+	const struct resolve_options options = {
+		.keep_last_link = !follow, .look = look, .context = (void *)trap};
+	char base[PATH_MAX];
+
+	if (!read_base(trap, dir, path, base) || resolve(base, path, &options, place) != 0)
+		return false;
+	/* With a final slash, only a folder will do. */
+	if (*path && path[strlen(path) - 1] == '/')
+		return place->missing
+			       ? trap->call->action == SEE_MKDIR || trap->call->action == SEE_RENAME
+			       : S_ISDIR(place->st.st_mode);
+	return true;
+}
+
+static int dir_of(const struct trap *trap, char letter)
+{
+	return trap_has_arg(trap, letter) ? (int)trap_arg(trap, letter) : AT_FDCWD;
 }
 
 bool trap_path(const struct trap *trap, bool second, bool follow, struct resolved *place)
 {
-	const char dir = second ? 'D' : 'd';
 	char path[PATH_MAX];
 
 	if (trap_has_arg(trap, 'F'))
@@ -109,8 +129,33 @@ bool trap_path(const struct trap *trap, bool second, bool follow, struct resolve
 	if (!read_path(trap, trap_arg(trap, second ? 'P' : 'p'), path) ||
 	    (!path[0] && !(trap_arg(trap, 'f') & AT_EMPTY_PATH)))
 		return false;
-	return trap_resolve(trap, trap_has_arg(trap, dir) ? (int)trap_arg(trap, dir) : AT_FDCWD,
-			    path, follow, place);
+	return trap_resolve(trap, dir_of(trap, second ? 'D' : 'd'), path, follow, place);
+}
+
+bool trap_is_plainly_allowed(const struct trap *trap, enum act act)
+{
+	char path[PATH_MAX], base[PATH_MAX], whole[PATH_MAX];
+	const char *name = path;
+	struct verdict verdict;
+	int fd;
+
+	if (!read_path(trap, trap_arg(trap, 'p'), path) ||
+	    !read_base(trap, dir_of(trap, 'd'), path, base))
+		return false;
+	while (name[0] == '.' && name[1] == '/' && name[2] != '/')
+		name += 2;
+	if (!path_join_into(whole, base, name) || !path_is_tidy(whole))
+		return false;
+	verdict = judge_path(&trap->run->plan, &trap->run->view, act, whole);
+	if (!verdict.allowed || judge_is_private(&trap->run->plan, whole))
+		return false;
+	/* One call tells whether any link is on the way, where following takes one for each name.
+	 */
+	fd = open_without_links(whole);
+	if (fd < 0)
+		return errno == ENOENT;
+	close(fd);
+	return true;
 }
 
 bool trap_attempt(struct trap *trap, struct attempt *attempt)

@@ -36,6 +36,8 @@ bool trap_resolve(const struct trap *trap, int dir, const char *path, bool follo
 		  struct resolved *place);
 /* The same for the call's first or second path. */
 bool trap_path(const struct trap *trap, bool second, bool follow, struct resolved *place);
+/* A shortcut for most calls: the first path is allowed as it is spelled, and holds no link. */
+bool trap_is_plainly_allowed(const struct trap *trap, enum act act);
 /* Names the caller's program. False if it has gone. */
 bool trap_attempt(struct trap *trap, struct attempt *attempt);
 
