@@ -170,9 +170,12 @@ uninstall:
 	$(foreach page,$(MAN_PAGES), \
 		$(call remove,$(call man_folder,$(page)),$(page) $(call man_links,$(page))))
 
-# What git tracks or, in an unpacked tarball, everything but the build.
-SOURCES = $(sort $(wildcard $(shell test -e .git && git ls-files 2>/dev/null || find Makefile README.md \
-	COPYING .ci .clang-* .gitignore include lib examples man pkgconfig tests ! -type d)))
+TOP_LEVEL := Makefile README.md COPYING .ci .clang-format .clang-tidy .gitignore \
+	include lib examples man pkgconfig tests
+# With the files that git does not track yet, since the build uses those too.
+SOURCES = $(sort $(wildcard $(shell test -e .git && \
+	git ls-files --cached --others --exclude-standard $(TOP_LEVEL) 2>/dev/null || \
+	find $(TOP_LEVEL) ! -type d)))
 C_SOURCES = $(filter %.c %.h,$(SOURCES))
 SHELL_SOURCES = $(shell awk 'FNR == 1 && /^.!.*[ \/](ba)?sh/ { print FILENAME }' $(SOURCES))
 TARBALL := $(BUILD)/libsbx-$(VERSION).tar.gz

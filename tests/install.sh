@@ -39,7 +39,7 @@ quietly() {
 }
 
 make_in_tarball() {
-	quietly make -C "$scratch"/libsbx-*/ -j"$(nproc)" PREFIX="$prefix" LIBDIR="$prefix/$lib" \
+	quietly make -sC "$scratch"/libsbx-*/ -j"$(nproc)" PREFIX="$prefix" LIBDIR="$prefix/$lib" \
 		CFLAGS='-O1 -frecord-gcc-switches' LDFLAGS=-Wl,--build-id=0x5b5b5b5b "$@"
 }
 
