@@ -190,7 +190,7 @@ lint: $(addprefix $(BUILD)/gen/,version.h paths.h filters.h)
 	@echo clang-format; $(CLANG_FORMAT) --dry-run --Werror $(C_SOURCES)
 	@echo shellcheck; shellcheck --external-sources $(SHELL_SOURCES)
 	@echo mandoc; mandoc -Tlint -Wwarning $(MAN_PAGES)
-	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_SOURCES)) | xargs -P "$$(nproc)" -I {} \
+	@echo clang-tidy; printf '%s\n' $(filter-out lib/helper/darwin/%,$(filter %.c,$(C_SOURCES))) | xargs -P "$$(nproc)" -I {} \
 		$(CLANG_TIDY) --quiet {} -- $(LIB_CFLAGS) $(TEST_CFLAGS) -fno-caret-diagnostics
 
 format:

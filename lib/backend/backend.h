@@ -13,8 +13,9 @@ struct features {
 	bool available;
 	bool namespaces;
 	int landlock_abi;
-	int64_t cgroups; /* the limits that a cgroup can hold */
-	char lack[256];	 /* why it is not available, or has no namespaces */
+	int64_t cgroups;    /* the limits that a cgroup can hold */
+	const char *helper; /* the manager's, where a plan has to name it */
+	char lack[256];	    /* why it is not available, or has no namespaces */
 };
 
 struct backend {
@@ -37,12 +38,18 @@ struct backend {
 	bool previews;
 };
 
-extern const struct backend backend_none, backend_ulimit, backend_seccomp;
+extern const struct backend backend_none, backend_ulimit, backend_seccomp, backend_seatbelt;
 
-/* The limits that setrlimit() gives, each to one process at a time. */
-#define GUARANTEE_RLIMITS                                                                          \
-	(BIT(GUARANTEE_MEMORY) | BIT(GUARANTEE_CPU_TIME) | BIT(GUARANTEE_FILE_SIZE) |              \
-	 BIT(GUARANTEE_OPEN_FILES))
+/* Completes a plan that starts nothing, and notes whether its sandbox could be built. */
+int backend_rehearse(const struct host *host, struct plan plan, struct features *features,
+		     sbx_error **err);
+
+/* macOS refuses any useful limit on memory, and its SIGXCPU can be ignored for good. */
+#define GUARANTEE_DARWIN_RLIMITS (BIT(GUARANTEE_FILE_SIZE) | BIT(GUARANTEE_OPEN_FILES))
+/* The limits that setrlimit() gives on this host, each to one process at a time. */
+int64_t backend_process_limits(void);
+/* For best_effort: the limit on memory, unless the policy states it by itself. */
+int64_t backend_preset_memory(const sbx_policy *policy);
 
 /* The limits that the helper puts on a whole tree: by a cgroup, or else by sampling. */
 int64_t backend_tree_limits(const struct features *features);

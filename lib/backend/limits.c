@@ -1,5 +1,22 @@
-/* What the back ends that run on the host itself can do about a whole tree's limits. */
+/* What the back ends that run on the host itself can do about limits. */
+#include <unistd.h>
+
 #include "backend/backend.h"
+
+int64_t backend_process_limits(void)
+{
+#ifdef __APPLE__
+	/* Root could raise them again. */
+	return geteuid() == 0 ? 0 : GUARANTEE_DARWIN_RLIMITS;
+#else
+	return GUARANTEE_DARWIN_RLIMITS | BIT(GUARANTEE_MEMORY) | BIT(GUARANTEE_CPU_TIME);
+#endif
+}
+
+int64_t backend_preset_memory(const sbx_policy *policy)
+{
+	return policy_states(policy, KEY_MEMORY) ? 0 : BIT(GUARANTEE_MEMORY);
+}
 
 int64_t backend_tree_limits(const struct features *features)
 {

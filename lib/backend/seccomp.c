@@ -1,14 +1,9 @@
 /* The Linux back end: namespaces, Landlock and seccomp, applied by the helper. */
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "backend/backend.h"
 #include "plan/cgroup.h"
-#include "plan/launch.h"
-#include "plan/report.h"
-#include "plan/rule.h"
-#include "version.h"
 
 /* The first Landlock ABI that can refuse truncation, and connections to named sockets. */
 enum {
@@ -16,51 +11,17 @@ enum {
 	ABI_SOCKETS = 9
 };
 
-/* A shortage says nothing about what the host can do, and must not be remembered as if it did. */
-static bool is_passing(int64_t cause)
-{
-	return cause == ENOMEM || cause == EAGAIN || cause == EMFILE || cause == ENFILE;
-}
-
 /* Builds a whole sandbox, since on some hosts the namespaces appear and a later step fails. */
 static int rehearse(const sbx_policy *policy, const struct host *host, bool namespaces,
 		    struct features *features, sbx_error **err)
 {
-	struct plan plan = {
-		.version = VERSION,
+	const struct plan plan = {
 		.backend = SBX_BACKEND_SECCOMP,
-		.rehearsal = true,
-		.workspace = "/",
-		.cwd = "/",
 		.namespaces = namespaces,
 		.landlock_abi = policy_number(policy, KEY_LANDLOCK_ABI),
 	};
-	struct report report = {0};
-	sbx_error *error = NULL;
-	struct launch launch;
-	int rc = rule_add(&plan, &(struct rule){RULE_READ, FROM_DEFAULT, 0, -1, "/"})
-			 ? launch_start(host->helper, &plan, NULL, &launch, &error)
-			 : error_nomem(&error);
 
-	if (rc == 0) {
-		while ((rc = report_receive(launch.control, &report, &error)) > 0)
-			;
-		launch_close(&launch);
-	}
-	if (rc == 0) {
-		features->available = true;
-		features->namespaces = namespaces;
-		features->landlock_abi = (int)report.landlock_abi;
-	} else if (rc == SBX_ESETUP && !is_passing(report.cause)) {
-		snprintf(features->lack, sizeof(features->lack), "%s", error->message);
-		rc = 0;
-	} else {
-		error_store(err, rc, "%s", error->message);
-	}
-	error_free(error);
-	report_clear(&report);
-	strv_clear(&plan.rule);
-	return rc;
+	return backend_rehearse(host, plan, features, err);
 }
 
 static int probe(const sbx_policy *policy, const struct host *host, struct features *features,
@@ -80,7 +41,7 @@ static int64_t guarantees(const sbx_policy *policy, const struct features *featu
 {
 	bool wants_private = policy_states(policy, KEY_LOOPBACK) &&
 			     policy_number(policy, KEY_LOOPBACK) == LOOPBACK_PRIVATE;
-	int64_t set = GUARANTEE_RLIMITS | backend_tree_limits(features);
+	int64_t set = backend_process_limits() | backend_tree_limits(features);
 	int abi = features->landlock_abi;
 
 	if (features->namespaces)

@@ -12,7 +12,7 @@ static int probe(const sbx_policy *policy, const struct host *host, struct featu
 static int64_t guarantees(const sbx_policy *policy, const struct features *features)
 {
 	(void)policy;
-	return GUARANTEE_RLIMITS | backend_tree_limits(features);
+	return backend_process_limits() | backend_tree_limits(features);
 }
 
 static const char *reach(enum guarantee limit, const struct features *features)
@@ -33,7 +33,7 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 {
 	(void)policy, (void)warnings, (void)err;
 	plan->tree_limits = backend_tree_limits(features) & ~BIT(GUARANTEE_MEMORY);
-	if (!plan->memory)
+	if (!plan->memory && backend_process_limits() & BIT(GUARANTEE_MEMORY))
 		plan->memory = 2 * BIT(30);
 	if (!plan->cpu_time_ms)
 		plan->cpu_time_ms = 300000;
@@ -48,4 +48,5 @@ const struct backend backend_ulimit = {
 	.remedy = remedy,
 	.reach = reach,
 	.transform = transform,
+	.best_effort = backend_preset_memory,
 };

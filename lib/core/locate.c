@@ -4,11 +4,23 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <libproc.h>
+#endif
 
 #include "core/core.h"
 #include "paths.h"
 #include "util/array.h"
 #include "util/path.h"
+
+static bool find_program(char *path)
+{
+#ifdef __APPLE__
+	return proc_pidpath(getpid(), path, PATH_MAX) > 0;
+#else
+	return realpath("/proc/self/exe", path);
+#endif
+}
 
 /* Of the library's file, or of the program if it is linked in. */
 static bool find_self(char *path, bool *is_shared)
@@ -19,7 +31,7 @@ static bool find_self(char *path, bool *is_shared)
 	*is_shared = dladdr(&anchor, &info) && info.dli_fname &&
 		     strncmp(path_last(info.dli_fname), "libsbx", strlen("libsbx")) == 0;
 	if (!*is_shared)
-		return realpath("/proc/self/exe", path);
+		return find_program(path);
 	if (info.dli_fname[0] == '/')
 		return path_join_into(path, "/", info.dli_fname);
 	return realpath(info.dli_fname, path);
@@ -46,7 +58,7 @@ static bool add_command_line(const char *library, struct strv *files)
 {
 	char path[PATH_MAX];
 
-	if (!realpath("/proc/self/exe", path) || strcmp(path_last(path), "sbx") != 0)
+	if (!find_program(path) || strcmp(path_last(path), "sbx") != 0)
 		return true;
 	return strv_add(files, path) && path_join_into(path, "/", library) && path_up(path) &&
 	       strv_add(files, path);

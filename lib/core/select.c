@@ -3,16 +3,10 @@
 
 #include "core/core.h"
 
-#ifdef __APPLE__
-#define NATIVE_BACKEND SBX_BACKEND_SEATBELT
-#else
-#define NATIVE_BACKEND SBX_BACKEND_SECCOMP
-#endif
-
 const struct backend *backend_get(sbx_backend backend)
 {
-	static const struct backend *const table[BACKEND_COUNT] = {&backend_none, &backend_ulimit,
-								   &backend_seccomp};
+	static const struct backend *const table[BACKEND_COUNT] = {
+		&backend_none, &backend_ulimit, &backend_seccomp, &backend_seatbelt};
 
 	return table[backend];
 }

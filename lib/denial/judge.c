@@ -71,7 +71,8 @@ struct verdict judge_path(const struct plan *plan, const struct view *view, enum
 
 	if (verdict.builtin && !view_overrides_private(node))
 		return verdict;
-	verdict = (struct verdict){.enforced = node->exists || !node->parent->writable};
+	verdict = (struct verdict){.enforced = node->exists || !node->parent->writable ||
+					       plan->backend == SBX_BACKEND_SEATBELT};
 	if (act == ACT_CONNECT) {
 		verdict.allowed = node->socket_by;
 		verdict.rule = node->denied ? node->read_by : node->socket_by;

@@ -15,7 +15,13 @@ union rights {
 
 bool channel_open(int ends[2])
 {
+#ifdef __APPLE__
+	/* It has no packets, but never splits a write that is below a stream's low-water mark. */
+	_Static_assert(sizeof(struct note) <= 2048, "a note must arrive whole");
+	return fd_socketpair(SOCK_STREAM, ends);
+#else
 	return fd_socketpair(SOCK_SEQPACKET, ends);
+#endif
 }
 
 bool channel_send(int channel, const struct note *note)
@@ -68,6 +74,9 @@ void channel_fail(int channel, const sbx_error *error)
 	struct note note = {.type = NOTE_FAILED, .value = errno};
 
 	snprintf(note.text, sizeof(note.text), "%s", error->message);
-	channel_send(channel, &note);
+	if (channel < 0)
+		dprintf(STDERR_FILENO, "sbx-helper: %s\n", note.text);
+	else
+		channel_send(channel, &note);
 	_exit(1);
 }

@@ -4,6 +4,11 @@
 
 #include "util/error.h"
 
+/* Where the processes inside keep their end. */
+enum {
+	CHANNEL_FD = 3
+};
+
 enum note_type {
 	/* To the supervisor. */
 	NOTE_FAILED = 1, /* value is an errno, and text says what failed */

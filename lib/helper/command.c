@@ -1,5 +1,6 @@
 /* The last steps: this process confines itself, and becomes the command. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -28,7 +29,7 @@ static _Noreturn void execute(struct plan *plan, int channel)
 	const char *cause = "command not found";
 	char path[PATH_MAX];
 
-	environ = (char **)strv_items(&plan->env);
+	env_replace(strv_items(&plan->env));
 	if (program_find(name, env_get(env_current(), "PATH"), plan->cwd, path)) {
 		if (plan->arg0)
 			plan->arg.items[0] = plan->arg0;
@@ -45,23 +46,47 @@ static _Noreturn void execute(struct plan *plan, int channel)
 	_exit(1);
 }
 
-void command_main(struct run *run, int channel)
+static _Noreturn void start_confined(struct run *run, int channel)
 {
 	sbx_error *err = NULL;
-	int rc;
+	int rc = 0;
 
-	signals_block_all();
-	rc = enter(run, &err);
-	if (rc == 0)
-		rc = platform_confine(run, channel, &err);
 	/* Only now, so that the folder is found through the sandbox's mounts and rights. */
-	if (rc == 0 && chdir(run->plan.cwd) < 0)
+	if (chdir(run->plan.cwd) < 0)
 		rc = error_errno(&err, SBX_ESETUP, "cwd: cannot enter %s", run->plan.cwd);
-	platform_die_with_parent();
+	if (channel >= 0)
+		platform_die_with_parent();
 	if (rc < 0 || rlimits_apply(run, &err) < 0)
 		channel_fail(channel, err);
-	if (!channel_send(channel, &(struct note){.type = NOTE_READY}) || run->plan.rehearsal)
+	if ((channel >= 0 && !channel_send(channel, &(struct note){.type = NOTE_READY})) ||
+	    run->plan.rehearsal)
 		_exit(0);
 	signals_reset();
 	execute(&run->plan, channel);
+}
+
+void command_main(struct run *run, int channel)
+{
+	sbx_error *err = NULL;
+
+	signals_block_all();
+	if (enter(run, &err) < 0 || platform_confine(run, channel, &err) < 0)
+		channel_fail(channel, err);
+	start_confined(run, channel);
+}
+
+void command_resume(struct run *run, const char *const *args)
+{
+	/* There is none if someone runs the line of a dry run by hand. */
+	int channel = fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC) == 0 ? CHANNEL_FD : -1;
+	sbx_error *err = NULL;
+	int rc = plan_import(args, env_current(), &run->plan, &err);
+
+	if (rc == 0 && (!run->plan.cwd || (!run->plan.arg.count && !run->plan.rehearsal)))
+		rc = error_set(&err, SBX_EHELPER, "the plan is incomplete");
+	if (rc == 0 && getrlimit(RLIMIT_NOFILE, &run->open_files) < 0)
+		rc = error_errno(&err, SBX_ESETUP, "cannot read the limit on open files");
+	if (rc < 0)
+		channel_fail(channel, err);
+	start_confined(run, channel);
 }

@@ -149,7 +149,7 @@ void init_main(struct run *run, int channel)
 
 	streams_release(false);
 	watch(run, &init, signals);
-	if (reap(&init, WNOHANG)) {
+	if (reap(&init, WNOHANG) || platform_has_strays()) {
 		init.done.leftovers = platform_signal_tree(0) - (init.command != 0);
 		platform_signal_tree(SIGKILL);
 		if (init.command) {
@@ -160,8 +160,8 @@ void init_main(struct run *run, int channel)
 	}
 	getrusage(RUSAGE_CHILDREN, &usage);
 	init.done.cpu_us = cpu_of(&usage);
-	init.done.max_rss_kb =
-		usage.ru_maxrss > init.usage.peak_kb ? usage.ru_maxrss : init.usage.peak_kb;
+	init.done.max_rss_kb = tree_peak_kb(&usage) > init.usage.peak_kb ? tree_peak_kb(&usage)
+									 : init.usage.peak_kb;
 	init.done.limit_hit = (int)init.usage.hit;
 	channel_send(channel, &init.done);
 	_exit(0);

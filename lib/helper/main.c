@@ -11,6 +11,7 @@
 #include "helper/run.h"
 #include "helper/signals.h"
 #include "plan/audit.h"
+#include "plan/seatbelt.h"
 #include "plan/wire.h"
 #include "util/env.h"
 #include "util/fd.h"
@@ -47,8 +48,12 @@ static int check_plan(const struct plan *plan, sbx_error **err)
 				 "sbx-helper is of release %s, and the library of %s", VERSION,
 				 plan->version ? plan->version : "another");
 	if (!plan->cwd || !plan->workspace || (!plan->arg.count && !plan->rehearsal) ||
-	    plan->backend < 0 || plan->backend > SBX_BACKEND_SECCOMP)
+	    plan->backend < 0 || plan->backend > SBX_BACKEND_SEATBELT)
 		return error_set(err, SBX_EHELPER, "the plan is incomplete");
+	if ((plan->backend == SBX_BACKEND_SECCOMP || plan->backend == SBX_BACKEND_SEATBELT) &&
+	    plan->backend != NATIVE_BACKEND)
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "fail-closed: the plan is for another system's back end");
 	return 0;
 }
 
@@ -106,6 +111,8 @@ int main(int argc, char **argv)
 	int rc;
 
 	signals_block_all();
+	if (argc > 1 && strcmp(argv[1], SEATBELT_INSIDE_OPTION) == 0)
+		command_resume(&run, (const char *const *)argv + 2);
 	if (argc == 2 && strcmp(argv[1], WIRE_OPTION) == 0) {
 		run.control = WIRE_CONTROL_FD;
 		rc = receive_plan(&run, &err);

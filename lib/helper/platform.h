@@ -11,6 +11,8 @@ void platform_adopt_orphans(void);
 void platform_die_with_parent(void);
 /* Signals every living descendant, and gives their number. Signal 0 only counts. */
 int64_t platform_signal_tree(int number);
+/* Whether descendants live on that were not handed to us, and so cannot be waited for. */
+bool platform_has_strays(void);
 
 struct tree_usage {
 	enum guarantee hit; /* a limit, or 0 */

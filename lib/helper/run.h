@@ -30,5 +30,7 @@ int64_t run_tree_limits(const struct run *run);
 int supervise(struct run *run, sbx_error **err);
 _Noreturn void init_main(struct run *run, int channel);
 _Noreturn void command_main(struct run *run, int channel);
+/* The rest of that, in a helper that sandbox-exec has started with those arguments. */
+_Noreturn void command_resume(struct run *run, const char *const *args);
 
 #endif

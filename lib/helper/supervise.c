@@ -227,7 +227,7 @@ static int start_init(struct supervisor *s, sbx_error **err)
 		return SBX_ESETUP;
 	if (s->init == 0) {
 		/* Nothing that leads to the host may be held inside. */
-		int channel = dup2(ends[1], STDERR_FILENO + 1);
+		int channel = dup2(ends[1], CHANNEL_FD);
 
 		if (channel < 0 || fcntl(channel, F_SETFD, FD_CLOEXEC) < 0 ||
 		    !platform_close_from(channel + 1))

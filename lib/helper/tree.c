@@ -2,8 +2,25 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "helper/platform.h"
+
+pid_t tree_fork(sbx_error **err)
+{
+	pid_t pid = fork();
+
+	return pid < 0 ? error_errno(err, SBX_ESETUP, "cannot start a process") : pid;
+}
+
+int64_t tree_peak_kb(const struct rusage *usage)
+{
+#ifdef __APPLE__
+	return usage->ru_maxrss / 1024;
+#else
+	return usage->ru_maxrss;
+#endif
+}
 
 void tree_end(void)
 {
@@ -16,7 +33,7 @@ void tree_end(void)
 	for (int idle = 0; idle < MOST_IDLE_ROUNDS;) {
 		while ((pid = waitpid(-1, NULL, WNOHANG | TREE_ANY_CHILD)) > 0)
 			idle = 0;
-		if (pid < 0)
+		if (pid < 0 && !platform_has_strays())
 			return;
 		/* Again and again, since one may have forked as it was being listed. */
 		idle += platform_signal_tree(SIGKILL) == 0;

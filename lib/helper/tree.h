@@ -1,7 +1,10 @@
 #ifndef HELPER_TREE_H
 #define HELPER_TREE_H
 
+#include <sys/resource.h>
 #include <sys/wait.h>
+
+#include "util/error.h"
 
 /* For wait(): also a child that asked for no SIGCHLD. */
 #ifdef __WALL
@@ -10,6 +13,8 @@
 #define TREE_ANY_CHILD 0
 #endif
 
+pid_t tree_fork(sbx_error **err);
+int64_t tree_peak_kb(const struct rusage *usage);
 /* Kills and reaps every descendant that may be killed. */
 void tree_end(void);
 

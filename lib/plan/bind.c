@@ -322,6 +322,9 @@ static int report_missing(struct binder *b)
 {
 	int rc = 0;
 
+	/* Its rules go by name, and so hold for what is missing too. */
+	if (b->plan->backend == SBX_BACKEND_SEATBELT)
+		return 0;
 	for (size_t i = 1; rc == 0 && i < b->view->count; i++) {
 		const struct node *node = &b->view->nodes[i];
 		const struct rule *protect = node->rules[RULE_PROTECT],

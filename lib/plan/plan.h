@@ -34,6 +34,12 @@ extern const char *const guarantee_names[];
 /* By sbx_backend. */
 #define BACKEND_NAMES "none", "ulimit", "seccomp", "seatbelt", "docker"
 
+#ifdef __APPLE__
+#define NATIVE_BACKEND SBX_BACKEND_SEATBELT
+#else
+#define NATIVE_BACKEND SBX_BACKEND_SECCOMP
+#endif
+
 enum git_mode {
 	GIT_READ_ONLY,
 	GIT_COMMIT,
@@ -75,6 +81,7 @@ struct plan {
 	int64_t observe;
 	int64_t namespaces;
 	int64_t landlock_abi; /* exactly this one; in a rehearsal, at most */
+	char *helper;	      /* for Seatbelt, which starts it again inside */
 
 	int64_t timeout_ms;
 	int64_t kill_delay_ms;

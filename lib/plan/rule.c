@@ -53,6 +53,22 @@ const char *const rule_system_paths[] = {
 	"/sys/devices/system/node",
 	"/sys/fs/cgroup",
 	"/sys/kernel/mm",
+#ifdef __APPLE__
+	"/Applications/Xcode.app",
+	"/Library/Apple",
+	"/Library/Developer/CommandLineTools",
+	"/System/Cryptexes",
+	"/System/Library",
+	"/System/Volumes/Preboot/Cryptexes",
+	"/opt/homebrew/Cellar",
+	"/opt/homebrew/bin",
+	"/opt/homebrew/lib",
+	"/opt/homebrew/opt",
+	"/opt/homebrew/share",
+	"/var/db/dyld",
+	"/var/db/timezone",
+	"/var/select",
+#endif
 	NULL,
 };
 

@@ -3,11 +3,22 @@
 #include <string.h>
 #include <unistd.h>
 
+/* A shared library on macOS cannot link to the variable itself. */
+#ifdef __APPLE__
+#include <crt_externs.h>
+#define environ (*_NSGetEnviron())
+#endif
+
 const char *const *env_current(void)
 {
 	static const char *const empty[] = {NULL};
 
 	return environ ? (const char *const *)environ : empty;
+}
+
+void env_replace(const char *const *env)
+{
+	environ = (char **)env;
 }
 
 static bool names(const char *entry, const char *name)

@@ -6,6 +6,8 @@
 
 /* The host's own. Never NULL. */
 const char *const *env_current(void);
+/* For the helper alone. The list is not copied. */
+void env_replace(const char *const *env);
 const char *env_get(const char *const *env, const char *name);
 void env_unset(struct strv *env, const char *name);
 /* NAME=VALUE sets, and a bare NAME removes. False without memory. */

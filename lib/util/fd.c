@@ -2,11 +2,23 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+#ifdef __APPLE__
+#include <sys/event.h>
+/* Nothing is born closing on exec there, so each descriptor is lifted to a copy that does. */
+#define pipe2(ends, flags) pipe(ends)
+#undef SOCK_CLOEXEC
+#define SOCK_CLOEXEC 0
+#define FIRST_UNLIFTED INT_MAX
+#else
+#include <sys/syscall.h>
+#define FIRST_UNLIFTED FD_FIRST_FREE
+#endif
 
 void fd_close(int *fd)
 {
@@ -27,7 +39,7 @@ static int lift(int fd)
 {
 	int lifted;
 
-	if (fd < 0 || fd >= FD_FIRST_FREE)
+	if (fd < 0 || fd >= FIRST_UNLIFTED)
 		return fd;
 	lifted = fd_dup(fd);
 	fd_close(&fd);
@@ -61,7 +73,14 @@ bool fd_socketpair(int type, int ends[2])
 {
 	int made[2];
 
-	return socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, made) == 0 && lift_pair(made, ends);
+	if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, made) < 0)
+		return false;
+#ifdef SO_NOSIGPIPE
+	/* Older releases of macOS ignore MSG_NOSIGNAL. */
+	for (int i = 0; i < 2; i++)
+		setsockopt(made[i], SOL_SOCKET, SO_NOSIGPIPE, &(int){1}, sizeof(int));
+#endif
+	return lift_pair(made, ends);
 }
 
 bool fd_pty(unsigned int rows, unsigned int columns, int ends[2])
@@ -96,6 +115,16 @@ int fd_for_process(pid_t pid)
 {
 #ifdef SYS_pidfd_open
 	return lift((int)syscall(SYS_pidfd_open, pid, 0));
+#elif defined(__APPLE__)
+	const struct kevent ending = {.ident = (uintptr_t)pid,
+				      .filter = EVFILT_PROC,
+				      .flags = EV_ADD,
+				      .fflags = NOTE_EXIT};
+	int queue = lift(kqueue());
+
+	if (queue >= 0 && kevent(queue, &ending, 1, NULL, 0, NULL) < 0)
+		fd_close(&queue);
+	return queue;
 #else
 	(void)pid;
 	errno = ENOSYS;

@@ -74,7 +74,19 @@ END_TEST
 
 START_TEST(an_absent_back_end_is_not_replaced)
 {
-	assert_refused("backend: seatbelt", owned_spec(ARGV("true")), SBX_EUNSUPPORTED, "seatbelt");
+	sbx_manager *manager = manager_for("backend: seatbelt");
+	const sbx_exec_env *preview = owned_transform(manager, owned_spec(ARGV("true")));
+	const char *const *argv, *const *envp;
+	sbx_backend backend;
+	sbx_process *process;
+	sbx_result *result;
+
+	ck_assert_int_eq(sbx_exec_env_backend(preview), SBX_BACKEND_SEATBELT);
+	assert_contains(as_lines(sbx_exec_env_warnings(preview)), "seatbelt is not available");
+	FAILS(sbx_select(manager, NULL, &backend, &err), SBX_EUNSUPPORTED, "seatbelt", "macOS");
+	FAILS(sbx_run(preview, &result, &err), SBX_EUNSUPPORTED, "seatbelt");
+	FAILS(sbx_spawn(preview, &process, &err), SBX_EUNSUPPORTED, "seatbelt");
+	FAILS(sbx_exec_env_export(preview, &argv, &envp, &err), SBX_EUNSUPPORTED, "seatbelt");
 }
 END_TEST
 

@@ -33,6 +33,11 @@ void platform_adopt_orphans(void)
 	prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
 }
 
+bool platform_has_strays(void)
+{
+	return false;
+}
+
 void platform_die_with_parent(void)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);

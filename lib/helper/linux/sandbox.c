@@ -8,15 +8,9 @@
 
 #include "helper/linux/linux.h"
 #include "helper/platform.h"
+#include "helper/tree.h"
 #include "util/array.h"
 #include "util/fd.h"
-
-static pid_t plain_fork(sbx_error **err)
-{
-	pid_t pid = fork();
-
-	return pid < 0 ? error_errno(err, SBX_ESETUP, "cannot start a process") : pid;
-}
 
 pid_t platform_fork_init(struct run *run, sbx_error **err)
 {
@@ -28,7 +22,7 @@ pid_t platform_fork_init(struct run *run, sbx_error **err)
 		run->report.landlock_abi = plan->landlock_abi =
 			landlock_find_abi(plan->landlock_abi);
 	if (!plan->namespaces)
-		return plain_fork(err);
+		return tree_fork(err);
 	return userns_fork(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS, false, err);
 }
 
@@ -87,7 +81,7 @@ pid_t platform_start_command(struct run *run, int channel, sbx_error **err)
 	if (run->plan.namespaces && userns_is_privileged() && mounts_mask_folder(&run->view)) {
 		pid = userns_fork(0, true, err);
 	} else if (!run->plan.namespaces) {
-		pid = plain_fork(err);
+		pid = tree_fork(err);
 	} else {
 		/* Copying even our small memory is a tenth of a launch, and init can only wait. */
 		/* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */

@@ -1,0 +1,37 @@
+/* What macOS has no means for. No back end claims a guarantee there that rests on one of these. */
+#include "helper/platform.h"
+
+void platform_adopt_orphans(void)
+{
+}
+
+void platform_die_with_parent(void)
+{
+}
+
+int platform_limit_tree(struct run *run, pid_t init, sbx_error **err)
+{
+	(void)run, (void)init;
+	return error_set(err, SBX_ESETUP, "macOS cannot limit a whole tree");
+}
+
+void platform_release_tree(struct tree_usage *usage)
+{
+	(void)usage;
+}
+
+void platform_sample_tree(const struct run *run, int64_t limits, struct tree_usage *usage)
+{
+	(void)run;
+	usage->hit = limits & BIT(GUARANTEE_MEMORY) ? GUARANTEE_MEMORY : GUARANTEE_PROCESSES;
+}
+
+void platform_listen(struct run *run, int listener)
+{
+	(void)run, (void)listener;
+}
+
+void platform_answer(struct run *run, int listener)
+{
+	(void)run, (void)listener;
+}

@@ -1,0 +1,9 @@
+#ifndef HELPER_DARWIN_DARWIN_H
+#define HELPER_DARWIN_DARWIN_H
+
+#include <sys/types.h>
+
+/* Counts a process, its descendants and their groups as part of the tree from now on. */
+void tree_follow(pid_t pid);
+
+#endif
