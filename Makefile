@@ -102,6 +102,8 @@ $(SHARED): $(SHARED).$(VERSION)
 	ln -sf $(@F).$(SOVERSION) $@
 
 # One object with only sbx_* global, so that internal names cannot clash with the host's.
+# objcopy cannot hide a name in LTO bytecode.
+$(LIB_OBJECTS): override CFLAGS += -fno-lto
 $(STATIC): $(LIB_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) -r -nostdlib -o $(BUILD)/obj/libsbx.o $^
