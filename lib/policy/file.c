@@ -34,10 +34,10 @@ static yaml_node_t *node_at(struct reader *r, int index)
 /* NULL unless the node is text that a C string can hold. */
 static const char *text_of(const yaml_node_t *node)
 {
-	const char *text = (const char *)node->data.scalar.value;
+	const char *text =
+		node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
 
-	return node->type == YAML_SCALAR_NODE && strlen(text) == node->data.scalar.length ? text
-											  : NULL;
+	return text && strlen(text) == node->data.scalar.length ? text : NULL;
 }
 
 /* A bare ~ is YAML's null too, but whoever writes it in a policy means the home folder. */
@@ -234,7 +234,7 @@ static int read_root(struct reader *r, const yaml_node_t *root)
 		return rc;
 	if (section && nested)
 		return fail(r, nested, "sandbox", "stands both at the top and under execution");
-	if (nested) {
+	if (execution && nested) {
 		section = nested;
 		holder = execution;
 	}

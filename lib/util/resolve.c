@@ -74,6 +74,7 @@ int resolve(const char *base, const char *path, const struct resolve_options *op
 		return ENAMETOOLONG;
 	out->missing = out->error = 0;
 	out->detour = false;
+	target[0] = '\0';
 	while (*(rest += strspn(rest, "/"))) {
 		const char *name = rest;
 		size_t length = strcspn(rest, "/");

@@ -1,8 +1,12 @@
 #include "helper/linux/mount_api.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/mount.h>
 #include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,9 +29,29 @@ int open_without_links(const char *path)
 	return open_place(AT_FDCWD, path, 0);
 }
 
+/* For where openat2() is missing, as it is inside another of our sandboxes. */
+static int open_stepwise(int root, const char *path)
+{
+	int fd = root >= 0 ? fd_dup(root) : open("/", O_PATH | O_CLOEXEC);
+	char name[NAME_MAX + 1];
+
+	while (fd >= 0 && *(path += strspn(path, "/"))) {
+		int length = (int)strcspn(path, "/"), next;
+
+		snprintf(name, sizeof(name), "%.*s", length, path);
+		path += length;
+		next = openat(fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		fd_close(&fd);
+		fd = next;
+	}
+	return fd;
+}
+
 int open_exact_in(int root, const char *path)
 {
-	return open_place(root, path, O_NOFOLLOW);
+	int fd = open_place(root, path, O_NOFOLLOW);
+
+	return fd < 0 && errno == ENOSYS ? open_stepwise(root, path) : fd;
 }
 
 int open_exact(const char *path)
