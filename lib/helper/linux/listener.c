@@ -1,10 +1,13 @@
 /* Answering the calls that the filter hands to the supervisor. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "denial/address.h"
 #include "helper/linux/linux.h"
@@ -19,11 +22,34 @@
 static unsigned int conditions;
 static int root = -1;
 
+/*
+ * Until we receive a call, a signal can fail it with EINTR. Asking for short turns gets us the
+ * processor sooner on a busy machine, and no more of it. Linux ignores this before 6.12.
+ */
+static void ask_for_short_turns(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime_ns, deadline, period;
+	} attr = {0};
+
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) == 0 &&
+	    attr.policy == SCHED_OTHER) {
+		attr.runtime_ns = 100000;
+		syscall(SYS_sched_setattr, 0, &attr, 0);
+	}
+}
+
 void platform_listen(struct run *run, int listener)
 {
 	conditions = seccomp_conditions(run);
 	run->report.observed = run->plan.observe;
 	ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+	if (run->plan.observe)
+		ask_for_short_turns();
 }
 
 static bool passes(const struct test *test, const struct seccomp_data *data)
