@@ -77,13 +77,16 @@ void command_main(struct run *run, int channel)
 
 void command_resume(struct run *run, const char *const *args)
 {
+	struct stat st;
 	/* There is none if someone runs the line of a dry run by hand. */
-	int channel = fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC) == 0 ? CHANNEL_FD : -1;
+	int channel = fstat(CHANNEL_FD, &st) == 0 && S_ISSOCK(st.st_mode) ? CHANNEL_FD : -1;
 	sbx_error *err = NULL;
 	int rc = plan_import(args, env_current(), &run->plan, &err);
 
 	if (rc == 0 && (!run->plan.cwd || (!run->plan.arg.count && !run->plan.rehearsal)))
 		rc = error_set(&err, SBX_EHELPER, "the plan is incomplete");
+	if (rc == 0 && channel >= 0 && fcntl(channel, F_SETFD, FD_CLOEXEC) < 0)
+		rc = error_errno(&err, SBX_ESETUP, "cannot keep the channel from the command");
 	if (rc == 0 && getrlimit(RLIMIT_NOFILE, &run->open_files) < 0)
 		rc = error_errno(&err, SBX_ESETUP, "cannot read the limit on open files");
 	if (rc < 0)
