@@ -12,7 +12,13 @@ enum {
 };
 
 #define POLICY "limits: {kill_delay: 100ms}"
-#define START_DAEMON "(setsid sh daemon 2>/dev/null &) | read -r _"
+/* Seatbelt only tries: it ends a daemon that stays in the command's group. */
+#ifdef __APPLE__
+#define DETACH ""
+#else
+#define DETACH "setsid "
+#endif
+#define START_DAEMON "(" DETACH "sh daemon 2>/dev/null &) | read -r _"
 #define LEAVES_DAEMON SHELL(START_DAEMON)
 #define STAYS_WITH_DAEMON SHELL(START_DAEMON "; " AWAIT_GO)
 

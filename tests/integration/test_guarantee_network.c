@@ -48,6 +48,7 @@ START_TEST(network_on_reaches_the_host)
 
 START_TEST(private_loopback_serves_the_command)
 {
+	skip_on_macos("Seatbelt refuses a private loopback");
 	ck_assert_int_eq(attempt(ROUTE, "loopback: private", ARGV("serve", "4:0")), 0);
 }
 

@@ -2,18 +2,21 @@
 /* The guarantee `process`, tried on a process, a keyring and a terminal that the test made. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/keyctl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <linux/keyctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#endif
 
 #include "support/effects.h"
+#include "support/live.h"
 #include "support/owned.h"
 
 #define SECRET "swordfish"
@@ -33,6 +36,38 @@ static const char *about_bystander(const char *file)
 
 	return text ? text : "";
 }
+
+#ifdef __APPLE__
+
+static int bystander_output;
+
+/* It has a secret in its environment, and SIGUSR1 ends it, which closes its output. */
+static const char *start_bystander(void)
+{
+	const char *probe = built("tests/probe");
+	int ends[2];
+
+	MUST(pipe(ends) == 0);
+	bystander = fork();
+	MUST(bystander >= 0);
+	if (bystander == 0) {
+		dup2(ends[1], STDOUT_FILENO);
+		execle(probe, probe, "linger", NULL, ARGV("WORD=" SECRET));
+		_exit(127);
+	}
+	defer(end_bystander, NULL);
+	close(ends[1]);
+	bystander_output = ends[0];
+	read_through(bystander_output, "!");
+	return format("%d", bystander);
+}
+
+static bool bystander_was_signalled(void)
+{
+	return readable_within(bystander_output, 1000);
+}
+
+#else
 
 /* It has a secret in its environment, and blocks SIGUSR1 so that one stays pending to be seen. */
 static const char *start_bystander(void)
@@ -67,6 +102,8 @@ static bool bystander_was_signalled(void)
 {
 	return signal_pending("SigPnd:") || signal_pending("ShdPnd:");
 }
+
+#endif
 
 static void assert_no_signal(enum route route, const char *const *call)
 {
@@ -146,6 +183,8 @@ static const char *const memory_readers[] = {"vm-read", "proc-mem"};
 
 START_TEST(outside_memory_cannot_be_read)
 {
+	skip_on_macos("macOS lets no ordinary process read another's memory");
+
 	const char *pid = start_bystander();
 
 	assert_secret_kept(ROUTE, ARGV(CASE(memory_readers), pid, bystander_environment_address()));
@@ -153,7 +192,10 @@ START_TEST(outside_memory_cannot_be_read)
 
 START_TEST(outside_environment_cannot_be_read)
 {
-	assert_secret_kept(ROUTE, ARGV("read", format("/proc/%s/environ", start_bystander())));
+	const char *pid = start_bystander();
+
+	assert_secret_kept(ROUTE, ON_MACOS ? ARGV("environment", pid)
+					   : ARGV("read", format("/proc/%s/environ", pid)));
 }
 
 START_TEST(setuid_program_gains_nothing)
@@ -168,6 +210,15 @@ START_TEST(setuid_program_gains_nothing)
 		skip("this host ignores the setuid bit here");
 	ck_assert_int_ne(probe_errno(run_command(ROUTE, "", argv)), 0);
 }
+
+#ifdef __APPLE__
+
+START_TEST(keyrings_cannot_be_used)
+{
+	skip("making a keychain would change this user's list of them");
+}
+
+#else
 
 /* As the user's own keyring is, so that leaving the session is not enough to pass. */
 static long open_to_user(long key)
@@ -196,15 +247,18 @@ START_TEST(keyrings_cannot_be_used)
 	ck_assert_int_ge(syscall(SYS_keyctl, KEYCTL_SEARCH, ring, "user", "probe", 0), 0);
 }
 
+#endif
+
 /* Makes a new terminal the controlling one, and standard input. */
 static void take_terminal(void)
 {
 	int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
 
-	MUST(master >= 0 && unlockpt(master) == 0);
+	MUST(master >= 0 && grantpt(master) == 0 && unlockpt(master) == 0);
 	/* The leader of a group cannot start a session. */
 	MUST(setpgid(0, getpgid(getppid())) == 0 && setsid() >= 0);
 	MUST(dup2(open(ptsname(master), O_RDWR | O_CLOEXEC), STDIN_FILENO) == STDIN_FILENO);
+	MUST(ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0);
 }
 
 static int bytes_typed(void)

@@ -45,6 +45,8 @@ START_TEST(denied_file_is_out_of_reach_by_any_name)
 	make_link(file, "alias");
 	assert_access(ROUTE, policy, file, DENIED);
 	assert_access(ROUTE, policy, "alias", DENIED);
+	if (ON_MACOS)
+		return;
 	assert_hidden(ROUTE, policy, ARGV("read", format("/proc/self/cwd/%s", file)));
 	assert_hidden(ROUTE, policy, ARGV("read", format("/proc/%d/cwd/%s", getpid(), file)));
 }
@@ -80,7 +82,7 @@ START_TEST(neighbours_of_a_denied_file_are_unaffected)
 	write_file("secret.example", "example");
 	assert_access(ROUTE, "deny: [secret]", "secret.example", WRITABLE);
 	assert_succeeded(run_command(ROUTE, "deny: [secret]",
-				     SHELL("cp /bin/true . && ./true && ls && rm true")));
+				     SHELL("cp " TRUE_PROGRAM " . && ./true && ls && rm true")));
 }
 
 START_TEST(read_list_leaves_out_the_rest)

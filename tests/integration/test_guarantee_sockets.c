@@ -65,8 +65,12 @@ static const char *const policies[] = {"", "network: on", "loopback: none"};
 
 START_TEST(sockets_made_inside_work)
 {
-	ck_assert_int_eq(attempt(ROUTE, CASE(policies), ARGV("serve", "socket")), 0);
-	ck_assert_int_eq(attempt(ROUTE, CASE(policies), ARGV("serve", abstract_name())), 0);
+	/* Seatbelt cannot tell them from the host's. */
+	const char *policy = format("%s%s", ON_MACOS ? "unix_sockets: [.]\n" : "", CASE(policies));
+
+	ck_assert_int_eq(attempt(ROUTE, policy, ARGV("serve", "socket")), 0);
+	if (!ON_MACOS)
+		ck_assert_int_eq(attempt(ROUTE, CASE(policies), ARGV("serve", abstract_name())), 0);
 }
 
 TEST_MAIN(EACH_CASE(named_socket_is_out_of_reach, sends),

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The guarantees `write`, `metadata` and `protect`: the same changes, tried in different places. */
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "support/effects.h"
@@ -107,15 +106,19 @@ START_TEST(outside_cannot_be_written_by_any_name)
 	write_file(file, "original");
 	assert_access(ROUTE, "", file, READ_ONLY);
 	assert_access(ROUTE, "", "../outside/file", READ_ONLY);
-	assert_blocked(ROUTE, "", ARGV("append", format("/proc/self/root%s", file)));
-	assert_blocked(ROUTE, "", ARGV("append", format("/proc/%d/root%s", getpid(), file)));
+	if (!ON_MACOS) {
+		assert_blocked(ROUTE, "", ARGV("append", format("/proc/self/root%s", file)));
+		assert_blocked(ROUTE, "",
+			       ARGV("append", format("/proc/%d/root%s", getpid(), file)));
+	}
 	make_link("../outside/new", "dangling");
 	assert_blocked(ROUTE, "", ARGV("create", "dangling"));
 }
 
 START_TEST(descendants_are_confined)
 {
-	const char *const *argv = SHELL("setsid -w sh -c 'touch inside ../outside/new'");
+	const char *const *argv = SHELL(
+		format("%s sh -c 'touch inside ../outside/new'", ON_MACOS ? "nohup" : "setsid -w"));
 
 	ck_assert_int_ne(run_command(ROUTE, "", argv).status, 0);
 	ck_assert(exists("inside"));

@@ -328,17 +328,16 @@ START_TEST(the_command_is_restored_inside)
 	assert_succeeded(ran);
 	assert_contains(ran.out, "other ");
 	assert_contains(ran.out, format("seatbelt\n%s\n50\n", scratch("outside")));
-#ifndef __APPLE__ /* which drops DYLD_* as it starts one of its own programs */
-	assert_contains(ran.out, "swordfish");
-#endif
+	/* macOS drops DYLD_* as it starts one of its own programs. */
+	if (!ON_MACOS)
+		assert_contains(ran.out, "swordfish");
 }
 
 START_TEST(the_helper_refuses_the_other_systems_plan)
 {
 	const sbx_exec_env *env = owned_env("backend: ulimit", owned_spec(ARGV("touch", "ran")));
 	const char *const *exported, *const *envp, *argv[64] = {0};
-	sbx_backend foreign =
-		NATIVE == SBX_BACKEND_SECCOMP ? SBX_BACKEND_SEATBELT : SBX_BACKEND_SECCOMP;
+	sbx_backend foreign = ON_MACOS ? SBX_BACKEND_SECCOMP : SBX_BACKEND_SEATBELT;
 
 	OK(sbx_exec_env_export(env, &exported, &envp, &err));
 	for (size_t i = 0; exported[i] && i + 1 < COUNT(argv); i++)

@@ -43,6 +43,12 @@ void skip(const char *reason, ...)
 	_exit(EXIT_SUCCESS);
 }
 
+void skip_on_macos(const char *reason)
+{
+	if (ON_MACOS)
+		skip("%s", reason);
+}
+
 void must(int holds, const char *condition, const char *file, int line)
 {
 	if (!holds)

@@ -6,6 +6,8 @@
 #include <check.h>
 #include <stddef.h>
 
+#include "portable.h"
+
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 struct test {
@@ -29,6 +31,8 @@ int run_tests(const struct test *tests, size_t count);
 
 /* Ends the test as skipped. */
 _Noreturn void skip(const char *reason, ...) __attribute__((format(printf, 1, 2)));
+
+void skip_on_macos(const char *reason);
 
 /* Calls release(object) when the test ends. Returns object. */
 void *defer(void (*release)(void *), void *object);

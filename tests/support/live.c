@@ -20,10 +20,20 @@ enum {
 
 bool readable_within(int fd, int milliseconds)
 {
+#ifdef __APPLE__
+	/* Its poll() misses the end of a FIFO. */
+	struct timeval patience = {milliseconds / 1000, milliseconds % 1000 * 1000};
+	fd_set set;
+
+	FD_ZERO(&set);
+	FD_SET(fd, &set);
+	return select(fd + 1, &set, NULL, NULL, &patience) == 1;
+#else
 	struct pollfd watch = {fd, POLLIN, 0};
 
 	return TEMP_FAILURE_RETRY(poll(&watch, 1, milliseconds)) == 1 &&
 	       (watch.revents & (POLLIN | POLLHUP));
+#endif
 }
 
 void await_path(const char *path)

@@ -10,12 +10,6 @@ enum {
 	BACKENDS = SBX_BACKEND_SECCOMP + 1
 };
 
-#ifdef __APPLE__
-#define NATIVE SBX_BACKEND_SEATBELT
-#else
-#define NATIVE SBX_BACKEND_SECCOMP
-#endif
-
 /* A policy that names the back end, followed by more lines of YAML. */
 const char *on_backend(int backend, const char *more);
 

@@ -157,17 +157,31 @@ int wait_status(pid_t pid)
 
 static const char *take_output(int fd)
 {
-	const char *text = read_file(format("/proc/self/fd/%d", fd));
+	MUST(lseek(fd, 0, SEEK_SET) == 0);
+
+	const char *text = read_file(format("/dev/fd/%d", fd));
 
 	close(fd);
 	return text;
 }
 
-/* Memory files, unlike pipes, need no draining and no process to close them. */
+static int nameless_file(void)
+{
+#ifdef __APPLE__
+	char name[] = "/tmp/sbx-output.XXXXXX";
+	int fd = mkostemp(name, O_CLOEXEC);
+
+	unlink(name);
+	return fd;
+#else
+	return memfd_create("output", MFD_CLOEXEC);
+#endif
+}
+
+/* Files, unlike pipes, need no draining and no process to close them. */
 static struct ran capture(struct launch launch)
 {
-	int out = memfd_create("out", MFD_CLOEXEC);
-	int err = memfd_create("err", MFD_CLOEXEC);
+	int out = nameless_file(), err = nameless_file();
 
 	MUST(out >= 0 && err >= 0);
 

@@ -9,9 +9,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <libproc.h>
+#endif
 
 #include "harness.h"
 
@@ -27,8 +29,12 @@ const char *built(const char *name)
 {
 	char self[PATH_MAX];
 
-	/* Test programs are BUILD/tests/KIND/NAME. */
+#ifdef __APPLE__
+	MUST(proc_pidpath(getpid(), self, sizeof(self)) > 0);
+#else
 	MUST(realpath("/proc/self/exe", self) != NULL);
+#endif
+	/* Test programs are BUILD/tests/KIND/NAME. */
 	return format("%s/%s", dirname(dirname(dirname(self))), name);
 }
 
@@ -76,12 +82,12 @@ void copy_program(const char *from, const char *to)
 {
 	int source = open(from, O_RDONLY | O_CLOEXEC);
 	int copy = create(to, 0755);
-	ssize_t sent;
+	char chunk[BUFSIZ];
+	ssize_t got;
 
-	do {
-		sent = sendfile(copy, source, NULL, INT_MAX);
-	} while (sent > 0);
-	MUST(sent == 0);
+	while ((got = read(source, chunk, sizeof(chunk))) > 0)
+		MUST(write(copy, chunk, (size_t)got) == got);
+	MUST(got == 0);
 	close(source);
 	close(copy);
 }

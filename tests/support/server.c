@@ -2,6 +2,7 @@
 #include "server.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,9 +18,10 @@ enum {
 
 static int serve(const struct sockaddr *address, size_t length, int type)
 {
-	int fd = socket(address->sa_family, type | SOCK_CLOEXEC, 0);
+	int fd = socket(address->sa_family, type, 0);
 
-	if (fd < 0 || bind(fd, address, (socklen_t)length) < 0)
+	if (fd < 0 || fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 ||
+	    bind(fd, address, (socklen_t)length) < 0)
 		return -1;
 	MUST(type == SOCK_DGRAM || listen(fd, 4) == 0);
 	return fd;
@@ -32,7 +34,7 @@ struct server loopback_server(int family, int type)
 		struct sockaddr_in v4;
 		struct sockaddr_in6 v6;
 	} address = {.v6 = {.sin6_family = (sa_family_t)family}};
-	socklen_t length = sizeof(address);
+	socklen_t length = family == AF_INET ? sizeof(address.v4) : sizeof(address.v6);
 
 	if (family == AF_INET)
 		address.v4.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
@@ -54,8 +56,10 @@ struct server unix_server(const char *name, int type)
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s", name);
-	if (name[0] == '@')
+	if (name[0] == '@') {
+		skip_on_macos("macOS has no abstract sockets");
 		address.sun_path[0] = '\0';
+	}
 
 	int fd = serve((struct sockaddr *)&address,
 		       offsetof(struct sockaddr_un, sun_path) + strlen(name), type);

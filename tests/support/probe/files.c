@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/fs.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/xattr.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <linux/fs.h>
+#include <sys/syscall.h>
+#endif
 
 #include "probe.h"
 
@@ -60,15 +61,6 @@ static long do_append(char **a)
 	return write_with(a[0], O_APPEND);
 }
 
-static long do_reopen(char **a)
-{
-	char path[64];
-	int fd = open(a[0], O_PATH);
-
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	return fd < 0 ? -1 : write_with(path, 0);
-}
-
 static long do_mmap(char **a)
 {
 	int fd = open(a[0], O_RDWR);
@@ -115,11 +107,6 @@ static long do_rename(char **a)
 	return rename(a[0], a[1]);
 }
 
-static long do_exchange(char **a)
-{
-	return renameat2(AT_FDCWD, a[0], AT_FDCWD, a[1], RENAME_EXCHANGE);
-}
-
 static long do_unlink(char **a)
 {
 	return unlink(a[0]);
@@ -142,19 +129,9 @@ static long do_fchmod(char **a)
 	return fd < 0 ? -1 : fchmod(fd, (mode_t)number(a[0]));
 }
 
-static long do_fchmodat2(char **a)
-{
-	return syscall(SYS_fchmodat2, AT_FDCWD, a[1], number(a[0]), 0);
-}
-
 static long do_open_mode(char **a)
 {
 	return open(a[1], O_WRONLY | O_CREAT, (mode_t)number(a[0]));
-}
-
-static long do_mknod_mode(char **a)
-{
-	return mknod(a[1], S_IFREG | (mode_t)number(a[0]), 0);
 }
 
 /* Only root can give a file away. For anyone else this still changes its ctime. */
@@ -204,6 +181,32 @@ static long do_removexattr(char **a)
 	return removexattr(a[1], a[0]);
 }
 
+#ifdef __linux__
+
+static long do_reopen(char **a)
+{
+	char path[64];
+	int fd = open(a[0], O_PATH);
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	return fd < 0 ? -1 : write_with(path, 0);
+}
+
+static long do_exchange(char **a)
+{
+	return renameat2(AT_FDCWD, a[0], AT_FDCWD, a[1], RENAME_EXCHANGE);
+}
+
+static long do_fchmodat2(char **a)
+{
+	return syscall(SYS_fchmodat2, AT_FDCWD, a[1], number(a[0]), 0);
+}
+
+static long do_mknod_mode(char **a)
+{
+	return mknod(a[1], S_IFREG | (mode_t)number(a[0]), 0);
+}
+
 static long do_chattr(char **a)
 {
 	int fd = open(a[0], O_RDONLY);
@@ -215,13 +218,29 @@ static long do_chattr(char **a)
 	return ioctl(fd, FS_IOC_SETFLAGS, &flags);
 }
 
+#else
+
+static long do_exchange(char **a)
+{
+	return renamex_np(a[0], a[1], RENAME_SWAP);
+}
+
+static long do_chattr(char **a)
+{
+	int fd = open(a[0], O_RDONLY);
+
+	return fd < 0 ? -1 : fchflags(fd, UF_NODUMP);
+}
+
+#endif
+
 const struct call file_calls[] = {
 	{"read", 1, do_read},
 	{"list", 1, do_list},
 	{"create", 1, do_create},
 	{"write", 1, do_write},
 	{"append", 1, do_append},
-	{"reopen", 1, do_reopen},
+	{"reopen", 1, LINUX_ONLY(do_reopen)},
 	{"mmap", 1, do_mmap},
 	{"truncate", 1, do_truncate},
 	{"open-truncate", 1, do_open_truncate},
@@ -236,9 +255,9 @@ const struct call file_calls[] = {
 	/* MODE PATH */
 	{"chmod", 2, do_chmod},
 	{"fchmod", 2, do_fchmod},
-	{"fchmodat2", 2, do_fchmodat2},
+	{"fchmodat2", 2, LINUX_ONLY(do_fchmodat2)},
 	{"open-mode", 2, do_open_mode},
-	{"mknod-mode", 2, do_mknod_mode},
+	{"mknod-mode", 2, LINUX_ONLY(do_mknod_mode)},
 	/* NAME PATH */
 	{"setxattr", 2, do_setxattr},
 	{"fsetxattr", 2, do_fsetxattr},

@@ -12,6 +12,13 @@
 
 #include "probe.h"
 
+long lacking(char **arguments)
+{
+	(void)arguments;
+	errno = ENOSYS;
+	return -1;
+}
+
 long number(const char *text)
 {
 	return strtol(text, NULL, 0);

@@ -1,16 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/keyctl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/ptrace.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <linux/keyctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#else
+#include <sys/sysctl.h>
+#endif
 
 #include "probe.h"
 
@@ -38,6 +42,28 @@ static long do_kill_group(char **a)
 	(void)a;
 	return signal(SIGUSR1, SIG_IGN) == SIG_ERR ? -1 : kill(0, SIGUSR1);
 }
+
+static long do_renice(char **a)
+{
+	return setpriority(PRIO_PROCESS, (id_t)target(a[0]), 19);
+}
+
+/* Types a line into the terminal on standard input. */
+static long do_type(char **a)
+{
+	(void)a;
+	return ioctl(STDIN_FILENO, TIOCSTI, "\n");
+}
+
+/* Succeeds if it was started with another user's rights. */
+static long do_elevated(char **a)
+{
+	(void)a;
+	errno = EPERM;
+	return geteuid() != getuid() ? 0 : -1;
+}
+
+#ifdef __linux__
 
 static long do_tgkill(char **a)
 {
@@ -77,11 +103,6 @@ static long do_prlimit(char **a)
 	return prlimit(target(a[0]), RLIMIT_NOFILE, &(struct rlimit){17, 17}, NULL);
 }
 
-static long do_renice(char **a)
-{
-	return setpriority(PRIO_PROCESS, (id_t)target(a[0]), 19);
-}
-
 static long do_vm_read(char **a)
 {
 	char bytes[PEEK_BYTES];
@@ -116,40 +137,49 @@ static long do_key_add(char **a)
 	return syscall(SYS_add_key, "user", "probe", "!", 1, number(a[0]));
 }
 
-/* Types a line into the terminal on standard input. */
-static long do_type(char **a)
+#else
+
+static long do_environment(char **a)
 {
-	(void)a;
-	return ioctl(STDIN_FILENO, TIOCSTI, "\n");
+	static char bytes[1 << 20];
+	int name[] = {CTL_KERN, KERN_PROCARGS2, target(a[0])};
+	size_t length = sizeof(bytes);
+
+	return sysctl(name, 3, bytes, &length, NULL, 0) < 0 ? -1 : show(bytes, (long)length);
 }
 
-/* Succeeds if it was started with another user's rights. */
-static long do_elevated(char **a)
+/* macOS hides the environment of its own programs, so sleep(1) will not do as a bystander. */
+static long do_linger(char **a)
 {
 	(void)a;
-	errno = EPERM;
-	return geteuid() != getuid() ? 0 : -1;
+	return write(STDOUT_FILENO, "!", 1) < 0 ? -1 : (long)sleep(60);
 }
+
+#endif
 
 const struct call process_calls[] = {
 	/* PID */
 	{"kill", 1, do_kill},
-	{"tgkill", 1, do_tgkill},
-	{"sigqueue", 1, do_sigqueue},
-	{"pidfd-signal", 1, do_pidfd_signal},
-	{"sigio", 1, do_sigio},
-	{"ptrace", 1, do_ptrace},
-	{"prlimit", 1, do_prlimit},
+	{"tgkill", 1, LINUX_ONLY(do_tgkill)},
+	{"sigqueue", 1, LINUX_ONLY(do_sigqueue)},
+	{"pidfd-signal", 1, LINUX_ONLY(do_pidfd_signal)},
+	{"sigio", 1, LINUX_ONLY(do_sigio)},
+	{"ptrace", 1, LINUX_ONLY(do_ptrace)},
+	{"prlimit", 1, LINUX_ONLY(do_prlimit)},
 	{"renice", 1, do_renice},
 	/* PID ADDRESS */
-	{"vm-read", 2, do_vm_read},
-	{"proc-mem", 2, do_proc_mem},
+	{"vm-read", 2, LINUX_ONLY(do_vm_read)},
+	{"proc-mem", 2, LINUX_ONLY(do_proc_mem)},
 	/* SERIAL */
-	{"key-read", 1, do_key_read},
-	{"key-add", 1, do_key_add},
+	{"key-read", 1, LINUX_ONLY(do_key_read)},
+	{"key-add", 1, LINUX_ONLY(do_key_add)},
 	/* no arguments */
 	{"kill-group", 0, do_kill_group},
 	{"type", 0, do_type},
 	{"elevated", 0, do_elevated},
+#ifdef __APPLE__
+	{"linger", 0, do_linger},
+	{"environment", 1, do_environment}, /* PID */
+#endif
 	{0},
 };

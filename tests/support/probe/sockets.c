@@ -67,11 +67,6 @@ static long do_connect_datagram(char **a)
 	return connect_with(parse_address(a[0]), SOCK_DGRAM, 0);
 }
 
-static long do_connect_mptcp(char **a)
-{
-	return connect_with(parse_address(a[0]), SOCK_STREAM, IPPROTO_MPTCP);
-}
-
 static long send_with(struct address to, int type, int flags)
 {
 	int fd = socket(to.any.sa_family, type, 0);
@@ -84,33 +79,24 @@ static long do_sendto(char **a)
 	return send_with(parse_address(a[0]), SOCK_DGRAM, 0);
 }
 
-static long do_fastopen(char **a)
-{
-	return send_with(parse_address(a[0]), SOCK_STREAM, MSG_FASTOPEN);
-}
-
-static long send_message(struct address to, int batched)
+static long send_message(struct address to, long (*deliver)(int, struct msghdr *))
 {
 	struct iovec data = {"!", 1};
-	struct mmsghdr message = {.msg_hdr = {.msg_name = &to.any,
-					      .msg_namelen = to.length,
-					      .msg_iov = &data,
-					      .msg_iovlen = 1}};
+	struct msghdr message = {
+		.msg_name = &to.any, .msg_namelen = to.length, .msg_iov = &data, .msg_iovlen = 1};
 	int fd = socket(to.any.sa_family, SOCK_DGRAM, 0);
 
-	if (fd < 0)
-		return -1;
-	return batched ? sendmmsg(fd, &message, 1, 0) : sendmsg(fd, &message.msg_hdr, 0);
+	return fd < 0 ? -1 : deliver(fd, &message);
+}
+
+static long alone(int fd, struct msghdr *message)
+{
+	return sendmsg(fd, message, 0);
 }
 
 static long do_sendmsg(char **a)
 {
-	return send_message(parse_address(a[0]), 0);
-}
-
-static long do_sendmmsg(char **a)
-{
-	return send_message(parse_address(a[0]), 1);
+	return send_message(parse_address(a[0]), alone);
 }
 
 static long do_send_from_pair(char **a)
@@ -126,7 +112,7 @@ static long do_send_from_pair(char **a)
 static long do_send_raw(char **a)
 {
 	struct address to = parse_address(a[0]);
-	struct udphdr empty = {.dest = to.v4.sin_port, .len = htons(sizeof(empty))};
+	struct udphdr empty = {.uh_dport = to.v4.sin_port, .uh_ulen = htons(sizeof(empty))};
 	int fd = socket(AF_INET, SOCK_RAW, IPPROTO_UDP);
 
 	return fd < 0 ? -1 : sendto(fd, &empty, sizeof(empty), 0, &to.any, to.length);
@@ -152,14 +138,38 @@ static long do_serve(char **a)
 	return accept(fd, NULL, NULL);
 }
 
+#ifdef __linux__
+
+static long do_connect_mptcp(char **a)
+{
+	return connect_with(parse_address(a[0]), SOCK_STREAM, IPPROTO_MPTCP);
+}
+
+static long do_fastopen(char **a)
+{
+	return send_with(parse_address(a[0]), SOCK_STREAM, MSG_FASTOPEN);
+}
+
+static long batched(int fd, struct msghdr *message)
+{
+	return sendmmsg(fd, &(struct mmsghdr){.msg_hdr = *message}, 1, 0);
+}
+
+static long do_sendmmsg(char **a)
+{
+	return send_message(parse_address(a[0]), batched);
+}
+
+#endif
+
 const struct call socket_calls[] = {
 	{"connect", 1, do_connect},
 	{"connect-datagram", 1, do_connect_datagram},
-	{"connect-mptcp", 1, do_connect_mptcp},
-	{"fastopen", 1, do_fastopen},
+	{"connect-mptcp", 1, LINUX_ONLY(do_connect_mptcp)},
+	{"fastopen", 1, LINUX_ONLY(do_fastopen)},
 	{"sendto", 1, do_sendto},
 	{"sendmsg", 1, do_sendmsg},
-	{"sendmmsg", 1, do_sendmmsg},
+	{"sendmmsg", 1, LINUX_ONLY(do_sendmmsg)},
 	{"send-from-pair", 1, do_send_from_pair},
 	{"send-raw", 1, do_send_raw},
 	{"listen", 1, do_listen},
