@@ -32,12 +32,59 @@ OBJCOPY ?= objcopy
 INSTALL ?= install
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
+SYSTEM ?= $(shell uname -s)
+
+# The build folder is laid out like a prefix, so that its programs run in place.
+STATIC := $(BUILD)/lib/libsbx.a
+HELPER := $(BUILD)/libexec/sbx-helper
+CLI := $(BUILD)/bin/sbx
+
+ifeq ($(SYSTEM),Darwin)
+
+PLATFORM := darwin
+OTHER_PLATFORM := linux
+SHARED := $(BUILD)/lib/libsbx.dylib
+versioned = $(SHARED:.dylib=.$(1).dylib)
+SHARED_LDFLAGS = -dynamiclib -install_name @rpath/$(notdir $(SHARED_SONAME)) \
+	-compatibility_version $(SOVERSION) -current_version $(SOVERSION) \
+	-Wl,-headerpad_max_install_names
+DROP_UNUSED := -Wl,-dead_strip
+ORIGIN := @loader_path
+# The helper also starts inside the sandbox, where Homebrew's libraries may be unreadable.
+HELPER_LIBS = $(or $(wildcard $(shell $(PKG_CONFIG) --variable=libdir jansson)/libjansson.a), \
+	$(call libs,jansson))
+# Apple's linker has done it already.
+localize_hidden =
+# So that a program which is linked through pkg-config needs no run path.
+name_installed = install_name_tool -id '$(LIBDIR)/$(notdir $(SHARED_SONAME))' '$(1)'
+relative = $(shell perl -MFile::Spec -e 'print File::Spec->abs2rel(@ARGV)' '$(2)' '$(1)')
+TAR_FLAGS = --uid 0 --gid 0 -s '|^|libsbx-$(VERSION)/|S'
+
+else
+
+PLATFORM := linux
+OTHER_PLATFORM := darwin
+SHARED := $(BUILD)/lib/libsbx.so
+versioned = $(SHARED).$(1)
+SHARED_LDFLAGS = -shared -Wl,-soname,$(notdir $(SHARED_SONAME)) -Wl,--version-script=lib/libsbx.map
+DROP_UNUSED := -Wl,--gc-sections
+ORIGIN := $$ORIGIN
+localize_hidden = $(OBJCOPY) --localize-hidden $(1)
+name_installed =
+relative = $(shell realpath -ms --relative-to='$(1)' '$(2)')
+TAR_FLAGS = --owner=0 --group=0 --transform 's|^|libsbx-$(VERSION)/|S'
+GENERATED := $(BUILD)/gen/filters.h
 
 # A static helper starts faster, but needs static libraries, and sanitizers need a dynamic one.
 HELPER_LIBS = $(call libs,libcap jansson)
 HELPER_LDFLAGS ?= $(if $(findstring -fsanitize,$(CC) $(CFLAGS) $(LDFLAGS)),,$(STATIC_IF_IT_LINKS))
 STATIC_IF_IT_LINKS = $(shell echo 'int main(void) { return 0; }' | \
 	$(CC) $(LDFLAGS) -static -o /dev/null -x c - $(HELPER_LIBS) 2>/dev/null && echo -static)
+
+endif
+
+SHARED_FILE := $(call versioned,$(VERSION))
+SHARED_SONAME := $(call versioned,$(SOVERSION))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 BASE_CFLAGS = -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS)
@@ -49,24 +96,17 @@ LIB_CFLAGS = $(BASE_CFLAGS) -Ilib -I$(BUILD)/gen -fPIC -fvisibility=hidden \
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 COMMON_OBJECTS := $(call objects,lib/util/*.c lib/plan/*.c lib/denial/*.c)
 LIB_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/policy/*.c lib/backend/*.c lib/core/*.c)
-HELPER_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/helper/*.c lib/helper/linux/*.c)
+HELPER_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/helper/*.c lib/helper/$(PLATFORM)/*.c)
 CLI_OBJECTS := $(call objects,lib/cli/*.c)
 FILTERGEN_OBJECTS := $(call objects,lib/helper/linux/filtergen/*.c lib/helper/linux/calls.c)
 
-# The build folder is laid out like a prefix, so that its programs run in place.
-SHARED := $(BUILD)/lib/libsbx.so
-STATIC := $(BUILD)/lib/libsbx.a
-HELPER := $(BUILD)/libexec/sbx-helper
-CLI := $(BUILD)/bin/sbx
 # For a program one folder below $(BUILD).
-LINK_IN_PLACE = -L$(BUILD)/lib -lsbx -Wl,-rpath,'$$ORIGIN/../lib'
+LINK_IN_PLACE = -L$(BUILD)/lib -lsbx -Wl,-rpath,'$(ORIGIN)/../lib'
 
-.PHONY: all install uninstall dist lint format clean FORCE
+.PHONY: all install uninstall dist lint cross-macos format clean FORCE
 .DELETE_ON_ERROR:
 
 all: $(SHARED) $(STATIC) $(HELPER) $(CLI)
-
-relative = $(shell realpath -ms --relative-to='$(1)' '$(2)')
 
 # Rewritten only when it differs, so that a new PREFIX rebuilds just what depends on it.
 $(BUILD)/gen/paths.h: FORCE
@@ -92,14 +132,14 @@ $(BUILD)/obj/lib/%.o: lib/%.c | $(BUILD)/gen/version.h
 	@mkdir -p $(@D)
 	$(CC) $(LIB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(SHARED).$(VERSION): $(LIB_OBJECTS) lib/libsbx.map
+$(SHARED_FILE): $(LIB_OBJECTS) lib/libsbx.map
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libsbx.so.$(SOVERSION) -Wl,--gc-sections \
-		-Wl,--version-script=lib/libsbx.map -o $@ $(LIB_OBJECTS) $(call libs,yaml-0.1 jansson)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(SHARED_LDFLAGS) $(DROP_UNUSED) -o $@ $(LIB_OBJECTS) \
+		$(call libs,yaml-0.1 jansson)
 
-$(SHARED): $(SHARED).$(VERSION)
-	ln -sf $(<F) $@.$(SOVERSION)
-	ln -sf $(@F).$(SOVERSION) $@
+$(SHARED): $(SHARED_FILE)
+	ln -sf $(<F) $(SHARED_SONAME)
+	ln -sf $(notdir $(SHARED_SONAME)) $@
 
 # One object with only sbx_* global, so that internal names cannot clash with the host's.
 # objcopy cannot hide a name in LTO bytecode.
@@ -107,17 +147,20 @@ $(LIB_OBJECTS): override CFLAGS += -fno-lto
 $(STATIC): $(LIB_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) -r -nostdlib -o $(BUILD)/obj/libsbx.o $^
-	$(OBJCOPY) --localize-hidden $(BUILD)/obj/libsbx.o
+	$(call localize_hidden,$(BUILD)/obj/libsbx.o)
 	rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/libsbx.o
 
 $(HELPER): $(HELPER_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $(HELPER_LDFLAGS) -Wl,--gc-sections -o $@ $^ $(HELPER_LIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(HELPER_LDFLAGS) $(DROP_UNUSED) -o $@ $^ $(HELPER_LIBS)
+
+# Each only once, since macOS refuses a program that repeats one.
+CLI_LIBRARY_FOLDERS = $(filter-out ../lib,$(call relative,$(BINDIR),$(LIBDIR))) ../lib
 
 $(CLI): $(CLI_OBJECTS) $(SHARED) $(BUILD)/gen/paths.h
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(CLI_OBJECTS) -L$(BUILD)/lib -lsbx $(call libs,jansson) \
-		-Wl,-rpath,'$$ORIGIN/$(call relative,$(BINDIR),$(LIBDIR)):$$ORIGIN/../lib'
+		$(foreach folder,$(CLI_LIBRARY_FOLDERS),-Wl,-rpath,'$(ORIGIN)/$(folder)')
 
 # Folders under the prefix are written relative to it, so that pkg-config can follow a moved one.
 pc_folder = $(patsubst $(PREFIX)/%,$${prefix}/%,$(1))
@@ -155,8 +198,9 @@ install: all $(BUILD)/gen/libsbx.pc
 		'$(DESTDIR)$(INCLUDEDIR)' '$(DESTDIR)$(PKGCONFIGDIR)'
 	$(INSTALL) -m 755 $(CLI) '$(DESTDIR)$(BINDIR)'
 	$(INSTALL) -m 755 $(HELPER) '$(DESTDIR)$(LIBEXECDIR)'
-	$(INSTALL) -m 755 $(SHARED).$(VERSION) '$(DESTDIR)$(LIBDIR)'
-	cp -Pf $(SHARED).$(SOVERSION) $(SHARED) '$(DESTDIR)$(LIBDIR)'
+	$(INSTALL) -m 755 $(SHARED_FILE) '$(DESTDIR)$(LIBDIR)'
+	$(call name_installed,$(DESTDIR)$(LIBDIR)/$(notdir $(SHARED_FILE)))
+	cp -RPf $(SHARED_SONAME) $(SHARED) '$(DESTDIR)$(LIBDIR)'
 	$(INSTALL) -m 644 $(STATIC) '$(DESTDIR)$(LIBDIR)'
 	$(INSTALL) -m 644 $(HEADERS) '$(DESTDIR)$(INCLUDEDIR)'
 	$(INSTALL) -m 644 $(BUILD)/gen/libsbx.pc '$(DESTDIR)$(PKGCONFIGDIR)'
@@ -165,7 +209,7 @@ install: all $(BUILD)/gen/libsbx.pc
 uninstall:
 	$(call remove,$(DESTDIR)$(BINDIR),$(CLI))
 	$(call remove,$(DESTDIR)$(LIBEXECDIR),$(HELPER))
-	$(call remove,$(DESTDIR)$(LIBDIR),$(SHARED) $(SHARED).$(SOVERSION) $(SHARED).$(VERSION))
+	$(call remove,$(DESTDIR)$(LIBDIR),$(SHARED) $(SHARED_SONAME) $(SHARED_FILE))
 	$(call remove,$(DESTDIR)$(LIBDIR),$(STATIC))
 	$(call remove,$(DESTDIR)$(INCLUDEDIR),$(HEADERS))
 	$(call remove,$(DESTDIR)$(PKGCONFIGDIR),libsbx.pc)
@@ -184,16 +228,22 @@ TARBALL := $(BUILD)/libsbx-$(VERSION).tar.gz
 
 dist:
 	@mkdir -p $(BUILD)
-	@tar -czf $(TARBALL) --owner=0 --group=0 --numeric-owner \
-		--transform 's|^|libsbx-$(VERSION)/|S' $(SOURCES)
+	@tar -czf $(TARBALL) --numeric-owner $(TAR_FLAGS) $(SOURCES)
 	@echo $(TARBALL)
 
-lint: $(addprefix $(BUILD)/gen/,version.h paths.h filters.h)
+TIDY_SOURCES = $(filter-out lib/helper/$(OTHER_PLATFORM)/%,$(filter %.c,$(C_SOURCES)))
+
+lint: $(addprefix $(BUILD)/gen/,version.h paths.h) $(GENERATED)
 	@echo clang-format; $(CLANG_FORMAT) --dry-run --Werror $(C_SOURCES)
 	@echo shellcheck; shellcheck --external-sources $(SHELL_SOURCES)
 	@echo mandoc; mandoc -Tlint -Wwarning $(MAN_PAGES)
-	@echo clang-tidy; printf '%s\n' $(filter-out lib/helper/darwin/%,$(filter %.c,$(C_SOURCES))) | xargs -P "$$(nproc)" -I {} \
+	@echo clang-tidy; printf '%s\n' $(TIDY_SOURCES) | \
+		xargs -P "$$(getconf _NPROCESSORS_ONLN)" -I {} \
 		$(CLANG_TIDY) --quiet {} -- $(LIB_CFLAGS) $(TEST_CFLAGS) -fno-caret-diagnostics
+
+# Compiles and links for macOS on Linux. Nothing is run.
+cross-macos:
+	+@BUILD='$(BUILD)' MAKE='$(MAKE)' CLANG_TIDY='$(CLANG_TIDY)' .ci/cross-macos
 
 format:
 	@$(CLANG_FORMAT) -i $(C_SOURCES)

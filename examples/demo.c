@@ -9,6 +9,7 @@
 #endif
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <sbx.h>
 #include <stdio.h>
@@ -58,9 +59,10 @@ static bool start_server(struct demo *demo)
 	memset(&address, 0, sizeof(address));
 	address.sin_family = AF_INET;
 	address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-	demo->server = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (demo->server < 0 || bind(demo->server, (struct sockaddr *)&address, length) ||
-	    listen(demo->server, 1) ||
+	demo->server = socket(AF_INET, SOCK_STREAM, 0);
+	if (demo->server < 0 || fcntl(demo->server, F_SETFL, O_NONBLOCK) ||
+	    fcntl(demo->server, F_SETFD, FD_CLOEXEC) ||
+	    bind(demo->server, (struct sockaddr *)&address, length) || listen(demo->server, 1) ||
 	    getsockname(demo->server, (struct sockaddr *)&address, &length))
 		return false;
 	demo->port = ntohs(address.sin_port);

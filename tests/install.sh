@@ -5,6 +5,10 @@ set -eu
 
 source=$(cd "$(dirname "$0")/.." && pwd)
 
+if [ "$(uname -s)" != Linux ]; then
+	echo 'SKIP install: it inspects ELF files with GNU tools'
+	exit 77
+fi
 if nm -D "${BUILD:-build}/lib/libsbx.so" 2>/dev/null | grep -q ' __[a-z]*san_'; then
 	echo 'SKIP install: it makes its own build, without sanitizers'
 	exit 77

@@ -1,5 +1,11 @@
 # Everything that the tests need at run time is put under $(BUILD), so that tests/run can stage it.
-TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/integration/test_*.c))
+TEST_SOURCES := $(wildcard tests/unit/test_*.c tests/integration/test_*.c)
+# macOS runs the tests of the guarantees, of its own back end, and of reading a policy. Any other
+# may take seccomp, /proc and GNU tools for granted.
+ifeq ($(PLATFORM),darwin)
+TEST_SOURCES := $(wildcard $(foreach name,guarantee_* seatbelt* policy_* names,tests/*/test_$(name).c))
+endif
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 TEST_WORKLOADS := $(addprefix $(BUILD)/,$(wildcard tests/workloads/*.sh))
 TEST_PROBE := $(BUILD)/tests/probe
 TEST_OBJECTS := $(patsubst $(BUILD)/%,$(BUILD)/obj/%.o,$(TEST_PROGRAMS))
@@ -21,15 +27,16 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_SUPPORT_OBJECTS) $(SHARED)
 		| $(HELPER) $(CLI) $(TEST_PROBE) $(TEST_WORKLOADS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $< $(TEST_SUPPORT_OBJECTS) -L$(BUILD)/lib -lsbx \
-		$(call libs,check jansson) -pthread -Wl,-rpath,'$$ORIGIN/../../lib'
+		$(call libs,check jansson) -pthread -Wl,-rpath,'$(ORIGIN)/../../lib'
 
 # A sanitizer's own system calls would be mistaken for the probe's.
-$(TEST_PROBE): $(wildcard tests/support/probe/*.[ch])
+$(TEST_PROBE): $(wildcard tests/support/probe/*.[ch]) tests/support/portable.h
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(filter-out -fsanitize%,$(CFLAGS) $(LDFLAGS)) \
 		-o $@ $(filter %.c,$^)
 
 $(TEST_WORKLOADS): $(BUILD)/%: %
-	install -D $< $@
+	@mkdir -p $(@D)
+	$(INSTALL) $< $@
 
 -include $(patsubst %.o,%.d,$(TEST_OBJECTS) $(TEST_SUPPORT_OBJECTS))

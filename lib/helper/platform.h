@@ -2,6 +2,8 @@
 #ifndef HELPER_PLATFORM_H
 #define HELPER_PLATFORM_H
 
+#include <sys/types.h>
+
 #include "helper/run.h"
 
 bool platform_close_from(int first);
