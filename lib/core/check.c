@@ -45,10 +45,17 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 
 	if (!c->mask && node->denied && !view_opens_below(&c->view, path))
 		c->mask = node;
-	/* Our own descriptors say nothing of the command's. */
-	if (path_within(path, "/proc/self"))
-		return ENOENT;
-	return resolve_look_at(AT_FDCWD, path, st, target);
+	if (!path_within(path, "/proc/self") && !path_within(path, "/proc/thread-self"))
+		return resolve_look_at(AT_FDCWD, path, st, target);
+	/* Our own entry says nothing of the command's, of which only these two links are known. */
+	*st = (struct stat){.st_mode = S_IFLNK};
+	if (strcmp(path_last(path), "root") == 0)
+		path_join_into(target, "/", "/");
+	else if (strcmp(path_last(path), "cwd") == 0)
+		path_join_into(target, "/", c->view.workspace);
+	else
+		st->st_mode = S_IFDIR;
+	return 0;
 }
 
 static int follow(struct checker *c, const char *target)

@@ -33,6 +33,7 @@ static const struct {
 	{"", "out/file", SBX_OP_WRITE, false, "outside/sub/file", "write: no entry"},
 	{"", "out/../new", SBX_OP_WRITE, false, "outside/new", "write: no entry"},
 	{"", "a/../out/new", SBX_OP_WRITE, false, "outside/sub/new", "write: no entry"},
+	{"", "/proc/self/cwd/out/new", SBX_OP_WRITE, false, "outside/sub/new", "write: no entry"},
 	{"", "dangling", SBX_OP_WRITE, false, "outside/new", "write: no entry"},
 	{"", "~/new", SBX_OP_WRITE, false, "outside/new", "write: no entry"},
 	{"", "../ws-twin/new", SBX_OP_WRITE, false, "ws-twin/new", "write: no entry"},

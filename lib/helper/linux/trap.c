@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "helper/linux/mount_api.h"
+#include "helper/linux/proc.h"
 #include "util/path.h"
 
 bool trap_has_arg(const struct trap *trap, char letter)
@@ -158,25 +159,32 @@ bool trap_is_plainly_allowed(const struct trap *trap, enum act act)
 	return true;
 }
 
+/* A thread may have a name of its own. The last answer is kept, since denials come in runs. */
+static pid_t leader_of(pid_t thread)
+{
+	static pid_t last_thread, last_leader;
+	struct buf text = {0};
+	const char *at;
+
+	if (thread == last_thread)
+		return last_leader;
+	at = proc_read_file(thread, "status", &text) ? strstr(text.data, "\nTgid:") : NULL;
+	last_thread = thread;
+	last_leader = at ? (pid_t)strtol(at + strlen("\nTgid:"), NULL, 10) : thread;
+	buf_clear(&text);
+	return last_leader;
+}
+
 bool trap_attempt(struct trap *trap, struct attempt *attempt)
 {
-	struct buf text = {0};
-	const char *leader;
-	char path[64];
+	struct buf name = {0};
 
 	*attempt = (struct attempt){0};
-	/* A thread may have a name of its own. */
-	snprintf(path, sizeof(path), "/proc/%u/status", trap->request.pid);
-	leader = buf_add_file(&text, path, 1 << 20) ? strstr(text.data, "\nTgid:") : NULL;
-	if (leader)
-		snprintf(path, sizeof(path), "/proc/%ld/comm",
-			 strtol(leader + strlen("\nTgid:"), NULL, 10));
-	buf_clear(&text);
-	if (leader && buf_add_file(&text, path, 64) && text.length) {
-		snprintf(trap->program, sizeof(trap->program), "%.*s", (int)text.length - 1,
-			 text.data);
+	if (proc_read_file(leader_of((pid_t)trap->request.pid), "comm", &name) && name.length) {
+		snprintf(trap->program, sizeof(trap->program), "%.*s", (int)name.length - 1,
+			 name.data);
 		attempt->program = trap->program;
 	}
-	buf_clear(&text);
+	buf_clear(&name);
 	return trap_is_live(trap);
 }
