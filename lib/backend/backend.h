@@ -8,6 +8,18 @@ enum {
 	BACKEND_COUNT = SBX_BACKEND_DOCKER + 1
 };
 
+/* A container engine. */
+struct engine {
+	const struct strv *host_env; /* the manager's */
+	char program[PATH_MAX];
+	char search[PATH_MAX];	 /* the host's PATH, less what a command can write */
+	char endpoint[PATH_MAX]; /* empty for Podman, which has none */
+	int64_t cpus;
+	bool rootless;
+	bool filters; /* it can apply a seccomp profile */
+	bool swaps;   /* its limit on memory leaves swap out */
+};
+
 /* What trying a back end on this host showed. */
 struct features {
 	bool available;
@@ -15,7 +27,8 @@ struct features {
 	int landlock_abi;
 	int64_t cgroups;    /* the limits that a cgroup can hold */
 	const char *helper; /* the manager's, where a plan has to name it */
-	char lack[256];	    /* why it is not available, or has no namespaces */
+	struct engine engine;
+	char lack[256]; /* why it is not available, or has no namespaces */
 };
 
 struct backend {
@@ -38,7 +51,8 @@ struct backend {
 	bool previews;
 };
 
-extern const struct backend backend_none, backend_ulimit, backend_seccomp, backend_seatbelt;
+extern const struct backend backend_none, backend_ulimit, backend_seccomp, backend_seatbelt,
+	backend_docker;
 
 /* Completes a plan that starts nothing, and notes whether its sandbox could be built. */
 int backend_rehearse(const struct host *host, struct plan plan, struct features *features,

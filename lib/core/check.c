@@ -23,7 +23,7 @@ struct sbx_verdict {
 
 struct checker {
 	const sbx_manager *manager;
-	struct plan plan; /* shallow */
+	struct plan plan;
 	struct view view;
 	const struct node *mask; /* that the path runs into on its way */
 	struct resolved place;
@@ -229,12 +229,17 @@ SBX_EXPORT int sbx_check(sbx_manager *manager, sbx_op op, const char *target, sb
 		return error_set(err, SBX_EINVAL,
 				 *target ? "that operation cannot be checked"
 					 : "the target is empty");
-	c.plan = manager->plan;
 	c.verdict = calloc(1, sizeof(*c.verdict));
 	if (!c.verdict)
 		return error_nomem(err);
 	c.verdict->op = op;
-	rc = check(&c, op, target);
+	if (record_copy(plan_fields, &manager->plan, &c.plan) &&
+	    (!policy_names_container(manager->policy) ||
+	     policy_fit_container(manager->policy, &c.plan)))
+		rc = check(&c, op, target);
+	else
+		rc = error_nomem(err);
+	plan_clear(&c.plan);
 	if (rc == 0 && (!c.verdict->target || c.verdict->rule.failed))
 		rc = error_nomem(err);
 	if (rc < 0)

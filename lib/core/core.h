@@ -78,7 +78,6 @@ struct selection {
 	int64_t skipped; /* best effort, and not given */
 };
 
-/* NULL for one that this release lacks. */
 const struct backend *backend_get(sbx_backend backend);
 /* With preview, may choose a back end that can be shown here and not run. */
 int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,

@@ -1,4 +1,3 @@
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "core/core.h"
@@ -112,13 +111,8 @@ SBX_EXPORT void sbx_manager_free(sbx_manager *manager)
 static int probe(const sbx_manager *manager, sbx_backend backend, struct features *features,
 		 sbx_error **err)
 {
-	int rc;
+	int rc = backend == SBX_BACKEND_NONE ? 0 : manager_need_helper(manager, err);
 
-	if (!backend_get(backend)) {
-		snprintf(features->lack, sizeof(features->lack), "not supported by this release");
-		return 0;
-	}
-	rc = backend == SBX_BACKEND_NONE ? 0 : manager_need_helper(manager, err);
 	return rc < 0 ? rc
 		      : backend_get(backend)->probe(manager->policy, &manager->host, features, err);
 }

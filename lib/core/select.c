@@ -6,7 +6,8 @@
 const struct backend *backend_get(sbx_backend backend)
 {
 	static const struct backend *const table[BACKEND_COUNT] = {
-		&backend_none, &backend_ulimit, &backend_seccomp, &backend_seatbelt};
+		&backend_none, &backend_ulimit, &backend_seccomp, &backend_seatbelt,
+		&backend_docker};
 
 	return table[backend];
 }
@@ -91,9 +92,9 @@ static int weigh(sbx_manager *manager, const struct needs *needs, sbx_backend ba
 	rc = manager_features(manager, backend, &selection->features, err);
 	if (rc < 0)
 		return rc;
-	if (selection->features->available || (offer && offer->previews))
+	if (selection->features->available || offer->previews)
 		selection->gives = offer->guarantees(manager->policy, selection->features);
-	if (offer && offer->best_effort)
+	if (offer->best_effort)
 		optional |= offer->best_effort(manager->policy);
 	if (named && backend <= SBX_BACKEND_ULIMIT)
 		accepted |= ~needs->stated;
@@ -210,6 +211,11 @@ int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,
 	if (rc < 0 || (rc = weigh(manager, &needs, backend, named, selection, &missing, err)) < 0 ||
 	    (least && (rc = check_risk(manager, spec, least, selection, err)) < 0))
 		return rc;
+	if (backend != SBX_BACKEND_DOCKER && preference != SBX_PREFERENCE_FORBID &&
+	    policy_number(manager->policy, KEY_TMP) == TMP_PRIVATE)
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "fail-closed: %s cannot give tmp: private; only docker can",
+				 sbx_backend_name(backend));
 	selection->for_risk = least;
 	if (!selection->features->available && !(preview && selection->gives))
 		selection->gives = 0;

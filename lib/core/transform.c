@@ -49,7 +49,9 @@ static bool set_environment(sbx_exec_env *env, const struct selection *selection
 			(selection->backend > SBX_BACKEND_ULIMIT || mode == MODE_EXTERNAL),
 	};
 	struct strv *variables = &env->plan.env;
-	bool ok = strv_add_all(variables, strv_items(&manager->env));
+	bool ok = selection->backend == SBX_BACKEND_DOCKER
+			  ? policy_compile_container_env(manager->policy, &manager->host, variables)
+			  : strv_add_all(variables, strv_items(&manager->env));
 
 	if (ok && env_get(strv_items(variables), "PWD"))
 		ok = env_set(variables, "PWD", env->plan.cwd);

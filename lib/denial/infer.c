@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "plan/docker.h"
 #include "util/array.h"
 #include "util/resolve.h"
 
@@ -56,6 +57,7 @@ static void try_path(struct denial_log *log, const char *line, const char *name,
 	enum act act;
 
 	snprintf(text, sizeof(text), "%.*s", (int)length, name);
+	docker_path_to_host(log->plan, log->view, text);
 	if (!length || resolve("/", log->plan->cwd, NULL, &cwd) != 0 ||
 	    resolve(cwd.path, text, NULL, &place) != 0)
 		return;

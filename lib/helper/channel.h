@@ -28,6 +28,7 @@ enum note_type {
 struct note {
 	enum note_type type;
 	int value;
+	int error;     /* the code of a failure, if it is not SBX_ESETUP */
 	int limit_hit; /* a guarantee, or 0 */
 	int64_t leftovers;
 	int64_t cpu_us;

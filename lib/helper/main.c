@@ -48,7 +48,8 @@ static int check_plan(const struct plan *plan, sbx_error **err)
 				 "sbx-helper is of release %s, and the library of %s", VERSION,
 				 plan->version ? plan->version : "another");
 	if (!plan->cwd || !plan->workspace || (!plan->arg.count && !plan->rehearsal) ||
-	    plan->backend < 0 || plan->backend > SBX_BACKEND_SEATBELT)
+	    plan->backend < 0 || plan->backend > SBX_BACKEND_DOCKER ||
+	    (plan->backend == SBX_BACKEND_DOCKER && !(plan->engine && plan->image && plan->inside)))
 		return error_set(err, SBX_EHELPER, "the plan is incomplete");
 	if ((plan->backend == SBX_BACKEND_SECCOMP || plan->backend == SBX_BACKEND_SEATBELT) &&
 	    plan->backend != NATIVE_BACKEND)

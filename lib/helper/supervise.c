@@ -8,6 +8,7 @@
 
 #include "denial/infer.h"
 #include "helper/channel.h"
+#include "helper/docker.h"
 #include "helper/platform.h"
 #include "helper/rlimits.h"
 #include "helper/signals.h"
@@ -20,7 +21,8 @@
 
 /* How long init gets to kill the tree before it is killed itself. */
 enum {
-	INIT_GRACE_MS = 2000
+	INIT_GRACE_MS = 2000,
+	KEEPER_GRACE_MS = 90000 /* longer than its own patience with the engine */
 };
 
 enum stage {
@@ -54,6 +56,11 @@ struct supervisor {
 	struct tree_usage usage;
 };
 
+static bool in_container(const struct run *run)
+{
+	return run->plan.backend == SBX_BACKEND_DOCKER;
+}
+
 static void tell_init(struct supervisor *s, enum note_type type, int value)
 {
 	/* The channel does not block: if init has been stopped, the deadlines deal with it. */
@@ -72,7 +79,7 @@ static void advance(struct supervisor *s, enum stage stage, sbx_outcome why)
 		s->deadline = clock_after(s->run->plan.kill_delay_ms);
 	} else if (stage == KILLING) {
 		tell_init(s, NOTE_KILL, 0);
-		s->deadline = clock_after(INIT_GRACE_MS);
+		s->deadline = clock_after(in_container(s->run) ? KEEPER_GRACE_MS : INIT_GRACE_MS);
 	} else {
 		s->over = true;
 	}
@@ -103,6 +110,9 @@ static void hear_inside(struct supervisor *s)
 			platform_listen(run, fd);
 		} else if (note.type == NOTE_READY) {
 			s->started = true;
+			/* The time that an image took to arrive is not the command's. */
+			if (in_container(run) && run->plan.timeout_ms && s->stage == RUNNING)
+				s->deadline = clock_after(run->plan.timeout_ms);
 			if (run->control >= 0)
 				wire_send(run->control, FRAME_STARTED, 0, NULL, 0);
 		} else if (note.type == NOTE_NO_EXEC) {
@@ -193,9 +203,12 @@ static int conclude(struct supervisor *s, sbx_error **err)
 		limit = guarantee_names[s->usage.hit ? (int)s->usage.hit : s->done.limit_hit];
 	errno = s->failure.value;
 	if (s->failure.type)
-		return error_set(err, SBX_ESETUP, "%s", s->failure.text);
+		return error_set(err, s->failure.error < 0 ? s->failure.error : SBX_ESETUP, "%s",
+				 s->failure.text);
 	if (!s->started && s->imposed == SBX_OUTCOME_EXITED)
 		return error_set(err, SBX_ESETUP, "the sandbox died while it was being built");
+	if (in_container(s->run) && !s->done.type)
+		return error_set(err, SBX_EHELPER, "sbx-helper died, and its container may remain");
 	if (!s->started && s->run->control >= 0)
 		wire_send(s->run->control, FRAME_STARTED, 0, NULL, 0);
 	report->exit_code = ran && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
@@ -206,6 +219,8 @@ static int conclude(struct supervisor *s, sbx_error **err)
 	} else if (limit && report->exit_code != 0) {
 		report->outcome = SBX_OUTCOME_LIMIT;
 	}
+	if (in_container(s->run))
+		docker_recognise_no_exec(report);
 	report->limit = s->imposed == SBX_OUTCOME_TIMEOUT ? "limits.timeout" : (char *)limit;
 	report->cpu_us = s->done.cpu_us;
 	report->max_rss_kb =
@@ -221,7 +236,9 @@ static int start_init(struct supervisor *s, sbx_error **err)
 
 	if (!channel_open(ends))
 		return error_errno(err, SBX_ESETUP, "cannot make a socket");
-	platform_adopt_orphans();
+	/* What an engine leaves running is its own, and may serve other containers. */
+	if (!in_container(run))
+		platform_adopt_orphans();
 	s->init = platform_fork_init(run, err);
 	if (s->init < 0)
 		return SBX_ESETUP;
@@ -232,6 +249,8 @@ static int start_init(struct supervisor *s, sbx_error **err)
 		if (channel < 0 || fcntl(channel, F_SETFD, FD_CLOEXEC) < 0 ||
 		    !platform_close_from(channel + 1))
 			_exit(1);
+		if (in_container(run))
+			docker_main(run, channel);
 		init_main(run, channel);
 	}
 	fd_close(&ends[1]);
@@ -285,6 +304,8 @@ static int prepare(struct supervisor *s, sbx_error **err)
 		rc = streams_open(&s->streams, run, err);
 	if (rc == 0)
 		terminal_attach(run);
+	if (rc == 0 && in_container(run) && run->plan.pty)
+		terminal_pass_through();
 	return rc;
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <termios.h>
 #include <unistd.h>
 
 void terminal_attach(struct run *run)
@@ -16,6 +17,16 @@ void terminal_attach(struct run *run)
 	/* So that whatever kills the host's whole group leaves us to clean up. */
 	if (run->terminal < 0 && run->control >= 0)
 		setsid();
+}
+
+void terminal_pass_through(void)
+{
+	struct termios modes;
+
+	if (tcgetattr(STDIN_FILENO, &modes) < 0)
+		return;
+	cfmakeraw(&modes);
+	tcsetattr(STDIN_FILENO, TCSANOW, &modes);
 }
 
 bool terminal_take_back(const struct run *run)

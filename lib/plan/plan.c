@@ -23,77 +23,74 @@ const char *const guarantee_names[] = {
 };
 
 const struct field plan_fields[] = {
-	FIELD(plan, version, TEXT),
-	FIELD(plan, backend, NUMBER),
-	FIELD(plan, rehearsal, NUMBER),
-	FIELD(plan, arg, LIST),
-	FIELD(plan, arg0, TEXT),
-	FIELD(plan, env, LIST),
-	FIELD(plan, cwd, TEXT),
-	FIELD(plan, workspace, TEXT),
-	FIELD(plan, home, TEXT),
-	FIELD(plan, policy_file, TEXT),
-	FIELD(plan, rule, LIST),
-	FIELD(plan, git, NUMBER),
-	FIELD(plan, network, NUMBER),
-	FIELD(plan, loopback, NUMBER),
-	FIELD(plan, hostname, TEXT),
-	FIELD(plan, waived, NUMBER),
-	FIELD(plan, unenforced, NUMBER),
-	FIELD(plan, audit, TEXT),
-	FIELD(plan, risk, TEXT),
-	FIELD(plan, justification, TEXT),
-	FIELD(plan, grant, LIST),
-	FIELD(plan, observe, NUMBER),
-	FIELD(plan, namespaces, NUMBER),
-	FIELD(plan, landlock_abi, NUMBER),
-	FIELD(plan, timeout_ms, NUMBER),
-	FIELD(plan, kill_delay_ms, NUMBER),
-	FIELD(plan, output, NUMBER),
-	FIELD(plan, memory, NUMBER),
-	FIELD(plan, millicpus, NUMBER),
-	FIELD(plan, cpu_time_ms, NUMBER),
-	FIELD(plan, file_size, NUMBER),
-	FIELD(plan, processes, NUMBER),
-	FIELD(plan, open_files, NUMBER),
-	FIELD(plan, tree_limits, NUMBER),
-	FIELD(plan, implied, NUMBER),
-	FIELD(plan, capture, NUMBER),
-	FIELD(plan, merge, NUMBER),
-	FIELD(plan, pty, NUMBER),
-	FIELD(plan, inherit, NUMBER),
-	FIELD(plan, helper, TEXT),
-	{0},
+	FIELD(plan, version, TEXT),	 FIELD(plan, backend, NUMBER),
+	FIELD(plan, rehearsal, NUMBER),	 FIELD(plan, arg, LIST),
+	FIELD(plan, arg0, TEXT),	 FIELD(plan, env, LIST),
+	FIELD(plan, cwd, TEXT),		 FIELD(plan, workspace, TEXT),
+	FIELD(plan, home, TEXT),	 FIELD(plan, policy_file, TEXT),
+	FIELD(plan, rule, LIST),	 FIELD(plan, git, NUMBER),
+	FIELD(plan, network, NUMBER),	 FIELD(plan, loopback, NUMBER),
+	FIELD(plan, hostname, TEXT),	 FIELD(plan, waived, NUMBER),
+	FIELD(plan, unenforced, NUMBER), FIELD(plan, audit, TEXT),
+	FIELD(plan, risk, TEXT),	 FIELD(plan, justification, TEXT),
+	FIELD(plan, grant, LIST),	 FIELD(plan, observe, NUMBER),
+	FIELD(plan, namespaces, NUMBER), FIELD(plan, landlock_abi, NUMBER),
+	FIELD(plan, timeout_ms, NUMBER), FIELD(plan, kill_delay_ms, NUMBER),
+	FIELD(plan, output, NUMBER),	 FIELD(plan, memory, NUMBER),
+	FIELD(plan, millicpus, NUMBER),	 FIELD(plan, cpu_time_ms, NUMBER),
+	FIELD(plan, file_size, NUMBER),	 FIELD(plan, processes, NUMBER),
+	FIELD(plan, open_files, NUMBER), FIELD(plan, tree_limits, NUMBER),
+	FIELD(plan, implied, NUMBER),	 FIELD(plan, capture, NUMBER),
+	FIELD(plan, merge, NUMBER),	 FIELD(plan, pty, NUMBER),
+	FIELD(plan, inherit, NUMBER),	 FIELD(plan, helper, TEXT),
+	FIELD(plan, mount, LIST),	 FIELD(plan, private_tmp, NUMBER),
+	FIELD(plan, engine, TEXT),	 FIELD(plan, engine_env, LIST),
+	FIELD(plan, podman, NUMBER),	 FIELD(plan, rootless, NUMBER),
+	FIELD(plan, image, TEXT),	 FIELD(plan, pull, NUMBER),
+	FIELD(plan, inside, TEXT),	 {0},
 };
+
+static bool wrap(const struct strv *variables, const char *prefix, struct strv *env)
+{
+	for (size_t i = 0; i < variables->count; i++)
+		if (!strv_addf(env, "%s%s", prefix, variables->items[i]))
+			return false;
+	return true;
+}
+
+static bool unwrap(const char *const *env, const char *prefix, struct strv *variables)
+{
+	for (; *env; env++)
+		if (strncmp(*env, prefix, strlen(prefix)) == 0 &&
+		    !strv_add(variables, *env + strlen(prefix)))
+			return false;
+	return true;
+}
 
 bool plan_export(const struct plan *plan, struct strv *args, struct strv *env)
 {
 	struct plan words = *plan;
 
 	/* Values stay out of argv, which other users can read, and the command stays legible. */
-	words.arg = words.env = (struct strv){0};
+	words.arg = words.env = words.engine_env = (struct strv){0};
 	words.capture = words.merge = words.pty = words.inherit = 0;
-	for (size_t i = 0; i < plan->env.count; i++)
-		if (!strv_addf(env, PLAN_ENV_PREFIX "%s", plan->env.items[i]))
-			return false;
-	return record_encode(plan_fields, &words, args) && strv_add(args, "--") &&
+	return wrap(&plan->env, PLAN_ENV_PREFIX, env) &&
+	       wrap(&plan->engine_env, PLAN_ENGINE_PREFIX, env) &&
+	       record_encode(plan_fields, &words, args) && strv_add(args, "--") &&
 	       strv_add_all(args, strv_items(&plan->arg));
 }
 
 int plan_import(const char *const *args, const char *const *env, struct plan *plan, sbx_error **err)
 {
-	const size_t prefix = strlen(PLAN_ENV_PREFIX);
 	int end = strings_find(args, "--"), rc = 0;
 
 	if (end < 0)
 		return error_set(err, SBX_EINVAL, "this program is started by libsbx; see sbx(1)");
 	for (int i = 0; rc == 0 && i < end; i++)
 		rc = record_decode(plan_fields, (const char *const[]){args[i], NULL}, plan, err);
-	for (; rc == 0 && *env; env++)
-		if (strncmp(*env, PLAN_ENV_PREFIX, prefix) == 0 &&
-		    !strv_add(&plan->env, *env + prefix))
-			rc = error_nomem(err);
-	if (rc == 0 && !strv_add_all(&plan->arg, args + end + 1))
+	if (rc == 0 && !(unwrap(env, PLAN_ENV_PREFIX, &plan->env) &&
+			 unwrap(env, PLAN_ENGINE_PREFIX, &plan->engine_env) &&
+			 strv_add_all(&plan->arg, args + end + 1)))
 		rc = error_nomem(err);
 	return rc;
 }

@@ -52,6 +52,14 @@ enum loopback {
 	LOOPBACK_NONE,
 };
 
+/* The words of each mount in a plan. */
+enum {
+	MOUNT_SOURCE, /* absolute, or relative to the workspace */
+	MOUNT_TARGET,
+	MOUNT_ACCESS, /* "ro" or "rw" */
+	MOUNT_WORDS
+};
+
 struct plan {
 	char *version;
 	int64_t backend;
@@ -66,6 +74,8 @@ struct plan {
 	char *home;
 	char *policy_file;
 	struct strv rule; /* see rule.h */
+	struct strv mount;
+	int64_t private_tmp;
 	int64_t git;
 	int64_t network; /* the host's is within reach */
 	int64_t loopback;
@@ -82,6 +92,14 @@ struct plan {
 	int64_t namespaces;
 	int64_t landlock_abi; /* exactly this one; in a rehearsal, at most */
 	char *helper;	      /* for Seatbelt, which starts it again inside */
+
+	char *engine; /* the program, for a container */
+	struct strv engine_env;
+	int64_t podman;
+	int64_t rootless;
+	char *image;
+	int64_t pull;
+	char *inside; /* where the container has the workspace */
 
 	int64_t timeout_ms;
 	int64_t kill_delay_ms;
@@ -107,6 +125,7 @@ extern const struct field plan_fields[];
 
 /* For a host that starts the helper itself. The command's variables travel under this prefix. */
 #define PLAN_ENV_PREFIX "SBX_ENV_"
+#define PLAN_ENGINE_PREFIX "SBX_ENGINE_"
 
 /* Appends the helper's arguments and variables. False without memory. */
 bool plan_export(const struct plan *plan, struct strv *args, struct strv *env);

@@ -172,6 +172,9 @@ void rule_describe(const struct plan *plan, const struct rule *rule, struct buf 
 	case FROM_COMMANDS:
 		buf_addf(text, "commands.deny: %s", rule->path);
 		break;
+	case FROM_MOUNT:
+		buf_addf(text, "mounts: %s", rule->path);
+		break;
 	case FROM_SELF:
 		buf_addf(text, "always protected: %s", rule->path);
 		break;

@@ -26,6 +26,7 @@ enum rule_source {
 	FROM_GIT,
 	FROM_SELF,
 	FROM_COMMANDS,
+	FROM_MOUNT,
 	RULE_SOURCES,
 };
 

@@ -22,6 +22,18 @@ int policy_compile_paths(const sbx_policy *policy, const struct host *host, stru
 void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct plan *plan);
 /* The host's variables, filtered, with env.set applied. False without memory. */
 bool policy_compile_env(const sbx_policy *policy, const struct host *host, struct strv *env);
+/* The same for a container, which inherits none unless the policy says so. */
+bool policy_compile_container_env(const sbx_policy *policy, const struct host *host,
+				  struct strv *env);
+
+/* Whether the policy chooses Docker whatever the spec and the host are. */
+bool policy_names_container(const sbx_policy *policy);
+int policy_compile_mounts(const sbx_policy *policy, const struct host *host, struct plan *plan,
+			  sbx_error **err);
+/* Adds a rule for the source of each mount. False without memory. */
+bool policy_grant_mounts(struct plan *plan);
+/* Does that, and drops the rules that an image and a private /tmp replace. */
+bool policy_fit_container(const sbx_policy *policy, struct plan *plan);
 
 /* Adds a rule for each place where a program under commands.deny may be; search may be NULL. */
 int policy_compile_commands(const sbx_policy *policy, const struct host *host, const char *search,

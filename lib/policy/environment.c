@@ -71,11 +71,10 @@ static enum match listed(const struct setting *list, const char *name)
 	return match;
 }
 
-static bool is_inherited(const sbx_policy *policy, const char *name)
+static bool is_inherited(const sbx_policy *policy, int64_t inherit, const char *name)
 {
 	enum match keep = listed(&policy->settings[KEY_ENV_KEEP], name);
 	enum match drop = listed(&policy->settings[KEY_ENV_DROP], name);
-	int64_t inherit = policy_number(policy, KEY_ENV_INHERIT);
 
 	/* The closer match wins, and on a tie the variable goes. */
 	if (keep || drop)
@@ -86,7 +85,8 @@ static bool is_inherited(const sbx_policy *policy, const char *name)
 	return inherit == INHERIT_ALL && !looks_secret(name);
 }
 
-bool policy_compile_env(const sbx_policy *policy, const struct host *host, struct strv *env)
+static bool compile(const sbx_policy *policy, const struct host *host, int64_t inherit,
+		    struct strv *env)
 {
 	const struct setting *set = &policy->settings[KEY_ENV_SET];
 	bool ok = true;
@@ -96,13 +96,25 @@ bool policy_compile_env(const sbx_policy *policy, const struct host *host, struc
 		size_t length = strcspn(entry, "=");
 		char *name = strndup(entry, length);
 
-		ok = name &&
-		     (!entry[length] || !is_inherited(policy, name) || strv_add(env, entry));
+		ok = name && (!entry[length] || !is_inherited(policy, inherit, name) ||
+			      strv_add(env, entry));
 		free(name);
 	}
 	for (size_t i = 0; ok && i < set->count; i++)
 		ok = env_apply(env, set->values[i].text);
 	return ok;
+}
+
+bool policy_compile_env(const sbx_policy *policy, const struct host *host, struct strv *env)
+{
+	return compile(policy, host, policy_number(policy, KEY_ENV_INHERIT), env);
+}
+
+bool policy_compile_container_env(const sbx_policy *policy, const struct host *host,
+				  struct strv *env)
+{
+	return policy_states(policy, KEY_ENV_INHERIT) ? policy_compile_env(policy, host, env)
+						      : compile(policy, host, INHERIT_NONE, env);
 }
 
 static bool set_marker(const struct host *host, const char *name, const char *value,

@@ -2,6 +2,8 @@
 #ifndef POLICY_KEYS_H
 #define POLICY_KEYS_H
 
+#include <limits.h>
+
 #include "util/buf.h"
 
 enum key {
@@ -85,12 +87,22 @@ enum {
 	NAMESPACES_AUTO,
 	NAMESPACES_OFF
 };
+enum {
+	ENGINE_DOCKER,
+	ENGINE_PODMAN
+};
+enum {
+	PULL_MISSING,
+	PULL_NEVER
+};
 
 enum value_type {
 	TYPE_CHOICE,
 	TYPE_SWITCH,
 	TYPE_TEXT,
 	TYPE_PATH,
+	TYPE_TARGET, /* a place inside the sandbox */
+	TYPE_MOUNT,  /* SOURCE:TARGET, and then perhaps :ro or :rw */
 	TYPE_HOSTNAME,
 	TYPE_NAME,	 /* of a variable */
 	TYPE_ASSIGNMENT, /* NAME=VALUE; a map in a file */
@@ -124,6 +136,15 @@ bool key_is_section(const char *name);
 const char *key_nearest(const char *name);
 /* The position of text among choices, in any letter case and by any alias, or -1. */
 int key_find_choice(const char *const *choices, const char *text);
+
+struct mount_value {
+	char source[PATH_MAX];
+	char target[PATH_MAX];
+	bool writable;
+};
+
+/* False if the text is no mount. A backslash makes a colon or a backslash part of a path. */
+bool key_split_mount(const char *text, struct mount_value *mount);
 /* Checks a value, and gives its number if it has one. On failure appends the cause to why. */
 bool key_parse(enum key key, const char *text, int64_t *number, struct buf *why);
 

@@ -192,7 +192,9 @@ int policy_compile_paths(const sbx_policy *policy, const struct host *host, stru
 
 	    (policy->file && !(plan->policy_file = strdup(policy->file))))
 		return error_nomem(err);
-	rc = add_implied(&c);
+	rc = policy_compile_mounts(policy, host, plan, err);
+	if (rc == 0)
+		rc = add_implied(&c);
 	for (int kind = 0; rc == 0 && kind < RULE_KINDS; kind++)
 		rc = add_key(&c, keys[kind], (enum rule_kind)kind);
 	return rc < 0 || !host->audit ? rc : locate_audit_log(&c);

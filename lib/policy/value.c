@@ -5,6 +5,7 @@
 
 #include "plan/plan.h"
 #include "policy/keys.h"
+#include "util/path.h"
 
 struct unit {
 	const char *name;
@@ -80,6 +81,40 @@ static const char *check_path(enum key key, const char *text)
 	return "a path, :system under read, or :secrets under deny";
 }
 
+static bool is_target(const char *text)
+{
+	return text[0] == '/' && text[1] && strlen(text) < PATH_MAX && path_is_tidy(text);
+}
+
+/* Gives what follows the path, or NULL. */
+static const char *take_path(const char *text, char *path)
+{
+	size_t length = 0;
+
+	for (; *text && *text != ':' && length < PATH_MAX - 1; text++) {
+		text += text[0] == '\\' && (text[1] == ':' || text[1] == '\\');
+		path[length++] = *text;
+	}
+	path[length] = '\0';
+	return *text && *text != ':' ? NULL : text;
+}
+
+bool key_split_mount(const char *text, struct mount_value *mount)
+{
+	size_t length;
+
+	text = take_path(text, mount->source);
+	text = text && *text ? take_path(text + 1, mount->target) : NULL;
+	if (!text)
+		return false;
+	length = strlen(mount->target);
+	if (length > 1 && mount->target[length - 1] == '/')
+		mount->target[length - 1] = '\0';
+	mount->writable = strcmp(text, ":rw") == 0;
+	return (!*text || mount->writable || strcmp(text, ":ro") == 0) &&
+	       !check_path(KEY_MOUNTS, mount->source) && is_target(mount->target);
+}
+
 static bool is_host_name(const char *text)
 {
 	size_t length =
@@ -100,6 +135,13 @@ static const char *check(enum key key, const char *text, int64_t *number)
 		return *number < 0 ? "on or off, true or false" : NULL;
 	case TYPE_PATH:
 		return check_path(key, text);
+	case TYPE_TARGET:
+		return is_target(text) ? NULL : "a plain absolute path, such as /workspace";
+	case TYPE_MOUNT:
+		return key_split_mount(text, &(struct mount_value){0})
+			       ? NULL
+			       : "SOURCE:TARGET with an absolute target, and then perhaps :ro or "
+				 ":rw";
 	case TYPE_HOSTNAME:
 		return is_host_name(text) ? NULL : "up to 64 letters, digits, dots and hyphens";
 	case TYPE_NAME:

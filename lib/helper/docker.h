@@ -1,0 +1,26 @@
+/* A run in a container. The keeper takes the place of init, and speaks to the supervisor as it. */
+#ifndef HELPER_DOCKER_H
+#define HELPER_DOCKER_H
+
+#include "helper/run.h"
+#include "plan/docker.h"
+
+/* Owns the container from creation to removal, even if the supervisor is killed. */
+_Noreturn void docker_main(struct run *run, int channel);
+/* Tells from the captured output whether the engine's init could not start the program. */
+void docker_recognise_no_exec(struct report *report);
+
+/* Appends the seccomp profile, as the engines read it. False without memory. */
+bool docker_profile(const struct plan *plan, struct buf *text);
+
+struct docker_masks {
+	char folder[PATH_MAX]; /* empty if none was needed */
+	struct strv made;      /* parents first */
+};
+
+/* Remove them even on failure. */
+int docker_masks_make(const struct run *run, const struct docker_layout *layout,
+		      struct docker_masks *masks, sbx_error **err);
+void docker_masks_remove(struct docker_masks *masks);
+
+#endif

@@ -1,0 +1,101 @@
+/* What stands in for denied paths. With no capability, not even root gets past a mode of 0. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "helper/docker.h"
+#include "util/array.h"
+#include "util/env.h"
+#include "util/path.h"
+
+/* Not where a command can write, since it could put a link there for the engine to follow. */
+static bool make_folder(const struct run *run, char *folder)
+{
+	const char *places[] = {env_get(strv_items(&run->plan.engine_env), "XDG_RUNTIME_DIR"),
+				"/var/tmp", run->plan.home, "/tmp"};
+	char place[PATH_MAX];
+
+	errno = EACCES;
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		if (places[i] && realpath(places[i], place) &&
+		    !view_find(&run->view, place)->writable &&
+		    path_join_into(folder, place, "sbx-XXXXXX") && mkdtemp(folder))
+			return true;
+	folder[0] = '\0';
+	return false;
+}
+
+static bool make(struct docker_masks *masks, const char *path, bool is_dir)
+{
+	int fd;
+
+	if (strings_find(strv_items(&masks->made), path) >= 0)
+		return true;
+	if (!strv_add(&masks->made, path))
+		return false;
+	if (is_dir)
+		return mkdir(path, 0700) == 0;
+	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+	return fd >= 0 && close(fd) == 0;
+}
+
+/* With a mount point for each place that is open again inside it. */
+static bool make_mask(const struct docker_layout *layout, size_t at, struct docker_masks *masks)
+{
+	const struct docker_mount *mask = &layout->mounts[at],
+				  *end = layout->mounts + layout->count;
+	size_t first = masks->made.count;
+	char path[PATH_MAX];
+	int length = snprintf(path, sizeof(path), "%s/%zu", masks->folder, at);
+	bool ok = length < PATH_MAX && make(masks, path, mask->is_dir);
+	const char *last = NULL;
+
+	for (const struct docker_mount *inner = mask + 1;
+	     ok && inner < end && path_within(inner->target, mask->target); inner++) {
+		const char *rest = inner->target + strlen(mask->target);
+
+		if (last && path_within(inner->target, last))
+			continue;
+		last = inner->target;
+		for (size_t used = 0; ok && rest[used];) {
+			used += 1 + strcspn(rest + used + 1, "/");
+			ok = snprintf(path + length, sizeof(path) - (size_t)length, "%.*s",
+				      (int)used, rest) < PATH_MAX - length &&
+			     make(masks, path, rest[used] || inner->is_dir);
+		}
+	}
+	for (size_t i = masks->made.count; ok && i-- > first;)
+		ok = chmod(masks->made.items[i], last ? 0111 : 0) == 0;
+	return ok;
+}
+
+int docker_masks_make(const struct run *run, const struct docker_layout *layout,
+		      struct docker_masks *masks, sbx_error **err)
+{
+	for (size_t i = 0; i < layout->count; i++) {
+		if (layout->mounts[i].access != DOCKER_MASKED)
+			continue;
+		if (!masks->folder[0] && !make_folder(run, masks->folder))
+			return error_errno(err, SBX_ESETUP,
+					   "deny: needs a temporary folder that the command cannot "
+					   "write, such as /var/tmp");
+		if (!make_mask(layout, i, masks))
+			return error_errno(err, SBX_ESETUP, "deny: cannot hide %s",
+					   layout->mounts[i].source);
+	}
+	return 0;
+}
+
+void docker_masks_remove(struct docker_masks *masks)
+{
+	for (size_t i = 0; i < masks->made.count; i++)
+		chmod(masks->made.items[i], 0700);
+	for (size_t i = masks->made.count; i-- > 0;)
+		remove(masks->made.items[i]);
+	if (masks->folder[0])
+		rmdir(masks->folder);
+	strv_clear(&masks->made);
+}
