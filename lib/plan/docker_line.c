@@ -159,8 +159,9 @@ static int add_variables(const struct plan *plan, struct docker_line *line, stru
 	/* Docker adds these from its configuration, unless they are named. A bare name unsets. */
 	for (const char *const *name = proxies; !plan->podman && *name; name++) {
 		env_unset(&line->env, *name);
-		if (!env_get(strv_items(&plan->env), *name))
-			buf_addf(&line->variables, "%s\n", *name);
+		if (!env_get(strv_items(&plan->env), *name) &&
+		    !strv_addf(&line->argv, "--env=%s", *name))
+			return error_nomem(err);
 	}
 	for (size_t i = 0; rc == 0 && i < plan->env.count; i++)
 		rc = add_variable(plan->env.items[i], line, script, err);
