@@ -175,6 +175,24 @@ void bench_confine(const char *mode, const char *const *argv)
 	sbx_policy_free(policy);
 }
 
+void bench_run_true(sbx_manager *manager, sbx_backend backend)
+{
+	static const char *const true_argv[] = {"/bin/true", NULL};
+	sbx_spec *spec = NULL;
+	sbx_exec_env *env = NULL;
+	sbx_result *result = NULL;
+	sbx_error *error = NULL;
+
+	if (sbx_spec_new(true_argv, &spec, &error) || sbx_transform(manager, spec, &env, &error) ||
+	    sbx_run(env, &result, &error))
+		bench_check(error);
+	if (sbx_result_status(result) != 0 || sbx_result_backend(result) != backend)
+		errx(EXIT_FAILURE, "%s failed, or was not confined", true_argv[0]);
+	sbx_result_free(result);
+	sbx_exec_env_free(env);
+	sbx_spec_free(spec);
+}
+
 sbx_manager *bench_manager(void)
 {
 	sbx_policy *policy = NULL;

@@ -29,6 +29,9 @@ void bench_spawn(void *argv);
 /* The same under `denials: MODE`, on our own streams. The result must report that mode. */
 void bench_confine(const char *mode, const char *const *argv);
 
+/* Runs /bin/true, which must succeed on that back end. */
+void bench_run_true(sbx_manager *manager, sbx_backend backend);
+
 /* A manager for the default policy. */
 sbx_manager *bench_manager(void);
 

@@ -12,19 +12,7 @@ static const char *true_argv[] = {"/bin/true", NULL};
 
 static void run_confined(void *manager)
 {
-	sbx_spec *spec = NULL;
-	sbx_exec_env *env = NULL;
-	sbx_result *result = NULL;
-	sbx_error *error = NULL;
-
-	if (sbx_spec_new(true_argv, &spec, &error) || sbx_transform(manager, spec, &env, &error) ||
-	    sbx_run(env, &result, &error))
-		bench_check(error);
-	if (sbx_result_status(result) != 0 || sbx_result_backend(result) != SBX_BACKEND_SECCOMP)
-		errx(EXIT_FAILURE, "%s failed, or was not confined", true_argv[0]);
-	sbx_result_free(result);
-	sbx_exec_env_free(env);
-	sbx_spec_free(spec);
+	bench_run_true(manager, SBX_BACKEND_SECCOMP);
 }
 
 int main(void)
