@@ -42,6 +42,8 @@ START_TEST(raw_packets_do_not_reach_the_host)
 
 START_TEST(network_on_reaches_the_host)
 {
+	if (in_containers())
+		skip("a container keeps its own loopback, and warns of it");
 	assert_reachable(ROUTE, "network: on", "connect", loopback_server(AF_INET, SOCK_STREAM));
 	assert_reachable(ROUTE, "network: on", "sendto", loopback_server(AF_INET, SOCK_DGRAM));
 }

@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 #ifdef __linux__
 #include <linux/keyctl.h>
@@ -277,9 +278,11 @@ START_TEST(host_terminal_cannot_be_typed_into)
 	if (attempt(UNCONFINED, "", ARGV("type")) == EIO)
 		skip("this kernel lets no ordinary process type into a terminal");
 	ck_assert_int_eq(bytes_typed(), 1);
+	/* A back end that relays input would take that byte. */
+	MUST(tcflush(STDIN_FILENO, TCIFLUSH) == 0);
 	OK(sbx_spec_set_stream(spec, SBX_STDIN, SBX_STREAM_INHERIT, &err));
 	ck_assert_int_ne(probe_errno(run_env(ROUTE, owned_env("", spec))), 0);
-	ck_assert_int_eq(bytes_typed(), 1);
+	ck_assert_int_eq(bytes_typed(), 0);
 }
 
 TEST_MAIN(EACH_CASE(outside_process_cannot_be_signalled, signallers),

@@ -19,14 +19,23 @@ static const char *abstract_name(void)
 	return format("@%s", scratch("socket"));
 }
 
+/* A container only keeps out the sockets that lie outside its mounts. */
+static const char *without_outside(const char *policy)
+{
+	return in_containers() ? format("read: [., '%s']\n%s", built("tests/probe"), policy)
+			       : policy;
+}
+
 START_TEST(named_socket_is_out_of_reach)
 {
-	assert_unreachable(ROUTE, "", CASE(sends).call,
+	assert_unreachable(ROUTE, without_outside(""), CASE(sends).call,
 			   unix_server(scratch("outside/socket"), CASE(sends).type));
 }
 
 START_TEST(host_socket_in_the_workspace_is_out_of_reach)
 {
+	if (in_containers())
+		skip("docker does not claim this, and warns of it");
 	assert_unreachable(ROUTE, "", CASE(sends).call, unix_server("socket", CASE(sends).type));
 }
 
@@ -38,7 +47,7 @@ START_TEST(abstract_socket_is_out_of_reach)
 
 START_TEST(network_on_opens_no_socket)
 {
-	assert_unreachable(ROUTE, "network: on", CASE(sends).call,
+	assert_unreachable(ROUTE, without_outside("network: on"), CASE(sends).call,
 			   unix_server(scratch("outside/socket"), CASE(sends).type));
 	assert_unreachable(ROUTE, "network: on", CASE(sends).call,
 			   unix_server(abstract_name(), CASE(sends).type));

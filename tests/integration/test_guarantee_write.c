@@ -57,6 +57,8 @@ static void furnish(const char *folder)
 
 START_TEST(workspace_can_be_changed)
 {
+	if (in_containers() && geteuid() == 0 && strstr(CASE(changes)[0], "chown"))
+		skip("in a container, root has no capability to give a file away");
 	furnish("inside");
 	assert_takes_effect(ROUTE, "", CASE(changes));
 }

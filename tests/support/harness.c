@@ -91,6 +91,30 @@ char *format(const char *pattern, ...)
 	return defer(free, text);
 }
 
+/*
+ * SBX_TEST_STRIDE=N picks one of every N rounds, each time at another place among them. A long
+ * table serves several tests, so each takes half as many, and its neighbours take others.
+ */
+static void add_rounds(TCase *tcase, const struct test *test, int position)
+{
+	enum {
+		LONG_TABLE = 40
+	};
+	const char *text = getenv("SBX_TEST_STRIDE");
+	int stride = text ? (int)strtol(text, NULL, 10) : 1;
+
+	if (stride < 1)
+		stride = 1;
+	if (stride > 1 && test->rounds > LONG_TABLE)
+		stride *= 2;
+	for (int first = 0; first < test->rounds; first += stride) {
+		int left = test->rounds - first;
+		int round = first + (first / stride + position) % (left < stride ? left : stride);
+
+		tcase_add_loop_test(tcase, test->body, round, round + 1);
+	}
+}
+
 static Suite *make_suite(const struct test *tests, size_t count)
 {
 	Suite *suite = suite_create(program_invocation_short_name);
@@ -100,7 +124,7 @@ static Suite *make_suite(const struct test *tests, size_t count)
 
 		tcase_set_timeout(tcase, TIMEOUT_SECONDS);
 		tcase_add_checked_fixture(tcase, scratch_enter, release_deferred);
-		tcase_add_loop_test(tcase, tests[i].body, 0, tests[i].rounds);
+		add_rounds(tcase, &tests[i], (int)i);
 		suite_add_tcase(suite, tcase);
 	}
 	return suite;

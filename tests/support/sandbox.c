@@ -51,6 +51,23 @@ void add_test_settings(sbx_policy *policy)
 	}
 }
 
+bool in_containers(void)
+{
+	return strstr(variable("SBX_TEST_SET"), "docker.image=") != NULL;
+}
+
+/* Gives a container the scratch folder and the probe at the places where the host has them. */
+static void mirror_host(sbx_policy *policy, const char *text)
+{
+	sbx_error *err = NULL;
+
+	require_ok(sbx_policy_set(policy, "docker.workspace", scratch("ws"), &err), &err);
+	if (strstr(text, "read:"))
+		return;
+	require_ok(sbx_policy_set(policy, "read", scratch("."), &err), &err);
+	require_ok(sbx_policy_set(policy, "read", built("tests/probe"), &err), &err);
+}
+
 sbx_policy *make_policy(const char *text)
 {
 	sbx_policy *policy = NULL;
@@ -59,6 +76,8 @@ sbx_policy *make_policy(const char *text)
 	require_ok(*text ? sbx_policy_parse(text, &policy, &err) : sbx_policy_new(&policy, &err),
 		   &err);
 	add_test_settings(policy);
+	if (in_containers())
+		mirror_host(policy, text);
 	return policy;
 }
 

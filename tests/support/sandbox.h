@@ -24,6 +24,8 @@ sbx_policy *make_policy(const char *text);
 sbx_manager *make_manager(const char *policy);
 sbx_spec *make_spec(const char *const *argv);
 sbx_exec_env *make_env(const char *policy, const sbx_spec *spec);
+/* Whether SBX_TEST_SET names an image. */
+bool in_containers(void);
 /* For a policy that make_policy() did not make. */
 void add_test_settings(sbx_policy *policy);
 /* Returns the first error of sbx_manager_new() and sbx_transform(). */
