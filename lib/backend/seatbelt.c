@@ -9,11 +9,13 @@
 static int probe(const sbx_policy *policy, const struct host *host, struct features *features,
 		 sbx_error **err)
 {
+	/* sandbox-exec fails inside another sandbox, and says why only on its standard error. */
+	const struct plan plan = {
+		.backend = SBX_BACKEND_SEATBELT, .capture = BIT(SBX_STDERR), .output = 4096};
+
 	(void)policy;
 	features->helper = host->helper;
-	/* It fails inside another Seatbelt sandbox. */
-	return backend_rehearse(host, (struct plan){.backend = SBX_BACKEND_SEATBELT}, features,
-				err);
+	return backend_rehearse(host, plan, features, err);
 }
 
 static int64_t guarantees(const sbx_policy *policy, const struct features *features)

@@ -197,6 +197,8 @@ static int conclude(struct supervisor *s, sbx_error **err)
 	/* Without word from init, it was killed and took the tree with it. */
 	int status = s->done.type ? s->done.value : SIGKILL;
 	bool ran = s->imposed != SBX_OUTCOME_NOT_FOUND && s->imposed != SBX_OUTCOME_NOT_EXECUTABLE;
+	/* Before the command starts, only a program such as sandbox-exec can have written there. */
+	const char *said = buf_text(&report->output[1]);
 	const char *limit = rlimits_blame(&s->run->plan, status, s->done.command_cpu_us);
 
 	if (s->usage.hit || s->done.limit_hit)
@@ -206,7 +208,8 @@ static int conclude(struct supervisor *s, sbx_error **err)
 		return error_set(err, s->failure.error < 0 ? s->failure.error : SBX_ESETUP, "%s",
 				 s->failure.text);
 	if (!s->started && s->imposed == SBX_OUTCOME_EXITED)
-		return error_set(err, SBX_ESETUP, "the sandbox died while it was being built");
+		return error_set(err, SBX_ESETUP, "the sandbox died while it was being built%s%.*s",
+				 *said ? ": " : "", (int)strcspn(said, "\n"), said);
 	if (in_container(s->run) && !s->done.type)
 		return error_set(err, SBX_EHELPER, "sbx-helper died, and its container may remain");
 	if (!s->started && s->run->control >= 0)
