@@ -279,7 +279,9 @@ static int find_ending(struct keeper *k, sbx_error **err)
 	if (json_unpack(state, "{ss si s?s s?b}", "Status", &status, "ExitCode", &code, "Error",
 			&error, "OOMKilled", &out_of_memory) == 0 &&
 	    !*error && (strcmp(status, "exited") == 0 || strcmp(status, "stopped") == 0))
-		note_ending(k, code, out_of_memory);
+		note_ending(k, code,
+			    out_of_memory ||
+				    (k->plan->podman && access(DOCKER_OOM_MARK, F_OK) == 0));
 	else if (strcmp(status, "running") == 0 && lost_its_reader())
 		k->done.value = SIGPIPE;
 	else

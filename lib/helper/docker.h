@@ -18,7 +18,10 @@ struct docker_masks {
 	struct strv made;      /* parents first */
 };
 
-/* Remove them even on failure. */
+/* Podman's monitor creates this in its working directory when memory runs out, following links. */
+#define DOCKER_OOM_MARK "oom"
+
+/* Also moves this process to where the engine can safely work. Remove them even on failure. */
 int docker_masks_make(const struct run *run, const struct docker_layout *layout,
 		      struct docker_masks *masks, sbx_error **err);
 void docker_masks_remove(struct docker_masks *masks);

@@ -75,27 +75,34 @@ static bool make_mask(const struct docker_layout *layout, size_t at, struct dock
 int docker_masks_make(const struct run *run, const struct docker_layout *layout,
 		      struct docker_masks *masks, sbx_error **err)
 {
-	for (size_t i = 0; i < layout->count; i++) {
-		if (layout->mounts[i].access != DOCKER_MASKED)
-			continue;
-		if (!masks->folder[0] && !make_folder(run, masks->folder))
-			return error_errno(err, SBX_ESETUP,
-					   "deny: needs a temporary folder that the command cannot "
-					   "write, such as /var/tmp");
-		if (!make_mask(layout, i, masks))
+	bool needed = run->plan.podman;
+
+	for (size_t i = 0; i < layout->count; i++)
+		needed |= layout->mounts[i].access == DOCKER_MASKED;
+	if (needed && !make_folder(run, masks->folder))
+		return error_errno(err, SBX_ESETUP,
+				   "docker needs a temporary folder that the command cannot write, "
+				   "such as /var/tmp");
+	if (chdir(needed ? masks->folder : "/") < 0)
+		return error_errno(err, SBX_ESETUP, "cannot leave the working directory");
+	for (size_t i = 0; i < layout->count; i++)
+		if (layout->mounts[i].access == DOCKER_MASKED && !make_mask(layout, i, masks))
 			return error_errno(err, SBX_ESETUP, "deny: cannot hide %s",
 					   layout->mounts[i].source);
-	}
 	return 0;
 }
 
 void docker_masks_remove(struct docker_masks *masks)
 {
+	char mark[PATH_MAX];
+
 	for (size_t i = 0; i < masks->made.count; i++)
 		chmod(masks->made.items[i], 0700);
 	for (size_t i = masks->made.count; i-- > 0;)
 		remove(masks->made.items[i]);
-	if (masks->folder[0])
+	if (masks->folder[0] && path_join_into(mark, masks->folder, DOCKER_OOM_MARK)) {
+		unlink(mark);
 		rmdir(masks->folder);
+	}
 	strv_clear(&masks->made);
 }

@@ -68,10 +68,11 @@ START_TEST(an_engine_failure_is_no_result)
 
 START_TEST(a_terminal_works)
 {
+	/* An engine sets the size only once the command runs. */
 	sbx_spec *spec = owned_spec(SHELL(
-		"echo ready; read -r word; i=0; "
-		"until [ \"$(stty size)\" = '40 100' ] || [ $((i += 1)) -gt 200 ]; do sleep 0.05; "
-		"done; echo got $word $(stty size); exit 3"));
+		"size() { i=0; until [ \"$(stty size)\" = \"$1\" ] || [ $((i += 1)) -gt 200 ]; "
+		"do sleep 0.05; done; }; size '24 80'; echo ready; read -r word; echo heard; "
+		"size '40 100'; echo got $word $(stty size); exit 3"));
 
 	OK(sbx_spec_set_pty(spec, 24, 80, &err));
 
@@ -79,8 +80,9 @@ START_TEST(a_terminal_works)
 	int terminal = sbx_process_stream_fd(process, SBX_STDOUT);
 
 	read_through(terminal, "ready");
-	OK(sbx_process_resize(process, 40, 100, &err));
 	send_text(sbx_process_stream_fd(process, SBX_STDIN), "hello\n");
+	read_through(terminal, "heard");
+	OK(sbx_process_resize(process, 40, 100, &err));
 	read_through(terminal, "got hello 40 100");
 	assert_exited(owned_wait(process), 3);
 }
@@ -201,6 +203,17 @@ START_TEST(limits_are_in_force)
 	assert_contains(ran.out, "2147483648\n41\n77\n9\n50000");
 }
 
+START_TEST(a_lost_reader_ends_the_run)
+{
+	sbx_process *process = container_spawn(
+		"", owned_spec(SHELL("for i in $(seq 900); do echo line; sleep 0.05; done")));
+
+	read_through(sbx_process_stream_fd(process, SBX_STDOUT), "line");
+	sbx_process_close_stream(process, SBX_STDOUT);
+	assert_killed(owned_wait(process), SBX_OUTCOME_SIGNALED, SIGPIPE);
+	ck_assert_str_eq(containers_left(), "");
+}
+
 static const char *const excesses[][3] = {
 	{"limits.memory", "32M", "exec dd if=/dev/zero of=/dev/null bs=128M count=1"},
 	{"limits.file_size", "4K", "exec dd if=/dev/zero of=file bs=4K count=4"},
@@ -215,6 +228,7 @@ START_TEST(the_limit_that_was_hit_is_named)
 
 	ck_assert_int_eq(sbx_result_outcome(ran.result), SBX_OUTCOME_LIMIT);
 	ck_assert_pstr_eq(sbx_result_limit(ran.result), excess[0]);
+	ck_assert(!exists("oom"));
 }
 
 TEST_MAIN(ONCE(the_container_is_unprivileged), ONCE(streams_and_exit_code_pass_through),
@@ -224,5 +238,5 @@ TEST_MAIN(ONCE(the_container_is_unprivileged), ONCE(streams_and_exit_code_pass_t
 	  TIMES(a_cancellation_leaves_no_container, 2),
 	  EACH_ROUTE(a_killed_host_leaves_no_container),
 	  EACH_ROUTE(variables_arrive_and_steer_nothing), ONCE(no_proxy_gets_in_unasked),
-	  ONCE(the_network_is_there_only_if_asked_for), ONCE(limits_are_in_force),
-	  EACH(the_limit_that_was_hit_is_named, excesses))
+	  ONCE(the_network_is_there_only_if_asked_for), ONCE(a_lost_reader_ends_the_run),
+	  ONCE(limits_are_in_force), EACH(the_limit_that_was_hit_is_named, excesses))
