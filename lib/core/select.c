@@ -182,11 +182,13 @@ static int check_risk(sbx_manager *manager, const sbx_spec *spec, sbx_backend le
 
 	if (rc < 0 || sbx_backend_level(found) >= sbx_backend_level(least))
 		return rc;
+	if (!*lack)
+		lack = "the policy selects it";
 	return error_set(
 		err, SBX_EUNSUPPORTED,
-		"fail-closed: risk %s requires %s isolation, but only %s is available%s%s%s",
+		"fail-closed: risk %s requires %s isolation, but only %s is available (%s)",
 		sbx_risk_name(sbx_spec_risk(spec)), sbx_backend_name(least),
-		sbx_backend_name(found), *lack ? " (" : "", lack, *lack ? ")" : "");
+		sbx_backend_name(found), lack);
 }
 
 int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,

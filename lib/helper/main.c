@@ -10,7 +10,6 @@
 #include "helper/platform.h"
 #include "helper/run.h"
 #include "helper/signals.h"
-#include "plan/audit.h"
 #include "plan/seatbelt.h"
 #include "plan/wire.h"
 #include "util/env.h"
@@ -71,29 +70,6 @@ static int tidy_descriptors(const struct run *run, sbx_error **err)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
 			return error_errno(err, SBX_ESETUP, "cannot open /dev/null");
 	return 0;
-}
-
-/* The helper writes the record, so that a run has one even if its host is killed meanwhile. */
-static int run_and_record(struct run *run, sbx_error **err)
-{
-	struct audit_entry entry = {.plan = &run->plan, .outcome = "error"};
-	int log = -1, rc;
-	sbx_error *unwritten = NULL;
-
-	if (run->plan.audit && (log = audit_open(run->plan.audit, err)) < 0)
-		return log;
-	rc = supervise(run, err);
-	run->report.cause = errno;
-	entry.report = rc == 0 ? &run->report : NULL;
-	entry.error = *err;
-	/* The library records the errors that it hears of. */
-	if (log < 0 || (rc < 0 && run->control >= 0) || audit_append(log, &entry, &unwritten) == 0)
-		return rc;
-	strv_add(&run->report.warning, unwritten->message);
-	if (run->control < 0)
-		dprintf(STDERR_FILENO, "sbx-helper: %s\n", unwritten->message);
-	error_free(unwritten);
-	return rc;
 }
 
 /* A host that started us itself sees the command's ending as ours. */

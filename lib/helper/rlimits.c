@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/wait.h>
 
 static int set_limit(const struct plan *plan, enum guarantee limit, int resource, int64_t value,
@@ -65,5 +66,21 @@ const char *rlimits_blame(const struct plan *plan, int status, int64_t command_c
 	if (plan->cpu_time_ms && (signal_number == SIGXCPU || signal_number == SIGKILL) &&
 	    command_cpu_us >= cpu_seconds(plan) * (signal_number == SIGXCPU ? 100000 : 900000))
 		return guarantee_names[GUARANTEE_CPU_TIME];
+	return NULL;
+}
+
+const char *rlimits_blame_output(const struct plan *plan, const struct buf *output)
+{
+	bool by_rlimit = plan->memory && plan->backend == SBX_BACKEND_ULIMIT;
+	const char *text = buf_text(output);
+
+	if (plan->open_files && strcasestr(text, "too many open files"))
+		return guarantee_names[GUARANTEE_OPEN_FILES];
+	if (plan->file_size && strcasestr(text, "file too large"))
+		return guarantee_names[GUARANTEE_FILE_SIZE];
+	if (by_rlimit &&
+	    (strcasestr(text, "cannot allocate") || strcasestr(text, "out of memory") ||
+	     strcasestr(text, "memory exhausted") || strstr(text, "MemoryError")))
+		return guarantee_names[GUARANTEE_MEMORY];
 	return NULL;
 }

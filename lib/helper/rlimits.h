@@ -9,4 +9,7 @@ int rlimits_apply(const struct run *run, sbx_error **err);
 /* The limit that explains how the command ended, or NULL. */
 const char *rlimits_blame(const struct plan *plan, int status, int64_t command_cpu_us);
 
+/* A limit that makes calls fail leaves no trace but the command's complaint. NULL if none. */
+const char *rlimits_blame_output(const struct plan *plan, const struct buf *output);
+
 #endif

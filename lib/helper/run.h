@@ -26,6 +26,8 @@ struct run {
 
 /* The limits that are set on the whole tree. */
 int64_t run_tree_limits(const struct run *run);
+/* supervise(), and then the audit record, which a run thus has even if its host is killed. */
+int run_and_record(struct run *run, sbx_error **err);
 /* Fills in the report. */
 int supervise(struct run *run, sbx_error **err);
 _Noreturn void init_main(struct run *run, int channel);

@@ -338,6 +338,8 @@ int supervise(struct run *run, sbx_error **err)
 	if (!streams_finish(&s.streams))
 		return error_nomem(err);
 	rc = conclude(&s, err);
+	for (int i = 0; rc == 0 && i < 2 && !report->limit && report_status(report) != 0; i++)
+		report->limit = (char *)rlimits_blame_output(&run->plan, &report->output[i]);
 	if (rc == 0 && run->view.count && !report->observed && report_status(report) != 0)
 		for (int i = 0; i < 2; i++)
 			infer_denials(&run->denials, report->output[i].data,

@@ -78,11 +78,24 @@ static int follow(struct binder *b, const char *base, const char *path, struct s
 	return resolve(base, path, &(struct resolve_options){.links = links}, &b->found);
 }
 
+/* A link could be anyone's choice of what to open up. */
+static bool is_direct(struct binder *b, const struct rule *rule)
+{
+	struct strv links = {0};
+	bool direct = rule->kind == RULE_PROTECT && rule->source == FROM_POLICY &&
+		      follow(b, b->view->workspace, rule->path, &links) == 0 && !b->found.missing &&
+		      !links.count;
+
+	strv_clear(&links);
+	return direct;
+}
+
 static int restrict_path(struct binder *b, const struct rule *rule, const char *base,
 			 const char *path, bool sealed)
 {
 	struct resolved *found = &b->found;
 	const struct resolve_options options = {.links = &b->view->links, .list_left = true};
+	bool direct = is_direct(b, rule);
 	int cause = resolve(base, path, &options, found);
 
 	if (cause == ENOMEM)
@@ -104,6 +117,7 @@ static int restrict_path(struct binder *b, const struct rule *rule, const char *
 	return add_node(b, rule, found->path,
 			(struct node){.exists = !found->missing,
 				      .is_dir = S_ISDIR(found->st.st_mode),
+				      .direct = direct,
 				      .sealed = sealed});
 }
 
@@ -192,8 +206,7 @@ static const char *planted_link(const struct binder *b, const struct strv *links
 /* A run under another policy may have had the workspace to write in. */
 static const char *link_out_of_workspace(const struct binder *b, const struct grant *grant)
 {
-	if (grant->rule->kind == RULE_READ || grant->rule->source > FROM_APPROVAL ||
-	    path_within(grant->path, b->view->workspace))
+	if (grant->rule->source > FROM_APPROVAL || path_within(grant->path, b->view->workspace))
 		return NULL;
 	for (size_t i = 0; i < grant->links.count; i++)
 		if (path_within(grant->links.items[i], b->view->workspace))
@@ -292,6 +305,8 @@ static int find_outside_repository(struct binder *b, const char *root, const cha
 
 static int bind_git(struct binder *b)
 {
+	const struct node *home = view_find(b->view, b->view->workspace);
+	bool workspace_is_inherited = home->writable && strcmp(home->path, b->view->workspace) != 0;
 	struct strv outside = {0};
 	char dot_git[PATH_MAX];
 	struct stat st;
@@ -310,6 +325,10 @@ static int bind_git(struct binder *b)
 		else if (!root->planted && view_find(b->view, root->path)->writable)
 			rc = find_outside_repository(b, root->path, dot_git, &outside);
 	}
+	/* The workspace may be writable only through a folder above it. */
+	if (rc == 0 && workspace_is_inherited && b->plan->git != GIT_WRITE &&
+	    path_join_into(dot_git, b->view->workspace, ".git") && lstat(dot_git, &st) == 0)
+		rc = protect_repository(b, b->view->workspace, dot_git);
 	for (size_t i = 0; rc == 0 && i < outside.count; i++)
 		rc = add_node(b, &git_write, outside.items[i],
 			      (struct node){.exists = true, .is_dir = true});

@@ -161,6 +161,7 @@ void rule_describe(const struct plan *plan, const struct rule *rule, struct buf 
 		buf_addf(text, "tmp: shared (%s)", rule->path);
 		break;
 	case FROM_SYSTEM:
+	case FROM_APPROVED_SYSTEM:
 		buf_addf(text, "read: :system (%s)", rule->path);
 		break;
 	case FROM_SECRETS:

@@ -10,21 +10,37 @@ static int by_path(const void *a, const void *b)
 	return path_compare(((const struct node *)a)->path, ((const struct node *)b)->path);
 }
 
+static bool is_approval(const struct rule *rule)
+{
+	return rule && (rule->source == FROM_APPROVAL || rule->source == FROM_APPROVED_SYSTEM);
+}
+
+static int rank(const struct rule *rule)
+{
+	return is_approval(rule) ? RULE_SOURCES : (int)rule->source;
+}
+
 static void merge(struct node *into, const struct node *from)
 {
 	/* Of two rules of a kind, keep the one that the user wrote: it decides on grants. */
 	for (int kind = 0; kind < RULE_KINDS; kind++)
 		if (from->rules[kind] &&
-		    (!into->rules[kind] || from->rules[kind]->source < into->rules[kind]->source))
+		    (!into->rules[kind] || rank(from->rules[kind]) < rank(into->rules[kind])))
 			into->rules[kind] = from->rules[kind];
 	into->exists |= from->exists;
 	into->is_dir |= from->is_dir;
 	into->sealed |= from->sealed;
+	into->direct |= from->direct;
+}
+
+static bool is_policy(const struct rule *rule)
+{
+	return rule && !is_approval(rule);
 }
 
 static bool is_listed(const struct node *node)
 {
-	while (node && !node->rules[RULE_READ] && !node->rules[RULE_WRITE])
+	while (node && !is_policy(node->rules[RULE_READ]) && !is_policy(node->rules[RULE_WRITE]))
 		node = node->parent;
 	return node;
 }
@@ -46,7 +62,7 @@ static void work_out(struct node *node)
 		return;
 	/* The policy may open a place inside a denied one, but no approval can. */
 	for (int kind = 0; kind < RULE_KINDS; kind++)
-		if (parent->denied && rules[kind] && rules[kind]->source == FROM_APPROVAL)
+		if (parent->denied && is_approval(rules[kind]))
 			node->rules[kind] = NULL;
 	if (rules[RULE_SOCKET] && !node->denied)
 		node->socket_by = rules[RULE_SOCKET];
@@ -61,8 +77,7 @@ static void work_out(struct node *node)
 	}
 	/* A stated `protect` means read-only, so it undoes a `deny` above, but not what `read`
 	 * omits. */
-	if (rules[RULE_PROTECT] && rules[RULE_PROTECT]->source == FROM_POLICY && node->denied &&
-	    node->exists && is_listed(node)) {
+	if (node->direct && node->denied && node->exists && is_listed(node)) {
 		node->readable = true;
 		node->read_by = rules[RULE_PROTECT];
 		node->denied = false;

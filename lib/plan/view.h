@@ -10,6 +10,7 @@ struct node {
 	const struct rule *rules[RULE_KINDS]; /* those stated for this very path */
 	bool exists;
 	bool is_dir;
+	bool direct; /* a stated `protect` names it, and through no link */
 	bool sealed; /* by a deny pattern, which nothing below can undo */
 
 	/* What holds from here down, and the rule that settled it, if any did. */

@@ -105,8 +105,16 @@ int alias_finish(sbx_policy *policy, const struct aliases *aliases, sbx_error **
 			 (aliases->under_execution && !(aliases->seen & NAMES_BACKEND));
 
 	if (aliases->disabled) {
-		for (int key = 0; key < KEY_COUNT; key++)
+		for (int key = 0; key < KEY_COUNT; key++) {
+			bool weighty =
+				key == KEY_DENY || key == KEY_REQUIRE_FOR || key == KEY_AUDIT;
+
+			if (weighty && policy_states(policy, (enum key)key) &&
+			    !strv_addf(&policy->warnings, "%s: set aside by enabled: false",
+				       key_table[key].name))
+				return error_nomem(err);
 			policy_unset(policy, (enum key)key);
+		}
 		return policy_put(policy, KEY_BACKEND, "none", 0, err);
 	}
 	if (aliases->seen & IS_LEVEL && backend == SBX_BACKEND_NONE)

@@ -223,6 +223,16 @@ static int check_neighbour(struct reader *r, const yaml_node_t *label)
 	return 0;
 }
 
+static int check_neighbours(struct reader *r, const yaml_node_t *map)
+{
+	int rc = 0;
+
+	for (const yaml_node_pair_t *pair = map->data.mapping.pairs.start;
+	     rc == 0 && pair < map->data.mapping.pairs.top; pair++)
+		rc = check_neighbour(r, node_at(r, pair->key));
+	return rc;
+}
+
 static int read_root(struct reader *r, const yaml_node_t *root)
 {
 	const yaml_node_t *section, *execution, *nested, *holder = root, *unused;
@@ -244,9 +254,10 @@ static int read_root(struct reader *r, const yaml_node_t *root)
 	r->aliases.under_execution = nested;
 	/* It sets no key, so nothing else would notice a second one. */
 	rc = find_entry(r, section, "enabled", &unused);
-	for (const yaml_node_pair_t *pair = holder->data.mapping.pairs.start;
-	     rc == 0 && pair < holder->data.mapping.pairs.top; pair++)
-		rc = check_neighbour(r, node_at(r, pair->key));
+	if (rc == 0)
+		rc = check_neighbours(r, root);
+	if (rc == 0 && holder != root)
+		rc = check_neighbours(r, holder);
 	if (rc == 0)
 		rc = read_map(r, NULL, section);
 	return rc < 0 ? rc : alias_finish(r->policy, &r->aliases, r->err);

@@ -43,12 +43,13 @@ static int add_value(struct compiler *c, enum key key, struct rule rule, const s
 		return rc;
 	rule.path = path;
 	rule.line = value->line;
-	if (value->approved)
-		rule.source = FROM_APPROVAL;
+
 	rule.glob_at = -1;
 	/* Counted from the end: the home folder's own name is no pattern. */
 	if (fixed >= 0 && (key == KEY_DENY || rule.source == FROM_SYSTEM))
 		rule.glob_at = (int)(strlen(path) - strlen(value->text + fixed));
+	if (value->approved)
+		rule.source = rule.source == FROM_SYSTEM ? FROM_APPROVED_SYSTEM : FROM_APPROVAL;
 	if (strlen(path) >= PATH_MAX)
 		rc = policy_error(c->policy, rule.line, key_table[key].name, "path too long",
 				  c->err);
@@ -61,7 +62,7 @@ static int add_value(struct compiler *c, enum key key, struct rule rule, const s
 	return rc;
 }
 
-static int add_set(struct compiler *c, enum key key, enum rule_kind kind, int line)
+static int add_set(struct compiler *c, enum key key, enum rule_kind kind, const struct value *name)
 {
 	const struct rule rule = {.kind = kind,
 				  .source = key == KEY_READ ? FROM_SYSTEM : FROM_SECRETS};
@@ -71,7 +72,9 @@ static int add_set(struct compiler *c, enum key key, enum rule_kind kind, int li
 	for (; rc == 0 && *path; path++)
 		if (**path != '~' || c->host->home)
 			rc = add_value(c, key, rule,
-				       &(struct value){.text = (char *)*path, .line = line});
+				       &(struct value){.text = (char *)*path,
+						       .line = name->line,
+						       .approved = name->approved});
 	return rc;
 }
 
@@ -83,7 +86,7 @@ static int add_key(struct compiler *c, enum key key, enum rule_kind kind)
 	for (size_t i = 0; rc == 0 && i < setting->count; i++) {
 		const struct value *value = &setting->values[i];
 
-		rc = value->text[0] == ':' ? add_set(c, key, kind, value->line)
+		rc = value->text[0] == ':' ? add_set(c, key, kind, value)
 					   : add_value(c, key, (struct rule){.kind = kind}, value);
 	}
 	return rc;

@@ -73,6 +73,8 @@ static const char *check_path(enum key key, const char *text)
 {
 	if (!*text || strlen(text) >= PATH_MAX)
 		return *text ? "a path that is not too long" : "a path";
+	if (key == KEY_COMMANDS_DENY && strpbrk(text, "*?"))
+		return "a program's name or path, and not a pattern";
 	if (text[0] == '~' && text[1] && text[1] != '/')
 		return "a path; only ~ and ~/ are expanded, so write ./ before any other ~";
 	if (text[0] != ':' || (key == KEY_READ && strcmp(text, ":system") == 0) ||

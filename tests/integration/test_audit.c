@@ -245,6 +245,20 @@ START_TEST(a_run_is_recorded_when_its_host_is_killed)
 }
 END_TEST
 
+START_TEST(a_run_is_recorded_when_its_helper_is_killed)
+{
+	const char *policy = on_backend(SBX_BACKEND_ULIMIT + _i, AUDITED);
+	pid_t helper = start_exported(owned_env(policy, owned_spec(SHELL(": >ready; " LINGER))));
+
+	await_path("ready");
+	MUST(kill(helper, SIGKILL) == 0);
+	raw_status(helper);
+	for (int waited = 0; waited < PATIENCE_MS && !strchr(read_file("log"), '\n'); waited += 10)
+		usleep(10 * 1000);
+	ck_assert_str_eq(member_text(only_record(), "outcome"), "error");
+}
+END_TEST
+
 START_TEST(no_environment_value_is_recorded)
 {
 	sbx_spec *spec = owned_spec(SHELL("echo $HOSTS $POLICYS $SPECS; touch ../outside/file"));
@@ -406,6 +420,7 @@ TEST_MAIN(TIMES(a_run_has_one_record_with_its_fields, BACKENDS),
 	  EACH(a_refusal_is_recorded, refusals), ONCE(a_failed_start_is_recorded),
 	  ONCE(a_failed_start_of_an_exported_command_is_recorded),
 	  TIMES(an_escalation_is_recorded, 2),
+	  TIMES(a_run_is_recorded_when_its_helper_is_killed, 2),
 	  TIMES(a_run_is_recorded_when_its_host_is_killed, BACKENDS),
 	  EACH_ROUTE(no_environment_value_is_recorded), ONCE(an_argument_cannot_forge_a_record),
 	  ONCE(many_processes_append_at_once), EACH_ROUTE(a_torn_line_costs_no_other_record),

@@ -337,6 +337,15 @@ START_TEST(a_grant_of_the_parent_leaves_deny_in_force)
 }
 END_TEST
 
+START_TEST(a_grant_of_the_system_leaves_deny_in_force)
+{
+	sbx_spec *spec = requesting("read=:system", ARGV("test", "-r", "/etc/passwd"));
+
+	assert_exited(escalating(agreeing(ALWAYS, "{read: [/usr]}"), spec), 0);
+	assert_exited(escalating(agreeing(ALWAYS, "{read: [/usr], deny: [/etc]}"), spec), 1);
+}
+END_TEST
+
 START_TEST(a_grant_that_becomes_a_link_leaves_deny_in_force)
 {
 	sbx_result *result = NULL;
@@ -371,7 +380,8 @@ START_TEST(no_grant_opens_the_audit_log)
 }
 END_TEST
 
-TEST_MAIN(ONCE(the_approver_gets_the_spec_and_the_grants),
+TEST_MAIN(ONCE(a_grant_of_the_system_leaves_deny_in_force),
+	  ONCE(the_approver_gets_the_spec_and_the_grants),
 	  EACH(only_a_denied_run_is_retried, undenied), ONCE(grants_add_up_and_each_is_asked_once),
 	  EACH(the_last_denied_run_says_why_it_was_the_last, stops),
 	  ONCE(a_retry_keeps_the_spec_and_the_sandbox), ONCE(a_host_can_escalate_step_by_step),

@@ -53,6 +53,25 @@ START_TEST(a_gitdir_cannot_point_back_through_a_planted_link)
 	assert_access(ROUTE, "git: write", "../outside/.git/config", READ_ONLY);
 }
 
+START_TEST(a_link_does_not_open_a_denied_file)
+{
+	static const char *const policies[] = {
+		"{deny: [../outside], protect: [vendor]}",
+		"{deny: [../outside], mode: read-only, read: [/, vendor]}",
+	};
+
+	write_file("../outside/key", "text");
+	make_link("../outside/key", "vendor");
+	for (size_t i = 0; i < COUNT(policies); i++)
+		assert_access(ROUTE, policies[i], "../outside/key", DENIED);
+}
+
+START_TEST(the_workspaces_repository_is_protected_under_a_writable_parent)
+{
+	write_file(".git/config", "text");
+	assert_access(ROUTE, "{mode: read-only, write: [..]}", ".git/config", READ_ONLY);
+}
+
 START_TEST(a_deep_rule_needs_few_mounts)
 {
 	const char *path = "a/b/c/d/e/f/g/h/i/j/k/l/m/n/o/p/q/r/s/t/key";
@@ -96,6 +115,8 @@ TEST_MAIN(EACH_ROUTE(a_workspace_in_a_writable_folder_cannot_be_moved),
 	  EACH_ROUTE(hooks_behind_a_link_are_protected),
 	  EACH_ROUTE(a_link_left_by_a_wider_policy_is_not_followed),
 	  EACH_ROUTE(a_gitdir_cannot_point_back_through_a_planted_link),
+	  EACH_ROUTE(a_link_does_not_open_a_denied_file),
+	  EACH_ROUTE(the_workspaces_repository_is_protected_under_a_writable_parent),
 	  EACH_ROUTE(a_deep_rule_needs_few_mounts),
 	  ONCE(a_denied_file_that_the_host_replaces_is_covered_again),
 	  ONCE(an_empty_input_does_not_lead_to_the_hosts_device))

@@ -152,6 +152,18 @@ START_TEST(open_files_refuses_one_more)
 }
 END_TEST
 
+START_TEST(a_limit_that_fails_a_call_is_named)
+{
+	const sbx_result *result;
+
+	write_file("f", "");
+	result = owned_script(limited(_i, "open_files: 7"), "paste f f f f f");
+	ck_assert_pstr_eq(sbx_result_limit(result), "limits.open_files");
+	ck_assert_pstr_eq(sbx_result_limit(owned_script(limited(_i, "open_files: 7"), "false")),
+			  NULL);
+}
+END_TEST
+
 START_TEST(the_command_cannot_raise_a_limit)
 {
 	const char *policy = limited(_i, "file_size: 1M");
@@ -205,6 +217,7 @@ TEST_MAIN(TIMES(the_defaults_are_set, ROUTES), TIMES(other_back_ends_have_no_def
 	  EACH(file_size_does_not_cap_captured_output, limiting),
 	  EACH(memory_refuses_a_large_allocation, limiting),
 	  EACH(open_files_refuses_one_more, limiting),
+	  EACH(a_limit_that_fails_a_call_is_named, limiting),
 	  EACH(the_command_cannot_raise_a_limit, limiting),
 	  EACH(a_limit_that_cannot_be_set_stops_the_launch, limiting),
 	  ONCE(a_default_never_loosens_the_hosts_limit),

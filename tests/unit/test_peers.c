@@ -121,6 +121,7 @@ static const char *const bad[][2] = {
 	{"sandbox: {resources: {disk: 1g}}", "unknown key"},
 	{"sandbox: {level: [docker]}", "single value"},
 	{"{sandbox: {}, execution: {sandbox: {}}}", "both"},
+	{"{deny: [a], execution: {sandbox: {}}}", "indent"},
 	{"memory_limit: 1g", "unknown key"},
 };
 

@@ -1,7 +1,9 @@
 /* A cgroup for the run, in each hierarchy that holds one of its limits. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,6 +70,27 @@ static bool configure(const struct group *group, int64_t value)
 		put(group, "memory.swappiness", 0, ""));
 }
 
+/* A supervisor that was killed leaves its cgroup. One that is in use cannot be removed. */
+static void sweep(const char *folder)
+{
+	DIR *dir = opendir(folder);
+	const struct dirent *entry;
+
+	while (dir && (entry = readdir(dir))) {
+		char *end;
+		long owner = strncmp(entry->d_name, "sbx-", strlen("sbx-")) == 0
+				     ? strtol(entry->d_name + strlen("sbx-"), &end, 10)
+				     : 0;
+
+		/* By its age too: the owner's id may be from another PID namespace. */
+		if (owner > 0 && *end == '-' && kill((pid_t)owner, 0) < 0 && errno == ESRCH &&
+		    clock_now() - strtoll(end + 1, NULL, 10) > 1000000)
+			unlinkat(dirfd(dir), entry->d_name, AT_REMOVEDIR);
+	}
+	if (dir)
+		closedir(dir);
+}
+
 static bool enter(struct group *group, const char *name, int64_t value, pid_t init)
 {
 	struct cgroup_place parent;
@@ -76,6 +99,7 @@ static bool enter(struct group *group, const char *name, int64_t value, pid_t in
 	    !path_join_into(group->place.folder, parent.folder, name))
 		return false;
 	group->place.unified = parent.unified;
+	sweep(parent.folder);
 	/* Controllers may share a hierarchy. */
 	return (mkdir(group->place.folder, 0755) == 0 || errno == EEXIST) &&
 	       configure(group, value) && put(group, "cgroup.procs", init, "");

@@ -16,7 +16,7 @@ pid_t userns_fork(unsigned long flags, bool without_spare_group, sbx_error **err
 /* mounts.c, private.c */
 
 int mounts_build(const struct run *run, sbx_error **err);
-/* Covers again each restricted file that the host has replaced. False if there is none to watch. */
+/* Covers again each restricted path that the host has replaced. False if there is none to watch. */
 bool mounts_renew(const struct view *view);
 /* Whether a denied folder is masked, which only holds root back in a namespace of its own. */
 bool mounts_mask_folder(const struct view *view);

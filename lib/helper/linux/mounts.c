@@ -209,6 +209,16 @@ static bool mount_node(const struct view *view, const struct node *node, int tre
 	return ok || (errno == ENOENT && path_within(node->path, "/dev"));
 }
 
+static void cover_again(const struct view *view, const struct node *node, bool is_dir)
+{
+	if (!node->denied)
+		tree_attach(tree_copy(node->path, ATTR_READ_ONLY), node->path);
+	else if (!is_dir)
+		tree_attach(file_mask(), node->path);
+	else if (mask_folder(view, node))
+		tree_restrict(node->path, ATTR_READ_ONLY, false);
+}
+
 bool mounts_renew(const struct view *view)
 {
 	bool any = false;
@@ -216,14 +226,12 @@ bool mounts_renew(const struct view *view)
 	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
 		struct statx st;
 
-		if (!needs_mount(node) || node->is_dir || node->writable || node->parent->denied)
+		if (!needs_mount(node) || node->writable || node->parent->denied)
 			continue;
 		any = true;
-		if (statx(AT_FDCWD, node->path, AT_SYMLINK_NOFOLLOW, 0, &st) == 0 &&
+		if (statx(AT_FDCWD, node->path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &st) == 0 &&
 		    !(st.stx_attributes & STATX_ATTR_MOUNT_ROOT))
-			tree_attach(node->denied ? file_mask()
-						 : tree_copy(node->path, ATTR_READ_ONLY),
-				    node->path);
+			cover_again(view, node, S_ISDIR(st.stx_mode));
 	}
 	return any;
 }
