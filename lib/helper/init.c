@@ -134,6 +134,9 @@ void init_main(struct run *run, int channel)
 	struct rusage usage;
 	int signals;
 
+	/* The command leaves the host's group, so whatever kills that must leave us to end it. */
+	if (run->terminal < 0)
+		setsid();
 	if (platform_build_sandbox(run, &err) < 0)
 		channel_fail(channel, err);
 	await_limits(run, &init);
