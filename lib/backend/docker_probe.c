@@ -52,13 +52,15 @@ bool docker_engine_env(const struct engine *engine, struct strv *env)
 	       (!engine->endpoint[0] || env_set(env, "DOCKER_HOST", engine->endpoint));
 }
 
-/* Under another policy, a run may have had the workspace to write in. */
+/* Under another policy, a run may have had the workspace and /tmp to write in. */
 static bool is_exposed(const struct view *view, const char *path)
 {
 	const struct node *node = view_find(view, path);
 
-	return node->writable ||
-	       (!node->write_by && view->workspace[1] && path_within(path, view->workspace));
+	if (node->write_by)
+		return node->writable;
+	return path_within(path, "/tmp") ||
+	       (view->workspace[1] && path_within(path, view->workspace));
 }
 
 /* Whether no command can have had a say in what the path leads to. */
@@ -124,7 +126,7 @@ static bool ask(struct prober *p, struct docker_call *call, const char *const *a
 	*call = (struct docker_call){
 		.argv = argv, .env = strv_items(&p->env), .deadline = p->deadline};
 	return (docker_call(call) && call->output[0].length) ||
-	       LACKS(p, "%s: %.200s", p->name, docker_complaint(call));
+	       LACKS(p, "%.250s", docker_complaint(call));
 }
 
 static bool is_remote(struct prober *p, const char *where)
@@ -186,7 +188,7 @@ static bool read_docker(struct prober *p, const json_t *info)
 	const char *system = json_string_value(json_object_get(info, "OSType"));
 
 	if (error || !system || strcmp(system, "linux") != 0)
-		return LACKS(p, "docker: %.200s",
+		return LACKS(p, "%.250s",
 			     error ? error : "it is no Docker engine for Linux; see docker.engine");
 	p->engine->cpus = json_integer_value(json_object_get(info, "NCPU"));
 	p->engine->rootless = lists(options, "name=rootless*");

@@ -11,16 +11,14 @@
 
 static bool add_isolation(const struct plan *plan, struct strv *argv)
 {
-	/* A rootless Docker maps the caller to root, and Podman has to be asked not to. */
-	bool as_root = plan->rootless && !plan->podman;
+	/* A rootless engine maps the caller to root. */
+	bool as_root = plan->rootless;
 
 	if (!strv_add_all(argv, WORDS("--init", "--read-only", "--cap-drop=ALL", "--ipc=private",
 				      "--security-opt=no-new-privileges", "--log-driver=none",
-				      "--no-healthcheck", "--entrypoint=")) ||
+				      "--userns=host", "--no-healthcheck", "--entrypoint=")) ||
 	    !strv_addf(argv, "--security-opt=seccomp=/dev/fd/%d", DOCKER_PROFILE_FD) ||
 	    !strv_addf(argv, "--user=%u:%u", as_root ? 0 : geteuid(), as_root ? 0 : getegid()) ||
-	    !strv_add(argv,
-		      plan->podman && plan->rootless ? "--userns=keep-id" : "--userns=host") ||
 	    (!plan->network && !strv_add(argv, "--network=none")) ||
 	    (plan->hostname && !strv_addf(argv, "--hostname=%s", plan->hostname)))
 		return false;
