@@ -62,6 +62,7 @@ bool policy_fit_container(const sbx_policy *policy, struct plan *plan)
 	for (size_t i = plan->rule.count; i-- > 0;)
 		if (rule_parse(plan->rule.items[i], &rule) &&
 		    (rule.source == FROM_DEFAULT || rule.source == FROM_SYSTEM ||
+		     rule.source == FROM_APPROVED_SYSTEM ||
 		     (rule.source == FROM_TMP && !tmp_stated)))
 			strv_remove(&plan->rule, i);
 	return policy_grant_mounts(plan) &&
