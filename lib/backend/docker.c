@@ -6,6 +6,7 @@
 
 #include "plan/docker.h"
 #include "util/env.h"
+#include "util/path.h"
 
 #define CGROUP_LIMITS (BIT(GUARANTEE_MEMORY) | BIT(GUARANTEE_CPUS) | BIT(GUARANTEE_PROCESSES))
 
@@ -71,9 +72,14 @@ static bool set_text(char **field, const sbx_policy *policy, enum key key, const
 static bool hide_engine_socket(const sbx_policy *policy, const struct engine *engine,
 			       struct plan *plan)
 {
-	return !engine->endpoint[0] || policy->settings[KEY_UNIX_SOCKETS].count ||
-	       rule_add(plan, &(struct rule){RULE_DENY, FROM_SELF, 0, -1,
-					     engine->endpoint + strlen(DOCKER_LOCAL)});
+	const struct setting *listed = &policy->settings[KEY_UNIX_SOCKETS];
+	const char *path = engine->endpoint[0] ? engine->endpoint + strlen(DOCKER_LOCAL)
+					       : "/run/podman/podman.sock";
+
+	for (size_t i = 0; i < listed->count; i++)
+		if (strcmp(path_last(listed->values[i].text), path_last(path)) == 0)
+			return true;
+	return rule_add(plan, &(struct rule){RULE_DENY, FROM_SELF, 0, -1, path});
 }
 
 /* The names that a launch makes up are shown as patterns. */

@@ -7,6 +7,7 @@
 #include "plan/docker.h"
 #include "util/clock.h"
 #include "util/env.h"
+#include "util/glob.h"
 #include "util/json.h"
 #include "util/path.h"
 #include "util/program.h"
@@ -101,6 +102,27 @@ static bool find_program(struct prober *p)
 	return LACKS(p, "there is no %s on PATH, outside the writable paths", p->name);
 }
 
+static bool check_file(struct prober *p, const char *path)
+{
+	return is_trusted(&p->view, path) ||
+	       LACKS(p, "a command could change %s's configuration; list %.150s under protect",
+		     p->name, path);
+}
+
+/* What lies in the folder may be a link to somewhere writable, or have a grant of its own. */
+static bool check_folder(struct prober *p, const char *folder)
+{
+	struct strv entries = {0};
+	bool ok = check_file(p, folder);
+
+	if (ok && !(glob_expand(folder, "*", &entries) && glob_expand(folder, "*/*", &entries)))
+		ok = LACKS(p, "cannot list %.150s", folder);
+	for (size_t i = 0; ok && i < entries.count; i++)
+		ok = check_file(p, entries.items[i]);
+	strv_clear(&entries);
+	return ok;
+}
+
 /* The configuration names plug-ins and other programs, which run unconfined. */
 static bool check_configuration(struct prober *p)
 {
@@ -109,6 +131,11 @@ static bool check_configuration(struct prober *p)
 	const char *home = env_get(env, "HOME");
 	char folder[PATH_MAX];
 
+	for (const char *const *name = WORDS("CONTAINERS_CONF", "CONTAINERS_CONF_OVERRIDE",
+					     "CONTAINERS_STORAGE_CONF");
+	     p->podman && *name; name++)
+		if (env_get(env, *name) && !check_file(p, env_get(env, *name)))
+			return false;
 	if (stated && *stated)
 		snprintf(folder, sizeof(folder), "%s%s", stated, p->podman ? "/containers" : "");
 	else if (home && *home)
@@ -116,9 +143,7 @@ static bool check_configuration(struct prober *p)
 			 p->podman ? ".config/containers" : ".docker");
 	else
 		return true;
-	return is_trusted(&p->view, folder) ||
-	       LACKS(p, "a command could change %s's configuration; list %.150s under protect",
-		     p->name, folder);
+	return check_folder(p, folder);
 }
 
 static bool ask(struct prober *p, struct docker_call *call, const char *const *argv)

@@ -17,6 +17,7 @@
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/json.h"
+#include "util/resolve.h"
 
 enum {
 	PATIENCE_MS = 15000,
@@ -147,6 +148,22 @@ static int submit(struct keeper *k, const struct docker_line *line, const int *f
 	return 0;
 }
 
+/* The engine goes by name, and another run may have made a source a link while it was creating. */
+static int check_sources(const struct docker_layout *layout, sbx_error **err)
+{
+	struct resolved now;
+
+	for (size_t i = 0; i < layout->count; i++) {
+		const char *source = layout->mounts[i].source;
+
+		if (layout->mounts[i].access != DOCKER_MASKED &&
+		    (resolve("/", source, NULL, &now) != 0 || strcmp(now.path, source) != 0))
+			return error_set(err, SBX_ESETUP,
+					 "%s changed while the container was created", source);
+	}
+	return 0;
+}
+
 static int create(struct keeper *k, sbx_error **err)
 {
 	const struct docker_launch launch = {k->name, k->masks.folder, k->terminal};
@@ -167,6 +184,8 @@ static int create(struct keeper *k, sbx_error **err)
 		rc = error_errno(err, SBX_ESETUP, "cannot write a temporary file");
 	if (rc == 0)
 		rc = submit(k, &line, files, err);
+	if (rc == 0)
+		rc = check_sources(&layout, err);
 	for (int i = 0; i < DOCKER_FILES; i++)
 		fd_close(&files[i]);
 	buf_clear(&profile);

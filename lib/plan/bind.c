@@ -204,9 +204,9 @@ static const char *planted_link(const struct binder *b, const struct strv *links
 }
 
 /* A run under another policy may have had the workspace to write in. */
-static const char *link_out_of_workspace(const struct binder *b, const struct grant *grant)
+static const char *link_in_workspace(const struct binder *b, const struct grant *grant)
 {
-	if (grant->rule->source > FROM_APPROVAL || path_within(grant->path, b->view->workspace))
+	if (grant->rule->source > FROM_APPROVAL && grant->rule->source != FROM_MOUNT)
 		return NULL;
 	for (size_t i = 0; i < grant->links.count; i++)
 		if (path_within(grant->links.items[i], b->view->workspace))
@@ -225,7 +225,7 @@ static int accept_grants(struct binder *b)
 			planted_link(b, grant->rule->source == FROM_WORKSPACE ? &b->workspace_links
 									      : &grant->links);
 		if (!grant->planted)
-			grant->planted = link_out_of_workspace(b, grant);
+			grant->planted = link_in_workspace(b, grant);
 		if (!grant->planted)
 			rc = add_node(b, grant->rule, grant->path,
 				      (struct node){.exists = true, .is_dir = grant->is_dir});

@@ -83,6 +83,10 @@ static int add_root(struct builder *b, const char *source, const char *target, b
 	const struct docker_mount *above = root_at(b, target);
 	int rc;
 
+	/* A read-only mount does not keep a terminal from being written. */
+	if (is_dir && (strcmp(source, "/dev") == 0 || path_within(source, "/dev/pts")))
+		return error_set(b->err, SBX_EUNSUPPORTED,
+				 "fail-closed: docker cannot bring in %s read-only", source);
 	if (!target[1] || path_within(source, "/proc") ||
 	    (above && strcmp(above->target, target) == 0))
 		return error_set(b->err, SBX_EUNSUPPORTED,
@@ -240,6 +244,29 @@ static int pin_link(struct builder *b, size_t root, const char *path)
 			 path);
 }
 
+/* Moving a folder above another root's target would let the command put its own files there. */
+static int pin_target(struct builder *b, size_t root, size_t inner)
+{
+	const struct docker_mount *outer = &b->layout->mounts[root];
+	char target[PATH_MAX], path[PATH_MAX];
+	struct strv links = {0};
+	struct resolved place;
+	bool direct;
+
+	if (!path_join_into(target, "/", b->layout->mounts[inner].target) || !path_up(target) ||
+	    root_at(b, target) != outer ||
+	    !rebase(b->layout->mounts[inner].target, outer->target, outer->source, path))
+		return 0;
+	direct = resolve("/", path, &(struct resolve_options){.links = &links}, &place) == 0 &&
+		 !links.count;
+	strv_clear(&links);
+	if (direct && place.missing <= 1)
+		return path_up(place.path) ? pin(b, root, place.path) : 0;
+	return error_set(b->err, SBX_EPOLICY, "mounts: %s: %s", path,
+			 direct ? "create the target's folder first"
+				: "a link is on the way to the target");
+}
+
 static int apply_rules(struct builder *b, size_t root)
 {
 	const struct view *view = b->view;
@@ -257,6 +284,8 @@ static int apply_rules(struct builder *b, size_t root)
 	}
 	for (size_t i = 0; rc == 0 && i < b->roots; i++)
 		rc = pin(b, root, b->layout->mounts[i].source);
+	for (size_t i = 0; rc == 0 && i < b->roots; i++)
+		rc = pin_target(b, root, i);
 	for (size_t i = 0; rc == 0 && i < view->links.count; i++)
 		rc = pin_link(b, root, view->links.items[i]);
 	return rc;
@@ -276,8 +305,10 @@ static int seal_host_mounts(struct builder *b)
 		return error_errno(b->err, SBX_ESETUP, "cannot list the host's mounts");
 	while (rc == 0 && getmntent_r(table, &entry, space, sizeof(space))) {
 		const char *path = entry.mnt_dir;
-		/* The host's processes, and their view of every file, are in reach through it. */
-		bool is_proc = strcmp(entry.mnt_type, "proc") == 0;
+		/* The host's processes or terminals are in reach through these, read-only or not.
+		 */
+		bool leaks = strcmp(entry.mnt_type, "proc") == 0 ||
+			     strcmp(entry.mnt_type, "devpts") == 0;
 
 		if (path_within(path, "/proc") && strcmp(path, "/proc") != 0)
 			continue;
@@ -285,9 +316,9 @@ static int seal_host_mounts(struct builder *b)
 			enum docker_access access =
 				access_at(view_find(b->view, path), may_write(b, i));
 
-			if ((access == DOCKER_READ_ONLY || (is_proc && access != DOCKER_MASKED)) &&
+			if ((access == DOCKER_READ_ONLY || (leaks && access != DOCKER_MASKED)) &&
 			    path_within(path, b->layout->mounts[i].source) && lstat(path, &st) == 0)
-				rc = add_below(b, i, path, is_proc ? DOCKER_MASKED : access,
+				rc = add_below(b, i, path, leaks ? DOCKER_MASKED : access,
 					       S_ISDIR(st.st_mode));
 		}
 	}

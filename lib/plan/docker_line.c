@@ -130,6 +130,7 @@ static int add_variable(const char *entry, struct docker_line *line, struct buf 
 	bool starts_well = strchr(letters + (fits ? 0 : 10), entry[0]);
 
 	if (!survives(entry) || !starts_well ||
+	    (!fits && strncmp(entry, PLAN_ENV_PREFIX, strlen(PLAN_ENV_PREFIX)) == 0) ||
 	    (fits ? strcspn(entry, " \t") : strspn(entry, letters)) < name)
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: docker cannot be given the variable %.*s", (int)name,

@@ -30,6 +30,19 @@ START_TEST(mounts_are_read_only_unless_stated)
 	ck_assert(!exists("../outside/in/new") && !exists("new"));
 }
 
+START_TEST(a_mounts_target_cannot_be_moved_aside)
+{
+	write_file("../outside/file", "real\n");
+	make_dir("a/cfg");
+
+	struct ran ran =
+		container_script("mounts: ['../outside:/workspace/a/cfg']",
+				 "mv a b; mkdir -p a/cfg; echo fake >a/cfg/file; cat a/cfg/file");
+
+	ck_assert_str_eq(ran.out, "real\n");
+	ck_assert(!exists("b/cfg"));
+}
+
 START_TEST(rules_hold_through_every_mount)
 {
 	write_file("deep/er/secret", "swordfish");
@@ -96,7 +109,7 @@ START_TEST(the_working_directory_is_translated)
 			 "/src/below\n");
 }
 
-TEST_MAIN(ONCE(only_what_is_granted_is_there), ONCE(mounts_are_read_only_unless_stated),
-	  ONCE(rules_hold_through_every_mount), ONCE(a_grant_opens_a_place_in_a_denied_folder),
-	  ONCE(an_awkward_path_stays_one_path), ONCE(denials_name_the_hosts_paths),
-	  ONCE(the_working_directory_is_translated))
+TEST_MAIN(ONCE(only_what_is_granted_is_there), ONCE(a_mounts_target_cannot_be_moved_aside),
+	  ONCE(mounts_are_read_only_unless_stated), ONCE(rules_hold_through_every_mount),
+	  ONCE(a_grant_opens_a_place_in_a_denied_folder), ONCE(an_awkward_path_stays_one_path),
+	  ONCE(denials_name_the_hosts_paths), ONCE(the_working_directory_is_translated))

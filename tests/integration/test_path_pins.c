@@ -43,6 +43,13 @@ START_TEST(a_link_left_by_a_wider_policy_is_not_followed)
 	assert_access(ROUTE, "{mode: read-only, write: [out]}", "../outside/file", READ_ONLY);
 }
 
+START_TEST(a_link_within_the_workspace_does_not_open_the_repository)
+{
+	write_file(".git/hooks/hook", "text");
+	make_link(".git/hooks", "out");
+	assert_access(ROUTE, "{mode: read-only, write: [out]}", ".git/hooks/hook", READ_ONLY);
+}
+
 START_TEST(a_gitdir_cannot_point_back_through_a_planted_link)
 {
 	write_file("../outside/.git/worktrees/tree/gitdir",
@@ -114,6 +121,7 @@ TEST_MAIN(EACH_ROUTE(a_workspace_in_a_writable_folder_cannot_be_moved),
 	  EACH_ROUTE(a_listed_socket_cannot_be_swapped),
 	  EACH_ROUTE(hooks_behind_a_link_are_protected),
 	  EACH_ROUTE(a_link_left_by_a_wider_policy_is_not_followed),
+	  EACH_ROUTE(a_link_within_the_workspace_does_not_open_the_repository),
 	  EACH_ROUTE(a_gitdir_cannot_point_back_through_a_planted_link),
 	  EACH_ROUTE(a_link_does_not_open_a_denied_file),
 	  EACH_ROUTE(the_workspaces_repository_is_protected_under_a_writable_parent),

@@ -122,6 +122,15 @@ START_TEST(its_configuration_must_be_out_of_reach)
 	OK(try_docker("protect: [.docker]", &err));
 }
 
+START_TEST(so_must_what_its_configuration_links_to)
+{
+	local_engine(CAPABLE);
+	write_file("dotfile", "{}");
+	make_link("../../ws/dotfile", "../outside/.docker/config.json");
+	FAILS(try_docker("", &err), SBX_EUNSUPPORTED, "configuration", "config.json");
+	OK(try_docker("protect: [dotfile]", &err));
+}
+
 START_TEST(a_limit_that_the_engine_lacks_is_not_given)
 {
 	local_engine(INFO(""));
@@ -194,6 +203,7 @@ TEST_MAIN(ONCE(the_defaults_are_spelled_out), ONCE(only_a_policy_that_needs_it_p
 	  TIMES(a_remote_engine_is_refused_unasked, 2), ONCE(a_silent_engine_is_given_up_on),
 	  EACH(an_engine_that_a_command_could_plant_is_not_run, exposures),
 	  ONCE(its_configuration_must_be_out_of_reach),
+	  ONCE(so_must_what_its_configuration_links_to),
 	  ONCE(a_limit_that_the_engine_lacks_is_not_given),
 	  ONCE(a_limit_that_the_engine_drops_stops_the_run),
 	  EACH(what_cannot_hold_is_refused, refusals), EACH(a_bad_place_is_an_error, bad_values),
