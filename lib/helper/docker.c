@@ -22,6 +22,7 @@
 enum {
 	PATIENCE_MS = 15000,
 	RETRY_MS = 50,
+	SAMPLE_MS = 20,
 	MOST_SIGNAL = 63
 };
 
@@ -33,6 +34,7 @@ struct keeper {
 	bool terminal; /* the container gets one */
 	pid_t job;     /* the host's process group */
 	struct docker_masks masks;
+	struct docker_usage usage;
 	struct docker_call call; /* the last one */
 	bool may_exist;
 	pid_t client;	  /* the engine's program that carries the streams, or 0 */
@@ -141,6 +143,9 @@ static int submit(struct keeper *k, const struct docker_line *line, const int *f
 		return 0;
 	if (!ok)
 		return explain_no_container(k, err);
+	snprintf(k->usage.id, sizeof(k->usage.id), "%.*s",
+		 (int)strspn(buf_text(&k->call.output[0]), "0123456789abcdef"),
+		 buf_text(&k->call.output[0]));
 	if (engine_said(k, "discarded") || engine_said(k, "limits are not supported"))
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: the engine dropped a limit: %s",
@@ -249,7 +254,8 @@ static int attend(struct keeper *k, int signals)
 			waitpid(k->client, &status, 0);
 			break;
 		}
-		poll(polled, 2, k->pending ? RETRY_MS : -1);
+		poll(polled, 2, k->pending ? RETRY_MS : SAMPLE_MS);
+		docker_usage_sample(&k->usage);
 		while (signals_next(signals, &caught))
 			;
 		if (!listen_to_supervisor(k))
@@ -322,6 +328,10 @@ static int run_container(struct keeper *k, sbx_error **err)
 		become_client(k);
 	channel_send(k->channel, &(struct note){.type = NOTE_READY});
 	status = attend(k, signals);
+	k->done.cpu_us = k->usage.cpu_us;
+	k->done.max_rss_kb = k->usage.peak_kb;
+	if (k->usage.out_of_processes && k->plan->processes)
+		k->done.limit_hit = GUARANTEE_PROCESSES;
 	/* A client that is killed leaves the terminal raw. */
 	if (has_modes && WIFSIGNALED(status))
 		tcsetattr(STDIN_FILENO, TCSANOW, &modes);

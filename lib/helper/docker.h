@@ -13,6 +13,17 @@ void docker_recognise_no_exec(struct report *report);
 /* Appends the seccomp profile, as the engines read it. False without memory. */
 bool docker_profile(const struct plan *plan, struct buf *text);
 
+/* An engine keeps no account of a finished container, so its cgroup is read while it runs. */
+struct docker_usage {
+	char id[65];
+	int64_t cpu_us;
+	int64_t peak_kb;
+	bool out_of_processes;
+};
+
+/* Finds nothing, and changes nothing, where the engine runs in a virtual machine. */
+void docker_usage_sample(struct docker_usage *usage);
+
 struct docker_masks {
 	char folder[PATH_MAX]; /* empty if none was needed */
 	struct strv made;      /* parents first */

@@ -78,6 +78,8 @@ const char *rlimits_blame_output(const struct plan *plan, const struct buf *outp
 		return guarantee_names[GUARANTEE_OPEN_FILES];
 	if (plan->file_size && strcasestr(text, "file too large"))
 		return guarantee_names[GUARANTEE_FILE_SIZE];
+	if (plan->processes && (strcasestr(text, "can't fork") || strcasestr(text, "cannot fork")))
+		return guarantee_names[GUARANTEE_PROCESSES];
 	if (by_rlimit &&
 	    (strcasestr(text, "cannot allocate") || strcasestr(text, "out of memory") ||
 	     strcasestr(text, "memory exhausted") || strstr(text, "MemoryError")))

@@ -1,13 +1,12 @@
 #include "plan/cgroup.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "util/buf.h"
 #include "util/path.h"
-
-#define ROOT "/sys/fs/cgroup"
 
 static bool lists(const char *words, size_t length, const char *word)
 {
@@ -40,7 +39,7 @@ static bool settle_unified(char *folder, const char *controller)
 	for (const char *const *name = own_limits; *name; name++)
 		if (!file_lists(folder, *name, "max", true))
 			return false;
-	return path_up(folder) && path_within(folder, ROOT) &&
+	return path_up(folder) && path_within(folder, CGROUP_ROOT) &&
 	       file_lists(folder, "cgroup.subtree_control", controller, false);
 }
 
@@ -63,7 +62,7 @@ bool cgroup_find(enum guarantee limit, struct cgroup_place *place)
 
 		place->unified = length == 0;
 		found = (place->unified || lists(at, length, controller)) &&
-			snprintf(place->folder, sizeof(place->folder), ROOT "%s%s%.*s",
+			snprintf(place->folder, sizeof(place->folder), CGROUP_ROOT "%s%s%.*s",
 				 place->unified ? "" : "/", place->unified ? "" : controller,
 				 own_length > 1 ? own_length : 0, own) < PATH_MAX;
 	}
@@ -84,4 +83,17 @@ int64_t cgroup_probe(void)
 		if (cgroup_find(limits[i], &place))
 			set |= BIT(limits[i]);
 	return set;
+}
+
+int64_t cgroup_read(const char *folder, const char *name, const char *label)
+{
+	struct buf text = {0};
+	char path[PATH_MAX];
+	const char *at = path_join_into(path, folder, name) && buf_add_file(&text, path, 4096)
+				 ? strstr(text.data, label)
+				 : NULL;
+	int64_t number = at ? strtoll(at + strlen(label), NULL, 10) : 0;
+
+	buf_clear(&text);
+	return number;
 }

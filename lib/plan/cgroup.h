@@ -6,6 +6,8 @@
 
 #include "plan/plan.h"
 
+#define CGROUP_ROOT "/sys/fs/cgroup"
+
 struct cgroup_place {
 	char folder[PATH_MAX];
 	bool unified; /* cgroup v2 */
@@ -15,5 +17,7 @@ struct cgroup_place {
 bool cgroup_find(enum guarantee limit, struct cgroup_place *place);
 /* The limits for which that succeeds. */
 int64_t cgroup_probe(void);
+/* The number after a label in one of a cgroup's files, or 0. */
+int64_t cgroup_read(const char *folder, const char *name, const char *label);
 
 #endif

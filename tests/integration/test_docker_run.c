@@ -220,6 +220,18 @@ static const char *const excesses[][3] = {
 	{"limits.cpu_time", "1s", "exec dd if=/dev/zero of=/dev/null bs=1M count=1000000"},
 };
 
+START_TEST(usage_and_the_limit_on_processes_are_reported)
+{
+	struct ran ran = container_script("limits: {processes: 4}",
+					  "(for i in 1 2 3 4 5 6; do sleep 1 & done) 2>/dev/null; "
+					  "exec sleep 1");
+
+	ck_assert_pstr_eq(sbx_result_limit(ran.result), "limits.processes");
+	ck_assert(sbx_result_cpu_ms(ran.result) > 0 && sbx_result_max_rss_kb(ran.result) > 0);
+	ck_assert_pstr_eq(
+		sbx_result_limit(container_script("limits: {processes: 4}", "true").result), NULL);
+}
+
 START_TEST(the_limit_that_was_hit_is_named)
 {
 	const char *const *excess = excesses[_i];
@@ -231,11 +243,11 @@ START_TEST(the_limit_that_was_hit_is_named)
 	ck_assert(!exists("oom"));
 }
 
-TEST_MAIN(ONCE(the_container_is_unprivileged), ONCE(streams_and_exit_code_pass_through),
-	  ONCE(a_missing_program_is_not_found), ONCE(a_missing_image_is_the_policys_fault),
-	  ONCE(an_engine_failure_is_no_result), ONCE(a_terminal_works),
-	  ONCE(a_signal_reaches_the_command), ONCE(a_timeout_leaves_no_container),
-	  TIMES(a_cancellation_leaves_no_container, 2),
+TEST_MAIN(ONCE(usage_and_the_limit_on_processes_are_reported), ONCE(the_container_is_unprivileged),
+	  ONCE(streams_and_exit_code_pass_through), ONCE(a_missing_program_is_not_found),
+	  ONCE(a_missing_image_is_the_policys_fault), ONCE(an_engine_failure_is_no_result),
+	  ONCE(a_terminal_works), ONCE(a_signal_reaches_the_command),
+	  ONCE(a_timeout_leaves_no_container), TIMES(a_cancellation_leaves_no_container, 2),
 	  EACH_ROUTE(a_killed_host_leaves_no_container),
 	  EACH_ROUTE(variables_arrive_and_steer_nothing), ONCE(no_proxy_gets_in_unasked),
 	  ONCE(the_network_is_there_only_if_asked_for), ONCE(a_lost_reader_ends_the_run),

@@ -34,20 +34,9 @@ static bool put(const struct group *group, const char *name, int64_t number, con
 	return ok;
 }
 
-/* The number after a label, or 0. */
 static int64_t get(const struct group *group, const char *name, const char *label)
 {
-	struct buf text = {0};
-	char path[PATH_MAX];
-	const char *at = group->place.folder[0] &&
-					 path_join_into(path, group->place.folder, name) &&
-					 buf_add_file(&text, path, 4096)
-				 ? strstr(text.data, label)
-				 : NULL;
-	int64_t number = at ? strtoll(at + strlen(label), NULL, 10) : 0;
-
-	buf_clear(&text);
-	return number;
+	return group->place.folder[0] ? cgroup_read(group->place.folder, name, label) : 0;
 }
 
 static bool configure(const struct group *group, int64_t value)

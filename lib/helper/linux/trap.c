@@ -11,6 +11,7 @@
 
 #include "helper/linux/mount_api.h"
 #include "helper/linux/proc.h"
+#include "util/fd.h"
 #include "util/path.h"
 
 bool trap_has_arg(const struct trap *trap, char letter)
@@ -80,20 +81,35 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 	return resolve_look_at(AT_FDCWD, path, st, target);
 }
 
+/* The caller's folder in /proc stays open, since calls come in runs. A dead one's only fails. */
+static ssize_t read_own_link(const struct trap *trap, const char *name, char *target)
+{
+	static uint32_t known;
+	static int folder = -1;
+	ssize_t length =
+		known == trap->request.pid ? readlinkat(folder, name, target, PATH_MAX - 1) : -1;
+	char path[32];
+
+	if (length >= 0)
+		return length;
+	known = trap->request.pid;
+	snprintf(path, sizeof(path), "/proc/%u", known);
+	fd_close(&folder);
+	folder = open(path, O_PATH | O_CLOEXEC);
+	return readlinkat(folder, name, target, PATH_MAX - 1);
+}
+
 /* The folder that a path starts from, into PATH_MAX bytes. */
 static bool read_base(const struct trap *trap, int dir, const char *path, char *base)
 {
+	char name[32] = "cwd";
 	ssize_t length = 1;
-	char link[64];
 
 	base[0] = '/';
-	if (path[0] != '/') {
-		if (dir == AT_FDCWD)
-			snprintf(link, sizeof(link), "/proc/%u/cwd", trap->request.pid);
-		else
-			snprintf(link, sizeof(link), "/proc/%u/fd/%d", trap->request.pid, dir);
-		length = readlink(link, base, PATH_MAX - 1);
-	}
+	if (dir != AT_FDCWD)
+		snprintf(name, sizeof(name), "fd/%d", dir);
+	if (path[0] != '/')
+		length = read_own_link(trap, name, base);
 	if (length > 0)
 		base[length] = '\0';
 	return length > 0 && base[0] == '/';
