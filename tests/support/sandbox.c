@@ -25,12 +25,17 @@ static const char *variable(const char *name)
 	return value ? value : "";
 }
 
+bool in_ci(void)
+{
+	return strcmp(variable("CI"), "true") == 0;
+}
+
 void require_ok(int code, sbx_error **err)
 {
 	if (code == 0)
 		return;
 
-	bool strict = strcmp(variable("CI"), "true") == 0 && !*variable("SBX_TEST_SET");
+	bool strict = *variable("SBX_TEST_STRICT") || (in_ci() && !*variable("SBX_TEST_SET"));
 
 	if (code == SBX_EUNSUPPORTED && !strict)
 		skip("%s", sbx_error_message(*err));
@@ -51,9 +56,14 @@ void add_test_settings(sbx_policy *policy)
 	}
 }
 
+bool has_test_setting(const char *text)
+{
+	return strstr(variable("SBX_TEST_SET"), text) != NULL;
+}
+
 bool in_containers(void)
 {
-	return strstr(variable("SBX_TEST_SET"), "docker.image=") != NULL;
+	return has_test_setting("docker.image=");
 }
 
 /* Gives a container the scratch folder and the probe at the places where the host has them. */

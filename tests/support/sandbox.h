@@ -11,10 +11,11 @@
 
 /*
  * Fails the test with the error's message unless code is 0: require_ok(sbx_f(x, &err), &err).
- * SBX_EUNSUPPORTED skips it instead, except in CI without SBX_TEST_SET, where nothing may be
- * missing.
+ * SBX_EUNSUPPORTED skips it instead, except where nothing may be missing: with SBX_TEST_STRICT
+ * set, and in CI without SBX_TEST_SET.
  */
 void require_ok(int code, sbx_error **err);
+bool in_ci(void);
 
 /*
  * The caller frees these. A policy is YAML, and "" is the default one. The space-separated
@@ -24,7 +25,8 @@ sbx_policy *make_policy(const char *text);
 sbx_manager *make_manager(const char *policy);
 sbx_spec *make_spec(const char *const *argv);
 sbx_exec_env *make_env(const char *policy, const sbx_spec *spec);
-/* Whether SBX_TEST_SET names an image. */
+/* Whether SBX_TEST_SET holds the text, and whether it names an image. */
+bool has_test_setting(const char *text);
 bool in_containers(void);
 /* For a policy that make_policy() did not make. */
 void add_test_settings(sbx_policy *policy);
