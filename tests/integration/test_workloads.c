@@ -2,6 +2,7 @@
 /* Runs each script in tests/workloads under the default policy. */
 #include <glob.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "support/support.h"
@@ -12,9 +13,24 @@ enum {
 
 static glob_t scripts;
 
-static const char without_namespaces[] = "workspace: ../again\n"
-					 "linux: {namespaces: off}\n"
-					 "waive: [metadata, protect, sockets, process, cleanup]";
+static const char without_namespaces[] = "workspace: ../again\nlinux: {namespaces: off}";
+
+/* Asks a command, since the library's word for it is among the things being tested. */
+static bool namespaces_in_use(void)
+{
+	const char *const *argv = ARGV("readlink", "/proc/self/ns/mnt");
+	struct ran inside = run_command(VIA_RUN, "", argv);
+
+	return inside.status == 0 && strcmp(inside.out, run_command(UNCONFINED, "", argv).out) != 0;
+}
+
+static bool host_hides_owners(void)
+{
+	struct stat status;
+
+	MUST(stat("/etc/passwd", &status) == 0);
+	return status.st_uid != 0;
+}
 
 static bool may_fail_in_namespaces(const char *name)
 {
@@ -43,9 +59,13 @@ START_TEST(workload_passes)
 	const char *script = built(format("tests/workloads/%s", name));
 	struct ran ran = run_command(VIA_RUN, "", ARGV(script));
 
-	if (ran.status == TOOL_MISSING)
+	if (ran.status == TOOL_MISSING && !in_ci())
 		skip("%s needs a tool that this user does not have", name);
-	if (ran.status != 0 && may_fail_in_namespaces(name)) {
+	if (strstr(ran.err, "/etc/passwd appears to belong") && host_hides_owners())
+		skip("%s fails unconfined too: the tests are in a user namespace", name);
+	if (ran.status != 0 && may_fail_in_namespaces(name) && namespaces_in_use()) {
+		if (has_test_setting("linux.landlock_abi=0"))
+			skip("%s fails in namespaces, and without Landlock they are needed", name);
 		make_dir("../again");
 		ran = run_command(VIA_RUN, without_namespaces, ARGV(script));
 	}
