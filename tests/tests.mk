@@ -12,10 +12,16 @@ TEST_OBJECTS := $(patsubst $(BUILD)/%,$(BUILD)/obj/%.o,$(TEST_PROGRAMS))
 TEST_SUPPORT_OBJECTS := $(call objects,tests/support/*.c)
 TEST_CFLAGS = $(BASE_CFLAGS) -Itests $(shell $(PKG_CONFIG) --cflags check jansson)
 
-.PHONY: test test-programs
+tests_named = $(filter $(addprefix $(BUILD)/tests/integration/test_,$(1)),$(TEST_PROGRAMS))
+CONFORMANCE_TESTS := $(call tests_named,guarantee_% path_% broker_%)
+
+.PHONY: test test-hosts test-programs
 
 test: test-programs
 	BUILD='$(BUILD)' CC='$(CC)' tests/run $(TEST_PROGRAMS)
+
+test-hosts: test-programs
+	BUILD='$(BUILD)' tests/hosts $(CONFORMANCE_TESTS) $(call tests_named,workloads)
 
 test-programs: all $(TEST_PROGRAMS) $(TEST_PROBE) $(TEST_WORKLOADS)
 
