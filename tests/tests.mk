@@ -15,13 +15,17 @@ TEST_CFLAGS = $(BASE_CFLAGS) -Itests $(shell $(PKG_CONFIG) --cflags check jansso
 tests_named = $(filter $(addprefix $(BUILD)/tests/integration/test_,$(1)),$(TEST_PROGRAMS))
 CONFORMANCE_TESTS := $(call tests_named,guarantee_% path_% broker_%)
 
-.PHONY: test test-hosts test-programs
+.PHONY: test test-hosts test-kernels test-programs
 
 test: test-programs
 	BUILD='$(BUILD)' CC='$(CC)' tests/run $(TEST_PROGRAMS)
 
 test-hosts: test-programs
 	BUILD='$(BUILD)' tests/hosts $(CONFORMANCE_TESTS) $(call tests_named,workloads)
+
+# With exec, a signal to make reaches the script, which stops the guest.
+test-kernels: test-programs
+	exec env BUILD='$(BUILD)' tests/kernels $(CONFORMANCE_TESTS)
 
 test-programs: all $(TEST_PROGRAMS) $(TEST_PROBE) $(TEST_WORKLOADS)
 
