@@ -96,7 +96,8 @@ LIB_CFLAGS = $(BASE_CFLAGS) -Ilib -I$(BUILD)/gen -fPIC -fvisibility=hidden \
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 COMMON_OBJECTS := $(call objects,lib/util/*.c lib/plan/*.c lib/denial/*.c)
 LIB_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/policy/*.c lib/backend/*.c lib/core/*.c)
-HELPER_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/helper/*.c lib/helper/$(PLATFORM)/*.c)
+HELPER_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/helper/*.c lib/helper/$(PLATFORM)/*.c \
+	lib/helper/$(PLATFORM)/broker/*.c)
 CLI_OBJECTS := $(call objects,lib/cli/*.c)
 FILTERGEN_OBJECTS := $(call objects,lib/helper/linux/filtergen/*.c lib/helper/linux/calls.c)
 

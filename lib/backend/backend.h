@@ -25,6 +25,7 @@ struct features {
 	bool available;
 	bool namespaces;
 	int landlock_abi;
+	int64_t broker;
 	int64_t cgroups;    /* the limits that a cgroup can hold */
 	const char *helper; /* the manager's, where a plan has to name it */
 	struct engine engine;
@@ -57,6 +58,8 @@ extern const struct backend backend_none, backend_ulimit, backend_seccomp, backe
 /* Completes a plan that starts nothing, and notes whether its sandbox could be built. */
 int backend_rehearse(const struct host *host, struct plan plan, struct features *features,
 		     sbx_error **err);
+
+#define BACKEND_NO_COMMIT "only seccomp enforces git: commit; set git to read-only or write"
 
 /* macOS refuses any useful limit on memory, and its SIGXCPU can be ignored for good. */
 #define GUARANTEE_DARWIN_RLIMITS (BIT(GUARANTEE_FILE_SIZE) | BIT(GUARANTEE_OPEN_FILES))

@@ -16,7 +16,8 @@ static int64_t guarantees(const sbx_policy *policy, const struct features *featu
 		      BIT(GUARANTEE_CLEANUP) | BIT(GUARANTEE_MOUNTS) |
 		      (GUARANTEE_LIMITS & ~CGROUP_LIMITS) | features->cgroups;
 
-	(void)policy;
+	if (policy_number(policy, KEY_GIT) == GIT_COMMIT)
+		set &= ~BIT(GUARANTEE_PROTECT);
 	/* Setuid bits, keyrings and sockets to a hypervisor are all left to the filter. */
 	if (features->engine.filters)
 		set |= BIT(GUARANTEE_METADATA) | BIT(GUARANTEE_PROCESS) | BIT(GUARANTEE_NETWORK);
@@ -33,6 +34,8 @@ static void remedy(enum guarantee guarantee, const struct features *features, st
 	(void)features;
 	if (guarantee == GUARANTEE_SOCKETS)
 		buf_addf(text, "a host's socket inside a mounted path can be reached");
+	else if (guarantee == GUARANTEE_PROTECT)
+		buf_addf(text, BACKEND_NO_COMMIT);
 	else if (BIT(guarantee) & CGROUP_LIMITS)
 		buf_addf(text, "the engine has no cgroup for it, and would drop it");
 	else

@@ -43,6 +43,7 @@ int backend_rehearse(const struct host *host, struct plan plan, struct features 
 		features->available = true;
 		features->namespaces = plan.namespaces;
 		features->landlock_abi = (int)report.landlock_abi;
+		features->broker = report.broker;
 	} else if (rc == SBX_ESETUP && !is_passing(report.cause)) {
 		snprintf(features->lack, sizeof(features->lack), "%s", error->message);
 		rc = 0;

@@ -25,6 +25,8 @@ static int64_t guarantees(const sbx_policy *policy, const struct features *featu
 	if (policy_states(policy, KEY_LOOPBACK) &&
 	    policy_number(policy, KEY_LOOPBACK) != LOOPBACK_NONE)
 		set &= ~BIT(GUARANTEE_NETWORK);
+	if (policy_number(policy, KEY_GIT) == GIT_COMMIT)
+		set &= ~BIT(GUARANTEE_PROTECT);
 	/* A preview is for some other host, and so for some other user. */
 	return set | (features->available ? backend_process_limits() : GUARANTEE_DARWIN_RLIMITS);
 }
@@ -39,6 +41,8 @@ static void remedy(enum guarantee guarantee, const struct features *features, st
 	(void)features;
 	if (guarantee == GUARANTEE_NETWORK)
 		buf_addf(text, "macOS has only the host's loopback; set loopback to none");
+	else if (guarantee == GUARANTEE_PROTECT)
+		buf_addf(text, BACKEND_NO_COMMIT);
 	else if (guarantee == GUARANTEE_CLEANUP)
 		buf_addf(text, "a daemon that detaches can get away on macOS; use docker");
 	else if (BIT(guarantee) & GUARANTEE_DARWIN_RLIMITS)

@@ -5,12 +5,6 @@
 #include "backend/backend.h"
 #include "plan/cgroup.h"
 
-/* The first Landlock ABI that can refuse truncation, and connections to named sockets. */
-enum {
-	ABI_TRUNCATE = 3,
-	ABI_SOCKETS = 9
-};
-
 /* Builds a whole sandbox, since on some hosts the namespaces appear and a later step fails. */
 static int rehearse(const sbx_policy *policy, const struct host *host, bool namespaces,
 		    struct features *features, sbx_error **err)
@@ -18,6 +12,7 @@ static int rehearse(const sbx_policy *policy, const struct host *host, bool name
 	const struct plan plan = {
 		.backend = SBX_BACKEND_SECCOMP,
 		.namespaces = namespaces,
+		.broker = BROKER_CALLS,
 		.landlock_abi = policy_number(policy, KEY_LANDLOCK_ABI),
 	};
 
@@ -37,50 +32,68 @@ static int probe(const sbx_policy *policy, const struct host *host, struct featu
 	return rc < 0 || features->available ? rc : rehearse(policy, host, false, features, err);
 }
 
-static int64_t guarantees(const sbx_policy *policy, const struct features *features)
+/* What the kernel holds by itself. */
+static int64_t without_broker(const sbx_policy *policy, const struct features *features)
 {
-	bool wants_private = policy_states(policy, KEY_LOOPBACK) &&
-			     policy_number(policy, KEY_LOOPBACK) == LOOPBACK_PRIVATE;
-	int64_t set = backend_process_limits() | backend_tree_limits(features);
 	int abi = features->landlock_abi;
+	int64_t set = BIT(GUARANTEE_NETWORK);
 
 	if (features->namespaces)
-		set |= BIT(GUARANTEE_METADATA) | BIT(GUARANTEE_PROTECT) | BIT(GUARANTEE_PROCESS) |
-		       BIT(GUARANTEE_CLEANUP);
-	if (features->namespaces && !policy->settings[KEY_MOUNTS].count)
-		set |= BIT(GUARANTEE_MOUNTS);
+		set |= BIT(GUARANTEE_METADATA) | BIT(GUARANTEE_PROCESS) | BIT(GUARANTEE_CLEANUP);
+	if (features->namespaces && policy_number(policy, KEY_GIT) != GIT_COMMIT)
+		set |= BIT(GUARANTEE_PROTECT);
 	/* A read-only mount lets a named pipe be written, so Landlock is needed either way. */
 	if (abi >= (features->namespaces ? 1 : ABI_TRUNCATE))
 		set |= BIT(GUARANTEE_WRITE);
 	if ((abi > 0 || !policy_states(policy, KEY_READ)) &&
 	    (features->namespaces || (abi > 0 && !policy->settings[KEY_DENY].count)))
 		set |= BIT(GUARANTEE_READ);
-	if (features->namespaces || !wants_private)
-		set |= BIT(GUARANTEE_NETWORK);
 	if (abi >= ABI_SOCKETS)
 		set |= BIT(GUARANTEE_SOCKETS);
 	return set;
 }
 
+static bool has_private_loopback(const struct features *features)
+{
+	return features->namespaces || features->broker & BROKER_PORTS;
+}
+
+static int64_t guarantees(const sbx_policy *policy, const struct features *features)
+{
+	int64_t set = features->broker ? GUARANTEE_ISOLATION : without_broker(policy, features);
+
+	if (features->namespaces && !policy->settings[KEY_MOUNTS].count)
+		set |= BIT(GUARANTEE_MOUNTS);
+	if (policy_states(policy, KEY_LOOPBACK) &&
+	    policy_number(policy, KEY_LOOPBACK) == LOOPBACK_PRIVATE &&
+	    !has_private_loopback(features))
+		set &= ~BIT(GUARANTEE_NETWORK);
+	return set | backend_process_limits() | backend_tree_limits(features);
+}
+
 static void remedy(enum guarantee guarantee, const struct features *features, struct buf *text)
 {
-	bool by_landlock = guarantee == GUARANTEE_WRITE ||
-			   (guarantee == GUARANTEE_READ && !features->landlock_abi);
-
 	if (guarantee == GUARANTEE_CPUS)
 		backend_tree_remedy(text);
 	else if (guarantee == GUARANTEE_MOUNTS && features->namespaces)
 		buf_addf(text, "this release gives it only a hostname, and no mounts");
-	else if (guarantee == GUARANTEE_SOCKETS)
-		buf_addf(text, "needs Landlock ABI %d (Linux 7.1), and ABI %d is in use",
-			 ABI_SOCKETS, features->landlock_abi);
-	else if (by_landlock)
-		buf_addf(text, "needs Landlock ABI %s enabled at boot, and ABI %d is in use",
-			 features->namespaces ? "1 (Linux 5.13)" : "3 (Linux 6.2)",
-			 features->landlock_abi);
-	else
+	else if (guarantee == GUARANTEE_MOUNTS)
 		buf_addf(text, "needs user namespaces (%s); allow them for sbx-helper",
 			 features->lack);
+	else if (guarantee == GUARANTEE_NETWORK)
+		buf_addf(text, "a private loopback needs user namespaces, or the broker and the "
+			       "kernel's sock_diag; set loopback to none");
+	else if (!features->namespaces && !features->landlock_abi)
+		buf_addf(text,
+			 "needs a seccomp listener, and user namespaces (%s) or Landlock (Linux "
+			 "5.13, "
+			 "enabled at boot); inside another sandbox, use mode: external-sandbox",
+			 features->lack);
+	else
+		buf_addf(text,
+			 "needs the broker, but this host has no seccomp listener to spare, or "
+			 "forbids reading a child's memory; on WSL2 turn mirrored networking off, "
+			 "and inside another sandbox use mode: external-sandbox");
 }
 
 static int transform(const sbx_policy *policy, const struct features *features, struct plan *plan,
@@ -94,12 +107,13 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 	plan->observe = policy_number(policy, KEY_DENIALS) == DENIALS_OBSERVE;
 	plan->namespaces = features->namespaces;
 	plan->landlock_abi = features->landlock_abi;
+	plan->broker = features->broker;
 	plan->network = policy_number(policy, KEY_NETWORK);
 	plan->loopback = policy_number(policy, KEY_LOOPBACK);
-	if (plan->network || plan->namespaces || plan->loopback != LOOPBACK_PRIVATE)
+	if (plan->network || has_private_loopback(features) || plan->loopback != LOOPBACK_PRIVATE)
 		return 0;
 	plan->loopback = LOOPBACK_NONE;
-	if (!strv_add(warnings, "loopback: none is in force, since a private one needs namespaces"))
+	if (!strv_add(warnings, "loopback: none is in force, since this host has no private one"))
 		return error_nomem(err);
 	return 0;
 }

@@ -40,6 +40,7 @@ static json_t *describe_backend(const sbx_policy *policy, sbx_backend id,
 
 	if (id == SBX_BACKEND_SECCOMP)
 		ok = ok && json_put(object, "namespaces", json_boolean(features->namespaces)) &&
+		     json_put(object, "broker", json_boolean(features->broker)) &&
 		     json_put(object, "landlock_abi", json_integer(features->landlock_abi));
 	for (int i = 0; ok && features->available && i < GUARANTEE_COUNT; i++)
 		ok = json_put(

@@ -100,7 +100,7 @@ static int apply_denied_commands(sbx_exec_env *env, sbx_error **err)
 		return error_set(err, SBX_EREFUSED,
 				 "commands.deny: %s: the policy does not let %s run", entry->text,
 				 plan->arg.items[0]);
-	if (plan->namespaces || plan->backend == SBX_BACKEND_SEATBELT)
+	if (plan->namespaces || plan->broker || plan->backend == SBX_BACKEND_SEATBELT)
 		return policy_compile_commands(manager->policy, &manager->host, search, plan, err);
 	if (!strv_add(&env->warnings,
 		      "commands.deny: programs cannot be hidden here, so the command "

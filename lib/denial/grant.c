@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "plan/git.h"
 #include "util/glob.h"
 #include "util/path.h"
 #include "util/resolve.h"
@@ -94,21 +95,16 @@ static bool is_fit(const struct plan *plan, const char *path)
 	       !touches_credentials(has_home ? home.path : NULL, path);
 }
 
-/* What git would run, or would follow to something that it runs. */
-static bool steers_git(const struct view *view, const struct rule *rule, const char *path)
+static bool commit_would_do(const struct plan *plan, const struct view *view,
+			    const struct rule *rule, const char *path)
 {
 	const struct node *repository = view_find(view, path);
-	const char *name = path_last(path), *inside;
 
 	while (repository->parent && repository->parent->write_by == rule)
 		repository = repository->parent;
-	inside = path + strlen(repository->path);
-	/* A branch may have any name. */
-	if (path_within(inside, "/refs") || path_within(inside, "/logs"))
-		return false;
-	return strstr(inside, "/hooks/") || strncmp(name, "config", strlen("config")) == 0 ||
-	       strings_find((const char *const[]){"hooks", "commondir", "gitdir", ".git", NULL},
-			    name) >= 0;
+	return plan->broker && plan->git == GIT_READ_ONLY && repository->is_dir &&
+	       strcmp(path_last(repository->path), "hooks") != 0 &&
+	       strcmp(path, repository->path) != 0 && !git_steers(path + strlen(repository->path));
 }
 
 static char *grant_write(const struct plan *plan, const struct view *view, enum act act,
@@ -133,7 +129,8 @@ char *grant_for_path(const struct plan *plan, const struct view *view, enum act 
 	const struct rule *rule = verdict->rule;
 
 	if (rule && rule->source == FROM_GIT && rule->kind == RULE_PROTECT)
-		return make("git", steers_git(view, rule, path) ? "write" : "commit", "");
+		return make("git", commit_would_do(plan, view, rule, path) ? "commit" : "write",
+			    "");
 	if (verdict->builtin || (rule && (rule->kind == RULE_PROTECT || rule->kind == RULE_DENY)))
 		return NULL;
 	if (act == ACT_CONNECT)

@@ -10,12 +10,19 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "plan/git.h"
 #include "util/fd.h"
 #include "util/path.h"
 
+/* Without namespaces it is the broker that keeps the host's part of /dev and /proc away. */
+static bool has_own_dev(const struct plan *plan)
+{
+	return plan->namespaces || plan->broker;
+}
+
 bool judge_is_private(const struct plan *plan, const char *path)
 {
-	return plan->namespaces &&
+	return has_own_dev(plan) &&
 	       (path_within(path, "/proc") || path_within(path, "/dev/shm") ||
 		path_within(path, "/dev/pts") || path_within(path, "/dev/mqueue"));
 }
@@ -38,10 +45,10 @@ static struct verdict judge_builtin(const struct plan *plan, enum act act, const
 		    0) {
 		verdict.builtin = "the standard devices";
 		verdict.allowed = act <= ACT_WRITE;
-	} else if (plan->namespaces && path_within(path, "/proc")) {
+	} else if (has_own_dev(plan) && path_within(path, "/proc")) {
 		verdict.builtin = "the sandbox's own /proc";
 		verdict.allowed = act <= ACT_EXEC || is_own_process_file(path);
-	} else if (plan->namespaces && path_within(path, "/dev")) {
+	} else if (has_own_dev(plan) && path_within(path, "/dev")) {
 		verdict.builtin = "the sandbox's own /dev";
 		verdict.allowed = judge_is_private(plan, path) || strcmp(path, "/dev/ptmx") == 0 ||
 				  strcmp(path, "/dev/console") == 0 ||
@@ -71,7 +78,8 @@ struct verdict judge_path(const struct plan *plan, const struct view *view, enum
 
 	if (verdict.builtin && !view_overrides_private(node))
 		return verdict;
-	verdict = (struct verdict){.enforced = node->exists || !node->parent->writable ||
+	verdict = (struct verdict){.enforced = node->exists || node->reserved ||
+					       !node->parent->writable ||
 					       plan->backend == SBX_BACKEND_SEATBELT};
 	if (act == ACT_CONNECT) {
 		verdict.allowed = node->socket_by;
@@ -90,6 +98,8 @@ struct verdict judge_path(const struct plan *plan, const struct view *view, enum
 		node = node->parent;
 	if (act == ACT_REMOVE && node->writable && (below = restricted_below(view, path)))
 		node = below;
+	if (node->writable && node->repository && git_steers(path + strlen(node->repository->path)))
+		return (struct verdict){.enforced = view->guarded, .rule = &git_protect};
 	verdict.allowed = node->writable;
 	verdict.rule = node->write_by;
 	if (act == ACT_METADATA)
@@ -110,7 +120,7 @@ static bool owns(const struct stat *st)
 }
 
 /* A datagram socket gets EPROTOTYPE from a live server of another type, which sees nothing. */
-static bool socket_is_live(const char *path)
+bool judge_socket_is_live(const char *path)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	bool live;
@@ -145,7 +155,7 @@ bool judge_host_permits(enum act act, const char *path)
 	case ACT_METADATA:
 		return owns(&st) && (statvfs(path, &fs) < 0 || !(fs.f_flag & ST_RDONLY));
 	case ACT_CONNECT:
-		return S_ISSOCK(st.st_mode) && socket_is_live(path);
+		return S_ISSOCK(st.st_mode) && judge_socket_is_live(path);
 	default:
 		break;
 	}

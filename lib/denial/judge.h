@@ -27,6 +27,7 @@ struct verdict judge_path(const struct plan *plan, const struct view *view, enum
 			  const char *path);
 /* Whether a canonical path lies where the sandbox shows files of its own, and not the host's. */
 bool judge_is_private(const struct plan *plan, const char *path);
+bool judge_socket_is_live(const char *path);
 /* Whether ordinary permissions would let this user do it with no sandbox. */
 bool judge_host_permits(enum act act, const char *path);
 

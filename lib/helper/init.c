@@ -15,6 +15,7 @@
 struct init {
 	int channel;
 	pid_t command; /* 0 once it is reaped */
+	pid_t group;   /* the one that it started in */
 	bool terminating;
 	int64_t sampled; /* the limits that are ours to watch */
 	struct tree_usage usage;
@@ -40,7 +41,7 @@ static bool reap(struct init *init, int flags)
 		if (WIFSTOPPED(status)) {
 			/* Only while it is in the host's group will the host's shell continue it.
 			 */
-			if (getpgid(pid) == getpgrp())
+			if (getpgid(pid) == init->group)
 				channel_send(init->channel,
 					     &(struct note){.type = NOTE_STOPPED,
 							    .value = WSTOPSIG(status)});
@@ -150,6 +151,10 @@ void init_main(struct run *run, int channel)
 	if (init.command < 0)
 		channel_fail(channel, err);
 
+	init.group = getpgrp();
+	/* Whatever kills the host's job must leave us to end the tree, if no namespace does. */
+	if (!run->plan.namespaces)
+		setpgid(0, 0);
 	streams_release(false);
 	watch(run, &init, signals);
 	if (reap(&init, WNOHANG) || platform_has_strays()) {

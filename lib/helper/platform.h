@@ -37,7 +37,10 @@ bool platform_maintain(const struct run *run);
 int platform_confine(struct run *run, int channel, sbx_error **err);
 
 /* The supervisor's side of the system calls that the sandbox hands to it. */
-void platform_listen(struct run *run, int listener);
+int platform_listen(struct run *run, int listener, sbx_error **err);
 void platform_answer(struct run *run, int listener);
+void platform_stop_answering(void);
+/* Once the tree is gone: removes what it made among the host's shared memory. */
+void platform_clear_away(void);
 
 #endif

@@ -20,7 +20,8 @@ struct run {
 	int control;  /* -1 if the host started the helper from an exported ExecEnv */
 	int host;     /* readable once the host is gone, or -1 */
 	int terminal; /* the host's, if the command is part of the host's job on it; or -1 */
-	struct stat given[3];	  /* the command's standard streams */
+	struct stat given[3]; /* the command's standard streams */
+	int given_flags[3];
 	struct rlimit open_files; /* as the helper found it */
 };
 

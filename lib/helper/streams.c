@@ -58,7 +58,8 @@ int streams_open(struct streams *streams, struct run *run, sbx_error **err)
 	if (ok && run->plan.merge)
 		ok = dup2(STDOUT_FILENO, STDERR_FILENO) >= 0;
 	for (int i = 0; ok && i < 3; i++)
-		ok = fstat(i, &run->given[i]) == 0;
+		ok = fstat(i, &run->given[i]) == 0 &&
+		     (run->given_flags[i] = fcntl(i, F_GETFL)) >= 0;
 	return ok ? 0 : error_errno(err, SBX_ESETUP, "cannot open the command's streams");
 }
 

@@ -94,10 +94,19 @@ static void report_stop(const struct run *run, int signal_number)
 		wire_send(run->control, FRAME_STOPPED, signal_number, NULL, 0);
 }
 
+static void fail(struct supervisor *s, sbx_error *error)
+{
+	s->failure = (struct note){.type = NOTE_FAILED, .value = errno};
+	snprintf(s->failure.text, sizeof(s->failure.text), "%s", error->message);
+	error_free(error);
+	s->over = true;
+}
+
 static void hear_inside(struct supervisor *s)
 {
 	struct run *run = s->run;
 	struct note note;
+	sbx_error *error = NULL;
 	int got = 0, fd;
 
 	while (!s->over && (got = channel_receive(s->polled[AT_CHANNEL].fd, &note, &fd)) > 0) {
@@ -107,7 +116,8 @@ static void hear_inside(struct supervisor *s)
 			s->over = true;
 		} else if (note.type == NOTE_LISTENER) {
 			s->polled[AT_LISTENER].fd = fd;
-			platform_listen(run, fd);
+			if (platform_listen(run, fd, &error) < 0)
+				fail(s, error);
 		} else if (note.type == NOTE_READY) {
 			s->started = true;
 			/* The time that an image took to arrive is not the command's. */
@@ -277,14 +287,10 @@ static void limit_tree(struct supervisor *s)
 	sbx_error *error = NULL;
 	int held = platform_limit_tree(s->run, s->init, &error);
 
-	if (held >= 0) {
+	if (held >= 0)
 		tell_init(s, NOTE_GO, held);
-		return;
-	}
-	s->failure = (struct note){.type = NOTE_FAILED, .value = errno};
-	snprintf(s->failure.text, sizeof(s->failure.text), "%s", error->message);
-	error_free(error);
-	s->over = true;
+	else
+		fail(s, error);
 }
 
 static int prepare(struct supervisor *s, sbx_error **err)
@@ -332,7 +338,9 @@ int supervise(struct run *run, sbx_error **err)
 		kill(s.init, SIGKILL);
 	while (waitpid(s.init, NULL, 0) < 0 && errno == EINTR)
 		;
+	platform_stop_answering();
 	tree_end();
+	platform_clear_away();
 	platform_release_tree(&s.usage);
 	terminal_restore(run);
 	if (!streams_finish(&s.streams))

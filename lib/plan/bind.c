@@ -6,8 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "plan/git.h"
-#include "plan/view.h"
+#include "plan/binder.h"
 #include "util/array.h"
 #include "util/fd.h"
 #include "util/glob.h"
@@ -15,33 +14,8 @@
 #include "util/program.h"
 #include "util/resolve.h"
 
-static const struct rule git_protect = {RULE_PROTECT, FROM_GIT, 0, -1, ".git"};
-static const struct rule git_write = {RULE_WRITE, FROM_GIT, 0, -1, ".git"};
-
-/* A grant waits here until all writable paths are known, since a link in one cannot be trusted. */
-struct grant {
-	const struct rule *rule;
-	char *path;
-	bool is_dir;
-	bool create;
-	struct strv links;
-	const char *planted; /* a link on its way that a command could have made */
-};
-
-struct binder {
-	const struct plan *plan;
-	enum view_purpose purpose;
-	struct view *view;
-	struct grant *grants;
-	size_t grant_count;
-	struct strv workspace_links;
-	struct resolved found;
-	struct strv *warnings;
-	sbx_error **err;
-};
-
-static int complain(struct binder *b, const struct rule *rule, bool fatal, const char *what,
-		    const char *detail)
+int bind_complain(struct binder *b, const struct rule *rule, bool fatal, const char *what,
+		  const char *detail)
 {
 	struct buf text = {0};
 	int rc = 0;
@@ -57,7 +31,7 @@ static int complain(struct binder *b, const struct rule *rule, bool fatal, const
 	return rc;
 }
 
-static int add_node(struct binder *b, const struct rule *rule, const char *path, struct node node)
+int bind_add_node(struct binder *b, const struct rule *rule, const char *path, struct node node)
 {
 	struct view *view = b->view;
 	struct node *nodes = array_grow(view->nodes, view->count, sizeof(*nodes));
@@ -73,7 +47,7 @@ static int add_node(struct binder *b, const struct rule *rule, const char *path,
 	return 0;
 }
 
-static int follow(struct binder *b, const char *base, const char *path, struct strv *links)
+int bind_follow(struct binder *b, const char *base, const char *path, struct strv *links)
 {
 	return resolve(base, path, &(struct resolve_options){.links = links}, &b->found);
 }
@@ -83,15 +57,15 @@ static bool is_direct(struct binder *b, const struct rule *rule)
 {
 	struct strv links = {0};
 	bool direct = rule->kind == RULE_PROTECT && rule->source == FROM_POLICY &&
-		      follow(b, b->view->workspace, rule->path, &links) == 0 && !b->found.missing &&
-		      !links.count;
+		      bind_follow(b, b->view->workspace, rule->path, &links) == 0 &&
+		      !b->found.missing && !links.count;
 
 	strv_clear(&links);
 	return direct;
 }
 
-static int restrict_path(struct binder *b, const struct rule *rule, const char *base,
-			 const char *path, bool sealed)
+int bind_restrict_path(struct binder *b, const struct rule *rule, const char *base,
+		       const char *path, bool sealed)
 {
 	struct resolved *found = &b->found;
 	const struct resolve_options options = {.links = &b->view->links, .list_left = true};
@@ -104,28 +78,29 @@ static int restrict_path(struct binder *b, const struct rule *rule, const char *
 	if (cause == ELOOP)
 		return 0;
 	if (cause)
-		return complain(b, rule, true, strerror(cause), "");
+		return bind_complain(b, rule, true, strerror(cause), "");
 	if (found->detour && rule->source != FROM_GIT)
-		return complain(b, rule, true, "\"..\" follows a folder that does not exist", "");
+		return bind_complain(b, rule, true, "\"..\" follows a folder that does not exist",
+				     "");
 	/* Its owner could open up a folder that hides the path, so the rule takes the folder. */
 	if (found->error == EACCES) {
 		found->path[found->known] = '\0';
 		found->missing = 0;
 	} else if (found->error && found->error != ENOENT && found->error != ENOTDIR) {
-		return complain(b, rule, true, strerror(found->error), "");
+		return bind_complain(b, rule, true, strerror(found->error), "");
 	}
-	return add_node(b, rule, found->path,
-			(struct node){.exists = !found->missing,
-				      .is_dir = S_ISDIR(found->st.st_mode),
-				      .direct = direct,
-				      .sealed = sealed});
+	return bind_add_node(b, rule, found->path,
+			     (struct node){.exists = !found->missing,
+					   .is_dir = S_ISDIR(found->st.st_mode),
+					   .direct = direct,
+					   .sealed = sealed});
 }
 
 static int hide_program(struct binder *b, const struct rule *rule)
 {
 	if (!program_identify(b->view->workspace, rule->path, &b->found))
 		return 0;
-	return add_node(b, rule, b->found.path, (struct node){.exists = true});
+	return bind_add_node(b, rule, b->found.path, (struct node){.exists = true});
 }
 
 static int offer_grant(struct binder *b, const struct rule *rule, const char *path)
@@ -138,7 +113,7 @@ static int offer_grant(struct binder *b, const struct rule *rule, const char *pa
 	b->grants = grant;
 	grant += b->grant_count;
 	*grant = (struct grant){.rule = rule};
-	cause = follow(b, b->view->workspace, path, &grant->links);
+	cause = bind_follow(b, b->view->workspace, path, &grant->links);
 	grant->create = !cause && b->found.error == ENOENT && rule->kind == RULE_WRITE &&
 			rule->source <= FROM_APPROVAL && path[strlen(path) - 1] == '/';
 	if (!cause && !grant->create)
@@ -148,7 +123,7 @@ static int offer_grant(struct binder *b, const struct rule *rule, const char *pa
 		if (cause == ENOMEM)
 			return error_nomem(b->err);
 		return rule->source <= FROM_APPROVAL
-			       ? complain(b, rule, false, "skipped: ", strerror(cause))
+			       ? bind_complain(b, rule, false, "skipped: ", strerror(cause))
 			       : 0;
 	}
 	b->grant_count++;
@@ -167,10 +142,11 @@ static int bind_pattern(struct binder *b, const struct rule *rule)
 	if (!dir)
 		rc = error_nomem(b->err);
 	else if (!glob_expand(dir, rule->path + rule->glob_at, &matches))
-		rc = complain(b, rule, true, "cannot search: ", strerror(errno));
+		rc = bind_complain(b, rule, true, "cannot search: ", strerror(errno));
 	for (size_t i = 0; rc == 0 && i < matches.count; i++)
-		rc = rule->kind == RULE_DENY ? restrict_path(b, rule, "/", matches.items[i], true)
-					     : offer_grant(b, rule, matches.items[i]);
+		rc = rule->kind == RULE_DENY
+			     ? bind_restrict_path(b, rule, "/", matches.items[i], true)
+			     : offer_grant(b, rule, matches.items[i]);
 	strv_clear(&matches);
 	free(dir);
 	free(fixed);
@@ -189,11 +165,11 @@ static int bind_rule(struct binder *b, const struct rule *rule)
 		return rc;
 	/* A pattern is also taken as it stands, since real names hold brackets too. */
 	if (rule->kind == RULE_PROTECT || rule->kind == RULE_DENY)
-		return restrict_path(b, rule, b->view->workspace, rule->path, false);
+		return bind_restrict_path(b, rule, b->view->workspace, rule->path, false);
 	return offer_grant(b, rule, rule->path);
 }
 
-static const char *planted_link(const struct binder *b, const struct strv *links)
+const char *bind_planted_link(const struct binder *b, const struct strv *links)
 {
 	for (size_t i = 0; i < links->count; i++)
 		for (size_t j = 0; j < b->grant_count; j++)
@@ -221,14 +197,14 @@ static int accept_grants(struct binder *b)
 	for (size_t i = 0; rc == 0 && i < b->grant_count; i++) {
 		struct grant *grant = &b->grants[i];
 
-		grant->planted =
-			planted_link(b, grant->rule->source == FROM_WORKSPACE ? &b->workspace_links
-									      : &grant->links);
+		grant->planted = bind_planted_link(b, grant->rule->source == FROM_WORKSPACE
+							      ? &b->workspace_links
+							      : &grant->links);
 		if (!grant->planted)
 			grant->planted = link_in_workspace(b, grant);
 		if (!grant->planted)
-			rc = add_node(b, grant->rule, grant->path,
-				      (struct node){.exists = true, .is_dir = grant->is_dir});
+			rc = bind_add_node(b, grant->rule, grant->path,
+					   (struct node){.exists = true, .is_dir = grant->is_dir});
 	}
 	return rc;
 }
@@ -236,7 +212,7 @@ static int accept_grants(struct binder *b)
 /* A grant that was left out is only missed if nothing else allows the place that it leads to. */
 static int report_planted(struct binder *b)
 {
-	const char *link = planted_link(b, &b->workspace_links);
+	const char *link = bind_planted_link(b, &b->workspace_links);
 	int rc = 0;
 
 	if (link && !view_find(b->view, b->view->workspace)->writable)
@@ -252,92 +228,21 @@ static int report_planted(struct binder *b)
 
 		if (grant->planted && !(kind == RULE_READ && node->readable) &&
 		    !(kind == RULE_WRITE && node->writable))
-			rc = complain(b, grant->rule, false,
-				      "skipped: it leads through a link in a writable path: ",
-				      grant->planted);
+			rc = bind_complain(b, grant->rule, false,
+					   "skipped: it leads through a link in a writable path: ",
+					   grant->planted);
 	}
 	return rc;
 }
 
-static int protect_repository(struct binder *b, const char *root, const char *dot_git)
+/* Patterns and `:secrets` bind to what exists. */
+static bool is_spelled_out(const struct rule *rule)
 {
-	char pointer[PATH_MAX], gitdir[PATH_MAX], file[PATH_MAX];
-	int rc = restrict_path(b, &git_protect, root, dot_git, false);
-	struct stat st;
-
-	/* Hooks are often kept in the working tree, behind a link. */
-	if (rc == 0 && path_join_into(file, dot_git, "hooks") && lstat(file, &st) == 0 &&
-	    S_ISLNK(st.st_mode))
-		rc = restrict_path(b, &git_protect, root, file, false);
-	if (rc < 0 || !git_read_pointer(dot_git, "gitdir: ", pointer))
-		return rc;
-	rc = restrict_path(b, &git_protect, root, pointer, false);
-	if (rc == 0 && path_join_into(gitdir, "/", b->found.path) &&
-	    path_join_into(file, gitdir, "commondir") && git_read_pointer(file, "", pointer))
-		rc = restrict_path(b, &git_protect, gitdir, pointer, false);
-	return rc;
-}
-
-/* Collects, and does not add: the view must stay settled while it is being asked. */
-static int find_outside_repository(struct binder *b, const char *root, const char *dot_git,
-				   struct strv *outside)
-{
-	const char *gitdir = b->found.path;
-	struct strv links = {0};
-	char path[PATH_MAX];
-	bool points_back;
-
-	if (!git_read_pointer(dot_git, "gitdir: ", path) || follow(b, root, path, NULL) != 0 ||
-	    b->found.missing)
-		return 0;
-	/* What a command can write, it can make point back. And git outranks no stated rule. */
-	if (view_find(b->view, gitdir)->write_by)
-		return 0;
-	points_back = git_points_back(gitdir, root, &links) && !planted_link(b, &links);
-	strv_clear(&links);
-	if (!points_back)
-		return complain(b, &git_write, false,
-				"skipped a gitdir that does not point back: ", gitdir);
-	return strv_add(outside, git_common_dir(gitdir, path) ? path : gitdir)
-		       ? 0
-		       : error_nomem(b->err);
-}
-
-static int bind_git(struct binder *b)
-{
-	const struct node *home = view_find(b->view, b->view->workspace);
-	bool workspace_is_inherited = home->writable && strcmp(home->path, b->view->workspace) != 0;
-	struct strv outside = {0};
-	char dot_git[PATH_MAX];
-	struct stat st;
-	int rc = 0;
-
-	for (size_t i = 0; rc == 0 && i < b->grant_count; i++) {
-		const struct grant *root = &b->grants[i];
-
-		/* Anyone can leave a .git in a temporary folder, so it has no say. */
-		if (root->rule->kind != RULE_WRITE || root->rule->source == FROM_TMP ||
-		    !root->is_dir || !path_join_into(dot_git, root->path, ".git") ||
-		    (lstat(dot_git, &st) < 0 && errno == ENOENT))
-			continue;
-		if (b->plan->git != GIT_WRITE)
-			rc = protect_repository(b, root->path, dot_git);
-		else if (!root->planted && view_find(b->view, root->path)->writable)
-			rc = find_outside_repository(b, root->path, dot_git, &outside);
-	}
-	/* The workspace may be writable only through a folder above it. */
-	if (rc == 0 && workspace_is_inherited && b->plan->git != GIT_WRITE &&
-	    path_join_into(dot_git, b->view->workspace, ".git") && lstat(dot_git, &st) == 0)
-		rc = protect_repository(b, b->view->workspace, dot_git);
-	for (size_t i = 0; rc == 0 && i < outside.count; i++)
-		rc = add_node(b, &git_write, outside.items[i],
-			      (struct node){.exists = true, .is_dir = true});
-	strv_clear(&outside);
-	return rc;
+	return rule && rule->source != FROM_SECRETS && rule->glob_at < 0;
 }
 
 /* No mount can stand on a name that does not exist, and nothing may appear there as a stand-in. */
-static int report_missing(struct binder *b)
+static int settle_missing(struct binder *b)
 {
 	int rc = 0;
 
@@ -345,21 +250,24 @@ static int report_missing(struct binder *b)
 	if (b->plan->backend == SBX_BACKEND_SEATBELT)
 		return 0;
 	for (size_t i = 1; rc == 0 && i < b->view->count; i++) {
-		const struct node *node = &b->view->nodes[i];
+		struct node *node = &b->view->nodes[i];
 		const struct rule *protect = node->rules[RULE_PROTECT],
 				  *deny = node->rules[RULE_DENY];
 
 		if (node->exists || !node->parent->writable)
 			continue;
-		if (protect && protect->source == FROM_POLICY &&
-		    !(b->plan->waived & BIT(GUARANTEE_PROTECT)))
-			rc = complain(b, protect, true,
-				      "it does not exist, and nothing here can keep a command from "
-				      "creating it; create it first, or waive protect",
-				      "");
-		else if (deny && deny->source == FROM_POLICY && deny->glob_at < 0)
-			rc = complain(b, deny, false,
-				      "it does not exist, so a command may create it", "");
+		if (b->plan->broker)
+			b->view->guarded |= node->reserved = protect || is_spelled_out(deny);
+		else if (protect && protect->source == FROM_POLICY &&
+			 !(b->plan->waived & BIT(GUARANTEE_PROTECT)))
+			rc = bind_complain(
+				b, protect, true,
+				"it does not exist, and nothing here can keep a command from "
+				"creating it; create it first, or waive protect",
+				"");
+		else if (is_spelled_out(deny) && deny->source == FROM_POLICY)
+			rc = bind_complain(b, deny, false,
+					   "it does not exist, so a command may create it", "");
 	}
 	return rc;
 }
@@ -401,8 +309,8 @@ static int create_missing(struct binder *b, bool *made)
 		if (!grant->create || !view_find(b->view, grant->path)->writable)
 			continue;
 		if (!make_folders(grant->path))
-			return complain(b, grant->rule, true,
-					"cannot create it: ", strerror(errno));
+			return bind_complain(b, grant->rule, true,
+					     "cannot create it: ", strerror(errno));
 		*made = true;
 	}
 	return 0;
@@ -410,7 +318,7 @@ static int create_missing(struct binder *b, bool *made)
 
 static int bind_workspace(struct binder *b)
 {
-	int cause = follow(b, "/", b->plan->workspace, &b->workspace_links);
+	int cause = bind_follow(b, "/", b->plan->workspace, &b->workspace_links);
 
 	if (!cause)
 		cause = b->found.error;
@@ -422,7 +330,7 @@ static int bind_workspace(struct binder *b)
 	b->view->workspace = cause ? NULL : strdup(b->found.path);
 	if (!b->view->workspace || !strv_add_all(&b->view->links, strv_items(&b->workspace_links)))
 		return error_nomem(b->err);
-	return add_node(b, NULL, "/", (struct node){.exists = true, .is_dir = true});
+	return bind_add_node(b, NULL, "/", (struct node){.exists = true, .is_dir = true});
 }
 
 static int bind_all(struct binder *b, bool *made)
@@ -448,7 +356,7 @@ static int bind_all(struct binder *b, bool *made)
 	view_settle(view);
 	if (b->purpose == VIEW_LAUNCH && ((rc = create_missing(b, made)) < 0 || *made))
 		return rc;
-	return report_missing(b);
+	return settle_missing(b);
 }
 
 int view_bind(const struct plan *plan, enum view_purpose purpose, struct view *view,

@@ -3,10 +3,14 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
+#include "util/array.h"
 #include "util/fd.h"
 #include "util/path.h"
 #include "util/resolve.h"
+
+const struct rule git_protect = {RULE_PROTECT, FROM_GIT, 0, -1, ".git"};
 
 /* A command may have put anything there, so never wait on it or take much of it. */
 static bool read_start(const char *file, char *text, size_t size)
@@ -38,17 +42,13 @@ bool git_read_pointer(const char *file, const char *prefix, char *path)
 	return *path != '\0';
 }
 
-bool git_points_back(const char *gitdir, const char *root, struct strv *links)
+bool git_submodule_root(const char *gitdir, struct strv *links, char *root)
 {
 	const struct resolve_options options = {.keep_last_link = true, .links = links};
 	static const char setting[] = "\tworktree = ";
 	char file[PATH_MAX], text[PATH_MAX], *value;
 	struct resolved back;
 
-	if (path_join_into(file, gitdir, "gitdir") && git_read_pointer(file, "", text))
-		return resolve(gitdir, text, &options, &back) == 0 && path_up(back.path) &&
-		       strcmp(back.path, root) == 0;
-	/* A submodule's repository says it in its configuration instead. */
 	if (!path_join_into(file, gitdir, "config") || !read_start(file, text, sizeof(text)))
 		return false;
 	value = strstr(text, setting);
@@ -56,7 +56,39 @@ bool git_points_back(const char *gitdir, const char *root, struct strv *links)
 		return false;
 	value += strlen(setting);
 	value[strcspn(value, "\n")] = '\0';
-	return resolve(gitdir, value, &options, &back) == 0 && strcmp(back.path, root) == 0;
+	return resolve(gitdir, value, &options, &back) == 0 && path_join_into(root, "/", back.path);
+}
+
+bool git_points_back(const char *gitdir, const char *root, struct strv *links)
+{
+	const struct resolve_options options = {.keep_last_link = true, .links = links};
+	char file[PATH_MAX], text[PATH_MAX];
+	struct resolved back;
+
+	if (path_join_into(file, gitdir, "gitdir") && git_read_pointer(file, "", text))
+		return resolve(gitdir, text, &options, &back) == 0 && path_up(back.path) &&
+		       strcmp(back.path, root) == 0;
+	return git_submodule_root(gitdir, links, text) && strcmp(text, root) == 0;
+}
+
+bool git_steers(const char *inside)
+{
+	/* A rebase's list of steps may hold commands. Some file systems ignore letter case. */
+	static const char *const names[] = {"hooks", "commondir", "gitdir", "rebase-merge", ".git"};
+
+	/* A branch may have any name. */
+	if (path_within(inside, "/refs") || path_within(inside, "/logs"))
+		return false;
+	for (size_t length; *(inside += strspn(inside, "/")); inside += length) {
+		length = strcspn(inside, "/");
+		if (strncasecmp(inside, "config", strlen("config")) == 0)
+			return true;
+		for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+			if (length == strlen(names[i]) &&
+			    strncasecmp(inside, names[i], length) == 0)
+				return true;
+	}
+	return false;
 }
 
 bool git_common_dir(const char *gitdir, char *common)

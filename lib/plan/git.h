@@ -2,7 +2,7 @@
 #ifndef PLAN_GIT_H
 #define PLAN_GIT_H
 
-#include "util/strv.h"
+#include "plan/rule.h"
 
 /* Reads a file that names a path after a prefix, such as "gitdir: ". The path may be relative. */
 bool git_read_pointer(const char *file, const char *prefix, char *path);
@@ -10,5 +10,13 @@ bool git_read_pointer(const char *file, const char *prefix, char *path);
 bool git_points_back(const char *gitdir, const char *root, struct strv *links);
 /* For a linked worktree's canonical gitdir, the repository that holds it, going by its place. */
 bool git_common_dir(const char *gitdir, char *common);
+
+/* Where a submodule's git folder says that its files are, into PATH_MAX bytes. links may be NULL.
+ */
+bool git_submodule_root(const char *gitdir, struct strv *links, char *root);
+/* Whether a path within a git folder is something that git runs, or follows to what it runs. */
+bool git_steers(const char *inside);
+
+extern const struct rule git_protect;
 
 #endif

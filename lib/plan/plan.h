@@ -52,6 +52,21 @@ enum loopback {
 	LOOPBACK_NONE,
 };
 
+/* What a Linux host lets the broker do. Without the first there is no broker. */
+enum {
+	BROKER_CALLS = 1 << 0, /* hear of a call, read its arguments, and answer with a file */
+	BROKER_DESCRIPTORS = 1 << 1, /* copy the caller's sockets */
+	BROKER_PORTS = 1 << 2,	     /* learn which sockets have a port */
+};
+
+/* The first Landlock ABI that has each of these. */
+enum {
+	ABI_RENAME = 2,
+	ABI_TRUNCATE = 3,
+	ABI_SCOPES = 6,
+	ABI_SOCKETS = 9
+};
+
 /* The words of each mount in a plan. */
 enum {
 	MOUNT_SOURCE, /* absolute, or relative to the workspace */
@@ -91,7 +106,8 @@ struct plan {
 	int64_t observe;
 	int64_t namespaces;
 	int64_t landlock_abi; /* exactly this one; in a rehearsal, at most */
-	char *helper;	      /* for Seatbelt, which starts it again inside */
+	int64_t broker;
+	char *helper; /* for Seatbelt, which starts it again inside */
 
 	char *engine; /* the program, for a container */
 	struct strv engine_env;

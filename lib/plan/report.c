@@ -23,14 +23,23 @@ static const struct field denial_fields[] = {
 };
 
 static const struct field report_fields[] = {
-	FIELD(report, error, NUMBER),	  FIELD(report, cause, NUMBER),
-	FIELD(report, message, TEXT),	  FIELD(report, outcome, NUMBER),
-	FIELD(report, exit_code, NUMBER), FIELD(report, signal, NUMBER),
-	FIELD(report, limit, TEXT),	  FIELD(report, wall_us, NUMBER),
-	FIELD(report, cpu_us, NUMBER),	  FIELD(report, max_rss_kb, NUMBER),
-	FIELD(report, leftovers, NUMBER), FIELD(report, truncated, NUMBER),
-	FIELD(report, observed, NUMBER),  FIELD(report, landlock_abi, NUMBER),
-	FIELD(report, warning, LIST),	  {0},
+	FIELD(report, error, NUMBER),
+	FIELD(report, cause, NUMBER),
+	FIELD(report, message, TEXT),
+	FIELD(report, outcome, NUMBER),
+	FIELD(report, exit_code, NUMBER),
+	FIELD(report, signal, NUMBER),
+	FIELD(report, limit, TEXT),
+	FIELD(report, wall_us, NUMBER),
+	FIELD(report, cpu_us, NUMBER),
+	FIELD(report, max_rss_kb, NUMBER),
+	FIELD(report, leftovers, NUMBER),
+	FIELD(report, truncated, NUMBER),
+	FIELD(report, observed, NUMBER),
+	FIELD(report, landlock_abi, NUMBER),
+	FIELD(report, broker, NUMBER),
+	FIELD(report, warning, LIST),
+	{0},
 };
 
 struct sbx_denial *report_new_denial(struct report *report)

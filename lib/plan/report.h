@@ -31,6 +31,7 @@ struct report {
 	int64_t truncated;
 	int64_t observed;
 	int64_t landlock_abi;
+	int64_t broker; /* as a rehearsal found it */
 	struct strv warning;
 
 	/* These travel in frames of their own. */

@@ -31,6 +31,7 @@ static void merge(struct node *into, const struct node *from)
 	into->is_dir |= from->is_dir;
 	into->sealed |= from->sealed;
 	into->direct |= from->direct;
+	into->is_repository |= from->is_repository;
 }
 
 static bool is_policy(const struct rule *rule)
@@ -57,6 +58,7 @@ static void work_out(struct node *node)
 	node->read_by = parent->read_by;
 	node->write_by = parent->write_by;
 	node->socket_by = parent->socket_by;
+	node->repository = node->is_repository ? node : parent->repository;
 	node->sealed |= parent->sealed;
 	if (parent->sealed)
 		return;
@@ -146,6 +148,38 @@ bool view_movable(const struct view *view, const char *path)
 	       view_find(view, folder)->writable;
 }
 
+/* The first node at or below a canonical path, if there is any. */
+static const struct node *first_from(const struct view *view, const char *path)
+{
+	const struct node *node = view_find(view, path);
+
+	while (node < view->nodes + view->count && path_compare(node->path, path) < 0)
+		node++;
+	return node;
+}
+
+bool view_pins(const struct view *view, const char *path)
+{
+	for (const struct node *node = first_from(view, path);
+	     node < view->nodes + view->count && path_within(node->path, path); node++)
+		if (node->rules[RULE_SOCKET] || node->is_repository ||
+		    (!node->writable && node->exists))
+			return true;
+	for (size_t i = 0; i < view->links.count; i++)
+		if (path_within(view->links.items[i], path))
+			return true;
+	return path_within(view->workspace, path);
+}
+
+bool view_reserves_below(const struct view *view, const char *path)
+{
+	for (const struct node *node = first_from(view, path);
+	     node < view->nodes + view->count && path_within(node->path, path); node++)
+		if (node->reserved)
+			return true;
+	return false;
+}
+
 bool view_overrides_private(const struct node *node)
 {
 	/* Only a grant brings the host's own in; a restriction must never show more. */
@@ -158,11 +192,8 @@ bool view_overrides_private(const struct node *node)
 
 bool view_opens_below(const struct view *view, const char *path)
 {
-	const struct node *node = view_find(view, path), *end = view->nodes + view->count;
-
-	while (node < end && path_compare(node->path, path) < 0)
-		node++;
-	for (; node < end && path_within(node->path, path); node++)
+	for (const struct node *node = first_from(view, path);
+	     node < view->nodes + view->count && path_within(node->path, path); node++)
 		if (node->exists && !node->denied)
 			return true;
 	return false;

@@ -10,8 +10,10 @@ struct node {
 	const struct rule *rules[RULE_KINDS]; /* those stated for this very path */
 	bool exists;
 	bool is_dir;
-	bool direct; /* a stated `protect` names it, and through no link */
-	bool sealed; /* by a deny pattern, which nothing below can undo */
+	bool direct;	    /* a stated `protect` names it, and through no link */
+	bool sealed;	    /* by a deny pattern, which nothing below can undo */
+	bool reserved;	    /* it is missing, and the broker keeps it so */
+	bool is_repository; /* a git folder under git: commit */
 
 	/* What holds from here down, and the rule that settled it, if any did. */
 	bool readable;
@@ -20,6 +22,7 @@ struct node {
 	const struct rule *read_by;
 	const struct rule *write_by;
 	const struct rule *socket_by; /* lets the host's sockets be reached */
+	const struct node *repository;
 };
 
 struct view {
@@ -29,6 +32,7 @@ struct view {
 	struct strv links; /* that lead to a restricted path or the workspace, and must stay put */
 	struct rule *rules;
 	size_t rule_count;
+	bool guarded; /* some rule holds only because the broker sees every new name */
 };
 
 enum view_purpose {
@@ -46,6 +50,9 @@ void view_settle(struct view *view);
 const struct node *view_find(const struct view *view, const char *path);
 /* Whether a canonical path could be renamed or removed, going by its folder. */
 bool view_movable(const struct view *view, const char *path);
+/* Whether something else at a canonical path would point a rule elsewhere. */
+bool view_pins(const struct view *view, const char *path);
+bool view_reserves_below(const struct view *view, const char *path);
 /* Whether a node applies even in a sandbox's own /dev or /proc. */
 bool view_overrides_private(const struct node *node);
 /* Whether anything at or below a canonical path is open again inside a denied folder. */

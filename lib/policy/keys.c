@@ -26,7 +26,7 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_WRITE] = {"write", TYPE_PATH, .list = true},
 	[KEY_PROTECT] = {"protect", TYPE_PATH, .list = true},
 	[KEY_DENY] = {"deny", TYPE_PATH, .list = true},
-	[KEY_GIT] = {"git", CHOICES("read-only", "commit", "write"), .refused = BIT(GIT_COMMIT)},
+	[KEY_GIT] = {"git", CHOICES("read-only", "commit", "write")},
 	[KEY_TMP] = {"tmp", CHOICES("shared", "private", "none")},
 	[KEY_NETWORK] = {"network", .type = TYPE_SWITCH},
 	[KEY_LOOPBACK] = {"loopback", CHOICES("private", "host", "none"),

@@ -26,9 +26,18 @@ void platform_sample_tree(const struct run *run, int64_t limits, struct tree_usa
 	usage->hit = limits & BIT(GUARANTEE_MEMORY) ? GUARANTEE_MEMORY : GUARANTEE_PROCESSES;
 }
 
-void platform_listen(struct run *run, int listener)
+int platform_listen(struct run *run, int listener, sbx_error **err)
 {
-	(void)run, (void)listener;
+	(void)run, (void)listener, (void)err;
+	return 0;
+}
+
+void platform_stop_answering(void)
+{
+}
+
+void platform_clear_away(void)
+{
 }
 
 void platform_answer(struct run *run, int listener)

@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/btrfs.h>
+#include <linux/netlink.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -36,8 +39,9 @@
 #define LACKS(arg, bits) {MASKED_EQUAL, arg, bits, 0}
 #define ANY {ALWAYS, 0, 0, 0}
 
-#define ROW(name, when, action, error, args, ...) \
-	{#name, SYS_##name, when, action, error, {__VA_ARGS__}, args}
+#define UNLESS(unless, name, when, action, error, args, ...) \
+	{#name, SYS_##name, when, unless, action, error, {__VA_ARGS__}, args}
+#define ROW(...) UNLESS(0, __VA_ARGS__)
 #define NEVER(name) ROW(name, 0, REFUSE, EPERM, "", ANY)
 #define NEVER_IF(name, ...) ROW(name, 0, REFUSE, EPERM, "", __VA_ARGS__)
 #define FAMILY(when, ...) ROW(socket, when, OFFLINE, EACCES, "", __VA_ARGS__)
@@ -47,21 +51,45 @@
 #define SEE(name, action, args) SEE_IF(name, action, args, ANY)
 #define SEE_READ(name, action, args) ROW(name, FILTER_OBSERVE_READS, action, 0, args, ANY)
 
-/* The setgid bit is ordinary on a folder, and only the supervisor can tell which it is. */
+/* The setgid bit is ordinary on a folder, and only the broker can tell which it is. */
 #define CHMOD(name, args, mode) \
-	NEVER_IF(name, HAS(mode, S_ISUID)), ROW(name, 0, MEND_SETGID, EPERM, args, HAS(mode, S_ISGID))
+	NEVER_IF(name, HAS(mode, S_ISUID)), ROW(name, 0, DO_CHMOD, EPERM, args, HAS(mode, S_ISGID))
 #define MKNOD(name, mode) NEVER_IF(name, HAS(mode, S_ISUID)), NEVER_IF(name, HAS(mode, S_ISGID))
 /* Without one of these flags the mode is not read, and may hold anything. */
 #define CREATING(name, flags, flag) \
 	NEVER_IF(name, HAS(flags, flag), HAS((flags) + 1, S_ISUID)), \
 	NEVER_IF(name, HAS(flags, flag), HAS((flags) + 1, S_ISGID))
+#define WRITING(row, name, action, args, flags) \
+	row(name, action, args, HAS(flags, O_WRONLY)), row(name, action, args, HAS(flags, O_RDWR)), \
+	row(name, action, args, HAS(flags, O_CREAT)), row(name, action, args, HAS(flags, O_TRUNC))
 #define OPEN(name, args, flags) \
 	CREATING(name, flags, O_CREAT), CREATING(name, flags, O_TMPFILE & ~O_DIRECTORY), \
-	SEE_IF(name, SEE_OPEN, args, HAS(flags, O_WRONLY)), \
-	SEE_IF(name, SEE_OPEN, args, HAS(flags, O_RDWR)), \
-	SEE_IF(name, SEE_OPEN, args, HAS(flags, O_CREAT)), \
-	SEE_IF(name, SEE_OPEN, args, HAS(flags, O_TRUNC)), \
-	SEE_READ(name, SEE_OPEN, args)
+	WRITING(WRITE_IF, name, DO_OPEN, args "m", flags), \
+	DO(READS, name, DO_OPEN, args "m", LACKS(flags, O_PATH)), \
+	WRITING(SEE_IF, name, SEE_OPEN, args, flags), SEE_READ(name, SEE_OPEN, args)
+
+/* The broker's rows, by the condition that brings them in. */
+#define ON_BROKER FILTER_BROKER
+#define ON_WRITES FILTER_WRITES
+#define ON_READS FILTER_READS
+#define ON_ADDRESSES FILTER_ADDRESSES
+#define ON_LOOPBACK FILTER_LOOPBACK
+#define ON_BLIND FILTER_BLIND
+#define ON_BARE (FILTER_BROKER | FILTER_BARE)
+#define ON_SIGNALS (ON_BARE | FILTER_UNSCOPED)
+#define DO(on, name, action, args, ...) ROW(name, ON_##on, action, 0, args, __VA_ARGS__)
+#define BAR(on, name, ...) ROW(name, ON_##on, REFUSE, EPERM, "", __VA_ARGS__)
+#define WRITE_IF(...) DO(WRITES, __VA_ARGS__)
+#define WRITE(name, action, args) WRITE_IF(name, action, args, ANY)
+#define MOVE(name, action, args) DO(BROKER, name, action, args, ANY)
+#define BARE(name, action, args) DO(BARE, name, action, args, ANY)
+#define SEND(name, args, ...) UNLESS(FILTER_BLIND, name, ON_ADDRESSES, DO_SEND, 0, args, __VA_ARGS__)
+#define NO_FASTOPEN(name, flags) \
+	ROW(name, ON_BLIND | ON_LOOPBACK, DECLINE, EOPNOTSUPP, "", HAS(flags, MSG_FASTOPEN))
+#define NO_OPTION(level, option) BAR(LOOPBACK, setsockopt, IS(1, level), IS(2, option))
+#define FILE_IOCTLS(type) DO(BARE, ioctl, DO_FILE_IOCTL, "Fra", \
+	{MASKED_EQUAL, 1, _IOC(_IOC_WRITE, 0xffU, 0, 0), _IOC(_IOC_WRITE, type, 0, 0)})
+#define OTHERS(name) DO(BARE, name, DO_ADJUST, "i", {NOT_EQUAL, 0, 0, 0})
 
 const struct call call_table[] = {
 	/* A filter cannot read their arguments, or they would act behind its back. */
@@ -99,7 +127,9 @@ const struct call call_table[] = {
 	NEVER_IF(prlimit64, IS(0, 1), {NOT_EQUAL, 2, 0, 0}),
 
 	/* "My process group" holds processes of the host while the terminal is shared. */
-	ROW(kill, FILTER_TERMINAL | FILTER_UNSCOPED, REFUSE, EPERM, "", IS(0, 0)),
+	UNLESS(FILTER_BARE, kill, FILTER_TERMINAL | FILTER_UNSCOPED, REFUSE, EPERM, "", IS(0, 0)),
+	ROW(fcntl, FILTER_TERMINAL | FILTER_UNSCOPED, REFUSE, EPERM, "", IS(1, F_SETFL), HAS(2, O_ASYNC)),
+	ROW(ioctl, FILTER_TERMINAL | FILTER_UNSCOPED, REFUSE, EPERM, "", IS(1, FIOASYNC)),
 	ROW(setpriority, FILTER_TERMINAL, REFUSE, EPERM, "", IS(0, PRIO_PGRP), IS(1, 0)),
 	ROW(ioprio_set, FILTER_TERMINAL, REFUSE, EPERM, "", IS(0, 2 /* the group */), IS(1, 0)),
 	MEND(ioctl, FILTER_TERMINAL, MEND_FOREGROUND, "--a", IS(1, TIOCSPGRP)),
@@ -109,14 +139,73 @@ const struct call call_table[] = {
 	FAMILY(FILTER_OFFLINE, IS(0, 3)), FAMILY(FILTER_OFFLINE, {MASKED_EQUAL, 0, 0xfffffffc, 4}),
 	FAMILY(FILTER_OFFLINE, {MASKED_EQUAL, 0, 0xfffffffe, 8}), FAMILY(FILTER_OFFLINE, IS(0, 11)),
 	FAMILY(FILTER_OFFLINE, {MASKED_EQUAL, 0, 0xfffffffc, 12}),
-	FAMILY(FILTER_OFFLINE | FILTER_HOST_NETWORK, IS(0, AF_INET)),
-	FAMILY(FILTER_OFFLINE | FILTER_HOST_NETWORK, IS(0, AF_INET6)),
+	UNLESS(FILTER_LOOPBACK, socket, FILTER_OFFLINE | FILTER_BARE, OFFLINE, EACCES, "", IS(0, AF_INET)),
+	UNLESS(FILTER_LOOPBACK, socket, FILTER_OFFLINE | FILTER_BARE, OFFLINE, EACCES, "", IS(0, AF_INET6)),
+	FAMILY(FILTER_OFFLINE | FILTER_BARE, IS(0, AF_NETLINK), IS(2, NETLINK_USERSOCK)),
 	ROW(socketpair, FILTER_OFFLINE, OFFLINE, EACCES, "", {NOT_EQUAL, 0, 0, AF_UNIX}),
 
 	CHMOD(fchmod, "Fm", 1), CHMOD(fchmodat, "dpm", 2), CHMOD(fchmodat2, "dpmf", 2),
 	MKNOD(mknodat, 2), OPEN(openat, "dpf", 2),
 	MEND(fchown, FILTER_ONE_USER, MEND_CHOWN, "Fug", ANY),
 	MEND(fchownat, FILTER_ONE_USER, MEND_CHOWN, "dpugf", ANY),
+
+	/* A command's own Landlock rules would not bind what the broker does for it. */
+	ROW(landlock_create_ruleset, ON_BROKER, ABSENT, ENOSYS, "", ANY),
+	/* The broker has to read the caller's memory, so this succeeds and does nothing. */
+	ROW(prctl, ON_BROKER, ABSENT, 0, "", IS(0, PR_SET_DUMPABLE), IS(1, 0)),
+
+	MOVE(renameat2, DO_RENAME, "dpDPf"), MOVE(linkat, DO_LINK, "dpDPf"),
+	WRITE(mkdirat, DO_MKDIR, "dpm"), WRITE(mknodat, DO_MKNOD, "dpm"),
+	WRITE(symlinkat, DO_SYMLINK, "tdp"), WRITE(unlinkat, DO_UNLINK, "dpf"),
+	WRITE(truncate, DO_TRUNCATE, "pl"),
+
+	/* No Landlock right covers metadata. */
+	BARE(fchmod, DO_CHMOD, "Fm"), BARE(fchmodat, DO_CHMOD, "dpm"),
+	BARE(fchmodat2, DO_CHMOD, "dpmf"), BARE(fchown, DO_CHOWN, "Fug"),
+	BARE(fchownat, DO_CHOWN, "dpugf"), BARE(utimensat, DO_TIMES, "dpnf"),
+	BARE(setxattr, DO_XATTR, "pkvlx"), BARE(lsetxattr, DO_XATTR, "pkvlxN"),
+	BARE(fsetxattr, DO_XATTR, "Fkvlx"), BARE(removexattr, DO_XATTR, "pk"),
+	BARE(lremovexattr, DO_XATTR, "pkN"), BARE(fremovexattr, DO_XATTR, "Fk"),
+	/* Those of all file systems, and then of XFS, FAT, btrfs, F2FS, bcachefs and ext2. */
+	FILE_IOCTLS('f'), FILE_IOCTLS('X'), FILE_IOCTLS('r'), FILE_IOCTLS(0x94U),
+	FILE_IOCTLS(0xf5U), FILE_IOCTLS(0xbcU), FILE_IOCTLS('v'),
+
+	DO(BROKER, bind, DO_BIND, "Fal", ANY), DO(ADDRESSES, connect, DO_CONNECT, "Fal", ANY),
+	SEND(sendto, "Fbnfal", {NOT_EQUAL, 4, 0, 0}), SEND(sendmmsg, "Facf", ANY),
+	/* The listener itself is sent with that flag. A second filter then refuses it. */
+	SEND(sendmsg, "Faf", LACKS(2, MSG_DONTROUTE)),
+	NO_FASTOPEN(sendto, 3), NO_FASTOPEN(sendmsg, 2), NO_FASTOPEN(sendmmsg, 3),
+	DO(LOOPBACK, socket, DO_SOCKET, "ktr", IS(0, AF_INET)),
+	DO(LOOPBACK, socket, DO_SOCKET, "ktr", IS(0, AF_INET6)),
+	DO(BLIND, socket, DO_SOCKET, "ktr", ANY), DO(BLIND, socketpair, DO_SOCKETPAIR, "kt-a", ANY),
+	DO(LOOPBACK, listen, DO_LISTEN, "F", ANY), DO(BLIND, listen, DO_LISTEN, "F", ANY),
+	/* A route of the sender's choice, and joining a group, which is announced on the wire. */
+	NO_OPTION(SOL_IP, IP_OPTIONS), NO_OPTION(SOL_IPV6, IPV6_RTHDR),
+	NO_OPTION(SOL_IPV6, IPV6_2292PKTOPTIONS), NO_OPTION(SOL_IP, IP_ADD_MEMBERSHIP),
+	NO_OPTION(SOL_IP, IP_ADD_SOURCE_MEMBERSHIP), NO_OPTION(SOL_IPV6, IPV6_JOIN_GROUP),
+	NO_OPTION(SOL_IP, MCAST_JOIN_GROUP), NO_OPTION(SOL_IP, MCAST_JOIN_SOURCE_GROUP),
+	NO_OPTION(SOL_IPV6, MCAST_JOIN_GROUP), NO_OPTION(SOL_IPV6, MCAST_JOIN_SOURCE_GROUP),
+
+	BARE(shmget, DO_IPC_GET, "klf"), BARE(semget, DO_IPC_GET, "klf"),
+	BARE(msgget, DO_IPC_GET, "kf"), BARE(shmat, DO_IPC_USE, "i"), BARE(shmctl, DO_IPC_USE, "ic"),
+	BARE(semop, DO_IPC_USE, "i"), BARE(semtimedop, DO_IPC_USE, "i"),
+	BARE(semctl, DO_IPC_USE, "i-c"), BARE(msgsnd, DO_IPC_USE, "i"),
+	BARE(msgrcv, DO_IPC_USE, "i"), BARE(msgctl, DO_IPC_USE, "ic"),
+	ROW(mq_open, ON_BARE, ABSENT, ENOSYS, "", ANY), ROW(mq_unlink, ON_BARE, ABSENT, ENOSYS, "", ANY),
+	DO(BARE, ioctl, DO_OPEN_PEER, "F-f", IS(1, TIOCGPTPEER)),
+
+	DO(BARE, prlimit64, DO_ADJUST, "i", {NOT_EQUAL, 0, 0, 0}, {NOT_EQUAL, 2, 0, 0}),
+	OTHERS(sched_setaffinity), OTHERS(sched_setscheduler), OTHERS(sched_setparam),
+	OTHERS(sched_setattr),
+	BAR(BARE, setpriority, {NOT_EQUAL, 0, 0, PRIO_PROCESS}), BARE(setpriority, DO_ADJUST, "-i"),
+	BAR(BARE, ioprio_set, {NOT_EQUAL, 0, 0, 1 /* one process */}), BARE(ioprio_set, DO_ADJUST, "-i"),
+	DO(SIGNALS, kill, DO_SIGNAL, "is", ANY), DO(SIGNALS, tkill, DO_SIGNAL, "ts", ANY),
+	DO(SIGNALS, tgkill, DO_SIGNAL, "its", ANY), DO(SIGNALS, rt_sigqueueinfo, DO_SIGNAL, "isa", ANY),
+	DO(SIGNALS, rt_tgsigqueueinfo, DO_SIGNAL, "itsa", ANY),
+	DO(SIGNALS, pidfd_send_signal, DO_SIGNAL, "Fsa", ANY),
+	/* Of the ways to choose who gets SIGIO, only the first has the id in a register. */
+	DO(SIGNALS, fcntl, DO_ADJUST, "--i", IS(1, F_SETOWN)), BAR(SIGNALS, fcntl, IS(1, F_SETOWN_EX)),
+	BAR(SIGNALS, ioctl, IS(1, FIOSETOWN)), BAR(SIGNALS, ioctl, IS(1, SIOCSPGRP)),
 
 	/* Calls on a descriptor are left out: they are frequent, and the open was seen already. */
 	SEE(mkdirat, SEE_MKDIR, "dp"), SEE(mknodat, SEE_CREATE, "dp"),
@@ -136,13 +225,18 @@ const struct call call_table[] = {
 	SEE_IF(sendmsg, SEE_MESSAGE, "Fa", LACKS(2, MSG_DONTROUTE)), SEE(sendmmsg, SEE_MESSAGE, "Fa"),
 
 #ifdef SYS_renameat
-	SEE(renameat, SEE_RENAME, "dpDP"),
+	MOVE(renameat, DO_RENAME, "dpDP"), SEE(renameat, SEE_RENAME, "dpDP"),
 #endif
 #ifdef SYS_open
 	/* The older forms, which newer architectures lack. */
 	CHMOD(chmod, "pm", 1), MKNOD(mknod, 1), MKNOD(creat, 1), OPEN(open, "pf", 1),
 	MEND(chown, FILTER_ONE_USER, MEND_CHOWN, "pug", ANY),
 	MEND(lchown, FILTER_ONE_USER, MEND_CHOWN, "pug", ANY),
+	MOVE(rename, DO_RENAME, "pP"), MOVE(link, DO_LINK, "pP"), WRITE(creat, DO_OPEN, "pm"),
+	WRITE(mkdir, DO_MKDIR, "pm"), WRITE(mknod, DO_MKNOD, "pm"), WRITE(symlink, DO_SYMLINK, "tp"),
+	WRITE(unlink, DO_UNLINK, "p"), WRITE(rmdir, DO_RMDIR, "p"), BARE(chmod, DO_CHMOD, "pm"),
+	BARE(chown, DO_CHOWN, "pug"), BARE(lchown, DO_CHOWN, "pugN"), BARE(utime, DO_TIMES, "ps"),
+	BARE(utimes, DO_TIMES, "pu"), BARE(futimesat, DO_TIMES, "dpu"),
 	SEE(creat, SEE_CREAT, "p"), SEE(mkdir, SEE_MKDIR, "p"), SEE(mknod, SEE_CREATE, "p"),
 	SEE(symlink, SEE_CREATE, "-p"), SEE(link, SEE_LINK, "pP"), SEE(rename, SEE_RENAME, "pP"),
 	SEE(unlink, SEE_REMOVE, "p"), SEE(rmdir, SEE_RMDIR, "p"),
@@ -156,10 +250,32 @@ const struct call call_table[] = {
 
 const size_t call_count = ARRAY_SIZE(call_table);
 
+bool call_conditions_occur(unsigned int conditions)
+{
+	/* Each needs all of the second and none of the third. */
+	static const unsigned int rules[][3] = {
+		{FILTER_ONE_USER, FILTER_LISTENER, FILTER_BARE},
+		{FILTER_OBSERVE, FILTER_LISTENER, 0},
+		{FILTER_OBSERVE_EXEC, FILTER_OBSERVE, 0},
+		{FILTER_OBSERVE_READS, FILTER_OBSERVE_EXEC, 0},
+		{FILTER_BROKER, FILTER_LISTENER, 0},
+		{FILTER_WRITES, FILTER_BROKER, 0},
+		{FILTER_READS, FILTER_WRITES, 0},
+		{FILTER_ADDRESSES, FILTER_BROKER, 0},
+		{FILTER_LOOPBACK, FILTER_ADDRESSES | FILTER_BARE | FILTER_OFFLINE, 0},
+		{FILTER_BLIND, FILTER_ADDRESSES | FILTER_BARE, 0},
+		{FILTER_BROKER | FILTER_BARE, FILTER_READS, 0},
+		{FILTER_BROKER | FILTER_UNSCOPED, FILTER_ADDRESSES, 0},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
+		if ((conditions & rules[i][0]) == rules[i][0] &&
+		    (conditions & (rules[i][1] | rules[i][2])) != rules[i][1])
+			return false;
+	return true;
+}
+
 bool call_applies(const struct call *call, unsigned int conditions)
 {
-	if (!(conditions & FILTER_LISTENER))
-		conditions &= ~(unsigned int)(FILTER_OBSERVE | FILTER_OBSERVE_READS |
-					      FILTER_OBSERVE_EXEC);
-	return (call->when & conditions) == call->when;
+	return (conditions & (call->when | call->unless)) == call->when;
 }

@@ -6,18 +6,28 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* What holds for a run. There is a filter for each combination. */
+/* What holds for a run. There is a filter for each combination that can occur. */
 enum {
-	FILTER_LISTENER = 1 << 0,     /* the supervisor answers calls */
-	FILTER_OFFLINE = 1 << 1,      /* network: off */
-	FILTER_HOST_NETWORK = 1 << 2, /* no network namespace */
-	FILTER_TERMINAL = 1 << 3,     /* the command is in the host's process group */
-	FILTER_UNSCOPED = 1 << 4,     /* Landlock does not confine signals */
-	FILTER_ONE_USER = 1 << 5,     /* the user namespace maps a single id */
+	FILTER_LISTENER = 1 << 0, /* the supervisor answers calls */
+	FILTER_OFFLINE = 1 << 1,  /* network: off */
+	FILTER_BARE = 1 << 2,	  /* no namespaces */
+	FILTER_TERMINAL = 1 << 3, /* the command is in the host's process group */
+	FILTER_UNSCOPED = 1 << 4, /* Landlock does not confine signals: below ABI 6 */
+	FILTER_ONE_USER = 1 << 5, /* the user namespace maps a single id */
 	FILTER_OBSERVE = 1 << 6,
 	FILTER_OBSERVE_READS = 1 << 7,
 	FILTER_OBSERVE_EXEC = 1 << 8,
-	FILTER_VARIANTS = 1 << 9,
+
+	/* The broker is at work, for at least one of the reasons below. */
+	FILTER_BROKER = 1 << 9,
+	/* The kernel lets the command write nothing: no namespaces, no Landlock, or a rule by name.
+	 */
+	FILTER_WRITES = 1 << 10,
+	FILTER_READS = 1 << 11,	    /* no namespaces; or `read` with no Landlock */
+	FILTER_ADDRESSES = 1 << 12, /* below ABI 9, or for one of the next two */
+	FILTER_LOOPBACK = 1 << 13,  /* a private one, with no network namespace */
+	FILTER_BLIND = 1 << 14,	    /* the broker cannot copy the caller's sockets */
+	FILTER_VARIANTS = 1 << 15,
 };
 
 enum action {
@@ -26,10 +36,36 @@ enum action {
 	REFUSE,	 /* reported as a denial */
 	SHRUG,	 /* reported as a routine one */
 	OFFLINE, /* reported as a network denial */
+	DECLINE, /* as ABSENT, for a call that has other rows too */
 	/* The supervisor does for the command what the sandbox would break. */
-	MEND_SETGID, /* fails with the row's error where there is no listener */
 	MEND_CHOWN,
 	MEND_FOREGROUND,
+	/* The broker decides. With no listener these fail with the row's error. */
+	DO_OPEN,
+	DO_OPEN_PEER,
+	DO_MKDIR,
+	DO_MKNOD,
+	DO_SYMLINK,
+	DO_UNLINK,
+	DO_RMDIR,
+	DO_RENAME,
+	DO_LINK,
+	DO_TRUNCATE,
+	DO_CHMOD,
+	DO_CHOWN,
+	DO_TIMES,
+	DO_XATTR,
+	DO_FILE_IOCTL,
+	DO_SOCKET,
+	DO_SOCKETPAIR,
+	DO_LISTEN,
+	DO_CONNECT,
+	DO_BIND,
+	DO_SEND,
+	DO_IPC_GET,
+	DO_IPC_USE,
+	DO_ADJUST,
+	DO_SIGNAL,
 	/* The supervisor only looks, and the kernel decides. */
 	SEE_OPEN,
 	SEE_CREAT,
@@ -66,19 +102,20 @@ struct test {
 struct call {
 	const char *name;
 	int number;
-	unsigned int when; /* all of these FILTER_* conditions */
+	unsigned int when;   /* all of these FILTER_* conditions */
+	unsigned int unless; /* and none of these */
 	enum action action;
 	int error;
 	struct test tests[2];
 	/*
 	 * A letter for each argument: d folder descriptor, p path, D and P the same for a second
 	 * path, F the file's descriptor, f flags, m mode, u user, g group, a address, l its length,
-	 * - of no interest.
+	 * - of no interest. An action's code names the others. N after them all: follows no link.
 	 */
 	const char *args;
 };
 
-/* The first row that matches decides, so refusals come first. */
+/* The first row that matches decides, so refusals come first. A SEE row may then report. */
 extern const struct call call_table[];
 extern const size_t call_count;
 
@@ -88,6 +125,7 @@ enum {
 	CALL_LAST_UNKNOWN = 495
 };
 
+bool call_conditions_occur(unsigned int conditions);
 bool call_applies(const struct call *call, unsigned int conditions);
 
 #endif

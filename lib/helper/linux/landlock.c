@@ -1,14 +1,17 @@
 /* Landlock. The constants are ours, since distributions' headers lag far behind their kernels. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "helper/linux/calls.h"
 #include "helper/linux/linux.h"
 #include "helper/linux/mount_api.h"
-#include "util/array.h"
+#include "plan/cgroup.h"
 #include "util/fd.h"
 #include "util/path.h"
 
@@ -37,7 +40,7 @@ enum {
 };
 
 enum {
-	ABI_SCOPES = 6,
+
 	ABI_NEWEST = 9,
 	SCOPE_SOCKETS_AND_SIGNALS = 3
 };
@@ -45,6 +48,8 @@ enum {
 struct ruleset {
 	int fd;
 	uint64_t handled;
+	uint64_t withheld; /* left to the broker */
+	struct strv holes;
 };
 
 static uint64_t rights_of(int64_t abi)
@@ -138,63 +143,125 @@ static void allow_streams(const struct ruleset *ruleset)
 	}
 }
 
-static bool allow_builtin(const struct ruleset *ruleset, bool namespaces)
+static bool allow_devices(const struct ruleset *ruleset)
 {
-	static const struct {
-		const char *path;
-		uint64_t rights;
-	} private[] = {
-		{"/dev", DEVICE | READ_DIR},
-		{"/dev/shm", READING | WRITING},
-		{"/dev/mqueue", READING | WRITING},
-		{"/proc", READING | WRITE_FILE | TRUNCATE},
-	};
 	char path[32];
 	bool ok = true;
 
-	for (size_t i = 0; ok && namespaces && i < ARRAY_SIZE(private); i++)
-		ok = allow_path(ruleset, private[i].path, private[i].rights);
-	for (const char *const *name = rule_devices; ok && !namespaces && *name; name++) {
+	for (const char *const *name = rule_devices; ok && *name; name++) {
 		snprintf(path, sizeof(path), "/dev/%s", *name);
 		ok = allow_path(ruleset, path, DEVICE);
 	}
 	return ok;
 }
 
-static int add_rules(const struct run *run, const struct ruleset *ruleset, sbx_error **err)
+static bool allow_builtin(const struct ruleset *ruleset, bool namespaces)
 {
-	if (!allow_builtin(ruleset, run->plan.namespaces))
-		return error_errno(err, SBX_ESETUP, "Landlock refuses a rule for /dev or /proc");
-	allow_streams(ruleset);
-	for (size_t i = 0; i < run->view.count; i++) {
-		const struct node *node = &run->view.nodes[i];
-		uint64_t rights = (node->readable ? READING : 0) | (node->writable ? WRITING : 0) |
-				  (node->socket_by ? RESOLVE_UNIX : 0);
+	if (!namespaces)
+		return allow_devices(ruleset) &&
+		       (!ruleset->withheld || (allow_path(ruleset, "/proc", READING) &&
+					       allow_path(ruleset, "/dev", READ_DIR)));
+	return allow_path(ruleset, "/dev", DEVICE | READ_DIR) &&
+	       allow_path(ruleset, "/dev/shm", (READING | WRITING) & ~ruleset->withheld) &&
+	       allow_path(ruleset, "/dev/mqueue", READING | WRITING) &&
+	       allow_path(ruleset, "/proc", READING | WRITE_FILE | TRUNCATE);
+}
 
-		if (node->exists && !allow_path(ruleset, node->path, rights))
+/* Grants a tree but for the holes in it. A folder that cannot be listed grants nothing. */
+static bool allow_tree(const struct ruleset *ruleset, const char *path, uint64_t rights)
+{
+	const struct dirent *entry;
+	bool holed = false, ok;
+	char below[PATH_MAX];
+	DIR *dir;
+
+	for (size_t i = 0; i < ruleset->holes.count; i++) {
+		if (strcmp(ruleset->holes.items[i], path) == 0)
+			return true;
+		holed = holed || path_within(ruleset->holes.items[i], path);
+	}
+	ok = allow_path(ruleset, path, holed ? rights & READ_DIR : rights);
+	dir = holed && rights ? opendir(path) : NULL;
+	while (ok && dir && (entry = readdir(dir)))
+		if (entry->d_type != DT_LNK && strcmp(entry->d_name, ".") != 0 &&
+		    strcmp(entry->d_name, "..") != 0 && path_join_into(below, path, entry->d_name))
+			ok = allow_tree(ruleset, below, rights);
+	if (dir)
+		closedir(dir);
+	return ok;
+}
+
+static int allow_nodes(const struct view *view, const struct ruleset *ruleset, sbx_error **err)
+{
+	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+		uint64_t files = (node->readable ? READING : 0) | (node->writable ? WRITING : 0);
+
+		if (ruleset->holes.count && path_within(node->path, "/dev") &&
+		    !view_overrides_private(node))
+			continue;
+		if (node->exists &&
+		    !(allow_tree(ruleset, node->path, files & ~ruleset->withheld) &&
+		      allow_path(ruleset, node->path, node->socket_by ? RESOLVE_UNIX : 0)))
 			return error_errno(err, SBX_ESETUP, "Landlock refuses a rule for %s",
 					   node->path);
 	}
 	return 0;
 }
 
-int landlock_enforce(const struct run *run, sbx_error **err)
+/* Consumes the ruleset. */
+static int enforce(const struct run *run, struct ruleset *ruleset, bool has_builtin,
+		   sbx_error **err)
 {
-	struct ruleset ruleset;
 	int rc;
 
-	if (run->plan.landlock_abi <= 0)
-		return 0;
-	ruleset.handled = rights_of(run->plan.landlock_abi);
-	/* Where all may be read, leaving reads unhandled spares each open() a walk to the root. */
-	if (run->view.nodes[0].readable)
-		ruleset.handled &= ~(uint64_t)READING;
-	ruleset.fd = create(run->plan.landlock_abi, ruleset.handled);
-	if (ruleset.fd < 0)
-		return error_errno(err, SBX_ESETUP, "cannot create a Landlock ruleset");
-	rc = add_rules(run, &ruleset, err);
-	if (rc == 0 && syscall(CALL_RESTRICT, ruleset.fd, 0) < 0)
+	if (ruleset->fd < 0)
+		rc = error_errno(err, SBX_ESETUP, "cannot create a Landlock ruleset");
+	else if (!has_builtin)
+		rc = error_errno(err, SBX_ESETUP, "Landlock refuses a rule for /dev or /proc");
+	else
+		rc = allow_nodes(&run->view, ruleset, err);
+	if (rc == 0)
+		allow_streams(ruleset);
+	if (rc == 0 && syscall(CALL_RESTRICT, ruleset->fd, 0) < 0)
 		rc = error_errno(err, SBX_ESETUP, "cannot enforce the Landlock ruleset");
-	fd_close(&ruleset.fd);
+	fd_close(&ruleset->fd);
+	strv_clear(&ruleset->holes);
 	return rc;
+}
+
+int landlock_enforce(const struct run *run, sbx_error **err)
+{
+	const struct plan *plan = &run->plan;
+	const unsigned int conditions = seccomp_conditions(run);
+	struct ruleset ruleset = {.withheld = conditions & FILTER_WRITES ? WRITING : 0};
+
+	if (plan->landlock_abi <= 0)
+		return 0;
+	ruleset.handled = rights_of(plan->landlock_abi);
+	if ((conditions & FILTER_READS) && !holes_find(&run->view, &ruleset.holes))
+		return error_nomem(err);
+	/* Where all may be read, leaving reads unhandled spares each open() a walk to the root. */
+	if (run->view.nodes[0].readable && !ruleset.holes.count)
+		ruleset.handled &= ~(uint64_t)READING;
+	ruleset.fd = create(plan->landlock_abi, ruleset.handled);
+	return enforce(run, &ruleset, ruleset.fd >= 0 && allow_builtin(&ruleset, plan->namespaces),
+		       err);
+}
+
+int landlock_confine_broker(const struct run *run, sbx_error **err)
+{
+	struct ruleset ruleset = {.handled = rights_of(run->plan.landlock_abi) &
+					     (WRITING | MAKE_CHAR | MAKE_BLOCK)};
+
+	/* With no scopes, since the supervisor has business with the host. */
+	ruleset.fd = create(1, ruleset.handled);
+	return enforce(
+		run, &ruleset,
+		ruleset.fd >= 0 && allow_devices(&ruleset) &&
+			allow_path(&ruleset, "/dev/ptmx", DEVICE) &&
+			allow_path(&ruleset, "/dev/pts", DEVICE) &&
+			allow_path(&ruleset, "/dev/shm", WRITING) &&
+			allow_path(&ruleset, "/proc", DEVICE) &&
+			allow_path(&ruleset, CGROUP_ROOT, run_tree_limits(run) ? WRITING : 0),
+		err);
 }

@@ -13,6 +13,12 @@ gid_t userns_spare_group(void);
 /* Like fork(), into a new user namespace and those in flags, with its ids mapped. */
 pid_t userns_fork(unsigned long flags, bool without_spare_group, sbx_error **err);
 
+/* capabilities.c */
+
+/* All but those for files, and sets no_new_privs. */
+int capabilities_drop(sbx_error **err);
+int capabilities_bind_to_limits(sbx_error **err);
+
 /* mounts.c, private.c */
 
 int mounts_build(const struct run *run, sbx_error **err);
@@ -36,6 +42,13 @@ int network_join(sbx_error **err);
 int landlock_find_abi(int64_t most);
 bool landlock_scopes_signals(const struct plan *plan);
 int landlock_enforce(const struct run *run, sbx_error **err);
+/* Limits the supervisor's writing to where the command may write. */
+int landlock_confine_broker(const struct run *run, sbx_error **err);
+
+/* holes.c */
+
+/* Lists what no grant to read may cover, where there are no mounts to hide it. */
+bool holes_find(const struct view *view, struct strv *holes);
 
 /* seccomp.c */
 

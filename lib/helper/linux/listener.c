@@ -10,14 +10,26 @@
 #include <unistd.h>
 
 #include "denial/address.h"
+#include "helper/linux/broker/broker.h"
 #include "helper/linux/linux.h"
 #include "helper/linux/trap.h"
 #include "helper/platform.h"
+#include "util/array.h"
+#include "util/clock.h"
 #include "util/fd.h"
 
 /* Lets caller and supervisor share a processor, which makes a round trip several times faster. */
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define NOTIF_SYNC_WAKE_UP 1
+
+struct missed {
+	struct seccomp_data data;
+	uint32_t pid;
+	int answer;
+	int64_t value;
+	bool created;
+	int64_t until;
+};
 
 static unsigned int conditions;
 static int root = -1;
@@ -43,13 +55,17 @@ static void ask_for_short_turns(void)
 	}
 }
 
-void platform_listen(struct run *run, int listener)
+int platform_listen(struct run *run, int listener, sbx_error **err)
 {
 	conditions = seccomp_conditions(run);
 	run->report.observed = run->plan.observe;
 	ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
-	if (run->plan.observe)
+	if (conditions & (FILTER_OBSERVE | FILTER_BROKER))
 		ask_for_short_turns();
+	/* Only now, since mapping the ids took capabilities. */
+	if (run->plan.namespaces && ((conditions & FILTER_BROKER) || run->plan.rehearsal))
+		return broker_confine(run, err);
+	return 0;
 }
 
 static bool passes(const struct test *test, const struct seccomp_data *data)
@@ -92,43 +108,68 @@ static void log_refusal(struct trap *trap)
 
 static int act(struct trap *trap)
 {
-	enum action action = trap->call->action;
-	int answer = ANSWER_CONTINUE;
+	const struct call *call = trap->call;
+	int answer = call->error;
 
-	if (action < MEND_SETGID)
-		answer = trap->call->error;
-	else if (action < SEE_OPEN)
+	if (call->action >= DO_OPEN)
+		answer = broker_act(trap);
+	else if (call->action >= MEND_CHOWN)
 		answer = mend_call(trap);
-	else if (action < SEE_CONNECT)
-		observe_file(trap);
-	else
-		observe_socket(trap);
-	if (trap->call->error && answer == trap->call->error)
-		log_refusal(trap);
-	return answer;
-}
-
-/* Refusals go by the registers alone, which the caller cannot change while it waits. */
-static int decide(struct trap *trap)
-{
-	const struct seccomp_data *data = &trap->request.data;
-	int answer = ENOSYS;
-
-	for (trap->call = call_table; trap->call < call_table + call_count; trap->call++) {
-		if (trap->call->number != data->nr || !call_applies(trap->call, conditions) ||
-		    !passes(&trap->call->tests[0], data) || !passes(&trap->call->tests[1], data))
-			continue;
-		answer = act(trap);
-		if (answer != ANSWER_CONTINUE || trap->call->action >= SEE_OPEN)
-			break;
+	if (call->error && answer == call->error) {
+		trap->cleared = true;
+		if (call->action != DECLINE)
+			log_refusal(trap);
 	}
 	return answer;
 }
 
+/* Rows go by the registers alone, which the caller cannot change while it waits. */
+static int decide(struct trap *trap)
+{
+	const struct seccomp_data *data = &trap->request.data;
+	bool matched = false, brokered = false;
+	int answer = ANSWER_CONTINUE;
+
+	for (const struct call *call = call_table; call < call_table + call_count && !trap->cleared;
+	     call++) {
+		if (call->number != data->nr || !call_applies(call, conditions) ||
+		    !passes(&call->tests[0], data) || !passes(&call->tests[1], data))
+			continue;
+		matched = true;
+		trap->call = call;
+		if (call->action >= SEE_OPEN) {
+			(call->action < SEE_CONNECT ? observe_file : observe_socket)(trap);
+			break;
+		}
+		if (answer == ANSWER_CONTINUE && !brokered)
+			answer = act(trap);
+		brokered |= call->action >= DO_OPEN;
+	}
+	return matched ? answer : ENOSYS;
+}
+
+/*
+ * Before Linux 5.19 a signal can take the caller away after the broker has acted. When it makes the
+ * call again, it gets the answer that it missed, and nothing is done twice.
+ */
+static int decide_once(struct trap *trap, struct missed *missed)
+{
+	if (missed->pid != trap->request.pid ||
+	    memcmp(&missed->data, &trap->request.data, sizeof(missed->data)) != 0 ||
+	    clock_now() > missed->until)
+		return decide(trap);
+	missed->pid = 0;
+	trap->value = missed->value;
+	trap->created = missed->created;
+	return missed->answer == ANSWER_DONE ? ANSWER_DONE : decide(trap);
+}
+
 void platform_answer(struct run *run, int listener)
 {
-	struct trap trap = {.run = run, .listener = listener};
-	struct seccomp_notif_resp response = {0};
+	static struct missed by_caller[16];
+	struct trap trap = {
+		.run = run, .conditions = conditions, .listener = listener, .memory = -1};
+	struct missed *missed;
 	char path[32];
 	int answer;
 
@@ -142,11 +183,12 @@ void platform_answer(struct run *run, int listener)
 			fd_close(&root);
 	}
 	trap.root = root;
-	answer = decide(&trap);
-	response.id = trap.request.id;
-	if (answer == ANSWER_CONTINUE)
-		response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-	else
-		response.error = -answer;
-	ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+	/* Without namespaces it is Landlock that confines the broker. */
+	if (run->plan.rehearsal && (run->plan.namespaces || run->plan.landlock_abi > 0))
+		run->report.broker = broker_rehearse(&trap);
+	missed = &by_caller[trap.request.pid % ARRAY_SIZE(by_caller)];
+	answer = decide_once(&trap, missed);
+	if (!trap_answer(&trap, answer) && (answer == ANSWER_DONE || trap.created))
+		*missed = (struct missed){trap.request.data, trap.request.pid, answer,
+					  trap.value,	     trap.created,     clock_after(1000)};
 }

@@ -1,40 +1,9 @@
 /* Ordinary calls that the sandbox would break, made to behave as they do outside it. */
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
-#include "helper/linux/mount_api.h"
 #include "helper/linux/trap.h"
 #include "helper/terminal.h"
-#include "util/fd.h"
-
-/*
- * The filter refuses the setgid bit, which on a folder grants nothing. We set it ourselves, on a
- * descriptor that is known to be a folder and that was opened through the sandbox's mounts.
- */
-static int set_group_bit(const struct trap *trap)
-{
-	struct resolved place;
-	char link[32];
-	struct stat st;
-	int fd, answer = EPERM;
-
-	if (trap->root < 0 ||
-	    !trap_path(trap, false, !(trap_arg(trap, 'f') & AT_SYMLINK_NOFOLLOW), &place) ||
-	    !trap_is_live(trap))
-		return EPERM;
-	if (place.missing)
-		return place.error;
-	fd = open_exact_in(trap->root, place.path);
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-	if (fd >= 0 && fstat(fd, &st) == 0 && S_ISDIR(st.st_mode) &&
-	    judge_path(&trap->run->plan, &trap->run->view, ACT_METADATA, place.path).allowed)
-		answer =
-			chmod(link, (mode_t)trap_arg(trap, 'm') & 03777) == 0 ? ANSWER_DONE : errno;
-	fd_close(&fd);
-	return answer;
-}
 
 /* An id that the namespace lacks gives EINVAL, and programs such as fakeroot only expect EPERM. */
 static int refuse_other_owner(const struct trap *trap)
@@ -60,8 +29,7 @@ static int hand_terminal_back(const struct trap *trap)
 
 int mend_call(struct trap *trap)
 {
-	if (trap->call->action == MEND_SETGID)
-		return set_group_bit(trap);
+
 	return trap->call->action == MEND_CHOWN ? refuse_other_owner(trap)
 						: hand_terminal_back(trap);
 }

@@ -21,13 +21,19 @@
 enum state {
 	READ_ONLY,
 	WRITABLE,
-	MASKED
+	MASKED,
+	NO_PROGRAMS
 };
+
+/* With no Landlock the broker holds `read`, but it cannot stop a program from being run. */
+static bool stops_programs;
 
 static enum state state_of(const struct node *node)
 {
 	if (node->denied)
 		return MASKED;
+	if (stops_programs && !node->readable)
+		return NO_PROGRAMS;
 	return node->writable ? WRITABLE : READ_ONLY;
 }
 
@@ -239,7 +245,7 @@ bool mounts_renew(const struct view *view)
 /* A writable copy has to be taken while the host's tree is still as it was. */
 static bool is_copied_early(const struct node *node)
 {
-	return node->writable || is_private(node->path) || node->parent->denied;
+	return node->writable || is_private(node->path) || state_of(node->parent) >= MASKED;
 }
 
 static int build(const struct run *run, int *copies, sbx_error **err)
@@ -255,6 +261,9 @@ static int build(const struct run *run, int *copies, sbx_error **err)
 			    0)
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", nodes[i].path);
 	rc = pin_parents(view, err);
+	if (rc == 0 && state_of(nodes) == NO_PROGRAMS &&
+	    !tree_restrict("/", ATTR_NO_PROGRAMS, true))
+		rc = error_errno(err, SBX_ESETUP, "cannot stop the host's programs from running");
 	if (rc < 0 || (rc = private_mount(run, err)) < 0)
 		return rc;
 	for (size_t i = 0; i < view->count; i++) {
@@ -292,6 +301,7 @@ int mounts_build(const struct run *run, sbx_error **err)
 	/* Otherwise what the host mounts later would appear here, and be writable. */
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot detach the mounts from the host's");
+	stops_programs = run->plan.broker && !run->plan.landlock_abi;
 	copies = malloc(view->count * sizeof(*copies));
 	if (!copies)
 		return error_nomem(err);

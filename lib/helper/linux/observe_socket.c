@@ -9,22 +9,14 @@
 #include <time.h>
 
 #include "denial/address.h"
+#include "helper/linux/broker/broker.h"
 #include "helper/linux/linux.h"
-#include "helper/linux/trap.h"
 #include "util/clock.h"
 #include "util/fd.h"
 
 enum {
 	DNS_PORT = 53,
 	MOST_NAMES = 1024
-};
-
-union address {
-	struct sockaddr any;
-	struct sockaddr_in ipv4;
-	struct sockaddr_in6 ipv6;
-	struct sockaddr_un local;
-	char terminated[sizeof(struct sockaddr_storage) + 1];
 };
 
 /* A socket file that is older than the command's first one must be the host's. */
@@ -34,6 +26,9 @@ static struct strv own_names;
 static bool is_own_socket(const struct trap *trap, const struct resolved *place)
 {
 	const struct timespec *made = &place->st.st_mtim;
+
+	if (trap->conditions & FILTER_BROKER)
+		return own_holds(&place->st);
 
 	return first_bound.tv_sec &&
 	       (made->tv_sec != first_bound.tv_sec ? made->tv_sec > first_bound.tv_sec
@@ -82,7 +77,9 @@ static void see_abstract(struct trap *trap, char *name, size_t length, bool bind
 		return;
 	if (binds && own_names.count < MOST_NAMES)
 		strv_add(&own_names, name);
-	if (!binds && (landlock_scopes_signals(plan) || (plan->namespaces && !plan->network)) &&
+	if (!binds &&
+	    (landlock_scopes_signals(plan) || plan->broker ||
+	     (plan->namespaces && !plan->network)) &&
 	    host_has_abstract(name) && trap_attempt(trap, &attempt))
 		denial_log_other(&trap->run->denials, &attempt, SBX_OP_SOCKET, name, NULL);
 }
@@ -126,13 +123,16 @@ static bool local_is_cut_off(const struct trap *trap, const struct endpoint *end
 
 	if (trap->run->plan.loopback == LOOPBACK_NONE)
 		return true;
+	if (trap->conditions & FILTER_LOOPBACK)
+		return (endpoint->port == DNS_PORT || host_serves(endpoint)) &&
+		       !loopback_is_own(endpoint);
 	snprintf(tables, sizeof(tables), "/proc/%u/net", trap->request.pid);
 	/* A container's resolver is reached by address translation, and is in no table. */
 	return (endpoint->port == DNS_PORT || host_serves(endpoint)) &&
 	       !endpoint_is_served(endpoint, tables);
 }
 
-static bool host_owns(union address *address, socklen_t length)
+static bool host_owns(struct address *address, socklen_t length)
 {
 	int fd = fd_socket(address->any.sa_family, SOCK_DGRAM);
 	bool owns;
@@ -143,7 +143,7 @@ static bool host_owns(union address *address, socklen_t length)
 	return owns;
 }
 
-static void see_internet(struct trap *trap, union address *address, socklen_t length, bool binds)
+static void see_internet(struct trap *trap, struct address *address, socklen_t length, bool binds)
 {
 	struct endpoint endpoint = {.port = ntohs(address->ipv4.sin_port)};
 	struct attempt attempt;
@@ -170,7 +170,7 @@ void observe_socket(struct trap *trap)
 	bool binds = trap->call->action == SEE_BIND;
 	uint64_t where = trap_arg(trap, 'a');
 	socklen_t length = (socklen_t)trap_arg(trap, 'l');
-	union address address = {.terminated = {0}};
+	struct address address;
 	struct msghdr message;
 
 	if (trap->call->action == SEE_MESSAGE) {
@@ -179,13 +179,12 @@ void observe_socket(struct trap *trap)
 		where = (uintptr_t)message.msg_name;
 		length = message.msg_namelen;
 	}
-	if (!where || length <= name_at || length >= sizeof(address.terminated) ||
-	    !trap_read(trap, where, &address, length))
+	if (!where || length <= name_at || address_read(trap, where, length, &address) != 0)
 		return;
-	if (address.any.sa_family == AF_UNIX && address.terminated[name_at])
-		see_named(trap, address.terminated + name_at, binds);
+	if (address.any.sa_family == AF_UNIX && address.bytes[name_at])
+		see_named(trap, address.bytes + name_at, binds);
 	else if (address.any.sa_family == AF_UNIX)
-		see_abstract(trap, address.terminated + name_at, length - name_at, binds);
+		see_abstract(trap, address.bytes + name_at, length - name_at, binds);
 	else if (!trap->run->plan.network &&
 		 (address.any.sa_family == AF_INET || address.any.sa_family == AF_INET6))
 		see_internet(trap, &address, length, binds);

@@ -20,6 +20,7 @@ static bool read_process(pid_t pid, struct process *process)
 {
 	enum {
 		PARENT = 4,
+		TERMINAL = 7,
 		THREADS = 20,
 		RESIDENT = 24
 	}; /* as proc(5) numbers them */
@@ -33,12 +34,31 @@ static bool read_process(pid_t pid, struct process *process)
 		fields[i] = strtoll(i == PARENT ? at + strlen(") S") : at, &at, 10);
 	*process = (struct process){pid,
 				    (pid_t)fields[PARENT],
+				    (uint32_t)fields[TERMINAL],
 				    fields[THREADS],
 				    fields[RESIDENT],
 				    alive || fields[THREADS] > 1,
 				    false};
 	buf_clear(&text);
 	return ok;
+}
+
+pid_t proc_leader(pid_t thread)
+{
+	struct buf text = {0};
+	const char *at =
+		proc_read_file(thread, "status", &text) ? strstr(buf_text(&text), "\nTgid:") : NULL;
+	pid_t leader = at ? (pid_t)strtol(at + strlen("\nTgid:"), NULL, 10) : thread;
+
+	buf_clear(&text);
+	return leader;
+}
+
+dev_t proc_terminal(pid_t pid)
+{
+	struct process process;
+
+	return read_process(pid, &process) ? process.terminal : 0;
 }
 
 static int by_pid(const void *a, const void *b)

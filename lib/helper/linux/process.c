@@ -1,6 +1,7 @@
 /* Descriptors and process trees on Linux. */
 #include <dirent.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -43,11 +44,42 @@ void platform_die_with_parent(void)
 	prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
 }
 
+/* A process that keeps forking and exiting outruns a scan of /proc, but each heir is handed to us.
+ */
+static void kill_children(void)
+{
+	enum {
+		MOST_ROUNDS = 1000
+	};
+	size_t known = 0;
+	char name[48];
+
+	snprintf(name, sizeof(name), "task/%d/children", (int)getpid());
+	/* Nothing is reaped meanwhile, so the list only grows, and no id in it can be used again.
+	 */
+	for (int round = 0; round < MOST_ROUNDS; round++) {
+		struct buf list = {0};
+		bool grew = proc_read_file(getpid(), name, &list) && list.length > known;
+		char *at = grew ? list.data + known : NULL;
+
+		for (pid_t pid; at && (pid = (pid_t)strtol(at, &at, 10)) > 0;)
+			kill(pid, SIGKILL);
+		known = list.length;
+		buf_clear(&list);
+		if (!grew)
+			break;
+	}
+}
+
 int64_t platform_signal_tree(int number)
 {
 	struct process *tree;
-	size_t count = proc_list_tree(&tree);
 	int64_t reached = 0;
+	size_t count;
+
+	if (number == SIGKILL)
+		kill_children();
+	count = proc_list_tree(&tree);
 
 	for (size_t i = 0; i < count; i++)
 		reached += kill(tree[i].pid, number) == 0 && tree[i].alive;

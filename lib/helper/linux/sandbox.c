@@ -2,14 +2,13 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/capability.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "helper/linux/broker/broker.h"
 #include "helper/linux/linux.h"
 #include "helper/platform.h"
 #include "helper/tree.h"
-#include "util/array.h"
 #include "util/fd.h"
 
 pid_t platform_fork_init(struct run *run, sbx_error **err)
@@ -21,6 +20,9 @@ pid_t platform_fork_init(struct run *run, sbx_error **err)
 	if (plan->rehearsal)
 		run->report.landlock_abi = plan->landlock_abi =
 			landlock_find_abi(plan->landlock_abi);
+	if (!plan->namespaces && plan->broker && plan->landlock_abi > 0 &&
+	    broker_confine(run, err) < 0)
+		return SBX_ESETUP;
 	if (!plan->namespaces)
 		return tree_fork(err);
 	return userns_fork(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS, false, err);
@@ -69,7 +71,7 @@ bool platform_maintain(const struct run *run)
 static _Noreturn void become_command(struct run *run, int channel)
 {
 	/* The supervisor reads the arguments of the first execve() too. */
-	if (run->plan.observe)
+	if (run->plan.observe || run->plan.broker)
 		prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
 	command_main(run, channel);
 }
@@ -97,62 +99,15 @@ pid_t platform_start_command(struct run *run, int channel, sbx_error **err)
 	return pid;
 }
 
-static bool is_among(cap_value_t cap, const cap_value_t *caps, int count)
-{
-	for (int i = 0; i < count; i++)
-		if (caps[i] == cap)
-			return true;
-	return false;
-}
-
-/* Root keeps what it needs to work in another user's folder, or to restore owners. */
-static int drop_capabilities(sbx_error **err)
-{
-	static const cap_value_t for_files[] = {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER};
-	int count = userns_is_privileged() ? (int)ARRAY_SIZE(for_files) : 0, rc = 0;
-	cap_t kept = cap_init();
-
-	/* This needs a capability itself; no_new_privs holds the line where that is missing. */
-	for (cap_value_t cap = 0; cap < (cap_value_t)cap_max_bits(); cap++)
-		if (!is_among(cap, for_files, count) && cap_drop_bound(cap) < 0)
-			break;
-	if (!kept ||
-	    (count && (cap_set_flag(kept, CAP_PERMITTED, count, for_files, CAP_SET) < 0 ||
-		       cap_set_flag(kept, CAP_EFFECTIVE, count, for_files, CAP_SET) < 0)) ||
-	    cap_set_proc(kept) < 0)
-		rc = error_errno(err, SBX_ESETUP, "cannot drop capabilities");
-	cap_free(kept);
-	return rc;
-}
-
-/* With this capability, root could lift its limits again. */
-static int bind_to_limits(sbx_error **err)
-{
-	static const cap_value_t resource[] = {CAP_SYS_RESOURCE};
-	cap_t caps;
-	int rc = 0;
-
-	if (geteuid() != 0 || cap_get_bound(CAP_SYS_RESOURCE) == 0)
-		return 0;
-	caps = cap_get_proc();
-	if (!caps || cap_drop_bound(CAP_SYS_RESOURCE) < 0 ||
-	    cap_set_flag(caps, CAP_EFFECTIVE, 1, resource, CAP_CLEAR) < 0 ||
-	    cap_set_flag(caps, CAP_INHERITABLE, 1, resource, CAP_CLEAR) < 0 ||
-	    cap_set_proc(caps) < 0)
-		rc = error_errno(err, SBX_ESETUP, "cannot drop CAP_SYS_RESOURCE");
-	cap_free(caps);
-	return rc;
-}
-
 int platform_confine(struct run *run, int channel, sbx_error **err)
 {
 	int rc;
 
 	if (run->plan.backend != SBX_BACKEND_SECCOMP)
-		return run->plan.backend == SBX_BACKEND_ULIMIT ? bind_to_limits(err) : 0;
-	rc = drop_capabilities(err);
-	if (rc == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-		rc = error_errno(err, SBX_ESETUP, "cannot set no_new_privs");
+		return run->plan.backend == SBX_BACKEND_ULIMIT ? capabilities_bind_to_limits(err)
+							       : 0;
+	rc = capabilities_drop(err);
+
 	if (rc == 0)
 		rc = landlock_enforce(run, err);
 	return rc < 0 ? rc : seccomp_enforce(run, channel, err);

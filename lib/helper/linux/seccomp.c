@@ -2,13 +2,20 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "helper/channel.h"
 #include "helper/linux/calls.h"
 #include "helper/linux/linux.h"
+#include "util/array.h"
 #include "util/fd.h"
+
+struct filter {
+	unsigned int conditions, size;
+	const void *program;
+};
 
 #include "filters.h"
 
@@ -31,25 +38,56 @@ static unsigned int what_to_observe(const struct view *view)
 	return conditions;
 }
 
+/* What neither mounts nor this Landlock can hold. */
+static unsigned int what_to_broker(const struct plan *plan, const struct view *view)
+{
+	unsigned int conditions = plan->landlock_abi < ABI_SOCKETS ? FILTER_ADDRESSES : 0;
+
+	if (view->guarded || !plan->landlock_abi)
+		conditions |= FILTER_WRITES;
+	if (!plan->namespaces || (!plan->landlock_abi && !view->nodes[0].readable))
+		conditions |= FILTER_WRITES | FILTER_READS;
+	if (!plan->namespaces && !plan->network && plan->loopback == LOOPBACK_PRIVATE)
+		conditions |= FILTER_ADDRESSES | FILTER_LOOPBACK;
+	if (!(plan->broker & BROKER_DESCRIPTORS))
+		conditions |= FILTER_ADDRESSES | FILTER_BLIND;
+	return conditions ? conditions | FILTER_BROKER : 0;
+}
+
+static unsigned int without_listener(const struct run *run)
+{
+	const struct plan *plan = &run->plan;
+
+	return (plan->network ? 0 : FILTER_OFFLINE) | (plan->namespaces ? 0 : FILTER_BARE) |
+	       (run->terminal >= 0 ? FILTER_TERMINAL : 0) |
+	       (landlock_scopes_signals(plan) ? 0 : FILTER_UNSCOPED);
+}
+
 unsigned int seccomp_conditions(const struct run *run)
 {
 	const struct plan *plan = &run->plan;
 
-	return FILTER_LISTENER | (plan->network ? 0 : FILTER_OFFLINE) |
-	       (plan->namespaces ? 0 : FILTER_HOST_NETWORK) |
-	       (run->terminal >= 0 ? FILTER_TERMINAL : 0) |
-	       (landlock_scopes_signals(plan) ? 0 : FILTER_UNSCOPED) |
+	return without_listener(run) | FILTER_LISTENER |
 	       (plan->namespaces && !userns_is_privileged() ? FILTER_ONE_USER : 0) |
-	       (plan->observe ? what_to_observe(&run->view) : 0);
+	       (plan->observe ? what_to_observe(&run->view) : 0) |
+	       (plan->broker && !plan->rehearsal ? what_to_broker(plan, &run->view) : 0);
+}
+
+static int load_program(const void *bytes, size_t size, unsigned long flags)
+{
+	const struct sock_fprog program = {(unsigned short)(size / sizeof(struct sock_filter)),
+					   (struct sock_filter *)bytes};
+
+	return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }
 
 static int load(unsigned int conditions, unsigned long flags)
 {
-	const struct sock_fprog program = {
-		(unsigned short)(filters[conditions].size / sizeof(struct sock_filter)),
-		(struct sock_filter *)filters[conditions].program};
-
-	return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+	for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
+		if (filters[i].conditions == conditions)
+			return load_program(filters[i].program, filters[i].size, flags);
+	errno = ENOENT;
+	return -1;
 }
 
 int seccomp_enforce(const struct run *run, int channel, sbx_error **err)
@@ -61,11 +99,19 @@ int seccomp_enforce(const struct run *run, int channel, sbx_error **err)
 
 	if (listener < 0 && errno == EINVAL)
 		listener = load(conditions, listen);
+	if (listener < 0 && (conditions & FILTER_BROKER))
+		return error_errno(err, SBX_ESETUP, "the broker cannot get a seccomp listener");
 	/* A chain of filters has room for one listener. The same calls are refused without ours. */
 	if (listener < 0)
-		ok = load(conditions & ~(unsigned int)FILTER_LISTENER, 0) == 0;
+		ok = load(without_listener(run), 0) == 0;
 	else
 		ok = channel_send_fd(channel, &(struct note){.type = NOTE_LISTENER}, listener);
+	/* With our copy open, a trap would wait for good if the supervisor had lost its own. */
 	fd_close(&listener);
+	/* A call that is always refused, for broker_rehearse() to try its means on. */
+	if (ok && run->plan.rehearsal)
+		ioctl(channel, TIOCSTI, &ok);
+	if (ok && (conditions & (FILTER_ADDRESSES | FILTER_BLIND)) == FILTER_ADDRESSES)
+		ok = load_program(filter_seal, sizeof(filter_seal), 0) == 0;
 	return ok ? 0 : error_errno(err, SBX_ESETUP, "cannot load the seccomp filter");
 }

@@ -2,17 +2,38 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "helper/linux/mount_api.h"
-#include "helper/linux/proc.h"
-#include "util/fd.h"
-#include "util/path.h"
+int trap_hold(struct trap *trap, int fd)
+{
+	if (fd < 0)
+		return -1;
+	if (trap->held_count < TRAP_MOST_HELD)
+		return trap->held[trap->held_count++] = fd;
+	close(fd);
+	errno = EMFILE;
+	return -1;
+}
+
+bool trap_answer(struct trap *trap, int answer)
+{
+	struct seccomp_notif_resp response = {.id = trap->request.id};
+
+	/* First, so that the caller's own close() is the last. */
+	while (trap->held_count)
+		close(trap->held[--trap->held_count]);
+	if (answer == ANSWER_CONTINUE)
+		response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+	else if (answer == ANSWER_DONE)
+		response.val = trap->value;
+	else
+		response.error = -answer;
+	return answer == ANSWER_GIVEN ||
+	       ioctl(trap->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) == 0;
+}
 
 bool trap_has_arg(const struct trap *trap, char letter)
 {
@@ -26,11 +47,20 @@ uint64_t trap_arg(const struct trap *trap, char letter)
 	return at ? trap->request.data.args[at - trap->call->args] : 0;
 }
 
+int trap_folder(const struct trap *trap, bool second)
+{
+	const char letter = second ? 'D' : 'd';
+
+	return trap_has_arg(trap, letter) ? (int)trap_arg(trap, letter) : AT_FDCWD;
+}
+
 bool trap_read(const struct trap *trap, uint64_t address, void *bytes, size_t length)
 {
 	const struct iovec ours = {bytes, length}, theirs = {(void *)(uintptr_t)address, length};
 
-	ssize_t got = process_vm_readv((pid_t)trap->request.pid, &ours, 1, &theirs, 1, 0);
+	ssize_t got = trap->memory >= 0
+			      ? pread(trap->memory, bytes, length, (off_t)address)
+			      : process_vm_readv((pid_t)trap->request.pid, &ours, 1, &theirs, 1, 0);
 
 	/* A process that we may not look into could be denied unseen. */
 	if (got < 0 && (errno == EPERM || errno == ENOSYS))
@@ -39,7 +69,7 @@ bool trap_read(const struct trap *trap, uint64_t address, void *bytes, size_t le
 }
 
 /* Never across a page, since the next one may not be mapped. */
-static bool read_path(const struct trap *trap, uint64_t address, char *path)
+int trap_read_text(const struct trap *trap, uint64_t address, char *text)
 {
 	enum {
 		STEP = 1024
@@ -49,158 +79,15 @@ static bool read_path(const struct trap *trap, uint64_t address, char *path)
 		step = STEP - (address + done) % STEP;
 		if (step > PATH_MAX - done)
 			step = PATH_MAX - done;
-		if (!trap_read(trap, address + done, path + done, step))
-			return false;
-		if (memchr(path + done, '\0', step))
-			return true;
+		if (!trap_read(trap, address + done, text + done, step))
+			return EFAULT;
+		if (memchr(text + done, '\0', step))
+			return 0;
 	}
-	return false;
+	return ENAMETOOLONG;
 }
 
 bool trap_is_live(const struct trap *trap)
 {
 	return ioctl(trap->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &trap->request.id) == 0;
-}
-
-/* Sees the host's files, masked or not, except where the sandbox has its own. */
-static int look(void *context, const char *path, struct stat *st, char *target)
-{
-	const struct trap *trap = context;
-	const struct run *run = trap->run;
-	char theirs[PATH_MAX];
-
-	if (path_within(path, "/proc/self") || path_within(path, "/proc/thread-self")) {
-		if (snprintf(theirs, sizeof(theirs), "/proc/%u%s", trap->request.pid,
-			     strstr(path, "self") + strlen("self")) >= PATH_MAX)
-			return ENAMETOOLONG;
-		return resolve_look_at(AT_FDCWD, theirs, st, target);
-	}
-	if (judge_is_private(&run->plan, path) &&
-	    !view_overrides_private(view_find(&run->view, path)))
-		return resolve_look_at(trap->root, path + 1, st, target);
-	return resolve_look_at(AT_FDCWD, path, st, target);
-}
-
-/* The caller's folder in /proc stays open, since calls come in runs. A dead one's only fails. */
-static ssize_t read_own_link(const struct trap *trap, const char *name, char *target)
-{
-	static uint32_t known;
-	static int folder = -1;
-	ssize_t length =
-		known == trap->request.pid ? readlinkat(folder, name, target, PATH_MAX - 1) : -1;
-	char path[32];
-
-	if (length >= 0)
-		return length;
-	known = trap->request.pid;
-	snprintf(path, sizeof(path), "/proc/%u", known);
-	fd_close(&folder);
-	folder = open(path, O_PATH | O_CLOEXEC);
-	return readlinkat(folder, name, target, PATH_MAX - 1);
-}
-
-/* The folder that a path starts from, into PATH_MAX bytes. */
-static bool read_base(const struct trap *trap, int dir, const char *path, char *base)
-{
-	char name[32] = "cwd";
-	ssize_t length = 1;
-
-	base[0] = '/';
-	if (dir != AT_FDCWD)
-		snprintf(name, sizeof(name), "fd/%d", dir);
-	if (path[0] != '/')
-		length = read_own_link(trap, name, base);
-	if (length > 0)
-		base[length] = '\0';
-	return length > 0 && base[0] == '/';
-}
-
-bool trap_resolve(const struct trap *trap, int dir, const char *path, bool follow,
-		  struct resolved *place)
-{
-	const struct resolve_options options = {
-		.keep_last_link = !follow, .look = look, .context = (void *)trap};
-	char base[PATH_MAX];
-
-	if (!read_base(trap, dir, path, base) || resolve(base, path, &options, place) != 0)
-		return false;
-	/* With a final slash, only a folder will do. */
-	if (*path && path[strlen(path) - 1] == '/')
-		return place->missing
-			       ? trap->call->action == SEE_MKDIR || trap->call->action == SEE_RENAME
-			       : S_ISDIR(place->st.st_mode);
-	return true;
-}
-
-static int dir_of(const struct trap *trap, char letter)
-{
-	return trap_has_arg(trap, letter) ? (int)trap_arg(trap, letter) : AT_FDCWD;
-}
-
-bool trap_path(const struct trap *trap, bool second, bool follow, struct resolved *place)
-{
-	char path[PATH_MAX];
-
-	if (trap_has_arg(trap, 'F'))
-		return trap_resolve(trap, (int)trap_arg(trap, 'F'), "", follow, place);
-	if (!read_path(trap, trap_arg(trap, second ? 'P' : 'p'), path) ||
-	    (!path[0] && !(trap_arg(trap, 'f') & AT_EMPTY_PATH)))
-		return false;
-	return trap_resolve(trap, dir_of(trap, second ? 'D' : 'd'), path, follow, place);
-}
-
-bool trap_is_plainly_allowed(const struct trap *trap, enum act act)
-{
-	char path[PATH_MAX], base[PATH_MAX], whole[PATH_MAX];
-	const char *name = path;
-	struct verdict verdict;
-	int fd;
-
-	if (!read_path(trap, trap_arg(trap, 'p'), path) ||
-	    !read_base(trap, dir_of(trap, 'd'), path, base))
-		return false;
-	while (name[0] == '.' && name[1] == '/' && name[2] != '/')
-		name += 2;
-	if (!path_join_into(whole, base, name) || !path_is_tidy(whole))
-		return false;
-	verdict = judge_path(&trap->run->plan, &trap->run->view, act, whole);
-	if (!verdict.allowed || judge_is_private(&trap->run->plan, whole))
-		return false;
-	/* One call tells whether any link is on the way, where following takes one for each name.
-	 */
-	fd = open_without_links(whole);
-	if (fd < 0)
-		return errno == ENOENT;
-	close(fd);
-	return true;
-}
-
-/* A thread may have a name of its own. The last answer is kept, since denials come in runs. */
-static pid_t leader_of(pid_t thread)
-{
-	static pid_t last_thread, last_leader;
-	struct buf text = {0};
-	const char *at;
-
-	if (thread == last_thread)
-		return last_leader;
-	at = proc_read_file(thread, "status", &text) ? strstr(text.data, "\nTgid:") : NULL;
-	last_thread = thread;
-	last_leader = at ? (pid_t)strtol(at + strlen("\nTgid:"), NULL, 10) : thread;
-	buf_clear(&text);
-	return last_leader;
-}
-
-bool trap_attempt(struct trap *trap, struct attempt *attempt)
-{
-	struct buf name = {0};
-
-	*attempt = (struct attempt){0};
-	if (proc_read_file(leader_of((pid_t)trap->request.pid), "comm", &name) && name.length) {
-		snprintf(trap->program, sizeof(trap->program), "%.*s", (int)name.length - 1,
-			 name.data);
-		attempt->program = trap->program;
-	}
-	buf_clear(&name);
-	return trap_is_live(trap);
 }

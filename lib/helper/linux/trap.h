@@ -8,29 +8,53 @@
 #include "helper/run.h"
 #include "util/resolve.h"
 
+enum {
+	TRAP_MOST_HELD = 280 /* a message carries up to 253 descriptors */
+};
+
 struct trap {
 	struct run *run;
+	unsigned int conditions;
 	int listener;
-	int root; /* the sandbox's "/" */
+	int root;   /* the sandbox's "/" */
+	int memory; /* the caller's, if it has been opened */
 	struct seccomp_notif request;
 	const struct call *call;
+	int64_t value; /* the result that goes with ANSWER_DONE */
+	bool cleared;  /* the broker has found it allowed, so there is no denial to look for */
+	bool created;  /* its file has been made */
 	char program[32];
+	size_t held_count;
+	int held[TRAP_MOST_HELD + 1];
 };
 
 /* An answer is one of these, or an errno value. */
 enum {
 	ANSWER_DONE = 0,
-	ANSWER_CONTINUE = -1
+	ANSWER_CONTINUE = -1,
+	ANSWER_GIVEN = -2 /* or will be, by another process */
 };
 
-/* trap.c: reading the caller. What it says may be stale at once, so it decides nothing. */
+/* trap.c */
+
+/* Keeps a descriptor until the answer, and gives it back. Accepts -1. */
+int trap_hold(struct trap *trap, int fd);
+/* False if the caller no longer waits. */
+bool trap_answer(struct trap *trap, int answer);
 
 bool trap_has_arg(const struct trap *trap, char letter);
 /* 0 if the call has no such argument. */
 uint64_t trap_arg(const struct trap *trap, char letter);
+/* The descriptor that the first or second path starts from. */
+int trap_folder(const struct trap *trap, bool second);
 bool trap_read(const struct trap *trap, uint64_t address, void *bytes, size_t length);
+/* Into PATH_MAX bytes. Gives 0 or an errno value. */
+int trap_read_text(const struct trap *trap, uint64_t address, char *text);
 /* Whether the call still waits, so that its pid was the caller's all along. */
 bool trap_is_live(const struct trap *trap);
+
+/* observe_path.c: what these say may be stale at once, so it decides nothing. */
+
 /* Follows a path as the caller would with no sandbox, from dir or else its current directory. */
 bool trap_resolve(const struct trap *trap, int dir, const char *path, bool follow,
 		  struct resolved *place);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "helper/linux/calls.h"
 
@@ -40,24 +41,26 @@ static void add_call(scmp_filter_ctx filter, const struct call *call, unsigned i
 	check(seccomp_rule_add_array(filter, action, call->number, count, comparisons), call->name);
 }
 
-static void print_program(unsigned int conditions)
+static scmp_filter_ctx start(void)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-	FILE *program = tmpfile();
-	uint64_t instruction;
 
-	check(filter && program ? 0 : -ENOMEM, "start");
+	check(filter ? 0 : -ENOMEM, "start");
 	/* Another architecture has other numbers, and would walk past every rule. */
 	check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), "bad arch");
 	check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), "optimize");
-	for (size_t i = 0; i < call_count; i++)
-		if (call_applies(&call_table[i], conditions))
-			add_call(filter, &call_table[i], conditions);
-	for (int number = CALL_FIRST_UNKNOWN; number <= CALL_LAST_UNKNOWN; number++)
-		check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), number, 0), "unknown call");
+	return filter;
+}
+
+static void finish(scmp_filter_ctx filter)
+{
+	FILE *program = tmpfile();
+	uint64_t instruction;
+
+	check(program ? 0 : -errno, "temporary file");
 	check(seccomp_export_bpf(filter, fileno(program)), "export");
 	check(fseek(program, 0, SEEK_SET) == 0 ? 0 : -errno, "rewind");
-	printf("static const uint64_t filter_%u[] = {", conditions);
+	printf("{");
 	while (fread(&instruction, sizeof(instruction), 1, program) == 1)
 		printf("0x%llx,", (unsigned long long)instruction);
 	printf("};\n");
@@ -65,11 +68,37 @@ static void print_program(unsigned int conditions)
 	seccomp_release(filter);
 }
 
+static void print_program(unsigned int conditions)
+{
+	scmp_filter_ctx filter = start();
+
+	for (size_t i = 0; i < call_count; i++)
+		if (call_applies(&call_table[i], conditions))
+			add_call(filter, &call_table[i], conditions);
+	for (int number = CALL_FIRST_UNKNOWN; number <= CALL_LAST_UNKNOWN; number++)
+		check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), number, 0), "unknown call");
+	printf("static const uint64_t filter_%u[] = ", conditions);
+	finish(filter);
+}
+
+/* Shuts the gap that the listener was sent through. */
+static void print_seal(void)
+{
+	scmp_filter_ctx filter = start();
+
+	check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(sendmsg), 1,
+			       SCMP_A2(SCMP_CMP_MASKED_EQ, MSG_DONTROUTE, MSG_DONTROUTE)),
+	      "seal");
+	printf("static const uint64_t filter_seal[] = ");
+	finish(filter);
+}
+
 /* The first combination that selects the same rows. */
 static unsigned int first_alike(unsigned int conditions)
 {
 	for (unsigned int other = 0;; other++) {
-		bool alike = !((other ^ conditions) & FILTER_LISTENER);
+		bool alike =
+			!((other ^ conditions) & FILTER_LISTENER) && call_conditions_occur(other);
 
 		for (size_t i = 0; alike && i < call_count; i++)
 			alike = call_applies(&call_table[i], other) ==
@@ -81,14 +110,18 @@ static unsigned int first_alike(unsigned int conditions)
 
 int main(void)
 {
+	static unsigned int first[FILTER_VARIANTS];
+
 	/* What the building machine's kernel supports is beside the point. */
 	check(seccomp_api_set(6), "API level");
 	for (unsigned int i = 0; i < FILTER_VARIANTS; i++)
-		if (first_alike(i) == i)
+		if (call_conditions_occur(i) && (first[i] = first_alike(i)) == i)
 			print_program(i);
-	printf("static const struct { const void *program; size_t size; } filters[] = {\n");
+	print_seal();
+	printf("static const struct filter filters[] = {\n");
 	for (unsigned int i = 0; i < FILTER_VARIANTS; i++)
-		printf("{filter_%u, sizeof(filter_%u)},\n", first_alike(i), first_alike(i));
+		if (call_conditions_occur(i))
+			printf("{%u, sizeof(filter_%u), filter_%u},\n", i, first[i], first[i]);
 	printf("};\n");
 	return fflush(stdout) != 0;
 }

@@ -1,0 +1,105 @@
+/* Starting and ending the broker, and handing each call to its action. */
+#include "helper/linux/broker/broker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "helper/linux/linux.h"
+#include "helper/platform.h"
+
+static int (*const actions[])(struct trap *trap) = {
+	[DO_OPEN] = open_file,
+	[DO_OPEN_PEER] = open_pty_peer,
+	[DO_MKDIR] = names_create,
+	[DO_MKNOD] = names_create,
+	[DO_SYMLINK] = names_create,
+	[DO_UNLINK] = names_remove,
+	[DO_RMDIR] = names_remove,
+	[DO_RENAME] = names_rename,
+	[DO_LINK] = names_link,
+	[DO_TRUNCATE] = metadata_size,
+	[DO_CHMOD] = metadata_mode,
+	[DO_CHOWN] = metadata_owner,
+	[DO_TIMES] = metadata_times,
+	[DO_XATTR] = metadata_attribute,
+	[DO_FILE_IOCTL] = metadata_flags,
+	[DO_SOCKET] = socket_make,
+	[DO_SOCKETPAIR] = socket_make_pair,
+	[DO_LISTEN] = socket_listen,
+	[DO_CONNECT] = socket_connect,
+	[DO_BIND] = bind_socket,
+	[DO_SEND] = send_message,
+	[DO_IPC_GET] = ipc_get,
+	[DO_IPC_USE] = ipc_use,
+	[DO_ADJUST] = process_adjust,
+	[DO_SIGNAL] = process_signal,
+};
+
+int outcome(long result)
+{
+	return result < 0 ? errno : ANSWER_DONE;
+}
+
+int broker_act(struct trap *trap)
+{
+	int answer;
+
+	/* On a file, only a refusal by permit() can be a denial. */
+	trap->cleared = trap->call->action < DO_SOCKET;
+	answer = actions[trap->call->action](trap);
+	trap->cleared &= answer != ANSWER_CONTINUE;
+	return answer;
+}
+
+int broker_confine(const struct run *run, sbx_error **err)
+{
+	int rc = capabilities_drop(err);
+
+	/* With namespaces it reaches files only through the sandbox's mounts, which confine it. */
+	if (rc < 0 || run->plan.namespaces)
+		return rc;
+	if (run->plan.landlock_abi < ABI_RENAME && !mover_start())
+		return error_errno(err, SBX_ESETUP, "cannot start a process");
+	return landlock_confine_broker(run, err);
+}
+
+void platform_stop_answering(void)
+{
+	mover_stop();
+}
+
+void platform_clear_away(void)
+{
+	shm_clear();
+	ipc_clear();
+}
+
+/* /proc may be of some other PID namespace, and then its numbers are not those of the calls. */
+static bool proc_is_ours(void)
+{
+	char self[32] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
+int64_t broker_rehearse(struct trap *trap)
+{
+	const struct seccomp_data *data = &trap->request.data;
+	int null = trap_hold(trap, open("/dev/null", O_RDONLY | O_CLOEXEC));
+	int64_t found = BROKER_CALLS;
+	char byte;
+
+	if (!proc_is_ours() || trap->root < 0 || !trap_read(trap, data->args[2], &byte, 1) ||
+	    caller_write(trap, data->args[2], &byte, 1) != 0 ||
+	    caller_file(trap, (int)data->args[0]) < 0 || caller_give(trap, null, true) != 0)
+		return 0;
+	if (caller_take(trap, (int)data->args[0]) >= 0)
+		found |= BROKER_DESCRIPTORS;
+	/* A socket that we made would be in the wrong network namespace. */
+	if (trap->run->plan.namespaces)
+		return found & BROKER_DESCRIPTORS ? found : 0;
+	return found | (loopback_can_tell() ? BROKER_PORTS : 0);
+}

@@ -1,0 +1,95 @@
+/* In the host's /dev/shm the command has the entries that it made, and they end with the run. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "helper/linux/broker/broker.h"
+#include "util/path.h"
+
+#define SHM "/dev/shm"
+
+static dev_t device; /* set once there is an entry */
+
+static bool is_noted(const struct stat *st)
+{
+	return device && st->st_dev == device && own_has(OWN_SHM_FILE, st->st_ino);
+}
+
+/* Where the name of the entry that holds a path ends. */
+static size_t entry_end(const char *path)
+{
+	return path[strlen(SHM)] ? strlen(SHM "/") + strcspn(path + strlen(SHM "/"), "/")
+				 : strlen(SHM);
+}
+
+bool shm_is_own(enum act act, const struct place *place)
+{
+	size_t end = entry_end(place->path);
+	char entry[PATH_MAX];
+	struct statfs fs;
+	struct stat st;
+
+	if (place->path[end]) {
+		snprintf(entry, sizeof(entry), "%.*s", (int)end, place->path);
+		return lstat(entry, &st) == 0 && is_noted(&st);
+	}
+	if (act == ACT_CREATE && (place->fd < 0 || end == strlen(SHM)))
+		return statfs(SHM, &fs) == 0 && fs.f_type == TMPFS_MAGIC;
+	return is_noted(&place->st);
+}
+
+void shm_note(const struct trap *trap, const struct place *place, int fd)
+{
+	const struct run *run = trap->run;
+	struct stat st;
+
+	/* What the policy grants there is the user's, and stays. */
+	if (run->plan.namespaces || !path_within(place->path, SHM) ||
+	    place->path[entry_end(place->path)] ||
+	    view_overrides_private(view_find(&run->view, place->path)))
+		return;
+	if ((fd >= 0 ? fstat(fd, &st)
+		     : fstatat(place->dir, place->name, &st, AT_SYMLINK_NOFOLLOW)) == 0 &&
+	    own_add(OWN_SHM_FILE, st.st_ino))
+		device = st.st_dev;
+}
+
+bool shm_in_use(void)
+{
+	return device;
+}
+
+static void empty(int fd, bool only_noted)
+{
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+	struct stat st;
+
+	while (dir && (entry = readdir(dir))) {
+		const char *name = entry->d_name;
+
+		if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
+		    fstatat(fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0 || st.st_dev != device ||
+		    (only_noted && !is_noted(&st)))
+			continue;
+		if (S_ISDIR(st.st_mode)) {
+			if ((st.st_mode & S_IRWXU) != S_IRWXU)
+				fchmodat(fd, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+			empty(openat(fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+			      false);
+		}
+		unlinkat(fd, name, S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0);
+	}
+	if (dir)
+		closedir(dir);
+}
+
+void shm_clear(void)
+{
+	if (device)
+		empty(open(SHM, O_RDONLY | O_DIRECTORY | O_CLOEXEC), true);
+}

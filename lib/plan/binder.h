@@ -1,0 +1,45 @@
+/* What bind.c and bind_git.c share while they build a view. */
+#ifndef PLAN_BINDER_H
+#define PLAN_BINDER_H
+
+#include "plan/view.h"
+#include "util/resolve.h"
+
+/* A grant waits here until all writable paths are known, since a link in one cannot be trusted. */
+struct grant {
+	const struct rule *rule;
+	char *path;
+	bool is_dir;
+	bool create;
+	struct strv links;
+	const char *planted; /* a link on its way that a command could have made */
+};
+
+struct binder {
+	const struct plan *plan;
+	enum view_purpose purpose;
+	struct view *view;
+	struct grant *grants;
+	size_t grant_count;
+	struct strv workspace_links;
+	struct resolved found;
+	struct strv *warnings;
+	sbx_error **err;
+};
+
+/* An error if it is fatal, and otherwise a warning. */
+int bind_complain(struct binder *b, const struct rule *rule, bool fatal, const char *what,
+		  const char *detail);
+/* Unsettles the view. rule may be NULL. */
+int bind_add_node(struct binder *b, const struct rule *rule, const char *path, struct node node);
+/* These two leave the place in b->found. */
+int bind_follow(struct binder *b, const char *base, const char *path, struct strv *links);
+int bind_restrict_path(struct binder *b, const struct rule *rule, const char *base,
+		       const char *path, bool sealed);
+/* One of the links that a command could have made, or NULL. */
+const char *bind_planted_link(const struct binder *b, const struct strv *links);
+
+/* Adds what the key `git` asks for to a settled view. */
+int bind_git(struct binder *b);
+
+#endif
