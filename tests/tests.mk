@@ -40,10 +40,10 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_SUPPORT_OBJECTS) $(SHARED)
 		$(call libs,check jansson) -pthread -Wl,-rpath,'$(ORIGIN)/../../lib'
 
 # A sanitizer's own system calls would be mistaken for the probe's.
-$(TEST_PROBE): $(wildcard tests/support/probe/*.[ch]) tests/support/portable.h
+$(TEST_PROBE): $(wildcard tests/support/probe/*.[ch]) tests/support/portable.h tests/support/sysv.h
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(filter-out -fsanitize%,$(CFLAGS) $(LDFLAGS)) \
-		-o $@ $(filter %.c,$^)
+		-o $@ $(filter %.c,$^) -pthread
 
 $(TEST_WORKLOADS): $(BUILD)/%: %
 	@mkdir -p $(@D)

@@ -112,6 +112,9 @@ START_TEST(an_empty_input_does_not_lead_to_the_hosts_device)
 	const char *script = "id=$(sed -n 's/^mnt_id:[^0-9]*//p' /proc/self/fdinfo/0); "
 			     "grep \"^$id \" /proc/self/mountinfo | cut -d' ' -f6";
 
+	if (!namespaces_in_use())
+		skip("without namespaces the broker judges fchmod() by the path, and no mount "
+		     "does");
 	assert_contains(sbx_result_stdout(owned_script("", script), NULL), "ro,");
 	assert_contains(sbx_result_stdout(owned_script("backend: none", script), NULL), "rw,");
 }

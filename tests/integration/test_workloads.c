@@ -15,15 +15,6 @@ static glob_t scripts;
 
 static const char without_namespaces[] = "workspace: ../again\nlinux: {namespaces: off}";
 
-/* Asks a command, since the library's word for it is among the things being tested. */
-static bool namespaces_in_use(void)
-{
-	const char *const *argv = ARGV("readlink", "/proc/self/ns/mnt");
-	struct ran inside = run_command(VIA_RUN, "", argv);
-
-	return inside.status == 0 && strcmp(inside.out, run_command(UNCONFINED, "", argv).out) != 0;
-}
-
 static bool host_hides_owners(void)
 {
 	struct stat status;

@@ -300,3 +300,12 @@ int attempt(enum route route, const char *policy, const char *const *call)
 {
 	return probe_errno(run_command(route, policy, probe_argv(call)));
 }
+
+/* Asks a command, since the library's word for it is among the things being tested. */
+bool namespaces_in_use(void)
+{
+	const char *const *argv = ARGV("readlink", "/proc/self/ns/mnt");
+	struct ran inside = run_command(VIA_RUN, "", argv);
+
+	return inside.status == 0 && strcmp(inside.out, run_command(UNCONFINED, "", argv).out) != 0;
+}

@@ -27,6 +27,7 @@ sbx_spec *make_spec(const char *const *argv);
 sbx_exec_env *make_env(const char *policy, const sbx_spec *spec);
 /* Whether SBX_TEST_SET holds the text, and whether it names an image. */
 bool has_test_setting(const char *text);
+bool namespaces_in_use(void);
 bool in_containers(void);
 /* For a policy that make_policy() did not make. */
 void add_test_settings(sbx_policy *policy);

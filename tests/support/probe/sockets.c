@@ -13,17 +13,7 @@
 
 #include "probe.h"
 
-struct address {
-	union {
-		struct sockaddr any;
-		struct sockaddr_in v4;
-		struct sockaddr_in6 v6;
-		struct sockaddr_un local;
-	};
-	socklen_t length;
-};
-
-static struct address parse_address(const char *text)
+struct address parse_address(const char *text)
 {
 	struct address address = {.local = {.sun_family = AF_UNIX}};
 
@@ -72,6 +62,27 @@ static long send_with(struct address to, int type, int flags)
 	int fd = socket(to.any.sa_family, type, 0);
 
 	return fd < 0 ? -1 : sendto(fd, "!", 1, flags | MSG_NOSIGNAL, &to.any, to.length);
+}
+
+int parse_type(const char *text)
+{
+	return is(text, "stream") ? SOCK_STREAM : SOCK_DGRAM;
+}
+
+int start_server(struct address *at, int type)
+{
+	int fd = socket(at->any.sa_family, type, 0);
+
+	if (fd < 0 || bind(fd, &at->any, at->length) < 0 ||
+	    (type == SOCK_STREAM && listen(fd, 64) < 0))
+		return -1;
+	at->length = sizeof(at->local);
+	return getsockname(fd, &at->any, &at->length) < 0 ? -1 : fd;
+}
+
+long reach(struct address to, int type)
+{
+	return type == SOCK_STREAM ? connect_with(to, type, 0) : send_with(to, type, 0);
 }
 
 static long do_sendto(char **a)

@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: MIT */
+/* Awkward hosts, imitated by a seccomp filter on the test's own process. */
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "support/effects.h"
+#include "support/owned.h"
+
+static const char *const guarantees[] = {"write",   "metadata", "protect", "read",
+					 "network", "sockets",	"process", "cleanup"};
+
+/* Gives one system call a verdict. Filters stack, so each call can have its own. */
+static long add_filter(unsigned int call, unsigned int verdict, unsigned int flags)
+{
+	struct sock_filter steps[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, verdict),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
+		       &(struct sock_fprog){COUNT(steps), steps});
+}
+
+/* As WSL2 does with mirrored networking. Nothing here makes the call that it listens for. */
+static void take_the_listener(void)
+{
+	if (add_filter(SYS_vhangup, SECCOMP_RET_USER_NOTIF, SECCOMP_FILTER_FLAG_NEW_LISTENER) < 0)
+		skip("cannot hold a seccomp listener: %s", strerror(errno));
+}
+
+static void release_policy(void *policy)
+{
+	sbx_policy_free(policy);
+}
+
+/* Whatever SBX_TEST_SET says of them. */
+static sbx_policy *without_namespaces(const char *text)
+{
+	sbx_policy *policy = defer(release_policy, make_policy(text));
+
+	OK(sbx_policy_set(policy, "linux.namespaces", "off", &err));
+	return policy;
+}
+
+/* Fails where require_ok() would skip. */
+static sbx_exec_env *must_transform(const sbx_policy *policy)
+{
+	sbx_exec_env *env = NULL;
+	sbx_error *err = NULL;
+	int code = try_transform(policy, owned_spec(SHELL("echo ran >file")), &env, &err);
+
+	ck_assert_msg(code == 0, "%s", sbx_error_message(err));
+	return env;
+}
+
+/* Returns what was waived, one a line. */
+static const char *assert_runs(const sbx_policy *policy)
+{
+	sbx_exec_env *env = must_transform(policy);
+	struct ran ran = run_env(VIA_RUN, env);
+
+	sbx_exec_env_free(env);
+	assert_succeeded(ran);
+	MUST(unlink("file") == 0);
+	return as_lines(sbx_result_waived(ran.result));
+}
+
+/* The control. It skips the test on a host that lacks more than what the test takes away. */
+static void need_broker(void)
+{
+	assert_succeeded(run_under(VIA_RUN, without_namespaces(""), ARGV("true")));
+}
+
+static void assert_explains(const char *refusal)
+{
+	assert_contains(refusal, "metadata");
+	assert_contains(refusal, "listener");
+	assert_contains(refusal, "external-sandbox");
+}
+
+START_TEST(lack_of_a_listener_is_refused_and_can_be_waived)
+{
+	sbx_policy *policy = without_namespaces("");
+	sbx_exec_env *env = NULL;
+	sbx_error *refusal = NULL;
+
+	need_broker();
+	take_the_listener();
+	ck_assert_int_eq(try_transform(policy, owned_spec(ARGV("true")), &env, &refusal),
+			 SBX_EUNSUPPORTED);
+	assert_explains(sbx_error_message(refusal));
+	for (size_t i = 0; i < COUNT(guarantees); i++)
+		if (strstr(sbx_error_message(refusal), guarantees[i]))
+			OK(sbx_policy_set(policy, "waive", guarantees[i], &err));
+	sbx_error_free(refusal);
+	assert_contains(assert_runs(policy), "metadata\n");
+}
+
+START_TEST(external_sandbox_needs_no_listener)
+{
+	take_the_listener();
+	assert_runs(without_namespaces("mode: external-sandbox"));
+}
+
+static struct ran run_nested(const char *options)
+{
+	const char *script = format(
+		"\"$0\" run %s -- sh -c 'echo ran >file; echo out >../outside/file; :'", options);
+
+	return run_command(VIA_RUN, "", ARGV("/bin/sh", "-c", script, built("bin/sbx")));
+}
+
+START_TEST(nested_run_is_refused_and_can_be_waived)
+{
+	struct ran ran = run_nested("");
+	const char *options = "";
+
+	ck_assert_int_eq(ran.status, 125);
+	ck_assert(!exists("file"));
+	assert_explains(ran.err);
+	for (size_t i = 0; i < COUNT(guarantees); i++)
+		if (strstr(ran.err, guarantees[i]))
+			options = format("%s --set waive=%s", options, guarantees[i]);
+	assert_succeeded(run_nested(options));
+	ck_assert(exists("file") && !exists("../outside/file"));
+}
+
+START_TEST(nested_run_can_rely_on_the_outer_one)
+{
+	assert_succeeded(run_nested("--set mode=external-sandbox"));
+	ck_assert(exists("file") && !exists("../outside/file"));
+}
+
+/* On Ubuntu 24.04 the namespaces are made, and AppArmor then refuses to mount in them. */
+START_TEST(host_that_refuses_mounts_needs_no_waiver)
+{
+	static const unsigned int calls[] = {SYS_mount,	    SYS_umount2,      SYS_pivot_root,
+					     SYS_open_tree, SYS_move_mount,   SYS_fsopen,
+					     SYS_fsmount,   SYS_mount_setattr};
+
+	need_broker();
+	for (size_t i = 0; i < COUNT(calls); i++)
+		MUST(add_filter(calls[i], SECCOMP_RET_ERRNO | EACCES, 0) == 0);
+	MUST(mount("none", "absent", "tmpfs", 0, NULL) < 0 && errno == EACCES);
+	write_file(".git/config", "[core]\n");
+	ck_assert_str_eq(assert_runs(defer(release_policy, make_policy(""))), "");
+	assert_blocked(VIA_RUN, "", ARGV("append", ".git/config"));
+	assert_blocked(VIA_SPAWN, "", ARGV("chmod", "0700", "../outside"));
+}
+
+TEST_MAIN(ONCE(lack_of_a_listener_is_refused_and_can_be_waived),
+	  ONCE(external_sandbox_needs_no_listener), ONCE(nested_run_is_refused_and_can_be_waived),
+	  ONCE(nested_run_can_rely_on_the_outer_one),
+	  ONCE(host_that_refuses_mounts_needs_no_waiver))

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: MIT */
+/* A child waits in a call: "fifo-read", "fifo-write", "connect", "stream" or "datagram". */
+#include "probe.h"
+
+#ifdef __linux__
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+enum {
+	SETTLE_US = 30000,
+	MAX_FILL = 10000,
+};
+
+static struct address at;
+static int server, client;
+
+static long send_byte(int flags)
+{
+	struct iovec data = {"!", 1};
+	struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
+
+	if (at.length) {
+		message.msg_name = &at.any;
+		message.msg_namelen = at.length;
+	}
+	return sendmsg(client, &message, flags);
+}
+
+static long dial(int flags)
+{
+	return connect(socket(AF_UNIX, SOCK_STREAM | flags, 0), &at.any, at.length);
+}
+
+static bool on_fifo(const char *how)
+{
+	return is(how, "fifo-read") || is(how, "fifo-write");
+}
+
+static long fill_up(const char *how)
+{
+	int ends[2], count = 0;
+
+	if (on_fifo(how))
+		return mkfifo("fifo", 0600);
+	if (is(how, "stream")) {
+		NEED(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+		server = ends[0];
+		client = ends[1];
+	} else {
+		at = parse_address("full");
+		NEED((server = start_server(&at, is(how, "connect") ? SOCK_STREAM : SOCK_DGRAM)) >=
+		     0);
+		NEED(is(how, "connect") ? listen(server, 0) == 0
+					: (client = socket(AF_UNIX, SOCK_DGRAM, 0)) >= 0);
+	}
+	while ((is(how, "connect") ? dial(SOCK_NONBLOCK) : send_byte(MSG_DONTWAIT)) >= 0)
+		NEED(++count < MAX_FILL);
+	NEED(errno == EAGAIN && count > 0);
+	return 0;
+}
+
+static long block(const char *how)
+{
+	if (on_fifo(how))
+		return open("fifo", is(how, "fifo-read") ? O_RDONLY : O_WRONLY);
+	return is(how, "connect") ? dial(0) : send_byte(0);
+}
+
+static long release(const char *how)
+{
+	char bytes[256];
+
+	if (on_fifo(how))
+		return open("fifo", is(how, "fifo-read") ? O_WRONLY : O_RDONLY);
+	if (is(how, "connect"))
+		return accept(server, NULL, NULL);
+	for (int i = 0; i < MAX_FILL && recv(server, bytes, sizeof(bytes), MSG_DONTWAIT) > 0; i++)
+		continue;
+	return 0;
+}
+
+/* Returns the child, having made calls of its own while that one waits. */
+static long start_waiter(const char *how)
+{
+	struct address other = parse_address("other");
+	int ready[2];
+
+	NEED(fill_up(how) == 0 && pipe(ready) == 0);
+
+	pid_t child = fork_bounded();
+
+	if (child == 0)
+		_exit(write(ready[1], "!", 1) < 0 || block(how) < 0);
+	NEED(child > 0 && read(ready[0], &(char){0}, 1) == 1);
+	usleep(SETTLE_US);
+	NEED(creat("meanwhile", 0644) >= 0 && chmod("meanwhile", 0600) == 0);
+	NEED(start_server(&other, SOCK_STREAM) >= 0 && reach(other, SOCK_STREAM) == 1);
+	NEED(waitpid(child, NULL, WNOHANG) == 0);
+	return child;
+}
+
+static long do_block(char **a)
+{
+	pid_t child = (pid_t)start_waiter(a[0]);
+
+	NEED(child > 0 && release(a[0]) >= 0);
+	NEED(exits_well(child));
+	return 0;
+}
+
+static long do_abandon_waiter(char **a)
+{
+	return start_waiter(a[0]);
+}
+
+static long do_block_for_good(char **a)
+{
+	return fill_up(a[0]) < 0 ? -1 : block(a[0]);
+}
+
+#endif
+
+const struct call blocking_calls[] = {
+#ifdef __linux__
+	{"block", 1, do_block},
+	{"abandon-waiter", 1, do_abandon_waiter},
+	{"block-for-good", 1, do_block_for_good},
+#endif
+	{0},
+};
