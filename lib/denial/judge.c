@@ -70,6 +70,17 @@ static const struct node *restricted_below(const struct view *view, const char *
 	return NULL;
 }
 
+static bool steers_git(const struct node *node, const char *path)
+{
+	if (node->repository)
+		return git_steers(path + strlen(node->repository->path));
+	for (const char *at = node->tree ? path + strlen(node->tree->path) : "";
+	     (at = strcasestr(at, "/.git")); at++)
+		if (strchr("/", at[strlen("/.git")]))
+			return true;
+	return false;
+}
+
 struct verdict judge_path(const struct plan *plan, const struct view *view, enum act act,
 			  const char *path)
 {
@@ -98,7 +109,7 @@ struct verdict judge_path(const struct plan *plan, const struct view *view, enum
 		node = node->parent;
 	if (act == ACT_REMOVE && node->writable && (below = restricted_below(view, path)))
 		node = below;
-	if (node->writable && node->repository && git_steers(path + strlen(node->repository->path)))
+	if (node->writable && steers_git(node, path))
 		return (struct verdict){.enforced = view->guarded, .rule = &git_protect};
 	verdict.allowed = node->writable;
 	verdict.rule = node->write_by;

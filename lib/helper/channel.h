@@ -28,8 +28,9 @@ enum note_type {
 struct note {
 	enum note_type type;
 	int value;
-	int error;     /* the code of a failure, if it is not SBX_ESETUP */
-	int limit_hit; /* a guarantee, or 0 */
+	int error;	     /* the code of a failure, if it is not SBX_ESETUP */
+	int limit_hit;	     /* a guarantee, or 0 */
+	sbx_outcome imposed; /* by init, in the place of a supervisor that was held up */
 	int64_t leftovers;
 	int64_t cpu_us;
 	int64_t command_cpu_us;

@@ -10,14 +10,22 @@
 #include "helper/signals.h"
 #include "helper/streams.h"
 #include "helper/tree.h"
+#include "util/array.h"
 #include "util/clock.h"
+
+/* How long the supervisor may be late. */
+enum {
+	GRACE_MS = 1000
+};
 
 struct init {
 	int channel;
 	pid_t command; /* 0 once it is reaped */
 	pid_t group;   /* the one that it started in */
 	bool terminating;
-	int64_t sampled; /* the limits that are ours to watch */
+	int host_watch;
+	int64_t timeout_due, kill_due, unheard_due; /* when we stand in for the supervisor */
+	int64_t sampled;			    /* the limits that are ours to watch */
 	struct tree_usage usage;
 	struct note done;
 };
@@ -56,7 +64,7 @@ static bool reap(struct init *init, int flags)
 }
 
 /* False if the tree is to be killed now. */
-static bool obey(struct init *init)
+static bool obey(const struct run *run, struct init *init)
 {
 	struct note note;
 	int got;
@@ -64,6 +72,8 @@ static bool obey(struct init *init)
 	while ((got = channel_receive(init->channel, &note, NULL)) > 0 && note.type != NOTE_KILL) {
 		if (note.type == NOTE_TERMINATE) {
 			init->terminating = true;
+			if (init->host_watch >= 0)
+				init->kill_due = clock_after(run->plan.kill_delay_ms + GRACE_MS);
 			platform_signal_tree(SIGTERM);
 			platform_signal_tree(SIGCONT);
 		} else if (init->command && (note.type != NOTE_SIGNAL_GROUP ||
@@ -74,6 +84,36 @@ static bool obey(struct init *init)
 	return got == 0;
 }
 
+static bool is_overdue(struct init *init, struct pollfd *host)
+{
+	const int64_t now = clock_now();
+
+	if (host->revents) {
+		init->unheard_due = clock_after(GRACE_MS);
+		host->fd = -1;
+	} else if (now >= init->unheard_due) {
+		init->unheard_due = CLOCK_NEVER;
+		host->fd = init->host_watch;
+		/* Twice, in case it was only a new message that we came upon. */
+		if (poll(host, 1, 0) > 0 && poll(NULL, 0, GRACE_MS / 10) >= 0 &&
+		    poll(host, 1, 0) > 0)
+			init->kill_due = now;
+	}
+	if (now >= init->timeout_due || now >= init->kill_due)
+		init->done.imposed =
+			now >= init->timeout_due ? SBX_OUTCOME_TIMEOUT : SBX_OUTCOME_CANCELLED;
+	return init->done.imposed != SBX_OUTCOME_EXITED;
+}
+
+static int64_t earliest(const struct init *init, int64_t a, int64_t b)
+{
+	const int64_t times[] = {b, init->timeout_due, init->kill_due, init->unheard_due};
+
+	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
+		a = times[i] < a ? times[i] : a;
+	return a;
+}
+
 static void watch(const struct run *run, struct init *init, int signals)
 {
 	enum {
@@ -82,14 +122,15 @@ static void watch(const struct run *run, struct init *init, int signals)
 	};
 	int64_t sample_due = clock_after(init->sampled ? SAMPLE_MS : -1);
 	int64_t due = clock_after(MAINTAIN_MS);
-	struct pollfd polled[] = {{init->channel, POLLIN, 0}, {signals, POLLIN, 0}};
+	struct pollfd polled[] = {
+		{init->channel, POLLIN, 0}, {signals, POLLIN, 0}, {init->host_watch, POLLIN, 0}};
 	struct caught caught;
 
 	/* After SIGTERM the whole tree has until the kill delay, and not only the command. */
 	while (!init->usage.hit && reap(init, WNOHANG) && (init->command || init->terminating)) {
-		if ((poll(polled, 2, clock_poll_timeout(due < sample_due ? due : sample_due)) < 0 &&
+		if ((poll(polled, 3, clock_poll_timeout(earliest(init, due, sample_due))) < 0 &&
 		     errno != EINTR) ||
-		    !obey(init))
+		    !obey(run, init) || is_overdue(init, &polled[2]))
 			break;
 		while (signals_next(signals, &caught))
 			;
@@ -128,9 +169,20 @@ static void await_limits(const struct run *run, struct init *init)
 	init->sampled = run_tree_limits(run) & ~(note.value | BIT(GUARANTEE_CPUS));
 }
 
-void init_main(struct run *run, int channel)
+void init_main(struct run *run, int channel, int host_watch)
 {
-	struct init init = {.channel = channel, .done = {.type = NOTE_DONE}};
+	const struct plan *plan = &run->plan;
+	struct init init = {
+		.channel = channel,
+		.host_watch = host_watch,
+		.timeout_due =
+			clock_after(host_watch >= 0 && plan->timeout_ms
+					    ? plan->timeout_ms + plan->kill_delay_ms + GRACE_MS
+					    : -1),
+		.kill_due = CLOCK_NEVER,
+		.unheard_due = CLOCK_NEVER,
+		.done = {.type = NOTE_DONE},
+	};
 	sbx_error *err = NULL;
 	struct rusage usage;
 	int signals;

@@ -28,6 +28,12 @@ void platform_release_tree(struct tree_usage *usage);
 /* In init: measures the tree against that set of limits. If it cannot, a limit counts as hit. */
 void platform_sample_tree(const struct run *run, int64_t limits, struct tree_usage *usage);
 
+/*
+ * Where the command could keep the supervisor from its duties: a descriptor that is good only for
+ * polling, and is readable while the host waits to be heard. Otherwise -1, with errno 0.
+ */
+int platform_watch_host(const struct run *run);
+
 /* These are in the order in which a run uses them.  */
 pid_t platform_fork_init(struct run *run, sbx_error **err);
 int platform_build_sandbox(struct run *run, sbx_error **err);

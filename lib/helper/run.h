@@ -14,6 +14,7 @@
 struct run {
 	struct plan plan;
 	struct view view;
+	struct strv holes; /* see holes_find() */
 	struct buf input;
 	struct report report;
 	struct denial_log denials;
@@ -31,7 +32,8 @@ int64_t run_tree_limits(const struct run *run);
 int run_and_record(struct run *run, sbx_error **err);
 /* Fills in the report. */
 int supervise(struct run *run, sbx_error **err);
-_Noreturn void init_main(struct run *run, int channel);
+/* host_watch is from platform_watch_host(). */
+_Noreturn void init_main(struct run *run, int channel, int host_watch);
 _Noreturn void command_main(struct run *run, int channel);
 /* The rest of that, in a helper that sandbox-exec has started with those arguments. */
 _Noreturn void command_resume(struct run *run, const char *const *args);

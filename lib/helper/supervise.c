@@ -133,6 +133,8 @@ static void hear_inside(struct supervisor *s)
 			s->failure = note;
 		} else if (note.type == NOTE_DONE) {
 			s->done = note;
+			if (s->imposed == SBX_OUTCOME_EXITED)
+				s->imposed = note.imposed;
 			s->over = true;
 		}
 	}
@@ -245,8 +247,10 @@ static int conclude(struct supervisor *s, sbx_error **err)
 static int start_init(struct supervisor *s, sbx_error **err)
 {
 	struct run *run = s->run;
-	int ends[2];
+	int watch = platform_watch_host(run), ends[2];
 
+	if (watch < 0 && errno)
+		return error_errno(err, SBX_ESETUP, "cannot watch the host");
 	if (!channel_open(ends))
 		return error_errno(err, SBX_ESETUP, "cannot make a socket");
 	/* What an engine leaves running is its own, and may serve other containers. */
@@ -257,15 +261,20 @@ static int start_init(struct supervisor *s, sbx_error **err)
 		return SBX_ESETUP;
 	if (s->init == 0) {
 		/* Nothing that leads to the host may be held inside. */
-		int channel = dup2(ends[1], CHANNEL_FD);
+		const int kept[] = {ends[1], watch < 0 ? -1 : fd_dup(watch)},
+			  count = watch < 0 ? 1 : 2;
 
-		if (channel < 0 || fcntl(channel, F_SETFD, FD_CLOEXEC) < 0 ||
-		    !platform_close_from(channel + 1))
+		for (int i = 0; i < count; i++)
+			if (dup2(kept[i], CHANNEL_FD + i) < 0 ||
+			    fcntl(CHANNEL_FD + i, F_SETFD, FD_CLOEXEC) < 0)
+				_exit(1);
+		if (!platform_close_from(CHANNEL_FD + count))
 			_exit(1);
 		if (in_container(run))
-			docker_main(run, channel);
-		init_main(run, channel);
+			docker_main(run, CHANNEL_FD);
+		init_main(run, CHANNEL_FD, watch < 0 ? -1 : CHANNEL_FD + 1);
 	}
+	fd_close(&watch);
 	fd_close(&ends[1]);
 	streams_release(run->control < 0);
 	s->polled[AT_CHANNEL] = (struct pollfd){ends[0], POLLIN, 0};

@@ -62,7 +62,7 @@ static int guard(struct binder *b, const char *path, int depth, int *budget)
 	while (rc == 0 && (entry = readdir(dir))) {
 		const char *name = entry->d_name;
 
-		if (git_steers(name))
+		if (is_repository && git_steers(name))
 			rc = protect(b, path, name);
 		else if ((is_repository
 				  ? strcmp(name, "modules") == 0 || strcmp(name, "worktrees") == 0
@@ -85,17 +85,36 @@ static int restrict_folder(struct binder *b, const char *base, const char *path)
 	    b->found.missing || !S_ISDIR(b->found.st.st_mode))
 		return protect(b, base, path);
 	folder = b->found;
-	b->view->guarded = b->plan->broker;
+
 	rc = guard(b, folder.path, 0, &budget);
 	b->found = folder;
 	return rc;
 }
 
+/*
+ * Git takes a folder with a HEAD for the repository if .git is spoiled, and enters any repository
+ * that the index names. Either would bring its own configuration.
+ */
+static int guard_tree(struct binder *b, const char *root)
+{
+	int rc = protect(b, root, "HEAD");
+
+	b->view->guarded = b->plan->broker;
+
+	return rc < 0 ? rc
+		      : bind_add_node(
+				b, NULL, root,
+				(struct node){.exists = true, .is_dir = true, .is_tree = true});
+}
+
 static int restrict_repository(struct binder *b, const char *root, const char *dot_git)
 {
 	char pointer[PATH_MAX], gitdir[PATH_MAX], file[PATH_MAX];
-	int rc = restrict_folder(b, root, dot_git);
+	int rc = b->plan->git == GIT_COMMIT ? guard_tree(b, root) : 0;
 	struct stat st;
+
+	if (rc == 0)
+		rc = restrict_folder(b, root, dot_git);
 
 	/* Hooks are often kept in the working tree, behind a link. */
 	if (rc == 0 && path_join_into(file, dot_git, "hooks") && lstat(file, &st) == 0 &&

@@ -32,6 +32,7 @@ static void merge(struct node *into, const struct node *from)
 	into->sealed |= from->sealed;
 	into->direct |= from->direct;
 	into->is_repository |= from->is_repository;
+	into->is_tree |= from->is_tree;
 }
 
 static bool is_policy(const struct rule *rule)
@@ -59,6 +60,7 @@ static void work_out(struct node *node)
 	node->write_by = parent->write_by;
 	node->socket_by = parent->socket_by;
 	node->repository = node->is_repository ? node : parent->repository;
+	node->tree = node->is_tree ? node : parent->tree;
 	node->sealed |= parent->sealed;
 	if (parent->sealed)
 		return;

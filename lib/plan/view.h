@@ -14,6 +14,7 @@ struct node {
 	bool sealed;	    /* by a deny pattern, which nothing below can undo */
 	bool reserved;	    /* it is missing, and the broker keeps it so */
 	bool is_repository; /* a git folder under git: commit */
+	bool is_tree;	    /* and the top of its working tree */
 
 	/* What holds from here down, and the rule that settled it, if any did. */
 	bool readable;
@@ -23,6 +24,7 @@ struct node {
 	const struct rule *write_by;
 	const struct rule *socket_by; /* lets the host's sockets be reached */
 	const struct node *repository;
+	const struct node *tree;
 };
 
 struct view {

@@ -1,4 +1,6 @@
 /* What macOS has no means for. No back end claims a guarantee there that rests on one of these. */
+#include <errno.h>
+
 #include "helper/platform.h"
 
 void platform_adopt_orphans(void)
@@ -30,6 +32,13 @@ int platform_listen(struct run *run, int listener, sbx_error **err)
 {
 	(void)run, (void)listener, (void)err;
 	return 0;
+}
+
+int platform_watch_host(const struct run *run)
+{
+	(void)run;
+	errno = 0;
+	return -1;
 }
 
 void platform_stop_answering(void)

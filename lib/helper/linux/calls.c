@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/btrfs.h>
+#include <linux/fscrypt.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -29,6 +31,10 @@
 #endif
 #ifndef SYS_file_setattr
 #define SYS_file_setattr 469
+#endif
+
+#ifndef IP_LOCAL_PORT_RANGE
+#define IP_LOCAL_PORT_RANGE 51
 #endif
 
 /* clang-format off */
@@ -169,6 +175,9 @@ const struct call call_table[] = {
 	/* Those of all file systems, and then of XFS, FAT, btrfs, F2FS, bcachefs and ext2. */
 	FILE_IOCTLS('f'), FILE_IOCTLS('X'), FILE_IOCTLS('r'), FILE_IOCTLS(0x94U),
 	FILE_IOCTLS(0xf5U), FILE_IOCTLS(0xbcU), FILE_IOCTLS('v'),
+	/* These two claim to change nothing. The second is EXT4_IOC_MIGRATE. */
+	DO(BARE, ioctl, DO_FILE_IOCTL, "Fra", IS(1, FS_IOC_SET_ENCRYPTION_POLICY)),
+	DO(BARE, ioctl, DO_FILE_IOCTL, "Fra", IS(1, _IO('f', 9))),
 
 	DO(BROKER, bind, DO_BIND, "Fal", ANY), DO(ADDRESSES, connect, DO_CONNECT, "Fal", ANY),
 	SEND(sendto, "Fbnfal", {NOT_EQUAL, 4, 0, 0}), SEND(sendmmsg, "Facf", ANY),
@@ -179,6 +188,9 @@ const struct call call_table[] = {
 	DO(LOOPBACK, socket, DO_SOCKET, "ktr", IS(0, AF_INET6)),
 	DO(BLIND, socket, DO_SOCKET, "ktr", ANY), DO(BLIND, socketpair, DO_SOCKETPAIR, "kt-a", ANY),
 	DO(LOOPBACK, listen, DO_LISTEN, "F", ANY), DO(BLIND, listen, DO_LISTEN, "F", ANY),
+	/* These would put a connection off until after its check, and pick a port with none. */
+	ROW(setsockopt, ON_LOOPBACK, DECLINE, EOPNOTSUPP, "", IS(1, SOL_TCP), IS(2, TCP_FASTOPEN_CONNECT)),
+	ROW(setsockopt, ON_LOOPBACK, DECLINE, ENOPROTOOPT, "", IS(1, SOL_IP), IS(2, IP_LOCAL_PORT_RANGE)),
 	/* A route of the sender's choice, and joining a group, which is announced on the wire. */
 	NO_OPTION(SOL_IP, IP_OPTIONS), NO_OPTION(SOL_IPV6, IPV6_RTHDR),
 	NO_OPTION(SOL_IPV6, IPV6_2292PKTOPTIONS), NO_OPTION(SOL_IP, IP_ADD_MEMBERSHIP),
@@ -199,10 +211,11 @@ const struct call call_table[] = {
 	OTHERS(sched_setattr),
 	BAR(BARE, setpriority, {NOT_EQUAL, 0, 0, PRIO_PROCESS}), BARE(setpriority, DO_ADJUST, "-i"),
 	BAR(BARE, ioprio_set, {NOT_EQUAL, 0, 0, 1 /* one process */}), BARE(ioprio_set, DO_ADJUST, "-i"),
+	ROW(setpgid, ON_BARE | FILTER_TERMINAL, DO_JOIN, 0, "ig", ANY),
 	DO(SIGNALS, kill, DO_SIGNAL, "is", ANY), DO(SIGNALS, tkill, DO_SIGNAL, "ts", ANY),
 	DO(SIGNALS, tgkill, DO_SIGNAL, "its", ANY), DO(SIGNALS, rt_sigqueueinfo, DO_SIGNAL, "isa", ANY),
 	DO(SIGNALS, rt_tgsigqueueinfo, DO_SIGNAL, "itsa", ANY),
-	DO(SIGNALS, pidfd_send_signal, DO_SIGNAL, "Fsa", ANY),
+	DO(SIGNALS, pidfd_send_signal, DO_SIGNAL, "Fsaf", ANY),
 	/* Of the ways to choose who gets SIGIO, only the first has the id in a register. */
 	DO(SIGNALS, fcntl, DO_ADJUST, "--i", IS(1, F_SETOWN)), BAR(SIGNALS, fcntl, IS(1, F_SETOWN_EX)),
 	BAR(SIGNALS, ioctl, IS(1, FIOSETOWN)), BAR(SIGNALS, ioctl, IS(1, SIOCSPGRP)),

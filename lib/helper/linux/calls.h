@@ -65,6 +65,7 @@ enum action {
 	DO_IPC_GET,
 	DO_IPC_USE,
 	DO_ADJUST,
+	DO_JOIN,
 	DO_SIGNAL,
 	/* The supervisor only looks, and the kernel decides. */
 	SEE_OPEN,

@@ -16,13 +16,12 @@ enum {
 	FLAGS = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC
 };
 
-/* Some file systems mark every file as executable. */
+/* A script is harmless, since its interpreter has to open it. */
 static bool is_program(int fd)
 {
 	char start[4] = "";
 
-	return fd_read(fd, start, sizeof(start)) < 0 || memcmp(start, "#!", 2) == 0 ||
-	       memcmp(start, "\177ELF", 4) == 0;
+	return fd_read(fd, start, sizeof(start)) < 0 || memcmp(start, "\177ELF", 4) == 0;
 }
 
 /* In doubt, it does. */
@@ -52,13 +51,22 @@ static bool holds_program(int parent, const char *name, int *budget)
 	return found;
 }
 
-bool holes_find(const struct view *view, struct strv *holes)
+bool holes_find(struct run *run)
 {
-	bool ok = strv_add(holes, "/dev");
+	const struct view *view = &run->view;
+	bool ok = strv_add(&run->holes, "/dev");
 
-	for (const struct node *node = view->nodes; ok && node < view->nodes + view->count; node++)
-		if (node->exists && node->denied && !(node->parent && node->parent->denied) &&
-		    holds_program(AT_FDCWD, node->path, &(int){MOST_NAMES}))
-			ok = strv_add(holes, node->path);
+	for (const struct node *node = view->nodes; ok && node < view->nodes + view->count;
+	     node++) {
+		if (!node->exists || !node->denied || (node->parent && node->parent->denied) ||
+		    !holds_program(AT_FDCWD, node->path, &(int){MOST_NAMES}))
+			continue;
+		ok = strv_add(&run->holes, node->path) &&
+		     (!view_movable(view, node->path) ||
+		      strv_addf(&run->report.warning,
+				"deny: %s may hold a program, so none that is built beside it can "
+				"be run",
+				node->path));
+	}
 	return ok;
 }

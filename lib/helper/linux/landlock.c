@@ -225,7 +225,7 @@ static int enforce(const struct run *run, struct ruleset *ruleset, bool has_buil
 	if (rc == 0 && syscall(CALL_RESTRICT, ruleset->fd, 0) < 0)
 		rc = error_errno(err, SBX_ESETUP, "cannot enforce the Landlock ruleset");
 	fd_close(&ruleset->fd);
-	strv_clear(&ruleset->holes);
+
 	return rc;
 }
 
@@ -238,8 +238,7 @@ int landlock_enforce(const struct run *run, sbx_error **err)
 	if (plan->landlock_abi <= 0)
 		return 0;
 	ruleset.handled = rights_of(plan->landlock_abi);
-	if ((conditions & FILTER_READS) && !holes_find(&run->view, &ruleset.holes))
-		return error_nomem(err);
+	ruleset.holes = run->holes;
 	/* Where all may be read, leaving reads unhandled spares each open() a walk to the root. */
 	if (run->view.nodes[0].readable && !ruleset.holes.count)
 		ruleset.handled &= ~(uint64_t)READING;

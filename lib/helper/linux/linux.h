@@ -48,7 +48,7 @@ int landlock_confine_broker(const struct run *run, sbx_error **err);
 /* holes.c */
 
 /* Lists what no grant to read may cover, where there are no mounts to hide it. */
-bool holes_find(const struct view *view, struct strv *holes);
+bool holes_find(struct run *run);
 
 /* seccomp.c */
 

@@ -14,22 +14,12 @@
 #include "helper/linux/linux.h"
 #include "helper/linux/trap.h"
 #include "helper/platform.h"
-#include "util/array.h"
-#include "util/clock.h"
+
 #include "util/fd.h"
 
 /* Lets caller and supervisor share a processor, which makes a round trip several times faster. */
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define NOTIF_SYNC_WAKE_UP 1
-
-struct missed {
-	struct seccomp_data data;
-	uint32_t pid;
-	int answer;
-	int64_t value;
-	bool created;
-	int64_t until;
-};
 
 static unsigned int conditions;
 static int root = -1;
@@ -148,28 +138,12 @@ static int decide(struct trap *trap)
 	return matched ? answer : ENOSYS;
 }
 
-/*
- * Before Linux 5.19 a signal can take the caller away after the broker has acted. When it makes the
- * call again, it gets the answer that it missed, and nothing is done twice.
- */
-static int decide_once(struct trap *trap, struct missed *missed)
-{
-	if (missed->pid != trap->request.pid ||
-	    memcmp(&missed->data, &trap->request.data, sizeof(missed->data)) != 0 ||
-	    clock_now() > missed->until)
-		return decide(trap);
-	missed->pid = 0;
-	trap->value = missed->value;
-	trap->created = missed->created;
-	return missed->answer == ANSWER_DONE ? ANSWER_DONE : decide(trap);
-}
-
 void platform_answer(struct run *run, int listener)
 {
-	static struct missed by_caller[16];
+
 	struct trap trap = {
 		.run = run, .conditions = conditions, .listener = listener, .memory = -1};
-	struct missed *missed;
+
 	char path[32];
 	int answer;
 
@@ -186,9 +160,7 @@ void platform_answer(struct run *run, int listener)
 	/* Without namespaces it is Landlock that confines the broker. */
 	if (run->plan.rehearsal && (run->plan.namespaces || run->plan.landlock_abi > 0))
 		run->report.broker = broker_rehearse(&trap);
-	missed = &by_caller[trap.request.pid % ARRAY_SIZE(by_caller)];
-	answer = decide_once(&trap, missed);
-	if (!trap_answer(&trap, answer) && (answer == ANSWER_DONE || trap.created))
-		*missed = (struct missed){trap.request.data, trap.request.pid, answer,
-					  trap.value,	     trap.created,     clock_after(1000)};
+	answer = missed_recall(&trap) ? ANSWER_DONE : decide(&trap);
+	if (!trap_answer(&trap, answer))
+		missed_note(&trap, answer);
 }

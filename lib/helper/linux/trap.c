@@ -2,10 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+#include "helper/linux/broker/broker.h"
+#include "util/fd.h"
 
 int trap_hold(struct trap *trap, int fd)
 {
@@ -23,8 +27,12 @@ bool trap_answer(struct trap *trap, int answer)
 	struct seccomp_notif_resp response = {.id = trap->request.id};
 
 	/* First, so that the caller's own close() is the last. */
-	while (trap->held_count)
-		close(trap->held[--trap->held_count]);
+	for (size_t i = 0; i < trap->held_count; i++) {
+		if (trap->holds_sockets)
+			wait_close(trap->held[i]);
+		else
+			close(trap->held[i]);
+	}
 	if (answer == ANSWER_CONTINUE)
 		response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
 	else if (answer == ANSWER_DONE)
@@ -54,17 +62,34 @@ int trap_folder(const struct trap *trap, bool second)
 	return trap_has_arg(trap, letter) ? (int)trap_arg(trap, letter) : AT_FDCWD;
 }
 
+/* Docker before release 23 forbids process_vm_readv(), and leaves this slower way open. */
+static ssize_t read_through_proc(const struct trap *trap, uint64_t address, void *bytes,
+				 size_t length)
+{
+	char path[32];
+	ssize_t got;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%u/mem", trap->request.pid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	/* A process that we may not look into could be denied unseen. */
+	if (fd < 0 && (errno == EACCES || errno == EPERM))
+		trap->run->report.observed = false;
+	got = fd < 0 ? -1 : pread(fd, bytes, length, (off_t)address);
+	fd_close(&fd);
+	return got;
+}
+
 bool trap_read(const struct trap *trap, uint64_t address, void *bytes, size_t length)
 {
 	const struct iovec ours = {bytes, length}, theirs = {(void *)(uintptr_t)address, length};
+	ssize_t got;
 
-	ssize_t got = trap->memory >= 0
-			      ? pread(trap->memory, bytes, length, (off_t)address)
-			      : process_vm_readv((pid_t)trap->request.pid, &ours, 1, &theirs, 1, 0);
-
-	/* A process that we may not look into could be denied unseen. */
+	if (trap->memory >= 0)
+		return pread(trap->memory, bytes, length, (off_t)address) == (ssize_t)length;
+	got = process_vm_readv((pid_t)trap->request.pid, &ours, 1, &theirs, 1, 0);
 	if (got < 0 && (errno == EPERM || errno == ENOSYS))
-		trap->run->report.observed = false;
+		got = read_through_proc(trap, address, bytes, length);
 	return got == (ssize_t)length;
 }
 

@@ -23,6 +23,8 @@ struct trap {
 	int64_t value; /* the result that goes with ANSWER_DONE */
 	bool cleared;  /* the broker has found it allowed, so there is no denial to look for */
 	bool created;  /* its file has been made */
+	bool holds_sockets;
+	char path[PATH_MAX]; /* the first, as the broker read it */
 	char program[32];
 	size_t held_count;
 	int held[TRAP_MOST_HELD + 1];

@@ -16,6 +16,7 @@ int sock_take(struct trap *trap, struct sock *sock)
 	const int number = (int)trap_arg(trap, 'F');
 	socklen_t size = sizeof(int);
 
+	trap->holds_sockets = true;
 	sock->fd = trap->conditions & FILTER_BLIND ? spare_take(trap, number)
 						   : caller_take(trap, number);
 	if (sock->fd < 0 || getsockopt(sock->fd, SOL_SOCKET, SO_DOMAIN, &sock->domain, &size) < 0)

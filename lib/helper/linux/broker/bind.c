@@ -70,6 +70,7 @@ int bind_socket(struct trap *trap)
 {
 	struct address address;
 	struct sock sock;
+	bool unnamed;
 	int error = sock_take(trap, &sock);
 
 	if (error ||
@@ -79,11 +80,12 @@ int bind_socket(struct trap *trap)
 		return bind_file(trap, sock.fd, &address);
 	if (loopback_governs(trap, &sock) && (error = loopback_permit(&sock, &address, true)))
 		return error;
+	unnamed = abstract_is_unnamed(&sock);
 	error = outcome(bind(sock.fd, &address.any, address.length));
 	/* Our copy of a socket that the command has closed may be what has the address. */
 	if (error == EADDRINUSE && (trap->conditions & FILTER_BLIND)) {
 		spare_sweep();
 		error = outcome(bind(sock.fd, &address.any, address.length));
 	}
-	return error || sock.domain != AF_UNIX || abstract_note(&sock) ? error : ENOBUFS;
+	return error || !unnamed || abstract_note(&sock) ? error : ENOBUFS;
 }

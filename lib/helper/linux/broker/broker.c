@@ -4,10 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "helper/linux/linux.h"
 #include "helper/platform.h"
+#include "util/fd.h"
 
 static int (*const actions[])(struct trap *trap) = {
 	[DO_OPEN] = open_file,
@@ -34,6 +36,7 @@ static int (*const actions[])(struct trap *trap) = {
 	[DO_IPC_GET] = ipc_get,
 	[DO_IPC_USE] = ipc_use,
 	[DO_ADJUST] = process_adjust,
+	[DO_JOIN] = process_join,
 	[DO_SIGNAL] = process_signal,
 };
 
@@ -53,16 +56,35 @@ int broker_act(struct trap *trap)
 	return answer;
 }
 
-int broker_confine(const struct run *run, sbx_error **err)
+int broker_confine(struct run *run, sbx_error **err)
 {
 	int rc = capabilities_drop(err);
 
 	/* With namespaces it reaches files only through the sandbox's mounts, which confine it. */
 	if (rc < 0 || run->plan.namespaces)
 		return rc;
+	if (!holes_find(run))
+		return error_nomem(err);
 	if (run->plan.landlock_abi < ABI_RENAME && !mover_start())
 		return error_errno(err, SBX_ESETUP, "cannot start a process");
 	return landlock_confine_broker(run, err);
+}
+
+/* Some of our calls wait for a lock that the command can hold, and no signal ends that. */
+int platform_watch_host(const struct run *run)
+{
+	const int watched[] = {run->control, run->host};
+	int fd;
+
+	errno = 0;
+	if (run->plan.backend != SBX_BACKEND_SECCOMP || !(seccomp_conditions(run) & FILTER_BROKER))
+		return -1;
+	fd = epoll_create1(EPOLL_CLOEXEC);
+	for (int i = 0; fd >= 0 && i < 2; i++)
+		if (watched[i] >= 0 && epoll_ctl(fd, EPOLL_CTL_ADD, watched[i],
+						 &(struct epoll_event){.events = EPOLLIN}) < 0)
+			fd_close(&fd);
+	return fd;
 }
 
 void platform_stop_answering(void)

@@ -22,7 +22,7 @@
 /* broker.c */
 
 /* Confines the supervisor. Without namespaces this comes before init is forked. */
-int broker_confine(const struct run *run, sbx_error **err);
+int broker_confine(struct run *run, sbx_error **err);
 int broker_act(struct trap *trap);
 /* The BROKER_* abilities, tried on a call whose arguments are a descriptor, anything, a pointer. */
 int64_t broker_rehearse(struct trap *trap);
@@ -78,8 +78,16 @@ int walk_from(struct trap *trap, int folder, const char *path, enum ending endin
 int walk(struct trap *trap, int from, const char *path, enum ending ending, struct place *place);
 /* The same for the call's first or second path. */
 int walk_arg(struct trap *trap, bool second, enum ending ending, struct place *place);
+/* lstat() of a canonical path in the sandbox. */
+int walk_look(const struct trap *trap, const char *path, struct stat *st);
+bool same_file(const struct stat *a, const struct stat *b);
 /* Whether the kernel would distrust this file, as another user's in a folder such as /tmp. */
 bool walk_is_planted(const struct place *place);
+
+/* spelling.c */
+
+/* Gives a canonical path the letter case of the rules, where that names the same files. */
+void spelling_settle(const struct trap *trap, char *path);
 
 /* permit.c */
 
@@ -138,6 +146,14 @@ void mover_stop(void);
  * process has only the descriptors that the trap holds. sock is the one that it waits on, or -1.
  */
 int wait_for(struct trap *trap, int (*step)(struct trap *trap, void *job), void *job, int sock);
+/* close(), for what may be the last copy of a socket that lingers. */
+void wait_close(int fd);
+
+/* missed.c */
+
+void missed_note(const struct trap *trap, int answer);
+/* True if the call was done before, and then it sets the trap's value. */
+bool missed_recall(struct trap *trap);
 
 /* aim.c */
 
@@ -165,6 +181,9 @@ int aim(struct trap *trap, const struct sock *sock, struct address *address);
 
 /* abstract.c */
 
+/* Only a name that a socket gets later is its own: an accepted one shows its listener's. */
+bool abstract_is_unnamed(const struct sock *sock);
+/* Notes the name that such a socket has now, if any. */
 bool abstract_note(const struct sock *sock);
 bool abstract_is_own(const struct sock *sock, const struct address *address);
 
@@ -217,6 +236,7 @@ void ipc_clear(void);
 
 bool process_is_inside(pid_t pid);
 int process_adjust(struct trap *trap);
+int process_join(struct trap *trap);
 int process_signal(struct trap *trap);
 
 #endif

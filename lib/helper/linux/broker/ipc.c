@@ -7,6 +7,14 @@
 
 #include "helper/linux/broker/broker.h"
 
+/* The memory of sets and queues is charged to us, and so escapes the command's limit. */
+enum {
+	MOST_OBJECTS = 1024,
+	MOST_IN_A_SET = 250
+};
+
+static int objects;
+
 static enum own_kind kind_of(const struct trap *trap)
 {
 	/* Their names begin with shm, sem and msg. */
@@ -22,7 +30,7 @@ static bool is_own(enum own_kind kind, int id)
 
 	return own_has(kind, (uint64_t)id) &&
 	       (kind != OWN_SEGMENT ||
-		(shmctl(id, IPC_STAT, &segment) == 0 && segment.shm_cpid == getpid()));
+		(shmctl(id, SHM_STAT_ANY, &segment) == id && segment.shm_cpid == getpid()));
 }
 
 static int remove_object(enum own_kind kind, int id)
@@ -49,11 +57,15 @@ int ipc_get(struct trap *trap)
 	int id;
 
 	if ((flags & IPC_CREAT) || (key_t)trap_arg(trap, 'k') == IPC_PRIVATE) {
+		if (kind != OWN_SEGMENT &&
+		    (objects == MOST_OBJECTS || (int)trap_arg(trap, 'l') > MOST_IN_A_SET))
+			return ENOSPC;
 		trap->value = id = get(trap, flags | IPC_EXCL);
 		if (id >= 0 && !own_add(kind, (uint64_t)id)) {
 			remove_object(kind, id);
 			return ENOSPC;
 		}
+		objects += id >= 0 && kind != OWN_SEGMENT;
 		if (id >= 0 || errno != EEXIST || (flags & IPC_EXCL))
 			return outcome(id);
 	}
@@ -76,8 +88,10 @@ int ipc_use(struct trap *trap)
 	    (trap_arg(trap, 'c') & 0xff) != IPC_RMID)
 		return ANSWER_CONTINUE;
 	error = outcome(remove_object(kind, id));
-	if (!error)
+	if (!error) {
 		own_forget(kind, (uint64_t)id);
+		objects--;
+	}
 	return error;
 }
 

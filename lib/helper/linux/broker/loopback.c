@@ -11,7 +11,8 @@
 
 enum {
 	LOOPBACK_INDEX = 1,
-	DNS_PORT = 53
+	DNS_PORT = 53,
+	ONE_PART = 8 /* sockets that surely fit */
 };
 
 /* Who has a port. */
@@ -29,7 +30,7 @@ static int holder_of(const struct inet_diag_msg *found)
 		       : HOST;
 }
 
-static int read_holders(int diag)
+static int read_holders(int diag, int *count)
 {
 	static _Alignas(struct nlmsghdr) char reply[32768];
 	int holders = 0, error;
@@ -40,6 +41,7 @@ static int read_holders(int diag)
 		     part = NLMSG_NEXT(part, left)) {
 			if (part->nlmsg_type == SOCK_DIAG_BY_FAMILY) {
 				holders |= holder_of(NLMSG_DATA(part));
+				++*count;
 				continue;
 			}
 			memcpy(&error, NLMSG_DATA(part), sizeof(error));
@@ -65,9 +67,18 @@ static int holders_of(unsigned int port, bool datagram)
 	};
 
 	for (size_t i = 0; i < sizeof(families) && !(holders & UNKNOWN); i++) {
+		int count = 0, before;
+
 		request.body.sdiag_family = families[i];
-		holders |=
-			fd_send_all(diag, &request, sizeof(request)) ? read_holders(diag) : UNKNOWN;
+		/* A long list comes in parts, and skips some if the command closes others
+		 * meanwhile. */
+		do {
+			before = count;
+			count = 0;
+			holders |= fd_send_all(diag, &request, sizeof(request))
+					   ? read_holders(diag, &count)
+					   : UNKNOWN;
+		} while (holders == COMMAND && count != before && (before || count > ONE_PART));
 	}
 	fd_close(&diag);
 	return holders;

@@ -47,6 +47,12 @@ static int find_permitted(struct trap *trap, struct place *place)
 	return error ? error : permit(trap, ACT_METADATA, place);
 }
 
+static int try_truncating(struct trap *trap, void *place)
+{
+	return outcome(
+		truncate(link_to(((struct place *)place)->fd).text, (off_t)trap_arg(trap, 'l')));
+}
+
 int metadata_size(struct trap *trap)
 {
 	const off_t size = (off_t)trap_arg(trap, 'l');
@@ -60,7 +66,7 @@ int metadata_size(struct trap *trap)
 	    (error = outcome(prlimit((pid_t)trap->request.pid, RLIMIT_FSIZE, NULL, &limit))))
 		return error;
 	if (size <= at.st.st_size || (rlim_t)size <= limit.rlim_cur)
-		return outcome(truncate(link_to(at.fd).text, size));
+		return wait_for(trap, try_truncating, &at, -1);
 	caller_signal(trap, SIGXFSZ);
 	return EFBIG;
 }

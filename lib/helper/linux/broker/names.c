@@ -74,10 +74,15 @@ static int keep_sockets_apart(const struct trap *trap, const struct place *from,
 
 static int permit_move(struct trap *trap, const struct place *from, const struct place *to)
 {
+	const struct view *view = &trap->run->view;
+	const struct node *tree = view_find(view, to->path)->tree;
 	int error = permit_leaving(trap, from);
 
 	if (error || (error = permit_arriving(trap, to, from->st.st_mode)))
 		return error;
+	/* It may hold a repository. On this error programs copy it, name by name. */
+	if (S_ISDIR(from->st.st_mode) && tree && tree != view_find(view, from->path)->tree)
+		return EXDEV;
 	return keep_sockets_apart(trap, from, to);
 }
 

@@ -90,7 +90,9 @@ static int find_terminal(struct trap *trap, struct place *place)
 static int open_existing(struct trap *trap, struct opening *o)
 {
 	const int flags = o->flags, access = flags & O_ACCMODE;
+	const struct plan *plan = &trap->run->plan;
 	const mode_t mode = o->place.st.st_mode;
+	const bool is_terminal = S_ISCHR(mode) && o->place.st.st_rdev == OWN_TERMINAL;
 	int error = 0;
 
 	if ((flags & O_CREAT) && (flags & O_EXCL))
@@ -105,15 +107,19 @@ static int open_existing(struct trap *trap, struct opening *o)
 		error = permit(trap, ACT_READ, &o->place);
 	if (!error && (access != O_RDONLY || (flags & O_TRUNC)))
 		error = permit(trap, ACT_WRITE, &o->place);
-	if (!error && S_ISCHR(mode) && o->place.st.st_rdev == OWN_TERMINAL) {
-		/* Landlock lets the command itself write nothing but devices and its streams. */
-		if (access != O_RDONLY && trap->run->plan.landlock_abi > 0)
-			return ANSWER_CONTINUE;
-		error = find_terminal(trap, &o->place);
-	}
 	if (error)
 		return error;
-	return S_ISFIFO(mode) ? wait_for(trap, reopen, o, -1) : reopen(trap, o);
+	/*
+	 * Landlock lets the command itself write nothing but its devices and streams, and only its
+	 * own call can take a terminal.
+	 */
+	if (S_ISCHR(mode) && access != O_RDONLY && plan->landlock_abi > 0 &&
+	    (plan->namespaces || is_terminal))
+		return ANSWER_CONTINUE;
+	if (is_terminal && (error = find_terminal(trap, &o->place)))
+		return error;
+	/* A named pipe waits for its other end, and a file for whoever has a lease on it. */
+	return wait_for(trap, reopen, o, -1);
 }
 
 static int create(struct trap *trap, const struct opening *o, int dir, const char *name, int more)

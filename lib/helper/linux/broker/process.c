@@ -65,16 +65,32 @@ static int deliver(pid_t process, pid_t thread, siginfo_t *info)
 /* A group may hold processes of the host too. -1 stands for all but the sender. */
 static int deliver_to_group(pid_t group, siginfo_t *info)
 {
-	struct process *tree;
-	size_t count = proc_list_tree(&tree);
-	int answer = ESRCH;
+	/* A child may be born while we go through the list. These two can be repeated. */
+	int rounds = info->si_signo == SIGKILL || info->si_signo == SIGSTOP ? 3 : 1, answer = ESRCH;
 
-	for (size_t i = 0; i < count; i++)
-		if ((group < 0 ? tree[i].pid != info->si_pid : getpgid(tree[i].pid) == group) &&
-		    deliver(tree[i].pid, 0, info) == 0)
-			answer = ANSWER_DONE;
-	free(tree);
+	while (rounds--) {
+		struct process *tree;
+		size_t count = proc_list_tree(&tree);
+
+		for (size_t i = 0; i < count; i++)
+			if ((group < 0 ? tree[i].pid != info->si_pid
+				       : getpgid(tree[i].pid) == group) &&
+			    deliver(tree[i].pid, 0, info) == 0)
+				answer = ANSWER_DONE;
+		free(tree);
+	}
 	return answer;
+}
+
+/* In another job of the host's, the command could have the terminal stop that job. */
+int process_join(struct trap *trap)
+{
+	const pid_t group = (pid_t)trap_arg(trap, 'g');
+
+	return group <= 0 || group == getpgrp() || process_is_inside(group) ||
+			       deliver_to_group(group, &(siginfo_t){.si_code = SI_QUEUE}) == 0
+		       ? ANSWER_CONTINUE
+		       : EPERM;
 }
 
 static pid_t process_named(const struct trap *trap, pid_t thread)
@@ -97,7 +113,7 @@ int process_signal(struct trap *trap)
 	siginfo_t info = {.si_code = SI_QUEUE};
 	pid_t group;
 
-	if (trap_has_arg(trap, 't') && thread <= 0)
+	if ((trap_has_arg(trap, 't') && thread <= 0) || (int)trap_arg(trap, 'f'))
 		return EINVAL;
 	/* The caller's own id cannot pass to another process before the call ends. */
 	if (caller > 0 && process == caller && trap_has_arg(trap, 'i'))

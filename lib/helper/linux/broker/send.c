@@ -72,9 +72,12 @@ static int adapt_control(struct trap *trap, const struct sock *sock, struct cmsg
 		return 0;
 	}
 	/* These name an interface, which would outrank the one that the socket is tied to. */
-	if (loopback_governs(trap, sock) && ((level == SOL_IP && type == IP_PKTINFO) ||
-					     (level == SOL_IPV6 && type == IPV6_PKTINFO)))
-		memset(data, 0, length);
+	if (loopback_governs(trap, sock) && level == SOL_IP && type == IP_PKTINFO &&
+	    length >= sizeof(struct in_pktinfo))
+		memset(data + offsetof(struct in_pktinfo, ipi_ifindex), 0, sizeof(int));
+	if (loopback_governs(trap, sock) && level == SOL_IPV6 && type == IPV6_PKTINFO &&
+	    length >= sizeof(struct in6_pktinfo))
+		memset(data + offsetof(struct in6_pktinfo, ipi6_ifindex), 0, sizeof(int));
 	for (size_t i = 0; i < ARRAY_SIZE(plain_controls); i++)
 		if (level == plain_controls[i][0] &&
 		    (plain_controls[i][1] == ANY_TYPE || type == plain_controls[i][1]))
@@ -207,6 +210,7 @@ static bool heeds_address(const struct sending *s)
 int send_message(struct trap *trap)
 {
 	static struct sending s;
+	bool unnamed;
 	int error;
 
 	s.flags = (int)trap_arg(trap, 'f');
@@ -223,5 +227,9 @@ int send_message(struct trap *trap)
 	for (size_t i = 0; i < s.part_count; i++)
 		s.total += s.parts[i].iov_len < MOST_STREAM - s.total ? s.parts[i].iov_len
 								      : MOST_STREAM - s.total;
-	return wait_for(trap, try_sending, &s, s.sock.fd);
+	unnamed = s.sock.type == SOCK_DGRAM && abstract_is_unnamed(&s.sock);
+	error = wait_for(trap, try_sending, &s, s.sock.fd);
+	if (unnamed)
+		abstract_note(&s.sock);
+	return error;
 }

@@ -8,9 +8,11 @@
 #include <unistd.h>
 
 #include "helper/linux/broker/broker.h"
+#include "util/fd.h"
 #include "util/path.h"
 
 #define SHM "/dev/shm"
+#define LIST_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 static dev_t device; /* set once there is an entry */
 
@@ -63,10 +65,16 @@ bool shm_in_use(void)
 	return device;
 }
 
-static void empty(int fd, bool only_noted)
+/* Gives true if it has lifted some folder that lay too deep to the top, for another round. */
+static bool empty(int top, int fd, int depth)
 {
+	enum {
+		MOST_DEPTH = 32
+	};
 	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
 	const struct dirent *entry;
+	bool lifted = false;
+	char spare[64];
 	struct stat st;
 
 	while (dir && (entry = readdir(dir))) {
@@ -74,22 +82,29 @@ static void empty(int fd, bool only_noted)
 
 		if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
 		    fstatat(fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0 || st.st_dev != device ||
-		    (only_noted && !is_noted(&st)))
+		    (!depth && !is_noted(&st)))
 			continue;
-		if (S_ISDIR(st.st_mode)) {
-			if ((st.st_mode & S_IRWXU) != S_IRWXU)
-				fchmodat(fd, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
-			empty(openat(fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
-			      false);
+		if (S_ISDIR(st.st_mode) && (st.st_mode & S_IRWXU) != S_IRWXU)
+			fchmodat(fd, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+		if (S_ISDIR(st.st_mode) && depth < MOST_DEPTH) {
+			lifted |= empty(top, openat(fd, name, LIST_FLAGS), depth + 1);
+		} else if (S_ISDIR(st.st_mode)) {
+			snprintf(spare, sizeof(spare), "sbx-%ju", (uintmax_t)st.st_ino);
+			lifted |= own_add(OWN_SHM_FILE, st.st_ino) &&
+				  renameat2(fd, name, top, spare, RENAME_NOREPLACE) == 0;
 		}
 		unlinkat(fd, name, S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0);
 	}
 	if (dir)
 		closedir(dir);
+	return lifted;
 }
 
 void shm_clear(void)
 {
-	if (device)
-		empty(open(SHM, O_RDONLY | O_DIRECTORY | O_CLOEXEC), true);
+	int top = device ? open(SHM, LIST_FLAGS) : -1;
+
+	while (top >= 0 && empty(top, openat(top, ".", LIST_FLAGS), 0))
+		;
+	fd_close(&top);
 }

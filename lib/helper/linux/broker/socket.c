@@ -89,13 +89,17 @@ static int try_connecting(struct trap *trap, void *job)
 int socket_connect(struct trap *trap)
 {
 	struct connection c;
+	bool unnamed;
 	int answer;
 
 	if ((answer = sock_take(trap, &c.sock)) ||
 	    (answer = address_read(trap, trap_arg(trap, 'a'), trap_arg(trap, 'l'), &c.to)) ||
 	    (answer = aim(trap, &c.sock, &c.to)))
 		return answer;
+	unnamed = c.sock.type == SOCK_DGRAM && abstract_is_unnamed(&c.sock);
 	answer = wait_for(trap, try_connecting, &c, c.sock.fd);
+	if (unnamed)
+		abstract_note(&c.sock);
 	/* Disconnecting unties a UDP socket. */
 	if (loopback_governs(trap, &c.sock) && !loopback_tie(c.sock.fd))
 		shutdown(c.sock.fd, SHUT_RDWR);

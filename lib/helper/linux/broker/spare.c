@@ -34,7 +34,7 @@ static struct spare *find(const struct stat *st)
 
 static void drop(struct spare *spare)
 {
-	close(spare->fd);
+	wait_close(spare->fd);
 	*spare = spares[--count];
 }
 

@@ -52,6 +52,13 @@ static bool tick(long milliseconds)
 	return timer_settime(timer, 0, &(struct itimerspec){interval, interval}, NULL) == 0;
 }
 
+void wait_close(int fd)
+{
+	tick(FIRST_TRY_MS);
+	close(fd);
+	tick(0);
+}
+
 static int by_number(const void *a, const void *b)
 {
 	return *(const int *)a - *(const int *)b;
@@ -80,9 +87,14 @@ static int interruption(const struct trap *trap, int *ticks)
 	if ((caller_number(trap, "status", "\nSigPnd:", 16) & open) ||
 	    (shared && caller_number(trap, "status", "\nThreads:", 10) == 1))
 		return RESTART;
-	/* Another thread may take it, and then RESTART would reach the program as an errno. */
+	/*
+	 * If another thread takes it, RESTART would reach the program as an errno. So we give them
+	 * time, and then go by the kernel's preference for the first thread.
+	 */
 	*ticks = shared ? *ticks + 1 : 0;
-	return *ticks > 1 ? EINTR : 0;
+	if (*ticks < 2)
+		return 0;
+	return caller_process(trap) == (pid_t)trap->request.pid ? RESTART : EINTR;
 }
 
 static int64_t deadline_of(int sock)
@@ -98,14 +110,17 @@ static int64_t deadline_of(int sock)
 static int keep_trying(struct trap *trap, int (*step)(struct trap *, void *), void *job, int sock)
 {
 	const int64_t deadline = deadline_of(sock);
-	int answer, ticks = 0;
+	int answer, ticks = 0, domain = AF_UNIX;
+
+	getsockopt(sock, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof(domain)});
 
 	if (!tick(TICK_MS))
 		return ENOBUFS;
 	while ((answer = step(trap, job)) == EINTR && trap_is_live(trap)) {
 		answer = interruption(trap, &ticks);
 		if (!answer && clock_now() >= deadline)
-			answer = trap->call->action == DO_CONNECT ? EINPROGRESS : EAGAIN;
+			answer = trap->call->action == DO_CONNECT && domain != AF_UNIX ? EINPROGRESS
+										       : EAGAIN;
 		/* What has been sent must be reported. */
 		if (answer)
 			return trap->value > 0 ? ANSWER_DONE : answer;

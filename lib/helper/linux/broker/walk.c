@@ -36,12 +36,12 @@ struct link link_to(int fd)
 	return link;
 }
 
-static bool same_file(const struct stat *a, const struct stat *b)
+bool same_file(const struct stat *a, const struct stat *b)
 {
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static int look(const struct trap *trap, const char *path, struct stat *st)
+int walk_look(const struct trap *trap, const char *path, struct stat *st)
 {
 	return outcome(fstatat(trap->root, path + 1, st, AT_SYMLINK_NOFOLLOW));
 }
@@ -61,35 +61,12 @@ static int locate(const struct trap *trap, int fd, char *path)
 	if (length <= 0 || strcmp(path + length, mark) != 0)
 		return 0;
 	/* A real name may end like that too. */
-	error = fstat(fd, &held) < 0 ? errno : look(trap, path, &named);
+	error = fstat(fd, &held) < 0 ? errno : walk_look(trap, path, &named);
 	if (error && error != ENOENT && error != ENAMETOOLONG && held.st_nlink)
 		return error;
 	if (error || !same_file(&held, &named))
 		path[length] = '\0';
 	return 0;
-}
-
-/* Where a file system ignores letter case, ".GIT" has to be judged as ".git". */
-static void respell(const struct trap *trap, char *path)
-{
-	const struct view *view = &trap->run->view;
-
-	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
-		size_t length = strlen(node->path);
-		struct stat ruled, spelled;
-		char next;
-
-		if (strncasecmp(path, node->path, length) != 0 ||
-		    strncmp(path, node->path, length) == 0 || (path[length] && path[length] != '/'))
-			continue;
-		next = path[length];
-		path[length] = '\0';
-		if (node->reserved ||
-		    (look(trap, path, &spelled) == 0 && look(trap, node->path, &ruled) == 0 &&
-		     same_file(&ruled, &spelled)))
-			memcpy(path, node->path, length);
-		path[length] = next;
-	}
 }
 
 static bool is_in_proc(const struct place *place)
@@ -101,23 +78,36 @@ static bool is_in_proc(const struct place *place)
 	       (fstatfs(place->fd, &fs) < 0 || fs.f_type == PROC_SUPER_MAGIC);
 }
 
-/* The kernel refuses a process nothing about itself, so no path may lead into ours. */
+/*
+ * The kernel refuses a process nothing about itself, so no path may lead into our folder. Nor does
+ * it refuse the owner of a namespace anything about its init, which is all that we see there.
+ */
 static bool may_be_our_proc(const struct trap *trap, const char *path)
 {
 	char ours[32];
 
-	snprintf(ours, sizeof(ours), "/proc/%d", (int)getpid());
-	return !path_within(path, "/proc") ||
-	       (!trap->run->plan.namespaces && path_within(path, ours));
+	snprintf(ours, sizeof(ours), "/proc/%d", trap->run->plan.namespaces ? 1 : (int)getpid());
+	return !path_within(path, "/proc") || path_within(path, ours);
 }
 
 bool walk_is_planted(const struct place *place)
 {
-	const mode_t open_to_all = S_ISVTX | S_IWOTH;
+	const mode_t open_to_all = S_ISVTX | S_IWOTH, mode = place->st.st_mode;
+	struct buf setting = {0};
 	struct stat folder;
+	char path[64];
+	bool guarded;
 
-	return place->st.st_uid != geteuid() && fstat(place->dir, &folder) == 0 &&
-	       (folder.st_mode & open_to_all) == open_to_all && folder.st_uid != place->st.st_uid;
+	if (place->st.st_uid == geteuid() || fstat(place->dir, &folder) < 0 ||
+	    (folder.st_mode & open_to_all) != open_to_all || folder.st_uid == place->st.st_uid)
+		return false;
+	snprintf(path, sizeof(path), "/proc/sys/fs/protected_%s",
+		 S_ISLNK(mode)	  ? "symlinks"
+		 : S_ISFIFO(mode) ? "fifos"
+				  : "regular");
+	guarded = !buf_add_file(&setting, path, sizeof(path)) || *buf_text(&setting) != '0';
+	buf_clear(&setting);
+	return guarded;
 }
 
 static void move_to(struct place *place, int fd)
@@ -159,7 +149,7 @@ static int follow(struct walker *w)
 
 	if (++w->links > MOST_LINKS)
 		return ELOOP;
-	if (walk_is_planted(place))
+	if (!w->at[strspn(w->at, "/")] && walk_is_planted(place))
 		return EACCES;
 	error = is_in_proc(place) ? read_proc_link(w, target)
 				  : outcome(readlinkat(place->fd, "", target, PATH_MAX - 1));
@@ -242,7 +232,7 @@ static int describe(const struct trap *trap, enum ending ending, struct place *p
 		return error;
 	if (place->fd >= 0 && is_in_proc(place) && may_be_our_proc(trap, place->path))
 		return EACCES;
-	respell(trap, place->path);
+	spelling_settle(trap, place->path);
 	if (place->slash)
 		memcpy(place->name + strlen(place->name), "/", 2);
 	return 0;
@@ -277,7 +267,7 @@ int walk_arg(struct trap *trap, bool second, enum ending ending, struct place *p
 {
 	bool may_be_empty = !second && ending != END_NAME && trap->call->action != DO_OPEN &&
 			    (trap_arg(trap, 'f') & AT_EMPTY_PATH);
-	char path[PATH_MAX];
+	char other[PATH_MAX], *path = second ? other : trap->path;
 	int error = trap_read_text(trap, trap_arg(trap, second ? 'P' : 'p'), path);
 
 	if (!error && ((!path[0] && !may_be_empty) || !trap_is_live(trap)))
