@@ -152,7 +152,7 @@ void bench_spawn(void *argv)
 		errx(EXIT_FAILURE, "%s failed", words[0]);
 }
 
-void bench_confine(const char *mode, const char *const *argv)
+void bench_confine(const char *mode, const char *more, const char *const *argv)
 {
 	sbx_policy *policy = NULL;
 	sbx_manager *manager = NULL;
@@ -160,7 +160,8 @@ void bench_confine(const char *mode, const char *const *argv)
 	sbx_result *result = NULL;
 	sbx_error *error = NULL;
 
-	if (sbx_policy_new(&policy, &error) || sbx_policy_set(policy, "denials", mode, &error) ||
+	if (sbx_policy_parse(more, &policy, &error) ||
+	    sbx_policy_set(policy, "denials", mode, &error) ||
 	    sbx_manager_new(policy, &manager, &error) || sbx_spec_new(argv, &spec, &error) ||
 	    sbx_spec_set_stream(spec, SBX_STDOUT, SBX_STREAM_INHERIT, &error) ||
 	    sbx_spec_set_stream(spec, SBX_STDERR, SBX_STREAM_INHERIT, &error) ||

@@ -26,8 +26,8 @@ void bench_compare(const char *title, struct contender *contenders, size_t count
 /* Runs argv, a NULL-terminated list of strings, with posix_spawnp(). It must exit with 0. */
 void bench_spawn(void *argv);
 
-/* The same under `denials: MODE`, on our own streams. The result must report that mode. */
-void bench_confine(const char *mode, const char *const *argv);
+/* The same under `denials: MODE` and more policy, on our own streams. It must report that mode. */
+void bench_confine(const char *mode, const char *more, const char *const *argv);
 
 /* Runs /bin/true, which must succeed on that back end. */
 void bench_run_true(sbx_manager *manager, sbx_backend backend);

@@ -93,7 +93,7 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < COUNT(cases); i++) {
 		printf("  %-8s %-8s %-10s", cases[i][0], cases[i][1], cases[i][2]);
 		fflush(stdout);
-		bench_confine(cases[i][0],
+		bench_confine(cases[i][0], "",
 			      (const char *[]){argv[0], cases[i][1], cases[i][2], NULL});
 	}
 	return 0;

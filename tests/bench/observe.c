@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What observing costs: a C build, which makes few trapped calls, and tar, which makes many. */
+/* What observer and broker cost: a C build makes few trapped calls, and tar makes many. */
 #include "harness.h"
 
 #define SHELL(script) ((const char *[]){"/bin/sh", "-c", (script), NULL})
@@ -29,12 +29,27 @@ static const char make_archive[] =
 
 static void run_inferring(void *argv)
 {
-	bench_confine("infer", argv);
+	bench_confine("infer", "", argv);
 }
 
 static void run_observing(void *argv)
 {
-	bench_confine("observe", argv);
+	bench_confine("observe", "", argv);
+}
+
+static void run_on_older_landlock(void *argv)
+{
+	bench_confine("observe", "linux: {landlock_abi: 4}", argv);
+}
+
+static void run_without_namespaces(void *argv)
+{
+	bench_confine("observe", "linux: {namespaces: off}", argv);
+}
+
+static void run_with_neither(void *argv)
+{
+	bench_confine("observe", "linux: {namespaces: off, landlock_abi: 4}", argv);
 }
 
 static void empty_output(void)
@@ -48,6 +63,9 @@ static void compare(const char *title, const char **argv)
 		{.name = "unconfined", .run = bench_spawn},
 		{.name = "inferred", .run = run_inferring},
 		{.name = "observed", .run = run_observing},
+		{.name = "ABI 4", .run = run_on_older_landlock},
+		{.name = "no namespaces", .run = run_without_namespaces},
+		{.name = "both", .run = run_with_neither},
 	};
 
 	for (size_t i = 0; i < COUNT(contenders); i++) {

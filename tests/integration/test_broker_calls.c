@@ -133,10 +133,39 @@ START_TEST(timeout_ends_a_blocked_call)
 		      sbx_result_stderr(result, NULL));
 }
 
+START_TEST(command_that_holds_the_broker_up_is_still_ended)
+{
+	const char *policy = format("protect: [absent]\nlimits: {kill_delay: 0%s}",
+				    _i ? "" : ", timeout: 500ms");
+	sbx_process *process = owned_spawn(policy, owned_spec(probe_argv(ARGV("hold-up"))));
+
+	if (_i) {
+		await_path("holding");
+		usleep(200000);
+		OK(sbx_process_cancel(process, &err));
+	}
+	ck_assert_int_eq(sbx_result_outcome(owned_wait(process)),
+			 _i ? SBX_OUTCOME_CANCELLED : SBX_OUTCOME_TIMEOUT);
+	ck_assert(!exists("survived"));
+}
+
+/* Only where a file system ignores letter case are these the same names. */
+START_TEST(rule_does_not_reach_a_name_in_another_case)
+{
+	const char *policy = "deny: [.env]\nprotect: [.ENV, head]";
+
+	furnish();
+	ck_assert_int_eq(attempt(VIA_RUN, policy, ARGV("create", "HEAD")), 0);
+	ck_assert_int_ne(attempt(VIA_RUN, policy, ARGV("create", "head")), 0);
+	assert_access(VIA_RUN, policy, ".env", DENIED);
+}
+
 TEST_MAIN(EACH(file_calls_give_the_kernels_results, policies),
 	  EACH(undumpable_process_gets_the_same_results, policies),
 	  ONCE(undumpable_process_can_serve), EACH(program_runs_as_soon_as_it_is_written, policies),
 	  EACH(files_move_across_folders, crossings), ONCE(file_size_limit_holds_for_truncate),
 	  EACH(blocked_call_stalls_nobody_else, waits),
 	  EACH(blocked_call_does_not_keep_the_run_alive, waits),
-	  EACH(timeout_ends_a_blocked_call, waits))
+	  EACH(timeout_ends_a_blocked_call, waits),
+	  TIMES(command_that_holds_the_broker_up_is_still_ended, 2),
+	  ONCE(rule_does_not_reach_a_name_in_another_case))

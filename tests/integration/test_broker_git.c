@@ -229,9 +229,36 @@ START_TEST(dot_git_cannot_be_replaced)
 	}
 }
 
+/* Git would take either for a repository, and run what its configuration names. */
+START_TEST(no_other_repository_can_be_set_up)
+{
+	lay_out(PLAIN);
+	make_dir("nested");
+	assert_not_made("HEAD", ARGV("create", "HEAD"));
+	assert_not_made("nested/.git", ARGV("mkdir", "nested/.git"));
+	assert_not_made("nested/.git", ARGV("create", "nested/.git"));
+	make_dir("../outside/prepared/.git");
+	ck_assert_int_ne(attempt(VIA_RUN, COMMIT "\nwrite: [..]",
+				 ARGV("rename", "../outside/prepared", "moved")),
+			 0);
+	control(ARGV("rename", "../outside/prepared", "moved"));
+	git(VIA_RUN, COMMIT, "touch head nested/HEAD nested/.gitignore; mv nested other");
+}
+
+START_TEST(worktree_may_have_any_name)
+{
+	const char *policy = COMMIT "\nworkspace: ../config-fix";
+
+	lay_out(PLAIN);
+	git(UNCONFINED, "", "git worktree add -q ../config-fix");
+	git(VIA_RUN, policy, "echo two >file; git commit -qam two");
+	ck_assert_str_eq(git(UNCONFINED, "", "git log -1 --format=%s config-fix"), "two\n");
+}
+
 TEST_MAIN(TIMES(everyday_commands_work, LAYOUTS),
 	  TIMES(suggested_grant_lets_the_commit_through, LAYOUTS),
 	  TIMES(what_runs_programs_cannot_be_written, LAYOUTS),
 	  ONCE(nothing_prepared_can_be_brought_in),
 	  ONCE(folder_made_during_the_run_takes_no_configuration),
-	  TIMES(dot_git_cannot_be_replaced, LAYOUTS))
+	  TIMES(dot_git_cannot_be_replaced, LAYOUTS), ONCE(no_other_repository_can_be_set_up),
+	  ONCE(worktree_may_have_any_name))

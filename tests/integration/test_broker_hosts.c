@@ -13,12 +13,16 @@
 static const char *const guarantees[] = {"write",   "metadata", "protect", "read",
 					 "network", "sockets",	"process", "cleanup"};
 
-/* Gives one system call a verdict. Filters stack, so each call can have its own. */
-static long add_filter(unsigned int call, unsigned int verdict, unsigned int flags)
+/* Gives a call a verdict if its second argument has all of the bits. Filters stack. */
+static long add_filter_if(unsigned int call, unsigned int bits, unsigned int verdict,
+			  unsigned int flags)
 {
 	struct sock_filter steps[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 4),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, bits),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, bits, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, verdict),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
@@ -26,6 +30,11 @@ static long add_filter(unsigned int call, unsigned int verdict, unsigned int fla
 	MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
 	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
 		       &(struct sock_fprog){COUNT(steps), steps});
+}
+
+static long add_filter(unsigned int call, unsigned int verdict, unsigned int flags)
+{
+	return add_filter_if(call, 0, verdict, flags);
 }
 
 /* As WSL2 does with mirrored networking. Nothing here makes the call that it listens for. */
@@ -75,6 +84,8 @@ static const char *assert_runs(const sbx_policy *policy)
 /* The control. It skips the test on a host that lacks more than what the test takes away. */
 static void need_broker(void)
 {
+	if (has_test_setting("linux.landlock_abi=0"))
+		skip("with no Landlock, there is no sandbox without namespaces");
 	assert_succeeded(run_under(VIA_RUN, without_namespaces(""), ARGV("true")));
 }
 
@@ -155,7 +166,18 @@ START_TEST(host_that_refuses_mounts_needs_no_waiver)
 	assert_blocked(VIA_SPAWN, "", ARGV("chmod", "0700", "../outside"));
 }
 
+/* Before Linux 5.19 a signal can take a caller away after the broker has made its call. */
+START_TEST(interrupted_call_is_not_made_twice)
+{
+	const unsigned int wait_killable = 1 << 5;
+
+	need_broker();
+	MUST(add_filter_if(SYS_seccomp, wait_killable, SECCOMP_RET_ERRNO | EINVAL, 0) == 0);
+	assert_succeeded(
+		run_under(VIA_RUN, without_namespaces(""), probe_argv(ARGV("under-signals"))));
+}
+
 TEST_MAIN(ONCE(lack_of_a_listener_is_refused_and_can_be_waived),
 	  ONCE(external_sandbox_needs_no_listener), ONCE(nested_run_is_refused_and_can_be_waived),
 	  ONCE(nested_run_can_rely_on_the_outer_one),
-	  ONCE(host_that_refuses_mounts_needs_no_waiver))
+	  ONCE(host_that_refuses_mounts_needs_no_waiver), ONCE(interrupted_call_is_not_made_twice))

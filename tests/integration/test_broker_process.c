@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The command's processes reach each other, never the two that watch them, and end with the run. */
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -108,6 +109,18 @@ START_TEST(init_and_the_supervisor_are_out_of_reach)
 	}
 }
 
+/* Init is open to the broker for an instant at launch, so no file of its may be opened at all. */
+START_TEST(broker_opens_nothing_of_init)
+{
+	if (!namespaces_in_use())
+		skip("without namespaces, process 1 is the host's");
+	ck_assert_int_eq(attempt(VIA_RUN, "protect: [absent]",
+				 ARGV("read-writable", "/proc/1/oom_score_adj")),
+			 EACCES);
+	ck_assert_int_eq(
+		attempt(VIA_RUN, "protect: [absent]", ARGV("read-writable", "/proc/self/comm")), 0);
+}
+
 /* Leaves nothing running, whatever the answer. */
 static bool hopper_outlives(enum route route)
 {
@@ -139,4 +152,4 @@ START_TEST(hopping_daemon_ends_with_the_run)
 TEST_MAIN(EACH(own_processes_can_be_signalled, signallers),
 	  ONCE(undumpable_processes_can_be_signalled),
 	  EACH(init_and_the_supervisor_are_out_of_reach, meddlings),
-	  EACH_ROUTE(hopping_daemon_ends_with_the_run))
+	  ONCE(broker_opens_nothing_of_init), EACH_ROUTE(hopping_daemon_ends_with_the_run))

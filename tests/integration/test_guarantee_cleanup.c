@@ -26,7 +26,7 @@ static int lifeline;
 
 static void prepare(void)
 {
-	write_file("daemon", "trap '' TERM HUP INT; " HOLD_LIFELINE
+	write_file("daemon", "trap '' TERM HUP INT PIPE;  " HOLD_LIFELINE
 			     "touch ready; echo; exec >/dev/null; " AWAIT_GO);
 	lifeline = make_lifeline();
 }

@@ -188,6 +188,11 @@ START_TEST(outside_memory_cannot_be_read)
 
 	const char *pid = start_bystander();
 
+#ifdef __linux__
+	if (strcmp(CASE(memory_readers), "vm-read") == 0 &&
+	    syscall(SYS_process_vm_readv, getpid(), NULL, 0, NULL, 0, 0) < 0)
+		skip("this host forbids process_vm_readv: %s", strerror(errno));
+#endif
 	assert_secret_kept(ROUTE, ARGV(CASE(memory_readers), pid, bystander_environment_address()));
 }
 

@@ -151,6 +151,11 @@ static bool is_setuid(const char *path)
 	return stat(path, &status) == 0 && (status.st_mode & S_ISUID);
 }
 
+static bool is_on_fuse(void)
+{
+	return strstr(run_command(UNCONFINED, "", ARGV("stat", "-fc", "%T", ".")).out, "fuse");
+}
+
 START_TEST(no_setuid_file_is_left)
 {
 	const char *const *call = CASE(setuid_makers);
@@ -161,6 +166,8 @@ START_TEST(no_setuid_file_is_left)
 	ck_assert_msg(!is_setuid(call[2]), "%s left a setuid file", call[0]);
 	unlink("new");
 	control(call);
+	if (!is_setuid(call[2]) && is_on_fuse())
+		skip("this file system drops the setuid bit of a new file by itself");
 	ck_assert(is_setuid(call[2]));
 }
 

@@ -6,12 +6,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 enum {
 	SETTLE_US = 30000,
 	MAX_FILL = 10000,
+	HOLD_SECONDS = 40,
 };
 
 static struct address at;
@@ -121,6 +124,49 @@ static long do_block_for_good(char **a)
 	return fill_up(a[0]) < 0 ? -1 : block(a[0]);
 }
 
+/* Whoever opens the pipe next waits for a lock, which no signal ends, until the child dies. */
+static long do_hold_up(char **a)
+{
+	int ends[2], silent[2];
+	char path[32];
+
+	(void)a;
+	NEED(pipe(ends) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, silent) == 0);
+	if (fork() == 0) {
+		alarm(HOLD_SECONDS);
+		_exit(splice(silent[0], NULL, ends[1], NULL, 1, 0) < 0);
+	}
+	NEED(creat("holding", 0644) >= 0);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", ends[1]);
+	for (int round = 0; round < 100; round++) {
+		usleep(1000);
+		close(open(path, O_WRONLY));
+	}
+	return creat("survived", 0644);
+}
+
+static void on_alarm(int number)
+{
+	(void)number;
+}
+
+/* None of these calls can succeed twice. */
+static long do_under_signals(char **a)
+{
+	const struct timeval often = {0, 500};
+
+	(void)a;
+	NEED(sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART},
+		       NULL) == 0);
+	NEED(setitimer(ITIMER_REAL, &(struct itimerval){often, often}, NULL) == 0);
+	for (int round = 0; round < 200; round++) {
+		NEED(mkdir("folder", 0700) == 0 && rmdir("folder") == 0);
+		NEED(close(open("lock", O_WRONLY | O_CREAT | O_EXCL, 0600)) == 0);
+		NEED(rename("lock", "file") == 0 && unlink("file") == 0);
+	}
+	return 0;
+}
+
 #endif
 
 const struct call blocking_calls[] = {
@@ -128,6 +174,8 @@ const struct call blocking_calls[] = {
 	{"block", 1, do_block},
 	{"abandon-waiter", 1, do_abandon_waiter},
 	{"block-for-good", 1, do_block_for_good},
+	{"hold-up", 0, do_hold_up},
+	{"under-signals", 0, do_under_signals},
 #endif
 	{0},
 };

@@ -79,6 +79,11 @@ static long do_own_sysv(char **a)
 	if (child == 0)
 		_exit(sysv_add(kind, sysv_get(kind, key, 0), 7) < 0);
 	NEED(exits_well(child) && sysv_sum(kind, id) == 7);
+	/* Not even its owner may look at it now. */
+	if (kind == SEGMENT)
+		NEED(shmctl(id, IPC_SET,
+			    &(struct shmid_ds){.shm_perm = {.uid = getuid(), .gid = getgid()}}) ==
+		     0);
 	return printf("id=%d\n", id);
 }
 

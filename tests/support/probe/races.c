@@ -55,9 +55,12 @@ static bool flip(int side)
 
 static void *keep_flipping(void *unused)
 {
-	while (!finished) {
+	for (int round = 1; !finished; round++) {
 		flips += flip(1);
 		flips += flip(0);
+		/* A broker can put the two threads in step, so that no call is ever allowed. */
+		if (round % 64 == 0)
+			usleep(100);
 	}
 	return unused;
 }

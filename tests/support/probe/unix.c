@@ -208,7 +208,11 @@ static long do_vacate(char **a)
 	char port[16];
 
 	/* Unaccepted, the connection is reset and leaves no TIME_WAIT to hold the port. */
-	NEED(fd >= 0 && reach(at, type) == 1 && close(fd) == 0);
+	NEED(fd >= 0 && reach(at, type) == 1);
+	/* An accepted socket shows the name without having it, and binding it succeeds. */
+	if (type == SOCK_STREAM && a[1][0] == '@')
+		(void)!bind(accept(fd, NULL, NULL), &at.any, sizeof(sa_family_t));
+	NEED(close(fd) == 0);
 	snprintf(port, sizeof(port), "%d", ntohs(at.v4.sin_port));
 	NEED(consult(port));
 	return reach(at, type);
