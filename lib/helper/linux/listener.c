@@ -144,7 +144,9 @@ void platform_answer(struct run *run, int listener)
 	struct trap trap = {
 		.run = run, .conditions = conditions, .listener = listener, .memory = -1};
 
+	static uint32_t last_caller;
 	char path[32];
+	bool apart;
 	int answer;
 
 	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &trap.request) < 0)
@@ -161,6 +163,13 @@ void platform_answer(struct run *run, int listener)
 	if (run->plan.rehearsal && (run->plan.namespaces || run->plan.landlock_abi > 0))
 		run->report.broker = broker_rehearse(&trap);
 	answer = missed_recall(&trap) ? ANSWER_DONE : decide(&trap);
+	/* Woken on our processor, callers that take turns would all end up sharing it. */
+	apart = trap.request.pid != last_caller;
+	last_caller = trap.request.pid;
+	if (apart)
+		ioctl(listener, NOTIF_SET_FLAGS, 0);
 	if (!trap_answer(&trap, answer))
 		missed_note(&trap, answer);
+	if (apart)
+		ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
 }
