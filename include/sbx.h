@@ -109,6 +109,12 @@ int sbx_spec_set_arg0(sbx_spec *spec, const char *arg0, sbx_error **err);
 int sbx_spec_set_cwd(sbx_spec *spec, const char *cwd, sbx_error **err);
 /* A NULL value removes the variable. */
 int sbx_spec_set_env(sbx_spec *spec, const char *name, const char *value, sbx_error **err);
+/*
+ * Shows a file or folder of the host at a target inside the workspace. Relative paths start there.
+ * A missing target is made for the run, and removed after it.
+ */
+int sbx_spec_add_mount(sbx_spec *spec, const char *source, const char *target, bool writable,
+		       sbx_error **err);
 /* 0 is no timeout. The shorter of this and limits.timeout applies. */
 int sbx_spec_set_timeout(sbx_spec *spec, int64_t milliseconds, sbx_error **err);
 /* Bytes for standard input. */
@@ -162,6 +168,12 @@ int sbx_select(sbx_manager *manager, const sbx_spec *spec, sbx_backend *backend,
 int sbx_detect(sbx_manager *manager, sbx_backend *backend, sbx_error **err);
 /* What each back end guarantees on this host, and the remedy for each gap. */
 int sbx_doctor_json(sbx_manager *manager, char **json, sbx_error **err);
+/* Gets each set-up step under `debug: true`, on the thread that starts the run. line is only lent.
+ */
+typedef void sbx_logger(void *context, const char *line);
+/* Set it before the manager is shared. */
+int sbx_manager_set_logger(sbx_manager *manager, sbx_logger *logger, void *context,
+			   sbx_error **err);
 /* The policy's audit log as an absolute path, or NULL. */
 const char *sbx_manager_audit_path(const sbx_manager *manager);
 

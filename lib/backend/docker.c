@@ -134,12 +134,18 @@ static int try_out(struct plan *plan, sbx_error **err)
 static int transform(const sbx_policy *policy, const struct features *features, struct plan *plan,
 		     struct strv *warnings, sbx_error **err)
 {
+	static const enum key lacking[] = {KEY_TMPFS, KEY_DEVICES, KEY_UID, KEY_GID, KEY_COUNT};
 	const struct engine *engine = &features->engine;
 	char own_name[65] = "";
 
 	if (plan->arg0)
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: docker cannot give a command another arg0");
+	for (const enum key *key = lacking; *key != KEY_COUNT; key++)
+		if (policy->settings[*key].count)
+			return error_set(err, SBX_EUNSUPPORTED,
+					 "fail-closed: docker cannot give %s",
+					 key_table[*key].name);
 	plan->podman = policy_number(policy, KEY_DOCKER_ENGINE) == ENGINE_PODMAN;
 	plan->pull = policy_number(policy, KEY_DOCKER_PULL) == PULL_MISSING;
 	plan->rootless = engine->rootless;

@@ -272,7 +272,7 @@ int docker_probe(const sbx_policy *policy, const struct host *host, struct featu
 	int rc = policy_compile_paths(policy, host, &plan, &warnings, &error);
 
 	p.engine->host_env = &host->env;
-	if (rc == 0 && !policy_grant_mounts(&plan))
+	if (rc == 0 && !policy_grant_mounts(&plan, true))
 		rc = error_nomem(&error);
 	if (rc == 0)
 		rc = view_bind(&plan, VIEW_PREVIEW, &p.view, NULL, &error);

@@ -13,6 +13,7 @@ static int rehearse(const sbx_policy *policy, const struct host *host, bool name
 		.backend = SBX_BACKEND_SECCOMP,
 		.namespaces = namespaces,
 		.broker = BROKER_CALLS,
+
 		.landlock_abi = policy_number(policy, KEY_LANDLOCK_ABI),
 	};
 
@@ -62,7 +63,7 @@ static int64_t guarantees(const sbx_policy *policy, const struct features *featu
 {
 	int64_t set = features->broker ? GUARANTEE_ISOLATION : without_broker(policy, features);
 
-	if (features->namespaces && !policy->settings[KEY_MOUNTS].count)
+	if (features->namespaces)
 		set |= BIT(GUARANTEE_MOUNTS);
 	if (policy_states(policy, KEY_LOOPBACK) &&
 	    policy_number(policy, KEY_LOOPBACK) == LOOPBACK_PRIVATE &&
@@ -75,8 +76,7 @@ static void remedy(enum guarantee guarantee, const struct features *features, st
 {
 	if (guarantee == GUARANTEE_CPUS)
 		backend_tree_remedy(text);
-	else if (guarantee == GUARANTEE_MOUNTS && features->namespaces)
-		buf_addf(text, "this release gives it only a hostname, and no mounts");
+
 	else if (guarantee == GUARANTEE_MOUNTS)
 		buf_addf(text, "needs user namespaces (%s); allow them for sbx-helper",
 			 features->lack);
@@ -101,7 +101,8 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 {
 	const char *hostname = policy_text(policy, KEY_HOSTNAME);
 
-	if (hostname && features->namespaces && !(plan->hostname = strdup(hostname)))
+	if (features->namespaces && ((hostname && !(plan->hostname = strdup(hostname))) ||
+				     !policy_fit_namespaces(policy, plan)))
 		return error_nomem(err);
 	plan->tree_limits = backend_tree_limits(features);
 	plan->observe = policy_number(policy, KEY_DENIALS) == DENIALS_OBSERVE;

@@ -9,6 +9,7 @@ enum {
 	OPTION_SET,
 	OPTION_JSON,
 	OPTION_HELP,
+	OPTION_DEBUG,
 	OPTION_KEY,
 	MOST_OPTIONS = 40
 };
@@ -34,6 +35,7 @@ static const char policy_usage[] =
 	"\nThe policy (see sbx-policy(5)):\n"
 	"  --policy FILE      start from this YAML or JSON file\n"
 	"  --set KEY=VALUE    set any key; a list key appends\n"
+	"  --debug            print each set-up step\n"
 	"  --mode, --workspace, --backend, --read, --write, --protect, --deny, --network,\n"
 	"  --timeout, --preset VALUE    short for --set of that key\n";
 
@@ -42,6 +44,7 @@ static void list_options(const struct option *own, struct option *all)
 	*all++ = (struct option){"policy", required_argument, NULL, OPTION_POLICY};
 	*all++ = (struct option){"set", required_argument, NULL, OPTION_SET};
 	*all++ = (struct option){"json", no_argument, NULL, OPTION_JSON};
+	*all++ = (struct option){"debug", no_argument, NULL, OPTION_DEBUG};
 	*all++ = (struct option){"help", no_argument, NULL, OPTION_HELP};
 	for (int i = 0; key_flags[i].flag; i++)
 		*all++ =
@@ -111,6 +114,14 @@ static void assign(const struct cli *cli, sbx_policy *policy, char *assignment)
 	*equals = '=';
 }
 
+static void print_step(void *context, const char *line)
+{
+	(void)context;
+	fputs("sbx: debug: ", stderr);
+	cli_put_escaped(stderr, line);
+	fputc('\n', stderr);
+}
+
 void cli_start(struct cli *cli, int argc, char **argv, const struct option *own,
 	       option_handler *handle, void *context)
 {
@@ -134,6 +145,8 @@ void cli_start(struct cli *cli, int argc, char **argv, const struct option *own,
 			handle(context, option, given[i].argument);
 		else if (option == OPTION_SET)
 			assign(cli, policy, given[i].argument);
+		else if (option == OPTION_DEBUG)
+			cli_check(cli, sbx_policy_set(policy, "debug", "true", &err), &err);
 		else if (option >= OPTION_KEY)
 			cli_check(cli,
 				  sbx_policy_set(policy, key_flags[option - OPTION_KEY].key,
@@ -142,5 +155,6 @@ void cli_start(struct cli *cli, int argc, char **argv, const struct option *own,
 	}
 	free(given);
 	cli_check(cli, sbx_manager_new(policy, &cli->manager, &err), &err);
+	cli_check(cli, sbx_manager_set_logger(cli->manager, print_step, NULL, &err), &err);
 	sbx_policy_free(policy);
 }

@@ -42,11 +42,18 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 {
 	struct checker *c = context;
 	const struct node *node = view_find(&c->view, path);
+	char host[PATH_MAX];
 
 	if (!c->mask && node->denied && !view_opens_below(&c->view, path))
 		c->mask = node;
+	if (view_replaces(&c->view, path) && !node->cover->source) {
+		*st = (struct stat){.st_mode = S_IFDIR};
+		return view_opens_below(&c->view, path) ? 0 : ENOENT;
+	}
 	if (!path_within(path, "/proc/self") && !path_within(path, "/proc/thread-self"))
-		return resolve_look_at(AT_FDCWD, path, st, target);
+		return view_to_host(&c->view, path, host)
+			       ? resolve_look_at(AT_FDCWD, host, st, target)
+			       : errno;
 	/* Our own entry says nothing of the command's, of which only these two links are known. */
 	*st = (struct stat){.st_mode = S_IFLNK};
 	if (strcmp(path_last(path), "root") == 0)
@@ -236,8 +243,9 @@ SBX_EXPORT int sbx_check(sbx_manager *manager, sbx_op op, const char *target, sb
 		return error_nomem(err);
 	c.verdict->op = op;
 	if (record_copy(plan_fields, &manager->plan, &c.plan) &&
-	    (!policy_names_container(manager->policy) ||
-	     policy_fit_container(manager->policy, &c.plan)))
+	    (policy_names_container(manager->policy)
+		     ? policy_fit_container
+		     : policy_fit_namespaces)(manager->policy, &c.plan))
 		rc = check(&c, op, target);
 	else
 		rc = error_nomem(err);

@@ -25,6 +25,7 @@ struct sbx_spec {
 	struct strv argv;
 	struct strv env; /* NAME=VALUE sets, and a bare NAME removes */
 	struct strv grants;
+	struct strv mounts; /* as in a plan */
 	char *arg0;
 	char *cwd;
 	char *justification;
@@ -46,6 +47,8 @@ struct sbx_manager {
 	struct strv warnings;
 	sbx_approver *approver;
 	void *approver_context;
+	sbx_logger *logger;
+	void *logger_context;
 	/* Filled on first use without a lock, which a fork of the host could find taken. */
 	struct features *_Atomic features[BACKEND_COUNT];
 };
@@ -88,6 +91,8 @@ int manager_features(sbx_manager *manager, sbx_backend backend, const struct fea
 /* A manager for the same host, under the policy with those grants added. */
 int manager_widen(const sbx_manager *manager, const char *const *grants, sbx_manager **wider,
 		  sbx_error **err);
+
+void manager_log(const sbx_manager *manager, const char *line);
 int manager_need_helper(const sbx_manager *manager, sbx_error **err);
 /* Fills in the host's helper and own_files. */
 int locate_helper(const sbx_policy *policy, struct host *host, sbx_error **err);

@@ -21,6 +21,10 @@ static int compile(sbx_manager *manager, sbx_error **err)
 	const sbx_policy *policy = manager->policy;
 	int rc = check_agreement(policy, err);
 
+	/* With all of the host readable, the key would mean nothing. */
+	if (rc == 0 && policy_number(policy, KEY_HERMETIC) && !policy_states(policy, KEY_READ))
+		rc = policy_put(manager->policy, KEY_READ, ":system",
+				policy_line(policy, KEY_HERMETIC), err);
 	if (rc < 0)
 		return rc;
 	if (!strv_add_all(&manager->warnings, strv_items(&policy->warnings)) ||
@@ -87,6 +91,21 @@ SBX_EXPORT int sbx_manager_set_approver(sbx_manager *manager, sbx_approver *appr
 	manager->approver = approver;
 	manager->approver_context = context;
 	return 0;
+}
+
+SBX_EXPORT int sbx_manager_set_logger(sbx_manager *manager, sbx_logger *logger, void *context,
+				      sbx_error **err)
+{
+	REQUIRE(manager);
+	manager->logger = logger;
+	manager->logger_context = context;
+	return 0;
+}
+
+void manager_log(const sbx_manager *manager, const char *line)
+{
+	if (manager->logger)
+		manager->logger(manager->logger_context, line);
 }
 
 SBX_EXPORT const char *sbx_manager_audit_path(const sbx_manager *manager)

@@ -122,8 +122,11 @@ static int begin(sbx_process *process, const sbx_exec_env *env, bool whole, sbx_
 	    (env->plan.audit && !record_copy(plan_fields, &env->plan, &process->audited)))
 		return error_nomem(err);
 	rc = launch(process, env, whole, err);
-	if (rc == 0)
-		rc = report_receive(process->launch.control, &process->result->report, err);
+	if (rc < 0)
+		return rc;
+	while ((rc = report_receive(process->launch.control, &process->result->report, err)) ==
+	       REPORT_STEP)
+		manager_log(env->manager, buf_text(&process->result->report.step));
 	if (rc == 0)
 		return error_set(err, SBX_EHELPER, "sbx-helper reported before it started");
 	return rc < 0 ? rc : 0;

@@ -202,6 +202,10 @@ int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,
 
 	if (rc < 0)
 		return rc;
+	if (spec && spec->mounts.count) {
+		needs.all |= BIT(GUARANTEE_MOUNTS);
+		needs.stated |= BIT(GUARANTEE_MOUNTS);
+	}
 	if (preference != SBX_PREFERENCE_FORBID)
 		rc = pick(manager, &needs, least, &backend, err);
 	else if (least || manager->policy->settings[KEY_DENY].count)
@@ -213,11 +217,9 @@ int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,
 	if (rc < 0 || (rc = weigh(manager, &needs, backend, named, selection, &missing, err)) < 0 ||
 	    (least && (rc = check_risk(manager, spec, least, selection, err)) < 0))
 		return rc;
-	if (backend != SBX_BACKEND_DOCKER && preference != SBX_PREFERENCE_FORBID &&
-	    policy_number(manager->policy, KEY_TMP) == TMP_PRIVATE)
+	if (backend == SBX_BACKEND_SEATBELT && manager->plan.device.count)
 		return error_set(err, SBX_EUNSUPPORTED,
-				 "fail-closed: %s cannot give tmp: private; only docker can",
-				 sbx_backend_name(backend));
+				 "fail-closed: seatbelt cannot give devices");
 	selection->for_risk = least;
 	if (!selection->features->available && !(preview && selection->gives))
 		selection->gives = 0;

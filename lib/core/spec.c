@@ -7,12 +7,19 @@
 #include "util/fd.h"
 
 static const struct field spec_fields[] = {
-	FIELD(sbx_spec, argv, LIST),	     FIELD(sbx_spec, env, LIST),
-	FIELD(sbx_spec, grants, LIST),	     FIELD(sbx_spec, arg0, TEXT),
-	FIELD(sbx_spec, cwd, TEXT),	     FIELD(sbx_spec, justification, TEXT),
-	FIELD(sbx_spec, timeout_ms, NUMBER), FIELD(sbx_spec, preference, NUMBER),
-	FIELD(sbx_spec, risk, NUMBER),	     FIELD(sbx_spec, rows, NUMBER),
-	FIELD(sbx_spec, columns, NUMBER),    {0},
+	FIELD(sbx_spec, argv, LIST),
+	FIELD(sbx_spec, env, LIST),
+	FIELD(sbx_spec, grants, LIST),
+	FIELD(sbx_spec, arg0, TEXT),
+	FIELD(sbx_spec, cwd, TEXT),
+	FIELD(sbx_spec, justification, TEXT),
+	FIELD(sbx_spec, timeout_ms, NUMBER),
+	FIELD(sbx_spec, preference, NUMBER),
+	FIELD(sbx_spec, risk, NUMBER),
+	FIELD(sbx_spec, rows, NUMBER),
+	FIELD(sbx_spec, columns, NUMBER),
+	FIELD(sbx_spec, mounts, LIST),
+	{0},
 };
 
 static sbx_spec *spec_alloc(void)
@@ -114,6 +121,29 @@ SBX_EXPORT int sbx_spec_set_env(sbx_spec *spec, const char *name, const char *va
 	if (value ? !strv_addf(&spec->env, "%s=%s", name, value) : !strv_add(&spec->env, name))
 		return error_nomem(err);
 	return 0;
+}
+
+SBX_EXPORT int sbx_spec_add_mount(sbx_spec *spec, const char *source, const char *target,
+				  bool writable, sbx_error **err)
+{
+	char tidy[PATH_MAX];
+	size_t count;
+
+	REQUIRE(spec);
+	REQUIRE(source);
+	REQUIRE(target);
+	if (!*source || !*target || strlen(source) >= PATH_MAX || strlen(target) >= PATH_MAX)
+		return error_set(err, SBX_EINVAL, "mounts: a path is empty, or too long");
+	memcpy(tidy, target, strlen(target) + 1);
+	count = spec->mounts.count;
+	/* What is not plain is left for sbx_transform(), which knows the workspace. */
+	if (strv_add_all(&spec->mounts,
+			 (const char *const[]){source, key_tidy_target(tidy) ? tidy : target,
+					       writable ? "rw-spec" : "ro-spec", NULL}))
+		return 0;
+	while (spec->mounts.count > count)
+		strv_remove(&spec->mounts, spec->mounts.count - 1);
+	return error_nomem(err);
 }
 
 SBX_EXPORT int sbx_spec_set_timeout(sbx_spec *spec, int64_t milliseconds, sbx_error **err)

@@ -10,13 +10,55 @@
 #include "util/env.h"
 #include "util/fd.h"
 #include "util/path.h"
+#include "util/resolve.h"
 #include "version.h"
+
+/* A spec may only furnish the workspace, so its targets travel relative to that. */
+static int add_mounts(const sbx_spec *spec, struct plan *plan, sbx_error **err)
+{
+	char whole[PATH_MAX];
+	struct resolved real;
+
+	if (spec->mounts.count && (errno = resolve("/", plan->workspace, NULL, &real)))
+		return error_errno(err, SBX_EPOLICY, "workspace: %s", plan->workspace);
+	for (size_t i = 0; i < spec->mounts.count; i += MOUNT_WORDS) {
+		char *const *words = spec->mounts.items + i;
+		const char *target = words[MOUNT_TARGET];
+		const char *root = path_within(target, real.path) ? real.path : plan->workspace;
+
+		if (path_within(target, root))
+			target += strlen(root) + strspn(target + strlen(root), "/");
+		if (!*target || *target == '/' || !path_join_into(whole, "/", target) ||
+		    !path_is_tidy(whole))
+			return error_set(err, SBX_EPOLICY,
+					 "mounts: the target %s is outside the workspace, or is no "
+					 "plain path",
+					 words[MOUNT_TARGET]);
+		if (!strv_add_all(&plan->mount, (const char *const[]){words[MOUNT_SOURCE], target,
+								      words[MOUNT_ACCESS], NULL}))
+			return error_nomem(err);
+	}
+	return 0;
+}
+
+/* There the helper will look for it, since the host may have no such folder. */
+static bool is_in_mount(const struct plan *plan, const char *path)
+{
+	char target[PATH_MAX];
+
+	for (size_t i = 0; i < plan->mount.count; i += MOUNT_WORDS)
+		if (path_join_into(target, plan->workspace, plan->mount.items[i + MOUNT_TARGET]) &&
+		    path_within(path, target))
+			return true;
+	return false;
+}
 
 static int set_command(sbx_exec_env *env, sbx_error **err)
 {
 	const sbx_spec *spec = env->spec;
 	struct plan *plan = &env->plan;
 	struct stat st;
+	int rc;
 
 	plan->cwd = spec->cwd ? path_join(plan->workspace, spec->cwd) : strdup(plan->workspace);
 	if (!plan->cwd || !strv_add_all(&plan->arg, strv_items(&spec->argv)) ||
@@ -25,12 +67,24 @@ static int set_command(sbx_exec_env *env, sbx_error **err)
 	    (spec->justification && !(plan->justification = strdup(spec->justification))) ||
 	    !spec_list_requests(spec, &plan->grant))
 		return error_nomem(err);
+	if ((rc = add_mounts(spec, plan, err)) < 0)
+		return rc;
 	errno = ENOTDIR;
-	if (stat(plan->cwd, &st) < 0 || !S_ISDIR(st.st_mode))
+	if ((stat(plan->cwd, &st) < 0 || !S_ISDIR(st.st_mode)) && !is_in_mount(plan, plan->cwd))
 		return error_errno(err, SBX_EINVAL, "cwd: %s", plan->cwd);
 	if (spec->timeout_ms && (!plan->timeout_ms || spec->timeout_ms < plan->timeout_ms))
 		plan->timeout_ms = spec->timeout_ms;
 	return 0;
+}
+
+static bool sets_variable(const sbx_policy *policy, const char *start)
+{
+	const struct setting *set = &policy->settings[KEY_ENV_SET];
+
+	for (size_t i = 0; i < set->count; i++)
+		if (strncmp(set->values[i].text, start, strlen(start)) == 0)
+			return true;
+	return false;
 }
 
 static bool set_environment(sbx_exec_env *env, const struct selection *selection)
@@ -55,6 +109,10 @@ static bool set_environment(sbx_exec_env *env, const struct selection *selection
 
 	if (ok && env_get(strv_items(variables), "PWD"))
 		ok = env_set(variables, "PWD", env->plan.cwd);
+	if (ok && policy_number(manager->policy, KEY_TMP) == TMP_PRIVATE &&
+	    selection->gives & BIT(GUARANTEE_MOUNTS) && env_get(strv_items(variables), "TMPDIR") &&
+	    !sets_variable(manager->policy, "TMPDIR="))
+		ok = env_set(variables, "TMPDIR", "/tmp");
 	for (size_t i = 0; ok && i < env->spec->env.count; i++)
 		ok = env_apply(variables, env->spec->env.items[i]);
 	return ok && policy_set_markers(manager->policy, &manager->host, &markers, variables,
@@ -152,6 +210,7 @@ static int build(sbx_exec_env *env, sbx_error **err)
 	    !(plan->version = strdup(VERSION)) || !note_gaps(env, &selection))
 		return error_nomem(err);
 	plan->backend = selection.backend;
+	plan->debug = policy_number(policy, KEY_DEBUG);
 	plan->waived = policy_needs(policy).waived;
 	plan->unenforced = GUARANTEE_ISOLATION & ~selection.gives;
 	policy_compile_limits(policy, ~selection.gives, plan);

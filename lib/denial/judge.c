@@ -36,7 +36,8 @@ static bool is_own_process_file(const char *path)
 }
 
 /* Sets builtin if the path is one that no grant is needed for, or of use for. */
-static struct verdict judge_builtin(const struct plan *plan, enum act act, const char *path)
+static struct verdict judge_builtin(const struct plan *plan, const struct view *view, enum act act,
+				    const char *path)
 {
 	struct verdict verdict = {.enforced = true};
 
@@ -44,6 +45,9 @@ static struct verdict judge_builtin(const struct plan *plan, enum act act, const
 	    strings_find(rule_devices, path + strlen("/dev") + (path[strlen("/dev")] != '\0')) >=
 		    0) {
 		verdict.builtin = "the standard devices";
+		verdict.allowed = act <= ACT_WRITE;
+	} else if (view_has_device(view, path)) {
+		verdict.builtin = "devices";
 		verdict.allowed = act <= ACT_WRITE;
 	} else if (has_own_dev(plan) && path_within(path, "/proc")) {
 		verdict.builtin = "the sandbox's own /proc";
@@ -85,7 +89,7 @@ struct verdict judge_path(const struct plan *plan, const struct view *view, enum
 			  const char *path)
 {
 	const struct node *node = view_find(view, path), *below;
-	struct verdict verdict = judge_builtin(plan, act, path);
+	struct verdict verdict = judge_builtin(plan, view, act, path);
 
 	if (verdict.builtin && !view_overrides_private(node))
 		return verdict;
@@ -99,7 +103,9 @@ struct verdict judge_path(const struct plan *plan, const struct view *view, enum
 		return verdict;
 	}
 	if (act <= ACT_EXEC) {
-		verdict.allowed = node->readable;
+		/* A hermetic view has folders of its own on the way to what it shows. */
+		verdict.allowed = node->readable ||
+				  (node->cover == view->nodes && view_opens_below(view, path));
 		verdict.rule = node->read_by;
 		verdict.enforced &= !(plan->unenforced & BIT(GUARANTEE_READ));
 		return verdict;

@@ -2,8 +2,10 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "denial/grant.h"
 #include "util/array.h"
@@ -93,7 +95,15 @@ bool denial_holds(const struct denial_log *log, enum act act, const char *path)
 {
 	struct verdict verdict = judge_path(log->plan, log->view, act, path);
 
-	return !verdict.allowed && verdict.enforced && judge_host_permits(act, path);
+	char host[PATH_MAX];
+	struct stat st;
+
+	if (verdict.allowed || !verdict.enforced || !view_to_host(log->view, path, host))
+		return false;
+	/* A store's files are read-only by their mode too, which their owner could change. */
+	if (act > ACT_EXEC && verdict.rule && verdict.rule->source == FROM_MOUNT)
+		return (lstat(host, &st) == 0) != (act == ACT_CREATE || act == ACT_MKDIR);
+	return judge_host_permits(act, host);
 }
 
 void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum act act,

@@ -12,6 +12,7 @@ enum {
 enum note_type {
 	/* To the supervisor. */
 	NOTE_FAILED = 1, /* value is an errno, and text says what failed */
+	NOTE_STEP,	 /* text is for the log */
 	NOTE_LISTENER,	 /* carries the seccomp listener */
 	NOTE_READY,	 /* the command is confined */
 	NOTE_NO_EXEC,	 /* value is the outcome */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "helper/channel.h"
+#include "helper/debug.h"
 #include "helper/platform.h"
 #include "helper/rlimits.h"
 #include "helper/signals.h"
@@ -54,6 +55,9 @@ static _Noreturn void start_confined(struct run *run, int channel)
 	/* Only now, so that the folder is found through the sandbox's mounts and rights. */
 	if (chdir(run->plan.cwd) < 0)
 		rc = error_errno(&err, SBX_ESETUP, "cwd: cannot enter %s", run->plan.cwd);
+	if (rc == 0 && run->plan.arg.count)
+		debug_step("set the resource limits, and start %s in %s", run->plan.arg.items[0],
+			   run->plan.cwd);
 	if (channel >= 0)
 		platform_die_with_parent();
 	if (rc < 0 || rlimits_apply(run, &err) < 0)

@@ -13,7 +13,9 @@
 #include <unistd.h>
 
 #include "helper/channel.h"
+#include "helper/debug.h"
 #include "helper/signals.h"
+#include "helper/targets.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/json.h"
@@ -179,6 +181,8 @@ static int create(struct keeper *k, sbx_error **err)
 	int rc = docker_lay_out(k->plan, &k->run->view, &layout, err);
 
 	if (rc == 0)
+		rc = targets_make(&layout.absent, err);
+	if (rc == 0)
 		rc = docker_masks_make(k->run, &layout, &k->masks, err);
 	if (rc == 0)
 		rc = docker_spell(k->plan, &layout, &launch, &line, err);
@@ -187,6 +191,9 @@ static int create(struct keeper *k, sbx_error **err)
 	if (rc == 0 &&
 	    ((files[0] = hand_over(&line.variables)) < 0 || (files[1] = hand_over(&profile)) < 0))
 		rc = error_errno(err, SBX_ESETUP, "cannot write a temporary file");
+	for (size_t i = 0; rc == 0 && i < layout.count; i++)
+		debug_step("mount %s at %s", layout.mounts[i].source, layout.mounts[i].target);
+	debug_step("create the container %s from %s", k->name, k->plan->image);
 	if (rc == 0)
 		rc = submit(k, &line, files, err);
 	if (rc == 0)
@@ -391,6 +398,7 @@ void docker_main(struct run *run, int channel)
 			       k.name, docker_complaint(&k.call));
 	}
 	docker_masks_remove(&k.masks);
+	targets_remove();
 	if (rc < 0) {
 		k.done = (struct note){.type = NOTE_FAILED, .error = rc};
 		snprintf(k.done.text, sizeof(k.done.text), "%s", err->message);

@@ -8,11 +8,13 @@
 
 #include "denial/infer.h"
 #include "helper/channel.h"
+#include "helper/debug.h"
 #include "helper/docker.h"
 #include "helper/platform.h"
 #include "helper/rlimits.h"
 #include "helper/signals.h"
 #include "helper/streams.h"
+#include "helper/targets.h"
 #include "helper/terminal.h"
 #include "helper/tree.h"
 #include "plan/wire.h"
@@ -73,6 +75,8 @@ static void advance(struct supervisor *s, enum stage stage, sbx_outcome why)
 		return;
 	if (s->imposed == SBX_OUTCOME_EXITED)
 		s->imposed = why;
+	if (stage == TERMINATING && !s->run->plan.kill_delay_ms)
+		stage = KILLING;
 	s->stage = stage;
 	if (stage == TERMINATING) {
 		tell_init(s, NOTE_TERMINATE, 0);
@@ -118,6 +122,8 @@ static void hear_inside(struct supervisor *s)
 			s->polled[AT_LISTENER].fd = fd;
 			if (platform_listen(run, fd, &error) < 0)
 				fail(s, error);
+		} else if (note.type == NOTE_STEP) {
+			debug_step("%s", note.text);
 		} else if (note.type == NOTE_READY) {
 			s->started = true;
 			/* The time that an image took to arrive is not the command's. */
@@ -270,6 +276,7 @@ static int start_init(struct supervisor *s, sbx_error **err)
 				_exit(1);
 		if (!platform_close_from(CHANNEL_FD + count))
 			_exit(1);
+		debug_start(run, CHANNEL_FD);
 		if (in_container(run))
 			docker_main(run, CHANNEL_FD);
 		init_main(run, CHANNEL_FD, watch < 0 ? -1 : CHANNEL_FD + 1);
@@ -296,6 +303,10 @@ static void limit_tree(struct supervisor *s)
 	sbx_error *error = NULL;
 	int held = platform_limit_tree(s->run, s->init, &error);
 
+	for (int limit = GUARANTEE_MEMORY; held >= 0 && limit < GUARANTEE_COUNT; limit++)
+		if (run_tree_limits(s->run) & BIT(limit))
+			debug_step("%s: %s", guarantee_names[limit],
+				   held & BIT(limit) ? "held by a cgroup" : "no cgroup");
 	if (held >= 0)
 		tell_init(s, NOTE_GO, held);
 	else
@@ -316,8 +327,12 @@ static int prepare(struct supervisor *s, sbx_error **err)
 		  &(struct rlimit){run->open_files.rlim_max, run->open_files.rlim_max});
 	run->denials =
 		(struct denial_log){.plan = &run->plan, .view = &run->view, .report = &run->report};
+	debug_start(run, -1);
+	debug_step("back end %s", (const char *const[]){BACKEND_NAMES}[run->plan.backend]);
 	if (run->plan.backend > SBX_BACKEND_ULIMIT)
 		rc = view_bind(&run->plan, VIEW_LAUNCH, &run->view, &run->report.warning, err);
+	if (rc == 0)
+		rc = targets_make(&run->view.absent, err);
 	if (rc == 0)
 		rc = streams_open(&s->streams, run, err);
 	if (rc == 0)
@@ -336,8 +351,13 @@ int supervise(struct run *run, sbx_error **err)
 
 	if (run->plan.timeout_ms)
 		s.deadline = clock_after(run->plan.timeout_ms);
-	if ((rc = prepare(&s, err)) < 0 || (rc = start_init(&s, err)) < 0)
+	if ((rc = prepare(&s, err)) < 0 || (rc = start_init(&s, err)) < 0) {
+		const int cause = errno;
+
+		targets_remove();
+		errno = cause;
 		return rc;
+	}
 	if (!s.over && run_tree_limits(run))
 		limit_tree(&s);
 	while (!s.over)
@@ -350,6 +370,7 @@ int supervise(struct run *run, sbx_error **err)
 	platform_stop_answering();
 	tree_end();
 	platform_clear_away();
+	targets_remove();
 	platform_release_tree(&s.usage);
 	terminal_restore(run);
 	if (!streams_finish(&s.streams))

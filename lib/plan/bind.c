@@ -356,6 +356,8 @@ static int bind_all(struct binder *b, bool *made)
 	view_settle(view);
 	if (b->purpose == VIEW_LAUNCH && ((rc = create_missing(b, made)) < 0 || *made))
 		return rc;
+	if ((rc = bind_devices(b)) < 0 || (b->plan->native_mounts && (rc = bind_mounts(b)) < 0))
+		return rc;
 	return settle_missing(b);
 }
 

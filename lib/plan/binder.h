@@ -41,5 +41,8 @@ const char *bind_planted_link(const struct binder *b, const struct strv *links);
 
 /* Adds what the key `git` asks for to a settled view. */
 int bind_git(struct binder *b);
+/* Lays mounts, tmpfs and hermetic over a settled view, and settles it again. */
+int bind_mounts(struct binder *b);
+int bind_devices(struct binder *b);
 
 #endif

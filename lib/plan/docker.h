@@ -22,6 +22,7 @@ struct docker_mount {
 };
 
 struct docker_layout {
+	struct strv absent;	     /* as in a view */
 	struct docker_mount *mounts; /* parents first */
 	size_t count;
 	char cwd[PATH_MAX]; /* in the container */

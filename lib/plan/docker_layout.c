@@ -23,15 +23,6 @@ struct builder {
 	sbx_error **err;
 };
 
-/* Gives path, which lies within from, the same place within to. */
-static bool rebase(const char *path, const char *from, const char *to, char *out)
-{
-	const char *rest = path + strlen(from);
-
-	rest += *rest == '/';
-	return *rest ? path_join_into(out, to, rest) : path_join_into(out, "/", to);
-}
-
 static enum docker_access access_at(const struct node *node, bool may_write)
 {
 	if (node->denied)
@@ -73,7 +64,7 @@ static bool shows(const struct docker_mount *root, const char *source, const cha
 	char place[PATH_MAX];
 
 	return root && path_within(source, root->source) &&
-	       rebase(source, root->source, root->target, place) && strcmp(place, target) == 0;
+	       path_rebase(source, root->source, root->target, place) && strcmp(place, target) == 0;
 }
 
 /* A root starts as writable if anything below it may be; settle_roots() has the last word. */
@@ -102,7 +93,7 @@ static bool usual_place(const struct builder *b, const char *path, char *target)
 {
 	const char *workspace = b->view->workspace;
 
-	return path_within(path, workspace) ? rebase(path, workspace, b->plan->inside, target)
+	return path_within(path, workspace) ? path_rebase(path, workspace, b->plan->inside, target)
 					    : path_join_into(target, "/", path);
 }
 
@@ -166,6 +157,8 @@ static int add_stated(struct builder *b, char *const *words)
 	const char *workspace = b->view->workspace, *name = words[MOUNT_SOURCE];
 	struct strv links = {0};
 	struct resolved source;
+	const struct node *node;
+	char target[PATH_MAX];
 	int rc = 0;
 
 	errno = resolve(workspace, name, &(struct resolve_options){.links = &links}, &source);
@@ -180,13 +173,21 @@ static int add_stated(struct builder *b, char *const *words)
 				       "name %s instead",
 				       links.items[i], source.path);
 	strv_clear(&links);
-	if (rc == 0 && !view_find(b->view, source.path)->readable)
-		rc = error_set(b->err, SBX_EPOLICY, "mounts: the policy does not let %s be read",
-			       source.path);
-	return rc < 0 ? rc
-		      : add_root(b, source.path, words[MOUNT_TARGET],
-				 strcmp(words[MOUNT_ACCESS], "rw") == 0,
-				 S_ISDIR(source.st.st_mode));
+	if (rc < 0)
+		return rc;
+	node = view_find(b->view, source.path);
+	/* The rule that came with a spec's mount must not have opened what is denied. */
+	if (!node->readable ||
+	    (MOUNT_IS_SPECS(words) && node->parent && node->parent->denied && !is_granted(node)))
+		return error_set(b->err, SBX_EPOLICY, "mounts: the policy does not let %s be read",
+				 source.path);
+	if (MOUNT_IS_SPECS(words) && MOUNT_IS_WRITABLE(words) && !node->writable)
+		return error_set(b->err, SBX_EPOLICY,
+				 "mounts: the policy does not let %s be written", source.path);
+	if (!path_join_into(target, b->plan->inside, words[MOUNT_TARGET]))
+		return error_errno(b->err, SBX_EPOLICY, "mounts: %s", words[MOUNT_TARGET]);
+	return add_root(b, source.path, target, MOUNT_IS_WRITABLE(words),
+			S_ISDIR(source.st.st_mode));
 }
 
 /* Mounts a path again where a root shows it, unless something else is there. */
@@ -198,7 +199,7 @@ static int add_below(struct builder *b, size_t root, const char *path, enum dock
 
 	if (!path_within(path, mounts[root].source))
 		return 0;
-	if (!rebase(path, mounts[root].source, mounts[root].target, target))
+	if (!path_rebase(path, mounts[root].source, mounts[root].target, target))
 		return error_errno(b->err, SBX_EPOLICY, "%s", path);
 	if (root_at(b, target) != &mounts[root])
 		return 0;
@@ -251,20 +252,31 @@ static int pin_target(struct builder *b, size_t root, size_t inner)
 	char target[PATH_MAX], path[PATH_MAX];
 	struct strv links = {0};
 	struct resolved place;
-	bool direct;
+	bool is_dir = b->layout->mounts[inner].is_dir, direct;
 
 	if (!path_join_into(target, "/", b->layout->mounts[inner].target) || !path_up(target) ||
 	    root_at(b, target) != outer ||
-	    !rebase(b->layout->mounts[inner].target, outer->target, outer->source, path))
+	    !path_rebase(b->layout->mounts[inner].target, outer->target, outer->source, path))
 		return 0;
 	direct = resolve("/", path, &(struct resolve_options){.links = &links}, &place) == 0 &&
 		 !links.count;
 	strv_clear(&links);
-	if (direct && place.missing <= 1)
-		return path_up(place.path) ? pin(b, root, place.path) : 0;
-	return error_set(b->err, SBX_EPOLICY, "mounts: %s: %s", path,
-			 direct ? "create the target's folder first"
-				: "a link is on the way to the target");
+	if (!direct)
+		return error_set(b->err, SBX_EPOLICY,
+				 "mounts: %s: a link is on the way to the target", path);
+	if (!place.missing && is_dir != S_ISDIR(place.st.st_mode))
+		return error_set(b->err, SBX_EPOLICY, "mounts: cannot mount a %s on the %s %s",
+				 is_dir ? "folder" : "file", is_dir ? "file" : "folder", path);
+
+	if (place.missing && !view_find(b->view, path)->writable &&
+	    !path_within(path, b->view->workspace))
+		return error_set(b->err, SBX_EPOLICY,
+				 "mounts: %s is missing, and lies outside the writable paths",
+				 path);
+	/* The engine would make it too, as root, and leave it behind. */
+	if (place.missing && !strv_addf(&b->layout->absent, "%s%s", path, is_dir ? "/" : ""))
+		return error_nomem(b->err);
+	return path_up(place.path) ? pin(b, root, place.path) : 0;
 }
 
 static int apply_rules(struct builder *b, size_t root)
@@ -341,7 +353,7 @@ static int place_cwd(struct builder *b)
 			const struct docker_mount *root = &b->layout->mounts[i];
 
 			if (path_within(cwd.path, root->source) &&
-			    rebase(cwd.path, root->source, root->target, inside) &&
+			    path_rebase(cwd.path, root->source, root->target, inside) &&
 			    root_at(b, inside) == root)
 				return 0;
 		}
@@ -392,6 +404,7 @@ void docker_layout_clear(struct docker_layout *layout)
 		free(layout->mounts[i].target);
 	}
 	free(layout->mounts);
+	strv_clear(&layout->absent);
 	*layout = (struct docker_layout){0};
 }
 
@@ -407,13 +420,14 @@ void docker_path_to_host(const struct plan *plan, const struct view *view, char 
 	for (size_t i = 0; i + MOUNT_WORDS <= plan->mount.count; i += MOUNT_WORDS) {
 		char *const *words = plan->mount.items + i;
 
-		if (path_within(path, words[MOUNT_TARGET]) &&
+		/* One within the workspace is named by its target, which has a host's path. */
+		if (words[MOUNT_TARGET][0] == '/' && path_within(path, words[MOUNT_TARGET]) &&
 		    (!target || path_within(words[MOUNT_TARGET], target))) {
 			source = words[MOUNT_SOURCE];
 			target = words[MOUNT_TARGET];
 		}
 	}
 	if (target && path_join_into(base, view->workspace, source) &&
-	    rebase(path, target, base, found))
+	    path_rebase(path, target, base, found))
 		memcpy(path, found, strlen(found) + 1);
 }

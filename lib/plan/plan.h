@@ -2,6 +2,8 @@
 #ifndef PLAN_PLAN_H
 #define PLAN_PLAN_H
 
+#include <string.h>
+
 #include "plan/record.h"
 
 /* The first eight are GUARANTEE_ISOLATION; each limit is a guarantee of its own. */
@@ -70,10 +72,13 @@ enum {
 /* The words of each mount in a plan. */
 enum {
 	MOUNT_SOURCE, /* absolute, or relative to the workspace */
-	MOUNT_TARGET,
-	MOUNT_ACCESS, /* "ro" or "rw" */
+	MOUNT_TARGET, /* likewise */
+	MOUNT_ACCESS, /* "ro" or "rw", and then "-spec" if no policy vouches for it */
 	MOUNT_WORDS
 };
+
+#define MOUNT_IS_WRITABLE(words) ((words)[MOUNT_ACCESS][0] && (words)[MOUNT_ACCESS][1] == 'w')
+#define MOUNT_IS_SPECS(words) (strlen((words)[MOUNT_ACCESS]) > strlen("rw"))
 
 struct plan {
 	char *version;
@@ -90,11 +95,16 @@ struct plan {
 	char *policy_file;
 	struct strv rule; /* see rule.h */
 	struct strv mount;
+	struct strv tmpfs;
+	struct strv device; /* paths, or patterns for /dev */
+	int64_t hermetic;
+	int64_t native_mounts; /* the view is to hold mount, tmpfs and hermetic */
 	int64_t private_tmp;
 	int64_t git;
 	int64_t network; /* the host's is within reach */
 	int64_t loopback;
 	char *hostname;
+	int64_t uid, gid;   /* one more than those that the command is to see, or 0 */
 	int64_t waived;	    /* the guarantees that the policy can do without */
 	int64_t unenforced; /* those that the back end does not give */
 
@@ -103,6 +113,7 @@ struct plan {
 	char *justification;
 	struct strv grant; /* those that were approved */
 
+	int64_t debug;
 	int64_t observe;
 	int64_t namespaces;
 	int64_t landlock_abi; /* exactly this one; in a rehearsal, at most */

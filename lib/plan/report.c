@@ -126,6 +126,10 @@ int report_receive(int fd, struct report *report, sbx_error **err)
 			buf_clear(&report->output[frame.type - FRAME_STDOUT]);
 			report->output[frame.type - FRAME_STDOUT] = bytes;
 			bytes = (struct buf){0};
+		} else if (frame.type == FRAME_STEP) {
+			buf_clear(&report->step);
+			report->step = bytes;
+			return REPORT_STEP;
 		} else if (frame.type == FRAME_DENIAL) {
 			rc = take_denial(&bytes, report, err);
 		} else if (frame.type == FRAME_REPORT) {
@@ -146,6 +150,7 @@ void report_clear(struct report *report)
 	for (size_t i = 0; i < report->denial_count; i++)
 		record_clear(denial_fields, &report->denials[i]);
 	free(report->denials);
+	buf_clear(&report->step);
 	buf_clear(&report->output[0]);
 	buf_clear(&report->output[1]);
 	record_clear(report_fields, report);

@@ -36,9 +36,14 @@ struct report {
 
 	/* These travel in frames of their own. */
 	int stopped_by;
+	struct buf step;
 	struct buf output[2];
 	struct sbx_denial *denials;
 	size_t denial_count;
+};
+
+enum {
+	REPORT_STEP = 2
 };
 
 extern const char *const outcome_names[];
@@ -50,8 +55,8 @@ struct sbx_denial *report_new_denial(struct report *report);
 int report_status(const struct report *report);
 bool report_denied(const struct report *report);
 bool report_send(int fd, const struct report *report);
-/* Reads up to FRAME_STARTED or FRAME_STOPPED, which yield 1, or to the end of the report, which
- * yields 0. */
+/* Reads up to FRAME_STARTED or FRAME_STOPPED, which yield 1, to FRAME_STEP, which yields
+ * REPORT_STEP, or to the end of the report, which yields 0. */
 int report_receive(int fd, struct report *report, sbx_error **err);
 void report_clear(struct report *report);
 

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "util/path.h"
 
@@ -20,7 +21,7 @@ static int rank(const struct rule *rule)
 	return is_approval(rule) ? RULE_SOURCES : (int)rule->source;
 }
 
-static void merge(struct node *into, const struct node *from)
+static void merge(struct node *into, struct node *from)
 {
 	/* Of two rules of a kind, keep the one that the user wrote: it decides on grants. */
 	for (int kind = 0; kind < RULE_KINDS; kind++)
@@ -33,6 +34,14 @@ static void merge(struct node *into, const struct node *from)
 	into->direct |= from->direct;
 	into->is_repository |= from->is_repository;
 	into->is_tree |= from->is_tree;
+	into->is_scratch |= from->is_scratch;
+	/* A mount from elsewhere lies on top of the path's own file. */
+	if (from->source && (!into->source || strcmp(into->source, into->path) == 0)) {
+		free(into->source);
+		into->source = from->source;
+	} else {
+		free(from->source);
+	}
 }
 
 static bool is_policy(const struct rule *rule)
@@ -61,6 +70,7 @@ static void work_out(struct node *node)
 	node->socket_by = parent->socket_by;
 	node->repository = node->is_repository ? node : parent->repository;
 	node->tree = node->is_tree ? node : parent->tree;
+	node->cover = node->source || node->is_scratch ? node : parent->cover;
 	node->sealed |= parent->sealed;
 	if (parent->sealed)
 		return;
@@ -150,8 +160,7 @@ bool view_movable(const struct view *view, const char *path)
 	       view_find(view, folder)->writable;
 }
 
-/* The first node at or below a canonical path, if there is any. */
-static const struct node *first_from(const struct view *view, const char *path)
+const struct node *view_first_from(const struct view *view, const char *path)
 {
 	const struct node *node = view_find(view, path);
 
@@ -160,11 +169,35 @@ static const struct node *first_from(const struct view *view, const char *path)
 	return node;
 }
 
+bool view_to_host(const struct view *view, const char *path, char *host)
+{
+	const struct node *cover = view_find(view, path)->cover;
+
+	return cover && cover->source ? path_rebase(path, cover->path, cover->source, host)
+				      : path_join_into(host, "/", path);
+}
+
+bool view_replaces(const struct view *view, const char *path)
+{
+	const struct node *cover = view_find(view, path)->cover;
+
+	return cover && cover->parent &&
+	       !(cover->source && strcmp(cover->source, cover->path) == 0);
+}
+
+bool view_has_device(const struct view *view, const char *path)
+{
+	for (size_t i = 0; i < view->devices.count; i++)
+		if (path_within(path, view->devices.items[i]))
+			return true;
+	return false;
+}
+
 bool view_pins(const struct view *view, const char *path)
 {
-	for (const struct node *node = first_from(view, path);
+	for (const struct node *node = view_first_from(view, path);
 	     node < view->nodes + view->count && path_within(node->path, path); node++)
-		if (node->rules[RULE_SOCKET] || node->is_repository ||
+		if (node->rules[RULE_SOCKET] || node->is_repository || node->cover == node ||
 		    (!node->writable && node->exists))
 			return true;
 	for (size_t i = 0; i < view->links.count; i++)
@@ -175,7 +208,7 @@ bool view_pins(const struct view *view, const char *path)
 
 bool view_reserves_below(const struct view *view, const char *path)
 {
-	for (const struct node *node = first_from(view, path);
+	for (const struct node *node = view_first_from(view, path);
 	     node < view->nodes + view->count && path_within(node->path, path); node++)
 		if (node->reserved)
 			return true;
@@ -194,7 +227,7 @@ bool view_overrides_private(const struct node *node)
 
 bool view_opens_below(const struct view *view, const char *path)
 {
-	for (const struct node *node = first_from(view, path);
+	for (const struct node *node = view_first_from(view, path);
 	     node < view->nodes + view->count && path_within(node->path, path); node++)
 		if (node->exists && !node->denied)
 			return true;
@@ -203,11 +236,16 @@ bool view_opens_below(const struct view *view, const char *path)
 
 void view_clear(struct view *view)
 {
-	for (size_t i = 0; i < view->count; i++)
+	for (size_t i = 0; i < view->count; i++) {
 		free(view->nodes[i].path);
+		free(view->nodes[i].source);
+	}
 	free(view->nodes);
 	free(view->rules);
 	free(view->workspace);
 	strv_clear(&view->links);
+	strv_clear(&view->grant_links);
+	strv_clear(&view->absent);
+	strv_clear(&view->devices);
 	*view = (struct view){0};
 }

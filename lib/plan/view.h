@@ -16,6 +16,9 @@ struct node {
 	bool is_repository; /* a git folder under git: commit */
 	bool is_tree;	    /* and the top of its working tree */
 
+	bool is_scratch; /* an empty file system of the sandbox's own stands here */
+	char *source;	 /* the host's path that is mounted here, or NULL */
+
 	/* What holds from here down, and the rule that settled it, if any did. */
 	bool readable;
 	bool writable;
@@ -25,6 +28,7 @@ struct node {
 	const struct rule *socket_by; /* lets the host's sockets be reached */
 	const struct node *repository;
 	const struct node *tree;
+	const struct node *cover; /* the nearest with a source, or that is scratch */
 };
 
 struct view {
@@ -32,6 +36,9 @@ struct view {
 	struct node *nodes; /* parents first, from "/" */
 	size_t count;
 	struct strv links; /* that lead to a restricted path or the workspace, and must stay put */
+	struct strv grant_links; /* on the way to a grant; a scratch file system needs copies */
+	struct strv absent;	 /* mount points to make on the host; a folder's ends in a slash */
+	struct strv devices;	 /* canonical */
 	struct rule *rules;
 	size_t rule_count;
 	bool guarded; /* some rule holds only because the broker sees every new name */
@@ -50,6 +57,13 @@ int view_bind(const struct plan *plan, enum view_purpose purpose, struct view *v
 void view_settle(struct view *view);
 /* The most specific node at or above a canonical path. */
 const struct node *view_find(const struct view *view, const char *path);
+/* The first node at or below a canonical path, if there is any. */
+const struct node *view_first_from(const struct view *view, const char *path);
+/* The host's file that the sandbox shows at a canonical path, into PATH_MAX bytes. */
+bool view_to_host(const struct view *view, const char *path, char *host);
+/* Whether the sandbox shows something else at a canonical path than the host does. */
+bool view_replaces(const struct view *view, const char *path);
+bool view_has_device(const struct view *view, const char *path);
 /* Whether a canonical path could be renamed or removed, going by its folder. */
 bool view_movable(const struct view *view, const char *path);
 /* Whether something else at a canonical path would point a rule elsewhere. */

@@ -20,6 +20,7 @@ enum frame_type {
 	FRAME_SIGNAL, /* the number is in value */
 	FRAME_CANCEL,
 	/* From the helper, which sends the rest only at the end of the run. */
+	FRAME_STEP, /* a line for the log */
 	FRAME_STARTED,
 	FRAME_STOPPED, /* the signal is in value */
 	FRAME_STDOUT,

@@ -15,6 +15,8 @@ struct needs {
 
 /* Whether the mode leaves isolation to someone else, or to no one. */
 bool policy_is_unconfined(const sbx_policy *policy);
+/* Whether it puts other files in the sandbox than the host has there. */
+bool policy_rearranges(const sbx_policy *policy);
 struct needs policy_needs(const sbx_policy *policy);
 int policy_compile_paths(const sbx_policy *policy, const struct host *host, struct plan *plan,
 			 struct strv *warnings, sbx_error **err);
@@ -30,9 +32,11 @@ bool policy_compile_container_env(const sbx_policy *policy, const struct host *h
 bool policy_names_container(const sbx_policy *policy);
 int policy_compile_mounts(const sbx_policy *policy, const struct host *host, struct plan *plan,
 			  sbx_error **err);
-/* Adds a rule for the source of each mount. False without memory. */
-bool policy_grant_mounts(struct plan *plan);
-/* Does that, and drops the rules that an image and a private /tmp replace. */
+/* Adds a rule for the source of each of the policy's writable mounts. False without memory. */
+bool policy_grant_mounts(struct plan *plan, bool for_reading_too);
+/* Does that, and sets what else takes namespaces. */
+bool policy_fit_namespaces(const sbx_policy *policy, struct plan *plan);
+/* Grants the mounts, and drops the rules that an image and a private /tmp replace. */
 bool policy_fit_container(const sbx_policy *policy, struct plan *plan);
 
 /* Adds a rule for each place where a program under commands.deny may be; search may be NULL. */

@@ -15,43 +15,6 @@ bool policy_names_container(const sbx_policy *policy)
 		policy_states(policy, KEY_DOCKER_IMAGE));
 }
 
-int policy_compile_mounts(const sbx_policy *policy, const struct host *host, struct plan *plan,
-			  sbx_error **err)
-{
-	const struct setting *mounts = &policy->settings[KEY_MOUNTS];
-	int rc = 0;
-
-	for (size_t i = 0; rc == 0 && i < mounts->count; i++) {
-		struct mount_value mount;
-		char *source;
-
-		key_split_mount(mounts->values[i].text, &mount);
-		rc = host_expand(
-			host, policy, KEY_MOUNTS,
-			&(struct value){.text = mount.source, .line = mounts->values[i].line}, NULL,
-			&source, err);
-		if (rc == 0 &&
-		    !(strv_take(&plan->mount, source) && strv_add(&plan->mount, mount.target) &&
-		      strv_add(&plan->mount, mount.writable ? "rw" : "ro")))
-			rc = error_nomem(err);
-	}
-	return rc;
-}
-
-bool policy_grant_mounts(struct plan *plan)
-{
-	bool ok = true;
-
-	for (size_t i = 0; ok && i < plan->mount.count; i += MOUNT_WORDS) {
-		char *const *words = plan->mount.items + i;
-		enum rule_kind kind =
-			strcmp(words[MOUNT_ACCESS], "rw") == 0 ? RULE_WRITE : RULE_READ;
-
-		ok = rule_add(plan, &(struct rule){kind, FROM_MOUNT, 0, -1, words[MOUNT_SOURCE]});
-	}
-	return ok;
-}
-
 bool policy_fit_container(const sbx_policy *policy, struct plan *plan)
 {
 	bool tmp_stated = policy_states(policy, KEY_TMP);
@@ -65,7 +28,7 @@ bool policy_fit_container(const sbx_policy *policy, struct plan *plan)
 		     rule.source == FROM_APPROVED_SYSTEM ||
 		     (rule.source == FROM_TMP && !tmp_stated)))
 			strv_remove(&plan->rule, i);
-	return policy_grant_mounts(plan) &&
+	return policy_grant_mounts(plan, true) &&
 	       (policy_states(policy, KEY_READ) ||
 		rule_add(plan, &(struct rule){RULE_READ, FROM_WORKSPACE, 0, -1, "."}));
 }

@@ -139,7 +139,8 @@ bool policy_set_markers(const sbx_policy *policy, const struct host *host,
 	for (size_t i = 0; ok && i < ARRAY_SIZE(names); i++) {
 		struct buf name = {0};
 
-		ok = set_marker(host, names[i], values[i], env, plain);
+		ok = set_marker(host, names[i],
+				policy_number(policy, KEY_MARKERS) ? values[i] : NULL, env, plain);
 		if (!ok || !prefix)
 			continue;
 		buf_addf(&name, "%s%s", prefix, names[i]);

@@ -33,8 +33,10 @@ const struct key_info key_table[KEY_COUNT] = {
 			  .refused = BIT(LOOPBACK_HOST)},
 	[KEY_HOSTS] = {"hosts", TYPE_TEXT, .list = true, .refused = -1},
 	[KEY_UNIX_SOCKETS] = {"unix_sockets", TYPE_PATH, .list = true},
-	[KEY_DEVICES] = {"devices", TYPE_PATH, .list = true, .refused = -1},
+	[KEY_DEVICES] = {"devices", TYPE_PATH, .list = true},
 	[KEY_MOUNTS] = {"mounts", TYPE_MOUNT, .list = true},
+	[KEY_TMPFS] = {"tmpfs", TYPE_PATH, .list = true},
+	[KEY_HERMETIC] = {"hermetic", .type = TYPE_SWITCH},
 	[KEY_HOSTNAME] = {"hostname", .type = TYPE_HOSTNAME},
 	[KEY_PRESET] = {"limits.preset", CHOICES("low", "medium", "high", "max")},
 	[KEY_TIMEOUT] = {"limits.timeout", .type = TYPE_DURATION},
@@ -50,6 +52,7 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_ENV_DROP] = {"env.drop", TYPE_NAME, .list = true},
 	[KEY_ENV_KEEP] = {"env.keep", TYPE_NAME, .list = true},
 	[KEY_ENV_SET] = {"env.set", TYPE_ASSIGNMENT, .list = true},
+	[KEY_MARKERS] = {"env.markers", TYPE_SWITCH, .fallback = true},
 	[KEY_MARKER_PREFIX] = {"env.marker_prefix", .type = TYPE_NAME},
 	[KEY_COMMANDS_DENY] = {"commands.deny", TYPE_PATH, .list = true},
 	[KEY_REQUIRE_FOR] = {"require_for", TYPE_CHOICE, .list = true, .choices = risk_choices},
@@ -63,9 +66,11 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_NAMESPACES] = {"linux.namespaces", CHOICES("auto", "off")},
 	[KEY_LANDLOCK_ABI] = {"linux.landlock_abi", TYPE_COUNT, .zero_ok = true,
 			      .fallback = INT32_MAX},
+	[KEY_UID] = {"linux.uid", TYPE_COUNT, .zero_ok = true},
+	[KEY_GID] = {"linux.gid", TYPE_COUNT, .zero_ok = true},
 	[KEY_RESIDENT] = {"linux.resident", TYPE_SWITCH, .refused = BIT(true)},
 	[KEY_AUDIT] = {"audit", .type = TYPE_PATH},
-	[KEY_DEBUG] = {"debug", TYPE_SWITCH, .refused = BIT(true)},
+	[KEY_DEBUG] = {"debug", .type = TYPE_SWITCH},
 };
 
 int key_find(const char *name)

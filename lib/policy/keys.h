@@ -23,6 +23,8 @@ enum key {
 	KEY_UNIX_SOCKETS,
 	KEY_DEVICES,
 	KEY_MOUNTS,
+	KEY_TMPFS,
+	KEY_HERMETIC,
 	KEY_HOSTNAME,
 	KEY_PRESET,
 	KEY_TIMEOUT,
@@ -39,6 +41,7 @@ enum key {
 	KEY_ENV_DROP,
 	KEY_ENV_KEEP,
 	KEY_ENV_SET,
+	KEY_MARKERS,
 	KEY_MARKER_PREFIX,
 	KEY_COMMANDS_DENY,
 	KEY_REQUIRE_FOR,
@@ -51,6 +54,8 @@ enum key {
 	KEY_HELPER,
 	KEY_NAMESPACES,
 	KEY_LANDLOCK_ABI,
+	KEY_UID,
+	KEY_GID,
 	KEY_RESIDENT,
 	KEY_AUDIT,
 	KEY_DEBUG,
@@ -143,6 +148,8 @@ struct mount_value {
 	bool writable;
 };
 
+/* Drops a first "./" and a final slash. False if what is left is no plain path. */
+bool key_tidy_target(char *target);
 /* False if the text is no mount. A backslash makes a colon or a backslash part of a path. */
 bool key_split_mount(const char *text, struct mount_value *mount);
 /* Checks a value, and gives its number if it has one. On failure appends the cause to why. */

@@ -25,6 +25,12 @@ bool policy_is_unconfined(const sbx_policy *policy)
 	return policy_number(policy, KEY_MODE) >= MODE_FULL_ACCESS;
 }
 
+bool policy_rearranges(const sbx_policy *policy)
+{
+	return lists_any(policy, KEY_MOUNTS) || lists_any(policy, KEY_TMPFS) ||
+	       policy_number(policy, KEY_HERMETIC) || policy_number(policy, KEY_TMP) == TMP_PRIVATE;
+}
+
 static int64_t stated_isolation(const sbx_policy *policy)
 {
 	bool offline = !policy_number(policy, KEY_NETWORK);
@@ -44,7 +50,8 @@ static int64_t stated_isolation(const sbx_policy *policy)
 	if (offline && policy_number(policy, KEY_MODE) != MODE_EXTERNAL &&
 	    (policy_states(policy, KEY_NETWORK) || policy_states(policy, KEY_LOOPBACK)))
 		set |= BIT(GUARANTEE_NETWORK);
-	if (lists_any(policy, KEY_MOUNTS) || policy_states(policy, KEY_HOSTNAME))
+	if (policy_rearranges(policy) || policy_states(policy, KEY_HOSTNAME) ||
+	    policy_states(policy, KEY_UID) || policy_states(policy, KEY_GID))
 		set |= BIT(GUARANTEE_MOUNTS);
 	if (!policy_is_unconfined(policy) && lists_any(policy, KEY_UNIX_SOCKETS))
 		set |= BIT(GUARANTEE_SOCKETS);

@@ -75,6 +75,10 @@ static const char *check_path(enum key key, const char *text)
 		return *text ? "a path that is not too long" : "a path";
 	if (key == KEY_COMMANDS_DENY && strpbrk(text, "*?"))
 		return "a program's name or path, and not a pattern";
+	if (key == KEY_DEVICES)
+		return strncmp(text, "/dev/", strlen("/dev/")) == 0 || strcmp(text, ":gpu") == 0
+			       ? NULL
+			       : "a path in /dev, or :gpu";
 	if (text[0] == '~' && text[1] && text[1] != '/')
 		return "a path; only ~ and ~/ are expanded, so write ./ before any other ~";
 	if (text[0] != ':' || (key == KEY_READ && strcmp(text, ":system") == 0) ||
@@ -101,20 +105,30 @@ static const char *take_path(const char *text, char *path)
 	return *text && *text != ':' ? NULL : text;
 }
 
+bool key_tidy_target(char *target)
+{
+	size_t length = strlen(target), skip = 0;
+	char whole[PATH_MAX];
+
+	if (length > 1 && target[length - 1] == '/')
+		target[--length] = '\0';
+	while (strncmp(target + skip, "./", 2) == 0)
+		skip += 2;
+	memmove(target, target + skip, length - skip + 1);
+	return path_join_into(whole, "/", target) && is_target(whole) && target[0] != '~';
+}
+
 bool key_split_mount(const char *text, struct mount_value *mount)
 {
-	size_t length;
 
 	text = take_path(text, mount->source);
 	text = text && *text ? take_path(text + 1, mount->target) : NULL;
 	if (!text)
 		return false;
-	length = strlen(mount->target);
-	if (length > 1 && mount->target[length - 1] == '/')
-		mount->target[length - 1] = '\0';
+
 	mount->writable = strcmp(text, ":rw") == 0;
 	return (!*text || mount->writable || strcmp(text, ":ro") == 0) &&
-	       !check_path(KEY_MOUNTS, mount->source) && is_target(mount->target);
+	       !check_path(KEY_MOUNTS, mount->source) && key_tidy_target(mount->target);
 }
 
 static bool is_host_name(const char *text)
@@ -142,8 +156,9 @@ static const char *check(enum key key, const char *text, int64_t *number)
 	case TYPE_MOUNT:
 		return key_split_mount(text, &(struct mount_value){0})
 			       ? NULL
-			       : "SOURCE:TARGET with an absolute target, and then perhaps :ro or "
-				 ":rw";
+			       : "SOURCE:TARGET, and then perhaps :ro or :rw; a target is a plain "
+				 "path, "
+				 "and cannot lead outside by \"..\"";
 	case TYPE_HOSTNAME:
 		return is_host_name(text) ? NULL : "up to 64 letters, digits, dots and hyphens";
 	case TYPE_NAME:
@@ -174,6 +189,8 @@ bool key_parse(enum key key, const char *text, int64_t *number, struct buf *why)
 	expected = check(key, text, number);
 	if (!expected && info->type >= TYPE_SIZE && *number == 0 && !info->zero_ok)
 		expected = "more than zero; leave the key out to have no limit";
+	if (!expected && (key == KEY_UID || key == KEY_GID) && *number >= UINT32_MAX)
+		expected = "an id below 4294967295";
 	if (expected) {
 		buf_addf(why, "bad value \"%.100s\": expected %s", text, expected);
 		for (int i = 0; info->choices && info->choices[i]; i++)

@@ -40,6 +40,14 @@ bool path_join_into(char *out, const char *base, const char *path)
 	return false;
 }
 
+bool path_rebase(const char *path, const char *from, const char *to, char *out)
+{
+	const char *rest = path + strlen(from);
+
+	rest += *rest == '/';
+	return *rest ? path_join_into(out, to, rest) : path_join_into(out, "/", to);
+}
+
 bool path_is_tidy(const char *path)
 {
 	for (; (path = strchr(path, '/')); path++) {

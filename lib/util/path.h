@@ -11,6 +11,8 @@ bool path_within(const char *path, const char *dir);
 char *path_join(const char *base, const char *path);
 /* Into PATH_MAX bytes. Fails with ENAMETOOLONG. */
 bool path_join_into(char *out, const char *base, const char *path);
+/* Gives path, which lies within from, the same place within to. Into PATH_MAX bytes. */
+bool path_rebase(const char *path, const char *from, const char *to, char *out);
 /* Whether an absolute path is spelled as a canonical one would be. */
 bool path_is_tidy(const char *path);
 const char *path_last(const char *path);

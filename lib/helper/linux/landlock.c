@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "helper/debug.h"
 #include "helper/linux/calls.h"
 #include "helper/linux/linux.h"
 #include "helper/linux/mount_api.h"
@@ -143,7 +144,7 @@ static void allow_streams(const struct ruleset *ruleset)
 	}
 }
 
-static bool allow_devices(const struct ruleset *ruleset)
+static bool allow_devices(const struct view *view, const struct ruleset *ruleset)
 {
 	char path[32];
 	bool ok = true;
@@ -152,16 +153,19 @@ static bool allow_devices(const struct ruleset *ruleset)
 		snprintf(path, sizeof(path), "/dev/%s", *name);
 		ok = allow_path(ruleset, path, DEVICE);
 	}
+	for (size_t i = 0; ok && i < view->devices.count; i++)
+		ok = allow_path(ruleset, view->devices.items[i], DEVICE);
 	return ok;
 }
 
-static bool allow_builtin(const struct ruleset *ruleset, bool namespaces)
+static bool allow_builtin(const struct run *run, const struct ruleset *ruleset)
 {
-	if (!namespaces)
-		return allow_devices(ruleset) &&
+	if (!run->plan.namespaces)
+		return allow_devices(&run->view, ruleset) &&
 		       (!ruleset->withheld || (allow_path(ruleset, "/proc", READING) &&
 					       allow_path(ruleset, "/dev", READ_DIR)));
-	return allow_path(ruleset, "/dev", DEVICE | READ_DIR) &&
+	return allow_path(ruleset, "/", run->view.nodes[0].is_scratch ? READ_DIR : 0) &&
+	       allow_path(ruleset, "/dev", DEVICE | READ_DIR) &&
 	       allow_path(ruleset, "/dev/shm", (READING | WRITING) & ~ruleset->withheld) &&
 	       allow_path(ruleset, "/dev/mqueue", READING | WRITING) &&
 	       allow_path(ruleset, "/proc", READING | WRITE_FILE | TRUNCATE);
@@ -198,6 +202,10 @@ static int allow_nodes(const struct view *view, const struct ruleset *ruleset, s
 
 		if (ruleset->holes.count && path_within(node->path, "/dev") &&
 		    !view_overrides_private(node))
+			continue;
+		/* Rights pass down through a mount, and inputs come in thousands. */
+		if (node->source && !node->writable && !node->rules[RULE_SOCKET] &&
+		    node->parent->readable)
 			continue;
 		if (node->exists &&
 		    !(allow_tree(ruleset, node->path, files & ~ruleset->withheld) &&
@@ -237,14 +245,14 @@ int landlock_enforce(const struct run *run, sbx_error **err)
 
 	if (plan->landlock_abi <= 0)
 		return 0;
+	debug_step("apply Landlock, ABI %d", (int)plan->landlock_abi);
 	ruleset.handled = rights_of(plan->landlock_abi);
 	ruleset.holes = run->holes;
 	/* Where all may be read, leaving reads unhandled spares each open() a walk to the root. */
 	if (run->view.nodes[0].readable && !ruleset.holes.count)
 		ruleset.handled &= ~(uint64_t)READING;
 	ruleset.fd = create(plan->landlock_abi, ruleset.handled);
-	return enforce(run, &ruleset, ruleset.fd >= 0 && allow_builtin(&ruleset, plan->namespaces),
-		       err);
+	return enforce(run, &ruleset, ruleset.fd >= 0 && allow_builtin(run, &ruleset), err);
 }
 
 int landlock_confine_broker(const struct run *run, sbx_error **err)
@@ -256,7 +264,7 @@ int landlock_confine_broker(const struct run *run, sbx_error **err)
 	ruleset.fd = create(1, ruleset.handled);
 	return enforce(
 		run, &ruleset,
-		ruleset.fd >= 0 && allow_devices(&ruleset) &&
+		ruleset.fd >= 0 && allow_devices(&run->view, &ruleset) &&
 			allow_path(&ruleset, "/dev/ptmx", DEVICE) &&
 			allow_path(&ruleset, "/dev/pts", DEVICE) &&
 			allow_path(&ruleset, "/dev/shm", WRITING) &&

@@ -6,6 +6,10 @@
 
 /* userns.c */
 
+/* The ids that the command is to see as its own; -1 for ours.  */
+void userns_show_as(int64_t user, int64_t group);
+uid_t userns_user(void);
+gid_t userns_group(void);
 /* Whether the command keeps root's rights over other users' files. Fixed at the first call. */
 bool userns_is_privileged(void);
 /* A group that the command's namespace can leave out, and so have no rights over. */
@@ -26,8 +30,13 @@ int mounts_build(const struct run *run, sbx_error **err);
 bool mounts_renew(const struct view *view);
 /* Whether a denied folder is masked, which only holds root back in a namespace of its own. */
 bool mounts_mask_folder(const struct view *view);
-/* Shuts the host's tree, and mounts the sandbox's own /proc and its /dev, left writable. */
-int private_mount(const struct run *run, sbx_error **err);
+/*
+ * Shuts the host's tree, and mounts the sandbox's own /proc, its /dev and a hermetic root, which
+ * are left writable. base, a detached tree or -1, is attached where nothing else can reach it.
+ */
+int private_mount(const struct run *run, int base, sbx_error **err);
+/* Makes a canonical path, from so many bytes on, in a file system of our own that holds no link. */
+bool private_make(const char *path, size_t from, bool is_dir);
 
 /* network.c */
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "helper/linux/linux.h"
 #include "helper/linux/trap.h"
 #include "helper/terminal.h"
 
@@ -11,7 +12,8 @@ static int refuse_other_owner(const struct trap *trap)
 	uid_t user = (uid_t)trap_arg(trap, 'u');
 	gid_t group = (gid_t)trap_arg(trap, 'g');
 
-	if ((user == (uid_t)-1 || user == geteuid()) && (group == (gid_t)-1 || group == getegid()))
+	if ((user == (uid_t)-1 || user == userns_user()) &&
+	    (group == (gid_t)-1 || group == userns_group()))
 		return ANSWER_CONTINUE;
 	return EPERM;
 }

@@ -81,6 +81,18 @@ int tree_copy(const char *path, uint64_t attributes)
 	return tree;
 }
 
+int tree_empty(void)
+{
+	int context = (int)syscall(SYS_fsopen, "tmpfs", FSOPEN_CLOEXEC), tree = -1;
+
+	if (context >= 0 &&
+	    syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, "mode", "755", 0) == 0 &&
+	    syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
+		tree = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, ATTR_INERT);
+	fd_close(&context);
+	return tree;
+}
+
 bool tree_attach(int tree, const char *path)
 {
 	int place = tree < 0 ? -1 : open_exact(path);
@@ -89,6 +101,21 @@ bool tree_attach(int tree, const char *path)
 
 	fd_close(&place);
 	fd_close(&tree);
+	return ok;
+}
+
+/* One call, where a copy takes three and a namespace of its own. */
+bool tree_bind(int base, const char *source, const char *path)
+{
+	int from = open_exact_in(base, source), to = from < 0 ? -1 : open_exact(path);
+	char from_link[32], to_link[32];
+	bool ok;
+
+	snprintf(from_link, sizeof(from_link), "/proc/self/fd/%d", from);
+	snprintf(to_link, sizeof(to_link), "/proc/self/fd/%d", to);
+	ok = to >= 0 && syscall(SYS_mount, from_link, to_link, NULL, MS_BIND | MS_REC, NULL) == 0;
+	fd_close(&from);
+	fd_close(&to);
 	return ok;
 }
 

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "helper/debug.h"
 #include "helper/linux/linux.h"
 #include "helper/linux/mount_api.h"
 #include "util/fd.h"
@@ -46,6 +47,8 @@ static bool needs_mount(const struct node *node)
 {
 	if (!node->exists || !node->parent)
 		return false;
+	if (node->cover == node)
+		return true;
 	if (!is_private(node->path))
 		return state_of(node) != state_of(node->parent);
 	/* The host's own is covered there, so even what is only read has to be brought in. */
@@ -63,13 +66,24 @@ bool mounts_mask_folder(const struct view *view)
 
 static bool add_pins(const struct view *view, const char *start, bool itself, struct strv *pins)
 {
-	char path[PATH_MAX];
-	bool ok = path_join_into(path, "/", start);
+	static char last[PATH_MAX];
+	char path[PATH_MAX], host[PATH_MAX];
+	bool ok = path_join_into(path, "/", start), more = ok && (itself || path_up(path));
 
-	for (bool more = ok && (itself || path_up(path)); ok && more; more = path_up(path))
+	/* Thousands of inputs share a few folders. */
+	if (!more || strcmp(path, last) == 0)
+		return ok;
+	memcpy(last, path, strlen(path) + 1);
+	for (; ok && more; more = path_up(path)) {
+		const struct node *cover = view_find(view, path)->cover;
+
+		/* A mount holds itself, and a folder of our own is not on the host's tree. */
+		if (cover && (cover->is_scratch || strcmp(cover->path, path) == 0))
+			continue;
 		if (view_movable(view, path) &&
 		    (!is_private(path) || path_within(path, "/dev/shm")))
-			ok = strv_add(pins, path);
+			ok = view_to_host(view, path, host) && strv_add(pins, host);
+	}
 	return ok;
 }
 
@@ -90,7 +104,8 @@ static int pin_parents(const struct view *view, sbx_error **err)
 	int rc;
 
 	for (const struct node *node = view->nodes; ok && node < view->nodes + view->count; node++)
-		if (node->rules[RULE_SOCKET] || (needs_mount(node) && !node->writable))
+		if (node->rules[RULE_SOCKET] ||
+		    (needs_mount(node) && (!node->writable || node->cover == node)))
 			ok = add_pins(view, node->path, !needs_mount(node), &pins);
 	for (size_t i = 0; ok && i < view->links.count; i++)
 		ok = add_pins(view, view->links.items[i], true, &pins);
@@ -112,18 +127,36 @@ static gid_t mask_group(void)
 	return userns_is_privileged() ? userns_spare_group() : getegid();
 }
 
-static bool mask_folder(const struct view *view, const struct node *node)
+static bool mount_tmpfs(const char *path, const char *options)
 {
-	char place[32], options[64];
-	int fd = open_exact(node->path);
-	bool holds_grant = view_opens_below(view, node->path), ok;
+	int fd = open_exact(path);
+	char place[32];
+	bool ok;
 
 	snprintf(place, sizeof(place), "/proc/self/fd/%d", fd);
-	snprintf(options, sizeof(options), "mode=%s,gid=%u", holds_grant ? "111" : "0",
-		 mask_group());
 	ok = fd >= 0 && mount("sbx", place, "tmpfs", MS_NOSUID | MS_NODEV, options) == 0;
 	fd_close(&fd);
 	return ok;
+}
+
+static bool mask_folder(const struct view *view, const struct node *node)
+{
+	char options[64];
+
+	snprintf(options, sizeof(options), "mode=%s,gid=%u",
+		 view_opens_below(view, node->path) ? "111" : "0", mask_group());
+	return mount_tmpfs(node->path, options);
+}
+
+/* Its files are memory that no process maps, so sampling would miss them. */
+static bool mount_scratch(const struct run *run, const struct node *node)
+{
+	char options[64] = "mode=1777";
+
+	if (run->plan.memory)
+		snprintf(options, sizeof(options), "mode=1777,size=%lld",
+			 (long long)run->plan.memory);
+	return mount_tmpfs(node->path, options);
 }
 
 /* Only ever called for a path in a file system of our own, which holds no link. */
@@ -135,9 +168,13 @@ static bool make_mount_point(const struct node *node)
 
 	while (above->parent && !needs_mount(above))
 		above = above->parent;
-	if (!above->denied && (!is_private(node->path) || is_private(above->path)))
-		return true;
-	at = strlen(above->denied ? above->path : "/dev/shm");
+	if (!above->denied && is_private(node->path) && !is_private(above->path))
+		return private_make(node->path, strlen("/dev/shm"), node->is_dir);
+	if (!above->denied)
+		return !above->is_scratch ||
+		       private_make(node->path, above->parent ? strlen(above->path) : 0,
+				    node->is_dir);
+	at = strlen(above->path);
 	while (node->path[at]) {
 		at += 1 + strcspn(node->path + at + 1, "/");
 		snprintf(path, sizeof(path), "%.*s", (int)at, node->path);
@@ -145,8 +182,7 @@ static bool make_mount_point(const struct node *node)
 			return mknod(path, S_IFREG, 0) == 0;
 		if (mkdir(path, 0755) < 0 && errno != EEXIST)
 			return false;
-		if (above->denied &&
-		    (chmod(path, 0111) < 0 || chown(path, (uid_t)-1, mask_group()) < 0))
+		if (chmod(path, 0111) < 0 || chown(path, (uid_t)-1, mask_group()) < 0)
 			return false;
 	}
 	return true;
@@ -200,12 +236,33 @@ static void fill_mask(const struct view *view, const char *folder, int real)
 		closedir(dir);
 }
 
-static bool mount_node(const struct view *view, const struct node *node, int tree)
+static bool comes_from_base(const struct node *node)
 {
+	return node->source && !node->writable && !node->denied;
+}
+
+static void report_mount(const struct node *node)
+{
+	static const char *const states[] = {"read-only", "writable", "hidden", "unreadable"};
+
+	debug_step("mount %s: %s%s%s", node->path,
+		   node->is_scratch ? "empty" : states[state_of(node)],
+		   node->source ? ", from " : "", node->source ? node->source : "");
+}
+
+static bool mount_node(const struct run *run, const struct node *node, int tree, int base)
+{
+	const struct view *view = &run->view;
 	bool ok;
 
+	report_mount(node);
+	if (!node->denied && !make_mount_point(node))
+		return false;
+	if (node->is_scratch)
+		return mount_scratch(run, node);
 	if (!node->denied)
-		return make_mount_point(node) && tree_attach(tree, node->path);
+		return comes_from_base(node) ? tree_bind(base, node->source, node->path)
+					     : tree_attach(tree, node->path);
 	if (node->is_dir)
 		ok = mask_folder(view, node);
 	else
@@ -232,7 +289,8 @@ bool mounts_renew(const struct view *view)
 	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
 		struct statx st;
 
-		if (!needs_mount(node) || node->writable || node->parent->denied)
+		if (!needs_mount(node) || node->writable || node->parent->denied ||
+		    node->cover == node)
 			continue;
 		any = true;
 		if (statx(AT_FDCWD, node->path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &st) == 0 &&
@@ -242,40 +300,88 @@ bool mounts_renew(const struct view *view)
 	return any;
 }
 
+static bool needs_copy(const struct node *node)
+{
+	return needs_mount(node) && !node->denied && !node->is_scratch && !comes_from_base(node);
+}
+
 /* A writable copy has to be taken while the host's tree is still as it was. */
 static bool is_copied_early(const struct node *node)
 {
 	return node->writable || is_private(node->path) || state_of(node->parent) >= MASKED;
 }
 
+/* A grant is often spelled through a link, such as /bin, that an empty file system lacks. */
+static bool copy_links(const struct view *view, int base)
+{
+	char target[PATH_MAX], folder[PATH_MAX];
+	bool ok = true;
+
+	for (const char *const *path = strv_items(&view->grant_links); ok && *path; path++) {
+		const struct node *cover = view_find(view, *path)->cover;
+		int link = cover && cover->is_scratch && !is_private(*path)
+				   ? open_exact_in(base, *path)
+				   : -1;
+		ssize_t length = link < 0 ? -1 : readlinkat(link, "", target, sizeof(target) - 1);
+
+		fd_close(&link);
+		if (length < 0)
+			continue;
+		target[length] = '\0';
+		ok = path_join_into(folder, "/", *path) && path_up(folder) &&
+		     (!folder[1] || private_make(folder, 0, true)) &&
+		     (symlink(target, *path) == 0 || errno == EEXIST);
+	}
+	return ok;
+}
+
+/* *base is a read-only copy of the host's tree, with nothing of ours mounted in it. */
+static int copy_early(const struct run *run, int *copies, int *base, sbx_error **err)
+{
+	const struct view *view = &run->view;
+	char host[PATH_MAX];
+
+	if (run->plan.native_mounts && (*base = tree_copy("/", ATTR_INERT | ATTR_READ_ONLY)) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot copy the host's mounts");
+	for (size_t i = 0; i < view->count; i++) {
+		const struct node *node = &view->nodes[i];
+
+		if (needs_copy(node) && is_copied_early(node) &&
+		    (!view_to_host(view, node->path, host) ||
+		     (copies[i] = tree_copy(
+			      host, ATTR_INERT | (node->writable ? 0 : ATTR_READ_ONLY))) < 0))
+			return error_errno(err, SBX_ESETUP, "cannot mount %s", node->path);
+	}
+	return 0;
+}
+
 static int build(const struct run *run, int *copies, sbx_error **err)
 {
 	const struct view *view = &run->view;
 	const struct node *nodes = view->nodes;
-	int rc;
+	int base = -1, rc = copy_early(run, copies, &base, err);
 
-	for (size_t i = 0; i < view->count; i++)
-		if (needs_mount(&nodes[i]) && !nodes[i].denied && is_copied_early(&nodes[i]) &&
-		    (copies[i] = tree_copy(nodes[i].path,
-					   ATTR_INERT | (nodes[i].writable ? 0 : ATTR_READ_ONLY))) <
-			    0)
-			return error_errno(err, SBX_ESETUP, "cannot mount %s", nodes[i].path);
-	rc = pin_parents(view, err);
+	if (rc == 0)
+		rc = pin_parents(view, err);
 	if (rc == 0 && state_of(nodes) == NO_PROGRAMS &&
 	    !tree_restrict("/", ATTR_NO_PROGRAMS, true))
 		rc = error_errno(err, SBX_ESETUP, "cannot stop the host's programs from running");
-	if (rc < 0 || (rc = private_mount(run, err)) < 0)
+	if (rc < 0 || (rc = private_mount(run, base, err)) < 0)
 		return rc;
 	for (size_t i = 0; i < view->count; i++) {
 		if (!needs_mount(&nodes[i]))
 			continue;
-		if (!nodes[i].denied && !is_copied_early(&nodes[i]))
+		if (needs_copy(&nodes[i]) && !is_copied_early(&nodes[i]))
 			copies[i] = tree_copy(nodes[i].path, ATTR_READ_ONLY);
 		if (nodes[i].denied && view_opens_below(view, nodes[i].path))
 			copies[i] = open(nodes[i].path, LIST_FLAGS);
-		if (!mount_node(view, &nodes[i], copies[i]))
+		if (!mount_node(run, &nodes[i], copies[i], base))
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", nodes[i].path);
 	}
+	if (base >= 0 && (!copy_links(view, base) ||
+			  (nodes->is_scratch && !tree_restrict("/", ATTR_READ_ONLY, false))))
+		return error_errno(err, SBX_ESETUP, "cannot finish the sandbox's own folders");
+	fd_close(&base);
 	unlink(NO_PROGRAM);
 	/* Our own file systems had to stay writable until their mount points were made. */
 	for (size_t i = 0; i < view->count; i++) {

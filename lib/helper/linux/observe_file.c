@@ -119,7 +119,9 @@ static void see_two_paths(struct trap *trap, bool renames)
 
 	if (!trap_path(trap, false, trap_arg(trap, 'f') & AT_SYMLINK_FOLLOW, &from) ||
 	    from.missing || !trap_path(trap, true, false, &to) || to.missing > 1 ||
-	    from.st.st_dev != to.st.st_dev || flags_rule_out(trap, &to))
+	    (from.st.st_dev != to.st.st_dev && !view_replaces(&trap->run->view, from.path) &&
+	     !view_replaces(&trap->run->view, to.path)) ||
+	    flags_rule_out(trap, &to))
 		return;
 	observe_place(trap, renames && !to.missing ? ACT_REMOVE : ACT_CREATE, &to);
 	if (renames) {

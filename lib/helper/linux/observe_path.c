@@ -24,8 +24,9 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 			return ENAMETOOLONG;
 		return resolve_look_at(AT_FDCWD, theirs, st, target);
 	}
-	if (judge_is_private(&run->plan, path) &&
-	    !view_overrides_private(view_find(&run->view, path)))
+	if (view_replaces(&run->view, path) ||
+	    (judge_is_private(&run->plan, path) &&
+	     !view_overrides_private(view_find(&run->view, path))))
 		return resolve_look_at(trap->root, path + 1, st, target);
 	return resolve_look_at(AT_FDCWD, path, st, target);
 }
@@ -108,7 +109,8 @@ bool trap_is_plainly_allowed(const struct trap *trap, enum act act)
 	if (!path_join_into(whole, base, name) || !path_is_tidy(whole))
 		return false;
 	verdict = judge_path(&trap->run->plan, &trap->run->view, act, whole);
-	if (!verdict.allowed || judge_is_private(&trap->run->plan, whole))
+	if (!verdict.allowed || judge_is_private(&trap->run->plan, whole) ||
+	    view_replaces(&trap->run->view, whole))
 		return false;
 	/* One call tells whether any link is on the way, where following takes one for each name.
 	 */

@@ -1,14 +1,16 @@
-/* The sandbox's own /dev and /proc. */
+/* The sandbox's own /dev and /proc, and its own root in a hermetic view. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "helper/debug.h"
 #include "helper/linux/linux.h"
 #include "helper/linux/mount_api.h"
 #include "util/array.h"
@@ -18,14 +20,11 @@ enum {
 	INERT = MS_NOSUID | MS_NODEV
 };
 
-enum {
-	MOST_DEVICES = 16
-};
-
 /* Copied before the host's tree is shut to devices. Read-only, so that their modes are safe. */
 struct device {
 	const char *name;
 	int tree;
+	bool is_dir;
 };
 
 static bool find_terminal(char *name, size_t size)
@@ -37,23 +36,52 @@ static bool find_terminal(char *name, size_t size)
 }
 
 /* Fills a list that ends with a NULL name. */
-static bool borrow_devices(struct device *device)
+static bool borrow_devices(const struct view *view, struct device *device)
 {
 	const uint64_t attributes = ATTR_READ_ONLY | ATTR_NO_SETUID;
 	char path[64];
 
 	for (const char *const *name = rule_devices; *name; name++, device++) {
 		snprintf(path, sizeof(path), "/dev/%s", *name);
-		*device = (struct device){*name, tree_copy(path, attributes)};
+		*device = (struct device){*name, tree_copy(path, attributes), false};
 		if (device->tree < 0)
 			return false;
 	}
+	for (const char *const *listed = strv_items(&view->devices); *listed; listed++, device++) {
+		struct stat st;
+
+		debug_step("bring in the device %s", *listed);
+		*device = (struct device){*listed + strlen("/dev/"), tree_copy(*listed, attributes),
+					  false};
+		if (device->tree < 0 || fstat(device->tree, &st) < 0)
+			return false;
+		device->is_dir = S_ISDIR(st.st_mode);
+	}
 	/* The host's terminal has no name among our own, and ttyname() must find one. */
 	if (find_terminal(path, sizeof(path))) {
-		*device = (struct device){"console", tree_copy(path, attributes)};
+		*device = (struct device){"console", tree_copy(path, attributes), false};
 		device += device->tree >= 0;
 	}
 	device->name = NULL;
+	return true;
+}
+
+bool private_make(const char *path, size_t from, bool is_dir)
+{
+	char part[PATH_MAX];
+
+	/* Its folder is usually there from the one before. */
+	if (!is_dir && mknod(path, S_IFREG, 0) == 0)
+		return true;
+	while (path[from]) {
+		from += 1 + strcspn(path + from + 1, "/");
+		snprintf(part, sizeof(part), "%.*s", (int)from, path);
+		if (!path[from] && !is_dir)
+			return mknod(part, S_IFREG, 0) == 0;
+		/* Whatever the umask is. */
+		if (mkdir(part, 0) == 0 ? chmod(part, 0755) < 0 : errno != EEXIST)
+			return false;
+	}
 	return true;
 }
 
@@ -65,11 +93,12 @@ static bool mount_dev(const struct device *device)
 		{"pts/ptmx", "/dev/ptmx"},
 	};
 	bool ok = mount("sbx", "/dev", "tmpfs", INERT, "mode=755") == 0;
-	char path[64];
+	char path[PATH_MAX];
 
 	for (; ok && device->name; device++) {
 		snprintf(path, sizeof(path), "/dev/%s", device->name);
-		ok = mknod(path, S_IFREG, 0) == 0 && tree_attach(device->tree, path);
+		ok = private_make(path, strlen("/dev"), device->is_dir) &&
+		     tree_attach(device->tree, path);
 	}
 	for (size_t i = 0; ok && i < ARRAY_SIZE(links); i++)
 		ok = symlink(links[i][0], links[i][1]) == 0;
@@ -119,18 +148,46 @@ static bool mount_proc(bool host_network)
 	       mount(NULL, "/proc", NULL, MS_REMOUNT | MS_BIND | flags, NULL) == 0;
 }
 
-int private_mount(const struct run *run, sbx_error **err)
+/* The host's tree stays underneath, out of reach, since the pins on it must go on holding. */
+static bool enter_empty_root(void)
 {
-	bool read_only = !run->view.nodes[0].writable;
-	struct device devices[MOST_DEVICES];
+	int root = tree_empty();
 
-	if (!borrow_devices(devices))
-		return error_errno(err, SBX_ESETUP, "cannot mount the standard devices");
-	if (!tree_restrict("/", ATTR_INERT | (read_only ? ATTR_READ_ONLY : 0), true))
+	return root >= 0 && tree_attach(fd_dup(root), "/") && fchdir(root) == 0 &&
+	       chroot(".") == 0 && close(root) == 0 && mkdir("/dev", 0755) == 0 &&
+	       mkdir("/proc", 0755) == 0;
+}
+
+static int mount_own(const struct run *run, int base, struct device *devices, sbx_error **err)
+{
+	const struct node *root = run->view.nodes;
+
+	if (!borrow_devices(&run->view, devices))
+		return error_errno(err, SBX_ESETUP, "cannot mount the devices");
+	debug_step("mount the host's files %s", root->writable ? "as they are" : "read-only");
+	if (!tree_restrict("/", ATTR_INERT | (root->writable ? 0 : ATTR_READ_ONLY), true) ||
+	    (base >= 0 && !tree_attach(fd_dup(base), "/dev")))
 		return error_errno(err, SBX_ESETUP, "cannot make the host's mounts read-only");
+	if (root->is_scratch)
+		debug_step("mount an empty root over them");
+	if (root->is_scratch && !enter_empty_root())
+		return error_errno(err, SBX_ESETUP, "hermetic: cannot mount an empty root");
+	debug_step("mount /dev and /proc");
 	if (!mount_dev(devices))
 		return error_errno(err, SBX_ESETUP, "cannot mount /dev");
 	if (!mount_proc(run->plan.network))
 		return error_errno(err, SBX_ESETUP, "cannot mount /proc");
 	return 0;
+}
+
+int private_mount(const struct run *run, int base, sbx_error **err)
+{
+	enum {
+		MOST_STANDARD = 16
+	};
+	struct device *devices = calloc(MOST_STANDARD + run->view.devices.count, sizeof(*devices));
+	int rc = devices ? mount_own(run, base, devices, err) : error_nomem(err);
+
+	free(devices);
+	return rc;
 }

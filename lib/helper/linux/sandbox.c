@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "helper/debug.h"
 #include "helper/linux/broker/broker.h"
 #include "helper/linux/linux.h"
 #include "helper/platform.h"
@@ -25,6 +26,9 @@ pid_t platform_fork_init(struct run *run, sbx_error **err)
 		return SBX_ESETUP;
 	if (!plan->namespaces)
 		return tree_fork(err);
+	userns_show_as(plan->uid - 1, plan->gid - 1);
+	debug_step("create user, mount, PID, IPC%s namespaces",
+		   plan->network ? " and UTS" : ", UTS and network");
 	return userns_fork(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS, false, err);
 }
 
@@ -55,6 +59,8 @@ int platform_build_sandbox(struct run *run, sbx_error **err)
 	rc = mounts_build(run, err);
 	if (rc == 0)
 		rc = reopen_null_streams(run, err);
+	if (rc == 0 && run->plan.hostname)
+		debug_step("set the host name to %s", run->plan.hostname);
 	if (rc == 0 && run->plan.hostname &&
 	    sethostname(run->plan.hostname, strlen(run->plan.hostname)) < 0)
 		rc = error_errno(err, SBX_ESETUP, "hostname: cannot set it");
@@ -106,6 +112,7 @@ int platform_confine(struct run *run, int channel, sbx_error **err)
 	if (run->plan.backend != SBX_BACKEND_SECCOMP)
 		return run->plan.backend == SBX_BACKEND_ULIMIT ? capabilities_bind_to_limits(err)
 							       : 0;
+	debug_step("drop capabilities, and set no_new_privs");
 	rc = capabilities_drop(err);
 
 	if (rc == 0)

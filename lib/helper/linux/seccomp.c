@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "helper/channel.h"
+#include "helper/debug.h"
 #include "helper/linux/calls.h"
 #include "helper/linux/linux.h"
 #include "util/array.h"
@@ -94,8 +95,13 @@ int seccomp_enforce(const struct run *run, int channel, sbx_error **err)
 {
 	const unsigned long listen = SECCOMP_FILTER_FLAG_NEW_LISTENER;
 	unsigned int conditions = seccomp_conditions(run);
-	int listener = load(conditions, listen | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+	int listener;
 	bool ok;
+
+	debug_step("load the seccomp filter%s%s",
+		   conditions & FILTER_OBSERVE ? ", with the observer" : "",
+		   conditions & FILTER_BROKER ? ", with the broker" : "");
+	listener = load(conditions, listen | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
 
 	if (listener < 0 && errno == EINVAL)
 		listener = load(conditions, listen);

@@ -1,4 +1,4 @@
-/* User namespaces in which every id means what it does outside. */
+/* User namespaces in which every id means what it does outside, unless the policy gives others. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -14,6 +14,24 @@
 
 #include "helper/linux/linux.h"
 #include "util/fd.h"
+
+static int64_t shown_user = -1, shown_group = -1;
+
+void userns_show_as(int64_t user, int64_t group)
+{
+	shown_user = user;
+	shown_group = group;
+}
+
+uid_t userns_user(void)
+{
+	return shown_user < 0 ? geteuid() : (uid_t)shown_user;
+}
+
+gid_t userns_group(void)
+{
+	return shown_group < 0 ? getegid() : (gid_t)shown_group;
+}
 
 /* Appends a map of all ids that exist here to themselves, and gives the last of them. */
 static unsigned long copy_map(const char *name, bool without_last, struct buf *map)
@@ -72,7 +90,7 @@ bool userns_is_privileged(void)
 			     holds(caps, CAP_FOWNER) && userns_spare_group();
 		cap_free(caps);
 	}
-	return privileged;
+	return privileged && shown_user < 0 && shown_group < 0;
 }
 
 static int write_map(const char *process, const char *name, struct buf *map, sbx_error **err)
@@ -103,10 +121,10 @@ static int map_ids(pid_t child, bool without_spare_group, sbx_error **err)
 	} else {
 		buf_addf(&map, "deny");
 		rc = write_map(process, "setgroups", &map, err);
-		buf_addf(&map, "%u %u 1\n", geteuid(), geteuid());
+		buf_addf(&map, "%u %u 1\n", userns_user(), geteuid());
 		if (rc == 0)
 			rc = write_map(process, "uid_map", &map, err);
-		buf_addf(&map, "%u %u 1\n", getegid(), getegid());
+		buf_addf(&map, "%u %u 1\n", userns_group(), getegid());
 	}
 	if (rc == 0)
 		rc = write_map(process, "gid_map", &map, err);

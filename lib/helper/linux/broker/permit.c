@@ -39,7 +39,7 @@ static bool is_given(const struct run *run, enum act act, const struct place *pl
 }
 
 /* Of the host's /dev and /proc, the part that a sandbox with namespaces would have to itself. */
-static bool is_own_part(enum act act, const struct place *place)
+static bool is_own_part(const struct view *view, enum act act, const struct place *place)
 {
 	static const char *const folders[] = {"/dev", "/dev/pts", "/dev/shm", NULL};
 	const char *path = place->path;
@@ -52,6 +52,8 @@ static bool is_own_part(enum act act, const struct place *place)
 		return true;
 	if (path_within(path, "/dev/shm"))
 		return shm_is_own(act, place);
+	if (view_has_device(view, path))
+		return true;
 	if (!S_ISCHR(place->st.st_mode))
 		return false;
 	if (place->st.st_rdev == PTY_MAKER)
@@ -73,7 +75,7 @@ static bool is_permitted(const struct run *run, enum act act, const struct place
 	verdict = judge_path(&run->plan, &run->view, act, place->path);
 	if (verdict.builtin)
 		return verdict.allowed && act != ACT_CONNECT &&
-		       (run->plan.namespaces || is_own_part(act, place));
+		       (run->plan.namespaces || is_own_part(&run->view, act, place));
 	if (act <= ACT_WRITE && (S_ISCHR(mode) || S_ISBLK(mode)))
 		return false;
 	return verdict.allowed || !verdict.enforced;

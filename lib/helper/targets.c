@@ -1,0 +1,124 @@
+#include "helper/targets.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "helper/debug.h"
+#include "util/array.h"
+#include "util/fd.h"
+#include "util/path.h"
+
+#ifdef O_PATH
+#define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+#else
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+#endif
+
+static struct made {
+	char *path;
+	ino_t inode;
+} * made;
+static size_t made_count;
+
+/* The folder that was entered last, since most targets share theirs with the one before. */
+static char entered[PATH_MAX];
+static int folder = -1;
+
+/* Something of that name may have appeared since we looked. It serves as well, and is not ours. */
+static bool make(const char *path, size_t length, bool is_dir)
+{
+	struct made *grown = array_grow(made, made_count, sizeof(*made));
+	char *copy = strndup(path, length);
+	struct stat st;
+	int rc = -1;
+
+	made = grown ? grown : made;
+	if (grown && copy)
+		rc = is_dir ? mkdirat(folder, path_last(copy), 0777)
+			    : openat(folder, path_last(copy),
+				     O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+	if (rc >= 0 && !is_dir)
+		close(rc);
+	if (rc < 0 || fstatat(folder, path_last(copy), &st, AT_SYMLINK_NOFOLLOW) < 0) {
+		free(copy);
+		return errno == EEXIST;
+	}
+	debug_step("made the mount point %s", copy);
+	made[made_count++] = (struct made){copy, st.st_ino};
+	return true;
+}
+
+/* Goes by descriptor, so that a link which appears meanwhile cannot lead it elsewhere. */
+static bool enter(const char *path, size_t length, bool making)
+{
+	char name[NAME_MAX + 1];
+
+	if (folder >= 0 && strncmp(entered, path, length) == 0 && !entered[length])
+		return true;
+	snprintf(entered, sizeof(entered), "%.*s", (int)length, path);
+	fd_close(&folder);
+	folder = open("/", FOLDER_FLAGS);
+	for (size_t at = 0, end; folder >= 0 && at < length; at = end) {
+		int next;
+
+		end = at + 1 + strcspn(path + at + 1, "/");
+		snprintf(name, sizeof(name), "%.*s", (int)(end - at - 1), path + at + 1);
+		next = openat(folder, name, FOLDER_FLAGS);
+		if (next < 0 && errno == ENOENT && making && make(path, end, true))
+			next = openat(folder, name, FOLDER_FLAGS);
+		fd_close(&folder);
+		folder = next;
+	}
+	return folder >= 0;
+}
+
+static size_t folder_length(const char *path)
+{
+	return (size_t)(strrchr(path, '/') - path);
+}
+
+int targets_make(const struct strv *absent, sbx_error **err)
+{
+	int rc = 0;
+
+	for (const char *const *path = strv_items(absent); rc == 0 && *path; path++)
+		if (!enter(*path, folder_length(*path), true) ||
+		    (*path_last(*path) && !make(*path, strlen(*path), false)))
+			rc = error_errno(err, SBX_ESETUP, "mounts: cannot make the target %s",
+					 *path);
+	fd_close(&folder);
+	return rc;
+}
+
+/* Build actions often make their folders read-only. */
+static void remove_name(const char *name, int flags)
+{
+	struct stat st;
+
+	if (unlinkat(folder, name, flags) == 0 || errno != EACCES || fstat(folder, &st) < 0 ||
+	    fchmodat(folder, ".", st.st_mode | S_IWUSR, 0) < 0)
+		return;
+	unlinkat(folder, name, flags);
+	fchmodat(folder, ".", st.st_mode, 0);
+}
+
+void targets_remove(void)
+{
+	struct stat st;
+
+	for (; made_count; free(made[--made_count].path)) {
+		const char *path = made[made_count - 1].path;
+
+		if (enter(path, folder_length(path), false) &&
+		    fstatat(folder, path_last(path), &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    st.st_ino == made[made_count - 1].inode && (S_ISDIR(st.st_mode) || !st.st_size))
+			remove_name(path_last(path), S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0);
+	}
+	fd_close(&folder);
+}

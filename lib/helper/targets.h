@@ -1,0 +1,12 @@
+/* Mount points that the host lacks: made for the run, and removed after it. */
+#ifndef HELPER_TARGETS_H
+#define HELPER_TARGETS_H
+
+#include "util/strv.h"
+
+/* Canonical paths, of which a folder's ends in a slash. */
+int targets_make(const struct strv *absent, sbx_error **err);
+/* Leaves what has been replaced or filled since. */
+void targets_remove(void);
+
+#endif
