@@ -173,7 +173,7 @@ START_TEST(what_cannot_hold_is_refused)
 
 static const char *const bad_values[][2] = {
 	{"mounts", "a"},
-	{"mounts", "a:b"},
+	{"mounts", "a:../b"},
 	{"mounts", ":/b"},
 	{"mounts", "a:/"},
 	{"mounts", "a:/b:z"},

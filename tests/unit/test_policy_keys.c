@@ -163,8 +163,9 @@ START_TEST(the_last_good_value_stands)
 END_TEST
 
 static const char *const unbuilt[][2] = {
-	{"mounts", "../outside:/mnt"}, {"hosts", "example.org"}, {"devices", "/dev/null"},
-	{"linux.resident", "true"},    {"loopback", "host"},	 {"tmp", "private"},
+	{"hosts", "example.org"},
+	{"linux.resident", "true"},
+	{"loopback", "host"},
 
 };
 

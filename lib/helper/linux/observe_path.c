@@ -24,11 +24,13 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 			return ENAMETOOLONG;
 		return resolve_look_at(AT_FDCWD, theirs, st, target);
 	}
-	if (view_replaces(&run->view, path) ||
+	if ((view_replaces(&run->view, path) && !view_find(&run->view, path)->cover->source) ||
 	    (judge_is_private(&run->plan, path) &&
 	     !view_overrides_private(view_find(&run->view, path))))
 		return resolve_look_at(trap->root, path + 1, st, target);
-	return resolve_look_at(AT_FDCWD, path, st, target);
+	return view_to_host(&run->view, path, theirs)
+		       ? resolve_look_at(AT_FDCWD, theirs, st, target)
+		       : errno;
 }
 
 /* The caller's folder in /proc stays open, since calls come in runs. A dead one's only fails. */
