@@ -55,11 +55,11 @@ static bool flip(int side)
 
 static void *keep_flipping(void *unused)
 {
-	for (int round = 1; !finished; round++) {
-		flips += flip(1);
-		flips += flip(0);
-		/* A broker can put the two threads in step, so that no call is ever allowed. */
-		if (round % 64 == 0)
+	for (int turn = 1; !finished || turn % 2 == 0; turn++) {
+		flips += flip(turn % 2);
+		/* It rests on each side in turn: a broker, or one processor, can put the threads in
+		 * step. */
+		if (turn % 127 == 0)
 			usleep(100);
 	}
 	return unused;
