@@ -57,5 +57,6 @@ int run_main(int argc, char **argv);
 int check_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int audit_main(int argc, char **argv);
+int linux_sandbox_main(int argc, char **argv);
 
 #endif

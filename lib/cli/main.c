@@ -11,6 +11,7 @@ static const struct {
 	{"check", check_main, "say whether a policy allows an access, and by which rule"},
 	{"doctor", doctor_main, "show what each back end guarantees on this host"},
 	{"audit", audit_main, "list, summarise or follow the audit log"},
+	{"linux-sandbox", linux_sandbox_main, "run a command with the flags of Bazel's sandbox"},
 	{0},
 };
 
@@ -18,14 +19,23 @@ static void print_usage(FILE *out)
 {
 	fputs("usage: sbx COMMAND [OPTION]...\n\n", out);
 	for (size_t i = 0; commands[i].name; i++)
-		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+		fprintf(out, "  %-14s %s\n", commands[i].name, commands[i].summary);
 	fputs("\nSee sbx COMMAND --help, sbx(1) and sbx-policy(5).\n", out);
+}
+
+static bool started_as(const char *path, const char *name)
+{
+	const char *slash = strrchr(path, '/');
+
+	return strcmp(slash ? slash + 1 : path, name) == 0;
 }
 
 int main(int argc, char **argv)
 {
 	const char *name = argc > 1 ? argv[1] : "";
 
+	if (argc > 0 && started_as(argv[0], "linux-sandbox"))
+		return linux_sandbox_main(argc, argv);
 	for (size_t i = 0; commands[i].name; i++)
 		if (strcmp(commands[i].name, name) == 0)
 			return commands[i].main(argc - 1, argv + 1);

@@ -1,0 +1,321 @@
+/* sbx linux-sandbox: the process around the run. */
+#include "cli/linux_sandbox.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+
+#include "cli/cli.h"
+
+static const char usage[] = "usage: linux-sandbox [FLAG | @FILE]... -- COMMAND [ARGUMENT]...\n\n"
+			    "  -W DIR           start there, and make it writable\n"
+			    "  -w PATH          make it writable\n"
+			    "  -e DIR           put an empty tmpfs there\n"
+			    "  -M PATH [-m TO]  mount it read-only, at its own path or at TO\n"
+			    "  -h DIR           make it the root; -W lies inside\n"
+			    "  -T SECS, -t SECS the timeout; the time from SIGTERM to SIGKILL\n"
+			    "  -i               treat SIGINT as SIGTERM\n"
+			    "  -l FILE, -L FILE standard output; standard error\n"
+			    "  -S FILE          resource usage, as ExecutionStatistics\n"
+			    "  -n, -N           no network; only a loopback\n"
+			    "  -R, -U, -P       appear as root; as nobody; in group tty\n"
+			    "  -H               the host name is localhost\n"
+			    "  -p               outlive the parent\n"
+			    "  -C DIR           join that cgroup\n"
+			    "  -D [FILE]        print each set-up step\n\n"
+			    "See sbx-linux-sandbox(1).\n";
+
+static int wake[2];
+
+static void print_line(void *out, const char *line)
+{
+	fputs("linux-sandbox: ", out);
+	cli_put_escaped(out, line);
+	fputc('\n', out);
+	fflush(out);
+}
+
+void bazel_fail(const char *format, ...)
+{
+	char message[8192];
+	va_list list;
+
+	va_start(list, format);
+	vsnprintf(message, sizeof(message), format, list);
+	va_end(list);
+	print_line(stderr, message);
+	/* Without exit handlers, so that a leak checker does not mind what was still held. */
+	_Exit(EXIT_FAILURE);
+}
+
+void bazel_check(int rc, sbx_error *const *err)
+{
+	if (rc < 0)
+		bazel_fail("%s", sbx_error_message(*err));
+}
+
+void *bazel_need(void *memory)
+{
+	if (!memory)
+		bazel_fail("out of memory");
+	return memory;
+}
+
+static char *read_arguments(void *context, const char *name)
+{
+	FILE *file = fopen(name, "re");
+	char *text = NULL;
+	size_t room = 0;
+	ssize_t length;
+	int error = 0;
+
+	(void)context;
+	if (!file)
+		return NULL;
+	length = getdelim(&text, &room, '\0', file);
+	/* Stopping at a NUL would drop the flags after it. */
+	if (length > 0 && !text[length - 1])
+		error = EILSEQ;
+	else if (ferror(file) || !feof(file))
+		error = errno;
+	fclose(file);
+	if (length > 0 && !error)
+		return text;
+	free(text);
+	errno = error;
+	return error ? NULL : strdup("");
+}
+
+static void die_with(pid_t parent)
+{
+#ifdef __linux__
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
+		bazel_fail("cannot watch the parent: %s", strerror(errno));
+#endif
+	if (getppid() != parent)
+		bazel_fail("the parent is gone");
+}
+
+/* Or a file that is opened later would become one of the command's streams. */
+static void fill_closed_streams(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+			bazel_fail("cannot open /dev/null: %s", strerror(errno));
+}
+
+/* It appends, so that -l and -L can name one file. */
+static FILE *create(char flag, const char *path)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "a");
+
+	if (!file)
+		bazel_fail("-%c %s: %s", flag, path, strerror(errno));
+	return file;
+}
+
+static void finish(char flag, const char *path, FILE *file)
+{
+	if (ferror(file) || fclose(file) != 0)
+		bazel_fail("-%c %s: %s", flag, path, strerror(errno));
+}
+
+static void redirect(char flag, const char *path, int stream)
+{
+	FILE *file = path ? create(flag, path) : NULL;
+
+	if (!file)
+		return;
+	if (dup2(fileno(file), stream) < 0)
+		bazel_fail("-%c %s: %s", flag, path, strerror(errno));
+	fclose(file);
+}
+
+static void join_cgroup(const char *folder)
+{
+	char path[PATH_MAX];
+	FILE *file;
+
+	if (snprintf(path, sizeof(path), "%s/cgroup.procs", folder) >= (int)sizeof(path))
+		bazel_fail("-C %s: %s", folder, strerror(ENAMETOOLONG));
+	file = create('C', path);
+	fprintf(file, "%d\n", (int)getpid());
+	finish('C', path, file);
+}
+
+static void on_signal(int number)
+{
+	const int saved = errno;
+
+	(void)number;
+	(void)!write(wake[1], "", 1);
+	errno = saved;
+}
+
+/* Any other signal ends this process as usual, and the helper then kills the command. */
+static void catch_signals(bool sigint_too)
+{
+	const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+	const int numbers[] = {SIGTERM, SIGALRM, sigint_too ? SIGINT : 0, 0};
+	bool ok = pipe(wake) == 0;
+	sigset_t none;
+
+	for (int i = 0; ok && i < 2; i++)
+		ok = fcntl(wake[i], F_SETFD, FD_CLOEXEC) == 0 &&
+		     fcntl(wake[i], F_SETFL, O_NONBLOCK) == 0;
+	if (!ok)
+		bazel_fail("cannot make a pipe: %s", strerror(errno));
+	for (const int *number = numbers; *number; number++)
+		sigaction(*number, &action, NULL);
+	/* Were it ignored, the children's resource usage would be lost. */
+	signal(SIGCHLD, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static sbx_exec_env *prepare(const struct bazel_args *args, FILE *debug)
+{
+	char *cwd = NULL;
+	sbx_policy *policy = bazel_policy(args, &cwd);
+	sbx_manager *manager = NULL;
+	sbx_exec_env *env = NULL;
+	sbx_spec *spec = NULL;
+	sbx_error *err = NULL;
+
+	bazel_check(sbx_manager_new(policy, &manager, &err), &err);
+	if (debug)
+		bazel_check(sbx_manager_set_logger(manager, print_line, debug, &err), &err);
+	bazel_check(sbx_spec_new(args->command.items, &spec, &err), &err);
+	bazel_check(sbx_spec_set_cwd(spec, cwd, &err), &err);
+	/* The library would bring it up to date. */
+	bazel_check(sbx_spec_set_env(spec, "PWD", getenv("PWD"), &err), &err);
+	/* Unlike inheriting, this keeps the command off a terminal that none of them is on. */
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		bazel_check(sbx_spec_set_stream_fd(spec, (sbx_stream)fd, fd, &err), &err);
+	bazel_check(sbx_transform(manager, spec, &env, &err), &err);
+	sbx_spec_free(spec);
+	sbx_manager_free(manager);
+	sbx_policy_free(policy);
+	free(cwd);
+	return env;
+}
+
+/* NULL if a second signal comes first. */
+static sbx_result *await(sbx_process *process)
+{
+	struct pollfd polled[] = {{sbx_process_fd(process), POLLIN, 0}, {wake[0], POLLIN, 0}};
+	sbx_result *result = NULL;
+	sbx_error *err = NULL;
+	bool cancelled = false;
+	char byte;
+	int rc;
+
+	while ((rc = sbx_process_wait(process, 0, &result, &err)) == SBX_EAGAIN) {
+		sbx_error_free(err);
+		if (poll(polled, 2, -1) < 0 && errno != EINTR)
+			bazel_fail("cannot wait: %s", strerror(errno));
+		if (read(wake[0], &byte, 1) != 1)
+			continue;
+		if (cancelled)
+			return NULL;
+		cancelled = sbx_process_cancel(process, NULL) == 0;
+	}
+	bazel_check(rc, &err);
+	return result;
+}
+
+/* Even after a timeout, it is the command's own ending. */
+static int status_of(const sbx_result *result)
+{
+	const int number = result ? sbx_result_signal(result) : SIGKILL;
+
+	if (number)
+		return 128 + number;
+	return sbx_result_exit_code(result) < 0 ? EXIT_FAILURE : sbx_result_exit_code(result);
+}
+
+static void write_stats(FILE *file, const struct rusage *before, const sbx_result *result)
+{
+	unsigned char bytes[STATS_MAX_BYTES];
+	struct rusage after;
+	int64_t peak;
+
+	getrusage(RUSAGE_CHILDREN, &after);
+	peak = result ? sbx_result_max_rss_kb(result) : after.ru_maxrss;
+	fwrite(bytes, 1, bazel_encode_stats(before, &after, peak, bytes), file);
+}
+
+static int run(const struct bazel_args *args, FILE *debug, FILE *stats)
+{
+	sbx_exec_env *env = prepare(args, debug);
+	sbx_process *process = NULL;
+	sbx_error *err = NULL;
+	struct rusage before;
+	sbx_result *result;
+	int status;
+
+	getrusage(RUSAGE_CHILDREN, &before);
+	bazel_check(sbx_spawn(env, &process, &err), &err);
+	sbx_exec_env_free(env);
+	result = await(process);
+	/* This kills whatever is left. */
+	sbx_process_free(process);
+	if (stats)
+		write_stats(stats, &before, result);
+	/* Only on request, since standard error is the action's. */
+	if (debug && result)
+		for (const char *const *line = sbx_result_warnings(result); *line; line++)
+			print_line(debug, *line);
+	status = status_of(result);
+	sbx_result_free(result);
+	return status;
+}
+
+int linux_sandbox_main(int argc, char **argv)
+{
+	const pid_t parent = getppid();
+	struct bazel_args args;
+	FILE *debug, *stats;
+	int status;
+
+	if (argc == 2 && strcmp(argv[1], "--help") == 0)
+		return fputs(usage, stdout) < 0;
+	fill_closed_streams();
+	if (!bazel_parse((const char *const *)argv + 1, read_arguments, NULL, &args)) {
+		print_line(stderr, args.problem);
+		fputs(usage, stderr);
+		bazel_args_clear(&args);
+		return EXIT_FAILURE;
+	}
+	if (!args.outlive_parent)
+		die_with(parent);
+	catch_signals(args.sigint_terminates);
+	redirect('l', args.stdout_file, STDOUT_FILENO);
+	redirect('L', args.stderr_file, STDERR_FILENO);
+	debug = args.debug ? stderr : NULL;
+	if (args.debug_file)
+		debug = create('D', args.debug_file);
+	/* Now, while the command cannot yet have put a link in its place. */
+	stats = args.stats_file ? create('S', args.stats_file) : NULL;
+	if (args.cgroup)
+		join_cgroup(args.cgroup);
+	umask(022);
+	status = run(&args, debug, stats);
+	if (stats)
+		finish('S', args.stats_file, stats);
+	if (args.debug_file)
+		fclose(debug);
+	bazel_args_clear(&args);
+	return status;
+}

@@ -1,0 +1,62 @@
+/* sbx linux-sandbox: Bazel's command line, as a policy and a spec. */
+#ifndef CLI_LINUX_SANDBOX_H
+#define CLI_LINUX_SANDBOX_H
+
+#include <sys/resource.h>
+
+#include "sbx.h"
+
+struct words {
+	const char **items; /* NULL while there are none, and otherwise ended by NULL */
+	size_t count, room;
+};
+
+/* The text belongs to argv, or to files. */
+struct bazel_args {
+	const char *working_dir, *root, *cgroup;
+	const char *stdout_file, *stderr_file, *stats_file, *debug_file;
+	int timeout, kill_delay; /* in seconds */
+	char network;		 /* 'n', 'N' or 0 */
+	char user;		 /* 'R', 'U' or 0 */
+	bool debug, localhost, tty_group, outlive_parent, sigint_terminates;
+	struct words writable, tmpfs, command;
+	struct words sources, targets; /* in pairs */
+	struct words files;	       /* the contents of each @file */
+	char problem[256];
+};
+
+/* Gives a file's contents, from malloc() and ended by a NUL, or NULL with errno set. */
+typedef char *bazel_reader(void *context, const char *name);
+
+/*
+ * argv is what follows the program's name. Touches nothing outside *args but through reader.
+ * On failure args->problem says why. Clear *args either way.
+ */
+bool bazel_parse(const char *const *argv, bazel_reader *reader, void *context,
+		 struct bazel_args *args);
+void bazel_args_clear(struct bazel_args *args);
+
+enum {
+	STATS_FIELDS = 18,
+	STATS_MAX_BYTES = 3 + STATS_FIELDS * 12
+};
+
+/* Encodes what was used between two readings as ExecutionStatistics, and gives its length. */
+size_t bazel_encode_stats(const struct rusage *before, const struct rusage *after,
+			  int64_t max_rss_kb, unsigned char bytes[STATS_MAX_BYTES]);
+
+/* Everything below exits with 1 on failure, as Bazel's program does. */
+
+_Noreturn void bazel_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Fails with *err if rc is a failure. */
+void bazel_check(int rc, sbx_error *const *err);
+/* Fails if an allocation has. */
+void *bazel_need(void *memory);
+void bazel_set(sbx_policy *policy, const char *key, const char *value);
+
+/* *cwd is where the command starts, as it sees it. The caller frees that and the policy. */
+sbx_policy *bazel_policy(const struct bazel_args *args, char **cwd);
+/* The part of that which -W, -w, -e, -M and -h describe. Returns the same cwd. */
+char *bazel_lay_out(const struct bazel_args *args, sbx_policy *policy);
+
+#endif

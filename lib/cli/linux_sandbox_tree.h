@@ -1,0 +1,40 @@
+/*
+ * Bazel mounts in order, and looks each path up through the mounts made so far. A policy's mounts
+ * have no order, and their sources are the host's. This model of a mount table leads from the one
+ * to the other. Paths are absolute and tidy, and the root is "". Failures exit.
+ */
+#ifndef CLI_LINUX_SANDBOX_TREE_H
+#define CLI_LINUX_SANDBOX_TREE_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+struct place {
+	const char *name;
+	struct place *first, *next; /* the children, as a list */
+	void *index;		    /* and for tsearch() */
+	char *source;		    /* the host's path that is mounted here, or NULL */
+	bool tmpfs, writable;
+};
+
+struct sighting {
+	struct place *place; /* NULL unless a mount lies at or below the path */
+	struct place *mount; /* the one that the path is in, or NULL */
+	char host[PATH_MAX]; /* what it leads to; in a tmpfs, this has no meaning */
+};
+
+void tree_look_up(struct place *root, const char *path, struct sighting *seen);
+/* Makes the place if it is missing. */
+struct place *tree_reach(struct place *root, const char *path);
+/*
+ * Mounts source at target, or a tmpfs if it is NULL. That hides the mounts at and below target,
+ * and repeats there those below `below`, unless it is NULL.
+ */
+struct place *tree_mount(struct place *root, const char *source, const char *target,
+			 const struct place *below);
+
+typedef void tree_visitor(void *context, const char *target, const struct place *mount);
+void tree_visit(const struct place *root, tree_visitor *visit, void *context);
+void tree_clear(struct place *root);
+
+#endif
