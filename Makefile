@@ -38,6 +38,7 @@ SYSTEM ?= $(shell uname -s)
 STATIC := $(BUILD)/lib/libsbx.a
 HELPER := $(BUILD)/libexec/sbx-helper
 CLI := $(BUILD)/bin/sbx
+BAZEL_LINK := $(BUILD)/libexec/linux-sandbox
 
 ifeq ($(SYSTEM),Darwin)
 
@@ -107,7 +108,7 @@ LINK_IN_PLACE = -L$(BUILD)/lib -lsbx -Wl,-rpath,'$(ORIGIN)/../lib'
 .PHONY: all install uninstall dist lint cross-macos format clean FORCE
 .DELETE_ON_ERROR:
 
-all: $(SHARED) $(STATIC) $(HELPER) $(CLI)
+all: $(SHARED) $(STATIC) $(HELPER) $(CLI) $(BAZEL_LINK)
 
 # Rewritten only when it differs, so that a new PREFIX rebuilds just what depends on it.
 $(BUILD)/gen/paths.h: FORCE
@@ -163,6 +164,10 @@ $(CLI): $(CLI_OBJECTS) $(SHARED) $(BUILD)/gen/paths.h
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(CLI_OBJECTS) -L$(BUILD)/lib -lsbx $(call libs,jansson) \
 		$(foreach folder,$(CLI_LIBRARY_FOLDERS),-Wl,-rpath,'$(ORIGIN)/$(folder)')
 
+$(BAZEL_LINK): | $(CLI)
+	@mkdir -p $(@D)
+	ln -sf ../bin/sbx $@
+
 # Folders under the prefix are written relative to it, so that pkg-config can follow a moved one.
 pc_folder = $(patsubst $(PREFIX)/%,$${prefix}/%,$(1))
 
@@ -199,6 +204,7 @@ install: all $(BUILD)/gen/libsbx.pc
 		'$(DESTDIR)$(INCLUDEDIR)' '$(DESTDIR)$(PKGCONFIGDIR)'
 	$(INSTALL) -m 755 $(CLI) '$(DESTDIR)$(BINDIR)'
 	$(INSTALL) -m 755 $(HELPER) '$(DESTDIR)$(LIBEXECDIR)'
+	ln -sf '$(call relative,$(LIBEXECDIR),$(BINDIR))/sbx' '$(DESTDIR)$(LIBEXECDIR)/linux-sandbox'
 	$(INSTALL) -m 755 $(SHARED_FILE) '$(DESTDIR)$(LIBDIR)'
 	$(call name_installed,$(DESTDIR)$(LIBDIR)/$(notdir $(SHARED_FILE)))
 	cp -RPf $(SHARED_SONAME) $(SHARED) '$(DESTDIR)$(LIBDIR)'
@@ -209,7 +215,7 @@ install: all $(BUILD)/gen/libsbx.pc
 
 uninstall:
 	$(call remove,$(DESTDIR)$(BINDIR),$(CLI))
-	$(call remove,$(DESTDIR)$(LIBEXECDIR),$(HELPER))
+	$(call remove,$(DESTDIR)$(LIBEXECDIR),$(HELPER) $(BAZEL_LINK))
 	$(call remove,$(DESTDIR)$(LIBDIR),$(SHARED) $(SHARED_SONAME) $(SHARED_FILE))
 	$(call remove,$(DESTDIR)$(LIBDIR),$(STATIC))
 	$(call remove,$(DESTDIR)$(INCLUDEDIR),$(HEADERS))

@@ -51,6 +51,7 @@ check_files() {
 	[ ! -e "$prefix" ] || fail 'DESTDIR was ignored'
 	for file in bin/sbx libexec/sbx-helper include/sbx.h $lib/libsbx.so $lib/libsbx.so.1 \
 		$lib/libsbx.a $lib/pkgconfig/libsbx.pc share/man/man1/sbx.1 \
+		libexec/linux-sandbox share/man/man1/sbx-linux-sandbox.1 \
 		share/man/man3/libsbx.3 share/man/man5/sbx-policy.5 share/man/man7/sbx.7; do
 		[ -f "$stage$prefix/$file" ] || fail "$file was not installed"
 	done
@@ -119,6 +120,7 @@ expect_confined() {
 # run_examples PREFIX: from its bin, which is where a static program can find a moved helper.
 run_examples() {
 	expect_confined seccomp "$1/bin/sbx" run --
+	expect_confined "${SANDBOX:-}" "$1/libexec/linux-sandbox" --
 	cp programs/* "$1/bin"
 	for variant in c-shared c-static c++-shared c++-static; do
 		path=LD_LIBRARY_PATH=$1/$lib
