@@ -8,6 +8,7 @@ endif
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 TEST_WORKLOADS := $(addprefix $(BUILD)/,$(wildcard tests/workloads/*.sh))
 TEST_PROBE := $(BUILD)/tests/probe
+TEST_BAZEL := $(BUILD)/tests/bazel/found
 TEST_OBJECTS := $(patsubst $(BUILD)/%,$(BUILD)/obj/%.o,$(TEST_PROGRAMS))
 TEST_SUPPORT_OBJECTS := $(call objects,tests/support/*.c)
 TEST_CFLAGS = $(BASE_CFLAGS) -Itests $(shell $(PKG_CONFIG) --cflags check jansson)
@@ -34,7 +35,7 @@ $(TEST_OBJECTS) $(TEST_SUPPORT_OBJECTS): $(BUILD)/obj/%.o: %.c
 	$(CC) $(TEST_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_SUPPORT_OBJECTS) $(SHARED) \
-		| $(HELPER) $(CLI) $(TEST_PROBE) $(TEST_WORKLOADS)
+		| $(HELPER) $(CLI) $(BAZEL_LINK) $(TEST_PROBE) $(TEST_WORKLOADS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $< $(TEST_SUPPORT_OBJECTS) -L$(BUILD)/lib -lsbx \
 		$(call libs,check jansson) -pthread -Wl,-rpath,'$(ORIGIN)/../../lib'
@@ -44,6 +45,13 @@ $(TEST_PROBE): $(wildcard tests/support/probe/*.[ch]) tests/support/portable.h t
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(filter-out -fsanitize%,$(CFLAGS) $(LDFLAGS)) \
 		-o $@ $(filter %.c,$^) -pthread
+
+# What tests/bazel says: the path of Bazel's linux-sandbox, or why there is none.
+$(TEST_BAZEL): FORCE
+	@mkdir -p $(@D)
+	@tests/bazel '$(BUILD)' >$@ || [ $$? -eq 77 ]
+
+$(call tests_named,linux_sandbox): | $(TEST_BAZEL)
 
 $(TEST_WORKLOADS): $(BUILD)/%: %
 	@mkdir -p $(@D)
