@@ -7,6 +7,6 @@ examples: all $(EXAMPLES)
 demo: all $(BUILD)/examples/demo
 	@$(BUILD)/examples/demo
 
-$(BUILD)/examples/%: examples/%.c $(HEADERS) $(SHARED)
+$(BUILD)/examples/%: examples/%.c $(wildcard examples/*.h) $(HEADERS) $(SHARED)
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(LINK_IN_PLACE)
+	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(LINK_IN_PLACE) -pthread

@@ -95,8 +95,8 @@ compile_examples() {
 	export PKG_CONFIG_PATH="$prefix/$lib/pkgconfig"
 	shared=$(pkg-config --cflags --libs libsbx)
 	static="-static $(pkg-config --static --cflags --libs libsbx)"
-	c="${CC:-cc} -x c -std=c11 -Wall -Wextra -Wpedantic -Werror"
-	cxx="${CXX:-c++} -x c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror"
+	c="${CC:-cc} -x c -std=c11 -pthread -Wall -Wextra -Wpedantic -Werror"
+	cxx="${CXX:-c++} -x c++ -std=c++11 -pthread -Wall -Wextra -Wpedantic -Werror"
 	for file in "$scratch"/libsbx-*/examples/*.c; do
 		out=programs/$(basename "$file" .c)
 		quietly $c "$file" -o "$out-c-shared" $shared
@@ -117,6 +117,17 @@ expect_confined() {
 	[ ! -e outside ] || fail "$* let the command write outside its workspace"
 }
 
+# expect_built WORKER...: it must run an action on an input. Mounts need user namespaces.
+expect_built() (
+	mkdir -p project && cd project
+	echo text >input
+	printf '%s\n' 'copy: input' 'cp input copy' >manifest
+	unshare --user --mount true 2>/dev/null && enabled=true || enabled=false
+	echo "sandbox: {enabled: $enabled}" >config
+	quietly "$@" config manifest
+	cmp input out/copy || fail "$* did not copy its input"
+)
+
 # run_examples PREFIX: from its bin, which is where a static program can find a moved helper.
 run_examples() {
 	expect_confined seccomp "$1/bin/sbx" run --
@@ -128,6 +139,7 @@ run_examples() {
 		expect_confined seccomp env "$path" "$1/bin/spawn-$variant"
 		expect_confined '1: seccomp' env "$path" "$1/bin/stream-$variant"
 		quietly env "$path" "$1/bin/demo-$variant"
+		expect_built env "$path" "$1/bin/worker-$variant"
 		rm "$1"/bin/*-"$variant"
 	done
 }

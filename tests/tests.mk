@@ -9,6 +9,7 @@ TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 TEST_WORKLOADS := $(addprefix $(BUILD)/,$(wildcard tests/workloads/*.sh))
 TEST_PROBE := $(BUILD)/tests/probe
 TEST_BAZEL := $(BUILD)/tests/bazel/found
+TEST_WORKER := $(BUILD)/tests/worker
 TEST_OBJECTS := $(patsubst $(BUILD)/%,$(BUILD)/obj/%.o,$(TEST_PROGRAMS))
 TEST_SUPPORT_OBJECTS := $(call objects,tests/support/*.c)
 TEST_CFLAGS = $(BASE_CFLAGS) -Itests $(shell $(PKG_CONFIG) --cflags check jansson)
@@ -52,6 +53,11 @@ $(TEST_BAZEL): FORCE
 	@tests/bazel '$(BUILD)' >$@ || [ $$? -eq 77 ]
 
 $(call tests_named,linux_sandbox): | $(TEST_BAZEL)
+
+$(call tests_named,worker): | $(TEST_WORKER)
+$(TEST_WORKER): $(BUILD)/examples/worker
+	@mkdir -p $(@D)
+	$(INSTALL) $< $@
 
 $(TEST_WORKLOADS): $(BUILD)/%: %
 	@mkdir -p $(@D)
