@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -166,13 +167,23 @@ START_TEST(host_that_refuses_mounts_needs_no_waiver)
 	assert_blocked(VIA_SPAWN, "", ARGV("chmod", "0700", "../outside"));
 }
 
-/* Before Linux 5.19 a signal can take a caller away after the broker has made its call. */
+static bool kernel_is_before(long major, long minor)
+{
+	char *rest;
+	long found = strtol(read_file("/proc/sys/kernel/osrelease"), &rest, 10);
+
+	return found < major || (found == major && strtol(rest + 1, NULL, 10) < minor);
+}
+
+/* A signal can take a caller away after the broker has acted. Round 1 is as before Linux 5.19. */
 START_TEST(interrupted_call_is_not_made_twice)
 {
 	const unsigned int wait_killable = 1 << 5;
 
 	need_broker();
-	MUST(add_filter_if(SYS_seccomp, wait_killable, SECCOMP_RET_ERRNO | EINVAL, 0) == 0);
+	if (_i ? kernel_is_before(6, 18) : kernel_is_before(5, 19))
+		skip("this kernel can then drop an answer unnoticed, as sbx(7) says");
+	MUST(!_i || add_filter_if(SYS_seccomp, wait_killable, SECCOMP_RET_ERRNO | EINVAL, 0) == 0);
 	assert_succeeded(
 		run_under(VIA_RUN, without_namespaces(""), probe_argv(ARGV("under-signals"))));
 }
@@ -180,4 +191,5 @@ START_TEST(interrupted_call_is_not_made_twice)
 TEST_MAIN(ONCE(lack_of_a_listener_is_refused_and_can_be_waived),
 	  ONCE(external_sandbox_needs_no_listener), ONCE(nested_run_is_refused_and_can_be_waived),
 	  ONCE(nested_run_can_rely_on_the_outer_one),
-	  ONCE(host_that_refuses_mounts_needs_no_waiver), ONCE(interrupted_call_is_not_made_twice))
+	  ONCE(host_that_refuses_mounts_needs_no_waiver),
+	  TIMES(interrupted_call_is_not_made_twice, 2))

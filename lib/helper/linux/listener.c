@@ -163,6 +163,8 @@ void platform_answer(struct run *run, int listener)
 	if (run->plan.rehearsal && (run->plan.namespaces || run->plan.landlock_abi > 0))
 		run->report.broker = broker_rehearse(&trap);
 	answer = missed_recall(&trap) ? ANSWER_DONE : decide(&trap);
+	if (trap.call)
+		missed_prevent(&trap, answer);
 	/* Woken on our processor, callers that take turns would all end up sharing it. */
 	apart = trap.request.pid != last_caller;
 	last_caller = trap.request.pid;

@@ -151,6 +151,7 @@ void wait_close(int fd);
 
 /* missed.c */
 
+void missed_prevent(const struct trap *trap, int answer);
 void missed_note(const struct trap *trap, int answer);
 /* True if the call was done before, and then it sets the trap's value. */
 bool missed_recall(struct trap *trap);

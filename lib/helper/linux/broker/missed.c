@@ -1,8 +1,9 @@
-/*
- * Before Linux 5.19 a signal can take the caller away after the broker has acted. When it makes the
- * call again, it gets the answer that it missed, and nothing is done twice.
- */
+/* On older kernels a signal can take the caller away after the broker has acted. */
+#include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
 
 #include "helper/linux/broker/broker.h"
 #include "util/clock.h"
@@ -21,6 +22,40 @@ static struct missed {
 	char path[PATH_MAX];
 } slots[SLOTS];
 
+/* Nothing can be tried to tell, and a wrong guess only costs time. */
+static bool may_drop_answers(void)
+{
+	static int drops = -1;
+	struct utsname system;
+	char *minor;
+
+	if (drops < 0 && uname(&system) == 0) {
+		long major = strtol(system.release, &minor, 10);
+
+		drops = major < 6 ||
+			(major == 6 && strtol(minor + (*minor != '\0'), NULL, 10) < 18);
+	}
+	return drops;
+}
+
+/*
+ * A caller sleeps through signals only once it has woken and seen that we have its call. If we
+ * answer first, it drops the answer. Offering it a descriptor that it cannot take wakes it.
+ */
+void missed_prevent(const struct trap *trap, int answer)
+{
+	const enum action action = trap->call->action;
+	struct seccomp_notif_addfd offer = {.id = trap->request.id,
+					    .flags = SECCOMP_ADDFD_FLAG_SETFD,
+					    .srcfd = STDIN_FILENO, /* /dev/null */
+					    .newfd = INT_MAX};
+
+	if (answer == ANSWER_DONE && may_drop_answers() &&
+	    ((action >= DO_MKDIR && action <= DO_LINK) || action >= DO_CONNECT))
+		ioctl(trap->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &offer);
+}
+
+/* Before Linux 5.19 it never sleeps through them, so we keep the answer for when it calls again. */
 void missed_note(const struct trap *trap, int answer)
 {
 	struct missed *slot = &slots[trap->request.pid % SLOTS];
