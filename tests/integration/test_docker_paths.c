@@ -43,6 +43,22 @@ START_TEST(a_mounts_target_cannot_be_moved_aside)
 	ck_assert(!exists("b/cfg"));
 }
 
+START_TEST(a_specs_inputs_are_read_only_and_leave_no_target)
+{
+	sbx_spec *spec = owned_spec(SHELL("cat src/deep/input tree/file >copy; "
+					  "echo junk >src/deep/input; echo junk >tree/file"));
+
+	write_file("../outside/blob", "one\n");
+	write_file("../outside/tree/file", "two\n");
+	OK(sbx_spec_add_mount(spec, "../outside/blob", "src/deep/input", false, &err));
+	OK(sbx_spec_add_mount(spec, "../outside/tree", "tree", false, &err));
+	ck_assert_int_ne(run_env(VIA_RUN, container_env("", spec)).status, 0);
+	ck_assert_pstr_eq(read_file("copy"), "one\ntwo\n");
+	ck_assert_pstr_eq(read_file("../outside/blob"), "one\n");
+	ck_assert_pstr_eq(read_file("../outside/tree/file"), "two\n");
+	ck_assert(!exists("src") && !exists("tree"));
+}
+
 START_TEST(rules_hold_through_every_mount)
 {
 	write_file("deep/er/secret", "swordfish");
@@ -110,6 +126,8 @@ START_TEST(the_working_directory_is_translated)
 }
 
 TEST_MAIN(ONCE(only_what_is_granted_is_there), ONCE(a_mounts_target_cannot_be_moved_aside),
-	  ONCE(mounts_are_read_only_unless_stated), ONCE(rules_hold_through_every_mount),
-	  ONCE(a_grant_opens_a_place_in_a_denied_folder), ONCE(an_awkward_path_stays_one_path),
-	  ONCE(denials_name_the_hosts_paths), ONCE(the_working_directory_is_translated))
+	  ONCE(mounts_are_read_only_unless_stated),
+	  ONCE(a_specs_inputs_are_read_only_and_leave_no_target),
+	  ONCE(rules_hold_through_every_mount), ONCE(a_grant_opens_a_place_in_a_denied_folder),
+	  ONCE(an_awkward_path_stays_one_path), ONCE(denials_name_the_hosts_paths),
+	  ONCE(the_working_directory_is_translated))
