@@ -184,14 +184,19 @@ static int try_audit_log(const struct plan *plan, sbx_error **err)
 /* The helper binds the rules again at launch; this is to refuse and warn before then. */
 static int preview_rules(sbx_exec_env *env, sbx_error **err)
 {
+	enum {
+		MOST_MOUNTS = 64 /* more would make a large part of the launch */
+	};
+	struct plan plan = env->plan;
 	struct view view;
 	int rc;
 
+	plan.native_mounts &= plan.mount.count / MOUNT_WORDS <= MOST_MOUNTS;
 	if (env->plan.backend <= SBX_BACKEND_ULIMIT) {
 		strv_clear(&env->plan.rule);
 		return 0;
 	}
-	rc = view_bind(&env->plan, VIEW_PREVIEW, &view, &env->warnings, err);
+	rc = view_bind(&plan, VIEW_PREVIEW, &view, &env->warnings, err);
 	view_clear(&view);
 	return rc;
 }

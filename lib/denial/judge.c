@@ -64,13 +64,10 @@ static struct verdict judge_builtin(const struct plan *plan, const struct view *
 /* A restricted path below a folder holds the folder in place. */
 static const struct node *restricted_below(const struct view *view, const char *path)
 {
-	for (const struct node *node = view_find(view, path); node < view->nodes + view->count;
-	     node++) {
-		if (path_within(node->path, path) && node->exists && !node->writable)
+	for (const struct node *node = view_first_from(view, path);
+	     node < view->nodes + view->count && path_within(node->path, path); node++)
+		if (node->exists && !node->writable)
 			return node;
-		if (!path_within(node->path, path) && path_compare(node->path, path) > 0)
-			break;
-	}
 	return NULL;
 }
 

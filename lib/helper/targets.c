@@ -23,6 +23,7 @@
 static struct made {
 	char *path;
 	ino_t inode;
+	bool is_dir;
 } * made;
 static size_t made_count;
 
@@ -50,7 +51,7 @@ static bool make(const char *path, size_t length, bool is_dir)
 		return errno == EEXIST;
 	}
 	debug_step("made the mount point %s", copy);
-	made[made_count++] = (struct made){copy, st.st_ino};
+	made[made_count++] = (struct made){copy, st.st_ino, is_dir};
 	return true;
 }
 
@@ -108,17 +109,27 @@ static void remove_name(const char *name, int flags)
 	fchmodat(folder, ".", st.st_mode, 0);
 }
 
+static bool is_still_there(const struct made *one, struct stat *st)
+{
+	return enter(one->path, folder_length(one->path), false) &&
+	       fstatat(folder, path_last(one->path), st, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       st->st_ino == one->inode;
+}
+
 void targets_remove(void)
 {
 	struct stat st;
 
+	/* A folder of ours that the command has shut would keep what is in it. */
+	for (const struct made *one = made; one < made + made_count; one++)
+		if (one->is_dir && is_still_there(one, &st) && !(st.st_mode & S_IXUSR))
+			fchmodat(folder, path_last(one->path), st.st_mode | S_IRWXU,
+				 AT_SYMLINK_NOFOLLOW);
 	for (; made_count; free(made[--made_count].path)) {
-		const char *path = made[made_count - 1].path;
+		const struct made *one = &made[made_count - 1];
 
-		if (enter(path, folder_length(path), false) &&
-		    fstatat(folder, path_last(path), &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-		    st.st_ino == made[made_count - 1].inode && (S_ISDIR(st.st_mode) || !st.st_size))
-			remove_name(path_last(path), S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0);
+		if (is_still_there(one, &st) && (one->is_dir || !st.st_size))
+			remove_name(path_last(one->path), one->is_dir ? AT_REMOVEDIR : 0);
 	}
 	fd_close(&folder);
 }

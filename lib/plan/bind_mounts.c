@@ -1,4 +1,5 @@
 /* From a view of the host to the sandbox's: mounts hide some nodes, and bring others along. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "plan/layer.h"
@@ -14,6 +15,8 @@ struct additions {
 	struct layer layer;
 	struct node *nodes;
 	size_t count;
+	const struct mount **aliases; /* the writable folders that are mounted elsewhere */
+	size_t alias_count;
 };
 
 static bool is_in_place(const struct mount *mount)
@@ -75,6 +78,7 @@ static bool add_mount(struct additions *more, const struct mount *mount)
 	const char *source = mount->source;
 	const struct node *home = source ? view_find(more->layer.b->view, source) : NULL;
 	struct node node = {.exists = true, .is_dir = mount->is_dir, .is_scratch = !source};
+	char path[PATH_MAX];
 
 	if (mount->writable) {
 		node.rules[RULE_WRITE] = &mount_write;
@@ -93,6 +97,14 @@ static bool add_mount(struct additions *more, const struct mount *mount)
 	    !(home->rules[RULE_WRITE] && strcmp(home->path, source) == 0) &&
 	    !add(more, node, source, source))
 		return false;
+	for (size_t i = 0; !mount->writable && i < more->alias_count; i++) {
+		const struct mount *alias = more->aliases[i];
+
+		if (path_within(source, alias->source) && strcmp(source, alias->source) != 0 &&
+		    (!path_rebase(source, alias->source, alias->target, path) ||
+		     (shows(&more->layer, path, source) && !add(more, node, path, source))))
+			return false;
+	}
 	return !mount->is_dir || carry_rules(more, mount);
 }
 
@@ -116,6 +128,29 @@ static int bring_in(struct layer *layer, struct node *node, const struct mount *
 			 over->source, node->path);
 }
 
+static bool is_stated(const struct rule *rule)
+{
+	return rule && rule->source == FROM_POLICY;
+}
+
+/* A rule that names a path below a target means what will be seen there. */
+static int restrict_inside(struct layer *layer, struct node *node, const struct mount *over)
+{
+	struct resolved *found = &layer->b->found;
+	char host[PATH_MAX];
+
+	if (!path_rebase(node->path, over->target, over->source, host) ||
+	    resolve("/", host, NULL, found) != 0 || strcmp(found->path, host) != 0 ||
+	    (found->error && found->error != ENOENT))
+		return error_set(
+			layer->b->err, SBX_EPOLICY,
+			"mounts: the rule on %s cannot follow it into %s; name the file there",
+			node->path, over->source);
+	node->exists = !found->missing;
+	node->is_dir = S_ISDIR(found->st.st_mode);
+	return 0;
+}
+
 static int cover(struct layer *layer, struct node *node)
 {
 	const struct mount *over = layer_over(layer, node->path);
@@ -126,6 +161,9 @@ static int cover(struct layer *layer, struct node *node)
 		return 0;
 	if (grant)
 		return layer_grant(layer, node->parent, over) ? 0 : bring_in(layer, node, over);
+	if (over && over->source &&
+	    (is_stated(node->rules[RULE_DENY]) || is_stated(node->rules[RULE_PROTECT])))
+		return restrict_inside(layer, node, over);
 	/* Where nothing takes its place, a restriction still says that no grant would help. */
 	for (int kind = 0; kind < RULE_KINDS; kind++)
 		if (over || kind == RULE_WRITE)
@@ -145,6 +183,18 @@ static bool note_grant_links(struct binder *b)
 	return ok;
 }
 
+static bool find_aliases(struct additions *more)
+{
+	const struct layer *layer = &more->layer;
+
+	more->aliases = calloc(layer->count + 1, sizeof(const struct mount *));
+	for (const struct mount *mount = layer->mounts;
+	     more->aliases && mount < layer->mounts + layer->count; mount++)
+		if (mount->writable && mount->is_dir && mount->source && !is_in_place(mount))
+			more->aliases[more->alias_count++] = mount;
+	return more->aliases;
+}
+
 static int lay_over(struct additions *more)
 {
 	struct layer *layer = &more->layer;
@@ -157,6 +207,8 @@ static int lay_over(struct additions *more)
 		return rc;
 	view_settle(view);
 	rc = note_grant_links(b) ? layer_build(layer) : error_nomem(b->err);
+	if (rc == 0 && !find_aliases(more))
+		rc = error_nomem(b->err);
 	for (size_t i = 0; rc == 0 && i < layer->count; i++)
 		if (!add_mount(more, &layer->mounts[i]))
 			rc = error_errno(b->err, SBX_EPOLICY, "mounts: %s",
@@ -164,17 +216,18 @@ static int lay_over(struct additions *more)
 	for (size_t i = 1; rc == 0 && i < view->count; i++)
 		rc = cover(layer, &view->nodes[i]);
 	view->nodes[0].is_scratch = layer->hermetic;
-	while (rc == 0 && more->count) {
+	for (size_t i = 0; rc == 0 && i < more->count; i++) {
 		struct node *nodes = array_grow(view->nodes, view->count, sizeof(*nodes));
 
 		if (!nodes)
 			return error_nomem(b->err);
 		view->nodes = nodes;
-		nodes[view->count++] = more->nodes[--more->count];
+		nodes[view->count++] = more->nodes[i];
+		more->nodes[i] = (struct node){0};
 	}
 	if (rc == 0)
 		view_settle(view);
-	return rc;
+	return rc < 0 || !more->alias_count || view_list_held(view) ? rc : error_nomem(b->err);
 }
 
 int bind_mounts(struct binder *b)
@@ -192,6 +245,7 @@ int bind_mounts(struct binder *b)
 		free(more->nodes[i].source);
 	}
 	free(more->nodes);
+	free(more->aliases);
 	layer_clear(&more->layer);
 	free(more);
 	return rc;

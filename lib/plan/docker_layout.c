@@ -251,6 +251,7 @@ static int pin_target(struct builder *b, size_t root, size_t inner)
 	const struct docker_mount *outer = &b->layout->mounts[root];
 	char target[PATH_MAX], path[PATH_MAX];
 	struct strv links = {0};
+	const struct node *node;
 	struct resolved place;
 	bool is_dir = b->layout->mounts[inner].is_dir, direct;
 
@@ -261,6 +262,7 @@ static int pin_target(struct builder *b, size_t root, size_t inner)
 	direct = resolve("/", path, &(struct resolve_options){.links = &links}, &place) == 0 &&
 		 !links.count;
 	strv_clear(&links);
+	node = view_find(b->view, path);
 	if (!direct)
 		return error_set(b->err, SBX_EPOLICY,
 				 "mounts: %s: a link is on the way to the target", path);
@@ -268,8 +270,8 @@ static int pin_target(struct builder *b, size_t root, size_t inner)
 		return error_set(b->err, SBX_EPOLICY, "mounts: cannot mount a %s on the %s %s",
 				 is_dir ? "folder" : "file", is_dir ? "file" : "folder", path);
 
-	if (place.missing && !view_find(b->view, path)->writable &&
-	    !path_within(path, b->view->workspace))
+	if (place.missing && !node->writable &&
+	    (node->write_by || strstr(path, "/.git/") || !path_within(path, b->view->workspace)))
 		return error_set(b->err, SBX_EPOLICY,
 				 "mounts: %s is missing, and lies outside the writable paths",
 				 path);
@@ -388,7 +390,8 @@ int docker_lay_out(const struct plan *plan, const struct view *view, struct dock
 	for (size_t i = 0; rc == 0 && i + MOUNT_WORDS <= plan->mount.count; i += MOUNT_WORDS)
 		rc = add_stated(&b, plan->mount.items + i);
 	for (size_t i = 0; rc == 0 && i < b.roots; i++)
-		rc = apply_rules(&b, i);
+		if (layout->mounts[i].is_dir)
+			rc = apply_rules(&b, i);
 	if (rc < 0 || (rc = seal_host_mounts(&b)) < 0 || (rc = place_cwd(&b)) < 0)
 		return rc;
 	settle_roots(&b);

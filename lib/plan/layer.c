@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "util/listing.h"
 #include "util/path.h"
 
 static int by_target(const void *a, const void *b)
@@ -78,6 +79,52 @@ static int look_inside(void *context, const char *path, struct stat *st, char *t
 	return 0;
 }
 
+static int by_text(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+/* Whether the folder of a path needs no following. The trail then stands in it. */
+static bool enter_plain(struct layer *layer, struct trail *trail, const char *path,
+			const struct resolve_options *options)
+{
+	const size_t length = (size_t)(path_last(path) - path) - 1;
+	struct resolved *found = &layer->b->found;
+	char *copy;
+
+	if (length && strncmp(trail->folder, path, length) == 0 && !trail->folder[length])
+		return true;
+	strv_clear(&trail->files);
+	trail->visits = 0;
+	snprintf(trail->folder, PATH_MAX, "%.*s", (int)length, path);
+	if (tfind(trail->folder, &trail->plain, by_text))
+		return true;
+	copy = length && length < PATH_MAX && resolve("/", trail->folder, options, found) == 0 &&
+			       !trail->links.count && strcmp(found->path, trail->folder) == 0
+		       ? strdup(found->path)
+		       : NULL;
+	if (copy && tsearch(copy, &trail->plain, by_text))
+		return true;
+	free(copy);
+	trail->folder[0] = '\0';
+	return false;
+}
+
+static bool is_listed_file(struct layer *layer, struct trail *trail, const char *name)
+{
+	enum {
+		VISITS_BEFORE_LISTING = 8
+	};
+
+	/* Under another mount, or in a hermetic view, a folder's names need not be the host's. */
+	if (++trail->visits == VISITS_BEFORE_LISTING &&
+	    (trail == &layer->sources || (!layer->hermetic && !layer_over(layer, trail->folder)) ||
+	     layer_grant(layer, view_find(layer->b->view, trail->folder),
+			 layer_over(layer, trail->folder))))
+		listing_read(trail->folder, &trail->files);
+	return listing_has(&trail->files, name);
+}
+
 /* Into b->found, and the trail's links. Replaces the path with the canonical one. */
 static int follow(struct layer *layer, const struct mount *mount, struct trail *trail, char **path)
 {
@@ -87,17 +134,18 @@ static int follow(struct layer *layer, const struct mount *mount, struct trail *
 						.context = layer};
 	struct resolved *found = &layer->b->found;
 	const char *name = path_last(*path);
-	size_t length = (size_t)(name - *path);
 	char *canonical;
+	bool is_plain;
 
-	errno = length < PATH_MAX ? 0 : ENAMETOOLONG;
-	if (!errno && (strncmp(trail->spelled, *path, length) != 0 || trail->spelled[length])) {
-		snprintf(trail->spelled, PATH_MAX, "%.*s", (int)length, *path);
-		strv_clear(&trail->links);
-		if (!(errno = resolve("/", trail->spelled, &options, found)))
-			memcpy(trail->found, found->path, strlen(found->path) + 1);
+	strv_clear(&trail->links);
+	is_plain = enter_plain(layer, trail, *path, &options);
+	if (is_plain && is_listed_file(layer, trail, name)) {
+		found->missing = found->error = 0;
+		found->st.st_mode = S_IFREG;
+		return 0;
 	}
-	if (errno || (errno = resolve(trail->found, name, &options, found)))
+	errno = resolve(is_plain ? trail->folder : "/", is_plain ? name : *path, &options, found);
+	if (errno)
 		return error_errno(layer->b->err, SBX_EPOLICY, "%s: %s", mount->key, *path);
 	canonical = strdup(found->path);
 	if (!canonical)
@@ -105,6 +153,18 @@ static int follow(struct layer *layer, const struct mount *mount, struct trail *
 	free(*path);
 	*path = canonical;
 	return 0;
+}
+
+static void clear_trail(struct trail *trail)
+{
+	while (trail->plain) {
+		char *folder = *(char **)trail->plain;
+
+		tdelete(folder, &trail->plain, by_text);
+		free(folder);
+	}
+	strv_clear(&trail->files);
+	strv_clear(&trail->links);
 }
 
 static int refuse(const struct layer *layer, const struct mount *mount, const char *path,
@@ -118,21 +178,37 @@ static bool is_sandboxes_own(const char *path)
 	return !path[1] || path_within(path, "/proc") || path_within(path, "/dev");
 }
 
-static int check_links(struct layer *layer, const struct mount *mount, bool leads_out)
+static int check_links(struct layer *layer, const struct trail *trail, const char *path)
 {
 	const struct view *view = layer->b->view;
-	struct trail *trail = &layer->sources;
 
-	for (const char *const *link = strv_items(&trail->links); leads_out && *link; link++)
-		if (view_movable(view, *link) || path_within(*link, view->workspace))
+	for (const char *const *link = strv_items(&trail->links); *link; link++)
+		if (view_movable(view, *link) ||
+		    (view->workspace[1] && path_within(*link, view->workspace)))
 			return error_set(layer->b->err, SBX_EPOLICY,
 					 "mounts: %s is a link that a command could have planted; "
 					 "name %s instead",
-					 *link, mount->source);
-	/* The list may now hold a link that is this file's alone. */
-	if (trail->links.count)
-		trail->spelled[0] = '\0';
+					 *link, path);
 	return 0;
+}
+
+static bool is_in_git(const char *path)
+{
+	for (; (path = strcasestr(path, "/.git")); path++)
+		if (strchr("/", path[strlen("/.git")]))
+			return true;
+	return false;
+}
+
+/* The rule that comes with a mount must not have opened what the policy shuts. */
+static bool may_write(const struct node *node, const char *path)
+{
+	const struct node *above = node;
+
+	while (above->write_by && above->write_by->source == FROM_MOUNT && above->parent)
+		above = above->parent;
+	return node->writable && (above->writable || !above->write_by) && !node->repository &&
+	       !(node->tree && is_in_git(path + strlen(node->tree->path)));
 }
 
 static int follow_source(struct layer *layer, struct mount *mount)
@@ -153,10 +229,11 @@ static int follow_source(struct layer *layer, struct mount *mount)
 	    S_ISCHR(found->st.st_mode) || S_ISBLK(found->st.st_mode))
 		return refuse(layer, mount, source,
 			      "cannot be mounted; a device goes under devices");
-	rc = check_links(layer, mount, !node->writable && !path_within(source, view->workspace));
+	if (!node->writable && !path_within(source, view->workspace))
+		rc = check_links(layer, &layer->sources, source);
 	if (rc == 0 && node->denied)
 		return refuse(layer, mount, source, "is denied");
-	if (rc == 0 && mount->writable && (!node->writable || node->repository))
+	if (rc == 0 && mount->writable && !may_write(node, source))
 		return refuse(layer, mount, source, "is not writable under this policy");
 	return rc;
 }
@@ -168,8 +245,8 @@ static bool may_create(const struct layer *layer, const char *target, const char
 	if (strcmp(target, host) != 0)
 		return layer_over(layer, target)->writable &&
 		       view_find(layer->b->view, host)->writable;
-	return node->writable ||
-	       (!node->write_by && path_within(target, layer->b->view->workspace));
+	return node->writable || (!node->write_by && !is_in_git(target) &&
+				  path_within(target, layer->b->view->workspace));
 }
 
 static int follow_target(struct layer *layer, struct mount *mount)
@@ -184,7 +261,10 @@ static int follow_target(struct layer *layer, struct mount *mount)
 		return rc;
 	if (mount->in_workspace && !path_within(target, view->workspace))
 		return refuse(layer, mount, target, "is a target outside the workspace");
-	if (is_sandboxes_own(target))
+	if ((rc = check_links(layer, &layer->targets, target)) < 0)
+		return rc;
+	if (is_sandboxes_own(target) &&
+	    !(path_within(target, "/dev/shm") && layer_grant(layer, view_find(view, target), NULL)))
 		return refuse(layer, mount, target, "is the sandbox's own, and cannot be a target");
 	if (view_find(view, target)->denied)
 		return refuse(layer, mount, target, "is denied");
@@ -249,6 +329,13 @@ static int note_folder(struct layer *layer, const struct mount *mount)
 		       : error_nomem(layer->b->err);
 }
 
+static void sort(struct layer *layer)
+{
+	for (size_t i = 1; i < layer->count; i++)
+		if (by_target(&layer->mounts[i - 1], &layer->mounts[i]) > 0)
+			qsort(layer->mounts, layer->count, sizeof(*layer->mounts), by_target);
+}
+
 int layer_build(struct layer *layer)
 {
 	struct mount *mount, *end;
@@ -258,14 +345,14 @@ int layer_build(struct layer *layer)
 		return error_nomem(layer->b->err);
 	end = layer->mounts + layer->count;
 	/* Parents first, since a target may lie in another mount. */
-	qsort(layer->mounts, layer->count, sizeof(*mount), by_target);
+	sort(layer);
 	for (mount = layer->mounts; rc == 0 && mount < end; mount++)
 		if ((!mount->source || (rc = follow_source(layer, mount)) == 0) &&
 		    (rc = follow_target(layer, mount)) == 0)
 			rc = note_folder(layer, mount);
 	/* Links may have changed the order. */
 	drop_folders(layer);
-	qsort(layer->mounts, layer->count, sizeof(*mount), by_target);
+	sort(layer);
 	for (mount = layer->mounts; rc == 0 && mount < end; mount++) {
 		if (mount + 1 < end && by_target(mount, mount + 1) == 0)
 			return refuse(layer, mount, mount->target, "is the target of two mounts");
@@ -286,6 +373,6 @@ void layer_clear(struct layer *layer)
 		free(layer->mounts[i].target);
 	}
 	free(layer->mounts);
-	strv_clear(&layer->sources.links);
-	strv_clear(&layer->targets.links);
+	clear_trail(&layer->sources);
+	clear_trail(&layer->targets);
 }

@@ -13,11 +13,13 @@ struct mount {
 	bool is_dir;
 };
 
-/* The folder that was followed last, since thousands of inputs share a few. */
+/* What is known of the way to the paths so far, since thousands of inputs share a few folders. */
 struct trail {
-	char spelled[PATH_MAX];
-	char found[PATH_MAX];
-	struct strv links;
+	void *plain;	       /* a search tree of folders that are spelled canonically */
+	char folder[PATH_MAX]; /* the last of those */
+	int visits;
+	struct strv files; /* in it, once it has had enough visits */
+	struct strv links; /* on the way to the last path */
 };
 
 struct layer {

@@ -10,6 +10,16 @@ static void *member(const void *record, const struct field *field)
 	return (char *)record + field->offset;
 }
 
+/* Not by printf(), since a plan can have tens of thousands. */
+static bool add_word(struct strv *words, const char *name, const char *value)
+{
+	char *word = malloc(strlen(name) + strlen(value) + sizeof("="));
+
+	if (word)
+		stpcpy(stpcpy(stpcpy(word, name), "="), value);
+	return strv_take(words, word);
+}
+
 static bool encode_field(const struct field *field, const void *value, struct strv *words)
 {
 	const int64_t *number = value;
@@ -18,9 +28,9 @@ static bool encode_field(const struct field *field, const void *value, struct st
 	if (field->type == FIELD_NUMBER)
 		return !*number || strv_addf(words, "%s=%" PRId64, field->name, *number);
 	if (field->type == FIELD_TEXT)
-		return !*text || strv_addf(words, "%s=%s", field->name, *text);
+		return !*text || add_word(words, field->name, *text);
 	for (text = strv_items(value); *text; text++)
-		if (!strv_addf(words, "%s=%s", field->name, *text))
+		if (!add_word(words, field->name, *text))
 			return false;
 	return true;
 }
@@ -39,7 +49,8 @@ static int decode_word(const struct field *field, const char *word, void *record
 	const char *value = word + length + 1;
 	char **text, *end;
 
-	while (field->name && (strncmp(field->name, word, length) != 0 || field->name[length]))
+	while (field->name && (field->name[0] != word[0] ||
+			       strncmp(field->name, word, length) != 0 || field->name[length]))
 		field++;
 	if (!field->name || !word[length])
 		return error_set(err, SBX_EHELPER, "library and helper disagree on \"%.40s\"",

@@ -108,11 +108,32 @@ static void work_out(struct node *node)
 	}
 }
 
+/* A few nodes of the host's followed by thousands of sorted mounts is the case that counts. */
+static void sort(struct node *nodes, size_t count)
+{
+	size_t head = count - 1, at = 0, next;
+	struct node *first;
+
+	while (head && by_path(&nodes[head - 1], &nodes[head]) <= 0)
+		head--;
+	first = head ? malloc(head * sizeof(*first)) : NULL;
+	if (!first) {
+		qsort(nodes, head ? count : 0, sizeof(*nodes), by_path);
+		return;
+	}
+	qsort(memcpy(first, nodes, head * sizeof(*first)), head, sizeof(*first), by_path);
+	next = head;
+	for (size_t i = 0; i < head;)
+		nodes[at++] = next < count && by_path(&nodes[next], &first[i]) < 0 ? nodes[next++]
+										   : first[i++];
+	free(first);
+}
+
 void view_settle(struct view *view)
 {
 	size_t kept = 1;
 
-	qsort(view->nodes, view->count, sizeof(*view->nodes), by_path);
+	sort(view->nodes, view->count);
 	for (size_t i = 1; i < view->count; i++) {
 		if (by_path(&view->nodes[kept - 1], &view->nodes[i]) == 0) {
 			merge(&view->nodes[kept - 1], &view->nodes[i]);
@@ -132,12 +153,10 @@ void view_settle(struct view *view)
 	}
 }
 
-const struct node *view_find(const struct view *view, const char *path)
+static const struct node *last_up_to(const struct view *view, const char *path)
 {
 	size_t low = 0, high = view->count;
-	const struct node *node;
 
-	/* The answer is the last node that sorts no later than path, or one of its parents. */
 	while (high - low > 1) {
 		size_t middle = low + (high - low) / 2;
 
@@ -146,7 +165,13 @@ const struct node *view_find(const struct view *view, const char *path)
 		else
 			high = middle;
 	}
-	node = &view->nodes[low];
+	return &view->nodes[low];
+}
+
+const struct node *view_find(const struct view *view, const char *path)
+{
+	const struct node *node = last_up_to(view, path);
+
 	while (node->parent && !path_within(path, node->path))
 		node = node->parent;
 	return node;
@@ -162,11 +187,9 @@ bool view_movable(const struct view *view, const char *path)
 
 const struct node *view_first_from(const struct view *view, const char *path)
 {
-	const struct node *node = view_find(view, path);
+	const struct node *node = last_up_to(view, path);
 
-	while (node < view->nodes + view->count && path_compare(node->path, path) < 0)
-		node++;
-	return node;
+	return node + (path_compare(node->path, path) < 0);
 }
 
 bool view_to_host(const struct view *view, const char *path, char *host)
@@ -193,13 +216,56 @@ bool view_has_device(const struct view *view, const char *path)
 	return false;
 }
 
+static bool is_pinned(const struct node *node)
+{
+	return node->rules[RULE_SOCKET] || node->is_repository || node->cover == node ||
+	       (!node->writable && node->exists);
+}
+
+static int by_text(const void *a, const void *b)
+{
+	return path_compare(*(char *const *)a, *(char *const *)b);
+}
+
+bool view_list_held(struct view *view)
+{
+	char host[PATH_MAX];
+	bool ok = strv_add(&view->held, view->workspace);
+
+	for (size_t i = 0; ok && i < view->links.count; i++)
+		ok = view_to_host(view, view->links.items[i], host) && strv_add(&view->held, host);
+	for (const struct node *node = view->nodes + 1; ok && node < view->nodes + view->count;
+	     node++) {
+		const struct node *under = node->parent->cover;
+
+		if (is_pinned(node) && under && under->source)
+			ok = path_rebase(node->path, under->path, under->source, host) &&
+			     strv_add(&view->held, host);
+		else if (is_pinned(node) && !under)
+			ok = strv_add(&view->held, node->path);
+	}
+	if (ok)
+		qsort(view->held.items, view->held.count, sizeof(char *), by_text);
+	return ok;
+}
+
+static int holds_text(const void *key, const void *item)
+{
+	return path_within(*(char *const *)item, key) ? 0 : path_compare(key, *(char *const *)item);
+}
+
 bool view_pins(const struct view *view, const char *path)
 {
+	char host[PATH_MAX];
+
 	for (const struct node *node = view_first_from(view, path);
 	     node < view->nodes + view->count && path_within(node->path, path); node++)
-		if (node->rules[RULE_SOCKET] || node->is_repository || node->cover == node ||
-		    (!node->writable && node->exists))
+		if (is_pinned(node))
 			return true;
+	if (view->held.count &&
+	    (!view_to_host(view, path, host) ||
+	     bsearch(host, view->held.items, view->held.count, sizeof(char *), holds_text)))
+		return true;
 	for (size_t i = 0; i < view->links.count; i++)
 		if (path_within(view->links.items[i], path))
 			return true;
@@ -246,6 +312,7 @@ void view_clear(struct view *view)
 	strv_clear(&view->links);
 	strv_clear(&view->grant_links);
 	strv_clear(&view->absent);
+	strv_clear(&view->held);
 	strv_clear(&view->devices);
 	*view = (struct view){0};
 }

@@ -37,8 +37,9 @@ struct view {
 	size_t count;
 	struct strv links; /* that lead to a restricted path or the workspace, and must stay put */
 	struct strv grant_links; /* on the way to a grant; a scratch file system needs copies */
-	struct strv absent;	 /* mount points to make on the host; a folder's ends in a slash */
-	struct strv devices;	 /* canonical */
+	struct strv held; /* sorted host's paths of what is pinned, if some folder has two names */
+	struct strv absent;  /* mount points to make on the host; a folder's ends in a slash */
+	struct strv devices; /* canonical */
 	struct rule *rules;
 	size_t rule_count;
 	bool guarded; /* some rule holds only because the broker sees every new name */
@@ -66,6 +67,8 @@ bool view_replaces(const struct view *view, const char *path);
 bool view_has_device(const struct view *view, const char *path);
 /* Whether a canonical path could be renamed or removed, going by its folder. */
 bool view_movable(const struct view *view, const char *path);
+/* Fills in held. False without memory. */
+bool view_list_held(struct view *view);
 /* Whether something else at a canonical path would point a rule elsewhere. */
 bool view_pins(const struct view *view, const char *path);
 bool view_reserves_below(const struct view *view, const char *path);

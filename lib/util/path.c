@@ -2,13 +2,17 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool path_within(const char *path, const char *dir)
 {
-	size_t length = strlen(dir);
+	size_t length;
 
+	/* Most calls ask about /dev or /proc, and end here. */
+	if (path[0] && dir[0] && dir[1] && path[1] != dir[1])
+		return false;
+	length = strlen(dir);
 	if (strncmp(path, dir, length) != 0)
 		return false;
 	return length == 1 || path[length] == '\0' || path[length] == '/';
@@ -25,19 +29,25 @@ char *path_join(const char *base, const char *path)
 
 	if (path[0] == '/')
 		return strdup(path);
-	return asprintf(&joined, "%s%s%s", base, separator(base), path) < 0 ? NULL : joined;
+	joined = malloc(strlen(base) + strlen(path) + sizeof("/"));
+	if (joined)
+		stpcpy(stpcpy(stpcpy(joined, base), separator(base)), path);
+	return joined;
 }
 
 bool path_join_into(char *out, const char *base, const char *path)
 {
-	int length = path[0] == '/'
-			     ? snprintf(out, PATH_MAX, "%s", path)
-			     : snprintf(out, PATH_MAX, "%s%s%s", base, separator(base), path);
+	const char *between = path[0] == '/' ? "" : separator(base);
 
-	if (length >= 0 && length < PATH_MAX)
-		return true;
-	errno = ENAMETOOLONG;
-	return false;
+	if (path[0] == '/')
+		base = "";
+	if (strlen(base) + strlen(between) + strlen(path) >= PATH_MAX) {
+		*out = '\0';
+		errno = ENAMETOOLONG;
+		return false;
+	}
+	stpcpy(stpcpy(stpcpy(out, base), between), path);
+	return true;
 }
 
 bool path_rebase(const char *path, const char *from, const char *to, char *out)

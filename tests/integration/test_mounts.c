@@ -372,6 +372,71 @@ START_TEST(other_changes_to_an_input_are_denials)
 		    scratch("ws/a/b/input"));
 }
 
+START_TEST(an_input_stays_put_where_its_folder_has_two_names)
+{
+	const char *mounts =
+		"mounts: ['../outside/tree:work:rw', '../outside/blob:work/sub/input']";
+
+	make_sources();
+	make_dir("../outside/tree/sub");
+	ck_assert_str_eq(
+		output_of(ROUTE, LAYERED(mounts),
+			  "! mv ../outside/tree/sub ../outside/tree/moved && cat work/sub/input"),
+		"blob\n");
+	output_of(UNCONFINED, "", "mv ../outside/tree/sub ../outside/tree/moved");
+}
+
+START_TEST(a_rule_below_a_target_holds_for_what_is_mounted_there)
+{
+	const char *mounts = "mounts: ['../outside/tree:work:rw']\n";
+
+	make_sources();
+	assert_access(ROUTE, mounts, "../outside/tree/file", WRITABLE);
+	output_of(ROUTE, mounts, "cat work/file && : >>work/file");
+	output_of(ROUTE, format("%sdeny: [work/file]", mounts), "! cat work/file");
+	output_of(ROUTE, format("%sprotect: [work/file]", mounts),
+		  "cat work/file && ! true >>work/file");
+}
+
+static const char *const openings[] = {
+	"deny: [../outside]\nmounts: ['../outside/tree:work:rw']",
+	"mounts: ['.git/hooks:work:rw']",
+	"mounts: ['../outside/blob:planted/input']",
+};
+
+START_TEST(a_mount_opens_nothing_that_is_shut)
+{
+	sbx_exec_env *env = NULL;
+
+	make_sources();
+	make_dir(".git/hooks");
+	make_dir("real");
+	make_link("real", "planted");
+	FAILS(try_transform(owned_policy(openings[_i]), owned_spec(ARGV("true")), &env, &err),
+	      SBX_EPOLICY, "mounts");
+}
+
+/* Many inputs are mounted another way, and their folders are listed and held another way. */
+START_TEST(many_inputs_are_each_the_right_file)
+{
+	enum {
+		INPUT_COUNT = 1200
+	};
+	sbx_spec *spec = owned_spec(
+		SHELL("for f in */*; do read -r text <$f && [ $text = ${f#*/} ] || exit; done; "
+		      "! true >>0/0 && ! mv 1 moved && ls */* | wc -l"));
+
+	for (int i = 0; i < INPUT_COUNT; i++) {
+		const char *source = format("../outside/%d/%d", i % 3 ? i / 100 : 0, i);
+
+		write_file(source, format("%d\n", i));
+		OK(sbx_spec_add_mount(spec, source, format("%d/%d", i % 2 ? i : 0, i), false,
+				      &err));
+	}
+	ck_assert_str_eq(run_env(VIA_RUN, owned_env("", spec)).out, format("%d\n", INPUT_COUNT));
+	ck_assert_str_eq(workspace_listing(), "");
+}
+
 TEST_MAIN(EACH_LAYERING(inputs_appear_in_a_writable_root),
 	  EACH_ROUTE(a_specs_mounts_are_for_that_command_only),
 	  EACH_LAYERING(an_input_can_be_run_and_needs_no_read_rule),
@@ -388,4 +453,8 @@ TEST_MAIN(EACH_LAYERING(inputs_appear_in_a_writable_root),
 	  ONCE(inputs_need_not_fit_an_argument_list), EACH_ROUTE(inputs_may_outnumber_open_files),
 	  EACH_ROUTE(an_input_cannot_be_written_through_a_writable_mount),
 	  EACH_ROUTE(a_source_cannot_be_moved_aside),
-	  EACH(other_changes_to_an_input_are_denials, noticed))
+	  EACH(other_changes_to_an_input_are_denials, noticed),
+	  EACH_LAYERING(an_input_stays_put_where_its_folder_has_two_names),
+	  EACH_ROUTE(a_rule_below_a_target_holds_for_what_is_mounted_there),
+	  EACH(a_mount_opens_nothing_that_is_shut, openings),
+	  ONCE(many_inputs_are_each_the_right_file))

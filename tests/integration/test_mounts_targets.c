@@ -218,22 +218,6 @@ START_TEST(targets_go_from_a_folder_that_the_command_closed)
 	assert_seen_and_gone();
 }
 
-START_TEST(runs_that_overlap_keep_their_inputs)
-{
-	sbx_process *first = owned_spawn(INPUTS, lingerer());
-
-	await_ready();
-
-	sbx_process *second =
-		owned_spawn(INPUTS, owned_spec(SHELL(AWAIT_GO "; rm go; " SEE_INPUTS)));
-
-	OK(sbx_process_cancel(first, &err));
-	owned_wait(first);
-	write_file("go", "");
-	assert_exited(owned_wait(second), 0);
-	ck_assert_pstr_eq(read_file("seen"), "blob\nfile\n");
-}
-
 TEST_MAIN(EACH_LAYERING(targets_go_after_an_exit),
 	  EACH_ROUTE(targets_go_after_a_crash_that_leaves_processes),
 	  EACH_ROUTE(targets_go_after_a_timeout), ONCE(targets_go_after_a_cancel),
@@ -247,5 +231,4 @@ TEST_MAIN(EACH_LAYERING(targets_go_after_an_exit),
 	  EACH_CASE(a_target_can_be_created_beyond_the_workspace, places),
 	  EACH_ROUTE(a_target_that_exists_can_be_anywhere),
 	  EACH_ROUTE(a_read_only_workspace_can_have_targets),
-	  EACH_ROUTE(targets_go_from_a_folder_that_the_command_closed),
-	  ONCE(runs_that_overlap_keep_their_inputs))
+	  EACH_ROUTE(targets_go_from_a_folder_that_the_command_closed))

@@ -32,9 +32,9 @@ bool mounts_renew(const struct view *view);
 bool mounts_mask_folder(const struct view *view);
 /*
  * Shuts the host's tree, and mounts the sandbox's own /proc, its /dev and a hermetic root, which
- * are left writable. base, a detached tree or -1, is attached where nothing else can reach it.
+ * are left writable. Attaches the trees in hidden, up to a -1, where nothing else can reach them.
  */
-int private_mount(const struct run *run, int base, sbx_error **err);
+int private_mount(const struct run *run, const int *hidden, sbx_error **err);
 /* Makes a canonical path, from so many bytes on, in a file system of our own that holds no link. */
 bool private_make(const char *path, size_t from, bool is_dir);
 

@@ -69,7 +69,12 @@ static bool add_attributes(int fd, uint64_t attributes, bool recursive)
 
 int tree_copy(const char *path, uint64_t attributes)
 {
-	int place = open_exact(path), tree = -1;
+	return tree_copy_in(AT_FDCWD, path, attributes);
+}
+
+int tree_copy_in(int root, const char *path, uint64_t attributes)
+{
+	int place = open_exact_in(root, path), tree = -1;
 
 	if (place >= 0)
 		tree = (int)syscall(SYS_open_tree, place, "",
@@ -101,21 +106,6 @@ bool tree_attach(int tree, const char *path)
 
 	fd_close(&place);
 	fd_close(&tree);
-	return ok;
-}
-
-/* One call, where a copy takes three and a namespace of its own. */
-bool tree_bind(int base, const char *source, const char *path)
-{
-	int from = open_exact_in(base, source), to = from < 0 ? -1 : open_exact(path);
-	char from_link[32], to_link[32];
-	bool ok;
-
-	snprintf(from_link, sizeof(from_link), "/proc/self/fd/%d", from);
-	snprintf(to_link, sizeof(to_link), "/proc/self/fd/%d", to);
-	ok = to >= 0 && syscall(SYS_mount, from_link, to_link, NULL, MS_BIND | MS_REC, NULL) == 0;
-	fd_close(&from);
-	fd_close(&to);
 	return ok;
 }
 

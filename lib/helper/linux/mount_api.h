@@ -10,6 +10,7 @@ enum {
 	ATTR_NO_SETUID = 2,
 	ATTR_NO_DEVICES = 4,
 	ATTR_NO_PROGRAMS = 8,
+	ATTR_NO_LINKS = 0x200000, /* from Linux 5.14 */
 	ATTR_INERT = ATTR_NO_SETUID | ATTR_NO_DEVICES,
 };
 
@@ -21,13 +22,12 @@ int open_exact_in(int root, const char *path);
 int open_without_links(const char *path);
 /* A detached copy of the mounts at and below a canonical path, with those attributes added. */
 int tree_copy(const char *path, uint64_t attributes);
+/* The same from a canonical path within root, which is attached somewhere. */
+int tree_copy_in(int root, const char *path, uint64_t attributes);
 /* A detached, empty tmpfs. */
 int tree_empty(void);
 /* Closes the tree. Accepts -1, and then fails. */
 bool tree_attach(int tree, const char *path);
-/* Mounts a canonical path within the tree base at another, with the attributes that it has there.
- */
-bool tree_bind(int base, const char *source, const char *path);
 bool tree_restrict(const char *path, uint64_t attributes, bool recursive);
 
 #endif

@@ -19,6 +19,14 @@
 #define LIST_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 #define NO_PROGRAM "/dev/.no-program"
 
+/* Read-only copies of the host's tree, with nothing of ours mounted in them. */
+struct base {
+	int tree;
+	int linkless;	   /* or -1 */
+	const char *last;  /* the last source that came from linkless */
+	bool is_in_folder; /* the current folder is that one's, and not the top */
+};
+
 enum state {
 	READ_ONLY,
 	WRITABLE,
@@ -99,9 +107,12 @@ static int by_path(const void *a, const void *b)
  */
 static int pin_parents(const struct view *view, sbx_error **err)
 {
+	enum {
+		FEW_PINS = 500
+	};
 	struct strv pins = {0};
 	bool ok = add_pins(view, view->workspace, true, &pins);
-	int rc;
+	int from = AT_FDCWD, rc;
 
 	for (const struct node *node = view->nodes; ok && node < view->nodes + view->count; node++)
 		if (node->rules[RULE_SOCKET] ||
@@ -113,10 +124,17 @@ static int pin_parents(const struct view *view, sbx_error **err)
 	/* Parents first, or each copy would double the pins below it. */
 	if (pins.count)
 		qsort(pins.items, pins.count, sizeof(*pins.items), by_path);
+	/* A copy looks at every mount beside it, so many are taken from a tree that has none of
+	 * them. */
+	if (rc == 0 && pins.count > FEW_PINS &&
+	    ((from = tree_copy("/", 0)) < 0 || !tree_attach(fd_dup(from), "/proc")))
+		rc = error_errno(err, SBX_ESETUP, "cannot copy the host's mounts");
 	for (size_t i = 0; rc == 0 && i < pins.count; i++)
 		if ((!i || strcmp(pins.items[i - 1], pins.items[i]) != 0) &&
-		    !tree_attach(tree_copy(pins.items[i], 0), pins.items[i]))
+		    !tree_attach(tree_copy_in(from, pins.items[i], 0), pins.items[i]))
 			rc = error_errno(err, SBX_ESETUP, "cannot hold %s in place", pins.items[i]);
+	if (rc == 0 && from >= 0 && (close(from) < 0 || umount2("/proc", MNT_DETACH) < 0))
+		rc = error_errno(err, SBX_ESETUP, "cannot drop a copy of the host's mounts");
 	strv_clear(&pins);
 	return rc;
 }
@@ -241,6 +259,36 @@ static bool comes_from_base(const struct node *node)
 	return node->source && !node->writable && !node->denied;
 }
 
+/*
+ * Files come in thousands, and a mount by name costs half as much. No link can lead the source
+ * astray, since the current folder is a copy that follows none. One that appears on the way to
+ * the target could only misplace an input, so a mount that protects its own source goes the long
+ * way.
+ */
+static bool mount_from_base(const struct node *node, struct base *base)
+{
+	const char *name = path_last(node->source);
+	const size_t length = (size_t)(name - node->source);
+
+	if (base->linkless < 0 || node->is_dir || strcmp(node->source, node->path) == 0)
+		return tree_attach(tree_copy_in(base->tree, node->source, 0), node->path);
+	/* Entering a folder only pays once a second file comes from it. */
+	if (!base->last || strncmp(base->last, node->source, length) != 0 ||
+	    path_last(base->last) != base->last + length) {
+		if ((!base->last || base->is_in_folder) && fchdir(base->linkless) < 0)
+			return false;
+		base->is_in_folder = false;
+	} else if (!base->is_in_folder && length > 1) {
+		char folder[PATH_MAX];
+
+		snprintf(folder, sizeof(folder), "%.*s", (int)length - 1, node->source + 1);
+		base->is_in_folder = chdir(folder) == 0;
+	}
+	base->last = node->source;
+	return mount(base->is_in_folder ? name : node->source + 1, node->path, NULL, MS_BIND,
+		     NULL) == 0;
+}
+
 static void report_mount(const struct node *node)
 {
 	static const char *const states[] = {"read-only", "writable", "hidden", "unreadable"};
@@ -250,7 +298,7 @@ static void report_mount(const struct node *node)
 		   node->source ? ", from " : "", node->source ? node->source : "");
 }
 
-static bool mount_node(const struct run *run, const struct node *node, int tree, int base)
+static bool mount_node(const struct run *run, const struct node *node, int tree, struct base *base)
 {
 	const struct view *view = &run->view;
 	bool ok;
@@ -261,7 +309,7 @@ static bool mount_node(const struct run *run, const struct node *node, int tree,
 	if (node->is_scratch)
 		return mount_scratch(run, node);
 	if (!node->denied)
-		return comes_from_base(node) ? tree_bind(base, node->source, node->path)
+		return comes_from_base(node) ? mount_from_base(node, base)
 					     : tree_attach(tree, node->path);
 	if (node->is_dir)
 		ok = mask_folder(view, node);
@@ -335,14 +383,19 @@ static bool copy_links(const struct view *view, int base)
 	return ok;
 }
 
-/* *base is a read-only copy of the host's tree, with nothing of ours mounted in it. */
-static int copy_early(const struct run *run, int *copies, int *base, sbx_error **err)
+static int copy_early(const struct run *run, int *copies, struct base *base, sbx_error **err)
 {
+	enum {
+		FEW_MOUNTS = 32
+	};
 	const struct view *view = &run->view;
 	char host[PATH_MAX];
 
-	if (run->plan.native_mounts && (*base = tree_copy("/", ATTR_INERT | ATTR_READ_ONLY)) < 0)
+	if (run->plan.native_mounts &&
+	    (base->tree = tree_copy("/", ATTR_INERT | ATTR_READ_ONLY)) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot copy the host's mounts");
+	if (run->plan.mount.count / MOUNT_WORDS > FEW_MOUNTS && base->tree >= 0)
+		base->linkless = tree_copy("/", ATTR_INERT | ATTR_READ_ONLY | ATTR_NO_LINKS);
 	for (size_t i = 0; i < view->count; i++) {
 		const struct node *node = &view->nodes[i];
 
@@ -359,15 +412,18 @@ static int build(const struct run *run, int *copies, sbx_error **err)
 {
 	const struct view *view = &run->view;
 	const struct node *nodes = view->nodes;
-	int base = -1, rc = copy_early(run, copies, &base, err);
+	struct base base = {.tree = -1, .linkless = -1};
+	int rc = copy_early(run, copies, &base, err);
 
 	if (rc == 0)
 		rc = pin_parents(view, err);
 	if (rc == 0 && state_of(nodes) == NO_PROGRAMS &&
 	    !tree_restrict("/", ATTR_NO_PROGRAMS, true))
 		rc = error_errno(err, SBX_ESETUP, "cannot stop the host's programs from running");
-	if (rc < 0 || (rc = private_mount(run, base, err)) < 0)
+	if (rc < 0 ||
+	    (rc = private_mount(run, (const int[]){base.tree, base.linkless, -1}, err)) < 0)
 		return rc;
+
 	for (size_t i = 0; i < view->count; i++) {
 		if (!needs_mount(&nodes[i]))
 			continue;
@@ -375,13 +431,14 @@ static int build(const struct run *run, int *copies, sbx_error **err)
 			copies[i] = tree_copy(nodes[i].path, ATTR_READ_ONLY);
 		if (nodes[i].denied && view_opens_below(view, nodes[i].path))
 			copies[i] = open(nodes[i].path, LIST_FLAGS);
-		if (!mount_node(run, &nodes[i], copies[i], base))
+		if (!mount_node(run, &nodes[i], copies[i], &base))
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", nodes[i].path);
 	}
-	if (base >= 0 && (!copy_links(view, base) ||
-			  (nodes->is_scratch && !tree_restrict("/", ATTR_READ_ONLY, false))))
+	if (base.tree >= 0 && (chdir("/") < 0 || !copy_links(view, base.tree) ||
+			       (nodes->is_scratch && !tree_restrict("/", ATTR_READ_ONLY, false))))
 		return error_errno(err, SBX_ESETUP, "cannot finish the sandbox's own folders");
-	fd_close(&base);
+	fd_close(&base.tree);
+	fd_close(&base.linkless);
 	unlink(NO_PROGRAM);
 	/* Our own file systems had to stay writable until their mount points were made. */
 	for (size_t i = 0; i < view->count; i++) {

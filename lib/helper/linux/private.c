@@ -158,16 +158,20 @@ static bool enter_empty_root(void)
 	       mkdir("/proc", 0755) == 0;
 }
 
-static int mount_own(const struct run *run, int base, struct device *devices, sbx_error **err)
+static int mount_own(const struct run *run, const int *hidden, struct device *devices,
+		     sbx_error **err)
 {
 	const struct node *root = run->view.nodes;
 
 	if (!borrow_devices(&run->view, devices))
 		return error_errno(err, SBX_ESETUP, "cannot mount the devices");
 	debug_step("mount the host's files %s", root->writable ? "as they are" : "read-only");
-	if (!tree_restrict("/", ATTR_INERT | (root->writable ? 0 : ATTR_READ_ONLY), true) ||
-	    (base >= 0 && !tree_attach(fd_dup(base), "/dev")))
+	if (!tree_restrict("/", ATTR_INERT | (root->writable ? 0 : ATTR_READ_ONLY), true))
 		return error_errno(err, SBX_ESETUP, "cannot make the host's mounts read-only");
+	for (; *hidden >= 0; hidden++)
+		if (!tree_attach(fd_dup(*hidden), "/dev"))
+			return error_errno(err, SBX_ESETUP,
+					   "cannot attach a copy of the host's mounts");
 	if (root->is_scratch)
 		debug_step("mount an empty root over them");
 	if (root->is_scratch && !enter_empty_root())
@@ -180,13 +184,13 @@ static int mount_own(const struct run *run, int base, struct device *devices, sb
 	return 0;
 }
 
-int private_mount(const struct run *run, int base, sbx_error **err)
+int private_mount(const struct run *run, const int *hidden, sbx_error **err)
 {
 	enum {
 		MOST_STANDARD = 16
 	};
 	struct device *devices = calloc(MOST_STANDARD + run->view.devices.count, sizeof(*devices));
-	int rc = devices ? mount_own(run, base, devices, err) : error_nomem(err);
+	int rc = devices ? mount_own(run, hidden, devices, err) : error_nomem(err);
 
 	free(devices);
 	return rc;
