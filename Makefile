@@ -37,6 +37,7 @@ SYSTEM ?= $(shell uname -s)
 # The build folder is laid out like a prefix, so that its programs run in place.
 STATIC := $(BUILD)/lib/libsbx.a
 HELPER := $(BUILD)/libexec/sbx-helper
+PROXY := $(BUILD)/libexec/sbx-proxy
 CLI := $(BUILD)/bin/sbx
 BAZEL_LINK := $(BUILD)/libexec/linux-sandbox
 
@@ -99,6 +100,8 @@ COMMON_OBJECTS := $(call objects,lib/util/*.c lib/plan/*.c lib/denial/*.c)
 LIB_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/policy/*.c lib/backend/*.c lib/core/*.c)
 HELPER_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/helper/*.c lib/helper/$(PLATFORM)/*.c \
 	lib/helper/$(PLATFORM)/broker/*.c)
+PROXY_OBJECTS := $(call objects,lib/helper/proxy/*.c lib/helper/channel.c lib/plan/hosts.c \
+	lib/plan/proxy.c $(addprefix lib/util/,array.c buf.c clock.c env.c error.c fd.c strv.c))
 CLI_OBJECTS := $(call objects,lib/cli/*.c)
 FILTERGEN_OBJECTS := $(call objects,lib/helper/linux/filtergen/*.c lib/helper/linux/calls.c)
 
@@ -108,7 +111,7 @@ LINK_IN_PLACE = -L$(BUILD)/lib -lsbx -Wl,-rpath,'$(ORIGIN)/../lib'
 .PHONY: all install uninstall dist lint cross-macos format clean FORCE
 .DELETE_ON_ERROR:
 
-all: $(SHARED) $(STATIC) $(HELPER) $(CLI) $(BAZEL_LINK)
+all: $(SHARED) $(STATIC) $(HELPER) $(PROXY) $(CLI) $(BAZEL_LINK)
 
 # Rewritten only when it differs, so that a new PREFIX rebuilds just what depends on it.
 $(BUILD)/gen/paths.h: FORCE
@@ -155,6 +158,11 @@ $(STATIC): $(LIB_OBJECTS)
 $(HELPER): $(HELPER_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(HELPER_LDFLAGS) $(DROP_UNUSED) -o $@ $^ $(HELPER_LIBS)
+
+# Never static, since the system's resolver loads modules.
+$(PROXY): $(PROXY_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(DROP_UNUSED) -o $@ $^ -pthread
 
 # Each only once, since macOS refuses a program that repeats one.
 CLI_LIBRARY_FOLDERS = $(filter-out ../lib,$(call relative,$(BINDIR),$(LIBDIR))) ../lib
@@ -203,7 +211,7 @@ install: all $(BUILD)/gen/libsbx.pc
 	$(INSTALL) -d '$(DESTDIR)$(BINDIR)' '$(DESTDIR)$(LIBDIR)' '$(DESTDIR)$(LIBEXECDIR)' \
 		'$(DESTDIR)$(INCLUDEDIR)' '$(DESTDIR)$(PKGCONFIGDIR)'
 	$(INSTALL) -m 755 $(CLI) '$(DESTDIR)$(BINDIR)'
-	$(INSTALL) -m 755 $(HELPER) '$(DESTDIR)$(LIBEXECDIR)'
+	$(INSTALL) -m 755 $(HELPER) $(PROXY) '$(DESTDIR)$(LIBEXECDIR)'
 	ln -sf '$(call relative,$(LIBEXECDIR),$(BINDIR))/sbx' '$(DESTDIR)$(LIBEXECDIR)/linux-sandbox'
 	$(INSTALL) -m 755 $(SHARED_FILE) '$(DESTDIR)$(LIBDIR)'
 	$(call name_installed,$(DESTDIR)$(LIBDIR)/$(notdir $(SHARED_FILE)))
@@ -215,7 +223,7 @@ install: all $(BUILD)/gen/libsbx.pc
 
 uninstall:
 	$(call remove,$(DESTDIR)$(BINDIR),$(CLI))
-	$(call remove,$(DESTDIR)$(LIBEXECDIR),$(HELPER) $(BAZEL_LINK))
+	$(call remove,$(DESTDIR)$(LIBEXECDIR),$(HELPER) $(PROXY) $(BAZEL_LINK))
 	$(call remove,$(DESTDIR)$(LIBDIR),$(SHARED) $(SHARED_SONAME) $(SHARED_FILE))
 	$(call remove,$(DESTDIR)$(LIBDIR),$(STATIC))
 	$(call remove,$(DESTDIR)$(INCLUDEDIR),$(HEADERS))
@@ -259,6 +267,7 @@ clean:
 	rm -rf $(BUILD)
 
 -include examples/examples.mk tests/tests.mk tests/bench/bench.mk
--include $(patsubst %.o,%.d,$(LIB_OBJECTS) $(HELPER_OBJECTS) $(CLI_OBJECTS) $(FILTERGEN_OBJECTS))
+-include $(patsubst %.o,%.d,$(LIB_OBJECTS) $(HELPER_OBJECTS) $(CLI_OBJECTS) $(FILTERGEN_OBJECTS) \
+	$(PROXY_OBJECTS))
 
 endif # deps

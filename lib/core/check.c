@@ -7,6 +7,7 @@
 #include "core/core.h"
 #include "denial/address.h"
 #include "denial/grant.h"
+#include "plan/hosts.h"
 #include "util/env.h"
 #include "util/glob.h"
 #include "util/json.h"
@@ -163,6 +164,25 @@ static int check_program(struct checker *c, const char *program)
 	return 0;
 }
 
+/* No name is looked up, so the proxy may still refuse the address that one leads to. */
+static bool check_hosts(const struct plan *plan, const char *target, sbx_verdict *verdict)
+{
+	struct destination wanted;
+	const char *entry;
+
+	if (!plan->hosts.count || !destination_parse(target, &wanted) || wanted.is_wildcard)
+		return false;
+	entry = hosts_find(strv_items(&plan->hosts), &wanted);
+	verdict->target = strdup(target);
+	verdict->allowed = entry;
+	buf_addf(&verdict->rule, "hosts: %s", entry ? entry : "no entry covers it");
+	if (!entry &&
+	    (!wanted.is_literal || address_classify(&wanted.address) != ADDRESS_LINK_LOCAL) &&
+	    asprintf(&verdict->grant, "hosts=%s", destination_spell(&wanted).text) < 0)
+		verdict->grant = NULL;
+	return true;
+}
+
 static void check_address(const sbx_policy *policy, const char *target, sbx_verdict *verdict)
 {
 	const char *colon = strchr(target, ':');
@@ -199,7 +219,8 @@ static int check(struct checker *c, sbx_op op, const char *target)
 	int rc;
 
 	if (op == SBX_OP_NETWORK) {
-		check_address(policy, target, c->verdict);
+		if (!check_hosts(&c->plan, target, c->verdict))
+			check_address(policy, target, c->verdict);
 		return 0;
 	}
 	if (op == SBX_OP_SOCKET && target[0] == '@') {

@@ -10,6 +10,7 @@
 
 #include "core/core.h"
 #include "paths.h"
+#include "plan/proxy.h"
 #include "util/array.h"
 #include "util/path.h"
 
@@ -64,7 +65,7 @@ static bool add_command_line(const char *library, struct strv *files)
 	       strv_add(files, path);
 }
 
-int locate_helper(const sbx_policy *policy, struct host *host, sbx_error **err)
+static int locate_own_files(const sbx_policy *policy, struct host *host, sbx_error **err)
 {
 	char self[PATH_MAX], found[PATH_MAX];
 	bool is_shared, has_self = find_self(self, &is_shared);
@@ -82,6 +83,17 @@ int locate_helper(const sbx_policy *policy, struct host *host, sbx_error **err)
 	    (!strv_add(files, found) || !(host->helper = realpath(found, NULL))))
 		return error_errno(err, SBX_ESYSTEM, "cannot resolve %s", found);
 	return 0;
+}
+
+int locate_helper(const sbx_policy *policy, struct host *host, sbx_error **err)
+{
+	char folder[PATH_MAX];
+	int rc = locate_own_files(policy, host, err);
+
+	if (rc < 0 || !host->helper || !realpath(host->helper, folder) || !path_up(folder))
+		return rc;
+	host->proxy = path_join(folder, PROXY_PROGRAM);
+	return host->proxy && strv_add(&host->own_files, host->proxy) ? 0 : error_nomem(err);
 }
 
 int manager_need_helper(const sbx_manager *manager, sbx_error **err)

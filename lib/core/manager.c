@@ -30,8 +30,10 @@ static int compile(sbx_manager *manager, sbx_error **err)
 	if (!strv_add_all(&manager->warnings, strv_items(&policy->warnings)) ||
 	    !policy_compile_env(policy, &manager->host, &manager->env))
 		return error_nomem(err);
-	return policy_compile_paths(policy, &manager->host, &manager->plan, &manager->warnings,
-				    err);
+	rc = policy_compile_hosts(policy, &manager->plan, &manager->warnings, err);
+	return rc < 0 ? rc
+		      : policy_compile_paths(policy, &manager->host, &manager->plan,
+					     &manager->warnings, err);
 }
 
 static sbx_manager *manager_alloc(const sbx_policy *policy)

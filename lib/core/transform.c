@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/core.h"
 #include "plan/audit.h"
+#include "plan/proxy.h"
 #include "plan/view.h"
 #include "util/env.h"
 #include "util/fd.h"
@@ -140,6 +142,29 @@ static bool note_gaps(sbx_exec_env *env, const struct selection *selection)
 	return ok;
 }
 
+static int add_proxy(sbx_exec_env *env, const struct selection *selection, sbx_error **err)
+{
+	const struct host *host = &env->manager->host;
+	struct plan *plan = &env->plan;
+
+	if (!plan->hosts.count || plan->backend <= SBX_BACKEND_ULIMIT)
+		return 0;
+	if (plan->backend == SBX_BACKEND_DOCKER)
+		return error_set(err, SBX_EUNSUPPORTED, "fail-closed: docker cannot enforce hosts");
+	if (plan->backend == SBX_BACKEND_SECCOMP && plan->loopback != LOOPBACK_PRIVATE)
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "fail-closed: hosts needs a private loopback, which this host "
+				 "lacks; see sbx(7)");
+	errno = ENOENT;
+	if (!host->proxy || (selection->features->available && access(host->proxy, X_OK) < 0))
+		return error_errno(err, SBX_EHELPER,
+				   "hosts: cannot run " PROXY_PROGRAM " beside sbx-helper");
+	plan->proxy_port = PROXY_PORT;
+	if (!(plan->proxy = strdup(host->proxy)) || !proxy_set_variables(&plan->env, PROXY_PORT))
+		return error_nomem(err);
+	return upstream_capture(strv_items(&host->env), &plan->upstream, err);
+}
+
 static int apply_denied_commands(sbx_exec_env *env, sbx_error **err)
 {
 	const sbx_manager *manager = env->manager;
@@ -225,6 +250,8 @@ static int build(sbx_exec_env *env, sbx_error **err)
 	backend = backend_get(selection.backend);
 	if (rc == 0 && backend->transform)
 		rc = backend->transform(policy, selection.features, plan, &env->warnings, err);
+	if (rc == 0)
+		rc = add_proxy(env, &selection, err);
 	if (rc == 0)
 		rc = apply_denied_commands(env, err);
 	if (rc == 0)

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "plan/hosts.h"
+
 enum {
 	IPV4_AT = 12
 };
@@ -104,11 +106,15 @@ void denial_log_network(struct denial_log *log, const struct attempt *attempt, c
 void denial_log_endpoint(struct denial_log *log, const struct attempt *attempt,
 			 const struct endpoint *endpoint)
 {
-	bool ipv4 = IN6_IS_ADDR_V4MAPPED(&endpoint->address);
-	char host[INET6_ADDRSTRLEN] = "", target[INET6_ADDRSTRLEN + 16];
+	const struct destination to = destination_of(&endpoint->address, endpoint->port);
+	const struct destination_text target = destination_spell(&to);
+	char grant[sizeof(target) + sizeof("hosts=")];
 
-	inet_ntop(ipv4 ? AF_INET : AF_INET6, &endpoint->address.s6_addr[ipv4 ? IPV4_AT : 0], host,
-		  sizeof(host));
-	snprintf(target, sizeof(target), ipv4 ? "%s:%u" : "[%s]:%u", host, endpoint->port);
-	denial_log_network(log, attempt, target);
+	snprintf(grant, sizeof(grant), "hosts=%s", target.text);
+	/* Elsewhere a program that connects by itself would not use the proxy either. */
+	if (!endpoint->datagram && destination_is_loopback(&to) &&
+	    log->plan->loopback == LOOPBACK_PRIVATE)
+		denial_log_other(log, attempt, SBX_OP_NETWORK, target.text, grant);
+	else
+		denial_log_network(log, attempt, target.text);
 }

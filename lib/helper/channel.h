@@ -1,4 +1,4 @@
-/* Messages between the supervisor and the two processes inside. */
+/* Messages between the supervisor, the two processes inside, and the proxy. */
 #ifndef HELPER_CHANNEL_H
 #define HELPER_CHANNEL_H
 
@@ -18,6 +18,11 @@ enum note_type {
 	NOTE_NO_EXEC,	 /* value is the outcome */
 	NOTE_STOPPED,	 /* value is the signal */
 	NOTE_DONE,	 /* value is the wait status; the whole tree is gone */
+	NOTE_DENIED, /* from the proxy; text is the target, and then perhaps a space and a grant */
+	/* To the proxy. */
+	NOTE_DOOR,   /* carries a listening socket; text is where it leads, and value that it is
+			guarded */
+	NOTE_CLIENT, /* value is the port that a guarded door may expect */
 	/* To init. */
 	NOTE_GO, /* only with tree limits; value is the set that the kernel holds */
 	NOTE_SIGNAL,

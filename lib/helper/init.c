@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "helper/channel.h"
+#include "helper/gate.h"
 #include "helper/platform.h"
 #include "helper/signals.h"
 #include "helper/streams.h"
@@ -190,7 +191,7 @@ void init_main(struct run *run, int channel, int host_watch)
 	/* The command leaves the host's group, so whatever kills that must leave us to end it. */
 	if (run->terminal < 0)
 		setsid();
-	if (platform_build_sandbox(run, &err) < 0)
+	if (platform_build_sandbox(run, &err) < 0 || gate_listen_inside(run, channel, &err) < 0)
 		channel_fail(channel, err);
 	await_limits(run, &init);
 	platform_adopt_orphans();

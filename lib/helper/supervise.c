@@ -10,6 +10,7 @@
 #include "helper/channel.h"
 #include "helper/debug.h"
 #include "helper/docker.h"
+#include "helper/gate.h"
 #include "helper/platform.h"
 #include "helper/rlimits.h"
 #include "helper/signals.h"
@@ -40,6 +41,7 @@ enum {
 	AT_SIGNALS,
 	AT_CONTROL,
 	AT_HOST,
+	AT_PROXY,
 	POLLED
 };
 
@@ -122,6 +124,10 @@ static void hear_inside(struct supervisor *s)
 			s->polled[AT_LISTENER].fd = fd;
 			if (platform_listen(run, fd, &error) < 0)
 				fail(s, error);
+		} else if (note.type == NOTE_DOOR && !gate_hand_over(&note, fd)) {
+			s->failure = (struct note){NOTE_FAILED, errno,
+						   .text = "hosts: lost the proxy's port"};
+			s->over = true;
 		} else if (note.type == NOTE_STEP) {
 			debug_step("%s", note.text);
 		} else if (note.type == NOTE_READY) {
@@ -186,6 +192,7 @@ static void serve(struct supervisor *s)
 	struct pollfd *polled = s->polled;
 
 	streams_want(&s->streams, polled);
+	polled[AT_PROXY] = (struct pollfd){gate_fd(), POLLIN, 0};
 	if (poll(polled, POLLED, clock_poll_timeout(s->deadline)) < 0) {
 		s->over = errno != EINTR;
 		return;
@@ -195,6 +202,8 @@ static void serve(struct supervisor *s)
 	else if (polled[AT_LISTENER].revents)
 		fd_close(&polled[AT_LISTENER].fd);
 	streams_serve(&s->streams, polled);
+	if (polled[AT_PROXY].revents)
+		gate_hear(s->run);
 	if (polled[AT_CHANNEL].revents)
 		hear_inside(s);
 	if (s->over)
@@ -334,6 +343,8 @@ static int prepare(struct supervisor *s, sbx_error **err)
 	if (rc == 0)
 		rc = targets_make(&run->view.absent, err);
 	if (rc == 0)
+		rc = gate_start(run, err);
+	if (rc == 0)
 		rc = streams_open(&s->streams, run, err);
 	if (rc == 0)
 		terminal_attach(run);
@@ -354,6 +365,7 @@ int supervise(struct run *run, sbx_error **err)
 	if ((rc = prepare(&s, err)) < 0 || (rc = start_init(&s, err)) < 0) {
 		const int cause = errno;
 
+		gate_stop(run);
 		targets_remove();
 		errno = cause;
 		return rc;
@@ -368,6 +380,7 @@ int supervise(struct run *run, sbx_error **err)
 	while (waitpid(s.init, NULL, 0) < 0 && errno == EINTR)
 		;
 	platform_stop_answering();
+	gate_stop(run);
 	tree_end();
 	platform_clear_away();
 	targets_remove();

@@ -48,6 +48,8 @@ const struct field plan_fields[] = {
 	FIELD(plan, podman, NUMBER),	 FIELD(plan, rootless, NUMBER),
 	FIELD(plan, image, TEXT),	 FIELD(plan, pull, NUMBER),
 	FIELD(plan, inside, TEXT),	 FIELD(plan, broker, NUMBER),
+	FIELD(plan, hosts, LIST),	 FIELD(plan, proxy, TEXT),
+	FIELD(plan, proxy_port, NUMBER), FIELD(plan, upstream, LIST),
 	FIELD(plan, tmpfs, LIST),	 FIELD(plan, device, LIST),
 	FIELD(plan, hermetic, NUMBER),	 FIELD(plan, native_mounts, NUMBER),
 	FIELD(plan, uid, NUMBER),	 FIELD(plan, gid, NUMBER),
@@ -76,10 +78,11 @@ bool plan_export(const struct plan *plan, struct strv *args, struct strv *env)
 	struct plan words = *plan;
 
 	/* Values stay out of argv, which other users can read, and the command stays legible. */
-	words.arg = words.env = words.engine_env = (struct strv){0};
+	words.arg = words.env = words.engine_env = words.upstream = (struct strv){0};
 	words.capture = words.merge = words.pty = words.inherit = 0;
 	return wrap(&plan->env, PLAN_ENV_PREFIX, env) &&
 	       wrap(&plan->engine_env, PLAN_ENGINE_PREFIX, env) &&
+	       wrap(&plan->upstream, PLAN_UPSTREAM_PREFIX, env) &&
 	       record_encode(plan_fields, &words, args) && strv_add(args, "--") &&
 	       strv_add_all(args, strv_items(&plan->arg));
 }
@@ -94,6 +97,7 @@ int plan_import(const char *const *args, const char *const *env, struct plan *pl
 		rc = record_decode(plan_fields, (const char *const[]){args[i], NULL}, plan, err);
 	if (rc == 0 && !(unwrap(env, PLAN_ENV_PREFIX, &plan->env) &&
 			 unwrap(env, PLAN_ENGINE_PREFIX, &plan->engine_env) &&
+			 unwrap(env, PLAN_UPSTREAM_PREFIX, &plan->upstream) &&
 			 strv_add_all(&plan->arg, args + end + 1)))
 		rc = error_nomem(err);
 	return rc;

@@ -103,6 +103,10 @@ struct plan {
 	int64_t git;
 	int64_t network; /* the host's is within reach */
 	int64_t loopback;
+	struct strv hosts;
+	char *proxy;	      /* the program, if there are hosts */
+	int64_t proxy_port;   /* where it listens */
+	struct strv upstream; /* its variables, which may hold a password */
 	char *hostname;
 	int64_t uid, gid;   /* one more than those that the command is to see, or 0 */
 	int64_t waived;	    /* the guarantees that the policy can do without */
@@ -153,6 +157,7 @@ extern const struct field plan_fields[];
 /* For a host that starts the helper itself. The command's variables travel under this prefix. */
 #define PLAN_ENV_PREFIX "SBX_ENV_"
 #define PLAN_ENGINE_PREFIX "SBX_ENGINE_"
+#define PLAN_UPSTREAM_PREFIX "SBX_UPSTREAM_"
 
 /* Appends the helper's arguments and variables. False without memory. */
 bool plan_export(const struct plan *plan, struct strv *args, struct strv *env);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "plan/hosts.h"
 #include "plan/seatbelt.h"
 #include "util/path.h"
 
@@ -215,6 +216,22 @@ static void write_devices(struct writer *w)
 		 w->path);
 }
 
+static void open_port(struct writer *w, unsigned int port)
+{
+	buf_addf(w->text, "(allow network-outbound (remote tcp \"localhost:%u\"))\n", port);
+}
+
+static void write_hosts(struct writer *w, const struct plan *plan)
+{
+	struct destination entry;
+
+	open_port(w, (unsigned int)plan->proxy_port);
+	for (const char *const *text = strv_items(&plan->hosts); *text; text++)
+		if (destination_parse(*text, &entry) && entry.port &&
+		    destination_is_loopback(&entry))
+			open_port(w, entry.port);
+}
+
 bool seatbelt_profile(const struct plan *plan, const struct view *view, struct buf *text,
 		      struct strv *parameters)
 {
@@ -239,6 +256,8 @@ bool seatbelt_profile(const struct plan *plan, const struct view *view, struct b
 		about(&w, "/private/var/run/mDNSResponder");
 		socket_rule(&w, true, false);
 	}
+	if (plan->proxy)
+		write_hosts(&w, plan);
 	buf_addf(text, "%s", closing);
 	return !text->failed;
 }

@@ -20,6 +20,8 @@ bool policy_rearranges(const sbx_policy *policy);
 struct needs policy_needs(const sbx_policy *policy);
 int policy_compile_paths(const sbx_policy *policy, const struct host *host, struct plan *plan,
 			 struct strv *warnings, sbx_error **err);
+int policy_compile_hosts(const sbx_policy *policy, struct plan *plan, struct strv *warnings,
+			 sbx_error **err);
 /* Sets the timeouts, and the limits that are not in skipped. */
 void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct plan *plan);
 /* The host's variables, filtered, with env.set applied. False without memory. */

@@ -12,13 +12,10 @@
 #include "util/path.h"
 
 static const struct field host_fields[] = {
-	FIELD(host, env, LIST),
-	FIELD(host, home, TEXT),
-	FIELD(host, workspace, TEXT),
-	FIELD(host, helper, TEXT),
-	FIELD(host, audit, TEXT),
-	FIELD(host, own_files, LIST),
-	{0},
+	FIELD(host, env, LIST),	      FIELD(host, home, TEXT),
+	FIELD(host, workspace, TEXT), FIELD(host, helper, TEXT),
+	FIELD(host, proxy, TEXT),     FIELD(host, audit, TEXT),
+	FIELD(host, own_files, LIST), {0},
 };
 
 static bool find_home(struct host *host)

@@ -9,6 +9,7 @@ struct host {
 	char *home;	       /* NULL if there is none */
 	char *workspace;       /* absolute */
 	char *helper;	       /* NULL if it was not found */
+	char *proxy;	       /* beside the helper, whether or not it is there */
 	char *audit;	       /* absolute, or NULL */
 	struct strv own_files; /* of libsbx itself, which no command may change */
 };

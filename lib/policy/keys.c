@@ -31,7 +31,7 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_NETWORK] = {"network", .type = TYPE_SWITCH},
 	[KEY_LOOPBACK] = {"loopback", CHOICES("private", "host", "none"),
 			  .refused = BIT(LOOPBACK_HOST)},
-	[KEY_HOSTS] = {"hosts", TYPE_TEXT, .list = true, .refused = -1},
+	[KEY_HOSTS] = {"hosts", TYPE_DESTINATION, .list = true},
 	[KEY_UNIX_SOCKETS] = {"unix_sockets", TYPE_PATH, .list = true},
 	[KEY_DEVICES] = {"devices", TYPE_PATH, .list = true},
 	[KEY_MOUNTS] = {"mounts", TYPE_MOUNT, .list = true},

@@ -50,6 +50,8 @@ static int64_t stated_isolation(const sbx_policy *policy)
 	if (offline && policy_number(policy, KEY_MODE) != MODE_EXTERNAL &&
 	    (policy_states(policy, KEY_NETWORK) || policy_states(policy, KEY_LOOPBACK)))
 		set |= BIT(GUARANTEE_NETWORK);
+	if (offline && lists_any(policy, KEY_HOSTS))
+		set |= BIT(GUARANTEE_NETWORK);
 	if (policy_rearranges(policy) || policy_states(policy, KEY_HOSTNAME) ||
 	    policy_states(policy, KEY_UID) || policy_states(policy, KEY_GID))
 		set |= BIT(GUARANTEE_MOUNTS);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "plan/hosts.h"
 #include "plan/plan.h"
 #include "policy/keys.h"
 #include "util/path.h"
@@ -161,6 +162,10 @@ static const char *check(enum key key, const char *text, int64_t *number)
 				 "and cannot lead outside by \"..\"";
 	case TYPE_HOSTNAME:
 		return is_host_name(text) ? NULL : "up to 64 letters, digits, dots and hyphens";
+	case TYPE_DESTINATION:
+		return destination_parse(text, &(struct destination){0})
+			       ? NULL
+			       : "a name, *.name or an address, and then perhaps :PORT";
 	case TYPE_NAME:
 		return *text && !strchr(text, '=') ? NULL : "a variable's name";
 	case TYPE_ASSIGNMENT:

@@ -163,7 +163,7 @@ START_TEST(the_last_good_value_stands)
 END_TEST
 
 static const char *const unbuilt[][2] = {
-	{"hosts", "example.org"},
+
 	{"linux.resident", "true"},
 	{"loopback", "host"},
 

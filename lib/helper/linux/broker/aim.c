@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "helper/gate.h"
 #include "helper/linux/broker/broker.h"
+#include "plan/proxy.h"
 
 enum {
 	NAME_AT = offsetof(struct sockaddr_un, sun_path)
@@ -77,6 +79,36 @@ static int aim_locally(struct trap *trap, const struct sock *sock, struct addres
 		       : ECONNREFUSED;
 }
 
+/* The proxy is on the host's loopback, and serves only the connections that it is told of. */
+static int aim_at_proxy(const struct plan *plan, const struct sock *sock, struct address *address)
+{
+	struct address own = *address;
+
+	own.ipv4.sin_port = 0;
+	/* This fails if it is bound already. */
+	(void)!bind(sock->fd, &own.any, own.length);
+	if (getsockname(sock->fd, &own.any, &own.length) < 0 ||
+	    !gate_announce(ntohs(own.ipv4.sin_port)))
+		return ECONNREFUSED;
+	address->ipv4.sin_port = htons((uint16_t)plan->proxy_port);
+	return 0;
+}
+
+static int aim_at_loopback(const struct plan *plan, const struct sock *sock,
+			   struct address *address)
+{
+	const unsigned int port = ntohs(address->ipv4.sin_port);
+	struct in6_addr to;
+
+	if (!plan->proxy || sock->type != SOCK_STREAM || !address_from_socket(&address->any, &to))
+		return loopback_permit(sock, address, false);
+	if (port == PROXY_PORT && strcmp(destination_of(&to, 0).name, "127.0.0.1") == 0)
+		return aim_at_proxy(plan, sock, address);
+	return hosts_forwards(strv_items(&plan->hosts), &to, port)
+		       ? 0
+		       : loopback_permit(sock, address, false);
+}
+
 int aim(struct trap *trap, const struct sock *sock, struct address *address)
 {
 	const bool connects = trap->call->action == DO_CONNECT;
@@ -96,7 +128,7 @@ int aim(struct trap *trap, const struct sock *sock, struct address *address)
 	if (sock->domain == AF_UNIX)
 		error = aim_locally(trap, sock, address);
 	else if (loopback_governs(trap, sock))
-		error = loopback_permit(sock, address, false);
+		error = aim_at_loopback(&trap->run->plan, sock, address);
 	else
 		return 0;
 	/* An abstract name in a namespace of its own was not judged, and may be the host's too. */
