@@ -38,8 +38,11 @@ $(TEST_OBJECTS) $(TEST_SUPPORT_OBJECTS): $(BUILD)/obj/%.o: %.c
 $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_SUPPORT_OBJECTS) $(SHARED) \
 		| $(HELPER) $(PROXY) $(CLI) $(BAZEL_LINK) $(TEST_PROBE) $(TEST_WORKLOADS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $< $(TEST_SUPPORT_OBJECTS) -L$(BUILD)/lib -lsbx \
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) -L$(BUILD)/lib -lsbx \
 		$(call libs,check jansson) -pthread -Wl,-rpath,'$(ORIGIN)/../../lib'
+
+# The library does not export what this one tests.
+$(BUILD)/tests/unit/test_hosts_addresses: $(BUILD)/obj/lib/plan/hosts.o
 
 # A sanitizer's own system calls would be mistaken for the probe's.
 $(TEST_PROBE): $(wildcard tests/support/probe/*.[ch]) tests/support/portable.h tests/support/sysv.h
