@@ -12,4 +12,5 @@ bench: bench-programs
 
 $(BUILD)/bench/%: tests/bench/%.c $(BENCH_HARNESS) tests/bench/harness.h $(HEADERS) $(SHARED)
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) $(LINK_IN_PLACE)
+	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) \
+		$(LINK_IN_PLACE) -pthread
