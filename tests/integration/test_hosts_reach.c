@@ -103,6 +103,27 @@ START_TEST(a_loopback_entry_reaches_that_one_service)
 	ck_assert_str_eq(read_to_end(accept_caller(other_port)), "direct\n");
 }
 
+/* A socket delivers what was written to it after its writer has gone, and so must the proxy. */
+START_TEST(the_last_words_of_a_command_arrive)
+{
+	static char heard[64 * 1024];
+	ssize_t total = 0;
+
+	enter_private_network();
+
+	int listener = listen_at("127.0.0.1", 5432);
+	pid_t run = start_exported(
+		owned_env(on_host(_i, "hosts: ['localhost:5432']"),
+			  owned_spec(BASH("head -c 8000000 /dev/zero >/dev/tcp/127.0.0.1/5432"))));
+	int fd = accept_caller(listener);
+
+	/* Slower than the command, which therefore ends with some still on its way. */
+	for (ssize_t got; (got = recv(fd, heard, sizeof(heard), MSG_WAITALL)) > 0; total += got)
+		usleep(500);
+	ck_assert_int_eq(raw_status(run), 0);
+	ck_assert_int_eq(total, 8000000);
+}
+
 START_TEST(localhost_covers_ipv6_and_the_service_may_speak_first)
 {
 	enter_private_network();
@@ -346,6 +367,7 @@ TEST_MAIN(EACH_ROUTE(the_command_gets_the_proxy_variables),
 	  EVERYWHERE(a_program_that_ignores_the_proxy_reaches_nothing),
 	  EVERYWHERE(the_commands_own_servers_work),
 	  EVERYWHERE(a_loopback_entry_reaches_that_one_service),
+	  TIMES(the_last_words_of_a_command_arrive, BOTH_WAYS),
 	  TIMES(localhost_covers_ipv6_and_the_service_may_speak_first, BOTH_WAYS),
 	  TIMES(a_loopback_entry_without_a_port_counts_only_through_the_proxy, BOTH_WAYS),
 	  EACH(the_proxy_follows_the_entries, entries),

@@ -137,7 +137,8 @@ START_TEST(entries_that_do_less_than_they_seem_to_draw_a_warning)
 
 START_TEST(ulimit_refuses_the_key)
 {
-	FAILS(try_policy(on_backend(SBX_BACKEND_ULIMIT, NAMED), &err), SBX_EUNSUPPORTED, "hosts");
+	FAILS(try_policy(on_backend(SBX_BACKEND_ULIMIT, NAMED), &err), SBX_EUNSUPPORTED, "ulimit",
+	      "network");
 }
 
 /* A script stands in for the engine's program. */
