@@ -168,6 +168,9 @@ void gate_stop(struct run *run)
 {
 	if (to_proxy >= 0)
 		gate_hear(run);
+	/* It hangs up once it has passed on what the command wrote last. */
+	if (to_proxy >= 0 && shutdown(to_proxy, SHUT_WR) == 0)
+		poll(&(struct pollfd){to_proxy, POLLIN, 0}, 1, PROXY_DRAIN_MS);
 	fd_close(&to_proxy);
 	if (proxy > 0 && kill(proxy, SIGKILL) == 0)
 		while (waitpid(proxy, NULL, 0) < 0 && errno == EINTR)

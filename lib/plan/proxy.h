@@ -12,6 +12,11 @@ enum {
 	PROXY_PORT = 61128
 };
 
+/* How long the end of a run waits for a server to take what the command wrote last. */
+enum {
+	PROXY_DRAIN_MS = 2000
+};
+
 /* Points the usual variables at the proxy. False without memory. */
 bool proxy_set_variables(struct strv *env, unsigned int port);
 

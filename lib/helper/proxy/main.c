@@ -13,6 +13,7 @@
 
 #include "helper/channel.h"
 #include "helper/proxy/proxy.h"
+#include "util/clock.h"
 #include "util/fd.h"
 #include "version.h"
 
@@ -37,7 +38,15 @@ static struct pollfd *polled;
 static struct door *doors;
 static size_t count = 1, room;
 static bool announced[UINT16_MAX + 1];
-static atomic_int connections;
+static atomic_int connections, senders;
+static _Thread_local bool is_sender;
+static bool run_is_over;
+
+void set_sending(bool is_sending)
+{
+	senders += is_sending - is_sender;
+	is_sender = is_sending;
+}
 
 void report_denial(const struct destination *to, const struct destination *grant)
 {
@@ -55,10 +64,13 @@ static void *serve(void *argument)
 {
 	struct connection *connection = argument;
 
+	/* Counted already: such a client need not wait for an answer before it sends. */
+	is_sender = connection->door->forwards_to.port;
 	if (connection->door->forwards_to.port)
 		serve_forward(connection->client, &connection->door->forwards_to);
 	else
 		serve_request(connection->client);
+	set_sending(false);
 	connections--;
 	close(connection->client);
 	free(connection);
@@ -72,15 +84,16 @@ static bool start_serving(int client, const struct door *door, const pthread_att
 
 	if (connection)
 		*connection = (struct connection){client, door};
+	senders += door->forwards_to.port != 0;
 	if (connections++ < MOST_CONNECTIONS && connection &&
 	    pthread_create(&thread, attributes, serve, connection) == 0)
 		return true;
+	senders -= door->forwards_to.port != 0;
 	connections--;
 	free(connection);
 	return false;
 }
 
-/* Ends the program once the supervisor is gone. */
 static void hear_supervisor(void)
 {
 	struct note note;
@@ -98,8 +111,7 @@ static void hear_supervisor(void)
 			polled[count++] = (struct pollfd){fd, POLLIN, 0};
 		}
 	}
-	if (got < 0)
-		_exit(0);
+	run_is_over |= got < 0;
 }
 
 static bool is_announced(const struct sockaddr_in *peer)
@@ -135,6 +147,20 @@ static void admit(size_t at, const pthread_attr_t *attributes)
 	close(client);
 }
 
+/* As a socket would, passes on what the command wrote before it ended. */
+static _Noreturn void finish(const pthread_attr_t *attributes)
+{
+	const int64_t deadline = clock_after(PROXY_DRAIN_MS);
+
+	for (size_t at = 1; at < count; at++)
+		while (doors[at].forwards_to.port && clock_now() < deadline &&
+		       poll(&polled[at], 1, 0) > 0)
+			admit(at, attributes);
+	while (senders && clock_now() < deadline)
+		poll(NULL, 0, 1);
+	_exit(0);
+}
+
 int main(int argc, char **argv)
 {
 	pthread_attr_t attributes;
@@ -157,6 +183,8 @@ int main(int argc, char **argv)
 	while (poll(polled, (nfds_t)count, -1) >= 0 || errno == EINTR) {
 		if (polled[0].revents)
 			hear_supervisor();
+		if (run_is_over)
+			finish(&attributes);
 		for (size_t at = 1; at < count; at++)
 			if (polled[at].revents)
 				admit(at, &attributes);

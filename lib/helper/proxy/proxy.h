@@ -62,6 +62,8 @@ void relay(int client, int server, int64_t from_client);
 
 /* grant may be NULL. */
 void report_denial(const struct destination *to, const struct destination *grant);
+/* Whether this thread may still have bytes of the command's to pass on. */
+void set_sending(bool is_sending);
 
 /* confine.c */
 

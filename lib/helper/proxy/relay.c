@@ -111,6 +111,7 @@ static void run_flows(struct flow flows[2])
 	struct pollfd polled[2];
 
 	while (!flows[0].broken && !flows[1].broken) {
+		set_sending(flows[0].held || wants_more(&flows[0]));
 		for (int i = 0; i < 2; i++)
 			polled[i] = flows[i].held
 					    ? (struct pollfd){flows[i].to, POLLOUT, 0}
@@ -144,6 +145,7 @@ void relay(int client, int server, int64_t from_client)
 		flows[i].pipe[0] = flows[i].pipe[1] = -1;
 	}
 	run_flows(flows);
+	set_sending(false);
 	for (int i = 0; i < 2; i++) {
 		pipes -= flows[i].pipe[0] >= 0;
 		fd_close(&flows[i].pipe[0]);
