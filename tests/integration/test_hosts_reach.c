@@ -204,6 +204,8 @@ START_TEST(a_name_that_leads_inward_needs_its_address_listed)
 
 START_TEST(only_the_address_that_passed_is_used)
 {
+	if (!exists("/etc/host.conf"))
+		skip("without /etc/host.conf a name has one address in /etc/hosts");
 	enter_private_network();
 
 	int inner = listen_at("127.0.0.1", 80), outer = bind_at(FIRST_ADDRESS, 80);

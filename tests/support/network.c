@@ -101,7 +101,6 @@ void enter_private_network(void)
 	cover("resolv.conf", "nameserver 127.0.0.1\noptions timeout:30 attempts:1\n");
 	cover("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n");
 	/* Without it only a name's first line counts. */
-	MUST(setenv("RESOLV_MULTI", "on", 1) == 0);
 	if (exists("/etc/host.conf"))
 		cover("host.conf", "multi on\n");
 	/* That daemon would look names up on the real network. */
