@@ -49,7 +49,7 @@ make_in_tarball() {
 
 check_files() {
 	[ ! -e "$prefix" ] || fail 'DESTDIR was ignored'
-	for file in bin/sbx libexec/sbx-helper include/sbx.h $lib/libsbx.so $lib/libsbx.so.1 \
+	for file in bin/sbx libexec/sbx-helper libexec/sbx-proxy include/sbx.h $lib/libsbx.so $lib/libsbx.so.1 \
 		$lib/libsbx.a $lib/pkgconfig/libsbx.pc share/man/man1/sbx.1 \
 		libexec/linux-sandbox share/man/man1/sbx-linux-sandbox.1 \
 		share/man/man3/libsbx.3 share/man/man5/sbx-policy.5 share/man/man7/sbx.7; do

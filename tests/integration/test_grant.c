@@ -100,7 +100,10 @@ START_TEST(a_network_grant_gets_the_retry_through)
 {
 	struct server server = loopback_server(AF_INET, SOCK_STREAM);
 
-	assert_grant_works(offline[_i], probe_argv(ARGV("connect", server.address)), "network=on");
+	assert_grant_works(offline[_i], probe_argv(ARGV("connect", server.address)),
+			   strstr(offline[_i], "none")
+				   ? "network=on"
+				   : format("hosts=127.0.0.1%s", strchr(server.address, ':')));
 	ck_assert(readable_within(server.fd, PATIENCE_MS));
 }
 
