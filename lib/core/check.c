@@ -233,7 +233,8 @@ static int check(struct checker *c, sbx_op op, const char *target)
 	}
 	c->plan.namespaces = policy_number(policy, KEY_NAMESPACES) != NAMESPACES_OFF;
 	/* No host is probed for an answer, and nearly all on Linux have a broker. */
-	c->plan.broker = NATIVE_BACKEND == SBX_BACKEND_SECCOMP && !policy_names_container(policy);
+	c->plan.broker =
+		backend_get(NATIVE_BACKEND) == &backend_seccomp && !policy_names_container(policy);
 	c->plan.waived = BIT(GUARANTEE_PROTECT); /* a missing path is no obstacle to answering */
 	rc = view_bind(&c->plan, VIEW_INSPECT, &c->view, NULL, c->err);
 	if (rc == 0 && op == SBX_OP_EXEC)

@@ -13,6 +13,7 @@
 #include "helper/platform.h"
 #include "helper/streams.h"
 #include "plan/proxy.h"
+#include "util/clock.h"
 #include "util/fd.h"
 
 static pid_t proxy;
@@ -141,7 +142,8 @@ int gate_fd(void)
 	return to_proxy;
 }
 
-void gate_hear(struct run *run)
+/* False once the proxy has hung up. */
+static bool hear(struct run *run)
 {
 	/* A flood must not keep the supervisor from its deadlines. This is more than can be queued.
 	 */
@@ -158,7 +160,12 @@ void gate_hear(struct run *run)
 		denial_log_other(&run->denials, &(struct attempt){0}, SBX_OP_NETWORK, target,
 				 grant);
 	}
-	if (got >= 0)
+	return got >= 0;
+}
+
+void gate_hear(struct run *run)
+{
+	if (hear(run))
 		return;
 	strv_add(&run->report.warning, "hosts: " PROXY_PROGRAM " died during the run");
 	fd_close(&to_proxy);
@@ -166,11 +173,15 @@ void gate_hear(struct run *run)
 
 void gate_stop(struct run *run)
 {
-	if (to_proxy >= 0)
-		gate_hear(run);
+	const int64_t deadline = clock_after(PROXY_DRAIN_MS);
+
 	/* It hangs up once it has passed on what the command wrote last. */
-	if (to_proxy >= 0 && shutdown(to_proxy, SHUT_WR) == 0)
-		poll(&(struct pollfd){to_proxy, POLLIN, 0}, 1, PROXY_DRAIN_MS);
+	if (to_proxy >= 0 && hear(run))
+		shutdown(to_proxy, SHUT_WR);
+	while (to_proxy >= 0 && clock_now() < deadline &&
+	       poll(&(struct pollfd){to_proxy, POLLIN, 0}, 1, clock_poll_timeout(deadline)) != 0 &&
+	       hear(run))
+		;
 	fd_close(&to_proxy);
 	if (proxy > 0 && kill(proxy, SIGKILL) == 0)
 		while (waitpid(proxy, NULL, 0) < 0 && errno == EINTR)

@@ -15,7 +15,7 @@ struct additions {
 	struct layer layer;
 	struct node *nodes;
 	size_t count;
-	const struct mount **aliases; /* the writable folders that are mounted elsewhere */
+	size_t *aliases; /* the writable folders that are mounted elsewhere */
 	size_t alias_count;
 };
 
@@ -98,7 +98,7 @@ static bool add_mount(struct additions *more, const struct mount *mount)
 	    !add(more, node, source, source))
 		return false;
 	for (size_t i = 0; !mount->writable && i < more->alias_count; i++) {
-		const struct mount *alias = more->aliases[i];
+		const struct mount *alias = &more->layer.mounts[more->aliases[i]];
 
 		if (path_within(source, alias->source) && strcmp(source, alias->source) != 0 &&
 		    (!path_rebase(source, alias->source, alias->target, path) ||
@@ -187,11 +187,11 @@ static bool find_aliases(struct additions *more)
 {
 	const struct layer *layer = &more->layer;
 
-	more->aliases = calloc(layer->count + 1, sizeof(const struct mount *));
+	more->aliases = calloc(layer->count + 1, sizeof(*more->aliases));
 	for (const struct mount *mount = layer->mounts;
 	     more->aliases && mount < layer->mounts + layer->count; mount++)
 		if (mount->writable && mount->is_dir && mount->source && !is_in_place(mount))
-			more->aliases[more->alias_count++] = mount;
+			more->aliases[more->alias_count++] = (size_t)(mount - layer->mounts);
 	return more->aliases;
 }
 

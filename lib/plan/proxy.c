@@ -105,7 +105,7 @@ int upstream_capture(const char *const *host_env, struct strv *settings, sbx_err
 static bool shares_prefix(const struct destination *network, const struct destination *to,
 			  long bits)
 {
-	bits += IN6_IS_ADDR_V4MAPPED(&network->address) ? 96 : 0;
+	bits += bits < 128 && IN6_IS_ADDR_V4MAPPED(&network->address) ? 96 : 0;
 	for (long i = 0; i < bits && i < 128; i++)
 		if ((network->address.s6_addr[i / 8] ^ to->address.s6_addr[i / 8]) & 0x80 >> i % 8)
 			return false;
@@ -121,14 +121,15 @@ static bool covers(char *item, const struct destination *to)
 
 	if (strcmp(item, "*") == 0)
 		return true;
+	if (slash && (!slash[1] || slash[1 + strspn(slash + 1, "0123456789")]))
+		return false;
 	if (slash)
 		*slash = '\0';
 	if (!destination_parse(item + strspn(item, "*."), &entry) ||
 	    entry.is_literal != to->is_literal || (entry.port && entry.port != to->port))
 		return false;
 	if (entry.is_literal)
-		return shares_prefix(&entry, to,
-				     slash ? (strtol(slash + 1, NULL, 10) & 0xff) : 128);
+		return shares_prefix(&entry, to, slash ? strtol(slash + 1, NULL, 10) : 128);
 	tail = strlen(entry.name);
 	return whole >= tail && strcmp(to->name + whole - tail, entry.name) == 0 &&
 	       (whole == tail || to->name[whole - tail - 1] == '.');

@@ -407,6 +407,62 @@ START_TEST(the_upstreams_credentials_stay_outside)
 			"\r\nProxy-Authorization: Basic bWU6aHVzaEAx\r\n");
 }
 
+/* Or it would send its next request, for whatever host, to this server. */
+START_TEST(the_client_is_told_that_the_connection_ends)
+{
+	enter_private_network();
+
+	int listener = listen_at(FIRST_ADDRESS, 80);
+	sbx_process *process = start_request(NAMED, get_request("first.test"));
+	int fd = accept_caller(listener);
+
+	read_through(fd, "\r\n\r\n");
+	send_text(fd, "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nconnection: keep-alive\r");
+	send_text(fd, "\nX-Kept: yes\r\n\r\nConnection: in the body");
+	close(fd);
+	ck_assert_str_eq(output_of(owned_wait(process)),
+			 "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nX-Kept: yes\r\n"
+			 "Connection: close\r\n\r\nConnection: in the body");
+}
+
+/* Round 0 ends in order, after an urgent byte. In round 1 the server resets the connection. */
+START_TEST(a_stream_ends_as_the_server_ended_it)
+{
+	static char bulk[1 << 20];
+
+	enter_private_network();
+
+	int listener = listen_at("127.0.0.1", 5432);
+	sbx_process *process =
+		start_captured("hosts: ['localhost:5432']",
+			       BASH("set -o pipefail; cat </dev/tcp/127.0.0.1/5432 | tail -c 4"));
+	int fd = accept_caller(listener);
+
+	MUST(send(fd, bulk, sizeof(bulk), MSG_NOSIGNAL) == sizeof(bulk));
+	MUST(_i ? setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+			     sizeof(struct linger)) == 0
+		: send(fd, "!", 1, MSG_OOB) == 1);
+	send_text(fd, "last");
+	close(fd);
+
+	const sbx_result *result = owned_wait(process);
+
+	assert_exited(result, _i);
+	if (!_i)
+		assert_stdout(result, "last");
+}
+
+START_TEST(the_upstream_gets_nothing_that_it_could_turn_against_us)
+{
+	int upstream = enter_with_upstream("all_proxy", "http://me:hush@upstream.test:3128/");
+
+	assert_answer("hosts: ['*.localhost']", connect_request("a.localhost:80"), 502);
+	assert_silent(upstream);
+	assert_answer(NAMED, "trace http://first.test/ HTTP/1.1\r\n\r\n", 405);
+	if (readable_within(upstream, 0))
+		ck_assert_str_eq(read_to_end(accept_caller(upstream)), "");
+}
+
 TEST_MAIN(ONCE(a_plain_request_is_forwarded_in_origin_form),
 	  ONCE(a_url_without_a_path_asks_for_the_root),
 	  TIMES(a_tunnel_carries_every_byte_and_each_end_of_file, BOTH_WAYS),
@@ -422,5 +478,8 @@ TEST_MAIN(ONCE(a_plain_request_is_forwarded_in_origin_form),
 	  ONCE(a_body_of_unclear_length_does_not_go_upstream),
 	  TIMES(loopback_and_no_proxy_destinations_skip_the_upstream, 2),
 	  ONCE(an_upstream_that_is_down_is_not_bypassed),
+	  ONCE(the_client_is_told_that_the_connection_ends),
+	  TIMES(a_stream_ends_as_the_server_ended_it, 2),
+	  ONCE(the_upstream_gets_nothing_that_it_could_turn_against_us),
 	  ONCE(the_upstream_is_the_one_that_the_manager_captured),
 	  TIMES(the_upstreams_credentials_stay_outside, (int)BOTH_WAYS *ROUTES))

@@ -21,6 +21,7 @@ enum {
 	MOST_CONNECTIONS = 1024,
 	STACK = 512 * 1024, /* some resolvers need much */
 	RETRY_MS = 10,
+	EXPECTED_MS = 5000, /* a full queue makes a client try again after one, and three */
 };
 
 struct door {
@@ -37,7 +38,7 @@ struct connection {
 static struct pollfd *polled;
 static struct door *doors;
 static size_t count = 1, room;
-static bool announced[UINT16_MAX + 1];
+static int64_t expected_until[UINT16_MAX + 1]; /* by the client's port */
 static atomic_int connections, senders;
 static _Thread_local bool is_sender;
 static bool run_is_over;
@@ -64,8 +65,8 @@ static void *serve(void *argument)
 {
 	struct connection *connection = argument;
 
-	/* Counted already: such a client need not wait for an answer before it sends. */
-	is_sender = connection->door->forwards_to.port;
+	/* Counted already, since a client need not wait for an answer before it sends. */
+	is_sender = true;
 	if (connection->door->forwards_to.port)
 		serve_forward(connection->client, &connection->door->forwards_to);
 	else
@@ -84,11 +85,11 @@ static bool start_serving(int client, const struct door *door, const pthread_att
 
 	if (connection)
 		*connection = (struct connection){client, door};
-	senders += door->forwards_to.port != 0;
+	senders++;
 	if (connections++ < MOST_CONNECTIONS && connection &&
 	    pthread_create(&thread, attributes, serve, connection) == 0)
 		return true;
-	senders -= door->forwards_to.port != 0;
+	senders--;
 	connections--;
 	free(connection);
 	return false;
@@ -101,7 +102,7 @@ static void hear_supervisor(void)
 
 	while ((got = channel_receive(CHANNEL_FD, &note, &fd)) > 0) {
 		if (note.type == NOTE_CLIENT) {
-			announced[(uint16_t)note.value] = true;
+			expected_until[(uint16_t)note.value] = clock_after(EXPECTED_MS);
 		} else if (fd < 0 || count == room || !fd_set_nonblocking(fd) ||
 			   (note.text[0] &&
 			    !destination_parse(note.text, &doors[count].forwards_to))) {
@@ -120,9 +121,9 @@ static bool is_announced(const struct sockaddr_in *peer)
 
 	/* Word is sent before the connection is made. */
 	hear_supervisor();
-	if (!announced[port] || peer->sin_addr.s_addr != htonl(INADDR_LOOPBACK))
+	if (clock_now() >= expected_until[port] || peer->sin_addr.s_addr != htonl(INADDR_LOOPBACK))
 		return false;
-	announced[port] = false;
+	expected_until[port] = 0;
 	return true;
 }
 
@@ -153,8 +154,7 @@ static _Noreturn void finish(const pthread_attr_t *attributes)
 	const int64_t deadline = clock_after(PROXY_DRAIN_MS);
 
 	for (size_t at = 1; at < count; at++)
-		while (doors[at].forwards_to.port && clock_now() < deadline &&
-		       poll(&polled[at], 1, 0) > 0)
+		while (clock_now() < deadline && poll(&polled[at], 1, 0) > 0)
 			admit(at, attributes);
 	while (senders && clock_now() < deadline)
 		poll(NULL, 0, 1);

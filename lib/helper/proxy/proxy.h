@@ -34,6 +34,11 @@ int request_parse(char *head, size_t length, struct request *request);
 void request_spell(const struct request *request, const struct upstream *upstream,
 		   struct buf *head);
 
+/* What response_close() may add. */
+#define CLOSING "Connection: close\r\n"
+/* Rewrites the head of an answer, and gives its new length. Sets *is_interim if another follows. */
+size_t response_close(char *head, size_t length, bool *is_interim);
+
 /* route.c */
 
 struct route {
@@ -55,8 +60,11 @@ void serve_refusal(int client, int status, const char *why);
 
 /* relay.c */
 
-/* Copies both ways until both have ended. From the client it takes that much, or UNBOUNDED. */
-void relay(int client, int server, int64_t from_client);
+/*
+ * Copies both ways until both have ended. From the client it passes on that much, or UNBOUNDED.
+ * is_http has it tell the client that the answer is the last on this connection.
+ */
+void relay(int client, int server, int64_t from_client, bool is_http);
 
 /* main.c */
 

@@ -166,3 +166,29 @@ void request_spell(const struct request *request, const struct upstream *upstrea
 	}
 	buf_addf(head, "\r\n");
 }
+
+static bool is_header(const char *line, const char *end, const char *name)
+{
+	return (size_t)(end - line) > strlen(name) && strncasecmp(line, name, strlen(name)) == 0;
+}
+
+size_t response_close(char *head, size_t length, bool *is_interim)
+{
+	const size_t code = strlen("HTTP/1.1 ");
+	char *end = head + length, *kept = head;
+
+	*is_interim = false;
+	if (length < code + 3 || strncmp(head, "HTTP/", strlen("HTTP/")) != 0)
+		return length;
+	if (head[code] == '1') {
+		*is_interim = strncmp(head + code, "101", 3) != 0;
+		return length;
+	}
+	for (char *line = head, *next;
+	     (next = (char *)memchr(line, '\n', (size_t)(end - line)) + 1) < end; line = next)
+		if (!is_header(line, next, "Connection:") &&
+		    !is_header(line, next, "Keep-Alive:") &&
+		    !is_header(line, next, "Proxy-Connection:"))
+			kept = (char *)memmove(kept, line, (size_t)(next - line)) + (next - line);
+	return (size_t)(stpcpy(kept, CLOSING "\r\n") - head);
+}

@@ -121,10 +121,10 @@ static int refuse(const struct destination *to, const struct destination *needed
 }
 
 /* Whoever runs a name's zone could point it at this machine or its network. */
-static int keep_permitted(const struct destination *to, struct addresses *found,
+static int keep_permitted(const struct destination *to, struct addresses *found, bool needs_all,
 			  struct route *route)
 {
-	const struct destination first = destination_of(&found->list[0], to->port);
+	struct destination refused = {0};
 	int kept = 0;
 
 	for (int i = 0; i < found->count; i++) {
@@ -133,13 +133,16 @@ static int keep_permitted(const struct destination *to, struct addresses *found,
 		if (address_classify(&found->list[i]) == ADDRESS_PUBLIC ||
 		    hosts_find(allowed, &address))
 			found->list[kept++] = found->list[i];
+		else if (!refused.port)
+			refused = address;
 	}
 	found->count = kept;
-	return kept ? 0
-		    : refuse(to, &first,
-			     "is allowed, but has a loopback, private or link-local address that "
-			     "is not",
-			     route);
+	return kept && !(needs_all && refused.port) ? 0
+						    : refuse(to, &refused,
+							     "is allowed, but has a loopback, "
+							     "private or link-local address that "
+							     "is not",
+							     route);
 }
 
 static int fail(const struct destination *to, const char *cause, struct route *route)
@@ -154,6 +157,7 @@ int route_open(const struct destination *to, bool is_connect, struct route *rout
 	const struct upstream *upstream = &upstreams[is_connect];
 	struct addresses found;
 	const char *cause;
+	bool goes_upstream;
 	int status;
 
 	*route = (struct route){.fd = -1};
@@ -161,11 +165,14 @@ int route_open(const struct destination *to, bool is_connect, struct route *rout
 	if (!hosts_find(allowed, to))
 		return refuse(to, to, "is not among the hosts that the sandbox may reach", route);
 	cause = look_up(to, &found);
-	if (!cause && (status = keep_permitted(to, &found, route)))
-		return status;
 	/* Behind a proxy, outside names often do not resolve. */
-	if (upstream->at.port && !upstream_is_bypassed(bypassed, to) &&
-	    (cause || address_classify(&found.list[0]) != ADDRESS_LOOPBACK)) {
+	goes_upstream = upstream->at.port && !upstream_is_bypassed(bypassed, to) &&
+			!upstream_is_bypassed("localhost", to) &&
+			(cause || address_classify(&found.list[0]) != ADDRESS_LOOPBACK);
+	/* It is given the name, and may pick any of the addresses. */
+	if (!cause && (status = keep_permitted(to, &found, goes_upstream, route)))
+		return status;
+	if (goes_upstream) {
 		route->upstream = upstream;
 		to = &upstream->at;
 		cause = look_up(to, &found);

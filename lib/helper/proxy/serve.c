@@ -78,6 +78,7 @@ void serve_refusal(int client, int status, const char *why)
 	} texts[] = {
 		{400, "Bad Request", "expected CONNECT HOST:PORT, or a request for an http:// URL"},
 		{403, "Forbidden", ""},
+		{405, "Method Not Allowed", "TRACE cannot go through the host's proxy"},
 		{408, "Request Timeout", "the request's head took too long"},
 		{411, "Length Required",
 		 "a body that goes through the host's proxy needs a Content-Length"},
@@ -146,6 +147,10 @@ static int pass_on(int client, const struct head *head, const struct request *re
 	struct buf spelled = {0};
 	int status = 0;
 
+	/* It would echo our credentials to the client. */
+	if (bounded && strings_find_any_case((const char *const[]){"TRACE", "TRACK", NULL},
+					     request->method) >= 0)
+		return 405;
 	if (bounded && request->body == CHUNKED)
 		return 411;
 	if (bounded && (int64_t)early > request->body)
@@ -158,7 +163,8 @@ static int pass_on(int client, const struct head *head, const struct request *re
 	if (!status && request->is_connect)
 		status = open_tunnel(client, route);
 	if (!status && send_all(route->fd, head->bytes + head->length, early))
-		relay(client, route->fd, bounded ? request->body - (int64_t)early : UNBOUNDED);
+		relay(client, route->fd, bounded ? request->body - (int64_t)early : UNBOUNDED,
+		      !request->is_connect);
 	return status;
 }
 
@@ -178,7 +184,7 @@ void serve_request(int client)
 	fd_close(&route.fd);
 	if (status)
 		serve_refusal(client, status, route.why);
-	if (head)
+	if (status && head)
 		let_finish(client, head);
 	buf_clear(&request.headers);
 	free(head);
@@ -189,7 +195,7 @@ void serve_forward(int client, const struct destination *to)
 	struct route route;
 
 	if (route_open(to, true, &route) == 0)
-		relay(client, route.fd, UNBOUNDED);
+		relay(client, route.fd, UNBOUNDED, false);
 	else
 		/* A reset is the nearest to a refused connection. */
 		setsockopt(client, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/netlink.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -83,14 +84,20 @@ static int aim_locally(struct trap *trap, const struct sock *sock, struct addres
 static int aim_at_proxy(const struct plan *plan, const struct sock *sock, struct address *address)
 {
 	struct address own = *address;
+	struct tcp_info state = {0};
 
+	address->ipv4.sin_port = htons((uint16_t)plan->proxy_port);
+	/* Word of a connection that never comes would let another user's in. */
+	getsockopt(sock->fd, SOL_TCP, TCP_INFO, &state, &(socklen_t){sizeof(state)});
+	if (state.tcpi_state != TCP_CLOSE)
+		return 0;
 	own.ipv4.sin_port = 0;
+	setsockopt(sock->fd, SOL_IP, IP_BIND_ADDRESS_NO_PORT, &(int){0}, sizeof(int));
 	/* This fails if it is bound already. */
 	(void)!bind(sock->fd, &own.any, own.length);
 	if (getsockname(sock->fd, &own.any, &own.length) < 0 ||
 	    !gate_announce(ntohs(own.ipv4.sin_port)))
 		return ECONNREFUSED;
-	address->ipv4.sin_port = htons((uint16_t)plan->proxy_port);
 	return 0;
 }
 

@@ -51,7 +51,7 @@ static int locate(const struct trap *trap, int fd, char *path)
 {
 	static const char mark[] = " (deleted)";
 	ssize_t length = readlink(link_to(fd).text, path, PATH_MAX);
-	struct stat held, named;
+	struct stat held = {0}, named = {0};
 	int error;
 
 	if (length < 0 || length == PATH_MAX)
