@@ -175,17 +175,26 @@ static bool kernel_is_before(long major, long minor)
 	return found < major || (found == major && strtol(rest + 1, NULL, 10) < minor);
 }
 
-/* A signal can take a caller away after the broker has acted. Round 1 is as before Linux 5.19. */
+/*
+ * A signal can take a caller away after the broker has acted. Round 1 is as before Linux 5.19,
+ * where the kernel also drops about one answer in 70,000 that it has accepted, which nothing can
+ * notice.
+ */
 START_TEST(interrupted_call_is_not_made_twice)
 {
 	const unsigned int wait_killable = 1 << 5;
+	const char *count;
+	struct ran ran;
 
 	need_broker();
 	if (_i ? kernel_is_before(6, 18) : kernel_is_before(5, 19))
 		skip("this kernel can then drop an answer unnoticed, as sbx(7) says");
 	MUST(!_i || add_filter_if(SYS_seccomp, wait_killable, SECCOMP_RET_ERRNO | EINVAL, 0) == 0);
-	assert_succeeded(
-		run_under(VIA_RUN, without_namespaces(""), probe_argv(ARGV("under-signals"))));
+	ran = run_under(VIA_RUN, without_namespaces(""), probe_argv(ARGV("under-signals")));
+	assert_succeeded(ran);
+	count = strstr(ran.out, "twice: ");
+	ck_assert_ptr_nonnull(count);
+	ck_assert_int_le(strtol(count + strlen("twice: "), NULL, 10), _i ? 3 : 0);
 }
 
 TEST_MAIN(ONCE(lack_of_a_listener_is_refused_and_can_be_waived),

@@ -150,20 +150,33 @@ static void on_alarm(int number)
 	(void)number;
 }
 
-/* None of these calls can succeed twice. */
+static int failure(int rc, int if_made_twice, long *twice)
+{
+	*twice += rc < 0 && errno == if_made_twice;
+	return rc < 0 && errno != if_made_twice;
+}
+
+/* None of these 1,000 calls can succeed twice. Prints how many failed for that reason. */
 static long do_under_signals(char **a)
 {
 	const struct timeval often = {0, 500};
+	long twice = 0;
 
 	(void)a;
 	NEED(sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART},
 		       NULL) == 0);
 	NEED(setitimer(ITIMER_REAL, &(struct itimerval){often, often}, NULL) == 0);
 	for (int round = 0; round < 200; round++) {
-		NEED(mkdir("folder", 0700) == 0 && rmdir("folder") == 0);
-		NEED(close(open("lock", O_WRONLY | O_CREAT | O_EXCL, 0600)) == 0);
-		NEED(rename("lock", "file") == 0 && unlink("file") == 0);
+		int fd;
+
+		NEED(!failure(mkdir("folder", 0700), EEXIST, &twice));
+		NEED(!failure(rmdir("folder"), ENOENT, &twice));
+		fd = open("lock", O_WRONLY | O_CREAT | O_EXCL, 0600);
+		NEED(!failure(fd, EEXIST, &twice) && (fd < 0 || close(fd) == 0));
+		NEED(!failure(rename("lock", "file"), ENOENT, &twice));
+		NEED(!failure(unlink("file"), ENOENT, &twice));
 	}
+	printf("twice: %ld\n", twice);
 	return 0;
 }
 
