@@ -106,7 +106,7 @@ static void remove_name(const char *name, int flags)
 	    fchmodat(folder, ".", st.st_mode | S_IWUSR, 0) < 0)
 		return;
 	unlinkat(folder, name, flags);
-	fchmodat(folder, ".", st.st_mode, 0);
+	(void)!fchmodat(folder, ".", st.st_mode, 0);
 }
 
 static bool is_still_there(const struct made *one, struct stat *st)
@@ -123,8 +123,8 @@ void targets_remove(void)
 	/* A folder of ours that the command has shut would keep what is in it. */
 	for (const struct made *one = made; one < made + made_count; one++)
 		if (one->is_dir && is_still_there(one, &st) && !(st.st_mode & S_IXUSR))
-			fchmodat(folder, path_last(one->path), st.st_mode | S_IRWXU,
-				 AT_SYMLINK_NOFOLLOW);
+			(void)!fchmodat(folder, path_last(one->path), st.st_mode | S_IRWXU,
+					AT_SYMLINK_NOFOLLOW);
 	for (; made_count; free(made[--made_count].path)) {
 		const struct made *one = &made[made_count - 1];
 

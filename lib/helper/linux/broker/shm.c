@@ -85,7 +85,7 @@ static bool empty(int top, int fd, int depth)
 		    (!depth && !is_noted(&st)))
 			continue;
 		if (S_ISDIR(st.st_mode) && (st.st_mode & S_IRWXU) != S_IRWXU)
-			fchmodat(fd, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+			(void)!fchmodat(fd, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
 		if (S_ISDIR(st.st_mode) && depth < MOST_DEPTH) {
 			lifted |= empty(top, openat(fd, name, LIST_FLAGS), depth + 1);
 		} else if (S_ISDIR(st.st_mode)) {

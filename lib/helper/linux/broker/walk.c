@@ -252,9 +252,10 @@ int walk_from(struct trap *trap, int folder, const char *path, enum ending endin
 			error = step(&w, ending);
 	if (!error)
 		error = describe(trap, ending, place);
-	if ((place->dir >= 0 && trap_hold(trap, place->dir) < 0) |
-	    (place->fd >= 0 && trap_hold(trap, place->fd) < 0))
-		return EMFILE;
+	if (place->dir >= 0 && trap_hold(trap, place->dir) < 0)
+		error = EMFILE;
+	if (place->fd >= 0 && trap_hold(trap, place->fd) < 0)
+		error = EMFILE;
 	return error;
 }
 
