@@ -40,6 +40,7 @@ HELPER := $(BUILD)/libexec/sbx-helper
 PROXY := $(BUILD)/libexec/sbx-proxy
 CLI := $(BUILD)/bin/sbx
 BAZEL_LINK := $(BUILD)/libexec/linux-sandbox
+PC_IN_PLACE := $(BUILD)/lib/pkgconfig/libsbx.pc
 
 ifeq ($(SYSTEM),Darwin)
 
@@ -111,7 +112,7 @@ LINK_IN_PLACE = -L$(BUILD)/lib -lsbx -Wl,-rpath,'$(ORIGIN)/../lib'
 .PHONY: all install uninstall dist lint cross-macos format clean FORCE
 .DELETE_ON_ERROR:
 
-all: $(SHARED) $(STATIC) $(HELPER) $(PROXY) $(CLI) $(BAZEL_LINK)
+all: $(SHARED) $(STATIC) $(HELPER) $(PROXY) $(CLI) $(BAZEL_LINK) $(PC_IN_PLACE)
 
 # Rewritten only when it differs, so that a new PREFIX rebuilds just what depends on it.
 $(BUILD)/gen/paths.h: FORCE
@@ -185,6 +186,12 @@ $(BUILD)/gen/libsbx.pc: pkgconfig/libsbx.pc.in FORCE
 		-e 's|@INCLUDEDIR@|$(call pc_folder,$(INCLUDEDIR))|' -e 's|@VERSION@|$(VERSION)|' \
 		$< >$@.new
 	@mv -f $@.new $@
+
+# With its folder in PKG_CONFIG_PATH, a binding builds against the library before it is installed.
+$(PC_IN_PLACE): pkgconfig/libsbx.pc.in Makefile
+	@mkdir -p $(@D)
+	sed -e 's|@PREFIX@|$(abspath $(BUILD))|' -e 's|@LIBDIR@|$${prefix}/lib|' \
+		-e 's|@INCLUDEDIR@|$(CURDIR)/include|' -e 's|@VERSION@|$(VERSION)|' $< >$@
 
 HEADERS := $(wildcard include/*)
 MAN_PAGES := $(wildcard man/*.[1-9])
