@@ -132,12 +132,17 @@ START_TEST(file_size_does_not_cap_captured_output)
 }
 END_TEST
 
+/* The full pipe makes dd hold its memory, which could otherwise come and go between two samples. */
+#define HOLD_64M(seconds)                                                                          \
+	"dd if=/dev/zero bs=64M count=1 | { head -c 1 | grep -qa ^ && sleep " #seconds "; }"
+
 START_TEST(memory_refuses_a_large_allocation)
 {
-	const char *script = "dd if=/dev/zero of=/dev/null bs=64M count=1";
+	const sbx_result *result = owned_script(limited(_i, "memory: 32M"), HOLD_64M(45));
 
-	assert_exited(owned_script(limited(_i, "memory: 128M"), script), 0);
-	ck_assert_int_ne(sbx_result_status(owned_script(limited(_i, "memory: 32M"), script)), 0);
+	ck_assert_int_ne(sbx_result_status(result), 0);
+	ck_assert_pstr_eq(sbx_result_limit(result), "limits.memory");
+	assert_exited(owned_script(limited(_i, "memory: 128M"), HOLD_64M(0.5)), 0);
 }
 END_TEST
 
