@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /* Awkward hosts, imitated by a seccomp filter on the test's own process. */
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "support/effects.h"
+#include "support/live.h"
 #include "support/owned.h"
 
 static const char *const guarantees[] = {"write",   "metadata", "protect", "read",
@@ -175,30 +179,86 @@ static bool kernel_is_before(long major, long minor)
 	return found < major || (found == major && strtol(rest + 1, NULL, 10) < minor);
 }
 
-/*
- * A signal can take a caller away after the broker has acted. Round 1 is as before Linux 5.19,
- * where the kernel also drops about one answer in 70,000 that it has accepted, which nothing can
- * notice.
- */
+/* A signal can take a caller away after the broker has acted. */
 START_TEST(interrupted_call_is_not_made_twice)
 {
+	need_broker();
+	if (kernel_is_before(5, 19))
+		skip("this kernel can drop an answer unnoticed, as sbx(7) says");
+	assert_succeeded(
+		run_under(VIA_RUN, without_namespaces(""), probe_argv(ARGV("under-signals"))));
+}
+END_TEST
+
+/* Gives the supervisor, stopped, and in *out the command's standard output. */
+static pid_t start_traced(const sbx_exec_env *env, int *out)
+{
+	const char *const *argv, *const *envp;
+	int ends[2];
+	pid_t pid;
+
+	OK(sbx_exec_env_export(env, &argv, &envp, &err));
+	MUST(pipe(ends) == 0);
+	pid = fork();
+	MUST(pid >= 0);
+	if (pid == 0) {
+		if (dup2(ends[1], STDOUT_FILENO) >= 0 && ptrace(PTRACE_TRACEME, 0, 0, 0) == 0)
+			execve(argv[0], (char *const *)argv, (char *const *)envp);
+		_exit(1);
+	}
+	close(ends[1]);
+	*out = ends[0];
+	MUST(waitpid(pid, NULL, 0) == pid);
+	MUST(ptrace(PTRACE_SETOPTIONS, pid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL) == 0);
+	return pid;
+}
+
+static bool changes_a_name(const struct __ptrace_syscall_info *call)
+{
+	return call->entry.nr == SYS_mkdirat || call->entry.nr == SYS_unlinkat ||
+	       call->entry.nr == SYS_renameat || call->entry.nr == SYS_renameat2 ||
+	       (call->entry.nr == SYS_openat && call->entry.args[2] & O_EXCL);
+}
+
+/*
+ * Before Linux 5.19 a caller never sleeps through a signal. Each time that the broker has acted,
+ * we hold it until the caller has handled one, so that every answer comes too late.
+ */
+START_TEST(missed_answer_is_given_again)
+{
 	const unsigned int wait_killable = 1 << 5;
-	const char *count;
-	struct ran ran;
+	struct __ptrace_syscall_info call = {0};
+	int out, status = 0, pass_on = 0, missed = 0;
+	sbx_exec_env *env = NULL;
+	pid_t supervisor, caller = 0;
+	bool acting = false;
 
 	need_broker();
-	if (_i ? kernel_is_before(6, 18) : kernel_is_before(5, 19))
-		skip("this kernel can then drop an answer unnoticed, as sbx(7) says");
-	MUST(!_i || add_filter_if(SYS_seccomp, wait_killable, SECCOMP_RET_ERRNO | EINVAL, 0) == 0);
-	ran = run_under(VIA_RUN, without_namespaces(""), probe_argv(ARGV("under-signals")));
-	assert_succeeded(ran);
-	count = strstr(ran.out, "twice: ");
-	ck_assert_ptr_nonnull(count);
-	ck_assert_int_le(strtol(count + strlen("twice: "), NULL, 10), _i ? 3 : 0);
+	MUST(add_filter_if(SYS_seccomp, wait_killable, SECCOMP_RET_ERRNO | EINVAL, 0) == 0);
+	OK(try_transform(without_namespaces(""), owned_spec(probe_argv(ARGV("await-signals"))),
+			 &env, &err));
+	supervisor = start_traced(env, &out);
+	sbx_exec_env_free(env);
+	while (ptrace(PTRACE_SYSCALL, supervisor, 0, pass_on) == 0 &&
+	       waitpid(supervisor, &status, 0) == supervisor && WIFSTOPPED(status)) {
+		pass_on = WSTOPSIG(status) == (SIGTRAP | 0x80) ? 0 : WSTOPSIG(status);
+		MUST(ptrace(PTRACE_GET_SYSCALL_INFO, supervisor, sizeof(call), &call) > 0);
+		if (call.op == PTRACE_SYSCALL_INFO_ENTRY)
+			acting = changes_a_name(&call);
+		if (call.op != PTRACE_SYSCALL_INFO_EXIT || !acting || call.exit.is_error)
+			continue;
+		caller = caller ? caller : (pid_t)strtol(read_through(out, "\n"), NULL, 10);
+		MUST(caller > 1 && kill(caller, SIGALRM) == 0);
+		read_through(out, "!");
+		missed++;
+	}
+	assert_contains(read_to_end(out), "errno=0");
+	ck_assert_int_eq(missed, 5);
 }
+END_TEST
 
 TEST_MAIN(ONCE(lack_of_a_listener_is_refused_and_can_be_waived),
 	  ONCE(external_sandbox_needs_no_listener), ONCE(nested_run_is_refused_and_can_be_waived),
 	  ONCE(nested_run_can_rely_on_the_outer_one),
-	  ONCE(host_that_refuses_mounts_needs_no_waiver),
-	  TIMES(interrupted_call_is_not_made_twice, 2))
+	  ONCE(host_that_refuses_mounts_needs_no_waiver), ONCE(interrupted_call_is_not_made_twice),
+	  ONCE(missed_answer_is_given_again))

@@ -150,34 +150,44 @@ static void on_alarm(int number)
 	(void)number;
 }
 
-static int failure(int rc, int if_made_twice, long *twice)
+static void say_so(int number)
 {
-	*twice += rc < 0 && errno == if_made_twice;
-	return rc < 0 && errno != if_made_twice;
+	(void)number;
+	(void)!write(STDOUT_FILENO, "!", 1);
 }
 
-/* None of these 1,000 calls can succeed twice. Prints how many failed for that reason. */
+/* None of these five calls can succeed twice. */
+static long make_and_remove(void)
+{
+	int fd;
+
+	NEED(mkdir("folder", 0700) == 0 && rmdir("folder") == 0);
+	NEED((fd = open("lock", O_WRONLY | O_CREAT | O_EXCL, 0600)) >= 0 && close(fd) == 0);
+	NEED(rename("lock", "file") == 0);
+	return unlink("file");
+}
+
 static long do_under_signals(char **a)
 {
 	const struct timeval often = {0, 500};
-	long twice = 0;
 
 	(void)a;
 	NEED(sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART},
 		       NULL) == 0);
 	NEED(setitimer(ITIMER_REAL, &(struct itimerval){often, often}, NULL) == 0);
-	for (int round = 0; round < 200; round++) {
-		int fd;
-
-		NEED(!failure(mkdir("folder", 0700), EEXIST, &twice));
-		NEED(!failure(rmdir("folder"), ENOENT, &twice));
-		fd = open("lock", O_WRONLY | O_CREAT | O_EXCL, 0600);
-		NEED(!failure(fd, EEXIST, &twice) && (fd < 0 || close(fd) == 0));
-		NEED(!failure(rename("lock", "file"), ENOENT, &twice));
-		NEED(!failure(unlink("file"), ENOENT, &twice));
-	}
-	printf("twice: %ld\n", twice);
+	for (int round = 0; round < 200; round++)
+		NEED(make_and_remove() == 0);
 	return 0;
+}
+
+/* Prints its process id, and then a "!" for each SIGALRM. */
+static long do_await_signals(char **a)
+{
+	(void)a;
+	NEED(sigaction(SIGALRM, &(struct sigaction){.sa_handler = say_so, .sa_flags = SA_RESTART},
+		       NULL) == 0);
+	NEED(dprintf(STDOUT_FILENO, "%d\n", (int)getpid()) > 0);
+	return make_and_remove();
 }
 
 #endif
@@ -189,6 +199,7 @@ const struct call blocking_calls[] = {
 	{"block-for-good", 1, do_block_for_good},
 	{"hold-up", 0, do_hold_up},
 	{"under-signals", 0, do_under_signals},
+	{"await-signals", 0, do_await_signals},
 #endif
 	{0},
 };
