@@ -176,6 +176,8 @@ int sbx_manager_set_logger(sbx_manager *manager, sbx_logger *logger, void *conte
 			   sbx_error **err);
 /* The policy's audit log as an absolute path, or NULL. */
 const char *sbx_manager_audit_path(const sbx_manager *manager);
+/* The policy in plain words, for an agent's instructions. The wording may change. */
+int sbx_explain(sbx_manager *manager, char **text, sbx_error **err);
 
 /* ExecEnvs: sbx_exec_env(3) */
 
@@ -324,9 +326,23 @@ int sbx_escalate(const sbx_exec_env *env, const sbx_result *denied, sbx_exec_env
 
 /* Asking without running: sbx_check(3) */
 
+typedef enum sbx_tool {
+	SBX_TOOL_READ = 0,   /* reads a file */
+	SBX_TOOL_WRITE = 1,  /* changes or creates a file */
+	SBX_TOOL_SEARCH = 2, /* reads everything at and below a path */
+	SBX_TOOL_FETCH = 3,  /* gets an http or https URL */
+	SBX_TOOL_SHELL = 4,  /* runs shell text, which must still be confined if it is allowed */
+} sbx_tool;
+
 /* target is a path, relative to the workspace; a program; or for SBX_OP_NETWORK, HOST[:PORT]. */
 int sbx_check(sbx_manager *manager, sbx_op op, const char *target, sbx_verdict **verdict,
 	      sbx_error **err);
+/* The same for a tool of the host's own, outside the sandbox. A NULL cwd is the workspace. */
+int sbx_check_tool(sbx_manager *manager, sbx_tool tool, const char *cwd, const char *target,
+		   sbx_verdict **verdict, sbx_error **err);
+/* Adds a verdict to the policy's audit log, if it has one. name is the tool that asked. */
+int sbx_audit_verdict(sbx_manager *manager, const sbx_verdict *verdict, const char *name,
+		      sbx_error **err);
 bool sbx_verdict_allowed(const sbx_verdict *verdict);
 /* The target with links and dots resolved. */
 const char *sbx_verdict_target(const sbx_verdict *verdict);

@@ -1,12 +1,14 @@
 /* sbx_check(): the policy's answer, from the evaluator that the sandbox itself is built by. */
+#include "core/check.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/core.h"
 #include "denial/address.h"
 #include "denial/grant.h"
+#include "plan/audit.h"
 #include "plan/hosts.h"
 #include "util/env.h"
 #include "util/glob.h"
@@ -14,29 +16,27 @@
 #include "util/path.h"
 #include "util/program.h"
 
-struct sbx_verdict {
-	sbx_op op;
-	bool allowed;
-	char *target;
-	struct buf rule;
-	char *grant;
-};
-
-struct checker {
-	const sbx_manager *manager;
-	struct plan plan;
-	struct view view;
-	const struct node *mask; /* that the path runs into on its way */
-	struct resolved place;
-	sbx_verdict *verdict;
-	sbx_error **err;
-};
-
-static bool confines(const sbx_policy *policy)
+bool check_confines(const sbx_policy *policy)
 {
 	int64_t choice = policy_number(policy, KEY_BACKEND) - CHOOSE_NAMED;
 
 	return !policy_is_unconfined(policy) && (choice < 0 || choice > SBX_BACKEND_ULIMIT);
+}
+
+bool check_network_is_open(const sbx_policy *policy)
+{
+	return policy_number(policy, KEY_NETWORK) ||
+	       (!check_confines(policy) && !policy_states(policy, KEY_NETWORK) &&
+		policy_number(policy, KEY_MODE) != MODE_EXTERNAL);
+}
+
+void check_forget(sbx_verdict *verdict)
+{
+	free(verdict->target);
+	free(verdict->grant);
+	buf_clear(&verdict->rule);
+	verdict->target = verdict->grant = NULL;
+	verdict->allowed = false;
 }
 
 static int look(void *context, const char *path, struct stat *st, char *target)
@@ -72,6 +72,7 @@ static int follow(struct checker *c, const char *target)
 	const char *home = c->manager->host.home;
 	char path[PATH_MAX];
 
+	c->mask = NULL;
 	if (home && target[0] == '~' && (!target[1] || target[1] == '/')) {
 		if (!path_join_into(path, home, target + 1 + strspn(target + 1, "/")))
 			return error_errno(c->err, SBX_EINVAL, "%.100s", target);
@@ -101,7 +102,7 @@ static const struct rule *matching_pattern(const struct view *view, const char *
 	return NULL;
 }
 
-static int check_path(struct checker *c, enum act act, const char *target)
+int check_path(struct checker *c, enum act act, const char *target)
 {
 	static const char *const keys[] = {
 		[ACT_READ] = "read", [ACT_EXEC] = "read", [ACT_CONNECT] = "unix_sockets"};
@@ -113,13 +114,14 @@ static int check_path(struct checker *c, enum act act, const char *target)
 
 	if (rc < 0)
 		return rc;
+	check_forget(verdict);
 	if (act == ACT_WRITE && c->place.missing)
 		act = c->place.missing > 1 ? ACT_MKDIR : ACT_CREATE;
 	judged = judge_path(&c->plan, &c->view, act, path);
 	pattern = c->place.missing ? matching_pattern(&c->view, path) : NULL;
 	if (c->mask || pattern)
 		judged = (struct verdict){.rule = c->mask ? c->mask->read_by : pattern};
-	if (!confines(c->manager->policy) &&
+	if (!check_confines(c->manager->policy) &&
 	    !(judged.rule && !judged.allowed && judged.rule->source != FROM_GIT &&
 	      judged.rule->source != FROM_SELF))
 		judged =
@@ -140,6 +142,13 @@ static int check_path(struct checker *c, enum act act, const char *target)
 	return 0;
 }
 
+void check_blame_command(struct checker *c, const struct value *entry)
+{
+	rule_describe(&c->plan,
+		      &(struct rule){RULE_DENY, FROM_COMMANDS, entry->line, -1, entry->text},
+		      &c->verdict->rule);
+}
+
 static int check_program(struct checker *c, const char *program)
 {
 	const sbx_manager *manager = c->manager;
@@ -155,9 +164,7 @@ static int check_program(struct checker *c, const char *program)
 	if (!entry)
 		return found ? check_path(c, ACT_EXEC, path)
 			     : error_set(c->err, SBX_EINVAL, "%.100s: command not found", program);
-	rule_describe(&c->plan,
-		      &(struct rule){RULE_DENY, FROM_COMMANDS, entry->line, -1, entry->text},
-		      &c->verdict->rule);
+	check_blame_command(c, entry);
 	if (found && (rc = follow(c, path)) < 0)
 		return rc;
 	c->verdict->target = strdup(found ? c->place.path : program);
@@ -198,12 +205,10 @@ static void check_address(const sbx_policy *policy, const char *target, sbx_verd
 								: strlen(target)),
 			 target);
 	verdict->target = strdup(target);
-	verdict->allowed = policy_number(policy, KEY_NETWORK) ||
-			   (!confines(policy) && !policy_states(policy, KEY_NETWORK) &&
-			    policy_number(policy, KEY_MODE) != MODE_EXTERNAL);
+	verdict->allowed = check_network_is_open(policy);
 	if (verdict->allowed)
 		buf_addf(&verdict->rule,
-			 confines(policy) ? "network: on" : "the policy confines nothing");
+			 check_confines(policy) ? "network: on" : "the policy confines nothing");
 	else if (endpoint_parse(host, &endpoint) && endpoint_is_local(&endpoint))
 		buf_addf(&verdict->rule, "loopback: %s, so the host's servers are out of reach",
 			 key_table[KEY_LOOPBACK].choices[policy_number(policy, KEY_LOOPBACK)]);
@@ -213,37 +218,78 @@ static void check_address(const sbx_policy *policy, const char *target, sbx_verd
 		verdict->grant = strdup("network=on");
 }
 
+void check_destination(struct checker *c, const char *target)
+{
+	if (!check_hosts(&c->plan, target, c->verdict))
+		check_address(c->manager->policy, target, c->verdict);
+}
+
+int check_bind(struct checker *c)
+{
+	const sbx_policy *policy = c->manager->policy;
+
+	c->plan.namespaces = policy_number(policy, KEY_NAMESPACES) != NAMESPACES_OFF;
+	/* No host is probed for an answer, and nearly all on Linux have a broker. */
+	c->plan.broker =
+		backend_get(NATIVE_BACKEND) == &backend_seccomp && !policy_names_container(policy);
+	c->plan.waived = BIT(GUARANTEE_PROTECT); /* a missing path is no obstacle to answering */
+	return view_bind(&c->plan, VIEW_INSPECT, &c->view, NULL, c->err);
+}
+
 static int check(struct checker *c, sbx_op op, const char *target)
 {
 	const sbx_policy *policy = c->manager->policy;
 	int rc;
 
 	if (op == SBX_OP_NETWORK) {
-		if (!check_hosts(&c->plan, target, c->verdict))
-			check_address(policy, target, c->verdict);
+		check_destination(c, target);
 		return 0;
 	}
 	if (op == SBX_OP_SOCKET && target[0] == '@') {
-		c->verdict->allowed = !confines(policy);
+		c->verdict->allowed = !check_confines(policy);
 		c->verdict->target = strdup(target);
-		buf_addf(&c->verdict->rule, confines(policy)
+		buf_addf(&c->verdict->rule, check_confines(policy)
 						    ? "the host's abstract sockets are out of reach"
 						    : "the policy confines nothing");
 		return 0;
 	}
-	c->plan.namespaces = policy_number(policy, KEY_NAMESPACES) != NAMESPACES_OFF;
-	/* No host is probed for an answer, and nearly all on Linux have a broker. */
-	c->plan.broker =
-		backend_get(NATIVE_BACKEND) == &backend_seccomp && !policy_names_container(policy);
-	c->plan.waived = BIT(GUARANTEE_PROTECT); /* a missing path is no obstacle to answering */
-	rc = view_bind(&c->plan, VIEW_INSPECT, &c->view, NULL, c->err);
-	if (rc == 0 && op == SBX_OP_EXEC)
-		rc = check_program(c, target);
-	else if (rc == 0 && op == SBX_OP_SOCKET)
-		rc = check_path(c, ACT_CONNECT, target);
-	else if (rc == 0)
-		rc = check_path(c, op == SBX_OP_READ ? ACT_READ : ACT_WRITE, target);
+	if ((rc = check_bind(c)) < 0)
+		return rc;
+	if (op == SBX_OP_EXEC)
+		return check_program(c, target);
+	if (op == SBX_OP_SOCKET)
+		return check_path(c, ACT_CONNECT, target);
+	return check_path(c, op == SBX_OP_READ ? ACT_READ : ACT_WRITE, target);
+}
+
+int check_begin(struct checker *c, sbx_op op, const char *cwd)
+{
+	const sbx_manager *manager = c->manager;
+	const char *workspace = manager->host.workspace;
+
+	c->verdict = calloc(1, sizeof(*c->verdict));
+	if (!c->verdict)
+		return error_nomem(c->err);
+	c->verdict->op = op;
+	c->verdict->cwd = cwd ? path_join(workspace, cwd) : strdup(workspace);
+	if (c->verdict->cwd && record_copy(plan_fields, &manager->plan, &c->plan) &&
+	    (policy_names_container(manager->policy)
+		     ? policy_fit_container
+		     : policy_fit_namespaces)(manager->policy, &c->plan))
+		return 0;
+	return error_nomem(c->err);
+}
+
+int check_end(struct checker *c, int rc, sbx_verdict **verdict)
+{
 	view_clear(&c->view);
+	plan_clear(&c->plan);
+	if (rc == 0 && (!c->verdict->target || c->verdict->rule.failed))
+		rc = error_nomem(c->err);
+	if (rc < 0)
+		sbx_verdict_free(c->verdict);
+	else
+		*verdict = c->verdict;
 	return rc;
 }
 
@@ -260,25 +306,8 @@ SBX_EXPORT int sbx_check(sbx_manager *manager, sbx_op op, const char *target, sb
 		return error_set(err, SBX_EINVAL,
 				 *target ? "that operation cannot be checked"
 					 : "the target is empty");
-	c.verdict = calloc(1, sizeof(*c.verdict));
-	if (!c.verdict)
-		return error_nomem(err);
-	c.verdict->op = op;
-	if (record_copy(plan_fields, &manager->plan, &c.plan) &&
-	    (policy_names_container(manager->policy)
-		     ? policy_fit_container
-		     : policy_fit_namespaces)(manager->policy, &c.plan))
-		rc = check(&c, op, target);
-	else
-		rc = error_nomem(err);
-	plan_clear(&c.plan);
-	if (rc == 0 && (!c.verdict->target || c.verdict->rule.failed))
-		rc = error_nomem(err);
-	if (rc < 0)
-		sbx_verdict_free(c.verdict);
-	else
-		*verdict = c.verdict;
-	return rc;
+	rc = check_begin(&c, op, NULL);
+	return check_end(&c, rc < 0 ? rc : check(&c, op, target), verdict);
 }
 
 int check_grant(sbx_manager *manager, const char *grant, sbx_error **err)
@@ -340,12 +369,36 @@ SBX_EXPORT int sbx_verdict_json(const sbx_verdict *verdict, char **json, sbx_err
 	return json_finish(object, ok, json, err);
 }
 
+SBX_EXPORT int sbx_audit_verdict(sbx_manager *manager, const sbx_verdict *verdict, const char *name,
+				 sbx_error **err)
+{
+	struct plan plan = {.backend = -1};
+	struct sbx_denial access;
+	int rc;
+
+	REQUIRE(manager);
+	REQUIRE(verdict);
+	REQUIRE(name);
+	access = (struct sbx_denial){
+		.op = verdict->op, .count = 1, .target = verdict->target, .grant = verdict->grant};
+	plan.audit = manager->plan.audit;
+	plan.cwd = verdict->cwd;
+	if (strv_add(&plan.arg, name) &&
+	    strv_add(&plan.arg, verdict->subject ? verdict->subject : verdict->target))
+		rc = audit_record_verdict(&plan, sbx_verdict_rule(verdict),
+					  verdict->allowed ? NULL : &access, err);
+	else
+		rc = error_nomem(err);
+	strv_clear(&plan.arg);
+	return rc;
+}
+
 SBX_EXPORT void sbx_verdict_free(sbx_verdict *verdict)
 {
 	if (!verdict)
 		return;
-	free(verdict->target);
-	free(verdict->grant);
-	buf_clear(&verdict->rule);
+	check_forget(verdict);
+	free(verdict->cwd);
+	free(verdict->subject);
 	free(verdict);
 }

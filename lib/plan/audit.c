@@ -67,10 +67,12 @@ static bool put_error(json_t *object, const sbx_error *error)
 			   json_put_text(details, "message", error->message)));
 }
 
-static int compose(const struct audit_entry *entry, char **line, sbx_error **err)
+static int compose(const struct audit_entry *entry, const char *rule, struct sbx_denial *refused,
+		   char **line, sbx_error **err)
 {
 	static const char *const levels[] = {BACKEND_NAMES};
-	static const struct report no_run = {.exit_code = -1};
+	const struct report no_run = {
+		.exit_code = -1, .denials = refused, .denial_count = !!refused};
 	const struct report *report = entry->report ? entry->report : &no_run;
 	const struct plan *plan = entry->plan;
 	json_t *object = json_object();
@@ -84,7 +86,8 @@ static int compose(const struct audit_entry *entry, char **line, sbx_error **err
 		  (entry->report || json_put_text(object, "outcome", entry->outcome)) &&
 		  put_error(object, entry->error) && put_escalation(object, entry) &&
 		  report_put_denials(object, report) &&
-		  (entry->report || json_put(object, "denial_mode", json_null()));
+		  (entry->report || json_put(object, "denial_mode", json_null())) &&
+		  (!rule || json_put_text(object, "rule", rule));
 
 	return json_finish(object, ok, line, err);
 }
@@ -111,14 +114,15 @@ static bool ends_torn(int fd)
 }
 
 /* No lock, since a command that can read the log could hold it. One write is atomic instead. */
-int audit_append(int fd, const struct audit_entry *entry, sbx_error **err)
+static int append(int fd, const struct audit_entry *entry, const char *rule,
+		  struct sbx_denial *refused, sbx_error **err)
 {
 	enum {
 		MOST_TRIES = 3
 	};
 	struct buf text = {0};
 	char *line;
-	int rc = compose(entry, &line, err);
+	int rc = compose(entry, rule, refused, &line, err);
 
 	if (rc < 0)
 		return rc;
@@ -137,7 +141,8 @@ int audit_append(int fd, const struct audit_entry *entry, sbx_error **err)
 	return rc;
 }
 
-int audit_record(const struct audit_entry *entry, sbx_error **err)
+static int record(const struct audit_entry *entry, const char *rule, struct sbx_denial *refused,
+		  sbx_error **err)
 {
 	int fd, rc;
 
@@ -146,7 +151,25 @@ int audit_record(const struct audit_entry *entry, sbx_error **err)
 	fd = audit_open(entry->plan->audit, err);
 	if (fd < 0)
 		return fd;
-	rc = audit_append(fd, entry, err);
+	rc = append(fd, entry, rule, refused, err);
 	fd_close(&fd);
 	return rc;
+}
+
+int audit_append(int fd, const struct audit_entry *entry, sbx_error **err)
+{
+	return append(fd, entry, NULL, NULL, err);
+}
+
+int audit_record(const struct audit_entry *entry, sbx_error **err)
+{
+	return record(entry, NULL, NULL, err);
+}
+
+int audit_record_verdict(const struct plan *plan, const char *rule, struct sbx_denial *refused,
+			 sbx_error **err)
+{
+	const struct audit_entry entry = {.plan = plan, .outcome = refused ? "refused" : "allowed"};
+
+	return record(&entry, rule, refused, err);
 }

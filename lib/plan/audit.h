@@ -18,5 +18,8 @@ int audit_open(const char *path, sbx_error **err);
 int audit_append(int fd, const struct audit_entry *entry, sbx_error **err);
 /* Opens the plan's log, if it has one, and appends. */
 int audit_record(const struct audit_entry *entry, sbx_error **err);
+/* The same for an access that was only asked about. refused is NULL if the rule allows it. */
+int audit_record_verdict(const struct plan *plan, const char *rule, struct sbx_denial *refused,
+			 sbx_error **err);
 
 #endif
