@@ -20,6 +20,9 @@ bool policy_rearranges(const sbx_policy *policy);
 struct needs policy_needs(const sbx_policy *policy);
 int policy_compile_paths(const sbx_policy *policy, const struct host *host, struct plan *plan,
 			 struct strv *warnings, sbx_error **err);
+/* Makes the rules of an imported policy mean no more than they did where it came from. */
+int policy_fit_origin(const sbx_policy *policy, struct plan *plan, struct strv *warnings,
+		      sbx_error **err);
 int policy_compile_hosts(const sbx_policy *policy, struct plan *plan, struct strv *warnings,
 			 sbx_error **err);
 /* Sets the timeouts, and the limits that are not in skipped. */

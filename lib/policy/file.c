@@ -6,10 +6,13 @@
 #include <yaml.h>
 
 #include "policy/alias.h"
+#include "policy/import.h"
 #include "util/json.h"
 
 struct reader {
 	sbx_policy *policy;
+	const char *text;
+	size_t length;
 	yaml_document_t document;
 	bool in_section; /* of a host's file, where aliases apply */
 	struct aliases aliases;
@@ -233,6 +236,28 @@ static int check_neighbours(struct reader *r, const yaml_node_t *map)
 	return rc;
 }
 
+/* By members that no policy of ours has. Both formats are JSON, and so quote their names. */
+static enum format format_of(struct reader *r, const yaml_node_t *root)
+{
+	if (root->type != YAML_MAPPING_NODE || root->data.mapping.style != YAML_FLOW_MAPPING_STYLE)
+		return FORMAT_OURS;
+	for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start;
+	     pair < root->data.mapping.pairs.top; pair++) {
+		const yaml_node_t *label = node_at(r, pair->key);
+		const char *name = text_of(label);
+
+		if (!name || label->data.scalar.style != YAML_DOUBLE_QUOTED_SCALAR_STYLE)
+			continue;
+		if (strcmp(name, "type") == 0)
+			return FORMAT_CODEX;
+		if (strcmp(name, "filesystem") == 0 ||
+		    (strcmp(name, "network") == 0 &&
+		     node_at(r, pair->value)->type == YAML_MAPPING_NODE))
+			return FORMAT_RUNTIME;
+	}
+	return FORMAT_OURS;
+}
+
 static int read_root(struct reader *r, const yaml_node_t *root)
 {
 	const yaml_node_t *section, *execution, *nested, *holder = root, *unused;
@@ -248,6 +273,8 @@ static int read_root(struct reader *r, const yaml_node_t *root)
 		section = nested;
 		holder = execution;
 	}
+	if (!section && format_of(r, root) != FORMAT_OURS)
+		return import_read(r->policy, format_of(r, root), r->text, r->length, r->err);
 	if (!section)
 		return read_map(r, NULL, root);
 	r->in_section = true;
@@ -312,7 +339,7 @@ static int check_depth(const sbx_policy *policy, const char *text, size_t length
 static int read_yaml(sbx_policy *policy, const char *text, size_t length, bool *parsed,
 		     sbx_error **err)
 {
-	struct reader r = {.policy = policy, .err = err};
+	struct reader r = {.policy = policy, .text = text, .length = length, .err = err};
 	yaml_parser_t parser;
 	bool more = true;
 	int rc = check_depth(policy, text, length, err);

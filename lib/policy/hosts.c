@@ -1,14 +1,18 @@
 /* The key `hosts`. */
 #include "plan/proxy.h"
 #include "policy/compile.h"
+#include "policy/import.h"
 
 int policy_compile_hosts(const sbx_policy *policy, struct plan *plan, struct strv *warnings,
 			 sbx_error **err)
 {
 	const struct setting *hosts = &policy->settings[KEY_HOSTS];
 	struct destination entry;
+	int rc = import_check_domains(policy, err);
 	bool ok = true;
 
+	if (rc < 0)
+		return rc;
 	if (hosts->count && policy_number(policy, KEY_NETWORK))
 		return strv_add(warnings, "hosts: the list has no effect, since the network is on")
 			       ? 0

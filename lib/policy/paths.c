@@ -110,8 +110,9 @@ static int add_implied(struct compiler *c)
 	rc = add_plain(c, RULE_WRITE, FROM_WORKSPACE, ".");
 	if (rc < 0 || policy_number(c->policy, KEY_TMP) != TMP_SHARED)
 		return rc;
-	rc = add_plain(c, RULE_WRITE, FROM_TMP, "/tmp");
-	if (rc == 0 && tmpdir && tmpdir[0] == '/')
+	if (!c->policy->origin.no_slash_tmp)
+		rc = add_plain(c, RULE_WRITE, FROM_TMP, "/tmp");
+	if (rc == 0 && !c->policy->origin.no_tmpdir && tmpdir && tmpdir[0] == '/')
 		rc = add_plain(c, RULE_WRITE, FROM_TMP, tmpdir);
 	return rc;
 }
@@ -200,5 +201,7 @@ int policy_compile_paths(const sbx_policy *policy, const struct host *host, stru
 		rc = add_implied(&c);
 	for (int kind = 0; rc == 0 && kind < RULE_KINDS; kind++)
 		rc = add_key(&c, keys[kind], (enum rule_kind)kind);
+	if (rc == 0)
+		rc = policy_fit_origin(policy, plan, warnings, err);
 	return rc < 0 || !host->audit ? rc : locate_audit_log(&c);
 }

@@ -89,6 +89,8 @@ int policy_put(sbx_policy *policy, enum key key, const char *text, int line, sbx
 	/* Whoever sets it by our own name means it. */
 	if (key == KEY_CPUS)
 		policy->best_effort &= ~BIT(GUARANTEE_CPUS);
+	if (key == KEY_TMP)
+		policy->origin.no_slash_tmp = policy->origin.no_tmpdir = false;
 	return 0;
 }
 
@@ -161,7 +163,11 @@ sbx_policy *policy_copy(const sbx_policy *policy)
 	}
 	if (ok) {
 		copy->best_effort = policy->best_effort;
-		return copy;
+		copy->origin = policy->origin;
+		copy->origin.denied_hosts = (struct strv){0};
+		if (strv_add_all(&copy->origin.denied_hosts,
+				 strv_items(&policy->origin.denied_hosts)))
+			return copy;
 	}
 	policy_free(copy);
 	return NULL;
@@ -173,6 +179,7 @@ void policy_free(sbx_policy *policy)
 		return;
 	for (int key = 0; key < KEY_COUNT; key++)
 		policy_unset(policy, (enum key)key);
+	strv_clear(&policy->origin.denied_hosts);
 	strv_clear(&policy->warnings);
 	free(policy->file);
 	free(policy);

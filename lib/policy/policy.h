@@ -18,10 +18,26 @@ struct setting {
 	size_t count;
 };
 
+enum format {
+	FORMAT_OURS,
+	FORMAT_CODEX,
+	FORMAT_RUNTIME, /* sandbox-runtime */
+};
+
+/* What an imported policy says and no key can. */
+struct origin {
+	enum format format;
+	bool no_slash_tmp; /* these two each leave half of `tmp: shared` out */
+	bool no_tmpdir;
+	int search_depth;	  /* in the workspace, for the names that are always read-only */
+	struct strv denied_hosts; /* which no later setting may allow */
+};
+
 struct sbx_policy {
 	struct setting settings[KEY_COUNT];
 	char *file;	     /* absolute, or NULL */
 	int64_t best_effort; /* stated guarantees that the file's own format only hopes for */
+	struct origin origin;
 	struct strv warnings;
 };
 
