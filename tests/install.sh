@@ -51,7 +51,7 @@ check_files() {
 	[ ! -e "$prefix" ] || fail 'DESTDIR was ignored'
 	for file in bin/sbx libexec/sbx-helper libexec/sbx-proxy include/sbx.h $lib/libsbx.so $lib/libsbx.so.1 \
 		$lib/libsbx.a $lib/pkgconfig/libsbx.pc share/man/man1/sbx.1 \
-		libexec/linux-sandbox share/man/man1/sbx-linux-sandbox.1 \
+		include/sbx.hpp libexec/linux-sandbox share/man/man1/sbx-linux-sandbox.1 \
 		share/man/man3/libsbx.3 share/man/man5/sbx-policy.5 share/man/man7/sbx.7; do
 		[ -f "$stage$prefix/$file" ] || fail "$file was not installed"
 	done
@@ -89,7 +89,7 @@ check_symbols() {
 	done <"$scratch/declared"
 }
 
-# Leaves programs/EXAMPLE-LANGUAGE-LINKAGE.
+# Leaves programs/EXAMPLE-LANGUAGE-LINKAGE, and approve, which uses sbx.hpp.
 # shellcheck disable=SC2086 # compilers and flags are lists of words
 compile_examples() {
 	export PKG_CONFIG_PATH="$prefix/$lib/pkgconfig"
@@ -104,6 +104,8 @@ compile_examples() {
 		quietly $cxx "$file" -o "$out-c++-shared" $shared
 		quietly $cxx "$file" -o "$out-c++-static" $static
 	done
+	quietly ${CXX:-c++} -std=c++17 -Wall -Wextra -Wpedantic -Werror \
+		"$scratch"/libsbx-*/examples/approve.cpp -o approve $shared
 }
 
 # expect_confined OUTPUT PROGRAM...: the program must run a command that cannot write outside.
@@ -132,6 +134,7 @@ expect_built() (
 run_examples() {
 	expect_confined seccomp "$1/bin/sbx" run --
 	expect_confined "${SANDBOX:-}" "$1/libexec/linux-sandbox" --
+	expect_confined seccomp env "LD_LIBRARY_PATH=$1/$lib" "$scratch/approve"
 	cp programs/* "$1/bin"
 	for variant in c-shared c-static c++-shared c++-static; do
 		path=LD_LIBRARY_PATH=$1/$lib
