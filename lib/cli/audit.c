@@ -88,7 +88,7 @@ static const char *read_arguments(struct request *request, int argc, char **argv
 	bool file_first = argc > 1 && (argv[1][0] != '-' || !argv[1][1]);
 	const char *path;
 
-	request->filter.terms = audit_need(cli, calloc(argc, sizeof(*request->filter.terms)));
+	request->filter.terms = cli_need(cli, calloc(argc, sizeof(*request->filter.terms)));
 	cli_start(cli, argc - file_first, argv + file_first, options, take_option, request);
 	path = file_first ? argv[1] : cli->operands[0];
 	if (path && cli->operands[!file_first])

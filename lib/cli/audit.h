@@ -70,12 +70,4 @@ void audit_summary_add(struct audit_summary *summary, const json_t *record);
 /* Prints it and frees it. */
 void audit_summary_finish(struct audit_summary *summary);
 
-/* Returns pointer, and exits if it is NULL. */
-static inline void *audit_need(const struct cli *cli, void *pointer)
-{
-	if (!pointer)
-		cli_fail(cli, SBX_ENOMEM, "out of memory");
-	return pointer;
-}
-
 #endif

@@ -75,7 +75,7 @@ static bool command_contains(const struct cli *cli, const json_t *record, const 
 {
 	char *joined = NULL;
 	size_t length, i;
-	FILE *out = audit_need(cli, open_memstream(&joined, &length));
+	FILE *out = cli_need(cli, open_memstream(&joined, &length));
 	const json_t *word;
 	bool found;
 
@@ -83,7 +83,7 @@ static bool command_contains(const struct cli *cli, const json_t *record, const 
 		if (json_is_string(word))
 			fprintf(out, "%s%s", i ? " " : "", json_string_value(word));
 	fclose(out);
-	found = strstr(audit_need(cli, joined), text) != NULL;
+	found = strstr(cli_need(cli, joined), text) != NULL;
 	free(joined);
 	return found;
 }

@@ -57,9 +57,9 @@ static struct source *open_source(const struct audit_log *log)
 		return NULL;
 	if (fd < 0 || fstat(fd, &st) < 0)
 		fail(log, "open");
-	source = audit_need(log->cli, malloc(sizeof(*source)));
+	source = cli_need(log->cli, malloc(sizeof(*source)));
 	*source = (struct source){.fd = fd, .st = st, .room = CHUNK + 1};
-	source->bytes = audit_need(log->cli, malloc(source->room));
+	source->bytes = cli_need(log->cli, malloc(source->room));
 	return source;
 }
 
@@ -116,7 +116,7 @@ static void make_room(struct audit_log *log, struct source *source)
 	source->start = 0;
 	if (source->room <= source->end + CHUNK) {
 		source->room *= 2;
-		source->bytes = audit_need(log->cli, realloc(source->bytes, source->room));
+		source->bytes = cli_need(log->cli, realloc(source->bytes, source->room));
 	}
 }
 
@@ -187,7 +187,7 @@ static json_t *next_record(struct audit_log *log, struct source *source, const c
 
 struct audit_log *audit_log_open(const struct cli *cli, const char *path, bool follow)
 {
-	struct audit_log *log = audit_need(cli, malloc(sizeof(*log)));
+	struct audit_log *log = cli_need(cli, malloc(sizeof(*log)));
 
 	*log = (struct audit_log){.cli = cli, .path = path, .follow = follow};
 	log->current = open_source(log);

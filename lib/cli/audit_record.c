@@ -118,6 +118,8 @@ void audit_print(const json_t *record)
 	putchar('\n');
 	put_member("    reached: ", record, "limit", "\n");
 	put_member("    error: ", json_object_get(record, "error"), "message", "\n");
+	if (audit_was_blocked(record))
+		put_member("    rule: ", record, "rule", "\n");
 	print_escalation(json_object_get(record, "escalation"));
 	json_array_foreach (json_object_get(record, "denials"), i, denial)
 		print_denial(denial);

@@ -53,17 +53,17 @@ struct audit_summary {
 
 struct audit_summary *audit_summary_new(const struct cli *cli)
 {
-	struct audit_summary *summary = audit_need(cli, calloc(1, sizeof(*summary)));
+	struct audit_summary *summary = cli_need(cli, calloc(1, sizeof(*summary)));
 
 	summary->cli = cli;
 	for (int i = 0; i < SECTIONS; i++)
-		summary->tallies[i].places = audit_need(cli, json_object());
+		summary->tallies[i].places = cli_need(cli, json_object());
 	return summary;
 }
 
 static void put(const struct cli *cli, json_t *object, const char *key, json_t *value)
 {
-	audit_need(cli, json_object_set_new(object, key, value) == 0 ? object : NULL);
+	cli_need(cli, json_object_set_new(object, key, value) == 0 ? object : NULL);
 }
 
 static void append(const struct cli *cli, struct tally *tally, struct entry entry)
@@ -112,14 +112,14 @@ static void count(struct audit_summary *summary, enum section section, const cha
 		drop_rare(cli, tally);
 	} else {
 		append(cli, tally,
-		       (struct entry){audit_need(cli, strdup(name)), 1, 1, summary->records});
+		       (struct entry){cli_need(cli, strdup(name)), 1, 1, summary->records});
 	}
 }
 
 static void count_denial(struct audit_summary *summary, const json_t *denial)
 {
-	json_t *name = audit_need(summary->cli, json_sprintf("%s %s", audit_text(denial, "op", "-"),
-							     audit_text(denial, "target", "-")));
+	json_t *name = cli_need(summary->cli, json_sprintf("%s %s", audit_text(denial, "op", "-"),
+							   audit_text(denial, "target", "-")));
 
 	count(summary, DENIALS, json_string_value(name));
 	count(summary, SUGGESTED, audit_text(denial, "grant", NULL));
@@ -181,7 +181,7 @@ static void print_text(const struct audit_summary *summary)
 static void print_json(const struct audit_summary *summary)
 {
 	const struct cli *cli = summary->cli;
-	json_t *object = audit_need(cli, json_object());
+	json_t *object = cli_need(cli, json_object());
 	char *text;
 
 	put(cli, object, "records", json_integer(summary->records));
@@ -195,7 +195,7 @@ static void print_json(const struct audit_summary *summary)
 		for (size_t j = 0; j < shown(summary, i); j++)
 			put(cli, counts, entries[j].name, json_integer(entries[j].count));
 	}
-	text = audit_need(cli, json_dumps(object, 0));
+	text = cli_need(cli, json_dumps(object, 0));
 	audit_print_json(text);
 	free(text);
 	json_decref(object);

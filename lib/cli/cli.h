@@ -18,9 +18,13 @@ enum {
 
 struct cli {
 	const char *usage;
-	bool json;	      /* errors go to standard output as JSON */
-	sbx_manager *manager; /* under the policy that the options describe */
+	bool json;	       /* errors go to standard output as JSON */
+	int failure;	       /* if set, errors exit with this, and always go to standard error */
+	const char *directory; /* to work in unless --directory is given, or NULL */
+	sbx_manager *manager;  /* under the policy that the options describe */
 	char **operands;
+	/* If set, also told of the options that describe the policy, so as to repeat them. */
+	void (*echo)(void *context, const char *flag, const char *argument);
 };
 
 /* argument is NULL for an option that takes none. */
@@ -40,6 +44,16 @@ void cli_put_escaped(FILE *out, const char *text);
 /* The same, quoted for a shell if it has to be. */
 void cli_put_word(FILE *out, const char *word);
 
+/* Text of several lines, each escaped. */
+void cli_put_lines(FILE *out, const char *text);
+/* Returns pointer, and exits if it is NULL. */
+static inline void *cli_need(const struct cli *cli, void *pointer)
+{
+	if (!pointer)
+		cli_fail(cli, SBX_ENOMEM, "out of memory");
+	return pointer;
+}
+
 /* Whether the command must leave the job to be spared a hangup, as under nohup. */
 bool relay_detach(void);
 /* Waits for the process, and passes on to it the signals that sbx gets meanwhile. */
@@ -55,6 +69,8 @@ sbx_approver denials_ask;
 
 int run_main(int argc, char **argv);
 int check_main(int argc, char **argv);
+int explain_main(int argc, char **argv);
+int hook_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int audit_main(int argc, char **argv);
 int linux_sandbox_main(int argc, char **argv);

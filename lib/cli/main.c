@@ -9,6 +9,8 @@ static const struct {
 } commands[] = {
 	{"run", run_main, "run a command under a policy"},
 	{"check", check_main, "say whether a policy allows an access, and by which rule"},
+	{"explain", explain_main, "describe a policy in plain words, for an agent's instructions"},
+	{"hook", hook_main, "apply a policy to an agent's tools, as its hook"},
 	{"doctor", doctor_main, "show what each back end guarantees on this host"},
 	{"audit", audit_main, "list, summarise or follow the audit log"},
 	{"linux-sandbox", linux_sandbox_main, "run a command with the flags of Bazel's sandbox"},

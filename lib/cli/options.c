@@ -1,12 +1,15 @@
 /* The options that describe a policy, which every subcommand takes. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 
 enum {
 	OPTION_POLICY = 0x100,
 	OPTION_SET,
+	OPTION_DIRECTORY,
 	OPTION_JSON,
 	OPTION_HELP,
 	OPTION_DEBUG,
@@ -35,6 +38,7 @@ static const char policy_usage[] =
 	"\nThe policy (see sbx-policy(5)):\n"
 	"  --policy FILE      start from this YAML or JSON file\n"
 	"  --set KEY=VALUE    set any key; a list key appends\n"
+	"  --directory DIR    act as if started there\n"
 	"  --debug            print each set-up step\n"
 	"  --mode, --workspace, --backend, --read, --write, --protect, --deny, --network,\n"
 	"  --timeout, --preset VALUE    short for --set of that key\n";
@@ -43,6 +47,7 @@ static void list_options(const struct option *own, struct option *all)
 {
 	*all++ = (struct option){"policy", required_argument, NULL, OPTION_POLICY};
 	*all++ = (struct option){"set", required_argument, NULL, OPTION_SET};
+	*all++ = (struct option){"directory", required_argument, NULL, OPTION_DIRECTORY};
 	*all++ = (struct option){"json", no_argument, NULL, OPTION_JSON};
 	*all++ = (struct option){"debug", no_argument, NULL, OPTION_DEBUG};
 	*all++ = (struct option){"help", no_argument, NULL, OPTION_HELP};
@@ -80,14 +85,17 @@ static size_t collect(struct cli *cli, int argc, char **argv, const struct optio
 
 static sbx_policy *load(const struct cli *cli, const struct given *given, size_t count)
 {
-	const char *file = NULL;
+	const char *file = NULL, *directory = cli->directory;
 	sbx_policy *policy = NULL;
 	sbx_error *err = NULL;
 
 	for (size_t i = 0; i < count; i++) {
 		if (given[i].option == OPTION_HELP || given[i].option == 'h') {
 			printf("%s%s", cli->usage, policy_usage);
-			_Exit(fflush(stdout) == 0 ? 0 : STATUS_FAILED);
+			if (fflush(stdout) != 0)
+				cli_fail(cli, SBX_ESYSTEM, "cannot write the output: %s",
+					 strerror(errno));
+			_Exit(0);
 		}
 		if (given[i].option == '?' || given[i].option == ':')
 			cli_fail(cli, SBX_EINVAL, "%s: %s; see --help", given[i].argument,
@@ -96,7 +104,11 @@ static sbx_policy *load(const struct cli *cli, const struct given *given, size_t
 			cli_fail(cli, SBX_EINVAL, "--policy can be given only once");
 		if (given[i].option == OPTION_POLICY)
 			file = given[i].argument;
+		if (given[i].option == OPTION_DIRECTORY)
+			directory = given[i].argument;
 	}
+	if (directory && chdir(directory) < 0)
+		cli_fail(cli, SBX_EINVAL, "cannot work in %s: %s", directory, strerror(errno));
 	cli_check(cli, file ? sbx_policy_load(file, &policy, &err) : sbx_policy_new(&policy, &err),
 		  &err);
 	return policy;
@@ -122,6 +134,15 @@ static void print_step(void *context, const char *line)
 	fputc('\n', stderr);
 }
 
+/* NULL unless the option describes the policy. */
+static const char *policy_flag(int option)
+{
+	if (option == OPTION_POLICY || option == OPTION_SET)
+		return option == OPTION_POLICY ? "policy" : "set";
+	return option >= OPTION_KEY && option < OPTION_OWN ? key_flags[option - OPTION_KEY].flag
+							   : NULL;
+}
+
 void cli_start(struct cli *cli, int argc, char **argv, const struct option *own,
 	       option_handler *handle, void *context)
 {
@@ -141,6 +162,8 @@ void cli_start(struct cli *cli, int argc, char **argv, const struct option *own,
 	for (size_t i = 0; i < count; i++) {
 		int option = given[i].option;
 
+		if (cli->echo && policy_flag(option))
+			cli->echo(context, policy_flag(option), given[i].argument);
 		if (option >= OPTION_OWN)
 			handle(context, option, given[i].argument);
 		else if (option == OPTION_SET)

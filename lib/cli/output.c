@@ -24,10 +24,10 @@ static size_t printable_length(const char *text)
 	return valid ? length : 0;
 }
 
-static void put_escaped(FILE *out, const char *text, const char *also)
+static void put_escaped(FILE *out, const char *text, const char *also, bool lines)
 {
 	while (*text) {
-		size_t length = printable_length(text);
+		size_t length = lines && *text == '\n' ? 1 : printable_length(text);
 
 		if (length && strchr(also, *text))
 			fputc('\\', out);
@@ -41,7 +41,12 @@ static void put_escaped(FILE *out, const char *text, const char *also)
 
 void cli_put_escaped(FILE *out, const char *text)
 {
-	put_escaped(out, text, "");
+	put_escaped(out, text, "", false);
+}
+
+void cli_put_lines(FILE *out, const char *text)
+{
+	put_escaped(out, text, "", true);
 }
 
 void cli_put_word(FILE *out, const char *word)
@@ -57,7 +62,7 @@ void cli_put_word(FILE *out, const char *word)
 	while (*at && *at != '\'' && printable_length(at))
 		at += printable_length(at);
 	fputs(*at ? "$'" : "'", out);
-	put_escaped(out, word, *at ? "'\\" : "");
+	put_escaped(out, word, *at ? "'\\" : "", false);
 	fputc('\'', out);
 }
 
@@ -89,14 +94,14 @@ void cli_fail(const struct cli *cli, int code, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	if (!cli->json || !print_json_error(code, message)) {
+	if (!cli->json || cli->failure || !print_json_error(code, message)) {
 		fputs("sbx: ", stderr);
 		cli_put_escaped(stderr, message);
 		fputc('\n', stderr);
 	}
 	/* Without exit handlers, so that a leak checker does not mind what was still held. */
 	fflush(stdout);
-	_Exit(STATUS_FAILED);
+	_Exit(cli->failure ? cli->failure : STATUS_FAILED);
 }
 
 void cli_check(const struct cli *cli, int rc, sbx_error *const *err)

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "core/check.h"
 #include "util/path.h"
@@ -38,6 +39,19 @@ static int refuse_hidden(struct checker *c, const char *path)
 	return refuse(c, path, "the sandbox hides the host's files there");
 }
 
+/* Where names ignore case, as on macOS, this gives the spelling that the rules are likely to use.
+ */
+static void respell(struct resolved *real)
+{
+	char known[PATH_MAX], stored[PATH_MAX], whole[PATH_MAX];
+
+	snprintf(known, sizeof(known), "%.*s", (int)real->known, real->path);
+	if (realpath(known, stored) && path_rebase(real->path, known, stored, whole)) {
+		memcpy(real->path, whole, strlen(whole) + 1);
+		real->known = strlen(stored);
+	}
+}
+
 /* path is absolute. */
 static int check_file(struct checker *c, enum act act, const char *path, struct resolved *real)
 {
@@ -47,6 +61,7 @@ static int check_file(struct checker *c, enum act act, const char *path, struct 
 
 	if ((errno = resolve("/", path, &options, real)))
 		return error_errno(c->err, SBX_EINVAL, "%.100s", path);
+	respell(real);
 	rc = check_path(c, act, path);
 	if (rc == 0 && c->verdict->allowed && strcmp(c->place.path, real->path) != 0)
 		rc = check_path(c, act, real->path);

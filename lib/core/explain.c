@@ -52,7 +52,18 @@ static void explain_reading(struct buf *out, const sbx_policy *policy)
 	put_list(out, policy, KEY_READ, "Readable");
 }
 
-static void explain_writing(struct buf *out, const sbx_policy *policy)
+static void put_shared_tmp(struct buf *out, const struct plan *plan)
+{
+	struct rule rule;
+
+	for (size_t i = 0; i < plan->rule.count; i++)
+		if (rule_parse(plan->rule.items[i], &rule) && rule.source == FROM_TMP) {
+			buf_addf(out, " and ");
+			put_name(out, rule.path);
+		}
+}
+
+static void explain_writing(struct buf *out, const sbx_policy *policy, const struct plan *plan)
 {
 	bool workspace = policy_number(policy, KEY_MODE) == MODE_WORKSPACE_WRITE;
 	bool listed = policy->settings[KEY_WRITE].count;
@@ -60,11 +71,11 @@ static void explain_writing(struct buf *out, const sbx_policy *policy)
 
 	if (workspace && policy_names_container(policy) && !policy_states(policy, KEY_TMP))
 		tmp = TMP_PRIVATE;
-	if (workspace)
-		buf_addf(out, "- You can write in the workspace%s.\n",
-			 tmp == TMP_SHARED ? ", /tmp and $TMPDIR" : "");
-	else
-		put_line(out, "The workspace is not writable as a whole.");
+	buf_addf(out, workspace ? "- You can write in the workspace"
+				: "- The workspace is not writable as a whole");
+	if (tmp == TMP_SHARED)
+		put_shared_tmp(out, plan);
+	buf_addf(out, ".\n");
 	put_list(out, policy, KEY_WRITE, workspace ? "You can also write in" : "You can write in");
 	if (tmp == TMP_PRIVATE)
 		put_line(out,
@@ -86,6 +97,9 @@ static void explain_writing(struct buf *out, const sbx_policy *policy)
 			      "stage, commit or switch branches.");
 	else if ((workspace || listed) && git == GIT_COMMIT)
 		put_line(out, "You can commit, but cannot change git's configuration or hooks.");
+	if ((workspace || listed) && policy->origin.format != FORMAT_OURS)
+		put_line(out,
+			 "Some files that configure agents and other tools are read-only too.");
 }
 
 static void explain_network(struct buf *out, const sbx_policy *policy)
@@ -176,7 +190,7 @@ SBX_EXPORT int sbx_explain(sbx_manager *manager, char **text, sbx_error **err)
 	buf_addf(&out, ", and relative paths below start there.\n");
 	if (check_confines(policy)) {
 		explain_reading(&out, policy);
-		explain_writing(&out, policy);
+		explain_writing(&out, policy, &manager->plan);
 	} else if (policy_number(policy, KEY_MODE) == MODE_EXTERNAL) {
 		put_line(&out, "Another sandbox, with rules of its own, confines your commands.");
 	} else {

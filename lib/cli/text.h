@@ -1,0 +1,25 @@
+/* Building text in memory. These exit on failure, and the caller frees what they return. */
+#ifndef CLI_TEXT_H
+#define CLI_TEXT_H
+
+#include "cli/cli.h"
+
+/* It must stay where it is from text_open() to text_close(). */
+struct text {
+	const struct cli *cli;
+	FILE *out;
+	char *bytes;
+	size_t length;
+};
+
+void text_open(struct text *text, const struct cli *cli);
+void text_add(struct text *text, const char *bytes, size_t length);
+void text_put(struct text *text, const char *string);
+/* One word for any POSIX shell. Unlike cli_put_word(), it keeps every byte as it is. */
+void text_put_quoted(struct text *text, const char *word);
+char *text_close(struct text *text);
+
+/* The policy's explanation as valid UTF-8, with no final newline. */
+char *text_of_rules(const struct cli *cli);
+
+#endif
