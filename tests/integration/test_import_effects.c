@@ -98,9 +98,8 @@ static const struct {
 	{FILES("'allowRead': ['a']"), "../outside/file", READ_ONLY},
 	{HERE(", 'denyRead': ['@'], 'allowRead': ['.']"), "file", WRITABLE},
 	{HERE(", 'denyRead': ['@'], 'allowRead': ['.']"), ".bashrc", READ_ONLY},
-	/* Where the broker guards names, a write in a denied folder fails with ENOENT. */
-	{HERE(", 'denyRead': ['a'], 'denyWrite': ['a/b']"), "a/b/file", UNREADABLE},
-	{HERE(", 'denyRead': ['a']"), "a/.bashrc", UNREADABLE},
+	{HERE(", 'denyRead': ['a'], 'denyWrite': ['a/b']"), "a/b/file", DENIED},
+	{HERE(", 'denyRead': ['a']"), "a/.bashrc", DENIED},
 	{FILES("'denyRead': ['a'], 'allowWrite': ['a/b']"), "a/b/file", DENIED},
 };
 

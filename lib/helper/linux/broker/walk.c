@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "helper/linux/broker/broker.h"
+#include "helper/linux/linux.h"
 #include "util/fd.h"
 #include "util/path.h"
 
@@ -165,6 +166,24 @@ static int follow(struct walker *w)
 	return outcome(place->fd);
 }
 
+/* Root's supervisor can search a mask that its command cannot, and finds it empty. */
+static bool sees_into_masks(const struct trap *trap)
+{
+	return trap->run->plan.namespaces && userns_is_privileged() &&
+	       mounts_mask_folder(&trap->run->view);
+}
+
+static int settle_absence(struct walker *w, bool last)
+{
+	char folder[PATH_MAX];
+
+	if (!sees_into_masks(w->trap) || locate(w->trap, w->place->dir, folder) != 0 ||
+	    !view_find(&w->trap->run->view, folder)->denied)
+		return last ? 0 : ENOENT;
+	w->trap->cleared = false;
+	return EACCES;
+}
+
 /* Passes all the folders in one call, if there is no link among them. */
 static int leap(struct walker *w)
 {
@@ -183,7 +202,7 @@ static int leap(struct walker *w)
 	fd = (int)syscall(SYS_openat2, w->place->fd, w->at, &how, sizeof(how));
 	*end = '/';
 	if (fd < 0)
-		return errno == ENOENT ? ENOENT : 0;
+		return errno == ENOENT && !sees_into_masks(w->trap) ? ENOENT : 0;
 	move_to(w->place, fd);
 	w->at = end + strspn(end, "/");
 	return 0;
@@ -204,7 +223,7 @@ static int step(struct walker *w, enum ending ending)
 	place->dir = place->fd;
 	place->fd = openat(place->dir, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	if (place->fd < 0)
-		return last && errno == ENOENT ? 0 : errno;
+		return errno == ENOENT ? settle_absence(w, last) : errno;
 	if (fstat(place->fd, &place->st) < 0)
 		return errno;
 	if (S_ISLNK(place->st.st_mode) &&
