@@ -1,0 +1,3 @@
+module libsbx/sbx
+
+go 1.19
