@@ -1,0 +1,49 @@
+"""Run commands and Python snippets under a sandbox policy. sbx.aio has the asyncio forms."""
+
+from subprocess import DEVNULL, PIPE, STDOUT
+
+from ._approval import Request
+from ._errors import (
+    CalledProcessError,
+    Error,
+    PolicyError,
+    RefusedError,
+    SafetyError,
+    TimeoutExpired,
+    UnsupportedError,
+)
+from ._ffi import lib as _lib
+from ._manager import ExecEnv, Manager
+from ._policy import Policy
+from ._popen import Popen
+from ._results import Denial, Result, Verdict
+from ._run import run
+from ._snippet import SnippetResult, run_python
+from ._spec import Mount
+
+__version__: str = _lib.sbx_version().decode()
+
+__all__ = [
+    "DEVNULL",
+    "PIPE",
+    "STDOUT",
+    "CalledProcessError",
+    "Denial",
+    "Error",
+    "ExecEnv",
+    "Manager",
+    "Mount",
+    "Policy",
+    "PolicyError",
+    "Popen",
+    "RefusedError",
+    "Request",
+    "Result",
+    "SafetyError",
+    "SnippetResult",
+    "TimeoutExpired",
+    "UnsupportedError",
+    "Verdict",
+    "run",
+    "run_python",
+]

@@ -1,0 +1,109 @@
+"""What the library reports, copied into plain values that pickle."""
+
+import ctypes
+import os
+from dataclasses import dataclass
+from typing import AnyStr, Generic
+
+from ._errors import CalledProcessError
+from ._ffi import STDERR, STDOUT, ResultPointer, decode, decode_all, lib
+
+
+@dataclass(frozen=True)
+class Denial:
+    """An access that the policy refused. The command chose target: escape it before showing it."""
+
+    op: str
+    target: str
+    program: str | None
+    count: int
+    routine: bool
+    grant: str | None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The answer of Manager.check(). It is true if the access is allowed."""
+
+    allowed: bool
+    target: str
+    rule: str
+    grant: str | None
+
+    def __bool__(self) -> bool:
+        return self.allowed
+
+
+@dataclass(frozen=True)
+class Result(Generic[AnyStr]):
+    """How a run ended: a subprocess.CompletedProcess with the fields of sbx_result(3)."""
+
+    args: tuple[str, ...]
+    returncode: int
+    stdout: AnyStr
+    stderr: AnyStr
+    truncated: bool
+    backend: str
+    outcome: str
+    limit: str | None
+    wall_ms: float
+    cpu_ms: float
+    max_rss_kb: int
+    leftovers_killed: int
+    waived: tuple[str, ...]
+    warnings: tuple[str, ...]
+    denied: bool
+    denials_observed: bool
+    denials: tuple[Denial, ...]
+
+    def check_returncode(self) -> None:
+        """Raises CalledProcessError unless returncode is 0."""
+        if self.returncode:
+            raise CalledProcessError(self)
+
+
+def _read_output(result: ResultPointer | int, stream: int) -> bytes:
+    length = ctypes.c_size_t()
+    accessor = lib.sbx_result_stdout if stream == STDOUT else lib.sbx_result_stderr
+    start = accessor(result, ctypes.byref(length))
+    return ctypes.string_at(start, length.value) if length.value else b""
+
+
+def _read_denials(result: ResultPointer | int) -> tuple[Denial, ...]:
+    denials: list[Denial] = []
+    while denial := lib.sbx_result_denial(result, len(denials)):
+        denials.append(
+            Denial(
+                op=lib.sbx_op_name(lib.sbx_denial_op(denial)).decode(),
+                target=os.fsdecode(lib.sbx_denial_target(denial)),
+                program=decode(lib.sbx_denial_program(denial)),
+                count=lib.sbx_denial_count(denial),
+                routine=lib.sbx_denial_routine(denial),
+                grant=decode(lib.sbx_denial_grant(denial)),
+            )
+        )
+    return tuple(denials)
+
+
+def read_result(result: ResultPointer | int, args: tuple[str, ...]) -> Result[bytes]:
+    outcome = lib.sbx_outcome_name(lib.sbx_result_outcome(result)).decode()
+    signal = lib.sbx_result_signal(result)
+    return Result(
+        args=args,
+        returncode=-signal if signal and outcome != "timeout" else lib.sbx_result_status(result),
+        stdout=_read_output(result, STDOUT),
+        stderr=_read_output(result, STDERR),
+        truncated=lib.sbx_result_truncated(result),
+        backend=lib.sbx_backend_name(lib.sbx_result_backend(result)).decode(),
+        outcome=outcome,
+        limit=decode(lib.sbx_result_limit(result)),
+        wall_ms=lib.sbx_result_wall_ms(result),
+        cpu_ms=lib.sbx_result_cpu_ms(result),
+        max_rss_kb=lib.sbx_result_max_rss_kb(result),
+        leftovers_killed=lib.sbx_result_leftovers_killed(result),
+        waived=decode_all(lib.sbx_result_waived(result)),
+        warnings=decode_all(lib.sbx_result_warnings(result)),
+        denied=lib.sbx_result_denied(result),
+        denials_observed=lib.sbx_result_denials_observed(result),
+        denials=_read_denials(result),
+    )

@@ -1,0 +1,245 @@
+"""sbx for asyncio. Cancelling a task ends the tree that it was running.
+
+Whatever may block, the approver included, is done in the loop's default executor.
+"""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Mapping
+from types import TracebackType
+from typing import Any, Literal, Self, TypeVar, Unpack, overload
+
+from . import _ffi
+from ._child import Child
+from ._errors import Error
+from ._policy import Policy
+from ._popen import Controls, prepare
+from ._results import Result
+from ._run import Job, RunOptions, StreamOptions
+from ._snippet import Snippet, SnippetResult
+from ._spec import Args
+
+__all__ = ["Process", "create_subprocess_exec", "run", "run_python"]
+
+_T = TypeVar("_T")
+
+
+async def _see_through(future: "asyncio.Future[_T]") -> _T:
+    """Puts cancellation off until the future is done."""
+    cancelled = None
+    while not future.done():
+        try:
+            await asyncio.wait([future])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled is None:
+        return future.result()
+    if not future.cancelled():
+        future.exception()  # or asyncio would log it as never retrieved
+    raise cancelled
+
+
+async def _start(child: Child, env: _ffi.ExecEnvPointer) -> None:
+    await _see_through(asyncio.get_running_loop().run_in_executor(None, child.start, env))
+
+
+async def _wait(child: Child) -> Result[bytes]:
+    loop = asyncio.get_running_loop()
+    while (descriptor := child.watch()) is not None:
+        news = asyncio.Event()
+        try:
+            loop.add_reader(descriptor, news.set)
+            await news.wait()
+        finally:
+            loop.remove_reader(descriptor)
+            os.close(descriptor)
+        child.poll()
+    result = child.poll()
+    assert result is not None
+    return result
+
+
+async def _end(child: Child) -> None:
+    if child.is_live:
+        # At once, since the executor may be busy.
+        with contextlib.suppress(Error):
+            child.kill()
+        await _see_through(asyncio.get_running_loop().run_in_executor(None, child.end))
+
+
+@overload
+async def run(
+    args: Args, *, text: Literal[False] = False, **options: Unpack[RunOptions]
+) -> Result[bytes]: ...
+@overload
+async def run(
+    args: Args,
+    *,
+    text: Literal[True],
+    encoding: str | None = None,
+    errors: str | None = None,
+    **options: Unpack[RunOptions],
+) -> Result[str]: ...
+@overload
+async def run(
+    args: Args, *, encoding: str, errors: str | None = None, **options: Unpack[RunOptions]
+) -> Result[str]: ...
+@overload
+async def run(
+    args: Args,
+    *,
+    text: bool = False,
+    encoding: str | None = None,
+    errors: str | None = None,
+    **options: Unpack[RunOptions],
+) -> Result[Any]: ...
+async def run(
+    args: Args,
+    *,
+    text: bool = False,
+    encoding: str | None = None,
+    errors: str | None = None,
+    **options: Unpack[RunOptions],
+) -> Result[Any]:
+    """As sbx.run(). If the task is cancelled, the tree is gone before CancelledError goes on."""
+    job = await asyncio.to_thread(Job, args, text, encoding, errors, options)
+    return job.finish(await _complete(job))
+
+
+async def _complete(job: Job) -> Result[bytes]:
+    while True:
+        child = Child(job.args)
+        try:
+            await _start(child, job.env)
+            result = await _wait(child)
+        finally:
+            await _end(child)
+        if not (job.wants_retry(result) and await asyncio.to_thread(job.ask_to_retry, child)):
+            return result
+
+
+async def run_python(
+    code: str,
+    inputs: Mapping[str, Any] | None = None,
+    *,
+    preset: str | None = None,
+    timeout: float | None = None,
+    restricted: bool = False,
+    policy: Policy | None = None,
+) -> SnippetResult:
+    """As sbx.run_python()."""
+    snippet = await asyncio.to_thread(Snippet, code, inputs, preset, timeout, restricted, policy)
+    return await asyncio.to_thread(snippet.finish, await _complete(snippet.job))
+
+
+class Process(Controls):
+    """A running command, like asyncio.subprocess.Process.
+
+    The tree ends when an exception or a cancellation leaves its async with block or communicate(),
+    and when the object is collected. A cancelled wait() leaves it running.
+    """
+
+    def __init__(self, child: Child) -> None:
+        self._child = child
+        self._readers: list[asyncio.ReadTransport] = []
+        self.stdin: asyncio.StreamWriter | None = None
+        self.stdout: asyncio.StreamReader | None = None
+        self.stderr: asyncio.StreamReader | None = None
+
+    async def _connect(self, limit: int) -> None:
+        loop = asyncio.get_running_loop()
+        if pipe := self._child.take_stream(_ffi.STDIN):
+            protocol = asyncio.StreamReaderProtocol(asyncio.StreamReader())
+            transport, _ = await loop.connect_write_pipe(lambda: protocol, pipe)
+            self.stdin = asyncio.StreamWriter(transport, protocol, None, loop)
+        self.stdout = await self._connect_reader(_ffi.STDOUT, limit)
+        self.stderr = await self._connect_reader(_ffi.STDERR, limit)
+
+    async def _connect_reader(self, number: int, limit: int) -> asyncio.StreamReader | None:
+        if (pipe := self._child.take_stream(number)) is None:
+            return None
+        reader = asyncio.StreamReader(limit)
+        transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+            lambda: asyncio.StreamReaderProtocol(reader), pipe
+        )
+        self._readers.append(transport)
+        return reader
+
+    async def wait(self) -> int:
+        """Waits for the end, and gives the return code."""
+        result = await _wait(self._child)
+        if self.stdin is not None:
+            self.stdin.close()
+        return result.returncode
+
+    async def communicate(self, input: bytes | None = None) -> tuple[bytes, bytes]:
+        """Sends input, reads both pipes to their ends, and waits.
+
+        As in asyncio, a stream that is no pipe gives None. limits.output does not bound a pipe.
+        """
+        if input and self.stdin is None:
+            raise ValueError("there is input, and stdin is no pipe")
+        try:
+            _, stdout, stderr = await asyncio.gather(
+                self._feed(input), self._drain(self.stdout), self._drain(self.stderr)
+            )
+            await self.wait()
+        finally:
+            await self._close()
+        return stdout, stderr
+
+    async def _feed(self, data: bytes | None) -> None:
+        if self.stdin is not None:
+            with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+                if data:
+                    self.stdin.write(data)
+                    await self.stdin.drain()
+            self.stdin.close()
+
+    @staticmethod
+    async def _drain(reader: asyncio.StreamReader | None) -> Any:
+        return None if reader is None else await reader.read()
+
+    def _close_pipes(self) -> None:
+        if self.stdin is not None:
+            self.stdin.close()
+        for transport in self._readers:
+            transport.close()
+
+    async def _close(self) -> None:
+        try:
+            await _end(self._child)
+        finally:
+            self._close_pipes()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            if kind is None:
+                self._close_pipes()
+                await self.wait()
+        finally:
+            await self._close()
+
+
+async def create_subprocess_exec(
+    program: _ffi.Text, *args: _ffi.Text, limit: int = 1 << 16, **options: Unpack[StreamOptions]
+) -> Process:
+    """As asyncio.create_subprocess_exec(), with the keywords of sbx.Popen for bytes."""
+    child, env = await asyncio.to_thread(prepare, [program, *args], options)
+    process = Process(child)
+    try:
+        await _start(child, env)
+        await process._connect(limit)
+    except BaseException:
+        await process._close()
+        raise
+    return process
