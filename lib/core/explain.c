@@ -2,6 +2,8 @@
 #include <inttypes.h>
 
 #include "core/check.h"
+#include "policy/import.h"
+#include "util/path.h"
 
 /* A name must not be able to start a line of its own. */
 static void put_name(struct buf *out, const char *name)
@@ -54,13 +56,27 @@ static void explain_reading(struct buf *out, const sbx_policy *policy)
 
 static void put_shared_tmp(struct buf *out, const struct plan *plan)
 {
+	const char *said = NULL;
 	struct rule rule;
 
 	for (size_t i = 0; i < plan->rule.count; i++)
-		if (rule_parse(plan->rule.items[i], &rule) && rule.source == FROM_TMP) {
+		if (rule_parse(plan->rule.items[i], &rule) && rule.source == FROM_TMP &&
+		    !(said && path_within(rule.path, said))) {
 			buf_addf(out, " and ");
 			put_name(out, rule.path);
+			said = rule.path;
 		}
+}
+
+static void put_imported_names(struct buf *out, enum format format)
+{
+	const char *const *names = import_read_only_names(format);
+
+	buf_addf(out, "- Read-only at the top of each writable folder%s",
+		 format == FORMAT_RUNTIME ? ", and where they exist in the workspace" : "");
+	for (size_t i = 0; names[i]; i++)
+		buf_addf(out, "%s %s", i ? "," : ":", names[i]);
+	buf_addf(out, "\n");
 }
 
 static void explain_writing(struct buf *out, const sbx_policy *policy, const struct plan *plan)
@@ -71,11 +87,14 @@ static void explain_writing(struct buf *out, const sbx_policy *policy, const str
 
 	if (workspace && policy_names_container(policy) && !policy_states(policy, KEY_TMP))
 		tmp = TMP_PRIVATE;
-	buf_addf(out, workspace ? "- You can write in the workspace"
-				: "- The workspace is not writable as a whole");
-	if (tmp == TMP_SHARED)
-		put_shared_tmp(out, plan);
-	buf_addf(out, ".\n");
+	if (workspace) {
+		buf_addf(out, "- You can write in the workspace");
+		if (tmp == TMP_SHARED)
+			put_shared_tmp(out, plan);
+		buf_addf(out, ".\n");
+	} else if (!listed) {
+		put_line(out, "The workspace is not writable.");
+	}
 	put_list(out, policy, KEY_WRITE, workspace ? "You can also write in" : "You can write in");
 	if (tmp == TMP_PRIVATE)
 		put_line(out,
@@ -98,8 +117,7 @@ static void explain_writing(struct buf *out, const sbx_policy *policy, const str
 	else if ((workspace || listed) && git == GIT_COMMIT)
 		put_line(out, "You can commit, but cannot change git's configuration or hooks.");
 	if ((workspace || listed) && policy->origin.format != FORMAT_OURS)
-		put_line(out,
-			 "Some files that configure agents and other tools are read-only too.");
+		put_imported_names(out, policy->origin.format);
 }
 
 static void explain_network(struct buf *out, const sbx_policy *policy)
@@ -198,6 +216,9 @@ SBX_EXPORT int sbx_explain(sbx_manager *manager, char **text, sbx_error **err)
 	}
 	put_list(&out, policy, KEY_PROTECT, "Read-only, even inside a writable path");
 	put_list(&out, policy, KEY_DENY, "Neither readable nor writable");
+	if (policy->origin.format == FORMAT_RUNTIME && policy_states(policy, KEY_READ) &&
+	    policy_states(policy, KEY_DENY))
+		put_line(&out, "A readable path that lies inside such a folder is an exception.");
 	explain_network(&out, policy);
 	put_list(&out, policy, KEY_COMMANDS_DENY, "Programs that you may not run");
 	if (check_confines(policy))

@@ -34,6 +34,8 @@ int import_runtime(struct importer *im, json_t *root);
 int import_domains(struct importer *im, const json_t *allowed, const json_t *denied);
 /* Fails if `network` or `hosts` has come to allow what deniedDomains rules out. */
 int import_check_domains(const sbx_policy *policy, sbx_error **err);
+/* What another format keeps read-only in a writable folder, beyond what the key `git` does. */
+const char *const *import_read_only_names(enum format format);
 
 /* field is the name in the other format, for errors. */
 int import_fail(struct importer *im, const char *field, const char *format, ...) PRINTF(3);

@@ -11,6 +11,7 @@
 #include "plan/git.h"
 #include "plan/rule.h"
 #include "policy/compile.h"
+#include "policy/import.h"
 #include "util/path.h"
 #include "util/resolve.h"
 
@@ -22,6 +23,11 @@ static const char *const runtime_names[] = {
 	".gitmodules",	 ".ripgreprc",	".claude/agents", ".claude/commands",
 	".mcp.json",	 ".idea",	".vscode",	  NULL,
 };
+
+const char *const *import_read_only_names(enum format format)
+{
+	return format == FORMAT_CODEX ? codex_names : runtime_names;
+}
 
 struct fitter {
 	const sbx_policy *policy;
@@ -176,6 +182,24 @@ static const char *closed_by(const struct fitter *f, const char *place)
 	return closest(f, RULE_PROTECT, place) ? "a path that is kept read-only" : NULL;
 }
 
+/* One that leads through a link opens nothing, and has to keep that link in its place. */
+static bool opens_denied(struct fitter *f, const struct rule *rule)
+{
+	struct strv links = {0};
+	char workspace[PATH_MAX];
+	bool through_link;
+
+	if (rule->kind != RULE_PROTECT || rule->source != FROM_POLICY ||
+	    !is_denied(f, RULE_READ, locate(f, rule->path)))
+		return false;
+	if (path_join_into(workspace, "/", locate(f, ".")))
+		resolve(workspace, rule->path, &(struct resolve_options){.links = &links},
+			&f->found);
+	through_link = links.count;
+	strv_clear(&links);
+	return !through_link;
+}
+
 /*
  * With us the longest path wins. There denyWrite beats any allowWrite, and only allowRead is an
  * exception to denyRead. So a rule that would open what those close has to go.
@@ -193,8 +217,7 @@ static bool drop_outranked(struct fitter *f, struct strv *warnings)
 		if (cause &&
 		    !strv_addf(warnings, "write: %s: skipped: it lies in %s", rule.path, cause))
 			return false;
-		if (cause || (rule.kind == RULE_PROTECT && rule.source == FROM_POLICY &&
-			      is_denied(f, RULE_READ, locate(f, rule.path))))
+		if (cause || opens_denied(f, &rule))
 			strv_remove(&f->plan->rule, i);
 	}
 	return true;

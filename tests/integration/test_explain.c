@@ -46,6 +46,11 @@ static const struct {
 	{"deny: [\"a\\n- b\"]", "a\\x0a- b", "\n- b"},
 	{"{\"type\": \"workspace-write\", \"exclude_slash_tmp\": true}", "in the workspace.",
 	 "/tmp"},
+	{"{\"type\": \"workspace-write\"}", "folder: .agents, .codex\n", ".bashrc"},
+	{"{\"type\": \"read-only\"}", "not writable", ".codex"},
+	{"{\"filesystem\": {\"allowWrite\": [\".\"]}}", ".mcp.json", "not writable"},
+	{"{\"filesystem\": {\"denyRead\": [\"a\"], \"allowRead\": [\"a/b\"]}}", "an exception",
+	 ".mcp.json"},
 };
 
 START_TEST(the_text_follows_the_policy)
@@ -58,6 +63,20 @@ START_TEST(the_text_follows_the_policy)
 	/* The first line is left out, since the workspace's name could hold any word. */
 	assert_contains(strchr(text, '\n'), cases[_i].said);
 	assert_lacks(strchr(text, '\n'), cases[_i].unsaid);
+}
+END_TEST
+
+START_TEST(each_temporary_folder_is_named_once_if_writable)
+{
+	MUST(setenv("TMPDIR", "/var/tmp", 1) == 0);
+	assert_contains(explain(""), "workspace and /tmp and /var/tmp.");
+	assert_contains(explain("{\"type\": \"workspace-write\", \"exclude_slash_tmp\": true}"),
+			"workspace and /var/tmp.");
+	assert_contains(
+		explain("{\"type\": \"workspace-write\", \"exclude_tmpdir_env_var\": true}"),
+		"workspace and /tmp.");
+	MUST(setenv("TMPDIR", "/tmp", 1) == 0);
+	assert_contains(explain(""), "workspace and /tmp.");
 }
 END_TEST
 
@@ -94,4 +113,4 @@ START_TEST(a_failure_is_125)
 END_TEST
 
 TEST_MAIN(EACH(the_text_follows_the_policy, cases), ONCE(the_command_prints_the_same),
-	  ONCE(a_failure_is_125))
+	  ONCE(each_temporary_folder_is_named_once_if_writable), ONCE(a_failure_is_125))

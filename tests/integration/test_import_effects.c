@@ -99,6 +99,7 @@ static const struct {
 	{HERE(", 'denyRead': ['@'], 'allowRead': ['.']"), "file", WRITABLE},
 	{HERE(", 'denyRead': ['@'], 'allowRead': ['.']"), ".bashrc", READ_ONLY},
 	{HERE(", 'denyRead': ['a'], 'denyWrite': ['a/b']"), "a/b/file", DENIED},
+	{HERE(", 'denyRead': ['a'], 'denyWrite': ['../link/b']"), "a/b/file", DENIED},
 	{HERE(", 'denyRead': ['a']"), "a/.bashrc", DENIED},
 	{FILES("'denyRead': ['a'], 'allowWrite': ['a/b']"), "a/b/file", DENIED},
 };
@@ -125,6 +126,7 @@ static const struct {
 	{HERE(""), {"symlink", "a", ".git"}},
 	{HERE(""), {"unlink", ".zshrc"}},
 	{HERE(", 'denyWrite': ['.env']"), {"create", ".env"}},
+	{HERE(", 'denyRead': ['../outside'], 'denyWrite': ['link']"), {"unlink", "link"}},
 	{FILES("'allowWrite': ['absent/']"), {"mkdir", "absent"}},
 };
 
@@ -132,6 +134,8 @@ START_TEST(a_read_only_name_cannot_be_made_or_replaced)
 {
 	set_up();
 	write_file("a/commands/file", "text");
+	write_file("../outside/file", "text");
+	make_link("../outside/file", "link");
 	make_link("../outside", ".zshrc");
 	assert_blocked(ROUTE, json(CASE(creations).policy), CASE(creations).call);
 }
