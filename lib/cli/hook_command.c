@@ -57,20 +57,40 @@ char *hook_wrap(const struct hook *hook, const char *cwd, const char *command)
 	return text_close(&line);
 }
 
-static void warn_of_open_settings(const struct cli *cli)
+static bool is_writable(const struct cli *cli, const char *path)
 {
 	sbx_verdict *verdict = NULL;
 	sbx_error *err = NULL;
+	bool allowed;
 
-	cli_check(cli,
-		  sbx_check(cli->manager, SBX_OP_WRITE, ".claude/settings.json", &verdict, &err),
-		  &err);
-	if (sbx_verdict_allowed(verdict))
-		fputs("sbx: warning: the policy lets the agent change its own settings, and so "
-		      "remove "
-		      "this hook; add --protect .claude\n",
-		      stderr);
+	cli_check(cli, sbx_check(cli->manager, SBX_OP_WRITE, path, &verdict, &err), &err);
+	allowed = sbx_verdict_allowed(verdict);
 	sbx_verdict_free(verdict);
+	return allowed;
+}
+
+/* They lie where the agent was started, which need not be the workspace. */
+static void warn_of_open_settings(const struct cli *cli)
+{
+	static const char *const names[] = {"settings.json", "settings.local.json", NULL};
+	char directory[PATH_MAX];
+	bool writable = false;
+	struct text path;
+
+	if (!getcwd(directory, sizeof(directory)))
+		cli_fail(cli, SBX_ESYSTEM, "cannot tell where sbx runs: %s", strerror(errno));
+	for (size_t i = 0; names[i]; i++) {
+		text_open(&path, cli);
+		text_put(&path, directory);
+		text_put(&path, "/.claude/");
+		text_put(&path, names[i]);
+		writable |= is_writable(cli, text_close(&path));
+		free(path.bytes);
+	}
+	if (writable)
+		fputs("sbx: warning: the policy lets the agent change its own settings, and so "
+		      "remove this hook; add --protect .claude\n",
+		      stderr);
 }
 
 void hook_print_settings(const struct hook *hook)

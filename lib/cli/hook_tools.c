@@ -84,6 +84,13 @@ static bool has(const json_t *input, const char *key)
 	return value && !json_is_null(value);
 }
 
+static const char *folder_of(const struct cli *cli, const struct tool *tool, const json_t *input)
+{
+	const char *path = has(input, tool->field) ? untrimmable(cli, input, tool->field) : "";
+
+	return *path ? path : ".";
+}
+
 static char *target_of(const struct cli *cli, const struct tool *tool, const json_t *input)
 {
 	const char *path;
@@ -92,9 +99,7 @@ static char *target_of(const struct cli *cli, const struct tool *tool, const jso
 		return cli_need(cli, strdup(hook_string(cli, input, tool->field)));
 	if (tool->kind != SBX_TOOL_SEARCH)
 		return cli_need(cli, strdup(untrimmable(cli, input, tool->field)));
-	path = has(input, tool->field) ? untrimmable(cli, input, tool->field) : "";
-	if (!*path)
-		path = ".";
+	path = folder_of(cli, tool, input);
 	return has(input, tool->pattern)
 		       ? hook_glob_top(cli, path, untrimmable(cli, input, tool->pattern))
 		       : cli_need(cli, strdup(path));
@@ -126,6 +131,30 @@ static sbx_verdict *ask_about_shell(const struct hook *hook, const char *name, c
 		return verdict;
 	sbx_verdict_free(verdict);
 	return ask(&hook->cli, SBX_TOOL_SHELL, cwd, command);
+}
+
+/* But for final slashes. */
+static bool is_spelled(const char *path, const char *as)
+{
+	size_t length = strlen(as);
+
+	return strncmp(path, as, length) == 0 && !path[length + strspn(path + length, "/")];
+}
+
+/*
+ * ripgrep starts a pattern at its own directory, and not at the folder that it searches. Unless
+ * those are the same, the pattern's leading folders rule out no part of that folder.
+ */
+static sbx_verdict *ask_about_search(const struct cli *cli, const char *cwd, const char *folder,
+				     const char *top)
+{
+	sbx_verdict *verdict = ask(cli, SBX_TOOL_SEARCH, cwd, top);
+
+	if (!sbx_verdict_allowed(verdict) || is_spelled(folder, top) || is_spelled(folder, ".") ||
+	    is_spelled(folder, cwd))
+		return verdict;
+	sbx_verdict_free(verdict);
+	return ask(cli, SBX_TOOL_SEARCH, cwd, folder);
 }
 
 static json_t *refuse(const struct hook *hook, const char *name, const sbx_verdict *verdict)
@@ -169,8 +198,12 @@ json_t *hook_judge(const struct hook *hook, const json_t *payload)
 	if (cwd[0] != '/')
 		cli_fail(cli, SBX_EINVAL, "cwd: expected an absolute path");
 	target = target_of(cli, tool, input);
-	verdict = tool->kind == SBX_TOOL_SHELL ? ask_about_shell(hook, tool->name, cwd, target)
-					       : ask(cli, tool->kind, cwd, target);
+	if (tool->kind == SBX_TOOL_SHELL)
+		verdict = ask_about_shell(hook, tool->name, cwd, target);
+	else if (tool->kind == SBX_TOOL_SEARCH)
+		verdict = ask_about_search(cli, cwd, folder_of(cli, tool, input), target);
+	else
+		verdict = ask(cli, tool->kind, cwd, target);
 	if (!sbx_verdict_allowed(verdict))
 		answer = refuse(hook, tool->name, verdict);
 	else if (tool->kind == SBX_TOOL_SHELL)

@@ -218,6 +218,11 @@ START_TEST(the_printed_settings_work_from_anywhere)
 						  command_for(ran.out, "UserPromptSubmit")))),
 			 "Careful");
 	ck_assert_str_eq(shell("\"$SBX\" hook --print-settings --protect .claude").err, "");
+	assert_contains(shell("\"$SBX\" hook --print-settings --protect .claude/settings.json").err,
+			"its own settings");
+	assert_contains(
+		shell("\"$SBX\" hook --print-settings --workspace .. --protect .claude").err,
+		"its own settings");
 }
 END_TEST
 

@@ -200,6 +200,21 @@ START_TEST(an_absolute_pattern_overrides_the_path)
 }
 END_TEST
 
+START_TEST(a_pattern_narrows_a_search_only_from_the_events_directory)
+{
+	furnish();
+	/* With these arguments, ripgrep lists keys/old/k.pem. */
+	write_call("ws", "Glob", json_pack("{s:s,s:s}", "path", "keys", "pattern", "keys/old/*"));
+	assert_answer(hook(RULES), "k.pem");
+	write_call("ws", "Glob", json_pack("{s:s,s:s}", "path", "src", "pattern", "deep/*"));
+	assert_answer(hook(RULES), NULL);
+	write_call(
+		"ws", "Glob",
+		json_pack("{s:s,s:s}", "path", format("%s/", scratch("ws")), "pattern", "src/*"));
+	assert_answer(hook(RULES), NULL);
+}
+END_TEST
+
 START_TEST(a_link_named_like_the_home_folder_is_judged_too)
 {
 	furnish();
@@ -238,4 +253,5 @@ TEST_MAIN(EACH(a_call_is_answered_by_the_policy, calls),
 	  ONCE(paths_start_at_the_events_directory_and_rules_do_not),
 	  ONCE(the_workspace_stays_when_the_hook_starts_elsewhere),
 	  ONCE(an_absolute_pattern_overrides_the_path),
+	  ONCE(a_pattern_narrows_a_search_only_from_the_events_directory),
 	  ONCE(a_link_named_like_the_home_folder_is_judged_too), ONCE(a_host_can_ask_for_itself))
