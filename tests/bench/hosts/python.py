@@ -11,5 +11,5 @@ import sbx  # noqa: E402
 
 manager = sbx.Manager()
 for _ in sys.stdin.buffer:
-    sbx.run(["/bin/true"], policy=manager, input=b"", capture_output=True, check=True)
+    sbx.run(["/bin/true"], policy=manager, stdin=sbx.DEVNULL, capture_output=True, check=True)
     os.write(1, b"\n")

@@ -1,6 +1,7 @@
 #!/usr/bin/python3 -I
 """Times run_python() against the same interpreter with no sandbox, turn and turn about."""
 
+import ctypes
 import os
 import statistics
 import subprocess
@@ -9,7 +10,10 @@ import time
 from collections.abc import Callable
 
 sys.dont_write_bytecode = True
-sys.path.insert(0, os.path.join(os.path.dirname(os.path.abspath(__file__)), "python-path"))
+HERE = os.path.dirname(os.path.abspath(__file__))
+sys.path.insert(0, os.path.join(HERE, "python-path"))
+# Once it is loaded, the package finds it by name.
+ctypes.CDLL(os.path.join(os.path.dirname(HERE), "lib", "libsbx.so.1"))
 
 import sbx  # noqa: E402
 

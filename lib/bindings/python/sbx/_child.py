@@ -85,6 +85,15 @@ class Child:
         finally:
             os.close(descriptor)
 
+    def wait_alone(self) -> Result[bytes]:
+        """A quicker wait(), for a run that no other thread knows of."""
+        news = select.poll()
+        news.register(lib.sbx_process_fd(self._process), select.POLLIN)
+        while True:
+            news.poll()
+            if (result := self.poll()) is not None:
+                return result
+
     def send_signal(self, number: int) -> None:
         if c_int(number).value != number:
             raise ValueError(f"there is no signal {number}")
@@ -103,7 +112,7 @@ class Child:
 
     def end(self) -> None:
         """Returns when the tree is gone, with a result if one comes promptly."""
-        if not self.is_live:
+        if not self._process:
             return
         try:
             with contextlib.suppress(Error, OSError):

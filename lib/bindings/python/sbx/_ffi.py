@@ -1,6 +1,7 @@
 """sbx.h through ctypes, which releases the GIL for each call."""
 
 import ctypes
+import functools
 import os
 import sys
 from collections.abc import Callable
@@ -154,22 +155,18 @@ class Owned(c_void_p):
     C writes straight into it, so no interrupt can come between making an object and owning it.
     """
 
-    free: ClassVar[Callable[[Any], None]]
+    free: ClassVar[Any]
 
     def release(self) -> None:
         address, self.value = self.value, None
-        if address:
-            type(self).free(address)
+        self.free(address)
 
-    __del__ = release
+    def __del__(self) -> None:
+        self.free(self)
 
 
 class StringPointer(Owned):
     free = lib.sbx_string_free
-
-
-class ErrorPointer(Owned):
-    free = lib.sbx_error_free
 
 
 class PolicyPointer(Owned):
@@ -209,21 +206,30 @@ _CLASSES: dict[str, type[Error]] = {
 
 def call(function: Callable[..., int], *arguments: object, tolerate: int = 0) -> bool:
     """Calls a fallible function. False if it failed with the tolerated code."""
-    error = ErrorPointer()
+    error = c_void_p()
     status = function(*arguments, byref(error))
-    if status in (0, tolerate):
-        return status == 0
+    if not status:
+        return True
+    message = error and lib.sbx_error_message(error).decode(errors="backslashreplace")
+    lib.sbx_error_free(error)
+    if status == tolerate:
+        return False
     code = lib.sbx_error_name(status).decode()
-    message = lib.sbx_error_message(error).decode(errors="backslashreplace") if error else code
-    raise _CLASSES.get(code, Error)(message, code)
+    raise _CLASSES.get(code, Error)(message or code, code)
 
 
 def encode(text: Text) -> bytes:
     """A C string. ctypes would cut one short at a NUL."""
-    encoded = os.fsencode(text)
+    encoded = text.encode() if type(text) is str and text.isascii() else os.fsencode(text)
     if 0 in encoded:
         raise ValueError(f"embedded null byte in {encoded[:80]!r}")
     return encoded
+
+
+@functools.lru_cache(maxsize=64)
+def string_array(length: int) -> Any:
+    """ctypes holds such a type only weakly, and making one is slow."""
+    return c_char_p * length
 
 
 def decode(text: bytes | None) -> str | None:
@@ -231,6 +237,8 @@ def decode(text: bytes | None) -> str | None:
 
 
 def decode_all(strings: Any) -> tuple[str, ...]:
+    if strings[0] is None:
+        return ()
     found: list[str] = []
     while (item := strings[len(found)]) is not None:
         found.append(os.fsdecode(item))

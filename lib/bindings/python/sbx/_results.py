@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import AnyStr, Generic
 
 from ._errors import CalledProcessError
-from ._ffi import STDERR, STDOUT, ResultPointer, decode, decode_all, lib
+from ._ffi import ResultPointer, decode, decode_all, lib
 
 
 @dataclass(frozen=True)
@@ -62,13 +62,6 @@ class Result(Generic[AnyStr]):
             raise CalledProcessError(self)
 
 
-def _read_output(result: ResultPointer | int, stream: int) -> bytes:
-    length = ctypes.c_size_t()
-    accessor = lib.sbx_result_stdout if stream == STDOUT else lib.sbx_result_stderr
-    start = accessor(result, ctypes.byref(length))
-    return ctypes.string_at(start, length.value) if length.value else b""
-
-
 def _read_denials(result: ResultPointer | int) -> tuple[Denial, ...]:
     denials: list[Denial] = []
     while denial := lib.sbx_result_denial(result, len(denials)):
@@ -88,11 +81,16 @@ def _read_denials(result: ResultPointer | int) -> tuple[Denial, ...]:
 def read_result(result: ResultPointer | int, args: tuple[str, ...]) -> Result[bytes]:
     outcome = lib.sbx_outcome_name(lib.sbx_result_outcome(result)).decode()
     signal = lib.sbx_result_signal(result)
-    return Result(
+    out_length, err_length = ctypes.c_size_t(), ctypes.c_size_t()
+    out = lib.sbx_result_stdout(result, ctypes.byref(out_length))
+    err = lib.sbx_result_stderr(result, ctypes.byref(err_length))
+    # A frozen class's own __init__ is slow enough to show in the time of a launch.
+    made: Result[bytes] = object.__new__(Result)
+    vars(made).update(
         args=args,
         returncode=-signal if signal and outcome != "timeout" else lib.sbx_result_status(result),
-        stdout=_read_output(result, STDOUT),
-        stderr=_read_output(result, STDERR),
+        stdout=ctypes.string_at(out, out_length.value) if out_length else b"",
+        stderr=ctypes.string_at(err, err_length.value) if err_length else b"",
         truncated=lib.sbx_result_truncated(result),
         backend=lib.sbx_backend_name(lib.sbx_result_backend(result)).decode(),
         outcome=outcome,
@@ -107,3 +105,4 @@ def read_result(result: ResultPointer | int, args: tuple[str, ...]) -> Result[by
         denials_observed=lib.sbx_result_denials_observed(result),
         denials=_read_denials(result),
     )
+    return made

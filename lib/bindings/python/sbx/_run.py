@@ -61,10 +61,10 @@ class Job:
             raise ValueError("stdin and input may not both be used")
 
         spec = Spec(args, options, self._manager._inherited)
-        if data is None:
-            spec.set_stream(_ffi.STDIN, DEVNULL if stdin == PIPE else stdin, _ffi.NULL)
-        else:
+        if data is not None:
             spec.set_input(self._encode(data))
+        elif stdin not in (PIPE, DEVNULL):
+            spec.set_stream(_ffi.STDIN, stdin, _ffi.NULL)
         spec.set_stream(_ffi.STDOUT, stdout, _ffi.CAPTURE)
         spec.set_stream(_ffi.STDERR, stderr, _ffi.CAPTURE)
         self.args = spec.args
@@ -94,10 +94,9 @@ class Job:
             child = Child(self.args)
             try:
                 child.start(self.env)
-                result = child.wait()
+                result = child.wait_alone()
             finally:
                 child.end()
-            assert result is not None
             if not (self.wants_retry(result) and self.ask_to_retry(child)):
                 return result
 

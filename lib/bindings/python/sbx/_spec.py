@@ -4,7 +4,7 @@ import math
 import os
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
-from ctypes import byref, c_char_p, c_int
+from ctypes import byref, c_int
 from typing import IO, Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 from . import _ffi
@@ -45,20 +45,21 @@ class Spec:
     """A command. inherited names the host's variables, which env replaces."""
 
     def __init__(self, args: Args, options: Options, inherited: Iterable[bytes]) -> None:
-        if unknown := options.keys() - Options.__optional_keys__:
+        if options and (unknown := options.keys() - Options.__optional_keys__):
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        single = isinstance(args, str | bytes | os.PathLike)
-        argv = [encode(arg) for arg in ([args] if single else args)]  # type: ignore[union-attr,arg-type]
+        if not isinstance(args, list) and isinstance(args, str | bytes | os.PathLike):
+            args = [args]
+        argv = list(map(encode, args))
         if not argv:
             raise ValueError("args is empty")
-        self.args = tuple(map(os.fsdecode, argv))
+        self.args = tuple([arg if type(arg) is str else os.fsdecode(arg) for arg in args])
         executable, arg0 = options.get("executable"), None
         if options.get("shell"):
             argv[:0] = [encode(executable or "/bin/sh"), b"-c"]
         elif executable is not None:
             arg0, argv[0] = argv[0], encode(executable)
         self.pointer = SpecPointer()
-        call(lib.sbx_spec_new, (c_char_p * (len(argv) + 1))(*argv), byref(self.pointer))
+        call(lib.sbx_spec_new, _ffi.string_array(len(argv) + 1)(*argv), byref(self.pointer))
         if arg0 is not None:
             call(lib.sbx_spec_set_arg0, self.pointer, arg0)
         if options:
