@@ -273,7 +273,7 @@ format:
 clean:
 	rm -rf $(BUILD)
 
--include examples/examples.mk tests/tests.mk tests/bench/bench.mk
+-include examples/examples.mk tests/tests.mk tests/bench/bench.mk tests/bindings/bindings.mk
 -include $(patsubst %.o,%.d,$(LIB_OBJECTS) $(HELPER_OBJECTS) $(CLI_OBJECTS) $(FILTERGEN_OBJECTS) \
 	$(PROXY_OBJECTS))
 

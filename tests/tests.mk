@@ -20,7 +20,7 @@ CONFORMANCE_TESTS := $(call tests_named,guarantee_% path_% broker_%)
 .PHONY: test test-hosts test-kernels test-programs
 
 test: test-programs
-	BUILD='$(BUILD)' CC='$(CC)' tests/run $(TEST_PROGRAMS)
+	BUILD='$(BUILD)' CC='$(CC)' SBX_TEST_BINDINGS='$(BINDINGS)' tests/run $(TEST_PROGRAMS)
 
 test-hosts: test-programs
 	BUILD='$(BUILD)' tests/hosts $(CONFORMANCE_TESTS) $(call tests_named,workloads)
