@@ -100,7 +100,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 COMMON_OBJECTS := $(call objects,lib/util/*.c lib/plan/*.c lib/denial/*.c)
 LIB_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/policy/*.c lib/backend/*.c lib/core/*.c)
 HELPER_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/helper/*.c lib/helper/$(PLATFORM)/*.c \
-	lib/helper/$(PLATFORM)/broker/*.c)
+	lib/helper/$(PLATFORM)/broker/*.c lib/helper/$(PLATFORM)/resident/*.c)
 PROXY_OBJECTS := $(call objects,lib/helper/proxy/*.c lib/helper/channel.c lib/plan/hosts.c \
 	lib/plan/proxy.c $(addprefix lib/util/,array.c buf.c clock.c env.c error.c fd.c strv.c))
 CLI_OBJECTS := $(call objects,lib/cli/*.c)

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "backend/backend.h"
+#include "core/resident.h"
 #include "plan/report.h"
 
 #define SBX_EXPORT __attribute__((visibility("default")))
@@ -39,7 +40,7 @@ struct sbx_spec {
 };
 
 struct sbx_manager {
-	atomic_size_t users; /* the host, and each ExecEnv */
+	atomic_size_t users; /* the host, each ExecEnv and each process */
 	sbx_policy *policy;
 	struct host host;
 	struct plan plan; /* the path rules */
@@ -51,6 +52,7 @@ struct sbx_manager {
 	void *logger_context;
 	/* Filled on first use without a lock, which a fork of the host could find taken. */
 	struct features *_Atomic features[BACKEND_COUNT];
+	struct residents residents;
 };
 
 struct sbx_exec_env {

@@ -119,6 +119,7 @@ SBX_EXPORT void sbx_manager_free(sbx_manager *manager)
 {
 	if (!manager || atomic_fetch_sub(&manager->users, 1) > 1)
 		return;
+	residents_clear(&manager->residents);
 	for (int i = 0; i < BACKEND_COUNT; i++)
 		free(manager->features[i]);
 	strv_clear(&manager->warnings);

@@ -13,11 +13,12 @@
 
 struct sbx_process {
 	struct launch launch;
-	pid_t owner;	     /* a fork of the host must not end the run by tidying up */
-	int streams[3];	     /* our ends */
-	int terminal;	     /* the master, or -1 */
-	sbx_result *result;  /* until the host has it */
-	struct plan audited; /* a copy if there is a log, to record a failure with */
+	sbx_manager *manager; /* kept for its resident helper */
+	pid_t owner;	      /* a fork of the host must not end the run by tidying up */
+	int streams[3];	      /* our ends */
+	int terminal;	      /* the master, or -1 */
+	sbx_result *result;   /* until the host has it */
+	struct plan audited;  /* a copy if there is a log, to record a failure with */
 };
 
 static int open_terminal(sbx_process *process, const sbx_spec *spec, bool whole, struct plan *plan,
@@ -84,9 +85,25 @@ static int open_stream(sbx_process *process, const sbx_spec *spec, int stream, b
 	return 0;
 }
 
+/* Only a child of the host is on its terminal, and only the policy's own sandbox is kept ready. */
+static bool suits_resident(const sbx_exec_env *env, const struct plan *plan)
+{
+	const sbx_spec *spec = env->spec;
+
+	if (!policy_number(env->manager->policy, KEY_RESIDENT) ||
+	    plan->backend != SBX_BACKEND_SECCOMP || plan->pty || plan->inherit || plan->debug ||
+	    plan->grant.count || spec->mounts.count)
+		return false;
+	for (int i = 0; i < 3; i++)
+		if (spec->streams[i].fd >= 0 && isatty(spec->streams[i].fd))
+			return false;
+	return true;
+}
+
 static int launch(sbx_process *process, const sbx_exec_env *env, bool whole, sbx_error **err)
 {
 	const sbx_spec *spec = env->spec;
+	const char *helper = env->manager->host.helper;
 	struct launch_streams theirs = {{LAUNCH_NULL, LAUNCH_NULL, LAUNCH_NULL},
 					-1,
 					spec->input.length ? &spec->input : NULL};
@@ -97,8 +114,9 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool whole, sbx
 		rc = open_stream(process, spec, i, whole, &plan, &theirs.standard[i]);
 	if (rc < 0)
 		rc = error_errno(err, SBX_ESYSTEM, "cannot open the command's streams");
-	else
-		rc = launch_start(env->manager->host.helper, &plan, &theirs, &process->launch, err);
+	else if (!suits_resident(env, &plan) || !residents_launch(&env->manager->residents, helper,
+								  &plan, &theirs, &process->launch))
+		rc = launch_start(helper, &plan, &theirs, &process->launch, err);
 	for (int i = 0; i < 3; i++)
 		fd_close(&theirs.standard[i]);
 	return rc;
@@ -141,8 +159,12 @@ static int start(const sbx_exec_env *env, bool whole, sbx_process **process, sbx
 
 	if (!made)
 		return error_nomem(err);
-	*made = (sbx_process){
-		.launch = {0, -1, -1}, .owner = getpid(), .streams = {-1, -1, -1}, .terminal = -1};
+	*made = (sbx_process){.launch = {0, -1, -1},
+			      .manager = env->manager,
+			      .owner = getpid(),
+			      .streams = {-1, -1, -1},
+			      .terminal = -1};
+	atomic_fetch_add(&env->manager->users, 1);
 	rc = begin(made, env, whole, &error);
 	if (rc < 0) {
 		sbx_process_free(made);
@@ -224,7 +246,7 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 			return rc;
 	} while ((rc = report_receive(process->launch.control, &finished->report, &error)) > 0);
 	process->result = NULL;
-	launch_reap(&process->launch);
+	(rc == 0 ? launch_release : launch_reap)(&process->launch);
 	if (rc == 0 && !strv_merge(&finished->warnings, strv_items(&finished->report.warning)))
 		rc = error_nomem(&error);
 	if (rc < 0) {
@@ -294,5 +316,6 @@ SBX_EXPORT void sbx_process_free(sbx_process *process)
 	fd_close(&process->terminal);
 	sbx_result_free(process->result);
 	plan_clear(&process->audited);
+	sbx_manager_free(process->manager);
 	free(process);
 }

@@ -221,7 +221,7 @@ static int preview_rules(sbx_exec_env *env, sbx_error **err)
 		strv_clear(&env->plan.rule);
 		return 0;
 	}
-	rc = view_bind(&plan, VIEW_PREVIEW, &view, &env->warnings, err);
+	rc = view_bind(&plan, VIEW_GLANCE, &view, &env->warnings, err);
 	view_clear(&view);
 	return rc;
 }

@@ -11,20 +11,22 @@ enum {
 
 enum note_type {
 	/* To the supervisor. */
-	NOTE_FAILED = 1, /* value is an errno, and text says what failed */
-	NOTE_STEP,	 /* text is for the log */
-	NOTE_LISTENER,	 /* carries the seccomp listener */
-	NOTE_READY,	 /* the command is confined */
-	NOTE_NO_EXEC,	 /* value is the outcome */
-	NOTE_STOPPED,	 /* value is the signal */
-	NOTE_DONE,	 /* value is the wait status; the whole tree is gone */
+	NOTE_FAILED = 1,  /* value is an errno, and text says what failed */
+	NOTE_STEP,	  /* text is for the log */
+	NOTE_LISTENER,	  /* carries the seccomp listener */
+	NOTE_STANDING_BY, /* a sandbox that is built ahead waits for its command */
+	NOTE_READY,	  /* the command is confined */
+	NOTE_NO_EXEC,	  /* value is the outcome */
+	NOTE_STOPPED,	  /* value is the signal */
+	NOTE_DONE,	  /* value is the wait status; the whole tree is gone */
 	NOTE_DENIED, /* from the proxy; text is the target, and then perhaps a space and a grant */
 	/* To the proxy. */
 	NOTE_DOOR,   /* carries a listening socket; text is where it leads, and value that it is
 			guarded */
 	NOTE_CLIENT, /* value is the port that a guarded door may expect */
 	/* To init. */
-	NOTE_GO, /* only with tree limits; value is the set that the kernel holds */
+	NOTE_GO,    /* only with tree limits; value is the set that the kernel holds */
+	NOTE_BEGUN, /* only if built ahead; has the timeout */
 	NOTE_SIGNAL,
 	NOTE_SIGNAL_GROUP,
 	NOTE_TERMINATE,
@@ -38,6 +40,7 @@ struct note {
 	int limit_hit;	     /* a guarantee, or 0 */
 	sbx_outcome imposed; /* by init, in the place of a supervisor that was held up */
 	int64_t leftovers;
+	int64_t timeout_ms;
 	int64_t cpu_us;
 	int64_t command_cpu_us;
 	int64_t max_rss_kb;

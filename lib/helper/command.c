@@ -12,6 +12,7 @@
 #include "helper/rlimits.h"
 #include "helper/signals.h"
 #include "util/env.h"
+#include "util/fd.h"
 #include "util/program.h"
 
 static int enter(const struct run *run, sbx_error **err)
@@ -62,10 +63,11 @@ static _Noreturn void start_confined(struct run *run, int channel)
 		platform_die_with_parent();
 	if (rc < 0 || rlimits_apply(run, &err) < 0)
 		channel_fail(channel, err);
-	if ((channel >= 0 && !channel_send(channel, &(struct note){.type = NOTE_READY})) ||
+	if ((run->ahead && fd_read(run->request, &(char){0}, 1) != 1) ||
+	    (channel >= 0 && !channel_send(channel, &(struct note){.type = NOTE_READY})) ||
 	    run->plan.rehearsal)
 		_exit(0);
-	signals_reset();
+	signals_unblock_all();
 	execute(&run->plan, channel);
 }
 
@@ -74,6 +76,7 @@ void command_main(struct run *run, int channel)
 	sbx_error *err = NULL;
 
 	signals_block_all();
+	signals_reset();
 	if (enter(run, &err) < 0 || platform_confine(run, channel, &err) < 0)
 		channel_fail(channel, err);
 	start_confined(run, channel);

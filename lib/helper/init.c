@@ -19,6 +19,11 @@ enum {
 	GRACE_MS = 1000
 };
 
+enum {
+	MAINTAIN_MS = 100,
+	SAMPLE_MS = 10
+};
+
 struct init {
 	int channel;
 	pid_t command; /* 0 once it is reaped */
@@ -26,7 +31,8 @@ struct init {
 	bool terminating;
 	int host_watch;
 	int64_t timeout_due, kill_due, unheard_due; /* when we stand in for the supervisor */
-	int64_t sampled;			    /* the limits that are ours to watch */
+	int64_t sample_due, maintain_due;
+	int64_t sampled; /* the limits that are ours to watch */
 	struct tree_usage usage;
 	struct note done;
 };
@@ -64,6 +70,14 @@ static bool reap(struct init *init, int flags)
 	return pid == 0 || errno != ECHILD;
 }
 
+static void start_clocks(const struct run *run, struct init *init, int64_t timeout_ms)
+{
+	if (init->host_watch >= 0 && timeout_ms)
+		init->timeout_due = clock_after(timeout_ms + run->plan.kill_delay_ms + GRACE_MS);
+	init->sample_due = clock_after(init->sampled ? SAMPLE_MS : -1);
+	init->maintain_due = clock_after(MAINTAIN_MS);
+}
+
 /* False if the tree is to be killed now. */
 static bool obey(const struct run *run, struct init *init)
 {
@@ -71,7 +85,9 @@ static bool obey(const struct run *run, struct init *init)
 	int got;
 
 	while ((got = channel_receive(init->channel, &note, NULL)) > 0 && note.type != NOTE_KILL) {
-		if (note.type == NOTE_TERMINATE) {
+		if (note.type == NOTE_BEGUN) {
+			start_clocks(run, init, note.timeout_ms);
+		} else if (note.type == NOTE_TERMINATE) {
 			init->terminating = true;
 			if (init->host_watch >= 0)
 				init->kill_due = clock_after(run->plan.kill_delay_ms + GRACE_MS);
@@ -106,45 +122,41 @@ static bool is_overdue(struct init *init, struct pollfd *host)
 	return init->done.imposed != SBX_OUTCOME_EXITED;
 }
 
-static int64_t earliest(const struct init *init, int64_t a, int64_t b)
+static int64_t earliest(const struct init *init)
 {
-	const int64_t times[] = {b, init->timeout_due, init->kill_due, init->unheard_due};
+	const int64_t times[] = {init->timeout_due, init->kill_due, init->unheard_due,
+				 init->sample_due, init->maintain_due};
+	int64_t first = CLOCK_NEVER;
 
 	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
-		a = times[i] < a ? times[i] : a;
-	return a;
+		first = times[i] < first ? times[i] : first;
+	return first;
 }
 
 static void watch(const struct run *run, struct init *init, int signals)
 {
-	enum {
-		MAINTAIN_MS = 100,
-		SAMPLE_MS = 10
-	};
-	int64_t sample_due = clock_after(init->sampled ? SAMPLE_MS : -1);
-	int64_t due = clock_after(MAINTAIN_MS);
 	struct pollfd polled[] = {
 		{init->channel, POLLIN, 0}, {signals, POLLIN, 0}, {init->host_watch, POLLIN, 0}};
 	struct caught caught;
 
 	/* After SIGTERM the whole tree has until the kill delay, and not only the command. */
 	while (!init->usage.hit && reap(init, WNOHANG) && (init->command || init->terminating)) {
-		if ((poll(polled, 3, clock_poll_timeout(earliest(init, due, sample_due))) < 0 &&
-		     errno != EINTR) ||
+		if ((poll(polled, 3, clock_poll_timeout(earliest(init))) < 0 && errno != EINTR) ||
 		    !obey(run, init) || is_overdue(init, &polled[2]))
 			break;
 		while (signals_next(signals, &caught))
 			;
-		if (clock_now() >= sample_due) {
+		if (clock_now() >= init->sample_due) {
 			int64_t began = clock_now();
 
 			platform_sample_tree(run, init->sampled, &init->usage);
 			/* A large tree is looked at less often, to keep this near a fifth of a CPU.
 			 */
-			sample_due = clock_after(SAMPLE_MS + 4 * (clock_now() - began) / 1000);
+			init->sample_due =
+				clock_after(SAMPLE_MS + 4 * (clock_now() - began) / 1000);
 		}
-		if (clock_now() >= due)
-			due = clock_after(platform_maintain(run) ? MAINTAIN_MS : -1);
+		if (clock_now() >= init->maintain_due)
+			init->maintain_due = clock_after(platform_maintain(run) ? MAINTAIN_MS : -1);
 	}
 }
 
@@ -172,24 +184,25 @@ static void await_limits(const struct run *run, struct init *init)
 
 void init_main(struct run *run, int channel, int host_watch)
 {
-	const struct plan *plan = &run->plan;
 	struct init init = {
 		.channel = channel,
 		.host_watch = host_watch,
-		.timeout_due =
-			clock_after(host_watch >= 0 && plan->timeout_ms
-					    ? plan->timeout_ms + plan->kill_delay_ms + GRACE_MS
-					    : -1),
+		.timeout_due = CLOCK_NEVER,
 		.kill_due = CLOCK_NEVER,
 		.unheard_due = CLOCK_NEVER,
+		.sample_due = CLOCK_NEVER,
+		.maintain_due = CLOCK_NEVER,
 		.done = {.type = NOTE_DONE},
 	};
 	sbx_error *err = NULL;
 	struct rusage usage;
 	int signals;
 
-	/* The command leaves the host's group, so whatever kills that must leave us to end it. */
-	if (run->terminal < 0)
+	/*
+	 * The command leaves the host's group, so whatever kills that must leave us to end it. With
+	 * a control socket the supervisor has left it too, and a namespace ends with either of us.
+	 */
+	if (run->terminal < 0 && !(run->control >= 0 && run->plan.namespaces))
 		setsid();
 	if (platform_build_sandbox(run, &err) < 0 || gate_listen_inside(run, channel, &err) < 0)
 		channel_fail(channel, err);
@@ -208,7 +221,10 @@ void init_main(struct run *run, int channel, int host_watch)
 	/* Whatever kills the host's job must leave us to end the tree, if no namespace does. */
 	if (!run->plan.namespaces)
 		setpgid(0, 0);
-	streams_release(false);
+	if (!run->ahead) {
+		streams_release(false);
+		start_clocks(run, &init, run->plan.timeout_ms);
+	}
 	watch(run, &init, signals);
 	if (reap(&init, WNOHANG) || platform_has_strays()) {
 		init.done.leftovers = platform_signal_tree(0) - (init.command != 0);

@@ -46,7 +46,8 @@ static int check_plan(const struct plan *plan, sbx_error **err)
 		return error_set(err, SBX_EHELPER,
 				 "sbx-helper is of release %s, and the library of %s", VERSION,
 				 plan->version ? plan->version : "another");
-	if (!plan->cwd || !plan->workspace || (!plan->arg.count && !plan->rehearsal) ||
+	if (!plan->workspace ||
+	    (!plan->resident && (!plan->cwd || (!plan->arg.count && !plan->rehearsal))) ||
 	    plan->backend < 0 || plan->backend > SBX_BACKEND_DOCKER ||
 	    (plan->backend == SBX_BACKEND_DOCKER && !(plan->engine && plan->image && plan->inside)))
 		return error_set(err, SBX_EHELPER, "the plan is incomplete");
@@ -82,7 +83,8 @@ static int pass_on_ending(const struct report *report)
 
 int main(int argc, char **argv)
 {
-	static struct run run = {.control = -1, .host = -1, .terminal = -1};
+	static struct run run = {
+		.control = -1, .host = -1, .keeper = -1, .request = -1, .terminal = -1};
 	pid_t host = getppid();
 	sbx_error *err = NULL;
 	int rc;
@@ -104,16 +106,24 @@ int main(int argc, char **argv)
 	if (rc == 0) {
 		/* Not PR_SET_PDEATHSIG, which fires when the launching thread ends. */
 		run.host = fd_for_process(host);
-		rc = getppid() == host ? run_and_record(&run, &err)
-				       : error_set(&err, SBX_ESETUP, "the host is gone");
+		if (getppid() != host)
+			rc = error_set(&err, SBX_ESETUP, "the host is gone");
 	}
+	if (rc == 0 && run.plan.resident)
+		platform_reside(&run);
+	if (rc == 0)
+		rc = run_and_record(&run, &err);
 	if (rc < 0) {
 		run.report.error = rc;
 		run.report.message = (char *)err->message;
 	}
 	/* No exit handlers: they have nothing to do, and a sanitizer's would trace us. */
-	if (run.control >= 0)
-		_exit(report_send(run.control, &run.report) ? 0 : STATUS_FAILED);
+	if (run.control >= 0) {
+		const bool sent = report_send(run.control, &run.report);
+
+		supervise_finish();
+		_exit(sent ? 0 : STATUS_FAILED);
+	}
 	if (rc < 0)
 		dprintf(STDERR_FILENO, "sbx-helper: %s\n", err->message);
 	_exit(rc < 0 ? STATUS_FAILED : pass_on_ending(&run.report));

@@ -34,6 +34,11 @@ void platform_sample_tree(const struct run *run, int64_t limits, struct tree_usa
  */
 int platform_watch_host(const struct run *run);
 
+/* Stays as a resident helper. Returns in each supervisor that it forks, once that has a run. */
+void platform_reside(struct run *run);
+/* Lets the command start in a sandbox that was built ahead. */
+bool platform_release(const struct run *run);
+
 /* These are in the order in which a run uses them.  */
 pid_t platform_fork_init(struct run *run, sbx_error **err);
 int platform_build_sandbox(struct run *run, sbx_error **err);

@@ -6,10 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "helper/run.h"
 #include "helper/streams.h"
+#include "helper/tree.h"
 #include "plan/audit.h"
-#include "plan/wire.h"
+#include "util/array.h"
 #include "util/fd.h"
 
 /* Hosts end a command with SIGKILL, and to them the supervisor is the command. */
@@ -19,18 +19,19 @@ static _Noreturn void witness(const struct run *run, int log, int lifeline)
 		HOST_GRACE_MS = 200
 	};
 	static const sbx_error killed = {SBX_EHELPER, "sbx-helper was killed"};
+	int kept[] = {log, lifeline, run->host};
 	char byte;
 
 	setsid();
 	streams_release(false);
-	if (run->control >= 0) {
-		close(WIRE_CONTROL_FD);
-		close(WIRE_PTY_FD);
-	}
-	fd_read(lifeline, &byte, 1);
+	/* No one would see the end of a socket or pipe of which we held a copy. */
+	if (!tree_keep_only(kept, ARRAY_SIZE(kept)))
+		_exit(1);
+	fd_read(kept[1], &byte, 1);
 	/* A library that is still there makes this record itself. */
-	if (run->control < 0 || poll(&(struct pollfd){run->host, POLLIN, 0}, 1, HOST_GRACE_MS) > 0)
-		audit_append(log, &(struct audit_entry){&run->plan, NULL, "error", &killed, false},
+	if (run->control < 0 || poll(&(struct pollfd){kept[2], POLLIN, 0}, 1, HOST_GRACE_MS) > 0)
+		audit_append(kept[0],
+			     &(struct audit_entry){&run->plan, NULL, "error", &killed, false},
 			     NULL);
 	_exit(0);
 }

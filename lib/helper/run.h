@@ -20,6 +20,9 @@ struct run {
 	struct denial_log denials;
 	int control;  /* -1 if the host started the helper from an exported ExecEnv */
 	int host;     /* readable once the host is gone, or -1 */
+	int keeper;   /* likewise for the resident helper that started us */
+	bool ahead;   /* the sandbox is built before the plan has its plan_run_fields */
+	int request;  /* if so, the socket that brings them from the supervisor to the command */
 	int terminal; /* the host's, if the command is part of the host's job on it; or -1 */
 	struct stat given[3]; /* the command's standard streams */
 	int given_flags[3];
@@ -32,6 +35,12 @@ int64_t run_tree_limits(const struct run *run);
 int run_and_record(struct run *run, sbx_error **err);
 /* Fills in the report. */
 int supervise(struct run *run, sbx_error **err);
+/* Its first part, for a view that is bound. If either descriptor gets readable, it was in vain. */
+bool supervise_ahead(struct run *run, int *channel, int *signals);
+/* After that, once the plan is whole. */
+bool supervise_open_streams(void);
+/* Takes down whatever these have left standing. */
+void supervise_finish(void);
 /* host_watch is from platform_watch_host(). */
 _Noreturn void init_main(struct run *run, int channel, int host_watch);
 _Noreturn void command_main(struct run *run, int channel);

@@ -78,8 +78,6 @@ bool signals_next(int fd, struct caught *caught)
 
 void signals_reset(void)
 {
-	sigset_t none;
-
 	for (int number = 1; number < NSIG; number++) {
 #ifdef __linux__
 		/* The C library keeps two signals to itself, and posix_spawn() leaves those
@@ -91,6 +89,12 @@ void signals_reset(void)
 		signal(number, SIG_DFL);
 #endif
 	}
+}
+
+void signals_unblock_all(void)
+{
+	sigset_t none;
+
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }

@@ -17,8 +17,9 @@ int signals_catch(bool for_command);
 void signals_allow_stop(void);
 /* False once there is no more. */
 bool signals_next(int fd, struct caught *caught);
-/* Everything back to the default, for the command. */
+/* These two put everything back to the default, for the command. */
 void signals_reset(void);
+void signals_unblock_all(void);
 void signals_die_of(int number);
 
 #endif

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "denial/infer.h"
@@ -19,6 +20,7 @@
 #include "helper/terminal.h"
 #include "helper/tree.h"
 #include "plan/wire.h"
+#include "util/array.h"
 #include "util/clock.h"
 #include "util/fd.h"
 
@@ -41,6 +43,7 @@ enum {
 	AT_SIGNALS,
 	AT_CONTROL,
 	AT_HOST,
+	AT_KEEPER,
 	AT_PROXY,
 	POLLED
 };
@@ -49,9 +52,10 @@ struct supervisor {
 	struct run *run;
 	struct streams streams;
 	struct pollfd polled[POLLED];
-	pid_t init;
+	pid_t init; /* 0 unless there is one to collect */
 	enum stage stage;
 	int64_t deadline; /* for the next stage */
+	bool standing_by;
 	bool started;
 	bool over;
 	sbx_outcome imposed; /* what outranks the wait status; SBX_OUTCOME_EXITED if nothing does */
@@ -59,6 +63,9 @@ struct supervisor {
 	struct note done;
 	struct tree_usage usage;
 };
+
+/* A process supervises one run. */
+static struct supervisor supervisor = {.deadline = CLOCK_NEVER};
 
 static bool in_container(const struct run *run)
 {
@@ -130,6 +137,8 @@ static void hear_inside(struct supervisor *s)
 			s->over = true;
 		} else if (note.type == NOTE_STEP) {
 			debug_step("%s", note.text);
+		} else if (note.type == NOTE_STANDING_BY) {
+			s->standing_by = true;
 		} else if (note.type == NOTE_READY) {
 			s->started = true;
 			/* The time that an image took to arrive is not the command's. */
@@ -156,6 +165,14 @@ static void hear_inside(struct supervisor *s)
 static void lose_host(struct supervisor *s)
 {
 	s->polled[AT_CONTROL].fd = s->polled[AT_HOST].fd = -1;
+	advance(s, KILLING, SBX_OUTCOME_CANCELLED);
+}
+
+static void lose_keeper(struct supervisor *s)
+{
+	s->polled[AT_KEEPER].fd = -1;
+	s->failure = (struct note){NOTE_FAILED, .error = SBX_EHELPER,
+				   .text = "the resident sbx-helper died"};
 	advance(s, KILLING, SBX_OUTCOME_CANCELLED);
 }
 
@@ -214,6 +231,8 @@ static void serve(struct supervisor *s)
 		hear_host(s);
 	if (polled[AT_HOST].revents)
 		lose_host(s);
+	if (polled[AT_KEEPER].revents)
+		lose_keeper(s);
 	if (s->deadline != CLOCK_NEVER && clock_now() >= s->deadline)
 		advance(s, (enum stage)(s->stage + 1), SBX_OUTCOME_TIMEOUT);
 }
@@ -262,11 +281,11 @@ static int conclude(struct supervisor *s, sbx_error **err)
 static int start_init(struct supervisor *s, sbx_error **err)
 {
 	struct run *run = s->run;
-	int watch = platform_watch_host(run), ends[2];
+	int watch = platform_watch_host(run), ends[2], request[2] = {-1, -1};
 
 	if (watch < 0 && errno)
 		return error_errno(err, SBX_ESETUP, "cannot watch the host");
-	if (!channel_open(ends))
+	if (!channel_open(ends) || (run->ahead && !fd_socketpair(SOCK_STREAM, request)))
 		return error_errno(err, SBX_ESETUP, "cannot make a socket");
 	/* What an engine leaves running is its own, and may serve other containers. */
 	if (!in_container(run))
@@ -276,28 +295,28 @@ static int start_init(struct supervisor *s, sbx_error **err)
 		return SBX_ESETUP;
 	if (s->init == 0) {
 		/* Nothing that leads to the host may be held inside. */
-		const int kept[] = {ends[1], watch < 0 ? -1 : fd_dup(watch)},
-			  count = watch < 0 ? 1 : 2;
+		int kept[] = {ends[1], watch, request[1]};
 
-		for (int i = 0; i < count; i++)
-			if (dup2(kept[i], CHANNEL_FD + i) < 0 ||
-			    fcntl(CHANNEL_FD + i, F_SETFD, FD_CLOEXEC) < 0)
-				_exit(1);
-		if (!platform_close_from(CHANNEL_FD + count))
+		if (!tree_keep_only(kept, ARRAY_SIZE(kept)))
 			_exit(1);
+		run->request = kept[2];
 		debug_start(run, CHANNEL_FD);
 		if (in_container(run))
 			docker_main(run, CHANNEL_FD);
-		init_main(run, CHANNEL_FD, watch < 0 ? -1 : CHANNEL_FD + 1);
+		init_main(run, CHANNEL_FD, kept[1]);
 	}
 	fd_close(&watch);
 	fd_close(&ends[1]);
-	streams_release(run->control < 0);
+	fd_close(&request[1]);
+	run->request = request[0];
+	if (!run->ahead)
+		streams_release(run->control < 0);
 	s->polled[AT_CHANNEL] = (struct pollfd){ends[0], POLLIN, 0};
 	s->polled[AT_LISTENER] = (struct pollfd){-1, POLLIN, 0};
 	s->polled[AT_SIGNALS] = (struct pollfd){signals_catch(true), POLLIN, 0};
-	s->polled[AT_CONTROL] = (struct pollfd){run->control, POLLIN, 0};
+	s->polled[AT_CONTROL] = (struct pollfd){run->ahead ? -1 : run->control, POLLIN, 0};
 	s->polled[AT_HOST] = (struct pollfd){run->host, POLLIN, 0};
+	s->polled[AT_KEEPER] = (struct pollfd){run->keeper, POLLIN, 0};
 	if (s->polled[AT_SIGNALS].fd < 0 || !fd_set_nonblocking(ends[0])) {
 		s->failure = (struct note){NOTE_FAILED, errno, .text = "cannot watch the sandbox"};
 		s->over = true;
@@ -338,7 +357,7 @@ static int prepare(struct supervisor *s, sbx_error **err)
 		(struct denial_log){.plan = &run->plan, .view = &run->view, .report = &run->report};
 	debug_start(run, -1);
 	debug_step("back end %s", (const char *const[]){BACKEND_NAMES}[run->plan.backend]);
-	if (run->plan.backend > SBX_BACKEND_ULIMIT)
+	if (run->plan.backend > SBX_BACKEND_ULIMIT && !run->ahead)
 		rc = view_bind(&run->plan, VIEW_LAUNCH, &run->view, &run->report.warning, err);
 	if (rc == 0)
 		rc = targets_make(&run->view.absent, err);
@@ -353,42 +372,102 @@ static int prepare(struct supervisor *s, sbx_error **err)
 	return rc;
 }
 
-int supervise(struct run *run, sbx_error **err)
+static int build(struct supervisor *s, sbx_error **err)
 {
-	struct supervisor s = {.run = run, .deadline = CLOCK_NEVER};
-	struct report *report = &run->report;
-	int64_t began = clock_now();
 	int rc;
 
-	if (run->plan.timeout_ms)
-		s.deadline = clock_after(run->plan.timeout_ms);
-	if ((rc = prepare(&s, err)) < 0 || (rc = start_init(&s, err)) < 0) {
+	if ((rc = prepare(s, err)) < 0 || (rc = start_init(s, err)) < 0) {
 		const int cause = errno;
 
-		gate_stop(run);
+		gate_stop(s->run);
 		targets_remove();
 		errno = cause;
 		return rc;
 	}
-	if (!s.over && run_tree_limits(run))
-		limit_tree(&s);
-	while (!s.over)
-		serve(&s);
-	report->wall_us = clock_now() - began;
-	if (!s.done.type)
-		kill(s.init, SIGKILL);
-	while (waitpid(s.init, NULL, 0) < 0 && errno == EINTR)
+	if (!s->over && run_tree_limits(s->run))
+		limit_tree(s);
+	return 0;
+}
+
+bool supervise_ahead(struct run *run, int *channel, int *signals)
+{
+	struct supervisor *s = &supervisor;
+
+	s->run = run;
+	if (build(s, NULL) < 0)
+		return false;
+	while (!s->over && !s->standing_by)
+		serve(s);
+	*channel = s->polled[AT_CHANNEL].fd;
+	*signals = s->polled[AT_SIGNALS].fd;
+	return !s->over && !s->failure.type && s->stage == RUNNING;
+}
+
+bool supervise_open_streams(void)
+{
+	return streams_open(&supervisor.streams, supervisor.run, NULL) == 0;
+}
+
+static int take_up(struct supervisor *s, sbx_error **err)
+{
+	struct run *run = s->run;
+
+	/* If it is gone, the channel will say why. */
+	if (!platform_release(run) && errno != EPIPE)
+		return error_errno(err, SBX_ESETUP, "cannot reach the sandbox");
+	channel_send(s->polled[AT_CHANNEL].fd,
+		     &(struct note){.type = NOTE_BEGUN, .timeout_ms = run->plan.timeout_ms});
+	streams_release(false);
+	s->polled[AT_CONTROL].fd = run->control;
+	return 0;
+}
+
+void supervise_finish(void)
+{
+	struct supervisor *s = &supervisor;
+
+	if (s->init <= 0)
+		return;
+	if (!s->done.type)
+		kill(s->init, SIGKILL);
+	while (waitpid(s->init, NULL, 0) < 0 && errno == EINTR)
 		;
+	s->init = 0;
 	platform_stop_answering();
-	gate_stop(run);
+	gate_stop(s->run);
 	tree_end();
 	platform_clear_away();
 	targets_remove();
-	platform_release_tree(&s.usage);
-	terminal_restore(run);
-	if (!streams_finish(&s.streams))
+	platform_release_tree(&s->usage);
+	terminal_restore(s->run);
+}
+
+int supervise(struct run *run, sbx_error **err)
+{
+	struct supervisor *s = &supervisor;
+	struct report *report = &run->report;
+	const int64_t began = clock_now();
+	int rc;
+
+	s->run = run;
+	if (run->plan.timeout_ms)
+		s->deadline = clock_after(run->plan.timeout_ms);
+	rc = run->ahead ? take_up(s, err) : build(s, err);
+	if (rc < 0)
+		return rc;
+	while (!s->over)
+		serve(s);
+	report->wall_us = clock_now() - began;
+	/* Empty namespaces are slow to take down, and a resident helper's host need not wait. */
+	if (run->ahead && s->done.type && !run_tree_limits(run)) {
+		platform_stop_answering();
+		gate_stop(run);
+	} else {
+		supervise_finish();
+	}
+	if (!streams_finish(&s->streams))
 		return error_nomem(err);
-	rc = conclude(&s, err);
+	rc = conclude(s, err);
 	for (int i = 0; rc == 0 && i < 2 && !report->limit && report_status(report) != 0; i++)
 		report->limit = (char *)rlimits_blame_output(&run->plan, &report->output[i]);
 	if (rc == 0 && run->view.count && !report->observed && report_status(report) != 0)

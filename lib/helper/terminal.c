@@ -15,7 +15,7 @@ void terminal_attach(struct run *run)
 	if (shares && !run->plan.pty)
 		run->terminal = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
 	/* So that whatever kills the host's whole group leaves us to clean up. */
-	if (run->terminal < 0 && run->control >= 0)
+	if (run->terminal < 0 && run->control >= 0 && !run->plan.resident)
 		setsid();
 }
 

@@ -1,5 +1,6 @@
 #include "helper/tree.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
@@ -11,6 +12,22 @@ pid_t tree_fork(sbx_error **err)
 	pid_t pid = fork();
 
 	return pid < 0 ? error_errno(err, SBX_ESETUP, "cannot start a process") : pid;
+}
+
+bool tree_keep_only(int *fds, size_t count)
+{
+	const int first = STDERR_FILENO + 1, end = first + (int)count;
+
+	for (size_t i = 0; i < count; i++)
+		if (fds[i] >= 0 && fds[i] < end && (fds[i] = fcntl(fds[i], F_DUPFD, end)) < 0)
+			return false;
+	for (int place = first; place < end; place++, fds++) {
+		if (*fds < 0)
+			close(place);
+		else if ((*fds = dup2(*fds, place)) < 0 || fcntl(place, F_SETFD, FD_CLOEXEC) < 0)
+			return false;
+	}
+	return platform_close_from(end);
 }
 
 int64_t tree_peak_kb(const struct rusage *usage)

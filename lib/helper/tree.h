@@ -14,6 +14,11 @@
 #endif
 
 pid_t tree_fork(sbx_error **err);
+/*
+ * In a child: closes all but the standard streams and these, each of which may be -1. They move to
+ * 3, 4 and so on, and close on exec.
+ */
+bool tree_keep_only(int *fds, size_t count);
 int64_t tree_peak_kb(const struct rusage *usage);
 /* Kills and reaps every descendant that may be killed. */
 void tree_end(void);

@@ -47,9 +47,30 @@ int bind_add_node(struct binder *b, const struct rule *rule, const char *path, s
 	return 0;
 }
 
+/* Of a folder that it has seen before, it gives only the type. */
+static int look(void *context, const char *path, struct stat *st, char *target)
+{
+	struct known_folders *known = context;
+	int cause;
+
+	for (size_t i = 0; i < known->count; i++) {
+		if (strcmp(known->paths[i], path) == 0) {
+			*st = (struct stat){.st_mode = S_IFDIR};
+			return 0;
+		}
+	}
+	cause = resolve_look_at(AT_FDCWD, path, st, target);
+	if (!cause && S_ISDIR(st->st_mode) && known->count < ARRAY_SIZE(known->paths) &&
+	    strlen(path) < sizeof(*known->paths))
+		memcpy(known->paths[known->count++], path, strlen(path) + 1);
+	return cause;
+}
+
 int bind_follow(struct binder *b, const char *base, const char *path, struct strv *links)
 {
-	return resolve(base, path, &(struct resolve_options){.links = links}, &b->found);
+	const struct resolve_options options = {.links = links, .look = look, .context = &b->known};
+
+	return resolve(base, path, &options, &b->found);
 }
 
 /* A link could be anyone's choice of what to open up. */
@@ -68,7 +89,8 @@ int bind_restrict_path(struct binder *b, const struct rule *rule, const char *ba
 		       const char *path, bool sealed)
 {
 	struct resolved *found = &b->found;
-	const struct resolve_options options = {.links = &b->view->links, .list_left = true};
+	const struct resolve_options options = {
+		.links = &b->view->links, .list_left = true, .look = look, .context = &b->known};
 	bool direct = is_direct(b, rule);
 	int cause = resolve(base, path, &options, found);
 
@@ -157,9 +179,11 @@ static int bind_rule(struct binder *b, const struct rule *rule)
 {
 	int rc = 0;
 
+	if (rule->source == FROM_SELF && b->purpose == VIEW_GLANCE && !b->plan->mount.count)
+		return 0;
 	if (rule->source == FROM_COMMANDS)
 		return hide_program(b, rule);
-	if (rule->glob_at >= 0 && b->purpose != VIEW_PREVIEW)
+	if (rule->glob_at >= 0 && b->purpose >= VIEW_INSPECT)
 		rc = bind_pattern(b, rule);
 	if (rc < 0)
 		return rc;

@@ -15,6 +15,12 @@ struct grant {
 	const char *planted; /* a link on its way that a command could have made */
 };
 
+/* Most paths start with the same few folders. */
+struct known_folders {
+	char paths[16][128];
+	size_t count;
+};
+
 struct binder {
 	const struct plan *plan;
 	enum view_purpose purpose;
@@ -23,6 +29,7 @@ struct binder {
 	size_t grant_count;
 	struct strv workspace_links;
 	struct resolved found;
+	struct known_folders known;
 	struct strv *warnings;
 	sbx_error **err;
 };
@@ -32,7 +39,7 @@ int bind_complain(struct binder *b, const struct rule *rule, bool fatal, const c
 		  const char *detail);
 /* Unsettles the view. rule may be NULL. */
 int bind_add_node(struct binder *b, const struct rule *rule, const char *path, struct node node);
-/* These two leave the place in b->found. */
+/* These two leave the place in b->found, where a folder's status may hold only its type. */
 int bind_follow(struct binder *b, const char *base, const char *path, struct strv *links);
 int bind_restrict_path(struct binder *b, const struct rule *rule, const char *base,
 		       const char *path, bool sealed);

@@ -43,7 +43,10 @@ static int spawn(const char *helper, const struct launch_streams *streams, int c
 		/* Held back until the helper can pass them on. */
 		sigfillset(&all);
 		posix_spawnattr_setsigmask(&attributes, &all);
-		posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+		/* This spares the C library asking about each one. */
+		posix_spawnattr_setsigdefault(&attributes, &all);
+		posix_spawnattr_setflags(&attributes,
+					 POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 		rc = arrange(&actions, streams, control);
 		if (rc == 0)
 			rc = posix_spawn(pid, helper, &actions, &attributes, argv, envp);
@@ -103,9 +106,32 @@ static bool reaped_by_descriptor(int pidfd)
 	return false;
 }
 
+/* It holds its end until the tree is gone. */
+static void await_hang_up(int control)
+{
+	char unwanted[4096];
+
+	shutdown(control, SHUT_WR);
+	while (fd_read(control, unwanted, sizeof(unwanted)) > 0)
+		;
+}
+
+void launch_release(struct launch *launch)
+{
+	if (launch->pid == LAUNCH_ADOPTED) {
+		shutdown(launch->control, SHUT_RDWR);
+		launch->pid = 0;
+	}
+	launch_reap(launch);
+}
+
 void launch_reap(struct launch *launch)
 {
-	if (launch->pid <= 0)
+	if (launch->pid == LAUNCH_ADOPTED) {
+		await_hang_up(launch->control);
+		launch->pid = 0;
+	}
+	if (!launch->pid)
 		return;
 	/* Unlike close(), this reaches the helper even if a fork of the host holds a copy. */
 	shutdown(launch->control, SHUT_RDWR);

@@ -15,8 +15,13 @@ enum {
 	LAUNCH_INHERIT = -2,
 };
 
+/* In place of the id of a supervisor that is a resident helper's child, and not ours. */
+enum {
+	LAUNCH_ADOPTED = -1
+};
+
 struct launch {
-	pid_t pid;
+	pid_t pid; /* 0 once there is nothing to wait for */
 	int pidfd;
 	int control;
 };
@@ -32,6 +37,8 @@ int launch_start(const char *helper, const struct plan *plan, const struct launc
 		 struct launch *launch, sbx_error **err);
 /* Ends the run if it still goes on, and waits for the helper. Keeps the socket open. */
 void launch_reap(struct launch *launch);
+/* The same once it has reported, and only has its own sandbox left to take down. */
+void launch_release(struct launch *launch);
 void launch_close(struct launch *launch);
 
 #endif

@@ -84,6 +84,7 @@ struct plan {
 	char *version;
 	int64_t backend;
 	int64_t rehearsal; /* build the sandbox, and start nothing in it */
+	int64_t resident;  /* stay, and serve runs that each bring their plan_run_fields */
 
 	struct strv arg;
 	char *arg0;
@@ -153,6 +154,8 @@ struct plan {
 };
 
 extern const struct field plan_fields[];
+/* Those that no part of a sandbox is built from. */
+extern const struct field plan_run_fields[];
 
 /* For a host that starts the helper itself. The command's variables travel under this prefix. */
 #define PLAN_ENV_PREFIX "SBX_ENV_"

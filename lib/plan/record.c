@@ -100,18 +100,40 @@ bool record_copy(const struct field *fields, const void *from, void *to)
 	return true;
 }
 
+static bool equal_fields(enum field_type type, const void *a, const void *b)
+{
+	if (type == FIELD_LIST)
+		return strv_equal(a, b);
+	if (type == FIELD_TEXT)
+		return strings_equal(*(char *const *)a, *(char *const *)b);
+	return *(const int64_t *)a == *(const int64_t *)b;
+}
+
+bool record_equal(const struct field *fields, const void *a, const void *b)
+{
+	for (; fields->name; fields++)
+		if (!equal_fields(fields->type, member(a, fields), member(b, fields)))
+			return false;
+	return true;
+}
+
+void record_forget(const struct field *fields, void *record)
+{
+	static const size_t sizes[] = {[FIELD_NUMBER] = sizeof(int64_t),
+				       [FIELD_TEXT] = sizeof(char *),
+				       [FIELD_LIST] = sizeof(struct strv)};
+
+	for (; fields->name; fields++)
+		memset(member(record, fields), 0, sizes[fields->type]);
+}
+
 void record_clear(const struct field *fields, void *record)
 {
-	for (; fields->name; fields++) {
-		void *value = member(record, fields);
-
-		if (fields->type == FIELD_LIST) {
-			strv_clear(value);
-		} else if (fields->type == FIELD_TEXT) {
-			free(*(char **)value);
-			*(char **)value = NULL;
-		} else {
-			*(int64_t *)value = 0;
-		}
+	for (const struct field *field = fields; field->name; field++) {
+		if (field->type == FIELD_LIST)
+			strv_clear(member(record, field));
+		else if (field->type == FIELD_TEXT)
+			free(*(char **)member(record, field));
 	}
+	record_forget(fields, record);
 }

@@ -27,6 +27,9 @@ bool record_encode(const struct field *fields, const void *record, struct strv *
 int record_decode(const struct field *fields, const char *const *words, void *record,
 		  sbx_error **err);
 bool record_copy(const struct field *fields, const void *from, void *to);
+bool record_equal(const struct field *fields, const void *a, const void *b);
+/* Zeroes the fields and frees nothing, for a shallow copy. */
+void record_forget(const struct field *fields, void *record);
 void record_clear(const struct field *fields, void *record);
 
 #endif

@@ -300,6 +300,38 @@ bool view_opens_below(const struct view *view, const char *path)
 	return false;
 }
 
+static bool equal_rules(const struct rule *a, const struct rule *b)
+{
+	return a && b ? a->kind == b->kind && a->source == b->source && a->path == b->path : a == b;
+}
+
+/* The rest of a node follows from these, and from its parents. */
+static bool equal_nodes(const struct node *a, const struct node *b)
+{
+	for (int kind = 0; kind < RULE_KINDS; kind++)
+		if (!equal_rules(a->rules[kind], b->rules[kind]))
+			return false;
+	return strcmp(a->path, b->path) == 0 && strings_equal(a->source, b->source) &&
+	       a->exists == b->exists && a->is_dir == b->is_dir && a->direct == b->direct &&
+	       a->sealed == b->sealed && a->reserved == b->reserved &&
+	       a->is_repository == b->is_repository && a->is_tree == b->is_tree &&
+	       a->is_scratch == b->is_scratch && a->readable == b->readable &&
+	       a->writable == b->writable && a->denied == b->denied;
+}
+
+bool view_equal(const struct view *a, const struct view *b)
+{
+	bool equal = a->count == b->count && a->guarded == b->guarded &&
+		     strcmp(a->workspace, b->workspace) == 0 && strv_equal(&a->links, &b->links) &&
+		     strv_equal(&a->grant_links, &b->grant_links) &&
+		     strv_equal(&a->held, &b->held) && strv_equal(&a->absent, &b->absent) &&
+		     strv_equal(&a->devices, &b->devices);
+
+	for (size_t i = 0; equal && i < a->count; i++)
+		equal = equal_nodes(&a->nodes[i], &b->nodes[i]);
+	return equal;
+}
+
 void view_clear(struct view *view)
 {
 	for (size_t i = 0; i < view->count; i++) {

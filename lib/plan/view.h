@@ -47,6 +47,7 @@ struct view {
 
 enum view_purpose {
 	VIEW_PREVIEW, /* for errors and warnings only: patterns are not expanded */
+	VIEW_GLANCE,  /* nor are libsbx's own files looked at, unless a mount could meet them */
 	VIEW_INSPECT,
 	VIEW_LAUNCH, /* also creates the folders that `write` asks for */
 };
@@ -76,6 +77,8 @@ bool view_reserves_below(const struct view *view, const char *path);
 bool view_overrides_private(const struct node *node);
 /* Whether anything at or below a canonical path is open again inside a denied folder. */
 bool view_opens_below(const struct view *view, const char *path);
+/* For two bindings of one plan. */
+bool view_equal(const struct view *a, const struct view *b);
 void view_clear(struct view *view);
 
 #endif

@@ -35,7 +35,7 @@ int fd_dup(int fd)
 	return fcntl(fd, F_DUPFD_CLOEXEC, FD_FIRST_FREE);
 }
 
-static int lift(int fd)
+int fd_lift(int fd)
 {
 	int lifted;
 
@@ -48,8 +48,8 @@ static int lift(int fd)
 
 static bool lift_pair(const int made[2], int ends[2])
 {
-	ends[0] = lift(made[0]);
-	ends[1] = lift(made[1]);
+	ends[0] = fd_lift(made[0]);
+	ends[1] = fd_lift(made[1]);
 	if (ends[0] >= 0 && ends[1] >= 0)
 		return true;
 	fd_close(&ends[0]);
@@ -66,7 +66,7 @@ bool fd_pipe(int ends[2])
 
 int fd_socket(int family, int type)
 {
-	return lift(socket(family, type | SOCK_CLOEXEC, 0));
+	return fd_lift(socket(family, type | SOCK_CLOEXEC, 0));
 }
 
 bool fd_socketpair(int type, int ends[2])
@@ -114,13 +114,13 @@ bool fd_set_nonblocking(int fd)
 int fd_for_process(pid_t pid)
 {
 #ifdef SYS_pidfd_open
-	return lift((int)syscall(SYS_pidfd_open, pid, 0));
+	return fd_lift((int)syscall(SYS_pidfd_open, pid, 0));
 #elif defined(__APPLE__)
 	const struct kevent ending = {.ident = (uintptr_t)pid,
 				      .filter = EVFILT_PROC,
 				      .flags = EV_ADD,
 				      .fflags = NOTE_EXIT};
-	int queue = lift(kqueue());
+	int queue = fd_lift(kqueue());
 
 	if (queue >= 0 && kevent(queue, &ending, 1, NULL, 0, NULL) < 0)
 		fd_close(&queue);

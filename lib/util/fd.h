@@ -14,6 +14,8 @@ enum {
 /* Accepts -1, stores -1, and leaves errno alone. */
 void fd_close(int *fd);
 int fd_dup(int fd);
+/* Takes a descriptor that was made elsewhere, and gives it back as if it was made here. */
+int fd_lift(int fd);
 bool fd_pipe(int ends[2]);
 int fd_socket(int family, int type);
 bool fd_socketpair(int type, int ends[2]);

@@ -62,6 +62,37 @@ void strv_remove(struct strv *list, size_t index)
 		(list->count-- - index) * sizeof(*list->items));
 }
 
+static int by_text(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void strv_sort_unique(struct strv *list)
+{
+	size_t kept = 1;
+
+	if (!list->count)
+		return;
+	qsort(list->items, list->count, sizeof(*list->items), by_text);
+	for (size_t i = 1; i < list->count; i++) {
+		if (strcmp(list->items[kept - 1], list->items[i]) == 0)
+			free(list->items[i]);
+		else
+			list->items[kept++] = list->items[i];
+	}
+	list->count = kept;
+	list->items[kept] = NULL;
+}
+
+bool strv_equal(const struct strv *a, const struct strv *b)
+{
+	bool equal = a->count == b->count;
+
+	for (size_t i = 0; equal && i < a->count; i++)
+		equal = strcmp(a->items[i], b->items[i]) == 0;
+	return equal;
+}
+
 const char *const *strv_items(const struct strv *list)
 {
 	static const char *const empty[] = {NULL};
@@ -94,4 +125,9 @@ int strings_find(const char *const *texts, const char *text)
 int strings_find_any_case(const char *const *texts, const char *text)
 {
 	return find(texts, text, strcasecmp);
+}
+
+bool strings_equal(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
 }

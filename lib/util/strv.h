@@ -18,6 +18,8 @@ bool strv_add_all(struct strv *list, const char *const *texts);
 /* Adds those that the list lacks. */
 bool strv_merge(struct strv *list, const char *const *texts);
 void strv_remove(struct strv *list, size_t index);
+void strv_sort_unique(struct strv *list);
+bool strv_equal(const struct strv *a, const struct strv *b);
 /* Ends with NULL, and is never NULL itself. */
 const char *const *strv_items(const struct strv *list);
 void strv_clear(struct strv *list);
@@ -25,5 +27,7 @@ void strv_clear(struct strv *list);
 /* The position of text in a list that ends with NULL, or -1. */
 int strings_find(const char *const *texts, const char *text);
 int strings_find_any_case(const char *const *texts, const char *text);
+/* Either may be NULL. */
+bool strings_equal(const char *a, const char *b);
 
 #endif

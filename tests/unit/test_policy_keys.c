@@ -50,7 +50,7 @@ static const struct {
 	{"linux.helper", {"/opt/sbx-helper"}, {""}},
 	{"linux.namespaces", {"auto", "off"}, {"", "some"}},
 	{"linux.landlock_abi", {"1", "4"}, {"", "-1", "1.5", "new"}},
-	{"linux.resident", {"false"}, {"", "perhaps"}},
+	{"linux.resident", {"false", "true"}, {"", "perhaps"}},
 	{"debug", {"false"}, {"", "loud"}},
 };
 
@@ -163,10 +163,7 @@ START_TEST(the_last_good_value_stands)
 END_TEST
 
 static const char *const unbuilt[][2] = {
-
-	{"linux.resident", "true"},
 	{"loopback", "host"},
-
 };
 
 START_TEST(what_is_not_built_is_refused)

@@ -1,5 +1,6 @@
 /* What macOS has no means for. No back end claims a guarantee there that rests on one of these. */
 #include <errno.h>
+#include <unistd.h>
 
 #include "helper/platform.h"
 
@@ -52,4 +53,16 @@ void platform_clear_away(void)
 void platform_answer(struct run *run, int listener)
 {
 	(void)run, (void)listener;
+}
+
+void platform_reside(struct run *run)
+{
+	(void)run;
+	_exit(1);
+}
+
+bool platform_release(const struct run *run)
+{
+	(void)run;
+	return false;
 }

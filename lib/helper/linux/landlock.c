@@ -216,28 +216,31 @@ static int allow_nodes(const struct view *view, const struct ruleset *ruleset, s
 	return 0;
 }
 
-/* Consumes the ruleset. */
-static int enforce(const struct run *run, struct ruleset *ruleset, bool has_builtin,
-		   sbx_error **err)
+static int fill(const struct run *run, const struct ruleset *ruleset, bool has_builtin,
+		sbx_error **err)
 {
-	int rc;
-
 	if (ruleset->fd < 0)
-		rc = error_errno(err, SBX_ESETUP, "cannot create a Landlock ruleset");
-	else if (!has_builtin)
-		rc = error_errno(err, SBX_ESETUP, "Landlock refuses a rule for /dev or /proc");
-	else
-		rc = allow_nodes(&run->view, ruleset, err);
-	if (rc == 0)
-		allow_streams(ruleset);
-	if (rc == 0 && syscall(CALL_RESTRICT, ruleset->fd, 0) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot create a Landlock ruleset");
+	if (!has_builtin)
+		return error_errno(err, SBX_ESETUP, "Landlock refuses a rule for /dev or /proc");
+	return allow_nodes(&run->view, ruleset, err);
+}
+
+/* Consumes the ruleset. */
+static int enforce(struct ruleset *ruleset, sbx_error **err)
+{
+	int rc = 0;
+
+	allow_streams(ruleset);
+	if (syscall(CALL_RESTRICT, ruleset->fd, 0) < 0)
 		rc = error_errno(err, SBX_ESETUP, "cannot enforce the Landlock ruleset");
 	fd_close(&ruleset->fd);
-
 	return rc;
 }
 
-int landlock_enforce(const struct run *run, sbx_error **err)
+static struct ruleset prepared = {.fd = -1};
+
+int landlock_prepare(const struct run *run, sbx_error **err)
 {
 	const struct plan *plan = &run->plan;
 	const unsigned int conditions = seccomp_conditions(run);
@@ -252,23 +255,30 @@ int landlock_enforce(const struct run *run, sbx_error **err)
 	if (run->view.nodes[0].readable && !ruleset.holes.count)
 		ruleset.handled &= ~(uint64_t)READING;
 	ruleset.fd = create(plan->landlock_abi, ruleset.handled);
-	return enforce(run, &ruleset, ruleset.fd >= 0 && allow_builtin(run, &ruleset), err);
+	prepared = ruleset;
+	return fill(run, &ruleset, ruleset.fd >= 0 && allow_builtin(run, &ruleset), err);
+}
+
+int landlock_enforce(const struct run *run, sbx_error **err)
+{
+	return run->plan.landlock_abi > 0 ? enforce(&prepared, err) : 0;
 }
 
 int landlock_confine_broker(const struct run *run, sbx_error **err)
 {
 	struct ruleset ruleset = {.handled = rights_of(run->plan.landlock_abi) &
 					     (WRITING | MAKE_CHAR | MAKE_BLOCK)};
+	int rc;
 
 	/* With no scopes, since the supervisor has business with the host. */
 	ruleset.fd = create(1, ruleset.handled);
-	return enforce(
-		run, &ruleset,
-		ruleset.fd >= 0 && allow_devices(&run->view, &ruleset) &&
-			allow_path(&ruleset, "/dev/ptmx", DEVICE) &&
-			allow_path(&ruleset, "/dev/pts", DEVICE) &&
-			allow_path(&ruleset, "/dev/shm", WRITING) &&
-			allow_path(&ruleset, "/proc", DEVICE) &&
-			allow_path(&ruleset, CGROUP_ROOT, run_tree_limits(run) ? WRITING : 0),
-		err);
+	rc = fill(run, &ruleset,
+		  ruleset.fd >= 0 && allow_devices(&run->view, &ruleset) &&
+			  allow_path(&ruleset, "/dev/ptmx", DEVICE) &&
+			  allow_path(&ruleset, "/dev/pts", DEVICE) &&
+			  allow_path(&ruleset, "/dev/shm", WRITING) &&
+			  allow_path(&ruleset, "/proc", DEVICE) &&
+			  allow_path(&ruleset, CGROUP_ROOT, run_tree_limits(run) ? WRITING : 0),
+		  err);
+	return rc < 0 ? rc : enforce(&ruleset, err);
 }

@@ -20,7 +20,7 @@ pid_t userns_fork(unsigned long flags, bool without_spare_group, sbx_error **err
 /* capabilities.c */
 
 /* All but those for files, and sets no_new_privs. */
-int capabilities_drop(sbx_error **err);
+int capabilities_drop(const struct run *run, sbx_error **err);
 int capabilities_bind_to_limits(sbx_error **err);
 
 /* mounts.c, private.c */
@@ -50,6 +50,8 @@ int network_join(sbx_error **err);
 /* The newest ABI up to most whose every right the kernel accepts; 0 if there is none. */
 int landlock_find_abi(int64_t most);
 bool landlock_scopes_signals(const struct plan *plan);
+int landlock_prepare(const struct run *run, sbx_error **err);
+/* Adds the standard streams to what was prepared, and applies it. */
 int landlock_enforce(const struct run *run, sbx_error **err);
 /* Limits the supervisor's writing to where the command may write. */
 int landlock_confine_broker(const struct run *run, sbx_error **err);

@@ -1,13 +1,19 @@
 /* The order in which the Linux layers go on. */
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "helper/channel.h"
 #include "helper/debug.h"
 #include "helper/linux/broker/broker.h"
 #include "helper/linux/linux.h"
+#include "helper/linux/resident/resident.h"
 #include "helper/platform.h"
 #include "helper/tree.h"
 #include "util/fd.h"
@@ -82,6 +88,29 @@ static _Noreturn void become_command(struct run *run, int channel)
 	command_main(run, channel);
 }
 
+static int begin_command(void *run)
+{
+	become_command(run, CHANNEL_FD);
+}
+
+/* As vfork(), whose wait would add to the machine's load average for as long as we stand by. */
+static pid_t lend_memory(struct run *run)
+{
+	/* execvp() copies the arguments of a script to the stack. */
+	const size_t size = (size_t)8 << 20;
+	char *stack = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+	_Atomic pid_t lent = 1;
+	pid_t pid = stack == MAP_FAILED ? -1
+					: clone(begin_command, stack + size,
+						CLONE_VM | CLONE_CHILD_CLEARTID | SIGCHLD, run,
+						NULL, NULL, &lent);
+
+	while (pid > 0 && lent)
+		syscall(SYS_futex, &lent, FUTEX_WAIT, 1, NULL, NULL, 0);
+	return pid;
+}
+
 pid_t platform_start_command(struct run *run, int channel, sbx_error **err)
 {
 	pid_t pid;
@@ -93,7 +122,7 @@ pid_t platform_start_command(struct run *run, int channel, sbx_error **err)
 	} else {
 		/* Copying even our small memory is a tenth of a launch, and init can only wait. */
 		/* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */
-		pid = vfork();
+		pid = run->ahead ? lend_memory(run) : vfork();
 		if (pid == 0)
 			become_command(run, channel); /* NOLINT(clang-analyzer-unix.Vfork) */
 		if (pid < 0)
@@ -113,9 +142,14 @@ int platform_confine(struct run *run, int channel, sbx_error **err)
 		return run->plan.backend == SBX_BACKEND_ULIMIT ? capabilities_bind_to_limits(err)
 							       : 0;
 	debug_step("drop capabilities, and set no_new_privs");
-	rc = capabilities_drop(err);
-
-	if (rc == 0)
-		rc = landlock_enforce(run, err);
-	return rc < 0 ? rc : seccomp_enforce(run, channel, err);
+	if ((rc = capabilities_drop(run, err)) < 0 || (rc = landlock_prepare(run, err)) < 0)
+		return rc;
+	if (!run->ahead)
+		return (rc = landlock_enforce(run, err)) < 0 ? rc
+							     : seccomp_enforce(run, channel, err);
+	/* Landlock has to wait for the streams, and the filter is the slower of the two. */
+	if ((rc = seccomp_enforce(run, channel, err)) < 0 ||
+	    (rc = request_await(run, channel, err)) < 0)
+		return rc;
+	return landlock_enforce(run, err);
 }

@@ -82,8 +82,10 @@ static int load_program(const void *bytes, size_t size, unsigned long flags)
 	return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }
 
-static int load(unsigned int conditions, unsigned long flags)
+static int load(const struct run *run, unsigned int conditions, unsigned long flags)
 {
+	if (run->plan.rehearsal && flags)
+		return load_program(filter_rehearsal, sizeof(filter_rehearsal), flags);
 	for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
 		if (filters[i].conditions == conditions)
 			return load_program(filters[i].program, filters[i].size, flags);
@@ -101,15 +103,15 @@ int seccomp_enforce(const struct run *run, int channel, sbx_error **err)
 	debug_step("load the seccomp filter%s%s",
 		   conditions & FILTER_OBSERVE ? ", with the observer" : "",
 		   conditions & FILTER_BROKER ? ", with the broker" : "");
-	listener = load(conditions, listen | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+	listener = load(run, conditions, listen | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
 
 	if (listener < 0 && errno == EINVAL)
-		listener = load(conditions, listen);
+		listener = load(run, conditions, listen);
 	if (listener < 0 && (conditions & FILTER_BROKER))
 		return error_errno(err, SBX_ESETUP, "the broker cannot get a seccomp listener");
 	/* A chain of filters has room for one listener. The same calls are refused without ours. */
 	if (listener < 0)
-		ok = load(without_listener(run), 0) == 0;
+		ok = load(run, without_listener(run), 0) == 0;
 	else
 		ok = channel_send_fd(channel, &(struct note){.type = NOTE_LISTENER}, listener);
 	/* With our copy open, a trap would wait for good if the supervisor had lost its own. */

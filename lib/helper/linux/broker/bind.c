@@ -12,7 +12,8 @@
 static bool enter_sandbox(struct trap *trap)
 {
 	return setns(caller_open(trap, "ns/user", O_RDONLY), CLONE_NEWUSER) == 0 &&
-	       fchdir(trap->root) == 0 && chroot(".") == 0 && capabilities_drop(NULL) == 0;
+	       fchdir(trap->root) == 0 && chroot(".") == 0 &&
+	       capabilities_drop(trap->run, NULL) == 0;
 }
 
 /*

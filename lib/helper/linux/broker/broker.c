@@ -58,7 +58,7 @@ int broker_act(struct trap *trap)
 
 int broker_confine(struct run *run, sbx_error **err)
 {
-	int rc = capabilities_drop(err);
+	int rc = capabilities_drop(run, err);
 
 	/* With namespaces it reaches files only through the sandbox's mounts, which confine it. */
 	if (rc < 0 || run->plan.namespaces)
@@ -90,6 +90,7 @@ int platform_watch_host(const struct run *run)
 void platform_stop_answering(void)
 {
 	mover_stop();
+	wait_stop();
 }
 
 void platform_clear_away(void)

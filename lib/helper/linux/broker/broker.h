@@ -148,6 +148,8 @@ void mover_stop(void);
 int wait_for(struct trap *trap, int (*step)(struct trap *trap, void *job), void *job, int sock);
 /* close(), for what may be the last copy of a socket that lingers. */
 void wait_close(int fd);
+/* Ends every call that still waits. */
+void wait_stop(void);
 
 /* missed.c */
 

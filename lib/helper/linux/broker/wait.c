@@ -128,6 +128,15 @@ static int keep_trying(struct trap *trap, int (*step)(struct trap *, void *), vo
 	return answer;
 }
 
+void wait_stop(void)
+{
+	for (size_t i = 0; i < waiter_count; i++)
+		kill(waiters[i], SIGKILL);
+	while (waiter_count)
+		if (waitpid(waiters[waiter_count - 1], NULL, 0) >= 0 || errno != EINTR)
+			waiter_count--;
+}
+
 int wait_for(struct trap *trap, int (*step)(struct trap *trap, void *job), void *job, int sock)
 {
 	int answer = tick(FIRST_TRY_MS) ? step(trap, job) : ENOBUFS;

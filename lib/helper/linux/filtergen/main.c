@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "helper/linux/calls.h"
@@ -93,6 +94,18 @@ static void print_seal(void)
 	finish(filter);
 }
 
+/* A rehearsal runs nothing, and the kernel is slow to compile a whole filter. */
+static void print_rehearsal(void)
+{
+	scmp_filter_ctx filter = start();
+
+	check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(ioctl), 1,
+			       SCMP_A1(SCMP_CMP_EQ, TIOCSTI)),
+	      "rehearsal");
+	printf("static const uint64_t filter_rehearsal[] = ");
+	finish(filter);
+}
+
 /* The first combination that selects the same rows. */
 static unsigned int first_alike(unsigned int conditions)
 {
@@ -118,6 +131,7 @@ int main(void)
 		if (call_conditions_occur(i) && (first[i] = first_alike(i)) == i)
 			print_program(i);
 	print_seal();
+	print_rehearsal();
 	printf("static const struct filter filters[] = {\n");
 	for (unsigned int i = 0; i < FILTER_VARIANTS; i++)
 		if (call_conditions_occur(i))

@@ -1,0 +1,19 @@
+/* What a helper would inherit from the calling thread, and pass on to a command. */
+#ifndef CORE_STANDING_H
+#define CORE_STANDING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/resource.h>
+
+struct standing {
+	char status[2048]; /* lines of /proc: ids, groups, umask, capabilities and filters */
+	struct rlimit limits[RLIM_NLIMITS];
+	uint64_t root[2]; /* its mount and inode */
+};
+
+/* False where it cannot be known, as on every system but Linux. */
+bool standing_take(struct standing *standing);
+bool standing_equal(const struct standing *a, const struct standing *b);
+
+#endif

@@ -1,0 +1,72 @@
+/* A supervisor from its birth until it takes up a run. */
+#include <poll.h>
+#include <unistd.h>
+
+#include "helper/linux/resident/resident.h"
+#include "helper/platform.h"
+#include "plan/wire.h"
+#include "util/array.h"
+#include "util/fd.h"
+
+static struct stock stock;
+
+static _Noreturn void decline(struct run *run)
+{
+	wire_send(run->control, FRAME_DECLINED, 0, NULL, 0);
+	close(run->control);
+	supervise_finish();
+	_exit(0);
+}
+
+/* Building must leave no trace on the host, and copy nothing that stock_is_fresh() cannot check. */
+static bool can_be_built_ahead(const struct view *view)
+{
+	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+		if (node->denied && view_opens_below(view, node->path))
+			return false;
+	return !view->absent.count;
+}
+
+static bool take_stock(struct run *run)
+{
+	const struct plan *plan = &run->plan;
+
+	if (!plan->namespaces || plan->mount.count)
+		return false;
+	if (view_bind(plan, VIEW_INSPECT, &run->view, &run->report.warning, NULL) == 0 &&
+	    can_be_built_ahead(&run->view) && stock_take(run, &stock))
+		return true;
+	view_clear(&run->view);
+	strv_clear(&run->report.warning);
+	return false;
+}
+
+void standby(struct run *run, int lifeline)
+{
+	struct pollfd polled[] = {
+		{run->control, POLLIN, 0}, {lifeline, POLLIN, 0}, {-1, POLLIN, 0}, {-1, POLLIN, 0}};
+	struct buf words = {0};
+
+	run->ahead = take_stock(run);
+	if (run->ahead && !supervise_ahead(run, &polled[2].fd, &polled[3].fd))
+		decline(run);
+	/* With time to spare, a first look brings in the memory that the second will need. */
+	if (run->ahead && poll(polled, 1, 0) == 0 && !stock_is_fresh(run, &stock))
+		decline(run);
+	if (poll(polled, ARRAY_SIZE(polled), -1) != 1 || !polled[0].revents ||
+	    !request_receive(run, &words))
+		decline(run);
+	/* The command gets ready while we look, and starts only on platform_release(). */
+	if (run->ahead && !(supervise_open_streams() && request_forward(run, &words) &&
+			    stock_is_fresh(run, &stock)))
+		decline(run);
+	buf_clear(&words);
+}
+
+bool platform_release(const struct run *run)
+{
+	bool ok = fd_send_all(run->request, "", 1);
+
+	stock_clear(&stock);
+	return ok;
+}
