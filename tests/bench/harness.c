@@ -3,6 +3,7 @@
 
 #include <err.h>
 #include <errno.h>
+#include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,8 +24,14 @@ static double clock_ms(clockid_t clock)
 	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
 }
 
-/* Ours, and that of every descendant that has been reaped. */
-static double cpu_ms(void)
+static bool keeps_children;
+
+void bench_keep_children(bool keep)
+{
+	keeps_children = keep;
+}
+
+double bench_cpu_ms(void)
 {
 	struct rusage children;
 
@@ -36,15 +43,15 @@ static double cpu_ms(void)
 
 static void sample(const struct contender *contender, double *wall, double *cpu)
 {
-	double cpu_before = cpu_ms();
+	double cpu_before = bench_cpu_ms();
 	double wall_before = clock_ms(CLOCK_MONOTONIC);
 
 	contender->run(contender->context);
 	*wall = clock_ms(CLOCK_MONOTONIC) - wall_before;
 	/* A process left to finish alone is charged to this sample, and cannot slow the next. */
-	while (wait(NULL) > 0)
+	while (!keeps_children && wait(NULL) > 0)
 		;
-	*cpu = cpu_ms() - cpu_before;
+	*cpu = bench_cpu_ms() - cpu_before;
 }
 
 static int compare_doubles(const void *left, const void *right)
@@ -74,6 +81,11 @@ static size_t rounds_wanted(size_t fallback)
 	return rounds;
 }
 
+bool bench_is_brief(void)
+{
+	return rounds_wanted(0) == 1;
+}
+
 static void *allocate(size_t count, size_t size)
 {
 	void *memory = calloc(count, size);
@@ -88,7 +100,7 @@ static void measure(const struct contender *contenders, size_t count, size_t rou
 		    double *cpu)
 {
 	size_t *order = allocate(count, sizeof(*order));
-	size_t warm_up = rounds / ROUNDS_PER_WARM_UP + 1;
+	size_t warm_up = bench_is_brief() ? 0 : rounds / ROUNDS_PER_WARM_UP + 1;
 	unsigned short seed[3] = {0};
 
 	/* Adopt orphans, so that sample() can wait for them. */
@@ -194,16 +206,51 @@ void bench_run_true(sbx_manager *manager, sbx_backend backend)
 	sbx_spec_free(spec);
 }
 
-sbx_manager *bench_manager(void)
+sbx_manager *bench_manager(const char *text)
 {
 	sbx_policy *policy = NULL;
 	sbx_manager *manager = NULL;
 	sbx_error *error = NULL;
 
-	if (sbx_policy_new(&policy, &error) || sbx_manager_new(policy, &manager, &error))
+	if (sbx_policy_parse(text, &policy, &error) || sbx_manager_new(policy, &manager, &error))
 		bench_check(error);
 	sbx_policy_free(policy);
 	return manager;
+}
+
+void *bench_bubblewrap(void)
+{
+	static char workspace[PATH_MAX], git[PATH_MAX];
+	/* clang-format off */
+	static const char *argv[] = {
+		"/usr/bin/bwrap", "--unshare-all", "--die-with-parent",
+		"--ro-bind", "/", "/",
+		"--dev", "/dev",
+		"--proc", "/proc",
+		"--bind", "/tmp", "/tmp",
+		"--bind", workspace, workspace,
+		"--ro-bind", git, git,
+		"/bin/true", NULL,
+	};
+	/* clang-format on */
+
+	if (!*git && (!realpath(".", workspace) || !realpath(".git", git)))
+		err(EXIT_FAILURE, "the current directory must be a git repository");
+	return argv;
+}
+
+long bench_proc_number(const char *path, const char *label)
+{
+	FILE *file = fopen(path, "re");
+	char text[256];
+	long value = -1;
+
+	while (file && value < 0 && fgets(text, sizeof(text), file))
+		if (strncmp(text, label, strlen(label)) == 0)
+			value = strtol(text + strlen(label), NULL, 10);
+	if (file)
+		fclose(file);
+	return value;
 }
 
 void bench_check(const sbx_error *error)

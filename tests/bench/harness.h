@@ -23,6 +23,9 @@ struct contender {
  */
 void bench_compare(const char *title, struct contender *contenders, size_t count, size_t rounds);
 
+/* While set, a sample does not wait for our children, whose CPU time it then leaves out. */
+void bench_keep_children(bool keep);
+
 /* Runs argv, a NULL-terminated list of strings, with posix_spawnp(). It must exit with 0. */
 void bench_spawn(void *argv);
 
@@ -32,8 +35,20 @@ void bench_confine(const char *mode, const char *more, const char *const *argv);
 /* Runs /bin/true, which must succeed on that back end. */
 void bench_run_true(sbx_manager *manager, sbx_backend backend);
 
-/* A manager for the default policy. */
-sbx_manager *bench_manager(void);
+/* The policy is YAML. */
+sbx_manager *bench_manager(const char *policy);
+
+/* For bench_spawn(): /bin/true in bubblewrap's nearest equivalent of the default policy. */
+void *bench_bubblewrap(void);
+
+/* The number after a label at the start of a line, or -1. */
+long bench_proc_number(const char *path, const char *label);
+
+/* Ours, and that of every descendant that has been reaped. */
+double bench_cpu_ms(void);
+
+/* With $BENCH_ROUNDS at 1 a benchmark only shows that it works, and so does less in a round. */
+bool bench_is_brief(void);
 
 /* Exits with the error's message, if there is an error. */
 void bench_check(const sbx_error *error);
