@@ -8,7 +8,8 @@
  * - Inputs are copied. What an accessor returns belongs to the object and lives as long.
  * - Lists of strings end with NULL.
  * - Every *_free() accepts NULL, and objects may be freed in any order.
- * - Threads may share a manager, an ExecEnv and a result.
+ * - Threads may share a manager, an ExecEnv and a result. Any other object may move between
+ *   threads, if one uses it at a time.
  * - Enumerations may gain values in later releases.
  */
 #ifndef SBX_H
@@ -168,8 +169,7 @@ int sbx_select(sbx_manager *manager, const sbx_spec *spec, sbx_backend *backend,
 int sbx_detect(sbx_manager *manager, sbx_backend *backend, sbx_error **err);
 /* What each back end guarantees on this host, and the remedy for each gap. */
 int sbx_doctor_json(sbx_manager *manager, char **json, sbx_error **err);
-/* Gets each set-up step under `debug: true`, on the thread that starts the run. line is only lent.
- */
+/* Is lent each set-up step under `debug: true`, on the thread that starts the run. */
 typedef void sbx_logger(void *context, const char *line);
 /* Set it before the manager is shared. */
 int sbx_manager_set_logger(sbx_manager *manager, sbx_logger *logger, void *context,
@@ -203,8 +203,7 @@ const char *sbx_exec_env_justification(const sbx_exec_env *env);
 const char *const *sbx_exec_env_waived(const sbx_exec_env *env);
 const char *const *sbx_exec_env_warnings(const sbx_exec_env *env);
 int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error **err);
-/* For a host that ran the command itself: does its output show an access that the policy refuses?
- */
+/* For a host that ran the command itself: whether its output shows a refused access. */
 bool sbx_likely_denied(const sbx_exec_env *env, int exit_code, const char *output, size_t length);
 void sbx_exec_env_free(sbx_exec_env *env);
 
