@@ -1,4 +1,4 @@
-VERSION := 0.1.0
+VERSION := 1.0.0
 SOVERSION := 1
 
 # Other goals given with `deps` go to a second make, so that even under -j nothing is built, and
@@ -273,7 +273,7 @@ format:
 clean:
 	rm -rf $(BUILD)
 
--include examples/examples.mk tests/tests.mk tests/bench/bench.mk tests/bindings/bindings.mk
+-include examples/examples.mk tests/tests.mk $(wildcard tests/*/*.mk)
 -include $(patsubst %.o,%.d,$(LIB_OBJECTS) $(HELPER_OBJECTS) $(CLI_OBJECTS) $(FILTERGEN_OBJECTS) \
 	$(PROXY_OBJECTS))
 
