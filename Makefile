@@ -69,7 +69,11 @@ PLATFORM := linux
 OTHER_PLATFORM := darwin
 SHARED := $(BUILD)/lib/libsbx.so
 versioned = $(SHARED).$(1)
-SHARED_LDFLAGS = -shared -Wl,-soname,$(notdir $(SHARED_SONAME)) -Wl,--version-script=lib/libsbx.map
+SANITIZED = $(findstring -fsanitize,$(CC) $(CFLAGS) $(LDFLAGS))
+# A sanitizer's functions may be left for the program to supply.
+NO_UNDEFINED := -Wl,-z,defs
+SHARED_LDFLAGS = -shared -Wl,-soname,$(notdir $(SHARED_SONAME)) -Wl,--version-script=lib/libsbx.map \
+	$(if $(SANITIZED),,$(NO_UNDEFINED))
 DROP_UNUSED := -Wl,--gc-sections
 ORIGIN := $$ORIGIN
 localize_hidden = $(OBJCOPY) --localize-hidden $(1)
@@ -80,7 +84,7 @@ GENERATED := $(BUILD)/gen/filters.h
 
 # A static helper starts faster, but needs static libraries, and sanitizers need a dynamic one.
 HELPER_LIBS = $(call libs,libcap jansson)
-HELPER_LDFLAGS ?= $(if $(findstring -fsanitize,$(CC) $(CFLAGS) $(LDFLAGS)),,$(STATIC_IF_IT_LINKS))
+HELPER_LDFLAGS ?= $(if $(SANITIZED),,$(STATIC_IF_IT_LINKS))
 STATIC_IF_IT_LINKS = $(shell echo 'int main(void) { return 0; }' | \
 	$(CC) $(LDFLAGS) -static -o /dev/null -x c - $(HELPER_LIBS) 2>/dev/null && echo -static)
 

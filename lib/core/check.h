@@ -31,8 +31,7 @@ struct checker {
 bool check_confines(const sbx_policy *policy);
 bool check_network_is_open(const sbx_policy *policy);
 
-/* The caller sets manager and err. check_end() must follow, even on failure, and yields the code.
- */
+/* The caller sets manager and err. check_end() always follows, and yields the code. */
 int check_begin(struct checker *c, sbx_op op, const char *cwd);
 int check_end(struct checker *c, int rc, sbx_verdict **verdict);
 /* Makes the view, which paths are judged by. */
