@@ -9,7 +9,7 @@ status=0
 for folder in */; do
 	folder=${folder%/}
 	case " $order" in
-	*" cli "*" $folder "*) allowed="$folder ${order#*"$folder "}" ;;
+	*" cli"*" $folder "*) allowed="$folder ${order#*"$folder "}" ;;
 	*" $folder "*) allowed=$folder ;; # written against sbx.h alone
 	*) allowed='' status=1 && echo "layers: lib/README.md does not list $folder/" ;;
 	esac
