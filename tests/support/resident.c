@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "resident.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -63,8 +65,19 @@ sbx_manager *make_resident(const char *policy)
 	return make_manager(format("linux: {resident: true}\n%s", policy));
 }
 
+int watch_mounts(void)
+{
+	return open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+}
+
+bool mounts_changed(int watch)
+{
+	return poll(&(struct pollfd){watch, POLLPRI, 0}, 1, 0) > 0;
+}
+
 struct family warm_up(sbx_manager *manager)
 {
+	const int watch = watch_mounts();
 	struct family before = {0}, now;
 
 	assert_exited(run_script(manager, ":"), 0);
@@ -72,10 +85,14 @@ struct family warm_up(sbx_manager *manager)
 		now = family_of(getpid());
 		if (now.depth >= 2 && now.asleep && before.asleep && now.count == before.count &&
 		    now.switches == before.switches)
-			return now;
+			break;
 		ck_assert_msg(waited < PATIENCE_MS, "the helper readied nothing");
+		if (now.depth < 2 && mounts_changed(watch))
+			assert_exited(run_script(manager, ":"), 0);
 		usleep(STEP_MS * 1000);
 	}
+	close(watch);
+	return now;
 }
 
 static void release_manager(void *manager)

@@ -30,4 +30,9 @@ sbx_manager *warm_resident(const char *policy);
 const sbx_result *run_spec(sbx_manager *manager, const sbx_spec *spec);
 const sbx_result *run_script(sbx_manager *manager, const char *script);
 
+/* Any mount on the machine, as for another test's container, spoils what was built ahead. */
+int watch_mounts(void);
+/* Since the last call, or since the watch began. */
+bool mounts_changed(int watch);
+
 #endif
