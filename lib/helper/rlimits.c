@@ -47,6 +47,12 @@ int rlimits_apply(const struct run *run, sbx_error **err)
 	/* In a namespace of its own this counts only the tree, and bounds it between samples. */
 	if (plan->namespaces && plan->processes)
 		setrlimit(RLIMIT_NPROC, &(struct rlimit){most_tasks, most_tasks});
+#ifdef RLIMIT_RTPRIO
+	/* A cgroup's quota does not hold a real-time task. */
+	if (rc == 0 && plan->tree_limits & BIT(GUARANTEE_CPUS) &&
+	    setrlimit(RLIMIT_RTPRIO, &(struct rlimit){0, 0}) < 0)
+		rc = error_errno(err, SBX_ESETUP, "limits.cpus: cannot forbid real-time priority");
+#endif
 	/* Not RLIMIT_AS: Java, Node and Go reserve far more address space than they use. */
 	if (rc == 0 && !(plan->tree_limits & BIT(GUARANTEE_MEMORY)))
 		rc = set_limit(plan, GUARANTEE_MEMORY, RLIMIT_DATA, plan->memory, err);

@@ -1,5 +1,6 @@
 #include "plan/cgroup.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,29 +17,56 @@ static bool lists(const char *words, size_t length, const char *word)
 	return false;
 }
 
+static bool add_file(struct buf *text, const char *folder, const char *name)
+{
+	char path[PATH_MAX];
+
+	return path_join_into(path, folder, name) && buf_add_file(text, path, 4096);
+}
+
 static bool file_lists(const char *folder, const char *name, const char *word, bool if_missing)
 {
 	struct buf text = {0};
-	char path[PATH_MAX];
-	bool found = path_join_into(path, folder, name) && buf_add_file(&text, path, 4096)
-			     ? lists(text.data, text.length, word)
-			     : if_missing;
+	bool found = add_file(&text, folder, name) ? lists(text.data, text.length, word)
+						   : if_missing && errno == ENOENT;
 
 	buf_clear(&text);
 	return found;
 }
 
+static bool file_is_blank(const char *folder, const char *name)
+{
+	struct buf text = {0};
+	bool blank = add_file(&text, folder, name) ? text.length <= strlen("\n") : errno == ENOENT;
+
+	buf_clear(&text);
+	return blank;
+}
+
+/* A file that is missing belongs to a controller that is off. */
+static bool has_own_limits(const char *folder)
+{
+	static const char *const maxima[] = {"memory.max", "memory.high", "memory.swap.max",
+					     "pids.max",   "cpu.max",	  NULL};
+	static const char *const tables[] = {"io.max", "cpuset.cpus", "cpuset.mems", NULL};
+
+	for (const char *const *name = maxima; *name; name++)
+		if (!file_lists(folder, *name, "max", true))
+			return true;
+	for (const char *const *name = tables; *name; name++)
+		if (!file_is_blank(folder, *name))
+			return true;
+	return false;
+}
+
 /* In v2 a cgroup with processes has no limited children, so the place is usually beside ours. */
 static bool settle_unified(char *folder, const char *controller)
 {
-	static const char *const own_limits[] = {"memory.max", "pids.max", "cpu.max", NULL};
-
 	if (file_lists(folder, "cgroup.subtree_control", controller, false))
 		return true;
 	/* Beside it, a command would escape the limits that its host is under. */
-	for (const char *const *name = own_limits; *name; name++)
-		if (!file_lists(folder, *name, "max", true))
-			return false;
+	if (has_own_limits(folder))
+		return false;
 	return path_up(folder) && path_within(folder, CGROUP_ROOT) &&
 	       file_lists(folder, "cgroup.subtree_control", controller, false);
 }
@@ -88,10 +116,7 @@ int64_t cgroup_probe(void)
 int64_t cgroup_read(const char *folder, const char *name, const char *label)
 {
 	struct buf text = {0};
-	char path[PATH_MAX];
-	const char *at = path_join_into(path, folder, name) && buf_add_file(&text, path, 4096)
-				 ? strstr(text.data, label)
-				 : NULL;
+	const char *at = add_file(&text, folder, name) ? strstr(buf_text(&text), label) : NULL;
 	int64_t number = at ? strtoll(at + strlen(label), NULL, 10) : 0;
 
 	buf_clear(&text);
