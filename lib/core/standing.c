@@ -41,19 +41,25 @@ static bool take_status(struct standing *standing)
 	return ok && strstr(standing->status, "Umask:");
 }
 
+static bool identify(const char *path, uint64_t place[2])
+{
+	struct statx found;
+
+	if (statx(AT_FDCWD, path, AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &found) < 0)
+		return false;
+	place[0] = found.stx_mnt_id;
+	place[1] = found.stx_ino;
+	return true;
+}
+
 bool standing_take(struct standing *standing)
 {
-	struct statx root;
-
 	*standing = (struct standing){0};
 	for (int i = 0; i < RLIM_NLIMITS; i++)
 		if (getrlimit(i, &standing->limits[i]) < 0)
 			return false;
-	if (statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &root) < 0)
-		return false;
-	standing->root[0] = root.stx_mnt_id;
-	standing->root[1] = root.stx_ino;
-	return take_status(standing);
+	return identify("/", standing->root) && identify("", standing->cwd) &&
+	       take_status(standing);
 }
 
 #else
@@ -70,5 +76,6 @@ bool standing_equal(const struct standing *a, const struct standing *b)
 {
 	return strcmp(a->status, b->status) == 0 &&
 	       memcmp(a->limits, b->limits, sizeof(a->limits)) == 0 &&
-	       memcmp(a->root, b->root, sizeof(a->root)) == 0;
+	       memcmp(a->root, b->root, sizeof(a->root)) == 0 &&
+	       memcmp(a->cwd, b->cwd, sizeof(a->cwd)) == 0;
 }

@@ -9,7 +9,8 @@
 struct standing {
 	char status[2048]; /* lines of /proc: ids, groups, umask, capabilities and filters */
 	struct rlimit limits[RLIM_NLIMITS];
-	uint64_t root[2]; /* its mount and inode */
+	/* Each a mount and an inode. A rule can name the second through /proc/self/cwd. */
+	uint64_t root[2], cwd[2];
 };
 
 /* False where it cannot be known, as on every system but Linux. */

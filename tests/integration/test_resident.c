@@ -55,27 +55,38 @@ static const char *const policies[] = {
 	"git: commit",
 };
 
-START_TEST(the_command_gets_a_process_that_was_ready)
+/* False if the host's mounts changed meanwhile, so that nothing can be told. */
+static bool check_readiness(const char *policy, bool namespaces)
 {
-	const bool namespaces = namespaces_in_use();
-	sbx_manager *manager;
-	sbx_process *process;
-	struct family ready;
-	pid_t command;
+	const int watch = watch_mounts();
+	sbx_manager *manager = make_resident(policy);
+	struct family ready = warm_up(manager);
+	sbx_process *process = spawn_script(manager, "echo up; exec " LINGER);
+	const pid_t command = find_sleeper();
+	const bool calm = !mounts_changed(watch);
 
-	write_file("secret/key", "");
-	write_file(".git/config", "");
-	manager = make_resident(policies[_i]);
-	ready = warm_up(manager);
-	process = spawn_script(manager, "echo up; exec " LINGER);
-	command = find_sleeper();
-	ck_assert_int_eq(family_has(&ready, command), namespaces);
-	/* Without namespaces only the supervisor is there beforehand. */
-	ready = family_of(ready.pids[1]);
-	ck_assert(family_has(&ready, command));
+	if (calm) {
+		ck_assert_int_eq(family_has(&ready, command), namespaces);
+		/* Without namespaces only the supervisor is there beforehand. */
+		ready = family_of(ready.pids[1]);
+		ck_assert(family_has(&ready, command));
+	}
 	sbx_process_free(process);
 	sbx_manager_free(manager);
 	assert_childless();
+	close(watch);
+	return calm;
+}
+
+START_TEST(the_command_gets_a_process_that_was_ready)
+{
+	const bool namespaces = namespaces_in_use();
+
+	write_file("secret/key", "");
+	write_file(".git/config", "");
+	for (int tries = 1; !check_readiness(policies[_i], namespaces); tries++)
+		if (tries == 50)
+			skip("this machine's mounts keep changing");
 }
 END_TEST
 
@@ -264,6 +275,29 @@ START_TEST(losing_an_idle_process_fails_no_run)
 }
 END_TEST
 
+START_TEST(a_signal_to_an_idle_supervisor_ends_no_run)
+{
+	sbx_manager *manager = make_resident(_i ? "linux.namespaces: off" : "");
+
+	MUST(kill(warm_up(manager).pids[1], SIGTERM) == 0);
+	for (int i = 0; i < 3; i++)
+		assert_exited(run_script(manager, "sleep 0.05"), 0);
+	sbx_manager_free(manager);
+}
+END_TEST
+
+START_TEST(runs_share_no_open_file)
+{
+	const char *flags = "grep flags /proc/$$/fdinfo/0";
+	sbx_manager *manager = warm_resident("linux.namespaces: off");
+	const char *before = sbx_result_stdout(run_script(manager, flags), NULL);
+	const char *change = format("dd iflag=nonblock count=0 status=none; %s", flags);
+
+	ck_assert_str_ne(sbx_result_stdout(run_script(manager, change), NULL), before);
+	assert_stdout(run_script(manager, flags), before);
+}
+END_TEST
+
 START_TEST(the_helper_ends_with_its_host)
 {
 	const int lifeline = make_lifeline();
@@ -353,5 +387,7 @@ TEST_MAIN(EACH(the_command_gets_a_process_that_was_ready, policies),
 	  ONCE(a_file_that_is_given_can_be_opened_again), ONCE(a_timeout_and_a_cancel_end_the_tree),
 	  ONCE(standing_by_uses_neither_time_nor_the_processor), ONCE(each_run_is_audited),
 	  ONCE(a_process_outlives_its_manager), ONCE(runs_fail_with_the_helper_and_the_next_works),
-	  TIMES(losing_an_idle_process_fails_no_run, 4), ONCE(the_helper_ends_with_its_host),
-	  ONCE(both_sides_of_a_fork_can_use_the_manager), ONCE(threads_share_the_helper))
+	  TIMES(losing_an_idle_process_fails_no_run, 4),
+	  TIMES(a_signal_to_an_idle_supervisor_ends_no_run, 2), ONCE(runs_share_no_open_file),
+	  ONCE(the_helper_ends_with_its_host), ONCE(both_sides_of_a_fork_can_use_the_manager),
+	  ONCE(threads_share_the_helper))

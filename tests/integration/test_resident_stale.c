@@ -44,7 +44,6 @@ static const struct change {
 static void shell(const char *script)
 {
 	assert_succeeded(run_command(UNCONFINED, "", SHELL(script)));
-	MUST(chdir(scratch("ws")) == 0);
 }
 
 static const char *ending_of(const sbx_result *result)
@@ -60,6 +59,8 @@ static const char *as_cold(sbx_manager *manager, const char *policy, const char 
 {
 	const sbx_result *result = run_script(manager, script);
 
+	/* The workspace may be a new folder. Entering it sooner would replace the helper. */
+	MUST(chdir(scratch("ws")) == 0);
 	ck_assert_str_eq(ending_of(result),
 			 ending_of(run_command(VIA_RUN, policy, SHELL(script)).result));
 	return sbx_result_status(result) ? NULL : sbx_result_stdout(result, NULL);
@@ -75,6 +76,36 @@ START_TEST(a_change_to_the_files_is_noticed)
 	shell(one->change);
 	ck_assert_int_eq(as_cold(manager, one->policy, one->attempt) != NULL, one->allowed);
 	shell(one->attempt);
+}
+END_TEST
+
+START_TEST(a_rule_can_name_the_working_folder)
+{
+	sbx_manager *manager;
+
+	write_file("key", "");
+	write_file("../outside/key", "");
+	manager = warm_resident("deny: [/proc/self/cwd/key]");
+	ck_assert(sbx_result_denied(run_script(manager, "cat key")));
+	assert_exited(run_script(manager, "cat ../outside/key"), 0);
+	MUST(chdir("../outside") == 0);
+	ck_assert(sbx_result_denied(run_script(manager, "cat ../outside/key")));
+}
+END_TEST
+
+START_TEST(a_log_that_is_made_anew_is_protected)
+{
+	sbx_manager *manager = warm_resident("audit: log");
+
+	MUST(unlink("log") == 0);
+	for (int i = 0; i < 5; i++) {
+		ck_assert_int_ne(sbx_result_status(run_script(manager, "echo $((6 * 7))x >>log")),
+				 0);
+		assert_lacks(read_file("log"), "42x");
+		MUST(unlink("log") == 0);
+		usleep(30 * 1000);
+	}
+	shell("echo $((6 * 7))x >>log");
 }
 END_TEST
 
@@ -186,7 +217,8 @@ START_TEST(a_spec_with_other_rules_gets_them)
 }
 END_TEST
 
-TEST_MAIN(EACH(a_change_to_the_files_is_noticed, changes), ONCE(a_new_umask_applies),
+TEST_MAIN(EACH(a_change_to_the_files_is_noticed, changes), ONCE(a_rule_can_name_the_working_folder),
+	  ONCE(a_log_that_is_made_anew_is_protected), ONCE(a_new_umask_applies),
 	  ONCE(a_new_limit_applies), ONCE(new_ids_apply), TIMES(a_new_mount_is_seen, 2),
 	  ONCE(a_new_host_name_is_seen), ONCE(a_grant_is_for_its_own_run),
 	  ONCE(a_spec_with_other_rules_gets_them))

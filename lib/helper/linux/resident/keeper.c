@@ -29,6 +29,11 @@ struct keeper {
 	int64_t due; /* of the next offer */
 };
 
+static bool send_offer(const struct keeper *k, int socket)
+{
+	return wire_send_fds(k->library, FRAME_OFFER, 0, (const int[]){socket, -1, -1}, NULL);
+}
+
 /* An offer with no socket sends the library the ordinary way. True in the child. */
 static bool offer(struct keeper *k, struct run *run)
 {
@@ -41,8 +46,9 @@ static bool offer(struct keeper *k, struct run *run)
 		fd_close(&k->signals);
 		fd_close(&k->lifeline[1]);
 	} else {
-		wire_send_fds(k->library, FRAME_OFFER, 0,
-			      (const int[]){pid > 0 ? ends[0] : -1, -1, -1}, NULL);
+		/* A user may have only so many descriptors in flight, and the library must hear. */
+		if (!(pid > 0 && send_offer(k, ends[0])) && !send_offer(k, -1))
+			shutdown(k->library, SHUT_RDWR);
 		k->ahead++;
 	}
 	fd_close(&ends[0]);
@@ -105,7 +111,7 @@ void platform_reside(struct run *run)
 	k.signals = signalfd(-1, &child, SFD_CLOEXEC);
 	run->keeper = fd_for_process(getpid());
 	if (k.signals < 0 || run->keeper < 0 || run->host < 0 || !fd_pipe(k.lifeline) ||
-	    setsid() < 0 || chdir("/") < 0)
+	    setsid() < 0)
 		_exit(1);
 	if (serve(&k, run))
 		return;

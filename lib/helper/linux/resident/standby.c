@@ -1,9 +1,12 @@
 /* A supervisor from its birth until it takes up a run. */
+#include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "helper/linux/resident/resident.h"
 #include "helper/platform.h"
+#include "plan/audit.h"
 #include "plan/wire.h"
 #include "util/array.h"
 #include "util/fd.h"
@@ -41,12 +44,44 @@ static bool take_stock(struct run *run)
 	return false;
 }
 
+/* A lock or a flag on the keeper's /dev/null would pass from one run to another. */
+static bool reopen_streams(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		close(fd);
+		if (open("/dev/null", fd ? O_WRONLY : O_RDONLY) != fd)
+			return false;
+	}
+	return true;
+}
+
+/* One that came while we stood by was not meant for this run. */
+static bool has_signal(void)
+{
+	sigset_t pending;
+
+	sigemptyset(&pending);
+	return sigpending(&pending) < 0 || !sigisemptyset(&pending);
+}
+
+/* If the log has just been rotated away, the sandbox must be built anew to protect the next. */
+static bool make_log(const struct plan *plan)
+{
+	int log = plan->audit ? audit_open(plan->audit, NULL) : -1;
+	const bool ok = !plan->audit || log >= 0;
+
+	fd_close(&log);
+	return ok;
+}
+
 void standby(struct run *run, int lifeline)
 {
 	struct pollfd polled[] = {
 		{run->control, POLLIN, 0}, {lifeline, POLLIN, 0}, {-1, POLLIN, 0}, {-1, POLLIN, 0}};
 	struct buf words = {0};
 
+	if (!reopen_streams())
+		decline(run);
 	run->ahead = take_stock(run);
 	if (run->ahead && !supervise_ahead(run, &polled[2].fd, &polled[3].fd))
 		decline(run);
@@ -54,11 +89,11 @@ void standby(struct run *run, int lifeline)
 	if (run->ahead && poll(polled, 1, 0) == 0 && !stock_is_fresh(run, &stock))
 		decline(run);
 	if (poll(polled, ARRAY_SIZE(polled), -1) != 1 || !polled[0].revents ||
-	    !request_receive(run, &words))
+	    !request_receive(run, &words) || has_signal())
 		decline(run);
 	/* The command gets ready while we look, and starts only on platform_release(). */
 	if (run->ahead && !(supervise_open_streams() && request_forward(run, &words) &&
-			    stock_is_fresh(run, &stock)))
+			    make_log(&run->plan) && stock_is_fresh(run, &stock)))
 		decline(run);
 	buf_clear(&words);
 }
