@@ -221,6 +221,7 @@ static _Noreturn void become_client(const struct keeper *k)
 	else if (k->plan->pty && setsid() >= 0)
 		ioctl(STDIN_FILENO, TIOCSCTTY, 0);
 	signals_reset();
+	signals_unblock_all();
 	execve(argv[0], (char *const *)argv, (char *const *)strv_items(&k->plan->engine_env));
 	_exit(1);
 }
