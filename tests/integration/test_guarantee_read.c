@@ -34,6 +34,7 @@ static const struct {
 	{"deny: [../outside/secret]", "../outside/secret"},
 	{"deny: [../outside]", "../outside/deep/secret"},
 	{"{mode: read-only, deny: [secret]}", "secret"},
+	{"{network: on, deny: [vault]}", "vault/secret"},
 };
 
 START_TEST(denied_file_is_out_of_reach_by_any_name)

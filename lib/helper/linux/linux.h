@@ -14,8 +14,11 @@ gid_t userns_group(void);
 bool userns_is_privileged(void);
 /* A group that the command's namespace can leave out, and so have no rights over. */
 gid_t userns_spare_group(void);
-/* Like fork(), into a new user namespace and those in flags, with its ids mapped. */
-pid_t userns_fork(unsigned long flags, bool without_spare_group, sbx_error **err);
+/*
+ * Like fork(), into a new user namespace and those in flags, with its ids mapped.
+ * One that is made inside the sandbox leaves out the spare group.
+ */
+pid_t userns_fork(unsigned long flags, bool inside, sbx_error **err);
 
 /* capabilities.c */
 

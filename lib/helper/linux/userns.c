@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/capability.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -132,7 +134,25 @@ static int map_ids(pid_t child, bool without_spare_group, sbx_error **err)
 	return rc;
 }
 
-pid_t userns_fork(unsigned long flags, bool without_spare_group, sbx_error **err)
+/* The sandbox's /proc may be read-only. Nothing else runs there yet, so it can be opened briefly.
+ */
+static int map_ids_inside(pid_t child, sbx_error **err)
+{
+	const unsigned long flags = MS_REMOUNT | MS_BIND | MS_NOSUID | MS_NODEV | MS_NOEXEC;
+	struct statvfs proc;
+	int rc;
+
+	if (statvfs("/proc", &proc) < 0 || !(proc.f_flag & ST_RDONLY))
+		return map_ids(child, true, err);
+	if (mount(NULL, "/proc", NULL, flags, NULL) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot make /proc writable");
+	rc = map_ids(child, true, err);
+	if (rc == 0 && mount(NULL, "/proc", NULL, flags | MS_RDONLY, NULL) < 0)
+		rc = error_errno(err, SBX_ESETUP, "cannot make /proc read-only");
+	return rc;
+}
+
+pid_t userns_fork(unsigned long flags, bool inside, sbx_error **err)
 {
 	int gate[2], rc = 0;
 	char byte = 0;
@@ -151,7 +171,7 @@ pid_t userns_fork(unsigned long flags, bool without_spare_group, sbx_error **err
 			_exit(1);
 	} else if (pid < 0) {
 		rc = error_errno(err, SBX_ESETUP, "cannot create namespaces");
-	} else if ((rc = map_ids(pid, without_spare_group, err)) == 0 &&
+	} else if ((rc = inside ? map_ids_inside(pid, err) : map_ids(pid, false, err)) == 0 &&
 		   write(gate[1], &byte, 1) < 0) {
 		rc = error_errno(err, SBX_ESETUP, "cannot start the sandbox");
 	}
