@@ -1,6 +1,7 @@
 #!/bin/sh
 # Follows a packager and then a user: builds the dist tarball, installs it, compiles examples/
-# against the installed copy, moves the prefix, and uninstalls. $BUILD is only read.
+# and runs the README against the installed copy, moves the prefix, and uninstalls. $BUILD is only
+# read.
 set -eu
 
 source=$(cd "$(dirname "$0")/.." && pwd)
@@ -160,6 +161,7 @@ compile_examples
 run_examples "$prefix"
 # Outside the prefix, a static program has only the path that was compiled in.
 expect_confined seccomp ../programs/run-c-static
+PATH=$prefix/bin:$PATH LD_LIBRARY_PATH=$prefix/$lib "$source/tests/readme" "$scratch"/libsbx-*/
 
 mv "$prefix" "$moved"
 run_examples "$moved"
