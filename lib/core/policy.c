@@ -5,11 +5,8 @@
 #include <unistd.h>
 
 #include "core/core.h"
+#include "policy/document.h"
 #include "util/path.h"
-
-enum {
-	LARGEST_FILE = 16 << 20
-};
 
 /* Takes file over. */
 static int build(char *file, const char *text, size_t length, sbx_policy **policy, sbx_error **err)
@@ -51,8 +48,9 @@ SBX_EXPORT int sbx_policy_load(const char *path, sbx_policy **policy, sbx_error 
 
 	REQUIRE(path);
 	REQUIRE(policy);
+	/* Of a file that is too large, enough is read for the parser to say so. */
 	if ((path[0] != '/' && !getcwd(cwd, sizeof(cwd))) ||
-	    !buf_add_file(&text, path, LARGEST_FILE))
+	    (!buf_add_file(&text, path, DOCUMENT_MOST_BYTES) && text.length <= DOCUMENT_MOST_BYTES))
 		rc = errno == ENOMEM
 			     ? error_nomem(err)
 			     : error_errno(err, SBX_EPOLICY, "cannot read the policy %s", path);

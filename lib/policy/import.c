@@ -5,20 +5,32 @@
 #include <stdio.h>
 #include <string.h>
 
+/* field is MEMBER or SECTION.MEMBER. */
+static int line_of_field(struct document *doc, const char *field)
+{
+	const yaml_node_t *root = document_root(doc), *node = document_find(doc, root, field);
+	const char *dot = strchr(field, '.');
+	char section[32];
+
+	if (!node && dot) {
+		snprintf(section, sizeof(section), "%.*s", (int)(dot - field), field);
+		node = document_find(doc, document_find(doc, root, section), dot + 1);
+	}
+	return node_line(node ? node : root);
+}
+
 int import_fail(struct importer *im, const char *field, const char *format, ...)
 {
-	const sbx_policy *policy = im->policy;
-	char cause[512];
+	const bool is_codex = im->policy->origin.format == FORMAT_CODEX;
+	char cause[640];
+	const int length = snprintf(cause, sizeof(cause), "%.100s: ", field);
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(cause, sizeof(cause), format, arguments);
+	vsnprintf(cause + length, sizeof(cause) - (size_t)length, format, arguments);
 	va_end(arguments);
-	return error_set(im->err, SBX_EPOLICY, "%s%s%s: %.100s: %s",
-			 policy->file ? policy->file : "", policy->file ? ": " : "",
-			 policy->origin.format == FORMAT_CODEX ? "Codex policy"
-							       : "sandbox-runtime settings",
-			 field, cause);
+	return policy_error(im->policy, line_of_field(im->doc, field),
+			    is_codex ? "Codex policy" : "sandbox-runtime settings", cause, im->err);
 }
 
 int import_warn(struct importer *im, const char *field, const char *text)
@@ -121,21 +133,15 @@ int import_put_path(struct importer *im, const char *field, enum key key, const 
 	return rc;
 }
 
-int import_read(sbx_policy *policy, enum format format, const char *text, size_t length,
-		sbx_error **err)
+int import_read(sbx_policy *policy, enum format format, struct document *doc)
 {
-	struct importer im = {policy, err};
-	json_error_t problem;
-	json_t *root = json_loadb(text, length, JSON_REJECT_DUPLICATES, &problem);
-	int rc;
+	struct importer im = {policy, doc, doc->err};
+	json_t *root = NULL;
+	int rc = import_json(doc, &root);
 
 	policy->origin.format = format;
-	if (!root && json_error_code(&problem) == json_error_null_character)
-		return import_fail(&im, "a string", "it holds a NUL (line %d)", problem.line);
-	if (!root)
-		return import_fail(&im, "not valid JSON", "%s (line %d)", problem.text,
-				   problem.line);
-	rc = format == FORMAT_CODEX ? import_codex(&im, root) : import_runtime(&im, root);
+	if (rc == 0)
+		rc = format == FORMAT_CODEX ? import_codex(&im, root) : import_runtime(&im, root);
 	json_decref(root);
 	return rc;
 }

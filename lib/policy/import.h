@@ -4,10 +4,11 @@
 
 #include <jansson.h>
 
-#include "policy/policy.h"
+#include "policy/document.h"
 
 struct importer {
 	sbx_policy *policy;
+	struct document *doc;
 	sbx_error **err;
 };
 
@@ -27,8 +28,9 @@ struct member {
 };
 
 /* Reads JSON into an empty policy. */
-int import_read(sbx_policy *policy, enum format format, const char *text, size_t length,
-		sbx_error **err);
+int import_read(sbx_policy *policy, enum format format, struct document *doc);
+/* Release *root even on failure. */
+int import_json(struct document *doc, json_t **root);
 int import_codex(struct importer *im, json_t *root);
 int import_runtime(struct importer *im, json_t *root);
 int import_domains(struct importer *im, const json_t *allowed, const json_t *denied);

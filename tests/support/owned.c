@@ -93,3 +93,15 @@ void check_ending(const sbx_result *result, sbx_outcome outcome, int exit_code, 
 		      sbx_outcome_name(sbx_result_outcome(result)), sbx_result_exit_code(result),
 		      sbx_result_signal(result), sbx_result_stderr(result, NULL));
 }
+
+bool policy_allows(const sbx_policy *policy, sbx_op op, const char *target)
+{
+	sbx_verdict *verdict = NULL;
+
+	OK(sbx_check(owned_manager(policy), op, target, &verdict, &err));
+
+	bool allowed = sbx_verdict_allowed(verdict);
+
+	sbx_verdict_free(verdict);
+	return allowed;
+}

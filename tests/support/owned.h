@@ -23,6 +23,8 @@ const sbx_result *owned_run(const char *policy, const sbx_spec *spec);
 const sbx_result *owned_script(const char *policy, const char *script);
 sbx_process *owned_spawn(const char *policy, const sbx_spec *spec);
 const sbx_result *owned_wait(sbx_process *process);
+/* What sbx_check() says. */
+bool policy_allows(const sbx_policy *policy, sbx_op op, const char *target);
 
 /* The command must have exited by itself, with that code. */
 #define assert_exited(result, code) check_ending((result), SBX_OUTCOME_EXITED, (code), 0, __LINE__)

@@ -33,9 +33,9 @@ static const char *const refused[][3] = {
 	{"{'type': 'workspace-write', 'writable_roots': '/a'}", "writable_roots", "a list"},
 	{"{'type': 'workspace-write', 'writable_roots': ['a']}", "writable_roots", "absolute"},
 	{"{'type': 'workspace-write', 'writable_roots': ['/a/../b']}", "writable_roots", ".."},
-	{"{'type': 'workspace-write', 'writable_roots': ['/a\\u0000/b']}", "Codex", "NUL"},
+	{"{'type': 'workspace-write', 'writable_roots': ['/a\\u0000/b']}", "writable_roots", "NUL"},
 	{"{'type': 'read-only', 'type': 'danger-full-access'}", "duplicate", "type"},
-	{"{'type': 'read-only',}", "not valid JSON", "line 1"},
+	{"{'type': read-only}", "not valid JSON", "line 1"},
 
 	{"{'filesystem': []}", "filesystem", "an object"},
 	{"{'filesystem': {}, 'network': 'on'}", "network", "an object"},
@@ -74,18 +74,6 @@ START_TEST(a_setting_that_cannot_be_kept_is_named)
 	ck_assert_ptr_null(policy);
 }
 
-static bool allows(const sbx_policy *policy, sbx_op op, const char *target)
-{
-	sbx_verdict *verdict = NULL;
-
-	OK(sbx_check(owned_manager(policy), op, target, &verdict, &err));
-
-	bool allowed = sbx_verdict_allowed(verdict);
-
-	sbx_verdict_free(verdict);
-	return allowed;
-}
-
 static const struct {
 	const char *policy;
 	const char *target;
@@ -104,8 +92,8 @@ static const struct {
 
 START_TEST(denied_domains_outrank_allowed_ones)
 {
-	ck_assert(allows(owned_policy(json(domains[_i].policy)), SBX_OP_NETWORK,
-			 domains[_i].target) == domains[_i].allowed);
+	ck_assert(policy_allows(owned_policy(json(domains[_i].policy)), SBX_OP_NETWORK,
+				domains[_i].target) == domains[_i].allowed);
 }
 
 static const char *const widenings[][2] = {{"hosts", "*.b.test"}, {"network", "on"}};
@@ -116,7 +104,7 @@ START_TEST(denied_domains_outlast_later_settings)
 	sbx_manager *manager = NULL;
 
 	OK(sbx_policy_set(policy, "hosts", "c.test", &err));
-	ck_assert(allows(policy, SBX_OP_NETWORK, "c.test:443"));
+	ck_assert(policy_allows(policy, SBX_OP_NETWORK, "c.test:443"));
 	OK(sbx_policy_set(policy, widenings[_i][0], widenings[_i][1], &err));
 	FAILS(sbx_manager_new(policy, &manager, &err), SBX_EPOLICY, "deniedDomains", "bad.b.test");
 }
@@ -128,7 +116,7 @@ static const char *const ours[] = {
 
 START_TEST(our_own_json_is_not_taken_for_theirs)
 {
-	ck_assert(allows(owned_policy(json(ours[_i])), SBX_OP_WRITE, ".codex"));
+	ck_assert(policy_allows(owned_policy(json(ours[_i])), SBX_OP_WRITE, ".codex"));
 }
 
 START_TEST(settings_for_its_own_machinery_are_accepted)
@@ -138,8 +126,8 @@ START_TEST(settings_for_its_own_machinery_are_accepted)
 		     "\t'allowPty': true, 'enableWeakerNestedSandbox': true,\n"
 		     "\t'filesystem': {'allowWrite': ['.'], 'denyRead': ['\\ud83d\\udd11']}\n}"));
 
-	ck_assert(allows(policy, SBX_OP_WRITE, "file"));
-	ck_assert(!allows(policy, SBX_OP_READ, "\xf0\x9f\x94\x91"));
+	ck_assert(policy_allows(policy, SBX_OP_WRITE, "file"));
+	ck_assert(!policy_allows(policy, SBX_OP_READ, "\xf0\x9f\x94\x91"));
 }
 
 START_TEST(a_loaded_file_is_protected_and_named_in_errors)
@@ -148,8 +136,8 @@ START_TEST(a_loaded_file_is_protected_and_named_in_errors)
 
 	write_file("settings.json", json(FILES("'allowWrite': ['.']")));
 	OK(sbx_policy_load("settings.json", &policy, &err));
-	ck_assert(allows(policy, SBX_OP_WRITE, "other.json"));
-	ck_assert(!allows(policy, SBX_OP_WRITE, "settings.json"));
+	ck_assert(policy_allows(policy, SBX_OP_WRITE, "other.json"));
+	ck_assert(!policy_allows(policy, SBX_OP_WRITE, "settings.json"));
 	sbx_policy_free(policy);
 	write_file("settings.json", json(NET("'httpProxyPort': 1")));
 	FAILS(sbx_policy_load("settings.json", &policy, &err), SBX_EPOLICY, "settings.json",

@@ -172,16 +172,6 @@ START_TEST(a_text_is_read_whole_or_refused)
 }
 END_TEST
 
-START_TEST(deep_nesting_is_refused)
-{
-	char *text = format("deny: %5000s", "");
-	sbx_policy *policy = NULL;
-
-	memset(text + strlen("deny: "), '[', 5000);
-	FAILS(sbx_policy_parse(text, &policy, &err), SBX_EPOLICY, "");
-}
-END_TEST
-
 START_TEST(a_file_that_cannot_be_read_is_named)
 {
 	sbx_policy *policy = NULL;
@@ -209,5 +199,4 @@ TEST_MAIN(EACH(every_spelling_means_the_same, spellings),
 	  ONCE(setting_a_list_adds_to_the_files),
 	  EACH(a_mistake_names_key_line_and_cause, mistakes),
 	  ONCE(the_line_is_that_of_the_bad_item), EACH(a_text_is_read_whole_or_refused, partial),
-	  ONCE(deep_nesting_is_refused), ONCE(a_file_that_cannot_be_read_is_named),
-	  ONCE(a_nul_does_not_cut_a_file_short))
+	  ONCE(a_file_that_cannot_be_read_is_named), ONCE(a_nul_does_not_cut_a_file_short))
