@@ -166,7 +166,7 @@ static bool find_dot_git(const struct grant *root, char *dot_git)
 
 int bind_git(struct binder *b)
 {
-	const struct grant *root, *end = b->grants + b->grant_count;
+	const struct grant *roots = b->grants;
 	const char *workspace = b->view->workspace;
 	const struct node *home = view_find(b->view, workspace);
 	bool workspace_is_inherited = home->writable && strcmp(home->path, workspace) != 0;
@@ -175,13 +175,13 @@ int bind_git(struct binder *b)
 	char dot_git[PATH_MAX];
 	int rc = 0;
 
-	for (root = b->grants; opens && rc == 0 && root < end; root++)
-		if (find_dot_git(root, dot_git) && !root->planted &&
-		    view_find(b->view, root->path)->writable)
-			rc = find_outside_repository(b, root->path, dot_git, &outside);
-	for (root = b->grants; restricts && rc == 0 && root < end; root++)
-		if (find_dot_git(root, dot_git))
-			rc = restrict_repository(b, root->path, dot_git);
+	for (size_t i = 0; opens && rc == 0 && i < b->grant_count; i++)
+		if (find_dot_git(&roots[i], dot_git) && !roots[i].planted &&
+		    view_find(b->view, roots[i].path)->writable)
+			rc = find_outside_repository(b, roots[i].path, dot_git, &outside);
+	for (size_t i = 0; restricts && rc == 0 && i < b->grant_count; i++)
+		if (find_dot_git(&roots[i], dot_git))
+			rc = restrict_repository(b, roots[i].path, dot_git);
 	/* The workspace may be writable only through a folder above it. */
 	if (restricts && rc == 0 && workspace_is_inherited && holds(workspace, ".git") &&
 	    path_join_into(dot_git, workspace, ".git"))

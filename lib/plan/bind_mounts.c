@@ -176,10 +176,9 @@ static bool note_grant_links(struct binder *b)
 {
 	bool ok = strv_merge(&b->view->grant_links, strv_items(&b->workspace_links));
 
-	for (const struct grant *grant = b->grants; ok && grant < b->grants + b->grant_count;
-	     grant++)
-		if (grant->rule->source != FROM_MOUNT)
-			ok = strv_merge(&b->view->grant_links, strv_items(&grant->links));
+	for (size_t i = 0; ok && i < b->grant_count; i++)
+		if (b->grants[i].rule->source != FROM_MOUNT)
+			ok = strv_merge(&b->view->grant_links, strv_items(&b->grants[i].links));
 	return ok;
 }
 
