@@ -1,0 +1,80 @@
+/* The arguments of linux-sandbox, split at each NUL, and the policy that they are turned into. */
+#include <errno.h>
+
+#include "cli/linux_sandbox.h"
+#include "fuzz.h"
+
+static struct strv words;
+
+/* The file named by the digit N holds the Nth word from the end, and so may name itself. */
+static char *read_file(void *context, const char *name)
+{
+	const size_t back = (size_t)(name[0] - '0');
+
+	(void)context;
+	errno = ENOENT;
+	return back <= 9 && back < words.count ? strdup(words.items[words.count - 1 - back]) : NULL;
+}
+
+static void expect_absolute(const struct words *paths)
+{
+	for (size_t i = 0; i < paths->count; i++)
+		EXPECT(paths->items[i][0] == '/');
+}
+
+static void check_args(const struct bazel_args *args)
+{
+	EXPECT(args->command.count && !args->command.items[args->command.count]);
+	EXPECT(args->sources.count == args->targets.count);
+	EXPECT(args->timeout >= 0 && args->kill_delay >= 0);
+	EXPECT(!args->debug_file || args->debug_file[0] == '/');
+	expect_absolute(&args->writable);
+	expect_absolute(&args->tmpfs);
+	expect_absolute(&args->sources);
+	expect_absolute(&args->targets);
+}
+
+/* After "--", no word may be taken for a flag or a file. */
+static void check_command(void)
+{
+	struct strv line = {0};
+	struct bazel_args args;
+
+	EXPECT(strv_add(&line, "--") && strv_add_all(&line, strv_items(&words)));
+	EXPECT(bazel_parse(strv_items(&line), NULL, NULL, &args) == (words.count > 0));
+	EXPECT(args.command.count == words.count);
+	for (size_t i = 0; i < words.count; i++)
+		EXPECT(strcmp(args.command.items[i], words.items[i]) == 0);
+	bazel_args_clear(&args);
+	strv_clear(&line);
+}
+
+static void make_policy(void *args)
+{
+	char *cwd = NULL;
+	sbx_policy *policy = bazel_policy(args, &cwd);
+	sbx_manager *manager = NULL;
+	sbx_error *err = NULL;
+
+	EXPECT(cwd[0] == '/');
+	if (fuzz_succeeded(sbx_manager_new(policy, &manager, &err), &err))
+		sbx_manager_free(manager);
+	sbx_policy_free(policy);
+	free(cwd);
+}
+
+void fuzz_one(char *input, size_t size)
+{
+	struct bazel_args parsed;
+
+	fuzz_split(input, size, &words);
+	check_command();
+	if (bazel_parse(strv_items(&words), read_file, NULL, &parsed)) {
+		check_args(&parsed);
+		EXPECT(run_to_exit(make_policy, &parsed) <= EXIT_FAILURE);
+	} else {
+		EXPECT(parsed.problem[0]);
+	}
+	bazel_args_clear(&parsed);
+	strv_clear(&words);
+}

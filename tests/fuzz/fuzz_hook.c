@@ -1,0 +1,151 @@
+/* What an agent sends sbx hook. Input that is no JSON object is tried as a shell command. */
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "cli/hook.h"
+#include "core/script.h"
+#include "fuzz.h"
+#include "util/path.h"
+
+static struct hook hook = {
+	.cli = {.failure = HOOK_BLOCK},
+	.refusal = "{tool} {target} {rule} {grant}",
+	.shell = "bash",
+	.run_options = {.bytes = ""},
+};
+
+/* Splits a line as a shell would, and allows nothing else that a shell would act on. */
+static void unquote(const char *line, struct strv *words)
+{
+	for (; *line; line += *line == ' ') {
+		struct buf word = {0};
+
+		for (bool quoted = false; quoted || (*line && *line != ' '); line++) {
+			EXPECT(*line && (quoted || !strchr("\t\n!\"#$&()*;<=>?[]`{|}~", *line)));
+			if (*line == '\'')
+				quoted = !quoted;
+			else if (*line == '\\' && !quoted)
+				buf_add(&word, ++line, 1);
+			else
+				buf_add(&word, line, 1);
+		}
+		EXPECT(strv_add(words, buf_text(&word)));
+		buf_clear(&word);
+	}
+}
+
+static void check_rewritten(const char *line, const char *cwd, const char *command)
+{
+	const char *const expected[] = {"--cwd", cwd, "--", "bash", "-c"};
+	/* After sbx run --directory DIR. Without "--", bash would take some commands for options.
+	 */
+	const size_t first = 4, dashes = *command == '-' || *command == '+';
+	struct strv words = {0};
+
+	unquote(line, &words);
+	EXPECT(words.count == first + ARRAY_SIZE(expected) + dashes + 1);
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
+		EXPECT(strcmp(words.items[first + i], expected[i]) == 0);
+	EXPECT(!dashes || strcmp(words.items[words.count - 2], "--") == 0);
+	EXPECT(strcmp(words.items[words.count - 1], command) == 0);
+	strv_clear(&words);
+}
+
+static bool is_same_file(const char *path, const char *other)
+{
+	struct stat a, b;
+
+	return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+/* The kernel's word on where a path leads, against the hook's. */
+static void check_unopposed(const char *tool, const char *cwd, const char *name)
+{
+	char path[PATH_MAX];
+
+	EXPECT(strcmp(tool, "Bash") != 0);
+	if (!cwd || !name || *name == '~' || !path_join_into(path, cwd, name))
+		return;
+	if (strcmp(tool, "Read") == 0 || strcmp(tool, "Write") == 0)
+		EXPECT(!is_same_file(path, ".env") && !is_same_file(path, "src/key"));
+	if (strcmp(tool, "Write") == 0)
+		EXPECT(!is_same_file(path, ".git/config") && !is_same_file(path, "up/notes"));
+}
+
+static const char *member(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
+static void judge(void *context)
+{
+	json_t *payload = hook_read(&hook.cli);
+	json_t *asked = json_deep_copy(json_object_get(payload, "tool_input"));
+	json_t *answer = hook_judge(&hook, payload);
+	const json_t *updated = json_object_get(answer, "updatedInput");
+
+	(void)context;
+	if (updated) {
+		EXPECT(json_object_size(answer) == 1);
+		EXPECT(json_object_size(updated) == json_object_size(asked));
+		check_rewritten(member(updated, "command"), member(payload, "cwd"),
+				member(asked, "command"));
+	} else if (answer) {
+		EXPECT(strings_equal(member(answer, "permissionDecision"), "deny"));
+		fuzz_expect_printable(member(answer, "permissionDecisionReason"));
+	} else {
+		check_unopposed(member(payload, "tool_name"), member(payload, "cwd"),
+				member(asked, "file_path"));
+	}
+	json_decref(answer);
+	json_decref(asked);
+	json_decref(payload);
+}
+
+static void list_programs(const char *before, const char *script, struct strv *programs)
+{
+	struct text text;
+
+	text_open(&text, &hook.cli);
+	text_put(&text, before);
+	text_put_quoted(&text, script);
+	EXPECT(script_list_programs(text_close(&text), programs));
+	free(text.bytes);
+}
+
+static void split(const char *script)
+{
+	char *line = hook_wrap(&hook, "/", script);
+	struct strv programs = {0}, as_argument = {0};
+
+	check_rewritten(line, "/", script);
+	EXPECT(script_list_programs(script, &programs));
+	for (size_t i = 0; i < programs.count; i++)
+		EXPECT(programs.items[i][0] &&
+		       strings_find(strv_items(&programs), programs.items[i]) == (int)i);
+	/* A false refusal is final, so quoted text must name no program. */
+	list_programs("echo ", script, &as_argument);
+	EXPECT(as_argument.count == 1);
+	strv_clear(&as_argument);
+	strv_clear(&programs);
+	free(line);
+}
+
+void fuzz_one(char *input, size_t size)
+{
+	int status;
+
+	if (!hook.cli.manager)
+		hook.cli.manager =
+			fuzz_manager("{deny: [~/.ssh, '**/.env'], commands: {deny: [curl]},"
+				     " hosts: ['*.example.test', '192.0.2.1:80']}");
+	if (strncmp(input, "{\"", 2) != 0) {
+		split(input);
+		return;
+	}
+	fuzz_feed(input, size);
+	status = run_to_exit(judge, NULL);
+	/* Any other status would let the call go ahead. */
+	EXPECT(status == 0 || status == HOOK_BLOCK);
+}
