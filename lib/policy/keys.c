@@ -68,7 +68,7 @@ const struct key_info key_table[KEY_COUNT] = {
 			      .fallback = INT32_MAX},
 	[KEY_UID] = {"linux.uid", TYPE_COUNT, .zero_ok = true},
 	[KEY_GID] = {"linux.gid", TYPE_COUNT, .zero_ok = true},
-	[KEY_RESIDENT] = {"linux.resident", TYPE_SWITCH},
+	[KEY_RESIDENT] = {"linux.resident", .type = TYPE_SWITCH},
 	[KEY_AUDIT] = {"audit", .type = TYPE_PATH},
 	[KEY_DEBUG] = {"debug", .type = TYPE_SWITCH},
 };
