@@ -96,7 +96,7 @@ static bool find_program(struct prober *p)
 						 used ? ":" : "", folder);
 		search += length + (search[length] == ':');
 	}
-	if (used && program_find(p->name, kept, "/", p->engine->program) &&
+	if (used && program_find(p->name, kept, "/", p->engine->program, NULL) &&
 	    is_trusted(&p->view, p->engine->program))
 		return true;
 	return LACKS(p, "there is no %s on PATH, outside the writable paths", p->name);

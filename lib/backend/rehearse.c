@@ -1,18 +1,12 @@
 /* Finding out whether a platform's own back end works, by having the helper build a sandbox. */
-#include <errno.h>
 #include <stdio.h>
 
 #include "backend/backend.h"
 #include "plan/launch.h"
 #include "plan/report.h"
 #include "plan/rule.h"
+#include "util/shortage.h"
 #include "version.h"
-
-/* A shortage says nothing about what the host can do, and must not be remembered as if it did. */
-static bool is_passing(int64_t cause)
-{
-	return cause == ENOMEM || cause == EAGAIN || cause == EMFILE || cause == ENFILE;
-}
 
 int backend_rehearse(const struct host *host, struct plan plan, struct features *features,
 		     sbx_error **err)
@@ -44,7 +38,8 @@ int backend_rehearse(const struct host *host, struct plan plan, struct features 
 		features->namespaces = plan.namespaces;
 		features->landlock_abi = (int)report.landlock_abi;
 		features->broker = report.broker;
-	} else if (rc == SBX_ESETUP && !is_passing(report.cause)) {
+	} else if (rc == SBX_ESETUP && !is_shortage((int)report.cause)) {
+		/* This is remembered, which a shortage must not be. */
 		snprintf(features->lack, sizeof(features->lack), "%s", error->message);
 		rc = 0;
 	} else {

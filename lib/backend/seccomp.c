@@ -23,9 +23,10 @@ static int rehearse(const sbx_policy *policy, const struct host *host, bool name
 static int probe(const sbx_policy *policy, const struct host *host, struct features *features,
 		 sbx_error **err)
 {
-	int rc = 0;
+	int rc = cgroup_probe(&features->cgroups, err);
 
-	features->cgroups = cgroup_probe();
+	if (rc < 0)
+		return rc;
 	if (policy_number(policy, KEY_NAMESPACES) == NAMESPACES_OFF)
 		snprintf(features->lack, sizeof(features->lack), "linux.namespaces is off");
 	else

@@ -5,8 +5,10 @@
 static int probe(const sbx_policy *policy, const struct host *host, struct features *features,
 		 sbx_error **err)
 {
-	features->cgroups = cgroup_probe() & ~BIT(GUARANTEE_MEMORY);
-	return backend_always_there(policy, host, features, err);
+	int rc = cgroup_probe(&features->cgroups, err);
+
+	features->cgroups &= ~BIT(GUARANTEE_MEMORY);
+	return rc < 0 ? rc : backend_always_there(policy, host, features, err);
 }
 
 static int64_t guarantees(const sbx_policy *policy, const struct features *features)

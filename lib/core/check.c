@@ -14,6 +14,7 @@
 #include "util/glob.h"
 #include "util/path.h"
 #include "util/program.h"
+#include "util/shortage.h"
 
 bool check_confines(const sbx_policy *policy)
 {
@@ -73,8 +74,9 @@ static int follow(struct checker *c, const char *target)
 }
 
 /* The kernel only knows the files that matched at launch; a caller who asks first can do better. */
-static const struct rule *matching_pattern(const struct view *view, const char *path)
+static const struct rule *matching_pattern(struct checker *c, const char *path)
 {
+	const struct view *view = &c->view;
 	struct resolved base;
 
 	for (const struct rule *rule = view->rules; rule < view->rules + view->rule_count; rule++) {
@@ -83,7 +85,7 @@ static const struct rule *matching_pattern(const struct view *view, const char *
 		if (rule->kind != RULE_DENY || rule->glob_at < 0)
 			continue;
 		snprintf(fixed, sizeof(fixed), "%.*s", rule->glob_at, rule->path);
-		if (resolve(view->workspace, fixed, NULL, &base) == 0 &&
+		if (!shortage_note(&c->shortage, resolve(view->workspace, fixed, NULL, &base)) &&
 		    path_within(path, base.path) &&
 		    glob_covers(rule->path + rule->glob_at,
 				path + strlen(base.path) + (path[strlen(base.path)] == '/')))
@@ -108,7 +110,7 @@ int check_path(struct checker *c, enum act act, const char *target)
 	if (act == ACT_WRITE && c->place.missing)
 		act = c->place.missing > 1 ? ACT_MKDIR : ACT_CREATE;
 	judged = judge_path(&c->plan, &c->view, act, path);
-	pattern = c->place.missing ? matching_pattern(&c->view, path) : NULL;
+	pattern = c->place.missing ? matching_pattern(c, path) : NULL;
 	if (c->mask || pattern)
 		judged = (struct verdict){.rule = c->mask ? c->mask->read_by : pattern};
 	if (!check_confines(c->manager->policy) &&
@@ -128,7 +130,8 @@ int check_path(struct checker *c, enum act act, const char *target)
 	if (act == ACT_MKDIR)
 		c->place.path[c->place.known + 1 + strcspn(path + c->place.known + 1, "/")] = '\0';
 	if (!judged.allowed)
-		verdict->grant = grant_for_path(&c->plan, &c->view, act, path, &judged);
+		verdict->grant =
+			grant_for_path(&c->plan, &c->view, act, path, &judged, &c->shortage);
 	return 0;
 }
 
@@ -145,7 +148,7 @@ static int check_program(struct checker *c, const char *program)
 	const char *search = env_get(strv_items(&manager->env), "PATH");
 	const struct value *entry;
 	char path[PATH_MAX];
-	bool found = program_find(program, search, c->view.workspace, path);
+	bool found = program_find(program, search, c->view.workspace, path, &c->shortage);
 	int rc = policy_find_command(manager->policy, &manager->host, search, c->view.workspace,
 				     program, &entry, c->err);
 
@@ -162,8 +165,10 @@ static int check_program(struct checker *c, const char *program)
 }
 
 /* No name is looked up, so the proxy may still refuse the address that one leads to. */
-static bool check_hosts(const struct plan *plan, const char *target, sbx_verdict *verdict)
+static bool check_hosts(struct checker *c, const char *target)
 {
+	const struct plan *plan = &c->plan;
+	sbx_verdict *verdict = c->verdict;
 	struct destination wanted;
 	const char *entry;
 
@@ -175,13 +180,17 @@ static bool check_hosts(const struct plan *plan, const char *target, sbx_verdict
 	buf_addf(&verdict->rule, "hosts: %s", entry ? entry : "no entry covers it");
 	if (!entry &&
 	    (!wanted.is_literal || address_classify(&wanted.address) != ADDRESS_LINK_LOCAL) &&
-	    asprintf(&verdict->grant, "hosts=%s", destination_spell(&wanted).text) < 0)
+	    asprintf(&verdict->grant, "hosts=%s", destination_spell(&wanted).text) < 0) {
 		verdict->grant = NULL;
+		c->shortage = ENOMEM;
+	}
 	return true;
 }
 
-static void check_address(const sbx_policy *policy, const char *target, sbx_verdict *verdict)
+static void check_address(struct checker *c, const char *target)
 {
+	const sbx_policy *policy = c->manager->policy;
+	sbx_verdict *verdict = c->verdict;
 	const char *colon = strchr(target, ':');
 	struct endpoint endpoint;
 	char host[256];
@@ -204,14 +213,14 @@ static void check_address(const sbx_policy *policy, const char *target, sbx_verd
 			 key_table[KEY_LOOPBACK].choices[policy_number(policy, KEY_LOOPBACK)]);
 	else
 		buf_addf(&verdict->rule, "network: off");
-	if (!verdict->allowed)
-		verdict->grant = strdup("network=on");
+	if (!verdict->allowed && !(verdict->grant = strdup("network=on")))
+		c->shortage = ENOMEM;
 }
 
 void check_destination(struct checker *c, const char *target)
 {
-	if (!check_hosts(&c->plan, target, c->verdict))
-		check_address(c->manager->policy, target, c->verdict);
+	if (!check_hosts(c, target))
+		check_address(c, target);
 }
 
 int check_bind(struct checker *c)
@@ -274,6 +283,7 @@ int check_end(struct checker *c, int rc, sbx_verdict **verdict)
 {
 	view_clear(&c->view);
 	plan_clear(&c->plan);
+	rc = shortage_fail(rc, c->shortage, "cannot check it", c->err);
 	if (rc == 0 && (!c->verdict->target || c->verdict->rule.failed))
 		rc = error_nomem(c->err);
 	if (rc < 0)
@@ -317,8 +327,8 @@ int check_grant(sbx_manager *manager, const char *grant, sbx_error **err)
 	if (rc == 0)
 		rc = follow(&c, value);
 	node = rc == 0 ? view_find(&c.view, c.place.path) : NULL;
-	if (node && (node->denied || matching_pattern(&c.view, c.place.path)))
+	if (node && (node->denied || matching_pattern(&c, c.place.path)))
 		rc = error_set(err, SBX_EREFUSED, "%s: nothing overrides the policy's deny", grant);
 	view_clear(&c.view);
-	return rc;
+	return shortage_fail(rc, c.shortage, grant, err);
 }

@@ -25,6 +25,7 @@ struct checker {
 	const struct node *mask; /* that the path runs into on its way */
 	struct resolved place;
 	sbx_verdict *verdict;
+	int shortage;
 	sbx_error **err;
 };
 

@@ -10,6 +10,7 @@
 
 #include "core/check.h"
 #include "util/path.h"
+#include "util/shortage.h"
 
 /* Our /proc/self is not the tool's, so there is no telling where a link in there leads. */
 static int look_outside_proc(void *entered, const char *path, struct stat *st, char *target)
@@ -41,12 +42,13 @@ static int refuse_hidden(struct checker *c, const char *path)
 
 /* Where names ignore case, as on macOS, this gives the spelling that the rules are likely to use.
  */
-static void respell(struct resolved *real)
+static void respell(struct checker *c, struct resolved *real)
 {
 	char known[PATH_MAX], stored[PATH_MAX], whole[PATH_MAX];
 
 	snprintf(known, sizeof(known), "%.*s", (int)real->known, real->path);
-	if (realpath(known, stored) && path_rebase(real->path, known, stored, whole)) {
+	if (shortage_unless(&c->shortage, realpath(known, stored)) &&
+	    path_rebase(real->path, known, stored, whole)) {
 		memcpy(real->path, whole, strlen(whole) + 1);
 		real->known = strlen(stored);
 	}
@@ -61,7 +63,7 @@ static int check_file(struct checker *c, enum act act, const char *path, struct 
 
 	if ((errno = resolve("/", path, &options, real)))
 		return error_errno(c->err, SBX_EINVAL, "%.100s", path);
-	respell(real);
+	respell(c, real);
 	rc = check_path(c, act, path);
 	if (rc == 0 && c->verdict->allowed && strcmp(c->place.path, real->path) != 0)
 		rc = check_path(c, act, real->path);
@@ -88,7 +90,7 @@ static int check_below(struct checker *c, const char *folder)
 	     path_within(node->path, folder);
 	     node++)
 		if ((!node->readable || view_replaces(view, node->path)) &&
-		    lstat(node->path, &real.st) == 0)
+		    shortage_unless(&c->shortage, lstat(node->path, &real.st) == 0))
 			rc = check_file(c, ACT_READ, node->path, &real);
 	if (rc == 0 && c->verdict->allowed && confines && strcmp(folder, "/") == 0)
 		return refuse_hidden(c, "/proc");
@@ -120,10 +122,10 @@ static int visit(struct checker *c, struct search *search, const char *path)
 	struct stat st;
 	int rc;
 
-	if (lstat(path, &st) == 0 && S_ISDIR(st.st_mode))
+	if (shortage_unless(&c->shortage, lstat(path, &st) == 0) && S_ISDIR(st.st_mode))
 		return strv_add(&search->pending, path) ? 0 : error_nomem(c->err);
 	/* What we cannot reach, the tool cannot either. */
-	if (stat(path, &st) < 0)
+	if (!shortage_unless(&c->shortage, stat(path, &st) == 0))
 		return 0;
 	rc = enter(c, search, path);
 	if (rc == 0 && !c->verdict->allowed)
@@ -224,7 +226,7 @@ int check_host_files(struct checker *c, sbx_tool tool, const char *target)
 	rc = check_both_ways(c, tool, home, target + 1 + strspn(target + 1, "/"));
 	/* Not every tool expands it. */
 	if (rc == 0 && c->verdict->allowed && path_join_into(literal, cwd, "~") &&
-	    lstat(literal, &st) == 0)
+	    shortage_unless(&c->shortage, lstat(literal, &st) == 0))
 		rc = check_both_ways(c, tool, cwd, target);
 	return rc;
 }

@@ -44,15 +44,17 @@ static bool spell_out(const sbx_exec_env *env, struct exported *exported)
 	const struct plan *plan = &env->plan;
 	const char *program = plan->arg.items[0];
 	char path[PATH_MAX];
+	int shortage = 0;
 
 	if (plan->backend != SBX_BACKEND_NONE)
 		return strv_add(&exported->argv, env->manager->host.helper) &&
 		       strv_add_all(&exported->envp, strv_items(&env->markers)) &&
 		       plan_export(plan, &exported->argv, &exported->envp);
 	/* posix_spawn() searches nothing, and posix_spawnp() the wrong PATH. */
-	if (program_find(program, env_get(strv_items(&plan->env), "PATH"), plan->cwd, path))
+	if (program_find(program, env_get(strv_items(&plan->env), "PATH"), plan->cwd, path,
+			 &shortage))
 		program = path;
-	return strv_add(&exported->argv, program) &&
+	return !shortage && strv_add(&exported->argv, program) &&
 	       strv_add_all(&exported->argv, strv_items(&plan->arg) + 1) &&
 	       strv_add_all(&exported->envp, strv_items(&plan->env));
 }

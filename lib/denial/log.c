@@ -121,7 +121,8 @@ void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum
 		op = SBX_OP_SOCKET;
 	denial = count(log, attempt, op, path);
 	if (denial)
-		denial->grant = grant_for_path(log->plan, log->view, act, path, &verdict);
+		denial->grant =
+			grant_for_path(log->plan, log->view, act, path, &verdict, &(int){0});
 }
 
 void denial_log_other(struct denial_log *log, const struct attempt *attempt, sbx_op op,

@@ -59,8 +59,10 @@ int channel_receive(int channel, struct note *note, int *fd)
 		got = recvmsg(channel, &message, MSG_DONTWAIT);
 	if (got < 0 && (errno == EAGAIN || errno == EINTR))
 		return 0;
-	if (got != sizeof(*note))
+	if (got != sizeof(*note)) {
+		errno = got < 0 ? errno : ECONNRESET;
 		return -1;
+	}
 	note->text[sizeof(note->text) - 1] = '\0';
 	if (fd)
 		*fd = -1;

@@ -30,9 +30,16 @@ static _Noreturn void execute(struct plan *plan, int channel)
 	struct note note = {.type = NOTE_NO_EXEC, .value = SBX_OUTCOME_NOT_FOUND};
 	const char *cause = "command not found";
 	char path[PATH_MAX];
+	int shortage = 0;
+	bool found;
 
 	env_replace(strv_items(&plan->env));
-	if (program_find(name, env_get(env_current(), "PATH"), plan->cwd, path)) {
+	found = program_find(name, env_get(env_current(), "PATH"), plan->cwd, path, &shortage);
+	/* It may have passed over the right program for another of that name. */
+	if (shortage) {
+		cause = strerror(shortage);
+		note.value = SBX_OUTCOME_NOT_EXECUTABLE;
+	} else if (found) {
 		if (plan->arg0)
 			plan->arg.items[0] = plan->arg0;
 		/* With a slash in it this searches nothing, but still hands a bare script to sh. */

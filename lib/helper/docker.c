@@ -399,7 +399,7 @@ void docker_main(struct run *run, int channel)
 			       k.name, docker_complaint(&k.call));
 	}
 	docker_masks_remove(&k.masks);
-	targets_remove();
+	targets_remove(&run->report.warning);
 	if (rc < 0) {
 		k.done = (struct note){.type = NOTE_FAILED, .error = rc};
 		snprintf(k.done.text, sizeof(k.done.text), "%s", err->message);

@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +15,7 @@
 #include "helper/tree.h"
 #include "util/array.h"
 #include "util/clock.h"
+#include "util/shortage.h"
 
 /* How long the supervisor may be late. */
 enum {
@@ -78,6 +81,15 @@ static void start_clocks(const struct run *run, struct init *init, int64_t timeo
 	init->maintain_due = clock_after(MAINTAIN_MS);
 }
 
+/* The tree is killed next, and that must not pass for the command's own end. */
+static void give_up(const struct init *init)
+{
+	struct note note = {.type = NOTE_FAILED, .value = errno};
+
+	snprintf(note.text, sizeof(note.text), "cannot watch the command: %s", strerror(errno));
+	channel_send(init->channel, &note);
+}
+
 /* False if the tree is to be killed now. */
 static bool obey(const struct run *run, struct init *init)
 {
@@ -98,6 +110,8 @@ static bool obey(const struct run *run, struct init *init)
 			kill(init->command, note.value);
 		}
 	}
+	if (got < 0 && is_shortage(errno))
+		give_up(init);
 	return got == 0;
 }
 
@@ -141,8 +155,11 @@ static void watch(const struct run *run, struct init *init, int signals)
 
 	/* After SIGTERM the whole tree has until the kill delay, and not only the command. */
 	while (!init->usage.hit && reap(init, WNOHANG) && (init->command || init->terminating)) {
-		if ((poll(polled, 3, clock_poll_timeout(earliest(init))) < 0 && errno != EINTR) ||
-		    !obey(run, init) || is_overdue(init, &polled[2]))
+		if (poll(polled, 3, clock_poll_timeout(earliest(init))) < 0 && errno != EINTR) {
+			give_up(init);
+			break;
+		}
+		if (!obey(run, init) || is_overdue(init, &polled[2]))
 			break;
 		while (signals_next(signals, &caught))
 			;

@@ -23,6 +23,7 @@
 #include "util/array.h"
 #include "util/clock.h"
 #include "util/fd.h"
+#include "util/shortage.h"
 
 /* How long init gets to kill the tree before it is killed itself. */
 enum {
@@ -52,7 +53,8 @@ struct supervisor {
 	struct run *run;
 	struct streams streams;
 	struct pollfd polled[POLLED];
-	pid_t init; /* 0 unless there is one to collect */
+	pid_t init;	  /* 0 unless there is one to collect */
+	bool init_exited; /* by itself */
 	enum stage stage;
 	int64_t deadline; /* for the next stage */
 	bool standing_by;
@@ -62,20 +64,43 @@ struct supervisor {
 	struct note failure;
 	struct note done;
 	struct tree_usage usage;
+	int spares[2]; /* descriptors, since it takes two to remove a mount point */
 };
 
 /* A process supervises one run. */
-static struct supervisor supervisor = {.deadline = CLOCK_NEVER};
+static struct supervisor supervisor = {.deadline = CLOCK_NEVER, .spares = {-1, -1}};
 
 static bool in_container(const struct run *run)
 {
 	return run->plan.backend == SBX_BACKEND_DOCKER;
 }
 
-static void tell_init(struct supervisor *s, enum note_type type, int value)
+static void fail(struct supervisor *s, sbx_error *error)
+{
+	s->failure = (struct note){.type = NOTE_FAILED, .value = errno};
+	snprintf(s->failure.text, sizeof(s->failure.text), "%s", error->message);
+	error_free(error);
+	s->over = true;
+}
+
+static void lose_sandbox(struct supervisor *s)
+{
+	sbx_error *error = NULL;
+
+	error_store_errno(&error, SBX_ESETUP, "cannot watch the sandbox");
+	fail(s, error);
+}
+
+static void send_to_init(struct supervisor *s, const struct note *note)
 {
 	/* The channel does not block: if init has been stopped, the deadlines deal with it. */
-	channel_send(s->polled[AT_CHANNEL].fd, &(struct note){.type = type, .value = value});
+	if (!channel_send(s->polled[AT_CHANNEL].fd, note) && errno != EAGAIN && is_shortage(errno))
+		lose_sandbox(s);
+}
+
+static void tell_init(struct supervisor *s, enum note_type type, int value)
+{
+	send_to_init(s, &(struct note){.type = type, .value = value});
 }
 
 static void advance(struct supervisor *s, enum stage stage, sbx_outcome why)
@@ -105,14 +130,6 @@ static void report_stop(const struct run *run, int signal_number)
 
 	if (run->terminal >= 0 && signal_number != SIGSTOP && poll(&writable, 1, 0) > 0)
 		wire_send(run->control, FRAME_STOPPED, signal_number, NULL, 0);
-}
-
-static void fail(struct supervisor *s, sbx_error *error)
-{
-	s->failure = (struct note){.type = NOTE_FAILED, .value = errno};
-	snprintf(s->failure.text, sizeof(s->failure.text), "%s", error->message);
-	error_free(error);
-	s->over = true;
 }
 
 static void hear_inside(struct supervisor *s)
@@ -159,7 +176,19 @@ static void hear_inside(struct supervisor *s)
 			s->over = true;
 		}
 	}
+	if (got < 0 && is_shortage(errno))
+		lose_sandbox(s);
 	s->over |= got < 0;
+}
+
+/* The command does not wait for us, so it may have started while we were failing. */
+static bool had_started(struct supervisor *s)
+{
+	struct note note;
+
+	while (!s->started && channel_receive(s->polled[AT_CHANNEL].fd, &note, NULL) > 0)
+		s->started = note.type == NOTE_READY;
+	return s->started && !s->run->plan.rehearsal;
 }
 
 static void lose_host(struct supervisor *s)
@@ -211,7 +240,8 @@ static void serve(struct supervisor *s)
 	streams_want(&s->streams, polled);
 	polled[AT_PROXY] = (struct pollfd){gate_fd(), POLLIN, 0};
 	if (poll(polled, POLLED, clock_poll_timeout(s->deadline)) < 0) {
-		s->over = errno != EINTR;
+		if (errno != EINTR)
+			lose_sandbox(s);
 		return;
 	}
 	if (polled[AT_LISTENER].revents & POLLIN)
@@ -249,15 +279,19 @@ static int conclude(struct supervisor *s, sbx_error **err)
 
 	if (s->usage.hit || s->done.limit_hit)
 		limit = guarantee_names[s->usage.hit ? (int)s->usage.hit : s->done.limit_hit];
+	if (s->failure.type && s->failure.error >= 0)
+		s->failure.error = had_started(s) ? SBX_EHELPER : SBX_ESETUP;
 	errno = s->failure.value;
 	if (s->failure.type)
-		return error_set(err, s->failure.error < 0 ? s->failure.error : SBX_ESETUP, "%s",
-				 s->failure.text);
+		return error_set(err, s->failure.error, "%s", s->failure.text);
 	if (!s->started && s->imposed == SBX_OUTCOME_EXITED)
 		return error_set(err, SBX_ESETUP, "the sandbox died while it was being built%s%.*s",
 				 *said ? ": " : "", (int)strcspn(said, "\n"), said);
 	if (in_container(s->run) && !s->done.type)
 		return error_set(err, SBX_EHELPER, "sbx-helper died, and its container may remain");
+	if (!s->done.type && s->init_exited && s->imposed == SBX_OUTCOME_EXITED)
+		return error_set(err, SBX_EHELPER,
+				 "the sandbox could not say how the command ended");
 	if (!s->started && s->run->control >= 0)
 		wire_send(s->run->control, FRAME_STARTED, 0, NULL, 0);
 	report->exit_code = ran && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
@@ -317,10 +351,8 @@ static int start_init(struct supervisor *s, sbx_error **err)
 	s->polled[AT_CONTROL] = (struct pollfd){run->ahead ? -1 : run->control, POLLIN, 0};
 	s->polled[AT_HOST] = (struct pollfd){run->host, POLLIN, 0};
 	s->polled[AT_KEEPER] = (struct pollfd){run->keeper, POLLIN, 0};
-	if (s->polled[AT_SIGNALS].fd < 0 || !fd_set_nonblocking(ends[0])) {
-		s->failure = (struct note){NOTE_FAILED, errno, .text = "cannot watch the sandbox"};
-		s->over = true;
-	}
+	if (s->polled[AT_SIGNALS].fd < 0 || !fd_set_nonblocking(ends[0]))
+		lose_sandbox(s);
 	if (run->control < 0 && run->terminal >= 0)
 		signals_allow_stop();
 	return 0;
@@ -339,6 +371,20 @@ static void limit_tree(struct supervisor *s)
 		tell_init(s, NOTE_GO, held);
 	else
 		fail(s, error);
+}
+
+static int make_targets(struct supervisor *s, sbx_error **err)
+{
+	if (s->run->view.absent.count && !fd_pipe(s->spares))
+		return error_errno(err, SBX_ESETUP, "mounts: cannot make the targets");
+	return targets_make(&s->run->view.absent, err);
+}
+
+static void remove_targets(struct supervisor *s)
+{
+	fd_close(&s->spares[0]);
+	fd_close(&s->spares[1]);
+	targets_remove(&s->run->report.warning);
 }
 
 static int prepare(struct supervisor *s, sbx_error **err)
@@ -360,7 +406,7 @@ static int prepare(struct supervisor *s, sbx_error **err)
 	if (run->plan.backend > SBX_BACKEND_ULIMIT && !run->ahead)
 		rc = view_bind(&run->plan, VIEW_LAUNCH, &run->view, &run->report.warning, err);
 	if (rc == 0)
-		rc = targets_make(&run->view.absent, err);
+		rc = make_targets(s, err);
 	if (rc == 0)
 		rc = gate_start(run, err);
 	if (rc == 0)
@@ -380,7 +426,7 @@ static int build(struct supervisor *s, sbx_error **err)
 		const int cause = errno;
 
 		gate_stop(s->run);
-		targets_remove();
+		remove_targets(s);
 		errno = cause;
 		return rc;
 	}
@@ -415,8 +461,7 @@ static int take_up(struct supervisor *s, sbx_error **err)
 	/* If it is gone, the channel will say why. */
 	if (!platform_release(run) && errno != EPIPE)
 		return error_errno(err, SBX_ESETUP, "cannot reach the sandbox");
-	channel_send(s->polled[AT_CHANNEL].fd,
-		     &(struct note){.type = NOTE_BEGUN, .timeout_ms = run->plan.timeout_ms});
+	send_to_init(s, &(struct note){.type = NOTE_BEGUN, .timeout_ms = run->plan.timeout_ms});
 	streams_release(false);
 	s->polled[AT_CONTROL].fd = run->control;
 	return 0;
@@ -425,19 +470,21 @@ static int take_up(struct supervisor *s, sbx_error **err)
 void supervise_finish(void)
 {
 	struct supervisor *s = &supervisor;
+	int status = SIGKILL;
 
 	if (s->init <= 0)
 		return;
 	if (!s->done.type)
 		kill(s->init, SIGKILL);
-	while (waitpid(s->init, NULL, 0) < 0 && errno == EINTR)
+	while (waitpid(s->init, &status, 0) < 0 && errno == EINTR)
 		;
+	s->init_exited = WIFEXITED(status);
 	s->init = 0;
 	platform_stop_answering();
 	gate_stop(s->run);
 	tree_end();
 	platform_clear_away();
-	targets_remove();
+	remove_targets(s);
 	platform_release_tree(&s->usage);
 	terminal_restore(s->run);
 }

@@ -13,6 +13,7 @@
 #include "util/array.h"
 #include "util/fd.h"
 #include "util/path.h"
+#include "util/shortage.h"
 
 #ifdef O_PATH
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
@@ -47,8 +48,13 @@ static bool make(const char *path, size_t length, bool is_dir)
 	if (rc >= 0 && !is_dir)
 		close(rc);
 	if (rc < 0 || fstatat(folder, path_last(copy), &st, AT_SYMLINK_NOFOLLOW) < 0) {
+		const int cause = errno;
+
+		if (rc >= 0)
+			unlinkat(folder, path_last(copy), is_dir ? AT_REMOVEDIR : 0);
 		free(copy);
-		return errno == EEXIST;
+		errno = cause;
+		return cause == EEXIST;
 	}
 	debug_step("made the mount point %s", copy);
 	made[made_count++] = (struct made){copy, st.st_ino, is_dir};
@@ -116,7 +122,7 @@ static bool is_still_there(const struct made *one, struct stat *st)
 	       st->st_ino == one->inode;
 }
 
-void targets_remove(void)
+void targets_remove(struct strv *warnings)
 {
 	struct stat st;
 
@@ -128,8 +134,12 @@ void targets_remove(void)
 	for (; made_count; free(made[--made_count].path)) {
 		const struct made *one = &made[made_count - 1];
 
+		errno = 0;
 		if (is_still_there(one, &st) && (one->is_dir || !st.st_size))
 			remove_name(path_last(one->path), one->is_dir ? AT_REMOVEDIR : 0);
+		else if (is_shortage(errno))
+			strv_addf(warnings, "mounts: cannot remove the target %s: %s", one->path,
+				  strerror(errno));
 	}
 	fd_close(&folder);
 }

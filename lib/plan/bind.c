@@ -13,6 +13,7 @@
 #include "util/path.h"
 #include "util/program.h"
 #include "util/resolve.h"
+#include "util/shortage.h"
 
 int bind_complain(struct binder *b, const struct rule *rule, bool fatal, const char *what,
 		  const char *detail)
@@ -70,7 +71,7 @@ int bind_follow(struct binder *b, const char *base, const char *path, struct str
 {
 	const struct resolve_options options = {.links = links, .look = look, .context = &b->known};
 
-	return resolve(base, path, &options, &b->found);
+	return shortage_note(&b->shortage, resolve(base, path, &options, &b->found));
 }
 
 /* A link could be anyone's choice of what to open up. */
@@ -120,7 +121,7 @@ int bind_restrict_path(struct binder *b, const struct rule *rule, const char *ba
 
 static int hide_program(struct binder *b, const struct rule *rule)
 {
-	if (!program_identify(b->view->workspace, rule->path, &b->found))
+	if (!program_identify(b->view->workspace, rule->path, &b->found, &b->shortage))
 		return 0;
 	return bind_add_node(b, rule, b->found.path, (struct node){.exists = true});
 }
@@ -395,6 +396,7 @@ int view_bind(const struct plan *plan, enum view_purpose purpose, struct view *v
 
 	*view = (struct view){0};
 	rc = bind_all(&b, &made);
+	rc = shortage_fail(rc, b.shortage, "cannot follow the policy's paths", err);
 	for (size_t i = 0; i < b.grant_count; i++) {
 		free(b.grants[i].path);
 		strv_clear(&b.grants[i].links);

@@ -6,6 +6,7 @@
 #include "plan/binder.h"
 #include "plan/git.h"
 #include "util/path.h"
+#include "util/shortage.h"
 
 enum {
 	MOST_FOLDERS = 10000,
@@ -19,12 +20,13 @@ static int protect(struct binder *b, const char *base, const char *path)
 	return bind_restrict_path(b, &git_protect, base, path, false);
 }
 
-static bool holds(const char *folder, const char *name)
+static bool holds(struct binder *b, const char *folder, const char *name)
 {
 	char path[PATH_MAX];
 	struct stat st;
 
-	return path_join_into(path, folder, name) && lstat(path, &st) == 0;
+	return path_join_into(path, folder, name) &&
+	       shortage_unless(&b->shortage, lstat(path, &st) == 0);
 }
 
 /* Git would enter a submodule through whatever took the place of its .git file. */
@@ -32,8 +34,9 @@ static int protect_submodule_pointer(struct binder *b, const char *gitdir)
 {
 	char root[PATH_MAX], file[PATH_MAX], pointer[PATH_MAX];
 
-	if (!git_submodule_root(gitdir, NULL, root) || !path_join_into(file, root, ".git") ||
-	    !git_read_pointer(file, "gitdir: ", pointer))
+	if (!git_submodule_root(gitdir, NULL, root, &b->shortage) ||
+	    !path_join_into(file, root, ".git") ||
+	    !git_read_pointer(file, "gitdir: ", pointer, &b->shortage))
 		return 0;
 	return protect(b, root, ".git");
 }
@@ -42,7 +45,7 @@ static int protect_submodule_pointer(struct binder *b, const char *gitdir)
 static int guard(struct binder *b, const char *path, int depth, int *budget)
 {
 	/* By names that no command could have made or removed. */
-	bool is_repository = !depth || holds(path, "config") || holds(path, "gitdir");
+	bool is_repository = !depth || holds(b, path, "config") || holds(b, path, "gitdir");
 	const struct dirent *entry;
 	char below[PATH_MAX];
 	int rc = 0;
@@ -51,7 +54,7 @@ static int guard(struct binder *b, const char *path, int depth, int *budget)
 	if (depth > MOST_DEPTH || --*budget < 0)
 		return bind_complain(b, &git_protect, true, "too many folders at ", path);
 	dir = opendir(path);
-	if (!dir)
+	if (!shortage_unless(&b->shortage, dir))
 		return errno == ENOENT || errno == ENOTDIR ? 0 : protect(b, "/", path);
 	if (is_repository)
 		rc = bind_add_node(
@@ -59,7 +62,7 @@ static int guard(struct binder *b, const char *path, int depth, int *budget)
 			(struct node){.exists = true, .is_dir = true, .is_repository = true});
 	if (rc == 0 && is_repository)
 		rc = protect_submodule_pointer(b, path);
-	while (rc == 0 && (entry = readdir(dir))) {
+	while (rc == 0 && (errno = 0, entry = readdir(dir))) {
 		const char *name = entry->d_name;
 
 		if (is_repository && git_steers(name))
@@ -71,6 +74,8 @@ static int guard(struct binder *b, const char *path, int depth, int *budget)
 			 path_join_into(below, "/", b->found.path))
 			rc = guard(b, below, depth + 1, budget);
 	}
+	if (rc == 0 && errno)
+		rc = bind_complain(b, &git_protect, true, "cannot search: ", strerror(errno));
 	closedir(dir);
 	return rc;
 }
@@ -117,14 +122,15 @@ static int restrict_repository(struct binder *b, const char *root, const char *d
 		rc = restrict_folder(b, root, dot_git);
 
 	/* Hooks are often kept in the working tree, behind a link. */
-	if (rc == 0 && path_join_into(file, dot_git, "hooks") && lstat(file, &st) == 0 &&
-	    S_ISLNK(st.st_mode))
+	if (rc == 0 && path_join_into(file, dot_git, "hooks") &&
+	    shortage_unless(&b->shortage, lstat(file, &st) == 0) && S_ISLNK(st.st_mode))
 		rc = protect(b, root, file);
-	if (rc < 0 || !git_read_pointer(dot_git, "gitdir: ", pointer))
+	if (rc < 0 || !git_read_pointer(dot_git, "gitdir: ", pointer, &b->shortage))
 		return rc;
 	rc = restrict_folder(b, root, pointer);
 	if (rc == 0 && path_join_into(gitdir, "/", b->found.path) &&
-	    path_join_into(file, gitdir, "commondir") && git_read_pointer(file, "", pointer))
+	    path_join_into(file, gitdir, "commondir") &&
+	    git_read_pointer(file, "", pointer, &b->shortage))
 		rc = restrict_folder(b, gitdir, pointer);
 	return rc;
 }
@@ -138,13 +144,14 @@ static int find_outside_repository(struct binder *b, const char *root, const cha
 	char path[PATH_MAX];
 	bool points_back;
 
-	if (!git_read_pointer(dot_git, "gitdir: ", path) || bind_follow(b, root, path, NULL) != 0 ||
-	    b->found.missing)
+	if (!git_read_pointer(dot_git, "gitdir: ", path, &b->shortage) ||
+	    bind_follow(b, root, path, NULL) != 0 || b->found.missing)
 		return 0;
 	/* What a command can write, it can make point back. And git outranks no stated rule. */
 	if (view_find(b->view, gitdir)->write_by)
 		return 0;
-	points_back = git_points_back(gitdir, root, &links) && !bind_planted_link(b, &links);
+	points_back = git_points_back(gitdir, root, &links, &b->shortage) &&
+		      !bind_planted_link(b, &links);
 	strv_clear(&links);
 	if (!points_back)
 		return bind_complain(b, &git_write, false,
@@ -183,7 +190,7 @@ int bind_git(struct binder *b)
 		if (find_dot_git(&roots[i], dot_git))
 			rc = restrict_repository(b, roots[i].path, dot_git);
 	/* The workspace may be writable only through a folder above it. */
-	if (restricts && rc == 0 && workspace_is_inherited && holds(workspace, ".git") &&
+	if (restricts && rc == 0 && workspace_is_inherited && holds(b, workspace, ".git") &&
 	    path_join_into(dot_git, workspace, ".git"))
 		rc = restrict_repository(b, workspace, dot_git);
 	for (size_t i = 0; rc == 0 && i < outside.count; i++) {

@@ -31,6 +31,7 @@ struct binder {
 	struct resolved found;
 	struct known_folders known;
 	struct strv *warnings;
+	int shortage;
 	sbx_error **err;
 };
 

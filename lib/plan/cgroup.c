@@ -8,6 +8,7 @@
 
 #include "util/buf.h"
 #include "util/path.h"
+#include "util/shortage.h"
 
 static bool lists(const char *words, size_t length, const char *word)
 {
@@ -65,7 +66,7 @@ static bool settle_unified(char *folder, const char *controller)
 	if (file_lists(folder, "cgroup.subtree_control", controller, false))
 		return true;
 	/* Beside it, a command would escape the limits that its host is under. */
-	if (has_own_limits(folder))
+	if (is_shortage(errno) || has_own_limits(folder))
 		return false;
 	return path_up(folder) && path_within(folder, CGROUP_ROOT) &&
 	       file_lists(folder, "cgroup.subtree_control", controller, false);
@@ -80,7 +81,9 @@ bool cgroup_find(enum guarantee limit, struct cgroup_place *place)
 
 	if (limit == GUARANTEE_CPUS)
 		controller = "cpu";
-	buf_add_file(&table, "/proc/self/cgroup", 1 << 16);
+	errno = 0;
+	if (!buf_add_file(&table, "/proc/self/cgroup", 1 << 16))
+		buf_clear(&table);
 	/* Lines read ID:CONTROLLERS:PATH, and v2's, which has no controllers, comes last. */
 	for (const char *at = buf_text(&table); !found && (at = strchr(at, ':'));
 	     at += strcspn(at, "\n")) {
@@ -100,17 +103,18 @@ bool cgroup_find(enum guarantee limit, struct cgroup_place *place)
 	       access(place->folder, W_OK) == 0;
 }
 
-int64_t cgroup_probe(void)
+int cgroup_probe(int64_t *set, sbx_error **err)
 {
 	static const enum guarantee limits[] = {GUARANTEE_MEMORY, GUARANTEE_CPUS,
 						GUARANTEE_PROCESSES};
 	struct cgroup_place place;
-	int64_t set = 0;
+	int shortage = 0;
 
+	*set = 0;
 	for (size_t i = 0; i < sizeof(limits) / sizeof(limits[0]); i++)
-		if (cgroup_find(limits[i], &place))
-			set |= BIT(limits[i]);
-	return set;
+		if (shortage_unless(&shortage, cgroup_find(limits[i], &place)))
+			*set |= BIT(limits[i]);
+	return shortage_fail(0, shortage, "cannot look for a cgroup", err);
 }
 
 int64_t cgroup_read(const char *folder, const char *name, const char *label)

@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "plan/plan.h"
+#include "util/error.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
@@ -15,8 +16,8 @@ struct cgroup_place {
 
 /* For the limit on memory, cpus or processes. False if this user may not make one. */
 bool cgroup_find(enum guarantee limit, struct cgroup_place *place);
-/* The limits for which that succeeds. */
-int64_t cgroup_probe(void);
+/* Finds the limits for which that succeeds. */
+int cgroup_probe(int64_t *set, sbx_error **err);
 /* The number after a label in one of a cgroup's files, or 0. */
 int64_t cgroup_read(const char *folder, const char *name, const char *label);
 

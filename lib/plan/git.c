@@ -9,21 +9,23 @@
 #include "util/fd.h"
 #include "util/path.h"
 #include "util/resolve.h"
+#include "util/shortage.h"
 
 const struct rule git_protect = {RULE_PROTECT, FROM_GIT, 0, -1, ".git"};
 
 /* A command may have put anything there, so never wait on it or take much of it. */
-static bool read_start(const char *file, char *text, size_t size)
+static bool read_start(const char *file, char *text, size_t size, int *shortage)
 {
 	struct stat st;
 	ssize_t got = -1;
 	int fd;
 
-	if (stat(file, &st) < 0 || !S_ISREG(st.st_mode))
+	if (!shortage_unless(shortage, stat(file, &st) == 0) || !S_ISREG(st.st_mode))
 		return false;
 	fd = open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd >= 0)
 		got = fd_read(fd, text, size - 1);
+	shortage_unless(shortage, got >= 0);
 	fd_close(&fd);
 	while (got > 0 && (text[got - 1] == '\n' || text[got - 1] == '\r'))
 		got--;
@@ -32,43 +34,45 @@ static bool read_start(const char *file, char *text, size_t size)
 	return got > 0;
 }
 
-bool git_read_pointer(const char *file, const char *prefix, char *path)
+bool git_read_pointer(const char *file, const char *prefix, char *path, int *shortage)
 {
 	size_t length = strlen(prefix);
 
-	if (!read_start(file, path, PATH_MAX) || strncmp(path, prefix, length) != 0)
+	if (!read_start(file, path, PATH_MAX, shortage) || strncmp(path, prefix, length) != 0)
 		return false;
 	memmove(path, path + length, strlen(path + length) + 1);
 	return *path != '\0';
 }
 
-bool git_submodule_root(const char *gitdir, struct strv *links, char *root)
+bool git_submodule_root(const char *gitdir, struct strv *links, char *root, int *shortage)
 {
 	const struct resolve_options options = {.keep_last_link = true, .links = links};
 	static const char setting[] = "\tworktree = ";
 	char file[PATH_MAX], text[PATH_MAX], *value;
 	struct resolved back;
 
-	if (!path_join_into(file, gitdir, "config") || !read_start(file, text, sizeof(text)))
+	if (!path_join_into(file, gitdir, "config") ||
+	    !read_start(file, text, sizeof(text), shortage))
 		return false;
 	value = strstr(text, setting);
 	if (!value)
 		return false;
 	value += strlen(setting);
 	value[strcspn(value, "\n")] = '\0';
-	return resolve(gitdir, value, &options, &back) == 0 && path_join_into(root, "/", back.path);
+	return !shortage_note(shortage, resolve(gitdir, value, &options, &back)) &&
+	       path_join_into(root, "/", back.path);
 }
 
-bool git_points_back(const char *gitdir, const char *root, struct strv *links)
+bool git_points_back(const char *gitdir, const char *root, struct strv *links, int *shortage)
 {
 	const struct resolve_options options = {.keep_last_link = true, .links = links};
 	char file[PATH_MAX], text[PATH_MAX];
 	struct resolved back;
 
-	if (path_join_into(file, gitdir, "gitdir") && git_read_pointer(file, "", text))
-		return resolve(gitdir, text, &options, &back) == 0 && path_up(back.path) &&
-		       strcmp(back.path, root) == 0;
-	return git_submodule_root(gitdir, links, text) && strcmp(text, root) == 0;
+	if (path_join_into(file, gitdir, "gitdir") && git_read_pointer(file, "", text, shortage))
+		return !shortage_note(shortage, resolve(gitdir, text, &options, &back)) &&
+		       path_up(back.path) && strcmp(back.path, root) == 0;
+	return git_submodule_root(gitdir, links, text, shortage) && strcmp(text, root) == 0;
 }
 
 bool git_steers(const char *inside)

@@ -5,15 +5,15 @@
 #include "plan/rule.h"
 
 /* Reads a file that names a path after a prefix, such as "gitdir: ". The path may be relative. */
-bool git_read_pointer(const char *file, const char *prefix, char *path);
+bool git_read_pointer(const char *file, const char *prefix, char *path, int *shortage);
 /* Whether the canonical gitdir names the canonical root as its working tree, and by which links. */
-bool git_points_back(const char *gitdir, const char *root, struct strv *links);
+bool git_points_back(const char *gitdir, const char *root, struct strv *links, int *shortage);
 /* For a linked worktree's canonical gitdir, the repository that holds it, going by its place. */
 bool git_common_dir(const char *gitdir, char *common);
 
 /* Where a submodule's git folder says that its files are, into PATH_MAX bytes. links may be NULL.
  */
-bool git_submodule_root(const char *gitdir, struct strv *links, char *root);
+bool git_submodule_root(const char *gitdir, struct strv *links, char *root, int *shortage);
 /* Whether a path within a git folder is something that git runs, or follows to what it runs. */
 bool git_steers(const char *inside);
 

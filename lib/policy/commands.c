@@ -7,6 +7,7 @@
 #include "util/env.h"
 #include "util/path.h"
 #include "util/program.h"
+#include "util/shortage.h"
 
 static bool add_along(const char *search, const char *cwd, const char *name, struct strv *places)
 {
@@ -65,12 +66,13 @@ int policy_compile_commands(const sbx_policy *policy, const struct host *host, c
 	return rc;
 }
 
-static bool is_among(const struct stat *program, const char *base, const struct strv *places)
+static bool is_among(const struct stat *program, const char *base, const struct strv *places,
+		     int *shortage)
 {
 	struct resolved file;
 
 	for (size_t i = 0; i < places->count; i++)
-		if (program_identify(base, places->items[i], &file) &&
+		if (program_identify(base, places->items[i], &file, shortage) &&
 		    file.st.st_dev == program->st_dev && file.st.st_ino == program->st_ino)
 			return true;
 	return false;
@@ -83,21 +85,22 @@ int policy_find_command(const sbx_policy *policy, const struct host *host, const
 	const struct setting *denied = &policy->settings[KEY_COMMANDS_DENY];
 	char found[PATH_MAX], path[PATH_MAX];
 	struct resolved file;
-	bool exists = denied->count && program_find(program, search, cwd, found) &&
-		      path_join_into(path, cwd, found) && program_identify("/", path, &file);
+	int rc = 0, shortage = 0;
+	bool exists = denied->count && program_find(program, search, cwd, found, &shortage) &&
+		      path_join_into(path, cwd, found) &&
+		      program_identify("/", path, &file, &shortage);
 	struct stat st = exists ? file.st : (struct stat){0};
-	int rc = 0;
 
 	*entry = NULL;
-	exists = exists && resolve("/", host->workspace, NULL, &file) == 0;
+	exists = exists && !shortage_note(&shortage, resolve("/", host->workspace, NULL, &file));
 	for (size_t i = 0; rc == 0 && !*entry && i < denied->count; i++) {
 		struct strv places = {0};
 
 		rc = list_places(policy, host, search, cwd, &denied->values[i], &places, err);
 		if (strcmp(denied->values[i].text, path_last(program)) == 0 ||
-		    (exists && is_among(&st, file.path, &places)))
+		    (exists && is_among(&st, file.path, &places, &shortage)))
 			*entry = &denied->values[i];
 		strv_clear(&places);
 	}
-	return rc;
+	return shortage_fail(rc, shortage, "commands.deny: cannot look the program up", err);
 }

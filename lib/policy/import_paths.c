@@ -14,6 +14,7 @@
 #include "policy/import.h"
 #include "util/path.h"
 #include "util/resolve.h"
+#include "util/shortage.h"
 
 static const char *const codex_names[] = {".agents", ".codex", NULL};
 
@@ -35,6 +36,7 @@ struct fitter {
 	struct strv places[RULE_KINDS]; /* where the rules lead today */
 	struct strv guards;		/* absolute paths to keep read-only */
 	struct resolved found;
+	int shortage;
 	sbx_error **err;
 };
 
@@ -44,7 +46,7 @@ static const char *locate(struct fitter *f, const char *path)
 	char whole[PATH_MAX];
 
 	if (!path_join_into(whole, f->plan->workspace, path) ||
-	    resolve("/", whole, NULL, &f->found) != 0)
+	    shortage_note(&f->shortage, resolve("/", whole, NULL, &f->found)))
 		return path;
 	return f->found.path;
 }
@@ -83,7 +85,7 @@ static bool guard_folder(struct fitter *f, const char *folder, const char *const
 {
 	struct stat st;
 
-	if (stat(folder, &st) == 0 && !S_ISDIR(st.st_mode))
+	if (shortage_unless(&f->shortage, stat(folder, &st) == 0) && !S_ISDIR(st.st_mode))
 		return true;
 	for (; *names; names++)
 		if (!strv_take(&f->guards, path_join(folder, *names)))
@@ -120,15 +122,16 @@ static bool meets_writable(const struct fitter *f, const char *folder)
 	return false;
 }
 
-static bool is_searched(const struct dirent *entry, const char *path)
+static bool is_searched(struct fitter *f, const struct dirent *entry, const char *path)
 {
 	static const char *const passed_over[] = {".", "..", ".git", "node_modules", NULL};
 	struct stat st;
 
 	if (strings_find(passed_over, entry->d_name) >= 0)
 		return false;
-	return entry->d_type == DT_UNKNOWN ? lstat(path, &st) == 0 && S_ISDIR(st.st_mode)
-					   : entry->d_type == DT_DIR;
+	if (entry->d_type != DT_UNKNOWN)
+		return entry->d_type == DT_DIR;
+	return shortage_unless(&f->shortage, lstat(path, &st) == 0) && S_ISDIR(st.st_mode);
 }
 
 static int search(struct fitter *f, const char *folder, int depth)
@@ -148,14 +151,16 @@ static int search(struct fitter *f, const char *folder, int depth)
 		return strv_add(&f->guards, folder) ? 0 : error_nomem(f->err);
 	if (!dir)
 		return error_errno(f->err, SBX_EPOLICY, "cannot search %s", folder);
-	while (rc == 0 && (entry = readdir(dir))) {
+	while (rc == 0 && (errno = 0, entry = readdir(dir))) {
 		if (!path_join_into(path, folder, entry->d_name))
 			rc = error_errno(f->err, SBX_EPOLICY, "cannot search %s", folder);
 		else if (!guard_entry(f, path))
 			rc = error_nomem(f->err);
-		else if (depth > 1 && is_searched(entry, path))
+		else if (depth > 1 && is_searched(f, entry, path))
 			rc = search(f, path, depth - 1);
 	}
+	if (rc == 0 && errno)
+		rc = error_errno(f->err, SBX_EPOLICY, "cannot search %s", folder);
 	closedir(dir);
 	return rc;
 }
@@ -166,7 +171,8 @@ static bool keep_repository_closed(struct fitter *f, const char *root)
 	char path[PATH_MAX], pointer[PATH_MAX];
 	const char *gitdir;
 
-	if (!path_join_into(path, root, ".git") || !git_read_pointer(path, "gitdir: ", pointer) ||
+	if (!path_join_into(path, root, ".git") ||
+	    !git_read_pointer(path, "gitdir: ", pointer, &f->shortage) ||
 	    !path_join_into(path, root, pointer))
 		return true;
 	gitdir = locate(f, path);
@@ -186,6 +192,7 @@ static const char *closed_by(const struct fitter *f, const char *place)
 static bool opens_denied(struct fitter *f, const struct rule *rule)
 {
 	struct strv links = {0};
+	const struct resolve_options options = {.links = &links};
 	char workspace[PATH_MAX];
 	bool through_link;
 
@@ -193,8 +200,7 @@ static bool opens_denied(struct fitter *f, const struct rule *rule)
 	    !is_denied(f, RULE_READ, locate(f, rule->path)))
 		return false;
 	if (path_join_into(workspace, "/", locate(f, ".")))
-		resolve(workspace, rule->path, &(struct resolve_options){.links = &links},
-			&f->found);
+		shortage_note(&f->shortage, resolve(workspace, rule->path, &options, &f->found));
 	through_link = links.count;
 	strv_clear(&links);
 	return !through_link;
@@ -270,8 +276,8 @@ static int fit_codex(struct fitter *f)
 
 	/* The key `git` leaves out the temporary folders, and a .git that is not there yet. */
 	for (size_t i = 0; ok && f->plan->git == GIT_READ_ONLY && i < roots->count; i++)
-		if (stat(roots->items[i], &st) == 0 && S_ISDIR(st.st_mode) &&
-		    path_join_into(path, roots->items[i], ".git"))
+		if (shortage_unless(&f->shortage, stat(roots->items[i], &st) == 0) &&
+		    S_ISDIR(st.st_mode) && path_join_into(path, roots->items[i], ".git"))
 			ok = rule_add(f->plan, &(struct rule){RULE_PROTECT, FROM_GIT, 0, -1, path});
 	return ok ? 0 : error_nomem(f->err);
 }
@@ -293,5 +299,5 @@ int policy_fit_origin(const sbx_policy *policy, struct plan *plan, struct strv *
 	for (int kind = 0; kind < RULE_KINDS; kind++)
 		strv_clear(&f.places[kind]);
 	strv_clear(&f.guards);
-	return rc;
+	return shortage_fail(rc, f.shortage, "cannot follow the policy's paths", err);
 }

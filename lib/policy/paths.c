@@ -9,6 +9,7 @@
 #include "util/glob.h"
 #include "util/path.h"
 #include "util/resolve.h"
+#include "util/shortage.h"
 
 struct compiler {
 	const sbx_policy *policy;
@@ -117,12 +118,12 @@ static int add_implied(struct compiler *c)
 	return rc;
 }
 
-static bool is_same_folder(const struct stat *st, const char *path)
+static bool is_same_folder(const struct stat *st, const char *path, int *shortage)
 {
 	struct stat other;
 
-	return path && stat(path, &other) == 0 && other.st_dev == st->st_dev &&
-	       other.st_ino == st->st_ino;
+	return path && shortage_unless(shortage, stat(path, &other) == 0) &&
+	       other.st_dev == st->st_dev && other.st_ino == st->st_ino;
 }
 
 static int check_workspace(struct compiler *c, struct strv *warnings)
@@ -130,7 +131,7 @@ static int check_workspace(struct compiler *c, struct strv *warnings)
 	const char *workspace = c->host->workspace;
 	struct buf cause = {0};
 	struct stat st;
-	int rc;
+	int rc, shortage = 0;
 
 	errno = ENOTDIR;
 	if (stat(workspace, &st) < 0 || !S_ISDIR(st.st_mode)) {
@@ -141,12 +142,13 @@ static int check_workspace(struct compiler *c, struct strv *warnings)
 		return rc;
 	}
 	if (policy_number(c->policy, KEY_MODE) == MODE_WORKSPACE_WRITE &&
-	    (is_same_folder(&st, "/") || is_same_folder(&st, c->host->home)) &&
+	    (is_same_folder(&st, "/", &shortage) ||
+	     is_same_folder(&st, c->host->home, &shortage)) &&
 	    !strv_addf(warnings,
 		       "workspace: %s is the root or a home folder, and all of it is writable",
 		       workspace))
 		return error_nomem(c->err);
-	return 0;
+	return shortage_fail(0, shortage, "workspace", c->err);
 }
 
 /* We write there from outside, so a link that a command planted must not choose the file. */

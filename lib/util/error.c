@@ -8,8 +8,21 @@
 
 #include "util/array.h"
 
-/* A failure still gets an error when there is no memory to describe it. */
-static const sbx_error no_memory = {SBX_ENOMEM, "out of memory"};
+/* For each code, the error that a failure gets when there is no memory to describe it. */
+static const struct {
+	const char *name;
+	sbx_error bare;
+} codes[] = {
+#define CODE(constant) [-(constant)] = {#constant, {constant, "out of memory"}}
+	CODE(SBX_EINVAL),	CODE(SBX_ENOMEM),  CODE(SBX_ESYSTEM), CODE(SBX_EPOLICY),
+	CODE(SBX_EUNSUPPORTED), CODE(SBX_EHELPER), CODE(SBX_ESETUP),  CODE(SBX_EREFUSED),
+	CODE(SBX_ETOOBIG),	CODE(SBX_EAGAIN),
+};
+
+static sbx_error *bare_error(int code)
+{
+	return (sbx_error *)&codes[error_name(code) ? -code : -SBX_ENOMEM].bare;
+}
 
 __attribute__((format(printf, 4, 0))) static void
 store(sbx_error **err, int code, const char *cause, const char *format, va_list args)
@@ -27,7 +40,7 @@ store(sbx_error **err, int code, const char *cause, const char *format, va_list 
 	va_end(again);
 	error = length < 0 ? NULL : malloc(sizeof(*error) + (size_t)length + tail);
 	if (!error) {
-		*err = (sbx_error *)&no_memory;
+		*err = bare_error(code);
 		return;
 	}
 	message = (char *)(error + 1);
@@ -60,20 +73,13 @@ void error_store_errno(sbx_error **err, int code, const char *format, ...)
 
 void error_free(sbx_error *error)
 {
-	if (error != &no_memory)
+	if (error && error != bare_error(error->code))
 		free(error);
 }
 
 const char *error_name(int code)
 {
-#define NAME(constant) [-(constant)] = #constant
-	static const char *const names[] = {
-		NAME(SBX_EINVAL),	NAME(SBX_ENOMEM),  NAME(SBX_ESYSTEM), NAME(SBX_EPOLICY),
-		NAME(SBX_EUNSUPPORTED), NAME(SBX_EHELPER), NAME(SBX_ESETUP),  NAME(SBX_EREFUSED),
-		NAME(SBX_ETOOBIG),	NAME(SBX_EAGAIN),
-	};
-
-	return code < 0 && code > -(int)ARRAY_SIZE(names) ? names[-code] : NULL;
+	return code < 0 && code > -(int)ARRAY_SIZE(codes) ? codes[-code].name : NULL;
 }
 
 int error_pass(sbx_error *error, sbx_error **err)

@@ -6,8 +6,9 @@
 #include <unistd.h>
 
 #include "util/path.h"
+#include "util/shortage.h"
 
-bool program_find(const char *name, const char *search, const char *cwd, char *path)
+bool program_find(const char *name, const char *search, const char *cwd, char *path, int *shortage)
 {
 	char entry[PATH_MAX], candidate[PATH_MAX];
 	bool found = false;
@@ -20,9 +21,9 @@ bool program_find(const char *name, const char *search, const char *cwd, char *p
 
 		if (snprintf(entry, sizeof(entry), "%.*s%s%s", length, search, length ? "/" : "",
 			     name) < PATH_MAX &&
-		    path_join_into(candidate, cwd, entry) && stat(candidate, &st) == 0 &&
-		    !S_ISDIR(st.st_mode)) {
-			bool runs = access(candidate, X_OK) == 0;
+		    path_join_into(candidate, cwd, entry) &&
+		    shortage_unless(shortage, stat(candidate, &st) == 0) && !S_ISDIR(st.st_mode)) {
+			bool runs = shortage_unless(shortage, access(candidate, X_OK) == 0);
 
 			if (runs || !found)
 				memcpy(path, candidate, strlen(candidate) + 1);
@@ -36,18 +37,18 @@ bool program_find(const char *name, const char *search, const char *cwd, char *p
 	}
 }
 
-bool program_identify(const char *base, const char *path, struct resolved *file)
+bool program_identify(const char *base, const char *path, struct resolved *file, int *shortage)
 {
 	static const char *const many_in_one[] = {"busybox", "toybox", "coreutils", "rustup",
 						  "ccache",  "snap",   "mise",	    NULL};
 	struct strv links = {0};
-	bool found = resolve(base, path, &(struct resolve_options){.links = &links}, file) == 0 &&
-		     !file->missing && S_ISREG(file->st.st_mode);
+	int cause = resolve(base, path, &(struct resolve_options){.links = &links}, file);
+	bool found = !cause && !file->missing && S_ISREG(file->st.st_mode);
 
 	if (found && links.count && strings_find(many_in_one, path_last(file->path)) >= 0 &&
 	    strcmp(path_last(path), path_last(file->path)) != 0)
-		found = resolve("/", links.items[links.count - 1],
-				&(struct resolve_options){.keep_last_link = true}, file) == 0;
+		cause = resolve("/", links.items[links.count - 1],
+				&(struct resolve_options){.keep_last_link = true}, file);
 	strv_clear(&links);
-	return found;
+	return !shortage_note(shortage, cause) && found;
 }

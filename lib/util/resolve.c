@@ -65,7 +65,7 @@ int resolve(const char *base, const char *path, const struct resolve_options *op
 	char pending[PATH_MAX], target[PATH_MAX];
 	const char *rest = pending;
 	bool looked = false;
-	int links = 0;
+	int links = 0, cause;
 
 	if (!options)
 		options = &defaults;
@@ -99,6 +99,8 @@ int resolve(const char *base, const char *path, const struct resolve_options *op
 		if (!descend(out->path, name, length))
 			return ENAMETOOLONG;
 		if (out->missing || (out->error = look(options, out->path, &st, target)) != 0) {
+			if (out->error == ENOMEM)
+				return ENOMEM;
 			out->missing++;
 			continue;
 		}
@@ -120,10 +122,11 @@ int resolve(const char *base, const char *path, const struct resolve_options *op
 	}
 	if (!out->missing)
 		out->known = strlen(out->path);
-	if (!looked) {
-		snprintf(pending, sizeof(pending), "%.*s", (int)out->known, out->path);
-		if (look(options, pending, &out->st, target) != 0)
-			out->st = (struct stat){0};
-	}
-	return 0;
+	if (looked)
+		return 0;
+	snprintf(pending, sizeof(pending), "%.*s", (int)out->known, out->path);
+	cause = look(options, pending, &out->st, target);
+	if (cause)
+		out->st = (struct stat){0};
+	return cause == ENOMEM ? ENOMEM : 0;
 }

@@ -1,5 +1,6 @@
 /* Descriptors and process trees on Linux. */
 #include <dirent.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 bool platform_close_from(int first)
 {
 	const struct dirent *entry;
+	bool listed;
 	DIR *dir;
 
 	if (syscall(SYS_close_range, first, ~0U, 0) == 0)
@@ -20,13 +22,14 @@ bool platform_close_from(int first)
 	dir = opendir("/proc/self/fd");
 	if (!dir)
 		return false;
-	while ((entry = readdir(dir))) {
+	while ((errno = 0, entry = readdir(dir))) {
 		int fd = (int)strtol(entry->d_name, NULL, 10);
 
 		if (fd >= first && fd != dirfd(dir))
 			close(fd);
 	}
-	return closedir(dir) == 0;
+	listed = errno == 0;
+	return closedir(dir) == 0 && listed;
 }
 
 void platform_adopt_orphans(void)

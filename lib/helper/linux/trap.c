@@ -10,6 +10,7 @@
 
 #include "helper/linux/broker/broker.h"
 #include "util/fd.h"
+#include "util/shortage.h"
 
 int trap_hold(struct trap *trap, int fd)
 {
@@ -39,8 +40,12 @@ bool trap_answer(struct trap *trap, int answer)
 		response.val = trap->value;
 	else
 		response.error = -answer;
-	return answer == ANSWER_GIVEN ||
-	       ioctl(trap->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) == 0;
+	/* The caller would wait for good, and SA_RESTART does not cover the kernel's lock here. */
+	while (answer != ANSWER_GIVEN &&
+	       ioctl(trap->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0)
+		if (errno != EINTR && !is_shortage(errno))
+			return false;
+	return true;
 }
 
 bool trap_has_arg(const struct trap *trap, char letter)
