@@ -91,6 +91,14 @@ char *format(const char *pattern, ...)
 	return defer(free, text);
 }
 
+int test_stride(void)
+{
+	const char *text = getenv("SBX_TEST_STRIDE");
+	const int stride = text ? (int)strtol(text, NULL, 10) : 1;
+
+	return stride < 1 ? 1 : stride;
+}
+
 /*
  * SBX_TEST_STRIDE=N picks one of every N rounds, each time at another place among them. A long
  * table serves several tests, so each takes half as many, and its neighbours take others.
@@ -100,11 +108,8 @@ static void add_rounds(TCase *tcase, const struct test *test, int position)
 	enum {
 		LONG_TABLE = 40
 	};
-	const char *text = getenv("SBX_TEST_STRIDE");
-	int stride = text ? (int)strtol(text, NULL, 10) : 1;
+	int stride = test_stride();
 
-	if (stride < 1)
-		stride = 1;
 	if (stride > 1 && test->rounds > LONG_TABLE)
 		stride *= 2;
 	for (int first = 0; first < test->rounds; first += stride) {

@@ -29,6 +29,9 @@ struct test {
 
 int run_tests(const struct test *tests, size_t count);
 
+/* SBX_TEST_STRIDE, or 1. */
+int test_stride(void);
+
 /* Ends the test as skipped. */
 _Noreturn void skip(const char *reason, ...) __attribute__((format(printf, 1, 2)));
 
