@@ -247,7 +247,8 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 	} while ((rc = report_receive(process->launch.control, &finished->report, &error)) > 0);
 	process->result = NULL;
 	(rc == 0 ? launch_release : launch_reap)(&process->launch);
-	if (rc == 0 && !strv_merge(&finished->warnings, strv_items(&finished->report.warning)))
+	if (rc == 0 && !(strv_add_all(&finished->warnings, strv_items(&finished->report.warning)) &&
+			 strv_drop_repeats(&finished->warnings)))
 		rc = error_nomem(&error);
 	if (rc < 0) {
 		sbx_result_free(finished);

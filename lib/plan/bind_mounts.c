@@ -174,12 +174,12 @@ static int cover(struct layer *layer, struct node *node)
 
 static bool note_grant_links(struct binder *b)
 {
-	bool ok = strv_merge(&b->view->grant_links, strv_items(&b->workspace_links));
+	bool ok = strv_add_all(&b->view->grant_links, strv_items(&b->workspace_links));
 
 	for (size_t i = 0; ok && i < b->grant_count; i++)
 		if (b->grants[i].rule->source != FROM_MOUNT)
-			ok = strv_merge(&b->view->grant_links, strv_items(&b->grants[i].links));
-	return ok;
+			ok = strv_add_all(&b->view->grant_links, strv_items(&b->grants[i].links));
+	return ok && strv_drop_repeats(&b->view->grant_links);
 }
 
 static bool find_aliases(struct additions *more)

@@ -1,5 +1,6 @@
 /* Which variables a command gets. */
 #include <fnmatch.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -85,23 +86,52 @@ static bool is_inherited(const sbx_policy *policy, int64_t inherit, const char *
 	return inherit == INHERIT_ALL && !looks_secret(name);
 }
 
+static char *name_of(const char *entry)
+{
+	return strndup(entry, strcspn(entry, "="));
+}
+
+/* Maps each name in env.set to the position of its last entry, which is the one that counts. */
+static json_t *index_names(const struct setting *set)
+{
+	json_t *last = json_object();
+
+	for (size_t i = 0; last && i < set->count; i++) {
+		char *name = name_of(set->values[i].text);
+
+		if (!name ||
+		    json_object_set_new_nocheck(last, name, json_integer((json_int_t)i)) < 0) {
+			json_decref(last);
+			last = NULL;
+		}
+		free(name);
+	}
+	return last;
+}
+
 static bool compile(const sbx_policy *policy, const struct host *host, int64_t inherit,
 		    struct strv *env)
 {
 	const struct setting *set = &policy->settings[KEY_ENV_SET];
-	bool ok = true;
+	json_t *last = index_names(set);
+	bool ok = last;
 
 	for (size_t i = 0; ok && i < host->env.count; i++) {
 		const char *entry = host->env.items[i];
-		size_t length = strcspn(entry, "=");
-		char *name = strndup(entry, length);
+		char *name = name_of(entry);
 
-		ok = name && (!entry[length] || !is_inherited(policy, inherit, name) ||
-			      strv_add(env, entry));
+		ok = name && (!strchr(entry, '=') || json_object_get(last, name) ||
+			      !is_inherited(policy, inherit, name) || strv_add(env, entry));
 		free(name);
 	}
-	for (size_t i = 0; ok && i < set->count; i++)
-		ok = env_apply(env, set->values[i].text);
+	for (size_t i = 0; ok && i < set->count; i++) {
+		char *name = name_of(set->values[i].text);
+
+		ok = name && (json_integer_value(json_object_get(last, name)) != (json_int_t)i ||
+			      strv_add(env, set->values[i].text));
+		free(name);
+	}
+	json_decref(last);
 	return ok;
 }
 

@@ -1,11 +1,17 @@
 /* sandbox-runtime's allowed and denied domains as `hosts`, which can only allow. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "plan/hosts.h"
 #include "policy/import.h"
 
 #define DENIED "network.deniedDomains"
+
+/* Each is compared with each allowed one. sbx-policy(5) states this. */
+enum {
+	MOST_DENIED = 1000
+};
 
 enum overlap {
 	APART,
@@ -52,21 +58,33 @@ static enum overlap overlap_of(const struct destination *denied, const struct de
 	return name_covers(allowed, denied) ? IN_PART : APART;
 }
 
-/* Sets *by to the denied entry that takes most from an allowed one. */
-static enum overlap find_overlap(const sbx_policy *policy, const char *entry, const char **by)
+/* Gives an array to free, or NULL without memory. The entries have been checked. */
+static struct destination *parse_all_denied(const sbx_policy *policy)
 {
-	struct destination allowed, denied;
+	const struct strv *texts = &policy->origin.denied_hosts;
+	struct destination *denied = calloc(texts->count + 1, sizeof(*denied));
+
+	for (size_t i = 0; denied && i < texts->count; i++)
+		parse_denied(texts->items[i], &denied[i]);
+	return denied;
+}
+
+/* Sets *by to the denied entry that takes most from an allowed one. */
+static enum overlap find_overlap(const sbx_policy *policy, const struct destination *denied,
+				 const char *entry, const char **by)
+{
+	const struct strv *texts = &policy->origin.denied_hosts;
+	struct destination allowed;
 	enum overlap most = APART;
 
 	if (!destination_parse(entry, &allowed))
 		return APART;
-	for (const char *const *text = strv_items(&policy->origin.denied_hosts); *text; text++) {
-		enum overlap found =
-			parse_denied(*text, &denied) ? overlap_of(&denied, &allowed) : IN_PART;
+	for (size_t i = 0; i < texts->count; i++) {
+		enum overlap found = overlap_of(&denied[i], &allowed);
 
 		if (found > most) {
 			most = found;
-			*by = *text;
+			*by = texts->items[i];
 		}
 	}
 	return most;
@@ -74,8 +92,12 @@ static enum overlap find_overlap(const sbx_policy *policy, const char *entry, co
 
 int import_domains(struct importer *im, const json_t *allowed, const json_t *denied)
 {
+	struct destination *parsed;
 	int rc = 0;
 
+	if (json_array_size(denied) > MOST_DENIED)
+		return import_fail(im, DENIED, "more than %d entries; list only what is allowed",
+				   MOST_DENIED);
 	for (size_t i = 0; i < json_array_size(denied); i++) {
 		const char *entry = json_string_value(json_array_get(denied, i));
 
@@ -87,9 +109,11 @@ int import_domains(struct importer *im, const json_t *allowed, const json_t *den
 		if (!strv_add(&im->policy->origin.denied_hosts, entry))
 			return error_nomem(im->err);
 	}
+	if (!(parsed = parse_all_denied(im->policy)))
+		return error_nomem(im->err);
 	for (size_t i = 0; rc == 0 && i < json_array_size(allowed); i++) {
 		const char *entry = json_string_value(json_array_get(allowed, i)), *by = "";
-		enum overlap overlap = find_overlap(im->policy, entry, &by);
+		enum overlap overlap = find_overlap(im->policy, parsed, entry, &by);
 
 		if (overlap == APART)
 			rc = import_put(im, "network.allowedDomains", KEY_HOSTS, entry);
@@ -99,6 +123,7 @@ int import_domains(struct importer *im, const json_t *allowed, const json_t *den
 					 "only what is allowed",
 					 by, entry);
 	}
+	free(parsed);
 	return rc;
 }
 
@@ -106,16 +131,21 @@ int import_check_domains(const sbx_policy *policy, sbx_error **err)
 {
 	const struct setting *hosts = &policy->settings[KEY_HOSTS];
 	const char *by = *strv_items(&policy->origin.denied_hosts);
+	struct destination *parsed;
+	int rc = 0;
 
 	if (!by)
 		return 0;
 	if (policy_number(policy, KEY_NETWORK))
 		return error_set(err, SBX_EPOLICY,
 				 "network: on would allow %s, which is in " DENIED, by);
-	for (size_t i = 0; i < hosts->count; i++)
-		if (find_overlap(policy, hosts->values[i].text, &by) != APART)
-			return error_set(err, SBX_EPOLICY,
-					 "hosts: %s would allow %s, which is in " DENIED,
-					 hosts->values[i].text, by);
-	return 0;
+	if (!(parsed = parse_all_denied(policy)))
+		return error_nomem(err);
+	for (size_t i = 0; rc == 0 && i < hosts->count; i++)
+		if (find_overlap(policy, parsed, hosts->values[i].text, &by) != APART)
+			rc = error_set(err, SBX_EPOLICY,
+				       "hosts: %s would allow %s, which is in " DENIED,
+				       hosts->values[i].text, by);
+	free(parsed);
+	return rc;
 }

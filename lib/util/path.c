@@ -101,3 +101,41 @@ int path_compare(const char *a, const char *b)
 	}
 	return rank(*a) - rank(*b);
 }
+
+/* The first length bytes of a path, and then one more. */
+struct start {
+	const char *path;
+	size_t length;
+	char next;
+};
+
+static int by_start(const void *key, const void *item)
+{
+	const struct start *start = key;
+	const char *path = *(char *const *)item;
+	const int order = strncmp(start->path, path, start->length);
+
+	return order ? order : (unsigned char)start->next - (unsigned char)path[start->length];
+}
+
+static bool has_start(const struct strv *sorted, const char *path, size_t length, char next)
+{
+	return bsearch(&(struct start){path, length, next}, strv_items(sorted), sorted->count,
+		       sizeof(*sorted->items), by_start);
+}
+
+size_t paths_closest(const struct strv *sorted, const char *path)
+{
+	for (size_t length = strlen(path); length; length--)
+		if ((!path[length] || path[length] == '/' || (length == 1 && path[0] == '/')) &&
+		    has_start(sorted, path, length, '\0'))
+			return length;
+	return 0;
+}
+
+bool paths_any_within(const struct strv *sorted, const char *dir)
+{
+	const size_t length = strcmp(dir, "/") == 0 ? 0 : strlen(dir);
+
+	return has_start(sorted, dir, length, '\0') || has_start(sorted, dir, length, '/');
+}

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "util/strv.h"
+
 /* Whether a canonical path is dir or lies below it. */
 bool path_within(const char *path, const char *dir);
 /* A new string: path if it is absolute, else base/path. NULL without memory. */
@@ -20,5 +22,10 @@ const char *path_last(const char *path);
 bool path_up(char *path);
 /* Sorts so that everything below a folder follows it directly. */
 int path_compare(const char *a, const char *b);
+
+/* These two search canonical paths that strv_sort_unique() has sorted. */
+/* The length of the longest one that path is or lies below, or 0. */
+size_t paths_closest(const struct strv *sorted, const char *path);
+bool paths_any_within(const struct strv *sorted, const char *dir);
 
 #endif

@@ -84,6 +84,41 @@ void strv_sort_unique(struct strv *list)
 	list->items[kept] = NULL;
 }
 
+static int by_text_and_place(const void *a, const void *b)
+{
+	char **const first = *(char **const *)a, **const second = *(char **const *)b;
+	const int order = strcmp(*first, *second);
+
+	return order ? order : (first > second) - (first < second);
+}
+
+bool strv_drop_repeats(struct strv *list)
+{
+	char ***places;
+	size_t kept = 0;
+
+	if (list->count < 2)
+		return true;
+	if (!(places = calloc(list->count, sizeof(*places))))
+		return false;
+	for (size_t i = 0; i < list->count; i++)
+		places[i] = &list->items[i];
+	qsort(places, list->count, sizeof(*places), by_text_and_place);
+	for (size_t i = list->count - 1; i > 0; i--) {
+		if (strcmp(*places[i - 1], *places[i]) == 0) {
+			free(*places[i]);
+			*places[i] = NULL;
+		}
+	}
+	free(places);
+	for (size_t i = 0; i < list->count; i++)
+		if (list->items[i])
+			list->items[kept++] = list->items[i];
+	list->count = kept;
+	list->items[kept] = NULL;
+	return true;
+}
+
 bool strv_equal(const struct strv *a, const struct strv *b)
 {
 	bool equal = a->count == b->count;

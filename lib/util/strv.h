@@ -15,10 +15,12 @@ bool strv_take(struct strv *list, char *text);
 bool strv_add(struct strv *list, const char *text);
 bool strv_addf(struct strv *list, const char *format, ...) PRINTF(2);
 bool strv_add_all(struct strv *list, const char *const *texts);
-/* Adds those that the list lacks. */
+/* Adds those that the list lacks, searching it for each. */
 bool strv_merge(struct strv *list, const char *const *texts);
 void strv_remove(struct strv *list, size_t index);
 void strv_sort_unique(struct strv *list);
+/* Keeps the first of each, in order. False without memory. */
+bool strv_drop_repeats(struct strv *list);
 bool strv_equal(const struct strv *a, const struct strv *b);
 /* Ends with NULL, and is never NULL itself. */
 const char *const *strv_items(const struct strv *list);

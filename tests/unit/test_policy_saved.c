@@ -215,6 +215,8 @@ static const struct limit {
 	{"env.set: {A: &a ", "b", "", ", B: *a}", (2 << 20) - 2, "once it is written out"},
 	{"{\"filesystem\": {\"denyRead\": [\"a\"", ",\n\"a#\"", "", "]}}", 19999,
 	 "line 20001: more than 20000 entries"},
+	{"{\"network\": {\"deniedDomains\": [\"a.test\"", ", \"a#.test\"", "", "]}}", 999,
+	 "network.deniedDomains: more than 1000"},
 };
 
 static const char *save_repeated(const struct limit *limit, int count)

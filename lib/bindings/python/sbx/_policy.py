@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from ._errors import PolicyError
 from ._ffi import PolicyPointer, Text, call, encode, lib
 
-_LARGEST_FILE = 16 << 20
+_LARGEST_FILE = 4 << 20
 
 
 class Recipe(NamedTuple):
@@ -89,7 +89,7 @@ class Policy:
             message = f"cannot read the policy {os.fsdecode(name)}: {error.strerror}"
             raise PolicyError(message, "SBX_EPOLICY") from error
         if len(text) > _LARGEST_FILE:
-            raise PolicyError(f"the policy {os.fsdecode(name)} is over 16 MiB", "SBX_EPOLICY")
+            raise PolicyError(f"the policy {os.fsdecode(name)} is larger than 4 MiB", "SBX_EPOLICY")
         return cls._from_recipe(Recipe(text, name))
 
     def set(self, key: str, value: Text | float) -> None:
