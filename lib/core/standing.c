@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "util/array.h"
 #include "util/buf.h"
+#include "util/kernel.h"
 
 #ifdef __linux__
 
@@ -43,12 +43,12 @@ static bool take_status(struct standing *standing)
 
 static bool identify(const char *path, uint64_t place[2])
 {
-	struct statx found;
+	struct whereabouts found;
 
-	if (statx(AT_FDCWD, path, AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &found) < 0)
+	if (!kernel_locate(path, AT_EMPTY_PATH, &found))
 		return false;
-	place[0] = found.stx_mnt_id;
-	place[1] = found.stx_ino;
+	place[0] = found.mount;
+	place[1] = found.inode;
 	return true;
 }
 

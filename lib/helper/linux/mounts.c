@@ -14,6 +14,7 @@
 #include "helper/linux/linux.h"
 #include "helper/linux/mount_api.h"
 #include "util/fd.h"
+#include "util/kernel.h"
 #include "util/path.h"
 
 #define LIST_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
@@ -335,15 +336,14 @@ bool mounts_renew(const struct view *view)
 	bool any = false;
 
 	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
-		struct statx st;
+		struct whereabouts found;
 
 		if (!needs_mount(node) || node->writable || node->parent->denied ||
 		    node->cover == node)
 			continue;
 		any = true;
-		if (statx(AT_FDCWD, node->path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &st) == 0 &&
-		    !(st.stx_attributes & STATX_ATTR_MOUNT_ROOT))
-			cover_again(view, node, S_ISDIR(st.stx_mode));
+		if (kernel_locate(node->path, AT_SYMLINK_NOFOLLOW, &found) && !found.is_mount_root)
+			cover_again(view, node, found.is_folder);
 	}
 	return any;
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "helper/linux/trap.h"
+#include "util/kernel.h"
 #include "util/path.h"
 
 /* git status and its like refresh the index if they can, and say nothing if they cannot. */

@@ -121,8 +121,10 @@ pid_t platform_start_command(struct run *run, int channel, sbx_error **err)
 		pid = tree_fork(err);
 	} else {
 		/* Copying even our small memory is a tenth of a launch, and init can only wait. */
-		/* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */
-		pid = run->ahead ? lend_memory(run) : vfork();
+		pid = run->ahead ? lend_memory(run) : -1;
+		/* From 1.2.5, musl's clone() refuses what lend_memory() asks for. */
+		if (pid < 0)
+			pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
 		if (pid == 0)
 			become_command(run, channel); /* NOLINT(clang-analyzer-unix.Vfork) */
 		if (pid < 0)

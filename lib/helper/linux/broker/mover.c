@@ -7,7 +7,6 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,6 +14,7 @@
 #include "helper/linux/broker/broker.h"
 #include "helper/platform.h"
 #include "util/fd.h"
+#include "util/kernel.h"
 
 static pid_t mover;
 static int ends[2], ended;
@@ -25,7 +25,7 @@ static int perform(const struct move *move)
 		return outcome(linkat(AT_FDCWD, link_to(move->from).text, move->to, move->to_name,
 				      AT_SYMLINK_FOLLOW));
 	return outcome(
-		renameat2(move->from, move->from_name, move->to, move->to_name, move->flags));
+		kernel_rename(move->from, move->from_name, move->to, move->to_name, move->flags));
 }
 
 static _Noreturn void serve(pid_t supervisor)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "helper/linux/broker/broker.h"
+#include "util/kernel.h"
 
 /* Errors that the kernel would give come first, since `mkdir -p` relies on EEXIST. */
 static int find_free(struct trap *trap, bool second, struct place *place)

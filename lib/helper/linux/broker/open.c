@@ -10,6 +10,9 @@
 #include "helper/linux/proc.h"
 #include "util/path.h"
 
+/* Not O_ACCMODE, which in musl has O_PATH too. */
+#define ACCESS_BITS (O_WRONLY | O_RDWR)
+
 struct opening {
 	int flags;
 	struct place place;
@@ -33,7 +36,7 @@ static bool kernel_holds_reads(const struct run *run)
 
 static bool only_reads(int flags)
 {
-	return !(flags & (O_ACCMODE | O_CREAT | O_TRUNC));
+	return !(flags & (ACCESS_BITS | O_CREAT | O_TRUNC));
 }
 
 /* A terminal must not become ours. */
@@ -89,7 +92,7 @@ static int find_terminal(struct trap *trap, struct place *place)
 
 static int open_existing(struct trap *trap, struct opening *o)
 {
-	const int flags = o->flags, access = flags & O_ACCMODE;
+	const int flags = o->flags, access = flags & ACCESS_BITS;
 	const struct plan *plan = &trap->run->plan;
 	const mode_t mode = o->place.st.st_mode;
 	const bool is_terminal = S_ISCHR(mode) && o->place.st.st_rdev == OWN_TERMINAL;
@@ -170,7 +173,7 @@ int open_file(struct trap *trap)
 	    (only_reads(flags) && kernel_holds_reads(trap->run) && !has_pty && !shm_in_use()))
 		return ANSWER_CONTINUE;
 	/* Both access bits mean neither reading nor writing, yet allow ioctl(). */
-	if ((flags & O_ACCMODE) == O_ACCMODE || ((flags & O_CREAT) && (flags & O_DIRECTORY)))
+	if ((flags & ACCESS_BITS) == ACCESS_BITS || ((flags & O_CREAT) && (flags & O_DIRECTORY)))
 		return EINVAL;
 	o.flags = trap->created && (flags & O_CREAT) ? flags & ~O_EXCL : flags;
 	answer = open_once(trap, &o);
@@ -181,7 +184,7 @@ int open_file(struct trap *trap)
 int open_pty_peer(struct trap *trap)
 {
 	struct opening o = {.flags = (int)trap_arg(trap, 'f') &
-				     (O_ACCMODE | O_NONBLOCK | O_CLOEXEC)};
+				     (ACCESS_BITS | O_NONBLOCK | O_CLOEXEC)};
 	int64_t number;
 	char path[48];
 

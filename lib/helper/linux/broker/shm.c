@@ -9,6 +9,7 @@
 
 #include "helper/linux/broker/broker.h"
 #include "util/fd.h"
+#include "util/kernel.h"
 #include "util/path.h"
 
 #define SHM "/dev/shm"
@@ -91,7 +92,7 @@ static bool empty(int top, int fd, int depth)
 		} else if (S_ISDIR(st.st_mode)) {
 			snprintf(spare, sizeof(spare), "sbx-%ju", (uintmax_t)st.st_ino);
 			lifted |= own_add(OWN_SHM_FILE, st.st_ino) &&
-				  renameat2(fd, name, top, spare, RENAME_NOREPLACE) == 0;
+				  kernel_rename(fd, name, top, spare, RENAME_NOREPLACE) == 0;
 		}
 		unlinkat(fd, name, S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0);
 	}
