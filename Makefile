@@ -34,6 +34,16 @@ CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 SYSTEM ?= $(shell uname -s)
 
+# For the filter generator, which runs during the build. A cross build names its compiler.
+ifdef CC_FOR_BUILD
+CFLAGS_FOR_BUILD ?= -O1
+PKG_CONFIG_FOR_BUILD ?= pkg-config
+else
+CC_FOR_BUILD = $(CC)
+CFLAGS_FOR_BUILD ?= $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)
+PKG_CONFIG_FOR_BUILD ?= $(PKG_CONFIG)
+endif
+
 # The build folder is laid out like a prefix, so that its programs run in place.
 STATIC := $(BUILD)/lib/libsbx.a
 HELPER := $(BUILD)/libexec/sbx-helper
@@ -108,7 +118,6 @@ HELPER_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/helper/*.c lib/helper/$(P
 PROXY_OBJECTS := $(call objects,lib/helper/proxy/*.c lib/helper/channel.c lib/plan/hosts.c \
 	lib/plan/proxy.c $(addprefix lib/util/,array.c buf.c clock.c env.c error.c fd.c strv.c))
 CLI_OBJECTS := $(call objects,lib/cli/*.c)
-FILTERGEN_OBJECTS := $(call objects,lib/helper/linux/filtergen/*.c lib/helper/linux/calls.c)
 
 # For a program one folder below $(BUILD).
 LINK_IN_PLACE = -L$(BUILD)/lib -lsbx -Wl,-rpath,'$(ORIGIN)/../lib'
@@ -129,8 +138,15 @@ $(BUILD)/gen/version.h: Makefile
 	@mkdir -p $(@D)
 	printf '#define VERSION "%s"\n' $(VERSION) >$@
 
-$(BUILD)/gen/filtergen: $(FILTERGEN_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(call libs,libseccomp)
+# The target's compiler puts in the target's numbers. With -O0 the C library adds no inline code,
+# which the other compiler might not accept.
+$(BUILD)/gen/calls.i: lib/helper/linux/calls.c
+	@mkdir -p $(@D)
+	$(CC) $(LIB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -O0 -w -MMD -MP -MT $@ -MF $(@:.i=.d) -E -o $@ $<
+
+$(BUILD)/gen/filtergen: lib/helper/linux/filtergen/main.c $(BUILD)/gen/calls.i
+	$(CC_FOR_BUILD) $(BASE_CFLAGS) -Ilib $(CFLAGS_FOR_BUILD) -o $@ $^ \
+		$(shell $(PKG_CONFIG_FOR_BUILD) --cflags --libs libseccomp)
 
 $(BUILD)/gen/filters.h: $(BUILD)/gen/filtergen
 	$< >$@
@@ -278,7 +294,7 @@ clean:
 	rm -rf $(BUILD)
 
 -include examples/examples.mk tests/tests.mk $(wildcard tests/*/*.mk)
--include $(patsubst %.o,%.d,$(LIB_OBJECTS) $(HELPER_OBJECTS) $(CLI_OBJECTS) $(FILTERGEN_OBJECTS) \
-	$(PROXY_OBJECTS))
+-include $(patsubst %.o,%.d,$(LIB_OBJECTS) $(HELPER_OBJECTS) $(CLI_OBJECTS) $(PROXY_OBJECTS)) \
+	$(BUILD)/gen/calls.d
 
 endif # deps

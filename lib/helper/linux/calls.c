@@ -33,6 +33,9 @@
 #define SYS_file_setattr 469
 #endif
 
+/* In musl this is a macro for prlimit, which names no system call. */
+#undef prlimit64
+
 #ifndef IP_LOCAL_PORT_RANGE
 #define IP_LOCAL_PORT_RANGE 51
 #endif
@@ -262,6 +265,7 @@ const struct call call_table[] = {
 /* clang-format on */
 
 const size_t call_count = ARRAY_SIZE(call_table);
+const uint32_t call_architecture = CALL_ARCHITECTURE;
 
 bool call_conditions_occur(unsigned int conditions)
 {

@@ -2,9 +2,19 @@
 #ifndef HELPER_LINUX_CALLS_H
 #define HELPER_LINUX_CALLS_H
 
+#include <linux/audit.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+/* Others have calls that the table lacks, such as socketcall and chown32, or reorder arguments. */
+#if defined(__x86_64__) && defined(__LP64__)
+#define CALL_ARCHITECTURE AUDIT_ARCH_X86_64
+#elif defined(__AARCH64EL__) && defined(__LP64__)
+#define CALL_ARCHITECTURE AUDIT_ARCH_AARCH64
+#else
+#error "the table of system calls covers only x86-64 and aarch64"
+#endif
 
 /* What holds for a run. There is a filter for each combination that can occur. */
 enum {
@@ -119,6 +129,8 @@ struct call {
 /* The first row that matches decides, so refusals come first. A SEE row may then report. */
 extern const struct call call_table[];
 extern const size_t call_count;
+/* Whose numbers and flags the table holds. In a cross build, not the generator's own. */
+extern const uint32_t call_architecture;
 
 /* Numbers that no kernel we have read used. They get ENOSYS until they have been reviewed. */
 enum {

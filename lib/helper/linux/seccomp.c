@@ -20,6 +20,9 @@ struct filter {
 
 #include "filters.h"
 
+_Static_assert(FILTERS_ARCHITECTURE == CALL_ARCHITECTURE,
+	       "the filters were generated for another architecture: use a fresh BUILD folder");
+
 #ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 #define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
 #endif

@@ -1,8 +1,15 @@
 /*
  * Runs during the build, and prints the BPF program for each combination of conditions as C.
  * libseccomp needs longer to compile one than the rest of a launch takes.
+ *
+ * In a cross build the table comes from the target's preprocessor, with the target's numbers.
+ * libseccomp would translate those by name, and fail on any that is newer than itself. So it
+ * compiles them as if they were this machine's, and retarget() changes the test of the
+ * architecture.
  */
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,19 +60,37 @@ static scmp_filter_ctx start(void)
 	return filter;
 }
 
+/* A program starts by loading the caller's architecture, and comparing it. */
+static void retarget(struct sock_filter start[2])
+{
+	const bool is_as_known = start[0].code == (BPF_LD | BPF_W | BPF_ABS) &&
+				 start[0].k == offsetof(struct seccomp_data, arch) &&
+				 start[1].code == (BPF_JMP | BPF_JEQ | BPF_K) &&
+				 start[1].k == CALL_ARCHITECTURE;
+
+	check(is_as_known ? 0 : -EPROTO, "the test of the architecture");
+	start[1].k = call_architecture;
+}
+
 static void finish(scmp_filter_ctx filter)
 {
+	static union {
+		struct sock_filter instructions[BPF_MAXINSNS];
+		uint64_t words[BPF_MAXINSNS];
+	} code;
 	FILE *program = tmpfile();
-	uint64_t instruction;
+	size_t count;
 
 	check(program ? 0 : -errno, "temporary file");
 	check(seccomp_export_bpf(filter, fileno(program)), "export");
 	check(fseek(program, 0, SEEK_SET) == 0 ? 0 : -errno, "rewind");
+	count = fread(code.words, sizeof(*code.words), BPF_MAXINSNS, program);
+	check(count < 2 || !feof(program) || fclose(program) != 0 ? -EIO : 0, "read back");
+	retarget(code.instructions);
 	printf("{");
-	while (fread(&instruction, sizeof(instruction), 1, program) == 1)
-		printf("0x%llx,", (unsigned long long)instruction);
+	for (size_t i = 0; i < count; i++)
+		printf("0x%llx,", (unsigned long long)code.words[i]);
 	printf("};\n");
-	check(ferror(program) || fclose(program) != 0 ? -EIO : 0, "read back");
 	seccomp_release(filter);
 }
 
@@ -82,12 +107,23 @@ static void print_program(unsigned int conditions)
 	finish(filter);
 }
 
+/* Not SCMP_SYS(), which gives this machine's. */
+static int number_of(const char *name)
+{
+	size_t i = 0;
+
+	while (i < call_count && strcmp(call_table[i].name, name) != 0)
+		i++;
+	check(i < call_count ? 0 : -ENOENT, name);
+	return call_table[i].number;
+}
+
 /* Shuts the gap that the listener was sent through. */
 static void print_seal(void)
 {
 	scmp_filter_ctx filter = start();
 
-	check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(sendmsg), 1,
+	check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), number_of("sendmsg"), 1,
 			       SCMP_A2(SCMP_CMP_MASKED_EQ, MSG_DONTROUTE, MSG_DONTROUTE)),
 	      "seal");
 	printf("static const uint64_t filter_seal[] = ");
@@ -99,8 +135,8 @@ static void print_rehearsal(void)
 {
 	scmp_filter_ctx filter = start();
 
-	check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(ioctl), 1,
-			       SCMP_A1(SCMP_CMP_EQ, TIOCSTI)),
+	check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number_of("ioctl"), 1,
+			       SCMP_A1(SCMP_CMP_EQ, TIOCSTI, 0)),
 	      "rehearsal");
 	printf("static const uint64_t filter_rehearsal[] = ");
 	finish(filter);
@@ -125,6 +161,10 @@ int main(void)
 {
 	static unsigned int first[FILTER_VARIANTS];
 
+	/* Only there does libseccomp add the test for x32 calls, which pass for x86-64's. */
+	if (call_architecture == AUDIT_ARCH_X86_64 && seccomp_arch_native() != SCMP_ARCH_X86_64)
+		check(-ENOTSUP, "filters for x86-64 must be generated on x86-64");
+	printf("#define FILTERS_ARCHITECTURE 0x%xU\n", call_architecture);
 	/* What the building machine's kernel supports is beside the point. */
 	check(seccomp_api_set(6), "API level");
 	for (unsigned int i = 0; i < FILTER_VARIANTS; i++)
