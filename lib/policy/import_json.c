@@ -18,7 +18,7 @@ static int convert_scalar(struct document *doc, const yaml_node_t *node, const c
 		return (*json = json_string_nocheck(text)) ? 0 : error_nomem(doc->err);
 	errno = 0;
 	if (node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-	    (*json = json_loads(text, JSON_DECODE_ANY, NULL)))
+	    (*json = json_loads(text, JSON_DECODE_ANY, NULL)) && errno != ENOMEM)
 		return 0;
 	if (errno == ENOMEM)
 		return error_nomem(doc->err);

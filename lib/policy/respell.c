@@ -1,9 +1,11 @@
 #include "policy/respell.h"
 
+#include <ctype.h>
 #include <errno.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "util/json.h"
 
 static const char *skip_space(const char *at, const char *end)
 {
@@ -67,22 +69,77 @@ static void add_all(const char *at, const char *end, struct buf *yaml)
 	}
 }
 
+static bool is_unit(const char *at, const char *end, unsigned long least, unsigned long most)
+{
+	if (end - at < 6 || at[0] != '\\' || at[1] != 'u')
+		return false;
+	for (int i = 2; i < 6; i++)
+		if (!isxdigit((unsigned char)at[i]))
+			return false;
+	return code_unit(at) >= least && code_unit(at) <= most;
+}
+
+/* Gives what follows the string, or NULL if it is not JSON's. */
+static const char *skip_string(const char *at, const char *end)
+{
+	for (at++; at < end && (unsigned char)*at >= ' ' && *at != '"';) {
+		if (*at != '\\')
+			at++;
+		else if (end - at > 1 && at[1] && strchr("\"\\/bfnrt", at[1]))
+			at += 2;
+		else if (is_unit(at, end, 0, 0xd7ff) || is_unit(at, end, 0xe000, 0xffff))
+			at += 6;
+		else if (is_unit(at, end, 0xd800, 0xdbff) && is_unit(at + 6, end, 0xdc00, 0xdfff))
+			at += 12;
+		else
+			return NULL;
+	}
+	return at < end && *at == '"' ? at + 1 : NULL;
+}
+
+/*
+ * Jansson 2.14 runs past its buffer if it cannot grow that for a long token. So it is shown only
+ * the shape, with strings emptied and other words cut short. Without memory, errno is ENOMEM.
+ */
+static bool is_json(const char *at, const char *end)
+{
+	enum {
+		LONGEST_WORD = 10
+	};
+	struct buf shape = {0};
+	json_t *json = NULL;
+	bool valid;
+
+	errno = 0;
+	if (!json_is_utf8(at, (size_t)(end - at)))
+		return false;
+	for (size_t word = 0; at && at < end;) {
+		word = strchr("{}[],:\" \t\r\n", *at) ? 0 : word + 1;
+		if (*at == '"')
+			buf_add(&shape, "\"\"", 2);
+		else if (word <= LONGEST_WORD)
+			buf_add(&shape, at, 1);
+		at = *at == '"' ? skip_string(at, end) : at + 1;
+	}
+	if (at && !shape.failed)
+		json = json_loadb(shape.data, shape.length, 0, NULL);
+	valid = json;
+	json_decref(json);
+	buf_clear(&shape);
+	return valid;
+}
+
 bool respell_json(const char *text, size_t length, struct buf *yaml)
 {
 	static const char mark[] = "\xef\xbb\xbf";
 	const char *const end = text + length;
-	json_t *json;
 
 	if (length >= strlen(mark) && memcmp(text, mark, strlen(mark)) == 0)
 		text += strlen(mark);
 	if (skip_space(text, end) == end || *skip_space(text, end) != '{')
 		return false;
-	/* Jansson reports most failed allocations as errors of syntax. */
-	errno = 0;
-	json = json_loadb(text, (size_t)(end - text), JSON_ALLOW_NUL, NULL);
-	if (!json)
+	if (!is_json(text, end))
 		return yaml->failed = errno == ENOMEM;
-	json_decref(json);
 	add_all(text, end, yaml);
 	return true;
 }

@@ -37,6 +37,11 @@ static size_t valid_length(const char *bytes, size_t length)
 	return done;
 }
 
+bool json_is_utf8(const char *bytes, size_t length)
+{
+	return valid_length(bytes, length) == length;
+}
+
 static json_t *from_buf(struct buf *text)
 {
 	json_t *value = text->failed ? NULL : json_stringn_nocheck(buf_text(text), text->length);
@@ -113,8 +118,7 @@ static bool put_exact(json_t *object, const char *key, json_t *value)
 bool json_put_bytes(json_t *object, const char *key, const char *bytes, size_t length)
 {
 	return json_put(object, key, lossy(bytes, length)) &&
-	       (valid_length(bytes, length) == length ||
-		put_exact(object, key, base64(bytes, length)));
+	       (json_is_utf8(bytes, length) || put_exact(object, key, base64(bytes, length)));
 }
 
 bool json_put_text(json_t *object, const char *key, const char *text)
@@ -125,7 +129,7 @@ bool json_put_text(json_t *object, const char *key, const char *text)
 
 static bool all_valid(const char *const *texts)
 {
-	while (*texts && valid_length(*texts, strlen(*texts)) == strlen(*texts))
+	while (*texts && json_is_utf8(*texts, strlen(*texts)))
 		texts++;
 	return !*texts;
 }

@@ -6,6 +6,7 @@
 
 #include "util/error.h"
 
+bool json_is_utf8(const char *bytes, size_t length);
 /* Bytes that are not UTF-8 become U+FFFD. A NULL text becomes null. */
 json_t *json_lossy(const char *text);
 /* Takes the value over, even on failure. */

@@ -16,6 +16,12 @@ long *allocator_countdown;
 const bool *allocator_paused;
 
 static long blocks;
+static void *stunted;
+
+void *allocator_stunted(void)
+{
+	return stunted;
+}
 
 long allocator_blocks(void)
 {
@@ -53,7 +59,10 @@ void *realloc(void *block, size_t size)
 {
 	if (!block)
 		return malloc(size);
-	return has_leave() ? __libc_realloc(block, size ? size : 1) : NULL;
+	if (has_leave())
+		return __libc_realloc(block, size ? size : 1);
+	stunted = __builtin_return_address(0);
+	return NULL;
 }
 
 void free(void *block)

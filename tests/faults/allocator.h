@@ -17,6 +17,8 @@
 extern long *allocator_countdown;
 extern const bool *allocator_paused;
 
+/* The code that last failed to grow a block, or NULL. */
+void *allocator_stunted(void);
 /* Blocks that have been allocated and not freed. */
 long allocator_blocks(void);
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "host.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <stdio.h>
@@ -90,12 +91,21 @@ static void act_and_free(void)
 	account->exempt = true;
 }
 
+/* libyaml 0.2.5 loses a new list's first block if it cannot grow its table of nodes. */
+static bool is_lost_by_libyaml(long blocks)
+{
+	Dl_info info;
+
+	return blocks == 1 && dladdr(allocator_stunted(), &info) &&
+	       strstr(info.dli_fname, "/libyaml");
+}
+
 static void look_for_leaks(void)
 {
 	const long blocks = allocator_blocks() - blocks_before;
 	const int descriptors = proc_descriptors(getpid()) - descriptors_before;
 
-	if (blocks || descriptors)
+	if ((blocks && !is_lost_by_libyaml(blocks)) || descriptors)
 		COMPLAIN("%ld blocks and %d descriptors leaked", blocks, descriptors);
 	if (waitpid(-1, NULL, WNOHANG | __WALL) >= 0 || errno != ECHILD)
 		COMPLAIN("a child was not waited for");

@@ -25,7 +25,7 @@ static sbx_spec *spec;
 static void start_export(const char *const *argv, const char *const *envp)
 {
 	posix_spawn_file_actions_t actions;
-	int status = -1, said[2];
+	int status = -1, said[2], cause;
 	pid_t pid;
 
 	account->exempt = true;
@@ -33,7 +33,11 @@ static void start_export(const char *const *argv, const char *const *envp)
 		abort();
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, said[1], STDERR_FILENO);
-	if (posix_spawn(&pid, argv[0], &actions, NULL, (char *const *)argv, (char *const *)envp))
+	account->exempt = false;
+	cause = posix_spawn(&pid, argv[0], &actions, NULL, (char *const *)argv,
+			    (char *const *)envp);
+	account->exempt = true;
+	if (cause)
 		account->code = SBX_ESYSTEM;
 	else if (waitpid(pid, &status, 0) == pid)
 		account->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
@@ -52,10 +56,12 @@ static void act(void)
 	const char *const *argv, *const *envp;
 
 	if (launch.is_cold) {
+		account->exempt = launch.spares_manager;
 		TRY(sbx_policy_parse(policy, &held.policy, &err));
 		TRY(sbx_manager_new(held.policy, &held.manager, &err));
 		TRY(sbx_transform(held.manager, spec, &held.env, &err));
 		env = held.env;
+		account->exempt = false;
 	}
 	if (launch.before_start)
 		launch.before_start();

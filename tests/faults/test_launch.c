@@ -34,7 +34,9 @@ END_TEST
 START_TEST(resident)
 {
 	/* Cold, since the helper only ends with its manager. */
-	sweep_launch((struct launch){ISOLATED, RESIDENT, BY_SPAWN, .is_cold = true}, KILLS);
+	sweep_launch((struct launch){ISOLATED, RESIDENT, BY_SPAWN, .is_cold = true,
+				     .spares_manager = true},
+		     KILLS);
 }
 END_TEST
 

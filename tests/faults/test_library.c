@@ -215,6 +215,10 @@ static void escalate(void)
 	TRY(sbx_manager_set_approver(held.manager, approve, NULL, &err));
 	TRY(sbx_spec_new(SHELL("echo out; echo >../outside/file"), &held.spec, &err));
 	TRY(sbx_run_escalating(held.manager, held.spec, &held.result, &err));
+	/* A retry that fails to start leaves the denied run as the answer, with a warning. */
+	for (const char *const *warning = sbx_result_warnings(held.result); *warning; warning++)
+		if (strstr(*warning, "not retried: "))
+			account->code = SBX_EREFUSED;
 	answer(sbx_result_stdout(held.result, NULL));
 	answer(sbx_result_status(held.result) ? "it failed" : "it succeeded");
 }

@@ -29,6 +29,8 @@ struct tracee {
 	int children;
 	bool alive;
 	bool is_command, is_in_command;
+	bool is_spared; /* like all that the host starts while it is exempt */
+	bool is_proxy;
 	bool failing; /* between the entry and the exit of the call that fails */
 	int calls[CALL_LIMIT];
 };
@@ -57,6 +59,11 @@ static void set_result(pid_t pid, long result)
 #error "the tracer knows only the registers of x86-64"
 #endif
 
+static bool is_exempt(const struct tracee *tracee)
+{
+	return tracee == host && trace->host_is_exempt && *trace->host_is_exempt;
+}
+
 static struct tracee *find(pid_t pid)
 {
 	for (size_t i = 0; i < trace->count; i++)
@@ -80,6 +87,7 @@ static struct tracee *add(pid_t pid, struct tracee *parent)
 		snprintf(name, sizeof(name), "%s.%d", parent->name, ++parent->children);
 		memcpy(tracee->name, name, sizeof(tracee->name) - 1);
 		tracee->is_in_command = parent->is_in_command;
+		tracee->is_spared = parent->is_spared || is_exempt(parent);
 	}
 	return tracee;
 }
@@ -96,7 +104,7 @@ static struct tracee *add_early(pid_t pid)
 
 static bool is_watched(const struct tracee *tracee)
 {
-	if (tracee->is_in_command || (tracee == host && host_has_acted))
+	if (tracee->is_in_command || tracee->is_spared || (tracee == host && host_has_acted))
 		return false;
 	return trace->census || tracee->failing ||
 	       (trace->fault && !trace->reached &&
@@ -162,7 +170,7 @@ static void on_call(struct tracee *tracee)
 	}
 	ptrace(PTRACE_GET_SYSCALL_INFO, tracee->pid, sizeof(info), &info);
 	if (info.op != PTRACE_SYSCALL_INFO_ENTRY || info.entry.nr >= CALL_ALLOCATE ||
-	    (tracee == host && trace->host_is_exempt && *trace->host_is_exempt))
+	    is_exempt(tracee))
 		return;
 	if (info.entry.nr == SYS_getpid && info.entry.args[0] == ALLOCATION_MARK)
 		info.entry.nr = CALL_ALLOCATE;
@@ -171,7 +179,10 @@ static void on_call(struct tracee *tracee)
 
 static void on_exec(struct tracee *tracee)
 {
-	if (strcmp(proc_text(tracee->pid, "comm"), "trespasser\n") != 0)
+	const char *program = proc_text(tracee->pid, "comm");
+
+	tracee->is_proxy = strcmp(program, "sbx-proxy\n") == 0;
+	if (strcmp(program, "trespasser\n") != 0)
 		return;
 	tracee->is_command = tracee->is_in_command = true;
 	trace->commands++;
@@ -201,6 +212,18 @@ static void on_stop(struct tracee *tracee, int status)
 	resume(tracee, 0);
 }
 
+static bool is_crash(const struct tracee *tracee, int signal_number)
+{
+	const struct point *at = trace->fault ? &trace->fault->at : NULL;
+
+	/* glibc's dynamic loader does not check its first mapping. */
+	if (tracee->is_proxy && at && at->call == SYS_mmap && at->nth == 1)
+		return false;
+	/* SIGPIPE: a command that could not start tells a supervisor that has gone. */
+	return signal_number && signal_number != SIGKILL && signal_number != SIGPIPE &&
+	       !tracee->is_in_command;
+}
+
 static void on_end(struct tracee *tracee, int status)
 {
 	const int signal_number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
@@ -209,10 +232,7 @@ static void on_end(struct tracee *tracee, int status)
 	living--;
 	if (tracee->is_command)
 		trace->command_status = signal_number ? 128 + signal_number : WEXITSTATUS(status);
-	/* A command that could not start may tell a supervisor that has gone. */
-	if (tracee == host ? status != 0 || !host_has_acted
-			   : signal_number && signal_number != SIGKILL &&
-				     signal_number != SIGPIPE && !tracee->is_in_command)
+	if (tracee == host ? status != 0 || !host_has_acted : is_crash(tracee, signal_number))
 		TROUBLE("%s crashed: %s", tracee->name, strsignal(signal_number));
 }
 
