@@ -23,8 +23,7 @@ int bind_complain(struct binder *b, const struct rule *rule, bool fatal, const c
 
 	rule_describe(b->plan, rule, &text);
 	buf_addf(&text, ": %s%s", what, detail);
-	if (text.failed || (!fatal && b->warnings &&
-			    !strv_merge(b->warnings, (const char *const[]){text.data, NULL})))
+	if (text.failed || (!fatal && b->warnings && !strv_add(b->warnings, text.data)))
 		rc = error_nomem(b->err);
 	else if (fatal)
 		rc = error_set(b->err, SBX_EPOLICY, "%s", text.data);
@@ -197,10 +196,8 @@ static int bind_rule(struct binder *b, const struct rule *rule)
 const char *bind_planted_link(const struct binder *b, const struct strv *links)
 {
 	for (size_t i = 0; i < links->count; i++)
-		for (size_t j = 0; j < b->grant_count; j++)
-			if (b->grants[j].rule->kind == RULE_WRITE &&
-			    path_within(links->items[i], b->grants[j].path))
-				return links->items[i];
+		if (paths_closest(&b->write_paths, links->items[i]))
+			return links->items[i];
 	return NULL;
 }
 
@@ -219,6 +216,11 @@ static int accept_grants(struct binder *b)
 {
 	int rc = 0;
 
+	for (size_t i = 0; i < b->grant_count; i++)
+		if (b->grants[i].rule->kind == RULE_WRITE &&
+		    !strv_add(&b->write_paths, b->grants[i].path))
+			return error_nomem(b->err);
+	strv_sort_unique(&b->write_paths);
 	for (size_t i = 0; rc == 0 && i < b->grant_count; i++) {
 		struct grant *grant = &b->grants[i];
 
@@ -402,7 +404,10 @@ int view_bind(const struct plan *plan, enum view_purpose purpose, struct view *v
 		strv_clear(&b.grants[i].links);
 	}
 	free(b.grants);
+	strv_clear(&b.write_paths);
 	strv_clear(&b.workspace_links);
+	if (rc == 0 && warnings && !strv_drop_repeats(warnings))
+		rc = error_nomem(err);
 	if (rc < 0 || !made)
 		return rc;
 	/* A new folder may be one that another rule names, or matches. */

@@ -27,6 +27,7 @@ struct binder {
 	struct view *view;
 	struct grant *grants;
 	size_t grant_count;
+	struct strv write_paths; /* of those grants, sorted, once all have been offered */
 	struct strv workspace_links;
 	struct resolved found;
 	struct known_folders known;

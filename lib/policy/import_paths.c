@@ -33,7 +33,7 @@ const char *const *import_read_only_names(enum format format)
 struct fitter {
 	const sbx_policy *policy;
 	struct plan *plan;
-	struct strv places[RULE_KINDS]; /* where the rules lead today */
+	struct strv places[RULE_KINDS]; /* where the rules lead today, sorted */
 	struct strv guards;		/* absolute paths to keep read-only */
 	struct resolved found;
 	int shortage;
@@ -54,12 +54,7 @@ static const char *locate(struct fitter *f, const char *path)
 /* The length of the longest place of that kind that holds path, or 0. */
 static size_t closest(const struct fitter *f, enum rule_kind kind, const char *path)
 {
-	size_t most = 0;
-
-	for (const char *const *place = strv_items(&f->places[kind]); *place; place++)
-		if (path_within(path, *place) && strlen(*place) > most)
-			most = strlen(*place);
-	return most;
+	return paths_closest(&f->places[kind], path);
 }
 
 /* Whether a denied place holds path, and no rule of that kind opens it again. */
@@ -78,6 +73,8 @@ static bool note_places(struct fitter *f)
 		if (rule_parse(f->plan->rule.items[i], &rule) &&
 		    !strv_add(&f->places[rule.kind], locate(f, rule.path)))
 			return false;
+	for (int kind = 0; kind < RULE_KINDS; kind++)
+		strv_sort_unique(&f->places[kind]);
 	return true;
 }
 
@@ -116,10 +113,7 @@ static bool guard_entry(struct fitter *f, const char *path)
 
 static bool meets_writable(const struct fitter *f, const char *folder)
 {
-	for (const char *const *root = strv_items(&f->places[RULE_WRITE]); *root; root++)
-		if (path_within(folder, *root) || path_within(*root, folder))
-			return true;
-	return false;
+	return closest(f, RULE_WRITE, folder) || paths_any_within(&f->places[RULE_WRITE], folder);
 }
 
 static bool is_searched(struct fitter *f, const struct dirent *entry, const char *path)
@@ -232,10 +226,9 @@ static bool drop_outranked(struct fitter *f, struct strv *warnings)
 /* Only where they change something: a `protect` inside a denied folder would make it readable. */
 static bool add_guards(struct fitter *f, enum rule_kind opener)
 {
-	struct strv added = {0};
-	bool ok = strv_merge(&added, strv_items(&f->guards));
+	bool ok = strv_drop_repeats(&f->guards);
 
-	for (const char *const *path = strv_items(&added); ok && *path; path++) {
+	for (const char *const *path = strv_items(&f->guards); ok && *path; path++) {
 		const char *place = locate(f, *path);
 		/* A link has to stay in its place wherever it leads, and it opens nothing. */
 		bool is_link = strcmp(place, *path) != 0;
@@ -244,7 +237,6 @@ static bool add_guards(struct fitter *f, enum rule_kind opener)
 			ok = rule_add(f->plan,
 				      &(struct rule){RULE_PROTECT, FROM_POLICY, 0, -1, *path});
 	}
-	strv_clear(&added);
 	return ok;
 }
 
@@ -261,6 +253,7 @@ static int fit_runtime(struct fitter *f, struct strv *warnings)
 		ok = guard_folder(f, home, runtime_names);
 	for (size_t i = 0; ok && i < f->guards.count; i++)
 		ok = strv_add(&f->places[RULE_PROTECT], locate(f, f->guards.items[i]));
+	strv_sort_unique(&f->places[RULE_PROTECT]);
 	for (size_t i = 0; ok && i < f->places[RULE_WRITE].count; i++)
 		ok = keep_repository_closed(f, f->places[RULE_WRITE].items[i]);
 	return ok && drop_outranked(f, warnings) && add_guards(f, RULE_READ) ? 0

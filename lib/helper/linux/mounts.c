@@ -359,6 +359,33 @@ static bool is_copied_early(const struct node *node)
 	return node->writable || is_private(node->path) || state_of(node->parent) >= MASKED;
 }
 
+static bool is_copied_late(const struct node *node)
+{
+	return needs_copy(node) && !is_copied_early(node);
+}
+
+/* A copy looks at every mount beside it, so many are taken from the base, which has none. */
+static bool has_many_late_copies(const struct view *view)
+{
+	enum {
+		FEW_COPIES = 200
+	};
+	size_t count = 0;
+
+	for (size_t i = 0; i < view->count; i++)
+		count += is_copied_late(&view->nodes[i]);
+	return count > FEW_COPIES;
+}
+
+static int copy_late(const struct view *view, const struct node *node, int base)
+{
+	char host[PATH_MAX];
+
+	if (base < 0 || !node->parent->writable || (node->cover && node->cover->is_scratch))
+		return tree_copy(node->path, ATTR_READ_ONLY);
+	return view_to_host(view, node->path, host) ? tree_copy_in(base, host, 0) : -1;
+}
+
 /* A grant is often spelled through a link, such as /bin, that an empty file system lacks. */
 static bool copy_links(const struct view *view, int base)
 {
@@ -391,7 +418,7 @@ static int copy_early(const struct run *run, int *copies, struct base *base, sbx
 	const struct view *view = &run->view;
 	char host[PATH_MAX];
 
-	if (run->plan.native_mounts &&
+	if ((run->plan.native_mounts || has_many_late_copies(view)) &&
 	    (base->tree = tree_copy("/", ATTR_INERT | ATTR_READ_ONLY)) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot copy the host's mounts");
 	if (run->plan.mount.count / MOUNT_WORDS > FEW_MOUNTS && base->tree >= 0)
@@ -427,8 +454,8 @@ static int build(const struct run *run, int *copies, sbx_error **err)
 	for (size_t i = 0; i < view->count; i++) {
 		if (!needs_mount(&nodes[i]))
 			continue;
-		if (needs_copy(&nodes[i]) && !is_copied_early(&nodes[i]))
-			copies[i] = tree_copy(nodes[i].path, ATTR_READ_ONLY);
+		if (is_copied_late(&nodes[i]))
+			copies[i] = copy_late(view, &nodes[i], base.tree);
 		if (nodes[i].denied && view_opens_below(view, nodes[i].path))
 			copies[i] = open(nodes[i].path, LIST_FLAGS);
 		if (!mount_node(run, &nodes[i], copies[i], &base))
