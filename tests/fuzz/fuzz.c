@@ -1,6 +1,7 @@
 #include "fuzz.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -67,15 +68,33 @@ sbx_manager *fuzz_manager(const char *policy)
 	return manager;
 }
 
+/* Gives the length of the mark if the data starts with it, or else 0. */
+static size_t starts_with(const char *data, size_t size, const char *mark)
+{
+	return size >= strlen(mark) && memcmp(data, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+}
+
+/*
+ * In an input, /SCRATCH stands for the scratch folder. /NAME stands for a name a little short of
+ * NAME_MAX, and /PATH likewise for PATH_MAX, since mutations alone seldom get as far as those.
+ */
 static void expand(const char *data, size_t size, struct buf *text)
 {
-	for (const char *mark; size && (mark = memmem(data, size, SCRATCH, strlen(SCRATCH)));) {
-		buf_add(text, data, (size_t)(mark - data));
-		buf_addf(text, "%s", scratch_path());
-		size -= (size_t)(mark - data) + strlen(SCRATCH);
-		data = mark + strlen(SCRATCH);
+	for (size_t at = 0, taken; at < size; at += taken) {
+		const bool has_room = data[at] == '/' && text->length < 4 * (size_t)PATH_MAX;
+		int names = 0;
+
+		if (has_room && (taken = starts_with(data + at, size - at, "/SCRATCH")))
+			buf_addf(text, "%s", scratch_path());
+		else if (has_room && (taken = starts_with(data + at, size - at, "/NAME")))
+			names = 1;
+		else if (has_room && (taken = starts_with(data + at, size - at, "/PATH")))
+			names = PATH_MAX / NAME_MAX;
+		else
+			buf_add(text, data + at, taken = 1);
+		while (names--)
+			buf_addf(text, "/%0*d", NAME_MAX - 4, 0);
 	}
-	buf_add(text, data, size);
 	EXPECT(!text->failed);
 }
 

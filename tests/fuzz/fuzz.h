@@ -30,9 +30,6 @@ sbx_manager *fuzz_manager(const char *policy);
 
 /* scratch.c */
 
-/* In an input, this stands for the scratch folder. */
-#define SCRATCH "/SCRATCH"
-
 /* The canonical path of a small tree, made on first use. Its "work" is the workspace. */
 const char *scratch_path(void);
 
