@@ -31,7 +31,7 @@ struct launch {
 };
 
 /* Sets the scene, once in a test. */
-void launch_prepare(const struct launch *launch);
+void launch_prepare(const struct launch *given);
 /* May be called again, with the path of another helper. */
 struct subject launch_subject(const char *helper);
 

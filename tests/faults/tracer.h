@@ -52,6 +52,6 @@ struct trace {
  * Forks a host, which calls act(). When every other process has gone it calls finish(), and so its
  * own end cannot be what ends them.
  */
-void trace_host(struct trace *trace, void (*act)(void), void (*finish)(void));
+void trace_host(struct trace *given, void (*act)(void), void (*finish)(void));
 
 #endif
