@@ -1,4 +1,5 @@
 /* The last steps: this process confines itself, and becomes the command. */
+#include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -24,6 +25,22 @@ static int enter(const struct run *run, sbx_error **err)
 	return 0;
 }
 
+/* A script with no #! goes to sh, which musl's execvp() would not see to. */
+static void execute_file(char *path, const struct strv *arg)
+{
+	char **words;
+
+	execv(path, arg->items);
+	if (errno != ENOEXEC)
+		return;
+	/* On the stack, since the memory limit is in force. */
+	words = alloca((arg->count + 2) * sizeof(*words));
+	words[0] = "/bin/sh";
+	words[1] = path;
+	memcpy(words + 2, arg->items + 1, arg->count * sizeof(*words));
+	execv(words[0], words);
+}
+
 static _Noreturn void execute(struct plan *plan, int channel)
 {
 	const char *name = plan->arg.items[0];
@@ -42,8 +59,7 @@ static _Noreturn void execute(struct plan *plan, int channel)
 	} else if (found) {
 		if (plan->arg0)
 			plan->arg.items[0] = plan->arg0;
-		/* With a slash in it this searches nothing, but still hands a bare script to sh. */
-		execvp(path, plan->arg.items);
+		execute_file(path, &plan->arg);
 		cause = strerror(errno);
 		if ((errno != ENOENT && errno != ENOTDIR) || access(path, F_OK) == 0)
 			note.value = SBX_OUTCOME_NOT_EXECUTABLE;

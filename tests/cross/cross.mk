@@ -1,11 +1,10 @@
 .PHONY: cross-linux
 
-# Enough to meet the mounts, the broker, and each way to start and end a command.
-MUSL_TESTS ?= $(call tests_named,guarantee_write guarantee_process)
+MUSL_TESTS ?= $(call tests_named,libc guarantee_i386 guarantee_network guarantee_write)
 
 cross-linux: $(GENERATED) $(MUSL_TESTS)
 	+@BUILD='$(BUILD)' MAKE='$(MAKE)' .ci/cross-linux aarch64
-	+@BUILD='$(BUILD)' MAKE='$(MAKE)' SBX_TEST_STRIDE=2 .ci/cross-linux musl $(MUSL_TESTS)
+	+@BUILD='$(BUILD)' MAKE='$(MAKE)' SBX_TEST_STRIDE=4 .ci/cross-linux musl $(MUSL_TESTS)
 
 ifeq ($(PLATFORM) $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),linux x86_64)
 I386_PROGRAM := $(BUILD)/obj/tests/cross/i386

@@ -96,7 +96,7 @@ static int begin_command(void *run)
 /* As vfork(), whose wait would add to the machine's load average for as long as we stand by. */
 static pid_t lend_memory(struct run *run)
 {
-	/* execvp() copies the arguments of a script to the stack. */
+	/* The arguments of a script with no #! are copied to the stack. */
 	const size_t size = (size_t)8 << 20;
 	char *stack = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
