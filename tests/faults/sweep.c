@@ -97,8 +97,10 @@ void sweep(const struct subject *subject, int kinds)
 		const bool in_host = strcmp(at->process, "host") == 0;
 		const bool allocates = at->call == CALL_ALLOCATE;
 		const int error = call_error(at->call);
-		/* By the point alone, so that every run tries the same ones. */
-		const bool is_due = (at->nth + at->call + (int)strlen(at->process)) % stride == 0;
+		/* By the point alone, so that every run tries the same ones, and always the first.
+		 */
+		const bool is_due = !tally.points ||
+				    (at->nth + at->call + (int)strlen(at->process)) % stride == 0;
 		const bool fails = error && kinds & (allocates ? ALLOCATIONS : SYSTEM_CALLS);
 		const bool kills = kinds & KILLS && !in_host && !call_only_looks(at->call);
 
@@ -113,7 +115,11 @@ void sweep(const struct subject *subject, int kinds)
 	printf("%s: %d of %d faults tried, %d reached, %d gave an error\n", tcase_name(),
 	       tally.tried, tally.points, tally.reached, tally.errors);
 	ck_assert_msg(!tally.failures, "%d faults ended badly, as listed above", tally.failures);
-	/* Not all: how often a process polls differs from run to run. */
-	ck_assert_msg(getenv("SBX_TEST_FAULT") || (tally.errors && 2 * tally.reached > tally.tried),
+	if (getenv("SBX_TEST_FAULT"))
+		return;
+	/* Not all: how often a process polls differs from run to run. A sample may be very small.
+	 */
+	ck_assert_msg(stride > 1 ? tally.reached > 0
+				 : tally.errors && 10 * tally.reached > 8 * tally.tried,
 		      "the faults had no effect");
 }
