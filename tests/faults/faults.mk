@@ -4,8 +4,7 @@ FAULT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/faults/test_*.c))
 FAULT_OBJECTS := $(filter-out %/trespasser.o,$(call objects,tests/faults/*.c))
 FAULT_ALLOCATOR := $(filter %/allocator.o,$(FAULT_OBJECTS))
 FAULT_SUPPORT := $(filter-out $(BUILD)/obj/tests/faults/test_%,$(FAULT_OBJECTS)) \
-	$(call objects,$(addprefix lib/,plan/cgroup.c util/buf.c util/clock.c util/error.c util/fd.c \
-	util/path.c util/shortage.c))
+	$(call objects,lib/plan/cgroup.c lib/util/*.c)
 
 .PHONY: test-faults fault-programs
 
