@@ -39,6 +39,17 @@ static void sweep_host(void (*act)(void))
 	sweep(&(struct subject){.act = act, .host_only = true}, ALLOCATIONS | SYSTEM_CALLS);
 }
 
+/* Each variable costs allocations, and the caller may have hundreds. */
+static void keep_only_our_variables(void)
+{
+	char **kept = environ;
+
+	for (char **entry = environ; *entry; entry++)
+		if (strncmp(*entry, "SBX_TEST_", strlen("SBX_TEST_")) == 0)
+			*kept++ = *entry;
+	*kept = NULL;
+}
+
 static void furnish(void)
 {
 	write_file("kept", "");
@@ -54,7 +65,8 @@ static void furnish(void)
 	make_link("../secret", "open/link");
 	make_link("banned", "../bin/alias");
 	MUST(chmod("../bin/banned", 0755) == 0);
-	MUST(clearenv() == 0 && setenv("HOME", scratch("home"), 1) == 0);
+	keep_only_our_variables();
+	MUST(setenv("HOME", scratch("home"), 1) == 0);
 	MUST(setenv("PATH", format("%s:/usr/bin:/bin", scratch("bin")), 1) == 0);
 	MUST(setenv("A_TOKEN", "1", 1) == 0 && setenv("B_TOKEN", "1", 1) == 0);
 }
