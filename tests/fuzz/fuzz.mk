@@ -1,8 +1,10 @@
 # The targets link the product's own objects, built again with sanitizers and coverage.
 FUZZ := $(BUILD)/fuzz
 FUZZ_CC ?= clang
+# Quick to build, for the replay. A long search gains from -O1.
 FUZZ_CFLAGS ?= -O0 -gline-tables-only
 FUZZ_SECONDS ?= 600
+FUZZ_KEPT_BYTES ?= 50000
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_PROGRAMS := $(addprefix $(FUZZ)/,$(FUZZ_TARGETS))
 FUZZ_SANITIZE := -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
@@ -22,7 +24,7 @@ test-fuzz: $(FUZZ_PROGRAMS)
 	@tests/fuzz/run replay $^
 
 fuzz-corpus: $(FUZZ_PROGRAMS)
-	@tests/fuzz/run keep $^
+	@tests/fuzz/run keep $(FUZZ_KEPT_BYTES) $^
 
 $(FUZZ)/obj/lib/core/locate.o: $(BUILD)/gen/paths.h
 
