@@ -516,7 +516,9 @@ public:
 		}
 	}
 
-	/* Blocks until all is sent to the piped input. False, with no SIGPIPE, if that is closed.
+	/*
+	 * Blocks until all is sent to the piped input. False, with no SIGPIPE, if that is
+	 * closed.
 	 */
 	bool write(std::string_view bytes)
 	{

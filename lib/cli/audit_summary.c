@@ -72,7 +72,9 @@ static void append(const struct cli *cli, struct tally *tally, struct entry entr
 	tally->entries[tally->used++] = entry;
 }
 
-/* Misra and Gries: a name that makes up more than one in MOST_NAMES is sure to be left at the end.
+/*
+ * Misra and Gries: a name that makes up more than one in MOST_NAMES is sure to be left at the
+ * end.
  */
 static void drop_rare(const struct cli *cli, struct tally *tally)
 {

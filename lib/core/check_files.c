@@ -40,7 +40,9 @@ static int refuse_hidden(struct checker *c, const char *path)
 	return refuse(c, path, "the sandbox hides the host's files there");
 }
 
-/* Where names ignore case, as on macOS, this gives the spelling that the rules are likely to use.
+/*
+ * Where names ignore case, as on macOS, this gives the spelling that the rules are likely to
+ * use.
  */
 static void respell(struct checker *c, struct resolved *real)
 {

@@ -1,4 +1,6 @@
-/* sbx_check_tool(): the policy's answer for what the host does itself, with no sandbox around it.
+/*
+ * sbx_check_tool(): the policy's answer for what the host does itself, with no sandbox around
+ * it.
  */
 #include "core/check.h"
 #include "core/script.h"

@@ -20,7 +20,9 @@ struct resident {
 
 static void destroy(struct resident *resident)
 {
-	/* A fork of the host may have closed the descriptors, and have other uses for the numbers.
+	/*
+	 * A fork of the host may have closed the descriptors, and have other uses for the
+	 * numbers.
 	 */
 	if (resident->owner == getpid())
 		launch_close(&resident->keeper);

@@ -1,4 +1,6 @@
-/* In doubt a word is left out: the sandbox still stops the program, and a false refusal is final.
+/*
+ * In doubt a word is left out: the sandbox still stops the program, and a false refusal is
+ * final.
  */
 #include "core/script.h"
 

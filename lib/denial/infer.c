@@ -61,7 +61,9 @@ static void try_path(struct denial_log *log, const char *line, const char *name,
 	if (!length || resolve("/", log->plan->cwd, NULL, &cwd) != 0 ||
 	    resolve(cwd.path, text, NULL, &place) != 0)
 		return;
-	/* A bare word that names nothing here is more likely prose, or relative to somewhere else.
+	/*
+	 * A bare word that names nothing here is more likely prose, or relative to somewhere
+	 * else.
 	 */
 	if (!strchr(text, '/') && place.missing && !infer_find_phrase(line, read_only))
 		return;

@@ -50,7 +50,9 @@ struct note {
 bool channel_open(int ends[2]);
 bool channel_send(int channel, const struct note *note);
 bool channel_send_fd(int channel, const struct note *note, int fd);
-/* Never waits. Gives 1 for a note, 0 for none yet, -1 once the other side is gone. fd may be NULL.
+/*
+ * Never waits. Gives 1 for a note, 0 for none yet, -1 once the other side is gone. fd may be
+ * NULL.
  */
 int channel_receive(int channel, struct note *note, int *fd);
 /* Reports a failed set-up along with errno, and exits. */

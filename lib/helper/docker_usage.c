@@ -5,7 +5,9 @@
 #include "helper/docker.h"
 #include "plan/cgroup.h"
 
-/* Where the engines put a container below a hierarchy's root: what stands before its id and after.
+/*
+ * Where the engines put a container below a hierarchy's root: what stands before its id and
+ * after.
  */
 static const char *const places[][2] = {
 	{"docker/", ""},

@@ -145,7 +145,9 @@ int gate_fd(void)
 /* False once the proxy has hung up. */
 static bool hear(struct run *run)
 {
-	/* A flood must not keep the supervisor from its deadlines. This is more than can be queued.
+	/*
+	 * A flood must not keep the supervisor from its deadlines. This is more than can be
+	 * queued.
 	 */
 	enum {
 		MOST_NOTES = 1024

@@ -5,7 +5,9 @@
 #include "helper/channel.h"
 #include "helper/run.h"
 
-/* In the supervisor, before it confines itself. With no namespace it also opens the proxy's port.
+/*
+ * In the supervisor, before it confines itself. With no namespace it also opens the proxy's
+ * port.
  */
 int gate_start(struct run *run, sbx_error **err);
 /* In init, within the sandbox's network namespace. The sockets go down the channel. */

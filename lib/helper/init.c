@@ -57,7 +57,9 @@ static bool reap(struct init *init, int flags)
 		if (pid != init->command)
 			continue;
 		if (WIFSTOPPED(status)) {
-			/* Only while it is in the host's group will the host's shell continue it.
+			/*
+			 * Only while it is in the host's group will the host's shell continue
+			 * it.
 			 */
 			if (getpgid(pid) == init->group)
 				channel_send(init->channel,
@@ -167,7 +169,9 @@ static void watch(const struct run *run, struct init *init, int signals)
 			int64_t began = clock_now();
 
 			platform_sample_tree(run, init->sampled, &init->usage);
-			/* A large tree is looked at less often, to keep this near a fifth of a CPU.
+			/*
+			 * A large tree is looked at less often, to keep this near a fifth of a
+			 * CPU.
 			 */
 			init->sample_due =
 				clock_after(SAMPLE_MS + 4 * (clock_now() - began) / 1000);

@@ -10,7 +10,9 @@ struct caught {
 };
 
 void signals_block_all(void);
-/* Catches SIGCHLD, and if asked those that a host sends to a command. Gives the descriptor or -1.
+/*
+ * Catches SIGCHLD, and if asked those that a host sends to a command. Gives the descriptor or
+ * -1.
  */
 int signals_catch(bool for_command);
 /* Lets the terminal stop this process, as it does the rest of its job. */

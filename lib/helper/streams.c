@@ -21,7 +21,9 @@ static bool open_terminal(struct streams *streams)
 		return false;
 	if (!run->plan.capture)
 		return true;
-	/* A terminal's input ends with Ctrl-D at the start of a line; elsewhere that only flushes.
+	/*
+	 * A terminal's input ends with Ctrl-D at the start of a line; elsewhere that only
+	 * flushes.
 	 */
 	if (input->length && input->data[input->length - 1] != '\n')
 		buf_add(&run->input, "\4", 1);

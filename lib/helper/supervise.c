@@ -222,7 +222,9 @@ static void hear_signals(struct supervisor *s)
 	struct caught caught;
 
 	while (signals_next(s->polled[AT_SIGNALS].fd, &caught)) {
-		/* The terminal signals its whole job, but on hanging up only the session's leader.
+		/*
+		 * The terminal signals its whole job, but on hanging up only the session's
+		 * leader.
 		 */
 		bool reached = caught.from_terminal && s->run->terminal >= 0 &&
 			       !(caught.number == SIGHUP && getsid(0) == getpid());

@@ -91,7 +91,9 @@ static bool add_mount(struct additions *more, const struct mount *mount)
 		return false;
 	if (!source || is_in_place(mount))
 		return true;
-	/* Or an input could be written where it comes from, unless the policy asks for just that.
+	/*
+	 * Or an input could be written where it comes from, unless the policy asks for just
+	 * that.
 	 */
 	if (!mount->writable && home->writable && shows(&more->layer, source, source) &&
 	    !(home->rules[RULE_WRITE] && strcmp(home->path, source) == 0) &&

@@ -319,7 +319,9 @@ static int seal_host_mounts(struct builder *b)
 		return error_errno(b->err, SBX_ESETUP, "cannot list the host's mounts");
 	while (rc == 0 && getmntent_r(table, &entry, space, sizeof(space))) {
 		const char *path = entry.mnt_dir;
-		/* The host's processes or terminals are in reach through these, read-only or not.
+		/*
+		 * The host's processes or terminals are in reach through these, read-only or
+		 * not.
 		 */
 		bool leaks = strcmp(entry.mnt_type, "proc") == 0 ||
 			     strcmp(entry.mnt_type, "devpts") == 0;

@@ -220,7 +220,9 @@ static int read_map(struct reader *r, const char *section, const yaml_node_t *ma
 	return rc;
 }
 
-/* Beside `sandbox:` stand the host's own sections. One of our keys there may have lost its indent.
+/*
+ * Beside `sandbox:` stand the host's own sections. One of our keys there may have lost its
+ * indent.
  */
 static int check_neighbour(struct reader *r, const yaml_node_t *label)
 {

@@ -11,7 +11,9 @@ struct buf {
 	bool failed;
 };
 
-/* Space for that many more bytes at the end, or NULL; buf_commit() counts those that were filled.
+/*
+ * Space for that many more bytes at the end, or NULL; buf_commit() counts those that were
+ * filled.
  */
 char *buf_reserve(struct buf *buf, size_t extra);
 void buf_commit(struct buf *buf, size_t filled);

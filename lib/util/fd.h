@@ -5,7 +5,9 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Above the standard streams, which the host may have closed, and the helper's fixed descriptors.
+/*
+ * Above the standard streams, which the host may have closed, and the helper's fixed
+ * descriptors.
  */
 enum {
 	FD_FIRST_FREE = 5

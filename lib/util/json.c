@@ -174,7 +174,9 @@ int json_finish(json_t *object, bool ok, char **text, sbx_error **err)
 {
 	struct buf out = {0};
 
-	/* Not json_dumps(): the host may have given Jansson an allocator that free() does not fit.
+	/*
+	 * Not json_dumps(): the host may have given Jansson an allocator that free() does not
+	 * fit.
 	 */
 	ok = ok && json_dump_callback(object, collect, &out, JSON_REAL_PRECISION(12)) == 0;
 	json_decref(object);

@@ -9,7 +9,9 @@ struct strv {
 	size_t count;
 };
 
-/* Owns text from here on, even on failure. NULL fails, so an allocation can be passed straight in.
+/*
+ * Owns text from here on, even on failure. NULL fails, so an allocation can be passed straight
+ * in.
  */
 bool strv_take(struct strv *list, char *text);
 bool strv_add(struct strv *list, const char *text);

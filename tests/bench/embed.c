@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* What the host's language and size add to a launch. Each program in hosts/ makes one for a line.
+/*
+ * What the host's language and size add to a launch. Each program in hosts/ makes one for a
+ * line.
  */
 #include "harness.h"
 

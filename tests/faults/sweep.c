@@ -97,7 +97,9 @@ void sweep(const struct subject *subject, int kinds)
 		const bool in_host = strcmp(at->process, "host") == 0;
 		const bool allocates = at->call == CALL_ALLOCATE;
 		const int error = call_error(at->call);
-		/* By the point alone, so that every run tries the same ones, and always the first.
+		/*
+		 * By the point alone, so that every run tries the same ones, and always the
+		 * first.
 		 */
 		const bool is_due = !tally.points ||
 				    (at->nth + at->call + (int)strlen(at->process)) % stride == 0;
@@ -117,7 +119,9 @@ void sweep(const struct subject *subject, int kinds)
 	ck_assert_msg(!tally.failures, "%d faults ended badly, as listed above", tally.failures);
 	if (getenv("SBX_TEST_FAULT"))
 		return;
-	/* Not all: how often a process polls differs from run to run. A sample may be very small.
+	/*
+	 * Not all: how often a process polls differs from run to run. A sample may be very
+	 * small.
 	 */
 	ck_assert_msg(stride > 1 ? tally.reached > 0
 				 : tally.errors && 10 * tally.reached > 8 * tally.tried,

@@ -10,7 +10,9 @@
 #include "util/buf.h"
 #include "util/strv.h"
 
-/* Each target defines this. It runs in the workspace, and may change the input, which ends in NUL.
+/*
+ * Each target defines this. It runs in the workspace, and may change the input, which ends in
+ * NUL.
  */
 void fuzz_one(char *input, size_t size);
 

@@ -37,7 +37,9 @@ static void unquote(const char *line, struct strv *words)
 static void check_rewritten(const char *line, const char *cwd, const char *command)
 {
 	const char *const expected[] = {"--cwd", cwd, "--", "bash", "-c"};
-	/* After sbx run --directory DIR. Without "--", bash would take some commands for options.
+	/*
+	 * After sbx run --directory DIR. Without "--", bash would take some commands for
+	 * options.
 	 */
 	const size_t first = 4, dashes = *command == '-' || *command == '+';
 	struct strv words = {0};

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* The proxy's side of HTTP: what it forwards, what it refuses, and the host's own upstream proxy.
+/*
+ * The proxy's side of HTTP: what it forwards, what it refuses, and the host's own upstream
+ * proxy.
  */
 #include <stdlib.h>
 #include <sys/resource.h>

@@ -257,7 +257,9 @@ START_TEST(runs_fail_with_the_helper_and_the_next_works)
 }
 END_TEST
 
-/* Rounds 0 to 3 kill the keeper, a supervisor, its init or the process that was to be the command.
+/*
+ * Rounds 0 to 3 kill the keeper, a supervisor, its init or the process that was to be the
+ * command.
  */
 START_TEST(losing_an_idle_process_fails_no_run)
 {

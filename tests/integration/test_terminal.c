@@ -127,7 +127,9 @@ START_TEST(ctrl_z_stops_and_fg_resumes)
 	pid_t shell = start_outer_shell(_i);
 
 	type("$RUN " PARROT "\n");
-	/* If the prompt can come before the command has stopped, some round loses its line to it.
+	/*
+	 * If the prompt can come before the command has stopped, some round loses its line to
+	 * it.
 	 */
 	for (int i = 0; i < 50; i++) {
 		talk_to_parrot("hello");

@@ -42,7 +42,9 @@ int accept_caller(int listener);
 
 /* The command's output is captured. */
 sbx_process *start_captured(const char *policy, const char *const *argv);
-/* A command that sends the request to the proxy, as printf's %b spells it, and prints the answer.
+/*
+ * A command that sends the request to the proxy, as printf's %b spells it, and prints the
+ * answer.
  */
 sbx_process *start_request(const char *policy, const char *request);
 const sbx_result *send_request(const char *policy, const char *request);

@@ -30,7 +30,9 @@ enum {
 
 	/* The broker is at work, for at least one of the reasons below. */
 	FILTER_BROKER = 1 << 9,
-	/* The kernel lets the command write nothing: no namespaces, no Landlock, or a rule by name.
+	/*
+	 * The kernel lets the command write nothing: no namespaces, no Landlock, or a rule by
+	 * name.
 	 */
 	FILTER_WRITES = 1 << 10,
 	FILTER_READS = 1 << 11,	    /* no namespaces; or `read` with no Landlock */

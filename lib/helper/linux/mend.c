@@ -18,7 +18,9 @@ static int refuse_other_owner(const struct trap *trap)
 	return EPERM;
 }
 
-/* Inside, the host's process group reads as 0, so that is what a shell hands the terminal back to.
+/*
+ * Inside, the host's process group reads as 0, so that is what a shell hands the terminal back
+ * to.
  */
 static int hand_terminal_back(const struct trap *trap)
 {

@@ -114,7 +114,9 @@ bool trap_is_plainly_allowed(const struct trap *trap, enum act act)
 	if (!verdict.allowed || judge_is_private(&trap->run->plan, whole) ||
 	    view_replaces(&trap->run->view, whole))
 		return false;
-	/* One call tells whether any link is on the way, where following takes one for each name.
+	/*
+	 * One call tells whether any link is on the way, where following takes one for each
+	 * name.
 	 */
 	fd = open_without_links(whole);
 	if (fd < 0)

@@ -47,7 +47,9 @@ void platform_die_with_parent(void)
 	prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
 }
 
-/* A process that keeps forking and exiting outruns a scan of /proc, but each heir is handed to us.
+/*
+ * A process that keeps forking and exiting outruns a scan of /proc, but each heir is handed to
+ * us.
  */
 static void kill_children(void)
 {
@@ -58,7 +60,9 @@ static void kill_children(void)
 	char name[48];
 
 	snprintf(name, sizeof(name), "task/%d/children", (int)getpid());
-	/* Nothing is reaped meanwhile, so the list only grows, and no id in it can be used again.
+	/*
+	 * Nothing is reaped meanwhile, so the list only grows, and no id in it can be used
+	 * again.
 	 */
 	for (int round = 0; round < MOST_ROUNDS; round++) {
 		struct buf list = {0};

@@ -66,7 +66,9 @@ static int64_t memory_kb(const struct run *run, const struct process *tree, size
 		most_kb += tree[i].resident * page_kb;
 		hidden |= tree[i].alive && !tree[i].resident;
 	}
-	/* The exact figure walks page tables, so it is only worth taking if it could be a record.
+	/*
+	 * The exact figure walks page tables, so it is only worth taking if it could be a
+	 * record.
 	 */
 	return most_kb + shm_kb > peak_kb || hidden ? exact_kb(tree, count, shm_kb, page_kb) : 0;
 }

@@ -134,7 +134,9 @@ static int map_ids(pid_t child, bool without_spare_group, sbx_error **err)
 	return rc;
 }
 
-/* The sandbox's /proc may be read-only. Nothing else runs there yet, so it can be opened briefly.
+/*
+ * The sandbox's /proc may be read-only. Nothing else runs there yet, so it can be opened
+ * briefly.
  */
 static int map_ids_inside(pid_t child, sbx_error **err)
 {

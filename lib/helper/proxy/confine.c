@@ -1,4 +1,6 @@
-/* The proxy reads what a command sends, and needs nothing but the network and the resolver's files.
+/*
+ * The proxy reads what a command sends, and needs nothing but the network and the resolver's
+ * files.
  */
 #include <unistd.h>
 

@@ -140,7 +140,9 @@ static int open_tunnel(int client, struct route *route)
 static int pass_on(int client, const struct head *head, const struct request *request,
 		   struct route *route)
 {
-	/* To the host's proxy, anything after the body would be a request that nobody has checked.
+	/*
+	 * To the host's proxy, anything after the body would be a request that nobody has
+	 * checked.
 	 */
 	const bool bounded = route->upstream && !request->is_connect;
 	size_t early = head->taken - head->length;

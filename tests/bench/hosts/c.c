@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Usage: c [POLICY [MEBIBYTES]]. Runs /bin/true for each line of input, with that much heap in use.
+/*
+ * Usage: c [POLICY [MEBIBYTES]]. Runs /bin/true for each line of input, with that much heap in
+ * use.
  */
 #include "../harness.h"
 

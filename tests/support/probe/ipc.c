@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Shared memory, semaphores, queues and ptys. What a call makes it leaves, for the run to remove.
+/*
+ * Shared memory, semaphores, queues and ptys. What a call makes it leaves, for the run to
+ * remove.
  */
 #include "probe.h"
 

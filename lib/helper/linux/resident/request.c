@@ -36,7 +36,9 @@ bool request_forward(const struct run *run, const struct buf *words)
 {
 	int streams[WIRE_MOST_FDS];
 
-	/* It has the sandbox's /dev/null already. The host's would lead back to a writable mount.
+	/*
+	 * It has the sandbox's /dev/null already. The host's would lead back to a writable
+	 * mount.
 	 */
 	for (int i = 0; i < WIRE_MOST_FDS; i++)
 		streams[i] =
