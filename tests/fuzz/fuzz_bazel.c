@@ -4,6 +4,11 @@
 #include "cli/linux_sandbox.h"
 #include "fuzz.h"
 
+/* Each may double the table. The product stops at a million, which is too slow for a search. */
+enum {
+	MOST_MOUNTS = 10
+};
+
 static struct strv words;
 
 /* The file named by the digit N holds the Nth word from the end, and so may name itself. */
@@ -71,7 +76,8 @@ void fuzz_one(char *input, size_t size)
 	check_command();
 	if (bazel_parse(strv_items(&words), read_file, NULL, &parsed)) {
 		check_args(&parsed);
-		EXPECT(run_to_exit(make_policy, &parsed) <= EXIT_FAILURE);
+		if (parsed.sources.count <= MOST_MOUNTS)
+			EXPECT(run_to_exit(make_policy, &parsed) <= EXIT_FAILURE);
 	} else {
 		EXPECT(parsed.problem[0]);
 	}
