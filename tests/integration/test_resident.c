@@ -155,11 +155,13 @@ END_TEST
 
 START_TEST(the_command_inherits_only_its_streams)
 {
-	const char *script = "ls /proc/$$/fd/; grep '^Sig[BI]' /proc/$$/status; :";
-	const char *cold = sbx_result_stdout(run_command(VIA_RUN, "", SHELL(script)).result, NULL);
+	/* Not through a shell, which changes its own signal mask. */
+	const char *const *signals = ARGV("grep", "^Sig[BI]", "/proc/self/status");
+	sbx_manager *manager = warm_resident("");
 
-	assert_contains(cold, "2\nSigBlk");
-	assert_stdout(run_script(warm_resident(""), script), cold);
+	assert_stdout(run_script(manager, "ls /proc/$$/fd/; :"), "0\n1\n2\n");
+	assert_stdout(run_spec(manager, owned_spec(signals)),
+		      "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n");
 }
 END_TEST
 
