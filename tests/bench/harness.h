@@ -36,7 +36,7 @@ void bench_confine(const char *mode, const char *more, const char *const *argv);
 void bench_run_true(sbx_manager *manager, sbx_backend backend);
 
 /* The policy is YAML. */
-sbx_manager *bench_manager(const char *policy);
+sbx_manager *bench_manager(const char *text);
 
 /* For bench_spawn(): /bin/true in bubblewrap's nearest equivalent of the default policy. */
 void *bench_bubblewrap(void);
