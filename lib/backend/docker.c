@@ -136,7 +136,7 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 {
 	static const enum key lacking[] = {KEY_TMPFS, KEY_DEVICES, KEY_UID, KEY_GID, KEY_COUNT};
 	const struct engine *engine = &features->engine;
-	char own_name[65] = "";
+	char own_name[257] = "";
 
 	if (plan->arg0)
 		return error_set(err, SBX_EUNSUPPORTED,
@@ -151,7 +151,8 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 	plan->rootless = engine->rootless;
 	plan->network = policy_number(policy, KEY_NETWORK);
 	plan->loopback = policy_number(policy, KEY_LOOPBACK);
-	gethostname(own_name, sizeof(own_name) - 1);
+	if (gethostname(own_name, sizeof(own_name) - 1) < 0)
+		return error_errno(err, SBX_ESYSTEM, "cannot read the host's name");
 	if (!(plan->engine = strdup(engine->program)) ||
 	    !docker_engine_env(engine, &plan->engine_env) ||
 	    !set_text(&plan->image, policy, KEY_DOCKER_IMAGE, "ubuntu:22.04") ||

@@ -1,22 +1,25 @@
 /* Finding a container engine that can be trusted, and asking what it can do. */
+#include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "backend/docker.h"
 #include "plan/docker.h"
+#include "policy/import.h"
 #include "util/clock.h"
 #include "util/env.h"
 #include "util/glob.h"
-#include "util/json.h"
 #include "util/path.h"
 #include "util/program.h"
+#include "util/shortage.h"
 
 enum {
 	PATIENCE_MS = 5000
 };
 
 struct prober {
+	const sbx_policy *policy;
 	struct features *features;
 	struct engine *engine;
 	const char *name;
@@ -24,6 +27,7 @@ struct prober {
 	struct view view;
 	struct strv env;
 	int64_t deadline;
+	int shortage;
 };
 
 #define LACKS(p, ...)                                                                              \
@@ -65,17 +69,17 @@ static bool is_exposed(const struct view *view, const char *path)
 }
 
 /* Whether no command can have had a say in what the path leads to. */
-static bool is_trusted(const struct view *view, const char *path)
+static bool is_trusted(struct prober *p, const char *path)
 {
 	struct strv links = {0};
+	const struct resolve_options options = {.links = &links};
 	struct resolved found;
-	bool trusted =
-		path[0] == '/' &&
-		resolve("/", path, &(struct resolve_options){.links = &links}, &found) == 0 &&
-		!is_exposed(view, found.path);
+	bool trusted = path[0] == '/' &&
+		       shortage_note(&p->shortage, resolve("/", path, &options, &found)) == 0 &&
+		       !is_exposed(&p->view, found.path);
 
 	for (size_t i = 0; trusted && i < links.count; i++)
-		trusted = !is_exposed(view, links.items[i]);
+		trusted = !is_exposed(&p->view, links.items[i]);
 	strv_clear(&links);
 	return trusted;
 }
@@ -91,20 +95,20 @@ static bool find_program(struct prober *p)
 		size_t length = strcspn(search, ":");
 
 		snprintf(folder, sizeof(folder), "%.*s", (int)length, search);
-		if (used + length + 2 <= PATH_MAX && is_trusted(&p->view, folder))
+		if (used + length + 2 <= PATH_MAX && is_trusted(p, folder))
 			used += (size_t)snprintf(kept + used, PATH_MAX - used, "%s%s",
 						 used ? ":" : "", folder);
 		search += length + (search[length] == ':');
 	}
-	if (used && program_find(p->name, kept, "/", p->engine->program, NULL) &&
-	    is_trusted(&p->view, p->engine->program))
+	if (used && program_find(p->name, kept, "/", p->engine->program, &p->shortage) &&
+	    is_trusted(p, p->engine->program))
 		return true;
 	return LACKS(p, "there is no %s on PATH, outside the writable paths", p->name);
 }
 
 static bool check_file(struct prober *p, const char *path)
 {
-	return is_trusted(&p->view, path) ||
+	return is_trusted(p, path) ||
 	       LACKS(p, "a command could change %s's configuration; list %.150s under protect",
 		     p->name, path);
 }
@@ -115,7 +119,8 @@ static bool check_folder(struct prober *p, const char *folder)
 	struct strv entries = {0};
 	bool ok = check_file(p, folder);
 
-	if (ok && !(glob_expand(folder, "*", &entries) && glob_expand(folder, "*/*", &entries)))
+	if (ok && !shortage_unless(&p->shortage, glob_expand(folder, "*", &entries) &&
+							 glob_expand(folder, "*/*", &entries)))
 		ok = LACKS(p, "cannot list %.150s", folder);
 	for (size_t i = 0; ok && i < entries.count; i++)
 		ok = check_file(p, entries.items[i]);
@@ -150,8 +155,10 @@ static bool ask(struct prober *p, struct docker_call *call, const char *const *a
 {
 	*call = (struct docker_call){
 		.argv = argv, .env = strv_items(&p->env), .deadline = p->deadline};
-	return (docker_call(call) && call->output[0].length) ||
-	       LACKS(p, "%.250s", docker_complaint(call));
+	if (docker_call(call) && call->output[0].length)
+		return true;
+	shortage_note(&p->shortage, call->shortage);
+	return LACKS(p, "%.250s", docker_complaint(call));
 }
 
 static bool is_remote(struct prober *p, const char *where)
@@ -243,12 +250,30 @@ static bool read_podman(struct prober *p, const json_t *info)
 	return true;
 }
 
+/* As a policy is read: short of memory, Jansson's own parser drops bytes or overruns its buffer. */
+static json_t *parse_answer(struct prober *p, const struct buf *text)
+{
+	struct document doc = {.policy = p->policy};
+	json_t *answer = NULL;
+	int rc = document_load(&doc, text->data, text->length);
+
+	if (rc == 0 && document_root(&doc))
+		rc = import_json(&doc, &answer);
+	document_clear(&doc);
+	if (rc == 0)
+		return answer;
+	if (rc == SBX_ENOMEM)
+		p->shortage = ENOMEM;
+	json_decref(answer);
+	return NULL;
+}
+
 static bool examine(struct prober *p)
 {
 	const char *const argv[] = {p->engine->program, "info", "--format={{json .}}", NULL};
 	struct docker_call call;
 	bool ok = ask(p, &call, argv);
-	json_t *info = ok ? json_loads(buf_text(&call.output[0]), 0, NULL) : NULL;
+	json_t *info = ok ? parse_answer(p, &call.output[0]) : NULL;
 
 	ok = ok && (p->podman ? read_podman(p, info) : read_docker(p, info)) &&
 	     (p->engine->cpus > 0 || LACKS(p, "%s: its answer makes no sense", p->name));
@@ -261,7 +286,8 @@ int docker_probe(const sbx_policy *policy, const struct host *host, struct featu
 		 sbx_error **err)
 {
 	int64_t choice = policy_number(policy, KEY_DOCKER_ENGINE);
-	struct prober p = {.features = features,
+	struct prober p = {.policy = policy,
+			   .features = features,
 			   .engine = &features->engine,
 			   .name = key_table[KEY_DOCKER_ENGINE].choices[choice],
 			   .podman = choice == ENGINE_PODMAN,
@@ -276,12 +302,14 @@ int docker_probe(const sbx_policy *policy, const struct host *host, struct featu
 		rc = error_nomem(&error);
 	if (rc == 0)
 		rc = view_bind(&plan, VIEW_PREVIEW, &p.view, NULL, &error);
-	if (rc == 0 && find_program(&p) && check_configuration(&p)) {
+	if (rc == 0 && find_program(&p) && check_configuration(&p) && !p.shortage) {
 		if (docker_engine_env(p.engine, &p.env))
 			features->available = find_endpoint(&p) && examine(&p);
 		else
 			rc = error_nomem(&error);
 	}
+	/* What is found is remembered, which a shortage must not be. */
+	rc = shortage_fail(rc, p.shortage, "cannot examine the container engine", &error);
 	strv_clear(&p.env);
 	view_clear(&p.view);
 	strv_clear(&warnings);

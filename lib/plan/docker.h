@@ -72,6 +72,7 @@ struct docker_call {
 	int watched;
 
 	struct buf output[2];
+	int shortage; /* if it failed for one of ours: see util/shortage.h */
 };
 
 /* Whether it succeeded. If not, docker_complaint() says why. Clear the call either way. */

@@ -11,6 +11,7 @@
 #include "plan/docker.h"
 #include "util/clock.h"
 #include "util/fd.h"
+#include "util/shortage.h"
 
 enum {
 	MOST_OUTPUT = 1 << 20,
@@ -58,15 +59,18 @@ static int spawn(const struct docker_call *call, const int outputs[2], pid_t *pi
 	return rc;
 }
 
-static void collect(int *fd, struct buf *output)
+static void collect(int *fd, struct buf *output, int *shortage)
 {
 	char bytes[4096];
 	ssize_t got = fd_read(*fd, bytes, sizeof(bytes));
 
+	shortage_unless(shortage, got >= 0);
 	if (got <= 0)
 		fd_close(fd);
 	else if (output->length < MOST_OUTPUT)
 		buf_add(output, bytes, (size_t)got);
+	if (output->failed)
+		*shortage = ENOMEM;
 }
 
 static bool await(struct docker_call *call, pid_t pid, struct pollfd polled[3])
@@ -83,7 +87,7 @@ static bool await(struct docker_call *call, pid_t pid, struct pollfd polled[3])
 			continue;
 		for (int i = 0; i < 2; i++)
 			if (polled[i].revents)
-				collect(&polled[i].fd, &call->output[i]);
+				collect(&polled[i].fd, &call->output[i], &call->shortage);
 		if (polled[2].revents && call->gives_up && call->gives_up(call->context)) {
 			polled[2].fd = -1;
 			if (call->deadline > clock_after(GRACE_MS))
@@ -117,12 +121,16 @@ bool docker_call(struct docker_call *call)
 		cause = spawn(call, theirs, &pid);
 	for (int i = 0; i < 2; i++)
 		fd_close(&theirs[i]);
-	if (cause)
+	if (shortage_note(&call->shortage, cause))
 		buf_addf(&call->output[1], "cannot start %s: %s", call->argv[0], strerror(cause));
 	ok = !cause && await(call, pid, polled);
 	for (int i = 0; i < 2; i++)
 		fd_close(&polled[i].fd);
-	return ok;
+	if (!ok || !call->shortage)
+		return ok;
+	buf_clear(&call->output[1]);
+	buf_addf(&call->output[1], "cannot read its answer: %s", strerror(call->shortage));
+	return false;
 }
 
 const char *docker_complaint(struct docker_call *call)

@@ -35,9 +35,9 @@ static bool keep_limit(const char *name, int resource, rlim_t most, struct strv 
 {
 	struct rlimit own;
 
-	if (getrlimit(resource, &own) == 0 && own.rlim_max < most)
-		most = own.rlim_max;
-	return strv_addf(argv, "--ulimit=%s=%" PRIu64, name, (uint64_t)most);
+	return getrlimit(resource, &own) == 0 &&
+	       strv_addf(argv, "--ulimit=%s=%" PRIu64, name,
+			 (uint64_t)(own.rlim_max < most ? own.rlim_max : most));
 }
 
 static bool add_limits(const struct plan *plan, struct strv *argv)

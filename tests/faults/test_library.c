@@ -109,6 +109,51 @@ START_TEST(from_a_file_to_a_plan)
 }
 END_TEST
 
+/* A manager remembers what it has learnt of the engine, so the second try shows a wrong lesson. */
+static void examine_and_transform(void)
+{
+	int tries = 0;
+
+	TRY(sbx_policy_parse(policy, &held.policy, &err));
+	TRY(sbx_manager_new(held.policy, &held.manager, &err));
+	TRY(sbx_spec_new(ARGV("true"), &held.spec, &err));
+	while (tries < 2 && sbx_transform(held.manager, held.spec, &held.env, NULL) < 0)
+		tries++;
+	if (held.env)
+		answer_env();
+	else
+		answer("refused twice");
+}
+
+/* A script stands in. Its strings end where Jansson's buffer is full: at 16 bytes, and at 32. */
+static const char *const engines[][2] = {
+	{"docker", "{\"ID\": \"fourteen bytes\", \"OSType\": \"linux\", \"NCPU\": 1,"
+		   " \"Name\": \"a name that takes thirty bytes\", \"MemoryLimit\": true,"
+		   " \"SecurityOptions\": [\"name=seccomp,profile=builtin\", \"name=rootless\"]}"},
+	{"podman", "{\"host\": {\"cgroupControllers\": [\"memory\", \"pids\"], \"cpus\": 1,"
+		   " \"cgroupVersion\": \"v2\","
+		   " \"security\": {\"rootless\": true, \"seccompEnabled\": true}}}"},
+};
+
+START_TEST(from_an_engine_to_a_container)
+{
+	const char *program = format("../bin/%s", engines[_i][0]);
+
+	furnish();
+	write_file("../home/.docker/config.json", "");
+	write_file("../home/.config/containers/containers.conf", "");
+	write_file(program, format("#!/bin/sh\ncase $1 in\ncontext) echo unix://%s ;;\n"
+				   "info) echo '%s' ;;\nesac\n",
+				   scratch("outside/socket"), engines[_i][1]));
+	MUST(chmod(program, 0755) == 0);
+	/* So that a real engine is out of reach, whatever fails. */
+	MUST(setenv("PATH", scratch("bin"), 1) == 0);
+	policy = format("backend: docker\ndocker: {engine: %s}\ndeny: [secret]\nprotect: [kept]\n",
+			engines[_i][0]);
+	sweep_host(examine_and_transform);
+}
+END_TEST
+
 static void refuse(void)
 {
 	for (const char *const *text =
@@ -247,5 +292,6 @@ START_TEST(results_and_escalation)
 }
 END_TEST
 
-TEST_MAIN(EACH(from_a_file_to_a_plan, policies), ONCE(refusals_stay_refusals),
-	  ONCE(a_spec_with_everything), EACH(verdicts, questions), ONCE(results_and_escalation))
+TEST_MAIN(EACH(from_a_file_to_a_plan, policies), EACH(from_an_engine_to_a_container, engines),
+	  ONCE(refusals_stay_refusals), ONCE(a_spec_with_everything), EACH(verdicts, questions),
+	  ONCE(results_and_escalation))
