@@ -18,7 +18,7 @@ FUZZ_SHARED := $(call fuzz_objects,$(call objects,$(addprefix tests/fuzz/,exits.
 .PHONY: fuzz test-fuzz fuzz-corpus
 
 fuzz: $(FUZZ_PROGRAMS)
-	@tests/fuzz/run $(FUZZ_SECONDS) $^
+	@tests/fuzz/run fuzz $(FUZZ_SECONDS) $^
 
 test-fuzz: $(FUZZ_PROGRAMS)
 	@tests/fuzz/run replay $^
