@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
@@ -18,8 +19,8 @@
 #include "helper/targets.h"
 #include "util/clock.h"
 #include "util/fd.h"
-#include "util/json.h"
 #include "util/resolve.h"
+#include "util/shortage.h"
 
 enum {
 	PATIENCE_MS = 15000,
@@ -44,6 +45,7 @@ struct keeper {
 	uint64_t asked;	  /* and of all that were asked for */
 	bool terminating;
 	bool killing;
+	int shortage; /* that kept us from hearing the supervisor */
 	struct note done;
 };
 
@@ -69,6 +71,7 @@ static bool listen_to_supervisor(void *keeper)
 		if (note.type != NOTE_KILL)
 			want_signal(k, note.type == NOTE_TERMINATE ? SIGTERM : note.value);
 	}
+	shortage_unless(&k->shortage, got >= 0);
 	k->killing |= got < 0 || (k->terminating && !k->client);
 	return k->killing;
 }
@@ -298,30 +301,25 @@ static bool lost_its_reader(void)
 /* The client's own failures look like the command's, so the engine is asked which it was. */
 static int find_ending(struct keeper *k, sbx_error **err)
 {
-	const char *status = "", *error = "";
-	int code = 0, out_of_memory = 0, rc = 0;
-	json_t *state;
+	static const char format[] = "--format={{.State.Status}} {{.State.ExitCode}} "
+				     "{{.State.OOMKilled}} {{.State.Error}}";
+	char status[32] = "", code[16] = "", out_of_memory[8] = "", error[256] = "";
 
-	if (!ask(k,
-		 WORDS(k->plan->engine, "container", "inspect", "--format={{json .State}}",
-		       k->name),
-		 false))
+	if (!ask(k, WORDS(k->plan->engine, "container", "inspect", format, k->name), false))
 		return error_set(err, SBX_ESETUP, "the engine lost the container: %s",
 				 docker_complaint(&k->call));
-	state = json_loads(buf_text(&k->call.output[0]), 0, NULL);
-	if (json_unpack(state, "{ss si s?s s?b}", "Status", &status, "ExitCode", &code, "Error",
-			&error, "OOMKilled", &out_of_memory) == 0 &&
-	    !*error && (strcmp(status, "exited") == 0 || strcmp(status, "stopped") == 0))
-		note_ending(k, code,
-			    out_of_memory ||
+	if (sscanf(buf_text(&k->call.output[0]), "%31s %15[0-9-] %7s %255[^\n]", status, code,
+		   out_of_memory, error) == 3 &&
+	    (strcmp(status, "exited") == 0 || strcmp(status, "stopped") == 0))
+		note_ending(k, (int)strtol(code, NULL, 10),
+			    strcmp(out_of_memory, "true") == 0 ||
 				    (k->plan->podman && access(DOCKER_OOM_MARK, F_OK) == 0));
 	else if (strcmp(status, "running") == 0 && lost_its_reader())
 		k->done.value = SIGPIPE;
 	else
-		rc = error_set(err, SBX_ESETUP, "the engine failed to run the container: %s%s",
-			       *error ? "" : "it was left ", *error ? error : status);
-	json_decref(state);
-	return rc;
+		return error_set(err, SBX_ESETUP, "the engine failed to run the container: %s%s",
+				 *error ? "" : "it was left ", *error ? error : status);
+	return 0;
 }
 
 static int run_container(struct keeper *k, sbx_error **err)
@@ -392,6 +390,7 @@ void docker_main(struct run *run, int channel)
 		started = true;
 		rc = run_container(&k, &err);
 	}
+	rc = shortage_fail(rc, k.shortage, "cannot watch the container", &err);
 	if (k.may_exist && !remove_container(&k) && (rc == 0 || started)) {
 		error_free(err);
 		err = NULL;

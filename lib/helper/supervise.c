@@ -28,7 +28,8 @@
 /* How long init gets to kill the tree before it is killed itself. */
 enum {
 	INIT_GRACE_MS = 2000,
-	KEEPER_GRACE_MS = 90000 /* longer than its own patience with the engine */
+	KEEPER_GRACE_MS = 90000, /* longer than its own patience with the engine */
+	KEEPER_LOOK_MS = 10
 };
 
 enum stage {
@@ -469,6 +470,26 @@ static int take_up(struct supervisor *s, sbx_error **err)
 	return 0;
 }
 
+/* Were it killed, its container would go on running. It takes a closed channel for a cancel. */
+static void dismiss_keeper(struct supervisor *s)
+{
+	const int channel = s->polled[AT_CHANNEL].fd;
+	const int64_t deadline = clock_after(KEEPER_GRACE_MS);
+	struct note note;
+	int got;
+
+	shutdown(channel, SHUT_WR);
+	while (clock_now() < deadline &&
+	       ((got = channel_receive(channel, &note, NULL)) >= 0 || is_shortage(errno))) {
+		if (got <= 0)
+			poll(NULL, 0, KEEPER_LOOK_MS);
+		else if (note.type == NOTE_READY)
+			s->started = true;
+		else if (note.type == NOTE_DONE || note.type == NOTE_FAILED)
+			break;
+	}
+}
+
 void supervise_finish(void)
 {
 	struct supervisor *s = &supervisor;
@@ -476,6 +497,8 @@ void supervise_finish(void)
 
 	if (s->init <= 0)
 		return;
+	if (!s->done.type && in_container(s->run) && s->stage != ABANDONED)
+		dismiss_keeper(s);
 	if (!s->done.type)
 		kill(s->init, SIGKILL);
 	while (waitpid(s->init, &status, 0) < 0 && errno == EINTR)

@@ -182,6 +182,8 @@ static void on_exec(struct tracee *tracee)
 	const char *program = proc_text(tracee->pid, "comm");
 
 	tracee->is_proxy = strcmp(program, "sbx-proxy\n") == 0;
+	/* What stands in for an engine is no part of libsbx either. */
+	tracee->is_in_command |= strcmp(program, "docker\n") == 0;
 	if (strcmp(program, "trespasser\n") != 0)
 		return;
 	tracee->is_command = tracee->is_in_command = true;
