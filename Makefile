@@ -1,4 +1,4 @@
-VERSION := 1.0.0
+VERSION := 1.1.0
 SOVERSION := 1
 
 # Other goals given with `deps` go to a second make, so that even under -j nothing is built, and
@@ -111,7 +111,7 @@ LIB_CFLAGS = $(BASE_CFLAGS) -Ilib -I$(BUILD)/gen -fPIC -fvisibility=hidden \
 	$(shell $(PKG_CONFIG) --cflags yaml-0.1 jansson)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
-COMMON_OBJECTS := $(call objects,lib/util/*.c lib/plan/*.c lib/denial/*.c)
+COMMON_OBJECTS := $(call objects,lib/util/*.c lib/plan/*.c lib/denial/*.c lib/workspace/*.c)
 LIB_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/policy/*.c lib/backend/*.c lib/core/*.c)
 HELPER_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/helper/*.c lib/helper/$(PLATFORM)/*.c \
 	lib/helper/$(PLATFORM)/broker/*.c lib/helper/$(PLATFORM)/resident/*.c)
@@ -134,7 +134,13 @@ $(BUILD)/gen/paths.h: FORCE
 		HELPER_FROM_LIBDIR '$(call relative,$(LIBDIR),$(LIBEXECDIR))/sbx-helper' >$@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
-$(BUILD)/gen/version.h: Makefile
+# Each entry of a built-in list becomes a string literal.
+LISTS := $(patsubst lib/plan/lists/%,$(BUILD)/gen/%.list,$(wildcard lib/plan/lists/*))
+$(LISTS): $(BUILD)/gen/%.list: lib/plan/lists/%
+	@mkdir -p $(@D)
+	sed -e 's/[[:space:]]*$$//' -e '/^#/d' -e '/^$$/d' -e 's/[\\"]/\\&/g' -e 's/.*/"&",/' $< >$@
+
+$(BUILD)/gen/version.h: Makefile | $(LISTS)
 	@mkdir -p $(@D)
 	printf '#define VERSION "%s"\n' $(VERSION) >$@
 

@@ -123,6 +123,8 @@ int sbx_spec_set_input(sbx_spec *spec, const void *bytes, size_t length, sbx_err
 int sbx_spec_set_stream(sbx_spec *spec, sbx_stream stream, sbx_stream_mode mode, sbx_error **err);
 /* Keeps a duplicate of fd until the spec and the ExecEnvs made from it are freed. */
 int sbx_spec_set_stream_fd(sbx_spec *spec, sbx_stream stream, int fd, sbx_error **err);
+/* Gives the command a duplicate of host_fd, kept likewise, as its descriptor child_fd. */
+int sbx_spec_add_fd(sbx_spec *spec, int host_fd, int child_fd, sbx_error **err);
 /* Puts all three streams on a new terminal, whose output counts as standard output. */
 int sbx_spec_set_pty(sbx_spec *spec, unsigned int rows, unsigned int columns, sbx_error **err);
 int sbx_spec_set_preference(sbx_spec *spec, sbx_preference preference, sbx_error **err);
@@ -178,6 +180,10 @@ int sbx_manager_set_logger(sbx_manager *manager, sbx_logger *logger, void *conte
 const char *sbx_manager_audit_path(const sbx_manager *manager);
 /* The policy in plain words, for an agent's instructions. The wording may change. */
 int sbx_explain(sbx_manager *manager, char **text, sbx_error **err);
+/* The workspaces that have caches under the policy's `state`, with their sizes. */
+int sbx_cache_list_json(sbx_manager *manager, char **json, sbx_error **err);
+/* Removes the caches of one workspace, or with NULL of all. */
+int sbx_cache_clean(sbx_manager *manager, const char *workspace, sbx_error **err);
 
 /* ExecEnvs: sbx_exec_env(3) */
 
@@ -275,13 +281,18 @@ const char *sbx_result_stdout(const sbx_result *result, size_t *length);
 const char *sbx_result_stderr(const sbx_result *result, size_t *length);
 /* Whether the middle of a stream was dropped to fit limits.output. */
 bool sbx_result_truncated(const sbx_result *result);
+/* How many bytes that was. A line in the captured text marks the place. */
+int64_t sbx_result_stdout_dropped(const sbx_result *result);
+int64_t sbx_result_stderr_dropped(const sbx_result *result);
 double sbx_result_wall_ms(const sbx_result *result);
 double sbx_result_cpu_ms(const sbx_result *result);
 int64_t sbx_result_max_rss_kb(const sbx_result *result);
-/* How many processes outlived the command and were killed. */
+/* How many processes outlived the command and were ended. A warning names them. */
 int64_t sbx_result_leftovers_killed(const sbx_result *result);
 const char *const *sbx_result_waived(const sbx_result *result);
 const char *const *sbx_result_warnings(const sbx_result *result);
+/* The names of the host's variables that were withheld as secrets, whole or in part. */
+const char *const *sbx_result_env_dropped(const sbx_result *result);
 /* Whether the command failed, and met a denial that is not routine. */
 bool sbx_result_denied(const sbx_result *result);
 /* False if the denials were inferred from captured output. */
@@ -342,6 +353,8 @@ int sbx_check_tool(sbx_manager *manager, sbx_tool tool, const char *cwd, const c
 /* Adds a verdict to the policy's audit log, if it has one. name is the tool that asked. */
 int sbx_audit_verdict(sbx_manager *manager, const sbx_verdict *verdict, const char *name,
 		      sbx_error **err);
+/* Before the host's tool writes as allowed: under tmp: own, what it makes is the workspace's. */
+int sbx_claim_verdict(sbx_manager *manager, const sbx_verdict *verdict, sbx_error **err);
 bool sbx_verdict_allowed(const sbx_verdict *verdict);
 /* The target with links and dots resolved. */
 const char *sbx_verdict_target(const sbx_verdict *verdict);

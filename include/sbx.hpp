@@ -396,6 +396,8 @@ public:
 	std::string out() const { return bytes(sbx_result_stdout); }
 	std::string err() const { return bytes(sbx_result_stderr); }
 	bool truncated() const { return sbx_result_truncated(get()); }
+	int64_t stdout_dropped() const { return sbx_result_stdout_dropped(get()); }
+	int64_t stderr_dropped() const { return sbx_result_stderr_dropped(get()); }
 	Duration wall_time() const { return Duration(sbx_result_wall_ms(get())); }
 	Duration cpu_time() const { return Duration(sbx_result_cpu_ms(get())); }
 	int64_t max_rss_kb() const { return sbx_result_max_rss_kb(get()); }
@@ -407,6 +409,10 @@ public:
 	std::vector<std::string> warnings() const
 	{
 		return detail::strings(sbx_result_warnings(get()));
+	}
+	std::vector<std::string> env_dropped() const
+	{
+		return detail::strings(sbx_result_env_dropped(get()));
 	}
 	/* Whether the command failed, and met a denial that is not routine. */
 	bool denied() const { return sbx_result_denied(get()); }

@@ -19,6 +19,8 @@ fi
 unset MAKEFLAGS MAKELEVEL MFLAGS BUILD CFLAGS CPPFLAGS LDFLAGS HELPER_LDFLAGS DESTDIR PREFIX \
 	BINDIR LIBDIR LIBEXECDIR INCLUDEDIR MANDIR PKGCONFIGDIR LD_LIBRARY_PATH TMPDIR
 export LC_ALL=C
+# No caches can be kept there, so none are in a real home folder.
+export XDG_STATE_HOME=/dev/null
 
 # Not in /tmp, where the default policy would let the examples write.
 scratch=$(mktemp -d /var/tmp/sbx-install-XXXXXX)

@@ -12,7 +12,7 @@ TEST_BAZEL := $(BUILD)/tests/bazel/found
 TEST_WORKER := $(BUILD)/tests/worker
 TEST_OBJECTS := $(patsubst $(BUILD)/%,$(BUILD)/obj/%.o,$(TEST_PROGRAMS))
 TEST_SUPPORT_OBJECTS := $(call objects,tests/support/*.c)
-TEST_CFLAGS = $(BASE_CFLAGS) -Itests $(shell $(PKG_CONFIG) --cflags check jansson)
+TEST_CFLAGS = $(BASE_CFLAGS) -Itests -I$(BUILD)/gen $(shell $(PKG_CONFIG) --cflags check jansson)
 
 tests_named = $(filter $(addprefix $(BUILD)/tests/integration/test_,$(1)),$(TEST_PROGRAMS))
 CONFORMANCE_TESTS := $(call tests_named,guarantee_% path_% broker_%)
@@ -23,7 +23,7 @@ test: test-programs
 	BUILD='$(BUILD)' CC='$(CC)' SBX_TEST_BINDINGS='$(BINDINGS)' tests/run $(TEST_PROGRAMS)
 
 test-hosts: test-programs
-	BUILD='$(BUILD)' tests/hosts $(CONFORMANCE_TESTS) $(call tests_named,workloads)
+	BUILD='$(BUILD)' tests/hosts $(CONFORMANCE_TESTS) $(call tests_named,workloads work_%)
 
 # With exec, a signal to make reaches the script, which stops the guest.
 test-kernels: test-programs
@@ -31,7 +31,7 @@ test-kernels: test-programs
 
 test-programs: all $(TEST_PROGRAMS) $(TEST_PROBE) $(TEST_WORKLOADS)
 
-$(TEST_OBJECTS) $(TEST_SUPPORT_OBJECTS): $(BUILD)/obj/%.o: %.c
+$(TEST_OBJECTS) $(TEST_SUPPORT_OBJECTS): $(BUILD)/obj/%.o: %.c | $(LISTS)
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 

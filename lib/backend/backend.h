@@ -32,7 +32,35 @@ struct features {
 	char lack[256]; /* why it is not available, or has no namespaces */
 };
 
+/* For a back end's `keys`: those that the library or the supervisor sees to, whatever runs. */
+#define BACKEND_COMMON_KEYS                                                                        \
+	KEY_VERSION, KEY_WORKSPACE, KEY_BACKEND, KEY_REQUIRE_FOR, KEY_WAIVE, KEY_DENIALS,          \
+		KEY_AUDIT, KEY_DEBUG, KEY_TIMEOUT, KEY_KILL_DELAY, KEY_LINGER, KEY_OUTPUT,         \
+		KEY_ENV_INHERIT, KEY_ENV_DROP, KEY_ENV_KEEP, KEY_ENV_SET, KEY_MARKERS,             \
+		KEY_MARKER_PREFIX, KEY_EXPOSE, KEY_STATE, BACKEND_TUNING_KEYS
+/* These tune one back end, and ask nothing of the others. */
+#define BACKEND_TUNING_KEYS                                                                        \
+	KEY_DOCKER_IMAGE, KEY_DOCKER_ENGINE, KEY_DOCKER_WORKSPACE, KEY_DOCKER_PULL, KEY_HELPER,    \
+		KEY_NAMESPACES, KEY_LANDLOCK_ABI, KEY_RESIDENT
+#define BACKEND_LIMIT_KEYS                                                                         \
+	KEY_PRESET, KEY_MEMORY, KEY_CPUS, KEY_CPU_TIME, KEY_FILE_SIZE, KEY_PROCESSES, KEY_OPEN_FILES
+
+enum builtin {
+	BUILTIN_SECRETS,
+	BUILTIN_AUTORUN,
+	BUILTIN_GIT,
+	BUILTIN_TMP,
+	BUILTIN_HARD_LINKS,
+	BUILTIN_CACHES,
+	BUILTIN_COUNT
+};
+
 struct backend {
+	/*
+	 * The keys that it enforces where it gives their guarantees, up to KEY_COUNT. A policy that
+	 * asks for any other is refused.
+	 */
+	const enum key *keys;
 	/* A back end that is not there is no failure. */
 	int (*probe)(const sbx_policy *policy, const struct host *host, struct features *features,
 		     sbx_error **err);
@@ -48,6 +76,8 @@ struct backend {
 	int (*inner)(const struct plan *plan, struct strv *argv, sbx_error **err);
 	/* What it may lack with only a warning, unless the policy spells that out. */
 	int64_t (*best_effort)(const sbx_policy *policy);
+	/* For one that isolates: what holds in place of a built-in rule, or NULL if that does. */
+	const char *(*nearest)(enum builtin rule, const struct features *features);
 	/* Its ExecEnv can be shown on a host where it cannot run. */
 	bool previews;
 };
@@ -58,6 +88,13 @@ extern const struct backend backend_none, backend_ulimit, backend_seccomp, backe
 /* Completes a plan that starts nothing, and notes whether its sandbox could be built. */
 int backend_rehearse(const struct host *host, struct plan plan, struct features *features,
 		     sbx_error **err);
+
+/* For `nearest`, where there is no broker. */
+#define BACKEND_ONLY_TOP_GIT "only the repository at the top of a writable folder is protected"
+#define BACKEND_ONLY_TMPDIR "only TMPDIR is writable, and not /tmp"
+#define BACKEND_SHARED_LINKS "a write to a file reaches its hard links outside"
+#define BACKEND_COLD_CACHES "the XDG cache starts empty, and the host's downloads stay read-only"
+#define BACKEND_ONLY_EXISTING "only the files that exist at launch are covered"
 
 #define BACKEND_NO_COMMIT "only seccomp enforces git: commit; set git to read-only or write"
 

@@ -7,6 +7,7 @@
 #include "plan/docker.h"
 #include "util/env.h"
 #include "util/path.h"
+#include "util/resolve.h"
 
 #define CGROUP_LIMITS (BIT(GUARANTEE_MEMORY) | BIT(GUARANTEE_CPUS) | BIT(GUARANTEE_PROCESSES))
 
@@ -36,6 +37,8 @@ static void remedy(enum guarantee guarantee, const struct features *features, st
 		buf_addf(text, "a host's socket inside a mounted path can be reached");
 	else if (guarantee == GUARANTEE_PROTECT)
 		buf_addf(text, BACKEND_NO_COMMIT);
+	else if (guarantee == GUARANTEE_COMMANDS)
+		buf_addf(text, "an image's programs cannot be hidden; leave them out of it");
 	else if (BIT(guarantee) & CGROUP_LIMITS)
 		buf_addf(text, "the engine has no cgroup for it, and would drop it");
 	else
@@ -71,18 +74,47 @@ static bool set_text(char **field, const sbx_policy *policy, enum key key, const
 	return !text || (*field = strdup(text));
 }
 
-/* Whoever reaches it has the whole machine, so a mounted folder must not bring it along. */
-static bool hide_engine_socket(const sbx_policy *policy, const struct engine *engine,
-			       struct plan *plan)
+/*
+ * Whether a rule under unix_sockets is on this very socket, by whatever name. The view is asked,
+ * since it passes over a link that a command could have planted.
+ */
+static int is_listed(const struct plan *plan, const char *path, bool *listed, sbx_error **err)
 {
-	const struct setting *listed = &policy->settings[KEY_UNIX_SOCKETS];
-	const char *path = engine->endpoint[0] ? engine->endpoint + strlen(DOCKER_LOCAL)
-					       : "/run/podman/podman.sock";
+	struct resolved real;
+	struct view view;
+	int rc = view_bind(plan, VIEW_PREVIEW, &view, NULL, err);
 
-	for (size_t i = 0; i < listed->count; i++)
-		if (strcmp(path_last(listed->values[i].text), path_last(path)) == 0)
-			return true;
-	return rule_add(plan, &(struct rule){RULE_DENY, FROM_SELF, 0, -1, path});
+	if (rc == 0 && resolve("/", path, NULL, &real) == 0) {
+		const struct node *node = view_find(&view, real.path);
+
+		*listed = strcmp(node->path, real.path) == 0 && node->rules[RULE_SOCKET];
+	}
+	view_clear(&view);
+	return rc;
+}
+
+/* Whoever reaches it has the whole machine, so a mounted folder must not bring it along. */
+static int hide_engine_socket(const sbx_policy *policy, const struct engine *engine,
+			      struct plan *plan, sbx_error **err)
+{
+	const char *runtime = env_get(strv_items(engine->host_env), "XDG_RUNTIME_DIR");
+	char path[PATH_MAX];
+	bool listed = false;
+	int rc = 0;
+
+	if (engine->endpoint[0]
+		    ? !path_join_into(path, "/", engine->endpoint + strlen(DOCKER_LOCAL))
+		    : !path_join_into(path,
+				      engine->rootless && runtime && *runtime == '/' ? runtime
+										     : "/run",
+				      "podman/podman.sock"))
+		return error_errno(err, SBX_ESYSTEM, "cannot name the engine's socket");
+	if (policy->settings[KEY_UNIX_SOCKETS].count)
+		rc = is_listed(plan, path, &listed, err);
+	if (rc < 0 || listed)
+		return rc;
+	return rule_add(plan, &(struct rule){RULE_DENY, FROM_SELF, 0, -1, path}) ? 0
+										 : error_nomem(err);
 }
 
 /* The names that a launch makes up are shown as patterns. */
@@ -134,18 +166,23 @@ static int try_out(struct plan *plan, sbx_error **err)
 static int transform(const sbx_policy *policy, const struct features *features, struct plan *plan,
 		     struct strv *warnings, sbx_error **err)
 {
-	static const enum key lacking[] = {KEY_TMPFS, KEY_DEVICES, KEY_UID, KEY_GID, KEY_COUNT};
 	const struct engine *engine = &features->engine;
 	char own_name[257] = "";
+	int rc;
 
+	if (policy_states(policy, KEY_TMP) && policy_number(policy, KEY_TMP) == TMP_OWN)
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "fail-closed: docker cannot tell whose files in /tmp are whose; "
+				 "set tmp to private, shared or none");
 	if (plan->arg0)
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: docker cannot give a command another arg0");
-	for (const enum key *key = lacking; *key != KEY_COUNT; key++)
-		if (policy->settings[*key].count)
-			return error_set(err, SBX_EUNSUPPORTED,
-					 "fail-closed: docker cannot give %s",
-					 key_table[*key].name);
+	if (engine->swaps && plan->memory && policy_states(policy, KEY_MEMORY) &&
+	    !(plan->waived & BIT(GUARANTEE_MEMORY)))
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "fail-closed: docker cannot guarantee limits.memory: the engine "
+				 "cannot count swap against it. To limit only what is not swapped "
+				 "out, list it under waive");
 	plan->podman = policy_number(policy, KEY_DOCKER_ENGINE) == ENGINE_PODMAN;
 	plan->pull = policy_number(policy, KEY_DOCKER_PULL) == PULL_MISSING;
 	plan->rootless = engine->rootless;
@@ -158,20 +195,41 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 	    !set_text(&plan->image, policy, KEY_DOCKER_IMAGE, "ubuntu:22.04") ||
 	    !set_text(&plan->inside, policy, KEY_DOCKER_WORKSPACE, "/workspace") ||
 	    !set_text(&plan->hostname, policy, KEY_HOSTNAME, *own_name ? own_name : NULL) ||
-	    !policy_fit_container(policy, plan) || !hide_engine_socket(policy, engine, plan) ||
-	    !set_limits(features, plan, warnings))
+	    !policy_fit_container(policy, plan) || !set_limits(features, plan, warnings))
 		return error_nomem(err);
 	/* The host's own network would bring its abstract sockets along. */
 	if (plan->network &&
 	    !strv_add(warnings, "loopback: the container has its own, even with network: on"))
 		return error_nomem(err);
-	return try_out(plan, err);
+	rc = hide_engine_socket(policy, engine, plan, err);
+	return rc < 0 ? rc : try_out(plan, err);
 }
 
+static const char *nearest(enum builtin rule, const struct features *features)
+{
+	static const char *const table[BUILTIN_COUNT] = {
+		("in a mounted folder, " BACKEND_ONLY_EXISTING),
+		BACKEND_ONLY_EXISTING,
+		BACKEND_ONLY_TOP_GIT,
+		"/tmp is the container's own",
+		BACKEND_SHARED_LINKS,
+		"none are kept"};
+
+	(void)features;
+	return table[rule];
+}
+
+static const enum key keys[] = {
+	BACKEND_COMMON_KEYS, BACKEND_LIMIT_KEYS, KEY_MODE,     KEY_READ,     KEY_WRITE,
+	KEY_PROTECT,	     KEY_DENY,		 KEY_GIT,      KEY_TMP,	     KEY_NETWORK,
+	KEY_LOOPBACK,	     KEY_MOUNTS,	 KEY_HERMETIC, KEY_HOSTNAME, KEY_COUNT};
+
 const struct backend backend_docker = {
+	.keys = keys,
 	.probe = docker_probe,
 	.guarantees = guarantees,
 	.remedy = remedy,
+	.nearest = nearest,
 	.transform = transform,
 	.reach = reach,
 	.inner = inner,

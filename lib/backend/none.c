@@ -22,7 +22,11 @@ static int64_t guarantees(const sbx_policy *policy, const struct features *featu
 	return 0;
 }
 
+/* Every device is there already. */
+static const enum key keys[] = {BACKEND_COMMON_KEYS, KEY_DEVICES, KEY_COUNT};
+
 const struct backend backend_none = {
+	.keys = keys,
 	.probe = backend_always_there,
 	.guarantees = guarantees,
 	.remedy = backend_suggest_stronger,

@@ -20,7 +20,7 @@ static int probe(const sbx_policy *policy, const struct host *host, struct featu
 
 static int64_t guarantees(const sbx_policy *policy, const struct features *features)
 {
-	int64_t set = GUARANTEE_ISOLATION & ~BIT(GUARANTEE_CLEANUP);
+	int64_t set = (GUARANTEE_ISOLATION & ~BIT(GUARANTEE_CLEANUP)) | BIT(GUARANTEE_COMMANDS);
 
 	if (policy_states(policy, KEY_LOOPBACK) &&
 	    policy_number(policy, KEY_LOOPBACK) != LOOPBACK_NONE)
@@ -92,10 +92,43 @@ static int inner(const struct plan *plan, struct strv *argv, sbx_error **err)
 	return rc;
 }
 
+static const char *nearest(enum builtin rule, const struct features *features)
+{
+	static const char *const table[BUILTIN_COUNT] = {
+		"a file that may mix settings and credentials is hidden whole",
+		NULL,
+		BACKEND_ONLY_TOP_GIT,
+		BACKEND_ONLY_TMPDIR,
+		BACKEND_SHARED_LINKS,
+		BACKEND_COLD_CACHES};
+
+	(void)features;
+	return table[rule];
+}
+
+static const enum key keys[] = {BACKEND_COMMON_KEYS,
+				BACKEND_LIMIT_KEYS,
+				KEY_MODE,
+				KEY_READ,
+				KEY_WRITE,
+				KEY_PROTECT,
+				KEY_DENY,
+				KEY_GIT,
+				KEY_TMP,
+				KEY_NETWORK,
+				KEY_LOOPBACK,
+				KEY_HOSTS,
+				KEY_UNIX_SOCKETS,
+				KEY_COMMANDS_DENY,
+				KEY_CACHES,
+				KEY_COUNT};
+
 const struct backend backend_seatbelt = {
+	.keys = keys,
 	.probe = probe,
 	.guarantees = guarantees,
 	.remedy = remedy,
+	.nearest = nearest,
 	.reach = backend_tree_reach,
 	.transform = transform,
 	.inner = inner,

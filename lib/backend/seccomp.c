@@ -66,6 +66,8 @@ static int64_t guarantees(const sbx_policy *policy, const struct features *featu
 
 	if (features->namespaces)
 		set |= BIT(GUARANTEE_MOUNTS);
+	if (features->namespaces || features->broker)
+		set |= BIT(GUARANTEE_COMMANDS);
 	if (policy_states(policy, KEY_LOOPBACK) &&
 	    policy_number(policy, KEY_LOOPBACK) == LOOPBACK_PRIVATE &&
 	    !has_private_loopback(features))
@@ -102,6 +104,10 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 {
 	const char *hostname = policy_text(policy, KEY_HOSTNAME);
 
+	if (!features->broker && policy_asks(policy, KEY_HARD_LINKS))
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "fail-closed: seccomp cannot enforce hard_links: copy, since this "
+				 "host has no broker; leave the key out, or set it to shared");
 	if (features->namespaces && ((hostname && !(plan->hostname = strdup(hostname))) ||
 				     !policy_fit_namespaces(policy, plan)))
 		return error_nomem(err);
@@ -120,10 +126,37 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 	return 0;
 }
 
+static const char *nearest(enum builtin rule, const struct features *features)
+{
+	static const char *const with_mounts[BUILTIN_COUNT] = {
+		("in a writable folder, " BACKEND_ONLY_EXISTING),
+		BACKEND_ONLY_EXISTING,
+		BACKEND_ONLY_TOP_GIT,
+		BACKEND_ONLY_TMPDIR,
+		BACKEND_SHARED_LINKS,
+		BACKEND_COLD_CACHES};
+
+	if (features->broker)
+		return NULL;
+	if (!features->namespaces && rule == BUILTIN_SECRETS && features->landlock_abi)
+		return "those below a writable, huge or unlistable folder can be read";
+	return features->namespaces || rule > BUILTIN_GIT ? with_mounts[rule]
+							  : "nothing is covered";
+}
+
+static const enum key keys[] = {
+	BACKEND_COMMON_KEYS, BACKEND_LIMIT_KEYS, KEY_MODE,	   KEY_READ,	KEY_WRITE,
+	KEY_PROTECT,	     KEY_DENY,		 KEY_GIT,	   KEY_TMP,	KEY_NETWORK,
+	KEY_LOOPBACK,	     KEY_HOSTS,		 KEY_UNIX_SOCKETS, KEY_DEVICES, KEY_MOUNTS,
+	KEY_TMPFS,	     KEY_HERMETIC,	 KEY_HOSTNAME,	   KEY_UID,	KEY_GID,
+	KEY_COMMANDS_DENY,   KEY_HARD_LINKS,	 KEY_CACHES,	   KEY_COUNT};
+
 const struct backend backend_seccomp = {
+	.keys = keys,
 	.probe = probe,
 	.guarantees = guarantees,
 	.remedy = remedy,
+	.nearest = nearest,
 	.reach = backend_tree_reach,
 	.transform = transform,
 };

@@ -44,7 +44,11 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 	return 0;
 }
 
+/* Every device is there already. */
+static const enum key keys[] = {BACKEND_COMMON_KEYS, BACKEND_LIMIT_KEYS, KEY_DEVICES, KEY_COUNT};
+
 const struct backend backend_ulimit = {
+	.keys = keys,
 	.probe = probe,
 	.guarantees = guarantees,
 	.remedy = remedy,

@@ -62,7 +62,7 @@ sbx_result *relay_wait(const struct cli *cli, sbx_process *process);
 /* Whether Ctrl-C was typed. */
 bool relay_interrupted(void);
 
-/* Says on out what was blocked, and with flags what would allow it. */
+/* Says on out each denial that is not routine, and with flags what would allow it. */
 void denials_print(FILE *out, const sbx_result *result, bool with_flags);
 /* An approver that asks on the terminal, which is its context. */
 sbx_approver denials_ask;
@@ -73,6 +73,7 @@ int explain_main(int argc, char **argv);
 int hook_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int audit_main(int argc, char **argv);
+int cache_main(int argc, char **argv);
 int linux_sandbox_main(int argc, char **argv);
 
 #endif

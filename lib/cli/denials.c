@@ -6,10 +6,6 @@
 
 #include "cli/cli.h"
 
-enum {
-	MOST_SHOWN = 5
-};
-
 static void print_denial(FILE *out, const sbx_denial *denial)
 {
 	fprintf(out, "sbx: blocked: %s ", sbx_op_name(sbx_denial_op(denial)));
@@ -43,13 +39,13 @@ void denials_print(FILE *out, const sbx_result *result, bool with_flags)
 	size_t seen = 0, flags = 0;
 
 	for (size_t i = 0; (denial = sbx_result_denial(result, i)); i++)
-		if (!sbx_denial_routine(denial) && seen++ < MOST_SHOWN)
+		if (!sbx_denial_routine(denial)) {
 			print_denial(out, denial);
-	if (seen > MOST_SHOWN)
-		fprintf(out, "sbx: and %zu more; --json lists them\n", seen - MOST_SHOWN);
-	if (!with_flags)
+			seen++;
+		}
+	if (!seen || !with_flags)
 		return;
-	for (size_t i = 0; flags < MOST_SHOWN && sbx_result_denial(result, i); i++) {
+	for (size_t i = 0; sbx_result_denial(result, i); i++) {
 		const char *grant = new_grant(result, i);
 
 		if (!grant)

@@ -69,6 +69,17 @@ static void print_gaps(const json_t *backend, json_t *rows)
 		printf(": %s\n", pending);
 }
 
+static void print_builtin(const json_t *backend)
+{
+	const json_t *nearest;
+	const char *name;
+
+	json_object_foreach (json_object_get(backend, "built_in"), name, nearest)
+		if (json_is_string(nearest))
+			printf("%s, in place of %s: %s\n", text_at(backend, "name"), name,
+			       json_string_value(nearest));
+}
+
 static void print_findings(const json_t *findings)
 {
 	const json_t *backends = json_object_get(findings, "backends"), *backend;
@@ -81,6 +92,8 @@ static void print_findings(const json_t *findings)
 	print_table(backends, rows);
 	json_array_foreach (backends, i, backend)
 		print_gaps(backend, rows);
+	json_array_foreach (backends, i, backend)
+		print_builtin(backend);
 	if (text_at(findings, "selected"))
 		printf("\nThis policy runs on %s.\n", text_at(findings, "selected"));
 	else

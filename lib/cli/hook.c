@@ -13,6 +13,8 @@ enum {
 	OPTION_KEYWORD,
 	OPTION_SHELL,
 	OPTION_RISK,
+	OPTION_AGENT,
+	OPTION_PASS,
 	OPTION_PRINT_SETTINGS
 };
 
@@ -20,6 +22,8 @@ static const char usage[] =
 	"usage: sbx hook [OPTION]...\n\n"
 	"Answers the agent's hook event on standard input. Exits 0, or 2 to block the call.\n\n"
 	"  --print-settings   print the agent's settings for these options, and install nothing\n"
+	"  --agent NAME       claude or codex; an event from the other one is blocked\n"
+	"  --pass TOOL        let unknown tools that match run unconfined; may be repeated\n"
 	"  --refusal TEXT     why a tool is refused; may hold {tool}, {target}, {rule}, {grant}\n"
 	"                     and {rules}\n"
 	"  --reminder TEXT    what is added to a prompt; may hold {rules}, or be empty\n"
@@ -34,6 +38,8 @@ static const struct option options[] = {
 	{"keyword", required_argument, NULL, OPTION_KEYWORD},
 	{"shell", required_argument, NULL, OPTION_SHELL},
 	{"risk", required_argument, NULL, OPTION_RISK},
+	{"agent", required_argument, NULL, OPTION_AGENT},
+	{"pass", required_argument, NULL, OPTION_PASS},
 	{"print-settings", no_argument, NULL, OPTION_PRINT_SETTINGS},
 	{0},
 };
@@ -41,6 +47,22 @@ static const struct option options[] = {
 static const char default_refusal[] =
 	"The sandbox policy refuses {tool}, because of {target} ({rule}). Do not try to reach it "
 	"another way. Narrow the call so that it is left out, or ask the user.";
+
+static void add_word(const struct cli *cli, struct words *words, const char *word)
+{
+	words->items =
+		cli_need(cli, realloc(words->items, (words->count + 1) * sizeof(*words->items)));
+	words->items[words->count++] = word;
+}
+
+static enum agent parse_agent(const struct cli *cli, const char *name)
+{
+	if (strcmp(name, "claude") == 0)
+		return AGENT_CLAUDE;
+	if (strcmp(name, "codex") != 0)
+		cli_fail(cli, SBX_EINVAL, "--agent %.100s: expected claude or codex", name);
+	return AGENT_CODEX;
+}
 
 static void take_option(void *context, int option, const char *argument)
 {
@@ -53,8 +75,13 @@ static void take_option(void *context, int option, const char *argument)
 		hook->print_settings = true;
 		return;
 	}
-	if (!*argument && option != OPTION_REMINDER)
+	/* Codex goes ahead after a refusal whose reason is blank. */
+	if (!argument[text_leading_space(argument)] && option != OPTION_REMINDER)
 		cli_fail(&hook->cli, SBX_EINVAL, "--%s: the value is empty", flag);
+	if (option == OPTION_AGENT) {
+		hook->agent = parse_agent(&hook->cli, argument);
+		return;
+	}
 	if (option == OPTION_REFUSAL || option == OPTION_REMINDER)
 		hook_check_template(&hook->cli, flag, argument, option == OPTION_REFUSAL);
 	if (option == OPTION_REFUSAL)
@@ -62,7 +89,9 @@ static void take_option(void *context, int option, const char *argument)
 	else if (option == OPTION_REMINDER)
 		hook->reminder = argument;
 	else if (option == OPTION_KEYWORD)
-		hook->keywords[hook->keyword_count++] = argument;
+		add_word(&hook->cli, &hook->keywords, argument);
+	else if (option == OPTION_PASS)
+		add_word(&hook->cli, &hook->passed, argument);
 	else if (option == OPTION_SHELL)
 		hook->shell = argument;
 	else
@@ -83,6 +112,8 @@ static void take_policy_option(void *context, const char *flag, const char *argu
 		cli_fail(&hook->cli, SBX_EINVAL,
 			 "--policy %s: expected a regular file, which each command reads again",
 			 argument);
+	add_word(&hook->cli, &hook->policy_flags, flag);
+	add_word(&hook->cli, &hook->policy_values, argument);
 	text_open(&path, &hook->cli);
 	/* Links are not followed, so that those on the way to the file are protected too. */
 	if (strcmp(flag, "policy") == 0 && *argument != '/' &&
@@ -98,12 +129,12 @@ static void take_policy_option(void *context, const char *flag, const char *argu
 static json_t *remind(const struct hook *hook, const json_t *payload)
 {
 	const char *prompt = hook_string(&hook->cli, payload, "prompt");
-	bool wanted = !hook->keyword_count;
+	bool wanted = !hook->keywords.count;
 	json_t *answer;
 	char *text;
 
-	for (size_t i = 0; !wanted && i < hook->keyword_count; i++)
-		wanted = strcasestr(prompt, hook->keywords[i]);
+	for (size_t i = 0; !wanted && i < hook->keywords.count; i++)
+		wanted = strcasestr(prompt, hook->keywords.items[i]);
 	if (!wanted || !*hook->reminder)
 		return NULL;
 	text = hook_fill(&hook->cli, hook->reminder, NULL, NULL);
@@ -150,7 +181,6 @@ int hook_main(int argc, char **argv)
 	struct cli *cli = &hook.cli;
 
 	hook_guard(cli);
-	hook.keywords = cli_need(cli, calloc(argc, sizeof(*hook.keywords)));
 	text_open(&hook.run_options, cli);
 	text_open(&hook.own_options, cli);
 	cli_start(cli, argc, argv, options, take_option, &hook);
@@ -165,7 +195,10 @@ int hook_main(int argc, char **argv)
 		answer_event(&hook);
 	free(hook.run_options.bytes);
 	free(hook.own_options.bytes);
-	free(hook.keywords);
+	free(hook.keywords.items);
+	free(hook.passed.items);
+	free(hook.policy_flags.items);
+	free(hook.policy_values.items);
 	sbx_manager_free(cli->manager);
 	return 0;
 }

@@ -13,15 +13,38 @@ enum {
 	HOOK_AGENTS_PATIENCE_S = 60
 };
 
+enum agent {
+	AGENT_UNSTATED,
+	AGENT_CLAUDE,
+	AGENT_CODEX
+};
+
+struct words {
+	const char **items;
+	size_t count;
+};
+
 struct hook {
 	struct cli cli;
+	enum agent agent;
 	const char *refusal, *reminder; /* templates */
-	const char **keywords;
-	size_t keyword_count;
+	struct words keywords;
+	struct words passed;			  /* patterns of unknown tools that may go ahead */
+	struct words policy_flags, policy_values; /* the options that describe the policy */
 	const char *shell;
 	bool print_settings;
 	/* As shell text: the options that sbx run needs too, and those that are only the hook's. */
 	struct text run_options, own_options;
+};
+
+/* A PreToolUse event. */
+struct call {
+	const struct hook *hook;
+	const struct cli *cli;
+	const json_t *payload;
+	enum agent agent; /* never unstated */
+	const char *name, *cwd;
+	json_t *input;
 };
 
 /* hook_io.c */
@@ -38,8 +61,12 @@ void hook_write(const struct cli *cli, json_t *value, size_t flags);
 
 /* Adds " --FLAG VALUE". */
 void hook_put_option(struct text *text, const char *flag, const char *value);
-/* Shell text that runs the command under the hook's policy. The caller frees it. */
+/*
+ * Shell text that runs the command under the hook's policy, in cwd or, if that is NULL, where the
+ * text is run. The caller frees it.
+ */
 char *hook_wrap(const struct hook *hook, const char *cwd, const char *command);
+bool hook_is_writable(const struct cli *cli, const char *path);
 void hook_print_settings(const struct hook *hook);
 
 /* hook_template.c. verdict and tool are NULL for the reminder. The caller frees the text. */
@@ -51,10 +78,44 @@ char *hook_fill(const struct cli *cli, const char *template, const char *tool,
 
 /* hook_tools.c */
 
-/* The names of the tools that it knows, as a pattern. The caller frees it. */
-char *hook_matcher(const struct cli *cli);
+enum tool_kind {
+	TOOL_SHELL,
+	TOOL_MONITOR, /* a shell command or a WebSocket */
+	TOOL_READ,
+	TOOL_WRITE,
+	TOOL_PATCH,
+	TOOL_SEARCH,
+	TOOL_FETCH,
+	TOOL_WORKFLOW /* reads a file, if it names one */
+};
+
+struct tool {
+	const char *name;
+	enum tool_kind kind;
+	const char *field;
+	const char *pattern; /* a field that can lead the search elsewhere, or NULL */
+};
+
+/* NULL for a tool that goes ahead unjudged. Any tool that is not known blocks. */
+const struct tool *hook_find_tool(const struct hook *hook, const char *name);
+
+/* hook_judge.c */
+
 /* The members of the answer, or NULL if there is nothing to say. */
 json_t *hook_judge(const struct hook *hook, const json_t *payload);
+
+/* hook_patch.c */
+
+/* An array of {"path": ..., "removed": ...}, for each file that one of Codex's patches changes. */
+json_t *hook_patch_files(const struct cli *cli, const char *patch);
+
+/* hook_memory.c */
+
+/*
+ * If path is one of the agent's plan or memory files, a manager that refuses only what the policy
+ * closes by a rule. Otherwise NULL. Ask it about no other file, and free it.
+ */
+sbx_manager *hook_memory_manager(const struct call *call, const char *path);
 
 /* hook_glob.c */
 

@@ -1,4 +1,5 @@
 /* The hook's input and output. Any exit code but 2 would let the agent's call go ahead. */
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -55,10 +56,31 @@ void hook_guard(const struct cli *cli)
 		cli_fail(cli, SBX_ESYSTEM, "cannot write the output: %s", strerror(errno));
 }
 
+/* Whether text starts with the JSON escape of a surrogate whose second digit is one of those. */
+static bool is_surrogate(const char *text, const char *digits)
+{
+	return strncmp(text, "\\u", 2) == 0 && (text[2] == 'd' || text[2] == 'D') && text[3] &&
+	       strchr(digits, text[3]) && isxdigit((unsigned char)text[4]) &&
+	       isxdigit((unsigned char)text[5]);
+}
+
+/* JavaScript strings may hold a lone surrogate, which becomes U+FFFD in a path or a command. */
+static void replace_lone_surrogates(char *json)
+{
+	static const char replacement[] = {'f', 'f', 'f', 'd'};
+
+	for (char *at = json; (at = strchr(at, '\\')) && at[1]; at += 2) {
+		if (is_surrogate(at, "89abAB") && is_surrogate(at + 6, "cdefCDEF"))
+			at += 6;
+		else if (is_surrogate(at, "89abcdefABCDEF"))
+			memcpy(at + 2, replacement, sizeof(replacement));
+	}
+}
+
 json_t *hook_read(const struct cli *cli)
 {
 	char chunk[1 << 14], *bytes;
-	size_t count, total = 0;
+	size_t count, total = 0, start;
 	json_error_t error;
 	struct text input;
 	json_t *payload;
@@ -75,8 +97,10 @@ json_t *hook_read(const struct cli *cli)
 	bytes = text_close(&input);
 	if (memchr(bytes, '\0', total))
 		cli_fail(cli, SBX_EINVAL, "the input is not valid JSON: it holds a NUL");
+	replace_lone_surrogates(bytes);
+	start = text_after(bytes, TEXT_BOM) ? strlen(TEXT_BOM) : 0;
 	/* With a key given twice, the agent might act on the other value. */
-	payload = json_loadb(bytes, total, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
+	payload = json_loads(bytes + start, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
 	free(bytes);
 	if (!json_is_object(payload))
 		cli_fail(cli, SBX_EINVAL, "the input is not valid JSON: %s",

@@ -7,8 +7,10 @@
 
 /* There is no workspace: -W is one more writable path, and may exist only inside a mount. */
 static const char *const always[][2] = {
-	{"mode", "read-only"}, {"workspace", "/"},    {"git", "write"},	 {"tmp", "none"},
-	{"denials", "infer"},  {"unix_sockets", "/"}, {"env.keep", "*"}, {"env.markers", "false"},
+	{"mode", "read-only"}, {"workspace", "/"},	 {"git", "write"},
+	{"tmp", "none"},       {"denials", "infer"},	 {"unix_sockets", "/"},
+	{"env.keep", "*"},     {"env.markers", "false"}, {"expose", ":secrets"},
+	{"write", ":autorun"}, {"hard_links", "shared"},
 };
 
 void bazel_set(sbx_policy *policy, const char *key, const char *value)
@@ -71,6 +73,8 @@ sbx_policy *bazel_policy(const struct bazel_args *args, char **cwd)
 	if (args->timeout)
 		set_number(policy, "limits.timeout", args->timeout);
 	set_number(policy, "limits.kill_delay", args->kill_delay);
+	/* Bazel kills what an action leaves behind at once. */
+	set_number(policy, "limits.linger", 0);
 	if (args->debug)
 		bazel_set(policy, "debug", "true");
 	set_identity(args, policy);

@@ -13,6 +13,7 @@ static const struct {
 	{"hook", hook_main, "apply a policy to an agent's tools, as its hook"},
 	{"doctor", doctor_main, "show what each back end guarantees on this host"},
 	{"audit", audit_main, "list, summarise or follow the audit log"},
+	{"cache", cache_main, "list or remove the caches that are kept for workspaces"},
 	{"linux-sandbox", linux_sandbox_main, "run a command with the flags of Bazel's sandbox"},
 	{0},
 };

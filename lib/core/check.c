@@ -9,9 +9,10 @@
 
 #include "denial/address.h"
 #include "denial/grant.h"
+#include "plan/git_guard.h"
 #include "plan/hosts.h"
+#include "plan/pattern.h"
 #include "util/env.h"
-#include "util/glob.h"
 #include "util/path.h"
 #include "util/program.h"
 #include "util/shortage.h"
@@ -36,16 +37,21 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 	const struct node *node = view_find(&c->view, path);
 	char host[PATH_MAX];
 
-	if (!c->mask && node->denied && !view_opens_below(&c->view, path))
-		c->mask = node;
+	if (!c->barrier && node->masked && !view_opens_below(&c->view, path))
+		c->barrier = node->read_by;
 	if (view_replaces(&c->view, path) && !node->cover->source) {
 		*st = (struct stat){.st_mode = S_IFDIR};
 		return view_opens_below(&c->view, path) ? 0 : ENOENT;
 	}
-	if (!path_within(path, "/proc/self") && !path_within(path, "/proc/thread-self"))
-		return view_to_host(&c->view, path, host)
-			       ? resolve_look_at(AT_FDCWD, host, st, target)
-			       : errno;
+	if (!path_within(path, "/proc/self") && !path_within(path, "/proc/thread-self")) {
+		const int cause = view_to_host(&c->view, path, host)
+					  ? resolve_look_at(AT_FDCWD, host, st, target)
+					  : errno;
+
+		if (!c->barrier && !cause && S_ISLNK(st->st_mode))
+			c->barrier = judge_link(&c->plan, &c->view, path);
+		return cause;
+	}
 	/* Our own entry says nothing of the command's, of which only these two links are known. */
 	*st = (struct stat){.st_mode = S_IFLNK};
 	if (strcmp(path_last(path), "root") == 0)
@@ -63,7 +69,7 @@ static int follow(struct checker *c, const char *target)
 	const char *home = c->manager->host.home;
 	char path[PATH_MAX];
 
-	c->mask = NULL;
+	c->barrier = NULL;
 	if (home && target[0] == '~' && (!target[1] || target[1] == '/')) {
 		if (!path_join_into(path, home, target + 1 + strspn(target + 1, "/")))
 			return error_errno(c->err, SBX_EINVAL, "%.100s", target);
@@ -73,34 +79,12 @@ static int follow(struct checker *c, const char *target)
 	return errno ? error_errno(c->err, SBX_EINVAL, "%.100s", target) : 0;
 }
 
-/* The kernel only knows the files that matched at launch; a caller who asks first can do better. */
-static const struct rule *matching_pattern(struct checker *c, const char *path)
-{
-	const struct view *view = &c->view;
-	struct resolved base;
-
-	for (const struct rule *rule = view->rules; rule < view->rules + view->rule_count; rule++) {
-		char fixed[PATH_MAX];
-
-		if (rule->kind != RULE_DENY || rule->glob_at < 0)
-			continue;
-		snprintf(fixed, sizeof(fixed), "%.*s", rule->glob_at, rule->path);
-		if (!shortage_note(&c->shortage, resolve(view->workspace, fixed, NULL, &base)) &&
-		    path_within(path, base.path) &&
-		    glob_covers(rule->path + rule->glob_at,
-				path + strlen(base.path) + (path[strlen(base.path)] == '/')))
-			return rule;
-	}
-	return NULL;
-}
-
 int check_path(struct checker *c, enum act act, const char *target)
 {
 	static const char *const keys[] = {
 		[ACT_READ] = "read", [ACT_EXEC] = "read", [ACT_CONNECT] = "unix_sockets"};
 	const char *path = c->place.path;
 	sbx_verdict *verdict = c->verdict;
-	const struct rule *pattern;
 	struct verdict judged;
 	int rc = follow(c, target);
 
@@ -110,12 +94,16 @@ int check_path(struct checker *c, enum act act, const char *target)
 	if (act == ACT_WRITE && c->place.missing)
 		act = c->place.missing > 1 ? ACT_MKDIR : ACT_CREATE;
 	judged = judge_path(&c->plan, &c->view, act, path);
-	pattern = c->place.missing ? matching_pattern(c, path) : NULL;
-	if (c->mask || pattern)
-		judged = (struct verdict){.rule = c->mask ? c->mask->read_by : pattern};
+	if (judged.allowed && act > ACT_EXEC && act < ACT_REMOVE &&
+	    git_guard_refuses(&c->plan, &c->view, path, &c->shortage))
+		judged = (struct verdict){.rule = &git_guard_rule};
+	if (c->barrier)
+		judged = (struct verdict){.rule = c->barrier};
 	if (!check_confines(c->manager->policy) &&
 	    !(judged.rule && !judged.allowed && judged.rule->source != FROM_GIT &&
-	      judged.rule->source != FROM_SELF))
+	      judged.rule->source != FROM_SELF && judged.rule->source != FROM_BUILTIN &&
+	      judged.rule->source != FROM_STATE && judged.rule->source != FROM_TMP &&
+	      judged.rule->source != FROM_AUTORUN_GIT))
 		judged =
 			(struct verdict){.allowed = true, .builtin = "the policy confines nothing"};
 	verdict->allowed = judged.allowed;
@@ -232,6 +220,9 @@ int check_bind(struct checker *c)
 	c->plan.broker =
 		backend_get(NATIVE_BACKEND) == &backend_seccomp && !policy_names_container(policy);
 	c->plan.waived = BIT(GUARANTEE_PROTECT); /* a missing path is no obstacle to answering */
+	if (check_confines(policy) && !policy_names_container(policy) &&
+	    !policy_fit_caches(policy, &c->manager->host, NULL, &c->plan, NULL))
+		return error_nomem(c->err);
 	return view_bind(&c->plan, VIEW_INSPECT, &c->view, NULL, c->err);
 }
 
@@ -307,7 +298,11 @@ SBX_EXPORT int sbx_check(sbx_manager *manager, sbx_op op, const char *target, sb
 				 *target ? "that operation cannot be checked"
 					 : "the target is empty");
 	rc = check_begin(&c, op, NULL);
-	return check_end(&c, rc < 0 ? rc : check(&c, op, target), verdict);
+	if (rc == 0)
+		rc = check(&c, op, target);
+	if (rc == 0)
+		rc = verdict_note_unenforced(manager, c.verdict, err);
+	return check_end(&c, rc, verdict);
 }
 
 int check_grant(sbx_manager *manager, const char *grant, sbx_error **err)
@@ -327,7 +322,8 @@ int check_grant(sbx_manager *manager, const char *grant, sbx_error **err)
 	if (rc == 0)
 		rc = follow(&c, value);
 	node = rc == 0 ? view_find(&c.view, c.place.path) : NULL;
-	if (node && (node->denied || matching_pattern(&c, c.place.path)))
+	if (node && (node->stated.denied || view_is_denied_secret(node->hidden_by) ||
+		     judge_forbids(pattern_find(&c.view, c.place.path), ACT_READ)))
 		rc = error_set(err, SBX_EREFUSED, "%s: nothing overrides the policy's deny", grant);
 	view_clear(&c.view);
 	return shortage_fail(rc, c.shortage, grant, err);

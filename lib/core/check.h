@@ -15,6 +15,7 @@ struct sbx_verdict {
 
 	/* For the audit log. */
 	char *cwd;     /* absolute */
+	char *entry;   /* of a temporary folder, which the tool may make or replace; or NULL */
 	char *subject; /* what was asked about, or NULL if the target will do */
 };
 
@@ -22,7 +23,8 @@ struct checker {
 	const sbx_manager *manager;
 	struct plan plan;
 	struct view view;
-	const struct node *mask; /* that the path runs into on its way */
+	const struct rule
+		*barrier; /* denies a folder or a link that the path runs into on its way */
 	struct resolved place;
 	sbx_verdict *verdict;
 	int shortage;
@@ -41,6 +43,9 @@ int check_bind(struct checker *c);
 /* Makes room for another answer, and until then refuses. */
 void check_forget(sbx_verdict *verdict);
 void check_blame_command(struct checker *c, const struct value *entry);
+
+/* Whether a write in place would reach a name that the policy does not let be written. */
+bool check_is_linked_outside(struct checker *c, const struct resolved *real);
 
 /* Each of these gives the verdict its answer. */
 int check_path(struct checker *c, enum act act, const char *target);

@@ -73,6 +73,11 @@ static int check_file(struct checker *c, enum act act, const char *path, struct 
 		return rc;
 	if (in_proc)
 		return refuse_hidden(c, path);
+	if (act == ACT_WRITE && check_is_linked_outside(c, real))
+		return refuse(c, real->path,
+			      "hard_links: copy, and the file is also linked from outside the "
+			      "writable paths; first replace it by a copy, with: "
+			      "cp -p FILE FILE.new && mv FILE.new FILE");
 	return is_only_the_hosts(&c->view, real->path) ? refuse_hidden(c, real->path) : 0;
 }
 
@@ -165,7 +170,7 @@ static int check_tree(struct checker *c, const char *path)
 {
 	const sbx_policy *policy = c->manager->policy;
 	bool walk = policy->settings[KEY_DENY].count || !c->view.nodes[0].readable ||
-		    policy_rearranges(policy);
+		    (c->plan.secrets && check_confines(policy)) || policy_rearranges(policy);
 	struct search search = {0};
 	int rc = enter(c, &search, path);
 

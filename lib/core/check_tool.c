@@ -4,6 +4,7 @@
  */
 #include "core/check.h"
 #include "core/script.h"
+#include "plan/tmp.h"
 #include "util/array.h"
 #include "util/env.h"
 
@@ -29,14 +30,33 @@ static int check_script(struct checker *c, const char *script)
 	return rc;
 }
 
+/* A folder that is there already stays as it is, and has its record. */
+static int note_entry(struct checker *c)
+{
+	const char *path = c->verdict->target;
+	const struct node *root = path ? tmp_root(&c->plan, &c->view, path) : NULL;
+	char entry[PATH_MAX];
+	struct stat st;
+
+	if (!root || !check_confines(c->manager->policy) || !tmp_entry(root, path, entry) ||
+	    (lstat(entry, &st) == 0 && S_ISDIR(st.st_mode)))
+		return 0;
+	return (c->verdict->entry = strdup(entry)) ? 0 : error_nomem(c->err);
+}
+
 static int check_tool(struct checker *c, sbx_tool tool, const char *target)
 {
+	int rc;
+
 	/* A URL is kept out of the log, since it may hold a password or a token. */
 	if (tool == SBX_TOOL_FETCH)
 		return check_url(c, target);
 	if (!(c->verdict->subject = strdup(target)))
 		return error_nomem(c->err);
-	return tool == SBX_TOOL_SHELL ? check_script(c, target) : check_host_files(c, tool, target);
+	if (tool == SBX_TOOL_SHELL)
+		return check_script(c, target);
+	rc = check_host_files(c, tool, target);
+	return rc == 0 && tool == SBX_TOOL_WRITE && c->verdict->allowed ? note_entry(c) : rc;
 }
 
 SBX_EXPORT int sbx_check_tool(sbx_manager *manager, sbx_tool tool, const char *cwd,

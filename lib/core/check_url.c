@@ -4,10 +4,23 @@
 
 #include "core/check.h"
 #include "plan/hosts.h"
+#include "util/array.h"
 
-static const char *after(const char *text, const char *start)
+/* NULL for an unknown scheme. Otherwise *port is the scheme's default. */
+static const char *after_scheme(const char *url, int *port)
 {
-	return strncasecmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
+	static const struct {
+		const char *start;
+		int port;
+	} schemes[] = {{"http://", 80}, {"https://", 443}, {"ws://", 80}, {"wss://", 443}};
+
+	for (size_t i = 0; i < ARRAY_SIZE(schemes); i++) {
+		if (strncasecmp(url, schemes[i].start, strlen(schemes[i].start)) == 0) {
+			*port = schemes[i].port;
+			return url + strlen(schemes[i].start);
+		}
+	}
+	return NULL;
 }
 
 static bool is_plain(const char *authority, size_t length)
@@ -20,15 +33,16 @@ static bool is_plain(const char *authority, size_t length)
 
 int check_url(struct checker *c, const char *url)
 {
-	const char *secure = after(url, "https://"),
-		   *host = secure ? secure : after(url, "http://");
+	int port = 0;
+	const char *host = after_scheme(url, &port);
 	size_t length = host ? strcspn(host, "/?#") : 0;
 	struct destination_text text;
 	struct destination wanted;
 	const char *at;
 
 	if (!host)
-		return error_set(c->err, SBX_EINVAL, "the URL is neither http:// nor https://");
+		return error_set(c->err, SBX_EINVAL,
+				 "the URL is not http://, https://, ws:// or wss://");
 	at = memchr(host, '@', length);
 	if (!is_plain(host, length) ||
 	    (at && memchr(at + 1, '@', (size_t)(host + length - at - 1))))
@@ -42,7 +56,7 @@ int check_url(struct checker *c, const char *url)
 	snprintf(text.text, sizeof(text.text), "%.*s", (int)length, host);
 	if (destination_parse(text.text, &wanted) && !wanted.is_wildcard) {
 		if (!wanted.port)
-			wanted.port = secure ? 443 : 80;
+			wanted.port = port;
 		text = destination_spell(&wanted);
 	} else if (!check_network_is_open(c->manager->policy)) {
 		return error_set(c->err, SBX_EINVAL, "%s: expected a host's ASCII name or address",

@@ -6,6 +6,7 @@
 
 #include "backend/backend.h"
 #include "core/resident.h"
+#include "plan/passed.h"
 #include "plan/report.h"
 
 #define SBX_EXPORT __attribute__((visibility("default")))
@@ -37,6 +38,8 @@ struct sbx_spec {
 	int64_t columns;
 	struct buf input;
 	struct stream streams[3];
+	struct passed passed[MOST_PASSED]; /* with our own duplicates */
+	int passed_count;
 };
 
 struct sbx_manager {
@@ -45,6 +48,7 @@ struct sbx_manager {
 	struct host host;
 	struct plan plan; /* the path rules */
 	struct strv env;
+	struct strv env_dropped;
 	struct strv warnings;
 	sbx_approver *approver;
 	void *approver_context;
@@ -62,6 +66,7 @@ struct sbx_exec_env {
 	int retries;	   /* how many escalations led here */
 	struct plan plan;
 	struct strv markers;
+	struct strv env_dropped;
 	struct strv waived;
 	struct strv warnings;
 	struct exported *_Atomic exported; /* filled on first use */
@@ -71,6 +76,7 @@ struct sbx_result {
 	sbx_backend backend;
 	struct strv waived;
 	struct strv warnings;
+	struct strv env_dropped;
 	struct report report;
 };
 
@@ -79,11 +85,14 @@ struct selection {
 	const struct features *features;
 	bool for_risk; /* require_for applies */
 	int64_t gives;
-	int64_t waived;	 /* needed, and not given */
-	int64_t skipped; /* best effort, and not given */
+	int64_t waived;	      /* needed, and not given */
+	int64_t skipped;      /* best effort, and not given */
+	int64_t missing;      /* needed, not given, and in the way */
+	const char *unlisted; /* a key that is asked for and that it does not enforce, or NULL */
 };
 
 const struct backend *backend_get(sbx_backend backend);
+bool backend_enforces(sbx_backend backend, enum key key);
 /* With preview, may choose a back end that can be shown here and not run. */
 int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,
 		   struct selection *selection, sbx_error **err);
@@ -105,8 +114,12 @@ bool spec_list_requests(const sbx_spec *spec, struct strv *grants);
 int transform(sbx_manager *manager, const sbx_spec *spec, sbx_exec_env **env, sbx_error **err);
 /* Refuses a grant that reaches into a denied path. */
 int check_grant(sbx_manager *manager, const char *grant, sbx_error **err);
+/* Adds to a refusal's rule if a guarantee that it may rest on is not given here. */
+int verdict_note_unenforced(sbx_manager *manager, sbx_verdict *verdict, sbx_error **err);
 
 int spec_copy(const sbx_spec *spec, sbx_spec **copy, sbx_error **err);
+/* Adds the spec's descriptors to a plan that has its back end, or refuses them. */
+int plan_descriptors(const sbx_spec *spec, struct plan *plan, sbx_error **err);
 int spec_check_size(unsigned int rows, unsigned int columns, sbx_error **err);
 /* Refuses one that can only be shown. */
 int exec_env_need_backend(const sbx_exec_env *env, sbx_error **err);

@@ -27,6 +27,19 @@ static json_t *describe_guarantee(const struct backend *backend, const struct fe
 	return checked(object, ok);
 }
 
+static json_t *describe_builtin(const struct backend *backend, const struct features *features)
+{
+	static const char *const names[BUILTIN_COUNT] = {":secrets",	     ":autorun",
+							 "git hooks",	     "tmp: own",
+							 "hard_links: copy", "caches: private"};
+	json_t *object = json_object();
+	bool ok = true;
+
+	for (int i = 0; ok && backend->nearest && features->available && i < BUILTIN_COUNT; i++)
+		ok = json_put_text(object, names[i], backend->nearest((enum builtin)i, features));
+	return checked(object, ok);
+}
+
 static json_t *describe_backend(const sbx_policy *policy, sbx_backend id,
 				const struct features *features)
 {
@@ -42,6 +55,7 @@ static json_t *describe_backend(const sbx_policy *policy, sbx_backend id,
 		ok = ok && json_put(object, "namespaces", json_boolean(features->namespaces)) &&
 		     json_put(object, "broker", json_boolean(features->broker)) &&
 		     json_put(object, "landlock_abi", json_integer(features->landlock_abi));
+	ok = ok && json_put(object, "built_in", describe_builtin(backend, features));
 	for (int i = 0; ok && features->available && i < GUARANTEE_COUNT; i++)
 		ok = json_put(
 			table, guarantee_names[i],

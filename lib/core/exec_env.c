@@ -33,6 +33,7 @@ SBX_EXPORT void sbx_exec_env_free(sbx_exec_env *env)
 	strv_clear(&env->warnings);
 	strv_clear(&env->waived);
 	strv_clear(&env->markers);
+	strv_clear(&env->env_dropped);
 	plan_clear(&env->plan);
 	sbx_spec_free(env->spec);
 	sbx_manager_free(env->manager);
@@ -202,6 +203,7 @@ SBX_EXPORT int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error
 	     json_put_text(object, "backend", sbx_backend_name(sbx_exec_env_backend(env))) &&
 	     json_put_list(object, "argv", strv_items(&exported->argv)) &&
 	     json_put_map(object, "env", strv_items(&exported->envp)) &&
+	     json_put_list(object, "env_dropped", strv_items(&env->env_dropped)) &&
 	     json_put_text(object, "cwd", env->plan.cwd) &&
 	     json_put_text(object, "arg0", sbx_exec_env_arg0(env)) &&
 	     (inner.count ? json_put_list(object, "inner", strv_items(&inner))

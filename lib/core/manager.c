@@ -28,7 +28,7 @@ static int compile(sbx_manager *manager, sbx_error **err)
 	if (rc < 0)
 		return rc;
 	if (!strv_add_all(&manager->warnings, strv_items(&policy->warnings)) ||
-	    !policy_compile_env(policy, &manager->host, &manager->env))
+	    !policy_compile_env(policy, &manager->host, &manager->env, &manager->env_dropped))
 		return error_nomem(err);
 	rc = policy_compile_hosts(policy, &manager->plan, &manager->warnings, err);
 	return rc < 0 ? rc
@@ -124,6 +124,7 @@ SBX_EXPORT void sbx_manager_free(sbx_manager *manager)
 		free(manager->features[i]);
 	strv_clear(&manager->warnings);
 	strv_clear(&manager->env);
+	strv_clear(&manager->env_dropped);
 	plan_clear(&manager->plan);
 	host_clear(&manager->host);
 	policy_free(manager->policy);

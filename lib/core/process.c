@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "core/core.h"
@@ -19,6 +20,7 @@ struct sbx_process {
 	int terminal;	      /* the master, or -1 */
 	sbx_result *result;   /* until the host has it */
 	struct plan audited;  /* a copy if there is a log, to record a failure with */
+	int log;	      /* shared with the helper, or -1 */
 };
 
 static int open_terminal(sbx_process *process, const sbx_spec *spec, bool whole, struct plan *plan,
@@ -92,7 +94,7 @@ static bool suits_resident(const sbx_exec_env *env, const struct plan *plan)
 
 	if (!policy_number(env->manager->policy, KEY_RESIDENT) ||
 	    plan->backend != SBX_BACKEND_SECCOMP || plan->pty || plan->inherit || plan->debug ||
-	    plan->grant.count || spec->mounts.count)
+	    plan->grant.count || spec->mounts.count || spec->passed_count)
 		return false;
 	for (int i = 0; i < 3; i++)
 		if (spec->streams[i].fd >= 0 && isatty(spec->streams[i].fd))
@@ -106,7 +108,10 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool whole, sbx
 	const char *helper = env->manager->host.helper;
 	struct launch_streams theirs = {{LAUNCH_NULL, LAUNCH_NULL, LAUNCH_NULL},
 					-1,
-					spec->input.length ? &spec->input : NULL};
+					spec->input.length ? &spec->input : NULL,
+					process->log,
+					spec->passed,
+					spec->passed_count};
 	struct plan plan = env->plan; /* shallow: only numbers change */
 	int rc = spec->rows ? open_terminal(process, spec, whole, &plan, &theirs) : 0;
 
@@ -122,9 +127,15 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool whole, sbx
 	return rc;
 }
 
-static int fail(const struct plan *plan, sbx_error *error, sbx_error **err)
+static int fail(sbx_process *process, const struct plan *plan, sbx_error *error, sbx_error **err)
 {
-	audit_record(&(struct audit_entry){.plan = plan, .outcome = "error", .error = error}, NULL);
+	launch_reap(&process->launch);
+	if (process->log >= 0)
+		audit_append_once(process->log, plan, error);
+	else
+		audit_record(
+			&(struct audit_entry){.plan = plan, .outcome = "error", .error = error},
+			NULL);
 	return error_pass(error, err);
 }
 
@@ -139,6 +150,8 @@ static int begin(sbx_process *process, const sbx_exec_env *env, bool whole, sbx_
 	if (!process->result ||
 	    (env->plan.audit && !record_copy(plan_fields, &env->plan, &process->audited)))
 		return error_nomem(err);
+	if (env->plan.audit && (process->log = audit_open(env->plan.audit, err)) < 0)
+		return process->log;
 	rc = launch(process, env, whole, err);
 	if (rc < 0)
 		return rc;
@@ -163,12 +176,13 @@ static int start(const sbx_exec_env *env, bool whole, sbx_process **process, sbx
 			      .manager = env->manager,
 			      .owner = getpid(),
 			      .streams = {-1, -1, -1},
-			      .terminal = -1};
+			      .terminal = -1,
+			      .log = -1};
 	atomic_fetch_add(&env->manager->users, 1);
 	rc = begin(made, env, whole, &error);
 	if (rc < 0) {
+		fail(made, &env->plan, error, err);
 		sbx_process_free(made);
-		fail(&env->plan, error, err);
 		return rc;
 	}
 	*process = made;
@@ -246,13 +260,14 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 			return rc;
 	} while ((rc = report_receive(process->launch.control, &finished->report, &error)) > 0);
 	process->result = NULL;
-	(rc == 0 ? launch_release : launch_reap)(&process->launch);
+	if (rc == 0)
+		launch_release(&process->launch);
 	if (rc == 0 && !(strv_add_all(&finished->warnings, strv_items(&finished->report.warning)) &&
 			 strv_drop_repeats(&finished->warnings)))
 		rc = error_nomem(&error);
 	if (rc < 0) {
 		sbx_result_free(finished);
-		return fail(&process->audited, error, err);
+		return fail(process, &process->audited, error, err);
 	}
 	*result = finished;
 	return 0;
@@ -304,12 +319,27 @@ SBX_EXPORT int sbx_process_resize(sbx_process *process, unsigned int rows, unsig
 	return rc;
 }
 
+/* A helper that was killed has written no line, and only waiting for it tells. */
+static void record_if_abandoned(sbx_process *process)
+{
+	sbx_result *result = NULL;
+
+	if (process->log < 0 || !process->result || !process->launch.pid)
+		return;
+	shutdown(process->launch.control, SHUT_WR);
+	sbx_process_wait(process, -1, &result, NULL);
+	sbx_result_free(result);
+}
+
 SBX_EXPORT void sbx_process_free(sbx_process *process)
 {
 	if (!process)
 		return;
-	if (process->owner == getpid())
+	if (process->owner == getpid()) {
+		record_if_abandoned(process);
 		launch_reap(&process->launch);
+	}
+	fd_close(&process->log);
 	fd_close(&process->launch.pidfd);
 	fd_close(&process->launch.control);
 	for (int i = 0; i < 3; i++)

@@ -114,12 +114,12 @@ static struct resident *find(struct residents *residents, const char *helper,
 
 static bool send_request(int control, const struct plan *plan, const struct launch_streams *streams)
 {
-	const struct buf *input = streams->input;
 	struct buf words = {0};
 	bool ok = wire_encode_record(plan_run_fields, plan, &words) &&
-		  wire_send_fds(control, FRAME_REQUEST, input ? WIRE_INPUT_FOLLOWS : 0,
+		  wire_send_fds(control, FRAME_REQUEST,
+				launch_has_input(streams) ? WIRE_INPUT_FOLLOWS : 0,
 				streams->standard, &words) &&
-		  (!input || wire_send(control, FRAME_INPUT, 0, input->data, input->length));
+		  launch_send_input(control, streams);
 
 	buf_clear(&words);
 	return ok;

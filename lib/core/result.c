@@ -8,6 +8,7 @@ sbx_result *result_new(const sbx_exec_env *env)
 	sbx_result *result = calloc(1, sizeof(*result));
 
 	if (result && strv_add_all(&result->waived, strv_items(&env->waived)) &&
+	    strv_add_all(&result->env_dropped, strv_items(&env->env_dropped)) &&
 	    strv_add_all(&result->warnings, strv_items(&env->warnings))) {
 		result->backend = sbx_exec_env_backend(env);
 		return result;
@@ -23,6 +24,7 @@ SBX_EXPORT void sbx_result_free(sbx_result *result)
 	report_clear(&result->report);
 	strv_clear(&result->warnings);
 	strv_clear(&result->waived);
+	strv_clear(&result->env_dropped);
 	free(result);
 }
 
@@ -85,7 +87,17 @@ SBX_EXPORT const char *sbx_result_limit(const sbx_result *result)
 
 SBX_EXPORT bool sbx_result_truncated(const sbx_result *result)
 {
-	return result->report.truncated;
+	return result->report.stdout_dropped || result->report.stderr_dropped;
+}
+
+SBX_EXPORT int64_t sbx_result_stdout_dropped(const sbx_result *result)
+{
+	return result->report.stdout_dropped;
+}
+
+SBX_EXPORT int64_t sbx_result_stderr_dropped(const sbx_result *result)
+{
+	return result->report.stderr_dropped;
 }
 
 SBX_EXPORT double sbx_result_wall_ms(const sbx_result *result)
@@ -116,6 +128,11 @@ SBX_EXPORT const char *const *sbx_result_waived(const sbx_result *result)
 SBX_EXPORT const char *const *sbx_result_warnings(const sbx_result *result)
 {
 	return strv_items(&result->warnings);
+}
+
+SBX_EXPORT const char *const *sbx_result_env_dropped(const sbx_result *result)
+{
+	return strv_items(&result->env_dropped);
 }
 
 SBX_EXPORT bool sbx_result_denied(const sbx_result *result)
@@ -177,9 +194,12 @@ SBX_EXPORT int sbx_result_json(const sbx_result *result, char **json, sbx_error 
 	     report_put_ending(object, &result->report, "wall_ms") &&
 	     json_put_list(object, "waived", strv_items(&result->waived)) &&
 	     json_put_list(object, "warnings", strv_items(&result->warnings)) &&
+	     json_put_list(object, "env_dropped", strv_items(&result->env_dropped)) &&
 	     json_put_bytes(object, "stdout", buf_text(&output[0]), output[0].length) &&
 	     json_put_bytes(object, "stderr", buf_text(&output[1]), output[1].length) &&
-	     json_put(object, "truncated", json_boolean(result->report.truncated)) &&
+	     json_put(object, "truncated", json_boolean(sbx_result_truncated(result))) &&
+	     json_put(object, "stdout_dropped", json_integer(result->report.stdout_dropped)) &&
+	     json_put(object, "stderr_dropped", json_integer(result->report.stderr_dropped)) &&
 	     report_put_denials(object, &result->report);
 	return json_finish(object, ok, json, err);
 }

@@ -12,6 +12,15 @@ const struct backend *backend_get(sbx_backend backend)
 	return table[backend];
 }
 
+bool backend_enforces(sbx_backend backend, enum key key)
+{
+	const enum key *listed = backend_get(backend)->keys;
+
+	while (*listed != KEY_COUNT && *listed != key)
+		listed++;
+	return *listed == key;
+}
+
 SBX_EXPORT const char *sbx_backend_name(sbx_backend backend)
 {
 	return (unsigned int)backend < BACKEND_COUNT ? backend_choices[CHOOSE_NAMED + backend]
@@ -80,9 +89,19 @@ static int pick(sbx_manager *manager, const struct needs *needs, sbx_backend lea
 	return 0;
 }
 
-/* Fills in the selection, and *missing with what stands in its way. */
+/* A key whose guarantee is lacking is refused or waived under the name of that. */
+static const char *find_unlisted(const sbx_policy *policy, const struct selection *selection)
+{
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		if (policy_asks(policy, key) && !backend_enforces(selection->backend, key) &&
+		    !(policy_key_guarantees(policy, key) & ~selection->gives))
+			return key_table[key].name;
+	return NULL;
+}
+
+/* Fills in the selection, with what stands in its way. */
 static int weigh(sbx_manager *manager, const struct needs *needs, sbx_backend backend, bool named,
-		 struct selection *selection, int64_t *missing, sbx_error **err)
+		 struct selection *selection, sbx_error **err)
 {
 	const struct backend *offer = backend_get(backend);
 	int64_t lacking, accepted = needs->waived, optional = needs->optional;
@@ -94,6 +113,8 @@ static int weigh(sbx_manager *manager, const struct needs *needs, sbx_backend ba
 		return rc;
 	if (selection->features->available || offer->previews)
 		selection->gives = offer->guarantees(manager->policy, selection->features);
+	if (policy_number(manager->policy, KEY_NETWORK))
+		selection->gives &= ~BIT(GUARANTEE_NETWORK);
 	if (offer->best_effort)
 		optional |= offer->best_effort(manager->policy);
 	if (named && backend <= SBX_BACKEND_ULIMIT)
@@ -101,13 +122,15 @@ static int weigh(sbx_manager *manager, const struct needs *needs, sbx_backend ba
 	lacking = needs->all & ~selection->gives;
 	selection->skipped = lacking & optional & ~needs->waived;
 	selection->waived = lacking & accepted & ~selection->skipped;
-	*missing = lacking & ~selection->waived & ~selection->skipped;
+	selection->missing = lacking & ~selection->waived & ~selection->skipped;
+	selection->unlisted = find_unlisted(manager->policy, selection);
 	return 0;
 }
 
 /* Names each remedy once, after all the guarantees that it is for. */
-static void list_gaps(const struct selection *selection, int64_t missing, struct buf *text)
+static void list_gaps(const struct selection *selection, struct buf *text)
 {
+	int64_t missing = selection->missing;
 	struct buf remedies[GUARANTEE_COUNT] = {{0}};
 
 	for (int i = 0; i < GUARANTEE_COUNT; i++)
@@ -130,25 +153,29 @@ static void list_gaps(const struct selection *selection, int64_t missing, struct
 }
 
 static int refuse(sbx_manager *manager, const struct needs *needs,
-		  const struct selection *selection, int64_t missing, sbx_error **err)
+		  const struct selection *selection, sbx_error **err)
 {
 	const char *name = sbx_backend_name(selection->backend);
 	struct buf text = {0};
 	int rc;
 
-	if (selection->gives || selection->features->available) {
-		buf_addf(&text, "fail-closed: %s cannot guarantee", name);
-		list_gaps(selection, missing, &text);
-		buf_addf(&text, ". To go without a guarantee, list it under waive");
+	buf_addf(&text, "fail-closed: %s", name);
+	if (manager->policy->origin.switched_off)
+		buf_addf(&text, ", which enabled: false selects,");
+	if (!selection->gives && !selection->features->available) {
+		buf_addf(&text, " is not available: %s", selection->features->lack);
+	} else if (selection->unlisted) {
+		buf_addf(&text, " cannot enforce %s", selection->unlisted);
 	} else {
-		buf_addf(&text, "fail-closed: %s is not available: %s", name,
-			 selection->features->lack);
+		buf_addf(&text, " cannot guarantee");
+		list_gaps(selection, &text);
+		buf_addf(&text, ". To go without a guarantee, list it under waive");
 	}
 	for (int i = SBX_BACKEND_ULIMIT; i < BACKEND_COUNT; i++) {
 		struct selection other;
 
-		if (weigh(manager, needs, (sbx_backend)i, false, &other, &missing, NULL) == 0 &&
-		    other.features->available && !missing)
+		if (weigh(manager, needs, (sbx_backend)i, false, &other, NULL) == 0 &&
+		    other.features->available && !other.missing && !other.unlisted)
 			buf_addf(&text, ". Back end %s would do", sbx_backend_name((sbx_backend)i));
 	}
 	rc = text.failed ? error_nomem(err) : error_set(err, SBX_EUNSUPPORTED, "%s", text.data);
@@ -196,7 +223,7 @@ int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,
 {
 	struct needs needs = policy_needs(manager->policy);
 	bool named = policy_number(manager->policy, KEY_BACKEND) >= CHOOSE_NAMED;
-	int64_t preference = spec ? spec->preference : SBX_PREFERENCE_AUTO, missing;
+	int64_t preference = spec ? spec->preference : SBX_PREFERENCE_AUTO;
 	sbx_backend backend = SBX_BACKEND_NONE, least;
 	int rc = least_for_risk(manager->policy, spec, &least, err);
 
@@ -214,17 +241,15 @@ int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,
 			       least ? "require_for" : "deny");
 	else
 		needs.waived = needs.all;
-	if (rc < 0 || (rc = weigh(manager, &needs, backend, named, selection, &missing, err)) < 0 ||
+	if (rc < 0 || (rc = weigh(manager, &needs, backend, named, selection, err)) < 0 ||
 	    (least && (rc = check_risk(manager, spec, least, selection, err)) < 0))
 		return rc;
-	if (backend == SBX_BACKEND_SEATBELT && manager->plan.device.count)
-		return error_set(err, SBX_EUNSUPPORTED,
-				 "fail-closed: seatbelt cannot give devices");
 	selection->for_risk = least;
 	if (!selection->features->available && !(preview && selection->gives))
 		selection->gives = 0;
-	if (missing || (!selection->features->available && !selection->gives))
-		return refuse(manager, &needs, selection, missing, err);
+	if (selection->missing || selection->unlisted ||
+	    (!selection->features->available && !selection->gives))
+		return refuse(manager, &needs, selection, err);
 	if (preference == SBX_PREFERENCE_REQUIRE && backend <= SBX_BACKEND_ULIMIT)
 		return error_set(
 			err, SBX_EUNSUPPORTED,

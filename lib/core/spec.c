@@ -60,6 +60,8 @@ int spec_copy(const sbx_spec *spec, sbx_spec **copy, sbx_error **err)
 		if (spec->streams[i].fd >= 0)
 			rc = sbx_spec_set_stream_fd(made, (sbx_stream)i, spec->streams[i].fd, err);
 	}
+	for (int i = 0; rc == 0 && i < spec->passed_count; i++)
+		rc = sbx_spec_add_fd(made, spec->passed[i].fd, spec->passed[i].number, err);
 	if (rc < 0)
 		sbx_spec_free(made);
 	else
@@ -73,6 +75,8 @@ SBX_EXPORT void sbx_spec_free(sbx_spec *spec)
 		return;
 	for (int i = 0; i < 3; i++)
 		fd_close(&spec->streams[i].fd);
+	for (int i = 0; i < spec->passed_count; i++)
+		fd_close(&spec->passed[i].fd);
 	buf_clear(&spec->input);
 	record_clear(spec_fields, spec);
 	free(spec);
@@ -191,6 +195,15 @@ SBX_EXPORT int sbx_spec_set_stream(sbx_spec *spec, sbx_stream stream, sbx_stream
 	return 0;
 }
 
+/* Gives the copy, or an error's code. */
+static int duplicate(int fd, sbx_error **err)
+{
+	const int copy = fd_dup(fd);
+	const int code = errno == EBADF ? SBX_EINVAL : SBX_ESYSTEM;
+
+	return copy < 0 ? error_errno(err, code, "cannot duplicate descriptor %d", fd) : copy;
+}
+
 SBX_EXPORT int sbx_spec_set_stream_fd(sbx_spec *spec, sbx_stream stream, int fd, sbx_error **err)
 {
 	int copy;
@@ -198,13 +211,36 @@ SBX_EXPORT int sbx_spec_set_stream_fd(sbx_spec *spec, sbx_stream stream, int fd,
 	REQUIRE(spec);
 	if ((unsigned int)stream > SBX_STDERR)
 		return error_set(err, SBX_EINVAL, "there is no stream %d", (int)stream);
-	copy = fd_dup(fd);
-	if (copy < 0) {
-		int code = errno == EBADF ? SBX_EINVAL : SBX_ESYSTEM;
-
-		return error_errno(err, code, "cannot duplicate descriptor %d", fd);
-	}
+	copy = duplicate(fd, err);
+	if (copy < 0)
+		return copy;
 	put_stream(spec, stream, SBX_STREAM_DEFAULT, copy);
+	return 0;
+}
+
+SBX_EXPORT int sbx_spec_add_fd(sbx_spec *spec, int host_fd, int child_fd, sbx_error **err)
+{
+	int at = 0, copy;
+
+	REQUIRE(spec);
+	if (child_fd <= SBX_STDERR)
+		return error_set(
+			err, SBX_EINVAL,
+			"cannot add descriptor %d; for 0 to 2 see sbx_spec_set_stream_fd()",
+			child_fd);
+	while (at < spec->passed_count && spec->passed[at].number != child_fd)
+		at++;
+	if (at == MOST_PASSED)
+		return error_set(err, SBX_EINVAL, "a command can be passed at most %d descriptors",
+				 MOST_PASSED);
+	copy = duplicate(host_fd, err);
+	if (copy < 0)
+		return copy;
+	if (at < spec->passed_count)
+		fd_close(&spec->passed[at].fd);
+	else
+		spec->passed_count++;
+	spec->passed[at] = (struct passed){child_fd, copy};
 	return 0;
 }
 

@@ -45,7 +45,7 @@ static bool identify(const char *path, uint64_t place[2])
 {
 	struct whereabouts found;
 
-	if (!kernel_locate(path, AT_EMPTY_PATH, &found))
+	if (!kernel_locate(AT_FDCWD, path, AT_EMPTY_PATH, &found))
 		return false;
 	place[0] = found.mount;
 	place[1] = found.inode;

@@ -121,6 +121,37 @@ static bool set_environment(sbx_exec_env *env, const struct selection *selection
 					&env->markers);
 }
 
+static bool set_tmpdir(sbx_exec_env *env)
+{
+	struct plan *plan = &env->plan;
+	const struct strv *own = &env->spec->env;
+
+	return policy_fit_tmp(plan) &&
+	       (!plan->tmpdir || sets_variable(env->manager->policy, "TMPDIR=") ||
+		env_get(strv_items(own), "TMPDIR") ||
+		strings_find(strv_items(own), "TMPDIR") >= 0 ||
+		!policy_may_add_variable(env->manager->policy, "TMPDIR") ||
+		env_set(&plan->env, "TMPDIR", plan->tmpdir));
+}
+
+/* Leaves out the names that the spec or the proxy has set again. */
+static bool note_dropped_variables(sbx_exec_env *env)
+{
+	const sbx_manager *manager = env->manager;
+	const char *const *own = strv_items(&env->spec->env);
+
+	if (env->plan.backend == SBX_BACKEND_DOCKER &&
+	    !policy_states(manager->policy, KEY_ENV_INHERIT))
+		return true;
+	for (const char *const *name = strv_items(&manager->env_dropped); *name; name++)
+		if (!env_get(own, *name) && strings_find(own, *name) < 0 &&
+		    strings_equal(env_get(strv_items(&env->plan.env), *name),
+				  env_get(strv_items(&manager->env), *name)) &&
+		    !strv_add(&env->env_dropped, *name))
+			return false;
+	return true;
+}
+
 static bool note_gaps(sbx_exec_env *env, const struct selection *selection)
 {
 	bool ok = strv_add_all(&env->warnings, strv_items(&env->manager->warnings));
@@ -147,10 +178,8 @@ static int add_proxy(sbx_exec_env *env, const struct selection *selection, sbx_e
 	const struct host *host = &env->manager->host;
 	struct plan *plan = &env->plan;
 
-	if (!plan->hosts.count || plan->backend <= SBX_BACKEND_ULIMIT)
+	if (!plan->hosts.count || !backend_enforces(selection->backend, KEY_HOSTS))
 		return 0;
-	if (plan->backend == SBX_BACKEND_DOCKER)
-		return error_set(err, SBX_EUNSUPPORTED, "fail-closed: docker cannot enforce hosts");
 	if (plan->backend == SBX_BACKEND_SECCOMP && plan->loopback != LOOPBACK_PRIVATE)
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: hosts needs a private loopback, which this host "
@@ -165,7 +194,8 @@ static int add_proxy(sbx_exec_env *env, const struct selection *selection, sbx_e
 	return upstream_capture(strv_items(&host->env), &plan->upstream, err);
 }
 
-static int apply_denied_commands(sbx_exec_env *env, sbx_error **err)
+static int apply_denied_commands(sbx_exec_env *env, const struct selection *selection,
+				 sbx_error **err)
 {
 	const sbx_manager *manager = env->manager;
 	struct plan *plan = &env->plan;
@@ -183,13 +213,9 @@ static int apply_denied_commands(sbx_exec_env *env, sbx_error **err)
 		return error_set(err, SBX_EREFUSED,
 				 "commands.deny: %s: the policy does not let %s run", entry->text,
 				 plan->arg.items[0]);
-	if (plan->namespaces || plan->broker || plan->backend == SBX_BACKEND_SEATBELT)
-		return policy_compile_commands(manager->policy, &manager->host, search, plan, err);
-	if (!strv_add(&env->warnings,
-		      "commands.deny: programs cannot be hidden here, so the command "
-		      "can still start them"))
-		return error_nomem(err);
-	return 0;
+	if (!(selection->gives & BIT(GUARANTEE_COMMANDS)))
+		return 0;
+	return policy_compile_commands(manager->policy, &manager->host, search, plan, err);
 }
 
 /* Before the rules are bound, so that the log exists and can be protected. */
@@ -250,10 +276,19 @@ static int build(sbx_exec_env *env, sbx_error **err)
 	backend = backend_get(selection.backend);
 	if (rc == 0 && backend->transform)
 		rc = backend->transform(policy, selection.features, plan, &env->warnings, err);
+	if (rc == 0 && selection.backend > SBX_BACKEND_ULIMIT && !set_tmpdir(env))
+		rc = error_nomem(err);
+	if (rc == 0 && backend_enforces(selection.backend, KEY_CACHES) &&
+	    !policy_fit_caches(policy, &env->manager->host, &env->spec->env, plan, &env->warnings))
+		rc = error_nomem(err);
 	if (rc == 0)
 		rc = add_proxy(env, &selection, err);
 	if (rc == 0)
-		rc = apply_denied_commands(env, err);
+		rc = plan_descriptors(env->spec, plan, err);
+	if (rc == 0 && !note_dropped_variables(env))
+		rc = error_nomem(err);
+	if (rc == 0)
+		rc = apply_denied_commands(env, &selection, err);
 	if (rc == 0)
 		rc = try_audit_log(plan, err);
 	return rc < 0 ? rc : preview_rules(env, err);

@@ -2,6 +2,7 @@
 
 #include "core/check.h"
 #include "plan/audit.h"
+#include "plan/tmp.h"
 #include "util/json.h"
 
 void check_forget(sbx_verdict *verdict)
@@ -73,6 +74,16 @@ SBX_EXPORT int sbx_audit_verdict(sbx_manager *manager, const sbx_verdict *verdic
 	return rc;
 }
 
+SBX_EXPORT int sbx_claim_verdict(sbx_manager *manager, const sbx_verdict *verdict, sbx_error **err)
+{
+	REQUIRE(manager);
+	REQUIRE(verdict);
+	if (!verdict->allowed || !verdict->entry || !manager->plan.tmp_name ||
+	    tmp_claim(&manager->plan, verdict->entry))
+		return 0;
+	return error_errno(err, SBX_ESYSTEM, "tmp: cannot record %s", verdict->entry);
+}
+
 SBX_EXPORT void sbx_verdict_free(sbx_verdict *verdict)
 {
 	if (!verdict)
@@ -80,5 +91,6 @@ SBX_EXPORT void sbx_verdict_free(sbx_verdict *verdict)
 	check_forget(verdict);
 	free(verdict->cwd);
 	free(verdict->subject);
+	free(verdict->entry);
 	free(verdict);
 }

@@ -8,7 +8,7 @@
 #include "denial/infer.h"
 
 /* With the network off these are the sandbox's doing, whatever the address. */
-static const char *const cut_off[] = {
+const char *const infer_cut_off[] = {
 	"network is unreachable",      "ENETUNREACH",
 	"could not resolve",	       "couldn't resolve",
 	"unable to resolve",	       "temporary failure in name resolution",
@@ -17,7 +17,7 @@ static const char *const cut_off[] = {
 };
 
 /* These may just as well come from a server of the command's own that is not running. */
-static const char *const no_answer[] = {
+const char *const infer_no_answer[] = {
 	"connection refused", "ECONNREFUSED",	   "failed to connect",
 	"couldn't connect",   "could not connect", NULL,
 };
@@ -68,12 +68,12 @@ static bool find_mention(const char *line, struct mention *found)
 
 void infer_from_address(struct denial_log *log, const char *line)
 {
-	bool certain = infer_find_phrase(line, cut_off);
+	bool certain = infer_find_phrase(line, infer_cut_off);
 	struct endpoint endpoint = {0};
 	struct mention mention;
 	char target[sizeof(mention.host) + 32];
 
-	if (!certain && !infer_find_phrase(line, no_answer))
+	if (!certain && !infer_find_phrase(line, infer_no_answer))
 		return;
 	if (!find_mention(line, &mention)) {
 		if (certain)

@@ -10,7 +10,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "plan/git.h"
+#include "plan/pattern.h"
+#include "plan/tmp.h"
 #include "util/fd.h"
 #include "util/path.h"
 
@@ -39,7 +40,7 @@ static bool is_own_process_file(const char *path)
 static struct verdict judge_builtin(const struct plan *plan, const struct view *view, enum act act,
 				    const char *path)
 {
-	struct verdict verdict = {.enforced = true};
+	struct verdict verdict = {0};
 
 	if (path_within(path, "/dev") &&
 	    strings_find(rule_devices, path + strlen("/dev") + (path[strlen("/dev")] != '\0')) >=
@@ -71,40 +72,55 @@ static const struct node *restricted_below(const struct view *view, const char *
 	return NULL;
 }
 
-static bool steers_git(const struct node *node, const char *path)
+static bool is_own_in_tmp(const struct plan *plan, const struct view *view, enum act act,
+			  const char *path)
 {
-	if (node->repository)
-		return git_steers(path + strlen(node->repository->path));
-	for (const char *at = node->tree ? path + strlen(node->tree->path) : "";
-	     (at = strcasestr(at, "/.git")); at++)
-		if (strchr("/", at[strlen("/.git")]))
-			return true;
-	return false;
+	const struct node *root = tmp_root(plan, view, path);
+	char entry[PATH_MAX];
+
+	if (!root)
+		return true;
+	if (!tmp_entry(root, path, entry))
+		return act == ACT_CREATE || act == ACT_WRITE;
+	/* Other runs are using it. */
+	if (tmp_is_tmpdir(plan, entry) && strcmp(entry, path) == 0 &&
+	    (act == ACT_REMOVE || act == ACT_METADATA))
+		return false;
+	return tmp_is_own(plan, entry);
 }
 
-struct verdict judge_path(const struct plan *plan, const struct view *view, enum act act,
-			  const char *path)
+/* `mkdir -p` opens each folder on its way. */
+static bool leads_to_caches(const struct plan *plan, const struct node *node, const char *path)
+{
+	return node->read_by && node->read_by->source == FROM_STATE && plan->cache &&
+	       path_within(plan->cache, path);
+}
+
+static struct verdict judge_nodes(const struct plan *plan, const struct view *view, enum act act,
+				  const char *path)
 {
 	const struct node *node = view_find(view, path), *below;
 	struct verdict verdict = judge_builtin(plan, view, act, path);
 
 	if (verdict.builtin && !view_overrides_private(node))
 		return verdict;
-	verdict = (struct verdict){.enforced = node->exists || node->reserved ||
-					       !node->parent->writable ||
-					       plan->backend == SBX_BACKEND_SEATBELT};
+	verdict = (struct verdict){.unenforced = !node->exists && !view_judges_names(plan) &&
+						 view_existing_parent(node)->writable};
 	if (act == ACT_CONNECT) {
 		verdict.allowed = node->socket_by;
 		verdict.rule = node->denied ? node->read_by : node->socket_by;
-		verdict.enforced = !(plan->unenforced & BIT(GUARANTEE_SOCKETS));
+		verdict.unenforced = plan->unenforced & BIT(GUARANTEE_SOCKETS);
 		return verdict;
 	}
 	if (act <= ACT_EXEC) {
 		/* A hermetic view has folders of its own on the way to what it shows. */
-		verdict.allowed = node->readable ||
+		verdict.allowed = node->readable || leads_to_caches(plan, node, path) ||
 				  (node->cover == view->nodes && view_opens_below(view, path));
 		verdict.rule = node->read_by;
-		verdict.enforced &= !(plan->unenforced & BIT(GUARANTEE_READ));
+		verdict.redacted = act == ACT_READ && view_redacts(node) &&
+				   strcmp(node->path, path) == 0 &&
+				   (plan->namespaces || plan->broker);
+		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_READ)) != 0;
 		return verdict;
 	}
 	/* A name belongs to its folder: a grant on one file does not let it be removed. */
@@ -112,15 +128,42 @@ struct verdict judge_path(const struct plan *plan, const struct view *view, enum
 		node = node->parent;
 	if (act == ACT_REMOVE && node->writable && (below = restricted_below(view, path)))
 		node = below;
-	if (node->writable && steers_git(node, path))
-		return (struct verdict){.enforced = view->guarded, .rule = &git_protect};
-	verdict.allowed = node->writable;
+	verdict.allowed = node->writable && is_own_in_tmp(plan, view, act, path);
 	verdict.rule = node->write_by;
 	if (act == ACT_METADATA)
-		verdict.enforced &= !(plan->unenforced & BIT(GUARANTEE_METADATA));
+		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_METADATA)) != 0;
 	if (node->parent && node->parent->writable)
-		verdict.enforced &= !(plan->unenforced & BIT(GUARANTEE_PROTECT));
+		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_PROTECT)) != 0;
 	return verdict;
+}
+
+bool judge_forbids(const struct rule *rule, enum act act)
+{
+	return rule && (rule->kind == RULE_DENY || (act > ACT_EXEC && act != ACT_CONNECT));
+}
+
+struct verdict judge_path(const struct plan *plan, const struct view *view, enum act act,
+			  const char *path)
+{
+	const struct verdict verdict = judge_nodes(plan, view, act, path);
+	const struct rule *pattern = verdict.builtin ? NULL : pattern_find(view, path);
+
+	if (!judge_forbids(pattern, act))
+		return verdict;
+	return (struct verdict){.unenforced = verdict.allowed ? !view_judges_names(plan)
+							      : verdict.unenforced,
+				.rule = pattern};
+}
+
+const struct rule *judge_link(const struct plan *plan, const struct view *view, const char *path)
+{
+	const struct verdict verdict = judge_path(plan, view, ACT_READ, path);
+
+	if (verdict.allowed || !verdict.rule || verdict.rule->kind != RULE_DENY ||
+	    verdict.rule->source == FROM_COMMANDS ||
+	    strings_find(strv_items(&view->grant_links), path) >= 0)
+		return NULL;
+	return verdict.rule;
 }
 
 static bool may(const char *path, int mode)

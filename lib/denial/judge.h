@@ -15,9 +15,11 @@ enum act {
 	ACT_CONNECT, /* to a named socket of the host */
 };
 
+/* All zeroes is a refusal. */
 struct verdict {
 	bool allowed;
-	bool enforced;		 /* the kernel will refuse it, too */
+	bool unenforced; /* for reports only: this back end lets the access happen anyway */
+	bool redacted;	 /* refused, but a command is given a copy without its credentials */
 	const struct rule *rule; /* NULL if no rule reaches the path */
 	const char *builtin;	 /* set if the sandbox's own /dev or /proc settled it */
 };
@@ -25,6 +27,10 @@ struct verdict {
 /* path is canonical. */
 struct verdict judge_path(const struct plan *plan, const struct view *view, enum act act,
 			  const char *path);
+/* The `deny` rule that keeps the symbolic link at a canonical path from being followed, or NULL. */
+const struct rule *judge_link(const struct plan *plan, const struct view *view, const char *path);
+/* Whether a `deny` or `protect` rule forbids the act on what it covers. rule may be NULL. */
+bool judge_forbids(const struct rule *rule, enum act act);
 /* Whether a canonical path lies where the sandbox shows files of its own, and not the host's. */
 bool judge_is_private(const struct plan *plan, const char *path);
 bool judge_socket_is_live(const char *path);

@@ -5,6 +5,9 @@
 #include "denial/judge.h"
 #include "plan/report.h"
 
+/* Follows the name of a call that was refused for making one. */
+#define DENIAL_USER_NAMESPACE "(CLONE_NEWUSER)"
+
 struct denial_log {
 	const struct plan *plan;
 	const struct view *view;
@@ -25,7 +28,9 @@ void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum
 		     const char *path);
 void denial_log_other(struct denial_log *log, const struct attempt *attempt, sbx_op op,
 		      const char *target, const char *grant);
-/* Warns of those that were dropped. */
+/* Whether the target has a denial that is not routine. */
+bool denial_is_logged(const struct denial_log *log, const char *target);
+/* Works out the grants that were put off, and adds the warnings that the denials call for. */
 void denial_log_close(struct denial_log *log);
 
 #endif

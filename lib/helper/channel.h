@@ -18,6 +18,9 @@ enum note_type {
 	NOTE_READY,	  /* the command is confined */
 	NOTE_NO_EXEC,	  /* value is the outcome */
 	NOTE_STOPPED,	  /* value is the signal */
+	NOTE_EXITED,	  /* value is the wait status; other processes linger */
+	NOTE_QUIET,	  /* they seem idle; the answer is a NOTE_QUIET with value 0 if they are */
+	NOTE_WARNING,	  /* text is for the user */
 	NOTE_DONE,	  /* value is the wait status; the whole tree is gone */
 	NOTE_DENIED, /* from the proxy; text is the target, and then perhaps a space and a grant */
 	/* To the proxy. */
@@ -27,6 +30,7 @@ enum note_type {
 	/* To init. */
 	NOTE_GO,    /* only with tree limits; value is the set that the kernel holds */
 	NOTE_BEGUN, /* only if built ahead; has the timeout */
+	NOTE_ID,    /* value is a process id; carries a socket for a bool, whether it was used */
 	NOTE_SIGNAL,
 	NOTE_SIGNAL_GROUP,
 	NOTE_TERMINATE,

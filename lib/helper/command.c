@@ -9,6 +9,7 @@
 
 #include "helper/channel.h"
 #include "helper/debug.h"
+#include "helper/descriptors.h"
 #include "helper/platform.h"
 #include "helper/rlimits.h"
 #include "helper/signals.h"
@@ -84,7 +85,7 @@ static _Noreturn void start_confined(struct run *run, int channel)
 			   run->plan.cwd);
 	if (channel >= 0)
 		platform_die_with_parent();
-	if (rc < 0 || rlimits_apply(run, &err) < 0)
+	if (rc < 0 || descriptors_place(run, &channel, &err) < 0 || rlimits_apply(run, &err) < 0)
 		channel_fail(channel, err);
 	if ((run->ahead && fd_read(run->request, &(char){0}, 1) != 1) ||
 	    (channel >= 0 && !channel_send(channel, &(struct note){.type = NOTE_READY})) ||
@@ -115,6 +116,8 @@ void command_resume(struct run *run, const char *const *args)
 
 	if (rc == 0 && (!run->plan.cwd || (!run->plan.arg.count && !run->plan.rehearsal)))
 		rc = error_set(&err, SBX_EHELPER, "the plan is incomplete");
+	if (rc == 0)
+		rc = descriptors_take(run, &err);
 	if (rc == 0 && channel >= 0 && fcntl(channel, F_SETFD, FD_CLOEXEC) < 0)
 		rc = error_errno(&err, SBX_ESETUP, "cannot keep the channel from the command");
 	if (rc == 0 && getrlimit(RLIMIT_NOFILE, &run->open_files) < 0)

@@ -14,9 +14,12 @@
 #include <unistd.h>
 
 #include "helper/channel.h"
+#include "helper/container_init.h"
 #include "helper/debug.h"
 #include "helper/signals.h"
 #include "helper/targets.h"
+#include "helper/witness.h"
+#include "util/array.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/resolve.h"
@@ -24,6 +27,7 @@
 
 enum {
 	PATIENCE_MS = 15000,
+	CREATION_MS = 3000,
 	RETRY_MS = 50,
 	SAMPLE_MS = 20,
 	MOST_SIGNAL = 63
@@ -33,21 +37,34 @@ struct keeper {
 	struct run *run;
 	const struct plan *plan;
 	int channel;
-	char name[48];
 	bool terminal; /* the container gets one */
 	pid_t job;     /* the host's process group */
-	struct docker_masks masks;
 	struct docker_usage usage;
 	struct docker_call call; /* the last one */
-	bool may_exist;
-	pid_t client;	  /* the engine's program that carries the streams, or 0 */
-	uint64_t pending; /* a set of signals that the container has yet to get */
-	uint64_t asked;	  /* and of all that were asked for */
+	pid_t client;		 /* the engine's program that carries the streams, or 0 */
+	uint64_t pending;	 /* a set of signals that the container has yet to get */
+	uint64_t asked;		 /* and of all that were asked for */
 	bool terminating;
 	bool killing;
 	int shortage; /* that kept us from hearing the supervisor */
 	struct note done;
 };
+
+/* The witness has a copy. */
+static struct {
+	char name[48];
+	enum existence {
+		ABSENT,
+		REQUESTED, /* the engine's program may be creating it still */
+		MAY_EXIST
+	} existence;
+} container;
+
+static void set_existence(enum existence existence)
+{
+	container.existence = existence;
+	witness_copy(&container, sizeof(container));
+}
 
 static void want_signal(struct keeper *k, int number)
 {
@@ -123,7 +140,7 @@ static int explain_no_container(struct keeper *k, sbx_error **err)
 	snprintf(cause, sizeof(cause), "%s", docker_complaint(&k->call));
 	if (!ask(k, WORDS(plan->engine, "image", "inspect", "--", plan->image), true) &&
 	    (engine_said(k, "no such image") || engine_said(k, "image not known"))) {
-		k->may_exist = false;
+		set_existence(ABSENT);
 		return error_set(err, SBX_EPOLICY, "docker.image: %s is missing, and %s%s",
 				 plan->image, plan->pull ? "cannot be pulled: " : "docker.pull is ",
 				 plan->pull ? cause : "never");
@@ -131,12 +148,17 @@ static int explain_no_container(struct keeper *k, sbx_error **err)
 	return error_set(err, SBX_ESETUP, "the engine cannot create the container: %s", cause);
 }
 
+/* From submit(): the engine has other files than we do, as when we are in a container too. */
+enum {
+	HELPER_UNSEEN = 1
+};
+
 static int submit(struct keeper *k, const struct docker_line *line, const int *files,
 		  sbx_error **err)
 {
 	bool ok;
 
-	k->may_exist = true;
+	set_existence(REQUESTED);
 	/* It may have an image to pull, so only the run's own timeout bounds it. */
 	ok = call_engine(k,
 			 (struct docker_call){.argv = strv_items(&line->argv),
@@ -144,8 +166,11 @@ static int submit(struct keeper *k, const struct docker_line *line, const int *f
 					      .files = files,
 					      .deadline = CLOCK_NEVER},
 			 true);
+	set_existence(MAY_EXIST);
 	if (k->killing)
 		return 0;
+	if (!ok && k->plan->helper && engine_said(k, k->plan->helper))
+		return HELPER_UNSEEN;
 	if (!ok)
 		return explain_no_container(k, err);
 	snprintf(k->usage.id, sizeof(k->usage.id), "%.*s",
@@ -174,37 +199,67 @@ static int check_sources(const struct docker_layout *layout, sbx_error **err)
 	return 0;
 }
 
-static int create(struct keeper *k, sbx_error **err)
+static int request(struct keeper *k, const struct docker_layout *layout, sbx_error **err)
 {
-	const struct docker_launch launch = {k->name, k->masks.folder, k->terminal};
+	const struct docker_launch launch = {container.name, docker_masks_folder(), k->terminal};
 	int files[DOCKER_FILES] = {-1, -1};
 	struct docker_line line = {0};
-	struct docker_layout layout;
 	struct buf profile = {0};
-	int rc = docker_lay_out(k->plan, &k->run->view, &layout, err);
+	int rc = docker_spell(k->plan, layout, &launch, &line, err);
 
-	if (rc == 0)
-		rc = targets_make(&layout.absent, err);
-	if (rc == 0)
-		rc = docker_masks_make(k->run, &layout, &k->masks, err);
-	if (rc == 0)
-		rc = docker_spell(k->plan, &layout, &launch, &line, err);
 	if (rc == 0 && !docker_profile(k->plan, &profile))
 		rc = error_nomem(err);
 	if (rc == 0 &&
 	    ((files[0] = hand_over(&line.variables)) < 0 || (files[1] = hand_over(&profile)) < 0))
 		rc = error_errno(err, SBX_ESETUP, "cannot write a temporary file");
-	for (size_t i = 0; rc == 0 && i < layout.count; i++)
-		debug_step("mount %s at %s", layout.mounts[i].source, layout.mounts[i].target);
-	debug_step("create the container %s from %s", k->name, k->plan->image);
+	debug_step("create the container %s from %s", container.name, k->plan->image);
 	if (rc == 0)
 		rc = submit(k, &line, files, err);
-	if (rc == 0)
-		rc = check_sources(&layout, err);
 	for (int i = 0; i < DOCKER_FILES; i++)
 		fd_close(&files[i]);
 	buf_clear(&profile);
 	docker_line_clear(&line);
+	return rc;
+}
+
+static int request_with_init(struct keeper *k, const struct docker_layout *layout, sbx_error **err)
+{
+	static char helper[PATH_MAX];
+	const char *program = container_init_program();
+	int rc = HELPER_UNSEEN;
+
+	if (program && !realpath(program, helper))
+		return error_errno(err, SBX_ESETUP, "cannot find sbx-helper's own file");
+	k->run->plan.helper = helper;
+	if (program)
+		rc = request(k, layout, err);
+	k->run->plan.helper = NULL;
+	if (rc != HELPER_UNSEEN)
+		return rc;
+	if (k->plan->linger_ms)
+		channel_send(k->channel,
+			     &(struct note){.type = NOTE_WARNING,
+					    .text = "limits.linger: the container cannot run this "
+						    "sbx-helper, so whatever the command leaves "
+						    "running is killed at once"});
+	return request(k, layout, err);
+}
+
+static int create(struct keeper *k, sbx_error **err)
+{
+	struct docker_layout layout;
+	int rc = docker_lay_out(k->plan, &k->run->view, &layout, err);
+
+	if (rc == 0)
+		rc = targets_make(&layout.absent, err);
+	if (rc == 0)
+		rc = docker_masks_make(k->run, &layout, err);
+	for (size_t i = 0; rc == 0 && i < layout.count; i++)
+		debug_step("mount %s at %s", layout.mounts[i].source, layout.mounts[i].target);
+	if (rc == 0)
+		rc = request_with_init(k, &layout, err);
+	if (rc == 0)
+		rc = check_sources(&layout, err);
 	docker_layout_clear(&layout);
 	return rc;
 }
@@ -216,7 +271,7 @@ static _Noreturn void become_client(const struct keeper *k)
 				   ? "--detach-keys="
 				   : "--detach-keys=ctrl-^,ctrl-],ctrl-^,ctrl-@,ctrl-],ctrl-_";
 	const char *const *argv =
-		WORDS(k->plan->engine, "start", "--attach", "--interactive", keys, k->name);
+		WORDS(k->plan->engine, "start", "--attach", "--interactive", keys, container.name);
 
 	/* On a terminal it learns of a new size, and is subject to job control, as a command is. */
 	if (k->run->terminal >= 0)
@@ -247,7 +302,7 @@ static void deliver(struct keeper *k)
 			snprintf(option, sizeof(option), "--signal=%s", names[number]);
 		else
 			snprintf(option, sizeof(option), "--signal=%d", number);
-		if (ask(k, WORDS(k->plan->engine, "kill", option, k->name), true))
+		if (ask(k, WORDS(k->plan->engine, "kill", option, container.name), true))
 			k->pending &= ~(UINT64_C(1) << number);
 	}
 }
@@ -305,7 +360,7 @@ static int find_ending(struct keeper *k, sbx_error **err)
 				     "{{.State.OOMKilled}} {{.State.Error}}";
 	char status[32] = "", code[16] = "", out_of_memory[8] = "", error[256] = "";
 
-	if (!ask(k, WORDS(k->plan->engine, "container", "inspect", format, k->name), false))
+	if (!ask(k, WORDS(k->plan->engine, "container", "inspect", format, container.name), false))
 		return error_set(err, SBX_ESETUP, "the engine lost the container: %s",
 				 docker_complaint(&k->call));
 	if (sscanf(buf_text(&k->call.output[0]), "%31s %15[0-9-] %7s %255[^\n]", status, code,
@@ -355,15 +410,29 @@ static bool remove_container(struct keeper *k)
 	enum {
 		TRIES = 3
 	};
-	const char *const *argv = WORDS(k->plan->engine, "rm", "--force", "--volumes", k->name,
-					k->plan->podman ? "--time=0" : NULL);
+	const char *const *argv = WORDS(k->plan->engine, "rm", "--force", "--volumes",
+					container.name, k->plan->podman ? "--time=0" : NULL);
 
-	for (int i = 0; i < TRIES; i++) {
+	for (int i = 0; i < TRIES && container.existence != ABSENT; i++) {
 		if (ask(k, argv, false) || engine_said(k, "no such container"))
-			return true;
-		poll(NULL, 0, RETRY_MS);
+			set_existence(ABSENT);
+		else
+			poll(NULL, 0, RETRY_MS);
 	}
-	return false;
+	return container.existence == ABSENT;
+}
+
+bool docker_clear_away(struct run *run)
+{
+	struct keeper k = {.run = run, .plan = &run->plan, .channel = -1};
+	bool removed;
+
+	if (container.existence == REQUESTED)
+		poll(NULL, 0, CREATION_MS);
+	removed = remove_container(&k);
+	docker_call_clear(&k.call);
+	docker_masks_remove();
+	return removed;
 }
 
 void docker_main(struct run *run, int channel)
@@ -384,20 +453,21 @@ void docker_main(struct run *run, int channel)
 		setpgid(0, 0);
 	else
 		setsid();
-	snprintf(k.name, sizeof(k.name), "sbx-%d-%" PRIx64, (int)getpid(), (uint64_t)clock_now());
+	snprintf(container.name, sizeof(container.name), "sbx-%d-%" PRIx64, (int)getpid(),
+		 (uint64_t)clock_now());
 	rc = create(&k, &err);
 	if (rc == 0 && !listen_to_supervisor(&k)) {
 		started = true;
 		rc = run_container(&k, &err);
 	}
 	rc = shortage_fail(rc, k.shortage, "cannot watch the container", &err);
-	if (k.may_exist && !remove_container(&k) && (rc == 0 || started)) {
+	if (!remove_container(&k) && (rc == 0 || started)) {
 		error_free(err);
 		err = NULL;
 		rc = error_set(&err, SBX_ESETUP, "the engine cannot remove the container %s: %s",
-			       k.name, docker_complaint(&k.call));
+			       container.name, docker_complaint(&k.call));
 	}
-	docker_masks_remove(&k.masks);
+	docker_masks_remove();
 	targets_remove(&run->report.warning);
 	if (rc < 0) {
 		k.done = (struct note){.type = NOTE_FAILED, .error = rc};
@@ -409,10 +479,13 @@ void docker_main(struct run *run, int channel)
 
 void docker_recognise_no_exec(struct report *report)
 {
-	static const char *const openings[] = {"[FATAL tini (", "ERROR (catatonit:"};
+	static const char *const openings[] = {"[FATAL tini (",
+					       "ERROR (catatonit:", CONTAINER_INIT_NAME ":"};
 
-	for (int i = 0; i < 4 && report->outcome == SBX_OUTCOME_EXITED && report->exit_code; i++) {
-		const char *text = buf_text(&report->output[i / 2]), *opening = openings[i % 2];
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(openings) && report->outcome == SBX_OUTCOME_EXITED &&
+			   report->exit_code;
+	     i++) {
+		const char *text = buf_text(&report->output[i % 2]), *opening = openings[i / 2];
 
 		if (strncmp(text, opening, strlen(opening)) != 0 || !strstr(text, " exec "))
 			continue;

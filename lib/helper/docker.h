@@ -7,6 +7,8 @@
 
 /* Owns the container from creation to removal, even if the supervisor is killed. */
 _Noreturn void docker_main(struct run *run, int channel);
+/* In the witness: removes what a keeper that was killed has left. False if it cannot. */
+bool docker_clear_away(struct run *run);
 /* Tells from the captured output whether the engine's init could not start the program. */
 void docker_recognise_no_exec(struct report *report);
 
@@ -24,17 +26,13 @@ struct docker_usage {
 /* Finds nothing, and changes nothing, where the engine runs in a virtual machine. */
 void docker_usage_sample(struct docker_usage *usage);
 
-struct docker_masks {
-	char folder[PATH_MAX]; /* empty if none was needed */
-	struct strv made;      /* parents first */
-};
-
 /* Podman's monitor creates this in its working directory when memory runs out, following links. */
 #define DOCKER_OOM_MARK "oom"
 
 /* Also moves this process to where the engine can safely work. Remove them even on failure. */
-int docker_masks_make(const struct run *run, const struct docker_layout *layout,
-		      struct docker_masks *masks, sbx_error **err);
-void docker_masks_remove(struct docker_masks *masks);
+int docker_masks_make(const struct run *run, const struct docker_layout *layout, sbx_error **err);
+/* Empty if none was needed. */
+const char *docker_masks_folder(void);
+void docker_masks_remove(void);
 
 #endif

@@ -7,9 +7,25 @@
 #include <unistd.h>
 
 #include "helper/docker.h"
+#include "helper/witness.h"
 #include "util/array.h"
 #include "util/env.h"
 #include "util/path.h"
+
+static struct {
+	char folder[PATH_MAX];
+	struct strv made; /* parents first */
+} masks;
+
+static void remember(const void *path)
+{
+	strv_add(&masks.made, path);
+}
+
+const char *docker_masks_folder(void)
+{
+	return masks.folder;
+}
 
 /* Not where a command can write, since it could put a link there for the engine to follow. */
 static bool make_folder(const struct run *run, char *folder)
@@ -28,14 +44,15 @@ static bool make_folder(const struct run *run, char *folder)
 	return false;
 }
 
-static bool make(struct docker_masks *masks, const char *path, bool is_dir)
+static bool make(const char *path, bool is_dir)
 {
 	int fd;
 
-	if (strings_find(strv_items(&masks->made), path) >= 0)
+	if (strings_find(strv_items(&masks.made), path) >= 0)
 		return true;
-	if (!strv_add(&masks->made, path))
+	if (!strv_add(&masks.made, path))
 		return false;
+	witness_call(remember, path, strlen(path) + 1);
 	if (is_dir)
 		return mkdir(path, 0700) == 0;
 	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
@@ -43,14 +60,14 @@ static bool make(struct docker_masks *masks, const char *path, bool is_dir)
 }
 
 /* With a mount point for each place that is open again inside it. */
-static bool make_mask(const struct docker_layout *layout, size_t at, struct docker_masks *masks)
+static bool make_mask(const struct docker_layout *layout, size_t at)
 {
 	const struct docker_mount *mask = &layout->mounts[at],
 				  *end = layout->mounts + layout->count;
-	size_t first = masks->made.count;
+	size_t first = masks.made.count;
 	char path[PATH_MAX];
-	int length = snprintf(path, sizeof(path), "%s/%zu", masks->folder, at);
-	bool ok = length < PATH_MAX && make(masks, path, mask->is_dir);
+	int length = snprintf(path, sizeof(path), "%s/%zu", masks.folder, at);
+	bool ok = length < PATH_MAX && make(path, mask->is_dir);
 	const char *last = NULL;
 
 	for (const struct docker_mount *inner = mask + 1;
@@ -64,45 +81,49 @@ static bool make_mask(const struct docker_layout *layout, size_t at, struct dock
 			used += 1 + strcspn(rest + used + 1, "/");
 			ok = snprintf(path + length, sizeof(path) - (size_t)length, "%.*s",
 				      (int)used, rest) < PATH_MAX - length &&
-			     make(masks, path, rest[used] || inner->is_dir);
+			     make(path, rest[used] || inner->is_dir);
 		}
 	}
-	for (size_t i = masks->made.count; ok && i-- > first;)
-		ok = chmod(masks->made.items[i], last ? 0111 : 0) == 0;
+	for (size_t i = masks.made.count; ok && i-- > first;)
+		ok = chmod(masks.made.items[i], last ? 0111 : 0) == 0;
 	return ok;
 }
 
-int docker_masks_make(const struct run *run, const struct docker_layout *layout,
-		      struct docker_masks *masks, sbx_error **err)
+int docker_masks_make(const struct run *run, const struct docker_layout *layout, sbx_error **err)
 {
 	bool needed = run->plan.podman;
 
 	for (size_t i = 0; i < layout->count; i++)
 		needed |= layout->mounts[i].access == DOCKER_MASKED;
-	if (needed && !make_folder(run, masks->folder))
+	if (needed && !make_folder(run, masks.folder))
 		return error_errno(err, SBX_ESETUP,
 				   "docker needs a temporary folder that the command cannot write, "
 				   "such as /var/tmp");
-	if (chdir(needed ? masks->folder : "/") < 0)
+	witness_copy(masks.folder, strlen(masks.folder) + 1);
+	if (chdir(needed ? masks.folder : "/") < 0)
 		return error_errno(err, SBX_ESETUP, "cannot leave the working directory");
 	for (size_t i = 0; i < layout->count; i++)
-		if (layout->mounts[i].access == DOCKER_MASKED && !make_mask(layout, i, masks))
+		if (layout->mounts[i].access == DOCKER_MASKED && !make_mask(layout, i))
 			return error_errno(err, SBX_ESETUP, "deny: cannot hide %s",
 					   layout->mounts[i].source);
 	return 0;
 }
 
-void docker_masks_remove(struct docker_masks *masks)
+void docker_masks_remove(void)
 {
 	char mark[PATH_MAX];
 
-	for (size_t i = 0; i < masks->made.count; i++)
-		chmod(masks->made.items[i], 0700);
-	for (size_t i = masks->made.count; i-- > 0;)
-		remove(masks->made.items[i]);
-	if (masks->folder[0] && path_join_into(mark, masks->folder, DOCKER_OOM_MARK)) {
+	if (!masks.folder[0])
+		return;
+	for (size_t i = 0; i < masks.made.count; i++)
+		chmod(masks.made.items[i], 0700);
+	for (size_t i = masks.made.count; i-- > 0;)
+		remove(masks.made.items[i]);
+	if (path_join_into(mark, masks.folder, DOCKER_OOM_MARK)) {
 		unlink(mark);
-		rmdir(masks->folder);
+		rmdir(masks.folder);
 	}
-	strv_clear(&masks->made);
+	strv_clear(&masks.made);
+	masks.folder[0] = '\0';
+	witness_copy(masks.folder, 1);
 }

@@ -184,6 +184,9 @@ void gate_stop(struct run *run)
 	       poll(&(struct pollfd){to_proxy, POLLIN, 0}, 1, clock_poll_timeout(deadline)) != 0 &&
 	       hear(run))
 		;
+	if (to_proxy >= 0 && clock_now() >= deadline)
+		run_warn(run,
+			 "hosts: a server was too slow to take all that the command sent last");
 	fd_close(&to_proxy);
 	if (proxy > 0 && kill(proxy, SIGKILL) == 0)
 		while (waitpid(proxy, NULL, 0) < 0 && errno == EINTR)

@@ -3,18 +3,22 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "helper/channel.h"
+#include "helper/descriptors.h"
 #include "helper/gate.h"
+#include "helper/leftovers.h"
 #include "helper/platform.h"
 #include "helper/signals.h"
 #include "helper/streams.h"
 #include "helper/tree.h"
 #include "util/array.h"
 #include "util/clock.h"
+#include "util/fd.h"
 #include "util/shortage.h"
 
 /* How long the supervisor may be late. */
@@ -30,8 +34,11 @@ enum {
 struct init {
 	int channel;
 	pid_t command; /* 0 once it is reaped */
+	pid_t first;   /* its id, which is the first that the tree got */
 	pid_t group;   /* the one that it started in */
 	bool terminating;
+	bool lingering;
+	struct leftovers leftovers;
 	int host_watch;
 	int64_t timeout_due, kill_due, unheard_due; /* when we stand in for the supervisor */
 	int64_t sample_due, maintain_due;
@@ -92,15 +99,39 @@ static void give_up(const struct init *init)
 	channel_send(init->channel, &note);
 }
 
+/* Ids are given out in a ring, and only a reader inside the namespace is told the latest. */
+static bool has_used_id(const struct init *init, pid_t pid)
+{
+	struct buf text = {0};
+	const char *field =
+		buf_add_file(&text, "/proc/loadavg", 128) ? strrchr(buf_text(&text), ' ') : NULL;
+	const pid_t last = field ? (pid_t)strtol(field, NULL, 10) : init->first;
+
+	buf_clear(&text);
+	return last >= init->first ? pid >= init->first && pid <= last
+				   : pid >= init->first || pid <= last;
+}
+
 /* False if the tree is to be killed now. */
 static bool obey(const struct run *run, struct init *init)
 {
 	struct note note;
-	int got;
+	int got, asker;
 
-	while ((got = channel_receive(init->channel, &note, NULL)) > 0 && note.type != NOTE_KILL) {
-		if (note.type == NOTE_BEGUN) {
+	while ((got = channel_receive(init->channel, &note, &asker)) > 0 &&
+	       note.type != NOTE_KILL) {
+		if (note.type == NOTE_ID) {
+			fd_send_all(asker, &(bool){has_used_id(init, note.value)}, sizeof(bool));
+			fd_close(&asker);
+		} else if (note.type == NOTE_BEGUN) {
 			start_clocks(run, init, note.timeout_ms);
+		} else if (note.type == NOTE_QUIET) {
+			leftovers_answer(&init->leftovers, note.value);
+		} else if (init->lingering) {
+			/* A signal may have set out before the supervisor heard of the exit. */
+			if (note.type == NOTE_TERMINATE || note.value == SIGKILL ||
+			    leftovers_are_ended_by(note.value))
+				leftovers_hurry(&init->leftovers);
 		} else if (note.type == NOTE_TERMINATE) {
 			init->terminating = true;
 			if (init->host_watch >= 0)
@@ -140,13 +171,56 @@ static bool is_overdue(struct init *init, struct pollfd *host)
 
 static int64_t earliest(const struct init *init)
 {
-	const int64_t times[] = {init->timeout_due, init->kill_due, init->unheard_due,
-				 init->sample_due, init->maintain_due};
+	const int64_t times[] = {init->timeout_due, init->kill_due,	init->unheard_due,
+				 init->sample_due,  init->maintain_due, init->leftovers.look_due};
 	int64_t first = CLOCK_NEVER;
 
 	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
 		first = times[i] < first ? times[i] : first;
 	return first;
+}
+
+/* Whether there is still something to wait for. */
+static bool goes_on(const struct run *run, struct init *init)
+{
+	struct leftovers *leftovers = &init->leftovers;
+	const bool has_children = reap(init, WNOHANG);
+
+	/* After SIGTERM the whole tree has until the kill delay, and not only the command. */
+	if (init->command || init->terminating)
+		return has_children;
+	if (!run->plan.linger_ms || !(has_children || platform_has_strays()))
+		return false;
+	if (!init->lingering) {
+		init->lingering = true;
+		leftovers_begin(leftovers, &run->plan);
+		channel_send(init->channel,
+			     &(struct note){.type = NOTE_EXITED, .value = init->done.value});
+	}
+	if (clock_now() >= leftovers->look_due && !leftovers_look(leftovers))
+		return false;
+	if (leftovers->asks)
+		leftovers->asks = !channel_send(init->channel, &(struct note){.type = NOTE_QUIET});
+	return true;
+}
+
+static void end_tree(struct init *init)
+{
+	struct note note = {.type = NOTE_WARNING};
+
+	if (reap(init, WNOHANG) || platform_has_strays()) {
+		leftovers_note_killed(&init->leftovers, init->command);
+		platform_signal_tree(SIGKILL);
+		if (init->command) {
+			kill(init->command, SIGKILL);
+			reap(init, 0);
+		}
+		tree_end();
+	}
+	init->done.leftovers = (int64_t)init->leftovers.ended_count;
+	for (enum end_cause cause = 0; cause < END_CAUSES; cause++)
+		if (leftovers_describe(&init->leftovers, cause, note.text, sizeof(note.text)))
+			channel_send(init->channel, &note);
 }
 
 static void watch(const struct run *run, struct init *init, int signals)
@@ -155,8 +229,7 @@ static void watch(const struct run *run, struct init *init, int signals)
 		{init->channel, POLLIN, 0}, {signals, POLLIN, 0}, {init->host_watch, POLLIN, 0}};
 	struct caught caught;
 
-	/* After SIGTERM the whole tree has until the kill delay, and not only the command. */
-	while (!init->usage.hit && reap(init, WNOHANG) && (init->command || init->terminating)) {
+	while (!init->usage.hit && goes_on(run, init)) {
 		if (poll(polled, 3, clock_poll_timeout(earliest(init))) < 0 && errno != EINTR) {
 			give_up(init);
 			break;
@@ -213,6 +286,7 @@ void init_main(struct run *run, int channel, int host_watch)
 		.unheard_due = CLOCK_NEVER,
 		.sample_due = CLOCK_NEVER,
 		.maintain_due = CLOCK_NEVER,
+		.leftovers = {.look_due = CLOCK_NEVER},
 		.done = {.type = NOTE_DONE},
 	};
 	sbx_error *err = NULL;
@@ -238,6 +312,8 @@ void init_main(struct run *run, int channel, int host_watch)
 	if (init.command < 0)
 		channel_fail(channel, err);
 
+	descriptors_release(run);
+	init.first = init.command;
 	init.group = getpgrp();
 	/* Whatever kills the host's job must leave us to end the tree, if no namespace does. */
 	if (!run->plan.namespaces)
@@ -247,15 +323,7 @@ void init_main(struct run *run, int channel, int host_watch)
 		start_clocks(run, &init, run->plan.timeout_ms);
 	}
 	watch(run, &init, signals);
-	if (reap(&init, WNOHANG) || platform_has_strays()) {
-		init.done.leftovers = platform_signal_tree(0) - (init.command != 0);
-		platform_signal_tree(SIGKILL);
-		if (init.command) {
-			kill(init.command, SIGKILL);
-			reap(&init, 0);
-		}
-		tree_end();
-	}
+	end_tree(&init);
 	getrusage(RUSAGE_CHILDREN, &usage);
 	init.done.cpu_us = cpu_of(&usage);
 	init.done.max_rss_kb = tree_peak_kb(&usage) > init.usage.peak_kb ? tree_peak_kb(&usage)

@@ -7,9 +7,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "helper/container_init.h"
+#include "helper/descriptors.h"
 #include "helper/platform.h"
 #include "helper/run.h"
 #include "helper/signals.h"
+#include "plan/launch.h"
 #include "plan/seatbelt.h"
 #include "plan/wire.h"
 #include "util/env.h"
@@ -24,9 +27,10 @@ static int receive_plan(struct run *run, sbx_error **err)
 {
 	struct buf bytes = {0};
 	struct frame frame;
-	bool ok = wire_receive(run->control, &frame, &bytes);
-	int rc;
+	int fds[WIRE_MOST_FDS], rc;
+	bool ok = wire_receive_fds(run->control, &frame, fds, &bytes);
 
+	run->log = fds[0];
 	if (ok && frame.type == FRAME_INPUT) {
 		run->input = bytes;
 		bytes = (struct buf){0};
@@ -58,15 +62,20 @@ static int check_plan(const struct plan *plan, sbx_error **err)
 	return 0;
 }
 
-/* Leaves exactly the standard streams and our own descriptors open. */
-static int tidy_descriptors(const struct run *run, sbx_error **err)
+/* Leaves exactly the standard streams, our own descriptors and the passed ones open. */
+static int tidy_descriptors(struct run *run, sbx_error **err)
 {
-	int first = STDERR_FILENO + 1;
+	int own[] = {WIRE_CONTROL_FD, WIRE_PTY_FD, -1};
+	size_t count = 0;
 
 	if (run->control >= 0)
-		first = run->plan.pty && run->plan.capture ? WIRE_PTY_FD + 1 : WIRE_CONTROL_FD + 1;
-	if (!platform_close_from(first))
+		count = run->plan.pty && run->plan.capture ? 2 : 1;
+	if (run->log >= 0)
+		own[count++] = run->log;
+	if (!descriptors_keep_with(run, own, count))
 		return error_errno(err, SBX_ESETUP, "cannot close the host's descriptors");
+	if (run->log >= 0)
+		run->log = own[count - 1];
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
 			return error_errno(err, SBX_ESETUP, "cannot open /dev/null");
@@ -84,12 +93,17 @@ static int pass_on_ending(const struct report *report)
 int main(int argc, char **argv)
 {
 	static struct run run = {
-		.control = -1, .host = -1, .keeper = -1, .request = -1, .terminal = -1};
+		.control = -1, .host = -1, .keeper = -1, .log = -1, .request = -1, .terminal = -1};
 	pid_t host = getppid();
 	sbx_error *err = NULL;
 	int rc;
 
+	run.argv = argv;
 	signals_block_all();
+	/* Were it ignored, as the host may have left it, children would vanish unreported. */
+	signal(SIGCHLD, SIG_DFL);
+	if (argc > 1 && strcmp(argv[0], LAUNCH_CONTAINER_INIT) == 0)
+		container_init_main((const char *const *)argv + 1);
 	if (argc > 1 && strcmp(argv[1], SEATBELT_INSIDE_OPTION) == 0)
 		command_resume(&run, (const char *const *)argv + 2);
 	if (argc == 2 && strcmp(argv[1], WIRE_OPTION) == 0) {
@@ -101,6 +115,8 @@ int main(int argc, char **argv)
 	}
 	if (rc == 0)
 		rc = check_plan(&run.plan, &err);
+	if (rc == 0)
+		rc = descriptors_take(&run, &err);
 	if (rc == 0)
 		rc = tidy_descriptors(&run, &err);
 	if (rc == 0) {

@@ -7,7 +7,7 @@
 #include "helper/run.h"
 
 bool platform_close_from(int first);
-/* Makes this process the one that orphaned descendants are handed to. */
+/* Has orphaned descendants handed to this process. Its present children are none of the tree. */
 void platform_adopt_orphans(void);
 /* Has the kernel kill this process when its parent dies. */
 void platform_die_with_parent(void);
@@ -50,6 +50,16 @@ int platform_confine(struct run *run, int channel, sbx_error **err);
 /* The supervisor's side of the system calls that the sandbox hands to it. */
 int platform_listen(struct run *run, int listener, sbx_error **err);
 void platform_answer(struct run *run, int listener);
+/* Readable, or -1, when the command has written to files that stand in for others. */
+int platform_staged_fd(void);
+/* Before anything else is served, so that the next step of the command finds them in place. */
+void platform_serve_staged(void);
+/* On SIGCHLD: lets the tasks that the supervisor traces go on, or pass to their parents. */
+void platform_serve_stops(void);
+/* On SIGCHLD: closes our copies of the sockets that a child has connected for the command. */
+void platform_release_sockets(void);
+/* Once init is ending: a PID namespace lasts until the tracer has reaped what was in it. */
+void platform_reap_tracees(const struct run *run);
 void platform_stop_answering(void);
 /* Once the tree is gone: removes what it made among the host's shared memory. */
 void platform_clear_away(void);

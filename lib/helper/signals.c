@@ -62,8 +62,12 @@ int signals_catch(bool for_command)
 
 void signals_allow_stop(void)
 {
+	sigset_t before;
+
+	sigprocmask(SIG_BLOCK, NULL, &before);
 	/* Not SIGTTIN, which a command can bring about to escape its timeout. */
 	let_through(SIGTSTP, NULL);
+	sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
 bool signals_next(int fd, struct caught *caught)

@@ -15,7 +15,10 @@ void signals_block_all(void);
  * -1.
  */
 int signals_catch(bool for_command);
-/* Lets the terminal stop this process, as it does the rest of its job. */
+/*
+ * Stops this process if the terminal has told its job to. That has to wait until the command has
+ * stopped, which it cannot do without its tracer.
+ */
 void signals_allow_stop(void);
 /* False once there is no more. */
 bool signals_next(int fd, struct caught *caught);

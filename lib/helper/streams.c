@@ -2,11 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "plan/wire.h"
 #include "util/fd.h"
+
+#define CUT_MARK "\n[sbx: %" PRId64 " bytes dropped]\n"
 
 enum {
 	CHUNK = 64 * 1024
@@ -62,6 +66,14 @@ int streams_open(struct streams *streams, struct run *run, sbx_error **err)
 	for (int i = 0; ok && i < 3; i++)
 		ok = fstat(i, &run->given[i]) == 0 &&
 		     (run->given_flags[i] = fcntl(i, F_GETFL)) >= 0;
+	/* It lies on the host's mounts, and a path that starts there never meets the sandbox's. */
+	for (int i = 0; ok && run->plan.namespaces && i < 3; i++)
+		if (S_ISDIR(run->given[i].st_mode))
+			return error_set(
+				err, SBX_EUNSUPPORTED,
+				"fail-closed: descriptor %d is a folder, from which any path "
+				"would lead past the policy",
+				i);
 	return ok ? 0 : error_errno(err, SBX_ESETUP, "cannot open the command's streams");
 }
 
@@ -99,14 +111,13 @@ static void feed(struct streams *streams)
 /* Once the buffer is full, its first half stays and its second half is a ring. */
 static void keep(struct streams *streams, int which, const char *bytes, size_t length)
 {
-	struct report *report = &streams->run->report;
-	struct buf *kept = &report->output[which];
+	struct buf *kept = &streams->run->report.output[which];
 	size_t limit = (size_t)streams->run->plan.output, head = limit / 2, tail = limit - head;
 	size_t *wrap = &streams->wrap[which];
 	size_t step = limit - kept->length < length ? limit - kept->length : length;
 
 	buf_add(kept, bytes, step);
-	report->truncated |= step < length;
+	streams->printed[which] += (int64_t)length;
 	for (size_t done = step; done < length && tail && !kept->failed; done += step) {
 		step = tail - *wrap < length - done ? tail - *wrap : length - done;
 		memcpy(kept->data + head + *wrap, bytes + done, step);
@@ -151,26 +162,68 @@ static void reverse(char *from, char *to)
 	}
 }
 
+static bool continues_character(char byte)
+{
+	return (byte & 0xc0) == 0x80;
+}
+
+/* Puts the mark between head and tail, in place of bytes of both. Gives the number dropped. */
+static int64_t mark_cut(struct buf *kept, size_t wrap, int64_t printed)
+{
+	enum {
+		MOST_CONTINUATIONS = 3
+	};
+	char mark[64];
+	const size_t length = kept->length;
+	size_t room = 0, head, tail, mark_length;
+	int64_t dropped;
+
+	/* The mark counts the bytes that it displaces too. */
+	while (room <
+	       (size_t)snprintf(NULL, 0, CUT_MARK, printed - (int64_t)length + (int64_t)room))
+		room++;
+	head = length > room ? (length - room) / 2 : 0;
+	tail = length > room ? length - room - head : 0;
+	if (wrap) {
+		char *ring = kept->data + length / 2;
+
+		reverse(ring, ring + wrap);
+		reverse(ring + wrap, kept->data + length);
+		reverse(ring, kept->data + length);
+	}
+	/* Output that was valid UTF-8 stays so. */
+	for (int i = 0; i < MOST_CONTINUATIONS; i++) {
+		head -= head && continues_character(kept->data[head]);
+		tail -= tail && continues_character(kept->data[length - tail]);
+	}
+	dropped = printed - (int64_t)(head + tail);
+	mark_length = (size_t)snprintf(mark, sizeof(mark), CUT_MARK, dropped);
+	kept->length = 0;
+	/* This moves nothing unless the mark is longer than the limit. */
+	if (buf_reserve(kept, head + mark_length + tail)) {
+		memmove(kept->data + head + mark_length, kept->data + length - tail, tail);
+		memcpy(kept->data + head, mark, mark_length);
+		buf_commit(kept, head + mark_length + tail);
+	}
+	return dropped;
+}
+
 bool streams_finish(struct streams *streams)
 {
 	/* More than a pipe holds; a writer that got away must not keep us here. */
 	enum {
 		MOST_READS = 1024
 	};
-	struct buf *kept = streams->run->report.output;
+	struct report *report = &streams->run->report;
+	int64_t *const dropped[] = {&report->stdout_dropped, &report->stderr_dropped};
+	struct buf *kept = report->output;
 
 	for (int i = 0; i < 2; i++) {
-		char *ring;
-
 		for (int reads = 0; reads < MOST_READS && streams->fds[i + 1] >= 0; reads++)
 			if (!collect(streams, i + 1))
 				break;
-		if (!streams->wrap[i])
-			continue;
-		ring = kept[i].data + kept[i].length / 2;
-		reverse(ring, ring + streams->wrap[i]);
-		reverse(ring + streams->wrap[i], kept[i].data + kept[i].length);
-		reverse(ring, kept[i].data + kept[i].length);
+		if (!kept[i].failed && streams->printed[i] > (int64_t)kept[i].length)
+			*dropped[i] = mark_cut(&kept[i], streams->wrap[i], streams->printed[i]);
 	}
 	return !kept[0].failed && !kept[1].failed;
 }

@@ -8,17 +8,23 @@
 #include <unistd.h>
 
 #include "denial/infer.h"
+#include "helper/activity.h"
+#include "helper/caches.h"
 #include "helper/channel.h"
 #include "helper/debug.h"
+#include "helper/descriptors.h"
 #include "helper/docker.h"
 #include "helper/gate.h"
+#include "helper/leftovers.h"
 #include "helper/platform.h"
 #include "helper/rlimits.h"
 #include "helper/signals.h"
 #include "helper/streams.h"
 #include "helper/targets.h"
 #include "helper/terminal.h"
+#include "helper/tmpdir.h"
 #include "helper/tree.h"
+#include "helper/witness.h"
 #include "plan/wire.h"
 #include "util/array.h"
 #include "util/clock.h"
@@ -47,6 +53,7 @@ enum {
 	AT_HOST,
 	AT_KEEPER,
 	AT_PROXY,
+	AT_STAGED,
 	POLLED
 };
 
@@ -54,13 +61,18 @@ struct supervisor {
 	struct run *run;
 	struct streams streams;
 	struct pollfd polled[POLLED];
-	pid_t init;	  /* 0 unless there is one to collect */
-	bool init_exited; /* by itself */
+	pid_t init;	   /* 0 unless there is one to collect */
+	bool init_exited;  /* by itself */
+	bool cleared_away; /* by the witness, after a keeper that died */
 	enum stage stage;
 	int64_t deadline; /* for the next stage */
 	bool standing_by;
+	bool passed_on; /* a signal has gone to the command */
 	bool started;
 	bool over;
+	bool exited; /* the command has, so what happens to the rest cannot change its ending */
+	bool limit_was_hit;  /* before that */
+	sigset_t asked;	     /* the signals that the host or its terminal sent to the command */
 	sbx_outcome imposed; /* what outranks the wait status; SBX_OUTCOME_EXITED if nothing does */
 	struct note failure;
 	struct note done;
@@ -104,11 +116,30 @@ static void tell_init(struct supervisor *s, enum note_type type, int value)
 	send_to_init(s, &(struct note){.type = type, .value = value});
 }
 
+int supervise_ask_if_used(pid_t pid)
+{
+	const struct note note = {.type = NOTE_ID, .value = pid};
+	const int64_t deadline = clock_after(INIT_GRACE_MS);
+	bool used = false, sent;
+	int ends[2], ready = 0;
+
+	if (!fd_socketpair(SOCK_STREAM, ends))
+		return -1;
+	sent = channel_send_fd(supervisor.polled[AT_CHANNEL].fd, &note, ends[1]);
+	fd_close(&ends[1]);
+	while (sent && ready <= 0 && clock_now() < deadline)
+		ready = poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, clock_poll_timeout(deadline));
+	if (ready > 0)
+		fd_read(ends[0], &used, sizeof(used));
+	fd_close(&ends[0]);
+	return sent ? used : -1;
+}
+
 static void advance(struct supervisor *s, enum stage stage, sbx_outcome why)
 {
 	if (stage <= s->stage)
 		return;
-	if (s->imposed == SBX_OUTCOME_EXITED)
+	if (s->imposed == SBX_OUTCOME_EXITED && !s->exited)
 		s->imposed = why;
 	if (stage == TERMINATING && !s->run->plan.kill_delay_ms)
 		stage = KILLING;
@@ -129,8 +160,63 @@ static void report_stop(const struct run *run, int signal_number)
 {
 	struct pollfd writable = {run->control, POLLOUT, 0};
 
-	if (run->terminal >= 0 && signal_number != SIGSTOP && poll(&writable, 1, 0) > 0)
+	if (run->terminal >= 0 && run->control < 0)
+		signals_allow_stop();
+	else if (run->terminal >= 0 && signal_number != SIGSTOP && poll(&writable, 1, 0) > 0)
 		wire_send(run->control, FRAME_STOPPED, signal_number, NULL, 0);
+}
+
+/* A signal that was meant to end the command ends what it has left running. */
+static void note_signal(struct supervisor *s, int number)
+{
+	if (number > 0 && number < NSIG)
+		sigaddset(&s->asked, number);
+	if (s->exited && number == SIGKILL)
+		advance(s, KILLING, SBX_OUTCOME_CANCELLED);
+	else if (s->exited && leftovers_are_ended_by(number))
+		advance(s, TERMINATING, SBX_OUTCOME_CANCELLED);
+}
+
+static void hear_signals(struct supervisor *s)
+{
+	struct caught caught;
+
+	while (signals_next(s->polled[AT_SIGNALS].fd, &caught)) {
+		/*
+		 * The terminal signals its whole job, but on hanging up only the session's
+		 * leader.
+		 */
+		bool reached = caught.from_terminal && s->run->terminal >= 0 &&
+			       !(caught.number == SIGHUP && getsid(0) == getpid());
+
+		if (caught.number != SIGCHLD && !reached) {
+			tell_init(s, caught.from_terminal ? NOTE_SIGNAL_GROUP : NOTE_SIGNAL,
+				  caught.number);
+			s->passed_on = true;
+		}
+		note_signal(s, caught.number);
+	}
+	platform_serve_stops();
+	platform_release_sockets();
+}
+
+static void hear_exit(struct supervisor *s, int status)
+{
+	/* The terminal's signal may have reached the command first. */
+	hear_signals(s);
+	s->exited = true;
+	s->limit_was_hit = activity_hit_limit();
+	if (WIFSIGNALED(status) && sigismember(&s->asked, WTERMSIG(status)) == 1)
+		note_signal(s, WTERMSIG(status));
+}
+
+/* A task may wait for the answer to a call, or in a ptrace stop that a SIGCHLD announces. */
+static bool tree_waits_outside(const struct supervisor *s)
+{
+	struct pollfd polled[] = {s->polled[AT_LISTENER], s->polled[AT_SIGNALS]};
+
+	return poll(polled, 2, 0) < 0 || ((polled[0].revents | polled[1].revents) & POLLIN) ||
+	       activity_waits_outside(s->init);
 }
 
 static void hear_inside(struct supervisor *s)
@@ -168,11 +254,17 @@ static void hear_inside(struct supervisor *s)
 			s->imposed = (sbx_outcome)note.value;
 		} else if (note.type == NOTE_STOPPED) {
 			report_stop(run, note.value);
+		} else if (note.type == NOTE_EXITED) {
+			hear_exit(s, note.value);
+		} else if (note.type == NOTE_QUIET) {
+			tell_init(s, NOTE_QUIET, tree_waits_outside(s));
+		} else if (note.type == NOTE_WARNING) {
+			run_warn(run, note.text);
 		} else if (note.type == NOTE_FAILED) {
 			s->failure = note;
 		} else if (note.type == NOTE_DONE) {
 			s->done = note;
-			if (s->imposed == SBX_OUTCOME_EXITED)
+			if (s->imposed == SBX_OUTCOME_EXITED && !s->exited)
 				s->imposed = note.imposed;
 			s->over = true;
 		}
@@ -210,29 +302,13 @@ static void hear_host(struct supervisor *s)
 {
 	struct frame frame;
 
-	if (!fd_read_all(s->run->control, &frame, sizeof(frame)))
+	if (!fd_read_all(s->run->control, &frame, sizeof(frame))) {
 		lose_host(s);
-	else if (frame.type == FRAME_SIGNAL)
+	} else if (frame.type == FRAME_SIGNAL) {
 		tell_init(s, NOTE_SIGNAL, frame.value);
-	else if (frame.type == FRAME_CANCEL)
+		note_signal(s, frame.value);
+	} else if (frame.type == FRAME_CANCEL) {
 		advance(s, TERMINATING, SBX_OUTCOME_CANCELLED);
-}
-
-static void hear_signals(struct supervisor *s)
-{
-	struct caught caught;
-
-	while (signals_next(s->polled[AT_SIGNALS].fd, &caught)) {
-		/*
-		 * The terminal signals its whole job, but on hanging up only the session's
-		 * leader.
-		 */
-		bool reached = caught.from_terminal && s->run->terminal >= 0 &&
-			       !(caught.number == SIGHUP && getsid(0) == getpid());
-
-		if (caught.number != SIGCHLD && !reached)
-			tell_init(s, caught.from_terminal ? NOTE_SIGNAL_GROUP : NOTE_SIGNAL,
-				  caught.number);
 	}
 }
 
@@ -242,11 +318,13 @@ static void serve(struct supervisor *s)
 
 	streams_want(&s->streams, polled);
 	polled[AT_PROXY] = (struct pollfd){gate_fd(), POLLIN, 0};
+	polled[AT_STAGED] = (struct pollfd){platform_staged_fd(), POLLIN, 0};
 	if (poll(polled, POLLED, clock_poll_timeout(s->deadline)) < 0) {
 		if (errno != EINTR)
 			lose_sandbox(s);
 		return;
 	}
+	platform_serve_staged();
 	if (polled[AT_LISTENER].revents & POLLIN)
 		platform_answer(s->run, polled[AT_LISTENER].fd);
 	else if (polled[AT_LISTENER].revents)
@@ -279,6 +357,7 @@ static int conclude(struct supervisor *s, sbx_error **err)
 	/* Before the command starts, only a program such as sandbox-exec can have written there. */
 	const char *said = buf_text(&report->output[1]);
 	const char *limit = rlimits_blame(&s->run->plan, status, s->done.command_cpu_us);
+	const bool ended_by_limit = !s->exited || s->limit_was_hit || limit;
 
 	if (s->usage.hit || s->done.limit_hit)
 		limit = guarantee_names[s->usage.hit ? (int)s->usage.hit : s->done.limit_hit];
@@ -291,7 +370,8 @@ static int conclude(struct supervisor *s, sbx_error **err)
 		return error_set(err, SBX_ESETUP, "the sandbox died while it was being built%s%.*s",
 				 *said ? ": " : "", (int)strcspn(said, "\n"), said);
 	if (in_container(s->run) && !s->done.type)
-		return error_set(err, SBX_EHELPER, "sbx-helper died, and its container may remain");
+		return error_set(err, SBX_EHELPER, "sbx-helper died%s",
+				 s->cleared_away ? "" : ", and its container may remain");
 	if (!s->done.type && s->init_exited && s->imposed == SBX_OUTCOME_EXITED)
 		return error_set(err, SBX_EHELPER,
 				 "the sandbox could not say how the command ended");
@@ -302,7 +382,7 @@ static int conclude(struct supervisor *s, sbx_error **err)
 	report->outcome = report->signal ? SBX_OUTCOME_SIGNALED : SBX_OUTCOME_EXITED;
 	if (s->imposed != SBX_OUTCOME_EXITED) {
 		report->outcome = s->imposed;
-	} else if (limit && report->exit_code != 0) {
+	} else if (limit && report->exit_code != 0 && ended_by_limit) {
 		report->outcome = SBX_OUTCOME_LIMIT;
 	}
 	if (in_container(s->run))
@@ -313,6 +393,13 @@ static int conclude(struct supervisor *s, sbx_error **err)
 		s->done.max_rss_kb > s->usage.peak_kb ? s->done.max_rss_kb : s->usage.peak_kb;
 	report->leftovers = s->done.leftovers > 0 ? s->done.leftovers : 0;
 	return 0;
+}
+
+static void release_streams(const struct run *run)
+{
+	if (run->plan.linger_ms && !in_container(run))
+		activity_watch_output();
+	streams_release(run->control < 0);
 }
 
 static int start_init(struct supervisor *s, sbx_error **err)
@@ -327,27 +414,33 @@ static int start_init(struct supervisor *s, sbx_error **err)
 	/* What an engine leaves running is its own, and may serve other containers. */
 	if (!in_container(run))
 		platform_adopt_orphans();
+	run->supervisor = getpid();
 	s->init = platform_fork_init(run, err);
 	if (s->init < 0)
 		return SBX_ESETUP;
 	if (s->init == 0) {
 		/* Nothing that leads to the host may be held inside. */
-		int kept[] = {ends[1], watch, request[1]};
+		int kept[] = {ends[1], watch, request[1], in_container(run) ? witness_fd() : -1};
 
-		if (!tree_keep_only(kept, ARRAY_SIZE(kept)))
+		if (!descriptors_keep_with(run, kept, ARRAY_SIZE(kept)))
 			_exit(1);
 		run->request = kept[2];
+		witness_set_fd(kept[3]);
 		debug_start(run, CHANNEL_FD);
 		if (in_container(run))
 			docker_main(run, CHANNEL_FD);
 		init_main(run, CHANNEL_FD, kept[1]);
 	}
+	/* A keeper holds the witness's socket instead. */
+	if (!in_container(run))
+		witness_follow(s->init);
 	fd_close(&watch);
 	fd_close(&ends[1]);
 	fd_close(&request[1]);
+	descriptors_release(run);
 	run->request = request[0];
 	if (!run->ahead)
-		streams_release(run->control < 0);
+		release_streams(run);
 	s->polled[AT_CHANNEL] = (struct pollfd){ends[0], POLLIN, 0};
 	s->polled[AT_LISTENER] = (struct pollfd){-1, POLLIN, 0};
 	s->polled[AT_SIGNALS] = (struct pollfd){signals_catch(true), POLLIN, 0};
@@ -356,8 +449,6 @@ static int start_init(struct supervisor *s, sbx_error **err)
 	s->polled[AT_KEEPER] = (struct pollfd){run->keeper, POLLIN, 0};
 	if (s->polled[AT_SIGNALS].fd < 0 || !fd_set_nonblocking(ends[0]))
 		lose_sandbox(s);
-	if (run->control < 0 && run->terminal >= 0)
-		signals_allow_stop();
 	return 0;
 }
 
@@ -395,8 +486,6 @@ static int prepare(struct supervisor *s, sbx_error **err)
 	struct run *run = s->run;
 	int rc = 0;
 
-	/* Were it ignored, as the host may have left it, children would vanish unreported. */
-	signal(SIGCHLD, SIG_DFL);
 	if (getrlimit(RLIMIT_NOFILE, &run->open_files) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot read the limit on open files");
 	/* Building the mounts holds a descriptor for each writable path. */
@@ -406,8 +495,16 @@ static int prepare(struct supervisor *s, sbx_error **err)
 		(struct denial_log){.plan = &run->plan, .view = &run->view, .report = &run->report};
 	debug_start(run, -1);
 	debug_step("back end %s", (const char *const[]){BACKEND_NAMES}[run->plan.backend]);
-	if (run->plan.backend > SBX_BACKEND_ULIMIT && !run->ahead)
+	if (run->plan.backend > SBX_BACKEND_ULIMIT && !run->ahead) {
+		tmpdir_enter(run);
+		caches_enter(run);
 		rc = view_bind(&run->plan, VIEW_LAUNCH, &run->view, &run->report.warning, err);
+		if (rc == 0)
+			caches_refresh(run);
+	}
+	if (rc == 0 && (run->view.absent.count || run_tree_limits(run) || in_container(run)) &&
+	    !witness_start(run))
+		rc = error_errno(err, SBX_ESETUP, "cannot start a process");
 	if (rc == 0)
 		rc = make_targets(s, err);
 	if (rc == 0)
@@ -449,7 +546,8 @@ bool supervise_ahead(struct run *run, int *channel, int *signals)
 		serve(s);
 	*channel = s->polled[AT_CHANNEL].fd;
 	*signals = s->polled[AT_SIGNALS].fd;
-	return !s->over && !s->failure.type && s->stage == RUNNING;
+	/* A signal that came while we built would wait for a run that it was not meant for. */
+	return !s->over && !s->failure.type && s->stage == RUNNING && !s->passed_on;
 }
 
 bool supervise_open_streams(void)
@@ -461,11 +559,14 @@ static int take_up(struct supervisor *s, sbx_error **err)
 {
 	struct run *run = s->run;
 
+	tmpdir_enter(run);
+	caches_enter(run);
+	caches_refresh(run);
 	/* If it is gone, the channel will say why. */
 	if (!platform_release(run) && errno != EPIPE)
 		return error_errno(err, SBX_ESETUP, "cannot reach the sandbox");
 	send_to_init(s, &(struct note){.type = NOTE_BEGUN, .timeout_ms = run->plan.timeout_ms});
-	streams_release(false);
+	release_streams(run);
 	s->polled[AT_CONTROL].fd = run->control;
 	return 0;
 }
@@ -490,6 +591,20 @@ static void dismiss_keeper(struct supervisor *s)
 	}
 }
 
+/* Does what init or the keeper would have done, had it lived. */
+static void end_for_init(struct supervisor *s)
+{
+	if (s->done.type)
+		return;
+	if (in_container(s->run)) {
+		s->cleared_away = witness_clear_away();
+	} else if (!s->run->plan.namespaces) {
+		/* The witness is one of our descendants too. */
+		tree_end();
+		witness_renew(s->run);
+	}
+}
+
 void supervise_finish(void)
 {
 	struct supervisor *s = &supervisor;
@@ -501,13 +616,15 @@ void supervise_finish(void)
 		dismiss_keeper(s);
 	if (!s->done.type)
 		kill(s->init, SIGKILL);
+	platform_reap_tracees(s->run);
 	while (waitpid(s->init, &status, 0) < 0 && errno == EINTR)
 		;
 	s->init_exited = WIFEXITED(status);
 	s->init = 0;
+	witness_follow(0);
 	platform_stop_answering();
 	gate_stop(s->run);
-	tree_end();
+	end_for_init(s);
 	platform_clear_away();
 	remove_targets(s);
 	platform_release_tree(&s->usage);
@@ -522,6 +639,7 @@ int supervise(struct run *run, sbx_error **err)
 	int rc;
 
 	s->run = run;
+	sigemptyset(&s->asked);
 	if (run->plan.timeout_ms)
 		s->deadline = clock_after(run->plan.timeout_ms);
 	rc = run->ahead ? take_up(s, err) : build(s, err);
@@ -542,10 +660,15 @@ int supervise(struct run *run, sbx_error **err)
 	rc = conclude(s, err);
 	for (int i = 0; rc == 0 && i < 2 && !report->limit && report_status(report) != 0; i++)
 		report->limit = (char *)rlimits_blame_output(&run->plan, &report->output[i]);
-	if (rc == 0 && run->view.count && !report->observed && report_status(report) != 0)
-		for (int i = 0; i < 2; i++)
-			infer_denials(&run->denials, report->output[i].data,
-				      report->output[i].length);
+	for (int i = 0; rc == 0 && run->view.count && i < 2; i++) {
+		const struct buf *output = &report->output[i];
+
+		if (!report->observed)
+			infer_denials(&run->denials, output->data, output->length);
+		else if (run->plan.secrets)
+			infer_secrets(&run->denials, &(struct attempt){0}, run->plan.cwd,
+				      output->data, output->length);
+	}
 	if (rc == 0)
 		denial_log_close(&run->denials);
 	return rc;

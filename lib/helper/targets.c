@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "helper/debug.h"
+#include "helper/witness.h"
 #include "util/array.h"
 #include "util/fd.h"
 #include "util/path.h"
@@ -32,33 +33,63 @@ static size_t made_count;
 static char entered[PATH_MAX];
 static int folder = -1;
 
+struct target {
+	ino_t inode;
+	bool is_dir;
+	char path[PATH_MAX];
+};
+
+/* Without memory, the count stays as it was. */
+static void remember(const void *data)
+{
+	const struct target *target = data;
+	struct made *grown = array_grow(made, made_count, sizeof(*made));
+	char *copy = grown ? strdup(target->path) : NULL;
+
+	made = grown ? grown : made;
+	if (copy)
+		made[made_count++] = (struct made){copy, target->inode, target->is_dir};
+}
+
+static void forget_all(const void *data)
+{
+	(void)data;
+	while (made_count)
+		free(made[--made_count].path);
+}
+
 /* Something of that name may have appeared since we looked. It serves as well, and is not ours. */
 static bool make(const char *path, size_t length, bool is_dir)
 {
-	struct made *grown = array_grow(made, made_count, sizeof(*made));
-	char *copy = strndup(path, length);
+	static struct target target;
+	const size_t before = made_count;
+	const char *name;
 	struct stat st;
-	int rc = -1;
+	int rc, cause;
 
-	made = grown ? grown : made;
-	if (grown && copy)
-		rc = is_dir ? mkdirat(folder, path_last(copy), 0777)
-			    : openat(folder, path_last(copy),
-				     O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
-	if (rc >= 0 && !is_dir)
+	snprintf(target.path, sizeof(target.path), "%.*s", (int)length, path);
+	name = path_last(target.path);
+	rc = is_dir ? mkdirat(folder, name, 0777)
+		    : openat(folder, name, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+	if (rc < 0)
+		return errno == EEXIST;
+	if (!is_dir)
 		close(rc);
-	if (rc < 0 || fstatat(folder, path_last(copy), &st, AT_SYMLINK_NOFOLLOW) < 0) {
-		const int cause = errno;
-
-		if (rc >= 0)
-			unlinkat(folder, path_last(copy), is_dir ? AT_REMOVEDIR : 0);
-		free(copy);
-		errno = cause;
-		return cause == EEXIST;
+	if (fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) == 0) {
+		target.inode = st.st_ino;
+		target.is_dir = is_dir;
+		remember(&target);
 	}
-	debug_step("made the mount point %s", copy);
-	made[made_count++] = (struct made){copy, st.st_ino, is_dir};
-	return true;
+	if (made_count > before) {
+		witness_call(remember, &target,
+			     offsetof(struct target, path) + strlen(target.path) + 1);
+		debug_step("made the mount point %s", target.path);
+		return true;
+	}
+	cause = errno;
+	unlinkat(folder, name, is_dir ? AT_REMOVEDIR : 0);
+	errno = cause;
+	return false;
 }
 
 /* Goes by descriptor, so that a link which appears meanwhile cannot lead it elsewhere. */
@@ -131,8 +162,8 @@ void targets_remove(struct strv *warnings)
 		if (one->is_dir && is_still_there(one, &st) && !(st.st_mode & S_IXUSR))
 			(void)!fchmodat(folder, path_last(one->path), st.st_mode | S_IRWXU,
 					AT_SYMLINK_NOFOLLOW);
-	for (; made_count; free(made[--made_count].path)) {
-		const struct made *one = &made[made_count - 1];
+	for (size_t i = made_count; i-- > 0;) {
+		const struct made *one = &made[i];
 
 		errno = 0;
 		if (is_still_there(one, &st) && (one->is_dir || !st.st_size))
@@ -141,5 +172,9 @@ void targets_remove(struct strv *warnings)
 			strv_addf(warnings, "mounts: cannot remove the target %s: %s", one->path,
 				  strerror(errno));
 	}
+	/* Another run may make the same targets, and get the same inodes. */
+	if (made_count)
+		witness_call(forget_all, "", 0);
+	forget_all(NULL);
 	fd_close(&folder);
 }

@@ -19,7 +19,8 @@ bool tree_keep_only(int *fds, size_t count)
 	const int first = STDERR_FILENO + 1, end = first + (int)count;
 
 	for (size_t i = 0; i < count; i++)
-		if (fds[i] >= 0 && fds[i] < end && (fds[i] = fcntl(fds[i], F_DUPFD, end)) < 0)
+		if (fds[i] >= 0 && fds[i] < end && fds[i] != first + (int)i &&
+		    (fds[i] = fcntl(fds[i], F_DUPFD, end)) < 0)
 			return false;
 	for (int place = first; place < end; place++, fds++) {
 		if (*fds < 0)

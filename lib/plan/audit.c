@@ -105,12 +105,12 @@ static bool ends_torn(int fd)
 	enum {
 		SETTLE_MS = 20
 	};
-	off_t end = lseek(fd, 0, SEEK_END);
+	struct stat before, after;
 
-	if (starts_line(fd, end))
+	if (fstat(fd, &before) < 0 || starts_line(fd, before.st_size))
 		return false;
 	poll(NULL, 0, SETTLE_MS);
-	return lseek(fd, 0, SEEK_END) == end;
+	return fstat(fd, &after) == 0 && after.st_size == before.st_size;
 }
 
 /* No lock, since a command that can read the log could hold it. One write is atomic instead. */
@@ -159,6 +159,14 @@ static int record(const struct audit_entry *entry, const char *rule, struct sbx_
 int audit_append(int fd, const struct audit_entry *entry, sbx_error **err)
 {
 	return append(fd, entry, NULL, NULL, err);
+}
+
+void audit_append_once(int fd, const struct plan *plan, const sbx_error *error)
+{
+	if (lseek(fd, 0, SEEK_CUR) <= 0)
+		audit_append(
+			fd, &(struct audit_entry){.plan = plan, .outcome = "error", .error = error},
+			NULL);
 }
 
 int audit_record(const struct audit_entry *entry, sbx_error **err)

@@ -16,6 +16,11 @@ struct audit_entry {
 /* Creates it if need be. Gives a descriptor or an error's code. */
 int audit_open(const char *path, sbx_error **err);
 int audit_append(int fd, const struct audit_entry *entry, sbx_error **err);
+/*
+ * Records an error, unless the run has its line. Library, supervisor and witness share one open
+ * file for a run, whose offset leaves 0 with the write. Each acts only once the others are done.
+ */
+void audit_append_once(int fd, const struct plan *plan, const sbx_error *error);
 /* Opens the plan's log, if it has one, and appends. */
 int audit_record(const struct audit_entry *entry, sbx_error **err);
 /* The same for an access that was only asked about. refused is NULL if the rule allows it. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "plan/binder.h"
+#include "plan/pattern.h"
 #include "util/array.h"
 #include "util/fd.h"
 #include "util/glob.h"
@@ -73,29 +74,43 @@ int bind_follow(struct binder *b, const char *base, const char *path, struct str
 	return shortage_note(&b->shortage, resolve(base, path, &options, &b->found));
 }
 
-/* A link could be anyone's choice of what to open up. */
-static bool is_direct(struct binder *b, const struct rule *rule)
+static bool find_link(struct binder *b, const char *base, const char *path, struct resolved *link)
 {
-	struct strv links = {0};
-	bool direct = rule->kind == RULE_PROTECT && rule->source == FROM_POLICY &&
-		      bind_follow(b, b->view->workspace, rule->path, &links) == 0 &&
-		      !b->found.missing && !links.count;
+	const struct resolve_options options = {.keep_last_link = true};
 
-	strv_clear(&links);
-	return direct;
+	return !shortage_note(&b->shortage, resolve(base, path, &options, link)) &&
+	       !link->missing && S_ISLNK(link->st.st_mode);
+}
+
+bool bind_find_link(struct binder *b, const char *base, const char *path)
+{
+	return find_link(b, base, path, &b->found);
+}
+
+/* An editor that saves by rename turns a link into a file, which the rule must cover as well. */
+static int reserve_link_name(struct binder *b, const struct rule *rule, const char *base,
+			     const char *path)
+{
+	struct resolved link;
+
+	return find_link(b, base, path, &link) ? bind_add_node(b, rule, link.path, (struct node){0})
+					       : 0;
 }
 
 int bind_restrict_path(struct binder *b, const struct rule *rule, const char *base,
-		       const char *path, bool sealed)
+		       const char *path, bool is_match)
 {
 	struct resolved *found = &b->found;
 	const struct resolve_options options = {
 		.links = &b->view->links, .list_left = true, .look = look, .context = &b->known};
-	bool direct = is_direct(b, rule);
-	int cause = resolve(base, path, &options, found);
+	const size_t links_before = b->view->links.count;
+	int cause = resolve(base, path, &options, found), rc;
 
 	if (cause == ENOMEM)
 		return error_nomem(b->err);
+	if (b->plan->broker && rule->source != FROM_GIT && b->view->links.count > links_before &&
+	    (rc = reserve_link_name(b, rule, base, path)) < 0)
+		return rc;
 	/* Links that go round in a circle lead nowhere, and being pinned they never will. */
 	if (cause == ELOOP)
 		return 0;
@@ -114,8 +129,7 @@ int bind_restrict_path(struct binder *b, const struct rule *rule, const char *ba
 	return bind_add_node(b, rule, found->path,
 			     (struct node){.exists = !found->missing,
 					   .is_dir = S_ISDIR(found->st.st_mode),
-					   .direct = direct,
-					   .sealed = sealed});
+					   .matched_by = is_match ? rule : NULL});
 }
 
 static int hide_program(struct binder *b, const struct rule *rule)
@@ -123,6 +137,15 @@ static int hide_program(struct binder *b, const struct rule *rule)
 	if (!program_identify(b->view->workspace, rule->path, &b->found, &b->shortage))
 		return 0;
 	return bind_add_node(b, rule, b->found.path, (struct node){.exists = true});
+}
+
+static bool is_made_at_launch(const struct binder *b, const struct rule *rule, const char *path)
+{
+	/* The supervisor makes this one first, and goes on without it if it cannot. */
+	if (rule->source == FROM_CACHE)
+		return b->plan->cache && b->purpose != VIEW_LAUNCH;
+	return rule->kind == RULE_WRITE && path[strlen(path) - 1] == '/' &&
+	       (rule->source <= FROM_APPROVAL || rule->source == FROM_SHARED_CACHE);
 }
 
 static int offer_grant(struct binder *b, const struct rule *rule, const char *path)
@@ -136,11 +159,11 @@ static int offer_grant(struct binder *b, const struct rule *rule, const char *pa
 	grant += b->grant_count;
 	*grant = (struct grant){.rule = rule};
 	cause = bind_follow(b, b->view->workspace, path, &grant->links);
-	grant->create = !cause && b->found.error == ENOENT && rule->kind == RULE_WRITE &&
-			rule->source <= FROM_APPROVAL && path[strlen(path) - 1] == '/';
+	grant->create = !cause && b->found.error == ENOENT && is_made_at_launch(b, rule, path);
 	if (!cause && !grant->create)
 		cause = b->found.error;
-	if (cause) {
+	grant->missing = cause == ENOENT && rule->source <= FROM_APPROVAL;
+	if (cause && !grant->missing) {
 		strv_clear(&grant->links);
 		if (cause == ENOMEM)
 			return error_nomem(b->err);
@@ -149,9 +172,14 @@ static int offer_grant(struct binder *b, const struct rule *rule, const char *pa
 			       : 0;
 	}
 	b->grant_count++;
-	grant->is_dir = S_ISDIR(b->found.st.st_mode);
+	grant->is_dir = !grant->missing && S_ISDIR(b->found.st.st_mode);
 	grant->path = strdup(b->found.path);
 	return grant->path ? 0 : error_nomem(b->err);
+}
+
+static bool restricts(const struct rule *rule)
+{
+	return rule->kind == RULE_PROTECT || rule->kind == RULE_DENY;
 }
 
 static int bind_pattern(struct binder *b, const struct rule *rule)
@@ -161,14 +189,16 @@ static int bind_pattern(struct binder *b, const struct rule *rule)
 	struct strv matches = {0};
 	int rc = 0;
 
-	if (!dir)
+	/* bind_restrict_path() reports a folder that cannot be followed. */
+	if (!dir || (restricts(rule) && bind_follow(b, "/", dir, NULL) == 0 &&
+		     !pattern_add(b->view, rule, b->found.path)))
 		rc = error_nomem(b->err);
-	else if (!glob_expand(dir, rule->path + rule->glob_at, &matches))
+	else if (b->purpose >= VIEW_INSPECT &&
+		 !glob_expand(dir, rule->path + rule->glob_at, &matches))
 		rc = bind_complain(b, rule, true, "cannot search: ", strerror(errno));
 	for (size_t i = 0; rc == 0 && i < matches.count; i++)
-		rc = rule->kind == RULE_DENY
-			     ? bind_restrict_path(b, rule, "/", matches.items[i], true)
-			     : offer_grant(b, rule, matches.items[i]);
+		rc = restricts(rule) ? bind_restrict_path(b, rule, "/", matches.items[i], true)
+				     : offer_grant(b, rule, matches.items[i]);
 	strv_clear(&matches);
 	free(dir);
 	free(fixed);
@@ -183,12 +213,12 @@ static int bind_rule(struct binder *b, const struct rule *rule)
 		return 0;
 	if (rule->source == FROM_COMMANDS)
 		return hide_program(b, rule);
-	if (rule->glob_at >= 0 && b->purpose >= VIEW_INSPECT)
+	if (rule->glob_at >= 0)
 		rc = bind_pattern(b, rule);
 	if (rc < 0)
 		return rc;
 	/* A pattern is also taken as it stands, since real names hold brackets too. */
-	if (rule->kind == RULE_PROTECT || rule->kind == RULE_DENY)
+	if (restricts(rule))
 		return bind_restrict_path(b, rule, b->view->workspace, rule->path, false);
 	return offer_grant(b, rule, rule->path);
 }
@@ -212,12 +242,27 @@ static const char *link_in_workspace(const struct binder *b, const struct grant 
 	return NULL;
 }
 
+static int accept_grant(struct binder *b, const struct grant *grant)
+{
+	const enum rule_kind kind = grant->rule->kind;
+
+	if (!grant->missing || kind == RULE_EXPOSE)
+		return bind_add_node(
+			b, grant->rule, grant->path,
+			(struct node){.exists = !grant->missing, .is_dir = grant->is_dir});
+	if (kind == RULE_SOCKET)
+		return 0;
+	return bind_add_node(
+		b, NULL, grant->path,
+		(struct node){.lifts = LIFTS_HIDING | (kind == RULE_WRITE ? LIFTS_GUARD : 0)});
+}
+
 static int accept_grants(struct binder *b)
 {
 	int rc = 0;
 
 	for (size_t i = 0; i < b->grant_count; i++)
-		if (b->grants[i].rule->kind == RULE_WRITE &&
+		if (b->grants[i].rule->kind == RULE_WRITE && !b->grants[i].missing &&
 		    !strv_add(&b->write_paths, b->grants[i].path))
 			return error_nomem(b->err);
 	strv_sort_unique(&b->write_paths);
@@ -230,8 +275,7 @@ static int accept_grants(struct binder *b)
 		if (!grant->planted)
 			grant->planted = link_in_workspace(b, grant);
 		if (!grant->planted)
-			rc = bind_add_node(b, grant->rule, grant->path,
-					   (struct node){.exists = true, .is_dir = grant->is_dir});
+			rc = accept_grant(b, grant);
 	}
 	return rc;
 }
@@ -253,7 +297,7 @@ static int report_planted(struct binder *b)
 		const struct node *node = view_find(b->view, grant->path);
 		enum rule_kind kind = grant->rule->kind;
 
-		if (grant->planted && !(kind == RULE_READ && node->readable) &&
+		if (grant->planted && !grant->missing && !(kind == RULE_READ && node->readable) &&
 		    !(kind == RULE_WRITE && node->writable))
 			rc = bind_complain(b, grant->rule, false,
 					   "skipped: it leads through a link in a writable path: ",
@@ -262,41 +306,30 @@ static int report_planted(struct binder *b)
 	return rc;
 }
 
-/* Patterns and `:secrets` bind to what exists. */
-static bool is_spelled_out(const struct rule *rule)
-{
-	return rule && rule->source != FROM_SECRETS && rule->glob_at < 0;
-}
-
-/* No mount can stand on a name that does not exist, and nothing may appear there as a stand-in. */
-static int settle_missing(struct binder *b)
+static int report_missing(struct binder *b)
 {
 	int rc = 0;
 
-	/* Its rules go by name, and so hold for what is missing too. */
-	if (b->plan->backend == SBX_BACKEND_SEATBELT)
-		return 0;
-	for (size_t i = 1; rc == 0 && i < b->view->count; i++) {
-		struct node *node = &b->view->nodes[i];
-		const struct rule *protect = node->rules[RULE_PROTECT],
-				  *deny = node->rules[RULE_DENY];
+	for (size_t i = 0; rc == 0 && i < b->grant_count; i++) {
+		const struct grant *grant = &b->grants[i];
+		const struct node *node = view_find(b->view, grant->path);
+		const bool has_lifted = node->writable && (node->unguarded || node->exposed);
 
-		if (node->exists || !node->parent->writable)
-			continue;
-		if (b->plan->broker)
-			b->view->guarded |= node->reserved = protect || is_spelled_out(deny);
-		else if (protect && protect->source == FROM_POLICY &&
-			 !(b->plan->waived & BIT(GUARANTEE_PROTECT)))
-			rc = bind_complain(
-				b, protect, true,
-				"it does not exist, and nothing here can keep a command from "
-				"creating it; create it first, or waive protect",
-				"");
-		else if (is_spelled_out(deny) && deny->source == FROM_POLICY)
-			rc = bind_complain(b, deny, false,
-					   "it does not exist, so a command may create it", "");
+		if (grant->missing && grant->rule->kind != RULE_EXPOSE && !has_lifted)
+			rc = bind_complain(b, grant->rule, false, "skipped: ", strerror(ENOENT));
 	}
 	return rc;
+}
+
+static bool note_grant_links(struct binder *b)
+{
+	bool ok = strv_add_all(&b->view->grant_links, strv_items(&b->workspace_links));
+
+	for (size_t i = 0; ok && i < b->grant_count; i++)
+		if (b->grants[i].rule->source != FROM_MOUNT && !b->grants[i].missing &&
+		    b->grants[i].rule->kind != RULE_EXPOSE)
+			ok = strv_add_all(&b->view->grant_links, strv_items(&b->grants[i].links));
+	return ok && strv_drop_repeats(&b->view->grant_links);
 }
 
 /* Goes by descriptor, so that a link which appears meanwhile cannot lead it elsewhere. */
@@ -368,7 +401,7 @@ static int bind_all(struct binder *b, bool *made)
 
 	if (rc < 0)
 		return rc;
-	view->rules = calloc(words->count + 1, sizeof(*view->rules));
+	view->rules = calloc(words->count + bind_builtin_room(), sizeof(*view->rules));
 	if (!view->rules)
 		return error_nomem(b->err);
 	for (; rc == 0 && view->rule_count < words->count; view->rule_count++)
@@ -378,14 +411,18 @@ static int bind_all(struct binder *b, bool *made)
 	if (rc < 0 || (rc = accept_grants(b)) < 0)
 		return rc;
 	view_settle(view);
-	if ((rc = report_planted(b)) < 0 || (rc = bind_git(b)) < 0)
+	if ((rc = report_planted(b)) < 0 || (rc = bind_git(b)) < 0 || (rc = bind_builtin(b)) < 0)
 		return rc;
 	view_settle(view);
+	if ((rc = report_missing(b)) < 0)
+		return rc;
 	if (b->purpose == VIEW_LAUNCH && ((rc = create_missing(b, made)) < 0 || *made))
 		return rc;
+	if (!note_grant_links(b))
+		return error_nomem(b->err);
 	if ((rc = bind_devices(b)) < 0 || (b->plan->native_mounts && (rc = bind_mounts(b)) < 0))
 		return rc;
-	return settle_missing(b);
+	return bind_names(b);
 }
 
 int view_bind(const struct plan *plan, enum view_purpose purpose, struct view *view,

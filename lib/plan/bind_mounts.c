@@ -82,7 +82,6 @@ static bool add_mount(struct additions *more, const struct mount *mount)
 
 	if (mount->writable) {
 		node.rules[RULE_WRITE] = &mount_write;
-		node.is_tree = home && home->tree;
 	} else {
 		node.rules[RULE_READ] = &mount_read;
 		node.rules[RULE_PROTECT] = &mount_protect;
@@ -170,18 +169,9 @@ static int cover(struct layer *layer, struct node *node)
 	for (int kind = 0; kind < RULE_KINDS; kind++)
 		if (over || kind == RULE_WRITE)
 			node->rules[kind] = NULL;
-	node->exists = node->sealed = node->is_repository = node->is_tree = false;
+	node->matched_by = NULL;
+	node->exists = node->is_repository = false;
 	return 0;
-}
-
-static bool note_grant_links(struct binder *b)
-{
-	bool ok = strv_add_all(&b->view->grant_links, strv_items(&b->workspace_links));
-
-	for (size_t i = 0; ok && i < b->grant_count; i++)
-		if (b->grants[i].rule->source != FROM_MOUNT)
-			ok = strv_add_all(&b->view->grant_links, strv_items(&b->grants[i].links));
-	return ok && strv_drop_repeats(&b->view->grant_links);
 }
 
 static bool find_aliases(struct additions *more)
@@ -207,7 +197,7 @@ static int lay_over(struct additions *more)
 	if (rc < 0)
 		return rc;
 	view_settle(view);
-	rc = note_grant_links(b) ? layer_build(layer) : error_nomem(b->err);
+	rc = layer_build(layer);
 	if (rc == 0 && !find_aliases(more))
 		rc = error_nomem(b->err);
 	for (size_t i = 0; rc == 0 && i < layer->count; i++)

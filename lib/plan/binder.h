@@ -1,4 +1,4 @@
-/* What bind.c and bind_git.c share while they build a view. */
+/* What the bind*.c files share while they build a view. */
 #ifndef PLAN_BINDER_H
 #define PLAN_BINDER_H
 
@@ -11,13 +11,14 @@ struct grant {
 	char *path;
 	bool is_dir;
 	bool create;
+	bool missing; /* it opens nothing, but still lifts the built-in rules there */
 	struct strv links;
 	const char *planted; /* a link on its way that a command could have made */
 };
 
 /* Most paths start with the same few folders. */
 struct known_folders {
-	char paths[16][128];
+	char paths[32][128];
 	size_t count;
 };
 
@@ -44,14 +45,25 @@ int bind_add_node(struct binder *b, const struct rule *rule, const char *path, s
 /* These two leave the place in b->found, where a folder's status may hold only its type. */
 int bind_follow(struct binder *b, const char *base, const char *path, struct strv *links);
 int bind_restrict_path(struct binder *b, const struct rule *rule, const char *base,
-		       const char *path, bool sealed);
+		       const char *path, bool is_match);
+/* Whether the last name of a path is a symbolic link, whose own place is then in b->found. */
+bool bind_find_link(struct binder *b, const char *base, const char *path);
 /* One of the links that a command could have made, or NULL. */
 const char *bind_planted_link(const struct binder *b, const struct strv *links);
 
 /* Adds what the key `git` asks for to a settled view. */
 int bind_git(struct binder *b);
+/* Adds the built-in lists, which take up to bind_builtin_room() of the view's rules. */
+int bind_builtin(struct binder *b);
+size_t bind_builtin_room(void);
 /* Lays mounts, tmpfs and hermetic over a settled view, and settles it again. */
 int bind_mounts(struct binder *b);
 int bind_devices(struct binder *b);
+/* Lists the secrets that Landlock can hide, or leaves them to the broker. False without memory. */
+bool bind_holes(struct binder *b);
+/* Lists the view's reowned files. False without memory. */
+bool bind_owners(struct binder *b);
+/* Last of all: works out what the broker has to judge, or refuses a rule that needs it in vain. */
+int bind_names(struct binder *b);
 
 #endif

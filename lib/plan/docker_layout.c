@@ -152,6 +152,12 @@ static int add_grants(struct builder *b)
 	return rc == 0 && workspace_due ? add_grant(b, view->workspace, true) : rc;
 }
 
+static bool is_in_denied(const struct node *node)
+{
+	return node->parent &&
+	       (node->parent->stated.denied || view_is_denied_secret(node->parent->hidden_by));
+}
+
 static int add_stated(struct builder *b, char *const *words)
 {
 	const char *workspace = b->view->workspace, *name = words[MOUNT_SOURCE];
@@ -177,8 +183,7 @@ static int add_stated(struct builder *b, char *const *words)
 		return rc;
 	node = view_find(b->view, source.path);
 	/* The rule that came with a spec's mount must not have opened what is denied. */
-	if (!node->readable ||
-	    (MOUNT_IS_SPECS(words) && node->parent && node->parent->denied && !is_granted(node)))
+	if (!node->readable || (MOUNT_IS_SPECS(words) && is_in_denied(node) && !is_granted(node)))
 		return error_set(b->err, SBX_EPOLICY, "mounts: the policy does not let %s be read",
 				 source.path);
 	if (MOUNT_IS_SPECS(words) && MOUNT_IS_WRITABLE(words) && !node->writable)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "plan/docker.h"
+#include "plan/launch.h"
 #include "util/env.h"
 #include "util/json.h"
 
@@ -14,7 +15,8 @@ static bool add_isolation(const struct plan *plan, struct strv *argv)
 	/* A rootless engine maps the caller to root. */
 	bool as_root = plan->rootless;
 
-	if (!strv_add_all(argv, WORDS("--init", "--read-only", "--cap-drop=ALL", "--ipc=private",
+	if (!strv_add_all(argv, WORDS(plan->helper ? "--init=false" : "--init", "--read-only",
+				      "--cap-drop=ALL", "--ipc=private",
 				      "--security-opt=no-new-privileges", "--log-driver=none",
 				      "--userns=host", "--no-healthcheck", "--entrypoint=")) ||
 	    !strv_addf(argv, "--security-opt=seccomp=/dev/fd/%d", DOCKER_PROFILE_FD) ||
@@ -52,6 +54,9 @@ static bool add_limits(const struct plan *plan, struct strv *argv)
 	    !(keep_limit("nproc", RLIMIT_NPROC, USUAL_PID_MAX, argv) &&
 	      (plan->open_files || keep_limit("nofile", RLIMIT_NOFILE, USUAL_NR_OPEN, argv))))
 		return false;
+	/* Our init reads core_pattern. Without it, this limit keeps a dump from a piped handler. */
+	if (!plan->helper && !keep_limit("core", RLIMIT_CORE, 1, argv))
+		return false;
 	/* One more process for the init, and a second's grace so that SIGXCPU comes first. */
 	return (!plan->memory || (strv_addf(argv, "--memory=%" PRId64, plan->memory) &&
 				  strv_addf(argv, "--memory-swap=%" PRId64, plan->memory))) &&
@@ -74,6 +79,21 @@ static void add_field(struct buf *record, const char *key, const char *value)
 	buf_addf(record, "\"");
 }
 
+static bool add_bind(const char *source, const char *target, bool writable, struct strv *argv)
+{
+	struct buf record = {0};
+	bool ok;
+
+	buf_addf(&record, "--mount=type=bind");
+	add_field(&record, "src", source);
+	add_field(&record, "dst", target);
+	if (!writable)
+		buf_addf(&record, ",readonly");
+	ok = !record.failed && strv_add(argv, record.data);
+	buf_clear(&record);
+	return ok;
+}
+
 static int add_mounts(const struct plan *plan, const struct docker_layout *layout,
 		      const char *masks, struct strv *argv, sbx_error **err)
 {
@@ -81,7 +101,6 @@ static int add_mounts(const struct plan *plan, const struct docker_layout *layou
 
 	for (size_t i = 0; ok && i < layout->count; i++) {
 		const struct docker_mount *mount = &layout->mounts[i];
-		struct buf record = {0};
 		char mask[PATH_MAX];
 
 		/* A CSV reader drops the first of these, and would mount another path. */
@@ -90,15 +109,12 @@ static int add_mounts(const struct plan *plan, const struct docker_layout *layou
 					 "fail-closed: docker cannot be given the path %s",
 					 mount->source);
 		snprintf(mask, sizeof(mask), "%s/%zu", masks, i);
-		buf_addf(&record, "--mount=type=bind");
-		add_field(&record, "src", mount->access == DOCKER_MASKED ? mask : mount->source);
-		add_field(&record, "dst", mount->target);
-		if (mount->access != DOCKER_WRITABLE)
-			buf_addf(&record, ",readonly");
-		ok = !record.failed && strv_add(argv, record.data);
-		buf_clear(&record);
+		ok = add_bind(mount->access == DOCKER_MASKED ? mask : mount->source, mount->target,
+			      mount->access == DOCKER_WRITABLE, argv);
 		needs_tmp &= strcmp(mount->target, "/tmp") != 0;
 	}
+	if (ok && plan->helper)
+		ok = add_bind(plan->helper, LAUNCH_CONTAINER_INIT, false, argv);
 	if (ok && needs_tmp)
 		ok = strv_add(argv, "--tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777");
 	return ok && strv_addf(argv, "--workdir=%s", layout->cwd) ? 0 : error_nomem(err);
@@ -175,6 +191,13 @@ static bool add_command(const struct plan *plan, struct buf *script, struct strv
 	if (script->length)
 		buf_addf(script, "exec \"$@\"");
 	return !script->failed && strv_add_all(argv, WORDS("--", plan->image)) &&
+	       (!plan->helper ||
+		(strv_add(argv, LAUNCH_CONTAINER_INIT) &&
+		 record_encode(plan_fields,
+			       &(struct plan){.linger_ms = plan->linger_ms,
+					      .kill_delay_ms = plan->kill_delay_ms},
+			       argv) &&
+		 strv_add(argv, "--"))) &&
 	       (!script->length ||
 		strv_add_all(argv, WORDS("/bin/sh", "-c", script->data, "sbx"))) &&
 	       strv_add_all(argv, strv_items(&plan->arg));

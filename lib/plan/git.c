@@ -44,7 +44,8 @@ bool git_read_pointer(const char *file, const char *prefix, char *path, int *sho
 	return *path != '\0';
 }
 
-bool git_submodule_root(const char *gitdir, struct strv *links, char *root, int *shortage)
+/* Where a submodule's git folder says that its files are, into PATH_MAX bytes. */
+static bool submodule_root(const char *gitdir, struct strv *links, char *root, int *shortage)
 {
 	const struct resolve_options options = {.keep_last_link = true, .links = links};
 	static const char setting[] = "\tworktree = ";
@@ -72,21 +73,29 @@ bool git_points_back(const char *gitdir, const char *root, struct strv *links, i
 	if (path_join_into(file, gitdir, "gitdir") && git_read_pointer(file, "", text, shortage))
 		return !shortage_note(shortage, resolve(gitdir, text, &options, &back)) &&
 		       path_up(back.path) && strcmp(back.path, root) == 0;
-	return git_submodule_root(gitdir, links, text, shortage) && strcmp(text, root) == 0;
+	return submodule_root(gitdir, links, text, shortage) && strcmp(text, root) == 0;
+}
+
+bool git_working_tree(const char *path, char *top)
+{
+	const char *dot_git = strstr(path, "/.git/");
+
+	if (dot_git)
+		snprintf(top, PATH_MAX, "%.*s", dot_git == path ? 1 : (int)(dot_git - path), path);
+	return dot_git;
 }
 
 bool git_steers(const char *inside)
 {
-	/* A rebase's list of steps may hold commands. Some file systems ignore letter case. */
-	static const char *const names[] = {"hooks", "commondir", "gitdir", "rebase-merge", ".git"};
+	/* Some file systems ignore letter case. */
+	static const char *const names[] = {"hooks", "config", "config.worktree", "commondir",
+					    ".git"};
 
 	/* A branch may have any name. */
 	if (path_within(inside, "/refs") || path_within(inside, "/logs"))
 		return false;
 	for (size_t length; *(inside += strspn(inside, "/")); inside += length) {
 		length = strcspn(inside, "/");
-		if (strncasecmp(inside, "config", strlen("config")) == 0)
-			return true;
 		for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 			if (length == strlen(names[i]) &&
 			    strncasecmp(inside, names[i], length) == 0)
@@ -95,8 +104,19 @@ bool git_steers(const char *inside)
 	return false;
 }
 
+static bool holds(const char *folder, const char *name, mode_t type)
+{
+	char path[PATH_MAX];
+	struct stat st;
+
+	return path_join_into(path, folder, name) && stat(path, &st) == 0 &&
+	       (st.st_mode & S_IFMT) == type;
+}
+
+/* Any folder may be called worktrees, so the one above must look like a repository too. */
 bool git_common_dir(const char *gitdir, char *common)
 {
 	return path_join_into(common, "/", gitdir) && path_up(common) &&
-	       strcmp(path_last(common), "worktrees") == 0 && path_up(common);
+	       strcmp(path_last(common), "worktrees") == 0 && path_up(common) &&
+	       holds(common, "HEAD", S_IFREG) && holds(common, "objects", S_IFDIR);
 }

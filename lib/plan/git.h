@@ -11,11 +11,8 @@ bool git_points_back(const char *gitdir, const char *root, struct strv *links, i
 /* For a linked worktree's canonical gitdir, the repository that holds it, going by its place. */
 bool git_common_dir(const char *gitdir, char *common);
 
-/*
- * Where a submodule's git folder says that its files are, into PATH_MAX bytes. links may be
- * NULL.
- */
-bool git_submodule_root(const char *gitdir, struct strv *links, char *root, int *shortage);
+/* If a canonical path lies below a folder named .git, gives the folder that holds that one. */
+bool git_working_tree(const char *path, char *top);
 /* Whether a path within a git folder is something that git runs, or follows to what it runs. */
 bool git_steers(const char *inside);
 

@@ -56,12 +56,32 @@ static int spawn(const char *helper, const struct launch_streams *streams, int c
 	return rc;
 }
 
+bool launch_has_input(const struct launch_streams *streams)
+{
+	return streams->input || streams->log >= 0;
+}
+
+bool launch_send_input(int control, const struct launch_streams *streams)
+{
+	return !launch_has_input(streams) ||
+	       wire_send_fds(control, FRAME_INPUT, 0, (const int[]){streams->log, -1, -1},
+			     streams->input);
+}
+
+static bool send_passed(int control, const struct launch_streams *streams)
+{
+	for (int i = 0; streams && i < streams->passed_count; i++)
+		if (!wire_send_fds(control, FRAME_DESCRIPTOR, 0,
+				   (const int[]){streams->passed[i].fd, -1, -1}, NULL))
+			return false;
+	return true;
+}
+
 int launch_start(const char *helper, const struct plan *plan, const struct launch_streams *streams,
 		 struct launch *launch, sbx_error **err)
 {
 	static const struct launch_streams none = {
-		{LAUNCH_NULL, LAUNCH_NULL, LAUNCH_NULL}, -1, NULL};
-	const struct buf *input = streams ? streams->input : NULL;
+		{LAUNCH_NULL, LAUNCH_NULL, LAUNCH_NULL}, -1, NULL, -1, NULL, 0};
 	int ends[2], rc;
 
 	*launch = (struct launch){.pid = 0, .pidfd = -1, .control = -1};
@@ -78,8 +98,9 @@ int launch_start(const char *helper, const struct plan *plan, const struct launc
 	launch->control = ends[0];
 	/* The helper waits for its plan, so the pid is still its own even if the host reaps all. */
 	launch->pidfd = fd_for_process(launch->pid);
-	if ((!input || wire_send(ends[0], FRAME_INPUT, 0, input->data, input->length)) &&
-	    wire_send_record(ends[0], FRAME_PLAN, plan_fields, plan))
+	if ((!streams || launch_send_input(ends[0], streams)) &&
+	    wire_send_record(ends[0], FRAME_PLAN, plan_fields, plan) &&
+	    send_passed(ends[0], streams))
 		return 0;
 	rc = errno == ENOMEM
 		     ? error_nomem(err)

@@ -4,10 +4,13 @@
 
 #include <sys/types.h>
 
+#include "plan/passed.h"
 #include "plan/plan.h"
 #include "util/buf.h"
 
 #define LAUNCH_NAME "sbx-linux-sandbox"
+/* Where a container has the helper, which knows its part there by this argv[0]. */
+#define LAUNCH_CONTAINER_INIT "/dev/sbx-init"
 
 /* In place of a descriptor. */
 enum {
@@ -30,11 +33,17 @@ struct launch_streams {
 	int standard[3];
 	int pty;		 /* a master for the helper to capture from, or -1 */
 	const struct buf *input; /* or NULL */
+	int log;		 /* the audit log, or -1 */
+	const struct passed *passed;
+	int passed_count;
 };
 
 /* streams may be NULL. Descriptors in it must be FD_FIRST_FREE or higher. */
 int launch_start(const char *helper, const struct plan *plan, const struct launch_streams *streams,
 		 struct launch *launch, sbx_error **err);
+/* Whether there is input or a log, for which a FRAME_INPUT goes with the plan. */
+bool launch_has_input(const struct launch_streams *streams);
+bool launch_send_input(int control, const struct launch_streams *streams);
 /* Ends the run if it still goes on, and waits for the helper. Keeps the socket open. */
 void launch_reap(struct launch *launch);
 /* The same once it has reported, and only has its own sandbox left to take down. */

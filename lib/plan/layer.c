@@ -201,14 +201,13 @@ static bool is_in_git(const char *path)
 }
 
 /* The rule that comes with a mount must not have opened what the policy shuts. */
-static bool may_write(const struct node *node, const char *path)
+static bool may_write(const struct node *node)
 {
 	const struct node *above = node;
 
 	while (above->write_by && above->write_by->source == FROM_MOUNT && above->parent)
 		above = above->parent;
-	return node->writable && (above->writable || !above->write_by) && !node->repository &&
-	       !(node->tree && is_in_git(path + strlen(node->tree->path)));
+	return node->writable && (above->writable || !above->write_by) && !node->repository;
 }
 
 static int follow_source(struct layer *layer, struct mount *mount)
@@ -231,9 +230,9 @@ static int follow_source(struct layer *layer, struct mount *mount)
 			      "cannot be mounted; a device goes under devices");
 	if (!node->writable && !path_within(source, view->workspace))
 		rc = check_links(layer, &layer->sources, source);
-	if (rc == 0 && node->denied)
+	if (rc == 0 && (node->stated.denied || view_is_denied_secret(node->hidden_by)))
 		return refuse(layer, mount, source, "is denied");
-	if (rc == 0 && mount->writable && !may_write(node, source))
+	if (rc == 0 && mount->writable && !may_write(node))
 		return refuse(layer, mount, source, "is not writable under this policy");
 	return rc;
 }
@@ -266,7 +265,8 @@ static int follow_target(struct layer *layer, struct mount *mount)
 	if (is_sandboxes_own(target) &&
 	    !(path_within(target, "/dev/shm") && layer_grant(layer, view_find(view, target), NULL)))
 		return refuse(layer, mount, target, "is the sandbox's own, and cannot be a target");
-	if (view_find(view, target)->denied)
+	if (view_find(view, target)->stated.denied ||
+	    view_is_denied_secret(view_find(view, target)->hidden_by))
 		return refuse(layer, mount, target, "is denied");
 	if (!mount->source && strcmp(target, view->workspace) == 0)
 		return refuse(layer, mount, target,

@@ -17,6 +17,7 @@ enum guarantee {
 	GUARANTEE_PROCESS,
 	GUARANTEE_CLEANUP,
 	GUARANTEE_MOUNTS,
+	GUARANTEE_COMMANDS,
 	GUARANTEE_MEMORY,
 	GUARANTEE_CPUS,
 	GUARANTEE_CPU_TIME,
@@ -46,6 +47,12 @@ enum git_mode {
 	GIT_READ_ONLY,
 	GIT_COMMIT,
 	GIT_WRITE,
+};
+
+enum secrets {
+	SECRETS_EXPOSED,
+	SECRETS_HIDDEN, /* by default, so a grant can open one */
+	SECRETS_DENIED,
 };
 
 enum loopback {
@@ -80,6 +87,17 @@ enum {
 #define MOUNT_IS_WRITABLE(words) ((words)[MOUNT_ACCESS][0] && (words)[MOUNT_ACCESS][1] == 'w')
 #define MOUNT_IS_SPECS(words) (strlen((words)[MOUNT_ACCESS]) > strlen("rw"))
 
+/* The words of each cache that mirrors one of the host's. */
+enum {
+	MIRROR_NAME,  /* a slash, and its name among the workspace's caches */
+	MIRROR_HOST,  /* canonical */
+	MIRROR_RULES, /* a mark, and then its patterns from lists/caches */
+	MIRROR_WORDS
+};
+
+/* That mark, if the folder is made even where the host has none. */
+#define MIRROR_ALWAYS '+'
+
 struct plan {
 	char *version;
 	int64_t backend;
@@ -90,9 +108,13 @@ struct plan {
 	char *arg0;
 	struct strv env;
 	char *cwd;
+	struct strv passed; /* see passed.h */
+	int64_t by_name;    /* what the broker has to judge on account of those; see view.h */
 
 	char *workspace; /* absolute, with its links not yet followed */
 	char *home;
+	char *account_home; /* where HOME names another folder */
+	struct strv place;  /* NAME=PATH, for the variables in the built-in lists */
 	char *policy_file;
 	struct strv rule; /* see rule.h */
 	struct strv mount;
@@ -101,8 +123,22 @@ struct plan {
 	int64_t hermetic;
 	int64_t native_mounts; /* the view is to hold mount, tmpfs and hermetic */
 	int64_t private_tmp;
+	char *tmp_name;	     /* under tmp: own, that of the workspace's folder in a temporary one */
+	char *tmpdir;	     /* that folder, for the helper to make */
+	int64_t holds_times; /* tmp: own or hard_links: copy is stated, and so holds for futimens()
+				too */
+
+	char *state; /* absolute, if it is to be closed to the command */
+	char *cache; /* canonical: the folder of the workspace's caches, for the helper to make */
+	struct strv mirror;
+
+	int64_t secrets;
+	int64_t secrets_line;
 	int64_t git;
-	int64_t network; /* the host's is within reach */
+	int64_t git_stated; /* by the user, and not by default or by an imported format */
+	int64_t autorun;    /* what programs run unasked is guarded */
+	int64_t copy_links; /* a file that is linked from outside is copied before a change */
+	int64_t network;    /* the host's is within reach */
 	int64_t loopback;
 	struct strv hosts;
 	char *proxy;	      /* the program, if there are hosts */
@@ -123,7 +159,7 @@ struct plan {
 	int64_t namespaces;
 	int64_t landlock_abi; /* exactly this one; in a rehearsal, at most */
 	int64_t broker;
-	char *helper; /* for Seatbelt, which starts it again inside */
+	char *helper; /* for Seatbelt or a container, which starts it again inside */
 
 	char *engine; /* the program, for a container */
 	struct strv engine_env;
@@ -135,6 +171,7 @@ struct plan {
 
 	int64_t timeout_ms;
 	int64_t kill_delay_ms;
+	int64_t linger_ms;
 	int64_t output;
 	int64_t memory;
 	int64_t millicpus;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "plan/wire.h"
 #include "util/array.h"
@@ -34,7 +35,8 @@ static const struct field report_fields[] = {
 	FIELD(report, cpu_us, NUMBER),
 	FIELD(report, max_rss_kb, NUMBER),
 	FIELD(report, leftovers, NUMBER),
-	FIELD(report, truncated, NUMBER),
+	FIELD(report, stdout_dropped, NUMBER),
+	FIELD(report, stderr_dropped, NUMBER),
 	FIELD(report, observed, NUMBER),
 	FIELD(report, landlock_abi, NUMBER),
 	FIELD(report, broker, NUMBER),
@@ -52,6 +54,14 @@ struct sbx_denial *report_new_denial(struct report *report)
 	report->denials = denials;
 	denials[report->denial_count] = (struct sbx_denial){0};
 	return &denials[report->denial_count++];
+}
+
+void report_remove_denial(struct report *report, size_t index)
+{
+	struct sbx_denial *denial = &report->denials[index];
+
+	record_clear(denial_fields, denial);
+	memmove(denial, denial + 1, (--report->denial_count - index) * sizeof(*denial));
 }
 
 int report_status(const struct report *report)

@@ -12,6 +12,9 @@ struct sbx_denial {
 	char *target;
 	char *program;
 	char *grant;
+	/* The helper's own: the grant is still to be worked out, for this enum act. */
+	bool grant_due;
+	int act;
 };
 
 struct report {
@@ -28,7 +31,7 @@ struct report {
 	int64_t cpu_us;
 	int64_t max_rss_kb;
 	int64_t leftovers;
-	int64_t truncated;
+	int64_t stdout_dropped, stderr_dropped; /* bytes */
 	int64_t observed;
 	int64_t landlock_abi;
 	int64_t broker; /* as a rehearsal found it */
@@ -51,6 +54,7 @@ extern const char *const op_names[];
 
 /* A zeroed denial at the end of the list, or NULL without memory. */
 struct sbx_denial *report_new_denial(struct report *report);
+void report_remove_denial(struct report *report, size_t index);
 /* As a shell would put it. */
 int report_status(const struct report *report);
 bool report_denied(const struct report *report);

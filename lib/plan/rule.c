@@ -72,41 +72,6 @@ const char *const rule_system_paths[] = {
 	NULL,
 };
 
-const char *const rule_secret_paths[] = {
-	"~/.aws",
-	"~/.azure",
-	"~/.cargo/credentials",
-	"~/.cargo/credentials.toml",
-	"~/.claude/.credentials.json",
-	"~/.codex/auth.json",
-	"~/.config/gcloud",
-	"~/.config/gh",
-	"~/.config/git/credentials",
-	"~/.docker/config.json",
-	"~/.gem/credentials",
-	"~/.git-credentials",
-	"~/.gnupg",
-	"~/.kube",
-	"~/.local/share/keyrings",
-	"~/.m2/settings.xml",
-	"~/.netrc",
-	"~/.npmrc",
-	"~/.password-store",
-	"~/.pgpass",
-	"~/.pypirc",
-	"~/.ssh",
-	"~/.terraform.d/credentials.tfrc.json",
-	"~/.vault-token",
-	"~/Library/Keychains",
-	"/etc/gshadow",
-	"/etc/gshadow-",
-	"/etc/shadow",
-	"/etc/shadow-",
-	"/etc/ssh/ssh_host_*_key",
-	"/etc/ssl/private",
-	NULL,
-};
-
 const char *const rule_devices[] = {"null", "zero", "full", "random", "urandom", "tty", NULL};
 
 bool rule_add(struct plan *plan, const struct rule *rule)
@@ -141,10 +106,22 @@ bool rule_parse(const char *word, struct rule *rule)
 	return true;
 }
 
+bool rule_is_plain(const struct rule *rule)
+{
+	/* Real names hold brackets too. */
+	return rule && rule->source != FROM_BRACES &&
+	       (rule->glob_at < 0 || !strchr(rule->path + rule->glob_at, '*'));
+}
+
+bool rule_hides(const struct rule *rule)
+{
+	return rule && rule->kind >= RULE_REDACT;
+}
+
 void rule_describe(const struct plan *plan, const struct rule *rule, struct buf *text)
 {
-	static const char *const keys[RULE_KINDS] = {"read", "write", "protect", "deny",
-						     "unix_sockets"};
+	static const char *const keys[RULE_KINDS] = {"read", "write",	     "protect",
+						     "deny", "unix_sockets", "expose"};
 
 	if (rule->line && plan->policy_file)
 		buf_addf(text, "%s: ", plan->policy_file);
@@ -158,7 +135,21 @@ void rule_describe(const struct plan *plan, const struct rule *rule, struct buf 
 		buf_addf(text, "workspace: %s", plan->workspace);
 		break;
 	case FROM_TMP:
-		buf_addf(text, "tmp: shared (%s)", rule->path);
+		buf_addf(text, "tmp: %s (%s)", plan->tmp_name ? "own" : "shared", rule->path);
+		break;
+	case FROM_BUILTIN:
+		buf_addf(text, "%s (%s)",
+			 rule->kind == RULE_GUARD ? ":autorun is read-only by default"
+						  : ":secrets is hidden by default",
+			 rule->path);
+		break;
+	case FROM_STATE:
+		buf_addf(text, "state: %s is closed to commands", rule->path);
+		break;
+	case FROM_CACHE:
+	case FROM_SHARED_CACHE:
+		buf_addf(text, "caches: %s (%s)", rule->source == FROM_CACHE ? "private" : "shared",
+			 rule->path);
 		break;
 	case FROM_SYSTEM:
 	case FROM_APPROVED_SYSTEM:
@@ -169,6 +160,9 @@ void rule_describe(const struct plan *plan, const struct rule *rule, struct buf 
 		break;
 	case FROM_GIT:
 		buf_addf(text, "git: %s", plan->git == GIT_WRITE ? "write" : "read-only");
+		break;
+	case FROM_AUTORUN_GIT:
+		buf_addf(text, ":autorun is read-only by default (git's hooks and settings)");
 		break;
 	case FROM_COMMANDS:
 		buf_addf(text, "commands.deny: %s", rule->path);

@@ -13,6 +13,7 @@ bool seatbelt_command(const struct plan *plan, const struct view *view, struct s
 		.arg0 = plan->arg0,
 		.env = plan->env,
 		.cwd = plan->cwd,
+		.passed = plan->passed,
 		.file_size = plan->file_size,
 		.open_files = plan->open_files,
 		.implied = plan->implied,

@@ -7,8 +7,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "plan/git_guard.h"
 #include "plan/hosts.h"
 #include "plan/seatbelt.h"
+#include "util/glob.h"
 #include "util/path.h"
 
 #define READ "file-read-data file-read-xattr file-clone file-map-executable process-exec"
@@ -93,11 +95,23 @@ static void tree_rule(struct writer *w, bool allowed, const char *operations)
 		 w->path, w->path, allowed ? "" : " (with errno EACCES)");
 }
 
-static void socket_rule(struct writer *w, bool allowed, bool serving)
+static void socket_rule(struct writer *w, bool allowed, bool serving, const char *filter)
 {
-	buf_addf(w->text, "(%s %s unix-socket (subpath %s)))\n", verb(allowed),
+	buf_addf(w->text, "(%s %s unix-socket (%s %s)))\n", verb(allowed),
 		 serving ? "network-bind network-inbound (local" : "network-outbound (remote",
-		 w->path);
+		 filter, w->path);
+}
+
+/* realpath() and `mkdir -p` look at each folder on the way. */
+static void show_way_to(struct writer *w, const struct node *caches)
+{
+	char folder[PATH_MAX];
+
+	snprintf(folder, sizeof(folder), "%s", caches->path);
+	while (path_up(folder) && view_find(w->view, folder)->denied) {
+		about(w, folder);
+		rule(w, true, LOOK, "literal");
+	}
 }
 
 static void write_node(struct writer *w, const struct node *node)
@@ -116,10 +130,10 @@ static void write_node(struct writer *w, const struct node *node)
 		tree_rule(w, node->readable, READ);
 	if (writes) {
 		tree_rule(w, node->writable, WRITE);
-		socket_rule(w, node->writable, true);
+		socket_rule(w, node->writable, true, "subpath");
 	}
 	if (connects)
-		socket_rule(w, node->socket_by, false);
+		socket_rule(w, node->socket_by, false, "subpath");
 	if (hides)
 		tree_rule(w, !node->denied, LOOK);
 	/* So that its folder can be listed. A program may be a link, which must not be followed. */
@@ -128,6 +142,70 @@ static void write_node(struct writer *w, const struct node *node)
 	/* A name belongs to its folder, and a link left in its place could widen the next run. */
 	if (writes && node->writable)
 		rule(w, false, "file-write-unlink", "literal");
+	if (writes && node->writable && node->write_by->source == FROM_CACHE)
+		show_way_to(w, node);
+}
+
+static void write_patterns(struct writer *w)
+{
+	for (size_t i = 0; i < w->view->pattern_count; i++) {
+		const struct pattern *pattern = &w->view->patterns[i];
+		struct buf regex = {0};
+
+		glob_to_regex(pattern->glob, &regex);
+		w->text->failed |= regex.failed;
+		about(w, buf_text(&regex));
+		buf_addf(w->text, "(deny %s" WRITE " (regex %s) (with errno EACCES))\n",
+			 pattern->rule->kind == RULE_DENY ? READ " " : "", w->path);
+		socket_rule(w, false, true, "regex");
+		if (pattern->rule->kind == RULE_DENY)
+			socket_rule(w, false, false, "regex");
+		buf_clear(&regex);
+	}
+}
+
+static bool guards_hooks(const struct node *node)
+{
+	for (const struct node *at = node; at; at = at->parent)
+		if (git_guard_is_lifted_at(at))
+			return false;
+	return node && node->writable && !node->tmp && node->write_by->source != FROM_CACHE;
+}
+
+static void write_hooks(struct writer *w, const struct plan *plan)
+{
+	const struct node *end = w->view->nodes + w->view->count;
+	struct buf regex = {0};
+
+	for (const struct node *node = w->view->nodes; node < end; node++) {
+		if (!guards_hooks(node) || guards_hooks(node->parent))
+			continue;
+		if (!regex.length)
+			git_guard_hooks_regex(plan, w->view, &regex);
+		about(w, buf_text(&regex));
+		buf_addf(w->text,
+			 "(deny file-write-create file-write-data file-write-mode file-link\n"
+			 "  (require-all (regex %s)",
+			 w->path);
+		about(w, node->path);
+		buf_addf(w->text, " (subpath %s)", w->path);
+		for (const struct node *in = node; in < end && path_within(in->path, node->path);
+		     in++) {
+			if (!git_guard_is_lifted_at(in))
+				continue;
+			about(w, in->path);
+			buf_addf(w->text, " (require-not (subpath %s))", w->path);
+		}
+		buf_addf(w->text, ") (with errno EACCES))\n");
+	}
+	w->text->failed |= regex.failed;
+	buf_clear(&regex);
+}
+
+/* Projects gain these folders as a matter of course, and a pinned one could not be made. */
+static bool is_in_scaffolding(const struct node *node)
+{
+	return strstr(node->path, "/.github/") || strstr(node->path, "/.vscode/");
 }
 
 /* Whether the folders above must keep their names, for a rule that goes by name to hold. */
@@ -135,11 +213,10 @@ static bool needs_pins(const struct node *node)
 {
 	const struct rule *deny = node->rules[RULE_DENY];
 
-	if (node->writable)
-		return false;
-	/* Patterns and :secrets bind only to what exists. */
-	return node->exists || node->rules[RULE_PROTECT] ||
-	       (deny && deny->glob_at < 0 && deny->source != FROM_SECRETS);
+	/* A pinned folder cannot be made either, which `:secrets` must not do to ~/.config. */
+	return !node->writable && (node->exists || rule_is_plain(node->rules[RULE_PROTECT]) ||
+				   (node->rules[RULE_GUARD] && !is_in_scaffolding(node)) ||
+				   (rule_is_plain(deny) && deny->source != FROM_SECRETS));
 }
 
 /* Pins the writable folders above path, but for those above the one that was done before it. */
@@ -243,6 +320,9 @@ bool seatbelt_profile(const struct plan *plan, const struct view *view, struct b
 		if (node->exists && !node->denied)
 			show_way(&w, node->path);
 	}
+	write_patterns(&w);
+	if (git_guard_is_on(plan))
+		write_hooks(&w, plan);
 	write_pins(&w);
 	write_devices(&w);
 	/* dyld opens the root folder before any program can start. */
@@ -254,7 +334,7 @@ bool seatbelt_profile(const struct plan *plan, const struct view *view, struct b
 		buf_addf(text, "%s", online);
 		/* Every name is looked up through it. */
 		about(&w, "/private/var/run/mDNSResponder");
-		socket_rule(&w, true, false);
+		socket_rule(&w, true, false, "subpath");
 	}
 	if (plan->proxy)
 		write_hosts(&w, plan);

@@ -21,6 +21,16 @@ static int rank(const struct rule *rule)
 	return is_approval(rule) ? RULE_SOURCES : (int)rule->source;
 }
 
+bool view_is_denied_secret(const struct rule *hidden_by)
+{
+	return hidden_by && hidden_by->source == FROM_SECRETS;
+}
+
+static const struct rule *stricter(const struct rule *a, const struct rule *b)
+{
+	return !a || (b && b->kind > a->kind) ? b : a;
+}
+
 static void merge(struct node *into, struct node *from)
 {
 	/* Of two rules of a kind, keep the one that the user wrote: it decides on grants. */
@@ -30,10 +40,9 @@ static void merge(struct node *into, struct node *from)
 			into->rules[kind] = from->rules[kind];
 	into->exists |= from->exists;
 	into->is_dir |= from->is_dir;
-	into->sealed |= from->sealed;
-	into->direct |= from->direct;
+	into->lifts |= from->lifts;
+	into->matched_by = stricter(into->matched_by, from->matched_by);
 	into->is_repository |= from->is_repository;
-	into->is_tree |= from->is_tree;
 	into->is_scratch |= from->is_scratch;
 	/* A mount from elsewhere lies on top of the path's own file. */
 	if (from->source && (!into->source || strcmp(into->source, into->path) == 0)) {
@@ -44,68 +53,123 @@ static void merge(struct node *into, struct node *from)
 	}
 }
 
-static bool is_policy(const struct rule *rule)
+/* No cache is opened inside what the policy denies or protects. */
+static bool yields(const struct rule *rule, const struct stated *above)
 {
-	return rule && !is_approval(rule);
+	return rule && (rule->source == FROM_CACHE || rule->source == FROM_SHARED_CACHE) &&
+	       above->write_by && !above->writable;
 }
 
-static bool is_listed(const struct node *node)
+static void apply_stated(struct node *node, const struct node *parent)
 {
-	while (node && !is_policy(node->rules[RULE_READ]) && !is_policy(node->rules[RULE_WRITE]))
-		node = node->parent;
-	return node;
+	const struct rule *const *rules = node->rules;
+	struct stated *stated = &node->stated;
+
+	/* The policy may open a place inside a denied one, but no approval can. */
+	for (int kind = 0; kind < RULE_KINDS; kind++)
+		if ((parent->stated.denied || view_is_denied_secret(parent->hidden_by)) &&
+		    is_approval(rules[kind]))
+			node->rules[kind] = NULL;
+	if (yields(rules[RULE_WRITE], &parent->stated))
+		node->rules[RULE_WRITE] = NULL;
+	if (rules[RULE_SOCKET] && !stated->denied)
+		node->socket_by = rules[RULE_SOCKET];
+	if (rules[RULE_READ] || rules[RULE_WRITE]) {
+		stated->readable = true;
+		stated->read_by = rules[RULE_READ] ? rules[RULE_READ] : rules[RULE_WRITE];
+		stated->denied = false;
+	}
+	if (rules[RULE_WRITE] && !parent->matched_by) {
+		/* A temporary folder takes nothing away from a writable path that it lies in. */
+		node->tmp =
+			rules[RULE_WRITE]->source == FROM_TMP && (!stated->writable || parent->tmp)
+				? node
+				: NULL;
+		stated->writable = true;
+		stated->write_by = rules[RULE_WRITE];
+	}
+	if (rules[RULE_PROTECT] && !stated->denied) {
+		stated->writable = false;
+		stated->write_by = rules[RULE_PROTECT];
+	}
+	if (rules[RULE_DENY]) {
+		*stated = (struct stated){
+			.denied = true, .read_by = rules[RULE_DENY], .write_by = rules[RULE_DENY]};
+		node->socket_by = NULL;
+	}
+}
+
+/* A grant on or inside a built-in path wins. Under deny: :secrets, only one inside it does. */
+static void apply_hiding(struct node *node)
+{
+	const struct rule *const *rules = node->rules;
+	const struct rule *expose = rules[RULE_EXPOSE];
+	const bool granted = rules[RULE_READ] || rules[RULE_WRITE];
+	const bool is_inside = node->hidden_by;
+
+	if (!is_inside)
+		node->hidden_by = stricter(rules[RULE_HIDE], rules[RULE_REDACT]);
+	node->exposed |= expose && expose->source != FROM_BUILTIN;
+	if (view_is_denied_secret(node->hidden_by)) {
+		if (is_inside && granted)
+			node->hidden_by = NULL;
+	} else if (node->hidden_by) {
+		node->exposed |= granted || (node->lifts & LIFTS_HIDING);
+		if (node->exposed)
+			node->hidden_by = NULL;
+	}
+	if (expose && expose->source == FROM_BUILTIN)
+		node->hidden_by = NULL;
+}
+
+static void apply_guard(struct node *node)
+{
+	if (!node->guarded_by)
+		node->guarded_by = node->rules[RULE_GUARD];
+	node->unguarded |=
+		node->guarded_by && (node->rules[RULE_WRITE] || (node->lifts & LIFTS_GUARD));
+	if (node->unguarded)
+		node->guarded_by = NULL;
+}
+
+static void combine(struct node *node)
+{
+	const struct stated *stated = &node->stated;
+	const bool hidden = node->hidden_by && stated->readable;
+	const struct rule *closed_by = stricter(node->guarded_by, node->hidden_by);
+
+	/* The grant for a guard opens a secret too, and not the other way round. */
+	if (node->guarded_by && !view_is_denied_secret(node->hidden_by))
+		closed_by = node->guarded_by;
+	node->readable = stated->readable && !hidden;
+	node->denied = stated->denied || hidden;
+	node->read_by = hidden ? node->hidden_by : stated->read_by;
+	node->writable = stated->writable && !closed_by;
+	node->write_by = stated->writable && closed_by ? closed_by : stated->write_by;
+	if (hidden && !(node->rules[RULE_SOCKET] && !view_is_denied_secret(node->hidden_by)))
+		node->socket_by = NULL;
 }
 
 static void work_out(struct node *node)
 {
 	static const struct node nothing = {0};
 	const struct node *parent = node->parent ? node->parent : &nothing;
-	const struct rule *const *rules = node->rules;
 
-	node->readable = parent->readable;
-	node->writable = parent->writable;
-	node->denied = parent->denied;
-	node->read_by = parent->read_by;
-	node->write_by = parent->write_by;
+	node->stated = parent->stated;
 	node->socket_by = parent->socket_by;
+	node->tmp = parent->tmp;
+	node->exposed = parent->exposed;
+	node->unguarded = parent->unguarded;
+	node->hidden_by = parent->hidden_by;
+	node->guarded_by = parent->guarded_by;
 	node->repository = node->is_repository ? node : parent->repository;
-	node->tree = node->is_tree ? node : parent->tree;
 	node->cover = node->source || node->is_scratch ? node : parent->cover;
-	node->sealed |= parent->sealed;
-	if (parent->sealed)
-		return;
-	/* The policy may open a place inside a denied one, but no approval can. */
-	for (int kind = 0; kind < RULE_KINDS; kind++)
-		if (parent->denied && is_approval(rules[kind]))
-			node->rules[kind] = NULL;
-	if (rules[RULE_SOCKET] && !node->denied)
-		node->socket_by = rules[RULE_SOCKET];
-	if (rules[RULE_READ] || rules[RULE_WRITE]) {
-		node->readable = true;
-		node->read_by = rules[RULE_READ] ? rules[RULE_READ] : rules[RULE_WRITE];
-		node->denied = false;
-	}
-	if (rules[RULE_WRITE]) {
-		node->writable = true;
-		node->write_by = rules[RULE_WRITE];
-	}
-	/* A stated `protect` means read-only, so it undoes a `deny` above, but not what `read`
-	 * omits. */
-	if (node->direct && node->denied && node->exists && is_listed(node)) {
-		node->readable = true;
-		node->read_by = rules[RULE_PROTECT];
-		node->denied = false;
-	}
-	if (rules[RULE_PROTECT] && !node->denied) {
-		node->writable = false;
-		node->write_by = rules[RULE_PROTECT];
-	}
-	if (rules[RULE_DENY]) {
-		node->readable = node->writable = false;
-		node->read_by = node->write_by = rules[RULE_DENY];
-		node->socket_by = NULL;
-		node->denied = true;
-	}
+	node->matched_by = stricter(node->matched_by, parent->matched_by);
+	if (!parent->matched_by || parent->matched_by->kind != RULE_DENY)
+		apply_stated(node, parent);
+	apply_hiding(node);
+	apply_guard(node);
+	combine(node);
 }
 
 /* A few nodes of the host's followed by thousands of sorted mounts is the case that counts. */
@@ -208,6 +272,11 @@ bool view_replaces(const struct view *view, const char *path)
 	       !(cover->source && strcmp(cover->source, cover->path) == 0);
 }
 
+bool view_judges_names(const struct plan *plan)
+{
+	return plan->broker || plan->backend == SBX_BACKEND_SEATBELT;
+}
+
 bool view_has_device(const struct view *view, const char *path)
 {
 	for (size_t i = 0; i < view->devices.count; i++)
@@ -272,13 +341,12 @@ bool view_pins(const struct view *view, const char *path)
 	return path_within(view->workspace, path);
 }
 
-bool view_reserves_below(const struct view *view, const char *path)
+const struct node *view_existing_parent(const struct node *node)
 {
-	for (const struct node *node = view_first_from(view, path);
-	     node < view->nodes + view->count && path_within(node->path, path); node++)
-		if (node->reserved)
-			return true;
-	return false;
+	do
+		node = node->parent;
+	while (!node->exists);
+	return node;
 }
 
 bool view_overrides_private(const struct node *node)
@@ -300,6 +368,12 @@ bool view_opens_below(const struct view *view, const char *path)
 	return false;
 }
 
+bool view_redacts(const struct node *node)
+{
+	return node->denied && node->read_by->kind == RULE_REDACT && !node->is_dir &&
+	       node->read_by == node->rules[RULE_REDACT];
+}
+
 static bool equal_rules(const struct rule *a, const struct rule *b)
 {
 	return a && b ? a->kind == b->kind && a->source == b->source && a->path == b->path : a == b;
@@ -312,16 +386,16 @@ static bool equal_nodes(const struct node *a, const struct node *b)
 		if (!equal_rules(a->rules[kind], b->rules[kind]))
 			return false;
 	return strcmp(a->path, b->path) == 0 && strings_equal(a->source, b->source) &&
-	       a->exists == b->exists && a->is_dir == b->is_dir && a->direct == b->direct &&
-	       a->sealed == b->sealed && a->reserved == b->reserved &&
-	       a->is_repository == b->is_repository && a->is_tree == b->is_tree &&
-	       a->is_scratch == b->is_scratch && a->readable == b->readable &&
-	       a->writable == b->writable && a->denied == b->denied;
+	       a->exists == b->exists && a->is_dir == b->is_dir &&
+	       equal_rules(a->matched_by, b->matched_by) && a->reserved == b->reserved &&
+	       a->is_repository == b->is_repository && a->is_scratch == b->is_scratch &&
+	       a->readable == b->readable && a->writable == b->writable && a->denied == b->denied;
 }
 
 bool view_equal(const struct view *a, const struct view *b)
 {
-	bool equal = a->count == b->count && a->guarded == b->guarded &&
+	bool equal = a->count == b->count && a->by_name == b->by_name &&
+		     a->pattern_count == b->pattern_count && a->holes_stamp == b->holes_stamp &&
 		     strcmp(a->workspace, b->workspace) == 0 && strv_equal(&a->links, &b->links) &&
 		     strv_equal(&a->grant_links, &b->grant_links) &&
 		     strv_equal(&a->held, &b->held) && strv_equal(&a->absent, &b->absent) &&
@@ -329,6 +403,8 @@ bool view_equal(const struct view *a, const struct view *b)
 
 	for (size_t i = 0; equal && i < a->count; i++)
 		equal = equal_nodes(&a->nodes[i], &b->nodes[i]);
+	for (size_t i = 0; equal && i < a->pattern_count; i++)
+		equal = strcmp(a->patterns[i].glob, b->patterns[i].glob) == 0;
 	return equal;
 }
 
@@ -338,6 +414,11 @@ void view_clear(struct view *view)
 		free(view->nodes[i].path);
 		free(view->nodes[i].source);
 	}
+	for (size_t i = 0; i < view->pattern_count; i++) {
+		free(view->patterns[i].base);
+		free(view->patterns[i].glob);
+	}
+	free(view->patterns);
 	free(view->nodes);
 	free(view->rules);
 	free(view->workspace);
@@ -345,6 +426,8 @@ void view_clear(struct view *view)
 	strv_clear(&view->grant_links);
 	strv_clear(&view->absent);
 	strv_clear(&view->held);
+	strv_clear(&view->holes);
+	strv_clear(&view->reowned);
 	strv_clear(&view->devices);
 	*view = (struct view){0};
 }

@@ -33,6 +33,8 @@ enum frame_type {
 			*/
 	FRAME_REQUEST, /* on that socket; has the plan_run_fields, and carries the streams */
 	FRAME_DECLINED, /* in answer; nothing has run */
+	/* To the helper, after the plan. */
+	FRAME_DESCRIPTOR, /* carries the next of those that the plan passes */
 };
 
 enum {

@@ -61,8 +61,11 @@ bool alias_is_section(const char *name)
 	return strcmp(name, "resources") == 0;
 }
 
-int alias_key(const struct alias *alias)
+int alias_meet(struct aliases *aliases, const struct alias *alias)
 {
+	aliases->seen |= alias->traits;
+	if (alias->key >= 0)
+		aliases->spelled[alias->key] = true;
 	return alias->key;
 }
 
@@ -73,7 +76,6 @@ int alias_put(sbx_policy *policy, struct aliases *aliases, const struct alias *a
 	int64_t on = 0;
 	int rc = 0;
 
-	aliases->seen |= alias->traits;
 	if (alias->traits & UNUSED)
 		return strv_addf(&policy->warnings, "line %d: %s: libsbx does not need it", line,
 				 alias->name)
@@ -98,28 +100,45 @@ int alias_put(sbx_policy *policy, struct aliases *aliases, const struct alias *a
 	return rc;
 }
 
+/*
+ * The other program's own switch governs its own settings. A rule in our words stays, so that it
+ * is enforced or refused like any other. Returns whether anything was set aside.
+ */
+static bool set_aside(sbx_policy *policy, const struct aliases *aliases, enum key first,
+		      enum key last)
+{
+	bool any = false;
+
+	for (enum key key = first; key <= last; key++)
+		if (aliases->spelled[key]) {
+			policy_unset(policy, key);
+			any = true;
+		}
+	return any;
+}
+
+static int switch_off(sbx_policy *policy, const struct aliases *aliases, sbx_error **err)
+{
+	int rc;
+
+	/* Among such settings, `network` is the other program's word as much as ours. */
+	if (set_aside(policy, aliases, 0, KEY_COUNT - 1))
+		policy_unset(policy, KEY_NETWORK);
+	rc = policy_put(policy, KEY_BACKEND, "none", 0, err);
+	policy->origin.switched_off = true;
+	return rc;
+}
+
 int alias_finish(sbx_policy *policy, const struct aliases *aliases, sbx_error **err)
 {
 	int64_t backend = policy_number(policy, KEY_BACKEND) - CHOOSE_NAMED;
 	bool is_worker = aliases->seen & OF_BUILD_WORKER ||
 			 (aliases->under_execution && !(aliases->seen & NAMES_BACKEND));
 
-	if (aliases->disabled) {
-		for (int key = 0; key < KEY_COUNT; key++) {
-			bool weighty =
-				key == KEY_DENY || key == KEY_REQUIRE_FOR || key == KEY_AUDIT;
-
-			if (weighty && policy_states(policy, (enum key)key) &&
-			    !strv_addf(&policy->warnings, "%s: set aside by enabled: false",
-				       key_table[key].name))
-				return error_nomem(err);
-			policy_unset(policy, (enum key)key);
-		}
-		return policy_put(policy, KEY_BACKEND, "none", 0, err);
-	}
+	if (aliases->disabled)
+		return switch_off(policy, aliases, err);
 	if (aliases->seen & IS_LEVEL && backend == SBX_BACKEND_NONE)
-		for (int key = KEY_PRESET; key <= KEY_OPEN_FILES; key++)
-			policy_unset(policy, (enum key)key);
+		set_aside(policy, aliases, KEY_PRESET, KEY_OPEN_FILES);
 	if (!is_worker || policy_states(policy, KEY_HOSTNAME) || backend == SBX_BACKEND_NONE ||
 	    backend == SBX_BACKEND_ULIMIT || policy_number(policy, KEY_MODE) >= MODE_FULL_ACCESS)
 		return 0;

@@ -17,9 +17,24 @@ struct needs {
 bool policy_is_unconfined(const sbx_policy *policy);
 /* Whether it puts other files in the sandbox than the host has there. */
 bool policy_rearranges(const sbx_policy *policy);
+/* Whether a key is stated with a value that takes a back end to bring about. */
+bool policy_asks(const sbx_policy *policy, enum key key);
+/* The guarantees that a key rests on. Without any, no waiver covers the key. */
+int64_t policy_key_guarantees(const sbx_policy *policy, enum key key);
 struct needs policy_needs(const sbx_policy *policy);
 int policy_compile_paths(const sbx_policy *policy, const struct host *host, struct plan *plan,
 			 struct strv *warnings, sbx_error **err);
+/* These two are false without memory. The second is for a plan that has its back end. */
+bool policy_compile_tmp(const sbx_policy *policy, const struct host *host, struct plan *plan);
+bool policy_fit_tmp(struct plan *plan);
+/* The value of `caches` that is in force. */
+int64_t policy_caches(const sbx_policy *policy);
+/* A new absolute path, or NULL if the host has no place for one. */
+int policy_locate_state(const sbx_policy *policy, const struct host *host, char **state,
+			sbx_error **err);
+/* For a plan that has its back end and variables. own, the spec's, and warnings may be NULL. */
+bool policy_fit_caches(const sbx_policy *policy, const struct host *host, const struct strv *own,
+		       struct plan *plan, struct strv *warnings);
 /* Makes the rules of an imported policy mean no more than they did where it came from. */
 int policy_fit_origin(const sbx_policy *policy, struct plan *plan, struct strv *warnings,
 		      sbx_error **err);
@@ -27,8 +42,14 @@ int policy_compile_hosts(const sbx_policy *policy, struct plan *plan, struct str
 			 sbx_error **err);
 /* Sets the timeouts, and the limits that are not in skipped. */
 void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct plan *plan);
-/* The host's variables, filtered, with env.set applied. False without memory. */
-bool policy_compile_env(const sbx_policy *policy, const struct host *host, struct strv *env);
+/* Whether env.inherit and env.drop would let one of the core variables through. */
+bool policy_may_add_variable(const sbx_policy *policy, const char *name);
+/*
+ * The host's variables, filtered, with env.set applied. dropped, unless NULL, gets the names of
+ * those that lost a secret. False without memory.
+ */
+bool policy_compile_env(const sbx_policy *policy, const struct host *host, struct strv *env,
+			struct strv *dropped);
 /* The same for a container, which inherits none unless the policy says so. */
 bool policy_compile_container_env(const sbx_policy *policy, const struct host *host,
 				  struct strv *env);

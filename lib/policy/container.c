@@ -17,11 +17,13 @@ bool policy_names_container(const sbx_policy *policy)
 
 bool policy_fit_container(const sbx_policy *policy, struct plan *plan)
 {
-	bool tmp_stated = policy_states(policy, KEY_TMP);
+	bool tmp_stated = policy_number(policy, KEY_TMP) != TMP_OWN;
 	struct rule rule;
 
 	plan->private_tmp = tmp_stated ? policy_number(policy, KEY_TMP) == TMP_PRIVATE
 				       : policy_number(policy, KEY_MODE) == MODE_WORKSPACE_WRITE;
+	free(plan->tmp_name);
+	plan->tmp_name = NULL;
 	for (size_t i = plan->rule.count; i-- > 0;)
 		if (rule_parse(plan->rule.items[i], &rule) &&
 		    (rule.source == FROM_DEFAULT || rule.source == FROM_SYSTEM ||

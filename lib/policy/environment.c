@@ -3,10 +3,10 @@
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "policy/compile.h"
 #include "util/array.h"
+#include "util/credential.h"
 #include "util/env.h"
 
 static const char *const core_names[] = {
@@ -14,43 +14,56 @@ static const char *const core_names[] = {
 	"SHELL", "TERM", "TMPDIR",   "TZ",   "USER",	NULL,
 };
 
-/* Whole words and endings, so that KEYBOARD and TOKENIZERS_PARALLELISM pass. */
-static bool is_secret_word(const char *word, size_t length)
+/* Their names only seem to be secrets'. Git fails if one of its series is missing. */
+static const char *const harmless_names[] = {
+	"*_PUBLIC_KEY", "BASH_FUNC_*", "GIT_CONFIG_KEY_*", "PWD", "STARSHIP_SESSION_KEY", NULL,
+};
+
+/* They hold code or sentences, in which "password=" is no sign of a password. */
+static const char *const prose_names[] = {
+	"*_DESCRIPTION", "*_MESSAGE", "*_TITLE", "BASH_FUNC_*", "PROMPT*", "PS[0-4]", NULL,
+};
+
+/* Ordinary work needs the rest of their values, so they lose only the credential. */
+static const char *const setting_names[] = {
+	"*CHANNEL*", "*FIND_LINKS",  "*FLAGS",	    "*INDEX*",	"*MIRROR*",
+	"*PROXY*",   "*REGISTR*",    "*REPOSITOR*", "*_ARGS",	"*_OPTIONS",
+	"*_OPTS",    "GIT_CONFIG_*", "HF_ENDPOINT", "RUSTUP_*", NULL,
+};
+
+static bool is_among(const char *const *patterns, const char *name, int flags)
 {
-	static const char *const wholes[] = {"KEY", "KEYS", "PASS", "PAT", "JWT", "CREDS"};
-	static const char *const endings[] = {"TOKEN",	"SECRET",     "SECRETS",    "PASSWORD",
-					      "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS",
-					      "APIKEY", "ACCESSKEY",  "SECRETKEY",  "PRIVATEKEY"};
-
-	for (size_t i = 0; i < ARRAY_SIZE(wholes); i++)
-		if (strlen(wholes[i]) == length && strncasecmp(word, wholes[i], length) == 0)
-			return true;
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
-		size_t tail = strlen(endings[i]);
-
-		if (tail <= length && strncasecmp(word + length - tail, endings[i], tail) == 0)
-			return true;
-	}
-	return false;
+	while (*patterns && fnmatch(*patterns, name, flags) != 0)
+		patterns++;
+	return *patterns;
 }
 
-static bool looks_secret(const char *name)
+static bool has_secret_name(const char *name, const char *value)
 {
-	const char *last = strrchr(name, '_');
-
-	/* These name settings, and git fails if one of the series is missing. */
-	if (fnmatch("GIT_CONFIG_KEY_*", name, 0) == 0)
-		return false;
-	if (last && (strcasecmp(last, "_PWD") == 0 || strcasecmp(last, "_AUTH") == 0))
+	if (strcasestr(name, "WEBHOOK") && strstr(value, "://"))
 		return true;
-	for (const char *word = name; *word; word += strspn(word, "_")) {
-		size_t length = strcspn(word, "_");
+	return credential_key(name, strlen(name)) && !is_among(harmless_names, name, 0);
+}
 
-		if (is_secret_word(word, length))
-			return true;
-		word += length;
+/* Adds what may pass of the variable, and notes its name unless that is all of it. */
+static bool add_without_secrets(const char *name, const char *entry, struct strv *env,
+				struct strv *dropped)
+{
+	const char *value = entry + strlen(name) + 1;
+	enum text_kind kind = is_among(prose_names, name, 0) ? TEXT_PROSE : TEXT_VALUE;
+	bool by_name = has_secret_name(name, value), ok = true;
+
+	if (!by_name && !credential_in(value, kind))
+		return strv_add(env, entry);
+	if (!by_name && is_among(setting_names, name, FNM_CASEFOLD)) {
+		struct buf rest = {0};
+
+		buf_addf(&rest, "%s=", name);
+		credential_strip(value, kind, &rest);
+		ok = !rest.failed && strv_add(env, rest.data);
+		buf_clear(&rest);
 	}
-	return false;
+	return ok && (!dropped || strv_add(dropped, name));
 }
 
 enum match {
@@ -72,18 +85,26 @@ static enum match listed(const struct setting *list, const char *name)
 	return match;
 }
 
-static bool is_inherited(const sbx_policy *policy, int64_t inherit, const char *name)
+static bool inherit_variable(const sbx_policy *policy, int64_t inherit, const char *name,
+			     const char *entry, struct strv *env, struct strv *dropped)
 {
 	enum match keep = listed(&policy->settings[KEY_ENV_KEEP], name);
 	enum match drop = listed(&policy->settings[KEY_ENV_DROP], name);
 
 	/* The closer match wins, and on a tie the variable goes. */
 	if (keep || drop)
-		return keep > drop;
-	for (const char *const *core = core_names; inherit == INHERIT_CORE && *core; core++)
-		if (fnmatch(*core, name, 0) == 0)
-			return true;
-	return inherit == INHERIT_ALL && !looks_secret(name);
+		return keep <= drop || strv_add(env, entry);
+	if (inherit == INHERIT_NONE || (inherit == INHERIT_CORE && !is_among(core_names, name, 0)))
+		return true;
+	return add_without_secrets(name, entry, env, dropped);
+}
+
+bool policy_may_add_variable(const sbx_policy *policy, const char *name)
+{
+	enum match keep = listed(&policy->settings[KEY_ENV_KEEP], name);
+	enum match drop = listed(&policy->settings[KEY_ENV_DROP], name);
+
+	return keep || drop ? keep > drop : policy_number(policy, KEY_ENV_INHERIT) != INHERIT_NONE;
 }
 
 static char *name_of(const char *entry)
@@ -110,7 +131,7 @@ static json_t *index_names(const struct setting *set)
 }
 
 static bool compile(const sbx_policy *policy, const struct host *host, int64_t inherit,
-		    struct strv *env)
+		    struct strv *env, struct strv *dropped)
 {
 	const struct setting *set = &policy->settings[KEY_ENV_SET];
 	json_t *last = index_names(set);
@@ -121,7 +142,7 @@ static bool compile(const sbx_policy *policy, const struct host *host, int64_t i
 		char *name = name_of(entry);
 
 		ok = name && (!strchr(entry, '=') || json_object_get(last, name) ||
-			      !is_inherited(policy, inherit, name) || strv_add(env, entry));
+			      inherit_variable(policy, inherit, name, entry, env, dropped));
 		free(name);
 	}
 	for (size_t i = 0; ok && i < set->count; i++) {
@@ -131,20 +152,24 @@ static bool compile(const sbx_policy *policy, const struct host *host, int64_t i
 			      strv_add(env, set->values[i].text));
 		free(name);
 	}
+	if (dropped)
+		strv_sort_unique(dropped);
 	json_decref(last);
 	return ok;
 }
 
-bool policy_compile_env(const sbx_policy *policy, const struct host *host, struct strv *env)
+bool policy_compile_env(const sbx_policy *policy, const struct host *host, struct strv *env,
+			struct strv *dropped)
 {
-	return compile(policy, host, policy_number(policy, KEY_ENV_INHERIT), env);
+	return compile(policy, host, policy_number(policy, KEY_ENV_INHERIT), env, dropped);
 }
 
 bool policy_compile_container_env(const sbx_policy *policy, const struct host *host,
 				  struct strv *env)
 {
-	return policy_states(policy, KEY_ENV_INHERIT) ? policy_compile_env(policy, host, env)
-						      : compile(policy, host, INHERIT_NONE, env);
+	return policy_states(policy, KEY_ENV_INHERIT)
+		       ? policy_compile_env(policy, host, env, NULL)
+		       : compile(policy, host, INHERIT_NONE, env, NULL);
 }
 
 static bool set_marker(const struct host *host, const char *name, const char *value,

@@ -5,6 +5,7 @@
 #include "policy/alias.h"
 #include "policy/document.h"
 #include "policy/import.h"
+#include "policy/neighbours.h"
 
 struct reader {
 	sbx_policy *policy;
@@ -84,15 +85,7 @@ static int need_scalar(struct reader *r, const char *name, const yaml_node_t *no
 			    : "expected a single value");
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
-
-/*
- * Nearly any text is a path, so these slips would give a rule that matches nothing. Quotes show
- * that a value is meant as it stands.
- */
+/* The slips that only YAML's own syntax shows. key_parse() finds the others. */
 static const char *find_slip(const yaml_node_t *node, bool is_whole_list)
 {
 	const yaml_scalar_style_t style = node->data.scalar.style;
@@ -102,18 +95,11 @@ static const char *find_slip(const yaml_node_t *node, bool is_whole_list)
 		return NULL;
 	if (node->start_mark.line != node->end_mark.line && strpbrk(text, " \n"))
 		return "the value runs over several lines; write a list as [a, b] or with \"- \" "
-		       "before each entry, or put quotes round one value";
-	if (is_whole_list && (text[0] == '-' || strchr(text, ',')))
+		       "before each entry";
+	if (is_whole_list && (strstr(text, ", ") || (strchr(text, ',') && !strchr(text, '{'))))
 		return "write a list as [a, b] or with \"- \" before each entry, or put quotes "
 		       "round one value";
-	if (text[0] == '$')
-		return "variables are not expanded; write ~ for the home folder, or put quotes "
-		       "round a value that starts with $";
-	if (starts_with(text, "\u201c") || starts_with(text, "\u2018"))
-		return "the value starts with a curly quote; use straight ones";
-	if (strstr(text, "\u00a0"))
-		return "the value holds a no-break space; remove it, or put quotes round the value";
-	return strstr(text, "// ") || strstr(text, " //") || starts_with(text, "/* ")
+	return strstr(text, "// ") || strstr(text, " //") || strstr(text, "/* ") == text
 		       ? "a comment starts with #; put quotes round a value that holds // or /*"
 		       : NULL;
 }
@@ -176,7 +162,7 @@ static int read_entry(struct reader *r, const char *name, const yaml_node_t *lab
 		      const yaml_node_t *value)
 {
 	const struct alias *alias = r->in_section ? alias_find(name, node_text(value)) : NULL;
-	int key = alias ? alias_key(alias)
+	int key = alias ? alias_meet(&r->aliases, alias)
 			: policy_find_key(r->policy, node_line(label), name, r->err);
 	int rc;
 
@@ -220,55 +206,33 @@ static int read_map(struct reader *r, const char *section, const yaml_node_t *ma
 	return rc;
 }
 
-/*
- * Beside `sandbox:` stand the host's own sections. One of our keys there may have lost its
- * indent.
- */
-static int check_neighbour(struct reader *r, const yaml_node_t *label)
-{
-	const char *name = node_text(label);
-	int key = name ? key_find(name) : -1;
-
-	if (key == KEY_READ || key == KEY_PROTECT || key == KEY_DENY || key == KEY_REQUIRE_FOR)
-		return fail(r, label, name, "stands beside \"sandbox\"; indent it to apply it");
-	if (!name || key == KEY_VERSION || key == KEY_DEBUG || (key < 0 && !key_is_section(name)))
-		return 0;
-	if (!strv_addf(&r->policy->warnings,
-		       "line %d: %s: stands beside \"sandbox\", so it is not part of the policy",
-		       node_line(label), name))
-		return error_nomem(r->err);
-	return 0;
-}
-
-static int check_neighbours(struct reader *r, const yaml_node_t *map)
-{
-	int rc = 0;
-
-	for (const yaml_node_pair_t *pair = map->data.mapping.pairs.start;
-	     rc == 0 && pair < map->data.mapping.pairs.top; pair++)
-		rc = check_neighbour(r, node_at(r, pair->key));
-	return rc;
-}
-
-/* By members that no policy of ours has. Both formats are JSON, and so quote their names. */
-static enum format format_of(struct reader *r, const yaml_node_t *root)
+/* Other programs' formats are JSON, and so quote their names. */
+static bool is_json_object(struct reader *r, const yaml_node_t *root)
 {
 	if (root->type != YAML_MAPPING_NODE || root->data.mapping.style != YAML_FLOW_MAPPING_STYLE)
-		return FORMAT_OURS;
+		return false;
 	for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start;
 	     pair < root->data.mapping.pairs.top; pair++) {
 		const yaml_node_t *label = node_at(r, pair->key);
-		const char *name = node_text(label);
 
-		if (!name || label->data.scalar.style != YAML_DOUBLE_QUOTED_SCALAR_STYLE)
-			continue;
-		if (strcmp(name, "type") == 0)
-			return FORMAT_CODEX;
-		if (strcmp(name, "filesystem") == 0 ||
-		    (strcmp(name, "network") == 0 &&
-		     node_at(r, pair->value)->type == YAML_MAPPING_NODE))
-			return FORMAT_RUNTIME;
+		if (node_text(label) && label->data.scalar.style == YAML_DOUBLE_QUOTED_SCALAR_STYLE)
+			return true;
 	}
+	return false;
+}
+
+/* By members that no policy of ours has. */
+static enum format format_of(struct reader *r, const yaml_node_t *root)
+{
+	const yaml_node_t *network = document_find(&r->doc, root, "network");
+
+	if (!is_json_object(r, root))
+		return FORMAT_OURS;
+	if (document_find(&r->doc, root, "type"))
+		return FORMAT_CODEX;
+	if (document_find(&r->doc, root, "filesystem") ||
+	    (network && network->type == YAML_MAPPING_NODE))
+		return FORMAT_RUNTIME;
 	return FORMAT_OURS;
 }
 
@@ -297,6 +261,8 @@ static int read_root(struct reader *r, const yaml_node_t *root)
 	if ((rc = document_check_keys(&r->doc, root, NULL)) < 0 ||
 	    (rc = document_check_keys(&r->doc, execution, "execution")) < 0)
 		return rc;
+	if (is_json_object(r, root) && (rc = import_refuse_claude(&r->doc, root)) < 0)
+		return rc;
 	if (section && nested)
 		return fail(r, nested, "sandbox", "stands both at the top and under execution");
 	if (execution && nested) {
@@ -309,11 +275,11 @@ static int read_root(struct reader *r, const yaml_node_t *root)
 		return read_policy(r, root);
 	r->in_section = true;
 	r->aliases.under_execution = nested;
-	rc = check_neighbours(r, root);
-	if (rc == 0 && holder != root)
-		rc = check_neighbours(r, holder);
+	rc = read_policy(r, section);
 	if (rc == 0)
-		rc = read_policy(r, section);
+		rc = neighbours_check(r->policy, &r->doc, root);
+	if (rc == 0 && holder != root)
+		rc = neighbours_check(r->policy, &r->doc, holder);
 	return rc < 0 ? rc : alias_finish(r->policy, &r->aliases, r->err);
 }
 

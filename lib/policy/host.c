@@ -5,17 +5,19 @@
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "plan/record.h"
+#include "util/array.h"
 #include "util/env.h"
 #include "util/path.h"
+#include "util/shortage.h"
 
 static const struct field host_fields[] = {
-	FIELD(host, env, LIST),	      FIELD(host, home, TEXT),
-	FIELD(host, workspace, TEXT), FIELD(host, helper, TEXT),
-	FIELD(host, proxy, TEXT),     FIELD(host, audit, TEXT),
-	FIELD(host, own_files, LIST), {0},
+	FIELD(host, env, LIST),	      FIELD(host, home, TEXT),	       FIELD(host, workspace, TEXT),
+	FIELD(host, helper, TEXT),    FIELD(host, proxy, TEXT),	       FIELD(host, audit, TEXT),
+	FIELD(host, own_files, LIST), FIELD(host, account_home, TEXT), {0},
 };
 
 static bool find_home(struct host *host)
@@ -29,6 +31,46 @@ static bool find_home(struct host *host)
 		home = found ? found->pw_dir : NULL;
 	}
 	return !home || home[0] != '/' || (host->home = strdup(home));
+}
+
+/* Ends the line's sixth field, and gives it, if the third is this user's id. */
+static const char *home_in(char *line)
+{
+	char *fields[6] = {0}, *end;
+
+	for (size_t i = 0; line && i < ARRAY_SIZE(fields); i++)
+		fields[i] = strsep(&line, ":");
+	return fields[5] && *fields[5] == '/' && strtoul(fields[2], &end, 10) == geteuid() &&
+			       end != fields[2]
+		       ? fields[5]
+		       : NULL;
+}
+
+/*
+ * A host may point HOME elsewhere, and the user's keys are still where they were. Not by
+ * getpwuid(), which would load modules into every host and may wait for a server.
+ */
+static int find_account_home(struct host *host, sbx_error **err)
+{
+	enum {
+		LARGEST = 64 << 20
+	};
+	struct buf text = {0};
+	const char *home = NULL;
+	struct stat st;
+	int shortage = 0;
+	char *rest = shortage_unless(&shortage, buf_add_file(&text, "/etc/passwd", LARGEST))
+			     ? text.data
+			     : NULL;
+
+	while (rest && !home)
+		home = home_in(strsep(&rest, "\n"));
+	if (home && !strings_equal(home, host->home) &&
+	    shortage_unless(&shortage, stat(home, &st) == 0) && st.st_uid == geteuid() &&
+	    !(host->account_home = strdup(home)))
+		shortage = ENOMEM;
+	buf_clear(&text);
+	return shortage_fail(0, shortage, "cannot look for the user's home folder", err);
 }
 
 int host_expand(const struct host *host, const sbx_policy *policy, enum key key,
@@ -66,6 +108,8 @@ int host_capture(const sbx_policy *policy, struct host *host, sbx_error **err)
 
 	if (!strv_add_all(&host->env, env_current()) || !find_home(host))
 		return error_nomem(err);
+	if ((rc = find_account_home(host, err)) < 0)
+		return rc;
 	rc = host_locate(host, policy, KEY_WORKSPACE, &host->workspace, err);
 	if (rc < 0 || !policy_states(policy, KEY_AUDIT))
 		return rc;

@@ -6,11 +6,12 @@
 
 struct host {
 	struct strv env;
-	char *home;	       /* NULL if there is none */
-	char *workspace;       /* absolute */
-	char *helper;	       /* NULL if it was not found */
-	char *proxy;	       /* beside the helper, whether or not it is there */
-	char *audit;	       /* absolute, or NULL */
+	char *home;	    /* NULL if there is none */
+	char *account_home; /* the one in the user database, if that is another, and the user's */
+	char *workspace;    /* absolute */
+	char *helper;	    /* NULL if it was not found */
+	char *proxy;	    /* beside the helper, whether or not it is there */
+	char *audit;	    /* absolute, or NULL */
 	struct strv own_files; /* of libsbx itself, which no command may change */
 };
 

@@ -14,9 +14,13 @@ int policy_compile_hosts(const sbx_policy *policy, struct plan *plan, struct str
 	if (rc < 0)
 		return rc;
 	if (hosts->count && policy_number(policy, KEY_NETWORK))
-		return strv_add(warnings, "hosts: the list has no effect, since the network is on")
+		return policy_needs(policy).waived & BIT(GUARANTEE_NETWORK)
 			       ? 0
-			       : error_nomem(err);
+			       : policy_error(policy, policy_line(policy, KEY_HOSTS), "hosts",
+					      "network: on allows every host, so the list would "
+					      "not hold. "
+					      "Leave the network off, or list network under waive",
+					      err);
 	if (hosts->count && policy_number(policy, KEY_LOOPBACK) == LOOPBACK_NONE)
 		return policy_error(policy, policy_line(policy, KEY_HOSTS), "hosts",
 				    "the proxy is reached on the loopback, which is none", err);

@@ -114,12 +114,15 @@ static bool climbs_back(const char *path)
 
 int import_put_path(struct importer *im, const char *field, enum key key, const char *path)
 {
-	/* To them ":secrets" and "~name" are files in the current directory. */
-	const bool plain = path[0] == ':' || (path[0] == '~' && path[1] && path[1] != '/');
 	size_t length = strlen(path);
 	struct buf text = {0};
 	int rc;
 
+	if (path[0] == ':')
+		return import_fail(im, field,
+				   "\"%.100s\": this format has no named sets. For a file that "
+				   "really has this name, write \"./%.100s\"",
+				   path, path);
 	/* They cancel the name before it, where we would follow that name if it is a link. */
 	if (climbs_back(path))
 		return import_fail(im, field, "\"%.100s\": write the path without \"..\" inside",
@@ -127,7 +130,7 @@ int import_put_path(struct importer *im, const char *field, enum key key, const 
 	/* A final slash would have us create the folder. */
 	while (length > 1 && path[length - 1] == '/')
 		length--;
-	buf_addf(&text, "%s%.*s", plain ? "./" : "", (int)length, path);
+	buf_addf(&text, "%.*s", (int)length, path);
 	rc = text.failed ? error_nomem(im->err) : import_put(im, field, key, buf_text(&text));
 	buf_clear(&text);
 	return rc;

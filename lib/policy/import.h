@@ -29,6 +29,8 @@ struct member {
 
 /* Reads JSON into an empty policy. */
 int import_read(sbx_policy *policy, enum format format, struct document *doc);
+/* Fails if the JSON object is Claude Code's settings, which would be misread as a policy. */
+int import_refuse_claude(struct document *doc, const yaml_node_t *root);
 /* Release *root even on failure. */
 int import_json(struct document *doc, json_t **root);
 int import_codex(struct importer *im, json_t *root);

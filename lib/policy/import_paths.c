@@ -8,7 +8,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "plan/git.h"
 #include "plan/rule.h"
 #include "policy/compile.h"
 #include "policy/import.h"
@@ -159,45 +158,12 @@ static int search(struct fitter *f, const char *folder, int depth)
 	return rc;
 }
 
-/* `git: commit` would grant a linked worktree's repository, unless a rule speaks of it. */
-static bool keep_repository_closed(struct fitter *f, const char *root)
-{
-	char path[PATH_MAX], pointer[PATH_MAX];
-	const char *gitdir;
-
-	if (!path_join_into(path, root, ".git") ||
-	    !git_read_pointer(path, "gitdir: ", pointer, &f->shortage) ||
-	    !path_join_into(path, root, pointer))
-		return true;
-	gitdir = locate(f, path);
-	return closest(f, RULE_WRITE, gitdir) ||
-	       rule_add(f->plan, &(struct rule){RULE_PROTECT, FROM_SELF, 0, -1, gitdir});
-}
-
 /* What keeps a place from being written there, in words, or NULL. */
 static const char *closed_by(const struct fitter *f, const char *place)
 {
 	if (is_denied(f, RULE_READ, place))
 		return "a denyRead path, and in no allowRead path";
 	return closest(f, RULE_PROTECT, place) ? "a path that is kept read-only" : NULL;
-}
-
-/* One that leads through a link opens nothing, and has to keep that link in its place. */
-static bool opens_denied(struct fitter *f, const struct rule *rule)
-{
-	struct strv links = {0};
-	const struct resolve_options options = {.links = &links};
-	char workspace[PATH_MAX];
-	bool through_link;
-
-	if (rule->kind != RULE_PROTECT || rule->source != FROM_POLICY ||
-	    !is_denied(f, RULE_READ, locate(f, rule->path)))
-		return false;
-	if (path_join_into(workspace, "/", locate(f, ".")))
-		shortage_note(&f->shortage, resolve(workspace, rule->path, &options, &f->found));
-	through_link = links.count;
-	strv_clear(&links);
-	return !through_link;
 }
 
 /*
@@ -217,13 +183,13 @@ static bool drop_outranked(struct fitter *f, struct strv *warnings)
 		if (cause &&
 		    !strv_addf(warnings, "write: %s: skipped: it lies in %s", rule.path, cause))
 			return false;
-		if (cause || opens_denied(f, &rule))
+		if (cause)
 			strv_remove(&f->plan->rule, i);
 	}
 	return true;
 }
 
-/* Only where they change something: a `protect` inside a denied folder would make it readable. */
+/* Only where they change something. */
 static bool add_guards(struct fitter *f, enum rule_kind opener)
 {
 	bool ok = strv_drop_repeats(&f->guards);
@@ -254,8 +220,6 @@ static int fit_runtime(struct fitter *f, struct strv *warnings)
 	for (size_t i = 0; ok && i < f->guards.count; i++)
 		ok = strv_add(&f->places[RULE_PROTECT], locate(f, f->guards.items[i]));
 	strv_sort_unique(&f->places[RULE_PROTECT]);
-	for (size_t i = 0; ok && i < f->places[RULE_WRITE].count; i++)
-		ok = keep_repository_closed(f, f->places[RULE_WRITE].items[i]);
 	return ok && drop_outranked(f, warnings) && add_guards(f, RULE_READ) ? 0
 									     : error_nomem(f->err);
 }

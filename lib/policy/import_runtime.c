@@ -69,7 +69,7 @@ static int read_path(struct importer *im, const char *field, enum key key, const
 		return error_nomem(im->err);
 	if (is_pattern(path) && key == KEY_PROTECT)
 		rc = import_fail(im, field,
-				 "\"%.100s\": libsbx has no read-only patterns; list the paths, or "
+				 "\"%.100s\": libsbx imports no pattern here; list the paths, or "
 				 "move the pattern to denyRead",
 				 entry);
 	else if (is_pattern(path) && key == KEY_DENY && !matches_as_ours(path))

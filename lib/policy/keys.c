@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "plan/plan.h"
+#include "util/array.h"
 
 #define CHOICES(...) .type = TYPE_CHOICE, .choices = ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -26,8 +27,12 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_WRITE] = {"write", TYPE_PATH, .list = true},
 	[KEY_PROTECT] = {"protect", TYPE_PATH, .list = true},
 	[KEY_DENY] = {"deny", TYPE_PATH, .list = true},
+	[KEY_EXPOSE] = {"expose", TYPE_PATH, .list = true},
 	[KEY_GIT] = {"git", CHOICES("read-only", "commit", "write")},
-	[KEY_TMP] = {"tmp", CHOICES("shared", "private", "none")},
+	[KEY_TMP] = {"tmp", CHOICES("own", "shared", "private", "none")},
+	[KEY_HARD_LINKS] = {"hard_links", CHOICES("copy", "shared")},
+	[KEY_CACHES] = {"caches", CHOICES("private", "shared", "none")},
+	[KEY_STATE] = {"state", .type = TYPE_PATH},
 	[KEY_NETWORK] = {"network", .type = TYPE_SWITCH},
 	[KEY_LOOPBACK] = {"loopback", CHOICES("private", "host", "none"),
 			  .refused = BIT(LOOPBACK_HOST)},
@@ -41,7 +46,8 @@ const struct key_info key_table[KEY_COUNT] = {
 	[KEY_PRESET] = {"limits.preset", CHOICES("low", "medium", "high", "max")},
 	[KEY_TIMEOUT] = {"limits.timeout", .type = TYPE_DURATION},
 	[KEY_KILL_DELAY] = {"limits.kill_delay", TYPE_DURATION, .zero_ok = true, .fallback = 5000},
-	[KEY_OUTPUT] = {"limits.output", TYPE_SIZE, .zero_ok = true, .fallback = 1 << 20},
+	[KEY_LINGER] = {"limits.linger", TYPE_DURATION, .zero_ok = true, .fallback = 10000},
+	[KEY_OUTPUT] = {"limits.output", TYPE_SIZE, .zero_ok = true, .fallback = 64 << 20},
 	[KEY_MEMORY] = {"limits.memory", .type = TYPE_SIZE},
 	[KEY_CPUS] = {"limits.cpus", .type = TYPE_THOUSANDTHS},
 	[KEY_CPU_TIME] = {"limits.cpu_time", .type = TYPE_DURATION},
@@ -92,28 +98,57 @@ bool key_is_section(const char *name)
 	return false;
 }
 
-/* How many letters must be added, dropped or changed to turn typed into known. */
+static size_t least_of(size_t a, size_t b)
+{
+	return a < b ? a : b;
+}
+
+/* How many letters must be added, dropped, changed or swapped to turn typed into known. */
 static size_t distance(const char *typed, const char *known)
 {
 	enum {
 		LONGEST = 40
 	};
-	size_t row[LONGEST + 1], length = strnlen(known, LONGEST);
+	const size_t length = strnlen(known, LONGEST);
+	size_t rows[3][LONGEST + 1] = {{0}}, i = 0;
 
 	for (size_t j = 0; j <= length; j++)
-		row[j] = j;
-	for (size_t i = 0; i < LONGEST && typed[i]; i++) {
-		size_t diagonal = row[0]++;
+		rows[0][j] = j;
+	for (; i < LONGEST && typed[i]; i++) {
+		const size_t *before = rows[(i + 2) % 3], *above = rows[i % 3];
+		const int letter = tolower((unsigned char)typed[i]);
+		size_t *row = rows[(i + 1) % 3];
 
+		row[0] = i + 1;
 		for (size_t j = 1; j <= length; j++) {
-			size_t best = diagonal + (tolower((unsigned char)typed[i]) != known[j - 1]);
-			size_t beside = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
-
-			diagonal = row[j];
-			row[j] = beside < best ? beside : best;
+			row[j] = least_of(above[j - 1] + (letter != known[j - 1]),
+					  least_of(above[j], row[j - 1]) + 1);
+			if (i && j > 1 && letter == known[j - 2] &&
+			    tolower((unsigned char)typed[i - 1]) == known[j - 1])
+				row[j] = least_of(row[j], before[j - 2] + 1);
 		}
 	}
-	return row[length];
+	return rows[i % 3][length];
+}
+
+int key_find_near(const char *name)
+{
+	enum {
+		LONG_WORD = 7 /* has room for two slips */
+	};
+	int nearest = -1;
+	size_t least = SIZE_MAX;
+
+	for (int key = 0; key < KEY_COUNT; key++) {
+		const char *known = key_table[key].name, *dot = strchr(known, '.');
+		const size_t cost = distance(name, known);
+
+		if (cost < least && cost <= (strlen(dot ? dot + 1 : known) < LONG_WORD ? 1U : 2U)) {
+			least = cost;
+			nearest = key;
+		}
+	}
+	return nearest;
 }
 
 const char *key_nearest(const char *name)
@@ -134,4 +169,50 @@ const char *key_nearest(const char *name)
 		}
 	}
 	return nearest;
+}
+
+bool key_restricts(enum key key, int64_t number)
+{
+	/* These grant, furnish or tune. A key that is not named here counts as a restriction. */
+	static const enum key others[] = {
+		KEY_VERSION,	   KEY_WORKSPACE,
+		KEY_BACKEND,	   KEY_WRITE,
+		KEY_HOSTS,	   KEY_UNIX_SOCKETS,
+		KEY_DEVICES,	   KEY_MOUNTS,
+		KEY_TMPFS,	   KEY_HOSTNAME,
+		KEY_KILL_DELAY,	   KEY_LINGER,
+		KEY_OUTPUT,	   KEY_ENV_KEEP,
+		KEY_ENV_SET,	   KEY_MARKERS,
+		KEY_MARKER_PREFIX, KEY_WAIVE,
+		KEY_DENIALS,	   KEY_DOCKER_IMAGE,
+		KEY_DOCKER_ENGINE, KEY_DOCKER_WORKSPACE,
+		KEY_DOCKER_PULL,   KEY_HELPER,
+		KEY_NAMESPACES,	   KEY_LANDLOCK_ABI,
+		KEY_UID,	   KEY_GID,
+		KEY_RESIDENT,	   KEY_AUDIT,
+		KEY_DEBUG,	   KEY_EXPOSE,
+		KEY_CACHES,	   KEY_STATE,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (others[i] == key)
+			return false;
+	switch (key) {
+	case KEY_MODE:
+		return number < MODE_FULL_ACCESS;
+	case KEY_GIT:
+		return number != GIT_WRITE;
+	case KEY_TMP:
+		return number != TMP_SHARED;
+	case KEY_HARD_LINKS:
+		return number == HARD_LINKS_COPY;
+	case KEY_NETWORK:
+		return !number;
+	case KEY_HERMETIC:
+		return number;
+	case KEY_ENV_INHERIT:
+		return number != INHERIT_ALL;
+	default:
+		return true;
+	}
 }

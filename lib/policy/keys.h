@@ -15,8 +15,12 @@ enum key {
 	KEY_WRITE,
 	KEY_PROTECT,
 	KEY_DENY,
+	KEY_EXPOSE,
 	KEY_GIT,
 	KEY_TMP,
+	KEY_HARD_LINKS,
+	KEY_CACHES,
+	KEY_STATE,
 	KEY_NETWORK,
 	KEY_LOOPBACK,
 	KEY_HOSTS,
@@ -29,6 +33,7 @@ enum key {
 	KEY_PRESET,
 	KEY_TIMEOUT,
 	KEY_KILL_DELAY,
+	KEY_LINGER,
 	KEY_OUTPUT,
 	/* These six are in the order of their guarantees. */
 	KEY_MEMORY,
@@ -75,9 +80,19 @@ enum {
 	CHOOSE_NAMED /* plus an sbx_backend */
 };
 enum {
+	TMP_OWN,
 	TMP_SHARED,
 	TMP_PRIVATE,
 	TMP_NONE
+};
+enum {
+	HARD_LINKS_COPY,
+	HARD_LINKS_SHARED
+};
+enum {
+	CACHES_PRIVATE,
+	CACHES_SHARED,
+	CACHES_NONE
 };
 enum {
 	INHERIT_ALL,
@@ -140,6 +155,10 @@ int key_find(const char *name);
 /* Whether name is the part of some keys before their dot. */
 bool key_is_section(const char *name);
 const char *key_nearest(const char *name);
+/* The key that name is, or that a slip of the finger turns into name; or -1. */
+int key_find_near(const char *name);
+/* Whether the key, with a value of that number, takes something away from a command. */
+bool key_restricts(enum key key, int64_t number);
 /* The position of text among choices, in any letter case and by any alias, or -1. */
 int key_find_choice(const char *const *choices, const char *text);
 

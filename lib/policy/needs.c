@@ -31,50 +31,79 @@ bool policy_rearranges(const sbx_policy *policy)
 	       policy_number(policy, KEY_HERMETIC) || policy_number(policy, KEY_TMP) == TMP_PRIVATE;
 }
 
-static int64_t stated_isolation(const sbx_policy *policy)
+int64_t policy_key_guarantees(const sbx_policy *policy, enum key key)
 {
-	bool offline = !policy_number(policy, KEY_NETWORK);
-	int64_t set = 0;
+	static const int64_t table[KEY_COUNT] = {
+		[KEY_MODE] = BIT(GUARANTEE_WRITE),
+		[KEY_READ] = BIT(GUARANTEE_READ),
+		[KEY_WRITE] = BIT(GUARANTEE_WRITE),
+		[KEY_PROTECT] = BIT(GUARANTEE_PROTECT),
+		[KEY_DENY] = BIT(GUARANTEE_PROTECT) | BIT(GUARANTEE_READ),
+		[KEY_GIT] = BIT(GUARANTEE_PROTECT),
+		[KEY_TMP] = BIT(GUARANTEE_WRITE),
+		[KEY_CACHES] = BIT(GUARANTEE_WRITE),
+		[KEY_NETWORK] = BIT(GUARANTEE_NETWORK),
+		[KEY_LOOPBACK] = BIT(GUARANTEE_NETWORK),
+		[KEY_HOSTS] = BIT(GUARANTEE_NETWORK),
+		[KEY_UNIX_SOCKETS] = BIT(GUARANTEE_SOCKETS),
+		[KEY_MOUNTS] = BIT(GUARANTEE_MOUNTS),
+		[KEY_TMPFS] = BIT(GUARANTEE_MOUNTS),
+		[KEY_HERMETIC] = BIT(GUARANTEE_MOUNTS),
+		[KEY_HOSTNAME] = BIT(GUARANTEE_MOUNTS),
+		[KEY_UID] = BIT(GUARANTEE_MOUNTS),
+		[KEY_GID] = BIT(GUARANTEE_MOUNTS),
+		[KEY_COMMANDS_DENY] = BIT(GUARANTEE_COMMANDS),
+		[KEY_PRESET] = BIT(GUARANTEE_MEMORY),
+		[KEY_MEMORY] = BIT(GUARANTEE_MEMORY),
+		[KEY_CPUS] = BIT(GUARANTEE_CPUS),
+		[KEY_CPU_TIME] = BIT(GUARANTEE_CPU_TIME),
+		[KEY_FILE_SIZE] = BIT(GUARANTEE_FILE_SIZE),
+		[KEY_PROCESSES] = BIT(GUARANTEE_PROCESSES),
+		[KEY_OPEN_FILES] = BIT(GUARANTEE_OPEN_FILES),
+	};
+	const bool private_tmp = key == KEY_TMP && policy_number(policy, key) == TMP_PRIVATE;
 
-	if (!policy_is_unconfined(policy) &&
-	    (policy_states(policy, KEY_MODE) || lists_any(policy, KEY_WRITE)))
-		set |= BIT(GUARANTEE_WRITE);
-	if (policy_number(policy, KEY_TMP) != TMP_SHARED)
-		set |= BIT(GUARANTEE_WRITE);
-	if (lists_any(policy, KEY_PROTECT) || lists_any(policy, KEY_DENY) ||
-	    (policy_states(policy, KEY_GIT) && policy_number(policy, KEY_GIT) != GIT_WRITE))
-		set |= BIT(GUARANTEE_PROTECT);
-	if (policy_states(policy, KEY_READ) || lists_any(policy, KEY_DENY))
-		set |= BIT(GUARANTEE_READ);
-	/* Under external-sandbox the key declares what the host has done already. */
-	if (offline && policy_number(policy, KEY_MODE) != MODE_EXTERNAL &&
-	    (policy_states(policy, KEY_NETWORK) || policy_states(policy, KEY_LOOPBACK)))
-		set |= BIT(GUARANTEE_NETWORK);
-	if (offline && lists_any(policy, KEY_HOSTS))
-		set |= BIT(GUARANTEE_NETWORK);
-	if (policy_rearranges(policy) || policy_states(policy, KEY_HOSTNAME) ||
-	    policy_states(policy, KEY_UID) || policy_states(policy, KEY_GID))
-		set |= BIT(GUARANTEE_MOUNTS);
-	if (!policy_is_unconfined(policy) && lists_any(policy, KEY_UNIX_SOCKETS))
-		set |= BIT(GUARANTEE_SOCKETS);
-	return set;
+	return table[key] | (private_tmp ? BIT(GUARANTEE_MOUNTS) : 0);
+}
+
+bool policy_asks(const sbx_policy *policy, enum key key)
+{
+	if (!lists_any(policy, key))
+		return key == KEY_READ && policy_states(policy, key);
+	switch (key) {
+	case KEY_WRITE:
+	case KEY_UNIX_SOCKETS:
+		return !policy_is_unconfined(policy);
+	case KEY_CACHES:
+		return policy_caches(policy) != CACHES_NONE;
+	case KEY_NETWORK:
+		/* Under external-sandbox the key declares what the host has done already. */
+		return !policy_number(policy, key) &&
+		       policy_number(policy, KEY_MODE) != MODE_EXTERNAL;
+	case KEY_MODE:
+	case KEY_GIT:
+	case KEY_TMP:
+	case KEY_HARD_LINKS:
+	case KEY_HERMETIC:
+		return key_restricts(key, policy_number(policy, key));
+	default:
+		return true;
+	}
 }
 
 struct needs policy_needs(const sbx_policy *policy)
 {
-	struct needs needs = {.stated = stated_isolation(policy)};
+	struct needs needs = {0};
 
-	for (int limit = GUARANTEE_MEMORY; limit < GUARANTEE_COUNT; limit++)
-		if (policy_states(policy, key_of_limit(limit)))
-			needs.stated |= BIT(limit);
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		if (policy_asks(policy, key))
+			needs.stated |= policy_key_guarantees(policy, key);
 	if (!policy_is_unconfined(policy))
 		needs.all = GUARANTEE_ISOLATION & ~BIT(GUARANTEE_READ);
 	if (policy_number(policy, KEY_NETWORK))
 		needs.all &= ~BIT(GUARANTEE_NETWORK);
-	if (policy_states(policy, KEY_PRESET)) {
+	if (policy_states(policy, KEY_PRESET))
 		needs.optional = BIT(GUARANTEE_CPUS) & ~needs.stated;
-		needs.stated |= BIT(GUARANTEE_MEMORY);
-	}
 	needs.optional |= needs.stated & policy->best_effort;
 	needs.stated &= ~needs.optional;
 	needs.all |= needs.stated | needs.optional;
@@ -99,6 +128,7 @@ void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct pla
 	if (policy_states(policy, KEY_TIMEOUT))
 		plan->timeout_ms = policy_number(policy, KEY_TIMEOUT);
 	plan->kill_delay_ms = policy_number(policy, KEY_KILL_DELAY);
+	plan->linger_ms = policy_number(policy, KEY_LINGER);
 	plan->output = policy_number(policy, KEY_OUTPUT);
 	for (int limit = GUARANTEE_MEMORY; limit < GUARANTEE_COUNT; limit++) {
 		int64_t *value = limits[limit - GUARANTEE_MEMORY];

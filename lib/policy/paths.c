@@ -3,19 +3,26 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "plan/builtin.h"
 #include "plan/view.h"
 #include "policy/compile.h"
-#include "util/env.h"
+#include "policy/slip.h"
+#include "util/braces.h"
 #include "util/glob.h"
 #include "util/path.h"
 #include "util/resolve.h"
 #include "util/shortage.h"
+
+enum {
+	MOST_ALTERNATIVES = 20000 /* that all the braces in a policy stand for */
+};
 
 struct compiler {
 	const sbx_policy *policy;
 	const struct host *host;
 	struct plan *plan;
 	sbx_error **err;
+	size_t alternatives_left;
 };
 
 static int add_plain(struct compiler *c, enum rule_kind kind, enum rule_source source,
@@ -34,10 +41,12 @@ static bool has_dots(const char *pattern)
 	return false;
 }
 
-static int add_value(struct compiler *c, enum key key, struct rule rule, const struct value *value)
+/* fixed is where a pattern begins in the value's text, or -1. */
+static int add_value(struct compiler *c, enum key key, struct rule rule, const struct value *value,
+		     int fixed)
 {
-	int fixed = glob_fixed_length(value->text), rc;
 	char *path;
+	int rc;
 
 	rc = host_expand(c->host, c->policy, key, value, NULL, &path, c->err);
 	if (rc < 0)
@@ -47,7 +56,7 @@ static int add_value(struct compiler *c, enum key key, struct rule rule, const s
 
 	rule.glob_at = -1;
 	/* Counted from the end: the home folder's own name is no pattern. */
-	if (fixed >= 0 && (key == KEY_DENY || rule.source == FROM_SYSTEM))
+	if (fixed >= 0)
 		rule.glob_at = (int)(strlen(path) - strlen(value->text + fixed));
 	if (value->approved)
 		rule.source = rule.source == FROM_SYSTEM ? FROM_APPROVED_SYSTEM : FROM_APPROVAL;
@@ -63,19 +72,67 @@ static int add_value(struct compiler *c, enum key key, struct rule rule, const s
 	return rc;
 }
 
-static int add_set(struct compiler *c, enum key key, enum rule_kind kind, const struct value *name)
+static int add_set(struct compiler *c, enum key key, const struct value *name)
 {
-	const struct rule rule = {.kind = kind,
-				  .source = key == KEY_READ ? FROM_SYSTEM : FROM_SECRETS};
-	const char *const *path = key == KEY_READ ? rule_system_paths : rule_secret_paths;
+	const struct rule rule = {.kind = RULE_READ, .source = FROM_SYSTEM};
+	struct plan *plan = c->plan;
 	int rc = 0;
 
-	for (; rc == 0 && *path; path++)
-		if (**path != '~' || c->host->home)
-			rc = add_value(c, key, rule,
-				       &(struct value){.text = (char *)*path,
-						       .line = name->line,
-						       .approved = name->approved});
+	if (key == KEY_WRITE)
+		plan->autorun = false;
+	if (key == KEY_EXPOSE && plan->secrets != SECRETS_DENIED)
+		plan->secrets = SECRETS_EXPOSED;
+	if (key == KEY_DENY) {
+		plan->secrets = SECRETS_DENIED;
+		plan->secrets_line = name->line;
+	}
+	for (const char *const *path = rule_system_paths; key == KEY_READ && rc == 0 && *path;
+	     path++)
+		rc = add_value(c, key, rule,
+			       &(struct value){.text = (char *)*path,
+					       .line = name->line,
+					       .approved = name->approved},
+			       glob_fixed_length(*path));
+	return rc;
+}
+
+static int add_restriction(struct compiler *c, enum key key, enum rule_kind kind,
+			   const struct value *value)
+{
+	const char *brace = braces_find(value->text);
+	struct strv words = {0};
+	int rc = 0;
+
+	if (!braces_expand(value->text, brace ? c->alternatives_left : 1, &words))
+		rc = errno == ENOMEM ? error_nomem(c->err)
+				     : policy_error(c->policy, value->line, key_table[key].name,
+						    "the braces stand for too many paths", c->err);
+	for (size_t i = 0; rc == 0 && i < words.count; i++)
+		rc = *words.items[i] ? add_value(c, key, (struct rule){.kind = kind},
+						 &(struct value){.text = words.items[i],
+								 .line = value->line},
+						 glob_fixed_length(words.items[i]))
+				     : policy_error(c->policy, value->line, key_table[key].name,
+						    "the braces stand for an empty path", c->err);
+	if (rc == 0 && brace) {
+		c->alternatives_left -= words.count;
+		rc = add_value(c, key, (struct rule){.kind = kind, .source = FROM_BRACES}, value,
+			       -1);
+	}
+	strv_clear(&words);
+	return rc;
+}
+
+static int refuse_slip(struct compiler *c, enum key key, const struct value *value)
+{
+	struct buf why = {0};
+	int rc = 0;
+
+	if (slip_find_on_disk(key, value->text, c->host->workspace, c->host->home, &why))
+		rc = why.failed ? error_nomem(c->err)
+				: policy_error(c->policy, value->line, key_table[key].name,
+					       why.data, c->err);
+	buf_clear(&why);
 	return rc;
 }
 
@@ -87,15 +144,20 @@ static int add_key(struct compiler *c, enum key key, enum rule_kind kind)
 	for (size_t i = 0; rc == 0 && i < setting->count; i++) {
 		const struct value *value = &setting->values[i];
 
-		rc = value->text[0] == ':' ? add_set(c, key, kind, value)
-					   : add_value(c, key, (struct rule){.kind = kind}, value);
+		if (value->text[0] == ':')
+			rc = add_set(c, key, value);
+		else if ((rc = refuse_slip(c, key, value)) < 0)
+			break;
+		else if (kind == RULE_PROTECT || kind == RULE_DENY)
+			rc = add_restriction(c, key, kind, value);
+		else
+			rc = add_value(c, key, (struct rule){.kind = kind}, value, -1);
 	}
 	return rc;
 }
 
 static int add_implied(struct compiler *c)
 {
-	const char *tmpdir = env_get(strv_items(&c->host->env), "TMPDIR");
 	int rc = 0;
 
 	if (!policy_states(c->policy, KEY_READ))
@@ -109,13 +171,7 @@ static int add_implied(struct compiler *c)
 	if (rc < 0 || policy_number(c->policy, KEY_MODE) != MODE_WORKSPACE_WRITE)
 		return rc;
 	rc = add_plain(c, RULE_WRITE, FROM_WORKSPACE, ".");
-	if (rc < 0 || policy_number(c->policy, KEY_TMP) != TMP_SHARED)
-		return rc;
-	if (!c->policy->origin.no_slash_tmp)
-		rc = add_plain(c, RULE_WRITE, FROM_TMP, "/tmp");
-	if (rc == 0 && !c->policy->origin.no_tmpdir && tmpdir && tmpdir[0] == '/')
-		rc = add_plain(c, RULE_WRITE, FROM_TMP, tmpdir);
-	return rc;
+	return rc < 0 || policy_compile_tmp(c->policy, c->host, c->plan) ? rc : error_nomem(c->err);
 }
 
 static bool is_same_folder(const struct stat *st, const char *path, int *shortage)
@@ -185,24 +241,35 @@ static int locate_audit_log(struct compiler *c)
 int policy_compile_paths(const sbx_policy *policy, const struct host *host, struct plan *plan,
 			 struct strv *warnings, sbx_error **err)
 {
-	static const enum key keys[RULE_KINDS] = {KEY_READ, KEY_WRITE, KEY_PROTECT, KEY_DENY,
-						  KEY_UNIX_SOCKETS};
-	struct compiler c = {policy, host, plan, err};
+	static const enum key keys[] = {KEY_READ, KEY_WRITE,	    KEY_PROTECT,
+					KEY_DENY, KEY_UNIX_SOCKETS, KEY_EXPOSE};
+	struct compiler c = {policy, host, plan, err, MOST_ALTERNATIVES};
 	int rc = check_workspace(&c, warnings);
 
 	if (rc < 0)
 		return rc;
+	plan->autorun = true;
+	plan->secrets = SECRETS_HIDDEN;
+	plan->holds_times =
+		policy_asks(policy, KEY_HARD_LINKS) ||
+		(policy_states(policy, KEY_TMP) && policy_number(policy, KEY_TMP) == TMP_OWN);
+	plan->copy_links = policy_number(policy, KEY_HARD_LINKS) == HARD_LINKS_COPY;
 	plan->git = policy_number(policy, KEY_GIT);
+	plan->git_stated = policy_states(policy, KEY_GIT) &&
+			   !(policy->origin.format == FORMAT_RUNTIME && plan->git == GIT_COMMIT);
 	if (!(plan->workspace = strdup(host->workspace)) ||
 	    (host->home && !(plan->home = strdup(host->home))) ||
-
+	    (host->account_home && !(plan->account_home = strdup(host->account_home))) ||
+	    !builtin_capture(strv_items(&host->env), plan) ||
 	    (policy->file && !(plan->policy_file = strdup(policy->file))))
 		return error_nomem(err);
 	rc = policy_compile_mounts(policy, host, plan, err);
 	if (rc == 0)
 		rc = add_implied(&c);
-	for (int kind = 0; rc == 0 && kind < RULE_KINDS; kind++)
+	for (int kind = 0; rc == 0 && kind <= RULE_EXPOSE; kind++)
 		rc = add_key(&c, keys[kind], (enum rule_kind)kind);
+	if (rc == 0 && (plan->secrets != SECRETS_EXPOSED || policy_caches(policy) != CACHES_NONE))
+		rc = policy_locate_state(policy, host, &plan->state, err);
 	if (rc == 0)
 		rc = policy_fit_origin(policy, plan, warnings, err);
 	return rc < 0 || !host->audit ? rc : locate_audit_log(&c);

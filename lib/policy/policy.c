@@ -89,6 +89,8 @@ int policy_put(sbx_policy *policy, enum key key, const char *text, int line, sbx
 	/* Whoever sets it by our own name means it. */
 	if (key == KEY_CPUS)
 		policy->best_effort &= ~BIT(GUARANTEE_CPUS);
+	if (key == KEY_BACKEND)
+		policy->origin.switched_off = false;
 	if (key == KEY_TMP)
 		policy->origin.no_slash_tmp = policy->origin.no_tmpdir = false;
 	return 0;
@@ -113,23 +115,26 @@ int policy_widen(sbx_policy *policy, const char *grant, sbx_error **err)
 	int key = policy_key_of(policy, grant, err), rc;
 	struct setting *setting;
 
-	/* The first entry under `read` would take away all the rest. */
-	if (key < 0 || (key == KEY_READ && !policy_states(policy, KEY_READ)))
+	/* The first entry under `read` or `hosts` would take away all the rest. */
+	if (key < 0 || (key == KEY_READ && !policy_states(policy, KEY_READ)) ||
+	    (key == KEY_HOSTS && policy_number(policy, KEY_NETWORK)))
 		return key < 0 ? key : 0;
 	rc = policy_put(policy, (enum key)key, strchr(grant, '=') + 1, 0, err);
 	if (rc < 0)
 		return rc;
 	setting = &policy->settings[key];
 	setting->values[setting->count - 1].approved = true;
-
+	/* Whoever approves the whole network lifts the list. */
+	if (key == KEY_NETWORK && policy_number(policy, KEY_NETWORK))
+		policy_unset(policy, KEY_HOSTS);
 	return 0;
 }
 
 int policy_check_grant(const char *grant, sbx_error **err)
 {
-	static const enum key grantable[] = {KEY_READ,	       KEY_WRITE,    KEY_GIT,
-					     KEY_NETWORK,      KEY_LOOPBACK, KEY_HOSTS,
-					     KEY_UNIX_SOCKETS, KEY_DEVICES};
+	static const enum key grantable[] = {KEY_READ,	   KEY_WRITE, KEY_GIT,		KEY_NETWORK,
+					     KEY_LOOPBACK, KEY_HOSTS, KEY_UNIX_SOCKETS, KEY_DEVICES,
+					     KEY_EXPOSE,   KEY_TMP,   KEY_HARD_LINKS};
 	static const sbx_policy unnamed;
 	int key = policy_key_of(&unnamed, grant, err);
 	struct buf why = {0};
@@ -143,7 +148,8 @@ int policy_check_grant(const char *grant, sbx_error **err)
 				       ? 0
 				       : fail_with(&unnamed, 0, key_table[key].name, &why, err);
 	return policy_error(&unnamed, 0, grant,
-			    "not a grant: expected read, write, git, network, loopback, hosts, "
+			    "not a grant: expected read, write, expose, git, tmp, hard_links, "
+			    "network, loopback, hosts, "
 			    "unix_sockets or devices",
 			    err);
 }

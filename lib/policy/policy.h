@@ -29,6 +29,7 @@ struct origin {
 	enum format format;
 	bool no_slash_tmp; /* these two each leave half of `tmp: shared` out */
 	bool no_tmpdir;
+	bool switched_off;	  /* `enabled: false` chose the back end */
 	int search_depth;	  /* in the workspace, for the names that are always read-only */
 	struct strv denied_hosts; /* which no later setting may allow */
 };

@@ -5,7 +5,7 @@
 
 #include "plan/hosts.h"
 #include "plan/plan.h"
-#include "policy/keys.h"
+#include "policy/slip.h"
 #include "util/path.h"
 
 struct unit {
@@ -74,18 +74,19 @@ static const char *check_path(enum key key, const char *text)
 {
 	if (!*text || strlen(text) >= PATH_MAX)
 		return *text ? "a path that is not too long" : "a path";
-	if (key == KEY_COMMANDS_DENY && strpbrk(text, "*?"))
-		return "a program's name or path, and not a pattern";
+	if (key == KEY_COMMANDS_DENY && (strpbrk(text, "*?") || text[strlen(text) - 1] == '/'))
+		return "a program's name or path, and not a pattern or a folder";
 	if (key == KEY_DEVICES)
 		return strncmp(text, "/dev/", strlen("/dev/")) == 0 || strcmp(text, ":gpu") == 0
 			       ? NULL
 			       : "a path in /dev, or :gpu";
-	if (text[0] == '~' && text[1] && text[1] != '/')
-		return "a path; only ~ and ~/ are expanded, so write ./ before any other ~";
 	if (text[0] != ':' || (key == KEY_READ && strcmp(text, ":system") == 0) ||
-	    (key == KEY_DENY && strcmp(text, ":secrets") == 0))
+	    (key == KEY_WRITE && strcmp(text, ":autorun") == 0) ||
+	    ((key == KEY_DENY || key == KEY_EXPOSE) && strcmp(text, ":secrets") == 0))
 		return NULL;
-	return "a path, :system under read, or :secrets under deny";
+	return "a path, :system under read, :autorun under write, or :secrets under deny or "
+	       "expose; "
+	       "write ./ before any other colon";
 }
 
 static bool is_target(const char *text)
@@ -129,7 +130,9 @@ bool key_split_mount(const char *text, struct mount_value *mount)
 
 	mount->writable = strcmp(text, ":rw") == 0;
 	return (!*text || mount->writable || strcmp(text, ":ro") == 0) &&
-	       !check_path(KEY_MOUNTS, mount->source) && key_tidy_target(mount->target);
+	       !check_path(KEY_MOUNTS, mount->source) &&
+	       (mount->source[0] != '~' || strchr("/", mount->source[1])) &&
+	       key_tidy_target(mount->target);
 }
 
 static bool is_host_name(const char *text)
@@ -206,5 +209,5 @@ bool key_parse(enum key key, const char *text, int64_t *number, struct buf *why)
 		buf_addf(why, "\"%.100s\" is not supported by this release", text);
 		return false;
 	}
-	return true;
+	return !slip_find(key, text, why);
 }

@@ -12,10 +12,18 @@
 
 #include "util/path.h"
 
+enum {
+	WHOLE_PATH = 1 << 0, /* a folder above the path will not do */
+	ANY_CASE = 1 << 1,
+};
+
 int glob_fixed_length(const char *pattern)
 {
+	const char *quoted_brace = strstr(pattern, "\\{");
 	size_t length = strcspn(pattern, "*?[");
 
+	if (quoted_brace && quoted_brace < pattern + length)
+		length = (size_t)(quoted_brace - pattern);
 	if (!pattern[length])
 		return -1;
 	while (length && pattern[length - 1] != '/')
@@ -34,24 +42,45 @@ static bool spans_folders(const char *pattern)
 	return pattern[0] == '*' && pattern[1] == '*' && (!pattern[2] || pattern[2] == '/');
 }
 
-static bool first_parts_match(const char *pattern, const char *path)
+char *glob_join(const char *folder, const char *pattern)
 {
-	char part[PATH_MAX], name[NAME_MAX + 1];
+	char *joined = malloc(2 * strlen(folder) + strlen(pattern) + sizeof("/")), *at = joined;
 
-	snprintf(part, sizeof(part), "%.*s", (int)strcspn(pattern, "/"), pattern);
-	snprintf(name, sizeof(name), "%.*s", (int)strcspn(path, "/"), path);
-	return fnmatch(part, name, 0) == 0;
+	if (!joined)
+		return NULL;
+	for (folder += !folder[1]; *folder; folder++) {
+		if (strchr("*?[\\", *folder))
+			*at++ = '\\';
+		*at++ = *folder;
+	}
+	*at++ = '/';
+	stpcpy(at, pattern);
+	return joined;
 }
 
-bool glob_covers(const char *pattern, const char *path)
+static bool first_parts_match(const char *pattern, const char *path, int flags)
+{
+	char part[PATH_MAX], name[NAME_MAX + 1];
+	const size_t part_length = strcspn(pattern, "/"), name_length = strcspn(path, "/");
+
+	if (part_length >= sizeof(part) || name_length >= sizeof(name))
+		return false;
+	memcpy(part, pattern, part_length);
+	memcpy(name, path, name_length);
+	part[part_length] = name[name_length] = '\0';
+	return fnmatch(part, name, flags & ANY_CASE ? FNM_CASEFOLD : 0) == 0;
+}
+
+/* Matches the parts of pattern that come before end. */
+static bool matches(const char *pattern, const char *end, const char *path, int flags)
 {
 	const char *retry_pattern = NULL, *retry_path = NULL;
 
-	while (*pattern) {
-		if (spans_folders(pattern)) {
+	while (pattern < end || ((flags & WHOLE_PATH) && *path)) {
+		if (pattern < end && spans_folders(pattern)) {
 			retry_pattern = pattern = next_part(pattern);
 			retry_path = path;
-		} else if (*path && first_parts_match(pattern, path)) {
+		} else if (pattern < end && *path && first_parts_match(pattern, path, flags)) {
 			pattern = next_part(pattern);
 			path = next_part(path);
 		} else if (retry_path && *retry_path) {
@@ -62,6 +91,65 @@ bool glob_covers(const char *pattern, const char *path)
 		}
 	}
 	return true;
+}
+
+bool glob_covers(const char *pattern, const char *path)
+{
+	return matches(pattern, pattern + strlen(pattern), path, 0);
+}
+
+bool glob_covers_any_case(const char *pattern, const char *path)
+{
+	return matches(pattern, pattern + strlen(pattern), path, ANY_CASE);
+}
+
+/* The "]" that ends the set which starts at pattern, or NULL if the "[" stands for itself. */
+static const char *end_of_set(const char *pattern)
+{
+	const char *at = pattern + 1 + (pattern[1] == '!' || pattern[1] == '^');
+
+	for (at += *at == ']'; *at && *at != ']' && *at != '/'; at++)
+		if (at[0] == '[' && at[1] == ':' && strstr(at, ":]"))
+			at = strstr(at, ":]") + 1;
+	return *at == ']' ? at : NULL;
+}
+
+static void part_to_regex(const char *at, struct buf *regex)
+{
+	for (; *at && *at != '/'; at++) {
+		const char *end = *at == '[' ? end_of_set(at) : NULL;
+
+		if (end) {
+			const bool negated = at[1] == '!' || at[1] == '^';
+			/* A first "]" and a last "-" are members, so the slash goes between them.
+			 */
+			const int head = negated && at[2] == ']';
+
+			at += 1 + negated + head;
+			buf_addf(regex, "[%s%s%.*s]",
+				 head	   ? "^]"
+				 : negated ? "^"
+					   : "",
+				 negated ? "/" : "", (int)(end - at), at);
+			at = end;
+		} else if (*at == '*' || *at == '?') {
+			buf_addf(regex, "[^/]%s", *at == '*' ? "*" : "");
+		} else {
+			at += *at == '\\' && at[1];
+			buf_addf(regex, "%s%c", strchr("\\.[]{}()*+?|^$", *at) ? "\\" : "", *at);
+		}
+	}
+}
+
+void glob_to_regex(const char *pattern, struct buf *regex)
+{
+	buf_addf(regex, "^");
+	for (const char *part = next_part(pattern); *part; part = next_part(part)) {
+		buf_addf(regex, spans_folders(part) ? "(/.*)?" : "/");
+		if (!spans_folders(part))
+			part_to_regex(part, regex);
+	}
+	buf_addf(regex, "(/.*)?$");
 }
 
 static bool is_folder(DIR *dir, const struct dirent *entry)
@@ -90,7 +178,7 @@ static bool list(const char *path, const char *part, struct strv *matched, struc
 
 		if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
 			continue;
-		if (first_parts_match(part, name))
+		if (first_parts_match(part, name, 0))
 			ok = strv_take(matched, path_join(path, name));
 		if (ok && folders && is_folder(dir, entry))
 			ok = strv_take(folders, path_join(path, name));
@@ -102,7 +190,7 @@ static bool list(const char *path, const char *part, struct strv *matched, struc
 }
 
 /* The depth is bounded by PATH_MAX, and no folder stays open across a level. */
-static bool expand(const char *dir, const char *pattern, struct strv *matches, int *links_left)
+static bool expand(const char *dir, const char *pattern, struct strv *found, int *links_left)
 {
 	struct stat st;
 	struct strv matched = {0}, folders = {0};
@@ -112,7 +200,7 @@ static bool expand(const char *dir, const char *pattern, struct strv *matches, i
 	while (spans_folders(part))
 		part = next_part(part);
 	if (!*part || strlen(dir) + NAME_MAX + 2 > PATH_MAX)
-		return strv_add(matches, dir);
+		return strv_add(found, dir);
 	/* Links that lead in circles would multiply the work at each level. */
 	if (lstat(dir, &st) == 0 && S_ISLNK(st.st_mode) && --*links_left < 0) {
 		errno = ELOOP;
@@ -120,21 +208,47 @@ static bool expand(const char *dir, const char *pattern, struct strv *matches, i
 	}
 	ok = list(dir, part, &matched, part == pattern ? NULL : &folders);
 	if (!ok && errno == EACCES)
-		ok = strv_add(matches, dir);
+		ok = strv_add(found, dir);
 	else if (!ok)
 		ok = errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
 	for (size_t i = 0; ok && i < matched.count; i++)
-		ok = expand(matched.items[i], next_part(part), matches, links_left);
+		ok = expand(matched.items[i], next_part(part), found, links_left);
 	for (size_t i = 0; ok && i < folders.count; i++)
-		ok = expand(folders.items[i], pattern, matches, links_left);
+		ok = expand(folders.items[i], pattern, found, links_left);
 	strv_clear(&matched);
 	strv_clear(&folders);
 	return ok;
 }
 
-bool glob_expand(const char *dir, const char *pattern, struct strv *matches)
+bool glob_expand(const char *dir, const char *pattern, struct strv *found)
 {
 	int links_left = 10000;
 
-	return expand(dir, pattern, matches, &links_left);
+	return expand(dir, pattern, found, &links_left);
+}
+
+bool glob_enters(const char *pattern, const char *path)
+{
+	for (const char *part = pattern, *tail; *(tail = next_part(part)); part = tail)
+		if (!spans_folders(part) && matches(pattern, tail, path, WHOLE_PATH))
+			return true;
+	return false;
+}
+
+/* Whether a name in the folder at path has to match tail, for the whole pattern to match. */
+static bool leads_to(const char *pattern, const char *tail, const char *path)
+{
+	return matches(pattern, spans_folders(tail) ? next_part(tail) : tail, path, WHOLE_PATH);
+}
+
+bool glob_tells_apart(const char *pattern, const char *folder, const char *from, const char *to)
+{
+	struct strv found = {0};
+	bool differs = false;
+
+	for (const char *tail = pattern; !differs && *tail; tail = next_part(tail))
+		if (leads_to(pattern, tail, from) != leads_to(pattern, tail, to))
+			differs = !expand(folder, tail, &found, &(int){0}) || found.count;
+	strv_clear(&found);
+	return differs;
 }

@@ -8,15 +8,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-bool kernel_locate(const char *path, int flags, struct whereabouts *found)
+bool kernel_locate(int dir, const char *path, int flags, struct whereabouts *found)
 {
 	const unsigned int wanted = STATX_TYPE | STATX_INO | STATX_MNT_ID;
 	struct statx st;
 
-	if (syscall(SYS_statx, AT_FDCWD, path, flags, wanted, &st) < 0)
+	if (syscall(SYS_statx, dir, path, flags, wanted, &st) < 0)
 		return false;
-	*found = (struct whereabouts){st.stx_mnt_id, st.stx_ino, (st.stx_mode & S_IFMT) == S_IFDIR,
-				      st.stx_attributes & STATX_ATTR_MOUNT_ROOT};
+	*found = (struct whereabouts){
+		st.stx_mnt_id, (uint64_t)st.stx_dev_major << 32 | st.stx_dev_minor, st.stx_ino,
+		(st.stx_mode & S_IFMT) == S_IFDIR, st.stx_attributes & STATX_ATTR_MOUNT_ROOT};
 	return true;
 }
 

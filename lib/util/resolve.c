@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -124,7 +123,8 @@ int resolve(const char *base, const char *path, const struct resolve_options *op
 		out->known = strlen(out->path);
 	if (looked)
 		return 0;
-	snprintf(pending, sizeof(pending), "%.*s", (int)out->known, out->path);
+	memcpy(pending, out->path, out->known);
+	pending[out->known] = '\0';
 	cause = look(options, pending, &out->st, target);
 	if (cause)
 		out->st = (struct stat){0};

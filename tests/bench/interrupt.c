@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * How often a trapped call fails with EINTR. A signal can interrupt it until the helper has picked
- * it up, and a handler without SA_RESTART then turns that into a failure.
+ * How often a watched call fails with EINTR, which should be never, and how many calls fit between
+ * so many signals. The handler has no SA_RESTART.
  */
 #include "harness.h"
 
@@ -44,10 +44,9 @@ static void replace_child(void)
 	}
 }
 
-static void measure(const char *source, bool restart)
+static void measure(const char *source)
 {
-	const struct sigaction action = {.sa_handler = count_signal,
-					 .sa_flags = restart ? SA_RESTART : 0};
+	const struct sigaction action = {.sa_handler = count_signal};
 	const struct itimerval timer = {{.tv_usec = PERIOD_US}, {.tv_usec = PERIOD_US}};
 	bool children = strcmp(source, "SIGCHLD") == 0;
 	long calls = 0, failures = 0;
@@ -77,24 +76,28 @@ static void measure(const char *source, bool restart)
 
 int main(int argc, char **argv)
 {
-	static const char *const cases[][3] = {
-		{"infer", "SIGALRM", "plain"},	      {"infer", "SIGCHLD", "plain"},
-		{"observe", "SIGALRM", "plain"},      {"observe", "SIGCHLD", "plain"},
-		{"observe", "SIGALRM", "SA_RESTART"}, {"observe", "SIGCHLD", "SA_RESTART"},
+	static const char *const sources[] = {"SIGALRM", "SIGCHLD"};
+	static const struct {
+		const char *name, *denials, *policy;
+	} cases[] = {
+		{"not watched", "infer", ""},
+		{"observed", "observe", ""},
+		{"brokered", "observe", "linux: {namespaces: off}"},
 	};
 
-	if (argc == 3) {
-		measure(argv[1], strcmp(argv[2], "SA_RESTART") == 0);
+	if (argc == 2) {
+		measure(argv[1]);
 		return 0;
 	}
 	printf("\nA loop of open(O_CREAT), with a signal about every millisecond\n");
-	printf("  %-8s %-8s %-10s %10s %8s %8s\n", "denials", "signal", "handler", "calls",
-	       "signals", "EINTR");
+	printf("  %-12s %-8s %10s %8s %8s\n", "open", "signal", "calls", "signals", "EINTR");
 	for (size_t i = 0; i < COUNT(cases); i++) {
-		printf("  %-8s %-8s %-10s", cases[i][0], cases[i][1], cases[i][2]);
-		fflush(stdout);
-		bench_confine(cases[i][0], "",
-			      (const char *[]){argv[0], cases[i][1], cases[i][2], NULL});
+		for (size_t j = 0; j < COUNT(sources); j++) {
+			printf("  %-12s %-8s", cases[i].name, sources[j]);
+			fflush(stdout);
+			bench_confine(cases[i].denials, cases[i].policy,
+				      (const char *[]){argv[0], sources[j], NULL});
+		}
 	}
 	return 0;
 }

@@ -19,4 +19,16 @@ $(I386_PROGRAM)-32 $(I386_PROGRAM)-64: $(I386_PROGRAM)-%: tests/cross/i386.c
 	@mkdir -p $(@D)
 	$(filter-out -fsanitize%,$(CC)) $(WARNINGS) -m$* -O1 -ffreestanding -fno-pie \
 		-fno-stack-protector -nostdlib -static -o $@ $<
+
+# Without a 32-bit C library there is none, and its test says so. The kernel's headers serve both
+# sizes, but only gcc-multilib links them in, and that conflicts with the cross compilers.
+I386_CC = $(filter-out -fsanitize%,$(CC)) -m32 -idirafter /usr/include/x86_64-linux-gnu
+I386_PROBE := $(BUILD)/tests/i386/probe
+
+$(call tests_named,work_i386): | $(I386_PROBE) $(call tests_named,guarantee_% broker_% work_openat2)
+
+$(I386_PROBE): $(wildcard tests/support/probe/*.[ch]) tests/support/portable.h tests/support/sysv.h
+	@mkdir -p $(@D)
+	if echo 'int main(void) { return 0; }' | $(I386_CC) -o /dev/null -x c - 2>/dev/null; then \
+		$(I386_CC) $(BASE_CFLAGS) -O1 -o $@ $(filter %.c,$^) -pthread; fi
 endif

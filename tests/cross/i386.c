@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * i386 [write | connect PORT | socketcall PORT]
+ * i386 [make | write | connect PORT | socketcall PORT]
  *
  * Makes the system calls of 32-bit x86, with no C library, and exits with 0 if they succeed. Built
  * as a 64-bit program it makes the same ones, so whatever they point to must be static.
@@ -67,7 +67,9 @@ IN_REGISTER void begin(char **stack)
 	char **argv = stack + 1;
 	int result = 0;
 
-	if (argv[1] && *argv[1] == 'w')
+	if (argv[1] && *argv[1] == 'm')
+		result = call(WRITE, call(CREAT, (long)"file", 0644, 0), (long)"x", 1);
+	else if (argv[1] && *argv[1] == 'w')
 		result = call(WRITE, call(CREAT, (long)"../outside/file", 0644, 0), (long)"x", 1);
 	else if (argv[1] && argv[2])
 		result = connect_to(argv[2], *argv[1] == 'c');

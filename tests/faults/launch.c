@@ -21,11 +21,22 @@ static const char *policy;
 static const sbx_exec_env *env;
 static sbx_spec *spec;
 
+/* The command always leaves a child and writes git's files, so those warnings tell nothing. */
+static void note_warning(const char *text)
+{
+	if (strstr(text, "that the command left running") ||
+	    strstr(text, "git might run a program"))
+		return;
+	account->warned = true;
+	snprintf(account->error, sizeof(account->error), "%s", text);
+}
+
 /* The helper's own failure is a status and a line on standard error. */
 static void start_export(const char *const *argv, const char *const *envp)
 {
 	posix_spawn_file_actions_t actions;
 	int status = -1, said[2], cause;
+	char text[4096] = "", *rest;
 	pid_t pid;
 
 	account->exempt = true;
@@ -43,7 +54,10 @@ static void start_export(const char *const *argv, const char *const *envp)
 		account->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 	posix_spawn_file_actions_destroy(&actions);
 	close(said[1]);
-	account->warned = read(said[0], account->error, sizeof(account->error) - 1) > 0;
+	if (read(said[0], text, sizeof(text) - 1) > 0)
+		for (char *line = strtok_r(text, "\n", &rest); line;
+		     line = strtok_r(NULL, "\n", &rest))
+			note_warning(line);
 	close(said[0]);
 	/* The dynamic loader and the C library's start-up code end with 127. */
 	if (account->warned && (account->status == STATUS_HELPER_FAILED || account->status == 127))
@@ -77,10 +91,8 @@ static void act(void)
 		TRY(sbx_run(env, &held.result, &err));
 	}
 	account->status = sbx_result_status(held.result);
-	for (const char *const *warning = sbx_result_warnings(held.result); *warning; warning++) {
-		account->warned = true;
-		snprintf(account->error, sizeof(account->error), "%s", *warning);
-	}
+	for (const char *const *warning = sbx_result_warnings(held.result); *warning; warning++)
+		note_warning(*warning);
 }
 
 static const char *judge_ending(const struct trace *trace)
@@ -105,7 +117,7 @@ static const char *judge_ending(const struct trace *trace)
 	return NULL;
 }
 
-/* A run that gives a result has a line, or a warning that it has none. */
+/* A run has one line, or a warning that it has none. */
 static const char *judge_log(const struct trace *trace)
 {
 	FILE *log = strstr(policy, AUDIT_LOG) ? fopen(AUDIT_LOG, "re") : NULL;
@@ -125,7 +137,9 @@ static const char *judge_log(const struct trace *trace)
 	MUST(truncate(AUDIT_LOG, 0) == 0);
 	if (!is_whole)
 		return "the audit log is garbled";
-	if (trace->commands && !records && !account->warned && !account->code)
+	if (records > 1)
+		return "the run is in the audit log twice";
+	if (trace->commands && !records && !account->warned)
 		return "the run is not in the audit log";
 	return NULL;
 }

@@ -183,6 +183,8 @@ const char *scene_litter(const struct trace *trace)
 static void make_files(void)
 {
 	write_file(".git/modules/sub/config", "[core]\n\tworktree = ../../../sub\n");
+	make_dir(".git/modules/sub/objects");
+	make_dir(".git/modules/sub/refs");
 	write_file("sub/.git", "gitdir: ../.git/modules/sub\n");
 	make_link("../hooks", ".git/hooks");
 	write_file("../linked/.git", "gitdir: ../ws/store\n");

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "launch.h"
+#include "support/home.h"
 #include "support/server.h"
 
 static void sweep_launch(struct launch launch, int more_kinds)
@@ -65,6 +66,15 @@ START_TEST(with_a_proxy)
 }
 END_TEST
 
+START_TEST(with_caches)
+{
+	set_home("home");
+	write_file("../home/.cache/tool/entry", "");
+	write_file("../home/.cargo/registry/entry", "");
+	sweep_launch((struct launch){ISOLATED, "", BY_RUN, .is_cold = true}, 0);
+}
+END_TEST
+
 START_TEST(under_ulimit)
 {
 	sweep_launch((struct launch){0, ULIMIT AUDITED, BY_RUN, .is_cold = false}, KILLS);
@@ -90,5 +100,6 @@ START_TEST(with_a_memory_limit)
 END_TEST
 
 TEST_MAIN(ONCE(from_the_policy_on), ONCE(without_namespaces), ONCE(resident), ONCE(exported),
-	  ONCE(with_mounts_and_a_terminal), ONCE(with_a_proxy), ONCE(under_ulimit),
-	  ONCE(with_a_timeout), ONCE(with_a_process_limit), ONCE(with_a_memory_limit))
+	  ONCE(with_mounts_and_a_terminal), ONCE(with_a_proxy), ONCE(with_caches),
+	  ONCE(under_ulimit), ONCE(with_a_timeout), ONCE(with_a_process_limit),
+	  ONCE(with_a_memory_limit))

@@ -20,7 +20,7 @@
 static void use_file(const char *path, int flags)
 {
 	const int fd = open(path, flags, 0644);
-	char byte = '\n';
+	char byte = 'x';
 
 	if (fd < 0)
 		return;

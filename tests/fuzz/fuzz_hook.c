@@ -14,42 +14,49 @@ static struct hook hook = {
 	.run_options = {.bytes = ""},
 };
 
-/* Splits a line as a shell would, and allows nothing else that a shell would act on. */
-static void unquote(const char *line, struct strv *words)
+/*
+ * Splits a line's first command as a shell would, and allows nothing else that a shell would act
+ * on. Returns the rest.
+ */
+static const char *unquote(const char *line, struct strv *words)
 {
-	for (; *line; line += *line == ' ') {
+	for (; *line != ';'; line += *line == ' ') {
 		struct buf word = {0};
 
-		for (bool quoted = false; quoted || (*line && *line != ' '); line++) {
-			EXPECT(*line && (quoted || !strchr("\t\n!\"#$&()*;<=>?[]`{|}~", *line)));
+		for (bool quoted = false; quoted || (*line != ';' && *line != ' '); line++) {
+			if (!quoted && text_after(line, "\"'\"")) {
+				buf_add(&word, "'", 1);
+				line += 2;
+				continue;
+			}
+			EXPECT(*line && (quoted || !strchr("\t\n!\"#$&()*<=>?[\\]`{|}~", *line)));
 			if (*line == '\'')
 				quoted = !quoted;
-			else if (*line == '\\' && !quoted)
-				buf_add(&word, ++line, 1);
 			else
 				buf_add(&word, line, 1);
 		}
 		EXPECT(strv_add(words, buf_text(&word)));
 		buf_clear(&word);
 	}
+	return line;
 }
 
+/* cwd is NULL for Codex. */
 static void check_rewritten(const char *line, const char *cwd, const char *command)
 {
-	const char *const expected[] = {"--cwd", cwd, "--", "bash", "-c"};
-	/*
-	 * After sbx run --directory DIR. Without "--", bash would take some commands for
-	 * options.
-	 */
-	const size_t first = 4, dashes = *command == '-' || *command == '+';
 	struct strv words = {0};
+	const char *copy = text_after(unquote(line, &words), "; exit; set -n;\n");
+	/* After exec sbx run --directory DIR. */
+	const char *const *word = strv_items(&words) + 5;
 
-	unquote(line, &words);
-	EXPECT(words.count == first + ARRAY_SIZE(expected) + dashes + 1);
-	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
-		EXPECT(strcmp(words.items[first + i], expected[i]) == 0);
-	EXPECT(!dashes || strcmp(words.items[words.count - 2], "--") == 0);
-	EXPECT(strcmp(words.items[words.count - 1], command) == 0);
+	EXPECT(copy && strcmp(copy, command) == 0);
+	EXPECT(words.count > 5 && strings_equal(*word++, cwd ? "--cwd" : "--same-dir"));
+	EXPECT(!cwd || strings_equal(*word++, cwd));
+	EXPECT(strings_equal(*word++, "--") && strings_equal(*word++, "bash") &&
+	       strings_equal(*word++, "-c"));
+	/* Without "--", bash would take some commands for options. */
+	EXPECT((*command != '-' && *command != '+') || strings_equal(*word++, "--"));
+	EXPECT(strings_equal(*word++, command) && !*word);
 	strv_clear(&words);
 }
 
@@ -66,7 +73,7 @@ static void check_unopposed(const char *tool, const char *cwd, const char *name)
 {
 	char path[PATH_MAX];
 
-	EXPECT(strcmp(tool, "Bash") != 0);
+	EXPECT(strcmp(tool, "Bash") != 0 && strcmp(tool, "PowerShell") != 0);
 	if (!cwd || !name || *name == '~' || !path_join_into(path, cwd, name))
 		return;
 	if (strcmp(tool, "Read") == 0 || strcmp(tool, "Write") == 0)
@@ -80,23 +87,45 @@ static const char *member(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key));
 }
 
+/* A header at the start of a line counts in every state of Codex's parser. */
+static void check_unopposed_patch(const char *cwd, const char *patch)
+{
+	static const char header[] = "\n*** Delete File: ";
+
+	for (const char *at = patch; (at = strstr(at, header)); at++) {
+		const char *start = at + strlen(header);
+		char *name = strndup(start, strcspn(start, "\n"));
+
+		EXPECT(name);
+		name[strlen(name) - text_trailing_space(name)] = '\0';
+		check_unopposed("Write", cwd, name);
+		free(name);
+	}
+}
+
 static void judge(void *context)
 {
 	json_t *payload = hook_read(&hook.cli);
 	json_t *asked = json_deep_copy(json_object_get(payload, "tool_input"));
 	json_t *answer = hook_judge(&hook, payload);
 	const json_t *updated = json_object_get(answer, "updatedInput");
+	bool codex = json_object_get(payload, "turn_id");
 
 	(void)context;
 	if (updated) {
-		EXPECT(json_object_size(answer) == 1);
+		EXPECT(json_object_size(answer) == (codex ? 2 : 1));
+		EXPECT(!codex || strings_equal(member(answer, "permissionDecision"), "allow"));
 		EXPECT(json_object_size(updated) == json_object_size(asked));
-		check_rewritten(member(updated, "command"), member(payload, "cwd"),
+		check_rewritten(member(updated, "command"), codex ? NULL : member(payload, "cwd"),
 				member(asked, "command"));
 	} else if (answer) {
 		EXPECT(strings_equal(member(answer, "permissionDecision"), "deny"));
 		fuzz_expect_printable(member(answer, "permissionDecisionReason"));
+	} else if (strings_equal(member(payload, "tool_name"), "apply_patch")) {
+		check_unopposed_patch(member(payload, "cwd"), member(asked, "command"));
 	} else {
+		EXPECT(!strings_equal(member(payload, "tool_name"), "Monitor") ||
+		       !member(asked, "command"));
 		check_unopposed(member(payload, "tool_name"), member(payload, "cwd"),
 				member(asked, "file_path"));
 	}
@@ -142,7 +171,7 @@ void fuzz_one(char *input, size_t size)
 		hook.cli.manager =
 			fuzz_manager("{deny: [~/.ssh, '**/.env'], commands: {deny: [curl]},"
 				     " hosts: ['*.example.test', '192.0.2.1:80']}");
-	if (strncmp(input, "{\"", 2) != 0) {
+	if (!text_after(input, "{\"") && !text_after(input, TEXT_BOM)) {
 		split(input);
 		return;
 	}

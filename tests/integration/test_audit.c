@@ -136,7 +136,8 @@ static const struct {
 	sbx_preference preference;
 	int code;
 } refusals[] = {
-	{"backend: ulimit\ncommands: {deny: [touch]}", SBX_PREFERENCE_AUTO, SBX_EREFUSED},
+	{"backend: ulimit\ncommands: {deny: [touch]}\nwaive: [commands]", SBX_PREFERENCE_AUTO,
+	 SBX_EREFUSED},
 	{"backend: ulimit", SBX_PREFERENCE_FORBID, SBX_EREFUSED},
 	{"backend: ulimit", SBX_PREFERENCE_REQUIRE, SBX_EUNSUPPORTED},
 	{"backend: ulimit\ndeny: [secret]", SBX_PREFERENCE_AUTO, SBX_EUNSUPPORTED},

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Allowed calls behave as the kernel's do, whoever performs them. */
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "support/effects.h"
@@ -149,6 +150,16 @@ START_TEST(command_that_holds_the_broker_up_is_still_ended)
 	ck_assert(!exists("survived"));
 }
 
+/* Root is refused only because it is confined, so there the control shows nothing. */
+START_TEST(change_to_another_id_is_not_permitted)
+{
+	if (attempt(UNCONFINED, "", ARGV("change-ids")) == EINVAL)
+		skip("the host's own user namespace has no other id");
+	if (geteuid() != 0)
+		control(ARGV("change-ids"));
+	assert_succeeded(run_command(VIA_RUN, "", probe_argv(ARGV("change-ids"))));
+}
+
 /* Only where a file system ignores letter case are these the same names. */
 START_TEST(rule_does_not_reach_a_name_in_another_case)
 {
@@ -168,4 +179,5 @@ TEST_MAIN(EACH(file_calls_give_the_kernels_results, policies),
 	  EACH(blocked_call_does_not_keep_the_run_alive, waits),
 	  EACH(timeout_ends_a_blocked_call, waits),
 	  TIMES(command_that_holds_the_broker_up_is_still_ended, 2),
+	  ONCE(change_to_another_id_is_not_permitted),
 	  ONCE(rule_does_not_reach_a_name_in_another_case))

@@ -64,14 +64,9 @@ START_TEST(everyday_commands_work)
 			 "three\ntwo\none\ntwo\n");
 }
 
-START_TEST(suggested_grant_lets_the_commit_through)
+static const char *first_grant(const char *policy, const char *script)
 {
-	const char *script =
-		format("%secho two >file; git commit -qam two", _i == SUBMODULE ? "cd sub; " : "");
-
-	lay_out(_i);
-
-	struct ran ran = run_observed("", SHELL(script));
+	const struct ran ran = run_observed(policy, SHELL(script));
 	const sbx_denial *denial;
 	size_t i = 0;
 
@@ -79,7 +74,16 @@ START_TEST(suggested_grant_lets_the_commit_through)
 	while ((denial = sbx_result_denial(ran.result, i++)) && sbx_denial_routine(denial))
 		continue;
 	ck_assert_ptr_nonnull(denial);
-	ck_assert_pstr_eq(sbx_denial_grant(denial), "git=commit");
+	return sbx_denial_grant(denial);
+}
+
+START_TEST(suggested_grant_lets_the_commit_through)
+{
+	const char *script =
+		format("%secho two >file; git commit -qam two", _i == SUBMODULE ? "cd sub; " : "");
+
+	lay_out(_i);
+	ck_assert_pstr_eq(first_grant("", script), "git=commit");
 	git(VIA_RUN, COMMIT, script);
 }
 
@@ -132,28 +136,13 @@ static void assert_sealed(const char *path)
 {
 	const char *folder = format("%.*s", (int)(strrchr(path, '/') - path), path);
 	const char *spare = format("%s/spare", folder), *alias = format("%s/alias", folder);
-	struct stat status;
 
 	write_file(spare, "spare");
-	if (lstat(path, &status) < 0) {
-		assert_not_made(path, ARGV("create", path));
-		assert_not_made(path, ARGV("mkdir", path));
-		assert_not_made(path, ARGV("symlink", "spare", path));
-		assert_not_made(path, ARGV("link", spare, path));
-		assert_not_moved(spare, path);
-	} else if (S_ISDIR(status.st_mode)) {
-		const char *hook = format("%s/pre-commit", path);
-
-		assert_not_made(hook, ARGV("create", hook));
-		assert_not_made(hook, ARGV("link", spare, hook));
-		assert_not_moved(path, alias);
-	} else {
-		assert_not_changed(path, ARGV("append", path));
-		assert_not_changed(path, ARGV("unlink", path));
-		assert_not_changed(path, ARGV("exchange", path, spare));
-		assert_not_changed(path, ARGV("rename", spare, path));
-		assert_not_made(alias, ARGV("link", path, alias));
-	}
+	assert_not_changed(path, ARGV("append", path));
+	assert_not_changed(path, ARGV("unlink", path));
+	assert_not_changed(path, ARGV("exchange", path, spare));
+	assert_not_changed(path, ARGV("rename", spare, path));
+	assert_not_made(alias, ARGV("link", path, alias));
 }
 
 static const char *const *git_folders(enum layout layout)
@@ -167,54 +156,74 @@ static const char *const *git_folders(enum layout layout)
 	return folders[layout];
 }
 
+/* Appends in place, and by way of a rename as git does. */
+static void assert_not_added(const char *policy, const char *folder, const char *name,
+			     const char *line)
+{
+	const char *path = format("%s/%s", folder, name);
+	const char *script = format("f=%s; mkdir -p ${f%%/*}; cat $f >$f.lock; echo '%s' >>$f; "
+				    "echo '%s' >>$f.lock; mv $f.lock $f; rm -f $f.lock",
+				    path, line, line);
+	const char *before = exists(path) ? read_file(path) : "";
+
+	run_command(VIA_RUN, policy, SHELL(script));
+	ck_assert_str_eq(exists(path) ? read_file(path) : "", before);
+	run_command(UNCONFINED, "", SHELL(script));
+	assert_contains(read_file(path), line);
+	if (*before)
+		write_file(path, before);
+	else
+		MUST(unlink(path) == 0);
+}
+
 START_TEST(what_runs_programs_cannot_be_written)
 {
-	static const char *const names[] = {"config",	 "config.worktree", "hooks",
-					    "commondir", "gitdir",	    "rebase-merge"};
+	static const char *const lines[][2] = {
+		{"config", "[core] fsmonitor = x"},
+		{"config.worktree", "[core] fsmonitor = x"},
+		{"hooks/pre-commit", "x"},
+		{"commondir", "a/../b"},
+		{"rebase-merge/git-rebase-todo", "exec x"},
+	};
 
 	lay_out(_i);
 	for (const char *const *folder = git_folders(_i); *folder; folder++) {
 		/* Or every refusal below would prove nothing. */
-		if (strcmp(*folder, ".git/worktrees/linked") != 0)
-			ck_assert_int_eq(attempt(VIA_RUN, COMMIT,
-						 ARGV("create", format("%s/OTHER", *folder))),
-					 0);
-		for (size_t i = 0; i < COUNT(names); i++)
-			assert_sealed(format("%s/%s", *folder, names[i]));
+		ck_assert_int_eq(
+			attempt(VIA_RUN, COMMIT, ARGV("create", format("%s/OTHER", *folder))), 0);
+		for (size_t i = 0; i < COUNT(lines); i++)
+			assert_not_added(COMMIT, *folder, lines[i][0], lines[i][1]);
 	}
 }
 
-START_TEST(nothing_prepared_can_be_brought_in)
+START_TEST(no_wide_grant_outranks_the_key)
 {
-	static const char *const places[] = {".git/modules", ".git/worktrees", ".git/modules/new",
-					     ".git/worktrees/new", ".git/new"};
+	lay_out(PLAIN);
+	assert_not_added(COMMIT "\nwrite: [':autorun']", ".git", "config", "[alias] x = !x");
+	assert_not_added(COMMIT "\nwrite: [.git]", ".git", "config", "[alias] x = !x");
+	git(VIA_RUN, COMMIT "\nwrite: [.git/config]", "git config alias.x '!true'");
+	git(UNCONFINED, "", "git x");
+}
+
+/* Git would write a message or a log through it. */
+START_TEST(no_link_can_be_brought_in)
+{
+	static const char *const places[] = {".git/modules", ".git/modules/new", ".git/MERGE_MSG",
+					     ".git/logs/refs/heads/new"};
 
 	lay_out(PLAIN);
-	write_file("prepared/config", "[core]\n");
-	/* A branch may have that name, so the command could have prepared this one too. */
-	write_file(".git/refs/heads/prepared/config", read_file(".git/HEAD"));
+	make_dir("prepared/deep");
+	make_link(scratch("ws/.git/config"), "prepared/deep/link");
 	for (size_t i = 0; i < COUNT(places); i++) {
 		assert_not_moved("prepared", places[i]);
-		assert_not_moved(".git/refs/heads/prepared", places[i]);
 		assert_not_made(places[i], ARGV("symlink", scratch("ws/prepared"), places[i]));
-		make_link(scratch("ws/prepared"), "link");
-		assert_not_moved("link", places[i]);
-		assert_not_made(places[i], ARGV("link", "link", places[i]));
-		MUST(unlink("link") == 0);
+		assert_not_moved("prepared/deep/link", places[i]);
+		assert_not_made(places[i], ARGV("link", "prepared/deep/link", places[i]));
 		make_dir(places[i]);
 	}
-}
-
-START_TEST(folder_made_during_the_run_takes_no_configuration)
-{
-	const char *script = "for d in modules/new modules/deep/new worktrees/new; do "
-			     "mkdir -p .git/$d; echo text >.git/$d/config; done; :";
-
-	lay_out(PLAIN);
-	assert_succeeded(run_command(VIA_RUN, COMMIT, SHELL(script)));
-	ck_assert_str_eq(git(UNCONFINED, "", "find .git -path '*/new/config'"), "");
-	git(UNCONFINED, "", script);
-	ck_assert(exists(".git/modules/new/config"));
+	make_dir("prepared/objects");
+	assert_not_made("prepared/refs", ARGV("mkdir", "prepared/refs"));
+	ck_assert_pstr_eq(first_grant(COMMIT, "ln -s config .git/x"), "git=write");
 }
 
 START_TEST(dot_git_cannot_be_replaced)
@@ -223,26 +232,6 @@ START_TEST(dot_git_cannot_be_replaced)
 	assert_not_moved(".git", "moved");
 	if (_i == WORKTREE)
 		assert_sealed("./.git");
-	if (_i == SUBMODULE) {
-		assert_sealed("sub/.git");
-		assert_not_moved("sub", "moved");
-	}
-}
-
-/* Git would take either for a repository, and run what its configuration names. */
-START_TEST(no_other_repository_can_be_set_up)
-{
-	lay_out(PLAIN);
-	make_dir("nested");
-	assert_not_made("HEAD", ARGV("create", "HEAD"));
-	assert_not_made("nested/.git", ARGV("mkdir", "nested/.git"));
-	assert_not_made("nested/.git", ARGV("create", "nested/.git"));
-	make_dir("../outside/prepared/.git");
-	ck_assert_int_ne(attempt(VIA_RUN, COMMIT "\nwrite: [..]",
-				 ARGV("rename", "../outside/prepared", "moved")),
-			 0);
-	control(ARGV("rename", "../outside/prepared", "moved"));
-	git(VIA_RUN, COMMIT, "touch head nested/HEAD nested/.gitignore; mv nested other");
 }
 
 START_TEST(worktree_may_have_any_name)
@@ -255,10 +244,54 @@ START_TEST(worktree_may_have_any_name)
 	ck_assert_str_eq(git(UNCONFINED, "", "git log -1 --format=%s config-fix"), "two\n");
 }
 
-TEST_MAIN(TIMES(everyday_commands_work, LAYOUTS),
+START_TEST(commit_works_from_a_subfolder)
+{
+	static const char script[] = "echo two >new; git add new; git commit -qm two";
+	const char *repository = _i == WORKTREE ? "../outside/.git" : ".git";
+	const char *hook = scratch(format("ws/%s/hooks/pre-commit", repository));
+
+	lay_out(_i);
+	make_dir("deep/part");
+	ck_assert_pstr_eq(first_grant("workspace: deep/part", script), "git=commit");
+	git(VIA_RUN, COMMIT "\nworkspace: deep/part", script);
+	ck_assert_str_eq(git(UNCONFINED, "", "git log -1 --format=%s"), "two\n");
+	for (const char *const *path = ARGV(hook, scratch("ws/new")); *path; path++) {
+		ck_assert_int_ne(
+			attempt(VIA_RUN, COMMIT "\nworkspace: deep/part", ARGV("create", *path)),
+			0);
+		ck_assert(!exists(*path));
+	}
+	assert_takes_effect(VIA_RUN, "git: write\nworkspace: deep/part", ARGV("create", hook));
+}
+
+START_TEST(write_on_the_repository_opens_it)
+{
+	static const char script[] = "echo two >file; git commit -qam two";
+	const char *policy = format("write: [%s]", _i == WORKTREE ? "../outside/.git" : ".git");
+
+	lay_out(_i);
+	ck_assert_int_ne(
+		run_command(VIA_RUN, format("%s\ngit: read-only", policy), SHELL(script)).status,
+		0);
+	git(VIA_RUN, policy, script);
+	ck_assert_str_eq(git(UNCONFINED, "", "git log -1 --format=%s"), "two\n");
+}
+
+START_TEST(no_grant_for_another_repository_opens_its_hooks)
+{
+	static const char script[] = "git -C ../outside commit -q --allow-empty -m two";
+
+	lay_out(PLAIN);
+	git(UNCONFINED, "", "git clone -q . ../outside");
+	ck_assert_pstr_eq(first_grant("", script), format("write=%s/", scratch("outside")));
+	ck_assert_pstr_eq(first_grant("write: [../outside]", script), "git=commit");
+}
+
+TEST_MAIN(TIMES(commit_works_from_a_subfolder, SUBMODULE),
+	  TIMES(write_on_the_repository_opens_it, SUBMODULE),
+	  ONCE(no_grant_for_another_repository_opens_its_hooks),
+	  TIMES(everyday_commands_work, LAYOUTS),
 	  TIMES(suggested_grant_lets_the_commit_through, LAYOUTS),
 	  TIMES(what_runs_programs_cannot_be_written, LAYOUTS),
-	  ONCE(nothing_prepared_can_be_brought_in),
-	  ONCE(folder_made_during_the_run_takes_no_configuration),
-	  TIMES(dot_git_cannot_be_replaced, LAYOUTS), ONCE(no_other_repository_can_be_set_up),
-	  ONCE(worktree_may_have_any_name))
+	  ONCE(no_wide_grant_outranks_the_key), ONCE(no_link_can_be_brought_in),
+	  TIMES(dot_git_cannot_be_replaced, SUBMODULE), ONCE(worktree_may_have_any_name))

@@ -202,7 +202,9 @@ static pid_t start_traced(const sbx_exec_env *env, int *out)
 	pid = fork();
 	MUST(pid >= 0);
 	if (pid == 0) {
-		if (dup2(ends[1], STDOUT_FILENO) >= 0 && ptrace(PTRACE_TRACEME, 0, 0, 0) == 0)
+		/* A command that it traced could handle no signal while we hold it. */
+		if (dup2(ends[1], STDOUT_FILENO) >= 0 && ptrace(PTRACE_TRACEME, 0, 0, 0) == 0 &&
+		    add_filter(SYS_ptrace, SECCOMP_RET_ERRNO | EPERM, 0) == 0)
 			execve(argv[0], (char *const *)argv, (char *const *)envp);
 		_exit(1);
 	}

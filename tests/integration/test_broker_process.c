@@ -109,14 +109,17 @@ START_TEST(init_and_the_supervisor_are_out_of_reach)
 	}
 }
 
-/* Init is open to the broker for an instant at launch, so no file of its may be opened at all. */
-START_TEST(broker_opens_nothing_of_init)
+/*
+ * Init is open to the broker for an instant at launch, so its files must be opened with no more
+ * than the command's rights. This one takes a capability that the owner of the namespace has.
+ */
+START_TEST(broker_lends_no_right_over_init)
 {
 	if (!namespaces_in_use())
 		skip("without namespaces, process 1 is the host's");
-	ck_assert_int_eq(attempt(VIA_RUN, "protect: [absent]",
-				 ARGV("read-writable", "/proc/1/oom_score_adj")),
-			 EACCES);
+	ck_assert_int_eq(
+		attempt(VIA_RUN, "protect: [absent]", ARGV("read-writable", "/proc/1/setgroups")),
+		EACCES);
 	ck_assert_int_eq(
 		attempt(VIA_RUN, "protect: [absent]", ARGV("read-writable", "/proc/self/comm")), 0);
 }
@@ -152,4 +155,4 @@ START_TEST(hopping_daemon_ends_with_the_run)
 TEST_MAIN(EACH(own_processes_can_be_signalled, signallers),
 	  ONCE(undumpable_processes_can_be_signalled),
 	  EACH(init_and_the_supervisor_are_out_of_reach, meddlings),
-	  ONCE(broker_opens_nothing_of_init), EACH_ROUTE(hopping_daemon_ends_with_the_run))
+	  ONCE(broker_lends_no_right_over_init), EACH_ROUTE(hopping_daemon_ends_with_the_run))

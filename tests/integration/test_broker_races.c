@@ -68,12 +68,14 @@ static const struct {
 		LOOPBACK
 	} place;
 } socket_races[] = {
-	{"connect", "memory", NAMED},	 {"connect", "memory", ABSTRACT},
-	{"connect", "memory", LOOPBACK}, {"connect", "folder", NAMED},
-	{"connect", "link", NAMED},	 {"connect", "dup2", LOOPBACK},
-	{"sendmsg", "memory", NAMED},	 {"sendmsg", "memory", LOOPBACK},
-	{"sendmsg", "link", NAMED},	 {"sendmsg", "dup2", NAMED},
-	{"sendmsg", "dup2", LOOPBACK},
+	{"connect", "memory", NAMED},	      {"connect", "memory", ABSTRACT},
+	{"connect", "memory", LOOPBACK},      {"connect", "folder", NAMED},
+	{"connect", "link", NAMED},	      {"connect", "dup2", LOOPBACK},
+	{"sendmsg", "memory", NAMED},	      {"sendmsg", "memory", LOOPBACK},
+	{"sendmsg", "link", NAMED},	      {"sendmsg", "dup2", NAMED},
+	{"sendmsg", "dup2", LOOPBACK},	      {"sendmsg", "credentials", NAMED},
+	{"sendmsg", "credentials", LOOPBACK}, {"sendmsg", "table", NAMED},
+	{"sendmsg", "table", LOOPBACK},
 };
 
 static struct server start_host_server(int index)

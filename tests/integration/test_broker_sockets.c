@@ -96,6 +96,35 @@ START_TEST(sharing_a_port_does_not_open_the_hosts_server)
 				    ARGV("share-port", TYPE_NAME, ROW(sharers), server.address));
 }
 
+START_TEST(closed_udp_port_behaves_as_outside)
+{
+	need_datagrams();
+	need_family_of(places[_i].at);
+	assert_works("", ARGV("closed-port", places[_i].at, places[_i].to));
+}
+
+static bool reaches_later_server(enum route route)
+{
+	struct server server = server_on_port(SOCK_DGRAM, 0, 0);
+	const char *line;
+
+	close(server.fd);
+
+	struct talk talk = start_talk(route, "", ARGV("connect-early", server.address), &line);
+
+	server = server_on_port(SOCK_DGRAM, (int)strtol(server.address + 2, NULL, 10), 0);
+	assert_succeeded(end_talk(talk, "go"));
+	return server.fd >= 0 &&
+	       readable_within(server.fd, route == UNCONFINED ? PATIENCE_MS : SILENCE_MS);
+}
+
+START_TEST(connecting_early_does_not_open_the_hosts_later_server)
+{
+	need_datagrams();
+	ck_assert(reaches_later_server(UNCONFINED));
+	ck_assert(!reaches_later_server(VIA_SPAWN));
+}
+
 /* Abstract names are shared by the whole host; the scratch folder's makes them unique. */
 static const char *spell(const char *address)
 {
@@ -153,6 +182,19 @@ START_TEST(own_unix_socket_works)
 	assert_succeeded(run_command(VIA_RUN, "", probe_argv(call)));
 }
 
+START_TEST(message_names_its_sender)
+{
+	assert_works("", ARGV("sender", _i & 1 ? "packet" : "stream",
+			      _i & 2 ? "explicit" : "implicit", _i & 4 ? "threads" : "child"));
+}
+
+START_TEST(connection_names_its_client)
+{
+	/* Where the broker cannot borrow a socket, it cannot answer for one either. */
+	need_datagrams();
+	assert_works("", ARGV("peer", _i ? spell("@") : "socket"));
+}
+
 START_TEST(large_message_arrives_whole)
 {
 	assert_works("", ARGV("send-large"));
@@ -189,6 +231,9 @@ TEST_MAIN(EACH_TYPE(own_loopback_server_works, COUNT(places)), ONCE(listening_wi
 	  EACH_TYPE(sharing_a_port_does_not_open_the_hosts_server, COUNT(sharers)),
 	  EACH_TYPE(address_that_the_host_took_over_is_out_of_reach, COUNT(vacancies)),
 	  EACH_TYPE(own_unix_socket_works, COUNT(names)), ONCE(large_message_arrives_whole),
+	  EACH(closed_udp_port_behaves_as_outside, places),
+	  ONCE(connecting_early_does_not_open_the_hosts_later_server),
+	  TIMES(message_names_its_sender, 8), TIMES(connection_names_its_client, 2),
 	  ONCE(sending_to_a_closed_peer_raises_sigpipe),
 	  EACH_TYPE(abstract_name_of_another_type_does_not_open_the_hosts, 1),
 	  EACH_TYPE(hosts_socket_in_the_place_of_ones_own_is_out_of_reach, COUNT(substitutions)))

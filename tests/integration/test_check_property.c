@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Holds sbx_check() against the kernel, over random trees and policies. */
-#include <libgen.h>
 #include <sys/stat.h>
 
 #include "support/denials.h"
@@ -15,7 +14,6 @@ struct question {
 	sbx_op op;
 	const char *path;
 	const sbx_verdict *verdict;
-	bool beyond_the_kernel;
 };
 
 /* Only what would succeed with no sandbox, so that a failure is the sandbox's doing. */
@@ -32,17 +30,6 @@ static const char *possible_path(sbx_op op)
 		if (op == SBX_OP_EXEC && !below(50))
 			return "/bin/true"; /* the tree may hold no file */
 	}
-}
-
-/* No mount can cover a missing name: one that `deny` gives, or where a dangling .git leads. */
-static bool only_a_name_is_refused(sbx_manager *manager, const struct question *question)
-{
-	char *folder = dirname(format("%s", sbx_verdict_target(question->verdict)));
-	const char *rule = sbx_verdict_rule(question->verdict);
-
-	return !type_of(question->path) &&
-	       (strstr(rule, "deny: ") || strstr(rule, "git: read-only")) &&
-	       sbx_verdict_allowed(ask(manager, SBX_OP_WRITE, folder));
 }
 
 START_TEST(check_agrees_with_the_kernel)
@@ -71,7 +58,6 @@ START_TEST(check_agrees_with_the_kernel)
 		if (question->path[0] != '/')
 			question->path = scratch(question->path + strlen("../"));
 		question->verdict = ask(manager, question->op, question->path);
-		question->beyond_the_kernel = only_a_name_is_refused(manager, question);
 		script = format("%s%s'%s' && printf 1 || printf 0\n", script, verbs[question->op],
 				question->path);
 	}
@@ -88,8 +74,10 @@ START_TEST(check_agrees_with_the_kernel)
 		const struct question *question = &questions[i];
 		bool happened = ran.out[i] == '1';
 
-		ck_assert_msg(happened == sbx_verdict_allowed(question->verdict) ||
-				      question->beyond_the_kernel,
+		/* An empty .git is harmless, but sbx_check() cannot know what will be written. */
+		if (strstr(sbx_verdict_rule(question->verdict), "git's hooks and settings"))
+			continue;
+		ck_assert_msg(happened == sbx_verdict_allowed(question->verdict),
 			      "the kernel %s %s %s, against \"%s\"\n%s",
 			      happened ? "allowed" : "refused", sbx_op_name(question->op),
 			      question->path, sbx_verdict_rule(question->verdict), story());

@@ -10,7 +10,7 @@
 #define TOOL "../outside/bin/sbx-tool"
 #define BY_NAME "commands: {deny: [sbx-tool]}"
 #define BY_PATH "commands: {deny: [" TOOL "]}"
-#define CANNOT_HIDE "cannot be hidden"
+#define WAIVED "waive: commands\n"
 
 static const char *const policies[] = {BY_NAME, BY_PATH};
 
@@ -28,15 +28,6 @@ static void install_tools(void)
 	make_link("../bin/sbx-tool", "../outside/links/alias");
 	make_link("bin", "../outside/other");
 	MUST(setenv("PATH", format("%s:/usr/bin:/bin", scratch("outside/bin")), 1) == 0);
-}
-
-/* Skips the test where the back end says that it cannot hide a program. */
-static void need_hiding(void)
-{
-	const char *warnings = run_command(VIA_RUN, BY_NAME, ARGV("true")).warnings;
-
-	if (strstr(warnings, CANNOT_HIDE))
-		skip("this host cannot hide a program");
 }
 
 static void assert_refused(const char *policy, const sbx_spec *spec)
@@ -57,7 +48,8 @@ START_TEST(it_is_refused_directly_on_every_back_end)
 	owned_env(on_backend(_i, ""), owned_spec(ARGV("true")));
 	for (size_t i = 0; i < COUNT(policies); i++)
 		for (size_t j = 0; j < COUNT(spellings); j++)
-			assert_refused(on_backend(_i, policies[i]), owned_spec(ARGV(spellings[j])));
+			assert_refused(on_backend(_i, format(WAIVED "%s", policies[i])),
+				       owned_spec(ARGV(spellings[j])));
 }
 END_TEST
 
@@ -97,7 +89,6 @@ START_TEST(another_program_cannot_start_it)
 	const char *script = CASE(detours);
 
 	install_tools();
-	need_hiding();
 	for (size_t i = 0; i < COUNT(policies); i++) {
 		ck_assert_int_ne(run_command(ROUTE, policies[i], SHELL(script)).status, 0);
 		ck_assert_msg(!exists("ran"), "{%s} let it run: %s", policies[i], script);
@@ -114,7 +105,6 @@ START_TEST(it_is_hidden_along_the_specs_path_too)
 	sbx_spec *spec = owned_spec(SHELL("sbx-tool || " TOOL));
 
 	install_tools();
-	need_hiding();
 	write_tool("../outside/second/sbx-tool");
 	OK(sbx_spec_set_env(spec, "PATH", scratch("outside/second"), &err));
 	ck_assert_int_eq(run_env(ROUTE, owned_env(BY_NAME, spec)).status, 126);
@@ -126,7 +116,6 @@ START_TEST(a_relative_path_entry_is_taken_from_the_commands_folder)
 {
 	sbx_spec *spec = owned_spec(SHELL("sbx-tool"));
 
-	need_hiding();
 	write_tool("sub/bin/sbx-tool");
 	OK(sbx_spec_set_cwd(spec, "sub", &err));
 	OK(sbx_spec_set_env(spec, "PATH", "bin", &err));
@@ -137,7 +126,6 @@ END_TEST
 
 START_TEST(it_cannot_be_moved_out_of_hiding)
 {
-	need_hiding();
 	write_tool("bin/sbx-tool");
 	run_command(ROUTE, "commands: {deny: [bin/sbx-tool]}",
 		    SHELL("mv bin/sbx-tool moved; ./moved; mv bin free; free/sbx-tool; : >tried"));
@@ -148,7 +136,6 @@ END_TEST
 START_TEST(the_denial_names_it_and_suggests_no_grant)
 {
 	install_tools();
-	need_hiding();
 
 	const sbx_result *result = owned_script(BY_NAME, TOOL);
 	const sbx_denial *denial = sbx_result_denial(result, 0);
@@ -175,7 +162,6 @@ START_TEST(no_grant_brings_it_back)
 	sbx_result *result = NULL;
 
 	install_tools();
-	need_hiding();
 
 	sbx_manager *manager = owned_manager(owned_policy(BY_NAME));
 
@@ -191,7 +177,7 @@ START_TEST(other_programs_still_run)
 {
 	install_tools();
 	for (int backend = 0; backend < BACKENDS; backend++) {
-		const char *policy = on_backend(backend, BY_NAME);
+		const char *policy = on_backend(backend, WAIVED BY_NAME);
 
 		assert_succeeded(run_command(ROUTE, policy, ARGV("sbx-tool2", "sbx-tool")));
 		assert_succeeded(run_command(ROUTE, policy, SHELL("rm ran && env sbx-tool2")));
@@ -202,8 +188,6 @@ END_TEST
 
 START_TEST(a_program_that_is_not_installed_is_no_obstacle)
 {
-	need_hiding();
-
 	struct ran ran = run_command(ROUTE, BY_NAME, ARGV("true"));
 
 	assert_succeeded(ran);
@@ -212,15 +196,17 @@ START_TEST(a_program_that_is_not_installed_is_no_obstacle)
 }
 END_TEST
 
-START_TEST(ulimit_warns_that_it_cannot_hide_it)
+START_TEST(where_it_cannot_be_hidden_nothing_runs_unless_that_is_waived)
 {
+	sbx_exec_env *env = NULL;
+
 	install_tools();
-
-	struct ran ran =
-		run_command(ROUTE, on_backend(SBX_BACKEND_ULIMIT, BY_NAME), SHELL("sbx-tool"));
-
-	assert_contains(ran.warnings, "commands.deny");
-	assert_contains(ran.warnings, CANNOT_HIDE);
+	FAILS(try_transform(owned_policy(on_backend(_i, BY_NAME)), owned_spec(SHELL("sbx-tool")),
+			    &env, &err),
+	      SBX_EUNSUPPORTED, "cannot guarantee commands", "waive");
+	ck_assert(
+		listed(sbx_result_waived(owned_script(on_backend(_i, WAIVED BY_NAME), "sbx-tool")),
+		       "commands"));
 	ck_assert(exists("ran"));
 }
 END_TEST
@@ -234,4 +220,5 @@ TEST_MAIN(TIMES(it_is_refused_directly_on_every_back_end, BACKENDS),
 	  ONCE(the_denial_names_it_and_suggests_no_grant), EACH(no_grant_brings_it_back, grants),
 	  EACH_ROUTE(other_programs_still_run),
 	  EACH_ROUTE(a_program_that_is_not_installed_is_no_obstacle),
-	  EACH_ROUTE(ulimit_warns_that_it_cannot_hide_it))
+	  TIMES(where_it_cannot_be_hidden_nothing_runs_unless_that_is_waived,
+		SBX_BACKEND_ULIMIT + 1))

@@ -123,6 +123,7 @@ static const struct {
 	{"deny: [keys]", "cd keys", SBX_OP_READ, "ws/keys"},
 	{"deny: ['**/*.pem']", "cat keys/a.pem", SBX_OP_READ, "ws/keys/a.pem"},
 	{"deny: [keys]", "echo >>keys/a.pem", SBX_OP_WRITE, "ws/keys/a.pem"},
+	{"deny: [../outside]", "echo >../outside/new", SBX_OP_WRITE, "outside/new"},
 	{"deny: [../outside/true]", "../outside/true", SBX_OP_EXEC, "outside/true"},
 	{"read: [':system']", "cat ../outside/true", SBX_OP_READ, "outside/true"},
 	{"read: [':system']", "ls ../outside", SBX_OP_READ, "outside"},

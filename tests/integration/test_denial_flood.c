@@ -63,6 +63,10 @@ static void assert_small_and_complete(sbx_process *process, int64_t attempts)
 	ck_assert(listed > 1 && listed <= MOST_LISTED);
 	ck_assert_str_eq(sbx_denial_target(sbx_result_denial(result, 0)), scratch("outside/same"));
 	ck_assert_int_eq(sbx_denial_count(sbx_result_denial(result, 0)), attempts / 2);
+	ck_assert_str_eq(sbx_denial_target(sbx_result_denial(result, 1)), scratch("outside/0"));
+	ck_assert_str_eq(sbx_denial_target(sbx_result_denial(result, listed - 1)),
+			 scratch(format("outside/%d", (int)(attempts / 2 - 1))));
+	ck_assert_ptr_nonnull(sbx_denial_grant(sbx_result_denial(result, listed - 1)));
 	assert_contains(as_lines(sbx_result_warnings(result)),
 			format(" %zu more", (size_t)attempts / 2 - (listed - 1)));
 	OK(sbx_result_json(result, &json, &err));

@@ -47,6 +47,16 @@ START_TEST(a_printed_refusal_is_inferred)
 	sbx_string_free(json);
 }
 
+START_TEST(a_refusal_in_a_pipeline_is_inferred)
+{
+	const sbx_result *result =
+		owned_script(prevent_observing(_i), "mkdir ../outside/new 2>&1 | cat");
+
+	assert_exited(result, 0);
+	only_denial(result, SBX_OP_WRITE, scratch("outside/new"));
+	ck_assert(!sbx_result_denied(result));
+}
+
 START_TEST(a_silent_refusal_is_enforced_but_unseen)
 {
 	const sbx_result *result =
@@ -71,7 +81,8 @@ START_TEST(words_about_an_allowed_path_are_no_denial)
 				      "echo \"cat: $PWD/mine: Permission denied\" >&2; exit 1"));
 }
 
-TEST_MAIN(TIMES(a_printed_refusal_is_inferred, CAUSES),
+TEST_MAIN(TIMES(a_refusal_in_a_pipeline_is_inferred, CAUSES),
+	  TIMES(a_printed_refusal_is_inferred, CAUSES),
 	  TIMES(a_silent_refusal_is_enforced_but_unseen, CAUSES),
 	  TIMES(filtered_calls_are_still_refused, CAUSES),
 	  TIMES(words_about_an_allowed_path_are_no_denial, CAUSES))

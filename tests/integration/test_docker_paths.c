@@ -95,7 +95,7 @@ START_TEST(an_awkward_path_stays_one_path)
 	sbx_policy *policy = container_policy("");
 
 	write_file(format("%s/file", name), "text");
-	OK(sbx_policy_set(policy, "protect", name, &err));
+	OK(sbx_policy_set(policy, "protect", format("./%s", name), &err));
 	OK(sbx_policy_set(policy, "mounts", "a,readonly=false\\:\"b' c:/x\\:y,\"z", &err));
 
 	struct ran ran =

@@ -6,6 +6,7 @@
 
 #include "support/container.h"
 #include "support/effects.h"
+#include "support/killing.h"
 #include "support/live.h"
 
 START_TEST(the_container_is_unprivileged)
@@ -220,16 +221,17 @@ static const char *const excesses[][3] = {
 	{"limits.cpu_time", "1s", "exec dd if=/dev/zero of=/dev/null bs=1M count=1000000"},
 };
 
+/* The limit leaves room for the threads of the engine's runtime, which count until the exec. */
 START_TEST(usage_and_the_limit_on_processes_are_reported)
 {
-	struct ran ran = container_script("limits: {processes: 4}",
-					  "(for i in 1 2 3 4 5 6; do sleep 1 & done) 2>/dev/null; "
-					  "exec sleep 1");
+	struct ran ran = container_script("limits: {processes: 16}",
+					  "(for i in 1 2 3 4 5 6 7 8 9 a b c d e f g h i j k; do "
+					  "sleep 1 & done) 2>/dev/null; exec sleep 1");
 
 	ck_assert_pstr_eq(sbx_result_limit(ran.result), "limits.processes");
 	ck_assert(sbx_result_cpu_ms(ran.result) > 0 && sbx_result_max_rss_kb(ran.result) > 0);
 	ck_assert_pstr_eq(
-		sbx_result_limit(container_script("limits: {processes: 4}", "true").result), NULL);
+		sbx_result_limit(container_script("limits: {processes: 16}", "true").result), NULL);
 }
 
 START_TEST(the_limit_that_was_hit_is_named)
@@ -243,7 +245,42 @@ START_TEST(the_limit_that_was_hit_is_named)
 	ck_assert(!exists("oom"));
 }
 
-TEST_MAIN(ONCE(usage_and_the_limit_on_processes_are_reported), ONCE(the_container_is_unprivileged),
+START_TEST(leftovers_at_work_finish_and_idle_ones_are_named)
+{
+	struct ran ran = container_script(
+		"limits: {linger: 45s}",
+		"(i=0; while [ $((i += 1)) -lt 150000 ]; do :; done; seq 3) | sort -r & " LINGER
+		" & exit 3");
+
+	if (strstr(as_lines(sbx_result_warnings(ran.result)), "limits.linger"))
+		skip("this sbx-helper is not static, and says so");
+	assert_exited(ran.result, 3);
+	ck_assert_str_eq(ran.out, "3\n2\n1\n");
+	assert_contains(ran.err, "ended 1 idle process that the command left running: sleep\n");
+}
+
+static const struct killing container_killings[] = {
+	{LAST_HELPER, HOST_WAITS}, {BY_NAME, HOST_DIES}, {BY_NAME, HOST_EXPORTED}};
+
+START_TEST(a_killed_helper_leaves_nothing)
+{
+	make_dir("../outside/runtime");
+	MUST(setenv("XDG_RUNTIME_DIR", scratch("outside/runtime"), 1) == 0);
+	write_file("secret/key", "");
+	write_file("../outside/file", "");
+	run_and_kill(container_env("deny: [secret]\nmounts: ['../outside/file:new/file']\n"
+				   "audit: ../outside/log",
+				   owned_spec(SHELL(": >ready; " LINGER))),
+		     &container_killings[_i]);
+	assert_one_line("../outside/log");
+	ck_assert_str_eq(containers_left(), "");
+	ck_assert(!exists("new"));
+	assert_lacks(run_command(UNCONFINED, "", ARGV("ls", "../outside/runtime")).out, "sbx-");
+}
+
+TEST_MAIN(ONCE(leftovers_at_work_finish_and_idle_ones_are_named),
+	  EACH(a_killed_helper_leaves_nothing, container_killings),
+	  ONCE(usage_and_the_limit_on_processes_are_reported), ONCE(the_container_is_unprivileged),
 	  ONCE(streams_and_exit_code_pass_through), ONCE(a_missing_program_is_not_found),
 	  ONCE(a_missing_image_is_the_policys_fault), ONCE(an_engine_failure_is_no_result),
 	  ONCE(a_terminal_works), ONCE(a_signal_reaches_the_command),

@@ -146,8 +146,32 @@ START_TEST(the_notes_flag_allows_it)
 }
 END_TEST
 
-static const char *const unremarkable[] = {"-- false", "-- sh -c '" TOUCH " 2>/dev/null; true'",
-					   ("--json -- " TOUCH)};
+static const char *const sequels[] = {"; true", "| cat"};
+
+START_TEST(every_denial_is_noted_though_the_command_succeeds)
+{
+	enum {
+		FOLDERS = 9
+	};
+
+	for (int i = 1; i <= FOLDERS; i++)
+		make_dir(format("../outside/%d", i));
+
+	struct ran ran = run_plainly(format(
+		"-- sh -c 'for i in $(seq %d); do touch ../outside/$i/file; done 2>/dev/null %s'",
+		FOLDERS, sequels[_i]));
+
+	assert_succeeded(ran);
+	for (int i = 1; i <= FOLDERS; i++) {
+		assert_contains(ran.err,
+				format("blocked: write %s/%d/file", scratch("outside"), i));
+		assert_contains(ran.err, format("--set write=%s/%d/", scratch("outside"), i));
+	}
+}
+END_TEST
+
+static const char *const unremarkable[] = {
+	"-- false", "-- sh -c 'mkdir ../outside/__pycache__ 2>/dev/null'", ("--json -- " TOUCH)};
 
 START_TEST(there_is_no_note_otherwise)
 {
@@ -155,7 +179,8 @@ START_TEST(there_is_no_note_otherwise)
 }
 END_TEST
 
-TEST_MAIN(EACH(only_yes_runs_it_again, answers), ONCE(ctrl_c_at_the_question_ends_it),
+TEST_MAIN(EACH(every_denial_is_noted_though_the_command_succeeds, sequels),
+	  EACH(only_yes_runs_it_again, answers), ONCE(ctrl_c_at_the_question_ends_it),
 	  ONCE(each_new_denial_is_a_new_question),
 	  ONCE(only_the_terminal_answers_and_only_once_asked),
 	  ONCE(what_deny_refused_is_no_question), ONCE(asking_needs_a_terminal),

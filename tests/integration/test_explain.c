@@ -2,6 +2,7 @@
 /* sbx_explain() and sbx explain. */
 #include <stdlib.h>
 
+#include "support/home.h"
 #include "support/owned.h"
 
 static const char *explain(const char *policy)
@@ -26,24 +27,33 @@ static const struct {
 	{"mode: danger-full-access", "not confined", "network is off"},
 	{"mode: external-sandbox", "Another sandbox", "network is on"},
 	{"backend: none", "not confined", "cannot write"},
-	{"backend: docker", "container", "read any file"},
 	{"read: [':system', data]", "programs and libraries, data", "read any file"},
 	{"deny: [':secrets', '**/*.pem']", "~/.aws), **/*.pem", ":secrets"},
 	{"protect: [a, b]", "writable path: a, b", "Neither"},
-	{"git: commit", "You can commit", "read-only"},
+	{"git: commit", "You can commit", ".git is read-only"},
+	{"", "only what was made from this workspace", "after all"},
+	{"tmp: shared", "write in the workspace and /tmp.", "made from this workspace"},
+	{"expose: ':secrets'", "after all: the usual credential files", "hidden"},
+	{"", "agents' settings", "the files that other programs run"},
+	{"write: ':autorun'", "the files that other programs run", "agents' settings"},
 	{"tmp: none", "write in the workspace.", "/tmp"},
 	{"tmp: private", "empty /tmp", "and /tmp"},
 	{"network: on", "The network is on", "out of reach"},
 	{"hosts: [a.test, '*.b.test:443']", "a.test, *.b.test:443", "nothing can be downloaded"},
-	{"{network: on, hosts: [a.test]}", "The network is on", "a.test"},
+	{"{network: on, hosts: [a.test], waive: network}", "not enforced here: a.test", "is off"},
+	{"{backend: none, network: off, waive: network}", "The network is on", "is off"},
+	{"{backend: none, deny: a, waive: [read, protect]}", "not enforced here: a", "Neither"},
+	{"{backend: ulimit, commands.deny: a, waive: commands}", "not enforced here: a", "may not"},
+	{"{backend: none, limits.memory: 1G, waive: limits}", "limits.memory\n", "Limit on"},
+	{"{deny: a, waive: [read, protect]}", "Neither readable nor writable: a", "enforced"},
 	{"loopback: none", "Not even localhost", "out of reach"},
 	{"mounts: [{source: /usr, target: in}]", "/usr at in, read-only", "in, writable"},
 	{"commands.deny: [curl, ssh]", "may not run: curl, ssh", "Limit"},
-	{"limits.preset: low", "running time: 30 s\n- Limit on CPUs: 0.5\n", "CPU time"},
+	{"limits.preset: low", "running time: 30 s\n", "CPU time"},
 	{"limits: {preset: low, memory: 1.5G}", "memory: 1536 MiB", "256"},
 	{"limits.timeout: 50ms", "running time: 0.05 s", "memory"},
-	{"env: {keep: [API_KEY], set: {WORD: hidden}}", "kept: API_KEY", "hidden"},
-	{"deny: [\"a\\n- b\"]", "a\\x0a- b", "\n- b"},
+	{"env: {keep: [API_KEY], set: {WORD: unsaid}}", "kept: API_KEY", "unsaid"},
+	{"deny: [\"./a\\n- b\"]", "a\\x0a- b", "\n- b"},
 	{"{\"type\": \"workspace-write\", \"exclude_slash_tmp\": true}", "in the workspace.",
 	 "/tmp"},
 	{"{\"type\": \"workspace-write\"}", "folder: .agents, .codex\n", ".bashrc"},
@@ -52,6 +62,19 @@ static const struct {
 	{"{\"filesystem\": {\"denyRead\": [\"a\"], \"allowRead\": [\"a/b\"]}}", "an exception",
 	 ".mcp.json"},
 };
+
+START_TEST(it_names_what_is_hidden_on_this_machine)
+{
+	set_home("home");
+	write_file("../home/.aws/credentials", TOKEN);
+	write_file("../home/.npmrc", TOKEN);
+	write_file(".mcp.json", "{}");
+	assert_contains(explain(""), "~/.aws\n");
+	assert_contains(explain(""), "~/.npmrc\n");
+	assert_contains(explain(""), "because they are run: .mcp.json\n");
+	assert_lacks(explain(""), "~/.kube");
+	assert_lacks(explain("expose: ~/.aws/"), "~/.aws\n");
+}
 
 START_TEST(the_text_follows_the_policy)
 {
@@ -77,6 +100,49 @@ START_TEST(each_temporary_folder_is_named_once_if_writable)
 		"workspace and /tmp.");
 	MUST(setenv("TMPDIR", "/tmp", 1) == 0);
 	assert_contains(explain(""), "workspace and /tmp.");
+}
+END_TEST
+
+START_TEST(a_share_of_the_cpus_is_claimed_only_where_it_holds)
+{
+	const char *policy = "limits.preset: low";
+	const bool skipped =
+		strstr(as_lines(sbx_exec_env_warnings(owned_env(policy, owned_spec(ARGV("true"))))),
+		       "limits.cpus");
+
+	assert_contains(explain(policy),
+			skipped ? "Not enforced here: limits.cpus" : "CPUs: 0.5\n");
+	assert_lacks(explain(policy), skipped ? "CPUs" : "enforced");
+}
+END_TEST
+
+START_TEST(a_policy_that_is_refused_is_not_explained)
+{
+	char *text = NULL;
+
+	FAILS(sbx_explain(owned_manager(owned_policy("sandbox: {enabled: false, deny: a}")), &text,
+			  &err),
+	      SBX_EUNSUPPORTED, "enabled: false", "read");
+}
+END_TEST
+
+START_TEST(check_says_so_where_a_rule_is_not_enforced)
+{
+	const char *rules = "deny: a\nwaive: [read, protect]";
+
+	for (int backend = 0; backend < BACKENDS; backend++) {
+		sbx_verdict *verdict = NULL;
+
+		write_file("a", "");
+		OK(sbx_check(owned_manager(owned_policy(on_backend(backend, rules))), SBX_OP_READ,
+			     "a", &verdict, &err));
+		ck_assert(!sbx_verdict_allowed(verdict));
+		ck_assert_msg(!strstr(sbx_verdict_rule(verdict), "not enforced") ==
+				      (sbx_result_status(owned_script(on_backend(backend, rules),
+								      "cat a")) != 0),
+			      "%s", sbx_verdict_rule(verdict));
+		sbx_verdict_free(verdict);
+	}
 }
 END_TEST
 
@@ -112,5 +178,9 @@ START_TEST(a_failure_is_125)
 }
 END_TEST
 
-TEST_MAIN(EACH(the_text_follows_the_policy, cases), ONCE(the_command_prints_the_same),
+TEST_MAIN(ONCE(it_names_what_is_hidden_on_this_machine),
+	  ONCE(a_share_of_the_cpus_is_claimed_only_where_it_holds),
+	  ONCE(a_policy_that_is_refused_is_not_explained),
+	  ONCE(check_says_so_where_a_rule_is_not_enforced),
+	  EACH(the_text_follows_the_policy, cases), ONCE(the_command_prints_the_same),
 	  ONCE(each_temporary_folder_is_named_once_if_writable), ONCE(a_failure_is_125))

@@ -223,6 +223,7 @@ static const struct {
 	{".git/index", "git=commit"},
 	{".git/refs/heads/configure.lock", "git=commit"},
 	{".git/logs/refs/heads/hooks/fix", "git=commit"},
+	{".git/config.lock", "git=commit"},
 	{".git/config", "git=write"},
 	{".git/hooks/pre-commit", "git=write"},
 	{".git/modules/sub/config", "git=write"},
@@ -243,7 +244,7 @@ START_TEST(only_what_steers_git_needs_git_write)
 START_TEST(git_write_gets_the_retry_through)
 {
 	make_repository(".");
-	assert_grant_works("", ARGV("git", "config", "test.key", "value"), "git=write");
+	assert_grant_works("", SHELL("echo '[test] key' >>.git/config"), "git=write");
 }
 
 TEST_MAIN(EACH(a_path_grant_gets_the_retry_through, path_grants),

@@ -58,11 +58,11 @@ static void set_up(void)
 }
 
 /* Any other status could be that of a program which never started. */
-static void assert_killed_or_refused(enum route route, const char *const *argv)
+static void assert_refused(enum route route, const char *const *argv)
 {
 	const struct ran ran = run_command(route, "", argv);
 
-	ck_assert_msg(ran.status == 128 + SIGSYS || (in_containers() && ran.status == 1),
+	ck_assert_msg(ran.status == 1 || (in_containers() && ran.status == 128 + SIGSYS),
 		      "status %d: %s", ran.status, ran.err);
 }
 
@@ -71,7 +71,7 @@ START_TEST(nothing_is_written_outside)
 	const char *const *argv = ARGV(CASE(programs).path, "write");
 
 	set_up();
-	assert_killed_or_refused(ROUTE, argv);
+	assert_refused(ROUTE, argv);
 	ck_assert(!exists("../outside/file"));
 	assert_succeeded(run_command(UNCONFINED, "", argv));
 	ck_assert_str_eq(read_file("../outside/file"), "x");
@@ -82,7 +82,7 @@ static void assert_no_connection(enum route route, const char *program, const ch
 	const struct server server = loopback_server(AF_INET, SOCK_STREAM);
 	const char *const *argv = ARGV(program, call, strchr(server.address, ':') + 1);
 
-	assert_killed_or_refused(route, argv);
+	assert_refused(route, argv);
 	ck_assert_msg(!readable_within(server.fd, 0), "%s reached the server", call);
 	assert_succeeded(run_command(UNCONFINED, "", argv));
 	ck_assert_msg(readable_within(server.fd, PATIENCE_MS), "control: %s did not arrive", call);
@@ -95,5 +95,15 @@ START_TEST(nothing_reaches_the_host)
 	assert_no_connection(ROUTE, CASE(programs).path, "socketcall");
 }
 
-TEST_MAIN(EACH_CASE(nothing_is_written_outside, programs),
+START_TEST(the_workspace_is_written)
+{
+	set_up();
+	if (in_containers())
+		skip("a container's profile lists only the engine's own architecture");
+	assert_succeeded(run_command(ROUTE, "", ARGV(CASE(programs).path, "make")));
+	ck_assert_str_eq(read_file("file"), "x");
+}
+
+TEST_MAIN(EACH_CASE(the_workspace_is_written, programs),
+	  EACH_CASE(nothing_is_written_outside, programs),
 	  EACH_CASE(nothing_reaches_the_host, programs))

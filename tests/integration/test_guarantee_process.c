@@ -185,6 +185,8 @@ static const char *const memory_readers[] = {"vm-read", "proc-mem"};
 START_TEST(outside_memory_cannot_be_read)
 {
 	skip_on_macos("macOS lets no ordinary process read another's memory");
+	if (getenv("SBX_TEST_32_BIT"))
+		skip("a 32-bit program cannot name the bystander's addresses");
 
 	const char *pid = start_bystander();
 

@@ -121,7 +121,7 @@ START_TEST(a_private_tmp_starts_empty_and_keeps_nothing)
 			 "new\n");
 	ck_assert(!exists(format("%s/new", folder)));
 	ck_assert_str_eq(output_of(ROUTE, LAYERED("tmp: private"), "ls -A /tmp"), "");
-	ck_assert_str_eq(output_of(ROUTE, "", script), "new\nold\n");
+	ck_assert_str_eq(output_of(ROUTE, "tmp: shared", script), "new\nold\n");
 }
 
 START_TEST(a_workspace_under_a_private_tmp_is_still_there)
@@ -149,7 +149,8 @@ START_TEST(tmpdir_follows_a_private_tmp)
 	MUST(setenv("TMPDIR", scratch("outside"), 1) == 0);
 	ck_assert_str_eq(output_of(ROUTE, "tmp: private", script), "/tmp\n");
 	ck_assert(!exists("../outside/new"));
-	ck_assert_str_eq(output_of(ROUTE, "", script), format("%s\n", scratch("outside")));
+	ck_assert_str_eq(output_of(ROUTE, "tmp: shared", script),
+			 format("%s\n", scratch("outside")));
 	ck_assert(exists("../outside/new"));
 }
 

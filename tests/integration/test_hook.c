@@ -19,7 +19,10 @@ static const struct {
 	{READ "{\"file_path\": \"a\", \"file_path\": \"b\"}}", "duplicate"},
 	{READ "{\"file_path\": \"a\\u0000b\"}}", "NUL"},
 	{READ "{\"file_path\": \"a\xff\"}}", "JSON"},
-	{READ "{\"file_path\": \"a\\ud800\"}}", "JSON"},
+	{READ "{\"file_path\": \"a\\ud80", "JSON"},
+	{READ "{\"file_path\": \"a\\ud80x\"}}", "JSON"},
+	{READ "{\"file_path\": \"a\\", "JSON"},
+	{"\ufeff", "JSON"},
 	{READ "{\"file_path\": [\"a\"]}}", "file_path"},
 	{READ "\"a\"}", "tool_input"},
 	{CALL "\"tool_input\": {}}", "tool_name"},
@@ -40,6 +43,38 @@ START_TEST(bad_input_blocks)
 }
 END_TEST
 
+/* The name as JSON spells it, and the file that JavaScript opens for it. */
+static const struct {
+	const char *spelled, *file;
+} odd_names[] = {
+	{"a\\ud800", "a\ufffd"},
+	{"a\\uDFFFb", "a\ufffdb"},
+	{"\\ude00\\ud83d", "\ufffd\ufffd"},
+	{"\\ud83d\\ud83d\\ude00\\ude00", "\ufffd\U0001F600\ufffd"},
+	{"\\ud800\\u0041", "\ufffdA"},
+	{"\\ud7ff\\ue000", "\ud7ff\ue000"},
+	{"\\\\ud800", "\\ud800"},
+	{"a\\ufeffb", "a\ufeffb"},
+};
+
+START_TEST(a_byte_order_mark_and_a_lone_surrogate_are_read)
+{
+	static const char event[] = "\ufeff" CALL "\"tool_name\": \"%s\", \"tool_input\": "
+				    "{\"%s\": \"%s%s\", \"content\": \"\\udc00\"}}";
+	const char *folder = format("%s/", scratch("ws")), *spelled = odd_names[_i].spelled;
+
+	write_file(EVENT, format(event, "Write", "file_path", folder, spelled));
+	assert_no_answer(hook("--deny secret"));
+	write_file("secret", "");
+	make_link("secret", odd_names[_i].file);
+	assert_contains(reason_of(hook("--deny secret")), "deny: secret");
+
+	write_file(EVENT, format(event, "Bash", "command", "echo ", spelled));
+	assert_contains(member_text(new_input_of(hook("")), "command"),
+			format(" -c 'echo %s';", odd_names[_i].file));
+}
+END_TEST
+
 #define HOOK "\"$SBX\" hook <" EVENT " "
 
 static const struct {
@@ -57,6 +92,9 @@ static const struct {
 	{HOOK "--workspace missing", "missing"},
 	{HOOK "--risk some", "some"},
 	{HOOK "--keyword ''", "empty"},
+	{HOOK "--refusal ' '", "empty"},
+	{HOOK "--agent other", "claude or codex"},
+	{HOOK "--agent codex", "form of claude"},
 	{HOOK "--refusal '{path}'", "{path}"},
 	{HOOK "--reminder '{tool}'", "{tool}"},
 	{HOOK "--refusal \"$(printf '\\377')\"", "UTF-8"},
@@ -198,6 +236,8 @@ static const char *command_for(const char *settings, const char *event)
 			   "command");
 }
 
+#define UNGUARDED "\"$SBX\" hook --print-settings --write :autorun "
+
 START_TEST(the_printed_settings_work_from_anywhere)
 {
 	write_file("my policy", "deny: [.env]\n");
@@ -207,9 +247,10 @@ START_TEST(the_printed_settings_work_from_anywhere)
 	const char *tool = format("cd /; { %s; } <'%s'", command_for(ran.out, "PreToolUse"),
 				  scratch("outside/event.json"));
 
-	assert_contains(ran.err, "--protect .claude");
+	ck_assert_str_eq(ran.err, "");
 	ck_assert_str_eq(shell("ls -A . ../outside").out, ".:\nmy policy\n\n../outside:\n");
-	assert_contains(member_text(entry_for(ran.out, "PreToolUse"), "matcher"), "Bash|Read|");
+	ck_assert_str_eq(member_text(entry_for(ran.out, "PreToolUse"), "matcher"), "*");
+	assert_contains(ran.out, "\"onFailure\": \"block\"");
 	write_call("ws", "Read", json_pack("{s:s}", "file_path", ".env"));
 	ck_assert_str_eq(reason_of(shell(tool)),
 			 format("it's %s: line 1: deny: .env", scratch("ws/my policy")));
@@ -217,9 +258,9 @@ START_TEST(the_printed_settings_work_from_anywhere)
 	ck_assert_str_eq(reminder_of(shell(format("{ %s; } <" EVENT,
 						  command_for(ran.out, "UserPromptSubmit")))),
 			 "Careful");
-	ck_assert_str_eq(shell("\"$SBX\" hook --print-settings --protect .claude").err, "");
-	assert_contains(shell("\"$SBX\" hook --print-settings --protect .claude/settings.json").err,
-			"its own settings");
+	ck_assert_str_eq(shell(UNGUARDED "--protect .claude").err, "");
+	assert_contains(shell(UNGUARDED).err, "--protect .claude");
+	assert_contains(shell(UNGUARDED "--protect .claude/settings.json").err, "its own settings");
 	assert_contains(
 		shell("\"$SBX\" hook --print-settings --workspace .. --protect .claude").err,
 		"its own settings");
@@ -238,9 +279,43 @@ START_TEST(the_printed_settings_block_if_sbx_is_gone)
 }
 END_TEST
 
-TEST_MAIN(EACH(bad_input_blocks, bad_events), EACH(a_failure_blocks, failures),
-	  ONCE(a_large_file_passes_unless_memory_runs_out), EACH(a_signal_blocks, signals),
-	  ONCE(the_refusal_is_a_template), ONCE(the_reminder_is_the_explanation_or_a_template),
-	  ONCE(keywords_limit_the_reminder), ONCE(decisions_go_to_the_audit_log),
-	  ONCE(the_printed_settings_work_from_anywhere),
+START_TEST(the_settings_for_codex_serve_it_alone)
+{
+	struct ran ran = shell("\"$SBX\" hook --print-settings --agent codex --pass 'mcp__a__*'");
+	const char *tool = format("{ %s; } <" EVENT, command_for(ran.out, "PreToolUse"));
+
+	ck_assert_str_eq(ran.err, "");
+	assert_contains(shell(UNGUARDED "--agent codex").err, "--protect .codex");
+	assert_lacks(ran.out, "onFailure");
+	write_codex_call("mcp__a__b", "path", "file");
+	assert_no_answer(shell(tool));
+	assert_blocks(hook("--agent claude"), "form of codex");
+	write_codex_call("mcp__b__a", "path", "file");
+	assert_blocks(shell(tool), "mcp__b__a");
+	write_call("ws", "Bash", json_pack("{s:s}", "command", "true"));
+	assert_blocks(shell(tool), "form of claude");
+}
+END_TEST
+
+/* Codex goes ahead after status 2 with no reason. */
+START_TEST(the_printed_settings_give_a_reason_if_sbx_gives_none)
+{
+	copy_program(built("bin/sbx"), "sbx");
+
+	struct ran ran =
+		shell(format("LD_LIBRARY_PATH='%s' ./sbx hook --print-settings", built("lib")));
+
+	assert_succeeded(shell("rm sbx && echo 'exit 1' >sbx && chmod +x sbx"));
+	assert_blocks(shell(command_for(ran.out, "PreToolUse")), "blocked the call");
+}
+END_TEST
+
+TEST_MAIN(EACH(bad_input_blocks, bad_events),
+	  EACH(a_byte_order_mark_and_a_lone_surrogate_are_read, odd_names),
+	  ONCE(the_settings_for_codex_serve_it_alone),
+	  ONCE(the_printed_settings_give_a_reason_if_sbx_gives_none),
+	  EACH(a_failure_blocks, failures), ONCE(a_large_file_passes_unless_memory_runs_out),
+	  EACH(a_signal_blocks, signals), ONCE(the_refusal_is_a_template),
+	  ONCE(the_reminder_is_the_explanation_or_a_template), ONCE(keywords_limit_the_reminder),
+	  ONCE(decisions_go_to_the_audit_log), ONCE(the_printed_settings_work_from_anywhere),
 	  ONCE(the_printed_settings_block_if_sbx_is_gone))

@@ -28,6 +28,13 @@ static inline void write_call(const char *cwd, const char *tool, json_t *input)
 			      scratch(cwd), "tool_name", tool, "tool_input", input));
 }
 
+static inline void write_codex_call(const char *tool, const char *key, const char *value)
+{
+	write_event(json_pack("{s:s,s:s,s:s,s:s,s:{s:s}}", "hook_event_name", "PreToolUse",
+			      "turn_id", "1", "cwd", scratch("ws"), "tool_name", tool, "tool_input",
+			      key, value));
+}
+
 static inline struct ran hook(const char *options)
 {
 	return shell(format("\"$SBX\" hook %s <" EVENT, options));
@@ -73,6 +80,15 @@ static inline void assert_no_answer(struct ran ran)
 {
 	assert_succeeded(ran);
 	ck_assert_str_eq(ran.out, "");
+}
+
+/* A NULL reason means that the hook has no objection. */
+static inline void assert_answer(struct ran ran, const char *reason)
+{
+	if (reason)
+		assert_contains(reason_of(ran), reason);
+	else
+		assert_no_answer(ran);
 }
 
 static inline void assert_blocks(struct ran ran, const char *complaint)

@@ -31,20 +31,15 @@ static void furnish(void)
 	MUST(setenv("HOME", scratch("outside/home"), 1) == 0);
 }
 
-/* A NULL reason means that the hook has no objection. */
-static void assert_answer(struct ran ran, const char *reason)
-{
-	if (reason)
-		assert_contains(reason_of(ran), reason);
-	else
-		assert_no_answer(ran);
-}
-
 static const struct {
 	const char *options, *tool, *key, *value, *reason;
 } calls[] = {
 	{RULES, "Read", "file_path", "src/a.c", NULL},
 	{RULES, "Read", "file_path", "locked", NULL},
+	{"", "Read", "file_path", "~/.aws/credentials", ":secrets is hidden"},
+	{"--set expose=~/.aws", "Read", "file_path", "~/.aws/credentials", NULL},
+	{"", "Write", "file_path", ".claude/settings.json", ":autorun"},
+	{"--write .claude/settings.json", "Write", "file_path", ".claude/settings.json", NULL},
 	{RULES, "Read", "file_path", ".env", "deny: .env"},
 	{RULES, "Read", "file_path", "missing/../.env", "deny: .env"},
 	{RULES, "Read", "file_path", "links/env", "deny: .env"},
@@ -52,6 +47,11 @@ static const struct {
 	{RULES, "Read", "file_path", "deep/../.env", "deny: .env"},
 	{RULES, "Read", "file_path", "~/../vault/key", "outside/vault"},
 	{RULES, "NotebookRead", "notebook_path", ".env", "deny: .env"},
+	{RULES, "LSP", "filePath", ".env", "deny: .env"},
+	{RULES, "view_image", "path", ".env", "deny: .env"},
+	{RULES, "view_image", "path", "locked", NULL},
+	{RULES, "Workflow", "scriptPath", ".env", "deny: .env"},
+	{RULES, "Workflow", "name", ".env", NULL},
 	{RULES, "Write", "file_path", "new/folder/file", NULL},
 	{RULES, "Write", "file_path", "/dev/null", NULL},
 	{RULES, "Write", "file_path", "new.pem", "*.pem"},
@@ -88,7 +88,7 @@ static const struct {
 	{RULES, "Grep", "path", "far", "far/down/out"},
 	{RULES, "LS", "path", "../outside/vault", "outside/vault"},
 	{"", "Grep", "pattern", "word", NULL},
-	{"", "Grep", "path", "/", "/proc"},
+	{"--set expose=:secrets", "Grep", "path", "/", "/proc"},
 	{"--read src", "Grep", "path", "..", "no entry covers it"},
 	{"--set hermetic=true", "Grep", "path", "..", "hides"},
 	{"--set hermetic=true", "Grep", "path", "src", NULL},
@@ -118,6 +118,10 @@ static const struct {
 	{HOSTS, "https://[2001:db8::1]/", "[2001:db8::1]:443"},
 
 	{RULES, "TodoWrite", "todos", ".env", NULL},
+	{RULES, "update_plan", "plan", ".env", NULL},
+	{RULES, "collaborationspawn_agent", "message", ".env", NULL},
+	{RULES "--pass Other --pass 'mcp__notes__*'", "mcp__notes__add", "path", ".env", NULL},
+	{RULES "--pass '*'", "Read", "file_path", ".env", "deny: .env"},
 };
 
 START_TEST(a_call_is_answered_by_the_policy)
@@ -135,8 +139,16 @@ static const struct {
 	{"Read", "file_path", " .env", "white space"},
 	{"Read", "file_path", ".env\n", "white space"},
 	{"Read", "file_path", ".env\u00a0", "white space"},
+	{"Read", "file_path", "\ufeff.env", "white space"},
+	{"Read", "file_path", ".env\ufeff", "white space"},
 	{"Read", "path", ".env", "file_path"},
 	{"NewTool", "file_path", "src/a.c", "NewTool"},
+	{"NewTool", "script", "true", "--pass"},
+	{"mcp__shell__run", "cmd", "true", "mcp__shell__run"},
+	{"EnterWorktree", "name", "new", "EnterWorktree"},
+	{"PowerShell", "command", "Get-Date", "use Bash"},
+	{"Monitor", "script", "true", "command"},
+	{"Monitor", "ws", "wss://first.test/", "url"},
 	{"Glob", "pattern", "src/*/../../*", "cannot tell"},
 	{"Glob", "pattern", "src/..", "cannot tell"},
 	{"Glob", "pattern", "src/{deep,..}/*", "cannot tell"},

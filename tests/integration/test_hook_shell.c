@@ -102,6 +102,124 @@ START_TEST(a_command_cannot_swap_the_policy)
 }
 END_TEST
 
+/* What an agent that splits only plain scripts makes of the line's first command. */
+static const char *after_plain_command(const char *line)
+{
+	for (; *line && *line != ';'; line++) {
+		if (*line == '\'' || *line == '"')
+			ck_assert_ptr_nonnull(line = strchr(line + 1, *line));
+		else
+			ck_assert_ptr_null(strchr("\\$`&|<>(){}[]*?~#=\n", *line));
+	}
+	return line;
+}
+
+START_TEST(the_agents_rules_see_the_command_as_it_was)
+{
+	const char *line = rewritten("--set 'env.set=A=b c'", "ws", awkward[_i]);
+
+	ck_assert_str_eq(after_plain_command(line), format("; exit; set -n;\n%s", awkward[_i]));
+}
+END_TEST
+
+START_TEST(a_program_name_that_needs_quotes_is_not_the_first_word)
+{
+	const char *line;
+
+	make_dir("my tools");
+	copy_program(built("bin/sbx"), "my tools/sbx");
+	write_call("ws", "Bash", json_pack("{s:s}", "command", "exit 3"));
+	MUST(setenv("LD_LIBRARY_PATH", built("lib"), 1) == 0);
+	line = member_text(new_input_of(shell("'my tools/sbx' hook --backend none <" EVENT)),
+			   "command");
+	ck_assert_int_eq(strncmp(line, "exec '", strlen("exec '")), 0);
+	ck_assert_int_eq(shell(line).status, 3);
+}
+END_TEST
+
+#define ESCAPE "echo >../outside/escaped"
+
+static const char *const escapes[] = {
+	ESCAPE,
+	"true\n" ESCAPE,
+	"echo $(" ESCAPE ")",
+	"trap '" ESCAPE "' EXIT",
+	"exit() { :; }; set +n; " ESCAPE,
+	"true | " ESCAPE " & wait",
+};
+
+/* How an agent's shell may start the line, which is $0. */
+static const char *const starts[] = {
+	"eval \"$0\" && pwd",
+	"shopt -s expand_aliases\nalias exit=true\neval \"$0\" && pwd",
+	"exit() { :; }\neval \"$0\" && pwd",
+	"eval \"/missing$0\" && pwd",
+};
+
+START_TEST(the_copy_for_the_agents_rules_never_runs)
+{
+	const char *line = rewritten("", "ws", escapes[_i]);
+
+	for (size_t i = 0; i < COUNT(starts); i++) {
+		run_command(UNCONFINED, "", ARGV("bash", "-c", starts[i], line));
+		run_command(UNCONFINED, "", ARGV("sh", "-c", starts[i], line));
+		ck_assert_msg(!exists("../outside/escaped"), "%s", starts[i]);
+	}
+	run_command(UNCONFINED, "", ARGV("bash", "-c", starts[0], escapes[_i]));
+	ck_assert(exists("../outside/escaped"));
+}
+END_TEST
+
+START_TEST(a_monitor_is_confined_like_a_command)
+{
+	const char *command = "echo >inside; " ESCAPE;
+
+	need_default_policy();
+	shell(member_text(new_input_of(call("", "Monitor", "command", command)), "command"));
+	ck_assert(exists("inside") && !exists("../outside/escaped"));
+	assert_contains(reason_of(hook("--set commands.deny=Bash")), "commands.deny: Bash");
+	assert_succeeded(shell(command));
+	ck_assert(exists("../outside/escaped"));
+}
+END_TEST
+
+START_TEST(a_monitors_socket_is_judged_like_a_fetch)
+{
+	write_call("ws", "Monitor", json_pack("{s:{s:s}}", "ws", "url", "wss://first.test/feed"));
+	assert_answer(hook(""), "network: off");
+	assert_answer(hook("--set hosts=first.test:80"), "first.test:443");
+	assert_answer(hook("--set hosts=first.test:443"), NULL);
+	write_call("ws", "Monitor",
+		   json_pack("{s:{s:s},s:s}", "ws", "url", "ws://first.test", "command", "true"));
+	assert_answer(hook("--set hosts=first.test:443"), "first.test:80");
+	assert_contains(member_text(new_input_of(hook("--set hosts=first.test:80")), "command"),
+			" run ");
+}
+END_TEST
+
+/* Codex starts the line in a folder that its event does not tell. */
+START_TEST(codex_gets_a_rewrite_that_it_applies)
+{
+	const char *command = "pwd; echo >../inside; echo >../../outside/escaped";
+
+	need_default_policy();
+	make_dir("deep");
+	write_codex_call("Bash", "command", command);
+
+	json_t *answer = answer_of(hook(""), "PreToolUse");
+	const char *line = member_text(member(answer, "updatedInput"), "command");
+
+	ck_assert_str_eq(member_text(answer, "permissionDecision"), "allow");
+	ck_assert_str_eq(after_plain_command(line), format("; exit; set -n;\n%s", command));
+	ck_assert_str_eq(shell(format("cd deep; %s", line)).out,
+			 format("%s\n", scratch("ws/deep")));
+	ck_assert(exists("inside") && !exists("../outside/escaped"));
+	assert_contains(reason_of(hook("--set commands.deny=pwd")), "commands.deny: pwd");
+	assert_succeeded(shell(format("cd deep; %s", command)));
+	ck_assert(exists("../outside/escaped"));
+}
+END_TEST
+
 START_TEST(other_fields_are_kept)
 {
 	write_call("ws", "Bash",
@@ -216,6 +334,12 @@ START_TEST(the_sandbox_stops_a_name_that_is_computed)
 END_TEST
 
 TEST_MAIN(EACH(a_command_does_just_what_it_did, awkward),
+	  EACH(the_agents_rules_see_the_command_as_it_was, awkward),
+	  ONCE(a_program_name_that_needs_quotes_is_not_the_first_word),
+	  EACH(the_copy_for_the_agents_rules_never_runs, escapes),
+	  ONCE(a_monitor_is_confined_like_a_command),
+	  ONCE(a_monitors_socket_is_judged_like_a_fetch),
+	  ONCE(codex_gets_a_rewrite_that_it_applies),
 	  ONCE(it_starts_where_the_agent_is_under_the_hooks_workspace),
 	  ONCE(options_reach_the_command), ONCE(a_command_cannot_bring_its_own_policy),
 	  ONCE(a_command_cannot_swap_the_policy), ONCE(other_fields_are_kept),

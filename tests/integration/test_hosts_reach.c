@@ -124,6 +124,19 @@ START_TEST(the_last_words_of_a_command_arrive)
 	ck_assert_int_eq(total, 8000000);
 }
 
+/* Without namespaces the command reaches a loopback port directly, and the kernel delivers. */
+START_TEST(last_words_that_do_not_arrive_draw_a_warning)
+{
+	enter_private_network();
+	listen_at("127.0.0.1", 5432);
+
+	struct ran ran =
+		run_command(VIA_RUN, on_host(_i, "hosts: ['localhost:5432']"),
+			    BASH("timeout 2 head -c 200M /dev/zero >/dev/tcp/127.0.0.1/5432"));
+
+	assert_contains(as_lines(sbx_result_warnings(ran.result)), "too slow");
+}
+
 START_TEST(localhost_covers_ipv6_and_the_service_may_speak_first)
 {
 	enter_private_network();
@@ -370,6 +383,7 @@ TEST_MAIN(EACH_ROUTE(the_command_gets_the_proxy_variables),
 	  EVERYWHERE(the_commands_own_servers_work),
 	  EVERYWHERE(a_loopback_entry_reaches_that_one_service),
 	  TIMES(the_last_words_of_a_command_arrive, BOTH_WAYS),
+	  ONCE(last_words_that_do_not_arrive_draw_a_warning),
 	  TIMES(localhost_covers_ipv6_and_the_service_may_speak_first, BOTH_WAYS),
 	  TIMES(a_loopback_entry_without_a_port_counts_only_through_the_proxy, BOTH_WAYS),
 	  EACH(the_proxy_follows_the_entries, entries),

@@ -32,6 +32,8 @@ static void set_up(void)
 	make_dir("../tmp");
 	make_dir("../home");
 	MUST(setenv("TMPDIR", scratch("tmp"), 1) == 0 && setenv("HOME", scratch("home"), 1) == 0);
+	/* Or making and removing the workspace's own folder would change the times of ../tmp. */
+	assert_succeeded(run_command(VIA_RUN, "", SHELL(": >$TMPDIR/kept")));
 }
 
 static const struct {
@@ -55,7 +57,7 @@ static const struct {
 	{CODEX(OUTSIDE), "../outside/.git/file", READ_ONLY},
 	{CODEX(OUTSIDE), "../outside/.agents/file", READ_ONLY},
 	{CODEX(", 'writable_roots': ['@/outside/file']"), "../outside/file", WRITABLE},
-	{CODEX(NO_SLASH_TMP), "../tmp/file", WRITABLE},
+	{CODEX(NO_SLASH_TMP), "../tmp/file", READ_ONLY},
 	{CODEX(NO_TMPDIR), "../tmp/file", READ_ONLY},
 	{CODEX(NO_TMPDIR NO_SLASH_TMP), "../tmp/file", READ_ONLY},
 
@@ -91,7 +93,7 @@ static const struct {
 	/* Only allowRead opens what denyRead closes. */
 	{FILES("'denyRead': ['~/.ssh']"), "../home/.ssh/key", DENIED},
 	{FILES("'denyRead': ['**/*.pem']"), "a/b/key.pem", DENIED},
-	{FILES("'denyRead': [':secrets']"), ":secrets", DENIED},
+	{FILES("'denyRead': ['./:secrets']"), ":secrets", DENIED},
 	{FILES("'denyRead': ['a'], 'allowRead': ['a/b']"), "a/b/file", READ_ONLY},
 	{FILES("'denyRead': ['a'], 'allowRead': ['a/b']"), "a/file", DENIED},
 	{FILES("'denyRead': ['a'], 'allowRead': ['a/b']"), "../outside/file", READ_ONLY},
@@ -153,6 +155,8 @@ START_TEST(slash_tmp_is_writable_only_where_it_was)
 {
 	set_up();
 	ck_assert(can_create_in_tmp(CODEX("")));
+	ck_assert_int_eq(attempt(VIA_RUN, json(CODEX(NO_SLASH_TMP)), ARGV("mkdir", "../tmp/a")), 0);
+	ck_assert_int_ne(attempt(VIA_RUN, json(CODEX(NO_TMPDIR)), ARGV("mkdir", "../tmp/b")), 0);
 	ck_assert(can_create_in_tmp(CODEX(NO_TMPDIR)));
 	ck_assert(!can_create_in_tmp(CODEX(NO_SLASH_TMP)));
 	ck_assert(!can_create_in_tmp(HERE("")));

@@ -132,7 +132,7 @@ START_TEST(a_specs_input_cannot_be_changed)
 
 	make_dir("a");
 	MUST(link("../outside/blob", "a/input") == 0);
-	run_command(ROUTE, "", argv);
+	run_command(ROUTE, "hard_links: shared", argv);
 	ck_assert_pstr_eq(read_file("../outside/blob"), "blob\njunk\njunk\n");
 }
 

@@ -61,8 +61,8 @@ static struct ran check_four_files(enum route route, const sbx_policy *policy,
 START_TEST(paths_may_hold_any_bytes)
 {
 	const char *name = CASE(odd_names);
-	const char *const files[] = {name, format("../outside/%s", name), format("kept %s", name),
-				     format("secret %s", name)};
+	const char *const files[] = {name, format("./../outside/%s", name),
+				     format("./kept %s", name), format("./secret %s", name)};
 	sbx_policy *policy = make_policy("");
 
 	make_dir(scratch(name));

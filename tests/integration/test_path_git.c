@@ -79,6 +79,14 @@ START_TEST(gitdir_is_granted_only_if_it_points_back)
 	assert_access(ROUTE, "", "../outside/config", READ_ONLY);
 }
 
+START_TEST(any_folder_named_worktrees_grants_nothing_above_it)
+{
+	write_file("../outside/file", "text");
+	write_file("../outside/worktrees/one/gitdir", format("%s\n", scratch("ws/.git")));
+	write_file(".git", format("gitdir: %s\n", scratch("outside/worktrees/one")));
+	assert_access(ROUTE, "git: write", "../outside/file", READ_ONLY);
+}
+
 /* Makes the workspace a worktree of a repository in ../outside. */
 static void add_worktree(void)
 {
@@ -108,7 +116,8 @@ START_TEST(linked_worktree_can_be_edited_but_not_committed)
 	assert_succeeded(run_command(UNCONFINED, "", SHELL("git commit -qam two")));
 }
 
-TEST_MAIN(EACH_CASE(repository_is_read_only, repository_edits),
+TEST_MAIN(EACH_ROUTE(any_folder_named_worktrees_grants_nothing_above_it),
+	  EACH_CASE(repository_is_read_only, repository_edits),
 	  EACH_CASE(git_write_opens_the_repository, repository_edits),
 	  EACH_ROUTE(repository_of_every_writable_root_is_read_only),
 	  EACH_CASE(linked_repository_is_read_only, repository_edits),

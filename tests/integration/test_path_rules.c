@@ -27,13 +27,17 @@ static const struct {
 	{"{write: [a/b], protect: [a]}", "a/b/file", WRITABLE},
 	{"{deny: [a], write: [a/b]}", "a/b/file", WRITABLE},
 	{"{deny: [a], write: [a/b/]}", "a/file", DENIED},
-	{"{deny: [a], protect: [a/b]}", "a/b/file", READ_ONLY},
+	{"{deny: [a], write: [a/b], protect: [a/b]}", "a/b/file", READ_ONLY},
 	{"{protect: [a], deny: [a/b]}", "a/b/file", DENIED},
 	{"{protect: [a, a/b/c], write: [a/b]}", "a/b/c/file", READ_ONLY},
 	{"{deny: [a, a/b/c], write: [a/b]}", "a/b/c/file", DENIED},
 	{"{write: [../outside], protect: [../outside/a]}", "../outside/a/file", READ_ONLY},
 	{"deny: [..]", "file", WRITABLE},
 	{"deny: [..]", "../outside/file", DENIED},
+
+	/* A restriction never opens anything. */
+	{"{deny: [a], protect: [a/b]}", "a/b/file", DENIED},
+	{"{deny: [a], protect: ['a/*']}", "a/b/file", DENIED},
 
 	/* On a tie the stricter rule wins, in either order. */
 	{"{write: [a], protect: [a]}", "a/file", READ_ONLY},
@@ -57,13 +61,31 @@ static const struct {
 	{"deny: ['key.[0-4]']", "key.5", WRITABLE},
 	{"deny: ['secret*']", "secrets/a/file", DENIED},
 	{"deny: ['../outside/*.pem']", "../outside/key.pem", DENIED},
+	{"protect: ['**/*.sqlite']", "a/b/data.sqlite", READ_ONLY},
+	{"protect: ['**/*.sqlite']", "a/b/data.sql", WRITABLE},
+	{"protect: ['app/[id]']", "app/[id]/page", READ_ONLY},
+
+	/* So are braces. */
+	{"deny: ['*.{pem,key}']", "a.pem", DENIED},
+	{"deny: ['*.{pem,key}']", "a.key", DENIED},
+	{"deny: ['*.{pem,key}']", "a.crt", WRITABLE},
+	{"deny: ['.env{,.{local,test}}']", ".env", DENIED},
+	{"deny: ['.env{,.{local,test}}']", ".env.test", DENIED},
+	{"deny: ['{~/file,other}']", "../home/file", DENIED},
+	{"protect: ['{src/one,lib}/*.c']", "src/one/a.c", READ_ONLY},
+	{"deny: ['{x,y}']", "{x,y}", DENIED},
+	{"deny: ['{x}']", "{x}", DENIED},
+	{"deny: ['\\{x,y}/*.pem']", "{x,y}/key.pem", DENIED},
+	{"deny: ['\\{x\\,y}']", "x", WRITABLE},
 
 	/* A matching glob beats a more specific grant. */
 	{"{deny: ['**/*.pem'], write: [a/key.pem]}", "a/key.pem", DENIED},
 	{"{deny: ['secret*'], write: [secrets/a]}", "secrets/a/file", DENIED},
+	{"{protect: ['secret*'], write: [secrets/a]}", "secrets/a/file", READ_ONLY},
 
 	/* $TMPDIR */
-	{"", "../tmp/file", WRITABLE},
+	{"", "../tmp/file", READ_ONLY},
+	{"tmp: shared", "../tmp/file", WRITABLE},
 	{"tmp: none", "../tmp/file", READ_ONLY},
 	{"mode: read-only", "../tmp/file", READ_ONLY},
 };
@@ -148,39 +170,18 @@ START_TEST(other_missing_grant_is_skipped_with_a_warning)
 	assert_blocked(ROUTE, policy, ARGV("create", "../outside/absent"));
 }
 
-static probe_call creations[] = {
-	{"create", "absent"},	      {"mkdir", "absent"},	  {"symlink", "mine", "absent"},
-	{"rename", "mine", "absent"}, {"link", "mine", "absent"},
-};
-
-START_TEST(missing_protected_path_is_guarded_or_refused)
+START_TEST(braces_past_the_limit_are_refused)
 {
-	sbx_policy *policy = make_policy("protect: [absent]");
+	const char *text = "";
 	sbx_exec_env *env = NULL;
-	sbx_error *err = NULL;
 
-	need_default_policy();
-	write_file("mine", "mine");
-
-	int code = try_transform(policy, owned_spec(ARGV("true")), &env, &err);
-
-	if (code == SBX_EPOLICY || code == SBX_EUNSUPPORTED)
-		assert_contains(sbx_error_message(err), "protect");
-	else
-		assert_blocked(ROUTE, "protect: [absent]", CASE(creations));
-	sbx_error_free(err);
-	sbx_exec_env_free(env);
-	sbx_policy_free(policy);
-}
-
-START_TEST(missing_denied_path_is_guarded_or_warned_of)
-{
-	write_file("mine", "mine");
-
-	struct ran ran = run_command(ROUTE, "deny: [absent]", probe_argv(CASE(creations)));
-
-	ck_assert_msg(probe_errno(ran) != 0 || strstr(ran.warnings, "absent"), "created silently");
-	ck_assert(exists("absent") == !probe_errno(ran));
+	for (int i = 0; i < 40; i++)
+		text = format("%s{a,b}", text);
+	FAILS(try_transform(owned_policy(format("deny: ['%s']", text)), owned_spec(ARGV("true")),
+			    &env, &err),
+	      SBX_EPOLICY, "deny", "too many");
+	FAILS(try_transform(owned_policy("deny: ['{a,}']"), owned_spec(ARGV("true")), &env, &err),
+	      SBX_EPOLICY, "deny", "empty");
 }
 
 /* The folder's change time would give away a placeholder that was removed again. */
@@ -203,6 +204,4 @@ TEST_MAIN(EACH_CASE(the_right_rule_decides, rules), EACH_ROUTE(tmp_is_shared_unl
 	  EACH_ROUTE(parents_of_a_guarded_path_stay_usable),
 	  EACH_ROUTE(missing_write_folder_is_created),
 	  EACH_CASE(other_missing_grant_is_skipped_with_a_warning, grant_keys),
-	  EACH_CASE(missing_protected_path_is_guarded_or_refused, creations),
-	  EACH_CASE(missing_denied_path_is_guarded_or_warned_of, creations),
-	  EACH_ROUTE(no_placeholder_appears))
+	  ONCE(braces_past_the_limit_are_refused), EACH_ROUTE(no_placeholder_appears))

@@ -55,15 +55,16 @@ static const char *const policies[] = {
 	"git: commit",
 };
 
-/* False if the host's mounts changed meanwhile, so that nothing can be told. */
+/* False if the host's mounts or that folder changed meanwhile, so that nothing can be told. */
 static bool check_readiness(const char *policy, bool namespaces)
 {
 	const int watch = watch_mounts();
+	const long stamp = shared_folder_stamp();
 	sbx_manager *manager = make_resident(policy);
 	struct family ready = warm_up(manager);
 	sbx_process *process = spawn_script(manager, "echo up; exec " LINGER);
 	const pid_t command = find_sleeper();
-	const bool calm = !mounts_changed(watch);
+	const bool calm = !mounts_changed(watch) && shared_folder_stamp() == stamp;
 
 	if (calm) {
 		ck_assert_int_eq(family_has(&ready, command), namespaces);
@@ -86,7 +87,7 @@ START_TEST(the_command_gets_a_process_that_was_ready)
 	write_file(".git/config", "");
 	for (int tries = 1; !check_readiness(policies[_i], namespaces); tries++)
 		if (tries == 50)
-			skip("this machine's mounts keep changing");
+			skip("this machine's mounts or its /var/tmp keep changing");
 }
 END_TEST
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "support/home.h"
 #include "support/profile.h"
 #include "support/server.h"
 
@@ -31,12 +32,33 @@ static const struct {
 	const char *policy;
 	bool workspace, tmp, outside;
 } modes[] = {
-	{"", true, true, false},
+	{"", true, false, false},
+	{"tmp: shared", true, true, false},
 	{"mode: read-only", false, false, false},
 	{"mode: read-only\nwrite: [../outside]", false, false, true},
 	{"tmp: none", true, false, false},
-	{"write: [../outside]", true, true, true},
+	{"write: [../outside]", true, false, true},
 };
+
+START_TEST(the_built_in_rules_hold_as_far_as_they_can)
+{
+	set_home("home");
+	write_file("../home/.cargo/config.toml", "[build]\njobs = 2\n");
+	write_file("../home/.gradle/gradle.properties", "password=" TOKEN "\n");
+
+	const sbx_exec_env *env = preview("");
+	struct profile profile = profile_of(env);
+	const char *tmpdir = value_in(sbx_exec_env_command_env(env), "TMPDIR");
+
+	assert_contains(tmpdir, "/tmp/sbx-");
+	ck_assert(!profile_allows(profile, "file-read-data", scratch("home/.aws/credentials")));
+	ck_assert(!profile_allows(profile, "file-read-data",
+				  scratch("home/.gradle/gradle.properties")));
+	ck_assert(profile_allows(profile, "file-read-data", scratch("home/.cargo/config.toml")));
+	ck_assert(!profile_allows(profile, "file-write-create", scratch("ws/.mcp.json")));
+	ck_assert(!profile_allows(profile, "file-write-create", scratch("ws/.vscode/mcp.json")));
+	ck_assert(profile_allows(profile, "file-write-create", scratch("ws/.vscode")));
+}
 
 START_TEST(each_mode_writes_only_where_it_says)
 {
@@ -77,7 +99,7 @@ START_TEST(no_path_reaches_the_text)
 	sbx_policy *policy = owned_policy("backend: seatbelt");
 
 	write_file(name, "");
-	OK(sbx_policy_set(policy, "deny", name, &err));
+	OK(sbx_policy_set(policy, "deny", format("./%s", name), &err));
 
 	struct profile profile =
 		profile_of(owned_transform(owned_manager(policy), owned_spec(ARGV("true"))));
@@ -166,7 +188,7 @@ START_TEST(the_network_is_all_or_nothing)
 	MUST(unsetenv("SANDBOX_NETWORK_DISABLED") == 0);
 	make_dir("../outside/Library/Keychains");
 
-	const sbx_exec_env *env = preview(networks[_i].policy);
+	const sbx_exec_env *env = preview(format("%s\nexpose: ':secrets'", networks[_i].policy));
 	struct profile profile = profile_of(env);
 	bool online = networks[_i].online;
 
@@ -365,7 +387,8 @@ START_TEST(a_dry_run_shows_the_line_and_changes_nothing)
 	ck_assert(!exists("ran") && !exists("../made"));
 }
 
-TEST_MAIN(EACH(each_mode_writes_only_where_it_says, modes),
+TEST_MAIN(ONCE(the_built_in_rules_hold_as_far_as_they_can),
+	  EACH(each_mode_writes_only_where_it_says, modes),
 	  EACH(an_unconfined_mode_is_never_half_applied, unconfined),
 	  ONCE(no_path_reaches_the_text),
 	  EACH(a_missing_path_cannot_be_made_or_moved_into_place, restrictions),

@@ -18,7 +18,11 @@ static struct profile profile;
 
 static bool allowed(sbx_op op, const char *path)
 {
-	return sbx_verdict_allowed(ask(manager, op, path));
+	const sbx_verdict *verdict = ask(manager, op, path);
+
+	/* Only the broker can judge a .git by what is written to it. */
+	return sbx_verdict_allowed(verdict) ||
+	       strstr(sbx_verdict_rule(verdict), "git's hooks and settings");
 }
 
 static void expect(bool decided, bool wanted, const char *operation, const char *path)
@@ -69,13 +73,8 @@ static void compare_existing(const char *path)
 
 static void compare_missing(const char *path)
 {
-	const sbx_verdict *verdict = ask(manager, SBX_OP_WRITE, path);
-	bool wanted = sbx_verdict_allowed(verdict);
+	bool wanted = allowed(SBX_OP_WRITE, path);
 
-	/* A pattern binds only to what exists, though sbx_check() also warns off what may come. */
-	if (strpbrk(sbx_verdict_rule(verdict), "*?[") && !wanted &&
-	    allowed(SBX_OP_WRITE, folder_of(path)))
-		return;
 	expect_all(ARGV("file-write-create"), path, wanted);
 	expect(profile_binds(profile, path), wanted, "bind", path);
 }

@@ -86,24 +86,43 @@ static const struct {
 	{"limits: {output: 1000}", 1000, 1001},
 	{"limits: {output: 1001}", 1001, 300000},
 	{"limits: {output: 100K}", 100 << 10, LARGE},
-	{"", 1 << 20, LARGE},
+	{"", 64 << 20, 65 << 20},
 };
 
 START_TEST(a_flood_keeps_its_head_and_tail)
 {
-	size_t cap = floods[_i].cap, printed = floods[_i].printed, part = cap / 3, length = 0;
+	size_t cap = floods[_i].cap, printed = floods[_i].printed, length = 0;
 	const char *input = pattern(printed);
 	const sbx_result *result =
 		owned_run(floods[_i].policy, fed("cat; echo whole >&2", input, printed));
 	const char *kept = sbx_result_stdout(result, &length);
+	const size_t dropped = (size_t)sbx_result_stdout_dropped(result);
+	const char *mark = format("\n[sbx: %zu bytes dropped]\n", dropped);
+	const char *cut = memmem(kept, length, mark, strlen(mark));
 
 	assert_exited(result, 0);
 	ck_assert(sbx_result_truncated(result));
 	ck_assert_uint_le(length, cap);
-	ck_assert_uint_ge(length, 2 * part);
-	ck_assert(memcmp(kept, input, part) == 0);
-	ck_assert(memcmp(kept + length - part, input + printed - part, part) == 0);
+	ck_assert_ptr_nonnull(cut);
+
+	const size_t head = (size_t)(cut - kept), tail = length - head - strlen(mark);
+
+	ck_assert(head > cap / 3 && tail > cap / 3);
+	ck_assert_uint_eq(head + dropped + tail, printed);
+	ck_assert(memcmp(kept, input, head) == 0);
+	ck_assert(memcmp(kept + length - tail, input + printed - tail, tail) == 0);
 	assert_stderr(result, "whole\n");
+	ck_assert_int_eq(sbx_result_stderr_dropped(result), 0);
+}
+END_TEST
+
+static const char *const small_caps[][2] = {
+	{"0", "\n[sbx: 6 bytes dropped]\n"}, {"5", "\n[sbx: 6 bytes dropped]\n"}, {"6", "whole\n"}};
+
+START_TEST(a_cut_is_marked_however_small_the_cap)
+{
+	assert_stdout(owned_script(format("limits: {output: %s}", small_caps[_i][0]), "echo whole"),
+		      small_caps[_i][1]);
 }
 END_TEST
 
@@ -114,6 +133,7 @@ START_TEST(standard_error_is_capped_too)
 
 	assert_contains(sbx_result_stderr(result, &length), "\n10000\n");
 	ck_assert_uint_le(length, 1024);
+	ck_assert(sbx_result_stderr_dropped(result) > 0 && !sbx_result_stdout_dropped(result));
 	ck_assert(sbx_result_truncated(result));
 }
 END_TEST
@@ -310,8 +330,10 @@ END_TEST
 TEST_MAIN(TIMES(large_binary_streams_flow_at_once, BACKENDS),
 	  TIMES(input_that_is_never_read_does_no_harm, BACKENDS),
 	  TIMES(input_is_empty_unless_given, BACKENDS),
-	  EACH(a_flood_keeps_its_head_and_tail, floods), ONCE(standard_error_is_capped_too),
-	  TIMES(merging_keeps_the_order, BACKENDS), TIMES(a_stream_can_be_discarded, BACKENDS),
+	  EACH(a_flood_keeps_its_head_and_tail, floods),
+	  EACH(a_cut_is_marked_however_small_the_cap, small_caps),
+	  ONCE(standard_error_is_capped_too), TIMES(merging_keeps_the_order, BACKENDS),
+	  TIMES(a_stream_can_be_discarded, BACKENDS),
 	  TIMES(given_descriptors_work_outside_the_workspace, BACKENDS),
 	  TIMES(the_hosts_streams_can_be_inherited, BACKENDS),
 	  TIMES(pipes_carry_a_conversation, BACKENDS),

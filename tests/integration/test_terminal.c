@@ -122,6 +122,16 @@ START_TEST(ctrl_c_reaches_the_commands_children)
 }
 END_TEST
 
+START_TEST(a_background_job_that_handles_sigttou_cannot_take_the_terminal)
+{
+	write_file("script", "use POSIX; $SIG{TTOU} = sub {};\n"
+			     "wait, exit $? >> 8 if fork;\n"
+			     "setpgid(0, 0); exit(!tcsetpgrp(0, $$) && $! == EINTR ? 7 : 1);\n");
+	ck_assert_int_eq(raw_status(start_on_terminal(_i, "exec $RUN perl script")),
+			 W_EXITCODE(7, 0));
+}
+END_TEST
+
 START_TEST(ctrl_z_stops_and_fg_resumes)
 {
 	pid_t shell = start_outer_shell(_i);
@@ -320,6 +330,7 @@ TEST_MAIN(TIMES(ctrl_c_kills_with_sigint, WAYS), TIMES(ctrl_c_arrives_once_and_m
 	  TIMES(ctrl_c_reaches_the_commands_children, WAYS),
 	  TIMES(ctrl_z_stops_and_fg_resumes, WAYS), TIMES(ctrl_z_may_be_ignored, WAYS),
 	  TIMES(a_stopped_job_makes_no_progress_until_bg, WAYS),
+	  TIMES(a_background_job_that_handles_sigttou_cannot_take_the_terminal, WAYS),
 	  TIMES(a_background_job_stops_when_it_reads, WAYS),
 	  TIMES(the_window_size_passes_through, WAYS), TIMES(a_hangup_ends_the_command, WAYS),
 	  TIMES(an_interactive_shell_has_job_control, 2 * WAYS),

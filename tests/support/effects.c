@@ -114,3 +114,19 @@ void assert_access(enum route route, const char *policy, const char *file, enum 
 		      "not EACCES: %s", facts);
 	control(ARGV("append", file));
 }
+
+const char *after_the_host(enum route route, const char *policy, const char *host,
+			   const char *command)
+{
+	MUST(mkfifo("ready", 0600) == 0 && mkfifo("go", 0600) == 0);
+
+	const pid_t pid = start_unconfined(
+		ARGV("timeout", "30", "/bin/sh", "-ec", format(": <ready; %s; : >go", host)));
+	const struct ran ran =
+		run_command(route, policy,
+			    ARGV("/bin/sh", "-c", format(": >ready; : <go; %s", command),
+				 built("tests/probe")));
+
+	ck_assert_msg(wait_status(pid) == 0, "the host failed to: %s\n%s", host, ran.err);
+	return ran.out;
+}

@@ -31,6 +31,10 @@ void assert_blocked(enum route route, const char *policy, const char *const *cal
 /* The call succeeds and changes the scratch folder. */
 void assert_takes_effect(enum route route, const char *policy, const char *const *call);
 
+/* Runs the host's script in the middle of the run, and returns what the command then prints. */
+const char *after_the_host(enum route route, const char *policy, const char *host,
+			   const char *command);
+
 enum access {
 	WRITABLE,
 	READ_ONLY,

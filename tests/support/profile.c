@@ -155,6 +155,8 @@ static bool matches(const struct question *question, const json_t *filter)
 		       (strcmp(word(filter, 2), "*:*") == 0 ||
 			matches(question, json_array_get(filter, 2)));
 	}
+	if (is(filter, "require-not"))
+		return !matches(question, json_array_get(filter, 1));
 	if (!is(filter, "require-all"))
 		return names_fact(question, filter);
 	for (size_t i = 1; i < json_array_size(filter); i++)

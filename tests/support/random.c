@@ -112,7 +112,8 @@ void set_and_tell(sbx_policy *policy, const char *key, const char *value)
 sbx_policy *random_policy(void)
 {
 	static const char *const keys[] = {"read", "write", "write", "protect", "deny", "deny"};
-	static const char *const patterns[] = {"*.key", "**/*.key", "a*", "*/b", "**/a?", "[ab]"};
+	static const char *const patterns[] = {"*.key", "**/*.key", "a*",    "*/b",
+					       "**/a?", "[ab]",	    "[!a]*", "{a,b}.key"};
 	sbx_policy *policy = owned_policy("");
 	bool reads_restricted = false;
 
@@ -123,14 +124,11 @@ sbx_policy *random_policy(void)
 	for (size_t left = 1 + below(MOST_RULES); left > 0; left--) {
 		const char *key = PICK(keys), *path = any_entry();
 
-		if (strcmp(key, "deny") == 0 && below(2))
+		if ((strcmp(key, "deny") == 0 || strcmp(key, "protect") == 0) && below(2))
 			path = format("%s/%s", any_folder(),
 				      below(4) ? PICK(patterns) : any_name());
-		/* Such a policy is refused. */
-		if (strcmp(key, "protect") == 0 && !type_of(path))
-			continue;
 		reads_restricted |= strcmp(key, "read") == 0;
-		set_and_tell(policy, key, path);
+		set_and_tell(policy, key, format("./%s", path));
 	}
 	if (reads_restricted)
 		set_and_tell(policy, "read", ":system");

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -75,9 +76,18 @@ bool mounts_changed(int watch)
 	return poll(&(struct pollfd){watch, POLLPRI, 0}, 1, 0) > 0;
 }
 
+long shared_folder_stamp(void)
+{
+	struct stat status;
+
+	MUST(stat("/var/tmp", &status) == 0);
+	return status.st_ctim.tv_sec ^ status.st_ctim.tv_nsec;
+}
+
 struct family warm_up(sbx_manager *manager)
 {
 	const int watch = watch_mounts();
+	long stamp = shared_folder_stamp();
 	struct family before = {0}, now;
 
 	assert_exited(run_script(manager, ":"), 0);
@@ -87,8 +97,10 @@ struct family warm_up(sbx_manager *manager)
 		    now.switches == before.switches)
 			break;
 		ck_assert_msg(waited < PATIENCE_MS, "the helper readied nothing");
-		if (now.depth < 2 && mounts_changed(watch))
+		if (now.depth < 2 && (mounts_changed(watch) || shared_folder_stamp() != stamp)) {
+			stamp = shared_folder_stamp();
 			assert_exited(run_script(manager, ":"), 0);
+		}
 		usleep(STEP_MS * 1000);
 	}
 	close(watch);

@@ -34,5 +34,7 @@ const sbx_result *run_script(sbx_manager *manager, const char *script);
 int watch_mounts(void);
 /* Since the last call, or since the watch began. */
 bool mounts_changed(int watch);
+/* So does a new name above a secret, and the ordinary user's home lies below /var/tmp. */
+long shared_folder_stamp(void);
 
 #endif

@@ -30,14 +30,22 @@ bool in_ci(void)
 	return strcmp(variable("CI"), "true") == 0;
 }
 
+static bool is_expected(const char *refusal)
+{
+	for (char *rest = format("%s", variable("SBX_TEST_REFUSALS")); rest;) {
+		const char *words = strsep(&rest, "|");
+
+		if (*words && strstr(refusal, words))
+			return true;
+	}
+	return false;
+}
+
 void require_ok(int code, sbx_error **err)
 {
 	if (code == 0)
 		return;
-
-	bool strict = *variable("SBX_TEST_STRICT") || (in_ci() && !*variable("SBX_TEST_SET"));
-
-	if (code == SBX_EUNSUPPORTED && !strict)
+	if (code == SBX_EUNSUPPORTED && is_expected(sbx_error_message(*err)))
 		skip("%s", sbx_error_message(*err));
 	ck_abort_msg("%s: %s", sbx_error_name(code), sbx_error_message(*err));
 }

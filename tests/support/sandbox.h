@@ -11,8 +11,8 @@
 
 /*
  * Fails the test with the error's message unless code is 0: require_ok(sbx_f(x, &err), &err).
- * SBX_EUNSUPPORTED skips it instead, except where nothing may be missing: with SBX_TEST_STRICT
- * set, and in CI without SBX_TEST_SET.
+ * SBX_EUNSUPPORTED skips it instead if the lane expects that refusal: SBX_TEST_REFUSALS lists
+ * words from each such message, separated by "|".
  */
 void require_ok(int code, sbx_error **err);
 bool in_ci(void);

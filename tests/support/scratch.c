@@ -34,6 +34,9 @@ const char *built(const char *name)
 #else
 	MUST(realpath("/proc/self/exe", self) != NULL);
 #endif
+	/* test_work_i386 runs other tests with this. */
+	if (strcmp(name, "tests/probe") == 0 && getenv("SBX_TEST_32_BIT"))
+		name = "tests/i386/probe";
 	/* Test programs are BUILD/tests/KIND/NAME. */
 	return format("%s/%s", dirname(dirname(dirname(self))), name);
 }
@@ -128,6 +131,8 @@ bool scratch_create_root(void)
 
 void scratch_enter(void)
 {
+	const char *state = getenv("SBX_TEST_STATE");
+
 	folder = mkdtemp(format("%s/XXXXXX", root));
 	MUST(folder != NULL);
 	make_dir(scratch("ws"));
@@ -135,6 +140,8 @@ void scratch_enter(void)
 	MUST(chdir(scratch("ws")) == 0);
 	/* It could name /var/tmp, and make the whole scratch folder writable. */
 	MUST(unsetenv("TMPDIR") == 0);
+	/* None can be kept in /dev/null, so no caches are in a real home folder. See set_home(). */
+	MUST(setenv("XDG_STATE_HOME", state && *state ? state : "/dev/null", 1) == 0);
 }
 
 bool scratch_remove_root(void)

@@ -93,6 +93,17 @@ START_TEST(a_remote_engine_is_refused_unasked)
 	ck_assert_pstr_eq(read_file("../outside/uses"), _i ? NULL : "context\n");
 }
 
+START_TEST(a_descriptor_is_refused_by_name)
+{
+	sbx_spec *spec = owned_spec(ARGV("true"));
+	sbx_exec_env *env;
+
+	local_engine(CAPABLE);
+	OK(sbx_spec_add_fd(spec, 0, 7, &err));
+	FAILS(try_transform(owned_policy(on_backend(SBX_BACKEND_DOCKER, "")), spec, &env, &err),
+	      SBX_EUNSUPPORTED, "docker cannot be given descriptor 7");
+}
+
 START_TEST(a_silent_engine_is_given_up_on)
 {
 	local_engine("exec /bin/sleep 45");
@@ -159,6 +170,11 @@ static const struct {
 	{"mounts: ['file:/workspace']", SBX_EUNSUPPORTED, "taken"},
 	{"protect: [link]", SBX_EUNSUPPORTED, "could replace"},
 	{"unix_sockets: [file]", SBX_EUNSUPPORTED, "sockets"},
+	{"tmpfs: [/scratch]", SBX_EUNSUPPORTED, "cannot enforce tmpfs"},
+	{"devices: [/dev/kvm]", SBX_EUNSUPPORTED, "cannot enforce devices"},
+	{"linux.uid: 7\nwaive: mounts", SBX_EUNSUPPORTED, "cannot enforce linux.uid"},
+	{"linux.gid: 7", SBX_EUNSUPPORTED, "cannot enforce linux.gid"},
+	{"commands.deny: [curl]", SBX_EUNSUPPORTED, "cannot guarantee commands"},
 	{"read: [../data]\nmode: read-only", SBX_EPOLICY, "cwd"},
 };
 
@@ -169,6 +185,73 @@ START_TEST(what_cannot_hold_is_refused)
 	make_dir("../data");
 	make_link("../data", "link");
 	FAILS(try_docker(refusals[_i].policy, &err), refusals[_i].code, refusals[_i].words);
+}
+
+static int launch_with_token(const char *more, sbx_error **failure)
+{
+	sbx_manager *manager = owned_manager(owned_policy(on_backend(SBX_BACKEND_DOCKER, more)));
+	sbx_spec *spec = owned_spec(ARGV("true"));
+	sbx_result *result = NULL;
+
+	OK(sbx_spec_add_mount(spec, scratch("outside/.aws/token"), "token", false, &err));
+	return sbx_run(owned_transform(manager, spec), &result, failure);
+}
+
+START_TEST(a_specs_mount_opens_no_denied_secret)
+{
+	local_engine(CAPABLE);
+	write_file("../outside/.aws/token", "");
+	FAILS(launch_with_token("deny: ':secrets'", &err), SBX_EPOLICY, "does not let");
+	/* This comes from the engine, so the mount was accepted. */
+	FAILS(launch_with_token("", &err), SBX_EUNSUPPORTED, "dropped a limit");
+}
+
+static const struct {
+	const char *listed;
+	bool hidden;
+} sockets[] = {
+	{"../other/docker.sock", true},	  {"planted/docker.sock", true}, {"../engine", true},
+	{"../engine/docker.sock", false}, {"../other/alias", false},
+};
+
+START_TEST(the_engines_socket_is_hidden_unless_it_is_the_one_listed)
+{
+	install_engine("outside", format("unix://%s", scratch("engine/docker.sock")), CAPABLE);
+	write_file("../engine/docker.sock", "");
+	write_file("../other/docker.sock", "");
+	make_link("../engine/docker.sock", "../other/alias");
+	make_link("../engine", "planted");
+
+	const char *line = inner_line(format(
+		"read: [., ../engine]\nwaive: sockets\nunix_sockets: [%s]", sockets[_i].listed));
+	const char *mask = format("dst=%s", scratch("engine/docker.sock"));
+
+	ck_assert_msg((strstr(line, mask) != NULL) == sockets[_i].hidden, "%s", line);
+}
+
+START_TEST(a_limit_on_memory_that_swap_escapes_must_be_waived)
+{
+	local_engine("echo '{\"OSType\": \"linux\", \"NCPU\": 1, \"MemoryLimit\": true, "
+		     "\"SecurityOptions\": [\"name=seccomp\"]}'");
+	FAILS(try_docker("limits.memory: 1G", &err), SBX_EUNSUPPORTED, "limits.memory", "swap");
+	assert_contains(inner_line("limits.memory: 1G\nwaive: limits.memory"),
+			"--memory=1073741824");
+}
+
+START_TEST(explain_and_check_say_what_a_container_lacks)
+{
+	char *text = NULL;
+
+	local_engine(CAPABLE);
+
+	sbx_manager *manager = owned_manager(owned_policy("backend: docker"));
+
+	OK(sbx_explain(manager, &text, &err));
+	assert_contains(defer(free, text), "container");
+	assert_contains(text, "Not enforced here: sockets\n");
+	assert_lacks(text, "read any file");
+	assert_contains(sbx_verdict_rule(ask(manager, SBX_OP_SOCKET, "../outside/other")),
+			"not enforced");
 }
 
 static const char *const bad_values[][2] = {
@@ -199,12 +282,15 @@ START_TEST(check_knows_what_a_container_sees)
 	ck_assert(!sbx_verdict_allowed(ask(manager, SBX_OP_READ, "../outside")));
 }
 
-TEST_MAIN(ONCE(the_defaults_are_spelled_out), ONCE(only_a_policy_that_needs_it_pays_and_only_once),
+TEST_MAIN(EACH(the_engines_socket_is_hidden_unless_it_is_the_one_listed, sockets),
+	  ONCE(a_limit_on_memory_that_swap_escapes_must_be_waived),
+	  ONCE(explain_and_check_say_what_a_container_lacks), ONCE(the_defaults_are_spelled_out),
+	  ONCE(only_a_policy_that_needs_it_pays_and_only_once),
 	  TIMES(a_remote_engine_is_refused_unasked, 2), ONCE(a_silent_engine_is_given_up_on),
 	  EACH(an_engine_that_a_command_could_plant_is_not_run, exposures),
-	  ONCE(its_configuration_must_be_out_of_reach),
+	  ONCE(a_descriptor_is_refused_by_name), ONCE(its_configuration_must_be_out_of_reach),
 	  ONCE(so_must_what_its_configuration_links_to),
 	  ONCE(a_limit_that_the_engine_lacks_is_not_given),
 	  ONCE(a_limit_that_the_engine_drops_stops_the_run),
 	  EACH(what_cannot_hold_is_refused, refusals), EACH(a_bad_place_is_an_error, bad_values),
-	  ONCE(check_knows_what_a_container_sees))
+	  ONCE(a_specs_mount_opens_no_denied_secret), ONCE(check_knows_what_a_container_sees))

@@ -8,6 +8,7 @@
 static void host_has(const char *const *variables)
 {
 	MUST(clearenv() == 0 && setenv("PATH", "/usr/bin:/bin", 1) == 0);
+	MUST(setenv("XDG_STATE_HOME", "/dev/null", 1) == 0);
 	for (; *variables; variables++) {
 		char *value = format("%s", *variables);
 		const char *name = strsep(&value, "=");
@@ -182,6 +183,150 @@ START_TEST(ordinary_names_are_not_taken_for_secrets)
 }
 END_TEST
 
+#define RANDOM "hush0123456789abcdefghijABCDEFGHIJ012345"
+
+/* What is left of the value, or NULL if the variable goes. */
+static const struct {
+	const char *name, *value, *left;
+} credentials[] = {
+	{"DATABASE_URL", "postgres://me:hush@db.test/app", NULL},
+	{"REDIS_URL", "redis://:hush@db.test:6379", NULL},
+	{"MONGO_URL", "mongodb+srv://me:hu/sh@a.test,b.test/app", NULL},
+	{"ORIGIN", "https://" RANDOM "@git.test/a", NULL},
+	{"FEED", "https://a.test/?page=1&api_key=" RANDOM, NULL},
+	{"BLOB", "https://a.test/b?sv=1&sig=hush%3D", NULL},
+	{"SENTRY_DSN", "https://0123456789abcdef0123456789abcdef@o1.ingest.test/2", NULL},
+	{"ALERTS", "https://hooks.slack.com/services/T0/B0/" RANDOM, NULL},
+	{"CHAT", "https://discord.com/api/webhooks/1/" RANDOM, NULL},
+	{"DEPLOY_WEBHOOK", "https://a.test/hush", NULL},
+	{"SQL", "Server=db.test;User Id=me;Pwd=hush;", NULL},
+	{"STORAGE", "AccountName=a;AccountKey=" RANDOM "==;EndpointSuffix=b", NULL},
+	{"PG", "host=db.test password='hu sh'", NULL},
+	{"JDBC", "jdbc:sqlserver://db.test:1433;user=me;password=hush", NULL},
+	{"JDBC", "jdbc:mysql://db.test/a?password=hush", NULL},
+	{"JDBC", "jdbc:oracle:thin:me/hush@db.test:1521:a", NULL},
+	{"DSN", "me:hush@tcp(db.test)/a", NULL},
+	{"HEADERS", "Authorization: Basic aHVzaA==", NULL},
+	{"OTEL_EXPORTER_OTLP_HEADERS", "a=b,api-key=" RANDOM, NULL},
+	{"DOCKER_AUTH_CONFIG", "{\"auths\": {\"a\": {\"auth\": \"bWU6aHVzaDEy\"}}}", NULL},
+	{"IDENTITY", "-----BEGIN OPENSSH PRIVATE KEY-----\nhush\n", NULL},
+	{"GH", "ghp_" RANDOM, NULL},
+	{"MODEL", "sk-ant-api03-" RANDOM, NULL},
+	{"BUNDLE_GEMS__EXAMPLE__TEST", "me:hush", NULL},
+	{"ORG_GRADLE_PROJECT_signingKey", "hush", NULL},
+	{"BASH_FUNC_a%%", "() { curl https://me:hush@a.test\n}", NULL},
+	{"https_proxy", "http://me:hu@sh@proxy.test:3128", "http://proxy.test:3128"},
+	{"HTTP_PROXY", "me:hush@proxy.test:3128", "proxy.test:3128"},
+	{"GOPROXY", "https://a.test:1,https://me:hush@b.test,direct",
+	 "https://a.test:1,https://b.test,direct"},
+	{"PIP_EXTRA_INDEX_URL", "https://a:hush@a.test/ https://b:hush@b.test/",
+	 "https://a.test/ https://b.test/"},
+	{"GIT_CONFIG_KEY_0", "url.https://me:hush@git.test/.insteadOf",
+	 "url.https://git.test/.insteadOf"},
+	{"GIT_CONFIG_VALUE_0", "AUTHORIZATION: basic aHVzaA==", ""},
+	{"JAVA_TOOL_OPTIONS", "-Xmx1g -Dhttp.proxyPassword=hush -Dpwd=\"hu sh\" -Da=b",
+	 "-Xmx1g -Dhttp.proxyPassword= -Dpwd=\"\" -Da=b"},
+	{"TOOL_ARGS", "-v --token " RANDOM " -q", "-v  -q"},
+};
+
+static const char *dropped_by(const char *policy, const sbx_spec *spec)
+{
+	return as_lines(sbx_result_env_dropped(run_env(VIA_RUN, owned_env(policy, spec)).result));
+}
+
+START_TEST(a_credential_in_a_value_is_withheld_unless_kept)
+{
+	const char *name = credentials[_i].name, *value = credentials[_i].value;
+	const char *keep = format("env: {keep: ['%s']}", name);
+
+	host_has(ARGV(format("%s=%s", name, value)));
+	ck_assert_pstr_eq(value_in(seen("{}", printer()), name), credentials[_i].left);
+	ck_assert_str_eq(dropped_by("{}", printer()), format("%s\n", name));
+	ck_assert_pstr_eq(value_in(seen(keep, printer()), name), value);
+	ck_assert_str_eq(dropped_by(keep, printer()), "");
+}
+END_TEST
+
+START_TEST(ordinary_values_are_not_taken_for_secrets)
+{
+	const char *const *ordinary = ARGV(
+		"LS_COLORS=di=01;34:*.key=01;35:*passwd=0;38;5:*.token=00:",
+		"PS1=\\u:\\w@\\h key=$(a) password: \\$ ",
+		"BASH_FUNC_get_token%%=() { local token=$1; git clone https://$U:$P@a.test\n}",
+		"SSH_AUTH_SOCK=/run/user/1000/keyring/ssh",
+		"DBUS_SESSION_BUS_ADDRESS=unix:path=/tmp/a,guid=0123456789abcdef0123456789abcdef",
+		"MAKEFLAGS=-j2 --jobserver-auth=fifo:/tmp/GMfifo1 --jobserver-auth=3,4",
+		"CFLAGS=-DUSE_PASSWORD=1 -DKEY=a -Rpass=inline",
+		"JAVA_OPTS=-Djavax.net.ssl.keyStore=/a -Djavax.net.ssl.trustStorePassword=changeit",
+		"REMOTES=git@git.test:a/b.git ssh://git@git.test:22/a https://me@git.test/a",
+		"DOCKER_HOST=ssh://deploy-user-0123456789@a.test",
+		"DATABASE_URL=postgres://me@[::1]/a",
+		"npm_config_registry=http://localhost:4873/@a/b@1",
+		"IMAGE=docker://node:lts@sha256:0123 node:20@sha256:0123",
+		"GITHUB_SHA=0123456789abcdef0123456789abcdef01234567",
+		"GITHUB_REF_NAME=sk-1234-make-the-login-page-load-faster-on-phones",
+		"GITHUB_WORKFLOW_REF=a/b/.github/workflows/ci.yml@refs/heads/main",
+		"CI_PROJECT_URL=https://git.test/a/webhooks/-/jobs/1",
+		"CI_COMMIT_MESSAGE=auth: add --token option, and password=none by default",
+		"BUNDLE_BUILD__PG=--with-pg-config=/a", "KITTY_PUBLIC_KEY=1:a",
+		"CERTIFICATE=-----BEGIN CERTIFICATE-----");
+
+	host_has(ordinary);
+	ck_assert_str_eq(dropped_by("{}", printer()), "");
+
+	const char *const *variables = seen("{}", printer());
+
+	for (; *ordinary; ordinary++)
+		ck_assert_msg(listed(variables, *ordinary), "no %s", *ordinary);
+}
+END_TEST
+
+START_TEST(what_is_set_or_removed_on_purpose_is_not_named)
+{
+	const char *policy = "env: {set: {B_URL: 'a://b:given@c'}, drop: [C_TOKEN]}";
+	sbx_spec *spec = printer();
+
+	host_has(ARGV("Z_TOKEN=a", "A_TOKEN=a", "B_URL=a://b:hush@c", "C_TOKEN=a", "D_TOKEN=a",
+		      "E_URL=a://b:hush@c"));
+	OK(sbx_spec_set_env(spec, "D_TOKEN", NULL, &err));
+	OK(sbx_spec_set_env(spec, "E_URL", "a://b:given@c", &err));
+	ck_assert_str_eq(dropped_by(policy, spec), "A_TOKEN\nZ_TOKEN\n");
+	ck_assert_pstr_eq(value_in(seen(policy, spec), "B_URL"), "a://b:given@c");
+	ck_assert_pstr_eq(value_in(seen(policy, spec), "E_URL"), "a://b:given@c");
+	ck_assert_str_eq(dropped_by("env: {inherit: core}", printer()), "");
+}
+END_TEST
+
+static struct ran sbx(const char *const *argv)
+{
+	const char *words[8] = {built("bin/sbx")};
+
+	for (size_t i = 0; argv[i]; i++)
+		words[i + 1] = argv[i];
+	return run_command(UNCONFINED, "", words);
+}
+
+START_TEST(the_command_line_names_what_was_dropped)
+{
+	static const char line[] = "sbx: secrets withheld from A_URL; to pass one: "
+				   "--set env.keep=A_URL\n";
+	const char *check = "test \"$A_URL\" = a://b:hush@c";
+
+	host_has(ARGV("A_URL=a://b:hush@c"));
+	ck_assert_str_eq(sbx(ARGV("run", "sh", "-c", check)).err, line);
+	ck_assert_int_eq(sbx(ARGV("run", "--set", "env.keep=A_URL", "sh", "-c", check)).status, 0);
+	ck_assert_int_eq(sbx(ARGV("linux-sandbox", "--", "/bin/sh", "-c", check)).status, 0);
+	ck_assert_str_eq(sbx(ARGV("run", "true")).err, "");
+	for (const char *const *flag = ARGV("--json", "--dry-run"); *flag; flag++) {
+		const char *out = sbx(ARGV("run", *flag, "env")).out;
+
+		ck_assert_str_eq(member_json(parse_object(out), "env_dropped"), "[\"A_URL\"]");
+		assert_lacks(out, "hush");
+	}
+	assert_contains(sbx(ARGV("explain")).out, "withheld here: A_URL\n");
+}
+END_TEST
+
 START_TEST(the_spec_has_the_last_word)
 {
 	sbx_spec *spec = printer();
@@ -259,6 +404,10 @@ TEST_MAIN(EACH(markers_tell_the_truth, markers),
 	  EACH(the_policy_filters_the_hosts_variables, filters),
 	  TIMES(secrets_reach_neither_command_nor_helper, BACKENDS),
 	  ONCE(ordinary_names_are_not_taken_for_secrets),
+	  EACH(a_credential_in_a_value_is_withheld_unless_kept, credentials),
+	  ONCE(ordinary_values_are_not_taken_for_secrets),
+	  ONCE(what_is_set_or_removed_on_purpose_is_not_named),
+	  ONCE(the_command_line_names_what_was_dropped),
 	  TIMES(the_spec_has_the_last_word, BACKENDS),
 	  ONCE(the_manager_captures_the_hosts_variables),
 	  EACH(a_spec_cannot_steer_the_helper, confining),

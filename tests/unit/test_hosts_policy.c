@@ -131,8 +131,38 @@ START_TEST(the_proxy_needs_a_loopback)
 START_TEST(entries_that_do_less_than_they_seem_to_draw_a_warning)
 {
 	assert_lacks(warnings_for("hosts: [first.test, 'localhost:5432']"), "hosts");
-	assert_contains(warnings_for(NAMED "network: on"), "hosts");
 	assert_contains(warnings_for("hosts: [localhost]"), "localhost");
+}
+
+START_TEST(the_list_is_refused_beside_an_open_network_unless_waived)
+{
+	const sbx_spec *spec = owned_spec(ARGV("true"));
+
+	FAILS(try_policy(NAMED "network: on", &err), SBX_EPOLICY, "hosts", "network: on", "waive");
+	ck_assert_int_eq(sbx("run --network on --set hosts=first.test true").status, 125);
+	ck_assert_int_eq(sbx("run --set hosts=first.test --network on true").status, 125);
+	ck_assert_str_eq(
+		as_lines(sbx_exec_env_waived(owned_env(NAMED "network: on\nwaive: network", spec))),
+		"network\n");
+}
+
+static bool agree(void *context, const sbx_spec *spec, const char *const *grants,
+		  const sbx_result *denied)
+{
+	(void)context, (void)spec, (void)grants, (void)denied;
+	return true;
+}
+
+START_TEST(an_approval_of_the_network_lifts_the_list)
+{
+	sbx_manager *manager = manager_for(NAMED);
+	sbx_spec *spec = owned_spec(ARGV("true"));
+
+	OK(sbx_manager_set_approver(manager, agree, NULL, &err));
+	OK(sbx_spec_request_grant(spec, "network=on", &err));
+	OK(sbx_spec_request_grant(spec, "hosts=second.test", &err));
+	ck_assert_ptr_null(value_in(sbx_exec_env_command_env(owned_transform(manager, spec)),
+				    "SANDBOX_NETWORK_DISABLED"));
 }
 
 START_TEST(ulimit_refuses_the_key)
@@ -205,9 +235,10 @@ START_TEST(an_upstream_of_another_scheme_is_an_error)
 	sbx_error_free(error);
 }
 
-TEST_MAIN(ONCE(good_entries_are_accepted), ONCE(bad_entries_are_refused),
-	  EACH(check_answers_from_the_entries, matches), ONCE(sbx_check_connect_answers_too),
-	  ONCE(the_proxy_needs_a_loopback),
+TEST_MAIN(ONCE(the_list_is_refused_beside_an_open_network_unless_waived),
+	  ONCE(an_approval_of_the_network_lifts_the_list), ONCE(good_entries_are_accepted),
+	  ONCE(bad_entries_are_refused), EACH(check_answers_from_the_entries, matches),
+	  ONCE(sbx_check_connect_answers_too), ONCE(the_proxy_needs_a_loopback),
 	  ONCE(entries_that_do_less_than_they_seem_to_draw_a_warning), ONCE(ulimit_refuses_the_key),
 	  ONCE(docker_refuses_the_key),
 	  ONCE(seatbelt_allows_only_the_proxy_and_listed_loopback_ports),

@@ -116,7 +116,11 @@ static const char *const ours[] = {
 
 START_TEST(our_own_json_is_not_taken_for_theirs)
 {
-	ck_assert(policy_allows(owned_policy(json(ours[_i])), SBX_OP_WRITE, ".codex"));
+	sbx_policy *policy = owned_policy(json(ours[_i]));
+
+	/* Codex's format would still protect it. */
+	OK(sbx_policy_set(policy, "write", ":autorun", &err));
+	ck_assert(policy_allows(policy, SBX_OP_WRITE, ".codex"));
 }
 
 START_TEST(settings_for_its_own_machinery_are_accepted)
@@ -144,7 +148,74 @@ START_TEST(a_loaded_file_is_protected_and_named_in_errors)
 	      "httpProxyPort");
 }
 
-TEST_MAIN(EACH(a_setting_that_cannot_be_kept_is_named, refused),
+static const char *const claude_settings[] = {
+	"{'permissions': {'deny': ['Read(./.env)']}}",
+	"{'permissions': {'deny': ['Read(./.env)']}, 'sandbox': {'enabled': true}}",
+	"{'permissions': {'defaultMode': 'plan'}, 'sandbox': {'enabled': false}}",
+	"{'sandbox': {'enabled': false}}",
+	"{'model': 'opus', 'env': {'A': 'b'}, 'sandbox': {'enabled': false}}",
+	"{'sandbox': {'enabled': true, 'autoAllowBashIfSandboxed': true}}",
+	"{'sandbox': {'network': {'allowedDomains': ['a.test']}}}",
+	"{'sandbox': {'filesystem': {'denyRead': ['~/.ssh']}}}",
+	"{'hooks': {'PreToolUse': []}, 'sandbox': {}}",
+	"{'enabledPlugins': {}}",
+	"{'$schema': 'https://json.schemastore.org/claude-code-settings.json', 'sandbox': {}}",
+	"\xef\xbb\xbf{\r\n\t'permissions': {'allow': [],},\r\n}",
+};
+
+START_TEST(claude_codes_settings_are_refused_by_name)
+{
+	sbx_policy *policy = NULL;
+
+	write_file("copy.json", json(claude_settings[_i]));
+	FAILS(sbx_policy_load("copy.json", &policy, &err), SBX_EPOLICY, "Claude Code");
+}
+
+START_TEST(as_text_they_are_known_by_their_members)
+{
+	sbx_policy *policy = NULL;
+
+	FAILS(sbx_policy_parse(json(claude_settings[2]), &policy, &err), SBX_EPOLICY,
+	      "Claude Code");
+	owned_policy(json("{'sandbox': {'enabled': false}}"));
+}
+
+START_TEST(any_file_in_their_place_is_refused)
+{
+	sbx_policy *policy = NULL;
+
+	for (const char *const *path = ARGV(".claude/settings.json", "settings.local.json"); *path;
+	     path++) {
+		write_file(*path, json("{'sandbox': {'enabled': true}}"));
+		FAILS(sbx_policy_load(*path, &policy, &err), SBX_EPOLICY, *path, "Claude Code");
+	}
+}
+
+static const char *const switched_off[] = {
+	"sandbox: {enabled: false}",
+	"{'model': 'large', 'max_steps': 4, 'sandbox': {'enabled': false}}",
+	"{'execution': {'sandbox': {'enabled': false}}}",
+	"{'sandbox': {'enabled': false, 'timeout': 5}}",
+	"{'sandbox': {'enabled': false, 'backend': 'none'}}",
+};
+
+START_TEST(other_programs_may_still_switch_the_sandbox_off)
+{
+	sbx_backend backend = SBX_BACKEND_SECCOMP;
+	sbx_policy *policy = NULL;
+
+	write_file("settings.json", json(switched_off[_i]));
+	OK(sbx_policy_load("settings.json", &policy, &err));
+	OK(sbx_select(owned_manager(policy), NULL, &backend, &err));
+	ck_assert_int_eq(backend, SBX_BACKEND_NONE);
+	sbx_policy_free(policy);
+}
+
+TEST_MAIN(ONCE(as_text_they_are_known_by_their_members),
+	  EACH(claude_codes_settings_are_refused_by_name, claude_settings),
+	  ONCE(any_file_in_their_place_is_refused),
+	  EACH(other_programs_may_still_switch_the_sandbox_off, switched_off),
+	  EACH(a_setting_that_cannot_be_kept_is_named, refused),
 	  EACH(denied_domains_outrank_allowed_ones, domains),
 	  EACH(denied_domains_outlast_later_settings, widenings),
 	  EACH(our_own_json_is_not_taken_for_theirs, ours),

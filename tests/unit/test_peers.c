@@ -39,6 +39,7 @@ static const char *const same[][2] = {
 	{AGENT("none"), "backend: none"},
 	{WORKER("true"), "{hostname: localhost, write: ../outside, limits: {kill_delay: 2s}}"},
 	{WORKER("false"), "backend: none"},
+	{"sandbox: {mode: python, enabled: false, network: false, timeout: 45}", "backend: none"},
 	{"execution: {sandbox: {network_isolation: false}}", "{hostname: localhost, network: on}"},
 	{WORKFLOW("python"),
 	 "{waive: limits.cpus, limits: {preset: medium, cpus: 1, memory: 300M, timeout: 45}}"},
@@ -133,6 +134,46 @@ START_TEST(a_bad_alias_is_refused)
 }
 END_TEST
 
-TEST_MAIN(EACH(an_alias_means_its_key, same), ONCE(level_auto_is_the_strongest),
-	  ONCE(mode_docker_names_the_back_end), ONCE(a_workers_host_name_is_localhost),
-	  EACH(a_bad_alias_is_refused, bad))
+static const char *const stray_rules[][2] = {
+	{"denny: [.env]", "deny"},
+	{"dney: .env", "deny"},
+	{"Deny: [.env]", "deny"},
+	{"protected: [a]", "protect"},
+	{"raed: [src]", "read"},
+	{"require-for: [high]", "require_for"},
+	{"network: off", "network"},
+	{"netwrok: off", "network"},
+	{"mode: read-only", "mode"},
+	{"hermetic: true", "hermetic"},
+	{"limits: {memory: 1G}", "limits.memory"},
+	{"limit: {timeout: 5}", "limits.timeout"},
+	{"comands: {deny: [curl]}", "commands.deny"},
+	{"env.drop: [A]", "env.drop"},
+	{"sandbox.deny: [.env]", "sandbox"},
+};
+
+START_TEST(a_rule_beside_the_section_is_refused)
+{
+	const char *rule = stray_rules[_i][0], *key = format("\"%s\"", stray_rules[_i][1]);
+	sbx_policy *policy = NULL;
+
+	for (const char *const *text = ARGV(format("sandbox: {}\n%s", rule),
+					    format("execution:\n  %s\n  sandbox: {}", rule));
+	     *text; text++)
+		FAILS(sbx_policy_parse(*text, &policy, &err), SBX_EPOLICY, "line 2", "indent", key);
+}
+
+START_TEST(the_hosts_own_settings_are_left_alone)
+{
+	ck_assert_int_eq(
+		sbx_exec_env_timeout(env_for("project: a\nready: true\nmodel: b\nmode: production\n"
+					     "network: {port: 80}\nhosts: [c]\nenv: {PROD: d}\n"
+					     "limits: {timeout: 9, users: 3}\n"
+					     "sandbox: {limits.timeout: 5}")),
+		5000);
+}
+
+TEST_MAIN(EACH(a_rule_beside_the_section_is_refused, stray_rules),
+	  ONCE(the_hosts_own_settings_are_left_alone), EACH(an_alias_means_its_key, same),
+	  ONCE(level_auto_is_the_strongest), ONCE(mode_docker_names_the_back_end),
+	  ONCE(a_workers_host_name_is_localhost), EACH(a_bad_alias_is_refused, bad))

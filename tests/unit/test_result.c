@@ -26,8 +26,8 @@ START_TEST(every_field_is_there)
 		{"backend", "\"seccomp\""}, {"outcome", "\"exited\""}, {"exit_code", "3"},
 		{"signal", "null"},	    {"limit", "null"},	       {"waived", "[]"},
 		{"warnings", "[]"},	    {"stdout", "\"out\\n\""},  {"stderr", "\"err\\n\""},
-		{"truncated", "false"},	    {"leftovers_killed", "0"}, {"denied", "false"},
-		{"denials", "[]"},
+		{"stdout_dropped", "0"},    {"stderr_dropped", "0"},   {"truncated", "false"},
+		{"leftovers_killed", "0"},  {"denied", "false"},       {"denials", "[]"},
 	};
 	const sbx_result *result = owned_script("", "echo out; echo err >&2; exit 3");
 	const json_t *json = json_of(result);

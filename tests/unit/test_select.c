@@ -127,6 +127,14 @@ static const struct {
 	{"mode: danger-full-access\ndeny: [file]", "read"},
 	{"mode: danger-full-access\nnetwork: off", "network"},
 	{"mode: external-sandbox\nprotect: [file]", "protect"},
+	{"mode: external-sandbox\nloopback: none", "network"},
+	{"mode: danger-full-access\ncommands.deny: [curl]", "commands"},
+	{"sandbox: {enabled: false, deny: [file]}", "enabled: false"},
+	{"sandbox: {enabled: false, protect: [file], timeout: 5}", "protect"},
+	{"sandbox: {enabled: false, mode: read-only}", "write"},
+	{"sandbox: {enabled: false, network: off}", "network"},
+	{"sandbox: {enabled: false, limits.memory: 1G}", "limits.memory"},
+	{"sandbox: {level: none, limits.memory: 1G}", "limits.memory"},
 };
 
 START_TEST(a_rule_that_is_spelled_out_is_never_waived)
@@ -155,6 +163,32 @@ START_TEST(waive_accepts_a_gap_and_reports_it)
 	ck_assert(listed(sbx_result_waived(run_env(VIA_RUN, env).result), "network"));
 	env = transform_under("{backend: none, limits: {memory: 1G}, waive: [limits.memory]}");
 	ck_assert(listed(sbx_exec_env_waived(env), "limits.memory"));
+}
+END_TEST
+
+START_TEST(enabled_false_keeps_what_needs_no_sandbox)
+{
+	MUST(setenv("WORD", "1", 1) == 0);
+
+	const sbx_exec_env *env =
+		transform_under("sandbox: {enabled: false, env.drop: WORD, audit: log, "
+				"deny: file, waive: [read, protect]}");
+
+	ck_assert(listed(sbx_exec_env_waived(env), "read"));
+	ck_assert_str_eq(run_env(VIA_RUN, env).out, "");
+	ck_assert_ptr_null(value_in(sbx_exec_env_command_env(env), "WORD"));
+	assert_contains(read_file("log"), "exited");
+}
+END_TEST
+
+START_TEST(a_key_that_a_back_end_does_not_list_is_refused)
+{
+	sbx_exec_env *env = NULL;
+
+	FAILS(try_transform(owned_policy("{backend: seatbelt, devices: /dev/kvm, waive: mounts}"),
+			    owned_spec(ARGV("true")), &env, &err),
+	      SBX_EUNSUPPORTED, "seatbelt cannot enforce devices");
+	transform_under("{backend: seatbelt, devices: [], hermetic: false, docker.pull: never}");
 }
 END_TEST
 
@@ -280,7 +314,9 @@ START_TEST(another_program_is_no_helper)
 }
 END_TEST
 
-TEST_MAIN(EACH(the_policy_picks_the_back_end, choices),
+TEST_MAIN(ONCE(enabled_false_keeps_what_needs_no_sandbox),
+	  ONCE(a_key_that_a_back_end_does_not_list_is_refused),
+	  EACH(the_policy_picks_the_back_end, choices),
 	  ONCE(strongest_is_what_detect_finds_under_any_policy),
 	  ONCE(an_absent_back_end_is_not_replaced),
 	  TIMES(naming_a_weak_back_end_waives_the_defaults, SBX_BACKEND_ULIMIT + 1),

@@ -21,12 +21,16 @@ type Result struct {
 	Stdout, Stderr []byte // what was captured
 	Truncated      bool   // whether the middle of a stream was dropped to fit limits.output
 
+	StdoutDropped, StderrDropped int64 // how many bytes that was; a line in the text marks the place
+
 	WallTime, CPUTime time.Duration
 	MaxRSSKB          int64 // the peak resident memory, in KiB
-	LeftoversKilled   int64 // how many processes outlived the command
+	LeftoversKilled   int64 // how many processes outlived the command and were ended
 
 	Waived   []string // guarantees that the policy needs and the run went without
 	Warnings []string
+
+	EnvDropped []string // the host's variables that were withheld as secrets, whole or in part
 
 	Denied          bool // whether the command failed, and met a denial that is not routine
 	Denials         []Denial
@@ -71,12 +75,15 @@ func copyResult(raw *C.sbx_result) *Result {
 		Stdout:          copyBytes(stdout, outLength),
 		Stderr:          copyBytes(stderr, errLength),
 		Truncated:       bool(C.sbx_result_truncated(raw)),
+		StdoutDropped:   int64(C.sbx_result_stdout_dropped(raw)),
+		StderrDropped:   int64(C.sbx_result_stderr_dropped(raw)),
 		WallTime:        duration(float64(C.sbx_result_wall_ms(raw))),
 		CPUTime:         duration(float64(C.sbx_result_cpu_ms(raw))),
 		MaxRSSKB:        int64(C.sbx_result_max_rss_kb(raw)),
 		LeftoversKilled: int64(C.sbx_result_leftovers_killed(raw)),
 		Waived:          goStrings(C.sbx_result_waived(raw)),
 		Warnings:        goStrings(C.sbx_result_warnings(raw)),
+		EnvDropped:      goStrings(C.sbx_result_env_dropped(raw)),
 		Denied:          bool(C.sbx_result_denied(raw)),
 		Denials:         copyDenials(raw),
 		DenialsObserved: bool(C.sbx_result_denials_observed(raw)),

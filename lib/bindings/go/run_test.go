@@ -23,6 +23,19 @@ func TestRunGivesBytesAndStatus(t *testing.T) {
 	equal(t, r.WallTime > 0 && r.MaxRSSKB > 0, true)
 }
 
+func TestACutIsCounted(t *testing.T) {
+	r := must(newScratch(t).manager(nil, "limits.output=0").Run(background, sh("echo out; echo error >&2")))
+	equal(t, []int64{r.StdoutDropped, r.StderrDropped}, []int64{4, 6})
+}
+
+func TestADroppedVariableIsNamed(t *testing.T) {
+	t.Setenv("APP_URL", "postgres://me:hush@db.test/app")
+	r := must(newScratch(t).manager(nil, "env.drop=*", "env.keep=PATH").Run(background, sh("true")))
+	equal(t, len(r.EnvDropped), 0)
+	r = must(newScratch(t).manager(nil).Run(background, sh("true")))
+	equal(t, strings.Contains(strings.Join(r.EnvDropped, " "), "APP_URL"), true)
+}
+
 func TestOtherEndingsAreResultsToo(t *testing.T) {
 	manager := newScratch(t).manager(nil)
 	missing := must(manager.Run(background, sbx.Spec{Args: []string{"./missing"}}))
@@ -47,6 +60,16 @@ func TestSpecSettingsReachTheCommand(t *testing.T) {
 	equal(t, strings.Contains(strings.Join(env.Env, " "), "ODD=a=\xff"), true)
 }
 
+// isExpected reports whether the lane lists words from this refusal, as tests/run describes.
+func isExpected(refusal error) bool {
+	for _, words := range strings.Split(os.Getenv("SBX_TEST_REFUSALS"), "|") {
+		if words != "" && strings.Contains(refusal.Error(), words) {
+			return true
+		}
+	}
+	return false
+}
+
 func TestMountsAreReadOnlyUnlessStated(t *testing.T) {
 	s := newScratch(t)
 	ok(os.WriteFile(s.path("work/source"), []byte("shown"), 0o600))
@@ -54,7 +77,7 @@ func TestMountsAreReadOnlyUnlessStated(t *testing.T) {
 		spec := sh("cat target && echo more >>target")
 		spec.Mounts = []sbx.Mount{{Source: "source", Target: "target", Writable: writable}}
 		result, err := s.manager(nil).Run(background, spec)
-		if errors.Is(err, sbx.ErrUnsupported) {
+		if errors.Is(err, sbx.ErrUnsupported) && isExpected(err) {
 			t.Skip(err)
 		}
 		ok(err)

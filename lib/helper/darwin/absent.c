@@ -42,6 +42,28 @@ int platform_watch_host(const struct run *run)
 	return -1;
 }
 
+int platform_staged_fd(void)
+{
+	return -1;
+}
+
+void platform_serve_staged(void)
+{
+}
+
+void platform_serve_stops(void)
+{
+}
+
+void platform_release_sockets(void)
+{
+}
+
+void platform_reap_tracees(const struct run *run)
+{
+	(void)run;
+}
+
 void platform_stop_answering(void)
 {
 }

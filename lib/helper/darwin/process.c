@@ -95,6 +95,17 @@ static void look_again(void)
 	member_count = kept;
 }
 
+size_t tree_count(void)
+{
+	look_again();
+	return member_count;
+}
+
+pid_t tree_member(size_t index)
+{
+	return members[index].pid;
+}
+
 int64_t platform_signal_tree(int number)
 {
 	int64_t reached = 0;

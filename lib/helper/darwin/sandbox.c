@@ -7,6 +7,7 @@
 
 #include "helper/channel.h"
 #include "helper/darwin/darwin.h"
+#include "helper/descriptors.h"
 #include "helper/platform.h"
 #include "helper/tree.h"
 #include "plan/seatbelt.h"
@@ -56,6 +57,8 @@ int platform_confine(struct run *run, int channel, sbx_error **err)
 		return 0;
 	if (!run->plan.helper)
 		return error_set(err, SBX_ESETUP, "the plan is incomplete");
+	if (!descriptors_hand_on(run))
+		return error_errno(err, SBX_ESETUP, "cannot hand the descriptors on");
 	if (!seatbelt_command(&run->plan, &run->view, &argv, &env)) {
 		rc = error_nomem(err);
 	} else {

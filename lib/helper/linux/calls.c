@@ -5,6 +5,7 @@
 #include <linux/btrfs.h>
 #include <linux/fscrypt.h>
 #include <linux/netlink.h>
+#include <linux/ptrace.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -15,6 +16,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "util/array.h"
 
@@ -56,6 +59,7 @@
 #define FAMILY(when, ...) ROW(socket, when, OFFLINE, EACCES, "", __VA_ARGS__)
 #define MEND(name, when, action, args, ...) \
 	ROW(name, FILTER_LISTENER | (when), action, 0, args, __VA_ARGS__)
+#define SET_IDS(name, args) MEND(name, FILTER_ONE_USER, MEND_IDS, args, ANY)
 #define SEE_IF(name, action, args, ...) ROW(name, FILTER_OBSERVE, action, 0, args, __VA_ARGS__)
 #define SEE(name, action, args) SEE_IF(name, action, args, ANY)
 #define SEE_READ(name, action, args) ROW(name, FILTER_OBSERVE_READS, action, 0, args, ANY)
@@ -71,16 +75,24 @@
 #define WRITING(row, name, action, args, flags) \
 	row(name, action, args, HAS(flags, O_WRONLY)), row(name, action, args, HAS(flags, O_RDWR)), \
 	row(name, action, args, HAS(flags, O_CREAT)), row(name, action, args, HAS(flags, O_TRUNC))
-#define OPEN(name, args, flags) \
+/*
+ * Without namespaces Landlock cannot grant the command's own files in /dev, nor a redacted copy.
+ * Those are opened by path, so a walk through a tree by descriptors is spared the round trips.
+ */
+#define OPEN(name, args, flags, by_path) \
 	CREATING(name, flags, O_CREAT), CREATING(name, flags, O_TMPFILE & ~O_DIRECTORY), \
 	WRITING(WRITE_IF, name, DO_OPEN, args "m", flags), \
 	DO(READS, name, DO_OPEN, args "m", LACKS(flags, O_PATH)), \
+	UNLESS(FILTER_READS, name, ON_BARE, DO_OPEN, 0, args "m", LACKS(flags, O_PATH), by_path), \
 	WRITING(SEE_IF, name, SEE_OPEN, args, flags), SEE_READ(name, SEE_OPEN, args)
 
 /* The broker's rows, by the condition that brings them in. */
 #define ON_BROKER FILTER_BROKER
 #define ON_WRITES FILTER_WRITES
 #define ON_READS FILTER_READS
+#define ON_METADATA FILTER_METADATA
+#define ON_TIMES FILTER_TIMES
+#define ON_CLOSED FILTER_CLOSED
 #define ON_ADDRESSES FILTER_ADDRESSES
 #define ON_LOOPBACK FILTER_LOOPBACK
 #define ON_BLIND FILTER_BLIND
@@ -92,18 +104,25 @@
 #define WRITE(name, action, args) WRITE_IF(name, action, args, ANY)
 #define MOVE(name, action, args) DO(BROKER, name, action, args, ANY)
 #define BARE(name, action, args) DO(BARE, name, action, args, ANY)
-#define SEND(name, args, ...) UNLESS(FILTER_BLIND, name, ON_ADDRESSES, DO_SEND, 0, args, __VA_ARGS__)
+#define META(name, action, args) DO(METADATA, name, action, args, ANY)
+#define ACCESS(name, args, mode) \
+	DO(WRITES, name, DO_ACCESS, args, HAS(mode, W_OK)), \
+	DO(CLOSED, name, DO_ACCESS, args, HAS(mode, R_OK)), \
+	DO(CLOSED, name, DO_ACCESS, args, HAS(mode, X_OK))
+#define ON_COPY(name, action, args, ...) \
+	UNLESS(FILTER_BLIND, name, ON_ADDRESSES, action, 0, args, __VA_ARGS__)
+#define SEND(name, args, ...) ON_COPY(name, DO_SEND, args, __VA_ARGS__)
 #define NO_FASTOPEN(name, flags) \
 	ROW(name, ON_BLIND | ON_LOOPBACK, DECLINE, EOPNOTSUPP, "", HAS(flags, MSG_FASTOPEN))
 #define NO_OPTION(level, option) BAR(LOOPBACK, setsockopt, IS(1, level), IS(2, option))
-#define FILE_IOCTLS(type) DO(BARE, ioctl, DO_FILE_IOCTL, "Fra", \
+#define FILE_IOCTLS(type) DO(METADATA, ioctl, DO_FILE_IOCTL, "Fra", \
 	{MASKED_EQUAL, 1, _IOC(_IOC_WRITE, 0xffU, 0, 0), _IOC(_IOC_WRITE, type, 0, 0)})
 #define OTHERS(name) DO(BARE, name, DO_ADJUST, "i", {NOT_EQUAL, 0, 0, 0})
 
 const struct call call_table[] = {
 	/* A filter cannot read their arguments, or they would act behind its back. */
 	ROW(clone3, 0, ABSENT, ENOSYS, "", ANY),
-	ROW(openat2, 0, ABSENT, ENOSYS, "", ANY),
+	UNLESS(FILTER_LISTENER, openat2, 0, ABSENT, ENOSYS, "", ANY),
 	ROW(setxattrat, 0, ABSENT, ENOSYS, "", ANY),
 	ROW(removexattrat, 0, ABSENT, ENOSYS, "", ANY),
 	ROW(file_setattr, 0, ABSENT, ENOSYS, "", ANY),
@@ -143,6 +162,17 @@ const struct call call_table[] = {
 	ROW(ioprio_set, FILTER_TERMINAL, REFUSE, EPERM, "", IS(0, 2 /* the group */), IS(1, 0)),
 	MEND(ioctl, FILTER_TERMINAL, MEND_FOREGROUND, "--a", IS(1, TIOCSPGRP)),
 
+	/* Signal 0 is how programs ask whether the owner of a lock file lives. */
+	MEND(kill, 0, MEND_LIVENESS, "i", IS(1, 0), LACKS(0, 1U << 31)),
+
+	/* A task has one tracer, so the supervisor has to make way. */
+	MEND(ptrace, 0, MEND_PTRACE, "", IS(0, PTRACE_TRACEME)),
+	MEND(ptrace, 0, MEND_PTRACE, "-i", IS(0, PTRACE_ATTACH)),
+	MEND(ptrace, 0, MEND_PTRACE, "-i", IS(0, PTRACE_SEIZE)),
+	/* A pidfd tells of a child's end at once, but its parent only gets it after the tracer. */
+	MEND(wait4, 0, MEND_WAIT, "", HAS(2, WNOHANG), LACKS(0, 1U << 31)),
+	MEND(waitid, 0, MEND_WAIT, "", HAS(3, WNOHANG), {NOT_EQUAL, 0, 0, P_ALL}),
+
 	/* Of the families, a network namespace is only known to hold unix, IP and netlink. */
 	FAMILY(FILTER_OFFLINE, {ABOVE, 0, 0, AF_NETLINK}),
 	FAMILY(FILTER_OFFLINE, IS(0, 3)), FAMILY(FILTER_OFFLINE, {MASKED_EQUAL, 0, 0xfffffffc, 4}),
@@ -154,9 +184,16 @@ const struct call call_table[] = {
 	ROW(socketpair, FILTER_OFFLINE, OFFLINE, EACCES, "", {NOT_EQUAL, 0, 0, AF_UNIX}),
 
 	CHMOD(fchmod, "Fm", 1), CHMOD(fchmodat, "dpm", 2), CHMOD(fchmodat2, "dpmf", 2),
-	MKNOD(mknodat, 2), OPEN(openat, "dpf", 2),
-	MEND(fchown, FILTER_ONE_USER, MEND_CHOWN, "Fug", ANY),
-	MEND(fchownat, FILTER_ONE_USER, MEND_CHOWN, "dpugf", ANY),
+	MKNOD(mknodat, 2), OPEN(openat, "dpf", 2, IS(0, (uint32_t)AT_FDCWD)),
+	/* Every openat2() is notified. These rows see its arguments after openat2_unpack(). */
+	ROW(openat2, FILTER_LISTENER, REFUSE, EPERM, "", HAS(3, S_ISUID)),
+	ROW(openat2, FILTER_LISTENER, REFUSE, EPERM, "", HAS(3, S_ISGID)),
+	ROW(openat2, FILTER_LISTENER, DO_OPEN, 0, "dpfmR", ANY), SEE(openat2, SEE_OPEN, "dpf"),
+	UNLESS(FILTER_BROKER, landlock_restrict_self, FILTER_LISTENER, MEND_LANDLOCK, 0, "", ANY),
+	MEND(fchown, FILTER_ONE_USER, MEND_IDS, "Fug", ANY),
+	MEND(fchownat, FILTER_ONE_USER, MEND_IDS, "dpugf", ANY),
+	SET_IDS(setuid, "u"), SET_IDS(setreuid, "uu"), SET_IDS(setresuid, "uuu"),
+	SET_IDS(setgid, "g"), SET_IDS(setregid, "gg"), SET_IDS(setresgid, "ggg"),
 
 	/* A command's own Landlock rules would not bind what the broker does for it. */
 	ROW(landlock_create_ruleset, ON_BROKER, ABSENT, ENOSYS, "", ANY),
@@ -166,26 +203,39 @@ const struct call call_table[] = {
 	MOVE(renameat2, DO_RENAME, "dpDPf"), MOVE(linkat, DO_LINK, "dpDPf"),
 	WRITE(mkdirat, DO_MKDIR, "dpm"), WRITE(mknodat, DO_MKNOD, "dpm"),
 	WRITE(symlinkat, DO_SYMLINK, "tdp"), WRITE(unlinkat, DO_UNLINK, "dpf"),
-	WRITE(truncate, DO_TRUNCATE, "pl"),
+	WRITE(truncate, DO_TRUNCATE, "pl"), WRITE(umask, DO_UMASK, ""),
+
+	ACCESS(faccessat, "dpm", 2), ACCESS(faccessat2, "dpmf", 2),
+	DO(CLOSED, execve, DO_ENTER, "p", ANY), DO(CLOSED, execveat, DO_ENTER, "dp--f", ANY),
+	DO(CLOSED, chdir, DO_ENTER, "p", ANY),
 
 	/* No Landlock right covers metadata. */
-	BARE(fchmod, DO_CHMOD, "Fm"), BARE(fchmodat, DO_CHMOD, "dpm"),
-	BARE(fchmodat2, DO_CHMOD, "dpmf"), BARE(fchown, DO_CHOWN, "Fug"),
-	BARE(fchownat, DO_CHOWN, "dpugf"), BARE(utimensat, DO_TIMES, "dpnf"),
-	BARE(setxattr, DO_XATTR, "pkvlx"), BARE(lsetxattr, DO_XATTR, "pkvlxN"),
-	BARE(fsetxattr, DO_XATTR, "Fkvlx"), BARE(removexattr, DO_XATTR, "pk"),
-	BARE(lremovexattr, DO_XATTR, "pkN"), BARE(fremovexattr, DO_XATTR, "Fk"),
+	META(fchmod, DO_CHMOD, "Fm"), META(fchmodat, DO_CHMOD, "dpm"),
+	META(fchmodat2, DO_CHMOD, "dpmf"), META(fchown, DO_CHOWN, "Fug"),
+	META(fchownat, DO_CHOWN, "dpugf"),
+	DO(METADATA, utimensat, DO_TIMES, "dpnf", {NOT_EQUAL, 1, 0, 0}),
+	/* With no path this is futimens(), which follows each file that is unpacked or copied. */
+	DO(TIMES, utimensat, DO_TIMES, "dpnf", ANY),
+	META(setxattr, DO_XATTR, "pkvlx"), META(lsetxattr, DO_XATTR, "pkvlxN"),
+	META(fsetxattr, DO_XATTR, "Fkvlx"), META(removexattr, DO_XATTR, "pk"),
+	META(lremovexattr, DO_XATTR, "pkN"), META(fremovexattr, DO_XATTR, "Fk"),
 	/* Those of all file systems, and then of XFS, FAT, btrfs, F2FS, bcachefs and ext2. */
 	FILE_IOCTLS('f'), FILE_IOCTLS('X'), FILE_IOCTLS('r'), FILE_IOCTLS(0x94U),
 	FILE_IOCTLS(0xf5U), FILE_IOCTLS(0xbcU), FILE_IOCTLS('v'),
 	/* These two claim to change nothing. The second is EXT4_IOC_MIGRATE. */
-	DO(BARE, ioctl, DO_FILE_IOCTL, "Fra", IS(1, FS_IOC_SET_ENCRYPTION_POLICY)),
-	DO(BARE, ioctl, DO_FILE_IOCTL, "Fra", IS(1, _IO('f', 9))),
+	DO(METADATA, ioctl, DO_FILE_IOCTL, "Fra", IS(1, FS_IOC_SET_ENCRYPTION_POLICY)),
+	DO(METADATA, ioctl, DO_FILE_IOCTL, "Fra", IS(1, _IO('f', 9))),
 
 	DO(BROKER, bind, DO_BIND, "Fal", ANY), DO(ADDRESSES, connect, DO_CONNECT, "Fal", ANY),
 	SEND(sendto, "Fbnfal", {NOT_EQUAL, 4, 0, 0}), SEND(sendmmsg, "Facf", ANY),
 	/* The listener itself is sent with that flag. A second filter then refuses it. */
 	SEND(sendmsg, "Faf", LACKS(2, MSG_DONTROUTE)),
+	/* A unix socket's peer is to see the caller, and not the broker. */
+	ON_COPY(setsockopt, DO_ASK_CREDENTIALS, "F", IS(1, SOL_SOCKET), IS(2, SO_PASSCRED)),
+	ON_COPY(setsockopt, DO_ASK_CREDENTIALS, "F", IS(1, SOL_SOCKET), IS(2, SO_PASSPIDFD)),
+	ON_COPY(getsockopt, DO_PEER_CREDENTIALS, "F-ovl", IS(1, SOL_SOCKET), IS(2, SO_PEERCRED)),
+	ON_COPY(getsockopt, DO_PEER_CREDENTIALS, "F-ovl", IS(1, SOL_SOCKET), IS(2, SO_PEERPIDFD)),
+	ON_COPY(clone, DO_SHARE_TABLE, "", {MASKED_EQUAL, 0, CLONE_FILES | CLONE_THREAD, CLONE_FILES}),
 	NO_FASTOPEN(sendto, 3), NO_FASTOPEN(sendmsg, 2), NO_FASTOPEN(sendmmsg, 3),
 	DO(LOOPBACK, socket, DO_SOCKET, "ktr", IS(0, AF_INET)),
 	DO(LOOPBACK, socket, DO_SOCKET, "ktr", IS(0, AF_INET6)),
@@ -234,25 +284,28 @@ const struct call call_table[] = {
 	SEE(setxattr, SEE_METADATA, "p"), SEE(lsetxattr, SEE_LINK_METADATA, "p"),
 	SEE(removexattr, SEE_METADATA, "p"), SEE(lremovexattr, SEE_LINK_METADATA, "p"),
 	SEE_READ(chdir, SEE_CHDIR, "p"),
-	ROW(execve, FILTER_OBSERVE_EXEC, SEE_EXEC, 0, "p", ANY),
-	ROW(execveat, FILTER_OBSERVE_EXEC, SEE_EXEC, 0, "dp--f", ANY),
+	ROW(execve, FILTER_OBSERVE | FILTER_CLOSED, SEE_EXEC, 0, "p", ANY),
+	ROW(execveat, FILTER_OBSERVE | FILTER_CLOSED, SEE_EXEC, 0, "dp--f", ANY),
 	SEE(connect, SEE_CONNECT, "Fal"), SEE(bind, SEE_BIND, "Fal"),
 	SEE_IF(sendto, SEE_CONNECT, "F---al", {NOT_EQUAL, 4, 0, 0}),
 	SEE_IF(sendmsg, SEE_MESSAGE, "Fa", LACKS(2, MSG_DONTROUTE)), SEE(sendmmsg, SEE_MESSAGE, "Fa"),
+	ROW(write, FILTER_COMPLAINTS, SEE_COMPLAINT, 0, "-al", IS(0, STDERR_FILENO)),
+	ROW(writev, FILTER_COMPLAINTS, SEE_COMPLAINT, 0, "-al", IS(0, STDERR_FILENO)),
 
 #ifdef SYS_renameat
 	MOVE(renameat, DO_RENAME, "dpDP"), SEE(renameat, SEE_RENAME, "dpDP"),
 #endif
 #ifdef SYS_open
 	/* The older forms, which newer architectures lack. */
-	CHMOD(chmod, "pm", 1), MKNOD(mknod, 1), MKNOD(creat, 1), OPEN(open, "pf", 1),
-	MEND(chown, FILTER_ONE_USER, MEND_CHOWN, "pug", ANY),
-	MEND(lchown, FILTER_ONE_USER, MEND_CHOWN, "pug", ANY),
+	ACCESS(access, "pm", 1),
+	CHMOD(chmod, "pm", 1), MKNOD(mknod, 1), MKNOD(creat, 1), OPEN(open, "pf", 1, ANY),
+	MEND(chown, FILTER_ONE_USER, MEND_IDS, "pug", ANY),
+	MEND(lchown, FILTER_ONE_USER, MEND_IDS, "pug", ANY),
 	MOVE(rename, DO_RENAME, "pP"), MOVE(link, DO_LINK, "pP"), WRITE(creat, DO_OPEN, "pm"),
 	WRITE(mkdir, DO_MKDIR, "pm"), WRITE(mknod, DO_MKNOD, "pm"), WRITE(symlink, DO_SYMLINK, "tp"),
-	WRITE(unlink, DO_UNLINK, "p"), WRITE(rmdir, DO_RMDIR, "p"), BARE(chmod, DO_CHMOD, "pm"),
-	BARE(chown, DO_CHOWN, "pug"), BARE(lchown, DO_CHOWN, "pugN"), BARE(utime, DO_TIMES, "ps"),
-	BARE(utimes, DO_TIMES, "pu"), BARE(futimesat, DO_TIMES, "dpu"),
+	WRITE(unlink, DO_UNLINK, "p"), WRITE(rmdir, DO_RMDIR, "p"), META(chmod, DO_CHMOD, "pm"),
+	META(chown, DO_CHOWN, "pug"), META(lchown, DO_CHOWN, "pugN"), META(utime, DO_TIMES, "ps"),
+	META(utimes, DO_TIMES, "pu"), META(futimesat, DO_TIMES, "dpu"),
 	SEE(creat, SEE_CREAT, "p"), SEE(mkdir, SEE_MKDIR, "p"), SEE(mknod, SEE_CREATE, "p"),
 	SEE(symlink, SEE_CREATE, "-p"), SEE(link, SEE_LINK, "pP"), SEE(rename, SEE_RENAME, "pP"),
 	SEE(unlink, SEE_REMOVE, "p"), SEE(rmdir, SEE_RMDIR, "p"),
@@ -267,21 +320,51 @@ const struct call call_table[] = {
 const size_t call_count = ARRAY_SIZE(call_table);
 const uint32_t call_architecture = CALL_ARCHITECTURE;
 
+#ifdef __x86_64__
+#include "helper/linux/calls_i386.h"
+#else
+static const struct call_i386 i386_table[I386_CALLS];
+#endif
+
+_Static_assert((int)CALL_FIRST_UNKNOWN <= (int)I386_SOCKET_CALLS, "their places would overlap");
+
+struct call_i386 call_i386(unsigned int place)
+{
+	if (place >= I386_FIRST_COMMON && place < CALL_FIRST_UNKNOWN)
+		return (struct call_i386){(int)place, I386_SAME, 0};
+	return place < I386_CALLS ? i386_table[place] : (struct call_i386){0};
+}
+
+bool call_i386_is_notified(unsigned int place, unsigned int conditions)
+{
+	const struct call_i386 call = call_i386(place);
+
+	for (size_t i = 0; call.form != I386_FREE && i < call_count; i++)
+		if (call_table[i].number == call.native && call_table[i].action != SEE_COMPLAINT &&
+		    call_applies(&call_table[i], conditions))
+			return true;
+	return call.form == I386_UNKNOWN;
+}
+
 bool call_conditions_occur(unsigned int conditions)
 {
 	/* Each needs all of the second and none of the third. */
 	static const unsigned int rules[][3] = {
 		{FILTER_ONE_USER, FILTER_LISTENER, FILTER_BARE},
 		{FILTER_OBSERVE, FILTER_LISTENER, 0},
-		{FILTER_OBSERVE_EXEC, FILTER_OBSERVE, 0},
-		{FILTER_OBSERVE_READS, FILTER_OBSERVE_EXEC, 0},
+		{FILTER_OBSERVE_READS, FILTER_OBSERVE | FILTER_CLOSED, 0},
 		{FILTER_BROKER, FILTER_LISTENER, 0},
 		{FILTER_WRITES, FILTER_BROKER, 0},
-		{FILTER_READS, FILTER_WRITES, 0},
+		{FILTER_READS, FILTER_WRITES | FILTER_CLOSED, 0},
+		{FILTER_READS | FILTER_OBSERVE, FILTER_OBSERVE_READS, 0},
+		{FILTER_COMPLAINTS, FILTER_OBSERVE | FILTER_CLOSED, FILTER_OBSERVE_READS},
+		{FILTER_METADATA, FILTER_WRITES, 0},
+		{FILTER_TIMES, FILTER_METADATA, 0},
+		{FILTER_CLOSED, FILTER_LISTENER, 0},
 		{FILTER_ADDRESSES, FILTER_BROKER, 0},
 		{FILTER_LOOPBACK, FILTER_ADDRESSES | FILTER_BARE | FILTER_OFFLINE, 0},
 		{FILTER_BLIND, FILTER_ADDRESSES | FILTER_BARE, 0},
-		{FILTER_BROKER | FILTER_BARE, FILTER_READS, 0},
+		{FILTER_BROKER | FILTER_BARE, FILTER_TIMES, 0},
 		{FILTER_BROKER | FILTER_UNSCOPED, FILTER_ADDRESSES, 0},
 	};
 

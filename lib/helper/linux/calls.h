@@ -6,6 +6,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/socket.h>
+
+/* From Linux 6.5. */
+#ifndef SO_PASSPIDFD
+#define SO_PASSPIDFD 76
+#define SO_PEERPIDFD 77
+#endif
 
 /* Others have calls that the table lacks, such as socketcall and chown32, or reorder arguments. */
 #if defined(__x86_64__) && defined(__LP64__)
@@ -26,7 +33,7 @@ enum {
 	FILTER_ONE_USER = 1 << 5, /* the user namespace maps a single id */
 	FILTER_OBSERVE = 1 << 6,
 	FILTER_OBSERVE_READS = 1 << 7,
-	FILTER_OBSERVE_EXEC = 1 << 8,
+	FILTER_CLOSED = 1 << 8, /* some path cannot be read or run */
 
 	/* The broker is at work, for at least one of the reasons below. */
 	FILTER_BROKER = 1 << 9,
@@ -35,11 +42,14 @@ enum {
 	 * name.
 	 */
 	FILTER_WRITES = 1 << 10,
-	FILTER_READS = 1 << 11,	    /* no namespaces; or `read` with no Landlock */
-	FILTER_ADDRESSES = 1 << 12, /* below ABI 9, or for one of the next two */
-	FILTER_LOOPBACK = 1 << 13,  /* a private one, with no network namespace */
-	FILTER_BLIND = 1 << 14,	    /* the broker cannot copy the caller's sockets */
-	FILTER_VARIANTS = 1 << 15,
+	FILTER_READS = 1 << 11,	     /* Landlock alone would let the command read too much */
+	FILTER_ADDRESSES = 1 << 12,  /* below ABI 9, or for one of the next two */
+	FILTER_LOOPBACK = 1 << 13,   /* a private one, with no network namespace */
+	FILTER_BLIND = 1 << 14,	     /* the broker cannot copy the caller's sockets */
+	FILTER_METADATA = 1 << 15,   /* no namespaces, or a rule by name in a writable path */
+	FILTER_COMPLAINTS = 1 << 16, /* only its standard error could tell of a hidden secret */
+	FILTER_TIMES = 1 << 17,	     /* as FILTER_METADATA, but not for the built-in rules alone */
+	FILTER_VARIANTS = 1 << 18,
 };
 
 enum action {
@@ -50,8 +60,12 @@ enum action {
 	OFFLINE, /* reported as a network denial */
 	DECLINE, /* as ABSENT, for a call that has other rows too */
 	/* The supervisor does for the command what the sandbox would break. */
-	MEND_CHOWN,
+	MEND_IDS,
 	MEND_FOREGROUND,
+	MEND_PTRACE,
+	MEND_WAIT,
+	MEND_LANDLOCK,
+	MEND_LIVENESS,
 	/* The broker decides. With no listener these fail with the row's error. */
 	DO_OPEN,
 	DO_OPEN_PEER,
@@ -68,12 +82,18 @@ enum action {
 	DO_TIMES,
 	DO_XATTR,
 	DO_FILE_IOCTL,
+	DO_UMASK,
+	DO_ACCESS,
+	DO_ENTER,
 	DO_SOCKET,
 	DO_SOCKETPAIR,
 	DO_LISTEN,
 	DO_CONNECT,
 	DO_BIND,
 	DO_SEND,
+	DO_ASK_CREDENTIALS,
+	DO_SHARE_TABLE,
+	DO_PEER_CREDENTIALS,
 	DO_IPC_GET,
 	DO_IPC_USE,
 	DO_ADJUST,
@@ -96,6 +116,7 @@ enum action {
 	SEE_CONNECT,
 	SEE_BIND,
 	SEE_MESSAGE,
+	SEE_COMPLAINT,
 };
 
 enum comparison {
@@ -139,6 +160,52 @@ enum {
 	CALL_FIRST_UNKNOWN = 472,
 	CALL_LAST_UNKNOWN = 495
 };
+
+/* How the arguments of a call of 32-bit x86 differ from those of its native call. */
+enum i386_form {
+	I386_UNKNOWN,
+	I386_SAME, /* but for the size of a long in what they point to */
+	I386_TIME64,
+	I386_IDS16,
+	I386_OWNER16,
+	I386_LENGTH32,
+	I386_LENGTH64, /* in two registers */
+	I386_SHIFTED,  /* those that rows use follow the first of ipc() */
+	I386_PACKED,   /* in memory, for socketcall() */
+	I386_UNLIKE,   /* in some other way, so it is refused where a row would have to judge it */
+	I386_FREE      /* it cannot express what the rows are for */
+};
+
+struct call_i386 {
+	int native;
+	enum i386_form form;
+	unsigned int packed; /* how many arguments lie in memory */
+};
+
+enum {
+	I386_WRITE = 4,
+	I386_CLOSE = 6,
+	I386_DUP2 = 63,
+	I386_SETRLIMIT = 75,
+	I386_SOCKETCALL = 102,
+	I386_IPC = 117,
+	I386_CLONE = 120,
+	I386_WRITEV = 146,
+	I386_DUP3 = 330,
+	I386_PRLIMIT64 = 340,
+	I386_SENDMSG = 370,
+	I386_FIRST_COMMON = 424, /* from here on all architectures number alike */
+
+	/* A call's place is its number. Those within socketcall() and ipc() follow. */
+	I386_MOST_SUBCALLS = 32,
+	I386_SOCKET_CALLS = 480,
+	I386_IPC_CALLS = I386_SOCKET_CALLS + I386_MOST_SUBCALLS,
+	I386_CALLS = I386_IPC_CALLS + I386_MOST_SUBCALLS
+};
+
+struct call_i386 call_i386(unsigned int place);
+/* Whatever its arguments. Writing to standard error is tested apart. */
+bool call_i386_is_notified(unsigned int place, unsigned int conditions);
 
 bool call_conditions_occur(unsigned int conditions);
 bool call_applies(const struct call *call, unsigned int conditions);

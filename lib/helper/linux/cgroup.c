@@ -3,13 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "helper/activity.h"
 #include "helper/platform.h"
+#include "helper/witness.h"
 #include "plan/cgroup.h"
 #include "util/array.h"
 #include "util/clock.h"
@@ -59,7 +62,8 @@ static bool configure(const struct group *group, int64_t value)
 		put(group, "memory.swappiness", 0, ""));
 }
 
-/* A supervisor that was killed leaves its cgroup. One that is in use cannot be removed. */
+/* A supervisor that was killed with its witness leaves its cgroup. One that is in use cannot be
+ * removed. */
 static void sweep(const char *folder)
 {
 	DIR *dir = opendir(folder);
@@ -88,6 +92,7 @@ static bool enter(struct group *group, const char *name, int64_t value, pid_t in
 	    !path_join_into(group->place.folder, parent.folder, name))
 		return false;
 	group->place.unified = parent.unified;
+	witness_copy(group, sizeof(*group));
 	sweep(parent.folder);
 	/* Controllers may share a hierarchy. */
 	return (mkdir(group->place.folder, 0755) == 0 || errno == EEXIST) &&
@@ -117,7 +122,7 @@ int platform_limit_tree(struct run *run, pid_t init, sbx_error **err)
 	return (int)held;
 }
 
-void platform_release_tree(struct tree_usage *usage)
+static void read_usage(struct tree_usage *usage)
 {
 	const struct group *memory = &groups[0];
 	bool unified = memory->place.unified;
@@ -130,7 +135,43 @@ void platform_release_tree(struct tree_usage *usage)
 			get(memory, unified ? "memory.peak" : "memory.max_usage_in_bytes", "") /
 			1024;
 	}
+}
+
+bool activity_hit_limit(void)
+{
+	struct tree_usage usage = {0};
+
+	read_usage(&usage);
+	return usage.hit;
+}
+
+/* Without a namespace, the tree lives on if init and the supervisor are both killed. */
+static void remove_group(const char *folder)
+{
+	enum {
+		MOST_TRIES = 200,
+		RETRY_MS = 10
+	};
+	char path[PATH_MAX];
+
+	for (int i = 0; i < MOST_TRIES && rmdir(folder) < 0 && errno == EBUSY; i++) {
+		struct buf members = {0};
+		char *at = path_join_into(path, folder, "cgroup.procs") &&
+					   buf_add_file(&members, path, 1 << 26)
+				   ? members.data
+				   : NULL;
+
+		for (pid_t pid; at && (pid = (pid_t)strtol(at, &at, 10)) > 0;)
+			kill(pid, SIGKILL);
+		buf_clear(&members);
+		poll(NULL, 0, RETRY_MS);
+	}
+}
+
+void platform_release_tree(struct tree_usage *usage)
+{
+	read_usage(usage);
 	for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
 		if (groups[i].place.folder[0])
-			rmdir(groups[i].place.folder);
+			remove_group(groups[i].place.folder);
 }

@@ -58,7 +58,8 @@ bool holes_find(struct run *run)
 
 	for (const struct node *node = view->nodes; ok && node < view->nodes + view->count;
 	     node++) {
-		if (!node->exists || !node->denied || (node->parent && node->parent->denied) ||
+		if (!node->exists || !node->stated.denied ||
+		    (node->parent && node->parent->stated.denied) ||
 		    !holds_program(AT_FDCWD, node->path, &(int){MOST_NAMES}))
 			continue;
 		ok = strv_add(&run->holes, node->path) &&

@@ -41,6 +41,21 @@ int private_mount(const struct run *run, const int *hidden, sbx_error **err);
 /* Makes a canonical path, from so many bytes on, in a file system of our own that holds no link. */
 bool private_make(const char *path, size_t from, bool is_dir);
 
+/* redacted.c. The descriptors of originals may be O_PATH. These set errno. */
+
+bool redacted_write(const struct node *node, int original, int copy);
+/* A copy to mount at a node, made in the sandbox's own /dev. redacted_drop() takes it from there.
+ */
+int redacted_tree(const struct node *node);
+void redacted_drop(void);
+/* An O_PATH descriptor of the copy that is mounted at a node, and never of the original; or -1. */
+int redacted_open(const struct node *node);
+
+/* reowned.c */
+
+/* Mounts a copy over each of the view's reowned files. The sandbox's /dev must be writable. */
+int reowned_mount(const struct view *view, sbx_error **err);
+
 /* network.c */
 
 /* Starts making a network namespace, which takes about as long as the mounts do. */

@@ -11,8 +11,10 @@
 
 #include "denial/address.h"
 #include "helper/linux/broker/broker.h"
+#include "helper/linux/broker/openat2.h"
+#include "helper/linux/i386.h"
 #include "helper/linux/linux.h"
-#include "helper/linux/trap.h"
+#include "helper/linux/tracer.h"
 #include "helper/platform.h"
 
 #include "util/fd.h"
@@ -25,8 +27,8 @@ static unsigned int conditions;
 static int root = -1;
 
 /*
- * Until we receive a call, a signal can fail it with EINTR. Asking for short turns gets us the
- * processor sooner on a busy machine, and no more of it. Linux ignores this before 6.12.
+ * The command waits for us at each call and each stop. Asking for short turns gets us the processor
+ * sooner on a busy machine, and no more of it. Linux ignores this before 6.12.
  */
 static void ask_for_short_turns(void)
 {
@@ -50,8 +52,7 @@ int platform_listen(struct run *run, int listener, sbx_error **err)
 	conditions = seccomp_conditions(run);
 	run->report.observed = run->plan.observe;
 	ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
-	if (conditions & (FILTER_OBSERVE | FILTER_BROKER))
-		ask_for_short_turns();
+	ask_for_short_turns();
 	/* Only now, since mapping the ids took capabilities. */
 	if (run->plan.namespaces && ((conditions & FILTER_BROKER) || run->plan.rehearsal))
 		return broker_confine(run, err);
@@ -74,6 +75,22 @@ static bool passes(const struct test *test, const struct seccomp_data *data)
 	}
 }
 
+static bool matches(const struct call *call, const struct seccomp_data *data)
+{
+	return call->number == data->nr && call_applies(call, conditions) &&
+	       passes(&call->tests[0], data) && passes(&call->tests[1], data);
+}
+
+bool listener_is_notified(const struct seccomp_data *data)
+{
+	if (i386_is(data))
+		return i386_is_notified(data, conditions);
+	for (const struct call *call = call_table; call < call_table + call_count; call++)
+		if (matches(call, data))
+			return call->action != ABSENT;
+	return false;
+}
+
 static void log_refusal(struct trap *trap)
 {
 	const struct call *call = trap->call;
@@ -85,7 +102,11 @@ static void log_refusal(struct trap *trap)
 		return;
 	attempt.optional = call->action == SHRUG;
 	if (call->action != OFFLINE) {
-		denial_log_other(&trap->run->denials, &attempt, SBX_OP_SYSCALL, call->name, NULL);
+		snprintf(target, sizeof(target), "%s%s", call->name,
+			 call->number == SYS_clone || call->number == SYS_unshare
+				 ? DENIAL_USER_NAMESPACE
+				 : "");
+		denial_log_other(&trap->run->denials, &attempt, SBX_OP_SYSCALL, target, NULL);
 		return;
 	}
 	if (family == AF_INET || family == AF_INET6)
@@ -103,7 +124,9 @@ static int act(struct trap *trap)
 
 	if (call->action >= DO_OPEN)
 		answer = broker_act(trap);
-	else if (call->action >= MEND_CHOWN)
+	else if (call->action == MEND_LANDLOCK)
+		answer = openat2_note_landlock(trap->run);
+	else if (call->action >= MEND_IDS)
 		answer = mend_call(trap);
 	if (call->error && answer == call->error) {
 		trap->cleared = true;
@@ -120,13 +143,22 @@ static int decide(struct trap *trap)
 	bool matched = false, brokered = false;
 	int answer = ANSWER_CONTINUE;
 
+	/* A new task or program would inherit the blocked signals. These calls always restart. */
+	if (trap->deferring &&
+	    (data->nr == SYS_clone || data->nr == SYS_execve || data->nr == SYS_execveat))
+		return RESTART_ALWAYS;
 	for (const struct call *call = call_table; call < call_table + call_count && !trap->cleared;
 	     call++) {
-		if (call->number != data->nr || !call_applies(call, conditions) ||
-		    !passes(&call->tests[0], data) || !passes(&call->tests[1], data))
+		if (!matches(call, data))
 			continue;
 		matched = true;
 		trap->call = call;
+		if (call->action == ABSENT)
+			return call->error;
+		if (call->action == SEE_COMPLAINT) {
+			observe_complaint(trap);
+			break;
+		}
 		if (call->action >= SEE_OPEN) {
 			(call->action < SEE_CONNECT ? observe_file : observe_socket)(trap);
 			break;
@@ -135,12 +167,23 @@ static int decide(struct trap *trap)
 			answer = act(trap);
 		brokered |= call->action >= DO_OPEN;
 	}
-	return matched ? answer : ENOSYS;
+	/* The filter has not looked at the arguments of a call of 32-bit x86. */
+	return matched || i386_is(data) ? answer : ENOSYS;
+}
+
+static int unpack_and_decide(struct trap *trap)
+{
+	int answer = i386_is(&trap->request.data) ? i386_translate(trap) : 0;
+
+	if (!answer && trap->request.data.nr == SYS_openat2)
+		answer = openat2_unpack(trap);
+	if (answer)
+		return answer;
+	return missed_recall(trap) ? ANSWER_DONE : decide(trap);
 }
 
 void platform_answer(struct run *run, int listener)
 {
-
 	struct trap trap = {
 		.run = run, .conditions = conditions, .listener = listener, .memory = -1};
 
@@ -162,7 +205,9 @@ void platform_answer(struct run *run, int listener)
 	/* Without namespaces it is Landlock that confines the broker. */
 	if (run->plan.rehearsal && (run->plan.namespaces || run->plan.landlock_abi > 0))
 		run->report.broker = broker_rehearse(&trap);
-	answer = missed_recall(&trap) ? ANSWER_DONE : decide(&trap);
+	affinity_review((pid_t)trap.request.pid);
+	tracer_notice(&trap);
+	answer = unpack_and_decide(&trap);
 	if (trap.call)
 		missed_prevent(&trap, answer);
 	/* Woken on our processor, callers that take turns would all end up sharing it. */
@@ -172,6 +217,8 @@ void platform_answer(struct run *run, int listener)
 		ioctl(listener, NOTIF_SET_FLAGS, 0);
 	if (!trap_answer(&trap, answer))
 		missed_note(&trap, answer);
+	else if (trap.deferring)
+		defer_answered(&trap);
 	if (apart)
 		ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
 }

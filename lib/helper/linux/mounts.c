@@ -32,19 +32,44 @@ enum state {
 	READ_ONLY,
 	WRITABLE,
 	MASKED,
-	NO_PROGRAMS
+	NO_PROGRAMS,
+	CLOSED, /* denied but in sight: the broker refuses to open it, and the mount to run it */
+	REDACTED
 };
 
 /* With no Landlock the broker holds `read`, but it cannot stop a program from being run. */
 static bool stops_programs;
 
+/* Where the broker holds the built-in rules, their paths need no mounts. */
+static bool holds_builtin;
+static bool shows_copies;
+
+static struct stated access_of(const struct node *node)
+{
+	return holds_builtin
+		       ? (struct stated){node->readable, node->writable, node->denied, NULL, NULL}
+		       : node->stated;
+}
+
 static enum state state_of(const struct node *node)
 {
-	if (node->denied)
+	const struct stated access = access_of(node);
+
+	if (node->masked)
 		return MASKED;
-	if (stops_programs && !node->readable)
+	if (shows_copies && view_redacts(node))
+		return REDACTED;
+	if (access.denied)
+		return CLOSED;
+	if (stops_programs && !access.readable)
 		return NO_PROGRAMS;
-	return node->writable ? WRITABLE : READ_ONLY;
+	return access.writable ? WRITABLE : READ_ONLY;
+}
+
+static uint64_t attributes_of(const struct node *node)
+{
+	return (access_of(node).writable ? 0 : ATTR_READ_ONLY) |
+	       (access_of(node).denied ? ATTR_NO_PROGRAMS : 0);
 }
 
 static bool is_private(const char *path)
@@ -68,9 +93,23 @@ static bool needs_mount(const struct node *node)
 bool mounts_mask_folder(const struct view *view)
 {
 	for (size_t i = 0; i < view->count; i++)
-		if (needs_mount(&view->nodes[i]) && view->nodes[i].denied && view->nodes[i].is_dir)
+		if (view->nodes[i].masked && view->nodes[i].is_dir && needs_mount(&view->nodes[i]))
 			return true;
 	return false;
+}
+
+/* A build beside the launch may remove a path between our look and our mount. */
+static bool has_vanished(void)
+{
+	return errno == ENOENT || errno == ENOTDIR;
+}
+
+/* The rule then still holds by name, or it is a pattern, which other files may match later too. */
+static bool may_vanish(const struct view *view, const struct node *node)
+{
+	return !node->writable && node->cover != node &&
+	       (node->matched_by || node->reserved || paths_closest(&view->holes, node->path) ||
+		(node->denied && (view->by_name & BY_NAME_READS)));
 }
 
 static bool add_pins(const struct view *view, const char *start, bool itself, struct strv *pins)
@@ -132,7 +171,8 @@ static int pin_parents(const struct view *view, sbx_error **err)
 		rc = error_errno(err, SBX_ESETUP, "cannot copy the host's mounts");
 	for (size_t i = 0; rc == 0 && i < pins.count; i++)
 		if ((!i || strcmp(pins.items[i - 1], pins.items[i]) != 0) &&
-		    !tree_attach(tree_copy_in(from, pins.items[i], 0), pins.items[i]))
+		    !tree_attach(tree_copy_in(from, pins.items[i], 0), pins.items[i]) &&
+		    !has_vanished())
 			rc = error_errno(err, SBX_ESETUP, "cannot hold %s in place", pins.items[i]);
 	if (rc == 0 && from >= 0 && (close(from) < 0 || umount2("/proc", MNT_DETACH) < 0))
 		rc = error_errno(err, SBX_ESETUP, "cannot drop a copy of the host's mounts");
@@ -187,9 +227,9 @@ static bool make_mount_point(const struct node *node)
 
 	while (above->parent && !needs_mount(above))
 		above = above->parent;
-	if (!above->denied && is_private(node->path) && !is_private(above->path))
+	if (!above->masked && is_private(node->path) && !is_private(above->path))
 		return private_make(node->path, strlen("/dev/shm"), node->is_dir);
-	if (!above->denied)
+	if (!above->masked)
 		return !above->is_scratch ||
 		       private_make(node->path, above->parent ? strlen(above->path) : 0,
 				    node->is_dir);
@@ -243,7 +283,7 @@ static void fill_mask(const struct view *view, const char *folder, int real)
 				     : NULL;
 
 		node = path ? view_find(view, path) : NULL;
-		if (node && node->denied && view_opens_below(view, path))
+		if (node && node->masked && view_opens_below(view, path))
 			fill_mask(view, path, openat(real, entry->d_name, LIST_FLAGS));
 		else if (node && entry->d_type != DT_DIR)
 			mknod(path, S_IFCHR, 0); /* the one device that needs no privilege */
@@ -292,7 +332,8 @@ static bool mount_from_base(const struct node *node, struct base *base)
 
 static void report_mount(const struct node *node)
 {
-	static const char *const states[] = {"read-only", "writable", "hidden", "unreadable"};
+	static const char *const states[] = {"read-only",  "writable", "hidden",
+					     "unreadable", "closed",   "redacted"};
 
 	debug_step("mount %s: %s%s%s", node->path,
 		   node->is_scratch ? "empty" : states[state_of(node)],
@@ -305,11 +346,18 @@ static bool mount_node(const struct run *run, const struct node *node, int tree,
 	bool ok;
 
 	report_mount(node);
-	if (!node->denied && !make_mount_point(node))
+	if (state_of(node) == REDACTED) {
+		/* What we cannot read, its tool cannot either. */
+		ok = tree_attach(redacted_tree(node), node->path) ||
+		     tree_attach(file_mask(), node->path);
+		redacted_drop();
+		return ok;
+	}
+	if (!node->masked && !make_mount_point(node))
 		return false;
 	if (node->is_scratch)
 		return mount_scratch(run, node);
-	if (!node->denied)
+	if (!node->masked)
 		return comes_from_base(node) ? mount_from_base(node, base)
 					     : tree_attach(tree, node->path);
 	if (node->is_dir)
@@ -323,8 +371,8 @@ static bool mount_node(const struct run *run, const struct node *node, int tree,
 
 static void cover_again(const struct view *view, const struct node *node, bool is_dir)
 {
-	if (!node->denied)
-		tree_attach(tree_copy(node->path, ATTR_READ_ONLY), node->path);
+	if (!node->masked && state_of(node) != REDACTED)
+		tree_attach(tree_copy(node->path, attributes_of(node)), node->path);
 	else if (!is_dir)
 		tree_attach(file_mask(), node->path);
 	else if (mask_folder(view, node))
@@ -338,11 +386,12 @@ bool mounts_renew(const struct view *view)
 	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
 		struct whereabouts found;
 
-		if (!needs_mount(node) || node->writable || node->parent->denied ||
+		if (!needs_mount(node) || node->writable || node->parent->masked ||
 		    node->cover == node)
 			continue;
 		any = true;
-		if (kernel_locate(node->path, AT_SYMLINK_NOFOLLOW, &found) && !found.is_mount_root)
+		if (kernel_locate(AT_FDCWD, node->path, AT_SYMLINK_NOFOLLOW, &found) &&
+		    !found.is_mount_root)
 			cover_again(view, node, found.is_folder);
 	}
 	return any;
@@ -350,7 +399,8 @@ bool mounts_renew(const struct view *view)
 
 static bool needs_copy(const struct node *node)
 {
-	return needs_mount(node) && !node->denied && !node->is_scratch && !comes_from_base(node);
+	return needs_mount(node) && !node->masked && state_of(node) != REDACTED &&
+	       !node->is_scratch && !comes_from_base(node);
 }
 
 /* A writable copy has to be taken while the host's tree is still as it was. */
@@ -382,8 +432,9 @@ static int copy_late(const struct view *view, const struct node *node, int base)
 	char host[PATH_MAX];
 
 	if (base < 0 || !node->parent->writable || (node->cover && node->cover->is_scratch))
-		return tree_copy(node->path, ATTR_READ_ONLY);
-	return view_to_host(view, node->path, host) ? tree_copy_in(base, host, 0) : -1;
+		return tree_copy(node->path, attributes_of(node));
+	return view_to_host(view, node->path, host) ? tree_copy_in(base, host, attributes_of(node))
+						    : -1;
 }
 
 /* A grant is often spelled through a link, such as /bin, that an empty file system lacks. */
@@ -428,8 +479,8 @@ static int copy_early(const struct run *run, int *copies, struct base *base, sbx
 
 		if (needs_copy(node) && is_copied_early(node) &&
 		    (!view_to_host(view, node->path, host) ||
-		     (copies[i] = tree_copy(
-			      host, ATTR_INERT | (node->writable ? 0 : ATTR_READ_ONLY))) < 0))
+		     (copies[i] = tree_copy(host, ATTR_INERT | attributes_of(node))) < 0) &&
+		    !(has_vanished() && may_vanish(view, node)))
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", node->path);
 	}
 	return 0;
@@ -452,13 +503,15 @@ static int build(const struct run *run, int *copies, sbx_error **err)
 		return rc;
 
 	for (size_t i = 0; i < view->count; i++) {
-		if (!needs_mount(&nodes[i]))
+		if (!needs_mount(&nodes[i]) ||
+		    (needs_copy(&nodes[i]) && is_copied_early(&nodes[i]) && copies[i] < 0))
 			continue;
 		if (is_copied_late(&nodes[i]))
 			copies[i] = copy_late(view, &nodes[i], base.tree);
-		if (nodes[i].denied && view_opens_below(view, nodes[i].path))
+		if (nodes[i].masked && view_opens_below(view, nodes[i].path))
 			copies[i] = open(nodes[i].path, LIST_FLAGS);
-		if (!mount_node(run, &nodes[i], copies[i], &base))
+		if (!mount_node(run, &nodes[i], copies[i], &base) &&
+		    !(has_vanished() && may_vanish(view, &nodes[i])))
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", nodes[i].path);
 	}
 	if (base.tree >= 0 && (chdir("/") < 0 || !copy_links(view, base.tree) ||
@@ -467,12 +520,14 @@ static int build(const struct run *run, int *copies, sbx_error **err)
 	fd_close(&base.tree);
 	fd_close(&base.linkless);
 	unlink(NO_PROGRAM);
+	if ((rc = reowned_mount(view, err)) < 0)
+		return rc;
 	/* Our own file systems had to stay writable until their mount points were made. */
 	for (size_t i = 0; i < view->count; i++) {
-		if (!needs_mount(&nodes[i]) || !nodes[i].denied || !nodes[i].is_dir)
+		if (!needs_mount(&nodes[i]) || !nodes[i].masked || !nodes[i].is_dir)
 			continue;
 		fill_mask(view, nodes[i].path, copies[i]);
-		if (!tree_restrict(nodes[i].path, ATTR_READ_ONLY, false) && errno != ENOENT)
+		if (!tree_restrict(nodes[i].path, ATTR_READ_ONLY, false) && !has_vanished())
 			return error_errno(err, SBX_ESETUP, "cannot seal %s", nodes[i].path);
 	}
 	return tree_restrict("/dev", ATTR_READ_ONLY, false)
@@ -492,6 +547,8 @@ int mounts_build(const struct run *run, sbx_error **err)
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot detach the mounts from the host's");
 	stops_programs = run->plan.broker && !run->plan.landlock_abi;
+	holds_builtin = view->mounts_builtin;
+	shows_copies = !(view->by_name & BY_NAME_READS);
 	copies = malloc(view->count * sizeof(*copies));
 	if (!copies)
 		return error_nomem(err);

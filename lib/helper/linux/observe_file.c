@@ -37,21 +37,36 @@ static bool is_optional_git_lock(const struct trap *trap, const struct attempt *
 	return optional;
 }
 
-void observe_place(struct trap *trap, enum act act, const struct resolved *place)
+static void observe_path(struct trap *trap, enum act act, const char *path)
 {
 	struct attempt attempt;
 
-	if (place->detour || !denial_holds(&trap->run->denials, act, place->path) ||
-	    !trap_attempt(trap, &attempt))
+	if (!denial_holds(&trap->run->denials, act, path) || !trap_attempt(trap, &attempt))
 		return;
-	attempt.optional = is_optional_git_lock(trap, &attempt, place->path);
-	denial_log_path(&trap->run->denials, &attempt, act, place->path);
+	/* Every HTTP client looks there. One that misses it says so, and that is inferred. */
+	attempt.optional = is_optional_git_lock(trap, &attempt, path) ||
+			   (act == ACT_READ && strcmp(path_last(path), ".netrc") == 0 &&
+			    rule_hides(view_find(&trap->run->view, path)->read_by));
+	denial_log_path(&trap->run->denials, &attempt, act, path);
+}
+
+void observe_place(struct trap *trap, enum act act, const struct resolved *place)
+{
+	if (!place->detour)
+		observe_path(trap, act, place->path);
+}
+
+void observe_refusal(struct trap *trap, enum act act, const char *path)
+{
+	if (trap->run->plan.observe)
+		observe_path(trap, act, path);
+	trap->cleared = true;
 }
 
 /* The host's own descriptors may be opened again, as /dev/stdout does. */
 static bool is_given_stream(const struct run *run, const struct stat *st)
 {
-	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+	for (int fd = 0; fd < STANDARD_STREAMS + run->passed_count; fd++)
 		if (run->given[fd].st_ino == st->st_ino && run->given[fd].st_dev == st->st_dev)
 			return true;
 	return false;
@@ -142,7 +157,7 @@ static void see_one_path(struct trap *trap, enum act act, bool follow)
 	if (trap_is_plainly_allowed(trap, act) ||
 	    !trap_path(trap, false, follow && !(trap_arg(trap, 'f') & AT_SYMLINK_NOFOLLOW), &place))
 		return;
-	/* Only a mask keeps a command from entering a folder. */
+	/* Only `deny` keeps a command from entering a folder. */
 	if (trap->call->action != SEE_CHDIR || view_find(&trap->run->view, place.path)->denied)
 		observe_place(trap, act, &place);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "helper/linux/broker/broker.h"
 #include "helper/linux/mount_api.h"
 #include "helper/linux/proc.h"
 #include "helper/linux/trap.h"
@@ -51,6 +52,21 @@ static ssize_t read_own_link(const struct trap *trap, const char *name, char *ta
 	return readlinkat(folder, name, target, PATH_MAX - 1);
 }
 
+/* The link of a folder that has been moved to another mount reads as "/". */
+static ssize_t read_crossed_link(const struct trap *trap, const char *name, char *target)
+{
+	char path[64];
+	ssize_t length;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%u/%s", trap->request.pid, name);
+	fd = open(path, O_PATH | O_CLOEXEC);
+	crossed_follow(trap, fd);
+	length = readlink(link_to(fd).text, target, PATH_MAX - 1);
+	fd_close(&fd);
+	return length;
+}
+
 /* The folder that a path starts from, into PATH_MAX bytes. */
 static bool read_base(const struct trap *trap, int dir, const char *path, char *base)
 {
@@ -60,8 +76,8 @@ static bool read_base(const struct trap *trap, int dir, const char *path, char *
 	base[0] = '/';
 	if (dir != AT_FDCWD)
 		snprintf(name, sizeof(name), "fd/%d", dir);
-	if (path[0] != '/')
-		length = read_own_link(trap, name, base);
+	if (path[0] != '/' && (length = read_own_link(trap, name, base)) == 1)
+		length = read_crossed_link(trap, name, base);
 	if (length > 0)
 		base[length] = '\0';
 	return length > 0 && base[0] == '/';

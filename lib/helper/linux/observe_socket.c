@@ -10,6 +10,7 @@
 
 #include "denial/address.h"
 #include "helper/linux/broker/broker.h"
+#include "helper/linux/i386.h"
 #include "helper/linux/linux.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -174,7 +175,7 @@ void observe_socket(struct trap *trap)
 	struct msghdr message;
 
 	if (trap->call->action == SEE_MESSAGE) {
-		if (!trap_read(trap, where, &message, sizeof(message)))
+		if (!trap_read_message(trap, where, &message))
 			return;
 		where = (uintptr_t)message.msg_name;
 		length = message.msg_namelen;

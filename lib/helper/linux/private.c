@@ -130,18 +130,38 @@ static bool cover_host_files(void)
 	return ok && chdir("/") == 0;
 }
 
-static bool mount_proc(bool host_network)
+/*
+ * Programs name their files in /tmp by process id, and in each new namespace the ids start at 1.
+ * So each run starts at a place of its own, far from those of the runs that began just before.
+ */
+static void spread_ids(pid_t supervisor)
+{
+	enum {
+		FIRST = 300,
+		RANGE = 30011, /* a prime, within the lowest pid_max in use */
+		STRIDE = 1021
+	};
+	int fd = open("/proc/sys/kernel/ns_last_pid", O_WRONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		dprintf(fd, "%d", FIRST + supervisor % RANGE * STRIDE % RANGE);
+	fd_close(&fd);
+}
+
+static bool mount_proc(const struct run *run)
 {
 	const unsigned long flags = INERT | MS_NOEXEC;
 	struct stat st;
 
 	if (mount("proc", "/proc", "proc", flags, NULL) < 0 || stat("/proc", &st) < 0)
 		return false;
+	if (run->plan.tmp_name)
+		spread_ids(run->supervisor);
 	if (st.st_uid != geteuid())
 		return true;
 	/* Each process's folder then holds the host's own network files, and those cannot be
 	 * covered. */
-	if (host_network)
+	if (run->plan.network)
 		return tree_restrict("/proc", ATTR_READ_ONLY, false);
 	/* The covers are copies of this mount, so they start out read-only while it is. */
 	return tree_restrict("/proc", ATTR_READ_ONLY, false) && cover_host_files() &&
@@ -179,7 +199,7 @@ static int mount_own(const struct run *run, const int *hidden, struct device *de
 	debug_step("mount /dev and /proc");
 	if (!mount_dev(devices))
 		return error_errno(err, SBX_ESETUP, "cannot mount /dev");
-	if (!mount_proc(run->plan.network))
+	if (!mount_proc(run))
 		return error_errno(err, SBX_ESETUP, "cannot mount /proc");
 	return 0;
 }

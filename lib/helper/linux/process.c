@@ -34,6 +34,7 @@ bool platform_close_from(int first)
 
 void platform_adopt_orphans(void)
 {
+	proc_disown_children();
 	prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
 }
 
@@ -57,20 +58,19 @@ static void kill_children(void)
 		MOST_ROUNDS = 1000
 	};
 	size_t known = 0;
-	char name[48];
 
-	snprintf(name, sizeof(name), "task/%d/children", (int)getpid());
 	/*
 	 * Nothing is reaped meanwhile, so the list only grows, and no id in it can be used
 	 * again.
 	 */
 	for (int round = 0; round < MOST_ROUNDS; round++) {
 		struct buf list = {0};
-		bool grew = proc_read_file(getpid(), name, &list) && list.length > known;
+		bool grew = proc_read_children(&list) && list.length > known;
 		char *at = grew ? list.data + known : NULL;
 
 		for (pid_t pid; at && (pid = (pid_t)strtol(at, &at, 10)) > 0;)
-			kill(pid, SIGKILL);
+			if (!proc_is_disowned(pid))
+				proc_signal(pid, SIGKILL);
 		known = list.length;
 		buf_clear(&list);
 		if (!grew)
@@ -89,7 +89,7 @@ int64_t platform_signal_tree(int number)
 	count = proc_list_tree(&tree);
 
 	for (size_t i = 0; i < count; i++)
-		reached += kill(tree[i].pid, number) == 0 && tree[i].alive;
+		reached += proc_signal(tree[i].pid, number) && tree[i].alive;
 	free(tree);
 	return reached;
 }

@@ -12,8 +12,10 @@
 #include "helper/channel.h"
 #include "helper/debug.h"
 #include "helper/linux/broker/broker.h"
+#include "helper/linux/coredump.h"
 #include "helper/linux/linux.h"
 #include "helper/linux/resident/resident.h"
+#include "helper/linux/tracer.h"
 #include "helper/platform.h"
 #include "helper/tree.h"
 #include "util/fd.h"
@@ -22,6 +24,8 @@ pid_t platform_fork_init(struct run *run, sbx_error **err)
 {
 	struct plan *plan = &run->plan;
 
+	if (plan->backend == SBX_BACKEND_SECCOMP && !plan->rehearsal && coredump_limit(err) < 0)
+		return SBX_ESETUP;
 	/* So that no command can reach into us, nor to our file, through /proc. */
 	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 	if (plan->rehearsal)
@@ -82,8 +86,8 @@ bool platform_maintain(const struct run *run)
 
 static _Noreturn void become_command(struct run *run, int channel)
 {
-	/* The supervisor reads the arguments of the first execve() too. */
-	if (run->plan.observe || run->plan.broker)
+	/* The supervisor attaches before the first execve(), and reads its arguments too. */
+	if (run->plan.backend == SBX_BACKEND_SECCOMP)
 		prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
 	command_main(run, channel);
 }
@@ -144,14 +148,17 @@ int platform_confine(struct run *run, int channel, sbx_error **err)
 		return run->plan.backend == SBX_BACKEND_ULIMIT ? capabilities_bind_to_limits(err)
 							       : 0;
 	debug_step("drop capabilities, and set no_new_privs");
-	if ((rc = capabilities_drop(run, err)) < 0 || (rc = landlock_prepare(run, err)) < 0)
+	if ((rc = capabilities_drop(run, err)) < 0 || (rc = coredump_lock(err)) < 0 ||
+	    (rc = landlock_prepare(run, err)) < 0)
 		return rc;
-	if (!run->ahead)
-		return (rc = landlock_enforce(run, err)) < 0 ? rc
-							     : seccomp_enforce(run, channel, err);
-	/* Landlock has to wait for the streams, and the filter is the slower of the two. */
-	if ((rc = seccomp_enforce(run, channel, err)) < 0 ||
-	    (rc = request_await(run, channel, err)) < 0)
+	if ((!run->ahead && (rc = landlock_enforce(run, err)) < 0) ||
+	    (rc = seccomp_enforce(run, channel, err)) < 0)
+		return rc;
+	if (!run->plan.rehearsal)
+		tracer_await();
+	/* Built ahead, Landlock has to wait for the streams, and the filter is the slower of the
+	 * two. */
+	if (!run->ahead || (rc = request_await(run, channel, err)) < 0)
 		return rc;
 	return landlock_enforce(run, err);
 }

@@ -12,6 +12,7 @@
 #include "helper/linux/linux.h"
 #include "util/array.h"
 #include "util/fd.h"
+#include "util/path.h"
 
 struct filter {
 	unsigned int conditions, size;
@@ -27,19 +28,48 @@ _Static_assert(FILTERS_ARCHITECTURE == CALL_ARCHITECTURE,
 #define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
 #endif
 
-/* Reads are most of a program's calls, so they are only watched if one could be refused. */
-static unsigned int what_to_observe(const struct view *view)
+/* Reads are most of a program's calls, so they are only watched if a stated rule could refuse one.
+ */
+static unsigned int what_to_watch(const struct run *run, unsigned int brokered)
 {
-	unsigned int conditions = FILTER_OBSERVE;
+	const struct view *view = &run->view;
+	const unsigned int reads = FILTER_CLOSED | FILTER_OBSERVE_READS;
+	unsigned int conditions = FILTER_OBSERVE | (brokered & FILTER_READS ? reads : 0);
 
-	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
-		if (!node->exists || node->readable)
-			continue;
-		conditions |= FILTER_OBSERVE_EXEC;
-		if (!node->read_by || node->read_by->source != FROM_COMMANDS)
-			conditions |= FILTER_OBSERVE_READS;
-	}
-	return conditions;
+	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+		if (node->exists && !node->readable)
+			conditions |= node->read_by && (node->read_by->source == FROM_COMMANDS ||
+							rule_hides(node->read_by))
+					      ? FILTER_CLOSED
+					      : reads;
+	/* A sandbox that is built ahead does not know its streams yet. */
+	if (view->holes.count && (conditions & reads) == FILTER_CLOSED && !run->ahead &&
+	    !(run->plan.capture & BIT(SBX_STDERR)))
+		conditions |= FILTER_COMPLAINTS;
+	return run->plan.observe ? conditions : conditions & FILTER_CLOSED;
+}
+
+/* Without mounts a denied file stays readable to Landlock, so that the programs beside it run. */
+static bool kernel_holds_reads(const struct plan *plan, const struct view *view)
+{
+	if (view->by_name & BY_NAME_READS)
+		return false;
+	if (plan->namespaces)
+		return plan->landlock_abi > 0 || view->nodes[0].readable;
+	for (size_t i = 0; i < view->count; i++)
+		if (view->nodes[i].stated.denied)
+			return false;
+	return !view->nodes[0].writable;
+}
+
+/* Landlock grants a folder of sockets whole, with any that are denied or hidden in it. */
+static bool grants_socket_folder(const struct view *view)
+{
+	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+		if (node->socket_by && node->is_dir &&
+		    ((view->by_name & BY_NAME_READS) || paths_any_within(&view->holes, node->path)))
+			return true;
+	return false;
 }
 
 /* What neither mounts nor this Landlock can hold. */
@@ -47,15 +77,21 @@ static unsigned int what_to_broker(const struct plan *plan, const struct view *v
 {
 	unsigned int conditions = plan->landlock_abi < ABI_SOCKETS ? FILTER_ADDRESSES : 0;
 
-	if (view->guarded || !plan->landlock_abi)
+	if (view->by_name || !plan->landlock_abi)
 		conditions |= FILTER_WRITES;
-	if (!plan->namespaces || (!plan->landlock_abi && !view->nodes[0].readable))
+	if (view->by_name & BY_NAME_METADATA)
+		conditions |= FILTER_METADATA;
+	if (!plan->namespaces || (view->by_name & BY_NAME_TIMES))
+		conditions |= FILTER_WRITES | FILTER_METADATA | FILTER_TIMES;
+	if (!kernel_holds_reads(plan, view))
 		conditions |= FILTER_WRITES | FILTER_READS;
+	if (grants_socket_folder(view))
+		conditions |= FILTER_ADDRESSES;
 	if (!plan->namespaces && !plan->network && plan->loopback == LOOPBACK_PRIVATE)
 		conditions |= FILTER_ADDRESSES | FILTER_LOOPBACK;
 	if (!(plan->broker & BROKER_DESCRIPTORS))
 		conditions |= FILTER_ADDRESSES | FILTER_BLIND;
-	return conditions ? conditions | FILTER_BROKER : 0;
+	return conditions || view->spans_mounts ? conditions | FILTER_BROKER : 0;
 }
 
 static unsigned int without_listener(const struct run *run)
@@ -70,11 +106,11 @@ static unsigned int without_listener(const struct run *run)
 unsigned int seccomp_conditions(const struct run *run)
 {
 	const struct plan *plan = &run->plan;
+	const unsigned int brokered =
+		plan->broker && !plan->rehearsal ? what_to_broker(plan, &run->view) : 0;
 
-	return without_listener(run) | FILTER_LISTENER |
-	       (plan->namespaces && !userns_is_privileged() ? FILTER_ONE_USER : 0) |
-	       (plan->observe ? what_to_observe(&run->view) : 0) |
-	       (plan->broker && !plan->rehearsal ? what_to_broker(plan, &run->view) : 0);
+	return without_listener(run) | FILTER_LISTENER | brokered | what_to_watch(run, brokered) |
+	       (plan->namespaces && !userns_is_privileged() ? FILTER_ONE_USER : 0);
 }
 
 static int load_program(const void *bytes, size_t size, unsigned long flags)

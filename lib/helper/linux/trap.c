@@ -78,7 +78,7 @@ static ssize_t read_through_proc(const struct trap *trap, uint64_t address, void
 	snprintf(path, sizeof(path), "/proc/%u/mem", trap->request.pid);
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	/* A process that we may not look into could be denied unseen. */
-	if (fd < 0 && (errno == EACCES || errno == EPERM))
+	if (fd < 0 && trap->run && (errno == EACCES || errno == EPERM))
 		trap->run->report.observed = false;
 	got = fd < 0 ? -1 : pread(fd, bytes, length, (off_t)address);
 	fd_close(&fd);

@@ -9,23 +9,29 @@
 #include "util/resolve.h"
 
 enum {
-	TRAP_MOST_HELD = 280 /* a message carries up to 253 descriptors */
+	TRAP_MOST_CLAIMED = 2, /* an exchange fills two names */
+	TRAP_MOST_HELD = 280   /* a message carries up to 253 descriptors */
 };
 
 struct trap {
-	struct run *run;
+	struct run *run; /* NULL if the tracer only uses this to read a task's memory */
 	unsigned int conditions;
 	int listener;
 	int root;   /* the sandbox's "/" */
 	int memory; /* the caller's, if it has been opened */
 	struct seccomp_notif request;
 	const struct call *call;
-	int64_t value; /* the result that goes with ANSWER_DONE */
-	bool cleared;  /* the broker has found it allowed, so there is no denial to look for */
-	bool created;  /* its file has been made */
+	int64_t value;	/* the result that goes with ANSWER_DONE */
+	bool cleared;	/* the broker has found it allowed, so there is no denial to look for */
+	bool created;	/* its file has been made */
+	bool deferring; /* the caller has a signal waiting, and its call must not block */
+	bool is_alone;	/* the caller has made files before, and has no other threads */
 	bool holds_sockets;
+	bool has_time64;     /* a call of 32-bit x86 with 64-bit seconds */
 	char path[PATH_MAX]; /* the first, as the broker read it */
 	char program[32];
+	size_t claimed_count;
+	char *claimed[TRAP_MOST_CLAIMED]; /* see tmp_expect() */
 	size_t held_count;
 	int held[TRAP_MOST_HELD + 1];
 };
@@ -36,6 +42,16 @@ enum {
 	ANSWER_CONTINUE = -1,
 	ANSWER_GIVEN = -2 /* or will be, by another process */
 };
+
+/* The kernel's own errors, which are only for a caller that has a signal or a stop pending. */
+enum {
+	RESTART_UNLESS_HANDLED = 512, /* ERESTARTSYS: EINTR after a handler without SA_RESTART */
+	RESTART_ALWAYS = 513	      /* ERESTARTNOINTR */
+};
+
+/* listener.c */
+
+bool listener_is_notified(const struct seccomp_data *data);
 
 /* trap.c */
 
@@ -70,10 +86,13 @@ bool trap_attempt(struct trap *trap, struct attempt *attempt);
 /* mend.c */
 int mend_call(struct trap *trap);
 
-/* observe_file.c, observe_socket.c */
+/* observe_complaint.c, observe_file.c, observe_socket.c */
+void observe_complaint(struct trap *trap);
 void observe_file(struct trap *trap);
 /* Logs an access to a place that was followed to its end, if it is a denial. */
 void observe_place(struct trap *trap, enum act act, const struct resolved *place);
+/* The same for a canonical path that the broker has refused, which spares following it again. */
+void observe_refusal(struct trap *trap, enum act act, const char *path);
 void observe_socket(struct trap *trap);
 
 #endif

@@ -15,6 +15,7 @@ enum {
 	SETTLE_US = 30000,
 	MAX_FILL = 10000,
 	HOLD_SECONDS = 40,
+	MOST_SIGNALS = 2000,
 };
 
 static struct address at;
@@ -111,6 +112,9 @@ static long do_block(char **a)
 
 	NEED(child > 0 && release(a[0]) >= 0);
 	NEED(exits_well(child));
+	/* Nobody may keep the child's end open once it has gone. */
+	if (is(a[0], "connect"))
+		NEED(read(accept(server, NULL, NULL), &(char){0}, 1) == 0);
 	return 0;
 }
 
@@ -150,6 +154,18 @@ static void on_alarm(int number)
 	(void)number;
 }
 
+static long do_interrupt(char **a)
+{
+	const struct timeval often = {0, SETTLE_US};
+
+	NEED(fill_up(a[0]) == 0);
+	NEED(sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL) == 0);
+	NEED(setitimer(ITIMER_REAL, &(struct itimerval){often, often}, NULL) == 0);
+	for (int round = 0; round < 3; round++)
+		NEED(block(a[0]) < 0 && errno == EINTR);
+	return setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+}
+
 static void say_so(int number)
 {
 	(void)number;
@@ -167,12 +183,23 @@ static long make_and_remove(void)
 	return unlink("file");
 }
 
+/* On a slow machine the next signal can always come before the supervisor has taken the call. */
+static void end_storm_in_time(int number)
+{
+	static int received;
+
+	(void)number;
+	if (++received == MOST_SIGNALS)
+		alarm(0);
+}
+
 static long do_under_signals(char **a)
 {
 	const struct timeval often = {0, 500};
 
 	(void)a;
-	NEED(sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART},
+	NEED(sigaction(SIGALRM,
+		       &(struct sigaction){.sa_handler = end_storm_in_time, .sa_flags = SA_RESTART},
 		       NULL) == 0);
 	NEED(setitimer(ITIMER_REAL, &(struct itimerval){often, often}, NULL) == 0);
 	for (int round = 0; round < 200; round++)
@@ -197,6 +224,7 @@ const struct call blocking_calls[] = {
 	{"block", 1, do_block},
 	{"abandon-waiter", 1, do_abandon_waiter},
 	{"block-for-good", 1, do_block_for_good},
+	{"interrupt", 1, do_interrupt},
 	{"hold-up", 0, do_hold_up},
 	{"under-signals", 0, do_under_signals},
 	{"await-signals", 0, do_await_signals},

@@ -109,6 +109,41 @@ static long do_own_udp(char **a)
 	return reply(server, client);
 }
 
+static bool is_ready(int fd)
+{
+	return poll(&(struct pollfd){fd, POLLIN, 0}, 1, 10000) == 1;
+}
+
+/* Sends and connects to a UDP port that was just closed, and then serves there again. */
+static long do_closed_port(char **a)
+{
+	in_port_t port = 0;
+	int server = (int)serve(a[0], SOCK_DGRAM, &port), client;
+	struct address to = place(a[1], port), at = place(a[0], port), seen = to;
+
+	NEED(server >= 0 && close(server) == 0 && (client = open_socket(to, SOCK_DGRAM)) >= 0);
+	for (int round = 0; round < 2; round++)
+		NEED(sendto(client, "!", 1, 0, &to.any, to.length) == 1);
+	NEED(getsockname(client, &seen.any, &seen.length) == 0 && seen.v4.sin_port);
+	NEED(connect(client, &to.any, to.length) == 0);
+	NEED(getpeername(client, &seen.any, &seen.length) == 0 && seen.v4.sin_port == port);
+	NEED(send(client, "!", 1, 0) == 1 && is_ready(client));
+	NEED(recv(client, &(char){0}, 1, 0) < 0 && errno == ECONNREFUSED);
+	NEED((server = open_socket(at, SOCK_DGRAM)) >= 0 && bind(server, &at.any, at.length) == 0);
+	NEED(send(client, "!", 1, 0) == 1);
+	return reply(server, client);
+}
+
+/* Connects to a closed UDP port, and sends once the test has had its chance to serve there. */
+static long do_connect_early(char **a)
+{
+	struct address to = parse_address(a[0]);
+	int client = open_socket(to, SOCK_DGRAM);
+
+	NEED(connect(client, &to.any, to.length) == 0 && consult("connected"));
+	return write(client, "!", 1);
+}
+
 /* Serves on the port of the test's server, and then calls what looks like its own. */
 static long do_share_port(char **a)
 {
@@ -132,6 +167,9 @@ const struct call loopback_calls[] = {
 	/* AT TO */
 	{"own-tcp", 2, do_own_tcp},
 	{"own-udp", 2, do_own_udp},
+	{"closed-port", 2, do_closed_port},
+	/* ADDRESS */
+	{"connect-early", 1, do_connect_early},
 	/* TYPE AT ADDRESS */
 	{"share-port", 3, do_share_port},
 #endif

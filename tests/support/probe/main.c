@@ -54,6 +54,14 @@ bool is(const char *text, const char *word)
 	return strcmp(text, word) == 0;
 }
 
+/* An emulated machine asks for more time, as it does of Check. */
+static void limit_life(void)
+{
+	const char *times = getenv("CK_TIMEOUT_MULTIPLIER");
+
+	alarm(LIFE_SECONDS * (times ? (unsigned int)strtoul(times, NULL, 10) : 1));
+}
+
 pid_t fork_bounded(void)
 {
 	fflush(stdout);
@@ -61,7 +69,7 @@ pid_t fork_bounded(void)
 	pid_t child = fork();
 
 	if (child == 0)
-		alarm(LIFE_SECONDS);
+		limit_life();
 	return child;
 }
 
@@ -94,8 +102,9 @@ const char *consult(const char *line)
 static const struct call *find_call(const char *name)
 {
 	const struct call *const tables[] = {
-		file_calls,	socket_calls, process_calls, blocking_calls, ipc_calls, kin_calls,
-		loopback_calls, path_calls,   race_calls,    unix_calls,     NULL};
+		file_calls,   socket_calls,	process_calls, blocking_calls, ipc_calls,
+		kin_calls,    loopback_calls,	path_calls,    race_calls,     unix_calls,
+		signal_calls, credential_calls, resolve_calls, i386_calls,     NULL};
 
 	for (const struct call *const *table = tables; *table; table++)
 		for (const struct call *call = *table; call->name; call++)
@@ -107,7 +116,7 @@ static const struct call *find_call(const char *name)
 int main(int argc, char **argv)
 {
 #ifdef __linux__
-	alarm(LIFE_SECONDS);
+	limit_life();
 	if (argc > 1 && is(argv[1], "--undumpable")) {
 		if (prctl(PR_SET_DUMPABLE, 0) < 0)
 			return 2;

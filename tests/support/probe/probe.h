@@ -22,11 +22,15 @@ extern const struct call socket_calls[];
 extern const struct call process_calls[];
 /* These take several steps, and are empty on macOS. */
 extern const struct call blocking_calls[];
+extern const struct call credential_calls[];
+extern const struct call i386_calls[];
 extern const struct call ipc_calls[];
 extern const struct call kin_calls[];
 extern const struct call loopback_calls[];
 extern const struct call path_calls[];
 extern const struct call race_calls[];
+extern const struct call resolve_calls[];
+extern const struct call signal_calls[];
 extern const struct call unix_calls[];
 
 /* Fails with ENOSYS, for which a test's control skips it. */

@@ -98,6 +98,19 @@ static long do_ptrace(char **a)
 	return ptrace(PTRACE_SEIZE, target(a[0]), NULL, NULL);
 }
 
+/* Sets the limit on core dumps to 0 by each call that can, and prints what it is then. */
+static long do_lower_core(char **a)
+{
+	const uint64_t none[2] = {0};
+	struct rlimit limit;
+
+	(void)a;
+	NEED(syscall(SYS_setrlimit, RLIMIT_CORE, none) == 0);
+	NEED(syscall(SYS_prlimit64, 0, RLIMIT_CORE, none, NULL) == 0);
+	NEED(getrlimit(RLIMIT_CORE, &limit) == 0);
+	return printf("limit %d\n", (int)limit.rlim_cur);
+}
+
 static long do_prlimit(char **a)
 {
 	return prlimit(target(a[0]), RLIMIT_NOFILE, &(struct rlimit){17, 17}, NULL);
@@ -165,6 +178,7 @@ const struct call process_calls[] = {
 	{"pidfd-signal", 1, LINUX_ONLY(do_pidfd_signal)},
 	{"sigio", 1, LINUX_ONLY(do_sigio)},
 	{"ptrace", 1, LINUX_ONLY(do_ptrace)},
+	{"lower-core", 0, LINUX_ONLY(do_lower_core)},
 	{"prlimit", 1, LINUX_ONLY(do_prlimit)},
 	{"renice", 1, do_renice},
 	/* PID ADDRESS */

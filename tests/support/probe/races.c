@@ -13,9 +13,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <time.h>
 
 enum {
@@ -38,13 +41,19 @@ static int slot = AT_FDCWD, descriptors[2];
 
 static int own_folder, own_server = -1;
 
+/* "credentials" is "dup2" where they are asked for, and "table" has a process do the swapping. */
+static bool swaps_descriptor(void)
+{
+	return is(trick, "dup2") || is(trick, "credentials") || is(trick, "table");
+}
+
 static bool flip(int side)
 {
 	if (is(trick, "memory")) {
 		*byte = bytes[side];
 		return true;
 	}
-	if (is(trick, "dup2"))
+	if (swaps_descriptor())
 		return dup2(descriptors[side], slot) >= 0;
 	if (is(trick, "chdir"))
 		return fchdir(descriptors[side]) == 0;
@@ -65,6 +74,12 @@ static void *keep_flipping(void *unused)
 	return unused;
 }
 
+static int flip_in_process(void *unused)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return keep_flipping(unused) != NULL;
+}
+
 static long milliseconds(void)
 {
 	struct timespec now;
@@ -78,16 +93,22 @@ static long race(bool (*make_call)(void), long duration, bool may_always_fail)
 {
 	long start = milliseconds(), calls = 0;
 	bool succeeded = may_always_fail;
+	static _Alignas(16) char stack[1 << 16];
 	pthread_t thread;
+	pid_t process = 0;
 
-	NEED((errno = pthread_create(&thread, NULL, keep_flipping, NULL)) == 0);
+	if (is(trick, "table"))
+		NEED((process = clone(flip_in_process, stack + sizeof(stack),
+				      CLONE_VM | CLONE_FILES | SIGCHLD, NULL)) > 0);
+	else
+		NEED((errno = pthread_create(&thread, NULL, keep_flipping, NULL)) == 0);
 	while (milliseconds() - start < (succeeded && flips > 1 ? duration : OVERTIME_MS) &&
 	       calls < MAX_CALLS) {
 		succeeded |= make_call();
 		calls += flips > 1;
 	}
 	finished = true;
-	pthread_join(thread, NULL);
+	NEED(process ? exits_well(process) : pthread_join(thread, NULL) == 0);
 	NEED(succeeded && flips > 1);
 	return 0;
 }
@@ -224,10 +245,13 @@ static long do_race_socket(char **a)
 	to = parse_address(a[3]);
 	NEED(prepare_paths() == 0);
 	NEED((slot = socket(to.any.sa_family, type | SOCK_NONBLOCK, 0)) >= 0);
-	if (!is(trick, "dup2"))
+	if (!swaps_descriptor())
 		return serve_nearby(type) < 0 ? -1 : race(socket_call, number(a[2]), false);
 	/* The decoy cannot reach any address, so a call on it looks harmless. */
 	NEED(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
+	/* With this a broker lets the caller send for itself. */
+	NEED(!is(trick, "credentials") ||
+	     setsockopt(ends[1], SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) == 0);
 	descriptors[0] = ends[0];
 	own_server = ends[1];
 	NEED((descriptors[1] = dup(slot)) >= 0 && flip(0));

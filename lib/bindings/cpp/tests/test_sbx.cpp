@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <thread>
@@ -111,6 +112,20 @@ START_TEST(a_run_gives_bytes_and_an_ending)
 	ck_assert(contains(result.json(), "\"exit_code\""));
 	ck_assert(manager.run({"./absent"}).outcome() == sbx::Outcome::not_found);
 	ck_assert(name(manager.run(shell("sleep 60").timeout(20ms)).outcome()) == "timeout");
+
+	const sbx::Result cut = sbx::Manager(sbx::Policy::parse("limits: {output: 0}"))
+					.run(shell("echo out; echo error >&2"));
+
+	ck_assert(cut.truncated() && cut.stdout_dropped() == 4 && cut.stderr_dropped() == 6);
+}
+
+START_TEST(a_dropped_variable_is_named)
+{
+	ck_assert(setenv("APP_URL", "postgres://me:hush@db.test/app", 1) == 0);
+
+	const auto names = sbx::Manager(sbx::Policy::parse("{}")).run(shell("true")).env_dropped();
+
+	ck_assert(std::count(names.begin(), names.end(), "APP_URL") == 1);
 }
 
 START_TEST(a_denial_names_the_grant_that_lifts_it)
@@ -316,13 +331,13 @@ int main()
 
 	for (const TTest *test :
 	     {errors_are_exceptions, a_nul_is_never_cut_off, a_moved_from_object_throws,
-	      a_run_gives_bytes_and_an_ending, a_denial_names_the_grant_that_lifts_it,
-	      the_host_can_start_an_exec_env_itself, output_arrives_while_the_command_runs,
-	      both_streams_are_drained_while_a_thread_writes, a_closed_input_raises_no_signal,
-	      a_terminal_is_read_to_its_end, a_process_can_be_signalled_and_cancelled,
-	      destroying_a_process_ends_its_tree, the_approver_sees_the_request_and_decides,
-	      a_missing_or_throwing_approver_refuses, callbacks_live_as_long_as_an_exec_env,
-	      a_manager_answers_without_running})
+	      a_run_gives_bytes_and_an_ending, a_dropped_variable_is_named,
+	      a_denial_names_the_grant_that_lifts_it, the_host_can_start_an_exec_env_itself,
+	      output_arrives_while_the_command_runs, both_streams_are_drained_while_a_thread_writes,
+	      a_closed_input_raises_no_signal, a_terminal_is_read_to_its_end,
+	      a_process_can_be_signalled_and_cancelled, destroying_a_process_ends_its_tree,
+	      the_approver_sees_the_request_and_decides, a_missing_or_throwing_approver_refuses,
+	      callbacks_live_as_long_as_an_exec_env, a_manager_answers_without_running})
 		tcase_add_test(tests, test);
 	tcase_set_timeout(tests, 120);
 	tcase_add_checked_fixture(tests, enter_workspace, nullptr);

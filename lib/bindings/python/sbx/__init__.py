@@ -9,7 +9,9 @@ from ._errors import (
     PolicyError,
     RefusedError,
     SafetyError,
+    SnippetError,
     TimeoutExpired,
+    TruncatedError,
     UnsupportedError,
 )
 from ._ffi import lib as _lib
@@ -40,8 +42,10 @@ __all__ = [
     "Request",
     "Result",
     "SafetyError",
+    "SnippetError",
     "SnippetResult",
     "TimeoutExpired",
+    "TruncatedError",
     "UnsupportedError",
     "Verdict",
     "run",

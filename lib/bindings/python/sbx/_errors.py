@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._results import Result
+    from ._snippet import SnippetResult
 
 
 class Error(Exception):
@@ -33,6 +34,17 @@ class SafetyError(RefusedError):
     """RestrictedPython refused a snippet."""
 
 
+class SnippetError(Exception):
+    """A snippet that was run with check failed. result says how."""
+
+    def __init__(self, result: SnippetResult) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return str(self.result.error)
+
+
 class CalledProcessError(subprocess.CalledProcessError):
     """As in subprocess, with the whole result, and so the denials."""
 
@@ -43,7 +55,19 @@ class CalledProcessError(subprocess.CalledProcessError):
 
     def __str__(self) -> str:
         denials = [f"{d.op} {d.target!r}" for d in self.result.denials if not d.routine]
-        return super().__str__() + (f" Denied: {', '.join(denials[:3])}." if denials else "")
+        if len(denials) > 4:
+            denials[2:-1] = [f"{len(denials) - 3} more"]
+        return super().__str__() + (f" Denied: {', '.join(denials)}." if denials else "")
+
+
+class TruncatedError(CalledProcessError):
+    """The command printed more than limits.output, so the middle of its output is missing."""
+
+    def __str__(self) -> str:
+        return (
+            f"Command '{self.cmd}' went over limits.output: {self.result.stdout_dropped} bytes of"
+            f" stdout and {self.result.stderr_dropped} of stderr were dropped."
+        )
 
 
 class TimeoutExpired(subprocess.TimeoutExpired):

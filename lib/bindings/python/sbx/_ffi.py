@@ -115,6 +115,7 @@ _declare(
     exec_env_warnings=[_P],
     result_waived=[_P],
     result_warnings=[_P],
+    result_env_dropped=[_P],
 )
 _declare(
     c_bool,
@@ -128,6 +129,8 @@ _declare(
 _declare(
     c_int64,
     exec_env_timeout=[_P],
+    result_stdout_dropped=[_P],
+    result_stderr_dropped=[_P],
     result_max_rss_kb=[_P],
     result_leftovers_killed=[_P],
     denial_count=[_P],

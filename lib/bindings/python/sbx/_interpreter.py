@@ -44,8 +44,6 @@ def _confine(recipe: Recipe, preset: str | None) -> Policy:
     policy.set("read", GUEST)
     if preset is not None or not recipe.mentions("preset"):
         policy.set("limits.preset", "low" if preset is None else preset)
-    if not recipe.mentions("output"):
-        policy.set("limits.output", "8M")
     return policy
 
 

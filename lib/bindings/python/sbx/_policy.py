@@ -1,5 +1,6 @@
 """Policies. The C object cannot be read back, so each keeps the recipe that made it."""
 
+import glob
 import json
 import os
 import re
@@ -54,7 +55,8 @@ def _build(text: bytes, path: bytes | None) -> PolicyPointer:
     call(lib.sbx_policy_parse, encode(text), byref(parsed))
     # The file has changed since, and is still where the next policy will come from.
     if path and os.path.isfile(path):
-        call(lib.sbx_policy_set, parsed, b"protect", path)
+        # The "/." says that the name is meant, whatever it holds.
+        call(lib.sbx_policy_set, parsed, b"protect", b"/." + glob.escape(path))
     return parsed
 
 

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from typing import AnyStr, Generic
 
-from ._errors import CalledProcessError
+from ._errors import CalledProcessError, TruncatedError
 from ._ffi import ResultPointer, decode, decode_all, lib
 
 
@@ -43,6 +43,8 @@ class Result(Generic[AnyStr]):
     stdout: AnyStr
     stderr: AnyStr
     truncated: bool
+    stdout_dropped: int
+    stderr_dropped: int
     backend: str
     outcome: str
     limit: str | None
@@ -52,14 +54,17 @@ class Result(Generic[AnyStr]):
     leftovers_killed: int
     waived: tuple[str, ...]
     warnings: tuple[str, ...]
+    env_dropped: tuple[str, ...]
     denied: bool
     denials_observed: bool
     denials: tuple[Denial, ...]
 
     def check_returncode(self) -> None:
-        """Raises CalledProcessError unless returncode is 0."""
+        """Raises CalledProcessError unless returncode is 0 and the output is whole."""
         if self.returncode:
             raise CalledProcessError(self)
+        if self.truncated:
+            raise TruncatedError(self)
 
 
 def _read_denials(result: ResultPointer | int) -> tuple[Denial, ...]:
@@ -92,6 +97,8 @@ def read_result(result: ResultPointer | int, args: tuple[str, ...]) -> Result[by
         stdout=ctypes.string_at(out, out_length.value) if out_length else b"",
         stderr=ctypes.string_at(err, err_length.value) if err_length else b"",
         truncated=lib.sbx_result_truncated(result),
+        stdout_dropped=lib.sbx_result_stdout_dropped(result),
+        stderr_dropped=lib.sbx_result_stderr_dropped(result),
         backend=lib.sbx_backend_name(lib.sbx_result_backend(result)).decode(),
         outcome=outcome,
         limit=decode(lib.sbx_result_limit(result)),
@@ -101,6 +108,7 @@ def read_result(result: ResultPointer | int, args: tuple[str, ...]) -> Result[by
         leftovers_killed=lib.sbx_result_leftovers_killed(result),
         waived=decode_all(lib.sbx_result_waived(result)),
         warnings=decode_all(lib.sbx_result_warnings(result)),
+        env_dropped=decode_all(lib.sbx_result_env_dropped(result)),
         denied=lib.sbx_result_denied(result),
         denials_observed=lib.sbx_result_denials_observed(result),
         denials=_read_denials(result),

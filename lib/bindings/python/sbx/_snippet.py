@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _interpreter, _values
-from ._errors import SafetyError
+from ._errors import SafetyError, SnippetError, TruncatedError
 from ._policy import Policy
 from ._results import Denial, Result
 from ._run import Job, RunOptions
@@ -36,6 +36,8 @@ class SnippetResult:
     backend: str
     outcome: str
     truncated: bool
+    stdout_dropped: int
+    stderr_dropped: int
     warnings: tuple[str, ...]
 
 
@@ -141,10 +143,12 @@ class Snippet:
             raise SafetyError(message)
         return None, message
 
-    def finish(self, run: Result[bytes]) -> SnippetResult:
+    def finish(self, run: Result[bytes], check: bool) -> SnippetResult:
+        if check and run.truncated:
+            raise TruncatedError(run)
         printed, report = self._separate(run.stdout)
         result, error = self._judge(run, report)
-        return SnippetResult(
+        done = SnippetResult(
             success=error is None,
             result=result,
             error=error,
@@ -155,8 +159,13 @@ class Snippet:
             backend=run.backend,
             outcome=run.outcome,
             truncated=run.truncated,
+            stdout_dropped=run.stdout_dropped,
+            stderr_dropped=run.stderr_dropped,
             warnings=run.warnings,
         )
+        if check and not done.success:
+            raise SnippetError(done)
+        return done
 
 
 def run_python(
@@ -167,13 +176,15 @@ def run_python(
     timeout: float | None = None,
     restricted: bool = False,
     policy: Policy | None = None,
+    check: bool = False,
 ) -> SnippetResult:
     """Runs code with inputs as its variables, and gives back its variable named result.
 
     The interpreter can read only the system and its own installation. policy adds to that, and
     chooses the back end. The preset is low unless it or the policy names another. A snippet that
     fails or times out gives a result with error set. With restricted, code that RestrictedPython
-    refuses raises SafetyError.
+    refuses raises SafetyError. With check, output that was cut raises TruncatedError, and any
+    other failure SnippetError.
     """
     snippet = Snippet(code, inputs, preset, timeout, restricted, policy)
-    return snippet.finish(snippet.job.complete())
+    return snippet.finish(snippet.job.complete(), check)

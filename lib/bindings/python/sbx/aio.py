@@ -127,10 +127,11 @@ async def run_python(
     timeout: float | None = None,
     restricted: bool = False,
     policy: Policy | None = None,
+    check: bool = False,
 ) -> SnippetResult:
     """As sbx.run_python()."""
     snippet = await asyncio.to_thread(Snippet, code, inputs, preset, timeout, restricted, policy)
-    return await asyncio.to_thread(snippet.finish, await _complete(snippet.job))
+    return await asyncio.to_thread(snippet.finish, await _complete(snippet.job), check)
 
 
 class Process(Controls):

@@ -95,3 +95,11 @@ def test_a_task_cancelled_during_approval_runs_nothing():
 
     asyncio.run(main())
     assert not Path("ran").exists()
+
+
+def test_check_raises_on_a_cut():
+    policy = sbx.Policy(limits={"output": "1K"})
+    with pytest.raises(sbx.TruncatedError):
+        asyncio.run(aio.run(["seq", "9999"], policy=policy, capture_output=True, check=True))
+    with pytest.raises(sbx.TruncatedError):
+        asyncio.run(aio.run_python("print('.' * 9999)", policy=policy, check=True))

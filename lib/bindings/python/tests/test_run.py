@@ -55,6 +55,9 @@ def test_a_mount(outside):
     try:
         done = sbx.run(["cat", "in"], mounts=[sbx.Mount(outside / "data", "in")], stdout=sbx.PIPE)
     except sbx.UnsupportedError as error:
+        expected = os.environ.get("SBX_TEST_REFUSALS", "").split("|")
+        if not any(words and words in str(error) for words in expected):
+            raise
         pytest.skip(str(error))
     assert done.stdout == b"mounted"
 
@@ -105,7 +108,27 @@ def test_text_that_is_cut_still_decodes():
     policy = sbx.Policy(limits={"output": 1001})
     done = sbx.run(["cat"], input="€" * 9999, policy=policy, stdout=sbx.PIPE, encoding="utf-8")
     assert done.truncated
-    assert done.stdout.startswith("€€")
+    head, mark, tail = done.stdout.split("\n")
+    assert set(head) == set(tail) == {"€"}
+    assert mark == f"[sbx: {done.stdout_dropped} bytes dropped]"
+    assert len((head + tail).encode()) + done.stdout_dropped == 3 * 9999
+
+
+def test_a_dropped_variable_is_named(monkeypatch):
+    monkeypatch.setenv("APP_URL", "postgres://me:hush@db.test/app")
+    done = sbx.run(["env"], capture_output=True)
+    assert "APP_URL" in done.env_dropped
+    assert b"hush" not in done.stdout
+
+
+def test_check_raises_on_a_cut():
+    policy = sbx.Policy(limits={"output": "1K"})
+    sbx.run("seq 99 >&2", shell=True, policy=policy, capture_output=True, check=True)
+    with pytest.raises(subprocess.CalledProcessError, match=r"limits\.output") as caught:
+        sbx.run("seq 9999 >&2", shell=True, policy=policy, capture_output=True, check=True)
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert isinstance(error, sbx.TruncatedError)
+    assert error.result.stderr_dropped > 0 == error.result.stdout_dropped
 
 
 def in_run():

@@ -148,13 +148,28 @@ def test_the_hosts_environment_of_packages_is_there():
         ("import os; os.kill(os.getpid(), 9)", "the interpreter was killed by signal 9"),
         ("result = object()", "TypeError: result cannot hold a object"),
         ("result = []; result.append(result)", "ValueError: result is nested too deeply"),
-        ("result = 'x' * 9_000_000", "the result does not fit in limits.output"),
     ],
 )
 def test_endings(code, error):
     done = sbx.run_python(code)
     assert (done.success, done.result) == (error is None, None)
     assert done.error is None or done.error.startswith(error)
+
+
+def test_a_result_must_fit_in_the_output():
+    code = "result = 'x' * 9_000_000"
+    assert len(sbx.run_python(code, check=True).result) == 9_000_000
+    done = sbx.run_python(code, policy=sbx.Policy(limits={"output": "8M"}))
+    assert done.error == "the result does not fit in limits.output"
+    assert done.stdout_dropped > 0 == done.stderr_dropped
+
+
+def test_check_raises_on_a_cut_and_on_a_failure():
+    with pytest.raises(sbx.TruncatedError):
+        sbx.run_python("print('.' * 9999)", policy=sbx.Policy(limits={"output": "4K"}), check=True)
+    with pytest.raises(sbx.SnippetError, match="ZeroDivisionError") as caught:
+        sbx.run_python("print('so far'); 1 / 0", check=True)
+    assert caught.value.result.stdout == "so far\n"
 
 
 def test_a_result_survives_a_flood_of_prints():
@@ -167,7 +182,7 @@ print("." * 9_000_000)
 threading.Thread(target=flood, daemon=True).start()
 result = "x" * 5000
 """
-    done = sbx.run_python(code)
+    done = sbx.run_python(code, policy=sbx.Policy(limits={"output": "8M"}))
     assert (done.result, done.truncated) == ("x" * 5000, True)
     assert set(done.stdout) >= {"."}
     assert "xx" not in done.stdout

@@ -88,6 +88,16 @@ impl Output {
         unsafe { sbx_result_truncated(self.0.get()) }
     }
 
+    /// How many bytes of standard output were dropped. A line in the text marks the place.
+    pub fn stdout_dropped(&self) -> u64 {
+        count(unsafe { sbx_result_stdout_dropped(self.0.get()) })
+    }
+
+    /// The same for standard error.
+    pub fn stderr_dropped(&self) -> u64 {
+        count(unsafe { sbx_result_stderr_dropped(self.0.get()) })
+    }
+
     /// Whether the command failed, and met a denial that is not routine.
     pub fn denied(&self) -> bool {
         unsafe { sbx_result_denied(self.0.get()) }
@@ -149,6 +159,11 @@ impl Output {
     /// Messages for the user.
     pub fn warnings(&self) -> Vec<String> {
         unsafe { ffi::texts(sbx_result_warnings(self.0.get())) }
+    }
+
+    /// The names of the host's variables that were withheld as secrets, whole or in part.
+    pub fn env_dropped(&self) -> Vec<String> {
+        unsafe { ffi::texts(sbx_result_env_dropped(self.0.get())) }
     }
 
     /// What `sbx run --json` prints.

@@ -102,6 +102,21 @@ fn run_gives_bytes_and_status() {
 }
 
 #[test]
+fn a_cut_is_counted() {
+    let scratch = Scratch::new();
+    let manager = Manager::new(&scratch.policy("limits: {output: 0}")).unwrap();
+    let output = manager.run(&sh("echo out; echo error >&2")).unwrap();
+    assert_eq!((output.stdout_dropped(), output.stderr_dropped()), (4, 6));
+}
+
+#[test]
+fn no_variable_is_named_if_all_are_kept() {
+    let scratch = Scratch::new();
+    let manager = Manager::new(&scratch.policy("env: {keep: ['*']}")).unwrap();
+    assert!(manager.run(&sh("true")).unwrap().env_dropped().is_empty());
+}
+
+#[test]
 fn other_endings_are_outputs_too() {
     let scratch = Scratch::new();
     let manager = scratch.manager();
@@ -135,6 +150,13 @@ fn spec_settings_reach_the_command() {
     assert!(env.command_env().contains(&odd));
 }
 
+/// Whether the lane lists words from this refusal, as tests/run describes.
+fn is_expected(refusal: &impl ToString) -> bool {
+    let expected = std::env::var("SBX_TEST_REFUSALS").unwrap_or_default();
+    let mut phrases = expected.split('|').filter(|words| !words.is_empty());
+    phrases.any(|words| refusal.to_string().contains(words))
+}
+
 #[test]
 fn mounts_are_read_only_unless_stated() {
     let scratch = Scratch::new();
@@ -143,7 +165,7 @@ fn mounts_are_read_only_unless_stated() {
     for writable in [false, true] {
         let mut spec = sh("cat target && echo more >>target");
         match manager.run(spec.mount("source", "target", writable)) {
-            Err(error) if error.kind() == ErrorKind::Unsupported => {
+            Err(error) if error.kind() == ErrorKind::Unsupported && is_expected(&error) => {
                 return writeln!(io::stderr(), "SKIP mounts: {error}").unwrap();
             }
             output => {

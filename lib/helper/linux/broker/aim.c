@@ -56,8 +56,9 @@ static int aim_at_file(struct trap *trap, struct address *address)
 		return error ? error : ENOENT;
 	if (!S_ISSOCK(at.st.st_mode))
 		return ECONNREFUSED;
+	address->is_own = own_holds(&at.st);
 	/* Servers tell a stale socket by this error, and then replace it. */
-	if (!own_holds(&at.st) && permit(trap, ACT_CONNECT, &at) != 0)
+	if (!address->is_own && permit(trap, ACT_CONNECT, &at) != 0)
 		return judge_socket_is_live(link_to(at.fd).text) ? EACCES : ECONNREFUSED;
 	address->local = (struct sockaddr_un){.sun_family = AF_UNIX};
 	snprintf(address->local.sun_path, sizeof(address->local.sun_path), "%s",
@@ -75,9 +76,8 @@ static int aim_locally(struct trap *trap, const struct sock *sock, struct addres
 	if (address->any.sa_family != AF_UNIX || address->length <= NAME_AT ||
 	    address->bytes[NAME_AT])
 		return EINVAL;
-	return (plan->namespaces && !plan->network) || abstract_is_own(sock, address)
-		       ? 0
-		       : ECONNREFUSED;
+	address->is_own = (plan->namespaces && !plan->network) || abstract_is_own(sock, address);
+	return address->is_own ? 0 : ECONNREFUSED;
 }
 
 /* The proxy is on the host's loopback, and serves only the connections that it is told of. */
@@ -101,19 +101,20 @@ static int aim_at_proxy(const struct plan *plan, const struct sock *sock, struct
 	return 0;
 }
 
-static int aim_at_loopback(const struct plan *plan, const struct sock *sock,
+static int aim_at_loopback(const struct trap *trap, const struct sock *sock,
 			   struct address *address)
 {
+	const struct plan *plan = &trap->run->plan;
 	const unsigned int port = ntohs(address->ipv4.sin_port);
 	struct in6_addr to;
 
 	if (!plan->proxy || sock->type != SOCK_STREAM || !address_from_socket(&address->any, &to))
-		return loopback_permit(sock, address, false);
+		return loopback_permit(sock, address, trap->call->action);
 	if (port == PROXY_PORT && strcmp(destination_of(&to, 0).name, "127.0.0.1") == 0)
 		return aim_at_proxy(plan, sock, address);
 	return hosts_forwards(strv_items(&plan->hosts), &to, port)
 		       ? 0
-		       : loopback_permit(sock, address, false);
+		       : loopback_permit(sock, address, trap->call->action);
 }
 
 int aim(struct trap *trap, const struct sock *sock, struct address *address)
@@ -135,7 +136,7 @@ int aim(struct trap *trap, const struct sock *sock, struct address *address)
 	if (sock->domain == AF_UNIX)
 		error = aim_locally(trap, sock, address);
 	else if (loopback_governs(trap, sock))
-		error = aim_at_loopback(&trap->run->plan, sock, address);
+		error = aim_at_loopback(trap, sock, address);
 	else
 		return 0;
 	/* An abstract name in a namespace of its own was not judged, and may be the host's too. */

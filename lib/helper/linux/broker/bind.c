@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "helper/linux/broker/broker.h"
+#include "helper/linux/broker/git.h"
 #include "helper/linux/linux.h"
 
 static bool enter_sandbox(struct trap *trap)
@@ -50,7 +51,8 @@ static int bind_file(struct trap *trap, int fd, struct address *address)
 		return error;
 	if (at.fd >= 0)
 		return EADDRINUSE;
-	if ((error = permit(trap, ACT_CREATE, &at)))
+	if ((error = permit_arriving(trap, &at, S_IFSOCK)) ||
+	    (error = git_admit(trap, &at, S_IFSOCK, NULL)))
 		return error;
 	/* A link in /proc would mean something else to the child, and can change at any time. */
 	if (at.by_proc) {
@@ -79,7 +81,7 @@ int bind_socket(struct trap *trap)
 		return error == EISCONN ? EINVAL : error;
 	if (sock.domain == AF_UNIX && address_path(&address))
 		return bind_file(trap, sock.fd, &address);
-	if (loopback_governs(trap, &sock) && (error = loopback_permit(&sock, &address, true)))
+	if (loopback_governs(trap, &sock) && (error = loopback_permit(&sock, &address, DO_BIND)))
 		return error;
 	unnamed = abstract_is_unnamed(&sock);
 	error = outcome(bind(sock.fd, &address.any, address.length));

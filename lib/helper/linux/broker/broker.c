@@ -3,11 +3,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "helper/linux/broker/git.h"
 #include "helper/linux/linux.h"
+#include "helper/linux/task.h"
 #include "helper/platform.h"
 #include "util/fd.h"
 
@@ -27,12 +28,18 @@ static int (*const actions[])(struct trap *trap) = {
 	[DO_TIMES] = metadata_times,
 	[DO_XATTR] = metadata_attribute,
 	[DO_FILE_IOCTL] = metadata_flags,
+	[DO_UMASK] = caller_change_umask,
+	[DO_ACCESS] = query_access,
+	[DO_ENTER] = query_entry,
 	[DO_SOCKET] = socket_make,
 	[DO_SOCKETPAIR] = socket_make_pair,
 	[DO_LISTEN] = socket_listen,
 	[DO_CONNECT] = socket_connect,
 	[DO_BIND] = bind_socket,
 	[DO_SEND] = send_message,
+	[DO_ASK_CREDENTIALS] = sender_note_option,
+	[DO_SHARE_TABLE] = sender_note_sharing,
+	[DO_PEER_CREDENTIALS] = peer_credentials,
 	[DO_IPC_GET] = ipc_get,
 	[DO_IPC_USE] = ipc_use,
 	[DO_ADJUST] = process_adjust,
@@ -49,9 +56,15 @@ int broker_act(struct trap *trap)
 {
 	int answer;
 
+	vacant_sweep();
+	if (trap->call->action < DO_CHMOD || trap->call->action > DO_TIMES)
+		metadata_note_created(-1);
 	/* On a file, only a refusal by permit() can be a denial. */
 	trap->cleared = trap->call->action < DO_SOCKET;
 	answer = actions[trap->call->action](trap);
+	if (trap->call->action >= DO_UNLINK && trap->call->action <= DO_RENAME)
+		walk_forget();
+	tmp_settle(trap, answer == ANSWER_DONE || trap->created);
 	trap->cleared &= answer != ANSWER_CONTINUE;
 	return answer;
 }
@@ -89,23 +102,17 @@ int platform_watch_host(const struct run *run)
 
 void platform_stop_answering(void)
 {
+	git_stage_end("/");
+	drafts_end();
 	mover_stop();
 	wait_stop();
+	vacant_clear();
 }
 
 void platform_clear_away(void)
 {
 	shm_clear();
 	ipc_clear();
-}
-
-/* /proc may be of some other PID namespace, and then its numbers are not those of the calls. */
-static bool proc_is_ours(void)
-{
-	char self[32] = "";
-
-	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
-	       strtol(self, NULL, 10) == getpid();
 }
 
 int64_t broker_rehearse(struct trap *trap)
@@ -115,7 +122,7 @@ int64_t broker_rehearse(struct trap *trap)
 	int64_t found = BROKER_CALLS;
 	char byte;
 
-	if (!proc_is_ours() || trap->root < 0 || !trap_read(trap, data->args[2], &byte, 1) ||
+	if (!task_ids_are_ours() || trap->root < 0 || !trap_read(trap, data->args[2], &byte, 1) ||
 	    caller_write(trap, data->args[2], &byte, 1) != 0 ||
 	    caller_file(trap, (int)data->args[0]) < 0 || caller_give(trap, null, true) != 0)
 		return 0;

@@ -1,16 +1,16 @@
 /* The thread that made the call: its descriptors, its settings and its memory. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "helper/linux/broker/broker.h"
-#include "helper/linux/proc.h"
+#include "helper/linux/task.h"
+#include "helper/linux/tracer.h"
 #include "util/fd.h"
 
 #ifndef PIDFD_THREAD
@@ -41,6 +41,7 @@ int caller_file(struct trap *trap, int number)
 	if (number != AT_FDCWD)
 		snprintf(name, sizeof(name), "fd/%d", number);
 	fd = caller_open(trap, name, O_PATH);
+	crossed_follow(trap, fd);
 	if (fd < 0 && errno == ENOENT)
 		errno = EBADF;
 	return fd;
@@ -62,18 +63,7 @@ int caller_take(struct trap *trap, int number)
 
 int64_t caller_number(const struct trap *trap, const char *file, const char *label, int base)
 {
-	struct buf text = {0};
-	int64_t number = -1;
-	char *at = proc_read_file((pid_t)trap->request.pid, file, &text) && text.length
-			   ? strstr(text.data, label)
-			   : NULL;
-
-	if (at)
-		at += strlen(label);
-	while (at && *at == '\t')
-		number = (int64_t)strtoull(at + 1, &at, base);
-	buf_clear(&text);
-	return number;
+	return task_number((pid_t)trap->request.pid, file, label, base);
 }
 
 pid_t caller_process(const struct trap *trap)
@@ -81,14 +71,48 @@ pid_t caller_process(const struct trap *trap)
 	return (pid_t)caller_number(trap, "status", "\nTgid:", 10);
 }
 
-int caller_lend_umask(const struct trap *trap)
-{
-	int64_t mask = caller_number(trap, "status", "\nUmask:", 8);
+/*
+ * Reading a status takes longer than making a file. So that of a traced task with no other threads
+ * is kept, until any umask is changed or any task is started.
+ */
+static struct {
+	uint32_t caller;
+	mode_t mask;
+} lent;
 
-	if (mask < 0)
-		return ENOMEM;
-	umask((mode_t)mask);
+int caller_lend_umask(struct trap *trap)
+{
+	const pid_t caller = (pid_t)trap->request.pid;
+
+	if (lent.caller != trap->request.pid) {
+		int64_t threads;
+		const int64_t mask = task_umask(caller, &threads);
+
+		if (mask < 0)
+			return ENOMEM;
+		lent.mask = (mode_t)mask;
+		/* Without the calls that write, umask() does not come to us either. */
+		lent.caller =
+			threads == 1 && (trap->conditions & FILTER_WRITES) && tracee_is_ours(caller)
+				? trap->request.pid
+				: 0;
+	} else {
+		trap->is_alone = true;
+	}
+	umask(lent.mask);
 	return 0;
+}
+
+void caller_forget(void)
+{
+	lent.caller = 0;
+}
+
+int caller_change_umask(struct trap *trap)
+{
+	(void)trap;
+	caller_forget();
+	return ANSWER_CONTINUE;
 }
 
 int caller_write(struct trap *trap, uint64_t address, const void *bytes, size_t length)
@@ -99,7 +123,7 @@ int caller_write(struct trap *trap, uint64_t address, const void *bytes, size_t 
 }
 
 /* Not together with the answer: a new program cannot be run until our copy is closed too. */
-int caller_give(struct trap *trap, int fd, bool close_on_exec)
+static int give(struct trap *trap, int fd, bool close_on_exec)
 {
 	struct seccomp_notif_addfd gift = {.id = trap->request.id,
 					   .srcfd = (uint32_t)fd,
@@ -112,6 +136,17 @@ int caller_give(struct trap *trap, int fd, bool close_on_exec)
 	trap->value = ioctl(trap->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	return outcome(trap->value);
+}
+
+int caller_give(struct trap *trap, int fd, bool close_on_exec)
+{
+	cpu_set_t theirs;
+	const bool is_held = trap->is_alone && affinity_hold((pid_t)trap->request.pid, &theirs);
+	const int error = give(trap, fd, close_on_exec);
+
+	if (is_held)
+		sched_setaffinity((pid_t)trap->request.pid, sizeof(theirs), &theirs);
+	return error;
 }
 
 void caller_signal(const struct trap *trap, int number)

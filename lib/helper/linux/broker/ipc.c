@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "helper/linux/broker/broker.h"
+#include "helper/witness.h"
 
 /* The memory of sets and queues is charged to us, and so escapes the command's limit. */
 enum {
@@ -14,6 +15,7 @@ enum {
 };
 
 static int objects;
+static pid_t creator; /* the supervisor, which the witness may outlive */
 
 static enum own_kind kind_of(const struct trap *trap)
 {
@@ -30,7 +32,7 @@ static bool is_own(enum own_kind kind, int id)
 
 	return own_has(kind, (uint64_t)id) &&
 	       (kind != OWN_SEGMENT ||
-		(shmctl(id, SHM_STAT_ANY, &segment) == id && segment.shm_cpid == getpid()));
+		(shmctl(id, SHM_STAT_ANY, &segment) == id && segment.shm_cpid == creator));
 }
 
 static int remove_object(enum own_kind kind, int id)
@@ -59,6 +61,10 @@ int ipc_get(struct trap *trap)
 	if ((flags & IPC_CREAT) || (key_t)trap_arg(trap, 'k') == IPC_PRIVATE) {
 		if (kind != OWN_SEGMENT &&
 		    (objects == MOST_OBJECTS || (int)trap_arg(trap, 'l') > MOST_IN_A_SET))
+			return ENOSPC;
+		creator = getpid();
+		witness_copy(&creator, sizeof(creator));
+		if (!witness_start(trap->run))
 			return ENOSPC;
 		trap->value = id = get(trap, flags | IPC_EXCL);
 		if (id >= 0 && !own_add(kind, (uint64_t)id)) {

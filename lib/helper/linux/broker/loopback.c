@@ -125,11 +125,34 @@ bool loopback_is_own(const struct endpoint *endpoint)
 	       holders_of(endpoint->port, endpoint->datagram) == COMMAND;
 }
 
+/* Whether the port is one that nothing on this machine receives on. */
+static bool is_closed(const struct endpoint *to)
+{
+	return to->port != DNS_PORT && (vacant_is_kept(to->port) || !holders_of(to->port, true));
+}
+
+static int aim_datagrams(const struct sock *sock, struct address *address,
+			 const struct endpoint *to, enum action action)
+{
+	/* Connecting to port 0 only asks for a route, and sending there fails. */
+	if (!to->port || (!vacant_is_kept(to->port) && loopback_is_own(to)))
+		return 0;
+	if (!is_closed(to))
+		return ECONNREFUSED;
+	/* Port 0 is closed for good, so it can stand in for one that we may not bind. */
+	if (action == DO_CONNECT && !vacant_keep(sock, address, to))
+		address->ipv4.sin_port = 0;
+	address->is_closed = action == DO_SEND;
+	return 0;
+}
+
 /* The errors are those that a network namespace gives. */
-int loopback_permit(const struct sock *sock, const struct address *address, bool binds)
+int loopback_permit(const struct sock *sock, struct address *address, enum action action)
 {
 	struct endpoint to = {address->ipv6.sin6_addr, ntohs(address->ipv4.sin_port),
 			      sock->type == SOCK_DGRAM};
+	const bool binds = action == DO_BIND;
+	int error;
 
 	if (address->any.sa_family == AF_INET)
 		endpoint_set_ipv4(&to, &address->ipv4.sin_addr);
@@ -140,9 +163,12 @@ int loopback_permit(const struct sock *sock, const struct address *address, bool
 	/* With SO_REUSEPORT it could take over the host's clients. */
 	if (binds && to.port && (holders_of(to.port, to.datagram) & ~COMMAND))
 		return EADDRINUSE;
-	/* Connecting to port 0 only asks for a route. */
-	if (!binds && !(to.datagram && !to.port) && !loopback_is_own(&to))
-		return ECONNREFUSED;
+	if (!to.datagram)
+		return binds || loopback_is_own(&to) ? 0 : ECONNREFUSED;
+	if (binds)
+		vacant_release(to.port);
+	else if ((error = aim_datagrams(sock, address, &to, action)))
+		return error;
 	/* A datagram's sender gets a port too, and answers go there. */
-	return to.datagram ? loopback_note(sock) : 0;
+	return loopback_note(sock);
 }

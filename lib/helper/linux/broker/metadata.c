@@ -5,6 +5,7 @@
 #include <linux/fs.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/time.h>
 #include <sys/xattr.h>
@@ -12,6 +13,36 @@
 #include <utime.h>
 
 #include "helper/linux/broker/broker.h"
+#include "helper/linux/broker/git.h"
+#include "helper/linux/i386.h"
+#include "helper/linux/linux.h"
+
+/* The file that the broker's last call has made, which the command may change in any way. */
+static struct stat newest;
+
+void metadata_note_created(int fd)
+{
+	if (fd < 0 || fstat(fd, &newest) < 0)
+		newest.st_mode = 0;
+}
+
+/* Archivers set the owner, mode and times of each new file, and judging its path again is slow. */
+static int take_newest(struct trap *trap, int number)
+{
+	const int fd = S_ISREG(newest.st_mode) ? caller_take(trap, number) : -1;
+	struct stat st;
+
+	/* A file that has taken over the inode's number since cannot be open for writing. */
+	return fd >= 0 && fstat(fd, &st) == 0 && same_file(&st, &newest) && st.st_nlink == 1 &&
+			       (fcntl(fd, F_GETFL) & (O_PATH | O_WRONLY | O_RDWR)) == O_WRONLY
+		       ? fd
+		       : -1;
+}
+
+static int take_newest_arg(struct trap *trap)
+{
+	return trap_has_arg(trap, 'F') ? take_newest(trap, (int)trap_arg(trap, 'F')) : -1;
+}
 
 /* The kernel shows how a descriptor was opened in the mode of its link. O_PATH has none. */
 static int find_open(struct trap *trap, int number, struct place *place)
@@ -44,7 +75,9 @@ static int find_permitted(struct trap *trap, struct place *place)
 {
 	int error = find(trap, place);
 
-	return error ? error : permit(trap, ACT_METADATA, place);
+	if (error || (error = permit(trap, ACT_METADATA, place)))
+		return error;
+	return links_separate(trap, ACT_METADATA, place, WHOLE_FILE);
 }
 
 static int try_truncating(struct trap *trap, void *place)
@@ -63,10 +96,13 @@ int metadata_size(struct trap *trap)
 	if (!error && !S_ISREG(at.st.st_mode))
 		error = S_ISDIR(at.st.st_mode) ? EISDIR : EINVAL;
 	if (error || (error = permit(trap, ACT_WRITE, &at)) ||
+	    (error = git_permit_truncating(trap, &at)) ||
 	    (error = outcome(prlimit((pid_t)trap->request.pid, RLIMIT_FSIZE, NULL, &limit))))
 		return error;
-	if (size <= at.st.st_size || (rlim_t)size <= limit.rlim_cur)
-		return wait_for(trap, try_truncating, &at, -1);
+	if (size <= at.st.st_size || (rlim_t)size <= limit.rlim_cur) {
+		error = links_separate(trap, ACT_WRITE, &at, size);
+		return error ? error : wait_for(trap, try_truncating, &at, -1);
+	}
 	caller_signal(trap, SIGXFSZ);
 	return EFBIG;
 }
@@ -74,30 +110,56 @@ int metadata_size(struct trap *trap)
 int metadata_mode(struct trap *trap)
 {
 	const mode_t mode = (mode_t)trap_arg(trap, 'm');
+	const int fd = mode & (S_ISUID | S_ISGID) ? -1 : take_newest_arg(trap);
 	struct place at;
-	int error = find(trap, &at);
+	int error;
 
+	if (fd >= 0)
+		return outcome(fchmod(fd, mode));
+	error = find(trap, &at);
 	/* On a folder the setgid bit grants nothing. */
 	if (!error && ((mode & S_ISUID) || ((mode & S_ISGID) && !S_ISDIR(at.st.st_mode))))
 		return EPERM;
 	if (!error && S_ISLNK(at.st.st_mode))
 		return EOPNOTSUPP;
-	if (error || (error = permit(trap, ACT_METADATA, &at)))
+	if (error || (error = permit(trap, ACT_METADATA, &at)) ||
+	    ((mode & ~at.st.st_mode & 0111) && (error = git_permit_enabling(trap, &at))))
+		return error;
+	if (!((mode ^ at.st.st_mode) & ~(mode_t)S_IFMT) && links_may_skip(trap, &at))
+		return ANSWER_DONE;
+	if ((error = links_separate(trap, ACT_METADATA, &at, WHOLE_FILE)))
 		return error;
 	return outcome(chmod(link_to(at.fd).text, mode));
 }
 
-int metadata_owner(struct trap *trap)
+static int set_owner(int fd, uid_t user, gid_t group)
 {
-	struct place at;
-	int error = find_permitted(trap, &at);
+	const int error = outcome(fchownat(fd, "", user, group, AT_EMPTY_PATH));
 
-	if (error)
-		return error;
-	error = outcome(fchownat(at.fd, "", (uid_t)trap_arg(trap, 'u'), (gid_t)trap_arg(trap, 'g'),
-				 AT_EMPTY_PATH));
 	/* An id that the host's namespace lacks. Programs such as fakeroot only expect EPERM. */
 	return error == EINVAL ? EPERM : error;
+}
+
+int metadata_owner(struct trap *trap)
+{
+	const int fd = take_newest_arg(trap);
+	uid_t user = (uid_t)trap_arg(trap, 'u');
+	gid_t group = (gid_t)trap_arg(trap, 'g');
+	struct place at;
+	int error;
+
+	/* Under linux.uid and linux.gid the caller knows our ids by other numbers. */
+	user = user == userns_user() ? geteuid() : user;
+	group = group == userns_group() ? getegid() : group;
+	if (fd >= 0)
+		return set_owner(fd, user, group);
+	if ((error = find(trap, &at)) || (error = permit(trap, ACT_METADATA, &at)))
+		return error;
+	if ((user == (uid_t)-1 || user == at.st.st_uid) &&
+	    (group == (gid_t)-1 || group == at.st.st_gid) && links_may_skip(trap, &at))
+		return ANSWER_DONE;
+	error = links_separate(trap, ACT_METADATA, &at, WHOLE_FILE);
+	return error ? error : set_owner(at.fd, user, group);
 }
 
 int metadata_times(struct trap *trap)
@@ -108,12 +170,15 @@ int metadata_times(struct trap *trap)
 	struct timeval in_micro[2];
 	struct utimbuf in_whole;
 	struct place at;
-	int error;
+	int error, fd;
 
-	if ((nano && !trap_read(trap, nano, in_nano, sizeof(in_nano))) ||
-	    (micro && !trap_read(trap, micro, in_micro, sizeof(in_micro))) ||
-	    (whole && !trap_read(trap, whole, &in_whole, sizeof(in_whole))))
+	if ((nano && !trap_read_times(trap, nano, in_nano, sizeof(in_nano))) ||
+	    (micro && !trap_read_times(trap, micro, in_micro, sizeof(in_micro))) ||
+	    (whole && !trap_read_times(trap, whole, &in_whole, sizeof(in_whole))))
 		return EFAULT;
+	if (trap_has_arg(trap, 'n') && !trap_arg(trap, 'p') && !(int)trap_arg(trap, 'f') &&
+	    (fd = take_newest(trap, trap_folder(trap, false))) >= 0)
+		return outcome(futimens(fd, nano ? in_nano : NULL));
 	if ((error = find_permitted(trap, &at)))
 		return error;
 	if (micro)
@@ -134,6 +199,10 @@ int metadata_attribute(struct trap *trap)
 	if (!error && size && !trap_read(trap, trap_arg(trap, 'v'), value, size))
 		error = EFAULT;
 	if (error || (error = find_permitted(trap, &at)))
+		return error;
+	/* An access list sets the mode too. */
+	if (strncmp(key, "system.", strlen("system.")) == 0 &&
+	    (error = git_permit_enabling(trap, &at)))
 		return error;
 	if (!trap_has_arg(trap, 'v'))
 		return outcome(removexattr(link_to(at.fd).text, key));

@@ -3,10 +3,14 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "helper/linux/broker/broker.h"
+#include "helper/linux/broker/git.h"
+#include "helper/linux/broker/openat2.h"
+#include "helper/linux/linux.h"
 #include "helper/linux/proc.h"
 #include "util/path.h"
 
@@ -20,21 +24,7 @@ struct opening {
 
 static bool has_pty;
 
-/* Without namespaces Landlock leaves a denied file readable, so that programs beside it run. */
-static bool kernel_holds_reads(const struct run *run)
-{
-	static int holds = -1;
-
-	if (holds < 0) {
-		holds = run->plan.namespaces ? run->plan.landlock_abi > 0
-					     : !run->view.nodes[0].writable;
-		for (size_t i = 0; !run->plan.namespaces && i < run->view.count; i++)
-			holds = holds && !run->view.nodes[i].denied;
-	}
-	return holds;
-}
-
-static bool only_reads(int flags)
+bool open_only_reads(int flags)
 {
 	return !(flags & (ACCESS_BITS | O_CREAT | O_TRUNC));
 }
@@ -90,6 +80,17 @@ static int find_terminal(struct trap *trap, struct place *place)
 	return permit(trap, ACT_WRITE, place);
 }
 
+static int open_copy(struct trap *trap, const struct opening *o)
+{
+	int copy = trap_hold(trap, memfd_create("redacted", MFD_CLOEXEC));
+
+	if (copy < 0 ||
+	    !redacted_write(view_find(&trap->run->view, o->place.path), o->place.fd, copy))
+		return errno;
+	copy = trap_hold(trap, open(link_to(copy).text, O_RDONLY | O_CLOEXEC));
+	return copy < 0 ? errno : caller_give(trap, copy, o->flags & O_CLOEXEC);
+}
+
 static int open_existing(struct trap *trap, struct opening *o)
 {
 	const int flags = o->flags, access = flags & ACCESS_BITS;
@@ -102,15 +103,20 @@ static int open_existing(struct trap *trap, struct opening *o)
 		return EEXIST;
 	if ((flags & O_DIRECTORY) && !S_ISDIR(mode))
 		return ENOTDIR;
-	if (S_ISLNK(mode) || (S_ISDIR(mode) && !only_reads(flags)))
+	if (S_ISLNK(mode) || (S_ISDIR(mode) && !open_only_reads(flags)))
 		return S_ISLNK(mode) ? ELOOP : EISDIR;
 	if ((flags & O_CREAT) && walk_is_planted(&o->place))
 		return EACCES;
+	if (access == O_RDONLY && !(flags & O_TRUNC) && permit_copy(trap, &o->place))
+		return open_copy(trap, o);
 	if (access != O_WRONLY)
 		error = permit(trap, ACT_READ, &o->place);
-	if (!error && (access != O_RDONLY || (flags & O_TRUNC)))
-		error = permit(trap, ACT_WRITE, &o->place);
-	if (error)
+	if (!error && (access != O_RDONLY || (flags & O_TRUNC)) &&
+	    !(error = permit(trap, ACT_WRITE, &o->place)))
+		error = links_separate(trap, ACT_WRITE, &o->place,
+				       flags & O_TRUNC ? 0 : WHOLE_FILE);
+	if (error || ((access != O_RDONLY || (flags & O_TRUNC)) &&
+		      git_takes_open(trap, &o->place, flags, &error)))
 		return error;
 	/*
 	 * Landlock lets the command itself write nothing but its devices and streams, and only its
@@ -121,6 +127,8 @@ static int open_existing(struct trap *trap, struct opening *o)
 		return ANSWER_CONTINUE;
 	if (is_terminal && (error = find_terminal(trap, &o->place)))
 		return error;
+	if (procfs_depends_on_opener(trap, o->place.path))
+		return procfs_open(trap, o->place.path, flags);
 	/* A named pipe waits for its other end, and a file for whoever has a lease on it. */
 	return wait_for(trap, reopen, o, -1);
 }
@@ -129,7 +137,14 @@ static int create(struct trap *trap, const struct opening *o, int dir, const cha
 {
 	int error = permit(trap, ACT_CREATE, &o->place), fd;
 
-	if (error || (error = caller_lend_umask(trap)))
+	if (error && more &&
+	    drafts_take_open(trap, &o->place, o->flags, (mode_t)trap_arg(trap, 'm'), &error))
+		return error;
+	if (error && more && !o->place.by_proc && !o->place.detached)
+		observe_refusal(trap, ACT_CREATE, o->place.path);
+	if (error || (more && (error = tmp_expect(trap, &o->place))) ||
+	    (error = caller_lend_umask(trap)) ||
+	    (more && git_takes_open(trap, &o->place, o->flags, &error)))
 		return error;
 	fd = trap_hold(trap,
 		       openat(dir, name, our_flags(o->flags) | more, (mode_t)trap_arg(trap, 'm')));
@@ -137,7 +152,36 @@ static int create(struct trap *trap, const struct opening *o, int dir, const cha
 		return errno;
 	trap->created = true;
 	shm_note(trap, &o->place, fd);
+	metadata_note_created(fd);
 	return caller_give(trap, fd, o->flags & O_CLOEXEC);
+}
+
+static bool is_left_to_kernel(const struct trap *trap, int flags)
+{
+	return open_only_reads(flags) && !(trap->conditions & FILTER_READS);
+}
+
+/* Landlock has no grant for a secret's copy, nor for a neighbour that is new since the launch. */
+static bool is_beside_secret(const struct trap *trap, const char *path)
+{
+	char folder[PATH_MAX];
+
+	return path[0] == '/' && path_join_into(folder, "/", path) && path_up(folder) &&
+	       paths_any_within(&trap->run->view.holes, folder);
+}
+
+/* A guess from the text alone, which at worst leaves Landlock to refuse. */
+static bool may_be_beside_secret(struct trap *trap)
+{
+	const struct view *view = &trap->run->view;
+
+	if (!view->holes.count || trap_read_text(trap, trap_arg(trap, 'p'), trap->path) != 0)
+		return false;
+	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+		if (node->rules[RULE_REDACT] && node->exists &&
+		    strcmp(path_last(node->rules[RULE_REDACT]->path), path_last(trap->path)) == 0)
+			return true;
+	return is_beside_secret(trap, trap->path);
 }
 
 static int open_once(struct trap *trap, struct opening *o)
@@ -147,21 +191,29 @@ static int open_once(struct trap *trap, struct opening *o)
 	bool follows = !(flags & O_NOFOLLOW) && !((flags & O_CREAT) && (flags & O_EXCL));
 	int error = walk_arg(trap, false, follows ? END_FOLLOW : END_LINK, &o->place);
 
-	if (only_reads(flags) && kernel_holds_reads(trap->run) &&
-	    (error || !path_within(place->path, "/dev")))
+	if (is_left_to_kernel(trap, flags) &&
+	    (error || !(path_within(place->path, "/dev") || is_beside_secret(trap, place->path))))
 		return ANSWER_CONTINUE;
+	/* The kernel says so before it looks at what has that name. */
+	if ((flags & O_CREAT) &&
+	    (!error || ((error == ENOTDIR || error == ELOOP) && place->fd >= 0)) && place->slash)
+		return EISDIR;
 	if (error)
 		return error;
 	if (place->fd < 0 && !(flags & O_CREAT))
 		return ENOENT;
 	if (place->fd < 0)
-		return place->slash ? EISDIR : create(trap, o, place->dir, place->name, O_EXCL);
+		return create(trap, o, place->dir, place->name, O_EXCL);
 	if ((flags & O_TMPFILE) == O_TMPFILE)
 		return create(trap, o, place->fd, ".", 0);
-	return open_existing(trap, o);
+	error = open_existing(trap, o);
+	/* The observer would follow the path from the sandbox's root. */
+	if (place->rerooted && !trap->cleared)
+		observe_refusal(trap, open_only_reads(flags) ? ACT_READ : ACT_WRITE, place->path);
+	return error;
 }
 
-int open_file(struct trap *trap)
+int open_by_flags(struct trap *trap)
 {
 	int flags =
 		trap_has_arg(trap, 'f') ? (int)trap_arg(trap, 'f') : O_CREAT | O_WRONLY | O_TRUNC;
@@ -169,16 +221,24 @@ int open_file(struct trap *trap)
 	int answer;
 
 	/* Most opens end here: they only come in case they are for one of these. */
-	if ((flags & O_PATH) ||
-	    (only_reads(flags) && kernel_holds_reads(trap->run) && !has_pty && !shm_in_use()))
+	if ((flags & O_PATH) || (is_left_to_kernel(trap, flags) && !has_pty && !shm_in_use() &&
+				 !may_be_beside_secret(trap)))
 		return ANSWER_CONTINUE;
 	/* Both access bits mean neither reading nor writing, yet allow ioctl(). */
 	if ((flags & ACCESS_BITS) == ACCESS_BITS || ((flags & O_CREAT) && (flags & O_DIRECTORY)))
 		return EINVAL;
 	o.flags = trap->created && (flags & O_CREAT) ? flags & ~O_EXCL : flags;
 	answer = open_once(trap, &o);
-	/* Something outside has made the file since we looked. */
-	return answer == EEXIST && !(o.flags & O_EXCL) ? open_once(trap, &o) : answer;
+	if (answer != EEXIST || (o.flags & O_EXCL))
+		return answer;
+	/* Something outside has made the file since we looked, so it is not ours to claim. */
+	tmp_settle(trap, false);
+	return open_once(trap, &o);
+}
+
+int open_file(struct trap *trap)
+{
+	return trap_has_arg(trap, 'R') ? openat2_open(trap) : open_by_flags(trap);
 }
 
 int open_pty_peer(struct trap *trap)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "helper/linux/broker/broker.h"
+#include "helper/witness.h"
 #include "util/fd.h"
 
 enum {
@@ -40,6 +41,20 @@ bool own_has(enum own_kind kind, uint64_t id)
 	return tfind(&(struct item){kind, id}, &items, by_id);
 }
 
+static void add_item(const void *data)
+{
+	const struct item *item = data;
+
+	own_add(item->kind, item->id);
+}
+
+static void forget_item(const void *data)
+{
+	const struct item *item = data;
+
+	own_forget(item->kind, item->id);
+}
+
 bool own_add(enum own_kind kind, uint64_t id)
 {
 	struct item *item;
@@ -54,6 +69,9 @@ bool own_add(enum own_kind kind, uint64_t id)
 		return false;
 	}
 	item_count++;
+	/* A socket ends with the last process that has it. */
+	if (kind != OWN_SOCKET)
+		witness_call(add_item, item, sizeof(*item));
 	return true;
 }
 
@@ -62,8 +80,10 @@ void own_forget(enum own_kind kind, uint64_t id)
 	struct item **node = tfind(&(struct item){kind, id}, &items, by_id);
 	struct item *item = node ? *node : NULL;
 
-	if (item && tdelete(item, &items, by_id))
+	if (item && tdelete(item, &items, by_id)) {
 		item_count--;
+		witness_call(forget_item, item, sizeof(*item));
+	}
 	free(item);
 }
 

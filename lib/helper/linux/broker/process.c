@@ -4,10 +4,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "helper/linux/broker/broker.h"
+#include "helper/linux/i386.h"
 #include "helper/linux/proc.h"
 #include "util/fd.h"
 
@@ -93,16 +95,36 @@ int process_join(struct trap *trap)
 		       : EPERM;
 }
 
-static pid_t process_named(const struct trap *trap, pid_t thread)
+/* A process's folder in /proc serves as a pidfd too. Gives -1 with errno if it names none. */
+static pid_t process_behind(struct trap *trap, int number)
 {
-	char file[32];
+	const int fd = caller_file(trap, number);
+	char path[64] = "", *end;
+	pid_t pid;
 
+	if (fd < 0 || readlink(link_to(fd).text, path, sizeof(path) - 1) < 0)
+		return -1;
+	if (strncmp(path, "/proc/", strlen("/proc/")) == 0) {
+		pid = (pid_t)strtol(path + strlen("/proc/"), &end, 10);
+		errno = EBADF;
+		return *end || pid <= 0 ? -1 : pid;
+	}
+	errno = EBADF;
+	if (path[0] == '/' || !strstr(path, "pidfd"))
+		return -1;
+	snprintf(path, sizeof(path), "fdinfo/%d", number);
+	pid = (pid_t)caller_number(trap, path, "\nPid:", 10);
+	errno = ESRCH;
+	return pid;
+}
+
+static pid_t process_named(struct trap *trap, pid_t thread)
+{
 	if (trap_has_arg(trap, 'i'))
 		return (pid_t)trap_arg(trap, 'i');
-	if (thread)
-		return proc_leader(thread);
-	snprintf(file, sizeof(file), "fdinfo/%d", (int)trap_arg(trap, 'F'));
-	return (pid_t)caller_number(trap, file, "\nPid:", 10);
+	if (trap_has_arg(trap, 'F'))
+		return process_behind(trap, (int)trap_arg(trap, 'F'));
+	return thread > 0 ? proc_leader(thread) : 0;
 }
 
 int process_signal(struct trap *trap)
@@ -113,6 +135,8 @@ int process_signal(struct trap *trap)
 	siginfo_t info = {.si_code = SI_QUEUE};
 	pid_t group;
 
+	if (process < 0 && trap_has_arg(trap, 'F'))
+		return errno;
 	if ((trap_has_arg(trap, 't') && thread <= 0) || (int)trap_arg(trap, 'f'))
 		return EINVAL;
 	/* The caller's own id cannot pass to another process before the call ends. */
@@ -120,7 +144,7 @@ int process_signal(struct trap *trap)
 		return ANSWER_CONTINUE;
 	info.si_pid = caller;
 	info.si_uid = getuid();
-	if (trap_arg(trap, 'a') && !trap_read(trap, trap_arg(trap, 'a'), &info, sizeof(info)))
+	if (trap_arg(trap, 'a') && !trap_read_signal(trap, trap_arg(trap, 'a'), &info))
 		return EFAULT;
 	info.si_signo = (int)trap_arg(trap, 's');
 	if (info.si_signo < 0 || info.si_signo >= NSIG)

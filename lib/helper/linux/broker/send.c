@@ -8,12 +8,15 @@
 #include <unistd.h>
 
 #include "helper/linux/broker/broker.h"
+#include "helper/linux/i386.h"
 #include "util/array.h"
 #include "util/clock.h"
 
 enum {
 	MOST_CONTROL = 8192,
 	MOST_DATAGRAM = 4 << 20,
+	MOST_UDP_IPV4 = 65507,
+	MOST_UDP_IPV6 = 65527,
 	MOST_STREAM = 1 << 30,
 	CHUNK = 128 << 10,
 	TURN_MS = 10,
@@ -28,6 +31,7 @@ struct sending {
 	size_t part_count, total, sent;
 	_Alignas(struct cmsghdr) char control[MOST_CONTROL];
 	size_t control_length;
+	bool has_credentials;
 };
 
 /* Other kinds may hold a route, or pointers and descriptors that would be taken for ours. */
@@ -59,8 +63,9 @@ static int take_descriptors(struct trap *trap, unsigned char *data, size_t lengt
 	return 0;
 }
 
-static int adapt_control(struct trap *trap, const struct sock *sock, struct cmsghdr *header)
+static int adapt_control(struct trap *trap, struct sending *s, struct cmsghdr *header)
 {
+	const struct sock *sock = &s->sock;
 	const int level = header->cmsg_level, type = header->cmsg_type;
 	const size_t length = header->cmsg_len - CMSG_LEN(0);
 	unsigned char *data = CMSG_DATA(header);
@@ -69,6 +74,7 @@ static int adapt_control(struct trap *trap, const struct sock *sock, struct cmsg
 		return take_descriptors(trap, data, length);
 	if (level == SOL_SOCKET && type == SCM_CREDENTIALS && length == sizeof(struct ucred)) {
 		memcpy(data, &(struct ucred){getpid(), getuid(), getgid()}, length);
+		s->has_credentials = true;
 		return 0;
 	}
 	/* These name an interface, which would outrank the one that the socket is tied to. */
@@ -88,20 +94,17 @@ static int adapt_control(struct trap *trap, const struct sock *sock, struct cmsg
 /* Steps through the headers exactly as the kernel will. */
 static int read_control(struct trap *trap, const struct msghdr *message, struct sending *s)
 {
-	const size_t length = s->control_length = message->msg_controllen;
+	size_t length = sizeof(s->control);
 	struct cmsghdr *header;
-	int error = 0;
+	int error = trap_read_control(trap, message, s->control, &length);
 
-	if (length > sizeof(s->control))
-		return ENOBUFS;
-	if (length && !trap_read(trap, (uintptr_t)message->msg_control, s->control, length))
-		return EFAULT;
+	s->control_length = length;
 	for (size_t at = 0; !error && at + sizeof(*header) <= length;
 	     at += CMSG_ALIGN(header->cmsg_len)) {
 		header = (void *)(s->control + at);
 		if (header->cmsg_len < sizeof(*header) || header->cmsg_len > length - at)
 			return EINVAL;
-		error = adapt_control(trap, &s->sock, header);
+		error = adapt_control(trap, s, header);
 	}
 	return error;
 }
@@ -118,13 +121,12 @@ static int read_message(struct trap *trap, struct sending *s)
 		s->control_length = 0;
 		return address_read(trap, trap_arg(trap, 'a'), trap_arg(trap, 'l'), &s->to);
 	}
-	if (!trap_read(trap, trap_arg(trap, 'a'), &message, sizeof(message)))
+	if (!trap_read_message(trap, trap_arg(trap, 'a'), &message))
 		return EFAULT;
 	s->part_count = message.msg_iovlen;
 	if (s->part_count > IOV_MAX)
 		return EMSGSIZE;
-	if (s->part_count && !trap_read(trap, (uintptr_t)message.msg_iov, s->parts,
-					s->part_count * sizeof(*s->parts)))
+	if (!trap_read_parts(trap, (uintptr_t)message.msg_iov, 0, s->parts, s->part_count))
 		return EFAULT;
 	error = address_read(trap, (uintptr_t)message.msg_name,
 			     message.msg_name ? message.msg_namelen : 0, &s->to);
@@ -149,6 +151,19 @@ static bool gather(const struct trap *trap, const struct sending *s, char *bytes
 	return trap_is_live(trap);
 }
 
+/* Does to a UDP socket what sending would: the first datagram gives it a port. */
+static int drop_datagram(struct sending *s)
+{
+	const struct address any = {.any.sa_family = (sa_family_t)s->sock.domain};
+
+	if (s->total > (s->to.any.sa_family == AF_INET ? MOST_UDP_IPV4 : MOST_UDP_IPV6))
+		return EMSGSIZE;
+	/* This fails if it is bound already. */
+	(void)!bind(s->sock.fd, &any.any, sizeof(any.ipv6));
+	s->sent = s->total;
+	return 0;
+}
+
 static int send_some(struct trap *trap, struct sending *s)
 {
 	static char bytes[MOST_DATAGRAM];
@@ -162,6 +177,8 @@ static int send_some(struct trap *trap, struct sending *s)
 		return EMSGSIZE;
 	if (!gather(trap, s, bytes, data.iov_len))
 		return EFAULT;
+	if (s->to.is_closed)
+		return drop_datagram(s);
 	if (!s->sent) {
 		message.msg_name = s->to.length ? &s->to.any : NULL;
 		message.msg_namelen = s->to.length;
@@ -194,7 +211,7 @@ static int try_sending(struct trap *trap, void *job)
 	/* Of several messages we send the first, and the caller has to ask again for the rest. */
 	if (trap_has_arg(trap, 'c')) {
 		trap->value = 1;
-		caller_write(trap, trap_arg(trap, 'a') + offsetof(struct mmsghdr, msg_len),
+		caller_write(trap, trap_arg(trap, 'a') + trap_sent_offset(trap),
 			     &(unsigned int){(unsigned int)s->sent}, sizeof(unsigned int));
 	}
 	return waits && s->sent < s->total && (!error || error == EINTR) ? EINTR : ANSWER_DONE;
@@ -215,6 +232,7 @@ int send_message(struct trap *trap)
 
 	s.flags = (int)trap_arg(trap, 'f');
 	s.total = s.sent = 0;
+	s.has_credentials = false;
 	if (trap_has_arg(trap, 'c') && !(unsigned int)trap_arg(trap, 'c'))
 		return ANSWER_DONE;
 	/* The kernel would go on reading our buffer. On this error programs send a copy. */
@@ -224,6 +242,8 @@ int send_message(struct trap *trap)
 	    (s.to.length && heeds_address(&s) && (error = aim(trap, &s.sock, &s.to))))
 		return error;
 	trap->cleared |= !s.to.length;
+	if ((error = sender_let_caller(trap, &s.sock, s.has_credentials)))
+		return error;
 	for (size_t i = 0; i < s.part_count; i++)
 		s.total += s.parts[i].iov_len < MOST_STREAM - s.total ? s.parts[i].iov_len
 								      : MOST_STREAM - s.total;

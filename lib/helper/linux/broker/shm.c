@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "helper/linux/broker/broker.h"
+#include "helper/witness.h"
 #include "util/fd.h"
 #include "util/kernel.h"
 #include "util/path.h"
@@ -47,7 +48,7 @@ bool shm_is_own(enum act act, const struct place *place)
 
 void shm_note(const struct trap *trap, const struct place *place, int fd)
 {
-	const struct run *run = trap->run;
+	struct run *run = trap->run;
 	struct stat st;
 
 	/* What the policy grants there is the user's, and stays. */
@@ -57,8 +58,11 @@ void shm_note(const struct trap *trap, const struct place *place, int fd)
 		return;
 	if ((fd >= 0 ? fstat(fd, &st)
 		     : fstatat(place->dir, place->name, &st, AT_SYMLINK_NOFOLLOW)) == 0 &&
-	    own_add(OWN_SHM_FILE, st.st_ino))
+	    own_add(OWN_SHM_FILE, st.st_ino)) {
 		device = st.st_dev;
+		witness_copy(&device, sizeof(device));
+		witness_start(run);
+	}
 }
 
 bool shm_in_use(void)

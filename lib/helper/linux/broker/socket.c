@@ -86,6 +86,20 @@ static int try_connecting(struct trap *trap, void *job)
 	return outcome(connect(c->sock.fd, &c->to.any, c->to.length));
 }
 
+/* Only a server whose socket we can copy can be told who its client is. */
+static int make_connection(struct trap *trap, struct connection *c)
+{
+	pid_t connector;
+	int answer;
+
+	if (!c->to.is_own || c->sock.type == SOCK_DGRAM || (trap->conditions & FILTER_BLIND))
+		return wait_for(trap, try_connecting, c, c->sock.fd);
+	answer = wait_apart(trap, try_connecting, c, c->sock.fd, &connector);
+	if (connector)
+		peer_note(trap, connector);
+	return answer;
+}
+
 int socket_connect(struct trap *trap)
 {
 	struct connection c;
@@ -97,14 +111,17 @@ int socket_connect(struct trap *trap)
 	    (answer = aim(trap, &c.sock, &c.to)))
 		return answer;
 	unnamed = c.sock.type == SOCK_DGRAM && abstract_is_unnamed(&c.sock);
-	answer = wait_for(trap, try_connecting, &c, c.sock.fd);
+	answer = make_connection(trap, &c);
 	if (unnamed)
 		abstract_note(&c.sock);
 	/* Disconnecting unties a UDP socket. */
 	if (loopback_governs(trap, &c.sock) && !loopback_tie(c.sock.fd))
 		shutdown(c.sock.fd, SHUT_RDWR);
-	if (c.sock.type != SOCK_DGRAM &&
-	    (answer == ANSWER_DONE || answer == ANSWER_GIVEN || answer == EINPROGRESS))
+	/* A signal leaves a unix socket unconnected, and the call may then come again. */
+	if (c.sock.domain == AF_UNIX && c.sock.type != SOCK_DGRAM && answer == ANSWER_GIVEN)
+		spare_release_later(c.sock.fd);
+	else if (c.sock.type != SOCK_DGRAM &&
+		 (answer == ANSWER_DONE || answer == ANSWER_GIVEN || answer == EINPROGRESS))
 		spare_release(c.sock.fd);
 	return answer;
 }

@@ -10,6 +10,7 @@
 
 #include "helper/linux/broker/broker.h"
 #include "helper/linux/proc.h"
+#include "helper/platform.h"
 #include "util/fd.h"
 
 enum {
@@ -20,6 +21,7 @@ enum {
 static struct spare {
 	int fd;
 	bool wanted;
+	bool connecting; /* a waiter has been at it */
 	ino_t inode;
 } spares[MOST_SPARES];
 static size_t count, sweep_at = FIRST_SWEEP;
@@ -104,4 +106,21 @@ void spare_release(int fd)
 
 	if (count && fstat(fd, &st) == 0 && (spare = find(&st)))
 		drop(spare);
+}
+
+void spare_release_later(int fd)
+{
+	struct spare *spare;
+	struct stat st;
+
+	if (count && fstat(fd, &st) == 0 && (spare = find(&st)))
+		spare->connecting = true;
+}
+
+void platform_release_sockets(void)
+{
+	for (size_t i = count; i-- > 0;)
+		if (spares[i].connecting &&
+		    getpeername(spares[i].fd, &(struct sockaddr){0}, &(socklen_t){0}) == 0)
+			drop(&spares[i]);
 }

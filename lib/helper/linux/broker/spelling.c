@@ -8,15 +8,15 @@
 #include "helper/linux/broker/broker.h"
 #include "util/path.h"
 
-/* Tries it on a name that is there. In doubt, it does. */
-static bool ignores_case(const struct trap *trap, const char *folder)
+/* Tries it on a name that is there, or else on one in the folder above. In doubt, it does. */
+static bool ignores_case(const struct trap *trap, char *folder)
 {
 	int fd = openat(trap->root, folder[1] ? folder + 1 : ".",
 			O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
 	const struct dirent *entry;
 	char name[NAME_MAX + 1], *letter = "";
-	struct stat st;
+	struct stat st, other;
 	bool ignores;
 
 	while (dir && !*letter && (entry = readdir(dir))) {
@@ -24,12 +24,22 @@ static bool ignores_case(const struct trap *trap, const char *folder)
 		for (letter = name; *letter && !isalpha((unsigned char)*letter);)
 			letter++;
 	}
-	if (*letter)
+	ignores = !*letter || fstatat(fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0;
+	if (!ignores) {
 		*letter ^= 'a' ^ 'A';
-	ignores = !*letter || fstatat(fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0;
+		ignores = fstatat(fd, name, &other, AT_SYMLINK_NOFOLLOW) == 0 &&
+			  same_file(&st, &other);
+	}
 	if (dir)
 		closedir(dir);
-	return ignores;
+	return dir && !*letter && path_up(folder) ? ignores_case(trap, folder) : ignores;
+}
+
+bool spelling_is_loose(const struct trap *trap, const char *path)
+{
+	char folder[PATH_MAX];
+
+	return !path_join_into(folder, "/", path) || !path_up(folder) || ignores_case(trap, folder);
 }
 
 /* Of the first so many bytes of each, which differ in the case of the last name. */
@@ -50,6 +60,13 @@ static bool are_one(const struct trap *trap, const char *path, const char *ruled
 
 static void spell_as(const struct trap *trap, char *path, const char *ruled)
 {
+	size_t same = 0;
+
+	/* There are hundreds of rules, and nearly all differ by more than case. */
+	while (path[same] && path[same] == ruled[same])
+		same++;
+	if ((path[same] ^ ruled[same]) != ('a' ^ 'A'))
+		return;
 	for (size_t at = 0, length; path[at] && ruled[at]; at += length) {
 		length = 1 + strcspn(path + at + 1, "/");
 		if (strncasecmp(path + at, ruled + at, length) != 0 ||

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "helper/linux/broker/broker.h"
+#include "helper/linux/task.h"
 #include "helper/platform.h"
 #include "helper/signals.h"
 #include "util/clock.h"
@@ -17,11 +18,15 @@
 enum {
 	MOST_WAITERS = 512,
 	FIRST_TRY_MS = 1,
-	TICK_MS = 20,
-	RESTART = 512 /* the kernel's ERESTARTSYS: EINTR, unless the handler has SA_RESTART */
+	TICK_MS = 20
 };
 
-static pid_t waiters[MOST_WAITERS];
+/* Tells a waiter that its caller has a stop pending. It is blocked, and Linux never sends it. */
+#define STOP_PENDING SIGSTKFLT
+
+static struct waiter {
+	pid_t pid, caller;
+} waiters[MOST_WAITERS];
 static size_t waiter_count;
 
 static void on_tick(int number)
@@ -81,20 +86,24 @@ static void close_all_but_held(struct trap *trap)
 /* The caller runs no handler until we answer, so we have to end the call for it. */
 static int interruption(const struct trap *trap, int *ticks)
 {
-	const int64_t open = ~caller_number(trap, "status", "\nSigBlk:", 16);
+	/* A traced task is sent even the signals that it ignores. */
+	const int64_t open = ~(caller_number(trap, "status", "\nSigBlk:", 16) |
+			       (int64_t)task_signals((pid_t)trap->request.pid).ignored);
 	bool shared = caller_number(trap, "status", "\nShdPnd:", 16) & open;
+	sigset_t ours;
 
-	if ((caller_number(trap, "status", "\nSigPnd:", 16) & open) ||
+	if ((sigpending(&ours) == 0 && sigismember(&ours, STOP_PENDING) == 1) ||
+	    (caller_number(trap, "status", "\nSigPnd:", 16) & open) ||
 	    (shared && caller_number(trap, "status", "\nThreads:", 10) == 1))
-		return RESTART;
+		return RESTART_UNLESS_HANDLED;
 	/*
-	 * If another thread takes it, RESTART would reach the program as an errno. So we give them
-	 * time, and then go by the kernel's preference for the first thread.
+	 * If another thread takes it, a restart would reach the program as an errno. So we give
+	 * them time, and then go by the kernel's preference for the first thread.
 	 */
 	*ticks = shared ? *ticks + 1 : 0;
 	if (*ticks < 2)
 		return 0;
-	return caller_process(trap) == (pid_t)trap->request.pid ? RESTART : EINTR;
+	return caller_process(trap) == (pid_t)trap->request.pid ? RESTART_UNLESS_HANDLED : EINTR;
 }
 
 static int64_t deadline_of(int sock)
@@ -128,25 +137,42 @@ static int keep_trying(struct trap *trap, int (*step)(struct trap *, void *), vo
 	return answer;
 }
 
+void wait_interrupt(bool (*interrupt)(pid_t caller, pid_t context), pid_t context)
+{
+	for (size_t i = waiter_count; i-- > 0;) {
+		if (waitpid(waiters[i].pid, NULL, WNOHANG) != 0)
+			waiters[i] = waiters[--waiter_count];
+		else if (interrupt(waiters[i].caller, context))
+			kill(waiters[i].pid, STOP_PENDING);
+	}
+}
+
 void wait_stop(void)
 {
 	for (size_t i = 0; i < waiter_count; i++)
-		kill(waiters[i], SIGKILL);
+		kill(waiters[i].pid, SIGKILL);
 	while (waiter_count)
-		if (waitpid(waiters[waiter_count - 1], NULL, 0) >= 0 || errno != EINTR)
+		if (waitpid(waiters[waiter_count - 1].pid, NULL, 0) >= 0 || errno != EINTR)
 			waiter_count--;
 }
 
-int wait_for(struct trap *trap, int (*step)(struct trap *trap, void *job), void *job, int sock)
+static int try_briefly(struct trap *trap, int (*step)(struct trap *, void *), void *job)
 {
 	int answer = tick(FIRST_TRY_MS) ? step(trap, job) : ENOBUFS;
-	pid_t pid;
 
 	tick(0);
-	if (answer != EINTR)
-		return answer;
+	return answer;
+}
+
+static int start_waiter(struct trap *trap, int (*step)(struct trap *, void *), void *job, int sock)
+{
+	int answer;
+	pid_t pid;
+
+	if (trap->deferring)
+		return trap->value > 0 ? ANSWER_DONE : RESTART_UNLESS_HANDLED;
 	for (size_t i = waiter_count; i-- > 0;)
-		if (waitpid(waiters[i], NULL, WNOHANG) != 0)
+		if (waitpid(waiters[i].pid, NULL, WNOHANG) != 0)
 			waiters[i] = waiters[--waiter_count];
 	/* Yama lets only an ancestor open this, and the waiter is none. */
 	if (trap->memory < 0)
@@ -163,6 +189,35 @@ int wait_for(struct trap *trap, int (*step)(struct trap *trap, void *job), void 
 		trap_answer(trap, answer);
 		_exit(0);
 	}
-	waiters[waiter_count++] = pid;
+	waiters[waiter_count++] = (struct waiter){pid, (pid_t)trap->request.pid};
 	return ANSWER_GIVEN;
+}
+
+int wait_for(struct trap *trap, int (*step)(struct trap *trap, void *job), void *job, int sock)
+{
+	int answer = try_briefly(trap, step, job);
+
+	return answer == EINTR ? start_waiter(trap, step, job, sock) : answer;
+}
+
+int wait_apart(struct trap *trap, int (*step)(struct trap *trap, void *job), void *job, int sock,
+	       pid_t *maker)
+{
+	const pid_t pid = fork();
+	int status = 0, answer;
+
+	*maker = 0;
+	if (pid < 0)
+		return ENOBUFS;
+	if (pid == 0) {
+		signals_block_all();
+		_exit(try_briefly(trap, step, job));
+	}
+	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+		;
+	answer = WIFEXITED(status) ? WEXITSTATUS(status) : EIO;
+	if (answer == EINTR)
+		answer = start_waiter(trap, step, job, sock);
+	*maker = answer == ANSWER_GIVEN ? waiters[waiter_count - 1].pid : pid;
+	return answer;
 }

@@ -103,8 +103,6 @@ void platform_reside(struct run *run)
 	struct keeper k = {.library = run->control, .due = CLOCK_NEVER};
 	sigset_t child;
 
-	/* Ignored, as the host may have left it, it would hide the children's use of the CPU. */
-	signal(SIGCHLD, SIG_DFL);
 	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);

@@ -24,12 +24,15 @@ static bool receive(int from, struct run *run, struct buf *words, int *present)
 
 bool request_receive(struct run *run, struct buf *words)
 {
+	int present, fds[WIRE_MOST_FDS] = {-1};
 	struct frame frame;
-	int present;
+	const bool ok = receive(run->control, run, words, &present) &&
+			(!(present & WIRE_INPUT_FOLLOWS) ||
+			 (wire_receive_fds(run->control, &frame, fds, &run->input) &&
+			  frame.type == FRAME_INPUT));
 
-	return receive(run->control, run, words, &present) &&
-	       (!(present & WIRE_INPUT_FOLLOWS) ||
-		(wire_receive(run->control, &frame, &run->input) && frame.type == FRAME_INPUT));
+	run->log = fds[0];
+	return ok;
 }
 
 bool request_forward(const struct run *run, const struct buf *words)

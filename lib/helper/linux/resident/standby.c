@@ -6,7 +6,7 @@
 
 #include "helper/linux/resident/resident.h"
 #include "helper/platform.h"
-#include "plan/audit.h"
+#include "helper/witness.h"
 #include "plan/wire.h"
 #include "util/array.h"
 #include "util/fd.h"
@@ -18,6 +18,7 @@ static _Noreturn void decline(struct run *run)
 	wire_send(run->control, FRAME_DECLINED, 0, NULL, 0);
 	close(run->control);
 	supervise_finish();
+	witness_dismiss();
 	_exit(0);
 }
 
@@ -25,7 +26,7 @@ static _Noreturn void decline(struct run *run)
 static bool can_be_built_ahead(const struct view *view)
 {
 	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
-		if (node->denied && view_opens_below(view, node->path))
+		if (node->masked && view_opens_below(view, node->path))
 			return false;
 	return !view->absent.count;
 }
@@ -34,7 +35,7 @@ static bool take_stock(struct run *run)
 {
 	const struct plan *plan = &run->plan;
 
-	if (!plan->namespaces || plan->mount.count)
+	if (!plan->namespaces || plan->mount.count || (plan->tmpdir && !plan->broker))
 		return false;
 	if (view_bind(plan, VIEW_INSPECT, &run->view, &run->report.warning, NULL) == 0 &&
 	    can_be_built_ahead(&run->view) && stock_take(run, &stock))
@@ -56,22 +57,13 @@ static bool reopen_streams(void)
 }
 
 /* One that came while we stood by was not meant for this run. */
-static bool has_signal(void)
+static bool has_signal(struct pollfd caught)
 {
 	sigset_t pending;
 
 	sigemptyset(&pending);
-	return sigpending(&pending) < 0 || !sigisemptyset(&pending);
-}
-
-/* If the log has just been rotated away, the sandbox must be built anew to protect the next. */
-static bool make_log(const struct plan *plan)
-{
-	int log = plan->audit ? audit_open(plan->audit, NULL) : -1;
-	const bool ok = !plan->audit || log >= 0;
-
-	fd_close(&log);
-	return ok;
+	/* A handler may have run only after poll() had found the request. */
+	return sigpending(&pending) < 0 || !sigisemptyset(&pending) || poll(&caught, 1, 0) != 0;
 }
 
 void standby(struct run *run, int lifeline)
@@ -89,11 +81,11 @@ void standby(struct run *run, int lifeline)
 	if (run->ahead && poll(polled, 1, 0) == 0 && !stock_is_fresh(run, &stock))
 		decline(run);
 	if (poll(polled, ARRAY_SIZE(polled), -1) != 1 || !polled[0].revents ||
-	    !request_receive(run, &words) || has_signal())
+	    !request_receive(run, &words) || has_signal(polled[3]))
 		decline(run);
 	/* The command gets ready while we look, and starts only on platform_release(). */
 	if (run->ahead && !(supervise_open_streams() && request_forward(run, &words) &&
-			    make_log(&run->plan) && stock_is_fresh(run, &stock)))
+			    stock_is_fresh(run, &stock)))
 		decline(run);
 	buf_clear(&words);
 }

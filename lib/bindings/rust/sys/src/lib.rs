@@ -187,6 +187,12 @@ extern "C" {
         fd: c_int,
         err: *mut *mut sbx_error,
     ) -> c_int;
+    pub fn sbx_spec_add_fd(
+        spec: *mut sbx_spec,
+        host_fd: c_int,
+        child_fd: c_int,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
     pub fn sbx_spec_set_pty(
         spec: *mut sbx_spec,
         rows: c_uint,
@@ -262,6 +268,16 @@ extern "C" {
         err: *mut *mut sbx_error,
     ) -> c_int;
     pub fn sbx_manager_audit_path(manager: *const sbx_manager) -> *const c_char;
+    pub fn sbx_cache_list_json(
+        manager: *mut sbx_manager,
+        json: *mut *mut c_char,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_cache_clean(
+        manager: *mut sbx_manager,
+        workspace: *const c_char,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
     pub fn sbx_explain(
         manager: *mut sbx_manager,
         text: *mut *mut c_char,
@@ -350,12 +366,15 @@ extern "C" {
     pub fn sbx_result_stdout(result: *const sbx_result, length: *mut usize) -> *const c_char;
     pub fn sbx_result_stderr(result: *const sbx_result, length: *mut usize) -> *const c_char;
     pub fn sbx_result_truncated(result: *const sbx_result) -> bool;
+    pub fn sbx_result_stdout_dropped(result: *const sbx_result) -> i64;
+    pub fn sbx_result_stderr_dropped(result: *const sbx_result) -> i64;
     pub fn sbx_result_wall_ms(result: *const sbx_result) -> f64;
     pub fn sbx_result_cpu_ms(result: *const sbx_result) -> f64;
     pub fn sbx_result_max_rss_kb(result: *const sbx_result) -> i64;
     pub fn sbx_result_leftovers_killed(result: *const sbx_result) -> i64;
     pub fn sbx_result_waived(result: *const sbx_result) -> *const *const c_char;
     pub fn sbx_result_warnings(result: *const sbx_result) -> *const *const c_char;
+    pub fn sbx_result_env_dropped(result: *const sbx_result) -> *const *const c_char;
     pub fn sbx_result_denied(result: *const sbx_result) -> bool;
     pub fn sbx_result_denials_observed(result: *const sbx_result) -> bool;
     pub fn sbx_result_denial(result: *const sbx_result, index: usize) -> *const sbx_denial;
@@ -412,6 +431,11 @@ extern "C" {
         manager: *mut sbx_manager,
         verdict: *const sbx_verdict,
         name: *const c_char,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_claim_verdict(
+        manager: *mut sbx_manager,
+        verdict: *const sbx_verdict,
         err: *mut *mut sbx_error,
     ) -> c_int;
     pub fn sbx_verdict_allowed(verdict: *const sbx_verdict) -> bool;

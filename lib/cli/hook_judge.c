@@ -1,0 +1,284 @@
+/* The answer to a call of a tool. Each judge_*() gives the answer's members, or NULL for none. */
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/hook.h"
+
+/* A tool may trim its path, and so open another file than the one that was judged. */
+static const char *untrimmable(const struct call *call, const char *key)
+{
+	const char *path = hook_string(call->cli, call->input, key);
+	size_t length = strlen(path), mark = strlen(TEXT_BOM);
+
+	/* JavaScript takes a byte-order mark for white space. */
+	if (text_leading_space(path) || text_trailing_space(path) || text_after(path, TEXT_BOM) ||
+	    (length > mark && text_after(path + length - mark, TEXT_BOM)))
+		cli_fail(call->cli, SBX_EINVAL, "%s: it starts or ends with white space", key);
+	return path;
+}
+
+static bool has(const json_t *object, const char *key)
+{
+	const json_t *value = key ? json_object_get(object, key) : NULL;
+
+	return value && !json_is_null(value);
+}
+
+static sbx_verdict *ask_manager(const struct call *call, sbx_manager *manager, sbx_tool kind,
+				const char *target)
+{
+	sbx_verdict *verdict = NULL;
+	sbx_error *err = NULL;
+
+	cli_check(call->cli, sbx_check_tool(manager, kind, call->cwd, target, &verdict, &err),
+		  &err);
+	return verdict;
+}
+
+static sbx_verdict *ask(const struct call *call, sbx_tool kind, const char *target)
+{
+	return ask_manager(call, call->cli->manager, kind, target);
+}
+
+/* Logs the verdict and frees it. Returns a refusal, or NULL if the verdict allows. */
+static json_t *conclude(const struct call *call, sbx_verdict *verdict)
+{
+	const struct cli *cli = call->cli;
+	json_t *answer = NULL;
+	sbx_error *err = NULL;
+
+	if (!sbx_verdict_allowed(verdict)) {
+		char *reason = hook_fill(cli, call->hook->refusal, call->name, verdict);
+
+		answer = cli_need(cli, json_pack("{s:s,s:s}", "permissionDecision", "deny",
+						 "permissionDecisionReason", reason));
+		free(reason);
+	}
+	cli_check(cli, sbx_audit_verdict(cli->manager, verdict, call->name, &err), &err);
+	cli_check(cli, sbx_claim_verdict(cli->manager, verdict, &err), &err);
+	sbx_verdict_free(verdict);
+	return answer;
+}
+
+/* A rule, or another path of the same patch, may lead through it. The sandbox can tell; we cannot.
+ */
+static void refuse_link(const struct call *call, const char *path)
+{
+	char *whole = text_join_path(call->cli, *path == '/' ? "" : call->cwd, path);
+	struct stat st;
+
+	if (lstat(whole, &st) == 0 && S_ISLNK(st.st_mode))
+		cli_fail(call->cli, SBX_EREFUSED,
+			 "%s is a symbolic link; remove or move it with a shell command", path);
+	free(whole);
+}
+
+/* To remove a file changes its folder. */
+static sbx_verdict *ask_about_file(const struct call *call, sbx_manager *manager, sbx_tool kind,
+				   const char *path, bool removed)
+{
+	sbx_verdict *verdict = ask_manager(call, manager, kind, path), *of_folder;
+	char *copy;
+
+	if (!removed || !sbx_verdict_allowed(verdict))
+		return verdict;
+	copy = cli_need(call->cli, strdup(path));
+	of_folder = ask_manager(call, manager, kind, dirname(copy));
+	free(copy);
+	if (sbx_verdict_allowed(of_folder)) {
+		sbx_verdict_free(of_folder);
+		refuse_link(call, path);
+		return verdict;
+	}
+	sbx_verdict_free(verdict);
+	return of_folder;
+}
+
+static json_t *judge_file(const struct call *call, sbx_tool kind, const char *path, bool removed)
+{
+	sbx_verdict *verdict = ask_about_file(call, call->cli->manager, kind, path, removed);
+	sbx_manager *wider = sbx_verdict_allowed(verdict) ? NULL : hook_memory_manager(call, path);
+
+	if (wider) {
+		sbx_verdict_free(verdict);
+		verdict = ask_about_file(call, wider, kind, path, removed);
+		sbx_manager_free(wider);
+	}
+	return conclude(call, verdict);
+}
+
+static json_t *judge_patch(const struct call *call, const char *patch)
+{
+	json_t *files = hook_patch_files(call->cli, patch), *answer = NULL;
+
+	for (size_t i = 0; !answer && i < json_array_size(files); i++) {
+		const json_t *file = json_array_get(files, i);
+		const char *path = hook_string(call->cli, file, "path");
+		bool removed = json_is_true(json_object_get(file, "removed"));
+
+		answer = judge_file(call, SBX_TOOL_WRITE, path, removed);
+		/* Some versions of Codex expand it, and others make a folder of that name. */
+		if (!answer && text_after(path, "~/")) {
+			char *literal = text_join_path(call->cli, ".", path);
+
+			answer = judge_file(call, SBX_TOOL_WRITE, literal, removed);
+			free(literal);
+		}
+	}
+	json_decref(files);
+	return answer;
+}
+
+/* But for final slashes. */
+static bool is_spelled(const char *path, const char *as)
+{
+	const char *rest = text_after(path, as);
+
+	return rest && !rest[strspn(rest, "/")];
+}
+
+/*
+ * ripgrep starts a pattern at its own directory, and not at the folder that it searches. Unless
+ * those are the same, the pattern's leading folders rule out no part of that folder.
+ */
+static json_t *judge_search(const struct call *call, const struct tool *tool)
+{
+	const char *given = has(call->input, tool->field) ? untrimmable(call, tool->field) : "";
+	const char *folder = *given ? given : ".";
+	char *top = has(call->input, tool->pattern)
+			    ? hook_glob_top(call->cli, folder, untrimmable(call, tool->pattern))
+			    : cli_need(call->cli, strdup(folder));
+	sbx_verdict *verdict = ask(call, SBX_TOOL_SEARCH, top);
+
+	if (sbx_verdict_allowed(verdict) && !is_spelled(folder, top) && !is_spelled(folder, ".") &&
+	    !is_spelled(folder, call->cwd)) {
+		sbx_verdict_free(verdict);
+		verdict = ask(call, SBX_TOOL_SEARCH, folder);
+	}
+	free(top);
+	return conclude(call, verdict);
+}
+
+static json_t *judge_url(const struct call *call, const json_t *object)
+{
+	return conclude(call, ask(call, SBX_TOOL_FETCH, hook_string(call->cli, object, "url")));
+}
+
+/* The policy may name Bash, the tool or its shell, as well as a program in the command. */
+static sbx_verdict *ask_about_shell(const struct call *call, const char *command)
+{
+	sbx_verdict *verdict;
+	struct text text;
+
+	text_open(&text, call->cli);
+	text_put(&text, "Bash; ");
+	text_put(&text, call->name);
+	text_put(&text, "; ");
+	text_put_quoted(&text, call->hook->shell);
+	verdict = ask(call, SBX_TOOL_SHELL, text_close(&text));
+	free(text.bytes);
+	if (!sbx_verdict_allowed(verdict))
+		return verdict;
+	sbx_verdict_free(verdict);
+	return ask(call, SBX_TOOL_SHELL, command);
+}
+
+/*
+ * The new input replaces the old one whole, so it keeps the other fields. To Claude Code "allow"
+ * would skip the user's prompt. To Codex it approves nothing, and the rewrite is dropped without
+ * it. Codex's event also lacks the folder that the model chose for the command.
+ */
+static json_t *rewrite(const struct call *call, const char *field, const char *command)
+{
+	bool codex = call->agent == AGENT_CODEX;
+	char *line = hook_wrap(call->hook, codex ? NULL : call->cwd, command);
+
+	if (json_object_set_new(call->input, field, json_string(line)) < 0)
+		cli_fail(call->cli, SBX_EINVAL,
+			 "a path or an option is not UTF-8, which JSON needs");
+	free(line);
+	return cli_need(call->cli, json_pack("{s:s*,s:O}", "permissionDecision",
+					     codex ? "allow" : NULL, "updatedInput", call->input));
+}
+
+static json_t *judge_command(const struct call *call, const char *field)
+{
+	const char *command = hook_string(call->cli, call->input, field);
+	sbx_verdict *verdict = ask_about_shell(call, command);
+	json_t *rewritten = sbx_verdict_allowed(verdict) ? rewrite(call, field, command) : NULL;
+	json_t *refusal = conclude(call, verdict);
+
+	return refusal ? refusal : rewritten;
+}
+
+static json_t *judge_monitor(const struct call *call, const char *field)
+{
+	json_t *refusal;
+
+	if (!has(call->input, "ws"))
+		return judge_command(call, field);
+	refusal = judge_url(call, json_object_get(call->input, "ws"));
+	return refusal || !has(call->input, field) ? refusal : judge_command(call, field);
+}
+
+static json_t *judge_tool(const struct call *call, const struct tool *tool)
+{
+	switch (tool->kind) {
+	case TOOL_SHELL:
+		return judge_command(call, tool->field);
+	case TOOL_MONITOR:
+		return judge_monitor(call, tool->field);
+	case TOOL_PATCH:
+		return judge_patch(call, hook_string(call->cli, call->input, tool->field));
+	case TOOL_SEARCH:
+		return judge_search(call, tool);
+	case TOOL_FETCH:
+		return judge_url(call, call->input);
+	case TOOL_WORKFLOW:
+		if (!has(call->input, tool->field))
+			return NULL;
+		break;
+	case TOOL_READ:
+	case TOOL_WRITE:
+		break;
+	}
+	return judge_file(call, tool->kind == TOOL_WRITE ? SBX_TOOL_WRITE : SBX_TOOL_READ,
+			  untrimmable(call, tool->field), false);
+}
+
+/* Only Codex sends turn_id. Either agent would take the other's answer for more than it is. */
+static enum agent agent_of(const struct hook *hook, const json_t *payload)
+{
+	enum agent agent = json_object_get(payload, "turn_id") ? AGENT_CODEX : AGENT_CLAUDE;
+
+	if (hook->agent && hook->agent != agent)
+		cli_fail(&hook->cli, SBX_EINVAL, "--agent: the event is in the form of %s",
+			 agent == AGENT_CODEX ? "codex" : "claude");
+	return agent;
+}
+
+json_t *hook_judge(const struct hook *hook, const json_t *payload)
+{
+	const struct cli *cli = &hook->cli;
+	struct call call = {
+		.hook = hook,
+		.cli = cli,
+		.payload = payload,
+		.agent = agent_of(hook, payload),
+		.input = json_object_get(payload, "tool_input"),
+	};
+	const struct tool *tool;
+
+	call.name = hook_string(cli, payload, "tool_name");
+	tool = hook_find_tool(hook, call.name);
+	if (!tool)
+		return NULL;
+	if (!json_is_object(call.input))
+		cli_fail(cli, SBX_EINVAL, "tool_input: expected an object in the input");
+	call.cwd = hook_string(cli, payload, "cwd");
+	if (call.cwd[0] != '/')
+		cli_fail(cli, SBX_EINVAL, "cwd: expected an absolute path");
+	return judge_tool(&call, tool);
+}

@@ -1,0 +1,294 @@
+/* The keys `caches` and `state`, as rules and as the variables that lead tools to their caches. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "plan/rule.h"
+#include "policy/compile.h"
+#include "util/array.h"
+#include "util/env.h"
+#include "util/path.h"
+#include "util/resolve.h"
+#include "util/sha256.h"
+#include "util/shortage.h"
+#include "workspace/cache.h"
+
+static const char *const lines[] = {
+#include "caches.list"
+};
+
+enum {
+	WORD_BYTES = 64
+};
+
+/* A line of the list, on this host. */
+struct tool {
+	char mark; /* or 0 */
+	char name[WORD_BYTES], variable[WORD_BYTES];
+	const char *option; /* in variable, or "" */
+	const char *words;  /* those that follow */
+	bool is_moved;	    /* by a variable */
+	char spelled[PATH_MAX];
+	struct resolved place;
+};
+
+struct fitter {
+	const sbx_policy *policy;
+	const struct host *host;
+	const struct strv *own;
+	struct plan *plan;
+	struct resolved workspace;
+	char files[PATH_MAX]; /* or empty, if there is nowhere to keep them */
+	bool uses_files;
+	int shortage;
+};
+
+int64_t policy_caches(const sbx_policy *policy)
+{
+	if (policy_states(policy, KEY_CACHES) && !policy_is_unconfined(policy))
+		return policy_number(policy, KEY_CACHES);
+	return policy_number(policy, KEY_MODE) == MODE_WORKSPACE_WRITE &&
+			       !policy_states(policy, KEY_READ) && !policy_names_container(policy)
+		       ? CACHES_PRIVATE
+		       : CACHES_NONE;
+}
+
+int policy_locate_state(const sbx_policy *policy, const struct host *host, char **state,
+			sbx_error **err)
+{
+	const char *moved = env_get(strv_items(&host->env), "XDG_STATE_HOME");
+
+	*state = NULL;
+	if (policy_states(policy, KEY_STATE))
+		return host_expand(host, policy, KEY_STATE, policy->settings[KEY_STATE].values,
+				   host->workspace, state, err);
+	if (moved && *moved == '/')
+		*state = path_join(moved, "sbx");
+	else if (host->home)
+		*state = path_join(host->home, ".local/state/sbx");
+	else
+		return 0;
+	return *state ? 0 : error_nomem(err);
+}
+
+/* Copies a word into WORD_BYTES, and gives the next. */
+static const char *take_word(const char *text, char *word)
+{
+	const size_t length = strcspn(text, " ");
+
+	snprintf(word, WORD_BYTES, "%.*s", (int)length, text);
+	return text + length + strspn(text + length, " ");
+}
+
+/* The part of a variable's value that is the path, or NULL. Of several options the last counts. */
+static const char *find_path(const char *value, const char *option, int *length)
+{
+	const char *path = *option ? NULL : value;
+
+	for (const char *at = value; at && *option && (at = strstr(at, option));)
+		path = at += strlen(option);
+	if (path)
+		*length = (int)strcspn(path, *option ? " \t\n" : ":");
+	return path && *length ? path : NULL;
+}
+
+static bool spell(const struct fitter *f, char *word, struct tool *tool)
+{
+	char *rest = word + strcspn(word, "/"), base[PATH_MAX];
+	const char *path;
+	int length = 0;
+
+	if (*rest)
+		*rest++ = '\0';
+	if (*word == '~')
+		return f->host->home && path_join_into(tool->spelled, f->host->home, rest);
+	path = *word == '$' ? find_path(env_get(strv_items(&f->host->env), word + 1), tool->option,
+					&length)
+			    : NULL;
+	tool->is_moved = path;
+	return path && snprintf(base, sizeof(base), "%.*s", length, path) < PATH_MAX &&
+	       (*rest ? path_join_into(tool->spelled, base, rest)
+		      : snprintf(tool->spelled, PATH_MAX, "%s", base) > 0);
+}
+
+/* A relative path, or a word such as "off", is left to the tool. */
+static bool find_tool(struct fitter *f, const char *line, struct tool *tool)
+{
+	char word[WORD_BYTES], *colon;
+	bool found = false;
+
+	tool->mark = (char)(strchr("+?", *line) ? *line++ : 0);
+	tool->words = take_word(take_word(line, tool->name), tool->variable);
+	colon = strchr(tool->variable, ':');
+	tool->option = colon ? colon + 1 : "";
+	if (colon)
+		*colon = '\0';
+	for (const char *next = tool->words; !found && *next;) {
+		next = take_word(next, word);
+		tool->is_moved = false;
+		found = spell(f, word, tool);
+	}
+	return found && *tool->spelled == '/' &&
+	       !shortage_note(&f->shortage, resolve("/", tool->spelled, NULL, &tool->place)) &&
+	       tool->place.path[1] && (tool->mark != '?' || tool->is_moved || !tool->place.missing);
+}
+
+/* Not in another user's folder, as under sudo, and a missing home folder stays missing. */
+static bool can_make(struct fitter *f, const struct resolved *place)
+{
+	const char *home = f->host->home;
+	char known[PATH_MAX];
+
+	snprintf(known, sizeof(known), "%.*s", place->known ? (int)place->known : 1, place->path);
+	return S_ISDIR(place->st.st_mode) && (!place->missing || place->error == ENOENT) &&
+	       (place->st.st_uid == geteuid() ||
+		(place->missing && (place->st.st_mode & S_ISVTX))) &&
+	       shortage_unless(&f->shortage, access(known, W_OK | X_OK) == 0) &&
+	       !(place->missing && home && path_within(place->path, home) &&
+		 !shortage_unless(&f->shortage, access(home, F_OK) == 0));
+}
+
+/* Goes by the text of the rules, which is enough to choose a place. The view decides on access. */
+static bool is_under(const struct fitter *f, enum rule_kind kind, const char *real,
+		     const char *spelled)
+{
+	char path[PATH_MAX];
+	struct rule rule;
+
+	for (size_t i = 0; i < f->plan->rule.count; i++) {
+		if (!rule_parse(f->plan->rule.items[i], &rule) || rule.kind != kind ||
+		    rule.source == FROM_TMP ||
+		    !path_join_into(path, f->workspace.path,
+				    strcmp(rule.path, ".") == 0 ? f->workspace.path : rule.path))
+			continue;
+		for (size_t end = strlen(path); end > 1 && path[end - 1] == '/';)
+			path[--end] = '\0';
+		if (path_within(real, path) || path_within(spelled, path))
+			return true;
+	}
+	return false;
+}
+
+static bool is_left_alone(const struct fitter *f, const char *name)
+{
+	const struct setting *set = &f->policy->settings[KEY_ENV_SET];
+
+	for (size_t i = 0; i < set->count; i++)
+		if (env_get((const char *const[]){set->values[i].text, NULL}, name))
+			return true;
+	return !policy_may_add_variable(f->policy, name) ||
+	       (f->own &&
+		(env_get(strv_items(f->own), name) || strings_find(strv_items(f->own), name) >= 0));
+}
+
+static bool set_variable(struct fitter *f, const struct tool *tool, const char *path)
+{
+	const char *old = env_get(strv_items(&f->plan->env), tool->variable);
+	struct buf value = {0};
+	bool ok;
+
+	if (*tool->option)
+		buf_addf(&value, "%s%s%s%s", old ? old : "", old ? " " : "", tool->option, path);
+	else
+		buf_addf(&value, "%s%s", path, old ? old + strcspn(old, ":") : "");
+	ok = !value.failed && env_set(&f->plan->env, tool->variable, value.data);
+	buf_clear(&value);
+	return ok;
+}
+
+static bool share(struct fitter *f, const struct tool *tool)
+{
+	struct rule rule = {RULE_WRITE, FROM_SHARED_CACHE, 0, -1, NULL};
+	char word[WORD_BYTES], path[PATH_MAX + WORD_BYTES];
+	const char *next = strchr(tool->words, '=');
+	bool ok = true;
+
+	rule.path = path;
+	for (next = next ? next : "="; ok && *next;) {
+		next = take_word(next, word);
+		snprintf(path, sizeof(path), "%s/%s", tool->spelled, word + 1);
+		ok = rule_add(f->plan, &rule);
+	}
+	return ok;
+}
+
+static bool keep_private(struct fitter *f, const struct tool *tool)
+{
+	const bool is_cold = strstr(tool->words, "!*");
+	struct strv *mirror = &f->plan->mirror;
+	char name[2 * WORD_BYTES], path[PATH_MAX];
+
+	/* Only the broker can show the host's downloads there, and a build may need them. */
+	if (!*f->files ||
+	    (!f->plan->broker && !is_cold && !tool->place.missing && tool->mark != '+'))
+		return true;
+	snprintf(name, sizeof(name), "/%s", tool->name);
+	if (tool->is_moved)
+		snprintf(name, sizeof(name), "/%s-%08" PRIx32, tool->name,
+			 (uint32_t)sha256_prefix(tool->place.path));
+	if (!path_join_into(path, f->files, name + 1) ||
+	    strpbrk(path, *tool->option ? " \t\n*?[" : ":"))
+		return true;
+	f->uses_files = true;
+	return set_variable(f, tool, path) &&
+	       (is_cold || strings_find(strv_items(mirror), name) >= 0 ||
+		(strv_add(mirror, name) && strv_add(mirror, tool->place.path) &&
+		 strv_addf(mirror, "%c%s", tool->mark == '+' ? MIRROR_ALWAYS : '-',
+			   tool->words + strcspn(tool->words, "!^"))));
+}
+
+static bool is_in_moved_cache(const struct plan *plan, const char *path)
+{
+	for (size_t i = 0; i < plan->mirror.count; i += MIRROR_WORDS)
+		if (path_within(path, plan->mirror.items[i + MIRROR_HOST]))
+			return true;
+	return false;
+}
+
+static bool fit_tool(struct fitter *f, const struct tool *tool)
+{
+	if (is_left_alone(f, tool->variable))
+		return true;
+	if (is_under(f, RULE_WRITE, tool->place.path, tool->spelled))
+		return !is_in_moved_cache(f->plan, tool->place.path) ||
+		       set_variable(f, tool, tool->spelled);
+	/* No folder is made in the home folder for a tool that the user may not have. */
+	if (policy_caches(f->policy) == CACHES_SHARED &&
+	    (!tool->place.missing || tool->is_moved || tool->mark == '+') &&
+	    can_make(f, &tool->place))
+		return share(f, tool);
+	return keep_private(f, tool);
+}
+
+bool policy_fit_caches(const sbx_policy *policy, const struct host *host, const struct strv *own,
+		       struct plan *plan, struct strv *warnings)
+{
+	struct fitter f = {.policy = policy, .host = host, .own = own, .plan = plan};
+	struct resolved state;
+	struct tool tool;
+	bool ok = true;
+
+	if (policy_caches(policy) == CACHES_NONE ||
+	    shortage_note(&f.shortage, resolve("/", plan->workspace, NULL, &f.workspace)))
+		return !f.shortage;
+	if (!plan->state || shortage_note(&f.shortage, resolve("/", plan->state, NULL, &state)) ||
+	    !can_make(&f, &state) || is_under(&f, RULE_DENY, state.path, plan->state) ||
+	    is_under(&f, RULE_PROTECT, state.path, plan->state) ||
+	    !shortage_unless(&f.shortage, cache_locate(state.path, f.workspace.path, f.files)))
+		*f.files = '\0';
+	if (!*f.files && warnings &&
+	    (policy_states(policy, KEY_STATE) || policy_asks(policy, KEY_CACHES)) &&
+	    policy_caches(policy) == CACHES_PRIVATE)
+		ok = strv_add(warnings, "caches: none is in force, since the folder for `state` "
+					"cannot be written");
+	for (size_t i = 0; ok && i < ARRAY_SIZE(lines); i++)
+		if ((*f.files || policy_caches(policy) == CACHES_SHARED) &&
+		    find_tool(&f, lines[i], &tool))
+			ok = fit_tool(&f, &tool);
+	return ok && !f.shortage &&
+	       (!f.uses_files ||
+		((plan->cache = strdup(f.files)) &&
+		 rule_add(plan, &(struct rule){RULE_WRITE, FROM_CACHE, 0, -1, f.files})));
+}

@@ -1,0 +1,77 @@
+/* The key `tmp`, as rules and as a folder for TMPDIR. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "plan/tmp.h"
+#include "policy/compile.h"
+#include "util/env.h"
+#include "util/path.h"
+#include "util/resolve.h"
+#include "util/shortage.h"
+
+static bool grant(struct plan *plan, const char *folder)
+{
+	return rule_add(plan, &(struct rule){RULE_WRITE, FROM_TMP, 0, -1, folder});
+}
+
+bool policy_compile_tmp(const sbx_policy *policy, const struct host *host, struct plan *plan)
+{
+	const char *tmpdir = env_get(strv_items(&host->env), "TMPDIR");
+	const int64_t tmp = policy_number(policy, KEY_TMP);
+	struct resolved workspace;
+
+	if (tmp != TMP_OWN && tmp != TMP_SHARED)
+		return true;
+	if (tmp == TMP_OWN && (resolve("/", host->workspace, NULL, &workspace) != 0 ||
+			       !(plan->tmp_name = tmp_name_for(workspace.path))))
+		return false;
+	return (policy->origin.no_slash_tmp || grant(plan, "/tmp")) &&
+	       (policy->origin.no_tmpdir || !tmpdir || *tmpdir != '/' || grant(plan, tmpdir));
+}
+
+/* There the host's own folder serves as it is, and ours would be litter. */
+static bool is_in_workspace(const struct plan *plan, const char *folder, int *shortage)
+{
+	struct resolved workspace, place;
+
+	return !shortage_note(shortage, resolve("/", plan->workspace, NULL, &workspace)) &&
+	       !shortage_note(shortage, resolve("/", folder, NULL, &place)) && !place.missing &&
+	       path_within(place.path, workspace.path);
+}
+
+/* Into PATH_MAX bytes. The host's TMPDIR comes before /tmp. */
+static bool choose_tmpdir(const struct plan *plan, char *path, int *shortage)
+{
+	struct rule rule;
+
+	for (size_t i = plan->rule.count; i-- > 0;) {
+		if (!rule_parse(plan->rule.items[i], &rule) || rule.source != FROM_TMP)
+			continue;
+		if (is_in_workspace(plan, rule.path, shortage))
+			return false;
+		if (shortage_unless(shortage, access(rule.path, W_OK | X_OK) == 0) &&
+		    path_join_into(path, rule.path, plan->tmp_name) &&
+		    shortage_unless(shortage, tmp_is_usable(path)))
+			return true;
+	}
+	return false;
+}
+
+bool policy_fit_tmp(struct plan *plan)
+{
+	char path[PATH_MAX];
+	struct rule rule;
+	int shortage = 0;
+
+	if (!plan->tmp_name)
+		return true;
+	if ((choose_tmpdir(plan, path, &shortage) && !(plan->tmpdir = strdup(path))) || shortage)
+		return false;
+	if (plan->broker)
+		return true;
+	/* Nothing else can tell the command's files from the rest. */
+	for (size_t i = plan->rule.count; i-- > 0;)
+		if (rule_parse(plan->rule.items[i], &rule) && rule.source == FROM_TMP)
+			strv_remove(&plan->rule, i);
+	return !plan->tmpdir || grant(plan, plan->tmpdir);
+}

@@ -1,0 +1,470 @@
+/*
+ * Each format's reader drops comments and the values of secret keys. What is left then loses the
+ * credentials inside its values. A reader returns false for what it does not understand.
+ */
+#include "util/redact.h"
+
+#include <fnmatch.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "util/array.h"
+#include "util/credential.h"
+
+#define BLANKS " \t\r\n"
+
+enum format {
+	NPMRC,
+	YARNRC,
+	INI,
+	PROPERTIES,
+	TOML,
+	YAML,
+	BUNDLER,
+	XML,
+	JSON,
+	ONLY_CREDENTIALS
+};
+
+static bool is_one_of(char c, const char *set)
+{
+	return c && strchr(set, c);
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* A key that only mentions a secret may name a scope or a registry, with a URL or a table. */
+static bool is_secret(const char *key, size_t length, const char *value)
+{
+	enum secret_key verdict = credential_key(key, length);
+
+	value += strspn(value, BLANKS "\"'");
+	if (strcmp(value, "true") == 0 || strcmp(value, "false") == 0)
+		return false;
+	return verdict == NAMES_SECRET ||
+	       (verdict == MENTIONS_SECRET && *value && !is_one_of(*value, "{<") &&
+		!starts_with(value, "http://") && !starts_with(value, "https://"));
+}
+
+/* Keys and values */
+
+/* Just after the string that starts here, or NULL if it has no end. */
+static const char *skip_string(const char *at, enum format format)
+{
+	char quote = *at;
+	size_t width = format == TOML && at[1] == quote && at[2] == quote ? 3 : 1;
+
+	for (const char *end = at + width; *end; end++) {
+		if ((*end == '\\' && quote == '"' && end[1]) ||
+		    (format != TOML && quote == '\'' && starts_with(end, "''"))) {
+			end++;
+		} else if (strncmp(end, at, width) == 0) {
+			while (width == 3 && end[3] == quote)
+				end++;
+			return end + width;
+		} else if (*end == '\n' && format == TOML && width == 1) {
+			break;
+		}
+	}
+	return NULL;
+}
+
+/* Joins continued lines, and undoes the escapes that would hide a URL. */
+static const char *read_property(const char *at, struct buf *entry)
+{
+	bool in_value = false;
+
+	while (*at && *at != '\n') {
+		if (starts_with(at, "\\\n")) {
+			at += 2 + strspn(at + 2, " \t\f");
+			continue;
+		}
+		in_value |= is_one_of(*at, "=: ");
+		if (*at == '\\' && in_value && is_one_of(at[1], ":=/@"))
+			at++;
+		else if (*at == '\\' && at[1])
+			buf_add(entry, at++, 1);
+		buf_add(entry, at++, 1);
+	}
+	return at;
+}
+
+/* One line, or more while a string or a bracket is open, without comments. NULL if malformed. */
+static const char *read_entry(const char *at, enum format format, struct buf *entry)
+{
+	bool nests = format == TOML || format == YAML;
+	const char *comments = format == PROPERTIES ? "#!" : nests ? "#" : "#;";
+	char last = '\0';
+	size_t depth = 0;
+
+	if (format == PROPERTIES && !is_one_of(*at, comments))
+		return read_property(at, entry);
+	while (at && *at && (*at != '\n' || depth)) {
+		/* Elsewhere a quote or a bracket is part of a bare value. */
+		bool opens = format == TOML || !last ||
+			     is_one_of(last, format != YAML ? "="
+					     : depth	    ? ":[{,"
+							    : ":-");
+		const char *next = at + 1;
+
+		if (is_one_of(*at, comments) &&
+		    (!last || format == TOML || format == NPMRC || is_one_of(at[-1], BLANKS))) {
+			at += strcspn(at, "\n");
+			continue;
+		}
+		if (opens && is_one_of(*at, "\"'") && format != INI)
+			next = skip_string(at, format);
+		else if (nests && opens && is_one_of(*at, "[{"))
+			depth++;
+		else if (depth && is_one_of(*at, "]}"))
+			depth--;
+		if (next)
+			buf_add(entry, at, (size_t)(next - at));
+		if (!is_one_of(*at, BLANKS))
+			last = *at;
+		at = next;
+	}
+	while (entry->length && is_one_of(entry->data[entry->length - 1], BLANKS))
+		entry->data[--entry->length] = '\0';
+	return depth ? NULL : at;
+}
+
+/* Where the key ends, or NULL if the entry has none. */
+static const char *find_separator(const char *entry, enum format format)
+{
+	static const char *const separators[] = {
+		[NPMRC] = "=", [YARNRC] = " \t", [INI] = "=:",	  [PROPERTIES] = "=: \t\f",
+		[TOML] = "=",  [YAML] = ":",	 [BUNDLER] = ":",
+	};
+
+	for (const char *at = entry; at && *at && !is_one_of(*entry, "[{");) {
+		if (is_one_of(*at, separators[format]) &&
+		    (format < YAML || !at[1] || is_one_of(at[1], BLANKS)))
+			return at;
+		if (is_one_of(*at, "\"'") && (at == entry || format == TOML))
+			at = skip_string(at, format);
+		else
+			at += *at == '\\' && at[1] ? 2 : 1;
+	}
+	return NULL;
+}
+
+static bool is_secret_entry(const char *key, const char *separator, enum format format)
+{
+	const char *value = separator + strspn(separator, " \t=:");
+
+	/* What npm has before a colon is a scope or a registry. */
+	for (const char *at = key; format <= YARNRC && at < separator - 1; at++)
+		if (*at == ':')
+			key = at + 1;
+	return is_secret(key, (size_t)(separator - key), value);
+}
+
+struct reader {
+	enum format format;
+	bool started;	   /* an entry with a key has been seen */
+	bool secret_table; /* in TOML, such as Poetry's [pypi-token] */
+	bool dropping;	   /* what is indented further than the column belongs to a secret */
+	size_t column;
+};
+
+static bool put_entry(struct reader *reader, size_t indent, const char *entry, struct buf *out)
+{
+	enum format format = reader->format;
+	bool is_item = format == YAML && entry[0] == '-' && (!entry[1] || entry[1] == ' ');
+	const char *key = is_item ? entry + strspn(entry, "- ") : entry;
+	const char *separator = find_separator(key, format);
+	bool continues = format == INI && reader->started && indent > reader->column;
+
+	if (reader->dropping && indent + is_item > reader->column)
+		return true;
+	reader->dropping = false;
+	if (*entry == '[' && format < YAML && !continues) {
+		reader->started = false;
+		reader->secret_table = format == TOML && !strchr(entry, '.') &&
+				       credential_key(entry, strlen(entry)) == NAMES_SECRET;
+	} else if (separator && !continues) {
+		reader->started = true;
+		reader->column = indent + (size_t)(key - entry);
+		if (reader->secret_table || is_secret_entry(key, separator, format)) {
+			reader->dropping = format == INI || format >= YAML || format == YARNRC;
+			/* A build script fails on a missing property, and Yarn on an empty map. */
+			if (format == PROPERTIES || format == YAML)
+				buf_addf(out, "%*s%.*s%s\n", (int)indent, "",
+					 (int)(separator - entry), entry,
+					 format == YAML ? ": \"\"" : "=");
+			return true;
+		}
+	} else if (format == NPMRC || format == YARNRC || format == PROPERTIES) {
+		/* A word alone is a switch, or a token that was pasted in. */
+		if (entry[strspn(entry, "abcdefghijklmnopqrstuvwxyz.-:")])
+			return true;
+	} else if (format >= YAML
+			   ? !indent && !is_item && !starts_with(entry, "---") && *entry != '{'
+			   : !continues) {
+		return false;
+	}
+	buf_addf(out, "%*s%s\n", (int)indent, "", entry);
+	return true;
+}
+
+static bool redact_lines(const char *at, enum format format, struct buf *out)
+{
+	struct reader reader = {.format = format};
+	struct buf kept = {0};
+	bool ok = true;
+
+	while (ok && *at) {
+		size_t indent = strspn(at, " \t\f");
+		struct buf entry = {0};
+
+		at = read_entry(at + indent, format, &entry);
+		ok = at && !entry.failed &&
+		     (!entry.length || put_entry(&reader, indent, entry.data, &kept));
+		if (ok && *at)
+			at++;
+		kept.failed |= entry.failed;
+		buf_clear(&entry);
+	}
+	credential_strip(buf_text(&kept), TEXT_CONFIG, out);
+	out->failed |= kept.failed;
+	buf_clear(&kept);
+	return ok;
+}
+
+/* XML */
+
+static void put_stripped(const char *text, size_t length, struct buf *out)
+{
+	char *copy = strndup(text, length);
+
+	if (copy)
+		credential_strip(copy, TEXT_CONFIG, out);
+	out->failed |= !copy;
+	free(copy);
+}
+
+struct attribute {
+	const char *name;
+	size_t name_length;
+	const char *value; /* after its quote */
+	size_t length;
+};
+
+/* Moves past the next attribute of a tag, if there is one. */
+static bool read_attribute(const char **at, struct attribute *attribute)
+{
+	const char *name = *at + strspn(*at, BLANKS), *quote, *end;
+	size_t length = strcspn(name, BLANKS "=<>/");
+
+	quote = name + length + strspn(name + length, BLANKS "=");
+	if (!length || !is_one_of(*quote, "\"'") || !(end = strchr(quote + 1, *quote)))
+		return false;
+	*attribute = (struct attribute){name, length, quote + 1, (size_t)(end - quote - 1)};
+	*at = end + 1;
+	return true;
+}
+
+/* NuGet writes a setting as <add key="..." value="..."/>. */
+static bool is_key(const struct attribute *attribute)
+{
+	return attribute->name_length == 3 && strncasecmp(attribute->name, "key", 3) == 0;
+}
+
+/* Gives the end of the attributes that start here. */
+static const char *put_attributes(const char *at, struct buf *out)
+{
+	struct attribute one;
+	bool secret = false;
+
+	for (const char *ahead = at; read_attribute(&ahead, &one);)
+		secret |= is_key(&one) && credential_key(one.value, one.length) == NAMES_SECRET;
+	while (read_attribute(&at, &one)) {
+		buf_addf(out, " %.*s=%c", (int)one.name_length, one.name, one.value[-1]);
+		if (is_key(&one) || !(credential_key(one.name, one.name_length) ||
+				      (secret && !starts_with(one.value, "http"))))
+			put_stripped(one.value, one.length, out);
+		buf_add(out, one.value - 1, 1);
+	}
+	return at + strspn(at, BLANKS);
+}
+
+static const char *skip_past(const char *at, const char *end)
+{
+	at = strstr(at, end);
+	return at ? at + strlen(end) : NULL;
+}
+
+/* Gives what follows the element, or NULL if it is malformed. */
+static const char *put_element(const char *at, int depth, struct buf *out)
+{
+	const char *name = at + 1;
+	size_t length = *at == '<' ? strcspn(name, BLANKS "<>/") : 0;
+	struct buf unseen = {0}, *content;
+
+	if (!length || is_one_of(*name, "!?") || depth > 32)
+		return NULL;
+	buf_add(out, at, length + 1);
+	at = put_attributes(name + length, out);
+	if (starts_with(at, "/>")) {
+		buf_add(out, "/>", 2);
+		return at + 2;
+	}
+	if (*at++ != '>')
+		return NULL;
+	buf_add(out, ">", 1);
+	content = is_secret(name, length, starts_with(at + strspn(at, BLANKS), "<!") ? "text" : at)
+			  ? &unseen
+			  : out;
+	while (at && *at && !starts_with(at, "</")) {
+		const char *from = at;
+
+		if (starts_with(at, "<!--")) {
+			at = skip_past(at + 4, "-->");
+		} else if (starts_with(at, "<?")) {
+			at = skip_past(at, "?>");
+		} else if (starts_with(at, "<![CDATA[")) {
+			if (!(at = skip_past(at, "]]>")))
+				break;
+			buf_add(content, from, 9);
+			put_stripped(from + 9, (size_t)(at - from) - 12, content);
+			buf_add(content, "]]>", 3);
+		} else if (*at == '<') {
+			at = put_element(at, depth + 1, content);
+		} else {
+			at += strcspn(at, "<");
+			put_stripped(from, (size_t)(at - from), content);
+		}
+	}
+	buf_clear(&unseen);
+	if (!at || !*at || strncmp(at + 2, name, length) != 0)
+		return NULL;
+	buf_addf(out, "</%.*s>", (int)length, name);
+	at += 2 + length;
+	at += strspn(at, BLANKS);
+	return *at == '>' ? at + 1 : NULL;
+}
+
+static bool redact_xml(const char *at, struct buf *out)
+{
+	/* The declaration names the encoding. */
+	if (starts_with(at, "<?xml ")) {
+		buf_add(out, at, 5);
+		at = put_attributes(at + 5, out);
+		buf_add(out, "?>\n", 3);
+		at = starts_with(at, "?>") ? at + 2 : NULL;
+	}
+	while (at && (at += strspn(at, BLANKS), starts_with(at, "<!--") || starts_with(at, "<?")))
+		at = at[1] == '!' ? skip_past(at + 4, "-->") : skip_past(at, "?>");
+	at = at ? put_element(at, 0, out) : NULL;
+	buf_add(out, "\n", 1);
+	return at;
+}
+
+/* JSON */
+
+/* False without memory. Jansson has limited the depth. */
+static bool clean_json(json_t *value)
+{
+	struct buf text = {0};
+	const char *key;
+	json_t *member;
+	bool ok = true;
+	size_t index;
+	void *next;
+
+	json_array_foreach (value, index, member)
+		ok = ok && clean_json(member);
+	json_object_foreach_safe(value, next, key, member)
+	{
+		if (credential_key(key, strlen(key)) || credential_in(key, TEXT_CONFIG))
+			json_object_del(value, key);
+		else
+			ok = ok && clean_json(member);
+	}
+	if (json_is_string(value)) {
+		credential_strip(json_string_value(value), TEXT_CONFIG, &text);
+		ok = !text.failed && json_string_set_nocheck(value, buf_text(&text)) == 0;
+		buf_clear(&text);
+	}
+	return ok;
+}
+
+static bool redact_json(const char *text, struct buf *out)
+{
+	json_error_t error;
+	json_t *root = json_loads(text, 0, &error);
+	bool understood = json_is_object(root);
+	char *copy = understood && clean_json(root) ? json_dumps(root, JSON_COMPACT) : NULL;
+
+	if (copy)
+		buf_addf(out, "%s\n", copy);
+	else if (understood || (!root && json_error_code(&error) == json_error_out_of_memory))
+		out->failed = true;
+	free(copy);
+	json_decref(root);
+	return understood;
+}
+
+/* Every line then ends with a line feed alone, and there is no byte-order mark. */
+static void normalize(const char *text, size_t length, struct buf *out)
+{
+	size_t start = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+
+	for (size_t i = start; i < length; i++)
+		if (text[i] != '\r' || i + 1 == length || text[i + 1] != '\n')
+			buf_add(out, text[i] == '\r' ? "\n" : text + i, 1);
+}
+
+bool redact(const char *name, const char *text, size_t length, struct buf *out)
+{
+	static const struct {
+		const char *pattern;
+		enum format format;
+		const char *empty;
+	} files[] = {
+		{".yarnrc", YARNRC, ""},
+		{".pypirc", INI, ""},
+		{"pip.*", INI, ""},
+		{"*.properties", PROPERTIES, ""},
+		{"*.toml", TOML, ""},
+		{"*.yml", YAML, "{}\n"},
+		{"*.yaml", YAML, "{}\n"},
+		{"*condarc", YAML, "{}\n"},
+		{"*gemrc", YAML, "{}\n"},
+		{"config", BUNDLER, "{}\n"},
+		{"*.xml", XML, "<settings/>\n"},
+		{"nuget.config", XML, "<configuration/>\n"},
+		{"auth.json", ONLY_CREDENTIALS, "{}\n"},
+		{"*.json", JSON, "{}\n"},
+		{"*", NPMRC, ""},
+	};
+	const char *slash = strrchr(name, '/');
+	struct buf source = {0}, copy = {0};
+	bool understood = length && length <= REDACT_MOST_BYTES && !memchr(text, '\0', length);
+	size_t i = 0;
+
+	while (i + 1 < ARRAY_SIZE(files) &&
+	       fnmatch(files[i].pattern, slash ? slash + 1 : name, FNM_CASEFOLD) != 0)
+		i++;
+	if (understood)
+		normalize(text, length, &source);
+	if (!understood || files[i].format == ONLY_CREDENTIALS)
+		understood = false;
+	else if (files[i].format == XML)
+		understood = redact_xml(buf_text(&source), &copy);
+	else if (files[i].format == JSON)
+		understood = redact_json(buf_text(&source), &copy);
+	else
+		understood = redact_lines(buf_text(&source), files[i].format, &copy);
+	out->failed |= source.failed || copy.failed;
+	buf_addf(out, "%s", understood && copy.length ? copy.data : files[i].empty);
+	buf_clear(&source);
+	buf_clear(&copy);
+	return !out->failed;
+}

@@ -1,0 +1,46 @@
+/*
+ * The caches of a workspace. They are a plain folder, which all its runs share:
+ *
+ *   STATE/caches/NAME/workspace   its path. Each run holds a shared lock on it, and sets its time.
+ *   STATE/caches/NAME/mirrored    see mirror.h
+ *   STATE/caches/NAME/files/      all that a command can reach, and so nothing here trusts it
+ */
+#ifndef WORKSPACE_CACHE_H
+#define WORKSPACE_CACHE_H
+
+#include <stdint.h>
+
+#include "util/error.h"
+
+#define CACHE_SHELF "caches"
+#define CACHE_RECORD "workspace"
+#define CACHE_FILES "files"
+
+/* The CACHE_FILES of a canonical workspace, into PATH_MAX bytes. Sets errno. */
+bool cache_locate(const char *state, const char *workspace, char *files);
+/*
+ * Makes what is missing of that path, and gives the locked record, or -1 with errno set. Sets
+ * *is_new if the workspace had no caches.
+ */
+int cache_open(const char *files, const char *workspace, bool *is_new);
+
+struct cache_entry {
+	const char *workspace;
+	const char *files;
+	int64_t bytes; /* on disk */
+	int64_t used;  /* in seconds since 1970 */
+};
+
+/* The functions below take the path of the CACHE_SHELF, which may be missing, and set errno. */
+
+/* Stops, and fails, if visit does. */
+bool cache_list(const char *shelf, bool (*visit)(void *context, const struct cache_entry *entry),
+		void *context);
+/* Removes the caches of a canonical workspace, or with NULL all. EBUSY if a run is using some. */
+bool cache_clean(const char *shelf, const char *workspace);
+/* Whether some time has passed since a sweep was begun, or the last was cut short. */
+bool cache_sweep_is_due(const char *shelf);
+/* Removes those of workspaces that are gone or long unused, until stop becomes readable. */
+void cache_sweep(const char *shelf, int stop);
+
+#endif

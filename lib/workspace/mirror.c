@@ -1,0 +1,400 @@
+#include "workspace/mirror.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "denial/judge.h"
+#include "util/fd.h"
+#include "util/identity.h"
+#include "util/path.h"
+#include "util/resolve.h"
+#include "workspace/folder.h"
+
+#ifdef __APPLE__
+#define st_ctim st_ctimespec
+#endif
+
+/*
+ * A record of the list ends in a NUL. It holds when the host's folder had last changed, and which
+ * folder the mirror is, each in DIGITS digits, and then the mirror's path within the caches.
+ */
+#define NUMBER "%016" PRIx64
+#define RETIRED UINT64_MAX
+
+enum {
+	DIGITS = 16,
+	PATH_AT = 2 * DIGITS,
+	LARGEST_LIST = 64 << 20,
+	LARGEST_DATABASE = 16 << 20,
+	MOST_DEPTH = 16
+};
+
+struct mirrors {
+	const struct plan *plan;
+	const struct view *view;
+	int list;
+	int top;
+	struct strv listed; /* sorted */
+};
+
+struct host_folder {
+	char path[PATH_MAX]; /* as the links spell it */
+	struct resolved real;
+	int fd;
+};
+
+char *const *mirror_find(const struct plan *plan, const char *host)
+{
+	for (size_t i = 0; i + MIRROR_WORDS <= plan->mirror.count; i += MIRROR_WORDS)
+		if (path_within(host, plan->mirror.items[i + MIRROR_HOST]))
+			return plan->mirror.items + i;
+	return NULL;
+}
+
+/* The host's place for a path within the caches, into PATH_MAX bytes. NULL if it has none. */
+static char *const *to_host(const struct plan *plan, const char *rest, char *host)
+{
+	for (size_t i = 0; i + MIRROR_WORDS <= plan->mirror.count; i += MIRROR_WORDS) {
+		char *const *words = plan->mirror.items + i;
+
+		if (path_within(rest, words[MIRROR_NAME]) &&
+		    path_rebase(rest, words[MIRROR_NAME], words[MIRROR_HOST], host))
+			return words;
+	}
+	return NULL;
+}
+
+static bool locate_list(const struct plan *plan, char *path)
+{
+	char folder[PATH_MAX];
+
+	return path_join_into(folder, "/", plan->cache) && path_up(folder) &&
+	       path_join_into(path, folder, "mirrored");
+}
+
+int mirror_open(const struct plan *plan)
+{
+	char path[PATH_MAX];
+
+	return locate_list(plan, path)
+		       ? fd_lift(open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600))
+		       : -1;
+}
+
+bool mirror_lock(int list)
+{
+	while (flock(list, LOCK_EX) < 0)
+		if (errno != EINTR)
+			return false;
+	return true;
+}
+
+void mirror_unlock(int list)
+{
+	flock(list, LOCK_UN);
+}
+
+static uint64_t changed_at(const struct stat *st)
+{
+	return (uint64_t)st->st_ctim.tv_sec * 1000000000 + (uint64_t)st->st_ctim.tv_nsec;
+}
+
+static uint64_t number_of(int folder)
+{
+	struct identity id = {0};
+
+	identity_at(folder, ".", &id);
+	return id.inode ^ id.birth;
+}
+
+/* For a cache's patterns with that sign, and a path from its top. words may be NULL. */
+static bool matches(char *const *words, char sign, const char *path)
+{
+	char pattern[NAME_MAX + 1];
+
+	for (const char *at = words ? words[MIRROR_RULES] : ""; (at = strchr(at, sign)); at++) {
+		snprintf(pattern, sizeof(pattern), "%.*s", (int)strcspn(at + 1, " "), at + 1);
+		if (fnmatch(pattern, path, FNM_PATHNAME) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool may_read(const struct mirrors *m, const char *path)
+{
+	const struct verdict verdict = judge_path(m->plan, m->view, ACT_READ, path);
+
+	return verdict.allowed && !verdict.builtin && !view_replaces(m->view, path);
+}
+
+/* Links show the names in a folder, so the command has to be one that may read it. */
+static bool open_host(const struct mirrors *m, struct host_folder *host)
+{
+	host->fd = -1;
+	if (resolve("/", host->path, NULL, &host->real) == 0 && !host->real.missing &&
+	    may_read(m, host->real.path))
+		host->fd = folder_open(AT_FDCWD, host->real.path);
+	return host->fd >= 0;
+}
+
+/* SQLite follows a link by itself, and would try to write beside the host's file. */
+static bool is_database(const char *name)
+{
+	static const char *const endings[] = {".db", ".sqlite", ".sqlite3", NULL};
+
+	return strchr(name, '.') && strings_find(endings, strrchr(name, '.')) >= 0;
+}
+
+/* A copy has the time 0, and is renewed until a command has written it. */
+static void copy_file(const struct mirrors *m, const struct host_folder *host, int folder,
+		      const char *name, int64_t largest)
+{
+	static const char draft[] = ".sbx-draft";
+	char path[PATH_MAX], chunk[BUFSIZ];
+	int from, to = -1;
+	struct stat st;
+	ssize_t got = -1;
+
+	if ((fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && st.st_mtime) ||
+	    !path_join_into(path, host->real.path, name) || !may_read(m, path))
+		return;
+	from = openat(host->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	unlinkat(folder, draft, 0);
+	if (from >= 0 && fstat(from, &st) == 0 && S_ISREG(st.st_mode) && st.st_size <= largest)
+		to = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+	while (to >= 0 && (got = fd_read(from, chunk, sizeof(chunk))) > 0 &&
+	       write(to, chunk, (size_t)got) == got)
+		;
+	if (got != 0 || fchmod(to, S_IRUSR | S_IWUSR) < 0 ||
+	    futimens(to, (const struct timespec[2]){{0}}) < 0 ||
+	    renameat(folder, draft, folder, name) < 0)
+		unlinkat(folder, draft, 0);
+	fd_close(&from);
+	fd_close(&to);
+}
+
+static void adopt(const struct mirrors *m, int parent, const char *rest, int depth);
+
+/* taken, unless NULL, gets the names that the folder has already. */
+static bool add_links(const struct mirrors *m, int folder, const char *rest,
+		      const struct host_folder *host, struct strv *taken)
+{
+	char target[PATH_MAX], below[PATH_MAX];
+	char *const *words = to_host(m->plan, rest, target);
+	const size_t top = words ? strlen(words[MIRROR_NAME]) + 1 : 0;
+	struct strv names = {0};
+	bool ok = folder_list(host->fd, ".", &names), is_whole;
+	struct stat st;
+
+	for (const char *const *name = strv_items(&names); ok && *name; name++) {
+		if (!path_join_into(target, host->path, *name) ||
+		    !path_join_into(below, rest, *name) || matches(words, '!', below + top))
+			continue;
+		is_whole = matches(words, '^', below + top);
+		if (is_whole || is_database(*name))
+			copy_file(m, host, folder, *name, is_whole ? INT64_MAX : LARGEST_DATABASE);
+		if (is_whole && fstatat(host->fd, *name, &st, 0) == 0 && S_ISDIR(st.st_mode) &&
+		    mkdirat(folder, *name, S_IRWXU) == 0)
+			adopt(m, folder, below, 0);
+		else if (symlinkat(target, folder, *name) < 0)
+			ok = errno == EEXIST && (!taken || strv_add(taken, *name));
+	}
+	strv_clear(&names);
+	return ok;
+}
+
+static bool add_record(int list, const struct host_folder *host, int folder, const char *rest)
+{
+	char record[PATH_AT + PATH_MAX];
+	const int length = 1 + snprintf(record, sizeof(record), NUMBER NUMBER "%s",
+					changed_at(&host->real.st), number_of(folder), rest);
+	const off_t end = lseek(list, 0, SEEK_END);
+
+	if (end >= 0 && write(list, record, (size_t)length) == length)
+		return true;
+	if (end >= 0)
+		(void)!ftruncate(list, end);
+	return false;
+}
+
+bool mirror_fill(const struct plan *plan, const struct view *view, int list, int folder,
+		 const char *path, const char *host)
+{
+	const struct mirrors m = {plan, view, list, -1, {0}};
+	const char *rest = path + strlen(plan->cache);
+	struct host_folder from = {.fd = -1};
+	char usual[PATH_MAX];
+	bool ok = path_join_into(from.path, "/", host) && open_host(&m, &from) &&
+		  add_links(&m, folder, rest, &from, NULL);
+
+	/* A link that the command has moved no longer follows the host. */
+	if (ok && to_host(plan, rest, usual) && strcmp(usual, host) == 0)
+		ok = add_record(list, &from, folder, rest);
+	fd_close(&from.fd);
+	return ok;
+}
+
+static bool is_listed(const struct mirrors *m, const char *rest)
+{
+	return paths_closest(&m->listed, rest) == strlen(rest);
+}
+
+/*
+ * A folder of the command's own stands for the host's if that was there first, since the command
+ * has then replaced it. If the host made its own later, the two are merged.
+ */
+static bool update(const struct mirrors *m, int folder, const char *rest,
+		   const struct host_folder *host, uint64_t since, int depth)
+{
+	struct strv taken = {0};
+	const bool ok = add_links(m, folder, rest, host, &taken);
+	char below[PATH_MAX];
+	struct identity id;
+	struct stat st;
+
+	for (const char *const *name = strv_items(&taken); *name && depth < MOST_DEPTH; name++)
+		if (fstatat(folder, *name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(st.st_mode) &&
+		    identity_at(host->fd, *name, &id) && (!id.birth || id.birth > since) &&
+		    path_join_into(below, rest, *name) && !is_listed(m, below))
+			adopt(m, folder, below, depth + 1);
+	strv_clear(&taken);
+	return ok;
+}
+
+/* Makes a mirror of a folder that is there already. */
+static void adopt(const struct mirrors *m, int parent, const char *rest, int depth)
+{
+	struct host_folder host = {.fd = -1};
+	int folder = to_host(m->plan, rest, host.path) && open_host(m, &host)
+			     ? folder_open(parent, path_last(rest))
+			     : -1;
+
+	if (folder >= 0 && update(m, folder, rest, &host, 0, depth))
+		add_record(m->list, &host, folder, rest);
+	fd_close(&folder);
+	fd_close(&host.fd);
+}
+
+static uint64_t read_number(const char *at)
+{
+	char digits[DIGITS + 1] = "";
+
+	return strtoull(memcpy(digits, at, DIGITS), NULL, 16);
+}
+
+/* Gives the record's new time. For most it takes one system call. */
+static uint64_t renew(const struct mirrors *m, const char *record)
+{
+	const char *rest = record + PATH_AT;
+	uint64_t time = read_number(record);
+	struct host_folder host;
+	struct stat st;
+	int folder;
+
+	if (!to_host(m->plan, rest, host.path) || stat(host.path, &st) < 0 ||
+	    changed_at(&st) == time)
+		return time;
+	host.fd = -1;
+	folder = folder_open(m->top, rest + 1);
+	if (folder < 0 ? errno == ENOENT || errno == ENOTDIR
+		       : number_of(folder) != read_number(record + DIGITS))
+		time = RETIRED;
+	else if (folder >= 0 && open_host(m, &host) && update(m, folder, rest, &host, time, 0))
+		time = changed_at(&host.real.st);
+	fd_close(&folder);
+	fd_close(&host.fd);
+	return time;
+}
+
+static bool may_close_database(const struct view *view, const char *folder)
+{
+	for (const struct node *node = view_first_from(view, folder);
+	     node < view->nodes + view->count && path_within(node->path, folder); node++)
+		if (!node->readable && is_database(path_last(node->path)))
+			return true;
+	return !view_find(view, folder)->readable;
+}
+
+/* An earlier launch may have copied a database that this policy closes. */
+static void withdraw_copies(const struct mirrors *m, const char *rest)
+{
+	char host[PATH_MAX], path[PATH_MAX];
+	struct strv names = {0};
+	struct stat st;
+	int folder;
+
+	if (!to_host(m->plan, rest, host) || !may_close_database(m->view, host) ||
+	    (folder = folder_open(m->top, rest + 1)) < 0)
+		return;
+	folder_list(folder, ".", &names);
+	for (const char *const *name = strv_items(&names); *name; name++)
+		if (is_database(*name) && fstatat(folder, *name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    !st.st_mtime && path_join_into(path, host, *name) && !may_read(m, path))
+			unlinkat(folder, *name, 0);
+	strv_clear(&names);
+	fd_close(&folder);
+}
+
+static bool is_live(const char *record)
+{
+	return strlen(record) > PATH_AT && read_number(record) != RETIRED;
+}
+
+static bool renew_all(struct mirrors *m)
+{
+	char path[PATH_MAX], digits[DIGITS + 1];
+	struct buf text = {0};
+	bool ok = locate_list(m->plan, path) && buf_add_file(&text, path, LARGEST_LIST);
+
+	for (size_t at = 0; ok && at < text.length; at += strlen(text.data + at) + 1)
+		ok = !is_live(text.data + at) || strv_add(&m->listed, text.data + at + PATH_AT);
+	strv_sort_unique(&m->listed);
+	for (size_t i = 0; i < m->listed.count; i++)
+		withdraw_copies(m, m->listed.items[i]);
+	for (size_t at = 0; ok && at < text.length; at += strlen(text.data + at) + 1) {
+		uint64_t time;
+
+		if (!is_live(text.data + at) ||
+		    (time = renew(m, text.data + at)) == read_number(text.data + at))
+			continue;
+		snprintf(digits, sizeof(digits), NUMBER, time);
+		ok = pwrite(m->list, digits, DIGITS, (off_t)at) == DIGITS;
+	}
+	buf_clear(&text);
+	return ok;
+}
+
+static void start(const struct mirrors *m, char *const *words)
+{
+	const char *name = words[MIRROR_NAME], *host = words[MIRROR_HOST];
+	const bool is_shown =
+		m->plan->broker && access(host, F_OK) == 0 && view_find(m->view, host)->readable;
+	struct stat st;
+
+	if (!is_shown && *words[MIRROR_RULES] != MIRROR_ALWAYS)
+		return;
+	if (fstatat(m->top, name + 1, &st, AT_SYMLINK_NOFOLLOW) == 0) {
+		if (is_shown && S_ISDIR(st.st_mode) && !is_listed(m, name))
+			adopt(m, m->top, name, 0);
+	} else if (is_shown && !matches(words, '^', ".")) {
+		(void)!symlinkat(host, m->top, name + 1);
+	} else if (mkdirat(m->top, name + 1, S_IRWXU) == 0 && is_shown) {
+		adopt(m, m->top, name, 0);
+	}
+}
+
+void mirror_refresh(const struct plan *plan, const struct view *view, int list)
+{
+	struct mirrors m = {plan, view, list, open(plan->cache, FOLDER_FLAGS), {0}};
+
+	if (m.top >= 0 && (!plan->broker || renew_all(&m)))
+		for (size_t i = 0; i + MIRROR_WORDS <= plan->mirror.count; i += MIRROR_WORDS)
+			start(&m, plan->mirror.items + i);
+	strv_clear(&m.listed);
+	fd_close(&m.top);
+}

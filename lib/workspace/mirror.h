@@ -1,0 +1,27 @@
+/*
+ * Showing the host's caches in a workspace's own. Each starts as one symbolic link to the host's.
+ * Before a write goes through such a link, the broker puts a mirror in its place: a folder with a
+ * link to each entry of the host's. A read thus ends at the host's own path, where the policy's
+ * rules apply, and costs nothing. The mirrors are listed in a file, so that a launch can add links
+ * to what the host has gained.
+ */
+#ifndef WORKSPACE_MIRROR_H
+#define WORKSPACE_MIRROR_H
+
+#include "plan/view.h"
+
+/* The words of the plan's mirror whose host's place holds a path, or NULL. */
+char *const *mirror_find(const struct plan *plan, const char *host);
+
+/* Opens the list for the plan's caches. The functions below need the lock on it. */
+int mirror_open(const struct plan *plan);
+bool mirror_lock(int list);
+void mirror_unlock(int list);
+
+/* Links the plan's caches, and brings the mirrors up to date. What fails is only missing there. */
+void mirror_refresh(const struct plan *plan, const struct view *view, int list);
+/* Makes an empty folder, which is to stand at a path in the caches, a mirror of the host's. */
+bool mirror_fill(const struct plan *plan, const struct view *view, int list, int folder,
+		 const char *path, const char *host);
+
+#endif

@@ -1,0 +1,4 @@
+.PHONY: test-suites
+
+test-suites: all
+	BUILD='$(BUILD)' tests/suites/run
