@@ -111,12 +111,22 @@ LIB_CFLAGS = $(BASE_CFLAGS) -Ilib -I$(BUILD)/gen -fPIC -fvisibility=hidden \
 	$(shell $(PKG_CONFIG) --cflags yaml-0.1 jansson)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
-COMMON_OBJECTS := $(call objects,lib/util/*.c lib/plan/*.c lib/denial/*.c lib/workspace/*.c)
-LIB_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/policy/*.c lib/backend/*.c lib/core/*.c)
-HELPER_OBJECTS := $(COMMON_OBJECTS) $(call objects,lib/helper/*.c lib/helper/$(PLATFORM)/*.c \
-	lib/helper/$(PLATFORM)/broker/*.c lib/helper/$(PLATFORM)/resident/*.c)
-PROXY_OBJECTS := $(call objects,lib/helper/proxy/*.c lib/helper/channel.c lib/plan/hosts.c \
-	lib/plan/proxy.c $(addprefix lib/util/,array.c buf.c clock.c env.c error.c fd.c strv.c))
+# A folder that is named after a system is built only there. Of the Linux back end, every system has
+# the file that says whether it is available.
+for_platform = $(strip $(foreach file,$(1),$(if $(findstring /$(OTHER_PLATFORM)/,$(file)), \
+	$(filter lib/backend/linux/backend.c,$(file)),$(file))))
+MODULES := util access protocol events workspace policy proxy supervisor backend
+MODULE_SOURCES := $(filter-out %/main.c %/generate.c, \
+	$(call for_platform,$(sort $(shell find $(addprefix lib/,$(MODULES)) -name '*.c'))))
+MODULE_OBJECTS := $(call objects,$(MODULE_SOURCES))
+# The library and each program take from this archive only the objects that they use.
+MODULE_ARCHIVE := $(BUILD)/obj/modules.a
+API_OBJECTS := $(call objects,lib/api/*.c)
+# For the tests that build the library again: its objects, and a few that it does not use.
+LIB_OBJECTS := $(API_OBJECTS) $(call objects,lib/backend/linux/backend.c) \
+	$(filter-out $(addprefix $(BUILD)/obj/lib/,backend/linux/% proxy/%),$(MODULE_OBJECTS))
+HELPER_OBJECTS := $(call objects,lib/helper/*.c)
+PROXY_OBJECTS := $(call objects,lib/proxy/main.c)
 CLI_OBJECTS := $(call objects,lib/cli/*.c)
 
 # For a program one folder below $(BUILD).
@@ -135,8 +145,8 @@ $(BUILD)/gen/paths.h: FORCE
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
 # Each entry of a built-in list becomes a string literal.
-LISTS := $(patsubst lib/plan/lists/%,$(BUILD)/gen/%.list,$(wildcard lib/plan/lists/*))
-$(LISTS): $(BUILD)/gen/%.list: lib/plan/lists/%
+LISTS := $(patsubst lib/policy/lists/%,$(BUILD)/gen/%.list,$(wildcard lib/policy/lists/*))
+$(LISTS): $(BUILD)/gen/%.list: lib/policy/lists/%
 	@mkdir -p $(@D)
 	sed -e 's/[[:space:]]*$$//' -e '/^#/d' -e '/^$$/d' -e 's/[\\"]/\\&/g' -e 's/.*/"&",/' $< >$@
 
@@ -146,27 +156,30 @@ $(BUILD)/gen/version.h: Makefile | $(LISTS)
 
 # The target's compiler puts in the target's numbers. With -O0 the C library adds no inline code,
 # which the other compiler might not accept.
-$(BUILD)/gen/calls.i: lib/helper/linux/calls.c
+$(BUILD)/gen/calls.i: lib/backend/linux/seccomp/calls.c
 	@mkdir -p $(@D)
 	$(CC) $(LIB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -O0 -w -MMD -MP -MT $@ -MF $(@:.i=.d) -E -o $@ $<
 
-$(BUILD)/gen/filtergen: lib/helper/linux/filtergen/main.c $(BUILD)/gen/calls.i
+$(BUILD)/gen/filtergen: lib/backend/linux/seccomp/generate.c $(BUILD)/gen/calls.i
 	$(CC_FOR_BUILD) $(BASE_CFLAGS) -Ilib $(CFLAGS_FOR_BUILD) -o $@ $^ \
 		$(shell $(PKG_CONFIG_FOR_BUILD) --cflags --libs libseccomp)
 
 $(BUILD)/gen/filters.h: $(BUILD)/gen/filtergen
 	$< >$@
 
-$(BUILD)/obj/lib/core/locate.o: $(BUILD)/gen/paths.h
-$(BUILD)/obj/lib/helper/linux/seccomp.o: $(BUILD)/gen/filters.h
+$(BUILD)/obj/lib/api/locate.o: $(BUILD)/gen/paths.h
+$(BUILD)/obj/lib/backend/linux/seccomp/filter.o: $(BUILD)/gen/filters.h
 
 $(BUILD)/obj/lib/%.o: lib/%.c | $(BUILD)/gen/version.h
 	@mkdir -p $(@D)
 	$(CC) $(LIB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(SHARED_FILE): $(LIB_OBJECTS) lib/libsbx.map
+$(MODULE_ARCHIVE): $(MODULE_OBJECTS)
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(SHARED_FILE): $(API_OBJECTS) $(MODULE_ARCHIVE) lib/libsbx.map
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $(SHARED_LDFLAGS) $(DROP_UNUSED) -o $@ $(LIB_OBJECTS) \
+	$(CC) $(CFLAGS) $(LDFLAGS) $(SHARED_LDFLAGS) $(DROP_UNUSED) -o $@ $(filter-out %.map,$^) \
 		$(call libs,yaml-0.1 jansson)
 
 $(SHARED): $(SHARED_FILE)
@@ -175,19 +188,19 @@ $(SHARED): $(SHARED_FILE)
 
 # One object with only sbx_* global, so that internal names cannot clash with the host's.
 # objcopy cannot hide a name in LTO bytecode.
-$(LIB_OBJECTS): override CFLAGS += -fno-lto
-$(STATIC): $(LIB_OBJECTS)
+$(API_OBJECTS) $(MODULE_OBJECTS): override CFLAGS += -fno-lto
+$(STATIC): $(API_OBJECTS) $(MODULE_ARCHIVE)
 	@mkdir -p $(@D)
 	$(CC) -r -nostdlib -o $(BUILD)/obj/libsbx.o $^
 	$(call localize_hidden,$(BUILD)/obj/libsbx.o)
 	rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/libsbx.o
 
-$(HELPER): $(HELPER_OBJECTS)
+$(HELPER): $(HELPER_OBJECTS) $(MODULE_ARCHIVE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(HELPER_LDFLAGS) $(DROP_UNUSED) -o $@ $^ $(HELPER_LIBS)
 
 # Never static, since the system's resolver loads modules.
-$(PROXY): $(PROXY_OBJECTS)
+$(PROXY): $(PROXY_OBJECTS) $(MODULE_ARCHIVE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(DROP_UNUSED) -o $@ $^ -pthread
 
@@ -279,7 +292,7 @@ dist:
 	@tar -czf $(TARBALL) --numeric-owner $(TAR_FLAGS) $(SOURCES)
 	@echo $(TARBALL)
 
-TIDY_SOURCES = $(filter-out lib/helper/$(OTHER_PLATFORM)/%,$(filter %.c,$(C_SOURCES)))
+TIDY_SOURCES = $(call for_platform,$(filter %.c,$(C_SOURCES)))
 
 lint: $(addprefix $(BUILD)/gen/,version.h paths.h) $(GENERATED)
 	@echo clang-format; $(CLANG_FORMAT) --dry-run --Werror $(C_SOURCES)
@@ -300,7 +313,7 @@ clean:
 	rm -rf $(BUILD)
 
 -include examples/examples.mk tests/tests.mk $(wildcard tests/*/*.mk)
--include $(patsubst %.o,%.d,$(LIB_OBJECTS) $(HELPER_OBJECTS) $(CLI_OBJECTS) $(PROXY_OBJECTS)) \
-	$(BUILD)/gen/calls.d
+-include $(patsubst %.o,%.d,$(MODULE_OBJECTS) $(API_OBJECTS) $(HELPER_OBJECTS) $(CLI_OBJECTS) \
+	$(PROXY_OBJECTS)) $(BUILD)/gen/calls.d
 
 endif # deps

@@ -42,7 +42,7 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_SUPPORT_OBJECTS) $(SHARED)
 		$(call libs,check jansson) -pthread -Wl,-rpath,'$(ORIGIN)/../../lib'
 
 # The library does not export what this one tests.
-$(BUILD)/tests/unit/test_hosts_addresses: $(BUILD)/obj/lib/plan/hosts.o
+$(BUILD)/tests/unit/test_hosts_addresses: $(BUILD)/obj/lib/access/hosts.o
 
 # A sanitizer's own system calls would be mistaken for the probe's.
 $(TEST_PROBE): $(wildcard tests/support/probe/*.[ch]) tests/support/portable.h tests/support/sysv.h

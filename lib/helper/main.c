@@ -7,14 +7,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "helper/container_init.h"
-#include "helper/descriptors.h"
-#include "helper/platform.h"
-#include "helper/run.h"
-#include "helper/signals.h"
-#include "plan/launch.h"
-#include "plan/seatbelt.h"
-#include "plan/wire.h"
+#include "backend/docker/container_init.h"
+#include "backend/seatbelt/seatbelt.h"
+#include "protocol/launch.h"
+#include "protocol/wire.h"
+#include "supervisor/descriptors.h"
+#include "supervisor/platform.h"
+#include "supervisor/run.h"
+#include "supervisor/signals.h"
 #include "util/env.h"
 #include "util/fd.h"
 #include "version.h"

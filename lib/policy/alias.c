@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "plan/plan.h"
+#include "protocol/plan.h"
 #include "util/array.h"
 
 enum {

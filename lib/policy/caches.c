@@ -5,14 +5,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "plan/rule.h"
+#include "access/rule.h"
 #include "policy/compile.h"
 #include "util/array.h"
 #include "util/env.h"
 #include "util/path.h"
 #include "util/resolve.h"
+#include "util/resource_error.h"
 #include "util/sha256.h"
-#include "util/shortage.h"
 #include "workspace/cache.h"
 
 static const char *const lines[] = {

@@ -2,12 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plan/rule.h"
+#include "access/rule.h"
 #include "policy/compile.h"
 #include "util/env.h"
 #include "util/path.h"
 #include "util/program.h"
-#include "util/shortage.h"
+#include "util/resource_error.h"
 
 static bool add_along(const char *search, const char *cwd, const char *name, struct strv *places)
 {

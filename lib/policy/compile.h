@@ -2,8 +2,8 @@
 #ifndef POLICY_COMPILE_H
 #define POLICY_COMPILE_H
 
-#include "plan/plan.h"
 #include "policy/host.h"
+#include "protocol/plan.h"
 
 /* Sets of guarantees. */
 struct needs {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plan/rule.h"
+#include "access/rule.h"
 #include "policy/compile.h"
 
 bool policy_names_container(const sbx_policy *policy)

@@ -4,7 +4,7 @@
 
 #include "policy/alias.h"
 #include "policy/document.h"
-#include "policy/import.h"
+#include "policy/import/import.h"
 #include "policy/neighbours.h"
 
 struct reader {

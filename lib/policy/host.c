@@ -8,11 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "plan/record.h"
+#include "protocol/fields.h"
 #include "util/array.h"
 #include "util/env.h"
 #include "util/path.h"
-#include "util/shortage.h"
+#include "util/resource_error.h"
 
 static const struct field host_fields[] = {
 	FIELD(host, env, LIST),	      FIELD(host, home, TEXT),	       FIELD(host, workspace, TEXT),

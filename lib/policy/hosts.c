@@ -1,7 +1,7 @@
 /* The key `hosts`. */
-#include "plan/proxy.h"
 #include "policy/compile.h"
-#include "policy/import.h"
+#include "policy/import/import.h"
+#include "protocol/proxy.h"
 
 int policy_compile_hosts(const sbx_policy *policy, struct plan *plan, struct strv *warnings,
 			 sbx_error **err)

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "plan/plan.h"
+#include "protocol/plan.h"
 #include "util/array.h"
 
 #define CHOICES(...) .type = TYPE_CHOICE, .choices = ((const char *const[]){__VA_ARGS__, NULL})

@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "plan/rule.h"
+#include "access/rule.h"
 #include "policy/compile.h"
 
 /* As patterns for /dev. */

@@ -3,15 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plan/builtin.h"
-#include "plan/view.h"
+#include "access/builtin.h"
+#include "access/tree.h"
 #include "policy/compile.h"
 #include "policy/slip.h"
 #include "util/braces.h"
 #include "util/glob.h"
 #include "util/path.h"
 #include "util/resolve.h"
-#include "util/shortage.h"
+#include "util/resource_error.h"
 
 enum {
 	MOST_ALTERNATIVES = 20000 /* that all the braces in a policy stand for */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plan/plan.h"
+#include "protocol/plan.h"
 #include "util/array.h"
 
 int policy_error(const sbx_policy *policy, int line, const char *key, const char *cause,

@@ -2,12 +2,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "plan/tmp.h"
+#include "access/tmp.h"
 #include "policy/compile.h"
 #include "util/env.h"
 #include "util/path.h"
 #include "util/resolve.h"
-#include "util/shortage.h"
+#include "util/resource_error.h"
 
 static bool grant(struct plan *plan, const char *folder)
 {

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "plan/hosts.h"
-#include "plan/plan.h"
+#include "access/hosts.h"
 #include "policy/slip.h"
+#include "protocol/plan.h"
 #include "util/path.h"
 
 struct unit {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "util/path.h"
-#include "util/shortage.h"
+#include "util/resource_error.h"
 
 bool program_find(const char *name, const char *search, const char *cwd, char *path, int *shortage)
 {

@@ -12,7 +12,7 @@
 
 #include "util/fd.h"
 #include "util/path.h"
-#include "util/shortage.h"
+#include "util/resource_error.h"
 
 enum {
 	MOST_DEPTH = 64, /* each level holds a descriptor */

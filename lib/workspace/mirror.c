@@ -8,7 +8,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "denial/judge.h"
+#include "access/decide.h"
 #include "util/fd.h"
 #include "util/identity.h"
 #include "util/path.h"

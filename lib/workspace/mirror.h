@@ -8,7 +8,7 @@
 #ifndef WORKSPACE_MIRROR_H
 #define WORKSPACE_MIRROR_H
 
-#include "plan/view.h"
+#include "access/tree.h"
 
 /* The words of the plan's mirror whose host's place holds a path, or NULL. */
 char *const *mirror_find(const struct plan *plan, const char *host);

@@ -4,7 +4,7 @@ FAULT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/faults/test_*.c))
 FAULT_OBJECTS := $(filter-out %/trespasser.o,$(call objects,tests/faults/*.c))
 FAULT_ALLOCATOR := $(filter %/allocator.o,$(FAULT_OBJECTS))
 FAULT_SUPPORT := $(filter-out $(BUILD)/obj/tests/faults/test_%,$(FAULT_OBJECTS)) \
-	$(call objects,lib/plan/cgroup.c lib/util/*.c)
+	$(call objects,lib/supervisor/cgroup_path.c lib/util/*.c)
 
 .PHONY: test-faults fault-programs
 
@@ -27,18 +27,18 @@ $(FAULTS)/trespasser: tests/faults/trespasser.c tests/faults/trespasser.h
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(HELPER_LDFLAGS) -o $@ $<
 
-$(FAULTS)/sbx-helper: $(HELPER_OBJECTS) $(FAULT_ALLOCATOR)
+$(FAULTS)/sbx-helper: $(HELPER_OBJECTS) $(FAULT_ALLOCATOR) $(MODULE_ARCHIVE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(HELPER_LIBS)
 
-$(FAULTS)/sbx-proxy: $(PROXY_OBJECTS) $(FAULT_ALLOCATOR)
+$(FAULTS)/sbx-proxy: $(PROXY_OBJECTS) $(FAULT_ALLOCATOR) $(MODULE_ARCHIVE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -pthread
 
-$(FAULTS)/other-release: lib/helper/main.c $(HELPER_OBJECTS)
+$(FAULTS)/other-release: lib/helper/main.c $(MODULE_ARCHIVE)
 	@mkdir -p $(@D) $(BUILD)/gen/other
 	printf '#define VERSION "%s"\n' $(VERSION)-other >$(BUILD)/gen/other/version.h
 	$(CC) -I$(BUILD)/gen/other $(LIB_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ \
-		$(filter-out %/helper/main.o,$^) $(HELPER_LIBS)
+		$^ $(HELPER_LIBS)
 
 -include $(FAULT_OBJECTS:.o=.d)

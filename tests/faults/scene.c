@@ -12,8 +12,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "plan/cgroup.h"
 #include "proc.h"
+#include "supervisor/cgroup_path.h"
 #include "support/expect.h"
 #include "support/live.h"
 #include "support/server.h"

@@ -10,7 +10,7 @@ FUZZ_PROGRAMS := $(addprefix $(FUZZ)/,$(FUZZ_TARGETS))
 FUZZ_SANITIZE := -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 
 fuzz_objects = $(patsubst $(BUILD)/%,$(FUZZ)/%,$(1))
-FUZZ_PRODUCT := $(call fuzz_objects,$(LIB_OBJECTS) $(call objects,lib/helper/proxy/request.c \
+FUZZ_PRODUCT := $(call fuzz_objects,$(LIB_OBJECTS) $(call objects,lib/proxy/request.c \
 	$(addprefix lib/cli/,audit_*.c hook_*.c linux_sandbox*.c options.c output.c text.c)))
 FUZZ_SHARED := $(call fuzz_objects,$(call objects,$(addprefix tests/fuzz/,exits.c fence.c fuzz.c \
 	sandbox.c scratch.c)))
@@ -26,7 +26,7 @@ test-fuzz: $(FUZZ_PROGRAMS)
 fuzz-corpus: $(FUZZ_PROGRAMS)
 	@tests/fuzz/run keep $(FUZZ_KEPT_BYTES) $^
 
-$(FUZZ)/obj/lib/core/locate.o: $(BUILD)/gen/paths.h
+$(FUZZ)/obj/lib/api/locate.o: $(BUILD)/gen/paths.h
 
 # What they cover would only add inputs to the corpus.
 $(FUZZ_SHARED): FUZZ_SANITIZE := $(FUZZ_SANITIZE) -fno-sanitize=fuzzer,fuzzer-no-link
@@ -39,7 +39,7 @@ $(FUZZ)/obj/%.o: %.c | $(BUILD)/gen/version.h
 $(FUZZ)/product.a: $(FUZZ_PRODUCT) $(FUZZ_SHARED)
 	nm $(FUZZ_SHARED) | sed -n 's/.* T fenced_\(.*\)/\1 fenced_\1/p' >$(FUZZ)/fenced
 	grep -q . $(FUZZ)/fenced
-	rm -f $@ && $(AR) rcs $@ $(FUZZ_PRODUCT)
+	rm -f $@ && $(AR) qcs $@ $(FUZZ_PRODUCT)
 	$(OBJCOPY) --redefine-syms=$(FUZZ)/fenced $@
 
 $(FUZZ_PROGRAMS): $(FUZZ)/%: $(FUZZ)/obj/tests/fuzz/fuzz_%.o $(FUZZ_SHARED) $(FUZZ)/product.a

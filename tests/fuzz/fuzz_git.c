@@ -1,10 +1,10 @@
 /* A repository's configuration, which a command may have written, and its index. */
 #include <string.h>
 
+#include "access/git/config.h"
+#include "access/git/index.h"
+#include "access/git/state.h"
 #include "fuzz.h"
-#include "plan/git_config.h"
-#include "plan/git_index.h"
-#include "plan/git_state.h"
 
 /* Writes the setting as git would, with everything quoted. */
 static bool respell(void *context, const char *key, const char *value)

@@ -2,8 +2,8 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "api/script.h"
 #include "cli/hook.h"
-#include "core/script.h"
 #include "fuzz.h"
 #include "util/path.h"
 

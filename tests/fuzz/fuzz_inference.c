@@ -1,6 +1,6 @@
 /* A command's output, as it is searched for denials under several kinds of sandbox. */
-#include "core/core.h"
-#include "denial/infer.h"
+#include "api/api.h"
+#include "events/infer.h"
 #include "fuzz.h"
 #include "util/path.h"
 

@@ -1,7 +1,7 @@
 /* What the helper is sent: a plan's words, by both routes, and the sandboxes that they describe. */
+#include "access/rule.h"
 #include "fuzz.h"
-#include "plan/rule.h"
-#include "plan/wire.h"
+#include "protocol/wire.h"
 
 static void check_wire(const struct plan *plan)
 {

@@ -1,7 +1,7 @@
 /* A policy in any format, and the sandboxes that it describes. A NUL may add a KEY=VALUE to it. */
-#include "core/core.h"
+#include "access/rule.h"
+#include "api/api.h"
 #include "fuzz.h"
-#include "plan/rule.h"
 
 /* A value must mean the same when --set gives it, and a copy must hold all of them. */
 static void check_values(const sbx_policy *policy)

@@ -1,6 +1,6 @@
 /* What sbx-proxy reads. An input is tried as a request, as an answer, and as a setting. */
 #include "fuzz.h"
-#include "helper/proxy/proxy.h"
+#include "proxy/proxy.h"
 
 static void expect_same(const struct destination *a, const struct destination *b)
 {

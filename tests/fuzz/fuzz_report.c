@@ -5,8 +5,8 @@
 
 #include "cli/audit.h"
 #include "fuzz.h"
-#include "plan/report_json.h"
-#include "plan/wire.h"
+#include "protocol/report_json.h"
+#include "protocol/wire.h"
 
 static char *show(const struct report *report)
 {

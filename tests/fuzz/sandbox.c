@@ -1,6 +1,6 @@
+#include "backend/docker/container.h"
+#include "backend/seatbelt/seatbelt.h"
 #include "fuzz.h"
-#include "plan/docker.h"
-#include "plan/seatbelt.h"
 #include "util/path.h"
 
 /* Everything that reads a view relies on these. */

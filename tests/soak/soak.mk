@@ -28,7 +28,12 @@ $(SOAK): $(SOAK_OBJECTS) $(SHARED) | $(HELPER) $(SOAK_ACTOR)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(SOAK_OBJECTS) -L$(BUILD)/lib -lsbx \
 		$(call libs,check jansson) -pthread -Wl,-rpath,'$(ORIGIN)/../../lib'
 
-$(SOAK)-tsan: $(SOAK_TSAN_OBJECTS) | $(HELPER) $(SOAK_ACTOR)
+$(SOAK)-tsan.a: $(filter $(BUILD)/obj/tsan/lib/%,$(SOAK_TSAN_OBJECTS))
+	@mkdir -p $(@D)
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(SOAK)-tsan: $(filter $(BUILD)/obj/tsan/tests/%,$(SOAK_TSAN_OBJECTS)) $(SOAK)-tsan.a \
+		| $(HELPER) $(SOAK_ACTOR)
 	$(CC) $(SOAK_TSAN_CFLAGS) $(LDFLAGS) -o $@ $^ $(call libs,check yaml-0.1 jansson) -pthread
 
 # Static where the helper is, since loading libraries would be much of a run.

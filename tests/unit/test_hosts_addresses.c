@@ -2,7 +2,7 @@
 /* The classes of address, asked of the function alone: nothing is sent to any of them. */
 #include <arpa/inet.h>
 
-#include "../../lib/plan/hosts.h"
+#include "../../lib/access/hosts.h"
 #include "support/expect.h"
 
 static void assert_class(const char *const *texts, enum address_class expected)

@@ -1,0 +1,87 @@
+#include "access/builtin.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "util/array.h"
+#include "util/env.h"
+#include "util/path.h"
+
+const char *const builtin_secrets[] = {
+#include "secrets.list"
+	NULL,
+};
+
+const char *const builtin_autorun[] = {
+#include "autorun.list"
+	NULL,
+};
+
+static const char *usual_place(const char *variable)
+{
+	static const char *const places[][2] = {
+		{"XDG_CONFIG_HOME", ".config"},
+		{"XDG_DATA_HOME", ".local/share"},
+		{"XDG_STATE_HOME", ".local/state"},
+		{"XDG_CACHE_HOME", ".cache"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		if (strcmp(places[i][0], variable) == 0)
+			return places[i][1];
+	return NULL;
+}
+
+bool builtin_parse(const struct plan *plan, const char *text, struct builtin_entry *entry)
+{
+	const bool marked = *text == MARK_EXCEPTION || *text == MARK_REDACTED ||
+			    *text == MARK_ALWAYS_REDACTED || *text == MARK_IF_EXISTS;
+	const char *path = text + marked;
+	const size_t length = strcspn(path, "/");
+
+	*entry = (struct builtin_entry){.path = path, .rest = path + length + (path[length] != 0)};
+	if (marked)
+		entry->mark = *text;
+	if (*path == '$' && length <= sizeof(entry->variable)) {
+		memcpy(entry->variable, path + 1, length - 1);
+		entry->usual = usual_place(entry->variable);
+	}
+	return plan->backend == SBX_BACKEND_SEATBELT || NATIVE_BACKEND == SBX_BACKEND_SEATBELT ||
+	       strncmp(path, "~/Library/", strlen("~/Library/")) != 0;
+}
+
+bool builtin_in_home(const struct builtin_entry *entry, const char *home, char *path)
+{
+	char folder[PATH_MAX];
+
+	if (entry->usual)
+		return path_join_into(folder, home, entry->usual) &&
+		       path_join_into(path, folder, entry->rest);
+	return *entry->path == '~' && path_join_into(path, home, entry->rest);
+}
+
+/* Some variables, such as KUBECONFIG, hold several paths. */
+static bool capture(const char *const *env, const char *name, struct strv *places)
+{
+	const char *value = env_get(strv_items(places), name) ? NULL : env_get(env, name);
+	bool ok = true;
+
+	for (size_t length; ok && value && *value; value += length + (value[length] != 0)) {
+		length = strcspn(value, ":");
+		ok = *value != '/' || strv_addf(places, "%s=%.*s", name, (int)length, value);
+	}
+	return ok;
+}
+
+bool builtin_capture(const char *const *env, struct plan *plan)
+{
+	const char *const *const lists[] = {builtin_secrets, builtin_autorun};
+	struct builtin_entry entry;
+	bool ok = true;
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		for (const char *const *text = lists[i]; ok && *text; text++)
+			ok = !builtin_parse(plan, *text, &entry) || !*entry.variable ||
+			     capture(env, entry.variable, &plan->place);
+	return ok;
+}

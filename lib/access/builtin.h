@@ -1,0 +1,32 @@
+/* The built-in lists of secrets and of files that are run unasked, as lists/ holds them. */
+#ifndef ACCESS_BUILTIN_H
+#define ACCESS_BUILTIN_H
+
+#include "protocol/plan.h"
+
+/* What may stand before an entry's path. */
+enum {
+	MARK_EXCEPTION = '!',
+	MARK_REDACTED = '=',
+	MARK_ALWAYS_REDACTED = '+',
+	MARK_IF_EXISTS = '?'
+};
+
+extern const char *const builtin_secrets[], *const builtin_autorun[];
+
+struct builtin_entry {
+	char mark;	   /* or 0 */
+	const char *path;  /* as it is written, less the mark */
+	char variable[64]; /* that it starts with, or "" */
+	const char *usual; /* where in a home folder that variable leads by default, or NULL */
+	const char *rest;  /* what follows "~/", "./", "/" or the variable */
+};
+
+/* False if the entry is for another system. */
+bool builtin_parse(const struct plan *plan, const char *text, struct builtin_entry *entry);
+/* Where an entry lies in a home folder, into PATH_MAX bytes. False if that is not its place. */
+bool builtin_in_home(const struct builtin_entry *entry, const char *home, char *path);
+/* Adds to plan->place each of the host's variables that an entry starts with. */
+bool builtin_capture(const char *const *env, struct plan *plan);
+
+#endif

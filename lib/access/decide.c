@@ -1,0 +1,223 @@
+#include "access/decide.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "access/pattern.h"
+#include "access/tmp.h"
+#include "util/fd.h"
+#include "util/path.h"
+
+/* Without namespaces it is the broker that keeps the host's part of /dev and /proc away. */
+static bool has_own_dev(const struct plan *plan)
+{
+	return plan->namespaces || plan->broker;
+}
+
+bool judge_is_private(const struct plan *plan, const char *path)
+{
+	return has_own_dev(plan) &&
+	       (path_within(path, "/proc") || path_within(path, "/dev/shm") ||
+		path_within(path, "/dev/pts") || path_within(path, "/dev/mqueue"));
+}
+
+static bool is_own_process_file(const char *path)
+{
+	const char *name = path + strlen("/proc");
+
+	return path_within(path, "/proc/self") || path_within(path, "/proc/thread-self") ||
+	       (name[0] && name[1] >= '0' && name[1] <= '9');
+}
+
+/* Sets builtin if the path is one that no grant is needed for, or of use for. */
+static struct verdict judge_builtin(const struct plan *plan, const struct view *view, enum act act,
+				    const char *path)
+{
+	struct verdict verdict = {0};
+
+	if (path_within(path, "/dev") &&
+	    strings_find(rule_devices, path + strlen("/dev") + (path[strlen("/dev")] != '\0')) >=
+		    0) {
+		verdict.builtin = "the standard devices";
+		verdict.allowed = act <= ACT_WRITE;
+	} else if (view_has_device(view, path)) {
+		verdict.builtin = "devices";
+		verdict.allowed = act <= ACT_WRITE;
+	} else if (has_own_dev(plan) && path_within(path, "/proc")) {
+		verdict.builtin = "the sandbox's own /proc";
+		verdict.allowed = act <= ACT_EXEC || is_own_process_file(path);
+	} else if (has_own_dev(plan) && path_within(path, "/dev")) {
+		verdict.builtin = "the sandbox's own /dev";
+		verdict.allowed = judge_is_private(plan, path) || strcmp(path, "/dev/ptmx") == 0 ||
+				  strcmp(path, "/dev/console") == 0 ||
+				  (act == ACT_READ && strcmp(path, "/dev") == 0);
+	}
+	return verdict;
+}
+
+/* A restricted path below a folder holds the folder in place. */
+static const struct node *restricted_below(const struct view *view, const char *path)
+{
+	for (const struct node *node = view_first_from(view, path);
+	     node < view->nodes + view->count && path_within(node->path, path); node++)
+		if (node->exists && !node->writable)
+			return node;
+	return NULL;
+}
+
+static bool is_own_in_tmp(const struct plan *plan, const struct view *view, enum act act,
+			  const char *path)
+{
+	const struct node *root = tmp_root(plan, view, path);
+	char entry[PATH_MAX];
+
+	if (!root)
+		return true;
+	if (!tmp_entry(root, path, entry))
+		return act == ACT_CREATE || act == ACT_WRITE;
+	/* Other runs are using it. */
+	if (tmp_is_tmpdir(plan, entry) && strcmp(entry, path) == 0 &&
+	    (act == ACT_REMOVE || act == ACT_METADATA))
+		return false;
+	return tmp_is_own(plan, entry);
+}
+
+/* `mkdir -p` opens each folder on its way. */
+static bool leads_to_caches(const struct plan *plan, const struct node *node, const char *path)
+{
+	return node->read_by && node->read_by->source == FROM_STATE && plan->cache &&
+	       path_within(plan->cache, path);
+}
+
+static struct verdict judge_nodes(const struct plan *plan, const struct view *view, enum act act,
+				  const char *path)
+{
+	const struct node *node = view_find(view, path), *below;
+	struct verdict verdict = judge_builtin(plan, view, act, path);
+
+	if (verdict.builtin && !view_overrides_private(node))
+		return verdict;
+	verdict = (struct verdict){.unenforced = !node->exists && !view_judges_names(plan) &&
+						 view_existing_parent(node)->writable};
+	if (act == ACT_CONNECT) {
+		verdict.allowed = node->socket_by;
+		verdict.rule = node->denied ? node->read_by : node->socket_by;
+		verdict.unenforced = plan->unenforced & BIT(GUARANTEE_SOCKETS);
+		return verdict;
+	}
+	if (act <= ACT_EXEC) {
+		/* A hermetic view has folders of its own on the way to what it shows. */
+		verdict.allowed = node->readable || leads_to_caches(plan, node, path) ||
+				  (node->cover == view->nodes && view_opens_below(view, path));
+		verdict.rule = node->read_by;
+		verdict.redacted = act == ACT_READ && view_redacts(node) &&
+				   strcmp(node->path, path) == 0 &&
+				   (plan->namespaces || plan->broker);
+		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_READ)) != 0;
+		return verdict;
+	}
+	/* A name belongs to its folder: a grant on one file does not let it be removed. */
+	if (act == ACT_REMOVE && node->writable && node->parent && strcmp(node->path, path) == 0)
+		node = node->parent;
+	if (act == ACT_REMOVE && node->writable && (below = restricted_below(view, path)))
+		node = below;
+	verdict.allowed = node->writable && is_own_in_tmp(plan, view, act, path);
+	verdict.rule = node->write_by;
+	if (act == ACT_METADATA)
+		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_METADATA)) != 0;
+	if (node->parent && node->parent->writable)
+		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_PROTECT)) != 0;
+	return verdict;
+}
+
+bool judge_forbids(const struct rule *rule, enum act act)
+{
+	return rule && (rule->kind == RULE_DENY || (act > ACT_EXEC && act != ACT_CONNECT));
+}
+
+struct verdict judge_path(const struct plan *plan, const struct view *view, enum act act,
+			  const char *path)
+{
+	const struct verdict verdict = judge_nodes(plan, view, act, path);
+	const struct rule *pattern = verdict.builtin ? NULL : pattern_find(view, path);
+
+	if (!judge_forbids(pattern, act))
+		return verdict;
+	return (struct verdict){.unenforced = verdict.allowed ? !view_judges_names(plan)
+							      : verdict.unenforced,
+				.rule = pattern};
+}
+
+const struct rule *judge_link(const struct plan *plan, const struct view *view, const char *path)
+{
+	const struct verdict verdict = judge_path(plan, view, ACT_READ, path);
+
+	if (verdict.allowed || !verdict.rule || verdict.rule->kind != RULE_DENY ||
+	    verdict.rule->source == FROM_COMMANDS ||
+	    strings_find(strv_items(&view->grant_links), path) >= 0)
+		return NULL;
+	return verdict.rule;
+}
+
+static bool may(const char *path, int mode)
+{
+	return faccessat(AT_FDCWD, path, mode, AT_EACCESS) == 0;
+}
+
+static bool owns(const struct stat *st)
+{
+	return geteuid() == 0 || geteuid() == st->st_uid;
+}
+
+/* A datagram socket gets EPROTOTYPE from a live server of another type, which sees nothing. */
+bool judge_socket_is_live(const char *path)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	bool live;
+	int fd;
+
+	if (strlen(path) >= sizeof(address.sun_path))
+		return may(path, W_OK);
+	memcpy(address.sun_path, path, strlen(path));
+	fd = fd_socket(AF_UNIX, SOCK_DGRAM);
+	live = connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 ||
+	       errno == EPROTOTYPE;
+	fd_close(&fd);
+	return live;
+}
+
+bool judge_host_permits(enum act act, const char *path)
+{
+	struct stat st, folder_st;
+	bool exists = lstat(path, &st) == 0;
+	char folder[PATH_MAX];
+	struct statvfs fs;
+
+	if (exists == (act == ACT_CREATE || act == ACT_MKDIR) || (!exists && errno != ENOENT))
+		return false;
+	switch (act) {
+	case ACT_READ:
+		return may(path, R_OK);
+	case ACT_EXEC:
+		return S_ISREG(st.st_mode) && may(path, X_OK);
+	case ACT_WRITE:
+		return may(path, W_OK);
+	case ACT_METADATA:
+		return owns(&st) && (statvfs(path, &fs) < 0 || !(fs.f_flag & ST_RDONLY));
+	case ACT_CONNECT:
+		return S_ISSOCK(st.st_mode) && judge_socket_is_live(path);
+	default:
+		break;
+	}
+	if (!path_join_into(folder, "/", path) || !path_up(folder) || !may(folder, W_OK | X_OK) ||
+	    stat(folder, &folder_st) < 0)
+		return false;
+	return !exists || !(folder_st.st_mode & S_ISVTX) || owns(&st) || owns(&folder_st);
+}

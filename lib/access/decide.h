@@ -1,0 +1,40 @@
+/* The one place that says whether a policy allows an access. */
+#ifndef ACCESS_DECIDE_H
+#define ACCESS_DECIDE_H
+
+#include "access/tree.h"
+
+enum act {
+	ACT_READ,
+	ACT_EXEC,
+	ACT_WRITE,    /* the contents of what exists */
+	ACT_METADATA, /* its mode, owner, times or attributes */
+	ACT_CREATE,
+	ACT_MKDIR,
+	ACT_REMOVE,  /* or rename */
+	ACT_CONNECT, /* to a named socket of the host */
+};
+
+/* All zeroes is a refusal. */
+struct verdict {
+	bool allowed;
+	bool unenforced; /* for reports only: this back end lets the access happen anyway */
+	bool redacted;	 /* refused, but a command is given a copy without its credentials */
+	const struct rule *rule; /* NULL if no rule reaches the path */
+	const char *builtin;	 /* set if the sandbox's own /dev or /proc settled it */
+};
+
+/* path is canonical. */
+struct verdict judge_path(const struct plan *plan, const struct view *view, enum act act,
+			  const char *path);
+/* The `deny` rule that keeps the symbolic link at a canonical path from being followed, or NULL. */
+const struct rule *judge_link(const struct plan *plan, const struct view *view, const char *path);
+/* Whether a `deny` or `protect` rule forbids the act on what it covers. rule may be NULL. */
+bool judge_forbids(const struct rule *rule, enum act act);
+/* Whether a canonical path lies where the sandbox shows files of its own, and not the host's. */
+bool judge_is_private(const struct plan *plan, const char *path);
+bool judge_socket_is_live(const char *path);
+/* Whether ordinary permissions would let this user do it with no sandbox. */
+bool judge_host_permits(enum act act, const char *path);
+
+#endif

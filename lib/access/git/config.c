@@ -1,0 +1,242 @@
+#include "access/git/config.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "util/strv.h"
+
+enum {
+	MOST_KEY = 1024
+};
+
+static const char *const harmless[] = {
+#include "git-keys.list"
+	NULL,
+};
+
+struct parser {
+	const char *at, *end;
+	bool ended;
+	char key[MOST_KEY];
+	size_t length;
+	struct buf value;
+};
+
+/* These go by ASCII, as git does, whatever the host's locale. */
+static bool is_space(char c)
+{
+	return c == ' ' || c == '\t' || c == '\n' || c == '\r';
+}
+
+static char lower(char c)
+{
+	return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+static bool is_letter(char c)
+{
+	return lower(c) >= 'a' && lower(c) <= 'z';
+}
+
+static bool is_in_name(char c)
+{
+	return is_letter(c) || (c >= '0' && c <= '9') || c == '-';
+}
+
+/* The text is followed by line ends without number. */
+static char next(struct parser *p)
+{
+	p->ended = p->at == p->end;
+	if (p->ended)
+		return '\n';
+	if (p->at[0] == '\r' && p->at + 1 < p->end && p->at[1] == '\n')
+		p->at++;
+	return *p->at++;
+}
+
+static bool add_to_key(struct parser *p, char c)
+{
+	if (p->length + 1 == sizeof(p->key))
+		return false;
+	p->key[p->length++] = c;
+	p->key[p->length] = '\0';
+	return true;
+}
+
+static bool parse_subsection(struct parser *p, char c)
+{
+	while (is_space(c) && c != '\n')
+		c = next(p);
+	if (c != '"' || !add_to_key(p, '.'))
+		return false;
+	while ((c = next(p)) != '"') {
+		if (c == '\\')
+			c = next(p);
+		if (c == '\n' || !add_to_key(p, c))
+			return false;
+	}
+	return next(p) == ']';
+}
+
+static bool parse_header(struct parser *p)
+{
+	char c;
+
+	p->length = 0;
+	while (is_in_name(c = next(p)) || c == '.')
+		if (!add_to_key(p, lower(c)))
+			return false;
+	return p->length && (c == ']' || parse_subsection(p, c)) && add_to_key(p, '.');
+}
+
+static bool parse_escape(struct parser *p)
+{
+	static const char written[] = "tbn\\\"", meant[] = "\t\b\n\\\"";
+	const char c = next(p), *known = c ? strchr(written, c) : NULL;
+
+	if (known)
+		buf_add(&p->value, &meant[known - written], 1);
+	return known || c == '\n';
+}
+
+static bool parse_value(struct parser *p)
+{
+	bool quoted = false, comment = false;
+	size_t kept = 0; /* the length without the spaces at the end */
+	char c;
+
+	p->value.length = 0;
+	while ((c = next(p)) != '\n') {
+		comment |= !quoted && (c == '#' || c == ';');
+		if (comment)
+			continue;
+		if (!quoted && is_space(c)) {
+			if (p->value.length)
+				buf_add(&p->value, &c, 1);
+			continue;
+		}
+		if (c == '"')
+			quoted = !quoted;
+		else if (c != '\\')
+			buf_add(&p->value, &c, 1);
+		else if (!parse_escape(p))
+			return false;
+		kept = p->value.length;
+	}
+	if (p->value.data)
+		p->value.data[kept] = '\0';
+	return !quoted && !p->value.failed;
+}
+
+static bool parse_setting(struct parser *p, char c, git_visitor *visit, void *context)
+{
+	const size_t section = p->length;
+
+	for (; is_in_name(c); c = next(p))
+		if (!add_to_key(p, lower(c)))
+			return false;
+	p->length = section;
+	while (c == ' ' || c == '\t')
+		c = next(p);
+	if (c == '\n')
+		return visit(context, p->key, NULL);
+	return c == '=' && parse_value(p) && visit(context, p->key, buf_text(&p->value));
+}
+
+bool git_config_parse(const struct buf *text, git_visitor *visit, void *context)
+{
+	static const char mark[] = "\xef\xbb\xbf";
+	const char *start = buf_text(text);
+	struct parser p = {.at = start, .end = start + text->length};
+	bool ok = true;
+
+	if (strncmp(start, mark, strlen(mark)) == 0)
+		p.at += strlen(mark);
+	while (ok && !p.ended) {
+		const char c = next(&p);
+
+		if (c == '#' || c == ';')
+			while (next(&p) != '\n')
+				;
+		else if (c == '[')
+			ok = parse_header(&p);
+		else if (!is_space(c))
+			ok = is_letter(c) && parse_setting(&p, c, visit, context);
+	}
+	buf_clear(&p.value);
+	/* Git cuts a key short at a NUL, so that a subsection can spell a whole key. */
+	return ok && strlen(start) == text->length;
+}
+
+/* For NAME::ADDRESS, and for a scheme that it does not know, git runs git-remote-NAME. */
+static bool is_plain_url(const char *url)
+{
+	static const char *const schemes[] = {"file",  "git", "git+ssh", "http",
+					      "https", "ssh", "ssh+git", NULL};
+	const size_t length = strcspn(url, ":/@[");
+	char scheme[16];
+
+	if (url[0] == '-' || strchr(url, '\n') || strncmp(url + length, "::", 2) == 0)
+		return false;
+	snprintf(scheme, sizeof(scheme), "%.*s", (int)length, url);
+	return strncmp(url + length, "://", 3) != 0 || strings_find(schemes, scheme) >= 0;
+}
+
+static enum git_harm harm_of_value(const char *wanted, const char *value)
+{
+	static const char *const booleans[] = {"true", "false", "yes", "no", "on",
+					       "off",  "1",	"0",   "",   NULL};
+	bool fits;
+
+	if (strcmp(wanted, "<writable>") == 0)
+		return value ? GIT_HARMLESS_IF_WRITABLE : GIT_HARMFUL;
+	if (strcmp(wanted, "<boolean>") == 0)
+		fits = !value || strings_find_any_case(booleans, value) >= 0;
+	else if (strcmp(wanted, "<url>") == 0)
+		fits = value && is_plain_url(value);
+	else
+		fits = strings_equal(wanted, value);
+	return fits ? GIT_HARMLESS : GIT_HARMFUL;
+}
+
+/* Git passes a remote's name as an argument, and takes it for the address if there is none. */
+static bool names_odd_remote(const char *key)
+{
+	return strncmp(key, "remote.", strlen("remote.")) == 0 &&
+	       !is_plain_url(key + strlen("remote."));
+}
+
+/* Git LFS splits the output of `git config --list` at each line end, and then at the first "=". */
+static bool spells_other_setting(const char *key, const char *value)
+{
+	while (value && (value = strchr(value, '\n'))) {
+		const char *name = ++value;
+
+		while (is_in_name(*value))
+			value++;
+		if (value > name && *value == '.' && value[strcspn(value, "=\n")] == '=')
+			return true;
+	}
+	return strncmp(key, "lfs.", strlen("lfs.")) == 0 && strchr(key, '=');
+}
+
+enum git_harm git_config_harm(const char *key, const char *value)
+{
+	enum git_harm harm = GIT_HARMFUL;
+	char pattern[MOST_KEY];
+
+	if (names_odd_remote(key) || spells_other_setting(key, value))
+		return GIT_HARMFUL;
+	for (const char *const *line = harmless; *line && harm == GIT_HARMFUL; line++) {
+		const size_t length = strcspn(*line, " ");
+
+		if (**line != *key || strncmp(*line, key, strcspn(*line, "* ")) != 0)
+			continue;
+		snprintf(pattern, sizeof(pattern), "%.*s", (int)length, *line);
+		if (fnmatch(pattern, key, 0) == 0)
+			harm = (*line)[length] ? harm_of_value(*line + length + 1, value)
+					       : GIT_HARMLESS;
+	}
+	return harm;
+}

@@ -1,0 +1,34 @@
+/* Where configuration sends git for hooks, more settings and templates. Paths are the host's. */
+#ifndef ACCESS_GIT_SURVEY_H
+#define ACCESS_GIT_SURVEY_H
+
+#include "access/tree.h"
+
+struct git_survey {
+	const struct plan *plan;
+	const struct view *view; /* settled */
+	/*
+	 * Folders of hooks, templates, included files, what hooks are links to, and the links on
+	 * the way to each. They are canonical, and may not exist.
+	 */
+	struct strv sources;
+	struct strv templates; /* folders, which the command cannot write */
+	int error;	       /* why one of these may be missing, or 0 */
+};
+
+extern const char *const git_hook_names[];
+
+/* Reads an open file from its start. Gives 0 or an errno value. */
+int git_read_file(int fd, struct buf *text);
+/* The same by name. It never waits, and what is no plain file counts as missing. */
+int git_read_path(const char *path, struct buf *text);
+
+/*
+ * Adds what holds for one repository, by its own configuration, the user's and the system's. git
+ * is its git folder or .git file, and top is where its hooks run. Either may be NULL, which leaves
+ * out what depends on it.
+ */
+void git_survey(struct git_survey *survey, const char *top, const char *git);
+void git_survey_clear(struct git_survey *survey);
+
+#endif

@@ -1,0 +1,213 @@
+/*
+ * Rules that have to hold by name. A mount stays with one file: it cannot cover a name that does
+ * not exist yet, and it falls away when the host replaces the file. Only the broker and Seatbelt
+ * judge the name at the time of each access.
+ */
+#include "access/resolver.h"
+#include "util/path.h"
+
+static bool is_stated_path(const struct rule *rule)
+{
+	return rule && rule->source == FROM_POLICY && rule->glob_at < 0;
+}
+
+static int refuse_unless_waived(struct binder *b, const struct rule *rule, const char *why)
+{
+	const int64_t needs =
+		BIT(GUARANTEE_PROTECT) | (rule->kind == RULE_DENY ? BIT(GUARANTEE_READ) : 0);
+	const bool waived = b->plan->waived & needs;
+
+	return bind_complain(b, rule, !waived, why,
+			     waived ? "" : "; create it first, or waive protect");
+}
+
+static bool meets_writable(const struct view *view, const char *folder)
+{
+	for (const struct node *node = view_first_from(view, folder);
+	     node < view->nodes + view->count && path_within(node->path, folder); node++)
+		if (node->writable)
+			return true;
+	return view_find(view, folder)->writable;
+}
+
+/* A name such as "app/[id]" may be meant as it stands. */
+static bool names_a_file(struct binder *b, const struct rule *rule)
+{
+	return bind_follow(b, b->view->workspace, rule->path, NULL) == 0 && !b->found.missing;
+}
+
+static int refuse_what_mounts_miss(struct binder *b)
+{
+	const struct view *view = b->view;
+	int rc = 0;
+
+	for (const struct node *node = view->nodes + 1; rc == 0 && node < view->nodes + view->count;
+	     node++) {
+		if (node->exists)
+			continue;
+		if (is_stated_path(node->rules[RULE_PROTECT]) &&
+		    view_existing_parent(node)->writable)
+			rc = refuse_unless_waived(b, node->rules[RULE_PROTECT],
+						  "it does not exist, and nothing here can keep a "
+						  "command from creating it");
+		if (rc == 0 && is_stated_path(node->rules[RULE_DENY]) &&
+		    view_existing_parent(node)->readable)
+			rc = refuse_unless_waived(b, node->rules[RULE_DENY],
+						  "it does not exist, and nothing here can hide it "
+						  "if it appears");
+	}
+	for (size_t i = 0; rc == 0 && i < view->pattern_count; i++) {
+		const struct rule *rule = view->patterns[i].rule;
+
+		if (rule->kind == RULE_PROTECT && meets_writable(view, view->patterns[i].base) &&
+		    !(b->plan->waived & BIT(GUARANTEE_PROTECT)) && !names_a_file(b, rule))
+			rc = bind_complain(b, rule, true,
+					   "nothing here can keep a command from creating a match; "
+					   "list the paths, or waive protect",
+					   "");
+	}
+	return rc;
+}
+
+/* Git's folders and a spec's mounts are part of every run, so they are left to the faster mounts.
+ */
+static bool holds_by_name(const struct rule *rule)
+{
+	return rule && rule->source != FROM_GIT && rule->source != FROM_MOUNT;
+}
+
+static bool reserves(const struct node *node, const struct rule *rule)
+{
+	return node->exists ? holds_by_name(rule) : rule_is_plain(rule);
+}
+
+static void hand_to_broker(struct view *view)
+{
+	for (struct node *node = view->nodes + 1; node < view->nodes + view->count; node++) {
+		const struct rule *deny = node->rules[RULE_DENY],
+				  *protect = node->rules[RULE_PROTECT];
+		const struct node *parent = view_existing_parent(node);
+		const bool is_closed = node->stated.writable && !node->writable && parent->writable;
+
+		node->reserved = is_closed || (parent->stated.writable &&
+					       (reserves(node, deny) || reserves(node, protect)));
+		if (node->reserved)
+			view->by_name |= BY_NAME_WRITES;
+		if (is_closed)
+			view->by_name |= BY_NAME_METADATA;
+		if (parent->stated.writable && (holds_by_name(deny) || holds_by_name(protect)))
+			view->by_name |= BY_NAME_WRITES | BY_NAME_METADATA | BY_NAME_TIMES;
+		if (deny && deny->source != FROM_COMMANDS)
+			view->by_name |= BY_NAME_READS;
+	}
+	for (size_t i = 0; i < view->pattern_count; i++) {
+		if (meets_writable(view, view->patterns[i].base))
+			view->by_name |= BY_NAME_WRITES | BY_NAME_METADATA | BY_NAME_TIMES;
+		if (view->patterns[i].rule->kind == RULE_DENY)
+			view->by_name |= BY_NAME_READS;
+	}
+}
+
+/*
+ * Where the broker refuses to open a denied file, the file can stay in sight, and git and tar see
+ * it as it is. A folder is masked as well, unless it lies in the workspace, where git may track its
+ * files.
+ */
+static bool needs_mask(const struct view *view, const struct node *node)
+{
+	if (node->parent->denied &&
+	    (node->parent->masked || !node->stated.denied || node->parent->stated.denied))
+		return node->parent->masked;
+	if (rule_hides(node->read_by))
+		return view->mounts_builtin
+			       ? !view_redacts(node)
+			       : view_is_denied_secret(node->read_by) && node->is_dir &&
+					 !path_within(node->path, view->workspace);
+	return !(view->by_name & BY_NAME_READS) || node->read_by->source == FROM_COMMANDS ||
+	       path_within(node->path, "/dev") || path_within(node->path, "/proc") ||
+	       (node->is_dir && !path_within(node->path, view->workspace));
+}
+
+/* A policy that lifts every built-in rule and infers its denials has asked for no round trips. */
+static bool broker_is_welcome(const struct plan *plan, const struct view *view)
+{
+	return plan->broker && (view->by_name || plan->observe || plan->autorun || plan->tmp_name ||
+				plan->copy_links);
+}
+
+static bool has_several_writable_mounts(const struct view *view)
+{
+	size_t count = 0;
+
+	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+		count += node->stated.writable && node->is_dir && !node->is_scratch &&
+			 (!node->parent || !node->parent->stated.writable || node->source);
+	return count > 1;
+}
+
+static bool is_users(const struct rule *rule)
+{
+	return rule && rule->source <= FROM_APPROVAL;
+}
+
+static bool is_file_grant(const struct node *node)
+{
+	return node->exists && !node->is_dir && node->readable && !node->cover &&
+	       !node->parent->writable && !path_within(node->path, "/dev") &&
+	       !path_within(node->path, "/proc") &&
+	       (is_users(node->rules[RULE_READ]) || is_users(node->rules[RULE_WRITE]));
+}
+
+/* Above a secret, Landlock grants each entry of a folder by itself. */
+static bool is_read_by_own_grant(const struct view *view, const struct node *node)
+{
+	char folder[PATH_MAX];
+
+	return !node->parent->readable ||
+	       (path_join_into(folder, "/", node->path) && path_up(folder) &&
+		paths_any_within(&view->holes, folder));
+}
+
+/* Editors save a file by renaming another over it, which has neither its mount nor its grant. */
+static void hold_file_grants(struct view *view)
+{
+	for (struct node *node = view->nodes + 1; node < view->nodes + view->count; node++) {
+		if (!is_file_grant(node))
+			continue;
+		if (is_read_by_own_grant(view, node))
+			view->by_name |= BY_NAME_READS;
+		node->by_name = node->writable || node->parent->denied;
+		if (node->by_name)
+			view->by_name |= BY_NAME_FILES | BY_NAME_WRITES | BY_NAME_METADATA;
+		if (node->by_name && !node->writable)
+			view->by_name |= BY_NAME_TIMES;
+	}
+}
+
+int bind_names(struct binder *b)
+{
+	struct view *view = b->view;
+
+	if (b->plan->broker)
+		hand_to_broker(view);
+	if (b->plan->broker &&
+	    (b->plan->autorun || b->plan->tmp_name || b->plan->copy_links || b->plan->cache) &&
+	    meets_writable(view, "/"))
+		view->by_name |= BY_NAME_WRITES | BY_NAME_METADATA |
+				 (b->plan->holds_times ? BY_NAME_TIMES : 0);
+	view->by_name |= (unsigned int)b->plan->by_name;
+	view->mounts_builtin = !b->plan->broker;
+	if (!bind_holes(b))
+		return error_nomem(b->err);
+	if (broker_is_welcome(b->plan, view)) {
+		view->spans_mounts = b->plan->namespaces && has_several_writable_mounts(view);
+		hold_file_grants(view);
+	}
+	/* The holes go if the broker has taken over the reads since. */
+	if (((view->by_name & BY_NAME_READS) && !bind_holes(b)) || !bind_owners(b))
+		return error_nomem(b->err);
+	for (struct node *node = view->nodes; node < view->nodes + view->count; node++)
+		node->masked = node->denied && (b->plan->namespaces || !b->plan->broker) &&
+			       (!node->parent || needs_mask(view, node));
+	return view_judges_names(b->plan) ? 0 : refuse_what_mounts_miss(b);
+}

@@ -1,0 +1,37 @@
+/*
+ * tmp: own. An entry at the top of a temporary folder belongs, with all that it holds, to the
+ * workspace whose command made it. The records of that lie in a folder beside it, and so last as
+ * long as the entries do. A record is named after an entry's inode, birth and name. While the entry
+ * is being made, a claim on its name stands in for that.
+ */
+#ifndef ACCESS_TMP_H
+#define ACCESS_TMP_H
+
+#include "access/tree.h"
+
+/* A new string: the name of a canonical workspace's own folder. NULL without memory. */
+char *tmp_name_for(const char *workspace);
+/* Whether a path is missing, or is a folder of this user's and no link. Sets errno. */
+bool tmp_is_usable(const char *path);
+
+/* The functions below take the sandbox's canonical paths. */
+
+/* The temporary folder in which only its own entries may be changed at a path, or NULL. */
+const struct node *tmp_root(const struct plan *plan, const struct view *view, const char *path);
+/* Whether a path names an entry at the top of that folder. */
+bool tmp_is_entry(const struct node *root, const char *path);
+/* The entry that is or holds a path, into PATH_MAX bytes. False for the folder itself. */
+bool tmp_entry(const struct node *root, const char *path, char *entry);
+/* Whether an entry is the workspace's, or is free to become that. */
+bool tmp_is_own(const struct plan *plan, const char *entry);
+/* Whether it is the workspace's own folder. */
+bool tmp_is_tmpdir(const struct plan *plan, const char *entry);
+
+/* Makes whatever gets that name the workspace's, until tmp_record(). These two set errno. */
+bool tmp_claim(const struct plan *plan, const char *entry);
+/* Gives up the claim, and if keep is set records the file that has that name now. */
+bool tmp_record(const struct plan *plan, const char *entry, bool keep);
+/* Drops the records of entries that are gone from a temporary folder. */
+void tmp_sweep(const struct plan *plan, const char *folder);
+
+#endif

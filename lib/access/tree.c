@@ -1,0 +1,433 @@
+#include "access/tree.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/path.h"
+
+static int by_path(const void *a, const void *b)
+{
+	return path_compare(((const struct node *)a)->path, ((const struct node *)b)->path);
+}
+
+static bool is_approval(const struct rule *rule)
+{
+	return rule && (rule->source == FROM_APPROVAL || rule->source == FROM_APPROVED_SYSTEM);
+}
+
+static int rank(const struct rule *rule)
+{
+	return is_approval(rule) ? RULE_SOURCES : (int)rule->source;
+}
+
+bool view_is_denied_secret(const struct rule *hidden_by)
+{
+	return hidden_by && hidden_by->source == FROM_SECRETS;
+}
+
+static const struct rule *stricter(const struct rule *a, const struct rule *b)
+{
+	return !a || (b && b->kind > a->kind) ? b : a;
+}
+
+static void merge(struct node *into, struct node *from)
+{
+	/* Of two rules of a kind, keep the one that the user wrote: it decides on grants. */
+	for (int kind = 0; kind < RULE_KINDS; kind++)
+		if (from->rules[kind] &&
+		    (!into->rules[kind] || rank(from->rules[kind]) < rank(into->rules[kind])))
+			into->rules[kind] = from->rules[kind];
+	into->exists |= from->exists;
+	into->is_dir |= from->is_dir;
+	into->lifts |= from->lifts;
+	into->matched_by = stricter(into->matched_by, from->matched_by);
+	into->is_repository |= from->is_repository;
+	into->is_scratch |= from->is_scratch;
+	/* A mount from elsewhere lies on top of the path's own file. */
+	if (from->source && (!into->source || strcmp(into->source, into->path) == 0)) {
+		free(into->source);
+		into->source = from->source;
+	} else {
+		free(from->source);
+	}
+}
+
+/* No cache is opened inside what the policy denies or protects. */
+static bool yields(const struct rule *rule, const struct stated *above)
+{
+	return rule && (rule->source == FROM_CACHE || rule->source == FROM_SHARED_CACHE) &&
+	       above->write_by && !above->writable;
+}
+
+static void apply_stated(struct node *node, const struct node *parent)
+{
+	const struct rule *const *rules = node->rules;
+	struct stated *stated = &node->stated;
+
+	/* The policy may open a place inside a denied one, but no approval can. */
+	for (int kind = 0; kind < RULE_KINDS; kind++)
+		if ((parent->stated.denied || view_is_denied_secret(parent->hidden_by)) &&
+		    is_approval(rules[kind]))
+			node->rules[kind] = NULL;
+	if (yields(rules[RULE_WRITE], &parent->stated))
+		node->rules[RULE_WRITE] = NULL;
+	if (rules[RULE_SOCKET] && !stated->denied)
+		node->socket_by = rules[RULE_SOCKET];
+	if (rules[RULE_READ] || rules[RULE_WRITE]) {
+		stated->readable = true;
+		stated->read_by = rules[RULE_READ] ? rules[RULE_READ] : rules[RULE_WRITE];
+		stated->denied = false;
+	}
+	if (rules[RULE_WRITE] && !parent->matched_by) {
+		/* A temporary folder takes nothing away from a writable path that it lies in. */
+		node->tmp =
+			rules[RULE_WRITE]->source == FROM_TMP && (!stated->writable || parent->tmp)
+				? node
+				: NULL;
+		stated->writable = true;
+		stated->write_by = rules[RULE_WRITE];
+	}
+	if (rules[RULE_PROTECT] && !stated->denied) {
+		stated->writable = false;
+		stated->write_by = rules[RULE_PROTECT];
+	}
+	if (rules[RULE_DENY]) {
+		*stated = (struct stated){
+			.denied = true, .read_by = rules[RULE_DENY], .write_by = rules[RULE_DENY]};
+		node->socket_by = NULL;
+	}
+}
+
+/* A grant on or inside a built-in path wins. Under deny: :secrets, only one inside it does. */
+static void apply_hiding(struct node *node)
+{
+	const struct rule *const *rules = node->rules;
+	const struct rule *expose = rules[RULE_EXPOSE];
+	const bool granted = rules[RULE_READ] || rules[RULE_WRITE];
+	const bool is_inside = node->hidden_by;
+
+	if (!is_inside)
+		node->hidden_by = stricter(rules[RULE_HIDE], rules[RULE_REDACT]);
+	node->exposed |= expose && expose->source != FROM_BUILTIN;
+	if (view_is_denied_secret(node->hidden_by)) {
+		if (is_inside && granted)
+			node->hidden_by = NULL;
+	} else if (node->hidden_by) {
+		node->exposed |= granted || (node->lifts & LIFTS_HIDING);
+		if (node->exposed)
+			node->hidden_by = NULL;
+	}
+	if (expose && expose->source == FROM_BUILTIN)
+		node->hidden_by = NULL;
+}
+
+static void apply_guard(struct node *node)
+{
+	if (!node->guarded_by)
+		node->guarded_by = node->rules[RULE_GUARD];
+	node->unguarded |=
+		node->guarded_by && (node->rules[RULE_WRITE] || (node->lifts & LIFTS_GUARD));
+	if (node->unguarded)
+		node->guarded_by = NULL;
+}
+
+static void combine(struct node *node)
+{
+	const struct stated *stated = &node->stated;
+	const bool hidden = node->hidden_by && stated->readable;
+	const struct rule *closed_by = stricter(node->guarded_by, node->hidden_by);
+
+	/* The grant for a guard opens a secret too, and not the other way round. */
+	if (node->guarded_by && !view_is_denied_secret(node->hidden_by))
+		closed_by = node->guarded_by;
+	node->readable = stated->readable && !hidden;
+	node->denied = stated->denied || hidden;
+	node->read_by = hidden ? node->hidden_by : stated->read_by;
+	node->writable = stated->writable && !closed_by;
+	node->write_by = stated->writable && closed_by ? closed_by : stated->write_by;
+	if (hidden && !(node->rules[RULE_SOCKET] && !view_is_denied_secret(node->hidden_by)))
+		node->socket_by = NULL;
+}
+
+static void work_out(struct node *node)
+{
+	static const struct node nothing = {0};
+	const struct node *parent = node->parent ? node->parent : &nothing;
+
+	node->stated = parent->stated;
+	node->socket_by = parent->socket_by;
+	node->tmp = parent->tmp;
+	node->exposed = parent->exposed;
+	node->unguarded = parent->unguarded;
+	node->hidden_by = parent->hidden_by;
+	node->guarded_by = parent->guarded_by;
+	node->repository = node->is_repository ? node : parent->repository;
+	node->cover = node->source || node->is_scratch ? node : parent->cover;
+	node->matched_by = stricter(node->matched_by, parent->matched_by);
+	if (!parent->matched_by || parent->matched_by->kind != RULE_DENY)
+		apply_stated(node, parent);
+	apply_hiding(node);
+	apply_guard(node);
+	combine(node);
+}
+
+/* A few nodes of the host's followed by thousands of sorted mounts is the case that counts. */
+static void sort(struct node *nodes, size_t count)
+{
+	size_t head = count - 1, at = 0, next;
+	struct node *first;
+
+	while (head && by_path(&nodes[head - 1], &nodes[head]) <= 0)
+		head--;
+	first = head ? malloc(head * sizeof(*first)) : NULL;
+	if (!first) {
+		qsort(nodes, head ? count : 0, sizeof(*nodes), by_path);
+		return;
+	}
+	qsort(memcpy(first, nodes, head * sizeof(*first)), head, sizeof(*first), by_path);
+	next = head;
+	for (size_t i = 0; i < head;)
+		nodes[at++] = next < count && by_path(&nodes[next], &first[i]) < 0 ? nodes[next++]
+										   : first[i++];
+	free(first);
+}
+
+void view_settle(struct view *view)
+{
+	size_t kept = 1;
+
+	sort(view->nodes, view->count);
+	for (size_t i = 1; i < view->count; i++) {
+		if (by_path(&view->nodes[kept - 1], &view->nodes[i]) == 0) {
+			merge(&view->nodes[kept - 1], &view->nodes[i]);
+			free(view->nodes[i].path);
+		} else {
+			view->nodes[kept++] = view->nodes[i];
+		}
+	}
+	view->count = kept;
+	for (size_t i = 0; i < view->count; i++) {
+		struct node *node = &view->nodes[i];
+
+		node->parent = i ? node - 1 : NULL;
+		while (node->parent && !path_within(node->path, node->parent->path))
+			node->parent = node->parent->parent;
+		work_out(node);
+	}
+}
+
+static const struct node *last_up_to(const struct view *view, const char *path)
+{
+	size_t low = 0, high = view->count;
+
+	while (high - low > 1) {
+		size_t middle = low + (high - low) / 2;
+
+		if (path_compare(view->nodes[middle].path, path) <= 0)
+			low = middle;
+		else
+			high = middle;
+	}
+	return &view->nodes[low];
+}
+
+const struct node *view_find(const struct view *view, const char *path)
+{
+	const struct node *node = last_up_to(view, path);
+
+	while (node->parent && !path_within(path, node->path))
+		node = node->parent;
+	return node;
+}
+
+bool view_movable(const struct view *view, const char *path)
+{
+	char folder[PATH_MAX];
+
+	return path_join_into(folder, "/", path) && path_up(folder) &&
+	       view_find(view, folder)->writable;
+}
+
+const struct node *view_first_from(const struct view *view, const char *path)
+{
+	const struct node *node = last_up_to(view, path);
+
+	return node + (path_compare(node->path, path) < 0);
+}
+
+bool view_to_host(const struct view *view, const char *path, char *host)
+{
+	const struct node *cover = view_find(view, path)->cover;
+
+	return cover && cover->source ? path_rebase(path, cover->path, cover->source, host)
+				      : path_join_into(host, "/", path);
+}
+
+bool view_replaces(const struct view *view, const char *path)
+{
+	const struct node *cover = view_find(view, path)->cover;
+
+	return cover && cover->parent &&
+	       !(cover->source && strcmp(cover->source, cover->path) == 0);
+}
+
+bool view_judges_names(const struct plan *plan)
+{
+	return plan->broker || plan->backend == SBX_BACKEND_SEATBELT;
+}
+
+bool view_has_device(const struct view *view, const char *path)
+{
+	for (size_t i = 0; i < view->devices.count; i++)
+		if (path_within(path, view->devices.items[i]))
+			return true;
+	return false;
+}
+
+static bool is_pinned(const struct node *node)
+{
+	return node->rules[RULE_SOCKET] || node->is_repository || node->cover == node ||
+	       (!node->writable && node->exists);
+}
+
+static int by_text(const void *a, const void *b)
+{
+	return path_compare(*(char *const *)a, *(char *const *)b);
+}
+
+bool view_list_held(struct view *view)
+{
+	char host[PATH_MAX];
+	bool ok = strv_add(&view->held, view->workspace);
+
+	for (size_t i = 0; ok && i < view->links.count; i++)
+		ok = view_to_host(view, view->links.items[i], host) && strv_add(&view->held, host);
+	for (const struct node *node = view->nodes + 1; ok && node < view->nodes + view->count;
+	     node++) {
+		const struct node *under = node->parent->cover;
+
+		if (is_pinned(node) && under && under->source)
+			ok = path_rebase(node->path, under->path, under->source, host) &&
+			     strv_add(&view->held, host);
+		else if (is_pinned(node) && !under)
+			ok = strv_add(&view->held, node->path);
+	}
+	if (ok)
+		qsort(view->held.items, view->held.count, sizeof(char *), by_text);
+	return ok;
+}
+
+static int holds_text(const void *key, const void *item)
+{
+	return path_within(*(char *const *)item, key) ? 0 : path_compare(key, *(char *const *)item);
+}
+
+bool view_pins(const struct view *view, const char *path)
+{
+	char host[PATH_MAX];
+
+	for (const struct node *node = view_first_from(view, path);
+	     node < view->nodes + view->count && path_within(node->path, path); node++)
+		if (is_pinned(node))
+			return true;
+	if (view->held.count &&
+	    (!view_to_host(view, path, host) ||
+	     bsearch(host, view->held.items, view->held.count, sizeof(char *), holds_text)))
+		return true;
+	for (size_t i = 0; i < view->links.count; i++)
+		if (path_within(view->links.items[i], path))
+			return true;
+	return path_within(view->workspace, path);
+}
+
+const struct node *view_existing_parent(const struct node *node)
+{
+	do
+		node = node->parent;
+	while (!node->exists);
+	return node;
+}
+
+bool view_overrides_private(const struct node *node)
+{
+	/* Only a grant brings the host's own in; a restriction must never show more. */
+	for (const struct node *at = node; path_within(at->path, "/dev/shm"); at = at->parent)
+		if (at->rules[RULE_READ] || at->rules[RULE_WRITE] || at->rules[RULE_SOCKET])
+			return true;
+	return node->denied &&
+	       (path_within(node->path, "/dev") || path_within(node->path, "/proc"));
+}
+
+bool view_opens_below(const struct view *view, const char *path)
+{
+	for (const struct node *node = view_first_from(view, path);
+	     node < view->nodes + view->count && path_within(node->path, path); node++)
+		if (node->exists && !node->denied)
+			return true;
+	return false;
+}
+
+bool view_redacts(const struct node *node)
+{
+	return node->denied && node->read_by->kind == RULE_REDACT && !node->is_dir &&
+	       node->read_by == node->rules[RULE_REDACT];
+}
+
+static bool equal_rules(const struct rule *a, const struct rule *b)
+{
+	return a && b ? a->kind == b->kind && a->source == b->source && a->path == b->path : a == b;
+}
+
+/* The rest of a node follows from these, and from its parents. */
+static bool equal_nodes(const struct node *a, const struct node *b)
+{
+	for (int kind = 0; kind < RULE_KINDS; kind++)
+		if (!equal_rules(a->rules[kind], b->rules[kind]))
+			return false;
+	return strcmp(a->path, b->path) == 0 && strings_equal(a->source, b->source) &&
+	       a->exists == b->exists && a->is_dir == b->is_dir &&
+	       equal_rules(a->matched_by, b->matched_by) && a->reserved == b->reserved &&
+	       a->is_repository == b->is_repository && a->is_scratch == b->is_scratch &&
+	       a->readable == b->readable && a->writable == b->writable && a->denied == b->denied;
+}
+
+bool view_equal(const struct view *a, const struct view *b)
+{
+	bool equal = a->count == b->count && a->by_name == b->by_name &&
+		     a->pattern_count == b->pattern_count && a->holes_stamp == b->holes_stamp &&
+		     strcmp(a->workspace, b->workspace) == 0 && strv_equal(&a->links, &b->links) &&
+		     strv_equal(&a->grant_links, &b->grant_links) &&
+		     strv_equal(&a->held, &b->held) && strv_equal(&a->absent, &b->absent) &&
+		     strv_equal(&a->devices, &b->devices);
+
+	for (size_t i = 0; equal && i < a->count; i++)
+		equal = equal_nodes(&a->nodes[i], &b->nodes[i]);
+	for (size_t i = 0; equal && i < a->pattern_count; i++)
+		equal = strcmp(a->patterns[i].glob, b->patterns[i].glob) == 0;
+	return equal;
+}
+
+void view_clear(struct view *view)
+{
+	for (size_t i = 0; i < view->count; i++) {
+		free(view->nodes[i].path);
+		free(view->nodes[i].source);
+	}
+	for (size_t i = 0; i < view->pattern_count; i++) {
+		free(view->patterns[i].base);
+		free(view->patterns[i].glob);
+	}
+	free(view->patterns);
+	free(view->nodes);
+	free(view->rules);
+	free(view->workspace);
+	strv_clear(&view->links);
+	strv_clear(&view->grant_links);
+	strv_clear(&view->absent);
+	strv_clear(&view->held);
+	strv_clear(&view->holes);
+	strv_clear(&view->reowned);
+	strv_clear(&view->devices);
+	*view = (struct view){0};
+}

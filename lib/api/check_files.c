@@ -1,0 +1,239 @@
+/*
+ * Files that the host opens itself. It sees its own /proc, /dev and mount targets and not the
+ * sandbox's, so an access must pass sbx_check() and also mean the same file on both sides.
+ */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "api/check.h"
+#include "util/path.h"
+#include "util/resource_error.h"
+
+/* Our /proc/self is not the tool's, so there is no telling where a link in there leads. */
+static int look_outside_proc(void *entered, const char *path, struct stat *st, char *target)
+{
+	*(bool *)entered |= path_within(path, "/proc");
+	return resolve_look_at(AT_FDCWD, path, st, target);
+}
+
+static bool is_only_the_hosts(const struct view *view, const char *path)
+{
+	if (!path_within(path, "/dev"))
+		return view_replaces(view, path);
+	return strings_find(rule_devices, path + strlen("/dev") + (path[strlen("/dev")] == '/')) <
+		       0 &&
+	       !view_has_device(view, path) && !view_overrides_private(view_find(view, path));
+}
+
+static int refuse(struct checker *c, const char *path, const char *reason)
+{
+	check_forget(c->verdict);
+	buf_addf(&c->verdict->rule, "%s", reason);
+	return (c->verdict->target = strdup(path)) ? 0 : error_nomem(c->err);
+}
+
+static int refuse_hidden(struct checker *c, const char *path)
+{
+	return refuse(c, path, "the sandbox hides the host's files there");
+}
+
+/*
+ * Where names ignore case, as on macOS, this gives the spelling that the rules are likely to
+ * use.
+ */
+static void respell(struct checker *c, struct resolved *real)
+{
+	char known[PATH_MAX], stored[PATH_MAX], whole[PATH_MAX];
+
+	snprintf(known, sizeof(known), "%.*s", (int)real->known, real->path);
+	if (shortage_unless(&c->shortage, realpath(known, stored)) &&
+	    path_rebase(real->path, known, stored, whole)) {
+		memcpy(real->path, whole, strlen(whole) + 1);
+		real->known = strlen(stored);
+	}
+}
+
+/* path is absolute. */
+static int check_file(struct checker *c, enum act act, const char *path, struct resolved *real)
+{
+	bool in_proc = false;
+	const struct resolve_options options = {.look = look_outside_proc, .context = &in_proc};
+	int rc;
+
+	if ((errno = resolve("/", path, &options, real)))
+		return error_errno(c->err, SBX_EINVAL, "%.100s", path);
+	respell(c, real);
+	rc = check_path(c, act, path);
+	if (rc == 0 && c->verdict->allowed && strcmp(c->place.path, real->path) != 0)
+		rc = check_path(c, act, real->path);
+	if (rc < 0 || !c->verdict->allowed || !check_confines(c->manager->policy))
+		return rc;
+	if (in_proc)
+		return refuse_hidden(c, path);
+	if (act == ACT_WRITE && check_is_linked_outside(c, real))
+		return refuse(c, real->path,
+			      "hard_links: copy, and the file is also linked from outside the "
+			      "writable paths; first replace it by a copy, with: "
+			      "cp -p FILE FILE.new && mv FILE.new FILE");
+	return is_only_the_hosts(&c->view, real->path) ? refuse_hidden(c, real->path) : 0;
+}
+
+/* Leaves the verdict allowed unless some rule closes a place at or below a canonical folder. */
+static int check_below(struct checker *c, const char *folder)
+{
+	const struct view *view = &c->view;
+	bool confines = check_confines(c->manager->policy);
+	struct resolved real;
+	int rc = 0;
+
+	/* A hermetic sandbox lists the folders on the way to what it shows, but not as they are. */
+	if (confines && !view_find(view, folder)->readable)
+		return refuse_hidden(c, folder);
+	for (const struct node *node = view_first_from(view, folder);
+	     rc == 0 && c->verdict->allowed && node < view->nodes + view->count &&
+	     path_within(node->path, folder);
+	     node++)
+		if ((!node->readable || view_replaces(view, node->path)) &&
+		    shortage_unless(&c->shortage, lstat(node->path, &real.st) == 0))
+			rc = check_file(c, ACT_READ, node->path, &real);
+	if (rc == 0 && c->verdict->allowed && confines && strcmp(folder, "/") == 0)
+		return refuse_hidden(c, "/proc");
+	return rc;
+}
+
+struct search {
+	struct strv tops;    /* canonical folders, each searched whole */
+	struct strv pending; /* folders that are yet to be listed */
+};
+
+static int enter(struct checker *c, struct search *search, const char *path)
+{
+	struct resolved real;
+	int rc = check_file(c, ACT_READ, path, &real);
+
+	if (rc < 0 || !c->verdict->allowed || real.missing || !S_ISDIR(real.st.st_mode))
+		return rc;
+	for (size_t i = 0; i < search->tops.count; i++)
+		if (path_within(real.path, search->tops.items[i]))
+			return 0;
+	if (!strv_add(&search->tops, real.path) || !strv_add(&search->pending, real.path))
+		return error_nomem(c->err);
+	return check_below(c, real.path);
+}
+
+static int visit(struct checker *c, struct search *search, const char *path)
+{
+	struct stat st;
+	int rc;
+
+	if (shortage_unless(&c->shortage, lstat(path, &st) == 0) && S_ISDIR(st.st_mode))
+		return strv_add(&search->pending, path) ? 0 : error_nomem(c->err);
+	/* What we cannot reach, the tool cannot either. */
+	if (!shortage_unless(&c->shortage, stat(path, &st) == 0))
+		return 0;
+	rc = enter(c, search, path);
+	if (rc == 0 && !c->verdict->allowed)
+		buf_addf(&c->verdict->rule, ", reached by the link %s", path);
+	return rc;
+}
+
+static int visit_all(struct checker *c, struct search *search, const char *folder)
+{
+	DIR *dir = opendir(folder);
+	const struct dirent *entry;
+	char path[PATH_MAX];
+	int rc = 0;
+
+	if (!dir && (errno == EACCES || errno == ENOENT))
+		return 0;
+	if (!dir)
+		return error_errno(c->err, SBX_ESYSTEM, "cannot list %.200s", folder);
+	while (rc == 0 && c->verdict->allowed && (errno = 0, entry = readdir(dir))) {
+		if (entry->d_type == DT_REG || strcmp(entry->d_name, ".") == 0 ||
+		    strcmp(entry->d_name, "..") == 0)
+			continue;
+		if (!path_join_into(path, folder, entry->d_name))
+			break;
+		rc = visit(c, search, path);
+	}
+	if (rc == 0 && c->verdict->allowed && errno)
+		rc = error_errno(c->err, SBX_ESYSTEM, "cannot list %.200s", folder);
+	closedir(dir);
+	return rc;
+}
+
+/* Some search tools follow links, so the tree is walked for them if any could matter. */
+static int check_tree(struct checker *c, const char *path)
+{
+	const sbx_policy *policy = c->manager->policy;
+	bool walk = policy->settings[KEY_DENY].count || !c->view.nodes[0].readable ||
+		    (c->plan.secrets && check_confines(policy)) || policy_rearranges(policy);
+	struct search search = {0};
+	int rc = enter(c, &search, path);
+
+	while (walk && rc == 0 && c->verdict->allowed && search.pending.count) {
+		char folder[PATH_MAX];
+
+		snprintf(folder, sizeof(folder), "%s",
+			 search.pending.items[search.pending.count - 1]);
+		strv_remove(&search.pending, search.pending.count - 1);
+		rc = visit_all(c, &search, folder);
+	}
+	strv_clear(&search.tops);
+	strv_clear(&search.pending);
+	/* The answer is about the top, and not the last link. */
+	return rc == 0 && c->verdict->allowed ? check_path(c, ACT_READ, path) : rc;
+}
+
+static int check_as_spelled(struct checker *c, sbx_tool tool, const char *path)
+{
+	struct resolved real;
+
+	if (tool == SBX_TOOL_SEARCH)
+		return check_tree(c, path);
+	return check_file(c, tool == SBX_TOOL_WRITE ? ACT_WRITE : ACT_READ, path, &real);
+}
+
+static int look_at_nothing(void *context, const char *path, struct stat *st, char *target)
+{
+	(void)context, (void)path, (void)st, (void)target;
+	return ENOENT;
+}
+
+/* The kernel takes "link/.." for the parent of the target, and many runtimes for the link's own. */
+static int check_both_ways(struct checker *c, sbx_tool tool, const char *base, const char *name)
+{
+	const struct resolve_options as_text = {.look = look_at_nothing};
+	struct resolved tidied;
+	char path[PATH_MAX];
+	int rc;
+
+	if (!path_join_into(path, base, name) || (errno = resolve("/", path, &as_text, &tidied)))
+		return error_errno(c->err, SBX_EINVAL, "%.100s", name);
+	rc = check_as_spelled(c, tool, path);
+	if (rc == 0 && c->verdict->allowed && tidied.detour)
+		rc = check_as_spelled(c, tool, tidied.path);
+	return rc;
+}
+
+int check_host_files(struct checker *c, sbx_tool tool, const char *target)
+{
+	const char *home = c->manager->host.home, *cwd = c->verdict->cwd;
+	char literal[PATH_MAX];
+	struct stat st;
+	int rc = check_bind(c);
+
+	if (rc < 0)
+		return rc;
+	if (!home || target[0] != '~' || (target[1] && target[1] != '/'))
+		return check_both_ways(c, tool, cwd, target);
+	rc = check_both_ways(c, tool, home, target + 1 + strspn(target + 1, "/"));
+	/* Not every tool expands it. */
+	if (rc == 0 && c->verdict->allowed && path_join_into(literal, cwd, "~") &&
+	    shortage_unless(&c->shortage, lstat(literal, &st) == 0))
+		rc = check_both_ways(c, tool, cwd, target);
+	return rc;
+}

@@ -1,0 +1,96 @@
+/* Which of a spec's descriptors a sandbox can confine, and what that takes. */
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "access/tree.h"
+#include "api/api.h"
+#include "protocol/passed.h"
+#include "util/fd.h"
+
+#ifndef O_PATH
+#define O_PATH 0
+#endif
+
+/* A socket stays in the host's network, and any other kind can be given a new peer there. */
+static bool keeps_its_peer(int fd)
+{
+	struct sockaddr_storage peer = {0};
+	int type;
+
+	return getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) == 0 &&
+	       peer.ss_family == AF_UNIX &&
+	       getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) == 0 &&
+	       type != SOCK_DGRAM;
+}
+
+/* NULL if it can be confined. */
+static const char *find_objection(const struct plan *plan, int fd, mode_t mode, int flags)
+{
+	if (S_ISDIR(mode))
+		return "a folder, from which any path would lead past the policy; grant its path";
+	if (S_ISSOCK(mode) && !plan->network && !keeps_its_peer(fd))
+		return "a socket that could reach the host's network; pass a connected unix stream";
+	if ((flags & O_PATH) ||
+	    !(S_ISFIFO(mode) || S_ISREG(mode) || S_ISCHR(mode) || S_ISSOCK(mode)))
+		return "no open file, pipe, socket or character device";
+	return NULL;
+}
+
+/* A file stays on the host's mount, where no mount of the sandbox's restricts it. */
+static int hand_to_broker(struct plan *plan, int number, const struct stat *st, int flags,
+			  sbx_error **err)
+{
+	struct stat any_pipe;
+	int ends[2];
+	bool ok;
+
+	if (!fd_pipe(ends))
+		return error_errno(err, SBX_ESYSTEM, "cannot make a pipe");
+	ok = fstat(ends[0], &any_pipe) == 0;
+	fd_close(&ends[0]);
+	fd_close(&ends[1]);
+	if (!ok)
+		return error_errno(err, SBX_ESYSTEM, "cannot examine a pipe");
+	if (S_ISSOCK(st->st_mode) || st->st_dev == any_pipe.st_dev)
+		return 0;
+	if (!plan->broker)
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "fail-closed: descriptor %d is a file, which takes the broker to "
+				 "confine; pass a pipe, or grant its path",
+				 number);
+	plan->by_name |= BY_NAME_WRITES | BY_NAME_METADATA | BY_NAME_TIMES |
+			 ((flags & O_ACCMODE) == O_WRONLY ? BY_NAME_READS : 0);
+	return 0;
+}
+
+static int add(struct plan *plan, const struct passed *passed, sbx_error **err)
+{
+	const int flags = fcntl(passed->fd, F_GETFL);
+	const char *objection;
+	struct stat st;
+
+	if (plan->backend == SBX_BACKEND_DOCKER)
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "fail-closed: docker cannot be given descriptor %d",
+				 passed->number);
+	if (flags < 0 || fstat(passed->fd, &st) < 0)
+		return error_errno(err, SBX_ESYSTEM, "cannot examine descriptor %d",
+				   passed->number);
+	if (plan->backend > SBX_BACKEND_ULIMIT &&
+	    (objection = find_objection(plan, passed->fd, st.st_mode, flags)))
+		return error_set(err, SBX_EUNSUPPORTED, "fail-closed: descriptor %d is %s",
+				 passed->number, objection);
+	if (!passed_encode(passed->number, passed->number, &st, &plan->passed))
+		return error_nomem(err);
+	return plan->namespaces ? hand_to_broker(plan, passed->number, &st, flags, err) : 0;
+}
+
+int plan_descriptors(const sbx_spec *spec, struct plan *plan, sbx_error **err)
+{
+	int rc = 0;
+
+	for (int i = 0; rc == 0 && i < spec->passed_count; i++)
+		rc = add(plan, &spec->passed[i], err);
+	return rc;
+}

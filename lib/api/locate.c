@@ -1,0 +1,120 @@
+/* Finding sbx-helper. Never on PATH, where a command could have put its own. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#ifdef __APPLE__
+#include <libproc.h>
+#endif
+
+#include "api/api.h"
+#include "paths.h"
+#include "protocol/proxy.h"
+#include "util/array.h"
+#include "util/path.h"
+#include "util/resource_error.h"
+
+static bool find_program(char *path)
+{
+#ifdef __APPLE__
+	return proc_pidpath(getpid(), path, PATH_MAX) > 0;
+#else
+	return realpath("/proc/self/exe", path);
+#endif
+}
+
+/* Of the library's file, or of the program if it is linked in. */
+static bool find_self(char *path, bool *is_shared)
+{
+	static const char anchor;
+	Dl_info info;
+
+	*is_shared = dladdr(&anchor, &info) && info.dli_fname &&
+		     strncmp(path_last(info.dli_fname), "libsbx", strlen("libsbx")) == 0;
+	if (!*is_shared)
+		return find_program(path);
+	if (info.dli_fname[0] == '/')
+		return path_join_into(path, "/", info.dli_fname);
+	return realpath(info.dli_fname, path);
+}
+
+static bool search(const char *self, bool is_shared, char *found, int *shortage)
+{
+	const char *places[] = {HELPER_FROM_LIBDIR, "../libexec/sbx-helper", HELPER_INSTALLED};
+	char folder[PATH_MAX];
+	bool has_folder =
+		self && shortage_unless(shortage, realpath(self, folder)) && path_up(folder);
+
+	/* A program may lie in a writable path, where a command could plant a helper near it. */
+	if (!is_shared)
+		places[0] = HELPER_INSTALLED;
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		if ((has_folder || places[i][0] == '/') &&
+		    path_join_into(found, folder, places[i]) &&
+		    shortage_unless(shortage, access(found, X_OK) == 0))
+			return true;
+	return false;
+}
+
+/* sbx is loaded afresh for each run, and looks for all its libraries beside this one. */
+static bool add_command_line(const char *library, struct strv *files)
+{
+	char path[PATH_MAX];
+
+	if (!find_program(path))
+		return !is_shortage(errno);
+	if (strcmp(path_last(path), "sbx") != 0)
+		return true;
+	return strv_add(files, path) && path_join_into(path, "/", library) && path_up(path) &&
+	       strv_add(files, path);
+}
+
+static int locate_own_files(const sbx_policy *policy, struct host *host, int *shortage,
+			    sbx_error **err)
+{
+	char self[PATH_MAX], found[PATH_MAX];
+	bool is_shared, has_self = shortage_unless(shortage, find_self(self, &is_shared));
+	struct strv *files = &host->own_files;
+	int rc;
+
+	if (has_self && (!strv_add(files, self) || (is_shared && !add_command_line(self, files))))
+		return error_nomem(err);
+	if (policy_states(policy, KEY_HELPER)) {
+		rc = host_locate(host, policy, KEY_HELPER, &host->helper, err);
+		return rc < 0 || strv_add(files, host->helper) ? rc : error_nomem(err);
+	}
+	/* Protected by the name that it was found under, so that a link on the way stays too. */
+	if (search(has_self ? self : NULL, is_shared, found, shortage) &&
+	    (!strv_add(files, found) || !(host->helper = realpath(found, NULL))))
+		return error_errno(err, SBX_ESYSTEM, "cannot resolve %s", found);
+	return 0;
+}
+
+int locate_helper(const sbx_policy *policy, struct host *host, sbx_error **err)
+{
+	char folder[PATH_MAX];
+	int shortage = 0, rc = locate_own_files(policy, host, &shortage, err);
+
+	if (rc == 0 && host->helper && shortage_unless(&shortage, realpath(host->helper, folder)) &&
+	    path_up(folder) &&
+	    (!(host->proxy = path_join(folder, PROXY_PROGRAM)) ||
+	     !strv_add(&host->own_files, host->proxy)))
+		rc = error_nomem(err);
+	return shortage_fail(rc, shortage, "cannot look for sbx-helper", err);
+}
+
+int manager_need_helper(const sbx_manager *manager, sbx_error **err)
+{
+	const char *helper = manager->host.helper;
+
+	if (!helper)
+		return error_set(err, SBX_EHELPER,
+				 "sbx-helper is neither near the library nor at " HELPER_INSTALLED
+				 "; install it, or set linux.helper");
+	if (access(helper, X_OK) < 0)
+		return error_errno(err, SBX_EHELPER, "linux.helper: cannot run sbx-helper at %s",
+				   helper);
+	return 0;
+}

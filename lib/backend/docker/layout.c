@@ -1,0 +1,443 @@
+/*
+ * The view as a container's mounts. A root brings a part of the host in, and the rules are then
+ * applied below each root, since one file can be seen through several.
+ */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#ifdef __linux__
+#include <mntent.h>
+#endif
+
+#include "backend/docker/container.h"
+#include "util/array.h"
+#include "util/path.h"
+#include "util/resolve.h"
+
+struct builder {
+	const struct plan *plan;
+	const struct view *view;
+	struct docker_layout *layout;
+	size_t roots; /* the first so many mounts */
+	sbx_error **err;
+};
+
+static enum docker_access access_at(const struct node *node, bool may_write)
+{
+	if (node->denied)
+		return DOCKER_MASKED;
+	return node->writable && may_write ? DOCKER_WRITABLE : DOCKER_READ_ONLY;
+}
+
+static int append(struct builder *b, const char *source, const char *target,
+		  enum docker_access access, bool is_dir)
+{
+	struct docker_layout *layout = b->layout;
+	struct docker_mount *mount = array_grow(layout->mounts, layout->count, sizeof(*mount));
+
+	if (!mount)
+		return error_nomem(b->err);
+	layout->mounts = mount;
+	mount += layout->count++;
+	*mount = (struct docker_mount){strdup(source), strdup(target), access, is_dir};
+	return mount->source && mount->target ? 0 : error_nomem(b->err);
+}
+
+/* The root that a container's path belongs to, or NULL if it is the image's. */
+static const struct docker_mount *root_at(const struct builder *b, const char *target)
+{
+	const struct docker_mount *found = NULL;
+
+	for (size_t i = 0; i < b->roots; i++) {
+		const struct docker_mount *root = &b->layout->mounts[i];
+
+		if (path_within(target, root->target) &&
+		    (!found || path_within(root->target, found->target)))
+			found = root;
+	}
+	return found;
+}
+
+static bool shows(const struct docker_mount *root, const char *source, const char *target)
+{
+	char place[PATH_MAX];
+
+	return root && path_within(source, root->source) &&
+	       path_rebase(source, root->source, root->target, place) && strcmp(place, target) == 0;
+}
+
+/* A root starts as writable if anything below it may be; settle_roots() has the last word. */
+static int add_root(struct builder *b, const char *source, const char *target, bool may_write,
+		    bool is_dir)
+{
+	const struct docker_mount *above = root_at(b, target);
+	int rc;
+
+	/* A read-only mount does not keep a terminal from being written. */
+	if (is_dir && (strcmp(source, "/dev") == 0 || path_within(source, "/dev/pts")))
+		return error_set(b->err, SBX_EUNSUPPORTED,
+				 "fail-closed: docker cannot bring in %s read-only", source);
+	if (!target[1] || path_within(source, "/proc") ||
+	    (above && strcmp(above->target, target) == 0))
+		return error_set(b->err, SBX_EUNSUPPORTED,
+				 "fail-closed: docker cannot put %s at %s, which is taken", source,
+				 target);
+	rc = append(b, source, target, may_write ? DOCKER_WRITABLE : DOCKER_READ_ONLY, is_dir);
+	b->roots = b->layout->count;
+	return rc;
+}
+
+/* Where the container has a host's path that no `mounts` entry moved. */
+static bool usual_place(const struct builder *b, const char *path, char *target)
+{
+	const char *workspace = b->view->workspace;
+
+	return path_within(path, workspace) ? path_rebase(path, workspace, b->plan->inside, target)
+					    : path_join_into(target, "/", path);
+}
+
+static int add_grant(struct builder *b, const char *path, bool is_dir)
+{
+	const struct docker_mount *above;
+	char target[PATH_MAX];
+
+	if (!usual_place(b, path, target))
+		return error_errno(b->err, SBX_EPOLICY, "%s", path);
+	above = root_at(b, target);
+	if (shows(above, path, target))
+		return 0;
+	/* The engine would leave a mount point behind in the other one. */
+	if (above)
+		return error_set(b->err, SBX_EUNSUPPORTED,
+				 "fail-closed: docker cannot put %s at %s, which is within %s; "
+				 "change docker.workspace",
+				 path, target, above->source);
+	return add_root(b, path, target, true, is_dir);
+}
+
+static bool is_granted(const struct node *node)
+{
+	for (int kind = RULE_READ; kind <= RULE_WRITE; kind++)
+		if (node->rules[kind] && node->rules[kind]->source != FROM_MOUNT)
+			return node->readable;
+	return node->rules[RULE_SOCKET] && node->socket_by;
+}
+
+static int add_grants(struct builder *b)
+{
+	const struct view *view = b->view;
+	bool workspace_due = view_find(view, view->workspace)->readable;
+	int rc = 0;
+
+	/* The workspace takes its turn by its place inside, so that parents come first. */
+	for (size_t i = 0; rc == 0 && i < view->count; i++) {
+		const struct node *node = &view->nodes[i];
+
+		if (!node->exists || !is_granted(node))
+			continue;
+		if (workspace_due && (path_within(node->path, view->workspace) ||
+				      path_within(node->path, b->plan->inside))) {
+			workspace_due = false;
+			rc = add_grant(b, view->workspace, true);
+		}
+		if (rc == 0 && node->is_dir && !node->readable)
+			rc = error_set(b->err, SBX_EUNSUPPORTED,
+				       "fail-closed: unix_sockets: docker cannot bring in %s "
+				       "unless it may be read",
+				       node->path);
+		if (rc == 0)
+			rc = add_grant(b, node->path, node->is_dir);
+	}
+	return rc == 0 && workspace_due ? add_grant(b, view->workspace, true) : rc;
+}
+
+static bool is_in_denied(const struct node *node)
+{
+	return node->parent &&
+	       (node->parent->stated.denied || view_is_denied_secret(node->parent->hidden_by));
+}
+
+static int add_stated(struct builder *b, char *const *words)
+{
+	const char *workspace = b->view->workspace, *name = words[MOUNT_SOURCE];
+	struct strv links = {0};
+	struct resolved source;
+	const struct node *node;
+	char target[PATH_MAX];
+	int rc = 0;
+
+	errno = resolve(workspace, name, &(struct resolve_options){.links = &links}, &source);
+	if (errno || (errno = source.error))
+		rc = error_errno(b->err, SBX_EPOLICY, "mounts: %s", name);
+	for (size_t i = 0; rc == 0 && i < links.count; i++)
+		if ((view_movable(b->view, links.items[i]) ||
+		     path_within(links.items[i], workspace)) &&
+		    !path_within(source.path, workspace))
+			rc = error_set(b->err, SBX_EPOLICY,
+				       "mounts: %s is a link that a command could have planted; "
+				       "name %s instead",
+				       links.items[i], source.path);
+	strv_clear(&links);
+	if (rc < 0)
+		return rc;
+	node = view_find(b->view, source.path);
+	/* The rule that came with a spec's mount must not have opened what is denied. */
+	if (!node->readable || (MOUNT_IS_SPECS(words) && is_in_denied(node) && !is_granted(node)))
+		return error_set(b->err, SBX_EPOLICY, "mounts: the policy does not let %s be read",
+				 source.path);
+	if (MOUNT_IS_SPECS(words) && MOUNT_IS_WRITABLE(words) && !node->writable)
+		return error_set(b->err, SBX_EPOLICY,
+				 "mounts: the policy does not let %s be written", source.path);
+	if (!path_join_into(target, b->plan->inside, words[MOUNT_TARGET]))
+		return error_errno(b->err, SBX_EPOLICY, "mounts: %s", words[MOUNT_TARGET]);
+	return add_root(b, source.path, target, MOUNT_IS_WRITABLE(words),
+			S_ISDIR(source.st.st_mode));
+}
+
+/* Mounts a path again where a root shows it, unless something else is there. */
+static int add_below(struct builder *b, size_t root, const char *path, enum docker_access access,
+		     bool is_dir)
+{
+	const struct docker_mount *mounts = b->layout->mounts;
+	char target[PATH_MAX];
+
+	if (!path_within(path, mounts[root].source))
+		return 0;
+	if (!path_rebase(path, mounts[root].source, mounts[root].target, target))
+		return error_errno(b->err, SBX_EPOLICY, "%s", path);
+	if (root_at(b, target) != &mounts[root])
+		return 0;
+	for (size_t i = 0; i < b->layout->count; i++)
+		if (strcmp(mounts[i].target, target) == 0)
+			return 0;
+	return append(b, path, target, access, is_dir);
+}
+
+static bool may_write(const struct builder *b, size_t root)
+{
+	return b->layout->mounts[root].access == DOCKER_WRITABLE;
+}
+
+/* Moving a folder on the way to a path would free it, and a mount point cannot be moved. */
+static int pin(struct builder *b, size_t root, const char *start)
+{
+	char path[PATH_MAX];
+	int rc = 0;
+
+	for (bool more = may_write(b, root) && path_join_into(path, "/", start); rc == 0 && more;
+	     more = path_up(path))
+		if (view_movable(b->view, path) && view_find(b->view, path)->writable)
+			rc = add_below(b, root, path, DOCKER_WRITABLE, true);
+	return rc;
+}
+
+/* An engine follows a link instead of mounting on it, so nothing can hold one in place. */
+static int pin_link(struct builder *b, size_t root, const char *path)
+{
+	struct stat st;
+
+	if (!may_write(b, root) || !path_within(path, b->layout->mounts[root].source))
+		return 0;
+	if (lstat(path, &st) == 0 && !S_ISLNK(st.st_mode))
+		return pin(b, root, path);
+	if (!view_movable(b->view, path) || b->plan->waived & BIT(GUARANTEE_PROTECT))
+		return 0;
+	return error_set(b->err, SBX_EUNSUPPORTED,
+			 "fail-closed: docker cannot guarantee protect: a rule leads through the "
+			 "link %s, which a command could replace; name its target, protect its "
+			 "folder, or waive protect",
+			 path);
+}
+
+/* Moving a folder above another root's target would let the command put its own files there. */
+static int pin_target(struct builder *b, size_t root, size_t inner)
+{
+	const struct docker_mount *outer = &b->layout->mounts[root];
+	char target[PATH_MAX], path[PATH_MAX];
+	struct strv links = {0};
+	const struct node *node;
+	struct resolved place;
+	bool is_dir = b->layout->mounts[inner].is_dir, direct;
+
+	if (!path_join_into(target, "/", b->layout->mounts[inner].target) || !path_up(target) ||
+	    root_at(b, target) != outer ||
+	    !path_rebase(b->layout->mounts[inner].target, outer->target, outer->source, path))
+		return 0;
+	direct = resolve("/", path, &(struct resolve_options){.links = &links}, &place) == 0 &&
+		 !links.count;
+	strv_clear(&links);
+	node = view_find(b->view, path);
+	if (!direct)
+		return error_set(b->err, SBX_EPOLICY,
+				 "mounts: %s: a link is on the way to the target", path);
+	if (!place.missing && is_dir != S_ISDIR(place.st.st_mode))
+		return error_set(b->err, SBX_EPOLICY, "mounts: cannot mount a %s on the %s %s",
+				 is_dir ? "folder" : "file", is_dir ? "file" : "folder", path);
+
+	if (place.missing && !node->writable &&
+	    (node->write_by || strstr(path, "/.git/") || !path_within(path, b->view->workspace)))
+		return error_set(b->err, SBX_EPOLICY,
+				 "mounts: %s is missing, and lies outside the writable paths",
+				 path);
+	/* The engine would make it too, as root, and leave it behind. */
+	if (place.missing && !strv_addf(&b->layout->absent, "%s%s", path, is_dir ? "/" : ""))
+		return error_nomem(b->err);
+	return path_up(place.path) ? pin(b, root, place.path) : 0;
+}
+
+static int apply_rules(struct builder *b, size_t root)
+{
+	const struct view *view = b->view;
+	int rc = 0;
+
+	for (size_t i = 1; rc == 0 && i < view->count; i++) {
+		const struct node *node = &view->nodes[i];
+		enum docker_access access = access_at(node, may_write(b, root));
+
+		if (!node->exists || access == access_at(node->parent, may_write(b, root)))
+			continue;
+		rc = add_below(b, root, node->path, access, node->is_dir);
+		if (rc == 0)
+			rc = pin(b, root, node->path);
+	}
+	for (size_t i = 0; rc == 0 && i < b->roots; i++)
+		rc = pin(b, root, b->layout->mounts[i].source);
+	for (size_t i = 0; rc == 0 && i < b->roots; i++)
+		rc = pin_target(b, root, i);
+	for (size_t i = 0; rc == 0 && i < view->links.count; i++)
+		rc = pin_link(b, root, view->links.items[i]);
+	return rc;
+}
+
+/* Engines bring a folder's own mounts along, and many leave those writable. */
+static int seal_host_mounts(struct builder *b)
+{
+	int rc = 0;
+#ifdef __linux__
+	FILE *table = setmntent("/proc/self/mounts", "re");
+	char space[2 * PATH_MAX];
+	struct mntent entry;
+	struct stat st;
+
+	if (!table)
+		return error_errno(b->err, SBX_ESETUP, "cannot list the host's mounts");
+	while (rc == 0 && getmntent_r(table, &entry, space, sizeof(space))) {
+		const char *path = entry.mnt_dir;
+		/*
+		 * The host's processes or terminals are in reach through these, read-only or
+		 * not.
+		 */
+		bool leaks = strcmp(entry.mnt_type, "proc") == 0 ||
+			     strcmp(entry.mnt_type, "devpts") == 0;
+
+		if (path_within(path, "/proc") && strcmp(path, "/proc") != 0)
+			continue;
+		for (size_t i = 0; rc == 0 && i < b->roots; i++) {
+			enum docker_access access =
+				access_at(view_find(b->view, path), may_write(b, i));
+
+			if ((access == DOCKER_READ_ONLY || (leaks && access != DOCKER_MASKED)) &&
+			    path_within(path, b->layout->mounts[i].source) && lstat(path, &st) == 0)
+				rc = add_below(b, i, path, leaks ? DOCKER_MASKED : access,
+					       S_ISDIR(st.st_mode));
+		}
+	}
+	endmntent(table);
+#else
+	(void)b;
+#endif
+	return rc;
+}
+
+static int place_cwd(struct builder *b)
+{
+	char *inside = b->layout->cwd;
+	struct resolved cwd;
+
+	if (resolve("/", b->plan->cwd, NULL, &cwd) == 0 && view_find(b->view, cwd.path)->readable) {
+		if (usual_place(b, cwd.path, inside) && shows(root_at(b, inside), cwd.path, inside))
+			return 0;
+		for (size_t i = 0; i < b->roots; i++) {
+			const struct docker_mount *root = &b->layout->mounts[i];
+
+			if (path_within(cwd.path, root->source) &&
+			    path_rebase(cwd.path, root->source, root->target, inside) &&
+			    root_at(b, inside) == root)
+				return 0;
+		}
+	}
+	return error_set(b->err, SBX_EPOLICY, "cwd: the container cannot see %s; add it to read",
+			 b->plan->cwd);
+}
+
+static void settle_roots(struct builder *b)
+{
+	for (size_t i = 0; i < b->roots; i++) {
+		struct docker_mount *root = &b->layout->mounts[i];
+
+		root->access = access_at(view_find(b->view, root->source), may_write(b, i));
+	}
+}
+
+static int by_target(const void *a, const void *b)
+{
+	return path_compare(((const struct docker_mount *)a)->target,
+			    ((const struct docker_mount *)b)->target);
+}
+
+int docker_lay_out(const struct plan *plan, const struct view *view, struct docker_layout *layout,
+		   sbx_error **err)
+{
+	struct builder b = {.plan = plan, .view = view, .layout = layout, .err = err};
+	int rc;
+
+	*layout = (struct docker_layout){0};
+	rc = add_grants(&b);
+	for (size_t i = 0; rc == 0 && i + MOUNT_WORDS <= plan->mount.count; i += MOUNT_WORDS)
+		rc = add_stated(&b, plan->mount.items + i);
+	for (size_t i = 0; rc == 0 && i < b.roots; i++)
+		if (layout->mounts[i].is_dir)
+			rc = apply_rules(&b, i);
+	if (rc < 0 || (rc = seal_host_mounts(&b)) < 0 || (rc = place_cwd(&b)) < 0)
+		return rc;
+	settle_roots(&b);
+	if (layout->count)
+		qsort(layout->mounts, layout->count, sizeof(*layout->mounts), by_target);
+	return 0;
+}
+
+void docker_layout_clear(struct docker_layout *layout)
+{
+	for (size_t i = 0; i < layout->count; i++) {
+		free(layout->mounts[i].source);
+		free(layout->mounts[i].target);
+	}
+	free(layout->mounts);
+	strv_clear(&layout->absent);
+	*layout = (struct docker_layout){0};
+}
+
+void docker_path_to_host(const struct plan *plan, const struct view *view, char *path)
+{
+	const char *source = view->workspace, *target = NULL;
+	char base[PATH_MAX], found[PATH_MAX];
+
+	if (!plan->inside)
+		return;
+	if (path_within(path, plan->inside))
+		target = plan->inside;
+	for (size_t i = 0; i + MOUNT_WORDS <= plan->mount.count; i += MOUNT_WORDS) {
+		char *const *words = plan->mount.items + i;
+
+		/* One within the workspace is named by its target, which has a host's path. */
+		if (words[MOUNT_TARGET][0] == '/' && path_within(path, words[MOUNT_TARGET]) &&
+		    (!target || path_within(words[MOUNT_TARGET], target))) {
+			source = words[MOUNT_SOURCE];
+			target = words[MOUNT_TARGET];
+		}
+	}
+	if (target && path_join_into(base, view->workspace, source) &&
+	    path_rebase(path, target, base, found))
+		memcpy(path, found, strlen(found) + 1);
+}

@@ -1,0 +1,130 @@
+#include "backend/docker/container_init.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "backend/linux/coredump.h"
+#include "supervisor/child.h"
+#include "supervisor/leftovers.h"
+#include "supervisor/signals.h"
+#include "util/clock.h"
+
+enum {
+	STATUS_FAILED = 125
+};
+
+struct command {
+	pid_t pid; /* 0 once it is reaped */
+	int status;
+	sigset_t forwarded;
+};
+
+const char *container_init_program(void)
+{
+	/* AT_BASE is the address of the dynamic loader, which an image may lack. */
+	return getauxval(AT_BASE) ? NULL : "/proc/self/exe";
+}
+
+static _Noreturn void become_command(char *const *argv)
+{
+	int cause;
+
+	/* So that the terminal's signals reach it once, and not again through us. */
+	if (setpgid(0, 0) == 0)
+		tcsetpgrp(STDIN_FILENO, getpid());
+	signals_reset();
+	signals_unblock_all();
+	execvp(argv[0], argv);
+	cause = errno;
+	dprintf(STDERR_FILENO, CONTAINER_INIT_NAME ": exec %s: %s\n", argv[0], strerror(cause));
+	_exit(cause == ENOENT ? 127 : 126);
+}
+
+/* False once there is no child left. */
+static bool reap(struct command *command)
+{
+	int status;
+	pid_t pid;
+
+	while ((pid = waitpid(-1, &status, WNOHANG | TREE_ANY_CHILD)) > 0)
+		if (pid == command->pid) {
+			command->pid = 0;
+			command->status = status;
+		}
+	return pid == 0;
+}
+
+/* All are blocked. Gives the number, or -1 at the deadline. */
+static int await_signal(int64_t deadline)
+{
+	const int milliseconds = clock_poll_timeout(deadline);
+	const struct timespec wait = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
+	sigset_t all;
+
+	sigfillset(&all);
+	return sigtimedwait(&all, NULL, milliseconds < 0 ? NULL : &wait);
+}
+
+static void linger(struct command *command, const struct plan *plan, struct leftovers *leftovers)
+{
+	int number = WIFSIGNALED(command->status) ? WTERMSIG(command->status) : 0;
+
+	if (number && sigismember(&command->forwarded, number) != 1)
+		number = 0;
+	activity_watch_output();
+	leftovers_begin(leftovers, plan);
+	for (; reap(command); number = await_signal(leftovers->look_due)) {
+		if (leftovers_are_ended_by(number))
+			leftovers_hurry(leftovers);
+		if (clock_now() >= leftovers->look_due && !leftovers_look(leftovers))
+			break;
+		if (leftovers->asks)
+			leftovers_answer(leftovers, activity_waits_outside(0));
+		leftovers->asks = false;
+	}
+}
+
+void container_init_main(const char *const *args)
+{
+	struct leftovers leftovers = {0};
+	struct command command = {0};
+	struct plan plan = {0};
+	sbx_error *err = NULL;
+	char text[1024];
+
+	if (coredump_limit(&err) < 0 || coredump_lock(&err) < 0) {
+		dprintf(STDERR_FILENO, CONTAINER_INIT_NAME ": %s\n", err->message);
+		_exit(STATUS_FAILED);
+	}
+	/* The command has the same user, and must not reach our file through /proc. */
+	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+	sigemptyset(&command.forwarded);
+	errno = EINVAL;
+	if (plan_import(args, (const char *const[]){NULL}, &plan, NULL) < 0 || !plan.arg.count ||
+	    (command.pid = fork()) < 0) {
+		perror(CONTAINER_INIT_NAME ": cannot start the command");
+		_exit(STATUS_FAILED);
+	}
+	if (command.pid == 0)
+		become_command(plan.arg.items);
+	while (reap(&command) && command.pid) {
+		const int number = await_signal(CLOCK_NEVER);
+
+		if (number > 0 && number != SIGCHLD && kill(command.pid, number) == 0)
+			sigaddset(&command.forwarded, number);
+	}
+	if (plan.linger_ms)
+		linger(&command, &plan, &leftovers);
+	leftovers_note_killed(&leftovers, 0);
+	/* Only the streams and the exit code lead out of a container. */
+	for (enum end_cause cause = 0; cause < END_CAUSES; cause++)
+		if (leftovers_describe(&leftovers, cause, text, sizeof(text)))
+			dprintf(STDERR_FILENO, CONTAINER_INIT_NAME ": %s\n", text);
+	_exit(WIFSIGNALED(command.status) ? 128 + WTERMSIG(command.status)
+					  : WEXITSTATUS(command.status));
+}

@@ -1,0 +1,53 @@
+/* What a running container has used, from the cgroup that its engine made. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "backend/docker/monitor.h"
+#include "supervisor/cgroup_path.h"
+
+/*
+ * Where the engines put a container below a hierarchy's root: what stands before its id and
+ * after.
+ */
+static const char *const places[][2] = {
+	{"docker/", ""},
+	{"system.slice/docker-", ".scope"},
+	{"libpod_parent/libpod-", ""},
+	{"machine.slice/libpod-", ".scope"},
+	{NULL, NULL},
+};
+
+/* hierarchy is empty for cgroup v2. */
+static int64_t get(const char *id, const char *hierarchy, const char *name, const char *label)
+{
+	char folder[PATH_MAX];
+	int64_t number = 0;
+
+	for (size_t i = 0; !number && places[i][0]; i++) {
+		snprintf(folder, sizeof(folder), CGROUP_ROOT "/%s/%s%s%s", hierarchy, places[i][0],
+			 id, places[i][1]);
+		number = cgroup_read(folder, name, label);
+	}
+	return number;
+}
+
+static void raise_to(int64_t *known, int64_t number)
+{
+	if (number > *known)
+		*known = number;
+}
+
+void docker_usage_sample(struct docker_usage *usage)
+{
+	const char *id = usage->id;
+	bool unified = access(CGROUP_ROOT "/cgroup.controllers", F_OK) == 0;
+
+	if (!*id)
+		return;
+	raise_to(&usage->cpu_us, unified ? get(id, "", "cpu.stat", "usage_usec ")
+					 : get(id, "cpuacct", "cpuacct.usage", "") / 1000);
+	raise_to(&usage->peak_kb, (unified ? get(id, "", "memory.peak", "")
+					   : get(id, "memory", "memory.max_usage_in_bytes", "")) /
+					  1024);
+	usage->out_of_processes |= get(id, unified ? "" : "pids", "pids.events", "max ") > 0;
+}

@@ -1,0 +1,162 @@
+/* The Linux back end: namespaces, Landlock and seccomp, applied by the helper. */
+#include <stdio.h>
+#include <string.h>
+
+#include "backend/backend.h"
+#include "supervisor/cgroup_path.h"
+
+/* Builds a whole sandbox, since on some hosts the namespaces appear and a later step fails. */
+static int rehearse(const sbx_policy *policy, const struct host *host, bool namespaces,
+		    struct features *features, sbx_error **err)
+{
+	const struct plan plan = {
+		.backend = SBX_BACKEND_SECCOMP,
+		.namespaces = namespaces,
+		.broker = BROKER_CALLS,
+
+		.landlock_abi = policy_number(policy, KEY_LANDLOCK_ABI),
+	};
+
+	return backend_rehearse(host, plan, features, err);
+}
+
+static int probe(const sbx_policy *policy, const struct host *host, struct features *features,
+		 sbx_error **err)
+{
+	int rc = cgroup_probe(&features->cgroups, err);
+
+	if (rc < 0)
+		return rc;
+	if (policy_number(policy, KEY_NAMESPACES) == NAMESPACES_OFF)
+		snprintf(features->lack, sizeof(features->lack), "linux.namespaces is off");
+	else
+		rc = rehearse(policy, host, true, features, err);
+	return rc < 0 || features->available ? rc : rehearse(policy, host, false, features, err);
+}
+
+/* What the kernel holds by itself. */
+static int64_t without_broker(const sbx_policy *policy, const struct features *features)
+{
+	int abi = features->landlock_abi;
+	int64_t set = BIT(GUARANTEE_NETWORK);
+
+	if (features->namespaces)
+		set |= BIT(GUARANTEE_METADATA) | BIT(GUARANTEE_PROCESS) | BIT(GUARANTEE_CLEANUP);
+	if (features->namespaces && policy_number(policy, KEY_GIT) != GIT_COMMIT)
+		set |= BIT(GUARANTEE_PROTECT);
+	/* A read-only mount lets a named pipe be written, so Landlock is needed either way. */
+	if (abi >= (features->namespaces ? 1 : ABI_TRUNCATE))
+		set |= BIT(GUARANTEE_WRITE);
+	if ((abi > 0 || !policy_states(policy, KEY_READ)) &&
+	    (features->namespaces || (abi > 0 && !policy->settings[KEY_DENY].count)))
+		set |= BIT(GUARANTEE_READ);
+	if (abi >= ABI_SOCKETS)
+		set |= BIT(GUARANTEE_SOCKETS);
+	return set;
+}
+
+static bool has_private_loopback(const struct features *features)
+{
+	return features->namespaces || features->broker & BROKER_PORTS;
+}
+
+static int64_t guarantees(const sbx_policy *policy, const struct features *features)
+{
+	int64_t set = features->broker ? GUARANTEE_ISOLATION : without_broker(policy, features);
+
+	if (features->namespaces)
+		set |= BIT(GUARANTEE_MOUNTS);
+	if (features->namespaces || features->broker)
+		set |= BIT(GUARANTEE_COMMANDS);
+	if (policy_states(policy, KEY_LOOPBACK) &&
+	    policy_number(policy, KEY_LOOPBACK) == LOOPBACK_PRIVATE &&
+	    !has_private_loopback(features))
+		set &= ~BIT(GUARANTEE_NETWORK);
+	return set | backend_process_limits() | backend_tree_limits(features);
+}
+
+static void remedy(enum guarantee guarantee, const struct features *features, struct buf *text)
+{
+	if (guarantee == GUARANTEE_CPUS)
+		backend_tree_remedy(text);
+
+	else if (guarantee == GUARANTEE_MOUNTS)
+		buf_addf(text, "needs user namespaces (%s); allow them for sbx-helper",
+			 features->lack);
+	else if (guarantee == GUARANTEE_NETWORK)
+		buf_addf(text, "a private loopback needs user namespaces, or the broker and the "
+			       "kernel's sock_diag; set loopback to none");
+	else if (!features->namespaces && !features->landlock_abi)
+		buf_addf(text,
+			 "needs a seccomp listener, and user namespaces (%s) or Landlock (Linux "
+			 "5.13, "
+			 "enabled at boot); inside another sandbox, use mode: external-sandbox",
+			 features->lack);
+	else
+		buf_addf(text,
+			 "needs the broker, but this host has no seccomp listener to spare, or "
+			 "forbids reading a child's memory; on WSL2 turn mirrored networking off, "
+			 "and inside another sandbox use mode: external-sandbox");
+}
+
+static int transform(const sbx_policy *policy, const struct features *features, struct plan *plan,
+		     struct strv *warnings, sbx_error **err)
+{
+	const char *hostname = policy_text(policy, KEY_HOSTNAME);
+
+	if (!features->broker && policy_asks(policy, KEY_HARD_LINKS))
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "fail-closed: seccomp cannot enforce hard_links: copy, since this "
+				 "host has no broker; leave the key out, or set it to shared");
+	if (features->namespaces && ((hostname && !(plan->hostname = strdup(hostname))) ||
+				     !policy_fit_namespaces(policy, plan)))
+		return error_nomem(err);
+	plan->tree_limits = backend_tree_limits(features);
+	plan->observe = policy_number(policy, KEY_DENIALS) == DENIALS_OBSERVE;
+	plan->namespaces = features->namespaces;
+	plan->landlock_abi = features->landlock_abi;
+	plan->broker = features->broker;
+	plan->network = policy_number(policy, KEY_NETWORK);
+	plan->loopback = policy_number(policy, KEY_LOOPBACK);
+	if (plan->network || has_private_loopback(features) || plan->loopback != LOOPBACK_PRIVATE)
+		return 0;
+	plan->loopback = LOOPBACK_NONE;
+	if (!strv_add(warnings, "loopback: none is in force, since this host has no private one"))
+		return error_nomem(err);
+	return 0;
+}
+
+static const char *nearest(enum builtin rule, const struct features *features)
+{
+	static const char *const with_mounts[BUILTIN_COUNT] = {
+		("in a writable folder, " BACKEND_ONLY_EXISTING),
+		BACKEND_ONLY_EXISTING,
+		BACKEND_ONLY_TOP_GIT,
+		BACKEND_ONLY_TMPDIR,
+		BACKEND_SHARED_LINKS,
+		BACKEND_COLD_CACHES};
+
+	if (features->broker)
+		return NULL;
+	if (!features->namespaces && rule == BUILTIN_SECRETS && features->landlock_abi)
+		return "those below a writable, huge or unlistable folder can be read";
+	return features->namespaces || rule > BUILTIN_GIT ? with_mounts[rule]
+							  : "nothing is covered";
+}
+
+static const enum key keys[] = {
+	BACKEND_COMMON_KEYS, BACKEND_LIMIT_KEYS, KEY_MODE,	   KEY_READ,	KEY_WRITE,
+	KEY_PROTECT,	     KEY_DENY,		 KEY_GIT,	   KEY_TMP,	KEY_NETWORK,
+	KEY_LOOPBACK,	     KEY_HOSTS,		 KEY_UNIX_SOCKETS, KEY_DEVICES, KEY_MOUNTS,
+	KEY_TMPFS,	     KEY_HERMETIC,	 KEY_HOSTNAME,	   KEY_UID,	KEY_GID,
+	KEY_COMMANDS_DENY,   KEY_HARD_LINKS,	 KEY_CACHES,	   KEY_COUNT};
+
+const struct backend backend_seccomp = {
+	.keys = keys,
+	.probe = probe,
+	.guarantees = guarantees,
+	.remedy = remedy,
+	.nearest = nearest,
+	.reach = backend_tree_reach,
+	.transform = transform,
+};

@@ -1,0 +1,94 @@
+/* Binding a socket for the caller, and remembering that its address is the command's own. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "backend/linux/broker/broker.h"
+#include "backend/linux/broker/git.h"
+#include "backend/linux/linux.h"
+
+static bool enter_sandbox(struct trap *trap)
+{
+	return setns(caller_open(trap, "ns/user", O_RDONLY), CLONE_NEWUSER) == 0 &&
+	       fchdir(trap->root) == 0 && chroot(".") == 0 &&
+	       capabilities_drop(trap->run, NULL) == 0;
+}
+
+/*
+ * bind() takes no folder's descriptor, and peers are told the path as it was spelled. So a child
+ * stands where the caller does and spells it the same way. It comes to the place that was judged,
+ * since we answer no other call meanwhile; where links can change without us, mounts hold the
+ * rules.
+ */
+static int bind_from(struct trap *trap, int folder, int fd, const struct address *address)
+{
+	pid_t pid = folder < 0 ? -1 : fork();
+	int status = 0;
+
+	if (pid < 0)
+		return errno;
+	if (pid == 0) {
+		if (trap->run->plan.namespaces && !enter_sandbox(trap))
+			_exit(EACCES);
+		_exit(outcome(fchdir(folder) < 0 ? -1 : bind(fd, &address->any, address->length)));
+	}
+	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+		;
+	return WIFEXITED(status) ? WEXITSTATUS(status) : EIO;
+}
+
+static int bind_file(struct trap *trap, int fd, struct address *address)
+{
+	int folder = caller_file(trap, AT_FDCWD), error, made;
+	struct place at;
+	struct stat st;
+
+	if ((error = outcome(folder)) || (error = caller_lend_umask(trap)) ||
+	    (error = walk_from(trap, folder, address_path(address), END_NAME, &at)))
+		return error;
+	if (at.fd >= 0)
+		return EADDRINUSE;
+	if ((error = permit_arriving(trap, &at, S_IFSOCK)) ||
+	    (error = git_admit(trap, &at, S_IFSOCK, NULL)))
+		return error;
+	/* A link in /proc would mean something else to the child, and can change at any time. */
+	if (at.by_proc) {
+		folder = at.dir;
+		snprintf(address->local.sun_path, sizeof(address->local.sun_path), "%.107s",
+			 at.name);
+	}
+	if ((error = bind_from(trap, folder, fd, address)))
+		return error;
+	shm_note(trap, &at, -1);
+	made = openat(at.dir, at.name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	if (made >= 0 && fstat(made, &st) == 0 && !S_ISSOCK(st.st_mode))
+		return outcome(close(made));
+	return made < 0 || own_hold(made) ? 0 : errno;
+}
+
+int bind_socket(struct trap *trap)
+{
+	struct address address;
+	struct sock sock;
+	bool unnamed;
+	int error = sock_take(trap, &sock);
+
+	if (error ||
+	    (error = address_read(trap, trap_arg(trap, 'a'), trap_arg(trap, 'l'), &address)))
+		return error == EISCONN ? EINVAL : error;
+	if (sock.domain == AF_UNIX && address_path(&address))
+		return bind_file(trap, sock.fd, &address);
+	if (loopback_governs(trap, &sock) && (error = loopback_permit(&sock, &address, DO_BIND)))
+		return error;
+	unnamed = abstract_is_unnamed(&sock);
+	error = outcome(bind(sock.fd, &address.any, address.length));
+	/* Our copy of a socket that the command has closed may be what has the address. */
+	if (error == EADDRINUSE && (trap->conditions & FILTER_BLIND)) {
+		spare_sweep();
+		error = outcome(bind(sock.fd, &address.any, address.length));
+	}
+	return error || !unnamed || abstract_note(&sock) ? error : ENOBUFS;
+}

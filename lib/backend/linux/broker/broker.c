@@ -1,0 +1,135 @@
+/* Starting and ending the broker, and handing each call to its action. */
+#include "backend/linux/broker/broker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "backend/linux/broker/git.h"
+#include "backend/linux/linux.h"
+#include "supervisor/linux/task.h"
+#include "supervisor/platform.h"
+#include "util/fd.h"
+
+static int (*const actions[])(struct trap *trap) = {
+	[DO_OPEN] = open_file,
+	[DO_OPEN_PEER] = open_pty_peer,
+	[DO_MKDIR] = names_create,
+	[DO_MKNOD] = names_create,
+	[DO_SYMLINK] = names_create,
+	[DO_UNLINK] = names_remove,
+	[DO_RMDIR] = names_remove,
+	[DO_RENAME] = names_rename,
+	[DO_LINK] = names_link,
+	[DO_TRUNCATE] = metadata_size,
+	[DO_CHMOD] = metadata_mode,
+	[DO_CHOWN] = metadata_owner,
+	[DO_TIMES] = metadata_times,
+	[DO_XATTR] = metadata_attribute,
+	[DO_FILE_IOCTL] = metadata_flags,
+	[DO_UMASK] = caller_change_umask,
+	[DO_ACCESS] = query_access,
+	[DO_ENTER] = query_entry,
+	[DO_SOCKET] = socket_make,
+	[DO_SOCKETPAIR] = socket_make_pair,
+	[DO_LISTEN] = socket_listen,
+	[DO_CONNECT] = socket_connect,
+	[DO_BIND] = bind_socket,
+	[DO_SEND] = send_message,
+	[DO_ASK_CREDENTIALS] = sender_note_option,
+	[DO_SHARE_TABLE] = sender_note_sharing,
+	[DO_PEER_CREDENTIALS] = peer_credentials,
+	[DO_IPC_GET] = ipc_get,
+	[DO_IPC_USE] = ipc_use,
+	[DO_ADJUST] = process_adjust,
+	[DO_JOIN] = process_join,
+	[DO_SIGNAL] = process_signal,
+};
+
+int outcome(long result)
+{
+	return result < 0 ? errno : ANSWER_DONE;
+}
+
+int broker_act(struct trap *trap)
+{
+	int answer;
+
+	vacant_sweep();
+	if (trap->call->action < DO_CHMOD || trap->call->action > DO_TIMES)
+		metadata_note_created(-1);
+	/* On a file, only a refusal by permit() can be a denial. */
+	trap->cleared = trap->call->action < DO_SOCKET;
+	answer = actions[trap->call->action](trap);
+	if (trap->call->action >= DO_UNLINK && trap->call->action <= DO_RENAME)
+		walk_forget();
+	tmp_settle(trap, answer == ANSWER_DONE || trap->created);
+	trap->cleared &= answer != ANSWER_CONTINUE;
+	return answer;
+}
+
+int broker_confine(struct run *run, sbx_error **err)
+{
+	int rc = capabilities_drop(run, err);
+
+	/* With namespaces it reaches files only through the sandbox's mounts, which confine it. */
+	if (rc < 0 || run->plan.namespaces)
+		return rc;
+	if (!holes_find(run))
+		return error_nomem(err);
+	if (run->plan.landlock_abi < ABI_RENAME && !mover_start())
+		return error_errno(err, SBX_ESETUP, "cannot start a process");
+	return landlock_confine_broker(run, err);
+}
+
+/* Some of our calls wait for a lock that the command can hold, and no signal ends that. */
+int platform_watch_host(const struct run *run)
+{
+	const int watched[] = {run->control, run->host};
+	int fd;
+
+	errno = 0;
+	if (run->plan.backend != SBX_BACKEND_SECCOMP || !(seccomp_conditions(run) & FILTER_BROKER))
+		return -1;
+	fd = epoll_create1(EPOLL_CLOEXEC);
+	for (int i = 0; fd >= 0 && i < 2; i++)
+		if (watched[i] >= 0 && epoll_ctl(fd, EPOLL_CTL_ADD, watched[i],
+						 &(struct epoll_event){.events = EPOLLIN}) < 0)
+			fd_close(&fd);
+	return fd;
+}
+
+void platform_stop_answering(void)
+{
+	git_stage_end("/");
+	drafts_end();
+	mover_stop();
+	wait_stop();
+	vacant_clear();
+}
+
+void platform_clear_away(void)
+{
+	shm_clear();
+	ipc_clear();
+}
+
+int64_t broker_rehearse(struct trap *trap)
+{
+	const struct seccomp_data *data = &trap->request.data;
+	int null = trap_hold(trap, open("/dev/null", O_RDONLY | O_CLOEXEC));
+	int64_t found = BROKER_CALLS;
+	char byte;
+
+	if (!task_ids_are_ours() || trap->root < 0 || !trap_read(trap, data->args[2], &byte, 1) ||
+	    caller_write(trap, data->args[2], &byte, 1) != 0 ||
+	    caller_file(trap, (int)data->args[0]) < 0 || caller_give(trap, null, true) != 0)
+		return 0;
+	if (caller_take(trap, (int)data->args[0]) >= 0)
+		found |= BROKER_DESCRIPTORS;
+	/* A socket that we made would be in the wrong network namespace. */
+	if (trap->run->plan.namespaces)
+		return found & BROKER_DESCRIPTORS ? found : 0;
+	return found | (loopback_can_tell() ? BROKER_PORTS : 0);
+}

@@ -1,0 +1,94 @@
+/* Finding the repositories in a tree of folders, without following a link. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "backend/linux/broker/git.h"
+#include "util/fd.h"
+#include "util/path.h"
+
+enum {
+	MOST_DEPTH = 256
+};
+
+struct search {
+	git_finder *found;
+	void *context;
+	char path[PATH_MAX];
+};
+
+/* Lists the names that need a closer look. EACCES unless the folder can also be entered. */
+static int list(int folder, struct strv *names, bool *is_git)
+{
+	int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC), error = 0;
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+	unsigned int seen = 0;
+
+	if (!dir) {
+		error = errno;
+		fd_close(&fd);
+		return error;
+	}
+	while (!error && (errno = 0, entry = readdir(dir))) {
+		const char *name = entry->d_name;
+
+		*is_git |= git_guard_note_name(&seen, name);
+		if ((entry->d_type != DT_REG || git_guard_is_dot_git(name)) &&
+		    strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !strv_add(names, name))
+			error = ENOMEM;
+	}
+	error = error ? error : errno;
+	closedir(dir);
+	return error;
+}
+
+static int search_folder(struct search *s, int dir, int fd, bool in_git, int depth);
+
+static int search_name(struct search *s, int dir, const char *name, bool in_git, int depth)
+{
+	const size_t length = strlen(s->path), start = length > 1 ? length + 1 : 1;
+	struct stat st;
+	int fd, error = 0;
+
+	if (depth > MOST_DEPTH || start + strlen(name) >= sizeof(s->path))
+		return ENAMETOOLONG;
+	s->path[start - 1] = '/';
+	memcpy(s->path + start, name, strlen(name) + 1);
+	fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, &st) < 0)
+		error = errno == ENOENT ? 0 : errno;
+	else if (S_ISDIR(st.st_mode))
+		error = search_folder(s, dir, fd, in_git, depth);
+	else if (git_guard_is_dot_git(name))
+		error = s->found(s->context, GIT_FOUND_DOT_GIT, dir, fd, s->path);
+	else if (S_ISLNK(st.st_mode) && in_git)
+		error = s->found(s->context, GIT_FOUND_LINK, dir, fd, s->path);
+	fd_close(&fd);
+	s->path[length] = '\0';
+	return error;
+}
+
+static int search_folder(struct search *s, int dir, int fd, bool in_git, int depth)
+{
+	bool is_git = git_guard_is_dot_git(path_last(s->path));
+	struct strv names = {0};
+	int error = list(fd, &names, &is_git);
+
+	if (error == EACCES)
+		error = s->found(s->context, GIT_FOUND_CLOSED, dir, fd, s->path);
+	else if (!error && is_git)
+		error = s->found(s->context, GIT_FOUND_FOLDER, dir, fd, s->path);
+	for (size_t i = 0; !error && i < names.count; i++)
+		error = search_name(s, fd, names.items[i], in_git || is_git, depth + 1);
+	strv_clear(&names);
+	return error;
+}
+
+int git_search(int fd, const char *path, bool in_git, git_finder *found, void *context)
+{
+	struct search s = {.found = found, .context = context};
+
+	return path_join_into(s.path, "/", path) ? search_folder(&s, -1, fd, in_git, 0) : errno;
+}

@@ -1,0 +1,113 @@
+/* System V objects, without namespaces: the command uses those that it made, until the run ends. */
+#include <errno.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
+#include <unistd.h>
+
+#include "backend/linux/broker/broker.h"
+#include "supervisor/watchdog.h"
+
+/* The memory of sets and queues is charged to us, and so escapes the command's limit. */
+enum {
+	MOST_OBJECTS = 1024,
+	MOST_IN_A_SET = 250
+};
+
+static int objects;
+static pid_t creator; /* the supervisor, which the witness may outlive */
+
+static enum own_kind kind_of(const struct trap *trap)
+{
+	/* Their names begin with shm, sem and msg. */
+	const char second = trap->call->name[1];
+
+	return second == 'h' ? OWN_SEGMENT : second == 'e' ? OWN_SEMAPHORES : OWN_QUEUE;
+}
+
+/* A segment outlives its removal for as long as it is attached, so we never see it go. */
+static bool is_own(enum own_kind kind, int id)
+{
+	struct shmid_ds segment;
+
+	return own_has(kind, (uint64_t)id) &&
+	       (kind != OWN_SEGMENT ||
+		(shmctl(id, SHM_STAT_ANY, &segment) == id && segment.shm_cpid == creator));
+}
+
+static int remove_object(enum own_kind kind, int id)
+{
+	if (kind == OWN_SEGMENT)
+		return shmctl(id, IPC_RMID, NULL);
+	return kind == OWN_QUEUE ? msgctl(id, IPC_RMID, NULL) : semctl(id, 0, IPC_RMID);
+}
+
+static int get(const struct trap *trap, int flags)
+{
+	const key_t key = (key_t)trap_arg(trap, 'k');
+
+	if (kind_of(trap) == OWN_SEGMENT)
+		return shmget(key, trap_arg(trap, 'l'), flags);
+	return kind_of(trap) == OWN_QUEUE ? msgget(key, flags)
+					  : semget(key, (int)trap_arg(trap, 'l'), flags);
+}
+
+int ipc_get(struct trap *trap)
+{
+	const int flags = (int)trap_arg(trap, 'f');
+	const enum own_kind kind = kind_of(trap);
+	int id;
+
+	if ((flags & IPC_CREAT) || (key_t)trap_arg(trap, 'k') == IPC_PRIVATE) {
+		if (kind != OWN_SEGMENT &&
+		    (objects == MOST_OBJECTS || (int)trap_arg(trap, 'l') > MOST_IN_A_SET))
+			return ENOSPC;
+		creator = getpid();
+		witness_copy(&creator, sizeof(creator));
+		if (!witness_start(trap->run))
+			return ENOSPC;
+		trap->value = id = get(trap, flags | IPC_EXCL);
+		if (id >= 0 && !own_add(kind, (uint64_t)id)) {
+			remove_object(kind, id);
+			return ENOSPC;
+		}
+		objects += id >= 0 && kind != OWN_SEGMENT;
+		if (id >= 0 || errno != EEXIST || (flags & IPC_EXCL))
+			return outcome(id);
+	}
+	trap->value = id = get(trap, flags & ~IPC_CREAT);
+	if (id >= 0 && !is_own(kind, id))
+		return flags & IPC_CREAT ? EACCES : ENOENT;
+	return outcome(id);
+}
+
+int ipc_use(struct trap *trap)
+{
+	const int id = (int)trap_arg(trap, 'i');
+	const enum own_kind kind = kind_of(trap);
+	int error;
+
+	if (!is_own(kind, id))
+		return EINVAL;
+	/* The upper bits choose a layout. */
+	if (kind == OWN_SEGMENT || !trap_has_arg(trap, 'c') ||
+	    (trap_arg(trap, 'c') & 0xff) != IPC_RMID)
+		return ANSWER_CONTINUE;
+	error = outcome(remove_object(kind, id));
+	if (!error) {
+		own_forget(kind, (uint64_t)id);
+		objects--;
+	}
+	return error;
+}
+
+static void clear_one(enum own_kind kind, uint64_t id)
+{
+	if (kind >= OWN_SEGMENT && is_own(kind, (int)id))
+		remove_object(kind, (int)id);
+}
+
+void ipc_clear(void)
+{
+	own_each(clear_one);
+}

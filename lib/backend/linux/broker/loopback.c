@@ -1,0 +1,174 @@
+/* Sockets stay on the host's loopback, and reach a port only if none but the command's have it. */
+#include <errno.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/tcp.h>
+#include <string.h>
+
+#include "backend/linux/broker/broker.h"
+#include "util/fd.h"
+
+enum {
+	LOOPBACK_INDEX = 1,
+	DNS_PORT = 53,
+	ONE_PART = 8 /* sockets that surely fit */
+};
+
+/* Who has a port. */
+enum {
+	COMMAND = 1 << 0,
+	HOST = 1 << 1,
+	UNKNOWN = 1 << 2
+};
+
+static int holder_of(const struct inet_diag_msg *found)
+{
+	return own_has(OWN_SOCKET,
+		       found->id.idiag_cookie[0] | (uint64_t)found->id.idiag_cookie[1] << 32)
+		       ? COMMAND
+		       : HOST;
+}
+
+static int read_holders(int diag, int *count)
+{
+	static _Alignas(struct nlmsghdr) char reply[32768];
+	int holders = 0, error;
+	ssize_t left;
+
+	while ((left = fd_read(diag, reply, sizeof(reply))) > 0) {
+		for (struct nlmsghdr *part = (void *)reply; NLMSG_OK(part, (size_t)left);
+		     part = NLMSG_NEXT(part, left)) {
+			if (part->nlmsg_type == SOCK_DIAG_BY_FAMILY) {
+				holders |= holder_of(NLMSG_DATA(part));
+				++*count;
+				continue;
+			}
+			memcpy(&error, NLMSG_DATA(part), sizeof(error));
+			return part->nlmsg_type == NLMSG_DONE && !error ? holders : UNKNOWN;
+		}
+	}
+	return UNKNOWN;
+}
+
+/* On any address and in both families, since which socket the kernel will pick is intricate. */
+static int holders_of(unsigned int port, bool datagram)
+{
+	static const uint8_t families[] = {AF_INET, AF_INET6};
+	int diag = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG), holders = 0;
+	struct {
+		struct nlmsghdr header;
+		struct inet_diag_req_v2 body;
+	} request = {
+		{sizeof(request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP, 0, 0},
+		{.sdiag_protocol = datagram ? IPPROTO_UDP : IPPROTO_TCP,
+		 .idiag_states = datagram ? ~0U : 1U << TCP_LISTEN,
+		 .id.idiag_sport = htons((uint16_t)port)},
+	};
+
+	for (size_t i = 0; i < sizeof(families) && !(holders & UNKNOWN); i++) {
+		int count = 0, before;
+
+		request.body.sdiag_family = families[i];
+		/* A long list comes in parts, and skips some if the command closes others
+		 * meanwhile. */
+		do {
+			before = count;
+			count = 0;
+			holders |= fd_send_all(diag, &request, sizeof(request))
+					   ? read_holders(diag, &count)
+					   : UNKNOWN;
+		} while (holders == COMMAND && count != before && (before || count > ONE_PART));
+	}
+	fd_close(&diag);
+	return holders;
+}
+
+bool loopback_can_tell(void)
+{
+	int fd = fd_socket(AF_INET, SOCK_STREAM);
+	bool can = loopback_tie(fd) && !((holders_of(1, false) | holders_of(1, true)) & UNKNOWN);
+
+	fd_close(&fd);
+	return can;
+}
+
+bool loopback_tie(int fd)
+{
+	int index = 0;
+
+	return getsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &index, &(socklen_t){sizeof(index)}) ==
+		       0 &&
+	       (index == LOOPBACK_INDEX || setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX,
+						      &(int){LOOPBACK_INDEX}, sizeof(int)) == 0);
+}
+
+bool loopback_governs(const struct trap *trap, const struct sock *sock)
+{
+	return (trap->conditions & FILTER_LOOPBACK) &&
+	       (sock->domain == AF_INET || sock->domain == AF_INET6);
+}
+
+int loopback_note(const struct sock *sock)
+{
+	uint64_t cookie;
+
+	if (getsockopt(sock->fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){sizeof(cookie)}) < 0)
+		return errno;
+	return own_add(OWN_SOCKET, cookie) ? 0 : ENOBUFS;
+}
+
+bool loopback_is_own(const struct endpoint *endpoint)
+{
+	/* A container's resolver is reached by address translation, whoever has the port. */
+	return endpoint->port && endpoint->port != DNS_PORT &&
+	       holders_of(endpoint->port, endpoint->datagram) == COMMAND;
+}
+
+/* Whether the port is one that nothing on this machine receives on. */
+static bool is_closed(const struct endpoint *to)
+{
+	return to->port != DNS_PORT && (vacant_is_kept(to->port) || !holders_of(to->port, true));
+}
+
+static int aim_datagrams(const struct sock *sock, struct address *address,
+			 const struct endpoint *to, enum action action)
+{
+	/* Connecting to port 0 only asks for a route, and sending there fails. */
+	if (!to->port || (!vacant_is_kept(to->port) && loopback_is_own(to)))
+		return 0;
+	if (!is_closed(to))
+		return ECONNREFUSED;
+	/* Port 0 is closed for good, so it can stand in for one that we may not bind. */
+	if (action == DO_CONNECT && !vacant_keep(sock, address, to))
+		address->ipv4.sin_port = 0;
+	address->is_closed = action == DO_SEND;
+	return 0;
+}
+
+/* The errors are those that a network namespace gives. */
+int loopback_permit(const struct sock *sock, struct address *address, enum action action)
+{
+	struct endpoint to = {address->ipv6.sin6_addr, ntohs(address->ipv4.sin_port),
+			      sock->type == SOCK_DGRAM};
+	const bool binds = action == DO_BIND;
+	int error;
+
+	if (address->any.sa_family == AF_INET)
+		endpoint_set_ipv4(&to, &address->ipv4.sin_addr);
+	else if (address->any.sa_family != AF_INET6)
+		return EAFNOSUPPORT;
+	if (!endpoint_is_local(&to))
+		return binds ? EADDRNOTAVAIL : ENETUNREACH;
+	/* With SO_REUSEPORT it could take over the host's clients. */
+	if (binds && to.port && (holders_of(to.port, to.datagram) & ~COMMAND))
+		return EADDRINUSE;
+	if (!to.datagram)
+		return binds || loopback_is_own(&to) ? 0 : ECONNREFUSED;
+	if (binds)
+		vacant_release(to.port);
+	else if ((error = aim_datagrams(sock, address, &to, action)))
+		return error;
+	/* A datagram's sender gets a port too, and answers go there. */
+	return loopback_note(sock);
+}

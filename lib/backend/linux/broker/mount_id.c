@@ -1,0 +1,78 @@
+/*
+ * The broker judges a file by its name, and the host can take that name away: by renaming a denied
+ * path, or by removing a mount point, after which the kernel names files from the top of that
+ * mount. The mount that a file lies on shows both.
+ */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/statvfs.h>
+
+#include "backend/linux/broker/broker.h"
+#include "util/kernel.h"
+#include "util/path.h"
+
+/* Sorted. These are the mounts that were put on denied paths which stay in sight. */
+static uint64_t *closed;
+static size_t closed_count;
+
+static int by_id(const void *a, const void *b)
+{
+	return (*(const uint64_t *)a > *(const uint64_t *)b) -
+	       (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static bool look_inside(const struct trap *trap, const char *path, struct whereabouts *found)
+{
+	return kernel_locate(trap->root, path + 1, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, found);
+}
+
+static bool list_closed(const struct trap *trap)
+{
+	const struct view *view = &trap->run->view;
+	struct whereabouts found;
+
+	closed = calloc(view->count, sizeof(*closed));
+	for (size_t i = 0; closed && i < view->count; i++)
+		if (view->nodes[i].stated.denied && !view->nodes[i].masked &&
+		    look_inside(trap, view->nodes[i].path, &found) && found.is_mount_root)
+			closed[closed_count++] = found.mount;
+	if (closed)
+		qsort(closed, closed_count, sizeof(*closed), by_id);
+	return closed;
+}
+
+static bool is_watched(const struct trap *trap)
+{
+	return trap->run->plan.namespaces &&
+	       (trap->run->view.by_name || trap->run->view.spans_mounts);
+}
+
+bool mount_is_closed(const struct trap *trap, int fd)
+{
+	struct whereabouts found;
+	struct statvfs fs;
+
+	if (!is_watched(trap) || !(trap->run->view.by_name & BY_NAME_READS))
+		return false;
+	if ((!closed && !list_closed(trap)) || !kernel_locate(fd, "", AT_EMPTY_PATH, &found))
+		return true;
+	/* A new mount on a protected path may have taken over the number of one that is gone. */
+	return bsearch(&found.mount, closed, closed_count, sizeof(*closed), by_id) &&
+	       (fstatvfs(fd, &fs) < 0 || (fs.f_flag & ST_NOEXEC));
+}
+
+bool mount_is_detached(const struct trap *trap, int fd, const char *path)
+{
+	struct whereabouts held, named;
+	char nearest[PATH_MAX];
+
+	if (!is_watched(trap) || path[0] != '/')
+		return false;
+	if (!kernel_locate(fd, "", AT_EMPTY_PATH, &held) || !path_join_into(nearest, "/", path))
+		return true;
+	/* A file that has been removed lay on its folder's mount. */
+	while (!look_inside(trap, nearest, &named))
+		if (!path_up(nearest))
+			return true;
+	return held.mount != named.mount;
+}

@@ -1,0 +1,90 @@
+/*
+ * SO_PEERCRED and SO_PEERPIDFD name the process that called connect(). Each connection to a server
+ * of the command's is therefore made by a process of its own, whose id stands for the caller's.
+ */
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "backend/linux/broker/broker.h"
+#include "backend/linux/linux.h"
+#include "backend/linux/tracer/tracer.h"
+
+enum {
+	SLOTS = 1 << 16
+};
+
+static struct client {
+	pid_t connector;
+	pid_t pid;
+	pid_t inner_pid; /* as the sandbox numbers it */
+} clients[SLOTS];
+
+void peer_note(const struct trap *trap, pid_t connector)
+{
+	const struct client client = {connector, caller_process(trap),
+				      (pid_t)caller_number(trap, "status", "\nNStgid:", 10)};
+
+	if (client.pid > 0 && client.inner_pid > 0)
+		clients[connector % SLOTS] = client;
+}
+
+void peer_forget(pid_t pid)
+{
+	if (clients[pid % SLOTS].connector == pid)
+		clients[pid % SLOTS].connector = 0;
+}
+
+static const struct client *client_of(const struct sock *sock)
+{
+	struct ucred peer;
+
+	if (getsockopt(sock->fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0 ||
+	    peer.pid <= 0 || peer.uid != geteuid() ||
+	    clients[peer.pid % SLOTS].connector != peer.pid)
+		return NULL;
+	return &clients[peer.pid % SLOTS];
+}
+
+static int give_option(struct trap *trap, const void *value, int size, int room)
+{
+	const int length = size < room ? size : room;
+	int error = caller_write(trap, trap_arg(trap, 'v'), value, (size_t)length);
+
+	return error ? error : caller_write(trap, trap_arg(trap, 'l'), &length, sizeof(length));
+}
+
+static int give_pidfd(struct trap *trap, const struct sock *sock, pid_t pid, int room)
+{
+	int fd = -1, error;
+
+	if (getsockopt(sock->fd, SOL_SOCKET, SO_PEERPIDFD, &fd, &(socklen_t){sizeof(fd)}) < 0 &&
+	    errno == ENOPROTOOPT)
+		return ANSWER_CONTINUE;
+	trap_hold(trap, fd);
+	fd = trap_hold(trap, (int)syscall(SYS_pidfd_open, pid, 0));
+	/* The id of a client that has ended may be a host process's by now. */
+	if (fd < 0 || !tracee_is_ours(pid))
+		return ANSWER_CONTINUE;
+	if ((error = caller_give(trap, fd, true)))
+		return error;
+	fd = (int)trap->value;
+	trap->value = 0;
+	return give_option(trap, &fd, sizeof(fd), room);
+}
+
+int peer_credentials(struct trap *trap)
+{
+	const struct client *client;
+	struct sock sock;
+	int room;
+
+	/* The kernel has the right answer for every other socket, and for bad arguments. */
+	if (sock_take(trap, &sock) != 0 || !(client = client_of(&sock)) ||
+	    !trap_read(trap, trap_arg(trap, 'l'), &room, sizeof(room)) || room < 0)
+		return ANSWER_CONTINUE;
+	if ((int)trap_arg(trap, 'o') == SO_PEERPIDFD)
+		return give_pidfd(trap, &sock, client->pid, room);
+	return give_option(trap, &(struct ucred){client->inner_pid, userns_user(), userns_group()},
+			   sizeof(struct ucred), room);
+}

@@ -1,0 +1,249 @@
+/* Whether the broker may act on a place. The rules themselves are those of judge_path(). */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "access/pattern.h"
+#include "access/tmp.h"
+#include "backend/linux/broker/broker.h"
+#include "util/fd.h"
+#include "util/path.h"
+
+static bool is_memfd(const struct place *place)
+{
+	static struct stat any;
+	int fd;
+
+	if (strncmp(place->path, "/memfd:", strlen("/memfd:")) != 0)
+		return false;
+	fd = any.st_dev ? -1 : memfd_create("", MFD_CLOEXEC);
+	if (fd >= 0)
+		fstat(fd, &any);
+	fd_close(&fd);
+	return any.st_dev && place->st.st_dev == any.st_dev;
+}
+
+static bool is_namespace(const struct place *place)
+{
+	struct statfs fs;
+
+	return fstatfs(place->fd, &fs) == 0 && fs.f_type == NSFS_MAGIC;
+}
+
+/* So that /dev/stdout opens again whatever the host gave, for no more than it was given. */
+static bool is_given(const struct run *run, enum act act, const struct place *place)
+{
+	if (act > ACT_WRITE || S_ISDIR(place->st.st_mode) ||
+	    !(place->by_proc || S_ISCHR(place->st.st_mode)))
+		return false;
+	for (int fd = 0; fd < STANDARD_STREAMS + run->passed_count; fd++)
+		if (run->given[fd].st_dev == place->st.st_dev &&
+		    run->given[fd].st_ino == place->st.st_ino && !(run->given_flags[fd] & O_PATH) &&
+		    (run->given_flags[fd] & O_ACCMODE) != (act == ACT_WRITE ? O_RDONLY : O_WRONLY))
+			return true;
+	return false;
+}
+
+/* Of the host's /dev and /proc, the part that a sandbox with namespaces would have to itself. */
+static bool is_own_part(const struct view *view, enum act act, const struct place *place)
+{
+	static const char *const folders[] = {"/dev", "/dev/pts", "/dev/shm", NULL};
+	const char *path = place->path;
+
+	if (path_within(path, "/proc"))
+		return act == ACT_READ ||
+		       (act == ACT_WRITE && !strstr(path, "/net/") &&
+			process_is_inside((pid_t)strtol(path + strlen("/proc/"), NULL, 10)));
+	if (act == ACT_READ && strings_find(folders, path) >= 0)
+		return true;
+	if (path_within(path, "/dev/shm"))
+		return shm_is_own(act, place);
+	if (view_has_device(view, path))
+		return true;
+	if (!S_ISCHR(place->st.st_mode))
+		return false;
+	if (place->st.st_rdev == PTY_MAKER)
+		return act <= ACT_WRITE;
+	return own_holds(&place->st) || strings_find(rule_devices, path + strlen("/dev/")) >= 0;
+}
+
+static bool is_in_shared_tmp(const struct run *run, const char *path)
+{
+	const struct node *root = tmp_root(&run->plan, &run->view, path);
+	char entry[PATH_MAX];
+
+	return root && !(tmp_entry(root, path, entry) && tmp_is_tmpdir(&run->plan, entry));
+}
+
+static bool is_permitted(const struct trap *trap, enum act act, const struct place *place)
+{
+	const struct run *run = trap->run;
+	const mode_t mode = place->st.st_mode;
+	struct verdict verdict;
+
+	if (is_memfd(place) || place->is_draft)
+		return act <= ACT_METADATA;
+	if (place->path[0] != '/')
+		return (act <= ACT_METADATA && (S_ISFIFO(mode) || S_ISSOCK(mode))) ||
+		       (act == ACT_READ && is_namespace(place));
+	if (is_given(run, act, place))
+		return true;
+	if (place->detached || mount_is_closed(trap, place->fd >= 0 ? place->fd : place->dir))
+		return false;
+	verdict = judge_path(&run->plan, &run->view, act, place->path);
+	if (verdict.builtin)
+		return verdict.allowed && act != ACT_CONNECT &&
+		       (run->plan.namespaces || is_own_part(&run->view, act, place));
+	if (act <= ACT_WRITE && (S_ISCHR(mode) || S_ISBLK(mode)))
+		return false;
+	/* As under Landlock, which cannot keep a folder from being listed if its parent may be. */
+	if (act == ACT_READ && S_ISDIR(mode) && rule_hides(verdict.rule) &&
+	    !view_is_denied_secret(verdict.rule))
+		return true;
+	/* A file in /tmp that has lost its name may be anyone's, and still in use. */
+	if (act == ACT_WRITE && place->unlinked && !place->was_writable &&
+	    is_in_shared_tmp(run, place->path))
+		return false;
+	return verdict.allowed &&
+	       !(judge_forbids(pattern_find_any_case(&run->view, place->path), act) &&
+		 spelling_is_loose(trap, place->path));
+}
+
+bool permit_copy(const struct trap *trap, const struct place *place)
+{
+	return place->path[0] == '/' && S_ISREG(place->st.st_mode) && !place->detached &&
+	       judge_path(&trap->run->plan, &trap->run->view, ACT_READ, place->path).redacted;
+}
+
+static int refuse(struct trap *trap)
+{
+	trap->cleared = false;
+	return EACCES;
+}
+
+/* access() looks at the mode before it looks at the mount. */
+static bool mode_forbids(enum act act, const struct place *place)
+{
+	const int fd = act == ACT_WRITE || place->dir < 0 ? place->fd : place->dir;
+
+	return act != ACT_METADATA && access(link_to(fd).text, W_OK) < 0 && errno == EACCES;
+}
+
+int permit(struct trap *trap, enum act act, const struct place *place)
+{
+	if (is_permitted(trap, act, place))
+		return 0;
+	refuse(trap);
+	/* As the mounts would say it, were they left to, unless it would fail outside too. */
+	return trap->run->plan.namespaces && act > ACT_EXEC && act != ACT_CONNECT &&
+			       place->path[0] == '/' &&
+			       !view_find(&trap->run->view, place->path)->denied &&
+			       !view_find(&trap->run->view, place->path)->stated.writable &&
+			       !mode_forbids(act, place)
+		       ? EROFS
+		       : EACCES;
+}
+
+int refuse_and_report(struct trap *trap, sbx_op op, const char *path, const char *grant)
+{
+	struct attempt attempt;
+
+	if (trap->run->plan.observe && trap->call->action != DO_ACCESS &&
+	    trap_attempt(trap, &attempt))
+		denial_log_other(&trap->run->denials, &attempt, op, path, grant);
+	trap->cleared = true;
+	return EACCES;
+}
+
+int permit_following(struct trap *trap, const char *path)
+{
+	return judge_link(&trap->run->plan, &trap->run->view, path)
+		       ? refuse_and_report(trap, SBX_OP_READ, path, NULL)
+		       : 0;
+}
+
+/* Whether a path names anything, or passes a link once it is so many bytes in. In doubt it does. */
+static bool is_filled(const struct trap *trap, char *path, size_t at)
+{
+	struct stat st = {.st_mode = S_IFDIR};
+	int error = 0;
+
+	while (!error && !S_ISLNK(st.st_mode) && path[at]) {
+		at += 1 + strcspn(path + at + 1, "/");
+
+		const char next = path[at];
+
+		path[at] = '\0';
+		error = walk_look(trap, path, &st);
+		path[at] = next;
+	}
+	return error != ENOENT && error != ENOTDIR;
+}
+
+/* A reserved name below a place that a folder would fill if it stood there. With no folder, any. */
+static const struct node *find_reserved(const struct trap *trap, const char *place,
+					const char *folder)
+{
+	const struct view *view = &trap->run->view;
+	char path[PATH_MAX];
+
+	for (const struct node *node = view_first_from(view, place);
+	     node < view->nodes + view->count && path_within(node->path, place); node++)
+		if (node->reserved && (!folder || !path_rebase(node->path, place, folder, path) ||
+				       is_filled(trap, path, strlen(folder))))
+			return node;
+	return NULL;
+}
+
+/* There are often several names below one folder, so the grant is for a whole list. */
+static int refuse_for(struct trap *trap, const struct node *reserved, const char *path)
+{
+	const struct rule *rule = reserved ? reserved->write_by : NULL;
+	const char *grant = NULL;
+
+	if (rule && rule->kind == RULE_GUARD)
+		grant = "write=:autorun";
+	else if (rule_hides(rule) && !view_is_denied_secret(rule))
+		grant = "expose=:secrets";
+	return refuse_and_report(trap, SBX_OP_WRITE, path, grant);
+}
+
+int permit_folder_move(struct trap *trap, const struct place *from, const struct place *to)
+{
+	const struct node *reserved = find_reserved(trap, to->path, from->path);
+
+	if (reserved)
+		return refuse_for(trap, reserved, to->path);
+	/* The host may have filled a reserved name since the launch. */
+	reserved = find_reserved(trap, from->path, from->path);
+	return reserved || pattern_bars_move(&trap->run->view, from->path, to->path)
+		       ? refuse_for(trap, reserved, from->path)
+		       : 0;
+}
+
+/* The broker runs outside the mount namespace, so mounts do not stop it from moving these. */
+int permit_leaving(struct trap *trap, const struct place *place)
+{
+	links_note_leaving(place);
+	return view_pins(&trap->run->view, place->path) ? refuse(trap)
+							: permit(trap, ACT_REMOVE, place);
+}
+
+int permit_arriving(struct trap *trap, const struct place *place, mode_t type)
+{
+	const struct view *view = &trap->run->view;
+	int error = place->fd >= 0 ? permit_leaving(trap, place) : permit(trap, ACT_CREATE, place);
+	const struct node *reserved =
+		!error && S_ISLNK(type) ? find_reserved(trap, place->path, NULL) : NULL;
+
+	/* A link brings names with it that nobody has judged. */
+	if (!error && S_ISLNK(type) && (reserved || pattern_bars_link(view, place->path)))
+		return refuse_for(trap, reserved, place->path);
+	return error ? error : tmp_expect(trap, place);
+}

@@ -1,0 +1,255 @@
+/* Sending for the caller. Whether a message has an address is in its memory, so all come here. */
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/udp.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "backend/linux/broker/broker.h"
+#include "backend/linux/i386.h"
+#include "util/array.h"
+#include "util/clock.h"
+
+enum {
+	MOST_CONTROL = 8192,
+	MOST_DATAGRAM = 4 << 20,
+	MOST_UDP_IPV4 = 65507,
+	MOST_UDP_IPV6 = 65527,
+	MOST_STREAM = 1 << 30,
+	CHUNK = 128 << 10,
+	TURN_MS = 10,
+	ANY_TYPE = -1,
+};
+
+struct sending {
+	struct sock sock;
+	int flags;
+	struct address to;
+	struct iovec parts[IOV_MAX]; /* in the caller's memory */
+	size_t part_count, total, sent;
+	_Alignas(struct cmsghdr) char control[MOST_CONTROL];
+	size_t control_length;
+	bool has_credentials;
+};
+
+/* Other kinds may hold a route, or pointers and descriptors that would be taken for ours. */
+static const int plain_controls[][2] = {
+	{SOL_SOCKET, SO_TIMESTAMPING},
+	{SOL_SOCKET, SCM_TXTIME},
+	{SOL_IP, IP_TOS},
+	{SOL_IP, IP_TTL},
+	{SOL_IP, IP_PKTINFO},
+	{SOL_IPV6, IPV6_TCLASS},
+	{SOL_IPV6, IPV6_HOPLIMIT},
+	{SOL_IPV6, IPV6_DONTFRAG},
+	{SOL_IPV6, IPV6_PKTINFO},
+	{SOL_UDP, ANY_TYPE},
+	{IPPROTO_SCTP, ANY_TYPE},
+	{SOL_TLS, ANY_TYPE},
+	{SOL_ALG, ANY_TYPE},
+};
+
+static int take_descriptors(struct trap *trap, unsigned char *data, size_t length)
+{
+	for (int fd; length >= sizeof(fd); data += sizeof(fd), length -= sizeof(fd)) {
+		memcpy(&fd, data, sizeof(fd));
+		fd = caller_take(trap, fd);
+		if (fd < 0)
+			return errno;
+		memcpy(data, &fd, sizeof(fd));
+	}
+	return 0;
+}
+
+static int adapt_control(struct trap *trap, struct sending *s, struct cmsghdr *header)
+{
+	const struct sock *sock = &s->sock;
+	const int level = header->cmsg_level, type = header->cmsg_type;
+	const size_t length = header->cmsg_len - CMSG_LEN(0);
+	unsigned char *data = CMSG_DATA(header);
+
+	if (level == SOL_SOCKET && type == SCM_RIGHTS)
+		return take_descriptors(trap, data, length);
+	if (level == SOL_SOCKET && type == SCM_CREDENTIALS && length == sizeof(struct ucred)) {
+		memcpy(data, &(struct ucred){getpid(), getuid(), getgid()}, length);
+		s->has_credentials = true;
+		return 0;
+	}
+	/* These name an interface, which would outrank the one that the socket is tied to. */
+	if (loopback_governs(trap, sock) && level == SOL_IP && type == IP_PKTINFO &&
+	    length >= sizeof(struct in_pktinfo))
+		memset(data + offsetof(struct in_pktinfo, ipi_ifindex), 0, sizeof(int));
+	if (loopback_governs(trap, sock) && level == SOL_IPV6 && type == IPV6_PKTINFO &&
+	    length >= sizeof(struct in6_pktinfo))
+		memset(data + offsetof(struct in6_pktinfo, ipi6_ifindex), 0, sizeof(int));
+	for (size_t i = 0; i < ARRAY_SIZE(plain_controls); i++)
+		if (level == plain_controls[i][0] &&
+		    (plain_controls[i][1] == ANY_TYPE || type == plain_controls[i][1]))
+			return 0;
+	return EINVAL;
+}
+
+/* Steps through the headers exactly as the kernel will. */
+static int read_control(struct trap *trap, const struct msghdr *message, struct sending *s)
+{
+	size_t length = sizeof(s->control);
+	struct cmsghdr *header;
+	int error = trap_read_control(trap, message, s->control, &length);
+
+	s->control_length = length;
+	for (size_t at = 0; !error && at + sizeof(*header) <= length;
+	     at += CMSG_ALIGN(header->cmsg_len)) {
+		header = (void *)(s->control + at);
+		if (header->cmsg_len < sizeof(*header) || header->cmsg_len > length - at)
+			return EINVAL;
+		error = adapt_control(trap, s, header);
+	}
+	return error;
+}
+
+static int read_message(struct trap *trap, struct sending *s)
+{
+	struct msghdr message;
+	int error;
+
+	if (trap_has_arg(trap, 'b')) {
+		s->parts[0] =
+			(struct iovec){(void *)(uintptr_t)trap_arg(trap, 'b'), trap_arg(trap, 'n')};
+		s->part_count = 1;
+		s->control_length = 0;
+		return address_read(trap, trap_arg(trap, 'a'), trap_arg(trap, 'l'), &s->to);
+	}
+	if (!trap_read_message(trap, trap_arg(trap, 'a'), &message))
+		return EFAULT;
+	s->part_count = message.msg_iovlen;
+	if (s->part_count > IOV_MAX)
+		return EMSGSIZE;
+	if (!trap_read_parts(trap, (uintptr_t)message.msg_iov, 0, s->parts, s->part_count))
+		return EFAULT;
+	error = address_read(trap, (uintptr_t)message.msg_name,
+			     message.msg_name ? message.msg_namelen : 0, &s->to);
+	return error ? error : read_control(trap, &message, s);
+}
+
+/* Copies the bytes that follow those that were sent. */
+static bool gather(const struct trap *trap, const struct sending *s, char *bytes, size_t length)
+{
+	size_t skip = s->sent;
+
+	for (const struct iovec *part = s->parts; length; part++) {
+		size_t skipped = skip < part->iov_len ? skip : part->iov_len;
+		size_t step = part->iov_len - skipped < length ? part->iov_len - skipped : length;
+
+		if (step && !trap_read(trap, (uintptr_t)part->iov_base + skipped, bytes, step))
+			return false;
+		skip -= skipped;
+		bytes += step;
+		length -= step;
+	}
+	return trap_is_live(trap);
+}
+
+/* Does to a UDP socket what sending would: the first datagram gives it a port. */
+static int drop_datagram(struct sending *s)
+{
+	const struct address any = {.any.sa_family = (sa_family_t)s->sock.domain};
+
+	if (s->total > (s->to.any.sa_family == AF_INET ? MOST_UDP_IPV4 : MOST_UDP_IPV6))
+		return EMSGSIZE;
+	/* This fails if it is bound already. */
+	(void)!bind(s->sock.fd, &any.any, sizeof(any.ipv6));
+	s->sent = s->total;
+	return 0;
+}
+
+static int send_some(struct trap *trap, struct sending *s)
+{
+	static char bytes[MOST_DATAGRAM];
+	struct iovec data = {bytes, s->total - s->sent};
+	struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
+	ssize_t sent;
+
+	if (s->sock.type == SOCK_STREAM && data.iov_len > CHUNK)
+		data.iov_len = CHUNK;
+	if (data.iov_len > sizeof(bytes))
+		return EMSGSIZE;
+	if (!gather(trap, s, bytes, data.iov_len))
+		return EFAULT;
+	if (s->to.is_closed)
+		return drop_datagram(s);
+	if (!s->sent) {
+		message.msg_name = s->to.length ? &s->to.any : NULL;
+		message.msg_namelen = s->to.length;
+		message.msg_control = s->control_length ? s->control : NULL;
+		message.msg_controllen = s->control_length;
+	}
+	sent = sendmsg(s->sock.fd, &message, s->flags | MSG_NOSIGNAL);
+	if (sent < 0)
+		return errno;
+	s->flags &= ~MSG_FASTOPEN;
+	s->sent += (size_t)sent;
+	return (size_t)sent < data.iov_len ? EINTR : 0;
+}
+
+static int try_sending(struct trap *trap, void *job)
+{
+	struct sending *s = job;
+	const bool waits = !(s->flags & MSG_DONTWAIT) && !(fcntl(s->sock.fd, F_GETFL) & O_NONBLOCK);
+	const int64_t turn_ends = clock_after(TURN_MS);
+	int error;
+
+	do
+		error = send_some(trap, s);
+	while (!error && s->sent < s->total && clock_now() < turn_ends);
+	if (error == EPIPE && !s->sent && s->sock.type == SOCK_STREAM && !(s->flags & MSG_NOSIGNAL))
+		caller_signal(trap, SIGPIPE);
+	if (error && !s->sent)
+		return error;
+	trap->value = (int64_t)s->sent;
+	/* Of several messages we send the first, and the caller has to ask again for the rest. */
+	if (trap_has_arg(trap, 'c')) {
+		trap->value = 1;
+		caller_write(trap, trap_arg(trap, 'a') + trap_sent_offset(trap),
+			     &(unsigned int){(unsigned int)s->sent}, sizeof(unsigned int));
+	}
+	return waits && s->sent < s->total && (!error || error == EINTR) ? EINTR : ANSWER_DONE;
+}
+
+/* The kernel ignores or rejects the address of a message on a connection. */
+static bool heeds_address(const struct sending *s)
+{
+	return (s->sock.type != SOCK_STREAM && s->sock.type != SOCK_SEQPACKET) ||
+	       (s->flags & MSG_FASTOPEN);
+}
+
+int send_message(struct trap *trap)
+{
+	static struct sending s;
+	bool unnamed;
+	int error;
+
+	s.flags = (int)trap_arg(trap, 'f');
+	s.total = s.sent = 0;
+	s.has_credentials = false;
+	if (trap_has_arg(trap, 'c') && !(unsigned int)trap_arg(trap, 'c'))
+		return ANSWER_DONE;
+	/* The kernel would go on reading our buffer. On this error programs send a copy. */
+	if (s.flags & MSG_ZEROCOPY)
+		return ENOBUFS;
+	if ((error = sock_take(trap, &s.sock)) || (error = read_message(trap, &s)) ||
+	    (s.to.length && heeds_address(&s) && (error = aim(trap, &s.sock, &s.to))))
+		return error;
+	trap->cleared |= !s.to.length;
+	if ((error = sender_let_caller(trap, &s.sock, s.has_credentials)))
+		return error;
+	for (size_t i = 0; i < s.part_count; i++)
+		s.total += s.parts[i].iov_len < MOST_STREAM - s.total ? s.parts[i].iov_len
+								      : MOST_STREAM - s.total;
+	unnamed = s.sock.type == SOCK_DGRAM && abstract_is_unnamed(&s.sock);
+	error = wait_for(trap, try_sending, &s, s.sock.fd);
+	if (unnamed)
+		abstract_note(&s.sock);
+	return error;
+}

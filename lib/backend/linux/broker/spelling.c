@@ -1,0 +1,91 @@
+/* Where a file system ignores letter case, ".GIT" has to be judged as ".git". */
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "backend/linux/broker/broker.h"
+#include "util/path.h"
+
+/* Tries it on a name that is there, or else on one in the folder above. In doubt, it does. */
+static bool ignores_case(const struct trap *trap, char *folder)
+{
+	int fd = openat(trap->root, folder[1] ? folder + 1 : ".",
+			O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+	char name[NAME_MAX + 1], *letter = "";
+	struct stat st, other;
+	bool ignores;
+
+	while (dir && !*letter && (entry = readdir(dir))) {
+		snprintf(name, sizeof(name), "%s", entry->d_name);
+		for (letter = name; *letter && !isalpha((unsigned char)*letter);)
+			letter++;
+	}
+	ignores = !*letter || fstatat(fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0;
+	if (!ignores) {
+		*letter ^= 'a' ^ 'A';
+		ignores = fstatat(fd, name, &other, AT_SYMLINK_NOFOLLOW) == 0 &&
+			  same_file(&st, &other);
+	}
+	if (dir)
+		closedir(dir);
+	return dir && !*letter && path_up(folder) ? ignores_case(trap, folder) : ignores;
+}
+
+bool spelling_is_loose(const struct trap *trap, const char *path)
+{
+	char folder[PATH_MAX];
+
+	return !path_join_into(folder, "/", path) || !path_up(folder) || ignores_case(trap, folder);
+}
+
+/* Of the first so many bytes of each, which differ in the case of the last name. */
+static bool are_one(const struct trap *trap, const char *path, const char *ruled, size_t length)
+{
+	char a[PATH_MAX], b[PATH_MAX];
+	struct stat a_st, b_st;
+	bool has_a, has_b;
+
+	snprintf(a, sizeof(a), "%.*s", (int)length, path);
+	snprintf(b, sizeof(b), "%.*s", (int)length, ruled);
+	has_a = walk_look(trap, a, &a_st) == 0;
+	has_b = walk_look(trap, b, &b_st) == 0;
+	if (has_a || has_b)
+		return has_a && has_b && same_file(&a_st, &b_st);
+	return path_up(a) && ignores_case(trap, a);
+}
+
+static void spell_as(const struct trap *trap, char *path, const char *ruled)
+{
+	size_t same = 0;
+
+	/* There are hundreds of rules, and nearly all differ by more than case. */
+	while (path[same] && path[same] == ruled[same])
+		same++;
+	if ((path[same] ^ ruled[same]) != ('a' ^ 'A'))
+		return;
+	for (size_t at = 0, length; path[at] && ruled[at]; at += length) {
+		length = 1 + strcspn(path + at + 1, "/");
+		if (strncasecmp(path + at, ruled + at, length) != 0 ||
+		    (ruled[at + length] && ruled[at + length] != '/'))
+			return;
+		if (memcmp(path + at, ruled + at, length) == 0)
+			continue;
+		if (!are_one(trap, path, ruled, at + length))
+			return;
+		memcpy(path + at, ruled + at, length);
+	}
+}
+
+void spelling_settle(const struct trap *trap, char *path)
+{
+	const struct view *view = &trap->run->view;
+
+	for (size_t i = 0; i < view->count; i++)
+		spell_as(trap, path, view->nodes[i].path);
+	for (size_t i = 0; i < view->links.count; i++)
+		spell_as(trap, path, view->links.items[i]);
+}

@@ -1,0 +1,223 @@
+/* Calls that block. The broker must go on answering, so each waits in a process of its own. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "backend/linux/broker/broker.h"
+#include "supervisor/linux/task.h"
+#include "supervisor/platform.h"
+#include "supervisor/signals.h"
+#include "util/clock.h"
+
+enum {
+	MOST_WAITERS = 512,
+	FIRST_TRY_MS = 1,
+	TICK_MS = 20
+};
+
+/* Tells a waiter that its caller has a stop pending. It is blocked, and Linux never sends it. */
+#define STOP_PENDING SIGSTKFLT
+
+static struct waiter {
+	pid_t pid, caller;
+} waiters[MOST_WAITERS];
+static size_t waiter_count;
+
+static void on_tick(int number)
+{
+	(void)number;
+}
+
+/* Interrupts this process's system calls at that interval. 0 stops it. */
+static bool tick(long milliseconds)
+{
+	static timer_t timer;
+	static pid_t owner;
+	const struct timespec interval = {0, milliseconds * 1000000};
+	sigset_t one;
+
+	if (owner != getpid()) {
+		if (timer_create(
+			    CLOCK_MONOTONIC,
+			    &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG},
+			    &timer) < 0)
+			return false;
+		owner = getpid();
+		sigemptyset(&one);
+		sigaddset(&one, SIGURG);
+		sigaction(SIGURG, &(struct sigaction){.sa_handler = on_tick}, NULL);
+		sigprocmask(SIG_UNBLOCK, &one, NULL);
+	}
+	return timer_settime(timer, 0, &(struct itimerspec){interval, interval}, NULL) == 0;
+}
+
+void wait_close(int fd)
+{
+	tick(FIRST_TRY_MS);
+	close(fd);
+	tick(0);
+}
+
+static int by_number(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+/* A copy of some pipe or socket would keep it open for as long as we wait. */
+static void close_all_but_held(struct trap *trap)
+{
+	unsigned int first = 0;
+
+	trap->held[trap->held_count++] = trap->listener;
+	qsort(trap->held, trap->held_count, sizeof(int), by_number);
+	for (size_t i = 0; i < trap->held_count; first = (unsigned int)trap->held[i++] + 1)
+		if ((unsigned int)trap->held[i] > first)
+			syscall(SYS_close_range, first, trap->held[i] - 1, 0);
+	syscall(SYS_close_range, first, ~0U, 0);
+	trap->listener = dup(trap->listener);
+}
+
+/* The caller runs no handler until we answer, so we have to end the call for it. */
+static int interruption(const struct trap *trap, int *ticks)
+{
+	/* A traced task is sent even the signals that it ignores. */
+	const int64_t open = ~(caller_number(trap, "status", "\nSigBlk:", 16) |
+			       (int64_t)task_signals((pid_t)trap->request.pid).ignored);
+	bool shared = caller_number(trap, "status", "\nShdPnd:", 16) & open;
+	sigset_t ours;
+
+	if ((sigpending(&ours) == 0 && sigismember(&ours, STOP_PENDING) == 1) ||
+	    (caller_number(trap, "status", "\nSigPnd:", 16) & open) ||
+	    (shared && caller_number(trap, "status", "\nThreads:", 10) == 1))
+		return RESTART_UNLESS_HANDLED;
+	/*
+	 * If another thread takes it, a restart would reach the program as an errno. So we give
+	 * them time, and then go by the kernel's preference for the first thread.
+	 */
+	*ticks = shared ? *ticks + 1 : 0;
+	if (*ticks < 2)
+		return 0;
+	return caller_process(trap) == (pid_t)trap->request.pid ? RESTART_UNLESS_HANDLED : EINTR;
+}
+
+static int64_t deadline_of(int sock)
+{
+	struct timeval limit = {0};
+
+	getsockopt(sock, SOL_SOCKET, SO_SNDTIMEO, &limit, &(socklen_t){sizeof(limit)});
+	return limit.tv_sec || limit.tv_usec
+		       ? clock_after(limit.tv_sec * 1000 + limit.tv_usec / 1000)
+		       : CLOCK_NEVER;
+}
+
+static int keep_trying(struct trap *trap, int (*step)(struct trap *, void *), void *job, int sock)
+{
+	const int64_t deadline = deadline_of(sock);
+	int answer, ticks = 0, domain = AF_UNIX;
+
+	getsockopt(sock, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof(domain)});
+
+	if (!tick(TICK_MS))
+		return ENOBUFS;
+	while ((answer = step(trap, job)) == EINTR && trap_is_live(trap)) {
+		answer = interruption(trap, &ticks);
+		if (!answer && clock_now() >= deadline)
+			answer = trap->call->action == DO_CONNECT && domain != AF_UNIX ? EINPROGRESS
+										       : EAGAIN;
+		/* What has been sent must be reported. */
+		if (answer)
+			return trap->value > 0 ? ANSWER_DONE : answer;
+	}
+	return answer;
+}
+
+void wait_interrupt(bool (*interrupt)(pid_t caller, pid_t context), pid_t context)
+{
+	for (size_t i = waiter_count; i-- > 0;) {
+		if (waitpid(waiters[i].pid, NULL, WNOHANG) != 0)
+			waiters[i] = waiters[--waiter_count];
+		else if (interrupt(waiters[i].caller, context))
+			kill(waiters[i].pid, STOP_PENDING);
+	}
+}
+
+void wait_stop(void)
+{
+	for (size_t i = 0; i < waiter_count; i++)
+		kill(waiters[i].pid, SIGKILL);
+	while (waiter_count)
+		if (waitpid(waiters[waiter_count - 1].pid, NULL, 0) >= 0 || errno != EINTR)
+			waiter_count--;
+}
+
+static int try_briefly(struct trap *trap, int (*step)(struct trap *, void *), void *job)
+{
+	int answer = tick(FIRST_TRY_MS) ? step(trap, job) : ENOBUFS;
+
+	tick(0);
+	return answer;
+}
+
+static int start_waiter(struct trap *trap, int (*step)(struct trap *, void *), void *job, int sock)
+{
+	int answer;
+	pid_t pid;
+
+	if (trap->deferring)
+		return trap->value > 0 ? ANSWER_DONE : RESTART_UNLESS_HANDLED;
+	for (size_t i = waiter_count; i-- > 0;)
+		if (waitpid(waiters[i].pid, NULL, WNOHANG) != 0)
+			waiters[i] = waiters[--waiter_count];
+	/* Yama lets only an ancestor open this, and the waiter is none. */
+	if (trap->memory < 0)
+		trap->memory = caller_open(trap, "mem", O_RDWR);
+	pid = waiter_count < MOST_WAITERS ? fork() : -1;
+	if (pid < 0)
+		return trap->value > 0 ? ANSWER_DONE : ENOBUFS;
+	if (pid == 0) {
+		signals_block_all();
+		platform_die_with_parent();
+		close_all_but_held(trap);
+		answer = keep_trying(trap, step, job, sock);
+		tick(0);
+		trap_answer(trap, answer);
+		_exit(0);
+	}
+	waiters[waiter_count++] = (struct waiter){pid, (pid_t)trap->request.pid};
+	return ANSWER_GIVEN;
+}
+
+int wait_for(struct trap *trap, int (*step)(struct trap *trap, void *job), void *job, int sock)
+{
+	int answer = try_briefly(trap, step, job);
+
+	return answer == EINTR ? start_waiter(trap, step, job, sock) : answer;
+}
+
+int wait_apart(struct trap *trap, int (*step)(struct trap *trap, void *job), void *job, int sock,
+	       pid_t *maker)
+{
+	const pid_t pid = fork();
+	int status = 0, answer;
+
+	*maker = 0;
+	if (pid < 0)
+		return ENOBUFS;
+	if (pid == 0) {
+		signals_block_all();
+		_exit(try_briefly(trap, step, job));
+	}
+	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+		;
+	answer = WIFEXITED(status) ? WEXITSTATUS(status) : EIO;
+	if (answer == EINTR)
+		answer = start_waiter(trap, step, job, sock);
+	*maker = answer == ANSWER_GIVEN ? waiters[waiter_count - 1].pid : pid;
+	return answer;
+}

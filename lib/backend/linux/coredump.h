@@ -1,0 +1,12 @@
+/* Keeping core dumps from the handler or the folder that the host's core_pattern names. */
+#ifndef BACKEND_LINUX_COREDUMP_H
+#define BACKEND_LINUX_COREDUMP_H
+
+#include "util/error.h"
+
+/* For this process and its descendants, while /proc is writable. It may be left dumpable. */
+int coredump_limit(sbx_error **err);
+/* Keeps that limit from being changed. Needs no_new_privs. */
+int coredump_lock(sbx_error **err);
+
+#endif

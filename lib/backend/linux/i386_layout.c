@@ -1,0 +1,137 @@
+/* Reading the structures whose longs and pointers have 32 bits in a call of 32-bit x86. */
+#include <errno.h>
+#include <string.h>
+
+#include "backend/linux/i386.h"
+
+struct message32 {
+	uint32_t name, name_length, parts, part_count, control, control_length, flags;
+};
+
+struct header32 {
+	uint32_t length;
+	int level, type;
+};
+
+static bool is_narrow(const struct trap *trap)
+{
+	return i386_is(&trap->request.data);
+}
+
+/* Every form of a file's two times is an array of two or four longs. */
+bool trap_read_times(const struct trap *trap, uint64_t address, void *times, size_t size)
+{
+	const size_t count = size / sizeof(int64_t), stride = trap->has_time64 ? 2 : 1;
+	int32_t narrow[8];
+	int64_t wide[4];
+
+	if (!is_narrow(trap))
+		return trap_read(trap, address, times, size);
+	if (!trap_read(trap, address, narrow, count * stride * sizeof(*narrow)))
+		return false;
+	/* With 64-bit seconds, the nanoseconds are followed by padding. */
+	for (size_t i = 0; i < count; i++)
+		if (trap->has_time64 && i % 2 == 0)
+			memcpy(&wide[i], &narrow[2 * i], sizeof(*wide));
+		else
+			wide[i] = narrow[i * stride];
+	memcpy(times, wide, size);
+	return true;
+}
+
+bool trap_read_signal(const struct trap *trap, uint64_t address, siginfo_t *info)
+{
+	/* The sender and the value follow three ints, and natively some padding too. */
+	const size_t head = 3 * sizeof(int), body = 3 * sizeof(int);
+	char *bytes = (char *)info;
+
+	if (!trap_read(trap, address, info, sizeof(*info)))
+		return false;
+	if (is_narrow(trap)) {
+		memmove(bytes + head + sizeof(int), bytes + head, body);
+		memset(bytes + head + sizeof(int) + body, 0,
+		       sizeof(*info) - head - sizeof(int) - body);
+	}
+	return true;
+}
+
+bool trap_read_message(const struct trap *trap, uint64_t address, struct msghdr *message)
+{
+	struct message32 narrow;
+
+	if (!is_narrow(trap))
+		return trap_read(trap, address, message, sizeof(*message));
+	if (!trap_read(trap, address, &narrow, sizeof(narrow)))
+		return false;
+	*message = (struct msghdr){.msg_name = (void *)(uintptr_t)narrow.name,
+				   .msg_namelen = narrow.name_length,
+				   .msg_iov = (void *)(uintptr_t)narrow.parts,
+				   .msg_iovlen = narrow.part_count,
+				   .msg_control = (void *)(uintptr_t)narrow.control,
+				   .msg_controllen = narrow.control_length};
+	return true;
+}
+
+bool trap_read_parts(const struct trap *trap, uint64_t address, size_t first, struct iovec *parts,
+		     size_t count)
+{
+	uint32_t narrow[2];
+	const size_t size = is_narrow(trap) ? sizeof(narrow) : sizeof(*parts);
+
+	if (count && !trap_read(trap, address + first * size, parts, count * size))
+		return false;
+	for (size_t i = count; is_narrow(trap) && i-- > 0;) {
+		memcpy(narrow, (char *)parts + i * size, size);
+		parts[i] = (struct iovec){(void *)(uintptr_t)narrow[0], narrow[1]};
+	}
+	return true;
+}
+
+static int widen_control(const struct trap *trap, uint64_t address, size_t length, char *control,
+			 size_t room, size_t *used)
+{
+	struct header32 narrow;
+
+	*used = 0;
+	for (size_t at = 0; at + sizeof(narrow) <= length; at += (narrow.length + 3) & ~3U) {
+		struct cmsghdr header = {0};
+		size_t size;
+
+		if (!trap_read(trap, address + at, &narrow, sizeof(narrow)))
+			return EFAULT;
+		if (narrow.length < sizeof(narrow) || narrow.length > length - at)
+			return EINVAL;
+		size = narrow.length - sizeof(narrow);
+		if (CMSG_SPACE(size) > room - *used)
+			return ENOBUFS;
+		header.cmsg_len = CMSG_LEN(size);
+		header.cmsg_level = narrow.level;
+		header.cmsg_type = narrow.type;
+		memset(control + *used, 0, CMSG_SPACE(size));
+		memcpy(control + *used, &header, sizeof(header));
+		if (size && !trap_read(trap, address + at + sizeof(narrow),
+				       control + *used + CMSG_LEN(0), size))
+			return EFAULT;
+		*used += CMSG_SPACE(size);
+	}
+	return 0;
+}
+
+int trap_read_control(const struct trap *trap, const struct msghdr *message, char *control,
+		      size_t *length)
+{
+	const uint64_t address = (uintptr_t)message->msg_control;
+	const size_t room = *length;
+
+	*length = message->msg_controllen;
+	if (*length > room)
+		return ENOBUFS;
+	if (is_narrow(trap))
+		return widen_control(trap, address, *length, control, room, length);
+	return !*length || trap_read(trap, address, control, *length) ? 0 : EFAULT;
+}
+
+size_t trap_sent_offset(const struct trap *trap)
+{
+	return is_narrow(trap) ? sizeof(struct message32) : offsetof(struct mmsghdr, msg_len);
+}

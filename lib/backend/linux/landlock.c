@@ -1,0 +1,369 @@
+/* Landlock. The constants are ours, since distributions' headers lag far behind their kernels. */
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "backend/linux/linux.h"
+#include "backend/linux/mount_api.h"
+#include "backend/linux/seccomp/calls.h"
+#include "supervisor/cgroup_path.h"
+#include "supervisor/debug.h"
+#include "util/fd.h"
+#include "util/path.h"
+
+enum {
+	CALL_CREATE = 444,
+	CALL_ADD_RULE,
+	CALL_RESTRICT
+};
+
+enum {
+	EXECUTE = 1 << 0,
+	WRITE_FILE = 1 << 1,
+	READ_FILE = 1 << 2,
+	READ_DIR = 1 << 3,
+	REMOVE_FILE = 1 << 5,
+	MAKE_CHAR = 1 << 6,
+	MAKE_FILE = 1 << 8,
+	MAKE_BLOCK = 1 << 11,
+	REFER = 1 << 13,
+	TRUNCATE = 1 << 14,
+	IOCTL_DEV = 1 << 15,
+	RESOLVE_UNIX = 1 << 16,
+
+	READING = EXECUTE | READ_FILE | READ_DIR,
+	WRITING = (IOCTL_DEV - 1) & ~(READING | MAKE_CHAR | MAKE_BLOCK),
+	DEVICE = READ_FILE | WRITE_FILE | TRUNCATE | IOCTL_DEV,
+	ON_FILES = EXECUTE | DEVICE | RESOLVE_UNIX,
+};
+
+enum {
+
+	ABI_NEWEST = 9,
+	SCOPE_SOCKETS_AND_SIGNALS = 3
+};
+
+struct ruleset {
+	int fd;
+	uint64_t handled;
+	uint64_t withheld; /* left to the broker */
+	struct strv holes; /* sorted */
+	bool has_copies;   /* redacted ones are mounted */
+};
+
+static uint64_t rights_of(int64_t abi)
+{
+	static const uint64_t next_right[ABI_NEWEST + 1] = {
+		1,
+		REFER,
+		TRUNCATE,
+		IOCTL_DEV,
+		IOCTL_DEV,
+		RESOLVE_UNIX,
+		RESOLVE_UNIX,
+		RESOLVE_UNIX,
+		RESOLVE_UNIX,
+		RESOLVE_UNIX << 1,
+	};
+
+	return next_right[abi < ABI_NEWEST ? abi : ABI_NEWEST] - 1;
+}
+
+static int create(int64_t abi, uint64_t handled)
+{
+	const uint64_t attr[] = {handled, 0, abi >= ABI_SCOPES ? SCOPE_SOCKETS_AND_SIGNALS : 0};
+
+	return (int)syscall(CALL_CREATE, attr, sizeof(attr), 0);
+}
+
+int landlock_find_abi(int64_t most)
+{
+	int64_t abi = syscall(CALL_CREATE, NULL, 0, 1);
+
+	/* Some kernels report an ABI and reject a part of it. */
+	for (abi = abi < most ? abi : most; abi > 0; abi--) {
+		int fd = create(abi, rights_of(abi));
+
+		if (fd >= 0) {
+			close(fd);
+			return (int)abi;
+		}
+	}
+	return 0;
+}
+
+bool landlock_scopes_signals(const struct plan *plan)
+{
+	return plan->landlock_abi >= ABI_SCOPES;
+}
+
+static bool add_rule(const struct ruleset *ruleset, int fd, uint64_t rights)
+{
+	struct __attribute__((packed)) {
+		uint64_t rights;
+		int32_t fd;
+	} rule = {rights & ruleset->handled, fd};
+
+	return !rule.rights || syscall(CALL_ADD_RULE, ruleset->fd, 1, &rule, 0) == 0;
+}
+
+static bool allow_fd(const struct ruleset *ruleset, int fd, uint64_t rights)
+{
+	struct stat st;
+
+	return fstat(fd, &st) == 0 &&
+	       add_rule(ruleset, fd, S_ISDIR(st.st_mode) ? rights : rights & ON_FILES);
+}
+
+/* A path that is not there needs no grant. */
+static bool allow_path(const struct ruleset *ruleset, const char *path, uint64_t rights)
+{
+	int fd;
+	bool ok;
+
+	if (!(rights & ruleset->handled))
+		return true;
+	fd = open_exact(path);
+	ok = fd >= 0 ? allow_fd(ruleset, fd, rights)
+		     : errno == ENOENT || errno == ENOTDIR || errno == EACCES;
+	fd_close(&fd);
+	return ok;
+}
+
+/* So that /dev/stdout opens again whatever the host gave, for no more than it was given. */
+static void allow_streams(const struct run *run, const struct ruleset *ruleset)
+{
+	for (int i = 0; i < STANDARD_STREAMS + run->passed_count; i++) {
+		const int fd = i < STANDARD_STREAMS ? i : run->passed[i - STANDARD_STREAMS].fd;
+		int flags = fcntl(fd, F_GETFL), mode = flags & O_ACCMODE;
+		struct stat st;
+
+		if (flags < 0 || (flags & O_PATH) || fstat(fd, &st) < 0 || S_ISDIR(st.st_mode))
+			continue;
+		/* This fails for a pipe or a socket, which need no grant. */
+		allow_fd(ruleset, fd,
+			 (mode != O_WRONLY ? READ_FILE : 0) | IOCTL_DEV |
+				 (mode != O_RDONLY ? WRITE_FILE | TRUNCATE : 0));
+	}
+}
+
+static bool allow_devices(const struct view *view, const struct ruleset *ruleset)
+{
+	char path[32];
+	bool ok = true;
+
+	for (const char *const *name = rule_devices; ok && *name; name++) {
+		snprintf(path, sizeof(path), "/dev/%s", *name);
+		ok = allow_path(ruleset, path, DEVICE);
+	}
+	for (size_t i = 0; ok && i < view->devices.count; i++)
+		ok = allow_path(ruleset, view->devices.items[i], DEVICE);
+	return ok;
+}
+
+static bool allow_builtin(const struct run *run, const struct ruleset *ruleset)
+{
+	if (!run->plan.namespaces)
+		return allow_devices(&run->view, ruleset) &&
+		       (!ruleset->withheld || (allow_path(ruleset, "/proc", READING) &&
+					       allow_path(ruleset, "/dev", READ_DIR)));
+	return allow_path(ruleset, "/", run->view.nodes[0].is_scratch ? READ_DIR : 0) &&
+	       allow_path(ruleset, "/dev", DEVICE | READ_DIR) &&
+	       allow_path(ruleset, "/dev/shm", (READING | WRITING) & ~ruleset->withheld) &&
+	       allow_path(ruleset, "/dev/mqueue", READING | WRITING) &&
+	       allow_path(ruleset, "/proc", READING | WRITE_FILE | TRUNCATE);
+}
+
+static bool is_hole(const struct ruleset *ruleset, const char *path)
+{
+	return paths_closest(&ruleset->holes, path) == strlen(path);
+}
+
+/* A grant stays with its file, and the host may be about to rename .netrc.tmp to .netrc. */
+static bool is_draft_of_hole(const struct ruleset *ruleset, char *path)
+{
+	bool found = false;
+
+	for (char *end = path + strlen(path) - 1; !found && end[-1] != '/'; end--) {
+		const char letter = *end;
+
+		*end = '\0';
+		found = !isalpha((unsigned char)letter) && is_hole(ruleset, path);
+		*end = letter;
+	}
+	return found;
+}
+
+/* There are hundreds, so their types are not asked for. One that fails has no grant. */
+static void allow_entry(const struct ruleset *ruleset, DIR *dir, const struct dirent *entry,
+			uint64_t rights)
+{
+	int fd = openat(dirfd(dir), entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd >= 0 && (entry->d_type == DT_REG || !add_rule(ruleset, fd, rights)))
+		add_rule(ruleset, fd, rights & ON_FILES);
+	fd_close(&fd);
+}
+
+/* Grants a tree but for the holes in it. A folder that cannot be listed grants nothing. */
+static bool allow_tree(const struct ruleset *ruleset, const char *path, uint64_t rights)
+{
+	const struct dirent *entry;
+	char below[PATH_MAX];
+	bool ok = true;
+	DIR *dir;
+	int fd;
+
+	if (!rights || !paths_any_within(&ruleset->holes, path))
+		return allow_path(ruleset, path, rights);
+	if (is_hole(ruleset, path))
+		return true;
+	/* A link that has taken a folder's place could lead into a hole. */
+	fd = open_without_links(path);
+	dir = fd < 0 ? NULL : fdopendir(openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	ok = fd < 0 || allow_fd(ruleset, fd, rights & READ_DIR);
+	fd_close(&fd);
+	while (ok && dir && (entry = readdir(dir))) {
+		if (entry->d_type == DT_LNK || strcmp(entry->d_name, ".") == 0 ||
+		    strcmp(entry->d_name, "..") == 0 || !path_join_into(below, path, entry->d_name))
+			continue;
+		if (paths_any_within(&ruleset->holes, below))
+			ok = allow_tree(ruleset, below, rights);
+		else if (entry->d_type != DT_REG || !is_draft_of_hole(ruleset, below))
+			allow_entry(ruleset, dir, entry, rights);
+	}
+	if (dir)
+		closedir(dir);
+	return ok;
+}
+
+static bool allow_copy(const struct ruleset *ruleset, const struct node *node)
+{
+	int fd = redacted_open(node);
+	const bool ok = fd < 0 || allow_fd(ruleset, fd, READ_FILE);
+
+	fd_close(&fd);
+	return ok;
+}
+
+static int allow_nodes(const struct view *view, const struct ruleset *ruleset, sbx_error **err)
+{
+	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+		uint64_t files = (node->readable ? READING : 0) | (node->writable ? WRITING : 0);
+
+		if (is_hole(ruleset, "/dev") && path_within(node->path, "/dev") &&
+		    !view_overrides_private(node))
+			continue;
+		/* Rights pass down through a mount, and inputs come in thousands. */
+		if (node->source && !node->writable && !node->rules[RULE_SOCKET] &&
+		    node->parent->readable)
+			continue;
+		/* Its folder's grant has reached it. */
+		if (node->parent && node->parent->readable && !node->rules[RULE_READ] &&
+		    !node->rules[RULE_WRITE] && !node->rules[RULE_EXPOSE])
+			files &= ~(uint64_t)READING;
+		if (node->exists &&
+		    !(allow_tree(ruleset, node->path, files & ~ruleset->withheld) &&
+		      (!ruleset->has_copies || !view_redacts(node) || allow_copy(ruleset, node)) &&
+		      allow_path(ruleset, node->path, node->socket_by ? RESOLVE_UNIX : 0)))
+			return error_errno(err, SBX_ESETUP, "Landlock refuses a rule for %s",
+					   node->path);
+	}
+	return 0;
+}
+
+static int fill(const struct run *run, const struct ruleset *ruleset, bool has_builtin,
+		sbx_error **err)
+{
+	if (ruleset->fd < 0)
+		return error_errno(err, SBX_ESETUP, "cannot create a Landlock ruleset");
+	if (!has_builtin)
+		return error_errno(err, SBX_ESETUP, "Landlock refuses a rule for /dev or /proc");
+	return allow_nodes(&run->view, ruleset, err);
+}
+
+/* Consumes the ruleset. */
+static int enforce(const struct run *run, struct ruleset *ruleset, sbx_error **err)
+{
+	int rc = 0;
+
+	allow_streams(run, ruleset);
+	if (syscall(CALL_RESTRICT, ruleset->fd, 0) < 0)
+		rc = error_errno(err, SBX_ESETUP, "cannot enforce the Landlock ruleset");
+	fd_close(&ruleset->fd);
+	return rc;
+}
+
+static struct ruleset prepared = {.fd = -1};
+
+int landlock_prepare(const struct run *run, sbx_error **err)
+{
+	const struct plan *plan = &run->plan;
+	const unsigned int conditions = seccomp_conditions(run);
+	struct ruleset ruleset = {.withheld = conditions & FILTER_WRITES ? WRITING : 0};
+
+	if (plan->landlock_abi <= 0)
+		return 0;
+	debug_step("apply Landlock, ABI %d", (int)plan->landlock_abi);
+	/*
+	 * Each open() looks for the right to truncate all the way up to the root. The broker sees
+	 * every call that truncates by name, so it can do without.
+	 */
+	ruleset.handled = rights_of(plan->landlock_abi) & ~(ruleset.withheld & TRUNCATE);
+	if (!strv_add_all(&ruleset.holes, strv_items(&run->holes)) ||
+	    !strv_add_all(&ruleset.holes, strv_items(&run->view.holes)))
+		return error_nomem(err);
+	strv_sort_unique(&ruleset.holes);
+	ruleset.has_copies = plan->namespaces && run->view.holes.count;
+	/* Where all may be read, leaving reads unhandled spares each open() a walk to the root. */
+	if (run->view.nodes[0].readable && !ruleset.holes.count)
+		ruleset.handled &= ~(uint64_t)READING;
+	ruleset.fd = create(plan->landlock_abi, ruleset.handled);
+	prepared = ruleset;
+	return fill(run, &ruleset, ruleset.fd >= 0 && allow_builtin(run, &ruleset), err);
+}
+
+int landlock_enforce(const struct run *run, sbx_error **err)
+{
+	return run->plan.landlock_abi > 0 ? enforce(run, &prepared, err) : 0;
+}
+
+/* A grant on one file would be lost when that is replaced, so the broker's is on its folder. */
+static bool allow_saving(const struct view *view, const struct ruleset *ruleset)
+{
+	char folder[PATH_MAX];
+	bool ok = true;
+
+	for (const struct node *node = view->nodes; ok && node < view->nodes + view->count; node++)
+		if (node->by_name && node->writable)
+			ok = path_join_into(folder, "/", node->path) && path_up(folder) &&
+			     allow_path(ruleset, folder,
+					WRITE_FILE | TRUNCATE | MAKE_FILE | REMOVE_FILE | REFER);
+	return ok;
+}
+
+int landlock_confine_broker(const struct run *run, sbx_error **err)
+{
+	struct ruleset ruleset = {.handled = rights_of(run->plan.landlock_abi) &
+					     (WRITING | MAKE_CHAR | MAKE_BLOCK)};
+	int rc;
+
+	/* With no scopes, since the supervisor has business with the host. */
+	ruleset.fd = create(1, ruleset.handled);
+	rc = fill(run, &ruleset,
+		  ruleset.fd >= 0 && allow_devices(&run->view, &ruleset) &&
+			  allow_saving(&run->view, &ruleset) &&
+			  allow_path(&ruleset, "/dev/ptmx", DEVICE) &&
+			  allow_path(&ruleset, "/dev/pts", DEVICE) &&
+			  allow_path(&ruleset, "/dev/shm", WRITING) &&
+			  allow_path(&ruleset, "/proc", DEVICE) &&
+			  allow_path(&ruleset, CGROUP_ROOT, run_tree_limits(run) ? WRITING : 0),
+		  err);
+	return rc < 0 ? rc : enforce(run, &ruleset, err);
+}

@@ -1,0 +1,192 @@
+/* Working out where a call on a socket is headed. The kernel decides; this only reports. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/xattr.h>
+#include <time.h>
+
+#include "backend/linux/broker/broker.h"
+#include "backend/linux/i386.h"
+#include "backend/linux/linux.h"
+#include "events/address.h"
+#include "util/clock.h"
+#include "util/fd.h"
+
+enum {
+	DNS_PORT = 53,
+	MOST_NAMES = 1024
+};
+
+/* A socket file that is older than the command's first one must be the host's. */
+static struct timespec first_bound;
+static struct strv own_names;
+
+static bool is_own_socket(const struct trap *trap, const struct resolved *place)
+{
+	const struct timespec *made = &place->st.st_mtim;
+
+	if (trap->conditions & FILTER_BROKER)
+		return own_holds(&place->st);
+
+	return first_bound.tv_sec &&
+	       (made->tv_sec != first_bound.tv_sec ? made->tv_sec > first_bound.tv_sec
+						   : made->tv_nsec >= first_bound.tv_nsec) &&
+	       judge_path(&trap->run->plan, &trap->run->view, ACT_WRITE, place->path).allowed;
+}
+
+static void see_named(struct trap *trap, const char *path, bool binds)
+{
+	struct resolved place;
+
+	if (binds && !first_bound.tv_sec)
+		clock_gettime(CLOCK_REALTIME_COARSE, &first_bound);
+	if (trap_resolve(trap, AT_FDCWD, path, !binds, &place) &&
+	    (binds || !is_own_socket(trap, &place)))
+		observe_place(trap, binds ? ACT_CREATE : ACT_CONNECT, &place);
+}
+
+static bool host_has_abstract(const char *name)
+{
+	FILE *table = fopen("/proc/net/unix", "re");
+	bool found = false;
+	char line[256];
+
+	while (table && !found && fgets(line, sizeof(line), table)) {
+		const char *listed = strstr(line, " @");
+
+		line[strcspn(line, "\n")] = '\0';
+		found = listed && strcmp(listed + 1, name) == 0;
+	}
+	if (table)
+		fclose(table);
+	return found;
+}
+
+static void see_abstract(struct trap *trap, char *name, size_t length, bool binds)
+{
+	const struct plan *plan = &trap->run->plan;
+	struct attempt attempt;
+
+	/* As the kernel's table spells it. */
+	for (size_t i = 0; i < length; i++)
+		if (!name[i])
+			name[i] = '@';
+	if (strings_find(strv_items(&own_names), name) >= 0)
+		return;
+	if (binds && own_names.count < MOST_NAMES)
+		strv_add(&own_names, name);
+	if (!binds &&
+	    (landlock_scopes_signals(plan) || plan->broker ||
+	     (plan->namespaces && !plan->network)) &&
+	    host_has_abstract(name) && trap_attempt(trap, &attempt))
+		denial_log_other(&trap->run->denials, &attempt, SBX_OP_SOCKET, name, NULL);
+}
+
+static bool is_datagram(const struct trap *trap)
+{
+	char link[64], protocol[16] = "";
+
+	snprintf(link, sizeof(link), "/proc/%u/fd/%d", trap->request.pid, (int)trap_arg(trap, 'F'));
+	return getxattr(link, "system.sockprotoname", protocol, sizeof(protocol) - 1) > 0 &&
+	       strncmp(protocol, "UDP", strlen("UDP")) == 0;
+}
+
+/* The tables are slow to read, and a client of the command's own server asks again and again. */
+static bool host_serves(const struct endpoint *endpoint)
+{
+	enum {
+		SLOTS = 64,
+		FRESH_MS = 1000
+	};
+	static struct {
+		struct endpoint endpoint;
+		int64_t until;
+	} unserved[SLOTS];
+	const struct endpoint *known = &unserved[endpoint->port % SLOTS].endpoint;
+
+	if (known->port == endpoint->port && known->datagram == endpoint->datagram &&
+	    IN6_ARE_ADDR_EQUAL(&known->address, &endpoint->address) &&
+	    clock_now() < unserved[endpoint->port % SLOTS].until)
+		return false;
+	if (endpoint_is_served(endpoint, "/proc/net"))
+		return true;
+	unserved[endpoint->port % SLOTS].endpoint = *endpoint;
+	unserved[endpoint->port % SLOTS].until = clock_after(FRESH_MS);
+	return false;
+}
+
+static bool local_is_cut_off(const struct trap *trap, const struct endpoint *endpoint)
+{
+	char tables[32];
+
+	if (trap->run->plan.loopback == LOOPBACK_NONE)
+		return true;
+	if (trap->conditions & FILTER_LOOPBACK)
+		return (endpoint->port == DNS_PORT || host_serves(endpoint)) &&
+		       !loopback_is_own(endpoint);
+	snprintf(tables, sizeof(tables), "/proc/%u/net", trap->request.pid);
+	/* A container's resolver is reached by address translation, and is in no table. */
+	return (endpoint->port == DNS_PORT || host_serves(endpoint)) &&
+	       !endpoint_is_served(endpoint, tables);
+}
+
+static bool host_owns(struct address *address, socklen_t length)
+{
+	int fd = fd_socket(address->any.sa_family, SOCK_DGRAM);
+	bool owns;
+
+	address->ipv4.sin_port = 0;
+	owns = fd >= 0 && bind(fd, &address->any, length) == 0;
+	fd_close(&fd);
+	return owns;
+}
+
+static void see_internet(struct trap *trap, struct address *address, socklen_t length, bool binds)
+{
+	struct endpoint endpoint = {.port = ntohs(address->ipv4.sin_port)};
+	struct attempt attempt;
+	bool refused;
+
+	if (address->any.sa_family == AF_INET)
+		endpoint_set_ipv4(&endpoint, &address->ipv4.sin_addr);
+	else
+		endpoint.address = address->ipv6.sin6_addr;
+	endpoint.datagram = is_datagram(trap);
+	/* Connecting to port 0 only asks for a route, as getaddrinfo() does to sort its answers. */
+	if (binds)
+		refused = !endpoint_is_local(&endpoint) && host_owns(address, length);
+	else
+		refused = endpoint.port &&
+			  (!endpoint_is_local(&endpoint) || local_is_cut_off(trap, &endpoint));
+	if (refused && trap_attempt(trap, &attempt))
+		denial_log_endpoint(&trap->run->denials, &attempt, &endpoint);
+}
+
+void observe_socket(struct trap *trap)
+{
+	const size_t name_at = offsetof(struct sockaddr_un, sun_path);
+	bool binds = trap->call->action == SEE_BIND;
+	uint64_t where = trap_arg(trap, 'a');
+	socklen_t length = (socklen_t)trap_arg(trap, 'l');
+	struct address address;
+	struct msghdr message;
+
+	if (trap->call->action == SEE_MESSAGE) {
+		if (!trap_read_message(trap, where, &message))
+			return;
+		where = (uintptr_t)message.msg_name;
+		length = message.msg_namelen;
+	}
+	if (!where || length <= name_at || address_read(trap, where, length, &address) != 0)
+		return;
+	if (address.any.sa_family == AF_UNIX && address.bytes[name_at])
+		see_named(trap, address.bytes + name_at, binds);
+	else if (address.any.sa_family == AF_UNIX)
+		see_abstract(trap, address.bytes + name_at, length - name_at, binds);
+	else if (!trap->run->plan.network &&
+		 (address.any.sa_family == AF_INET || address.any.sa_family == AF_INET6))
+		see_internet(trap, &address, length, binds);
+}

@@ -1,0 +1,164 @@
+/* Loading the filter that fits the run. */
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "backend/linux/linux.h"
+#include "backend/linux/seccomp/calls.h"
+#include "protocol/channel.h"
+#include "supervisor/debug.h"
+#include "util/array.h"
+#include "util/fd.h"
+#include "util/path.h"
+
+struct filter {
+	unsigned int conditions, size;
+	const void *program;
+};
+
+#include "filters.h"
+
+_Static_assert(FILTERS_ARCHITECTURE == CALL_ARCHITECTURE,
+	       "the filters were generated for another architecture: use a fresh BUILD folder");
+
+#ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+#define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
+#endif
+
+/* Reads are most of a program's calls, so they are only watched if a stated rule could refuse one.
+ */
+static unsigned int what_to_watch(const struct run *run, unsigned int brokered)
+{
+	const struct view *view = &run->view;
+	const unsigned int reads = FILTER_CLOSED | FILTER_OBSERVE_READS;
+	unsigned int conditions = FILTER_OBSERVE | (brokered & FILTER_READS ? reads : 0);
+
+	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+		if (node->exists && !node->readable)
+			conditions |= node->read_by && (node->read_by->source == FROM_COMMANDS ||
+							rule_hides(node->read_by))
+					      ? FILTER_CLOSED
+					      : reads;
+	/* A sandbox that is built ahead does not know its streams yet. */
+	if (view->holes.count && (conditions & reads) == FILTER_CLOSED && !run->ahead &&
+	    !(run->plan.capture & BIT(SBX_STDERR)))
+		conditions |= FILTER_COMPLAINTS;
+	return run->plan.observe ? conditions : conditions & FILTER_CLOSED;
+}
+
+/* Without mounts a denied file stays readable to Landlock, so that the programs beside it run. */
+static bool kernel_holds_reads(const struct plan *plan, const struct view *view)
+{
+	if (view->by_name & BY_NAME_READS)
+		return false;
+	if (plan->namespaces)
+		return plan->landlock_abi > 0 || view->nodes[0].readable;
+	for (size_t i = 0; i < view->count; i++)
+		if (view->nodes[i].stated.denied)
+			return false;
+	return !view->nodes[0].writable;
+}
+
+/* Landlock grants a folder of sockets whole, with any that are denied or hidden in it. */
+static bool grants_socket_folder(const struct view *view)
+{
+	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+		if (node->socket_by && node->is_dir &&
+		    ((view->by_name & BY_NAME_READS) || paths_any_within(&view->holes, node->path)))
+			return true;
+	return false;
+}
+
+/* What neither mounts nor this Landlock can hold. */
+static unsigned int what_to_broker(const struct plan *plan, const struct view *view)
+{
+	unsigned int conditions = plan->landlock_abi < ABI_SOCKETS ? FILTER_ADDRESSES : 0;
+
+	if (view->by_name || !plan->landlock_abi)
+		conditions |= FILTER_WRITES;
+	if (view->by_name & BY_NAME_METADATA)
+		conditions |= FILTER_METADATA;
+	if (!plan->namespaces || (view->by_name & BY_NAME_TIMES))
+		conditions |= FILTER_WRITES | FILTER_METADATA | FILTER_TIMES;
+	if (!kernel_holds_reads(plan, view))
+		conditions |= FILTER_WRITES | FILTER_READS;
+	if (grants_socket_folder(view))
+		conditions |= FILTER_ADDRESSES;
+	if (!plan->namespaces && !plan->network && plan->loopback == LOOPBACK_PRIVATE)
+		conditions |= FILTER_ADDRESSES | FILTER_LOOPBACK;
+	if (!(plan->broker & BROKER_DESCRIPTORS))
+		conditions |= FILTER_ADDRESSES | FILTER_BLIND;
+	return conditions || view->spans_mounts ? conditions | FILTER_BROKER : 0;
+}
+
+static unsigned int without_listener(const struct run *run)
+{
+	const struct plan *plan = &run->plan;
+
+	return (plan->network ? 0 : FILTER_OFFLINE) | (plan->namespaces ? 0 : FILTER_BARE) |
+	       (run->terminal >= 0 ? FILTER_TERMINAL : 0) |
+	       (landlock_scopes_signals(plan) ? 0 : FILTER_UNSCOPED);
+}
+
+unsigned int seccomp_conditions(const struct run *run)
+{
+	const struct plan *plan = &run->plan;
+	const unsigned int brokered =
+		plan->broker && !plan->rehearsal ? what_to_broker(plan, &run->view) : 0;
+
+	return without_listener(run) | FILTER_LISTENER | brokered | what_to_watch(run, brokered) |
+	       (plan->namespaces && !userns_is_privileged() ? FILTER_ONE_USER : 0);
+}
+
+static int load_program(const void *bytes, size_t size, unsigned long flags)
+{
+	const struct sock_fprog program = {(unsigned short)(size / sizeof(struct sock_filter)),
+					   (struct sock_filter *)bytes};
+
+	return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+}
+
+static int load(const struct run *run, unsigned int conditions, unsigned long flags)
+{
+	if (run->plan.rehearsal && flags)
+		return load_program(filter_rehearsal, sizeof(filter_rehearsal), flags);
+	for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
+		if (filters[i].conditions == conditions)
+			return load_program(filters[i].program, filters[i].size, flags);
+	errno = ENOENT;
+	return -1;
+}
+
+int seccomp_enforce(const struct run *run, int channel, sbx_error **err)
+{
+	const unsigned long listen = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+	unsigned int conditions = seccomp_conditions(run);
+	int listener;
+	bool ok;
+
+	debug_step("load the seccomp filter%s%s",
+		   conditions & FILTER_OBSERVE ? ", with the observer" : "",
+		   conditions & FILTER_BROKER ? ", with the broker" : "");
+	listener = load(run, conditions, listen | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+
+	if (listener < 0 && errno == EINVAL)
+		listener = load(run, conditions, listen);
+	if (listener < 0 && (conditions & FILTER_BROKER))
+		return error_errno(err, SBX_ESETUP, "the broker cannot get a seccomp listener");
+	/* A chain of filters has room for one listener. The same calls are refused without ours. */
+	if (listener < 0)
+		ok = load(run, without_listener(run), 0) == 0;
+	else
+		ok = channel_send_fd(channel, &(struct note){.type = NOTE_LISTENER}, listener);
+	/* With our copy open, a trap would wait for good if the supervisor had lost its own. */
+	fd_close(&listener);
+	/* A call that is always refused, for broker_rehearse() to try its means on. */
+	if (ok && run->plan.rehearsal)
+		ioctl(channel, TIOCSTI, &ok);
+	if (ok && (conditions & (FILTER_ADDRESSES | FILTER_BLIND)) == FILTER_ADDRESSES)
+		ok = load_program(filter_seal, sizeof(filter_seal), 0) == 0;
+	return ok ? 0 : error_errno(err, SBX_ESETUP, "cannot load the seccomp filter");
+}

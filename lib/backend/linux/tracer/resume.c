@@ -1,0 +1,226 @@
+/*
+ * Resuming a call that only tracing has cut short. A traced task wakes even for a signal that it
+ * ignores. The kernel restarts most calls by itself, but epoll_wait() and its like fail with EINTR,
+ * and a transfer returns early. The task is sent back into such a call for what remains of it.
+ */
+#include <errno.h>
+#include <linux/major.h>
+#include <linux/ptrace.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <sys/uio.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "backend/linux/i386.h"
+#include "backend/linux/tracer/tracer.h"
+#include "supervisor/linux/task.h"
+#include "util/clock.h"
+
+enum {
+	MOST_TRANSFER = 0x7ffff000 /* the kernel's limit for one call */
+};
+
+static bool is_stream(pid_t tid, int fd)
+{
+	char link[64], protocol[16] = "";
+
+	snprintf(link, sizeof(link), "/proc/%d/fd/%d", (int)tid, fd);
+	return getxattr(link, "system.sockprotoname", protocol, sizeof(protocol) - 1) > 0 &&
+	       (strncmp(protocol, "TCP", strlen("TCP")) == 0 ||
+		strcmp(protocol, "UNIX-STREAM") == 0);
+}
+
+/* /dev/zero, full, random and urandom, of which only a signal makes a read short. */
+static bool is_endless(pid_t tid, int fd)
+{
+	char link[64];
+	struct stat st;
+
+	snprintf(link, sizeof(link), "/proc/%d/fd/%d", (int)tid, fd);
+	return stat(link, &st) == 0 && S_ISCHR(st.st_mode) && major(st.st_rdev) == MEM_MAJOR &&
+	       minor(st.st_rdev) >= 5 && minor(st.st_rdev) <= 9;
+}
+
+/* Makes the second and third arguments the rest of the part that lies so many bytes in. */
+static bool aim_at_part(struct trap *task, uint64_t parts, uint64_t count, uint64_t done)
+{
+	struct seccomp_data *data = &task->request.data;
+	struct iovec part;
+
+	for (uint64_t i = 0; i < count && i < IOV_MAX; i++, done -= part.iov_len) {
+		if (!trap_read_parts(task, parts, i, &part, 1))
+			return false;
+		if (done < part.iov_len) {
+			data->args[1] = (uintptr_t)part.iov_base + done;
+			data->args[2] = part.iov_len - done;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Turns a transfer into a call for what follows so many bytes. False if none do. */
+static bool aim_at_rest(struct trap *task, uint64_t done)
+{
+	const pid_t tid = (pid_t)task->request.pid;
+	struct seccomp_data *data = &task->request.data;
+	struct msghdr message;
+
+	switch (data->nr) {
+	case SYS_writev:
+		data->nr = SYS_write;
+		return aim_at_part(task, data->args[1], data->args[2], done);
+	case SYS_sendmsg:
+		data->nr = SYS_sendto;
+		data->args[3] = data->args[2] & ~(uint64_t)MSG_FASTOPEN;
+		data->args[4] = data->args[5] = 0;
+		return trap_read_message(task, data->args[1], &message) &&
+		       aim_at_part(task, (uintptr_t)message.msg_iov, message.msg_iovlen, done);
+	case SYS_recvfrom:
+		if ((data->args[3] & (MSG_WAITALL | MSG_PEEK)) != MSG_WAITALL ||
+		    !is_stream(tid, (int)data->args[0]))
+			return false;
+		break;
+	case SYS_sendto:
+		data->args[3] &= ~(uint64_t)MSG_FASTOPEN;
+		data->args[4] = data->args[5] = 0;
+		break;
+	case SYS_getrandom:
+		if (done >= data->args[1])
+			return false;
+		data->args[0] += done;
+		data->args[1] -= done;
+		return true;
+	case SYS_read:
+		if (done >= data->args[2] || !is_endless(tid, (int)data->args[0]))
+			return false;
+		break;
+	case SYS_write:
+		break;
+	default:
+		return false;
+	}
+	if (done >= data->args[2])
+		return false;
+	data->args[1] += done;
+	data->args[2] -= done;
+	return true;
+}
+
+/* Turns a call into the one that goes on with it, if it has given that result so far. */
+static bool plan_rest(pid_t tid, int64_t result, struct seccomp_data *data)
+{
+	struct trap task = {.memory = -1, .request = {.pid = (uint32_t)tid, .data = *data}};
+	const struct seccomp_data *rest = &task.request.data;
+
+	if (result != -EINTR && (result <= 0 || result >= MOST_TRANSFER))
+		return false;
+	if (i386_is(data) && !i386_unpack(&task))
+		return result == -EINTR;
+	/* A descriptor is closed even if close() fails. */
+	if (result == -EINTR ? rest->nr == SYS_close : !aim_at_rest(&task, (uint64_t)result))
+		return false;
+	/* Several numbers can stand for one native call, so the same call keeps its own. */
+	if (result == -EINTR && !(i386_is(data) && data->nr == I386_SOCKETCALL))
+		return true;
+	*data = *rest;
+	data->nr = i386_number(rest, rest->nr);
+	return true;
+}
+
+static bool is_call(const struct seccomp_data *data, int native)
+{
+	return data->nr == i386_number(data, native);
+}
+
+static bool has_milliseconds(const struct seccomp_data *data)
+{
+#ifdef SYS_epoll_wait
+	if (is_call(data, SYS_epoll_wait))
+		return (int)data->args[3] > 0;
+#endif
+	return is_call(data, SYS_epoll_pwait) && (int)data->args[3] > 0;
+}
+
+/* Setting the task's mask would replace the one that such a call has put in force. */
+static bool has_own_mask(const struct seccomp_data *data)
+{
+	return (is_call(data, SYS_epoll_pwait) || is_call(data, SYS_epoll_pwait2)) && data->args[4];
+}
+
+static void rewind_to(struct tracee *tracee, struct tracee_call *rest)
+{
+	if (has_milliseconds(&rest->data))
+		rest->data.args[3] = (uint64_t)clock_poll_timeout(tracee->deadline);
+	tracee->phase = PHASE_REWOUND;
+	tracee_set_call(tracee->tid, rest, true);
+}
+
+bool resume_call(pid_t tid, int number)
+{
+	struct tracee_call before, rest;
+	struct tracee *tracee;
+	uint64_t ignored;
+
+	if (!tracee_get_call(tid, &before))
+		return false;
+	/* A write raises these itself when it can go no further, and would do so again for good. */
+	if (before.result > 0 && (number == SIGPIPE || number == SIGXFSZ))
+		return false;
+	rest = before;
+	if (!plan_rest(tid, rest.result, &rest.data))
+		return false;
+	ignored = task_signals(tid).ignored;
+	if ((number && !(ignored & SIGNAL_BIT(number))) ||
+	    !(tracee = tracee_add(tid, PHASE_REWOUND)))
+		return false;
+	tracee->call = before;
+	/* Nothing tells how long it has waited. A timeout starts again, but only this once. */
+	if (has_milliseconds(&before.data))
+		tracee->deadline = clock_after((int)before.data.args[3]);
+	if (!has_own_mask(&before.data))
+		tracee_mask(tracee, ignored);
+	rewind_to(tracee, &rest);
+	return true;
+}
+
+void resume_cancel(struct tracee *tracee)
+{
+	tracee_set_call(tracee->tid, &tracee->call, false);
+	tracee_forget(tracee);
+}
+
+/* If it was a signal with a handler that interrupted it, that signal's stop will cancel this. */
+static void take_result(struct tracee *tracee, int64_t result)
+{
+	const bool goes_on = result > 0 || result == -EINTR ||
+			     (tracee->call.result > 0 && result == -RESTART_UNLESS_HANDLED);
+	const bool is_transfer = tracee->call.result > 0;
+	struct tracee_call rest = tracee->call;
+
+	if (!is_transfer)
+		tracee->call.result = result;
+	else if (result > 0)
+		tracee->call.result += result;
+	if (goes_on && plan_rest(tracee->tid, tracee->call.result, &rest.data))
+		rewind_to(tracee, &rest);
+	else
+		resume_cancel(tracee);
+}
+
+void resume_at_stop(struct tracee *tracee, int stop)
+{
+	int64_t result;
+
+	if (stop == STOP_SYSCALL && tracee_has_returned(tracee->tid, &result))
+		take_result(tracee, result);
+	else if (stop == STOP_SYSCALL)
+		tracee->phase = PHASE_RESUMED;
+	else if (stop < NSIG && !(task_signals(tracee->tid).ignored & SIGNAL_BIT(stop)))
+		resume_cancel(tracee);
+}

@@ -1,0 +1,207 @@
+/* The system call in a stopped task's registers. No other part of the tracer knows the machine. */
+#include <elf.h>
+#include <errno.h>
+#include <linux/ptrace.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+
+#include "backend/linux/tracer/tracer.h"
+#include "supervisor/linux/task.h"
+#include "util/array.h"
+
+#ifdef __x86_64__
+
+enum {
+	SYSCALL_LENGTH = 2 /* and a call through the 32-bit vDSO returns behind an int 0x80 */
+};
+
+/* These requests give a 32-bit task's registers in our layout too. */
+static bool transfer(int request, pid_t tid, struct user_regs_struct *r)
+{
+	return tracee_request(request == PTRACE_GETREGSET ? PTRACE_GETREGS : PTRACE_SETREGS, tid, 0,
+			      (uintptr_t)r) == 0;
+}
+
+static void *argument(struct user_regs_struct *r, uint32_t arch, size_t index)
+{
+	void *const native[] = {&r->rdi, &r->rsi, &r->rdx, &r->r10, &r->r8, &r->r9};
+	void *const narrow[] = {&r->rbx, &r->rcx, &r->rdx, &r->rsi, &r->rdi, &r->rbp};
+
+	return (arch == AUDIT_ARCH_I386 ? narrow : native)[index];
+}
+
+static uint8_t byte_at(pid_t tid, uint64_t address)
+{
+	uint8_t code[sizeof(long)] = {0};
+
+	tracee_request(PTRACE_PEEKTEXT, tid, address & ~(sizeof(code) - 1), (uintptr_t)code);
+	return code[address % sizeof(code)];
+}
+
+/* A 32-bit handler starts with its signal's number where the interrupted call's result was. */
+static bool is_entering_handler(pid_t tid, const struct user_regs_struct *r)
+{
+	return r->rax > 0 && r->rax < NSIG &&
+	       (byte_at(tid, r->rip - SYSCALL_LENGTH) != 0xcd || byte_at(tid, r->rip - 1) != 0x80);
+}
+
+static bool decode(pid_t tid, struct user_regs_struct *r, struct tracee_call *call)
+{
+	struct ptrace_syscall_info info = {0};
+
+	/* It tells the architecture of the call, which need not be the program's. */
+	if ((int)r->orig_rax < 0 ||
+	    tracee_request(PTRACE_GET_SYSCALL_INFO, tid, sizeof(info), (uintptr_t)&info) < 0 ||
+	    (info.arch == AUDIT_ARCH_I386 && is_entering_handler(tid, r)))
+		return false;
+	*call = (struct tracee_call){
+		.data = {.nr = (int)r->orig_rax, .arch = info.arch, .instruction_pointer = r->rip},
+		.result = (int64_t)r->rax,
+		.stack = r->rsp};
+	for (size_t i = 0; i < ARRAY_SIZE(call->data.args); i++)
+		memcpy(&call->data.args[i], argument(r, info.arch, i), sizeof(uint64_t));
+	return true;
+}
+
+static void encode(const struct tracee_call *call, bool again, struct user_regs_struct *r)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(call->data.args); i++)
+		memcpy(argument(r, call->data.arch, i), &call->data.args[i], sizeof(uint64_t));
+	r->rax = (uint64_t)(again ? call->data.nr : call->result);
+	r->orig_rax = again ? UINT64_MAX : (uint64_t)call->data.nr;
+	r->rip = call->data.instruction_pointer - (again ? SYSCALL_LENGTH : 0);
+}
+
+void tracee_note_signal(pid_t tid, int number)
+{
+	(void)tid, (void)number;
+}
+
+#else
+
+static bool transfer(int request, pid_t tid, struct user_regs_struct *r)
+{
+	struct iovec set = {r, sizeof(*r)};
+
+	return tracee_request(request, tid, NT_PRSTATUS, (uintptr_t)&set) == 0 &&
+	       set.iov_len == sizeof(*r);
+}
+
+/*
+ * By the time of a signal's stop, aarch64 has forgotten that the task is in a call, and has moved
+ * it back to the svc instruction if the call may restart. So the code around it has to tell.
+ */
+enum {
+	SYSCALL_LENGTH = 4
+};
+
+/*
+ * Hashes of the registers that the latest handlers return to. A task that is back from one looks as
+ * if it had just left its call, but the first argument on record is that of rt_sigreturn().
+ */
+static uint64_t handled[4096];
+static size_t handled_count;
+
+static uint64_t hash(const struct user_regs_struct *r)
+{
+	uint64_t sum = r->pc ^ r->sp << 16;
+
+	for (size_t i = 0; i < ARRAY_SIZE(r->regs); i++)
+		sum = (sum ^ sum >> 32 ^ r->regs[i]) * 0x9e3779b97f4a7c15U;
+	return sum;
+}
+
+static bool was_handled(const struct user_regs_struct *r)
+{
+	const uint64_t sum = hash(r);
+
+	for (size_t i = 0; i < handled_count && i < ARRAY_SIZE(handled); i++)
+		if (handled[i] == sum)
+			return true;
+	return false;
+}
+
+static bool is_svc(pid_t tid, uint64_t address)
+{
+	uint32_t code[2] = {0};
+
+	tracee_request(PTRACE_PEEKTEXT, tid, address & ~(sizeof(code) - 1), (uintptr_t)code);
+	return code[address / sizeof(*code) % 2] == 0xd4000001;
+}
+
+/* A result replaces it. The kernel tells its copy at a stop that passes for seccomp's. */
+static bool read_first_argument(pid_t tid, struct seccomp_data *data)
+{
+	const siginfo_t seccomp = {.si_signo = SIGTRAP,
+				   .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8};
+	struct ptrace_syscall_info info = {0};
+	siginfo_t real;
+
+	if (tracee_request(PTRACE_GETSIGINFO, tid, 0, (uintptr_t)&real) < 0)
+		return false;
+	tracee_request(PTRACE_SETSIGINFO, tid, 0, (uintptr_t)&seccomp);
+	tracee_request(PTRACE_GET_SYSCALL_INFO, tid, sizeof(info), (uintptr_t)&info);
+	tracee_request(PTRACE_SETSIGINFO, tid, 0, (uintptr_t)&real);
+	data->args[0] = info.seccomp.args[0];
+	return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
+}
+
+static bool decode(pid_t tid, const struct user_regs_struct *r, struct tracee_call *call)
+{
+	*call = (struct tracee_call){.data = {.nr = (int)r->regs[8], .instruction_pointer = r->pc},
+				     .result = (int64_t)r->regs[0],
+				     .stack = r->sp};
+	memcpy(call->data.args, r->regs, sizeof(call->data.args));
+	if (!is_svc(tid, r->pc))
+		return is_svc(tid, r->pc - SYSCALL_LENGTH) && !was_handled(r) &&
+		       read_first_argument(tid, &call->data);
+	call->data.instruction_pointer += SYSCALL_LENGTH;
+	call->result = -RESTART_UNLESS_HANDLED;
+	/* Moving it back restores the argument. If that differs, the call is yet to be made. */
+	return read_first_argument(tid, &call->data) && call->data.args[0] == r->regs[0];
+}
+
+static void encode(const struct tracee_call *call, bool again, struct user_regs_struct *r)
+{
+	memcpy(r->regs, call->data.args, sizeof(call->data.args));
+	if (!again)
+		r->regs[0] = (uint64_t)call->result;
+	r->regs[8] = (uint64_t)call->data.nr;
+	r->pc = call->data.instruction_pointer - (again ? SYSCALL_LENGTH : 0);
+}
+
+void tracee_note_signal(pid_t tid, int number)
+{
+	struct user_regs_struct r;
+
+	if (!transfer(PTRACE_GETREGSET, tid, &r))
+		return;
+	/* As the kernel will leave them, unless it restarts the call. */
+	if (is_svc(tid, r.pc)) {
+		r.regs[0] = (uint64_t)-EINTR;
+		r.pc += SYSCALL_LENGTH;
+	}
+	if (is_svc(tid, r.pc - SYSCALL_LENGTH) && !was_handled(&r) &&
+	    task_signals(tid).caught & SIGNAL_BIT(number))
+		handled[handled_count++ % ARRAY_SIZE(handled)] = hash(&r);
+}
+
+#endif
+
+bool tracee_get_call(pid_t tid, struct tracee_call *call)
+{
+	struct user_regs_struct r;
+
+	return transfer(PTRACE_GETREGSET, tid, &r) && decode(tid, &r, call);
+}
+
+void tracee_set_call(pid_t tid, const struct tracee_call *call, bool again)
+{
+	struct user_regs_struct r;
+
+	if (!transfer(PTRACE_GETREGSET, tid, &r))
+		return;
+	encode(call, again, &r);
+	transfer(PTRACE_SETREGSET, tid, &r);
+}

@@ -1,0 +1,343 @@
+/*
+ * A view as a Seatbelt profile. The last rule that matches wins, so parents come before children.
+ * A rule on one operation may outrank a wildcard wherever it stands, so none is ever meant to be
+ * undone by a later wildcard. No path appears in the text, where it would need escaping.
+ */
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "access/git/guard.h"
+#include "access/hosts.h"
+#include "backend/seatbelt/seatbelt.h"
+#include "util/glob.h"
+#include "util/path.h"
+
+#define READ "file-read-data file-read-xattr file-clone file-map-executable process-exec"
+#define LOOK "file-read-metadata"
+/* A new hard link would give a file a name under other rules. */
+#define WRITE "file-write* file-link"
+#define MOVE "file-write-unlink file-write-create"
+
+/* "(deny default)" leaves out the operations of the second rule. */
+static const char opening[] =
+	"(version 1)\n"
+	"(deny default)\n"
+	"(deny process-info* file-clone file-link file-map-executable iokit-get-properties "
+	"nvram*)\n"
+	"(allow process-fork)\n"
+	"(allow signal (target same-sandbox))\n"
+	"(allow process-info* (target same-sandbox))\n"
+	"(allow sysctl-read (sysctl-name-prefix \"hw.\") (sysctl-name-prefix \"kern.os\")\n"
+	"  (sysctl-name \"kern.argmax\" \"kern.hostname\" \"kern.maxfiles\"\n"
+	"    \"kern.maxfilesperproc\" \"kern.maxproc\" \"kern.maxprocperuid\" \"kern.ngroups\"\n"
+	"    \"kern.secure_kernel\" \"kern.usrstack64\" \"kern.version\"\n"
+	"    \"machdep.cpu.brand_string\" \"sysctl.proc_cputype\" \"sysctl.proc_translated\"\n"
+	"    \"vm.loadavg\"))\n"
+	/* Java's way of asking which CPU it has. */
+	"(allow sysctl-write (sysctl-name \"kern.grade_cputype\"))\n"
+	"(allow ipc-posix-sem ipc-posix-shm pseudo-tty)\n"
+	"(allow mach-lookup (global-name \"com.apple.system.opendirectoryd.libinfo\"\n"
+	"  \"com.apple.cfprefsd.agent\" \"com.apple.cfprefsd.daemon\")\n"
+	"  (local-name \"com.apple.cfprefsd.agent\"))\n"
+	/* Any other domain could show what the path rules hide. */
+	"(allow user-preference-read (preference-domain \"kCFPreferencesAnyApplication\"))\n"
+	"(allow system-socket (socket-domain AF_UNIX))\n"
+	"(allow " LOOK ")\n";
+
+static const char online[] =
+	"(allow network-outbound (remote ip \"*:*\"))\n"
+	"(allow network-bind network-inbound (local ip \"*:*\"))\n"
+	"(allow system-socket (require-all (socket-domain AF_SYSTEM) (socket-protocol 2)))\n"
+	"(allow sysctl-read (sysctl-name-prefix \"net.routetable.\"))\n"
+	"(allow mach-lookup (global-name \"com.apple.SecurityServer\" \"com.apple.networkd\"\n"
+	"  \"com.apple.ocspd\" \"com.apple.trustd.agent\"\n"
+	"  \"com.apple.SystemConfiguration.DNSConfiguration\"\n"
+	"  \"com.apple.SystemConfiguration.configd\"))\n";
+
+static const char closing[] = "(deny file-write-setugid)\n"
+			      /* The clone of a folder would hold its denied files too. */
+			      "(deny file-clone (vnode-type DIRECTORY))\n"
+			      "(deny file-ioctl (ioctl-command TIOCSTI))\n"
+			      /* These change a file through a read-only descriptor. */
+			      "(deny system-fcntl (fcntl-command 80 110))\n";
+
+struct writer {
+	const struct view *view;
+	struct buf *text;
+	struct strv *parameters;
+	char path[32]; /* the expression for the path that the next rules are about */
+};
+
+static void about(struct writer *w, const char *path)
+{
+	size_t number = w->parameters->count;
+
+	snprintf(w->path, sizeof(w->path), "(param \"P%zu\")", number);
+	if (!strv_addf(w->parameters, "-DP%zu=%s", number, path))
+		w->text->failed = true;
+}
+
+static const char *verb(bool allowed)
+{
+	return allowed ? "allow" : "deny";
+}
+
+static void rule(struct writer *w, bool allowed, const char *operations, const char *filter)
+{
+	buf_addf(w->text, "(%s %s (%s %s))\n", verb(allowed), operations, filter, w->path);
+}
+
+/* The literal is what keeps a missing path from being created. */
+static void tree_rule(struct writer *w, bool allowed, const char *operations)
+{
+	buf_addf(w->text, "(%s %s (literal %s) (subpath %s)%s)\n", verb(allowed), operations,
+		 w->path, w->path, allowed ? "" : " (with errno EACCES)");
+}
+
+static void socket_rule(struct writer *w, bool allowed, bool serving, const char *filter)
+{
+	buf_addf(w->text, "(%s %s unix-socket (%s %s)))\n", verb(allowed),
+		 serving ? "network-bind network-inbound (local" : "network-outbound (remote",
+		 filter, w->path);
+}
+
+/* realpath() and `mkdir -p` look at each folder on the way. */
+static void show_way_to(struct writer *w, const struct node *caches)
+{
+	char folder[PATH_MAX];
+
+	snprintf(folder, sizeof(folder), "%s", caches->path);
+	while (path_up(folder) && view_find(w->view, folder)->denied) {
+		about(w, folder);
+		rule(w, true, LOOK, "literal");
+	}
+}
+
+static void write_node(struct writer *w, const struct node *node)
+{
+	static const struct node nothing = {0};
+	const struct node *parent = node->parent ? node->parent : &nothing;
+	bool hides = node->denied != parent->denied;
+	/* Said again for a denied path, since the default refusal has another errno. */
+	bool reads = node->readable != parent->readable || (hides && node->denied);
+	bool writes = node->writable != parent->writable || (hides && node->denied);
+	bool connects = !node->socket_by != !parent->socket_by;
+
+	if (reads || writes || hides || connects)
+		about(w, node->path);
+	if (reads)
+		tree_rule(w, node->readable, READ);
+	if (writes) {
+		tree_rule(w, node->writable, WRITE);
+		socket_rule(w, node->writable, true, "subpath");
+	}
+	if (connects)
+		socket_rule(w, node->socket_by, false, "subpath");
+	if (hides)
+		tree_rule(w, !node->denied, LOOK);
+	/* So that its folder can be listed. A program may be a link, which must not be followed. */
+	if (hides && node->denied && node->read_by->source != FROM_COMMANDS)
+		rule(w, true, LOOK, "literal");
+	/* A name belongs to its folder, and a link left in its place could widen the next run. */
+	if (writes && node->writable)
+		rule(w, false, "file-write-unlink", "literal");
+	if (writes && node->writable && node->write_by->source == FROM_CACHE)
+		show_way_to(w, node);
+}
+
+static void write_patterns(struct writer *w)
+{
+	for (size_t i = 0; i < w->view->pattern_count; i++) {
+		const struct pattern *pattern = &w->view->patterns[i];
+		struct buf regex = {0};
+
+		glob_to_regex(pattern->glob, &regex);
+		w->text->failed |= regex.failed;
+		about(w, buf_text(&regex));
+		buf_addf(w->text, "(deny %s" WRITE " (regex %s) (with errno EACCES))\n",
+			 pattern->rule->kind == RULE_DENY ? READ " " : "", w->path);
+		socket_rule(w, false, true, "regex");
+		if (pattern->rule->kind == RULE_DENY)
+			socket_rule(w, false, false, "regex");
+		buf_clear(&regex);
+	}
+}
+
+static bool guards_hooks(const struct node *node)
+{
+	for (const struct node *at = node; at; at = at->parent)
+		if (git_guard_is_lifted_at(at))
+			return false;
+	return node && node->writable && !node->tmp && node->write_by->source != FROM_CACHE;
+}
+
+static void write_hooks(struct writer *w, const struct plan *plan)
+{
+	const struct node *end = w->view->nodes + w->view->count;
+	struct buf regex = {0};
+
+	for (const struct node *node = w->view->nodes; node < end; node++) {
+		if (!guards_hooks(node) || guards_hooks(node->parent))
+			continue;
+		if (!regex.length)
+			git_guard_hooks_regex(plan, w->view, &regex);
+		about(w, buf_text(&regex));
+		buf_addf(w->text,
+			 "(deny file-write-create file-write-data file-write-mode file-link\n"
+			 "  (require-all (regex %s)",
+			 w->path);
+		about(w, node->path);
+		buf_addf(w->text, " (subpath %s)", w->path);
+		for (const struct node *in = node; in < end && path_within(in->path, node->path);
+		     in++) {
+			if (!git_guard_is_lifted_at(in))
+				continue;
+			about(w, in->path);
+			buf_addf(w->text, " (require-not (subpath %s))", w->path);
+		}
+		buf_addf(w->text, ") (with errno EACCES))\n");
+	}
+	w->text->failed |= regex.failed;
+	buf_clear(&regex);
+}
+
+/* Projects gain these folders as a matter of course, and a pinned one could not be made. */
+static bool is_in_scaffolding(const struct node *node)
+{
+	return strstr(node->path, "/.github/") || strstr(node->path, "/.vscode/");
+}
+
+/* Whether the folders above must keep their names, for a rule that goes by name to hold. */
+static bool needs_pins(const struct node *node)
+{
+	const struct rule *deny = node->rules[RULE_DENY];
+
+	/* A pinned folder cannot be made either, which `:secrets` must not do to ~/.config. */
+	return !node->writable && (node->exists || rule_is_plain(node->rules[RULE_PROTECT]) ||
+				   (node->rules[RULE_GUARD] && !is_in_scaffolding(node)) ||
+				   (rule_is_plain(deny) && deny->source != FROM_SECRETS));
+}
+
+/* Pins the writable folders above path, but for those above the one that was done before it. */
+static void pin_folders(struct writer *w, const char *path, const char *done)
+{
+	char folder[PATH_MAX];
+
+	snprintf(folder, sizeof(folder), "%s", path);
+	while (path_up(folder) && !(done && path_within(done, folder))) {
+		if (!view_find(w->view, folder)->writable)
+			continue;
+		about(w, folder);
+		rule(w, false, MOVE, "literal");
+	}
+}
+
+static void write_pins(struct writer *w)
+{
+	const struct view *view = w->view;
+	const char *done = NULL;
+
+	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+		if (!needs_pins(node))
+			continue;
+		pin_folders(w, node->path, done);
+		done = node->path;
+	}
+	for (const char *const *link = strv_items(&view->links); *link; link++) {
+		if (view_movable(view, *link)) {
+			about(w, *link);
+			rule(w, false, MOVE, "literal");
+		}
+		pin_folders(w, *link, NULL);
+	}
+}
+
+/* realpath() and getcwd() look at each folder on the way to an open place inside a denied one. */
+static void show_way(struct writer *w, const char *path)
+{
+	char folder[PATH_MAX];
+
+	snprintf(folder, sizeof(folder), "%s", path);
+	while (path_up(folder) && view_find(w->view, folder)->denied) {
+		about(w, folder);
+		rule(w, true, LOOK, "literal");
+	}
+}
+
+static void open_device(struct writer *w, const char *name, const char *filter)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/dev/%s", name);
+	if (view_overrides_private(view_find(w->view, path)))
+		return;
+	about(w, path);
+	rule(w, true, LOOK " file-read-data file-write-data file-ioctl", filter);
+}
+
+static void write_devices(struct writer *w)
+{
+	for (const char *const *name = rule_devices; *name; name++)
+		open_device(w, *name, "literal");
+	open_device(w, "ptmx", "literal");
+	/* Opening one of these only duplicates a descriptor. */
+	open_device(w, "fd", "subpath");
+	/* Terminals may be opened only if made inside, and one that was passed in may be set up. */
+	about(w, "^/dev/ttys[0-9]+$");
+	rule(w, true, "file-ioctl", "regex");
+	rule(w, false, "file-read-data file-write-data", "regex");
+	buf_addf(w->text,
+		 "(allow file-read-data file-write-data file-write-mode file-write-owner\n"
+		 "  (require-all (regex %s) (extension \"com.apple.sandbox.pty\")))\n",
+		 w->path);
+}
+
+static void open_port(struct writer *w, unsigned int port)
+{
+	buf_addf(w->text, "(allow network-outbound (remote tcp \"localhost:%u\"))\n", port);
+}
+
+static void write_hosts(struct writer *w, const struct plan *plan)
+{
+	struct destination entry;
+
+	open_port(w, (unsigned int)plan->proxy_port);
+	for (const char *const *text = strv_items(&plan->hosts); *text; text++)
+		if (destination_parse(*text, &entry) && entry.port &&
+		    destination_is_loopback(&entry))
+			open_port(w, entry.port);
+}
+
+bool seatbelt_profile(const struct plan *plan, const struct view *view, struct buf *text,
+		      struct strv *parameters)
+{
+	struct writer w = {.view = view, .text = text, .parameters = parameters};
+
+	buf_addf(text, "%s", opening);
+	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+		write_node(&w, node);
+		if (node->exists && !node->denied)
+			show_way(&w, node->path);
+	}
+	write_patterns(&w);
+	if (git_guard_is_on(plan))
+		write_hooks(&w, plan);
+	write_pins(&w);
+	write_devices(&w);
+	/* dyld opens the root folder before any program can start. */
+	about(&w, "/");
+	rule(&w, true, "file-read-data", "literal");
+	about(&w, plan->helper);
+	rule(&w, true, LOOK " " READ, "literal");
+	if (plan->network) {
+		buf_addf(text, "%s", online);
+		/* Every name is looked up through it. */
+		about(&w, "/private/var/run/mDNSResponder");
+		socket_rule(&w, true, false, "subpath");
+	}
+	if (plan->proxy)
+		write_hosts(&w, plan);
+	buf_addf(text, "%s", closing);
+	return !text->failed;
+}

@@ -1,0 +1,18 @@
+/* The sandbox-exec line, which the library shows and the helper starts. */
+#ifndef BACKEND_SEATBELT_SEATBELT_H
+#define BACKEND_SEATBELT_SEATBELT_H
+
+#include "access/tree.h"
+
+#define SEATBELT_PROGRAM "/usr/bin/sandbox-exec"
+/* Starts the helper as the first program inside the sandbox, where it becomes the command. */
+#define SEATBELT_INSIDE_OPTION "--inside"
+
+/* Appends the profile, and a -D argument for each path that it refers to. False without memory. */
+bool seatbelt_profile(const struct plan *plan, const struct view *view, struct buf *text,
+		      struct strv *parameters);
+/* Appends the whole line, and the variables to start it with. False without memory. */
+bool seatbelt_command(const struct plan *plan, const struct view *view, struct strv *argv,
+		      struct strv *env);
+
+#endif

@@ -1,0 +1,183 @@
+#include "events/audit.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "protocol/report_json.h"
+#include "util/fd.h"
+
+enum {
+	FORMAT_VERSION = 1
+};
+
+int audit_open(const char *path, sbx_error **err)
+{
+	int opened = open(
+		path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+		0600);
+	int fd = opened < 0 ? -1 : fd_dup(opened);
+	struct stat st;
+
+	fd_close(&opened);
+	if (fd < 0)
+		return error_errno(err, SBX_EPOLICY, "audit: cannot open %s", path);
+	if (fstat(fd, &st) == 0 && S_ISREG(st.st_mode))
+		return fd;
+	fd_close(&fd);
+	return error_set(err, SBX_EPOLICY, "audit: %s is not a regular file", path);
+}
+
+static bool put_time(json_t *object)
+{
+	struct timespec now;
+	char text[64];
+	struct tm utc;
+	size_t length;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	length = strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
+	snprintf(text + length, sizeof(text) - length, ".%03ldZ", now.tv_nsec / 1000000);
+	return json_put_text(object, "time", text);
+}
+
+static bool put_escalation(json_t *object, const struct audit_entry *entry)
+{
+	json_t *escalation = entry->plan->grant.count ? json_object() : json_null();
+
+	return json_put(object, "escalation", escalation) &&
+	       (json_is_null(escalation) ||
+		(json_put_list(escalation, "grants", strv_items(&entry->plan->grant)) &&
+		 json_put_text(escalation, "justification", entry->plan->justification) &&
+		 json_put(escalation, "approved", json_boolean(!entry->unapproved))));
+}
+
+static bool put_error(json_t *object, const sbx_error *error)
+{
+	json_t *details = error ? json_object() : json_null();
+
+	return json_put(object, "error", details) &&
+	       (!error || (json_put_text(details, "code", error_name(error->code)) &&
+			   json_put_text(details, "message", error->message)));
+}
+
+static int compose(const struct audit_entry *entry, const char *rule, struct sbx_denial *refused,
+		   char **line, sbx_error **err)
+{
+	static const char *const levels[] = {BACKEND_NAMES};
+	const struct report no_run = {
+		.exit_code = -1, .denials = refused, .denial_count = !!refused};
+	const struct report *report = entry->report ? entry->report : &no_run;
+	const struct plan *plan = entry->plan;
+	json_t *object = json_object();
+	bool ok = json_put(object, "version", json_integer(FORMAT_VERSION)) && put_time(object) &&
+		  json_put_list(object, "command", strv_items(&plan->arg)) &&
+		  json_put_text(object, "cwd", plan->cwd) &&
+		  json_put_text(object, "risk", plan->risk) &&
+		  json_put_text(object, "sandbox_level",
+				plan->backend < 0 ? NULL : levels[plan->backend]) &&
+		  report_put_ending(object, report, "duration_ms") &&
+		  (entry->report || json_put_text(object, "outcome", entry->outcome)) &&
+		  put_error(object, entry->error) && put_escalation(object, entry) &&
+		  report_put_denials(object, report) &&
+		  (entry->report || json_put(object, "denial_mode", json_null())) &&
+		  (!rule || json_put_text(object, "rule", rule));
+
+	return json_finish(object, ok, line, err);
+}
+
+static bool starts_line(int fd, off_t offset)
+{
+	char before;
+
+	return offset <= 0 || pread(fd, &before, 1, offset - 1) != 1 || before == '\n';
+}
+
+/* A line that is only half there may be another process's, and still growing. */
+static bool ends_torn(int fd)
+{
+	enum {
+		SETTLE_MS = 20
+	};
+	struct stat before, after;
+
+	if (fstat(fd, &before) < 0 || starts_line(fd, before.st_size))
+		return false;
+	poll(NULL, 0, SETTLE_MS);
+	return fstat(fd, &after) == 0 && after.st_size == before.st_size;
+}
+
+/* No lock, since a command that can read the log could hold it. One write is atomic instead. */
+static int append(int fd, const struct audit_entry *entry, const char *rule,
+		  struct sbx_denial *refused, sbx_error **err)
+{
+	enum {
+		MOST_TRIES = 3
+	};
+	struct buf text = {0};
+	char *line;
+	int rc = compose(entry, rule, refused, &line, err);
+
+	if (rc < 0)
+		return rc;
+	for (int tries = 0; rc == 0 && tries < MOST_TRIES; tries++) {
+		buf_addf(&text, "%s%s\n", ends_torn(fd) ? "\n" : "", line);
+		errno = text.failed ? ENOMEM : ENOSPC; /* a short write sets none */
+		if (text.failed || write(fd, text.data, text.length) != (ssize_t)text.length)
+			rc = error_errno(err, SBX_ESYSTEM, "audit: cannot write to %s",
+					 entry->plan->audit);
+		buf_clear(&text);
+		/* If a crash slipped in ahead, this record joined its line and is written again. */
+		if (starts_line(fd, lseek(fd, 0, SEEK_CUR) - (off_t)strlen(line) - 1))
+			break;
+	}
+	free(line);
+	return rc;
+}
+
+static int record(const struct audit_entry *entry, const char *rule, struct sbx_denial *refused,
+		  sbx_error **err)
+{
+	int fd, rc;
+
+	if (!entry->plan->audit)
+		return 0;
+	fd = audit_open(entry->plan->audit, err);
+	if (fd < 0)
+		return fd;
+	rc = append(fd, entry, rule, refused, err);
+	fd_close(&fd);
+	return rc;
+}
+
+int audit_append(int fd, const struct audit_entry *entry, sbx_error **err)
+{
+	return append(fd, entry, NULL, NULL, err);
+}
+
+void audit_append_once(int fd, const struct plan *plan, const sbx_error *error)
+{
+	if (lseek(fd, 0, SEEK_CUR) <= 0)
+		audit_append(
+			fd, &(struct audit_entry){.plan = plan, .outcome = "error", .error = error},
+			NULL);
+}
+
+int audit_record(const struct audit_entry *entry, sbx_error **err)
+{
+	return record(entry, NULL, NULL, err);
+}
+
+int audit_record_verdict(const struct plan *plan, const char *rule, struct sbx_denial *refused,
+			 sbx_error **err)
+{
+	const struct audit_entry entry = {.plan = plan, .outcome = refused ? "refused" : "allowed"};
+
+	return record(&entry, rule, refused, err);
+}

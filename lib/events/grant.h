@@ -1,0 +1,10 @@
+#ifndef EVENTS_GRANT_H
+#define EVENTS_GRANT_H
+
+#include "access/decide.h"
+
+/* The narrowest KEY=VALUE that would allow a refused access, or NULL if none is fit to suggest. */
+char *grant_for_path(const struct plan *plan, const struct view *view, enum act act,
+		     const char *path, const struct verdict *verdict, int *shortage);
+
+#endif

@@ -1,0 +1,225 @@
+#include "events/infer.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "backend/docker/container.h"
+#include "util/array.h"
+#include "util/resolve.h"
+
+static const char *const read_only[] = {"read-only file system", "EROFS", NULL};
+static const char *const refused[] = {
+	"permission denied",
+	"operation not permitted",
+	"EACCES",
+	"EPERM",
+	"resource busy",
+	"EBUSY",
+	NULL,
+};
+static const char *const removing[] = {"remov", "unlink", "rmdir", "renam", "move", "delet", NULL};
+static const char *const writing[] = {"creat", "writ", "touch", "mkdir",  "chmod", "chown",
+				      "chang", "sav",  "trunc", "append", NULL};
+
+const char *infer_find_phrase(const char *line, const char *const *phrases)
+{
+	const char *at = NULL;
+
+	for (; !at && *phrases; phrases++)
+		at = strcasestr(line, *phrases);
+	return at;
+}
+
+/* Who wrote a line, as far as that is known. */
+struct source {
+	struct denial_log *log;
+	const struct attempt *attempt;
+	const char *cwd;
+	bool only_secrets; /* all else has been observed */
+};
+
+static enum act guess_act(const struct denial_log *log, const char *words,
+			  const struct resolved *place)
+{
+	if (place->missing)
+		return place->missing > 1 || strcasestr(words, "dir") ? ACT_MKDIR : ACT_CREATE;
+	if (S_ISSOCK(place->st.st_mode))
+		return ACT_CONNECT;
+	if (infer_find_phrase(words, removing))
+		return ACT_REMOVE;
+	if (infer_find_phrase(words, read_only) || infer_find_phrase(words, writing))
+		return ACT_WRITE;
+	/* Without a mount to say "read-only", a refused write looks like this too. */
+	if (!log->plan->namespaces &&
+	    judge_path(log->plan, log->view, ACT_READ, place->path).allowed &&
+	    S_ISREG(place->st.st_mode))
+		return ACT_WRITE;
+	return ACT_READ;
+}
+
+static void try_path(const struct source *source, const char *line, const char *name, size_t length)
+{
+	struct denial_log *log = source->log;
+	char text[PATH_MAX], words[512];
+	struct resolved place, cwd;
+	enum act act;
+
+	snprintf(text, sizeof(text), "%.*s", (int)length, name);
+	docker_path_to_host(log->plan, log->view, text);
+	if (!length || resolve("/", source->cwd, NULL, &cwd) != 0 ||
+	    resolve(cwd.path, text, NULL, &place) != 0)
+		return;
+	/*
+	 * A bare word that names nothing here is more likely prose, or relative to somewhere
+	 * else.
+	 */
+	if (!strchr(text, '/') && place.missing && !infer_find_phrase(line, read_only))
+		return;
+	/* The path's own letters are no hint of what was tried. */
+	snprintf(words, sizeof(words), "%.*s %s", (int)(name - line), line, name + length);
+	act = guess_act(log, words, &place);
+	if (place.missing > 1)
+		place.path[place.known + 1 + strcspn(place.path + place.known + 1, "/")] = '\0';
+	if (source->only_secrets) {
+		if (!rule_hides(view_find(log->view, place.path)->read_by) ||
+		    denial_is_logged(log, place.path))
+			return;
+		act = ACT_READ;
+	}
+	if (denial_holds(log, act, place.path))
+		denial_log_path(log, source->attempt, act, place.path);
+}
+
+static bool try_quoted(const struct source *source, const char *line)
+{
+	static const char *const quotes[][2] = {
+		{"'", "'"}, {"\"", "\""}, {"\xe2\x80\x98", "\xe2\x80\x99"}, {"`", "`"}};
+	bool any = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(quotes); i++)
+		for (const char *open = line, *close; (open = strstr(open, quotes[i][0]));) {
+			bool starts_word = open == line || strchr(" (=:", open[-1]);
+
+			open += strlen(quotes[i][0]);
+			if (!starts_word || !(close = strstr(open, quotes[i][1])))
+				continue;
+			try_path(source, line, open, (size_t)(close - open));
+			open = close + strlen(quotes[i][1]);
+			any = true;
+		}
+	return any;
+}
+
+/* As in "sh: 1: cannot create /some place/x: Read-only file system". */
+static void try_bare(const struct source *source, const char *line, const char *phrase)
+{
+	const char *end = phrase, *start, *after = strstr(phrase, " /");
+
+	if (after) {
+		try_path(source, line, after + 1, strcspn(after + 1, " :,)"));
+		return;
+	}
+	while (end > line && strchr(" :(", end[-1]))
+		end--;
+	start = end;
+	while (start > line && !(start[-1] == ' ' && start - line > 1 && start[-2] == ':'))
+		start--;
+	for (const char *at = start; at < end && *start != '/'; at++)
+		if (*at == ' ')
+			start = at + 1;
+	try_path(source, line, start, (size_t)(end - start));
+}
+
+static void try_line(const struct source *source, const char *line)
+{
+	const char *phrase = infer_find_phrase(line, read_only);
+
+	if (!phrase)
+		phrase = infer_find_phrase(line, refused);
+	if (phrase && !try_quoted(source, line))
+		try_bare(source, line, phrase);
+}
+
+void infer_from_path(struct denial_log *log, const char *line)
+{
+	try_line(&(struct source){log, &(struct attempt){0}, log->plan->cwd, false}, line);
+}
+
+/* Less its first letter, which may be of either case. */
+static const char *const eacces[] = {"ermission denied", "ermission Denied", "EACCES"};
+
+bool infer_may_name_secret(const char *output, size_t length)
+{
+	for (size_t i = 0; length && i < ARRAY_SIZE(eacces); i++)
+		if (memmem(output, length, eacces[i], strlen(eacces[i])))
+			return true;
+	return false;
+}
+
+void infer_secrets(struct denial_log *log, const struct attempt *attempt, const char *cwd,
+		   const char *output, size_t length)
+{
+	const struct source source = {log, attempt, cwd, true};
+	char line[2 * PATH_MAX];
+
+	for (size_t i = 0; length && i < ARRAY_SIZE(eacces); i++) {
+		const char *const end = output + length, *at = output, *start;
+
+		while ((start = at =
+				memmem(at, (size_t)(end - at), eacces[i], strlen(eacces[i])))) {
+			while (start > output && start[-1] != '\n' && at - start < PATH_MAX)
+				start--;
+			while (at < end && *at != '\n' && *at != '\r')
+				at++;
+			snprintf(line, sizeof(line), "%.*s", (int)(at - start), start);
+			try_line(&source, line);
+		}
+	}
+}
+
+/* Any case of the first four letters gives the same number. */
+static uint16_t hash_opening(const char *text)
+{
+	uint32_t letters;
+
+	memcpy(&letters, text, sizeof(letters));
+	return (uint16_t)((letters | 0x20202020) * 2654435761U >> 16);
+}
+
+/* Searching each line for each phrase would take seconds for a large output. */
+static bool may_hold_phrase(const uint8_t *openings, const char *line, size_t length)
+{
+	for (size_t at = 0; at + sizeof(uint32_t) <= length; at++) {
+		const uint16_t hash = hash_opening(line + at);
+
+		if (openings[hash / 8] >> hash % 8 & 1)
+			return true;
+	}
+	return false;
+}
+
+void infer_denials(struct denial_log *log, const char *output, size_t length)
+{
+	const char *const *const lists[] = {read_only, refused, infer_cut_off, infer_no_answer};
+	uint8_t openings[(UINT16_MAX + 1) / 8] = {0};
+	char line[2 * PATH_MAX];
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		for (const char *const *phrase = lists[i]; *phrase; phrase++)
+			openings[hash_opening(*phrase) / 8] |= 1 << hash_opening(*phrase) % 8;
+	for (size_t at = 0; at < length;) {
+		size_t used = 0;
+
+		for (; at < length && output[at] && output[at] != '\n' && output[at] != '\r'; at++)
+			if (used < sizeof(line) - 1)
+				line[used++] = output[at];
+		line[used] = '\0';
+		at++;
+		if (!may_hold_phrase(openings, line, used))
+			continue;
+		infer_from_path(log, line);
+		if (!log->plan->network)
+			infer_from_address(log, line);
+	}
+}

@@ -1,0 +1,36 @@
+/* Gathering denials into a report, in bounded memory. */
+#ifndef EVENTS_LOG_H
+#define EVENTS_LOG_H
+
+#include "access/decide.h"
+#include "protocol/report.h"
+
+/* Follows the name of a call that was refused for making one. */
+#define DENIAL_USER_NAMESPACE "(CLONE_NEWUSER)"
+
+struct denial_log {
+	const struct plan *plan;
+	const struct view *view;
+	struct report *report;
+	size_t kept[2];	 /* by routine, so that routine ones cannot crowd out the rest */
+	int64_t dropped; /* not routine, and not listed */
+};
+
+struct attempt {
+	const char *program; /* or NULL */
+	bool optional;	     /* the program is known to carry on without it */
+};
+
+/* Whether the policy refuses an access that would have gone through without it. */
+bool denial_holds(const struct denial_log *log, enum act act, const char *path);
+/* For an access of which that holds. */
+void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum act act,
+		     const char *path);
+void denial_log_other(struct denial_log *log, const struct attempt *attempt, sbx_op op,
+		      const char *target, const char *grant);
+/* Whether the target has a denial that is not routine. */
+bool denial_is_logged(const struct denial_log *log, const char *target);
+/* Works out the grants that were put off, and adds the warnings that the denials call for. */
+void denial_log_close(struct denial_log *log);
+
+#endif

@@ -1,0 +1,131 @@
+/* Claude Code's settings.json has a `sandbox` section too, and keeps most rules elsewhere. */
+#include <string.h>
+
+#include "policy/import/import.h"
+#include "util/array.h"
+#include "util/path.h"
+
+/* Those that other programs are unlikely to have. Its "env" and "model" could be anyone's. */
+static const char *const top_members[] = {
+	"allowManagedHooksOnly",
+	"allowManagedPermissionRulesOnly",
+	"alwaysThinkingEnabled",
+	"apiKeyHelper",
+	"cleanupPeriodDays",
+	"disableAllHooks",
+	"disabledMcpjsonServers",
+	"enableAllProjectMcpServers",
+	"enabledMcpjsonServers",
+	"enabledPlugins",
+	"extraKnownMarketplaces",
+	"forceLoginMethod",
+	"includeCoAuthoredBy",
+	"outputStyle",
+	"statusLine",
+	"strictKnownMarketplaces",
+	NULL,
+};
+
+static const char *const permissions_members[] = {
+	"allow",       "ask", "deny", "additionalDirectories", "disableBypassPermissionsMode",
+	"defaultMode", NULL,
+};
+
+static const char *const hooks_members[] = {
+	"Notification", "PermissionRequest", "PostToolUse",  "PreCompact",
+	"PreToolUse",	"SessionEnd",	     "SessionStart", "Stop",
+	"SubagentStop", "UserPromptSubmit",  NULL,
+};
+
+static const char *const sandbox_members[] = {
+	"allowUnsandboxedCommands",  "autoAllowBashIfSandboxed",
+	"enableWeakerNestedSandbox", "excludedCommands",
+	"failIfUnavailable",	     "filesystem",
+	"ignoreViolations",	     NULL,
+};
+
+static const yaml_node_t *find_any(struct document *doc, const yaml_node_t *map,
+				   const char *const *names)
+{
+	const yaml_node_t *found = NULL;
+
+	while (!found && *names)
+		found = document_find(doc, map, *names++);
+	return found;
+}
+
+/* A value that shows whose file it is, or NULL. */
+static const yaml_node_t *find_sign(struct document *doc, const yaml_node_t *root)
+{
+	const yaml_node_t *sandbox = document_find(doc, root, "sandbox");
+	const yaml_node_t *network = document_find(doc, sandbox, "network");
+	const yaml_node_t *schema = document_find(doc, root, "$schema");
+	const yaml_node_t *signs[] = {
+		find_any(doc, document_find(doc, root, "permissions"), permissions_members),
+		find_any(doc, document_find(doc, root, "hooks"), hooks_members),
+		find_any(doc, sandbox, sandbox_members),
+		find_any(doc, root, top_members),
+		network && network->type == YAML_MAPPING_NODE ? network : NULL,
+		schema && node_text(schema) && strstr(node_text(schema), "claude-code") ? schema
+											: NULL,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+		if (signs[i])
+			return signs[i];
+	return NULL;
+}
+
+static bool has_its_name(const char *file)
+{
+	static const char *const names[] = {"settings.local.json", "managed-settings.json", NULL};
+	static const char usual[] = "/.claude/settings.json";
+
+	return file && (strings_find(names, path_last(file)) >= 0 ||
+			strings_equal(strstr(file, usual), usual));
+}
+
+/* It writes a member's name in camel case, or as one of a few words. */
+static bool may_be_its_member(const char *name)
+{
+	static const char *const words[] = {
+		"$schema",     "agent",	  "attribution", "env",	    "hooks",	"language", "model",
+		"permissions", "sandbox", "theme",	 "verbose", "worktree", NULL};
+
+	return !name || strings_find(words, name) >= 0 ||
+	       strpbrk(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+}
+
+/* Whether the file switches the sandbox off, and nothing shows that it is another program's. */
+static bool may_be_its_switch(struct document *doc, const yaml_node_t *root)
+{
+	const yaml_node_t *sandbox = document_find(doc, root, "sandbox");
+	const yaml_node_t *enabled = document_find(doc, sandbox, "enabled");
+
+	for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start;
+	     pair < root->data.mapping.pairs.top; pair++)
+		if (!may_be_its_member(node_text(document_node(doc, pair->key))))
+			return false;
+	return enabled && strings_equal(node_text(enabled), "false") &&
+	       sandbox->data.mapping.pairs.top - sandbox->data.mapping.pairs.start == 1;
+}
+
+int import_refuse_claude(struct document *doc, const yaml_node_t *root)
+{
+	const yaml_node_t *sign = find_sign(doc, root);
+
+	if (sign || has_its_name(doc->policy->file))
+		return document_fail(
+			doc, sign ? sign : root, NULL,
+			"these are Claude Code's settings (settings.json), which libsbx "
+			"does not import; write a policy as in sbx-policy(5), and see "
+			"sbx-hook(1)");
+	/* Hosts hand their own section over as text, and the Python binding writes that as JSON. */
+	if (doc->policy->file && may_be_its_switch(doc, root))
+		return document_fail(
+			doc, root, NULL,
+			"these may be Claude Code's settings (settings.json), which libsbx "
+			"does not import; to run unconfined, add \"backend\": \"none\" "
+			"to the sandbox section");
+	return 0;
+}

@@ -1,0 +1,65 @@
+/* Messages between the supervisor, the two processes inside, and the proxy. */
+#ifndef PROTOCOL_CHANNEL_H
+#define PROTOCOL_CHANNEL_H
+
+#include "util/error.h"
+
+/* Where the processes inside keep their end. */
+enum {
+	CHANNEL_FD = 3
+};
+
+enum note_type {
+	/* To the supervisor. */
+	NOTE_FAILED = 1,  /* value is an errno, and text says what failed */
+	NOTE_STEP,	  /* text is for the log */
+	NOTE_LISTENER,	  /* carries the seccomp listener */
+	NOTE_STANDING_BY, /* a sandbox that is built ahead waits for its command */
+	NOTE_READY,	  /* the command is confined */
+	NOTE_NO_EXEC,	  /* value is the outcome */
+	NOTE_STOPPED,	  /* value is the signal */
+	NOTE_EXITED,	  /* value is the wait status; other processes linger */
+	NOTE_QUIET,	  /* they seem idle; the answer is a NOTE_QUIET with value 0 if they are */
+	NOTE_WARNING,	  /* text is for the user */
+	NOTE_DONE,	  /* value is the wait status; the whole tree is gone */
+	NOTE_DENIED, /* from the proxy; text is the target, and then perhaps a space and a grant */
+	/* To the proxy. */
+	NOTE_DOOR,   /* carries a listening socket; text is where it leads, and value that it is
+			guarded */
+	NOTE_CLIENT, /* value is the port that a guarded door may expect */
+	/* To init. */
+	NOTE_GO,    /* only with tree limits; value is the set that the kernel holds */
+	NOTE_BEGUN, /* only if built ahead; has the timeout */
+	NOTE_ID,    /* value is a process id; carries a socket for a bool, whether it was used */
+	NOTE_SIGNAL,
+	NOTE_SIGNAL_GROUP,
+	NOTE_TERMINATE,
+	NOTE_KILL,
+};
+
+struct note {
+	enum note_type type;
+	int value;
+	int error;	     /* the code of a failure, if it is not SBX_ESETUP */
+	int limit_hit;	     /* a guarantee, or 0 */
+	sbx_outcome imposed; /* by init, in the place of a supervisor that was held up */
+	int64_t leftovers;
+	int64_t timeout_ms;
+	int64_t cpu_us;
+	int64_t command_cpu_us;
+	int64_t max_rss_kb;
+	char text[1024];
+};
+
+bool channel_open(int ends[2]);
+bool channel_send(int channel, const struct note *note);
+bool channel_send_fd(int channel, const struct note *note, int fd);
+/*
+ * Never waits. Gives 1 for a note, 0 for none yet, -1 once the other side is gone. fd may be
+ * NULL.
+ */
+int channel_receive(int channel, struct note *note, int *fd);
+/* Reports a failed set-up along with errno, and exits. */
+_Noreturn void channel_fail(int channel, const sbx_error *error);
+
+#endif

@@ -1,0 +1,139 @@
+#include "protocol/fields.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *member(const void *record, const struct field *field)
+{
+	return (char *)record + field->offset;
+}
+
+/* Not by printf(), since a plan can have tens of thousands. */
+static bool add_word(struct strv *words, const char *name, const char *value)
+{
+	char *word = malloc(strlen(name) + strlen(value) + sizeof("="));
+
+	if (word)
+		stpcpy(stpcpy(stpcpy(word, name), "="), value);
+	return strv_take(words, word);
+}
+
+static bool encode_field(const struct field *field, const void *value, struct strv *words)
+{
+	const int64_t *number = value;
+	const char *const *text = value;
+
+	if (field->type == FIELD_NUMBER)
+		return !*number || strv_addf(words, "%s=%" PRId64, field->name, *number);
+	if (field->type == FIELD_TEXT)
+		return !*text || add_word(words, field->name, *text);
+	for (text = strv_items(value); *text; text++)
+		if (!add_word(words, field->name, *text))
+			return false;
+	return true;
+}
+
+bool record_encode(const struct field *fields, const void *record, struct strv *words)
+{
+	for (; fields->name; fields++)
+		if (!encode_field(fields, member(record, fields), words))
+			return false;
+	return true;
+}
+
+static int decode_word(const struct field *field, const char *word, void *record, sbx_error **err)
+{
+	size_t length = strcspn(word, "=");
+	const char *value = word + length + 1;
+	char **text, *end;
+
+	while (field->name && (field->name[0] != word[0] ||
+			       strncmp(field->name, word, length) != 0 || field->name[length]))
+		field++;
+	if (!field->name || !word[length])
+		return error_set(err, SBX_EHELPER, "library and helper disagree on \"%.40s\"",
+				 word);
+	if (field->type == FIELD_LIST)
+		return strv_add(member(record, field), value) ? 0 : error_nomem(err);
+	if (field->type == FIELD_TEXT) {
+		text = member(record, field);
+		free(*text);
+		*text = strdup(value);
+		return *text ? 0 : error_nomem(err);
+	}
+	errno = 0;
+	*(int64_t *)member(record, field) = strtoll(value, &end, 10);
+	if (errno || end == value || *end)
+		return error_set(err, SBX_EHELPER, "\"%.40s\" does not hold a number", word);
+	return 0;
+}
+
+int record_decode(const struct field *fields, const char *const *words, void *record,
+		  sbx_error **err)
+{
+	int rc = 0;
+
+	for (; rc == 0 && *words; words++)
+		rc = decode_word(fields, *words, record, err);
+	return rc;
+}
+
+static bool copy_field(enum field_type type, const void *from, void *to)
+{
+	const char *const *text = from;
+
+	if (type == FIELD_LIST)
+		return strv_add_all(to, strv_items(from));
+	if (type == FIELD_TEXT)
+		return !*text || (*(char **)to = strdup(*text)) != NULL;
+	*(int64_t *)to = *(const int64_t *)from;
+	return true;
+}
+
+bool record_copy(const struct field *fields, const void *from, void *to)
+{
+	for (; fields->name; fields++)
+		if (!copy_field(fields->type, member(from, fields), member(to, fields)))
+			return false;
+	return true;
+}
+
+static bool equal_fields(enum field_type type, const void *a, const void *b)
+{
+	if (type == FIELD_LIST)
+		return strv_equal(a, b);
+	if (type == FIELD_TEXT)
+		return strings_equal(*(char *const *)a, *(char *const *)b);
+	return *(const int64_t *)a == *(const int64_t *)b;
+}
+
+bool record_equal(const struct field *fields, const void *a, const void *b)
+{
+	for (; fields->name; fields++)
+		if (!equal_fields(fields->type, member(a, fields), member(b, fields)))
+			return false;
+	return true;
+}
+
+void record_forget(const struct field *fields, void *record)
+{
+	static const size_t sizes[] = {[FIELD_NUMBER] = sizeof(int64_t),
+				       [FIELD_TEXT] = sizeof(char *),
+				       [FIELD_LIST] = sizeof(struct strv)};
+
+	for (; fields->name; fields++)
+		memset(member(record, fields), 0, sizes[fields->type]);
+}
+
+void record_clear(const struct field *fields, void *record)
+{
+	for (const struct field *field = fields; field->name; field++) {
+		if (field->type == FIELD_LIST)
+			strv_clear(member(record, field));
+		else if (field->type == FIELD_TEXT)
+			free(*(char **)member(record, field));
+	}
+	record_forget(fields, record);
+}

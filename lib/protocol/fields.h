@@ -1,0 +1,35 @@
+/* A struct as a list of NAME=VALUE words, which fits an argument list and a socket alike. */
+#ifndef PROTOCOL_FIELDS_H
+#define PROTOCOL_FIELDS_H
+
+#include "util/strv.h"
+
+enum field_type {
+	FIELD_NUMBER, /* int64_t; 0 is left out */
+	FIELD_TEXT,   /* char *; NULL is left out */
+	FIELD_LIST,   /* struct strv; a word for each item */
+};
+
+/* A table of these ends with a NULL name. */
+struct field {
+	const char *name;
+	enum field_type type;
+	size_t offset;
+};
+
+#define FIELD(record, member, type)                                                                \
+	{                                                                                          \
+#member, FIELD_##type, offsetof(struct record, member)                             \
+	}
+
+bool record_encode(const struct field *fields, const void *record, struct strv *words);
+/* Fills a zeroed record. Clear it afterwards even on failure. */
+int record_decode(const struct field *fields, const char *const *words, void *record,
+		  sbx_error **err);
+bool record_copy(const struct field *fields, const void *from, void *to);
+bool record_equal(const struct field *fields, const void *a, const void *b);
+/* Zeroes the fields and frees nothing, for a shallow copy. */
+void record_forget(const struct field *fields, void *record);
+void record_clear(const struct field *fields, void *record);
+
+#endif

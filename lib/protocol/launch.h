@@ -1,0 +1,53 @@
+/* The host's side of a helper: starting it, handing it a plan, and collecting it. */
+#ifndef PROTOCOL_LAUNCH_H
+#define PROTOCOL_LAUNCH_H
+
+#include <sys/types.h>
+
+#include "protocol/passed.h"
+#include "protocol/plan.h"
+#include "util/buf.h"
+
+#define LAUNCH_NAME "sbx-linux-sandbox"
+/* Where a container has the helper, which knows its part there by this argv[0]. */
+#define LAUNCH_CONTAINER_INIT "/dev/sbx-init"
+
+/* In place of a descriptor. */
+enum {
+	LAUNCH_NULL = -1,
+	LAUNCH_INHERIT = -2,
+};
+
+/* In place of the id of a supervisor that is a resident helper's child, and not ours. */
+enum {
+	LAUNCH_ADOPTED = -1
+};
+
+struct launch {
+	pid_t pid; /* 0 once there is nothing to wait for */
+	int pidfd;
+	int control;
+};
+
+struct launch_streams {
+	int standard[3];
+	int pty;		 /* a master for the helper to capture from, or -1 */
+	const struct buf *input; /* or NULL */
+	int log;		 /* the audit log, or -1 */
+	const struct passed *passed;
+	int passed_count;
+};
+
+/* streams may be NULL. Descriptors in it must be FD_FIRST_FREE or higher. */
+int launch_start(const char *helper, const struct plan *plan, const struct launch_streams *streams,
+		 struct launch *launch, sbx_error **err);
+/* Whether there is input or a log, for which a FRAME_INPUT goes with the plan. */
+bool launch_has_input(const struct launch_streams *streams);
+bool launch_send_input(int control, const struct launch_streams *streams);
+/* Ends the run if it still goes on, and waits for the helper. Keeps the socket open. */
+void launch_reap(struct launch *launch);
+/* The same once it has reported, and only has its own sandbox left to take down. */
+void launch_release(struct launch *launch);
+void launch_close(struct launch *launch);
+
+#endif

@@ -1,0 +1,67 @@
+/* What the helper says about a run. All zeroes is an empty report. */
+#ifndef PROTOCOL_REPORT_H
+#define PROTOCOL_REPORT_H
+
+#include "protocol/fields.h"
+#include "util/buf.h"
+
+struct sbx_denial {
+	int64_t op;
+	int64_t count;
+	int64_t routine;
+	char *target;
+	char *program;
+	char *grant;
+	/* The helper's own: the grant is still to be worked out, for this enum act. */
+	bool grant_due;
+	int act;
+};
+
+struct report {
+	/* If error is set, the run failed and only these three count. */
+	int64_t error;
+	int64_t cause; /* an errno value */
+	char *message;
+
+	int64_t outcome;
+	int64_t exit_code; /* -1 unless it exited */
+	int64_t signal;
+	char *limit;
+	int64_t wall_us;
+	int64_t cpu_us;
+	int64_t max_rss_kb;
+	int64_t leftovers;
+	int64_t stdout_dropped, stderr_dropped; /* bytes */
+	int64_t observed;
+	int64_t landlock_abi;
+	int64_t broker; /* as a rehearsal found it */
+	struct strv warning;
+
+	/* These travel in frames of their own. */
+	int stopped_by;
+	struct buf step;
+	struct buf output[2];
+	struct sbx_denial *denials;
+	size_t denial_count;
+};
+
+enum {
+	REPORT_STEP = 2
+};
+
+extern const char *const outcome_names[];
+extern const char *const op_names[];
+
+/* A zeroed denial at the end of the list, or NULL without memory. */
+struct sbx_denial *report_new_denial(struct report *report);
+void report_remove_denial(struct report *report, size_t index);
+/* As a shell would put it. */
+int report_status(const struct report *report);
+bool report_denied(const struct report *report);
+bool report_send(int fd, const struct report *report);
+/* Reads up to FRAME_STARTED or FRAME_STOPPED, which yield 1, to FRAME_STEP, which yields
+ * REPORT_STEP, or to the end of the report, which yields 0. */
+int report_receive(int fd, struct report *report, sbx_error **err);
+void report_clear(struct report *report);
+
+#endif

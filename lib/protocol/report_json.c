@@ -1,0 +1,44 @@
+#include "protocol/report_json.h"
+
+static json_t *number_if(bool present, int64_t number)
+{
+	return present ? json_integer(number) : json_null();
+}
+
+bool report_put_ending(json_t *object, const struct report *report, const char *time_key)
+{
+	return json_put_text(object, "outcome", outcome_names[report->outcome]) &&
+	       json_put(object, "exit_code",
+			number_if(report->exit_code >= 0, report->exit_code)) &&
+	       json_put(object, "signal", number_if(report->signal, report->signal)) &&
+	       json_put_text(object, "limit", report->limit) &&
+	       json_put(object, time_key, json_real((double)report->wall_us / 1000)) &&
+	       json_put(object, "cpu_ms", json_real((double)report->cpu_us / 1000)) &&
+	       json_put(object, "max_rss_kb", json_integer(report->max_rss_kb)) &&
+	       json_put(object, "leftovers_killed", json_integer(report->leftovers));
+}
+
+static bool put_denial(json_t *list, const struct sbx_denial *denial)
+{
+	json_t *object = json_object();
+
+	return json_array_append_new(list, object) == 0 &&
+	       json_put_text(object, "op", op_names[denial->op]) &&
+	       json_put_text(object, "target", denial->target) &&
+	       json_put_text(object, "program", denial->program) &&
+	       json_put(object, "count", json_integer(denial->count)) &&
+	       json_put(object, "routine", json_boolean(denial->routine)) &&
+	       json_put_text(object, "grant", denial->grant);
+}
+
+bool report_put_denials(json_t *object, const struct report *report)
+{
+	bool ok =
+		json_put(object, "denied", json_boolean(report_denied(report))) &&
+		json_put_text(object, "denial_mode", report->observed ? "observed" : "inferred") &&
+		json_put(object, "denials", json_array());
+
+	for (size_t i = 0; ok && i < report->denial_count; i++)
+		ok = put_denial(json_object_get(object, "denials"), &report->denials[i]);
+	return ok;
+}

@@ -1,0 +1,195 @@
+/* Copying between two sockets. Bulk goes through a pipe where the system can, and is not copied. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "proxy/proxy.h"
+#include "util/fd.h"
+
+enum {
+	BUFFER = 32 * 1024,
+	PIPE = 512 * 1024,
+	/* A user's pipes share one allowance, which the command needs too. */
+	MOST_PIPES = 16,
+	MOST_ANSWER_HEAD = BUFFER - 2 * sizeof(CLOSING),
+	HALF_CLOSED_MS = 120000,
+};
+
+struct flow {
+	int from, to;
+	int64_t left; /* to take, or UNBOUNDED */
+	bool ended, broken;
+	size_t start, held;
+	bool filled;  /* the buffer has been full */
+	bool in_head; /* of an answer, of which so much has come */
+	size_t head;
+	int pipe[2];
+	char bytes[BUFFER];
+};
+
+static atomic_int pipes;
+
+#ifdef __linux__
+
+static ssize_t move(int from, int to, size_t length)
+{
+	return splice(from, NULL, to, NULL, length, SPLICE_F_NONBLOCK | SPLICE_F_MOVE);
+}
+
+static void speed_up(struct flow *flow)
+{
+	if (pipes++ < MOST_PIPES && fd_pipe(flow->pipe))
+		fcntl(flow->pipe[0], F_SETPIPE_SZ, PIPE);
+	else
+		pipes--;
+}
+
+#else
+
+static ssize_t move(int from, int to, size_t length)
+{
+	(void)from, (void)to, (void)length;
+	errno = ENOSYS;
+	return -1;
+}
+
+static void speed_up(struct flow *flow)
+{
+	(void)flow;
+}
+
+#endif
+
+static void slow_down(struct flow *flow)
+{
+	pipes -= flow->pipe[0] >= 0;
+	fd_close(&flow->pipe[0]);
+	fd_close(&flow->pipe[1]);
+}
+
+static void end_flow(struct flow *flow, bool broken)
+{
+	flow->ended = true;
+	flow->broken = broken;
+	/* A reset must not pass for the end of the data. */
+	if (broken)
+		setsockopt(flow->to, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+			   sizeof(struct linger));
+	else if (flow->left)
+		shutdown(flow->to, SHUT_WR);
+}
+
+/* Looks first, so as to take nothing beyond the head. */
+static void take_head(struct flow *flow)
+{
+	char *at = flow->bytes + flow->head;
+	ssize_t got = recv(flow->from, at, MOST_ANSWER_HEAD - flow->head, MSG_PEEK);
+	size_t length = got > 0 ? request_head_length(flow->bytes, flow->head + (size_t)got) : 0;
+
+	if (got > 0)
+		got = read(flow->from, at, length ? length - flow->head : (size_t)got);
+	if (got < 0 && errno == EAGAIN)
+		return;
+	flow->head += got > 0 ? (size_t)got : 0;
+	if (got > 0 && !length && flow->head < MOST_ANSWER_HEAD)
+		return;
+	flow->in_head = false;
+	flow->start = 0;
+	flow->held = length && length == flow->head
+			     ? response_close(flow->bytes, length, &flow->in_head)
+			     : flow->head;
+	flow->head = 0;
+	if (got < 0)
+		end_flow(flow, true);
+}
+
+static void take(struct flow *flow)
+{
+	size_t most = flow->left > 0 && flow->left < PIPE ? (size_t)flow->left : PIPE;
+	ssize_t got = 0;
+
+	if (flow->filled && flow->pipe[0] < 0)
+		speed_up(flow);
+	if (flow->pipe[0] >= 0 && flow->left)
+		got = move(flow->from, flow->pipe[1], most);
+	/* splice() does not get past an urgent byte, and read() tells that from the end. */
+	if (got == 0 || (got < 0 && errno == EAGAIN)) {
+		slow_down(flow);
+		got = read(flow->from, flow->bytes, most < BUFFER ? most : BUFFER);
+	}
+	flow->start = 0;
+	/* Once it has had its share we only read to see it go. */
+	flow->held = got > 0 && flow->left ? (size_t)got : 0;
+	flow->filled = flow->held == BUFFER;
+	if (flow->left != UNBOUNDED)
+		flow->left -= (int64_t)flow->held;
+	if (got == 0 || (got < 0 && errno != EAGAIN))
+		end_flow(flow, got < 0);
+}
+
+static void give(struct flow *flow)
+{
+	ssize_t sent = flow->pipe[0] < 0 ? write(flow->to, flow->bytes + flow->start, flow->held)
+					 : move(flow->pipe[0], flow->to, flow->held);
+
+	if (sent > 0) {
+		flow->start += (size_t)sent;
+		flow->held -= (size_t)sent;
+	} else if (errno != EAGAIN) {
+		/* What the other side has already said may still be worth passing on. */
+		flow->held = 0;
+		flow->ended = true;
+	}
+}
+
+static struct pollfd wish_of(const struct flow *flow)
+{
+	return flow->held ? (struct pollfd){flow->to, POLLOUT, 0}
+			  : (struct pollfd){flow->ended ? -1 : flow->from, POLLIN, 0};
+}
+
+static void run_flows(struct flow flows[2])
+{
+	while (!flows[0].broken && !flows[1].broken) {
+		struct pollfd polled[] = {wish_of(&flows[0]), wish_of(&flows[1])};
+
+		set_sending(flows[0].held || (!flows[0].ended && flows[0].left));
+		if ((polled[0].fd < 0 && polled[1].fd < 0) ||
+		    poll(polled, 2, flows[0].ended || flows[1].ended ? HALF_CLOSED_MS : -1) == 0)
+			return;
+		for (int i = 0; i < 2; i++) {
+			if (polled[i].revents && !flows[i].held)
+				(flows[i].in_head ? take_head : take)(&flows[i]);
+			if (polled[i].revents && flows[i].held)
+				give(&flows[i]);
+		}
+	}
+}
+
+void relay(int client, int server, int64_t from_client, bool is_http)
+{
+	/* Not cleared, so that an idle connection touches little of it. */
+	struct flow *flows = malloc(2 * sizeof(*flows));
+
+	if (!flows)
+		return;
+	for (int i = 0; i < 2; i++) {
+		memset(&flows[i], 0, offsetof(struct flow, bytes));
+		flows[i].from = i ? server : client;
+		flows[i].to = i ? client : server;
+		flows[i].left = i ? UNBOUNDED : from_client;
+		flows[i].pipe[0] = flows[i].pipe[1] = -1;
+	}
+	flows[1].in_head = is_http;
+	run_flows(flows);
+	set_sending(false);
+	slow_down(&flows[0]);
+	slow_down(&flows[1]);
+	free(flows);
+}

@@ -1,0 +1,206 @@
+/* One connection, from its first byte to its last. */
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "proxy/proxy.h"
+#include "util/clock.h"
+#include "util/fd.h"
+
+enum {
+	HEAD_MS = 10000,
+	UPSTREAM_MS = 60000,
+	LAST_WORDS_MS = 1000,
+};
+
+struct head {
+	size_t length; /* through the empty line */
+	size_t taken;  /* with what came after it */
+	char bytes[MOST_HEAD];
+};
+
+static bool await(int fd, short events, int64_t deadline)
+{
+	return clock_now() < deadline &&
+	       poll(&(struct pollfd){fd, events, 0}, 1, clock_poll_timeout(deadline)) > 0;
+}
+
+static bool send_all(int fd, const char *bytes, size_t length)
+{
+	const int64_t deadline = clock_after(HEAD_MS);
+
+	while (length) {
+		ssize_t sent = write(fd, bytes, length);
+
+		if (sent < 0 && (errno != EAGAIN || !await(fd, POLLOUT, deadline)))
+			return false;
+		bytes += sent > 0 ? sent : 0;
+		length -= sent > 0 ? (size_t)sent : 0;
+	}
+	return true;
+}
+
+static int read_head(int fd, int64_t milliseconds, struct head *head)
+{
+	const int64_t deadline = clock_after(milliseconds);
+
+	for (head->taken = head->length = 0; !head->length;) {
+		/* The end may straddle two reads. */
+		const size_t from = head->taken > 2 ? head->taken - 2 : 0;
+		ssize_t got;
+
+		if (head->taken == sizeof(head->bytes))
+			return 431;
+		if (!await(fd, POLLIN, deadline))
+			return 408;
+		got = read(fd, head->bytes + head->taken, sizeof(head->bytes) - head->taken);
+		if (got == 0 || (got < 0 && errno != EAGAIN))
+			return 400;
+		head->taken += got > 0 ? (size_t)got : 0;
+		/* Such as a TLS greeting, which would otherwise wait out its time. */
+		if (head->taken && (head->bytes[0] <= ' ' || head->bytes[0] > '~'))
+			return 400;
+		head->length = request_head_length(head->bytes + from, head->taken - from);
+		head->length += head->length ? from : 0;
+	}
+	return 0;
+}
+
+void serve_refusal(int client, int status, const char *why)
+{
+	static const struct {
+		int status;
+		const char *reason, *why;
+	} texts[] = {
+		{400, "Bad Request", "expected CONNECT HOST:PORT, or a request for an http:// URL"},
+		{403, "Forbidden", ""},
+		{405, "Method Not Allowed", "TRACE cannot go through the host's proxy"},
+		{408, "Request Timeout", "the request's head took too long"},
+		{411, "Length Required",
+		 "a body that goes through the host's proxy needs a Content-Length"},
+		{431, "Request Header Fields Too Large", "the request's head is too long"},
+		{502, "Bad Gateway", "the host's proxy gave no usable answer"},
+		{503, "Service Unavailable", "too many connections, or no memory"},
+	};
+	char reply[2048];
+	size_t i = 0;
+	int length;
+
+	while (texts[i].status != status && texts[i].status != 503)
+		i++;
+	why = why && *why ? why : texts[i].why;
+	length = snprintf(reply, sizeof(reply),
+			  "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
+			  "Connection: close\r\n\r\nsbx: %s\n",
+			  status, texts[i].reason, strlen("sbx: \n") + strlen(why), why);
+	(void)!write(client, reply, (size_t)length);
+	shutdown(client, SHUT_WR);
+}
+
+/* Closing with input unread would reset the connection, and the client might lose our answer. */
+static void let_finish(int client, struct head *spare)
+{
+	const int64_t deadline = clock_after(LAST_WORDS_MS);
+
+	while (await(client, POLLIN, deadline) &&
+	       read(client, spare->bytes, sizeof(spare->bytes)) > 0)
+		;
+}
+
+/* Unless a tunnel opens, the client must not get to talk to the host's proxy. */
+static int open_tunnel(int client, struct route *route)
+{
+	static const char opened[] = "HTTP/1.1 200 Connection established\r\n\r\n";
+	const size_t code = strlen("HTTP/1.1 ");
+	struct head *reply;
+	int status = 0;
+
+	if (!route->upstream)
+		return send_all(client, opened, strlen(opened)) ? 0 : 400;
+	reply = malloc(sizeof(*reply));
+	if (!reply || read_head(route->fd, UPSTREAM_MS, reply) != 0 || reply->length < code + 3 ||
+	    strncmp(reply->bytes, "HTTP/1.", strlen("HTTP/1.")) != 0) {
+		status = 502;
+	} else if (reply->bytes[code] != '2') {
+		snprintf(route->why, sizeof(route->why), "the host's proxy answered %.3s",
+			 reply->bytes + code);
+		status = 502;
+	} else if (!send_all(client, opened, strlen(opened)) ||
+		   !send_all(client, reply->bytes + reply->length, reply->taken - reply->length)) {
+		status = 400;
+	}
+	free(reply);
+	return status;
+}
+
+static int pass_on(int client, const struct head *head, const struct request *request,
+		   struct route *route)
+{
+	/*
+	 * To the host's proxy, anything after the body would be a request that nobody has
+	 * checked.
+	 */
+	const bool bounded = route->upstream && !request->is_connect;
+	size_t early = head->taken - head->length;
+	struct buf spelled = {0};
+	int status = 0;
+
+	/* It would echo our credentials to the client. */
+	if (bounded && strings_find_any_case((const char *const[]){"TRACE", "TRACK", NULL},
+					     request->method) >= 0)
+		return 405;
+	if (bounded && request->body == CHUNKED)
+		return 411;
+	if (bounded && (int64_t)early > request->body)
+		early = (size_t)request->body;
+	if (route->upstream || !request->is_connect)
+		request_spell(request, route->upstream, &spelled);
+	if (spelled.failed || !send_all(route->fd, spelled.data, spelled.length))
+		status = 502;
+	buf_clear(&spelled);
+	if (!status && request->is_connect)
+		status = open_tunnel(client, route);
+	if (!status && send_all(route->fd, head->bytes + head->length, early))
+		relay(client, route->fd, bounded ? request->body - (int64_t)early : UNBOUNDED,
+		      !request->is_connect);
+	return status;
+}
+
+void serve_request(int client)
+{
+	struct head *head = malloc(sizeof(*head));
+	struct route route = {.fd = -1};
+	struct request request = {0};
+	int status = head ? read_head(client, HEAD_MS, head) : 503;
+
+	if (!status)
+		status = request_parse(head->bytes, head->length, &request);
+	if (!status)
+		status = route_open(&request.to, request.is_connect, &route);
+	if (!status)
+		status = pass_on(client, head, &request, &route);
+	fd_close(&route.fd);
+	if (status)
+		serve_refusal(client, status, route.why);
+	if (status && head)
+		let_finish(client, head);
+	buf_clear(&request.headers);
+	free(head);
+}
+
+void serve_forward(int client, const struct destination *to)
+{
+	struct route route;
+
+	if (route_open(to, true, &route) == 0)
+		relay(client, route.fd, UNBOUNDED, false);
+	else
+		/* A reset is the nearest to a refused connection. */
+		setsockopt(client, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+			   sizeof(struct linger));
+	fd_close(&route.fd);
+}

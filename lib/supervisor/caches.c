@@ -1,0 +1,95 @@
+#include "supervisor/caches.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "supervisor/child.h"
+#include "supervisor/signals.h"
+#include "supervisor/streams.h"
+#include "util/fd.h"
+#include "util/path.h"
+#include "util/resolve.h"
+#include "workspace/cache.h"
+#include "workspace/mirror.h"
+
+/* How long the end of a run waits for its sweep. A later run takes up what is left. */
+enum {
+	SWEEP_GRACE_MS = 250
+};
+
+static int record = -1, list = -1, to_sweeper = -1;
+static pid_t sweeper;
+
+/* In a process of its own, which works while the command runs and is not confined with us. */
+static void start_sweep(const char *shelf)
+{
+	int ends[2];
+
+	if (!fd_socketpair(SOCK_STREAM, ends))
+		return;
+	sweeper = fork();
+	if (sweeper == 0) {
+		signals_block_all();
+		streams_release(false);
+		if (tree_keep_only(&ends[1], 1))
+			cache_sweep(shelf, ends[1]);
+		_exit(0);
+	}
+	fd_close(&ends[1]);
+	if (sweeper < 0)
+		fd_close(&ends[0]);
+	to_sweeper = ends[0];
+}
+
+void caches_enter(struct run *run)
+{
+	struct plan *plan = &run->plan;
+	char text[PATH_MAX + 128];
+	struct resolved workspace;
+	bool is_new = false;
+
+	if (!plan->cache || !plan->state)
+		return;
+	if ((errno = resolve("/", plan->workspace, NULL, &workspace)) ||
+	    (record = cache_open(plan->cache, workspace.path, &is_new)) < 0 ||
+	    (list = mirror_open(plan)) < 0) {
+		snprintf(text, sizeof(text), "caches: cannot use %s: %s", plan->cache,
+			 strerror(errno));
+		run_warn(run, text);
+		free(plan->cache);
+		plan->cache = NULL;
+	}
+	/* Also after a failure, which may be that of a full disk. */
+	if (path_join_into(text, plan->state, CACHE_SHELF) && (is_new || cache_sweep_is_due(text)))
+		start_sweep(text);
+}
+
+void caches_refresh(const struct run *run)
+{
+	if (list < 0 || !mirror_lock(list))
+		return;
+	mirror_refresh(&run->plan, &run->view, list);
+	mirror_unlock(list);
+}
+
+int caches_mirror_list(void)
+{
+	return list;
+}
+
+void caches_leave(void)
+{
+	fd_close(&record);
+	fd_close(&list);
+	if (to_sweeper < 0)
+		return;
+	poll(&(struct pollfd){to_sweeper, POLLIN, 0}, 1, SWEEP_GRACE_MS);
+	shutdown(to_sweeper, SHUT_RDWR);
+	fd_close(&to_sweeper);
+	while (waitpid(sweeper, NULL, 0) < 0 && errno == EINTR)
+		;
+}

@@ -1,0 +1,128 @@
+/* The last steps: this process confines itself, and becomes the command. */
+#include <alloca.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "protocol/channel.h"
+#include "supervisor/debug.h"
+#include "supervisor/descriptors.h"
+#include "supervisor/platform.h"
+#include "supervisor/rlimits.h"
+#include "supervisor/signals.h"
+#include "util/env.h"
+#include "util/fd.h"
+#include "util/program.h"
+
+static int enter(const struct run *run, sbx_error **err)
+{
+	if (run->terminal < 0 && setsid() < 0)
+		return error_errno(err, SBX_ESETUP, "cannot start a session");
+	if (run->plan.pty && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot take the terminal");
+	return 0;
+}
+
+/* A script with no #! goes to sh, which musl's execvp() would not see to. */
+static void execute_file(char *path, const struct strv *arg)
+{
+	char **words;
+
+	execv(path, arg->items);
+	if (errno != ENOEXEC)
+		return;
+	/* On the stack, since the memory limit is in force. */
+	words = alloca((arg->count + 2) * sizeof(*words));
+	words[0] = "/bin/sh";
+	words[1] = path;
+	memcpy(words + 2, arg->items + 1, arg->count * sizeof(*words));
+	execv(words[0], words);
+}
+
+static _Noreturn void execute(struct plan *plan, int channel)
+{
+	const char *name = plan->arg.items[0];
+	struct note note = {.type = NOTE_NO_EXEC, .value = SBX_OUTCOME_NOT_FOUND};
+	const char *cause = "command not found";
+	char path[PATH_MAX];
+	int shortage = 0;
+	bool found;
+
+	env_replace(strv_items(&plan->env));
+	found = program_find(name, env_get(env_current(), "PATH"), plan->cwd, path, &shortage);
+	/* It may have passed over the right program for another of that name. */
+	if (shortage) {
+		cause = strerror(shortage);
+		note.value = SBX_OUTCOME_NOT_EXECUTABLE;
+	} else if (found) {
+		if (plan->arg0)
+			plan->arg.items[0] = plan->arg0;
+		execute_file(path, &plan->arg);
+		cause = strerror(errno);
+		if ((errno != ENOENT && errno != ENOTDIR) || access(path, F_OK) == 0)
+			note.value = SBX_OUTCOME_NOT_EXECUTABLE;
+	}
+	channel_send(channel, &note);
+	/* Not dprintf(), which allocates, and the memory limit is in force. */
+	snprintf(path, sizeof(path), "sbx: %.1000s: %s\n", name, cause);
+	(void)!write(STDERR_FILENO, path, strlen(path));
+	_exit(1);
+}
+
+static _Noreturn void start_confined(struct run *run, int channel)
+{
+	sbx_error *err = NULL;
+	int rc = 0;
+
+	/* Only now, so that the folder is found through the sandbox's mounts and rights. */
+	if (chdir(run->plan.cwd) < 0)
+		rc = error_errno(&err, SBX_ESETUP, "cwd: cannot enter %s", run->plan.cwd);
+	if (rc == 0 && run->plan.arg.count)
+		debug_step("set the resource limits, and start %s in %s", run->plan.arg.items[0],
+			   run->plan.cwd);
+	if (channel >= 0)
+		platform_die_with_parent();
+	if (rc < 0 || descriptors_place(run, &channel, &err) < 0 || rlimits_apply(run, &err) < 0)
+		channel_fail(channel, err);
+	if ((run->ahead && fd_read(run->request, &(char){0}, 1) != 1) ||
+	    (channel >= 0 && !channel_send(channel, &(struct note){.type = NOTE_READY})) ||
+	    run->plan.rehearsal)
+		_exit(0);
+	signals_unblock_all();
+	execute(&run->plan, channel);
+}
+
+void command_main(struct run *run, int channel)
+{
+	sbx_error *err = NULL;
+
+	signals_block_all();
+	signals_reset();
+	if (enter(run, &err) < 0 || platform_confine(run, channel, &err) < 0)
+		channel_fail(channel, err);
+	start_confined(run, channel);
+}
+
+void command_resume(struct run *run, const char *const *args)
+{
+	struct stat st;
+	/* There is none if someone runs the line of a dry run by hand. */
+	int channel = fstat(CHANNEL_FD, &st) == 0 && S_ISSOCK(st.st_mode) ? CHANNEL_FD : -1;
+	sbx_error *err = NULL;
+	int rc = plan_import(args, env_current(), &run->plan, &err);
+
+	if (rc == 0 && (!run->plan.cwd || (!run->plan.arg.count && !run->plan.rehearsal)))
+		rc = error_set(&err, SBX_EHELPER, "the plan is incomplete");
+	if (rc == 0)
+		rc = descriptors_take(run, &err);
+	if (rc == 0 && channel >= 0 && fcntl(channel, F_SETFD, FD_CLOEXEC) < 0)
+		rc = error_errno(&err, SBX_ESETUP, "cannot keep the channel from the command");
+	if (rc == 0 && getrlimit(RLIMIT_NOFILE, &run->open_files) < 0)
+		rc = error_errno(&err, SBX_ESETUP, "cannot read the limit on open files");
+	if (rc < 0)
+		channel_fail(channel, err);
+	start_confined(run, channel);
+}

@@ -1,0 +1,44 @@
+#include "supervisor/debug.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "protocol/channel.h"
+#include "protocol/wire.h"
+
+static bool wanted;
+static int to_host = -1, to_supervisor = -1;
+
+void debug_start(const struct run *run, int channel)
+{
+	wanted = run->plan.debug;
+	to_host = run->control;
+	to_supervisor = channel;
+}
+
+void debug_step(const char *format, ...)
+{
+	const int saved = errno;
+	struct note note;
+	va_list args;
+
+	if (!wanted)
+		return;
+	note = (struct note){.type = NOTE_STEP};
+	va_start(args, format);
+	vsnprintf(note.text, sizeof(note.text), format, args);
+	va_end(args);
+	/* A name in the workspace may hold anything, and this may go to a terminal. */
+	for (char *at = note.text; *at; at++)
+		if ((unsigned char)*at < ' ' || *at == '\177')
+			*at = '?';
+	if (to_supervisor >= 0)
+		channel_send(to_supervisor, &note);
+	else if (to_host >= 0)
+		wire_send(to_host, FRAME_STEP, 0, note.text, strlen(note.text));
+	else
+		dprintf(STDERR_FILENO, "sbx-helper: debug: %s\n", note.text);
+	errno = saved;
+}

@@ -1,0 +1,118 @@
+#include "supervisor/descriptors.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "protocol/wire.h"
+#include "supervisor/child.h"
+#include "util/fd.h"
+
+static int receive(int control)
+{
+	int fds[WIRE_MOST_FDS];
+	struct frame frame;
+
+	return wire_receive_fds(control, &frame, fds, NULL) && frame.type == FRAME_DESCRIPTOR
+		       ? fds[0]
+		       : -1;
+}
+
+int descriptors_take(struct run *run, sbx_error **err)
+{
+	const int count = passed_decode(&run->plan.passed, run->passed);
+
+	if (count < 0)
+		return error_set(err, SBX_EHELPER, "the plan is incomplete");
+	for (int i = 0; i < count; i++) {
+		struct passed *passed = &run->passed[i];
+		struct stat *st = &run->given[STANDARD_STREAMS + i];
+
+		if (run->control >= 0)
+			passed->fd = receive(run->control);
+		if (passed->fd < 0 || fstat(passed->fd, st) < 0 ||
+		    (run->given_flags[STANDARD_STREAMS + i] = fcntl(passed->fd, F_GETFL)) < 0 ||
+		    fcntl(passed->fd, F_SETFD, FD_CLOEXEC) < 0)
+			return error_errno(err, SBX_ESETUP, "cannot take descriptor %d",
+					   passed->number);
+		/* A host that starts us itself may have left another under that number. */
+		if (!passed_is_file(&run->plan.passed, i, st))
+			return error_set(err, SBX_ESETUP,
+					 "descriptor %d is not the one that the spec was given",
+					 passed->number);
+	}
+	run->passed_count = count;
+	return 0;
+}
+
+bool descriptors_keep_with(struct run *run, int *own, size_t count)
+{
+	const size_t total = count + (size_t)run->passed_count;
+	int fds[MOST_OWN_FDS + MOST_PASSED];
+
+	errno = EMFILE;
+	if (count > MOST_OWN_FDS)
+		return false;
+	for (size_t i = 0; i < total; i++)
+		fds[i] = i < count ? own[i] : run->passed[i - count].fd;
+	if (!tree_keep_only(fds, total))
+		return false;
+	for (size_t i = 0; i < total; i++)
+		*(i < count ? &own[i] : &run->passed[i - count].fd) = fds[i];
+	return true;
+}
+
+bool descriptors_hand_on(struct run *run)
+{
+	strv_clear(&run->plan.passed);
+	for (int i = 0; i < run->passed_count; i++)
+		if (fcntl(run->passed[i].fd, F_SETFD, 0) < 0 ||
+		    !passed_encode(run->passed[i].number, run->passed[i].fd,
+				   &run->given[STANDARD_STREAMS + i], &run->plan.passed))
+			return false;
+	return true;
+}
+
+static bool is_wanted(const struct run *run, int fd)
+{
+	for (int i = 0; i < run->passed_count; i++)
+		if (run->passed[i].number == fd)
+			return true;
+	return false;
+}
+
+/* The copies that are left on the way will be replaced. */
+static bool step_aside(const struct run *run, int *fd)
+{
+	for (int from = STANDARD_STREAMS; is_wanted(run, *fd); from = *fd + 1) {
+		const int copy = fcntl(*fd, F_DUPFD_CLOEXEC, from);
+
+		if (copy < 0)
+			return false;
+		*fd = copy;
+	}
+	return true;
+}
+
+int descriptors_place(const struct run *run, int *channel, sbx_error **err)
+{
+	const int count = run->passed_count;
+	bool ok = step_aside(run, channel);
+	int fds[MOST_PASSED];
+
+	for (int i = 0; i < count; i++) {
+		fds[i] = run->passed[i].fd;
+		ok = ok && step_aside(run, &fds[i]);
+	}
+	for (int i = 0; i < count; i++)
+		if (!ok || dup2(fds[i], run->passed[i].number) < 0)
+			return error_errno(err, SBX_ESETUP, "cannot give the command descriptor %d",
+					   run->passed[i].number);
+	return 0;
+}
+
+void descriptors_release(struct run *run)
+{
+	for (int i = 0; i < run->passed_count; i++)
+		fd_close(&run->passed[i].fd);
+}

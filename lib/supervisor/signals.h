@@ -1,0 +1,30 @@
+/* Signals as events on a descriptor. */
+#ifndef SUPERVISOR_SIGNALS_H
+#define SUPERVISOR_SIGNALS_H
+
+#include <stdbool.h>
+
+struct caught {
+	int number;
+	bool from_terminal;
+};
+
+void signals_block_all(void);
+/*
+ * Catches SIGCHLD, and if asked those that a host sends to a command. Gives the descriptor or
+ * -1.
+ */
+int signals_catch(bool for_command);
+/*
+ * Stops this process if the terminal has told its job to. That has to wait until the command has
+ * stopped, which it cannot do without its tracer.
+ */
+void signals_allow_stop(void);
+/* False once there is no more. */
+bool signals_next(int fd, struct caught *caught);
+/* These two put everything back to the default, for the command. */
+void signals_reset(void);
+void signals_unblock_all(void);
+void signals_die_of(int number);
+
+#endif

@@ -1,0 +1,16 @@
+/* Sharing the host's terminal with the command. */
+#ifndef SUPERVISOR_TERMINAL_H
+#define SUPERVISOR_TERMINAL_H
+
+#include "supervisor/run.h"
+
+/* Decides whether the command joins the host's job, and if not takes the helper out of it. */
+void terminal_attach(struct run *run);
+/* Makes the run's own terminal a mere wire, for a command that gets another one behind it. */
+void terminal_pass_through(void);
+/* Puts the host's job in the foreground. */
+bool terminal_take_back(const struct run *run);
+/* Does that if a shell inside took the terminal and died with it. */
+void terminal_restore(const struct run *run);
+
+#endif

@@ -1,0 +1,56 @@
+#include "supervisor/tmpdir.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "access/tmp.h"
+#include "util/fd.h"
+
+enum {
+	MOST_TRIES = 20
+};
+
+/* Each run holds a shared lock on the folder, and the last one to leave removes it. */
+static int held = -1;
+
+static bool is_still_there(const char *path)
+{
+	struct stat opened, named;
+
+	return fstat(held, &opened) == 0 && lstat(path, &named) == 0 &&
+	       opened.st_ino == named.st_ino;
+}
+
+void tmpdir_enter(const struct run *run)
+{
+	const char *path = run->plan.tmpdir;
+
+	for (int tries = 0; path && tries < MOST_TRIES; tries++) {
+		fd_close(&held);
+		if (mkdir(path, S_IRWXU) < 0 && (errno != EEXIST || !tmp_is_usable(path)))
+			return;
+		held = fd_lift(open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+		/* Not waited for, since a command can take the lock too. */
+		if (held >= 0 && flock(held, LOCK_SH | LOCK_NB) == 0 && is_still_there(path))
+			return;
+		poll(NULL, 0, 1);
+	}
+}
+
+void tmpdir_leave(const struct run *run)
+{
+	const struct view *view = &run->view;
+
+	if (held >= 0 && flock(held, LOCK_EX | LOCK_NB) == 0)
+		rmdir(run->plan.tmpdir);
+	/* A fork of ours may share the descriptor. */
+	if (held >= 0)
+		flock(held, LOCK_UN);
+	fd_close(&held);
+	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+		if (node->tmp == node && tmp_root(&run->plan, view, node->path))
+			tmp_sweep(&run->plan, node->path);
+}
