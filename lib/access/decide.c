@@ -21,7 +21,7 @@ static bool has_own_dev(const struct plan *plan)
 	return plan->namespaces || plan->broker;
 }
 
-bool judge_is_private(const struct plan *plan, const char *path)
+bool access_is_private(const struct plan *plan, const char *path)
 {
 	return has_own_dev(plan) &&
 	       (path_within(path, "/proc") || path_within(path, "/dev/shm") ||
@@ -37,8 +37,8 @@ static bool is_own_process_file(const char *path)
 }
 
 /* Sets builtin if the path is one that no grant is needed for, or of use for. */
-static struct verdict judge_builtin(const struct plan *plan, const struct view *view, enum act act,
-				    const char *path)
+static struct verdict decide_builtin(const struct plan *plan, const struct rule_tree *tree,
+				     enum act act, const char *path)
 {
 	struct verdict verdict = {0};
 
@@ -47,7 +47,7 @@ static struct verdict judge_builtin(const struct plan *plan, const struct view *
 		    0) {
 		verdict.builtin = "the standard devices";
 		verdict.allowed = act <= ACT_WRITE;
-	} else if (view_has_device(view, path)) {
+	} else if (tree_has_device(tree, path)) {
 		verdict.builtin = "devices";
 		verdict.allowed = act <= ACT_WRITE;
 	} else if (has_own_dev(plan) && path_within(path, "/proc")) {
@@ -55,7 +55,7 @@ static struct verdict judge_builtin(const struct plan *plan, const struct view *
 		verdict.allowed = act <= ACT_EXEC || is_own_process_file(path);
 	} else if (has_own_dev(plan) && path_within(path, "/dev")) {
 		verdict.builtin = "the sandbox's own /dev";
-		verdict.allowed = judge_is_private(plan, path) || strcmp(path, "/dev/ptmx") == 0 ||
+		verdict.allowed = access_is_private(plan, path) || strcmp(path, "/dev/ptmx") == 0 ||
 				  strcmp(path, "/dev/console") == 0 ||
 				  (act == ACT_READ && strcmp(path, "/dev") == 0);
 	}
@@ -63,19 +63,19 @@ static struct verdict judge_builtin(const struct plan *plan, const struct view *
 }
 
 /* A restricted path below a folder holds the folder in place. */
-static const struct node *restricted_below(const struct view *view, const char *path)
+static const struct node *restricted_below(const struct rule_tree *tree, const char *path)
 {
-	for (const struct node *node = view_first_from(view, path);
-	     node < view->nodes + view->count && path_within(node->path, path); node++)
+	for (const struct node *node = tree_first_from(tree, path);
+	     node < tree->nodes + tree->count && path_within(node->path, path); node++)
 		if (node->exists && !node->writable)
 			return node;
 	return NULL;
 }
 
-static bool is_own_in_tmp(const struct plan *plan, const struct view *view, enum act act,
+static bool is_own_in_tmp(const struct plan *plan, const struct rule_tree *tree, enum act act,
 			  const char *path)
 {
-	const struct node *root = tmp_root(plan, view, path);
+	const struct node *root = tmp_root(plan, tree, path);
 	char entry[PATH_MAX];
 
 	if (!root)
@@ -96,16 +96,16 @@ static bool leads_to_caches(const struct plan *plan, const struct node *node, co
 	       path_within(plan->cache, path);
 }
 
-static struct verdict judge_nodes(const struct plan *plan, const struct view *view, enum act act,
-				  const char *path)
+static struct verdict decide_by_nodes(const struct plan *plan, const struct rule_tree *tree,
+				      enum act act, const char *path)
 {
-	const struct node *node = view_find(view, path), *below;
-	struct verdict verdict = judge_builtin(plan, view, act, path);
+	const struct node *node = tree_find(tree, path), *below;
+	struct verdict verdict = decide_builtin(plan, tree, act, path);
 
-	if (verdict.builtin && !view_overrides_private(node))
+	if (verdict.builtin && !tree_overrides_private(node))
 		return verdict;
-	verdict = (struct verdict){.unenforced = !node->exists && !view_judges_names(plan) &&
-						 view_existing_parent(node)->writable};
+	verdict = (struct verdict){.unenforced = !node->exists && !tree_judges_names(plan) &&
+						 tree_existing_parent(node)->writable};
 	if (act == ACT_CONNECT) {
 		verdict.allowed = node->socket_by;
 		verdict.rule = node->denied ? node->read_by : node->socket_by;
@@ -113,11 +113,11 @@ static struct verdict judge_nodes(const struct plan *plan, const struct view *vi
 		return verdict;
 	}
 	if (act <= ACT_EXEC) {
-		/* A hermetic view has folders of its own on the way to what it shows. */
+		/* A hermetic rule tree has folders of its own on the way to what it shows. */
 		verdict.allowed = node->readable || leads_to_caches(plan, node, path) ||
-				  (node->cover == view->nodes && view_opens_below(view, path));
+				  (node->cover == tree->nodes && tree_opens_below(tree, path));
 		verdict.rule = node->read_by;
-		verdict.redacted = act == ACT_READ && view_redacts(node) &&
+		verdict.redacted = act == ACT_READ && tree_redacts(node) &&
 				   strcmp(node->path, path) == 0 &&
 				   (plan->namespaces || plan->broker);
 		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_READ)) != 0;
@@ -126,9 +126,9 @@ static struct verdict judge_nodes(const struct plan *plan, const struct view *vi
 	/* A name belongs to its folder: a grant on one file does not let it be removed. */
 	if (act == ACT_REMOVE && node->writable && node->parent && strcmp(node->path, path) == 0)
 		node = node->parent;
-	if (act == ACT_REMOVE && node->writable && (below = restricted_below(view, path)))
+	if (act == ACT_REMOVE && node->writable && (below = restricted_below(tree, path)))
 		node = below;
-	verdict.allowed = node->writable && is_own_in_tmp(plan, view, act, path);
+	verdict.allowed = node->writable && is_own_in_tmp(plan, tree, act, path);
 	verdict.rule = node->write_by;
 	if (act == ACT_METADATA)
 		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_METADATA)) != 0;
@@ -137,31 +137,32 @@ static struct verdict judge_nodes(const struct plan *plan, const struct view *vi
 	return verdict;
 }
 
-bool judge_forbids(const struct rule *rule, enum act act)
+bool access_rule_forbids(const struct rule *rule, enum act act)
 {
 	return rule && (rule->kind == RULE_DENY || (act > ACT_EXEC && act != ACT_CONNECT));
 }
 
-struct verdict judge_path(const struct plan *plan, const struct view *view, enum act act,
-			  const char *path)
+struct verdict access_decide(const struct plan *plan, const struct rule_tree *tree, enum act act,
+			     const char *path)
 {
-	const struct verdict verdict = judge_nodes(plan, view, act, path);
-	const struct rule *pattern = verdict.builtin ? NULL : pattern_find(view, path);
+	const struct verdict verdict = decide_by_nodes(plan, tree, act, path);
+	const struct rule *pattern = verdict.builtin ? NULL : pattern_find(tree, path);
 
-	if (!judge_forbids(pattern, act))
+	if (!access_rule_forbids(pattern, act))
 		return verdict;
-	return (struct verdict){.unenforced = verdict.allowed ? !view_judges_names(plan)
+	return (struct verdict){.unenforced = verdict.allowed ? !tree_judges_names(plan)
 							      : verdict.unenforced,
 				.rule = pattern};
 }
 
-const struct rule *judge_link(const struct plan *plan, const struct view *view, const char *path)
+const struct rule *access_decide_link(const struct plan *plan, const struct rule_tree *tree,
+				      const char *path)
 {
-	const struct verdict verdict = judge_path(plan, view, ACT_READ, path);
+	const struct verdict verdict = access_decide(plan, tree, ACT_READ, path);
 
 	if (verdict.allowed || !verdict.rule || verdict.rule->kind != RULE_DENY ||
 	    verdict.rule->source == FROM_COMMANDS ||
-	    strings_find(strv_items(&view->grant_links), path) >= 0)
+	    strings_find(strv_items(&tree->grant_links), path) >= 0)
 		return NULL;
 	return verdict.rule;
 }
@@ -177,7 +178,7 @@ static bool owns(const struct stat *st)
 }
 
 /* A datagram socket gets EPROTOTYPE from a live server of another type, which sees nothing. */
-bool judge_socket_is_live(const char *path)
+bool access_socket_is_live(const char *path)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	bool live;
@@ -193,7 +194,7 @@ bool judge_socket_is_live(const char *path)
 	return live;
 }
 
-bool judge_host_permits(enum act act, const char *path)
+bool access_host_permits(enum act act, const char *path)
 {
 	struct stat st, folder_st;
 	bool exists = lstat(path, &st) == 0;
@@ -212,7 +213,7 @@ bool judge_host_permits(enum act act, const char *path)
 	case ACT_METADATA:
 		return owns(&st) && (statvfs(path, &fs) < 0 || !(fs.f_flag & ST_RDONLY));
 	case ACT_CONNECT:
-		return S_ISSOCK(st.st_mode) && judge_socket_is_live(path);
+		return S_ISSOCK(st.st_mode) && access_socket_is_live(path);
 	default:
 		break;
 	}

@@ -25,16 +25,17 @@ struct verdict {
 };
 
 /* path is canonical. */
-struct verdict judge_path(const struct plan *plan, const struct view *view, enum act act,
-			  const char *path);
+struct verdict access_decide(const struct plan *plan, const struct rule_tree *tree, enum act act,
+			     const char *path);
 /* The `deny` rule that keeps the symbolic link at a canonical path from being followed, or NULL. */
-const struct rule *judge_link(const struct plan *plan, const struct view *view, const char *path);
+const struct rule *access_decide_link(const struct plan *plan, const struct rule_tree *tree,
+				      const char *path);
 /* Whether a `deny` or `protect` rule forbids the act on what it covers. rule may be NULL. */
-bool judge_forbids(const struct rule *rule, enum act act);
+bool access_rule_forbids(const struct rule *rule, enum act act);
 /* Whether a canonical path lies where the sandbox shows files of its own, and not the host's. */
-bool judge_is_private(const struct plan *plan, const char *path);
-bool judge_socket_is_live(const char *path);
+bool access_is_private(const struct plan *plan, const char *path);
+bool access_socket_is_live(const char *path);
 /* Whether ordinary permissions would let this user do it with no sandbox. */
-bool judge_host_permits(enum act act, const char *path);
+bool access_host_permits(enum act act, const char *path);
 
 #endif

@@ -106,7 +106,7 @@ static void make_room(struct hard_links *links)
 		hard_links_clear(links);
 }
 
-void hard_links_note(struct hard_links *links, const char *path)
+void hard_links_track(struct hard_links *links, const char *path)
 {
 	make_room(links);
 	add_path(links, path);
@@ -125,17 +125,17 @@ static bool is_temporary(const struct node *node)
 static bool is_searched(const struct hard_links *links, const struct node *node)
 {
 	return node->writable &&
-	       !(links->root == AT_FDCWD && view_replaces(links->view, node->path));
+	       !(links->root == AT_FDCWD && tree_replaces(links->tree, node->path));
 }
 
 /* A node is searched by itself. In a temporary folder much belongs to others. */
 static bool may_enter(const struct hard_links *links, const char *path)
 {
-	const struct node *node = view_find(links->view, path);
+	const struct node *node = tree_find(links->tree, path);
 
 	return strcmp(node->path, path) != 0 &&
 	       (!is_temporary(node) ||
-		judge_path(links->plan, links->view, ACT_WRITE, path).allowed);
+		access_decide(links->plan, links->tree, ACT_WRITE, path).allowed);
 }
 
 static bool is_folder(DIR *dir, const struct dirent *entry)
@@ -295,8 +295,8 @@ static bool completes_names(struct question *q, const char *folder)
 /* Outwards from the file, since its other names tend to be near, and temporary folders last. */
 static bool search(struct question *q)
 {
-	const struct view *view = q->links->view;
-	const struct node *own = view_find(view, q->path);
+	const struct rule_tree *tree = q->links->tree;
+	const struct node *own = tree_find(tree, q->path);
 	char folder[PATH_MAX];
 
 	if (has_all_names(q))
@@ -306,7 +306,7 @@ static bool search(struct question *q)
 		if (completes_names(q, folder))
 			return true;
 	for (int temporary = 0; temporary < 2; temporary++)
-		for (const struct node *node = view->nodes; node < view->nodes + view->count;
+		for (const struct node *node = tree->nodes; node < tree->nodes + tree->count;
 		     node++)
 			if (is_searched(q->links, node) && is_temporary(node) == temporary &&
 			    completes_names(q, node->path))
@@ -346,9 +346,9 @@ bool hard_links_are_inside(struct hard_links *links, const char *path, const str
 	return search(&q);
 }
 
-bool hard_links_are_granted(const struct view *view, const char *path)
+bool hard_links_are_granted(const struct rule_tree *tree, const char *path)
 {
-	const struct node *node = view_find(view, path);
+	const struct node *node = tree_find(tree, path);
 
 	return node->writable && node->rules[RULE_WRITE] && !node->is_dir &&
 	       strcmp(node->path, path) == 0;

@@ -13,7 +13,7 @@
 
 struct hard_links {
 	const struct plan *plan;
-	const struct view *view;
+	const struct rule_tree *tree;
 	int root; /* the sandbox's "/", or AT_FDCWD for the host's */
 	/* Whether the command may write what a path names. If so, gives that and its folder. */
 	bool (*look)(void *context, const char *path, struct stat *file, struct stat *folder);
@@ -27,7 +27,7 @@ struct hard_links {
 };
 
 /* Whether a `write` rule names this very file, which is then written in place. */
-bool hard_links_are_granted(const struct view *view, const char *path);
+bool hard_links_are_granted(const struct rule_tree *tree, const char *path);
 /*
  * For a file that is or was at a canonical path. In doubt the answer is no. names gets the writable
  * ones that were found, and path first if it is one.
@@ -35,7 +35,7 @@ bool hard_links_are_granted(const struct view *view, const char *path);
 bool hard_links_are_inside(struct hard_links *links, const char *path, const struct stat *file,
 			   struct strv *names);
 /* Saves searching for a name that a file or folder has just got. */
-void hard_links_note(struct hard_links *links, const char *path);
+void hard_links_track(struct hard_links *links, const char *path);
 void hard_links_clear(struct hard_links *links);
 
 #endif

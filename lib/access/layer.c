@@ -26,7 +26,7 @@ const struct mount *layer_over(const struct layer *layer, const char *path)
 	return found ? *found : NULL;
 }
 
-static bool is_grant(const struct view *view, const struct node *node)
+static bool is_grant(const struct rule_tree *tree, const struct node *node)
 {
 	const struct rule *write = node->rules[RULE_WRITE];
 
@@ -35,7 +35,7 @@ static bool is_grant(const struct view *view, const struct node *node)
 	/* The rule for a mount's source is there for the restrictions that come with it. */
 	return node->rules[RULE_READ] || (write && write->source != FROM_MOUNT) ||
 	       node->rules[RULE_SOCKET] ||
-	       (node->readable && strcmp(node->path, view->workspace) == 0);
+	       (node->readable && strcmp(node->path, tree->workspace) == 0);
 }
 
 const struct node *layer_grant(const struct layer *layer, const struct node *node,
@@ -43,7 +43,7 @@ const struct node *layer_grant(const struct layer *layer, const struct node *nod
 {
 	for (; node->parent && (!over || strlen(node->path) > strlen(over->target));
 	     node = node->parent)
-		if (is_grant(layer->b->view, node))
+		if (is_grant(layer->b->tree, node))
 			return node;
 	return NULL;
 }
@@ -53,14 +53,14 @@ bool layer_to_host(const struct layer *layer, const char *path, char *host)
 	const struct mount *over = layer_over(layer, path);
 
 	if ((!over && !layer->hermetic) ||
-	    layer_grant(layer, view_find(layer->b->view, path), over))
+	    layer_grant(layer, tree_find(layer->b->tree, path), over))
 		return path_join_into(host, "/", path);
 	return over && over->source && path_rebase(path, over->target, over->source, host);
 }
 
 int layer_make_point(struct layer *layer, const char *host, bool is_dir)
 {
-	return strv_addf(&layer->b->view->absent, "%s%s", host, is_dir ? "/" : "")
+	return strv_addf(&layer->b->tree->absent, "%s%s", host, is_dir ? "/" : "")
 		       ? 0
 		       : error_nomem(layer->b->err);
 }
@@ -72,7 +72,7 @@ static int look_inside(void *context, const char *path, struct stat *st, char *t
 
 	if (layer_to_host(layer, path, host))
 		return resolve_look_at(AT_FDCWD, host, st, target);
-	if (strings_find(strv_items(&layer->b->view->grant_links), path) >= 0)
+	if (strings_find(strv_items(&layer->b->tree->grant_links), path) >= 0)
 		return resolve_look_at(AT_FDCWD, path, st, target);
 	/* Whatever is needed will be made there. */
 	*st = (struct stat){.st_mode = S_IFDIR};
@@ -116,10 +116,11 @@ static bool is_listed_file(struct layer *layer, struct trail *trail, const char 
 		VISITS_BEFORE_LISTING = 8
 	};
 
-	/* Under another mount, or in a hermetic view, a folder's names need not be the host's. */
+	/* Under another mount, or in a hermetic rule tree, a folder's names need not be the host's.
+	 */
 	if (++trail->visits == VISITS_BEFORE_LISTING &&
 	    (trail == &layer->sources || (!layer->hermetic && !layer_over(layer, trail->folder)) ||
-	     layer_grant(layer, view_find(layer->b->view, trail->folder),
+	     layer_grant(layer, tree_find(layer->b->tree, trail->folder),
 			 layer_over(layer, trail->folder))))
 		listing_read(trail->folder, &trail->files);
 	return listing_has(&trail->files, name);
@@ -180,11 +181,11 @@ static bool is_sandboxes_own(const char *path)
 
 static int check_links(struct layer *layer, const struct trail *trail, const char *path)
 {
-	const struct view *view = layer->b->view;
+	const struct rule_tree *tree = layer->b->tree;
 
 	for (const char *const *link = strv_items(&trail->links); *link; link++)
-		if (view_movable(view, *link) ||
-		    (view->workspace[1] && path_within(*link, view->workspace)))
+		if (tree_movable(tree, *link) ||
+		    (tree->workspace[1] && path_within(*link, tree->workspace)))
 			return error_set(layer->b->err, SBX_EPOLICY,
 					 "mounts: %s is a link that a command could have planted; "
 					 "name %s instead",
@@ -213,7 +214,7 @@ static bool may_write(const struct node *node)
 static int follow_source(struct layer *layer, struct mount *mount)
 {
 	const struct resolved *found = &layer->b->found;
-	const struct view *view = layer->b->view;
+	const struct rule_tree *tree = layer->b->tree;
 	int rc = follow(layer, mount, &layer->sources, &mount->source);
 	const char *source = mount->source;
 	const struct node *node;
@@ -222,15 +223,15 @@ static int follow_source(struct layer *layer, struct mount *mount)
 		return rc;
 	if ((errno = found->error))
 		return error_errno(layer->b->err, SBX_EPOLICY, "mounts: source %s", source);
-	node = view_find(view, source);
+	node = tree_find(tree, source);
 	mount->is_dir = S_ISDIR(found->st.st_mode);
 	if ((is_sandboxes_own(source) && !path_within(source, "/dev/shm")) ||
 	    S_ISCHR(found->st.st_mode) || S_ISBLK(found->st.st_mode))
 		return refuse(layer, mount, source,
 			      "cannot be mounted; a device goes under devices");
-	if (!node->writable && !path_within(source, view->workspace))
+	if (!node->writable && !path_within(source, tree->workspace))
 		rc = check_links(layer, &layer->sources, source);
-	if (rc == 0 && (node->stated.denied || view_is_denied_secret(node->hidden_by)))
+	if (rc == 0 && (node->stated.denied || tree_is_denied_secret(node->hidden_by)))
 		return refuse(layer, mount, source, "is denied");
 	if (rc == 0 && mount->writable && !may_write(node))
 		return refuse(layer, mount, source, "is not writable under this policy");
@@ -239,36 +240,36 @@ static int follow_source(struct layer *layer, struct mount *mount)
 
 static bool may_create(const struct layer *layer, const char *target, const char *host)
 {
-	const struct node *node = view_find(layer->b->view, target);
+	const struct node *node = tree_find(layer->b->tree, target);
 
 	if (strcmp(target, host) != 0)
 		return layer_over(layer, target)->writable &&
-		       view_find(layer->b->view, host)->writable;
+		       tree_find(layer->b->tree, host)->writable;
 	return node->writable || (!node->write_by && !is_in_git(target) &&
-				  path_within(target, layer->b->view->workspace));
+				  path_within(target, layer->b->tree->workspace));
 }
 
 static int follow_target(struct layer *layer, struct mount *mount)
 {
 	const struct resolved *found = &layer->b->found;
-	const struct view *view = layer->b->view;
+	const struct rule_tree *tree = layer->b->tree;
 	int rc = follow(layer, mount, &layer->targets, &mount->target);
 	const char *target = mount->target;
 	char host[PATH_MAX];
 
 	if (rc < 0)
 		return rc;
-	if (mount->in_workspace && !path_within(target, view->workspace))
+	if (mount->in_workspace && !path_within(target, tree->workspace))
 		return refuse(layer, mount, target, "is a target outside the workspace");
 	if ((rc = check_links(layer, &layer->targets, target)) < 0)
 		return rc;
 	if (is_sandboxes_own(target) &&
-	    !(path_within(target, "/dev/shm") && layer_grant(layer, view_find(view, target), NULL)))
+	    !(path_within(target, "/dev/shm") && layer_grant(layer, tree_find(tree, target), NULL)))
 		return refuse(layer, mount, target, "is the sandbox's own, and cannot be a target");
-	if (view_find(view, target)->stated.denied ||
-	    view_is_denied_secret(view_find(view, target)->hidden_by))
+	if (tree_find(tree, target)->stated.denied ||
+	    tree_is_denied_secret(tree_find(tree, target)->hidden_by))
 		return refuse(layer, mount, target, "is denied");
-	if (!mount->source && strcmp(target, view->workspace) == 0)
+	if (!mount->source && strcmp(target, tree->workspace) == 0)
 		return refuse(layer, mount, target,
 			      "is the workspace, whose changes would be lost");
 	if (!layer_to_host(layer, target, host))
@@ -289,7 +290,7 @@ static int follow_target(struct layer *layer, struct mount *mount)
 
 static bool add(struct layer *layer, struct mount mount, const char *source, const char *target)
 {
-	const char *workspace = layer->b->view->workspace;
+	const char *workspace = layer->b->tree->workspace;
 
 	mount.source = source ? path_join(workspace, source) : NULL;
 	mount.target = path_join(workspace, target);

@@ -1,4 +1,4 @@
-/* What bind_mounts.c and layer.c share: the mounts that are laid over a view of the host. */
+/* What bind_mounts.c and layer.c share: the mounts that are laid over a rule tree of the host. */
 #ifndef ACCESS_LAYER_H
 #define ACCESS_LAYER_H
 
@@ -23,7 +23,7 @@ struct trail {
 };
 
 struct layer {
-	struct binder *b;
+	struct resolver *b;
 	bool hermetic;
 	struct mount *mounts; /* by target */
 	size_t count;
@@ -40,7 +40,7 @@ const struct mount *layer_over(const struct layer *layer, const char *path);
 /* The nearest grant at or above a node that lies below over, and so is brought in on top of it. */
 const struct node *layer_grant(const struct layer *layer, const struct node *node,
 			       const struct mount *over);
-/* As view_to_host(). False if the path is in a file system of the sandbox's own. */
+/* As tree_to_host(). False if the path is in a file system of the sandbox's own. */
 bool layer_to_host(const struct layer *layer, const char *path, char *host);
 /* Lists a host's path as a mount point to make. */
 int layer_make_point(struct layer *layer, const char *host, bool is_dir);

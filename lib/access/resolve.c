@@ -1,4 +1,4 @@
-/* view_bind(): following each rule to the place that it means today. */
+/* tree_resolve(): following each rule to the place that it means today. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -16,8 +16,8 @@
 #include "util/resolve.h"
 #include "util/resource_error.h"
 
-int bind_complain(struct binder *b, const struct rule *rule, bool fatal, const char *what,
-		  const char *detail)
+int resolver_complain(struct resolver *b, const struct rule *rule, bool fatal, const char *what,
+		      const char *detail)
 {
 	struct buf text = {0};
 	int rc = 0;
@@ -32,19 +32,20 @@ int bind_complain(struct binder *b, const struct rule *rule, bool fatal, const c
 	return rc;
 }
 
-int bind_add_node(struct binder *b, const struct rule *rule, const char *path, struct node node)
+int resolver_add_node(struct resolver *b, const struct rule *rule, const char *path,
+		      struct node node)
 {
-	struct view *view = b->view;
-	struct node *nodes = array_grow(view->nodes, view->count, sizeof(*nodes));
+	struct rule_tree *tree = b->tree;
+	struct node *nodes = array_grow(tree->nodes, tree->count, sizeof(*nodes));
 
 	if (nodes)
-		view->nodes = nodes;
+		tree->nodes = nodes;
 	node.path = nodes ? strdup(path) : NULL;
 	if (!node.path)
 		return error_nomem(b->err);
 	if (rule)
 		node.rules[rule->kind] = rule;
-	nodes[view->count++] = node;
+	nodes[tree->count++] = node;
 	return 0;
 }
 
@@ -67,88 +68,89 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 	return cause;
 }
 
-int bind_follow(struct binder *b, const char *base, const char *path, struct strv *links)
+int resolver_follow(struct resolver *b, const char *base, const char *path, struct strv *links)
 {
 	const struct resolve_options options = {.links = links, .look = look, .context = &b->known};
 
-	return shortage_note(&b->shortage, resolve(base, path, &options, &b->found));
+	return resource_error_save(&b->resource_error, resolve(base, path, &options, &b->found));
 }
 
-static bool find_link(struct binder *b, const char *base, const char *path, struct resolved *link)
+static bool find_link(struct resolver *b, const char *base, const char *path, struct resolved *link)
 {
 	const struct resolve_options options = {.keep_last_link = true};
 
-	return !shortage_note(&b->shortage, resolve(base, path, &options, link)) &&
+	return !resource_error_save(&b->resource_error, resolve(base, path, &options, link)) &&
 	       !link->missing && S_ISLNK(link->st.st_mode);
 }
 
-bool bind_find_link(struct binder *b, const char *base, const char *path)
+bool resolver_find_link(struct resolver *b, const char *base, const char *path)
 {
 	return find_link(b, base, path, &b->found);
 }
 
 /* An editor that saves by rename turns a link into a file, which the rule must cover as well. */
-static int reserve_link_name(struct binder *b, const struct rule *rule, const char *base,
+static int reserve_link_name(struct resolver *b, const struct rule *rule, const char *base,
 			     const char *path)
 {
 	struct resolved link;
 
-	return find_link(b, base, path, &link) ? bind_add_node(b, rule, link.path, (struct node){0})
-					       : 0;
+	return find_link(b, base, path, &link)
+		       ? resolver_add_node(b, rule, link.path, (struct node){0})
+		       : 0;
 }
 
-int bind_restrict_path(struct binder *b, const struct rule *rule, const char *base,
-		       const char *path, bool is_match)
+int resolver_restrict_path(struct resolver *b, const struct rule *rule, const char *base,
+			   const char *path, bool is_match)
 {
 	struct resolved *found = &b->found;
 	const struct resolve_options options = {
-		.links = &b->view->links, .list_left = true, .look = look, .context = &b->known};
-	const size_t links_before = b->view->links.count;
+		.links = &b->tree->links, .list_left = true, .look = look, .context = &b->known};
+	const size_t links_before = b->tree->links.count;
 	int cause = resolve(base, path, &options, found), rc;
 
 	if (cause == ENOMEM)
 		return error_nomem(b->err);
-	if (b->plan->broker && rule->source != FROM_GIT && b->view->links.count > links_before &&
+	if (b->plan->broker && rule->source != FROM_GIT && b->tree->links.count > links_before &&
 	    (rc = reserve_link_name(b, rule, base, path)) < 0)
 		return rc;
 	/* Links that go round in a circle lead nowhere, and being pinned they never will. */
 	if (cause == ELOOP)
 		return 0;
 	if (cause)
-		return bind_complain(b, rule, true, strerror(cause), "");
+		return resolver_complain(b, rule, true, strerror(cause), "");
 	if (found->detour && rule->source != FROM_GIT)
-		return bind_complain(b, rule, true, "\"..\" follows a folder that does not exist",
-				     "");
+		return resolver_complain(b, rule, true,
+					 "\"..\" follows a folder that does not exist", "");
 	/* Its owner could open up a folder that hides the path, so the rule takes the folder. */
 	if (found->error == EACCES) {
 		found->path[found->known] = '\0';
 		found->missing = 0;
 	} else if (found->error && found->error != ENOENT && found->error != ENOTDIR) {
-		return bind_complain(b, rule, true, strerror(found->error), "");
+		return resolver_complain(b, rule, true, strerror(found->error), "");
 	}
-	return bind_add_node(b, rule, found->path,
-			     (struct node){.exists = !found->missing,
-					   .is_dir = S_ISDIR(found->st.st_mode),
-					   .matched_by = is_match ? rule : NULL});
+	return resolver_add_node(b, rule, found->path,
+				 (struct node){.exists = !found->missing,
+					       .is_dir = S_ISDIR(found->st.st_mode),
+					       .matched_by = is_match ? rule : NULL});
 }
 
-static int hide_program(struct binder *b, const struct rule *rule)
+static int hide_program(struct resolver *b, const struct rule *rule)
 {
-	if (!program_identify(b->view->workspace, rule->path, &b->found, &b->shortage))
+	if (!program_identify(b->tree->workspace, rule->path, &b->found, &b->resource_error))
 		return 0;
-	return bind_add_node(b, rule, b->found.path, (struct node){.exists = true});
+	return resolver_add_node(b, rule, b->found.path, (struct node){.exists = true});
 }
 
-static bool is_made_at_launch(const struct binder *b, const struct rule *rule, const char *path)
+static bool is_made_at_launch(const struct resolver *b, const struct rule *rule, const char *path)
 {
 	/* The supervisor makes this one first, and goes on without it if it cannot. */
 	if (rule->source == FROM_CACHE)
-		return b->plan->cache && b->purpose != VIEW_LAUNCH;
+		return b->plan->cache && b->purpose != TREE_LAUNCH;
 	return rule->kind == RULE_WRITE && path[strlen(path) - 1] == '/' &&
 	       (rule->source <= FROM_APPROVAL || rule->source == FROM_SHARED_CACHE);
 }
 
-static int offer_grant(struct binder *b, const struct rule *rule, const char *path)
+static int offer_grant(struct resolver *b, const struct rule *rule, const char *path)
 {
 	struct grant *grant = array_grow(b->grants, b->grant_count, sizeof(*grant));
 	int cause;
@@ -158,7 +160,7 @@ static int offer_grant(struct binder *b, const struct rule *rule, const char *pa
 	b->grants = grant;
 	grant += b->grant_count;
 	*grant = (struct grant){.rule = rule};
-	cause = bind_follow(b, b->view->workspace, path, &grant->links);
+	cause = resolver_follow(b, b->tree->workspace, path, &grant->links);
 	grant->create = !cause && b->found.error == ENOENT && is_made_at_launch(b, rule, path);
 	if (!cause && !grant->create)
 		cause = b->found.error;
@@ -168,7 +170,7 @@ static int offer_grant(struct binder *b, const struct rule *rule, const char *pa
 		if (cause == ENOMEM)
 			return error_nomem(b->err);
 		return rule->source <= FROM_APPROVAL
-			       ? bind_complain(b, rule, false, "skipped: ", strerror(cause))
+			       ? resolver_complain(b, rule, false, "skipped: ", strerror(cause))
 			       : 0;
 	}
 	b->grant_count++;
@@ -182,22 +184,22 @@ static bool restricts(const struct rule *rule)
 	return rule->kind == RULE_PROTECT || rule->kind == RULE_DENY;
 }
 
-static int bind_pattern(struct binder *b, const struct rule *rule)
+static int resolve_pattern(struct resolver *b, const struct rule *rule)
 {
 	char *fixed = strndup(rule->path, (size_t)rule->glob_at);
-	char *dir = fixed ? path_join(b->view->workspace, fixed) : NULL;
+	char *dir = fixed ? path_join(b->tree->workspace, fixed) : NULL;
 	struct strv matches = {0};
 	int rc = 0;
 
-	/* bind_restrict_path() reports a folder that cannot be followed. */
-	if (!dir || (restricts(rule) && bind_follow(b, "/", dir, NULL) == 0 &&
-		     !pattern_add(b->view, rule, b->found.path)))
+	/* resolver_restrict_path() reports a folder that cannot be followed. */
+	if (!dir || (restricts(rule) && resolver_follow(b, "/", dir, NULL) == 0 &&
+		     !pattern_add(b->tree, rule, b->found.path)))
 		rc = error_nomem(b->err);
-	else if (b->purpose >= VIEW_INSPECT &&
+	else if (b->purpose >= TREE_INSPECT &&
 		 !glob_expand(dir, rule->path + rule->glob_at, &matches))
-		rc = bind_complain(b, rule, true, "cannot search: ", strerror(errno));
+		rc = resolver_complain(b, rule, true, "cannot search: ", strerror(errno));
 	for (size_t i = 0; rc == 0 && i < matches.count; i++)
-		rc = restricts(rule) ? bind_restrict_path(b, rule, "/", matches.items[i], true)
+		rc = restricts(rule) ? resolver_restrict_path(b, rule, "/", matches.items[i], true)
 				     : offer_grant(b, rule, matches.items[i]);
 	strv_clear(&matches);
 	free(dir);
@@ -205,25 +207,25 @@ static int bind_pattern(struct binder *b, const struct rule *rule)
 	return rc;
 }
 
-static int bind_rule(struct binder *b, const struct rule *rule)
+static int resolve_rule(struct resolver *b, const struct rule *rule)
 {
 	int rc = 0;
 
-	if (rule->source == FROM_SELF && b->purpose == VIEW_GLANCE && !b->plan->mount.count)
+	if (rule->source == FROM_SELF && b->purpose == TREE_GLANCE && !b->plan->mount.count)
 		return 0;
 	if (rule->source == FROM_COMMANDS)
 		return hide_program(b, rule);
 	if (rule->glob_at >= 0)
-		rc = bind_pattern(b, rule);
+		rc = resolve_pattern(b, rule);
 	if (rc < 0)
 		return rc;
 	/* A pattern is also taken as it stands, since real names hold brackets too. */
 	if (restricts(rule))
-		return bind_restrict_path(b, rule, b->view->workspace, rule->path, false);
+		return resolver_restrict_path(b, rule, b->tree->workspace, rule->path, false);
 	return offer_grant(b, rule, rule->path);
 }
 
-const char *bind_planted_link(const struct binder *b, const struct strv *links)
+const char *resolver_planted_link(const struct resolver *b, const struct strv *links)
 {
 	for (size_t i = 0; i < links->count; i++)
 		if (paths_closest(&b->write_paths, links->items[i]))
@@ -232,32 +234,32 @@ const char *bind_planted_link(const struct binder *b, const struct strv *links)
 }
 
 /* A run under another policy may have had the workspace to write in. */
-static const char *link_in_workspace(const struct binder *b, const struct grant *grant)
+static const char *link_in_workspace(const struct resolver *b, const struct grant *grant)
 {
 	if (grant->rule->source > FROM_APPROVAL && grant->rule->source != FROM_MOUNT)
 		return NULL;
 	for (size_t i = 0; i < grant->links.count; i++)
-		if (path_within(grant->links.items[i], b->view->workspace))
+		if (path_within(grant->links.items[i], b->tree->workspace))
 			return grant->links.items[i];
 	return NULL;
 }
 
-static int accept_grant(struct binder *b, const struct grant *grant)
+static int accept_grant(struct resolver *b, const struct grant *grant)
 {
 	const enum rule_kind kind = grant->rule->kind;
 
 	if (!grant->missing || kind == RULE_EXPOSE)
-		return bind_add_node(
+		return resolver_add_node(
 			b, grant->rule, grant->path,
 			(struct node){.exists = !grant->missing, .is_dir = grant->is_dir});
 	if (kind == RULE_SOCKET)
 		return 0;
-	return bind_add_node(
+	return resolver_add_node(
 		b, NULL, grant->path,
 		(struct node){.lifts = LIFTS_HIDING | (kind == RULE_WRITE ? LIFTS_GUARD : 0)});
 }
 
-static int accept_grants(struct binder *b)
+static int accept_grants(struct resolver *b)
 {
 	int rc = 0;
 
@@ -269,9 +271,9 @@ static int accept_grants(struct binder *b)
 	for (size_t i = 0; rc == 0 && i < b->grant_count; i++) {
 		struct grant *grant = &b->grants[i];
 
-		grant->planted = bind_planted_link(b, grant->rule->source == FROM_WORKSPACE
-							      ? &b->workspace_links
-							      : &grant->links);
+		grant->planted = resolver_planted_link(b, grant->rule->source == FROM_WORKSPACE
+								  ? &b->workspace_links
+								  : &grant->links);
 		if (!grant->planted)
 			grant->planted = link_in_workspace(b, grant);
 		if (!grant->planted)
@@ -281,55 +283,57 @@ static int accept_grants(struct binder *b)
 }
 
 /* A grant that was left out is only missed if nothing else allows the place that it leads to. */
-static int report_planted(struct binder *b)
+static int report_planted(struct resolver *b)
 {
-	const char *link = bind_planted_link(b, &b->workspace_links);
+	const char *link = resolver_planted_link(b, &b->workspace_links);
 	int rc = 0;
 
-	if (link && !view_find(b->view, b->view->workspace)->writable)
+	if (link && !tree_find(b->tree, b->tree->workspace)->writable)
 		return error_set(
 			b->err, SBX_EPOLICY,
 			"workspace: %s is a link that a command could have planted, and it "
 			"leads out of the writable paths; name %s instead",
-			link, b->view->workspace);
+			link, b->tree->workspace);
 	for (size_t i = 0; rc == 0 && i < b->grant_count; i++) {
 		const struct grant *grant = &b->grants[i];
-		const struct node *node = view_find(b->view, grant->path);
+		const struct node *node = tree_find(b->tree, grant->path);
 		enum rule_kind kind = grant->rule->kind;
 
 		if (grant->planted && !grant->missing && !(kind == RULE_READ && node->readable) &&
 		    !(kind == RULE_WRITE && node->writable))
-			rc = bind_complain(b, grant->rule, false,
-					   "skipped: it leads through a link in a writable path: ",
-					   grant->planted);
+			rc = resolver_complain(
+				b, grant->rule, false,
+				"skipped: it leads through a link in a writable path: ",
+				grant->planted);
 	}
 	return rc;
 }
 
-static int report_missing(struct binder *b)
+static int report_missing(struct resolver *b)
 {
 	int rc = 0;
 
 	for (size_t i = 0; rc == 0 && i < b->grant_count; i++) {
 		const struct grant *grant = &b->grants[i];
-		const struct node *node = view_find(b->view, grant->path);
+		const struct node *node = tree_find(b->tree, grant->path);
 		const bool has_lifted = node->writable && (node->unguarded || node->exposed);
 
 		if (grant->missing && grant->rule->kind != RULE_EXPOSE && !has_lifted)
-			rc = bind_complain(b, grant->rule, false, "skipped: ", strerror(ENOENT));
+			rc = resolver_complain(b, grant->rule, false,
+					       "skipped: ", strerror(ENOENT));
 	}
 	return rc;
 }
 
-static bool note_grant_links(struct binder *b)
+static bool note_grant_links(struct resolver *b)
 {
-	bool ok = strv_add_all(&b->view->grant_links, strv_items(&b->workspace_links));
+	bool ok = strv_add_all(&b->tree->grant_links, strv_items(&b->workspace_links));
 
 	for (size_t i = 0; ok && i < b->grant_count; i++)
 		if (b->grants[i].rule->source != FROM_MOUNT && !b->grants[i].missing &&
 		    b->grants[i].rule->kind != RULE_EXPOSE)
-			ok = strv_add_all(&b->view->grant_links, strv_items(&b->grants[i].links));
-	return ok && strv_drop_repeats(&b->view->grant_links);
+			ok = strv_add_all(&b->tree->grant_links, strv_items(&b->grants[i].links));
+	return ok && strv_drop_repeats(&b->tree->grant_links);
 }
 
 /* Goes by descriptor, so that a link which appears meanwhile cannot lead it elsewhere. */
@@ -361,24 +365,24 @@ static bool make_folders(const char *path)
 }
 
 /* Sets *made if the file system changed. */
-static int create_missing(struct binder *b, bool *made)
+static int create_missing(struct resolver *b, bool *made)
 {
 	for (size_t i = 0; i < b->grant_count; i++) {
 		const struct grant *grant = &b->grants[i];
 
-		if (!grant->create || !view_find(b->view, grant->path)->writable)
+		if (!grant->create || !tree_find(b->tree, grant->path)->writable)
 			continue;
 		if (!make_folders(grant->path))
-			return bind_complain(b, grant->rule, true,
-					     "cannot create it: ", strerror(errno));
+			return resolver_complain(b, grant->rule, true,
+						 "cannot create it: ", strerror(errno));
 		*made = true;
 	}
 	return 0;
 }
 
-static int bind_workspace(struct binder *b)
+static int resolve_workspace(struct resolver *b)
 {
-	int cause = bind_follow(b, "/", b->plan->workspace, &b->workspace_links);
+	int cause = resolver_follow(b, "/", b->plan->workspace, &b->workspace_links);
 
 	if (!cause)
 		cause = b->found.error;
@@ -387,55 +391,57 @@ static int bind_workspace(struct binder *b)
 	errno = cause;
 	if (cause && cause != ENOMEM)
 		return error_errno(b->err, SBX_EPOLICY, "workspace: %s", b->plan->workspace);
-	b->view->workspace = cause ? NULL : strdup(b->found.path);
-	if (!b->view->workspace || !strv_add_all(&b->view->links, strv_items(&b->workspace_links)))
+	b->tree->workspace = cause ? NULL : strdup(b->found.path);
+	if (!b->tree->workspace || !strv_add_all(&b->tree->links, strv_items(&b->workspace_links)))
 		return error_nomem(b->err);
-	return bind_add_node(b, NULL, "/", (struct node){.exists = true, .is_dir = true});
+	return resolver_add_node(b, NULL, "/", (struct node){.exists = true, .is_dir = true});
 }
 
-static int bind_all(struct binder *b, bool *made)
+static int resolve_all(struct resolver *b, bool *made)
 {
 	const struct strv *words = &b->plan->rule;
-	struct view *view = b->view;
-	int rc = bind_workspace(b);
+	struct rule_tree *tree = b->tree;
+	int rc = resolve_workspace(b);
 
 	if (rc < 0)
 		return rc;
-	view->rules = calloc(words->count + bind_builtin_room(), sizeof(*view->rules));
-	if (!view->rules)
+	tree->rules = calloc(words->count + resolve_builtin_room(), sizeof(*tree->rules));
+	if (!tree->rules)
 		return error_nomem(b->err);
-	for (; rc == 0 && view->rule_count < words->count; view->rule_count++)
-		rc = rule_parse(words->items[view->rule_count], &view->rules[view->rule_count])
-			     ? bind_rule(b, &view->rules[view->rule_count])
+	for (; rc == 0 && tree->rule_count < words->count; tree->rule_count++)
+		rc = rule_parse(words->items[tree->rule_count], &tree->rules[tree->rule_count])
+			     ? resolve_rule(b, &tree->rules[tree->rule_count])
 			     : error_set(b->err, SBX_EHELPER, "the plan holds a malformed rule");
 	if (rc < 0 || (rc = accept_grants(b)) < 0)
 		return rc;
-	view_settle(view);
-	if ((rc = report_planted(b)) < 0 || (rc = bind_git(b)) < 0 || (rc = bind_builtin(b)) < 0)
+	tree_evaluate(tree);
+	if ((rc = report_planted(b)) < 0 || (rc = resolve_git(b)) < 0 ||
+	    (rc = resolve_builtin(b)) < 0)
 		return rc;
-	view_settle(view);
+	tree_evaluate(tree);
 	if ((rc = report_missing(b)) < 0)
 		return rc;
-	if (b->purpose == VIEW_LAUNCH && ((rc = create_missing(b, made)) < 0 || *made))
+	if (b->purpose == TREE_LAUNCH && ((rc = create_missing(b, made)) < 0 || *made))
 		return rc;
 	if (!note_grant_links(b))
 		return error_nomem(b->err);
-	if ((rc = bind_devices(b)) < 0 || (b->plan->native_mounts && (rc = bind_mounts(b)) < 0))
+	if ((rc = resolve_devices(b)) < 0 ||
+	    (b->plan->native_mounts && (rc = resolve_mounts(b)) < 0))
 		return rc;
-	return bind_names(b);
+	return resolve_names(b);
 }
 
-int view_bind(const struct plan *plan, enum view_purpose purpose, struct view *view,
-	      struct strv *warnings, sbx_error **err)
+int tree_resolve(const struct plan *plan, enum tree_purpose purpose, struct rule_tree *tree,
+		 struct strv *warnings, sbx_error **err)
 {
-	struct binder b = {
-		.plan = plan, .purpose = purpose, .view = view, .warnings = warnings, .err = err};
+	struct resolver b = {
+		.plan = plan, .purpose = purpose, .tree = tree, .warnings = warnings, .err = err};
 	bool made = false;
 	int rc;
 
-	*view = (struct view){0};
-	rc = bind_all(&b, &made);
-	rc = shortage_fail(rc, b.shortage, "cannot follow the policy's paths", err);
+	*tree = (struct rule_tree){0};
+	rc = resolve_all(&b, &made);
+	rc = resource_error_report(rc, b.resource_error, "cannot follow the policy's paths", err);
 	for (size_t i = 0; i < b.grant_count; i++) {
 		free(b.grants[i].path);
 		strv_clear(&b.grants[i].links);
@@ -448,6 +454,6 @@ int view_bind(const struct plan *plan, enum view_purpose purpose, struct view *v
 	if (rc < 0 || !made)
 		return rc;
 	/* A new folder may be one that another rule names, or matches. */
-	view_clear(view);
-	return view_bind(plan, VIEW_INSPECT, view, warnings, err);
+	tree_clear(tree);
+	return tree_resolve(plan, TREE_INSPECT, tree, warnings, err);
 }

@@ -15,13 +15,13 @@
 #include "util/resource_error.h"
 
 struct lister {
-	struct binder *b;
+	struct resolver *b;
 	struct strv homes; /* canonical */
 	const struct rule *rule;
 	char mark;
 };
 
-static bool is_in_writable(const struct binder *b, const char *path)
+static bool is_in_writable(const struct resolver *b, const char *path)
 {
 	return paths_closest(&b->write_paths, path);
 }
@@ -39,16 +39,16 @@ static int add_place(struct lister *l, const char *path, bool exists, bool is_di
 
 	if (l->rule->kind == RULE_GUARD ? !is_in_writable(l->b, path) : !can_be_secret(l, path))
 		return 0;
-	return bind_add_node(l->b, l->rule, path, node);
+	return resolver_add_node(l->b, l->rule, path, node);
 }
 
 /* A command may have pointed such a link at a secret. Only a pattern's match is public by name. */
 static bool is_stray_link(struct lister *l, const char *base, const char *path)
 {
 	const char *name = path_last(l->rule->path);
-	const bool is_link = bind_find_link(l->b, base, path);
+	const bool is_link = resolver_find_link(l->b, base, path);
 
-	return bind_follow(l->b, base, path, NULL) != 0 ||
+	return resolver_follow(l->b, base, path, NULL) != 0 ||
 	       (is_link &&
 		(glob_fixed_length(name) < 0 || !glob_covers(name, path_last(l->b->found.path))));
 }
@@ -67,12 +67,12 @@ static bool may_hold_credential(const char *path)
 	return found;
 }
 
-static int bind_path(struct lister *l, const char *base, const char *path)
+static int resolve_path(struct lister *l, const char *base, const char *path)
 {
-	struct binder *b = l->b;
+	struct resolver *b = l->b;
 	const struct resolved *found = &b->found;
 	struct strv links = {0};
-	int cause = bind_follow(b, base, path, &links),
+	int cause = resolver_follow(b, base, path, &links),
 	    rc = cause == ENOMEM ? error_nomem(b->err) : 0;
 	const bool is_there = !cause && !found->missing;
 	const bool applies = is_there || l->mark != MARK_IF_EXISTS;
@@ -80,7 +80,8 @@ static int bind_path(struct lister *l, const char *base, const char *path)
 	/* Ordinary permissions keep most users from the machine's own secrets, at no cost. */
 	if (*l->rule->path == '/' && l->rule->source != FROM_STATE &&
 	    (!is_there ||
-	     (!shortage_unless(&b->shortage, access(found->path, R_OK) == 0) && errno == EACCES)))
+	     (!resource_error_unless(&b->resource_error, access(found->path, R_OK) == 0) &&
+	      errno == EACCES)))
 		cause = EACCES;
 	/* No copy can be shown there, and tools such as cargo stop at settings that they cannot
 	 * read. */
@@ -94,16 +95,16 @@ static int bind_path(struct lister *l, const char *base, const char *path)
 	/* No engine can hold a link in place. */
 	for (size_t i = 0; rc == 0 && applies && i < links.count; i++)
 		if ((b->plan->backend != SBX_BACKEND_DOCKER || l->rule->source == FROM_SECRETS) &&
-		    is_in_writable(b, links.items[i]) && !strv_add(&b->view->links, links.items[i]))
+		    is_in_writable(b, links.items[i]) && !strv_add(&b->tree->links, links.items[i]))
 			rc = error_nomem(b->err);
 	/* A program that saves by rename turns a link into a file. */
-	if (rc == 0 && applies && links.count && bind_find_link(b, base, path))
+	if (rc == 0 && applies && links.count && resolver_find_link(b, base, path))
 		rc = add_place(l, found->path, false, false);
 	strv_clear(&links);
 	return rc;
 }
 
-static int bind_matches(struct lister *l, const char *base, const char *path)
+static int resolve_matches(struct lister *l, const char *base, const char *path)
 {
 	const int fixed = glob_fixed_length(path);
 	struct strv matches = {0};
@@ -111,19 +112,19 @@ static int bind_matches(struct lister *l, const char *base, const char *path)
 	int rc = 0;
 
 	if (fixed < 0)
-		return bind_path(l, base, path);
+		return resolve_path(l, base, path);
 	if (snprintf(folder, sizeof(folder), "%s/%.*s", base, fixed, path) < PATH_MAX &&
 	    !glob_expand(folder, path + fixed, &matches))
-		shortage_note(&l->b->shortage, errno);
+		resource_error_save(&l->b->resource_error, errno);
 	/* A folder that cannot be listed is given as a match, and that is no exception. */
 	for (size_t i = 0; rc == 0 && i < matches.count; i++)
 		if (glob_covers(path + fixed, path_last(matches.items[i])))
-			rc = bind_path(l, "/", matches.items[i]);
+			rc = resolve_path(l, "/", matches.items[i]);
 	strv_clear(&matches);
 	return rc;
 }
 
-static int bind_in_variable(struct lister *l, const struct builtin_entry *entry)
+static int resolve_in_variable(struct lister *l, const struct builtin_entry *entry)
 {
 	const size_t length = strlen(entry->variable);
 	char base[PATH_MAX];
@@ -133,26 +134,26 @@ static int bind_in_variable(struct lister *l, const struct builtin_entry *entry)
 		if (strncmp(*at, entry->variable, length) != 0 || (*at)[length] != '=')
 			continue;
 		if (!*entry->rest)
-			rc = bind_path(l, "/", *at + length + 1);
-		else if (bind_follow(l->b, "/", *at + length + 1, NULL) == 0 &&
+			rc = resolve_path(l, "/", *at + length + 1);
+		else if (resolver_follow(l->b, "/", *at + length + 1, NULL) == 0 &&
 			 path_join_into(base, "/", l->b->found.path))
-			rc = bind_matches(l, base, entry->rest);
+			rc = resolve_matches(l, base, entry->rest);
 	}
 	return rc;
 }
 
-static int bind_entry(struct lister *l, const struct builtin_entry *entry)
+static int resolve_entry(struct lister *l, const struct builtin_entry *entry)
 {
 	char path[PATH_MAX];
 	int rc = 0;
 
 	if (*entry->path == '.' || *entry->path == '/')
-		return bind_matches(l, *entry->path == '.' ? l->b->view->workspace : "/",
-				    entry->rest);
+		return resolve_matches(l, *entry->path == '.' ? l->b->tree->workspace : "/",
+				       entry->rest);
 	if (builtin_in_home(entry, "/", path))
 		for (size_t i = 0; rc == 0 && i < l->homes.count; i++)
-			rc = bind_matches(l, l->homes.items[i], path + 1);
-	return rc == 0 && *entry->variable ? bind_in_variable(l, entry) : rc;
+			rc = resolve_matches(l, l->homes.items[i], path + 1);
+	return rc == 0 && *entry->variable ? resolve_in_variable(l, entry) : rc;
 }
 
 static size_t count_entries(const char *const *list)
@@ -164,25 +165,25 @@ static size_t count_entries(const char *const *list)
 	return count;
 }
 
-size_t bind_builtin_room(void)
+size_t resolve_builtin_room(void)
 {
 	return count_entries(builtin_secrets) + count_entries(builtin_autorun) + 1;
 }
 
-static int bind_list(struct lister *l, const char *const *list, struct rule model)
+static int resolve_list(struct lister *l, const char *const *list, struct rule model)
 {
 	const bool is_stated = model.source == FROM_SECRETS;
-	struct view *view = l->b->view;
+	struct rule_tree *tree = l->b->tree;
 	struct builtin_entry entry;
 	int rc = 0;
 
 	for (; rc == 0 && *list; list++) {
-		struct rule *rule = &view->rules[view->rule_count];
+		struct rule *rule = &tree->rules[tree->rule_count];
 
 		if (!builtin_parse(l->b->plan, *list, &entry) ||
 		    (is_stated && entry.mark == MARK_EXCEPTION))
 			continue;
-		view->rule_count++;
+		tree->rule_count++;
 		*rule = model;
 		rule->path = entry.path;
 		if (entry.mark == MARK_EXCEPTION)
@@ -192,30 +193,30 @@ static int bind_list(struct lister *l, const char *const *list, struct rule mode
 			rule->kind = RULE_REDACT;
 		l->rule = rule;
 		l->mark = entry.mark;
-		rc = bind_entry(l, &entry);
+		rc = resolve_entry(l, &entry);
 	}
 	return rc;
 }
 
-static int bind_state(struct lister *l)
+static int resolve_state(struct lister *l)
 {
-	struct view *view = l->b->view;
-	struct rule *rule = &view->rules[view->rule_count++];
+	struct rule_tree *tree = l->b->tree;
+	struct rule *rule = &tree->rules[tree->rule_count++];
 
 	*rule = (struct rule){RULE_HIDE, FROM_STATE, 0, -1, l->b->plan->state};
 	l->rule = rule;
 	l->mark = 0;
-	return bind_path(l, "/", rule->path);
+	return resolve_path(l, "/", rule->path);
 }
 
 static bool add_home(struct lister *l, const char *home)
 {
-	return !home || bind_follow(l->b, "/", home, NULL) != 0 ||
+	return !home || resolver_follow(l->b, "/", home, NULL) != 0 ||
 	       strv_add(&l->homes, l->b->found.path);
 }
 
 /* Whether such a grant is in vain depends on the lists, which otherwise lead to no warning. */
-static bool has_missing_grant(const struct binder *b)
+static bool has_missing_grant(const struct resolver *b)
 {
 	for (size_t i = 0; i < b->grant_count; i++)
 		if (b->grants[i].missing && b->grants[i].rule->kind == RULE_WRITE)
@@ -223,35 +224,35 @@ static bool has_missing_grant(const struct binder *b)
 	return false;
 }
 
-int bind_builtin(struct binder *b)
+int resolve_builtin(struct resolver *b)
 {
 	const struct plan *plan = b->plan;
 	struct lister l = {.b = b};
 	int rc = 0;
 
-	if (b->purpose < VIEW_INSPECT && !has_missing_grant(b))
+	if (b->purpose < TREE_INSPECT && !has_missing_grant(b))
 		return 0;
 	if (!add_home(&l, plan->home) || !add_home(&l, plan->account_home))
 		rc = error_nomem(b->err);
 	strv_sort_unique(&l.homes);
 	if (rc == 0 && plan->secrets != SECRETS_EXPOSED)
-		rc = bind_list(&l, builtin_secrets,
-			       (struct rule){.kind = RULE_HIDE,
-					     .source = plan->secrets == SECRETS_DENIED
-							       ? FROM_SECRETS
-							       : FROM_BUILTIN,
-					     .line = (int)plan->secrets_line,
-					     .glob_at = -1});
+		rc = resolve_list(&l, builtin_secrets,
+				  (struct rule){.kind = RULE_HIDE,
+						.source = plan->secrets == SECRETS_DENIED
+								  ? FROM_SECRETS
+								  : FROM_BUILTIN,
+						.line = (int)plan->secrets_line,
+						.glob_at = -1});
 	if (rc == 0 && plan->state)
-		rc = bind_state(&l);
+		rc = resolve_state(&l);
 	if (rc == 0 && plan->autorun && b->write_paths.count)
-		rc = bind_list(
+		rc = resolve_list(
 			&l, builtin_autorun,
 			(struct rule){.kind = RULE_GUARD, .source = FROM_BUILTIN, .glob_at = -1});
 	strv_clear(&l.homes);
 	return rc < 0 ? rc
-		      : bind_add_node(b, NULL, b->view->workspace,
-				      (struct node){.exists = true,
-						    .is_dir = true,
-						    .lifts = LIFTS_HIDING});
+		      : resolver_add_node(b, NULL, b->tree->workspace,
+					  (struct node){.exists = true,
+							.is_dir = true,
+							.lifts = LIFTS_HIDING});
 }

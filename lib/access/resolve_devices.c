@@ -17,10 +17,10 @@ static bool is_taken(const char *path)
 	return false;
 }
 
-static int add_device(struct binder *b, const char *path)
+static int add_device(struct resolver *b, const char *path)
 {
 	const char *found = b->found.path;
-	int cause = bind_follow(b, "/", path, NULL);
+	int cause = resolver_follow(b, "/", path, NULL);
 
 	if (cause || b->found.missing)
 		return !b->warnings || strv_addf(b->warnings, "devices: %s: skipped: %s", path,
@@ -30,13 +30,13 @@ static int add_device(struct binder *b, const char *path)
 	if (!path_within(found, "/dev") || is_taken(found))
 		return error_set(b->err, SBX_EPOLICY,
 				 "devices: %s is not in /dev, or the sandbox has its own", found);
-	if (view_has_device(b->view, found) ||
+	if (tree_has_device(b->tree, found) ||
 	    strings_find(rule_devices, found + strlen("/dev/")) >= 0)
 		return 0;
-	return strv_add(&b->view->devices, found) ? 0 : error_nomem(b->err);
+	return strv_add(&b->tree->devices, found) ? 0 : error_nomem(b->err);
 }
 
-int bind_devices(struct binder *b)
+int resolve_devices(struct resolver *b)
 {
 	int rc = 0;
 

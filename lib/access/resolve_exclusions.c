@@ -17,11 +17,11 @@ enum {
 	LARGEST_FOLDER = 128 << 10 /* a few thousand entries, and so several milliseconds */
 };
 
-static bool take_stamp(struct binder *b, const char *path, struct stat *st)
+static bool take_stamp(struct resolver *b, const char *path, struct stat *st)
 {
-	uint64_t *stamp = &b->view->holes_stamp;
+	uint64_t *stamp = &b->tree->exclusions_stamp;
 
-	if (!shortage_unless(&b->shortage, lstat(path, st) == 0))
+	if (!resource_error_unless(&b->resource_error, lstat(path, st) == 0))
 		return false;
 	*stamp = *stamp * 31 + st->st_ino + (uint64_t)st->st_ctim.tv_sec +
 		 (uint64_t)st->st_ctim.tv_nsec;
@@ -29,14 +29,14 @@ static bool take_stamp(struct binder *b, const char *path, struct stat *st)
 }
 
 /* Looks at the folders above path, but for those above the one that was done before it. */
-static bool can_grant_neighbours(struct binder *b, const char *path, const char *done)
+static bool can_grant_neighbours(struct resolver *b, const char *path, const char *done)
 {
 	char folder[PATH_MAX];
 	struct stat st;
 
 	path_join_into(folder, "/", path);
 	while (path_up(folder) && !(done && path_within(done, folder))) {
-		const struct node *node = view_find(b->view, folder);
+		const struct node *node = tree_find(b->tree, folder);
 
 		/* The command has to be able to read what it makes. */
 		if (node->writable)
@@ -48,30 +48,30 @@ static bool can_grant_neighbours(struct binder *b, const char *path, const char 
 	return true;
 }
 
-bool bind_holes(struct binder *b)
+bool resolve_exclusions(struct resolver *b)
 {
-	struct view *view = b->view;
+	struct rule_tree *tree = b->tree;
 	const struct plan *plan = b->plan;
 	const char *done = NULL;
 	struct stat st;
 
-	for (const struct node *node = view->nodes + 1;
-	     node < view->nodes + view->count && !(view->by_name & BY_NAME_READS); node++) {
+	for (const struct node *node = tree->nodes + 1;
+	     node < tree->nodes + tree->count && !(tree->by_name & BY_NAME_READS); node++) {
 		if (!rule_hides(node->read_by) || !node->parent->readable)
 			continue;
 		if (plan->landlock_abi <= 0 || !can_grant_neighbours(b, node->path, done)) {
-			view->by_name |= plan->broker ? BY_NAME_READS : 0;
+			tree->by_name |= plan->broker ? BY_NAME_READS : 0;
 			continue;
 		}
 		done = node->path;
-		if (node->exists && view_redacts(node))
+		if (node->exists && tree_redacts(node))
 			take_stamp(b, node->path, &st);
-		if (!strv_add(&view->holes, node->path))
+		if (!strv_add(&tree->exclusions, node->path))
 			return false;
 	}
-	if (view->by_name & BY_NAME_READS) {
-		strv_clear(&view->holes);
-		view->holes_stamp = 0;
+	if (tree->by_name & BY_NAME_READS) {
+		strv_clear(&tree->exclusions);
+		tree->exclusions_stamp = 0;
 	}
 	return true;
 }

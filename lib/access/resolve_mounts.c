@@ -1,4 +1,4 @@
-/* From a view of the host to the sandbox's: mounts hide some nodes, and bring others along. */
+/* From a rule tree of the host to the sandbox's: mounts hide some nodes, and bring others along. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -10,7 +10,7 @@ static const struct rule mount_read = {RULE_READ, FROM_MOUNT, 0, -1, "a read-onl
 			 mount_protect = {RULE_PROTECT, FROM_MOUNT, 0, -1, "a read-only mount"},
 			 mount_write = {RULE_WRITE, FROM_MOUNT, 0, -1, "a writable mount"};
 
-/* They wait apart, since the view must stay settled while it is being asked. */
+/* They wait apart, since the rule tree must stay settled while it is being asked. */
 struct additions {
 	struct layer layer;
 	struct node *nodes;
@@ -47,12 +47,12 @@ static bool shows(const struct layer *layer, const char *path, const char *host)
 /* The rules inside a folder hold wherever it is seen. */
 static bool carry_rules(struct additions *more, const struct mount *mount)
 {
-	struct view *view = more->layer.b->view;
+	struct rule_tree *tree = more->layer.b->tree;
 	char path[PATH_MAX];
 	bool ok = true;
 
-	for (const struct node *node = view_first_from(view, mount->source);
-	     ok && node < view->nodes + view->count && path_within(node->path, mount->source);
+	for (const struct node *node = tree_first_from(tree, mount->source);
+	     ok && node < tree->nodes + tree->count && path_within(node->path, mount->source);
 	     node++) {
 		struct node copy = *node;
 
@@ -65,18 +65,18 @@ static bool carry_rules(struct additions *more, const struct mount *mount)
 		ok = path_rebase(node->path, mount->source, mount->target, path) &&
 		     (!shows(&more->layer, path, node->path) || add(more, copy, path, NULL));
 	}
-	for (size_t i = 0, count = view->links.count; ok && mount->writable && i < count; i++)
-		if (path_within(view->links.items[i], mount->source))
-			ok = path_rebase(view->links.items[i], mount->source, mount->target,
+	for (size_t i = 0, count = tree->links.count; ok && mount->writable && i < count; i++)
+		if (path_within(tree->links.items[i], mount->source))
+			ok = path_rebase(tree->links.items[i], mount->source, mount->target,
 					 path) &&
-			     strv_add(&view->links, path);
+			     strv_add(&tree->links, path);
 	return ok;
 }
 
 static bool add_mount(struct additions *more, const struct mount *mount)
 {
 	const char *source = mount->source;
-	const struct node *home = source ? view_find(more->layer.b->view, source) : NULL;
+	const struct node *home = source ? tree_find(more->layer.b->tree, source) : NULL;
 	struct node node = {.exists = true, .is_dir = mount->is_dir, .is_scratch = !source};
 	char path[PATH_MAX];
 
@@ -122,7 +122,7 @@ static int bring_in(struct layer *layer, struct node *node, const struct mount *
 	if (!over || !over->source || !path_rebase(node->path, over->target, over->source, host) ||
 	    lstat(host, &st) == 0)
 		return 0;
-	if (over->writable && view_find(layer->b->view, host)->writable)
+	if (over->writable && tree_find(layer->b->tree, host)->writable)
 		return layer_make_point(layer, host, node->is_dir);
 	return error_set(layer->b->err, SBX_EPOLICY,
 			 "mounts: %s would hide %s, and has no place to bring it in at",
@@ -189,14 +189,14 @@ static bool find_aliases(struct additions *more)
 static int lay_over(struct additions *more)
 {
 	struct layer *layer = &more->layer;
-	struct binder *b = layer->b;
-	struct view *view = b->view;
-	int rc = bind_add_node(b, NULL, view->workspace,
-			       (struct node){.exists = true, .is_dir = true});
+	struct resolver *b = layer->b;
+	struct rule_tree *tree = b->tree;
+	int rc = resolver_add_node(b, NULL, tree->workspace,
+				   (struct node){.exists = true, .is_dir = true});
 
 	if (rc < 0)
 		return rc;
-	view_settle(view);
+	tree_evaluate(tree);
 	rc = layer_build(layer);
 	if (rc == 0 && !find_aliases(more))
 		rc = error_nomem(b->err);
@@ -204,24 +204,24 @@ static int lay_over(struct additions *more)
 		if (!add_mount(more, &layer->mounts[i]))
 			rc = error_errno(b->err, SBX_EPOLICY, "mounts: %s",
 					 layer->mounts[i].target);
-	for (size_t i = 1; rc == 0 && i < view->count; i++)
-		rc = cover(layer, &view->nodes[i]);
-	view->nodes[0].is_scratch = layer->hermetic;
+	for (size_t i = 1; rc == 0 && i < tree->count; i++)
+		rc = cover(layer, &tree->nodes[i]);
+	tree->nodes[0].is_scratch = layer->hermetic;
 	for (size_t i = 0; rc == 0 && i < more->count; i++) {
-		struct node *nodes = array_grow(view->nodes, view->count, sizeof(*nodes));
+		struct node *nodes = array_grow(tree->nodes, tree->count, sizeof(*nodes));
 
 		if (!nodes)
 			return error_nomem(b->err);
-		view->nodes = nodes;
-		nodes[view->count++] = more->nodes[i];
+		tree->nodes = nodes;
+		nodes[tree->count++] = more->nodes[i];
 		more->nodes[i] = (struct node){0};
 	}
 	if (rc == 0)
-		view_settle(view);
-	return rc < 0 || !more->alias_count || view_list_held(view) ? rc : error_nomem(b->err);
+		tree_evaluate(tree);
+	return rc < 0 || !more->alias_count || tree_list_held(tree) ? rc : error_nomem(b->err);
 }
 
-int bind_mounts(struct binder *b)
+int resolve_mounts(struct resolver *b)
 {
 	struct additions *more = calloc(1, sizeof(*more));
 	int rc;
@@ -229,7 +229,7 @@ int bind_mounts(struct binder *b)
 	if (!more)
 		return error_nomem(b->err);
 	more->layer.b = b;
-	more->layer.hermetic = b->plan->hermetic && !b->view->nodes[0].readable;
+	more->layer.hermetic = b->plan->hermetic && !b->tree->nodes[0].readable;
 	rc = lay_over(more);
 	for (size_t i = 0; i < more->count; i++) {
 		free(more->nodes[i].path);

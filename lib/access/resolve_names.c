@@ -11,60 +11,61 @@ static bool is_stated_path(const struct rule *rule)
 	return rule && rule->source == FROM_POLICY && rule->glob_at < 0;
 }
 
-static int refuse_unless_waived(struct binder *b, const struct rule *rule, const char *why)
+static int refuse_unless_waived(struct resolver *b, const struct rule *rule, const char *why)
 {
 	const int64_t needs =
 		BIT(GUARANTEE_PROTECT) | (rule->kind == RULE_DENY ? BIT(GUARANTEE_READ) : 0);
 	const bool waived = b->plan->waived & needs;
 
-	return bind_complain(b, rule, !waived, why,
-			     waived ? "" : "; create it first, or waive protect");
+	return resolver_complain(b, rule, !waived, why,
+				 waived ? "" : "; create it first, or waive protect");
 }
 
-static bool meets_writable(const struct view *view, const char *folder)
+static bool meets_writable(const struct rule_tree *tree, const char *folder)
 {
-	for (const struct node *node = view_first_from(view, folder);
-	     node < view->nodes + view->count && path_within(node->path, folder); node++)
+	for (const struct node *node = tree_first_from(tree, folder);
+	     node < tree->nodes + tree->count && path_within(node->path, folder); node++)
 		if (node->writable)
 			return true;
-	return view_find(view, folder)->writable;
+	return tree_find(tree, folder)->writable;
 }
 
 /* A name such as "app/[id]" may be meant as it stands. */
-static bool names_a_file(struct binder *b, const struct rule *rule)
+static bool names_a_file(struct resolver *b, const struct rule *rule)
 {
-	return bind_follow(b, b->view->workspace, rule->path, NULL) == 0 && !b->found.missing;
+	return resolver_follow(b, b->tree->workspace, rule->path, NULL) == 0 && !b->found.missing;
 }
 
-static int refuse_what_mounts_miss(struct binder *b)
+static int refuse_what_mounts_miss(struct resolver *b)
 {
-	const struct view *view = b->view;
+	const struct rule_tree *tree = b->tree;
 	int rc = 0;
 
-	for (const struct node *node = view->nodes + 1; rc == 0 && node < view->nodes + view->count;
+	for (const struct node *node = tree->nodes + 1; rc == 0 && node < tree->nodes + tree->count;
 	     node++) {
 		if (node->exists)
 			continue;
 		if (is_stated_path(node->rules[RULE_PROTECT]) &&
-		    view_existing_parent(node)->writable)
+		    tree_existing_parent(node)->writable)
 			rc = refuse_unless_waived(b, node->rules[RULE_PROTECT],
 						  "it does not exist, and nothing here can keep a "
 						  "command from creating it");
 		if (rc == 0 && is_stated_path(node->rules[RULE_DENY]) &&
-		    view_existing_parent(node)->readable)
+		    tree_existing_parent(node)->readable)
 			rc = refuse_unless_waived(b, node->rules[RULE_DENY],
 						  "it does not exist, and nothing here can hide it "
 						  "if it appears");
 	}
-	for (size_t i = 0; rc == 0 && i < view->pattern_count; i++) {
-		const struct rule *rule = view->patterns[i].rule;
+	for (size_t i = 0; rc == 0 && i < tree->pattern_count; i++) {
+		const struct rule *rule = tree->patterns[i].rule;
 
-		if (rule->kind == RULE_PROTECT && meets_writable(view, view->patterns[i].base) &&
+		if (rule->kind == RULE_PROTECT && meets_writable(tree, tree->patterns[i].base) &&
 		    !(b->plan->waived & BIT(GUARANTEE_PROTECT)) && !names_a_file(b, rule))
-			rc = bind_complain(b, rule, true,
-					   "nothing here can keep a command from creating a match; "
-					   "list the paths, or waive protect",
-					   "");
+			rc = resolver_complain(
+				b, rule, true,
+				"nothing here can keep a command from creating a match; "
+				"list the paths, or waive protect",
+				"");
 	}
 	return rc;
 }
@@ -81,30 +82,30 @@ static bool reserves(const struct node *node, const struct rule *rule)
 	return node->exists ? holds_by_name(rule) : rule_is_plain(rule);
 }
 
-static void hand_to_broker(struct view *view)
+static void hand_to_broker(struct rule_tree *tree)
 {
-	for (struct node *node = view->nodes + 1; node < view->nodes + view->count; node++) {
+	for (struct node *node = tree->nodes + 1; node < tree->nodes + tree->count; node++) {
 		const struct rule *deny = node->rules[RULE_DENY],
 				  *protect = node->rules[RULE_PROTECT];
-		const struct node *parent = view_existing_parent(node);
+		const struct node *parent = tree_existing_parent(node);
 		const bool is_closed = node->stated.writable && !node->writable && parent->writable;
 
 		node->reserved = is_closed || (parent->stated.writable &&
 					       (reserves(node, deny) || reserves(node, protect)));
 		if (node->reserved)
-			view->by_name |= BY_NAME_WRITES;
+			tree->by_name |= BY_NAME_WRITES;
 		if (is_closed)
-			view->by_name |= BY_NAME_METADATA;
+			tree->by_name |= BY_NAME_METADATA;
 		if (parent->stated.writable && (holds_by_name(deny) || holds_by_name(protect)))
-			view->by_name |= BY_NAME_WRITES | BY_NAME_METADATA | BY_NAME_TIMES;
+			tree->by_name |= BY_NAME_WRITES | BY_NAME_METADATA | BY_NAME_TIMES;
 		if (deny && deny->source != FROM_COMMANDS)
-			view->by_name |= BY_NAME_READS;
+			tree->by_name |= BY_NAME_READS;
 	}
-	for (size_t i = 0; i < view->pattern_count; i++) {
-		if (meets_writable(view, view->patterns[i].base))
-			view->by_name |= BY_NAME_WRITES | BY_NAME_METADATA | BY_NAME_TIMES;
-		if (view->patterns[i].rule->kind == RULE_DENY)
-			view->by_name |= BY_NAME_READS;
+	for (size_t i = 0; i < tree->pattern_count; i++) {
+		if (meets_writable(tree, tree->patterns[i].base))
+			tree->by_name |= BY_NAME_WRITES | BY_NAME_METADATA | BY_NAME_TIMES;
+		if (tree->patterns[i].rule->kind == RULE_DENY)
+			tree->by_name |= BY_NAME_READS;
 	}
 }
 
@@ -113,33 +114,33 @@ static void hand_to_broker(struct view *view)
  * it as it is. A folder is masked as well, unless it lies in the workspace, where git may track its
  * files.
  */
-static bool needs_mask(const struct view *view, const struct node *node)
+static bool needs_mask(const struct rule_tree *tree, const struct node *node)
 {
 	if (node->parent->denied &&
 	    (node->parent->masked || !node->stated.denied || node->parent->stated.denied))
 		return node->parent->masked;
 	if (rule_hides(node->read_by))
-		return view->mounts_builtin
-			       ? !view_redacts(node)
-			       : view_is_denied_secret(node->read_by) && node->is_dir &&
-					 !path_within(node->path, view->workspace);
-	return !(view->by_name & BY_NAME_READS) || node->read_by->source == FROM_COMMANDS ||
+		return tree->mounts_builtin
+			       ? !tree_redacts(node)
+			       : tree_is_denied_secret(node->read_by) && node->is_dir &&
+					 !path_within(node->path, tree->workspace);
+	return !(tree->by_name & BY_NAME_READS) || node->read_by->source == FROM_COMMANDS ||
 	       path_within(node->path, "/dev") || path_within(node->path, "/proc") ||
-	       (node->is_dir && !path_within(node->path, view->workspace));
+	       (node->is_dir && !path_within(node->path, tree->workspace));
 }
 
 /* A policy that lifts every built-in rule and infers its denials has asked for no round trips. */
-static bool broker_is_welcome(const struct plan *plan, const struct view *view)
+static bool broker_is_welcome(const struct plan *plan, const struct rule_tree *tree)
 {
-	return plan->broker && (view->by_name || plan->observe || plan->autorun || plan->tmp_name ||
+	return plan->broker && (tree->by_name || plan->observe || plan->autorun || plan->tmp_name ||
 				plan->copy_links);
 }
 
-static bool has_several_writable_mounts(const struct view *view)
+static bool has_several_writable_mounts(const struct rule_tree *tree)
 {
 	size_t count = 0;
 
-	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
 		count += node->stated.writable && node->is_dir && !node->is_scratch &&
 			 (!node->parent || !node->parent->stated.writable || node->source);
 	return count > 1;
@@ -159,55 +160,55 @@ static bool is_file_grant(const struct node *node)
 }
 
 /* Above a secret, Landlock grants each entry of a folder by itself. */
-static bool is_read_by_own_grant(const struct view *view, const struct node *node)
+static bool is_read_by_own_grant(const struct rule_tree *tree, const struct node *node)
 {
 	char folder[PATH_MAX];
 
 	return !node->parent->readable ||
 	       (path_join_into(folder, "/", node->path) && path_up(folder) &&
-		paths_any_within(&view->holes, folder));
+		paths_any_within(&tree->exclusions, folder));
 }
 
 /* Editors save a file by renaming another over it, which has neither its mount nor its grant. */
-static void hold_file_grants(struct view *view)
+static void hold_file_grants(struct rule_tree *tree)
 {
-	for (struct node *node = view->nodes + 1; node < view->nodes + view->count; node++) {
+	for (struct node *node = tree->nodes + 1; node < tree->nodes + tree->count; node++) {
 		if (!is_file_grant(node))
 			continue;
-		if (is_read_by_own_grant(view, node))
-			view->by_name |= BY_NAME_READS;
+		if (is_read_by_own_grant(tree, node))
+			tree->by_name |= BY_NAME_READS;
 		node->by_name = node->writable || node->parent->denied;
 		if (node->by_name)
-			view->by_name |= BY_NAME_FILES | BY_NAME_WRITES | BY_NAME_METADATA;
+			tree->by_name |= BY_NAME_FILES | BY_NAME_WRITES | BY_NAME_METADATA;
 		if (node->by_name && !node->writable)
-			view->by_name |= BY_NAME_TIMES;
+			tree->by_name |= BY_NAME_TIMES;
 	}
 }
 
-int bind_names(struct binder *b)
+int resolve_names(struct resolver *b)
 {
-	struct view *view = b->view;
+	struct rule_tree *tree = b->tree;
 
 	if (b->plan->broker)
-		hand_to_broker(view);
+		hand_to_broker(tree);
 	if (b->plan->broker &&
 	    (b->plan->autorun || b->plan->tmp_name || b->plan->copy_links || b->plan->cache) &&
-	    meets_writable(view, "/"))
-		view->by_name |= BY_NAME_WRITES | BY_NAME_METADATA |
+	    meets_writable(tree, "/"))
+		tree->by_name |= BY_NAME_WRITES | BY_NAME_METADATA |
 				 (b->plan->holds_times ? BY_NAME_TIMES : 0);
-	view->by_name |= (unsigned int)b->plan->by_name;
-	view->mounts_builtin = !b->plan->broker;
-	if (!bind_holes(b))
+	tree->by_name |= (unsigned int)b->plan->by_name;
+	tree->mounts_builtin = !b->plan->broker;
+	if (!resolve_exclusions(b))
 		return error_nomem(b->err);
-	if (broker_is_welcome(b->plan, view)) {
-		view->spans_mounts = b->plan->namespaces && has_several_writable_mounts(view);
-		hold_file_grants(view);
+	if (broker_is_welcome(b->plan, tree)) {
+		tree->spans_mounts = b->plan->namespaces && has_several_writable_mounts(tree);
+		hold_file_grants(tree);
 	}
 	/* The holes go if the broker has taken over the reads since. */
-	if (((view->by_name & BY_NAME_READS) && !bind_holes(b)) || !bind_owners(b))
+	if (((tree->by_name & BY_NAME_READS) && !resolve_exclusions(b)) || !resolve_owners(b))
 		return error_nomem(b->err);
-	for (struct node *node = view->nodes; node < view->nodes + view->count; node++)
+	for (struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
 		node->masked = node->denied && (b->plan->namespaces || !b->plan->broker) &&
-			       (!node->parent || needs_mask(view, node));
-	return view_judges_names(b->plan) ? 0 : refuse_what_mounts_miss(b);
+			       (!node->parent || needs_mask(tree, node));
+	return tree_judges_names(b->plan) ? 0 : refuse_what_mounts_miss(b);
 }

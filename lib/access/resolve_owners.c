@@ -15,26 +15,26 @@ static const char *const owner_checked[] = {
 	NULL,
 };
 
-static bool add_if_roots(struct binder *b, const char *path)
+static bool add_if_roots(struct resolver *b, const char *path)
 {
-	struct view *view = b->view;
+	struct rule_tree *tree = b->tree;
 	const struct resolved *found = &b->found;
 	const struct node *node;
 
-	if (bind_follow(b, "/", path, NULL) != 0 || found->missing || !S_ISREG(found->st.st_mode) ||
-	    found->st.st_uid != 0)
+	if (resolver_follow(b, "/", path, NULL) != 0 || found->missing ||
+	    !S_ISREG(found->st.st_mode) || found->st.st_uid != 0)
 		return true;
-	node = view_find(view, found->path);
-	if (!node->readable || node->stated.writable || view_replaces(view, found->path))
+	node = tree_find(tree, found->path);
+	if (!node->readable || node->stated.writable || tree_replaces(tree, found->path))
 		return true;
 	/* A sandbox that was built in advance must not show an old copy. */
-	view->holes_stamp = view->holes_stamp * 31 + found->st.st_ino +
-			    (uint64_t)found->st.st_ctim.tv_sec +
-			    (uint64_t)found->st.st_ctim.tv_nsec;
-	return strv_add(&view->reowned, found->path);
+	tree->exclusions_stamp = tree->exclusions_stamp * 31 + found->st.st_ino +
+				 (uint64_t)found->st.st_ctim.tv_sec +
+				 (uint64_t)found->st.st_ctim.tv_nsec;
+	return strv_add(&tree->reowned, found->path);
 }
 
-static bool add_entry(struct binder *b, const char *base, const char *entry)
+static bool add_entry(struct resolver *b, const char *base, const char *entry)
 {
 	const int fixed = glob_fixed_length(entry);
 	struct strv matches = {0};
@@ -46,7 +46,7 @@ static bool add_entry(struct binder *b, const char *base, const char *entry)
 	if (fixed < 0)
 		return add_if_roots(b, path);
 	path[strlen(path) - strlen(entry + fixed) - 1] = '\0';
-	shortage_unless(&b->shortage, glob_expand(path, entry + fixed, &matches));
+	resource_error_unless(&b->resource_error, glob_expand(path, entry + fixed, &matches));
 	strv_sort_unique(&matches);
 	for (size_t i = 0; ok && i < matches.count; i++)
 		ok = add_if_roots(b, matches.items[i]);
@@ -54,18 +54,18 @@ static bool add_entry(struct binder *b, const char *base, const char *entry)
 	return ok;
 }
 
-bool bind_owners(struct binder *b)
+bool resolve_owners(struct resolver *b)
 {
 	const struct plan *plan = b->plan;
 	/* ssh takes the home folder from the account, whatever HOME says. */
 	const char *home = plan->account_home ? plan->account_home : plan->home;
 	bool ok = true;
 
-	if (!plan->namespaces || plan->rehearsal || b->purpose < VIEW_INSPECT || geteuid() == 0)
+	if (!plan->namespaces || plan->is_probe || b->purpose < TREE_INSPECT || geteuid() == 0)
 		return true;
 	for (const char *const *entry = owner_checked; ok && *entry; entry++)
 		ok = **entry == '~' ? add_entry(b, home, *entry + strlen("~/"))
 				    : add_entry(b, "/", *entry + strlen("/"));
-	strv_sort_unique(&b->view->reowned);
+	strv_sort_unique(&b->tree->reowned);
 	return ok;
 }

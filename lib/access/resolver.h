@@ -1,4 +1,4 @@
-/* What the bind*.c files share while they build a view. */
+/* What the bind*.c files share while they build a rule tree. */
 #ifndef ACCESS_RESOLVER_H
 #define ACCESS_RESOLVER_H
 
@@ -22,10 +22,10 @@ struct known_folders {
 	size_t count;
 };
 
-struct binder {
+struct resolver {
 	const struct plan *plan;
-	enum view_purpose purpose;
-	struct view *view;
+	enum tree_purpose purpose;
+	struct rule_tree *tree;
 	struct grant *grants;
 	size_t grant_count;
 	struct strv write_paths; /* of those grants, sorted, once all have been offered */
@@ -33,37 +33,38 @@ struct binder {
 	struct resolved found;
 	struct known_folders known;
 	struct strv *warnings;
-	int shortage;
+	int resource_error;
 	sbx_error **err;
 };
 
 /* An error if it is fatal, and otherwise a warning. */
-int bind_complain(struct binder *b, const struct rule *rule, bool fatal, const char *what,
-		  const char *detail);
-/* Unsettles the view. rule may be NULL. */
-int bind_add_node(struct binder *b, const struct rule *rule, const char *path, struct node node);
+int resolver_complain(struct resolver *b, const struct rule *rule, bool fatal, const char *what,
+		      const char *detail);
+/* Unsettles the rule tree. rule may be NULL. */
+int resolver_add_node(struct resolver *b, const struct rule *rule, const char *path,
+		      struct node node);
 /* These two leave the place in b->found, where a folder's status may hold only its type. */
-int bind_follow(struct binder *b, const char *base, const char *path, struct strv *links);
-int bind_restrict_path(struct binder *b, const struct rule *rule, const char *base,
-		       const char *path, bool is_match);
+int resolver_follow(struct resolver *b, const char *base, const char *path, struct strv *links);
+int resolver_restrict_path(struct resolver *b, const struct rule *rule, const char *base,
+			   const char *path, bool is_match);
 /* Whether the last name of a path is a symbolic link, whose own place is then in b->found. */
-bool bind_find_link(struct binder *b, const char *base, const char *path);
+bool resolver_find_link(struct resolver *b, const char *base, const char *path);
 /* One of the links that a command could have made, or NULL. */
-const char *bind_planted_link(const struct binder *b, const struct strv *links);
+const char *resolver_planted_link(const struct resolver *b, const struct strv *links);
 
-/* Adds what the key `git` asks for to a settled view. */
-int bind_git(struct binder *b);
-/* Adds the built-in lists, which take up to bind_builtin_room() of the view's rules. */
-int bind_builtin(struct binder *b);
-size_t bind_builtin_room(void);
-/* Lays mounts, tmpfs and hermetic over a settled view, and settles it again. */
-int bind_mounts(struct binder *b);
-int bind_devices(struct binder *b);
+/* Adds what the key `git` asks for to a settled rule tree. */
+int resolve_git(struct resolver *b);
+/* Adds the built-in lists, which take up to resolve_builtin_room() of the rule tree's rules. */
+int resolve_builtin(struct resolver *b);
+size_t resolve_builtin_room(void);
+/* Lays mounts, tmpfs and hermetic over a settled rule tree, and settles it again. */
+int resolve_mounts(struct resolver *b);
+int resolve_devices(struct resolver *b);
 /* Lists the secrets that Landlock can hide, or leaves them to the broker. False without memory. */
-bool bind_holes(struct binder *b);
-/* Lists the view's reowned files. False without memory. */
-bool bind_owners(struct binder *b);
+bool resolve_exclusions(struct resolver *b);
+/* Lists the rule tree's reowned files. False without memory. */
+bool resolve_owners(struct resolver *b);
 /* Last of all: works out what the broker has to judge, or refuses a rule that needs it in vain. */
-int bind_names(struct binder *b);
+int resolve_names(struct resolver *b);
 
 #endif

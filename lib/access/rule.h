@@ -12,7 +12,7 @@ enum rule_kind {
 	RULE_PROTECT,
 	RULE_DENY,
 	RULE_SOCKET,
-	/* These lie over what the others come to: see view_settle(). */
+	/* These lie over what the others come to: see tree_evaluate(). */
 	RULE_EXPOSE,
 	RULE_GUARD,  /* read-only, since some program runs it unasked */
 	RULE_REDACT, /* hidden, and a copy without its credentials may be read in its place */

@@ -55,9 +55,9 @@ bool tmp_is_usable(const char *path)
 	return is_our_folder(&st);
 }
 
-const struct node *tmp_root(const struct plan *plan, const struct view *view, const char *path)
+const struct node *tmp_root(const struct plan *plan, const struct rule_tree *tree, const char *path)
 {
-	const struct node *node = view_find(view, path);
+	const struct node *node = tree_find(tree, path);
 
 	/* Without a broker the only temporary folder is the workspace's own. */
 	return plan->tmp_name && plan->broker && node->writable ? node->tmp : NULL;

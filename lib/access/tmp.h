@@ -17,7 +17,8 @@ bool tmp_is_usable(const char *path);
 /* The functions below take the sandbox's canonical paths. */
 
 /* The temporary folder in which only its own entries may be changed at a path, or NULL. */
-const struct node *tmp_root(const struct plan *plan, const struct view *view, const char *path);
+const struct node *tmp_root(const struct plan *plan, const struct rule_tree *tree,
+			    const char *path);
 /* Whether a path names an entry at the top of that folder. */
 bool tmp_is_entry(const struct node *root, const char *path);
 /* The entry that is or holds a path, into PATH_MAX bytes. False for the folder itself. */

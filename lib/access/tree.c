@@ -21,7 +21,7 @@ static int rank(const struct rule *rule)
 	return is_approval(rule) ? RULE_SOURCES : (int)rule->source;
 }
 
-bool view_is_denied_secret(const struct rule *hidden_by)
+bool tree_is_denied_secret(const struct rule *hidden_by)
 {
 	return hidden_by && hidden_by->source == FROM_SECRETS;
 }
@@ -67,7 +67,7 @@ static void apply_stated(struct node *node, const struct node *parent)
 
 	/* The policy may open a place inside a denied one, but no approval can. */
 	for (int kind = 0; kind < RULE_KINDS; kind++)
-		if ((parent->stated.denied || view_is_denied_secret(parent->hidden_by)) &&
+		if ((parent->stated.denied || tree_is_denied_secret(parent->hidden_by)) &&
 		    is_approval(rules[kind]))
 			node->rules[kind] = NULL;
 	if (yields(rules[RULE_WRITE], &parent->stated))
@@ -110,7 +110,7 @@ static void apply_hiding(struct node *node)
 	if (!is_inside)
 		node->hidden_by = stricter(rules[RULE_HIDE], rules[RULE_REDACT]);
 	node->exposed |= expose && expose->source != FROM_BUILTIN;
-	if (view_is_denied_secret(node->hidden_by)) {
+	if (tree_is_denied_secret(node->hidden_by)) {
 		if (is_inside && granted)
 			node->hidden_by = NULL;
 	} else if (node->hidden_by) {
@@ -139,14 +139,14 @@ static void combine(struct node *node)
 	const struct rule *closed_by = stricter(node->guarded_by, node->hidden_by);
 
 	/* The grant for a guard opens a secret too, and not the other way round. */
-	if (node->guarded_by && !view_is_denied_secret(node->hidden_by))
+	if (node->guarded_by && !tree_is_denied_secret(node->hidden_by))
 		closed_by = node->guarded_by;
 	node->readable = stated->readable && !hidden;
 	node->denied = stated->denied || hidden;
 	node->read_by = hidden ? node->hidden_by : stated->read_by;
 	node->writable = stated->writable && !closed_by;
 	node->write_by = stated->writable && closed_by ? closed_by : stated->write_by;
-	if (hidden && !(node->rules[RULE_SOCKET] && !view_is_denied_secret(node->hidden_by)))
+	if (hidden && !(node->rules[RULE_SOCKET] && !tree_is_denied_secret(node->hidden_by)))
 		node->socket_by = NULL;
 }
 
@@ -193,22 +193,22 @@ static void sort(struct node *nodes, size_t count)
 	free(first);
 }
 
-void view_settle(struct view *view)
+void tree_evaluate(struct rule_tree *tree)
 {
 	size_t kept = 1;
 
-	sort(view->nodes, view->count);
-	for (size_t i = 1; i < view->count; i++) {
-		if (by_path(&view->nodes[kept - 1], &view->nodes[i]) == 0) {
-			merge(&view->nodes[kept - 1], &view->nodes[i]);
-			free(view->nodes[i].path);
+	sort(tree->nodes, tree->count);
+	for (size_t i = 1; i < tree->count; i++) {
+		if (by_path(&tree->nodes[kept - 1], &tree->nodes[i]) == 0) {
+			merge(&tree->nodes[kept - 1], &tree->nodes[i]);
+			free(tree->nodes[i].path);
 		} else {
-			view->nodes[kept++] = view->nodes[i];
+			tree->nodes[kept++] = tree->nodes[i];
 		}
 	}
-	view->count = kept;
-	for (size_t i = 0; i < view->count; i++) {
-		struct node *node = &view->nodes[i];
+	tree->count = kept;
+	for (size_t i = 0; i < tree->count; i++) {
+		struct node *node = &tree->nodes[i];
 
 		node->parent = i ? node - 1 : NULL;
 		while (node->parent && !path_within(node->path, node->parent->path))
@@ -217,70 +217,70 @@ void view_settle(struct view *view)
 	}
 }
 
-static const struct node *last_up_to(const struct view *view, const char *path)
+static const struct node *last_up_to(const struct rule_tree *tree, const char *path)
 {
-	size_t low = 0, high = view->count;
+	size_t low = 0, high = tree->count;
 
 	while (high - low > 1) {
 		size_t middle = low + (high - low) / 2;
 
-		if (path_compare(view->nodes[middle].path, path) <= 0)
+		if (path_compare(tree->nodes[middle].path, path) <= 0)
 			low = middle;
 		else
 			high = middle;
 	}
-	return &view->nodes[low];
+	return &tree->nodes[low];
 }
 
-const struct node *view_find(const struct view *view, const char *path)
+const struct node *tree_find(const struct rule_tree *tree, const char *path)
 {
-	const struct node *node = last_up_to(view, path);
+	const struct node *node = last_up_to(tree, path);
 
 	while (node->parent && !path_within(path, node->path))
 		node = node->parent;
 	return node;
 }
 
-bool view_movable(const struct view *view, const char *path)
+bool tree_movable(const struct rule_tree *tree, const char *path)
 {
 	char folder[PATH_MAX];
 
 	return path_join_into(folder, "/", path) && path_up(folder) &&
-	       view_find(view, folder)->writable;
+	       tree_find(tree, folder)->writable;
 }
 
-const struct node *view_first_from(const struct view *view, const char *path)
+const struct node *tree_first_from(const struct rule_tree *tree, const char *path)
 {
-	const struct node *node = last_up_to(view, path);
+	const struct node *node = last_up_to(tree, path);
 
 	return node + (path_compare(node->path, path) < 0);
 }
 
-bool view_to_host(const struct view *view, const char *path, char *host)
+bool tree_to_host(const struct rule_tree *tree, const char *path, char *host)
 {
-	const struct node *cover = view_find(view, path)->cover;
+	const struct node *cover = tree_find(tree, path)->cover;
 
 	return cover && cover->source ? path_rebase(path, cover->path, cover->source, host)
 				      : path_join_into(host, "/", path);
 }
 
-bool view_replaces(const struct view *view, const char *path)
+bool tree_replaces(const struct rule_tree *tree, const char *path)
 {
-	const struct node *cover = view_find(view, path)->cover;
+	const struct node *cover = tree_find(tree, path)->cover;
 
 	return cover && cover->parent &&
 	       !(cover->source && strcmp(cover->source, cover->path) == 0);
 }
 
-bool view_judges_names(const struct plan *plan)
+bool tree_judges_names(const struct plan *plan)
 {
 	return plan->broker || plan->backend == SBX_BACKEND_SEATBELT;
 }
 
-bool view_has_device(const struct view *view, const char *path)
+bool tree_has_device(const struct rule_tree *tree, const char *path)
 {
-	for (size_t i = 0; i < view->devices.count; i++)
-		if (path_within(path, view->devices.items[i]))
+	for (size_t i = 0; i < tree->devices.count; i++)
+		if (path_within(path, tree->devices.items[i]))
 			return true;
 	return false;
 }
@@ -296,25 +296,25 @@ static int by_text(const void *a, const void *b)
 	return path_compare(*(char *const *)a, *(char *const *)b);
 }
 
-bool view_list_held(struct view *view)
+bool tree_list_held(struct rule_tree *tree)
 {
 	char host[PATH_MAX];
-	bool ok = strv_add(&view->held, view->workspace);
+	bool ok = strv_add(&tree->held, tree->workspace);
 
-	for (size_t i = 0; ok && i < view->links.count; i++)
-		ok = view_to_host(view, view->links.items[i], host) && strv_add(&view->held, host);
-	for (const struct node *node = view->nodes + 1; ok && node < view->nodes + view->count;
+	for (size_t i = 0; ok && i < tree->links.count; i++)
+		ok = tree_to_host(tree, tree->links.items[i], host) && strv_add(&tree->held, host);
+	for (const struct node *node = tree->nodes + 1; ok && node < tree->nodes + tree->count;
 	     node++) {
 		const struct node *under = node->parent->cover;
 
 		if (is_pinned(node) && under && under->source)
 			ok = path_rebase(node->path, under->path, under->source, host) &&
-			     strv_add(&view->held, host);
+			     strv_add(&tree->held, host);
 		else if (is_pinned(node) && !under)
-			ok = strv_add(&view->held, node->path);
+			ok = strv_add(&tree->held, node->path);
 	}
 	if (ok)
-		qsort(view->held.items, view->held.count, sizeof(char *), by_text);
+		qsort(tree->held.items, tree->held.count, sizeof(char *), by_text);
 	return ok;
 }
 
@@ -323,25 +323,25 @@ static int holds_text(const void *key, const void *item)
 	return path_within(*(char *const *)item, key) ? 0 : path_compare(key, *(char *const *)item);
 }
 
-bool view_pins(const struct view *view, const char *path)
+bool tree_pins(const struct rule_tree *tree, const char *path)
 {
 	char host[PATH_MAX];
 
-	for (const struct node *node = view_first_from(view, path);
-	     node < view->nodes + view->count && path_within(node->path, path); node++)
+	for (const struct node *node = tree_first_from(tree, path);
+	     node < tree->nodes + tree->count && path_within(node->path, path); node++)
 		if (is_pinned(node))
 			return true;
-	if (view->held.count &&
-	    (!view_to_host(view, path, host) ||
-	     bsearch(host, view->held.items, view->held.count, sizeof(char *), holds_text)))
+	if (tree->held.count &&
+	    (!tree_to_host(tree, path, host) ||
+	     bsearch(host, tree->held.items, tree->held.count, sizeof(char *), holds_text)))
 		return true;
-	for (size_t i = 0; i < view->links.count; i++)
-		if (path_within(view->links.items[i], path))
+	for (size_t i = 0; i < tree->links.count; i++)
+		if (path_within(tree->links.items[i], path))
 			return true;
-	return path_within(view->workspace, path);
+	return path_within(tree->workspace, path);
 }
 
-const struct node *view_existing_parent(const struct node *node)
+const struct node *tree_existing_parent(const struct node *node)
 {
 	do
 		node = node->parent;
@@ -349,7 +349,7 @@ const struct node *view_existing_parent(const struct node *node)
 	return node;
 }
 
-bool view_overrides_private(const struct node *node)
+bool tree_overrides_private(const struct node *node)
 {
 	/* Only a grant brings the host's own in; a restriction must never show more. */
 	for (const struct node *at = node; path_within(at->path, "/dev/shm"); at = at->parent)
@@ -359,16 +359,16 @@ bool view_overrides_private(const struct node *node)
 	       (path_within(node->path, "/dev") || path_within(node->path, "/proc"));
 }
 
-bool view_opens_below(const struct view *view, const char *path)
+bool tree_opens_below(const struct rule_tree *tree, const char *path)
 {
-	for (const struct node *node = view_first_from(view, path);
-	     node < view->nodes + view->count && path_within(node->path, path); node++)
+	for (const struct node *node = tree_first_from(tree, path);
+	     node < tree->nodes + tree->count && path_within(node->path, path); node++)
 		if (node->exists && !node->denied)
 			return true;
 	return false;
 }
 
-bool view_redacts(const struct node *node)
+bool tree_redacts(const struct node *node)
 {
 	return node->denied && node->read_by->kind == RULE_REDACT && !node->is_dir &&
 	       node->read_by == node->rules[RULE_REDACT];
@@ -392,10 +392,11 @@ static bool equal_nodes(const struct node *a, const struct node *b)
 	       a->readable == b->readable && a->writable == b->writable && a->denied == b->denied;
 }
 
-bool view_equal(const struct view *a, const struct view *b)
+bool tree_equal(const struct rule_tree *a, const struct rule_tree *b)
 {
 	bool equal = a->count == b->count && a->by_name == b->by_name &&
-		     a->pattern_count == b->pattern_count && a->holes_stamp == b->holes_stamp &&
+		     a->pattern_count == b->pattern_count &&
+		     a->exclusions_stamp == b->exclusions_stamp &&
 		     strcmp(a->workspace, b->workspace) == 0 && strv_equal(&a->links, &b->links) &&
 		     strv_equal(&a->grant_links, &b->grant_links) &&
 		     strv_equal(&a->held, &b->held) && strv_equal(&a->absent, &b->absent) &&
@@ -408,26 +409,26 @@ bool view_equal(const struct view *a, const struct view *b)
 	return equal;
 }
 
-void view_clear(struct view *view)
+void tree_clear(struct rule_tree *tree)
 {
-	for (size_t i = 0; i < view->count; i++) {
-		free(view->nodes[i].path);
-		free(view->nodes[i].source);
+	for (size_t i = 0; i < tree->count; i++) {
+		free(tree->nodes[i].path);
+		free(tree->nodes[i].source);
 	}
-	for (size_t i = 0; i < view->pattern_count; i++) {
-		free(view->patterns[i].base);
-		free(view->patterns[i].glob);
+	for (size_t i = 0; i < tree->pattern_count; i++) {
+		free(tree->patterns[i].base);
+		free(tree->patterns[i].glob);
 	}
-	free(view->patterns);
-	free(view->nodes);
-	free(view->rules);
-	free(view->workspace);
-	strv_clear(&view->links);
-	strv_clear(&view->grant_links);
-	strv_clear(&view->absent);
-	strv_clear(&view->held);
-	strv_clear(&view->holes);
-	strv_clear(&view->reowned);
-	strv_clear(&view->devices);
-	*view = (struct view){0};
+	free(tree->patterns);
+	free(tree->nodes);
+	free(tree->rules);
+	free(tree->workspace);
+	strv_clear(&tree->links);
+	strv_clear(&tree->grant_links);
+	strv_clear(&tree->absent);
+	strv_clear(&tree->held);
+	strv_clear(&tree->exclusions);
+	strv_clear(&tree->reowned);
+	strv_clear(&tree->devices);
+	*tree = (struct rule_tree){0};
 }

@@ -67,20 +67,22 @@ enum {
 	BY_NAME_FILES = 1 << 4, /* some node is by_name */
 };
 
-struct view {
+struct rule_tree {
 	char *workspace;    /* canonical */
 	struct node *nodes; /* parents first, from "/" */
 	size_t count;
 	struct strv links; /* that lead to a restricted path or the workspace, and must stay put */
 	struct strv grant_links; /* on the way to a grant or the workspace */
 	struct strv held; /* sorted host's paths of what is pinned, if some folder has two names */
-	struct strv absent;   /* mount points to make on the host; a folder's ends in a slash */
-	struct strv devices;  /* canonical */
-	struct strv holes;    /* sorted: the secrets that Landlock is to leave out of its grants */
-	uint64_t holes_stamp; /* differs once a folder above one, or a redacted file, has changed */
-	struct strv reowned;  /* root's files that are shown as copies of the user's */
-	bool spans_mounts;    /* the broker carries renames and links from one mount to another */
-	bool mounts_builtin;  /* no broker holds the built-in rules, so mounts have to */
+	struct strv absent;  /* mount points to make on the host; a folder's ends in a slash */
+	struct strv devices; /* canonical */
+	struct strv
+		exclusions; /* sorted: the secrets that Landlock is to leave out of its grants */
+	uint64_t exclusions_stamp; /* differs once a folder above one, or a redacted file, has
+				      changed */
+	struct strv reowned;	   /* root's files that are shown as copies of the user's */
+	bool spans_mounts;   /* the broker carries renames and links from one mount to another */
+	bool mounts_builtin; /* no broker holds the built-in rules, so mounts have to */
 	struct rule *rules;
 	size_t rule_count;
 	struct pattern *patterns;
@@ -88,47 +90,47 @@ struct view {
 	unsigned int by_name;
 };
 
-enum view_purpose {
-	VIEW_PREVIEW, /* for errors and warnings only: patterns are not expanded */
-	VIEW_GLANCE,  /* nor are libsbx's own files looked at, unless a mount could meet them */
-	VIEW_INSPECT,
-	VIEW_LAUNCH, /* also creates the folders that `write` asks for */
+enum tree_purpose {
+	TREE_PREVIEW, /* for errors and warnings only: patterns are not expanded */
+	TREE_GLANCE,  /* nor are libsbx's own files looked at, unless a mount could meet them */
+	TREE_INSPECT,
+	TREE_LAUNCH, /* also creates the folders that `write` asks for */
 };
 
 /* Whether the back end judges a path at the time of each access, and not only at launch. */
-bool view_judges_names(const struct plan *plan);
-/* The view refers to the plan. Clear it even on failure. warnings may be NULL. */
-int view_bind(const struct plan *plan, enum view_purpose purpose, struct view *view,
-	      struct strv *warnings, sbx_error **err);
+bool tree_judges_names(const struct plan *plan);
+/* The rule tree refers to the plan. Clear it even on failure. warnings may be NULL. */
+int tree_resolve(const struct plan *plan, enum tree_purpose purpose, struct rule_tree *tree,
+		 struct strv *warnings, sbx_error **err);
 /* Sorts the nodes, merges those of one path, and works out what holds at each. */
-void view_settle(struct view *view);
+void tree_evaluate(struct rule_tree *tree);
 /* The most specific node at or above a canonical path. */
-const struct node *view_find(const struct view *view, const char *path);
+const struct node *tree_find(const struct rule_tree *tree, const char *path);
 /* The first node at or below a canonical path, if there is any. */
-const struct node *view_first_from(const struct view *view, const char *path);
+const struct node *tree_first_from(const struct rule_tree *tree, const char *path);
 /* The host's file that the sandbox shows at a canonical path, into PATH_MAX bytes. */
-bool view_to_host(const struct view *view, const char *path, char *host);
+bool tree_to_host(const struct rule_tree *tree, const char *path, char *host);
 /* Whether the sandbox shows something else at a canonical path than the host does. */
-bool view_replaces(const struct view *view, const char *path);
-bool view_has_device(const struct view *view, const char *path);
+bool tree_replaces(const struct rule_tree *tree, const char *path);
+bool tree_has_device(const struct rule_tree *tree, const char *path);
 /* Whether a canonical path could be renamed or removed, going by its folder. */
-bool view_movable(const struct view *view, const char *path);
+bool tree_movable(const struct rule_tree *tree, const char *path);
 /* Fills in held. False without memory. */
-bool view_list_held(struct view *view);
+bool tree_list_held(struct rule_tree *tree);
 /* Whether something else at a canonical path would point a rule elsewhere. */
-bool view_pins(const struct view *view, const char *path);
+bool tree_pins(const struct rule_tree *tree, const char *path);
 /* The nearest node above that exists. A missing one in between has no mount to rely on. */
-const struct node *view_existing_parent(const struct node *node);
+const struct node *tree_existing_parent(const struct node *node);
 /* Whether a node applies even in a sandbox's own /dev or /proc. */
-bool view_overrides_private(const struct node *node);
+bool tree_overrides_private(const struct node *node);
 /* Whether anything at or below a canonical path is open again inside a denied folder. */
-bool view_opens_below(const struct view *view, const char *path);
+bool tree_opens_below(const struct rule_tree *tree, const char *path);
 /* Whether a node's hidden_by, which may be NULL, comes from deny: :secrets and so has no grant. */
-bool view_is_denied_secret(const struct rule *hidden_by);
+bool tree_is_denied_secret(const struct rule *hidden_by);
 /* Whether a node is a file of which the command may read a copy without the credentials. */
-bool view_redacts(const struct node *node);
+bool tree_redacts(const struct node *node);
 /* For two bindings of one plan. */
-bool view_equal(const struct view *a, const struct view *b);
-void view_clear(struct view *view);
+bool tree_equal(const struct rule_tree *a, const struct rule_tree *b);
+void tree_clear(struct rule_tree *tree);
 
 #endif

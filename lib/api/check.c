@@ -34,22 +34,22 @@ bool check_network_is_open(const sbx_policy *policy)
 static int look(void *context, const char *path, struct stat *st, char *target)
 {
 	struct checker *c = context;
-	const struct node *node = view_find(&c->view, path);
+	const struct node *node = tree_find(&c->tree, path);
 	char host[PATH_MAX];
 
-	if (!c->barrier && node->masked && !view_opens_below(&c->view, path))
+	if (!c->barrier && node->masked && !tree_opens_below(&c->tree, path))
 		c->barrier = node->read_by;
-	if (view_replaces(&c->view, path) && !node->cover->source) {
+	if (tree_replaces(&c->tree, path) && !node->cover->source) {
 		*st = (struct stat){.st_mode = S_IFDIR};
-		return view_opens_below(&c->view, path) ? 0 : ENOENT;
+		return tree_opens_below(&c->tree, path) ? 0 : ENOENT;
 	}
 	if (!path_within(path, "/proc/self") && !path_within(path, "/proc/thread-self")) {
-		const int cause = view_to_host(&c->view, path, host)
+		const int cause = tree_to_host(&c->tree, path, host)
 					  ? resolve_look_at(AT_FDCWD, host, st, target)
 					  : errno;
 
 		if (!c->barrier && !cause && S_ISLNK(st->st_mode))
-			c->barrier = judge_link(&c->plan, &c->view, path);
+			c->barrier = access_decide_link(&c->plan, &c->tree, path);
 		return cause;
 	}
 	/* Our own entry says nothing of the command's, of which only these two links are known. */
@@ -57,7 +57,7 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 	if (strcmp(path_last(path), "root") == 0)
 		path_join_into(target, "/", "/");
 	else if (strcmp(path_last(path), "cwd") == 0)
-		path_join_into(target, "/", c->view.workspace);
+		path_join_into(target, "/", c->tree.workspace);
 	else
 		st->st_mode = S_IFDIR;
 	return 0;
@@ -75,7 +75,7 @@ static int follow(struct checker *c, const char *target)
 			return error_errno(c->err, SBX_EINVAL, "%.100s", target);
 		target = path;
 	}
-	errno = resolve(c->view.workspace, target, &options, &c->place);
+	errno = resolve(c->tree.workspace, target, &options, &c->place);
 	return errno ? error_errno(c->err, SBX_EINVAL, "%.100s", target) : 0;
 }
 
@@ -93,9 +93,9 @@ int check_path(struct checker *c, enum act act, const char *target)
 	check_forget(verdict);
 	if (act == ACT_WRITE && c->place.missing)
 		act = c->place.missing > 1 ? ACT_MKDIR : ACT_CREATE;
-	judged = judge_path(&c->plan, &c->view, act, path);
+	judged = access_decide(&c->plan, &c->tree, act, path);
 	if (judged.allowed && act > ACT_EXEC && act < ACT_REMOVE &&
-	    git_guard_refuses(&c->plan, &c->view, path, &c->shortage))
+	    git_guard_refuses(&c->plan, &c->tree, path, &c->resource_error))
 		judged = (struct verdict){.rule = &git_guard_rule};
 	if (c->barrier)
 		judged = (struct verdict){.rule = c->barrier};
@@ -119,7 +119,7 @@ int check_path(struct checker *c, enum act act, const char *target)
 		c->place.path[c->place.known + 1 + strcspn(path + c->place.known + 1, "/")] = '\0';
 	if (!judged.allowed)
 		verdict->grant =
-			grant_for_path(&c->plan, &c->view, act, path, &judged, &c->shortage);
+			grant_for_path(&c->plan, &c->tree, act, path, &judged, &c->resource_error);
 	return 0;
 }
 
@@ -136,8 +136,8 @@ static int check_program(struct checker *c, const char *program)
 	const char *search = env_get(strv_items(&manager->env), "PATH");
 	const struct value *entry;
 	char path[PATH_MAX];
-	bool found = program_find(program, search, c->view.workspace, path, &c->shortage);
-	int rc = policy_find_command(manager->policy, &manager->host, search, c->view.workspace,
+	bool found = program_find(program, search, c->tree.workspace, path, &c->resource_error);
+	int rc = policy_find_command(manager->policy, &manager->host, search, c->tree.workspace,
 				     program, &entry, c->err);
 
 	if (rc < 0)
@@ -170,7 +170,7 @@ static bool check_hosts(struct checker *c, const char *target)
 	    (!wanted.is_literal || address_classify(&wanted.address) != ADDRESS_LINK_LOCAL) &&
 	    asprintf(&verdict->grant, "hosts=%s", destination_spell(&wanted).text) < 0) {
 		verdict->grant = NULL;
-		c->shortage = ENOMEM;
+		c->resource_error = ENOMEM;
 	}
 	return true;
 }
@@ -202,7 +202,7 @@ static void check_address(struct checker *c, const char *target)
 	else
 		buf_addf(&verdict->rule, "network: off");
 	if (!verdict->allowed && !(verdict->grant = strdup("network=on")))
-		c->shortage = ENOMEM;
+		c->resource_error = ENOMEM;
 }
 
 void check_destination(struct checker *c, const char *target)
@@ -223,7 +223,7 @@ int check_bind(struct checker *c)
 	if (check_confines(policy) && !policy_names_container(policy) &&
 	    !policy_fit_caches(policy, &c->manager->host, NULL, &c->plan, NULL))
 		return error_nomem(c->err);
-	return view_bind(&c->plan, VIEW_INSPECT, &c->view, NULL, c->err);
+	return tree_resolve(&c->plan, TREE_INSPECT, &c->tree, NULL, c->err);
 }
 
 static int check(struct checker *c, sbx_op op, const char *target)
@@ -262,7 +262,7 @@ int check_begin(struct checker *c, sbx_op op, const char *cwd)
 		return error_nomem(c->err);
 	c->verdict->op = op;
 	c->verdict->cwd = cwd ? path_join(workspace, cwd) : strdup(workspace);
-	if (c->verdict->cwd && record_copy(plan_fields, &manager->plan, &c->plan) &&
+	if (c->verdict->cwd && fields_copy(plan_fields, &manager->plan, &c->plan) &&
 	    (policy_names_container(manager->policy)
 		     ? policy_fit_container
 		     : policy_fit_namespaces)(manager->policy, &c->plan))
@@ -272,9 +272,9 @@ int check_begin(struct checker *c, sbx_op op, const char *cwd)
 
 int check_end(struct checker *c, int rc, sbx_verdict **verdict)
 {
-	view_clear(&c->view);
+	tree_clear(&c->tree);
 	plan_clear(&c->plan);
-	rc = shortage_fail(rc, c->shortage, "cannot check it", c->err);
+	rc = resource_error_report(rc, c->resource_error, "cannot check it", c->err);
 	if (rc == 0 && (!c->verdict->target || c->verdict->rule.failed))
 		rc = error_nomem(c->err);
 	if (rc < 0)
@@ -318,13 +318,13 @@ int check_grant(sbx_manager *manager, const char *grant, sbx_error **err)
 	    value[0] == ':')
 		return 0;
 	c.plan.waived = BIT(GUARANTEE_PROTECT);
-	rc = view_bind(&c.plan, VIEW_INSPECT, &c.view, NULL, err);
+	rc = tree_resolve(&c.plan, TREE_INSPECT, &c.tree, NULL, err);
 	if (rc == 0)
 		rc = follow(&c, value);
-	node = rc == 0 ? view_find(&c.view, c.place.path) : NULL;
-	if (node && (node->stated.denied || view_is_denied_secret(node->hidden_by) ||
-		     judge_forbids(pattern_find(&c.view, c.place.path), ACT_READ)))
+	node = rc == 0 ? tree_find(&c.tree, c.place.path) : NULL;
+	if (node && (node->stated.denied || tree_is_denied_secret(node->hidden_by) ||
+		     access_rule_forbids(pattern_find(&c.tree, c.place.path), ACT_READ)))
 		rc = error_set(err, SBX_EREFUSED, "%s: nothing overrides the policy's deny", grant);
-	view_clear(&c.view);
-	return shortage_fail(rc, c.shortage, grant, err);
+	tree_clear(&c.tree);
+	return resource_error_report(rc, c.resource_error, grant, err);
 }

@@ -22,12 +22,12 @@ struct sbx_verdict {
 struct checker {
 	const sbx_manager *manager;
 	struct plan plan;
-	struct view view;
+	struct rule_tree tree;
 	const struct rule
 		*barrier; /* denies a folder or a link that the path runs into on its way */
 	struct resolved place;
 	sbx_verdict *verdict;
-	int shortage;
+	int resource_error;
 	sbx_error **err;
 };
 
@@ -37,7 +37,7 @@ bool check_network_is_open(const sbx_policy *policy);
 /* The caller sets manager and err. check_end() always follows, and yields the code. */
 int check_begin(struct checker *c, sbx_op op, const char *cwd);
 int check_end(struct checker *c, int rc, sbx_verdict **verdict);
-/* Makes the view, which paths are judged by. */
+/* Makes the rule tree, which paths are judged by. */
 int check_bind(struct checker *c);
 
 /* Makes room for another answer, and until then refuses. */

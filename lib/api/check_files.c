@@ -19,13 +19,13 @@ static int look_outside_proc(void *entered, const char *path, struct stat *st, c
 	return resolve_look_at(AT_FDCWD, path, st, target);
 }
 
-static bool is_only_the_hosts(const struct view *view, const char *path)
+static bool is_only_the_hosts(const struct rule_tree *tree, const char *path)
 {
 	if (!path_within(path, "/dev"))
-		return view_replaces(view, path);
+		return tree_replaces(tree, path);
 	return strings_find(rule_devices, path + strlen("/dev") + (path[strlen("/dev")] == '/')) <
 		       0 &&
-	       !view_has_device(view, path) && !view_overrides_private(view_find(view, path));
+	       !tree_has_device(tree, path) && !tree_overrides_private(tree_find(tree, path));
 }
 
 static int refuse(struct checker *c, const char *path, const char *reason)
@@ -49,7 +49,7 @@ static void respell(struct checker *c, struct resolved *real)
 	char known[PATH_MAX], stored[PATH_MAX], whole[PATH_MAX];
 
 	snprintf(known, sizeof(known), "%.*s", (int)real->known, real->path);
-	if (shortage_unless(&c->shortage, realpath(known, stored)) &&
+	if (resource_error_unless(&c->resource_error, realpath(known, stored)) &&
 	    path_rebase(real->path, known, stored, whole)) {
 		memcpy(real->path, whole, strlen(whole) + 1);
 		real->known = strlen(stored);
@@ -78,26 +78,26 @@ static int check_file(struct checker *c, enum act act, const char *path, struct 
 			      "hard_links: copy, and the file is also linked from outside the "
 			      "writable paths; first replace it by a copy, with: "
 			      "cp -p FILE FILE.new && mv FILE.new FILE");
-	return is_only_the_hosts(&c->view, real->path) ? refuse_hidden(c, real->path) : 0;
+	return is_only_the_hosts(&c->tree, real->path) ? refuse_hidden(c, real->path) : 0;
 }
 
 /* Leaves the verdict allowed unless some rule closes a place at or below a canonical folder. */
 static int check_below(struct checker *c, const char *folder)
 {
-	const struct view *view = &c->view;
+	const struct rule_tree *tree = &c->tree;
 	bool confines = check_confines(c->manager->policy);
 	struct resolved real;
 	int rc = 0;
 
 	/* A hermetic sandbox lists the folders on the way to what it shows, but not as they are. */
-	if (confines && !view_find(view, folder)->readable)
+	if (confines && !tree_find(tree, folder)->readable)
 		return refuse_hidden(c, folder);
-	for (const struct node *node = view_first_from(view, folder);
-	     rc == 0 && c->verdict->allowed && node < view->nodes + view->count &&
+	for (const struct node *node = tree_first_from(tree, folder);
+	     rc == 0 && c->verdict->allowed && node < tree->nodes + tree->count &&
 	     path_within(node->path, folder);
 	     node++)
-		if ((!node->readable || view_replaces(view, node->path)) &&
-		    shortage_unless(&c->shortage, lstat(node->path, &real.st) == 0))
+		if ((!node->readable || tree_replaces(tree, node->path)) &&
+		    resource_error_unless(&c->resource_error, lstat(node->path, &real.st) == 0))
 			rc = check_file(c, ACT_READ, node->path, &real);
 	if (rc == 0 && c->verdict->allowed && confines && strcmp(folder, "/") == 0)
 		return refuse_hidden(c, "/proc");
@@ -129,10 +129,10 @@ static int visit(struct checker *c, struct search *search, const char *path)
 	struct stat st;
 	int rc;
 
-	if (shortage_unless(&c->shortage, lstat(path, &st) == 0) && S_ISDIR(st.st_mode))
+	if (resource_error_unless(&c->resource_error, lstat(path, &st) == 0) && S_ISDIR(st.st_mode))
 		return strv_add(&search->pending, path) ? 0 : error_nomem(c->err);
 	/* What we cannot reach, the tool cannot either. */
-	if (!shortage_unless(&c->shortage, stat(path, &st) == 0))
+	if (!resource_error_unless(&c->resource_error, stat(path, &st) == 0))
 		return 0;
 	rc = enter(c, search, path);
 	if (rc == 0 && !c->verdict->allowed)
@@ -169,7 +169,7 @@ static int visit_all(struct checker *c, struct search *search, const char *folde
 static int check_tree(struct checker *c, const char *path)
 {
 	const sbx_policy *policy = c->manager->policy;
-	bool walk = policy->settings[KEY_DENY].count || !c->view.nodes[0].readable ||
+	bool walk = policy->settings[KEY_DENY].count || !c->tree.nodes[0].readable ||
 		    (c->plan.secrets && check_confines(policy)) || policy_rearranges(policy);
 	struct search search = {0};
 	int rc = enter(c, &search, path);
@@ -233,7 +233,7 @@ int check_host_files(struct checker *c, sbx_tool tool, const char *target)
 	rc = check_both_ways(c, tool, home, target + 1 + strspn(target + 1, "/"));
 	/* Not every tool expands it. */
 	if (rc == 0 && c->verdict->allowed && path_join_into(literal, cwd, "~") &&
-	    shortage_unless(&c->shortage, lstat(literal, &st) == 0))
+	    resource_error_unless(&c->resource_error, lstat(literal, &st) == 0))
 		rc = check_both_ways(c, tool, cwd, target);
 	return rc;
 }

@@ -11,8 +11,8 @@ static bool look(void *context, const char *path, struct stat *file, struct stat
 	struct resolved real;
 
 	if (resolve("/", path, &(struct resolve_options){.keep_last_link = true}, &real) ||
-	    real.missing || view_replaces(&c->view, real.path) ||
-	    !judge_path(&c->plan, &c->view, ACT_WRITE, real.path).allowed)
+	    real.missing || tree_replaces(&c->tree, real.path) ||
+	    !access_decide(&c->plan, &c->tree, ACT_WRITE, real.path).allowed)
 		return false;
 	*file = real.st;
 	return path_up(real.path) && lstat(real.path, folder) == 0;
@@ -21,12 +21,12 @@ static bool look(void *context, const char *path, struct stat *file, struct stat
 bool check_is_linked_outside(struct checker *c, const struct resolved *real)
 {
 	struct hard_links links = {
-		.plan = &c->plan, .view = &c->view, .root = AT_FDCWD, .look = look, .context = c};
+		.plan = &c->plan, .tree = &c->tree, .root = AT_FDCWD, .look = look, .context = c};
 	struct strv names = {0};
 	bool is_inside;
 
 	if (!c->plan.copy_links || real->missing || !S_ISREG(real->st.st_mode) ||
-	    real->st.st_nlink < 2 || hard_links_are_granted(&c->view, real->path))
+	    real->st.st_nlink < 2 || hard_links_are_granted(&c->tree, real->path))
 		return false;
 	is_inside = hard_links_are_inside(&links, real->path, &real->st, &names);
 	hard_links_clear(&links);

@@ -45,7 +45,7 @@ static bool spell_out(const sbx_exec_env *env, struct exported *exported)
 	const struct plan *plan = &env->plan;
 	const char *program = plan->arg.items[0];
 	char path[PATH_MAX];
-	int shortage = 0;
+	int resource_error = 0;
 
 	if (plan->backend != SBX_BACKEND_NONE)
 		return strv_add(&exported->argv, env->manager->host.helper) &&
@@ -53,9 +53,9 @@ static bool spell_out(const sbx_exec_env *env, struct exported *exported)
 		       plan_export(plan, &exported->argv, &exported->envp);
 	/* posix_spawn() searches nothing, and posix_spawnp() the wrong PATH. */
 	if (program_find(program, env_get(strv_items(&plan->env), "PATH"), plan->cwd, path,
-			 &shortage))
+			 &resource_error))
 		program = path;
-	return !shortage && strv_add(&exported->argv, program) &&
+	return !resource_error && strv_add(&exported->argv, program) &&
 	       strv_add_all(&exported->argv, strv_items(&plan->arg) + 1) &&
 	       strv_add_all(&exported->envp, strv_items(&plan->env));
 }
@@ -221,17 +221,17 @@ SBX_EXPORT bool sbx_likely_denied(const sbx_exec_env *env, int exit_code, const 
 				  size_t length)
 {
 	struct report report = {.exit_code = exit_code};
-	struct view view;
-	struct denial_log log = {.view = &view, .report = &report};
+	struct rule_tree tree;
+	struct denial_log log = {.tree = &tree, .report = &report};
 	bool denied;
 
 	if (!env || !output || !exit_code || env->plan.backend <= SBX_BACKEND_ULIMIT)
 		return false;
 	log.plan = &env->plan;
-	if (view_bind(&env->plan, VIEW_INSPECT, &view, NULL, NULL) == 0)
+	if (tree_resolve(&env->plan, TREE_INSPECT, &tree, NULL, NULL) == 0)
 		infer_denials(&log, output, length);
 	denied = report_denied(&report);
-	view_clear(&view);
+	tree_clear(&tree);
 	report_clear(&report);
 	return denied;
 }

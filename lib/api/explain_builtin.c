@@ -5,13 +5,13 @@
 
 static bool is_hidden(const struct node *node)
 {
-	return node->exists && rule_hides(node->read_by) && !view_redacts(node) &&
+	return node->exists && rule_hides(node->read_by) && !tree_redacts(node) &&
 	       node->parent->readable;
 }
 
 static bool is_redacted(const struct node *node)
 {
-	return node->exists && view_redacts(node);
+	return node->exists && tree_redacts(node);
 }
 
 static bool is_guarded(const struct node *node)
@@ -20,20 +20,20 @@ static bool is_guarded(const struct node *node)
 	       node->parent->writable;
 }
 
-static void put_places(struct buf *out, const struct plan *plan, const struct view *view,
+static void put_places(struct buf *out, const struct plan *plan, const struct rule_tree *tree,
 		       bool (*is_meant)(const struct node *node), const char *lead)
 {
 	bool any = false;
 
-	for (const struct node *node = view->nodes + 1; node < view->nodes + view->count; node++) {
+	for (const struct node *node = tree->nodes + 1; node < tree->nodes + tree->count; node++) {
 		const char *path = node->path;
 
 		if (!is_meant(node))
 			continue;
 		buf_addf(out, any ? ", " : "- %s: ", lead);
 		any = true;
-		if (view->workspace[1] && path_within(path, view->workspace)) {
-			path += strlen(view->workspace) + 1;
+		if (tree->workspace[1] && path_within(path, tree->workspace)) {
+			path += strlen(tree->workspace) + 1;
 		} else if (plan->home && plan->home[1] && path_within(path, plan->home)) {
 			buf_addf(out, "~");
 			path += strlen(plan->home);
@@ -65,8 +65,8 @@ int explain_builtin(struct buf *out, const sbx_manager *manager, const struct se
 {
 	const bool copies = selection->backend == SBX_BACKEND_SECCOMP;
 	struct plan plan = {0};
-	struct view view = {0};
-	int rc = record_copy(plan_fields, &manager->plan, &plan) &&
+	struct rule_tree tree = {0};
+	int rc = fields_copy(plan_fields, &manager->plan, &plan) &&
 				 (selection->backend != SBX_BACKEND_DOCKER ||
 				  policy_fit_container(manager->policy, &plan))
 			 ? 0
@@ -74,14 +74,14 @@ int explain_builtin(struct buf *out, const sbx_manager *manager, const struct se
 
 	plan.waived = BIT(GUARANTEE_PROTECT);
 	put_sentences(out, &plan, selection);
-	if (rc == 0 && (rc = view_bind(&plan, VIEW_INSPECT, &view, NULL, err)) == 0) {
-		put_places(out, &plan, &view, is_hidden, "Hidden on this machine");
-		put_places(out, &plan, &view, is_redacted,
+	if (rc == 0 && (rc = tree_resolve(&plan, TREE_INSPECT, &tree, NULL, err)) == 0) {
+		put_places(out, &plan, &tree, is_hidden, "Hidden on this machine");
+		put_places(out, &plan, &tree, is_redacted,
 			   copies ? "Shown without their credentials"
 				  : "Hidden with their settings");
-		put_places(out, &plan, &view, is_guarded, "Read-only because they are run");
+		put_places(out, &plan, &tree, is_guarded, "Read-only because they are run");
 	}
-	view_clear(&view);
+	tree_clear(&tree);
 	plan_clear(&plan);
 	return rc;
 }

@@ -40,12 +40,12 @@ static bool find_self(char *path, bool *is_shared)
 	return realpath(info.dli_fname, path);
 }
 
-static bool search(const char *self, bool is_shared, char *found, int *shortage)
+static bool search(const char *self, bool is_shared, char *found, int *resource_error)
 {
 	const char *places[] = {HELPER_FROM_LIBDIR, "../libexec/sbx-helper", HELPER_INSTALLED};
 	char folder[PATH_MAX];
-	bool has_folder =
-		self && shortage_unless(shortage, realpath(self, folder)) && path_up(folder);
+	bool has_folder = self && resource_error_unless(resource_error, realpath(self, folder)) &&
+			  path_up(folder);
 
 	/* A program may lie in a writable path, where a command could plant a helper near it. */
 	if (!is_shared)
@@ -53,7 +53,7 @@ static bool search(const char *self, bool is_shared, char *found, int *shortage)
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
 		if ((has_folder || places[i][0] == '/') &&
 		    path_join_into(found, folder, places[i]) &&
-		    shortage_unless(shortage, access(found, X_OK) == 0))
+		    resource_error_unless(resource_error, access(found, X_OK) == 0))
 			return true;
 	return false;
 }
@@ -64,18 +64,19 @@ static bool add_command_line(const char *library, struct strv *files)
 	char path[PATH_MAX];
 
 	if (!find_program(path))
-		return !is_shortage(errno);
+		return !is_resource_error(errno);
 	if (strcmp(path_last(path), "sbx") != 0)
 		return true;
 	return strv_add(files, path) && path_join_into(path, "/", library) && path_up(path) &&
 	       strv_add(files, path);
 }
 
-static int locate_own_files(const sbx_policy *policy, struct host *host, int *shortage,
+static int locate_own_files(const sbx_policy *policy, struct host *host, int *resource_error,
 			    sbx_error **err)
 {
 	char self[PATH_MAX], found[PATH_MAX];
-	bool is_shared, has_self = shortage_unless(shortage, find_self(self, &is_shared));
+	bool is_shared,
+		has_self = resource_error_unless(resource_error, find_self(self, &is_shared));
 	struct strv *files = &host->own_files;
 	int rc;
 
@@ -86,7 +87,7 @@ static int locate_own_files(const sbx_policy *policy, struct host *host, int *sh
 		return rc < 0 || strv_add(files, host->helper) ? rc : error_nomem(err);
 	}
 	/* Protected by the name that it was found under, so that a link on the way stays too. */
-	if (search(has_self ? self : NULL, is_shared, found, shortage) &&
+	if (search(has_self ? self : NULL, is_shared, found, resource_error) &&
 	    (!strv_add(files, found) || !(host->helper = realpath(found, NULL))))
 		return error_errno(err, SBX_ESYSTEM, "cannot resolve %s", found);
 	return 0;
@@ -95,14 +96,15 @@ static int locate_own_files(const sbx_policy *policy, struct host *host, int *sh
 int locate_helper(const sbx_policy *policy, struct host *host, sbx_error **err)
 {
 	char folder[PATH_MAX];
-	int shortage = 0, rc = locate_own_files(policy, host, &shortage, err);
+	int resource_error = 0, rc = locate_own_files(policy, host, &resource_error, err);
 
-	if (rc == 0 && host->helper && shortage_unless(&shortage, realpath(host->helper, folder)) &&
+	if (rc == 0 && host->helper &&
+	    resource_error_unless(&resource_error, realpath(host->helper, folder)) &&
 	    path_up(folder) &&
 	    (!(host->proxy = path_join(folder, PROXY_PROGRAM)) ||
 	     !strv_add(&host->own_files, host->proxy)))
 		rc = error_nomem(err);
-	return shortage_fail(rc, shortage, "cannot look for sbx-helper", err);
+	return resource_error_report(rc, resource_error, "cannot look for sbx-helper", err);
 }
 
 int manager_need_helper(const sbx_manager *manager, sbx_error **err)

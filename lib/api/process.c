@@ -148,7 +148,7 @@ static int begin(sbx_process *process, const sbx_exec_env *env, bool whole, sbx_
 		return rc;
 	process->result = result_new(env);
 	if (!process->result ||
-	    (env->plan.audit && !record_copy(plan_fields, &env->plan, &process->audited)))
+	    (env->plan.audit && !fields_copy(plan_fields, &env->plan, &process->audited)))
 		return error_nomem(err);
 	if (env->plan.audit && (process->log = audit_open(env->plan.audit, err)) < 0)
 		return process->log;

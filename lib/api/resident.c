@@ -11,10 +11,10 @@
 #include "util/fd.h"
 
 struct resident {
-	struct launch keeper;
+	struct launch zygote;
 	pid_t owner;
-	struct standing standing; /* the host's, when it started the keeper */
-	struct plan plan;	  /* without what belongs to a run */
+	struct thread_state state; /* the host's, when it started the zygote */
+	struct plan plan;	   /* without what belongs to a run */
 	struct resident *next;
 };
 
@@ -25,7 +25,7 @@ static void destroy(struct resident *resident)
 	 * numbers.
 	 */
 	if (resident->owner == getpid())
-		launch_close(&resident->keeper);
+		launch_close(&resident->zygote);
 	plan_clear(&resident->plan);
 	free(resident);
 }
@@ -37,11 +37,11 @@ static void add_retired(struct residents *residents, struct resident *resident)
 		;
 }
 
-/* Its keeper ends once the runs that it has begun are over. */
+/* Its zygote ends once the runs that it has begun are over. */
 static void dismiss(struct residents *residents, struct resident *resident)
 {
 	if (resident->owner == getpid())
-		shutdown(resident->keeper.control, SHUT_RDWR);
+		shutdown(resident->zygote.control, SHUT_RDWR);
 	add_retired(residents, resident);
 }
 
@@ -55,7 +55,7 @@ static void retire(struct residents *residents, struct resident *resident)
 static bool has_ended(const struct resident *resident)
 {
 	return resident->owner != getpid() ||
-	       poll(&(struct pollfd){resident->keeper.pidfd, POLLIN, 0}, 1, 0) > 0;
+	       poll(&(struct pollfd){resident->zygote.pidfd, POLLIN, 0}, 1, 0) > 0;
 }
 
 /* The list is taken first: a caller who comes after that can no longer reach anything on it. */
@@ -74,17 +74,17 @@ static void collect(struct residents *residents)
 }
 
 static struct resident *start(const char *helper, const struct plan *shared,
-			      const struct standing *standing)
+			      const struct thread_state *state)
 {
 	struct resident *made = calloc(1, sizeof(*made));
 
 	if (!made)
 		return NULL;
-	made->standing = *standing;
-	if (record_copy(plan_fields, shared, &made->plan) &&
-	    launch_start(helper, shared, NULL, &made->keeper, NULL) == 0) {
+	made->state = *state;
+	if (fields_copy(plan_fields, shared, &made->plan) &&
+	    launch_start(helper, shared, NULL, &made->zygote, NULL) == 0) {
 		made->owner = getpid();
-		if (made->keeper.pidfd >= 0)
+		if (made->zygote.pidfd >= 0)
 			return made;
 	}
 	destroy(made);
@@ -95,11 +95,11 @@ static struct resident *find(struct residents *residents, const char *helper,
 			     const struct plan *shared)
 {
 	struct resident *known = residents->current, *made;
-	struct standing now;
+	struct thread_state now;
 
-	if (!standing_take(&now))
+	if (!thread_state_read(&now))
 		return NULL;
-	if (known && known->owner == getpid() && standing_equal(&known->standing, &now))
+	if (known && known->owner == getpid() && thread_state_equal(&known->state, &now))
 		return known;
 	if (known)
 		retire(residents, known);
@@ -115,7 +115,7 @@ static struct resident *find(struct residents *residents, const char *helper,
 static bool send_request(int control, const struct plan *plan, const struct launch_streams *streams)
 {
 	struct buf words = {0};
-	bool ok = wire_encode_record(plan_run_fields, plan, &words) &&
+	bool ok = wire_encode_fields(plan_run_fields, plan, &words) &&
 		  wire_send_fds(control, FRAME_REQUEST,
 				launch_has_input(streams) ? WIRE_INPUT_FOLLOWS : 0,
 				streams->standard, &words) &&
@@ -140,17 +140,17 @@ static bool is_declined(int control)
 static int hand_over(struct residents *residents, struct resident *resident,
 		     const struct plan *plan, const struct launch_streams *streams)
 {
-	const int keeper = resident->keeper.control;
-	/* The wish wakes the keeper, so it comes last where it can. */
-	const bool is_offered = poll(&(struct pollfd){keeper, POLLIN, 0}, 1, 0) > 0;
+	const int zygote = resident->zygote.control;
+	/* The wish wakes the zygote, so it comes last where it can. */
+	const bool is_offered = poll(&(struct pollfd){zygote, POLLIN, 0}, 1, 0) > 0;
 	int offer[WIRE_MOST_FDS] = {-1, -1, -1};
 	struct frame frame;
-	bool alive = (is_offered || wire_send(keeper, FRAME_WISH, 0, NULL, 0)) &&
-		     wire_receive_fds(keeper, &frame, offer, NULL) && frame.type == FRAME_OFFER;
+	bool alive = (is_offered || wire_send(zygote, FRAME_FORK, 0, NULL, 0)) &&
+		     wire_receive_fds(zygote, &frame, offer, NULL) && frame.type == FRAME_FORKED;
 
 	if (!alive || (offer[0] >= 0 && !send_request(offer[0], plan, streams)))
 		fd_close(&offer[0]);
-	if (!alive || (is_offered && !wire_send(keeper, FRAME_WISH, 0, NULL, 0)))
+	if (!alive || (is_offered && !wire_send(zygote, FRAME_FORK, 0, NULL, 0)))
 		retire(residents, resident);
 	return offer[0];
 }
@@ -162,11 +162,11 @@ bool residents_launch(struct residents *residents, const char *helper, const str
 	struct resident *resident;
 	int control = -1;
 
-	record_forget(plan_run_fields, &shared);
+	fields_forget(plan_run_fields, &shared);
 	shared.resident = true;
 	residents->callers++;
 	resident = find(residents, helper, &shared);
-	if (resident && record_equal(plan_fields, &resident->plan, &shared))
+	if (resident && fields_equal(plan_fields, &resident->plan, &shared))
 		control = hand_over(residents, resident, plan, streams);
 	if (residents->retired)
 		collect(residents);

@@ -51,7 +51,7 @@ SBX_EXPORT int sbx_spec_new(const char *const *argv, sbx_spec **spec, sbx_error 
 int spec_copy(const sbx_spec *spec, sbx_spec **copy, sbx_error **err)
 {
 	sbx_spec *made = spec_alloc();
-	int rc = made && record_copy(spec_fields, spec, made) ? 0 : error_nomem(err);
+	int rc = made && fields_copy(spec_fields, spec, made) ? 0 : error_nomem(err);
 
 	if (rc == 0 && spec->input.length)
 		rc = sbx_spec_set_input(made, spec->input.data, spec->input.length, err);
@@ -78,7 +78,7 @@ SBX_EXPORT void sbx_spec_free(sbx_spec *spec)
 	for (int i = 0; i < spec->passed_count; i++)
 		fd_close(&spec->passed[i].fd);
 	buf_clear(&spec->input);
-	record_clear(spec_fields, spec);
+	fields_clear(spec_fields, spec);
 	free(spec);
 }
 

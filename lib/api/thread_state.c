@@ -21,7 +21,7 @@ static bool is_inherited(const char *line)
 }
 
 /* No system call reads the umask without changing it for the host's other threads. */
-static bool take_status(struct standing *standing)
+static bool take_status(struct thread_state *state)
 {
 	struct buf text = {0};
 	bool ok = buf_add_file(&text, "/proc/thread-self/status", 1 << 16);
@@ -32,13 +32,13 @@ static bool take_status(struct standing *standing)
 		length += line[length] != '\0';
 		if (!is_inherited(line))
 			continue;
-		ok = kept + length < sizeof(standing->status);
+		ok = kept + length < sizeof(state->status);
 		if (ok)
-			memcpy(standing->status + kept, line, length);
+			memcpy(state->status + kept, line, length);
 		kept += length;
 	}
 	buf_clear(&text);
-	return ok && strstr(standing->status, "Umask:");
+	return ok && strstr(state->status, "Umask:");
 }
 
 static bool identify(const char *path, uint64_t place[2])
@@ -52,27 +52,26 @@ static bool identify(const char *path, uint64_t place[2])
 	return true;
 }
 
-bool standing_take(struct standing *standing)
+bool thread_state_read(struct thread_state *state)
 {
-	*standing = (struct standing){0};
+	*state = (struct thread_state){0};
 	for (int i = 0; i < RLIM_NLIMITS; i++)
-		if (getrlimit(i, &standing->limits[i]) < 0)
+		if (getrlimit(i, &state->limits[i]) < 0)
 			return false;
-	return identify("/", standing->root) && identify("", standing->cwd) &&
-	       take_status(standing);
+	return identify("/", state->root) && identify("", state->cwd) && take_status(state);
 }
 
 #else
 
-bool standing_take(struct standing *standing)
+bool thread_state_read(struct thread_state *state)
 {
-	(void)standing;
+	(void)state;
 	return false;
 }
 
 #endif
 
-bool standing_equal(const struct standing *a, const struct standing *b)
+bool thread_state_equal(const struct thread_state *a, const struct thread_state *b)
 {
 	return strcmp(a->status, b->status) == 0 &&
 	       memcmp(a->limits, b->limits, sizeof(a->limits)) == 0 &&

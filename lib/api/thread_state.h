@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/resource.h>
 
-struct standing {
+struct thread_state {
 	char status[2048]; /* lines of /proc: ids, groups, umask, capabilities and filters */
 	struct rlimit limits[RLIM_NLIMITS];
 	/* Each a mount and an inode. A rule can name the second through /proc/self/cwd. */
@@ -14,7 +14,7 @@ struct standing {
 };
 
 /* False where it cannot be known, as on every system but Linux. */
-bool standing_take(struct standing *standing);
-bool standing_equal(const struct standing *a, const struct standing *b);
+bool thread_state_read(struct thread_state *state);
+bool thread_state_equal(const struct thread_state *a, const struct thread_state *b);
 
 #endif

@@ -239,7 +239,7 @@ static int preview_rules(sbx_exec_env *env, sbx_error **err)
 		MOST_MOUNTS = 64 /* more would make a large part of the launch */
 	};
 	struct plan plan = env->plan;
-	struct view view;
+	struct rule_tree tree;
 	int rc;
 
 	plan.native_mounts &= plan.mount.count / MOUNT_WORDS <= MOST_MOUNTS;
@@ -247,8 +247,8 @@ static int preview_rules(sbx_exec_env *env, sbx_error **err)
 		strv_clear(&env->plan.rule);
 		return 0;
 	}
-	rc = view_bind(&plan, VIEW_GLANCE, &view, &env->warnings, err);
-	view_clear(&view);
+	rc = tree_resolve(&plan, TREE_GLANCE, &tree, &env->warnings, err);
+	tree_clear(&tree);
 	return rc;
 }
 
@@ -262,7 +262,7 @@ static int build(sbx_exec_env *env, sbx_error **err)
 
 	if (rc < 0)
 		return rc;
-	if (!record_copy(plan_fields, &env->manager->plan, plan) ||
+	if (!fields_copy(plan_fields, &env->manager->plan, plan) ||
 	    !(plan->version = strdup(VERSION)) || !note_gaps(env, &selection))
 		return error_nomem(err);
 	plan->backend = selection.backend;

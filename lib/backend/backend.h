@@ -86,8 +86,8 @@ extern const struct backend backend_none, backend_ulimit, backend_seccomp, backe
 	backend_docker;
 
 /* Completes a plan that starts nothing, and notes whether its sandbox could be built. */
-int backend_rehearse(const struct host *host, struct plan plan, struct features *features,
-		     sbx_error **err);
+int backend_probe_sandbox(const struct host *host, struct plan plan, struct features *features,
+			  sbx_error **err);
 
 /* For `nearest`, where there is no broker. */
 #define BACKEND_ONLY_TOP_GIT "only the repository at the top of a writable folder is protected"

@@ -8,8 +8,8 @@
 #include "util/resource_error.h"
 #include "version.h"
 
-int backend_rehearse(const struct host *host, struct plan plan, struct features *features,
-		     sbx_error **err)
+int backend_probe_sandbox(const struct host *host, struct plan plan, struct features *features,
+			  sbx_error **err)
 {
 	struct report report = {0};
 	sbx_error *error = NULL;
@@ -22,7 +22,7 @@ int backend_rehearse(const struct host *host, struct plan plan, struct features 
 		return 0;
 	}
 	plan.version = VERSION;
-	plan.rehearsal = true;
+	plan.is_probe = true;
 	plan.workspace = plan.cwd = "/";
 	plan.helper = host->helper;
 	rc = rule_add(&plan, &(struct rule){RULE_READ, FROM_DEFAULT, 0, -1, "/"})
@@ -38,8 +38,8 @@ int backend_rehearse(const struct host *host, struct plan plan, struct features 
 		features->namespaces = plan.namespaces;
 		features->landlock_abi = (int)report.landlock_abi;
 		features->broker = report.broker;
-	} else if (rc == SBX_ESETUP && !is_shortage((int)report.cause)) {
-		/* This is remembered, which a shortage must not be. */
+	} else if (rc == SBX_ESETUP && !is_resource_error((int)report.cause)) {
+		/* This is remembered, which a resource error must not be. */
 		snprintf(features->lack, sizeof(features->lack), "%s", error->message);
 		rc = 0;
 	} else {

@@ -17,7 +17,7 @@ struct audit_entry {
 int audit_open(const char *path, sbx_error **err);
 int audit_append(int fd, const struct audit_entry *entry, sbx_error **err);
 /*
- * Records an error, unless the run has its line. Library, supervisor and witness share one open
+ * Records an error, unless the run has its line. Library, supervisor and watchdog share one open
  * file for a run, whose offset leaves 0 with the write. Each acts only once the others are done.
  */
 void audit_append_once(int fd, const struct plan *plan, const sbx_error *error);

@@ -6,6 +6,6 @@
 #include "protocol/report.h"
 
 /* A sentence on how to finish what the denial may have left half done, or NULL. */
-const char *git_advice(const struct view *view, const struct sbx_denial *denial);
+const char *git_advice(const struct rule_tree *tree, const struct sbx_denial *denial);
 
 #endif

@@ -42,14 +42,14 @@ static bool is_signing_agent(const char *path)
 	       fnmatch("*/.ssh/*agent*", path, 0) == 0;
 }
 
-/* After a shortage, a place that holds credentials may have passed for fit. */
-static char *make(int *shortage, const char *key, const char *value, const char *suffix)
+/* After a resource error, a place that holds credentials may have passed for fit. */
+static char *make(int *resource_error, const char *key, const char *value, const char *suffix)
 {
 	char *grant;
 
 	if (asprintf(&grant, "%s=%s%s", key, value, suffix) < 0)
-		*shortage = ENOMEM;
-	else if (!*shortage)
+		*resource_error = ENOMEM;
+	else if (!*resource_error)
 		return grant;
 	else
 		free(grant);
@@ -64,69 +64,70 @@ static bool within_any(const char *const *trees, const char *path)
 	return false;
 }
 
-static bool is_folder(int *shortage, const char *path)
+static bool is_folder(int *resource_error, const char *path)
 {
 	struct stat st;
 
-	return shortage_unless(shortage, stat(path, &st) == 0) && S_ISDIR(st.st_mode);
+	return resource_error_unless(resource_error, stat(path, &st) == 0) && S_ISDIR(st.st_mode);
 }
 
 /* Any folder on the way may be some user's home. A project's own .npmrc does not make it one. */
-static bool touches_in_any_home(int *shortage, const struct builtin_entry *entry, const char *path)
+static bool touches_in_any_home(int *resource_error, const struct builtin_entry *entry,
+				const char *path)
 {
 	char home[PATH_MAX], secret[PATH_MAX];
 
 	for (bool more = path_join_into(home, "/", path); more; more = path_up(home))
 		if (builtin_in_home(entry, home, secret) &&
 		    (path_within(path, secret) ||
-		     (path_within(secret, path) && is_folder(shortage, secret))))
+		     (path_within(secret, path) && is_folder(resource_error, secret))))
 			return true;
 	return false;
 }
 
-static bool touches_credentials(int *shortage, const struct plan *plan, const char *path)
+static bool touches_credentials(int *resource_error, const struct plan *plan, const char *path)
 {
 	struct builtin_entry entry;
 
 	for (const char *const *text = builtin_secrets; *text; text++)
 		if (builtin_parse(plan, *text, &entry) && entry.mark != MARK_EXCEPTION &&
 		    (*entry.path == '/' ? glob_covers(entry.rest, path + 1)
-					: touches_in_any_home(shortage, &entry, path)))
+					: touches_in_any_home(resource_error, &entry, path)))
 			return true;
 	return false;
 }
 
 /* Those that links and variables lead to, too. */
-static bool touches_secret(const struct view *view, const char *path)
+static bool touches_secret(const struct rule_tree *tree, const char *path)
 {
-	for (const struct node *node = view_first_from(view, path);
-	     node < view->nodes + view->count && path_within(node->path, path); node++)
+	for (const struct node *node = tree_first_from(tree, path);
+	     node < tree->nodes + tree->count && path_within(node->path, path); node++)
 		if (node->exists && node->hidden_by)
 			return true;
-	return view_find(view, path)->hidden_by;
+	return tree_find(tree, path)->hidden_by;
 }
 
-static bool is_fit(int *shortage, const struct plan *plan, const struct view *view,
+static bool is_fit(int *resource_error, const struct plan *plan, const struct rule_tree *tree,
 		   const char *path)
 {
 	struct resolved home;
-	bool has_home =
-		plan->home && !shortage_note(shortage, resolve("/", plan->home, NULL, &home));
+	bool has_home = plan->home &&
+			!resource_error_save(resource_error, resolve("/", plan->home, NULL, &home));
 
 	for (const char *const *folder = shared_folders; *folder; folder++)
 		if (fnmatch(*folder, path, FNM_PATHNAME) == 0)
 			return false;
 	return strings_find(system_trees, path) < 0 &&
 	       !(has_home && path_within(home.path, path)) &&
-	       !touches_credentials(shortage, plan, path) && !touches_secret(view, path);
+	       !touches_credentials(resource_error, plan, path) && !touches_secret(tree, path);
 }
 
 /* A folder's own grant also covers what has yet to be made in it. */
-static char *grant_builtin(int *shortage, const struct view *view, const struct rule *rule,
-			   const char *path)
+static char *grant_builtin(int *resource_error, const struct rule_tree *tree,
+			   const struct rule *rule, const char *path)
 {
 	const char *key = rule->kind == RULE_GUARD ? "write" : "expose";
-	const struct node *node = view_find(view, path);
+	const struct node *node = tree_find(tree, path);
 	char host[PATH_MAX];
 
 	if (rule->kind == RULE_GUARD || !node->exists) {
@@ -135,25 +136,27 @@ static char *grant_builtin(int *shortage, const struct view *view, const struct 
 		path = node->parent ? node->path : NULL;
 	}
 	/* A refusal to move a folder may be for a rule below it. */
-	if (!path || !view_to_host(view, path, host))
-		return make(shortage, key, rule->kind == RULE_GUARD ? ":autorun" : ":secrets", "");
-	return make(shortage, key, host, "");
+	if (!path || !tree_to_host(tree, path, host))
+		return make(resource_error, key, rule->kind == RULE_GUARD ? ":autorun" : ":secrets",
+			    "");
+	return make(resource_error, key, host, "");
 }
 
-static char *grant_in_tmp(int *shortage, const struct node *root, enum act act, const char *path)
+static char *grant_in_tmp(int *resource_error, const struct node *root, enum act act,
+			  const char *path)
 {
 	char entry[PATH_MAX];
 
 	/* Only its folder can let a name go. */
 	if (!tmp_entry(root, path, entry) || (act == ACT_REMOVE && strcmp(entry, path) == 0))
-		return make(shortage, "tmp", "shared", "");
-	return make(shortage, "write", entry, is_folder(shortage, entry) ? "/" : "");
+		return make(resource_error, "tmp", "shared", "");
+	return make(resource_error, "write", entry, is_folder(resource_error, entry) ? "/" : "");
 }
 
-static bool commit_would_do(const struct plan *plan, const struct view *view,
+static bool commit_would_do(const struct plan *plan, const struct rule_tree *tree,
 			    const struct rule *rule, const char *path)
 {
-	const struct node *repository = view_find(view, path);
+	const struct node *repository = tree_find(tree, path);
 
 	while (repository->parent && repository->parent->write_by == rule)
 		repository = repository->parent;
@@ -162,61 +165,64 @@ static bool commit_would_do(const struct plan *plan, const struct view *view,
 	       strcmp(path, repository->path) != 0 && !git_steers(path + strlen(repository->path));
 }
 
-static char *grant_write(int *shortage, const struct plan *plan, const struct view *view,
+static char *grant_write(int *resource_error, const struct plan *plan, const struct rule_tree *tree,
 			 enum act act, const char *path)
 {
 	char folder[PATH_MAX];
 
-	if (within_any(system_trees, path) && !path_within(path, view->workspace))
+	if (within_any(system_trees, path) && !path_within(path, tree->workspace))
 		return NULL;
 	/* A grant inside a repository would open its hooks. Its working tree leaves that to `git`.
 	 */
 	if (git_working_tree(path, folder))
-		return !view_find(view, folder)->writable && is_fit(shortage, plan, view, folder)
-			       ? make(shortage, "write", folder, "/")
+		return !tree_find(tree, folder)->writable &&
+				       is_fit(resource_error, plan, tree, folder)
+			       ? make(resource_error, "write", folder, "/")
 			       : NULL;
 	if (act >= ACT_CREATE && path_join_into(folder, "/", path) && path_up(folder) &&
-	    is_fit(shortage, plan, view, folder) && !touches_credentials(shortage, plan, path))
-		return make(shortage, "write", folder, "/");
+	    is_fit(resource_error, plan, tree, folder) &&
+	    !touches_credentials(resource_error, plan, path))
+		return make(resource_error, "write", folder, "/");
 	/* Second best: the retry finds the folder made, which a plain mkdir takes as an error. */
-	if ((act < ACT_CREATE || act == ACT_MKDIR) && is_fit(shortage, plan, view, path))
-		return make(shortage, "write", path,
-			    act == ACT_MKDIR || is_folder(shortage, path) ? "/" : "");
+	if ((act < ACT_CREATE || act == ACT_MKDIR) && is_fit(resource_error, plan, tree, path))
+		return make(resource_error, "write", path,
+			    act == ACT_MKDIR || is_folder(resource_error, path) ? "/" : "");
 	return NULL;
 }
 
-char *grant_for_path(const struct plan *plan, const struct view *view, enum act act,
-		     const char *path, const struct verdict *verdict, int *shortage)
+char *grant_for_path(const struct plan *plan, const struct rule_tree *tree, enum act act,
+		     const char *path, const struct verdict *verdict, int *resource_error)
 {
 	const struct rule *rule = verdict->rule;
 	char lift[PATH_MAX];
 
 	if (rule == &git_guard_rule)
-		return git_guard_lift(plan, view, path, lift, shortage)
-			       ? make(shortage, "write", lift, "")
-		       : plan->git == GIT_COMMIT ? make(shortage, "git", "write", "")
-						 : make(shortage, "write", rule->path, "");
+		return git_guard_lift(plan, tree, path, lift, resource_error)
+			       ? make(resource_error, "write", lift, "")
+		       : plan->git == GIT_COMMIT ? make(resource_error, "git", "write", "")
+						 : make(resource_error, "write", rule->path, "");
 	if (rule && rule->source == FROM_GIT && rule->kind == RULE_PROTECT)
-		return make(shortage, "git",
-			    commit_would_do(plan, view, rule, path) ? "commit" : "write", "");
-	if (verdict->builtin || view_is_denied_secret(rule) ||
+		return make(resource_error, "git",
+			    commit_would_do(plan, tree, rule, path) ? "commit" : "write", "");
+	if (verdict->builtin || tree_is_denied_secret(rule) ||
 	    (rule && (rule->kind == RULE_PROTECT || rule->kind == RULE_DENY)))
 		return NULL;
 	if (rule && rule->source == FROM_BUILTIN && act != ACT_CONNECT)
-		return grant_builtin(shortage, view, rule, path);
-	if (act > ACT_EXEC && act != ACT_CONNECT && tmp_root(plan, view, path))
-		return grant_in_tmp(shortage, tmp_root(plan, view, path), act, path);
+		return grant_builtin(resource_error, tree, rule, path);
+	if (act > ACT_EXEC && act != ACT_CONNECT && tmp_root(plan, tree, path))
+		return grant_in_tmp(resource_error, tmp_root(plan, tree, path), act, path);
 	if (act == ACT_CONNECT)
 		return strings_find(master_sockets, path_last(path)) < 0 &&
 				       (is_signing_agent(path) ||
-					is_fit(shortage, plan, view, path))
-			       ? make(shortage, "unix_sockets", path, "")
+					is_fit(resource_error, plan, tree, path))
+			       ? make(resource_error, "unix_sockets", path, "")
 			       : NULL;
 	if (act > ACT_EXEC)
-		return grant_write(shortage, plan, view, act, path);
-	if (within_any(rule_system_paths, path) && !touches_credentials(shortage, plan, path))
-		return make(shortage, "read", ":system", "");
-	return is_fit(shortage, plan, view, path)
-		       ? make(shortage, "read", path, is_folder(shortage, path) ? "/" : "")
+		return grant_write(resource_error, plan, tree, act, path);
+	if (within_any(rule_system_paths, path) && !touches_credentials(resource_error, plan, path))
+		return make(resource_error, "read", ":system", "");
+	return is_fit(resource_error, plan, tree, path)
+		       ? make(resource_error, "read", path,
+			      is_folder(resource_error, path) ? "/" : "")
 		       : NULL;
 }

@@ -52,7 +52,7 @@ static enum act guess_act(const struct denial_log *log, const char *words,
 		return ACT_WRITE;
 	/* Without a mount to say "read-only", a refused write looks like this too. */
 	if (!log->plan->namespaces &&
-	    judge_path(log->plan, log->view, ACT_READ, place->path).allowed &&
+	    access_decide(log->plan, log->tree, ACT_READ, place->path).allowed &&
 	    S_ISREG(place->st.st_mode))
 		return ACT_WRITE;
 	return ACT_READ;
@@ -66,7 +66,7 @@ static void try_path(const struct source *source, const char *line, const char *
 	enum act act;
 
 	snprintf(text, sizeof(text), "%.*s", (int)length, name);
-	docker_path_to_host(log->plan, log->view, text);
+	docker_path_to_host(log->plan, log->tree, text);
 	if (!length || resolve("/", source->cwd, NULL, &cwd) != 0 ||
 	    resolve(cwd.path, text, NULL, &place) != 0)
 		return;
@@ -82,7 +82,7 @@ static void try_path(const struct source *source, const char *line, const char *
 	if (place.missing > 1)
 		place.path[place.known + 1 + strcspn(place.path + place.known + 1, "/")] = '\0';
 	if (source->only_secrets) {
-		if (!rule_hides(view_find(log->view, place.path)->read_by) ||
+		if (!rule_hides(tree_find(log->tree, place.path)->read_by) ||
 		    denial_is_logged(log, place.path))
 			return;
 		act = ACT_READ;

@@ -139,27 +139,27 @@ static struct sbx_denial *count(struct denial_log *log, const struct attempt *at
 
 bool denial_holds(const struct denial_log *log, enum act act, const char *path)
 {
-	struct verdict verdict = judge_path(log->plan, log->view, act, path);
+	struct verdict verdict = access_decide(log->plan, log->tree, act, path);
 
 	char host[PATH_MAX];
 	struct stat st;
 
 	if (verdict.allowed || verdict.unenforced || verdict.redacted ||
-	    !view_to_host(log->view, path, host))
+	    !tree_to_host(log->tree, path, host))
 		return false;
 	/* A store's files are read-only by their mode too, which their owner could change. */
 	if (act > ACT_EXEC && verdict.rule && verdict.rule->source == FROM_MOUNT)
 		return (lstat(host, &st) == 0) != (act == ACT_CREATE || act == ACT_MKDIR);
-	return judge_host_permits(act, host);
+	return access_host_permits(act, host);
 }
 
 static void find_grant(const struct denial_log *log, struct sbx_denial *denial)
 {
 	const enum act act = (enum act)denial->act;
-	const struct verdict verdict = judge_path(log->plan, log->view, act, denial->target);
+	const struct verdict verdict = access_decide(log->plan, log->tree, act, denial->target);
 
 	denial->grant =
-		grant_for_path(log->plan, log->view, act, denial->target, &verdict, &(int){0});
+		grant_for_path(log->plan, log->tree, act, denial->target, &verdict, &(int){0});
 }
 
 void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum act act,
@@ -224,7 +224,7 @@ static void advise_on_git(const struct denial_log *log)
 	const char *advice = NULL;
 
 	for (size_t i = 0; !advice && i < log->report->denial_count; i++)
-		if ((advice = git_advice(log->view, &log->report->denials[i])))
+		if ((advice = git_advice(log->tree, &log->report->denials[i])))
 			strv_addf(&log->report->warning, "git could not change %s: %s",
 				  log->report->denials[i].target, advice);
 }

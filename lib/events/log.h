@@ -10,7 +10,7 @@
 
 struct denial_log {
 	const struct plan *plan;
-	const struct view *view;
+	const struct rule_tree *tree;
 	struct report *report;
 	size_t kept[2];	 /* by routine, so that routine ones cannot crowd out the rest */
 	int64_t dropped; /* not routine, and not listed */

@@ -37,7 +37,7 @@ static int receive_plan(struct run *run, sbx_error **err)
 		ok = wire_receive(run->control, &frame, &bytes);
 	}
 	if (ok && frame.type == FRAME_PLAN)
-		rc = wire_decode_record(&bytes, plan_fields, &run->plan, err);
+		rc = wire_decode_fields(&bytes, plan_fields, &run->plan, err);
 	else
 		rc = error_set(err, SBX_EHELPER, "sbx-helper got no plan");
 	buf_clear(&bytes);
@@ -51,7 +51,7 @@ static int check_plan(const struct plan *plan, sbx_error **err)
 				 "sbx-helper is of release %s, and the library of %s", VERSION,
 				 plan->version ? plan->version : "another");
 	if (!plan->workspace ||
-	    (!plan->resident && (!plan->cwd || (!plan->arg.count && !plan->rehearsal))) ||
+	    (!plan->resident && (!plan->cwd || (!plan->arg.count && !plan->is_probe))) ||
 	    plan->backend < 0 || plan->backend > SBX_BACKEND_DOCKER ||
 	    (plan->backend == SBX_BACKEND_DOCKER && !(plan->engine && plan->image && plan->inside)))
 		return error_set(err, SBX_EHELPER, "the plan is incomplete");
@@ -93,7 +93,7 @@ static int pass_on_ending(const struct report *report)
 int main(int argc, char **argv)
 {
 	static struct run run = {
-		.control = -1, .host = -1, .keeper = -1, .log = -1, .request = -1, .terminal = -1};
+		.control = -1, .host = -1, .zygote = -1, .log = -1, .request = -1, .terminal = -1};
 	pid_t host = getppid();
 	sbx_error *err = NULL;
 	int rc;

@@ -42,7 +42,7 @@ struct fitter {
 	struct resolved workspace;
 	char files[PATH_MAX]; /* or empty, if there is nowhere to keep them */
 	bool uses_files;
-	int shortage;
+	int resource_error;
 };
 
 int64_t policy_caches(const sbx_policy *policy)
@@ -131,7 +131,8 @@ static bool find_tool(struct fitter *f, const char *line, struct tool *tool)
 		found = spell(f, word, tool);
 	}
 	return found && *tool->spelled == '/' &&
-	       !shortage_note(&f->shortage, resolve("/", tool->spelled, NULL, &tool->place)) &&
+	       !resource_error_save(&f->resource_error,
+				    resolve("/", tool->spelled, NULL, &tool->place)) &&
 	       tool->place.path[1] && (tool->mark != '?' || tool->is_moved || !tool->place.missing);
 }
 
@@ -145,12 +146,13 @@ static bool can_make(struct fitter *f, const struct resolved *place)
 	return S_ISDIR(place->st.st_mode) && (!place->missing || place->error == ENOENT) &&
 	       (place->st.st_uid == geteuid() ||
 		(place->missing && (place->st.st_mode & S_ISVTX))) &&
-	       shortage_unless(&f->shortage, access(known, W_OK | X_OK) == 0) &&
+	       resource_error_unless(&f->resource_error, access(known, W_OK | X_OK) == 0) &&
 	       !(place->missing && home && path_within(place->path, home) &&
-		 !shortage_unless(&f->shortage, access(home, F_OK) == 0));
+		 !resource_error_unless(&f->resource_error, access(home, F_OK) == 0));
 }
 
-/* Goes by the text of the rules, which is enough to choose a place. The view decides on access. */
+/* Goes by the text of the rules, which is enough to choose a place. The rule tree decides on
+ * access. */
 static bool is_under(const struct fitter *f, enum rule_kind kind, const char *real,
 		     const char *spelled)
 {
@@ -271,12 +273,15 @@ bool policy_fit_caches(const sbx_policy *policy, const struct host *host, const 
 	bool ok = true;
 
 	if (policy_caches(policy) == CACHES_NONE ||
-	    shortage_note(&f.shortage, resolve("/", plan->workspace, NULL, &f.workspace)))
-		return !f.shortage;
-	if (!plan->state || shortage_note(&f.shortage, resolve("/", plan->state, NULL, &state)) ||
+	    resource_error_save(&f.resource_error,
+				resolve("/", plan->workspace, NULL, &f.workspace)))
+		return !f.resource_error;
+	if (!plan->state ||
+	    resource_error_save(&f.resource_error, resolve("/", plan->state, NULL, &state)) ||
 	    !can_make(&f, &state) || is_under(&f, RULE_DENY, state.path, plan->state) ||
 	    is_under(&f, RULE_PROTECT, state.path, plan->state) ||
-	    !shortage_unless(&f.shortage, cache_locate(state.path, f.workspace.path, f.files)))
+	    !resource_error_unless(&f.resource_error,
+				   cache_locate(state.path, f.workspace.path, f.files)))
 		*f.files = '\0';
 	if (!*f.files && warnings &&
 	    (policy_states(policy, KEY_STATE) || policy_asks(policy, KEY_CACHES)) &&
@@ -287,7 +292,7 @@ bool policy_fit_caches(const sbx_policy *policy, const struct host *host, const 
 		if ((*f.files || policy_caches(policy) == CACHES_SHARED) &&
 		    find_tool(&f, lines[i], &tool))
 			ok = fit_tool(&f, &tool);
-	return ok && !f.shortage &&
+	return ok && !f.resource_error &&
 	       (!f.uses_files ||
 		((plan->cache = strdup(f.files)) &&
 		 rule_add(plan, &(struct rule){RULE_WRITE, FROM_CACHE, 0, -1, f.files})));

@@ -67,12 +67,12 @@ int policy_compile_commands(const sbx_policy *policy, const struct host *host, c
 }
 
 static bool is_among(const struct stat *program, const char *base, const struct strv *places,
-		     int *shortage)
+		     int *resource_error)
 {
 	struct resolved file;
 
 	for (size_t i = 0; i < places->count; i++)
-		if (program_identify(base, places->items[i], &file, shortage) &&
+		if (program_identify(base, places->items[i], &file, resource_error) &&
 		    file.st.st_dev == program->st_dev && file.st.st_ino == program->st_ino)
 			return true;
 	return false;
@@ -85,22 +85,24 @@ int policy_find_command(const sbx_policy *policy, const struct host *host, const
 	const struct setting *denied = &policy->settings[KEY_COMMANDS_DENY];
 	char found[PATH_MAX], path[PATH_MAX];
 	struct resolved file;
-	int rc = 0, shortage = 0;
-	bool exists = denied->count && program_find(program, search, cwd, found, &shortage) &&
+	int rc = 0, resource_error = 0;
+	bool exists = denied->count && program_find(program, search, cwd, found, &resource_error) &&
 		      path_join_into(path, cwd, found) &&
-		      program_identify("/", path, &file, &shortage);
+		      program_identify("/", path, &file, &resource_error);
 	struct stat st = exists ? file.st : (struct stat){0};
 
 	*entry = NULL;
-	exists = exists && !shortage_note(&shortage, resolve("/", host->workspace, NULL, &file));
+	exists = exists &&
+		 !resource_error_save(&resource_error, resolve("/", host->workspace, NULL, &file));
 	for (size_t i = 0; rc == 0 && !*entry && i < denied->count; i++) {
 		struct strv places = {0};
 
 		rc = list_places(policy, host, search, cwd, &denied->values[i], &places, err);
 		if (strcmp(denied->values[i].text, path_last(program)) == 0 ||
-		    (exists && is_among(&st, file.path, &places, &shortage)))
+		    (exists && is_among(&st, file.path, &places, &resource_error)))
 			*entry = &denied->values[i];
 		strv_clear(&places);
 	}
-	return shortage_fail(rc, shortage, "commands.deny: cannot look the program up", err);
+	return resource_error_report(rc, resource_error,
+				     "commands.deny: cannot look the program up", err);
 }

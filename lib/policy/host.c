@@ -58,19 +58,21 @@ static int find_account_home(struct host *host, sbx_error **err)
 	struct buf text = {0};
 	const char *home = NULL;
 	struct stat st;
-	int shortage = 0;
-	char *rest = shortage_unless(&shortage, buf_add_file(&text, "/etc/passwd", LARGEST))
-			     ? text.data
-			     : NULL;
+	int resource_error = 0;
+	char *rest =
+		resource_error_unless(&resource_error, buf_add_file(&text, "/etc/passwd", LARGEST))
+			? text.data
+			: NULL;
 
 	while (rest && !home)
 		home = home_in(strsep(&rest, "\n"));
 	if (home && !strings_equal(home, host->home) &&
-	    shortage_unless(&shortage, stat(home, &st) == 0) && st.st_uid == geteuid() &&
-	    !(host->account_home = strdup(home)))
-		shortage = ENOMEM;
+	    resource_error_unless(&resource_error, stat(home, &st) == 0) &&
+	    st.st_uid == geteuid() && !(host->account_home = strdup(home)))
+		resource_error = ENOMEM;
 	buf_clear(&text);
-	return shortage_fail(0, shortage, "cannot look for the user's home folder", err);
+	return resource_error_report(0, resource_error, "cannot look for the user's home folder",
+				     err);
 }
 
 int host_expand(const struct host *host, const sbx_policy *policy, enum key key,
@@ -119,10 +121,10 @@ int host_capture(const sbx_policy *policy, struct host *host, sbx_error **err)
 
 bool host_copy(const struct host *from, struct host *to)
 {
-	return record_copy(host_fields, from, to);
+	return fields_copy(host_fields, from, to);
 }
 
 void host_clear(struct host *host)
 {
-	record_clear(host_fields, host);
+	fields_clear(host_fields, host);
 }

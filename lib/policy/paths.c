@@ -174,11 +174,11 @@ static int add_implied(struct compiler *c)
 	return rc < 0 || policy_compile_tmp(c->policy, c->host, c->plan) ? rc : error_nomem(c->err);
 }
 
-static bool is_same_folder(const struct stat *st, const char *path, int *shortage)
+static bool is_same_folder(const struct stat *st, const char *path, int *resource_error)
 {
 	struct stat other;
 
-	return path && shortage_unless(shortage, stat(path, &other) == 0) &&
+	return path && resource_error_unless(resource_error, stat(path, &other) == 0) &&
 	       other.st_dev == st->st_dev && other.st_ino == st->st_ino;
 }
 
@@ -187,7 +187,7 @@ static int check_workspace(struct compiler *c, struct strv *warnings)
 	const char *workspace = c->host->workspace;
 	struct buf cause = {0};
 	struct stat st;
-	int rc, shortage = 0;
+	int rc, resource_error = 0;
 
 	errno = ENOTDIR;
 	if (stat(workspace, &st) < 0 || !S_ISDIR(st.st_mode)) {
@@ -198,13 +198,13 @@ static int check_workspace(struct compiler *c, struct strv *warnings)
 		return rc;
 	}
 	if (policy_number(c->policy, KEY_MODE) == MODE_WORKSPACE_WRITE &&
-	    (is_same_folder(&st, "/", &shortage) ||
-	     is_same_folder(&st, c->host->home, &shortage)) &&
+	    (is_same_folder(&st, "/", &resource_error) ||
+	     is_same_folder(&st, c->host->home, &resource_error)) &&
 	    !strv_addf(warnings,
 		       "workspace: %s is the root or a home folder, and all of it is writable",
 		       workspace))
 		return error_nomem(c->err);
-	return shortage_fail(0, shortage, "workspace", c->err);
+	return resource_error_report(0, resource_error, "workspace", c->err);
 }
 
 /* We write there from outside, so a link that a command planted must not choose the file. */
@@ -212,7 +212,7 @@ static int locate_audit_log(struct compiler *c)
 {
 	struct plan lenient = *c->plan;
 	struct strv links = {0};
-	struct view view = {0};
+	struct rule_tree tree = {0};
 	struct resolved log;
 	int rc = 0;
 
@@ -221,11 +221,11 @@ static int locate_audit_log(struct compiler *c)
 	if (errno)
 		rc = error_errno(c->err, SBX_EPOLICY, "audit: cannot open %s", c->host->audit);
 	else if (links.count)
-		rc = view_bind(&lenient, VIEW_PREVIEW, &view, NULL, c->err);
+		rc = tree_resolve(&lenient, TREE_PREVIEW, &tree, NULL, c->err);
 	for (size_t i = 0; rc == 0 && i < links.count; i++)
-		if ((view_movable(&view, links.items[i]) ||
-		     path_within(links.items[i], view.workspace)) &&
-		    !view_movable(&view, log.path))
+		if ((tree_movable(&tree, links.items[i]) ||
+		     path_within(links.items[i], tree.workspace)) &&
+		    !tree_movable(&tree, log.path))
 			rc = error_set(
 				c->err, SBX_EPOLICY,
 				"audit: %s is a link that a command could have planted; name "
@@ -233,7 +233,7 @@ static int locate_audit_log(struct compiler *c)
 				links.items[i]);
 	if (rc == 0 && !(c->plan->audit = strdup(log.path)))
 		rc = error_nomem(c->err);
-	view_clear(&view);
+	tree_clear(&tree);
 	strv_clear(&links);
 	return rc;
 }

@@ -30,28 +30,29 @@ bool policy_compile_tmp(const sbx_policy *policy, const struct host *host, struc
 }
 
 /* There the host's own folder serves as it is, and ours would be litter. */
-static bool is_in_workspace(const struct plan *plan, const char *folder, int *shortage)
+static bool is_in_workspace(const struct plan *plan, const char *folder, int *resource_error)
 {
 	struct resolved workspace, place;
 
-	return !shortage_note(shortage, resolve("/", plan->workspace, NULL, &workspace)) &&
-	       !shortage_note(shortage, resolve("/", folder, NULL, &place)) && !place.missing &&
-	       path_within(place.path, workspace.path);
+	return !resource_error_save(resource_error,
+				    resolve("/", plan->workspace, NULL, &workspace)) &&
+	       !resource_error_save(resource_error, resolve("/", folder, NULL, &place)) &&
+	       !place.missing && path_within(place.path, workspace.path);
 }
 
 /* Into PATH_MAX bytes. The host's TMPDIR comes before /tmp. */
-static bool choose_tmpdir(const struct plan *plan, char *path, int *shortage)
+static bool choose_tmpdir(const struct plan *plan, char *path, int *resource_error)
 {
 	struct rule rule;
 
 	for (size_t i = plan->rule.count; i-- > 0;) {
 		if (!rule_parse(plan->rule.items[i], &rule) || rule.source != FROM_TMP)
 			continue;
-		if (is_in_workspace(plan, rule.path, shortage))
+		if (is_in_workspace(plan, rule.path, resource_error))
 			return false;
-		if (shortage_unless(shortage, access(rule.path, W_OK | X_OK) == 0) &&
+		if (resource_error_unless(resource_error, access(rule.path, W_OK | X_OK) == 0) &&
 		    path_join_into(path, rule.path, plan->tmp_name) &&
-		    shortage_unless(shortage, tmp_is_usable(path)))
+		    resource_error_unless(resource_error, tmp_is_usable(path)))
 			return true;
 	}
 	return false;
@@ -61,11 +62,12 @@ bool policy_fit_tmp(struct plan *plan)
 {
 	char path[PATH_MAX];
 	struct rule rule;
-	int shortage = 0;
+	int resource_error = 0;
 
 	if (!plan->tmp_name)
 		return true;
-	if ((choose_tmpdir(plan, path, &shortage) && !(plan->tmpdir = strdup(path))) || shortage)
+	if ((choose_tmpdir(plan, path, &resource_error) && !(plan->tmpdir = strdup(path))) ||
+	    resource_error)
 		return false;
 	if (plan->broker)
 		return true;

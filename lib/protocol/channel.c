@@ -17,68 +17,68 @@ bool channel_open(int ends[2])
 {
 #ifdef __APPLE__
 	/* It has no packets, but never splits a write that is below a stream's low-water mark. */
-	_Static_assert(sizeof(struct note) <= 2048, "a note must arrive whole");
+	_Static_assert(sizeof(struct message) <= 2048, "a note must arrive whole");
 	return fd_socketpair(SOCK_STREAM, ends);
 #else
 	return fd_socketpair(SOCK_SEQPACKET, ends);
 #endif
 }
 
-bool channel_send(int channel, const struct note *note)
+bool channel_send(int channel, const struct message *message)
 {
-	return fd_send_all(channel, note, sizeof(*note));
+	return fd_send_all(channel, message, sizeof(*message));
 }
 
-bool channel_send_fd(int channel, const struct note *note, int fd)
+bool channel_send_fd(int channel, const struct message *message, int fd)
 {
 	union rights rights = {0};
-	struct msghdr message = {.msg_iov = &(struct iovec){(void *)note, sizeof(*note)},
-				 .msg_iovlen = 1,
-				 .msg_control = &rights,
-				 .msg_controllen = sizeof(rights)};
+	struct msghdr header = {.msg_iov = &(struct iovec){(void *)message, sizeof(*message)},
+				.msg_iovlen = 1,
+				.msg_control = &rights,
+				.msg_controllen = sizeof(rights)};
 
 	rights.header.cmsg_level = SOL_SOCKET;
 	rights.header.cmsg_type = SCM_RIGHTS;
 	rights.header.cmsg_len = CMSG_LEN(sizeof(fd));
 	memcpy(CMSG_DATA(&rights.header), &fd, sizeof(fd));
 	/* The filter lets this flag by: no one could answer a trap before the listener arrives. */
-	return sendmsg(channel, &message, MSG_NOSIGNAL | MSG_DONTROUTE) == sizeof(*note);
+	return sendmsg(channel, &header, MSG_NOSIGNAL | MSG_DONTROUTE) == sizeof(*message);
 }
 
-int channel_receive(int channel, struct note *note, int *fd)
+int channel_receive(int channel, struct message *message, int *fd)
 {
 	union rights rights = {0};
-	struct msghdr message = {.msg_iov = &(struct iovec){note, sizeof(*note)},
-				 .msg_iovlen = 1,
-				 .msg_control = fd ? &rights : NULL,
-				 .msg_controllen = fd ? sizeof(rights) : 0};
-	ssize_t got = recvmsg(channel, &message, MSG_DONTWAIT);
+	struct msghdr header = {.msg_iov = &(struct iovec){message, sizeof(*message)},
+				.msg_iovlen = 1,
+				.msg_control = fd ? &rights : NULL,
+				.msg_controllen = fd ? sizeof(rights) : 0};
+	ssize_t got = recvmsg(channel, &header, MSG_DONTWAIT);
 
 	/* A peer that left a note unread resets us once, with its own notes still queued. */
 	if (got < 0 && errno == ECONNRESET)
-		got = recvmsg(channel, &message, MSG_DONTWAIT);
+		got = recvmsg(channel, &header, MSG_DONTWAIT);
 	if (got < 0 && (errno == EAGAIN || errno == EINTR))
 		return 0;
-	if (got != sizeof(*note)) {
+	if (got != sizeof(*message)) {
 		errno = got < 0 ? errno : ECONNRESET;
 		return -1;
 	}
-	note->text[sizeof(note->text) - 1] = '\0';
+	message->text[sizeof(message->text) - 1] = '\0';
 	if (fd)
 		*fd = -1;
-	if (fd && message.msg_controllen && rights.header.cmsg_type == SCM_RIGHTS)
+	if (fd && header.msg_controllen && rights.header.cmsg_type == SCM_RIGHTS)
 		memcpy(fd, CMSG_DATA(&rights.header), sizeof(*fd));
 	return 1;
 }
 
 void channel_fail(int channel, const sbx_error *error)
 {
-	struct note note = {.type = NOTE_FAILED, .value = errno};
+	struct message message = {.type = MESSAGE_FAILED, .value = errno};
 
-	snprintf(note.text, sizeof(note.text), "%s", error->message);
+	snprintf(message.text, sizeof(message.text), "%s", error->message);
 	if (channel < 0)
-		dprintf(STDERR_FILENO, "sbx-helper: %s\n", note.text);
+		dprintf(STDERR_FILENO, "sbx-helper: %s\n", message.text);
 	else
-		channel_send(channel, &note);
+		channel_send(channel, &message);
 	_exit(1);
 }

@@ -9,36 +9,37 @@ enum {
 	CHANNEL_FD = 3
 };
 
-enum note_type {
+enum message_type {
 	/* To the supervisor. */
-	NOTE_FAILED = 1,  /* value is an errno, and text says what failed */
-	NOTE_STEP,	  /* text is for the log */
-	NOTE_LISTENER,	  /* carries the seccomp listener */
-	NOTE_STANDING_BY, /* a sandbox that is built ahead waits for its command */
-	NOTE_READY,	  /* the command is confined */
-	NOTE_NO_EXEC,	  /* value is the outcome */
-	NOTE_STOPPED,	  /* value is the signal */
-	NOTE_EXITED,	  /* value is the wait status; other processes linger */
-	NOTE_QUIET,	  /* they seem idle; the answer is a NOTE_QUIET with value 0 if they are */
-	NOTE_WARNING,	  /* text is for the user */
-	NOTE_DONE,	  /* value is the wait status; the whole tree is gone */
-	NOTE_DENIED, /* from the proxy; text is the target, and then perhaps a space and a grant */
+	MESSAGE_FAILED = 1, /* value is an errno, and text says what failed */
+	MESSAGE_STEP,	    /* text is for the log */
+	MESSAGE_LISTENER,   /* carries the seccomp listener */
+	MESSAGE_PREBUILT,   /* a sandbox that is built ahead waits for its command */
+	MESSAGE_READY,	    /* the command is confined */
+	MESSAGE_NO_EXEC,    /* value is the outcome */
+	MESSAGE_STOPPED,    /* value is the signal */
+	MESSAGE_EXITED,	    /* value is the wait status; other processes linger */
+	MESSAGE_QUIET, /* they seem idle; the answer is a MESSAGE_QUIET with value 0 if they are */
+	MESSAGE_WARNING, /* text is for the user */
+	MESSAGE_DONE,	 /* value is the wait status; the whole tree is gone */
+	MESSAGE_DENIED,	 /* from the proxy; text is the target, and then perhaps a space and a grant
+			  */
 	/* To the proxy. */
-	NOTE_DOOR,   /* carries a listening socket; text is where it leads, and value that it is
-			guarded */
-	NOTE_CLIENT, /* value is the port that a guarded door may expect */
+	MESSAGE_PROXY_SOCKET, /* carries a listening socket; text is where it leads, and value that
+		      it is guarded */
+	MESSAGE_CLIENT,	      /* value is the port that a guarded door may expect */
 	/* To init. */
-	NOTE_GO,    /* only with tree limits; value is the set that the kernel holds */
-	NOTE_BEGUN, /* only if built ahead; has the timeout */
-	NOTE_ID,    /* value is a process id; carries a socket for a bool, whether it was used */
-	NOTE_SIGNAL,
-	NOTE_SIGNAL_GROUP,
-	NOTE_TERMINATE,
-	NOTE_KILL,
+	MESSAGE_GO,    /* only with tree limits; value is the set that the kernel holds */
+	MESSAGE_BEGUN, /* only if built ahead; has the timeout */
+	MESSAGE_ID,    /* value is a process id; carries a socket for a bool, whether it was used */
+	MESSAGE_SIGNAL,
+	MESSAGE_SIGNAL_GROUP,
+	MESSAGE_TERMINATE,
+	MESSAGE_KILL,
 };
 
-struct note {
-	enum note_type type;
+struct message {
+	enum message_type type;
 	int value;
 	int error;	     /* the code of a failure, if it is not SBX_ESETUP */
 	int limit_hit;	     /* a guarantee, or 0 */
@@ -52,13 +53,13 @@ struct note {
 };
 
 bool channel_open(int ends[2]);
-bool channel_send(int channel, const struct note *note);
-bool channel_send_fd(int channel, const struct note *note, int fd);
+bool channel_send(int channel, const struct message *message);
+bool channel_send_fd(int channel, const struct message *message, int fd);
 /*
  * Never waits. Gives 1 for a note, 0 for none yet, -1 once the other side is gone. fd may be
  * NULL.
  */
-int channel_receive(int channel, struct note *note, int *fd);
+int channel_receive(int channel, struct message *message, int *fd);
 /* Reports a failed set-up along with errno, and exits. */
 _Noreturn void channel_fail(int channel, const sbx_error *error);
 

@@ -35,7 +35,7 @@ static bool encode_field(const struct field *field, const void *value, struct st
 	return true;
 }
 
-bool record_encode(const struct field *fields, const void *record, struct strv *words)
+bool fields_encode(const struct field *fields, const void *record, struct strv *words)
 {
 	for (; fields->name; fields++)
 		if (!encode_field(fields, member(record, fields), words))
@@ -70,7 +70,7 @@ static int decode_word(const struct field *field, const char *word, void *record
 	return 0;
 }
 
-int record_decode(const struct field *fields, const char *const *words, void *record,
+int fields_decode(const struct field *fields, const char *const *words, void *record,
 		  sbx_error **err)
 {
 	int rc = 0;
@@ -92,7 +92,7 @@ static bool copy_field(enum field_type type, const void *from, void *to)
 	return true;
 }
 
-bool record_copy(const struct field *fields, const void *from, void *to)
+bool fields_copy(const struct field *fields, const void *from, void *to)
 {
 	for (; fields->name; fields++)
 		if (!copy_field(fields->type, member(from, fields), member(to, fields)))
@@ -109,7 +109,7 @@ static bool equal_fields(enum field_type type, const void *a, const void *b)
 	return *(const int64_t *)a == *(const int64_t *)b;
 }
 
-bool record_equal(const struct field *fields, const void *a, const void *b)
+bool fields_equal(const struct field *fields, const void *a, const void *b)
 {
 	for (; fields->name; fields++)
 		if (!equal_fields(fields->type, member(a, fields), member(b, fields)))
@@ -117,7 +117,7 @@ bool record_equal(const struct field *fields, const void *a, const void *b)
 	return true;
 }
 
-void record_forget(const struct field *fields, void *record)
+void fields_forget(const struct field *fields, void *record)
 {
 	static const size_t sizes[] = {[FIELD_NUMBER] = sizeof(int64_t),
 				       [FIELD_TEXT] = sizeof(char *),
@@ -127,7 +127,7 @@ void record_forget(const struct field *fields, void *record)
 		memset(member(record, fields), 0, sizes[fields->type]);
 }
 
-void record_clear(const struct field *fields, void *record)
+void fields_clear(const struct field *fields, void *record)
 {
 	for (const struct field *field = fields; field->name; field++) {
 		if (field->type == FIELD_LIST)
@@ -135,5 +135,5 @@ void record_clear(const struct field *fields, void *record)
 		else if (field->type == FIELD_TEXT)
 			free(*(char **)member(record, field));
 	}
-	record_forget(fields, record);
+	fields_forget(fields, record);
 }

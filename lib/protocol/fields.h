@@ -22,14 +22,14 @@ struct field {
 #member, FIELD_##type, offsetof(struct record, member)                             \
 	}
 
-bool record_encode(const struct field *fields, const void *record, struct strv *words);
+bool fields_encode(const struct field *fields, const void *record, struct strv *words);
 /* Fills a zeroed record. Clear it afterwards even on failure. */
-int record_decode(const struct field *fields, const char *const *words, void *record,
+int fields_decode(const struct field *fields, const char *const *words, void *record,
 		  sbx_error **err);
-bool record_copy(const struct field *fields, const void *from, void *to);
-bool record_equal(const struct field *fields, const void *a, const void *b);
+bool fields_copy(const struct field *fields, const void *from, void *to);
+bool fields_equal(const struct field *fields, const void *a, const void *b);
 /* Zeroes the fields and frees nothing, for a shallow copy. */
-void record_forget(const struct field *fields, void *record);
-void record_clear(const struct field *fields, void *record);
+void fields_forget(const struct field *fields, void *record);
+void fields_clear(const struct field *fields, void *record);
 
 #endif

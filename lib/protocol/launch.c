@@ -99,7 +99,7 @@ int launch_start(const char *helper, const struct plan *plan, const struct launc
 	/* The helper waits for its plan, so the pid is still its own even if the host reaps all. */
 	launch->pidfd = fd_for_process(launch->pid);
 	if ((!streams || launch_send_input(ends[0], streams)) &&
-	    wire_send_record(ends[0], FRAME_PLAN, plan_fields, plan) &&
+	    wire_send_fields(ends[0], FRAME_PLAN, plan_fields, plan) &&
 	    send_passed(ends[0], streams))
 		return 0;
 	rc = errno == ENOMEM

@@ -26,7 +26,7 @@ const char *const guarantee_names[] = {
 const struct field plan_fields[] = {
 	FIELD(plan, version, TEXT),
 	FIELD(plan, backend, NUMBER),
-	FIELD(plan, rehearsal, NUMBER),
+	FIELD(plan, is_probe, NUMBER),
 	FIELD(plan, arg, LIST),
 	FIELD(plan, arg0, TEXT),
 	FIELD(plan, env, LIST),
@@ -140,7 +140,7 @@ bool plan_export(const struct plan *plan, struct strv *args, struct strv *env)
 	return wrap(&plan->env, PLAN_ENV_PREFIX, env) &&
 	       wrap(&plan->engine_env, PLAN_ENGINE_PREFIX, env) &&
 	       wrap(&plan->upstream, PLAN_UPSTREAM_PREFIX, env) &&
-	       record_encode(plan_fields, &words, args) && strv_add(args, "--") &&
+	       fields_encode(plan_fields, &words, args) && strv_add(args, "--") &&
 	       strv_add_all(args, strv_items(&plan->arg));
 }
 
@@ -151,7 +151,7 @@ int plan_import(const char *const *args, const char *const *env, struct plan *pl
 	if (end < 0)
 		return error_set(err, SBX_EINVAL, "this program is started by libsbx; see sbx(1)");
 	for (int i = 0; rc == 0 && i < end; i++)
-		rc = record_decode(plan_fields, (const char *const[]){args[i], NULL}, plan, err);
+		rc = fields_decode(plan_fields, (const char *const[]){args[i], NULL}, plan, err);
 	if (rc == 0 && !(unwrap(env, PLAN_ENV_PREFIX, &plan->env) &&
 			 unwrap(env, PLAN_ENGINE_PREFIX, &plan->engine_env) &&
 			 unwrap(env, PLAN_UPSTREAM_PREFIX, &plan->upstream) &&
@@ -162,5 +162,5 @@ int plan_import(const char *const *args, const char *const *env, struct plan *pl
 
 void plan_clear(struct plan *plan)
 {
-	record_clear(plan_fields, plan);
+	fields_clear(plan_fields, plan);
 }

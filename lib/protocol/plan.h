@@ -101,15 +101,15 @@ enum {
 struct plan {
 	char *version;
 	int64_t backend;
-	int64_t rehearsal; /* build the sandbox, and start nothing in it */
-	int64_t resident;  /* stay, and serve runs that each bring their plan_run_fields */
+	int64_t is_probe; /* build the sandbox, and start nothing in it */
+	int64_t resident; /* stay, and serve runs that each bring their plan_run_fields */
 
 	struct strv arg;
 	char *arg0;
 	struct strv env;
 	char *cwd;
 	struct strv passed; /* see passed.h */
-	int64_t by_name;    /* what the broker has to judge on account of those; see view.h */
+	int64_t by_name;    /* what the broker has to judge on account of those; see rule tree.h */
 
 	char *workspace; /* absolute, with its links not yet followed */
 	char *home;
@@ -121,7 +121,7 @@ struct plan {
 	struct strv tmpfs;
 	struct strv device; /* paths, or patterns for /dev */
 	int64_t hermetic;
-	int64_t native_mounts; /* the view is to hold mount, tmpfs and hermetic */
+	int64_t native_mounts; /* the rule tree is to hold mount, tmpfs and hermetic */
 	int64_t private_tmp;
 	char *tmp_name;	     /* under tmp: own, that of the workspace's folder in a temporary one */
 	char *tmpdir;	     /* that folder, for the helper to make */
@@ -157,7 +157,7 @@ struct plan {
 	int64_t debug;
 	int64_t observe;
 	int64_t namespaces;
-	int64_t landlock_abi; /* exactly this one; in a rehearsal, at most */
+	int64_t landlock_abi; /* exactly this one; in a probe, at most */
 	int64_t broker;
 	char *helper; /* for Seatbelt or a container, which starts it again inside */
 

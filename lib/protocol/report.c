@@ -60,7 +60,7 @@ void report_remove_denial(struct report *report, size_t index)
 {
 	struct sbx_denial *denial = &report->denials[index];
 
-	record_clear(denial_fields, denial);
+	fields_clear(denial_fields, denial);
 	memmove(denial, denial + 1, (--report->denial_count - index) * sizeof(*denial));
 }
 
@@ -95,14 +95,14 @@ bool report_send(int fd, const struct report *report)
 		     wire_send(fd, i ? FRAME_STDERR : FRAME_STDOUT, 0, report->output[i].data,
 			       report->output[i].length);
 	for (size_t i = 0; ok && i < report->denial_count; i++)
-		ok = wire_send_record(fd, FRAME_DENIAL, denial_fields, &report->denials[i]);
-	return ok && wire_send_record(fd, FRAME_REPORT, report_fields, report);
+		ok = wire_send_fields(fd, FRAME_DENIAL, denial_fields, &report->denials[i]);
+	return ok && wire_send_fields(fd, FRAME_REPORT, report_fields, report);
 }
 
 static int take_denial(const struct buf *bytes, struct report *report, sbx_error **err)
 {
 	struct sbx_denial *denial = report_new_denial(report);
-	int rc = denial ? wire_decode_record(bytes, denial_fields, denial, err) : error_nomem(err);
+	int rc = denial ? wire_decode_fields(bytes, denial_fields, denial, err) : error_nomem(err);
 
 	if (rc == 0 && (!denial->target || denial->op < 0 || denial->op > SBX_OP_SYSCALL))
 		return error_set(err, SBX_EHELPER, "sbx-helper sent a malformed denial");
@@ -111,7 +111,7 @@ static int take_denial(const struct buf *bytes, struct report *report, sbx_error
 
 static int take_report(const struct buf *bytes, struct report *report, sbx_error **err)
 {
-	int rc = wire_decode_record(bytes, report_fields, report, err);
+	int rc = wire_decode_fields(bytes, report_fields, report, err);
 
 	if (rc == 0 && report->error < 0 && report->error >= SBX_EAGAIN && report->message)
 		return error_set(err, (int)report->error, "%s", report->message);
@@ -158,11 +158,11 @@ int report_receive(int fd, struct report *report, sbx_error **err)
 void report_clear(struct report *report)
 {
 	for (size_t i = 0; i < report->denial_count; i++)
-		record_clear(denial_fields, &report->denials[i]);
+		fields_clear(denial_fields, &report->denials[i]);
 	free(report->denials);
 	buf_clear(&report->step);
 	buf_clear(&report->output[0]);
 	buf_clear(&report->output[1]);
-	record_clear(report_fields, report);
+	fields_clear(report_fields, report);
 	*report = (struct report){0};
 }

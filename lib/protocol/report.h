@@ -34,7 +34,7 @@ struct report {
 	int64_t stdout_dropped, stderr_dropped; /* bytes */
 	int64_t observed;
 	int64_t landlock_abi;
-	int64_t broker; /* as a rehearsal found it */
+	int64_t broker; /* as a probe found it */
 	struct strv warning;
 
 	/* These travel in frames of their own. */

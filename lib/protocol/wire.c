@@ -23,10 +23,10 @@ bool wire_send(int fd, enum frame_type type, int value, const void *bytes, size_
 	return fd_send_all(fd, &frame, sizeof(frame)) && fd_send_all(fd, bytes, length);
 }
 
-bool wire_encode_record(const struct field *fields, const void *record, struct buf *bytes)
+bool wire_encode_fields(const struct field *fields, const void *record, struct buf *bytes)
 {
 	struct strv words = {0};
-	bool ok = record_encode(fields, record, &words);
+	bool ok = fields_encode(fields, record, &words);
 
 	for (size_t i = 0; i < words.count; i++)
 		buf_add(bytes, words.items[i], strlen(words.items[i]) + 1);
@@ -35,10 +35,10 @@ bool wire_encode_record(const struct field *fields, const void *record, struct b
 	return ok && !bytes->failed;
 }
 
-bool wire_send_record(int fd, enum frame_type type, const struct field *fields, const void *record)
+bool wire_send_fields(int fd, enum frame_type type, const struct field *fields, const void *record)
 {
 	struct buf bytes = {0};
-	bool ok = wire_encode_record(fields, record, &bytes) &&
+	bool ok = wire_encode_fields(fields, record, &bytes) &&
 		  wire_send_fds(fd, type, 0, (const int[]){-1, -1, -1}, &bytes);
 
 	buf_clear(&bytes);
@@ -131,13 +131,13 @@ bool wire_receive_fds(int fd, struct frame *frame, int fds[WIRE_MOST_FDS], struc
 	return ok && (bytes ? receive_bytes(fd, frame, bytes) : !frame->length);
 }
 
-int wire_decode_record(const struct buf *bytes, const struct field *fields, void *record,
+int wire_decode_fields(const struct buf *bytes, const struct field *fields, void *record,
 		       sbx_error **err)
 {
 	int rc = 0;
 
 	for (size_t at = 0; rc == 0 && at < bytes->length; at += strlen(bytes->data + at) + 1)
-		rc = record_decode(fields, (const char *const[]){bytes->data + at, NULL}, record,
+		rc = fields_decode(fields, (const char *const[]){bytes->data + at, NULL}, record,
 				   err);
 	return rc;
 }

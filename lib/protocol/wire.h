@@ -28,8 +28,8 @@ enum frame_type {
 	FRAME_DENIAL,
 	FRAME_REPORT, /* always the last */
 	/* With a resident helper. */
-	FRAME_WISH,    /* to the keeper, for one more offer */
-	FRAME_OFFER,   /* from it; carries the control socket of a supervisor, if it could start one
+	FRAME_FORK,    /* to the zygote, for one more offer */
+	FRAME_FORKED,  /* from it; carries the control socket of a supervisor, if it could start one
 			*/
 	FRAME_REQUEST, /* on that socket; has the plan_run_fields, and carries the streams */
 	FRAME_DECLINED, /* in answer; nothing has run */
@@ -51,7 +51,7 @@ struct frame {
 
 /* On failure errno says why. */
 bool wire_send(int fd, enum frame_type type, int value, const void *bytes, size_t length);
-bool wire_send_record(int fd, enum frame_type type, const struct field *fields, const void *record);
+bool wire_send_fields(int fd, enum frame_type type, const struct field *fields, const void *record);
 /* Replaces what bytes held. */
 bool wire_receive(int fd, struct frame *frame, struct buf *bytes);
 /* A negative descriptor is left out, and arrives as -1. bytes may be NULL if there are none. */
@@ -60,8 +60,8 @@ bool wire_send_fds(int fd, enum frame_type type, int value, const int fds[WIRE_M
 /* Close the descriptors even on failure. */
 bool wire_receive_fds(int fd, struct frame *frame, int fds[WIRE_MOST_FDS], struct buf *bytes);
 /* Appends the bytes of a frame. */
-bool wire_encode_record(const struct field *fields, const void *record, struct buf *bytes);
-int wire_decode_record(const struct buf *bytes, const struct field *fields, void *record,
+bool wire_encode_fields(const struct field *fields, const void *record, struct buf *bytes);
+int wire_decode_fields(const struct buf *bytes, const struct field *fields, void *record,
 		       sbx_error **err);
 
 #endif

@@ -52,12 +52,12 @@ void set_sending(bool is_sending)
 void report_denial(const struct destination *to, const struct destination *grant)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	struct note note = {.type = NOTE_DENIED};
+	struct message message = {.type = MESSAGE_DENIED};
 
-	snprintf(note.text, sizeof(note.text), "%s%s%s", destination_spell(to).text,
+	snprintf(message.text, sizeof(message.text), "%s%s%s", destination_spell(to).text,
 		 grant ? " hosts=" : "", grant ? destination_spell(grant).text : "");
 	pthread_mutex_lock(&lock);
-	channel_send(CHANNEL_FD, &note);
+	channel_send(CHANNEL_FD, &message);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -97,18 +97,18 @@ static bool start_serving(int client, const struct door *door, const pthread_att
 
 static void hear_supervisor(void)
 {
-	struct note note;
+	struct message message;
 	int got, fd;
 
-	while ((got = channel_receive(CHANNEL_FD, &note, &fd)) > 0) {
-		if (note.type == NOTE_CLIENT) {
-			expected_until[(uint16_t)note.value] = clock_after(EXPECTED_MS);
+	while ((got = channel_receive(CHANNEL_FD, &message, &fd)) > 0) {
+		if (message.type == MESSAGE_CLIENT) {
+			expected_until[(uint16_t)message.value] = clock_after(EXPECTED_MS);
 		} else if (fd < 0 || count == room || !fd_set_nonblocking(fd) ||
-			   (note.text[0] &&
-			    !destination_parse(note.text, &doors[count].forwards_to))) {
+			   (message.text[0] &&
+			    !destination_parse(message.text, &doors[count].forwards_to))) {
 			_exit(1);
 		} else {
-			doors[count].is_guarded = note.value;
+			doors[count].is_guarded = message.value;
 			polled[count++] = (struct pollfd){fd, POLLIN, 0};
 		}
 	}
@@ -177,7 +177,7 @@ int main(int argc, char **argv)
 	    !route_start((const char *const *)argv + 2) || pthread_attr_init(&attributes) != 0 ||
 	    pthread_attr_setstacksize(&attributes, STACK) != 0 ||
 	    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED) != 0 ||
-	    !channel_send(CHANNEL_FD, &(struct note){.type = NOTE_READY}))
+	    !channel_send(CHANNEL_FD, &(struct message){.type = MESSAGE_READY}))
 		_exit(1);
 	polled[0] = (struct pollfd){CHANNEL_FD, POLLIN, 0};
 	while (poll(polled, (nfds_t)count, -1) >= 0 || errno == EINTR) {

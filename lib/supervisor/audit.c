@@ -34,8 +34,8 @@ int run_and_record(struct run *run, sbx_error **err)
 
 	if (run->plan.audit && run->log < 0 && (run->log = audit_open(run->plan.audit, err)) < 0)
 		return run->log;
-	/* The witness of a sandbox that was built ahead knows neither the command nor the log. */
-	if (run->log >= 0 && !(witness_renew(run) && witness_start(run)))
+	/* The watchdog of a sandbox that was built ahead knows neither the command nor the log. */
+	if (run->log >= 0 && !(watchdog_renew(run) && watchdog_start(run)))
 		rc = error_errno(err, SBX_ESETUP, "audit: cannot start a process");
 	else
 		rc = supervise(run, err);
@@ -44,6 +44,6 @@ int run_and_record(struct run *run, sbx_error **err)
 	caches_leave();
 	if (run->log >= 0)
 		record(run, rc, *err);
-	witness_dismiss();
+	watchdog_dismiss();
 	return rc;
 }

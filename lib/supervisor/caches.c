@@ -35,7 +35,7 @@ static void start_sweep(const char *shelf)
 	if (sweeper == 0) {
 		signals_block_all();
 		streams_release(false);
-		if (tree_keep_only(&ends[1], 1))
+		if (child_keep_only(&ends[1], 1))
 			cache_sweep(shelf, ends[1]);
 		_exit(0);
 	}
@@ -72,7 +72,7 @@ void caches_refresh(const struct run *run)
 {
 	if (list < 0 || !mirror_lock(list))
 		return;
-	mirror_refresh(&run->plan, &run->view, list);
+	mirror_refresh(&run->plan, &run->tree, list);
 	mirror_unlock(list);
 }
 

@@ -4,7 +4,7 @@
 
 #include "supervisor/run.h"
 
-/* Before the view is bound. */
+/* Before the rule tree is bound. */
 void caches_enter(struct run *run);
 /* After that. */
 void caches_refresh(const struct run *run);

@@ -66,7 +66,7 @@ static bool settle_unified(char *folder, const char *controller)
 	if (file_lists(folder, "cgroup.subtree_control", controller, false))
 		return true;
 	/* Beside it, a command would escape the limits that its host is under. */
-	if (is_shortage(errno) || has_own_limits(folder))
+	if (is_resource_error(errno) || has_own_limits(folder))
 		return false;
 	return path_up(folder) && path_within(folder, CGROUP_ROOT) &&
 	       file_lists(folder, "cgroup.subtree_control", controller, false);
@@ -108,13 +108,13 @@ int cgroup_probe(int64_t *set, sbx_error **err)
 	static const enum guarantee limits[] = {GUARANTEE_MEMORY, GUARANTEE_CPUS,
 						GUARANTEE_PROCESSES};
 	struct cgroup_place place;
-	int shortage = 0;
+	int resource_error = 0;
 
 	*set = 0;
 	for (size_t i = 0; i < sizeof(limits) / sizeof(limits[0]); i++)
-		if (shortage_unless(&shortage, cgroup_find(limits[i], &place)))
+		if (resource_error_unless(&resource_error, cgroup_find(limits[i], &place)))
 			*set |= BIT(limits[i]);
-	return shortage_fail(0, shortage, "cannot look for a cgroup", err);
+	return resource_error_report(0, resource_error, "cannot look for a cgroup", err);
 }
 
 int64_t cgroup_read(const char *folder, const char *name, const char *label)

@@ -7,14 +7,14 @@
 
 #include "supervisor/platform.h"
 
-pid_t tree_fork(sbx_error **err)
+pid_t child_fork(sbx_error **err)
 {
 	pid_t pid = fork();
 
 	return pid < 0 ? error_errno(err, SBX_ESETUP, "cannot start a process") : pid;
 }
 
-bool tree_keep_only(int *fds, size_t count)
+bool child_keep_only(int *fds, size_t count)
 {
 	const int first = STDERR_FILENO + 1, end = first + (int)count;
 
@@ -31,7 +31,7 @@ bool tree_keep_only(int *fds, size_t count)
 	return platform_close_from(end);
 }
 
-int64_t tree_peak_kb(const struct rusage *usage)
+int64_t child_peak_kb(const struct rusage *usage)
 {
 #ifdef __APPLE__
 	return usage->ru_maxrss / 1024;
@@ -40,7 +40,7 @@ int64_t tree_peak_kb(const struct rusage *usage)
 #endif
 }
 
-void tree_end(void)
+void child_end_all(void)
 {
 	/* One that changed its user cannot be killed, and is not waited for. */
 	enum {
@@ -49,7 +49,7 @@ void tree_end(void)
 	pid_t pid;
 
 	for (int idle = 0; idle < MOST_IDLE_ROUNDS;) {
-		while ((pid = waitpid(-1, NULL, WNOHANG | TREE_ANY_CHILD)) > 0)
+		while ((pid = waitpid(-1, NULL, WNOHANG | CHILD_ANY)) > 0)
 			idle = 0;
 		if (pid < 0 && !platform_has_strays())
 			return;

@@ -45,27 +45,28 @@ static void execute_file(char *path, const struct strv *arg)
 static _Noreturn void execute(struct plan *plan, int channel)
 {
 	const char *name = plan->arg.items[0];
-	struct note note = {.type = NOTE_NO_EXEC, .value = SBX_OUTCOME_NOT_FOUND};
+	struct message message = {.type = MESSAGE_NO_EXEC, .value = SBX_OUTCOME_NOT_FOUND};
 	const char *cause = "command not found";
 	char path[PATH_MAX];
-	int shortage = 0;
+	int resource_error = 0;
 	bool found;
 
 	env_replace(strv_items(&plan->env));
-	found = program_find(name, env_get(env_current(), "PATH"), plan->cwd, path, &shortage);
+	found = program_find(name, env_get(env_current(), "PATH"), plan->cwd, path,
+			     &resource_error);
 	/* It may have passed over the right program for another of that name. */
-	if (shortage) {
-		cause = strerror(shortage);
-		note.value = SBX_OUTCOME_NOT_EXECUTABLE;
+	if (resource_error) {
+		cause = strerror(resource_error);
+		message.value = SBX_OUTCOME_NOT_EXECUTABLE;
 	} else if (found) {
 		if (plan->arg0)
 			plan->arg.items[0] = plan->arg0;
 		execute_file(path, &plan->arg);
 		cause = strerror(errno);
 		if ((errno != ENOENT && errno != ENOTDIR) || access(path, F_OK) == 0)
-			note.value = SBX_OUTCOME_NOT_EXECUTABLE;
+			message.value = SBX_OUTCOME_NOT_EXECUTABLE;
 	}
-	channel_send(channel, &note);
+	channel_send(channel, &message);
 	/* Not dprintf(), which allocates, and the memory limit is in force. */
 	snprintf(path, sizeof(path), "sbx: %.1000s: %s\n", name, cause);
 	(void)!write(STDERR_FILENO, path, strlen(path));
@@ -88,8 +89,8 @@ static _Noreturn void start_confined(struct run *run, int channel)
 	if (rc < 0 || descriptors_place(run, &channel, &err) < 0 || rlimits_apply(run, &err) < 0)
 		channel_fail(channel, err);
 	if ((run->ahead && fd_read(run->request, &(char){0}, 1) != 1) ||
-	    (channel >= 0 && !channel_send(channel, &(struct note){.type = NOTE_READY})) ||
-	    run->plan.rehearsal)
+	    (channel >= 0 && !channel_send(channel, &(struct message){.type = MESSAGE_READY})) ||
+	    run->plan.is_probe)
 		_exit(0);
 	signals_unblock_all();
 	execute(&run->plan, channel);
@@ -114,7 +115,7 @@ void command_resume(struct run *run, const char *const *args)
 	sbx_error *err = NULL;
 	int rc = plan_import(args, env_current(), &run->plan, &err);
 
-	if (rc == 0 && (!run->plan.cwd || (!run->plan.arg.count && !run->plan.rehearsal)))
+	if (rc == 0 && (!run->plan.cwd || (!run->plan.arg.count && !run->plan.is_probe)))
 		rc = error_set(&err, SBX_EHELPER, "the plan is incomplete");
 	if (rc == 0)
 		rc = descriptors_take(run, &err);

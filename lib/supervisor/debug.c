@@ -21,24 +21,24 @@ void debug_start(const struct run *run, int channel)
 void debug_step(const char *format, ...)
 {
 	const int saved = errno;
-	struct note note;
+	struct message message;
 	va_list args;
 
 	if (!wanted)
 		return;
-	note = (struct note){.type = NOTE_STEP};
+	message = (struct message){.type = MESSAGE_STEP};
 	va_start(args, format);
-	vsnprintf(note.text, sizeof(note.text), format, args);
+	vsnprintf(message.text, sizeof(message.text), format, args);
 	va_end(args);
 	/* A name in the workspace may hold anything, and this may go to a terminal. */
-	for (char *at = note.text; *at; at++)
+	for (char *at = message.text; *at; at++)
 		if ((unsigned char)*at < ' ' || *at == '\177')
 			*at = '?';
 	if (to_supervisor >= 0)
-		channel_send(to_supervisor, &note);
+		channel_send(to_supervisor, &message);
 	else if (to_host >= 0)
-		wire_send(to_host, FRAME_STEP, 0, note.text, strlen(note.text));
+		wire_send(to_host, FRAME_STEP, 0, message.text, strlen(message.text));
 	else
-		dprintf(STDERR_FILENO, "sbx-helper: debug: %s\n", note.text);
+		dprintf(STDERR_FILENO, "sbx-helper: debug: %s\n", message.text);
 	errno = saved;
 }

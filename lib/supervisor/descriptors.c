@@ -55,7 +55,7 @@ bool descriptors_keep_with(struct run *run, int *own, size_t count)
 		return false;
 	for (size_t i = 0; i < total; i++)
 		fds[i] = i < count ? own[i] : run->passed[i - count].fd;
-	if (!tree_keep_only(fds, total))
+	if (!child_keep_only(fds, total))
 		return false;
 	for (size_t i = 0; i < total; i++)
 		*(i < count ? &own[i] : &run->passed[i - count].fd) = fds[i];

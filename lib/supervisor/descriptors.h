@@ -6,7 +6,7 @@
 
 /* Takes the plan's from the control socket, or else from where they were inherited. */
 int descriptors_take(struct run *run, sbx_error **err);
-/* tree_keep_only(), for up to MOST_OWN_FDS of the helper's own and then the passed ones. */
+/* child_keep_only(), for up to MOST_OWN_FDS of the helper's own and then the passed ones. */
 enum {
 	MOST_OWN_FDS = 16
 };

@@ -44,7 +44,7 @@ struct init {
 	int64_t sample_due, maintain_due;
 	int64_t sampled; /* the limits that are ours to watch */
 	struct tree_usage usage;
-	struct note done;
+	struct message done;
 };
 
 static int64_t cpu_of(const struct rusage *usage)
@@ -60,7 +60,7 @@ static bool reap(struct init *init, int flags)
 	int status;
 	pid_t pid;
 
-	while ((pid = wait4(-1, &status, flags | WUNTRACED | TREE_ANY_CHILD, &usage)) > 0) {
+	while ((pid = wait4(-1, &status, flags | WUNTRACED | CHILD_ANY, &usage)) > 0) {
 		if (pid != init->command)
 			continue;
 		if (WIFSTOPPED(status)) {
@@ -70,8 +70,8 @@ static bool reap(struct init *init, int flags)
 			 */
 			if (getpgid(pid) == init->group)
 				channel_send(init->channel,
-					     &(struct note){.type = NOTE_STOPPED,
-							    .value = WSTOPSIG(status)});
+					     &(struct message){.type = MESSAGE_STOPPED,
+							       .value = WSTOPSIG(status)});
 			continue;
 		}
 		init->command = 0;
@@ -93,10 +93,11 @@ static void start_clocks(const struct run *run, struct init *init, int64_t timeo
 /* The tree is killed next, and that must not pass for the command's own end. */
 static void give_up(const struct init *init)
 {
-	struct note note = {.type = NOTE_FAILED, .value = errno};
+	struct message message = {.type = MESSAGE_FAILED, .value = errno};
 
-	snprintf(note.text, sizeof(note.text), "cannot watch the command: %s", strerror(errno));
-	channel_send(init->channel, &note);
+	snprintf(message.text, sizeof(message.text), "cannot watch the command: %s",
+		 strerror(errno));
+	channel_send(init->channel, &message);
 }
 
 /* Ids are given out in a ring, and only a reader inside the namespace is told the latest. */
@@ -115,35 +116,35 @@ static bool has_used_id(const struct init *init, pid_t pid)
 /* False if the tree is to be killed now. */
 static bool obey(const struct run *run, struct init *init)
 {
-	struct note note;
+	struct message message;
 	int got, asker;
 
-	while ((got = channel_receive(init->channel, &note, &asker)) > 0 &&
-	       note.type != NOTE_KILL) {
-		if (note.type == NOTE_ID) {
-			fd_send_all(asker, &(bool){has_used_id(init, note.value)}, sizeof(bool));
+	while ((got = channel_receive(init->channel, &message, &asker)) > 0 &&
+	       message.type != MESSAGE_KILL) {
+		if (message.type == MESSAGE_ID) {
+			fd_send_all(asker, &(bool){has_used_id(init, message.value)}, sizeof(bool));
 			fd_close(&asker);
-		} else if (note.type == NOTE_BEGUN) {
-			start_clocks(run, init, note.timeout_ms);
-		} else if (note.type == NOTE_QUIET) {
-			leftovers_answer(&init->leftovers, note.value);
+		} else if (message.type == MESSAGE_BEGUN) {
+			start_clocks(run, init, message.timeout_ms);
+		} else if (message.type == MESSAGE_QUIET) {
+			leftovers_answer(&init->leftovers, message.value);
 		} else if (init->lingering) {
 			/* A signal may have set out before the supervisor heard of the exit. */
-			if (note.type == NOTE_TERMINATE || note.value == SIGKILL ||
-			    leftovers_are_ended_by(note.value))
+			if (message.type == MESSAGE_TERMINATE || message.value == SIGKILL ||
+			    leftovers_are_ended_by(message.value))
 				leftovers_hurry(&init->leftovers);
-		} else if (note.type == NOTE_TERMINATE) {
+		} else if (message.type == MESSAGE_TERMINATE) {
 			init->terminating = true;
 			if (init->host_watch >= 0)
 				init->kill_due = clock_after(run->plan.kill_delay_ms + GRACE_MS);
 			platform_signal_tree(SIGTERM);
 			platform_signal_tree(SIGCONT);
-		} else if (init->command && (note.type != NOTE_SIGNAL_GROUP ||
-					     kill(-init->command, note.value) < 0)) {
-			kill(init->command, note.value);
+		} else if (init->command && (message.type != MESSAGE_SIGNAL_GROUP ||
+					     kill(-init->command, message.value) < 0)) {
+			kill(init->command, message.value);
 		}
 	}
-	if (got < 0 && is_shortage(errno))
+	if (got < 0 && is_resource_error(errno))
 		give_up(init);
 	return got == 0;
 }
@@ -195,32 +196,33 @@ static bool goes_on(const struct run *run, struct init *init)
 		init->lingering = true;
 		leftovers_begin(leftovers, &run->plan);
 		channel_send(init->channel,
-			     &(struct note){.type = NOTE_EXITED, .value = init->done.value});
+			     &(struct message){.type = MESSAGE_EXITED, .value = init->done.value});
 	}
 	if (clock_now() >= leftovers->look_due && !leftovers_look(leftovers))
 		return false;
 	if (leftovers->asks)
-		leftovers->asks = !channel_send(init->channel, &(struct note){.type = NOTE_QUIET});
+		leftovers->asks =
+			!channel_send(init->channel, &(struct message){.type = MESSAGE_QUIET});
 	return true;
 }
 
 static void end_tree(struct init *init)
 {
-	struct note note = {.type = NOTE_WARNING};
+	struct message message = {.type = MESSAGE_WARNING};
 
 	if (reap(init, WNOHANG) || platform_has_strays()) {
-		leftovers_note_killed(&init->leftovers, init->command);
+		leftovers_track_killed(&init->leftovers, init->command);
 		platform_signal_tree(SIGKILL);
 		if (init->command) {
 			kill(init->command, SIGKILL);
 			reap(init, 0);
 		}
-		tree_end();
+		child_end_all();
 	}
 	init->done.leftovers = (int64_t)init->leftovers.ended_count;
 	for (enum end_cause cause = 0; cause < END_CAUSES; cause++)
-		if (leftovers_describe(&init->leftovers, cause, note.text, sizeof(note.text)))
-			channel_send(init->channel, &note);
+		if (leftovers_describe(&init->leftovers, cause, message.text, sizeof(message.text)))
+			channel_send(init->channel, &message);
 }
 
 static void watch(const struct run *run, struct init *init, int signals)
@@ -266,14 +268,14 @@ int64_t run_tree_limits(const struct run *run)
 /* Nothing may start before the supervisor has put us in the cgroups. */
 static void await_limits(const struct run *run, struct init *init)
 {
-	struct note note;
+	struct message message;
 
 	if (!run_tree_limits(run))
 		return;
 	if (poll(&(struct pollfd){init->channel, POLLIN, 0}, 1, -1) <= 0 ||
-	    channel_receive(init->channel, &note, NULL) <= 0 || note.type != NOTE_GO)
+	    channel_receive(init->channel, &message, NULL) <= 0 || message.type != MESSAGE_GO)
 		_exit(1);
-	init->sampled = run_tree_limits(run) & ~(note.value | BIT(GUARANTEE_CPUS));
+	init->sampled = run_tree_limits(run) & ~(message.value | BIT(GUARANTEE_CPUS));
 }
 
 void init_main(struct run *run, int channel, int host_watch)
@@ -287,7 +289,7 @@ void init_main(struct run *run, int channel, int host_watch)
 		.sample_due = CLOCK_NEVER,
 		.maintain_due = CLOCK_NEVER,
 		.leftovers = {.look_due = CLOCK_NEVER},
-		.done = {.type = NOTE_DONE},
+		.done = {.type = MESSAGE_DONE},
 	};
 	sbx_error *err = NULL;
 	struct rusage usage;
@@ -299,7 +301,7 @@ void init_main(struct run *run, int channel, int host_watch)
 	 */
 	if (run->terminal < 0 && !(run->control >= 0 && run->plan.namespaces))
 		setsid();
-	if (platform_build_sandbox(run, &err) < 0 || gate_listen_inside(run, channel, &err) < 0)
+	if (platform_build_sandbox(run, &err) < 0 || proxy_listen_inside(run, channel, &err) < 0)
 		channel_fail(channel, err);
 	await_limits(run, &init);
 	platform_adopt_orphans();
@@ -326,8 +328,8 @@ void init_main(struct run *run, int channel, int host_watch)
 	end_tree(&init);
 	getrusage(RUSAGE_CHILDREN, &usage);
 	init.done.cpu_us = cpu_of(&usage);
-	init.done.max_rss_kb = tree_peak_kb(&usage) > init.usage.peak_kb ? tree_peak_kb(&usage)
-									 : init.usage.peak_kb;
+	init.done.max_rss_kb = child_peak_kb(&usage) > init.usage.peak_kb ? child_peak_kb(&usage)
+									  : init.usage.peak_kb;
 	init.done.limit_hit = (int)init.usage.hit;
 	channel_send(channel, &init.done);
 	_exit(0);

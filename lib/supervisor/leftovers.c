@@ -165,7 +165,7 @@ bool leftovers_look(struct leftovers *leftovers)
 	return goes_on;
 }
 
-void leftovers_note_killed(struct leftovers *leftovers, pid_t command)
+void leftovers_track_killed(struct leftovers *leftovers, pid_t command)
 {
 	struct activity *list;
 	const size_t count = activity_list(&list);

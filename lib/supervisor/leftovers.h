@@ -15,7 +15,7 @@ enum end_cause {
 	END_CAUSES
 };
 
-/* All zeroes will do for leftovers_note_killed(). */
+/* All zeroes will do for leftovers_track_killed(). */
 struct leftovers {
 	int64_t look_due;
 	bool asks; /* for leftovers_answer(): the caller has yet to put the question */
@@ -51,7 +51,7 @@ bool leftovers_are_ended_by(int signal_number);
 /* Gives them no more time for their work. */
 void leftovers_hurry(struct leftovers *leftovers);
 /* Counts all that remain, but for the command, as ended. The caller kills them. */
-void leftovers_note_killed(struct leftovers *leftovers, pid_t command);
+void leftovers_track_killed(struct leftovers *leftovers, pid_t command);
 /* A sentence that names those that were ended for that cause. False if there are none. */
 bool leftovers_describe(const struct leftovers *leftovers, enum end_cause cause, char *text,
 			size_t size);

@@ -52,9 +52,9 @@ static int listen_for_requests(unsigned int port)
 	return listen_at(&own.address, port);
 }
 
-bool gate_hand_over(const struct note *note, int fd)
+bool proxy_hand_over(const struct message *message, int fd)
 {
-	bool ok = fd >= 0 && channel_send_fd(to_proxy, note, fd);
+	bool ok = fd >= 0 && channel_send_fd(to_proxy, message, fd);
 
 	fd_close(&fd);
 	return ok;
@@ -70,14 +70,15 @@ static bool listen_on_host(struct plan *plan)
 	if (fd >= 0 && getsockname(fd, (struct sockaddr *)&at, &(socklen_t){sizeof(at)}) < 0)
 		fd_close(&fd);
 	plan->proxy_port = ntohs(at.sin_port);
-	return gate_hand_over(&(struct note){.type = NOTE_DOOR, .value = has_broker}, fd) &&
+	return proxy_hand_over(&(struct message){.type = MESSAGE_PROXY_SOCKET, .value = has_broker},
+			       fd) &&
 	       (has_broker || proxy_set_variables(&plan->env, (unsigned int)plan->proxy_port));
 }
 
-int gate_start(struct run *run, sbx_error **err)
+int proxy_start(struct run *run, sbx_error **err)
 {
 	struct plan *plan = &run->plan;
-	struct note note;
+	struct message message;
 	int ends[2];
 
 	if (!plan->proxy)
@@ -90,7 +91,7 @@ int gate_start(struct run *run, sbx_error **err)
 	fd_close(&ends[1]);
 	to_proxy = ends[0];
 	if (poll(&(struct pollfd){to_proxy, POLLIN, 0}, 1, -1) <= 0 ||
-	    channel_receive(to_proxy, &note, NULL) <= 0)
+	    channel_receive(to_proxy, &message, NULL) <= 0)
 		return error_set(err, SBX_EHELPER,
 				 "hosts: %s did not start, or is of another release", plan->proxy);
 	return plan->namespaces || listen_on_host(plan)
@@ -98,25 +99,25 @@ int gate_start(struct run *run, sbx_error **err)
 		       : error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");
 }
 
-static bool send_door(int channel, int fd, const char *forwards_to)
+static bool send_socket(int channel, int fd, const char *forwards_to)
 {
-	struct note note = {.type = NOTE_DOOR};
+	struct message message = {.type = MESSAGE_PROXY_SOCKET};
 	bool ok;
 
-	snprintf(note.text, sizeof(note.text), "%s", forwards_to);
-	ok = fd >= 0 && channel_send_fd(channel, &note, fd);
+	snprintf(message.text, sizeof(message.text), "%s", forwards_to);
+	ok = fd >= 0 && channel_send_fd(channel, &message, fd);
 	fd_close(&fd);
 	return ok;
 }
 
-int gate_listen_inside(const struct run *run, int channel, sbx_error **err)
+int proxy_listen_inside(const struct run *run, int channel, sbx_error **err)
 {
 	struct in6_addr addresses[2];
 	struct destination entry;
 
 	if (!run->plan.proxy || !run->plan.namespaces)
 		return 0;
-	if (!send_door(channel, listen_for_requests(PROXY_PORT), ""))
+	if (!send_socket(channel, listen_for_requests(PROXY_PORT), ""))
 		return error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");
 	for (const char *const *text = strv_items(&run->plan.hosts); *text; text++) {
 		if (!destination_parse(*text, &entry) || !entry.port ||
@@ -125,19 +126,20 @@ int gate_listen_inside(const struct run *run, int channel, sbx_error **err)
 		debug_step("forward %s to the host", *text);
 		/* Two entries may name one place, and a kernel may lack IPv6. */
 		for (int i = destination_addresses(&entry, addresses); i-- > 0;)
-			if (!send_door(channel, listen_at(&addresses[i], entry.port), *text) &&
+			if (!send_socket(channel, listen_at(&addresses[i], entry.port), *text) &&
 			    errno != EADDRINUSE && errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT)
 				return error_errno(err, SBX_ESETUP, "hosts: cannot open %s", *text);
 	}
 	return 0;
 }
 
-bool gate_announce(unsigned int port)
+bool proxy_announce(unsigned int port)
 {
-	return channel_send(to_proxy, &(struct note){.type = NOTE_CLIENT, .value = (int)port});
+	return channel_send(to_proxy,
+			    &(struct message){.type = MESSAGE_CLIENT, .value = (int)port});
 }
 
-int gate_fd(void)
+int proxy_fd(void)
 {
 	return to_proxy;
 }
@@ -152,11 +154,12 @@ static bool hear(struct run *run)
 	enum {
 		MOST_NOTES = 1024
 	};
-	struct note note;
+	struct message message;
 	int got = 0;
 
-	for (int i = 0; i < MOST_NOTES && (got = channel_receive(to_proxy, &note, NULL)) > 0; i++) {
-		char *grant = note.text;
+	for (int i = 0; i < MOST_NOTES && (got = channel_receive(to_proxy, &message, NULL)) > 0;
+	     i++) {
+		char *grant = message.text;
 		const char *target = strsep(&grant, " ");
 
 		denial_log_other(&run->denials, &(struct attempt){0}, SBX_OP_NETWORK, target,
@@ -165,7 +168,7 @@ static bool hear(struct run *run)
 	return got >= 0;
 }
 
-void gate_hear(struct run *run)
+void proxy_receive(struct run *run)
 {
 	if (hear(run))
 		return;
@@ -173,7 +176,7 @@ void gate_hear(struct run *run)
 	fd_close(&to_proxy);
 }
 
-void gate_stop(struct run *run)
+void proxy_stop(struct run *run)
 {
 	const int64_t deadline = clock_after(PROXY_DRAIN_MS);
 

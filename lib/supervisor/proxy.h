@@ -9,17 +9,17 @@
  * In the supervisor, before it confines itself. With no namespace it also opens the proxy's
  * port.
  */
-int gate_start(struct run *run, sbx_error **err);
+int proxy_start(struct run *run, sbx_error **err);
 /* In init, within the sandbox's network namespace. The sockets go down the channel. */
-int gate_listen_inside(const struct run *run, int channel, sbx_error **err);
+int proxy_listen_inside(const struct run *run, int channel, sbx_error **err);
 /* Passes one of those on to the proxy, and closes it. */
-bool gate_hand_over(const struct note *note, int fd);
+bool proxy_hand_over(const struct message *message, int fd);
 /* Lets the next connection from that port of 127.0.0.1 use the proxy. */
-bool gate_announce(unsigned int port);
+bool proxy_announce(unsigned int port);
 
-/* Readable when there is something for gate_hear(). -1 if there is no proxy. */
-int gate_fd(void);
-void gate_hear(struct run *run);
-void gate_stop(struct run *run);
+/* Readable when there is something for proxy_receive(). -1 if there is no proxy. */
+int proxy_fd(void);
+void proxy_receive(struct run *run);
+void proxy_stop(struct run *run);
 
 #endif

@@ -20,15 +20,15 @@ enum {
 struct run {
 	char **argv; /* the helper's own */
 	struct plan plan;
-	struct view view;
-	struct strv holes; /* see holes_find() */
+	struct rule_tree tree;
+	struct strv exclusions; /* see exclusions_find() */
 	struct buf input;
 	struct report report;
 	struct denial_log denials;
 	pid_t supervisor; /* as the host numbers it */
 	int control;	  /* -1 if the host started the helper from an exported ExecEnv */
 	int host;	  /* readable once the host is gone, or -1 */
-	int keeper;	  /* likewise for the resident helper that started us */
+	int zygote;	  /* likewise for the resident helper that started us */
 	int log;	  /* the audit log, or -1; see audit_append_once() */
 	bool ahead;	  /* the sandbox is built before the plan has its plan_run_fields */
 	int request;  /* if so, the socket that brings them from the supervisor to the command */
@@ -49,7 +49,8 @@ int run_and_record(struct run *run, sbx_error **err);
 void run_warn(struct run *run, const char *text);
 /* Fills in the report. */
 int supervise(struct run *run, sbx_error **err);
-/* Its first part, for a view that is bound. If either descriptor gets readable, it was in vain. */
+/* Its first part, for a rule tree that is bound. If either descriptor gets readable, it was in
+ * vain. */
 bool supervise_ahead(struct run *run, int *channel, int *signals);
 /* After that, once the plan is whole. */
 bool supervise_open_streams(void);

@@ -34,8 +34,8 @@
 /* How long init gets to kill the tree before it is killed itself. */
 enum {
 	INIT_GRACE_MS = 2000,
-	KEEPER_GRACE_MS = 90000, /* longer than its own patience with the engine */
-	KEEPER_LOOK_MS = 10
+	MONITOR_GRACE_MS = 90000, /* longer than its own patience with the engine */
+	MONITOR_POLL_MS = 10
 };
 
 enum stage {
@@ -51,7 +51,7 @@ enum {
 	AT_SIGNALS,
 	AT_CONTROL,
 	AT_HOST,
-	AT_KEEPER,
+	AT_ZYGOTE,
 	AT_PROXY,
 	AT_STAGED,
 	POLLED
@@ -63,10 +63,10 @@ struct supervisor {
 	struct pollfd polled[POLLED];
 	pid_t init;	   /* 0 unless there is one to collect */
 	bool init_exited;  /* by itself */
-	bool cleared_away; /* by the witness, after a keeper that died */
+	bool cleared_away; /* by the watchdog, after a monitor that died */
 	enum stage stage;
 	int64_t deadline; /* for the next stage */
-	bool standing_by;
+	bool is_prebuilt;
 	bool passed_on; /* a signal has gone to the command */
 	bool started;
 	bool over;
@@ -74,8 +74,8 @@ struct supervisor {
 	bool limit_was_hit;  /* before that */
 	sigset_t asked;	     /* the signals that the host or its terminal sent to the command */
 	sbx_outcome imposed; /* what outranks the wait status; SBX_OUTCOME_EXITED if nothing does */
-	struct note failure;
-	struct note done;
+	struct message failure;
+	struct message done;
 	struct tree_usage usage;
 	int spares[2]; /* descriptors, since it takes two to remove a mount point */
 };
@@ -90,7 +90,7 @@ static bool in_container(const struct run *run)
 
 static void fail(struct supervisor *s, sbx_error *error)
 {
-	s->failure = (struct note){.type = NOTE_FAILED, .value = errno};
+	s->failure = (struct message){.type = MESSAGE_FAILED, .value = errno};
 	snprintf(s->failure.text, sizeof(s->failure.text), "%s", error->message);
 	error_free(error);
 	s->over = true;
@@ -104,28 +104,29 @@ static void lose_sandbox(struct supervisor *s)
 	fail(s, error);
 }
 
-static void send_to_init(struct supervisor *s, const struct note *note)
+static void send_to_init(struct supervisor *s, const struct message *message)
 {
 	/* The channel does not block: if init has been stopped, the deadlines deal with it. */
-	if (!channel_send(s->polled[AT_CHANNEL].fd, note) && errno != EAGAIN && is_shortage(errno))
+	if (!channel_send(s->polled[AT_CHANNEL].fd, message) && errno != EAGAIN &&
+	    is_resource_error(errno))
 		lose_sandbox(s);
 }
 
-static void tell_init(struct supervisor *s, enum note_type type, int value)
+static void tell_init(struct supervisor *s, enum message_type type, int value)
 {
-	send_to_init(s, &(struct note){.type = type, .value = value});
+	send_to_init(s, &(struct message){.type = type, .value = value});
 }
 
 int supervise_ask_if_used(pid_t pid)
 {
-	const struct note note = {.type = NOTE_ID, .value = pid};
+	const struct message message = {.type = MESSAGE_ID, .value = pid};
 	const int64_t deadline = clock_after(INIT_GRACE_MS);
 	bool used = false, sent;
 	int ends[2], ready = 0;
 
 	if (!fd_socketpair(SOCK_STREAM, ends))
 		return -1;
-	sent = channel_send_fd(supervisor.polled[AT_CHANNEL].fd, &note, ends[1]);
+	sent = channel_send_fd(supervisor.polled[AT_CHANNEL].fd, &message, ends[1]);
 	fd_close(&ends[1]);
 	while (sent && ready <= 0 && clock_now() < deadline)
 		ready = poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, clock_poll_timeout(deadline));
@@ -145,11 +146,11 @@ static void advance(struct supervisor *s, enum stage stage, sbx_outcome why)
 		stage = KILLING;
 	s->stage = stage;
 	if (stage == TERMINATING) {
-		tell_init(s, NOTE_TERMINATE, 0);
+		tell_init(s, MESSAGE_TERMINATE, 0);
 		s->deadline = clock_after(s->run->plan.kill_delay_ms);
 	} else if (stage == KILLING) {
-		tell_init(s, NOTE_KILL, 0);
-		s->deadline = clock_after(in_container(s->run) ? KEEPER_GRACE_MS : INIT_GRACE_MS);
+		tell_init(s, MESSAGE_KILL, 0);
+		s->deadline = clock_after(in_container(s->run) ? MONITOR_GRACE_MS : INIT_GRACE_MS);
 	} else {
 		s->over = true;
 	}
@@ -190,7 +191,7 @@ static void hear_signals(struct supervisor *s)
 			       !(caught.number == SIGHUP && getsid(0) == getpid());
 
 		if (caught.number != SIGCHLD && !reached) {
-			tell_init(s, caught.from_terminal ? NOTE_SIGNAL_GROUP : NOTE_SIGNAL,
+			tell_init(s, caught.from_terminal ? MESSAGE_SIGNAL_GROUP : MESSAGE_SIGNAL,
 				  caught.number);
 			s->passed_on = true;
 		}
@@ -222,54 +223,54 @@ static bool tree_waits_outside(const struct supervisor *s)
 static void hear_inside(struct supervisor *s)
 {
 	struct run *run = s->run;
-	struct note note;
+	struct message message;
 	sbx_error *error = NULL;
 	int got = 0, fd;
 
-	while (!s->over && (got = channel_receive(s->polled[AT_CHANNEL].fd, &note, &fd)) > 0) {
-		if (note.type == NOTE_LISTENER && fd < 0) {
-			s->failure =
-				(struct note){NOTE_FAILED, EMFILE, .text = "lost the listener"};
+	while (!s->over && (got = channel_receive(s->polled[AT_CHANNEL].fd, &message, &fd)) > 0) {
+		if (message.type == MESSAGE_LISTENER && fd < 0) {
+			s->failure = (struct message){MESSAGE_FAILED, EMFILE,
+						      .text = "lost the listener"};
 			s->over = true;
-		} else if (note.type == NOTE_LISTENER) {
+		} else if (message.type == MESSAGE_LISTENER) {
 			s->polled[AT_LISTENER].fd = fd;
 			if (platform_listen(run, fd, &error) < 0)
 				fail(s, error);
-		} else if (note.type == NOTE_DOOR && !gate_hand_over(&note, fd)) {
-			s->failure = (struct note){NOTE_FAILED, errno,
-						   .text = "hosts: lost the proxy's port"};
+		} else if (message.type == MESSAGE_PROXY_SOCKET && !proxy_hand_over(&message, fd)) {
+			s->failure = (struct message){MESSAGE_FAILED, errno,
+						      .text = "hosts: lost the proxy's port"};
 			s->over = true;
-		} else if (note.type == NOTE_STEP) {
-			debug_step("%s", note.text);
-		} else if (note.type == NOTE_STANDING_BY) {
-			s->standing_by = true;
-		} else if (note.type == NOTE_READY) {
+		} else if (message.type == MESSAGE_STEP) {
+			debug_step("%s", message.text);
+		} else if (message.type == MESSAGE_PREBUILT) {
+			s->is_prebuilt = true;
+		} else if (message.type == MESSAGE_READY) {
 			s->started = true;
 			/* The time that an image took to arrive is not the command's. */
 			if (in_container(run) && run->plan.timeout_ms && s->stage == RUNNING)
 				s->deadline = clock_after(run->plan.timeout_ms);
 			if (run->control >= 0)
 				wire_send(run->control, FRAME_STARTED, 0, NULL, 0);
-		} else if (note.type == NOTE_NO_EXEC) {
-			s->imposed = (sbx_outcome)note.value;
-		} else if (note.type == NOTE_STOPPED) {
-			report_stop(run, note.value);
-		} else if (note.type == NOTE_EXITED) {
-			hear_exit(s, note.value);
-		} else if (note.type == NOTE_QUIET) {
-			tell_init(s, NOTE_QUIET, tree_waits_outside(s));
-		} else if (note.type == NOTE_WARNING) {
-			run_warn(run, note.text);
-		} else if (note.type == NOTE_FAILED) {
-			s->failure = note;
-		} else if (note.type == NOTE_DONE) {
-			s->done = note;
+		} else if (message.type == MESSAGE_NO_EXEC) {
+			s->imposed = (sbx_outcome)message.value;
+		} else if (message.type == MESSAGE_STOPPED) {
+			report_stop(run, message.value);
+		} else if (message.type == MESSAGE_EXITED) {
+			hear_exit(s, message.value);
+		} else if (message.type == MESSAGE_QUIET) {
+			tell_init(s, MESSAGE_QUIET, tree_waits_outside(s));
+		} else if (message.type == MESSAGE_WARNING) {
+			run_warn(run, message.text);
+		} else if (message.type == MESSAGE_FAILED) {
+			s->failure = message;
+		} else if (message.type == MESSAGE_DONE) {
+			s->done = message;
 			if (s->imposed == SBX_OUTCOME_EXITED && !s->exited)
-				s->imposed = note.imposed;
+				s->imposed = message.imposed;
 			s->over = true;
 		}
 	}
-	if (got < 0 && is_shortage(errno))
+	if (got < 0 && is_resource_error(errno))
 		lose_sandbox(s);
 	s->over |= got < 0;
 }
@@ -277,11 +278,11 @@ static void hear_inside(struct supervisor *s)
 /* The command does not wait for us, so it may have started while we were failing. */
 static bool had_started(struct supervisor *s)
 {
-	struct note note;
+	struct message message;
 
-	while (!s->started && channel_receive(s->polled[AT_CHANNEL].fd, &note, NULL) > 0)
-		s->started = note.type == NOTE_READY;
-	return s->started && !s->run->plan.rehearsal;
+	while (!s->started && channel_receive(s->polled[AT_CHANNEL].fd, &message, NULL) > 0)
+		s->started = message.type == MESSAGE_READY;
+	return s->started && !s->run->plan.is_probe;
 }
 
 static void lose_host(struct supervisor *s)
@@ -290,11 +291,11 @@ static void lose_host(struct supervisor *s)
 	advance(s, KILLING, SBX_OUTCOME_CANCELLED);
 }
 
-static void lose_keeper(struct supervisor *s)
+static void lose_zygote(struct supervisor *s)
 {
-	s->polled[AT_KEEPER].fd = -1;
-	s->failure = (struct note){NOTE_FAILED, .error = SBX_EHELPER,
-				   .text = "the resident sbx-helper died"};
+	s->polled[AT_ZYGOTE].fd = -1;
+	s->failure = (struct message){MESSAGE_FAILED, .error = SBX_EHELPER,
+				      .text = "the resident sbx-helper died"};
 	advance(s, KILLING, SBX_OUTCOME_CANCELLED);
 }
 
@@ -305,7 +306,7 @@ static void hear_host(struct supervisor *s)
 	if (!fd_read_all(s->run->control, &frame, sizeof(frame))) {
 		lose_host(s);
 	} else if (frame.type == FRAME_SIGNAL) {
-		tell_init(s, NOTE_SIGNAL, frame.value);
+		tell_init(s, MESSAGE_SIGNAL, frame.value);
 		note_signal(s, frame.value);
 	} else if (frame.type == FRAME_CANCEL) {
 		advance(s, TERMINATING, SBX_OUTCOME_CANCELLED);
@@ -317,7 +318,7 @@ static void serve(struct supervisor *s)
 	struct pollfd *polled = s->polled;
 
 	streams_want(&s->streams, polled);
-	polled[AT_PROXY] = (struct pollfd){gate_fd(), POLLIN, 0};
+	polled[AT_PROXY] = (struct pollfd){proxy_fd(), POLLIN, 0};
 	polled[AT_STAGED] = (struct pollfd){platform_staged_fd(), POLLIN, 0};
 	if (poll(polled, POLLED, clock_poll_timeout(s->deadline)) < 0) {
 		if (errno != EINTR)
@@ -331,7 +332,7 @@ static void serve(struct supervisor *s)
 		fd_close(&polled[AT_LISTENER].fd);
 	streams_serve(&s->streams, polled);
 	if (polled[AT_PROXY].revents)
-		gate_hear(s->run);
+		proxy_receive(s->run);
 	if (polled[AT_CHANNEL].revents)
 		hear_inside(s);
 	if (s->over)
@@ -342,8 +343,8 @@ static void serve(struct supervisor *s)
 		hear_host(s);
 	if (polled[AT_HOST].revents)
 		lose_host(s);
-	if (polled[AT_KEEPER].revents)
-		lose_keeper(s);
+	if (polled[AT_ZYGOTE].revents)
+		lose_zygote(s);
 	if (s->deadline != CLOCK_NEVER && clock_now() >= s->deadline)
 		advance(s, (enum stage)(s->stage + 1), SBX_OUTCOME_TIMEOUT);
 }
@@ -420,20 +421,20 @@ static int start_init(struct supervisor *s, sbx_error **err)
 		return SBX_ESETUP;
 	if (s->init == 0) {
 		/* Nothing that leads to the host may be held inside. */
-		int kept[] = {ends[1], watch, request[1], in_container(run) ? witness_fd() : -1};
+		int kept[] = {ends[1], watch, request[1], in_container(run) ? watchdog_fd() : -1};
 
 		if (!descriptors_keep_with(run, kept, ARRAY_SIZE(kept)))
 			_exit(1);
 		run->request = kept[2];
-		witness_set_fd(kept[3]);
+		watchdog_set_fd(kept[3]);
 		debug_start(run, CHANNEL_FD);
 		if (in_container(run))
 			docker_main(run, CHANNEL_FD);
 		init_main(run, CHANNEL_FD, kept[1]);
 	}
-	/* A keeper holds the witness's socket instead. */
+	/* A monitor holds the watchdog's socket instead. */
 	if (!in_container(run))
-		witness_follow(s->init);
+		watchdog_follow(s->init);
 	fd_close(&watch);
 	fd_close(&ends[1]);
 	fd_close(&request[1]);
@@ -446,7 +447,7 @@ static int start_init(struct supervisor *s, sbx_error **err)
 	s->polled[AT_SIGNALS] = (struct pollfd){signals_catch(true), POLLIN, 0};
 	s->polled[AT_CONTROL] = (struct pollfd){run->ahead ? -1 : run->control, POLLIN, 0};
 	s->polled[AT_HOST] = (struct pollfd){run->host, POLLIN, 0};
-	s->polled[AT_KEEPER] = (struct pollfd){run->keeper, POLLIN, 0};
+	s->polled[AT_ZYGOTE] = (struct pollfd){run->zygote, POLLIN, 0};
 	if (s->polled[AT_SIGNALS].fd < 0 || !fd_set_nonblocking(ends[0]))
 		lose_sandbox(s);
 	return 0;
@@ -462,16 +463,16 @@ static void limit_tree(struct supervisor *s)
 			debug_step("%s: %s", guarantee_names[limit],
 				   held & BIT(limit) ? "held by a cgroup" : "no cgroup");
 	if (held >= 0)
-		tell_init(s, NOTE_GO, held);
+		tell_init(s, MESSAGE_GO, held);
 	else
 		fail(s, error);
 }
 
 static int make_targets(struct supervisor *s, sbx_error **err)
 {
-	if (s->run->view.absent.count && !fd_pipe(s->spares))
+	if (s->run->tree.absent.count && !fd_pipe(s->spares))
 		return error_errno(err, SBX_ESETUP, "mounts: cannot make the targets");
-	return targets_make(&s->run->view.absent, err);
+	return targets_make(&s->run->tree.absent, err);
 }
 
 static void remove_targets(struct supervisor *s)
@@ -492,23 +493,23 @@ static int prepare(struct supervisor *s, sbx_error **err)
 	setrlimit(RLIMIT_NOFILE,
 		  &(struct rlimit){run->open_files.rlim_max, run->open_files.rlim_max});
 	run->denials =
-		(struct denial_log){.plan = &run->plan, .view = &run->view, .report = &run->report};
+		(struct denial_log){.plan = &run->plan, .tree = &run->tree, .report = &run->report};
 	debug_start(run, -1);
 	debug_step("back end %s", (const char *const[]){BACKEND_NAMES}[run->plan.backend]);
 	if (run->plan.backend > SBX_BACKEND_ULIMIT && !run->ahead) {
 		tmpdir_enter(run);
 		caches_enter(run);
-		rc = view_bind(&run->plan, VIEW_LAUNCH, &run->view, &run->report.warning, err);
+		rc = tree_resolve(&run->plan, TREE_LAUNCH, &run->tree, &run->report.warning, err);
 		if (rc == 0)
 			caches_refresh(run);
 	}
-	if (rc == 0 && (run->view.absent.count || run_tree_limits(run) || in_container(run)) &&
-	    !witness_start(run))
+	if (rc == 0 && (run->tree.absent.count || run_tree_limits(run) || in_container(run)) &&
+	    !watchdog_start(run))
 		rc = error_errno(err, SBX_ESETUP, "cannot start a process");
 	if (rc == 0)
 		rc = make_targets(s, err);
 	if (rc == 0)
-		rc = gate_start(run, err);
+		rc = proxy_start(run, err);
 	if (rc == 0)
 		rc = streams_open(&s->streams, run, err);
 	if (rc == 0)
@@ -525,7 +526,7 @@ static int build(struct supervisor *s, sbx_error **err)
 	if ((rc = prepare(s, err)) < 0 || (rc = start_init(s, err)) < 0) {
 		const int cause = errno;
 
-		gate_stop(s->run);
+		proxy_stop(s->run);
 		remove_targets(s);
 		errno = cause;
 		return rc;
@@ -542,7 +543,7 @@ bool supervise_ahead(struct run *run, int *channel, int *signals)
 	s->run = run;
 	if (build(s, NULL) < 0)
 		return false;
-	while (!s->over && !s->standing_by)
+	while (!s->over && !s->is_prebuilt)
 		serve(s);
 	*channel = s->polled[AT_CHANNEL].fd;
 	*signals = s->polled[AT_SIGNALS].fd;
@@ -565,43 +566,44 @@ static int take_up(struct supervisor *s, sbx_error **err)
 	/* If it is gone, the channel will say why. */
 	if (!platform_release(run) && errno != EPIPE)
 		return error_errno(err, SBX_ESETUP, "cannot reach the sandbox");
-	send_to_init(s, &(struct note){.type = NOTE_BEGUN, .timeout_ms = run->plan.timeout_ms});
+	send_to_init(s,
+		     &(struct message){.type = MESSAGE_BEGUN, .timeout_ms = run->plan.timeout_ms});
 	release_streams(run);
 	s->polled[AT_CONTROL].fd = run->control;
 	return 0;
 }
 
 /* Were it killed, its container would go on running. It takes a closed channel for a cancel. */
-static void dismiss_keeper(struct supervisor *s)
+static void dismiss_monitor(struct supervisor *s)
 {
 	const int channel = s->polled[AT_CHANNEL].fd;
-	const int64_t deadline = clock_after(KEEPER_GRACE_MS);
-	struct note note;
+	const int64_t deadline = clock_after(MONITOR_GRACE_MS);
+	struct message message;
 	int got;
 
 	shutdown(channel, SHUT_WR);
-	while (clock_now() < deadline &&
-	       ((got = channel_receive(channel, &note, NULL)) >= 0 || is_shortage(errno))) {
+	while (clock_now() < deadline && ((got = channel_receive(channel, &message, NULL)) >= 0 ||
+					  is_resource_error(errno))) {
 		if (got <= 0)
-			poll(NULL, 0, KEEPER_LOOK_MS);
-		else if (note.type == NOTE_READY)
+			poll(NULL, 0, MONITOR_POLL_MS);
+		else if (message.type == MESSAGE_READY)
 			s->started = true;
-		else if (note.type == NOTE_DONE || note.type == NOTE_FAILED)
+		else if (message.type == MESSAGE_DONE || message.type == MESSAGE_FAILED)
 			break;
 	}
 }
 
-/* Does what init or the keeper would have done, had it lived. */
+/* Does what init or the monitor would have done, had it lived. */
 static void end_for_init(struct supervisor *s)
 {
 	if (s->done.type)
 		return;
 	if (in_container(s->run)) {
-		s->cleared_away = witness_clear_away();
+		s->cleared_away = watchdog_clear_away();
 	} else if (!s->run->plan.namespaces) {
-		/* The witness is one of our descendants too. */
-		tree_end();
-		witness_renew(s->run);
+		/* The watchdog is one of our descendants too. */
+		child_end_all();
+		watchdog_renew(s->run);
 	}
 }
 
@@ -613,7 +615,7 @@ void supervise_finish(void)
 	if (s->init <= 0)
 		return;
 	if (!s->done.type && in_container(s->run) && s->stage != ABANDONED)
-		dismiss_keeper(s);
+		dismiss_monitor(s);
 	if (!s->done.type)
 		kill(s->init, SIGKILL);
 	platform_reap_tracees(s->run);
@@ -621,9 +623,9 @@ void supervise_finish(void)
 		;
 	s->init_exited = WIFEXITED(status);
 	s->init = 0;
-	witness_follow(0);
+	watchdog_follow(0);
 	platform_stop_answering();
-	gate_stop(s->run);
+	proxy_stop(s->run);
 	end_for_init(s);
 	platform_clear_away();
 	remove_targets(s);
@@ -651,7 +653,7 @@ int supervise(struct run *run, sbx_error **err)
 	/* Empty namespaces are slow to take down, and a resident helper's host need not wait. */
 	if (run->ahead && s->done.type && !run_tree_limits(run)) {
 		platform_stop_answering();
-		gate_stop(run);
+		proxy_stop(run);
 	} else {
 		supervise_finish();
 	}
@@ -660,7 +662,7 @@ int supervise(struct run *run, sbx_error **err)
 	rc = conclude(s, err);
 	for (int i = 0; rc == 0 && i < 2 && !report->limit && report_status(report) != 0; i++)
 		report->limit = (char *)rlimits_blame_output(&run->plan, &report->output[i]);
-	for (int i = 0; rc == 0 && run->view.count && i < 2; i++) {
+	for (int i = 0; rc == 0 && run->tree.count && i < 2; i++) {
 		const struct buf *output = &report->output[i];
 
 		if (!report->observed)

@@ -81,8 +81,8 @@ static bool make(const char *path, size_t length, bool is_dir)
 		remember(&target);
 	}
 	if (made_count > before) {
-		witness_call(remember, &target,
-			     offsetof(struct target, path) + strlen(target.path) + 1);
+		watchdog_call(remember, &target,
+			      offsetof(struct target, path) + strlen(target.path) + 1);
 		debug_step("made the mount point %s", target.path);
 		return true;
 	}
@@ -168,13 +168,13 @@ void targets_remove(struct strv *warnings)
 		errno = 0;
 		if (is_still_there(one, &st) && (one->is_dir || !st.st_size))
 			remove_name(path_last(one->path), one->is_dir ? AT_REMOVEDIR : 0);
-		else if (is_shortage(errno))
+		else if (is_resource_error(errno))
 			strv_addf(warnings, "mounts: cannot remove the target %s: %s", one->path,
 				  strerror(errno));
 	}
 	/* Another run may make the same targets, and get the same inodes. */
 	if (made_count)
-		witness_call(forget_all, "", 0);
+		watchdog_call(forget_all, "", 0);
 	forget_all(NULL);
 	fd_close(&folder);
 }

@@ -6,7 +6,8 @@
 
 /* Canonical paths, of which a folder's ends in a slash. */
 int targets_make(const struct strv *absent, sbx_error **err);
-/* Leaves what has been replaced or filled since, and warns of what a shortage keeps it from. */
+/* Leaves what has been replaced or filled since, and warns of what a resource error keeps it from.
+ */
 void targets_remove(struct strv *warnings);
 
 #endif

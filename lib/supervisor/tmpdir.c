@@ -42,7 +42,7 @@ void tmpdir_enter(const struct run *run)
 
 void tmpdir_leave(const struct run *run)
 {
-	const struct view *view = &run->view;
+	const struct rule_tree *tree = &run->tree;
 
 	if (held >= 0 && flock(held, LOCK_EX | LOCK_NB) == 0)
 		rmdir(run->plan.tmpdir);
@@ -50,7 +50,7 @@ void tmpdir_leave(const struct run *run)
 	if (held >= 0)
 		flock(held, LOCK_UN);
 	fd_close(&held);
-	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
-		if (node->tmp == node && tmp_root(&run->plan, view, node->path))
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
+		if (node->tmp == node && tmp_root(&run->plan, tree, node->path))
 			tmp_sweep(&run->plan, node->path);
 }

@@ -22,7 +22,7 @@
 #include "util/array.h"
 #include "util/fd.h"
 
-#define WITNESS_NAME "sbx-witness"
+#define WATCHDOG_NAME "sbx-witness"
 
 enum {
 	INIT_PATIENCE_MS = 5000
@@ -30,7 +30,7 @@ enum {
 
 /*
  * A fork has the same addresses. No process inside the sandbox holds the socket. With neither
- * address, a message asks for witness_clear_away().
+ * address, a message asks for watchdog_clear_away().
  */
 struct message {
 	struct {
@@ -44,17 +44,17 @@ struct message {
 	} data;
 };
 
-static pid_t witness, init;
-static int to_witness = -1;
+static pid_t watchdog, init;
+static int to_watchdog = -1;
 
 /* No command may reach into it, and killing every sbx-helper by name must leave it to clean up. */
 static void set_apart(char **argv)
 {
 	for (char **word = argv; *word; word++)
-		strncpy(*word, word == argv ? WITNESS_NAME : "", strlen(*word));
+		strncpy(*word, word == argv ? WATCHDOG_NAME : "", strlen(*word));
 #ifdef __linux__
 	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-	prctl(PR_SET_NAME, WITNESS_NAME, 0, 0, 0);
+	prctl(PR_SET_NAME, WATCHDOG_NAME, 0, 0, 0);
 #endif
 }
 
@@ -97,7 +97,7 @@ static _Noreturn void serve(struct run *run, int socket)
 	setsid();
 	streams_release(false);
 	/* No one would see the end of a socket or pipe of which we held a copy. */
-	if (!tree_keep_only(kept, ARRAY_SIZE(kept)) || !follow_messages(run, kept[0]))
+	if (!child_keep_only(kept, ARRAY_SIZE(kept)) || !follow_messages(run, kept[0]))
 		_exit(1);
 	if (kept[1] >= 0)
 		audit_append_once(kept[1], &run->plan, &killed);
@@ -107,49 +107,49 @@ static _Noreturn void serve(struct run *run, int socket)
 	_exit(0);
 }
 
-bool witness_start(struct run *run)
+bool watchdog_start(struct run *run)
 {
 	int ends[2];
 
-	if (to_witness >= 0)
+	if (to_watchdog >= 0)
 		return true;
 	if (!fd_socketpair(SOCK_STREAM, ends))
 		return false;
-	witness = fork();
-	if (witness == 0)
+	watchdog = fork();
+	if (watchdog == 0)
 		serve(run, ends[1]);
 	fd_close(&ends[1]);
-	if (witness < 0)
+	if (watchdog < 0)
 		fd_close(&ends[0]);
-	to_witness = ends[0];
-	return witness > 0;
+	to_watchdog = ends[0];
+	return watchdog > 0;
 }
 
-bool witness_renew(struct run *run)
+bool watchdog_renew(struct run *run)
 {
-	if (to_witness < 0)
+	if (to_watchdog < 0)
 		return true;
-	witness_dismiss();
-	return witness_start(run);
+	watchdog_dismiss();
+	return watchdog_start(run);
 }
 
-void witness_dismiss(void)
+void watchdog_dismiss(void)
 {
-	if (witness > 0 && waitpid(witness, NULL, WNOHANG) == 0 && kill(witness, SIGKILL) == 0)
-		while (waitpid(witness, NULL, 0) < 0 && errno == EINTR)
+	if (watchdog > 0 && waitpid(watchdog, NULL, WNOHANG) == 0 && kill(watchdog, SIGKILL) == 0)
+		while (waitpid(watchdog, NULL, 0) < 0 && errno == EINTR)
 			;
-	witness = 0;
-	fd_close(&to_witness);
+	watchdog = 0;
+	fd_close(&to_watchdog);
 }
 
-int witness_fd(void)
+int watchdog_fd(void)
 {
-	return to_witness;
+	return to_watchdog;
 }
 
-void witness_set_fd(int fd)
+void watchdog_set_fd(int fd)
 {
-	to_witness = fd;
+	to_watchdog = fd;
 }
 
 /* A failure means that it was killed, and the run goes on without it. */
@@ -159,37 +159,37 @@ static bool tell(void (*function)(const void *data), void *variable, const void 
 	const int cause = errno;
 	bool sent;
 
-	if (to_witness < 0)
+	if (to_watchdog < 0)
 		return false;
 	message.head.function = function;
 	message.head.variable = variable;
 	message.head.size = size;
 	memcpy(&message.data, data, size);
-	sent = fd_send_all(to_witness, &message, offsetof(struct message, data) + size);
+	sent = fd_send_all(to_watchdog, &message, offsetof(struct message, data) + size);
 	errno = cause;
 	return sent;
 }
 
-void witness_copy(void *variable, size_t size)
+void watchdog_copy(void *variable, size_t size)
 {
 	tell(NULL, variable, variable, size);
 }
 
-void witness_call(void (*function)(const void *data), const void *data, size_t size)
+void watchdog_call(void (*function)(const void *data), const void *data, size_t size)
 {
 	tell(function, NULL, data, size);
 }
 
-void witness_follow(pid_t pid)
+void watchdog_follow(pid_t pid)
 {
 	init = pid;
-	witness_copy(&init, sizeof(init));
+	watchdog_copy(&init, sizeof(init));
 }
 
-bool witness_clear_away(void)
+bool watchdog_clear_away(void)
 {
 	bool removed = false;
 
-	return tell(NULL, NULL, "", 0) && fd_read_all(to_witness, &removed, sizeof(removed)) &&
+	return tell(NULL, NULL, "", 0) && fd_read_all(to_watchdog, &removed, sizeof(removed)) &&
 	       removed;
 }

@@ -119,7 +119,7 @@ int fd_for_process(pid_t pid)
 	const struct kevent ending = {.ident = (uintptr_t)pid,
 				      .filter = EVFILT_PROC,
 				      .flags = EV_ADD,
-				      .fflags = NOTE_EXIT};
+				      .fflags = MESSAGE_EXIT};
 	int queue = fd_lift(kqueue());
 
 	if (queue >= 0 && kevent(queue, &ending, 1, NULL, 0, NULL) < 0)

@@ -8,7 +8,8 @@
 #include "util/path.h"
 #include "util/resource_error.h"
 
-bool program_find(const char *name, const char *search, const char *cwd, char *path, int *shortage)
+bool program_find(const char *name, const char *search, const char *cwd, char *path,
+		  int *resource_error)
 {
 	char entry[PATH_MAX], candidate[PATH_MAX];
 	bool found = false;
@@ -22,8 +23,10 @@ bool program_find(const char *name, const char *search, const char *cwd, char *p
 		if (snprintf(entry, sizeof(entry), "%.*s%s%s", length, search, length ? "/" : "",
 			     name) < PATH_MAX &&
 		    path_join_into(candidate, cwd, entry) &&
-		    shortage_unless(shortage, stat(candidate, &st) == 0) && !S_ISDIR(st.st_mode)) {
-			bool runs = shortage_unless(shortage, access(candidate, X_OK) == 0);
+		    resource_error_unless(resource_error, stat(candidate, &st) == 0) &&
+		    !S_ISDIR(st.st_mode)) {
+			bool runs =
+				resource_error_unless(resource_error, access(candidate, X_OK) == 0);
 
 			if (runs || !found)
 				memcpy(path, candidate, strlen(candidate) + 1);
@@ -37,7 +40,8 @@ bool program_find(const char *name, const char *search, const char *cwd, char *p
 	}
 }
 
-bool program_identify(const char *base, const char *path, struct resolved *file, int *shortage)
+bool program_identify(const char *base, const char *path, struct resolved *file,
+		      int *resource_error)
 {
 	static const char *const many_in_one[] = {"busybox", "toybox", "coreutils", "rustup",
 						  "ccache",  "snap",   "mise",	    NULL};
@@ -50,5 +54,5 @@ bool program_identify(const char *base, const char *path, struct resolved *file,
 		cause = resolve("/", links.items[links.count - 1],
 				&(struct resolve_options){.keep_last_link = true}, file);
 	strv_clear(&links);
-	return !shortage_note(shortage, cause) && found;
+	return !resource_error_save(resource_error, cause) && found;
 }

@@ -2,30 +2,30 @@
 
 #include <errno.h>
 
-bool is_shortage(int cause)
+bool is_resource_error(int cause)
 {
 	return cause == ENOMEM || cause == ENOBUFS || cause == EAGAIN || cause == EMFILE ||
 	       cause == ENFILE;
 }
 
-int shortage_note(int *shortage, int cause)
+int resource_error_save(int *resource_error, int cause)
 {
-	if (shortage && is_shortage(cause))
-		*shortage = cause;
+	if (resource_error && is_resource_error(cause))
+		*resource_error = cause;
 	return cause;
 }
 
-bool shortage_unless(int *shortage, bool ok)
+bool resource_error_unless(int *resource_error, bool ok)
 {
 	if (!ok)
-		shortage_note(shortage, errno);
+		resource_error_save(resource_error, errno);
 	return ok;
 }
 
-int shortage_fail(int rc, int shortage, const char *what, sbx_error **err)
+int resource_error_report(int rc, int resource_error, const char *what, sbx_error **err)
 {
-	if (rc < 0 || !shortage)
+	if (rc < 0 || !resource_error)
 		return rc;
-	errno = shortage;
-	return error_errno(err, shortage == ENOMEM ? SBX_ENOMEM : SBX_ESYSTEM, "%s", what);
+	errno = resource_error;
+	return error_errno(err, resource_error == ENOMEM ? SBX_ENOMEM : SBX_ESYSTEM, "%s", what);
 }

@@ -87,12 +87,12 @@ static bool add_size(int parent, const char *name, int depth, int64_t *bytes)
 	int dir;
 
 	if (fstatat(parent, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
-		return depth && !is_shortage(errno);
+		return depth && !is_resource_error(errno);
 	*bytes += (int64_t)st.st_blocks * BLOCK_BYTES;
 	if (!S_ISDIR(st.st_mode) || depth == MOST_DEPTH)
 		return true;
 	dir = openat(parent, name, FOLDER_FLAGS);
-	ok = (dir >= 0 && folder_list(dir, ".", &names)) || !is_shortage(errno);
+	ok = (dir >= 0 && folder_list(dir, ".", &names)) || !is_resource_error(errno);
 	for (size_t i = 0; ok && i < names.count; i++)
 		ok = add_size(dir, names.items[i], depth + 1, bytes);
 	strv_clear(&names);

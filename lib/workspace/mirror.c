@@ -36,7 +36,7 @@ enum {
 
 struct mirrors {
 	const struct plan *plan;
-	const struct view *view;
+	const struct rule_tree *tree;
 	int list;
 	int top;
 	struct strv listed; /* sorted */
@@ -127,9 +127,9 @@ static bool matches(char *const *words, char sign, const char *path)
 
 static bool may_read(const struct mirrors *m, const char *path)
 {
-	const struct verdict verdict = judge_path(m->plan, m->view, ACT_READ, path);
+	const struct verdict verdict = access_decide(m->plan, m->tree, ACT_READ, path);
 
-	return verdict.allowed && !verdict.builtin && !view_replaces(m->view, path);
+	return verdict.allowed && !verdict.builtin && !tree_replaces(m->tree, path);
 }
 
 /* Links show the names in a folder, so the command has to be one that may read it. */
@@ -222,10 +222,10 @@ static bool add_record(int list, const struct host_folder *host, int folder, con
 	return false;
 }
 
-bool mirror_fill(const struct plan *plan, const struct view *view, int list, int folder,
+bool mirror_fill(const struct plan *plan, const struct rule_tree *tree, int list, int folder,
 		 const char *path, const char *host)
 {
-	const struct mirrors m = {plan, view, list, -1, {0}};
+	const struct mirrors m = {plan, tree, list, -1, {0}};
 	const char *rest = path + strlen(plan->cache);
 	struct host_folder from = {.fd = -1};
 	char usual[PATH_MAX];
@@ -311,13 +311,13 @@ static uint64_t renew(const struct mirrors *m, const char *record)
 	return time;
 }
 
-static bool may_close_database(const struct view *view, const char *folder)
+static bool may_close_database(const struct rule_tree *tree, const char *folder)
 {
-	for (const struct node *node = view_first_from(view, folder);
-	     node < view->nodes + view->count && path_within(node->path, folder); node++)
+	for (const struct node *node = tree_first_from(tree, folder);
+	     node < tree->nodes + tree->count && path_within(node->path, folder); node++)
 		if (!node->readable && is_database(path_last(node->path)))
 			return true;
-	return !view_find(view, folder)->readable;
+	return !tree_find(tree, folder)->readable;
 }
 
 /* An earlier launch may have copied a database that this policy closes. */
@@ -328,7 +328,7 @@ static void withdraw_copies(const struct mirrors *m, const char *rest)
 	struct stat st;
 	int folder;
 
-	if (!to_host(m->plan, rest, host) || !may_close_database(m->view, host) ||
+	if (!to_host(m->plan, rest, host) || !may_close_database(m->tree, host) ||
 	    (folder = folder_open(m->top, rest + 1)) < 0)
 		return;
 	folder_list(folder, ".", &names);
@@ -373,7 +373,7 @@ static void start(const struct mirrors *m, char *const *words)
 {
 	const char *name = words[MIRROR_NAME], *host = words[MIRROR_HOST];
 	const bool is_shown =
-		m->plan->broker && access(host, F_OK) == 0 && view_find(m->view, host)->readable;
+		m->plan->broker && access(host, F_OK) == 0 && tree_find(m->tree, host)->readable;
 	struct stat st;
 
 	if (!is_shown && *words[MIRROR_RULES] != MIRROR_ALWAYS)
@@ -388,9 +388,9 @@ static void start(const struct mirrors *m, char *const *words)
 	}
 }
 
-void mirror_refresh(const struct plan *plan, const struct view *view, int list)
+void mirror_refresh(const struct plan *plan, const struct rule_tree *tree, int list)
 {
-	struct mirrors m = {plan, view, list, open(plan->cache, FOLDER_FLAGS), {0}};
+	struct mirrors m = {plan, tree, list, open(plan->cache, FOLDER_FLAGS), {0}};
 
 	if (m.top >= 0 && (!plan->broker || renew_all(&m)))
 		for (size_t i = 0; i + MIRROR_WORDS <= plan->mirror.count; i += MIRROR_WORDS)

@@ -19,9 +19,9 @@ bool mirror_lock(int list);
 void mirror_unlock(int list);
 
 /* Links the plan's caches, and brings the mirrors up to date. What fails is only missing there. */
-void mirror_refresh(const struct plan *plan, const struct view *view, int list);
+void mirror_refresh(const struct plan *plan, const struct rule_tree *tree, int list);
 /* Makes an empty folder, which is to stand at a path in the caches, a mirror of the host's. */
-bool mirror_fill(const struct plan *plan, const struct view *view, int list, int folder,
+bool mirror_fill(const struct plan *plan, const struct rule_tree *tree, int list, int folder,
 		 const char *path, const char *host);
 
 #endif

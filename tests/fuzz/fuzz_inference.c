@@ -10,7 +10,7 @@ static struct sandbox {
 	const char *inside;
 	sbx_manager *manager;
 	struct plan plan;
-	struct view view;
+	struct rule_tree tree;
 } sandboxes[] = {
 	{.policy = "{deny: [':secrets', .env], protect: [src]}", .namespaces = true},
 	{.policy = "{mode: read-only, read: [.]}"},
@@ -28,7 +28,7 @@ static void prepare(struct sandbox *sandbox)
 	plan->namespaces = sandbox->namespaces;
 	plan->inside = (char *)sandbox->inside;
 	plan->cwd = plan->workspace;
-	EXPECT(view_bind(plan, VIEW_INSPECT, &sandbox->view, NULL, NULL) == 0);
+	EXPECT(tree_resolve(plan, TREE_INSPECT, &sandbox->tree, NULL, NULL) == 0);
 }
 
 static void check_denial(const struct sandbox *sandbox, const struct sbx_denial *denial)
@@ -38,7 +38,7 @@ static void check_denial(const struct sandbox *sandbox, const struct sbx_denial 
 	       strcmp(denial->target, "/") == 0);
 	/* Output can name any path, but cannot make a denial of what the policy allows. */
 	if (denial->op == SBX_OP_READ)
-		EXPECT(!view_find(&sandbox->view, denial->target)->readable);
+		EXPECT(!tree_find(&sandbox->tree, denial->target)->readable);
 	/* A suggestion must be one that can be taken up. */
 	EXPECT(!denial->grant || policy_check_grant(denial->grant, NULL) == 0);
 }
@@ -47,7 +47,7 @@ void fuzz_one(char *input, size_t size)
 {
 	for (struct sandbox *at = sandboxes; at < sandboxes + ARRAY_SIZE(sandboxes); at++) {
 		struct report report = {0};
-		struct denial_log log = {.plan = &at->plan, .view = &at->view, .report = &report};
+		struct denial_log log = {.plan = &at->plan, .tree = &at->tree, .report = &report};
 
 		if (!at->manager)
 			prepare(at);

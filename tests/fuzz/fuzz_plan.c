@@ -8,9 +8,9 @@ static void check_wire(const struct plan *plan)
 	struct plan again = {0};
 	struct buf bytes = {0};
 
-	EXPECT(wire_encode_record(plan_fields, plan, &bytes));
-	EXPECT(wire_decode_record(&bytes, plan_fields, &again, NULL) == 0);
-	EXPECT(record_equal(plan_fields, plan, &again));
+	EXPECT(wire_encode_fields(plan_fields, plan, &bytes));
+	EXPECT(wire_decode_fields(&bytes, plan_fields, &again, NULL) == 0);
+	EXPECT(fields_equal(plan_fields, plan, &again));
 	buf_clear(&bytes);
 	plan_clear(&again);
 }
@@ -27,7 +27,7 @@ static void check_export(const struct plan *plan)
 	again.merge = plan->merge;
 	again.pty = plan->pty;
 	again.inherit = plan->inherit;
-	EXPECT(record_equal(plan_fields, plan, &again));
+	EXPECT(fields_equal(plan_fields, plan, &again));
 	strv_clear(&args);
 	strv_clear(&env);
 	plan_clear(&again);
@@ -60,7 +60,7 @@ void fuzz_one(char *input, size_t size)
 
 	fuzz_split(input, size, &words);
 	rc = strings_find(strv_items(&words), "--") < 0
-		     ? wire_decode_record(&bytes, plan_fields, &plan, &err)
+		     ? wire_decode_fields(&bytes, plan_fields, &plan, &err)
 		     : plan_import(strv_items(&words), strv_items(&words), &plan, &err);
 	if (fuzz_succeeded(rc, &err)) {
 		check_wire(&plan);

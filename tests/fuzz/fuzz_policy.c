@@ -47,8 +47,8 @@ static void describe(const sbx_manager *manager)
 	struct plan plan = {0};
 	sbx_error *err = NULL;
 
-	EXPECT(record_copy(plan_fields, &manager->plan, &plan));
-	EXPECT(record_decode(plan_fields,
+	EXPECT(fields_copy(plan_fields, &manager->plan, &plan));
+	EXPECT(fields_decode(plan_fields,
 			     (const char *const[]){"version=1", "engine=e", "image=i", NULL}, &plan,
 			     NULL) == 0);
 	plan.backend = named > SBX_BACKEND_SECCOMP ? named : SBX_BACKEND_SECCOMP;

@@ -25,20 +25,20 @@ bool git_guard_is_on(const struct plan *plan)
 }
 
 /* What is written there is gone with the run. */
-static bool is_sandboxes_own(const struct view *view, const char *path)
+static bool is_sandboxes_own(const struct rule_tree *tree, const char *path)
 {
-	const struct node *node = view_find(view, path);
+	const struct node *node = tree_find(tree, path);
 
 	return path_within(path, "/proc") ||
-	       (path_within(path, "/dev") && !view_overrides_private(node)) ||
+	       (path_within(path, "/dev") && !tree_overrides_private(node)) ||
 	       (node->writable && !node->repository && node->cover && node->cover->is_scratch);
 }
 
-bool git_guard_is_exempt(const struct view *view, const char *path)
+bool git_guard_is_exempt(const struct rule_tree *tree, const char *path)
 {
-	const struct node *node = view_find(view, path);
+	const struct node *node = tree_find(tree, path);
 
-	return is_sandboxes_own(view, path) ||
+	return is_sandboxes_own(tree, path) ||
 	       (node->writable && !node->repository &&
 		(node->tmp || node->write_by->source == FROM_CACHE));
 }
@@ -46,14 +46,14 @@ bool git_guard_is_exempt(const struct view *view, const char *path)
 /* git: commit lets a command set a remote, and a push runs the hooks of a repository anywhere. */
 static bool is_unguarded(const struct git_survey *survey, const char *path)
 {
-	return survey->plan->git == GIT_COMMIT ? is_sandboxes_own(survey->view, path)
-					       : git_guard_is_exempt(survey->view, path);
+	return survey->plan->git == GIT_COMMIT ? is_sandboxes_own(survey->tree, path)
+					       : git_guard_is_exempt(survey->tree, path);
 }
 
 bool git_guard_covers(const struct git_survey *survey, const char *path)
 {
 	return git_guard_is_on(survey->plan) && path[0] == '/' &&
-	       view_find(survey->view, path)->writable && !is_unguarded(survey, path);
+	       tree_find(survey->tree, path)->writable && !is_unguarded(survey, path);
 }
 
 /* What some file systems take for letters of git's names, or ignore. */
@@ -96,26 +96,27 @@ static bool ends_with(const char *text, const char *end)
 }
 
 /* There is doubt when a command has taken away its own permission to look. */
-static bool holds_or(const struct view *view, const char *folder, const char *name, bool in_doubt)
+static bool holds_or(const struct rule_tree *tree, const char *folder, const char *name,
+		     bool in_doubt)
 {
 	char path[PATH_MAX], host[PATH_MAX];
 	struct stat st;
 
-	if (!path_join_into(path, folder, name) || !view_to_host(view, path, host))
+	if (!path_join_into(path, folder, name) || !tree_to_host(tree, path, host))
 		return in_doubt;
 	return lstat(host, &st) == 0 || (in_doubt && errno != ENOENT && errno != ENOTDIR);
 }
 
-static bool holds(const struct view *view, const char *folder, const char *name)
+static bool holds(const struct rule_tree *tree, const char *folder, const char *name)
 {
-	return holds_or(view, folder, name, true);
+	return holds_or(tree, folder, name, true);
 }
 
-bool git_guard_find_top(const struct view *view, const char *folder, char *top)
+bool git_guard_find_top(const struct rule_tree *tree, const char *folder, char *top)
 {
 	bool more = path_join_into(top, "/", folder);
 
-	while (more && !holds(view, top, ".git"))
+	while (more && !holds(tree, top, ".git"))
 		more = path_up(top);
 	return more;
 }
@@ -125,7 +126,7 @@ bool git_guard_is_dot_git(const char *name)
 	return is_named(name, ".git");
 }
 
-bool git_guard_note_name(unsigned int *seen, const char *name)
+bool git_guard_track_name(unsigned int *seen, const char *name)
 {
 	bool has_pair = false;
 
@@ -138,31 +139,31 @@ bool git_guard_note_name(unsigned int *seen, const char *name)
 }
 
 /* Whether it is one that git: commit has opened. */
-static bool is_opened(const struct view *view, const char *folder)
+static bool is_opened(const struct rule_tree *tree, const char *folder)
 {
-	const struct node *node = view_find(view, folder);
+	const struct node *node = tree_find(tree, folder);
 
 	return node->is_repository && strcmp(node->path, folder) == 0;
 }
 
-static bool is_git_folder_or(const struct view *view, const char *folder, bool in_doubt)
+static bool is_git_folder_or(const struct rule_tree *tree, const char *folder, bool in_doubt)
 {
-	bool is = git_guard_is_dot_git(path_last(folder)) || is_opened(view, folder);
+	bool is = git_guard_is_dot_git(path_last(folder)) || is_opened(tree, folder);
 
 	for (size_t i = 0; !is && i < ARRAY_SIZE(pairs); i++)
-		is = holds_or(view, folder, pairs[i][0], in_doubt) &&
-		     holds_or(view, folder, pairs[i][1], in_doubt);
+		is = holds_or(tree, folder, pairs[i][0], in_doubt) &&
+		     holds_or(tree, folder, pairs[i][1], in_doubt);
 	return is;
 }
 
-static bool may_be_git_folder(const struct view *view, const char *folder)
+static bool may_be_git_folder(const struct rule_tree *tree, const char *folder)
 {
-	return is_git_folder_or(view, folder, true);
+	return is_git_folder_or(tree, folder, true);
 }
 
-bool git_guard_is_git_folder(const struct view *view, const char *folder)
+bool git_guard_is_git_folder(const struct rule_tree *tree, const char *folder)
 {
-	return is_git_folder_or(view, folder, false);
+	return is_git_folder_or(tree, folder, false);
 }
 
 /* The folder that holds the name at some point of a path, into PATH_MAX bytes. */
@@ -172,33 +173,34 @@ static const char *folder_of(const char *path, const char *name, char *folder)
 	return folder;
 }
 
-static bool completes(const struct view *view, const char *path, const char *name, char *folder)
+static bool completes(const struct rule_tree *tree, const char *path, const char *name,
+		      char *folder)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
 		for (int side = 0; side < 2; side++)
 			if (is_named(name, pairs[i][side]))
-				return holds(view, folder_of(path, name, folder),
+				return holds(tree, folder_of(path, name, folder),
 					     pairs[i][!side]) &&
-				       !git_guard_is_git_folder(view, folder);
+				       !git_guard_is_git_folder(tree, folder);
 	return false;
 }
 
-bool git_guard_completes(const struct view *view, const char *path)
+bool git_guard_completes(const struct rule_tree *tree, const char *path)
 {
 	char folder[PATH_MAX];
 
-	return completes(view, path, path_last(path), folder);
+	return completes(tree, path, path_last(path), folder);
 }
 
-bool git_guard_is_in_git_folder(const struct view *view, const char *path)
+bool git_guard_is_in_git_folder(const struct rule_tree *tree, const char *path)
 {
 	char folder[PATH_MAX];
 
 	path_join_into(folder, "/", path);
-	while (strcmp(folder, view->workspace) != 0 && path_up(folder))
-		if (may_be_git_folder(view, folder))
+	while (strcmp(folder, tree->workspace) != 0 && path_up(folder))
+		if (may_be_git_folder(tree, folder))
 			return true;
-	return git_guard_completes(view, path);
+	return git_guard_completes(tree, path);
 }
 
 /* One on the whole of a git folder does not outrank git: commit. */
@@ -220,9 +222,9 @@ bool git_guard_is_lifted_at(const struct node *node)
  * A command can make a git folder of any folder that it is granted, so only the name can show that
  * a grant was meant for one.
  */
-static bool is_lifted(const struct view *view, const struct git_spot *spot)
+static bool is_lifted(const struct rule_tree *tree, const struct git_spot *spot)
 {
-	for (const struct node *node = view_find(view, spot->path); node && node->writable;
+	for (const struct node *node = tree_find(tree, spot->path); node && node->writable;
 	     node = node->parent) {
 		if (git_guard_is_lifted_at(node))
 			return true;
@@ -234,9 +236,9 @@ static bool is_lifted(const struct view *view, const struct git_spot *spot)
 	return false;
 }
 
-bool git_source_is_lifted(const struct view *view, const char *source, const char *path)
+bool git_source_is_lifted(const struct rule_tree *tree, const char *source, const char *path)
 {
-	for (const struct node *node = view_find(view, path);
+	for (const struct node *node = tree_find(tree, path);
 	     node && path_within(node->path, source); node = node->parent)
 		if (node->rules[RULE_WRITE] || (node->lifts & LIFTS_GUARD))
 			return true;
@@ -261,18 +263,18 @@ static enum git_role role_of(const char *inside, enum git_state *state)
 	return !below && is_named(inside, "commondir") ? GIT_COMMONDIR : GIT_NO_ROLE;
 }
 
-enum git_role git_guard_foresee(const struct view *view, const char *folder, const char *name,
+enum git_role git_guard_foresee(const struct rule_tree *tree, const char *folder, const char *name,
 				struct git_spot *spot)
 {
 	spot->role = role_of(name, &spot->state);
 	if (!path_join_into(spot->folder, "/", folder) || !path_join_into(spot->path, folder, name))
 		spot->role = GIT_UNKNOWN;
-	else if (is_lifted(view, spot))
+	else if (is_lifted(tree, spot))
 		spot->role = GIT_NO_ROLE;
 	return spot->role;
 }
 
-static bool find_by_name(const struct view *view, const char *path, struct git_spot *spot)
+static bool find_by_name(const struct rule_tree *tree, const char *path, struct git_spot *spot)
 {
 	for (const char *name = path; (name = strchr(name, '/'));) {
 		name++;
@@ -282,11 +284,11 @@ static bool find_by_name(const struct view *view, const char *path, struct git_s
 		if (!spot->role)
 			continue;
 		folder_of(path, name, spot->folder);
-		if (spot->role != GIT_DOT_GIT && !may_be_git_folder(view, spot->folder) &&
-		    !(spot->role == GIT_COMMONDIR && git_guard_completes(view, path)))
+		if (spot->role != GIT_DOT_GIT && !may_be_git_folder(tree, spot->folder) &&
+		    !(spot->role == GIT_COMMONDIR && git_guard_completes(tree, path)))
 			continue;
 		path_join_into(spot->path, "/", path);
-		if (!is_lifted(view, spot))
+		if (!is_lifted(tree, spot))
 			return true;
 	}
 	return false;
@@ -304,22 +306,22 @@ static char **slot_of(struct git_guard *guard, const char *folder)
 static void survey_folder(struct git_guard *guard, const char *folder)
 {
 	struct git_survey *survey = &guard->survey;
-	const struct view *view = survey->view;
+	const struct rule_tree *tree = survey->tree;
 	char top[PATH_MAX], git[PATH_MAX];
 
 	/* Anyone can leave a repository in a temporary folder, so one at its top has no say. */
 	if (is_unguarded(survey, folder) ||
-	    (git_guard_is_exempt(view, folder) &&
-	     strcmp(view_find(view, folder)->path, folder) == 0) ||
-	    !view_to_host(view, folder, top))
+	    (git_guard_is_exempt(tree, folder) &&
+	     strcmp(tree_find(tree, folder)->path, folder) == 0) ||
+	    !tree_to_host(tree, folder, top))
 		return;
-	if (holds(view, folder, ".git") && path_join_into(git, top, ".git")) {
+	if (holds(tree, folder, ".git") && path_join_into(git, top, ".git")) {
 		git_survey(survey, top, git);
 		if (!strv_add(&guard->tops, folder))
 			survey->error = ENOMEM;
 	}
 	/* Even without a HEAD, which can be put back unjudged. */
-	if (may_be_git_folder(view, folder))
+	if (may_be_git_folder(tree, folder))
 		git_survey(survey, top, top);
 }
 
@@ -342,11 +344,11 @@ static bool find_source(const struct git_survey *survey, const char *path, struc
 	char host[PATH_MAX];
 
 	spot->role = GIT_UNKNOWN;
-	if (survey->error || (survey->sources.count && !view_to_host(survey->view, path, host)))
+	if (survey->error || (survey->sources.count && !tree_to_host(survey->tree, path, host)))
 		return true;
 	spot->role = GIT_SOURCE;
 	for (const char *const *source = strv_items(&survey->sources); *source; source++)
-		if (is_named(host, *source) && !git_source_is_lifted(survey->view, *source, path))
+		if (is_named(host, *source) && !git_source_is_lifted(survey->tree, *source, path))
 			return path_join_into(spot->folder, "/", *source);
 	return false;
 }
@@ -356,7 +358,7 @@ enum git_role git_guard_find(struct git_guard *guard, const char *path, struct g
 	survey_above(guard, path);
 	if (find_source(&guard->survey, path, spot))
 		path_join_into(spot->path, "/", path);
-	else if (!find_by_name(guard->survey.view, path, spot))
+	else if (!find_by_name(guard->survey.tree, path, spot))
 		spot->role = GIT_NO_ROLE;
 	return spot->role;
 }
@@ -367,9 +369,9 @@ bool git_guard_has_source_below(const struct git_guard *guard, const char *path)
 	char host[PATH_MAX];
 
 	for (const char *const *source = strv_items(&survey->sources); *source; source++)
-		if (!view_to_host(survey->view, path, host) ||
+		if (!tree_to_host(survey->tree, path, host) ||
 		    (is_named(*source, host) &&
-		     !git_source_is_lifted(survey->view, *source, *source)))
+		     !git_source_is_lifted(survey->tree, *source, *source)))
 			return true;
 	return false;
 }
@@ -385,47 +387,48 @@ void git_guard_forget(struct git_guard *guard)
 }
 
 /* A file's missing folders are made along with it, and any of them may complete a git folder. */
-static bool completes_unjudged(const struct view *view, const char *path, struct git_spot *spot)
+static bool completes_unjudged(const struct rule_tree *tree, const char *path,
+			       struct git_spot *spot)
 {
 	char folder[PATH_MAX];
 
 	for (const char *at = path; (at = strchr(at, '/'));) {
-		if (!completes(view, path, ++at, folder))
+		if (!completes(tree, path, ++at, folder))
 			continue;
 		for (const char *const *name = git_guarded_names; *name; name++)
-			if (holds(view, folder, *name) &&
-			    git_guard_foresee(view, folder, *name, spot))
+			if (holds(tree, folder, *name) &&
+			    git_guard_foresee(tree, folder, *name, spot))
 				return true;
 	}
 	return false;
 }
 
-static bool find_once(const struct plan *plan, const struct view *view, const char *path,
-		      struct git_spot *spot, int *shortage)
+static bool find_once(const struct plan *plan, const struct rule_tree *tree, const char *path,
+		      struct git_spot *spot, int *resource_error)
 {
-	struct git_guard guard = {.survey = {.plan = plan, .view = view}};
+	struct git_guard guard = {.survey = {.plan = plan, .tree = tree}};
 	const bool found =
 		git_guard_covers(&guard.survey, path) && git_guard_find(&guard, path, spot);
 
-	shortage_note(shortage, guard.survey.error);
+	resource_error_save(resource_error, guard.survey.error);
 	git_guard_forget(&guard);
 	return found;
 }
 
-bool git_guard_refuses(const struct plan *plan, const struct view *view, const char *path,
-		       int *shortage)
+bool git_guard_refuses(const struct plan *plan, const struct rule_tree *tree, const char *path,
+		       int *resource_error)
 {
 	struct git_spot spot;
 
-	return find_once(plan, view, path, &spot, shortage) ||
-	       (git_guard_covers(&(struct git_survey){.plan = plan, .view = view}, path) &&
-		completes_unjudged(view, path, &spot));
+	return find_once(plan, tree, path, &spot, resource_error) ||
+	       (git_guard_covers(&(struct git_survey){.plan = plan, .tree = tree}, path) &&
+		completes_unjudged(tree, path, &spot));
 }
 
-static bool find_narrow_lift(const struct plan *plan, const struct view *view, const char *path,
-			     char *value, int *shortage)
+static bool find_narrow_lift(const struct plan *plan, const struct rule_tree *tree,
+			     const char *path, char *value, int *resource_error)
 {
-	const struct node *node = view_find(view, path);
+	const struct node *node = tree_find(tree, path);
 	struct git_spot spot;
 
 	if (node->write_by == &git_guard_rule) {
@@ -433,7 +436,7 @@ static bool find_narrow_lift(const struct plan *plan, const struct view *view, c
 			node = node->parent;
 		return path_join_into(value, "/", node->path);
 	}
-	if (!find_once(plan, view, path, &spot, shortage) || spot.role == GIT_UNKNOWN)
+	if (!find_once(plan, tree, path, &spot, resource_error) || spot.role == GIT_UNKNOWN)
 		return false;
 	if (spot.role == GIT_HOOK)
 		return path_join_into(value, spot.folder, "hooks");
@@ -443,14 +446,14 @@ static bool find_narrow_lift(const struct plan *plan, const struct view *view, c
 	return path_join_into(value, "/", spot.role == GIT_SOURCE ? spot.folder : path);
 }
 
-bool git_guard_lift(const struct plan *plan, const struct view *view, const char *path, char *value,
-		    int *shortage)
+bool git_guard_lift(const struct plan *plan, const struct rule_tree *tree, const char *path,
+		    char *value, int *resource_error)
 {
 	struct stat st;
 
 	/* A grant on a link would be for what it leads to. */
-	return find_narrow_lift(plan, view, path, value, shortage) && !is_opened(view, value) &&
-	       (lstat(value, &st) < 0 || !S_ISLNK(st.st_mode));
+	return find_narrow_lift(plan, tree, path, value, resource_error) &&
+	       !is_opened(tree, value) && (lstat(value, &st) < 0 || !S_ISLNK(st.st_mode));
 }
 
 static bool is_in_template(const struct git_survey *survey, const char *hook)
@@ -459,14 +462,14 @@ static bool is_in_template(const struct git_survey *survey, const char *hook)
 
 	for (const char *const *path = strv_items(&survey->templates); *path; path++)
 		if (path_join_into(hooks, *path, "hooks") &&
-		    holds_or(survey->view, hooks, hook, false))
+		    holds_or(survey->tree, hooks, hook, false))
 			return true;
 	return false;
 }
 
-void git_guard_hooks_regex(const struct plan *plan, const struct view *view, struct buf *regex)
+void git_guard_hooks_regex(const struct plan *plan, const struct rule_tree *tree, struct buf *regex)
 {
-	struct git_survey survey = {.plan = plan, .view = view};
+	struct git_survey survey = {.plan = plan, .tree = tree};
 	const char *between = "";
 
 	git_survey(&survey, NULL, NULL);

@@ -14,18 +14,18 @@
 const struct rule git_protect = {RULE_PROTECT, FROM_GIT, 0, -1, ".git"};
 
 /* A command may have put anything there, so never wait on it or take much of it. */
-static bool read_start(const char *file, char *text, size_t size, int *shortage)
+static bool read_start(const char *file, char *text, size_t size, int *resource_error)
 {
 	struct stat st;
 	ssize_t got = -1;
 	int fd;
 
-	if (!shortage_unless(shortage, stat(file, &st) == 0) || !S_ISREG(st.st_mode))
+	if (!resource_error_unless(resource_error, stat(file, &st) == 0) || !S_ISREG(st.st_mode))
 		return false;
 	fd = open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd >= 0)
 		got = fd_read(fd, text, size - 1);
-	shortage_unless(shortage, got >= 0);
+	resource_error_unless(resource_error, got >= 0);
 	fd_close(&fd);
 	while (got > 0 && (text[got - 1] == '\n' || text[got - 1] == '\r'))
 		got--;
@@ -34,18 +34,18 @@ static bool read_start(const char *file, char *text, size_t size, int *shortage)
 	return got > 0;
 }
 
-bool git_read_pointer(const char *file, const char *prefix, char *path, int *shortage)
+bool git_read_pointer(const char *file, const char *prefix, char *path, int *resource_error)
 {
 	size_t length = strlen(prefix);
 
-	if (!read_start(file, path, PATH_MAX, shortage) || strncmp(path, prefix, length) != 0)
+	if (!read_start(file, path, PATH_MAX, resource_error) || strncmp(path, prefix, length) != 0)
 		return false;
 	memmove(path, path + length, strlen(path + length) + 1);
 	return *path != '\0';
 }
 
 /* Where a submodule's git folder says that its files are, into PATH_MAX bytes. */
-static bool submodule_root(const char *gitdir, struct strv *links, char *root, int *shortage)
+static bool submodule_root(const char *gitdir, struct strv *links, char *root, int *resource_error)
 {
 	const struct resolve_options options = {.keep_last_link = true, .links = links};
 	static const char setting[] = "\tworktree = ";
@@ -53,27 +53,29 @@ static bool submodule_root(const char *gitdir, struct strv *links, char *root, i
 	struct resolved back;
 
 	if (!path_join_into(file, gitdir, "config") ||
-	    !read_start(file, text, sizeof(text), shortage))
+	    !read_start(file, text, sizeof(text), resource_error))
 		return false;
 	value = strstr(text, setting);
 	if (!value)
 		return false;
 	value += strlen(setting);
 	value[strcspn(value, "\n")] = '\0';
-	return !shortage_note(shortage, resolve(gitdir, value, &options, &back)) &&
+	return !resource_error_save(resource_error, resolve(gitdir, value, &options, &back)) &&
 	       path_join_into(root, "/", back.path);
 }
 
-bool git_points_back(const char *gitdir, const char *root, struct strv *links, int *shortage)
+bool git_points_back(const char *gitdir, const char *root, struct strv *links, int *resource_error)
 {
 	const struct resolve_options options = {.keep_last_link = true, .links = links};
 	char file[PATH_MAX], text[PATH_MAX];
 	struct resolved back;
 
-	if (path_join_into(file, gitdir, "gitdir") && git_read_pointer(file, "", text, shortage))
-		return !shortage_note(shortage, resolve(gitdir, text, &options, &back)) &&
+	if (path_join_into(file, gitdir, "gitdir") &&
+	    git_read_pointer(file, "", text, resource_error))
+		return !resource_error_save(resource_error,
+					    resolve(gitdir, text, &options, &back)) &&
 		       path_up(back.path) && strcmp(back.path, root) == 0;
-	return submodule_root(gitdir, links, text, shortage) && strcmp(text, root) == 0;
+	return submodule_root(gitdir, links, text, resource_error) && strcmp(text, root) == 0;
 }
 
 bool git_working_tree(const char *path, char *top)

@@ -5,9 +5,9 @@
 #include "access/rule.h"
 
 /* Reads a file that names a path after a prefix, such as "gitdir: ". The path may be relative. */
-bool git_read_pointer(const char *file, const char *prefix, char *path, int *shortage);
+bool git_read_pointer(const char *file, const char *prefix, char *path, int *resource_error);
 /* Whether the canonical gitdir names the canonical root as its working tree, and by which links. */
-bool git_points_back(const char *gitdir, const char *root, struct strv *links, int *shortage);
+bool git_points_back(const char *gitdir, const char *root, struct strv *links, int *resource_error);
 /* For a linked worktree's canonical gitdir, the repository that holds it, going by its place. */
 bool git_common_dir(const char *gitdir, char *common);
 

@@ -81,14 +81,15 @@ int git_read_path(const char *path, struct buf *text)
 
 static bool is_writable(const struct git_survey *s, const char *path)
 {
-	return view_find(s->view, path)->writable;
+	return tree_find(s->tree, path)->writable;
 }
 
 /* A command may take away its own permission to read a file, and give it back later. */
 static void note(struct git_survey *s, const char *path, int error)
 {
-	if (is_shortage(error) || (error && error != ENOENT && error != ENOTDIR && error != ELOOP &&
-				   error != ENAMETOOLONG && is_writable(s, path)))
+	if (is_resource_error(error) ||
+	    (error && error != ENOENT && error != ENOTDIR && error != ELOOP &&
+	     error != ENAMETOOLONG && is_writable(s, path)))
 		s->error = error;
 }
 
@@ -151,7 +152,7 @@ static void add_hooks(struct git_survey *s, const char *top, const char *path)
 
 	if (!add_source(s, top ? top : "/", path, hooks))
 		return;
-	if (path_within(top ? top : s->view->workspace, hooks)) {
+	if (path_within(top ? top : s->tree->workspace, hooks)) {
 		for (const char *const *name = git_hook_names; *name; name++)
 			add_file(s, hooks, *name);
 		return;

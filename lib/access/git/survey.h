@@ -6,7 +6,7 @@
 
 struct git_survey {
 	const struct plan *plan;
-	const struct view *view; /* settled */
+	const struct rule_tree *tree; /* settled */
 	/*
 	 * Folders of hooks, templates, included files, what hooks are links to, and the links on
 	 * the way to each. They are canonical, and may not exist.

@@ -75,21 +75,21 @@ static bool set_text(char **field, const sbx_policy *policy, enum key key, const
 }
 
 /*
- * Whether a rule under unix_sockets is on this very socket, by whatever name. The view is asked,
- * since it passes over a link that a command could have planted.
+ * Whether a rule under unix_sockets is on this very socket, by whatever name. The rule tree is
+ * asked, since it passes over a link that a command could have planted.
  */
 static int is_listed(const struct plan *plan, const char *path, bool *listed, sbx_error **err)
 {
 	struct resolved real;
-	struct view view;
-	int rc = view_bind(plan, VIEW_PREVIEW, &view, NULL, err);
+	struct rule_tree tree;
+	int rc = tree_resolve(plan, TREE_PREVIEW, &tree, NULL, err);
 
 	if (rc == 0 && resolve("/", path, NULL, &real) == 0) {
-		const struct node *node = view_find(&view, real.path);
+		const struct node *node = tree_find(&tree, real.path);
 
 		*listed = strcmp(node->path, real.path) == 0 && node->rules[RULE_SOCKET];
 	}
-	view_clear(&view);
+	tree_clear(&tree);
 	return rc;
 }
 
@@ -118,19 +118,19 @@ static int hide_engine_socket(const sbx_policy *policy, const struct engine *eng
 }
 
 /* The names that a launch makes up are shown as patterns. */
-static int preview(const struct plan *plan, enum view_purpose purpose, struct docker_layout *layout,
+static int preview(const struct plan *plan, enum tree_purpose purpose, struct docker_layout *layout,
 		   struct docker_line *line, sbx_error **err)
 {
 	static const struct docker_launch launch = {.name = "sbx-XXXXXX",
 						    .masks = "/var/tmp/sbx-XXXXXX"};
-	struct view view;
-	int rc = view_bind(plan, purpose, &view, NULL, err);
+	struct rule_tree tree;
+	int rc = tree_resolve(plan, purpose, &tree, NULL, err);
 
 	if (rc == 0)
-		rc = docker_lay_out(plan, &view, layout, err);
+		rc = docker_lay_out(plan, &tree, layout, err);
 	if (rc == 0)
 		rc = docker_spell(plan, layout, &launch, line, err);
-	view_clear(&view);
+	tree_clear(&tree);
 	return rc;
 }
 
@@ -138,7 +138,7 @@ static int inner(const struct plan *plan, struct strv *argv, sbx_error **err)
 {
 	struct docker_layout layout = {0};
 	struct docker_line line = {0};
-	int rc = preview(plan, VIEW_INSPECT, &layout, &line, err);
+	int rc = preview(plan, TREE_INSPECT, &layout, &line, err);
 
 	if (rc == 0 && !strv_add_all(argv, strv_items(&line.argv)))
 		rc = error_nomem(err);
@@ -153,7 +153,7 @@ static int try_out(struct plan *plan, sbx_error **err)
 	const char *pwd = env_get(strv_items(&plan->env), "PWD");
 	struct docker_layout layout = {0};
 	struct docker_line line = {0};
-	int rc = preview(plan, VIEW_PREVIEW, &layout, &line, err);
+	int rc = preview(plan, TREE_PREVIEW, &layout, &line, err);
 
 	if (rc == 0 && pwd && strcmp(pwd, plan->cwd) == 0 &&
 	    !env_set(&plan->env, "PWD", layout.cwd))

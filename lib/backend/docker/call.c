@@ -59,18 +59,18 @@ static int spawn(const struct docker_call *call, const int outputs[2], pid_t *pi
 	return rc;
 }
 
-static void collect(int *fd, struct buf *output, int *shortage)
+static void collect(int *fd, struct buf *output, int *resource_error)
 {
 	char bytes[4096];
 	ssize_t got = fd_read(*fd, bytes, sizeof(bytes));
 
-	shortage_unless(shortage, got >= 0);
+	resource_error_unless(resource_error, got >= 0);
 	if (got <= 0)
 		fd_close(fd);
 	else if (output->length < MOST_OUTPUT)
 		buf_add(output, bytes, (size_t)got);
 	if (output->failed)
-		*shortage = ENOMEM;
+		*resource_error = ENOMEM;
 }
 
 static bool await(struct docker_call *call, pid_t pid, struct pollfd polled[3])
@@ -87,7 +87,7 @@ static bool await(struct docker_call *call, pid_t pid, struct pollfd polled[3])
 			continue;
 		for (int i = 0; i < 2; i++)
 			if (polled[i].revents)
-				collect(&polled[i].fd, &call->output[i], &call->shortage);
+				collect(&polled[i].fd, &call->output[i], &call->resource_error);
 		if (polled[2].revents && call->gives_up && call->gives_up(call->context)) {
 			polled[2].fd = -1;
 			if (call->deadline > clock_after(GRACE_MS))
@@ -121,15 +121,15 @@ bool docker_call(struct docker_call *call)
 		cause = spawn(call, theirs, &pid);
 	for (int i = 0; i < 2; i++)
 		fd_close(&theirs[i]);
-	if (shortage_note(&call->shortage, cause))
+	if (resource_error_save(&call->resource_error, cause))
 		buf_addf(&call->output[1], "cannot start %s: %s", call->argv[0], strerror(cause));
 	ok = !cause && await(call, pid, polled);
 	for (int i = 0; i < 2; i++)
 		fd_close(&polled[i].fd);
-	if (!ok || !call->shortage)
+	if (!ok || !call->resource_error)
 		return ok;
 	buf_clear(&call->output[1]);
-	buf_addf(&call->output[1], "cannot read its answer: %s", strerror(call->shortage));
+	buf_addf(&call->output[1], "cannot read its answer: %s", strerror(call->resource_error));
 	return false;
 }
 

@@ -193,7 +193,7 @@ static bool add_command(const struct plan *plan, struct buf *script, struct strv
 	return !script->failed && strv_add_all(argv, WORDS("--", plan->image)) &&
 	       (!plan->helper ||
 		(strv_add(argv, LAUNCH_CONTAINER_INIT) &&
-		 record_encode(plan_fields,
+		 fields_encode(plan_fields,
 			       &(struct plan){.linger_ms = plan->linger_ms,
 					      .kill_delay_ms = plan->kill_delay_ms},
 			       argv) &&

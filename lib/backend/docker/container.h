@@ -22,18 +22,18 @@ struct docker_mount {
 };
 
 struct docker_layout {
-	struct strv absent;	     /* as in a view */
+	struct strv absent;	     /* as in a rule tree */
 	struct docker_mount *mounts; /* parents first */
 	size_t count;
 	char cwd[PATH_MAX]; /* in the container */
 };
 
 /* Clear the layout even on failure. */
-int docker_lay_out(const struct plan *plan, const struct view *view, struct docker_layout *layout,
-		   sbx_error **err);
+int docker_lay_out(const struct plan *plan, const struct rule_tree *tree,
+		   struct docker_layout *layout, sbx_error **err);
 void docker_layout_clear(struct docker_layout *layout);
 /* Rewrites a container's path, in PATH_MAX bytes, as the host's. Others stay as they are. */
-void docker_path_to_host(const struct plan *plan, const struct view *view, char *path);
+void docker_path_to_host(const struct plan *plan, const struct rule_tree *tree, char *path);
 
 /* The descriptors from which the engine reads what must not be in its arguments. */
 enum {
@@ -72,7 +72,7 @@ struct docker_call {
 	int watched;
 
 	struct buf output[2];
-	int shortage; /* if it failed for one of ours: see util/resource_error.h */
+	int resource_error; /* if it failed for one of ours: see util/resource_error.h */
 };
 
 /* Whether it succeeded. If not, docker_complaint() says why. Clear the call either way. */

@@ -1,6 +1,6 @@
 /*
- * The view as a container's mounts. A root brings a part of the host in, and the rules are then
- * applied below each root, since one file can be seen through several.
+ * The rule tree as a container's mounts. A root brings a part of the host in, and the rules are
+ * then applied below each root, since one file can be seen through several.
  */
 #include <errno.h>
 #include <stdio.h>
@@ -17,7 +17,7 @@
 
 struct builder {
 	const struct plan *plan;
-	const struct view *view;
+	const struct rule_tree *tree;
 	struct docker_layout *layout;
 	size_t roots; /* the first so many mounts */
 	sbx_error **err;
@@ -91,7 +91,7 @@ static int add_root(struct builder *b, const char *source, const char *target, b
 /* Where the container has a host's path that no `mounts` entry moved. */
 static bool usual_place(const struct builder *b, const char *path, char *target)
 {
-	const char *workspace = b->view->workspace;
+	const char *workspace = b->tree->workspace;
 
 	return path_within(path, workspace) ? path_rebase(path, workspace, b->plan->inside, target)
 					    : path_join_into(target, "/", path);
@@ -126,20 +126,20 @@ static bool is_granted(const struct node *node)
 
 static int add_grants(struct builder *b)
 {
-	const struct view *view = b->view;
-	bool workspace_due = view_find(view, view->workspace)->readable;
+	const struct rule_tree *tree = b->tree;
+	bool workspace_due = tree_find(tree, tree->workspace)->readable;
 	int rc = 0;
 
 	/* The workspace takes its turn by its place inside, so that parents come first. */
-	for (size_t i = 0; rc == 0 && i < view->count; i++) {
-		const struct node *node = &view->nodes[i];
+	for (size_t i = 0; rc == 0 && i < tree->count; i++) {
+		const struct node *node = &tree->nodes[i];
 
 		if (!node->exists || !is_granted(node))
 			continue;
-		if (workspace_due && (path_within(node->path, view->workspace) ||
+		if (workspace_due && (path_within(node->path, tree->workspace) ||
 				      path_within(node->path, b->plan->inside))) {
 			workspace_due = false;
-			rc = add_grant(b, view->workspace, true);
+			rc = add_grant(b, tree->workspace, true);
 		}
 		if (rc == 0 && node->is_dir && !node->readable)
 			rc = error_set(b->err, SBX_EUNSUPPORTED,
@@ -149,18 +149,18 @@ static int add_grants(struct builder *b)
 		if (rc == 0)
 			rc = add_grant(b, node->path, node->is_dir);
 	}
-	return rc == 0 && workspace_due ? add_grant(b, view->workspace, true) : rc;
+	return rc == 0 && workspace_due ? add_grant(b, tree->workspace, true) : rc;
 }
 
 static bool is_in_denied(const struct node *node)
 {
 	return node->parent &&
-	       (node->parent->stated.denied || view_is_denied_secret(node->parent->hidden_by));
+	       (node->parent->stated.denied || tree_is_denied_secret(node->parent->hidden_by));
 }
 
 static int add_stated(struct builder *b, char *const *words)
 {
-	const char *workspace = b->view->workspace, *name = words[MOUNT_SOURCE];
+	const char *workspace = b->tree->workspace, *name = words[MOUNT_SOURCE];
 	struct strv links = {0};
 	struct resolved source;
 	const struct node *node;
@@ -171,7 +171,7 @@ static int add_stated(struct builder *b, char *const *words)
 	if (errno || (errno = source.error))
 		rc = error_errno(b->err, SBX_EPOLICY, "mounts: %s", name);
 	for (size_t i = 0; rc == 0 && i < links.count; i++)
-		if ((view_movable(b->view, links.items[i]) ||
+		if ((tree_movable(b->tree, links.items[i]) ||
 		     path_within(links.items[i], workspace)) &&
 		    !path_within(source.path, workspace))
 			rc = error_set(b->err, SBX_EPOLICY,
@@ -181,7 +181,7 @@ static int add_stated(struct builder *b, char *const *words)
 	strv_clear(&links);
 	if (rc < 0)
 		return rc;
-	node = view_find(b->view, source.path);
+	node = tree_find(b->tree, source.path);
 	/* The rule that came with a spec's mount must not have opened what is denied. */
 	if (!node->readable || (MOUNT_IS_SPECS(words) && is_in_denied(node) && !is_granted(node)))
 		return error_set(b->err, SBX_EPOLICY, "mounts: the policy does not let %s be read",
@@ -227,7 +227,7 @@ static int pin(struct builder *b, size_t root, const char *start)
 
 	for (bool more = may_write(b, root) && path_join_into(path, "/", start); rc == 0 && more;
 	     more = path_up(path))
-		if (view_movable(b->view, path) && view_find(b->view, path)->writable)
+		if (tree_movable(b->tree, path) && tree_find(b->tree, path)->writable)
 			rc = add_below(b, root, path, DOCKER_WRITABLE, true);
 	return rc;
 }
@@ -241,7 +241,7 @@ static int pin_link(struct builder *b, size_t root, const char *path)
 		return 0;
 	if (lstat(path, &st) == 0 && !S_ISLNK(st.st_mode))
 		return pin(b, root, path);
-	if (!view_movable(b->view, path) || b->plan->waived & BIT(GUARANTEE_PROTECT))
+	if (!tree_movable(b->tree, path) || b->plan->waived & BIT(GUARANTEE_PROTECT))
 		return 0;
 	return error_set(b->err, SBX_EUNSUPPORTED,
 			 "fail-closed: docker cannot guarantee protect: a rule leads through the "
@@ -267,7 +267,7 @@ static int pin_target(struct builder *b, size_t root, size_t inner)
 	direct = resolve("/", path, &(struct resolve_options){.links = &links}, &place) == 0 &&
 		 !links.count;
 	strv_clear(&links);
-	node = view_find(b->view, path);
+	node = tree_find(b->tree, path);
 	if (!direct)
 		return error_set(b->err, SBX_EPOLICY,
 				 "mounts: %s: a link is on the way to the target", path);
@@ -276,7 +276,7 @@ static int pin_target(struct builder *b, size_t root, size_t inner)
 				 is_dir ? "folder" : "file", is_dir ? "file" : "folder", path);
 
 	if (place.missing && !node->writable &&
-	    (node->write_by || strstr(path, "/.git/") || !path_within(path, b->view->workspace)))
+	    (node->write_by || strstr(path, "/.git/") || !path_within(path, b->tree->workspace)))
 		return error_set(b->err, SBX_EPOLICY,
 				 "mounts: %s is missing, and lies outside the writable paths",
 				 path);
@@ -288,11 +288,11 @@ static int pin_target(struct builder *b, size_t root, size_t inner)
 
 static int apply_rules(struct builder *b, size_t root)
 {
-	const struct view *view = b->view;
+	const struct rule_tree *tree = b->tree;
 	int rc = 0;
 
-	for (size_t i = 1; rc == 0 && i < view->count; i++) {
-		const struct node *node = &view->nodes[i];
+	for (size_t i = 1; rc == 0 && i < tree->count; i++) {
+		const struct node *node = &tree->nodes[i];
 		enum docker_access access = access_at(node, may_write(b, root));
 
 		if (!node->exists || access == access_at(node->parent, may_write(b, root)))
@@ -305,8 +305,8 @@ static int apply_rules(struct builder *b, size_t root)
 		rc = pin(b, root, b->layout->mounts[i].source);
 	for (size_t i = 0; rc == 0 && i < b->roots; i++)
 		rc = pin_target(b, root, i);
-	for (size_t i = 0; rc == 0 && i < view->links.count; i++)
-		rc = pin_link(b, root, view->links.items[i]);
+	for (size_t i = 0; rc == 0 && i < tree->links.count; i++)
+		rc = pin_link(b, root, tree->links.items[i]);
 	return rc;
 }
 
@@ -335,7 +335,7 @@ static int seal_host_mounts(struct builder *b)
 			continue;
 		for (size_t i = 0; rc == 0 && i < b->roots; i++) {
 			enum docker_access access =
-				access_at(view_find(b->view, path), may_write(b, i));
+				access_at(tree_find(b->tree, path), may_write(b, i));
 
 			if ((access == DOCKER_READ_ONLY || (leaks && access != DOCKER_MASKED)) &&
 			    path_within(path, b->layout->mounts[i].source) && lstat(path, &st) == 0)
@@ -355,7 +355,7 @@ static int place_cwd(struct builder *b)
 	char *inside = b->layout->cwd;
 	struct resolved cwd;
 
-	if (resolve("/", b->plan->cwd, NULL, &cwd) == 0 && view_find(b->view, cwd.path)->readable) {
+	if (resolve("/", b->plan->cwd, NULL, &cwd) == 0 && tree_find(b->tree, cwd.path)->readable) {
 		if (usual_place(b, cwd.path, inside) && shows(root_at(b, inside), cwd.path, inside))
 			return 0;
 		for (size_t i = 0; i < b->roots; i++) {
@@ -376,7 +376,7 @@ static void settle_roots(struct builder *b)
 	for (size_t i = 0; i < b->roots; i++) {
 		struct docker_mount *root = &b->layout->mounts[i];
 
-		root->access = access_at(view_find(b->view, root->source), may_write(b, i));
+		root->access = access_at(tree_find(b->tree, root->source), may_write(b, i));
 	}
 }
 
@@ -386,10 +386,10 @@ static int by_target(const void *a, const void *b)
 			    ((const struct docker_mount *)b)->target);
 }
 
-int docker_lay_out(const struct plan *plan, const struct view *view, struct docker_layout *layout,
-		   sbx_error **err)
+int docker_lay_out(const struct plan *plan, const struct rule_tree *tree,
+		   struct docker_layout *layout, sbx_error **err)
 {
-	struct builder b = {.plan = plan, .view = view, .layout = layout, .err = err};
+	struct builder b = {.plan = plan, .tree = tree, .layout = layout, .err = err};
 	int rc;
 
 	*layout = (struct docker_layout){0};
@@ -418,9 +418,9 @@ void docker_layout_clear(struct docker_layout *layout)
 	*layout = (struct docker_layout){0};
 }
 
-void docker_path_to_host(const struct plan *plan, const struct view *view, char *path)
+void docker_path_to_host(const struct plan *plan, const struct rule_tree *tree, char *path)
 {
-	const char *source = view->workspace, *target = NULL;
+	const char *source = tree->workspace, *target = NULL;
 	char base[PATH_MAX], found[PATH_MAX];
 
 	if (!plan->inside)
@@ -437,7 +437,7 @@ void docker_path_to_host(const struct plan *plan, const struct view *view, char 
 			target = words[MOUNT_TARGET];
 		}
 	}
-	if (target && path_join_into(base, view->workspace, source) &&
+	if (target && path_join_into(base, tree->workspace, source) &&
 	    path_rebase(path, target, base, found))
 		memcpy(path, found, strlen(found) + 1);
 }

@@ -37,7 +37,7 @@ static bool make_folder(const struct run *run, char *folder)
 	errno = EACCES;
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
 		if (places[i] && realpath(places[i], place) &&
-		    !view_find(&run->view, place)->writable &&
+		    !tree_find(&run->tree, place)->writable &&
 		    path_join_into(folder, place, "sbx-XXXXXX") && mkdtemp(folder))
 			return true;
 	folder[0] = '\0';
@@ -52,7 +52,7 @@ static bool make(const char *path, bool is_dir)
 		return true;
 	if (!strv_add(&masks.made, path))
 		return false;
-	witness_call(remember, path, strlen(path) + 1);
+	watchdog_call(remember, path, strlen(path) + 1);
 	if (is_dir)
 		return mkdir(path, 0700) == 0;
 	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
@@ -99,7 +99,7 @@ int docker_masks_make(const struct run *run, const struct docker_layout *layout,
 		return error_errno(err, SBX_ESETUP,
 				   "docker needs a temporary folder that the command cannot write, "
 				   "such as /var/tmp");
-	witness_copy(masks.folder, strlen(masks.folder) + 1);
+	watchdog_copy(masks.folder, strlen(masks.folder) + 1);
 	if (chdir(needed ? masks.folder : "/") < 0)
 		return error_errno(err, SBX_ESETUP, "cannot leave the working directory");
 	for (size_t i = 0; i < layout->count; i++)
@@ -125,5 +125,5 @@ void docker_masks_remove(void)
 	}
 	strv_clear(&masks.made);
 	masks.folder[0] = '\0';
-	witness_copy(masks.folder, 1);
+	watchdog_copy(masks.folder, 1);
 }

@@ -1,4 +1,4 @@
-/* The keeper: creates the container, attaches to it, asks how it ended, and removes it. */
+/* The monitor: creates the container, attaches to it, asks how it ended, and removes it. */
 #include "backend/docker/monitor.h"
 
 #include <errno.h>
@@ -33,7 +33,7 @@ enum {
 	MOST_SIGNAL = 63
 };
 
-struct keeper {
+struct monitor {
 	struct run *run;
 	const struct plan *plan;
 	int channel;
@@ -46,11 +46,11 @@ struct keeper {
 	uint64_t asked;		 /* and of all that were asked for */
 	bool terminating;
 	bool killing;
-	int shortage; /* that kept us from hearing the supervisor */
-	struct note done;
+	int resource_error; /* that kept us from hearing the supervisor */
+	struct message done;
 };
 
-/* The witness has a copy. */
+/* The watchdog has a copy. */
 static struct {
 	char name[48];
 	enum existence {
@@ -63,10 +63,10 @@ static struct {
 static void set_existence(enum existence existence)
 {
 	container.existence = existence;
-	witness_copy(&container, sizeof(container));
+	watchdog_copy(&container, sizeof(container));
 }
 
-static void want_signal(struct keeper *k, int number)
+static void want_signal(struct monitor *k, int number)
 {
 	if (number == SIGWINCH && k->terminal && k->client)
 		kill(k->client, number);
@@ -76,24 +76,24 @@ static void want_signal(struct keeper *k, int number)
 }
 
 /* True once the run is to end without more ado. */
-static bool listen_to_supervisor(void *keeper)
+static bool listen_to_supervisor(void *monitor)
 {
-	struct keeper *k = keeper;
-	struct note note;
+	struct monitor *k = monitor;
+	struct message message;
 	int got;
 
-	while ((got = channel_receive(k->channel, &note, NULL)) > 0) {
-		k->terminating |= note.type == NOTE_TERMINATE;
-		k->killing |= note.type == NOTE_KILL;
-		if (note.type != NOTE_KILL)
-			want_signal(k, note.type == NOTE_TERMINATE ? SIGTERM : note.value);
+	while ((got = channel_receive(k->channel, &message, NULL)) > 0) {
+		k->terminating |= message.type == MESSAGE_TERMINATE;
+		k->killing |= message.type == MESSAGE_KILL;
+		if (message.type != MESSAGE_KILL)
+			want_signal(k, message.type == MESSAGE_TERMINATE ? SIGTERM : message.value);
 	}
-	shortage_unless(&k->shortage, got >= 0);
+	resource_error_unless(&k->resource_error, got >= 0);
 	k->killing |= got < 0 || (k->terminating && !k->client);
 	return k->killing;
 }
 
-static bool call_engine(struct keeper *k, struct docker_call call, bool interruptible)
+static bool call_engine(struct monitor *k, struct docker_call call, bool interruptible)
 {
 	docker_call_clear(&k->call);
 	k->call = call;
@@ -103,7 +103,7 @@ static bool call_engine(struct keeper *k, struct docker_call call, bool interrup
 	return docker_call(&k->call);
 }
 
-static bool ask(struct keeper *k, const char *const *argv, bool interruptible)
+static bool ask(struct monitor *k, const char *const *argv, bool interruptible)
 {
 	return call_engine(k,
 			   (struct docker_call){.argv = argv,
@@ -112,7 +112,7 @@ static bool ask(struct keeper *k, const char *const *argv, bool interruptible)
 			   interruptible);
 }
 
-static bool engine_said(const struct keeper *k, const char *phrase)
+static bool engine_said(const struct monitor *k, const char *phrase)
 {
 	return strcasestr(buf_text(&k->call.output[1]), phrase);
 }
@@ -132,7 +132,7 @@ static int hand_over(const struct buf *text)
 	return fd;
 }
 
-static int explain_no_container(struct keeper *k, sbx_error **err)
+static int explain_no_container(struct monitor *k, sbx_error **err)
 {
 	const struct plan *plan = k->plan;
 	char cause[512];
@@ -153,7 +153,7 @@ enum {
 	HELPER_UNSEEN = 1
 };
 
-static int submit(struct keeper *k, const struct docker_line *line, const int *files,
+static int submit(struct monitor *k, const struct docker_line *line, const int *files,
 		  sbx_error **err)
 {
 	bool ok;
@@ -199,7 +199,7 @@ static int check_sources(const struct docker_layout *layout, sbx_error **err)
 	return 0;
 }
 
-static int request(struct keeper *k, const struct docker_layout *layout, sbx_error **err)
+static int request(struct monitor *k, const struct docker_layout *layout, sbx_error **err)
 {
 	const struct docker_launch launch = {container.name, docker_masks_folder(), k->terminal};
 	int files[DOCKER_FILES] = {-1, -1};
@@ -222,7 +222,7 @@ static int request(struct keeper *k, const struct docker_layout *layout, sbx_err
 	return rc;
 }
 
-static int request_with_init(struct keeper *k, const struct docker_layout *layout, sbx_error **err)
+static int request_with_init(struct monitor *k, const struct docker_layout *layout, sbx_error **err)
 {
 	static char helper[PATH_MAX];
 	const char *program = container_init_program();
@@ -237,18 +237,19 @@ static int request_with_init(struct keeper *k, const struct docker_layout *layou
 	if (rc != HELPER_UNSEEN)
 		return rc;
 	if (k->plan->linger_ms)
-		channel_send(k->channel,
-			     &(struct note){.type = NOTE_WARNING,
-					    .text = "limits.linger: the container cannot run this "
-						    "sbx-helper, so whatever the command leaves "
-						    "running is killed at once"});
+		channel_send(
+			k->channel,
+			&(struct message){.type = MESSAGE_WARNING,
+					  .text = "limits.linger: the container cannot run this "
+						  "sbx-helper, so whatever the command leaves "
+						  "running is killed at once"});
 	return request(k, layout, err);
 }
 
-static int create(struct keeper *k, sbx_error **err)
+static int create(struct monitor *k, sbx_error **err)
 {
 	struct docker_layout layout;
-	int rc = docker_lay_out(k->plan, &k->run->view, &layout, err);
+	int rc = docker_lay_out(k->plan, &k->run->tree, &layout, err);
 
 	if (rc == 0)
 		rc = targets_make(&layout.absent, err);
@@ -264,7 +265,7 @@ static int create(struct keeper *k, sbx_error **err)
 	return rc;
 }
 
-static _Noreturn void become_client(const struct keeper *k)
+static _Noreturn void become_client(const struct monitor *k)
 {
 	/* Docker cannot turn detaching off, so it gets keys that nobody types. */
 	const char *keys = k->plan->podman
@@ -285,7 +286,7 @@ static _Noreturn void become_client(const struct keeper *k)
 }
 
 /* The engine refuses until the container runs, and the signal then stays pending. */
-static void deliver(struct keeper *k)
+static void deliver(struct monitor *k)
 {
 	for (int number = 1; number <= MOST_SIGNAL && !k->killing; number++) {
 		/* The container is Linux, whose numbers another system does not share. */
@@ -308,7 +309,7 @@ static void deliver(struct keeper *k)
 }
 
 /* Gives the client's wait status. */
-static int attend(struct keeper *k, int signals)
+static int attend(struct monitor *k, int signals)
 {
 	struct pollfd polled[] = {{k->channel, POLLIN, 0}, {signals, POLLIN, 0}};
 	struct caught caught;
@@ -332,7 +333,7 @@ static int attend(struct keeper *k, int signals)
 }
 
 /* An engine says 128 + N for a signal and for such an exit code alike. */
-static void note_ending(struct keeper *k, int code, bool out_of_memory)
+static void note_ending(struct monitor *k, int code, bool out_of_memory)
 {
 	int number = code - 128;
 
@@ -354,7 +355,7 @@ static bool lost_its_reader(void)
 }
 
 /* The client's own failures look like the command's, so the engine is asked which it was. */
-static int find_ending(struct keeper *k, sbx_error **err)
+static int find_ending(struct monitor *k, sbx_error **err)
 {
 	static const char format[] = "--format={{.State.Status}} {{.State.ExitCode}} "
 				     "{{.State.OOMKilled}} {{.State.Error}}";
@@ -377,7 +378,7 @@ static int find_ending(struct keeper *k, sbx_error **err)
 	return 0;
 }
 
-static int run_container(struct keeper *k, sbx_error **err)
+static int run_container(struct monitor *k, sbx_error **err)
 {
 	int signals = signals_catch(false), status;
 	struct termios modes;
@@ -387,7 +388,7 @@ static int run_container(struct keeper *k, sbx_error **err)
 		return error_errno(err, SBX_ESETUP, "cannot start a process");
 	if (k->client == 0)
 		become_client(k);
-	channel_send(k->channel, &(struct note){.type = NOTE_READY});
+	channel_send(k->channel, &(struct message){.type = MESSAGE_READY});
 	status = attend(k, signals);
 	k->done.cpu_us = k->usage.cpu_us;
 	k->done.max_rss_kb = k->usage.peak_kb;
@@ -405,7 +406,7 @@ static int run_container(struct keeper *k, sbx_error **err)
 }
 
 /* The engine may still be busy with a request of the client that was just killed. */
-static bool remove_container(struct keeper *k)
+static bool remove_container(struct monitor *k)
 {
 	enum {
 		TRIES = 3
@@ -424,7 +425,7 @@ static bool remove_container(struct keeper *k)
 
 bool docker_clear_away(struct run *run)
 {
-	struct keeper k = {.run = run, .plan = &run->plan, .channel = -1};
+	struct monitor k = {.run = run, .plan = &run->plan, .channel = -1};
 	bool removed;
 
 	if (container.existence == REQUESTED)
@@ -437,13 +438,13 @@ bool docker_clear_away(struct run *run)
 
 void docker_main(struct run *run, int channel)
 {
-	struct keeper k = {.run = run,
-			   .plan = &run->plan,
-			   .channel = channel,
-			   .terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) &&
-				       isatty(STDERR_FILENO),
-			   .job = getpgrp(),
-			   .done = {.type = NOTE_DONE, .value = SIGKILL}};
+	struct monitor k = {.run = run,
+			    .plan = &run->plan,
+			    .channel = channel,
+			    .terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) &&
+					isatty(STDERR_FILENO),
+			    .job = getpgrp(),
+			    .done = {.type = MESSAGE_DONE, .value = SIGKILL}};
 	sbx_error *err = NULL;
 	bool started = false;
 	int rc;
@@ -460,7 +461,7 @@ void docker_main(struct run *run, int channel)
 		started = true;
 		rc = run_container(&k, &err);
 	}
-	rc = shortage_fail(rc, k.shortage, "cannot watch the container", &err);
+	rc = resource_error_report(rc, k.resource_error, "cannot watch the container", &err);
 	if (!remove_container(&k) && (rc == 0 || started)) {
 		error_free(err);
 		err = NULL;
@@ -470,7 +471,7 @@ void docker_main(struct run *run, int channel)
 	docker_masks_remove();
 	targets_remove(&run->report.warning);
 	if (rc < 0) {
-		k.done = (struct note){.type = NOTE_FAILED, .error = rc};
+		k.done = (struct message){.type = MESSAGE_FAILED, .error = rc};
 		snprintf(k.done.text, sizeof(k.done.text), "%s", err->message);
 	}
 	channel_send(channel, &k.done);

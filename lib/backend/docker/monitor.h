@@ -1,4 +1,4 @@
-/* A run in a container. The keeper takes the place of init, and speaks to the supervisor as it. */
+/* A run in a container. The monitor takes the place of init, and speaks to the supervisor as it. */
 #ifndef BACKEND_DOCKER_MONITOR_H
 #define BACKEND_DOCKER_MONITOR_H
 
@@ -7,7 +7,7 @@
 
 /* Owns the container from creation to removal, even if the supervisor is killed. */
 _Noreturn void docker_main(struct run *run, int channel);
-/* In the witness: removes what a keeper that was killed has left. False if it cannot. */
+/* In the watchdog: removes what a monitor that was killed has left. False if it cannot. */
 bool docker_clear_away(struct run *run);
 /* Tells from the captured output whether the engine's init could not start the program. */
 void docker_recognise_no_exec(struct report *report);

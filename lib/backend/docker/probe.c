@@ -24,10 +24,10 @@ struct prober {
 	struct engine *engine;
 	const char *name;
 	bool podman;
-	struct view view;
+	struct rule_tree tree;
 	struct strv env;
 	int64_t deadline;
-	int shortage;
+	int resource_error;
 };
 
 #define LACKS(p, ...)                                                                              \
@@ -58,14 +58,14 @@ bool docker_engine_env(const struct engine *engine, struct strv *env)
 }
 
 /* Under another policy, a run may have had the workspace and /tmp to write in. */
-static bool is_exposed(const struct view *view, const char *path)
+static bool is_exposed(const struct rule_tree *tree, const char *path)
 {
-	const struct node *node = view_find(view, path);
+	const struct node *node = tree_find(tree, path);
 
 	if (node->write_by)
 		return node->writable;
 	return path_within(path, "/tmp") ||
-	       (view->workspace[1] && path_within(path, view->workspace));
+	       (tree->workspace[1] && path_within(path, tree->workspace));
 }
 
 /* Whether no command can have had a say in what the path leads to. */
@@ -75,11 +75,12 @@ static bool is_trusted(struct prober *p, const char *path)
 	const struct resolve_options options = {.links = &links};
 	struct resolved found;
 	bool trusted = path[0] == '/' &&
-		       shortage_note(&p->shortage, resolve("/", path, &options, &found)) == 0 &&
-		       !is_exposed(&p->view, found.path);
+		       resource_error_save(&p->resource_error,
+					   resolve("/", path, &options, &found)) == 0 &&
+		       !is_exposed(&p->tree, found.path);
 
 	for (size_t i = 0; trusted && i < links.count; i++)
-		trusted = !is_exposed(&p->view, links.items[i]);
+		trusted = !is_exposed(&p->tree, links.items[i]);
 	strv_clear(&links);
 	return trusted;
 }
@@ -100,7 +101,7 @@ static bool find_program(struct prober *p)
 						 used ? ":" : "", folder);
 		search += length + (search[length] == ':');
 	}
-	if (used && program_find(p->name, kept, "/", p->engine->program, &p->shortage) &&
+	if (used && program_find(p->name, kept, "/", p->engine->program, &p->resource_error) &&
 	    is_trusted(p, p->engine->program))
 		return true;
 	return LACKS(p, "there is no %s on PATH, outside the writable paths", p->name);
@@ -119,8 +120,9 @@ static bool check_folder(struct prober *p, const char *folder)
 	struct strv entries = {0};
 	bool ok = check_file(p, folder);
 
-	if (ok && !shortage_unless(&p->shortage, glob_expand(folder, "*", &entries) &&
-							 glob_expand(folder, "*/*", &entries)))
+	if (ok && !resource_error_unless(&p->resource_error,
+					 glob_expand(folder, "*", &entries) &&
+						 glob_expand(folder, "*/*", &entries)))
 		ok = LACKS(p, "cannot list %.150s", folder);
 	for (size_t i = 0; ok && i < entries.count; i++)
 		ok = check_file(p, entries.items[i]);
@@ -157,7 +159,7 @@ static bool ask(struct prober *p, struct docker_call *call, const char *const *a
 		.argv = argv, .env = strv_items(&p->env), .deadline = p->deadline};
 	if (docker_call(call) && call->output[0].length)
 		return true;
-	shortage_note(&p->shortage, call->shortage);
+	resource_error_save(&p->resource_error, call->resource_error);
 	return LACKS(p, "%.250s", docker_complaint(call));
 }
 
@@ -263,7 +265,7 @@ static json_t *parse_answer(struct prober *p, const struct buf *text)
 	if (rc == 0)
 		return answer;
 	if (rc == SBX_ENOMEM)
-		p->shortage = ENOMEM;
+		p->resource_error = ENOMEM;
 	json_decref(answer);
 	return NULL;
 }
@@ -301,17 +303,18 @@ int docker_probe(const sbx_policy *policy, const struct host *host, struct featu
 	if (rc == 0 && !policy_grant_mounts(&plan, true))
 		rc = error_nomem(&error);
 	if (rc == 0)
-		rc = view_bind(&plan, VIEW_PREVIEW, &p.view, NULL, &error);
-	if (rc == 0 && find_program(&p) && check_configuration(&p) && !p.shortage) {
+		rc = tree_resolve(&plan, TREE_PREVIEW, &p.tree, NULL, &error);
+	if (rc == 0 && find_program(&p) && check_configuration(&p) && !p.resource_error) {
 		if (docker_engine_env(p.engine, &p.env))
 			features->available = find_endpoint(&p) && examine(&p);
 		else
 			rc = error_nomem(&error);
 	}
-	/* What is found is remembered, which a shortage must not be. */
-	rc = shortage_fail(rc, p.shortage, "cannot examine the container engine", &error);
+	/* What is found is remembered, which a resource error must not be. */
+	rc = resource_error_report(rc, p.resource_error, "cannot examine the container engine",
+				   &error);
 	strv_clear(&p.env);
-	view_clear(&p.view);
+	tree_clear(&p.tree);
 	strv_clear(&warnings);
 	plan_clear(&plan);
 	return rc < 0 ? error_pass(error, err) : 0;

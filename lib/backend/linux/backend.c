@@ -6,8 +6,8 @@
 #include "supervisor/cgroup_path.h"
 
 /* Builds a whole sandbox, since on some hosts the namespaces appear and a later step fails. */
-static int rehearse(const sbx_policy *policy, const struct host *host, bool namespaces,
-		    struct features *features, sbx_error **err)
+static int probe_sandbox(const sbx_policy *policy, const struct host *host, bool namespaces,
+			 struct features *features, sbx_error **err)
 {
 	const struct plan plan = {
 		.backend = SBX_BACKEND_SECCOMP,
@@ -17,7 +17,7 @@ static int rehearse(const sbx_policy *policy, const struct host *host, bool name
 		.landlock_abi = policy_number(policy, KEY_LANDLOCK_ABI),
 	};
 
-	return backend_rehearse(host, plan, features, err);
+	return backend_probe_sandbox(host, plan, features, err);
 }
 
 static int probe(const sbx_policy *policy, const struct host *host, struct features *features,
@@ -30,8 +30,9 @@ static int probe(const sbx_policy *policy, const struct host *host, struct featu
 	if (policy_number(policy, KEY_NAMESPACES) == NAMESPACES_OFF)
 		snprintf(features->lack, sizeof(features->lack), "linux.namespaces is off");
 	else
-		rc = rehearse(policy, host, true, features, err);
-	return rc < 0 || features->available ? rc : rehearse(policy, host, false, features, err);
+		rc = probe_sandbox(policy, host, true, features, err);
+	return rc < 0 || features->available ? rc
+					     : probe_sandbox(policy, host, false, features, err);
 }
 
 /* What the kernel holds by itself. */

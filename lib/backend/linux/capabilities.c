@@ -22,7 +22,7 @@ int capabilities_drop(const struct run *run, sbx_error **err)
 	cap_t kept = cap_init();
 
 	/* This needs a capability itself; no_new_privs holds the line where that is missing. */
-	for (cap_value_t cap = 0; !run->plan.rehearsal && cap < (cap_value_t)cap_max_bits(); cap++)
+	for (cap_value_t cap = 0; !run->plan.is_probe && cap < (cap_value_t)cap_max_bits(); cap++)
 		if (!is_among(cap, for_files, count) && cap_drop_bound(cap) < 0)
 			break;
 	if (!kept ||

@@ -51,19 +51,19 @@ static bool holds_program(int parent, const char *name, int *budget)
 	return found;
 }
 
-bool holes_find(struct run *run)
+bool exclusions_find(struct run *run)
 {
-	const struct view *view = &run->view;
-	bool ok = strv_add(&run->holes, "/dev");
+	const struct rule_tree *tree = &run->tree;
+	bool ok = strv_add(&run->exclusions, "/dev");
 
-	for (const struct node *node = view->nodes; ok && node < view->nodes + view->count;
+	for (const struct node *node = tree->nodes; ok && node < tree->nodes + tree->count;
 	     node++) {
 		if (!node->exists || !node->stated.denied ||
 		    (node->parent && node->parent->stated.denied) ||
 		    !holds_program(AT_FDCWD, node->path, &(int){MOST_NAMES}))
 			continue;
-		ok = strv_add(&run->holes, node->path) &&
-		     (!view_movable(view, node->path) ||
+		ok = strv_add(&run->exclusions, node->path) &&
+		     (!tree_movable(tree, node->path) ||
 		      strv_addf(&run->report.warning,
 				"deny: %s may hold a program, so none that is built beside it can "
 				"be run",

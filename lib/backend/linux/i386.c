@@ -57,34 +57,34 @@ static struct call_i386 renumber(struct seccomp_data *data)
 	return call;
 }
 
-static bool read_packed(struct trap *trap, size_t count)
+static bool read_packed(struct notification *notif, size_t count)
 {
-	struct seccomp_data *data = &trap->request.data;
+	struct seccomp_data *data = &notif->request.data;
 	uint32_t words[ARRAY_SIZE(data->args)] = {0};
 
-	if (!trap_read(trap, data->args[1], words, count * sizeof(*words)))
+	if (!notif_read(notif, data->args[1], words, count * sizeof(*words)))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		data->args[i] = words[i];
 	return true;
 }
 
-bool i386_unpack(struct trap *trap)
+bool i386_unpack(struct notification *notif)
 {
-	const struct call_i386 call = renumber(&trap->request.data);
+	const struct call_i386 call = renumber(&notif->request.data);
 
-	return call.packed ? read_packed(trap, call.packed) : call.form == I386_SAME;
+	return call.packed ? read_packed(notif, call.packed) : call.form == I386_SAME;
 }
 
 /* The caller could change what we have read, so it makes the direct call instead. */
-static int replace_packed(struct trap *trap, size_t count)
+static int replace_packed(struct notification *notif, size_t count)
 {
 	struct substitute direct = {0};
 
-	if (!read_packed(trap, count))
+	if (!read_packed(notif, count))
 		return EFAULT;
-	direct.data = trap->request.data;
-	return substitute_ask(trap, &direct);
+	direct.data = notif->request.data;
+	return substitute_ask(notif, &direct);
 }
 
 static void widen_ids(struct seccomp_data *data, size_t first)
@@ -94,9 +94,9 @@ static void widen_ids(struct seccomp_data *data, size_t first)
 								      : (uint16_t)data->args[i];
 }
 
-int i386_translate(struct trap *trap)
+int i386_translate(struct notification *notif)
 {
-	struct seccomp_data *data = &trap->request.data;
+	struct seccomp_data *data = &notif->request.data;
 	const struct call_i386 call = renumber(data);
 
 	switch (call.form) {
@@ -105,7 +105,7 @@ int i386_translate(struct trap *trap)
 			data->args[1] = FS_IOC_SETFLAGS;
 		return 0;
 	case I386_TIME64:
-		trap->has_time64 = true;
+		notif->has_time64 = true;
 		return 0;
 	case I386_IDS16:
 	case I386_OWNER16:
@@ -121,7 +121,7 @@ int i386_translate(struct trap *trap)
 		memmove(data->args, data->args + 1, sizeof(data->args) - sizeof(*data->args));
 		return 0;
 	case I386_PACKED:
-		return replace_packed(trap, call.packed);
+		return replace_packed(notif, call.packed);
 	default:
 		return ENOSYS;
 	}

@@ -15,24 +15,24 @@
 bool i386_is(const struct seccomp_data *data);
 bool i386_is_notified(const struct seccomp_data *data, unsigned int conditions);
 /* Gives the trap the native call's number and arguments, and 0; or else gives the answer. */
-int i386_translate(struct trap *trap);
+int i386_translate(struct notification *notif);
 /* The same where the native call takes the very same arguments, or those of a socketcall(). */
-bool i386_unpack(struct trap *trap);
+bool i386_unpack(struct notification *notif);
 /* The number of a native call in the architecture of that one. */
 int i386_number(const struct seccomp_data *data, int native);
 
 /* i386_layout.c. These read the structures of either architecture into native ones. */
 
-bool trap_read_times(const struct trap *trap, uint64_t address, void *times, size_t size);
-bool trap_read_signal(const struct trap *trap, uint64_t address, siginfo_t *info);
-bool trap_read_message(const struct trap *trap, uint64_t address, struct msghdr *message);
+bool notif_read_times(const struct notification *notif, uint64_t address, void *times, size_t size);
+bool notif_read_signal(const struct notification *notif, uint64_t address, siginfo_t *info);
+bool notif_read_message(const struct notification *notif, uint64_t address, struct msghdr *message);
 /* So many of an array of buffers, from the one with that index. */
-bool trap_read_parts(const struct trap *trap, uint64_t address, size_t first, struct iovec *parts,
-		     size_t count);
+bool notif_read_parts(const struct notification *notif, uint64_t address, size_t first,
+		      struct iovec *parts, size_t count);
 /* Takes the room in *length, and sets it to what is used. Gives 0 or an errno value. */
-int trap_read_control(const struct trap *trap, const struct msghdr *message, char *control,
-		      size_t *length);
+int notif_read_control(const struct notification *notif, const struct msghdr *message,
+		       char *control, size_t *length);
 /* Where sendmmsg() notes the bytes that it has sent of its first message. */
-size_t trap_sent_offset(const struct trap *trap);
+size_t notif_sent_offset(const struct notification *notif);
 
 #endif

@@ -52,9 +52,9 @@ enum {
 struct ruleset {
 	int fd;
 	uint64_t handled;
-	uint64_t withheld; /* left to the broker */
-	struct strv holes; /* sorted */
-	bool has_copies;   /* redacted ones are mounted */
+	uint64_t withheld;	/* left to the broker */
+	struct strv exclusions; /* sorted */
+	bool has_copies;	/* redacted ones are mounted */
 };
 
 static uint64_t rights_of(int64_t abi)
@@ -153,7 +153,7 @@ static void allow_streams(const struct run *run, const struct ruleset *ruleset)
 	}
 }
 
-static bool allow_devices(const struct view *view, const struct ruleset *ruleset)
+static bool allow_devices(const struct rule_tree *tree, const struct ruleset *ruleset)
 {
 	char path[32];
 	bool ok = true;
@@ -162,31 +162,31 @@ static bool allow_devices(const struct view *view, const struct ruleset *ruleset
 		snprintf(path, sizeof(path), "/dev/%s", *name);
 		ok = allow_path(ruleset, path, DEVICE);
 	}
-	for (size_t i = 0; ok && i < view->devices.count; i++)
-		ok = allow_path(ruleset, view->devices.items[i], DEVICE);
+	for (size_t i = 0; ok && i < tree->devices.count; i++)
+		ok = allow_path(ruleset, tree->devices.items[i], DEVICE);
 	return ok;
 }
 
 static bool allow_builtin(const struct run *run, const struct ruleset *ruleset)
 {
 	if (!run->plan.namespaces)
-		return allow_devices(&run->view, ruleset) &&
+		return allow_devices(&run->tree, ruleset) &&
 		       (!ruleset->withheld || (allow_path(ruleset, "/proc", READING) &&
 					       allow_path(ruleset, "/dev", READ_DIR)));
-	return allow_path(ruleset, "/", run->view.nodes[0].is_scratch ? READ_DIR : 0) &&
+	return allow_path(ruleset, "/", run->tree.nodes[0].is_scratch ? READ_DIR : 0) &&
 	       allow_path(ruleset, "/dev", DEVICE | READ_DIR) &&
 	       allow_path(ruleset, "/dev/shm", (READING | WRITING) & ~ruleset->withheld) &&
 	       allow_path(ruleset, "/dev/mqueue", READING | WRITING) &&
 	       allow_path(ruleset, "/proc", READING | WRITE_FILE | TRUNCATE);
 }
 
-static bool is_hole(const struct ruleset *ruleset, const char *path)
+static bool is_excluded(const struct ruleset *ruleset, const char *path)
 {
-	return paths_closest(&ruleset->holes, path) == strlen(path);
+	return paths_closest(&ruleset->exclusions, path) == strlen(path);
 }
 
 /* A grant stays with its file, and the host may be about to rename .netrc.tmp to .netrc. */
-static bool is_draft_of_hole(const struct ruleset *ruleset, char *path)
+static bool is_draft_of_exclusion(const struct ruleset *ruleset, char *path)
 {
 	bool found = false;
 
@@ -194,7 +194,7 @@ static bool is_draft_of_hole(const struct ruleset *ruleset, char *path)
 		const char letter = *end;
 
 		*end = '\0';
-		found = !isalpha((unsigned char)letter) && is_hole(ruleset, path);
+		found = !isalpha((unsigned char)letter) && is_excluded(ruleset, path);
 		*end = letter;
 	}
 	return found;
@@ -220,9 +220,9 @@ static bool allow_tree(const struct ruleset *ruleset, const char *path, uint64_t
 	DIR *dir;
 	int fd;
 
-	if (!rights || !paths_any_within(&ruleset->holes, path))
+	if (!rights || !paths_any_within(&ruleset->exclusions, path))
 		return allow_path(ruleset, path, rights);
-	if (is_hole(ruleset, path))
+	if (is_excluded(ruleset, path))
 		return true;
 	/* A link that has taken a folder's place could lead into a hole. */
 	fd = open_without_links(path);
@@ -233,9 +233,9 @@ static bool allow_tree(const struct ruleset *ruleset, const char *path, uint64_t
 		if (entry->d_type == DT_LNK || strcmp(entry->d_name, ".") == 0 ||
 		    strcmp(entry->d_name, "..") == 0 || !path_join_into(below, path, entry->d_name))
 			continue;
-		if (paths_any_within(&ruleset->holes, below))
+		if (paths_any_within(&ruleset->exclusions, below))
 			ok = allow_tree(ruleset, below, rights);
-		else if (entry->d_type != DT_REG || !is_draft_of_hole(ruleset, below))
+		else if (entry->d_type != DT_REG || !is_draft_of_exclusion(ruleset, below))
 			allow_entry(ruleset, dir, entry, rights);
 	}
 	if (dir)
@@ -252,13 +252,13 @@ static bool allow_copy(const struct ruleset *ruleset, const struct node *node)
 	return ok;
 }
 
-static int allow_nodes(const struct view *view, const struct ruleset *ruleset, sbx_error **err)
+static int allow_nodes(const struct rule_tree *tree, const struct ruleset *ruleset, sbx_error **err)
 {
-	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
 		uint64_t files = (node->readable ? READING : 0) | (node->writable ? WRITING : 0);
 
-		if (is_hole(ruleset, "/dev") && path_within(node->path, "/dev") &&
-		    !view_overrides_private(node))
+		if (is_excluded(ruleset, "/dev") && path_within(node->path, "/dev") &&
+		    !tree_overrides_private(node))
 			continue;
 		/* Rights pass down through a mount, and inputs come in thousands. */
 		if (node->source && !node->writable && !node->rules[RULE_SOCKET] &&
@@ -270,7 +270,7 @@ static int allow_nodes(const struct view *view, const struct ruleset *ruleset, s
 			files &= ~(uint64_t)READING;
 		if (node->exists &&
 		    !(allow_tree(ruleset, node->path, files & ~ruleset->withheld) &&
-		      (!ruleset->has_copies || !view_redacts(node) || allow_copy(ruleset, node)) &&
+		      (!ruleset->has_copies || !tree_redacts(node) || allow_copy(ruleset, node)) &&
 		      allow_path(ruleset, node->path, node->socket_by ? RESOLVE_UNIX : 0)))
 			return error_errno(err, SBX_ESETUP, "Landlock refuses a rule for %s",
 					   node->path);
@@ -285,7 +285,7 @@ static int fill(const struct run *run, const struct ruleset *ruleset, bool has_b
 		return error_errno(err, SBX_ESETUP, "cannot create a Landlock ruleset");
 	if (!has_builtin)
 		return error_errno(err, SBX_ESETUP, "Landlock refuses a rule for /dev or /proc");
-	return allow_nodes(&run->view, ruleset, err);
+	return allow_nodes(&run->tree, ruleset, err);
 }
 
 /* Consumes the ruleset. */
@@ -316,13 +316,13 @@ int landlock_prepare(const struct run *run, sbx_error **err)
 	 * every call that truncates by name, so it can do without.
 	 */
 	ruleset.handled = rights_of(plan->landlock_abi) & ~(ruleset.withheld & TRUNCATE);
-	if (!strv_add_all(&ruleset.holes, strv_items(&run->holes)) ||
-	    !strv_add_all(&ruleset.holes, strv_items(&run->view.holes)))
+	if (!strv_add_all(&ruleset.exclusions, strv_items(&run->exclusions)) ||
+	    !strv_add_all(&ruleset.exclusions, strv_items(&run->tree.exclusions)))
 		return error_nomem(err);
-	strv_sort_unique(&ruleset.holes);
-	ruleset.has_copies = plan->namespaces && run->view.holes.count;
+	strv_sort_unique(&ruleset.exclusions);
+	ruleset.has_copies = plan->namespaces && run->tree.exclusions.count;
 	/* Where all may be read, leaving reads unhandled spares each open() a walk to the root. */
-	if (run->view.nodes[0].readable && !ruleset.holes.count)
+	if (run->tree.nodes[0].readable && !ruleset.exclusions.count)
 		ruleset.handled &= ~(uint64_t)READING;
 	ruleset.fd = create(plan->landlock_abi, ruleset.handled);
 	prepared = ruleset;
@@ -335,12 +335,12 @@ int landlock_enforce(const struct run *run, sbx_error **err)
 }
 
 /* A grant on one file would be lost when that is replaced, so the broker's is on its folder. */
-static bool allow_saving(const struct view *view, const struct ruleset *ruleset)
+static bool allow_saving(const struct rule_tree *tree, const struct ruleset *ruleset)
 {
 	char folder[PATH_MAX];
 	bool ok = true;
 
-	for (const struct node *node = view->nodes; ok && node < view->nodes + view->count; node++)
+	for (const struct node *node = tree->nodes; ok && node < tree->nodes + tree->count; node++)
 		if (node->by_name && node->writable)
 			ok = path_join_into(folder, "/", node->path) && path_up(folder) &&
 			     allow_path(ruleset, folder,
@@ -357,8 +357,8 @@ int landlock_confine_broker(const struct run *run, sbx_error **err)
 	/* With no scopes, since the supervisor has business with the host. */
 	ruleset.fd = create(1, ruleset.handled);
 	rc = fill(run, &ruleset,
-		  ruleset.fd >= 0 && allow_devices(&run->view, &ruleset) &&
-			  allow_saving(&run->view, &ruleset) &&
+		  ruleset.fd >= 0 && allow_devices(&run->tree, &ruleset) &&
+			  allow_saving(&run->tree, &ruleset) &&
 			  allow_path(&ruleset, "/dev/ptmx", DEVICE) &&
 			  allow_path(&ruleset, "/dev/pts", DEVICE) &&
 			  allow_path(&ruleset, "/dev/shm", WRITING) &&

@@ -13,7 +13,7 @@ gid_t userns_group(void);
 /* Whether the command keeps root's rights over other users' files. Fixed at the first call. */
 bool userns_is_privileged(void);
 /* A group that the command's namespace can leave out, and so have no rights over. */
-gid_t userns_spare_group(void);
+gid_t userns_unmapped_group(void);
 /*
  * Like fork(), into a new user namespace and those in flags, with its ids mapped.
  * One that is made inside the sandbox leaves out the spare group.
@@ -30,9 +30,9 @@ int capabilities_bind_to_limits(sbx_error **err);
 
 int mounts_build(const struct run *run, sbx_error **err);
 /* Covers again each restricted path that the host has replaced. False if there is none to watch. */
-bool mounts_renew(const struct view *view);
+bool mounts_renew(const struct rule_tree *tree);
 /* Whether a denied folder is masked, which only holds root back in a namespace of its own. */
-bool mounts_mask_folder(const struct view *view);
+bool mounts_mask_folder(const struct rule_tree *tree);
 /*
  * Shuts the host's tree, and mounts the sandbox's own /proc, its /dev and a hermetic root, which
  * are left writable. Attaches the trees in hidden, up to a -1, where nothing else can reach them.
@@ -46,15 +46,15 @@ bool private_make(const char *path, size_t from, bool is_dir);
 bool redacted_write(const struct node *node, int original, int copy);
 /* A copy to mount at a node, made in the sandbox's own /dev. redacted_drop() takes it from there.
  */
-int redacted_tree(const struct node *node);
+int redacted_mount(const struct node *node);
 void redacted_drop(void);
 /* An O_PATH descriptor of the copy that is mounted at a node, and never of the original; or -1. */
 int redacted_open(const struct node *node);
 
 /* reowned.c */
 
-/* Mounts a copy over each of the view's reowned files. The sandbox's /dev must be writable. */
-int reowned_mount(const struct view *view, sbx_error **err);
+/* Mounts a copy over each of the rule tree's reowned files. The sandbox's /dev must be writable. */
+int reowned_mount(const struct rule_tree *tree, sbx_error **err);
 
 /* network.c */
 
@@ -77,7 +77,7 @@ int landlock_confine_broker(const struct run *run, sbx_error **err);
 /* holes.c */
 
 /* Lists what no grant to read may cover, where there are no mounts to hide it. */
-bool holes_find(struct run *run);
+bool exclusions_find(struct run *run);
 
 /* seccomp.c */
 

@@ -54,7 +54,7 @@ int platform_listen(struct run *run, int listener, sbx_error **err)
 	ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
 	ask_for_short_turns();
 	/* Only now, since mapping the ids took capabilities. */
-	if (run->plan.namespaces && ((conditions & FILTER_BROKER) || run->plan.rehearsal))
+	if (run->plan.namespaces && ((conditions & FILTER_BROKER) || run->plan.is_probe))
 		return broker_confine(run, err);
 	return 0;
 }
@@ -91,22 +91,22 @@ bool listener_is_notified(const struct seccomp_data *data)
 	return false;
 }
 
-static void log_refusal(struct trap *trap)
+static void log_refusal(struct notification *notif)
 {
-	const struct call *call = trap->call;
-	int family = (int)trap->request.data.args[0];
+	const struct call *call = notif->call;
+	int family = (int)notif->request.data.args[0];
 	struct attempt attempt;
 	char target[64];
 
-	if (!trap->run->plan.observe || !trap_attempt(trap, &attempt))
+	if (!notif->run->plan.observe || !notif_attempt(notif, &attempt))
 		return;
-	attempt.optional = call->action == SHRUG;
+	attempt.optional = call->action == REFUSE_ROUTINE;
 	if (call->action != OFFLINE) {
 		snprintf(target, sizeof(target), "%s%s", call->name,
 			 call->number == SYS_clone || call->number == SYS_unshare
 				 ? DENIAL_USER_NAMESPACE
 				 : "");
-		denial_log_other(&trap->run->denials, &attempt, SBX_OP_SYSCALL, target, NULL);
+		denial_log_other(&notif->run->denials, &attempt, SBX_OP_SYSCALL, target, NULL);
 		return;
 	}
 	if (family == AF_INET || family == AF_INET6)
@@ -114,77 +114,77 @@ static void log_refusal(struct trap *trap)
 			 family == AF_INET ? "" : "6");
 	else
 		snprintf(target, sizeof(target), "%s(family %d)", call->name, family);
-	denial_log_network(&trap->run->denials, &attempt, target);
+	denial_log_network(&notif->run->denials, &attempt, target);
 }
 
-static int act(struct trap *trap)
+static int act(struct notification *notif)
 {
-	const struct call *call = trap->call;
+	const struct call *call = notif->call;
 	int answer = call->error;
 
 	if (call->action >= DO_OPEN)
-		answer = broker_act(trap);
-	else if (call->action == MEND_LANDLOCK)
-		answer = openat2_note_landlock(trap->run);
-	else if (call->action >= MEND_IDS)
-		answer = mend_call(trap);
+		answer = broker_act(notif);
+	else if (call->action == EMULATE_LANDLOCK)
+		answer = openat2_note_landlock(notif->run);
+	else if (call->action >= EMULATE_IDS)
+		answer = emulate_call(notif);
 	if (call->error && answer == call->error) {
-		trap->cleared = true;
+		notif->cleared = true;
 		if (call->action != DECLINE)
-			log_refusal(trap);
+			log_refusal(notif);
 	}
 	return answer;
 }
 
 /* Rows go by the registers alone, which the caller cannot change while it waits. */
-static int decide(struct trap *trap)
+static int decide(struct notification *notif)
 {
-	const struct seccomp_data *data = &trap->request.data;
+	const struct seccomp_data *data = &notif->request.data;
 	bool matched = false, brokered = false;
 	int answer = ANSWER_CONTINUE;
 
 	/* A new task or program would inherit the blocked signals. These calls always restart. */
-	if (trap->deferring &&
+	if (notif->deferring &&
 	    (data->nr == SYS_clone || data->nr == SYS_execve || data->nr == SYS_execveat))
 		return RESTART_ALWAYS;
-	for (const struct call *call = call_table; call < call_table + call_count && !trap->cleared;
-	     call++) {
+	for (const struct call *call = call_table;
+	     call < call_table + call_count && !notif->cleared; call++) {
 		if (!matches(call, data))
 			continue;
 		matched = true;
-		trap->call = call;
+		notif->call = call;
 		if (call->action == ABSENT)
 			return call->error;
 		if (call->action == SEE_COMPLAINT) {
-			observe_complaint(trap);
+			observe_complaint(notif);
 			break;
 		}
 		if (call->action >= SEE_OPEN) {
-			(call->action < SEE_CONNECT ? observe_file : observe_socket)(trap);
+			(call->action < SEE_CONNECT ? observe_file : observe_socket)(notif);
 			break;
 		}
 		if (answer == ANSWER_CONTINUE && !brokered)
-			answer = act(trap);
+			answer = act(notif);
 		brokered |= call->action >= DO_OPEN;
 	}
 	/* The filter has not looked at the arguments of a call of 32-bit x86. */
 	return matched || i386_is(data) ? answer : ENOSYS;
 }
 
-static int unpack_and_decide(struct trap *trap)
+static int unpack_and_decide(struct notification *notif)
 {
-	int answer = i386_is(&trap->request.data) ? i386_translate(trap) : 0;
+	int answer = i386_is(&notif->request.data) ? i386_translate(notif) : 0;
 
-	if (!answer && trap->request.data.nr == SYS_openat2)
-		answer = openat2_unpack(trap);
+	if (!answer && notif->request.data.nr == SYS_openat2)
+		answer = openat2_unpack(notif);
 	if (answer)
 		return answer;
-	return missed_recall(trap) ? ANSWER_DONE : decide(trap);
+	return missed_recall(notif) ? ANSWER_DONE : decide(notif);
 }
 
 void platform_answer(struct run *run, int listener)
 {
-	struct trap trap = {
+	struct notification notif = {
 		.run = run, .conditions = conditions, .listener = listener, .memory = -1};
 
 	static uint32_t last_caller;
@@ -192,33 +192,33 @@ void platform_answer(struct run *run, int listener)
 	bool apart;
 	int answer;
 
-	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &trap.request) < 0)
+	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notif.request) < 0)
 		return;
 	/* No one inside can change its root, so any caller's will do. */
 	if (root < 0) {
-		snprintf(path, sizeof(path), "/proc/%u/root", trap.request.pid);
+		snprintf(path, sizeof(path), "/proc/%u/root", notif.request.pid);
 		root = open(path, O_PATH | O_CLOEXEC);
-		if (!trap_is_live(&trap))
+		if (!notif_is_live(&notif))
 			fd_close(&root);
 	}
-	trap.root = root;
+	notif.root = root;
 	/* Without namespaces it is Landlock that confines the broker. */
-	if (run->plan.rehearsal && (run->plan.namespaces || run->plan.landlock_abi > 0))
-		run->report.broker = broker_rehearse(&trap);
-	affinity_review((pid_t)trap.request.pid);
-	tracer_notice(&trap);
-	answer = unpack_and_decide(&trap);
-	if (trap.call)
-		missed_prevent(&trap, answer);
+	if (run->plan.is_probe && (run->plan.namespaces || run->plan.landlock_abi > 0))
+		run->report.broker = broker_probe(&notif);
+	affinity_review((pid_t)notif.request.pid);
+	tracer_notice(&notif);
+	answer = unpack_and_decide(&notif);
+	if (notif.call)
+		missed_prevent(&notif, answer);
 	/* Woken on our processor, callers that take turns would all end up sharing it. */
-	apart = trap.request.pid != last_caller;
-	last_caller = trap.request.pid;
+	apart = notif.request.pid != last_caller;
+	last_caller = notif.request.pid;
 	if (apart)
 		ioctl(listener, NOTIF_SET_FLAGS, 0);
-	if (!trap_answer(&trap, answer))
-		missed_note(&trap, answer);
-	else if (trap.deferring)
-		defer_answered(&trap);
+	if (!notif_answer(&notif, answer))
+		missed_track(&notif, answer);
+	else if (notif.deferring)
+		defer_answered(&notif);
 	if (apart)
 		ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
 }

@@ -67,49 +67,49 @@ static bool add_attributes(int fd, uint64_t attributes, bool recursive)
 		       &attr, sizeof(attr)) == 0;
 }
 
-int tree_copy(const char *path, uint64_t attributes)
+int mount_clone(const char *path, uint64_t attributes)
 {
-	return tree_copy_in(AT_FDCWD, path, attributes);
+	return mount_clone_in(AT_FDCWD, path, attributes);
 }
 
-int tree_copy_in(int root, const char *path, uint64_t attributes)
+int mount_clone_in(int root, const char *path, uint64_t attributes)
 {
-	int place = open_exact_in(root, path), tree = -1;
+	int place = open_exact_in(root, path), detached = -1;
 
 	if (place >= 0)
-		tree = (int)syscall(SYS_open_tree, place, "",
-				    OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH |
-					    AT_RECURSIVE);
-	if (tree >= 0 && attributes && !add_attributes(tree, attributes, true))
-		fd_close(&tree);
+		detached = (int)syscall(SYS_open_tree, place, "",
+					OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH |
+						AT_RECURSIVE);
+	if (detached >= 0 && attributes && !add_attributes(detached, attributes, true))
+		fd_close(&detached);
 	fd_close(&place);
-	return tree;
+	return detached;
 }
 
-int tree_empty(void)
+int mount_new_tmpfs(void)
 {
-	int context = (int)syscall(SYS_fsopen, "tmpfs", FSOPEN_CLOEXEC), tree = -1;
+	int context = (int)syscall(SYS_fsopen, "tmpfs", FSOPEN_CLOEXEC), detached = -1;
 
 	if (context >= 0 &&
 	    syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, "mode", "755", 0) == 0 &&
 	    syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
-		tree = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, ATTR_INERT);
+		detached = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, ATTR_INERT);
 	fd_close(&context);
-	return tree;
+	return detached;
 }
 
-bool tree_attach(int tree, const char *path)
+bool mount_attach(int detached, const char *path)
 {
-	int place = tree < 0 ? -1 : open_exact(path);
-	bool ok = place >= 0 && syscall(SYS_move_mount, tree, "", place, "",
+	int place = detached < 0 ? -1 : open_exact(path);
+	bool ok = place >= 0 && syscall(SYS_move_mount, detached, "", place, "",
 					MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
 
 	fd_close(&place);
-	fd_close(&tree);
+	fd_close(&detached);
 	return ok;
 }
 
-bool tree_restrict(const char *path, uint64_t attributes, bool recursive)
+bool mount_restrict(const char *path, uint64_t attributes, bool recursive)
 {
 	int place = open_exact(path);
 	bool ok = place >= 0 && add_attributes(place, attributes, recursive);

@@ -21,13 +21,13 @@ int open_exact_in(int root, const char *path);
 /* The same, but it may not end in a link either. */
 int open_without_links(const char *path);
 /* A detached copy of the mounts at and below a canonical path, with those attributes added. */
-int tree_copy(const char *path, uint64_t attributes);
+int mount_clone(const char *path, uint64_t attributes);
 /* The same from a canonical path within root, which is attached somewhere. */
-int tree_copy_in(int root, const char *path, uint64_t attributes);
+int mount_clone_in(int root, const char *path, uint64_t attributes);
 /* A detached, empty tmpfs. */
-int tree_empty(void);
+int mount_new_tmpfs(void);
 /* Closes the tree. Accepts -1, and then fails. */
-bool tree_attach(int tree, const char *path);
-bool tree_restrict(const char *path, uint64_t attributes, bool recursive);
+bool mount_attach(int detached, const char *path);
+bool mount_restrict(const char *path, uint64_t attributes, bool recursive);
 
 #endif

@@ -1,4 +1,4 @@
-/* The view as mounts: everything read-only, then each place where access changes on top. */
+/* The rule tree as mounts: everything read-only, then each place where access changes on top. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -22,7 +22,7 @@
 
 /* Read-only copies of the host's tree, with nothing of ours mounted in them. */
 struct base {
-	int tree;
+	int detached;
 	int linkless;	   /* or -1 */
 	const char *last;  /* the last source that came from linkless */
 	bool is_in_folder; /* the current folder is that one's, and not the top */
@@ -57,7 +57,7 @@ static enum state state_of(const struct node *node)
 
 	if (node->masked)
 		return MASKED;
-	if (shows_copies && view_redacts(node))
+	if (shows_copies && tree_redacts(node))
 		return REDACTED;
 	if (access.denied)
 		return CLOSED;
@@ -86,14 +86,14 @@ static bool needs_mount(const struct node *node)
 	if (!is_private(node->path))
 		return state_of(node) != state_of(node->parent);
 	/* The host's own is covered there, so even what is only read has to be brought in. */
-	return view_overrides_private(node) &&
-	       (state_of(node) != state_of(node->parent) || !view_overrides_private(node->parent));
+	return tree_overrides_private(node) &&
+	       (state_of(node) != state_of(node->parent) || !tree_overrides_private(node->parent));
 }
 
-bool mounts_mask_folder(const struct view *view)
+bool mounts_mask_folder(const struct rule_tree *tree)
 {
-	for (size_t i = 0; i < view->count; i++)
-		if (view->nodes[i].masked && view->nodes[i].is_dir && needs_mount(&view->nodes[i]))
+	for (size_t i = 0; i < tree->count; i++)
+		if (tree->nodes[i].masked && tree->nodes[i].is_dir && needs_mount(&tree->nodes[i]))
 			return true;
 	return false;
 }
@@ -105,14 +105,16 @@ static bool has_vanished(void)
 }
 
 /* The rule then still holds by name, or it is a pattern, which other files may match later too. */
-static bool may_vanish(const struct view *view, const struct node *node)
+static bool may_vanish(const struct rule_tree *tree, const struct node *node)
 {
 	return !node->writable && node->cover != node &&
-	       (node->matched_by || node->reserved || paths_closest(&view->holes, node->path) ||
-		(node->denied && (view->by_name & BY_NAME_READS)));
+	       (node->matched_by || node->reserved ||
+		paths_closest(&tree->exclusions, node->path) ||
+		(node->denied && (tree->by_name & BY_NAME_READS)));
 }
 
-static bool add_pins(const struct view *view, const char *start, bool itself, struct strv *pins)
+static bool add_pins(const struct rule_tree *tree, const char *start, bool itself,
+		     struct strv *pins)
 {
 	static char last[PATH_MAX];
 	char path[PATH_MAX], host[PATH_MAX];
@@ -123,14 +125,14 @@ static bool add_pins(const struct view *view, const char *start, bool itself, st
 		return ok;
 	memcpy(last, path, strlen(path) + 1);
 	for (; ok && more; more = path_up(path)) {
-		const struct node *cover = view_find(view, path)->cover;
+		const struct node *cover = tree_find(tree, path)->cover;
 
 		/* A mount holds itself, and a folder of our own is not on the host's tree. */
 		if (cover && (cover->is_scratch || strcmp(cover->path, path) == 0))
 			continue;
-		if (view_movable(view, path) &&
+		if (tree_movable(tree, path) &&
 		    (!is_private(path) || path_within(path, "/dev/shm")))
-			ok = view_to_host(view, path, host) && strv_add(pins, host);
+			ok = tree_to_host(tree, path, host) && strv_add(pins, host);
 	}
 	return ok;
 }
@@ -145,21 +147,21 @@ static int by_path(const void *a, const void *b)
  * refuses to move whatever has a mount on it anywhere in the namespace, so these mounts go on the
  * host's tree, to be covered by the writable copies: there they are no boundary to rename().
  */
-static int pin_parents(const struct view *view, sbx_error **err)
+static int pin_parents(const struct rule_tree *tree, sbx_error **err)
 {
 	enum {
 		FEW_PINS = 500
 	};
 	struct strv pins = {0};
-	bool ok = add_pins(view, view->workspace, true, &pins);
+	bool ok = add_pins(tree, tree->workspace, true, &pins);
 	int from = AT_FDCWD, rc;
 
-	for (const struct node *node = view->nodes; ok && node < view->nodes + view->count; node++)
+	for (const struct node *node = tree->nodes; ok && node < tree->nodes + tree->count; node++)
 		if (node->rules[RULE_SOCKET] ||
 		    (needs_mount(node) && (!node->writable || node->cover == node)))
-			ok = add_pins(view, node->path, !needs_mount(node), &pins);
-	for (size_t i = 0; ok && i < view->links.count; i++)
-		ok = add_pins(view, view->links.items[i], true, &pins);
+			ok = add_pins(tree, node->path, !needs_mount(node), &pins);
+	for (size_t i = 0; ok && i < tree->links.count; i++)
+		ok = add_pins(tree, tree->links.items[i], true, &pins);
 	rc = ok ? 0 : error_nomem(err);
 	/* Parents first, or each copy would double the pins below it. */
 	if (pins.count)
@@ -167,11 +169,11 @@ static int pin_parents(const struct view *view, sbx_error **err)
 	/* A copy looks at every mount beside it, so many are taken from a tree that has none of
 	 * them. */
 	if (rc == 0 && pins.count > FEW_PINS &&
-	    ((from = tree_copy("/", 0)) < 0 || !tree_attach(fd_dup(from), "/proc")))
+	    ((from = mount_clone("/", 0)) < 0 || !mount_attach(fd_dup(from), "/proc")))
 		rc = error_errno(err, SBX_ESETUP, "cannot copy the host's mounts");
 	for (size_t i = 0; rc == 0 && i < pins.count; i++)
 		if ((!i || strcmp(pins.items[i - 1], pins.items[i]) != 0) &&
-		    !tree_attach(tree_copy_in(from, pins.items[i], 0), pins.items[i]) &&
+		    !mount_attach(mount_clone_in(from, pins.items[i], 0), pins.items[i]) &&
 		    !has_vanished())
 			rc = error_errno(err, SBX_ESETUP, "cannot hold %s in place", pins.items[i]);
 	if (rc == 0 && from >= 0 && (close(from) < 0 || umount2("/proc", MNT_DETACH) < 0))
@@ -183,7 +185,7 @@ static int pin_parents(const struct view *view, sbx_error **err)
 /* Root's capabilities do not apply to a file whose group its namespace lacks. */
 static gid_t mask_group(void)
 {
-	return userns_is_privileged() ? userns_spare_group() : getegid();
+	return userns_is_privileged() ? userns_unmapped_group() : getegid();
 }
 
 static bool mount_tmpfs(const char *path, const char *options)
@@ -198,12 +200,12 @@ static bool mount_tmpfs(const char *path, const char *options)
 	return ok;
 }
 
-static bool mask_folder(const struct view *view, const struct node *node)
+static bool mask_folder(const struct rule_tree *tree, const struct node *node)
 {
 	char options[64];
 
 	snprintf(options, sizeof(options), "mode=%s,gid=%u",
-		 view_opens_below(view, node->path) ? "111" : "0", mask_group());
+		 tree_opens_below(tree, node->path) ? "111" : "0", mask_group());
 	return mount_tmpfs(node->path, options);
 }
 
@@ -250,7 +252,7 @@ static bool make_mount_point(const struct node *node)
 /* A device on a mount that allows none refuses every open with EACCES, even root's. */
 static int file_mask(void)
 {
-	return tree_copy("/dev/null", ATTR_READ_ONLY | ATTR_INERT);
+	return mount_clone("/dev/null", ATTR_READ_ONLY | ATTR_INERT);
 }
 
 /* It looks runnable and fails with EACCES, because a shell has to try for a denial to be seen. */
@@ -261,14 +263,14 @@ static int program_mask(void)
 	bool ok = fd >= 0 && write(fd, script, strlen(script)) > 0 && fchmod(fd, 0555) == 0;
 
 	fd_close(&fd);
-	return ok ? tree_copy(NO_PROGRAM, ATTR_READ_ONLY) : -1;
+	return ok ? mount_clone(NO_PROGRAM, ATTR_READ_ONLY) : -1;
 }
 
 /*
  * A mask that must be crossed to reach a grant would answer ENOENT for everything else, so each
  * name that it hides gets a stand-in that refuses. real is the hidden folder, and is closed.
  */
-static void fill_mask(const struct view *view, const char *folder, int real)
+static void fill_mask(const struct rule_tree *tree, const char *folder, int real)
 {
 	enum {
 		MOST_NAMES = 10000
@@ -282,9 +284,9 @@ static void fill_mask(const struct view *view, const char *folder, int real)
 				     ? path_join(folder, entry->d_name)
 				     : NULL;
 
-		node = path ? view_find(view, path) : NULL;
-		if (node && node->masked && view_opens_below(view, path))
-			fill_mask(view, path, openat(real, entry->d_name, LIST_FLAGS));
+		node = path ? tree_find(tree, path) : NULL;
+		if (node && node->masked && tree_opens_below(tree, path))
+			fill_mask(tree, path, openat(real, entry->d_name, LIST_FLAGS));
 		else if (node && entry->d_type != DT_DIR)
 			mknod(path, S_IFCHR, 0); /* the one device that needs no privilege */
 		else if (node && mkdir(path, 0) == 0 && chown(path, (uid_t)-1, mask_group()) < 0)
@@ -312,7 +314,7 @@ static bool mount_from_base(const struct node *node, struct base *base)
 	const size_t length = (size_t)(name - node->source);
 
 	if (base->linkless < 0 || node->is_dir || strcmp(node->source, node->path) == 0)
-		return tree_attach(tree_copy_in(base->tree, node->source, 0), node->path);
+		return mount_attach(mount_clone_in(base->detached, node->source, 0), node->path);
 	/* Entering a folder only pays once a second file comes from it. */
 	if (!base->last || strncmp(base->last, node->source, length) != 0 ||
 	    path_last(base->last) != base->last + length) {
@@ -340,16 +342,17 @@ static void report_mount(const struct node *node)
 		   node->source ? ", from " : "", node->source ? node->source : "");
 }
 
-static bool mount_node(const struct run *run, const struct node *node, int tree, struct base *base)
+static bool mount_node(const struct run *run, const struct node *node, int detached,
+		       struct base *base)
 {
-	const struct view *view = &run->view;
+	const struct rule_tree *tree = &run->tree;
 	bool ok;
 
 	report_mount(node);
 	if (state_of(node) == REDACTED) {
 		/* What we cannot read, its tool cannot either. */
-		ok = tree_attach(redacted_tree(node), node->path) ||
-		     tree_attach(file_mask(), node->path);
+		ok = mount_attach(redacted_mount(node), node->path) ||
+		     mount_attach(file_mask(), node->path);
 		redacted_drop();
 		return ok;
 	}
@@ -359,31 +362,31 @@ static bool mount_node(const struct run *run, const struct node *node, int tree,
 		return mount_scratch(run, node);
 	if (!node->masked)
 		return comes_from_base(node) ? mount_from_base(node, base)
-					     : tree_attach(tree, node->path);
+					     : mount_attach(detached, node->path);
 	if (node->is_dir)
-		ok = mask_folder(view, node);
+		ok = mask_folder(tree, node);
 	else
-		ok = tree_attach(node->read_by->source == FROM_COMMANDS ? program_mask()
-									: file_mask(),
-				 node->path);
+		ok = mount_attach(node->read_by->source == FROM_COMMANDS ? program_mask()
+									 : file_mask(),
+				  node->path);
 	return ok || (errno == ENOENT && path_within(node->path, "/dev"));
 }
 
-static void cover_again(const struct view *view, const struct node *node, bool is_dir)
+static void cover_again(const struct rule_tree *tree, const struct node *node, bool is_dir)
 {
 	if (!node->masked && state_of(node) != REDACTED)
-		tree_attach(tree_copy(node->path, attributes_of(node)), node->path);
+		mount_attach(mount_clone(node->path, attributes_of(node)), node->path);
 	else if (!is_dir)
-		tree_attach(file_mask(), node->path);
-	else if (mask_folder(view, node))
-		tree_restrict(node->path, ATTR_READ_ONLY, false);
+		mount_attach(file_mask(), node->path);
+	else if (mask_folder(tree, node))
+		mount_restrict(node->path, ATTR_READ_ONLY, false);
 }
 
-bool mounts_renew(const struct view *view)
+bool mounts_renew(const struct rule_tree *tree)
 {
 	bool any = false;
 
-	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
 		struct whereabouts found;
 
 		if (!needs_mount(node) || node->writable || node->parent->masked ||
@@ -392,7 +395,7 @@ bool mounts_renew(const struct view *view)
 		any = true;
 		if (kernel_locate(AT_FDCWD, node->path, AT_SYMLINK_NOFOLLOW, &found) &&
 		    !found.is_mount_root)
-			cover_again(view, node, found.is_folder);
+			cover_again(tree, node, found.is_folder);
 	}
 	return any;
 }
@@ -415,36 +418,37 @@ static bool is_copied_late(const struct node *node)
 }
 
 /* A copy looks at every mount beside it, so many are taken from the base, which has none. */
-static bool has_many_late_copies(const struct view *view)
+static bool has_many_late_copies(const struct rule_tree *tree)
 {
 	enum {
 		FEW_COPIES = 200
 	};
 	size_t count = 0;
 
-	for (size_t i = 0; i < view->count; i++)
-		count += is_copied_late(&view->nodes[i]);
+	for (size_t i = 0; i < tree->count; i++)
+		count += is_copied_late(&tree->nodes[i]);
 	return count > FEW_COPIES;
 }
 
-static int copy_late(const struct view *view, const struct node *node, int base)
+static int copy_late(const struct rule_tree *tree, const struct node *node, int base)
 {
 	char host[PATH_MAX];
 
 	if (base < 0 || !node->parent->writable || (node->cover && node->cover->is_scratch))
-		return tree_copy(node->path, attributes_of(node));
-	return view_to_host(view, node->path, host) ? tree_copy_in(base, host, attributes_of(node))
-						    : -1;
+		return mount_clone(node->path, attributes_of(node));
+	return tree_to_host(tree, node->path, host)
+		       ? mount_clone_in(base, host, attributes_of(node))
+		       : -1;
 }
 
 /* A grant is often spelled through a link, such as /bin, that an empty file system lacks. */
-static bool copy_links(const struct view *view, int base)
+static bool copy_links(const struct rule_tree *tree, int base)
 {
 	char target[PATH_MAX], folder[PATH_MAX];
 	bool ok = true;
 
-	for (const char *const *path = strv_items(&view->grant_links); ok && *path; path++) {
-		const struct node *cover = view_find(view, *path)->cover;
+	for (const char *const *path = strv_items(&tree->grant_links); ok && *path; path++) {
+		const struct node *cover = tree_find(tree, *path)->cover;
 		int link = cover && cover->is_scratch && !is_private(*path)
 				   ? open_exact_in(base, *path)
 				   : -1;
@@ -466,21 +470,21 @@ static int copy_early(const struct run *run, int *copies, struct base *base, sbx
 	enum {
 		FEW_MOUNTS = 32
 	};
-	const struct view *view = &run->view;
+	const struct rule_tree *tree = &run->tree;
 	char host[PATH_MAX];
 
-	if ((run->plan.native_mounts || has_many_late_copies(view)) &&
-	    (base->tree = tree_copy("/", ATTR_INERT | ATTR_READ_ONLY)) < 0)
+	if ((run->plan.native_mounts || has_many_late_copies(tree)) &&
+	    (base->detached = mount_clone("/", ATTR_INERT | ATTR_READ_ONLY)) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot copy the host's mounts");
-	if (run->plan.mount.count / MOUNT_WORDS > FEW_MOUNTS && base->tree >= 0)
-		base->linkless = tree_copy("/", ATTR_INERT | ATTR_READ_ONLY | ATTR_NO_LINKS);
-	for (size_t i = 0; i < view->count; i++) {
-		const struct node *node = &view->nodes[i];
+	if (run->plan.mount.count / MOUNT_WORDS > FEW_MOUNTS && base->detached >= 0)
+		base->linkless = mount_clone("/", ATTR_INERT | ATTR_READ_ONLY | ATTR_NO_LINKS);
+	for (size_t i = 0; i < tree->count; i++) {
+		const struct node *node = &tree->nodes[i];
 
 		if (needs_copy(node) && is_copied_early(node) &&
-		    (!view_to_host(view, node->path, host) ||
-		     (copies[i] = tree_copy(host, ATTR_INERT | attributes_of(node))) < 0) &&
-		    !(has_vanished() && may_vanish(view, node)))
+		    (!tree_to_host(tree, node->path, host) ||
+		     (copies[i] = mount_clone(host, ATTR_INERT | attributes_of(node))) < 0) &&
+		    !(has_vanished() && may_vanish(tree, node)))
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", node->path);
 	}
 	return 0;
@@ -488,71 +492,72 @@ static int copy_early(const struct run *run, int *copies, struct base *base, sbx
 
 static int build(const struct run *run, int *copies, sbx_error **err)
 {
-	const struct view *view = &run->view;
-	const struct node *nodes = view->nodes;
-	struct base base = {.tree = -1, .linkless = -1};
+	const struct rule_tree *tree = &run->tree;
+	const struct node *nodes = tree->nodes;
+	struct base base = {.detached = -1, .linkless = -1};
 	int rc = copy_early(run, copies, &base, err);
 
 	if (rc == 0)
-		rc = pin_parents(view, err);
+		rc = pin_parents(tree, err);
 	if (rc == 0 && state_of(nodes) == NO_PROGRAMS &&
-	    !tree_restrict("/", ATTR_NO_PROGRAMS, true))
+	    !mount_restrict("/", ATTR_NO_PROGRAMS, true))
 		rc = error_errno(err, SBX_ESETUP, "cannot stop the host's programs from running");
 	if (rc < 0 ||
-	    (rc = private_mount(run, (const int[]){base.tree, base.linkless, -1}, err)) < 0)
+	    (rc = private_mount(run, (const int[]){base.detached, base.linkless, -1}, err)) < 0)
 		return rc;
 
-	for (size_t i = 0; i < view->count; i++) {
+	for (size_t i = 0; i < tree->count; i++) {
 		if (!needs_mount(&nodes[i]) ||
 		    (needs_copy(&nodes[i]) && is_copied_early(&nodes[i]) && copies[i] < 0))
 			continue;
 		if (is_copied_late(&nodes[i]))
-			copies[i] = copy_late(view, &nodes[i], base.tree);
-		if (nodes[i].masked && view_opens_below(view, nodes[i].path))
+			copies[i] = copy_late(tree, &nodes[i], base.detached);
+		if (nodes[i].masked && tree_opens_below(tree, nodes[i].path))
 			copies[i] = open(nodes[i].path, LIST_FLAGS);
 		if (!mount_node(run, &nodes[i], copies[i], &base) &&
-		    !(has_vanished() && may_vanish(view, &nodes[i])))
+		    !(has_vanished() && may_vanish(tree, &nodes[i])))
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", nodes[i].path);
 	}
-	if (base.tree >= 0 && (chdir("/") < 0 || !copy_links(view, base.tree) ||
-			       (nodes->is_scratch && !tree_restrict("/", ATTR_READ_ONLY, false))))
+	if (base.detached >= 0 &&
+	    (chdir("/") < 0 || !copy_links(tree, base.detached) ||
+	     (nodes->is_scratch && !mount_restrict("/", ATTR_READ_ONLY, false))))
 		return error_errno(err, SBX_ESETUP, "cannot finish the sandbox's own folders");
-	fd_close(&base.tree);
+	fd_close(&base.detached);
 	fd_close(&base.linkless);
 	unlink(NO_PROGRAM);
-	if ((rc = reowned_mount(view, err)) < 0)
+	if ((rc = reowned_mount(tree, err)) < 0)
 		return rc;
 	/* Our own file systems had to stay writable until their mount points were made. */
-	for (size_t i = 0; i < view->count; i++) {
+	for (size_t i = 0; i < tree->count; i++) {
 		if (!needs_mount(&nodes[i]) || !nodes[i].masked || !nodes[i].is_dir)
 			continue;
-		fill_mask(view, nodes[i].path, copies[i]);
-		if (!tree_restrict(nodes[i].path, ATTR_READ_ONLY, false) && !has_vanished())
+		fill_mask(tree, nodes[i].path, copies[i]);
+		if (!mount_restrict(nodes[i].path, ATTR_READ_ONLY, false) && !has_vanished())
 			return error_errno(err, SBX_ESETUP, "cannot seal %s", nodes[i].path);
 	}
-	return tree_restrict("/dev", ATTR_READ_ONLY, false)
+	return mount_restrict("/dev", ATTR_READ_ONLY, false)
 		       ? 0
 		       : error_errno(err, SBX_ESETUP, "cannot seal /dev");
 }
 
 int mounts_build(const struct run *run, sbx_error **err)
 {
-	const struct view *view = &run->view;
+	const struct rule_tree *tree = &run->tree;
 	int *copies, rc;
 
-	if (view->nodes[0].denied)
+	if (tree->nodes[0].denied)
 		return error_set(err, SBX_ESETUP,
 				 "deny: / cannot be hidden; list what may be read instead");
 	/* Otherwise what the host mounts later would appear here, and be writable. */
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot detach the mounts from the host's");
 	stops_programs = run->plan.broker && !run->plan.landlock_abi;
-	holds_builtin = view->mounts_builtin;
-	shows_copies = !(view->by_name & BY_NAME_READS);
-	copies = malloc(view->count * sizeof(*copies));
+	holds_builtin = tree->mounts_builtin;
+	shows_copies = !(tree->by_name & BY_NAME_READS);
+	copies = malloc(tree->count * sizeof(*copies));
 	if (!copies)
 		return error_nomem(err);
-	memset(copies, -1, view->count * sizeof(*copies));
+	memset(copies, -1, tree->count * sizeof(*copies));
 	/* On failure init exits, which closes the copies. */
 	rc = build(run, copies, err);
 	free(copies);

@@ -9,11 +9,11 @@
 #include "util/resolve.h"
 
 enum {
-	TRAP_MOST_CLAIMED = 2, /* an exchange fills two names */
-	TRAP_MOST_HELD = 280   /* a message carries up to 253 descriptors */
+	NOTIF_MOST_CLAIMED = 2, /* an exchange fills two names */
+	NOTIF_MOST_HELD = 280	/* a message carries up to 253 descriptors */
 };
 
-struct trap {
+struct notification {
 	struct run *run; /* NULL if the tracer only uses this to read a task's memory */
 	unsigned int conditions;
 	int listener;
@@ -31,9 +31,9 @@ struct trap {
 	char path[PATH_MAX]; /* the first, as the broker read it */
 	char program[32];
 	size_t claimed_count;
-	char *claimed[TRAP_MOST_CLAIMED]; /* see tmp_expect() */
+	char *claimed[NOTIF_MOST_CLAIMED]; /* see tmp_expect() */
 	size_t held_count;
-	int held[TRAP_MOST_HELD + 1];
+	int held[NOTIF_MOST_HELD + 1];
 };
 
 /* An answer is one of these, or an errno value. */
@@ -56,43 +56,43 @@ bool listener_is_notified(const struct seccomp_data *data);
 /* trap.c */
 
 /* Keeps a descriptor until the answer, and gives it back. Accepts -1. */
-int trap_hold(struct trap *trap, int fd);
+int notif_hold(struct notification *notif, int fd);
 /* False if the caller no longer waits. */
-bool trap_answer(struct trap *trap, int answer);
+bool notif_answer(struct notification *notif, int answer);
 
-bool trap_has_arg(const struct trap *trap, char letter);
+bool notif_has_arg(const struct notification *notif, char letter);
 /* 0 if the call has no such argument. */
-uint64_t trap_arg(const struct trap *trap, char letter);
+uint64_t notif_arg(const struct notification *notif, char letter);
 /* The descriptor that the first or second path starts from. */
-int trap_folder(const struct trap *trap, bool second);
-bool trap_read(const struct trap *trap, uint64_t address, void *bytes, size_t length);
+int notif_folder(const struct notification *notif, bool second);
+bool notif_read(const struct notification *notif, uint64_t address, void *bytes, size_t length);
 /* Into PATH_MAX bytes. Gives 0 or an errno value. */
-int trap_read_text(const struct trap *trap, uint64_t address, char *text);
+int notif_read_text(const struct notification *notif, uint64_t address, char *text);
 /* Whether the call still waits, so that its pid was the caller's all along. */
-bool trap_is_live(const struct trap *trap);
+bool notif_is_live(const struct notification *notif);
 
 /* observe_path.c: what these say may be stale at once, so it decides nothing. */
 
 /* Follows a path as the caller would with no sandbox, from dir or else its current directory. */
-bool trap_resolve(const struct trap *trap, int dir, const char *path, bool follow,
-		  struct resolved *place);
+bool notif_resolve(const struct notification *notif, int dir, const char *path, bool follow,
+		   struct resolved *place);
 /* The same for the call's first or second path. */
-bool trap_path(const struct trap *trap, bool second, bool follow, struct resolved *place);
+bool notif_path(const struct notification *notif, bool second, bool follow, struct resolved *place);
 /* A shortcut for most calls: the first path is allowed as it is spelled, and holds no link. */
-bool trap_is_plainly_allowed(const struct trap *trap, enum act act);
+bool notif_is_plainly_allowed(const struct notification *notif, enum act act);
 /* Names the caller's program. False if it has gone. */
-bool trap_attempt(struct trap *trap, struct attempt *attempt);
+bool notif_attempt(struct notification *notif, struct attempt *attempt);
 
 /* mend.c */
-int mend_call(struct trap *trap);
+int emulate_call(struct notification *notif);
 
 /* observe_complaint.c, observe_file.c, observe_socket.c */
-void observe_complaint(struct trap *trap);
-void observe_file(struct trap *trap);
+void observe_complaint(struct notification *notif);
+void observe_file(struct notification *notif);
 /* Logs an access to a place that was followed to its end, if it is a denial. */
-void observe_place(struct trap *trap, enum act act, const struct resolved *place);
+void observe_place(struct notification *notif, enum act act, const struct resolved *place);
 /* The same for a canonical path that the broker has refused, which spares following it again. */
-void observe_refusal(struct trap *trap, enum act act, const char *path);
-void observe_socket(struct trap *trap);
+void observe_refusal(struct notification *notif, enum act act, const char *path);
+void observe_socket(struct notification *notif);
 
 #endif

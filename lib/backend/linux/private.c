@@ -1,4 +1,4 @@
-/* The sandbox's own /dev and /proc, and its own root in a hermetic view. */
+/* The sandbox's own /dev and /proc, and its own root in a hermetic rule tree. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -23,7 +23,7 @@ enum {
 /* Copied before the host's tree is shut to devices. Read-only, so that their modes are safe. */
 struct device {
 	const char *name;
-	int tree;
+	int detached;
 	bool is_dir;
 };
 
@@ -36,31 +36,31 @@ static bool find_terminal(char *name, size_t size)
 }
 
 /* Fills a list that ends with a NULL name. */
-static bool borrow_devices(const struct view *view, struct device *device)
+static bool borrow_devices(const struct rule_tree *tree, struct device *device)
 {
 	const uint64_t attributes = ATTR_READ_ONLY | ATTR_NO_SETUID;
 	char path[64];
 
 	for (const char *const *name = rule_devices; *name; name++, device++) {
 		snprintf(path, sizeof(path), "/dev/%s", *name);
-		*device = (struct device){*name, tree_copy(path, attributes), false};
-		if (device->tree < 0)
+		*device = (struct device){*name, mount_clone(path, attributes), false};
+		if (device->detached < 0)
 			return false;
 	}
-	for (const char *const *listed = strv_items(&view->devices); *listed; listed++, device++) {
+	for (const char *const *listed = strv_items(&tree->devices); *listed; listed++, device++) {
 		struct stat st;
 
 		debug_step("bring in the device %s", *listed);
-		*device = (struct device){*listed + strlen("/dev/"), tree_copy(*listed, attributes),
-					  false};
-		if (device->tree < 0 || fstat(device->tree, &st) < 0)
+		*device = (struct device){*listed + strlen("/dev/"),
+					  mount_clone(*listed, attributes), false};
+		if (device->detached < 0 || fstat(device->detached, &st) < 0)
 			return false;
 		device->is_dir = S_ISDIR(st.st_mode);
 	}
 	/* The host's terminal has no name among our own, and ttyname() must find one. */
 	if (find_terminal(path, sizeof(path))) {
-		*device = (struct device){"console", tree_copy(path, attributes), false};
-		device += device->tree >= 0;
+		*device = (struct device){"console", mount_clone(path, attributes), false};
+		device += device->detached >= 0;
 	}
 	device->name = NULL;
 	return true;
@@ -98,7 +98,7 @@ static bool mount_dev(const struct device *device)
 	for (; ok && device->name; device++) {
 		snprintf(path, sizeof(path), "/dev/%s", device->name);
 		ok = private_make(path, strlen("/dev"), device->is_dir) &&
-		     tree_attach(device->tree, path);
+		     mount_attach(device->detached, path);
 	}
 	for (size_t i = 0; ok && i < ARRAY_SIZE(links); i++)
 		ok = symlink(links[i][0], links[i][1]) == 0;
@@ -162,18 +162,18 @@ static bool mount_proc(const struct run *run)
 	/* Each process's folder then holds the host's own network files, and those cannot be
 	 * covered. */
 	if (run->plan.network)
-		return tree_restrict("/proc", ATTR_READ_ONLY, false);
+		return mount_restrict("/proc", ATTR_READ_ONLY, false);
 	/* The covers are copies of this mount, so they start out read-only while it is. */
-	return tree_restrict("/proc", ATTR_READ_ONLY, false) && cover_host_files() &&
+	return mount_restrict("/proc", ATTR_READ_ONLY, false) && cover_host_files() &&
 	       mount(NULL, "/proc", NULL, MS_REMOUNT | MS_BIND | flags, NULL) == 0;
 }
 
 /* The host's tree stays underneath, out of reach, since the pins on it must go on holding. */
 static bool enter_empty_root(void)
 {
-	int root = tree_empty();
+	int root = mount_new_tmpfs();
 
-	return root >= 0 && tree_attach(fd_dup(root), "/") && fchdir(root) == 0 &&
+	return root >= 0 && mount_attach(fd_dup(root), "/") && fchdir(root) == 0 &&
 	       chroot(".") == 0 && close(root) == 0 && mkdir("/dev", 0755) == 0 &&
 	       mkdir("/proc", 0755) == 0;
 }
@@ -181,15 +181,15 @@ static bool enter_empty_root(void)
 static int mount_own(const struct run *run, const int *hidden, struct device *devices,
 		     sbx_error **err)
 {
-	const struct node *root = run->view.nodes;
+	const struct node *root = run->tree.nodes;
 
-	if (!borrow_devices(&run->view, devices))
+	if (!borrow_devices(&run->tree, devices))
 		return error_errno(err, SBX_ESETUP, "cannot mount the devices");
 	debug_step("mount the host's files %s", root->writable ? "as they are" : "read-only");
-	if (!tree_restrict("/", ATTR_INERT | (root->writable ? 0 : ATTR_READ_ONLY), true))
+	if (!mount_restrict("/", ATTR_INERT | (root->writable ? 0 : ATTR_READ_ONLY), true))
 		return error_errno(err, SBX_ESETUP, "cannot make the host's mounts read-only");
 	for (; *hidden >= 0; hidden++)
-		if (!tree_attach(fd_dup(*hidden), "/dev"))
+		if (!mount_attach(fd_dup(*hidden), "/dev"))
 			return error_errno(err, SBX_ESETUP,
 					   "cannot attach a copy of the host's mounts");
 	if (root->is_scratch)
@@ -209,7 +209,7 @@ int private_mount(const struct run *run, const int *hidden, sbx_error **err)
 	enum {
 		MOST_STANDARD = 16
 	};
-	struct device *devices = calloc(MOST_STANDARD + run->view.devices.count, sizeof(*devices));
+	struct device *devices = calloc(MOST_STANDARD + run->tree.devices.count, sizeof(*devices));
 	int rc = devices ? mount_own(run, hidden, devices, err) : error_nomem(err);
 
 	free(devices);

@@ -34,7 +34,7 @@ bool redacted_write(const struct node *node, int original, int copy)
 	return ok;
 }
 
-int redacted_tree(const struct node *node)
+int redacted_mount(const struct node *node)
 {
 	int original = open_exact(node->path);
 	int copy = original < 0 ? -1 : open(COPY, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
@@ -42,7 +42,7 @@ int redacted_tree(const struct node *node)
 
 	fd_close(&original);
 	fd_close(&copy);
-	return ok ? tree_copy(COPY, ATTR_READ_ONLY | ATTR_INERT) : -1;
+	return ok ? mount_clone(COPY, ATTR_READ_ONLY | ATTR_INERT) : -1;
 }
 
 void redacted_drop(void)

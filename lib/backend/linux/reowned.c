@@ -43,7 +43,7 @@ static bool mount_copy(const char *path)
 	int place = open_exact(path);
 	int copy = place < 0 ? -1 : open(COPY, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
 	const bool ok = copy >= 0 && fill(copy, place) &&
-			tree_attach(tree_copy(COPY, ATTR_READ_ONLY | ATTR_INERT), path);
+			mount_attach(mount_clone(COPY, ATTR_READ_ONLY | ATTR_INERT), path);
 	const int cause = errno;
 
 	fd_close(&place);
@@ -53,12 +53,12 @@ static bool mount_copy(const char *path)
 	return ok;
 }
 
-int reowned_mount(const struct view *view, sbx_error **err)
+int reowned_mount(const struct rule_tree *tree, sbx_error **err)
 {
-	for (const char *const *path = strv_items(&view->reowned); *path; path++) {
+	for (const char *const *path = strv_items(&tree->reowned); *path; path++) {
 		debug_step("mount %s: a copy that the user owns", *path);
 		/* A file that has gone, or that the user cannot read, is left as it is. */
-		if (!mount_copy(*path) && is_shortage(errno))
+		if (!mount_copy(*path) && is_resource_error(errno))
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", *path);
 	}
 	return 0;

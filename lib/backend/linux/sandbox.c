@@ -24,18 +24,18 @@ pid_t platform_fork_init(struct run *run, sbx_error **err)
 {
 	struct plan *plan = &run->plan;
 
-	if (plan->backend == SBX_BACKEND_SECCOMP && !plan->rehearsal && coredump_limit(err) < 0)
+	if (plan->backend == SBX_BACKEND_SECCOMP && !plan->is_probe && coredump_limit(err) < 0)
 		return SBX_ESETUP;
 	/* So that no command can reach into us, nor to our file, through /proc. */
 	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-	if (plan->rehearsal)
+	if (plan->is_probe)
 		run->report.landlock_abi = plan->landlock_abi =
 			landlock_find_abi(plan->landlock_abi);
 	if (!plan->namespaces && plan->broker && plan->landlock_abi > 0 &&
 	    broker_confine(run, err) < 0)
 		return SBX_ESETUP;
 	if (!plan->namespaces)
-		return tree_fork(err);
+		return child_fork(err);
 	userns_show_as(plan->uid - 1, plan->gid - 1);
 	debug_step("create user, mount, PID, IPC%s namespaces",
 		   plan->network ? " and UTS" : ", UTS and network");
@@ -81,7 +81,7 @@ int platform_build_sandbox(struct run *run, sbx_error **err)
 
 bool platform_maintain(const struct run *run)
 {
-	return run->plan.namespaces && mounts_renew(&run->view);
+	return run->plan.namespaces && mounts_renew(&run->tree);
 }
 
 static _Noreturn void become_command(struct run *run, int channel)
@@ -119,10 +119,10 @@ pid_t platform_start_command(struct run *run, int channel, sbx_error **err)
 {
 	pid_t pid;
 
-	if (run->plan.namespaces && userns_is_privileged() && mounts_mask_folder(&run->view)) {
+	if (run->plan.namespaces && userns_is_privileged() && mounts_mask_folder(&run->tree)) {
 		pid = userns_fork(0, true, err);
 	} else if (!run->plan.namespaces) {
-		pid = tree_fork(err);
+		pid = child_fork(err);
 	} else {
 		/* Copying even our small memory is a tenth of a launch, and init can only wait. */
 		pid = run->ahead ? lend_memory(run) : -1;
@@ -154,7 +154,7 @@ int platform_confine(struct run *run, int channel, sbx_error **err)
 	if ((!run->ahead && (rc = landlock_enforce(run, err)) < 0) ||
 	    (rc = seccomp_enforce(run, channel, err)) < 0)
 		return rc;
-	if (!run->plan.rehearsal)
+	if (!run->plan.is_probe)
 		tracer_await();
 	/* Built ahead, Landlock has to wait for the streams, and the filter is the slower of the
 	 * two. */

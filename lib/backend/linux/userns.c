@@ -59,7 +59,7 @@ static unsigned long copy_map(const char *name, bool without_last, struct buf *m
 	return first + count - 1;
 }
 
-gid_t userns_spare_group(void)
+gid_t userns_unmapped_group(void)
 {
 	static gid_t spare;
 	struct buf map = {0};
@@ -89,7 +89,7 @@ bool userns_is_privileged(void)
 
 		privileged = caps && holds(caps, CAP_SETUID) && holds(caps, CAP_SETGID) &&
 			     holds(caps, CAP_CHOWN) && holds(caps, CAP_DAC_OVERRIDE) &&
-			     holds(caps, CAP_FOWNER) && userns_spare_group();
+			     holds(caps, CAP_FOWNER) && userns_unmapped_group();
 		cap_free(caps);
 	}
 	return privileged && shown_user < 0 && shown_group < 0;
@@ -109,7 +109,7 @@ static int write_map(const char *process, const char *name, struct buf *map, sbx
 	return rc;
 }
 
-static int map_ids(pid_t child, bool without_spare_group, sbx_error **err)
+static int map_ids(pid_t child, bool without_unmapped_group, sbx_error **err)
 {
 	struct buf map = {0};
 	char process[16];
@@ -119,7 +119,7 @@ static int map_ids(pid_t child, bool without_spare_group, sbx_error **err)
 	if (userns_is_privileged()) {
 		copy_map("uid_map", false, &map);
 		rc = write_map(process, "uid_map", &map, err);
-		copy_map("gid_map", without_spare_group, &map);
+		copy_map("gid_map", without_unmapped_group, &map);
 	} else {
 		buf_addf(&map, "deny");
 		rc = write_map(process, "setgroups", &map, err);

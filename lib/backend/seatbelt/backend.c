@@ -15,7 +15,7 @@ static int probe(const sbx_policy *policy, const struct host *host, struct featu
 
 	(void)policy;
 	features->helper = host->helper;
-	return backend_rehearse(host, plan, features, err);
+	return backend_probe_sandbox(host, plan, features, err);
 }
 
 static int64_t guarantees(const sbx_policy *policy, const struct features *features)
@@ -82,13 +82,13 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 static int inner(const struct plan *plan, struct strv *argv, sbx_error **err)
 {
 	struct strv env = {0};
-	struct view view;
-	int rc = view_bind(plan, VIEW_INSPECT, &view, NULL, err);
+	struct rule_tree tree;
+	int rc = tree_resolve(plan, TREE_INSPECT, &tree, NULL, err);
 
-	if (rc == 0 && !seatbelt_command(plan, &view, argv, &env))
+	if (rc == 0 && !seatbelt_command(plan, &tree, argv, &env))
 		rc = error_nomem(err);
 	strv_clear(&env);
-	view_clear(&view);
+	tree_clear(&tree);
 	return rc;
 }
 

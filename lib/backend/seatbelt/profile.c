@@ -1,7 +1,8 @@
 /*
- * A view as a Seatbelt profile. The last rule that matches wins, so parents come before children.
- * A rule on one operation may outrank a wildcard wherever it stands, so none is ever meant to be
- * undone by a later wildcard. No path appears in the text, where it would need escaping.
+ * A rule tree as a Seatbelt profile. The last rule that matches wins, so parents come before
+ * children. A rule on one operation may outrank a wildcard wherever it stands, so none is ever
+ * meant to be undone by a later wildcard. No path appears in the text, where it would need
+ * escaping.
  */
 #include <limits.h>
 #include <stdio.h>
@@ -63,7 +64,7 @@ static const char closing[] = "(deny file-write-setugid)\n"
 			      "(deny system-fcntl (fcntl-command 80 110))\n";
 
 struct writer {
-	const struct view *view;
+	const struct rule_tree *tree;
 	struct buf *text;
 	struct strv *parameters;
 	char path[32]; /* the expression for the path that the next rules are about */
@@ -108,7 +109,7 @@ static void show_way_to(struct writer *w, const struct node *caches)
 	char folder[PATH_MAX];
 
 	snprintf(folder, sizeof(folder), "%s", caches->path);
-	while (path_up(folder) && view_find(w->view, folder)->denied) {
+	while (path_up(folder) && tree_find(w->tree, folder)->denied) {
 		about(w, folder);
 		rule(w, true, LOOK, "literal");
 	}
@@ -148,8 +149,8 @@ static void write_node(struct writer *w, const struct node *node)
 
 static void write_patterns(struct writer *w)
 {
-	for (size_t i = 0; i < w->view->pattern_count; i++) {
-		const struct pattern *pattern = &w->view->patterns[i];
+	for (size_t i = 0; i < w->tree->pattern_count; i++) {
+		const struct pattern *pattern = &w->tree->patterns[i];
 		struct buf regex = {0};
 
 		glob_to_regex(pattern->glob, &regex);
@@ -174,14 +175,14 @@ static bool guards_hooks(const struct node *node)
 
 static void write_hooks(struct writer *w, const struct plan *plan)
 {
-	const struct node *end = w->view->nodes + w->view->count;
+	const struct node *end = w->tree->nodes + w->tree->count;
 	struct buf regex = {0};
 
-	for (const struct node *node = w->view->nodes; node < end; node++) {
+	for (const struct node *node = w->tree->nodes; node < end; node++) {
 		if (!guards_hooks(node) || guards_hooks(node->parent))
 			continue;
 		if (!regex.length)
-			git_guard_hooks_regex(plan, w->view, &regex);
+			git_guard_hooks_regex(plan, w->tree, &regex);
 		about(w, buf_text(&regex));
 		buf_addf(w->text,
 			 "(deny file-write-create file-write-data file-write-mode file-link\n"
@@ -226,7 +227,7 @@ static void pin_folders(struct writer *w, const char *path, const char *done)
 
 	snprintf(folder, sizeof(folder), "%s", path);
 	while (path_up(folder) && !(done && path_within(done, folder))) {
-		if (!view_find(w->view, folder)->writable)
+		if (!tree_find(w->tree, folder)->writable)
 			continue;
 		about(w, folder);
 		rule(w, false, MOVE, "literal");
@@ -235,17 +236,17 @@ static void pin_folders(struct writer *w, const char *path, const char *done)
 
 static void write_pins(struct writer *w)
 {
-	const struct view *view = w->view;
+	const struct rule_tree *tree = w->tree;
 	const char *done = NULL;
 
-	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
 		if (!needs_pins(node))
 			continue;
 		pin_folders(w, node->path, done);
 		done = node->path;
 	}
-	for (const char *const *link = strv_items(&view->links); *link; link++) {
-		if (view_movable(view, *link)) {
+	for (const char *const *link = strv_items(&tree->links); *link; link++) {
+		if (tree_movable(tree, *link)) {
 			about(w, *link);
 			rule(w, false, MOVE, "literal");
 		}
@@ -259,7 +260,7 @@ static void show_way(struct writer *w, const char *path)
 	char folder[PATH_MAX];
 
 	snprintf(folder, sizeof(folder), "%s", path);
-	while (path_up(folder) && view_find(w->view, folder)->denied) {
+	while (path_up(folder) && tree_find(w->tree, folder)->denied) {
 		about(w, folder);
 		rule(w, true, LOOK, "literal");
 	}
@@ -270,7 +271,7 @@ static void open_device(struct writer *w, const char *name, const char *filter)
 	char path[32];
 
 	snprintf(path, sizeof(path), "/dev/%s", name);
-	if (view_overrides_private(view_find(w->view, path)))
+	if (tree_overrides_private(tree_find(w->tree, path)))
 		return;
 	about(w, path);
 	rule(w, true, LOOK " file-read-data file-write-data file-ioctl", filter);
@@ -309,13 +310,13 @@ static void write_hosts(struct writer *w, const struct plan *plan)
 			open_port(w, entry.port);
 }
 
-bool seatbelt_profile(const struct plan *plan, const struct view *view, struct buf *text,
+bool seatbelt_profile(const struct plan *plan, const struct rule_tree *tree, struct buf *text,
 		      struct strv *parameters)
 {
-	struct writer w = {.view = view, .text = text, .parameters = parameters};
+	struct writer w = {.tree = tree, .text = text, .parameters = parameters};
 
 	buf_addf(text, "%s", opening);
-	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
 		write_node(&w, node);
 		if (node->exists && !node->denied)
 			show_way(&w, node->path);

@@ -1,6 +1,6 @@
 #include "backend/seatbelt/seatbelt.h"
 
-bool seatbelt_command(const struct plan *plan, const struct view *view, struct strv *argv,
+bool seatbelt_command(const struct plan *plan, const struct rule_tree *tree, struct strv *argv,
 		      struct strv *env)
 {
 	/*
@@ -8,7 +8,7 @@ bool seatbelt_command(const struct plan *plan, const struct view *view, struct s
 	 * on the way. So they stay wrapped, for the helper to restore inside along with arg0.
 	 */
 	const struct plan rest = {
-		.rehearsal = plan->rehearsal,
+		.is_probe = plan->is_probe,
 		.arg = plan->arg,
 		.arg0 = plan->arg0,
 		.env = plan->env,
@@ -20,7 +20,7 @@ bool seatbelt_command(const struct plan *plan, const struct view *view, struct s
 	};
 	struct strv parameters = {0};
 	struct buf profile = {0};
-	bool ok = seatbelt_profile(plan, view, &profile, &parameters) &&
+	bool ok = seatbelt_profile(plan, tree, &profile, &parameters) &&
 		  strv_add_all(argv,
 			       (const char *const[]){SEATBELT_PROGRAM, "-p", profile.data, NULL}) &&
 		  strv_add_all(argv, strv_items(&parameters)) &&

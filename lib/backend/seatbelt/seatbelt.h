@@ -9,10 +9,10 @@
 #define SEATBELT_INSIDE_OPTION "--inside"
 
 /* Appends the profile, and a -D argument for each path that it refers to. False without memory. */
-bool seatbelt_profile(const struct plan *plan, const struct view *view, struct buf *text,
+bool seatbelt_profile(const struct plan *plan, const struct rule_tree *tree, struct buf *text,
 		      struct strv *parameters);
 /* Appends the whole line, and the variables to start it with. False without memory. */
-bool seatbelt_command(const struct plan *plan, const struct view *view, struct strv *argv,
+bool seatbelt_command(const struct plan *plan, const struct rule_tree *tree, struct strv *argv,
 		      struct strv *env);
 
 #endif

@@ -35,7 +35,7 @@ struct fitter {
 	struct strv places[RULE_KINDS]; /* where the rules lead today, sorted */
 	struct strv guards;		/* absolute paths to keep read-only */
 	struct resolved found;
-	int shortage;
+	int resource_error;
 	sbx_error **err;
 };
 
@@ -45,7 +45,7 @@ static const char *locate(struct fitter *f, const char *path)
 	char whole[PATH_MAX];
 
 	if (!path_join_into(whole, f->plan->workspace, path) ||
-	    shortage_note(&f->shortage, resolve("/", whole, NULL, &f->found)))
+	    resource_error_save(&f->resource_error, resolve("/", whole, NULL, &f->found)))
 		return path;
 	return f->found.path;
 }
@@ -81,7 +81,8 @@ static bool guard_folder(struct fitter *f, const char *folder, const char *const
 {
 	struct stat st;
 
-	if (shortage_unless(&f->shortage, stat(folder, &st) == 0) && !S_ISDIR(st.st_mode))
+	if (resource_error_unless(&f->resource_error, stat(folder, &st) == 0) &&
+	    !S_ISDIR(st.st_mode))
 		return true;
 	for (; *names; names++)
 		if (!strv_take(&f->guards, path_join(folder, *names)))
@@ -124,7 +125,8 @@ static bool is_searched(struct fitter *f, const struct dirent *entry, const char
 		return false;
 	if (entry->d_type != DT_UNKNOWN)
 		return entry->d_type == DT_DIR;
-	return shortage_unless(&f->shortage, lstat(path, &st) == 0) && S_ISDIR(st.st_mode);
+	return resource_error_unless(&f->resource_error, lstat(path, &st) == 0) &&
+	       S_ISDIR(st.st_mode);
 }
 
 static int search(struct fitter *f, const char *folder, int depth)
@@ -233,7 +235,7 @@ static int fit_codex(struct fitter *f)
 
 	/* The key `git` leaves out the temporary folders, and a .git that is not there yet. */
 	for (size_t i = 0; ok && f->plan->git == GIT_READ_ONLY && i < roots->count; i++)
-		if (shortage_unless(&f->shortage, stat(roots->items[i], &st) == 0) &&
+		if (resource_error_unless(&f->resource_error, stat(roots->items[i], &st) == 0) &&
 		    S_ISDIR(st.st_mode) && path_join_into(path, roots->items[i], ".git"))
 			ok = rule_add(f->plan, &(struct rule){RULE_PROTECT, FROM_GIT, 0, -1, path});
 	return ok ? 0 : error_nomem(f->err);
@@ -256,5 +258,5 @@ int policy_fit_origin(const sbx_policy *policy, struct plan *plan, struct strv *
 	for (int kind = 0; kind < RULE_KINDS; kind++)
 		strv_clear(&f.places[kind]);
 	strv_clear(&f.guards);
-	return shortage_fail(rc, f.shortage, "cannot follow the policy's paths", err);
+	return resource_error_report(rc, f.resource_error, "cannot follow the policy's paths", err);
 }

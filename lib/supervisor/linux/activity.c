@@ -45,13 +45,13 @@ static bool handles_term(const struct process *process)
 
 size_t activity_list(struct activity **list)
 {
-	struct process *tree;
-	const size_t count = proc_list_tree(&tree);
+	struct process *members;
+	const size_t count = proc_list_tree(&members);
 	size_t kept = 0;
 
 	*list = count ? calloc(count, sizeof(**list)) : NULL;
 	for (size_t i = 0; *list && i < count; i++) {
-		const struct process *process = &tree[i];
+		const struct process *process = &members[i];
 		struct activity *one = &(*list)[kept];
 		const pid_t pid = proc_local_id(process->pid);
 
@@ -66,7 +66,7 @@ size_t activity_list(struct activity **list)
 		snprintf(one->name, sizeof(one->name), "%s", process->name);
 		kept++;
 	}
-	free(tree);
+	free(members);
 	return kept;
 }
 

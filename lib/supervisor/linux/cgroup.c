@@ -62,7 +62,7 @@ static bool configure(const struct group *group, int64_t value)
 		put(group, "memory.swappiness", 0, ""));
 }
 
-/* A supervisor that was killed with its witness leaves its cgroup. One that is in use cannot be
+/* A supervisor that was killed with its watchdog leaves its cgroup. One that is in use cannot be
  * removed. */
 static void sweep(const char *folder)
 {
@@ -92,7 +92,7 @@ static bool enter(struct group *group, const char *name, int64_t value, pid_t in
 	    !path_join_into(group->place.folder, parent.folder, name))
 		return false;
 	group->place.unified = parent.unified;
-	witness_copy(group, sizeof(*group));
+	watchdog_copy(group, sizeof(*group));
 	sweep(parent.folder);
 	/* Controllers may share a hierarchy. */
 	return (mkdir(group->place.folder, 0755) == 0 || errno == EEXIST) &&

@@ -216,11 +216,11 @@ static size_t list_processes(struct process **list)
 	return count;
 }
 
-size_t proc_list_tree(struct process **tree)
+size_t proc_list_tree(struct process **members)
 {
 	const pid_t self = proc_self();
-	size_t count = list_processes(tree), kept = 0;
-	struct process *list = *tree;
+	size_t count = list_processes(members), kept = 0;
+	struct process *list = *members;
 
 	for (bool grew = self > 0; grew;) {
 		grew = false;

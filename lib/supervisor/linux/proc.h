@@ -43,6 +43,6 @@ bool proc_read_children(struct buf *ids);
 void proc_disown_children(void);
 bool proc_is_disowned(pid_t pid);
 /* Lists our descendants, zombies too, without disowned branches. The caller frees the list. */
-size_t proc_list_tree(struct process **tree);
+size_t proc_list_tree(struct process **members);
 
 #endif

@@ -80,16 +80,16 @@ static void kill_children(void)
 
 int64_t platform_signal_tree(int number)
 {
-	struct process *tree;
+	struct process *members;
 	int64_t reached = 0;
 	size_t count;
 
 	if (number == SIGKILL)
 		kill_children();
-	count = proc_list_tree(&tree);
+	count = proc_list_tree(&members);
 
 	for (size_t i = 0; i < count; i++)
-		reached += proc_signal(tree[i].pid, number) && tree[i].alive;
-	free(tree);
+		reached += proc_signal(members[i].pid, number) && members[i].alive;
+	free(members);
 	return reached;
 }

@@ -35,15 +35,16 @@ static bool read_rollup(const struct process *process, struct buf *text)
 }
 
 /* Pages that processes share count once, and those that a file could give back not at all. */
-static int64_t exact_kb(const struct process *tree, size_t count, int64_t shm_kb, int64_t page_kb)
+static int64_t exact_kb(const struct process *members, size_t count, int64_t shm_kb,
+			int64_t page_kb)
 {
 	int64_t own = 0, shared = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		struct buf text = {0};
 
-		if (!read_rollup(&tree[i], &text) && errno == EACCES)
-			own += tree[i].resident * page_kb;
+		if (!read_rollup(&members[i], &text) && errno == EACCES)
+			own += members[i].resident * page_kb;
 		own += kb_after(&text, "Pss_Anon:") + kb_after(&text, "SwapPss:");
 		shared += kb_after(&text, "Pss_Shmem:");
 		buf_clear(&text);
@@ -51,7 +52,7 @@ static int64_t exact_kb(const struct process *tree, size_t count, int64_t shm_kb
 	return own + (shared > shm_kb ? shared : shm_kb);
 }
 
-static int64_t memory_kb(const struct run *run, const struct process *tree, size_t count,
+static int64_t memory_kb(const struct run *run, const struct process *members, size_t count,
 			 int64_t peak_kb)
 {
 	const int64_t page_kb = sysconf(_SC_PAGESIZE) / 1024;
@@ -63,32 +64,32 @@ static int64_t memory_kb(const struct run *run, const struct process *tree, size
 	if (run->plan.namespaces && statvfs("/dev", &dev) == 0)
 		shm_kb = (int64_t)((dev.f_blocks - dev.f_bfree) * dev.f_frsize / 1024);
 	for (size_t i = 0; i < count; i++) {
-		most_kb += tree[i].resident * page_kb;
-		hidden |= tree[i].alive && !tree[i].resident;
+		most_kb += members[i].resident * page_kb;
+		hidden |= members[i].alive && !members[i].resident;
 	}
 	/*
 	 * The exact figure walks page tables, so it is only worth taking if it could be a
 	 * record.
 	 */
-	return most_kb + shm_kb > peak_kb || hidden ? exact_kb(tree, count, shm_kb, page_kb) : 0;
+	return most_kb + shm_kb > peak_kb || hidden ? exact_kb(members, count, shm_kb, page_kb) : 0;
 }
 
 void platform_sample_tree(const struct run *run, int64_t limits, struct tree_usage *usage)
 {
-	struct process *tree;
-	size_t count = proc_list_tree(&tree);
+	struct process *members;
+	size_t count = proc_list_tree(&members);
 	int64_t threads = 0, kb;
 
 	for (size_t i = 0; i < count; i++)
-		threads += tree[i].threads;
+		threads += members[i].threads;
 	if (limits & BIT(GUARANTEE_PROCESSES) && (!count || threads > run->plan.processes))
 		usage->hit = GUARANTEE_PROCESSES;
 	if (limits & BIT(GUARANTEE_MEMORY)) {
-		kb = memory_kb(run, tree, count, usage->peak_kb);
+		kb = memory_kb(run, members, count, usage->peak_kb);
 		if (kb > usage->peak_kb)
 			usage->peak_kb = kb;
 		if (!count || kb > run->plan.memory / 1024)
 			usage->hit = GUARANTEE_MEMORY;
 	}
-	free(tree);
+	free(members);
 }

@@ -122,13 +122,13 @@ static bool has_inner_id(pid_t tid, void *inner)
 /* Our own children are in our namespace, but for init, so they are passed over. */
 pid_t task_find_inner(pid_t inner)
 {
-	struct process *tree;
-	size_t count = proc_list_tree(&tree);
+	struct process *members;
+	size_t count = proc_list_tree(&members);
 	pid_t found = 0;
 
 	while (!found && count--)
-		if (tree[count].parent != getpid())
-			found = task_find_thread(tree[count].pid, has_inner_id, &inner);
-	free(tree);
+		if (members[count].parent != getpid())
+			found = task_find_thread(members[count].pid, has_inner_id, &inner);
+	free(members);
 	return found;
 }

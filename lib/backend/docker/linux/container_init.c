@@ -51,7 +51,7 @@ static bool reap(struct command *command)
 	int status;
 	pid_t pid;
 
-	while ((pid = waitpid(-1, &status, WNOHANG | TREE_ANY_CHILD)) > 0)
+	while ((pid = waitpid(-1, &status, WNOHANG | CHILD_ANY)) > 0)
 		if (pid == command->pid) {
 			command->pid = 0;
 			command->status = status;
@@ -120,7 +120,7 @@ void container_init_main(const char *const *args)
 	}
 	if (plan.linger_ms)
 		linger(&command, &plan, &leftovers);
-	leftovers_note_killed(&leftovers, 0);
+	leftovers_track_killed(&leftovers, 0);
 	/* Only the streams and the exit code lead out of a container. */
 	for (enum end_cause cause = 0; cause < END_CAUSES; cause++)
 		if (leftovers_describe(&leftovers, cause, text, sizeof(text)))

@@ -54,7 +54,7 @@ bool abstract_is_unnamed(const struct sock *sock)
 	       length == sizeof(sa_family_t);
 }
 
-bool abstract_note(const struct sock *sock)
+bool abstract_track(const struct sock *sock)
 {
 	size_t slot = 0;
 

@@ -10,11 +10,11 @@
 #include "backend/linux/broker/git.h"
 #include "backend/linux/linux.h"
 
-static bool enter_sandbox(struct trap *trap)
+static bool enter_sandbox(struct notification *notif)
 {
-	return setns(caller_open(trap, "ns/user", O_RDONLY), CLONE_NEWUSER) == 0 &&
-	       fchdir(trap->root) == 0 && chroot(".") == 0 &&
-	       capabilities_drop(trap->run, NULL) == 0;
+	return setns(caller_open(notif, "ns/user", O_RDONLY), CLONE_NEWUSER) == 0 &&
+	       fchdir(notif->root) == 0 && chroot(".") == 0 &&
+	       capabilities_drop(notif->run, NULL) == 0;
 }
 
 /*
@@ -23,7 +23,7 @@ static bool enter_sandbox(struct trap *trap)
  * since we answer no other call meanwhile; where links can change without us, mounts hold the
  * rules.
  */
-static int bind_from(struct trap *trap, int folder, int fd, const struct address *address)
+static int bind_from(struct notification *notif, int folder, int fd, const struct address *address)
 {
 	pid_t pid = folder < 0 ? -1 : fork();
 	int status = 0;
@@ -31,7 +31,7 @@ static int bind_from(struct trap *trap, int folder, int fd, const struct address
 	if (pid < 0)
 		return errno;
 	if (pid == 0) {
-		if (trap->run->plan.namespaces && !enter_sandbox(trap))
+		if (notif->run->plan.namespaces && !enter_sandbox(notif))
 			_exit(EACCES);
 		_exit(outcome(fchdir(folder) < 0 ? -1 : bind(fd, &address->any, address->length)));
 	}
@@ -40,19 +40,19 @@ static int bind_from(struct trap *trap, int folder, int fd, const struct address
 	return WIFEXITED(status) ? WEXITSTATUS(status) : EIO;
 }
 
-static int bind_file(struct trap *trap, int fd, struct address *address)
+static int bind_file(struct notification *notif, int fd, struct address *address)
 {
-	int folder = caller_file(trap, AT_FDCWD), error, made;
+	int folder = caller_file(notif, AT_FDCWD), error, made;
 	struct place at;
 	struct stat st;
 
-	if ((error = outcome(folder)) || (error = caller_lend_umask(trap)) ||
-	    (error = walk_from(trap, folder, address_path(address), END_NAME, &at)))
+	if ((error = outcome(folder)) || (error = caller_lend_umask(notif)) ||
+	    (error = walk_from(notif, folder, address_path(address), END_NAME, &at)))
 		return error;
 	if (at.fd >= 0)
 		return EADDRINUSE;
-	if ((error = permit_arriving(trap, &at, S_IFSOCK)) ||
-	    (error = git_admit(trap, &at, S_IFSOCK, NULL)))
+	if ((error = permit_arriving(notif, &at, S_IFSOCK)) ||
+	    (error = git_admit(notif, &at, S_IFSOCK, NULL)))
 		return error;
 	/* A link in /proc would mean something else to the child, and can change at any time. */
 	if (at.by_proc) {
@@ -60,35 +60,35 @@ static int bind_file(struct trap *trap, int fd, struct address *address)
 		snprintf(address->local.sun_path, sizeof(address->local.sun_path), "%.107s",
 			 at.name);
 	}
-	if ((error = bind_from(trap, folder, fd, address)))
+	if ((error = bind_from(notif, folder, fd, address)))
 		return error;
-	shm_note(trap, &at, -1);
+	shm_track(notif, &at, -1);
 	made = openat(at.dir, at.name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	if (made >= 0 && fstat(made, &st) == 0 && !S_ISSOCK(st.st_mode))
 		return outcome(close(made));
 	return made < 0 || own_hold(made) ? 0 : errno;
 }
 
-int bind_socket(struct trap *trap)
+int bind_socket(struct notification *notif)
 {
 	struct address address;
 	struct sock sock;
 	bool unnamed;
-	int error = sock_take(trap, &sock);
+	int error = sock_take(notif, &sock);
 
 	if (error ||
-	    (error = address_read(trap, trap_arg(trap, 'a'), trap_arg(trap, 'l'), &address)))
+	    (error = address_read(notif, notif_arg(notif, 'a'), notif_arg(notif, 'l'), &address)))
 		return error == EISCONN ? EINVAL : error;
 	if (sock.domain == AF_UNIX && address_path(&address))
-		return bind_file(trap, sock.fd, &address);
-	if (loopback_governs(trap, &sock) && (error = loopback_permit(&sock, &address, DO_BIND)))
+		return bind_file(notif, sock.fd, &address);
+	if (loopback_governs(notif, &sock) && (error = loopback_permit(&sock, &address, DO_BIND)))
 		return error;
 	unnamed = abstract_is_unnamed(&sock);
 	error = outcome(bind(sock.fd, &address.any, address.length));
 	/* Our copy of a socket that the command has closed may be what has the address. */
-	if (error == EADDRINUSE && (trap->conditions & FILTER_BLIND)) {
-		spare_sweep();
+	if (error == EADDRINUSE && (notif->conditions & FILTER_NO_GETFD)) {
+		socket_copy_sweep();
 		error = outcome(bind(sock.fd, &address.any, address.length));
 	}
-	return error || !unnamed || abstract_note(&sock) ? error : ENOBUFS;
+	return error || !unnamed || abstract_track(&sock) ? error : ENOBUFS;
 }

@@ -12,7 +12,7 @@
 #include "supervisor/platform.h"
 #include "util/fd.h"
 
-static int (*const actions[])(struct trap *trap) = {
+static int (*const actions[])(struct notification *notif) = {
 	[DO_OPEN] = open_file,
 	[DO_OPEN_PEER] = open_pty_peer,
 	[DO_MKDIR] = names_create,
@@ -37,8 +37,8 @@ static int (*const actions[])(struct trap *trap) = {
 	[DO_CONNECT] = socket_connect,
 	[DO_BIND] = bind_socket,
 	[DO_SEND] = send_message,
-	[DO_ASK_CREDENTIALS] = sender_note_option,
-	[DO_SHARE_TABLE] = sender_note_sharing,
+	[DO_ASK_CREDENTIALS] = sender_track_option,
+	[DO_SHARE_TABLE] = sender_track_sharing,
 	[DO_PEER_CREDENTIALS] = peer_credentials,
 	[DO_IPC_GET] = ipc_get,
 	[DO_IPC_USE] = ipc_use,
@@ -52,20 +52,20 @@ int outcome(long result)
 	return result < 0 ? errno : ANSWER_DONE;
 }
 
-int broker_act(struct trap *trap)
+int broker_act(struct notification *notif)
 {
 	int answer;
 
 	vacant_sweep();
-	if (trap->call->action < DO_CHMOD || trap->call->action > DO_TIMES)
-		metadata_note_created(-1);
+	if (notif->call->action < DO_CHMOD || notif->call->action > DO_TIMES)
+		metadata_track_created(-1);
 	/* On a file, only a refusal by permit() can be a denial. */
-	trap->cleared = trap->call->action < DO_SOCKET;
-	answer = actions[trap->call->action](trap);
-	if (trap->call->action >= DO_UNLINK && trap->call->action <= DO_RENAME)
+	notif->cleared = notif->call->action < DO_SOCKET;
+	answer = actions[notif->call->action](notif);
+	if (notif->call->action >= DO_UNLINK && notif->call->action <= DO_RENAME)
 		walk_forget();
-	tmp_settle(trap, answer == ANSWER_DONE || trap->created);
-	trap->cleared &= answer != ANSWER_CONTINUE;
+	tmp_settle(notif, answer == ANSWER_DONE || notif->created);
+	notif->cleared &= answer != ANSWER_CONTINUE;
 	return answer;
 }
 
@@ -76,7 +76,7 @@ int broker_confine(struct run *run, sbx_error **err)
 	/* With namespaces it reaches files only through the sandbox's mounts, which confine it. */
 	if (rc < 0 || run->plan.namespaces)
 		return rc;
-	if (!holes_find(run))
+	if (!exclusions_find(run))
 		return error_nomem(err);
 	if (run->plan.landlock_abi < ABI_RENAME && !mover_start())
 		return error_errno(err, SBX_ESETUP, "cannot start a process");
@@ -115,21 +115,22 @@ void platform_clear_away(void)
 	ipc_clear();
 }
 
-int64_t broker_rehearse(struct trap *trap)
+int64_t broker_probe(struct notification *notif)
 {
-	const struct seccomp_data *data = &trap->request.data;
-	int null = trap_hold(trap, open("/dev/null", O_RDONLY | O_CLOEXEC));
+	const struct seccomp_data *data = &notif->request.data;
+	int null = notif_hold(notif, open("/dev/null", O_RDONLY | O_CLOEXEC));
 	int64_t found = BROKER_CALLS;
 	char byte;
 
-	if (!task_ids_are_ours() || trap->root < 0 || !trap_read(trap, data->args[2], &byte, 1) ||
-	    caller_write(trap, data->args[2], &byte, 1) != 0 ||
-	    caller_file(trap, (int)data->args[0]) < 0 || caller_give(trap, null, true) != 0)
+	if (!task_ids_are_ours() || notif->root < 0 ||
+	    !notif_read(notif, data->args[2], &byte, 1) ||
+	    caller_write(notif, data->args[2], &byte, 1) != 0 ||
+	    caller_file(notif, (int)data->args[0]) < 0 || caller_give(notif, null, true) != 0)
 		return 0;
-	if (caller_take(trap, (int)data->args[0]) >= 0)
+	if (caller_take(notif, (int)data->args[0]) >= 0)
 		found |= BROKER_DESCRIPTORS;
 	/* A socket that we made would be in the wrong network namespace. */
-	if (trap->run->plan.namespaces)
+	if (notif->run->plan.namespaces)
 		return found & BROKER_DESCRIPTORS ? found : 0;
 	return found | (loopback_can_tell() ? BROKER_PORTS : 0);
 }

@@ -24,32 +24,33 @@
 
 /* Confines the supervisor. Without namespaces this comes before init is forked. */
 int broker_confine(struct run *run, sbx_error **err);
-int broker_act(struct trap *trap);
+int broker_act(struct notification *notif);
 /* The BROKER_* abilities, tried on a call whose arguments are a descriptor, anything, a pointer. */
-int64_t broker_rehearse(struct trap *trap);
+int64_t broker_probe(struct notification *notif);
 
 /* The answer for a system call of our own that has just returned this. */
 int outcome(long result);
 
 /* caller.c. These give a descriptor that the trap holds, or -1 with errno set. */
 
-int caller_open(struct trap *trap, const char *name, int flags);
+int caller_open(struct notification *notif, const char *name, int flags);
 /* An O_PATH descriptor for one of the caller's, or for AT_FDCWD. */
-int caller_file(struct trap *trap, int number);
+int caller_file(struct notification *notif, int number);
 /* The caller's own open file. */
-int caller_take(struct trap *trap, int number);
+int caller_take(struct notification *notif, int number);
 
 /* A number from one of its files in /proc; of several on a line, the last. -1 if there is none. */
-int64_t caller_number(const struct trap *trap, const char *file, const char *label, int base);
-pid_t caller_process(const struct trap *trap);
-int caller_lend_umask(struct trap *trap);
+int64_t caller_number(const struct notification *notif, const char *file, const char *label,
+		      int base);
+pid_t caller_process(const struct notification *notif);
+int caller_lend_umask(struct notification *notif);
 /* Drops what was kept of the last caller's status. The second is the action for umask(2). */
 void caller_forget(void);
-int caller_change_umask(struct trap *trap);
-int caller_write(struct trap *trap, uint64_t address, const void *bytes, size_t length);
+int caller_change_umask(struct notification *notif);
+int caller_write(struct notification *notif, uint64_t address, const void *bytes, size_t length);
 /* Installs a copy of fd in the caller, and makes its number the call's result. */
-int caller_give(struct trap *trap, int fd, bool close_on_exec);
-void caller_signal(const struct trap *trap, int number);
+int caller_give(struct notification *notif, int fd, bool close_on_exec);
+void caller_signal(const struct notification *notif, int number);
 
 /* affinity.c */
 
@@ -92,16 +93,17 @@ struct link {
 /* A path that leads to exactly this descriptor's file. */
 struct link link_to(int fd);
 /* Follows a path as the caller would. The trap holds the descriptors that result. */
-int walk_from(struct trap *trap, int folder, const char *path, enum ending ending,
+int walk_from(struct notification *notif, int folder, const char *path, enum ending ending,
 	      struct place *place);
 /* The same from one of the caller's descriptors. */
-int walk(struct trap *trap, int from, const char *path, enum ending ending, struct place *place);
+int walk(struct notification *notif, int from, const char *path, enum ending ending,
+	 struct place *place);
 /* The same for the call's first or second path, under its RESOLVE flags. */
-int walk_arg(struct trap *trap, bool second, enum ending ending, struct place *place);
+int walk_arg(struct notification *notif, bool second, enum ending ending, struct place *place);
 /* After a folder may have been moved or removed. */
 void walk_forget(void);
 /* lstat() of a canonical path in the sandbox. */
-int walk_look(const struct trap *trap, const char *path, struct stat *st);
+int walk_look(const struct notification *notif, const char *path, struct stat *st);
 bool same_file(const struct stat *a, const struct stat *b);
 /* Whether the kernel would distrust this file, as another user's in a folder such as /tmp. */
 bool walk_is_planted(const struct place *place);
@@ -109,19 +111,20 @@ bool walk_is_planted(const struct place *place);
 /* cache.c */
 
 /* For a link that a walk has met. True if its name has to be looked up again. */
-bool cache_unshare(struct trap *trap, const struct place *place, bool last, enum ending ending);
+bool cache_unshare(struct notification *notif, const struct place *place, bool last,
+		   enum ending ending);
 /*
  * A program that removes a tree opens its folders, which a link may have made the host's. For a
  * name in such a folder, this gives its path in the workspace's caches, into PATH_MAX bytes.
  */
-bool cache_stand_in(struct trap *trap, const struct place *place, char *path);
+bool cache_stand_in(struct notification *notif, const struct place *place, char *path);
 
 /* spelling.c */
 
 /* Gives a canonical path the letter case of the rules, where that names the same files. */
-void spelling_settle(const struct trap *trap, char *path);
+void spelling_settle(const struct notification *notif, char *path);
 /* Whether the folder that holds a canonical path takes names in any letter case. */
-bool spelling_is_loose(const struct trap *trap, const char *path);
+bool spelling_is_loose(const struct notification *notif, const char *path);
 
 /* permit.c */
 
@@ -129,18 +132,19 @@ bool spelling_is_loose(const struct trap *trap, const char *path);
 #define OWN_TERMINAL makedev(5, 0)
 #define PTY_MAKER makedev(5, 2)
 
-int permit(struct trap *trap, enum act act, const struct place *place);
+int permit(struct notification *notif, enum act act, const struct place *place);
 /* Whether a redacted copy may be read in the place of a file that may not. */
-bool permit_copy(const struct trap *trap, const struct place *place);
+bool permit_copy(const struct notification *notif, const struct place *place);
 /* For going through the symbolic link at a canonical path. */
-int permit_following(struct trap *trap, const char *path);
+int permit_following(struct notification *notif, const char *path);
 /* For a folder, whose files get new names along with it. */
-int permit_folder_move(struct trap *trap, const struct place *from, const struct place *to);
+int permit_folder_move(struct notification *notif, const struct place *from,
+		       const struct place *to);
 /* For taking a name away, and for putting a file of that type there. */
-int permit_leaving(struct trap *trap, const struct place *place);
-int permit_arriving(struct trap *trap, const struct place *place, mode_t type);
+int permit_leaving(struct notification *notif, const struct place *place);
+int permit_arriving(struct notification *notif, const struct place *place, mode_t type);
 /* For a refusal that the observer would miss, since it judges only where a path ends. */
-int refuse_and_report(struct trap *trap, sbx_op op, const char *path, const char *grant);
+int refuse_and_report(struct notification *notif, sbx_op op, const char *path, const char *grant);
 
 /* links.c */
 
@@ -150,20 +154,22 @@ int refuse_and_report(struct trap *trap, sbx_op op, const char *path, const char
  * Comes between permit() and a change. If the file has a name that the command may not write, this
  * replaces it by a copy of at most so many bytes, and moves place to the copy.
  */
-int links_separate(struct trap *trap, enum act act, struct place *place, off_t most);
+int links_separate(struct notification *notif, enum act act, struct place *place, off_t most);
 /* Whether a call that sets the mode or owner that the file has already is best left out. */
-bool links_may_skip(const struct trap *trap, const struct place *place);
+bool links_may_skip(const struct notification *notif, const struct place *place);
 /* A file that a `write` rule names is written in place, so no linked one may be put there. */
-int links_permit_move(const struct trap *trap, const struct place *from, const struct place *to);
-void links_note_leaving(const struct place *place);
-void links_note_link(struct trap *trap, const struct place *from, const struct place *to);
-void links_note_rename(struct trap *trap, const struct place *from, const struct place *to);
+int links_permit_move(const struct notification *notif, const struct place *from,
+		      const struct place *to);
+void links_track_leaving(const struct place *place);
+void links_track_link(struct notification *notif, const struct place *from, const struct place *to);
+void links_track_rename(struct notification *notif, const struct place *from,
+			const struct place *to);
 
 /* copy.c. These give ESTALE if the name has come to mean another file. */
 
-int copy_replace(const struct trap *trap, const struct place *place, off_t most);
+int copy_replace(const struct notification *notif, const struct place *place, off_t most);
 /* The same with a copy of another file. */
-int copy_over(const struct trap *trap, const struct place *from, const struct place *place,
+int copy_over(const struct notification *notif, const struct place *from, const struct place *place,
 	      off_t most);
 /* Makes the name one of that file's. */
 int copy_put(int fd, const struct place *place);
@@ -193,28 +199,28 @@ bool own_holds(const struct stat *st);
 
 bool shm_is_own(enum act act, const struct place *place);
 /* After anything is created. fd is the file if it is open, or -1. */
-void shm_note(const struct trap *trap, const struct place *place, int fd);
+void shm_track(const struct notification *notif, const struct place *place, int fd);
 bool shm_in_use(void);
 void shm_clear(void);
 
 /* tmp.c */
 
 /* Before a call that may put a file at a place, and after that call. */
-int tmp_expect(struct trap *trap, const struct place *place);
-void tmp_settle(struct trap *trap, bool made);
+int tmp_expect(struct notification *notif, const struct place *place);
+void tmp_settle(struct notification *notif, bool made);
 
 /* mount_id.c. In doubt these say yes. */
 
 /* Whether a file lies on the mount of a denied path, whatever that is called by now. */
-bool mount_is_closed(const struct trap *trap, int fd);
+bool mount_is_closed(const struct notification *notif, int fd);
 /* Whether a file lies on another mount than the one at the path that the kernel gives for it. */
-bool mount_is_detached(const struct trap *trap, int fd, const char *path);
+bool mount_is_detached(const struct notification *notif, int fd, const char *path);
 
 /* procfs.c */
 
-bool procfs_depends_on_opener(const struct trap *trap, const char *path);
+bool procfs_depends_on_opener(const struct notification *notif, const char *path);
 /* Opens such a canonical path as the command would, and gives the caller the descriptor. */
-int procfs_open(struct trap *trap, const char *path, int flags);
+int procfs_open(struct notification *notif, const char *path, int flags);
 
 /* mover.c */
 
@@ -232,11 +238,11 @@ void mover_stop(void);
 /* crossing.c. These give EXDEV where the host does not have the sandbox's very file. */
 
 /* Repeats a permitted move that gave EXDEV. */
-int crossing_move(struct trap *trap, const struct place *from, const struct place *to,
+int crossing_move(struct notification *notif, const struct place *from, const struct place *to,
 		  struct move move);
 /* A file at its path, and the folder of a place, on the host's mount. The trap holds them. */
-int crossing_find_file(struct trap *trap, int fd, const char *path, int *found);
-int crossing_find_folder(struct trap *trap, const struct place *place, int *folder);
+int crossing_find_file(struct notification *notif, int fd, const char *path, int *found);
+int crossing_find_folder(struct notification *notif, const struct place *place, int *folder);
 /* Whether a file's mount is. */
 bool crossing_is_writable(int fd);
 /* Links a file that has no name into a folder on its own mount, and renames it from there. */
@@ -244,23 +250,24 @@ int crossing_name(int file, int folder, const struct move *last);
 
 /* crossed.c */
 
-void crossed_note(const char *path);
-void crossed_note_rename(const char *from, const char *to, bool swaps);
+void crossed_track(const char *path);
+void crossed_track_rename(const char *from, const char *to, bool swaps);
 /* Points an O_PATH descriptor of a file that has crossed at the mount where that lies now. */
-void crossed_follow(const struct trap *trap, int fd);
+void crossed_follow(const struct notification *notif, int fd);
 
 /* file_grant.c */
 
 /* Ends each walk: moves the place to a draft, or to a granted file that has lost its mount. */
-int file_grant_reach(const struct trap *trap, struct place *place);
+int file_grant_reach(const struct notification *notif, struct place *place);
 /* Whether a rename would replace a writable file in a folder that is not, and that rename. */
-bool file_grant_is_saved(const struct trap *trap, const struct place *from, const struct place *to);
-int file_grant_save(struct trap *trap, const struct place *from, const struct place *to);
+bool file_grant_is_saved(const struct notification *notif, const struct place *from,
+			 const struct place *to);
+int file_grant_save(struct notification *notif, const struct place *from, const struct place *to);
 
 /* drafts.c */
 
 /* For a new file that permit() has refused. True if it has dealt with the call. */
-bool drafts_take_open(struct trap *trap, const struct place *place, int flags, mode_t mode,
+bool drafts_take_open(struct notification *notif, const struct place *place, int flags, mode_t mode,
 		      int *answer);
 int drafts_reach(struct place *place);
 /* For a place that is a draft: once it has been renamed, and to remove it. */
@@ -275,10 +282,11 @@ void drafts_end(void);
  * For a step that may block. If it gives EINTR, a process of its own repeats it and answers. That
  * process has only the descriptors that the trap holds. sock is the one that it waits on, or -1.
  */
-int wait_for(struct trap *trap, int (*step)(struct trap *trap, void *job), void *job, int sock);
+int wait_for(struct notification *notif, int (*step)(struct notification *notif, void *job),
+	     void *job, int sock);
 /* The same, but the step is never ours to make. Sets the process that made it last, or 0. */
-int wait_apart(struct trap *trap, int (*step)(struct trap *trap, void *job), void *job, int sock,
-	       pid_t *maker);
+int wait_apart(struct notification *notif, int (*step)(struct notification *notif, void *job),
+	       void *job, int sock, pid_t *maker);
 /* close(), for what may be the last copy of a socket that lingers. */
 void wait_close(int fd);
 /* A stop does not wake a caller. Those that the function interrupts are told to restart. */
@@ -288,10 +296,10 @@ void wait_stop(void);
 
 /* missed.c */
 
-void missed_prevent(const struct trap *trap, int answer);
-void missed_note(const struct trap *trap, int answer);
+void missed_prevent(const struct notification *notif, int answer);
+void missed_track(const struct notification *notif, int answer);
 /* True if the call was done before, and then it sets the trap's value. */
-bool missed_recall(struct trap *trap);
+bool missed_recall(struct notification *notif);
 
 /* aim.c */
 
@@ -313,19 +321,20 @@ struct address {
 	bool is_closed; /* a datagram for it is to be dropped */
 };
 
-int sock_take(struct trap *trap, struct sock *sock);
-int address_read(const struct trap *trap, uint64_t where, uint64_t length, struct address *address);
+int sock_take(struct notification *notif, struct sock *sock);
+int address_read(const struct notification *notif, uint64_t where, uint64_t length,
+		 struct address *address);
 /* The path in a unix address, or NULL. */
 const char *address_path(const struct address *address);
 /* Judges a destination, and rewrites it so that it can mean nothing else. */
-int aim(struct trap *trap, const struct sock *sock, struct address *address);
+int aim(struct notification *notif, const struct sock *sock, struct address *address);
 
 /* abstract.c */
 
 /* Only a name that a socket gets later is its own: an accepted one shows its listener's. */
 bool abstract_is_unnamed(const struct sock *sock);
 /* Notes the name that such a socket has now, if any. */
-bool abstract_note(const struct sock *sock);
+bool abstract_track(const struct sock *sock);
 bool abstract_is_own(const struct sock *sock, const struct address *address);
 
 /* loopback.c: a private one, made out of the host's. */
@@ -333,8 +342,8 @@ bool abstract_is_own(const struct sock *sock, const struct address *address);
 bool loopback_can_tell(void);
 /* Ties a socket to the loopback interface. Only a capability can undo that. */
 bool loopback_tie(int fd);
-bool loopback_governs(const struct trap *trap, const struct sock *sock);
-int loopback_note(const struct sock *sock);
+bool loopback_governs(const struct notification *notif, const struct sock *sock);
+int loopback_track(const struct sock *sock);
 int loopback_permit(const struct sock *sock, struct address *address, enum action action);
 bool loopback_is_own(const struct endpoint *endpoint);
 
@@ -351,65 +360,65 @@ void vacant_clear(void);
 /* sender.c */
 
 /* An answer by which the caller sends for itself, or 0 if the broker has to. */
-int sender_let_caller(struct trap *trap, struct sock *sock, bool has_credentials);
+int sender_let_caller(struct notification *notif, struct sock *sock, bool has_credentials);
 
 /* peer.c */
 
 /* Notes that this process has connected for the caller. */
-void peer_note(const struct trap *trap, pid_t connector);
+void peer_track(const struct notification *notif, pid_t connector);
 /* For an id that now belongs to another process. */
 void peer_forget(pid_t pid);
 
 /* spare.c: where the caller's sockets cannot be copied, we make them and keep a copy. */
 
-bool spare_keep(int fd);
+bool socket_copy_keep(int fd);
 /* As caller_take(). */
-int spare_take(struct trap *trap, int number);
-void spare_release(int fd);
+int socket_copy_take(struct notification *notif, int number);
+void socket_copy_release(int fd);
 /* Once a waiter has connected it. */
-void spare_release_later(int fd);
+void socket_copy_release_later(int fd);
 /* Closes the copies that the command has closed. */
-void spare_sweep(void);
+void socket_copy_sweep(void);
 
 /* The actions, by file. */
 
-int open_file(struct trap *trap);
-int open_pty_peer(struct trap *trap);
+int open_file(struct notification *notif);
+int open_pty_peer(struct notification *notif);
 
-int names_create(struct trap *trap);
-int names_remove(struct trap *trap);
-int names_rename(struct trap *trap);
-int names_link(struct trap *trap);
+int names_create(struct notification *notif);
+int names_remove(struct notification *notif);
+int names_rename(struct notification *notif);
+int names_link(struct notification *notif);
 
 /* Holds until the broker's next call that is not for a mode, an owner or times. -1 ends it. */
-void metadata_note_created(int fd);
-int metadata_size(struct trap *trap);
-int metadata_mode(struct trap *trap);
-int metadata_owner(struct trap *trap);
-int metadata_times(struct trap *trap);
-int metadata_attribute(struct trap *trap);
-int metadata_flags(struct trap *trap);
+void metadata_track_created(int fd);
+int metadata_size(struct notification *notif);
+int metadata_mode(struct notification *notif);
+int metadata_owner(struct notification *notif);
+int metadata_times(struct notification *notif);
+int metadata_attribute(struct notification *notif);
+int metadata_flags(struct notification *notif);
 
-int query_access(struct trap *trap);
-int query_entry(struct trap *trap);
+int query_access(struct notification *notif);
+int query_entry(struct notification *notif);
 
-int socket_make(struct trap *trap);
-int socket_make_pair(struct trap *trap);
-int socket_listen(struct trap *trap);
-int socket_connect(struct trap *trap);
-int bind_socket(struct trap *trap);
-int send_message(struct trap *trap);
-int sender_note_option(struct trap *trap);
-int sender_note_sharing(struct trap *trap);
-int peer_credentials(struct trap *trap);
+int socket_make(struct notification *notif);
+int socket_make_pair(struct notification *notif);
+int socket_listen(struct notification *notif);
+int socket_connect(struct notification *notif);
+int bind_socket(struct notification *notif);
+int send_message(struct notification *notif);
+int sender_track_option(struct notification *notif);
+int sender_track_sharing(struct notification *notif);
+int peer_credentials(struct notification *notif);
 
-int ipc_get(struct trap *trap);
-int ipc_use(struct trap *trap);
+int ipc_get(struct notification *notif);
+int ipc_use(struct notification *notif);
 void ipc_clear(void);
 
 bool process_is_inside(pid_t pid);
-int process_adjust(struct trap *trap);
-int process_join(struct trap *trap);
-int process_signal(struct trap *trap);
+int process_adjust(struct notification *notif);
+int process_join(struct notification *notif);
+int process_signal(struct notification *notif);
 
 #endif

@@ -26,7 +26,7 @@ void copy_name_draft(char *name)
 		 (uint64_t)clock_now(), count++);
 }
 
-static int copy_range(const struct trap *trap, int from, int to, off_t at, off_t end)
+static int copy_range(const struct notification *notif, int from, int to, off_t at, off_t end)
 {
 	ssize_t sent = 1;
 
@@ -36,14 +36,14 @@ static int copy_range(const struct trap *trap, int from, int to, off_t at, off_t
 		sent = sendfile(to, from, &at, (size_t)(end - at < CHUNK ? end - at : CHUNK));
 		if (sent < 0 && errno != EINTR)
 			return errno;
-		if (at < end && !trap_is_live(trap))
+		if (at < end && !notif_is_live(notif))
 			return ECANCELED;
 	}
 	return 0;
 }
 
 /* Holes stay holes. */
-static int copy_data(const struct trap *trap, int from, int to, off_t size)
+static int copy_data(const struct notification *notif, int from, int to, off_t size)
 {
 	struct rlimit limit;
 	int error = 0;
@@ -61,7 +61,7 @@ static int copy_data(const struct trap *trap, int from, int to, off_t size)
 			break;
 		if (at < 0 || (end = lseek(from, at, SEEK_HOLE)) < 0)
 			return errno;
-		error = copy_range(trap, from, to, at, end < size ? end : size);
+		error = copy_range(notif, from, to, at, end < size ? end : size);
 	}
 	return error ? error : outcome(ftruncate(to, size));
 }
@@ -86,7 +86,7 @@ static int copy_attributes(int from, int to)
 	return 0;
 }
 
-static int fill(const struct trap *trap, const struct place *place, int to, off_t most)
+static int fill(const struct notification *notif, const struct place *place, int to, off_t most)
 {
 	const struct stat *st = &place->st;
 	const bool is_cut = most < st->st_size;
@@ -97,7 +97,7 @@ static int fill(const struct trap *trap, const struct place *place, int to, off_
 	if (!error && ioctl(from, FS_IOC_GETFLAGS, &flags) == 0)
 		ioctl(to, FS_IOC_SETFLAGS, &flags);
 	if (!error)
-		error = copy_data(trap, from, to, is_cut ? most : st->st_size);
+		error = copy_data(notif, from, to, is_cut ? most : st->st_size);
 	if (!error)
 		error = copy_attributes(from, to);
 	fd_close(&from);
@@ -133,12 +133,12 @@ int copy_put(int fd, const struct place *place)
 	return error;
 }
 
-int copy_replace(const struct trap *trap, const struct place *place, off_t most)
+int copy_replace(const struct notification *notif, const struct place *place, off_t most)
 {
-	return copy_over(trap, place, place, most);
+	return copy_over(notif, place, place, most);
 }
 
-int copy_over(const struct trap *trap, const struct place *from, const struct place *place,
+int copy_over(const struct notification *notif, const struct place *from, const struct place *place,
 	      off_t most)
 {
 	char draft[NAME_MAX] = "";
@@ -150,7 +150,7 @@ int copy_over(const struct trap *trap, const struct place *from, const struct pl
 	}
 	if (fd < 0)
 		return errno;
-	error = fill(trap, from, fd, most);
+	error = fill(notif, from, fd, most);
 	if (!error)
 		error = copy_put(fd, place);
 	close(fd);

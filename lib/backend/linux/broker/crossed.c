@@ -30,7 +30,7 @@ static struct {
 	char found[PATH_MAX];
 } search;
 
-void crossed_note(const char *path)
+void crossed_track(const char *path)
 {
 	char **slot = &paths[count++ % ARRAY_SIZE(paths)];
 
@@ -38,7 +38,7 @@ void crossed_note(const char *path)
 	*slot = strdup(path);
 }
 
-void crossed_note_rename(const char *from, const char *to, bool swaps)
+void crossed_track_rename(const char *from, const char *to, bool swaps)
 {
 	char now[PATH_MAX];
 
@@ -62,9 +62,9 @@ static int visit(const char *path, const struct stat *st, int type, struct FTW *
 }
 
 /* A descriptor for the wanted file if it is at or below a path, or -1. */
-static int find_within(const struct trap *trap, const char *path)
+static int find_within(const struct notification *notif, const char *path)
 {
-	const struct link root = link_to(trap->root);
+	const struct link root = link_to(notif->root);
 	char top[PATH_MAX];
 	struct stat st;
 	int fd;
@@ -73,25 +73,25 @@ static int find_within(const struct trap *trap, const char *path)
 	if (!path || !path_join_into(top, root.text, path + 1) ||
 	    nftw(top, visit, MOST_OPEN, FTW_PHYS | FTW_MOUNT) <= 0 || !search.found[0])
 		return -1;
-	fd = open_exact_in(trap->root, search.found + strlen(root.text));
+	fd = open_exact_in(notif->root, search.found + strlen(root.text));
 	if (fd >= 0 && (fstat(fd, &st) < 0 || !same_file(&st, &search.wanted)))
 		fd_close(&fd);
 	return fd;
 }
 
-void crossed_follow(const struct trap *trap, int fd)
+void crossed_follow(const struct notification *notif, int fd)
 {
 	struct stat root;
 	char name[2];
 	int found = -1;
 
 	if (fd < 0 || !count || readlink(link_to(fd).text, name, sizeof(name)) != 1 ||
-	    fstat(fd, &search.wanted) < 0 || fstat(trap->root, &root) < 0 ||
+	    fstat(fd, &search.wanted) < 0 || fstat(notif->root, &root) < 0 ||
 	    same_file(&root, &search.wanted))
 		return;
 	search.budget = MOST_NAMES;
 	for (size_t i = 1; found < 0 && i <= count && i <= ARRAY_SIZE(paths); i++)
-		found = find_within(trap, paths[(count - i) % ARRAY_SIZE(paths)]);
+		found = find_within(notif, paths[(count - i) % ARRAY_SIZE(paths)]);
 	if (found >= 0)
 		dup3(found, fd, O_CLOEXEC);
 	fd_close(&found);

@@ -14,27 +14,28 @@ enum {
 	NAME_AT = offsetof(struct sockaddr_un, sun_path)
 };
 
-int sock_take(struct trap *trap, struct sock *sock)
+int sock_take(struct notification *notif, struct sock *sock)
 {
-	const int number = (int)trap_arg(trap, 'F');
+	const int number = (int)notif_arg(notif, 'F');
 	socklen_t size = sizeof(int);
 
-	trap->holds_sockets = true;
-	sock->fd = trap->conditions & FILTER_BLIND ? spare_take(trap, number)
-						   : caller_take(trap, number);
+	notif->holds_sockets = true;
+	sock->fd = notif->conditions & FILTER_NO_GETFD ? socket_copy_take(notif, number)
+						       : caller_take(notif, number);
 	if (sock->fd < 0 || getsockopt(sock->fd, SOL_SOCKET, SO_DOMAIN, &sock->domain, &size) < 0)
 		return errno;
 	return outcome(getsockopt(sock->fd, SOL_SOCKET, SO_TYPE, &sock->type, &size));
 }
 
-int address_read(const struct trap *trap, uint64_t where, uint64_t length, struct address *address)
+int address_read(const struct notification *notif, uint64_t where, uint64_t length,
+		 struct address *address)
 {
 	memset(address, 0, sizeof(*address));
 	address->length = (socklen_t)length;
 	if (address->length >= sizeof(address->bytes))
 		return EINVAL;
-	return !address->length || (trap_read(trap, where, address->bytes, address->length) &&
-				    trap_is_live(trap))
+	return !address->length || (notif_read(notif, where, address->bytes, address->length) &&
+				    notif_is_live(notif))
 		       ? 0
 		       : EFAULT;
 }
@@ -47,10 +48,10 @@ const char *address_path(const struct address *address)
 		       : NULL;
 }
 
-static int aim_at_file(struct trap *trap, struct address *address)
+static int redirect_to_file(struct notification *notif, struct address *address)
 {
 	struct place at;
-	int error = walk(trap, AT_FDCWD, address_path(address), END_FOLLOW, &at);
+	int error = walk(notif, AT_FDCWD, address_path(address), END_FOLLOW, &at);
 
 	if (error || at.fd < 0)
 		return error ? error : ENOENT;
@@ -58,8 +59,8 @@ static int aim_at_file(struct trap *trap, struct address *address)
 		return ECONNREFUSED;
 	address->is_own = own_holds(&at.st);
 	/* Servers tell a stale socket by this error, and then replace it. */
-	if (!address->is_own && permit(trap, ACT_CONNECT, &at) != 0)
-		return judge_socket_is_live(link_to(at.fd).text) ? EACCES : ECONNREFUSED;
+	if (!address->is_own && permit(notif, ACT_CONNECT, &at) != 0)
+		return access_socket_is_live(link_to(at.fd).text) ? EACCES : ECONNREFUSED;
 	address->local = (struct sockaddr_un){.sun_family = AF_UNIX};
 	snprintf(address->local.sun_path, sizeof(address->local.sun_path), "%s",
 		 link_to(at.fd).text);
@@ -67,12 +68,12 @@ static int aim_at_file(struct trap *trap, struct address *address)
 	return 0;
 }
 
-static int aim_locally(struct trap *trap, const struct sock *sock, struct address *address)
+static int aim_locally(struct notification *notif, const struct sock *sock, struct address *address)
 {
-	const struct plan *plan = &trap->run->plan;
+	const struct plan *plan = &notif->run->plan;
 
 	if (address_path(address))
-		return aim_at_file(trap, address);
+		return redirect_to_file(notif, address);
 	if (address->any.sa_family != AF_UNIX || address->length <= NAME_AT ||
 	    address->bytes[NAME_AT])
 		return EINVAL;
@@ -81,7 +82,8 @@ static int aim_locally(struct trap *trap, const struct sock *sock, struct addres
 }
 
 /* The proxy is on the host's loopback, and serves only the connections that it is told of. */
-static int aim_at_proxy(const struct plan *plan, const struct sock *sock, struct address *address)
+static int redirect_to_proxy(const struct plan *plan, const struct sock *sock,
+			     struct address *address)
 {
 	struct address own = *address;
 	struct tcp_info state = {0};
@@ -96,30 +98,30 @@ static int aim_at_proxy(const struct plan *plan, const struct sock *sock, struct
 	/* This fails if it is bound already. */
 	(void)!bind(sock->fd, &own.any, own.length);
 	if (getsockname(sock->fd, &own.any, &own.length) < 0 ||
-	    !gate_announce(ntohs(own.ipv4.sin_port)))
+	    !proxy_announce(ntohs(own.ipv4.sin_port)))
 		return ECONNREFUSED;
 	return 0;
 }
 
-static int aim_at_loopback(const struct trap *trap, const struct sock *sock,
-			   struct address *address)
+static int redirect_to_loopback(const struct notification *notif, const struct sock *sock,
+				struct address *address)
 {
-	const struct plan *plan = &trap->run->plan;
+	const struct plan *plan = &notif->run->plan;
 	const unsigned int port = ntohs(address->ipv4.sin_port);
 	struct in6_addr to;
 
 	if (!plan->proxy || sock->type != SOCK_STREAM || !address_from_socket(&address->any, &to))
-		return loopback_permit(sock, address, trap->call->action);
+		return loopback_permit(sock, address, notif->call->action);
 	if (port == PROXY_PORT && strcmp(destination_of(&to, 0).name, "127.0.0.1") == 0)
-		return aim_at_proxy(plan, sock, address);
+		return redirect_to_proxy(plan, sock, address);
 	return hosts_forwards(strv_items(&plan->hosts), &to, port)
 		       ? 0
-		       : loopback_permit(sock, address, trap->call->action);
+		       : loopback_permit(sock, address, notif->call->action);
 }
 
-int aim(struct trap *trap, const struct sock *sock, struct address *address)
+int aim(struct notification *notif, const struct sock *sock, struct address *address)
 {
-	const bool connects = trap->call->action == DO_CONNECT;
+	const bool connects = notif->call->action == DO_CONNECT;
 	struct sockaddr_nl netlink;
 	int error;
 
@@ -134,13 +136,13 @@ int aim(struct trap *trap, const struct sock *sock, struct address *address)
 		return netlink.nl_pid || netlink.nl_groups ? EPERM : 0;
 	}
 	if (sock->domain == AF_UNIX)
-		error = aim_locally(trap, sock, address);
-	else if (loopback_governs(trap, sock))
-		error = aim_at_loopback(trap, sock, address);
+		error = aim_locally(notif, sock, address);
+	else if (loopback_governs(notif, sock))
+		error = redirect_to_loopback(notif, sock, address);
 	else
 		return 0;
 	/* An abstract name in a namespace of its own was not judged, and may be the host's too. */
-	trap->cleared = !error && (sock->domain != AF_UNIX || address_path(address) ||
-				   !trap->run->plan.namespaces);
+	notif->cleared = !error && (sock->domain != AF_UNIX || address_path(address) ||
+				    !notif->run->plan.namespaces);
 	return error;
 }

@@ -50,15 +50,15 @@ static bool is_named_as_draft(const char *name, const char *file, int flags)
 	return false;
 }
 
-static bool is_draft_of_a_grant(const struct view *view, const char *path, int flags)
+static bool is_draft_of_a_grant(const struct rule_tree *tree, const char *path, int flags)
 {
 	char folder[PATH_MAX];
 
 	if (!path_join_into(folder, "/", path) || !path_up(folder) ||
-	    view_find(view, folder)->writable)
+	    tree_find(tree, folder)->writable)
 		return false;
-	for (const struct node *node = view_first_from(view, folder);
-	     node < view->nodes + view->count && path_within(node->path, folder); node++)
+	for (const struct node *node = tree_first_from(tree, folder);
+	     node < tree->nodes + tree->count && path_within(node->path, folder); node++)
 		if (node->by_name && node->writable &&
 		    path_last(node->path) - node->path == path_last(path) - path &&
 		    is_named_as_draft(path_last(path), path_last(node->path), flags))
@@ -66,43 +66,45 @@ static bool is_draft_of_a_grant(const struct view *view, const char *path, int f
 	return false;
 }
 
-static bool keep(struct trap *trap, const struct place *place, int fd)
+static bool keep(struct notification *notif, const struct place *place, int fd)
 {
 	struct draft *draft = &drafts[count];
 	struct attempt attempt;
 
-	*draft = (struct draft){.run = trap->run, .fd = open(link_to(fd).text, O_PATH | O_CLOEXEC)};
+	*draft =
+		(struct draft){.run = notif->run, .fd = open(link_to(fd).text, O_PATH | O_CLOEXEC)};
 	if (draft->fd < 0 || fstat(fd, &draft->st) < 0 || !(draft->path = strdup(place->path))) {
 		fd_close(&draft->fd);
 		return false;
 	}
-	if (trap_attempt(trap, &attempt) && attempt.program)
+	if (notif_attempt(notif, &attempt) && attempt.program)
 		snprintf(draft->program, sizeof(draft->program), "%s", attempt.program);
 	count++;
 	return true;
 }
 
-bool drafts_take_open(struct trap *trap, const struct place *place, int flags, mode_t mode,
+bool drafts_take_open(struct notification *notif, const struct place *place, int flags, mode_t mode,
 		      int *answer)
 {
 	const int ours =
 		(flags & ~(O_CREAT | O_EXCL | O_TRUNC | O_NOFOLLOW)) | O_TMPFILE | O_CLOEXEC;
 	int folder, fd = -1, error;
 
-	if (!(trap->run->view.by_name & BY_NAME_FILES) || place->detached ||
+	if (!(notif->run->tree.by_name & BY_NAME_FILES) || place->detached ||
 	    count == ARRAY_SIZE(drafts) ||
-	    !is_draft_of_a_grant(&trap->run->view, place->path, flags))
+	    !is_draft_of_a_grant(&notif->run->tree, place->path, flags))
 		return false;
-	if (!(error = crossing_find_folder(trap, place, &folder)) &&
-	    !(error = caller_lend_umask(trap)) &&
-	    ((fd = trap_hold(trap, openat(folder, ".", ours, mode))) < 0 || !keep(trap, place, fd)))
+	if (!(error = crossing_find_folder(notif, place, &folder)) &&
+	    !(error = caller_lend_umask(notif)) &&
+	    ((fd = notif_hold(notif, openat(folder, ".", ours, mode))) < 0 ||
+	     !keep(notif, place, fd)))
 		error = errno;
 	/* On a file system that has no such files, the refusal stands. */
-	if (error && !is_shortage(error))
+	if (error && !is_resource_error(error))
 		return false;
-	trap->cleared = true;
-	trap->created = !error;
-	*answer = error ? error : caller_give(trap, fd, flags & O_CLOEXEC);
+	notif->cleared = true;
+	notif->created = !error;
+	*answer = error ? error : caller_give(notif, fd, flags & O_CLOEXEC);
 	return true;
 }
 

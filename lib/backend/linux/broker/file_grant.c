@@ -13,9 +13,9 @@
 #include "util/fd.h"
 #include "util/resource_error.h"
 
-static const struct node *find_grant(const struct trap *trap, const struct place *place)
+static const struct node *find_grant(const struct notification *notif, const struct place *place)
 {
-	const struct node *node = view_find(&trap->run->view, place->path);
+	const struct node *node = tree_find(&notif->run->tree, place->path);
 
 	return node->by_name && S_ISREG(place->st.st_mode) && !place->unlinked &&
 			       strcmp(node->path, place->path) == 0
@@ -35,22 +35,22 @@ static bool needs_hosts(const struct node *node, const struct place *place, cons
 	       (node->writable || node->parent->masked);
 }
 
-int file_grant_reach(const struct trap *trap, struct place *place)
+int file_grant_reach(const struct notification *notif, struct place *place)
 {
 	const struct node *node;
 	struct stat st;
 	int fd, error;
 
-	if (!(trap->run->view.by_name & BY_NAME_FILES) || place->path[0] != '/')
+	if (!(notif->run->tree.by_name & BY_NAME_FILES) || place->path[0] != '/')
 		return 0;
 	if (!place->st.st_nlink && (error = drafts_reach(place)))
 		return error;
-	node = trap->run->plan.namespaces ? find_grant(trap, place) : NULL;
+	node = notif->run->plan.namespaces ? find_grant(notif, place) : NULL;
 	if (!node)
 		return 0;
 	fd = open_exact(place->path);
 	if (fd < 0)
-		return is_shortage(errno) ? errno : 0;
+		return is_resource_error(errno) ? errno : 0;
 	if (fstat(fd, &st) == 0 && needs_hosts(node, place, &st)) {
 		fd_close(&place->fd);
 		place->fd = fd;
@@ -63,24 +63,25 @@ int file_grant_reach(const struct trap *trap, struct place *place)
 	return 0;
 }
 
-bool file_grant_is_saved(const struct trap *trap, const struct place *from, const struct place *to)
+bool file_grant_is_saved(const struct notification *notif, const struct place *from,
+			 const struct place *to)
 {
-	const struct node *node = to->path[0] == '/' ? find_grant(trap, to) : NULL;
+	const struct node *node = to->path[0] == '/' ? find_grant(notif, to) : NULL;
 
 	return node && node->writable && !node->parent->writable && !node->parent->masked &&
-	       !view_pins(&trap->run->view, to->path) && S_ISREG(from->st.st_mode) &&
+	       !tree_pins(&notif->run->tree, to->path) && S_ISREG(from->st.st_mode) &&
 	       from->st.st_nlink <= 1 && !from->slash && !to->slash &&
 	       !same_file(&from->st, &to->st);
 }
 
-int file_grant_save(struct trap *trap, const struct place *from, const struct place *to)
+int file_grant_save(struct notification *notif, const struct place *from, const struct place *to)
 {
 	struct move move = {0};
-	int error = permit(trap, ACT_WRITE, to), file;
+	int error = permit(notif, ACT_WRITE, to), file;
 
-	if (error || (!from->is_draft && (error = permit_leaving(trap, from))) ||
-	    (error = git_admit_move(trap, from, to, NULL)) ||
-	    (error = crossing_find_folder(trap, to, &move.to)))
+	if (error || (!from->is_draft && (error = permit_leaving(notif, from))) ||
+	    (error = git_admit_move(notif, from, to, NULL)) ||
+	    (error = crossing_find_folder(notif, to, &move.to)))
 		return error;
 	memcpy(move.to_name, to->name, sizeof(to->name));
 	move.from = move.to;
@@ -93,13 +94,13 @@ int file_grant_save(struct trap *trap, const struct place *from, const struct pl
 		return EROFS;
 	/* The file keeps its old name too if that cannot be removed. */
 	if ((error = outcome(faccessat(AT_FDCWD, link_to(from->dir).text, W_OK, AT_EACCESS))) ||
-	    (error = git_permit_second_name(trap, from)))
+	    (error = git_permit_second_name(notif, from)))
 		return error;
 	/*
 	 * By its descriptor, since another run could swap a symbolic link in under its name, and
 	 * the grant of the next run would follow that.
 	 */
-	if ((error = crossing_find_file(trap, from->fd, from->path, &file)) ||
+	if ((error = crossing_find_file(notif, from->fd, from->path, &file)) ||
 	    (error = crossing_name(file, move.to, &move)))
 		return error;
 	return outcome(unlinkat(from->dir, from->name, 0));

@@ -15,16 +15,16 @@
 /* git.c. Each comes after permit() has allowed the call, and reports what it refuses. */
 
 /* For a new name: type is S_IFDIR for a folder, and link is a link's text or NULL. */
-int git_admit(struct trap *trap, const struct place *at, mode_t type, const char *link);
+int git_admit(struct notification *notif, const struct place *at, mode_t type, const char *link);
 /* For a rename or a link. It may put a copy there and set copied. If that is NULL, it fails. */
-int git_admit_move(struct trap *trap, const struct place *from, const struct place *to,
+int git_admit_move(struct notification *notif, const struct place *from, const struct place *to,
 		   bool *copied);
 /* For writing or creating a file. True if it has dealt with the call, and set the answer. */
-bool git_takes_open(struct trap *trap, const struct place *at, int flags, int *answer);
-int git_permit_truncating(struct trap *trap, const struct place *at);
+bool git_takes_open(struct notification *notif, const struct place *at, int flags, int *answer);
+int git_permit_truncating(struct notification *notif, const struct place *at);
 /* For a change that lets a file be run. */
-int git_permit_enabling(struct trap *trap, const struct place *at);
-int git_permit_second_name(struct trap *trap, const struct place *from);
+int git_permit_enabling(struct notification *notif, const struct place *at);
+int git_permit_second_name(struct notification *notif, const struct place *from);
 
 /* For the other files. */
 void git_forget_repositories(void);
@@ -53,9 +53,9 @@ bool git_pointer_fits(const struct run *run, const struct git_spot *spot, const 
 /* The same for the path that it gives. */
 bool git_pointer_path_fits(const struct run *run, const struct git_spot *spot, const char *path);
 /* Remembers a tree's .git file, whoever wrote it. False if there is no room. */
-bool git_pointer_meet(const struct view *view, const char *top);
+bool git_pointer_meet(const struct rule_tree *tree, const char *top);
 /* Remembers those that earlier runs left in the workspace. False if some may be missing. */
-bool git_pointers_recall(struct trap *trap);
+bool git_pointers_recall(struct notification *notif);
 /* Until it is called with NULL, those to be judged still lie at from, and may not lead out of it.
  */
 void git_pointers_expect(const char *from, const char *to);
@@ -90,18 +90,18 @@ int git_search(int fd, const char *path, bool in_git, git_finder *found, void *c
 
 /* Whether a submodule would gain a .git by a folder's move, or if from is NULL, by one made in to.
  */
-bool git_submodule_gains(const struct view *view, const char *from, const char *to);
+bool git_submodule_gains(const struct rule_tree *tree, const char *from, const char *to);
 
 /* git_stage.c: writing in place. */
 
 /* Opens a plain file again, without waiting for a lease of our own. */
 int git_stage_reopen(int fd, int flags);
 /* Gives the caller a file that stands in for real, which is open for reading and writing. */
-int git_stage_open(struct trap *trap, const struct git_spot *spot, int real, int flags);
+int git_stage_open(struct notification *notif, const struct git_spot *spot, int real, int flags);
 /* For a file that we have open for reading. False if there is no telling. */
 bool git_stage_has_writer(int fd);
 /* Has such a file stand in for real, which has taken its place. */
-int git_stage_adopt(struct trap *trap, const struct git_spot *spot, int old, int real);
+int git_stage_adopt(struct notification *notif, const struct git_spot *spot, int old, int real);
 /* True if it has let go of a file that someone was waiting for. */
 bool git_stage_serve(void);
 /* Ends those within a folder. */

@@ -29,7 +29,7 @@ static const struct strv *templates_of(const struct run *run)
 	if (!users.plan || users.error) {
 		git_survey_clear(&users);
 		users.plan = &run->plan;
-		users.view = &run->view;
+		users.tree = &run->tree;
 		git_survey(&users, NULL, NULL);
 	}
 	return &users.templates;
@@ -44,7 +44,7 @@ static bool find_in_template(const struct run *run, size_t index, const struct g
 	return path_rebase(spot->path, spot->folder, templates_of(run)->items[index], path) &&
 	       resolve("/", path, &(struct resolve_options){.keep_last_link = keep_link}, &found) ==
 		       0 &&
-	       !found.missing && !view_find(&run->view, found.path)->writable;
+	       !found.missing && !tree_find(&run->tree, found.path)->writable;
 }
 
 static bool read_template(const struct run *run, size_t index, const struct git_spot *spot,
@@ -69,19 +69,19 @@ bool git_content_in_template(const struct run *run, const struct git_spot *spot)
 /* A new worktree checks out the tracked hooks that the workspace's own tree has. */
 static bool read_tracked(const struct run *run, const struct git_spot *spot, struct buf *text)
 {
-	const struct view *view = &run->view;
+	const struct rule_tree *tree = &run->tree;
 	char top[PATH_MAX], own[PATH_MAX], path[PATH_MAX], host[PATH_MAX];
 	struct resolved found;
 
 	/* Only in a folder of hooks, since an included file could name another such folder. */
 	return path_join_into(path, "/", spot->path) && path_up(path) &&
-	       view_to_host(view, path, host) && path_within(host, spot->folder) &&
-	       git_guard_find_top(view, path, top) &&
-	       git_guard_find_top(view, view->workspace, own) &&
+	       tree_to_host(tree, path, host) && path_within(host, spot->folder) &&
+	       git_guard_find_top(tree, path, top) &&
+	       git_guard_find_top(tree, tree->workspace, own) &&
 	       path_rebase(spot->path, top, own, path) && resolve("/", path, NULL, &found) == 0 &&
-	       strcmp(found.path, path) == 0 && !view_find(view, path)->writable &&
-	       judge_path(&run->plan, view, ACT_READ, path).allowed &&
-	       view_to_host(view, path, host) && git_read_path(host, text) == 0;
+	       strcmp(found.path, path) == 0 && !tree_find(tree, path)->writable &&
+	       access_decide(&run->plan, tree, ACT_READ, path).allowed &&
+	       tree_to_host(tree, path, host) && git_read_path(host, text) == 0;
 }
 
 static bool is_same(const struct buf *a, const struct buf *b)
@@ -121,7 +121,7 @@ static bool leads_out_of_reach(const struct run *run, const struct git_spot *spo
 		       !strstr(link, ".sample") &&
 		       strchr(spot->path + strlen(spot->folder) + 1, '/');
 	return resolve("/", link, NULL, &found) == 0 &&
-	       !view_find(&run->view, found.path)->writable;
+	       !tree_find(&run->tree, found.path)->writable;
 }
 
 bool git_content_link_fits(const struct run *run, const struct git_spot *spot, const char *link)

@@ -28,7 +28,7 @@ static size_t pointer_count;
 
 /* A folder that is about to move, or if from is NULL, a link that is about to appear. */
 struct change {
-	const struct view *view;
+	const struct rule_tree *tree;
 	const char *from, *to;
 };
 
@@ -46,10 +46,10 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 	} else {
 		path_join_into(now, "/", path);
 	}
-	if (path_within(path, "/proc") || !view_to_host(change->view, now, host))
+	if (path_within(path, "/proc") || !tree_to_host(change->tree, now, host))
 		return EPERM;
 	error = resolve_look_at(AT_FDCWD, host, st, target);
-	return !error && S_ISLNK(st->st_mode) && view_movable(change->view, path) ? EPERM : error;
+	return !error && S_ISLNK(st->st_mode) && tree_movable(change->tree, path) ? EPERM : error;
 }
 
 /* Then the way to the target is all that could be changed. */
@@ -67,16 +67,16 @@ static bool goes_up_only_at_first(const char *text)
 }
 
 /* Git writes a checkout there with the user's rights. */
-static bool may_be_tree(const struct view *view, const char *path)
+static bool may_be_tree(const struct rule_tree *tree, const char *path)
 {
 	char folder[PATH_MAX];
 
 	path_join_into(folder, "/", path);
 	do {
-		if (git_guard_is_git_folder(view, folder))
+		if (git_guard_is_git_folder(tree, folder))
 			return false;
 	} while (path_up(folder));
-	return view_find(view, path)->writable;
+	return tree_find(tree, path)->writable;
 }
 
 static bool leads_well(const struct change *change, enum git_role role, const char *folder,
@@ -86,18 +86,18 @@ static bool leads_well(const struct change *change, enum git_role role, const ch
 
 	return goes_up_only_at_first(text) && resolve(folder, text, &options, found) == 0 &&
 	       (!found->error || found->error == ENOENT || found->error == ENOTDIR) &&
-	       (!git_guard_is_exempt(change->view, found->path) ||
-		git_guard_is_exempt(change->view, folder)) &&
-	       (role != GIT_CONFIG || may_be_tree(change->view, found->path));
+	       (!git_guard_is_exempt(change->tree, found->path) ||
+		git_guard_is_exempt(change->tree, folder)) &&
+	       (role != GIT_CONFIG || may_be_tree(change->tree, found->path));
 }
 
 static void survey(const struct run *run, const char *top, const char *git, struct git_survey *s)
 {
 	char host_top[PATH_MAX], host_git[PATH_MAX];
 
-	*s = (struct git_survey){.plan = &run->plan, .view = &run->view};
-	if ((top && !view_to_host(s->view, top, host_top)) ||
-	    (git && !view_to_host(s->view, git, host_git))) {
+	*s = (struct git_survey){.plan = &run->plan, .tree = &run->tree};
+	if ((top && !tree_to_host(s->tree, top, host_top)) ||
+	    (git && !tree_to_host(s->tree, git, host_git))) {
 		s->error = ENAMETOOLONG;
 		return;
 	}
@@ -115,8 +115,8 @@ static bool adds_source(struct git_survey *with, struct git_survey *without, boo
 
 	for (const char *const *source = strv_items(&with->sources); !adds && *source; source++)
 		adds = strings_find(strv_items(&without->sources), *source) < 0 &&
-		       (!only_prepared || (view_find(with->view, *source)->writable &&
-					   !git_source_is_lifted(with->view, *source, *source) &&
+		       (!only_prepared || (tree_find(with->tree, *source)->writable &&
+					   !git_source_is_lifted(with->tree, *source, *source) &&
 					   (lstat(*source, &st) == 0 || errno != ENOENT)));
 	git_survey_clear(with);
 	git_survey_clear(without);
@@ -239,10 +239,10 @@ bool git_pointer_path_fits(const struct run *run, const struct git_spot *spot, c
 	char folder[PATH_MAX], target[PATH_MAX];
 	struct resolved found;
 
-	expected.view = &run->view;
+	expected.tree = &run->tree;
 	return leads_well(&expected, spot->role, spot->folder, path, &found) &&
 	       find_now(spot->folder, folder) && find_now(found.path, target) &&
-	       (spot->role != GIT_CONFIG || may_be_tree(&run->view, target)) &&
+	       (spot->role != GIT_CONFIG || may_be_tree(&run->tree, target)) &&
 	       !brings_hooks(run, spot->role, folder, target) &&
 	       remember(spot->role, spot->folder, path, found.path);
 }
@@ -257,27 +257,28 @@ bool git_pointer_fits(const struct run *run, const struct git_spot *spot, const 
 	return parse(spot, text, path) && git_pointer_path_fits(run, spot, path);
 }
 
-static bool meet(const struct view *view, enum git_role role, const char *folder, const char *text)
+static bool meet(const struct rule_tree *tree, enum git_role role, const char *folder,
+		 const char *text)
 {
 	struct resolved found;
 
-	return !leads_well(&(struct change){.view = view}, role, folder, text, &found) ||
+	return !leads_well(&(struct change){.tree = tree}, role, folder, text, &found) ||
 	       remember(role, folder, text, found.path);
 }
 
-bool git_pointer_meet(const struct view *view, const char *top)
+bool git_pointer_meet(const struct rule_tree *tree, const char *top)
 {
 	char file[PATH_MAX], host[PATH_MAX], path[PATH_MAX];
-	int shortage = 0;
+	int resource_error = 0;
 
-	if (!path_join_into(file, top, ".git") || !view_to_host(view, file, host) ||
-	    !git_read_pointer(host, "gitdir: ", path, &shortage))
-		return !shortage;
-	return meet(view, GIT_DOT_GIT, top, path);
+	if (!path_join_into(file, top, ".git") || !tree_to_host(tree, file, host) ||
+	    !git_read_pointer(host, "gitdir: ", path, &resource_error))
+		return !resource_error;
+	return meet(tree, GIT_DOT_GIT, top, path);
 }
 
 struct recall {
-	const struct view *view;
+	const struct rule_tree *tree;
 	struct git_spot spot;
 	bool failed;
 };
@@ -287,14 +288,14 @@ static bool recall_setting(void *context, const char *key, const char *value)
 	struct recall *r = context;
 
 	if (git_config_harm(key, value) == GIT_HARMLESS_IF_WRITABLE)
-		r->failed |= !meet(r->view, GIT_CONFIG, r->spot.folder, value);
+		r->failed |= !meet(r->tree, GIT_CONFIG, r->spot.folder, value);
 	return true;
 }
 
 /* A command can hide a pointer by taking away its own permission, and give that back later. */
-static bool may_hide(const struct view *view, const char *path, const struct stat *st)
+static bool may_hide(const struct rule_tree *tree, const char *path, const struct stat *st)
 {
-	return st->st_uid == geteuid() && view_find(view, path)->writable;
+	return st->st_uid == geteuid() && tree_find(tree, path)->writable;
 }
 
 static void recall_file(struct recall *r, enum git_role role, int dir, const char *name)
@@ -309,13 +310,13 @@ static void recall_file(struct recall *r, enum git_role role, int dir, const cha
 		r->failed |= errno != ENOENT;
 	else if (S_ISREG(st.st_mode) && (opened = git_stage_reopen(fd, O_RDONLY)) < 0)
 		r->failed |= errno != EACCES || !path_join_into(path, r->spot.folder, name) ||
-			     may_hide(r->view, path, &st);
+			     may_hide(r->tree, path, &st);
 	else if (opened >= 0 && (errno = git_read_file(opened, &text)))
 		r->failed |= errno != EFBIG;
 	else if (role == GIT_CONFIG)
 		r->failed |= !git_config_parse(&text, recall_setting, r) && errno == ENOMEM;
 	else if (parse(&r->spot, &text, path))
-		r->failed |= !meet(r->view, role, r->spot.folder, path);
+		r->failed |= !meet(r->tree, role, r->spot.folder, path);
 	fd_close(&opened);
 	fd_close(&fd);
 	buf_clear(&text);
@@ -334,33 +335,33 @@ static int recall_found(void *context, enum git_find what, int dir, int fd, cons
 	} else if (what == GIT_FOUND_DOT_GIT && path_up(r->spot.folder)) {
 		recall_file(r, GIT_DOT_GIT, dir, path_last(path));
 	} else if (what == GIT_FOUND_CLOSED) {
-		r->failed |= fstat(fd, &st) < 0 || may_hide(r->view, path, &st);
+		r->failed |= fstat(fd, &st) < 0 || may_hide(r->tree, path, &st);
 	}
 	return r->failed ? EACCES : 0;
 }
 
-static bool recall_in(struct trap *trap, const char *folder)
+static bool recall_in(struct notification *notif, const char *folder)
 {
-	struct recall r = {.view = &trap->run->view};
+	struct recall r = {.tree = &notif->run->tree};
 	struct place at;
 
-	return !view_find(r.view, folder)->writable ||
-	       (walk_from(trap, -1, folder, END_LINK, &at) == 0 &&
+	return !tree_find(r.tree, folder)->writable ||
+	       (walk_from(notif, -1, folder, END_LINK, &at) == 0 &&
 		(at.fd < 0 || git_search(at.fd, folder, false, recall_found, &r) == 0));
 }
 
-bool git_pointers_recall(struct trap *trap)
+bool git_pointers_recall(struct notification *notif)
 {
-	const struct view *view = &trap->run->view;
+	const struct rule_tree *tree = &notif->run->tree;
 	static bool done;
 
 	if (done)
 		return true;
-	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
-		if (node->is_repository && !path_within(node->path, view->workspace) &&
-		    !(node->parent && node->parent->repository) && !recall_in(trap, node->path))
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
+		if (node->is_repository && !path_within(node->path, tree->workspace) &&
+		    !(node->parent && node->parent->repository) && !recall_in(notif, node->path))
 			return false;
-	return done = recall_in(trap, view->workspace);
+	return done = recall_in(notif, tree->workspace);
 }
 
 bool git_pointer_lies_in(const char *folder)
@@ -371,14 +372,14 @@ bool git_pointer_lies_in(const char *folder)
 	return false;
 }
 
-static bool is_gone(const struct view *view, const struct pointer *p)
+static bool is_gone(const struct rule_tree *tree, const struct pointer *p)
 {
 	static const char *const names[] = {
 		[GIT_CONFIG] = ".", [GIT_DOT_GIT] = ".git", [GIT_COMMONDIR] = "commondir"};
 	char path[PATH_MAX], host[PATH_MAX];
 	struct stat st;
 
-	return path_join_into(path, p->folder, names[p->role]) && view_to_host(view, path, host) &&
+	return path_join_into(path, p->folder, names[p->role]) && tree_to_host(tree, path, host) &&
 	       lstat(host, &st) < 0 && errno == ENOENT;
 }
 
@@ -398,7 +399,7 @@ static bool gains_hooks(const struct run *run, const struct change *change, cons
 
 bool git_pointers_survive(const struct run *run, const char *from, const char *to)
 {
-	const struct change change = {&run->view, from, to};
+	const struct change change = {&run->tree, from, to};
 	struct resolved found;
 	char folder[PATH_MAX];
 
@@ -408,7 +409,7 @@ bool git_pointers_survive(const struct run *run, const char *from, const char *t
 
 		if (!moves && strncasecmp(p->target, to, strlen(to)) != 0)
 			continue;
-		if (is_gone(&run->view, p)) {
+		if (is_gone(&run->tree, p)) {
 			drop(&pointers[i]);
 			continue;
 		}
@@ -416,7 +417,7 @@ bool git_pointers_survive(const struct run *run, const char *from, const char *t
 			    : path_join_into(folder, "/", p->folder)))
 			return false;
 		/* What has moved into a temporary folder is no longer guarded. */
-		if (moves && git_guard_is_exempt(&run->view, folder))
+		if (moves && git_guard_is_exempt(&run->tree, folder))
 			continue;
 		/* The old record stays until it is found gone, since the move may yet fail. */
 		if (!leads_well(&change, p->role, folder, p->text, &found) ||

@@ -34,7 +34,7 @@ static int list(int folder, struct strv *names, bool *is_git)
 	while (!error && (errno = 0, entry = readdir(dir))) {
 		const char *name = entry->d_name;
 
-		*is_git |= git_guard_note_name(&seen, name);
+		*is_git |= git_guard_track_name(&seen, name);
 		if ((entry->d_type != DT_REG || git_guard_is_dot_git(name)) &&
 		    strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !strv_add(names, name))
 			error = ENOMEM;

@@ -208,7 +208,8 @@ static bool take_lease(int fd, int kind)
 }
 
 /* Takes written, which is open only for reading. NULL with errno set if it fails. */
-static struct stage *start(struct trap *trap, const struct git_spot *spot, int written, int real)
+static struct stage *start(struct notification *notif, const struct git_spot *spot, int written,
+			   int real)
 {
 	struct stage *s = written >= 0 && stage_count < MOST_STAGES ? malloc(sizeof(*s)) : NULL;
 	struct attempt attempt;
@@ -219,7 +220,7 @@ static struct stage *start(struct trap *trap, const struct git_spot *spot, int w
 		return NULL;
 	}
 	*s = (struct stage){
-		.run = trap->run, .written = written, .real = fd_dup(real), .spot = *spot};
+		.run = notif->run, .written = written, .real = fd_dup(real), .spot = *spot};
 	if (events < 0)
 		events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	s->watch = inotify_add_watch(events, link_to(written).text,
@@ -229,13 +230,13 @@ static struct stage *start(struct trap *trap, const struct git_spot *spot, int w
 		errno = ENFILE;
 		return NULL;
 	}
-	if (trap_attempt(trap, &attempt) && attempt.program)
+	if (notif_attempt(notif, &attempt) && attempt.program)
 		snprintf(s->program, sizeof(s->program), "%s", attempt.program);
 	s->leased = take_lease(real, F_WRLCK);
 	return stages[stage_count++] = s;
 }
 
-int git_stage_open(struct trap *trap, const struct git_spot *spot, int real, int flags)
+int git_stage_open(struct notification *notif, const struct git_spot *spot, int real, int flags)
 {
 	int memory = memfd_create("git", MFD_CLOEXEC);
 	struct buf text = {0};
@@ -246,8 +247,9 @@ int git_stage_open(struct trap *trap, const struct git_spot *spot, int real, int
 
 	/* Before it gets the real file's mode, which may allow neither. */
 	if (!error) {
-		given = trap_hold(trap, open(link_to(memory).text,
-					     (flags & (O_WRONLY | O_RDWR | O_APPEND)) | O_CLOEXEC));
+		given = notif_hold(notif,
+				   open(link_to(memory).text,
+					(flags & (O_WRONLY | O_RDWR | O_APPEND)) | O_CLOEXEC));
 		written = given < 0 ? -1 : open(link_to(memory).text, O_RDONLY | O_CLOEXEC);
 		error = written < 0 ? errno : git_copy_into(memory, &text, &st);
 	}
@@ -256,14 +258,14 @@ int git_stage_open(struct trap *trap, const struct git_spot *spot, int real, int
 	fd_close(&memory);
 	if (error)
 		fd_close(&written);
-	else if (!(s = start(trap, spot, written, real)))
+	else if (!(s = start(notif, spot, written, real)))
 		error = errno;
 	if (s)
 		s->closed = !(flags & (O_WRONLY | O_RDWR));
 	if (s)
 		git_content_keep(spot, &text, &s->kept);
 	buf_clear(&text);
-	return error ? error : caller_give(trap, given, flags & O_CLOEXEC);
+	return error ? error : caller_give(notif, given, flags & O_CLOEXEC);
 }
 
 bool git_stage_has_writer(int fd)
@@ -274,9 +276,9 @@ bool git_stage_has_writer(int fd)
 	return false;
 }
 
-int git_stage_adopt(struct trap *trap, const struct git_spot *spot, int old, int real)
+int git_stage_adopt(struct notification *notif, const struct git_spot *spot, int old, int real)
 {
-	struct stage *s = start(trap, spot, fd_dup(old), real);
+	struct stage *s = start(notif, spot, fd_dup(old), real);
 
 	if (!s)
 		return errno;

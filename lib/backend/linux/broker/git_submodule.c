@@ -34,23 +34,24 @@ static bool read_index(const char *top, const char *file)
 	return ok;
 }
 
-static bool read_tree(const struct view *view, const char *top)
+static bool read_tree(const struct rule_tree *tree, const char *top)
 {
 	char host[PATH_MAX], dot_git[PATH_MAX], pointer[PATH_MAX];
 	struct strv files = {0};
 	struct resolved git;
-	int shortage = 0;
+	int resource_error = 0;
 	bool ok;
 
 	if (strings_find(strv_items(&tops), top) >= 0)
 		return true;
-	if (!view_to_host(view, top, host) || !path_join_into(dot_git, host, ".git") ||
+	if (!tree_to_host(tree, top, host) || !path_join_into(dot_git, host, ".git") ||
 	    resolve(host,
-		    git_read_pointer(dot_git, "gitdir: ", pointer, &shortage) ? pointer : ".git",
+		    git_read_pointer(dot_git, "gitdir: ", pointer, &resource_error) ? pointer
+										    : ".git",
 		    NULL, &git) != 0)
 		return false;
-	if (git.missing || !S_ISDIR(git.st.st_mode) || view_find(view, git.path)->writable)
-		return !shortage;
+	if (git.missing || !S_ISDIR(git.st.st_mode) || tree_find(tree, git.path)->writable)
+		return !resource_error;
 	/* A split index keeps most of its entries in a second file. */
 	ok = glob_expand(git.path, "sharedindex.*", &files) &&
 	     strv_take(&files, path_join(git.path, "index"));
@@ -60,28 +61,28 @@ static bool read_tree(const struct view *view, const char *top)
 	return ok && strv_add(&tops, top);
 }
 
-static bool has_dot_git(const struct view *view, const char *folder)
+static bool has_dot_git(const struct rule_tree *tree, const char *folder)
 {
 	char host[PATH_MAX], dot_git[PATH_MAX];
 	struct stat st;
 
-	return !view_to_host(view, folder, host) || !path_join_into(dot_git, host, ".git") ||
+	return !tree_to_host(tree, folder, host) || !path_join_into(dot_git, host, ".git") ||
 	       lstat(dot_git, &st) == 0 || (errno != ENOENT && errno != ENOTDIR);
 }
 
-bool git_submodule_gains(const struct view *view, const char *from, const char *to)
+bool git_submodule_gains(const struct rule_tree *tree, const char *from, const char *to)
 {
 	const size_t length = strlen(to);
 	char folder[PATH_MAX];
 
 	for (path_join_into(folder, "/", to); path_up(folder);)
-		if (has_dot_git(view, folder) && !read_tree(view, folder))
+		if (has_dot_git(tree, folder) && !read_tree(tree, folder))
 			return true;
 	for (const char *const *path = strv_items(&submodules); *path; path++) {
 		if (strncasecmp(*path, to, length) != 0)
 			continue;
 		if (from ? strchr("/", (*path)[length]) && (!path_rebase(*path, to, from, folder) ||
-							    has_dot_git(view, folder))
+							    has_dot_git(tree, folder))
 			 : !(*path)[length])
 			return true;
 	}

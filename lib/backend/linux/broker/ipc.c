@@ -15,12 +15,12 @@ enum {
 };
 
 static int objects;
-static pid_t creator; /* the supervisor, which the witness may outlive */
+static pid_t creator; /* the supervisor, which the watchdog may outlive */
 
-static enum own_kind kind_of(const struct trap *trap)
+static enum own_kind kind_of(const struct notification *notif)
 {
 	/* Their names begin with shm, sem and msg. */
-	const char second = trap->call->name[1];
+	const char second = notif->call->name[1];
 
 	return second == 'h' ? OWN_SEGMENT : second == 'e' ? OWN_SEMAPHORES : OWN_QUEUE;
 }
@@ -42,31 +42,31 @@ static int remove_object(enum own_kind kind, int id)
 	return kind == OWN_QUEUE ? msgctl(id, IPC_RMID, NULL) : semctl(id, 0, IPC_RMID);
 }
 
-static int get(const struct trap *trap, int flags)
+static int get(const struct notification *notif, int flags)
 {
-	const key_t key = (key_t)trap_arg(trap, 'k');
+	const key_t key = (key_t)notif_arg(notif, 'k');
 
-	if (kind_of(trap) == OWN_SEGMENT)
-		return shmget(key, trap_arg(trap, 'l'), flags);
-	return kind_of(trap) == OWN_QUEUE ? msgget(key, flags)
-					  : semget(key, (int)trap_arg(trap, 'l'), flags);
+	if (kind_of(notif) == OWN_SEGMENT)
+		return shmget(key, notif_arg(notif, 'l'), flags);
+	return kind_of(notif) == OWN_QUEUE ? msgget(key, flags)
+					   : semget(key, (int)notif_arg(notif, 'l'), flags);
 }
 
-int ipc_get(struct trap *trap)
+int ipc_get(struct notification *notif)
 {
-	const int flags = (int)trap_arg(trap, 'f');
-	const enum own_kind kind = kind_of(trap);
+	const int flags = (int)notif_arg(notif, 'f');
+	const enum own_kind kind = kind_of(notif);
 	int id;
 
-	if ((flags & IPC_CREAT) || (key_t)trap_arg(trap, 'k') == IPC_PRIVATE) {
+	if ((flags & IPC_CREAT) || (key_t)notif_arg(notif, 'k') == IPC_PRIVATE) {
 		if (kind != OWN_SEGMENT &&
-		    (objects == MOST_OBJECTS || (int)trap_arg(trap, 'l') > MOST_IN_A_SET))
+		    (objects == MOST_OBJECTS || (int)notif_arg(notif, 'l') > MOST_IN_A_SET))
 			return ENOSPC;
 		creator = getpid();
-		witness_copy(&creator, sizeof(creator));
-		if (!witness_start(trap->run))
+		watchdog_copy(&creator, sizeof(creator));
+		if (!watchdog_start(notif->run))
 			return ENOSPC;
-		trap->value = id = get(trap, flags | IPC_EXCL);
+		notif->value = id = get(notif, flags | IPC_EXCL);
 		if (id >= 0 && !own_add(kind, (uint64_t)id)) {
 			remove_object(kind, id);
 			return ENOSPC;
@@ -75,23 +75,23 @@ int ipc_get(struct trap *trap)
 		if (id >= 0 || errno != EEXIST || (flags & IPC_EXCL))
 			return outcome(id);
 	}
-	trap->value = id = get(trap, flags & ~IPC_CREAT);
+	notif->value = id = get(notif, flags & ~IPC_CREAT);
 	if (id >= 0 && !is_own(kind, id))
 		return flags & IPC_CREAT ? EACCES : ENOENT;
 	return outcome(id);
 }
 
-int ipc_use(struct trap *trap)
+int ipc_use(struct notification *notif)
 {
-	const int id = (int)trap_arg(trap, 'i');
-	const enum own_kind kind = kind_of(trap);
+	const int id = (int)notif_arg(notif, 'i');
+	const enum own_kind kind = kind_of(notif);
 	int error;
 
 	if (!is_own(kind, id))
 		return EINVAL;
 	/* The upper bits choose a layout. */
-	if (kind == OWN_SEGMENT || !trap_has_arg(trap, 'c') ||
-	    (trap_arg(trap, 'c') & 0xff) != IPC_RMID)
+	if (kind == OWN_SEGMENT || !notif_has_arg(notif, 'c') ||
+	    (notif_arg(notif, 'c') & 0xff) != IPC_RMID)
 		return ANSWER_CONTINUE;
 	error = outcome(remove_object(kind, id));
 	if (!error) {

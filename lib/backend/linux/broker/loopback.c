@@ -103,13 +103,13 @@ bool loopback_tie(int fd)
 						      &(int){LOOPBACK_INDEX}, sizeof(int)) == 0);
 }
 
-bool loopback_governs(const struct trap *trap, const struct sock *sock)
+bool loopback_governs(const struct notification *notif, const struct sock *sock)
 {
-	return (trap->conditions & FILTER_LOOPBACK) &&
+	return (notif->conditions & FILTER_LOOPBACK) &&
 	       (sock->domain == AF_INET || sock->domain == AF_INET6);
 }
 
-int loopback_note(const struct sock *sock)
+int loopback_track(const struct sock *sock)
 {
 	uint64_t cookie;
 
@@ -170,5 +170,5 @@ int loopback_permit(const struct sock *sock, struct address *address, enum actio
 	else if ((error = aim_datagrams(sock, address, &to, action)))
 		return error;
 	/* A datagram's sender gets a port too, and answers go there. */
-	return loopback_note(sock);
+	return loopback_track(sock);
 }

@@ -42,47 +42,47 @@ static bool may_drop_answers(void)
  * A caller sleeps through signals only once it has woken and seen that we have its call. If we
  * answer first, it drops the answer. Offering it a descriptor that it cannot take wakes it.
  */
-void missed_prevent(const struct trap *trap, int answer)
+void missed_prevent(const struct notification *notif, int answer)
 {
-	const enum action action = trap->call->action;
-	struct seccomp_notif_addfd offer = {.id = trap->request.id,
+	const enum action action = notif->call->action;
+	struct seccomp_notif_addfd offer = {.id = notif->request.id,
 					    .flags = SECCOMP_ADDFD_FLAG_SETFD,
 					    .srcfd = STDIN_FILENO, /* /dev/null */
 					    .newfd = INT_MAX};
 
 	if (answer == ANSWER_DONE && may_drop_answers() &&
 	    ((action >= DO_MKDIR && action <= DO_LINK) || action >= DO_CONNECT))
-		ioctl(trap->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &offer);
+		ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &offer);
 }
 
 /* Before Linux 5.19 it never sleeps through them, so we keep the answer for when it calls again. */
-void missed_note(const struct trap *trap, int answer)
+void missed_track(const struct notification *notif, int answer)
 {
-	struct missed *slot = &slots[trap->request.pid % SLOTS];
+	struct missed *slot = &slots[notif->request.pid % SLOTS];
 
-	if (answer != ANSWER_DONE && !trap->created)
+	if (answer != ANSWER_DONE && !notif->created)
 		return;
 	*slot = (struct missed){
-		trap->request.data, trap->call,	 trap->request.pid,    answer == ANSWER_DONE,
-		trap->created,	    trap->value, clock_after(KEPT_MS), ""};
-	memcpy(slot->path, trap->path, strnlen(trap->path, PATH_MAX - 1));
+		notif->request.data, notif->call,  notif->request.pid,	 answer == ANSWER_DONE,
+		notif->created,	     notif->value, clock_after(KEPT_MS), ""};
+	memcpy(slot->path, notif->path, strnlen(notif->path, PATH_MAX - 1));
 }
 
-bool missed_recall(struct trap *trap)
+bool missed_recall(struct notification *notif)
 {
-	struct missed *slot = &slots[trap->request.pid % SLOTS];
+	struct missed *slot = &slots[notif->request.pid % SLOTS];
 
-	if (slot->pid != trap->request.pid ||
-	    memcmp(&slot->data, &trap->request.data, sizeof(slot->data)) != 0)
+	if (slot->pid != notif->request.pid ||
+	    memcmp(&slot->data, &notif->request.data, sizeof(slot->data)) != 0)
 		return false;
 	slot->pid = 0;
-	trap->call = slot->call;
+	notif->call = slot->call;
 	/* A program that was told EINTR may have gone on to another path in the same buffer. */
 	if (clock_now() > slot->until ||
-	    (slot->path[0] && (trap_read_text(trap, trap_arg(trap, 'p'), trap->path) != 0 ||
-			       strcmp(trap->path, slot->path) != 0)))
+	    (slot->path[0] && (notif_read_text(notif, notif_arg(notif, 'p'), notif->path) != 0 ||
+			       strcmp(notif->path, slot->path) != 0)))
 		return false;
-	trap->value = slot->done ? slot->value : 0;
-	trap->created = slot->created;
+	notif->value = slot->done ? slot->value : 0;
+	notif->created = slot->created;
 	return slot->done;
 }

@@ -21,57 +21,58 @@ static int by_id(const void *a, const void *b)
 	       (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-static bool look_inside(const struct trap *trap, const char *path, struct whereabouts *found)
+static bool look_inside(const struct notification *notif, const char *path,
+			struct whereabouts *found)
 {
-	return kernel_locate(trap->root, path + 1, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, found);
+	return kernel_locate(notif->root, path + 1, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, found);
 }
 
-static bool list_closed(const struct trap *trap)
+static bool list_closed(const struct notification *notif)
 {
-	const struct view *view = &trap->run->view;
+	const struct rule_tree *tree = &notif->run->tree;
 	struct whereabouts found;
 
-	closed = calloc(view->count, sizeof(*closed));
-	for (size_t i = 0; closed && i < view->count; i++)
-		if (view->nodes[i].stated.denied && !view->nodes[i].masked &&
-		    look_inside(trap, view->nodes[i].path, &found) && found.is_mount_root)
+	closed = calloc(tree->count, sizeof(*closed));
+	for (size_t i = 0; closed && i < tree->count; i++)
+		if (tree->nodes[i].stated.denied && !tree->nodes[i].masked &&
+		    look_inside(notif, tree->nodes[i].path, &found) && found.is_mount_root)
 			closed[closed_count++] = found.mount;
 	if (closed)
 		qsort(closed, closed_count, sizeof(*closed), by_id);
 	return closed;
 }
 
-static bool is_watched(const struct trap *trap)
+static bool is_watched(const struct notification *notif)
 {
-	return trap->run->plan.namespaces &&
-	       (trap->run->view.by_name || trap->run->view.spans_mounts);
+	return notif->run->plan.namespaces &&
+	       (notif->run->tree.by_name || notif->run->tree.spans_mounts);
 }
 
-bool mount_is_closed(const struct trap *trap, int fd)
+bool mount_is_closed(const struct notification *notif, int fd)
 {
 	struct whereabouts found;
 	struct statvfs fs;
 
-	if (!is_watched(trap) || !(trap->run->view.by_name & BY_NAME_READS))
+	if (!is_watched(notif) || !(notif->run->tree.by_name & BY_NAME_READS))
 		return false;
-	if ((!closed && !list_closed(trap)) || !kernel_locate(fd, "", AT_EMPTY_PATH, &found))
+	if ((!closed && !list_closed(notif)) || !kernel_locate(fd, "", AT_EMPTY_PATH, &found))
 		return true;
 	/* A new mount on a protected path may have taken over the number of one that is gone. */
 	return bsearch(&found.mount, closed, closed_count, sizeof(*closed), by_id) &&
 	       (fstatvfs(fd, &fs) < 0 || (fs.f_flag & ST_NOEXEC));
 }
 
-bool mount_is_detached(const struct trap *trap, int fd, const char *path)
+bool mount_is_detached(const struct notification *notif, int fd, const char *path)
 {
 	struct whereabouts held, named;
 	char nearest[PATH_MAX];
 
-	if (!is_watched(trap) || path[0] != '/')
+	if (!is_watched(notif) || path[0] != '/')
 		return false;
 	if (!kernel_locate(fd, "", AT_EMPTY_PATH, &held) || !path_join_into(nearest, "/", path))
 		return true;
 	/* A file that has been removed lay on its folder's mount. */
-	while (!look_inside(trap, nearest, &named))
+	while (!look_inside(notif, nearest, &named))
 		if (!path_up(nearest))
 			return true;
 	return held.mount != named.mount;

@@ -47,22 +47,22 @@ static bool note_pty(int master)
 	return own_hold(open(path, O_PATH | O_CLOEXEC));
 }
 
-static int reopen(struct trap *trap, void *job)
+static int reopen(struct notification *notif, void *job)
 {
 	const struct opening *o = job;
-	int fd = trap_hold(trap, open(link_to(o->place.fd).text,
-				      our_flags(o->flags) & ~(O_CREAT | O_EXCL | O_NOFOLLOW)));
+	int fd = notif_hold(notif, open(link_to(o->place.fd).text,
+					our_flags(o->flags) & ~(O_CREAT | O_EXCL | O_NOFOLLOW)));
 
 	if (fd < 0 ||
-	    (o->place.st.st_rdev == PTY_MAKER && !trap->run->plan.namespaces && !note_pty(fd)))
+	    (o->place.st.st_rdev == PTY_MAKER && !notif->run->plan.namespaces && !note_pty(fd)))
 		return errno;
-	return caller_give(trap, fd, o->flags & O_CLOEXEC);
+	return caller_give(notif, fd, o->flags & O_CLOEXEC);
 }
 
 /* Puts the caller's terminal in the place of /dev/tty, which to us would mean our own. */
-static int find_terminal(struct trap *trap, struct place *place)
+static int find_terminal(struct notification *notif, struct place *place)
 {
-	pid_t caller = (pid_t)trap->request.pid;
+	pid_t caller = (pid_t)notif->request.pid;
 	dev_t device = proc_terminal(caller);
 	char path[32];
 
@@ -71,30 +71,30 @@ static int find_terminal(struct trap *trap, struct place *place)
 	if (getsid(caller) == getsid(0))
 		return 0;
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
-		if (walk(trap, fd, "", END_FOLLOW, place) == 0 && S_ISCHR(place->st.st_mode) &&
+		if (walk(notif, fd, "", END_FOLLOW, place) == 0 && S_ISCHR(place->st.st_mode) &&
 		    place->st.st_rdev == device)
 			return 0;
 	snprintf(path, sizeof(path), "/dev/pts/%u", minor(device));
-	if (walk(trap, AT_FDCWD, path, END_LINK, place) != 0 || place->st.st_rdev != device)
+	if (walk(notif, AT_FDCWD, path, END_LINK, place) != 0 || place->st.st_rdev != device)
 		return ENXIO;
-	return permit(trap, ACT_WRITE, place);
+	return permit(notif, ACT_WRITE, place);
 }
 
-static int open_copy(struct trap *trap, const struct opening *o)
+static int open_copy(struct notification *notif, const struct opening *o)
 {
-	int copy = trap_hold(trap, memfd_create("redacted", MFD_CLOEXEC));
+	int copy = notif_hold(notif, memfd_create("redacted", MFD_CLOEXEC));
 
 	if (copy < 0 ||
-	    !redacted_write(view_find(&trap->run->view, o->place.path), o->place.fd, copy))
+	    !redacted_write(tree_find(&notif->run->tree, o->place.path), o->place.fd, copy))
 		return errno;
-	copy = trap_hold(trap, open(link_to(copy).text, O_RDONLY | O_CLOEXEC));
-	return copy < 0 ? errno : caller_give(trap, copy, o->flags & O_CLOEXEC);
+	copy = notif_hold(notif, open(link_to(copy).text, O_RDONLY | O_CLOEXEC));
+	return copy < 0 ? errno : caller_give(notif, copy, o->flags & O_CLOEXEC);
 }
 
-static int open_existing(struct trap *trap, struct opening *o)
+static int open_existing(struct notification *notif, struct opening *o)
 {
 	const int flags = o->flags, access = flags & ACCESS_BITS;
-	const struct plan *plan = &trap->run->plan;
+	const struct plan *plan = &notif->run->plan;
 	const mode_t mode = o->place.st.st_mode;
 	const bool is_terminal = S_ISCHR(mode) && o->place.st.st_rdev == OWN_TERMINAL;
 	int error = 0;
@@ -107,16 +107,16 @@ static int open_existing(struct trap *trap, struct opening *o)
 		return S_ISLNK(mode) ? ELOOP : EISDIR;
 	if ((flags & O_CREAT) && walk_is_planted(&o->place))
 		return EACCES;
-	if (access == O_RDONLY && !(flags & O_TRUNC) && permit_copy(trap, &o->place))
-		return open_copy(trap, o);
+	if (access == O_RDONLY && !(flags & O_TRUNC) && permit_copy(notif, &o->place))
+		return open_copy(notif, o);
 	if (access != O_WRONLY)
-		error = permit(trap, ACT_READ, &o->place);
+		error = permit(notif, ACT_READ, &o->place);
 	if (!error && (access != O_RDONLY || (flags & O_TRUNC)) &&
-	    !(error = permit(trap, ACT_WRITE, &o->place)))
-		error = links_separate(trap, ACT_WRITE, &o->place,
+	    !(error = permit(notif, ACT_WRITE, &o->place)))
+		error = links_separate(notif, ACT_WRITE, &o->place,
 				       flags & O_TRUNC ? 0 : WHOLE_FILE);
 	if (error || ((access != O_RDONLY || (flags & O_TRUNC)) &&
-		      git_takes_open(trap, &o->place, flags, &error)))
+		      git_takes_open(notif, &o->place, flags, &error)))
 		return error;
 	/*
 	 * Landlock lets the command itself write nothing but its devices and streams, and only its
@@ -125,74 +125,76 @@ static int open_existing(struct trap *trap, struct opening *o)
 	if (S_ISCHR(mode) && access != O_RDONLY && plan->landlock_abi > 0 &&
 	    (plan->namespaces || is_terminal))
 		return ANSWER_CONTINUE;
-	if (is_terminal && (error = find_terminal(trap, &o->place)))
+	if (is_terminal && (error = find_terminal(notif, &o->place)))
 		return error;
-	if (procfs_depends_on_opener(trap, o->place.path))
-		return procfs_open(trap, o->place.path, flags);
+	if (procfs_depends_on_opener(notif, o->place.path))
+		return procfs_open(notif, o->place.path, flags);
 	/* A named pipe waits for its other end, and a file for whoever has a lease on it. */
-	return wait_for(trap, reopen, o, -1);
+	return wait_for(notif, reopen, o, -1);
 }
 
-static int create(struct trap *trap, const struct opening *o, int dir, const char *name, int more)
+static int create(struct notification *notif, const struct opening *o, int dir, const char *name,
+		  int more)
 {
-	int error = permit(trap, ACT_CREATE, &o->place), fd;
+	int error = permit(notif, ACT_CREATE, &o->place), fd;
 
 	if (error && more &&
-	    drafts_take_open(trap, &o->place, o->flags, (mode_t)trap_arg(trap, 'm'), &error))
+	    drafts_take_open(notif, &o->place, o->flags, (mode_t)notif_arg(notif, 'm'), &error))
 		return error;
 	if (error && more && !o->place.by_proc && !o->place.detached)
-		observe_refusal(trap, ACT_CREATE, o->place.path);
-	if (error || (more && (error = tmp_expect(trap, &o->place))) ||
-	    (error = caller_lend_umask(trap)) ||
-	    (more && git_takes_open(trap, &o->place, o->flags, &error)))
+		observe_refusal(notif, ACT_CREATE, o->place.path);
+	if (error || (more && (error = tmp_expect(notif, &o->place))) ||
+	    (error = caller_lend_umask(notif)) ||
+	    (more && git_takes_open(notif, &o->place, o->flags, &error)))
 		return error;
-	fd = trap_hold(trap,
-		       openat(dir, name, our_flags(o->flags) | more, (mode_t)trap_arg(trap, 'm')));
+	fd = notif_hold(notif, openat(dir, name, our_flags(o->flags) | more,
+				      (mode_t)notif_arg(notif, 'm')));
 	if (fd < 0)
 		return errno;
-	trap->created = true;
-	shm_note(trap, &o->place, fd);
-	metadata_note_created(fd);
-	return caller_give(trap, fd, o->flags & O_CLOEXEC);
+	notif->created = true;
+	shm_track(notif, &o->place, fd);
+	metadata_track_created(fd);
+	return caller_give(notif, fd, o->flags & O_CLOEXEC);
 }
 
-static bool is_left_to_kernel(const struct trap *trap, int flags)
+static bool is_left_to_kernel(const struct notification *notif, int flags)
 {
-	return open_only_reads(flags) && !(trap->conditions & FILTER_READS);
+	return open_only_reads(flags) && !(notif->conditions & FILTER_READS);
 }
 
 /* Landlock has no grant for a secret's copy, nor for a neighbour that is new since the launch. */
-static bool is_beside_secret(const struct trap *trap, const char *path)
+static bool is_beside_secret(const struct notification *notif, const char *path)
 {
 	char folder[PATH_MAX];
 
 	return path[0] == '/' && path_join_into(folder, "/", path) && path_up(folder) &&
-	       paths_any_within(&trap->run->view.holes, folder);
+	       paths_any_within(&notif->run->tree.exclusions, folder);
 }
 
 /* A guess from the text alone, which at worst leaves Landlock to refuse. */
-static bool may_be_beside_secret(struct trap *trap)
+static bool may_be_beside_secret(struct notification *notif)
 {
-	const struct view *view = &trap->run->view;
+	const struct rule_tree *tree = &notif->run->tree;
 
-	if (!view->holes.count || trap_read_text(trap, trap_arg(trap, 'p'), trap->path) != 0)
+	if (!tree->exclusions.count ||
+	    notif_read_text(notif, notif_arg(notif, 'p'), notif->path) != 0)
 		return false;
-	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
 		if (node->rules[RULE_REDACT] && node->exists &&
-		    strcmp(path_last(node->rules[RULE_REDACT]->path), path_last(trap->path)) == 0)
+		    strcmp(path_last(node->rules[RULE_REDACT]->path), path_last(notif->path)) == 0)
 			return true;
-	return is_beside_secret(trap, trap->path);
+	return is_beside_secret(notif, notif->path);
 }
 
-static int open_once(struct trap *trap, struct opening *o)
+static int open_once(struct notification *notif, struct opening *o)
 {
 	const int flags = o->flags;
 	const struct place *place = &o->place;
 	bool follows = !(flags & O_NOFOLLOW) && !((flags & O_CREAT) && (flags & O_EXCL));
-	int error = walk_arg(trap, false, follows ? END_FOLLOW : END_LINK, &o->place);
+	int error = walk_arg(notif, false, follows ? END_FOLLOW : END_LINK, &o->place);
 
-	if (is_left_to_kernel(trap, flags) &&
-	    (error || !(path_within(place->path, "/dev") || is_beside_secret(trap, place->path))))
+	if (is_left_to_kernel(notif, flags) &&
+	    (error || !(path_within(place->path, "/dev") || is_beside_secret(notif, place->path))))
 		return ANSWER_CONTINUE;
 	/* The kernel says so before it looks at what has that name. */
 	if ((flags & O_CREAT) &&
@@ -203,55 +205,55 @@ static int open_once(struct trap *trap, struct opening *o)
 	if (place->fd < 0 && !(flags & O_CREAT))
 		return ENOENT;
 	if (place->fd < 0)
-		return create(trap, o, place->dir, place->name, O_EXCL);
+		return create(notif, o, place->dir, place->name, O_EXCL);
 	if ((flags & O_TMPFILE) == O_TMPFILE)
-		return create(trap, o, place->fd, ".", 0);
-	error = open_existing(trap, o);
+		return create(notif, o, place->fd, ".", 0);
+	error = open_existing(notif, o);
 	/* The observer would follow the path from the sandbox's root. */
-	if (place->rerooted && !trap->cleared)
-		observe_refusal(trap, open_only_reads(flags) ? ACT_READ : ACT_WRITE, place->path);
+	if (place->rerooted && !notif->cleared)
+		observe_refusal(notif, open_only_reads(flags) ? ACT_READ : ACT_WRITE, place->path);
 	return error;
 }
 
-int open_by_flags(struct trap *trap)
+int open_by_flags(struct notification *notif)
 {
-	int flags =
-		trap_has_arg(trap, 'f') ? (int)trap_arg(trap, 'f') : O_CREAT | O_WRONLY | O_TRUNC;
+	int flags = notif_has_arg(notif, 'f') ? (int)notif_arg(notif, 'f')
+					      : O_CREAT | O_WRONLY | O_TRUNC;
 	struct opening o;
 	int answer;
 
 	/* Most opens end here: they only come in case they are for one of these. */
-	if ((flags & O_PATH) || (is_left_to_kernel(trap, flags) && !has_pty && !shm_in_use() &&
-				 !may_be_beside_secret(trap)))
+	if ((flags & O_PATH) || (is_left_to_kernel(notif, flags) && !has_pty && !shm_in_use() &&
+				 !may_be_beside_secret(notif)))
 		return ANSWER_CONTINUE;
 	/* Both access bits mean neither reading nor writing, yet allow ioctl(). */
 	if ((flags & ACCESS_BITS) == ACCESS_BITS || ((flags & O_CREAT) && (flags & O_DIRECTORY)))
 		return EINVAL;
-	o.flags = trap->created && (flags & O_CREAT) ? flags & ~O_EXCL : flags;
-	answer = open_once(trap, &o);
+	o.flags = notif->created && (flags & O_CREAT) ? flags & ~O_EXCL : flags;
+	answer = open_once(notif, &o);
 	if (answer != EEXIST || (o.flags & O_EXCL))
 		return answer;
 	/* Something outside has made the file since we looked, so it is not ours to claim. */
-	tmp_settle(trap, false);
-	return open_once(trap, &o);
+	tmp_settle(notif, false);
+	return open_once(notif, &o);
 }
 
-int open_file(struct trap *trap)
+int open_file(struct notification *notif)
 {
-	return trap_has_arg(trap, 'R') ? openat2_open(trap) : open_by_flags(trap);
+	return notif_has_arg(notif, 'R') ? openat2_open(notif) : open_by_flags(notif);
 }
 
-int open_pty_peer(struct trap *trap)
+int open_pty_peer(struct notification *notif)
 {
-	struct opening o = {.flags = (int)trap_arg(trap, 'f') &
+	struct opening o = {.flags = (int)notif_arg(notif, 'f') &
 				     (ACCESS_BITS | O_NONBLOCK | O_CLOEXEC)};
 	int64_t number;
 	char path[48];
 
-	snprintf(path, sizeof(path), "fdinfo/%d", (int)trap_arg(trap, 'F'));
-	number = caller_number(trap, path, "\ntty-index:", 10);
+	snprintf(path, sizeof(path), "fdinfo/%d", (int)notif_arg(notif, 'F'));
+	number = caller_number(notif, path, "\ntty-index:", 10);
 	snprintf(path, sizeof(path), "/dev/pts/%d", (int)number);
-	if (walk(trap, AT_FDCWD, path, END_LINK, &o.place) != 0 || o.place.fd < 0)
+	if (walk(notif, AT_FDCWD, path, END_LINK, &o.place) != 0 || o.place.fd < 0)
 		return EIO;
-	return open_existing(trap, &o);
+	return open_existing(notif, &o);
 }

@@ -33,30 +33,30 @@ int openat2_note_landlock(const struct run *run)
 }
 
 /* Where no rule needs the broker, the supervisor still has its capabilities. */
-static bool broker_is_ready(struct trap *trap)
+static bool broker_is_ready(struct notification *notif)
 {
 	static bool confined;
 
-	if (trap->conditions & FILTER_BROKER)
+	if (notif->conditions & FILTER_BROKER)
 		return true;
-	if (!confined && trap->run->plan.broker && trap->run->plan.namespaces)
-		confined = broker_confine(trap->run, NULL) == 0;
+	if (!confined && notif->run->plan.broker && notif->run->plan.namespaces)
+		confined = broker_confine(notif->run, NULL) == 0;
 	return confined;
 }
 
-int openat2_unpack(struct trap *trap)
+int openat2_unpack(struct notification *notif)
 {
 	static const char zeros[MOST_HOW];
-	struct seccomp_data *data = &trap->request.data;
+	struct seccomp_data *data = &notif->request.data;
 	const uint64_t size = data->args[3];
 	char bytes[MOST_HOW];
 	struct open_how how;
 
-	if (!broker_is_ready(trap))
+	if (!broker_is_ready(notif))
 		return ENOSYS;
 	if (size < sizeof(how) || size > sizeof(bytes))
 		return size < sizeof(how) ? EINVAL : E2BIG;
-	if (!trap_read(trap, data->args[2], bytes, size))
+	if (!notif_read(notif, data->args[2], bytes, size))
 		return EFAULT;
 	memcpy(&how, bytes, sizeof(how));
 	if (memcmp(bytes + sizeof(how), zeros, size - sizeof(how)) != 0)
@@ -74,11 +74,12 @@ int openat2_unpack(struct trap *trap)
 }
 
 /* openat() knows of no other root, so it needs the file's path from that folder. */
-static int spell_from_root(struct trap *trap, const struct place *file, struct substitute *call)
+static int spell_from_root(struct notification *notif, const struct place *file,
+			   struct substitute *call)
 {
 	struct place root;
 	const char *rest;
-	int error = walk(trap, trap_folder(trap, false), "", END_FOLLOW, &root);
+	int error = walk(notif, notif_folder(notif, false), "", END_FOLLOW, &root);
 
 	if (error || !path_within(file->path, root.path))
 		return error ? error : EAGAIN;
@@ -91,9 +92,9 @@ static int spell_from_root(struct trap *trap, const struct place *file, struct s
 }
 
 /* The filter and the kernel judge that call as any other, and we hold it to the RESOLVE flags. */
-static int leave_to_caller(struct trap *trap, int flags)
+static int leave_to_caller(struct notification *notif, int flags)
 {
-	struct substitute call = {.data = trap->request.data};
+	struct substitute call = {.data = notif->request.data};
 	struct place file;
 	int error;
 
@@ -101,29 +102,29 @@ static int leave_to_caller(struct trap *trap, int flags)
 	/* openat2() implies this flag, and a 32-bit openat() does not. */
 	if (i386_is(&call.data))
 		call.data.args[2] |= I386_LARGEFILE;
-	if (!trap_arg(trap, 'R'))
-		return substitute_ask(trap, &call);
-	if ((error = walk_arg(trap, false, flags & O_NOFOLLOW ? END_LINK : END_FOLLOW, &file)))
+	if (!notif_arg(notif, 'R'))
+		return substitute_ask(notif, &call);
+	if ((error = walk_arg(notif, false, flags & O_NOFOLLOW ? END_LINK : END_FOLLOW, &file)))
 		return error;
 	if (file.fd < 0)
 		return ENOENT;
 	if (!kernel_locate(file.fd, "", AT_EMPTY_PATH, &call.file))
 		return errno;
-	if (file.rerooted && (error = spell_from_root(trap, &file, &call)))
+	if (file.rerooted && (error = spell_from_root(notif, &file, &call)))
 		return error;
-	return substitute_ask(trap, &call);
+	return substitute_ask(notif, &call);
 }
 
-int openat2_open(struct trap *trap)
+int openat2_open(struct notification *notif)
 {
-	const int flags = (int)trap_arg(trap, 'f');
+	const int flags = (int)notif_arg(notif, 'f');
 	int answer = ANSWER_CONTINUE;
 
 	/*
 	 * A descriptor can be checked afterwards, but a file that was made or emptied in the wrong
 	 * place cannot be taken back. So we do all writing, which its own rules would not bind.
 	 */
-	if (!open_only_reads(flags) || (trap->conditions & (FILTER_READS | FILTER_BARE)))
-		answer = has_own_landlock ? ENOSYS : open_by_flags(trap);
-	return answer == ANSWER_CONTINUE ? leave_to_caller(trap, flags) : answer;
+	if (!open_only_reads(flags) || (notif->conditions & (FILTER_READS | FILTER_NO_NS)))
+		answer = has_own_landlock ? ENOSYS : open_by_flags(notif);
+	return answer == ANSWER_CONTINUE ? leave_to_caller(notif, flags) : answer;
 }

@@ -8,8 +8,8 @@
 #include "backend/linux/notification.h"
 
 /* Gives the call the arguments of openat(), and then its RESOLVE flags. 0 or an errno value. */
-int openat2_unpack(struct trap *trap);
-int openat2_open(struct trap *trap);
+int openat2_unpack(struct notification *notif);
+int openat2_open(struct notification *notif);
 /* The action for landlock_restrict_self(2). */
 int openat2_note_landlock(const struct run *run);
 
@@ -17,6 +17,6 @@ int openat2_note_landlock(const struct run *run);
 
 bool open_only_reads(int flags);
 /* Gives ANSWER_CONTINUE where an openat() would be left to the kernel. */
-int open_by_flags(struct trap *trap);
+int open_by_flags(struct notification *notif);
 
 #endif

@@ -71,7 +71,7 @@ bool own_add(enum own_kind kind, uint64_t id)
 	item_count++;
 	/* A socket ends with the last process that has it. */
 	if (kind != OWN_SOCKET)
-		witness_call(add_item, item, sizeof(*item));
+		watchdog_call(add_item, item, sizeof(*item));
 	return true;
 }
 
@@ -82,7 +82,7 @@ void own_forget(enum own_kind kind, uint64_t id)
 
 	if (item && tdelete(item, &items, by_id)) {
 		item_count--;
-		witness_call(forget_item, item, sizeof(*item));
+		watchdog_call(forget_item, item, sizeof(*item));
 	}
 	free(item);
 }

@@ -20,10 +20,10 @@ static struct client {
 	pid_t inner_pid; /* as the sandbox numbers it */
 } clients[SLOTS];
 
-void peer_note(const struct trap *trap, pid_t connector)
+void peer_track(const struct notification *notif, pid_t connector)
 {
-	const struct client client = {connector, caller_process(trap),
-				      (pid_t)caller_number(trap, "status", "\nNStgid:", 10)};
+	const struct client client = {connector, caller_process(notif),
+				      (pid_t)caller_number(notif, "status", "\nNStgid:", 10)};
 
 	if (client.pid > 0 && client.inner_pid > 0)
 		clients[connector % SLOTS] = client;
@@ -46,45 +46,45 @@ static const struct client *client_of(const struct sock *sock)
 	return &clients[peer.pid % SLOTS];
 }
 
-static int give_option(struct trap *trap, const void *value, int size, int room)
+static int give_option(struct notification *notif, const void *value, int size, int room)
 {
 	const int length = size < room ? size : room;
-	int error = caller_write(trap, trap_arg(trap, 'v'), value, (size_t)length);
+	int error = caller_write(notif, notif_arg(notif, 'v'), value, (size_t)length);
 
-	return error ? error : caller_write(trap, trap_arg(trap, 'l'), &length, sizeof(length));
+	return error ? error : caller_write(notif, notif_arg(notif, 'l'), &length, sizeof(length));
 }
 
-static int give_pidfd(struct trap *trap, const struct sock *sock, pid_t pid, int room)
+static int give_pidfd(struct notification *notif, const struct sock *sock, pid_t pid, int room)
 {
 	int fd = -1, error;
 
 	if (getsockopt(sock->fd, SOL_SOCKET, SO_PEERPIDFD, &fd, &(socklen_t){sizeof(fd)}) < 0 &&
 	    errno == ENOPROTOOPT)
 		return ANSWER_CONTINUE;
-	trap_hold(trap, fd);
-	fd = trap_hold(trap, (int)syscall(SYS_pidfd_open, pid, 0));
+	notif_hold(notif, fd);
+	fd = notif_hold(notif, (int)syscall(SYS_pidfd_open, pid, 0));
 	/* The id of a client that has ended may be a host process's by now. */
 	if (fd < 0 || !tracee_is_ours(pid))
 		return ANSWER_CONTINUE;
-	if ((error = caller_give(trap, fd, true)))
+	if ((error = caller_give(notif, fd, true)))
 		return error;
-	fd = (int)trap->value;
-	trap->value = 0;
-	return give_option(trap, &fd, sizeof(fd), room);
+	fd = (int)notif->value;
+	notif->value = 0;
+	return give_option(notif, &fd, sizeof(fd), room);
 }
 
-int peer_credentials(struct trap *trap)
+int peer_credentials(struct notification *notif)
 {
 	const struct client *client;
 	struct sock sock;
 	int room;
 
 	/* The kernel has the right answer for every other socket, and for bad arguments. */
-	if (sock_take(trap, &sock) != 0 || !(client = client_of(&sock)) ||
-	    !trap_read(trap, trap_arg(trap, 'l'), &room, sizeof(room)) || room < 0)
+	if (sock_take(notif, &sock) != 0 || !(client = client_of(&sock)) ||
+	    !notif_read(notif, notif_arg(notif, 'l'), &room, sizeof(room)) || room < 0)
 		return ANSWER_CONTINUE;
-	if ((int)trap_arg(trap, 'o') == SO_PEERPIDFD)
-		return give_pidfd(trap, &sock, client->pid, room);
-	return give_option(trap, &(struct ucred){client->inner_pid, userns_user(), userns_group()},
+	if ((int)notif_arg(notif, 'o') == SO_PEERPIDFD)
+		return give_pidfd(notif, &sock, client->pid, room);
+	return give_option(notif, &(struct ucred){client->inner_pid, userns_user(), userns_group()},
 			   sizeof(struct ucred), room);
 }

@@ -1,4 +1,4 @@
-/* Whether the broker may act on a place. The rules themselves are those of judge_path(). */
+/* Whether the broker may act on a place. The rules themselves are those of access_decide(). */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -51,7 +51,7 @@ static bool is_given(const struct run *run, enum act act, const struct place *pl
 }
 
 /* Of the host's /dev and /proc, the part that a sandbox with namespaces would have to itself. */
-static bool is_own_part(const struct view *view, enum act act, const struct place *place)
+static bool is_own_part(const struct rule_tree *tree, enum act act, const struct place *place)
 {
 	static const char *const folders[] = {"/dev", "/dev/pts", "/dev/shm", NULL};
 	const char *path = place->path;
@@ -64,7 +64,7 @@ static bool is_own_part(const struct view *view, enum act act, const struct plac
 		return true;
 	if (path_within(path, "/dev/shm"))
 		return shm_is_own(act, place);
-	if (view_has_device(view, path))
+	if (tree_has_device(tree, path))
 		return true;
 	if (!S_ISCHR(place->st.st_mode))
 		return false;
@@ -75,15 +75,15 @@ static bool is_own_part(const struct view *view, enum act act, const struct plac
 
 static bool is_in_shared_tmp(const struct run *run, const char *path)
 {
-	const struct node *root = tmp_root(&run->plan, &run->view, path);
+	const struct node *root = tmp_root(&run->plan, &run->tree, path);
 	char entry[PATH_MAX];
 
 	return root && !(tmp_entry(root, path, entry) && tmp_is_tmpdir(&run->plan, entry));
 }
 
-static bool is_permitted(const struct trap *trap, enum act act, const struct place *place)
+static bool is_permitted(const struct notification *notif, enum act act, const struct place *place)
 {
-	const struct run *run = trap->run;
+	const struct run *run = notif->run;
 	const mode_t mode = place->st.st_mode;
 	struct verdict verdict;
 
@@ -94,36 +94,36 @@ static bool is_permitted(const struct trap *trap, enum act act, const struct pla
 		       (act == ACT_READ && is_namespace(place));
 	if (is_given(run, act, place))
 		return true;
-	if (place->detached || mount_is_closed(trap, place->fd >= 0 ? place->fd : place->dir))
+	if (place->detached || mount_is_closed(notif, place->fd >= 0 ? place->fd : place->dir))
 		return false;
-	verdict = judge_path(&run->plan, &run->view, act, place->path);
+	verdict = access_decide(&run->plan, &run->tree, act, place->path);
 	if (verdict.builtin)
 		return verdict.allowed && act != ACT_CONNECT &&
-		       (run->plan.namespaces || is_own_part(&run->view, act, place));
+		       (run->plan.namespaces || is_own_part(&run->tree, act, place));
 	if (act <= ACT_WRITE && (S_ISCHR(mode) || S_ISBLK(mode)))
 		return false;
 	/* As under Landlock, which cannot keep a folder from being listed if its parent may be. */
 	if (act == ACT_READ && S_ISDIR(mode) && rule_hides(verdict.rule) &&
-	    !view_is_denied_secret(verdict.rule))
+	    !tree_is_denied_secret(verdict.rule))
 		return true;
 	/* A file in /tmp that has lost its name may be anyone's, and still in use. */
 	if (act == ACT_WRITE && place->unlinked && !place->was_writable &&
 	    is_in_shared_tmp(run, place->path))
 		return false;
 	return verdict.allowed &&
-	       !(judge_forbids(pattern_find_any_case(&run->view, place->path), act) &&
-		 spelling_is_loose(trap, place->path));
+	       !(access_rule_forbids(pattern_find_any_case(&run->tree, place->path), act) &&
+		 spelling_is_loose(notif, place->path));
 }
 
-bool permit_copy(const struct trap *trap, const struct place *place)
+bool permit_copy(const struct notification *notif, const struct place *place)
 {
 	return place->path[0] == '/' && S_ISREG(place->st.st_mode) && !place->detached &&
-	       judge_path(&trap->run->plan, &trap->run->view, ACT_READ, place->path).redacted;
+	       access_decide(&notif->run->plan, &notif->run->tree, ACT_READ, place->path).redacted;
 }
 
-static int refuse(struct trap *trap)
+static int refuse(struct notification *notif)
 {
-	trap->cleared = false;
+	notif->cleared = false;
 	return EACCES;
 }
 
@@ -135,41 +135,41 @@ static bool mode_forbids(enum act act, const struct place *place)
 	return act != ACT_METADATA && access(link_to(fd).text, W_OK) < 0 && errno == EACCES;
 }
 
-int permit(struct trap *trap, enum act act, const struct place *place)
+int permit(struct notification *notif, enum act act, const struct place *place)
 {
-	if (is_permitted(trap, act, place))
+	if (is_permitted(notif, act, place))
 		return 0;
-	refuse(trap);
+	refuse(notif);
 	/* As the mounts would say it, were they left to, unless it would fail outside too. */
-	return trap->run->plan.namespaces && act > ACT_EXEC && act != ACT_CONNECT &&
+	return notif->run->plan.namespaces && act > ACT_EXEC && act != ACT_CONNECT &&
 			       place->path[0] == '/' &&
-			       !view_find(&trap->run->view, place->path)->denied &&
-			       !view_find(&trap->run->view, place->path)->stated.writable &&
+			       !tree_find(&notif->run->tree, place->path)->denied &&
+			       !tree_find(&notif->run->tree, place->path)->stated.writable &&
 			       !mode_forbids(act, place)
 		       ? EROFS
 		       : EACCES;
 }
 
-int refuse_and_report(struct trap *trap, sbx_op op, const char *path, const char *grant)
+int refuse_and_report(struct notification *notif, sbx_op op, const char *path, const char *grant)
 {
 	struct attempt attempt;
 
-	if (trap->run->plan.observe && trap->call->action != DO_ACCESS &&
-	    trap_attempt(trap, &attempt))
-		denial_log_other(&trap->run->denials, &attempt, op, path, grant);
-	trap->cleared = true;
+	if (notif->run->plan.observe && notif->call->action != DO_ACCESS &&
+	    notif_attempt(notif, &attempt))
+		denial_log_other(&notif->run->denials, &attempt, op, path, grant);
+	notif->cleared = true;
 	return EACCES;
 }
 
-int permit_following(struct trap *trap, const char *path)
+int permit_following(struct notification *notif, const char *path)
 {
-	return judge_link(&trap->run->plan, &trap->run->view, path)
-		       ? refuse_and_report(trap, SBX_OP_READ, path, NULL)
+	return access_decide_link(&notif->run->plan, &notif->run->tree, path)
+		       ? refuse_and_report(notif, SBX_OP_READ, path, NULL)
 		       : 0;
 }
 
 /* Whether a path names anything, or passes a link once it is so many bytes in. In doubt it does. */
-static bool is_filled(const struct trap *trap, char *path, size_t at)
+static bool is_filled(const struct notification *notif, char *path, size_t at)
 {
 	struct stat st = {.st_mode = S_IFDIR};
 	int error = 0;
@@ -180,70 +180,71 @@ static bool is_filled(const struct trap *trap, char *path, size_t at)
 		const char next = path[at];
 
 		path[at] = '\0';
-		error = walk_look(trap, path, &st);
+		error = walk_look(notif, path, &st);
 		path[at] = next;
 	}
 	return error != ENOENT && error != ENOTDIR;
 }
 
 /* A reserved name below a place that a folder would fill if it stood there. With no folder, any. */
-static const struct node *find_reserved(const struct trap *trap, const char *place,
+static const struct node *find_reserved(const struct notification *notif, const char *place,
 					const char *folder)
 {
-	const struct view *view = &trap->run->view;
+	const struct rule_tree *tree = &notif->run->tree;
 	char path[PATH_MAX];
 
-	for (const struct node *node = view_first_from(view, place);
-	     node < view->nodes + view->count && path_within(node->path, place); node++)
+	for (const struct node *node = tree_first_from(tree, place);
+	     node < tree->nodes + tree->count && path_within(node->path, place); node++)
 		if (node->reserved && (!folder || !path_rebase(node->path, place, folder, path) ||
-				       is_filled(trap, path, strlen(folder))))
+				       is_filled(notif, path, strlen(folder))))
 			return node;
 	return NULL;
 }
 
 /* There are often several names below one folder, so the grant is for a whole list. */
-static int refuse_for(struct trap *trap, const struct node *reserved, const char *path)
+static int refuse_for(struct notification *notif, const struct node *reserved, const char *path)
 {
 	const struct rule *rule = reserved ? reserved->write_by : NULL;
 	const char *grant = NULL;
 
 	if (rule && rule->kind == RULE_GUARD)
 		grant = "write=:autorun";
-	else if (rule_hides(rule) && !view_is_denied_secret(rule))
+	else if (rule_hides(rule) && !tree_is_denied_secret(rule))
 		grant = "expose=:secrets";
-	return refuse_and_report(trap, SBX_OP_WRITE, path, grant);
+	return refuse_and_report(notif, SBX_OP_WRITE, path, grant);
 }
 
-int permit_folder_move(struct trap *trap, const struct place *from, const struct place *to)
+int permit_folder_move(struct notification *notif, const struct place *from, const struct place *to)
 {
-	const struct node *reserved = find_reserved(trap, to->path, from->path);
+	const struct node *reserved = find_reserved(notif, to->path, from->path);
 
 	if (reserved)
-		return refuse_for(trap, reserved, to->path);
+		return refuse_for(notif, reserved, to->path);
 	/* The host may have filled a reserved name since the launch. */
-	reserved = find_reserved(trap, from->path, from->path);
-	return reserved || pattern_bars_move(&trap->run->view, from->path, to->path)
-		       ? refuse_for(trap, reserved, from->path)
+	reserved = find_reserved(notif, from->path, from->path);
+	return reserved || pattern_bars_move(&notif->run->tree, from->path, to->path)
+		       ? refuse_for(notif, reserved, from->path)
 		       : 0;
 }
 
 /* The broker runs outside the mount namespace, so mounts do not stop it from moving these. */
-int permit_leaving(struct trap *trap, const struct place *place)
+int permit_leaving(struct notification *notif, const struct place *place)
 {
-	links_note_leaving(place);
-	return view_pins(&trap->run->view, place->path) ? refuse(trap)
-							: permit(trap, ACT_REMOVE, place);
+	links_track_leaving(place);
+	return tree_pins(&notif->run->tree, place->path) ? refuse(notif)
+							 : permit(notif, ACT_REMOVE, place);
 }
 
-int permit_arriving(struct trap *trap, const struct place *place, mode_t type)
+int permit_arriving(struct notification *notif, const struct place *place, mode_t type)
 {
-	const struct view *view = &trap->run->view;
-	int error = place->fd >= 0 ? permit_leaving(trap, place) : permit(trap, ACT_CREATE, place);
+	const struct rule_tree *tree = &notif->run->tree;
+	int error =
+		place->fd >= 0 ? permit_leaving(notif, place) : permit(notif, ACT_CREATE, place);
 	const struct node *reserved =
-		!error && S_ISLNK(type) ? find_reserved(trap, place->path, NULL) : NULL;
+		!error && S_ISLNK(type) ? find_reserved(notif, place->path, NULL) : NULL;
 
 	/* A link brings names with it that nobody has judged. */
-	if (!error && S_ISLNK(type) && (reserved || pattern_bars_link(view, place->path)))
-		return refuse_for(trap, reserved, place->path);
-	return error ? error : tmp_expect(trap, place);
+	if (!error && S_ISLNK(type) && (reserved || pattern_bars_link(tree, place->path)))
+		return refuse_for(notif, reserved, place->path);
+	return error ? error : tmp_expect(notif, place);
 }

@@ -42,9 +42,9 @@ bool process_is_inside(pid_t pid)
 }
 
 /* Limits, priorities, and who is told of input. A negative id is a group, named for its leader. */
-int process_adjust(struct trap *trap)
+int process_adjust(struct notification *notif)
 {
-	const pid_t pid = (pid_t)trap_arg(trap, 'i');
+	const pid_t pid = (pid_t)notif_arg(notif, 'i');
 
 	if (pid == INT_MIN)
 		return ESRCH;
@@ -71,23 +71,23 @@ static int deliver_to_group(pid_t group, siginfo_t *info)
 	int rounds = info->si_signo == SIGKILL || info->si_signo == SIGSTOP ? 3 : 1, answer = ESRCH;
 
 	while (rounds--) {
-		struct process *tree;
-		size_t count = proc_list_tree(&tree);
+		struct process *members;
+		size_t count = proc_list_tree(&members);
 
 		for (size_t i = 0; i < count; i++)
-			if ((group < 0 ? tree[i].pid != info->si_pid
-				       : getpgid(tree[i].pid) == group) &&
-			    deliver(tree[i].pid, 0, info) == 0)
+			if ((group < 0 ? members[i].pid != info->si_pid
+				       : getpgid(members[i].pid) == group) &&
+			    deliver(members[i].pid, 0, info) == 0)
 				answer = ANSWER_DONE;
-		free(tree);
+		free(members);
 	}
 	return answer;
 }
 
 /* In another job of the host's, the command could have the terminal stop that job. */
-int process_join(struct trap *trap)
+int process_join(struct notification *notif)
 {
-	const pid_t group = (pid_t)trap_arg(trap, 'g');
+	const pid_t group = (pid_t)notif_arg(notif, 'g');
 
 	return group <= 0 || group == getpgrp() || process_is_inside(group) ||
 			       deliver_to_group(group, &(siginfo_t){.si_code = SI_QUEUE}) == 0
@@ -96,9 +96,9 @@ int process_join(struct trap *trap)
 }
 
 /* A process's folder in /proc serves as a pidfd too. Gives -1 with errno if it names none. */
-static pid_t process_behind(struct trap *trap, int number)
+static pid_t process_behind(struct notification *notif, int number)
 {
-	const int fd = caller_file(trap, number);
+	const int fd = caller_file(notif, number);
 	char path[64] = "", *end;
 	pid_t pid;
 
@@ -113,48 +113,48 @@ static pid_t process_behind(struct trap *trap, int number)
 	if (path[0] == '/' || !strstr(path, "pidfd"))
 		return -1;
 	snprintf(path, sizeof(path), "fdinfo/%d", number);
-	pid = (pid_t)caller_number(trap, path, "\nPid:", 10);
+	pid = (pid_t)caller_number(notif, path, "\nPid:", 10);
 	errno = ESRCH;
 	return pid;
 }
 
-static pid_t process_named(struct trap *trap, pid_t thread)
+static pid_t process_named(struct notification *notif, pid_t thread)
 {
-	if (trap_has_arg(trap, 'i'))
-		return (pid_t)trap_arg(trap, 'i');
-	if (trap_has_arg(trap, 'F'))
-		return process_behind(trap, (int)trap_arg(trap, 'F'));
+	if (notif_has_arg(notif, 'i'))
+		return (pid_t)notif_arg(notif, 'i');
+	if (notif_has_arg(notif, 'F'))
+		return process_behind(notif, (int)notif_arg(notif, 'F'));
 	return thread > 0 ? proc_leader(thread) : 0;
 }
 
-int process_signal(struct trap *trap)
+int process_signal(struct notification *notif)
 {
-	const pid_t caller = caller_process(trap), thread = (pid_t)trap_arg(trap, 't');
-	const pid_t process = process_named(trap, thread);
+	const pid_t caller = caller_process(notif), thread = (pid_t)notif_arg(notif, 't');
+	const pid_t process = process_named(notif, thread);
 	/* Only the kernel may call a signal SI_USER, and this is the nearest. */
 	siginfo_t info = {.si_code = SI_QUEUE};
 	pid_t group;
 
-	if (process < 0 && trap_has_arg(trap, 'F'))
+	if (process < 0 && notif_has_arg(notif, 'F'))
 		return errno;
-	if ((trap_has_arg(trap, 't') && thread <= 0) || (int)trap_arg(trap, 'f'))
+	if ((notif_has_arg(notif, 't') && thread <= 0) || (int)notif_arg(notif, 'f'))
 		return EINVAL;
 	/* The caller's own id cannot pass to another process before the call ends. */
-	if (caller > 0 && process == caller && trap_has_arg(trap, 'i'))
+	if (caller > 0 && process == caller && notif_has_arg(notif, 'i'))
 		return ANSWER_CONTINUE;
 	info.si_pid = caller;
 	info.si_uid = getuid();
-	if (trap_arg(trap, 'a') && !trap_read_signal(trap, trap_arg(trap, 'a'), &info))
+	if (notif_arg(notif, 'a') && !notif_read_signal(notif, notif_arg(notif, 'a'), &info))
 		return EFAULT;
-	info.si_signo = (int)trap_arg(trap, 's');
+	info.si_signo = (int)notif_arg(notif, 's');
 	if (info.si_signo < 0 || info.si_signo >= NSIG)
 		return EINVAL;
 	if (process > 0)
 		return deliver(process, thread, &info);
-	if (trap->call->number != SYS_kill || process == INT_MIN)
+	if (notif->call->number != SYS_kill || process == INT_MIN)
 		return ESRCH;
 	if (process == -1)
 		return deliver_to_group(-1, &info);
-	group = process ? -process : getpgid((pid_t)trap->request.pid);
+	group = process ? -process : getpgid((pid_t)notif->request.pid);
 	return group < 0 ? ESRCH : deliver_to_group(group, &info);
 }

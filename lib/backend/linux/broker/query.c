@@ -6,57 +6,58 @@
 
 #include "backend/linux/broker/broker.h"
 
-static bool find(struct trap *trap, struct place *place)
+static bool find(struct notification *notif, struct place *place)
 {
-	const bool follows = !(trap_arg(trap, 'f') & AT_SYMLINK_NOFOLLOW);
+	const bool follows = !(notif_arg(notif, 'f') & AT_SYMLINK_NOFOLLOW);
 
-	return walk_arg(trap, false, follows ? END_FOLLOW : END_LINK, place) == 0 && place->fd >= 0;
+	return walk_arg(notif, false, follows ? END_FOLLOW : END_LINK, place) == 0 &&
+	       place->fd >= 0;
 }
 
 /* A shell has to try a program under commands.deny, or its denial would not be seen. */
-static bool passes_for_runnable(struct trap *trap, const struct place *place)
+static bool passes_for_runnable(struct notification *notif, const struct place *place)
 {
-	const struct rule *rule = view_find(&trap->run->view, place->path)->read_by;
+	const struct rule *rule = tree_find(&notif->run->tree, place->path)->read_by;
 
 	return rule && rule->source == FROM_COMMANDS;
 }
 
-static int permit_running(struct trap *trap, const struct place *place)
+static int permit_running(struct notification *notif, const struct place *place)
 {
-	const struct view *view = &trap->run->view;
+	const struct rule_tree *tree = &notif->run->tree;
 
 	if (!S_ISDIR(place->st.st_mode))
-		return place->path[0] == '/' ? permit(trap, ACT_EXEC, place) : 0;
+		return place->path[0] == '/' ? permit(notif, ACT_EXEC, place) : 0;
 	/* A folder can be entered unless it is denied, and leads to nothing that is not. */
-	return view_find(view, place->path)->denied && !view_opens_below(view, place->path)
-		       ? permit(trap, ACT_READ, place)
+	return tree_find(tree, place->path)->denied && !tree_opens_below(tree, place->path)
+		       ? permit(notif, ACT_READ, place)
 		       : 0;
 }
 
 /* Landlock has no say in access(), and a rule by name has no mount. Programs act on the answer. */
-int query_access(struct trap *trap)
+int query_access(struct notification *notif)
 {
-	const int mode = (int)trap_arg(trap, 'm');
+	const int mode = (int)notif_arg(notif, 'm');
 	struct place at;
 	bool refused;
 
-	if (!find(trap, &at))
+	if (!find(notif, &at))
 		return ANSWER_CONTINUE;
 	/* In a folder, writing means making names. */
 	refused = ((mode & W_OK) &&
-		   permit(trap, S_ISDIR(at.st.st_mode) ? ACT_CREATE : ACT_WRITE, &at)) ||
-		  (!passes_for_runnable(trap, &at) &&
-		   (((mode & R_OK) && !permit_copy(trap, &at) && permit(trap, ACT_READ, &at)) ||
-		    ((mode & X_OK) && permit_running(trap, &at))));
+		   permit(notif, S_ISDIR(at.st.st_mode) ? ACT_CREATE : ACT_WRITE, &at)) ||
+		  (!passes_for_runnable(notif, &at) &&
+		   (((mode & R_OK) && !permit_copy(notif, &at) && permit(notif, ACT_READ, &at)) ||
+		    ((mode & X_OK) && permit_running(notif, &at))));
 	if (!refused && at.by_host)
 		return outcome(faccessat(AT_FDCWD, link_to(at.fd).text, mode, AT_EACCESS));
 	return refused ? EACCES : ANSWER_CONTINUE;
 }
 
 /* For execve() and chdir(). Mounts and Landlock stop only the programs that existed at launch. */
-int query_entry(struct trap *trap)
+int query_entry(struct notification *notif)
 {
 	struct place at;
 
-	return find(trap, &at) && permit_running(trap, &at) ? EACCES : ANSWER_CONTINUE;
+	return find(notif, &at) && permit_running(notif, &at) ? EACCES : ANSWER_CONTINUE;
 }

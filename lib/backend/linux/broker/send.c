@@ -51,11 +51,11 @@ static const int plain_controls[][2] = {
 	{SOL_ALG, ANY_TYPE},
 };
 
-static int take_descriptors(struct trap *trap, unsigned char *data, size_t length)
+static int take_descriptors(struct notification *notif, unsigned char *data, size_t length)
 {
 	for (int fd; length >= sizeof(fd); data += sizeof(fd), length -= sizeof(fd)) {
 		memcpy(&fd, data, sizeof(fd));
-		fd = caller_take(trap, fd);
+		fd = caller_take(notif, fd);
 		if (fd < 0)
 			return errno;
 		memcpy(data, &fd, sizeof(fd));
@@ -63,7 +63,7 @@ static int take_descriptors(struct trap *trap, unsigned char *data, size_t lengt
 	return 0;
 }
 
-static int adapt_control(struct trap *trap, struct sending *s, struct cmsghdr *header)
+static int adapt_control(struct notification *notif, struct sending *s, struct cmsghdr *header)
 {
 	const struct sock *sock = &s->sock;
 	const int level = header->cmsg_level, type = header->cmsg_type;
@@ -71,17 +71,17 @@ static int adapt_control(struct trap *trap, struct sending *s, struct cmsghdr *h
 	unsigned char *data = CMSG_DATA(header);
 
 	if (level == SOL_SOCKET && type == SCM_RIGHTS)
-		return take_descriptors(trap, data, length);
+		return take_descriptors(notif, data, length);
 	if (level == SOL_SOCKET && type == SCM_CREDENTIALS && length == sizeof(struct ucred)) {
 		memcpy(data, &(struct ucred){getpid(), getuid(), getgid()}, length);
 		s->has_credentials = true;
 		return 0;
 	}
 	/* These name an interface, which would outrank the one that the socket is tied to. */
-	if (loopback_governs(trap, sock) && level == SOL_IP && type == IP_PKTINFO &&
+	if (loopback_governs(notif, sock) && level == SOL_IP && type == IP_PKTINFO &&
 	    length >= sizeof(struct in_pktinfo))
 		memset(data + offsetof(struct in_pktinfo, ipi_ifindex), 0, sizeof(int));
-	if (loopback_governs(trap, sock) && level == SOL_IPV6 && type == IPV6_PKTINFO &&
+	if (loopback_governs(notif, sock) && level == SOL_IPV6 && type == IPV6_PKTINFO &&
 	    length >= sizeof(struct in6_pktinfo))
 		memset(data + offsetof(struct in6_pktinfo, ipi6_ifindex), 0, sizeof(int));
 	for (size_t i = 0; i < ARRAY_SIZE(plain_controls); i++)
@@ -92,11 +92,11 @@ static int adapt_control(struct trap *trap, struct sending *s, struct cmsghdr *h
 }
 
 /* Steps through the headers exactly as the kernel will. */
-static int read_control(struct trap *trap, const struct msghdr *message, struct sending *s)
+static int read_control(struct notification *notif, const struct msghdr *message, struct sending *s)
 {
 	size_t length = sizeof(s->control);
 	struct cmsghdr *header;
-	int error = trap_read_control(trap, message, s->control, &length);
+	int error = notif_read_control(notif, message, s->control, &length);
 
 	s->control_length = length;
 	for (size_t at = 0; !error && at + sizeof(*header) <= length;
@@ -104,37 +104,38 @@ static int read_control(struct trap *trap, const struct msghdr *message, struct 
 		header = (void *)(s->control + at);
 		if (header->cmsg_len < sizeof(*header) || header->cmsg_len > length - at)
 			return EINVAL;
-		error = adapt_control(trap, s, header);
+		error = adapt_control(notif, s, header);
 	}
 	return error;
 }
 
-static int read_message(struct trap *trap, struct sending *s)
+static int read_message(struct notification *notif, struct sending *s)
 {
 	struct msghdr message;
 	int error;
 
-	if (trap_has_arg(trap, 'b')) {
-		s->parts[0] =
-			(struct iovec){(void *)(uintptr_t)trap_arg(trap, 'b'), trap_arg(trap, 'n')};
+	if (notif_has_arg(notif, 'b')) {
+		s->parts[0] = (struct iovec){(void *)(uintptr_t)notif_arg(notif, 'b'),
+					     notif_arg(notif, 'n')};
 		s->part_count = 1;
 		s->control_length = 0;
-		return address_read(trap, trap_arg(trap, 'a'), trap_arg(trap, 'l'), &s->to);
+		return address_read(notif, notif_arg(notif, 'a'), notif_arg(notif, 'l'), &s->to);
 	}
-	if (!trap_read_message(trap, trap_arg(trap, 'a'), &message))
+	if (!notif_read_message(notif, notif_arg(notif, 'a'), &message))
 		return EFAULT;
 	s->part_count = message.msg_iovlen;
 	if (s->part_count > IOV_MAX)
 		return EMSGSIZE;
-	if (!trap_read_parts(trap, (uintptr_t)message.msg_iov, 0, s->parts, s->part_count))
+	if (!notif_read_parts(notif, (uintptr_t)message.msg_iov, 0, s->parts, s->part_count))
 		return EFAULT;
-	error = address_read(trap, (uintptr_t)message.msg_name,
+	error = address_read(notif, (uintptr_t)message.msg_name,
 			     message.msg_name ? message.msg_namelen : 0, &s->to);
-	return error ? error : read_control(trap, &message, s);
+	return error ? error : read_control(notif, &message, s);
 }
 
 /* Copies the bytes that follow those that were sent. */
-static bool gather(const struct trap *trap, const struct sending *s, char *bytes, size_t length)
+static bool gather(const struct notification *notif, const struct sending *s, char *bytes,
+		   size_t length)
 {
 	size_t skip = s->sent;
 
@@ -142,13 +143,13 @@ static bool gather(const struct trap *trap, const struct sending *s, char *bytes
 		size_t skipped = skip < part->iov_len ? skip : part->iov_len;
 		size_t step = part->iov_len - skipped < length ? part->iov_len - skipped : length;
 
-		if (step && !trap_read(trap, (uintptr_t)part->iov_base + skipped, bytes, step))
+		if (step && !notif_read(notif, (uintptr_t)part->iov_base + skipped, bytes, step))
 			return false;
 		skip -= skipped;
 		bytes += step;
 		length -= step;
 	}
-	return trap_is_live(trap);
+	return notif_is_live(notif);
 }
 
 /* Does to a UDP socket what sending would: the first datagram gives it a port. */
@@ -164,7 +165,7 @@ static int drop_datagram(struct sending *s)
 	return 0;
 }
 
-static int send_some(struct trap *trap, struct sending *s)
+static int send_some(struct notification *notif, struct sending *s)
 {
 	static char bytes[MOST_DATAGRAM];
 	struct iovec data = {bytes, s->total - s->sent};
@@ -175,7 +176,7 @@ static int send_some(struct trap *trap, struct sending *s)
 		data.iov_len = CHUNK;
 	if (data.iov_len > sizeof(bytes))
 		return EMSGSIZE;
-	if (!gather(trap, s, bytes, data.iov_len))
+	if (!gather(notif, s, bytes, data.iov_len))
 		return EFAULT;
 	if (s->to.is_closed)
 		return drop_datagram(s);
@@ -193,7 +194,7 @@ static int send_some(struct trap *trap, struct sending *s)
 	return (size_t)sent < data.iov_len ? EINTR : 0;
 }
 
-static int try_sending(struct trap *trap, void *job)
+static int try_sending(struct notification *notif, void *job)
 {
 	struct sending *s = job;
 	const bool waits = !(s->flags & MSG_DONTWAIT) && !(fcntl(s->sock.fd, F_GETFL) & O_NONBLOCK);
@@ -201,17 +202,17 @@ static int try_sending(struct trap *trap, void *job)
 	int error;
 
 	do
-		error = send_some(trap, s);
+		error = send_some(notif, s);
 	while (!error && s->sent < s->total && clock_now() < turn_ends);
 	if (error == EPIPE && !s->sent && s->sock.type == SOCK_STREAM && !(s->flags & MSG_NOSIGNAL))
-		caller_signal(trap, SIGPIPE);
+		caller_signal(notif, SIGPIPE);
 	if (error && !s->sent)
 		return error;
-	trap->value = (int64_t)s->sent;
+	notif->value = (int64_t)s->sent;
 	/* Of several messages we send the first, and the caller has to ask again for the rest. */
-	if (trap_has_arg(trap, 'c')) {
-		trap->value = 1;
-		caller_write(trap, trap_arg(trap, 'a') + trap_sent_offset(trap),
+	if (notif_has_arg(notif, 'c')) {
+		notif->value = 1;
+		caller_write(notif, notif_arg(notif, 'a') + notif_sent_offset(notif),
 			     &(unsigned int){(unsigned int)s->sent}, sizeof(unsigned int));
 	}
 	return waits && s->sent < s->total && (!error || error == EINTR) ? EINTR : ANSWER_DONE;
@@ -224,32 +225,32 @@ static bool heeds_address(const struct sending *s)
 	       (s->flags & MSG_FASTOPEN);
 }
 
-int send_message(struct trap *trap)
+int send_message(struct notification *notif)
 {
 	static struct sending s;
 	bool unnamed;
 	int error;
 
-	s.flags = (int)trap_arg(trap, 'f');
+	s.flags = (int)notif_arg(notif, 'f');
 	s.total = s.sent = 0;
 	s.has_credentials = false;
-	if (trap_has_arg(trap, 'c') && !(unsigned int)trap_arg(trap, 'c'))
+	if (notif_has_arg(notif, 'c') && !(unsigned int)notif_arg(notif, 'c'))
 		return ANSWER_DONE;
 	/* The kernel would go on reading our buffer. On this error programs send a copy. */
 	if (s.flags & MSG_ZEROCOPY)
 		return ENOBUFS;
-	if ((error = sock_take(trap, &s.sock)) || (error = read_message(trap, &s)) ||
-	    (s.to.length && heeds_address(&s) && (error = aim(trap, &s.sock, &s.to))))
+	if ((error = sock_take(notif, &s.sock)) || (error = read_message(notif, &s)) ||
+	    (s.to.length && heeds_address(&s) && (error = aim(notif, &s.sock, &s.to))))
 		return error;
-	trap->cleared |= !s.to.length;
-	if ((error = sender_let_caller(trap, &s.sock, s.has_credentials)))
+	notif->cleared |= !s.to.length;
+	if ((error = sender_let_caller(notif, &s.sock, s.has_credentials)))
 		return error;
 	for (size_t i = 0; i < s.part_count; i++)
 		s.total += s.parts[i].iov_len < MOST_STREAM - s.total ? s.parts[i].iov_len
 								      : MOST_STREAM - s.total;
 	unnamed = s.sock.type == SOCK_DGRAM && abstract_is_unnamed(&s.sock);
-	error = wait_for(trap, try_sending, &s, s.sock.fd);
+	error = wait_for(notif, try_sending, &s, s.sock.fd);
 	if (unnamed)
-		abstract_note(&s.sock);
+		abstract_track(&s.sock);
 	return error;
 }

@@ -46,22 +46,22 @@ bool shm_is_own(enum act act, const struct place *place)
 	return is_noted(&place->st);
 }
 
-void shm_note(const struct trap *trap, const struct place *place, int fd)
+void shm_track(const struct notification *notif, const struct place *place, int fd)
 {
-	struct run *run = trap->run;
+	struct run *run = notif->run;
 	struct stat st;
 
 	/* What the policy grants there is the user's, and stays. */
 	if (run->plan.namespaces || !path_within(place->path, SHM) ||
 	    place->path[entry_end(place->path)] ||
-	    view_overrides_private(view_find(&run->view, place->path)))
+	    tree_overrides_private(tree_find(&run->tree, place->path)))
 		return;
 	if ((fd >= 0 ? fstat(fd, &st)
 		     : fstatat(place->dir, place->name, &st, AT_SYMLINK_NOFOLLOW)) == 0 &&
 	    own_add(OWN_SHM_FILE, st.st_ino)) {
 		device = st.st_dev;
-		witness_copy(&device, sizeof(device));
-		witness_start(run);
+		watchdog_copy(&device, sizeof(device));
+		watchdog_start(run);
 	}
 }
 

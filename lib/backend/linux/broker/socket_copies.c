@@ -57,14 +57,14 @@ static void mark_wanted(pid_t pid)
 		closedir(dir);
 }
 
-void spare_sweep(void)
+void socket_copy_sweep(void)
 {
-	struct process *tree = NULL;
-	size_t processes = count ? proc_list_tree(&tree) : 0;
+	struct process *members = NULL;
+	size_t processes = count ? proc_list_tree(&members) : 0;
 
 	for (size_t i = 0; i < processes; i++)
-		mark_wanted(tree[i].pid);
-	free(tree);
+		mark_wanted(members[i].pid);
+	free(members);
 	for (size_t i = count; i-- > 0;) {
 		if (spares[i].wanted)
 			spares[i].wanted = false;
@@ -74,21 +74,21 @@ void spare_sweep(void)
 	sweep_at = FIRST_SWEEP + 2 * count;
 }
 
-bool spare_keep(int fd)
+bool socket_copy_keep(int fd)
 {
 	struct stat st;
 
 	if (count >= sweep_at || count == MOST_SPARES)
-		spare_sweep();
+		socket_copy_sweep();
 	if (count == MOST_SPARES || fstat(fd, &st) < 0 || (fd = fd_dup(fd)) < 0)
 		return false;
 	spares[count++] = (struct spare){.fd = fd, .inode = st.st_ino};
 	return true;
 }
 
-int spare_take(struct trap *trap, int number)
+int socket_copy_take(struct notification *notif, int number)
 {
-	int file = caller_file(trap, number);
+	int file = caller_file(notif, number);
 	const struct spare *spare;
 	struct stat st;
 
@@ -96,10 +96,10 @@ int spare_take(struct trap *trap, int number)
 		return -1;
 	spare = find(&st);
 	errno = S_ISSOCK(st.st_mode) ? EISCONN : ENOTSOCK;
-	return spare ? trap_hold(trap, fd_dup(spare->fd)) : -1;
+	return spare ? notif_hold(notif, fd_dup(spare->fd)) : -1;
 }
 
-void spare_release(int fd)
+void socket_copy_release(int fd)
 {
 	struct spare *spare;
 	struct stat st;
@@ -108,7 +108,7 @@ void spare_release(int fd)
 		drop(spare);
 }
 
-void spare_release_later(int fd)
+void socket_copy_release_later(int fd)
 {
 	struct spare *spare;
 	struct stat st;

@@ -9,9 +9,9 @@
 #include "util/path.h"
 
 /* Tries it on a name that is there, or else on one in the folder above. In doubt, it does. */
-static bool ignores_case(const struct trap *trap, char *folder)
+static bool ignores_case(const struct notification *notif, char *folder)
 {
-	int fd = openat(trap->root, folder[1] ? folder + 1 : ".",
+	int fd = openat(notif->root, folder[1] ? folder + 1 : ".",
 			O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
 	const struct dirent *entry;
@@ -32,18 +32,20 @@ static bool ignores_case(const struct trap *trap, char *folder)
 	}
 	if (dir)
 		closedir(dir);
-	return dir && !*letter && path_up(folder) ? ignores_case(trap, folder) : ignores;
+	return dir && !*letter && path_up(folder) ? ignores_case(notif, folder) : ignores;
 }
 
-bool spelling_is_loose(const struct trap *trap, const char *path)
+bool spelling_is_loose(const struct notification *notif, const char *path)
 {
 	char folder[PATH_MAX];
 
-	return !path_join_into(folder, "/", path) || !path_up(folder) || ignores_case(trap, folder);
+	return !path_join_into(folder, "/", path) || !path_up(folder) ||
+	       ignores_case(notif, folder);
 }
 
 /* Of the first so many bytes of each, which differ in the case of the last name. */
-static bool are_one(const struct trap *trap, const char *path, const char *ruled, size_t length)
+static bool are_one(const struct notification *notif, const char *path, const char *ruled,
+		    size_t length)
 {
 	char a[PATH_MAX], b[PATH_MAX];
 	struct stat a_st, b_st;
@@ -51,14 +53,14 @@ static bool are_one(const struct trap *trap, const char *path, const char *ruled
 
 	snprintf(a, sizeof(a), "%.*s", (int)length, path);
 	snprintf(b, sizeof(b), "%.*s", (int)length, ruled);
-	has_a = walk_look(trap, a, &a_st) == 0;
-	has_b = walk_look(trap, b, &b_st) == 0;
+	has_a = walk_look(notif, a, &a_st) == 0;
+	has_b = walk_look(notif, b, &b_st) == 0;
 	if (has_a || has_b)
 		return has_a && has_b && same_file(&a_st, &b_st);
-	return path_up(a) && ignores_case(trap, a);
+	return path_up(a) && ignores_case(notif, a);
 }
 
-static void spell_as(const struct trap *trap, char *path, const char *ruled)
+static void spell_as(const struct notification *notif, char *path, const char *ruled)
 {
 	size_t same = 0;
 
@@ -74,18 +76,18 @@ static void spell_as(const struct trap *trap, char *path, const char *ruled)
 			return;
 		if (memcmp(path + at, ruled + at, length) == 0)
 			continue;
-		if (!are_one(trap, path, ruled, at + length))
+		if (!are_one(notif, path, ruled, at + length))
 			return;
 		memcpy(path + at, ruled + at, length);
 	}
 }
 
-void spelling_settle(const struct trap *trap, char *path)
+void spelling_settle(const struct notification *notif, char *path)
 {
-	const struct view *view = &trap->run->view;
+	const struct rule_tree *tree = &notif->run->tree;
 
-	for (size_t i = 0; i < view->count; i++)
-		spell_as(trap, path, view->nodes[i].path);
-	for (size_t i = 0; i < view->links.count; i++)
-		spell_as(trap, path, view->links.items[i]);
+	for (size_t i = 0; i < tree->count; i++)
+		spell_as(notif, path, tree->nodes[i].path);
+	for (size_t i = 0; i < tree->links.count; i++)
+		spell_as(notif, path, tree->links.items[i]);
 }

@@ -5,43 +5,43 @@
 #include "access/tmp.h"
 #include "backend/linux/broker/broker.h"
 
-static bool is_entry(const struct trap *trap, const struct place *place)
+static bool is_entry(const struct notification *notif, const struct place *place)
 {
-	const struct node *root = tmp_root(&trap->run->plan, &trap->run->view, place->path);
+	const struct node *root = tmp_root(&notif->run->plan, &notif->run->tree, place->path);
 
 	return root && tmp_is_entry(root, place->path);
 }
 
 /* The umask may be the caller's by now. */
-static bool claim(const struct trap *trap, const struct place *place)
+static bool claim(const struct notification *notif, const struct place *place)
 {
 	const mode_t lent = umask(S_IRWXG | S_IRWXO);
-	const bool ok = tmp_claim(&trap->run->plan, place->path);
+	const bool ok = tmp_claim(&notif->run->plan, place->path);
 
 	umask(lent);
 	return ok;
 }
 
-int tmp_expect(struct trap *trap, const struct place *place)
+int tmp_expect(struct notification *notif, const struct place *place)
 {
-	if (!is_entry(trap, place) || trap->claimed_count == TRAP_MOST_CLAIMED)
+	if (!is_entry(notif, place) || notif->claimed_count == NOTIF_MOST_CLAIMED)
 		return 0;
-	if (!claim(trap, place))
+	if (!claim(notif, place))
 		return errno;
-	trap->claimed[trap->claimed_count] = strdup(place->path);
-	if (trap->claimed[trap->claimed_count++])
+	notif->claimed[notif->claimed_count] = strdup(place->path);
+	if (notif->claimed[notif->claimed_count++])
 		return 0;
-	trap->claimed_count--;
-	tmp_record(&trap->run->plan, place->path, false);
+	notif->claimed_count--;
+	tmp_record(&notif->run->plan, place->path, false);
 	return ENOMEM;
 }
 
-void tmp_settle(struct trap *trap, bool made)
+void tmp_settle(struct notification *notif, bool made)
 {
-	while (trap->claimed_count) {
-		char *entry = trap->claimed[--trap->claimed_count];
+	while (notif->claimed_count) {
+		char *entry = notif->claimed[--notif->claimed_count];
 
-		tmp_record(&trap->run->plan, entry, made);
+		tmp_record(&notif->run->plan, entry, made);
 		free(entry);
 	}
 }

@@ -98,7 +98,7 @@ static bool occupy(const struct address *address, const struct endpoint *at)
 			return true;
 	sock.fd = count < MOST_PORTS ? fd_socket(sock.domain, SOCK_DGRAM) : -1;
 	if (sock.fd < 0 || bind(sock.fd, &address->any, address->length) < 0 ||
-	    connect(sock.fd, &address->any, address->length) < 0 || loopback_note(&sock) != 0) {
+	    connect(sock.fd, &address->any, address->length) < 0 || loopback_track(&sock) != 0) {
 		fd_close(&sock.fd);
 		return false;
 	}

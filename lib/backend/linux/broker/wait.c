@@ -70,31 +70,31 @@ static int by_number(const void *a, const void *b)
 }
 
 /* A copy of some pipe or socket would keep it open for as long as we wait. */
-static void close_all_but_held(struct trap *trap)
+static void close_all_but_held(struct notification *notif)
 {
 	unsigned int first = 0;
 
-	trap->held[trap->held_count++] = trap->listener;
-	qsort(trap->held, trap->held_count, sizeof(int), by_number);
-	for (size_t i = 0; i < trap->held_count; first = (unsigned int)trap->held[i++] + 1)
-		if ((unsigned int)trap->held[i] > first)
-			syscall(SYS_close_range, first, trap->held[i] - 1, 0);
+	notif->held[notif->held_count++] = notif->listener;
+	qsort(notif->held, notif->held_count, sizeof(int), by_number);
+	for (size_t i = 0; i < notif->held_count; first = (unsigned int)notif->held[i++] + 1)
+		if ((unsigned int)notif->held[i] > first)
+			syscall(SYS_close_range, first, notif->held[i] - 1, 0);
 	syscall(SYS_close_range, first, ~0U, 0);
-	trap->listener = dup(trap->listener);
+	notif->listener = dup(notif->listener);
 }
 
 /* The caller runs no handler until we answer, so we have to end the call for it. */
-static int interruption(const struct trap *trap, int *ticks)
+static int interruption(const struct notification *notif, int *ticks)
 {
 	/* A traced task is sent even the signals that it ignores. */
-	const int64_t open = ~(caller_number(trap, "status", "\nSigBlk:", 16) |
-			       (int64_t)task_signals((pid_t)trap->request.pid).ignored);
-	bool shared = caller_number(trap, "status", "\nShdPnd:", 16) & open;
+	const int64_t open = ~(caller_number(notif, "status", "\nSigBlk:", 16) |
+			       (int64_t)task_signals((pid_t)notif->request.pid).ignored);
+	bool shared = caller_number(notif, "status", "\nShdPnd:", 16) & open;
 	sigset_t ours;
 
 	if ((sigpending(&ours) == 0 && sigismember(&ours, STOP_PENDING) == 1) ||
-	    (caller_number(trap, "status", "\nSigPnd:", 16) & open) ||
-	    (shared && caller_number(trap, "status", "\nThreads:", 10) == 1))
+	    (caller_number(notif, "status", "\nSigPnd:", 16) & open) ||
+	    (shared && caller_number(notif, "status", "\nThreads:", 10) == 1))
 		return RESTART_UNLESS_HANDLED;
 	/*
 	 * If another thread takes it, a restart would reach the program as an errno. So we give
@@ -103,7 +103,7 @@ static int interruption(const struct trap *trap, int *ticks)
 	*ticks = shared ? *ticks + 1 : 0;
 	if (*ticks < 2)
 		return 0;
-	return caller_process(trap) == (pid_t)trap->request.pid ? RESTART_UNLESS_HANDLED : EINTR;
+	return caller_process(notif) == (pid_t)notif->request.pid ? RESTART_UNLESS_HANDLED : EINTR;
 }
 
 static int64_t deadline_of(int sock)
@@ -116,7 +116,8 @@ static int64_t deadline_of(int sock)
 		       : CLOCK_NEVER;
 }
 
-static int keep_trying(struct trap *trap, int (*step)(struct trap *, void *), void *job, int sock)
+static int keep_trying(struct notification *notif, int (*step)(struct notification *, void *),
+		       void *job, int sock)
 {
 	const int64_t deadline = deadline_of(sock);
 	int answer, ticks = 0, domain = AF_UNIX;
@@ -125,14 +126,15 @@ static int keep_trying(struct trap *trap, int (*step)(struct trap *, void *), vo
 
 	if (!tick(TICK_MS))
 		return ENOBUFS;
-	while ((answer = step(trap, job)) == EINTR && trap_is_live(trap)) {
-		answer = interruption(trap, &ticks);
+	while ((answer = step(notif, job)) == EINTR && notif_is_live(notif)) {
+		answer = interruption(notif, &ticks);
 		if (!answer && clock_now() >= deadline)
-			answer = trap->call->action == DO_CONNECT && domain != AF_UNIX ? EINPROGRESS
-										       : EAGAIN;
+			answer = notif->call->action == DO_CONNECT && domain != AF_UNIX
+					 ? EINPROGRESS
+					 : EAGAIN;
 		/* What has been sent must be reported. */
 		if (answer)
-			return trap->value > 0 ? ANSWER_DONE : answer;
+			return notif->value > 0 ? ANSWER_DONE : answer;
 	}
 	return answer;
 }
@@ -156,52 +158,55 @@ void wait_stop(void)
 			waiter_count--;
 }
 
-static int try_briefly(struct trap *trap, int (*step)(struct trap *, void *), void *job)
+static int try_briefly(struct notification *notif, int (*step)(struct notification *, void *),
+		       void *job)
 {
-	int answer = tick(FIRST_TRY_MS) ? step(trap, job) : ENOBUFS;
+	int answer = tick(FIRST_TRY_MS) ? step(notif, job) : ENOBUFS;
 
 	tick(0);
 	return answer;
 }
 
-static int start_waiter(struct trap *trap, int (*step)(struct trap *, void *), void *job, int sock)
+static int start_waiter(struct notification *notif, int (*step)(struct notification *, void *),
+			void *job, int sock)
 {
 	int answer;
 	pid_t pid;
 
-	if (trap->deferring)
-		return trap->value > 0 ? ANSWER_DONE : RESTART_UNLESS_HANDLED;
+	if (notif->deferring)
+		return notif->value > 0 ? ANSWER_DONE : RESTART_UNLESS_HANDLED;
 	for (size_t i = waiter_count; i-- > 0;)
 		if (waitpid(waiters[i].pid, NULL, WNOHANG) != 0)
 			waiters[i] = waiters[--waiter_count];
 	/* Yama lets only an ancestor open this, and the waiter is none. */
-	if (trap->memory < 0)
-		trap->memory = caller_open(trap, "mem", O_RDWR);
+	if (notif->memory < 0)
+		notif->memory = caller_open(notif, "mem", O_RDWR);
 	pid = waiter_count < MOST_WAITERS ? fork() : -1;
 	if (pid < 0)
-		return trap->value > 0 ? ANSWER_DONE : ENOBUFS;
+		return notif->value > 0 ? ANSWER_DONE : ENOBUFS;
 	if (pid == 0) {
 		signals_block_all();
 		platform_die_with_parent();
-		close_all_but_held(trap);
-		answer = keep_trying(trap, step, job, sock);
+		close_all_but_held(notif);
+		answer = keep_trying(notif, step, job, sock);
 		tick(0);
-		trap_answer(trap, answer);
+		notif_answer(notif, answer);
 		_exit(0);
 	}
-	waiters[waiter_count++] = (struct waiter){pid, (pid_t)trap->request.pid};
+	waiters[waiter_count++] = (struct waiter){pid, (pid_t)notif->request.pid};
 	return ANSWER_GIVEN;
 }
 
-int wait_for(struct trap *trap, int (*step)(struct trap *trap, void *job), void *job, int sock)
+int wait_for(struct notification *notif, int (*step)(struct notification *notif, void *job),
+	     void *job, int sock)
 {
-	int answer = try_briefly(trap, step, job);
+	int answer = try_briefly(notif, step, job);
 
-	return answer == EINTR ? start_waiter(trap, step, job, sock) : answer;
+	return answer == EINTR ? start_waiter(notif, step, job, sock) : answer;
 }
 
-int wait_apart(struct trap *trap, int (*step)(struct trap *trap, void *job), void *job, int sock,
-	       pid_t *maker)
+int wait_apart(struct notification *notif, int (*step)(struct notification *notif, void *job),
+	       void *job, int sock, pid_t *maker)
 {
 	const pid_t pid = fork();
 	int status = 0, answer;
@@ -211,13 +216,13 @@ int wait_apart(struct trap *trap, int (*step)(struct trap *trap, void *job), voi
 		return ENOBUFS;
 	if (pid == 0) {
 		signals_block_all();
-		_exit(try_briefly(trap, step, job));
+		_exit(try_briefly(notif, step, job));
 	}
 	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
 		;
 	answer = WIFEXITED(status) ? WEXITSTATUS(status) : EIO;
 	if (answer == EINTR)
-		answer = start_waiter(trap, step, job, sock);
+		answer = start_waiter(notif, step, job, sock);
 	*maker = answer == ANSWER_GIVEN ? waiters[waiter_count - 1].pid : pid;
 	return answer;
 }

@@ -24,7 +24,7 @@ enum {
 };
 
 struct walker {
-	struct trap *trap;
+	struct notification *notif;
 	struct place *place;
 	int links;
 	bool may_leap;
@@ -48,13 +48,13 @@ bool same_file(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-int walk_look(const struct trap *trap, const char *path, struct stat *st)
+int walk_look(const struct notification *notif, const char *path, struct stat *st)
 {
-	return outcome(fstatat(trap->root, path + 1, st, AT_SYMLINK_NOFOLLOW));
+	return outcome(fstatat(notif->root, path + 1, st, AT_SYMLINK_NOFOLLOW));
 }
 
 /* Where the kernel says that a file is, or was before it was removed. */
-static int locate_noting(const struct trap *trap, int fd, char *path, bool *unlinked)
+static int locate_noting(const struct notification *notif, int fd, char *path, bool *unlinked)
 {
 	static const char mark[] = " (deleted)";
 	ssize_t length = readlink(link_to(fd).text, path, PATH_MAX);
@@ -68,7 +68,7 @@ static int locate_noting(const struct trap *trap, int fd, char *path, bool *unli
 	if (length <= 0 || strcmp(path + length, mark) != 0)
 		return 0;
 	/* A real name may end like that too. */
-	error = fstat(fd, &held) < 0 ? errno : walk_look(trap, path, &named);
+	error = fstat(fd, &held) < 0 ? errno : walk_look(notif, path, &named);
 	if (error && error != ENOENT && error != ENAMETOOLONG && held.st_nlink)
 		return error;
 	*unlinked = error || !same_file(&held, &named);
@@ -77,9 +77,9 @@ static int locate_noting(const struct trap *trap, int fd, char *path, bool *unli
 	return 0;
 }
 
-static int locate(const struct trap *trap, int fd, char *path)
+static int locate(const struct notification *notif, int fd, char *path)
 {
-	return locate_noting(trap, fd, path, &(bool){false});
+	return locate_noting(notif, fd, path, &(bool){false});
 }
 
 static bool is_in_proc(const struct place *place)
@@ -95,11 +95,11 @@ static bool is_in_proc(const struct place *place)
  * The kernel refuses a process nothing about itself, so no path may lead into our folder. Nor does
  * it refuse the owner of a namespace anything about its init, which is all that we see there.
  */
-static bool may_be_our_proc(const struct trap *trap, const char *path)
+static bool may_be_our_proc(const struct notification *notif, const char *path)
 {
 	char ours[32];
 
-	snprintf(ours, sizeof(ours), "/proc/%d", trap->run->plan.namespaces ? 1 : (int)getpid());
+	snprintf(ours, sizeof(ours), "/proc/%d", notif->run->plan.namespaces ? 1 : (int)getpid());
 	return !path_within(path, "/proc") || path_within(path, ours);
 }
 
@@ -135,25 +135,25 @@ static int read_proc_link(struct walker *w, char *target)
 {
 	struct place *place = w->place;
 	bool thread = strcmp(place->name, "thread-self") == 0;
-	int error = locate(w->trap, place->fd, place->path);
+	int error = locate(w->notif, place->fd, place->path);
 
 	place->by_proc = true;
-	if (error || may_be_our_proc(w->trap, place->path))
+	if (error || may_be_our_proc(w->notif, place->path))
 		return error ? error : EACCES;
 	if (isdigit((unsigned char)place->path[strlen("/proc/")])) {
 		if (w->resolve & (RESOLVE_NO_MAGICLINKS | SCOPED))
 			return w->resolve & RESOLVE_NO_MAGICLINKS ? ELOOP : EXDEV;
 		place->was_writable = (place->st.st_mode & (S_IWUSR | S_IWGRP)) == S_IWUSR;
 		move_to(place, openat(place->dir, place->name, O_PATH | O_CLOEXEC));
-		crossed_follow(w->trap, place->fd);
+		crossed_follow(w->notif, place->fd);
 		return outcome(place->fd);
 	}
 	if (!thread && strcmp(place->name, "self") != 0)
 		return outcome(readlinkat(place->fd, "", target, PATH_MAX - 1));
-	snprintf(target, PATH_MAX, "%d", (int)caller_number(w->trap, "status", "\nNStgid:", 10));
+	snprintf(target, PATH_MAX, "%d", (int)caller_number(w->notif, "status", "\nNStgid:", 10));
 	if (thread)
 		sprintf(target + strlen(target), "/task/%d",
-			(int)caller_number(w->trap, "status", "\nNSpid:", 10));
+			(int)caller_number(w->notif, "status", "\nNSpid:", 10));
 	return 0;
 }
 
@@ -168,9 +168,9 @@ static int follow(struct walker *w)
 		return ELOOP;
 	if (!w->at[strspn(w->at, "/")] && walk_is_planted(place))
 		return EACCES;
-	if ((w->trap->run->view.by_name & BY_NAME_READS) &&
-	    ((error = locate(w->trap, place->fd, place->path)) ||
-	     (error = permit_following(w->trap, place->path))))
+	if ((w->notif->run->tree.by_name & BY_NAME_READS) &&
+	    ((error = locate(w->notif, place->fd, place->path)) ||
+	     (error = permit_following(w->notif, place->path))))
 		return error;
 	error = is_in_proc(place) ? read_proc_link(w, target)
 				  : outcome(readlinkat(place->fd, "", target, PATH_MAX - 1));
@@ -190,16 +190,16 @@ static int follow(struct walker *w)
 }
 
 /* Root's supervisor can search a mask that its command cannot, and finds it empty. */
-static bool sees_into_masks(const struct trap *trap)
+static bool sees_into_masks(const struct notification *notif)
 {
-	return trap->run->plan.namespaces && userns_is_privileged() &&
-	       mounts_mask_folder(&trap->run->view);
+	return notif->run->plan.namespaces && userns_is_privileged() &&
+	       mounts_mask_folder(&notif->run->tree);
 }
 
 /* The folder may be a mask, so the observer has to look for a denial. */
 static int cannot_search(struct walker *w)
 {
-	w->trap->cleared = false;
+	w->notif->cleared = false;
 	return EACCES;
 }
 
@@ -207,19 +207,19 @@ static int settle_absence(struct walker *w, bool last)
 {
 	char folder[PATH_MAX];
 
-	if (!sees_into_masks(w->trap) || locate(w->trap, w->place->dir, folder) != 0 ||
-	    !view_find(&w->trap->run->view, folder)->masked)
+	if (!sees_into_masks(w->notif) || locate(w->notif, w->place->dir, folder) != 0 ||
+	    !tree_find(&w->notif->run->tree, folder)->masked)
 		return last ? 0 : ENOENT;
 	return cannot_search(w);
 }
 
 static bool is_in_closed_mask(struct walker *w)
 {
-	const struct view *view = &w->trap->run->view;
+	const struct rule_tree *tree = &w->notif->run->tree;
 	char folder[PATH_MAX];
 
-	return sees_into_masks(w->trap) && locate(w->trap, w->place->dir, folder) == 0 &&
-	       view_find(view, folder)->masked && !view_opens_below(view, folder);
+	return sees_into_masks(w->notif) && locate(w->notif, w->place->dir, folder) == 0 &&
+	       tree_find(tree, folder)->masked && !tree_opens_below(tree, folder);
 }
 
 /* Passes all the folders in one call, if there is no link among them. */
@@ -235,13 +235,13 @@ static int leap(struct walker *w)
 	while (end[-1] == '/')
 		end--;
 	end = memrchr(w->at, '/', (size_t)(end - w->at));
-	if (!end || (strstr(w->at, "..") && sees_into_masks(w->trap)))
+	if (!end || (strstr(w->at, "..") && sees_into_masks(w->notif)))
 		return 0;
 	*end = '\0';
 	fd = (int)syscall(SYS_openat2, w->place->fd, w->at, &how, sizeof(how));
 	*end = '/';
 	if (fd < 0)
-		return errno == ENOENT && !sees_into_masks(w->trap) ? ENOENT : 0;
+		return errno == ENOENT && !sees_into_masks(w->notif) ? ENOENT : 0;
 	move_to(w->place, fd);
 	w->at = end + strspn(end, "/");
 	return 0;
@@ -262,8 +262,8 @@ static int stay_in_scope(struct walker *w)
 		move_to(w->place, fd_dup(w->root));
 		return w->resolve & RESOLVE_BENEATH ? EXDEV : outcome(w->place->fd);
 	}
-	if ((error = locate(w->trap, w->root, top)) ||
-	    (error = locate(w->trap, w->place->fd, here)))
+	if ((error = locate(w->notif, w->root, top)) ||
+	    (error = locate(w->notif, w->place->fd, here)))
 		return error;
 	return path_within(here, top) ? 0 : EAGAIN;
 }
@@ -304,7 +304,7 @@ static int step(struct walker *w, enum ending ending)
 		return errno;
 	if ((w->resolve & SCOPED) && strcmp(place->name, "..") == 0)
 		return stay_in_scope(w);
-	if (S_ISLNK(place->st.st_mode) && cache_unshare(w->trap, place, last, ending)) {
+	if (S_ISLNK(place->st.st_mode) && cache_unshare(w->notif, place, last, ending)) {
 		fd_close(&place->fd);
 		place->fd = openat(place->dir, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 		if (place->fd < 0 || fstat(place->fd, &place->st) < 0)
@@ -332,7 +332,7 @@ void walk_forget(void)
 	last_folder.until = 0;
 }
 
-static int locate_folder(const struct trap *trap, int dir)
+static int locate_folder(const struct notification *notif, int dir)
 {
 	enum {
 		KEPT_MS = 1
@@ -346,15 +346,15 @@ static int locate_folder(const struct trap *trap, int dir)
 	    id.device == last_folder.id.device && clock_now() < last_folder.until)
 		return 0;
 	walk_forget();
-	if ((error = locate(trap, dir, last_folder.path)))
+	if ((error = locate(notif, dir, last_folder.path)))
 		return error;
 	last_folder.id = id;
-	last_folder.detached = mount_is_detached(trap, dir, last_folder.path);
+	last_folder.detached = mount_is_detached(notif, dir, last_folder.path);
 	last_folder.until = clock_after(KEPT_MS);
 	return 0;
 }
 
-static int describe(const struct trap *trap, enum ending ending, struct place *place)
+static int describe(const struct notification *notif, enum ending ending, struct place *place)
 {
 	int error;
 
@@ -365,32 +365,32 @@ static int describe(const struct trap *trap, enum ending ending, struct place *p
 	if (place->fd >= 0 && place->slash && ending != END_NAME && !S_ISDIR(place->st.st_mode))
 		return ENOTDIR;
 	if (place->dir < 0 || strcmp(place->name, ".") == 0 || strcmp(place->name, "..") == 0) {
-		error = locate_noting(trap, place->fd, place->path, &place->unlinked);
-		place->detached = error || mount_is_detached(trap, place->fd, place->path);
-	} else if (!(error = locate_folder(trap, place->dir))) {
+		error = locate_noting(notif, place->fd, place->path, &place->unlinked);
+		place->detached = error || mount_is_detached(notif, place->fd, place->path);
+	} else if (!(error = locate_folder(notif, place->dir))) {
 		error = path_join_into(place->path, last_folder.path, place->name) ? 0
 										   : ENAMETOOLONG;
 		place->detached = last_folder.detached;
 	}
 	if (error)
 		return error;
-	if (place->fd >= 0 && is_in_proc(place) && may_be_our_proc(trap, place->path) &&
-	    !(trap->call->action == DO_OPEN && procfs_depends_on_opener(trap, place->path)))
+	if (place->fd >= 0 && is_in_proc(place) && may_be_our_proc(notif, place->path) &&
+	    !(notif->call->action == DO_OPEN && procfs_depends_on_opener(notif, place->path)))
 		return EACCES;
-	spelling_settle(trap, place->path);
+	spelling_settle(notif, place->path);
 	if (place->slash)
 		memcpy(place->name + strlen(place->name), "/", 2);
-	return file_grant_reach(trap, place);
+	return file_grant_reach(notif, place);
 }
 
-static int walk_under(struct trap *trap, uint64_t resolve, int folder, const char *path,
+static int walk_under(struct notification *notif, uint64_t resolve, int folder, const char *path,
 		      enum ending ending, struct place *place)
 {
-	struct walker w = {.trap = trap,
+	struct walker w = {.notif = notif,
 			   .place = place,
 			   .may_leap = true,
 			   .resolve = resolve,
-			   .root = resolve & SCOPED ? folder : trap->root};
+			   .root = resolve & SCOPED ? folder : notif->root};
 	int start = path[0] == '/' ? w.root : folder, error;
 
 	*place = (struct place){.dir = -1, .fd = start < 0 ? -1 : fd_dup(start), .name = "."};
@@ -403,51 +403,53 @@ static int walk_under(struct trap *trap, uint64_t resolve, int folder, const cha
 		if ((!w.may_leap || !(error = leap(&w))) && !(error = step(&w, ending)))
 			error = stay_on_mount(&w);
 	if (!error)
-		error = describe(trap, ending, place);
-	if (place->dir >= 0 && trap_hold(trap, place->dir) < 0)
+		error = describe(notif, ending, place);
+	if (place->dir >= 0 && notif_hold(notif, place->dir) < 0)
 		error = EMFILE;
-	if (place->fd >= 0 && trap_hold(trap, place->fd) < 0)
+	if (place->fd >= 0 && notif_hold(notif, place->fd) < 0)
 		error = EMFILE;
 	return error;
 }
 
-int walk_from(struct trap *trap, int folder, const char *path, enum ending ending,
+int walk_from(struct notification *notif, int folder, const char *path, enum ending ending,
 	      struct place *place)
 {
-	return walk_under(trap, 0, folder, path, ending, place);
+	return walk_under(notif, 0, folder, path, ending, place);
 }
 
-static int walk_resolving(struct trap *trap, uint64_t resolve, enum ending ending,
+static int walk_resolving(struct notification *notif, uint64_t resolve, enum ending ending,
 			  struct place *place)
 {
-	const bool from_root = trap->path[0] == '/' && !(resolve & RESOLVE_IN_ROOT);
+	const bool from_root = notif->path[0] == '/' && !(resolve & RESOLVE_IN_ROOT);
 	int error;
 
 	if (from_root && (resolve & RESOLVE_BENEATH))
 		return EXDEV;
-	error = walk_under(trap, resolve,
-			   from_root ? -1 : caller_file(trap, trap_folder(trap, false)), trap->path,
-			   ending, place);
+	error = walk_under(notif, resolve,
+			   from_root ? -1 : caller_file(notif, notif_folder(notif, false)),
+			   notif->path, ending, place);
 	/* The observer would follow the path from the sandbox's root. */
-	trap->cleared |= place->rerooted;
+	notif->cleared |= place->rerooted;
 	return error;
 }
 
-int walk(struct trap *trap, int from, const char *path, enum ending ending, struct place *place)
+int walk(struct notification *notif, int from, const char *path, enum ending ending,
+	 struct place *place)
 {
-	return walk_from(trap, path[0] == '/' ? -1 : caller_file(trap, from), path, ending, place);
+	return walk_from(notif, path[0] == '/' ? -1 : caller_file(notif, from), path, ending,
+			 place);
 }
 
-int walk_arg(struct trap *trap, bool second, enum ending ending, struct place *place)
+int walk_arg(struct notification *notif, bool second, enum ending ending, struct place *place)
 {
-	bool may_be_empty = !second && ending != END_NAME && trap->call->action != DO_OPEN &&
-			    (trap_arg(trap, 'f') & AT_EMPTY_PATH);
-	char other[PATH_MAX], *path = second ? other : trap->path;
-	int error = trap_read_text(trap, trap_arg(trap, second ? 'P' : 'p'), path);
+	bool may_be_empty = !second && ending != END_NAME && notif->call->action != DO_OPEN &&
+			    (notif_arg(notif, 'f') & AT_EMPTY_PATH);
+	char other[PATH_MAX], *path = second ? other : notif->path;
+	int error = notif_read_text(notif, notif_arg(notif, second ? 'P' : 'p'), path);
 
-	if (!error && ((!path[0] && !may_be_empty) || !trap_is_live(trap)))
+	if (!error && ((!path[0] && !may_be_empty) || !notif_is_live(notif)))
 		error = ENOENT;
-	if (!error && trap_arg(trap, 'R'))
-		return walk_resolving(trap, trap_arg(trap, 'R'), ending, place);
-	return error ? error : walk(trap, trap_folder(trap, second), path, ending, place);
+	if (!error && notif_arg(notif, 'R'))
+		return walk_resolving(notif, notif_arg(notif, 'R'), ending, place);
+	return error ? error : walk(notif, notif_folder(notif, second), path, ending, place);
 }

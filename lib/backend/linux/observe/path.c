@@ -15,37 +15,37 @@
 /* Sees the host's files, masked or not, except where the sandbox has its own. */
 static int look(void *context, const char *path, struct stat *st, char *target)
 {
-	const struct trap *trap = context;
-	const struct run *run = trap->run;
+	const struct notification *notif = context;
+	const struct run *run = notif->run;
 	char theirs[PATH_MAX];
 
 	if (path_within(path, "/proc/self") || path_within(path, "/proc/thread-self")) {
-		if (snprintf(theirs, sizeof(theirs), "/proc/%u%s", trap->request.pid,
+		if (snprintf(theirs, sizeof(theirs), "/proc/%u%s", notif->request.pid,
 			     strstr(path, "self") + strlen("self")) >= PATH_MAX)
 			return ENAMETOOLONG;
 		return resolve_look_at(AT_FDCWD, theirs, st, target);
 	}
-	if ((view_replaces(&run->view, path) && !view_find(&run->view, path)->cover->source) ||
-	    (judge_is_private(&run->plan, path) &&
-	     !view_overrides_private(view_find(&run->view, path))))
-		return resolve_look_at(trap->root, path + 1, st, target);
-	return view_to_host(&run->view, path, theirs)
+	if ((tree_replaces(&run->tree, path) && !tree_find(&run->tree, path)->cover->source) ||
+	    (access_is_private(&run->plan, path) &&
+	     !tree_overrides_private(tree_find(&run->tree, path))))
+		return resolve_look_at(notif->root, path + 1, st, target);
+	return tree_to_host(&run->tree, path, theirs)
 		       ? resolve_look_at(AT_FDCWD, theirs, st, target)
 		       : errno;
 }
 
 /* The caller's folder in /proc stays open, since calls come in runs. A dead one's only fails. */
-static ssize_t read_own_link(const struct trap *trap, const char *name, char *target)
+static ssize_t read_own_link(const struct notification *notif, const char *name, char *target)
 {
 	static uint32_t known;
 	static int folder = -1;
 	ssize_t length =
-		known == trap->request.pid ? readlinkat(folder, name, target, PATH_MAX - 1) : -1;
+		known == notif->request.pid ? readlinkat(folder, name, target, PATH_MAX - 1) : -1;
 	char path[32];
 
 	if (length >= 0)
 		return length;
-	known = trap->request.pid;
+	known = notif->request.pid;
 	snprintf(path, sizeof(path), "/proc/%u", known);
 	fd_close(&folder);
 	folder = open(path, O_PATH | O_CLOEXEC);
@@ -53,22 +53,22 @@ static ssize_t read_own_link(const struct trap *trap, const char *name, char *ta
 }
 
 /* The link of a folder that has been moved to another mount reads as "/". */
-static ssize_t read_crossed_link(const struct trap *trap, const char *name, char *target)
+static ssize_t read_crossed_link(const struct notification *notif, const char *name, char *target)
 {
 	char path[64];
 	ssize_t length;
 	int fd;
 
-	snprintf(path, sizeof(path), "/proc/%u/%s", trap->request.pid, name);
+	snprintf(path, sizeof(path), "/proc/%u/%s", notif->request.pid, name);
 	fd = open(path, O_PATH | O_CLOEXEC);
-	crossed_follow(trap, fd);
+	crossed_follow(notif, fd);
 	length = readlink(link_to(fd).text, target, PATH_MAX - 1);
 	fd_close(&fd);
 	return length;
 }
 
 /* The folder that a path starts from, into PATH_MAX bytes. */
-static bool read_base(const struct trap *trap, int dir, const char *path, char *base)
+static bool read_base(const struct notification *notif, int dir, const char *path, char *base)
 {
 	char name[32] = "cwd";
 	ssize_t length = 1;
@@ -76,59 +76,59 @@ static bool read_base(const struct trap *trap, int dir, const char *path, char *
 	base[0] = '/';
 	if (dir != AT_FDCWD)
 		snprintf(name, sizeof(name), "fd/%d", dir);
-	if (path[0] != '/' && (length = read_own_link(trap, name, base)) == 1)
-		length = read_crossed_link(trap, name, base);
+	if (path[0] != '/' && (length = read_own_link(notif, name, base)) == 1)
+		length = read_crossed_link(notif, name, base);
 	if (length > 0)
 		base[length] = '\0';
 	return length > 0 && base[0] == '/';
 }
 
-bool trap_resolve(const struct trap *trap, int dir, const char *path, bool follow,
-		  struct resolved *place)
+bool notif_resolve(const struct notification *notif, int dir, const char *path, bool follow,
+		   struct resolved *place)
 {
 	const struct resolve_options options = {
-		.keep_last_link = !follow, .look = look, .context = (void *)trap};
+		.keep_last_link = !follow, .look = look, .context = (void *)notif};
 	char base[PATH_MAX];
 
-	if (!read_base(trap, dir, path, base) || resolve(base, path, &options, place) != 0)
+	if (!read_base(notif, dir, path, base) || resolve(base, path, &options, place) != 0)
 		return false;
 	/* With a final slash, only a folder will do. */
 	if (*path && path[strlen(path) - 1] == '/')
-		return place->missing
-			       ? trap->call->action == SEE_MKDIR || trap->call->action == SEE_RENAME
-			       : S_ISDIR(place->st.st_mode);
+		return place->missing ? notif->call->action == SEE_MKDIR ||
+						notif->call->action == SEE_RENAME
+				      : S_ISDIR(place->st.st_mode);
 	return true;
 }
 
-bool trap_path(const struct trap *trap, bool second, bool follow, struct resolved *place)
+bool notif_path(const struct notification *notif, bool second, bool follow, struct resolved *place)
 {
 	char path[PATH_MAX];
 
-	if (trap_has_arg(trap, 'F'))
-		return trap_resolve(trap, (int)trap_arg(trap, 'F'), "", follow, place);
-	if (trap_read_text(trap, trap_arg(trap, second ? 'P' : 'p'), path) != 0 ||
-	    (!path[0] && !(trap_arg(trap, 'f') & AT_EMPTY_PATH)))
+	if (notif_has_arg(notif, 'F'))
+		return notif_resolve(notif, (int)notif_arg(notif, 'F'), "", follow, place);
+	if (notif_read_text(notif, notif_arg(notif, second ? 'P' : 'p'), path) != 0 ||
+	    (!path[0] && !(notif_arg(notif, 'f') & AT_EMPTY_PATH)))
 		return false;
-	return trap_resolve(trap, trap_folder(trap, second), path, follow, place);
+	return notif_resolve(notif, notif_folder(notif, second), path, follow, place);
 }
 
-bool trap_is_plainly_allowed(const struct trap *trap, enum act act)
+bool notif_is_plainly_allowed(const struct notification *notif, enum act act)
 {
 	char path[PATH_MAX], base[PATH_MAX], whole[PATH_MAX];
 	const char *name = path;
 	struct verdict verdict;
 	int fd;
 
-	if (trap_read_text(trap, trap_arg(trap, 'p'), path) != 0 ||
-	    !read_base(trap, trap_folder(trap, false), path, base))
+	if (notif_read_text(notif, notif_arg(notif, 'p'), path) != 0 ||
+	    !read_base(notif, notif_folder(notif, false), path, base))
 		return false;
 	while (name[0] == '.' && name[1] == '/' && name[2] != '/')
 		name += 2;
 	if (!path_join_into(whole, base, name) || !path_is_tidy(whole))
 		return false;
-	verdict = judge_path(&trap->run->plan, &trap->run->view, act, whole);
-	if (!verdict.allowed || judge_is_private(&trap->run->plan, whole) ||
-	    view_replaces(&trap->run->view, whole))
+	verdict = access_decide(&notif->run->plan, &notif->run->tree, act, whole);
+	if (!verdict.allowed || access_is_private(&notif->run->plan, whole) ||
+	    tree_replaces(&notif->run->tree, whole))
 		return false;
 	/*
 	 * One call tells whether any link is on the way, where following takes one for each
@@ -152,16 +152,16 @@ static pid_t leader_of(pid_t thread)
 	return last_leader;
 }
 
-bool trap_attempt(struct trap *trap, struct attempt *attempt)
+bool notif_attempt(struct notification *notif, struct attempt *attempt)
 {
 	struct buf name = {0};
 
 	*attempt = (struct attempt){0};
-	if (proc_read_file(leader_of((pid_t)trap->request.pid), "comm", &name) && name.length) {
-		snprintf(trap->program, sizeof(trap->program), "%.*s", (int)name.length - 1,
+	if (proc_read_file(leader_of((pid_t)notif->request.pid), "comm", &name) && name.length) {
+		snprintf(notif->program, sizeof(notif->program), "%.*s", (int)name.length - 1,
 			 name.data);
-		attempt->program = trap->program;
+		attempt->program = notif->program;
 	}
 	buf_clear(&name);
-	return trap_is_live(trap);
+	return notif_is_live(notif);
 }

@@ -24,28 +24,28 @@ enum {
 static struct timespec first_bound;
 static struct strv own_names;
 
-static bool is_own_socket(const struct trap *trap, const struct resolved *place)
+static bool is_own_socket(const struct notification *notif, const struct resolved *place)
 {
 	const struct timespec *made = &place->st.st_mtim;
 
-	if (trap->conditions & FILTER_BROKER)
+	if (notif->conditions & FILTER_BROKER)
 		return own_holds(&place->st);
 
 	return first_bound.tv_sec &&
 	       (made->tv_sec != first_bound.tv_sec ? made->tv_sec > first_bound.tv_sec
 						   : made->tv_nsec >= first_bound.tv_nsec) &&
-	       judge_path(&trap->run->plan, &trap->run->view, ACT_WRITE, place->path).allowed;
+	       access_decide(&notif->run->plan, &notif->run->tree, ACT_WRITE, place->path).allowed;
 }
 
-static void see_named(struct trap *trap, const char *path, bool binds)
+static void see_named(struct notification *notif, const char *path, bool binds)
 {
 	struct resolved place;
 
 	if (binds && !first_bound.tv_sec)
 		clock_gettime(CLOCK_REALTIME_COARSE, &first_bound);
-	if (trap_resolve(trap, AT_FDCWD, path, !binds, &place) &&
-	    (binds || !is_own_socket(trap, &place)))
-		observe_place(trap, binds ? ACT_CREATE : ACT_CONNECT, &place);
+	if (notif_resolve(notif, AT_FDCWD, path, !binds, &place) &&
+	    (binds || !is_own_socket(notif, &place)))
+		observe_place(notif, binds ? ACT_CREATE : ACT_CONNECT, &place);
 }
 
 static bool host_has_abstract(const char *name)
@@ -65,9 +65,9 @@ static bool host_has_abstract(const char *name)
 	return found;
 }
 
-static void see_abstract(struct trap *trap, char *name, size_t length, bool binds)
+static void see_abstract(struct notification *notif, char *name, size_t length, bool binds)
 {
-	const struct plan *plan = &trap->run->plan;
+	const struct plan *plan = &notif->run->plan;
 	struct attempt attempt;
 
 	/* As the kernel's table spells it. */
@@ -81,15 +81,16 @@ static void see_abstract(struct trap *trap, char *name, size_t length, bool bind
 	if (!binds &&
 	    (landlock_scopes_signals(plan) || plan->broker ||
 	     (plan->namespaces && !plan->network)) &&
-	    host_has_abstract(name) && trap_attempt(trap, &attempt))
-		denial_log_other(&trap->run->denials, &attempt, SBX_OP_SOCKET, name, NULL);
+	    host_has_abstract(name) && notif_attempt(notif, &attempt))
+		denial_log_other(&notif->run->denials, &attempt, SBX_OP_SOCKET, name, NULL);
 }
 
-static bool is_datagram(const struct trap *trap)
+static bool is_datagram(const struct notification *notif)
 {
 	char link[64], protocol[16] = "";
 
-	snprintf(link, sizeof(link), "/proc/%u/fd/%d", trap->request.pid, (int)trap_arg(trap, 'F'));
+	snprintf(link, sizeof(link), "/proc/%u/fd/%d", notif->request.pid,
+		 (int)notif_arg(notif, 'F'));
 	return getxattr(link, "system.sockprotoname", protocol, sizeof(protocol) - 1) > 0 &&
 	       strncmp(protocol, "UDP", strlen("UDP")) == 0;
 }
@@ -118,16 +119,16 @@ static bool host_serves(const struct endpoint *endpoint)
 	return false;
 }
 
-static bool local_is_cut_off(const struct trap *trap, const struct endpoint *endpoint)
+static bool local_is_cut_off(const struct notification *notif, const struct endpoint *endpoint)
 {
 	char tables[32];
 
-	if (trap->run->plan.loopback == LOOPBACK_NONE)
+	if (notif->run->plan.loopback == LOOPBACK_NONE)
 		return true;
-	if (trap->conditions & FILTER_LOOPBACK)
+	if (notif->conditions & FILTER_LOOPBACK)
 		return (endpoint->port == DNS_PORT || host_serves(endpoint)) &&
 		       !loopback_is_own(endpoint);
-	snprintf(tables, sizeof(tables), "/proc/%u/net", trap->request.pid);
+	snprintf(tables, sizeof(tables), "/proc/%u/net", notif->request.pid);
 	/* A container's resolver is reached by address translation, and is in no table. */
 	return (endpoint->port == DNS_PORT || host_serves(endpoint)) &&
 	       !endpoint_is_served(endpoint, tables);
@@ -144,7 +145,8 @@ static bool host_owns(struct address *address, socklen_t length)
 	return owns;
 }
 
-static void see_internet(struct trap *trap, struct address *address, socklen_t length, bool binds)
+static void see_internet(struct notification *notif, struct address *address, socklen_t length,
+			 bool binds)
 {
 	struct endpoint endpoint = {.port = ntohs(address->ipv4.sin_port)};
 	struct attempt attempt;
@@ -154,39 +156,39 @@ static void see_internet(struct trap *trap, struct address *address, socklen_t l
 		endpoint_set_ipv4(&endpoint, &address->ipv4.sin_addr);
 	else
 		endpoint.address = address->ipv6.sin6_addr;
-	endpoint.datagram = is_datagram(trap);
+	endpoint.datagram = is_datagram(notif);
 	/* Connecting to port 0 only asks for a route, as getaddrinfo() does to sort its answers. */
 	if (binds)
 		refused = !endpoint_is_local(&endpoint) && host_owns(address, length);
 	else
 		refused = endpoint.port &&
-			  (!endpoint_is_local(&endpoint) || local_is_cut_off(trap, &endpoint));
-	if (refused && trap_attempt(trap, &attempt))
-		denial_log_endpoint(&trap->run->denials, &attempt, &endpoint);
+			  (!endpoint_is_local(&endpoint) || local_is_cut_off(notif, &endpoint));
+	if (refused && notif_attempt(notif, &attempt))
+		denial_log_endpoint(&notif->run->denials, &attempt, &endpoint);
 }
 
-void observe_socket(struct trap *trap)
+void observe_socket(struct notification *notif)
 {
 	const size_t name_at = offsetof(struct sockaddr_un, sun_path);
-	bool binds = trap->call->action == SEE_BIND;
-	uint64_t where = trap_arg(trap, 'a');
-	socklen_t length = (socklen_t)trap_arg(trap, 'l');
+	bool binds = notif->call->action == SEE_BIND;
+	uint64_t where = notif_arg(notif, 'a');
+	socklen_t length = (socklen_t)notif_arg(notif, 'l');
 	struct address address;
 	struct msghdr message;
 
-	if (trap->call->action == SEE_MESSAGE) {
-		if (!trap_read_message(trap, where, &message))
+	if (notif->call->action == SEE_MESSAGE) {
+		if (!notif_read_message(notif, where, &message))
 			return;
 		where = (uintptr_t)message.msg_name;
 		length = message.msg_namelen;
 	}
-	if (!where || length <= name_at || address_read(trap, where, length, &address) != 0)
+	if (!where || length <= name_at || address_read(notif, where, length, &address) != 0)
 		return;
 	if (address.any.sa_family == AF_UNIX && address.bytes[name_at])
-		see_named(trap, address.bytes + name_at, binds);
+		see_named(notif, address.bytes + name_at, binds);
 	else if (address.any.sa_family == AF_UNIX)
-		see_abstract(trap, address.bytes + name_at, length - name_at, binds);
-	else if (!trap->run->plan.network &&
+		see_abstract(notif, address.bytes + name_at, length - name_at, binds);
+	else if (!notif->run->plan.network &&
 		 (address.any.sa_family == AF_INET || address.any.sa_family == AF_INET6))
-		see_internet(trap, &address, length, binds);
+		see_internet(notif, &address, length, binds);
 }

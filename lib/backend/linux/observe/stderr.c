@@ -23,47 +23,47 @@ static struct line {
 	char text[2 * MOST_BYTES + 1];
 } lines[WRITERS];
 
-static void examine(struct trap *trap, const char *text, size_t length)
+static void examine(struct notification *notif, const char *text, size_t length)
 {
 	char link[32], cwd[PATH_MAX] = "";
 	struct attempt attempt;
 
-	if (!infer_may_name_secret(text, length) || !trap_attempt(trap, &attempt))
+	if (!infer_may_name_secret(text, length) || !notif_attempt(notif, &attempt))
 		return;
-	snprintf(link, sizeof(link), "/proc/%u/cwd", trap->request.pid);
+	snprintf(link, sizeof(link), "/proc/%u/cwd", notif->request.pid);
 	if (readlink(link, cwd, sizeof(cwd) - 1) > 0)
-		infer_secrets(&trap->run->denials, &attempt, cwd, text, length);
+		infer_secrets(&notif->run->denials, &attempt, cwd, text, length);
 }
 
 /* Of a long piece it takes the end, where a traceback has its cause. */
-static void take(struct trap *trap, uint64_t address, size_t length)
+static void take(struct notification *notif, uint64_t address, size_t length)
 {
-	struct line *line = &lines[trap->request.pid % WRITERS];
+	struct line *line = &lines[notif->request.pid % WRITERS];
 	const size_t kept = length < MOST_BYTES ? length : MOST_BYTES;
 	const char *end;
 
-	if (line->writer != trap->request.pid || line->length > MOST_BYTES || kept < length)
+	if (line->writer != notif->request.pid || line->length > MOST_BYTES || kept < length)
 		line->length = 0;
-	line->writer = trap->request.pid;
-	if (!kept || !trap_read(trap, address + length - kept, line->text + line->length, kept))
+	line->writer = notif->request.pid;
+	if (!kept || !notif_read(notif, address + length - kept, line->text + line->length, kept))
 		return;
 	line->length += kept;
 	end = memrchr(line->text, '\n', line->length);
 	if (!end++)
 		return;
-	examine(trap, line->text, (size_t)(end - line->text));
+	examine(notif, line->text, (size_t)(end - line->text));
 	line->length -= (size_t)(end - line->text);
 	memmove(line->text, end, line->length);
 }
 
-void observe_complaint(struct trap *trap)
+void observe_complaint(struct notification *notif)
 {
-	const uint64_t address = trap_arg(trap, 'a'), count = trap_arg(trap, 'l');
+	const uint64_t address = notif_arg(notif, 'a'), count = notif_arg(notif, 'l');
 	struct iovec pieces[MOST_PIECES];
 
-	if (trap->request.data.nr == SYS_write)
-		take(trap, address, count);
-	else if (count <= MOST_PIECES && trap_read_parts(trap, address, 0, pieces, count))
+	if (notif->request.data.nr == SYS_write)
+		take(notif, address, count);
+	else if (count <= MOST_PIECES && notif_read_parts(notif, address, 0, pieces, count))
 		for (size_t i = 0; i < count; i++)
-			take(trap, (uintptr_t)pieces[i].iov_base, pieces[i].iov_len);
+			take(notif, (uintptr_t)pieces[i].iov_base, pieces[i].iov_len);
 }

@@ -57,9 +57,9 @@
 #define NEVER(name) ROW(name, 0, REFUSE, EPERM, "", ANY)
 #define NEVER_IF(name, ...) ROW(name, 0, REFUSE, EPERM, "", __VA_ARGS__)
 #define FAMILY(when, ...) ROW(socket, when, OFFLINE, EACCES, "", __VA_ARGS__)
-#define MEND(name, when, action, args, ...) \
+#define EMULATE(name, when, action, args, ...) \
 	ROW(name, FILTER_LISTENER | (when), action, 0, args, __VA_ARGS__)
-#define SET_IDS(name, args) MEND(name, FILTER_ONE_USER, MEND_IDS, args, ANY)
+#define SET_IDS(name, args) EMULATE(name, FILTER_ONE_USER, EMULATE_IDS, args, ANY)
 #define SEE_IF(name, action, args, ...) ROW(name, FILTER_OBSERVE, action, 0, args, __VA_ARGS__)
 #define SEE(name, action, args) SEE_IF(name, action, args, ANY)
 #define SEE_READ(name, action, args) ROW(name, FILTER_OBSERVE_READS, action, 0, args, ANY)
@@ -83,7 +83,7 @@
 	CREATING(name, flags, O_CREAT), CREATING(name, flags, O_TMPFILE & ~O_DIRECTORY), \
 	WRITING(WRITE_IF, name, DO_OPEN, args "m", flags), \
 	DO(READS, name, DO_OPEN, args "m", LACKS(flags, O_PATH)), \
-	UNLESS(FILTER_READS, name, ON_BARE, DO_OPEN, 0, args "m", LACKS(flags, O_PATH), by_path), \
+	UNLESS(FILTER_READS, name, ON_NO_NS, DO_OPEN, 0, args "m", LACKS(flags, O_PATH), by_path), \
 	WRITING(SEE_IF, name, SEE_OPEN, args, flags), SEE_READ(name, SEE_OPEN, args)
 
 /* The broker's rows, by the condition that brings them in. */
@@ -95,29 +95,29 @@
 #define ON_CLOSED FILTER_CLOSED
 #define ON_ADDRESSES FILTER_ADDRESSES
 #define ON_LOOPBACK FILTER_LOOPBACK
-#define ON_BLIND FILTER_BLIND
-#define ON_BARE (FILTER_BROKER | FILTER_BARE)
-#define ON_SIGNALS (ON_BARE | FILTER_UNSCOPED)
+#define ON_NO_GETFD FILTER_NO_GETFD
+#define ON_NO_NS (FILTER_BROKER | FILTER_NO_NS)
+#define ON_SIGNALS (ON_NO_NS | FILTER_UNSCOPED)
 #define DO(on, name, action, args, ...) ROW(name, ON_##on, action, 0, args, __VA_ARGS__)
 #define BAR(on, name, ...) ROW(name, ON_##on, REFUSE, EPERM, "", __VA_ARGS__)
 #define WRITE_IF(...) DO(WRITES, __VA_ARGS__)
 #define WRITE(name, action, args) WRITE_IF(name, action, args, ANY)
 #define MOVE(name, action, args) DO(BROKER, name, action, args, ANY)
-#define BARE(name, action, args) DO(BARE, name, action, args, ANY)
+#define NO_NS(name, action, args) DO(NO_NS, name, action, args, ANY)
 #define META(name, action, args) DO(METADATA, name, action, args, ANY)
 #define ACCESS(name, args, mode) \
 	DO(WRITES, name, DO_ACCESS, args, HAS(mode, W_OK)), \
 	DO(CLOSED, name, DO_ACCESS, args, HAS(mode, R_OK)), \
 	DO(CLOSED, name, DO_ACCESS, args, HAS(mode, X_OK))
 #define ON_COPY(name, action, args, ...) \
-	UNLESS(FILTER_BLIND, name, ON_ADDRESSES, action, 0, args, __VA_ARGS__)
+	UNLESS(FILTER_NO_GETFD, name, ON_ADDRESSES, action, 0, args, __VA_ARGS__)
 #define SEND(name, args, ...) ON_COPY(name, DO_SEND, args, __VA_ARGS__)
 #define NO_FASTOPEN(name, flags) \
-	ROW(name, ON_BLIND | ON_LOOPBACK, DECLINE, EOPNOTSUPP, "", HAS(flags, MSG_FASTOPEN))
+	ROW(name, ON_NO_GETFD | ON_LOOPBACK, DECLINE, EOPNOTSUPP, "", HAS(flags, MSG_FASTOPEN))
 #define NO_OPTION(level, option) BAR(LOOPBACK, setsockopt, IS(1, level), IS(2, option))
 #define FILE_IOCTLS(type) DO(METADATA, ioctl, DO_FILE_IOCTL, "Fra", \
 	{MASKED_EQUAL, 1, _IOC(_IOC_WRITE, 0xffU, 0, 0), _IOC(_IOC_WRITE, type, 0, 0)})
-#define OTHERS(name) DO(BARE, name, DO_ADJUST, "i", {NOT_EQUAL, 0, 0, 0})
+#define OTHERS(name) DO(NO_NS, name, DO_ADJUST, "i", {NOT_EQUAL, 0, 0, 0})
 
 const struct call call_table[] = {
 	/* A filter cannot read their arguments, or they would act behind its back. */
@@ -126,11 +126,11 @@ const struct call call_table[] = {
 	ROW(setxattrat, 0, ABSENT, ENOSYS, "", ANY),
 	ROW(removexattrat, 0, ABSENT, ENOSYS, "", ANY),
 	ROW(file_setattr, 0, ABSENT, ENOSYS, "", ANY),
-	ROW(io_uring_setup, 0, SHRUG, ENOSYS, "", ANY),
+	ROW(io_uring_setup, 0, REFUSE_ROUTINE, ENOSYS, "", ANY),
 	ROW(io_uring_enter, 0, ABSENT, ENOSYS, "", ANY),
 	ROW(io_uring_register, 0, ABSENT, ENOSYS, "", ANY),
 	/* A listener of the command's own would take precedence over ours. */
-	ROW(seccomp, 0, SHRUG, EBUSY, "", HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)),
+	ROW(seccomp, 0, REFUSE_ROUTINE, EBUSY, "", HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)),
 
 	/* A new user namespace hands every capability back. */
 	NEVER_IF(clone, HAS(0, CLONE_NEWUSER)), NEVER_IF(unshare, HAS(0, CLONE_NEWUSER)),
@@ -139,7 +139,7 @@ const struct call call_table[] = {
 	NEVER(fsopen), NEVER(fspick), NEVER(open_by_handle_at),
 
 	/* No namespace covers these, and ordinary work does without them. */
-	NEVER(add_key), NEVER(request_key), ROW(keyctl, 0, SHRUG, EPERM, "", ANY),
+	NEVER(add_key), NEVER(request_key), ROW(keyctl, 0, REFUSE_ROUTINE, EPERM, "", ANY),
 	NEVER(bpf), NEVER(perf_event_open), NEVER(userfaultfd), NEVER(syslog),
 	NEVER(init_module), NEVER(finit_module), NEVER(delete_module), NEVER(kexec_load),
 	NEVER(reboot), NEVER(swapon), NEVER(swapoff), NEVER(acct), NEVER(quotactl),
@@ -155,32 +155,32 @@ const struct call call_table[] = {
 	NEVER_IF(prlimit64, IS(0, 1), {NOT_EQUAL, 2, 0, 0}),
 
 	/* "My process group" holds processes of the host while the terminal is shared. */
-	UNLESS(FILTER_BARE, kill, FILTER_TERMINAL | FILTER_UNSCOPED, REFUSE, EPERM, "", IS(0, 0)),
+	UNLESS(FILTER_NO_NS, kill, FILTER_TERMINAL | FILTER_UNSCOPED, REFUSE, EPERM, "", IS(0, 0)),
 	ROW(fcntl, FILTER_TERMINAL | FILTER_UNSCOPED, REFUSE, EPERM, "", IS(1, F_SETFL), HAS(2, O_ASYNC)),
 	ROW(ioctl, FILTER_TERMINAL | FILTER_UNSCOPED, REFUSE, EPERM, "", IS(1, FIOASYNC)),
 	ROW(setpriority, FILTER_TERMINAL, REFUSE, EPERM, "", IS(0, PRIO_PGRP), IS(1, 0)),
 	ROW(ioprio_set, FILTER_TERMINAL, REFUSE, EPERM, "", IS(0, 2 /* the group */), IS(1, 0)),
-	MEND(ioctl, FILTER_TERMINAL, MEND_FOREGROUND, "--a", IS(1, TIOCSPGRP)),
+	EMULATE(ioctl, FILTER_TERMINAL, EMULATE_FOREGROUND, "--a", IS(1, TIOCSPGRP)),
 
 	/* Signal 0 is how programs ask whether the owner of a lock file lives. */
-	MEND(kill, 0, MEND_LIVENESS, "i", IS(1, 0), LACKS(0, 1U << 31)),
+	EMULATE(kill, 0, EMULATE_LIVENESS, "i", IS(1, 0), LACKS(0, 1U << 31)),
 
 	/* A task has one tracer, so the supervisor has to make way. */
-	MEND(ptrace, 0, MEND_PTRACE, "", IS(0, PTRACE_TRACEME)),
-	MEND(ptrace, 0, MEND_PTRACE, "-i", IS(0, PTRACE_ATTACH)),
-	MEND(ptrace, 0, MEND_PTRACE, "-i", IS(0, PTRACE_SEIZE)),
+	EMULATE(ptrace, 0, EMULATE_PTRACE, "", IS(0, PTRACE_TRACEME)),
+	EMULATE(ptrace, 0, EMULATE_PTRACE, "-i", IS(0, PTRACE_ATTACH)),
+	EMULATE(ptrace, 0, EMULATE_PTRACE, "-i", IS(0, PTRACE_SEIZE)),
 	/* A pidfd tells of a child's end at once, but its parent only gets it after the tracer. */
-	MEND(wait4, 0, MEND_WAIT, "", HAS(2, WNOHANG), LACKS(0, 1U << 31)),
-	MEND(waitid, 0, MEND_WAIT, "", HAS(3, WNOHANG), {NOT_EQUAL, 0, 0, P_ALL}),
+	EMULATE(wait4, 0, EMULATE_WAIT, "", HAS(2, WNOHANG), LACKS(0, 1U << 31)),
+	EMULATE(waitid, 0, EMULATE_WAIT, "", HAS(3, WNOHANG), {NOT_EQUAL, 0, 0, P_ALL}),
 
 	/* Of the families, a network namespace is only known to hold unix, IP and netlink. */
 	FAMILY(FILTER_OFFLINE, {ABOVE, 0, 0, AF_NETLINK}),
 	FAMILY(FILTER_OFFLINE, IS(0, 3)), FAMILY(FILTER_OFFLINE, {MASKED_EQUAL, 0, 0xfffffffc, 4}),
 	FAMILY(FILTER_OFFLINE, {MASKED_EQUAL, 0, 0xfffffffe, 8}), FAMILY(FILTER_OFFLINE, IS(0, 11)),
 	FAMILY(FILTER_OFFLINE, {MASKED_EQUAL, 0, 0xfffffffc, 12}),
-	UNLESS(FILTER_LOOPBACK, socket, FILTER_OFFLINE | FILTER_BARE, OFFLINE, EACCES, "", IS(0, AF_INET)),
-	UNLESS(FILTER_LOOPBACK, socket, FILTER_OFFLINE | FILTER_BARE, OFFLINE, EACCES, "", IS(0, AF_INET6)),
-	FAMILY(FILTER_OFFLINE | FILTER_BARE, IS(0, AF_NETLINK), IS(2, NETLINK_USERSOCK)),
+	UNLESS(FILTER_LOOPBACK, socket, FILTER_OFFLINE | FILTER_NO_NS, OFFLINE, EACCES, "", IS(0, AF_INET)),
+	UNLESS(FILTER_LOOPBACK, socket, FILTER_OFFLINE | FILTER_NO_NS, OFFLINE, EACCES, "", IS(0, AF_INET6)),
+	FAMILY(FILTER_OFFLINE | FILTER_NO_NS, IS(0, AF_NETLINK), IS(2, NETLINK_USERSOCK)),
 	ROW(socketpair, FILTER_OFFLINE, OFFLINE, EACCES, "", {NOT_EQUAL, 0, 0, AF_UNIX}),
 
 	CHMOD(fchmod, "Fm", 1), CHMOD(fchmodat, "dpm", 2), CHMOD(fchmodat2, "dpmf", 2),
@@ -189,9 +189,9 @@ const struct call call_table[] = {
 	ROW(openat2, FILTER_LISTENER, REFUSE, EPERM, "", HAS(3, S_ISUID)),
 	ROW(openat2, FILTER_LISTENER, REFUSE, EPERM, "", HAS(3, S_ISGID)),
 	ROW(openat2, FILTER_LISTENER, DO_OPEN, 0, "dpfmR", ANY), SEE(openat2, SEE_OPEN, "dpf"),
-	UNLESS(FILTER_BROKER, landlock_restrict_self, FILTER_LISTENER, MEND_LANDLOCK, 0, "", ANY),
-	MEND(fchown, FILTER_ONE_USER, MEND_IDS, "Fug", ANY),
-	MEND(fchownat, FILTER_ONE_USER, MEND_IDS, "dpugf", ANY),
+	UNLESS(FILTER_BROKER, landlock_restrict_self, FILTER_LISTENER, EMULATE_LANDLOCK, 0, "", ANY),
+	EMULATE(fchown, FILTER_ONE_USER, EMULATE_IDS, "Fug", ANY),
+	EMULATE(fchownat, FILTER_ONE_USER, EMULATE_IDS, "dpugf", ANY),
 	SET_IDS(setuid, "u"), SET_IDS(setreuid, "uu"), SET_IDS(setresuid, "uuu"),
 	SET_IDS(setgid, "g"), SET_IDS(setregid, "gg"), SET_IDS(setresgid, "ggg"),
 
@@ -239,8 +239,8 @@ const struct call call_table[] = {
 	NO_FASTOPEN(sendto, 3), NO_FASTOPEN(sendmsg, 2), NO_FASTOPEN(sendmmsg, 3),
 	DO(LOOPBACK, socket, DO_SOCKET, "ktr", IS(0, AF_INET)),
 	DO(LOOPBACK, socket, DO_SOCKET, "ktr", IS(0, AF_INET6)),
-	DO(BLIND, socket, DO_SOCKET, "ktr", ANY), DO(BLIND, socketpair, DO_SOCKETPAIR, "kt-a", ANY),
-	DO(LOOPBACK, listen, DO_LISTEN, "F", ANY), DO(BLIND, listen, DO_LISTEN, "F", ANY),
+	DO(NO_GETFD, socket, DO_SOCKET, "ktr", ANY), DO(NO_GETFD, socketpair, DO_SOCKETPAIR, "kt-a", ANY),
+	DO(LOOPBACK, listen, DO_LISTEN, "F", ANY), DO(NO_GETFD, listen, DO_LISTEN, "F", ANY),
 	/* These would put a connection off until after its check, and pick a port with none. */
 	ROW(setsockopt, ON_LOOPBACK, DECLINE, EOPNOTSUPP, "", IS(1, SOL_TCP), IS(2, TCP_FASTOPEN_CONNECT)),
 	ROW(setsockopt, ON_LOOPBACK, DECLINE, ENOPROTOOPT, "", IS(1, SOL_IP), IS(2, IP_LOCAL_PORT_RANGE)),
@@ -251,20 +251,20 @@ const struct call call_table[] = {
 	NO_OPTION(SOL_IP, MCAST_JOIN_GROUP), NO_OPTION(SOL_IP, MCAST_JOIN_SOURCE_GROUP),
 	NO_OPTION(SOL_IPV6, MCAST_JOIN_GROUP), NO_OPTION(SOL_IPV6, MCAST_JOIN_SOURCE_GROUP),
 
-	BARE(shmget, DO_IPC_GET, "klf"), BARE(semget, DO_IPC_GET, "klf"),
-	BARE(msgget, DO_IPC_GET, "kf"), BARE(shmat, DO_IPC_USE, "i"), BARE(shmctl, DO_IPC_USE, "ic"),
-	BARE(semop, DO_IPC_USE, "i"), BARE(semtimedop, DO_IPC_USE, "i"),
-	BARE(semctl, DO_IPC_USE, "i-c"), BARE(msgsnd, DO_IPC_USE, "i"),
-	BARE(msgrcv, DO_IPC_USE, "i"), BARE(msgctl, DO_IPC_USE, "ic"),
-	ROW(mq_open, ON_BARE, ABSENT, ENOSYS, "", ANY), ROW(mq_unlink, ON_BARE, ABSENT, ENOSYS, "", ANY),
-	DO(BARE, ioctl, DO_OPEN_PEER, "F-f", IS(1, TIOCGPTPEER)),
+	NO_NS(shmget, DO_IPC_GET, "klf"), NO_NS(semget, DO_IPC_GET, "klf"),
+	NO_NS(msgget, DO_IPC_GET, "kf"), NO_NS(shmat, DO_IPC_USE, "i"), NO_NS(shmctl, DO_IPC_USE, "ic"),
+	NO_NS(semop, DO_IPC_USE, "i"), NO_NS(semtimedop, DO_IPC_USE, "i"),
+	NO_NS(semctl, DO_IPC_USE, "i-c"), NO_NS(msgsnd, DO_IPC_USE, "i"),
+	NO_NS(msgrcv, DO_IPC_USE, "i"), NO_NS(msgctl, DO_IPC_USE, "ic"),
+	ROW(mq_open, ON_NO_NS, ABSENT, ENOSYS, "", ANY), ROW(mq_unlink, ON_NO_NS, ABSENT, ENOSYS, "", ANY),
+	DO(NO_NS, ioctl, DO_OPEN_PEER, "F-f", IS(1, TIOCGPTPEER)),
 
-	DO(BARE, prlimit64, DO_ADJUST, "i", {NOT_EQUAL, 0, 0, 0}, {NOT_EQUAL, 2, 0, 0}),
+	DO(NO_NS, prlimit64, DO_ADJUST, "i", {NOT_EQUAL, 0, 0, 0}, {NOT_EQUAL, 2, 0, 0}),
 	OTHERS(sched_setaffinity), OTHERS(sched_setscheduler), OTHERS(sched_setparam),
 	OTHERS(sched_setattr),
-	BAR(BARE, setpriority, {NOT_EQUAL, 0, 0, PRIO_PROCESS}), BARE(setpriority, DO_ADJUST, "-i"),
-	BAR(BARE, ioprio_set, {NOT_EQUAL, 0, 0, 1 /* one process */}), BARE(ioprio_set, DO_ADJUST, "-i"),
-	ROW(setpgid, ON_BARE | FILTER_TERMINAL, DO_JOIN, 0, "ig", ANY),
+	BAR(NO_NS, setpriority, {NOT_EQUAL, 0, 0, PRIO_PROCESS}), NO_NS(setpriority, DO_ADJUST, "-i"),
+	BAR(NO_NS, ioprio_set, {NOT_EQUAL, 0, 0, 1 /* one process */}), NO_NS(ioprio_set, DO_ADJUST, "-i"),
+	ROW(setpgid, ON_NO_NS | FILTER_TERMINAL, DO_JOIN, 0, "ig", ANY),
 	DO(SIGNALS, kill, DO_SIGNAL, "is", ANY), DO(SIGNALS, tkill, DO_SIGNAL, "ts", ANY),
 	DO(SIGNALS, tgkill, DO_SIGNAL, "its", ANY), DO(SIGNALS, rt_sigqueueinfo, DO_SIGNAL, "isa", ANY),
 	DO(SIGNALS, rt_tgsigqueueinfo, DO_SIGNAL, "itsa", ANY),
@@ -299,8 +299,8 @@ const struct call call_table[] = {
 	/* The older forms, which newer architectures lack. */
 	ACCESS(access, "pm", 1),
 	CHMOD(chmod, "pm", 1), MKNOD(mknod, 1), MKNOD(creat, 1), OPEN(open, "pf", 1, ANY),
-	MEND(chown, FILTER_ONE_USER, MEND_IDS, "pug", ANY),
-	MEND(lchown, FILTER_ONE_USER, MEND_IDS, "pug", ANY),
+	EMULATE(chown, FILTER_ONE_USER, EMULATE_IDS, "pug", ANY),
+	EMULATE(lchown, FILTER_ONE_USER, EMULATE_IDS, "pug", ANY),
 	MOVE(rename, DO_RENAME, "pP"), MOVE(link, DO_LINK, "pP"), WRITE(creat, DO_OPEN, "pm"),
 	WRITE(mkdir, DO_MKDIR, "pm"), WRITE(mknod, DO_MKNOD, "pm"), WRITE(symlink, DO_SYMLINK, "tp"),
 	WRITE(unlink, DO_UNLINK, "p"), WRITE(rmdir, DO_RMDIR, "p"), META(chmod, DO_CHMOD, "pm"),
@@ -350,7 +350,7 @@ bool call_conditions_occur(unsigned int conditions)
 {
 	/* Each needs all of the second and none of the third. */
 	static const unsigned int rules[][3] = {
-		{FILTER_ONE_USER, FILTER_LISTENER, FILTER_BARE},
+		{FILTER_ONE_USER, FILTER_LISTENER, FILTER_NO_NS},
 		{FILTER_OBSERVE, FILTER_LISTENER, 0},
 		{FILTER_OBSERVE_READS, FILTER_OBSERVE | FILTER_CLOSED, 0},
 		{FILTER_BROKER, FILTER_LISTENER, 0},
@@ -362,9 +362,9 @@ bool call_conditions_occur(unsigned int conditions)
 		{FILTER_TIMES, FILTER_METADATA, 0},
 		{FILTER_CLOSED, FILTER_LISTENER, 0},
 		{FILTER_ADDRESSES, FILTER_BROKER, 0},
-		{FILTER_LOOPBACK, FILTER_ADDRESSES | FILTER_BARE | FILTER_OFFLINE, 0},
-		{FILTER_BLIND, FILTER_ADDRESSES | FILTER_BARE, 0},
-		{FILTER_BROKER | FILTER_BARE, FILTER_TIMES, 0},
+		{FILTER_LOOPBACK, FILTER_ADDRESSES | FILTER_NO_NS | FILTER_OFFLINE, 0},
+		{FILTER_NO_GETFD, FILTER_ADDRESSES | FILTER_NO_NS, 0},
+		{FILTER_BROKER | FILTER_NO_NS, FILTER_TIMES, 0},
 		{FILTER_BROKER | FILTER_UNSCOPED, FILTER_ADDRESSES, 0},
 	};
 

@@ -27,7 +27,7 @@
 enum {
 	FILTER_LISTENER = 1 << 0, /* the supervisor answers calls */
 	FILTER_OFFLINE = 1 << 1,  /* network: off */
-	FILTER_BARE = 1 << 2,	  /* no namespaces */
+	FILTER_NO_NS = 1 << 2,	  /* no namespaces */
 	FILTER_TERMINAL = 1 << 3, /* the command is in the host's process group */
 	FILTER_UNSCOPED = 1 << 4, /* Landlock does not confine signals: below ABI 6 */
 	FILTER_ONE_USER = 1 << 5, /* the user namespace maps a single id */
@@ -45,7 +45,7 @@ enum {
 	FILTER_READS = 1 << 11,	     /* Landlock alone would let the command read too much */
 	FILTER_ADDRESSES = 1 << 12,  /* below ABI 9, or for one of the next two */
 	FILTER_LOOPBACK = 1 << 13,   /* a private one, with no network namespace */
-	FILTER_BLIND = 1 << 14,	     /* the broker cannot copy the caller's sockets */
+	FILTER_NO_GETFD = 1 << 14,   /* the broker cannot copy the caller's sockets */
 	FILTER_METADATA = 1 << 15,   /* no namespaces, or a rule by name in a writable path */
 	FILTER_COMPLAINTS = 1 << 16, /* only its standard error could tell of a hidden secret */
 	FILTER_TIMES = 1 << 17,	     /* as FILTER_METADATA, but not for the built-in rules alone */
@@ -54,18 +54,18 @@ enum {
 
 enum action {
 	/* These fail with the row's error. */
-	ABSENT,	 /* as on an older kernel, so programs fall back by themselves; never reported */
-	REFUSE,	 /* reported as a denial */
-	SHRUG,	 /* reported as a routine one */
-	OFFLINE, /* reported as a network denial */
-	DECLINE, /* as ABSENT, for a call that has other rows too */
+	ABSENT, /* as on an older kernel, so programs fall back by themselves; never reported */
+	REFUSE, /* reported as a denial */
+	REFUSE_ROUTINE, /* reported as a routine one */
+	OFFLINE,	/* reported as a network denial */
+	DECLINE,	/* as ABSENT, for a call that has other rows too */
 	/* The supervisor does for the command what the sandbox would break. */
-	MEND_IDS,
-	MEND_FOREGROUND,
-	MEND_PTRACE,
-	MEND_WAIT,
-	MEND_LANDLOCK,
-	MEND_LIVENESS,
+	EMULATE_IDS,
+	EMULATE_FOREGROUND,
+	EMULATE_PTRACE,
+	EMULATE_WAIT,
+	EMULATE_LANDLOCK,
+	EMULATE_LIVENESS,
 	/* The broker decides. With no listener these fail with the row's error. */
 	DO_OPEN,
 	DO_OPEN_PEER,

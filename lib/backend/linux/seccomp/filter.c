@@ -32,73 +32,74 @@ _Static_assert(FILTERS_ARCHITECTURE == CALL_ARCHITECTURE,
  */
 static unsigned int what_to_watch(const struct run *run, unsigned int brokered)
 {
-	const struct view *view = &run->view;
+	const struct rule_tree *tree = &run->tree;
 	const unsigned int reads = FILTER_CLOSED | FILTER_OBSERVE_READS;
 	unsigned int conditions = FILTER_OBSERVE | (brokered & FILTER_READS ? reads : 0);
 
-	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
 		if (node->exists && !node->readable)
 			conditions |= node->read_by && (node->read_by->source == FROM_COMMANDS ||
 							rule_hides(node->read_by))
 					      ? FILTER_CLOSED
 					      : reads;
 	/* A sandbox that is built ahead does not know its streams yet. */
-	if (view->holes.count && (conditions & reads) == FILTER_CLOSED && !run->ahead &&
+	if (tree->exclusions.count && (conditions & reads) == FILTER_CLOSED && !run->ahead &&
 	    !(run->plan.capture & BIT(SBX_STDERR)))
 		conditions |= FILTER_COMPLAINTS;
 	return run->plan.observe ? conditions : conditions & FILTER_CLOSED;
 }
 
 /* Without mounts a denied file stays readable to Landlock, so that the programs beside it run. */
-static bool kernel_holds_reads(const struct plan *plan, const struct view *view)
+static bool kernel_holds_reads(const struct plan *plan, const struct rule_tree *tree)
 {
-	if (view->by_name & BY_NAME_READS)
+	if (tree->by_name & BY_NAME_READS)
 		return false;
 	if (plan->namespaces)
-		return plan->landlock_abi > 0 || view->nodes[0].readable;
-	for (size_t i = 0; i < view->count; i++)
-		if (view->nodes[i].stated.denied)
+		return plan->landlock_abi > 0 || tree->nodes[0].readable;
+	for (size_t i = 0; i < tree->count; i++)
+		if (tree->nodes[i].stated.denied)
 			return false;
-	return !view->nodes[0].writable;
+	return !tree->nodes[0].writable;
 }
 
 /* Landlock grants a folder of sockets whole, with any that are denied or hidden in it. */
-static bool grants_socket_folder(const struct view *view)
+static bool grants_socket_folder(const struct rule_tree *tree)
 {
-	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
 		if (node->socket_by && node->is_dir &&
-		    ((view->by_name & BY_NAME_READS) || paths_any_within(&view->holes, node->path)))
+		    ((tree->by_name & BY_NAME_READS) ||
+		     paths_any_within(&tree->exclusions, node->path)))
 			return true;
 	return false;
 }
 
 /* What neither mounts nor this Landlock can hold. */
-static unsigned int what_to_broker(const struct plan *plan, const struct view *view)
+static unsigned int what_to_broker(const struct plan *plan, const struct rule_tree *tree)
 {
 	unsigned int conditions = plan->landlock_abi < ABI_SOCKETS ? FILTER_ADDRESSES : 0;
 
-	if (view->by_name || !plan->landlock_abi)
+	if (tree->by_name || !plan->landlock_abi)
 		conditions |= FILTER_WRITES;
-	if (view->by_name & BY_NAME_METADATA)
+	if (tree->by_name & BY_NAME_METADATA)
 		conditions |= FILTER_METADATA;
-	if (!plan->namespaces || (view->by_name & BY_NAME_TIMES))
+	if (!plan->namespaces || (tree->by_name & BY_NAME_TIMES))
 		conditions |= FILTER_WRITES | FILTER_METADATA | FILTER_TIMES;
-	if (!kernel_holds_reads(plan, view))
+	if (!kernel_holds_reads(plan, tree))
 		conditions |= FILTER_WRITES | FILTER_READS;
-	if (grants_socket_folder(view))
+	if (grants_socket_folder(tree))
 		conditions |= FILTER_ADDRESSES;
 	if (!plan->namespaces && !plan->network && plan->loopback == LOOPBACK_PRIVATE)
 		conditions |= FILTER_ADDRESSES | FILTER_LOOPBACK;
 	if (!(plan->broker & BROKER_DESCRIPTORS))
-		conditions |= FILTER_ADDRESSES | FILTER_BLIND;
-	return conditions || view->spans_mounts ? conditions | FILTER_BROKER : 0;
+		conditions |= FILTER_ADDRESSES | FILTER_NO_GETFD;
+	return conditions || tree->spans_mounts ? conditions | FILTER_BROKER : 0;
 }
 
 static unsigned int without_listener(const struct run *run)
 {
 	const struct plan *plan = &run->plan;
 
-	return (plan->network ? 0 : FILTER_OFFLINE) | (plan->namespaces ? 0 : FILTER_BARE) |
+	return (plan->network ? 0 : FILTER_OFFLINE) | (plan->namespaces ? 0 : FILTER_NO_NS) |
 	       (run->terminal >= 0 ? FILTER_TERMINAL : 0) |
 	       (landlock_scopes_signals(plan) ? 0 : FILTER_UNSCOPED);
 }
@@ -107,7 +108,7 @@ unsigned int seccomp_conditions(const struct run *run)
 {
 	const struct plan *plan = &run->plan;
 	const unsigned int brokered =
-		plan->broker && !plan->rehearsal ? what_to_broker(plan, &run->view) : 0;
+		plan->broker && !plan->is_probe ? what_to_broker(plan, &run->tree) : 0;
 
 	return without_listener(run) | FILTER_LISTENER | brokered | what_to_watch(run, brokered) |
 	       (plan->namespaces && !userns_is_privileged() ? FILTER_ONE_USER : 0);
@@ -123,8 +124,8 @@ static int load_program(const void *bytes, size_t size, unsigned long flags)
 
 static int load(const struct run *run, unsigned int conditions, unsigned long flags)
 {
-	if (run->plan.rehearsal && flags)
-		return load_program(filter_rehearsal, sizeof(filter_rehearsal), flags);
+	if (run->plan.is_probe && flags)
+		return load_program(filter_probe, sizeof(filter_probe), flags);
 	for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
 		if (filters[i].conditions == conditions)
 			return load_program(filters[i].program, filters[i].size, flags);
@@ -152,13 +153,14 @@ int seccomp_enforce(const struct run *run, int channel, sbx_error **err)
 	if (listener < 0)
 		ok = load(run, without_listener(run), 0) == 0;
 	else
-		ok = channel_send_fd(channel, &(struct note){.type = NOTE_LISTENER}, listener);
+		ok = channel_send_fd(channel, &(struct message){.type = MESSAGE_LISTENER},
+				     listener);
 	/* With our copy open, a trap would wait for good if the supervisor had lost its own. */
 	fd_close(&listener);
-	/* A call that is always refused, for broker_rehearse() to try its means on. */
-	if (ok && run->plan.rehearsal)
+	/* A call that is always refused, for broker_probe() to try its means on. */
+	if (ok && run->plan.is_probe)
 		ioctl(channel, TIOCSTI, &ok);
-	if (ok && (conditions & (FILTER_ADDRESSES | FILTER_BLIND)) == FILTER_ADDRESSES)
+	if (ok && (conditions & (FILTER_ADDRESSES | FILTER_NO_GETFD)) == FILTER_ADDRESSES)
 		ok = load_program(filter_seal, sizeof(filter_seal), 0) == 0;
 	return ok ? 0 : error_errno(err, SBX_ESETUP, "cannot load the seccomp filter");
 }

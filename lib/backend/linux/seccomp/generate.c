@@ -232,15 +232,15 @@ static void print_seal(void)
 	finish(filter, &branch);
 }
 
-/* A rehearsal runs nothing, and the kernel is slow to compile a whole filter. */
-static void print_rehearsal(void)
+/* A probe runs nothing, and the kernel is slow to compile a whole filter. */
+static void print_probe(void)
 {
 	scmp_filter_ctx filter = start();
 
 	check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number_of("ioctl"), 1,
 			       SCMP_A1(SCMP_CMP_EQ, TIOCSTI, 0)),
 	      "rehearsal");
-	printf("static const uint64_t filter_rehearsal[] = ");
+	printf("static const uint64_t filter_probe[] = ");
 	finish(filter, &(struct branch){0});
 }
 
@@ -273,7 +273,7 @@ int main(void)
 		if (call_conditions_occur(i) && (first[i] = first_alike(i)) == i)
 			print_program(i);
 	print_seal();
-	print_rehearsal();
+	print_probe();
 	printf("static const struct filter filters[] = {\n");
 	for (unsigned int i = 0; i < FILTER_VARIANTS; i++)
 		if (call_conditions_occur(i))

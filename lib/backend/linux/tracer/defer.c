@@ -49,19 +49,19 @@ bool defer_signal(pid_t tid, int number)
 	return true;
 }
 
-bool defer_ask(const struct trap *trap)
+bool defer_ask(const struct notification *notif)
 {
-	const pid_t tid = (pid_t)trap->request.pid;
+	const pid_t tid = (pid_t)notif->request.pid;
 
 	return !tracee_find(tid) && tracee_request(PTRACE_INTERRUPT, tid, 0, 0) == 0 &&
 	       tracee_add(tid, PHASE_ASKED);
 }
 
 /* Not before the answer: on some kernels a caller that wakes too early drops it. */
-void defer_answered(const struct trap *trap)
+void defer_answered(const struct notification *notif)
 {
 	const int64_t deadline = clock_after(GRACE_MS);
-	struct tracee *tracee = tracee_find((pid_t)trap->request.pid);
+	struct tracee *tracee = tracee_find((pid_t)notif->request.pid);
 
 	tracee->phase = PHASE_ANSWERED;
 	while (task_state(tracee->tid) == 'R' && clock_now() < deadline)

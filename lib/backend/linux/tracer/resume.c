@@ -47,13 +47,14 @@ static bool is_endless(pid_t tid, int fd)
 }
 
 /* Makes the second and third arguments the rest of the part that lies so many bytes in. */
-static bool aim_at_part(struct trap *task, uint64_t parts, uint64_t count, uint64_t done)
+static bool redirect_to_part(struct notification *task, uint64_t parts, uint64_t count,
+			     uint64_t done)
 {
 	struct seccomp_data *data = &task->request.data;
 	struct iovec part;
 
 	for (uint64_t i = 0; i < count && i < IOV_MAX; i++, done -= part.iov_len) {
-		if (!trap_read_parts(task, parts, i, &part, 1))
+		if (!notif_read_parts(task, parts, i, &part, 1))
 			return false;
 		if (done < part.iov_len) {
 			data->args[1] = (uintptr_t)part.iov_base + done;
@@ -65,7 +66,7 @@ static bool aim_at_part(struct trap *task, uint64_t parts, uint64_t count, uint6
 }
 
 /* Turns a transfer into a call for what follows so many bytes. False if none do. */
-static bool aim_at_rest(struct trap *task, uint64_t done)
+static bool redirect_to_rest(struct notification *task, uint64_t done)
 {
 	const pid_t tid = (pid_t)task->request.pid;
 	struct seccomp_data *data = &task->request.data;
@@ -74,13 +75,13 @@ static bool aim_at_rest(struct trap *task, uint64_t done)
 	switch (data->nr) {
 	case SYS_writev:
 		data->nr = SYS_write;
-		return aim_at_part(task, data->args[1], data->args[2], done);
+		return redirect_to_part(task, data->args[1], data->args[2], done);
 	case SYS_sendmsg:
 		data->nr = SYS_sendto;
 		data->args[3] = data->args[2] & ~(uint64_t)MSG_FASTOPEN;
 		data->args[4] = data->args[5] = 0;
-		return trap_read_message(task, data->args[1], &message) &&
-		       aim_at_part(task, (uintptr_t)message.msg_iov, message.msg_iovlen, done);
+		return notif_read_message(task, data->args[1], &message) &&
+		       redirect_to_part(task, (uintptr_t)message.msg_iov, message.msg_iovlen, done);
 	case SYS_recvfrom:
 		if ((data->args[3] & (MSG_WAITALL | MSG_PEEK)) != MSG_WAITALL ||
 		    !is_stream(tid, (int)data->args[0]))
@@ -115,7 +116,7 @@ static bool aim_at_rest(struct trap *task, uint64_t done)
 /* Turns a call into the one that goes on with it, if it has given that result so far. */
 static bool plan_rest(pid_t tid, int64_t result, struct seccomp_data *data)
 {
-	struct trap task = {.memory = -1, .request = {.pid = (uint32_t)tid, .data = *data}};
+	struct notification task = {.memory = -1, .request = {.pid = (uint32_t)tid, .data = *data}};
 	const struct seccomp_data *rest = &task.request.data;
 
 	if (result != -EINTR && (result <= 0 || result >= MOST_TRANSFER))
@@ -123,7 +124,7 @@ static bool plan_rest(pid_t tid, int64_t result, struct seccomp_data *data)
 	if (i386_is(data) && !i386_unpack(&task))
 		return result == -EINTR;
 	/* A descriptor is closed even if close() fails. */
-	if (result == -EINTR ? rest->nr == SYS_close : !aim_at_rest(&task, (uint64_t)result))
+	if (result == -EINTR ? rest->nr == SYS_close : !redirect_to_rest(&task, (uint64_t)result))
 		return false;
 	/* Several numbers can stand for one native call, so the same call keeps its own. */
 	if (result == -EINTR && !(i386_is(data) && data->nr == I386_SOCKETCALL))

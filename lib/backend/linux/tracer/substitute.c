@@ -18,13 +18,13 @@ enum {
 	MOST_MISSES = 64
 };
 
-int substitute_ask(const struct trap *trap, const struct substitute *call)
+int substitute_ask(const struct notification *notif, const struct substitute *call)
 {
-	const pid_t tid = (pid_t)trap->request.pid;
+	const pid_t tid = (pid_t)notif->request.pid;
 	struct tracee *tracee;
 
 	/* A call that is told to restart comes back once the task is free to be followed. */
-	if (trap->deferring)
+	if (notif->deferring)
 		return RESTART_ALWAYS;
 	if (tracee_request(PTRACE_INTERRUPT, tid, 0, 0) < 0)
 		return ENOSYS;

@@ -82,9 +82,9 @@ static bool interrupt(pid_t tid, void *context)
  * We serve no stop meanwhile, so a thread that has stopped stays so, and one that has ended stays
  * listed. The count therefore shows whether one was born behind the listing.
  */
-bool threads_stop_others(const struct trap *trap)
+bool threads_stop_others(const struct notification *notif)
 {
-	pid_t caller = (pid_t)trap->request.pid;
+	pid_t caller = (pid_t)notif->request.pid;
 	const int64_t deadline = clock_after(PATIENCE_MS);
 	struct tracee *tracee = tracee_find(caller);
 

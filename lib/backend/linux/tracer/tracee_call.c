@@ -73,7 +73,7 @@ static void encode(const struct tracee_call *call, bool again, struct user_regs_
 	r->rip = call->data.instruction_pointer - (again ? SYSCALL_LENGTH : 0);
 }
 
-void tracee_note_signal(pid_t tid, int number)
+void tracee_track_signal(pid_t tid, int number)
 {
 	(void)tid, (void)number;
 }
@@ -171,7 +171,7 @@ static void encode(const struct tracee_call *call, bool again, struct user_regs_
 	r->pc = call->data.instruction_pointer - (again ? SYSCALL_LENGTH : 0);
 }
 
-void tracee_note_signal(pid_t tid, int number)
+void tracee_track_signal(pid_t tid, int number)
 {
 	struct user_regs_struct r;
 

@@ -56,38 +56,38 @@ void tracer_await(void)
  * Takes the command at its first call, and later any task that a debugger has left. PTRACE_SEIZE
  * waits for another thread's execve(), which may wait for us, so the task must have no others.
  */
-static void seize(const struct trap *trap)
+static void seize(const struct notification *notif)
 {
-	const pid_t tid = (pid_t)trap->request.pid;
+	const pid_t tid = (pid_t)notif->request.pid;
 	bool seized;
 
 	if (state == UNAVAILABLE || tracee_is_ours(tid) || clock_now() < seize_from)
 		return;
 	seized = (state == UNTRIED ? task_ids_are_ours()
 				   : task_number(tid, "status", "\nThreads:", 10) == 1) &&
-		 trap_is_live(trap) && tracee_request(PTRACE_SEIZE, tid, 0, OPTIONS) == 0;
+		 notif_is_live(notif) && tracee_request(PTRACE_SEIZE, tid, 0, OPTIONS) == 0;
 	if (state == UNTRIED)
 		state = seized ? TRACING : UNAVAILABLE;
 }
 
-void tracer_notice(struct trap *trap)
+void tracer_notice(struct notification *notif)
 {
-	struct tracee *tracee = tracee_find((pid_t)trap->request.pid);
+	struct tracee *tracee = tracee_find((pid_t)notif->request.pid);
 
 	if (tracee && tracee->phase == PHASE_REPLACED)
 		tracee->received = true;
-	trap->deferring = tracee && tracee->phase == PHASE_DEFERRED;
-	if (!trap->run->plan.rehearsal)
-		seize(trap);
+	notif->deferring = tracee && tracee->phase == PHASE_DEFERRED;
+	if (!notif->run->plan.is_probe)
+		seize(notif);
 }
 
-static pid_t target_of(const struct trap *trap)
+static pid_t target_of(const struct notification *notif)
 {
-	const pid_t named = (pid_t)trap_arg(trap, 'i');
+	const pid_t named = (pid_t)notif_arg(notif, 'i');
 
-	if (!trap_has_arg(trap, 'i'))
-		return (pid_t)trap->request.pid;
-	return named > 0 && trap->run->plan.namespaces ? task_find_inner(named) : named;
+	if (!notif_has_arg(notif, 'i'))
+		return (pid_t)notif->request.pid;
+	return named > 0 && notif->run->plan.namespaces ? task_find_inner(named) : named;
 }
 
 static bool interrupt_task(pid_t caller, pid_t tid)
@@ -101,10 +101,10 @@ static bool interrupt_sibling(pid_t caller, pid_t tid)
 	       tracee_request(PTRACE_INTERRUPT, caller, 0, 0) == 0;
 }
 
-int tracer_hand_over(struct trap *trap)
+int tracer_hand_over(struct notification *notif)
 {
-	const pid_t target = state == TRACING ? target_of(trap) : 0;
-	bool is_caller = target == (pid_t)trap->request.pid;
+	const pid_t target = state == TRACING ? target_of(notif) : 0;
+	bool is_caller = target == (pid_t)notif->request.pid;
 
 	if (target <= 0)
 		return ANSWER_CONTINUE;
@@ -116,9 +116,9 @@ int tracer_hand_over(struct trap *trap)
 	if (tracee_request(PTRACE_INTERRUPT, target, 0, 0) < 0)
 		return ANSWER_CONTINUE;
 	wait_interrupt(interrupt_task, target);
-	handovers[handover_count++] = (struct handover){target, trap->listener, trap->request.id};
+	handovers[handover_count++] = (struct handover){target, notif->listener, notif->request.id};
 	/* A caller cannot stop while it waits for us, so it has to call again. */
-	return is_caller || trap->deferring ? RESTART_ALWAYS : ANSWER_GIVEN;
+	return is_caller || notif->deferring ? RESTART_ALWAYS : ANSWER_GIVEN;
 }
 
 static bool is_wanted(pid_t tid)
@@ -134,9 +134,9 @@ static void finish_handovers(pid_t tid)
 	for (size_t i = handover_count; i-- > 0;) {
 		if (handovers[i].target != tid)
 			continue;
-		trap_answer(&(struct trap){.listener = handovers[i].listener,
-					   .request.id = handovers[i].id},
-			    ANSWER_CONTINUE);
+		notif_answer(&(struct notification){.listener = handovers[i].listener,
+						    .request.id = handovers[i].id},
+			     ANSWER_CONTINUE);
 		handovers[i] = handovers[--handover_count];
 		seize_from = clock_after(HANDOVER_MS);
 	}
@@ -200,7 +200,7 @@ static void serve_stop(pid_t tid, int stop)
 		tracee = NULL;
 	}
 	if (number)
-		tracee_note_signal(tid, (int)number);
+		tracee_track_signal(tid, (int)number);
 	if (wanted && !tracee) {
 		tracee_request(PTRACE_DETACH, tid, 0, number);
 		finish_handovers(tid);

@@ -59,9 +59,9 @@ struct tracee {
 /* In the command: returns once the supervisor has had its chance to attach. */
 void tracer_await(void);
 /* Before each call is decided. Sets trap->deferring. */
-void tracer_notice(struct trap *trap);
+void tracer_notice(struct notification *notif);
 /* Answers a call of ptrace(2) that would attach, once its target is free. */
-int tracer_hand_over(struct trap *trap);
+int tracer_hand_over(struct notification *notif);
 
 /* tracee.c */
 
@@ -87,17 +87,17 @@ bool tracee_get_call(pid_t tid, struct tracee_call *call);
 /* Has the task return from that call with its result, or make it again. */
 void tracee_set_call(pid_t tid, const struct tracee_call *call, bool again);
 /* Before a task goes on with a signal. */
-void tracee_note_signal(pid_t tid, int number);
+void tracee_track_signal(pid_t tid, int number);
 
 /* tracer_defer.c. The functions for stops give the signal to go on with. */
 
 /* At a signal's delivery: true if the signal interrupted a notified call, and is now deferred. */
 bool defer_signal(pid_t tid, int number);
 /* Interrupts a deferring caller, unless its call ends without sleeping. */
-void defer_answered(const struct trap *trap);
+void defer_answered(const struct notification *notif);
 int defer_at_stop(struct tracee *tracee, int stop);
 /* Has the caller stop after this call. If it is told to restart, it comes back deferring. */
-bool defer_ask(const struct trap *trap);
+bool defer_ask(const struct notification *notif);
 
 /* tracer_resume.c */
 
@@ -110,13 +110,13 @@ void resume_cancel(struct tracee *tracee);
 /* tracer_substitute.c */
 
 /* The answer by which the caller makes that call instead. ENOSYS if we do not trace it. */
-int substitute_ask(const struct trap *trap, const struct substitute *call);
+int substitute_ask(const struct notification *notif, const struct substitute *call);
 void substitute_at_stop(struct tracee *tracee, int stop);
 
 /* tracer_threads.c */
 
 /* For a deferring caller: keeps its other threads from running until this call has returned. */
-bool threads_stop_others(const struct trap *trap);
+bool threads_stop_others(const struct notification *notif);
 
 /* How waitpid() reports the stops, shifted right by 8. */
 enum {

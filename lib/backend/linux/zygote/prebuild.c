@@ -11,41 +11,42 @@
 #include "util/array.h"
 #include "util/fd.h"
 
-static struct stock stock;
+static struct snapshot snapshot;
 
 static _Noreturn void decline(struct run *run)
 {
 	wire_send(run->control, FRAME_DECLINED, 0, NULL, 0);
 	close(run->control);
 	supervise_finish();
-	witness_dismiss();
+	watchdog_dismiss();
 	_exit(0);
 }
 
-/* Building must leave no trace on the host, and copy nothing that stock_is_fresh() cannot check. */
-static bool can_be_built_ahead(const struct view *view)
+/* Building must leave no trace on the host, and copy nothing that snapshot_is_fresh() cannot check.
+ */
+static bool can_be_built_ahead(const struct rule_tree *tree)
 {
-	for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
-		if (node->masked && view_opens_below(view, node->path))
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
+		if (node->masked && tree_opens_below(tree, node->path))
 			return false;
-	return !view->absent.count;
+	return !tree->absent.count;
 }
 
-static bool take_stock(struct run *run)
+static bool take_snapshot(struct run *run)
 {
 	const struct plan *plan = &run->plan;
 
 	if (!plan->namespaces || plan->mount.count || (plan->tmpdir && !plan->broker))
 		return false;
-	if (view_bind(plan, VIEW_INSPECT, &run->view, &run->report.warning, NULL) == 0 &&
-	    can_be_built_ahead(&run->view) && stock_take(run, &stock))
+	if (tree_resolve(plan, TREE_INSPECT, &run->tree, &run->report.warning, NULL) == 0 &&
+	    can_be_built_ahead(&run->tree) && snapshot_take(run, &snapshot))
 		return true;
-	view_clear(&run->view);
+	tree_clear(&run->tree);
 	strv_clear(&run->report.warning);
 	return false;
 }
 
-/* A lock or a flag on the keeper's /dev/null would pass from one run to another. */
+/* A lock or a flag on the zygote's /dev/null would pass from one run to another. */
 static bool reopen_streams(void)
 {
 	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
@@ -66,7 +67,7 @@ static bool has_signal(struct pollfd caught)
 	return sigpending(&pending) < 0 || !sigisemptyset(&pending) || poll(&caught, 1, 0) != 0;
 }
 
-void standby(struct run *run, int lifeline)
+void prebuild(struct run *run, int lifeline)
 {
 	struct pollfd polled[] = {
 		{run->control, POLLIN, 0}, {lifeline, POLLIN, 0}, {-1, POLLIN, 0}, {-1, POLLIN, 0}};
@@ -74,18 +75,18 @@ void standby(struct run *run, int lifeline)
 
 	if (!reopen_streams())
 		decline(run);
-	run->ahead = take_stock(run);
+	run->ahead = take_snapshot(run);
 	if (run->ahead && !supervise_ahead(run, &polled[2].fd, &polled[3].fd))
 		decline(run);
 	/* With time to spare, a first look brings in the memory that the second will need. */
-	if (run->ahead && poll(polled, 1, 0) == 0 && !stock_is_fresh(run, &stock))
+	if (run->ahead && poll(polled, 1, 0) == 0 && !snapshot_is_fresh(run, &snapshot))
 		decline(run);
 	if (poll(polled, ARRAY_SIZE(polled), -1) != 1 || !polled[0].revents ||
 	    !request_receive(run, &words) || has_signal(polled[3]))
 		decline(run);
 	/* The command gets ready while we look, and starts only on platform_release(). */
 	if (run->ahead && !(supervise_open_streams() && request_forward(run, &words) &&
-			    stock_is_fresh(run, &stock)))
+			    snapshot_is_fresh(run, &snapshot)))
 		decline(run);
 	buf_clear(&words);
 }
@@ -94,6 +95,6 @@ bool platform_release(const struct run *run)
 {
 	bool ok = fd_send_all(run->request, "", 1);
 
-	stock_clear(&stock);
+	snapshot_clear(&snapshot);
 	return ok;
 }

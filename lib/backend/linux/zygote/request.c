@@ -18,7 +18,7 @@ static bool receive(int from, struct run *run, struct buf *words, int *present)
 		fd_close(&streams[i]);
 	}
 	*present = frame.value;
-	return ok && wire_decode_record(words, plan_run_fields, &run->plan, NULL) == 0 &&
+	return ok && wire_decode_fields(words, plan_run_fields, &run->plan, NULL) == 0 &&
 	       run->plan.cwd && run->plan.arg.count;
 }
 
@@ -56,7 +56,7 @@ int request_await(struct run *run, int channel, sbx_error **err)
 	struct buf words = {0};
 	int present;
 
-	if (!channel_send(channel, &(struct note){.type = NOTE_STANDING_BY}) ||
+	if (!channel_send(channel, &(struct message){.type = MESSAGE_PREBUILT}) ||
 	    !receive(run->request, run, &words, &present))
 		return error_errno(err, SBX_ESETUP, "the command did not reach its sandbox");
 	return 0;

@@ -16,85 +16,85 @@
 #include "util/path.h"
 
 /* With the folders on the way that are pinned, since each of those has a mount too. */
-static bool list_path(const struct view *view, const char *start, struct strv *paths)
+static bool list_path(const struct rule_tree *tree, const char *start, struct strv *paths)
 {
 	char path[PATH_MAX];
 	bool ok = path_join_into(path, "/", start) && strv_add(paths, path);
 
 	while (ok && path_up(path))
-		ok = !view_movable(view, path) || strv_add(paths, path);
+		ok = !tree_movable(tree, path) || strv_add(paths, path);
 	return ok;
 }
 
-static bool list_paths(const struct view *view, struct strv *paths)
+static bool list_paths(const struct rule_tree *tree, struct strv *paths)
 {
-	const struct strv *const lists[] = {&view->links, &view->grant_links, &view->devices, NULL};
-	bool ok = list_path(view, view->workspace, paths);
+	const struct strv *const lists[] = {&tree->links, &tree->grant_links, &tree->devices, NULL};
+	bool ok = list_path(tree, tree->workspace, paths);
 
-	for (const struct node *node = view->nodes + 1; node < view->nodes + view->count; node++)
-		ok = ok && (!node->exists || list_path(view, node->path, paths));
+	for (const struct node *node = tree->nodes + 1; node < tree->nodes + tree->count; node++)
+		ok = ok && (!node->exists || list_path(tree, node->path, paths));
 	for (const struct strv *const *list = lists; *list; list++)
 		for (size_t i = 0; i < (*list)->count; i++)
-			ok = ok && list_path(view, (*list)->items[i], paths);
+			ok = ok && list_path(tree, (*list)->items[i], paths);
 	strv_sort_unique(paths);
 	return ok;
 }
 
-bool stock_take(const struct run *run, struct stock *stock)
+bool snapshot_take(const struct run *run, struct snapshot *snapshot)
 {
 	bool ok;
 
-	*stock = (struct stock){
+	*snapshot = (struct snapshot){
 		.descriptors = open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC),
 		.mounts = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC),
 	};
-	ok = stock->descriptors >= 0 && stock->mounts >= 0 && uname(&stock->system) == 0 &&
-	     strv_add_all(&stock->warnings, strv_items(&run->report.warning)) &&
-	     list_paths(&run->view, &stock->paths) &&
-	     (stock->places = calloc(stock->paths.count + 1, sizeof(int)));
-	for (size_t i = 0; stock->places && i < stock->paths.count; i++)
-		ok &= (stock->places[i] = open_exact(stock->paths.items[i])) >= 0;
+	ok = snapshot->descriptors >= 0 && snapshot->mounts >= 0 && uname(&snapshot->system) == 0 &&
+	     strv_add_all(&snapshot->warnings, strv_items(&run->report.warning)) &&
+	     list_paths(&run->tree, &snapshot->paths) &&
+	     (snapshot->places = calloc(snapshot->paths.count + 1, sizeof(int)));
+	for (size_t i = 0; snapshot->places && i < snapshot->paths.count; i++)
+		ok &= (snapshot->places[i] = open_exact(snapshot->paths.items[i])) >= 0;
 	if (!ok)
-		stock_clear(stock);
+		snapshot_clear(snapshot);
 	return ok;
 }
 
 /* By name, since a file that is unlinked and linked again keeps its inode, and loses its mounts. */
-static bool is_in_place(const struct stock *stock, size_t index)
+static bool is_in_place(const struct snapshot *snapshot, size_t index)
 {
-	const char *wanted = stock->paths.items[index];
+	const char *wanted = snapshot->paths.items[index];
 	char name[16], path[PATH_MAX];
 	ssize_t length;
 
-	snprintf(name, sizeof(name), "%d", stock->places[index]);
-	length = readlinkat(stock->descriptors, name, path, sizeof(path));
+	snprintf(name, sizeof(name), "%d", snapshot->places[index]);
+	length = readlinkat(snapshot->descriptors, name, path, sizeof(path));
 	return length == (ssize_t)strlen(wanted) && memcmp(path, wanted, (size_t)length) == 0;
 }
 
-bool stock_is_fresh(const struct run *run, const struct stock *stock)
+bool snapshot_is_fresh(const struct run *run, const struct snapshot *snapshot)
 {
 	struct strv warnings = {0};
 	struct utsname system;
-	struct view view;
-	bool fresh = view_bind(&run->plan, VIEW_INSPECT, &view, &warnings, NULL) == 0 &&
-		     view_equal(&view, &run->view) && strv_equal(&warnings, &stock->warnings);
+	struct rule_tree tree;
+	bool fresh = tree_resolve(&run->plan, TREE_INSPECT, &tree, &warnings, NULL) == 0 &&
+		     tree_equal(&tree, &run->tree) && strv_equal(&warnings, &snapshot->warnings);
 
-	view_clear(&view);
+	tree_clear(&tree);
 	strv_clear(&warnings);
-	for (size_t i = 0; fresh && i < stock->paths.count; i++)
-		fresh = is_in_place(stock, i);
-	return fresh && poll(&(struct pollfd){stock->mounts, POLLPRI, 0}, 1, 0) == 0 &&
-	       uname(&system) == 0 && memcmp(&system, &stock->system, sizeof(system)) == 0;
+	for (size_t i = 0; fresh && i < snapshot->paths.count; i++)
+		fresh = is_in_place(snapshot, i);
+	return fresh && poll(&(struct pollfd){snapshot->mounts, POLLPRI, 0}, 1, 0) == 0 &&
+	       uname(&system) == 0 && memcmp(&system, &snapshot->system, sizeof(system)) == 0;
 }
 
-void stock_clear(struct stock *stock)
+void snapshot_clear(struct snapshot *snapshot)
 {
-	for (size_t i = 0; stock->places && i < stock->paths.count; i++)
-		fd_close(&stock->places[i]);
-	free(stock->places);
-	stock->places = NULL;
-	strv_clear(&stock->paths);
-	strv_clear(&stock->warnings);
-	fd_close(&stock->descriptors);
-	fd_close(&stock->mounts);
+	for (size_t i = 0; snapshot->places && i < snapshot->paths.count; i++)
+		fd_close(&snapshot->places[i]);
+	free(snapshot->places);
+	snapshot->places = NULL;
+	strv_clear(&snapshot->paths);
+	strv_clear(&snapshot->warnings);
+	fd_close(&snapshot->descriptors);
+	fd_close(&snapshot->mounts);
 }

@@ -1,4 +1,4 @@
-/* The keeper: answers each wish of the library with the socket of a new supervisor. */
+/* The zygote: answers each wish of the library with the socket of a new supervisor. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -20,7 +20,7 @@ enum {
 	CALM_MS = 2
 };
 
-struct keeper {
+struct zygote {
 	int library;
 	int signals;
 	int lifeline[2];
@@ -29,13 +29,13 @@ struct keeper {
 	int64_t due; /* of the next offer */
 };
 
-static bool send_offer(const struct keeper *k, int socket)
+static bool send_forked(const struct zygote *k, int socket)
 {
-	return wire_send_fds(k->library, FRAME_OFFER, 0, (const int[]){socket, -1, -1}, NULL);
+	return wire_send_fds(k->library, FRAME_FORKED, 0, (const int[]){socket, -1, -1}, NULL);
 }
 
 /* An offer with no socket sends the library the ordinary way. True in the child. */
-static bool offer(struct keeper *k, struct run *run)
+static bool offer(struct zygote *k, struct run *run)
 {
 	int ends[2] = {-1, -1};
 	pid_t pid = fd_socketpair(SOCK_STREAM, ends) ? fork() : -1;
@@ -47,30 +47,30 @@ static bool offer(struct keeper *k, struct run *run)
 		fd_close(&k->lifeline[1]);
 	} else {
 		/* A user may have only so many descriptors in flight, and the library must hear. */
-		if (!(pid > 0 && send_offer(k, ends[0])) && !send_offer(k, -1))
+		if (!(pid > 0 && send_forked(k, ends[0])) && !send_forked(k, -1))
 			shutdown(k->library, SHUT_RDWR);
 		k->ahead++;
 	}
 	fd_close(&ends[0]);
 	fd_close(&ends[1]);
 	if (pid == 0)
-		standby(run, k->lifeline[0]);
+		prebuild(run, k->lifeline[0]);
 	return pid == 0;
 }
 
 /* False once the library has hung up. */
-static bool hear_wish(struct keeper *k)
+static bool serve_fork_request(struct zygote *k)
 {
 	struct frame frame;
 
-	if (!fd_read_all(k->library, &frame, sizeof(frame)) || frame.type != FRAME_WISH)
+	if (!fd_read_all(k->library, &frame, sizeof(frame)) || frame.type != FRAME_FORK)
 		return false;
 	k->wanted += k->wanted < MOST_SPARES;
 	k->due = clock_after(--k->ahead == MOST_SPARES - 1 ? CALM_MS : 0);
 	return true;
 }
 
-static void reap(const struct keeper *k)
+static void reap(const struct zygote *k)
 {
 	struct signalfd_siginfo ignored;
 
@@ -80,7 +80,7 @@ static void reap(const struct keeper *k)
 }
 
 /* True in a child. */
-static bool serve(struct keeper *k, struct run *run)
+static bool serve(struct zygote *k, struct run *run)
 {
 	struct pollfd polled[] = {
 		{k->library, POLLIN, 0}, {run->host, POLLIN, 0}, {k->signals, POLLIN, 0}};
@@ -89,7 +89,7 @@ static bool serve(struct keeper *k, struct run *run)
 		const int64_t due = k->ahead < k->wanted ? k->due : CLOCK_NEVER;
 
 		if (poll(polled, 3, clock_poll_timeout(due)) < 0 || polled[1].revents ||
-		    (polled[0].revents && !hear_wish(k)))
+		    (polled[0].revents && !serve_fork_request(k)))
 			return false;
 		if (polled[2].revents)
 			reap(k);
@@ -100,15 +100,15 @@ static bool serve(struct keeper *k, struct run *run)
 
 void platform_reside(struct run *run)
 {
-	struct keeper k = {.library = run->control, .due = CLOCK_NEVER};
+	struct zygote k = {.library = run->control, .due = CLOCK_NEVER};
 	sigset_t child;
 
 	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	k.signals = signalfd(-1, &child, SFD_CLOEXEC);
-	run->keeper = fd_for_process(getpid());
-	if (k.signals < 0 || run->keeper < 0 || run->host < 0 || !fd_pipe(k.lifeline) ||
+	run->zygote = fd_for_process(getpid());
+	if (k.signals < 0 || run->zygote < 0 || run->host < 0 || !fd_pipe(k.lifeline) ||
 	    setsid() < 0)
 		_exit(1);
 	if (serve(&k, run))

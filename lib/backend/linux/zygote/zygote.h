@@ -1,5 +1,5 @@
 /*
- * linux.resident. A keeper lives as long as its manager, and forks supervisors before they are
+ * linux.resident. A zygote lives as long as its manager, and forks supervisors before they are
  * needed. Each builds its sandbox as far as the execve(), and stands by for a request. It serves
  * one run, and declines if the sandbox is no longer what a new one would be: the library then
  * starts an ordinary helper.
@@ -14,7 +14,7 @@
 /* standby.c */
 
 /* In a new supervisor. Returns once it has accepted a request; lifeline hangs up to dismiss it. */
-void standby(struct run *run, int lifeline);
+void prebuild(struct run *run, int lifeline);
 
 /* request.c */
 
@@ -28,7 +28,7 @@ int request_await(struct run *run, int channel, sbx_error **err);
 /* stock.c */
 
 /* What a sandbox was built from. */
-struct stock {
+struct snapshot {
 	struct strv paths;
 	struct strv warnings; /* of the binding */
 	int *places;	      /* a descriptor for each path */
@@ -37,10 +37,10 @@ struct stock {
 	struct utsname system;
 };
 
-/* Call it after binding the view, and before building. */
-bool stock_take(const struct run *run, struct stock *stock);
+/* Call it after binding the rule tree, and before building. */
+bool snapshot_take(const struct run *run, struct snapshot *snapshot);
 /* Whether a sandbox that was built now would be the same. */
-bool stock_is_fresh(const struct run *run, const struct stock *stock);
-void stock_clear(struct stock *stock);
+bool snapshot_is_fresh(const struct run *run, const struct snapshot *snapshot);
+void snapshot_clear(struct snapshot *snapshot);
 
 #endif

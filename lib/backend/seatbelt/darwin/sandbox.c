@@ -15,7 +15,7 @@
 pid_t platform_fork_init(struct run *run, sbx_error **err)
 {
 	(void)run;
-	return tree_fork(err);
+	return child_fork(err);
 }
 
 /* A volume may find a file under other capitals, where a rule that goes by name could miss it. */
@@ -23,8 +23,8 @@ int platform_build_sandbox(struct run *run, sbx_error **err)
 {
 	char real[PATH_MAX];
 
-	for (size_t i = 0; i < run->view.count; i++) {
-		const struct node *node = &run->view.nodes[i];
+	for (size_t i = 0; i < run->tree.count; i++) {
+		const struct node *node = &run->tree.nodes[i];
 		const struct rule *rule =
 			node->rules[node->rules[RULE_DENY] ? RULE_DENY : RULE_PROTECT];
 
@@ -38,7 +38,7 @@ int platform_build_sandbox(struct run *run, sbx_error **err)
 
 pid_t platform_start_command(struct run *run, int channel, sbx_error **err)
 {
-	pid_t pid = tree_fork(err);
+	pid_t pid = child_fork(err);
 
 	if (pid == 0)
 		command_main(run, channel);
@@ -59,7 +59,7 @@ int platform_confine(struct run *run, int channel, sbx_error **err)
 		return error_set(err, SBX_ESETUP, "the plan is incomplete");
 	if (!descriptors_hand_on(run))
 		return error_errno(err, SBX_ESETUP, "cannot hand the descriptors on");
-	if (!seatbelt_command(&run->plan, &run->view, &argv, &env)) {
+	if (!seatbelt_command(&run->plan, &run->tree, &argv, &env)) {
 		rc = error_nomem(err);
 	} else {
 		if (setrlimit(RLIMIT_NOFILE, &run->open_files) == 0 &&
