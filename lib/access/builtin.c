@@ -32,7 +32,7 @@ static const char *usual_place(const char *variable)
 	return NULL;
 }
 
-bool builtin_parse(const struct plan *plan, const char *text, struct builtin_entry *entry)
+bool builtin_parse(const struct access_plan *plan, const char *text, struct builtin_entry *entry)
 {
 	const bool marked = *text == MARK_EXCEPTION || *text == MARK_REDACTED ||
 			    *text == MARK_ALWAYS_REDACTED || *text == MARK_IF_EXISTS;
@@ -46,8 +46,12 @@ bool builtin_parse(const struct plan *plan, const char *text, struct builtin_ent
 		memcpy(entry->variable, path + 1, length - 1);
 		entry->usual = usual_place(entry->variable);
 	}
-	return plan->backend == SBX_BACKEND_SEATBELT || NATIVE_BACKEND == SBX_BACKEND_SEATBELT ||
-	       strncmp(path, "~/Library/", strlen("~/Library/")) != 0;
+#ifdef __APPLE__
+	(void)plan;
+	return true;
+#else
+	return plan->traits & TRAIT_MACOS || strncmp(path, "~/Library/", strlen("~/Library/")) != 0;
+#endif
 }
 
 bool builtin_in_home(const struct builtin_entry *entry, const char *home, char *path)
@@ -73,7 +77,7 @@ static bool capture(const char *const *env, const char *name, struct strv *place
 	return ok;
 }
 
-bool builtin_capture(const char *const *env, struct plan *plan)
+bool builtin_capture(const char *const *env, struct access_plan *plan)
 {
 	const char *const *const lists[] = {builtin_secrets, builtin_autorun};
 	struct builtin_entry entry;

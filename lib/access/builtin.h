@@ -2,7 +2,7 @@
 #ifndef ACCESS_BUILTIN_H
 #define ACCESS_BUILTIN_H
 
-#include "protocol/plan.h"
+#include "access/plan.h"
 
 /* What may stand before an entry's path. */
 enum {
@@ -23,10 +23,10 @@ struct builtin_entry {
 };
 
 /* False if the entry is for another system. */
-bool builtin_parse(const struct plan *plan, const char *text, struct builtin_entry *entry);
+bool builtin_parse(const struct access_plan *plan, const char *text, struct builtin_entry *entry);
 /* Where an entry lies in a home folder, into PATH_MAX bytes. False if that is not its place. */
 bool builtin_in_home(const struct builtin_entry *entry, const char *home, char *path);
 /* Adds to plan->place each of the host's variables that an entry starts with. */
-bool builtin_capture(const char *const *env, struct plan *plan);
+bool builtin_capture(const char *const *env, struct access_plan *plan);
 
 #endif

@@ -16,12 +16,12 @@
 #include "util/path.h"
 
 /* Without namespaces it is the broker that keeps the host's part of /dev and /proc away. */
-static bool has_own_dev(const struct plan *plan)
+static bool has_own_dev(const struct access_plan *plan)
 {
 	return plan->namespaces || plan->broker;
 }
 
-bool access_is_private(const struct plan *plan, const char *path)
+bool access_is_private(const struct access_plan *plan, const char *path)
 {
 	return has_own_dev(plan) &&
 	       (path_within(path, "/proc") || path_within(path, "/dev/shm") ||
@@ -37,8 +37,7 @@ static bool is_own_process_file(const char *path)
 }
 
 /* Sets builtin if the path is one that no grant is needed for, or of use for. */
-static struct verdict decide_builtin(const struct plan *plan, const struct rule_tree *tree,
-				     enum act act, const char *path)
+static struct verdict decide_builtin(const struct rule_tree *tree, enum act act, const char *path)
 {
 	struct verdict verdict = {0};
 
@@ -50,12 +49,13 @@ static struct verdict decide_builtin(const struct plan *plan, const struct rule_
 	} else if (tree_has_device(tree, path)) {
 		verdict.builtin = "devices";
 		verdict.allowed = act <= ACT_WRITE;
-	} else if (has_own_dev(plan) && path_within(path, "/proc")) {
+	} else if (has_own_dev(tree->plan) && path_within(path, "/proc")) {
 		verdict.builtin = "the sandbox's own /proc";
 		verdict.allowed = act <= ACT_EXEC || is_own_process_file(path);
-	} else if (has_own_dev(plan) && path_within(path, "/dev")) {
+	} else if (has_own_dev(tree->plan) && path_within(path, "/dev")) {
 		verdict.builtin = "the sandbox's own /dev";
-		verdict.allowed = access_is_private(plan, path) || strcmp(path, "/dev/ptmx") == 0 ||
+		verdict.allowed = access_is_private(tree->plan, path) ||
+				  strcmp(path, "/dev/ptmx") == 0 ||
 				  strcmp(path, "/dev/console") == 0 ||
 				  (act == ACT_READ && strcmp(path, "/dev") == 0);
 	}
@@ -72,10 +72,9 @@ static const struct node *restricted_below(const struct rule_tree *tree, const c
 	return NULL;
 }
 
-static bool is_own_in_tmp(const struct plan *plan, const struct rule_tree *tree, enum act act,
-			  const char *path)
+static bool is_own_in_tmp(const struct rule_tree *tree, enum act act, const char *path)
 {
-	const struct node *root = tmp_root(plan, tree, path);
+	const struct node *root = tmp_root(tree, path);
 	char entry[PATH_MAX];
 
 	if (!root)
@@ -83,44 +82,44 @@ static bool is_own_in_tmp(const struct plan *plan, const struct rule_tree *tree,
 	if (!tmp_entry(root, path, entry))
 		return act == ACT_CREATE || act == ACT_WRITE;
 	/* Other runs are using it. */
-	if (tmp_is_tmpdir(plan, entry) && strcmp(entry, path) == 0 &&
+	if (tmp_is_tmpdir(tree->plan, entry) && strcmp(entry, path) == 0 &&
 	    (act == ACT_REMOVE || act == ACT_METADATA))
 		return false;
-	return tmp_is_own(plan, entry);
+	return tmp_is_own(tree->plan, entry);
 }
 
 /* `mkdir -p` opens each folder on its way. */
-static bool leads_to_caches(const struct plan *plan, const struct node *node, const char *path)
+static bool leads_to_caches(const struct access_plan *plan, const struct node *node,
+			    const char *path)
 {
 	return node->read_by && node->read_by->source == FROM_STATE && plan->cache &&
 	       path_within(plan->cache, path);
 }
 
-static struct verdict decide_by_nodes(const struct plan *plan, const struct rule_tree *tree,
-				      enum act act, const char *path)
+static struct verdict decide_by_nodes(const struct rule_tree *tree, enum act act, const char *path)
 {
 	const struct node *node = tree_find(tree, path), *below;
-	struct verdict verdict = decide_builtin(plan, tree, act, path);
+	struct verdict verdict = decide_builtin(tree, act, path);
 
 	if (verdict.builtin && !tree_overrides_private(node))
 		return verdict;
-	verdict = (struct verdict){.unenforced = !node->exists && !tree_judges_names(plan) &&
+	verdict = (struct verdict){.unenforced = !node->exists && !tree_judges_names(tree->plan) &&
 						 tree_existing_parent(node)->writable};
 	if (act == ACT_CONNECT) {
 		verdict.allowed = node->socket_by;
 		verdict.rule = node->denied ? node->read_by : node->socket_by;
-		verdict.unenforced = plan->unenforced & BIT(GUARANTEE_SOCKETS);
+		verdict.unenforced = tree->plan->unenforced & BIT(GUARANTEE_SOCKETS);
 		return verdict;
 	}
 	if (act <= ACT_EXEC) {
 		/* A hermetic rule tree has folders of its own on the way to what it shows. */
-		verdict.allowed = node->readable || leads_to_caches(plan, node, path) ||
+		verdict.allowed = node->readable || leads_to_caches(tree->plan, node, path) ||
 				  (node->cover == tree->nodes && tree_opens_below(tree, path));
 		verdict.rule = node->read_by;
 		verdict.redacted = act == ACT_READ && tree_redacts(node) &&
 				   strcmp(node->path, path) == 0 &&
-				   (plan->namespaces || plan->broker);
-		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_READ)) != 0;
+				   (tree->plan->namespaces || tree->plan->broker);
+		verdict.unenforced |= (tree->plan->unenforced & BIT(GUARANTEE_READ)) != 0;
 		return verdict;
 	}
 	/* A name belongs to its folder: a grant on one file does not let it be removed. */
@@ -128,12 +127,12 @@ static struct verdict decide_by_nodes(const struct plan *plan, const struct rule
 		node = node->parent;
 	if (act == ACT_REMOVE && node->writable && (below = restricted_below(tree, path)))
 		node = below;
-	verdict.allowed = node->writable && is_own_in_tmp(plan, tree, act, path);
+	verdict.allowed = node->writable && is_own_in_tmp(tree, act, path);
 	verdict.rule = node->write_by;
 	if (act == ACT_METADATA)
-		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_METADATA)) != 0;
+		verdict.unenforced |= (tree->plan->unenforced & BIT(GUARANTEE_METADATA)) != 0;
 	if (node->parent && node->parent->writable)
-		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_PROTECT)) != 0;
+		verdict.unenforced |= (tree->plan->unenforced & BIT(GUARANTEE_PROTECT)) != 0;
 	return verdict;
 }
 
@@ -142,23 +141,21 @@ bool access_rule_forbids(const struct rule *rule, enum act act)
 	return rule && (rule->kind == RULE_DENY || (act > ACT_EXEC && act != ACT_CONNECT));
 }
 
-struct verdict access_decide(const struct plan *plan, const struct rule_tree *tree, enum act act,
-			     const char *path)
+struct verdict access_decide(const struct rule_tree *tree, enum act act, const char *path)
 {
-	const struct verdict verdict = decide_by_nodes(plan, tree, act, path);
+	const struct verdict verdict = decide_by_nodes(tree, act, path);
 	const struct rule *pattern = verdict.builtin ? NULL : pattern_find(tree, path);
 
 	if (!access_rule_forbids(pattern, act))
 		return verdict;
-	return (struct verdict){.unenforced = verdict.allowed ? !tree_judges_names(plan)
+	return (struct verdict){.unenforced = verdict.allowed ? !tree_judges_names(tree->plan)
 							      : verdict.unenforced,
 				.rule = pattern};
 }
 
-const struct rule *access_decide_link(const struct plan *plan, const struct rule_tree *tree,
-				      const char *path)
+const struct rule *access_decide_link(const struct rule_tree *tree, const char *path)
 {
-	const struct verdict verdict = access_decide(plan, tree, ACT_READ, path);
+	const struct verdict verdict = access_decide(tree, ACT_READ, path);
 
 	if (verdict.allowed || !verdict.rule || verdict.rule->kind != RULE_DENY ||
 	    verdict.rule->source == FROM_COMMANDS ||

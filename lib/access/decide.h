@@ -25,15 +25,13 @@ struct verdict {
 };
 
 /* path is canonical. */
-struct verdict access_decide(const struct plan *plan, const struct rule_tree *tree, enum act act,
-			     const char *path);
+struct verdict access_decide(const struct rule_tree *tree, enum act act, const char *path);
 /* The `deny` rule that keeps the symbolic link at a canonical path from being followed, or NULL. */
-const struct rule *access_decide_link(const struct plan *plan, const struct rule_tree *tree,
-				      const char *path);
+const struct rule *access_decide_link(const struct rule_tree *tree, const char *path);
 /* Whether a `deny` or `protect` rule forbids the act on what it covers. rule may be NULL. */
 bool access_rule_forbids(const struct rule *rule, enum act act);
 /* Whether a canonical path lies where the sandbox shows files of its own, and not the host's. */
-bool access_is_private(const struct plan *plan, const char *path);
+bool access_is_private(const struct access_plan *plan, const char *path);
 bool access_socket_is_live(const char *path);
 /* Whether ordinary permissions would let this user do it with no sandbox. */
 bool access_host_permits(enum act act, const char *path);

@@ -134,8 +134,7 @@ static bool may_enter(const struct hard_links *links, const char *path)
 	const struct node *node = tree_find(links->tree, path);
 
 	return strcmp(node->path, path) != 0 &&
-	       (!is_temporary(node) ||
-		access_decide(links->plan, links->tree, ACT_WRITE, path).allowed);
+	       (!is_temporary(node) || access_decide(links->tree, ACT_WRITE, path).allowed);
 }
 
 static bool is_folder(DIR *dir, const struct dirent *entry)

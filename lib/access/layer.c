@@ -301,7 +301,7 @@ static bool add(struct layer *layer, struct mount mount, const char *source, con
 
 static bool read_plan(struct layer *layer)
 {
-	const struct plan *plan = layer->b->plan;
+	const struct access_plan *plan = layer->b->plan;
 	bool ok = (layer->mounts = calloc(plan->mount.count / MOUNT_WORDS + plan->tmpfs.count + 1,
 					  sizeof(*layer->mounts)));
 

@@ -431,7 +431,7 @@ static int resolve_all(struct resolver *b, bool *made)
 	return resolve_names(b);
 }
 
-int tree_resolve(const struct plan *plan, enum tree_purpose purpose, struct rule_tree *tree,
+int tree_resolve(const struct access_plan *plan, enum tree_purpose purpose, struct rule_tree *tree,
 		 struct strv *warnings, sbx_error **err)
 {
 	struct resolver b = {
@@ -439,7 +439,7 @@ int tree_resolve(const struct plan *plan, enum tree_purpose purpose, struct rule
 	bool made = false;
 	int rc;
 
-	*tree = (struct rule_tree){0};
+	*tree = (struct rule_tree){.plan = plan};
 	rc = resolve_all(&b, &made);
 	rc = resource_error_report(rc, b.resource_error, "cannot follow the policy's paths", err);
 	for (size_t i = 0; i < b.grant_count; i++) {

@@ -85,7 +85,7 @@ static int resolve_path(struct lister *l, const char *base, const char *path)
 		cause = EACCES;
 	/* No copy can be shown there, and tools such as cargo stop at settings that they cannot
 	 * read. */
-	if (l->mark == MARK_ALWAYS_REDACTED && b->plan->backend > SBX_BACKEND_SECCOMP && is_there &&
+	if (l->mark == MARK_ALWAYS_REDACTED && b->plan->traits & TRAIT_NO_REDACTION && is_there &&
 	    !may_hold_credential(found->path))
 		cause = EACCES;
 	if (l->mark == MARK_EXCEPTION && links.count && is_stray_link(l, base, path))
@@ -94,7 +94,7 @@ static int resolve_path(struct lister *l, const char *base, const char *path)
 		rc = add_place(l, found->path, is_there, is_there && S_ISDIR(found->st.st_mode));
 	/* No engine can hold a link in place. */
 	for (size_t i = 0; rc == 0 && applies && i < links.count; i++)
-		if ((b->plan->backend != SBX_BACKEND_DOCKER || l->rule->source == FROM_SECRETS) &&
+		if ((!(b->plan->traits & TRAIT_NO_LINK_PINS) || l->rule->source == FROM_SECRETS) &&
 		    is_in_writable(b, links.items[i]) && !strv_add(&b->tree->links, links.items[i]))
 			rc = error_nomem(b->err);
 	/* A program that saves by rename turns a link into a file. */
@@ -226,7 +226,7 @@ static bool has_missing_grant(const struct resolver *b)
 
 int resolve_builtin(struct resolver *b)
 {
-	const struct plan *plan = b->plan;
+	const struct access_plan *plan = b->plan;
 	struct lister l = {.b = b};
 	int rc = 0;
 

@@ -51,7 +51,7 @@ static bool can_grant_neighbours(struct resolver *b, const char *path, const cha
 bool resolve_exclusions(struct resolver *b)
 {
 	struct rule_tree *tree = b->tree;
-	const struct plan *plan = b->plan;
+	const struct access_plan *plan = b->plan;
 	const char *done = NULL;
 	struct stat st;
 

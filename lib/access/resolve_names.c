@@ -130,10 +130,10 @@ static bool needs_mask(const struct rule_tree *tree, const struct node *node)
 }
 
 /* A policy that lifts every built-in rule and infers its denials has asked for no round trips. */
-static bool broker_is_welcome(const struct plan *plan, const struct rule_tree *tree)
+static bool broker_is_welcome(const struct rule_tree *tree)
 {
-	return plan->broker && (tree->by_name || plan->observe || plan->autorun || plan->tmp_name ||
-				plan->copy_links);
+	return tree->plan->broker && (tree->by_name || tree->plan->observe || tree->plan->autorun ||
+				      tree->plan->tmp_name || tree->plan->copy_links);
 }
 
 static bool has_several_writable_mounts(const struct rule_tree *tree)
@@ -200,7 +200,7 @@ int resolve_names(struct resolver *b)
 	tree->mounts_builtin = !b->plan->broker;
 	if (!resolve_exclusions(b))
 		return error_nomem(b->err);
-	if (broker_is_welcome(b->plan, tree)) {
+	if (broker_is_welcome(tree)) {
 		tree->spans_mounts = b->plan->namespaces && has_several_writable_mounts(tree);
 		hold_file_grants(tree);
 	}

@@ -56,12 +56,13 @@ static bool add_entry(struct resolver *b, const char *base, const char *entry)
 
 bool resolve_owners(struct resolver *b)
 {
-	const struct plan *plan = b->plan;
+	const struct access_plan *plan = b->plan;
 	/* ssh takes the home folder from the account, whatever HOME says. */
 	const char *home = plan->account_home ? plan->account_home : plan->home;
 	bool ok = true;
 
-	if (!plan->namespaces || plan->is_probe || b->purpose < TREE_INSPECT || geteuid() == 0)
+	if (!plan->namespaces || plan->traits & TRAIT_NO_REOWNING || b->purpose < TREE_INSPECT ||
+	    geteuid() == 0)
 		return true;
 	for (const char *const *entry = owner_checked; ok && *entry; entry++)
 		ok = **entry == '~' ? add_entry(b, home, *entry + strlen("~/"))

@@ -23,7 +23,7 @@ struct known_folders {
 };
 
 struct resolver {
-	const struct plan *plan;
+	const struct access_plan *plan;
 	enum tree_purpose purpose;
 	struct rule_tree *tree;
 	struct grant *grants;

@@ -74,7 +74,7 @@ const char *const rule_system_paths[] = {
 
 const char *const rule_devices[] = {"null", "zero", "full", "random", "urandom", "tty", NULL};
 
-bool rule_add(struct plan *plan, const struct rule *rule)
+bool rule_add(struct access_plan *plan, const struct rule *rule)
 {
 	return strv_addf(&plan->rule, "%d,%d,%d,%d,%s", (int)rule->kind, (int)rule->source,
 			 rule->line, rule->glob_at + 1, rule->path);
@@ -118,7 +118,7 @@ bool rule_hides(const struct rule *rule)
 	return rule && rule->kind >= RULE_REDACT;
 }
 
-void rule_describe(const struct plan *plan, const struct rule *rule, struct buf *text)
+void rule_describe(const struct access_plan *plan, const struct rule *rule, struct buf *text)
 {
 	static const char *const keys[RULE_KINDS] = {"read", "write",	     "protect",
 						     "deny", "unix_sockets", "expose"};

@@ -2,7 +2,7 @@
 #ifndef ACCESS_RULE_H
 #define ACCESS_RULE_H
 
-#include "protocol/plan.h"
+#include "access/plan.h"
 #include "util/buf.h"
 
 /* At one path, a later kind overrides an earlier one. */
@@ -55,7 +55,7 @@ extern const char *const rule_system_paths[];
 /* The names in /dev that every command may read and write. */
 extern const char *const rule_devices[];
 
-bool rule_add(struct plan *plan, const struct rule *rule);
+bool rule_add(struct access_plan *plan, const struct rule *rule);
 /* The rule's path points into word. */
 bool rule_parse(const char *word, struct rule *rule);
 /* Whether a rule, which may be NULL, means one path and is not the text of a pattern. */
@@ -63,6 +63,6 @@ bool rule_is_plain(const struct rule *rule);
 /* Whether a rule, which may be NULL, is an entry of `:secrets`. */
 bool rule_hides(const struct rule *rule);
 /* Appends words such as "policy.yaml: line 3: deny: .env". */
-void rule_describe(const struct plan *plan, const struct rule *rule, struct buf *text);
+void rule_describe(const struct access_plan *plan, const struct rule *rule, struct buf *text);
 
 #endif

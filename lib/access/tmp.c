@@ -55,12 +55,12 @@ bool tmp_is_usable(const char *path)
 	return is_our_folder(&st);
 }
 
-const struct node *tmp_root(const struct plan *plan, const struct rule_tree *tree, const char *path)
+const struct node *tmp_root(const struct rule_tree *tree, const char *path)
 {
 	const struct node *node = tree_find(tree, path);
 
 	/* Without a broker the only temporary folder is the workspace's own. */
-	return plan->tmp_name && plan->broker && node->writable ? node->tmp : NULL;
+	return tree->plan->tmp_name && tree->plan->broker && node->writable ? node->tmp : NULL;
 }
 
 bool tmp_entry(const struct node *root, const char *path, char *entry)
@@ -78,19 +78,19 @@ bool tmp_is_entry(const struct node *root, const char *path)
 	return path[strlen(root->path)] && !strchr(path + strlen(root->path) + 1, '/');
 }
 
-bool tmp_is_tmpdir(const struct plan *plan, const char *entry)
+bool tmp_is_tmpdir(const struct access_plan *plan, const char *entry)
 {
 	return strcmp(path_last(entry), plan->tmp_name) == 0;
 }
 
-static bool find_records(const struct plan *plan, const char *entry, char *path)
+static bool find_records(const struct access_plan *plan, const char *entry, char *path)
 {
 	return snprintf(path, PATH_MAX, "%.*s%s" RECORDS, (int)(path_last(entry) - entry), entry,
 			plan->tmp_name) < PATH_MAX;
 }
 
 /* Another user may have taken the name. */
-static int open_records(const struct plan *plan, const char *entry, bool make)
+static int open_records(const struct access_plan *plan, const char *entry, bool make)
 {
 	char path[PATH_MAX];
 	struct stat st;
@@ -133,7 +133,7 @@ static bool has(int records, const char *name)
 	return faccessat(records, name, F_OK, 0) == 0;
 }
 
-bool tmp_is_own(const struct plan *plan, const char *entry)
+bool tmp_is_own(const struct access_plan *plan, const char *entry)
 {
 	struct record record;
 	int records;
@@ -173,7 +173,7 @@ static struct record name_claimant(const char *entry)
 	return claimant;
 }
 
-bool tmp_claim(const struct plan *plan, const char *entry)
+bool tmp_claim(const struct access_plan *plan, const char *entry)
 {
 	bool ok;
 	int tries = 20;
@@ -190,7 +190,7 @@ bool tmp_claim(const struct plan *plan, const char *entry)
 	return ok;
 }
 
-bool tmp_record(const struct plan *plan, const char *entry, bool keep)
+bool tmp_record(const struct access_plan *plan, const char *entry, bool keep)
 {
 	int records = open_records(plan, entry, false);
 	struct record record;
@@ -250,7 +250,7 @@ static void drop(int records, const char *name)
 	unlinkat(records, name, fd < 0 ? 0 : AT_REMOVEDIR);
 }
 
-void tmp_sweep(const struct plan *plan, const char *folder)
+void tmp_sweep(const struct access_plan *plan, const char *folder)
 {
 	struct strv recorded = {0}, in_use = {0};
 	const struct dirent *entry;

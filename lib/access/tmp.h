@@ -17,22 +17,21 @@ bool tmp_is_usable(const char *path);
 /* The functions below take the sandbox's canonical paths. */
 
 /* The temporary folder in which only its own entries may be changed at a path, or NULL. */
-const struct node *tmp_root(const struct plan *plan, const struct rule_tree *tree,
-			    const char *path);
+const struct node *tmp_root(const struct rule_tree *tree, const char *path);
 /* Whether a path names an entry at the top of that folder. */
 bool tmp_is_entry(const struct node *root, const char *path);
 /* The entry that is or holds a path, into PATH_MAX bytes. False for the folder itself. */
 bool tmp_entry(const struct node *root, const char *path, char *entry);
 /* Whether an entry is the workspace's, or is free to become that. */
-bool tmp_is_own(const struct plan *plan, const char *entry);
+bool tmp_is_own(const struct access_plan *plan, const char *entry);
 /* Whether it is the workspace's own folder. */
-bool tmp_is_tmpdir(const struct plan *plan, const char *entry);
+bool tmp_is_tmpdir(const struct access_plan *plan, const char *entry);
 
 /* Makes whatever gets that name the workspace's, until tmp_record(). These two set errno. */
-bool tmp_claim(const struct plan *plan, const char *entry);
+bool tmp_claim(const struct access_plan *plan, const char *entry);
 /* Gives up the claim, and if keep is set records the file that has that name now. */
-bool tmp_record(const struct plan *plan, const char *entry, bool keep);
+bool tmp_record(const struct access_plan *plan, const char *entry, bool keep);
 /* Drops the records of entries that are gone from a temporary folder. */
-void tmp_sweep(const struct plan *plan, const char *folder);
+void tmp_sweep(const struct access_plan *plan, const char *folder);
 
 #endif

@@ -272,9 +272,9 @@ bool tree_replaces(const struct rule_tree *tree, const char *path)
 	       !(cover->source && strcmp(cover->source, cover->path) == 0);
 }
 
-bool tree_judges_names(const struct plan *plan)
+bool tree_judges_names(const struct access_plan *plan)
 {
-	return plan->broker || plan->backend == SBX_BACKEND_SEATBELT;
+	return plan->broker || plan->traits & TRAIT_MATCHES_NAMES;
 }
 
 bool tree_has_device(const struct rule_tree *tree, const char *path)

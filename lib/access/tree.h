@@ -68,6 +68,7 @@ enum {
 };
 
 struct rule_tree {
+	const struct access_plan *plan;
 	char *workspace;    /* canonical */
 	struct node *nodes; /* parents first, from "/" */
 	size_t count;
@@ -98,9 +99,9 @@ enum tree_purpose {
 };
 
 /* Whether the back end judges a path at the time of each access, and not only at launch. */
-bool tree_judges_names(const struct plan *plan);
+bool tree_judges_names(const struct access_plan *plan);
 /* The rule tree refers to the plan. Clear it even on failure. warnings may be NULL. */
-int tree_resolve(const struct plan *plan, enum tree_purpose purpose, struct rule_tree *tree,
+int tree_resolve(const struct access_plan *plan, enum tree_purpose purpose, struct rule_tree *tree,
 		 struct strv *warnings, sbx_error **err);
 /* Sorts the nodes, merges those of one path, and works out what holds at each. */
 void tree_evaluate(struct rule_tree *tree);

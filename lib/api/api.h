@@ -46,7 +46,7 @@ struct sbx_manager {
 	atomic_size_t users; /* the host, each ExecEnv and each process */
 	sbx_policy *policy;
 	struct host host;
-	struct plan plan; /* the path rules */
+	struct sandbox_plan plan; /* the path rules */
 	struct strv env;
 	struct strv env_dropped;
 	struct strv warnings;
@@ -64,7 +64,8 @@ struct sbx_exec_env {
 	sbx_spec *spec;
 	char *unavailable; /* why it can only be shown, or NULL */
 	int retries;	   /* how many escalations led here */
-	struct plan plan;
+	struct sandbox_plan plan;
+	struct command_plan command;
 	struct strv markers;
 	struct strv env_dropped;
 	struct strv waived;
@@ -119,7 +120,8 @@ int verdict_note_unenforced(sbx_manager *manager, sbx_verdict *verdict, sbx_erro
 
 int spec_copy(const sbx_spec *spec, sbx_spec **copy, sbx_error **err);
 /* Adds the spec's descriptors to a plan that has its back end, or refuses them. */
-int plan_descriptors(const sbx_spec *spec, struct plan *plan, sbx_error **err);
+int plan_descriptors(const sbx_spec *spec, struct sandbox_plan *plan, struct command_plan *command,
+		     sbx_error **err);
 int spec_check_size(unsigned int rows, unsigned int columns, sbx_error **err);
 /* Refuses one that can only be shown. */
 int exec_env_need_backend(const sbx_exec_env *env, sbx_error **err);

@@ -49,7 +49,7 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 					  : errno;
 
 		if (!c->barrier && !cause && S_ISLNK(st->st_mode))
-			c->barrier = access_decide_link(&c->plan, &c->tree, path);
+			c->barrier = access_decide_link(&c->tree, path);
 		return cause;
 	}
 	/* Our own entry says nothing of the command's, of which only these two links are known. */
@@ -93,9 +93,9 @@ int check_path(struct checker *c, enum act act, const char *target)
 	check_forget(verdict);
 	if (act == ACT_WRITE && c->place.missing)
 		act = c->place.missing > 1 ? ACT_MKDIR : ACT_CREATE;
-	judged = access_decide(&c->plan, &c->tree, act, path);
+	judged = access_decide(&c->tree, act, path);
 	if (judged.allowed && act > ACT_EXEC && act < ACT_REMOVE &&
-	    git_guard_refuses(&c->plan, &c->tree, path, &c->resource_error))
+	    git_guard_refuses(&c->tree, path, &c->resource_error))
 		judged = (struct verdict){.rule = &git_guard_rule};
 	if (c->barrier)
 		judged = (struct verdict){.rule = c->barrier};
@@ -110,7 +110,7 @@ int check_path(struct checker *c, enum act act, const char *target)
 	if (judged.builtin)
 		buf_addf(&verdict->rule, "%s", judged.builtin);
 	else if (judged.rule)
-		rule_describe(&c->plan, judged.rule, &verdict->rule);
+		rule_describe(&c->plan.access, judged.rule, &verdict->rule);
 	else
 		buf_addf(&verdict->rule, "%s: no entry covers it", keys[act] ? keys[act] : "write");
 	verdict->target = strdup(path);
@@ -118,14 +118,13 @@ int check_path(struct checker *c, enum act act, const char *target)
 	if (act == ACT_MKDIR)
 		c->place.path[c->place.known + 1 + strcspn(path + c->place.known + 1, "/")] = '\0';
 	if (!judged.allowed)
-		verdict->grant =
-			grant_for_path(&c->plan, &c->tree, act, path, &judged, &c->resource_error);
+		verdict->grant = grant_for_path(&c->tree, act, path, &judged, &c->resource_error);
 	return 0;
 }
 
 void check_blame_command(struct checker *c, const struct value *entry)
 {
-	rule_describe(&c->plan,
+	rule_describe(&c->plan.access,
 		      &(struct rule){RULE_DENY, FROM_COMMANDS, entry->line, -1, entry->text},
 		      &c->verdict->rule);
 }
@@ -155,7 +154,7 @@ static int check_program(struct checker *c, const char *program)
 /* No name is looked up, so the proxy may still refuse the address that one leads to. */
 static bool check_hosts(struct checker *c, const char *target)
 {
-	const struct plan *plan = &c->plan;
+	const struct sandbox_plan *plan = &c->plan;
 	sbx_verdict *verdict = c->verdict;
 	struct destination wanted;
 	const char *entry;
@@ -215,15 +214,16 @@ int check_bind(struct checker *c)
 {
 	const sbx_policy *policy = c->manager->policy;
 
-	c->plan.namespaces = policy_number(policy, KEY_NAMESPACES) != NAMESPACES_OFF;
+	c->plan.access.namespaces = policy_number(policy, KEY_NAMESPACES) != NAMESPACES_OFF;
 	/* No host is probed for an answer, and nearly all on Linux have a broker. */
-	c->plan.broker =
+	c->plan.access.broker =
 		backend_get(NATIVE_BACKEND) == &backend_seccomp && !policy_names_container(policy);
-	c->plan.waived = BIT(GUARANTEE_PROTECT); /* a missing path is no obstacle to answering */
+	c->plan.access.waived =
+		BIT(GUARANTEE_PROTECT); /* a missing path is no obstacle to answering */
 	if (check_confines(policy) && !policy_names_container(policy) &&
-	    !policy_fit_caches(policy, &c->manager->host, NULL, &c->plan, NULL))
+	    !policy_fit_caches(policy, &c->manager->host, NULL, &c->plan, NULL, NULL))
 		return error_nomem(c->err);
-	return tree_resolve(&c->plan, TREE_INSPECT, &c->tree, NULL, c->err);
+	return tree_resolve(&c->plan.access, TREE_INSPECT, &c->tree, NULL, c->err);
 }
 
 static int check(struct checker *c, sbx_op op, const char *target)
@@ -262,7 +262,7 @@ int check_begin(struct checker *c, sbx_op op, const char *cwd)
 		return error_nomem(c->err);
 	c->verdict->op = op;
 	c->verdict->cwd = cwd ? path_join(workspace, cwd) : strdup(workspace);
-	if (c->verdict->cwd && fields_copy(plan_fields, &manager->plan, &c->plan) &&
+	if (c->verdict->cwd && fields_copy(sandbox_plan_fields, &manager->plan, &c->plan) &&
 	    (policy_names_container(manager->policy)
 		     ? policy_fit_container
 		     : policy_fit_namespaces)(manager->policy, &c->plan))
@@ -317,8 +317,8 @@ int check_grant(sbx_manager *manager, const char *grant, sbx_error **err)
 	if (!manager->policy->settings[KEY_DENY].count || key_table[key].type != TYPE_PATH ||
 	    value[0] == ':')
 		return 0;
-	c.plan.waived = BIT(GUARANTEE_PROTECT);
-	rc = tree_resolve(&c.plan, TREE_INSPECT, &c.tree, NULL, err);
+	c.plan.access.waived = BIT(GUARANTEE_PROTECT);
+	rc = tree_resolve(&c.plan.access, TREE_INSPECT, &c.tree, NULL, err);
 	if (rc == 0)
 		rc = follow(&c, value);
 	node = rc == 0 ? tree_find(&c.tree, c.place.path) : NULL;

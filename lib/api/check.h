@@ -21,7 +21,7 @@ struct sbx_verdict {
 
 struct checker {
 	const sbx_manager *manager;
-	struct plan plan;
+	struct sandbox_plan plan;
 	struct rule_tree tree;
 	const struct rule
 		*barrier; /* denies a folder or a link that the path runs into on its way */

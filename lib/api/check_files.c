@@ -170,7 +170,7 @@ static int check_tree(struct checker *c, const char *path)
 {
 	const sbx_policy *policy = c->manager->policy;
 	bool walk = policy->settings[KEY_DENY].count || !c->tree.nodes[0].readable ||
-		    (c->plan.secrets && check_confines(policy)) || policy_rearranges(policy);
+		    (c->plan.access.secrets && check_confines(policy)) || policy_rearranges(policy);
 	struct search search = {0};
 	int rc = enter(c, &search, path);
 

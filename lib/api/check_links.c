@@ -12,7 +12,7 @@ static bool look(void *context, const char *path, struct stat *file, struct stat
 
 	if (resolve("/", path, &(struct resolve_options){.keep_last_link = true}, &real) ||
 	    real.missing || tree_replaces(&c->tree, real.path) ||
-	    !access_decide(&c->plan, &c->tree, ACT_WRITE, real.path).allowed)
+	    !access_decide(&c->tree, ACT_WRITE, real.path).allowed)
 		return false;
 	*file = real.st;
 	return path_up(real.path) && lstat(real.path, folder) == 0;
@@ -20,12 +20,15 @@ static bool look(void *context, const char *path, struct stat *file, struct stat
 
 bool check_is_linked_outside(struct checker *c, const struct resolved *real)
 {
-	struct hard_links links = {
-		.plan = &c->plan, .tree = &c->tree, .root = AT_FDCWD, .look = look, .context = c};
+	struct hard_links links = {.plan = &c->plan.access,
+				   .tree = &c->tree,
+				   .root = AT_FDCWD,
+				   .look = look,
+				   .context = c};
 	struct strv names = {0};
 	bool is_inside;
 
-	if (!c->plan.copy_links || real->missing || !S_ISREG(real->st.st_mode) ||
+	if (!c->plan.access.copy_links || real->missing || !S_ISREG(real->st.st_mode) ||
 	    real->st.st_nlink < 2 || hard_links_are_granted(&c->tree, real->path))
 		return false;
 	is_inside = hard_links_are_inside(&links, real->path, &real->st, &names);

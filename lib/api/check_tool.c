@@ -34,7 +34,7 @@ static int check_script(struct checker *c, const char *script)
 static int note_entry(struct checker *c)
 {
 	const char *path = c->verdict->target;
-	const struct node *root = path ? tmp_root(&c->plan, &c->tree, path) : NULL;
+	const struct node *root = path ? tmp_root(&c->tree, path) : NULL;
 	char entry[PATH_MAX];
 	struct stat st;
 

@@ -25,7 +25,7 @@ static bool keeps_its_peer(int fd)
 }
 
 /* NULL if it can be confined. */
-static const char *find_objection(const struct plan *plan, int fd, mode_t mode, int flags)
+static const char *find_objection(const struct sandbox_plan *plan, int fd, mode_t mode, int flags)
 {
 	if (S_ISDIR(mode))
 		return "a folder, from which any path would lead past the policy; grant its path";
@@ -38,7 +38,7 @@ static const char *find_objection(const struct plan *plan, int fd, mode_t mode, 
 }
 
 /* A file stays on the host's mount, where no mount of the sandbox's restricts it. */
-static int hand_to_broker(struct plan *plan, int number, const struct stat *st, int flags,
+static int hand_to_broker(struct sandbox_plan *plan, int number, const struct stat *st, int flags,
 			  sbx_error **err)
 {
 	struct stat any_pipe;
@@ -54,17 +54,18 @@ static int hand_to_broker(struct plan *plan, int number, const struct stat *st, 
 		return error_errno(err, SBX_ESYSTEM, "cannot examine a pipe");
 	if (S_ISSOCK(st->st_mode) || st->st_dev == any_pipe.st_dev)
 		return 0;
-	if (!plan->broker)
+	if (!plan->access.broker)
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: descriptor %d is a file, which takes the broker to "
 				 "confine; pass a pipe, or grant its path",
 				 number);
-	plan->by_name |= BY_NAME_WRITES | BY_NAME_METADATA | BY_NAME_TIMES |
-			 ((flags & O_ACCMODE) == O_WRONLY ? BY_NAME_READS : 0);
+	plan->access.by_name |= BY_NAME_WRITES | BY_NAME_METADATA | BY_NAME_TIMES |
+				((flags & O_ACCMODE) == O_WRONLY ? BY_NAME_READS : 0);
 	return 0;
 }
 
-static int add(struct plan *plan, const struct passed *passed, sbx_error **err)
+static int add(struct sandbox_plan *plan, struct command_plan *command, const struct passed *passed,
+	       sbx_error **err)
 {
 	const int flags = fcntl(passed->fd, F_GETFL);
 	const char *objection;
@@ -81,16 +82,17 @@ static int add(struct plan *plan, const struct passed *passed, sbx_error **err)
 	    (objection = find_objection(plan, passed->fd, st.st_mode, flags)))
 		return error_set(err, SBX_EUNSUPPORTED, "fail-closed: descriptor %d is %s",
 				 passed->number, objection);
-	if (!passed_encode(passed->number, passed->number, &st, &plan->passed))
+	if (!passed_encode(passed->number, passed->number, &st, &command->passed))
 		return error_nomem(err);
-	return plan->namespaces ? hand_to_broker(plan, passed->number, &st, flags, err) : 0;
+	return plan->access.namespaces ? hand_to_broker(plan, passed->number, &st, flags, err) : 0;
 }
 
-int plan_descriptors(const sbx_spec *spec, struct plan *plan, sbx_error **err)
+int plan_descriptors(const sbx_spec *spec, struct sandbox_plan *plan, struct command_plan *command,
+		     sbx_error **err)
 {
 	int rc = 0;
 
 	for (int i = 0; rc == 0 && i < spec->passed_count; i++)
-		rc = add(plan, &spec->passed[i], err);
+		rc = add(plan, command, &spec->passed[i], err);
 	return rc;
 }

@@ -12,10 +12,9 @@ enum {
 
 static void record_refusal(const sbx_manager *manager, const sbx_spec *spec, const sbx_error *error)
 {
-	struct plan plan = {
-		.backend = -1,
+	const struct sandbox_plan plan = {.backend = -1, .audit = manager->plan.audit};
+	struct command_plan command = {
 		.arg = spec->argv,
-		.audit = manager->plan.audit,
 		.risk = (char *)sbx_risk_name(sbx_spec_risk(spec)),
 		.justification = spec->justification,
 	};
@@ -23,13 +22,13 @@ static void record_refusal(const sbx_manager *manager, const sbx_spec *spec, con
 
 	if (!plan.audit)
 		return;
-	plan.cwd = spec->cwd && path_join_into(cwd, manager->host.workspace, spec->cwd)
-			   ? cwd
-			   : manager->host.workspace;
-	spec_list_requests(spec, &plan.grant);
+	command.cwd = spec->cwd && path_join_into(cwd, manager->host.workspace, spec->cwd)
+			      ? cwd
+			      : manager->host.workspace;
+	spec_list_requests(spec, &command.grant);
 	/* Nothing runs, so a log that fails here has nothing more to stop. */
-	audit_record(&(struct audit_entry){&plan, NULL, "refused", error, true}, NULL);
-	strv_clear(&plan.grant);
+	audit_record(&(struct audit_entry){&plan, &command, NULL, "refused", error, true}, NULL);
+	strv_clear(&command.grant);
 }
 
 static int ask(const sbx_manager *manager, const sbx_spec *spec, const char *const *grants,
@@ -53,8 +52,9 @@ static int admit(sbx_manager *manager, const sbx_spec *spec, size_t approved,
 	/* First, so that no one is asked to approve what could not run anyway. */
 	int rc = transform(manager, spec, &made, &error);
 
-	if (rc == 0 && made->plan.grant.count > approved)
-		rc = ask(manager, spec, strv_items(&made->plan.grant) + approved, denied, &error);
+	if (rc == 0 && made->command.grant.count > approved)
+		rc = ask(manager, spec, strv_items(&made->command.grant) + approved, denied,
+			 &error);
 	if (rc == 0) {
 		*env = made;
 		return 0;

@@ -35,6 +35,7 @@ SBX_EXPORT void sbx_exec_env_free(sbx_exec_env *env)
 	strv_clear(&env->markers);
 	strv_clear(&env->env_dropped);
 	plan_clear(&env->plan);
+	command_plan_clear(&env->command);
 	sbx_spec_free(env->spec);
 	sbx_manager_free(env->manager);
 	free(env);
@@ -42,22 +43,23 @@ SBX_EXPORT void sbx_exec_env_free(sbx_exec_env *env)
 
 static bool spell_out(const sbx_exec_env *env, struct exported *exported)
 {
-	const struct plan *plan = &env->plan;
-	const char *program = plan->arg.items[0];
+	const struct sandbox_plan *plan = &env->plan;
+	const struct command_plan *command = &env->command;
+	const char *program = command->arg.items[0];
 	char path[PATH_MAX];
 	int resource_error = 0;
 
 	if (plan->backend != SBX_BACKEND_NONE)
 		return strv_add(&exported->argv, env->manager->host.helper) &&
 		       strv_add_all(&exported->envp, strv_items(&env->markers)) &&
-		       plan_export(plan, &exported->argv, &exported->envp);
+		       plan_export(plan, command, &exported->argv, &exported->envp);
 	/* posix_spawn() searches nothing, and posix_spawnp() the wrong PATH. */
-	if (program_find(program, env_get(strv_items(&plan->env), "PATH"), plan->cwd, path,
+	if (program_find(program, env_get(strv_items(&command->env), "PATH"), command->cwd, path,
 			 &resource_error))
 		program = path;
 	return !resource_error && strv_add(&exported->argv, program) &&
-	       strv_add_all(&exported->argv, strv_items(&plan->arg) + 1) &&
-	       strv_add_all(&exported->envp, strv_items(&plan->env));
+	       strv_add_all(&exported->argv, strv_items(&command->arg) + 1) &&
+	       strv_add_all(&exported->envp, strv_items(&command->env));
 }
 
 /* NULL without memory. */
@@ -125,7 +127,9 @@ SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **
 				 "sbx_spawn() have no such limit");
 	/* No helper will be there to record the run itself. */
 	if (env->plan.backend == SBX_BACKEND_NONE &&
-	    (rc = audit_record(&(struct audit_entry){.plan = &env->plan, .outcome = "exported"},
+	    (rc = audit_record(&(struct audit_entry){.plan = &env->plan,
+						     .command = &env->command,
+						     .outcome = "exported"},
 			       err)) < 0)
 		return rc;
 	*argv = strv_items(&exported->argv);
@@ -135,19 +139,19 @@ SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **
 
 SBX_EXPORT const char *sbx_exec_env_cwd(const sbx_exec_env *env)
 {
-	return env->plan.cwd;
+	return env->command.cwd;
 }
 
 SBX_EXPORT const char *sbx_exec_env_arg0(const sbx_exec_env *env)
 {
 	if (env->plan.backend == SBX_BACKEND_NONE)
-		return env->plan.arg0;
+		return env->command.arg0;
 	return env->plan.backend == SBX_BACKEND_SECCOMP ? LAUNCH_NAME : NULL;
 }
 
 SBX_EXPORT const char *const *sbx_exec_env_command_env(const sbx_exec_env *env)
 {
-	return strv_items(&env->plan.env);
+	return strv_items(&env->command.env);
 }
 
 SBX_EXPORT sbx_backend sbx_exec_env_backend(const sbx_exec_env *env)
@@ -157,12 +161,12 @@ SBX_EXPORT sbx_backend sbx_exec_env_backend(const sbx_exec_env *env)
 
 SBX_EXPORT int64_t sbx_exec_env_timeout(const sbx_exec_env *env)
 {
-	return env->plan.timeout_ms;
+	return env->command.timeout_ms;
 }
 
 SBX_EXPORT const char *const *sbx_exec_env_grants(const sbx_exec_env *env)
 {
-	return strv_items(&env->plan.grant);
+	return strv_items(&env->command.grant);
 }
 
 SBX_EXPORT const char *sbx_exec_env_justification(const sbx_exec_env *env)
@@ -192,7 +196,7 @@ SBX_EXPORT int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error
 	REQUIRE(env);
 	REQUIRE(json);
 	backend = backend_get(sbx_exec_env_backend(env));
-	rc = backend->inner ? backend->inner(&env->plan, &inner, err) : 0;
+	rc = backend->inner ? backend->inner(&env->plan, &env->command, &inner, err) : 0;
 	if (rc < 0) {
 		strv_clear(&inner);
 		return rc;
@@ -204,12 +208,13 @@ SBX_EXPORT int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error
 	     json_put_list(object, "argv", strv_items(&exported->argv)) &&
 	     json_put_map(object, "env", strv_items(&exported->envp)) &&
 	     json_put_list(object, "env_dropped", strv_items(&env->env_dropped)) &&
-	     json_put_text(object, "cwd", env->plan.cwd) &&
+	     json_put_text(object, "cwd", env->command.cwd) &&
 	     json_put_text(object, "arg0", sbx_exec_env_arg0(env)) &&
 	     (inner.count ? json_put_list(object, "inner", strv_items(&inner))
 			  : json_put(object, "inner", json_null())) &&
 	     json_put(object, "timeout_ms",
-		      env->plan.timeout_ms ? json_integer(env->plan.timeout_ms) : json_null()) &&
+		      env->command.timeout_ms ? json_integer(env->command.timeout_ms)
+					      : json_null()) &&
 	     json_put_list(object, "grants", sbx_exec_env_grants(env)) &&
 	     json_put_list(object, "waived", strv_items(&env->waived)) &&
 	     json_put_list(object, "warnings", strv_items(&env->warnings));
@@ -228,7 +233,8 @@ SBX_EXPORT bool sbx_likely_denied(const sbx_exec_env *env, int exit_code, const 
 	if (!env || !output || !exit_code || env->plan.backend <= SBX_BACKEND_ULIMIT)
 		return false;
 	log.plan = &env->plan;
-	if (tree_resolve(&env->plan, TREE_INSPECT, &tree, NULL, NULL) == 0)
+	log.command = &env->command;
+	if (tree_resolve(&env->plan.access, TREE_INSPECT, &tree, NULL, NULL) == 0)
 		infer_denials(&log, output, length);
 	denied = report_denied(&report);
 	tree_clear(&tree);

@@ -71,13 +71,13 @@ static void explain_reading(struct buf *out, const sbx_policy *policy, int64_t g
 	put_list(out, policy, KEY_EXPOSE, "Secrets that can be read after all");
 }
 
-static void put_shared_tmp(struct buf *out, const struct plan *plan)
+static void put_shared_tmp(struct buf *out, const struct sandbox_plan *plan)
 {
 	const char *said = NULL;
 	struct rule rule;
 
-	for (size_t i = 0; i < plan->rule.count; i++)
-		if (rule_parse(plan->rule.items[i], &rule) && rule.source == FROM_TMP &&
+	for (size_t i = 0; i < plan->access.rule.count; i++)
+		if (rule_parse(plan->access.rule.items[i], &rule) && rule.source == FROM_TMP &&
 		    !(said && path_within(rule.path, said))) {
 			buf_addf(out, " and ");
 			explain_put_name(out, rule.path);
@@ -114,8 +114,8 @@ static void put_mounts(struct buf *out, const sbx_policy *policy, int64_t tmp)
 	}
 }
 
-static void explain_writing(struct buf *out, const sbx_policy *policy, const struct plan *plan,
-			    const struct selection *selection)
+static void explain_writing(struct buf *out, const sbx_policy *policy,
+			    const struct sandbox_plan *plan, const struct selection *selection)
 {
 	const bool contained = selection->backend == SBX_BACKEND_DOCKER;
 	const bool has_broker = selection->features->broker;
@@ -215,10 +215,10 @@ static void put_size(struct buf *out, const char *lead, int64_t bytes)
 
 static void explain_limits(struct buf *out, const sbx_policy *policy, int64_t gives)
 {
-	struct plan limits = {0};
+	struct sandbox_plan limits = {0};
 
 	policy_compile_limits(policy, ~gives, &limits);
-	put_amount(out, "each command's running time", limits.timeout_ms, 1000, " s");
+	put_amount(out, "each command's running time", limits.max_timeout_ms, 1000, " s");
 	put_amount(out, "CPU time", limits.cpu_time_ms, 1000, " s");
 	put_amount(out, "CPUs", limits.millicpus, 1000, "");
 	put_size(out, "memory", limits.memory);

@@ -20,8 +20,9 @@ static bool is_guarded(const struct node *node)
 	       node->parent->writable;
 }
 
-static void put_places(struct buf *out, const struct plan *plan, const struct rule_tree *tree,
-		       bool (*is_meant)(const struct node *node), const char *lead)
+static void put_places(struct buf *out, const struct sandbox_plan *plan,
+		       const struct rule_tree *tree, bool (*is_meant)(const struct node *node),
+		       const char *lead)
 {
 	bool any = false;
 
@@ -34,9 +35,10 @@ static void put_places(struct buf *out, const struct plan *plan, const struct ru
 		any = true;
 		if (tree->workspace[1] && path_within(path, tree->workspace)) {
 			path += strlen(tree->workspace) + 1;
-		} else if (plan->home && plan->home[1] && path_within(path, plan->home)) {
+		} else if (plan->access.home && plan->access.home[1] &&
+			   path_within(path, plan->access.home)) {
 			buf_addf(out, "~");
-			path += strlen(plan->home);
+			path += strlen(plan->access.home);
 		}
 		explain_put_name(out, path);
 	}
@@ -44,18 +46,18 @@ static void put_places(struct buf *out, const struct plan *plan, const struct ru
 		buf_addf(out, "\n");
 }
 
-static void put_sentences(struct buf *out, const struct plan *plan,
+static void put_sentences(struct buf *out, const struct sandbox_plan *plan,
 			  const struct selection *selection)
 {
-	const bool writes = selection->gives & BIT(GUARANTEE_PROTECT) && plan->autorun;
+	const bool writes = selection->gives & BIT(GUARANTEE_PROTECT) && plan->access.autorun;
 
-	if (plan->secrets == SECRETS_HIDDEN)
+	if (plan->access.secrets == SECRETS_HIDDEN)
 		buf_addf(out, "- Credentials, browser profiles and shell histories are hidden.\n");
 	if (writes)
 		buf_addf(out, "- What other programs run unasked is read-only: agents' settings, "
 			      "hooks and MCP files, "
 			      "editors' existing tasks and settings, and shell start-up files.\n");
-	if (writes && selection->features->broker && plan->git != GIT_WRITE)
+	if (writes && selection->features->broker && plan->access.git != GIT_WRITE)
 		buf_addf(out, "- No repository outside the temporary folders can be given a hook, "
 			      "or a setting that runs a program.\n");
 }
@@ -64,17 +66,17 @@ int explain_builtin(struct buf *out, const sbx_manager *manager, const struct se
 		    sbx_error **err)
 {
 	const bool copies = selection->backend == SBX_BACKEND_SECCOMP;
-	struct plan plan = {0};
+	struct sandbox_plan plan = {0};
 	struct rule_tree tree = {0};
-	int rc = fields_copy(plan_fields, &manager->plan, &plan) &&
+	int rc = fields_copy(sandbox_plan_fields, &manager->plan, &plan) &&
 				 (selection->backend != SBX_BACKEND_DOCKER ||
 				  policy_fit_container(manager->policy, &plan))
 			 ? 0
 			 : error_nomem(err);
 
-	plan.waived = BIT(GUARANTEE_PROTECT);
+	plan.access.waived = BIT(GUARANTEE_PROTECT);
 	put_sentences(out, &plan, selection);
-	if (rc == 0 && (rc = tree_resolve(&plan, TREE_INSPECT, &tree, NULL, err)) == 0) {
+	if (rc == 0 && (rc = tree_resolve(&plan.access, TREE_INSPECT, &tree, NULL, err)) == 0) {
 		put_places(out, &plan, &tree, is_hidden, "Hidden on this machine");
 		put_places(out, &plan, &tree, is_redacted,
 			   copies ? "Shown without their credentials"

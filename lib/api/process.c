@@ -19,12 +19,14 @@ struct sbx_process {
 	int streams[3];	      /* our ends */
 	int terminal;	      /* the master, or -1 */
 	sbx_result *result;   /* until the host has it */
-	struct plan audited;  /* a copy if there is a log, to record a failure with */
-	int log;	      /* shared with the helper, or -1 */
+	/* Copies if there is a log, to record a failure with. */
+	struct sandbox_plan plan;
+	struct command_plan command;
+	int log; /* shared with the helper, or -1 */
 };
 
-static int open_terminal(sbx_process *process, const sbx_spec *spec, bool whole, struct plan *plan,
-			 struct launch_streams *theirs)
+static int open_terminal(sbx_process *process, const sbx_spec *spec, bool whole,
+			 struct command_plan *command, struct launch_streams *theirs)
 {
 	int ends[2];
 
@@ -32,15 +34,15 @@ static int open_terminal(sbx_process *process, const sbx_spec *spec, bool whole,
 		return -1;
 	process->terminal = ends[0];
 	theirs->standard[0] = ends[1];
-	plan->pty = true;
+	command->pty = true;
 	if (whole || spec->input.length || spec->streams[SBX_STDOUT].mode == SBX_STREAM_CAPTURE)
 		theirs->pty = process->terminal;
 	if (whole || spec->input.length)
-		plan->capture |= BIT(SBX_STDIN);
+		command->capture |= BIT(SBX_STDIN);
 	if (whole || spec->streams[SBX_STDOUT].mode == SBX_STREAM_CAPTURE)
-		plan->capture |= BIT(SBX_STDOUT);
+		command->capture |= BIT(SBX_STDOUT);
 	for (int i = SBX_STDIN; i <= SBX_STDOUT; i++)
-		if (!(plan->capture & BIT(i)) &&
+		if (!(command->capture & BIT(i)) &&
 		    (process->streams[i] = fd_dup(process->terminal)) < 0)
 			return -1;
 	return 0;
@@ -58,7 +60,7 @@ static sbx_stream_mode effective_mode(const sbx_spec *spec, int stream, bool who
 }
 
 static int open_stream(sbx_process *process, const sbx_spec *spec, int stream, bool whole,
-		       struct plan *plan, int *theirs)
+		       struct command_plan *command, int *theirs)
 {
 	int ends[2];
 
@@ -72,14 +74,14 @@ static int open_stream(sbx_process *process, const sbx_spec *spec, int stream, b
 		*theirs = ends[stream != SBX_STDIN];
 		break;
 	case SBX_STREAM_CAPTURE:
-		plan->capture |= BIT(stream);
+		command->capture |= BIT(stream);
 		break;
 	case SBX_STREAM_INHERIT:
 		*theirs = LAUNCH_INHERIT;
-		plan->inherit = true;
+		command->inherit = true;
 		break;
 	case SBX_STREAM_MERGE:
-		plan->merge = true;
+		command->merge = true;
 		break;
 	default:
 		break;
@@ -88,13 +90,14 @@ static int open_stream(sbx_process *process, const sbx_spec *spec, int stream, b
 }
 
 /* Only a child of the host is on its terminal, and only the policy's own sandbox is kept ready. */
-static bool suits_resident(const sbx_exec_env *env, const struct plan *plan)
+static bool suits_resident(const sbx_exec_env *env, const struct command_plan *command)
 {
+	const struct sandbox_plan *plan = &env->plan;
 	const sbx_spec *spec = env->spec;
 
 	if (!policy_number(env->manager->policy, KEY_RESIDENT) ||
-	    plan->backend != SBX_BACKEND_SECCOMP || plan->pty || plan->inherit || plan->debug ||
-	    plan->grant.count || spec->mounts.count || spec->passed_count)
+	    plan->backend != SBX_BACKEND_SECCOMP || command->pty || command->inherit ||
+	    plan->debug || command->grant.count || spec->mounts.count || spec->passed_count)
 		return false;
 	for (int i = 0; i < 3; i++)
 		if (spec->streams[i].fd >= 0 && isatty(spec->streams[i].fd))
@@ -112,30 +115,34 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool whole, sbx
 					process->log,
 					spec->passed,
 					spec->passed_count};
-	struct plan plan = env->plan; /* shallow: only numbers change */
-	int rc = spec->rows ? open_terminal(process, spec, whole, &plan, &theirs) : 0;
+	struct command_plan command = env->command; /* shallow: only numbers change */
+	int rc = spec->rows ? open_terminal(process, spec, whole, &command, &theirs) : 0;
 
 	for (int i = 0; rc == 0 && !spec->rows && i < 3; i++)
-		rc = open_stream(process, spec, i, whole, &plan, &theirs.standard[i]);
+		rc = open_stream(process, spec, i, whole, &command, &theirs.standard[i]);
 	if (rc < 0)
 		rc = error_errno(err, SBX_ESYSTEM, "cannot open the command's streams");
-	else if (!suits_resident(env, &plan) || !residents_launch(&env->manager->residents, helper,
-								  &plan, &theirs, &process->launch))
-		rc = launch_start(helper, &plan, &theirs, &process->launch, err);
+	else if (!suits_resident(env, &command) ||
+		 !residents_launch(&env->manager->residents, helper, &env->plan, &command, &theirs,
+				   &process->launch))
+		rc = launch_start(helper, &env->plan, &command, &theirs, &process->launch, err);
 	for (int i = 0; i < 3; i++)
 		fd_close(&theirs.standard[i]);
 	return rc;
 }
 
-static int fail(sbx_process *process, const struct plan *plan, sbx_error *error, sbx_error **err)
+static int fail(sbx_process *process, const struct sandbox_plan *plan,
+		const struct command_plan *command, sbx_error *error, sbx_error **err)
 {
 	launch_reap(&process->launch);
 	if (process->log >= 0)
-		audit_append_once(process->log, plan, error);
+		audit_append_once(process->log, plan, command, error);
 	else
-		audit_record(
-			&(struct audit_entry){.plan = plan, .outcome = "error", .error = error},
-			NULL);
+		audit_record(&(struct audit_entry){.plan = plan,
+						   .command = command,
+						   .outcome = "error",
+						   .error = error},
+			     NULL);
 	return error_pass(error, err);
 }
 
@@ -148,7 +155,9 @@ static int begin(sbx_process *process, const sbx_exec_env *env, bool whole, sbx_
 		return rc;
 	process->result = result_new(env);
 	if (!process->result ||
-	    (env->plan.audit && !fields_copy(plan_fields, &env->plan, &process->audited)))
+	    (env->plan.audit &&
+	     !(fields_copy(sandbox_plan_fields, &env->plan, &process->plan) &&
+	       fields_copy(command_plan_fields, &env->command, &process->command))))
 		return error_nomem(err);
 	if (env->plan.audit && (process->log = audit_open(env->plan.audit, err)) < 0)
 		return process->log;
@@ -181,7 +190,7 @@ static int start(const sbx_exec_env *env, bool whole, sbx_process **process, sbx
 	atomic_fetch_add(&env->manager->users, 1);
 	rc = begin(made, env, whole, &error);
 	if (rc < 0) {
-		fail(made, &env->plan, error, err);
+		fail(made, &env->plan, &env->command, error, err);
 		sbx_process_free(made);
 		return rc;
 	}
@@ -267,7 +276,7 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 		rc = error_nomem(&error);
 	if (rc < 0) {
 		sbx_result_free(finished);
-		return fail(process, &process->audited, error, err);
+		return fail(process, &process->plan, &process->command, error, err);
 	}
 	*result = finished;
 	return 0;
@@ -346,7 +355,8 @@ SBX_EXPORT void sbx_process_free(sbx_process *process)
 		fd_close(&process->streams[i]);
 	fd_close(&process->terminal);
 	sbx_result_free(process->result);
-	plan_clear(&process->audited);
+	plan_clear(&process->plan);
+	command_plan_clear(&process->command);
 	sbx_manager_free(process->manager);
 	free(process);
 }

@@ -14,7 +14,7 @@ struct resident {
 	struct launch zygote;
 	pid_t owner;
 	struct thread_state state; /* the host's, when it started the zygote */
-	struct plan plan;	   /* without what belongs to a run */
+	struct sandbox_plan plan;
 	struct resident *next;
 };
 
@@ -73,7 +73,7 @@ static void collect(struct residents *residents)
 	}
 }
 
-static struct resident *start(const char *helper, const struct plan *shared,
+static struct resident *start(const char *helper, const struct sandbox_plan *shared,
 			      const struct thread_state *state)
 {
 	struct resident *made = calloc(1, sizeof(*made));
@@ -81,8 +81,9 @@ static struct resident *start(const char *helper, const struct plan *shared,
 	if (!made)
 		return NULL;
 	made->state = *state;
-	if (fields_copy(plan_fields, shared, &made->plan) &&
-	    launch_start(helper, shared, NULL, &made->zygote, NULL) == 0) {
+	if (fields_copy(sandbox_plan_fields, shared, &made->plan) &&
+	    launch_start(helper, shared, &(struct command_plan){0}, NULL, &made->zygote, NULL) ==
+		    0) {
 		made->owner = getpid();
 		if (made->zygote.pidfd >= 0)
 			return made;
@@ -92,7 +93,7 @@ static struct resident *start(const char *helper, const struct plan *shared,
 }
 
 static struct resident *find(struct residents *residents, const char *helper,
-			     const struct plan *shared)
+			     const struct sandbox_plan *shared)
 {
 	struct resident *known = residents->current, *made;
 	struct thread_state now;
@@ -112,10 +113,11 @@ static struct resident *find(struct residents *residents, const char *helper,
 	return NULL;
 }
 
-static bool send_request(int control, const struct plan *plan, const struct launch_streams *streams)
+static bool send_request(int control, const struct command_plan *command,
+			 const struct launch_streams *streams)
 {
 	struct buf words = {0};
-	bool ok = wire_encode_fields(plan_run_fields, plan, &words) &&
+	bool ok = wire_encode_fields(command_plan_fields, command, &words) &&
 		  wire_send_fds(control, FRAME_REQUEST,
 				launch_has_input(streams) ? WIRE_INPUT_FOLLOWS : 0,
 				streams->standard, &words) &&
@@ -138,7 +140,7 @@ static bool is_declined(int control)
 
 /* Gives the socket of a supervisor that has the run, or -1. */
 static int hand_over(struct residents *residents, struct resident *resident,
-		     const struct plan *plan, const struct launch_streams *streams)
+		     const struct command_plan *command, const struct launch_streams *streams)
 {
 	const int zygote = resident->zygote.control;
 	/* The wish wakes the zygote, so it comes last where it can. */
@@ -148,26 +150,26 @@ static int hand_over(struct residents *residents, struct resident *resident,
 	bool alive = (is_offered || wire_send(zygote, FRAME_FORK, 0, NULL, 0)) &&
 		     wire_receive_fds(zygote, &frame, offer, NULL) && frame.type == FRAME_FORKED;
 
-	if (!alive || (offer[0] >= 0 && !send_request(offer[0], plan, streams)))
+	if (!alive || (offer[0] >= 0 && !send_request(offer[0], command, streams)))
 		fd_close(&offer[0]);
 	if (!alive || (is_offered && !wire_send(zygote, FRAME_FORK, 0, NULL, 0)))
 		retire(residents, resident);
 	return offer[0];
 }
 
-bool residents_launch(struct residents *residents, const char *helper, const struct plan *plan,
+bool residents_launch(struct residents *residents, const char *helper,
+		      const struct sandbox_plan *plan, const struct command_plan *command,
 		      const struct launch_streams *streams, struct launch *launch)
 {
-	struct plan shared = *plan;
+	struct sandbox_plan shared = *plan;
 	struct resident *resident;
 	int control = -1;
 
-	fields_forget(plan_run_fields, &shared);
 	shared.resident = true;
 	residents->callers++;
 	resident = find(residents, helper, &shared);
-	if (resident && fields_equal(plan_fields, &resident->plan, &shared))
-		control = hand_over(residents, resident, plan, streams);
+	if (resident && fields_equal(sandbox_plan_fields, &resident->plan, &shared))
+		control = hand_over(residents, resident, command, streams);
 	if (residents->retired)
 		collect(residents);
 	residents->callers--;

@@ -14,7 +14,8 @@ struct residents {
 };
 
 /* As launch_start(). False if no resident takes the run, and then nothing has started. */
-bool residents_launch(struct residents *residents, const char *helper, const struct plan *plan,
+bool residents_launch(struct residents *residents, const char *helper,
+		      const struct sandbox_plan *plan, const struct command_plan *command,
 		      const struct launch_streams *streams, struct launch *launch);
 /* Ends them. No run of theirs may be left. */
 void residents_clear(struct residents *residents);

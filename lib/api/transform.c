@@ -16,17 +16,18 @@
 #include "version.h"
 
 /* A spec may only furnish the workspace, so its targets travel relative to that. */
-static int add_mounts(const sbx_spec *spec, struct plan *plan, sbx_error **err)
+static int add_mounts(const sbx_spec *spec, struct sandbox_plan *plan, sbx_error **err)
 {
 	char whole[PATH_MAX];
 	struct resolved real;
 
-	if (spec->mounts.count && (errno = resolve("/", plan->workspace, NULL, &real)))
-		return error_errno(err, SBX_EPOLICY, "workspace: %s", plan->workspace);
+	if (spec->mounts.count && (errno = resolve("/", plan->access.workspace, NULL, &real)))
+		return error_errno(err, SBX_EPOLICY, "workspace: %s", plan->access.workspace);
 	for (size_t i = 0; i < spec->mounts.count; i += MOUNT_WORDS) {
 		char *const *words = spec->mounts.items + i;
 		const char *target = words[MOUNT_TARGET];
-		const char *root = path_within(target, real.path) ? real.path : plan->workspace;
+		const char *root =
+			path_within(target, real.path) ? real.path : plan->access.workspace;
 
 		if (path_within(target, root))
 			target += strlen(root) + strspn(target + strlen(root), "/");
@@ -36,20 +37,22 @@ static int add_mounts(const sbx_spec *spec, struct plan *plan, sbx_error **err)
 					 "mounts: the target %s is outside the workspace, or is no "
 					 "plain path",
 					 words[MOUNT_TARGET]);
-		if (!strv_add_all(&plan->mount, (const char *const[]){words[MOUNT_SOURCE], target,
-								      words[MOUNT_ACCESS], NULL}))
+		if (!strv_add_all(&plan->access.mount,
+				  (const char *const[]){words[MOUNT_SOURCE], target,
+							words[MOUNT_ACCESS], NULL}))
 			return error_nomem(err);
 	}
 	return 0;
 }
 
 /* There the helper will look for it, since the host may have no such folder. */
-static bool is_in_mount(const struct plan *plan, const char *path)
+static bool is_in_mount(const struct sandbox_plan *plan, const char *path)
 {
 	char target[PATH_MAX];
 
-	for (size_t i = 0; i < plan->mount.count; i += MOUNT_WORDS)
-		if (path_join_into(target, plan->workspace, plan->mount.items[i + MOUNT_TARGET]) &&
+	for (size_t i = 0; i < plan->access.mount.count; i += MOUNT_WORDS)
+		if (path_join_into(target, plan->access.workspace,
+				   plan->access.mount.items[i + MOUNT_TARGET]) &&
 		    path_within(path, target))
 			return true;
 	return false;
@@ -58,24 +61,28 @@ static bool is_in_mount(const struct plan *plan, const char *path)
 static int set_command(sbx_exec_env *env, sbx_error **err)
 {
 	const sbx_spec *spec = env->spec;
-	struct plan *plan = &env->plan;
+	struct sandbox_plan *plan = &env->plan;
 	struct stat st;
 	int rc;
 
-	plan->cwd = spec->cwd ? path_join(plan->workspace, spec->cwd) : strdup(plan->workspace);
-	if (!plan->cwd || !strv_add_all(&plan->arg, strv_items(&spec->argv)) ||
-	    (spec->arg0 && !(plan->arg0 = strdup(spec->arg0))) ||
-	    (spec->risk && !(plan->risk = strdup(sbx_risk_name(sbx_spec_risk(spec))))) ||
-	    (spec->justification && !(plan->justification = strdup(spec->justification))) ||
-	    !spec_list_requests(spec, &plan->grant))
+	env->command.cwd = spec->cwd ? path_join(plan->access.workspace, spec->cwd)
+				     : strdup(plan->access.workspace);
+	if (!env->command.cwd || !strv_add_all(&env->command.arg, strv_items(&spec->argv)) ||
+	    (spec->arg0 && !(env->command.arg0 = strdup(spec->arg0))) ||
+	    (spec->risk && !(env->command.risk = strdup(sbx_risk_name(sbx_spec_risk(spec))))) ||
+	    (spec->justification && !(env->command.justification = strdup(spec->justification))) ||
+	    !spec_list_requests(spec, &env->command.grant))
 		return error_nomem(err);
 	if ((rc = add_mounts(spec, plan, err)) < 0)
 		return rc;
 	errno = ENOTDIR;
-	if ((stat(plan->cwd, &st) < 0 || !S_ISDIR(st.st_mode)) && !is_in_mount(plan, plan->cwd))
-		return error_errno(err, SBX_EINVAL, "cwd: %s", plan->cwd);
-	if (spec->timeout_ms && (!plan->timeout_ms || spec->timeout_ms < plan->timeout_ms))
-		plan->timeout_ms = spec->timeout_ms;
+	if ((stat(env->command.cwd, &st) < 0 || !S_ISDIR(st.st_mode)) &&
+	    !is_in_mount(plan, env->command.cwd))
+		return error_errno(err, SBX_EINVAL, "cwd: %s", env->command.cwd);
+	env->command.timeout_ms = plan->max_timeout_ms;
+	if (spec->timeout_ms &&
+	    (!env->command.timeout_ms || spec->timeout_ms < env->command.timeout_ms))
+		env->command.timeout_ms = spec->timeout_ms;
 	return 0;
 }
 
@@ -104,13 +111,13 @@ static bool set_environment(sbx_exec_env *env, const struct selection *selection
 			!policy_number(manager->policy, KEY_NETWORK) &&
 			(selection->backend > SBX_BACKEND_ULIMIT || mode == MODE_EXTERNAL),
 	};
-	struct strv *variables = &env->plan.env;
+	struct strv *variables = &env->command.env;
 	bool ok = selection->backend == SBX_BACKEND_DOCKER
 			  ? policy_compile_container_env(manager->policy, &manager->host, variables)
 			  : strv_add_all(variables, strv_items(&manager->env));
 
 	if (ok && env_get(strv_items(variables), "PWD"))
-		ok = env_set(variables, "PWD", env->plan.cwd);
+		ok = env_set(variables, "PWD", env->command.cwd);
 	if (ok && policy_number(manager->policy, KEY_TMP) == TMP_PRIVATE &&
 	    selection->gives & BIT(GUARANTEE_MOUNTS) && env_get(strv_items(variables), "TMPDIR") &&
 	    !sets_variable(manager->policy, "TMPDIR="))
@@ -123,7 +130,7 @@ static bool set_environment(sbx_exec_env *env, const struct selection *selection
 
 static bool set_tmpdir(sbx_exec_env *env)
 {
-	struct plan *plan = &env->plan;
+	struct sandbox_plan *plan = &env->plan;
 	const struct strv *own = &env->spec->env;
 
 	return policy_fit_tmp(plan) &&
@@ -131,7 +138,7 @@ static bool set_tmpdir(sbx_exec_env *env)
 		env_get(strv_items(own), "TMPDIR") ||
 		strings_find(strv_items(own), "TMPDIR") >= 0 ||
 		!policy_may_add_variable(env->manager->policy, "TMPDIR") ||
-		env_set(&plan->env, "TMPDIR", plan->tmpdir));
+		env_set(&env->command.env, "TMPDIR", plan->tmpdir));
 }
 
 /* Leaves out the names that the spec or the proxy has set again. */
@@ -145,7 +152,7 @@ static bool note_dropped_variables(sbx_exec_env *env)
 		return true;
 	for (const char *const *name = strv_items(&manager->env_dropped); *name; name++)
 		if (!env_get(own, *name) && strings_find(own, *name) < 0 &&
-		    strings_equal(env_get(strv_items(&env->plan.env), *name),
+		    strings_equal(env_get(strv_items(&env->command.env), *name),
 				  env_get(strv_items(&manager->env), *name)) &&
 		    !strv_add(&env->env_dropped, *name))
 			return false;
@@ -176,7 +183,7 @@ static bool note_gaps(sbx_exec_env *env, const struct selection *selection)
 static int add_proxy(sbx_exec_env *env, const struct selection *selection, sbx_error **err)
 {
 	const struct host *host = &env->manager->host;
-	struct plan *plan = &env->plan;
+	struct sandbox_plan *plan = &env->plan;
 
 	if (!plan->hosts.count || !backend_enforces(selection->backend, KEY_HOSTS))
 		return 0;
@@ -189,7 +196,8 @@ static int add_proxy(sbx_exec_env *env, const struct selection *selection, sbx_e
 		return error_errno(err, SBX_EHELPER,
 				   "hosts: cannot run " PROXY_PROGRAM " beside sbx-helper");
 	plan->proxy_port = PROXY_PORT;
-	if (!(plan->proxy = strdup(host->proxy)) || !proxy_set_variables(&plan->env, PROXY_PORT))
+	if (!(plan->proxy = strdup(host->proxy)) ||
+	    !proxy_set_variables(&env->command.env, PROXY_PORT))
 		return error_nomem(err);
 	return upstream_capture(strv_items(&host->env), &plan->upstream, err);
 }
@@ -198,28 +206,29 @@ static int apply_denied_commands(sbx_exec_env *env, const struct selection *sele
 				 sbx_error **err)
 {
 	const sbx_manager *manager = env->manager;
-	struct plan *plan = &env->plan;
-	const char *search = env_get(strv_items(&plan->env), "PATH");
+	struct sandbox_plan *plan = &env->plan;
+	const char *search = env_get(strv_items(&env->command.env), "PATH");
 	const struct value *entry;
 	int rc;
 
 	if (!manager->policy->settings[KEY_COMMANDS_DENY].count)
 		return 0;
-	rc = policy_find_command(manager->policy, &manager->host, search, plan->cwd,
-				 plan->arg.items[0], &entry, err);
+	rc = policy_find_command(manager->policy, &manager->host, search, env->command.cwd,
+				 env->command.arg.items[0], &entry, err);
 	if (rc < 0)
 		return rc;
 	if (entry)
 		return error_set(err, SBX_EREFUSED,
 				 "commands.deny: %s: the policy does not let %s run", entry->text,
-				 plan->arg.items[0]);
+				 env->command.arg.items[0]);
 	if (!(selection->gives & BIT(GUARANTEE_COMMANDS)))
 		return 0;
-	return policy_compile_commands(manager->policy, &manager->host, search, plan, err);
+	return policy_compile_commands(manager->policy, &manager->host, search, env->command.cwd,
+				       plan, err);
 }
 
 /* Before the rules are bound, so that the log exists and can be protected. */
-static int try_audit_log(const struct plan *plan, sbx_error **err)
+static int try_audit_log(const struct sandbox_plan *plan, sbx_error **err)
 {
 	int fd;
 
@@ -238,16 +247,16 @@ static int preview_rules(sbx_exec_env *env, sbx_error **err)
 	enum {
 		MOST_MOUNTS = 64 /* more would make a large part of the launch */
 	};
-	struct plan plan = env->plan;
+	struct sandbox_plan plan = env->plan;
 	struct rule_tree tree;
 	int rc;
 
-	plan.native_mounts &= plan.mount.count / MOUNT_WORDS <= MOST_MOUNTS;
+	plan.access.native_mounts &= plan.access.mount.count / MOUNT_WORDS <= MOST_MOUNTS;
 	if (env->plan.backend <= SBX_BACKEND_ULIMIT) {
-		strv_clear(&env->plan.rule);
+		strv_clear(&env->plan.access.rule);
 		return 0;
 	}
-	rc = tree_resolve(&plan, TREE_GLANCE, &tree, &env->warnings, err);
+	rc = tree_resolve(&plan.access, TREE_GLANCE, &tree, &env->warnings, err);
 	tree_clear(&tree);
 	return rc;
 }
@@ -255,36 +264,39 @@ static int preview_rules(sbx_exec_env *env, sbx_error **err)
 static int build(sbx_exec_env *env, sbx_error **err)
 {
 	const sbx_policy *policy = env->manager->policy;
-	struct plan *plan = &env->plan;
+	struct sandbox_plan *plan = &env->plan;
 	const struct backend *backend;
 	struct selection selection;
 	int rc = select_backend(env->manager, env->spec, true, &selection, err);
 
 	if (rc < 0)
 		return rc;
-	if (!fields_copy(plan_fields, &env->manager->plan, plan) ||
+	if (!fields_copy(sandbox_plan_fields, &env->manager->plan, plan) ||
 	    !(plan->version = strdup(VERSION)) || !note_gaps(env, &selection))
 		return error_nomem(err);
+	backend = backend_get(selection.backend);
 	plan->backend = selection.backend;
+	plan->access.traits = backend->traits;
 	plan->debug = policy_number(policy, KEY_DEBUG);
-	plan->waived = policy_needs(policy).waived;
-	plan->unenforced = GUARANTEE_ISOLATION & ~selection.gives;
+	plan->access.waived = policy_needs(policy).waived;
+	plan->access.unenforced = GUARANTEE_ISOLATION & ~selection.gives;
 	policy_compile_limits(policy, ~selection.gives, plan);
 	rc = set_command(env, err);
 	if (rc == 0 && !set_environment(env, &selection))
 		rc = error_nomem(err);
-	backend = backend_get(selection.backend);
 	if (rc == 0 && backend->transform)
-		rc = backend->transform(policy, selection.features, plan, &env->warnings, err);
+		rc = backend->transform(policy, selection.features, plan, &env->command,
+					&env->warnings, err);
 	if (rc == 0 && selection.backend > SBX_BACKEND_ULIMIT && !set_tmpdir(env))
 		rc = error_nomem(err);
 	if (rc == 0 && backend_enforces(selection.backend, KEY_CACHES) &&
-	    !policy_fit_caches(policy, &env->manager->host, &env->spec->env, plan, &env->warnings))
+	    !policy_fit_caches(policy, &env->manager->host, &env->spec->env, plan,
+			       &env->command.env, &env->warnings))
 		rc = error_nomem(err);
 	if (rc == 0)
 		rc = add_proxy(env, &selection, err);
 	if (rc == 0)
-		rc = plan_descriptors(env->spec, plan, err);
+		rc = plan_descriptors(env->spec, plan, &env->command, err);
 	if (rc == 0 && !note_dropped_variables(env))
 		rc = error_nomem(err);
 	if (rc == 0)

@@ -53,7 +53,8 @@ SBX_EXPORT int sbx_verdict_json(const sbx_verdict *verdict, char **json, sbx_err
 SBX_EXPORT int sbx_audit_verdict(sbx_manager *manager, const sbx_verdict *verdict, const char *name,
 				 sbx_error **err)
 {
-	struct plan plan = {.backend = -1};
+	struct sandbox_plan plan = {.backend = -1};
+	struct command_plan command = {0};
 	struct sbx_denial access;
 	int rc;
 
@@ -63,14 +64,14 @@ SBX_EXPORT int sbx_audit_verdict(sbx_manager *manager, const sbx_verdict *verdic
 	access = (struct sbx_denial){
 		.op = verdict->op, .count = 1, .target = verdict->target, .grant = verdict->grant};
 	plan.audit = manager->plan.audit;
-	plan.cwd = verdict->cwd;
-	if (strv_add(&plan.arg, name) &&
-	    strv_add(&plan.arg, verdict->subject ? verdict->subject : verdict->target))
-		rc = audit_record_verdict(&plan, sbx_verdict_rule(verdict),
+	command.cwd = verdict->cwd;
+	if (strv_add(&command.arg, name) &&
+	    strv_add(&command.arg, verdict->subject ? verdict->subject : verdict->target))
+		rc = audit_record_verdict(&plan, &command, sbx_verdict_rule(verdict),
 					  verdict->allowed ? NULL : &access, err);
 	else
 		rc = error_nomem(err);
-	strv_clear(&plan.arg);
+	strv_clear(&command.arg);
 	return rc;
 }
 
@@ -78,8 +79,8 @@ SBX_EXPORT int sbx_claim_verdict(sbx_manager *manager, const sbx_verdict *verdic
 {
 	REQUIRE(manager);
 	REQUIRE(verdict);
-	if (!verdict->allowed || !verdict->entry || !manager->plan.tmp_name ||
-	    tmp_claim(&manager->plan, verdict->entry))
+	if (!verdict->allowed || !verdict->entry || !manager->plan.access.tmp_name ||
+	    tmp_claim(&manager->plan.access, verdict->entry))
 		return 0;
 	return error_errno(err, SBX_ESYSTEM, "tmp: cannot record %s", verdict->entry);
 }

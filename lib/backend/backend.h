@@ -61,6 +61,7 @@ struct backend {
 	 * asks for any other is refused.
 	 */
 	const enum key *keys;
+	int64_t traits; /* see access/plan.h */
 	/* A back end that is not there is no failure. */
 	int (*probe)(const sbx_policy *policy, const struct host *host, struct features *features,
 		     sbx_error **err);
@@ -69,11 +70,13 @@ struct backend {
 	void (*remedy)(enum guarantee guarantee, const struct features *features, struct buf *text);
 	/* Completes the plan. */
 	int (*transform)(const sbx_policy *policy, const struct features *features,
-			 struct plan *plan, struct strv *warnings, sbx_error **err);
+			 struct sandbox_plan *plan, struct command_plan *command,
+			 struct strv *warnings, sbx_error **err);
 	/* For a limit that it gives: "tree", "process" or "sampled". */
 	const char *(*reach)(enum guarantee limit, const struct features *features);
 	/* Appends the line that the helper will start, if that is not the command's own. */
-	int (*inner)(const struct plan *plan, struct strv *argv, sbx_error **err);
+	int (*inner)(const struct sandbox_plan *plan, const struct command_plan *command,
+		     struct strv *argv, sbx_error **err);
 	/* What it may lack with only a warning, unless the policy spells that out. */
 	int64_t (*best_effort)(const sbx_policy *policy);
 	/* For one that isolates: what holds in place of a built-in rule, or NULL if that does. */
@@ -86,8 +89,8 @@ extern const struct backend backend_none, backend_ulimit, backend_seccomp, backe
 	backend_docker;
 
 /* Completes a plan that starts nothing, and notes whether its sandbox could be built. */
-int backend_probe_sandbox(const struct host *host, struct plan plan, struct features *features,
-			  sbx_error **err);
+int backend_probe_sandbox(const struct host *host, struct sandbox_plan plan, int64_t capture,
+			  struct features *features, sbx_error **err);
 
 /* For `nearest`, where there is no broker. */
 #define BACKEND_ONLY_TOP_GIT "only the repository at the top of a writable folder is protected"

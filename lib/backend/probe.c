@@ -8,9 +8,10 @@
 #include "util/resource_error.h"
 #include "version.h"
 
-int backend_probe_sandbox(const struct host *host, struct plan plan, struct features *features,
-			  sbx_error **err)
+int backend_probe_sandbox(const struct host *host, struct sandbox_plan plan, int64_t capture,
+			  struct features *features, sbx_error **err)
 {
+	const struct command_plan command = {.cwd = "/", .capture = capture};
 	struct report report = {0};
 	sbx_error *error = NULL;
 	struct launch launch;
@@ -23,10 +24,10 @@ int backend_probe_sandbox(const struct host *host, struct plan plan, struct feat
 	}
 	plan.version = VERSION;
 	plan.is_probe = true;
-	plan.workspace = plan.cwd = "/";
+	plan.access.workspace = "/";
 	plan.helper = host->helper;
-	rc = rule_add(&plan, &(struct rule){RULE_READ, FROM_DEFAULT, 0, -1, "/"})
-		     ? launch_start(host->helper, &plan, NULL, &launch, &error)
+	rc = rule_add(&plan.access, &(struct rule){RULE_READ, FROM_DEFAULT, 0, -1, "/"})
+		     ? launch_start(host->helper, &plan, &command, NULL, &launch, &error)
 		     : error_nomem(&error);
 	if (rc == 0) {
 		while ((rc = report_receive(launch.control, &report, &error)) > 0)
@@ -35,7 +36,7 @@ int backend_probe_sandbox(const struct host *host, struct plan plan, struct feat
 	}
 	if (rc == 0) {
 		features->available = true;
-		features->namespaces = plan.namespaces;
+		features->namespaces = plan.access.namespaces;
 		features->landlock_abi = (int)report.landlock_abi;
 		features->broker = report.broker;
 	} else if (rc == SBX_ESETUP && !is_resource_error((int)report.cause)) {
@@ -47,6 +48,6 @@ int backend_probe_sandbox(const struct host *host, struct plan plan, struct feat
 	}
 	error_free(error);
 	report_clear(&report);
-	strv_clear(&plan.rule);
+	strv_clear(&plan.access.rule);
 	return rc;
 }

@@ -49,12 +49,12 @@ static bool put_time(json_t *object)
 
 static bool put_escalation(json_t *object, const struct audit_entry *entry)
 {
-	json_t *escalation = entry->plan->grant.count ? json_object() : json_null();
+	json_t *escalation = entry->command->grant.count ? json_object() : json_null();
 
 	return json_put(object, "escalation", escalation) &&
 	       (json_is_null(escalation) ||
-		(json_put_list(escalation, "grants", strv_items(&entry->plan->grant)) &&
-		 json_put_text(escalation, "justification", entry->plan->justification) &&
+		(json_put_list(escalation, "grants", strv_items(&entry->command->grant)) &&
+		 json_put_text(escalation, "justification", entry->command->justification) &&
 		 json_put(escalation, "approved", json_boolean(!entry->unapproved))));
 }
 
@@ -74,12 +74,13 @@ static int compose(const struct audit_entry *entry, const char *rule, struct sbx
 	const struct report no_run = {
 		.exit_code = -1, .denials = refused, .denial_count = !!refused};
 	const struct report *report = entry->report ? entry->report : &no_run;
-	const struct plan *plan = entry->plan;
+	const struct sandbox_plan *plan = entry->plan;
+	const struct command_plan *command = entry->command;
 	json_t *object = json_object();
 	bool ok = json_put(object, "version", json_integer(FORMAT_VERSION)) && put_time(object) &&
-		  json_put_list(object, "command", strv_items(&plan->arg)) &&
-		  json_put_text(object, "cwd", plan->cwd) &&
-		  json_put_text(object, "risk", plan->risk) &&
+		  json_put_list(object, "command", strv_items(&command->arg)) &&
+		  json_put_text(object, "cwd", command->cwd) &&
+		  json_put_text(object, "risk", command->risk) &&
 		  json_put_text(object, "sandbox_level",
 				plan->backend < 0 ? NULL : levels[plan->backend]) &&
 		  report_put_ending(object, report, "duration_ms") &&
@@ -161,12 +162,16 @@ int audit_append(int fd, const struct audit_entry *entry, sbx_error **err)
 	return append(fd, entry, NULL, NULL, err);
 }
 
-void audit_append_once(int fd, const struct plan *plan, const sbx_error *error)
+void audit_append_once(int fd, const struct sandbox_plan *plan, const struct command_plan *command,
+		       const sbx_error *error)
 {
 	if (lseek(fd, 0, SEEK_CUR) <= 0)
-		audit_append(
-			fd, &(struct audit_entry){.plan = plan, .outcome = "error", .error = error},
-			NULL);
+		audit_append(fd,
+			     &(struct audit_entry){.plan = plan,
+						   .command = command,
+						   .outcome = "error",
+						   .error = error},
+			     NULL);
 }
 
 int audit_record(const struct audit_entry *entry, sbx_error **err)
@@ -174,10 +179,11 @@ int audit_record(const struct audit_entry *entry, sbx_error **err)
 	return record(entry, NULL, NULL, err);
 }
 
-int audit_record_verdict(const struct plan *plan, const char *rule, struct sbx_denial *refused,
-			 sbx_error **err)
+int audit_record_verdict(const struct sandbox_plan *plan, const struct command_plan *command,
+			 const char *rule, struct sbx_denial *refused, sbx_error **err)
 {
-	const struct audit_entry entry = {.plan = plan, .outcome = refused ? "refused" : "allowed"};
+	const struct audit_entry entry = {
+		.plan = plan, .command = command, .outcome = refused ? "refused" : "allowed"};
 
 	return record(&entry, rule, refused, err);
 }

@@ -85,7 +85,8 @@ static bool touches_in_any_home(int *resource_error, const struct builtin_entry 
 	return false;
 }
 
-static bool touches_credentials(int *resource_error, const struct plan *plan, const char *path)
+static bool touches_credentials(int *resource_error, const struct access_plan *plan,
+				const char *path)
 {
 	struct builtin_entry entry;
 
@@ -107,19 +108,20 @@ static bool touches_secret(const struct rule_tree *tree, const char *path)
 	return tree_find(tree, path)->hidden_by;
 }
 
-static bool is_fit(int *resource_error, const struct plan *plan, const struct rule_tree *tree,
-		   const char *path)
+static bool is_fit(int *resource_error, const struct rule_tree *tree, const char *path)
 {
 	struct resolved home;
-	bool has_home = plan->home &&
-			!resource_error_save(resource_error, resolve("/", plan->home, NULL, &home));
+	bool has_home =
+		tree->plan->home &&
+		!resource_error_save(resource_error, resolve("/", tree->plan->home, NULL, &home));
 
 	for (const char *const *folder = shared_folders; *folder; folder++)
 		if (fnmatch(*folder, path, FNM_PATHNAME) == 0)
 			return false;
 	return strings_find(system_trees, path) < 0 &&
 	       !(has_home && path_within(home.path, path)) &&
-	       !touches_credentials(resource_error, plan, path) && !touches_secret(tree, path);
+	       !touches_credentials(resource_error, tree->plan, path) &&
+	       !touches_secret(tree, path);
 }
 
 /* A folder's own grant also covers what has yet to be made in it. */
@@ -153,20 +155,19 @@ static char *grant_in_tmp(int *resource_error, const struct node *root, enum act
 	return make(resource_error, "write", entry, is_folder(resource_error, entry) ? "/" : "");
 }
 
-static bool commit_would_do(const struct plan *plan, const struct rule_tree *tree,
-			    const struct rule *rule, const char *path)
+static bool commit_would_do(const struct rule_tree *tree, const struct rule *rule, const char *path)
 {
 	const struct node *repository = tree_find(tree, path);
 
 	while (repository->parent && repository->parent->write_by == rule)
 		repository = repository->parent;
-	return plan->broker && plan->git == GIT_READ_ONLY && repository->is_dir &&
+	return tree->plan->broker && tree->plan->git == GIT_READ_ONLY && repository->is_dir &&
 	       strcmp(path_last(repository->path), "hooks") != 0 &&
 	       strcmp(path, repository->path) != 0 && !git_steers(path + strlen(repository->path));
 }
 
-static char *grant_write(int *resource_error, const struct plan *plan, const struct rule_tree *tree,
-			 enum act act, const char *path)
+static char *grant_write(int *resource_error, const struct rule_tree *tree, enum act act,
+			 const char *path)
 {
 	char folder[PATH_MAX];
 
@@ -175,54 +176,54 @@ static char *grant_write(int *resource_error, const struct plan *plan, const str
 	/* A grant inside a repository would open its hooks. Its working tree leaves that to `git`.
 	 */
 	if (git_working_tree(path, folder))
-		return !tree_find(tree, folder)->writable &&
-				       is_fit(resource_error, plan, tree, folder)
+		return !tree_find(tree, folder)->writable && is_fit(resource_error, tree, folder)
 			       ? make(resource_error, "write", folder, "/")
 			       : NULL;
 	if (act >= ACT_CREATE && path_join_into(folder, "/", path) && path_up(folder) &&
-	    is_fit(resource_error, plan, tree, folder) &&
-	    !touches_credentials(resource_error, plan, path))
+	    is_fit(resource_error, tree, folder) &&
+	    !touches_credentials(resource_error, tree->plan, path))
 		return make(resource_error, "write", folder, "/");
 	/* Second best: the retry finds the folder made, which a plain mkdir takes as an error. */
-	if ((act < ACT_CREATE || act == ACT_MKDIR) && is_fit(resource_error, plan, tree, path))
+	if ((act < ACT_CREATE || act == ACT_MKDIR) && is_fit(resource_error, tree, path))
 		return make(resource_error, "write", path,
 			    act == ACT_MKDIR || is_folder(resource_error, path) ? "/" : "");
 	return NULL;
 }
 
-char *grant_for_path(const struct plan *plan, const struct rule_tree *tree, enum act act,
-		     const char *path, const struct verdict *verdict, int *resource_error)
+char *grant_for_path(const struct rule_tree *tree, enum act act, const char *path,
+		     const struct verdict *verdict, int *resource_error)
 {
 	const struct rule *rule = verdict->rule;
 	char lift[PATH_MAX];
 
 	if (rule == &git_guard_rule)
-		return git_guard_lift(plan, tree, path, lift, resource_error)
+		return git_guard_lift(tree, path, lift, resource_error)
 			       ? make(resource_error, "write", lift, "")
-		       : plan->git == GIT_COMMIT ? make(resource_error, "git", "write", "")
-						 : make(resource_error, "write", rule->path, "");
+		       : tree->plan->git == GIT_COMMIT
+			       ? make(resource_error, "git", "write", "")
+			       : make(resource_error, "write", rule->path, "");
 	if (rule && rule->source == FROM_GIT && rule->kind == RULE_PROTECT)
 		return make(resource_error, "git",
-			    commit_would_do(plan, tree, rule, path) ? "commit" : "write", "");
+			    commit_would_do(tree, rule, path) ? "commit" : "write", "");
 	if (verdict->builtin || tree_is_denied_secret(rule) ||
 	    (rule && (rule->kind == RULE_PROTECT || rule->kind == RULE_DENY)))
 		return NULL;
 	if (rule && rule->source == FROM_BUILTIN && act != ACT_CONNECT)
 		return grant_builtin(resource_error, tree, rule, path);
-	if (act > ACT_EXEC && act != ACT_CONNECT && tmp_root(plan, tree, path))
-		return grant_in_tmp(resource_error, tmp_root(plan, tree, path), act, path);
+	if (act > ACT_EXEC && act != ACT_CONNECT && tmp_root(tree, path))
+		return grant_in_tmp(resource_error, tmp_root(tree, path), act, path);
 	if (act == ACT_CONNECT)
 		return strings_find(master_sockets, path_last(path)) < 0 &&
 				       (is_signing_agent(path) ||
-					is_fit(resource_error, plan, tree, path))
+					is_fit(resource_error, tree, path))
 			       ? make(resource_error, "unix_sockets", path, "")
 			       : NULL;
 	if (act > ACT_EXEC)
-		return grant_write(resource_error, plan, tree, act, path);
-	if (within_any(rule_system_paths, path) && !touches_credentials(resource_error, plan, path))
+		return grant_write(resource_error, tree, act, path);
+	if (within_any(rule_system_paths, path) &&
+	    !touches_credentials(resource_error, tree->plan, path))
 		return make(resource_error, "read", ":system", "");
-	return is_fit(resource_error, plan, tree, path)
-		       ? make(resource_error, "read", path,
-			      is_folder(resource_error, path) ? "/" : "")
-		       : NULL;
+	return is_fit(resource_error, tree, path) ? make(resource_error, "read", path,
+							 is_folder(resource_error, path) ? "/" : "")
+						  : NULL;
 }

@@ -51,9 +51,8 @@ static enum act guess_act(const struct denial_log *log, const char *words,
 	if (infer_find_phrase(words, read_only) || infer_find_phrase(words, writing))
 		return ACT_WRITE;
 	/* Without a mount to say "read-only", a refused write looks like this too. */
-	if (!log->plan->namespaces &&
-	    access_decide(log->plan, log->tree, ACT_READ, place->path).allowed &&
-	    S_ISREG(place->st.st_mode))
+	if (!log->plan->access.namespaces &&
+	    access_decide(log->tree, ACT_READ, place->path).allowed && S_ISREG(place->st.st_mode))
 		return ACT_WRITE;
 	return ACT_READ;
 }
@@ -143,7 +142,7 @@ static void try_line(const struct source *source, const char *line)
 
 void infer_from_path(struct denial_log *log, const char *line)
 {
-	try_line(&(struct source){log, &(struct attempt){0}, log->plan->cwd, false}, line);
+	try_line(&(struct source){log, &(struct attempt){0}, log->command->cwd, false}, line);
 }
 
 /* Less its first letter, which may be of either case. */

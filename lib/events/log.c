@@ -139,7 +139,7 @@ static struct sbx_denial *count(struct denial_log *log, const struct attempt *at
 
 bool denial_holds(const struct denial_log *log, enum act act, const char *path)
 {
-	struct verdict verdict = access_decide(log->plan, log->tree, act, path);
+	struct verdict verdict = access_decide(log->tree, act, path);
 
 	char host[PATH_MAX];
 	struct stat st;
@@ -156,10 +156,9 @@ bool denial_holds(const struct denial_log *log, enum act act, const char *path)
 static void find_grant(const struct denial_log *log, struct sbx_denial *denial)
 {
 	const enum act act = (enum act)denial->act;
-	const struct verdict verdict = access_decide(log->plan, log->tree, act, denial->target);
+	const struct verdict verdict = access_decide(log->tree, act, denial->target);
 
-	denial->grant =
-		grant_for_path(log->plan, log->tree, act, denial->target, &verdict, &(int){0});
+	denial->grant = grant_for_path(log->tree, act, denial->target, &verdict, &(int){0});
 }
 
 void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum act act,

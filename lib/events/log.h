@@ -3,13 +3,15 @@
 #define EVENTS_LOG_H
 
 #include "access/decide.h"
+#include "protocol/plan.h"
 #include "protocol/report.h"
 
 /* Follows the name of a call that was refused for making one. */
 #define DENIAL_USER_NAMESPACE "(CLONE_NEWUSER)"
 
 struct denial_log {
-	const struct plan *plan;
+	const struct sandbox_plan *plan;
+	const struct command_plan *command;
 	const struct rule_tree *tree;
 	struct report *report;
 	size_t kept[2];	 /* by routine, so that routine ones cannot crowd out the rest */

@@ -36,22 +36,23 @@ static int receive_plan(struct run *run, sbx_error **err)
 		bytes = (struct buf){0};
 		ok = wire_receive(run->control, &frame, &bytes);
 	}
-	if (ok && frame.type == FRAME_PLAN)
-		rc = wire_decode_fields(&bytes, plan_fields, &run->plan, err);
-	else
-		rc = error_set(err, SBX_EHELPER, "sbx-helper got no plan");
+	rc = ok && frame.type == FRAME_PLAN ? 0
+					    : error_set(err, SBX_EHELPER, "sbx-helper got no plan");
+	for (size_t at = 0; rc == 0 && at < bytes.length; at += strlen(bytes.data + at) + 1)
+		rc = plan_decode_word(bytes.data + at, &run->plan, &run->command, err);
 	buf_clear(&bytes);
 	return rc;
 }
 
-static int check_plan(const struct plan *plan, sbx_error **err)
+static int check_plan(const struct sandbox_plan *plan, const struct command_plan *command,
+		      sbx_error **err)
 {
 	if (!plan->version || strcmp(plan->version, VERSION) != 0)
 		return error_set(err, SBX_EHELPER,
 				 "sbx-helper is of release %s, and the library of %s", VERSION,
 				 plan->version ? plan->version : "another");
-	if (!plan->workspace ||
-	    (!plan->resident && (!plan->cwd || (!plan->arg.count && !plan->is_probe))) ||
+	if (!plan->access.workspace ||
+	    (!plan->resident && (!command->cwd || (!command->arg.count && !plan->is_probe))) ||
 	    plan->backend < 0 || plan->backend > SBX_BACKEND_DOCKER ||
 	    (plan->backend == SBX_BACKEND_DOCKER && !(plan->engine && plan->image && plan->inside)))
 		return error_set(err, SBX_EHELPER, "the plan is incomplete");
@@ -69,7 +70,7 @@ static int tidy_descriptors(struct run *run, sbx_error **err)
 	size_t count = 0;
 
 	if (run->control >= 0)
-		count = run->plan.pty && run->plan.capture ? 2 : 1;
+		count = run->command.pty && run->command.capture ? 2 : 1;
 	if (run->log >= 0)
 		own[count++] = run->log;
 	if (!descriptors_keep_with(run, own, count))
@@ -111,10 +112,10 @@ int main(int argc, char **argv)
 		rc = receive_plan(&run, &err);
 	} else {
 		rc = plan_import((const char *const *)argv + (argc > 0), env_current(), &run.plan,
-				 &err);
+				 &run.command, &err);
 	}
 	if (rc == 0)
-		rc = check_plan(&run.plan, &err);
+		rc = check_plan(&run.plan, &run.command, &err);
 	if (rc == 0)
 		rc = descriptors_take(&run, &err);
 	if (rc == 0)

@@ -38,7 +38,8 @@ struct fitter {
 	const sbx_policy *policy;
 	const struct host *host;
 	const struct strv *own;
-	struct plan *plan;
+	struct sandbox_plan *plan;
+	struct strv *env;
 	struct resolved workspace;
 	char files[PATH_MAX]; /* or empty, if there is nowhere to keep them */
 	bool uses_files;
@@ -159,8 +160,8 @@ static bool is_under(const struct fitter *f, enum rule_kind kind, const char *re
 	char path[PATH_MAX];
 	struct rule rule;
 
-	for (size_t i = 0; i < f->plan->rule.count; i++) {
-		if (!rule_parse(f->plan->rule.items[i], &rule) || rule.kind != kind ||
+	for (size_t i = 0; i < f->plan->access.rule.count; i++) {
+		if (!rule_parse(f->plan->access.rule.items[i], &rule) || rule.kind != kind ||
 		    rule.source == FROM_TMP ||
 		    !path_join_into(path, f->workspace.path,
 				    strcmp(rule.path, ".") == 0 ? f->workspace.path : rule.path))
@@ -187,15 +188,18 @@ static bool is_left_alone(const struct fitter *f, const char *name)
 
 static bool set_variable(struct fitter *f, const struct tool *tool, const char *path)
 {
-	const char *old = env_get(strv_items(&f->plan->env), tool->variable);
 	struct buf value = {0};
+	const char *old;
 	bool ok;
 
+	if (!f->env)
+		return true;
+	old = env_get(strv_items(f->env), tool->variable);
 	if (*tool->option)
 		buf_addf(&value, "%s%s%s%s", old ? old : "", old ? " " : "", tool->option, path);
 	else
 		buf_addf(&value, "%s%s", path, old ? old + strcspn(old, ":") : "");
-	ok = !value.failed && env_set(&f->plan->env, tool->variable, value.data);
+	ok = !value.failed && env_set(f->env, tool->variable, value.data);
 	buf_clear(&value);
 	return ok;
 }
@@ -211,7 +215,7 @@ static bool share(struct fitter *f, const struct tool *tool)
 	for (next = next ? next : "="; ok && *next;) {
 		next = take_word(next, word);
 		snprintf(path, sizeof(path), "%s/%s", tool->spelled, word + 1);
-		ok = rule_add(f->plan, &rule);
+		ok = rule_add(&f->plan->access, &rule);
 	}
 	return ok;
 }
@@ -224,7 +228,7 @@ static bool keep_private(struct fitter *f, const struct tool *tool)
 
 	/* Only the broker can show the host's downloads there, and a build may need them. */
 	if (!*f->files ||
-	    (!f->plan->broker && !is_cold && !tool->place.missing && tool->mark != '+'))
+	    (!f->plan->access.broker && !is_cold && !tool->place.missing && tool->mark != '+'))
 		return true;
 	snprintf(name, sizeof(name), "/%s", tool->name);
 	if (tool->is_moved)
@@ -241,7 +245,7 @@ static bool keep_private(struct fitter *f, const struct tool *tool)
 			   tool->words + strcspn(tool->words, "!^"))));
 }
 
-static bool is_in_moved_cache(const struct plan *plan, const char *path)
+static bool is_in_moved_cache(const struct sandbox_plan *plan, const char *path)
 {
 	for (size_t i = 0; i < plan->mirror.count; i += MIRROR_WORDS)
 		if (path_within(path, plan->mirror.items[i + MIRROR_HOST]))
@@ -265,21 +269,22 @@ static bool fit_tool(struct fitter *f, const struct tool *tool)
 }
 
 bool policy_fit_caches(const sbx_policy *policy, const struct host *host, const struct strv *own,
-		       struct plan *plan, struct strv *warnings)
+		       struct sandbox_plan *plan, struct strv *env, struct strv *warnings)
 {
-	struct fitter f = {.policy = policy, .host = host, .own = own, .plan = plan};
+	struct fitter f = {.policy = policy, .host = host, .own = own, .plan = plan, .env = env};
 	struct resolved state;
 	struct tool tool;
 	bool ok = true;
 
 	if (policy_caches(policy) == CACHES_NONE ||
 	    resource_error_save(&f.resource_error,
-				resolve("/", plan->workspace, NULL, &f.workspace)))
+				resolve("/", plan->access.workspace, NULL, &f.workspace)))
 		return !f.resource_error;
-	if (!plan->state ||
-	    resource_error_save(&f.resource_error, resolve("/", plan->state, NULL, &state)) ||
-	    !can_make(&f, &state) || is_under(&f, RULE_DENY, state.path, plan->state) ||
-	    is_under(&f, RULE_PROTECT, state.path, plan->state) ||
+	if (!plan->access.state ||
+	    resource_error_save(&f.resource_error,
+				resolve("/", plan->access.state, NULL, &state)) ||
+	    !can_make(&f, &state) || is_under(&f, RULE_DENY, state.path, plan->access.state) ||
+	    is_under(&f, RULE_PROTECT, state.path, plan->access.state) ||
 	    !resource_error_unless(&f.resource_error,
 				   cache_locate(state.path, f.workspace.path, f.files)))
 		*f.files = '\0';
@@ -294,6 +299,6 @@ bool policy_fit_caches(const sbx_policy *policy, const struct host *host, const 
 			ok = fit_tool(&f, &tool);
 	return ok && !f.resource_error &&
 	       (!f.uses_files ||
-		((plan->cache = strdup(f.files)) &&
-		 rule_add(plan, &(struct rule){RULE_WRITE, FROM_CACHE, 0, -1, f.files})));
+		((plan->access.cache = strdup(f.files)) &&
+		 rule_add(&plan->access, &(struct rule){RULE_WRITE, FROM_CACHE, 0, -1, f.files})));
 }

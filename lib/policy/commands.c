@@ -47,7 +47,7 @@ static int list_places(const sbx_policy *policy, const struct host *host, const 
 }
 
 int policy_compile_commands(const sbx_policy *policy, const struct host *host, const char *search,
-			    struct plan *plan, sbx_error **err)
+			    const char *cwd, struct sandbox_plan *plan, sbx_error **err)
 {
 	const struct setting *denied = &policy->settings[KEY_COMMANDS_DENY];
 	int rc = 0;
@@ -56,10 +56,10 @@ int policy_compile_commands(const sbx_policy *policy, const struct host *host, c
 		struct rule rule = {RULE_DENY, FROM_COMMANDS, denied->values[i].line, -1, NULL};
 		struct strv places = {0};
 
-		rc = list_places(policy, host, search, plan->cwd, &denied->values[i], &places, err);
+		rc = list_places(policy, host, search, cwd, &denied->values[i], &places, err);
 		for (size_t j = 0; rc == 0 && j < places.count; j++) {
 			rule.path = places.items[j];
-			rc = rule_add(plan, &rule) ? 0 : error_nomem(err);
+			rc = rule_add(&plan->access, &rule) ? 0 : error_nomem(err);
 		}
 		strv_clear(&places);
 	}

@@ -22,26 +22,27 @@ bool policy_asks(const sbx_policy *policy, enum key key);
 /* The guarantees that a key rests on. Without any, no waiver covers the key. */
 int64_t policy_key_guarantees(const sbx_policy *policy, enum key key);
 struct needs policy_needs(const sbx_policy *policy);
-int policy_compile_paths(const sbx_policy *policy, const struct host *host, struct plan *plan,
-			 struct strv *warnings, sbx_error **err);
+int policy_compile_paths(const sbx_policy *policy, const struct host *host,
+			 struct sandbox_plan *plan, struct strv *warnings, sbx_error **err);
 /* These two are false without memory. The second is for a plan that has its back end. */
-bool policy_compile_tmp(const sbx_policy *policy, const struct host *host, struct plan *plan);
-bool policy_fit_tmp(struct plan *plan);
+bool policy_compile_tmp(const sbx_policy *policy, const struct host *host,
+			struct sandbox_plan *plan);
+bool policy_fit_tmp(struct sandbox_plan *plan);
 /* The value of `caches` that is in force. */
 int64_t policy_caches(const sbx_policy *policy);
 /* A new absolute path, or NULL if the host has no place for one. */
 int policy_locate_state(const sbx_policy *policy, const struct host *host, char **state,
 			sbx_error **err);
-/* For a plan that has its back end and variables. own, the spec's, and warnings may be NULL. */
+/* For a plan that has its back end. The spec's own variables, env and warnings may be NULL. */
 bool policy_fit_caches(const sbx_policy *policy, const struct host *host, const struct strv *own,
-		       struct plan *plan, struct strv *warnings);
+		       struct sandbox_plan *plan, struct strv *env, struct strv *warnings);
 /* Makes the rules of an imported policy mean no more than they did where it came from. */
-int policy_fit_origin(const sbx_policy *policy, struct plan *plan, struct strv *warnings,
+int policy_fit_origin(const sbx_policy *policy, struct sandbox_plan *plan, struct strv *warnings,
 		      sbx_error **err);
-int policy_compile_hosts(const sbx_policy *policy, struct plan *plan, struct strv *warnings,
+int policy_compile_hosts(const sbx_policy *policy, struct sandbox_plan *plan, struct strv *warnings,
 			 sbx_error **err);
 /* Sets the timeouts, and the limits that are not in skipped. */
-void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct plan *plan);
+void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct sandbox_plan *plan);
 /* Whether env.inherit and env.drop would let one of the core variables through. */
 bool policy_may_add_variable(const sbx_policy *policy, const char *name);
 /*
@@ -56,18 +57,18 @@ bool policy_compile_container_env(const sbx_policy *policy, const struct host *h
 
 /* Whether the policy chooses Docker whatever the spec and the host are. */
 bool policy_names_container(const sbx_policy *policy);
-int policy_compile_mounts(const sbx_policy *policy, const struct host *host, struct plan *plan,
-			  sbx_error **err);
+int policy_compile_mounts(const sbx_policy *policy, const struct host *host,
+			  struct sandbox_plan *plan, sbx_error **err);
 /* Adds a rule for the source of each of the policy's writable mounts. False without memory. */
-bool policy_grant_mounts(struct plan *plan, bool for_reading_too);
+bool policy_grant_mounts(struct sandbox_plan *plan, bool for_reading_too);
 /* Does that, and sets what else takes namespaces. */
-bool policy_fit_namespaces(const sbx_policy *policy, struct plan *plan);
+bool policy_fit_namespaces(const sbx_policy *policy, struct sandbox_plan *plan);
 /* Grants the mounts, and drops the rules that an image and a private /tmp replace. */
-bool policy_fit_container(const sbx_policy *policy, struct plan *plan);
+bool policy_fit_container(const sbx_policy *policy, struct sandbox_plan *plan);
 
 /* Adds a rule for each place where a program under commands.deny may be; search may be NULL. */
 int policy_compile_commands(const sbx_policy *policy, const struct host *host, const char *search,
-			    struct plan *plan, sbx_error **err);
+			    const char *cwd, struct sandbox_plan *plan, sbx_error **err);
 /* Sets *entry to the one under commands.deny that covers a program, or to NULL. */
 int policy_find_command(const sbx_policy *policy, const struct host *host, const char *search,
 			const char *cwd, const char *program, const struct value **entry,

@@ -15,22 +15,23 @@ bool policy_names_container(const sbx_policy *policy)
 		policy_states(policy, KEY_DOCKER_IMAGE));
 }
 
-bool policy_fit_container(const sbx_policy *policy, struct plan *plan)
+bool policy_fit_container(const sbx_policy *policy, struct sandbox_plan *plan)
 {
 	bool tmp_stated = policy_number(policy, KEY_TMP) != TMP_OWN;
 	struct rule rule;
 
-	plan->private_tmp = tmp_stated ? policy_number(policy, KEY_TMP) == TMP_PRIVATE
-				       : policy_number(policy, KEY_MODE) == MODE_WORKSPACE_WRITE;
-	free(plan->tmp_name);
-	plan->tmp_name = NULL;
-	for (size_t i = plan->rule.count; i-- > 0;)
-		if (rule_parse(plan->rule.items[i], &rule) &&
+	plan->access.private_tmp =
+		tmp_stated ? policy_number(policy, KEY_TMP) == TMP_PRIVATE
+			   : policy_number(policy, KEY_MODE) == MODE_WORKSPACE_WRITE;
+	free(plan->access.tmp_name);
+	plan->access.tmp_name = NULL;
+	for (size_t i = plan->access.rule.count; i-- > 0;)
+		if (rule_parse(plan->access.rule.items[i], &rule) &&
 		    (rule.source == FROM_DEFAULT || rule.source == FROM_SYSTEM ||
 		     rule.source == FROM_APPROVED_SYSTEM ||
 		     (rule.source == FROM_TMP && !tmp_stated)))
-			strv_remove(&plan->rule, i);
+			strv_remove(&plan->access.rule, i);
 	return policy_grant_mounts(plan, true) &&
 	       (policy_states(policy, KEY_READ) ||
-		rule_add(plan, &(struct rule){RULE_READ, FROM_WORKSPACE, 0, -1, "."}));
+		rule_add(&plan->access, &(struct rule){RULE_READ, FROM_WORKSPACE, 0, -1, "."}));
 }

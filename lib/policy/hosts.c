@@ -3,7 +3,7 @@
 #include "policy/import/import.h"
 #include "protocol/proxy.h"
 
-int policy_compile_hosts(const sbx_policy *policy, struct plan *plan, struct strv *warnings,
+int policy_compile_hosts(const sbx_policy *policy, struct sandbox_plan *plan, struct strv *warnings,
 			 sbx_error **err)
 {
 	const struct setting *hosts = &policy->settings[KEY_HOSTS];

@@ -8,20 +8,20 @@
 /* As patterns for /dev. */
 static const char *const gpu_devices[] = {"dri", "nvidia*", "kfd", "dxg", "accel*", NULL};
 
-static int compile_devices(const sbx_policy *policy, struct plan *plan, sbx_error **err)
+static int compile_devices(const sbx_policy *policy, struct sandbox_plan *plan, sbx_error **err)
 {
 	const struct setting *devices = &policy->settings[KEY_DEVICES];
 
 	for (size_t i = 0; i < devices->count; i++)
 		if (devices->values[i].text[0] == ':'
-			    ? !strv_add_all(&plan->device, gpu_devices)
-			    : !strv_add(&plan->device, devices->values[i].text))
+			    ? !strv_add_all(&plan->access.device, gpu_devices)
+			    : !strv_add(&plan->access.device, devices->values[i].text))
 			return error_nomem(err);
 	return 0;
 }
 
-static int compile_tmpfs(const sbx_policy *policy, const struct host *host, struct plan *plan,
-			 sbx_error **err)
+static int compile_tmpfs(const sbx_policy *policy, const struct host *host,
+			 struct sandbox_plan *plan, sbx_error **err)
 {
 	const struct setting *folders = &policy->settings[KEY_TMPFS];
 	int rc = 0;
@@ -30,17 +30,17 @@ static int compile_tmpfs(const sbx_policy *policy, const struct host *host, stru
 		char *path;
 
 		rc = host_expand(host, policy, KEY_TMPFS, &folders->values[i], NULL, &path, err);
-		if (rc == 0 && !strv_take(&plan->tmpfs, path))
+		if (rc == 0 && !strv_take(&plan->access.tmpfs, path))
 			rc = error_nomem(err);
 	}
 	if (rc == 0 && policy_number(policy, KEY_TMP) == TMP_PRIVATE &&
-	    !strv_merge(&plan->tmpfs, (const char *const[]){"/tmp", NULL}))
+	    !strv_merge(&plan->access.tmpfs, (const char *const[]){"/tmp", NULL}))
 		return error_nomem(err);
 	return rc;
 }
 
-int policy_compile_mounts(const sbx_policy *policy, const struct host *host, struct plan *plan,
-			  sbx_error **err)
+int policy_compile_mounts(const sbx_policy *policy, const struct host *host,
+			  struct sandbox_plan *plan, sbx_error **err)
 {
 	const struct setting *mounts = &policy->settings[KEY_MOUNTS];
 	int rc = 0;
@@ -54,9 +54,9 @@ int policy_compile_mounts(const sbx_policy *policy, const struct host *host, str
 			host, policy, KEY_MOUNTS,
 			&(struct value){.text = mount.source, .line = mounts->values[i].line}, NULL,
 			&source, err);
-		if (rc == 0 &&
-		    !(strv_take(&plan->mount, source) && strv_add(&plan->mount, mount.target) &&
-		      strv_add(&plan->mount, mount.writable ? "rw" : "ro")))
+		if (rc == 0 && !(strv_take(&plan->access.mount, source) &&
+				 strv_add(&plan->access.mount, mount.target) &&
+				 strv_add(&plan->access.mount, mount.writable ? "rw" : "ro")))
 			rc = error_nomem(err);
 	}
 	if (rc == 0)
@@ -64,25 +64,27 @@ int policy_compile_mounts(const sbx_policy *policy, const struct host *host, str
 	return rc < 0 ? rc : compile_devices(policy, plan, err);
 }
 
-bool policy_grant_mounts(struct plan *plan, bool for_reading_too)
+bool policy_grant_mounts(struct sandbox_plan *plan, bool for_reading_too)
 {
 	bool ok = true;
 
-	for (size_t i = 0; ok && i < plan->mount.count; i += MOUNT_WORDS) {
-		char *const *words = plan->mount.items + i;
+	for (size_t i = 0; ok && i < plan->access.mount.count; i += MOUNT_WORDS) {
+		char *const *words = plan->access.mount.items + i;
 		bool writes = MOUNT_IS_WRITABLE(words) && !MOUNT_IS_SPECS(words);
 
 		if (writes || for_reading_too)
-			ok = rule_add(plan, &(struct rule){writes ? RULE_WRITE : RULE_READ,
-							   FROM_MOUNT, 0, -1, words[MOUNT_SOURCE]});
+			ok = rule_add(&plan->access,
+				      &(struct rule){writes ? RULE_WRITE : RULE_READ, FROM_MOUNT, 0,
+						     -1, words[MOUNT_SOURCE]});
 	}
 	return ok;
 }
 
-bool policy_fit_namespaces(const sbx_policy *policy, struct plan *plan)
+bool policy_fit_namespaces(const sbx_policy *policy, struct sandbox_plan *plan)
 {
-	plan->hermetic = policy_number(policy, KEY_HERMETIC);
-	plan->native_mounts = plan->hermetic || plan->mount.count || plan->tmpfs.count;
+	plan->access.hermetic = policy_number(policy, KEY_HERMETIC);
+	plan->access.native_mounts =
+		plan->access.hermetic || plan->access.mount.count || plan->access.tmpfs.count;
 	plan->uid = policy_states(policy, KEY_UID) ? policy_number(policy, KEY_UID) + 1 : 0;
 	plan->gid = policy_states(policy, KEY_GID) ? policy_number(policy, KEY_GID) + 1 : 0;
 	return policy_grant_mounts(plan, false);

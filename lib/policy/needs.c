@@ -113,7 +113,7 @@ struct needs policy_needs(const sbx_policy *policy)
 	return needs;
 }
 
-void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct plan *plan)
+void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct sandbox_plan *plan)
 {
 	int64_t *const limits[] = {&plan->memory,    &plan->millicpus, &plan->cpu_time_ms,
 				   &plan->file_size, &plan->processes, &plan->open_files};
@@ -123,10 +123,10 @@ void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct pla
 
 		plan->millicpus = preset->millicpus;
 		plan->memory = preset->memory;
-		plan->timeout_ms = preset->timeout_ms;
+		plan->max_timeout_ms = preset->timeout_ms;
 	}
 	if (policy_states(policy, KEY_TIMEOUT))
-		plan->timeout_ms = policy_number(policy, KEY_TIMEOUT);
+		plan->max_timeout_ms = policy_number(policy, KEY_TIMEOUT);
 	plan->kill_delay_ms = policy_number(policy, KEY_KILL_DELAY);
 	plan->linger_ms = policy_number(policy, KEY_LINGER);
 	plan->output = policy_number(policy, KEY_OUTPUT);

@@ -20,7 +20,7 @@ enum {
 struct compiler {
 	const sbx_policy *policy;
 	const struct host *host;
-	struct plan *plan;
+	struct sandbox_plan *plan;
 	sbx_error **err;
 	size_t alternatives_left;
 };
@@ -28,8 +28,9 @@ struct compiler {
 static int add_plain(struct compiler *c, enum rule_kind kind, enum rule_source source,
 		     const char *path)
 {
-	return rule_add(c->plan, &(struct rule){kind, source, 0, -1, path}) ? 0
-									    : error_nomem(c->err);
+	return rule_add(&c->plan->access, &(struct rule){kind, source, 0, -1, path})
+		       ? 0
+		       : error_nomem(c->err);
 }
 
 /* No listing holds these names, so such a pattern would quietly match nothing. */
@@ -66,7 +67,7 @@ static int add_value(struct compiler *c, enum key key, struct rule rule, const s
 	else if (rule.glob_at >= 0 && has_dots(path + rule.glob_at))
 		rc = policy_error(c->policy, rule.line, key_table[key].name,
 				  "a pattern cannot go on through \".\" or \"..\"", c->err);
-	else if (!rule_add(c->plan, &rule))
+	else if (!rule_add(&c->plan->access, &rule))
 		rc = error_nomem(c->err);
 	free(path);
 	return rc;
@@ -75,16 +76,16 @@ static int add_value(struct compiler *c, enum key key, struct rule rule, const s
 static int add_set(struct compiler *c, enum key key, const struct value *name)
 {
 	const struct rule rule = {.kind = RULE_READ, .source = FROM_SYSTEM};
-	struct plan *plan = c->plan;
+	struct sandbox_plan *plan = c->plan;
 	int rc = 0;
 
 	if (key == KEY_WRITE)
-		plan->autorun = false;
-	if (key == KEY_EXPOSE && plan->secrets != SECRETS_DENIED)
-		plan->secrets = SECRETS_EXPOSED;
+		plan->access.autorun = false;
+	if (key == KEY_EXPOSE && plan->access.secrets != SECRETS_DENIED)
+		plan->access.secrets = SECRETS_EXPOSED;
 	if (key == KEY_DENY) {
-		plan->secrets = SECRETS_DENIED;
-		plan->secrets_line = name->line;
+		plan->access.secrets = SECRETS_DENIED;
+		plan->access.secrets_line = name->line;
 	}
 	for (const char *const *path = rule_system_paths; key == KEY_READ && rc == 0 && *path;
 	     path++)
@@ -210,18 +211,18 @@ static int check_workspace(struct compiler *c, struct strv *warnings)
 /* We write there from outside, so a link that a command planted must not choose the file. */
 static int locate_audit_log(struct compiler *c)
 {
-	struct plan lenient = *c->plan;
+	struct sandbox_plan lenient = *c->plan;
 	struct strv links = {0};
 	struct rule_tree tree = {0};
 	struct resolved log;
 	int rc = 0;
 
-	lenient.waived = BIT(GUARANTEE_PROTECT);
+	lenient.access.waived = BIT(GUARANTEE_PROTECT);
 	errno = resolve("/", c->host->audit, &(struct resolve_options){.links = &links}, &log);
 	if (errno)
 		rc = error_errno(c->err, SBX_EPOLICY, "audit: cannot open %s", c->host->audit);
 	else if (links.count)
-		rc = tree_resolve(&lenient, TREE_PREVIEW, &tree, NULL, c->err);
+		rc = tree_resolve(&lenient.access, TREE_PREVIEW, &tree, NULL, c->err);
 	for (size_t i = 0; rc == 0 && i < links.count; i++)
 		if ((tree_movable(&tree, links.items[i]) ||
 		     path_within(links.items[i], tree.workspace)) &&
@@ -238,8 +239,8 @@ static int locate_audit_log(struct compiler *c)
 	return rc;
 }
 
-int policy_compile_paths(const sbx_policy *policy, const struct host *host, struct plan *plan,
-			 struct strv *warnings, sbx_error **err)
+int policy_compile_paths(const sbx_policy *policy, const struct host *host,
+			 struct sandbox_plan *plan, struct strv *warnings, sbx_error **err)
 {
 	static const enum key keys[] = {KEY_READ, KEY_WRITE,	    KEY_PROTECT,
 					KEY_DENY, KEY_UNIX_SOCKETS, KEY_EXPOSE};
@@ -248,28 +249,30 @@ int policy_compile_paths(const sbx_policy *policy, const struct host *host, stru
 
 	if (rc < 0)
 		return rc;
-	plan->autorun = true;
-	plan->secrets = SECRETS_HIDDEN;
-	plan->holds_times =
+	plan->access.autorun = true;
+	plan->access.secrets = SECRETS_HIDDEN;
+	plan->access.holds_times =
 		policy_asks(policy, KEY_HARD_LINKS) ||
 		(policy_states(policy, KEY_TMP) && policy_number(policy, KEY_TMP) == TMP_OWN);
-	plan->copy_links = policy_number(policy, KEY_HARD_LINKS) == HARD_LINKS_COPY;
-	plan->git = policy_number(policy, KEY_GIT);
-	plan->git_stated = policy_states(policy, KEY_GIT) &&
-			   !(policy->origin.format == FORMAT_RUNTIME && plan->git == GIT_COMMIT);
-	if (!(plan->workspace = strdup(host->workspace)) ||
-	    (host->home && !(plan->home = strdup(host->home))) ||
-	    (host->account_home && !(plan->account_home = strdup(host->account_home))) ||
-	    !builtin_capture(strv_items(&host->env), plan) ||
-	    (policy->file && !(plan->policy_file = strdup(policy->file))))
+	plan->access.copy_links = policy_number(policy, KEY_HARD_LINKS) == HARD_LINKS_COPY;
+	plan->access.git = policy_number(policy, KEY_GIT);
+	plan->access.git_stated =
+		policy_states(policy, KEY_GIT) &&
+		!(policy->origin.format == FORMAT_RUNTIME && plan->access.git == GIT_COMMIT);
+	if (!(plan->access.workspace = strdup(host->workspace)) ||
+	    (host->home && !(plan->access.home = strdup(host->home))) ||
+	    (host->account_home && !(plan->access.account_home = strdup(host->account_home))) ||
+	    !builtin_capture(strv_items(&host->env), &plan->access) ||
+	    (policy->file && !(plan->access.policy_file = strdup(policy->file))))
 		return error_nomem(err);
 	rc = policy_compile_mounts(policy, host, plan, err);
 	if (rc == 0)
 		rc = add_implied(&c);
 	for (int kind = 0; rc == 0 && kind <= RULE_EXPOSE; kind++)
 		rc = add_key(&c, keys[kind], (enum rule_kind)kind);
-	if (rc == 0 && (plan->secrets != SECRETS_EXPOSED || policy_caches(policy) != CACHES_NONE))
-		rc = policy_locate_state(policy, host, &plan->state, err);
+	if (rc == 0 &&
+	    (plan->access.secrets != SECRETS_EXPOSED || policy_caches(policy) != CACHES_NONE))
+		rc = policy_locate_state(policy, host, &plan->access.state, err);
 	if (rc == 0)
 		rc = policy_fit_origin(policy, plan, warnings, err);
 	return rc < 0 || !host->audit ? rc : locate_audit_log(&c);

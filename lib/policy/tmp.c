@@ -9,12 +9,13 @@
 #include "util/resolve.h"
 #include "util/resource_error.h"
 
-static bool grant(struct plan *plan, const char *folder)
+static bool grant(struct sandbox_plan *plan, const char *folder)
 {
-	return rule_add(plan, &(struct rule){RULE_WRITE, FROM_TMP, 0, -1, folder});
+	return rule_add(&plan->access, &(struct rule){RULE_WRITE, FROM_TMP, 0, -1, folder});
 }
 
-bool policy_compile_tmp(const sbx_policy *policy, const struct host *host, struct plan *plan)
+bool policy_compile_tmp(const sbx_policy *policy, const struct host *host,
+			struct sandbox_plan *plan)
 {
 	const char *tmpdir = env_get(strv_items(&host->env), "TMPDIR");
 	const int64_t tmp = policy_number(policy, KEY_TMP);
@@ -23,57 +24,58 @@ bool policy_compile_tmp(const sbx_policy *policy, const struct host *host, struc
 	if (tmp != TMP_OWN && tmp != TMP_SHARED)
 		return true;
 	if (tmp == TMP_OWN && (resolve("/", host->workspace, NULL, &workspace) != 0 ||
-			       !(plan->tmp_name = tmp_name_for(workspace.path))))
+			       !(plan->access.tmp_name = tmp_name_for(workspace.path))))
 		return false;
 	return (policy->origin.no_slash_tmp || grant(plan, "/tmp")) &&
 	       (policy->origin.no_tmpdir || !tmpdir || *tmpdir != '/' || grant(plan, tmpdir));
 }
 
 /* There the host's own folder serves as it is, and ours would be litter. */
-static bool is_in_workspace(const struct plan *plan, const char *folder, int *resource_error)
+static bool is_in_workspace(const struct sandbox_plan *plan, const char *folder,
+			    int *resource_error)
 {
 	struct resolved workspace, place;
 
 	return !resource_error_save(resource_error,
-				    resolve("/", plan->workspace, NULL, &workspace)) &&
+				    resolve("/", plan->access.workspace, NULL, &workspace)) &&
 	       !resource_error_save(resource_error, resolve("/", folder, NULL, &place)) &&
 	       !place.missing && path_within(place.path, workspace.path);
 }
 
 /* Into PATH_MAX bytes. The host's TMPDIR comes before /tmp. */
-static bool choose_tmpdir(const struct plan *plan, char *path, int *resource_error)
+static bool choose_tmpdir(const struct sandbox_plan *plan, char *path, int *resource_error)
 {
 	struct rule rule;
 
-	for (size_t i = plan->rule.count; i-- > 0;) {
-		if (!rule_parse(plan->rule.items[i], &rule) || rule.source != FROM_TMP)
+	for (size_t i = plan->access.rule.count; i-- > 0;) {
+		if (!rule_parse(plan->access.rule.items[i], &rule) || rule.source != FROM_TMP)
 			continue;
 		if (is_in_workspace(plan, rule.path, resource_error))
 			return false;
 		if (resource_error_unless(resource_error, access(rule.path, W_OK | X_OK) == 0) &&
-		    path_join_into(path, rule.path, plan->tmp_name) &&
+		    path_join_into(path, rule.path, plan->access.tmp_name) &&
 		    resource_error_unless(resource_error, tmp_is_usable(path)))
 			return true;
 	}
 	return false;
 }
 
-bool policy_fit_tmp(struct plan *plan)
+bool policy_fit_tmp(struct sandbox_plan *plan)
 {
 	char path[PATH_MAX];
 	struct rule rule;
 	int resource_error = 0;
 
-	if (!plan->tmp_name)
+	if (!plan->access.tmp_name)
 		return true;
 	if ((choose_tmpdir(plan, path, &resource_error) && !(plan->tmpdir = strdup(path))) ||
 	    resource_error)
 		return false;
-	if (plan->broker)
+	if (plan->access.broker)
 		return true;
 	/* Nothing else can tell the command's files from the rest. */
-	for (size_t i = plan->rule.count; i-- > 0;)
-		if (rule_parse(plan->rule.items[i], &rule) && rule.source == FROM_TMP)
-			strv_remove(&plan->rule, i);
+	for (size_t i = plan->access.rule.count; i-- > 0;)
+		if (rule_parse(plan->access.rule.items[i], &rule) && rule.source == FROM_TMP)
+			strv_remove(&plan->access.rule, i);
 	return !plan->tmpdir || grant(plan, plan->tmpdir);
 }

@@ -43,16 +43,24 @@ bool fields_encode(const struct field *fields, const void *record, struct strv *
 	return true;
 }
 
-static int decode_word(const struct field *field, const char *word, void *record, sbx_error **err)
+const struct field *fields_find(const struct field *fields, const char *word)
 {
-	size_t length = strcspn(word, "=");
-	const char *value = word + length + 1;
+	const size_t length = strcspn(word, "=");
+
+	for (; word[length] && fields->name; fields++)
+		if (fields->name[0] == word[0] && strncmp(fields->name, word, length) == 0 &&
+		    !fields->name[length])
+			return fields;
+	return NULL;
+}
+
+int fields_decode_word(const struct field *fields, const char *word, void *record, sbx_error **err)
+{
+	const struct field *field = fields_find(fields, word);
+	const char *value = word + strcspn(word, "=") + 1;
 	char **text, *end;
 
-	while (field->name && (field->name[0] != word[0] ||
-			       strncmp(field->name, word, length) != 0 || field->name[length]))
-		field++;
-	if (!field->name || !word[length])
+	if (!field)
 		return error_set(err, SBX_EHELPER, "library and helper disagree on \"%.40s\"",
 				 word);
 	if (field->type == FIELD_LIST)
@@ -76,7 +84,7 @@ int fields_decode(const struct field *fields, const char *const *words, void *re
 	int rc = 0;
 
 	for (; rc == 0 && *words; words++)
-		rc = decode_word(fields, *words, record, err);
+		rc = fields_decode_word(fields, *words, record, err);
 	return rc;
 }
 

@@ -23,6 +23,9 @@ struct field {
 	}
 
 bool fields_encode(const struct field *fields, const void *record, struct strv *words);
+/* The field that a word names, or NULL. */
+const struct field *fields_find(const struct field *fields, const char *word);
+int fields_decode_word(const struct field *fields, const char *word, void *record, sbx_error **err);
 /* Fills a zeroed record. Clear it afterwards even on failure. */
 int fields_decode(const struct field *fields, const char *const *words, void *record,
 		  sbx_error **err);

@@ -68,6 +68,18 @@ bool launch_send_input(int control, const struct launch_streams *streams)
 			     streams->input);
 }
 
+static bool send_plans(int control, const struct sandbox_plan *plan,
+		       const struct command_plan *command)
+{
+	struct buf bytes = {0};
+	bool ok = wire_encode_fields(sandbox_plan_fields, plan, &bytes) &&
+		  wire_encode_fields(command_plan_fields, command, &bytes) &&
+		  wire_send_fds(control, FRAME_PLAN, 0, (const int[]){-1, -1, -1}, &bytes);
+
+	buf_clear(&bytes);
+	return ok;
+}
+
 static bool send_passed(int control, const struct launch_streams *streams)
 {
 	for (int i = 0; streams && i < streams->passed_count; i++)
@@ -77,7 +89,8 @@ static bool send_passed(int control, const struct launch_streams *streams)
 	return true;
 }
 
-int launch_start(const char *helper, const struct plan *plan, const struct launch_streams *streams,
+int launch_start(const char *helper, const struct sandbox_plan *plan,
+		 const struct command_plan *command, const struct launch_streams *streams,
 		 struct launch *launch, sbx_error **err)
 {
 	static const struct launch_streams none = {
@@ -99,8 +112,7 @@ int launch_start(const char *helper, const struct plan *plan, const struct launc
 	/* The helper waits for its plan, so the pid is still its own even if the host reaps all. */
 	launch->pidfd = fd_for_process(launch->pid);
 	if ((!streams || launch_send_input(ends[0], streams)) &&
-	    wire_send_fields(ends[0], FRAME_PLAN, plan_fields, plan) &&
-	    send_passed(ends[0], streams))
+	    send_plans(ends[0], plan, command) && send_passed(ends[0], streams))
 		return 0;
 	rc = errno == ENOMEM
 		     ? error_nomem(err)

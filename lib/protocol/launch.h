@@ -39,7 +39,8 @@ struct launch_streams {
 };
 
 /* streams may be NULL. Descriptors in it must be FD_FIRST_FREE or higher. */
-int launch_start(const char *helper, const struct plan *plan, const struct launch_streams *streams,
+int launch_start(const char *helper, const struct sandbox_plan *plan,
+		 const struct command_plan *command, const struct launch_streams *streams,
 		 struct launch *launch, sbx_error **err);
 /* Whether there is input or a log, for which a FRAME_INPUT goes with the plan. */
 bool launch_has_input(const struct launch_streams *streams);

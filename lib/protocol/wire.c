@@ -137,7 +137,6 @@ int wire_decode_fields(const struct buf *bytes, const struct field *fields, void
 	int rc = 0;
 
 	for (size_t at = 0; rc == 0 && at < bytes->length; at += strlen(bytes->data + at) + 1)
-		rc = fields_decode(fields, (const char *const[]){bytes->data + at, NULL}, record,
-				   err);
+		rc = fields_decode_word(fields, bytes->data + at, record, err);
 	return rc;
 }

@@ -31,7 +31,7 @@ enum frame_type {
 	FRAME_FORK,    /* to the zygote, for one more offer */
 	FRAME_FORKED,  /* from it; carries the control socket of a supervisor, if it could start one
 			*/
-	FRAME_REQUEST, /* on that socket; has the plan_run_fields, and carries the streams */
+	FRAME_REQUEST, /* on that socket; has the command_plan_fields, and carries the streams */
 	FRAME_DECLINED, /* in answer; nothing has run */
 	/* To the helper, after the plan. */
 	FRAME_DESCRIPTOR, /* carries the next of those that the plan passes */

@@ -11,6 +11,7 @@
 static void record(struct run *run, int rc, const sbx_error *error)
 {
 	const struct audit_entry entry = {.plan = &run->plan,
+					  .command = &run->command,
 					  .report = rc == 0 ? &run->report : NULL,
 					  .outcome = "error",
 					  .error = error};

@@ -47,24 +47,25 @@ static void start_sweep(const char *shelf)
 
 void caches_enter(struct run *run)
 {
-	struct plan *plan = &run->plan;
+	struct sandbox_plan *plan = &run->plan;
 	char text[PATH_MAX + 128];
 	struct resolved workspace;
 	bool is_new = false;
 
-	if (!plan->cache || !plan->state)
+	if (!plan->access.cache || !plan->access.state)
 		return;
-	if ((errno = resolve("/", plan->workspace, NULL, &workspace)) ||
-	    (record = cache_open(plan->cache, workspace.path, &is_new)) < 0 ||
+	if ((errno = resolve("/", plan->access.workspace, NULL, &workspace)) ||
+	    (record = cache_open(plan->access.cache, workspace.path, &is_new)) < 0 ||
 	    (list = mirror_open(plan)) < 0) {
-		snprintf(text, sizeof(text), "caches: cannot use %s: %s", plan->cache,
+		snprintf(text, sizeof(text), "caches: cannot use %s: %s", plan->access.cache,
 			 strerror(errno));
 		run_warn(run, text);
-		free(plan->cache);
-		plan->cache = NULL;
+		free(plan->access.cache);
+		plan->access.cache = NULL;
 	}
 	/* Also after a failure, which may be that of a full disk. */
-	if (path_join_into(text, plan->state, CACHE_SHELF) && (is_new || cache_sweep_is_due(text)))
+	if (path_join_into(text, plan->access.state, CACHE_SHELF) &&
+	    (is_new || cache_sweep_is_due(text)))
 		start_sweep(text);
 }
 

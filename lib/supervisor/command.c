@@ -21,7 +21,7 @@ static int enter(const struct run *run, sbx_error **err)
 {
 	if (run->terminal < 0 && setsid() < 0)
 		return error_errno(err, SBX_ESETUP, "cannot start a session");
-	if (run->plan.pty && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
+	if (run->command.pty && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot take the terminal");
 	return 0;
 }
@@ -42,26 +42,26 @@ static void execute_file(char *path, const struct strv *arg)
 	execv(words[0], words);
 }
 
-static _Noreturn void execute(struct plan *plan, int channel)
+static _Noreturn void execute(struct command_plan *command, int channel)
 {
-	const char *name = plan->arg.items[0];
+	const char *name = command->arg.items[0];
 	struct message message = {.type = MESSAGE_NO_EXEC, .value = SBX_OUTCOME_NOT_FOUND};
 	const char *cause = "command not found";
 	char path[PATH_MAX];
 	int resource_error = 0;
 	bool found;
 
-	env_replace(strv_items(&plan->env));
-	found = program_find(name, env_get(env_current(), "PATH"), plan->cwd, path,
+	env_replace(strv_items(&command->env));
+	found = program_find(name, env_get(env_current(), "PATH"), command->cwd, path,
 			     &resource_error);
 	/* It may have passed over the right program for another of that name. */
 	if (resource_error) {
 		cause = strerror(resource_error);
 		message.value = SBX_OUTCOME_NOT_EXECUTABLE;
 	} else if (found) {
-		if (plan->arg0)
-			plan->arg.items[0] = plan->arg0;
-		execute_file(path, &plan->arg);
+		if (command->arg0)
+			command->arg.items[0] = command->arg0;
+		execute_file(path, &command->arg);
 		cause = strerror(errno);
 		if ((errno != ENOENT && errno != ENOTDIR) || access(path, F_OK) == 0)
 			message.value = SBX_OUTCOME_NOT_EXECUTABLE;
@@ -79,11 +79,11 @@ static _Noreturn void start_confined(struct run *run, int channel)
 	int rc = 0;
 
 	/* Only now, so that the folder is found through the sandbox's mounts and rights. */
-	if (chdir(run->plan.cwd) < 0)
-		rc = error_errno(&err, SBX_ESETUP, "cwd: cannot enter %s", run->plan.cwd);
-	if (rc == 0 && run->plan.arg.count)
-		debug_step("set the resource limits, and start %s in %s", run->plan.arg.items[0],
-			   run->plan.cwd);
+	if (chdir(run->command.cwd) < 0)
+		rc = error_errno(&err, SBX_ESETUP, "cwd: cannot enter %s", run->command.cwd);
+	if (rc == 0 && run->command.arg.count)
+		debug_step("set the resource limits, and start %s in %s", run->command.arg.items[0],
+			   run->command.cwd);
 	if (channel >= 0)
 		platform_die_with_parent();
 	if (rc < 0 || descriptors_place(run, &channel, &err) < 0 || rlimits_apply(run, &err) < 0)
@@ -93,7 +93,7 @@ static _Noreturn void start_confined(struct run *run, int channel)
 	    run->plan.is_probe)
 		_exit(0);
 	signals_unblock_all();
-	execute(&run->plan, channel);
+	execute(&run->command, channel);
 }
 
 void command_main(struct run *run, int channel)
@@ -113,9 +113,9 @@ void command_resume(struct run *run, const char *const *args)
 	/* There is none if someone runs the line of a dry run by hand. */
 	int channel = fstat(CHANNEL_FD, &st) == 0 && S_ISSOCK(st.st_mode) ? CHANNEL_FD : -1;
 	sbx_error *err = NULL;
-	int rc = plan_import(args, env_current(), &run->plan, &err);
+	int rc = plan_import(args, env_current(), &run->plan, &run->command, &err);
 
-	if (rc == 0 && (!run->plan.cwd || (!run->plan.arg.count && !run->plan.is_probe)))
+	if (rc == 0 && (!run->command.cwd || (!run->command.arg.count && !run->plan.is_probe)))
 		rc = error_set(&err, SBX_EHELPER, "the plan is incomplete");
 	if (rc == 0)
 		rc = descriptors_take(run, &err);

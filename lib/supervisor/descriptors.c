@@ -20,7 +20,7 @@ static int receive(int control)
 
 int descriptors_take(struct run *run, sbx_error **err)
 {
-	const int count = passed_decode(&run->plan.passed, run->passed);
+	const int count = passed_decode(&run->command.passed, run->passed);
 
 	if (count < 0)
 		return error_set(err, SBX_EHELPER, "the plan is incomplete");
@@ -36,7 +36,7 @@ int descriptors_take(struct run *run, sbx_error **err)
 			return error_errno(err, SBX_ESETUP, "cannot take descriptor %d",
 					   passed->number);
 		/* A host that starts us itself may have left another under that number. */
-		if (!passed_is_file(&run->plan.passed, i, st))
+		if (!passed_is_file(&run->command.passed, i, st))
 			return error_set(err, SBX_ESETUP,
 					 "descriptor %d is not the one that the spec was given",
 					 passed->number);
@@ -64,11 +64,11 @@ bool descriptors_keep_with(struct run *run, int *own, size_t count)
 
 bool descriptors_hand_on(struct run *run)
 {
-	strv_clear(&run->plan.passed);
+	strv_clear(&run->command.passed);
 	for (int i = 0; i < run->passed_count; i++)
 		if (fcntl(run->passed[i].fd, F_SETFD, 0) < 0 ||
 		    !passed_encode(run->passed[i].number, run->passed[i].fd,
-				   &run->given[STANDARD_STREAMS + i], &run->plan.passed))
+				   &run->given[STANDARD_STREAMS + i], &run->command.passed))
 			return false;
 	return true;
 }

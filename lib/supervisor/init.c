@@ -258,7 +258,7 @@ static void watch(const struct run *run, struct init *init, int signals)
 
 int64_t run_tree_limits(const struct run *run)
 {
-	const struct plan *plan = &run->plan;
+	const struct sandbox_plan *plan = &run->plan;
 
 	return plan->tree_limits & ((plan->memory ? BIT(GUARANTEE_MEMORY) : 0) |
 				    (plan->millicpus ? BIT(GUARANTEE_CPUS) : 0) |
@@ -299,7 +299,7 @@ void init_main(struct run *run, int channel, int host_watch)
 	 * The command leaves the host's group, so whatever kills that must leave us to end it. With
 	 * a control socket the supervisor has left it too, and a namespace ends with either of us.
 	 */
-	if (run->terminal < 0 && !(run->control >= 0 && run->plan.namespaces))
+	if (run->terminal < 0 && !(run->control >= 0 && run->plan.access.namespaces))
 		setsid();
 	if (platform_build_sandbox(run, &err) < 0 || proxy_listen_inside(run, channel, &err) < 0)
 		channel_fail(channel, err);
@@ -318,11 +318,11 @@ void init_main(struct run *run, int channel, int host_watch)
 	init.first = init.command;
 	init.group = getpgrp();
 	/* Whatever kills the host's job must leave us to end the tree, if no namespace does. */
-	if (!run->plan.namespaces)
+	if (!run->plan.access.namespaces)
 		setpgid(0, 0);
 	if (!run->ahead) {
 		streams_release(false);
-		start_clocks(run, &init, run->plan.timeout_ms);
+		start_clocks(run, &init, run->command.timeout_ms);
 	}
 	watch(run, &init, signals);
 	end_tree(&init);

@@ -18,7 +18,7 @@ enum {
 	QUIET_CPU_US = 1000
 };
 
-void leftovers_begin(struct leftovers *leftovers, const struct plan *plan)
+void leftovers_begin(struct leftovers *leftovers, const struct sandbox_plan *plan)
 {
 	*leftovers = (struct leftovers){.look_due = clock_now(),
 					.kill_delay_ms = plan->kill_delay_ms,

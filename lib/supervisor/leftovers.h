@@ -41,7 +41,7 @@ struct leftovers {
 	size_t ended_count;
 };
 
-void leftovers_begin(struct leftovers *leftovers, const struct plan *plan);
+void leftovers_begin(struct leftovers *leftovers, const struct sandbox_plan *plan);
 /* Call it at look_due. False once whatever remains is to be killed. */
 bool leftovers_look(struct leftovers *leftovers);
 /* Whether some leftover may be waiting for the supervisor, or for a reader of the output. */

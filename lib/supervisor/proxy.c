@@ -19,7 +19,7 @@
 static pid_t proxy;
 static int to_proxy = -1;
 
-static _Noreturn void become_proxy(const struct plan *plan, int channel)
+static _Noreturn void become_proxy(const struct sandbox_plan *plan, int channel)
 {
 	struct strv argv = {0};
 
@@ -61,7 +61,7 @@ bool proxy_hand_over(const struct message *message, int fd)
 }
 
 /* The broker leads the usual port to this one. Seatbelt cannot, so the variables have to. */
-static bool listen_on_host(struct plan *plan)
+static bool listen_on_host(struct sandbox_plan *plan, struct command_plan *command)
 {
 	const bool has_broker = plan->backend == SBX_BACKEND_SECCOMP;
 	struct sockaddr_in at = {0};
@@ -72,12 +72,12 @@ static bool listen_on_host(struct plan *plan)
 	plan->proxy_port = ntohs(at.sin_port);
 	return proxy_hand_over(&(struct message){.type = MESSAGE_PROXY_SOCKET, .value = has_broker},
 			       fd) &&
-	       (has_broker || proxy_set_variables(&plan->env, (unsigned int)plan->proxy_port));
+	       (has_broker || proxy_set_variables(&command->env, (unsigned int)plan->proxy_port));
 }
 
 int proxy_start(struct run *run, sbx_error **err)
 {
-	struct plan *plan = &run->plan;
+	struct sandbox_plan *plan = &run->plan;
 	struct message message;
 	int ends[2];
 
@@ -94,7 +94,7 @@ int proxy_start(struct run *run, sbx_error **err)
 	    channel_receive(to_proxy, &message, NULL) <= 0)
 		return error_set(err, SBX_EHELPER,
 				 "hosts: %s did not start, or is of another release", plan->proxy);
-	return plan->namespaces || listen_on_host(plan)
+	return plan->access.namespaces || listen_on_host(plan, &run->command)
 		       ? 0
 		       : error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");
 }
@@ -115,7 +115,7 @@ int proxy_listen_inside(const struct run *run, int channel, sbx_error **err)
 	struct in6_addr addresses[2];
 	struct destination entry;
 
-	if (!run->plan.proxy || !run->plan.namespaces)
+	if (!run->plan.proxy || !run->plan.access.namespaces)
 		return 0;
 	if (!send_socket(channel, listen_for_requests(PROXY_PORT), ""))
 		return error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
-static int set_limit(const struct plan *plan, enum guarantee limit, int resource, int64_t value,
-		     sbx_error **err)
+static int set_limit(const struct sandbox_plan *plan, enum guarantee limit, int resource,
+		     int64_t value, sbx_error **err)
 {
 	struct rlimit wanted = {(rlim_t)value, (rlim_t)value}, present;
 
@@ -25,14 +25,14 @@ static int set_limit(const struct plan *plan, enum guarantee limit, int resource
 	return 0;
 }
 
-static int64_t cpu_seconds(const struct plan *plan)
+static int64_t cpu_seconds(const struct sandbox_plan *plan)
 {
 	return (plan->cpu_time_ms + 999) / 1000;
 }
 
 int rlimits_apply(const struct run *run, sbx_error **err)
 {
-	const struct plan *plan = &run->plan;
+	const struct sandbox_plan *plan = &run->plan;
 	const rlim_t most_tasks = 2 * (rlim_t)plan->processes + 8;
 	int rc = 0;
 
@@ -45,7 +45,7 @@ int rlimits_apply(const struct run *run, sbx_error **err)
 	if (rc == 0)
 		rc = set_limit(plan, GUARANTEE_FILE_SIZE, RLIMIT_FSIZE, plan->file_size, err);
 	/* In a namespace of its own this counts only the tree, and bounds it between samples. */
-	if (plan->namespaces && plan->processes)
+	if (plan->access.namespaces && plan->processes)
 		setrlimit(RLIMIT_NPROC, &(struct rlimit){most_tasks, most_tasks});
 #ifdef RLIMIT_RTPRIO
 	/* A cgroup's quota does not hold a real-time task. */
@@ -59,7 +59,7 @@ int rlimits_apply(const struct run *run, sbx_error **err)
 	return rc;
 }
 
-const char *rlimits_blame(const struct plan *plan, int status, int64_t command_cpu_us)
+const char *rlimits_blame(const struct sandbox_plan *plan, int status, int64_t command_cpu_us)
 {
 	int signal_number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 
@@ -75,7 +75,7 @@ const char *rlimits_blame(const struct plan *plan, int status, int64_t command_c
 	return NULL;
 }
 
-const char *rlimits_blame_output(const struct plan *plan, const struct buf *output)
+const char *rlimits_blame_output(const struct sandbox_plan *plan, const struct buf *output)
 {
 	bool by_rlimit = plan->memory && plan->backend == SBX_BACKEND_ULIMIT;
 	const char *text = buf_text(output);

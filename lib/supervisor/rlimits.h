@@ -7,9 +7,9 @@
 /* In the command's process, last of all, since the helper's own code may not fit them. */
 int rlimits_apply(const struct run *run, sbx_error **err);
 /* The limit that explains how the command ended, or NULL. */
-const char *rlimits_blame(const struct plan *plan, int status, int64_t command_cpu_us);
+const char *rlimits_blame(const struct sandbox_plan *plan, int status, int64_t command_cpu_us);
 
 /* A limit that makes calls fail leaves no trace but the command's complaint. NULL if none. */
-const char *rlimits_blame_output(const struct plan *plan, const struct buf *output);
+const char *rlimits_blame_output(const struct sandbox_plan *plan, const struct buf *output);
 
 #endif

@@ -19,7 +19,8 @@ enum {
 
 struct run {
 	char **argv; /* the helper's own */
-	struct plan plan;
+	struct sandbox_plan plan;
+	struct command_plan command;
 	struct rule_tree tree;
 	struct strv exclusions; /* see exclusions_find() */
 	struct buf input;
@@ -30,7 +31,7 @@ struct run {
 	int host;	  /* readable once the host is gone, or -1 */
 	int zygote;	  /* likewise for the resident helper that started us */
 	int log;	  /* the audit log, or -1; see audit_append_once() */
-	bool ahead;	  /* the sandbox is built before the plan has its plan_run_fields */
+	bool ahead;	  /* the sandbox is built before the plan has its command_plan_fields */
 	int request;  /* if so, the socket that brings them from the supervisor to the command */
 	int terminal; /* the host's, if the command is part of the host's job on it; or -1 */
 	struct passed passed[MOST_PASSED];

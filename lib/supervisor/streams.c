@@ -23,7 +23,7 @@ static bool open_terminal(struct streams *streams)
 
 	if (dup2(STDIN_FILENO, STDOUT_FILENO) < 0 || dup2(STDIN_FILENO, STDERR_FILENO) < 0)
 		return false;
-	if (!run->plan.capture)
+	if (!run->command.capture)
 		return true;
 	/*
 	 * A terminal's input ends with Ctrl-D at the start of a line; elsewhere that only
@@ -33,7 +33,7 @@ static bool open_terminal(struct streams *streams)
 		buf_add(&run->input, "\4", 1);
 	buf_add(&run->input, "\4", 1);
 	for (int i = STDIN_FILENO; i <= STDOUT_FILENO; i++)
-		if (run->plan.capture & BIT(i))
+		if (run->command.capture & BIT(i))
 			streams->fds[i] = WIRE_PTY_FD;
 	streams->slave = fd_dup(STDIN_FILENO);
 	return !input->failed && streams->slave >= 0 && fd_set_nonblocking(WIRE_PTY_FD);
@@ -57,17 +57,17 @@ int streams_open(struct streams *streams, struct run *run, sbx_error **err)
 	bool ok = true;
 
 	*streams = (struct streams){.run = run, .fds = {-1, -1, -1}, .slave = -1};
-	if (run->plan.pty)
+	if (run->command.pty)
 		ok = open_terminal(streams);
-	for (int i = 0; ok && !run->plan.pty && i < 3; i++)
-		ok = !(run->plan.capture & BIT(i)) || open_pipe(streams, i);
-	if (ok && run->plan.merge)
+	for (int i = 0; ok && !run->command.pty && i < 3; i++)
+		ok = !(run->command.capture & BIT(i)) || open_pipe(streams, i);
+	if (ok && run->command.merge)
 		ok = dup2(STDOUT_FILENO, STDERR_FILENO) >= 0;
 	for (int i = 0; ok && i < 3; i++)
 		ok = fstat(i, &run->given[i]) == 0 &&
 		     (run->given_flags[i] = fcntl(i, F_GETFL)) >= 0;
 	/* It lies on the host's mounts, and a path that starts there never meets the sandbox's. */
-	for (int i = 0; ok && run->plan.namespaces && i < 3; i++)
+	for (int i = 0; ok && run->plan.access.namespaces && i < 3; i++)
 		if (S_ISDIR(run->given[i].st_mode))
 			return error_set(
 				err, SBX_EUNSUPPORTED,
@@ -90,7 +90,7 @@ void streams_release(bool keep_stderr)
 
 static void end_stream(struct streams *streams, int stream)
 {
-	if (streams->run->plan.pty)
+	if (streams->run->command.pty)
 		streams->fds[stream] = -1;
 	else
 		fd_close(&streams->fds[stream]);

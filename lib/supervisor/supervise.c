@@ -247,8 +247,8 @@ static void hear_inside(struct supervisor *s)
 		} else if (message.type == MESSAGE_READY) {
 			s->started = true;
 			/* The time that an image took to arrive is not the command's. */
-			if (in_container(run) && run->plan.timeout_ms && s->stage == RUNNING)
-				s->deadline = clock_after(run->plan.timeout_ms);
+			if (in_container(run) && run->command.timeout_ms && s->stage == RUNNING)
+				s->deadline = clock_after(run->command.timeout_ms);
 			if (run->control >= 0)
 				wire_send(run->control, FRAME_STARTED, 0, NULL, 0);
 		} else if (message.type == MESSAGE_NO_EXEC) {
@@ -492,14 +492,17 @@ static int prepare(struct supervisor *s, sbx_error **err)
 	/* Building the mounts holds a descriptor for each writable path. */
 	setrlimit(RLIMIT_NOFILE,
 		  &(struct rlimit){run->open_files.rlim_max, run->open_files.rlim_max});
-	run->denials =
-		(struct denial_log){.plan = &run->plan, .tree = &run->tree, .report = &run->report};
+	run->denials = (struct denial_log){.plan = &run->plan,
+					   .command = &run->command,
+					   .tree = &run->tree,
+					   .report = &run->report};
 	debug_start(run, -1);
 	debug_step("back end %s", (const char *const[]){BACKEND_NAMES}[run->plan.backend]);
 	if (run->plan.backend > SBX_BACKEND_ULIMIT && !run->ahead) {
 		tmpdir_enter(run);
 		caches_enter(run);
-		rc = tree_resolve(&run->plan, TREE_LAUNCH, &run->tree, &run->report.warning, err);
+		rc = tree_resolve(&run->plan.access, TREE_LAUNCH, &run->tree, &run->report.warning,
+				  err);
 		if (rc == 0)
 			caches_refresh(run);
 	}
@@ -514,7 +517,7 @@ static int prepare(struct supervisor *s, sbx_error **err)
 		rc = streams_open(&s->streams, run, err);
 	if (rc == 0)
 		terminal_attach(run);
-	if (rc == 0 && in_container(run) && run->plan.pty)
+	if (rc == 0 && in_container(run) && run->command.pty)
 		terminal_pass_through();
 	return rc;
 }
@@ -566,8 +569,8 @@ static int take_up(struct supervisor *s, sbx_error **err)
 	/* If it is gone, the channel will say why. */
 	if (!platform_release(run) && errno != EPIPE)
 		return error_errno(err, SBX_ESETUP, "cannot reach the sandbox");
-	send_to_init(s,
-		     &(struct message){.type = MESSAGE_BEGUN, .timeout_ms = run->plan.timeout_ms});
+	send_to_init(
+		s, &(struct message){.type = MESSAGE_BEGUN, .timeout_ms = run->command.timeout_ms});
 	release_streams(run);
 	s->polled[AT_CONTROL].fd = run->control;
 	return 0;
@@ -600,7 +603,7 @@ static void end_for_init(struct supervisor *s)
 		return;
 	if (in_container(s->run)) {
 		s->cleared_away = watchdog_clear_away();
-	} else if (!s->run->plan.namespaces) {
+	} else if (!s->run->plan.access.namespaces) {
 		/* The watchdog is one of our descendants too. */
 		child_end_all();
 		watchdog_renew(s->run);
@@ -642,8 +645,8 @@ int supervise(struct run *run, sbx_error **err)
 
 	s->run = run;
 	sigemptyset(&s->asked);
-	if (run->plan.timeout_ms)
-		s->deadline = clock_after(run->plan.timeout_ms);
+	if (run->command.timeout_ms)
+		s->deadline = clock_after(run->command.timeout_ms);
 	rc = run->ahead ? take_up(s, err) : build(s, err);
 	if (rc < 0)
 		return rc;
@@ -667,8 +670,8 @@ int supervise(struct run *run, sbx_error **err)
 
 		if (!report->observed)
 			infer_denials(&run->denials, output->data, output->length);
-		else if (run->plan.secrets)
-			infer_secrets(&run->denials, &(struct attempt){0}, run->plan.cwd,
+		else if (run->plan.access.secrets)
+			infer_secrets(&run->denials, &(struct attempt){0}, run->command.cwd,
 				      output->data, output->length);
 	}
 	if (rc == 0)

@@ -8,11 +8,11 @@
 
 void terminal_attach(struct run *run)
 {
-	bool shares = run->plan.inherit;
+	bool shares = run->command.inherit;
 
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		shares = shares || tcgetpgrp(fd) >= 0;
-	if (shares && !run->plan.pty)
+	if (shares && !run->command.pty)
 		run->terminal = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
 	/* So that whatever kills the host's whole group leaves us to clean up. */
 	if (run->terminal < 0 && run->control >= 0 && !run->plan.resident)

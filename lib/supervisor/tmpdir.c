@@ -51,6 +51,6 @@ void tmpdir_leave(const struct run *run)
 		flock(held, LOCK_UN);
 	fd_close(&held);
 	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
-		if (node->tmp == node && tmp_root(&run->plan, tree, node->path))
-			tmp_sweep(&run->plan, node->path);
+		if (node->tmp == node && tmp_root(tree, node->path))
+			tmp_sweep(&run->plan.access, node->path);
 }

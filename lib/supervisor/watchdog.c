@@ -100,7 +100,7 @@ static _Noreturn void serve(struct run *run, int socket)
 	if (!child_keep_only(kept, ARRAY_SIZE(kept)) || !follow_messages(run, kept[0]))
 		_exit(1);
 	if (kept[1] >= 0)
-		audit_append_once(kept[1], &run->plan, &killed);
+		audit_append_once(kept[1], &run->plan, &run->command, &killed);
 	if (init > 0 && (ending.fd = fd_for_process(init)) >= 0)
 		poll(&ending, 1, INIT_PATIENCE_MS);
 	clear_away(run);

@@ -35,7 +35,7 @@ enum {
 };
 
 struct mirrors {
-	const struct plan *plan;
+	const struct sandbox_plan *plan;
 	const struct rule_tree *tree;
 	int list;
 	int top;
@@ -48,7 +48,7 @@ struct host_folder {
 	int fd;
 };
 
-char *const *mirror_find(const struct plan *plan, const char *host)
+char *const *mirror_find(const struct sandbox_plan *plan, const char *host)
 {
 	for (size_t i = 0; i + MIRROR_WORDS <= plan->mirror.count; i += MIRROR_WORDS)
 		if (path_within(host, plan->mirror.items[i + MIRROR_HOST]))
@@ -57,7 +57,7 @@ char *const *mirror_find(const struct plan *plan, const char *host)
 }
 
 /* The host's place for a path within the caches, into PATH_MAX bytes. NULL if it has none. */
-static char *const *to_host(const struct plan *plan, const char *rest, char *host)
+static char *const *to_host(const struct sandbox_plan *plan, const char *rest, char *host)
 {
 	for (size_t i = 0; i + MIRROR_WORDS <= plan->mirror.count; i += MIRROR_WORDS) {
 		char *const *words = plan->mirror.items + i;
@@ -69,15 +69,15 @@ static char *const *to_host(const struct plan *plan, const char *rest, char *hos
 	return NULL;
 }
 
-static bool locate_list(const struct plan *plan, char *path)
+static bool locate_list(const struct sandbox_plan *plan, char *path)
 {
 	char folder[PATH_MAX];
 
-	return path_join_into(folder, "/", plan->cache) && path_up(folder) &&
+	return path_join_into(folder, "/", plan->access.cache) && path_up(folder) &&
 	       path_join_into(path, folder, "mirrored");
 }
 
-int mirror_open(const struct plan *plan)
+int mirror_open(const struct sandbox_plan *plan)
 {
 	char path[PATH_MAX];
 
@@ -127,7 +127,7 @@ static bool matches(char *const *words, char sign, const char *path)
 
 static bool may_read(const struct mirrors *m, const char *path)
 {
-	const struct verdict verdict = access_decide(m->plan, m->tree, ACT_READ, path);
+	const struct verdict verdict = access_decide(m->tree, ACT_READ, path);
 
 	return verdict.allowed && !verdict.builtin && !tree_replaces(m->tree, path);
 }
@@ -222,11 +222,11 @@ static bool add_record(int list, const struct host_folder *host, int folder, con
 	return false;
 }
 
-bool mirror_fill(const struct plan *plan, const struct rule_tree *tree, int list, int folder,
-		 const char *path, const char *host)
+bool mirror_fill(const struct sandbox_plan *plan, const struct rule_tree *tree, int list,
+		 int folder, const char *path, const char *host)
 {
 	const struct mirrors m = {plan, tree, list, -1, {0}};
-	const char *rest = path + strlen(plan->cache);
+	const char *rest = path + strlen(plan->access.cache);
 	struct host_folder from = {.fd = -1};
 	char usual[PATH_MAX];
 	bool ok = path_join_into(from.path, "/", host) && open_host(&m, &from) &&
@@ -372,8 +372,8 @@ static bool renew_all(struct mirrors *m)
 static void start(const struct mirrors *m, char *const *words)
 {
 	const char *name = words[MIRROR_NAME], *host = words[MIRROR_HOST];
-	const bool is_shown =
-		m->plan->broker && access(host, F_OK) == 0 && tree_find(m->tree, host)->readable;
+	const bool is_shown = m->plan->access.broker && access(host, F_OK) == 0 &&
+			      tree_find(m->tree, host)->readable;
 	struct stat st;
 
 	if (!is_shown && *words[MIRROR_RULES] != MIRROR_ALWAYS)
@@ -388,11 +388,11 @@ static void start(const struct mirrors *m, char *const *words)
 	}
 }
 
-void mirror_refresh(const struct plan *plan, const struct rule_tree *tree, int list)
+void mirror_refresh(const struct sandbox_plan *plan, const struct rule_tree *tree, int list)
 {
-	struct mirrors m = {plan, tree, list, open(plan->cache, FOLDER_FLAGS), {0}};
+	struct mirrors m = {plan, tree, list, open(plan->access.cache, FOLDER_FLAGS), {0}};
 
-	if (m.top >= 0 && (!plan->broker || renew_all(&m)))
+	if (m.top >= 0 && (!plan->access.broker || renew_all(&m)))
 		for (size_t i = 0; i + MIRROR_WORDS <= plan->mirror.count; i += MIRROR_WORDS)
 			start(&m, plan->mirror.items + i);
 	strv_clear(&m.listed);

@@ -9,19 +9,20 @@
 #define WORKSPACE_MIRROR_H
 
 #include "access/tree.h"
+#include "protocol/plan.h"
 
 /* The words of the plan's mirror whose host's place holds a path, or NULL. */
-char *const *mirror_find(const struct plan *plan, const char *host);
+char *const *mirror_find(const struct sandbox_plan *plan, const char *host);
 
 /* Opens the list for the plan's caches. The functions below need the lock on it. */
-int mirror_open(const struct plan *plan);
+int mirror_open(const struct sandbox_plan *plan);
 bool mirror_lock(int list);
 void mirror_unlock(int list);
 
 /* Links the plan's caches, and brings the mirrors up to date. What fails is only missing there. */
-void mirror_refresh(const struct plan *plan, const struct rule_tree *tree, int list);
+void mirror_refresh(const struct sandbox_plan *plan, const struct rule_tree *tree, int list);
 /* Makes an empty folder, which is to stand at a path in the caches, a mirror of the host's. */
-bool mirror_fill(const struct plan *plan, const struct rule_tree *tree, int list, int folder,
-		 const char *path, const char *host);
+bool mirror_fill(const struct sandbox_plan *plan, const struct rule_tree *tree, int list,
+		 int folder, const char *path, const char *host);
 
 #endif

@@ -37,10 +37,11 @@ const char *scratch_path(void);
 
 /* sandbox.c */
 
-struct plan;
+struct command_plan;
+struct sandbox_plan;
 
 /* Binds a plan's rules, and describes the result as each back end would. Nothing is built. */
-void sandbox_describe(const struct plan *plan);
+void sandbox_describe(const struct sandbox_plan *plan, const struct command_plan *command);
 
 /* exits.c */
 

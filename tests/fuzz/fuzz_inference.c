@@ -9,7 +9,8 @@ static struct sandbox {
 	bool namespaces;
 	const char *inside;
 	sbx_manager *manager;
-	struct plan plan;
+	struct sandbox_plan plan;
+	struct command_plan command;
 	struct rule_tree tree;
 } sandboxes[] = {
 	{.policy = "{deny: [':secrets', .env], protect: [src]}", .namespaces = true},
@@ -20,15 +21,15 @@ static struct sandbox {
 
 static void prepare(struct sandbox *sandbox)
 {
-	struct plan *plan = &sandbox->plan;
+	struct sandbox_plan *plan = &sandbox->plan;
 
 	sandbox->manager = fuzz_manager(sandbox->policy);
 	*plan = sandbox->manager->plan;
 	plan->backend = sandbox->inside ? SBX_BACKEND_DOCKER : SBX_BACKEND_SECCOMP;
-	plan->namespaces = sandbox->namespaces;
+	plan->access.namespaces = sandbox->namespaces;
 	plan->inside = (char *)sandbox->inside;
-	plan->cwd = plan->workspace;
-	EXPECT(tree_resolve(plan, TREE_INSPECT, &sandbox->tree, NULL, NULL) == 0);
+	sandbox->command.cwd = plan->access.workspace;
+	EXPECT(tree_resolve(&plan->access, TREE_INSPECT, &sandbox->tree, NULL, NULL) == 0);
 }
 
 static void check_denial(const struct sandbox *sandbox, const struct sbx_denial *denial)
@@ -47,7 +48,10 @@ void fuzz_one(char *input, size_t size)
 {
 	for (struct sandbox *at = sandboxes; at < sandboxes + ARRAY_SIZE(sandboxes); at++) {
 		struct report report = {0};
-		struct denial_log log = {.plan = &at->plan, .tree = &at->tree, .report = &report};
+		struct denial_log log = {.plan = &at->plan,
+					 .command = &at->command,
+					 .tree = &at->tree,
+					 .report = &report};
 
 		if (!at->manager)
 			prepare(at);

@@ -31,8 +31,8 @@ static void check_rules(const sbx_manager *manager)
 	bool denies = false;
 	struct rule rule;
 
-	for (size_t i = 0; i < manager->plan.rule.count; i++) {
-		EXPECT(rule_parse(manager->plan.rule.items[i], &rule));
+	for (size_t i = 0; i < manager->plan.access.rule.count; i++) {
+		EXPECT(rule_parse(manager->plan.access.rule.items[i], &rule));
 		denies |= rule.kind == RULE_DENY;
 	}
 	EXPECT(denies || !manager->policy->settings[KEY_DENY].count);
@@ -44,26 +44,28 @@ static void describe(const sbx_manager *manager)
 	const sbx_policy *policy = manager->policy;
 	const int64_t named = policy_number(policy, KEY_BACKEND) - CHOOSE_NAMED;
 	const char *inside = policy_text(policy, KEY_DOCKER_WORKSPACE);
-	struct plan plan = {0};
+	struct sandbox_plan plan = {0};
+	struct command_plan command = {0};
 	sbx_error *err = NULL;
 
-	EXPECT(fields_copy(plan_fields, &manager->plan, &plan));
-	EXPECT(fields_decode(plan_fields,
+	EXPECT(fields_copy(sandbox_plan_fields, &manager->plan, &plan));
+	EXPECT(fields_decode(sandbox_plan_fields,
 			     (const char *const[]){"version=1", "engine=e", "image=i", NULL}, &plan,
 			     NULL) == 0);
 	plan.backend = named > SBX_BACKEND_SECCOMP ? named : SBX_BACKEND_SECCOMP;
-	plan.namespaces = plan.backend == SBX_BACKEND_SECCOMP;
-	plan.cwd = strdup(plan.workspace);
-	plan.inside = strdup(inside ? inside : plan.workspace);
+	plan.access.namespaces = plan.backend == SBX_BACKEND_SECCOMP;
+	command.cwd = strdup(plan.access.workspace);
+	plan.inside = strdup(inside ? inside : plan.access.workspace);
 	policy_needs(policy);
 	policy_compile_limits(policy, 0, &plan);
-	EXPECT(!plan.namespaces || policy_fit_namespaces(policy, &plan));
+	EXPECT(!plan.access.namespaces || policy_fit_namespaces(policy, &plan));
 	EXPECT(plan.backend != SBX_BACKEND_DOCKER || policy_fit_container(policy, &plan));
-	if (fuzz_succeeded(
-		    policy_compile_commands(policy, &manager->host, getenv("PATH"), &plan, &err),
-		    &err))
-		sandbox_describe(&plan);
+	if (fuzz_succeeded(policy_compile_commands(policy, &manager->host, getenv("PATH"),
+						   command.cwd, &plan, &err),
+			   &err))
+		sandbox_describe(&plan, &command);
 	plan_clear(&plan);
+	command_plan_clear(&command);
 }
 
 static void set(sbx_policy *policy, char *assignment)

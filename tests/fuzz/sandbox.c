@@ -17,7 +17,7 @@ static void check_view(const struct rule_tree *tree)
 }
 
 /* Paths go in parameters, so that none can add to the profile or unbalance it. */
-static void describe_profile(const struct plan *plan, const struct rule_tree *tree)
+static void describe_profile(const struct sandbox_plan *plan, const struct rule_tree *tree)
 {
 	struct strv parameters = {0};
 	struct buf text = {0};
@@ -28,33 +28,35 @@ static void describe_profile(const struct plan *plan, const struct rule_tree *tr
 	buf_clear(&text);
 }
 
-static void describe_container(const struct plan *plan, const struct rule_tree *tree)
+static void describe_container(const struct sandbox_plan *plan, const struct command_plan *command,
+			       const struct rule_tree *tree)
 {
 	const struct docker_launch launch = {.name = "name", .masks = "/masks"};
 	struct docker_layout layout;
 	struct docker_line line = {0};
 	sbx_error *err = NULL;
 
-	if (fuzz_succeeded(docker_lay_out(plan, tree, &layout, &err), &err) &&
-	    fuzz_succeeded(docker_spell(plan, &layout, &launch, &line, &err), &err))
+	if (fuzz_succeeded(docker_lay_out(plan, command, tree, &layout, &err), &err) &&
+	    fuzz_succeeded(docker_spell(plan, command, &layout, &launch, &line, &err), &err))
 		EXPECT(strings_find(strv_items(&line.argv), "--read-only") > 0);
 	docker_line_clear(&line);
 	docker_layout_clear(&layout);
 }
 
-void sandbox_describe(const struct plan *plan)
+void sandbox_describe(const struct sandbox_plan *plan, const struct command_plan *command)
 {
 	struct strv warnings = {0};
 	sbx_error *err = NULL;
 	struct rule_tree tree;
 
-	if (fuzz_succeeded(tree_resolve(plan, TREE_INSPECT, &tree, &warnings, &err), &err)) {
+	if (fuzz_succeeded(tree_resolve(&plan->access, TREE_INSPECT, &tree, &warnings, &err),
+			   &err)) {
 		check_view(&tree);
 		if (plan->backend == SBX_BACKEND_SEATBELT)
 			describe_profile(plan, &tree);
 		if (plan->backend == SBX_BACKEND_DOCKER && plan->version && plan->engine &&
 		    plan->image && plan->inside)
-			describe_container(plan, &tree);
+			describe_container(plan, command, &tree);
 	}
 	tree_clear(&tree);
 	strv_clear(&warnings);

@@ -19,7 +19,7 @@ const char *const git_guarded_names[] = {"config",	 "config.worktree", "commondi
 /* Git takes a folder for its own if it holds one of these pairs. */
 static const char *const pairs[][2] = {{"objects", "refs"}, {"commondir", "HEAD"}};
 
-bool git_guard_is_on(const struct plan *plan)
+bool git_guard_is_on(const struct access_plan *plan)
 {
 	return plan->git == GIT_COMMIT || (plan->autorun && plan->git != GIT_WRITE);
 }
@@ -403,10 +403,10 @@ static bool completes_unjudged(const struct rule_tree *tree, const char *path,
 	return false;
 }
 
-static bool find_once(const struct plan *plan, const struct rule_tree *tree, const char *path,
-		      struct git_spot *spot, int *resource_error)
+static bool find_once(const struct rule_tree *tree, const char *path, struct git_spot *spot,
+		      int *resource_error)
 {
-	struct git_guard guard = {.survey = {.plan = plan, .tree = tree}};
+	struct git_guard guard = {.survey = {.plan = tree->plan, .tree = tree}};
 	const bool found =
 		git_guard_covers(&guard.survey, path) && git_guard_find(&guard, path, spot);
 
@@ -415,18 +415,17 @@ static bool find_once(const struct plan *plan, const struct rule_tree *tree, con
 	return found;
 }
 
-bool git_guard_refuses(const struct plan *plan, const struct rule_tree *tree, const char *path,
-		       int *resource_error)
+bool git_guard_refuses(const struct rule_tree *tree, const char *path, int *resource_error)
 {
 	struct git_spot spot;
 
-	return find_once(plan, tree, path, &spot, resource_error) ||
-	       (git_guard_covers(&(struct git_survey){.plan = plan, .tree = tree}, path) &&
+	return find_once(tree, path, &spot, resource_error) ||
+	       (git_guard_covers(&(struct git_survey){.plan = tree->plan, .tree = tree}, path) &&
 		completes_unjudged(tree, path, &spot));
 }
 
-static bool find_narrow_lift(const struct plan *plan, const struct rule_tree *tree,
-			     const char *path, char *value, int *resource_error)
+static bool find_narrow_lift(const struct rule_tree *tree, const char *path, char *value,
+			     int *resource_error)
 {
 	const struct node *node = tree_find(tree, path);
 	struct git_spot spot;
@@ -436,7 +435,7 @@ static bool find_narrow_lift(const struct plan *plan, const struct rule_tree *tr
 			node = node->parent;
 		return path_join_into(value, "/", node->path);
 	}
-	if (!find_once(plan, tree, path, &spot, resource_error) || spot.role == GIT_UNKNOWN)
+	if (!find_once(tree, path, &spot, resource_error) || spot.role == GIT_UNKNOWN)
 		return false;
 	if (spot.role == GIT_HOOK)
 		return path_join_into(value, spot.folder, "hooks");
@@ -446,14 +445,14 @@ static bool find_narrow_lift(const struct plan *plan, const struct rule_tree *tr
 	return path_join_into(value, "/", spot.role == GIT_SOURCE ? spot.folder : path);
 }
 
-bool git_guard_lift(const struct plan *plan, const struct rule_tree *tree, const char *path,
-		    char *value, int *resource_error)
+bool git_guard_lift(const struct rule_tree *tree, const char *path, char *value,
+		    int *resource_error)
 {
 	struct stat st;
 
 	/* A grant on a link would be for what it leads to. */
-	return find_narrow_lift(plan, tree, path, value, resource_error) &&
-	       !is_opened(tree, value) && (lstat(value, &st) < 0 || !S_ISLNK(st.st_mode));
+	return find_narrow_lift(tree, path, value, resource_error) && !is_opened(tree, value) &&
+	       (lstat(value, &st) < 0 || !S_ISLNK(st.st_mode));
 }
 
 static bool is_in_template(const struct git_survey *survey, const char *hook)
@@ -467,9 +466,9 @@ static bool is_in_template(const struct git_survey *survey, const char *hook)
 	return false;
 }
 
-void git_guard_hooks_regex(const struct plan *plan, const struct rule_tree *tree, struct buf *regex)
+void git_guard_hooks_regex(const struct rule_tree *tree, struct buf *regex)
 {
-	struct git_survey survey = {.plan = plan, .tree = tree};
+	struct git_survey survey = {.plan = tree->plan, .tree = tree};
 	const char *between = "";
 
 	git_survey(&survey, NULL, NULL);

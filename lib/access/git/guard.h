@@ -41,7 +41,7 @@ extern const struct rule git_guard_rule;
 /* The names in a git folder that have a role. */
 extern const char *const git_guarded_names[];
 
-bool git_guard_is_on(const struct plan *plan);
+bool git_guard_is_on(const struct access_plan *plan);
 /* Whether it is in a temporary folder, a cache or one of the sandbox's own, and writable. */
 bool git_guard_is_exempt(const struct rule_tree *tree, const char *path);
 /* Whether the guard judges a path. Under git: commit it does in temporary folders and caches too.
@@ -74,13 +74,11 @@ bool git_guard_has_source_below(const struct git_guard *guard, const char *path)
 void git_guard_forget(struct git_guard *guard);
 
 /* For those who cannot see what will be written: whether any content could break the rule. */
-bool git_guard_refuses(const struct plan *plan, const struct rule_tree *tree, const char *path,
-		       int *resource_error);
+bool git_guard_refuses(const struct rule_tree *tree, const char *path, int *resource_error);
 /* The path on which a `write` lifts the rule at another, into PATH_MAX bytes, if there is one. */
-bool git_guard_lift(const struct plan *plan, const struct rule_tree *tree, const char *path,
-		    char *value, int *resource_error);
+bool git_guard_lift(const struct rule_tree *tree, const char *path, char *value,
+		    int *resource_error);
 /* For a back end that sees only names: matches the hooks that no template of the user's has. */
-void git_guard_hooks_regex(const struct plan *plan, const struct rule_tree *tree,
-			   struct buf *regex);
+void git_guard_hooks_regex(const struct rule_tree *tree, struct buf *regex);
 
 #endif

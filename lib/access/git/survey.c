@@ -224,7 +224,7 @@ static void read_config(struct reader reader, const char *base, const char *name
 static void read_users_configs(const struct reader *reader)
 {
 	static const char *const variables[] = {"GIT_CONFIG_SYSTEM", "GIT_CONFIG_GLOBAL", NULL};
-	const struct plan *plan = reader->survey->plan;
+	const struct access_plan *plan = reader->survey->plan;
 	const char *const *env = strv_items(&plan->place);
 	const char *path = env_get(env, "XDG_CONFIG_HOME");
 

@@ -5,7 +5,7 @@
 #include "access/tree.h"
 
 struct git_survey {
-	const struct plan *plan;
+	const struct access_plan *plan;
 	const struct rule_tree *tree; /* settled */
 	/*
 	 * Folders of hooks, templates, included files, what hooks are links to, and the links on

@@ -51,7 +51,8 @@ static const char *reach(enum guarantee limit, const struct features *features)
 	return BIT(limit) & CGROUP_LIMITS ? "tree" : "process";
 }
 
-static bool set_limits(const struct features *features, struct plan *plan, struct strv *warnings)
+static bool set_limits(const struct features *features, struct sandbox_plan *plan,
+		       struct strv *warnings)
 {
 	int64_t most_millicpus = features->engine.cpus * 1000;
 
@@ -78,11 +79,12 @@ static bool set_text(char **field, const sbx_policy *policy, enum key key, const
  * Whether a rule under unix_sockets is on this very socket, by whatever name. The rule tree is
  * asked, since it passes over a link that a command could have planted.
  */
-static int is_listed(const struct plan *plan, const char *path, bool *listed, sbx_error **err)
+static int is_listed(const struct sandbox_plan *plan, const char *path, bool *listed,
+		     sbx_error **err)
 {
 	struct resolved real;
 	struct rule_tree tree;
-	int rc = tree_resolve(plan, TREE_PREVIEW, &tree, NULL, err);
+	int rc = tree_resolve(&plan->access, TREE_PREVIEW, &tree, NULL, err);
 
 	if (rc == 0 && resolve("/", path, NULL, &real) == 0) {
 		const struct node *node = tree_find(&tree, real.path);
@@ -95,7 +97,7 @@ static int is_listed(const struct plan *plan, const char *path, bool *listed, sb
 
 /* Whoever reaches it has the whole machine, so a mounted folder must not bring it along. */
 static int hide_engine_socket(const sbx_policy *policy, const struct engine *engine,
-			      struct plan *plan, sbx_error **err)
+			      struct sandbox_plan *plan, sbx_error **err)
 {
 	const char *runtime = env_get(strv_items(engine->host_env), "XDG_RUNTIME_DIR");
 	char path[PATH_MAX];
@@ -113,32 +115,35 @@ static int hide_engine_socket(const sbx_policy *policy, const struct engine *eng
 		rc = is_listed(plan, path, &listed, err);
 	if (rc < 0 || listed)
 		return rc;
-	return rule_add(plan, &(struct rule){RULE_DENY, FROM_SELF, 0, -1, path}) ? 0
-										 : error_nomem(err);
+	return rule_add(&plan->access, &(struct rule){RULE_DENY, FROM_SELF, 0, -1, path})
+		       ? 0
+		       : error_nomem(err);
 }
 
 /* The names that a launch makes up are shown as patterns. */
-static int preview(const struct plan *plan, enum tree_purpose purpose, struct docker_layout *layout,
+static int preview(const struct sandbox_plan *plan, const struct command_plan *command,
+		   enum tree_purpose purpose, struct docker_layout *layout,
 		   struct docker_line *line, sbx_error **err)
 {
 	static const struct docker_launch launch = {.name = "sbx-XXXXXX",
 						    .masks = "/var/tmp/sbx-XXXXXX"};
 	struct rule_tree tree;
-	int rc = tree_resolve(plan, purpose, &tree, NULL, err);
+	int rc = tree_resolve(&plan->access, purpose, &tree, NULL, err);
 
 	if (rc == 0)
-		rc = docker_lay_out(plan, &tree, layout, err);
+		rc = docker_lay_out(plan, command, &tree, layout, err);
 	if (rc == 0)
-		rc = docker_spell(plan, layout, &launch, line, err);
+		rc = docker_spell(plan, command, layout, &launch, line, err);
 	tree_clear(&tree);
 	return rc;
 }
 
-static int inner(const struct plan *plan, struct strv *argv, sbx_error **err)
+static int inner(const struct sandbox_plan *plan, const struct command_plan *command,
+		 struct strv *argv, sbx_error **err)
 {
 	struct docker_layout layout = {0};
 	struct docker_line line = {0};
-	int rc = preview(plan, TREE_INSPECT, &layout, &line, err);
+	int rc = preview(plan, command, TREE_INSPECT, &layout, &line, err);
 
 	if (rc == 0 && !strv_add_all(argv, strv_items(&line.argv)))
 		rc = error_nomem(err);
@@ -148,23 +153,24 @@ static int inner(const struct plan *plan, struct strv *argv, sbx_error **err)
 }
 
 /* Refuses now what a launch would, and learns where the command will find itself. */
-static int try_out(struct plan *plan, sbx_error **err)
+static int try_out(struct sandbox_plan *plan, struct command_plan *command, sbx_error **err)
 {
-	const char *pwd = env_get(strv_items(&plan->env), "PWD");
+	const char *pwd = env_get(strv_items(&command->env), "PWD");
 	struct docker_layout layout = {0};
 	struct docker_line line = {0};
-	int rc = preview(plan, TREE_PREVIEW, &layout, &line, err);
+	int rc = preview(plan, command, TREE_PREVIEW, &layout, &line, err);
 
-	if (rc == 0 && pwd && strcmp(pwd, plan->cwd) == 0 &&
-	    !env_set(&plan->env, "PWD", layout.cwd))
+	if (rc == 0 && pwd && strcmp(pwd, command->cwd) == 0 &&
+	    !env_set(&command->env, "PWD", layout.cwd))
 		rc = error_nomem(err);
 	docker_line_clear(&line);
 	docker_layout_clear(&layout);
 	return rc;
 }
 
-static int transform(const sbx_policy *policy, const struct features *features, struct plan *plan,
-		     struct strv *warnings, sbx_error **err)
+static int transform(const sbx_policy *policy, const struct features *features,
+		     struct sandbox_plan *plan, struct command_plan *command, struct strv *warnings,
+		     sbx_error **err)
 {
 	const struct engine *engine = &features->engine;
 	char own_name[257] = "";
@@ -174,11 +180,11 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: docker cannot tell whose files in /tmp are whose; "
 				 "set tmp to private, shared or none");
-	if (plan->arg0)
+	if (command->arg0)
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: docker cannot give a command another arg0");
 	if (engine->swaps && plan->memory && policy_states(policy, KEY_MEMORY) &&
-	    !(plan->waived & BIT(GUARANTEE_MEMORY)))
+	    !(plan->access.waived & BIT(GUARANTEE_MEMORY)))
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: docker cannot guarantee limits.memory: the engine "
 				 "cannot count swap against it. To limit only what is not swapped "
@@ -202,7 +208,7 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 	    !strv_add(warnings, "loopback: the container has its own, even with network: on"))
 		return error_nomem(err);
 	rc = hide_engine_socket(policy, engine, plan, err);
-	return rc < 0 ? rc : try_out(plan, err);
+	return rc < 0 ? rc : try_out(plan, command, err);
 }
 
 static const char *nearest(enum builtin rule, const struct features *features)
@@ -226,6 +232,7 @@ static const enum key keys[] = {
 
 const struct backend backend_docker = {
 	.keys = keys,
+	.traits = TRAIT_NO_REDACTION | TRAIT_NO_LINK_PINS,
 	.probe = docker_probe,
 	.guarantees = guarantees,
 	.remedy = remedy,

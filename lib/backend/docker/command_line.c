@@ -10,7 +10,7 @@
 #include "util/env.h"
 #include "util/json.h"
 
-static bool add_isolation(const struct plan *plan, struct strv *argv)
+static bool add_isolation(const struct sandbox_plan *plan, struct strv *argv)
 {
 	/* A rootless engine maps the caller to root. */
 	bool as_root = plan->rootless;
@@ -42,7 +42,7 @@ static bool keep_limit(const char *name, int resource, rlim_t most, struct strv 
 			 (uint64_t)(own.rlim_max < most ? own.rlim_max : most));
 }
 
-static bool add_limits(const struct plan *plan, struct strv *argv)
+static bool add_limits(const struct sandbox_plan *plan, struct strv *argv)
 {
 	enum {
 		USUAL_PID_MAX = 1 << 15,
@@ -94,10 +94,10 @@ static bool add_bind(const char *source, const char *target, bool writable, stru
 	return ok;
 }
 
-static int add_mounts(const struct plan *plan, const struct docker_layout *layout,
+static int add_mounts(const struct sandbox_plan *plan, const struct docker_layout *layout,
 		      const char *masks, struct strv *argv, sbx_error **err)
 {
-	bool needs_tmp = plan->private_tmp, ok = true;
+	bool needs_tmp = plan->access.private_tmp, ok = true;
 
 	for (size_t i = 0; ok && i < layout->count; i++) {
 		const struct docker_mount *mount = &layout->mounts[i];
@@ -163,8 +163,8 @@ static int add_variable(const char *entry, struct docker_line *line, struct buf 
 	return 0;
 }
 
-static int add_variables(const struct plan *plan, struct docker_line *line, struct buf *script,
-			 sbx_error **err)
+static int add_variables(const struct sandbox_plan *plan, const struct command_plan *command,
+			 struct docker_line *line, struct buf *script, sbx_error **err)
 {
 	static const char *const proxies[] = {
 		"HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "FTP_PROXY", "ftp_proxy",
@@ -174,37 +174,39 @@ static int add_variables(const struct plan *plan, struct docker_line *line, stru
 	/* Docker adds these from its configuration, unless they are named. A bare name unsets. */
 	for (const char *const *name = proxies; !plan->podman && *name; name++) {
 		env_unset(&line->env, *name);
-		if (!env_get(strv_items(&plan->env), *name) &&
+		if (!env_get(strv_items(&command->env), *name) &&
 		    !strv_addf(&line->argv, "--env=%s", *name))
 			return error_nomem(err);
 	}
-	for (size_t i = 0; rc == 0 && i < plan->env.count; i++)
-		rc = add_variable(plan->env.items[i], line, script, err);
+	for (size_t i = 0; rc == 0 && i < command->env.count; i++)
+		rc = add_variable(command->env.items[i], line, script, err);
 	if (rc == 0 && (line->variables.failed ||
 			!strv_addf(&line->argv, "--env-file=/dev/fd/%d", DOCKER_VARIABLES_FD)))
 		rc = error_nomem(err);
 	return rc;
 }
 
-static bool add_command(const struct plan *plan, struct buf *script, struct strv *argv)
+static bool add_command(const struct sandbox_plan *plan, const struct command_plan *command,
+			struct buf *script, struct strv *argv)
 {
 	if (script->length)
 		buf_addf(script, "exec \"$@\"");
 	return !script->failed && strv_add_all(argv, WORDS("--", plan->image)) &&
 	       (!plan->helper ||
 		(strv_add(argv, LAUNCH_CONTAINER_INIT) &&
-		 fields_encode(plan_fields,
-			       &(struct plan){.linger_ms = plan->linger_ms,
-					      .kill_delay_ms = plan->kill_delay_ms},
+		 fields_encode(sandbox_plan_fields,
+			       &(struct sandbox_plan){.linger_ms = plan->linger_ms,
+						      .kill_delay_ms = plan->kill_delay_ms},
 			       argv) &&
 		 strv_add(argv, "--"))) &&
 	       (!script->length ||
 		strv_add_all(argv, WORDS("/bin/sh", "-c", script->data, "sbx"))) &&
-	       strv_add_all(argv, strv_items(&plan->arg));
+	       strv_add_all(argv, strv_items(&command->arg));
 }
 
-int docker_spell(const struct plan *plan, const struct docker_layout *layout,
-		 const struct docker_launch *launch, struct docker_line *line, sbx_error **err)
+int docker_spell(const struct sandbox_plan *plan, const struct command_plan *command,
+		 const struct docker_layout *layout, const struct docker_launch *launch,
+		 struct docker_line *line, sbx_error **err)
 {
 	struct strv *argv = &line->argv;
 	struct buf script = {0};
@@ -221,8 +223,8 @@ int docker_spell(const struct plan *plan, const struct docker_layout *layout,
 		return error_nomem(err);
 	rc = add_mounts(plan, layout, launch->masks, argv, err);
 	if (rc == 0)
-		rc = add_variables(plan, line, &script, err);
-	if (rc == 0 && !add_command(plan, &script, argv))
+		rc = add_variables(plan, command, line, &script, err);
+	if (rc == 0 && !add_command(plan, command, &script, argv))
 		rc = error_nomem(err);
 	buf_clear(&script);
 	for (size_t i = 1; rc == 0 && i < argv->count; i++)

@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "access/tree.h"
+#include "protocol/plan.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -29,11 +30,11 @@ struct docker_layout {
 };
 
 /* Clear the layout even on failure. */
-int docker_lay_out(const struct plan *plan, const struct rule_tree *tree,
-		   struct docker_layout *layout, sbx_error **err);
+int docker_lay_out(const struct sandbox_plan *plan, const struct command_plan *command,
+		   const struct rule_tree *tree, struct docker_layout *layout, sbx_error **err);
 void docker_layout_clear(struct docker_layout *layout);
 /* Rewrites a container's path, in PATH_MAX bytes, as the host's. Others stay as they are. */
-void docker_path_to_host(const struct plan *plan, const struct rule_tree *tree, char *path);
+void docker_path_to_host(const struct sandbox_plan *plan, const struct rule_tree *tree, char *path);
 
 /* The descriptors from which the engine reads what must not be in its arguments. */
 enum {
@@ -56,8 +57,9 @@ struct docker_line {
 };
 
 /* Clear the line even on failure. */
-int docker_spell(const struct plan *plan, const struct docker_layout *layout,
-		 const struct docker_launch *launch, struct docker_line *line, sbx_error **err);
+int docker_spell(const struct sandbox_plan *plan, const struct command_plan *command,
+		 const struct docker_layout *layout, const struct docker_launch *launch,
+		 struct docker_line *line, sbx_error **err);
 void docker_line_clear(struct docker_line *line);
 
 /* One use of the engine's program. */

@@ -16,7 +16,8 @@
 #include "util/resolve.h"
 
 struct builder {
-	const struct plan *plan;
+	const struct sandbox_plan *plan;
+	const char *cwd;
 	const struct rule_tree *tree;
 	struct docker_layout *layout;
 	size_t roots; /* the first so many mounts */
@@ -241,7 +242,7 @@ static int pin_link(struct builder *b, size_t root, const char *path)
 		return 0;
 	if (lstat(path, &st) == 0 && !S_ISLNK(st.st_mode))
 		return pin(b, root, path);
-	if (!tree_movable(b->tree, path) || b->plan->waived & BIT(GUARANTEE_PROTECT))
+	if (!tree_movable(b->tree, path) || b->plan->access.waived & BIT(GUARANTEE_PROTECT))
 		return 0;
 	return error_set(b->err, SBX_EUNSUPPORTED,
 			 "fail-closed: docker cannot guarantee protect: a rule leads through the "
@@ -355,7 +356,7 @@ static int place_cwd(struct builder *b)
 	char *inside = b->layout->cwd;
 	struct resolved cwd;
 
-	if (resolve("/", b->plan->cwd, NULL, &cwd) == 0 && tree_find(b->tree, cwd.path)->readable) {
+	if (resolve("/", b->cwd, NULL, &cwd) == 0 && tree_find(b->tree, cwd.path)->readable) {
 		if (usual_place(b, cwd.path, inside) && shows(root_at(b, inside), cwd.path, inside))
 			return 0;
 		for (size_t i = 0; i < b->roots; i++) {
@@ -368,7 +369,7 @@ static int place_cwd(struct builder *b)
 		}
 	}
 	return error_set(b->err, SBX_EPOLICY, "cwd: the container cannot see %s; add it to read",
-			 b->plan->cwd);
+			 b->cwd);
 }
 
 static void settle_roots(struct builder *b)
@@ -386,16 +387,17 @@ static int by_target(const void *a, const void *b)
 			    ((const struct docker_mount *)b)->target);
 }
 
-int docker_lay_out(const struct plan *plan, const struct rule_tree *tree,
-		   struct docker_layout *layout, sbx_error **err)
+int docker_lay_out(const struct sandbox_plan *plan, const struct command_plan *command,
+		   const struct rule_tree *tree, struct docker_layout *layout, sbx_error **err)
 {
-	struct builder b = {.plan = plan, .tree = tree, .layout = layout, .err = err};
+	struct builder b = {
+		.plan = plan, .cwd = command->cwd, .tree = tree, .layout = layout, .err = err};
 	int rc;
 
 	*layout = (struct docker_layout){0};
 	rc = add_grants(&b);
-	for (size_t i = 0; rc == 0 && i + MOUNT_WORDS <= plan->mount.count; i += MOUNT_WORDS)
-		rc = add_stated(&b, plan->mount.items + i);
+	for (size_t i = 0; rc == 0 && i + MOUNT_WORDS <= plan->access.mount.count; i += MOUNT_WORDS)
+		rc = add_stated(&b, plan->access.mount.items + i);
 	for (size_t i = 0; rc == 0 && i < b.roots; i++)
 		if (layout->mounts[i].is_dir)
 			rc = apply_rules(&b, i);
@@ -418,7 +420,7 @@ void docker_layout_clear(struct docker_layout *layout)
 	*layout = (struct docker_layout){0};
 }
 
-void docker_path_to_host(const struct plan *plan, const struct rule_tree *tree, char *path)
+void docker_path_to_host(const struct sandbox_plan *plan, const struct rule_tree *tree, char *path)
 {
 	const char *source = tree->workspace, *target = NULL;
 	char base[PATH_MAX], found[PATH_MAX];
@@ -427,8 +429,8 @@ void docker_path_to_host(const struct plan *plan, const struct rule_tree *tree, 
 		return;
 	if (path_within(path, plan->inside))
 		target = plan->inside;
-	for (size_t i = 0; i + MOUNT_WORDS <= plan->mount.count; i += MOUNT_WORDS) {
-		char *const *words = plan->mount.items + i;
+	for (size_t i = 0; i + MOUNT_WORDS <= plan->access.mount.count; i += MOUNT_WORDS) {
+		char *const *words = plan->access.mount.items + i;
 
 		/* One within the workspace is named by its target, which has a host's path. */
 		if (words[MOUNT_TARGET][0] == '/' && path_within(path, words[MOUNT_TARGET]) &&

@@ -31,7 +31,7 @@ const char *docker_masks_folder(void)
 static bool make_folder(const struct run *run, char *folder)
 {
 	const char *places[] = {env_get(strv_items(&run->plan.engine_env), "XDG_RUNTIME_DIR"),
-				"/var/tmp", run->plan.home, "/tmp"};
+				"/var/tmp", run->plan.access.home, "/tmp"};
 	char place[PATH_MAX];
 
 	errno = EACCES;

@@ -35,7 +35,7 @@ enum {
 
 struct monitor {
 	struct run *run;
-	const struct plan *plan;
+	const struct sandbox_plan *plan;
 	int channel;
 	bool terminal; /* the container gets one */
 	pid_t job;     /* the host's process group */
@@ -134,7 +134,7 @@ static int hand_over(const struct buf *text)
 
 static int explain_no_container(struct monitor *k, sbx_error **err)
 {
-	const struct plan *plan = k->plan;
+	const struct sandbox_plan *plan = k->plan;
 	char cause[512];
 
 	snprintf(cause, sizeof(cause), "%s", docker_complaint(&k->call));
@@ -205,7 +205,7 @@ static int request(struct monitor *k, const struct docker_layout *layout, sbx_er
 	int files[DOCKER_FILES] = {-1, -1};
 	struct docker_line line = {0};
 	struct buf profile = {0};
-	int rc = docker_spell(k->plan, layout, &launch, &line, err);
+	int rc = docker_spell(k->plan, &k->run->command, layout, &launch, &line, err);
 
 	if (rc == 0 && !docker_profile(k->plan, &profile))
 		rc = error_nomem(err);
@@ -249,7 +249,7 @@ static int request_with_init(struct monitor *k, const struct docker_layout *layo
 static int create(struct monitor *k, sbx_error **err)
 {
 	struct docker_layout layout;
-	int rc = docker_lay_out(k->plan, &k->run->tree, &layout, err);
+	int rc = docker_lay_out(k->plan, &k->run->command, &k->run->tree, &layout, err);
 
 	if (rc == 0)
 		rc = targets_make(&layout.absent, err);
@@ -277,7 +277,7 @@ static _Noreturn void become_client(const struct monitor *k)
 	/* On a terminal it learns of a new size, and is subject to job control, as a command is. */
 	if (k->run->terminal >= 0)
 		setpgid(0, k->job);
-	else if (k->plan->pty && setsid() >= 0)
+	else if (k->run->command.pty && setsid() >= 0)
 		ioctl(STDIN_FILENO, TIOCSCTTY, 0);
 	signals_reset();
 	signals_unblock_all();

@@ -13,7 +13,7 @@ bool docker_clear_away(struct run *run);
 void docker_recognise_no_exec(struct report *report);
 
 /* Appends the seccomp profile, as the engines read it. False without memory. */
-bool docker_profile(const struct plan *plan, struct buf *text);
+bool docker_profile(const struct sandbox_plan *plan, struct buf *text);
 
 /* An engine keeps no account of a finished container, so its cgroup is read while it runs. */
 struct docker_usage {

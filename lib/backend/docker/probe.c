@@ -294,7 +294,7 @@ int docker_probe(const sbx_policy *policy, const struct host *host, struct featu
 			   .name = key_table[KEY_DOCKER_ENGINE].choices[choice],
 			   .podman = choice == ENGINE_PODMAN,
 			   .deadline = clock_after(PATIENCE_MS)};
-	struct plan plan = {.waived = BIT(GUARANTEE_PROTECT)};
+	struct sandbox_plan plan = {.access.waived = BIT(GUARANTEE_PROTECT)};
 	struct strv warnings = {0};
 	sbx_error *error = NULL;
 	int rc = policy_compile_paths(policy, host, &plan, &warnings, &error);
@@ -303,7 +303,7 @@ int docker_probe(const sbx_policy *policy, const struct host *host, struct featu
 	if (rc == 0 && !policy_grant_mounts(&plan, true))
 		rc = error_nomem(&error);
 	if (rc == 0)
-		rc = tree_resolve(&plan, TREE_PREVIEW, &p.tree, NULL, &error);
+		rc = tree_resolve(&plan.access, TREE_PREVIEW, &p.tree, NULL, &error);
 	if (rc == 0 && find_program(&p) && check_configuration(&p) && !p.resource_error) {
 		if (docker_engine_env(p.engine, &p.env))
 			features->available = find_endpoint(&p) && examine(&p);

@@ -127,7 +127,7 @@ static bool allow_if(json_t *rules, const struct condition *condition)
 				 (json_int_t)condition->value, "op", "SCMP_CMP_MASKED_EQ")) == 0;
 }
 
-static bool add_rules(const struct plan *plan, json_t *rules)
+static bool add_rules(const struct sandbox_plan *plan, json_t *rules)
 {
 	/* A filter cannot read their arguments; on this error programs fall back by themselves. */
 	bool ok = json_array_append_new(rules,
@@ -151,7 +151,7 @@ static bool add_rules(const struct plan *plan, json_t *rules)
 	return ok;
 }
 
-bool docker_profile(const struct plan *plan, struct buf *text)
+bool docker_profile(const struct sandbox_plan *plan, struct buf *text)
 {
 	json_t *profile = json_pack("{ss s[]}", "defaultAction", "SCMP_ACT_ERRNO", "syscalls");
 	bool ok = profile && add_rules(plan, json_object_get(profile, "syscalls"));

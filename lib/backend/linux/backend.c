@@ -9,15 +9,15 @@
 static int probe_sandbox(const sbx_policy *policy, const struct host *host, bool namespaces,
 			 struct features *features, sbx_error **err)
 {
-	const struct plan plan = {
+	const struct sandbox_plan plan = {
 		.backend = SBX_BACKEND_SECCOMP,
-		.namespaces = namespaces,
-		.broker = BROKER_CALLS,
-
-		.landlock_abi = policy_number(policy, KEY_LANDLOCK_ABI),
+		.access.namespaces = namespaces,
+		.access.broker = BROKER_CALLS,
+		.access.traits = TRAIT_NO_REOWNING,
+		.access.landlock_abi = policy_number(policy, KEY_LANDLOCK_ABI),
 	};
 
-	return backend_probe_sandbox(host, plan, features, err);
+	return backend_probe_sandbox(host, plan, 0, features, err);
 }
 
 static int probe(const sbx_policy *policy, const struct host *host, struct features *features,
@@ -100,11 +100,13 @@ static void remedy(enum guarantee guarantee, const struct features *features, st
 			 "and inside another sandbox use mode: external-sandbox");
 }
 
-static int transform(const sbx_policy *policy, const struct features *features, struct plan *plan,
-		     struct strv *warnings, sbx_error **err)
+static int transform(const sbx_policy *policy, const struct features *features,
+		     struct sandbox_plan *plan, struct command_plan *command, struct strv *warnings,
+		     sbx_error **err)
 {
 	const char *hostname = policy_text(policy, KEY_HOSTNAME);
 
+	(void)command;
 	if (!features->broker && policy_asks(policy, KEY_HARD_LINKS))
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: seccomp cannot enforce hard_links: copy, since this "
@@ -113,10 +115,10 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 				     !policy_fit_namespaces(policy, plan)))
 		return error_nomem(err);
 	plan->tree_limits = backend_tree_limits(features);
-	plan->observe = policy_number(policy, KEY_DENIALS) == DENIALS_OBSERVE;
-	plan->namespaces = features->namespaces;
-	plan->landlock_abi = features->landlock_abi;
-	plan->broker = features->broker;
+	plan->access.observe = policy_number(policy, KEY_DENIALS) == DENIALS_OBSERVE;
+	plan->access.namespaces = features->namespaces;
+	plan->access.landlock_abi = features->landlock_abi;
+	plan->access.broker = features->broker;
 	plan->network = policy_number(policy, KEY_NETWORK);
 	plan->loopback = policy_number(policy, KEY_LOOPBACK);
 	if (plan->network || has_private_loopback(features) || plan->loopback != LOOPBACK_PRIVATE)

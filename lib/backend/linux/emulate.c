@@ -52,7 +52,7 @@ static int find_outside(const struct notification *notif)
 	if (syscall(SYS_tgkill, pid, pid, 0) < 0)
 		return ANSWER_CONTINUE;
 	/* A script that waits for its own process to end must not wait for the host's namesake. */
-	used = notif->run->plan.namespaces ? supervise_ask_if_used(pid) : 0;
+	used = notif->run->plan.access.namespaces ? supervise_ask_if_used(pid) : 0;
 	if (used < 0)
 		return errno;
 	return used ? ANSWER_CONTINUE : ANSWER_DONE;

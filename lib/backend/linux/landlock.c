@@ -98,9 +98,9 @@ int landlock_find_abi(int64_t most)
 	return 0;
 }
 
-bool landlock_scopes_signals(const struct plan *plan)
+bool landlock_scopes_signals(const struct sandbox_plan *plan)
 {
-	return plan->landlock_abi >= ABI_SCOPES;
+	return plan->access.landlock_abi >= ABI_SCOPES;
 }
 
 static bool add_rule(const struct ruleset *ruleset, int fd, uint64_t rights)
@@ -169,7 +169,7 @@ static bool allow_devices(const struct rule_tree *tree, const struct ruleset *ru
 
 static bool allow_builtin(const struct run *run, const struct ruleset *ruleset)
 {
-	if (!run->plan.namespaces)
+	if (!run->plan.access.namespaces)
 		return allow_devices(&run->tree, ruleset) &&
 		       (!ruleset->withheld || (allow_path(ruleset, "/proc", READING) &&
 					       allow_path(ruleset, "/dev", READ_DIR)));
@@ -304,34 +304,34 @@ static struct ruleset prepared = {.fd = -1};
 
 int landlock_prepare(const struct run *run, sbx_error **err)
 {
-	const struct plan *plan = &run->plan;
+	const struct sandbox_plan *plan = &run->plan;
 	const unsigned int conditions = seccomp_conditions(run);
 	struct ruleset ruleset = {.withheld = conditions & FILTER_WRITES ? WRITING : 0};
 
-	if (plan->landlock_abi <= 0)
+	if (plan->access.landlock_abi <= 0)
 		return 0;
-	debug_step("apply Landlock, ABI %d", (int)plan->landlock_abi);
+	debug_step("apply Landlock, ABI %d", (int)plan->access.landlock_abi);
 	/*
 	 * Each open() looks for the right to truncate all the way up to the root. The broker sees
 	 * every call that truncates by name, so it can do without.
 	 */
-	ruleset.handled = rights_of(plan->landlock_abi) & ~(ruleset.withheld & TRUNCATE);
+	ruleset.handled = rights_of(plan->access.landlock_abi) & ~(ruleset.withheld & TRUNCATE);
 	if (!strv_add_all(&ruleset.exclusions, strv_items(&run->exclusions)) ||
 	    !strv_add_all(&ruleset.exclusions, strv_items(&run->tree.exclusions)))
 		return error_nomem(err);
 	strv_sort_unique(&ruleset.exclusions);
-	ruleset.has_copies = plan->namespaces && run->tree.exclusions.count;
+	ruleset.has_copies = plan->access.namespaces && run->tree.exclusions.count;
 	/* Where all may be read, leaving reads unhandled spares each open() a walk to the root. */
 	if (run->tree.nodes[0].readable && !ruleset.exclusions.count)
 		ruleset.handled &= ~(uint64_t)READING;
-	ruleset.fd = create(plan->landlock_abi, ruleset.handled);
+	ruleset.fd = create(plan->access.landlock_abi, ruleset.handled);
 	prepared = ruleset;
 	return fill(run, &ruleset, ruleset.fd >= 0 && allow_builtin(run, &ruleset), err);
 }
 
 int landlock_enforce(const struct run *run, sbx_error **err)
 {
-	return run->plan.landlock_abi > 0 ? enforce(run, &prepared, err) : 0;
+	return run->plan.access.landlock_abi > 0 ? enforce(run, &prepared, err) : 0;
 }
 
 /* A grant on one file would be lost when that is replaced, so the broker's is on its folder. */
@@ -350,7 +350,7 @@ static bool allow_saving(const struct rule_tree *tree, const struct ruleset *rul
 
 int landlock_confine_broker(const struct run *run, sbx_error **err)
 {
-	struct ruleset ruleset = {.handled = rights_of(run->plan.landlock_abi) &
+	struct ruleset ruleset = {.handled = rights_of(run->plan.access.landlock_abi) &
 					     (WRITING | MAKE_CHAR | MAKE_BLOCK)};
 	int rc;
 

@@ -67,7 +67,7 @@ int network_join(sbx_error **err);
 
 /* The newest ABI up to most whose every right the kernel accepts; 0 if there is none. */
 int landlock_find_abi(int64_t most);
-bool landlock_scopes_signals(const struct plan *plan);
+bool landlock_scopes_signals(const struct sandbox_plan *plan);
 int landlock_prepare(const struct run *run, sbx_error **err);
 /* Adds the standard streams to what was prepared, and applies it. */
 int landlock_enforce(const struct run *run, sbx_error **err);

@@ -50,11 +50,11 @@ static void ask_for_short_turns(void)
 int platform_listen(struct run *run, int listener, sbx_error **err)
 {
 	conditions = seccomp_conditions(run);
-	run->report.observed = run->plan.observe;
+	run->report.observed = run->plan.access.observe;
 	ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
 	ask_for_short_turns();
 	/* Only now, since mapping the ids took capabilities. */
-	if (run->plan.namespaces && ((conditions & FILTER_BROKER) || run->plan.is_probe))
+	if (run->plan.access.namespaces && ((conditions & FILTER_BROKER) || run->plan.is_probe))
 		return broker_confine(run, err);
 	return 0;
 }
@@ -98,7 +98,7 @@ static void log_refusal(struct notification *notif)
 	struct attempt attempt;
 	char target[64];
 
-	if (!notif->run->plan.observe || !notif_attempt(notif, &attempt))
+	if (!notif->run->plan.access.observe || !notif_attempt(notif, &attempt))
 		return;
 	attempt.optional = call->action == REFUSE_ROUTINE;
 	if (call->action != OFFLINE) {
@@ -203,7 +203,8 @@ void platform_answer(struct run *run, int listener)
 	}
 	notif.root = root;
 	/* Without namespaces it is Landlock that confines the broker. */
-	if (run->plan.is_probe && (run->plan.namespaces || run->plan.landlock_abi > 0))
+	if (run->plan.is_probe &&
+	    (run->plan.access.namespaces || run->plan.access.landlock_abi > 0))
 		run->report.broker = broker_probe(&notif);
 	affinity_review((pid_t)notif.request.pid);
 	tracer_notice(&notif);

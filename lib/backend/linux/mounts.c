@@ -473,10 +473,10 @@ static int copy_early(const struct run *run, int *copies, struct base *base, sbx
 	const struct rule_tree *tree = &run->tree;
 	char host[PATH_MAX];
 
-	if ((run->plan.native_mounts || has_many_late_copies(tree)) &&
+	if ((run->plan.access.native_mounts || has_many_late_copies(tree)) &&
 	    (base->detached = mount_clone("/", ATTR_INERT | ATTR_READ_ONLY)) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot copy the host's mounts");
-	if (run->plan.mount.count / MOUNT_WORDS > FEW_MOUNTS && base->detached >= 0)
+	if (run->plan.access.mount.count / MOUNT_WORDS > FEW_MOUNTS && base->detached >= 0)
 		base->linkless = mount_clone("/", ATTR_INERT | ATTR_READ_ONLY | ATTR_NO_LINKS);
 	for (size_t i = 0; i < tree->count; i++) {
 		const struct node *node = &tree->nodes[i];
@@ -551,7 +551,7 @@ int mounts_build(const struct run *run, sbx_error **err)
 	/* Otherwise what the host mounts later would appear here, and be writable. */
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot detach the mounts from the host's");
-	stops_programs = run->plan.broker && !run->plan.landlock_abi;
+	stops_programs = run->plan.access.broker && !run->plan.access.landlock_abi;
 	holds_builtin = tree->mounts_builtin;
 	shows_copies = !(tree->by_name & BY_NAME_READS);
 	copies = malloc(tree->count * sizeof(*copies));

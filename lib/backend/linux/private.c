@@ -155,7 +155,7 @@ static bool mount_proc(const struct run *run)
 
 	if (mount("proc", "/proc", "proc", flags, NULL) < 0 || stat("/proc", &st) < 0)
 		return false;
-	if (run->plan.tmp_name)
+	if (run->plan.access.tmp_name)
 		spread_ids(run->supervisor);
 	if (st.st_uid != geteuid())
 		return true;

@@ -22,19 +22,19 @@
 
 pid_t platform_fork_init(struct run *run, sbx_error **err)
 {
-	struct plan *plan = &run->plan;
+	struct sandbox_plan *plan = &run->plan;
 
 	if (plan->backend == SBX_BACKEND_SECCOMP && !plan->is_probe && coredump_limit(err) < 0)
 		return SBX_ESETUP;
 	/* So that no command can reach into us, nor to our file, through /proc. */
 	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 	if (plan->is_probe)
-		run->report.landlock_abi = plan->landlock_abi =
-			landlock_find_abi(plan->landlock_abi);
-	if (!plan->namespaces && plan->broker && plan->landlock_abi > 0 &&
+		run->report.landlock_abi = plan->access.landlock_abi =
+			landlock_find_abi(plan->access.landlock_abi);
+	if (!plan->access.namespaces && plan->access.broker && plan->access.landlock_abi > 0 &&
 	    broker_confine(run, err) < 0)
 		return SBX_ESETUP;
-	if (!plan->namespaces)
+	if (!plan->access.namespaces)
 		return child_fork(err);
 	userns_show_as(plan->uid - 1, plan->gid - 1);
 	debug_step("create user, mount, PID, IPC%s namespaces",
@@ -61,7 +61,7 @@ int platform_build_sandbox(struct run *run, sbx_error **err)
 	int rc;
 
 	/* Without a namespace, init has to outlive the supervisor to end the tree. */
-	if (!run->plan.namespaces)
+	if (!run->plan.access.namespaces)
 		return 0;
 	platform_die_with_parent();
 	if (!run->plan.network)
@@ -81,7 +81,7 @@ int platform_build_sandbox(struct run *run, sbx_error **err)
 
 bool platform_maintain(const struct run *run)
 {
-	return run->plan.namespaces && mounts_renew(&run->tree);
+	return run->plan.access.namespaces && mounts_renew(&run->tree);
 }
 
 static _Noreturn void become_command(struct run *run, int channel)
@@ -119,9 +119,10 @@ pid_t platform_start_command(struct run *run, int channel, sbx_error **err)
 {
 	pid_t pid;
 
-	if (run->plan.namespaces && userns_is_privileged() && mounts_mask_folder(&run->tree)) {
+	if (run->plan.access.namespaces && userns_is_privileged() &&
+	    mounts_mask_folder(&run->tree)) {
 		pid = userns_fork(0, true, err);
-	} else if (!run->plan.namespaces) {
+	} else if (!run->plan.access.namespaces) {
 		pid = child_fork(err);
 	} else {
 		/* Copying even our small memory is a tenth of a launch, and init can only wait. */

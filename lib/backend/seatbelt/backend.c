@@ -10,12 +10,13 @@ static int probe(const sbx_policy *policy, const struct host *host, struct featu
 		 sbx_error **err)
 {
 	/* sandbox-exec fails inside another sandbox, and says why only on its standard error. */
-	const struct plan plan = {
-		.backend = SBX_BACKEND_SEATBELT, .capture = BIT(SBX_STDERR), .output = 4096};
+	const struct sandbox_plan plan = {.backend = SBX_BACKEND_SEATBELT,
+					  .access.traits = backend_seatbelt.traits,
+					  .output = 4096};
 
 	(void)policy;
 	features->helper = host->helper;
-	return backend_probe_sandbox(host, plan, features, err);
+	return backend_probe_sandbox(host, plan, BIT(SBX_STDERR), features, err);
 }
 
 static int64_t guarantees(const sbx_policy *policy, const struct features *features)
@@ -52,23 +53,26 @@ static void remedy(enum guarantee guarantee, const struct features *features, st
 }
 
 /* TLS needs the security server, which would also unlock a keychain that the command can read. */
-static bool hide_keychains(struct plan *plan)
+static bool hide_keychains(struct sandbox_plan *plan)
 {
-	char *path = path_join(plan->home, "Library/Keychains");
-	bool ok = path && rule_add(plan, &(struct rule){RULE_DENY, FROM_SECRETS, 0, -1, path});
+	char *path = path_join(plan->access.home, "Library/Keychains");
+	bool ok = path &&
+		  rule_add(&plan->access, &(struct rule){RULE_DENY, FROM_SECRETS, 0, -1, path});
 
 	free(path);
 	return ok;
 }
 
-static int transform(const sbx_policy *policy, const struct features *features, struct plan *plan,
-		     struct strv *warnings, sbx_error **err)
+static int transform(const sbx_policy *policy, const struct features *features,
+		     struct sandbox_plan *plan, struct command_plan *command, struct strv *warnings,
+		     sbx_error **err)
 {
 	bool ok = (plan->helper = strdup(features->helper)) != NULL;
 
+	(void)command;
 	plan->network = policy_number(policy, KEY_NETWORK);
 	plan->loopback = LOOPBACK_NONE;
-	if (ok && plan->network && plan->home)
+	if (ok && plan->network && plan->access.home)
 		ok = hide_keychains(plan);
 	if (ok && !plan->network && policy_number(policy, KEY_LOOPBACK) != LOOPBACK_NONE)
 		ok = strv_add(warnings,
@@ -79,13 +83,14 @@ static int transform(const sbx_policy *policy, const struct features *features, 
 	return ok ? 0 : error_nomem(err);
 }
 
-static int inner(const struct plan *plan, struct strv *argv, sbx_error **err)
+static int inner(const struct sandbox_plan *plan, const struct command_plan *command,
+		 struct strv *argv, sbx_error **err)
 {
 	struct strv env = {0};
 	struct rule_tree tree;
-	int rc = tree_resolve(plan, TREE_INSPECT, &tree, NULL, err);
+	int rc = tree_resolve(&plan->access, TREE_INSPECT, &tree, NULL, err);
 
-	if (rc == 0 && !seatbelt_command(plan, &tree, argv, &env))
+	if (rc == 0 && !seatbelt_command(plan, command, &tree, argv, &env))
 		rc = error_nomem(err);
 	strv_clear(&env);
 	tree_clear(&tree);
@@ -125,6 +130,7 @@ static const enum key keys[] = {BACKEND_COMMON_KEYS,
 
 const struct backend backend_seatbelt = {
 	.keys = keys,
+	.traits = TRAIT_MATCHES_NAMES | TRAIT_MACOS | TRAIT_NO_REDACTION,
 	.probe = probe,
 	.guarantees = guarantees,
 	.remedy = remedy,

@@ -173,7 +173,7 @@ static bool guards_hooks(const struct node *node)
 	return node && node->writable && !node->tmp && node->write_by->source != FROM_CACHE;
 }
 
-static void write_hooks(struct writer *w, const struct plan *plan)
+static void write_hooks(struct writer *w)
 {
 	const struct node *end = w->tree->nodes + w->tree->count;
 	struct buf regex = {0};
@@ -182,7 +182,7 @@ static void write_hooks(struct writer *w, const struct plan *plan)
 		if (!guards_hooks(node) || guards_hooks(node->parent))
 			continue;
 		if (!regex.length)
-			git_guard_hooks_regex(plan, w->tree, &regex);
+			git_guard_hooks_regex(w->tree, &regex);
 		about(w, buf_text(&regex));
 		buf_addf(w->text,
 			 "(deny file-write-create file-write-data file-write-mode file-link\n"
@@ -299,7 +299,7 @@ static void open_port(struct writer *w, unsigned int port)
 	buf_addf(w->text, "(allow network-outbound (remote tcp \"localhost:%u\"))\n", port);
 }
 
-static void write_hosts(struct writer *w, const struct plan *plan)
+static void write_hosts(struct writer *w, const struct sandbox_plan *plan)
 {
 	struct destination entry;
 
@@ -310,8 +310,8 @@ static void write_hosts(struct writer *w, const struct plan *plan)
 			open_port(w, entry.port);
 }
 
-bool seatbelt_profile(const struct plan *plan, const struct rule_tree *tree, struct buf *text,
-		      struct strv *parameters)
+bool seatbelt_profile(const struct sandbox_plan *plan, const struct rule_tree *tree,
+		      struct buf *text, struct strv *parameters)
 {
 	struct writer w = {.tree = tree, .text = text, .parameters = parameters};
 
@@ -322,8 +322,8 @@ bool seatbelt_profile(const struct plan *plan, const struct rule_tree *tree, str
 			show_way(&w, node->path);
 	}
 	write_patterns(&w);
-	if (git_guard_is_on(plan))
-		write_hooks(&w, plan);
+	if (git_guard_is_on(&plan->access))
+		write_hooks(&w);
 	write_pins(&w);
 	write_devices(&w);
 	/* dyld opens the root folder before any program can start. */

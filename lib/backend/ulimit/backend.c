@@ -30,10 +30,11 @@ static void remedy(enum guarantee guarantee, const struct features *features, st
 		backend_suggest_stronger(guarantee, features, text);
 }
 
-static int transform(const sbx_policy *policy, const struct features *features, struct plan *plan,
-		     struct strv *warnings, sbx_error **err)
+static int transform(const sbx_policy *policy, const struct features *features,
+		     struct sandbox_plan *plan, struct command_plan *command, struct strv *warnings,
+		     sbx_error **err)
 {
-	(void)policy, (void)warnings, (void)err;
+	(void)policy, (void)command, (void)warnings, (void)err;
 	plan->tree_limits = backend_tree_limits(features) & ~BIT(GUARANTEE_MEMORY);
 	if (!plan->memory && backend_process_limits() & BIT(GUARANTEE_MEMORY))
 		plan->memory = 2 * BIT(30);

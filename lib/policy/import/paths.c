@@ -31,7 +31,7 @@ const char *const *import_read_only_names(enum format format)
 
 struct fitter {
 	const sbx_policy *policy;
-	struct plan *plan;
+	struct sandbox_plan *plan;
 	struct strv places[RULE_KINDS]; /* where the rules lead today, sorted */
 	struct strv guards;		/* absolute paths to keep read-only */
 	struct resolved found;
@@ -44,7 +44,7 @@ static const char *locate(struct fitter *f, const char *path)
 {
 	char whole[PATH_MAX];
 
-	if (!path_join_into(whole, f->plan->workspace, path) ||
+	if (!path_join_into(whole, f->plan->access.workspace, path) ||
 	    resource_error_save(&f->resource_error, resolve("/", whole, NULL, &f->found)))
 		return path;
 	return f->found.path;
@@ -68,8 +68,8 @@ static bool note_places(struct fitter *f)
 {
 	struct rule rule;
 
-	for (size_t i = 0; i < f->plan->rule.count; i++)
-		if (rule_parse(f->plan->rule.items[i], &rule) &&
+	for (size_t i = 0; i < f->plan->access.rule.count; i++)
+		if (rule_parse(f->plan->access.rule.items[i], &rule) &&
 		    !strv_add(&f->places[rule.kind], locate(f, rule.path)))
 			return false;
 	for (int kind = 0; kind < RULE_KINDS; kind++)
@@ -176,17 +176,17 @@ static bool drop_outranked(struct fitter *f, struct strv *warnings)
 {
 	struct rule rule;
 
-	for (size_t i = f->plan->rule.count; i-- > 0;) {
+	for (size_t i = f->plan->access.rule.count; i-- > 0;) {
 		const char *cause;
 
-		if (!rule_parse(f->plan->rule.items[i], &rule))
+		if (!rule_parse(f->plan->access.rule.items[i], &rule))
 			continue;
 		cause = rule.kind == RULE_WRITE ? closed_by(f, locate(f, rule.path)) : NULL;
 		if (cause &&
 		    !strv_addf(warnings, "write: %s: skipped: it lies in %s", rule.path, cause))
 			return false;
 		if (cause)
-			strv_remove(&f->plan->rule, i);
+			strv_remove(&f->plan->access.rule, i);
 	}
 	return true;
 }
@@ -202,7 +202,7 @@ static bool add_guards(struct fitter *f, enum rule_kind opener)
 		bool is_link = strcmp(place, *path) != 0;
 
 		if (is_link || (closest(f, RULE_WRITE, place) && !is_denied(f, opener, place)))
-			ok = rule_add(f->plan,
+			ok = rule_add(&f->plan->access,
 				      &(struct rule){RULE_PROTECT, FROM_POLICY, 0, -1, *path});
 	}
 	return ok;
@@ -217,7 +217,8 @@ static int fit_runtime(struct fitter *f, struct strv *warnings)
 	if (rc < 0)
 		return rc;
 	ok = ok && guard_roots(f, runtime_names) && guard_folder(f, workspace, runtime_names);
-	if (ok && f->plan->home && path_join_into(home, "/", locate(f, f->plan->home)))
+	if (ok && f->plan->access.home &&
+	    path_join_into(home, "/", locate(f, f->plan->access.home)))
 		ok = guard_folder(f, home, runtime_names);
 	for (size_t i = 0; ok && i < f->guards.count; i++)
 		ok = strv_add(&f->places[RULE_PROTECT], locate(f, f->guards.items[i]));
@@ -234,14 +235,15 @@ static int fit_codex(struct fitter *f)
 	struct stat st;
 
 	/* The key `git` leaves out the temporary folders, and a .git that is not there yet. */
-	for (size_t i = 0; ok && f->plan->git == GIT_READ_ONLY && i < roots->count; i++)
+	for (size_t i = 0; ok && f->plan->access.git == GIT_READ_ONLY && i < roots->count; i++)
 		if (resource_error_unless(&f->resource_error, stat(roots->items[i], &st) == 0) &&
 		    S_ISDIR(st.st_mode) && path_join_into(path, roots->items[i], ".git"))
-			ok = rule_add(f->plan, &(struct rule){RULE_PROTECT, FROM_GIT, 0, -1, path});
+			ok = rule_add(&f->plan->access,
+				      &(struct rule){RULE_PROTECT, FROM_GIT, 0, -1, path});
 	return ok ? 0 : error_nomem(f->err);
 }
 
-int policy_fit_origin(const sbx_policy *policy, struct plan *plan, struct strv *warnings,
+int policy_fit_origin(const sbx_policy *policy, struct sandbox_plan *plan, struct strv *warnings,
 		      sbx_error **err)
 {
 	struct fitter f = {.policy = policy, .plan = plan, .err = err};

@@ -101,7 +101,7 @@ static bool enter(struct group *group, const char *name, int64_t value, pid_t in
 
 int platform_limit_tree(struct run *run, pid_t init, sbx_error **err)
 {
-	const struct plan *plan = &run->plan;
+	const struct sandbox_plan *plan = &run->plan;
 	const int64_t values[] = {plan->memory, plan->millicpus, plan->processes};
 	int64_t held = 0;
 	char name[64];

@@ -61,7 +61,7 @@ static int64_t memory_kb(const struct run *run, const struct process *members, s
 	bool hidden = false;
 
 	/* Our own /dev holds nothing but the files of /dev/shm. */
-	if (run->plan.namespaces && statvfs("/dev", &dev) == 0)
+	if (run->plan.access.namespaces && statvfs("/dev", &dev) == 0)
 		shm_kb = (int64_t)((dev.f_blocks - dev.f_bfree) * dev.f_frsize / 1024);
 	for (size_t i = 0; i < count; i++) {
 		most_kb += members[i].resident * page_kb;

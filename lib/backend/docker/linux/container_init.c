@@ -70,7 +70,8 @@ static int await_signal(int64_t deadline)
 	return sigtimedwait(&all, NULL, milliseconds < 0 ? NULL : &wait);
 }
 
-static void linger(struct command *command, const struct plan *plan, struct leftovers *leftovers)
+static void linger(struct command *command, const struct sandbox_plan *plan,
+		   struct leftovers *leftovers)
 {
 	int number = WIFSIGNALED(command->status) ? WTERMSIG(command->status) : 0;
 
@@ -93,7 +94,8 @@ void container_init_main(const char *const *args)
 {
 	struct leftovers leftovers = {0};
 	struct command command = {0};
-	struct plan plan = {0};
+	struct sandbox_plan plan = {0};
+	struct command_plan words = {0};
 	sbx_error *err = NULL;
 	char text[1024];
 
@@ -105,13 +107,13 @@ void container_init_main(const char *const *args)
 	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 	sigemptyset(&command.forwarded);
 	errno = EINVAL;
-	if (plan_import(args, (const char *const[]){NULL}, &plan, NULL) < 0 || !plan.arg.count ||
-	    (command.pid = fork()) < 0) {
+	if (plan_import(args, (const char *const[]){NULL}, &plan, &words, NULL) < 0 ||
+	    !words.arg.count || (command.pid = fork()) < 0) {
 		perror(CONTAINER_INIT_NAME ": cannot start the command");
 		_exit(STATUS_FAILED);
 	}
 	if (command.pid == 0)
-		become_command(plan.arg.items);
+		become_command(words.arg.items);
 	while (reap(&command) && command.pid) {
 		const int number = await_signal(CLOCK_NEVER);
 

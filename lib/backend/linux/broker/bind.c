@@ -31,7 +31,7 @@ static int bind_from(struct notification *notif, int folder, int fd, const struc
 	if (pid < 0)
 		return errno;
 	if (pid == 0) {
-		if (notif->run->plan.namespaces && !enter_sandbox(notif))
+		if (notif->run->plan.access.namespaces && !enter_sandbox(notif))
 			_exit(EACCES);
 		_exit(outcome(fchdir(folder) < 0 ? -1 : bind(fd, &address->any, address->length)));
 	}

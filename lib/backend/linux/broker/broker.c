@@ -74,11 +74,11 @@ int broker_confine(struct run *run, sbx_error **err)
 	int rc = capabilities_drop(run, err);
 
 	/* With namespaces it reaches files only through the sandbox's mounts, which confine it. */
-	if (rc < 0 || run->plan.namespaces)
+	if (rc < 0 || run->plan.access.namespaces)
 		return rc;
 	if (!exclusions_find(run))
 		return error_nomem(err);
-	if (run->plan.landlock_abi < ABI_RENAME && !mover_start())
+	if (run->plan.access.landlock_abi < ABI_RENAME && !mover_start())
 		return error_errno(err, SBX_ESETUP, "cannot start a process");
 	return landlock_confine_broker(run, err);
 }
@@ -130,7 +130,7 @@ int64_t broker_probe(struct notification *notif)
 	if (caller_take(notif, (int)data->args[0]) >= 0)
 		found |= BROKER_DESCRIPTORS;
 	/* A socket that we made would be in the wrong network namespace. */
-	if (notif->run->plan.namespaces)
+	if (notif->run->plan.access.namespaces)
 		return found & BROKER_DESCRIPTORS ? found : 0;
 	return found | (loopback_can_tell() ? BROKER_PORTS : 0);
 }

@@ -56,16 +56,16 @@ static bool may_copy(struct notification *notif, const struct place *host)
  * NULL. */
 static const struct rule_tree *tree_with_secrets(const struct run *run)
 {
-	static struct plan plan;
+	static struct sandbox_plan plan;
 	static struct rule_tree tree;
 
-	if (run->plan.secrets != SECRETS_EXPOSED)
+	if (run->plan.access.secrets != SECRETS_EXPOSED)
 		return &run->tree;
 	if (tree.count)
 		return &tree;
 	plan = run->plan;
-	plan.secrets = SECRETS_HIDDEN;
-	if (tree_resolve(&plan, TREE_INSPECT, &tree, NULL, NULL) == 0)
+	plan.access.secrets = SECRETS_HIDDEN;
+	if (tree_resolve(&plan.access, TREE_INSPECT, &tree, NULL, NULL) == 0)
 		return &tree;
 	tree_clear(&tree);
 	return NULL;
@@ -168,7 +168,8 @@ bool cache_unshare(struct notification *notif, const struct place *place, bool l
 	is_busy = true;
 	/* Looked up again under the lock, since another run may have come first. */
 	is_ours = walk_from(notif, place->dir, place->name, END_NAME, &link) == 0 &&
-		  path_within(link.path, notif->run->plan.cache) && may(notif, ACT_REMOVE, &link);
+		  path_within(link.path, notif->run->plan.access.cache) &&
+		  may(notif, ACT_REMOVE, &link);
 	if (is_ours && S_ISLNK(link.st.st_mode))
 		replace(notif, &link, last ? ending : END_NAME);
 	is_busy = false;
@@ -179,12 +180,12 @@ bool cache_unshare(struct notification *notif, const struct place *place, bool l
 
 bool cache_stand_in(struct notification *notif, const struct place *place, char *path)
 {
-	const struct plan *plan = &notif->run->plan;
+	const struct sandbox_plan *plan = &notif->run->plan;
 	char *const *words = caches_mirror_list() < 0 ? NULL : mirror_find(plan, place->path);
 	char top[PATH_MAX];
 
 	return words && notif_folder(notif, false) != AT_FDCWD && notif->path[0] != '/' &&
 	       !may(notif, ACT_REMOVE, place) && may(notif, ACT_READ, place) &&
-	       path_join_into(top, plan->cache, words[MIRROR_NAME] + 1) &&
+	       path_join_into(top, plan->access.cache, words[MIRROR_NAME] + 1) &&
 	       path_rebase(place->path, words[MIRROR_HOST], top, path);
 }

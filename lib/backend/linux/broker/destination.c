@@ -70,19 +70,20 @@ static int redirect_to_file(struct notification *notif, struct address *address)
 
 static int aim_locally(struct notification *notif, const struct sock *sock, struct address *address)
 {
-	const struct plan *plan = &notif->run->plan;
+	const struct sandbox_plan *plan = &notif->run->plan;
 
 	if (address_path(address))
 		return redirect_to_file(notif, address);
 	if (address->any.sa_family != AF_UNIX || address->length <= NAME_AT ||
 	    address->bytes[NAME_AT])
 		return EINVAL;
-	address->is_own = (plan->namespaces && !plan->network) || abstract_is_own(sock, address);
+	address->is_own =
+		(plan->access.namespaces && !plan->network) || abstract_is_own(sock, address);
 	return address->is_own ? 0 : ECONNREFUSED;
 }
 
 /* The proxy is on the host's loopback, and serves only the connections that it is told of. */
-static int redirect_to_proxy(const struct plan *plan, const struct sock *sock,
+static int redirect_to_proxy(const struct sandbox_plan *plan, const struct sock *sock,
 			     struct address *address)
 {
 	struct address own = *address;
@@ -106,7 +107,7 @@ static int redirect_to_proxy(const struct plan *plan, const struct sock *sock,
 static int redirect_to_loopback(const struct notification *notif, const struct sock *sock,
 				struct address *address)
 {
-	const struct plan *plan = &notif->run->plan;
+	const struct sandbox_plan *plan = &notif->run->plan;
 	const unsigned int port = ntohs(address->ipv4.sin_port);
 	struct in6_addr to;
 
@@ -143,6 +144,6 @@ int aim(struct notification *notif, const struct sock *sock, struct address *add
 		return 0;
 	/* An abstract name in a namespace of its own was not judged, and may be the host's too. */
 	notif->cleared = !error && (sock->domain != AF_UNIX || address_path(address) ||
-				    !notif->run->plan.namespaces);
+				    !notif->run->plan.access.namespaces);
 	return error;
 }

@@ -144,7 +144,7 @@ static void report(const struct draft *draft, bool optional)
 {
 	const struct attempt attempt = {draft->program[0] ? draft->program : NULL, optional};
 
-	if (draft->run->plan.observe)
+	if (draft->run->plan.access.observe)
 		denial_log_path(&draft->run->denials, &attempt, ACT_CREATE, draft->path);
 }
 

@@ -45,7 +45,7 @@ int file_grant_reach(const struct notification *notif, struct place *place)
 		return 0;
 	if (!place->st.st_nlink && (error = drafts_reach(place)))
 		return error;
-	node = notif->run->plan.namespaces ? find_grant(notif, place) : NULL;
+	node = notif->run->plan.access.namespaces ? find_grant(notif, place) : NULL;
 	if (!node)
 		return 0;
 	fd = open_exact(place->path);

@@ -27,9 +27,9 @@ static void report(struct run *run, const struct attempt *attempt, const char *p
 {
 	char grant[PATH_MAX + sizeof("write=")] = "git=write";
 
-	if (lift || run->plan.git != GIT_COMMIT)
+	if (lift || run->plan.access.git != GIT_COMMIT)
 		snprintf(grant, sizeof(grant), "write=%s", lift ? lift : git_guard_rule.path);
-	if (run->plan.observe)
+	if (run->plan.access.observe)
 		denial_log_other(&run->denials, attempt, SBX_OP_WRITE, path, grant);
 }
 
@@ -37,8 +37,7 @@ void git_report(struct run *run, const struct attempt *attempt, const char *path
 {
 	char lift[PATH_MAX];
 
-	report(run, attempt, path,
-	       git_guard_lift(&run->plan, &run->tree, path, lift, NULL) ? lift : NULL);
+	report(run, attempt, path, git_guard_lift(&run->tree, path, lift, NULL) ? lift : NULL);
 }
 
 static int refuse(struct notification *notif, const char *path)
@@ -62,7 +61,7 @@ static int refuse_widely(struct notification *notif, const char *path)
 
 static bool covers(const struct notification *notif, const char *path)
 {
-	guard.survey.plan = &notif->run->plan;
+	guard.survey.plan = &notif->run->plan.access;
 	guard.survey.tree = &notif->run->tree;
 	return git_guard_covers(&guard.survey, path);
 }
@@ -218,7 +217,7 @@ static int judge_folder(struct notification *notif, int dir, const char *folder)
 
 static bool bars_links(const struct notification *notif)
 {
-	return notif->run->plan.git == GIT_COMMIT;
+	return notif->run->plan.access.git == GIT_COMMIT;
 }
 
 static int judge_found_link(void *context, enum git_find what, int dir, int fd, const char *path)
@@ -266,13 +265,13 @@ static int admit_name(struct notification *notif, const struct place *at, struct
 /* A link, or a folder from elsewhere, brings names with it. */
 static int admit_names_below(struct notification *notif, const char *from, const char *to)
 {
-	if (!git_guard_is_on(&notif->run->plan))
+	if (!git_guard_is_on(&notif->run->plan.access))
 		return 0;
 	if (covers(notif, to) && (git_guard_has_source_below(&guard, to) ||
 				  (from && git_submodule_gains(&notif->run->tree, from, to))))
 		return refuse_widely(notif, to);
 	/* The search reads the whole workspace, so it is left to runs that ask for the key. */
-	if (notif->run->plan.git == GIT_COMMIT && is_always_guarded(notif, to) &&
+	if (notif->run->plan.access.git == GIT_COMMIT && is_always_guarded(notif, to) &&
 	    !git_pointers_recall(notif))
 		return refuse_widely(notif, to);
 	return git_pointers_survive(notif->run, from, to) ? 0 : refuse_widely(notif, to);
@@ -442,7 +441,8 @@ int git_admit_move(struct notification *notif, const struct place *from, const s
 	struct git_spot spot;
 	int error;
 
-	if (!git_guard_is_on(&notif->run->plan) || (to->fd >= 0 && same_file(&from->st, &to->st)))
+	if (!git_guard_is_on(&notif->run->plan.access) ||
+	    (to->fd >= 0 && same_file(&from->st, &to->st)))
 		return 0;
 	if (S_ISLNK(type) && readlinkat(from->fd, "", link, sizeof(link) - 1) < 0)
 		return errno;

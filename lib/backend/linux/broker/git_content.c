@@ -28,7 +28,7 @@ static const struct strv *templates_of(const struct run *run)
 
 	if (!users.plan || users.error) {
 		git_survey_clear(&users);
-		users.plan = &run->plan;
+		users.plan = &run->plan.access;
 		users.tree = &run->tree;
 		git_survey(&users, NULL, NULL);
 	}
@@ -80,8 +80,8 @@ static bool read_tracked(const struct run *run, const struct git_spot *spot, str
 	       git_guard_find_top(tree, tree->workspace, own) &&
 	       path_rebase(spot->path, top, own, path) && resolve("/", path, NULL, &found) == 0 &&
 	       strcmp(found.path, path) == 0 && !tree_find(tree, path)->writable &&
-	       access_decide(&run->plan, tree, ACT_READ, path).allowed &&
-	       tree_to_host(tree, path, host) && git_read_path(host, text) == 0;
+	       access_decide(tree, ACT_READ, path).allowed && tree_to_host(tree, path, host) &&
+	       git_read_path(host, text) == 0;
 }
 
 static bool is_same(const struct buf *a, const struct buf *b)

@@ -95,7 +95,7 @@ static void survey(const struct run *run, const char *top, const char *git, stru
 {
 	char host_top[PATH_MAX], host_git[PATH_MAX];
 
-	*s = (struct git_survey){.plan = &run->plan, .tree = &run->tree};
+	*s = (struct git_survey){.plan = &run->plan.access, .tree = &run->tree};
 	if ((top && !tree_to_host(s->tree, top, host_top)) ||
 	    (git && !tree_to_host(s->tree, git, host_git))) {
 		s->error = ENAMETOOLONG;

@@ -72,7 +72,7 @@ static bool look(void *context, const char *path, struct stat *file, struct stat
 
 static struct hard_links *links_for(struct notification *notif)
 {
-	links.plan = &notif->run->plan;
+	links.plan = &notif->run->plan.access;
 	links.tree = &notif->run->tree;
 	links.root = notif->root;
 	links.look = look;
@@ -102,7 +102,7 @@ void links_track_leaving(const struct place *place)
 /* The one name of a file may be an outside one, if it was reached by a name that is gone. */
 static bool has_other_names(const struct notification *notif, const struct place *place)
 {
-	return notif->run->plan.copy_links && !S_ISDIR(place->st.st_mode) &&
+	return notif->run->plan.access.copy_links && !S_ISDIR(place->st.st_mode) &&
 	       place->st.st_nlink > (place->unlinked && !find_nameless(&place->st) ? 0U : 1U);
 }
 
@@ -119,7 +119,7 @@ static bool is_guarded(const struct notification *notif, const struct place *pla
 	const struct run *run = notif->run;
 
 	return has_other_names(notif, place) && place->path[0] == '/' &&
-	       !access_decide(&run->plan, &run->tree, ACT_WRITE, place->path).builtin &&
+	       !access_decide(&run->tree, ACT_WRITE, place->path).builtin &&
 	       !is_given_to_write(run, &place->st) &&
 	       (place->unlinked || !hard_links_are_granted(&run->tree, place->path));
 }
@@ -241,7 +241,7 @@ int links_permit_move(const struct notification *notif, const struct place *from
 	char path[PATH_MAX];
 	struct stat st;
 
-	if (!notif->run->plan.copy_links)
+	if (!notif->run->plan.access.copy_links)
 		return 0;
 	if (!S_ISDIR(from->st.st_mode))
 		return has_other_names(notif, from) && hard_links_are_granted(tree, to->path)
@@ -258,7 +258,7 @@ int links_permit_move(const struct notification *notif, const struct place *from
 
 void links_track_link(struct notification *notif, const struct place *from, const struct place *to)
 {
-	if (!notif->run->plan.copy_links)
+	if (!notif->run->plan.access.copy_links)
 		return;
 	if (!from->unlinked && from->path[0] == '/')
 		hard_links_track(links_for(notif), from->path);

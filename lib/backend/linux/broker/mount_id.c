@@ -44,7 +44,7 @@ static bool list_closed(const struct notification *notif)
 
 static bool is_watched(const struct notification *notif)
 {
-	return notif->run->plan.namespaces &&
+	return notif->run->plan.access.namespaces &&
 	       (notif->run->tree.by_name || notif->run->tree.spans_mounts);
 }
 

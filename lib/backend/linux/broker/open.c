@@ -53,8 +53,8 @@ static int reopen(struct notification *notif, void *job)
 	int fd = notif_hold(notif, open(link_to(o->place.fd).text,
 					our_flags(o->flags) & ~(O_CREAT | O_EXCL | O_NOFOLLOW)));
 
-	if (fd < 0 ||
-	    (o->place.st.st_rdev == PTY_MAKER && !notif->run->plan.namespaces && !note_pty(fd)))
+	if (fd < 0 || (o->place.st.st_rdev == PTY_MAKER && !notif->run->plan.access.namespaces &&
+		       !note_pty(fd)))
 		return errno;
 	return caller_give(notif, fd, o->flags & O_CLOEXEC);
 }
@@ -94,7 +94,7 @@ static int open_copy(struct notification *notif, const struct opening *o)
 static int open_existing(struct notification *notif, struct opening *o)
 {
 	const int flags = o->flags, access = flags & ACCESS_BITS;
-	const struct plan *plan = &notif->run->plan;
+	const struct sandbox_plan *plan = &notif->run->plan;
 	const mode_t mode = o->place.st.st_mode;
 	const bool is_terminal = S_ISCHR(mode) && o->place.st.st_rdev == OWN_TERMINAL;
 	int error = 0;
@@ -122,8 +122,8 @@ static int open_existing(struct notification *notif, struct opening *o)
 	 * Landlock lets the command itself write nothing but its devices and streams, and only its
 	 * own call can take a terminal.
 	 */
-	if (S_ISCHR(mode) && access != O_RDONLY && plan->landlock_abi > 0 &&
-	    (plan->namespaces || is_terminal))
+	if (S_ISCHR(mode) && access != O_RDONLY && plan->access.landlock_abi > 0 &&
+	    (plan->access.namespaces || is_terminal))
 		return ANSWER_CONTINUE;
 	if (is_terminal && (error = find_terminal(notif, &o->place)))
 		return error;

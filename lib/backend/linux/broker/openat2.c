@@ -27,7 +27,7 @@ int openat2_note_landlock(const struct run *run)
 	static bool has_seen_one;
 
 	/* A sandbox that is built ahead applies our own ruleset after its filter. */
-	has_own_landlock |= has_seen_one || !run->ahead || run->plan.landlock_abi <= 0;
+	has_own_landlock |= has_seen_one || !run->ahead || run->plan.access.landlock_abi <= 0;
 	has_seen_one = true;
 	return ANSWER_CONTINUE;
 }
@@ -39,7 +39,7 @@ static bool broker_is_ready(struct notification *notif)
 
 	if (notif->conditions & FILTER_BROKER)
 		return true;
-	if (!confined && notif->run->plan.broker && notif->run->plan.namespaces)
+	if (!confined && notif->run->plan.access.broker && notif->run->plan.access.namespaces)
 		confined = broker_confine(notif->run, NULL) == 0;
 	return confined;
 }

@@ -75,10 +75,10 @@ static bool is_own_part(const struct rule_tree *tree, enum act act, const struct
 
 static bool is_in_shared_tmp(const struct run *run, const char *path)
 {
-	const struct node *root = tmp_root(&run->plan, &run->tree, path);
+	const struct node *root = tmp_root(&run->tree, path);
 	char entry[PATH_MAX];
 
-	return root && !(tmp_entry(root, path, entry) && tmp_is_tmpdir(&run->plan, entry));
+	return root && !(tmp_entry(root, path, entry) && tmp_is_tmpdir(&run->plan.access, entry));
 }
 
 static bool is_permitted(const struct notification *notif, enum act act, const struct place *place)
@@ -96,10 +96,10 @@ static bool is_permitted(const struct notification *notif, enum act act, const s
 		return true;
 	if (place->detached || mount_is_closed(notif, place->fd >= 0 ? place->fd : place->dir))
 		return false;
-	verdict = access_decide(&run->plan, &run->tree, act, place->path);
+	verdict = access_decide(&run->tree, act, place->path);
 	if (verdict.builtin)
 		return verdict.allowed && act != ACT_CONNECT &&
-		       (run->plan.namespaces || is_own_part(&run->tree, act, place));
+		       (run->plan.access.namespaces || is_own_part(&run->tree, act, place));
 	if (act <= ACT_WRITE && (S_ISCHR(mode) || S_ISBLK(mode)))
 		return false;
 	/* As under Landlock, which cannot keep a folder from being listed if its parent may be. */
@@ -118,7 +118,7 @@ static bool is_permitted(const struct notification *notif, enum act act, const s
 bool permit_copy(const struct notification *notif, const struct place *place)
 {
 	return place->path[0] == '/' && S_ISREG(place->st.st_mode) && !place->detached &&
-	       access_decide(&notif->run->plan, &notif->run->tree, ACT_READ, place->path).redacted;
+	       access_decide(&notif->run->tree, ACT_READ, place->path).redacted;
 }
 
 static int refuse(struct notification *notif)
@@ -141,7 +141,7 @@ int permit(struct notification *notif, enum act act, const struct place *place)
 		return 0;
 	refuse(notif);
 	/* As the mounts would say it, were they left to, unless it would fail outside too. */
-	return notif->run->plan.namespaces && act > ACT_EXEC && act != ACT_CONNECT &&
+	return notif->run->plan.access.namespaces && act > ACT_EXEC && act != ACT_CONNECT &&
 			       place->path[0] == '/' &&
 			       !tree_find(&notif->run->tree, place->path)->denied &&
 			       !tree_find(&notif->run->tree, place->path)->stated.writable &&
@@ -154,7 +154,7 @@ int refuse_and_report(struct notification *notif, sbx_op op, const char *path, c
 {
 	struct attempt attempt;
 
-	if (notif->run->plan.observe && notif->call->action != DO_ACCESS &&
+	if (notif->run->plan.access.observe && notif->call->action != DO_ACCESS &&
 	    notif_attempt(notif, &attempt))
 		denial_log_other(&notif->run->denials, &attempt, op, path, grant);
 	notif->cleared = true;
@@ -163,7 +163,7 @@ int refuse_and_report(struct notification *notif, sbx_op op, const char *path, c
 
 int permit_following(struct notification *notif, const char *path)
 {
-	return access_decide_link(&notif->run->plan, &notif->run->tree, path)
+	return access_decide_link(&notif->run->tree, path)
 		       ? refuse_and_report(notif, SBX_OP_READ, path, NULL)
 		       : 0;
 }

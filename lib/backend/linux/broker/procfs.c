@@ -25,9 +25,9 @@ struct namespaces {
 
 bool procfs_depends_on_opener(const struct notification *notif, const char *path)
 {
-	const struct plan *plan = &notif->run->plan;
+	const struct sandbox_plan *plan = &notif->run->plan;
 
-	return plan->namespaces &&
+	return plan->access.namespaces &&
 	       (path_within(path, "/proc/sys") || path_within(path, "/proc/sysvipc") ||
 		path_within(path, "/proc/1") ||
 		((plan->uid || plan->gid) && path_within(path, "/proc")));

@@ -52,7 +52,7 @@ void shm_track(const struct notification *notif, const struct place *place, int 
 	struct stat st;
 
 	/* What the policy grants there is the user's, and stays. */
-	if (run->plan.namespaces || !path_within(place->path, SHM) ||
+	if (run->plan.access.namespaces || !path_within(place->path, SHM) ||
 	    place->path[entry_end(place->path)] ||
 	    tree_overrides_private(tree_find(&run->tree, place->path)))
 		return;

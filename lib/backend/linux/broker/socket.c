@@ -18,7 +18,7 @@ static bool must_be_mute(const struct notification *notif, const struct sock *so
 	if (!(notif->conditions & FILTER_NO_GETFD) || sock->type == SOCK_STREAM ||
 	    sock->type == SOCK_SEQPACKET)
 		return false;
-	return sock->domain == AF_UNIX ? notif->run->plan.landlock_abi < ABI_SOCKETS
+	return sock->domain == AF_UNIX ? notif->run->plan.access.landlock_abi < ABI_SOCKETS
 				       : loopback_governs(notif, sock);
 }
 

@@ -7,7 +7,7 @@
 
 static bool is_entry(const struct notification *notif, const struct place *place)
 {
-	const struct node *root = tmp_root(&notif->run->plan, &notif->run->tree, place->path);
+	const struct node *root = tmp_root(&notif->run->tree, place->path);
 
 	return root && tmp_is_entry(root, place->path);
 }
@@ -16,7 +16,7 @@ static bool is_entry(const struct notification *notif, const struct place *place
 static bool claim(const struct notification *notif, const struct place *place)
 {
 	const mode_t lent = umask(S_IRWXG | S_IRWXO);
-	const bool ok = tmp_claim(&notif->run->plan, place->path);
+	const bool ok = tmp_claim(&notif->run->plan.access, place->path);
 
 	umask(lent);
 	return ok;
@@ -32,7 +32,7 @@ int tmp_expect(struct notification *notif, const struct place *place)
 	if (notif->claimed[notif->claimed_count++])
 		return 0;
 	notif->claimed_count--;
-	tmp_record(&notif->run->plan, place->path, false);
+	tmp_record(&notif->run->plan.access, place->path, false);
 	return ENOMEM;
 }
 
@@ -41,7 +41,7 @@ void tmp_settle(struct notification *notif, bool made)
 	while (notif->claimed_count) {
 		char *entry = notif->claimed[--notif->claimed_count];
 
-		tmp_record(&notif->run->plan, entry, made);
+		tmp_record(&notif->run->plan.access, entry, made);
 		free(entry);
 	}
 }

@@ -99,7 +99,8 @@ static bool may_be_our_proc(const struct notification *notif, const char *path)
 {
 	char ours[32];
 
-	snprintf(ours, sizeof(ours), "/proc/%d", notif->run->plan.namespaces ? 1 : (int)getpid());
+	snprintf(ours, sizeof(ours), "/proc/%d",
+		 notif->run->plan.access.namespaces ? 1 : (int)getpid());
 	return !path_within(path, "/proc") || path_within(path, ours);
 }
 
@@ -192,7 +193,7 @@ static int follow(struct walker *w)
 /* Root's supervisor can search a mask that its command cannot, and finds it empty. */
 static bool sees_into_masks(const struct notification *notif)
 {
-	return notif->run->plan.namespaces && userns_is_privileged() &&
+	return notif->run->plan.access.namespaces && userns_is_privileged() &&
 	       mounts_mask_folder(&notif->run->tree);
 }
 

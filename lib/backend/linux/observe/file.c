@@ -58,7 +58,7 @@ void observe_place(struct notification *notif, enum act act, const struct resolv
 
 void observe_refusal(struct notification *notif, enum act act, const char *path)
 {
-	if (notif->run->plan.observe)
+	if (notif->run->plan.access.observe)
 		observe_path(notif, act, path);
 	notif->cleared = true;
 }

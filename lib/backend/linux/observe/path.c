@@ -26,7 +26,7 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 		return resolve_look_at(AT_FDCWD, theirs, st, target);
 	}
 	if ((tree_replaces(&run->tree, path) && !tree_find(&run->tree, path)->cover->source) ||
-	    (access_is_private(&run->plan, path) &&
+	    (access_is_private(&run->plan.access, path) &&
 	     !tree_overrides_private(tree_find(&run->tree, path))))
 		return resolve_look_at(notif->root, path + 1, st, target);
 	return tree_to_host(&run->tree, path, theirs)
@@ -126,8 +126,8 @@ bool notif_is_plainly_allowed(const struct notification *notif, enum act act)
 		name += 2;
 	if (!path_join_into(whole, base, name) || !path_is_tidy(whole))
 		return false;
-	verdict = access_decide(&notif->run->plan, &notif->run->tree, act, whole);
-	if (!verdict.allowed || access_is_private(&notif->run->plan, whole) ||
+	verdict = access_decide(&notif->run->tree, act, whole);
+	if (!verdict.allowed || access_is_private(&notif->run->plan.access, whole) ||
 	    tree_replaces(&notif->run->tree, whole))
 		return false;
 	/*

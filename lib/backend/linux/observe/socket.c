@@ -34,7 +34,7 @@ static bool is_own_socket(const struct notification *notif, const struct resolve
 	return first_bound.tv_sec &&
 	       (made->tv_sec != first_bound.tv_sec ? made->tv_sec > first_bound.tv_sec
 						   : made->tv_nsec >= first_bound.tv_nsec) &&
-	       access_decide(&notif->run->plan, &notif->run->tree, ACT_WRITE, place->path).allowed;
+	       access_decide(&notif->run->tree, ACT_WRITE, place->path).allowed;
 }
 
 static void see_named(struct notification *notif, const char *path, bool binds)
@@ -67,7 +67,7 @@ static bool host_has_abstract(const char *name)
 
 static void see_abstract(struct notification *notif, char *name, size_t length, bool binds)
 {
-	const struct plan *plan = &notif->run->plan;
+	const struct sandbox_plan *plan = &notif->run->plan;
 	struct attempt attempt;
 
 	/* As the kernel's table spells it. */
@@ -79,8 +79,8 @@ static void see_abstract(struct notification *notif, char *name, size_t length, 
 	if (binds && own_names.count < MOST_NAMES)
 		strv_add(&own_names, name);
 	if (!binds &&
-	    (landlock_scopes_signals(plan) || plan->broker ||
-	     (plan->namespaces && !plan->network)) &&
+	    (landlock_scopes_signals(plan) || plan->access.broker ||
+	     (plan->access.namespaces && !plan->network)) &&
 	    host_has_abstract(name) && notif_attempt(notif, &attempt))
 		denial_log_other(&notif->run->denials, &attempt, SBX_OP_SOCKET, name, NULL);
 }

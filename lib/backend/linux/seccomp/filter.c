@@ -44,18 +44,18 @@ static unsigned int what_to_watch(const struct run *run, unsigned int brokered)
 					      : reads;
 	/* A sandbox that is built ahead does not know its streams yet. */
 	if (tree->exclusions.count && (conditions & reads) == FILTER_CLOSED && !run->ahead &&
-	    !(run->plan.capture & BIT(SBX_STDERR)))
+	    !(run->command.capture & BIT(SBX_STDERR)))
 		conditions |= FILTER_COMPLAINTS;
-	return run->plan.observe ? conditions : conditions & FILTER_CLOSED;
+	return run->plan.access.observe ? conditions : conditions & FILTER_CLOSED;
 }
 
 /* Without mounts a denied file stays readable to Landlock, so that the programs beside it run. */
-static bool kernel_holds_reads(const struct plan *plan, const struct rule_tree *tree)
+static bool kernel_holds_reads(const struct sandbox_plan *plan, const struct rule_tree *tree)
 {
 	if (tree->by_name & BY_NAME_READS)
 		return false;
-	if (plan->namespaces)
-		return plan->landlock_abi > 0 || tree->nodes[0].readable;
+	if (plan->access.namespaces)
+		return plan->access.landlock_abi > 0 || tree->nodes[0].readable;
 	for (size_t i = 0; i < tree->count; i++)
 		if (tree->nodes[i].stated.denied)
 			return false;
@@ -74,44 +74,44 @@ static bool grants_socket_folder(const struct rule_tree *tree)
 }
 
 /* What neither mounts nor this Landlock can hold. */
-static unsigned int what_to_broker(const struct plan *plan, const struct rule_tree *tree)
+static unsigned int what_to_broker(const struct sandbox_plan *plan, const struct rule_tree *tree)
 {
-	unsigned int conditions = plan->landlock_abi < ABI_SOCKETS ? FILTER_ADDRESSES : 0;
+	unsigned int conditions = plan->access.landlock_abi < ABI_SOCKETS ? FILTER_ADDRESSES : 0;
 
-	if (tree->by_name || !plan->landlock_abi)
+	if (tree->by_name || !plan->access.landlock_abi)
 		conditions |= FILTER_WRITES;
 	if (tree->by_name & BY_NAME_METADATA)
 		conditions |= FILTER_METADATA;
-	if (!plan->namespaces || (tree->by_name & BY_NAME_TIMES))
+	if (!plan->access.namespaces || (tree->by_name & BY_NAME_TIMES))
 		conditions |= FILTER_WRITES | FILTER_METADATA | FILTER_TIMES;
 	if (!kernel_holds_reads(plan, tree))
 		conditions |= FILTER_WRITES | FILTER_READS;
 	if (grants_socket_folder(tree))
 		conditions |= FILTER_ADDRESSES;
-	if (!plan->namespaces && !plan->network && plan->loopback == LOOPBACK_PRIVATE)
+	if (!plan->access.namespaces && !plan->network && plan->loopback == LOOPBACK_PRIVATE)
 		conditions |= FILTER_ADDRESSES | FILTER_LOOPBACK;
-	if (!(plan->broker & BROKER_DESCRIPTORS))
+	if (!(plan->access.broker & BROKER_DESCRIPTORS))
 		conditions |= FILTER_ADDRESSES | FILTER_NO_GETFD;
 	return conditions || tree->spans_mounts ? conditions | FILTER_BROKER : 0;
 }
 
 static unsigned int without_listener(const struct run *run)
 {
-	const struct plan *plan = &run->plan;
+	const struct sandbox_plan *plan = &run->plan;
 
-	return (plan->network ? 0 : FILTER_OFFLINE) | (plan->namespaces ? 0 : FILTER_NO_NS) |
+	return (plan->network ? 0 : FILTER_OFFLINE) | (plan->access.namespaces ? 0 : FILTER_NO_NS) |
 	       (run->terminal >= 0 ? FILTER_TERMINAL : 0) |
 	       (landlock_scopes_signals(plan) ? 0 : FILTER_UNSCOPED);
 }
 
 unsigned int seccomp_conditions(const struct run *run)
 {
-	const struct plan *plan = &run->plan;
+	const struct sandbox_plan *plan = &run->plan;
 	const unsigned int brokered =
-		plan->broker && !plan->is_probe ? what_to_broker(plan, &run->tree) : 0;
+		plan->access.broker && !plan->is_probe ? what_to_broker(plan, &run->tree) : 0;
 
 	return without_listener(run) | FILTER_LISTENER | brokered | what_to_watch(run, brokered) |
-	       (plan->namespaces && !userns_is_privileged() ? FILTER_ONE_USER : 0);
+	       (plan->access.namespaces && !userns_is_privileged() ? FILTER_ONE_USER : 0);
 }
 
 static int load_program(const void *bytes, size_t size, unsigned long flags)

@@ -87,7 +87,7 @@ static pid_t target_of(const struct notification *notif)
 
 	if (!notif_has_arg(notif, 'i'))
 		return (pid_t)notif->request.pid;
-	return named > 0 && notif->run->plan.namespaces ? task_find_inner(named) : named;
+	return named > 0 && notif->run->plan.access.namespaces ? task_find_inner(named) : named;
 }
 
 static bool interrupt_task(pid_t caller, pid_t tid)
@@ -262,7 +262,7 @@ void platform_serve_stops(void)
 
 void platform_reap_tracees(const struct run *run)
 {
-	while (state == TRACING && run->plan.namespaces &&
+	while (state == TRACING && run->plan.access.namespaces &&
 	       (waitpid(-1, NULL, (int)__WCLONE) > 0 || errno == EINTR))
 		;
 }

@@ -34,11 +34,13 @@ static bool can_be_built_ahead(const struct rule_tree *tree)
 
 static bool take_snapshot(struct run *run)
 {
-	const struct plan *plan = &run->plan;
+	const struct sandbox_plan *plan = &run->plan;
 
-	if (!plan->namespaces || plan->mount.count || (plan->tmpdir && !plan->broker))
+	if (!plan->access.namespaces || plan->access.mount.count ||
+	    (plan->tmpdir && !plan->access.broker))
 		return false;
-	if (tree_resolve(plan, TREE_INSPECT, &run->tree, &run->report.warning, NULL) == 0 &&
+	if (tree_resolve(&plan->access, TREE_INSPECT, &run->tree, &run->report.warning, NULL) ==
+		    0 &&
 	    can_be_built_ahead(&run->tree) && snapshot_take(run, &snapshot))
 		return true;
 	tree_clear(&run->tree);

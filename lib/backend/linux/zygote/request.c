@@ -18,8 +18,8 @@ static bool receive(int from, struct run *run, struct buf *words, int *present)
 		fd_close(&streams[i]);
 	}
 	*present = frame.value;
-	return ok && wire_decode_fields(words, plan_run_fields, &run->plan, NULL) == 0 &&
-	       run->plan.cwd && run->plan.arg.count;
+	return ok && wire_decode_fields(words, command_plan_fields, &run->command, NULL) == 0 &&
+	       run->command.cwd && run->command.arg.count;
 }
 
 bool request_receive(struct run *run, struct buf *words)

@@ -76,7 +76,7 @@ bool snapshot_is_fresh(const struct run *run, const struct snapshot *snapshot)
 	struct strv warnings = {0};
 	struct utsname system;
 	struct rule_tree tree;
-	bool fresh = tree_resolve(&run->plan, TREE_INSPECT, &tree, &warnings, NULL) == 0 &&
+	bool fresh = tree_resolve(&run->plan.access, TREE_INSPECT, &tree, &warnings, NULL) == 0 &&
 		     tree_equal(&tree, &run->tree) && strv_equal(&warnings, &snapshot->warnings);
 
 	tree_clear(&tree);

@@ -59,7 +59,7 @@ int platform_confine(struct run *run, int channel, sbx_error **err)
 		return error_set(err, SBX_ESETUP, "the plan is incomplete");
 	if (!descriptors_hand_on(run))
 		return error_errno(err, SBX_ESETUP, "cannot hand the descriptors on");
-	if (!seatbelt_command(&run->plan, &run->tree, &argv, &env)) {
+	if (!seatbelt_command(&run->plan, &run->command, &run->tree, &argv, &env)) {
 		rc = error_nomem(err);
 	} else {
 		if (setrlimit(RLIMIT_NOFILE, &run->open_files) == 0 &&
