@@ -100,6 +100,6 @@ const char *buf_text(const struct buf *buf)
 
 void buf_clear(struct buf *buf)
 {
-	free(buf->data);
+	cleanup_free(&buf->data);
 	*buf = (struct buf){0};
 }

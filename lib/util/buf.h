@@ -24,5 +24,6 @@ bool buf_add_file(struct buf *buf, const char *path, size_t limit);
 /* Never NULL. */
 const char *buf_text(const struct buf *buf);
 void buf_clear(struct buf *buf);
+#define AUTO_BUF CLEANUP(buf_clear) struct buf
 
 #endif

@@ -3,6 +3,7 @@
 #define UTIL_ERROR_H
 
 #include "sbx.h"
+#include "util/cleanup.h"
 
 #define PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 

@@ -30,6 +30,14 @@ void fd_close(int *fd)
 	errno = saved;
 }
 
+int fd_take(int *fd)
+{
+	const int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
 int fd_dup(int fd)
 {
 	return fcntl(fd, F_DUPFD_CLOEXEC, FD_FIRST_FREE);

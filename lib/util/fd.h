@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "util/cleanup.h"
+
 /*
  * Above the standard streams, which the host may have closed, and the helper's fixed
  * descriptors.
@@ -15,6 +17,9 @@ enum {
 
 /* Accepts -1, stores -1, and leaves errno alone. */
 void fd_close(int *fd);
+#define AUTO_FD CLEANUP(fd_close) int
+/* Yields the descriptor and stores -1, to return one that would otherwise be closed. */
+int fd_take(int *fd);
 int fd_dup(int fd);
 /* Takes a descriptor that was made elsewhere, and gives it back as if it was made here. */
 int fd_lift(int fd);

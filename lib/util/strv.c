@@ -138,8 +138,8 @@ const char *const *strv_items(const struct strv *list)
 void strv_clear(struct strv *list)
 {
 	for (size_t i = 0; i < list->count; i++)
-		free(list->items[i]);
-	free(list->items);
+		cleanup_free(&list->items[i]);
+	cleanup_free(&list->items);
 	*list = (struct strv){0};
 }
 

@@ -27,6 +27,7 @@ bool strv_equal(const struct strv *a, const struct strv *b);
 /* Ends with NULL, and is never NULL itself. */
 const char *const *strv_items(const struct strv *list);
 void strv_clear(struct strv *list);
+#define AUTO_STRV CLEANUP(strv_clear) struct strv
 
 /* The position of text in a list that ends with NULL, or -1. */
 int strings_find(const char *const *texts, const char *text);
