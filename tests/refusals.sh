@@ -2,7 +2,7 @@
 # A test that meets a refusal fails, unless its lane expects that very refusal.
 set -eu
 
-program=${BUILD:-build}/tests/integration/test_mounts
+program=${BUILD:-build}/tests/bin/test_mounts
 if [ ! -x "$program" ]; then
 	echo "SKIP refusals.sh: $program is not built for this system"
 	exit 77

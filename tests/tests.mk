@@ -1,20 +1,24 @@
 # Everything that the tests need at run time is put under $(BUILD), so that tests/run can stage it.
-TEST_SOURCES := $(wildcard tests/unit/test_*.c tests/integration/test_*.c)
+TEST_SOURCES := $(filter-out tests/faults/%, \
+	$(wildcard tests/*/test_*.c tests/*/*/test_*.c tests/*/*/*/test_*.c))
 # macOS runs the tests of the guarantees, of its own back end, and of reading a policy. Any other
 # may take seccomp, /proc and GNU tools for granted.
 ifeq ($(PLATFORM),darwin)
-TEST_SOURCES := $(wildcard $(foreach name,guarantee_* seatbelt* policy_* names,tests/*/test_$(name).c))
+TEST_SOURCES := $(filter tests/guarantees/% tests/backend/seatbelt/% tests/policy/test_policy_% \
+	%/test_names.c,$(TEST_SOURCES))
 endif
-TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
+# All programs go in one folder, from which they find the rest of the build.
+test_program = $(patsubst %.c,$(BUILD)/tests/bin/%,$(notdir $(1)))
+TEST_PROGRAMS := $(call test_program,$(TEST_SOURCES))
 TEST_WORKLOADS := $(addprefix $(BUILD)/,$(wildcard tests/workloads/*.sh))
 TEST_PROBE := $(BUILD)/tests/probe
 TEST_BAZEL := $(BUILD)/tests/bazel/found
 TEST_WORKER := $(BUILD)/tests/worker
-TEST_OBJECTS := $(patsubst $(BUILD)/%,$(BUILD)/obj/%.o,$(TEST_PROGRAMS))
+TEST_OBJECTS := $(call objects,$(TEST_SOURCES))
 TEST_SUPPORT_OBJECTS := $(call objects,tests/support/*.c)
 TEST_CFLAGS = $(BASE_CFLAGS) -Itests -I$(BUILD)/gen $(shell $(PKG_CONFIG) --cflags check jansson)
 
-tests_named = $(filter $(addprefix $(BUILD)/tests/integration/test_,$(1)),$(TEST_PROGRAMS))
+tests_named = $(filter $(addprefix $(BUILD)/tests/bin/test_,$(1)),$(TEST_PROGRAMS))
 CONFORMANCE_TESTS := $(call tests_named,guarantee_% path_% broker_%)
 
 .PHONY: test test-hosts test-kernels test-programs
@@ -35,14 +39,15 @@ $(TEST_OBJECTS) $(TEST_SUPPORT_OBJECTS): $(BUILD)/obj/%.o: %.c | $(LISTS)
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_SUPPORT_OBJECTS) $(SHARED) \
+$(foreach source,$(TEST_SOURCES),$(eval $(call test_program,$(source)): $(call objects,$(source))))
+$(TEST_PROGRAMS): $(TEST_SUPPORT_OBJECTS) $(SHARED) \
 		| $(HELPER) $(PROXY) $(CLI) $(BAZEL_LINK) $(TEST_PROBE) $(TEST_WORKLOADS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) -L$(BUILD)/lib -lsbx \
 		$(call libs,check jansson) -pthread -Wl,-rpath,'$(ORIGIN)/../../lib'
 
 # The library does not export what this one tests.
-$(BUILD)/tests/unit/test_hosts_addresses: $(BUILD)/obj/lib/access/hosts.o
+$(BUILD)/tests/bin/test_hosts_addresses: $(BUILD)/obj/lib/access/hosts.o
 
 # A sanitizer's own system calls would be mistaken for the probe's.
 $(TEST_PROBE): $(wildcard tests/support/probe/*.[ch]) tests/support/portable.h tests/support/sysv.h

@@ -8,7 +8,7 @@ cross-linux: $(GENERATED) $(MUSL_TESTS)
 
 ifeq ($(PLATFORM) $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),linux x86_64)
 I386_PROGRAM := $(BUILD)/obj/tests/cross/i386
-I386_TEST := $(BUILD)/obj/tests/integration/test_guarantee_i386.o
+I386_TEST := $(BUILD)/obj/tests/guarantees/test_guarantee_i386.o
 
 $(I386_TEST): $(I386_PROGRAM)-32 $(I386_PROGRAM)-64
 $(I386_TEST): TEST_CFLAGS += -DI386_PROGRAM='"$(I386_PROGRAM)"'

@@ -46,7 +46,7 @@ START_TEST(other_tests_pass)
 	MUST((sample->test ? setenv("CK_RUN_CASE", sample->test, 1) : unsetenv("CK_RUN_CASE")) ==
 	     0);
 	ran = run_command(UNCONFINED, "",
-			  ARGV(built(format("tests/integration/test_%s", sample->program))));
+			  ARGV(built(format("tests/bin/test_%s", sample->program))));
 	ck_assert_msg(ran.status == 0 && !strstr(ran.out, ": 0 passed"), "%.2000s", ran.out);
 }
 
