@@ -4,13 +4,19 @@
 
 #include "support/owned.h"
 
-/* Each holds 40M for a while. Alone, none comes near the limit. */
-#define HOLDERS(count)                                                                             \
+/*
+ * A script that is to be stopped waits for that, however late a busy machine starts its processes
+ * or takes a sample. Each holder has 40M, so alone none comes near the limit.
+ */
+#define HOLDERS(count, seconds)                                                                    \
 	"for i in $(seq " #count "); do "                                                          \
-	"perl -e 'vec($x, 40 << 20, 8) = 1; sleep 2' & all=\"$all $!\"; done; "                    \
+	"perl -e 'vec($x, 40 << 20, 8) = 1; sleep " #seconds "' & all=\"$all $!\"; done; "         \
 	"for one in $all; do wait $one || exit; done; touch done"
 
-#define SLEEPERS(count) "for i in $(seq " #count "); do sleep 1 & done; wait; touch done"
+#define SLEEPERS(count, seconds)                                                                   \
+	"for i in $(seq " #count "); do sleep " #seconds " & done; wait; touch done"
+
+#define FILL_SHM(seconds) "head -c 120M /dev/zero >/dev/shm/big && sleep " #seconds " && touch done"
 
 static const char *const limiting[] = {"seccomp", "ulimit"};
 
@@ -41,12 +47,12 @@ static void assert_stopped_by(const sbx_result *result, const char *key)
 
 START_TEST(memory_binds_the_whole_tree)
 {
-	const sbx_result *result = owned_script("limits: {memory: 100M}", HOLDERS(4));
+	const sbx_result *result = owned_script("limits: {memory: 100M}", HOLDERS(4, 20));
 
 	assert_stopped_by(result, "limits.memory");
 	ck_assert_int_ge(sbx_result_max_rss_kb(result), 90 << 10);
 	ck_assert(sbx_result_cpu_ms(result) > 0);
-	result = owned_script("limits: {memory: 400M}", HOLDERS(4));
+	result = owned_script("limits: {memory: 400M}", HOLDERS(4, 2));
 	assert_exited(result, 0);
 	ck_assert_pstr_eq(sbx_result_limit(result), NULL);
 }
@@ -54,8 +60,8 @@ END_TEST
 
 START_TEST(memory_binds_an_exported_run)
 {
-	ck_assert_int_ne(run_command(VIA_SPAWN, "limits: {memory: 100M}", SHELL(HOLDERS(4))).status,
-			 0);
+	ck_assert_int_ne(
+		run_command(VIA_SPAWN, "limits: {memory: 100M}", SHELL(HOLDERS(4, 20))).status, 0);
 	ck_assert(!exists("done"));
 }
 END_TEST
@@ -70,10 +76,8 @@ END_TEST
 
 START_TEST(files_in_dev_shm_count_as_memory)
 {
-	const char *script = "head -c 120M /dev/zero >/dev/shm/big && sleep 1 && touch done";
-
-	assert_stopped_by(owned_script("limits: {memory: 60M}", script), "limits.memory");
-	assert_exited(owned_script("limits: {memory: 300M}", script), 0);
+	assert_stopped_by(owned_script("limits: {memory: 60M}", FILL_SHM(20)), "limits.memory");
+	assert_exited(owned_script("limits: {memory: 300M}", FILL_SHM(1)), 0);
 }
 END_TEST
 
@@ -81,15 +85,15 @@ START_TEST(processes_binds_the_whole_tree)
 {
 	const char *policy = format("{backend: %s, limits: {processes: 8}}", limiting[_i]);
 
-	assert_stopped_by(owned_script(policy, SLEEPERS(12)), "limits.processes");
-	assert_exited(owned_script(policy, SLEEPERS(7)), 0);
+	assert_stopped_by(owned_script(policy, SLEEPERS(12, 20)), "limits.processes");
+	assert_exited(owned_script(policy, SLEEPERS(7, 1)), 0);
 }
 END_TEST
 
 START_TEST(the_command_cannot_blind_the_sampler)
 {
 	assert_stopped_by(owned_script("limits: {memory: 100M}",
-				       "prlimit -p $PPID --nofile=4:4; " HOLDERS(4)),
+				       "prlimit -p $PPID --nofile=4:4; " HOLDERS(4, 20)),
 			  "limits.memory");
 }
 END_TEST

@@ -49,7 +49,7 @@ START_TEST(targets_go_after_a_timeout)
 static sbx_spec *lingerer(void)
 {
 	make_sources();
-	return owned_spec(SHELL(SEE_INPUTS ": >ready; " LINGER));
+	return owned_spec(SHELL(SEE_INPUTS ": >ready; exec " LINGER));
 }
 
 static void await_ready(void)
