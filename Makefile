@@ -1,6 +1,19 @@
 VERSION := 1.1.0
 SOVERSION := 1
 
+# V=1 shows each command.
+ifneq ($(V),1)
+.SILENT:
+endif
+
+# A developer's goal gets every core, unless -j says otherwise. Several goals still run in turn.
+CORES := $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+ifeq ($(MAKELEVEL) $(words $(filter-out deps,$(MAKECMDGOALS))),0 1)
+ifneq ($(filter demo test test-% lint cross-%,$(MAKECMDGOALS)),)
+MAKEFLAGS += -j$(CORES)
+endif
+endif
+
 # Other goals given with `deps` go to a second make, so that even under -j nothing is built, and
 # pkg-config is asked nothing, until the packages are in.
 ifneq ($(filter deps,$(MAKECMDGOALS)),)
@@ -104,6 +117,7 @@ SHARED_FILE := $(call versioned,$(VERSION))
 SHARED_SONAME := $(call versioned,$(SOVERSION))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+WARNINGS += $(if $(WERROR),-Werror)
 BASE_CFLAGS = -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS)
 libs = $(shell $(PKG_CONFIG) --libs $(1))
 LIB_CFLAGS = $(BASE_CFLAGS) -Ilib -I$(BUILD)/gen -fPIC -fvisibility=hidden \
@@ -132,7 +146,7 @@ CLI_OBJECTS := $(call objects,lib/cli/*.c)
 # For a program one folder below $(BUILD).
 LINK_IN_PLACE = -L$(BUILD)/lib -lsbx -Wl,-rpath,'$(ORIGIN)/../lib'
 
-.PHONY: all install uninstall dist lint cross-macos format clean FORCE
+.PHONY: all install uninstall dist lint analyze cross-macos format clean FORCE
 .DELETE_ON_ERROR:
 
 all: $(SHARED) $(STATIC) $(HELPER) $(PROXY) $(CLI) $(BAZEL_LINK) $(PC_IN_PLACE)
@@ -151,6 +165,7 @@ $(LISTS): $(BUILD)/gen/%.list: lib/policy/lists/%
 	sed -e 's/[[:space:]]*$$//' -e '/^#/d' -e '/^$$/d' -e 's/[\\"]/\\&/g' -e 's/.*/"&",/' $< >$@
 
 $(BUILD)/gen/version.h: Makefile | $(LISTS)
+	@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo 'Compiling in $(BUILD); V=1 shows how')
 	@mkdir -p $(@D)
 	printf '#define VERSION "%s"\n' $(VERSION) >$@
 
@@ -294,13 +309,21 @@ dist:
 
 TIDY_SOURCES = $(call for_platform,$(filter %.c,$(C_SOURCES)))
 
-lint: $(addprefix $(BUILD)/gen/,version.h paths.h) $(GENERATED)
+# $(call tidy,CHECKS), on top of those in .clang-tidy
+tidy = printf '%s\n' $(TIDY_SOURCES) | xargs -P $(CORES) -I {} $(CLANG_TIDY) --quiet \
+	--checks='$(1)' {} -- $(LIB_CFLAGS) $(TEST_CFLAGS) -fno-caret-diagnostics
+
+lint analyze: $(addprefix $(BUILD)/gen/,version.h paths.h) $(GENERATED)
+
+lint:
 	@echo clang-format; $(CLANG_FORMAT) --dry-run --Werror $(C_SOURCES)
 	@echo shellcheck; shellcheck --external-sources $(SHELL_SOURCES)
 	@echo mandoc; mandoc -Tlint -Wwarning $(MAN_PAGES)
-	@echo clang-tidy; printf '%s\n' $(TIDY_SOURCES) | \
-		xargs -P "$$(getconf _NPROCESSORS_ONLN)" -I {} \
-		$(CLANG_TIDY) --quiet {} -- $(LIB_CFLAGS) $(TEST_CFLAGS) -fno-caret-diagnostics
+	@echo clang-tidy; $(call tidy,-clang-analyzer-*)
+
+# The analyzer follows each path through a function, and takes ten times as long as the rest.
+analyze:
+	@echo clang-analyzer; $(call tidy,)
 
 # Compiles and links for macOS on Linux. Nothing is run.
 cross-macos:

@@ -47,7 +47,7 @@ quietly() {
 
 make_in_tarball() {
 	quietly make -sC "$scratch"/libsbx-*/ -j"$(nproc)" PREFIX="$prefix" LIBDIR="$prefix/$lib" \
-		CFLAGS='-O1 -frecord-gcc-switches' LDFLAGS=-Wl,--build-id=0x5b5b5b5b "$@"
+		CFLAGS='-O0 -frecord-gcc-switches' LDFLAGS=-Wl,--build-id=0x5b5b5b5b "$@"
 }
 
 check_files() {
@@ -60,7 +60,7 @@ check_files() {
 	done
 	! grep -rlF "$stage" "$stage" || fail 'DESTDIR is recorded in those files'
 	for file in bin/sbx libexec/sbx-helper $lib/libsbx.so; do
-		readelf -p .GCC.command.line "$stage$prefix/$file" | grep -q -e -O1 ||
+		readelf -p .GCC.command.line "$stage$prefix/$file" | grep -q -e -O0 ||
 			fail "CFLAGS did not reach $file"
 		readelf -n "$stage$prefix/$file" | grep -q 'Build ID: 5b5b5b5b' ||
 			fail "LDFLAGS did not reach $file"

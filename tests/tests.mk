@@ -15,19 +15,47 @@ TEST_PROBE := $(BUILD)/tests/probe
 TEST_BAZEL := $(BUILD)/tests/bazel/found
 TEST_WORKER := $(BUILD)/tests/worker
 TEST_OBJECTS := $(call objects,$(TEST_SOURCES))
-TEST_SUPPORT_OBJECTS := $(call objects,tests/support/*.c)
+TEST_SUPPORT_OBJECTS := $(call objects,tests/support/*.c lib/util/sha256.c)
 TEST_CFLAGS = $(BASE_CFLAGS) -Itests -I$(BUILD)/gen $(shell $(PKG_CONFIG) --cflags check jansson)
 
 tests_named = $(filter $(addprefix $(BUILD)/tests/bin/test_,$(1)),$(TEST_PROGRAMS))
 CONFORMANCE_TESTS := $(call tests_named,guarantee_% path_% broker_%)
 
-.PHONY: test test-hosts test-kernels test-programs
+# TESTS picks by folder or by name, as in TESTS='policy backend/linux hook_%'.
+TESTS :=
+tests_in = $(call test_program,$(filter $(addprefix tests/,$(addsuffix /%,$(1))),$(TEST_SOURCES)))
+tests_picked = $(or $(call tests_in,$(1)),$(call tests_named,$(1)),$(error no test matches $(1)))
+PICKED_PROGRAMS := $(or $(sort $(foreach word,$(TESTS),$(call tests_picked,$(word)))),$(TEST_PROGRAMS))
+PICKED_SCRIPTS = $(if $(TESTS),,$(wildcard tests/*.sh) $(addprefix tests/bindings/,$(BINDINGS)))
+HOST_TESTS := $(filter $(PICKED_PROGRAMS),$(CONFORMANCE_TESTS) $(call tests_named,workloads work_%))
 
-test: test-programs
-	BUILD='$(BUILD)' CC='$(CC)' SBX_TEST_BINDINGS='$(BINDINGS)' tests/run $(TEST_PROGRAMS)
+SANITIZER_CFLAGS := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined \
+	-fno-sanitize-recover=all
 
-test-hosts: test-programs
-	BUILD='$(BUILD)' tests/hosts $(CONFORMANCE_TESTS) $(call tests_named,workloads work_%)
+.PHONY: test test-all test-sanitized test-warnings test-hosts test-kernels test-programs
+
+test: all $(PICKED_PROGRAMS)
+	BUILD='$(BUILD)' CC='$(CC)' SBX_TEST_STRIDE=$${SBX_TEST_STRIDE:-4} \
+		tests/run $(PICKED_PROGRAMS) $(PICKED_SCRIPTS)
+
+test-all: test-programs
+	+exec env BUILD='$(BUILD)' MAKE='$(MAKE)' tests/all $(CONFORMANCE_TESTS)
+
+# The rounds of a table take much the same way through the code, so a sample of them is enough.
+test-sanitized:
+	+SBX_TEST_STRIDE=$${SBX_TEST_STRIDE:-8} SBX_TEST_ENGINES=$${SBX_TEST_ENGINES-docker:48} \
+		$(MAKE) --no-print-directory test BUILD='$(BUILD)/sanitized' CC=gcc BINDINGS= \
+		CFLAGS='$(SANITIZER_CFLAGS)'
+
+test-warnings:
+	+for compiler in gcc clang; do \
+		$(MAKE) --no-print-directory all test-programs examples bench-programs WERROR=1 \
+			BUILD='$(BUILD)'/$$compiler CC=$$compiler CFLAGS=-O2 \
+			CPPFLAGS=-D_FORTIFY_SOURCE=2 || exit; \
+	done
+
+test-hosts: all $(HOST_TESTS)
+	BUILD='$(BUILD)' tests/hosts $(HOST_TESTS)
 
 # With exec, a signal to make reaches the script, which stops the guest.
 test-kernels: test-programs
@@ -35,7 +63,8 @@ test-kernels: test-programs
 
 test-programs: all $(TEST_PROGRAMS) $(TEST_PROBE) $(TEST_WORKLOADS)
 
-$(TEST_OBJECTS) $(TEST_SUPPORT_OBJECTS): $(BUILD)/obj/%.o: %.c | $(LISTS)
+$(filter $(BUILD)/obj/tests/%,$(TEST_OBJECTS) $(TEST_SUPPORT_OBJECTS)): \
+		$(BUILD)/obj/%.o: %.c | $(LISTS)
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 

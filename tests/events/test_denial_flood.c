@@ -13,6 +13,7 @@ enum {
 	MOST_GROWTH_KB = 512,
 	BATCH = 10000,
 	BATCHES = 100,
+	SAMPLE_BATCHES = 6, /* enough to show a leak of the smallest block for each denial */
 };
 
 /* For each line of input, tries one old name and one new name argv[1] times, and then answers. */
@@ -108,22 +109,23 @@ static long helper_peak_kb(void)
 	return status_kb(helper, "VmHWM:");
 }
 
-START_TEST(a_million_denials_do_not_grow_the_helper)
+START_TEST(many_denials_do_not_grow_the_helper)
 {
 	/* A sanitizer's shadow shows as terabytes of address space. */
 	if (status_kb(getpid(), "VmSize:") > 1L << 30)
 		skip("a sanitizer holds on to freed memory");
 
+	const int batches = test_stride() > 1 ? SAMPLE_BATCHES : BATCHES;
 	sbx_process *process = start_flood();
 
 	run_batch(process);
 
 	long before = helper_peak_kb();
 
-	for (int i = 1; i < BATCHES; i++)
+	for (int i = 1; i < batches; i++)
 		run_batch(process);
 	ck_assert_int_le(helper_peak_kb(), before + MOST_GROWTH_KB);
-	assert_small_and_complete(process, (int64_t)BATCH * BATCHES);
+	assert_small_and_complete(process, (int64_t)BATCH * batches);
 }
 
 START_TEST(routine_denials_do_not_crowd_out_the_rest)
@@ -142,7 +144,7 @@ START_TEST(routine_denials_do_not_crowd_out_the_rest)
 int main(void)
 {
 	const struct test tests[] = {ONCE(what_is_not_listed_is_counted),
-				     ONCE(a_million_denials_do_not_grow_the_helper),
+				     ONCE(many_denials_do_not_grow_the_helper),
 				     ONCE(routine_denials_do_not_crowd_out_the_rest)};
 
 	/* A million round trips can take minutes on a busy machine. */

@@ -1,9 +1,10 @@
 SOAK := $(BUILD)/tests/soak/soak
 SOAK_ACTOR := $(BUILD)/tests/soak/actor
 SOAK_OBJECTS := $(call objects,$(filter-out %/actor.c,$(wildcard tests/soak/*.c)) \
-	$(addprefix tests/support/,harness.c sandbox.c scratch.c))
+	$(addprefix tests/support/,harness.c sandbox.c scratch.c) lib/util/sha256.c)
 # The library's own objects go in, so the helper is the ordinary one.
-SOAK_TSAN_OBJECTS := $(patsubst $(BUILD)/obj/%,$(BUILD)/obj/tsan/%,$(SOAK_OBJECTS) $(LIB_OBJECTS))
+SOAK_TSAN_OBJECTS := $(patsubst $(BUILD)/obj/%,$(BUILD)/obj/tsan/%, \
+	$(sort $(SOAK_OBJECTS) $(LIB_OBJECTS)))
 SOAK_TSAN_CFLAGS := -O0 -g1 -fsanitize=thread
 
 .PHONY: soak test-soak

@@ -91,17 +91,23 @@ char *format(const char *pattern, ...)
 	return defer(free, text);
 }
 
+static int number_from(const char *variable, int least)
+{
+	const char *text = getenv(variable);
+	const int number = text ? (int)strtol(text, NULL, 10) : least;
+
+	return number < least ? least : number;
+}
+
 int test_stride(void)
 {
-	const char *text = getenv("SBX_TEST_STRIDE");
-	const int stride = text ? (int)strtol(text, NULL, 10) : 1;
-
-	return stride < 1 ? 1 : stride;
+	return number_from("SBX_TEST_STRIDE", 1);
 }
 
 /*
  * SBX_TEST_STRIDE=N picks one of every N rounds, each time at another place among them. A long
  * table serves several tests, so each takes half as many, and its neighbours take others.
+ * SBX_TEST_OFFSET moves every pick along, so that two lanes cover twice as much.
  */
 static void add_rounds(TCase *tcase, const struct test *test, int position)
 {
@@ -129,7 +135,7 @@ static Suite *make_suite(const struct test *tests, size_t count)
 
 		tcase_set_timeout(tcase, TIMEOUT_SECONDS);
 		tcase_add_checked_fixture(tcase, scratch_enter, release_deferred);
-		add_rounds(tcase, &tests[i], (int)i);
+		add_rounds(tcase, &tests[i], (int)i + number_from("SBX_TEST_OFFSET", 0));
 		suite_add_tcase(suite, tcase);
 	}
 	return suite;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@
 #include <libproc.h>
 #endif
 
+#include "../../lib/util/sha256.h"
 #include "harness.h"
 
 static char root[PATH_MAX];
@@ -144,19 +146,47 @@ void scratch_enter(void)
 	MUST(setenv("XDG_STATE_HOME", state && *state ? state : "/dev/null", 1) == 0);
 }
 
-bool scratch_remove_root(void)
+/* Calls for_folder, unless it is NULL, with each folder of the tree. */
+static void remove_tree(char *top, void (*for_folder)(const char *))
 {
-	FTS *walk = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_XDEV, NULL);
+	FTS *walk = fts_open((char *[]){top, NULL}, FTS_PHYSICAL | FTS_XDEV, NULL);
 
 	if (!walk)
-		return false;
+		return;
 	for (FTSENT *entry = fts_read(walk); entry; entry = fts_read(walk)) {
-		if (entry->fts_info == FTS_D)
-			chmod(entry->fts_accpath, 0700);
-		else
+		if (entry->fts_info != FTS_D) {
 			remove(entry->fts_accpath);
+			continue;
+		}
+		chmod(entry->fts_accpath, 0700);
+		if (for_folder)
+			for_folder(entry->fts_path);
 	}
 	fts_close(walk);
+}
+
+/*
+ * A workspace has two folders in /tmp, which wait for its next run if a helper was killed or a
+ * command left files. A test's workspace has no next run. The name is that of tmp_name_for().
+ */
+static void remove_tmp_folders(const char *workspace)
+{
+	static const char *const suffixes[] = {"", ".made"};
+	char text[PATH_MAX], path[PATH_MAX];
+	struct stat status;
+
+	snprintf(text, sizeof(text), "%u:%s", (unsigned int)geteuid(), workspace);
+	for (size_t i = 0; i < COUNT(suffixes); i++) {
+		snprintf(path, sizeof(path), "/tmp/sbx-%016" PRIx64 "%s", sha256_prefix(text),
+			 suffixes[i]);
+		if (lstat(path, &status) == 0 && status.st_uid == geteuid())
+			remove_tree(path, NULL);
+	}
+}
+
+bool scratch_remove_root(void)
+{
+	remove_tree(root, remove_tmp_folders);
 	if (exists(root))
 		printf("cannot remove %s\n", root);
 	return !exists(root);
