@@ -164,7 +164,12 @@ $(LISTS): $(BUILD)/gen/%.list: lib/policy/lists/%
 	@mkdir -p $(@D)
 	sed -e 's/[[:space:]]*$$//' -e '/^#/d' -e '/^$$/d' -e 's/[\\"]/\\&/g' -e 's/.*/"&",/' $< >$@
 
-$(BUILD)/gen/version.h: Makefile | $(LISTS)
+# The key table and the audit log need the back ends' names, and may not include from backend/.
+$(BUILD)/gen/backend_names.h: lib/backend/list.h
+	@mkdir -p $(@D)
+	echo '#define BACKEND_NAMES' $$(sed -n 's/^BACKEND(\(.*\))$$/"\1"/p' $< | paste -sd, -) >$@
+
+$(BUILD)/gen/version.h: Makefile | $(LISTS) $(BUILD)/gen/backend_names.h
 	@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo 'Compiling in $(BUILD); V=1 shows how')
 	@mkdir -p $(@D)
 	printf '#define VERSION "%s"\n' $(VERSION) >$@

@@ -9,6 +9,8 @@
 #include "protocol/passed.h"
 #include "protocol/report.h"
 
+#define BACKEND_COUNT 5
+#define backend_get(id) backends[id]
 #define SBX_EXPORT __attribute__((visibility("default")))
 
 /* Refuses a NULL where the caller must pass something. */
@@ -92,8 +94,6 @@ struct selection {
 	const char *unlisted; /* a key that is asked for and that it does not enforce, or NULL */
 };
 
-const struct backend *backend_get(sbx_backend backend);
-bool backend_enforces(sbx_backend backend, enum key key);
 /* With preview, may choose a back end that can be shown here and not run. */
 int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,
 		   struct selection *selection, sbx_error **err);

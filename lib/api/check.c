@@ -217,7 +217,7 @@ int check_bind(struct checker *c)
 	c->plan.access.namespaces = policy_number(policy, KEY_NAMESPACES) != NAMESPACES_OFF;
 	/* No host is probed for an answer, and nearly all on Linux have a broker. */
 	c->plan.access.broker =
-		backend_get(NATIVE_BACKEND) == &backend_seccomp && !policy_names_container(policy);
+		NATIVE_BACKEND == SBX_BACKEND_SECCOMP && !policy_names_container(policy);
 	c->plan.access.waived =
 		BIT(GUARANTEE_PROTECT); /* a missing path is no obstacle to answering */
 	if (check_confines(policy) && !policy_names_container(policy) &&

@@ -18,7 +18,8 @@ static json_t *describe_guarantee(const struct backend *backend, const struct fe
 	bool ok = json_put(object, "given", json_boolean(given));
 
 	if (!given)
-		backend->remedy(guarantee, features, &remedy);
+		backend->remedy ? backend->remedy(guarantee, features, &remedy)
+				: buf_addf(&remedy, BACKEND_TOO_WEAK);
 	ok = ok && !remedy.failed && json_put(object, "remedy", json_lossy(remedy.data));
 	if (BIT(guarantee) & GUARANTEE_LIMITS)
 		ok = ok && json_put(object, "reach",
@@ -44,7 +45,9 @@ static json_t *describe_backend(const sbx_policy *policy, sbx_backend id,
 				const struct features *features)
 {
 	const struct backend *backend = backend_get(id);
-	int64_t gives = features->available ? backend->guarantees(policy, features) : 0;
+	int64_t gives = features->available && backend->guarantees
+				? backend->guarantees(policy, features)
+				: 0;
 	json_t *object = json_object(), *table = json_object();
 	bool ok =
 		json_put(object, "name", json_string(sbx_backend_name(id))) &&

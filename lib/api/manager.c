@@ -136,8 +136,11 @@ static int probe(const sbx_manager *manager, sbx_backend backend, struct feature
 {
 	int rc = backend == SBX_BACKEND_NONE ? 0 : manager_need_helper(manager, err);
 
-	return rc < 0 ? rc
-		      : backend_get(backend)->probe(manager->policy, &manager->host, features, err);
+	features->available = !backends[backend]->probe;
+	return rc < 0 || features->available
+		       ? rc
+		       : backend_get(backend)->probe(manager->policy, &manager->host, features,
+						     err);
 }
 
 int manager_features(sbx_manager *manager, sbx_backend backend, const struct features **features,

@@ -3,24 +3,6 @@
 
 #include "api/api.h"
 
-const struct backend *backend_get(sbx_backend backend)
-{
-	static const struct backend *const table[BACKEND_COUNT] = {
-		&backend_none, &backend_ulimit, &backend_seccomp, &backend_seatbelt,
-		&backend_docker};
-
-	return table[backend];
-}
-
-bool backend_enforces(sbx_backend backend, enum key key)
-{
-	const enum key *listed = backend_get(backend)->keys;
-
-	while (*listed != KEY_COUNT && *listed != key)
-		listed++;
-	return *listed == key;
-}
-
 SBX_EXPORT const char *sbx_backend_name(sbx_backend backend)
 {
 	return (unsigned int)backend < BACKEND_COUNT ? backend_choices[CHOOSE_NAMED + backend]
@@ -111,7 +93,7 @@ static int weigh(sbx_manager *manager, const struct needs *needs, sbx_backend ba
 	rc = manager_features(manager, backend, &selection->features, err);
 	if (rc < 0)
 		return rc;
-	if (selection->features->available || offer->previews)
+	if (offer->guarantees && (selection->features->available || offer->previews))
 		selection->gives = offer->guarantees(manager->policy, selection->features);
 	if (policy_number(manager->policy, KEY_NETWORK))
 		selection->gives &= ~BIT(GUARANTEE_NETWORK);
@@ -135,8 +117,8 @@ static void list_gaps(const struct selection *selection, struct buf *text)
 
 	for (int i = 0; i < GUARANTEE_COUNT; i++)
 		if (missing & BIT(i))
-			backend_get(selection->backend)
-				->remedy((enum guarantee)i, selection->features, &remedies[i]);
+			backend_remedy(selection->backend, (enum guarantee)i, selection->features,
+				       &remedies[i]);
 	for (int i = 0; i < GUARANTEE_COUNT; i++) {
 		if (!(missing & BIT(i)))
 			continue;

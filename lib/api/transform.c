@@ -284,6 +284,8 @@ static int build(sbx_exec_env *env, sbx_error **err)
 	rc = set_command(env, err);
 	if (rc == 0 && !set_environment(env, &selection))
 		rc = error_nomem(err);
+	if (rc == 0 && backend->fit_rules && !backend->fit_rules(policy, plan))
+		rc = error_nomem(err);
 	if (rc == 0 && backend->transform)
 		rc = backend->transform(policy, selection.features, plan, &env->command,
 					&env->warnings, err);

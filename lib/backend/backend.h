@@ -1,12 +1,10 @@
-/* What every back end provides. */
+/* The table through which the library uses a back end, and the functions that back ends share. */
 #ifndef BACKEND_BACKEND_H
 #define BACKEND_BACKEND_H
 
 #include "policy/compile.h"
-
-enum {
-	BACKEND_COUNT = SBX_BACKEND_DOCKER + 1
-};
+#include "protocol/launch.h"
+#include "util/json.h"
 
 /* A container engine. */
 struct engine {
@@ -29,6 +27,7 @@ struct features {
 	int64_t cgroups;    /* the limits that a cgroup can hold */
 	const char *helper; /* the manager's, where a plan has to name it */
 	struct engine engine;
+	void *state;	/* the back end's own, until its release() */
 	char lack[256]; /* why it is not available, or has no namespaces */
 };
 
@@ -55,40 +54,72 @@ enum builtin {
 	BUILTIN_COUNT
 };
 
+/* The values of sbx_backend_level(). */
+enum level {
+	LEVEL_NONE,
+	LEVEL_LIMITS,
+	LEVEL_ISOLATION,
+	LEVEL_CONTAINER /* starts from an image, without the host's files and variables */
+};
+
+/* Every function may be NULL, except that a back end which gives limits needs reach(). */
 struct backend {
+	enum level level;
+	/* "Linux" or "macOS", for the back end that is the default there and runs only there. */
+	const char *system;
 	/*
 	 * The keys that it enforces where it gives their guarantees, up to KEY_COUNT. A policy that
 	 * asks for any other is refused.
 	 */
 	const enum key *keys;
-	int64_t traits; /* see access/plan.h */
+	int64_t traits;	      /* see access/plan.h */
+	int64_t usual_broker; /* the features.broker that sbx_check() assumes, without a probe */
+	const char *arg0;     /* for the helper, where the host starts that itself */
+	bool previews;	      /* its ExecEnv can be shown on a host where it cannot run */
+
 	/* A back end that is not there is no failure. */
 	int (*probe)(const sbx_policy *policy, const struct host *host, struct features *features,
 		     sbx_error **err);
+	void (*release)(void *state);
+	/* Adds members to the back end's entry in sbx_doctor_json(). */
+	bool (*describe)(const struct features *features, json_t *object);
 	int64_t (*guarantees)(const sbx_policy *policy, const struct features *features);
+	/* The guarantees that it may lack with only a warning, unless the policy states them. */
+	int64_t (*best_effort)(const sbx_policy *policy);
 	/* How to get a guarantee that it does not give. */
 	void (*remedy)(enum guarantee guarantee, const struct features *features, struct buf *text);
-	/* Completes the plan. */
+	/* For a limit that it gives: "tree", "process" or "sampled". */
+	const char *(*reach)(enum guarantee limit, const struct features *features);
+	/* What holds in place of a built-in rule, or NULL if the rule itself holds. */
+	const char *(*nearest)(enum builtin rule, const struct features *features);
+
+	/* Adapts the path rules, for a run, a check or an explanation. False without memory. */
+	bool (*fit_rules)(const sbx_policy *policy, struct sandbox_plan *plan);
+	/* Completes the plans for a run. */
 	int (*transform)(const sbx_policy *policy, const struct features *features,
 			 struct sandbox_plan *plan, struct command_plan *command,
 			 struct strv *warnings, sbx_error **err);
-	/* For a limit that it gives: "tree", "process" or "sampled". */
-	const char *(*reach)(enum guarantee limit, const struct features *features);
 	/* Appends the line that the helper will start, if that is not the command's own. */
 	int (*inner)(const struct sandbox_plan *plan, const struct command_plan *command,
 		     struct strv *argv, sbx_error **err);
-	/* What it may lack with only a warning, unless the policy spells that out. */
-	int64_t (*best_effort)(const sbx_policy *policy);
-	/* For one that isolates: what holds in place of a built-in rule, or NULL if that does. */
-	const char *(*nearest)(enum builtin rule, const struct features *features);
-	/* Its ExecEnv can be shown on a host where it cannot run. */
-	bool previews;
+	/* A faster launch_start(). False if it declines, and then nothing has started. */
+	bool (*launch)(void *state, const char *helper, const struct sandbox_plan *plan,
+		       const struct command_plan *command, const struct launch_streams *streams,
+		       struct launch *launch);
 };
 
-extern const struct backend backend_none, backend_ulimit, backend_seccomp, backend_seatbelt,
-	backend_docker;
+/* These are indexed by sbx_backend, and are made from list.h. */
+extern const struct backend *const backends[];
+extern const char *const backend_names[];
+extern const int backend_count;
 
-/* Completes a plan that starts nothing, and notes whether its sandbox could be built. */
+/* The first back end of a level that this system can have. */
+sbx_backend backend_default(enum level level);
+bool backend_enforces(sbx_backend backend, enum key key);
+void backend_remedy(sbx_backend backend, enum guarantee guarantee, const struct features *features,
+		    struct buf *text);
+
+/* Completes a plan that starts nothing, and stores whether its sandbox could be built. */
 int backend_probe_sandbox(const struct host *host, struct sandbox_plan plan, int64_t capture,
 			  struct features *features, sbx_error **err);
 
@@ -111,12 +142,7 @@ int64_t backend_preset_memory(const sbx_policy *policy);
 /* The limits that the helper puts on a whole tree: by a cgroup, or else by sampling. */
 int64_t backend_tree_limits(const struct features *features);
 const char *backend_tree_reach(enum guarantee limit, const struct features *features);
-void backend_tree_remedy(struct buf *text);
-
-/* For a back end that needs nothing of the host. */
-int backend_always_there(const sbx_policy *policy, const struct host *host,
-			 struct features *features, sbx_error **err);
-void backend_suggest_stronger(enum guarantee guarantee, const struct features *features,
-			      struct buf *text);
+#define BACKEND_NEEDS_CGROUP "needs a cgroup that this user may create; see sbx(7)"
+#define BACKEND_TOO_WEAK "use a stronger back end"
 
 #endif

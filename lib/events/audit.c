@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "backend_names.h"
 #include "protocol/report_json.h"
 #include "util/fd.h"
 

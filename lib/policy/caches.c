@@ -51,7 +51,7 @@ int64_t policy_caches(const sbx_policy *policy)
 	if (policy_states(policy, KEY_CACHES) && !policy_is_unconfined(policy))
 		return policy_number(policy, KEY_CACHES);
 	return policy_number(policy, KEY_MODE) == MODE_WORKSPACE_WRITE &&
-			       !policy_states(policy, KEY_READ) && !policy_names_container(policy)
+			       !policy_states(policy, KEY_READ)
 		       ? CACHES_PRIVATE
 		       : CACHES_NONE;
 }

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "backend_names.h"
 #include "protocol/plan.h"
 #include "util/array.h"
 

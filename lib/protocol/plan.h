@@ -11,9 +11,6 @@
 /* As `waive` spells them, then "limits" for all of those, then NULL. */
 extern const char *const guarantee_names[];
 
-/* By sbx_backend. */
-#define BACKEND_NAMES "none", "ulimit", "seccomp", "seatbelt", "docker"
-
 #ifdef __APPLE__
 #define NATIVE_BACKEND SBX_BACKEND_SEATBELT
 #else

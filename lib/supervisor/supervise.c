@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "backend/docker/monitor.h"
+#include "backend_names.h"
 #include "events/infer.h"
 #include "protocol/channel.h"
 #include "protocol/wire.h"

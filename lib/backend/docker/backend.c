@@ -201,7 +201,7 @@ static int transform(const sbx_policy *policy, const struct features *features,
 	    !set_text(&plan->image, policy, KEY_DOCKER_IMAGE, "ubuntu:22.04") ||
 	    !set_text(&plan->inside, policy, KEY_DOCKER_WORKSPACE, "/workspace") ||
 	    !set_text(&plan->hostname, policy, KEY_HOSTNAME, *own_name ? own_name : NULL) ||
-	    !policy_fit_container(policy, plan) || !set_limits(features, plan, warnings))
+	    !set_limits(features, plan, warnings))
 		return error_nomem(err);
 	/* The host's own network would bring its abstract sockets along. */
 	if (plan->network &&
@@ -231,12 +231,14 @@ static const enum key keys[] = {
 	KEY_LOOPBACK,	     KEY_MOUNTS,	 KEY_HERMETIC, KEY_HOSTNAME, KEY_COUNT};
 
 const struct backend backend_docker = {
+	.level = LEVEL_CONTAINER,
 	.keys = keys,
 	.traits = TRAIT_NO_REDACTION | TRAIT_NO_LINK_PINS,
 	.probe = docker_probe,
 	.guarantees = guarantees,
 	.remedy = remedy,
 	.nearest = nearest,
+	.fit_rules = policy_fit_container,
 	.transform = transform,
 	.reach = reach,
 	.inner = inner,

@@ -79,8 +79,7 @@ static int64_t guarantees(const sbx_policy *policy, const struct features *featu
 static void remedy(enum guarantee guarantee, const struct features *features, struct buf *text)
 {
 	if (guarantee == GUARANTEE_CPUS)
-		backend_tree_remedy(text);
-
+		buf_addf(text, BACKEND_NEEDS_CGROUP);
 	else if (guarantee == GUARANTEE_MOUNTS)
 		buf_addf(text, "needs user namespaces (%s); allow them for sbx-helper",
 			 features->lack);
@@ -155,6 +154,8 @@ static const enum key keys[] = {
 	KEY_COMMANDS_DENY,   KEY_HARD_LINKS,	 KEY_CACHES,	   KEY_COUNT};
 
 const struct backend backend_seccomp = {
+	.level = LEVEL_ISOLATION,
+	.system = "Linux",
 	.keys = keys,
 	.probe = probe,
 	.guarantees = guarantees,

@@ -10,9 +10,7 @@ static int probe(const sbx_policy *policy, const struct host *host, struct featu
 		 sbx_error **err)
 {
 	/* sandbox-exec fails inside another sandbox, and says why only on its standard error. */
-	const struct sandbox_plan plan = {.backend = SBX_BACKEND_SEATBELT,
-					  .access.traits = backend_seatbelt.traits,
-					  .output = 4096};
+	const struct sandbox_plan plan = {.backend = SBX_BACKEND_SEATBELT, .output = 4096};
 
 	(void)policy;
 	features->helper = host->helper;
@@ -129,6 +127,8 @@ static const enum key keys[] = {BACKEND_COMMON_KEYS,
 				KEY_COUNT};
 
 const struct backend backend_seatbelt = {
+	.level = LEVEL_ISOLATION,
+	.system = "macOS",
 	.keys = keys,
 	.traits = TRAIT_MATCHES_NAMES | TRAIT_MACOS | TRAIT_NO_REDACTION,
 	.probe = probe,

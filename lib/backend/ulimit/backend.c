@@ -7,8 +7,10 @@ static int probe(const sbx_policy *policy, const struct host *host, struct featu
 {
 	int rc = cgroup_probe(&features->cgroups, err);
 
+	(void)policy, (void)host;
 	features->cgroups &= ~BIT(GUARANTEE_MEMORY);
-	return rc < 0 ? rc : backend_always_there(policy, host, features, err);
+	features->available = true;
+	return rc;
 }
 
 static int64_t guarantees(const sbx_policy *policy, const struct features *features)
@@ -24,10 +26,8 @@ static const char *reach(enum guarantee limit, const struct features *features)
 
 static void remedy(enum guarantee guarantee, const struct features *features, struct buf *text)
 {
-	if (guarantee == GUARANTEE_CPUS)
-		backend_tree_remedy(text);
-	else
-		backend_suggest_stronger(guarantee, features, text);
+	(void)features;
+	buf_addf(text, guarantee == GUARANTEE_CPUS ? BACKEND_NEEDS_CGROUP : BACKEND_TOO_WEAK);
 }
 
 static int transform(const sbx_policy *policy, const struct features *features,
@@ -49,6 +49,7 @@ static int transform(const sbx_policy *policy, const struct features *features,
 static const enum key keys[] = {BACKEND_COMMON_KEYS, BACKEND_LIMIT_KEYS, KEY_DEVICES, KEY_COUNT};
 
 const struct backend backend_ulimit = {
+	.level = LEVEL_LIMITS,
 	.keys = keys,
 	.probe = probe,
 	.guarantees = guarantees,
