@@ -79,38 +79,9 @@ enum {
 };
 
 struct access_plan {
-	char *workspace; /* absolute, with its links not yet followed */
-	char *home;
-	char *account_home; /* where HOME names another folder */
-	struct strv place;  /* NAME=PATH, for the variables in the built-in lists */
-	char *policy_file;
-	struct strv rule; /* see rule.h */
-	struct strv mount;
-	struct strv tmpfs;
-	struct strv device; /* paths, or patterns for /dev */
-	int64_t hermetic;
-	int64_t native_mounts; /* the rule tree is to hold mount, tmpfs and hermetic */
-	int64_t private_tmp;
-	char *tmp_name;	     /* under tmp: own, the name of the workspace's folder in /tmp */
-	int64_t holds_times; /* tmp or hard_links is stated, and so holds for futimens() too */
-	char *state;	     /* absolute, if it is to be closed to the command */
-	char *cache;	     /* canonical: the folder of the workspace's caches */
-	int64_t secrets;
-	int64_t secrets_line;
-	int64_t git;
-	int64_t git_stated; /* by the user, and not by default or by an imported format */
-	int64_t autorun;    /* what programs run unasked is guarded */
-	int64_t copy_links; /* a file that is linked from outside is copied before a change */
-	int64_t by_name;    /* the BY_NAME_* kinds that passed descriptors leave to the broker */
-
-	/* The means by which the rules will be enforced. */
-	int64_t traits;
-	int64_t namespaces;
-	int64_t landlock_abi; /* exactly this one; in a probe, at most */
-	int64_t broker;
-	int64_t observe;
-	int64_t waived;	    /* the guarantees that the policy can do without */
-	int64_t unenforced; /* the guarantees that the back end does not give */
+#define MEMBER(type, name) type name;
+#include "access/plan.def"
+#undef MEMBER
 };
 
 #endif

@@ -97,7 +97,8 @@ static bool suits_resident(const sbx_exec_env *env, const struct command_plan *c
 
 	if (!policy_number(env->manager->policy, KEY_RESIDENT) ||
 	    plan->backend != SBX_BACKEND_SECCOMP || command->pty || command->inherit ||
-	    plan->debug || command->grant.count || spec->mounts.count || spec->passed_count)
+	    plan->setting[KEY_DEBUG] || command->grant.count || spec->mounts.count ||
+	    spec->passed_count)
 		return false;
 	for (int i = 0; i < 3; i++)
 		if (spec->streams[i].fd >= 0 && isatty(spec->streams[i].fd))

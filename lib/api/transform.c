@@ -277,7 +277,6 @@ static int build(sbx_exec_env *env, sbx_error **err)
 	backend = backend_get(selection.backend);
 	plan->backend = selection.backend;
 	plan->access.traits = backend->traits;
-	plan->debug = policy_number(policy, KEY_DEBUG);
 	plan->access.waived = policy_needs(policy).waived;
 	plan->access.unenforced = GUARANTEE_ISOLATION & ~selection.gives;
 	policy_compile_limits(policy, ~selection.gives, plan);

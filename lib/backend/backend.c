@@ -48,7 +48,7 @@ bool backend_enforces(sbx_backend backend, enum key key)
 
 	while (*listed != KEY_COUNT && *listed != key)
 		listed++;
-	return *listed == key;
+	return *listed == key || key_table[key].common;
 }
 
 void backend_remedy(sbx_backend backend, enum guarantee guarantee, const struct features *features,

@@ -31,16 +31,7 @@ struct features {
 	char lack[256]; /* why it is not available, or has no namespaces */
 };
 
-/* For a back end's `keys`: those that the library or the supervisor sees to, whatever runs. */
-#define BACKEND_COMMON_KEYS                                                                        \
-	KEY_VERSION, KEY_WORKSPACE, KEY_BACKEND, KEY_REQUIRE_FOR, KEY_WAIVE, KEY_DENIALS,          \
-		KEY_AUDIT, KEY_DEBUG, KEY_TIMEOUT, KEY_KILL_DELAY, KEY_LINGER, KEY_OUTPUT,         \
-		KEY_ENV_INHERIT, KEY_ENV_DROP, KEY_ENV_KEEP, KEY_ENV_SET, KEY_MARKERS,             \
-		KEY_MARKER_PREFIX, KEY_EXPOSE, KEY_STATE, BACKEND_TUNING_KEYS
-/* These tune one back end, and ask nothing of the others. */
-#define BACKEND_TUNING_KEYS                                                                        \
-	KEY_DOCKER_IMAGE, KEY_DOCKER_ENGINE, KEY_DOCKER_WORKSPACE, KEY_DOCKER_PULL, KEY_HELPER,    \
-		KEY_NAMESPACES, KEY_LANDLOCK_ABI, KEY_RESIDENT
+/* For a back end's `keys`. */
 #define BACKEND_LIMIT_KEYS                                                                         \
 	KEY_PRESET, KEY_MEMORY, KEY_CPUS, KEY_CPU_TIME, KEY_FILE_SIZE, KEY_PROCESSES, KEY_OPEN_FILES
 
@@ -69,7 +60,7 @@ struct backend {
 	const char *system;
 	/*
 	 * The keys that it enforces where it gives their guarantees, up to KEY_COUNT. A policy that
-	 * asks for any other is refused.
+	 * asks for any other is refused, unless the key's row says COMMON.
 	 */
 	const enum key *keys;
 	int64_t traits;	      /* see access/plan.h */

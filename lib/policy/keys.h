@@ -1,71 +1,11 @@
-/* The one table of policy keys. */
+/* What a policy key is, and how keys are found and their values parsed. See protocol/keys.def. */
 #ifndef POLICY_KEYS_H
 #define POLICY_KEYS_H
 
 #include <limits.h>
 
+#include "protocol/plan.h"
 #include "util/buf.h"
-
-enum key {
-	KEY_VERSION,
-	KEY_MODE,
-	KEY_WORKSPACE,
-	KEY_BACKEND,
-	KEY_READ,
-	KEY_WRITE,
-	KEY_PROTECT,
-	KEY_DENY,
-	KEY_EXPOSE,
-	KEY_GIT,
-	KEY_TMP,
-	KEY_HARD_LINKS,
-	KEY_CACHES,
-	KEY_STATE,
-	KEY_NETWORK,
-	KEY_LOOPBACK,
-	KEY_HOSTS,
-	KEY_UNIX_SOCKETS,
-	KEY_DEVICES,
-	KEY_MOUNTS,
-	KEY_TMPFS,
-	KEY_HERMETIC,
-	KEY_HOSTNAME,
-	KEY_PRESET,
-	KEY_TIMEOUT,
-	KEY_KILL_DELAY,
-	KEY_LINGER,
-	KEY_OUTPUT,
-	/* These six are in the order of their guarantees. */
-	KEY_MEMORY,
-	KEY_CPUS,
-	KEY_CPU_TIME,
-	KEY_FILE_SIZE,
-	KEY_PROCESSES,
-	KEY_OPEN_FILES,
-	KEY_ENV_INHERIT,
-	KEY_ENV_DROP,
-	KEY_ENV_KEEP,
-	KEY_ENV_SET,
-	KEY_MARKERS,
-	KEY_MARKER_PREFIX,
-	KEY_COMMANDS_DENY,
-	KEY_REQUIRE_FOR,
-	KEY_WAIVE,
-	KEY_DENIALS,
-	KEY_DOCKER_IMAGE,
-	KEY_DOCKER_ENGINE,
-	KEY_DOCKER_WORKSPACE,
-	KEY_DOCKER_PULL,
-	KEY_HELPER,
-	KEY_NAMESPACES,
-	KEY_LANDLOCK_ABI,
-	KEY_UID,
-	KEY_GID,
-	KEY_RESIDENT,
-	KEY_AUDIT,
-	KEY_DEBUG,
-	KEY_COUNT,
-};
 
 /* The values of keys that offer a choice. The first is the default. */
 enum {
@@ -136,12 +76,16 @@ enum value_type {
 struct key_info {
 	const char *name;
 	enum value_type type;
+	const char *const *choices;
 	bool list;
 	bool zero_ok;
-	const char *const *choices;
-	int64_t fallback;
-	int64_t refused; /* a set of choices that this release cannot enforce; -1 is the whole key
-			  */
+	bool common;	  /* every back end has the key; any other key has to be in its `keys` */
+	bool sent;	  /* the helper finds the value in its plan, as setting[key] */
+	bool grantable;	  /* a single command may ask for the key */
+	int64_t fallback; /* the default */
+	int64_t rests_on; /* a set of guarantees; without any, no waiver covers the key */
+	int64_t lax;	  /* the set of choices that restrict nothing, or -1 for every value */
+	int64_t refused;  /* the set of choices that this release cannot enforce */
 };
 
 extern const struct key_info key_table[KEY_COUNT];

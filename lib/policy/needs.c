@@ -33,37 +33,9 @@ bool policy_rearranges(const sbx_policy *policy)
 
 int64_t policy_key_guarantees(const sbx_policy *policy, enum key key)
 {
-	static const int64_t table[KEY_COUNT] = {
-		[KEY_MODE] = BIT(GUARANTEE_WRITE),
-		[KEY_READ] = BIT(GUARANTEE_READ),
-		[KEY_WRITE] = BIT(GUARANTEE_WRITE),
-		[KEY_PROTECT] = BIT(GUARANTEE_PROTECT),
-		[KEY_DENY] = BIT(GUARANTEE_PROTECT) | BIT(GUARANTEE_READ),
-		[KEY_GIT] = BIT(GUARANTEE_PROTECT),
-		[KEY_TMP] = BIT(GUARANTEE_WRITE),
-		[KEY_CACHES] = BIT(GUARANTEE_WRITE),
-		[KEY_NETWORK] = BIT(GUARANTEE_NETWORK),
-		[KEY_LOOPBACK] = BIT(GUARANTEE_NETWORK),
-		[KEY_HOSTS] = BIT(GUARANTEE_NETWORK),
-		[KEY_UNIX_SOCKETS] = BIT(GUARANTEE_SOCKETS),
-		[KEY_MOUNTS] = BIT(GUARANTEE_MOUNTS),
-		[KEY_TMPFS] = BIT(GUARANTEE_MOUNTS),
-		[KEY_HERMETIC] = BIT(GUARANTEE_MOUNTS),
-		[KEY_HOSTNAME] = BIT(GUARANTEE_MOUNTS),
-		[KEY_UID] = BIT(GUARANTEE_MOUNTS),
-		[KEY_GID] = BIT(GUARANTEE_MOUNTS),
-		[KEY_COMMANDS_DENY] = BIT(GUARANTEE_COMMANDS),
-		[KEY_PRESET] = BIT(GUARANTEE_MEMORY),
-		[KEY_MEMORY] = BIT(GUARANTEE_MEMORY),
-		[KEY_CPUS] = BIT(GUARANTEE_CPUS),
-		[KEY_CPU_TIME] = BIT(GUARANTEE_CPU_TIME),
-		[KEY_FILE_SIZE] = BIT(GUARANTEE_FILE_SIZE),
-		[KEY_PROCESSES] = BIT(GUARANTEE_PROCESSES),
-		[KEY_OPEN_FILES] = BIT(GUARANTEE_OPEN_FILES),
-	};
 	const bool private_tmp = key == KEY_TMP && policy_number(policy, key) == TMP_PRIVATE;
 
-	return table[key] | (private_tmp ? BIT(GUARANTEE_MOUNTS) : 0);
+	return key_table[key].rests_on | (private_tmp ? BIT(GUARANTEE_MOUNTS) : 0);
 }
 
 bool policy_asks(const sbx_policy *policy, enum key key)
@@ -80,14 +52,8 @@ bool policy_asks(const sbx_policy *policy, enum key key)
 		/* Under external-sandbox the key declares what the host has done already. */
 		return !policy_number(policy, key) &&
 		       policy_number(policy, KEY_MODE) != MODE_EXTERNAL;
-	case KEY_MODE:
-	case KEY_GIT:
-	case KEY_TMP:
-	case KEY_HARD_LINKS:
-	case KEY_HERMETIC:
-		return key_restricts(key, policy_number(policy, key));
 	default:
-		return true;
+		return key_table[key].lax == -1 || key_restricts(key, policy_number(policy, key));
 	}
 }
 
@@ -127,9 +93,9 @@ void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct san
 	}
 	if (policy_states(policy, KEY_TIMEOUT))
 		plan->max_timeout_ms = policy_number(policy, KEY_TIMEOUT);
-	plan->kill_delay_ms = policy_number(policy, KEY_KILL_DELAY);
-	plan->linger_ms = policy_number(policy, KEY_LINGER);
-	plan->output = policy_number(policy, KEY_OUTPUT);
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		if (key_table[key].sent && !(key_table[key].rests_on & skipped))
+			plan->setting[key] = policy_number(policy, key);
 	for (int limit = GUARANTEE_MEMORY; limit < GUARANTEE_COUNT; limit++) {
 		int64_t *value = limits[limit - GUARANTEE_MEMORY];
 

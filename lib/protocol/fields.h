@@ -17,10 +17,15 @@ struct field {
 	size_t offset;
 };
 
-#define FIELD(record, member, type)                                                                \
-	{                                                                                          \
-#member, FIELD_##type, offsetof(struct record, member)                             \
-	}
+/* clang-format off */
+#define FIELD(record, member, type) {#member, FIELD_##type, offsetof(struct record, member)}
+/* A field with any name, whose type follows from the member's. */
+#define FIELD_AT(name, record, member)                                                             \
+	{name,                                                                                     \
+	 _Generic(((struct record *)0)->member,                                                    \
+		  int64_t: FIELD_NUMBER, char *: FIELD_TEXT, struct strv: FIELD_LIST),             \
+	 offsetof(struct record, member)}
+/* clang-format on */
 
 bool fields_encode(const struct field *fields, const void *record, struct strv *words);
 /* The field that a word names, or NULL. */

@@ -2,11 +2,6 @@
 
 #include <string.h>
 
-#define ACCESS_FIELD(member, type)                                                                 \
-	{                                                                                          \
-#member, FIELD_##type, offsetof(struct sandbox_plan, access.member)                \
-	}
-
 const char *const guarantee_names[] = {
 	"write",
 	"metadata",
@@ -29,84 +24,21 @@ const char *const guarantee_names[] = {
 };
 
 const struct field sandbox_plan_fields[] = {
-	FIELD(sandbox_plan, version, TEXT),
-	FIELD(sandbox_plan, backend, NUMBER),
-	FIELD(sandbox_plan, is_probe, NUMBER),
-	FIELD(sandbox_plan, resident, NUMBER),
-	FIELD(sandbox_plan, debug, NUMBER),
-	FIELD(sandbox_plan, audit, TEXT),
-	ACCESS_FIELD(workspace, TEXT),
-	ACCESS_FIELD(home, TEXT),
-	ACCESS_FIELD(account_home, TEXT),
-	ACCESS_FIELD(place, LIST),
-	ACCESS_FIELD(policy_file, TEXT),
-	ACCESS_FIELD(rule, LIST),
-	ACCESS_FIELD(mount, LIST),
-	ACCESS_FIELD(tmpfs, LIST),
-	ACCESS_FIELD(device, LIST),
-	ACCESS_FIELD(hermetic, NUMBER),
-	ACCESS_FIELD(native_mounts, NUMBER),
-	ACCESS_FIELD(private_tmp, NUMBER),
-	ACCESS_FIELD(tmp_name, TEXT),
-	ACCESS_FIELD(holds_times, NUMBER),
-	ACCESS_FIELD(state, TEXT),
-	ACCESS_FIELD(cache, TEXT),
-	ACCESS_FIELD(secrets, NUMBER),
-	ACCESS_FIELD(secrets_line, NUMBER),
-	ACCESS_FIELD(git, NUMBER),
-	ACCESS_FIELD(git_stated, NUMBER),
-	ACCESS_FIELD(autorun, NUMBER),
-	ACCESS_FIELD(copy_links, NUMBER),
-	ACCESS_FIELD(by_name, NUMBER),
-	ACCESS_FIELD(traits, NUMBER),
-	ACCESS_FIELD(namespaces, NUMBER),
-	ACCESS_FIELD(landlock_abi, NUMBER),
-	ACCESS_FIELD(broker, NUMBER),
-	ACCESS_FIELD(observe, NUMBER),
-	ACCESS_FIELD(waived, NUMBER),
-	ACCESS_FIELD(unenforced, NUMBER),
-	FIELD(sandbox_plan, tmpdir, TEXT),
-	FIELD(sandbox_plan, mirror, LIST),
-	FIELD(sandbox_plan, network, NUMBER),
-	FIELD(sandbox_plan, loopback, NUMBER),
-	FIELD(sandbox_plan, hosts, LIST),
-	FIELD(sandbox_plan, proxy, TEXT),
-	FIELD(sandbox_plan, proxy_port, NUMBER),
-	FIELD(sandbox_plan, upstream, LIST),
-	FIELD(sandbox_plan, hostname, TEXT),
-	FIELD(sandbox_plan, uid, NUMBER),
-	FIELD(sandbox_plan, gid, NUMBER),
-	FIELD(sandbox_plan, helper, TEXT),
-	FIELD(sandbox_plan, engine, TEXT),
-	FIELD(sandbox_plan, engine_env, LIST),
-	FIELD(sandbox_plan, podman, NUMBER),
-	FIELD(sandbox_plan, rootless, NUMBER),
-	FIELD(sandbox_plan, image, TEXT),
-	FIELD(sandbox_plan, pull, NUMBER),
-	FIELD(sandbox_plan, inside, TEXT),
-	FIELD(sandbox_plan, max_timeout_ms, NUMBER),
-	FIELD(sandbox_plan, kill_delay_ms, NUMBER),
-	FIELD(sandbox_plan, linger_ms, NUMBER),
-	FIELD(sandbox_plan, output, NUMBER),
-	FIELD(sandbox_plan, memory, NUMBER),
-	FIELD(sandbox_plan, millicpus, NUMBER),
-	FIELD(sandbox_plan, cpu_time_ms, NUMBER),
-	FIELD(sandbox_plan, file_size, NUMBER),
-	FIELD(sandbox_plan, processes, NUMBER),
-	FIELD(sandbox_plan, open_files, NUMBER),
-	FIELD(sandbox_plan, tree_limits, NUMBER),
-	FIELD(sandbox_plan, implied, NUMBER),
+#define MEMBER(type, name) FIELD_AT(#name, sandbox_plan, name),
+#include "protocol/sandbox_plan.def"
+#undef MEMBER
+#define MEMBER(type, name) FIELD_AT(#name, sandbox_plan, access.name),
+#include "access/plan.def"
+#undef MEMBER
+#define KEY(id, name, ...) FIELD_AT("key." name, sandbox_plan, setting[KEY_##id]),
+#include "protocol/keys.def"
 	{0},
 };
 
 const struct field command_plan_fields[] = {
-	FIELD(command_plan, arg, LIST),	      FIELD(command_plan, arg0, TEXT),
-	FIELD(command_plan, env, LIST),	      FIELD(command_plan, cwd, TEXT),
-	FIELD(command_plan, passed, LIST),    FIELD(command_plan, timeout_ms, NUMBER),
-	FIELD(command_plan, risk, TEXT),      FIELD(command_plan, justification, TEXT),
-	FIELD(command_plan, grant, LIST),     FIELD(command_plan, capture, NUMBER),
-	FIELD(command_plan, merge, NUMBER),   FIELD(command_plan, pty, NUMBER),
-	FIELD(command_plan, inherit, NUMBER), {0},
+#define MEMBER(type, name) FIELD_AT(#name, command_plan, name),
+#include "protocol/command_plan.def"
+	{0},
 };
 
 int plan_decode_word(const char *word, struct sandbox_plan *plan, struct command_plan *command,

@@ -17,6 +17,13 @@ extern const char *const guarantee_names[];
 #define NATIVE_BACKEND SBX_BACKEND_SECCOMP
 #endif
 
+enum key {
+#define KEY(id, ...) KEY_##id,
+#include "protocol/keys.def"
+#undef KEY
+	KEY_COUNT,
+};
+
 enum loopback {
 	LOOPBACK_PRIVATE,
 	LOOPBACK_HOST,
@@ -35,68 +42,17 @@ enum {
 #define MIRROR_ALWAYS '+'
 
 struct sandbox_plan {
-	char *version;
-	int64_t backend;
-	int64_t is_probe; /* build the sandbox, and start nothing in it */
-	int64_t resident; /* stay, and serve runs that each bring a command plan */
-	int64_t debug;
-	char *audit;
-
+#define MEMBER(type, name) type name;
+#include "protocol/sandbox_plan.def"
+#undef MEMBER
 	struct access_plan access;
-	char *tmpdir; /* the workspace's temporary folder, for the helper to make */
-	struct strv mirror;
-
-	int64_t network; /* the host's is within reach */
-	int64_t loopback;
-	struct strv hosts;
-	char *proxy;	      /* the program, if there are hosts */
-	int64_t proxy_port;   /* where it listens */
-	struct strv upstream; /* its variables, which may hold a password */
-	char *hostname;
-	int64_t uid, gid; /* one more than those that the command is to see, or 0 */
-
-	char *helper; /* for Seatbelt or a container, which starts it again inside */
-
-	char *engine; /* the program, for a container */
-	struct strv engine_env;
-	int64_t podman;
-	int64_t rootless;
-	char *image;
-	int64_t pull;
-	char *inside; /* where the container has the workspace */
-
-	int64_t max_timeout_ms; /* for each command */
-	int64_t kill_delay_ms;
-	int64_t linger_ms;
-	int64_t output;
-	int64_t memory;
-	int64_t millicpus;
-	int64_t cpu_time_ms;
-	int64_t file_size;
-	int64_t processes;
-	int64_t open_files;
-	int64_t tree_limits; /* those that bind all processes together, and not each by itself */
-	int64_t implied; /* limits that the policy did not spell out, so a lower one may stand */
+	int64_t setting[KEY_COUNT]; /* the value of each key whose row says SENT */
 };
 
 struct command_plan {
-	struct strv arg;
-	char *arg0;
-	struct strv env;
-	char *cwd;
-	struct strv passed; /* see passed.h */
-	int64_t timeout_ms;
-
-	/* For the audit log. */
-	char *risk;
-	char *justification;
-	struct strv grant; /* the approved ones */
-
-	/* These only matter with a control socket. */
-	int64_t capture; /* a set of streams that the helper feeds or collects */
-	int64_t merge;
-	int64_t pty;
-	int64_t inherit; /* a stream is the host's own, so the command is part of the host's job */
+#define MEMBER(type, name) type name;
+#include "protocol/command_plan.def"
+#undef MEMBER
 };
 
 extern const struct field sandbox_plan_fields[];

@@ -13,7 +13,7 @@ static int to_host = -1, to_supervisor = -1;
 
 void debug_start(const struct run *run, int channel)
 {
-	wanted = run->plan.debug;
+	wanted = run->plan.setting[KEY_DEBUG];
 	to_host = run->control;
 	to_supervisor = channel;
 }

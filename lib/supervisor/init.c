@@ -85,7 +85,8 @@ static bool reap(struct init *init, int flags)
 static void start_clocks(const struct run *run, struct init *init, int64_t timeout_ms)
 {
 	if (init->host_watch >= 0 && timeout_ms)
-		init->timeout_due = clock_after(timeout_ms + run->plan.kill_delay_ms + GRACE_MS);
+		init->timeout_due =
+			clock_after(timeout_ms + run->plan.setting[KEY_KILL_DELAY] + GRACE_MS);
 	init->sample_due = clock_after(init->sampled ? SAMPLE_MS : -1);
 	init->maintain_due = clock_after(MAINTAIN_MS);
 }
@@ -136,7 +137,8 @@ static bool obey(const struct run *run, struct init *init)
 		} else if (message.type == MESSAGE_TERMINATE) {
 			init->terminating = true;
 			if (init->host_watch >= 0)
-				init->kill_due = clock_after(run->plan.kill_delay_ms + GRACE_MS);
+				init->kill_due =
+					clock_after(run->plan.setting[KEY_KILL_DELAY] + GRACE_MS);
 			platform_signal_tree(SIGTERM);
 			platform_signal_tree(SIGCONT);
 		} else if (init->command && (message.type != MESSAGE_SIGNAL_GROUP ||
@@ -190,7 +192,7 @@ static bool goes_on(const struct run *run, struct init *init)
 	/* After SIGTERM the whole tree has until the kill delay, and not only the command. */
 	if (init->command || init->terminating)
 		return has_children;
-	if (!run->plan.linger_ms || !(has_children || platform_has_strays()))
+	if (!run->plan.setting[KEY_LINGER] || !(has_children || platform_has_strays()))
 		return false;
 	if (!init->lingering) {
 		init->lingering = true;

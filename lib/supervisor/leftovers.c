@@ -21,8 +21,8 @@ enum {
 void leftovers_begin(struct leftovers *leftovers, const struct sandbox_plan *plan)
 {
 	*leftovers = (struct leftovers){.look_due = clock_now(),
-					.kill_delay_ms = plan->kill_delay_ms,
-					.deadline = clock_after(plan->linger_ms),
+					.kill_delay_ms = plan->setting[KEY_KILL_DELAY],
+					.deadline = clock_after(plan->setting[KEY_LINGER]),
 					.deadline_cause = END_OVERDUE,
 					.quiet_since = clock_now()};
 }

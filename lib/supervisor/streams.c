@@ -112,7 +112,8 @@ static void feed(struct streams *streams)
 static void keep(struct streams *streams, int which, const char *bytes, size_t length)
 {
 	struct buf *kept = &streams->run->report.output[which];
-	size_t limit = (size_t)streams->run->plan.output, head = limit / 2, tail = limit - head;
+	size_t limit = (size_t)streams->run->plan.setting[KEY_OUTPUT], head = limit / 2,
+	       tail = limit - head;
 	size_t *wrap = &streams->wrap[which];
 	size_t step = limit - kept->length < length ? limit - kept->length : length;
 

@@ -143,12 +143,12 @@ static void advance(struct supervisor *s, enum stage stage, sbx_outcome why)
 		return;
 	if (s->imposed == SBX_OUTCOME_EXITED && !s->exited)
 		s->imposed = why;
-	if (stage == TERMINATING && !s->run->plan.kill_delay_ms)
+	if (stage == TERMINATING && !s->run->plan.setting[KEY_KILL_DELAY])
 		stage = KILLING;
 	s->stage = stage;
 	if (stage == TERMINATING) {
 		tell_init(s, MESSAGE_TERMINATE, 0);
-		s->deadline = clock_after(s->run->plan.kill_delay_ms);
+		s->deadline = clock_after(s->run->plan.setting[KEY_KILL_DELAY]);
 	} else if (stage == KILLING) {
 		tell_init(s, MESSAGE_KILL, 0);
 		s->deadline = clock_after(in_container(s->run) ? MONITOR_GRACE_MS : INIT_GRACE_MS);
@@ -399,7 +399,7 @@ static int conclude(struct supervisor *s, sbx_error **err)
 
 static void release_streams(const struct run *run)
 {
-	if (run->plan.linger_ms && !in_container(run))
+	if (run->plan.setting[KEY_LINGER] && !in_container(run))
 		activity_watch_output();
 	streams_release(run->control < 0);
 }

@@ -113,9 +113,9 @@ START_TEST(the_policy_asks_the_same_of_the_helper)
 	OK(sbx_exec_env_export(env, &argv, &envp, &err));
 	ck_assert_str_eq(argv[0], scratch("ws/tools/sbx-helper"));
 	ck_assert_int_eq(sbx_exec_env_timeout(env), 1800000);
-	for (const char *const *word =
-		     ARGV("\nkill_delay_ms=250\n", "\nmemory=1610612736\n", "\nprocesses=200\n",
-			  "\ndevice=nvidia*\n", "\nsecrets=2\n", "\nlandlock_abi=3\n");
+	for (const char *const *word = ARGV(
+		     "\nkey.limits.kill_delay=250\n", "\nmemory=1610612736\n", "\nprocesses=200\n",
+		     "\ndevice=nvidia*\n", "\nsecrets=2\n", "\nlandlock_abi=3\n");
 	     *word; word++)
 		assert_contains(as_lines(argv), *word);
 	ck_assert(listed(argv, "millicpus=500") != listed(sbx_exec_env_waived(env), "limits.cpus"));

@@ -225,10 +225,10 @@ static const char *nearest(enum builtin rule, const struct features *features)
 	return table[rule];
 }
 
-static const enum key keys[] = {
-	BACKEND_COMMON_KEYS, BACKEND_LIMIT_KEYS, KEY_MODE,     KEY_READ,     KEY_WRITE,
-	KEY_PROTECT,	     KEY_DENY,		 KEY_GIT,      KEY_TMP,	     KEY_NETWORK,
-	KEY_LOOPBACK,	     KEY_MOUNTS,	 KEY_HERMETIC, KEY_HOSTNAME, KEY_COUNT};
+static const enum key keys[] = {BACKEND_LIMIT_KEYS, KEY_MODE,	  KEY_READ,   KEY_WRITE,
+				KEY_PROTECT,	    KEY_DENY,	  KEY_GIT,    KEY_TMP,
+				KEY_NETWORK,	    KEY_LOOPBACK, KEY_MOUNTS, KEY_HERMETIC,
+				KEY_HOSTNAME,	    KEY_COUNT};
 
 const struct backend backend_docker = {
 	.level = LEVEL_CONTAINER,

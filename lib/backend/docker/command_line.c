@@ -195,8 +195,9 @@ static bool add_command(const struct sandbox_plan *plan, const struct command_pl
 	       (!plan->helper ||
 		(strv_add(argv, LAUNCH_CONTAINER_INIT) &&
 		 fields_encode(sandbox_plan_fields,
-			       &(struct sandbox_plan){.linger_ms = plan->linger_ms,
-						      .kill_delay_ms = plan->kill_delay_ms},
+			       &(struct sandbox_plan){
+				       .setting[KEY_LINGER] = plan->setting[KEY_LINGER],
+				       .setting[KEY_KILL_DELAY] = plan->setting[KEY_KILL_DELAY]},
 			       argv) &&
 		 strv_add(argv, "--"))) &&
 	       (!script->length ||

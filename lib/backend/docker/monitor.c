@@ -236,7 +236,7 @@ static int request_with_init(struct monitor *k, const struct docker_layout *layo
 	k->run->plan.helper = NULL;
 	if (rc != HELPER_UNSEEN)
 		return rc;
-	if (k->plan->linger_ms)
+	if (k->plan->setting[KEY_LINGER])
 		channel_send(
 			k->channel,
 			&(struct message){.type = MESSAGE_WARNING,

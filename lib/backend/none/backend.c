@@ -2,6 +2,6 @@
 #include "backend/backend.h"
 
 /* Every device is there already. */
-static const enum key keys[] = {BACKEND_COMMON_KEYS, KEY_DEVICES, KEY_COUNT};
+static const enum key keys[] = {KEY_DEVICES, KEY_COUNT};
 
 const struct backend backend_none = {.level = LEVEL_NONE, .keys = keys};

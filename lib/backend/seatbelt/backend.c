@@ -10,7 +10,8 @@ static int probe(const sbx_policy *policy, const struct host *host, struct featu
 		 sbx_error **err)
 {
 	/* sandbox-exec fails inside another sandbox, and says why only on its standard error. */
-	const struct sandbox_plan plan = {.backend = SBX_BACKEND_SEATBELT, .output = 4096};
+	const struct sandbox_plan plan = {.backend = SBX_BACKEND_SEATBELT,
+					  .setting[KEY_OUTPUT] = 4096};
 
 	(void)policy;
 	features->helper = host->helper;
@@ -109,22 +110,10 @@ static const char *nearest(enum builtin rule, const struct features *features)
 	return table[rule];
 }
 
-static const enum key keys[] = {BACKEND_COMMON_KEYS,
-				BACKEND_LIMIT_KEYS,
-				KEY_MODE,
-				KEY_READ,
-				KEY_WRITE,
-				KEY_PROTECT,
-				KEY_DENY,
-				KEY_GIT,
-				KEY_TMP,
-				KEY_NETWORK,
-				KEY_LOOPBACK,
-				KEY_HOSTS,
-				KEY_UNIX_SOCKETS,
-				KEY_COMMANDS_DENY,
-				KEY_CACHES,
-				KEY_COUNT};
+static const enum key keys[] = {BACKEND_LIMIT_KEYS, KEY_MODE,	  KEY_READ,  KEY_WRITE,
+				KEY_PROTECT,	    KEY_DENY,	  KEY_GIT,   KEY_TMP,
+				KEY_NETWORK,	    KEY_LOOPBACK, KEY_HOSTS, KEY_UNIX_SOCKETS,
+				KEY_COMMANDS_DENY,  KEY_CACHES,	  KEY_COUNT};
 
 const struct backend backend_seatbelt = {
 	.level = LEVEL_ISOLATION,

@@ -46,7 +46,7 @@ static int transform(const sbx_policy *policy, const struct features *features,
 }
 
 /* Every device is there already. */
-static const enum key keys[] = {BACKEND_COMMON_KEYS, BACKEND_LIMIT_KEYS, KEY_DEVICES, KEY_COUNT};
+static const enum key keys[] = {BACKEND_LIMIT_KEYS, KEY_DEVICES, KEY_COUNT};
 
 const struct backend backend_ulimit = {
 	.level = LEVEL_LIMITS,

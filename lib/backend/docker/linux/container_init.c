@@ -120,7 +120,7 @@ void container_init_main(const char *const *args)
 		if (number > 0 && number != SIGCHLD && kill(command.pid, number) == 0)
 			sigaddset(&command.forwarded, number);
 	}
-	if (plan.linger_ms)
+	if (plan.setting[KEY_LINGER])
 		linger(&command, &plan, &leftovers);
 	leftovers_track_killed(&leftovers, 0);
 	/* Only the streams and the exit code lead out of a container. */
