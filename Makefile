@@ -141,7 +141,7 @@ LIB_OBJECTS := $(API_OBJECTS) $(call objects,lib/backend/linux/backend.c) \
 	$(filter-out $(addprefix $(BUILD)/obj/lib/,backend/linux/% proxy/%),$(MODULE_OBJECTS))
 HELPER_OBJECTS := $(call objects,lib/helper/*.c)
 PROXY_OBJECTS := $(call objects,lib/proxy/main.c)
-CLI_OBJECTS := $(call objects,lib/cli/*.c)
+CLI_OBJECTS := $(call objects,lib/cli/*.c lib/cli/*/*.c)
 
 # For a program one folder below $(BUILD).
 LINK_IN_PLACE = -L$(BUILD)/lib -lsbx -Wl,-rpath,'$(ORIGIN)/../lib'

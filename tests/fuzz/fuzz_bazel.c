@@ -1,7 +1,7 @@
 /* The arguments of linux-sandbox, split at each NUL, and the policy that they are turned into. */
 #include <errno.h>
 
-#include "cli/linux_sandbox.h"
+#include "cli/linux_sandbox/linux_sandbox.h"
 #include "fuzz.h"
 
 /* Each may double the table. The product stops at a million, which is too slow for a search. */

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "api/script.h"
-#include "cli/hook.h"
+#include "cli/hook/hook.h"
 #include "fuzz.h"
 #include "util/path.h"
 

@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "cli/audit.h"
+#include "cli/audit/audit.h"
 #include "fuzz.h"
 #include "protocol/report_json.h"
 #include "protocol/wire.h"

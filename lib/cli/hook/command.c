@@ -8,7 +8,7 @@
 #include <libproc.h>
 #endif
 
-#include "cli/hook.h"
+#include "cli/hook/hook.h"
 
 void hook_put_option(struct text *text, const char *flag, const char *value)
 {

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/linux_sandbox.h"
-#include "cli/linux_sandbox_tree.h"
+#include "cli/linux_sandbox/linux_sandbox.h"
+#include "cli/linux_sandbox/mount_table.h"
 
 struct layout {
 	sbx_policy *policy;

@@ -4,7 +4,7 @@
 #include <strings.h>
 #include <time.h>
 
-#include "cli/audit.h"
+#include "cli/audit/audit.h"
 
 static bool parse_age(const char *text, double *seconds)
 {

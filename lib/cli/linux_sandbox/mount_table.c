@@ -1,10 +1,10 @@
-#include "cli/linux_sandbox_tree.h"
+#include "cli/linux_sandbox/mount_table.h"
 
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/linux_sandbox.h"
+#include "cli/linux_sandbox/linux_sandbox.h"
 
 /* Mounting a folder inside itself doubles the table each time. */
 enum {

@@ -1,5 +1,5 @@
 /* sbx hook */
-#include "cli/hook.h"
+#include "cli/hook/hook.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "cli/inherited.h"
+#include "cli/run/run.h"
 
 #include <ctype.h>
 #include <errno.h>

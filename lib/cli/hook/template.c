@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/hook.h"
+#include "cli/hook/hook.h"
 
 enum field {
 	RULES,

@@ -1,5 +1,5 @@
 /* sbx audit */
-#include "cli/audit.h"
+#include "cli/audit/audit.h"
 
 #include <errno.h>
 #include <stdlib.h>

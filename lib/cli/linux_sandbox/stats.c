@@ -1,7 +1,7 @@
 /* The protobuf message ExecutionStatistics, whose field 1 holds the numbers of getrusage(). */
 #include <string.h>
 
-#include "cli/linux_sandbox.h"
+#include "cli/linux_sandbox/linux_sandbox.h"
 
 enum {
 	WIRE_VARINT = 0,

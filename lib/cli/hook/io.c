@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/hook.h"
+#include "cli/hook/hook.h"
 
 enum {
 	LARGEST_INPUT_MB = 32

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/hook.h"
+#include "cli/hook/hook.h"
 
 struct parser {
 	const struct cli *cli;

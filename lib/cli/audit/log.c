@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/audit.h"
+#include "cli/audit/audit.h"
 
 enum {
 	CHUNK = 1 << 16,

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/inherited.h"
+#include "cli/run/run.h"
 
 enum {
 	OPTION_CWD = OPTION_OWN,

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/hook.h"
+#include "cli/hook/hook.h"
 
 enum {
 	MOST_LINKS = 8,

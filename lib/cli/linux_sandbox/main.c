@@ -1,5 +1,5 @@
 /* sbx linux-sandbox: the process around the run. */
-#include "cli/linux_sandbox.h"
+#include "cli/linux_sandbox/linux_sandbox.h"
 
 #include <errno.h>
 #include <fcntl.h>

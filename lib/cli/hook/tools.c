@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "cli/hook.h"
+#include "cli/hook/hook.h"
 
 static const struct tool tools[] = {
 	{"Bash", TOOL_SHELL, "command", NULL},

@@ -3,7 +3,7 @@
 #include <pwd.h>
 #include <stdio.h>
 
-#include "cli/linux_sandbox.h"
+#include "cli/linux_sandbox/linux_sandbox.h"
 
 /* There is no workspace: -W is one more writable path, and may exist only inside a mount. */
 static const char *const always[][2] = {

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cli/hook.h"
+#include "cli/hook/hook.h"
 
 /* A tool may trim its path, and so open another file than the one that was judged. */
 static const char *untrimmable(const struct call *call, const char *key)

@@ -1,7 +1,7 @@
 /* One record of the audit log: its fields, and how it is shown. */
 #include <string.h>
 
-#include "cli/audit.h"
+#include "cli/audit/audit.h"
 
 const char *audit_text(const json_t *object, const char *key, const char *otherwise)
 {

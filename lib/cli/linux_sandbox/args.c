@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/linux_sandbox.h"
+#include "cli/linux_sandbox/linux_sandbox.h"
 
 /* An @file may name others, and so itself. */
 enum {

@@ -1,7 +1,7 @@
 /* How far a search pattern can reach, in any of the dialects that a tool may use. */
 #include <string.h>
 
-#include "cli/hook.h"
+#include "cli/hook/hook.h"
 
 enum {
 	DEEPEST = 16
