@@ -1,63 +1,55 @@
 /* sbx check */
 #include <string.h>
 
-#include "cli/cli.h"
+#include "cli/text.h"
 
 static const char usage[] = "usage: sbx check [OPTION]... read|write|exec|connect TARGET\n\n"
 			    "Exits 0 if the policy allows it and 1 if not. connect takes "
 			    "HOST[:PORT] or a socket's path.\n\n"
 			    "  --json             print the answer as JSON\n";
 
-static sbx_op parse_op(const struct cli *cli, const char *name, const char *target)
+static sbx_op parse_op(const char *name, const char *target)
 {
 	for (int op = SBX_OP_READ; op <= SBX_OP_EXEC; op++)
 		if (strcmp(name, sbx_op_name((sbx_op)op)) == 0)
 			return (sbx_op)op;
 	if (strcmp(name, "connect") != 0)
-		cli_fail(cli, SBX_EINVAL, "%s: expected read, write, exec or connect", name);
+		cli_fail(SBX_EINVAL, "%s: expected read, write, exec or connect", name);
 	if (strstr(target, "://"))
-		cli_fail(cli, SBX_EINVAL, "%s: expected HOST[:PORT], and not a URL", target);
+		cli_fail(SBX_EINVAL, "%s: expected HOST[:PORT], and not a URL", target);
 	return target[0] == '@' || strchr(target, '/') ? SBX_OP_SOCKET : SBX_OP_NETWORK;
 }
 
 static void print_verdict(const char *op, const sbx_verdict *verdict)
 {
-	printf("%s: %s ", sbx_verdict_allowed(verdict) ? "allowed" : "refused", op);
-	cli_put_escaped(stdout, sbx_verdict_target(verdict));
-	fputs("\nrule: ", stdout);
-	cli_put_escaped(stdout, sbx_verdict_rule(verdict));
+	cli_say(stdout, "%s: %s %s", sbx_verdict_allowed(verdict) ? "allowed" : "refused", op,
+		sbx_verdict_target(verdict));
+	cli_say(stdout, "rule: %s", sbx_verdict_rule(verdict));
 	if (sbx_verdict_grant(verdict)) {
-		fputs("\nto allow it: --set ", stdout);
+		fputs("to allow it: --set ", stdout);
 		cli_put_word(stdout, sbx_verdict_grant(verdict));
+		putchar('\n');
 	}
-	putchar('\n');
 }
 
 int check_main(int argc, char **argv)
 {
-	struct cli cli = {.usage = usage};
 	sbx_verdict *verdict = NULL;
-	sbx_error *err = NULL;
 	char *json = NULL, **words;
 	int status;
 
-	cli_start(&cli, argc, argv, NULL, NULL, NULL);
+	cli_start(argc, argv, usage, NULL);
 	words = cli.operands;
 	if (!words[0] || !words[1] || words[2])
-		cli_fail(&cli, SBX_EINVAL,
-			 "expected an operation and a target; see sbx check --help");
-	cli_check(&cli,
-		  sbx_check(cli.manager, parse_op(&cli, words[0], words[1]), words[1], &verdict,
-			    &err),
-		  &err);
+		cli_fail(SBX_EINVAL, "expected an operation and a target; see sbx check --help");
+	CALL(sbx_check, cli.manager, parse_op(words[0], words[1]), words[1], &verdict);
 	if (cli.json) {
-		cli_check(&cli, sbx_verdict_json(verdict, &json, &err), &err);
-		cli_print_json(&cli, json);
+		CALL(sbx_verdict_json, verdict, &json);
+		cli_print_json(json);
 	} else {
 		print_verdict(words[0], verdict);
 	}
 	status = !sbx_verdict_allowed(verdict);
 	sbx_verdict_free(verdict);
-	sbx_manager_free(cli.manager);
 	return status;
 }

@@ -1,71 +1,79 @@
-/* What the subcommands share. All of them use libsbx through sbx.h alone. */
+/*
+ * What the subcommands share. All of them use libsbx through sbx.h alone. A failure anywhere prints
+ * its cause and exits, so no function in cli/ returns an error.
+ */
 #ifndef CLI_CLI_H
 #define CLI_CLI_H
 
-#include <getopt.h>
+#include <jansson.h>
 #include <stdio.h>
 
 #include "sbx.h"
+
+#define CLI_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 enum {
 	STATUS_FAILED = 125
 };
 
-/* A subcommand's own options have values from here up. */
-enum {
-	OPTION_OWN = 0x200
+struct cli_option {
+	const char *name; /* without its dashes */
+	const char *argument;
+	bool describes_policy;
 };
 
-struct cli {
-	const char *usage;
+/* The one invocation that this process serves. */
+extern struct cli {
+	const char *program;   /* leads each error */
 	bool json;	       /* errors go to standard output as JSON */
 	int failure;	       /* if set, errors exit with this, and always go to standard error */
 	const char *directory; /* to work in unless --directory is given, or NULL */
-	sbx_manager *manager;  /* under the policy that the options describe */
+	struct cli_option *options; /* as they were given, up to one without a name */
 	char **operands;
-	/* If set, also told of the options that describe the policy, so as to repeat them. */
-	void (*echo)(void *context, const char *flag, const char *argument);
-};
+	sbx_manager *manager; /* under the policy that the options describe */
+	sbx_error *error;
+} cli;
 
-/* argument is NULL for an option that takes none. */
-typedef void option_handler(void *context, int option, const char *argument);
+/* options.c */
 
-/* Reads the policy's options and the subcommand's own, and makes the manager. Exits on failure. */
-void cli_start(struct cli *cli, int argc, char **argv, const struct option *own,
-	       option_handler *handle, void *context);
-_Noreturn void cli_fail(const struct cli *cli, int code, const char *format, ...)
-	__attribute__((format(printf, 3, 4)));
-/* Exits with *err if rc is a failure. */
-void cli_check(const struct cli *cli, int rc, sbx_error *const *err);
-/* Prints the line and frees it. */
-void cli_print_json(const struct cli *cli, char *json);
-/* Writes text that a command may have chosen, so that it cannot steer the terminal. */
-void cli_put_escaped(FILE *out, const char *text);
-/* The same, quoted for a shell if it has to be. */
-void cli_put_word(FILE *out, const char *word);
+/*
+ * Reads the policy's options and the subcommand's own, and makes the manager. The names in own end
+ * with NULL, and one that ends in "=" takes an argument.
+ */
+void cli_start(int argc, char **argv, const char *usage, const char *const *own);
+bool cli_is(const struct cli_option *option, const char *name);
+/* The last option of that name, or NULL. */
+const struct cli_option *cli_find(const char *name);
+/* A new manager under the options' policy, with one more path to write unless that is NULL. */
+sbx_manager *cli_new_manager(const char *writable);
 
-/* Text of several lines, each escaped. */
-void cli_put_lines(FILE *out, const char *text);
-/* Returns pointer, and exits if it is NULL. */
-static inline void *cli_need(const struct cli *cli, void *pointer)
+/* output.c */
+
+_Noreturn void cli_fail(int code, const char *format, ...) CLI_PRINTF(2);
+/* Calls a function of the library, and fails with the error that is its last argument. */
+#define CALL(function, ...) cli_check(function(__VA_ARGS__, &cli.error))
+void cli_check(int rc);
+
+/* Returns pointer, and fails if it is NULL. */
+static inline void *cli_need(void *pointer)
 {
 	if (!pointer)
-		cli_fail(cli, SBX_ENOMEM, "out of memory");
+		cli_fail(SBX_ENOMEM, "out of memory");
 	return pointer;
 }
 
-/* Whether the command must leave the job to be spared a hangup, as under nohup. */
-bool relay_detach(void);
-/* Waits for the process, and passes on to it the signals that sbx gets meanwhile. */
-void relay_begin(const struct cli *cli);
-sbx_result *relay_wait(const struct cli *cli, sbx_process *process);
-/* Whether Ctrl-C was typed. */
-bool relay_interrupted(void);
-
-/* Says on out each denial that is not routine, and with flags what would allow it. */
-void denials_print(FILE *out, const sbx_result *result, bool with_flags);
-/* An approver that asks on the terminal, which is its context. */
-sbx_approver denials_ask;
+/* Writes text that a command may have chosen, so that it cannot steer the terminal. */
+void cli_put_escaped(FILE *out, const char *text);
+/* The same for text of several lines. */
+void cli_put_lines(FILE *out, const char *text);
+/* The same for a word, which is quoted for a shell if it has to be. */
+void cli_put_word(FILE *out, const char *word);
+/* Formats a line, and writes it escaped. */
+void cli_say(FILE *out, const char *format, ...) CLI_PRINTF(2);
+/* Fails if anything could not be written to standard output. */
+void cli_flush(void);
+/* Prints a line of the library's, and frees it. */
+void cli_print_json(char *json);
 
 int run_main(int argc, char **argv);
 int check_main(int argc, char **argv);

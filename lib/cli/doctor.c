@@ -1,16 +1,10 @@
 /* sbx doctor */
-#include <jansson.h>
 #include <string.h>
 
-#include "cli/cli.h"
+#include "cli/text.h"
 
 static const char usage[] = "usage: sbx doctor [OPTION]...\n\n"
 			    "  --json             print the findings as JSON\n";
-
-static const char *text_at(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
-}
 
 static const json_t *cell_of(const json_t *backend, const char *guarantee)
 {
@@ -19,11 +13,8 @@ static const json_t *cell_of(const json_t *backend, const char *guarantee)
 
 static const char *cell_text(const json_t *cell)
 {
-	if (!cell)
-		return "-";
-	if (text_at(cell, "reach"))
-		return text_at(cell, "reach");
-	return text_at(cell, "remedy") ? "no" : "yes";
+	return cell ? text_member(cell, "reach", text_member(cell, "remedy", NULL) ? "no" : "yes")
+		    : "-";
 }
 
 static void print_table(const json_t *backends, json_t *rows)
@@ -34,7 +25,7 @@ static void print_table(const json_t *backends, json_t *rows)
 
 	printf("%-18s", "");
 	json_array_foreach (backends, i, backend)
-		printf(" %9s", text_at(backend, "name"));
+		printf(" %9s", text_member(backend, "name", NULL));
 	json_object_foreach (rows, name, unused) {
 		printf("\n%-18s", name);
 		json_array_foreach (backends, i, backend)
@@ -46,13 +37,13 @@ static void print_table(const json_t *backends, json_t *rows)
 /* Neighbours with one remedy share a line. */
 static void print_gaps(const json_t *backend, json_t *rows)
 {
-	const char *name, *pending = text_at(backend, "reason");
+	const char *name, *pending = text_member(backend, "reason", NULL);
 	const json_t *unused;
 
 	if (pending)
-		printf("%s", text_at(backend, "name"));
+		printf("%s", text_member(backend, "name", NULL));
 	json_object_foreach (rows, name, unused) {
-		const char *remedy = text_at(cell_of(backend, name), "remedy");
+		const char *remedy = text_member(cell_of(backend, name), "remedy", NULL);
 
 		if (!remedy)
 			continue;
@@ -62,7 +53,7 @@ static void print_gaps(const json_t *backend, json_t *rows)
 		}
 		if (pending)
 			printf(": %s\n", pending);
-		printf("%s lacks %s", text_at(backend, "name"), name);
+		printf("%s lacks %s", text_member(backend, "name", NULL), name);
 		pending = remedy;
 	}
 	if (pending)
@@ -76,7 +67,7 @@ static void print_builtin(const json_t *backend)
 
 	json_object_foreach (json_object_get(backend, "built_in"), name, nearest)
 		if (json_is_string(nearest))
-			printf("%s, in place of %s: %s\n", text_at(backend, "name"), name,
+			printf("%s, in place of %s: %s\n", text_member(backend, "name", NULL), name,
 			       json_string_value(nearest));
 }
 
@@ -87,42 +78,34 @@ static void print_findings(const json_t *findings)
 	json_t *rows = json_object_get(json_array_get(backends, 0), "guarantees");
 	size_t i;
 
-	printf("libsbx %s, helper %s\n\n", text_at(findings, "version"),
-	       text_at(findings, "helper"));
+	printf("libsbx %s, helper %s\n\n", text_member(findings, "version", NULL),
+	       text_member(findings, "helper", NULL));
 	print_table(backends, rows);
 	json_array_foreach (backends, i, backend)
 		print_gaps(backend, rows);
 	json_array_foreach (backends, i, backend)
 		print_builtin(backend);
-	if (text_at(findings, "selected"))
-		printf("\nThis policy runs on %s.\n", text_at(findings, "selected"));
+	if (text_member(findings, "selected", NULL))
+		printf("\nThis policy runs on %s.\n", text_member(findings, "selected", NULL));
 	else
-		printf("\nThis policy is refused: %s.\n", text_at(findings, "refusal"));
+		printf("\nThis policy is refused: %s.\n", text_member(findings, "refusal", NULL));
 }
 
 int doctor_main(int argc, char **argv)
 {
-	struct cli cli = {.usage = usage};
-	sbx_error *err = NULL;
-	json_t *findings;
+	json_auto_t *findings = NULL;
 	char *json = NULL;
-	int status;
 
-	cli_start(&cli, argc, argv, NULL, NULL, NULL);
+	cli_start(argc, argv, usage, NULL);
 	if (cli.operands[0])
-		cli_fail(&cli, SBX_EINVAL, "%s: unexpected argument", cli.operands[0]);
-	cli_check(&cli, sbx_doctor_json(cli.manager, &json, &err), &err);
-	findings = json_loads(json, 0, NULL);
-	if (!findings)
-		cli_fail(&cli, SBX_ENOMEM, "out of memory");
+		cli_fail(SBX_EINVAL, "%s: unexpected argument", cli.operands[0]);
+	CALL(sbx_doctor_json, cli.manager, &json);
+	findings = cli_need(json_loads(json, 0, NULL));
 	if (cli.json) {
-		cli_print_json(&cli, json);
+		cli_print_json(json);
 	} else {
 		print_findings(findings);
 		sbx_string_free(json);
 	}
-	status = text_at(findings, "selected") ? 0 : 1;
-	json_decref(findings);
-	sbx_manager_free(cli.manager);
-	return status;
+	return text_member(findings, "selected", NULL) ? 0 : 1;
 }

@@ -1,3 +1,4 @@
+/* The command sbx: finding the subcommand. */
 #include <string.h>
 
 #include "cli/cli.h"
@@ -40,8 +41,12 @@ int main(int argc, char **argv)
 	if (argc > 0 && started_as(argv[0], "linux-sandbox"))
 		return linux_sandbox_main(argc, argv);
 	for (size_t i = 0; commands[i].name; i++)
-		if (strcmp(commands[i].name, name) == 0)
-			return commands[i].main(argc - 1, argv + 1);
+		if (strcmp(commands[i].name, name) == 0) {
+			const int status = commands[i].main(argc - 1, argv + 1);
+
+			sbx_manager_free(cli.manager);
+			return status;
+		}
 	if (strcmp(name, "--version") == 0) {
 		printf("sbx %s\n", sbx_version());
 		return 0;

@@ -1,38 +1,22 @@
-/* The options that describe a policy, which every subcommand takes. */
+/* Reading options. Every subcommand takes those that describe a policy. */
 #include <errno.h>
+#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/text.h"
 
 enum {
-	OPTION_POLICY = 0x100,
-	OPTION_SET,
-	OPTION_DIRECTORY,
-	OPTION_JSON,
-	OPTION_HELP,
-	OPTION_DEBUG,
-	OPTION_KEY,
-	MOST_OPTIONS = 40
+	MOST_OPTIONS = 40,
+	FIRST_LONG_OPTION = 0x100
 };
 
-static const struct {
-	const char *flag;
-	const char *key;
-} key_flags[] = {
-	{"mode", "mode"},
-	{"workspace", "workspace"},
-	{"backend", "backend"},
-	{"read", "read"},
-	{"write", "write"},
-	{"protect", "protect"},
-	{"deny", "deny"},
-	{"network", "network"},
-	{"timeout", "limits.timeout"},
-	{"preset", "limits.preset"},
-	{0},
-};
+static const char *const general[] = {"directory=", "json", "debug", "help", NULL};
+/* But for the first two, each is short for --set of a key. */
+static const char *const of_policy[] = {
+	"policy=",  "set=",  "mode=",	 "workspace=", "backend=", "read=", "write=",
+	"protect=", "deny=", "network=", "timeout=",   "preset=",  NULL};
 
 static const char policy_usage[] =
 	"\nThe policy (see sbx-policy(5)):\n"
@@ -43,141 +27,126 @@ static const char policy_usage[] =
 	"  --mode, --workspace, --backend, --read, --write, --protect, --deny, --network,\n"
 	"  --timeout, --preset VALUE    short for --set of that key\n";
 
-static void list_options(const struct option *own, struct option *all)
+bool cli_is(const struct cli_option *option, const char *name)
 {
-	*all++ = (struct option){"policy", required_argument, NULL, OPTION_POLICY};
-	*all++ = (struct option){"set", required_argument, NULL, OPTION_SET};
-	*all++ = (struct option){"directory", required_argument, NULL, OPTION_DIRECTORY};
-	*all++ = (struct option){"json", no_argument, NULL, OPTION_JSON};
-	*all++ = (struct option){"debug", no_argument, NULL, OPTION_DEBUG};
-	*all++ = (struct option){"help", no_argument, NULL, OPTION_HELP};
-	for (int i = 0; key_flags[i].flag; i++)
-		*all++ =
-			(struct option){key_flags[i].flag, required_argument, NULL, OPTION_KEY + i};
-	while (own && own->name)
-		*all++ = *own++;
-	*all = (struct option){0};
+	return strcmp(option->name, name) == 0;
 }
 
-/* What was given, in order. Nothing is acted on until --json and --policy are known. */
-struct given {
-	int option;
-	char *argument;
-};
-
-static size_t collect(struct cli *cli, int argc, char **argv, const struct option *own,
-		      struct given *given)
+const struct cli_option *cli_find(const char *name)
 {
-	struct option all[MOST_OPTIONS];
-	size_t count = 0;
-	int option;
+	const struct cli_option *found = NULL;
 
-	list_options(own, all);
-	for (int at = optind; (option = getopt_long(argc, argv, "+:h", all, NULL)) != -1;
-	     at = optind) {
-		cli->json |= option == OPTION_JSON;
-		given[count++] =
-			(struct given){option, option == '?' || option == ':' ? argv[at] : optarg};
+	for (const struct cli_option *option = cli.options; option->name; option++)
+		if (cli_is(option, name))
+			found = option;
+	return found;
+}
+
+/* Appends to a table for getopt_long(), and gives its new length. */
+static int declare(const char *const *names, struct option *table, int count)
+{
+	static char bare[MOST_OPTIONS][24];
+
+	for (; names && *names; names++, count++) {
+		snprintf(bare[count], sizeof(*bare), "%.*s", (int)strcspn(*names, "="), *names);
+		table[count] = (struct option){
+			bare[count], strchr(*names, '=') ? required_argument : no_argument, NULL,
+			FIRST_LONG_OPTION + count};
 	}
-	cli->operands = argv + optind;
 	return count;
 }
 
-static sbx_policy *load(const struct cli *cli, const struct given *given, size_t count)
+/* Reads all of them before it acts on any, since --json decides how an error is printed. */
+static void collect(int argc, char **argv, const char *usage, const char *const *own)
 {
-	const char *file = NULL, *directory = cli->directory;
-	sbx_policy *policy = NULL;
-	sbx_error *err = NULL;
+	struct option table[MOST_OPTIONS] = {{0}};
+	const int policy_count = declare(of_policy, table, 0);
+	const char *wrong = NULL, *cause = NULL;
+	bool help = false;
+	int count = 0, found;
 
-	for (size_t i = 0; i < count; i++) {
-		if (given[i].option == OPTION_HELP || given[i].option == 'h') {
-			printf("%s%s", cli->usage, policy_usage);
-			if (fflush(stdout) != 0)
-				cli_fail(cli, SBX_ESYSTEM, "cannot write the output: %s",
-					 strerror(errno));
-			_Exit(0);
+	declare(own, table, declare(general, table, policy_count));
+	cli.options = cli_need(calloc((size_t)argc + 1, sizeof(*cli.options)));
+	for (int at = optind; (found = getopt_long(argc, argv, "+:h", table, NULL)) != -1;
+	     at = optind) {
+		const int index = found - FIRST_LONG_OPTION;
+
+		if (index >= 0)
+			cli.options[count++] = (struct cli_option){table[index].name, optarg,
+								   index < policy_count};
+		help |= !wrong &&
+			(found == 'h' || (index >= 0 && strcmp(table[index].name, "help") == 0));
+		if (!wrong && (found == '?' || found == ':')) {
+			wrong = argv[at];
+			cause = found == '?' ? "unknown option" : "needs a value";
 		}
-		if (given[i].option == '?' || given[i].option == ':')
-			cli_fail(cli, SBX_EINVAL, "%s: %s; see --help", given[i].argument,
-				 given[i].option == '?' ? "unknown option" : "needs a value");
-		if (given[i].option == OPTION_POLICY && file)
-			cli_fail(cli, SBX_EINVAL, "--policy can be given only once");
-		if (given[i].option == OPTION_POLICY)
-			file = given[i].argument;
-		if (given[i].option == OPTION_DIRECTORY)
-			directory = given[i].argument;
 	}
-	if (directory && chdir(directory) < 0)
-		cli_fail(cli, SBX_EINVAL, "cannot work in %s: %s", directory, strerror(errno));
-	cli_check(cli, file ? sbx_policy_load(file, &policy, &err) : sbx_policy_new(&policy, &err),
-		  &err);
-	return policy;
+	cli.operands = argv + optind;
+	cli.json = cli_find("json");
+	if (help) {
+		printf("%s%s", usage, policy_usage);
+		cli_flush();
+		_Exit(0);
+	}
+	if (wrong)
+		cli_fail(SBX_EINVAL, "%s: %s; see --help", wrong, cause);
 }
 
-static void assign(const struct cli *cli, sbx_policy *policy, char *assignment)
+static void apply(sbx_policy *policy, const struct cli_option *option)
 {
-	char *equals = strchr(assignment, '=');
-	sbx_error *err = NULL;
+	const char *value = option->argument;
+	AUTO_TEXT *key = NULL;
 
-	if (!equals)
-		cli_fail(cli, SBX_EINVAL, "--set %s: expected KEY=VALUE", assignment);
-	*equals = '\0';
-	cli_check(cli, sbx_policy_set(policy, assignment, equals + 1, &err), &err);
-	*equals = '=';
+	if (!cli_is(option, "set")) {
+		key = text_format("%s%s",
+				  cli_is(option, "timeout") || cli_is(option, "preset") ? "limits."
+											: "",
+				  option->name);
+	} else if (strchr(value, '=')) {
+		key = text_format("%.*s", (int)strcspn(value, "="), value);
+		value += strlen(key) + 1;
+	} else {
+		cli_fail(SBX_EINVAL, "--set %s: expected KEY=VALUE", value);
+	}
+	CALL(sbx_policy_set, policy, key, value ? value : "true");
 }
 
 static void print_step(void *context, const char *line)
 {
 	(void)context;
-	fputs("sbx: debug: ", stderr);
-	cli_put_escaped(stderr, line);
-	fputc('\n', stderr);
+	cli_say(stderr, "sbx: debug: %s", line);
 }
 
-/* NULL unless the option describes the policy. */
-static const char *policy_flag(int option)
+sbx_manager *cli_new_manager(const char *writable)
 {
-	if (option == OPTION_POLICY || option == OPTION_SET)
-		return option == OPTION_POLICY ? "policy" : "set";
-	return option >= OPTION_KEY && option < OPTION_OWN ? key_flags[option - OPTION_KEY].flag
-							   : NULL;
-}
+	const struct cli_option *file = cli_find("policy");
+	sbx_manager *manager = NULL;
+	sbx_policy *policy = NULL;
 
-void cli_start(struct cli *cli, int argc, char **argv, const struct option *own,
-	       option_handler *handle, void *context)
-{
-	size_t room = 1, count;
-	struct given *given;
-	sbx_error *err = NULL;
-	sbx_policy *policy;
-
-	/* Short options can be run together, so there may be one for each letter. */
-	for (int i = 0; i < argc; i++)
-		room += argv[i][0] == '-' ? strlen(argv[i]) : 0;
-	given = calloc(room, sizeof(*given));
-	if (!given)
-		cli_fail(cli, SBX_ENOMEM, "out of memory");
-	count = collect(cli, argc, argv, own, given);
-	policy = load(cli, given, count);
-	for (size_t i = 0; i < count; i++) {
-		int option = given[i].option;
-
-		if (cli->echo && policy_flag(option))
-			cli->echo(context, policy_flag(option), given[i].argument);
-		if (option >= OPTION_OWN)
-			handle(context, option, given[i].argument);
-		else if (option == OPTION_SET)
-			assign(cli, policy, given[i].argument);
-		else if (option == OPTION_DEBUG)
-			cli_check(cli, sbx_policy_set(policy, "debug", "true", &err), &err);
-		else if (option >= OPTION_KEY)
-			cli_check(cli,
-				  sbx_policy_set(policy, key_flags[option - OPTION_KEY].key,
-						 given[i].argument, &err),
-				  &err);
-	}
-	free(given);
-	cli_check(cli, sbx_manager_new(policy, &cli->manager, &err), &err);
-	cli_check(cli, sbx_manager_set_logger(cli->manager, print_step, NULL, &err), &err);
+	if (file)
+		CALL(sbx_policy_load, file->argument, &policy);
+	else
+		CALL(sbx_policy_new, &policy);
+	for (const struct cli_option *option = cli.options; option->name; option++)
+		if (option != file && (option->describes_policy || cli_is(option, "debug")))
+			apply(policy, option);
+	if (writable)
+		CALL(sbx_policy_set, policy, "write", writable);
+	CALL(sbx_manager_new, policy, &manager);
+	CALL(sbx_manager_set_logger, manager, print_step, NULL);
 	sbx_policy_free(policy);
+	return manager;
+}
+
+void cli_start(int argc, char **argv, const char *usage, const char *const *own)
+{
+	collect(argc, argv, usage, own);
+	for (const struct cli_option *option = cli.options; option->name; option++)
+		if (cli_is(option, "policy") && option != cli_find("policy"))
+			cli_fail(SBX_EINVAL, "--policy can be given only once");
+	if (cli_find("directory"))
+		cli.directory = cli_find("directory")->argument;
+	if (cli.directory && chdir(cli.directory) < 0)
+		cli_fail(SBX_EINVAL, "cannot work in %s: %s", cli.directory, strerror(errno));
+	cli.manager = cli_new_manager(NULL);
 }

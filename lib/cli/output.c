@@ -1,11 +1,12 @@
-/* Errors, and text that is safe to show. */
+/* Failing, and writing text so that it is safe to show. */
 #include <errno.h>
-#include <jansson.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/cli.h"
+#include "cli/text.h"
+
+struct cli cli = {.program = "sbx"};
 
 /* The length of the printable UTF-8 character at text, or 0. */
 static size_t printable_length(const char *text)
@@ -66,6 +67,19 @@ void cli_put_word(FILE *out, const char *word)
 	fputc('\'', out);
 }
 
+void cli_say(FILE *out, const char *format, ...)
+{
+	AUTO_TEXT *line = NULL;
+	va_list args;
+
+	va_start(args, format);
+	line = text_vformat(format, args);
+	va_end(args);
+	cli_put_escaped(out, line);
+	fputc('\n', out);
+}
+
+/* This serves cli_fail(), and so must not fail itself. */
 static bool print_json_error(int code, const char *message)
 {
 	char *safe = NULL;
@@ -86,7 +100,7 @@ static bool print_json_error(int code, const char *message)
 	return printed;
 }
 
-void cli_fail(const struct cli *cli, int code, const char *format, ...)
+void cli_fail(int code, const char *format, ...)
 {
 	char message[8192];
 	va_list args;
@@ -94,25 +108,31 @@ void cli_fail(const struct cli *cli, int code, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	if (!cli->json || cli->failure || !print_json_error(code, message)) {
-		fputs("sbx: ", stderr);
+	if (!cli.json || cli.failure || !print_json_error(code, message)) {
+		fprintf(stderr, "%s: ", cli.program);
 		cli_put_escaped(stderr, message);
 		fputc('\n', stderr);
 	}
 	/* Without exit handlers, so that a leak checker does not mind what was still held. */
 	fflush(stdout);
-	_Exit(cli->failure ? cli->failure : STATUS_FAILED);
+	_Exit(cli.failure ? cli.failure : STATUS_FAILED);
 }
 
-void cli_check(const struct cli *cli, int rc, sbx_error *const *err)
+void cli_check(int rc)
 {
 	if (rc < 0)
-		cli_fail(cli, rc, "%s", sbx_error_message(*err));
+		cli_fail(rc, "%s", sbx_error_message(cli.error));
 }
 
-void cli_print_json(const struct cli *cli, char *json)
+void cli_flush(void)
 {
-	if (puts(json) < 0 || fflush(stdout) != 0)
-		cli_fail(cli, SBX_ESYSTEM, "cannot write the output: %s", strerror(errno));
+	if (fflush(stdout) != 0 || ferror(stdout))
+		cli_fail(SBX_ESYSTEM, "cannot write the output: %s", strerror(errno));
+}
+
+void cli_print_json(char *json)
+{
+	puts(json);
+	cli_flush();
 	sbx_string_free(json);
 }

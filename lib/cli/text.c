@@ -1,70 +1,106 @@
 #include "cli/text.h"
 
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-void text_open(struct text *text, const struct cli *cli)
+void text_free(char **text)
 {
-	*text = (struct text){.cli = cli};
-	text->out = cli_need(cli, open_memstream(&text->bytes, &text->length));
+	free(*text);
 }
 
-/* Each write is checked, since a memory stream that cannot grow need not set its error flag. */
-void text_add(struct text *text, const char *bytes, size_t length)
+char *text_vformat(const char *format, va_list args)
 {
-	if (fwrite(bytes, 1, length, text->out) != length)
-		cli_need(text->cli, NULL);
+	char *text;
+
+	return cli_need(vasprintf(&text, format, args) < 0 ? NULL : text);
 }
 
-void text_put(struct text *text, const char *string)
+char *text_format(const char *format, ...)
 {
-	text_add(text, string, strlen(string));
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	text = text_vformat(format, args);
+	va_end(args);
+	return text;
 }
 
-bool text_is_plain(const char *word)
+void text_append(char **text, const char *more)
 {
-	static const char plain[] =
-		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./";
+	const size_t length = *text ? strlen(*text) : 0, size = strlen(more) + 1;
 
-	return *word && !word[strspn(word, plain)];
+	*text = cli_need(realloc(*text, length + size));
+	memcpy(*text + length, more, size);
 }
 
 /* No backslash is used, since Codex may not split a script that has one outside quotes. */
-void text_put_quoted(struct text *text, const char *word)
+char *text_quoted(const char *word)
 {
-	if (text_is_plain(word)) {
-		text_put(text, word);
-		return;
-	}
-	text_put(text, "'");
-	while (*word) {
-		size_t length = strcspn(word, "'");
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./";
+	static const char quote[] = "'\"'\"'";
+	char *quoted, *end;
 
-		text_add(text, word, length);
-		text_put(text, word[length] ? "'\"'\"'" : "");
-		word += length + (word[length] != '\0');
-	}
-	text_put(text, "'");
+	if (*word && !word[strspn(word, plain)])
+		return text_format("%s", word);
+	quoted = cli_need(malloc(strlen(word) * strlen(quote) + sizeof("''")));
+	for (end = stpcpy(quoted, "'"); *word; word++)
+		end = stpcpy(end, *word == '\'' ? quote : (const char[]){*word, '\0'});
+	stpcpy(end, "'");
+	return quoted;
 }
 
-char *text_close(struct text *text)
+char *text_written(void (*put)(FILE *out, const char *text), const char *text)
 {
-	bool failed = ferror(text->out);
+	char *bytes = NULL;
+	size_t length;
+	FILE *out = cli_need(open_memstream(&bytes, &length));
+	bool failed;
 
-	return cli_need(text->cli, fclose(text->out) != 0 || failed ? NULL : text->bytes);
+	put(out, text);
+	failed = ferror(out);
+	return cli_need(fclose(out) != 0 || failed ? NULL : bytes);
 }
 
-char *text_join_path(const struct cli *cli, const char *folder, const char *name)
+char *text_join_path(const char *folder, const char *name)
 {
 	size_t length = strlen(folder);
-	struct text path;
 
 	while (length && folder[length - 1] == '/')
 		length--;
-	text_open(&path, cli);
-	text_add(&path, folder, length);
-	text_put(&path, "/");
-	text_put(&path, name);
-	return text_close(&path);
+	return text_format("%.*s/%s", (int)length, folder, name);
+}
+
+char *text_of_cwd(void)
+{
+	char directory[PATH_MAX];
+
+	if (!getcwd(directory, sizeof(directory)))
+		cli_fail(SBX_ESYSTEM, "cannot tell where sbx runs: %s", strerror(errno));
+	return text_format("%s", directory);
+}
+
+char *text_of_rules(void)
+{
+	char *rules = NULL, *text;
+
+	CALL(sbx_explain, cli.manager, &rules);
+	rules[strlen(rules) - 1] = '\0';
+	text = text_written(cli_put_lines, rules);
+	sbx_string_free(rules);
+	return text;
+}
+
+const char *text_member(const json_t *object, const char *key, const char *otherwise)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? text : otherwise;
 }
 
 const char *text_after(const char *string, const char *start)
@@ -108,18 +144,4 @@ size_t text_trailing_space(const char *string)
 		string += space ? space : 1;
 	}
 	return length;
-}
-
-char *text_of_rules(const struct cli *cli)
-{
-	sbx_error *err = NULL;
-	char *rules = NULL;
-	struct text text;
-
-	cli_check(cli, sbx_explain(cli->manager, &rules, &err), &err);
-	rules[strlen(rules) - 1] = '\0';
-	text_open(&text, cli);
-	cli_put_lines(text.out, rules);
-	sbx_string_free(rules);
-	return text_close(&text);
 }

@@ -1,4 +1,4 @@
-/* Building text in memory. These exit on failure, and the caller frees what they return. */
+/* Building and reading text in memory. The caller frees a result that is not const. */
 #ifndef CLI_TEXT_H
 #define CLI_TEXT_H
 
@@ -6,32 +6,29 @@
 
 #define TEXT_BOM "\ufeff"
 
-/* It must stay where it is from text_open() to text_close(). */
-struct text {
-	const struct cli *cli;
-	FILE *out;
-	char *bytes;
-	size_t length;
-};
+/* Declares a string that is freed at the end of its scope. */
+#define AUTO_TEXT __attribute__((cleanup(text_free))) char
+void text_free(char **text);
 
-void text_open(struct text *text, const struct cli *cli);
-void text_add(struct text *text, const char *bytes, size_t length);
-void text_put(struct text *text, const char *string);
-/* Whether the word needs no quotes in a shell. */
-bool text_is_plain(const char *word);
+char *text_format(const char *format, ...) CLI_PRINTF(1);
+char *text_vformat(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
+/* Replaces *text, which may be NULL, with a longer one. */
+void text_append(char **text, const char *more);
 /* One word for any POSIX shell. Unlike cli_put_word(), it keeps every byte as it is. */
-void text_put_quoted(struct text *text, const char *word);
-char *text_close(struct text *text);
+char *text_quoted(const char *word);
+/* What one of the cli_put_*() functions would write. */
+char *text_written(void (*put)(FILE *out, const char *text), const char *text);
+char *text_join_path(const char *folder, const char *name);
+char *text_of_cwd(void);
+/* The policy's explanation as valid UTF-8, with no final newline. */
+char *text_of_rules(void);
 
-char *text_join_path(const struct cli *cli, const char *folder, const char *name);
-
-/* What follows start in string, or NULL if string starts otherwise. Nothing is allocated. */
+/* What follows start in string, or NULL if string starts otherwise. */
 const char *text_after(const char *string, const char *start);
+/* A member that is a string, or else otherwise. */
+const char *text_member(const json_t *object, const char *key, const char *otherwise);
 /* The length in bytes of the Unicode white space that string starts with, or ends with. */
 size_t text_leading_space(const char *string);
 size_t text_trailing_space(const char *string);
-
-/* The policy's explanation as valid UTF-8, with no final newline. */
-char *text_of_rules(const struct cli *cli);
 
 #endif

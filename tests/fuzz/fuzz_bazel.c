@@ -72,6 +72,7 @@ void fuzz_one(char *input, size_t size)
 {
 	struct bazel_args parsed;
 
+	cli.failure = EXIT_FAILURE;
 	fuzz_split(input, size, &words);
 	check_command();
 	if (bazel_parse(strv_items(&words), read_file, NULL, &parsed)) {

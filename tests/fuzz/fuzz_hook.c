@@ -8,10 +8,9 @@
 #include "util/path.h"
 
 static struct hook hook = {
-	.cli = {.failure = HOOK_BLOCK},
 	.refusal = "{tool} {target} {rule} {grant}",
 	.shell = "bash",
-	.run_options = {.bytes = ""},
+	.run_options = "",
 };
 
 /*
@@ -105,7 +104,7 @@ static void check_unopposed_patch(const char *cwd, const char *patch)
 
 static void judge(void *context)
 {
-	json_t *payload = hook_read(&hook.cli);
+	json_t *payload = hook_read();
 	json_t *asked = json_deep_copy(json_object_get(payload, "tool_input"));
 	json_t *answer = hook_judge(&hook, payload);
 	const json_t *updated = json_object_get(answer, "updatedInput");
@@ -136,13 +135,9 @@ static void judge(void *context)
 
 static void list_programs(const char *before, const char *script, struct strv *programs)
 {
-	struct text text;
+	AUTO_TEXT *quoted = text_quoted(script), *text = text_format("%s%s", before, quoted);
 
-	text_open(&text, &hook.cli);
-	text_put(&text, before);
-	text_put_quoted(&text, script);
-	EXPECT(script_list_programs(text_close(&text), programs));
-	free(text.bytes);
+	EXPECT(script_list_programs(text, programs));
 }
 
 static void split(const char *script)
@@ -165,12 +160,14 @@ static void split(const char *script)
 
 void fuzz_one(char *input, size_t size)
 {
+	static struct cli_option none[1];
 	int status;
 
-	if (!hook.cli.manager)
-		hook.cli.manager =
-			fuzz_manager("{deny: [~/.ssh, '**/.env'], commands: {deny: [curl]},"
-				     " hosts: ['*.example.test', '192.0.2.1:80']}");
+	cli.failure = HOOK_BLOCK;
+	cli.options = none;
+	if (!cli.manager)
+		cli.manager = fuzz_manager("{deny: [~/.ssh, '**/.env'], commands: {deny: [curl]},"
+					   " hosts: ['*.example.test', '192.0.2.1:80']}");
 	if (!text_after(input, "{\"") && !text_after(input, TEXT_BOM)) {
 		split(input);
 		return;

@@ -85,18 +85,20 @@ static void try_stream(const char *bytes, size_t size)
 	report_clear(&report);
 }
 
-static void read_log(void *cli)
+static void read_log(void *unused)
 {
-	struct audit_term terms[] = {{AUDIT_COMMAND, "a b"}, {AUDIT_RISK, "low"}};
-	struct audit_filter filter = {.terms = terms, .term_count = ARRAY_SIZE(terms)};
-	struct audit_log *log = audit_log_open(cli, "-", false);
-	struct audit_summary *summary = audit_summary_new(cli);
+	const struct cli_option options[] = {
+		{"command", "a b", false}, {"risk", "low", false}, {0}};
+	struct audit_filter filter = {.options = options};
+	struct audit_log *log = audit_log_open("-", false);
+	struct audit_summary *summary = audit_summary_new();
 	const json_t *record;
 	const char *line;
 
+	(void)unused;
 	EXPECT(audit_filter_set_since(&filter, "2020-01-01"));
 	while ((record = audit_log_next(log, &line))) {
-		audit_filter_matches(cli, &filter, record);
+		audit_filter_matches(&filter, record);
 		audit_summary_add(summary, record);
 		audit_print(record);
 		audit_print_json(line);
@@ -113,7 +115,8 @@ void fuzz_one(char *input, size_t size)
 	if (*input == '{') {
 		fuzz_feed(input, size);
 		/* A damaged log is no error, and a command may have chosen much of its text. */
-		EXPECT(run_to_exit(read_log, &(struct cli){.json = size % 2}) == 0);
+		cli.json = size % 2;
+		EXPECT(run_to_exit(read_log, NULL) == 0);
 		fuzz_expect_printable(printed_output);
 		return;
 	}

@@ -1,18 +1,17 @@
 /* The parts of sbx audit. A record may lack any field, or hold a value that is new to us. */
-#ifndef CLI_AUDIT_H
-#define CLI_AUDIT_H
+#ifndef CLI_AUDIT_AUDIT_H
+#define CLI_AUDIT_AUDIT_H
 
-#include <jansson.h>
 #include <sys/types.h>
 
-#include "cli/cli.h"
+#include "cli/text.h"
 
-/* audit_log.c. These exit on failure. */
+/* log.c */
 
 struct audit_log;
 
 /* "-" is standard input. A log that is followed need not exist yet. */
-struct audit_log *audit_log_open(const struct cli *cli, const char *path, bool follow);
+struct audit_log *audit_log_open(const char *path, bool follow);
 /* NULL if there is no more for now. The record and its line last until the next call. */
 const json_t *audit_log_next(struct audit_log *log, const char **line);
 off_t audit_log_size(const struct audit_log *log);
@@ -24,23 +23,10 @@ void audit_log_report_skipped(struct audit_log *log);
 bool audit_log_wait(struct audit_log *log);
 void audit_log_close(struct audit_log *log);
 
-/* audit_filter.c */
-
-enum audit_field {
-	AUDIT_OUTCOME,
-	AUDIT_LEVEL,
-	AUDIT_RISK,
-	AUDIT_COMMAND
-};
-
-struct audit_term {
-	enum audit_field field;
-	const char *value;
-};
+/* filter.c */
 
 struct audit_filter {
-	struct audit_term *terms; /* those on one field are alternatives */
-	size_t term_count;
+	const struct cli_option *options; /* those of one name are alternatives */
 	bool denied;
 	bool has_since;
 	double since; /* in seconds from the epoch */
@@ -48,12 +34,10 @@ struct audit_filter {
 
 /* Takes a date, a time, or how long ago. */
 bool audit_filter_set_since(struct audit_filter *filter, const char *text);
-bool audit_filter_matches(const struct cli *cli, const struct audit_filter *filter,
-			  const json_t *record);
+bool audit_filter_matches(const struct audit_filter *filter, const json_t *record);
 
-/* audit_record.c */
+/* record.c */
 
-const char *audit_text(const json_t *object, const char *key, const char *otherwise);
 bool audit_flag(const json_t *object, const char *key);
 /* Unlike the `denied` field, also true if the command succeeded in spite of the denial. */
 bool audit_was_blocked(const json_t *record);
@@ -61,11 +45,11 @@ void audit_print(const json_t *record);
 /* Prints valid JSON on a line, with the control characters that JSON allows escaped too. */
 void audit_print_json(const char *json);
 
-/* audit_summary.c. These exit on failure. */
+/* summary.c */
 
 struct audit_summary;
 
-struct audit_summary *audit_summary_new(const struct cli *cli);
+struct audit_summary *audit_summary_new(void);
 void audit_summary_add(struct audit_summary *summary, const json_t *record);
 /* Prints it and frees it. */
 void audit_summary_finish(struct audit_summary *summary);

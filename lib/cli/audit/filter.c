@@ -71,11 +71,11 @@ bool audit_filter_set_since(struct audit_filter *filter, const char *text)
 }
 
 /* The words are joined by spaces, so that the text may span several. */
-static bool command_contains(const struct cli *cli, const json_t *record, const char *text)
+static bool command_contains(const json_t *record, const char *text)
 {
 	char *joined = NULL;
 	size_t length, i;
-	FILE *out = cli_need(cli, open_memstream(&joined, &length));
+	FILE *out = cli_need(open_memstream(&joined, &length));
 	const json_t *word;
 	bool found;
 
@@ -83,39 +83,37 @@ static bool command_contains(const struct cli *cli, const json_t *record, const 
 		if (json_is_string(word))
 			fprintf(out, "%s%s", i ? " " : "", json_string_value(word));
 	fclose(out);
-	found = strstr(cli_need(cli, joined), text) != NULL;
+	found = strstr(cli_need(joined), text) != NULL;
 	free(joined);
 	return found;
 }
 
-static bool term_matches(const struct cli *cli, const struct audit_term *term, const json_t *record)
+/* Whether the member has a value that an option of that name gives, if any is given. */
+static bool matches(const struct cli_option *option, const char *name, const json_t *record,
+		    const char *key)
 {
-	static const char *const keys[] = {
-		[AUDIT_OUTCOME] = "outcome",
-		[AUDIT_LEVEL] = "sandbox_level",
-		[AUDIT_RISK] = "risk",
-	};
+	bool wanted = false;
 
-	if (term->field == AUDIT_COMMAND)
-		return command_contains(cli, record, term->value);
-	return strcasecmp(audit_text(record, keys[term->field], "-"), term->value) == 0;
+	for (; option->name; option++) {
+		if (!cli_is(option, name))
+			continue;
+		if (key ? strcasecmp(text_member(record, key, "-"), option->argument) == 0
+			: command_contains(record, option->argument))
+			return true;
+		wanted = true;
+	}
+	return !wanted;
 }
 
-bool audit_filter_matches(const struct cli *cli, const struct audit_filter *filter,
-			  const json_t *record)
+bool audit_filter_matches(const struct audit_filter *filter, const json_t *record)
 {
-	unsigned int wanted = 0, matched = 0;
 	double when;
 
-	if (filter->denied && !audit_was_blocked(record))
-		return false;
-	if (filter->has_since &&
-	    (!parse_time(audit_text(record, "time", ""), &when) || when < filter->since))
-		return false;
-	for (size_t i = 0; i < filter->term_count; i++) {
-		wanted |= 1U << filter->terms[i].field;
-		if (term_matches(cli, &filter->terms[i], record))
-			matched |= 1U << filter->terms[i].field;
-	}
-	return matched == wanted;
+	return (!filter->denied || audit_was_blocked(record)) &&
+	       (!filter->has_since ||
+		(parse_time(text_member(record, "time", ""), &when) && when >= filter->since)) &&
+	       matches(filter->options, "outcome", record, "outcome") &&
+	       matches(filter->options, "level", record, "sandbox_level") &&
+	       matches(filter->options, "risk", record, "risk") &&
+	       matches(filter->options, "command", record, NULL);
 }

@@ -27,7 +27,6 @@ struct source {
 };
 
 struct audit_log {
-	const struct cli *cli;
 	const char *path;
 	bool follow;
 	/* A run that began before a rotation still appends to the old file when it ends. */
@@ -38,7 +37,7 @@ struct audit_log {
 
 static _Noreturn void fail(const struct audit_log *log, const char *action)
 {
-	cli_fail(log->cli, SBX_ESYSTEM, "cannot %s %s: %s", action, log->path, strerror(errno));
+	cli_fail(SBX_ESYSTEM, "cannot %s %s: %s", action, log->path, strerror(errno));
 }
 
 static bool is_stdin(const struct audit_log *log)
@@ -57,9 +56,9 @@ static struct source *open_source(const struct audit_log *log)
 		return NULL;
 	if (fd < 0 || fstat(fd, &st) < 0)
 		fail(log, "open");
-	source = cli_need(log->cli, malloc(sizeof(*source)));
+	source = cli_need(malloc(sizeof(*source)));
 	*source = (struct source){.fd = fd, .st = st, .room = CHUNK + 1};
-	source->bytes = cli_need(log->cli, malloc(source->room));
+	source->bytes = cli_need(malloc(source->room));
 	return source;
 }
 
@@ -116,7 +115,7 @@ static void make_room(struct audit_log *log, struct source *source)
 	source->start = 0;
 	if (source->room <= source->end + CHUNK) {
 		source->room *= 2;
-		source->bytes = cli_need(log->cli, realloc(source->bytes, source->room));
+		source->bytes = cli_need(realloc(source->bytes, source->room));
 	}
 }
 
@@ -166,7 +165,7 @@ static json_t *parse_record(const char *line, size_t length)
 	json_t *record = json_loadb(line, length, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
 
 	if (json_is_number(json_object_get(record, "version")) &&
-	    audit_text(record, "time", NULL) && audit_text(record, "outcome", NULL))
+	    text_member(record, "time", NULL) && text_member(record, "outcome", NULL))
 		return record;
 	json_decref(record);
 	return NULL;
@@ -185,17 +184,14 @@ static json_t *next_record(struct audit_log *log, struct source *source, const c
 	return record;
 }
 
-struct audit_log *audit_log_open(const struct cli *cli, const char *path, bool follow)
+struct audit_log *audit_log_open(const char *path, bool follow)
 {
-	struct audit_log *log = cli_need(cli, malloc(sizeof(*log)));
+	struct audit_log *log = cli_need(malloc(sizeof(*log)));
 
-	*log = (struct audit_log){.cli = cli, .path = path, .follow = follow};
+	*log = (struct audit_log){.path = path, .follow = follow};
 	log->current = open_source(log);
-	if (!log->current) {
-		fputs("sbx: waiting for ", stderr);
-		cli_put_escaped(stderr, path);
-		fputs(" to appear\n", stderr);
-	}
+	if (!log->current)
+		cli_say(stderr, "sbx: waiting for %s to appear", path);
 	return log;
 }
 

@@ -1,18 +1,8 @@
 /* sbx audit */
 #include "cli/audit/audit.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-	OPTION_DENIED = OPTION_OWN,
-	OPTION_SINCE,
-	OPTION_LAST,
-	OPTION_SUMMARY,
-	OPTION_FOLLOW,
-	OPTION_FIELD
-};
 
 static const char usage[] =
 	"usage: sbx audit [OPTION]... [FILE]\n\n"
@@ -30,75 +20,53 @@ static const char usage[] =
 	"  --follow           keep printing records as they are added\n"
 	"  --json             print each record, or the summary, as a line of JSON\n";
 
-static const struct option options[] = {
-	{"denied", no_argument, NULL, OPTION_DENIED},
-	{"outcome", required_argument, NULL, OPTION_FIELD + AUDIT_OUTCOME},
-	{"level", required_argument, NULL, OPTION_FIELD + AUDIT_LEVEL},
-	{"risk", required_argument, NULL, OPTION_FIELD + AUDIT_RISK},
-	{"command", required_argument, NULL, OPTION_FIELD + AUDIT_COMMAND},
-	{"since", required_argument, NULL, OPTION_SINCE},
-	{"last", required_argument, NULL, OPTION_LAST},
-	{"summary", no_argument, NULL, OPTION_SUMMARY},
-	{"follow", no_argument, NULL, OPTION_FOLLOW},
-	{0},
-};
+static const char *const options[] = {"denied", "outcome=", "level=",  "risk=",	 "command=",
+				      "since=", "last=",    "summary", "follow", NULL};
 
 struct request {
-	struct cli cli;
 	struct audit_filter filter;
 	int64_t last; /* negative for all */
 	bool summary;
 	bool follow;
 };
 
-static int64_t parse_count(const struct cli *cli, const char *text)
+static void take_option(struct request *request, const struct cli_option *option)
 {
-	if (!*text || text[strspn(text, "0123456789")])
-		cli_fail(cli, SBX_EINVAL, "--last %s: expected a number of records", text);
-	return strtoll(text, NULL, 10);
-}
+	const char *text = option->argument;
 
-static void take_option(void *context, int option, const char *argument)
-{
-	struct request *request = context;
-	struct audit_filter *filter = &request->filter;
-
-	if (option >= OPTION_FIELD)
-		filter->terms[filter->term_count++] =
-			(struct audit_term){(enum audit_field)(option - OPTION_FIELD), argument};
-	else if (option == OPTION_DENIED)
-		filter->denied = true;
-	else if (option == OPTION_LAST)
-		request->last = parse_count(&request->cli, argument);
-	else if (option == OPTION_SUMMARY)
-		request->summary = true;
-	else if (option == OPTION_FOLLOW)
-		request->follow = true;
-	else if (!audit_filter_set_since(filter, argument))
-		cli_fail(&request->cli, SBX_EINVAL,
+	if (cli_is(option, "last") && (!*text || text[strspn(text, "0123456789")]))
+		cli_fail(SBX_EINVAL, "--last %s: expected a number of records", text);
+	if (cli_is(option, "last"))
+		request->last = strtoll(text, NULL, 10);
+	if (cli_is(option, "since") && !audit_filter_set_since(&request->filter, text))
+		cli_fail(SBX_EINVAL,
 			 "--since %s: expected an age such as 15m, or YYYY-MM-DD[THH:MM[:SS]]",
-			 argument);
+			 text);
 }
 
 /* Returns the log's path. */
 static const char *read_arguments(struct request *request, int argc, char **argv)
 {
-	struct cli *cli = &request->cli;
 	/* Options end at the first operand, yet "sbx audit FILE --denied" is natural to type. */
 	bool file_first = argc > 1 && (argv[1][0] != '-' || !argv[1][1]);
 	const char *path;
 
-	request->filter.terms = cli_need(cli, calloc(argc, sizeof(*request->filter.terms)));
-	cli_start(cli, argc - file_first, argv + file_first, options, take_option, request);
-	path = file_first ? argv[1] : cli->operands[0];
-	if (path && cli->operands[!file_first])
-		cli_fail(cli, SBX_EINVAL, "%s: expected one file, before or after all the options",
-			 cli->operands[!file_first]);
+	cli_start(argc - file_first, argv + file_first, usage, options);
+	*request =
+		(struct request){.filter = {.options = cli.options, .denied = cli_find("denied")},
+				 .last = -1,
+				 .summary = cli_find("summary"),
+				 .follow = cli_find("follow")};
+	for (const struct cli_option *option = cli.options; option->name; option++)
+		take_option(request, option);
+	path = file_first ? argv[1] : cli.operands[0];
+	if (path && cli.operands[!file_first])
+		cli_fail(SBX_EINVAL, "%s: expected one file, before or after all the options",
+			 cli.operands[!file_first]);
 	if (request->summary && request->follow)
-		cli_fail(cli, SBX_EINVAL, "--summary and --follow cannot be combined");
-	if (!path && !(path = sbx_manager_audit_path(cli->manager)))
-		cli_fail(cli, SBX_EINVAL,
-			 "no log to read: name a file, or a policy with audit set");
+		cli_fail(SBX_EINVAL, "--summary and --follow cannot be combined");
+	if (!path && !(path = sbx_manager_audit_path(cli.manager)))
+		cli_fail(SBX_EINVAL, "no log to read: name a file, or a policy with audit set");
 	return path;
 }
 
@@ -109,7 +77,7 @@ static const json_t *next_match(const struct request *request, struct audit_log 
 
 	do
 		record = audit_log_next(log, line);
-	while (record && !audit_filter_matches(&request->cli, &request->filter, record));
+	while (record && !audit_filter_matches(&request->filter, record));
 	return record;
 }
 
@@ -136,16 +104,9 @@ static void skip_to_last(const struct request *request, struct audit_log *log)
 		count--;
 }
 
-static void check_output(const struct cli *cli, bool flush)
-{
-	if (ferror(stdout) || (flush && fflush(stdout) != 0))
-		cli_fail(cli, SBX_ESYSTEM, "cannot write the output: %s", strerror(errno));
-}
-
 static void show(const struct request *request, struct audit_log *log)
 {
-	const struct cli *cli = &request->cli;
-	struct audit_summary *summary = request->summary ? audit_summary_new(cli) : NULL;
+	struct audit_summary *summary = request->summary ? audit_summary_new() : NULL;
 	/* The log may have grown since the last ones were counted. */
 	int64_t left = request->last < 0 || request->follow ? INT64_MAX : request->last;
 	const json_t *record;
@@ -155,31 +116,30 @@ static void show(const struct request *request, struct audit_log *log)
 		while ((record = next_match(request, log, &line)) && left-- > 0) {
 			if (summary)
 				audit_summary_add(summary, record);
-			else if (cli->json)
+			else if (cli.json)
 				audit_print_json(line);
 			else
 				audit_print(record);
-			check_output(cli, request->follow);
+			if (request->follow || ferror(stdout))
+				cli_flush();
 		}
-		check_output(cli, true);
+		cli_flush();
 		audit_log_report_skipped(log);
 	} while (audit_log_wait(log));
 	if (summary)
 		audit_summary_finish(summary);
-	check_output(cli, true);
+	cli_flush();
 }
 
 int audit_main(int argc, char **argv)
 {
-	struct request request = {.cli = {.usage = usage}, .last = -1};
+	struct request request;
 	const char *path = read_arguments(&request, argc, argv);
-	struct audit_log *log = audit_log_open(&request.cli, path, request.follow);
+	struct audit_log *log = audit_log_open(path, request.follow);
 
 	if (request.last >= 0)
 		skip_to_last(&request, log);
 	show(&request, log);
 	audit_log_close(log);
-	free(request.filter.terms);
-	sbx_manager_free(request.cli.manager);
 	return 0;
 }

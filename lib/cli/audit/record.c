@@ -3,18 +3,9 @@
 
 #include "cli/audit/audit.h"
 
-const char *audit_text(const json_t *object, const char *key, const char *otherwise)
-{
-	const char *text = json_string_value(json_object_get(object, key));
-
-	return text ? text : otherwise;
-}
-
 bool audit_flag(const json_t *object, const char *key)
 {
-	const json_t *value = json_object_get(object, key);
-
-	return json_is_true(value);
+	return json_is_true(json_object_get(object, key));
 }
 
 bool audit_was_blocked(const json_t *record)
@@ -36,7 +27,7 @@ static double number(const json_t *object, const char *key)
 /* Prints nothing unless the member is a string. */
 static void put_member(const char *before, const json_t *object, const char *key, const char *after)
 {
-	const char *text = audit_text(object, key, NULL);
+	const char *text = text_member(object, key, NULL);
 
 	if (!text)
 		return;
@@ -66,7 +57,7 @@ static void put_words(const json_t *words)
 
 static void put_ending(const json_t *record)
 {
-	const char *outcome = audit_text(record, "outcome", "-");
+	const char *outcome = text_member(record, "outcome", "-");
 	const json_t *code =
 		json_object_get(record, strcmp(outcome, "signaled") == 0 ? "signal" : "exit_code");
 	char text[128];
@@ -88,7 +79,7 @@ static void print_escalation(const json_t *escalation)
 
 static void print_denial(const json_t *denial)
 {
-	const char *grant = audit_text(denial, "grant", NULL);
+	const char *grant = text_member(denial, "grant", NULL);
 	bool routine = audit_flag(denial, "routine");
 
 	fputs(routine ? "    routine:" : "    blocked:", stdout);
@@ -110,8 +101,8 @@ void audit_print(const json_t *record)
 	size_t i;
 
 	put_member("", record, "time", " ");
-	put_column(audit_text(record, "sandbox_level", "-"), (int)strlen("seatbelt"));
-	put_column(audit_text(record, "risk", "-"), (int)strlen("critical"));
+	put_column(text_member(record, "sandbox_level", "-"), (int)strlen("seatbelt"));
+	put_column(text_member(record, "risk", "-"), (int)strlen("critical"));
 	put_ending(record);
 	printf("%7.3fs ", number(record, "duration_ms") / 1000);
 	put_words(json_object_get(record, "command"));

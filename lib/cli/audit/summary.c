@@ -45,30 +45,28 @@ struct tally {
 };
 
 struct audit_summary {
-	const struct cli *cli;
 	int64_t records, denied;
 	bool approximate;
 	struct tally tallies[SECTIONS];
 };
 
-struct audit_summary *audit_summary_new(const struct cli *cli)
+struct audit_summary *audit_summary_new(void)
 {
-	struct audit_summary *summary = cli_need(cli, calloc(1, sizeof(*summary)));
+	struct audit_summary *summary = cli_need(calloc(1, sizeof(*summary)));
 
-	summary->cli = cli;
 	for (int i = 0; i < SECTIONS; i++)
-		summary->tallies[i].places = cli_need(cli, json_object());
+		summary->tallies[i].places = cli_need(json_object());
 	return summary;
 }
 
-static void put(const struct cli *cli, json_t *object, const char *key, json_t *value)
+static void put(json_t *object, const char *key, json_t *value)
 {
-	cli_need(cli, json_object_set_new(object, key, value) == 0 ? object : NULL);
+	cli_need(json_object_set_new(object, key, value) == 0 ? object : NULL);
 }
 
-static void append(const struct cli *cli, struct tally *tally, struct entry entry)
+static void append(struct tally *tally, struct entry entry)
 {
-	put(cli, tally->places, entry.name, json_integer((json_int_t)tally->used));
+	put(tally->places, entry.name, json_integer((json_int_t)tally->used));
 	tally->entries[tally->used++] = entry;
 }
 
@@ -76,7 +74,7 @@ static void append(const struct cli *cli, struct tally *tally, struct entry entr
  * Misra and Gries: a name that makes up more than one in MOST_NAMES is sure to be left at the
  * end.
  */
-static void drop_rare(const struct cli *cli, struct tally *tally)
+static void drop_rare(struct tally *tally)
 {
 	size_t used = tally->used;
 
@@ -84,7 +82,7 @@ static void drop_rare(const struct cli *cli, struct tally *tally)
 	tally->used = 0;
 	for (size_t i = 0; i < used; i++) {
 		if (--tally->entries[i].credit > 0)
-			append(cli, tally, tally->entries[i]);
+			append(tally, tally->entries[i]);
 		else
 			free(tally->entries[i].name);
 	}
@@ -93,7 +91,6 @@ static void drop_rare(const struct cli *cli, struct tally *tally)
 /* A name counts once in a record. */
 static void count(struct audit_summary *summary, enum section section, const char *name)
 {
-	const struct cli *cli = summary->cli;
 	struct tally *tally = &summary->tallies[section];
 	const json_t *place;
 
@@ -111,21 +108,19 @@ static void count(struct audit_summary *summary, enum section section, const cha
 		summary->approximate = true;
 	} else if (tally->used == MOST_NAMES) {
 		summary->approximate = true;
-		drop_rare(cli, tally);
+		drop_rare(tally);
 	} else {
-		append(cli, tally,
-		       (struct entry){cli_need(cli, strdup(name)), 1, 1, summary->records});
+		append(tally, (struct entry){cli_need(strdup(name)), 1, 1, summary->records});
 	}
 }
 
 static void count_denial(struct audit_summary *summary, const json_t *denial)
 {
-	json_t *name = cli_need(summary->cli, json_sprintf("%s %s", audit_text(denial, "op", "-"),
-							   audit_text(denial, "target", "-")));
+	AUTO_TEXT *name = text_format("%s %s", text_member(denial, "op", "-"),
+				      text_member(denial, "target", "-"));
 
-	count(summary, DENIALS, json_string_value(name));
-	count(summary, SUGGESTED, audit_text(denial, "grant", NULL));
-	json_decref(name);
+	count(summary, DENIALS, name);
+	count(summary, SUGGESTED, text_member(denial, "grant", NULL));
 }
 
 void audit_summary_add(struct audit_summary *summary, const json_t *record)
@@ -135,8 +130,8 @@ void audit_summary_add(struct audit_summary *summary, const json_t *record)
 
 	summary->records++;
 	summary->denied += audit_was_blocked(record);
-	count(summary, OUTCOMES, audit_text(record, "outcome", "-"));
-	count(summary, LEVELS, audit_text(record, "sandbox_level", "-"));
+	count(summary, OUTCOMES, text_member(record, "outcome", "-"));
+	count(summary, LEVELS, text_member(record, "sandbox_level", "-"));
 	json_array_foreach (json_object_get(record, "denials"), i, item)
 		if (!audit_flag(item, "routine"))
 			count_denial(summary, item);
@@ -170,11 +165,8 @@ static void print_text(const struct audit_summary *summary)
 
 		if (shown(summary, i))
 			printf("\n%s:\n", sections[i].title);
-		for (size_t j = 0; j < shown(summary, i); j++) {
-			printf("%8" PRId64 "  ", entries[j].count);
-			cli_put_escaped(stdout, entries[j].name);
-			putchar('\n');
-		}
+		for (size_t j = 0; j < shown(summary, i); j++)
+			cli_say(stdout, "%8" PRId64 "  %s", entries[j].count, entries[j].name);
 	}
 	if (summary->approximate)
 		puts("\nThere were too many names to keep them all, so some counts may be low.");
@@ -182,25 +174,22 @@ static void print_text(const struct audit_summary *summary)
 
 static void print_json(const struct audit_summary *summary)
 {
-	const struct cli *cli = summary->cli;
-	json_t *object = cli_need(cli, json_object());
+	json_auto_t *object = cli_need(
+		json_pack("{s:I,s:I,s:b}", "records", (json_int_t)summary->records, "denied",
+			  (json_int_t)summary->denied, "approximate", summary->approximate));
 	char *text;
 
-	put(cli, object, "records", json_integer(summary->records));
-	put(cli, object, "denied", json_integer(summary->denied));
-	put(cli, object, "approximate", json_boolean(summary->approximate));
 	for (int i = 0; i < SECTIONS; i++) {
 		const struct entry *entries = summary->tallies[i].entries;
 		json_t *counts = json_object();
 
-		put(cli, object, sections[i].key, counts);
+		put(object, sections[i].key, counts);
 		for (size_t j = 0; j < shown(summary, i); j++)
-			put(cli, counts, entries[j].name, json_integer(entries[j].count));
+			put(counts, entries[j].name, json_integer(entries[j].count));
 	}
-	text = cli_need(cli, json_dumps(object, 0));
+	text = cli_need(json_dumps(object, 0));
 	audit_print_json(text);
 	free(text);
-	json_decref(object);
 }
 
 void audit_summary_finish(struct audit_summary *summary)
@@ -209,7 +198,7 @@ void audit_summary_finish(struct audit_summary *summary)
 
 	for (int i = 0; i < SECTIONS; i++)
 		qsort(tallies[i].entries, tallies[i].used, sizeof(struct entry), commonest_first);
-	if (summary->cli->json)
+	if (cli.json)
 		print_json(summary);
 	else
 		print_text(summary);

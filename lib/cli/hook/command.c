@@ -10,15 +10,14 @@
 
 #include "cli/hook/hook.h"
 
-void hook_put_option(struct text *text, const char *flag, const char *value)
+void hook_put_option(char **text, const char *flag, const char *value)
 {
-	text_put(text, " --");
-	text_put(text, flag);
-	text_put(text, " ");
-	text_put_quoted(text, value);
+	AUTO_TEXT *quoted = text_quoted(value), *words = text_format(" --%s %s", flag, quoted);
+
+	text_append(text, words);
 }
 
-/* Not by PATH, where a command could have put its own. */
+/* sbx is not looked up in PATH, where a command could have put its own. */
 static bool find_self(char *path)
 {
 #ifdef __APPLE__
@@ -28,21 +27,18 @@ static bool find_self(char *path)
 #endif
 }
 
-static void start_line(struct text *line, const struct hook *hook, const char *lead,
-		       const char *subcommand)
+static char *start_line(const struct hook *hook, const char *subcommand)
 {
-	char self[PATH_MAX], directory[PATH_MAX];
+	AUTO_TEXT *directory = text_of_cwd();
+	char self[PATH_MAX], *line;
 
-	if (!find_self(self) || !getcwd(directory, sizeof(directory)))
-		cli_fail(&hook->cli, SBX_ESYSTEM, "cannot tell where sbx is, or where it runs: %s",
-			 strerror(errno));
-	text_open(line, &hook->cli);
-	text_put(line, lead);
-	text_put_quoted(line, self);
-	text_put(line, " ");
-	text_put(line, subcommand);
-	hook_put_option(line, "directory", directory);
-	text_put(line, hook->run_options.bytes);
+	if (!find_self(self))
+		cli_fail(SBX_ESYSTEM, "cannot tell where sbx is: %s", strerror(errno));
+	line = text_quoted(self);
+	text_append(&line, subcommand);
+	hook_put_option(&line, "directory", directory);
+	text_append(&line, hook->run_options);
+	return line;
 }
 
 /*
@@ -56,53 +52,38 @@ static void start_line(struct text *line, const struct hook *hook, const char *l
  */
 char *hook_wrap(const struct hook *hook, const char *cwd, const char *command)
 {
-	struct text line;
+	AUTO_TEXT *line = start_line(hook, " run"), *shell = text_quoted(hook->shell);
+	AUTO_TEXT *quoted = text_quoted(command);
 
-	start_line(&line, hook, "exec ", "run");
 	if (cwd)
 		hook_put_option(&line, "cwd", cwd);
-	else
-		text_put(&line, " --same-dir");
-	text_put(&line, " -- ");
-	text_put_quoted(&line, hook->shell);
-	text_put(&line, *command == '-' || *command == '+' ? " -c -- " : " -c ");
-	text_put_quoted(&line, command);
-	text_put(&line, "; exit; set -n;\n");
-	text_put(&line, command);
-	return text_close(&line);
+	return text_format("exec %s%s -- %s -c %s%s; exit; set -n;\n%s", line,
+			   cwd ? "" : " --same-dir", shell,
+			   *command == '-' || *command == '+' ? "-- " : "", quoted, command);
 }
 
-bool hook_is_writable(const struct cli *cli, const char *path)
+bool hook_is_writable(const char *path)
 {
 	sbx_verdict *verdict = NULL;
-	sbx_error *err = NULL;
 	bool allowed;
 
-	cli_check(cli, sbx_check(cli->manager, SBX_OP_WRITE, path, &verdict, &err), &err);
+	CALL(sbx_check, cli.manager, SBX_OP_WRITE, path, &verdict);
 	allowed = sbx_verdict_allowed(verdict);
 	sbx_verdict_free(verdict);
 	return allowed;
 }
 
-/* They lie where the agent was started, which need not be the workspace. */
-static void warn_of_open_settings(const struct cli *cli, bool codex)
+/* The settings lie where the agent was started, which need not be the workspace. */
+static void warn_of_open_settings(bool codex)
 {
 	static const char *const names[][2] = {
 		{".claude/settings.json", ".claude/settings.local.json"},
 		{".codex/hooks.json", ".codex/config.toml"},
 	};
-	char directory[PATH_MAX];
-	bool writable = false;
+	AUTO_TEXT *directory = text_of_cwd(), *one = text_join_path(directory, names[codex][0]);
+	AUTO_TEXT *other = text_join_path(directory, names[codex][1]);
 
-	if (!getcwd(directory, sizeof(directory)))
-		cli_fail(cli, SBX_ESYSTEM, "cannot tell where sbx runs: %s", strerror(errno));
-	for (size_t i = 0; i < sizeof(*names) / sizeof(**names); i++) {
-		char *path = text_join_path(cli, directory, names[codex][i]);
-
-		writable |= hook_is_writable(cli, path);
-		free(path);
-	}
-	if (writable)
+	if (hook_is_writable(one) || hook_is_writable(other))
 		fprintf(stderr,
 			"sbx: warning: the policy lets the agent change its own settings, and so "
 			"remove this hook; add --protect %s\n",
@@ -112,24 +93,20 @@ static void warn_of_open_settings(const struct cli *cli, bool codex)
 void hook_print_settings(const struct hook *hook)
 {
 	bool codex = hook->agent == AGENT_CODEX;
-	struct text line;
-	json_t *hooks;
+	AUTO_TEXT *line = start_line(hook, " hook");
+	json_auto_t *hooks = NULL;
 
-	warn_of_open_settings(&hook->cli, codex);
-	start_line(&line, hook, "", "hook");
+	warn_of_open_settings(codex);
 	hook_put_option(&line, "agent", codex ? "codex" : "claude");
-	text_put(&line, hook->own_options.bytes);
+	text_append(&line, hook->own_options);
 	/*
 	 * For when sbx is gone, cannot load its library, or is killed. Codex goes ahead after
 	 * status 2 unless standard error gives a reason.
 	 */
-	text_put(&line, " && exit 0; echo 'sbx: the hook blocked the call' >&2; exit 2");
-	hooks = json_pack("[{s:s,s:s,s:i,s:s*}]", "type", "command", "command", text_close(&line),
-			  "timeout", HOOK_AGENTS_PATIENCE_S, "onFailure", codex ? NULL : "block");
-	hook_write(&hook->cli,
-		   json_pack("{s:{s:[{s:s,s:O}],s:[{s:O}]}}", "hooks", "PreToolUse", "matcher", "*",
+	text_append(&line, " && exit 0; echo 'sbx: the hook blocked the call' >&2; exit 2");
+	hooks = json_pack("[{s:s,s:s,s:i,s:s*}]", "type", "command", "command", line, "timeout",
+			  HOOK_AGENTS_PATIENCE_S, "onFailure", codex ? NULL : "block");
+	hook_write(json_pack("{s:{s:[{s:s,s:O}],s:[{s:O}]}}", "hooks", "PreToolUse", "matcher", "*",
 			     "hooks", hooks, "UserPromptSubmit", "hooks", hooks),
 		   JSON_INDENT(2));
-	json_decref(hooks);
-	free(line.bytes);
 }

@@ -57,11 +57,10 @@ static unsigned int follow(const char **at, unsigned int states, int depth)
 	return states;
 }
 
-char *hook_glob_top(const struct cli *cli, const char *folder, const char *pattern)
+char *hook_glob_top(const char *folder, const char *pattern)
 {
 	size_t fixed = strcspn(pattern, "*?[{(!\\");
 	const char *rest;
-	struct text top;
 
 	/* A last name may match at any depth, with or without a slash after it. */
 	while (!pattern[fixed + strspn(pattern + fixed, "/")] && fixed > 1 &&
@@ -71,14 +70,10 @@ char *hook_glob_top(const struct cli *cli, const char *folder, const char *patte
 		fixed--;
 	rest = pattern + fixed;
 	if (follow(&rest, fixed ? AT_NAME : AT_START, 0) & (ESCAPED | TWO_DOTS))
-		cli_fail(cli, SBX_EINVAL,
+		cli_fail(SBX_EINVAL,
 			 "pattern: cannot tell where %.200s leads; give the folder as the path",
 			 pattern);
-	text_open(&top, cli);
-	if (!fixed || (*pattern != '/' && strncmp(pattern, "~/", 2) != 0)) {
-		text_put(&top, folder);
-		text_put(&top, fixed ? "/" : "");
-	}
-	text_add(&top, pattern, fixed);
-	return text_close(&top);
+	if (fixed && (*pattern == '/' || text_after(pattern, "~/")))
+		return text_format("%.*s", (int)fixed, pattern);
+	return text_format("%s%s%.*s", folder, fixed ? "/" : "", (int)fixed, pattern);
 }

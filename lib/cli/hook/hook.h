@@ -1,8 +1,6 @@
-/* The parts of sbx hook. All of them exit on failure, with the one code that blocks the call. */
-#ifndef CLI_HOOK_H
-#define CLI_HOOK_H
-
-#include <jansson.h>
+/* The parts of sbx hook. A failure exits with the one code that blocks the call. */
+#ifndef CLI_HOOK_HOOK_H
+#define CLI_HOOK_HOOK_H
 
 #include "cli/text.h"
 
@@ -19,64 +17,51 @@ enum agent {
 	AGENT_CODEX
 };
 
-struct words {
-	const char **items;
-	size_t count;
-};
-
 struct hook {
-	struct cli cli;
 	enum agent agent;
 	const char *refusal, *reminder; /* templates */
-	struct words keywords;
-	struct words passed;			  /* patterns of unknown tools that may go ahead */
-	struct words policy_flags, policy_values; /* the options that describe the policy */
 	const char *shell;
-	bool print_settings;
 	/* As shell text: the options that sbx run needs too, and those that are only the hook's. */
-	struct text run_options, own_options;
+	char *run_options, *own_options;
 };
 
 /* A PreToolUse event. */
 struct call {
 	const struct hook *hook;
-	const struct cli *cli;
 	const json_t *payload;
 	enum agent agent; /* never unstated */
 	const char *name, *cwd;
 	json_t *input;
 };
 
-/* hook_io.c */
+/* io.c */
 
 /* From here on no signal that can be caught, and no delay, ends the hook with another code. */
-void hook_guard(const struct cli *cli);
-json_t *hook_read(const struct cli *cli);
+void hook_guard(void);
+json_t *hook_read(void);
 /* A member that must be a string with no NUL in it. */
-const char *hook_string(const struct cli *cli, const json_t *object, const char *key);
+const char *hook_string(const json_t *object, const char *key);
 /* Takes the value over. NULL, as from a json_pack() that failed, is an error. */
-void hook_write(const struct cli *cli, json_t *value, size_t flags);
+void hook_write(json_t *value, size_t flags);
 
-/* hook_command.c */
+/* command.c */
 
 /* Adds " --FLAG VALUE". */
-void hook_put_option(struct text *text, const char *flag, const char *value);
+void hook_put_option(char **text, const char *flag, const char *value);
 /*
  * Shell text that runs the command under the hook's policy, in cwd or, if that is NULL, where the
  * text is run. The caller frees it.
  */
 char *hook_wrap(const struct hook *hook, const char *cwd, const char *command);
-bool hook_is_writable(const struct cli *cli, const char *path);
+bool hook_is_writable(const char *path);
 void hook_print_settings(const struct hook *hook);
 
-/* hook_template.c. verdict and tool are NULL for the reminder. The caller frees the text. */
+/* template.c. verdict and tool are NULL for the reminder. The caller frees the text. */
 
-void hook_check_template(const struct cli *cli, const char *flag, const char *template,
-			 bool for_refusal);
-char *hook_fill(const struct cli *cli, const char *template, const char *tool,
-		const sbx_verdict *verdict);
+void hook_check_template(const char *flag, const char *template, bool for_refusal);
+char *hook_fill(const char *template, const char *tool, const sbx_verdict *verdict);
 
-/* hook_tools.c */
+/* tools.c */
 
 enum tool_kind {
 	TOOL_SHELL,
@@ -97,19 +82,19 @@ struct tool {
 };
 
 /* NULL for a tool that goes ahead unjudged. Any tool that is not known blocks. */
-const struct tool *hook_find_tool(const struct hook *hook, const char *name);
+const struct tool *hook_find_tool(const char *name);
 
-/* hook_judge.c */
+/* judge.c */
 
 /* The members of the answer, or NULL if there is nothing to say. */
 json_t *hook_judge(const struct hook *hook, const json_t *payload);
 
-/* hook_patch.c */
+/* patch.c */
 
 /* An array of {"path": ..., "removed": ...}, for each file that one of Codex's patches changes. */
-json_t *hook_patch_files(const struct cli *cli, const char *patch);
+json_t *hook_patch_files(const char *patch);
 
-/* hook_memory.c */
+/* memory.c */
 
 /*
  * If path is one of the agent's plan or memory files, a manager that refuses only what the policy
@@ -117,9 +102,9 @@ json_t *hook_patch_files(const struct cli *cli, const char *patch);
  */
 sbx_manager *hook_memory_manager(const struct call *call, const char *path);
 
-/* hook_glob.c */
+/* glob.c */
 
 /* The folder below which all that a pattern can match lies. The caller frees it. */
-char *hook_glob_top(const struct cli *cli, const char *folder, const char *pattern);
+char *hook_glob_top(const char *folder, const char *pattern);
 
 #endif

@@ -28,21 +28,19 @@ static void on_signal(int number)
 /* Jansson's parser drops a byte that it has no room for, and carries on. */
 static void *allocate_or_block(size_t size)
 {
-	static const struct cli cli = {.failure = HOOK_BLOCK};
-
-	return cli_need(&cli, malloc(size));
+	return cli_need(malloc(size));
 }
 
-void hook_guard(const struct cli *cli)
+void hook_guard(void)
 {
 	static const int fatal[] = {SIGALRM, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
 				    SIGUSR2, SIGXCPU, SIGABRT, SIGBUS,	SIGFPE,	 SIGILL,
 				    SIGSEGV, SIGSYS,  SIGTRAP, 0};
-	static char spare_stack[1 << 16];
+	static char signal_stack[1 << 16];
 	struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_ONSTACK};
 	sigset_t none;
 
-	sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof(spare_stack)}, NULL);
+	sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof(signal_stack)}, NULL);
 	for (size_t i = 0; fatal[i]; i++)
 		sigaction(fatal[i], &action, NULL);
 	/* The write then fails, and is reported. */
@@ -53,7 +51,7 @@ void hook_guard(const struct cli *cli)
 	alarm(HOOK_PATIENCE_S);
 	json_set_alloc_funcs(allocate_or_block, free);
 	if (fcntl(STDOUT_FILENO, F_GETFD) < 0)
-		cli_fail(cli, SBX_ESYSTEM, "cannot write the output: %s", strerror(errno));
+		cli_fail(SBX_ESYSTEM, "cannot write the output: %s", strerror(errno));
 }
 
 /* Whether text starts with the JSON escape of a surrogate whose second digit is one of those. */
@@ -77,58 +75,55 @@ static void replace_lone_surrogates(char *json)
 	}
 }
 
-json_t *hook_read(const struct cli *cli)
+json_t *hook_read(void)
 {
-	char chunk[1 << 14], *bytes;
-	size_t count, total = 0, start;
+	const size_t most = (size_t)LARGEST_INPUT_MB << 20;
+	/* The pages that the input does not reach are never touched. */
+	char *bytes = cli_need(malloc(most + 1));
+	const size_t total = fread(bytes, 1, most + 1, stdin);
 	json_error_t error;
-	struct text input;
 	json_t *payload;
+	size_t start;
 
-	text_open(&input, cli);
-	while ((count = fread(chunk, 1, sizeof(chunk), stdin)) > 0) {
-		if ((total += count) > (size_t)LARGEST_INPUT_MB << 20)
-			cli_fail(cli, SBX_EINVAL, "the input is larger than %d MiB",
-				 LARGEST_INPUT_MB);
-		text_add(&input, chunk, count);
-	}
+	if (total > most)
+		cli_fail(SBX_EINVAL, "the input is larger than %d MiB", LARGEST_INPUT_MB);
 	if (ferror(stdin))
-		cli_fail(cli, SBX_ESYSTEM, "cannot read the input: %s", strerror(errno));
-	bytes = text_close(&input);
+		cli_fail(SBX_ESYSTEM, "cannot read the input: %s", strerror(errno));
+	bytes[total] = '\0';
 	if (memchr(bytes, '\0', total))
-		cli_fail(cli, SBX_EINVAL, "the input is not valid JSON: it holds a NUL");
+		cli_fail(SBX_EINVAL, "the input is not valid JSON: it holds a NUL");
 	replace_lone_surrogates(bytes);
 	start = text_after(bytes, TEXT_BOM) ? strlen(TEXT_BOM) : 0;
 	/* With a key given twice, the agent might act on the other value. */
 	payload = json_loads(bytes + start, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
 	free(bytes);
 	if (!json_is_object(payload))
-		cli_fail(cli, SBX_EINVAL, "the input is not valid JSON: %s",
+		cli_fail(SBX_EINVAL, "the input is not valid JSON: %s",
 			 payload ? "expected an object" : error.text);
 	return payload;
 }
 
-const char *hook_string(const struct cli *cli, const json_t *object, const char *key)
+const char *hook_string(const json_t *object, const char *key)
 {
 	const json_t *value = json_object_get(object, key);
 	const char *text = json_string_value(value);
 
 	if (!text)
-		cli_fail(cli, SBX_EINVAL, "%s: expected a string in the input", key);
+		cli_fail(SBX_EINVAL, "%s: expected a string in the input", key);
 	if (strlen(text) != json_string_length(value))
-		cli_fail(cli, SBX_EINVAL, "%s: it holds a NUL", key);
+		cli_fail(SBX_EINVAL, "%s: it holds a NUL", key);
 	return text;
 }
 
-void hook_write(const struct cli *cli, json_t *value, size_t flags)
+void hook_write(json_t *value, size_t flags)
 {
 	char *json;
 
 	if (!value)
-		cli_fail(cli, SBX_EINVAL, "a path or an option is not UTF-8, which JSON needs");
-	json = cli_need(cli, json_dumps(value, flags));
-	if (puts(json) < 0 || fflush(stdout) != 0)
-		cli_fail(cli, SBX_ESYSTEM, "cannot write the output: %s", strerror(errno));
+		cli_fail(SBX_EINVAL, "a path or an option is not UTF-8, which JSON needs");
+	json = cli_need(json_dumps(value, flags));
+	puts(json);
+	cli_flush();
 	free(json);
 	json_decref(value);
 }

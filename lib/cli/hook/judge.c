@@ -1,6 +1,5 @@
 /* The answer to a call of a tool. Each judge_*() gives the answer's members, or NULL for none. */
 #include <libgen.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -9,13 +8,13 @@
 /* A tool may trim its path, and so open another file than the one that was judged. */
 static const char *untrimmable(const struct call *call, const char *key)
 {
-	const char *path = hook_string(call->cli, call->input, key);
+	const char *path = hook_string(call->input, key);
 	size_t length = strlen(path), mark = strlen(TEXT_BOM);
 
 	/* JavaScript takes a byte-order mark for white space. */
 	if (text_leading_space(path) || text_trailing_space(path) || text_after(path, TEXT_BOM) ||
 	    (length > mark && text_after(path + length - mark, TEXT_BOM)))
-		cli_fail(call->cli, SBX_EINVAL, "%s: it starts or ends with white space", key);
+		cli_fail(SBX_EINVAL, "%s: it starts or ends with white space", key);
 	return path;
 }
 
@@ -30,49 +29,42 @@ static sbx_verdict *ask_manager(const struct call *call, sbx_manager *manager, s
 				const char *target)
 {
 	sbx_verdict *verdict = NULL;
-	sbx_error *err = NULL;
 
-	cli_check(call->cli, sbx_check_tool(manager, kind, call->cwd, target, &verdict, &err),
-		  &err);
+	CALL(sbx_check_tool, manager, kind, call->cwd, target, &verdict);
 	return verdict;
 }
 
 static sbx_verdict *ask(const struct call *call, sbx_tool kind, const char *target)
 {
-	return ask_manager(call, call->cli->manager, kind, target);
+	return ask_manager(call, cli.manager, kind, target);
 }
 
 /* Logs the verdict and frees it. Returns a refusal, or NULL if the verdict allows. */
 static json_t *conclude(const struct call *call, sbx_verdict *verdict)
 {
-	const struct cli *cli = call->cli;
 	json_t *answer = NULL;
-	sbx_error *err = NULL;
 
 	if (!sbx_verdict_allowed(verdict)) {
-		char *reason = hook_fill(cli, call->hook->refusal, call->name, verdict);
+		AUTO_TEXT *reason = hook_fill(call->hook->refusal, call->name, verdict);
 
-		answer = cli_need(cli, json_pack("{s:s,s:s}", "permissionDecision", "deny",
-						 "permissionDecisionReason", reason));
-		free(reason);
+		answer = cli_need(json_pack("{s:s,s:s}", "permissionDecision", "deny",
+					    "permissionDecisionReason", reason));
 	}
-	cli_check(cli, sbx_audit_verdict(cli->manager, verdict, call->name, &err), &err);
-	cli_check(cli, sbx_claim_verdict(cli->manager, verdict, &err), &err);
+	CALL(sbx_audit_verdict, cli.manager, verdict, call->name);
+	CALL(sbx_claim_verdict, cli.manager, verdict);
 	sbx_verdict_free(verdict);
 	return answer;
 }
 
-/* A rule, or another path of the same patch, may lead through it. The sandbox can tell; we cannot.
- */
+/* A rule or another path of the patch may lead through the link, which only a sandbox can tell. */
 static void refuse_link(const struct call *call, const char *path)
 {
-	char *whole = text_join_path(call->cli, *path == '/' ? "" : call->cwd, path);
+	AUTO_TEXT *whole = text_join_path(*path == '/' ? "" : call->cwd, path);
 	struct stat st;
 
 	if (lstat(whole, &st) == 0 && S_ISLNK(st.st_mode))
-		cli_fail(call->cli, SBX_EREFUSED,
+		cli_fail(SBX_EREFUSED,
 			 "%s is a symbolic link; remove or move it with a shell command", path);
-	free(whole);
 }
 
 /* To remove a file changes its folder. */
@@ -80,13 +72,11 @@ static sbx_verdict *ask_about_file(const struct call *call, sbx_manager *manager
 				   const char *path, bool removed)
 {
 	sbx_verdict *verdict = ask_manager(call, manager, kind, path), *of_folder;
-	char *copy;
+	AUTO_TEXT *copy = text_format("%s", path);
 
 	if (!removed || !sbx_verdict_allowed(verdict))
 		return verdict;
-	copy = cli_need(call->cli, strdup(path));
 	of_folder = ask_manager(call, manager, kind, dirname(copy));
-	free(copy);
 	if (sbx_verdict_allowed(of_folder)) {
 		sbx_verdict_free(of_folder);
 		refuse_link(call, path);
@@ -98,7 +88,7 @@ static sbx_verdict *ask_about_file(const struct call *call, sbx_manager *manager
 
 static json_t *judge_file(const struct call *call, sbx_tool kind, const char *path, bool removed)
 {
-	sbx_verdict *verdict = ask_about_file(call, call->cli->manager, kind, path, removed);
+	sbx_verdict *verdict = ask_about_file(call, cli.manager, kind, path, removed);
 	sbx_manager *wider = sbx_verdict_allowed(verdict) ? NULL : hook_memory_manager(call, path);
 
 	if (wider) {
@@ -111,27 +101,26 @@ static json_t *judge_file(const struct call *call, sbx_tool kind, const char *pa
 
 static json_t *judge_patch(const struct call *call, const char *patch)
 {
-	json_t *files = hook_patch_files(call->cli, patch), *answer = NULL;
+	json_auto_t *files = hook_patch_files(patch);
+	json_t *answer = NULL;
 
 	for (size_t i = 0; !answer && i < json_array_size(files); i++) {
 		const json_t *file = json_array_get(files, i);
-		const char *path = hook_string(call->cli, file, "path");
+		const char *path = hook_string(file, "path");
 		bool removed = json_is_true(json_object_get(file, "removed"));
 
 		answer = judge_file(call, SBX_TOOL_WRITE, path, removed);
 		/* Some versions of Codex expand it, and others make a folder of that name. */
 		if (!answer && text_after(path, "~/")) {
-			char *literal = text_join_path(call->cli, ".", path);
+			AUTO_TEXT *literal = text_join_path(".", path);
 
 			answer = judge_file(call, SBX_TOOL_WRITE, literal, removed);
-			free(literal);
 		}
 	}
-	json_decref(files);
 	return answer;
 }
 
-/* But for final slashes. */
+/* Final slashes do not count. */
 static bool is_spelled(const char *path, const char *as)
 {
 	const char *rest = text_after(path, as);
@@ -147,9 +136,9 @@ static json_t *judge_search(const struct call *call, const struct tool *tool)
 {
 	const char *given = has(call->input, tool->field) ? untrimmable(call, tool->field) : "";
 	const char *folder = *given ? given : ".";
-	char *top = has(call->input, tool->pattern)
-			    ? hook_glob_top(call->cli, folder, untrimmable(call, tool->pattern))
-			    : cli_need(call->cli, strdup(folder));
+	AUTO_TEXT *top = has(call->input, tool->pattern)
+				 ? hook_glob_top(folder, untrimmable(call, tool->pattern))
+				 : text_format("%s", folder);
 	sbx_verdict *verdict = ask(call, SBX_TOOL_SEARCH, top);
 
 	if (sbx_verdict_allowed(verdict) && !is_spelled(folder, top) && !is_spelled(folder, ".") &&
@@ -157,28 +146,21 @@ static json_t *judge_search(const struct call *call, const struct tool *tool)
 		sbx_verdict_free(verdict);
 		verdict = ask(call, SBX_TOOL_SEARCH, folder);
 	}
-	free(top);
 	return conclude(call, verdict);
 }
 
 static json_t *judge_url(const struct call *call, const json_t *object)
 {
-	return conclude(call, ask(call, SBX_TOOL_FETCH, hook_string(call->cli, object, "url")));
+	return conclude(call, ask(call, SBX_TOOL_FETCH, hook_string(object, "url")));
 }
 
 /* The policy may name Bash, the tool or its shell, as well as a program in the command. */
 static sbx_verdict *ask_about_shell(const struct call *call, const char *command)
 {
-	sbx_verdict *verdict;
-	struct text text;
+	AUTO_TEXT *shell = text_quoted(call->hook->shell);
+	AUTO_TEXT *names = text_format("Bash; %s; %s", call->name, shell);
+	sbx_verdict *verdict = ask(call, SBX_TOOL_SHELL, names);
 
-	text_open(&text, call->cli);
-	text_put(&text, "Bash; ");
-	text_put(&text, call->name);
-	text_put(&text, "; ");
-	text_put_quoted(&text, call->hook->shell);
-	verdict = ask(call, SBX_TOOL_SHELL, text_close(&text));
-	free(text.bytes);
 	if (!sbx_verdict_allowed(verdict))
 		return verdict;
 	sbx_verdict_free(verdict);
@@ -193,19 +175,17 @@ static sbx_verdict *ask_about_shell(const struct call *call, const char *command
 static json_t *rewrite(const struct call *call, const char *field, const char *command)
 {
 	bool codex = call->agent == AGENT_CODEX;
-	char *line = hook_wrap(call->hook, codex ? NULL : call->cwd, command);
+	AUTO_TEXT *line = hook_wrap(call->hook, codex ? NULL : call->cwd, command);
 
 	if (json_object_set_new(call->input, field, json_string(line)) < 0)
-		cli_fail(call->cli, SBX_EINVAL,
-			 "a path or an option is not UTF-8, which JSON needs");
-	free(line);
-	return cli_need(call->cli, json_pack("{s:s*,s:O}", "permissionDecision",
-					     codex ? "allow" : NULL, "updatedInput", call->input));
+		cli_fail(SBX_EINVAL, "a path or an option is not UTF-8, which JSON needs");
+	return cli_need(json_pack("{s:s*,s:O}", "permissionDecision", codex ? "allow" : NULL,
+				  "updatedInput", call->input));
 }
 
 static json_t *judge_command(const struct call *call, const char *field)
 {
-	const char *command = hook_string(call->cli, call->input, field);
+	const char *command = hook_string(call->input, field);
 	sbx_verdict *verdict = ask_about_shell(call, command);
 	json_t *rewritten = sbx_verdict_allowed(verdict) ? rewrite(call, field, command) : NULL;
 	json_t *refusal = conclude(call, verdict);
@@ -231,7 +211,7 @@ static json_t *judge_tool(const struct call *call, const struct tool *tool)
 	case TOOL_MONITOR:
 		return judge_monitor(call, tool->field);
 	case TOOL_PATCH:
-		return judge_patch(call, hook_string(call->cli, call->input, tool->field));
+		return judge_patch(call, hook_string(call->input, tool->field));
 	case TOOL_SEARCH:
 		return judge_search(call, tool);
 	case TOOL_FETCH:
@@ -254,31 +234,29 @@ static enum agent agent_of(const struct hook *hook, const json_t *payload)
 	enum agent agent = json_object_get(payload, "turn_id") ? AGENT_CODEX : AGENT_CLAUDE;
 
 	if (hook->agent && hook->agent != agent)
-		cli_fail(&hook->cli, SBX_EINVAL, "--agent: the event is in the form of %s",
+		cli_fail(SBX_EINVAL, "--agent: the event is in the form of %s",
 			 agent == AGENT_CODEX ? "codex" : "claude");
 	return agent;
 }
 
 json_t *hook_judge(const struct hook *hook, const json_t *payload)
 {
-	const struct cli *cli = &hook->cli;
 	struct call call = {
 		.hook = hook,
-		.cli = cli,
 		.payload = payload,
 		.agent = agent_of(hook, payload),
 		.input = json_object_get(payload, "tool_input"),
 	};
 	const struct tool *tool;
 
-	call.name = hook_string(cli, payload, "tool_name");
-	tool = hook_find_tool(hook, call.name);
+	call.name = hook_string(payload, "tool_name");
+	tool = hook_find_tool(call.name);
 	if (!tool)
 		return NULL;
 	if (!json_is_object(call.input))
-		cli_fail(cli, SBX_EINVAL, "tool_input: expected an object in the input");
-	call.cwd = hook_string(cli, payload, "cwd");
+		cli_fail(SBX_EINVAL, "tool_input: expected an object in the input");
+	call.cwd = hook_string(payload, "cwd");
 	if (call.cwd[0] != '/')
-		cli_fail(cli, SBX_EINVAL, "cwd: expected an absolute path");
+		cli_fail(SBX_EINVAL, "cwd: expected an absolute path");
 	return judge_tool(&call, tool);
 }

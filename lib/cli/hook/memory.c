@@ -26,53 +26,40 @@ static bool go_up(char *path)
 }
 
 /* The path in one of git's link files, made canonical, or NULL. The caller frees it. */
-static char *read_git_link(const struct cli *cli, const char *folder, const char *name,
-			   const char *label)
+static char *read_git_link(const char *folder, const char *name, const char *label)
 {
-	char *path = text_join_path(cli, folder, name), line[PATH_MAX], *target = NULL;
+	AUTO_TEXT *path = text_join_path(folder, name), *target = NULL;
 	struct stat st;
 	FILE *file = lstat(path, &st) == 0 && S_ISREG(st.st_mode) ? fopen(path, "re") : NULL;
+	char line[PATH_MAX];
+	const char *value =
+		file && fgets(line, sizeof(line), file) ? text_after(line, label) : NULL;
 
-	if (file && fgets(line, sizeof(line), file) && text_after(line, label)) {
-		const char *value = text_after(line, label);
-
-		line[strcspn(line, "\n")] = '\0';
-		free(path);
-		path = text_join_path(cli, *value == '/' ? "" : folder, value);
-		target = realpath(path, NULL);
-	}
 	if (file)
 		fclose(file);
-	free(path);
-	return target;
+	if (!value)
+		return NULL;
+	line[strcspn(line, "\n")] = '\0';
+	target = text_join_path(*value == '/' ? "" : folder, value);
+	return realpath(target, line) ? text_format("%s", line) : NULL;
 }
 
 /*
- * The main checkout of the repository that holds folder, or NULL. The caller frees it. A command
+ * The main checkout of the repository that holds folder, which is cut short; or NULL. A command
  * could write a .git file, so a worktree counts only if its repository links back to it.
  */
-static char *find_checkout(const struct cli *cli, const char *folder)
+static char *find_checkout(char *folder)
 {
-	char *top = cli_need(cli, strdup(folder)), *dot_git, *private, *back, *common;
+	AUTO_TEXT *dot_git = text_join_path(folder, ".git"), *private = NULL, *back = NULL;
+	const char *common;
 
-	while (access(dot_git = text_join_path(cli, top, ".git"), F_OK) < 0) {
-		free(dot_git);
-		if (!go_up(top)) {
-			free(top);
-			return NULL;
-		}
-	}
-	private = read_git_link(cli, top, ".git", "gitdir: ");
-	back = private ? read_git_link(cli, private, "gitdir", "") : NULL;
+	if (access(dot_git, F_OK) < 0)
+		return go_up(folder) ? find_checkout(folder) : NULL;
+	private = read_git_link(folder, ".git", "gitdir: ");
+	back = private ? read_git_link(private, "gitdir", "") : NULL;
 	common = back && strcmp(back, dot_git) == 0 ? strstr(private, "/.git/worktrees/") : NULL;
-	if (common) {
-		free(top);
-		top = cli_need(cli, strndup(private, (size_t)(common - private)));
-	}
-	free(back);
-	free(private);
-	free(dot_git);
-	return top;
+	return common ? text_format("%.*s", (int)(common - private), private)
+		      : text_format("%s", folder);
 }
 
 /* Claude Code names a project by its path, with a dash for each UTF-16 unit but A-Z, a-z and 0-9.
@@ -95,22 +82,17 @@ static bool is_named_after(const char *name, const char *folder)
 /* name is the rest of a path, from the project's name on. Another project's memory is not ours. */
 static bool is_this_project(const struct call *call, const char *name)
 {
-	const char *transcript =
-		json_string_value(json_object_get(call->payload, "transcript_path"));
+	const char *transcript = text_member(call->payload, "transcript_path", NULL);
 	const char *end = transcript ? strrchr(transcript, '/') : NULL, *start = end;
-	char directory[PATH_MAX], *checkout;
-	bool found;
+	AUTO_TEXT *directory = NULL, *checkout = NULL;
 
 	while (start && start > transcript && start[-1] != '/')
 		start--;
 	if (end && strncmp(name, start, (size_t)(end + 1 - start)) == 0)
 		return true;
-	if (!getcwd(directory, sizeof(directory)))
-		cli_fail(call->cli, SBX_ESYSTEM, "cannot tell where sbx runs: %s", strerror(errno));
-	checkout = find_checkout(call->cli, directory);
-	found = is_named_after(name, directory) || (checkout && is_named_after(name, checkout));
-	free(checkout);
-	return found;
+	directory = text_of_cwd();
+	return is_named_after(name, directory) ||
+	       ((checkout = find_checkout(directory)) && is_named_after(name, checkout));
 }
 
 /* path is relative to the agent's own folder. */
@@ -133,40 +115,37 @@ static char *agent_folder(const struct call *call)
 	const char *home = getenv("HOME");
 
 	if (stated && *stated)
-		return *stated == '/' ? text_join_path(call->cli, stated, "") : NULL;
-	return home && *home == '/'
-		       ? text_join_path(call->cli, home, codex ? ".codex/" : ".claude/")
-		       : NULL;
+		return *stated == '/' ? text_join_path(stated, "") : NULL;
+	return home && *home == '/' ? text_join_path(home, codex ? ".codex/" : ".claude/") : NULL;
 }
 
 /* Whether an absolute path leads through a link in a folder that commands can write. */
-static bool has_plantable_link(const struct cli *cli, const char *path, int depth)
+static bool has_plantable_link(const char *path, int depth)
 {
-	char *at = cli_need(cli, strdup(path)), target[PATH_MAX];
+	AUTO_TEXT *at = text_format("%s", path);
+	char target[PATH_MAX];
 	bool found = false, more = true;
 
 	while (more && !found) {
 		ssize_t length = readlink(at, target, sizeof(target) - 1);
-		char *next;
+		AUTO_TEXT *next = NULL;
 
 		found = length < 0 && errno != EINVAL && errno != ENOENT;
 		more = go_up(at);
 		if (length < 0)
 			continue;
 		target[length] = '\0';
-		next = text_join_path(cli, *target == '/' ? "" : at, target);
-		found = depth == MOST_LINKS || hook_is_writable(cli, at) ||
-			has_plantable_link(cli, next, depth + 1);
-		free(next);
+		next = text_join_path(*target == '/' ? "" : at, target);
+		found = depth == MOST_LINKS || hook_is_writable(at) ||
+			has_plantable_link(next, depth + 1);
 	}
-	free(at);
 	return found;
 }
 
 /* Whether path has no link after its first start bytes, and no second name by a hard link. */
-static bool is_free_of_links(const struct cli *cli, const char *path, size_t start)
+static bool is_free_of_links(const char *path, size_t start)
 {
-	char *at = cli_need(cli, strdup(path));
+	AUTO_TEXT *at = text_format("%s", path);
 	bool plain = true, last = true;
 	struct stat st;
 
@@ -177,69 +156,27 @@ static bool is_free_of_links(const struct cli *cli, const char *path, size_t sta
 			plain = last ? S_ISREG(st.st_mode) && st.st_nlink == 1
 				     : S_ISDIR(st.st_mode);
 	}
-	free(at);
 	return plain;
-}
-
-static bool is_markdown(const char *path)
-{
-	const char *dot = strrchr(path, '.');
-
-	return dot && strcmp(dot, ".md") == 0;
 }
 
 static bool is_memory(const struct call *call, const char *path)
 {
-	char *top = agent_folder(call);
+	AUTO_TEXT *top = agent_folder(call);
 	const char *inside = top ? text_after(path, top) : NULL;
+	const char *dot = inside ? strrchr(inside, '.') : NULL;
+
 	/* Nothing hidden is memory, which also rules out "..". */
-	bool found = inside && is_markdown(inside) && !strstr(inside, "/.") &&
-		     !strstr(inside, "//") && is_in_memory_folder(call, inside) &&
-		     is_free_of_links(call->cli, path, strlen(top)) &&
-		     !has_plantable_link(call->cli, top, 0);
-
-	free(top);
-	return found;
-}
-
-static char *option_word(const struct cli *cli, const char *flag, const char *value)
-{
-	struct text word;
-
-	text_open(&word, cli);
-	text_put(&word, "--");
-	text_put(&word, flag);
-	text_put(&word, "=");
-	text_put(&word, value);
-	return text_close(&word);
-}
-
-/* A rule on a longer path wins, so a grant on the root leaves every deny and protect in force. */
-static sbx_manager *manager_with_root_writable(const struct hook *hook)
-{
-	size_t count = hook->policy_flags.count;
-	char **argv = cli_need(&hook->cli, calloc(count + 3, sizeof(*argv)));
-	struct cli wider = {.failure = HOOK_BLOCK};
-
-	argv[0] = cli_need(&hook->cli, strdup("hook"));
-	for (size_t i = 0; i < count; i++)
-		argv[i + 1] = option_word(&hook->cli, hook->policy_flags.items[i],
-					  hook->policy_values.items[i]);
-	argv[count + 1] = option_word(&hook->cli, "write", "/");
-	optind = 1;
-	cli_start(&wider, (int)count + 2, argv, NULL, NULL, NULL);
-	for (size_t i = 0; argv[i]; i++)
-		free(argv[i]);
-	free(argv);
-	return wider.manager;
+	return dot && strcmp(dot, ".md") == 0 && !strstr(inside, "/.") && !strstr(inside, "//") &&
+	       is_in_memory_folder(call, inside) && is_free_of_links(path, strlen(top)) &&
+	       !has_plantable_link(top, 0);
 }
 
 sbx_manager *hook_memory_manager(const struct call *call, const char *path)
 {
 	const char *home = getenv("HOME"), *in_home = home ? text_after(path, "~/") : NULL;
-	char *expanded = in_home ? text_join_path(call->cli, home, in_home) : NULL;
-	bool found = is_memory(call, expanded ? expanded : path);
+	AUTO_TEXT *expanded = in_home ? text_join_path(home, in_home) : NULL;
 
-	free(expanded);
-	return found ? manager_with_root_writable(call->hook) : NULL;
+	/* A rule on a longer path wins, so a grant on the root leaves every deny and protect in
+	 * force. */
+	return is_memory(call, expanded ? expanded : path) ? cli_new_manager("/") : NULL;
 }

@@ -1,5 +1,4 @@
 /* The refusal and the reminder. Braces around anything but a word in lower case are plain text. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/hook/hook.h"
@@ -27,61 +26,49 @@ static size_t placeholder(const char *text, enum field *field)
 	return letters + 2;
 }
 
-void hook_check_template(const struct cli *cli, const char *flag, const char *template,
-			 bool for_refusal)
+void hook_check_template(const char *flag, const char *template, bool for_refusal)
 {
 	json_t *valid = json_string(template);
 	enum field field;
 
 	if (!valid)
-		cli_fail(cli, SBX_EINVAL, "--%s: the text is not UTF-8", flag);
+		cli_fail(SBX_EINVAL, "--%s: the text is not UTF-8", flag);
 	json_decref(valid);
 	for (const char *at = template; *at; at++) {
 		size_t length = placeholder(at, &field);
 
 		if (length && (for_refusal ? field == FIELDS : field != RULES))
-			cli_fail(cli, SBX_EINVAL, "--%s: %.*s: expected %s{rules}", flag,
-				 (int)length, at,
-				 for_refusal ? "{tool}, {target}, {rule}, {grant} or " : "");
+			cli_fail(SBX_EINVAL, "--%s: %.*s: expected %s{rules}", flag, (int)length,
+				 at, for_refusal ? "{tool}, {target}, {rule}, {grant} or " : "");
 	}
 }
 
-static void put_field(struct text *text, enum field field, const char *tool,
-		      const sbx_verdict *verdict)
+static char *value_of(enum field field, const char *tool, const sbx_verdict *verdict)
 {
-	char *rules;
-
-	if (field == RULES) {
-		rules = text_of_rules(text->cli);
-		text_put(text, rules);
-		free(rules);
-	} else if (field == TOOL) {
-		text_put(text, tool);
-	} else if (field == TARGET) {
-		cli_put_escaped(text->out, sbx_verdict_target(verdict));
-	} else if (field == RULE) {
-		cli_put_escaped(text->out, sbx_verdict_rule(verdict));
-	} else {
-		cli_put_escaped(text->out,
-				sbx_verdict_grant(verdict) ? sbx_verdict_grant(verdict) : "none");
-	}
+	if (field == RULES)
+		return text_of_rules();
+	if (field == TOOL)
+		return text_format("%s", tool);
+	if (field == GRANT && !sbx_verdict_grant(verdict))
+		return text_format("none");
+	return text_written(cli_put_escaped, field == TARGET ? sbx_verdict_target(verdict)
+					     : field == RULE ? sbx_verdict_rule(verdict)
+							     : sbx_verdict_grant(verdict));
 }
 
-char *hook_fill(const struct cli *cli, const char *template, const char *tool,
-		const sbx_verdict *verdict)
+char *hook_fill(const char *template, const char *tool, const sbx_verdict *verdict)
 {
-	struct text text;
+	char *text = text_format("%s", "");
 	enum field field;
 
-	text_open(&text, cli);
 	while (*template) {
-		size_t length = placeholder(template, &field);
+		const size_t length = placeholder(template, &field),
+			     plain = 1 + strcspn(template + 1, "{");
+		AUTO_TEXT *part = length ? value_of(field, tool, verdict)
+					 : text_format("%.*s", (int)plain, template);
 
-		if (length)
-			put_field(&text, field, tool, verdict);
-		else
-			text_add(&text, template, 1);
-		template += length ? length : 1;
+		text_append(&text, part);
+		template += length ? length : plain;
 	}
-	return text_close(&text);
+	return text;
 }

@@ -39,15 +39,18 @@ static const char *const harmless[] = {
 	"request_user_input", "resume_agent", "send_input", "spawn_agent", "tool_search",
 	"update_goal", "update_plan", "wait_agent"};
 
-static bool matches_any(const char *const *patterns, size_t count, const char *name)
+static bool goes_unjudged(const char *name)
 {
-	for (size_t i = 0; i < count; i++)
-		if (fnmatch(patterns[i], name, 0) == 0)
+	for (size_t i = 0; i < sizeof(harmless) / sizeof(*harmless); i++)
+		if (fnmatch(harmless[i], name, 0) == 0)
+			return true;
+	for (const struct cli_option *option = cli.options; option->name; option++)
+		if (cli_is(option, "pass") && fnmatch(option->argument, name, 0) == 0)
 			return true;
 	return false;
 }
 
-const struct tool *hook_find_tool(const struct hook *hook, const char *name)
+const struct tool *hook_find_tool(const char *name)
 {
 	for (const struct tool *tool = tools; tool->name; tool++)
 		if (strcmp(tool->name, name) == 0)
@@ -58,11 +61,10 @@ const struct tool *hook_find_tool(const struct hook *hook, const char *name)
 	 */
 	if (strcmp(name, "PowerShell") == 0)
 		cli_fail(
-			&hook->cli, SBX_EINVAL,
+			SBX_EINVAL,
 			"PowerShell: this tool cannot be confined; use Bash, which can start pwsh");
-	if (!matches_any(harmless, sizeof(harmless) / sizeof(*harmless), name) &&
-	    !matches_any(hook->passed.items, hook->passed.count, name))
-		cli_fail(&hook->cli, SBX_EINVAL,
+	if (!goes_unjudged(name))
+		cli_fail(SBX_EINVAL,
 			 "%.100s: cannot tell what this tool does; the user can let it run "
 			 "unconfined by giving its name to sbx hook --pass",
 			 name);

@@ -1,4 +1,4 @@
-/* Not getopt(), which keeps global state, and cannot tell the two forms of -D apart. */
+/* Parsing Bazel's flags. getopt() could not tell the two forms of -D apart. */
 #include <errno.h>
 #include <limits.h>
 #include <stdarg.h>

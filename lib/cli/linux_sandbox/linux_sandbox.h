@@ -1,10 +1,10 @@
 /* sbx linux-sandbox: Bazel's command line, as a policy and a spec. */
-#ifndef CLI_LINUX_SANDBOX_H
-#define CLI_LINUX_SANDBOX_H
+#ifndef CLI_LINUX_SANDBOX_LINUX_SANDBOX_H
+#define CLI_LINUX_SANDBOX_LINUX_SANDBOX_H
 
 #include <sys/resource.h>
 
-#include "sbx.h"
+#include "cli/text.h"
 
 struct words {
 	const char **items; /* NULL while there are none, and otherwise ended by NULL */
@@ -44,15 +44,6 @@ enum {
 /* Encodes what was used between two readings as ExecutionStatistics, and gives its length. */
 size_t bazel_encode_stats(const struct rusage *before, const struct rusage *after,
 			  int64_t max_rss_kb, unsigned char bytes[STATS_MAX_BYTES]);
-
-/* Everything below exits with 1 on failure, as Bazel's program does. */
-
-_Noreturn void bazel_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* Fails with *err if rc is a failure. */
-void bazel_check(int rc, sbx_error *const *err);
-/* Fails if an allocation has. */
-void *bazel_need(void *memory);
-void bazel_set(sbx_policy *policy, const char *key, const char *value);
 
 /* *cwd is where the command starts, as it sees it. The caller frees that and the policy. */
 sbx_policy *bazel_policy(const struct bazel_args *args, char **cwd);

@@ -3,10 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,8 +12,6 @@
 #ifdef __linux__
 #include <sys/prctl.h>
 #endif
-
-#include "cli/cli.h"
 
 static const char usage[] = "usage: linux-sandbox [FLAG | @FILE]... -- COMMAND [ARGUMENT]...\n\n"
 			    "  -W DIR           start there, and make it writable\n"
@@ -39,36 +35,8 @@ static int wake[2];
 
 static void print_line(void *out, const char *line)
 {
-	fputs("linux-sandbox: ", out);
-	cli_put_escaped(out, line);
-	fputc('\n', out);
+	cli_say(out, "linux-sandbox: %s", line);
 	fflush(out);
-}
-
-void bazel_fail(const char *format, ...)
-{
-	char message[8192];
-	va_list list;
-
-	va_start(list, format);
-	vsnprintf(message, sizeof(message), format, list);
-	va_end(list);
-	print_line(stderr, message);
-	/* Without exit handlers, so that a leak checker does not mind what was still held. */
-	_Exit(EXIT_FAILURE);
-}
-
-void bazel_check(int rc, sbx_error *const *err)
-{
-	if (rc < 0)
-		bazel_fail("%s", sbx_error_message(*err));
-}
-
-void *bazel_need(void *memory)
-{
-	if (!memory)
-		bazel_fail("out of memory");
-	return memory;
 }
 
 static char *read_arguments(void *context, const char *name)
@@ -100,35 +68,35 @@ static void die_with(pid_t parent)
 {
 #ifdef __linux__
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
-		bazel_fail("cannot watch the parent: %s", strerror(errno));
+		cli_fail(SBX_EINVAL, "cannot watch the parent: %s", strerror(errno));
 #endif
 	if (getppid() != parent)
-		bazel_fail("the parent is gone");
+		cli_fail(SBX_EINVAL, "the parent is gone");
 }
 
-/* Or a file that is opened later would become one of the command's streams. */
+/* Otherwise a file that is opened later would become one of the command's streams. */
 static void fill_closed_streams(void)
 {
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
-			bazel_fail("cannot open /dev/null: %s", strerror(errno));
+			cli_fail(SBX_EINVAL, "cannot open /dev/null: %s", strerror(errno));
 }
 
-/* It appends, so that -l and -L can name one file. */
+/* The file is appended to, so that -l and -L can name one file. */
 static FILE *create(char flag, const char *path)
 {
 	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "a");
 
 	if (!file)
-		bazel_fail("-%c %s: %s", flag, path, strerror(errno));
+		cli_fail(SBX_EINVAL, "-%c %s: %s", flag, path, strerror(errno));
 	return file;
 }
 
 static void finish(char flag, const char *path, FILE *file)
 {
 	if (ferror(file) || fclose(file) != 0)
-		bazel_fail("-%c %s: %s", flag, path, strerror(errno));
+		cli_fail(SBX_EINVAL, "-%c %s: %s", flag, path, strerror(errno));
 }
 
 static void redirect(char flag, const char *path, int stream)
@@ -138,18 +106,15 @@ static void redirect(char flag, const char *path, int stream)
 	if (!file)
 		return;
 	if (dup2(fileno(file), stream) < 0)
-		bazel_fail("-%c %s: %s", flag, path, strerror(errno));
+		cli_fail(SBX_EINVAL, "-%c %s: %s", flag, path, strerror(errno));
 	fclose(file);
 }
 
 static void join_cgroup(const char *folder)
 {
-	char path[PATH_MAX];
-	FILE *file;
+	AUTO_TEXT *path = text_format("%s/cgroup.procs", folder);
+	FILE *file = create('C', path);
 
-	if (snprintf(path, sizeof(path), "%s/cgroup.procs", folder) >= (int)sizeof(path))
-		bazel_fail("-C %s: %s", folder, strerror(ENAMETOOLONG));
-	file = create('C', path);
 	fprintf(file, "%d\n", (int)getpid());
 	finish('C', path, file);
 }
@@ -175,10 +140,10 @@ static void catch_signals(bool sigint_too)
 		ok = fcntl(wake[i], F_SETFD, FD_CLOEXEC) == 0 &&
 		     fcntl(wake[i], F_SETFL, O_NONBLOCK) == 0;
 	if (!ok)
-		bazel_fail("cannot make a pipe: %s", strerror(errno));
+		cli_fail(SBX_EINVAL, "cannot make a pipe: %s", strerror(errno));
 	for (const int *number = numbers; *number; number++)
 		sigaction(*number, &action, NULL);
-	/* Were it ignored, the children's resource usage would be lost. */
+	/* Were SIGCHLD ignored, the children's resource usage would be lost. */
 	signal(SIGCHLD, SIG_DFL);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
@@ -186,28 +151,26 @@ static void catch_signals(bool sigint_too)
 
 static sbx_exec_env *prepare(const struct bazel_args *args, FILE *debug)
 {
-	char *cwd = NULL;
+	AUTO_TEXT *cwd = NULL;
 	sbx_policy *policy = bazel_policy(args, &cwd);
 	sbx_manager *manager = NULL;
 	sbx_exec_env *env = NULL;
 	sbx_spec *spec = NULL;
-	sbx_error *err = NULL;
 
-	bazel_check(sbx_manager_new(policy, &manager, &err), &err);
+	CALL(sbx_manager_new, policy, &manager);
 	if (debug)
-		bazel_check(sbx_manager_set_logger(manager, print_line, debug, &err), &err);
-	bazel_check(sbx_spec_new(args->command.items, &spec, &err), &err);
-	bazel_check(sbx_spec_set_cwd(spec, cwd, &err), &err);
-	/* The library would bring it up to date. */
-	bazel_check(sbx_spec_set_env(spec, "PWD", getenv("PWD"), &err), &err);
+		CALL(sbx_manager_set_logger, manager, print_line, debug);
+	CALL(sbx_spec_new, args->command.items, &spec);
+	CALL(sbx_spec_set_cwd, spec, cwd);
+	/* The library would otherwise set PWD to the new directory. */
+	CALL(sbx_spec_set_env, spec, "PWD", getenv("PWD"));
 	/* Unlike inheriting, this keeps the command off a terminal that none of them is on. */
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
-		bazel_check(sbx_spec_set_stream_fd(spec, (sbx_stream)fd, fd, &err), &err);
-	bazel_check(sbx_transform(manager, spec, &env, &err), &err);
+		CALL(sbx_spec_set_stream_fd, spec, (sbx_stream)fd, fd);
+	CALL(sbx_transform, manager, spec, &env);
 	sbx_spec_free(spec);
 	sbx_manager_free(manager);
 	sbx_policy_free(policy);
-	free(cwd);
 	return env;
 }
 
@@ -216,26 +179,25 @@ static sbx_result *await(sbx_process *process)
 {
 	struct pollfd polled[] = {{sbx_process_fd(process), POLLIN, 0}, {wake[0], POLLIN, 0}};
 	sbx_result *result = NULL;
-	sbx_error *err = NULL;
 	bool cancelled = false;
 	char byte;
 	int rc;
 
-	while ((rc = sbx_process_wait(process, 0, &result, &err)) == SBX_EAGAIN) {
-		sbx_error_free(err);
+	while ((rc = sbx_process_wait(process, 0, &result, &cli.error)) == SBX_EAGAIN) {
+		sbx_error_free(cli.error);
 		if (poll(polled, 2, -1) < 0 && errno != EINTR)
-			bazel_fail("cannot wait: %s", strerror(errno));
+			cli_fail(SBX_EINVAL, "cannot wait: %s", strerror(errno));
 		if (read(wake[0], &byte, 1) != 1)
 			continue;
 		if (cancelled)
 			return NULL;
 		cancelled = sbx_process_cancel(process, NULL) == 0;
 	}
-	bazel_check(rc, &err);
+	cli_check(rc);
 	return result;
 }
 
-/* Even after a timeout, it is the command's own ending. */
+/* Even after a timeout, the status is that of the command's own ending. */
 static int status_of(const sbx_result *result)
 {
 	const int number = result ? sbx_result_signal(result) : SIGKILL;
@@ -260,13 +222,12 @@ static int run(const struct bazel_args *args, FILE *debug, FILE *stats)
 {
 	sbx_exec_env *env = prepare(args, debug);
 	sbx_process *process = NULL;
-	sbx_error *err = NULL;
 	struct rusage before;
 	sbx_result *result;
 	int status;
 
 	getrusage(RUSAGE_CHILDREN, &before);
-	bazel_check(sbx_spawn(env, &process, &err), &err);
+	CALL(sbx_spawn, env, &process);
 	sbx_exec_env_free(env);
 	result = await(process);
 	/* This kills whatever is left. */
@@ -289,6 +250,9 @@ int linux_sandbox_main(int argc, char **argv)
 	FILE *debug, *stats;
 	int status;
 
+	/* Bazel's program exits with 1 on any failure of its own. */
+	cli.program = "linux-sandbox";
+	cli.failure = EXIT_FAILURE;
 	if (argc == 2 && strcmp(argv[1], "--help") == 0)
 		return fputs(usage, stdout) < 0;
 	fill_closed_streams();

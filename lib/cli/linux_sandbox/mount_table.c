@@ -31,12 +31,12 @@ static struct place *find_child(const struct place *parent, const char *name)
 static struct place *add_child(struct place *parent, const char *name)
 {
 	const size_t length = strcspn(name, "/");
-	struct place *child = bazel_need(calloc(1, sizeof(*child) + length + 1));
+	struct place *child = cli_need(calloc(1, sizeof(*child) + length + 1));
 
 	child->name = memcpy(child + 1, name, length);
 	child->next = parent->first;
 	parent->first = child;
-	bazel_need(tsearch(child, &parent->index, by_name));
+	cli_need(tsearch(child, &parent->index, by_name));
 	return child;
 }
 
@@ -45,7 +45,7 @@ static const char *next_slash(const char *path)
 	return path + 1 + strcspn(path + 1, "/");
 }
 
-void tree_look_up(struct place *root, const char *path, struct sighting *seen)
+void table_look_up(struct place *root, const char *path, struct lookup *seen)
 {
 	const char *rest = path, *source;
 
@@ -60,11 +60,11 @@ void tree_look_up(struct place *root, const char *path, struct sighting *seen)
 	}
 	source = seen->mount && seen->mount->source ? seen->mount->source : "";
 	if (strlen(source) + strlen(rest) >= sizeof(seen->host))
-		bazel_fail("the path is too long: %s", path);
+		cli_fail(SBX_EINVAL, "the path is too long: %s", path);
 	memcpy(stpcpy(seen->host, source), rest, strlen(rest) + 1);
 }
 
-struct place *tree_reach(struct place *root, const char *path)
+struct place *table_reach(struct place *root, const char *path)
 {
 	for (; *path; path = next_slash(path)) {
 		struct place *child = find_child(root, path + 1);
@@ -82,17 +82,17 @@ static void copy_children(const struct place *from, struct place *to, size_t len
 		struct place *copy = add_child(to, child->name);
 
 		if (++copies > MOST_COPIES || length >= PATH_MAX)
-			bazel_fail("too many mounts lie inside the sources of others");
-		copy->source = child->source ? bazel_need(strdup(child->source)) : NULL;
+			cli_fail(SBX_EINVAL, "too many mounts lie inside the sources of others");
+		copy->source = child->source ? cli_need(strdup(child->source)) : NULL;
 		copy->tmpfs = child->tmpfs;
 		copy_children(child, copy, length + 1 + strlen(child->name));
 	}
 }
 
-struct place *tree_mount(struct place *root, const char *source, const char *target,
-			 const struct place *below)
+struct place *table_mount(struct place *root, const char *source, const char *target,
+			  const struct place *below)
 {
-	struct place made = {.source = source ? bazel_need(strdup(source)) : NULL,
+	struct place made = {.source = source ? cli_need(strdup(source)) : NULL,
 			     .tmpfs = !source,
 			     .writable = !source};
 	struct place *place;
@@ -100,15 +100,15 @@ struct place *tree_mount(struct place *root, const char *source, const char *tar
 	/* First, since the target may be among them, or above them. */
 	if (below)
 		copy_children(below, &made, strlen(target));
-	place = tree_reach(root, target);
-	tree_clear(place);
+	place = table_reach(root, target);
+	table_clear(place);
 	made.name = place->name;
 	made.next = place->next;
 	*place = made;
 	return place;
 }
 
-static void visit_from(const struct place *place, char *path, size_t length, tree_visitor *visit,
+static void visit_from(const struct place *place, char *path, size_t length, table_visitor *visit,
 		       void *context)
 {
 	if (place->source || place->tmpfs)
@@ -117,28 +117,28 @@ static void visit_from(const struct place *place, char *path, size_t length, tre
 		const size_t added = strlen(child->name) + 1;
 
 		if (length + added >= PATH_MAX)
-			bazel_fail("a mount's target is too long: %s", path);
+			cli_fail(SBX_EINVAL, "a mount's target is too long: %s", path);
 		path[length] = '/';
 		memcpy(path + length + 1, child->name, added);
 		visit_from(child, path, length + added, visit, context);
 	}
 }
 
-void tree_visit(const struct place *root, tree_visitor *visit, void *context)
+void table_visit(const struct place *root, table_visitor *visit, void *context)
 {
 	char path[PATH_MAX] = "";
 
 	visit_from(root, path, 0, visit, context);
 }
 
-void tree_clear(struct place *root)
+void table_clear(struct place *root)
 {
 	while (root->first) {
 		struct place *child = root->first;
 
 		root->first = child->next;
 		tdelete(child, &root->index, by_name);
-		tree_clear(child);
+		table_clear(child);
 		free(child);
 	}
 	free(root->source);

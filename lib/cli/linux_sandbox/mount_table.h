@@ -3,8 +3,8 @@
  * have no order, and their sources are the host's. This model of a mount table leads from the one
  * to the other. Paths are absolute and tidy, and the root is "". Failures exit.
  */
-#ifndef CLI_LINUX_SANDBOX_TREE_H
-#define CLI_LINUX_SANDBOX_TREE_H
+#ifndef CLI_LINUX_SANDBOX_MOUNT_TABLE_H
+#define CLI_LINUX_SANDBOX_MOUNT_TABLE_H
 
 #include <limits.h>
 #include <stdbool.h>
@@ -17,24 +17,24 @@ struct place {
 	bool tmpfs, writable;
 };
 
-struct sighting {
+struct lookup {
 	struct place *place; /* NULL unless a mount lies at or below the path */
 	struct place *mount; /* the one that the path is in, or NULL */
 	char host[PATH_MAX]; /* what it leads to; in a tmpfs, this has no meaning */
 };
 
-void tree_look_up(struct place *root, const char *path, struct sighting *seen);
+void table_look_up(struct place *root, const char *path, struct lookup *seen);
 /* Makes the place if it is missing. */
-struct place *tree_reach(struct place *root, const char *path);
+struct place *table_reach(struct place *root, const char *path);
 /*
  * Mounts source at target, or a tmpfs if it is NULL. That hides the mounts at and below target,
  * and repeats there those below `below`, unless it is NULL.
  */
-struct place *tree_mount(struct place *root, const char *source, const char *target,
-			 const struct place *below);
+struct place *table_mount(struct place *root, const char *source, const char *target,
+			  const struct place *below);
 
-typedef void tree_visitor(void *context, const char *target, const struct place *mount);
-void tree_visit(const struct place *root, tree_visitor *visit, void *context);
-void tree_clear(struct place *root);
+typedef void table_visitor(void *context, const char *target, const struct place *mount);
+void table_visit(const struct place *root, table_visitor *visit, void *context);
+void table_clear(struct place *root);
 
 #endif

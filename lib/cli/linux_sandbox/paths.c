@@ -12,7 +12,7 @@
 
 struct layout {
 	sbx_policy *policy;
-	struct place tree;
+	struct place table;
 	bool hermetic;
 	char root[PATH_MAX]; /* of -h */
 	char working_dir[PATH_MAX];
@@ -25,7 +25,7 @@ static const char *spelled(const char *path)
 
 static _Noreturn void fail_on(char flag, const char *path, int error)
 {
-	bazel_fail("-%c %s: %s", flag, spelled(path), strerror(error));
+	cli_fail(SBX_EINVAL, "-%c %s: %s", flag, spelled(path), strerror(error));
 }
 
 /* Asks the host only about "..", whose meaning depends on links. */
@@ -70,9 +70,9 @@ static void need_on_host(char flag, const char *path, const char *host)
 }
 
 /* The library would make or skip a missing path, where Bazel fails. */
-static void need(struct layout *l, char flag, const char *path, struct sighting *seen)
+static void need(struct layout *l, char flag, const char *path, struct lookup *seen)
 {
-	tree_look_up(&l->tree, path, seen);
+	table_look_up(&l->table, path, seen);
 	if (!seen->mount || !seen->mount->tmpfs)
 		need_on_host(flag, path, seen->host);
 	else if (seen->mount != seen->place)
@@ -93,7 +93,7 @@ static bool take_own(struct layout *l, char flag, const char *path)
 		if (within(device, *name))
 			return true;
 	if (device && *device)
-		bazel_set(l->policy, "devices", path);
+		CALL(sbx_policy_set, l->policy, "devices", path);
 	return true;
 }
 
@@ -106,7 +106,7 @@ static void add_root_entries(struct layout *l)
 
 	if (!dir)
 		fail_on('h', l->root, errno);
-	tree_mount(&l->tree, NULL, "/tmp", NULL);
+	table_mount(&l->table, NULL, "/tmp", NULL);
 	while ((errno = 0, entry = readdir(dir))) {
 		const char *name = entry->d_name;
 
@@ -119,7 +119,7 @@ static void add_root_entries(struct layout *l)
 			fail_on('h', path, errno);
 		/* A mount would follow a link on the host, and so out of the root. */
 		if (!S_ISLNK(st.st_mode))
-			tree_mount(&l->tree, path, path + strlen(l->root), NULL)->writable = true;
+			table_mount(&l->table, path, path + strlen(l->root), NULL)->writable = true;
 	}
 	if (errno)
 		fail_on('h', l->root, errno);
@@ -129,21 +129,21 @@ static void add_root_entries(struct layout *l)
 static void add_tmpfs(struct layout *l, const char *given)
 {
 	char path[PATH_MAX];
-	struct sighting seen;
+	struct lookup seen;
 	const char *inside;
 
 	tidy('e', given, path);
 	inside = within(path, l->root);
 	if (inside && within(l->working_dir, path))
-		bazel_fail("-e %s would hide the working directory %s", given,
-			   spelled(l->working_dir));
+		cli_fail(SBX_EINVAL, "-e %s would hide the working directory %s", given,
+			 spelled(l->working_dir));
 	/* /dev/shm is private and empty as it is. */
 	if (!inside || strcmp(inside, "/dev/shm") == 0) {
 		need_on_host('e', path, path);
 		return;
 	}
 	need(l, 'e', inside, &seen);
-	tree_mount(&l->tree, NULL, inside, NULL);
+	table_mount(&l->table, NULL, inside, NULL);
 }
 
 /* The library checks only the mounts that it is told of. */
@@ -158,7 +158,7 @@ static void check_hidden(void *context, const char *target, const struct place *
 static void add_mount(struct layout *l, const char *given_source, const char *given_target)
 {
 	char source[PATH_MAX], target[PATH_MAX];
-	struct sighting from, onto;
+	struct lookup from, onto;
 
 	tidy('M', given_source, source);
 	tidy('m', given_target, target);
@@ -166,48 +166,48 @@ static void add_mount(struct layout *l, const char *given_source, const char *gi
 	    (take_own(l, 'M', source) || !strcmp(source, "/dev/shm") || (!*source && !l->hermetic)))
 		return;
 	if (!*target)
-		bazel_fail("-M %s: nothing can be mounted on /", given_source);
+		cli_fail(SBX_EINVAL, "-M %s: nothing can be mounted on /", given_source);
 	if (l->hermetic)
-		tree_look_up(&l->tree, target, &onto);
+		table_look_up(&l->table, target, &onto);
 	else
 		need(l, strcmp(source, target) ? 'm' : 'M', target, &onto);
 	if (onto.place)
-		tree_visit(onto.place, check_hidden, NULL);
+		table_visit(onto.place, check_hidden, NULL);
 	/* Under -h the targets are inside the root, so no source is seen through them. */
-	tree_look_up(l->hermetic ? &(struct place){0} : &l->tree, source, &from);
+	table_look_up(l->hermetic ? &(struct place){0} : &l->table, source, &from);
 	if (from.mount && from.mount->tmpfs)
-		bazel_fail("-M %s lies in a tmpfs of -e", given_source);
-	tree_mount(&l->tree, from.host, target, from.place);
+		cli_fail(SBX_EINVAL, "-M %s lies in a tmpfs of -e", given_source);
+	table_mount(&l->table, from.host, target, from.place);
 }
 
 /* path is as the command sees it. */
 static void make_writable(struct layout *l, char flag, const char *path)
 {
-	struct sighting seen;
+	struct lookup seen;
 	struct place *place;
 
 	need(l, flag, path, &seen);
 	if (!seen.mount && !l->hermetic)
-		bazel_set(l->policy, "write", spelled(path));
+		CALL(sbx_policy_set, l->policy, "write", spelled(path));
 	if (!seen.mount || seen.mount->writable)
 		return;
-	place = tree_reach(&l->tree, path);
+	place = table_reach(&l->table, path);
 	if (place != seen.mount)
-		place->source = bazel_need(strdup(seen.host));
+		place->source = cli_need(strdup(seen.host));
 	place->writable = true;
 }
 
 static void add_writable(struct layout *l, const char *given)
 {
 	char path[PATH_MAX];
-	struct sighting seen;
+	struct lookup seen;
 	const char *inside;
 
 	tidy('w', given, path);
 	if (take_own(l, 'w', path))
 		return;
 	inside = within(path, l->root);
-	tree_look_up(&l->tree, path, &seen);
+	table_look_up(&l->table, path, &seen);
 	/* Of the paths outside the root of -h, only what -M has brought in is there to write. */
 	if (inside || (seen.mount && !seen.mount->writable))
 		make_writable(l, 'w', inside ? inside : path);
@@ -228,13 +228,13 @@ static void state_mount(void *policy, const char *target, const struct place *mo
 	char text[4 * PATH_MAX + sizeof("::rw")], *end;
 
 	if (mount->tmpfs) {
-		bazel_set(policy, "tmpfs", target);
+		CALL(sbx_policy_set, policy, "tmpfs", target);
 		return;
 	}
 	end = put_escaped(text, spelled(mount->source));
 	*end++ = ':';
 	memcpy(put_escaped(end, target), mount->writable ? ":rw" : ":ro", sizeof(":rw"));
-	bazel_set(policy, "mounts", text);
+	CALL(sbx_policy_set, policy, "mounts", text);
 }
 
 char *bazel_lay_out(const struct bazel_args *args, sbx_policy *policy)
@@ -244,7 +244,7 @@ char *bazel_lay_out(const struct bazel_args *args, sbx_policy *policy)
 	const char *cwd;
 
 	if (!args->working_dir && !getcwd(current, sizeof(current)))
-		bazel_fail("cannot find the current directory: %s", strerror(errno));
+		cli_fail(SBX_EINVAL, "cannot find the current directory: %s", strerror(errno));
 	tidy('W', args->working_dir ? args->working_dir : current, l.working_dir);
 	if (args->root) {
 		tidy('h', args->root, l.root);
@@ -252,8 +252,8 @@ char *bazel_lay_out(const struct bazel_args *args, sbx_policy *policy)
 	}
 	cwd = within(l.working_dir, l.root);
 	if (!cwd)
-		bazel_fail("the working directory %s is not inside -h %s", spelled(l.working_dir),
-			   args->root);
+		cli_fail(SBX_EINVAL, "the working directory %s is not inside -h %s",
+			 spelled(l.working_dir), args->root);
 	for (size_t i = 0; i < args->tmpfs.count; i++)
 		add_tmpfs(&l, args->tmpfs.items[i]);
 	for (size_t i = 0; i < args->sources.count; i++)
@@ -261,7 +261,7 @@ char *bazel_lay_out(const struct bazel_args *args, sbx_policy *policy)
 	for (size_t i = 0; i < args->writable.count; i++)
 		add_writable(&l, args->writable.items[i]);
 	make_writable(&l, 'W', cwd);
-	tree_visit(&l.tree, state_mount, policy);
-	tree_clear(&l.tree);
-	return bazel_need(strdup(spelled(cwd)));
+	table_visit(&l.table, state_mount, policy);
+	table_clear(&l.table);
+	return text_format("%s", spelled(cwd));
 }

@@ -13,19 +13,12 @@ static const char *const always[][2] = {
 	{"write", ":autorun"}, {"hard_links", "shared"},
 };
 
-void bazel_set(sbx_policy *policy, const char *key, const char *value)
-{
-	sbx_error *err = NULL;
-
-	bazel_check(sbx_policy_set(policy, key, value, &err), &err);
-}
-
 static void set_number(sbx_policy *policy, const char *key, long long number)
 {
 	char text[24];
 
 	snprintf(text, sizeof(text), "%lld", number);
-	bazel_set(policy, key, text);
+	CALL(sbx_policy_set, policy, key, text);
 }
 
 static void set_identity(const struct bazel_args *args, sbx_policy *policy)
@@ -35,7 +28,7 @@ static void set_identity(const struct bazel_args *args, sbx_policy *policy)
 		const struct passwd *user = args->user == 'R' ? &root : getpwnam("nobody");
 
 		if (!user)
-			bazel_fail("-U: there is no user \"nobody\"");
+			cli_fail(SBX_EINVAL, "-U: there is no user \"nobody\"");
 		set_number(policy, "linux.uid", user->pw_uid);
 		set_number(policy, "linux.gid", user->pw_gid);
 	}
@@ -43,40 +36,37 @@ static void set_identity(const struct bazel_args *args, sbx_policy *policy)
 		const struct group *group = getgrnam("tty");
 
 		if (!group)
-			bazel_fail("-P: there is no group \"tty\"");
+			cli_fail(SBX_EINVAL, "-P: there is no group \"tty\"");
 		set_number(policy, "linux.gid", group->gr_gid);
 	}
 	if (args->localhost)
-		bazel_set(policy, "hostname", "localhost");
+		CALL(sbx_policy_set, policy, "hostname", "localhost");
 }
 
 sbx_policy *bazel_policy(const struct bazel_args *args, char **cwd)
 {
 	sbx_policy *policy = NULL;
-	sbx_error *err = NULL;
 
 	/* Only text can state an empty list. */
-	bazel_check(args->root ? sbx_policy_parse("{hermetic: true, read: []}", &policy, &err)
-			       : sbx_policy_new(&policy, &err),
-		    &err);
+	CALL(sbx_policy_parse, args->root ? "{hermetic: true, read: []}" : "{}", &policy);
 	for (size_t i = 0; i < sizeof(always) / sizeof(always[0]); i++)
-		bazel_set(policy, always[i][0], always[i][1]);
+		CALL(sbx_policy_set, policy, always[i][0], always[i][1]);
 	/* Bazel leaves the host's /dev in place, and these are what actions want from it. */
 	if (!args->root) {
-		bazel_set(policy, "devices", ":gpu");
-		bazel_set(policy, "devices", "/dev/kvm");
+		CALL(sbx_policy_set, policy, "devices", ":gpu");
+		CALL(sbx_policy_set, policy, "devices", "/dev/kvm");
 	}
 	if (!args->network)
-		bazel_set(policy, "network", "on");
+		CALL(sbx_policy_set, policy, "network", "on");
 	else if (args->network == 'n')
-		bazel_set(policy, "loopback", "none");
+		CALL(sbx_policy_set, policy, "loopback", "none");
 	if (args->timeout)
 		set_number(policy, "limits.timeout", args->timeout);
 	set_number(policy, "limits.kill_delay", args->kill_delay);
 	/* Bazel kills what an action leaves behind at once. */
 	set_number(policy, "limits.linger", 0);
 	if (args->debug)
-		bazel_set(policy, "debug", "true");
+		CALL(sbx_policy_set, policy, "debug", "true");
 	set_identity(args, policy);
 	*cwd = bazel_lay_out(args, policy);
 	return policy;

@@ -4,18 +4,15 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/run/run.h"
 
 static void print_denial(FILE *out, const sbx_denial *denial)
 {
-	fprintf(out, "sbx: blocked: %s ", sbx_op_name(sbx_denial_op(denial)));
-	cli_put_escaped(out, sbx_denial_target(denial));
-	if (sbx_denial_program(denial)) {
-		fputs(" (", out);
-		cli_put_escaped(out, sbx_denial_program(denial));
-		fputc(')', out);
-	}
-	fputc('\n', out);
+	const char *program = sbx_denial_program(denial);
+
+	cli_say(out, "sbx: blocked: %s %s%s%s%s", sbx_op_name(sbx_denial_op(denial)),
+		sbx_denial_target(denial), program ? " (" : "", program ? program : "",
+		program ? ")" : "");
 }
 
 /* The denial's grant, unless it is routine or an earlier denial has the same. */

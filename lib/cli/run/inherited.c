@@ -1,5 +1,4 @@
-#include "cli/run/run.h"
-
+/* Passing on the descriptors that sbx was started with. */
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -8,6 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "cli/run/run.h"
 
 /* Gives -1 unless the text starts with a number. */
 static int read_number(const char *text, char **end)
@@ -23,22 +24,14 @@ static bool is_inherited(int fd)
 	return fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0;
 }
 
-static void pass(const struct cli *cli, sbx_spec *spec, int fd)
-{
-	sbx_error *err = NULL;
-
-	cli_check(cli, sbx_spec_add_fd(spec, fd, fd, &err), &err);
-}
-
-void inherited_keep(const struct cli *cli, sbx_spec *spec, const char *number)
+void inherited_keep(sbx_spec *spec, const char *number)
 {
 	char *end;
 	const int fd = read_number(number, &end);
 
 	if (*end || !is_inherited(fd))
-		cli_fail(cli, SBX_EINVAL, "--keep-fd %s: expected an open descriptor above 2",
-			 number);
-	pass(cli, spec, fd);
+		cli_fail(SBX_EINVAL, "--keep-fd %s: expected an open descriptor above 2", number);
+	CALL(sbx_spec_add_fd, spec, fd, fd);
 }
 
 /* As in -fPATH, --file=PATH, if=PATH and @PATH. A script has other characters, so names none. */
@@ -52,45 +45,40 @@ static bool may_precede_path(const char *word, size_t length)
 
 static int named_by(const char *word)
 {
-	static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/", NULL};
-	const char *path = strchr(word, '/');
+	const char *path = strchr(word, '/'), *number;
 	char *end;
+	int fd;
 
-	if (!path || !may_precede_path(word, (size_t)(path - word)))
+	if (!path || !may_precede_path(word, (size_t)(path - word)) ||
+	    !((number = text_after(path, "/dev/fd/")) ||
+	      (number = text_after(path, "/proc/self/fd/"))))
 		return -1;
-	for (const char *const *folder = folders; *folder; folder++)
-		if (strncmp(path, *folder, strlen(*folder)) == 0) {
-			const int fd = read_number(path + strlen(*folder), &end);
-
-			return *end && *end != '/' ? -1 : fd;
-		}
-	return -1;
+	fd = read_number(number, &end);
+	return *end && *end != '/' ? -1 : fd;
 }
 
-void inherited_pass_named(const struct cli *cli, sbx_spec *spec)
+void inherited_pass_named(sbx_spec *spec)
 {
-	for (char **word = cli->operands; *word; word++)
+	for (char **word = cli.operands; *word; word++)
 		if (is_inherited(named_by(*word)))
-			pass(cli, spec, named_by(*word));
+			CALL(sbx_spec_add_fd, spec, named_by(*word), named_by(*word));
 }
 
 /* The value of the last such option, as make reads it. Variables follow a "--". */
 static const char *find_jobserver(const char *flags)
 {
-	static const char *const options[] = {"--jobserver-auth=", "--jobserver-fds=", NULL};
 	const char *found = NULL;
 
-	for (; *flags && strncmp(flags, "-- ", 3) != 0; flags += strspn(flags, " ")) {
-		for (const char *const *option = options; *option; option++)
-			if (strncmp(flags, *option, strlen(*option)) == 0)
-				found = flags + strlen(*option);
+	for (; *flags && !text_after(flags, "-- "); flags += strspn(flags, " ")) {
+		if (text_after(flags, "--jobserver-auth=") || text_after(flags, "--jobserver-fds="))
+			found = strchr(flags, '=') + 1;
 		flags += strcspn(flags, " ");
 	}
 	return found;
 }
 
 /* For most recipes make closes the pipe and still names it, so the numbers may mean anything. */
-static bool pass_pipe(const struct cli *cli, sbx_spec *spec, const char *value)
+static bool pass_pipe(sbx_spec *spec, const char *value)
 {
 	char *end;
 	const int in = read_number(value, &end);
@@ -100,67 +88,51 @@ static bool pass_pipe(const struct cli *cli, sbx_spec *spec, const char *value)
 	if (!is_inherited(in) || !is_inherited(out) || fstat(in, &one) < 0 ||
 	    fstat(out, &other) < 0 || !S_ISFIFO(one.st_mode) || !S_ISFIFO(other.st_mode))
 		return false;
-	pass(cli, spec, in);
-	pass(cli, spec, out);
+	CALL(sbx_spec_add_fd, spec, in, in);
+	CALL(sbx_spec_add_fd, spec, out, out);
 	return true;
 }
 
-static bool is_fifo_of_user(const char *path)
-{
-	struct stat st;
-
-	return lstat(path, &st) == 0 && S_ISFIFO(st.st_mode) && st.st_uid == geteuid();
-}
-
 /* The policy may close or hide make's own name for it, so the command is told another. */
-static bool pass_fifo(const struct cli *cli, sbx_spec *spec, const char *flags, const char *name)
+static bool pass_fifo(sbx_spec *spec, const char *flags, const char *name)
 {
 	/* Above those that shells and most programs pick for themselves. */
 	enum {
 		FIRST_NUMBER = 100
 	};
 	const size_t length = strcspn(name, " ");
-	char *path = cli_need(cli, strndup(name, length)), *renamed = NULL;
-	const bool is_own_fifo = is_fifo_of_user(path);
-	const int fd = is_own_fifo ? open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC) : -1;
-	sbx_error *err = NULL;
-	int number = FIRST_NUMBER;
+	AUTO_TEXT *path = text_format("%.*s", (int)length, name), *renamed = NULL;
+	int number = FIRST_NUMBER, fd;
+	struct stat st;
 
-	if (is_own_fifo && fd < 0)
-		cli_fail(cli, SBX_ESYSTEM, "MAKEFLAGS: cannot open %s: %s", path, strerror(errno));
-	free(path);
-	if (fd < 0)
+	if (lstat(path, &st) < 0 || !S_ISFIFO(st.st_mode) || st.st_uid != geteuid())
 		return false;
+	if ((fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC)) < 0)
+		cli_fail(SBX_ESYSTEM, "MAKEFLAGS: cannot open %s: %s", path, strerror(errno));
 	while (is_inherited(number))
 		number++;
-	if (asprintf(&renamed, "%.*s/dev/fd/%d%s", (int)(name - flags), flags, number,
-		     name + length) < 0)
-		cli_fail(cli, SBX_ENOMEM, "out of memory");
-	cli_check(cli, sbx_spec_add_fd(spec, fd, number, &err), &err);
-	cli_check(cli, sbx_spec_set_env(spec, "MAKEFLAGS", renamed, &err), &err);
-	free(renamed);
+	renamed =
+		text_format("%.*s/dev/fd/%d%s", (int)(name - flags), flags, number, name + length);
+	CALL(sbx_spec_add_fd, spec, fd, number);
+	CALL(sbx_spec_set_env, spec, "MAKEFLAGS", renamed);
 	close(fd);
 	return true;
 }
 
 static bool gets_flags(const sbx_exec_env *env, const char *flags)
 {
-	static const char start[] = "MAKEFLAGS=";
-
 	for (const char *const *entry = sbx_exec_env_command_env(env); *entry; entry++)
-		if (strncmp(*entry, start, strlen(start)) == 0)
-			return strcmp(*entry + strlen(start), flags) == 0;
+		if (text_after(*entry, "MAKEFLAGS="))
+			return strcmp(text_after(*entry, "MAKEFLAGS="), flags) == 0;
 	return false;
 }
 
-bool inherited_pass_jobserver(const struct cli *cli, sbx_spec *spec, const sbx_exec_env *env)
+bool inherited_pass_jobserver(sbx_spec *spec, const sbx_exec_env *env)
 {
-	static const char fifo[] = "fifo:";
 	const char *flags = getenv("MAKEFLAGS"), *value = flags ? find_jobserver(flags) : NULL;
 
 	if (!value || !gets_flags(env, flags))
 		return false;
-	return strncmp(value, fifo, strlen(fifo)) == 0
-		       ? pass_fifo(cli, spec, flags, value + strlen(fifo))
-		       : pass_pipe(cli, spec, value);
+	return text_after(value, "fifo:") ? pass_fifo(spec, flags, text_after(value, "fifo:"))
+					  : pass_pipe(spec, value);
 }

@@ -6,17 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
 #include "cli/run/run.h"
-
-enum {
-	OPTION_CWD = OPTION_OWN,
-	OPTION_SAME_DIR,
-	OPTION_KEEP_FD,
-	OPTION_RISK,
-	OPTION_DRY_RUN,
-	OPTION_ASK
-};
 
 static const char usage[] =
 	"usage: sbx run [OPTION]... [--] COMMAND [ARGUMENT]...\n\n"
@@ -28,133 +18,85 @@ static const char usage[] =
 	"  --json             capture the output, and print the result as JSON\n"
 	"  --dry-run          print the ExecEnv as JSON, and run nothing\n";
 
-static const struct option options[] = {
-	{"cwd", required_argument, NULL, OPTION_CWD},
-	{"same-dir", no_argument, NULL, OPTION_SAME_DIR},
-	{"keep-fd", required_argument, NULL, OPTION_KEEP_FD},
-	{"risk", required_argument, NULL, OPTION_RISK},
-	{"ask", no_argument, NULL, OPTION_ASK},
-	{"dry-run", no_argument, NULL, OPTION_DRY_RUN},
-	{0},
-};
+static const char *const options[] = {
+	"cwd=", "same-dir", "keep-fd=", "risk=", "ask", "dry-run", NULL};
 
-struct request {
-	struct cli cli;
-	const char *cwd;
-	const char *started_in; /* or NULL, and then started_errno says why */
-	int started_errno;
-	const char **kept; /* the arguments of --keep-fd */
-	size_t kept_count;
+/* started_in is NULL if getcwd() failed, with that errno. */
+static void apply(sbx_spec *spec, const struct cli_option *option, const char *started_in,
+		  int cause)
+{
 	sbx_risk risk;
-	bool dry_run;
-	bool ask;
-};
 
-static void note_kept(struct request *request, const char *argument)
-{
-	const size_t size = (request->kept_count + 1) * sizeof(*request->kept);
-
-	request->kept = cli_need(&request->cli, realloc(request->kept, size));
-	request->kept[request->kept_count++] = argument;
-}
-
-static void take_option(void *context, int option, const char *argument)
-{
-	struct request *request = context;
-	sbx_error *err = NULL;
-
-	if (option == OPTION_SAME_DIR && !request->started_in)
-		cli_fail(&request->cli, SBX_ESYSTEM, "--same-dir: cannot tell where sbx runs: %s",
-			 strerror(request->started_errno));
-	if (option == OPTION_CWD)
-		request->cwd = argument;
-	else if (option == OPTION_SAME_DIR)
-		request->cwd = request->started_in;
-	else if (option == OPTION_KEEP_FD)
-		note_kept(request, argument);
-	else if (option == OPTION_RISK)
-		cli_check(&request->cli, sbx_risk_parse(argument, &request->risk, &err), &err);
-	else if (option == OPTION_ASK)
-		request->ask = true;
-	else
-		request->dry_run = true;
-}
-
-static sbx_spec *make_spec(const struct request *request)
-{
-	const struct cli *cli = &request->cli;
-	bool detach = relay_detach();
-	sbx_spec *spec = NULL;
-	sbx_error *err = NULL;
-
-	if (!cli->operands[0])
-		cli_fail(cli, SBX_EINVAL, "no command to run; see sbx run --help");
-	cli_check(cli, sbx_spec_new((const char *const *)cli->operands, &spec, &err), &err);
-	cli_check(cli, sbx_spec_set_risk(spec, request->risk, &err), &err);
-	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-		sbx_stream_mode mode = cli->json && fd ? SBX_STREAM_CAPTURE : SBX_STREAM_INHERIT;
-
-		cli_check(cli,
-			  detach && mode == SBX_STREAM_INHERIT
-				  ? sbx_spec_set_stream_fd(spec, (sbx_stream)fd, fd, &err)
-				  : sbx_spec_set_stream(spec, (sbx_stream)fd, mode, &err),
-			  &err);
+	if (cli_is(option, "same-dir") && !started_in)
+		cli_fail(SBX_ESYSTEM, "--same-dir: cannot tell where sbx runs: %s",
+			 strerror(cause));
+	if (cli_is(option, "cwd") || cli_is(option, "same-dir"))
+		CALL(sbx_spec_set_cwd, spec, option->argument ? option->argument : started_in);
+	if (cli_is(option, "keep-fd"))
+		inherited_keep(spec, option->argument);
+	if (cli_is(option, "risk")) {
+		CALL(sbx_risk_parse, option->argument, &risk);
+		CALL(sbx_spec_set_risk, spec, risk);
 	}
-	if (request->cwd)
-		cli_check(cli, sbx_spec_set_cwd(spec, request->cwd, &err), &err);
-	for (size_t i = 0; i < request->kept_count; i++)
-		inherited_keep(cli, spec, request->kept[i]);
-	inherited_pass_named(cli, spec);
+}
+
+static sbx_spec *read_arguments(int argc, char **argv)
+{
+	char directory[PATH_MAX];
+	const char *started_in = getcwd(directory, sizeof(directory));
+	const int cause = errno;
+	const bool detach = relay_detach();
+	sbx_spec *spec = NULL;
+
+	cli_start(argc, argv, usage, options);
+	if (!cli.operands[0])
+		cli_fail(SBX_EINVAL, "no command to run; see sbx run --help");
+	CALL(sbx_spec_new, (const char *const *)cli.operands, &spec);
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (cli.json && fd)
+			CALL(sbx_spec_set_stream, spec, (sbx_stream)fd, SBX_STREAM_CAPTURE);
+		else if (detach)
+			CALL(sbx_spec_set_stream_fd, spec, (sbx_stream)fd, fd);
+		else
+			CALL(sbx_spec_set_stream, spec, (sbx_stream)fd, SBX_STREAM_INHERIT);
+	for (const struct cli_option *option = cli.options; option->name; option++)
+		apply(spec, option, started_in, cause);
+	inherited_pass_named(spec);
 	return spec;
 }
 
-/* Where it cannot be passed, the command's make says so itself, and runs one job at a time. */
-static void add_jobserver(const struct cli *cli, sbx_spec *spec, sbx_exec_env **env)
+/* Where the jobserver cannot be passed, the command's make says so itself, and runs one job at a
+ * time. */
+static void add_jobserver(sbx_spec *spec, sbx_exec_env **env)
 {
 	sbx_exec_env *joined = NULL;
-	sbx_error *err = NULL;
 	int rc;
 
-	if (!inherited_pass_jobserver(cli, spec, *env))
+	if (!inherited_pass_jobserver(spec, *env))
 		return;
-	rc = sbx_transform(cli->manager, spec, &joined, &err);
+	rc = sbx_transform(cli.manager, spec, &joined, &cli.error);
 	if (rc == SBX_EUNSUPPORTED) {
-		sbx_error_free(err);
+		sbx_error_free(cli.error);
 		return;
 	}
-	cli_check(cli, rc, &err);
+	cli_check(rc);
 	sbx_exec_env_free(*env);
 	*env = joined;
 }
 
 static size_t print_warnings(const char *const *warnings, size_t from)
 {
-	for (; warnings[from]; from++) {
-		fputs("sbx: warning: ", stderr);
-		cli_put_escaped(stderr, warnings[from]);
-		fputc('\n', stderr);
-	}
+	for (; warnings[from]; from++)
+		cli_say(stderr, "sbx: warning: %s", warnings[from]);
 	return from;
 }
 
-static sbx_result *run_once(const struct request *request, const sbx_exec_env *env)
+static sbx_result *run_once(const sbx_exec_env *env)
 {
-	const struct cli *cli = &request->cli;
-	size_t shown = cli->json ? 0 : print_warnings(sbx_exec_env_warnings(env), 0);
-	sbx_process *process = NULL;
-	sbx_error *err = NULL;
-	sbx_result *result;
+	const size_t shown = cli.json ? 0 : print_warnings(sbx_exec_env_warnings(env), 0);
+	sbx_result *result = relay_run(env, !cli.json && !cli_find("ask"));
 
-	relay_begin(cli);
-	cli_check(cli, sbx_spawn(env, &process, &err), &err);
-	/* So that a pipeline sees the command close them. */
-	if (!cli->json && !request->ask) {
-		close(STDIN_FILENO);
-		close(STDOUT_FILENO);
-	}
-	result = relay_wait(cli, process);
-	sbx_process_free(process);
-	if (cli->json)
+	if (cli.json)
 		return result;
 	print_warnings(sbx_result_warnings(result), shown);
 	if (sbx_result_limit(result))
@@ -185,21 +127,18 @@ static void print_dropped(const char *const *names)
 }
 
 /* Replaces *env with each wider one that is approved. */
-static sbx_result *run_and_retry(const struct request *request, sbx_exec_env **env)
+static sbx_result *run_and_retry(sbx_exec_env **env)
 {
-	const struct cli *cli = &request->cli;
-	FILE *terminal = request->ask ? fopen("/dev/tty", "r+e") : NULL;
+	FILE *terminal = cli_find("ask") ? fopen("/dev/tty", "r+e") : NULL;
 	sbx_exec_env *retry = NULL;
-	sbx_error *err = NULL;
 	sbx_result *result;
 
-	if (request->ask && !terminal)
-		cli_fail(cli, SBX_EINVAL, "--ask needs a terminal to ask on");
+	if (cli_find("ask") && !terminal)
+		cli_fail(SBX_EINVAL, "--ask needs a terminal to ask on");
 	if (terminal)
-		cli_check(cli, sbx_manager_set_approver(cli->manager, denials_ask, terminal, &err),
-			  &err);
+		CALL(sbx_manager_set_approver, cli.manager, denials_ask, terminal);
 	for (;;) {
-		result = run_once(request, *env);
+		result = run_once(*env);
 		if (relay_interrupted() || sbx_escalate(*env, result, &retry, NULL) < 0)
 			break;
 		sbx_result_free(result);
@@ -208,10 +147,10 @@ static sbx_result *run_and_retry(const struct request *request, sbx_exec_env **e
 	}
 	if (terminal)
 		fclose(terminal);
-	if (!cli->json)
+	if (!cli.json)
 		denials_print(stderr, result, true);
 	/* Not after Ctrl-C or a closed pipe, which are no failure of the command's. */
-	if (!cli->json && sbx_result_status(result) && !relay_interrupted() &&
+	if (!cli.json && sbx_result_status(result) && !relay_interrupted() &&
 	    sbx_result_signal(result) != SIGPIPE)
 		print_dropped(sbx_result_env_dropped(result));
 	return result;
@@ -219,39 +158,28 @@ static sbx_result *run_and_retry(const struct request *request, sbx_exec_env **e
 
 int run_main(int argc, char **argv)
 {
-	struct request request = {.cli = {.usage = usage}};
-	const struct cli *cli = &request.cli;
+	sbx_spec *spec = read_arguments(argc, argv);
 	sbx_exec_env *env = NULL;
-	sbx_error *err = NULL;
 	sbx_result *result = NULL;
-	char *json = NULL, directory[PATH_MAX];
-	sbx_spec *spec;
-	int status = 0;
+	char *json = NULL;
+	int status;
 
-	request.started_in = getcwd(directory, sizeof(directory));
-	request.started_errno = errno;
-	cli_start(&request.cli, argc, argv, options, take_option, &request);
-	spec = make_spec(&request);
-	cli_check(cli, sbx_transform(cli->manager, spec, &env, &err), &err);
-	add_jobserver(cli, spec, &env);
-	if (request.dry_run)
-		cli_check(cli, sbx_exec_env_json(env, &json, &err), &err);
+	CALL(sbx_transform, cli.manager, spec, &env);
+	add_jobserver(spec, &env);
+	if (cli_find("dry-run"))
+		CALL(sbx_exec_env_json, env, &json);
 	else
-		result = run_and_retry(&request, &env);
-	if (result && cli->json)
-		cli_check(cli, sbx_result_json(result, &json, &err), &err);
+		result = run_and_retry(&env);
+	if (result && cli.json)
+		CALL(sbx_result_json, result, &json);
 	if (json)
-		cli_print_json(cli, json);
-	if (result) {
-		status = sbx_result_status(result);
-		/* A shell ends its loop on Ctrl-C only if the program died of it. */
-		if (relay_interrupted() && sbx_result_signal(result) == SIGINT)
-			raise(SIGINT);
-	}
+		cli_print_json(json);
+	status = result ? sbx_result_status(result) : 0;
+	/* A shell ends its loop on Ctrl-C only if the program died of it. */
+	if (result && relay_interrupted() && sbx_result_signal(result) == SIGINT)
+		raise(SIGINT);
 	sbx_result_free(result);
 	sbx_exec_env_free(env);
 	sbx_spec_free(spec);
-	free(request.kept);
-	sbx_manager_free(cli->manager);
 	return status;
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/run/run.h"
 
 static const int relayed[] = {SIGHUP,  SIGINT,	SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
 			      SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, 0};
@@ -57,42 +57,53 @@ bool relay_detach(void)
 	return detached;
 }
 
-void relay_begin(const struct cli *cli)
+static void catch_signals(void)
 {
 	const struct sigaction action = {.sa_sigaction = on_signal,
 					 .sa_flags = SA_SIGINFO | SA_RESTART};
 
 	if (ends[0] < 0 && !open_pipe())
-		cli_fail(cli, SBX_ESYSTEM, "cannot make a pipe: %s", strerror(errno));
+		cli_fail(SBX_ESYSTEM, "cannot make a pipe: %s", strerror(errno));
 	for (size_t i = 0; relayed[i]; i++)
 		if (sigaction(relayed[i], NULL, &before[i]) == 0 && before[i].sa_handler != SIG_IGN)
 			sigaction(relayed[i], &action, NULL);
 }
 
-sbx_result *relay_wait(const struct cli *cli, sbx_process *process)
+sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
 {
-	struct pollfd polled[] = {{sbx_process_fd(process), POLLIN, 0}, {ends[0], POLLIN, 0}};
+	sbx_process *process = NULL;
 	sbx_result *result = NULL;
-	sbx_error *err = NULL;
+	struct pollfd polled[2];
 	char number;
 	int rc;
 
-	while ((rc = sbx_process_wait(process, 0, &result, &err)) == SBX_EAGAIN) {
-		sbx_error_free(err);
+	catch_signals();
+	CALL(sbx_spawn, env, &process);
+	/* So that a pipeline sees the command close them. */
+	if (close_streams) {
+		close(STDIN_FILENO);
+		close(STDOUT_FILENO);
+	}
+	polled[0] = (struct pollfd){sbx_process_fd(process), POLLIN, 0};
+	polled[1] = (struct pollfd){ends[0], POLLIN, 0};
+	while ((rc = sbx_process_wait(process, 0, &result, &cli.error)) == SBX_EAGAIN) {
+		sbx_error_free(cli.error);
 		/*
-		 * Only once the command has, or the shell would take the terminal from under it.
-		 * Not by SIGTSTP, whose handler has to stay in place for the next Ctrl-Z.
+		 * sbx stops only once the command has, or the shell would take the terminal from
+		 * under it. It does not use SIGTSTP, whose handler has to stay in place for the
+		 * next Ctrl-Z.
 		 */
 		if (sbx_process_take_stop(process))
 			raise(SIGSTOP);
 		if (poll(polled, 2, -1) < 0 && errno != EINTR)
-			cli_fail(cli, SBX_ESYSTEM, "cannot wait: %s", strerror(errno));
+			cli_fail(SBX_ESYSTEM, "cannot wait: %s", strerror(errno));
 		while (read(ends[0], &number, 1) == 1)
 			sbx_process_signal(process, number, NULL);
 	}
-	cli_check(cli, rc, &err);
+	cli_check(rc);
 	for (size_t i = 0; relayed[i]; i++)
 		sigaction(relayed[i], &before[i], NULL);
+	sbx_process_free(process);
 	return result;
 }
 

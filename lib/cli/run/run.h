@@ -1,14 +1,32 @@
-/* Passing on the descriptors that sbx was started with. Each of these exits on failure. */
-#ifndef CLI_INHERITED_H
-#define CLI_INHERITED_H
+/* The parts of sbx run. */
+#ifndef CLI_RUN_RUN_H
+#define CLI_RUN_RUN_H
 
-#include "cli/cli.h"
+#include "cli/text.h"
 
-/* The one that --keep-fd names. */
-void inherited_keep(const struct cli *cli, sbx_spec *spec, const char *number);
-/* Those that the command's arguments name, as /dev/fd/63 does. */
-void inherited_pass_named(const struct cli *cli, sbx_spec *spec);
-/* make's, if the ExecEnv lets MAKEFLAGS through. Says whether the spec has changed. */
-bool inherited_pass_jobserver(const struct cli *cli, sbx_spec *spec, const sbx_exec_env *env);
+/* inherited.c: passing on the descriptors that sbx was started with. */
+
+/* Passes the descriptor that --keep-fd names. */
+void inherited_keep(sbx_spec *spec, const char *number);
+/* Passes the descriptors that the command's arguments name, as /dev/fd/63 does. */
+void inherited_pass_named(sbx_spec *spec);
+/* Passes make's jobserver, if the ExecEnv lets MAKEFLAGS through. True if the spec has changed. */
+bool inherited_pass_jobserver(sbx_spec *spec, const sbx_exec_env *env);
+
+/* relay.c */
+
+/* Whether the command must leave the job to escape a hangup, as under nohup. */
+bool relay_detach(void);
+/* Starts the command and waits for it, passing on the signals that sbx gets meanwhile. */
+sbx_result *relay_run(const sbx_exec_env *env, bool close_streams);
+/* Whether Ctrl-C was typed. */
+bool relay_interrupted(void);
+
+/* denials.c */
+
+/* Prints each denial that is not routine, and with_flags also what would allow them. */
+void denials_print(FILE *out, const sbx_result *result, bool with_flags);
+/* An approver that asks on the terminal, which is its context. */
+sbx_approver denials_ask;
 
 #endif
