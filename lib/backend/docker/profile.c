@@ -1,38 +1,51 @@
 /*
- * The container's seccomp profile. The engines' own lets a command leave a setuid file, and one
- * that is given replaces it, so this too lists what is allowed and refuses the rest. Numbers are
- * Linux's, whatever this system is. An engine skips the names that its architecture lacks.
+ * The container's seccomp profile. An engine's own profile lets a command leave a setuid file, and
+ * a profile that is given replaces it. So this one also lists the calls that are allowed, less what
+ * backend/refused_calls.h refuses. An engine skips the names that its architecture lacks.
  */
-#include <stdlib.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "backend/docker/monitor.h"
+#include "backend/refused_calls.h"
 #include "util/array.h"
-#include "util/json.h"
 
 enum {
-	LINUX_ENOSYS = 38,
-	SETID_BITS = 06000,
-	CREATING_FLAGS = 020000100,
-	NAMESPACE_FLAGS = 0x7e020000,
-	/* The btrfs requests with a large argument: a snapshot would get under the masks. */
-	SNAPSHOT_MASK = 0x1000ff00,
-	SNAPSHOT_BITS = 0x10009400,
-#ifdef __s390__
-	CLONE_FLAGS_AT = 1,
-#else
-	CLONE_FLAGS_AT = 0,
-#endif
+	ARGUMENTS = 6
 };
 
-static const char *const harmless[] = {
+/* clang-format off */
+#define ROW(name, when, action, error, args, ...) {#name, error, {__VA_ARGS__}}
+/* clang-format on */
+
+static const struct refusal {
+	const char *name;
+	int error;
+	struct test tests[2]; /* ALWAYS or MASKED_EQUAL */
+} refusals[] = {
+	/* Every btrfs request with a large argument, and not only the snapshots that we know. */
+	NEVER_IF(ioctl, {MASKED_EQUAL, 1, 0x1000ff00, 0x10009400}),
+	/* No broker can read its arguments here. */
+	MISSING(openat2),
+	REFUSED_CALLS,
+	REFUSED_OLD_CALLS,
+};
+
+/* The calls whose arguments have these values in the bits of these masks. */
+struct match {
+	uint64_t mask[ARGUMENTS];
+	uint64_t value[ARGUMENTS];
+};
+
+static const char *const ordinary[] = {
 	/* Descriptors. */
 	"read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek _llseek "
 	"close close_range dup dup2 dup3 fcntl fcntl64 flock pipe pipe2 splice tee vmsplice "
 	"sendfile sendfile64 copy_file_range memfd_create eventfd eventfd2 poll ppoll ppoll_time64 "
 	"select _newselect pselect6 pselect6_time64 epoll_create epoll_create1 epoll_ctl "
 	"epoll_wait epoll_pwait epoll_pwait2 io_setup io_destroy io_submit io_cancel io_getevents "
-	"io_pgetevents",
+	"io_pgetevents ioctl",
 	/* Files. */
 	"stat stat64 lstat lstat64 fstat fstat64 newfstatat fstatat64 statx statfs statfs64 "
 	"fstatfs fstatfs64 access faccessat faccessat2 readlink readlinkat getdents getdents64 "
@@ -42,7 +55,8 @@ static const char *const harmless[] = {
 	"sync_file_range sync_file_range2 chown chown32 lchown lchown32 fchown fchown32 fchownat "
 	"utime utimes futimesat utimensat utimensat_time64 getxattr lgetxattr fgetxattr listxattr "
 	"llistxattr flistxattr setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr "
-	"inotify_init inotify_init1 inotify_add_watch inotify_rm_watch",
+	"inotify_init inotify_init1 inotify_add_watch inotify_rm_watch open openat creat mknod "
+	"mknodat chmod fchmod fchmodat fchmodat2",
 	/* Memory. */
 	"brk mmap mmap2 munmap mremap mprotect madvise mincore msync mlock mlock2 mlockall munlock "
 	"munlockall membarrier mseal pkey_alloc pkey_free pkey_mprotect map_shadow_stack "
@@ -78,88 +92,93 @@ static const char *const harmless[] = {
 	"mq_timedsend mq_timedreceive mq_getsetattr",
 };
 
-/* Each is allowed if that argument, masked, has that value. */
-static const struct condition {
+/* These are allowed only if their first argument, masked, has the value. */
+static const struct restricted {
 	const char *names;
-	int arg;
 	uint32_t mask;
 	uint32_t value;
-} conditions[] = {
-	{"chmod fchmod creat mknod", 1, SETID_BITS, 0},
-	{"fchmodat fchmodat2 mknodat open", 2, SETID_BITS, 0},
-	{"openat", 3, SETID_BITS, 0},
-	/* Without one of these flags the mode is not read, and may hold anything. */
-	{"open", 1, CREATING_FLAGS, 0},
-	{"openat", 2, CREATING_FLAGS, 0},
-	{"clone", CLONE_FLAGS_AT, NAMESPACE_FLAGS, 0},
-	{"unshare", 0, NAMESPACE_FLAGS, 0},
-	/* Asking, and what a debugger does to turn address randomisation off. */
-	{"personality", 0, UINT32_MAX, UINT32_MAX},
-	{"personality", 0, ~UINT32_C(0x40008), 0},
-	/* Unix and netlink. */
-	{"socket socketpair", 0, UINT32_MAX, 1},
-	{"socket", 0, UINT32_MAX, 16},
+	bool needs_loopback;
+} restricted[] = {
+	{"clone unshare", 0x7e020000, 0, false},	/* no namespace of any kind */
+	{"personality", UINT32_MAX, UINT32_MAX, false}, /* only asks */
+	{"personality", ~UINT32_C(0x40008), 0, false},	/* a debugger turns randomisation off */
+	{"socket socketpair", UINT32_MAX, 1, false},	/* AF_UNIX */
+	{"socket", UINT32_MAX, 16, false},		/* AF_NETLINK */
+	{"socket", UINT32_MAX, 2, true},		/* AF_INET */
+	{"socket", UINT32_MAX, 10, true},		/* AF_INET6 */
 };
-static const struct condition internet[] = {{"socket", 0, UINT32_MAX, 2},
-					    {"socket", 0, UINT32_MAX, 10}};
 
-static json_t *split(const char *names)
+static void write_allow_rule(const char *name, const struct match *match, struct buf *text)
 {
-	json_t *list = json_array();
+	const char *comma = "";
 
-	for (size_t length; *names; names += length + (names[length] == ' ')) {
-		length = strcspn(names, " ");
-		if (json_array_append_new(list, json_stringn(names, length)) < 0) {
-			json_decref(list);
-			return NULL;
+	buf_addf(text, "{\"names\":[\"%s\"],\"action\":\"SCMP_ACT_ALLOW\",\"args\":[", name);
+	for (int arg = 0; arg < ARGUMENTS; arg++)
+		if (match->mask[arg]) {
+			buf_addf(text,
+				 "%s{\"index\":%d,\"value\":%" PRIu64 ",\"valueTwo\":%" PRIu64
+				 ",\"op\":\"SCMP_CMP_MASKED_EQ\"}",
+				 comma, arg, match->mask[arg], match->value[arg]);
+			comma = ",";
 		}
+	buf_addf(text, "]},");
+}
+
+static bool overlaps(const struct match *match, const struct test *test)
+{
+	return !((match->value[test->arg] ^ test->value) & match->mask[test->arg] & test->mask);
+}
+
+/*
+ * Allows the matching calls, less those that a refusal from `row` on covers. Rules can only allow,
+ * so "not this value" becomes a rule for each bit that could be the first to differ.
+ */
+static void allow(const char *name, struct match match, const struct refusal *row, struct buf *text)
+{
+	for (; row < refusals + ARRAY_SIZE(refusals); row++) {
+		if (strcmp(row->name, name) != 0 || !overlaps(&match, &row->tests[0]) ||
+		    !overlaps(&match, &row->tests[1]))
+			continue;
+		for (const struct test *test = row->tests; test < row->tests + 2; test++)
+			for (uint64_t bit = 1; bit; bit <<= 1) {
+				if (!(bit & test->mask & ~match.mask[test->arg]))
+					continue;
+				match.mask[test->arg] |= bit;
+				match.value[test->arg] |= bit & ~test->value;
+				allow(name, match, row + 1, text);
+				match.value[test->arg] ^= bit;
+			}
+		return;
 	}
-	return list;
+	write_allow_rule(name, &match, text);
 }
 
-static bool allow_if(json_t *rules, const struct condition *condition)
+static void allow_each(const char *names, uint32_t mask, uint32_t value, struct buf *text)
 {
-	return json_array_append_new(
-		       rules,
-		       json_pack("{so ss s[{si sI sI ss}]}", "names", split(condition->names),
-				 "action", "SCMP_ACT_ALLOW", "args", "index", condition->arg,
-				 "value", (json_int_t)condition->mask, "valueTwo",
-				 (json_int_t)condition->value, "op", "SCMP_CMP_MASKED_EQ")) == 0;
-}
+	char name[32];
 
-static bool add_rules(const struct sandbox_plan *plan, json_t *rules)
-{
-	/* A filter cannot read their arguments; on this error programs fall back by themselves. */
-	bool ok = json_array_append_new(rules,
-					json_pack("{so ss si}", "names",
-						  split("clone3 openat2 io_uring_setup setxattrat"),
-						  "action", "SCMP_ACT_ERRNO", "errnoRet",
-						  LINUX_ENOSYS)) == 0;
-
-	for (size_t i = 0; ok && i < ARRAY_SIZE(harmless); i++)
-		ok = json_array_append_new(rules, json_pack("{so ss}", "names", split(harmless[i]),
-							    "action", "SCMP_ACT_ALLOW")) == 0;
-	for (size_t i = 0; ok && i < ARRAY_SIZE(conditions); i++)
-		ok = allow_if(rules, &conditions[i]);
-	for (size_t i = 0; ok && plan->loopback != LOOPBACK_NONE && i < ARRAY_SIZE(internet); i++)
-		ok = allow_if(rules, &internet[i]);
-	/* Rules can only allow, so "any other request" is spelled as "one bit differs". */
-	for (uint32_t bit = 1; ok && bit; bit <<= 1)
-		if (bit & SNAPSHOT_MASK)
-			ok = allow_if(rules, &(struct condition){"ioctl", 1, bit,
-								 bit & ~(uint32_t)SNAPSHOT_BITS});
-	return ok;
+	for (int length; sscanf(names, "%31s%n", name, &length) == 1; names += length)
+		allow(name, (struct match){{mask}, {value}}, refusals, text);
 }
 
 bool docker_profile(const struct sandbox_plan *plan, struct buf *text)
 {
-	json_t *profile = json_pack("{ss s[]}", "defaultAction", "SCMP_ACT_ERRNO", "syscalls");
-	bool ok = profile && add_rules(plan, json_object_get(profile, "syscalls"));
-	char *line = NULL;
+	const char *comma = "";
 
-	if (json_finish(profile, ok, &line, NULL) < 0)
-		return false;
-	buf_addf(text, "%s", line);
-	free(line);
+	buf_addf(text, "{\"defaultAction\":\"SCMP_ACT_ERRNO\",\"syscalls\":[");
+	for (size_t i = 0; i < ARRAY_SIZE(ordinary); i++)
+		allow_each(ordinary[i], 0, 0, text);
+	for (size_t i = 0; i < ARRAY_SIZE(restricted); i++)
+		if (!restricted[i].needs_loopback || plan->loopback != LOOPBACK_NONE)
+			allow_each(restricted[i].names, restricted[i].mask, restricted[i].value,
+				   text);
+	/* On this error, unlike the default EPERM, programs fall back by themselves. */
+	buf_addf(text, "{\"action\":\"SCMP_ACT_ERRNO\",\"errnoRet\":%d,\"names\":[", LINUX_ENOSYS);
+	for (size_t i = 0; i < ARRAY_SIZE(refusals); i++)
+		if (refusals[i].error == LINUX_ENOSYS) {
+			buf_addf(text, "%s\"%s\"", comma, refusals[i].name);
+			comma = ",";
+		}
+	buf_addf(text, "]}]}");
 	return !text->failed;
 }

@@ -45,17 +45,9 @@
 
 /* clang-format off */
 
-/* Masked, because the kernel reads an int and ignores whatever the upper half holds. */
-#define IS(arg, value) {MASKED_EQUAL, arg, UINT32_MAX, value}
-#define HAS(arg, bits) {MASKED_EQUAL, arg, bits, bits}
-#define LACKS(arg, bits) {MASKED_EQUAL, arg, bits, 0}
-#define ANY {ALWAYS, 0, 0, 0}
-
 #define UNLESS(unless, name, when, action, error, args, ...) \
 	{#name, SYS_##name, when, unless, action, error, {__VA_ARGS__}, args}
 #define ROW(...) UNLESS(0, __VA_ARGS__)
-#define NEVER(name) ROW(name, 0, REFUSE, EPERM, "", ANY)
-#define NEVER_IF(name, ...) ROW(name, 0, REFUSE, EPERM, "", __VA_ARGS__)
 #define FAMILY(when, ...) ROW(socket, when, OFFLINE, EACCES, "", __VA_ARGS__)
 #define EMULATE(name, when, action, args, ...) \
 	ROW(name, FILTER_LISTENER | (when), action, 0, args, __VA_ARGS__)
@@ -64,14 +56,6 @@
 #define SEE(name, action, args) SEE_IF(name, action, args, ANY)
 #define SEE_READ(name, action, args) ROW(name, FILTER_OBSERVE_READS, action, 0, args, ANY)
 
-/* The setgid bit is ordinary on a folder, and only the broker can tell which it is. */
-#define CHMOD(name, args, mode) \
-	NEVER_IF(name, HAS(mode, S_ISUID)), ROW(name, 0, DO_CHMOD, EPERM, args, HAS(mode, S_ISGID))
-#define MKNOD(name, mode) NEVER_IF(name, HAS(mode, S_ISUID)), NEVER_IF(name, HAS(mode, S_ISGID))
-/* Without one of these flags the mode is not read, and may hold anything. */
-#define CREATING(name, flags, flag) \
-	NEVER_IF(name, HAS(flags, flag), HAS((flags) + 1, S_ISUID)), \
-	NEVER_IF(name, HAS(flags, flag), HAS((flags) + 1, S_ISGID))
 #define WRITING(row, name, action, args, flags) \
 	row(name, action, args, HAS(flags, O_WRONLY)), row(name, action, args, HAS(flags, O_RDWR)), \
 	row(name, action, args, HAS(flags, O_CREAT)), row(name, action, args, HAS(flags, O_TRUNC))
@@ -80,7 +64,6 @@
  * Those are opened by path, so a walk through a tree by descriptors is spared the round trips.
  */
 #define OPEN(name, args, flags, by_path) \
-	CREATING(name, flags, O_CREAT), CREATING(name, flags, O_TMPFILE & ~O_DIRECTORY), \
 	WRITING(WRITE_IF, name, DO_OPEN, args "m", flags), \
 	DO(READS, name, DO_OPEN, args "m", LACKS(flags, O_PATH)), \
 	UNLESS(FILTER_READS, name, ON_NO_NS, DO_OPEN, 0, args "m", LACKS(flags, O_PATH), by_path), \
@@ -120,36 +103,10 @@
 #define OTHERS(name) DO(NO_NS, name, DO_ADJUST, "i", {NOT_EQUAL, 0, 0, 0})
 
 const struct call call_table[] = {
-	/* A filter cannot read their arguments, or they would act behind its back. */
-	ROW(clone3, 0, ABSENT, ENOSYS, "", ANY),
+	REFUSED_CALLS,
 	UNLESS(FILTER_LISTENER, openat2, 0, ABSENT, ENOSYS, "", ANY),
-	ROW(setxattrat, 0, ABSENT, ENOSYS, "", ANY),
-	ROW(removexattrat, 0, ABSENT, ENOSYS, "", ANY),
-	ROW(file_setattr, 0, ABSENT, ENOSYS, "", ANY),
-	ROW(io_uring_setup, 0, REFUSE_ROUTINE, ENOSYS, "", ANY),
-	ROW(io_uring_enter, 0, ABSENT, ENOSYS, "", ANY),
-	ROW(io_uring_register, 0, ABSENT, ENOSYS, "", ANY),
 	/* A listener of the command's own would take precedence over ours. */
 	ROW(seccomp, 0, REFUSE_ROUTINE, EBUSY, "", HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)),
-
-	/* A new user namespace hands every capability back. */
-	NEVER_IF(clone, HAS(0, CLONE_NEWUSER)), NEVER_IF(unshare, HAS(0, CLONE_NEWUSER)),
-	NEVER(setns), NEVER(mount), NEVER(umount2), NEVER(pivot_root), NEVER(chroot),
-	NEVER(open_tree), NEVER(open_tree_attr), NEVER(move_mount), NEVER(mount_setattr),
-	NEVER(fsopen), NEVER(fspick), NEVER(open_by_handle_at),
-
-	/* No namespace covers these, and ordinary work does without them. */
-	NEVER(add_key), NEVER(request_key), ROW(keyctl, 0, REFUSE_ROUTINE, EPERM, "", ANY),
-	NEVER(bpf), NEVER(perf_event_open), NEVER(userfaultfd), NEVER(syslog),
-	NEVER(init_module), NEVER(finit_module), NEVER(delete_module), NEVER(kexec_load),
-	NEVER(reboot), NEVER(swapon), NEVER(swapoff), NEVER(acct), NEVER(quotactl),
-
-	/* Typing into the terminal, and changing how it reads. */
-	NEVER_IF(ioctl, IS(1, TIOCSTI)), NEVER_IF(ioctl, IS(1, TIOCLINUX)),
-	NEVER_IF(ioctl, IS(1, TIOCSETD)),
-
-	/* A btrfs snapshot would copy a subvolume out from under its masks. */
-	NEVER_IF(ioctl, IS(1, BTRFS_IOC_SNAP_CREATE)), NEVER_IF(ioctl, IS(1, BTRFS_IOC_SNAP_CREATE_V2)),
 
 	/* A limit on init would blind it to the tree. */
 	NEVER_IF(prlimit64, IS(0, 1), {NOT_EQUAL, 2, 0, 0}),
@@ -183,8 +140,7 @@ const struct call call_table[] = {
 	FAMILY(FILTER_OFFLINE | FILTER_NO_NS, IS(0, AF_NETLINK), IS(2, NETLINK_USERSOCK)),
 	ROW(socketpair, FILTER_OFFLINE, OFFLINE, EACCES, "", {NOT_EQUAL, 0, 0, AF_UNIX}),
 
-	CHMOD(fchmod, "Fm", 1), CHMOD(fchmodat, "dpm", 2), CHMOD(fchmodat2, "dpmf", 2),
-	MKNOD(mknodat, 2), OPEN(openat, "dpf", 2, IS(0, (uint32_t)AT_FDCWD)),
+	OPEN(openat, "dpf", 2, IS(0, (uint32_t)AT_FDCWD)),
 	/* Every openat2() is notified. These rows see its arguments after openat2_unpack(). */
 	ROW(openat2, FILTER_LISTENER, REFUSE, EPERM, "", HAS(3, S_ISUID)),
 	ROW(openat2, FILTER_LISTENER, REFUSE, EPERM, "", HAS(3, S_ISGID)),
@@ -298,7 +254,7 @@ const struct call call_table[] = {
 #ifdef SYS_open
 	/* The older forms, which newer architectures lack. */
 	ACCESS(access, "pm", 1),
-	CHMOD(chmod, "pm", 1), MKNOD(mknod, 1), MKNOD(creat, 1), OPEN(open, "pf", 1, ANY),
+	REFUSED_OLD_CALLS, OPEN(open, "pf", 1, ANY),
 	EMULATE(chown, FILTER_ONE_USER, EMULATE_IDS, "pug", ANY),
 	EMULATE(lchown, FILTER_ONE_USER, EMULATE_IDS, "pug", ANY),
 	MOVE(rename, DO_RENAME, "pP"), MOVE(link, DO_LINK, "pP"), WRITE(creat, DO_OPEN, "pm"),
@@ -316,6 +272,14 @@ const struct call call_table[] = {
 };
 
 /* clang-format on */
+
+#define MATCHES(name) (LINUX_##name == (name))
+_Static_assert(MATCHES(EPERM) && MATCHES(ENOSYS) && MATCHES(O_CREAT) && MATCHES(S_ISGID) &&
+		       MATCHES(S_ISUID) && LINUX_O_TMPFILE == (O_TMPFILE & ~O_DIRECTORY) &&
+		       MATCHES(CLONE_NEWUSER) && MATCHES(TIOCSTI) && MATCHES(TIOCLINUX) &&
+		       MATCHES(TIOCSETD) && MATCHES(BTRFS_IOC_SNAP_CREATE) &&
+		       MATCHES(BTRFS_IOC_SNAP_CREATE_V2),
+	       "refused_calls.h has other constants than this architecture");
 
 const size_t call_count = ARRAY_SIZE(call_table);
 const uint32_t call_architecture = CALL_ARCHITECTURE;

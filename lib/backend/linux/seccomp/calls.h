@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <sys/socket.h>
 
+#include "backend/refused_calls.h"
+
 /* From Linux 6.5. */
 #ifndef SO_PASSPIDFD
 #define SO_PASSPIDFD 76
@@ -117,20 +119,6 @@ enum action {
 	SEE_BIND,
 	SEE_MESSAGE,
 	SEE_COMPLAINT,
-};
-
-enum comparison {
-	ALWAYS,
-	MASKED_EQUAL,
-	NOT_EQUAL,
-	ABOVE
-};
-
-struct test {
-	enum comparison comparison;
-	unsigned int arg;
-	uint64_t mask;
-	uint64_t value;
 };
 
 struct call {
