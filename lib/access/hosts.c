@@ -72,7 +72,7 @@ enum address_class address_classify(const struct in6_addr *address)
 	return class_in(ipv6_ranges, bytes);
 }
 
-static struct in6_addr mapped(const void *ipv4)
+struct in6_addr address_of_ipv4(const void *ipv4)
 {
 	struct in6_addr address = {0};
 
@@ -81,10 +81,29 @@ static struct in6_addr mapped(const void *ipv4)
 	return address;
 }
 
+bool address_is_wildcard(const struct in6_addr *address)
+{
+	return IN6_IS_ADDR_UNSPECIFIED(address) ||
+	       (IN6_IS_ADDR_V4MAPPED(address) &&
+		memcmp(&address->s6_addr[IPV4_AT], "\0\0\0", 4) == 0);
+}
+
+static bool is_loopback(const struct in6_addr *address)
+{
+	return IN6_IS_ADDR_LOOPBACK(address) ||
+	       (IN6_IS_ADDR_V4MAPPED(address) && address->s6_addr[IPV4_AT] == 127);
+}
+
+bool address_is_local(const struct in6_addr *address)
+{
+	return address_is_wildcard(address) || is_loopback(address);
+}
+
 bool address_from_socket(const struct sockaddr *from, struct in6_addr *address)
 {
 	if (from->sa_family == AF_INET)
-		*address = mapped(&((const struct sockaddr_in *)(const void *)from)->sin_addr);
+		*address = address_of_ipv4(
+			&((const struct sockaddr_in *)(const void *)from)->sin_addr);
 	else if (from->sa_family == AF_INET6)
 		*address = ((const struct sockaddr_in6 *)(const void *)from)->sin6_addr;
 	return from->sa_family == AF_INET || from->sa_family == AF_INET6;
@@ -169,7 +188,7 @@ bool destination_parse(const char *text, struct destination *destination)
 	if (is_ipv6 && inet_pton(AF_INET6, made.name, &made.address) != 1)
 		return false;
 	if (!is_ipv6 && inet_pton(AF_INET, made.name, &ipv4) == 1)
-		made.address = mapped(&ipv4);
+		made.address = address_of_ipv4(&ipv4);
 	else if (!is_ipv6 && !is_name(made.name + made.is_wildcard))
 		return false;
 	*destination = is_ipv6 || IN6_IS_ADDR_V4MAPPED(&made.address)
@@ -196,8 +215,9 @@ struct destination_text destination_spell(const struct destination *destination)
 
 int destination_addresses(const struct destination *destination, struct in6_addr addresses[2])
 {
-	addresses[0] = destination->is_literal ? destination->address
-					       : mapped((const unsigned char[]){127, 0, 0, 1});
+	addresses[0] = destination->is_literal
+			       ? destination->address
+			       : address_of_ipv4((const unsigned char[]){127, 0, 0, 1});
 	addresses[1] = in6addr_loopback;
 	if (destination->is_literal)
 		return 1;
@@ -208,9 +228,18 @@ bool destination_is_loopback(const struct destination *destination)
 {
 	struct in6_addr addresses[2];
 
-	return destination_addresses(destination, addresses) &&
-	       (IN6_IS_ADDR_LOOPBACK(addresses) ||
-		(IN6_IS_ADDR_V4MAPPED(addresses) && addresses->s6_addr[IPV4_AT] == 127));
+	return destination_addresses(destination, addresses) && is_loopback(addresses);
+}
+
+bool address_parse(const char *host, struct in6_addr *address)
+{
+	struct destination parsed;
+	struct in6_addr addresses[2];
+
+	if (!destination_parse(host, &parsed) || !destination_addresses(&parsed, addresses))
+		return false;
+	*address = addresses[0];
+	return true;
 }
 
 static bool names(const struct destination *entry, const struct destination *wanted)

@@ -13,6 +13,12 @@ enum address_class {
 };
 
 enum address_class address_classify(const struct in6_addr *address);
+/* Reads a literal address, or "localhost". */
+bool address_parse(const char *host, struct in6_addr *address);
+struct in6_addr address_of_ipv4(const void *ipv4);
+bool address_is_wildcard(const struct in6_addr *address);
+/* Whether the kernel takes the address for this machine: a loopback address, or the wildcard. */
+bool address_is_local(const struct in6_addr *address);
 /* Of an IP socket address. False for any other family. */
 bool address_from_socket(const struct sockaddr *from, struct in6_addr *address);
 socklen_t address_to_socket(const struct in6_addr *address, unsigned int port,

@@ -10,7 +10,6 @@
 #include "access/git/guard.h"
 #include "access/hosts.h"
 #include "access/pattern.h"
-#include "events/address.h"
 #include "events/grant.h"
 #include "util/env.h"
 #include "util/path.h"
@@ -179,7 +178,7 @@ static void check_address(struct checker *c, const char *target)
 	const sbx_policy *policy = c->manager->policy;
 	sbx_verdict *verdict = c->verdict;
 	const char *colon = strchr(target, ':');
-	struct endpoint endpoint;
+	struct in6_addr address;
 	char host[256];
 
 	/* A bare IPv6 address has several colons, and no port. */
@@ -195,7 +194,7 @@ static void check_address(struct checker *c, const char *target)
 	if (verdict->allowed)
 		buf_addf(&verdict->rule,
 			 check_confines(policy) ? "network: on" : "the policy confines nothing");
-	else if (endpoint_parse(host, &endpoint) && endpoint_is_local(&endpoint))
+	else if (address_parse(host, &address) && address_is_local(&address))
 		buf_addf(&verdict->rule, "loopback: %s, so the host's servers are out of reach",
 			 key_table[KEY_LOOPBACK].choices[policy_number(policy, KEY_LOOPBACK)]);
 	else

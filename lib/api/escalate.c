@@ -27,7 +27,9 @@ static void record_refusal(const sbx_manager *manager, const sbx_spec *spec, con
 			      : manager->host.workspace;
 	spec_list_requests(spec, &command.grant);
 	/* Nothing runs, so a log that fails here has nothing more to stop. */
-	audit_record(&(struct audit_entry){&plan, &command, NULL, "refused", error, true}, NULL);
+	audit_record(
+		&(struct audit_entry){&plan, &command, NULL, "refused", error, true, NULL, NULL},
+		NULL);
 	strv_clear(&command.grant);
 }
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "api/api.h"
+#include "backend/docker/container.h"
 #include "events/audit.h"
 #include "events/infer.h"
 #include "protocol/launch.h"
@@ -232,6 +233,7 @@ SBX_EXPORT bool sbx_likely_denied(const sbx_exec_env *env, int exit_code, const 
 
 	if (!env || !output || !exit_code || env->plan.backend <= SBX_BACKEND_ULIMIT)
 		return false;
+	log.path_to_host = docker_path_to_host;
 	log.plan = &env->plan;
 	log.command = &env->command;
 	if (tree_resolve(&env->plan.access, TREE_INSPECT, &tree, NULL, NULL) == 0)

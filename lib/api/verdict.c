@@ -67,8 +67,13 @@ SBX_EXPORT int sbx_audit_verdict(sbx_manager *manager, const sbx_verdict *verdic
 	command.cwd = verdict->cwd;
 	if (strv_add(&command.arg, name) &&
 	    strv_add(&command.arg, verdict->subject ? verdict->subject : verdict->target))
-		rc = audit_record_verdict(&plan, &command, sbx_verdict_rule(verdict),
-					  verdict->allowed ? NULL : &access, err);
+		rc = audit_record(
+			&(struct audit_entry){.plan = &plan,
+					      .command = &command,
+					      .outcome = verdict->allowed ? "allowed" : "refused",
+					      .rule = sbx_verdict_rule(verdict),
+					      .refused = verdict->allowed ? NULL : &access},
+			err);
 	else
 		rc = error_nomem(err);
 	strv_clear(&command.arg);

@@ -1,65 +1,22 @@
 #include "events/address.h"
 
-#include <arpa/inet.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-
-#include "access/hosts.h"
-
-enum {
-	IPV4_AT = 12
-};
-
-void endpoint_set_ipv4(struct endpoint *endpoint, const struct in_addr *address)
-{
-	endpoint->address = (struct in6_addr){0};
-	memset(&endpoint->address.s6_addr[IPV4_AT - 2], 0xff, 2);
-	memcpy(&endpoint->address.s6_addr[IPV4_AT], address, sizeof(*address));
-}
-
-bool endpoint_parse(const char *host, struct endpoint *endpoint)
-{
-	struct in_addr ipv4;
-
-	if (inet_pton(AF_INET, strcasecmp(host, "localhost") == 0 ? "127.0.0.1" : host, &ipv4) != 1)
-		return inet_pton(AF_INET6, host, &endpoint->address) == 1;
-	endpoint_set_ipv4(endpoint, &ipv4);
-	return true;
-}
-
-static bool is_wildcard(const struct in6_addr *address)
-{
-	return IN6_IS_ADDR_UNSPECIFIED(address) ||
-	       (IN6_IS_ADDR_V4MAPPED(address) &&
-		memcmp(&address->s6_addr[IPV4_AT], "\0\0\0", 4) == 0);
-}
-
-bool endpoint_is_local(const struct endpoint *endpoint)
-{
-	const struct in6_addr *address = &endpoint->address;
-
-	return is_wildcard(address) || IN6_IS_ADDR_LOOPBACK(address) ||
-	       (IN6_IS_ADDR_V4MAPPED(address) && address->s6_addr[IPV4_AT] == 127);
-}
 
 /* The kernel prints an address as one or four 32-bit words, each in the machine's byte order. */
-static void read_hex_address(const char *hex, size_t words, struct endpoint *endpoint)
+static struct in6_addr read_hex_address(const char *hex, size_t words)
 {
-	uint32_t values[4] = {0};
+	struct in6_addr address = {0};
 
 	for (size_t i = 0; i < words; i++) {
 		char word[9] = {0};
+		const uint32_t value = (uint32_t)strtoul(memcpy(word, hex + 8 * i, 8), NULL, 16);
 
-		memcpy(word, hex + 8 * i, 8);
-		values[i] = (uint32_t)strtoul(word, NULL, 16);
+		memcpy(address.s6_addr + i * sizeof(value), &value, sizeof(value));
 	}
-	if (words == 1)
-		endpoint_set_ipv4(endpoint, &(struct in_addr){values[0]});
-	else
-		memcpy(&endpoint->address, values, sizeof(values));
+	return words == 1 ? address_of_ipv4(&address) : address;
 }
 
 static bool table_lists(const struct endpoint *wanted, const char *tables, bool ipv6)
@@ -73,7 +30,7 @@ static bool table_lists(const struct endpoint *wanted, const char *tables, bool 
 		 ipv6 ? "6" : "");
 	table = fopen(path, "re");
 	while (table && !found && fgets(line, sizeof(line), table)) {
-		struct endpoint bound;
+		struct in6_addr bound;
 
 		/* Only the heading starts with no number. */
 		if (sscanf(line, " %*[0-9]: %47s %*s %3s", local, state) != 2 ||
@@ -82,10 +39,10 @@ static bool table_lists(const struct endpoint *wanted, const char *tables, bool 
 		/* Listeners come first, and the rest can be very many. */
 		if (!wanted->datagram && strcmp(state, "0A") != 0)
 			break;
-		read_hex_address(local, words, &bound);
+		bound = read_hex_address(local, words);
 		found = strtoul(local + 8 * words + 1, NULL, 16) == wanted->port &&
-			(is_wildcard(&bound.address) || is_wildcard(&wanted->address) ||
-			 IN6_ARE_ADDR_EQUAL(&bound.address, &wanted->address));
+			(address_is_wildcard(&bound) || address_is_wildcard(&wanted->address) ||
+			 IN6_ARE_ADDR_EQUAL(&bound, &wanted->address));
 	}
 	if (table)
 		fclose(table);

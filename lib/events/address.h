@@ -1,9 +1,8 @@
-/* Judging network addresses. */
+/* Network denials: whether a server listens at an address, and which grant would reach it. */
 #ifndef EVENTS_ADDRESS_H
 #define EVENTS_ADDRESS_H
 
-#include <netinet/in.h>
-
+#include "access/hosts.h"
 #include "events/log.h"
 
 /* An IPv4 address is held in its mapped form. */
@@ -13,11 +12,6 @@ struct endpoint {
 	bool datagram;
 };
 
-/* Reads a literal address, or "localhost". */
-bool endpoint_parse(const char *host, struct endpoint *endpoint);
-void endpoint_set_ipv4(struct endpoint *endpoint, const struct in_addr *address);
-/* Whether it means this machine, whichever that is. */
-bool endpoint_is_local(const struct endpoint *endpoint);
 /* Whether something listens there, going by the tables in a folder such as /proc/net. */
 bool endpoint_is_served(const struct endpoint *endpoint, const char *tables);
 void denial_log_endpoint(struct denial_log *log, const struct attempt *attempt,

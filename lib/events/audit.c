@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -15,24 +14,22 @@
 #include "util/fd.h"
 
 enum {
-	FORMAT_VERSION = 1
+	FORMAT_VERSION = 1,
+	GROWTH_MS = 20,
+	MOST_TRIES = 3
 };
 
 int audit_open(const char *path, sbx_error **err)
 {
-	int opened = open(
-		path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-		0600);
-	int fd = opened < 0 ? -1 : fd_dup(opened);
+	const int flags = O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
+	AUTO_FD fd = fd_lift(open(path, flags | O_CLOEXEC, 0600));
 	struct stat st;
 
-	fd_close(&opened);
 	if (fd < 0)
 		return error_errno(err, SBX_EPOLICY, "audit: cannot open %s", path);
-	if (fstat(fd, &st) == 0 && S_ISREG(st.st_mode))
-		return fd;
-	fd_close(&fd);
-	return error_set(err, SBX_EPOLICY, "audit: %s is not a regular file", path);
+	if (fstat(fd, &st) < 0 || !S_ISREG(st.st_mode))
+		return error_set(err, SBX_EPOLICY, "audit: %s is not a regular file", path);
+	return fd_take(&fd);
 }
 
 static bool put_time(json_t *object)
@@ -68,12 +65,11 @@ static bool put_error(json_t *object, const sbx_error *error)
 			   json_put_text(details, "message", error->message)));
 }
 
-static int compose(const struct audit_entry *entry, const char *rule, struct sbx_denial *refused,
-		   char **line, sbx_error **err)
+static int compose(const struct audit_entry *entry, char **line, sbx_error **err)
 {
 	static const char *const levels[] = {BACKEND_NAMES};
 	const struct report no_run = {
-		.exit_code = -1, .denials = refused, .denial_count = !!refused};
+		.exit_code = -1, .denials = entry->refused, .denial_count = !!entry->refused};
 	const struct report *report = entry->report ? entry->report : &no_run;
 	const struct sandbox_plan *plan = entry->plan;
 	const struct command_plan *command = entry->command;
@@ -89,7 +85,7 @@ static int compose(const struct audit_entry *entry, const char *rule, struct sbx
 		  put_error(object, entry->error) && put_escalation(object, entry) &&
 		  report_put_denials(object, report) &&
 		  (entry->report || json_put(object, "denial_mode", json_null())) &&
-		  (!rule || json_put_text(object, "rule", rule));
+		  (!entry->rule || json_put_text(object, "rule", entry->rule));
 
 	return json_finish(object, ok, line, err);
 }
@@ -104,87 +100,51 @@ static bool starts_line(int fd, off_t offset)
 /* A line that is only half there may be another process's, and still growing. */
 static bool ends_torn(int fd)
 {
-	enum {
-		SETTLE_MS = 20
-	};
 	struct stat before, after;
 
 	if (fstat(fd, &before) < 0 || starts_line(fd, before.st_size))
 		return false;
-	poll(NULL, 0, SETTLE_MS);
+	poll(NULL, 0, GROWTH_MS);
 	return fstat(fd, &after) == 0 && after.st_size == before.st_size;
 }
 
-/* No lock, since a command that can read the log could hold it. One write is atomic instead. */
-static int append(int fd, const struct audit_entry *entry, const char *rule,
-		  struct sbx_denial *refused, sbx_error **err)
+/* There is no lock, since a command that can read the log could hold it. One write is atomic. */
+int audit_append(int fd, const struct audit_entry *entry, sbx_error **err)
 {
-	enum {
-		MOST_TRIES = 3
-	};
-	struct buf text = {0};
-	char *line;
-	int rc = compose(entry, rule, refused, &line, err);
+	AUTO_FREE char *line = NULL;
 
-	if (rc < 0)
-		return rc;
-	for (int tries = 0; rc == 0 && tries < MOST_TRIES; tries++) {
+	TRY(compose(entry, &line, err));
+	for (int tries = 0; tries < MOST_TRIES; tries++) {
+		AUTO_BUF text = {0};
+
 		buf_addf(&text, "%s%s\n", ends_torn(fd) ? "\n" : "", line);
 		errno = text.failed ? ENOMEM : ENOSPC; /* a short write sets none */
 		if (text.failed || write(fd, text.data, text.length) != (ssize_t)text.length)
-			rc = error_errno(err, SBX_ESYSTEM, "audit: cannot write to %s",
-					 entry->plan->audit);
-		buf_clear(&text);
-		/* If a crash slipped in ahead, this record joined its line and is written again. */
+			return error_errno(err, SBX_ESYSTEM, "audit: cannot write to %s",
+					   entry->plan->audit);
+		/* If a writer crashed just before, this record joined its line and is repeated. */
 		if (starts_line(fd, lseek(fd, 0, SEEK_CUR) - (off_t)strlen(line) - 1))
 			break;
 	}
-	free(line);
-	return rc;
-}
-
-static int record(const struct audit_entry *entry, const char *rule, struct sbx_denial *refused,
-		  sbx_error **err)
-{
-	int fd, rc;
-
-	if (!entry->plan->audit)
-		return 0;
-	fd = audit_open(entry->plan->audit, err);
-	if (fd < 0)
-		return fd;
-	rc = append(fd, entry, rule, refused, err);
-	fd_close(&fd);
-	return rc;
-}
-
-int audit_append(int fd, const struct audit_entry *entry, sbx_error **err)
-{
-	return append(fd, entry, NULL, NULL, err);
+	return 0;
 }
 
 void audit_append_once(int fd, const struct sandbox_plan *plan, const struct command_plan *command,
 		       const sbx_error *error)
 {
+	const struct audit_entry entry = {
+		.plan = plan, .command = command, .outcome = "error", .error = error};
+
 	if (lseek(fd, 0, SEEK_CUR) <= 0)
-		audit_append(fd,
-			     &(struct audit_entry){.plan = plan,
-						   .command = command,
-						   .outcome = "error",
-						   .error = error},
-			     NULL);
+		audit_append(fd, &entry, NULL);
 }
 
 int audit_record(const struct audit_entry *entry, sbx_error **err)
 {
-	return record(entry, NULL, NULL, err);
-}
+	AUTO_FD fd = -1;
 
-int audit_record_verdict(const struct sandbox_plan *plan, const struct command_plan *command,
-			 const char *rule, struct sbx_denial *refused, sbx_error **err)
-{
-	const struct audit_entry entry = {
-		.plan = plan, .command = command, .outcome = refused ? "refused" : "allowed"};
-
-	return record(&entry, rule, refused, err);
+	if (!entry->plan->audit)
+		return 0;
+	fd = audit_open(entry->plan->audit, err);
+	return fd < 0 ? fd : audit_append(fd, entry, err);
 }

@@ -9,24 +9,23 @@ struct audit_entry {
 	const struct sandbox_plan *plan; /* its back end is negative if none was chosen */
 	const struct command_plan *command;
 	const struct report *report; /* NULL if there was no run to report on */
-	const char *outcome;	     /* in that case: "refused", "error" or "exported" */
+	const char *outcome;	     /* in that case: "allowed", "refused", "error" or "exported" */
 	const sbx_error *error;	     /* or NULL */
 	bool unapproved;	     /* the plan's grants were asked for, and not given */
+	const char *rule;	     /* for an access that was only asked about: what decided it */
+	struct sbx_denial *refused;  /* that access, unless the rule allows it */
 };
 
-/* Creates it if need be. Gives a descriptor or an error's code. */
+/* Opens the log, and creates it if need be. Gives a descriptor or an error's code. */
 int audit_open(const char *path, sbx_error **err);
 int audit_append(int fd, const struct audit_entry *entry, sbx_error **err);
 /*
- * Records an error, unless the run has its line. Library, supervisor and watchdog share one open
+ * Records an error, unless the run has its record. Library, supervisor and watchdog share one open
  * file for a run, whose offset leaves 0 with the write. Each acts only once the others are done.
  */
 void audit_append_once(int fd, const struct sandbox_plan *plan, const struct command_plan *command,
 		       const sbx_error *error);
 /* Opens the plan's log, if it has one, and appends. */
 int audit_record(const struct audit_entry *entry, sbx_error **err);
-/* The same for an access that was only asked about. refused is NULL if the rule allows it. */
-int audit_record_verdict(const struct sandbox_plan *plan, const struct command_plan *command,
-			 const char *rule, struct sbx_denial *refused, sbx_error **err);
 
 #endif

@@ -1,3 +1,4 @@
+/* Choosing the grant to suggest for a denied path. */
 #ifndef EVENTS_GRANT_H
 #define EVENTS_GRANT_H
 

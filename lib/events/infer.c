@@ -1,10 +1,11 @@
 #include "events/infer.h"
 
-#include <limits.h>
+#include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "backend/docker/container.h"
+#include "events/address.h"
 #include "util/array.h"
 #include "util/resolve.h"
 
@@ -22,7 +23,23 @@ static const char *const removing[] = {"remov", "unlink", "rmdir", "renam", "mov
 static const char *const writing[] = {"creat", "writ", "touch", "mkdir",  "chmod", "chown",
 				      "chang", "sav",  "trunc", "append", NULL};
 
-const char *infer_find_phrase(const char *line, const char *const *phrases)
+/* With the network off, these errors are the sandbox's doing, whatever the address. */
+static const char *const cut_off[] = {
+	"network is unreachable",      "ENETUNREACH",
+	"could not resolve",	       "couldn't resolve",
+	"unable to resolve",	       "temporary failure in name resolution",
+	"temporary failure resolving", "EAI_AGAIN",
+	"UnknownHostException",	       NULL,
+};
+
+/* These errors may just as well come from a server of the command's own that is not running. */
+static const char *const no_answer[] = {
+	"connection refused", "ECONNREFUSED",	   "failed to connect",
+	"couldn't connect",   "could not connect", NULL,
+};
+
+/* Where the first of the phrases to be found starts, in any letter case; or NULL. */
+static const char *find_phrase(const char *line, const char *const *phrases)
 {
 	const char *at = NULL;
 
@@ -46,9 +63,9 @@ static enum act guess_act(const struct denial_log *log, const char *words,
 		return place->missing > 1 || strcasestr(words, "dir") ? ACT_MKDIR : ACT_CREATE;
 	if (S_ISSOCK(place->st.st_mode))
 		return ACT_CONNECT;
-	if (infer_find_phrase(words, removing))
+	if (find_phrase(words, removing))
 		return ACT_REMOVE;
-	if (infer_find_phrase(words, read_only) || infer_find_phrase(words, writing))
+	if (find_phrase(words, read_only) || find_phrase(words, writing))
 		return ACT_WRITE;
 	/* Without a mount to say "read-only", a refused write looks like this too. */
 	if (!log->plan->access.namespaces &&
@@ -65,15 +82,13 @@ static void try_path(const struct source *source, const char *line, const char *
 	enum act act;
 
 	snprintf(text, sizeof(text), "%.*s", (int)length, name);
-	docker_path_to_host(log->plan, log->tree, text);
+	if (log->path_to_host)
+		log->path_to_host(log->plan, log->tree, text);
 	if (!length || resolve("/", source->cwd, NULL, &cwd) != 0 ||
 	    resolve(cwd.path, text, NULL, &place) != 0)
 		return;
-	/*
-	 * A bare word that names nothing here is more likely prose, or relative to somewhere
-	 * else.
-	 */
-	if (!strchr(text, '/') && place.missing && !infer_find_phrase(line, read_only))
+	/* A lone word that names nothing here is more likely prose, or relative to elsewhere. */
+	if (!strchr(text, '/') && place.missing && !find_phrase(line, read_only))
 		return;
 	/* The path's own letters are no hint of what was tried. */
 	snprintf(words, sizeof(words), "%.*s %s", (int)(name - line), line, name + length);
@@ -111,7 +126,7 @@ static bool try_quoted(const struct source *source, const char *line)
 }
 
 /* As in "sh: 1: cannot create /some place/x: Read-only file system". */
-static void try_bare(const struct source *source, const char *line, const char *phrase)
+static void try_unquoted(const struct source *source, const char *line, const char *phrase)
 {
 	const char *end = phrase, *start, *after = strstr(phrase, " /");
 
@@ -132,20 +147,74 @@ static void try_bare(const struct source *source, const char *line, const char *
 
 static void try_line(const struct source *source, const char *line)
 {
-	const char *phrase = infer_find_phrase(line, read_only);
+	const char *phrase = find_phrase(line, read_only);
 
 	if (!phrase)
-		phrase = infer_find_phrase(line, refused);
+		phrase = find_phrase(line, refused);
 	if (phrase && !try_quoted(source, line))
-		try_bare(source, line, phrase);
+		try_unquoted(source, line, phrase);
 }
 
-void infer_from_path(struct denial_log *log, const char *line)
+static bool is_host(const char *name)
 {
-	try_line(&(struct source){log, &(struct attempt){0}, log->command->cwd, false}, line);
+	const char *dot = strrchr(name, '.');
+	struct in6_addr address;
+
+	/* A final dot ends a sentence. */
+	if (dot && !dot[1])
+		return false;
+	return address_parse(name, &address) || (dot && islower((unsigned char)dot[1]) &&
+						 !strpbrk(name, ":_ABCDEFGHIJKLMNOPQRSTUVWXYZ"));
 }
 
-/* Less its first letter, which may be of either case. */
+/* Takes HOST:PORT, "HOST port PORT" or /dev/tcp/HOST/PORT, or else the last thing like a host. */
+static void find_mention(const char *line, struct destination *found)
+{
+	static const char letters[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_";
+	char host[sizeof(found->name)];
+
+	for (const char *at = line; *at && !found->port;) {
+		bool bracketed = *at == '[';
+		size_t length =
+			bracketed ? strspn(at + 1, "0123456789abcdef:") : strspn(at, letters);
+		const char *port;
+
+		snprintf(host, sizeof(host), "%.*s", (int)length, at + bracketed);
+		at += length + bracketed;
+		if (!length || !is_host(host)) {
+			at += !length && !bracketed;
+			continue;
+		}
+		memcpy(found->name, host, sizeof(host));
+		port = at + strspn(at, "]:/', ");
+		if (strncmp(port, "port", strlen("port")) == 0)
+			port += strlen("port") + strspn(port + strlen("port"), " =");
+		if (isdigit((unsigned char)*port))
+			found->port = strtoul(port, NULL, 10) & 0xffff;
+	}
+}
+
+static void try_address(struct denial_log *log, const char *line)
+{
+	const bool certain = find_phrase(line, cut_off);
+	struct endpoint endpoint = {0};
+	struct destination to = {0};
+
+	if (!certain && !find_phrase(line, no_answer))
+		return;
+	find_mention(line, &to);
+	endpoint.port = to.port;
+	if (certain || (to.port && (!address_parse(to.name, &endpoint.address) ||
+				    !address_is_local(&endpoint.address) ||
+				    endpoint_is_served(&endpoint, "/proc/net"))))
+		denial_log_network(log, &(struct attempt){0},
+				   to.port    ? destination_spell(&to).text
+				   : *to.name ? to.name
+					      : "(unknown address)");
+}
+
+/* The texts for EACCES, without the first letter, which may be of either case. */
 static const char *const eacces[] = {"ermission denied", "ermission Denied", "EACCES"};
 
 bool infer_may_name_secret(const char *output, size_t length)
@@ -177,7 +246,7 @@ void infer_secrets(struct denial_log *log, const struct attempt *attempt, const 
 	}
 }
 
-/* Any case of the first four letters gives the same number. */
+/* Hashes the first four letters, whatever their case. No phrase is shorter. */
 static uint16_t hash_opening(const char *text)
 {
 	uint32_t letters;
@@ -200,7 +269,7 @@ static bool may_hold_phrase(const uint8_t *openings, const char *line, size_t le
 
 void infer_denials(struct denial_log *log, const char *output, size_t length)
 {
-	const char *const *const lists[] = {read_only, refused, infer_cut_off, infer_no_answer};
+	const char *const *const lists[] = {read_only, refused, cut_off, no_answer};
 	uint8_t openings[(UINT16_MAX + 1) / 8] = {0};
 	char line[2 * PATH_MAX];
 
@@ -217,8 +286,9 @@ void infer_denials(struct denial_log *log, const char *output, size_t length)
 		at++;
 		if (!may_hold_phrase(openings, line, used))
 			continue;
-		infer_from_path(log, line);
+		try_line(&(struct source){log, &(struct attempt){0}, log->command->cwd, false},
+			 line);
 		if (!log->plan->network)
-			infer_from_address(log, line);
+			try_address(log, line);
 	}
 }

@@ -7,16 +7,17 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "events/git_advice.h"
+#include "access/git/guard.h"
 #include "events/grant.h"
 #include "util/array.h"
+#include "util/path.h"
 
 enum {
 	MOST_OF_A_KIND = 256,
 	FIRST_KEPT = MOST_OF_A_KIND / 2 /* the rest are the latest */
 };
 
-/* Attempts that programs make as a matter of course, and shrug off. */
+/* Attempts that programs make routinely, and carry on without. */
 static const struct target {
 	sbx_op op;
 	const char *pattern;
@@ -63,7 +64,7 @@ static const struct target browser_targets[] = {
 	{SBX_OP_WRITE, "/run/user/*/dconf*"},
 	{SBX_OP_SOCKET, "*/run/dbus/system_bus_socket"},
 	{SBX_OP_SOCKET, "/run/user/*/bus"},
-	/* It asks whether IPv6 has a route, and looks up its maker's services. */
+	/* Chromium asks whether IPv6 has a route, and looks up its maker's services. */
 	{SBX_OP_NETWORK, "\\[2001:4860:4860::8888]:*"},
 	{SBX_OP_NETWORK, "*:53"},
 };
@@ -82,11 +83,6 @@ static bool is_routine(const struct attempt *attempt, sbx_op op, const char *tar
 	       is_among(routine_targets, ARRAY_SIZE(routine_targets), op, target) ||
 	       (attempt->program && fnmatch("chrom[ei]*", attempt->program, 0) == 0 &&
 		is_among(browser_targets, ARRAY_SIZE(browser_targets), op, target));
-}
-
-static bool same_text(const char *a, const char *b)
-{
-	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
 /* The last denial is often the one that ended the run, so an older one makes room for it. */
@@ -108,7 +104,7 @@ static struct sbx_denial *count(struct denial_log *log, const struct attempt *at
 {
 	bool routine = is_routine(attempt, op, target);
 	struct report *report = log->report;
-	struct sbx_denial *denial = NULL;
+	struct sbx_denial *denial;
 	char *copy;
 
 	for (size_t i = report->denial_count; i-- > 0;) {
@@ -116,7 +112,7 @@ static struct sbx_denial *count(struct denial_log *log, const struct attempt *at
 
 		if (known->op == op && known->routine == routine &&
 		    strcmp(known->target, target) == 0 &&
-		    same_text(known->program, attempt->program)) {
+		    strings_equal(known->program, attempt->program)) {
 			known->count++;
 			return NULL;
 		}
@@ -124,8 +120,7 @@ static struct sbx_denial *count(struct denial_log *log, const struct attempt *at
 	if (log->kept[routine] == MOST_OF_A_KIND)
 		drop_one(log, routine);
 	copy = strdup(target);
-	if (copy)
-		denial = report_new_denial(report);
+	denial = copy ? report_new_denial(report) : NULL;
 	if (!denial) {
 		free(copy);
 		log->dropped += !routine;
@@ -140,14 +135,14 @@ static struct sbx_denial *count(struct denial_log *log, const struct attempt *at
 bool denial_holds(const struct denial_log *log, enum act act, const char *path)
 {
 	struct verdict verdict = access_decide(log->tree, act, path);
-
 	char host[PATH_MAX];
 	struct stat st;
 
 	if (verdict.allowed || verdict.unenforced || verdict.redacted ||
 	    !tree_to_host(log->tree, path, host))
 		return false;
-	/* A store's files are read-only by their mode too, which their owner could change. */
+	/* The files of a mounted package store are read-only by their mode too, which their owner
+	 * could change. */
 	if (act > ACT_EXEC && verdict.rule && verdict.rule->source == FROM_MOUNT)
 		return (lstat(host, &st) == 0) != (act == ACT_CREATE || act == ACT_MKDIR);
 	return access_host_permits(act, host);
@@ -164,16 +159,12 @@ static void find_grant(const struct denial_log *log, struct sbx_denial *denial)
 void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum act act,
 		     const char *path)
 {
-	struct sbx_denial *denial;
-	sbx_op op = SBX_OP_WRITE;
+	const sbx_op op = act == ACT_READ      ? SBX_OP_READ
+			  : act == ACT_EXEC    ? SBX_OP_EXEC
+			  : act == ACT_CONNECT ? SBX_OP_SOCKET
+					       : SBX_OP_WRITE;
+	struct sbx_denial *denial = count(log, attempt, op, path);
 
-	if (act == ACT_READ)
-		op = SBX_OP_READ;
-	else if (act == ACT_EXEC)
-		op = SBX_OP_EXEC;
-	else if (act == ACT_CONNECT)
-		op = SBX_OP_SOCKET;
-	denial = count(log, attempt, op, path);
 	if (!denial)
 		return;
 	denial->act = (int)act;
@@ -201,42 +192,61 @@ bool denial_is_logged(const struct denial_log *log, const char *target)
 	return false;
 }
 
-/* No grant can allow one, so the denial alone would leave its reader with nothing to try. */
-static void advise_on_user_namespaces(struct report *report)
+/* The workspace may be a subfolder of git's working tree. */
+static bool is_in_working_tree(const struct rule_tree *tree, const char *path)
 {
-	for (size_t i = 0; i < report->denial_count; i++) {
-		const struct sbx_denial *denial = &report->denials[i];
+	char top[PATH_MAX];
 
-		if (denial->op == SBX_OP_SYSCALL && strstr(denial->target, DENIAL_USER_NAMESPACE)) {
-			strv_add(&report->warning,
-				 "a program wanted a user namespace of its own, which no policy "
-				 "allows; it is confined already, so turn its own sandbox off "
-				 "(Chromium: --no-sandbox), or run the command without bwrap or "
-				 "unshare");
-			return;
-		}
-	}
+	return !git_guard_is_dot_git(path_last(path)) && !git_guard_is_in_git_folder(tree, path) &&
+	       path_within(path,
+			   git_guard_find_top(tree, tree->workspace, top) ? top : tree->workspace);
 }
 
-static void advise_on_git(const struct denial_log *log)
+/*
+ * Git goes on with a checkout when it cannot change a file, and may even exit with 0. Gives advice
+ * on how to finish what the denial may have left half done, or NULL.
+ */
+static const char *git_advice(const struct rule_tree *tree, const struct sbx_denial *denial)
 {
-	const char *advice = NULL;
-
-	for (size_t i = 0; !advice && i < log->report->denial_count; i++)
-		if ((advice = git_advice(log->tree, &log->report->denials[i])))
-			strv_addf(&log->report->warning, "git could not change %s: %s",
-				  log->report->denials[i].target, advice);
+	if (denial->routine || denial->op != SBX_OP_WRITE ||
+	    !strings_equal(denial->program, "git") || !tree_find(tree, tree->workspace)->writable)
+		return NULL;
+	if (strcmp(path_last(denial->target), "git-rebase-todo") == 0)
+		return "a rebase may have begun without its exec steps; run git rebase --abort, "
+		       "and repeat it with the grant or without those steps";
+	if (!is_in_working_tree(tree, denial->target))
+		return NULL;
+	return "a checkout, merge or rebase may be half done; to finish it, with that file "
+	       "writable, use git restore on the files that it has left changed, delete those that "
+	       "it has left untracked, and repeat the command";
 }
 
 void denial_log_close(struct denial_log *log)
 {
-	advise_on_user_namespaces(log->report);
-	advise_on_git(log);
-	for (size_t i = 0; i < log->report->denial_count; i++)
-		if (log->report->denials[i].grant_due)
-			find_grant(log, &log->report->denials[i]);
+	struct report *report = log->report;
+	const char *advice = NULL, *git_target = NULL;
+	bool wanted_namespace = false;
+
+	for (size_t i = 0; i < report->denial_count; i++) {
+		struct sbx_denial *denial = &report->denials[i];
+
+		wanted_namespace |= denial->op == SBX_OP_SYSCALL &&
+				    strstr(denial->target, DENIAL_USER_NAMESPACE);
+		if (!advice && (advice = git_advice(log->tree, denial)))
+			git_target = denial->target;
+		if (denial->grant_due)
+			find_grant(log, denial);
+	}
+	/* No grant allows a user namespace, so the denial alone would leave nothing to try. */
+	if (wanted_namespace)
+		strv_add(&report->warning,
+			 "a program wanted a user namespace of its own, which no policy allows; it "
+			 "is confined already, so turn its own sandbox off (Chromium: "
+			 "--no-sandbox), or run the command without bwrap or unshare");
+	if (advice)
+		strv_addf(&report->warning, "git could not change %s: %s", git_target, advice);
 	if (log->dropped)
-		strv_addf(&log->report->warning,
+		strv_addf(&report->warning,
 			  "denials: %" PRId64
 			  " more are not listed, between the first %d and the last %d",
 			  log->dropped, FIRST_KEPT, MOST_OF_A_KIND - FIRST_KEPT);

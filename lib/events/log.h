@@ -6,7 +6,7 @@
 #include "protocol/plan.h"
 #include "protocol/report.h"
 
-/* Follows the name of a call that was refused for making one. */
+/* Follows the name of a call that was refused for making a user namespace. */
 #define DENIAL_USER_NAMESPACE "(CLONE_NEWUSER)"
 
 struct denial_log {
@@ -14,7 +14,10 @@ struct denial_log {
 	const struct command_plan *command;
 	const struct rule_tree *tree;
 	struct report *report;
-	size_t kept[2];	 /* by routine, so that routine ones cannot crowd out the rest */
+	/* If set, rewrites a path that the command printed, in PATH_MAX bytes, as the host's. */
+	void (*path_to_host)(const struct sandbox_plan *plan, const struct rule_tree *tree,
+			     char *path);
+	size_t kept[2];	 /* routine denials are counted apart, and cannot crowd out the rest */
 	int64_t dropped; /* not routine, and not listed */
 };
 
@@ -25,7 +28,7 @@ struct attempt {
 
 /* Whether the policy refuses an access that would have gone through without it. */
 bool denial_holds(const struct denial_log *log, enum act act, const char *path);
-/* For an access of which that holds. */
+/* Logs an access for which denial_holds() is true. */
 void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum act act,
 		     const char *path);
 void denial_log_other(struct denial_log *log, const struct attempt *attempt, sbx_op op,

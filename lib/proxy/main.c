@@ -1,15 +1,18 @@
-/* Started by the supervisor with the release and the entries of `hosts`, and a channel to it. */
+/* The proxy's listeners. Its arguments are the release and the entries of `hosts`. */
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#endif
 
 #include "protocol/channel.h"
 #include "proxy/proxy.h"
@@ -19,175 +22,190 @@
 
 enum {
 	MOST_CONNECTIONS = 1024,
-	STACK = 512 * 1024, /* some resolvers need much */
+	STACK = 576 * 1024, /* some resolvers need much */
 	RETRY_MS = 10,
-	EXPECTED_MS = 5000, /* a full queue makes a client try again after one, and three */
+	EXPECTED_MS = 5000, /* a full queue makes a client try again after one second, and three */
 };
 
-struct door {
+struct listener {
 	struct destination forwards_to; /* with port 0 for the proxy proper */
-	bool is_guarded;		/* it is on the host's loopback, so clients are announced */
+	bool is_guarded; /* it is on the host's loopback, so the supervisor announces each client */
 };
 
-struct connection {
-	int client;
-	const struct door *door;
+struct server {
+	struct proxy proxy;
+	pthread_attr_t attributes;
+	struct pollfd *polled; /* the channel to the supervisor, and then each listener */
+	struct listener *listeners;
+	size_t count, room;
+	int64_t *expected_until; /* by the client's port */
+	bool run_is_over;
 };
 
-/* The channel comes first, and has no door. */
-static struct pollfd *polled;
-static struct door *doors;
-static size_t count = 1, room;
-static int64_t expected_until[UINT16_MAX + 1]; /* by the client's port */
-static atomic_int connections, senders;
-static _Thread_local bool is_sender;
-static bool run_is_over;
-
-void set_sending(bool is_sending)
+/* The proxy parses what a command sends, and needs only the network and the resolver's files. */
+static bool confine_self(void)
 {
-	senders += is_sending - is_sender;
-	is_sender = is_sending;
+#ifdef __linux__
+	enum {
+		LANDLOCK_CREATE = 444,
+		LANDLOCK_RESTRICT = 446,
+		/* The rights of the first ABI, but for reading files and folders. */
+		ALL_BUT_READING = 0x1fff & ~0xc
+	};
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
+	const uint64_t handled = ALL_BUT_READING;
+	AUTO_FD ruleset = (int)syscall(LANDLOCK_CREATE, &handled, sizeof(handled), 0);
+
+	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+	    syscall(SYS_capset, &header, none) < 0)
+		return false;
+	/* No guarantee rests on Landlock here, so a host that lacks it goes without. */
+	if (ruleset >= 0)
+		syscall(LANDLOCK_RESTRICT, ruleset, 0);
+#endif
+	return true;
 }
 
-void report_denial(const struct destination *to, const struct destination *grant)
-{
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	struct message message = {.type = MESSAGE_DENIED};
-
-	snprintf(message.text, sizeof(message.text), "%s%s%s", destination_spell(to).text,
-		 grant ? " hosts=" : "", grant ? destination_spell(grant).text : "");
-	pthread_mutex_lock(&lock);
-	channel_send(CHANNEL_FD, &message);
-	pthread_mutex_unlock(&lock);
-}
-
-static void *serve(void *argument)
+static void *run_connection(void *argument)
 {
 	struct connection *connection = argument;
 
-	/* Counted already, since a client need not wait for an answer before it sends. */
-	is_sender = true;
-	if (connection->door->forwards_to.port)
-		serve_forward(connection->client, &connection->door->forwards_to);
-	else
-		serve_request(connection->client);
-	set_sending(false);
-	connections--;
+	serve(connection);
+	fd_close(&connection->server);
+	connection->proxy->senders -= connection->is_sending;
+	connection->proxy->connections--;
 	close(connection->client);
 	free(connection);
 	return NULL;
 }
 
-static bool start_serving(int client, const struct door *door, const pthread_attr_t *attributes)
+static bool start_thread(struct server *server, int client, const struct listener *listener)
 {
 	struct connection *connection = malloc(sizeof(*connection));
+	struct proxy *proxy = &server->proxy;
 	pthread_t thread;
 
-	if (connection)
-		*connection = (struct connection){client, door};
-	senders++;
-	if (connections++ < MOST_CONNECTIONS && connection &&
-	    pthread_create(&thread, attributes, serve, connection) == 0)
+	if (!connection)
+		return false;
+	/* A client counts as sending from the start, since it need not wait for an answer. */
+	*connection = (struct connection){proxy, listener->forwards_to, client, -1, NULL, true, ""};
+	proxy->senders++;
+	if (proxy->connections++ < MOST_CONNECTIONS &&
+	    pthread_create(&thread, &server->attributes, run_connection, connection) == 0)
 		return true;
-	senders--;
-	connections--;
+	proxy->senders--;
+	proxy->connections--;
 	free(connection);
 	return false;
 }
 
-static void hear_supervisor(void)
+static void hear_supervisor(struct server *server)
 {
 	struct message message;
 	int got, fd;
 
 	while ((got = channel_receive(CHANNEL_FD, &message, &fd)) > 0) {
+		struct listener *next = &server->listeners[server->count];
+
 		if (message.type == MESSAGE_CLIENT) {
-			expected_until[(uint16_t)message.value] = clock_after(EXPECTED_MS);
-		} else if (fd < 0 || count == room || !fd_set_nonblocking(fd) ||
-			   (message.text[0] &&
-			    !destination_parse(message.text, &doors[count].forwards_to))) {
-			_exit(1);
-		} else {
-			doors[count].is_guarded = message.value;
-			polled[count++] = (struct pollfd){fd, POLLIN, 0};
+			server->expected_until[(uint16_t)message.value] = clock_after(EXPECTED_MS);
+			continue;
 		}
+		if (fd < 0 || server->count == server->room || !fd_set_nonblocking(fd) ||
+		    (message.text[0] && !destination_parse(message.text, &next->forwards_to)))
+			_exit(1);
+		next->is_guarded = message.value;
+		server->polled[server->count++] = (struct pollfd){fd, POLLIN, 0};
 	}
-	run_is_over |= got < 0;
+	server->run_is_over |= got < 0;
 }
 
-static bool is_announced(const struct sockaddr_in *peer)
+static bool is_announced(struct server *server, const struct sockaddr_in *peer)
 {
-	const uint16_t port = ntohs(peer->sin_port);
+	int64_t *until = &server->expected_until[ntohs(peer->sin_port)];
 
-	/* Word is sent before the connection is made. */
-	hear_supervisor();
-	if (clock_now() >= expected_until[port] || peer->sin_addr.s_addr != htonl(INADDR_LOOPBACK))
+	/* The supervisor announces a client before the connection is made. */
+	hear_supervisor(server);
+	if (clock_now() >= *until || peer->sin_addr.s_addr != htonl(INADDR_LOOPBACK))
 		return false;
-	expected_until[port] = 0;
+	*until = 0;
 	return true;
 }
 
-static void admit(size_t at, const pthread_attr_t *attributes)
+static void admit(struct server *server, size_t at)
 {
+	const struct listener *listener = &server->listeners[at];
 	struct sockaddr_in peer = {0};
-	int client = accept(polled[at].fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)});
+	AUTO_FD client =
+		accept(server->polled[at].fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)});
 
-	if (client < 0) {
-		/* The connection stays in the queue until there is a descriptor for it. */
-		if (errno != EAGAIN && errno != ECONNABORTED)
-			poll(NULL, 0, RETRY_MS);
+	/* The connection stays in the queue until there is a descriptor for it. */
+	if (client < 0 && errno != EAGAIN && errno != ECONNABORTED)
+		poll(NULL, 0, RETRY_MS);
+	if (client < 0 || !fd_set_nonblocking(client) ||
+	    (listener->is_guarded && !is_announced(server, &peer)))
 		return;
-	}
 	setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-	if (fd_set_nonblocking(client) && (!doors[at].is_guarded || is_announced(&peer))) {
-		if (start_serving(client, &doors[at], attributes))
-			return;
-		if (!doors[at].forwards_to.port)
-			serve_refusal(client, 503, NULL);
-	}
-	close(client);
+	if (start_thread(server, client, listener))
+		fd_take(&client);
+	else if (!listener->forwards_to.port)
+		serve_refusal(client, 503, "");
 }
 
 /* As a socket would, passes on what the command wrote before it ended. */
-static _Noreturn void finish(const pthread_attr_t *attributes)
+static _Noreturn void finish(struct server *server)
 {
 	const int64_t deadline = clock_after(PROXY_DRAIN_MS);
 
-	for (size_t at = 1; at < count; at++)
-		while (clock_now() < deadline && poll(&polled[at], 1, 0) > 0)
-			admit(at, attributes);
-	while (senders && clock_now() < deadline)
+	for (size_t at = 1; at < server->count; at++)
+		while (clock_now() < deadline && poll(&server->polled[at], 1, 0) > 0)
+			admit(server, at);
+	while (server->proxy.senders && clock_now() < deadline)
 		poll(NULL, 0, 1);
 	_exit(0);
 }
 
+static bool read_upstream(const char *variable, struct upstream *upstream)
+{
+	const char *url = getenv(variable);
+
+	return !url || upstream_parse(url, upstream);
+}
+
 int main(int argc, char **argv)
 {
-	pthread_attr_t attributes;
+	struct server server = {.proxy.channel_lock = PTHREAD_MUTEX_INITIALIZER,
+				.count = 1,
+				.room = 2 * (size_t)argc};
 
 	if (argc < 2 || strcmp(argv[1], VERSION) != 0) {
 		fputs(PROXY_PROGRAM ": this program is started by sbx-helper of its own release\n",
 		      stderr);
 		return 1;
 	}
-	room = 2 * (size_t)argc;
-	polled = calloc(room, sizeof(*polled));
-	doors = calloc(room, sizeof(*doors));
-	if (!polled || !doors || signal(SIGPIPE, SIG_IGN) == SIG_ERR || !confine_self() ||
-	    !route_start((const char *const *)argv + 2) || pthread_attr_init(&attributes) != 0 ||
-	    pthread_attr_setstacksize(&attributes, STACK) != 0 ||
-	    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED) != 0 ||
+	server.proxy.allowed = (const char *const *)argv + 2;
+	server.proxy.bypassed = getenv("no_proxy");
+	if (!(server.polled = calloc(server.room, sizeof(*server.polled))) ||
+	    !(server.listeners = calloc(server.room, sizeof(*server.listeners))) ||
+	    !(server.expected_until = calloc(UINT16_MAX + 1, sizeof(int64_t))) ||
+	    signal(SIGPIPE, SIG_IGN) == SIG_ERR || !confine_self() ||
+	    !read_upstream("http_proxy", &server.proxy.upstreams[0]) ||
+	    !read_upstream("https_proxy", &server.proxy.upstreams[1]) ||
+	    pthread_attr_init(&server.attributes) != 0 ||
+	    pthread_attr_setstacksize(&server.attributes, STACK) != 0 ||
+	    pthread_attr_setdetachstate(&server.attributes, PTHREAD_CREATE_DETACHED) != 0 ||
 	    !channel_send(CHANNEL_FD, &(struct message){.type = MESSAGE_READY}))
 		_exit(1);
-	polled[0] = (struct pollfd){CHANNEL_FD, POLLIN, 0};
-	while (poll(polled, (nfds_t)count, -1) >= 0 || errno == EINTR) {
-		if (polled[0].revents)
-			hear_supervisor();
-		if (run_is_over)
-			finish(&attributes);
-		for (size_t at = 1; at < count; at++)
-			if (polled[at].revents)
-				admit(at, &attributes);
+	server.polled[0] = (struct pollfd){CHANNEL_FD, POLLIN, 0};
+	while (poll(server.polled, (nfds_t)server.count, -1) >= 0 || errno == EINTR) {
+		if (server.polled[0].revents)
+			hear_supervisor(&server);
+		if (server.run_is_over)
+			finish(&server);
+		for (size_t at = 1; at < server.count; at++)
+			if (server.polled[at].revents)
+				admit(&server, at);
 	}
 	_exit(1);
 }

@@ -6,6 +6,9 @@
 #ifndef PROXY_PROXY_H
 #define PROXY_PROXY_H
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 #include "protocol/proxy.h"
 #include "util/buf.h"
 
@@ -30,7 +33,7 @@ struct request {
 size_t request_head_length(const char *bytes, size_t length);
 /* Cuts the head up in place. Clear the headers even on failure. */
 int request_parse(char *head, size_t length, struct request *request);
-/* As the server, or else that proxy, is to get it. */
+/* Appends the head to send on: to the server, or else to the upstream proxy. */
 void request_spell(const struct request *request, const struct upstream *upstream,
 		   struct buf *head);
 
@@ -39,42 +42,36 @@ void request_spell(const struct request *request, const struct upstream *upstrea
 /* Rewrites the head of an answer, and gives its new length. Sets *is_interim if another follows. */
 size_t response_close(char *head, size_t length, bool *is_interim);
 
-/* route.c */
-
-struct route {
-	int fd;
-	const struct upstream *upstream; /* if that is what fd leads to */
-	char why[1024];			 /* of a refusal */
+/* What all connections share. */
+struct proxy {
+	const char *const *allowed;   /* the entries of `hosts` */
+	struct upstream upstreams[2]; /* for plain requests, and for CONNECT */
+	const char *bypassed;	      /* no_proxy */
+	pthread_mutex_t channel_lock;
+	atomic_int connections, senders, pipes;
 };
 
-/* entries is borrowed. False if the environment names a proxy that cannot be used. */
-bool route_start(const char *const *entries);
-/* Checks a destination, and connects to an address that was checked. */
-int route_open(const struct destination *to, bool is_connect, struct route *route);
+/* Each has a thread of its own. */
+struct connection {
+	struct proxy *proxy;
+	struct destination forwards_to; /* with port 0 if the client is to name a destination */
+	int client, server;
+	const struct upstream *upstream; /* set if server leads to the host's proxy */
+	bool is_sending;		 /* bytes from the command may still have to be passed on */
+	char why[1024];			 /* the reason for a refusal */
+};
 
-/* serve.c: each runs until the connection ends. The caller closes client. */
+/* route.c: checks a destination, and connects server to an address that was checked. */
+int route_open(struct connection *connection, const struct destination *to, bool is_connect);
 
-void serve_request(int client);
-void serve_forward(int client, const struct destination *to);
+/* serve.c: runs until the connection ends. The caller closes both sockets. */
+void serve(struct connection *connection);
 void serve_refusal(int client, int status, const char *why);
 
-/* relay.c */
-
 /*
- * Copies both ways until both have ended. From the client it passes on that much, or UNBOUNDED.
- * is_http has it tell the client that the answer is the last on this connection.
+ * relay.c: copies both ways until both have ended, and from the client at most from_client bytes.
+ * With is_http, the client is told that the answer is the last on this connection.
  */
-void relay(int client, int server, int64_t from_client, bool is_http);
-
-/* main.c */
-
-/* grant may be NULL. */
-void report_denial(const struct destination *to, const struct destination *grant);
-/* Whether this thread may still have bytes of the command's to pass on. */
-void set_sending(bool is_sending);
-
-/* confine.c */
-
-bool confine_self(void);
+void relay(struct connection *connection, int64_t from_client, bool is_http);
 
 #endif

@@ -2,10 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdatomic.h>
-#include <stddef.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -27,48 +23,38 @@ struct flow {
 	bool ended, broken;
 	size_t start, held;
 	bool filled;  /* the buffer has been full */
-	bool in_head; /* of an answer, of which so much has come */
-	size_t head;
+	bool in_head; /* the head of an answer is being read */
+	size_t head;  /* how much of that head has come */
 	int pipe[2];
-	char bytes[BUFFER];
+	atomic_int *pipes; /* how many the whole proxy has */
+	char *bytes;	   /* BUFFER of them */
 };
 
-static atomic_int pipes;
-
-#ifdef __linux__
-
 static ssize_t move(int from, int to, size_t length)
 {
+#ifdef __linux__
 	return splice(from, NULL, to, NULL, length, SPLICE_F_NONBLOCK | SPLICE_F_MOVE);
+#else
+	(void)from, (void)to, (void)length;
+	return -1; /* not reached, since no flow has a pipe */
+#endif
 }
 
-static void speed_up(struct flow *flow)
+static void open_pipe(struct flow *flow)
 {
-	if (pipes++ < MOST_PIPES && fd_pipe(flow->pipe))
+#ifdef __linux__
+	if ((*flow->pipes)++ < MOST_PIPES && fd_pipe(flow->pipe))
 		fcntl(flow->pipe[0], F_SETPIPE_SZ, PIPE);
 	else
-		pipes--;
-}
-
+		(*flow->pipes)--;
 #else
-
-static ssize_t move(int from, int to, size_t length)
-{
-	(void)from, (void)to, (void)length;
-	errno = ENOSYS;
-	return -1;
-}
-
-static void speed_up(struct flow *flow)
-{
 	(void)flow;
+#endif
 }
 
-#endif
-
-static void slow_down(struct flow *flow)
+static void close_pipe(struct flow *flow)
 {
-	pipes -= flow->pipe[0] >= 0;
+	*flow->pipes -= flow->pipe[0] >= 0;
 	fd_close(&flow->pipe[0]);
 	fd_close(&flow->pipe[1]);
 }
@@ -85,7 +71,7 @@ static void end_flow(struct flow *flow, bool broken)
 		shutdown(flow->to, SHUT_WR);
 }
 
-/* Looks first, so as to take nothing beyond the head. */
+/* Peeks first, so as to take nothing beyond the head. */
 static void take_head(struct flow *flow)
 {
 	char *at = flow->bytes + flow->head;
@@ -115,16 +101,16 @@ static void take(struct flow *flow)
 	ssize_t got = 0;
 
 	if (flow->filled && flow->pipe[0] < 0)
-		speed_up(flow);
+		open_pipe(flow);
 	if (flow->pipe[0] >= 0 && flow->left)
 		got = move(flow->from, flow->pipe[1], most);
 	/* splice() does not get past an urgent byte, and read() tells that from the end. */
 	if (got == 0 || (got < 0 && errno == EAGAIN)) {
-		slow_down(flow);
+		close_pipe(flow);
 		got = read(flow->from, flow->bytes, most < BUFFER ? most : BUFFER);
 	}
 	flow->start = 0;
-	/* Once it has had its share we only read to see it go. */
+	/* Past its limit, the client is only read to notice when it closes. */
 	flow->held = got > 0 && flow->left ? (size_t)got : 0;
 	flow->filled = flow->held == BUFFER;
 	if (flow->left != UNBOUNDED)
@@ -148,21 +134,35 @@ static void give(struct flow *flow)
 	}
 }
 
-static struct pollfd wish_of(const struct flow *flow)
+static struct pollfd awaited(const struct flow *flow)
 {
 	return flow->held ? (struct pollfd){flow->to, POLLOUT, 0}
 			  : (struct pollfd){flow->ended ? -1 : flow->from, POLLIN, 0};
 }
 
-static void run_flows(struct flow flows[2])
+void relay(struct connection *connection, int64_t from_client, bool is_http)
 {
-	while (!flows[0].broken && !flows[1].broken) {
-		struct pollfd polled[] = {wish_of(&flows[0]), wish_of(&flows[1])};
+	struct proxy *proxy = connection->proxy;
+	char bytes[2][BUFFER]; /* not cleared, so that an idle connection touches few pages */
+	struct flow flows[2];
 
-		set_sending(flows[0].held || (!flows[0].ended && flows[0].left));
+	for (int i = 0; i < 2; i++)
+		flows[i] = (struct flow){.from = i ? connection->server : connection->client,
+					 .to = i ? connection->client : connection->server,
+					 .left = i ? UNBOUNDED : from_client,
+					 .in_head = i && is_http,
+					 .pipe = {-1, -1},
+					 .pipes = &proxy->pipes,
+					 .bytes = bytes[i]};
+	while (!flows[0].broken && !flows[1].broken) {
+		struct pollfd polled[] = {awaited(&flows[0]), awaited(&flows[1])};
+		const bool is_sending = flows[0].held || (!flows[0].ended && flows[0].left);
+
+		proxy->senders += is_sending - connection->is_sending;
+		connection->is_sending = is_sending;
 		if ((polled[0].fd < 0 && polled[1].fd < 0) ||
 		    poll(polled, 2, flows[0].ended || flows[1].ended ? HALF_CLOSED_MS : -1) == 0)
-			return;
+			break;
 		for (int i = 0; i < 2; i++) {
 			if (polled[i].revents && !flows[i].held)
 				(flows[i].in_head ? take_head : take)(&flows[i]);
@@ -170,26 +170,6 @@ static void run_flows(struct flow flows[2])
 				give(&flows[i]);
 		}
 	}
-}
-
-void relay(int client, int server, int64_t from_client, bool is_http)
-{
-	/* Not cleared, so that an idle connection touches little of it. */
-	struct flow *flows = malloc(2 * sizeof(*flows));
-
-	if (!flows)
-		return;
-	for (int i = 0; i < 2; i++) {
-		memset(&flows[i], 0, offsetof(struct flow, bytes));
-		flows[i].from = i ? server : client;
-		flows[i].to = i ? client : server;
-		flows[i].left = i ? UNBOUNDED : from_client;
-		flows[i].pipe[0] = flows[i].pipe[1] = -1;
-	}
-	flows[1].in_head = is_http;
-	run_flows(flows);
-	set_sending(false);
-	slow_down(&flows[0]);
-	slow_down(&flows[1]);
-	free(flows);
+	close_pipe(&flows[0]);
+	close_pipe(&flows[1]);
 }

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "proxy/proxy.h"
+#include "util/base64.h"
 
 #define TOKEN "!#$%&'*+-.^_`|~0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -50,7 +51,7 @@ static bool parse_target(char *target, struct request *request)
 
 		if (strncasecmp(target, "http://", scheme) != 0)
 			return false;
-		/* Moved down over the scheme, to make room for its end. */
+		/* The host moves down over the scheme, to make room for its NUL. */
 		length = strcspn(target + scheme, "/?");
 		memmove(target, target + scheme, length);
 		target[length] = '\0';
@@ -125,22 +126,6 @@ int request_parse(char *head, size_t length, struct request *request)
 	return request->headers.failed ? 503 : 0;
 }
 
-static void add_base64(struct buf *text, const char *bytes)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-	for (size_t at = 0, length = strlen(bytes); at < length; at += 3) {
-		uint32_t group = 0;
-
-		for (size_t i = 0; i < 3; i++)
-			group = group << 8 | (at + i < length ? (unsigned char)bytes[at + i] : 0U);
-		for (size_t i = 0; i < 4; i++)
-			buf_add(text, at + i <= length ? &digits[group >> (18 - 6 * i) & 63] : "=",
-				1);
-	}
-}
-
 void request_spell(const struct request *request, const struct upstream *upstream, struct buf *head)
 {
 	struct destination to = request->to;
@@ -161,7 +146,7 @@ void request_spell(const struct request *request, const struct upstream *upstrea
 		 request->is_connect ? "" : buf_text(&request->headers));
 	if (upstream && upstream->credentials[0]) {
 		buf_addf(head, "Proxy-Authorization: Basic ");
-		add_base64(head, upstream->credentials);
+		base64_encode(upstream->credentials, strlen(upstream->credentials), head);
 		buf_addf(head, "\r\n");
 	}
 	buf_addf(head, "\r\n");

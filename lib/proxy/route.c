@@ -4,10 +4,9 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 
+#include "protocol/channel.h"
 #include "proxy/proxy.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -22,20 +21,6 @@ struct addresses {
 	struct in6_addr list[MOST_ADDRESSES];
 	int count;
 };
-
-static const char *const *allowed;
-static struct upstream upstreams[2]; /* for plain requests, and for CONNECT */
-static const char *bypassed;
-
-bool route_start(const char *const *entries)
-{
-	const char *const urls[] = {getenv("http_proxy"), getenv("https_proxy")};
-
-	allowed = entries;
-	bypassed = getenv("no_proxy");
-	return (!urls[0] || upstream_parse(urls[0], &upstreams[0])) &&
-	       (!urls[1] || upstream_parse(urls[1], &upstreams[1]));
-}
 
 /* Gives NULL, or why there is no address. */
 static const char *look_up(const struct destination *to, struct addresses *found)
@@ -107,79 +92,86 @@ static int connect_to_any(const struct addresses *addresses, unsigned int port)
 	return fd;
 }
 
-static int refuse(const struct destination *to, const struct destination *needed, const char *why,
-		  struct route *route)
+/* Tells the client and the supervisor, with the grant that `needed` would take. */
+static int refuse(struct connection *connection, const struct destination *to,
+		  const struct destination *needed, const char *why)
 {
-	bool is_fit =
+	const bool suggests =
 		!needed->is_literal || address_classify(&needed->address) != ADDRESS_LINK_LOCAL;
+	const struct destination_text target = destination_spell(to),
+				      grant = suggests ? destination_spell(needed)
+						       : (struct destination_text){""};
+	struct message message = {.type = MESSAGE_DENIED};
 
-	snprintf(route->why, sizeof(route->why), "%s %s%s%s", destination_spell(to).text, why,
-		 is_fit ? "; to allow it: hosts=" : "",
-		 is_fit ? destination_spell(needed).text : "");
-	report_denial(to, is_fit ? needed : NULL);
+	snprintf(connection->why, sizeof(connection->why), "%s %s%s%s", target.text, why,
+		 suggests ? "; to allow it: hosts=" : "", grant.text);
+	snprintf(message.text, sizeof(message.text), "%s%s%s", target.text,
+		 suggests ? " hosts=" : "", grant.text);
+	pthread_mutex_lock(&connection->proxy->channel_lock);
+	channel_send(CHANNEL_FD, &message);
+	pthread_mutex_unlock(&connection->proxy->channel_lock);
 	return 403;
 }
 
-/* Whoever runs a name's zone could point it at this machine or its network. */
-static int keep_permitted(const struct destination *to, struct addresses *found, bool needs_all,
-			  struct route *route)
+/*
+ * Whoever runs a name's zone could point it at this machine or its network. Drops such addresses
+ * unless they are listed, and gives the first that was dropped, or one with port 0.
+ */
+static struct destination keep_permitted(const struct proxy *proxy, unsigned int port,
+					 struct addresses *found)
 {
-	struct destination refused = {0};
+	struct destination dropped = {0};
 	int kept = 0;
 
 	for (int i = 0; i < found->count; i++) {
-		const struct destination address = destination_of(&found->list[i], to->port);
+		const struct destination address = destination_of(&found->list[i], port);
 
 		if (address_classify(&found->list[i]) == ADDRESS_PUBLIC ||
-		    hosts_find(allowed, &address))
+		    hosts_find(proxy->allowed, &address))
 			found->list[kept++] = found->list[i];
-		else if (!refused.port)
-			refused = address;
+		else if (!dropped.port)
+			dropped = address;
 	}
 	found->count = kept;
-	return kept && !(needs_all && refused.port) ? 0
-						    : refuse(to, &refused,
-							     "is allowed, but has a loopback, "
-							     "private or link-local address that "
-							     "is not",
-							     route);
+	return dropped;
 }
 
-static int fail(const struct destination *to, const char *cause, struct route *route)
+int route_open(struct connection *connection, const struct destination *to, bool is_connect)
 {
-	snprintf(route->why, sizeof(route->why), "cannot reach %s%s: %s",
-		 route->upstream ? "the host's proxy " : "", destination_spell(to).text, cause);
-	return 502;
-}
-
-int route_open(const struct destination *to, bool is_connect, struct route *route)
-{
-	const struct upstream *upstream = &upstreams[is_connect];
+	const struct proxy *proxy = connection->proxy;
+	const struct upstream *upstream = &proxy->upstreams[is_connect];
+	struct destination dropped;
 	struct addresses found;
 	const char *cause;
 	bool goes_upstream;
-	int status;
 
-	*route = (struct route){.fd = -1};
-	/* Before any look-up, which would itself carry a message out. */
-	if (!hosts_find(allowed, to))
-		return refuse(to, to, "is not among the hosts that the sandbox may reach", route);
+	/* This check precedes the look-up, which would itself carry a message out. */
+	if (!hosts_find(proxy->allowed, to))
+		return refuse(connection, to, to,
+			      "is not among the hosts that the sandbox may reach");
 	cause = look_up(to, &found);
 	/* Behind a proxy, outside names often do not resolve. */
-	goes_upstream = upstream->at.port && !upstream_is_bypassed(bypassed, to) &&
+	goes_upstream = upstream->at.port && !upstream_is_bypassed(proxy->bypassed, to) &&
 			!upstream_is_bypassed("localhost", to) &&
 			(cause || address_classify(&found.list[0]) != ADDRESS_LOOPBACK);
-	/* It is given the name, and may pick any of the addresses. */
-	if (!cause && (status = keep_permitted(to, &found, goes_upstream, route)))
-		return status;
+	dropped = keep_permitted(proxy, to->port, &found);
+	/* The host's proxy is given the name, and may pick any of the addresses. */
+	if (!cause && (!found.count || (goes_upstream && dropped.port)))
+		return refuse(connection, to, &dropped,
+			      "is allowed, but has a loopback, private or link-local address "
+			      "that is not");
 	if (goes_upstream) {
-		route->upstream = upstream;
+		connection->upstream = upstream;
 		to = &upstream->at;
 		cause = look_up(to, &found);
 	}
-	if (!cause && (route->fd = connect_to_any(&found, to->port)) < 0)
+	if (!cause && (connection->server = connect_to_any(&found, to->port)) >= 0)
+		return 0;
+	if (!cause)
 		cause = errno == ECONNREFUSED ? "connection refused"
 			: errno == ETIMEDOUT  ? "timed out"
 					      : "no route, or no resources";
-	return cause ? fail(to, cause, route) : 0;
+	snprintf(connection->why, sizeof(connection->why), "cannot reach %s%s: %s",
+		 goes_upstream ? "the host's proxy " : "", destination_spell(to).text, cause);
+	return 502;
 }

@@ -2,19 +2,17 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "proxy/proxy.h"
 #include "util/clock.h"
-#include "util/fd.h"
 
 enum {
 	HEAD_MS = 10000,
 	UPSTREAM_MS = 60000,
-	LAST_WORDS_MS = 1000,
+	DRAIN_MS = 1000,
 };
 
 struct head {
@@ -61,7 +59,7 @@ static int read_head(int fd, int64_t milliseconds, struct head *head)
 		if (got == 0 || (got < 0 && errno != EAGAIN))
 			return 400;
 		head->taken += got > 0 ? (size_t)got : 0;
-		/* Such as a TLS greeting, which would otherwise wait out its time. */
+		/* A TLS greeting, for one, would otherwise wait for the deadline. */
 		if (head->taken && (head->bytes[0] <= ' ' || head->bytes[0] > '~'))
 			return 400;
 		head->length = request_head_length(head->bytes + from, head->taken - from);
@@ -92,7 +90,7 @@ void serve_refusal(int client, int status, const char *why)
 
 	while (texts[i].status != status && texts[i].status != 503)
 		i++;
-	why = why && *why ? why : texts[i].why;
+	why = *why ? why : texts[i].why;
 	length = snprintf(reply, sizeof(reply),
 			  "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
 			  "Connection: close\r\n\r\nsbx: %s\n",
@@ -101,55 +99,40 @@ void serve_refusal(int client, int status, const char *why)
 	shutdown(client, SHUT_WR);
 }
 
-/* Closing with input unread would reset the connection, and the client might lose our answer. */
-static void let_finish(int client, struct head *spare)
-{
-	const int64_t deadline = clock_after(LAST_WORDS_MS);
-
-	while (await(client, POLLIN, deadline) &&
-	       read(client, spare->bytes, sizeof(spare->bytes)) > 0)
-		;
-}
-
 /* Unless a tunnel opens, the client must not get to talk to the host's proxy. */
-static int open_tunnel(int client, struct route *route)
+static int open_tunnel(struct connection *connection)
 {
 	static const char opened[] = "HTTP/1.1 200 Connection established\r\n\r\n";
 	const size_t code = strlen("HTTP/1.1 ");
-	struct head *reply;
-	int status = 0;
+	struct head reply;
 
-	if (!route->upstream)
-		return send_all(client, opened, strlen(opened)) ? 0 : 400;
-	reply = malloc(sizeof(*reply));
-	if (!reply || read_head(route->fd, UPSTREAM_MS, reply) != 0 || reply->length < code + 3 ||
-	    strncmp(reply->bytes, "HTTP/1.", strlen("HTTP/1.")) != 0) {
-		status = 502;
-	} else if (reply->bytes[code] != '2') {
-		snprintf(route->why, sizeof(route->why), "the host's proxy answered %.3s",
-			 reply->bytes + code);
-		status = 502;
-	} else if (!send_all(client, opened, strlen(opened)) ||
-		   !send_all(client, reply->bytes + reply->length, reply->taken - reply->length)) {
-		status = 400;
+	if (!connection->upstream)
+		return send_all(connection->client, opened, strlen(opened)) ? 0 : 400;
+	if (read_head(connection->server, UPSTREAM_MS, &reply) != 0 || reply.length < code + 3 ||
+	    strncmp(reply.bytes, "HTTP/1.", strlen("HTTP/1.")) != 0)
+		return 502;
+	if (reply.bytes[code] != '2') {
+		snprintf(connection->why, sizeof(connection->why), "the host's proxy answered %.3s",
+			 reply.bytes + code);
+		return 502;
 	}
-	free(reply);
-	return status;
+	if (!send_all(connection->client, opened, strlen(opened)) ||
+	    !send_all(connection->client, reply.bytes + reply.length, reply.taken - reply.length))
+		return 400;
+	return 0;
 }
 
-static int pass_on(int client, const struct head *head, const struct request *request,
-		   struct route *route)
+static int pass_on(struct connection *connection, const struct head *head,
+		   const struct request *request)
 {
-	/*
-	 * To the host's proxy, anything after the body would be a request that nobody has
-	 * checked.
+	/* The host's proxy would take anything after the body for a request, and an unchecked one.
 	 */
-	const bool bounded = route->upstream && !request->is_connect;
+	const bool bounded = connection->upstream && !request->is_connect;
 	size_t early = head->taken - head->length;
-	struct buf spelled = {0};
-	int status = 0;
+	AUTO_BUF spelled = {0};
+	int status;
 
-	/* It would echo our credentials to the client. */
+	/* These methods would echo our credentials to the client. */
 	if (bounded && strings_find_any_case((const char *const[]){"TRACE", "TRACK", NULL},
 					     request->method) >= 0)
 		return 405;
@@ -157,50 +140,48 @@ static int pass_on(int client, const struct head *head, const struct request *re
 		return 411;
 	if (bounded && (int64_t)early > request->body)
 		early = (size_t)request->body;
-	if (route->upstream || !request->is_connect)
-		request_spell(request, route->upstream, &spelled);
-	if (spelled.failed || !send_all(route->fd, spelled.data, spelled.length))
-		status = 502;
-	buf_clear(&spelled);
-	if (!status && request->is_connect)
-		status = open_tunnel(client, route);
-	if (!status && send_all(route->fd, head->bytes + head->length, early))
-		relay(client, route->fd, bounded ? request->body - (int64_t)early : UNBOUNDED,
+	if (connection->upstream || !request->is_connect)
+		request_spell(request, connection->upstream, &spelled);
+	if (spelled.failed || !send_all(connection->server, spelled.data, spelled.length))
+		return 502;
+	status = request->is_connect ? open_tunnel(connection) : 0;
+	if (!status && send_all(connection->server, head->bytes + head->length, early))
+		relay(connection, bounded ? request->body - (int64_t)early : UNBOUNDED,
 		      !request->is_connect);
 	return status;
 }
 
-void serve_request(int client)
+static void serve_request(struct connection *connection)
 {
-	struct head *head = malloc(sizeof(*head));
-	struct route route = {.fd = -1};
 	struct request request = {0};
-	int status = head ? read_head(client, HEAD_MS, head) : 503;
+	struct head head;
+	int status = read_head(connection->client, HEAD_MS, &head);
 
 	if (!status)
-		status = request_parse(head->bytes, head->length, &request);
+		status = request_parse(head.bytes, head.length, &request);
 	if (!status)
-		status = route_open(&request.to, request.is_connect, &route);
+		status = route_open(connection, &request.to, request.is_connect);
 	if (!status)
-		status = pass_on(client, head, &request, &route);
-	fd_close(&route.fd);
-	if (status)
-		serve_refusal(client, status, route.why);
-	if (status && head)
-		let_finish(client, head);
+		status = pass_on(connection, &head, &request);
 	buf_clear(&request.headers);
-	free(head);
+	if (!status)
+		return;
+	serve_refusal(connection->client, status, connection->why);
+	/* Closing with input unread would reset the connection, and might lose our answer. */
+	for (const int64_t deadline = clock_after(DRAIN_MS);
+	     await(connection->client, POLLIN, deadline);)
+		if (read(connection->client, head.bytes, sizeof(head.bytes)) <= 0)
+			break;
 }
 
-void serve_forward(int client, const struct destination *to)
+void serve(struct connection *connection)
 {
-	struct route route;
-
-	if (route_open(to, true, &route) == 0)
-		relay(client, route.fd, UNBOUNDED, false);
+	if (!connection->forwards_to.port)
+		serve_request(connection);
+	else if (route_open(connection, &connection->forwards_to, true) == 0)
+		relay(connection, UNBOUNDED, false);
 	else
 		/* A reset is the nearest to a refused connection. */
-		setsockopt(client, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+		setsockopt(connection->client, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
 			   sizeof(struct linger));
-	fd_close(&route.fd);
 }

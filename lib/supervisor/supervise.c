@@ -496,7 +496,8 @@ static int prepare(struct supervisor *s, sbx_error **err)
 	run->denials = (struct denial_log){.plan = &run->plan,
 					   .command = &run->command,
 					   .tree = &run->tree,
-					   .report = &run->report};
+					   .report = &run->report,
+					   .path_to_host = docker_path_to_host};
 	debug_start(run, -1);
 	debug_step("back end %s", (const char *const[]){BACKEND_NAMES}[run->plan.backend]);
 	if (run->plan.backend > SBX_BACKEND_ULIMIT && !run->ahead) {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/buf.h"
+#include "util/base64.h"
 
 /* The length of the well-formed character at the start, or 0. */
 static size_t character_length(const unsigned char *bytes, size_t left)
@@ -67,21 +67,9 @@ static json_t *lossy(const char *bytes, size_t length)
 
 static json_t *base64(const char *bytes, size_t length)
 {
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 	struct buf text = {0};
 
-	for (size_t done = 0; done < length; done += 3) {
-		size_t count = length - done < 3 ? length - done : 3;
-		char group[4] = {'=', '=', '=', '='};
-		uint32_t bits = 0;
-
-		for (size_t i = 0; i < count; i++)
-			bits |= (uint32_t)(unsigned char)bytes[done + i] << (16 - 8 * i);
-		for (size_t i = 0; i <= count; i++)
-			group[i] = digits[bits >> (18 - 6 * i) & 0x3f];
-		buf_add(&text, group, sizeof(group));
-	}
+	base64_encode(bytes, length, &text);
 	return from_buf(&text);
 }
 

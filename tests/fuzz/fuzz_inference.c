@@ -1,5 +1,6 @@
 /* A command's output, as it is searched for denials under several kinds of sandbox. */
 #include "api/api.h"
+#include "backend/docker/container.h"
 #include "events/infer.h"
 #include "fuzz.h"
 #include "util/path.h"
@@ -51,7 +52,8 @@ void fuzz_one(char *input, size_t size)
 		struct denial_log log = {.plan = &at->plan,
 					 .command = &at->command,
 					 .tree = &at->tree,
-					 .report = &report};
+					 .report = &report,
+					 .path_to_host = docker_path_to_host};
 
 		if (!at->manager)
 			prepare(at);

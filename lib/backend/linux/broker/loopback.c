@@ -155,10 +155,10 @@ int loopback_permit(const struct sock *sock, struct address *address, enum actio
 	int error;
 
 	if (address->any.sa_family == AF_INET)
-		endpoint_set_ipv4(&to, &address->ipv4.sin_addr);
+		to.address = address_of_ipv4(&address->ipv4.sin_addr);
 	else if (address->any.sa_family != AF_INET6)
 		return EAFNOSUPPORT;
-	if (!endpoint_is_local(&to))
+	if (!address_is_local(&to.address))
 		return binds ? EADDRNOTAVAIL : ENETUNREACH;
 	/* With SO_REUSEPORT it could take over the host's clients. */
 	if (binds && to.port && (holders_of(to.port, to.datagram) & ~COMMAND))

@@ -152,17 +152,14 @@ static void see_internet(struct notification *notif, struct address *address, so
 	struct attempt attempt;
 	bool refused;
 
-	if (address->any.sa_family == AF_INET)
-		endpoint_set_ipv4(&endpoint, &address->ipv4.sin_addr);
-	else
-		endpoint.address = address->ipv6.sin6_addr;
+	address_from_socket(&address->any, &endpoint.address);
 	endpoint.datagram = is_datagram(notif);
 	/* Connecting to port 0 only asks for a route, as getaddrinfo() does to sort its answers. */
 	if (binds)
-		refused = !endpoint_is_local(&endpoint) && host_owns(address, length);
+		refused = !address_is_local(&endpoint.address) && host_owns(address, length);
 	else
-		refused = endpoint.port &&
-			  (!endpoint_is_local(&endpoint) || local_is_cut_off(notif, &endpoint));
+		refused = endpoint.port && (!address_is_local(&endpoint.address) ||
+					    local_is_cut_off(notif, &endpoint));
 	if (refused && notif_attempt(notif, &attempt))
 		denial_log_endpoint(&notif->run->denials, &attempt, &endpoint);
 }
