@@ -36,6 +36,8 @@ int outcome(long result);
 int caller_open(struct notification *notif, const char *name, int flags);
 /* An O_PATH descriptor for one of the caller's, or for AT_FDCWD. */
 int caller_file(struct notification *notif, int number);
+/* Either kind of descriptor, for one that is only to start a relative path from. */
+int caller_folder(struct notification *notif, int number);
 /* The caller's own open file. */
 int caller_take(struct notification *notif, int number);
 
@@ -44,6 +46,8 @@ int64_t caller_number(const struct notification *notif, const char *file, const 
 		      int base);
 pid_t caller_process(const struct notification *notif);
 int caller_lend_umask(struct notification *notif);
+/* Whether its status is kept, which means that it is traced and has no other threads. */
+bool caller_is_known(const struct notification *notif);
 /* Drops what was kept of the last caller's status. The second is the action for umask(2). */
 void caller_forget(void);
 int caller_change_umask(struct notification *notif);

@@ -49,15 +49,23 @@ int caller_file(struct notification *notif, int number)
 
 int caller_take(struct notification *notif, int number)
 {
-	int process = (int)syscall(SYS_pidfd_open, notif->request.pid, PIDFD_THREAD), fd;
+	/* Making a pidfd takes longer than using it. One whose task has ended gives ESRCH. */
+	static int process = -1;
+	static uint32_t task;
+	int fd =
+		task == notif->request.pid ? (int)syscall(SYS_pidfd_getfd, process, number, 0) : -1;
 
+	if (fd >= 0)
+		return hold_if_live(notif, fd);
+	fd_close(&process);
+	process = (int)syscall(SYS_pidfd_open, notif->request.pid, PIDFD_THREAD);
 	/* Before Linux 6.9 only a whole process can be named. */
 	if (process < 0)
 		process = (int)syscall(SYS_pidfd_open, notif->request.pid, 0);
+	task = process < 0 ? 0 : notif->request.pid;
 	if (process < 0)
 		process = (int)syscall(SYS_pidfd_open, caller_process(notif), 0);
 	fd = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, number, 0);
-	fd_close(&process);
 	return hold_if_live(notif, fd);
 }
 
@@ -102,6 +110,20 @@ int caller_lend_umask(struct notification *notif)
 	}
 	umask(lent.mask);
 	return 0;
+}
+
+bool caller_is_known(const struct notification *notif)
+{
+	return lent.caller == notif->request.pid;
+}
+
+int caller_folder(struct notification *notif, int number)
+{
+	/* The way through /proc is several times slower. */
+	const int fd = number >= 0 && caller_is_known(notif) ? caller_take(notif, number) : -1;
+
+	crossed_follow(notif, fd);
+	return fd < 0 ? caller_file(notif, number) : fd;
 }
 
 void caller_forget(void)

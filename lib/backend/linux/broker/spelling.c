@@ -62,13 +62,6 @@ static bool are_one(const struct notification *notif, const char *path, const ch
 
 static void spell_as(const struct notification *notif, char *path, const char *ruled)
 {
-	size_t same = 0;
-
-	/* There are hundreds of rules, and nearly all differ by more than case. */
-	while (path[same] && path[same] == ruled[same])
-		same++;
-	if ((path[same] ^ ruled[same]) != ('a' ^ 'A'))
-		return;
 	for (size_t at = 0, length; path[at] && ruled[at]; at += length) {
 		length = 1 + strcspn(path + at + 1, "/");
 		if (strncasecmp(path + at, ruled + at, length) != 0 ||
@@ -82,12 +75,36 @@ static void spell_as(const struct notification *notif, char *path, const char *r
 	}
 }
 
+/* The first node after that one whose path does not start with the same length bytes. */
+static size_t skip_alike(const struct rule_tree *tree, size_t low, size_t length)
+{
+	for (size_t high = tree->count; high - low > 1;) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (strncmp(tree->nodes[middle].path, tree->nodes[low].path, length) == 0)
+			low = middle;
+		else
+			high = middle;
+	}
+	return low + 1;
+}
+
 void spelling_settle(const struct notification *notif, char *path)
 {
 	const struct rule_tree *tree = &notif->run->tree;
 
-	for (size_t i = 0; i < tree->count; i++)
-		spell_as(notif, path, tree->nodes[i].path);
+	/* There are hundreds of rules, and nearly all differ by more than case. */
+	for (size_t i = 0; i < tree->count;) {
+		const char *ruled = tree->nodes[i].path;
+		size_t same = 0;
+
+		while (path[same] && path[same] == ruled[same])
+			same++;
+		if ((path[same] ^ ruled[same]) == ('a' ^ 'A'))
+			spell_as(notif, path, tree->nodes[i++].path);
+		else
+			i = skip_alike(tree, i, same + 1);
+	}
 	for (size_t i = 0; i < tree->links.count; i++)
 		spell_as(notif, path, tree->links.items[i]);
 }

@@ -437,7 +437,9 @@ static int walk_resolving(struct notification *notif, uint64_t resolve, enum end
 int walk(struct notification *notif, int from, const char *path, enum ending ending,
 	 struct place *place)
 {
-	return walk_from(notif, path[0] == '/' ? -1 : caller_file(notif, from), path, ending,
+	if (!path[0])
+		return walk_from(notif, caller_file(notif, from), path, ending, place);
+	return walk_from(notif, path[0] == '/' ? -1 : caller_folder(notif, from), path, ending,
 			 place);
 }
 

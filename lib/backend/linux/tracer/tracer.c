@@ -61,7 +61,8 @@ static void seize(const struct notification *notif)
 	const pid_t tid = (pid_t)notif->request.pid;
 	bool seized;
 
-	if (state == UNAVAILABLE || tracee_is_ours(tid) || clock_now() < seize_from)
+	if (state == UNAVAILABLE || caller_is_known(notif) || tracee_is_ours(tid) ||
+	    clock_now() < seize_from)
 		return;
 	seized = (state == UNTRIED ? task_ids_are_ours()
 				   : task_number(tid, "status", "\nThreads:", 10) == 1) &&
