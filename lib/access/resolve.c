@@ -49,28 +49,43 @@ int resolver_add_node(struct resolver *b, const struct rule *rule, const char *p
 	return 0;
 }
 
-/* Of a folder that it has seen before, it gives only the type. */
-static int look(void *context, const char *path, struct stat *st, char *target)
+static struct known_place *slot_of(struct resolver *b, const char *path)
 {
-	struct known_folders *known = context;
+	size_t hash = 0;
+
+	while (*path)
+		hash = hash * 31 + (unsigned char)*path++;
+	return &b->known[hash % ARRAY_SIZE(b->known)];
+}
+
+bool resolve_saw_missing(struct resolver *b, const char *path)
+{
+	const struct known_place *known = slot_of(b, path);
+
+	return known->is_missing && strings_equal(known->path, path);
+}
+
+/* Of a folder that it has seen before, it gives only the type. */
+static int look(void *resolver, const char *path, struct stat *st, char *target)
+{
+	struct known_place *known = slot_of(resolver, path);
 	int cause;
 
-	for (size_t i = 0; i < known->count; i++) {
-		if (strcmp(known->paths[i], path) == 0) {
-			*st = (struct stat){.st_mode = S_IFDIR};
-			return 0;
-		}
+	if (strings_equal(known->path, path)) {
+		*st = (struct stat){.st_mode = S_IFDIR};
+		return known->is_missing ? ENOENT : 0;
 	}
 	cause = resolve_look_at(AT_FDCWD, path, st, target);
-	if (!cause && S_ISDIR(st->st_mode) && known->count < ARRAY_SIZE(known->paths) &&
-	    strlen(path) < sizeof(*known->paths))
-		memcpy(known->paths[known->count++], path, strlen(path) + 1);
+	if (cause ? cause == ENOENT : S_ISDIR(st->st_mode)) {
+		free(known->path);
+		*known = (struct known_place){strdup(path), cause == ENOENT};
+	}
 	return cause;
 }
 
 int resolver_follow(struct resolver *b, const char *base, const char *path, struct strv *links)
 {
-	const struct resolve_options options = {.links = links, .look = look, .context = &b->known};
+	const struct resolve_options options = {.links = links, .look = look, .context = b};
 
 	return resource_error_save(&b->resource_error, resolve(base, path, &options, &b->found));
 }
@@ -104,7 +119,7 @@ int resolver_restrict_path(struct resolver *b, const struct rule *rule, const ch
 {
 	struct resolved *found = &b->found;
 	const struct resolve_options options = {
-		.links = &b->tree->links, .list_left = true, .look = look, .context = &b->known};
+		.links = &b->tree->links, .list_left = true, .look = look, .context = b};
 	const size_t links_before = b->tree->links.count;
 	int cause = resolve(base, path, &options, found), rc;
 
@@ -446,6 +461,8 @@ int tree_resolve(const struct access_plan *plan, enum tree_purpose purpose, stru
 		free(b.grants[i].path);
 		strv_clear(&b.grants[i].links);
 	}
+	for (size_t i = 0; i < ARRAY_SIZE(b.known); i++)
+		free(b.known[i].path);
 	free(b.grants);
 	strv_clear(&b.write_paths);
 	strv_clear(&b.workspace_links);

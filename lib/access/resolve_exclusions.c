@@ -41,7 +41,9 @@ static bool can_grant_neighbours(struct resolver *b, const char *path, const cha
 		/* The command has to be able to read what it makes. */
 		if (node->writable)
 			return false;
-		if (node->readable && take_stamp(b, folder, &st) && S_ISDIR(st.st_mode) &&
+		/* A folder that appears later changes the stamp of the one above it. */
+		if (node->readable && !resolve_saw_missing(b, folder) &&
+		    take_stamp(b, folder, &st) && S_ISDIR(st.st_mode) &&
 		    (st.st_size > LARGEST_FOLDER || access(folder, R_OK) < 0))
 			return false;
 	}

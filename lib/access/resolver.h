@@ -16,10 +16,10 @@ struct grant {
 	const char *planted; /* a link on its way that a command could have made */
 };
 
-/* Most paths start with the same few folders. */
-struct known_folders {
-	char paths[32][128];
-	size_t count;
+/* Most paths lead through the same few folders, and many of those are missing. */
+struct known_place {
+	char *path;
+	bool is_missing; /* or else it is a folder */
 };
 
 struct resolver {
@@ -31,7 +31,7 @@ struct resolver {
 	struct strv write_paths; /* of those grants, sorted, once all have been offered */
 	struct strv workspace_links;
 	struct resolved found;
-	struct known_folders known;
+	struct known_place known[256]; /* by hash; a newer one takes the slot */
 	struct strv *warnings;
 	int resource_error;
 	sbx_error **err;
@@ -47,6 +47,8 @@ int resolver_add_node(struct resolver *b, const struct rule *rule, const char *p
 int resolver_follow(struct resolver *b, const char *base, const char *path, struct strv *links);
 int resolver_restrict_path(struct resolver *b, const struct rule *rule, const char *base,
 			   const char *path, bool is_match);
+/* Whether a canonical path was seen to be missing. It does not look. */
+bool resolve_saw_missing(struct resolver *b, const char *path);
 /* Whether the last name of a path is a symbolic link, whose own place is then in b->found. */
 bool resolver_find_link(struct resolver *b, const char *base, const char *path);
 /* One of the links that a command could have made, or NULL. */

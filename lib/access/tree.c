@@ -180,7 +180,7 @@ static void sort(struct node *nodes, size_t count)
 
 	while (head && by_path(&nodes[head - 1], &nodes[head]) <= 0)
 		head--;
-	first = head ? malloc(head * sizeof(*first)) : NULL;
+	first = head && head <= count / 2 ? malloc(head * sizeof(*first)) : NULL;
 	if (!first) {
 		qsort(nodes, head ? count : 0, sizeof(*nodes), by_path);
 		return;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -180,9 +181,15 @@ static bool allow_builtin(const struct run *run, const struct ruleset *ruleset)
 	       allow_path(ruleset, "/proc", READING | WRITE_FILE | TRUNCATE);
 }
 
+static int by_text(const void *key, const void *item)
+{
+	return strcmp(key, *(char *const *)item);
+}
+
 static bool is_excluded(const struct ruleset *ruleset, const char *path)
 {
-	return paths_closest(&ruleset->exclusions, path) == strlen(path);
+	return bsearch(path, strv_items(&ruleset->exclusions), ruleset->exclusions.count,
+		       sizeof(char *), by_text);
 }
 
 /* A grant stays with its file, and the host may be about to rename .netrc.tmp to .netrc. */
@@ -211,35 +218,46 @@ static void allow_entry(const struct ruleset *ruleset, DIR *dir, const struct di
 	fd_close(&fd);
 }
 
-/* Grants a tree but for the holes in it. A folder that cannot be listed grants nothing. */
-static bool allow_tree(const struct ruleset *ruleset, const char *path, uint64_t rights)
+/* A folder that cannot be listed grants nothing. A link in its place could lead into a hole. */
+static void allow_entries(const struct ruleset *ruleset, int parent, const char *name,
+			  const char *path, uint64_t rights)
 {
+	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
 	const struct dirent *entry;
 	char below[PATH_MAX];
-	bool ok = true;
-	DIR *dir;
+
+	while (dir && (entry = readdir(dir))) {
+		if (entry->d_type == DT_LNK || strcmp(entry->d_name, ".") == 0 ||
+		    strcmp(entry->d_name, "..") == 0 || !path_join_into(below, path, entry->d_name))
+			continue;
+		if (!paths_any_within(&ruleset->exclusions, below)) {
+			if (entry->d_type != DT_REG || !is_draft_of_exclusion(ruleset, below))
+				allow_entry(ruleset, dir, entry, rights);
+		} else if (!is_excluded(ruleset, below)) {
+			allow_entries(ruleset, fd, entry->d_name, below, rights);
+		}
+	}
+	if (dir)
+		closedir(dir);
+	else
+		fd_close(&fd);
+}
+
+/* Grants a tree but for the holes in it. */
+static bool allow_tree(const struct ruleset *ruleset, const char *path, uint64_t rights)
+{
+	bool ok;
 	int fd;
 
 	if (!rights || !paths_any_within(&ruleset->exclusions, path))
 		return allow_path(ruleset, path, rights);
-	if (is_excluded(ruleset, path))
+	fd = is_excluded(ruleset, path) ? -1 : open_without_links(path);
+	if (fd < 0)
 		return true;
-	/* A link that has taken a folder's place could lead into a hole. */
-	fd = open_without_links(path);
-	dir = fd < 0 ? NULL : fdopendir(openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-	ok = fd < 0 || allow_fd(ruleset, fd, rights & READ_DIR);
+	ok = allow_fd(ruleset, fd, rights & READ_DIR);
+	allow_entries(ruleset, fd, ".", path, rights);
 	fd_close(&fd);
-	while (ok && dir && (entry = readdir(dir))) {
-		if (entry->d_type == DT_LNK || strcmp(entry->d_name, ".") == 0 ||
-		    strcmp(entry->d_name, "..") == 0 || !path_join_into(below, path, entry->d_name))
-			continue;
-		if (paths_any_within(&ruleset->exclusions, below))
-			ok = allow_tree(ruleset, below, rights);
-		else if (entry->d_type != DT_REG || !is_draft_of_exclusion(ruleset, below))
-			allow_entry(ruleset, dir, entry, rights);
-	}
-	if (dir)
-		closedir(dir);
 	return ok;
 }
 
