@@ -317,6 +317,7 @@ void init_main(struct run *run, int channel, int host_watch)
 		channel_fail(channel, err);
 
 	descriptors_release(run);
+	fd_close(&run->ruleset);
 	init.first = init.command;
 	init.group = getpgrp();
 	/* Whatever kills the host's job must leave us to end the tree, if no namespace does. */

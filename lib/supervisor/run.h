@@ -34,6 +34,7 @@ struct run {
 	bool ahead;	  /* the sandbox is built before the plan has its command_plan_fields */
 	int request;  /* if so, the socket that brings them from the supervisor to the command */
 	int terminal; /* the host's, if the command is part of the host's job on it; or -1 */
+	int ruleset;  /* Landlock's, if supervisor and command both add to it; or -1 */
 	struct passed passed[MOST_PASSED];
 	int passed_count;
 	/* The command's standard streams, and then the passed descriptors. */

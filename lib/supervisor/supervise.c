@@ -417,17 +417,20 @@ static int start_init(struct supervisor *s, sbx_error **err)
 	if (!in_container(run))
 		platform_adopt_orphans();
 	run->supervisor = getpid();
+	run->ruleset = -1;
 	s->init = platform_fork_init(run, err);
 	if (s->init < 0)
 		return SBX_ESETUP;
 	if (s->init == 0) {
 		/* Nothing that leads to the host may be held inside. */
-		int kept[] = {ends[1], watch, request[1], in_container(run) ? watchdog_fd() : -1};
+		int kept[] = {ends[1], watch, request[1], in_container(run) ? watchdog_fd() : -1,
+			      run->ruleset};
 
 		if (!descriptors_keep_with(run, kept, ARRAY_SIZE(kept)))
 			_exit(1);
 		run->request = kept[2];
 		watchdog_set_fd(kept[3]);
+		run->ruleset = kept[4];
 		debug_start(run, CHANNEL_FD);
 		if (in_container(run))
 			docker_main(run, CHANNEL_FD);

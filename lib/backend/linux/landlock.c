@@ -56,6 +56,7 @@ struct ruleset {
 	uint64_t withheld;	/* left to the broker */
 	struct strv exclusions; /* sorted */
 	bool has_copies;	/* redacted ones are mounted */
+	bool is_shared;		/* the supervisor grants reading from the root down */
 };
 
 static uint64_t rights_of(int64_t abi)
@@ -282,6 +283,8 @@ static int allow_nodes(const struct rule_tree *tree, const struct ruleset *rules
 		if (node->source && !node->writable && !node->rules[RULE_SOCKET] &&
 		    node->parent->readable)
 			continue;
+		if (!node->parent && ruleset->is_shared)
+			continue;
 		/* Its folder's grant has reached it. */
 		if (node->parent && node->parent->readable && !node->rules[RULE_READ] &&
 		    !node->rules[RULE_WRITE] && !node->rules[RULE_EXPOSE])
@@ -320,15 +323,12 @@ static int enforce(const struct run *run, struct ruleset *ruleset, sbx_error **e
 
 static struct ruleset prepared = {.fd = -1};
 
-int landlock_prepare(const struct run *run, sbx_error **err)
+static int begin(const struct run *run, sbx_error **err)
 {
 	const struct sandbox_plan *plan = &run->plan;
 	const unsigned int conditions = seccomp_conditions(run);
 	struct ruleset ruleset = {.withheld = conditions & FILTER_WRITES ? WRITING : 0};
 
-	if (plan->access.landlock_abi <= 0)
-		return 0;
-	debug_step("apply Landlock, ABI %d", (int)plan->access.landlock_abi);
 	/*
 	 * Each open() looks for the right to truncate all the way up to the root. The broker sees
 	 * every call that truncates by name, so it can do without.
@@ -344,7 +344,61 @@ int landlock_prepare(const struct run *run, sbx_error **err)
 		ruleset.handled &= ~(uint64_t)READING;
 	ruleset.fd = create(plan->access.landlock_abi, ruleset.handled);
 	prepared = ruleset;
-	return fill(run, &ruleset, ruleset.fd >= 0 && allow_builtin(run, &ruleset), err);
+	return ruleset.fd < 0 ? error_errno(err, SBX_ESETUP, "cannot create a Landlock ruleset")
+			      : 0;
+}
+
+/* A rule stays with its file, so the host's paths will do where the sandbox shows the same files.
+ */
+static bool can_share(const struct run *run)
+{
+	const struct rule_tree *tree = &run->tree;
+
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
+		if (node->cover || node->masked)
+			return false;
+	return tree->exclusions.count && tree->nodes->readable && !tree->nodes->writable &&
+	       !tree->nodes->socket_by && !run->ahead && !run->plan.is_probe &&
+	       (seccomp_conditions(run) & FILTER_BROKER);
+}
+
+int landlock_share(struct run *run, sbx_error **err)
+{
+	const int rc = can_share(run) ? begin(run, err) : 0;
+
+	run->ruleset = prepared.fd;
+	return rc;
+}
+
+int landlock_fill_shared(struct run *run, sbx_error **err)
+{
+	/* The sandbox has its own of these two. */
+	bool ok = strv_add(&prepared.exclusions, "/dev") && strv_add(&prepared.exclusions, "/proc");
+
+	strv_sort_unique(&prepared.exclusions);
+	ok = ok && allow_tree(&prepared, "/", READING);
+	fd_close(&run->ruleset);
+	return ok ? 0 : error_errno(err, SBX_ESETUP, "Landlock refuses a rule for /");
+}
+
+int landlock_prepare(const struct run *run, sbx_error **err)
+{
+	const struct strv *reowned = &run->tree.reowned;
+	int rc;
+
+	if (run->plan.access.landlock_abi <= 0)
+		return 0;
+	debug_step("apply Landlock, ABI %d", (int)run->plan.access.landlock_abi);
+	if (run->ruleset >= 0) {
+		prepared.fd = run->ruleset;
+		prepared.is_shared = true;
+	} else if ((rc = begin(run, err)) < 0) {
+		return rc;
+	}
+	/* These are copies, which the supervisor has not seen. */
+	for (size_t i = 0; prepared.is_shared && i < reowned->count; i++)
+		allow_path(&prepared, reowned->items[i], READ_FILE);
+	return fill(run, &prepared, allow_builtin(run, &prepared), err);
 }
 
 int landlock_enforce(const struct run *run, sbx_error **err)

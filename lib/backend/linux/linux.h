@@ -68,6 +68,12 @@ int network_join(sbx_error **err);
 /* The newest ABI up to most whose every right the kernel accepts; 0 if there is none. */
 int landlock_find_abi(int64_t most);
 bool landlock_scopes_signals(const struct sandbox_plan *plan);
+/*
+ * The rules around the secrets are hundreds, so the supervisor adds them while init mounts. The
+ * first of these sets run->ruleset where that can be done, and the second follows init's start.
+ */
+int landlock_share(struct run *run, sbx_error **err);
+int landlock_fill_shared(struct run *run, sbx_error **err);
 int landlock_prepare(const struct run *run, sbx_error **err);
 /* Adds the standard streams to what was prepared, and applies it. */
 int landlock_enforce(const struct run *run, sbx_error **err);

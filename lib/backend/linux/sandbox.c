@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
@@ -23,6 +24,7 @@
 pid_t platform_fork_init(struct run *run, sbx_error **err)
 {
 	struct sandbox_plan *plan = &run->plan;
+	pid_t init;
 
 	if (plan->backend == SBX_BACKEND_SECCOMP && !plan->is_probe && coredump_limit(err) < 0)
 		return SBX_ESETUP;
@@ -39,7 +41,14 @@ pid_t platform_fork_init(struct run *run, sbx_error **err)
 	userns_show_as(plan->uid - 1, plan->gid - 1);
 	debug_step("create user, mount, PID, IPC%s namespaces",
 		   plan->network ? " and UTS" : ", UTS and network");
-	return userns_fork(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS, false, err);
+	if (landlock_share(run, err) < 0)
+		return SBX_ESETUP;
+	init = userns_fork(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS, false, err);
+	if (init <= 0 || run->ruleset < 0 || landlock_fill_shared(run, err) == 0)
+		return init;
+	kill(init, SIGKILL);
+	waitpid(init, NULL, 0);
+	return SBX_ESETUP;
 }
 
 /* A descriptor leads back to the mount it was opened on, where root could change its mode. */
@@ -143,6 +152,8 @@ pid_t platform_start_command(struct run *run, int channel, sbx_error **err)
 
 int platform_confine(struct run *run, int channel, sbx_error **err)
 {
+	/* Landlock has to wait for the streams, or for the supervisor's rules. */
+	const bool waits = run->ahead || run->ruleset >= 0;
 	int rc;
 
 	if (run->plan.backend != SBX_BACKEND_SECCOMP)
@@ -152,14 +163,13 @@ int platform_confine(struct run *run, int channel, sbx_error **err)
 	if ((rc = capabilities_drop(run, err)) < 0 || (rc = coredump_lock(err)) < 0 ||
 	    (rc = landlock_prepare(run, err)) < 0)
 		return rc;
-	if ((!run->ahead && (rc = landlock_enforce(run, err)) < 0) ||
+	if ((!waits && (rc = landlock_enforce(run, err)) < 0) ||
 	    (rc = seccomp_enforce(run, channel, err)) < 0)
 		return rc;
+	/* The supervisor answers this only when it has added its rules. */
 	if (!run->plan.is_probe)
 		tracer_await();
-	/* Built ahead, Landlock has to wait for the streams, and the filter is the slower of the
-	 * two. */
-	if (!run->ahead || (rc = request_await(run, channel, err)) < 0)
+	if (!waits || (run->ahead && (rc = request_await(run, channel, err)) < 0))
 		return rc;
 	return landlock_enforce(run, err);
 }
