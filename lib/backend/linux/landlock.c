@@ -232,6 +232,10 @@ static void allow_entries(const struct ruleset *ruleset, int parent, const char 
 		if (entry->d_type == DT_LNK || strcmp(entry->d_name, ".") == 0 ||
 		    strcmp(entry->d_name, "..") == 0 || !path_join_into(below, path, entry->d_name))
 			continue;
+		/* The sandbox has its own of these two. */
+		if (ruleset->is_shared &&
+		    (strcmp(below, "/dev") == 0 || strcmp(below, "/proc") == 0))
+			continue;
 		if (!paths_any_within(&ruleset->exclusions, below)) {
 			if (entry->d_type != DT_REG || !is_draft_of_exclusion(ruleset, below))
 				allow_entry(ruleset, dir, entry, rights);
@@ -367,16 +371,14 @@ int landlock_share(struct run *run, sbx_error **err)
 	const int rc = can_share(run) ? begin(run, err) : 0;
 
 	run->ruleset = prepared.fd;
+	prepared.is_shared = prepared.fd >= 0;
 	return rc;
 }
 
 int landlock_fill_shared(struct run *run, sbx_error **err)
 {
-	/* The sandbox has its own of these two. */
-	bool ok = strv_add(&prepared.exclusions, "/dev") && strv_add(&prepared.exclusions, "/proc");
+	const bool ok = allow_tree(&prepared, "/", READING);
 
-	strv_sort_unique(&prepared.exclusions);
-	ok = ok && allow_tree(&prepared, "/", READING);
 	fd_close(&run->ruleset);
 	return ok ? 0 : error_errno(err, SBX_ESETUP, "Landlock refuses a rule for /");
 }
@@ -389,12 +391,10 @@ int landlock_prepare(const struct run *run, sbx_error **err)
 	if (run->plan.access.landlock_abi <= 0)
 		return 0;
 	debug_step("apply Landlock, ABI %d", (int)run->plan.access.landlock_abi);
-	if (run->ruleset >= 0) {
+	if (prepared.is_shared)
 		prepared.fd = run->ruleset;
-		prepared.is_shared = true;
-	} else if ((rc = begin(run, err)) < 0) {
+	else if ((rc = begin(run, err)) < 0)
 		return rc;
-	}
 	/* These are copies, which the supervisor has not seen. */
 	for (size_t i = 0; prepared.is_shared && i < reowned->count; i++)
 		allow_path(&prepared, reowned->items[i], READ_FILE);
