@@ -127,26 +127,49 @@ static void measure(const struct contender *contenders, size_t count, size_t rou
 	free(order);
 }
 
+/*
+ * The median of each round's own ratio, which the machine's drift does not reach, and the ranks
+ * between which the true median lies with 95% confidence.
+ */
+static void print_paired(const double *wall, const double *first, size_t rounds)
+{
+	double *ratios = allocate(rounds, sizeof(*ratios));
+	size_t reach = 0;
+
+	for (size_t i = 0; i < rounds; i++)
+		ratios[i] = wall[i] / first[i];
+	while (reach * reach < rounds && reach < (rounds - 1) / 2)
+		reach++;
+	printf(" %8.3f", percentile(ratios, rounds, 50));
+	printf(" (%.3f to %.3f)\n", ratios[rounds / 2 - reach], ratios[rounds / 2 + reach]);
+	free(ratios);
+}
+
 void bench_compare(const char *title, struct contender *contenders, size_t count, size_t rounds)
 {
-	double *wall, *cpu;
+	double *wall, *cpu, *sorted;
 
 	rounds = rounds_wanted(rounds);
 	wall = allocate(count * rounds, sizeof(*wall));
 	cpu = allocate(count * rounds, sizeof(*cpu));
+	sorted = allocate(rounds, sizeof(*sorted));
 	measure(contenders, count, rounds, wall, cpu);
 
 	printf("\n%s, %zu rounds\n", title, rounds);
-	printf("  %-14s %10s %8s %8s %8s\n", "", "median ms", "ratio", "p90 ms", "CPU ms");
+	printf("  %-14s %10s %8s %8s %8s %8s\n", "", "median ms", "ratio", "p90 ms", "CPU ms",
+	       "paired");
 	for (size_t i = 0; i < count; i++) {
 		struct contender *contender = &contenders[i];
 
-		contender->wall_ms = percentile(wall + i * rounds, rounds, 50);
+		memcpy(sorted, wall + i * rounds, rounds * sizeof(*sorted));
+		contender->wall_ms = percentile(sorted, rounds, 50);
 		contender->cpu_ms = percentile(cpu + i * rounds, rounds, 50);
-		printf("  %-14s %10.3f %8.2f %8.3f %8.3f\n", contender->name, contender->wall_ms,
-		       contender->wall_ms / contenders[0].wall_ms,
-		       percentile(wall + i * rounds, rounds, 90), contender->cpu_ms);
+		printf("  %-14s %10.3f %8.2f %8.3f %8.3f", contender->name, contender->wall_ms,
+		       contender->wall_ms / contenders[0].wall_ms, percentile(sorted, rounds, 90),
+		       contender->cpu_ms);
+		print_paired(wall + i * rounds, wall, rounds);
 	}
+	free(sorted);
 	free(wall);
 	free(cpu);
 }

@@ -16,7 +16,7 @@ static const char make_sources[] =
 	"done\n"
 	"echo 'int main(void) { return 0; }' >main.c\n"
 	"printf '%s\\n\\t%s\\n' >Makefile \\\n"
-	"  '../out/program: $(patsubst %.c,../out/%.o,$(wildcard *.c))' 'cc -o $@ $^' \\\n"
+	"  '../out/program: $(patsubst %.c,../out/%.o,$(wildcard $(UNITS).c))' 'cc -o $@ $^' \\\n"
 	"  '../out/%.o: %.c' 'cc -O2 -c -o $@ $<'\n";
 
 static const char make_archive[] =
@@ -75,11 +75,32 @@ static void compare(const char *title, const char **argv)
 	bench_compare(title, contenders, COUNT(contenders), 21);
 }
 
+static void run_beside_launch(void *argv)
+{
+	bench_spawn(argv);
+	run_observing(SHELL(":"));
+}
+
+/* Rounds have to be short for the machine to hold its speed, so both sides pay for a launch. */
+static void compare_short_builds(void)
+{
+	const char **argv = SHELL("MAKEFLAGS= exec make -s -j2 -C src 'UNITS=*[n12]'");
+	struct contender contenders[] = {
+		{"unconfined", run_beside_launch, argv, .reset = empty_output},
+		{"observed", run_observing, argv, .reset = empty_output},
+	};
+
+	bench_compare("A C build of 3 files, with a launch on both sides", contenders,
+		      COUNT(contenders), 301);
+}
+
 int main(void)
 {
 	bench_spawn(SHELL(make_sources));
 	/* Under `make bench`, the outer make's flags and job server must not reach this one. */
-	compare("A C build of 9 files, make -j2", SHELL("MAKEFLAGS= exec make -s -j2 -C src"));
+	compare("A C build of 9 files, make -j2",
+		SHELL("MAKEFLAGS= exec make -s -j2 -C src 'UNITS=*'"));
+	compare_short_builds();
 	bench_spawn(SHELL(make_archive));
 	compare("Unpacking 10,000 small files", SHELL("exec tar -C out -xf src/files.tar"));
 	bench_spawn(SHELL("rm -r src out"));
