@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -182,15 +181,9 @@ static bool allow_builtin(const struct run *run, const struct ruleset *ruleset)
 	       allow_path(ruleset, "/proc", READING | WRITE_FILE | TRUNCATE);
 }
 
-static int by_text(const void *key, const void *item)
-{
-	return strcmp(key, *(char *const *)item);
-}
-
 static bool is_excluded(const struct ruleset *ruleset, const char *path)
 {
-	return bsearch(path, strv_items(&ruleset->exclusions), ruleset->exclusions.count,
-		       sizeof(char *), by_text);
+	return paths_closest(&ruleset->exclusions, path) == strlen(path);
 }
 
 /* A grant stays with its file, and the host may be about to rename .netrc.tmp to .netrc. */
@@ -219,16 +212,25 @@ static void allow_entry(const struct ruleset *ruleset, DIR *dir, const struct di
 	fd_close(&fd);
 }
 
-/* A folder that cannot be listed grants nothing. A link in its place could lead into a hole. */
-static void allow_entries(const struct ruleset *ruleset, int parent, const char *name,
-			  const char *path, uint64_t rights)
+/* Grants a tree but for the holes in it. A folder that cannot be listed grants nothing. */
+static bool allow_tree(const struct ruleset *ruleset, const char *path, uint64_t rights)
 {
-	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
 	const struct dirent *entry;
 	char below[PATH_MAX];
+	bool ok = true;
+	DIR *dir;
+	int fd;
 
-	while (dir && (entry = readdir(dir))) {
+	if (!rights || !paths_any_within(&ruleset->exclusions, path))
+		return allow_path(ruleset, path, rights);
+	if (is_excluded(ruleset, path))
+		return true;
+	/* A link that has taken a folder's place could lead into a hole. */
+	fd = open_without_links(path);
+	dir = fd < 0 ? NULL : fdopendir(openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	ok = fd < 0 || allow_fd(ruleset, fd, rights & READ_DIR);
+	fd_close(&fd);
+	while (ok && dir && (entry = readdir(dir))) {
 		if (entry->d_type == DT_LNK || strcmp(entry->d_name, ".") == 0 ||
 		    strcmp(entry->d_name, "..") == 0 || !path_join_into(below, path, entry->d_name))
 			continue;
@@ -236,33 +238,13 @@ static void allow_entries(const struct ruleset *ruleset, int parent, const char 
 		if (ruleset->is_shared &&
 		    (strcmp(below, "/dev") == 0 || strcmp(below, "/proc") == 0))
 			continue;
-		if (!paths_any_within(&ruleset->exclusions, below)) {
-			if (entry->d_type != DT_REG || !is_draft_of_exclusion(ruleset, below))
-				allow_entry(ruleset, dir, entry, rights);
-		} else if (!is_excluded(ruleset, below)) {
-			allow_entries(ruleset, fd, entry->d_name, below, rights);
-		}
+		if (paths_any_within(&ruleset->exclusions, below))
+			ok = allow_tree(ruleset, below, rights);
+		else if (entry->d_type != DT_REG || !is_draft_of_exclusion(ruleset, below))
+			allow_entry(ruleset, dir, entry, rights);
 	}
 	if (dir)
 		closedir(dir);
-	else
-		fd_close(&fd);
-}
-
-/* Grants a tree but for the holes in it. */
-static bool allow_tree(const struct ruleset *ruleset, const char *path, uint64_t rights)
-{
-	bool ok;
-	int fd;
-
-	if (!rights || !paths_any_within(&ruleset->exclusions, path))
-		return allow_path(ruleset, path, rights);
-	fd = is_excluded(ruleset, path) ? -1 : open_without_links(path);
-	if (fd < 0)
-		return true;
-	ok = allow_fd(ruleset, fd, rights & READ_DIR);
-	allow_entries(ruleset, fd, ".", path, rights);
-	fd_close(&fd);
 	return ok;
 }
 
@@ -348,12 +330,10 @@ static int begin(const struct run *run, sbx_error **err)
 		ruleset.handled &= ~(uint64_t)READING;
 	ruleset.fd = create(plan->access.landlock_abi, ruleset.handled);
 	prepared = ruleset;
-	return ruleset.fd < 0 ? error_errno(err, SBX_ESETUP, "cannot create a Landlock ruleset")
-			      : 0;
+	return 0;
 }
 
-/* A rule stays with its file, so the host's paths will do where the sandbox shows the same files.
- */
+/* A rule stays with its file, so the host's paths will do if no mount replaces one. */
 static bool can_share(const struct run *run)
 {
 	const struct rule_tree *tree = &run->tree;
@@ -398,7 +378,7 @@ int landlock_prepare(const struct run *run, sbx_error **err)
 	/* These are copies, which the supervisor has not seen. */
 	for (size_t i = 0; prepared.is_shared && i < reowned->count; i++)
 		allow_path(&prepared, reowned->items[i], READ_FILE);
-	return fill(run, &prepared, allow_builtin(run, &prepared), err);
+	return fill(run, &prepared, prepared.fd >= 0 && allow_builtin(run, &prepared), err);
 }
 
 int landlock_enforce(const struct run *run, sbx_error **err)

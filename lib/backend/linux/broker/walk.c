@@ -437,10 +437,9 @@ static int walk_resolving(struct notification *notif, uint64_t resolve, enum end
 int walk(struct notification *notif, int from, const char *path, enum ending ending,
 	 struct place *place)
 {
-	if (!path[0])
-		return walk_from(notif, caller_file(notif, from), path, ending, place);
-	return walk_from(notif, path[0] == '/' ? -1 : caller_folder(notif, from), path, ending,
-			 place);
+	const int folder = *path == '/' ? -1 : (*path ? caller_folder : caller_file)(notif, from);
+
+	return walk_from(notif, folder, path, ending, place);
 }
 
 int walk_arg(struct notification *notif, bool second, enum ending ending, struct place *place)
