@@ -251,7 +251,8 @@ const char *resolver_planted_link(const struct resolver *b, const struct strv *l
 /* A run under another policy may have had the workspace to write in. */
 static const char *link_in_workspace(const struct resolver *b, const struct grant *grant)
 {
-	if (grant->rule->source > FROM_APPROVAL && grant->rule->source != FROM_MOUNT)
+	if (grant->rule->source > FROM_APPROVAL && grant->rule->source != FROM_MOUNT &&
+	    grant->rule->source != FROM_CACHE && grant->rule->source != FROM_SHARED_CACHE)
 		return NULL;
 	for (size_t i = 0; i < grant->links.count; i++)
 		if (path_within(grant->links.items[i], b->tree->workspace))

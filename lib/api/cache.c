@@ -26,7 +26,7 @@ static bool add_entry(void *list, const struct cache_entry *entry)
 {
 	json_t *object = json_object();
 	const bool ok = json_put_text(object, "workspace", entry->workspace) &&
-			json_put_text(object, "path", entry->files) &&
+			json_put_text(object, "path", entry->folder) &&
 			json_put(object, "bytes", json_integer(entry->bytes)) &&
 			json_put(object, "used", json_integer(entry->used));
 

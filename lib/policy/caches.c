@@ -152,6 +152,19 @@ static bool can_make(struct fitter *f, const struct resolved *place)
 		 !resource_error_unless(&f->resource_error, access(home, F_OK) == 0));
 }
 
+/* So many bytes of a rule's path, or with -1 all, made absolute. Into PATH_MAX bytes. */
+static bool spell_rule(const struct fitter *f, const struct rule *rule, int length, char *path)
+{
+	char text[PATH_MAX];
+
+	snprintf(text, sizeof(text), "%.*s", length, strcmp(rule->path, ".") ? rule->path : "");
+	if (!path_join_into(path, f->workspace.path, text))
+		return false;
+	for (size_t end = strlen(path); end > 1 && path[end - 1] == '/';)
+		path[--end] = '\0';
+	return true;
+}
+
 /* Goes by the text of the rules, which is enough to choose a place. The rule tree decides on
  * access. */
 static bool is_under(const struct fitter *f, enum rule_kind kind, const char *real,
@@ -160,18 +173,77 @@ static bool is_under(const struct fitter *f, enum rule_kind kind, const char *re
 	char path[PATH_MAX];
 	struct rule rule;
 
-	for (size_t i = 0; i < f->plan->access.rule.count; i++) {
-		if (!rule_parse(f->plan->access.rule.items[i], &rule) || rule.kind != kind ||
-		    rule.source == FROM_TMP ||
-		    !path_join_into(path, f->workspace.path,
-				    strcmp(rule.path, ".") == 0 ? f->workspace.path : rule.path))
-			continue;
-		for (size_t end = strlen(path); end > 1 && path[end - 1] == '/';)
-			path[--end] = '\0';
-		if (path_within(real, path) || path_within(spelled, path))
+	for (size_t i = 0; i < f->plan->access.rule.count; i++)
+		if (rule_parse(f->plan->access.rule.items[i], &rule) && rule.kind == kind &&
+		    rule.source != FROM_TMP && spell_rule(f, &rule, -1, path) &&
+		    (path_within(real, path) || path_within(spelled, path)))
 			return true;
-	}
 	return false;
+}
+
+/* Appends the rules that decide what can be read of the host's caches. */
+static bool list_closed(struct fitter *f, struct buf *closed)
+{
+	const bool has_list = policy_states(f->policy, KEY_READ);
+	struct strv places = {0}, found = {0};
+	bool ok = !has_list || strv_add(&found, "read");
+	char path[PATH_MAX];
+	struct resolved real;
+	struct rule rule;
+	struct tool tool;
+
+	for (size_t i = 0; ok && i < f->plan->access.rule.count; i++) {
+		if (!rule_parse(f->plan->access.rule.items[i], &rule) ||
+		    (rule.kind != RULE_DENY && (rule.kind != RULE_READ || !has_list)) ||
+		    !spell_rule(f, &rule, rule.glob_at, path) ||
+		    resource_error_save(&f->resource_error, resolve("/", path, NULL, &real)))
+			continue;
+		for (size_t t = places.count ? ARRAY_SIZE(lines) : 0; t < ARRAY_SIZE(lines); t++)
+			if (find_tool(f, lines[t], &tool))
+				ok = ok && strv_add(&places, tool.spelled) &&
+				     strv_add(&places, tool.place.path);
+		strv_sort_unique(&places);
+		if (paths_closest(&places, path) || paths_closest(&places, real.path) ||
+		    paths_any_within(&places, real.path))
+			ok = ok && strv_addf(&found, "%d %s %s", rule.kind, real.path,
+					     rule.glob_at < 0 ? "" : rule.path + rule.glob_at);
+	}
+	strv_sort_unique(&found);
+	for (size_t i = 0; i < found.count; i++)
+		buf_addf(closed, "%s\n", found.items[i]);
+	strv_clear(&places);
+	strv_clear(&found);
+	return ok && !closed->failed;
+}
+
+/* Fills in files, or else gives the reason. */
+static const char *locate_files(struct fitter *f)
+{
+	const char *const spelled = f->plan->access.state, *why = "cannot be written";
+	struct buf closed = {0};
+	struct strv links = {0};
+	struct resolved state;
+	bool ok = spelled &&
+		  !resource_error_save(&f->resource_error,
+				       resolve("/", spelled,
+					       &(struct resolve_options){.links = &links}, &state));
+
+	for (const char *const *link = strv_items(&links); ok && *link; link++)
+		if (path_within(*link, f->workspace.path) ||
+		    is_under(f, RULE_WRITE, *link, *link)) {
+			why = "lies behind a link that a command could have planted";
+			ok = false;
+		}
+	if (ok && !list_closed(f, &closed))
+		f->resource_error = ENOMEM;
+	if (!ok || !can_make(f, &state) || is_under(f, RULE_DENY, state.path, spelled) ||
+	    is_under(f, RULE_PROTECT, state.path, spelled) ||
+	    !resource_error_unless(&f->resource_error, cache_locate(state.path, f->workspace.path,
+								    buf_text(&closed), f->files)))
+		*f->files = '\0';
+	buf_clear(&closed);
+	strv_clear(&links);
+	return *f->files ? NULL : why;
 }
 
 static bool is_left_alone(const struct fitter *f, const char *name)
@@ -272,27 +344,20 @@ bool policy_fit_caches(const sbx_policy *policy, const struct host *host, const 
 		       struct sandbox_plan *plan, struct strv *env, struct strv *warnings)
 {
 	struct fitter f = {.policy = policy, .host = host, .own = own, .plan = plan, .env = env};
-	struct resolved state;
 	struct tool tool;
+	const char *why;
 	bool ok = true;
 
 	if (policy_caches(policy) == CACHES_NONE ||
 	    resource_error_save(&f.resource_error,
 				resolve("/", plan->access.workspace, NULL, &f.workspace)))
 		return !f.resource_error;
-	if (!plan->access.state ||
-	    resource_error_save(&f.resource_error,
-				resolve("/", plan->access.state, NULL, &state)) ||
-	    !can_make(&f, &state) || is_under(&f, RULE_DENY, state.path, plan->access.state) ||
-	    is_under(&f, RULE_PROTECT, state.path, plan->access.state) ||
-	    !resource_error_unless(&f.resource_error,
-				   cache_locate(state.path, f.workspace.path, f.files)))
-		*f.files = '\0';
-	if (!*f.files && warnings &&
+	why = locate_files(&f);
+	if (why && warnings &&
 	    (policy_states(policy, KEY_STATE) || policy_asks(policy, KEY_CACHES)) &&
 	    policy_caches(policy) == CACHES_PRIVATE)
-		ok = strv_add(warnings, "caches: none is in force, since the folder for `state` "
-					"cannot be written");
+		ok = strv_addf(warnings,
+			       "caches: none is in force, since the folder for `state` %s", why);
 	for (size_t i = 0; ok && i < ARRAY_SIZE(lines); i++)
 		if ((*f.files || policy_caches(policy) == CACHES_SHARED) &&
 		    find_tool(&f, lines[i], &tool))

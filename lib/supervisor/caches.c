@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 #include "util/path.h"
 #include "util/resolve.h"
 #include "workspace/cache.h"
+#include "workspace/folder.h"
 #include "workspace/mirror.h"
 
 /* How long the end of a run waits for its sweep. A later run takes up what is left. */
@@ -21,7 +23,7 @@ enum {
 	SWEEP_GRACE_MS = 250
 };
 
-static int record = -1, list = -1, to_sweeper = -1;
+static int record = -1, list = -1, files = -1, to_sweeper = -1;
 static pid_t sweeper;
 
 /* In a process of its own, which works while the command runs and is not confined with us. */
@@ -50,13 +52,14 @@ void caches_enter(struct run *run)
 	struct sandbox_plan *plan = &run->plan;
 	char text[PATH_MAX + 128];
 	struct resolved workspace;
-	bool is_new = false;
+	bool is_new = false, is_led_away = false;
 
 	if (!plan->access.cache || !plan->access.state)
 		return;
 	if ((errno = resolve("/", plan->access.workspace, NULL, &workspace)) ||
 	    (record = cache_open(plan->access.cache, workspace.path, &is_new)) < 0 ||
 	    (list = mirror_open(plan)) < 0) {
+		is_led_away = errno == ELOOP;
 		snprintf(text, sizeof(text), "caches: cannot use %s: %s", plan->access.cache,
 			 strerror(errno));
 		run_warn(run, text);
@@ -64,16 +67,22 @@ void caches_enter(struct run *run)
 		plan->access.cache = NULL;
 	}
 	/* Also after a failure, which may be that of a full disk. */
-	if (path_join_into(text, plan->access.state, CACHE_SHELF) &&
+	if (!is_led_away && path_join_into(text, plan->access.state, CACHE_SHELF) &&
 	    (is_new || cache_sweep_is_due(text)))
 		start_sweep(text);
 }
 
 void caches_refresh(const struct run *run)
 {
-	if (list < 0 || !mirror_lock(list))
+	bool is_alone;
+
+	if (list < 0 || (files = fd_lift(open(run->plan.access.cache, FOLDER_FLAGS))) < 0)
 		return;
-	mirror_refresh(&run->plan, &run->tree, list);
+	mirror_lock(list);
+	/* Each run keeps a shared lock on the folder, so that the next can tell. */
+	is_alone = flock(files, LOCK_EX | LOCK_NB) == 0;
+	flock(files, LOCK_SH | LOCK_NB);
+	mirror_refresh(&run->plan, &run->tree, list, files, is_alone);
 	mirror_unlock(list);
 }
 
@@ -86,6 +95,7 @@ void caches_leave(void)
 {
 	fd_close(&record);
 	fd_close(&list);
+	fd_close(&files);
 	if (to_sweeper < 0)
 		return;
 	poll(&(struct pollfd){to_sweeper, POLLIN, 0}, 1, SWEEP_GRACE_MS);

@@ -16,6 +16,7 @@
 #include "util/fd.h"
 #include "util/identity.h"
 #include "util/path.h"
+#include "util/resolve.h"
 #include "util/sha256.h"
 #include "workspace/folder.h"
 
@@ -43,13 +44,16 @@ static bool name_for(const char *workspace, char *name)
 	return true;
 }
 
-bool cache_locate(const char *state, const char *workspace, char *files)
+bool cache_locate(const char *state, const char *workspace, const char *closed, char *files)
 {
 	char name[NAME_BYTES], rest[64];
 
 	if (!name_for(workspace, name))
 		return false;
 	snprintf(rest, sizeof(rest), CACHE_SHELF "/%s/" CACHE_FILES, name);
+	if (*closed)
+		snprintf(rest + strlen(rest), 1 + NAME_BYTES, "-%016" PRIx64,
+			 sha256_prefix(closed));
 	return path_join_into(files, state, rest);
 }
 
@@ -76,9 +80,14 @@ int cache_open(const char *files, const char *workspace, bool *is_new)
 	const ssize_t length = (ssize_t)strlen(workspace);
 	char folder[PATH_MAX];
 	struct stat st = {0};
+	struct resolved real;
 	int fd = -1;
 
-	if (!path_join_into(folder, "/", files) || !path_up(folder))
+	if ((errno = resolve("/", files, NULL, &real)))
+		return -1;
+	errno = ELOOP;
+	if (strcmp(real.path, files) != 0 || !path_join_into(folder, "/", files) ||
+	    !path_up(folder))
 		return -1;
 	for (int tries = 0; fd < 0; tries++) {
 		fd = lock_record(folder, O_CREAT, LOCK_SH, &st);
@@ -111,7 +120,7 @@ bool cache_list(const char *shelf, bool (*visit)(void *context, const struct cac
 
 	strv_sort_unique(&names);
 	for (size_t i = 0; ok && i < names.count; i++) {
-		struct cache_entry entry = {.workspace = workspace, .files = path};
+		struct cache_entry entry = {.workspace = workspace, .folder = folder};
 		struct stat st;
 		int fd;
 
@@ -122,7 +131,7 @@ bool cache_list(const char *shelf, bool (*visit)(void *context, const struct cac
 			     ? open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC)
 			     : -1;
 		if (read_record(fd, workspace) && fstat(fd, &st) == 0 &&
-		    path_join_into(path, folder, CACHE_FILES) && folder_size(path, &entry.bytes)) {
+		    folder_size(folder, &entry.bytes)) {
 			entry.used = st.st_mtime;
 			ok = visit(context, &entry);
 		} else {
@@ -190,7 +199,8 @@ static int drop(const char *shelf, const struct choice *choice, int stop)
 		cause = errno;
 	for (size_t i = 0; cause != ECANCELED && i < names.count; i++)
 		if (fnmatch(DROPPED ANY_NAME "-*", names.items[i], 0) == 0 &&
-		    !(path_join_into(path, shelf, names.items[i]) && folder_remove(path, stop)))
+		    !(path_join_into(path, shelf, names.items[i]) &&
+		      folder_remove(AT_FDCWD, path, stop)))
 			cause = errno;
 	strv_clear(&names);
 	return cause;

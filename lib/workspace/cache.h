@@ -1,9 +1,12 @@
 /*
  * The caches of a workspace. They are a plain folder, which all its runs share:
  *
- *   STATE/caches/NAME/workspace   its path. Each run holds a shared lock on it, and sets its time.
- *   STATE/caches/NAME/mirrored    see mirror.h
- *   STATE/caches/NAME/files/      all that a command can reach, and so nothing here trusts it
+ *   STATE/caches/NAME/workspace      its path. Each run holds a shared lock, and sets its time.
+ *   STATE/caches/NAME/files/         all that a command can reach, and so nothing here trusts it
+ *   STATE/caches/NAME/files.mirrors  see mirror.h
+ *
+ * Runs that may not read all of the host's caches have files-HASH in place of files, since that may
+ * hold copies of anything.
  */
 #ifndef WORKSPACE_CACHE_H
 #define WORKSPACE_CACHE_H
@@ -16,17 +19,20 @@
 #define CACHE_RECORD "workspace"
 #define CACHE_FILES "files"
 
-/* The CACHE_FILES of a canonical workspace, into PATH_MAX bytes. Sets errno. */
-bool cache_locate(const char *state, const char *workspace, char *files);
+/*
+ * The CACHE_FILES of a canonical workspace, into PATH_MAX bytes. closed is any text that says what
+ * the run may not read of the host's caches, or "". Sets errno.
+ */
+bool cache_locate(const char *state, const char *workspace, const char *closed, char *files);
 /*
  * Makes what is missing of that path, and gives the locked record, or -1 with errno set. Sets
- * *is_new if the workspace had no caches.
+ * *is_new if the workspace had no caches. ELOOP if the path has come to lead through a link.
  */
 int cache_open(const char *files, const char *workspace, bool *is_new);
 
 struct cache_entry {
 	const char *workspace;
-	const char *files;
+	const char *folder;
 	int64_t bytes; /* on disk */
 	int64_t used;  /* in seconds since 1970 */
 };

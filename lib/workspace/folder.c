@@ -157,9 +157,9 @@ static bool remove_entry(const struct removal *removal, int parent, const char *
 	return ok && unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
-bool folder_remove(const char *path, int stop)
+bool folder_remove(int dir, const char *path, int stop)
 {
-	struct removal removal = {.top = open(path, FOLDER_FLAGS), .stop = stop};
+	struct removal removal = {.top = openat(dir, path, FOLDER_FLAGS), .stop = stop};
 	struct stat st;
 	bool ok = removal.top >= 0 && fstat(removal.top, &st) == 0;
 
@@ -168,5 +168,5 @@ bool folder_remove(const char *path, int stop)
 	for (size_t count = 1; ok && count;)
 		ok = empty(&removal, removal.top, 0, &count);
 	fd_close(&removal.top);
-	return (ok && rmdir(path) == 0) || errno == ENOENT;
+	return (ok && unlinkat(dir, path, AT_REMOVEDIR) == 0) || errno == ENOENT;
 }

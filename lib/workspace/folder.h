@@ -18,6 +18,6 @@ bool folder_list(int dir, const char *path, struct strv *names);
 /* Adds the space that it takes, but for what its modes keep from us. */
 bool folder_size(const char *path, int64_t *bytes);
 /* Whatever its modes and depth. ECANCELED once stop, which may be -1, is readable. */
-bool folder_remove(const char *path, int stop);
+bool folder_remove(int dir, const char *path, int stop);
 
 #endif

@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "access/decide.h"
+#include "util/clock.h"
 #include "util/fd.h"
 #include "util/identity.h"
 #include "util/path.h"
@@ -31,7 +33,8 @@ enum {
 	PATH_AT = 2 * DIGITS,
 	LARGEST_LIST = 64 << 20,
 	LARGEST_DATABASE = 16 << 20,
-	MOST_DEPTH = 16
+	MOST_DEPTH = 16,
+	LOCK_WAIT_MS = 2000
 };
 
 struct mirrors {
@@ -39,6 +42,7 @@ struct mirrors {
 	const struct rule_tree *tree;
 	int list;
 	int top;
+	bool is_alone;
 	struct strv listed; /* sorted */
 };
 
@@ -46,6 +50,7 @@ struct host_folder {
 	char path[PATH_MAX]; /* as the links spell it */
 	struct resolved real;
 	int fd;
+	bool is_ahead; /* of a copy that could not be renewed yet */
 };
 
 char *const *mirror_find(const struct sandbox_plan *plan, const char *host)
@@ -71,10 +76,8 @@ static char *const *to_host(const struct sandbox_plan *plan, const char *rest, c
 
 static bool locate_list(const struct sandbox_plan *plan, char *path)
 {
-	char folder[PATH_MAX];
-
-	return path_join_into(folder, "/", plan->access.cache) && path_up(folder) &&
-	       path_join_into(path, folder, "mirrored");
+	errno = ENAMETOOLONG;
+	return snprintf(path, PATH_MAX, "%s.mirrors", plan->access.cache) < PATH_MAX;
 }
 
 int mirror_open(const struct sandbox_plan *plan)
@@ -86,12 +89,15 @@ int mirror_open(const struct sandbox_plan *plan)
 		       : -1;
 }
 
-bool mirror_lock(int list)
+void mirror_lock(int list)
 {
-	while (flock(list, LOCK_EX) < 0)
-		if (errno != EINTR)
-			return false;
-	return true;
+	/* A holder that has outlasted one wait is not waited for again. */
+	static bool is_held;
+	const int64_t deadline = clock_after(is_held ? 0 : LOCK_WAIT_MS);
+
+	while ((is_held = flock(list, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) &&
+	       clock_now() < deadline)
+		poll(NULL, 0, 1);
 }
 
 void mirror_unlock(int list)
@@ -136,6 +142,7 @@ static bool may_read(const struct mirrors *m, const char *path)
 static bool open_host(const struct mirrors *m, struct host_folder *host)
 {
 	host->fd = -1;
+	host->is_ahead = false;
 	if (resolve("/", host->path, NULL, &host->real) == 0 && !host->real.missing &&
 	    may_read(m, host->real.path))
 		host->fd = folder_open(AT_FDCWD, host->real.path);
@@ -150,19 +157,47 @@ static bool is_database(const char *name)
 	return strchr(name, '.') && strings_find(endings, strrchr(name, '.')) >= 0;
 }
 
-/* A copy has the time 0, and is renewed until a command has written it. */
-static void copy_file(const struct mirrors *m, const struct host_folder *host, int folder,
+/* The host's journals are left out, since one would spoil any other version of its database. */
+static bool is_journal(const char *name)
+{
+	static const char *const endings[] = {"-wal", "-shm", "-journal", NULL};
+	const char *ending = strrchr(name, '-');
+	char database[NAME_MAX + 1];
+
+	return ending && strings_find(endings, ending) >= 0 &&
+	       snprintf(database, sizeof(database), "%.*s", (int)(ending - name), name) > 0 &&
+	       is_database(database);
+}
+
+/* What a killed run has committed may be in the log alone. */
+static bool has_log(int folder, const char *database)
+{
+	char name[NAME_MAX + sizeof("-wal")];
+
+	snprintf(name, sizeof(name), "%s-wal", database);
+	return faccessat(folder, name, F_OK, 0) == 0;
+}
+
+/* A copy has the time 0, and is renewed until a command has written it or its log. */
+static void copy_file(const struct mirrors *m, struct host_folder *host, int folder,
 		      const char *name, int64_t largest)
 {
-	static const char draft[] = ".sbx-draft";
-	char path[PATH_MAX], chunk[BUFSIZ];
+	char path[PATH_MAX], chunk[BUFSIZ], draft[32];
 	int from, to = -1;
 	struct stat st;
 	ssize_t got = -1;
 
-	if ((fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && st.st_mtime) ||
-	    !path_join_into(path, host->real.path, name) || !may_read(m, path))
+	if (fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) == 0) {
+		if (st.st_mtime || has_log(folder, name))
+			return;
+		if (!m->is_alone && is_database(name)) {
+			host->is_ahead = true;
+			return;
+		}
+	}
+	if (!path_join_into(path, host->real.path, name) || !may_read(m, path))
 		return;
+	snprintf(draft, sizeof(draft), ".sbx-%x", (unsigned int)getpid());
 	from = openat(host->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	unlinkat(folder, draft, 0);
 	if (from >= 0 && fstat(from, &st) == 0 && S_ISREG(st.st_mode) && st.st_size <= largest)
@@ -182,7 +217,7 @@ static void adopt(const struct mirrors *m, int parent, const char *rest, int dep
 
 /* taken, unless NULL, gets the names that the folder has already. */
 static bool add_links(const struct mirrors *m, int folder, const char *rest,
-		      const struct host_folder *host, struct strv *taken)
+		      struct host_folder *host, struct strv *taken)
 {
 	char target[PATH_MAX], below[PATH_MAX];
 	char *const *words = to_host(m->plan, rest, target);
@@ -193,7 +228,8 @@ static bool add_links(const struct mirrors *m, int folder, const char *rest,
 
 	for (const char *const *name = strv_items(&names); ok && *name; name++) {
 		if (!path_join_into(target, host->path, *name) ||
-		    !path_join_into(below, rest, *name) || matches(words, '!', below + top))
+		    !path_join_into(below, rest, *name) || matches(words, '!', below + top) ||
+		    is_journal(*name))
 			continue;
 		is_whole = matches(words, '^', below + top);
 		if (is_whole || is_database(*name))
@@ -225,7 +261,7 @@ static bool add_record(int list, const struct host_folder *host, int folder, con
 bool mirror_fill(const struct sandbox_plan *plan, const struct rule_tree *tree, int list,
 		 int folder, const char *path, const char *host)
 {
-	const struct mirrors m = {plan, tree, list, -1, {0}};
+	const struct mirrors m = {.plan = plan, .tree = tree, .list = list, .top = -1};
 	const char *rest = path + strlen(plan->access.cache);
 	struct host_folder from = {.fd = -1};
 	char usual[PATH_MAX];
@@ -248,8 +284,8 @@ static bool is_listed(const struct mirrors *m, const char *rest)
  * A folder of the command's own stands for the host's if that was there first, since the command
  * has then replaced it. If the host made its own later, the two are merged.
  */
-static bool update(const struct mirrors *m, int folder, const char *rest,
-		   const struct host_folder *host, uint64_t since, int depth)
+static bool update(const struct mirrors *m, int folder, const char *rest, struct host_folder *host,
+		   uint64_t since, int depth)
 {
 	struct strv taken = {0};
 	const bool ok = add_links(m, folder, rest, host, &taken);
@@ -304,45 +340,18 @@ static uint64_t renew(const struct mirrors *m, const char *record)
 	if (folder < 0 ? errno == ENOENT || errno == ENOTDIR
 		       : number_of(folder) != read_number(record + DIGITS))
 		time = RETIRED;
-	else if (folder >= 0 && open_host(m, &host) && update(m, folder, rest, &host, time, 0))
+	else if (folder >= 0 && open_host(m, &host) && update(m, folder, rest, &host, time, 0) &&
+		 !host.is_ahead)
 		time = changed_at(&host.real.st);
 	fd_close(&folder);
 	fd_close(&host.fd);
 	return time;
 }
 
-static bool may_close_database(const struct rule_tree *tree, const char *folder)
-{
-	for (const struct node *node = tree_first_from(tree, folder);
-	     node < tree->nodes + tree->count && path_within(node->path, folder); node++)
-		if (!node->readable && is_database(path_last(node->path)))
-			return true;
-	return !tree_find(tree, folder)->readable;
-}
-
-/* An earlier launch may have copied a database that this policy closes. */
-static void withdraw_copies(const struct mirrors *m, const char *rest)
-{
-	char host[PATH_MAX], path[PATH_MAX];
-	struct strv names = {0};
-	struct stat st;
-	int folder;
-
-	if (!to_host(m->plan, rest, host) || !may_close_database(m->tree, host) ||
-	    (folder = folder_open(m->top, rest + 1)) < 0)
-		return;
-	folder_list(folder, ".", &names);
-	for (const char *const *name = strv_items(&names); *name; name++)
-		if (is_database(*name) && fstatat(folder, *name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-		    !st.st_mtime && path_join_into(path, host, *name) && !may_read(m, path))
-			unlinkat(folder, *name, 0);
-	strv_clear(&names);
-	fd_close(&folder);
-}
-
 static bool is_live(const char *record)
 {
-	return strlen(record) > PATH_AT && read_number(record) != RETIRED;
+	return strlen(record) > PATH_AT && read_number(record) != RETIRED &&
+	       path_is_tidy(record + PATH_AT);
 }
 
 static bool renew_all(struct mirrors *m)
@@ -354,8 +363,6 @@ static bool renew_all(struct mirrors *m)
 	for (size_t at = 0; ok && at < text.length; at += strlen(text.data + at) + 1)
 		ok = !is_live(text.data + at) || strv_add(&m->listed, text.data + at + PATH_AT);
 	strv_sort_unique(&m->listed);
-	for (size_t i = 0; i < m->listed.count; i++)
-		withdraw_copies(m, m->listed.items[i]);
 	for (size_t at = 0; ok && at < text.length; at += strlen(text.data + at) + 1) {
 		uint64_t time;
 
@@ -388,13 +395,13 @@ static void start(const struct mirrors *m, char *const *words)
 	}
 }
 
-void mirror_refresh(const struct sandbox_plan *plan, const struct rule_tree *tree, int list)
+void mirror_refresh(const struct sandbox_plan *plan, const struct rule_tree *tree, int list,
+		    int top, bool is_alone)
 {
-	struct mirrors m = {plan, tree, list, open(plan->access.cache, FOLDER_FLAGS), {0}};
+	struct mirrors m = {plan, tree, list, top, is_alone, {0}};
 
-	if (m.top >= 0 && (!plan->access.broker || renew_all(&m)))
+	if (!plan->access.broker || renew_all(&m))
 		for (size_t i = 0; i + MIRROR_WORDS <= plan->mirror.count; i += MIRROR_WORDS)
 			start(&m, plan->mirror.items + i);
 	strv_clear(&m.listed);
-	fd_close(&m.top);
 }

@@ -14,13 +14,21 @@
 /* The words of the plan's mirror whose host's place holds a path, or NULL. */
 char *const *mirror_find(const struct sandbox_plan *plan, const char *host);
 
-/* Opens the list for the plan's caches. The functions below need the lock on it. */
+/* Opens the list for the plan's caches. Take the lock for the functions below. */
 int mirror_open(const struct sandbox_plan *plan);
-bool mirror_lock(int list);
+/*
+ * Gives up after a time, since the holder may be stopped. Each step is safe without the lock but
+ * for the moment between two system calls.
+ */
+void mirror_lock(int list);
 void mirror_unlock(int list);
 
-/* Links the plan's caches, and brings the mirrors up to date. What fails is only missing there. */
-void mirror_refresh(const struct sandbox_plan *plan, const struct rule_tree *tree, int list);
+/*
+ * Links the plan's caches, whose folder is top, and brings the mirrors up to date. What fails is
+ * only missing there. is_alone says that no other run can have a file open in them.
+ */
+void mirror_refresh(const struct sandbox_plan *plan, const struct rule_tree *tree, int list,
+		    int top, bool is_alone);
 /* Makes an empty folder, which is to stand at a path in the caches, a mirror of the host's. */
 bool mirror_fill(const struct sandbox_plan *plan, const struct rule_tree *tree, int list,
 		 int folder, const char *path, const char *host);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -164,8 +165,8 @@ START_TEST(no_closed_file_is_shown_or_copied)
 	write_file("../home/.cache/huggingface/model", "");
 
 	/* The links are made before the file is there. */
-	const char *files = files_of("");
-
+	inside("true");
+	in(VIA_RUN, policy, "true");
 	write_file(format("../home/.cache/%s", name), TOKEN);
 	ck_assert_str_eq(in(VIA_RUN, "expose: ':secrets'", format("cat $c/%s", name)), TOKEN);
 	ck_assert_str_eq(in(VIA_RUN, policy,
@@ -173,7 +174,7 @@ START_TEST(no_closed_file_is_shown_or_copied)
 				   "touch $c/x.db; cat $c/x.db; touch $c/$f; cat $c/$f; true",
 				   name)),
 			 "");
-	ck_assert_str_eq(outside(format("grep -rl " TOKEN " %s || true", files)), "");
+	ck_assert_str_eq(outside(format("grep -rl " TOKEN " %s || true", files_of(policy))), "");
 }
 
 START_TEST(a_planted_link_leads_no_further_than_the_policy)
@@ -200,18 +201,104 @@ START_TEST(only_the_hosts_caches_are_mirrored)
 	inside("ln -s ~/.cache/../../outside $c/other; ! touch $c/other/new && test -L $c/other");
 }
 
-static const char *const closing_later[] = {"deny: [~/.cache/tool/keys.db]",
-					    "deny: [~/.cache/tool]", "deny: ['~/.cache/**/*.db']",
-					    "deny: [~/.cache]"};
+static const char *const closing_later[] = {"deny: [~/.cache/tool/keys.db, ~/.cache/tool/keys]",
+					    "deny: [~/.cache/tool]",
+					    "deny: ['~/.cache/**/keys*']",
+					    "deny: ['~/**/keys*']",
+					    "deny: [../outside/alias/tool]",
+					    "deny: [~/.cache]",
+					    "{read: [':system'], caches: private}"};
 
-START_TEST(a_copied_database_is_closed_with_the_hosts)
+START_TEST(a_later_deny_covers_earlier_copies)
 {
+	const char *policy = closing_later[_i];
+
 	furnish_cache();
 	write_file("../home/.cache/tool/keys.db", TOKEN);
-	ck_assert_str_eq(inside("echo mine >$c/tool/own.db; cat $c/tool/keys.db"), TOKEN);
-	ck_assert_str_eq(
-		in(VIA_RUN, closing_later[_i], "cat $c/tool/keys.db $c/tool/own.db || true"),
-		"mine\n");
+	write_file("../home/.cache/tool/keys", TOKEN);
+	MUST(symlink("../home/.cache", "../outside/alias") == 0);
+	inside("touch $c/tool/keys; ln $c/tool/keys $c/second");
+
+	const char *read = format("cat $c/tool/keys* $c/second %s/xdg/second || :", files_of(""));
+
+	ck_assert_str_eq(in(VIA_RUN, policy, read), "");
+	in(VIA_RUN, policy, "echo mine >$c/own");
+	ck_assert_str_eq(in(VIA_RUN, policy, "cat $c/own"), "mine\n");
+	ck_assert_str_eq(in(VIA_RUN, "deny: [../outside/other, '**/.env']", read),
+			 TOKEN TOKEN TOKEN TOKEN);
+}
+
+/* A policy, and what an earlier run under another has left in the workspace. */
+static const char *const redirecting[][2] = {
+	{"state: state", "ln -s ../outside state"},
+	{"{state: a/state, mode: read-only, caches: private}", "ln -s ../outside a"},
+	{"state: state", "mkdir state; ln -s ../../outside state/caches"},
+	{"{state: state, mode: read-only, caches: private}",
+	 "f=$(echo state/caches/*/files); rm -r $f; ln -s $PWD/../outside $f"},
+};
+
+START_TEST(no_run_redirects_the_state_of_the_next)
+{
+	const char *policy = redirecting[_i][0];
+
+	furnish_cache();
+	in(VIA_RUN, policy, "echo x >$c/f");
+	outside(_i < 3 ? "rm -rf state a" : "true");
+	inside(redirecting[_i][1]);
+
+	const struct ran ran = run_command(VIA_RUN, policy, SHELL(START "mkdir -p $c/new"));
+
+	assert_contains(ran.warnings, "link");
+	ck_assert_str_eq(outside("ls -A ../outside"), "");
+}
+
+START_TEST(no_run_redirects_a_shared_cache)
+{
+	set_home("home");
+	MUST(setenv("UV_CACHE_DIR", scratch("ws/uv"), 1) == 0);
+	inside("ln -s ../outside uv");
+	in(VIA_RUN, "{mode: read-only, caches: shared}", "! touch uv/new");
+	ck_assert(!exists("../outside/new"));
+}
+
+START_TEST(a_stopped_run_stalls_no_other)
+{
+	furnish_cache();
+
+	const int list = open(format("%s.mirrors", files_of("")), O_RDWR | O_CLOEXEC);
+
+	MUST(list >= 0 && flock(list, LOCK_EX) == 0);
+	ck_assert_str_eq(inside("echo mine >>$c/tool/v1/deep/entry; cat $c/tool/v1/deep/entry"),
+			 "host\nmine\n");
+	close(list);
+}
+
+START_TEST(a_database_is_not_replaced_while_it_is_in_use)
+{
+	static const char show[] = "cat $PRE_COMMIT_HOME/db.db*";
+
+	set_home("home");
+	write_file("../home/.cache/pre-commit/db.db", "1\n");
+	write_file("../home/.cache/pre-commit/db.db-wal", "the host's log\n");
+	MUST(mkfifo("go", 0600) == 0 && mkfifo("ready", 0600) == 0);
+
+	sbx_spec *spec = make_spec(SHELL("echo >ready; cat go"));
+	sbx_exec_env *env = make_env("", spec);
+	const pid_t run = start_exported(env);
+
+	read_file("ready");
+	await_next_tick();
+	outside("cd $c/pre-commit; echo 2 >new; mv new db.db");
+	ck_assert_str_eq(inside(show), "1\n");
+	outside(": >go");
+	ck_assert_int_eq(wait_status(run), 0);
+	ck_assert_str_eq(inside(show), "2\n");
+	inside("echo log >$PRE_COMMIT_HOME/db.db-wal");
+	await_next_tick();
+	outside("cd $c/pre-commit; echo 3 >new; mv new db.db");
+	ck_assert_str_eq(inside(show), "2\nlog\n");
+	sbx_exec_env_free(env);
+	sbx_spec_free(spec);
 }
 
 START_TEST(clean_spares_folders_that_are_no_caches)
@@ -240,7 +327,8 @@ START_TEST(the_state_is_closed)
 	   format("! echo y >%s && ! mkdir %s/new && ! mv ~/.local ~/moved", other,
 		  scratch(SHELF)));
 	ck_assert_str_eq(read_file(other), "x\n");
-	inside("! cat $c/../../workspace && ! touch $c/../../mirrored && ! mv ${c%/*} $c/../../x");
+	inside("! cat $c/../../workspace && ! touch $c/../../files.mirrors && ! mv ${c%/*} "
+	       "$c/../../x");
 }
 
 START_TEST(a_home_in_a_temporary_folder_is_no_different)
@@ -410,7 +498,8 @@ START_TEST(clean_removes_whatever_was_planted)
 	const char *before = snapshot();
 
 	assert_contains(sbx("cache list | grep '/ws$'"), "M  ");
-	assert_contains(sbx("cache list --json"), other);
+	assert_contains(sbx("cache list --json"),
+			outside(format("f=%s; printf %%s ${f%%/*}", other)));
 	sbx("cache clean .");
 	ck_assert(exists(other));
 	ck_assert_ptr_null(strstr(sbx("cache list"), scratch("ws")));
@@ -560,7 +649,10 @@ TEST_MAIN(EACH(an_exposed_secret_is_not_left_for_the_next_run, exposing),
 	  ONCE(the_hosts_later_changes_show), EACH(no_closed_file_is_shown_or_copied, closing),
 	  ONCE(a_planted_link_leads_no_further_than_the_policy),
 	  ONCE(only_the_hosts_caches_are_mirrored),
-	  EACH(a_copied_database_is_closed_with_the_hosts, closing_later),
+	  EACH(a_later_deny_covers_earlier_copies, closing_later),
+	  EACH(no_run_redirects_the_state_of_the_next, redirecting),
+	  ONCE(no_run_redirects_a_shared_cache), ONCE(a_stopped_run_stalls_no_other),
+	  ONCE(a_database_is_not_replaced_while_it_is_in_use),
 	  ONCE(clean_spares_folders_that_are_no_caches), EACH(the_state_is_closed, around_state),
 	  ONCE(a_home_in_a_temporary_folder_is_no_different), ONCE(the_way_to_them_is_no_denial),
 	  ONCE(no_hook_gets_from_them_to_the_workspace), ONCE(variables_are_followed),

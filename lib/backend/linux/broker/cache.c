@@ -10,7 +10,6 @@
 
 #include "backend/linux/broker/broker.h"
 #include "supervisor/caches.h"
-#include "util/clock.h"
 #include "util/fd.h"
 #include "util/kernel.h"
 #include "util/path.h"
@@ -104,23 +103,25 @@ static void put_mirror(struct notification *notif, const struct place *link,
 {
 	const int dir = link->dir;
 	char draft[NAME_MAX];
+	struct stat now;
 	int folder;
 
-	snprintf(draft, sizeof(draft), ".sbx-%x-%llx", (unsigned int)getpid(),
-		 (unsigned long long)clock_now());
+	copy_name_draft(draft);
 	if (mkdirat(dir, draft, S_IRWXU) < 0)
 		return;
 	folder = notif_hold(notif, folder_open(dir, draft));
-	/* The umask may be the caller's. */
-	if (folder < 0 ||
-	    chmod(link_to(folder).text, S_IRWXU | (host->st.st_mode & (S_IRWXG | S_IRWXO))) < 0 ||
-	    !mirror_fill(&notif->run->plan, &notif->run->tree, caches_mirror_list(), folder,
-			 link->path, target))
-		unlinkat(dir, draft, AT_REMOVEDIR);
-	else if (syscall(SYS_renameat2, dir, draft, dir, link->name, RENAME_EXCHANGE) == 0)
-		unlinkat(dir, draft, 0);
-	else if (unlinkat(dir, link->name, 0) == 0)
+	/* The umask may be the caller's. A run that gave up on our lock may have come first. */
+	if (folder >= 0 &&
+	    chmod(link_to(folder).text, S_IRWXU | (host->st.st_mode & (S_IRWXG | S_IRWXO))) == 0 &&
+	    mirror_fill(&notif->run->plan, &notif->run->tree, caches_mirror_list(), folder,
+			link->path, target) &&
+	    fstatat(dir, link->name, &now, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    same_file(&now, &link->st) &&
+	    syscall(SYS_renameat2, dir, draft, dir, link->name, RENAME_EXCHANGE) < 0 &&
+	    unlinkat(dir, link->name, 0) == 0)
 		renameat(dir, draft, dir, link->name);
+	if (unlinkat(dir, draft, 0) < 0 && errno == EISDIR)
+		folder_remove(dir, draft, -1);
 	walk_forget();
 }
 
@@ -163,8 +164,9 @@ bool cache_unshare(struct notification *notif, const struct place *place, bool l
 	bool is_ours;
 
 	if (list < 0 || is_busy || !writes(notif) || (last && unlinks(notif)) ||
-	    !leads_to_host(notif, place->fd, target) || !mirror_lock(list))
+	    !leads_to_host(notif, place->fd, target))
 		return false;
+	mirror_lock(list);
 	is_busy = true;
 	/* Looked up again under the lock, since another run may have come first. */
 	is_ours = walk_from(notif, place->dir, place->name, END_NAME, &link) == 0 &&
