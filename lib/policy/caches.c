@@ -1,5 +1,6 @@
 /* The keys `caches` and `state`, as rules and as the variables that lead tools to their caches. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 #include "policy/compile.h"
 #include "util/array.h"
 #include "util/env.h"
+#include "util/fd.h"
 #include "util/path.h"
 #include "util/resolve.h"
 #include "util/resource_error.h"
@@ -20,7 +22,8 @@ static const char *const lines[] = {
 };
 
 enum {
-	WORD_BYTES = 64
+	WORD_BYTES = 64,
+	SETTINGS_BYTES = 32 << 10
 };
 
 /* A line of the list, on this host. */
@@ -29,7 +32,7 @@ struct tool {
 	char name[WORD_BYTES], variable[WORD_BYTES];
 	const char *option; /* in variable, or "" */
 	const char *words;  /* those that follow */
-	bool is_moved;	    /* by a variable */
+	bool is_moved;	    /* by a variable or a setting */
 	char spelled[PATH_MAX];
 	struct resolved place;
 };
@@ -95,12 +98,64 @@ static const char *find_path(const char *value, const char *option, int *length)
 	return path && *length ? path : NULL;
 }
 
-static bool spell(const struct fitter *f, char *word, struct tool *tool)
+/* The value of a line KEY=VALUE, or of an element if the key starts with "<". The last counts. */
+static char *find_setting(char *text, const char *key)
+{
+	char *value = NULL, *rest, *end;
+
+	for (char *at = text; (at = strstr(at, "<!--")) && (end = strstr(at, "-->"));)
+		memset(at, ' ', (size_t)(end - at));
+	for (char *at = strtok_r(text, "\r\n", &rest); at; at = strtok_r(NULL, "\r\n", &rest)) {
+		at = *key == '<' ? strstr(at, key) : at + strspn(at, " \t");
+		if (!at || strncmp(at, key, strlen(key)) != 0)
+			continue;
+		at += strlen(key) + strspn(at + strlen(key), " \t");
+		if (*at != '=' && *at != '>')
+			continue;
+		value = at + 1 + strspn(at + 1, " \t\"'");
+		for (end = value + strcspn(value, "<\"'"); end > value && strchr(" \t", end[-1]);)
+			end--;
+		*end = '\0';
+	}
+	return value;
+}
+
+/* A command can write the workspace's files, so what they say is left to the tool. */
+static bool spell_setting(struct fitter *f, char *file, struct tool *tool)
+{
+	static const char *const homes[] = {"~/", "${HOME}/", "${user.home}/", NULL};
+	const char *const base = *file == '~' ? f->host->home : f->workspace.path;
+	char text[SETTINGS_BYTES], *key = strchr(file, ':'), *value;
+	ssize_t length;
+	int fd;
+
+	*key++ = '\0';
+	if (!base || !path_join_into(text, base, file + 2))
+		return false;
+	fd = open(text, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	length = resource_error_unless(&f->resource_error, fd >= 0)
+			 ? pread(fd, text, sizeof(text) - 1, 0)
+			 : 0;
+	fd_close(&fd);
+	text[length < 0 ? 0 : length] = '\0';
+	if (!(value = find_setting(text, key)) || !*value)
+		return false;
+	tool->is_moved = true;
+	for (const char *const *home = homes; *file == '~' && *home; home++)
+		if (strncmp(value, *home, strlen(*home)) == 0)
+			return path_join_into(tool->spelled, base, value + strlen(*home));
+	snprintf(tool->spelled, PATH_MAX, "%s", *file == '~' && !strchr(value, '$') ? value : "");
+	return true;
+}
+
+static bool spell(struct fitter *f, char *word, struct tool *tool)
 {
 	char *rest = word + strcspn(word, "/"), base[PATH_MAX];
 	const char *path;
 	int length = 0;
 
+	if (strchr(word, ':'))
+		return spell_setting(f, word, tool);
 	if (*rest)
 		*rest++ = '\0';
 	if (*word == '~')
@@ -299,8 +354,8 @@ static bool keep_private(struct fitter *f, const struct tool *tool)
 	char name[2 * WORD_BYTES], path[PATH_MAX];
 
 	/* Only the broker can show the host's downloads there, and a build may need them. */
-	if (!*f->files ||
-	    (!f->plan->access.broker && !is_cold && !tool->place.missing && tool->mark != '+'))
+	if (!*f->files || (!f->plan->access.broker && !is_cold && !strchr(tool->words, '@') &&
+			   !tool->place.missing && tool->mark != '+'))
 		return true;
 	snprintf(name, sizeof(name), "/%s", tool->name);
 	if (tool->is_moved)
@@ -314,7 +369,7 @@ static bool keep_private(struct fitter *f, const struct tool *tool)
 	       (is_cold || strings_find(strv_items(mirror), name) >= 0 ||
 		(strv_add(mirror, name) && strv_add(mirror, tool->place.path) &&
 		 strv_addf(mirror, "%c%s", tool->mark == '+' ? MIRROR_ALWAYS : '-',
-			   tool->words + strcspn(tool->words, "!^"))));
+			   tool->words + strcspn(tool->words, "!^@"))));
 }
 
 static bool is_in_moved_cache(const struct sandbox_plan *plan, const char *path)

@@ -244,17 +244,25 @@ static bool add_links(const struct mirrors *m, int folder, const char *rest,
 	return ok;
 }
 
-static bool add_record(int list, const struct host_folder *host, int folder, const char *rest)
+static bool add_record(const struct mirrors *m, const struct host_folder *host, int folder,
+		       const char *rest)
 {
 	char record[PATH_AT + PATH_MAX];
 	const int length = 1 + snprintf(record, sizeof(record), NUMBER NUMBER "%s",
 					changed_at(&host->real.st), number_of(folder), rest);
-	const off_t end = lseek(list, 0, SEEK_END);
+	const off_t end = lseek(m->list, 0, SEEK_END);
+	char usual[PATH_MAX];
+	char *const *words = to_host(m->plan, rest, usual);
 
-	if (end >= 0 && write(list, record, (size_t)length) == length)
+	/* A link that the command has moved no longer follows the host. */
+	if (!words || strcmp(usual, host->path) != 0 ||
+	    matches(words, '@',
+		    rest + strlen(words[MIRROR_NAME]) + (strchr(rest + 1, '/') != NULL)))
+		return true;
+	if (end >= 0 && write(m->list, record, (size_t)length) == length)
 		return true;
 	if (end >= 0)
-		(void)!ftruncate(list, end);
+		(void)!ftruncate(m->list, end);
 	return false;
 }
 
@@ -264,13 +272,10 @@ bool mirror_fill(const struct sandbox_plan *plan, const struct rule_tree *tree, 
 	const struct mirrors m = {.plan = plan, .tree = tree, .list = list, .top = -1};
 	const char *rest = path + strlen(plan->access.cache);
 	struct host_folder from = {.fd = -1};
-	char usual[PATH_MAX];
-	bool ok = path_join_into(from.path, "/", host) && open_host(&m, &from) &&
-		  add_links(&m, folder, rest, &from, NULL);
+	const bool ok = path_join_into(from.path, "/", host) && open_host(&m, &from) &&
+			add_links(&m, folder, rest, &from, NULL) &&
+			add_record(&m, &from, folder, rest);
 
-	/* A link that the command has moved no longer follows the host. */
-	if (ok && to_host(plan, rest, usual) && strcmp(usual, host) == 0)
-		ok = add_record(list, &from, folder, rest);
 	fd_close(&from.fd);
 	return ok;
 }
@@ -311,7 +316,7 @@ static void adopt(const struct mirrors *m, int parent, const char *rest, int dep
 			     : -1;
 
 	if (folder >= 0 && update(m, folder, rest, &host, 0, depth))
-		add_record(m->list, &host, folder, rest);
+		add_record(m, &host, folder, rest);
 	fd_close(&folder);
 	fd_close(&host.fd);
 }

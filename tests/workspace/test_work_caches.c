@@ -103,6 +103,19 @@ START_TEST(what_the_host_has_can_be_changed)
 	ck_assert_str_eq(snapshot(), before);
 }
 
+START_TEST(what_is_moved_out_is_no_link)
+{
+	furnish_cache();
+	MUST(symlink(".", "../home/.cache/tool/v1/self") == 0);
+
+	const char *before = snapshot();
+
+	inside("mv $c/tool/old $c/tool/v1 .; test ! -e $c/tool/old; test ! -e $c/tool/v1");
+	ck_assert_str_eq(snapshot(), before);
+	ck_assert_str_eq(outside("rm -r $c; cat old v1/deep/entry; find . -type l"),
+			 "host\nhost\n./v1/self\n");
+}
+
 START_TEST(a_database_of_the_hosts_can_be_written)
 {
 	static const char add[] = "/usr/bin/python3 -c \"import sqlite3, os\n"
@@ -376,6 +389,37 @@ START_TEST(variables_are_followed)
 	ck_assert_str_eq(outside("cd ../outside; ls; cat */old"), "m2\nmod\nhost\nhost\n");
 }
 
+/* A file, a setting in it, and where the tool then looks. */
+static const char *const settings[][3] = {
+	{".npmrc", "; cache=/a\ncache-min=1\ncache = ~/moved \n", "$npm_config_cache"},
+	{".npmrc", "store-dir=\"${HOME}/moved\"\r\n", "$npm_config_store_dir"},
+	{".config/go/env", "GOMODCACHE=~/moved", "$GOMODCACHE"},
+	{".m2/settings.xml",
+	 "<settings><localRepository>${user.home}/moved</localRepository><!--\n"
+	 "<localRepository>/path/to/local/repo</localRepository>\n--></settings>",
+	 "${MAVEN_OPTS##*=}"},
+};
+
+START_TEST(settings_are_followed)
+{
+	set_home("home");
+	write_file("../home/moved/old", "host\n");
+	write_file(format("../home/%s", settings[_i][0]), settings[_i][1]);
+	ck_assert_str_eq(inside(format("d=%s; echo mine >>$d/old; cat $d/old", settings[_i][2])),
+			 "host\nmine\n");
+	ck_assert_str_eq(read_file("../home/moved/old"), "host\n");
+}
+
+START_TEST(the_workspaces_settings_open_nothing)
+{
+	set_home("home");
+	inside("echo cache=$PWD/../outside >.npmrc");
+	in(VIA_RUN, "caches: shared",
+	   "test -z \"${npm_config_cache:-}\" && ! touch ../outside/new");
+	inside("test -z \"${npm_config_cache:-}\"; rm .npmrc; mkfifo .npmrc");
+	inside("test -n $npm_config_cache");
+}
+
 static const char *const opening[] = {"caches: shared", "write: [~/.cache/]",
 				      "write: [~/.cache/tool/]"};
 
@@ -591,6 +635,11 @@ static const char *const projects[][3] = {
 	 "echo \"$m<parent>$id<relativePath/></parent><artifactId>app</artifactId></project>\" "
 	 ">pom.xml",
 	 "mvn -q -o validate >&2; echo 42"},
+	/* These two print the answer only if the host's build cache was hit. */
+	{"go", "echo 'module app' >go.mod; echo 'package app' >a.go; go build",
+	 "go build -x 2>&1 | grep -q /compile || echo 42; echo 'const N = 1' >>a.go; go build"},
+	{"ccache", "echo 'int a;' >a.c; ccache cc -c a.c",
+	 "CCACHE_STATSLOG=log ccache cc -c a.c; grep -q cache_hit log && echo 42"},
 };
 
 START_TEST(a_project_builds_offline)
@@ -651,8 +700,9 @@ TEST_MAIN(EACH(an_exposed_secret_is_not_left_for_the_next_run, exposing),
 	  ONCE(only_the_hosts_caches_are_mirrored),
 	  EACH(a_later_deny_covers_earlier_copies, closing_later),
 	  EACH(no_run_redirects_the_state_of_the_next, redirecting),
-	  ONCE(no_run_redirects_a_shared_cache), ONCE(a_stopped_run_stalls_no_other),
-	  ONCE(a_database_is_not_replaced_while_it_is_in_use),
+	  ONCE(no_run_redirects_a_shared_cache), ONCE(what_is_moved_out_is_no_link),
+	  EACH(settings_are_followed, settings), ONCE(the_workspaces_settings_open_nothing),
+	  ONCE(a_stopped_run_stalls_no_other), ONCE(a_database_is_not_replaced_while_it_is_in_use),
 	  ONCE(clean_spares_folders_that_are_no_caches), EACH(the_state_is_closed, around_state),
 	  ONCE(a_home_in_a_temporary_folder_is_no_different), ONCE(the_way_to_them_is_no_denial),
 	  ONCE(no_hook_gets_from_them_to_the_workspace), ONCE(variables_are_followed),

@@ -117,6 +117,8 @@ bool walk_is_planted(const struct place *place);
 /* For a link that a walk has met. True if its name has to be looked up again. */
 bool cache_unshare(struct notification *notif, const struct place *place, bool last,
 		   enum ending ending);
+/* Before a rename. What leaves the caches has to be files, and not links to the host's. */
+int cache_release(struct notification *notif, struct place *from, const struct place *to);
 /*
  * A program that removes a tree opens its folders, which a link may have made the host's. For a
  * name in such a folder, this gives its path in the workspace's caches, into PATH_MAX bytes.

@@ -16,6 +16,10 @@
 #include "workspace/folder.h"
 #include "workspace/mirror.h"
 
+enum {
+	MOST_DEPTH = 64
+};
+
 /* Our own walks follow links as they are. */
 static bool is_busy;
 
@@ -178,6 +182,43 @@ bool cache_unshare(struct notification *notif, const struct place *place, bool l
 	mirror_unlock(list);
 	release_from(notif, held_count);
 	return is_ours;
+}
+
+/* A walk to a name puts a copy or a mirror there. The host's own links stay links. */
+static void unshare_tree(struct notification *notif, int dir, const char *name, int depth)
+{
+	const size_t held_count = notif->held_count;
+	char target[PATH_MAX];
+	struct strv names = {0};
+	struct place at;
+	int fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+	if (leads_to_host(notif, fd, target) && walk_look(notif, target, &at.st) == 0 &&
+	    !S_ISLNK(at.st.st_mode))
+		walk_from(notif, dir, name, END_LINK, &at);
+	release_from(notif, held_count);
+	fd_close(&fd);
+	if (depth < MOST_DEPTH && (fd = folder_open(dir, name)) >= 0)
+		folder_list(fd, ".", &names);
+	for (size_t i = 0; i < names.count && notif_is_live(notif); i++)
+		unshare_tree(notif, fd, names.items[i], depth + 1);
+	strv_clear(&names);
+	fd_close(&fd);
+}
+
+int cache_release(struct notification *notif, struct place *from, const struct place *to)
+{
+	const char *const cache = notif->run->plan.access.cache;
+	char name[sizeof(from->name)];
+	int error;
+
+	if (caches_mirror_list() < 0 || !path_within(from->path, cache) ||
+	    path_within(to->path, cache))
+		return 0;
+	memcpy(name, from->name, sizeof(name));
+	unshare_tree(notif, from->dir, path_last(from->path), 0);
+	error = walk_from(notif, from->dir, name, END_NAME, from);
+	return error || from->fd >= 0 ? error : ENOENT;
 }
 
 bool cache_stand_in(struct notification *notif, const struct place *place, char *path)

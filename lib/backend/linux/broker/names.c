@@ -126,6 +126,8 @@ int names_rename(struct notification *notif)
 		return error;
 	if (to.fd < 0 ? swaps : move.flags == RENAME_NOREPLACE)
 		return swaps ? ENOENT : EEXIST;
+	if ((error = cache_release(notif, &from, &to)))
+		return error;
 	if (!swaps && file_grant_is_saved(notif, &from, &to))
 		return file_grant_save(notif, &from, &to);
 	if ((error = permit_move(notif, &from, &to)) ||
