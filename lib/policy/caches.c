@@ -1,6 +1,6 @@
 /* The keys `caches` and `state`, as rules and as the variables that lead tools to their caches. */
 #include <errno.h>
-#include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,12 +10,12 @@
 #include "policy/compile.h"
 #include "util/array.h"
 #include "util/env.h"
-#include "util/fd.h"
 #include "util/path.h"
 #include "util/resolve.h"
 #include "util/resource_error.h"
 #include "util/sha256.h"
 #include "workspace/cache.h"
+#include "workspace/mirror.h"
 
 static const char *const lines[] = {
 #include "caches.list"
@@ -23,7 +23,7 @@ static const char *const lines[] = {
 
 enum {
 	WORD_BYTES = 64,
-	SETTINGS_BYTES = 32 << 10
+	SETTINGS_BYTES = 1 << 20
 };
 
 /* A line of the list, on this host. */
@@ -120,32 +120,27 @@ static char *find_setting(char *text, const char *key)
 	return value;
 }
 
-/* A command can write the workspace's files, so what they say is left to the tool. */
-static bool spell_setting(struct fitter *f, char *file, struct tool *tool)
+/* For ~/FILE:KEY. A file in the workspace would let one run choose what the next one opens. */
+static bool spell_setting(struct fitter *f, char *word, struct tool *tool)
 {
-	static const char *const homes[] = {"~/", "${HOME}/", "${user.home}/", NULL};
-	const char *const base = *file == '~' ? f->host->home : f->workspace.path;
-	char text[SETTINGS_BYTES], *key = strchr(file, ':'), *value;
-	ssize_t length;
-	int fd;
+	char path[PATH_MAX], *key = strchr(word, ':'), *value = NULL;
+	struct buf text = {0};
+	struct stat st;
 
 	*key++ = '\0';
-	if (!base || !path_join_into(text, base, file + 2))
-		return false;
-	fd = open(text, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	length = resource_error_unless(&f->resource_error, fd >= 0)
-			 ? pread(fd, text, sizeof(text) - 1, 0)
-			 : 0;
-	fd_close(&fd);
-	text[length < 0 ? 0 : length] = '\0';
-	if (!(value = find_setting(text, key)) || !*value)
-		return false;
-	tool->is_moved = true;
-	for (const char *const *home = homes; *file == '~' && *home; home++)
-		if (strncmp(value, *home, strlen(*home)) == 0)
-			return path_join_into(tool->spelled, base, value + strlen(*home));
-	snprintf(tool->spelled, PATH_MAX, "%s", *file == '~' && !strchr(value, '$') ? value : "");
-	return true;
+	if (f->host->home && path_join_into(path, f->host->home, word + 2) &&
+	    stat(path, &st) == 0 && S_ISREG(st.st_mode) &&
+	    resource_error_unless(&f->resource_error, buf_add_file(&text, path, SETTINGS_BYTES)) &&
+	    text.length)
+		value = find_setting(text.data, key);
+	if (value && (!fnmatch("~/*", value, 0) || !fnmatch("${HOME}/*", value, 0) ||
+		      !fnmatch("${user.home}/*", value, 0)))
+		tool->is_moved =
+			path_join_into(tool->spelled, f->host->home, strchr(value, '/') + 1);
+	else if (value && *value && !strchr(value, '$'))
+		tool->is_moved = snprintf(tool->spelled, PATH_MAX, "%s", value) < PATH_MAX;
+	buf_clear(&text);
+	return tool->is_moved;
 }
 
 static bool spell(struct fitter *f, char *word, struct tool *tool)
@@ -236,69 +231,61 @@ static bool is_under(const struct fitter *f, enum rule_kind kind, const char *re
 	return false;
 }
 
-/* Appends the rules that decide what can be read of the host's caches. */
-static bool list_closed(struct fitter *f, struct buf *closed)
+/* A hash of the rules that close anything in the host's caches, in any order, or 0. */
+static uint64_t hash_closed(struct fitter *f)
 {
-	const bool has_list = policy_states(f->policy, KEY_READ);
-	struct strv places = {0}, found = {0};
-	bool ok = !has_list || strv_add(&found, "read");
+	uint64_t hash = policy_states(f->policy, KEY_READ);
+	const enum rule_kind opens = hash ? RULE_READ : RULE_DENY;
+	struct strv places = {0};
 	char path[PATH_MAX];
 	struct resolved real;
 	struct rule rule;
 	struct tool tool;
 
-	for (size_t i = 0; ok && i < f->plan->access.rule.count; i++) {
+	for (size_t i = 0, line = 0; i < f->plan->access.rule.count; i++) {
 		if (!rule_parse(f->plan->access.rule.items[i], &rule) ||
-		    (rule.kind != RULE_DENY && (rule.kind != RULE_READ || !has_list)) ||
+		    (rule.kind != RULE_DENY && rule.kind != opens) ||
 		    !spell_rule(f, &rule, rule.glob_at, path) ||
 		    resource_error_save(&f->resource_error, resolve("/", path, NULL, &real)))
 			continue;
-		for (size_t t = places.count ? ARRAY_SIZE(lines) : 0; t < ARRAY_SIZE(lines); t++)
-			if (find_tool(f, lines[t], &tool))
-				ok = ok && strv_add(&places, tool.spelled) &&
-				     strv_add(&places, tool.place.path);
+		for (; line < ARRAY_SIZE(lines); line++)
+			if (find_tool(f, lines[line], &tool) &&
+			    !(strv_add(&places, tool.spelled) &&
+			      strv_add(&places, tool.place.path)))
+				f->resource_error = ENOMEM;
 		strv_sort_unique(&places);
 		if (paths_closest(&places, path) || paths_closest(&places, real.path) ||
 		    paths_any_within(&places, real.path))
-			ok = ok && strv_addf(&found, "%d %s %s", rule.kind, real.path,
-					     rule.glob_at < 0 ? "" : rule.path + rule.glob_at);
+			hash += sha256_prefix(real.path) + (sha256_prefix(rule.path) ^ rule.kind);
 	}
-	strv_sort_unique(&found);
-	for (size_t i = 0; i < found.count; i++)
-		buf_addf(closed, "%s\n", found.items[i]);
 	strv_clear(&places);
-	strv_clear(&found);
-	return ok && !closed->failed;
+	return hash;
 }
 
-/* Fills in files, or else gives the reason. */
+/* Fills in files, or else says what is wrong with the folder for state. */
 static const char *locate_files(struct fitter *f)
 {
-	const char *const spelled = f->plan->access.state, *why = "cannot be written";
-	struct buf closed = {0};
+	const char *const spelled = f->plan->access.state;
 	struct strv links = {0};
+	const struct resolve_options options = {.links = &links};
 	struct resolved state;
-	bool ok = spelled &&
-		  !resource_error_save(&f->resource_error,
-				       resolve("/", spelled,
-					       &(struct resolve_options){.links = &links}, &state));
+	const bool found = spelled && !resource_error_save(&f->resource_error,
+							   resolve("/", spelled, &options, &state));
+	bool is_planted = false;
 
-	for (const char *const *link = strv_items(&links); ok && *link; link++)
-		if (path_within(*link, f->workspace.path) ||
-		    is_under(f, RULE_WRITE, *link, *link)) {
-			why = "lies behind a link that a command could have planted";
-			ok = false;
-		}
-	if (ok && !list_closed(f, &closed))
-		f->resource_error = ENOMEM;
-	if (!ok || !can_make(f, &state) || is_under(f, RULE_DENY, state.path, spelled) ||
-	    is_under(f, RULE_PROTECT, state.path, spelled) ||
-	    !resource_error_unless(&f->resource_error, cache_locate(state.path, f->workspace.path,
-								    buf_text(&closed), f->files)))
-		*f->files = '\0';
-	buf_clear(&closed);
+	for (const char *const *link = strv_items(&links); *link; link++)
+		is_planted |= path_within(*link, f->workspace.path) ||
+			      is_under(f, RULE_WRITE, *link, *link);
 	strv_clear(&links);
-	return *f->files ? NULL : why;
+	if (found && !is_planted && can_make(f, &state) &&
+	    !is_under(f, RULE_DENY, state.path, spelled) &&
+	    !is_under(f, RULE_PROTECT, state.path, spelled) &&
+	    resource_error_unless(&f->resource_error, cache_locate(state.path, f->workspace.path,
+								   hash_closed(f), f->files)))
+		return NULL;
+	*f->files = '\0';
+	return is_planted ? "lies behind a link that a command could have planted"
+			  : "cannot be written";
 }
 
 static bool is_left_alone(const struct fitter *f, const char *name)
@@ -372,20 +359,12 @@ static bool keep_private(struct fitter *f, const struct tool *tool)
 			   tool->words + strcspn(tool->words, "!^@"))));
 }
 
-static bool is_in_moved_cache(const struct sandbox_plan *plan, const char *path)
-{
-	for (size_t i = 0; i < plan->mirror.count; i += MIRROR_WORDS)
-		if (path_within(path, plan->mirror.items[i + MIRROR_HOST]))
-			return true;
-	return false;
-}
-
 static bool fit_tool(struct fitter *f, const struct tool *tool)
 {
 	if (is_left_alone(f, tool->variable))
 		return true;
 	if (is_under(f, RULE_WRITE, tool->place.path, tool->spelled))
-		return !is_in_moved_cache(f->plan, tool->place.path) ||
+		return !mirror_find(f->plan, tool->place.path) ||
 		       set_variable(f, tool, tool->spelled);
 	/* No folder is made in the home folder for a tool that the user may not have. */
 	if (policy_caches(f->policy) == CACHES_SHARED &&

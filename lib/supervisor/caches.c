@@ -52,22 +52,23 @@ void caches_enter(struct run *run)
 	struct sandbox_plan *plan = &run->plan;
 	char text[PATH_MAX + 128];
 	struct resolved workspace;
-	bool is_new = false, is_led_away = false;
+	bool is_new = false;
+	int cause = 0;
 
 	if (!plan->access.cache || !plan->access.state)
 		return;
 	if ((errno = resolve("/", plan->access.workspace, NULL, &workspace)) ||
 	    (record = cache_open(plan->access.cache, workspace.path, &is_new)) < 0 ||
 	    (list = mirror_open(plan)) < 0) {
-		is_led_away = errno == ELOOP;
+		cause = errno;
 		snprintf(text, sizeof(text), "caches: cannot use %s: %s", plan->access.cache,
-			 strerror(errno));
+			 strerror(cause));
 		run_warn(run, text);
 		free(plan->access.cache);
 		plan->access.cache = NULL;
 	}
 	/* Also after a failure, which may be that of a full disk. */
-	if (!is_led_away && path_join_into(text, plan->access.state, CACHE_SHELF) &&
+	if (cause != ELOOP && path_join_into(text, plan->access.state, CACHE_SHELF) &&
 	    (is_new || cache_sweep_is_due(text)))
 		start_sweep(text);
 }
@@ -83,7 +84,7 @@ void caches_refresh(const struct run *run)
 	is_alone = flock(files, LOCK_EX | LOCK_NB) == 0;
 	flock(files, LOCK_SH | LOCK_NB);
 	mirror_refresh(&run->plan, &run->tree, list, files, is_alone);
-	mirror_unlock(list);
+	flock(list, LOCK_UN);
 }
 
 int caches_mirror_list(void)

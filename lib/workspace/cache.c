@@ -44,16 +44,14 @@ static bool name_for(const char *workspace, char *name)
 	return true;
 }
 
-bool cache_locate(const char *state, const char *workspace, const char *closed, char *files)
+bool cache_locate(const char *state, const char *workspace, uint64_t closed, char *files)
 {
 	char name[NAME_BYTES], rest[64];
 
 	if (!name_for(workspace, name))
 		return false;
-	snprintf(rest, sizeof(rest), CACHE_SHELF "/%s/" CACHE_FILES, name);
-	if (*closed)
-		snprintf(rest + strlen(rest), 1 + NAME_BYTES, "-%016" PRIx64,
-			 sha256_prefix(closed));
+	snprintf(rest, sizeof(rest), CACHE_SHELF "/%s/" CACHE_FILES "%s%.0" PRIx64, name,
+		 closed ? "-" : "", closed);
 	return path_join_into(files, state, rest);
 }
 
@@ -63,7 +61,7 @@ static int lock_record(const char *folder, int flags, int how, struct stat *st)
 	char path[PATH_MAX];
 	struct stat named;
 	int fd = path_join_into(path, folder, CACHE_RECORD)
-			 ? fd_lift(open(path, O_RDWR | flags | O_NOFOLLOW | O_CLOEXEC, 0600))
+			 ? fd_lift(open(path, flags | O_NOFOLLOW | O_CLOEXEC, 0600))
 			 : -1;
 
 	if (fd < 0 || flock(fd, how) < 0 || fstat(fd, st) < 0 || lstat(path, &named) < 0) {
@@ -90,7 +88,7 @@ int cache_open(const char *files, const char *workspace, bool *is_new)
 	    !path_up(folder))
 		return -1;
 	for (int tries = 0; fd < 0; tries++) {
-		fd = lock_record(folder, O_CREAT, LOCK_SH, &st);
+		fd = lock_record(folder, O_RDWR | O_CREAT, LOCK_SH, &st);
 		if (fd < 0 && (errno != ENOENT || tries == MOST_TRIES || !folder_make(folder)))
 			return -1;
 	}
@@ -114,24 +112,21 @@ static bool read_record(int fd, char *workspace)
 bool cache_list(const char *shelf, bool (*visit)(void *context, const struct cache_entry *entry),
 		void *context)
 {
-	char folder[PATH_MAX], path[PATH_MAX], workspace[PATH_MAX];
+	char folder[PATH_MAX], workspace[PATH_MAX];
 	struct strv names = {0};
 	bool ok = folder_list(AT_FDCWD, shelf, &names) || errno == ENOENT;
 
 	strv_sort_unique(&names);
 	for (size_t i = 0; ok && i < names.count; i++) {
 		struct cache_entry entry = {.workspace = workspace, .folder = folder};
-		struct stat st;
-		int fd;
+		struct stat st = {0};
+		int fd = -1;
 
 		if (fnmatch(ANY_NAME, names.items[i], 0) != 0)
 			continue;
-		fd = path_join_into(folder, shelf, names.items[i]) &&
-				     path_join_into(path, folder, CACHE_RECORD)
-			     ? open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC)
-			     : -1;
-		if (read_record(fd, workspace) && fstat(fd, &st) == 0 &&
-		    folder_size(folder, &entry.bytes)) {
+		if (path_join_into(folder, shelf, names.items[i]))
+			fd = lock_record(folder, O_RDONLY, LOCK_UN, &st);
+		if (read_record(fd, workspace) && folder_size(folder, &entry.bytes)) {
 			entry.used = st.st_mtime;
 			ok = visit(context, &entry);
 		} else {
@@ -166,13 +161,14 @@ static bool set_aside(const char *shelf, const char *name, const struct choice *
 {
 	char folder[PATH_MAX], aside[PATH_MAX], workspace[PATH_MAX], rest[64];
 	struct stat st = {0};
-	int fd = path_join_into(folder, shelf, name) ? lock_record(folder, 0, LOCK_SH, &st) : -1;
+	int fd = path_join_into(folder, shelf, name) ? lock_record(folder, O_RDONLY, LOCK_SH, &st)
+						     : -1;
 	bool ok = read_record(fd, workspace);
 
 	snprintf(rest, sizeof(rest), DROPPED "%s-%" PRIx64, name, (uint64_t)clock_now());
 	if (ok && is_chosen(choice, name, workspace, &st)) {
 		fd_close(&fd);
-		fd = lock_record(folder, 0, LOCK_EX | LOCK_NB, &st);
+		fd = lock_record(folder, O_RDWR, LOCK_EX | LOCK_NB, &st);
 		ok = fd >= 0 && path_join_into(aside, shelf, rest) && rename(folder, aside) == 0;
 	}
 	if (!ok && errno == EWOULDBLOCK)

@@ -20,10 +20,10 @@
 #define CACHE_FILES "files"
 
 /*
- * The CACHE_FILES of a canonical workspace, into PATH_MAX bytes. closed is any text that says what
- * the run may not read of the host's caches, or "". Sets errno.
+ * The CACHE_FILES of a canonical workspace, into PATH_MAX bytes. closed is a hash of what
+ * the run may not read of the host's caches, or 0. Sets errno.
  */
-bool cache_locate(const char *state, const char *workspace, const char *closed, char *files);
+bool cache_locate(const char *state, const char *workspace, uint64_t closed, char *files);
 /*
  * Makes what is missing of that path, and gives the locked record, or -1 with errno set. Sets
  * *is_new if the workspace had no caches. ELOOP if the path has come to lead through a link.

@@ -23,10 +23,6 @@ bool folder_make(const char *path)
 {
 	char part[PATH_MAX];
 
-	if (mkdir(path, S_IRWXU) == 0 || errno == EEXIST)
-		return true;
-	if (errno != ENOENT)
-		return false;
 	for (size_t at = 0; path[at];) {
 		at += 1 + strcspn(path + at + 1, "/");
 		snprintf(part, sizeof(part), "%.*s", (int)at, path);

@@ -26,6 +26,7 @@
  * folder the mirror is, each in DIGITS digits, and then the mirror's path within the caches.
  */
 #define NUMBER "%016" PRIx64
+#define LIST_ENDING ".mirrors"
 #define RETIRED UINT64_MAX
 
 enum {
@@ -74,19 +75,12 @@ static char *const *to_host(const struct sandbox_plan *plan, const char *rest, c
 	return NULL;
 }
 
-static bool locate_list(const struct sandbox_plan *plan, char *path)
-{
-	errno = ENAMETOOLONG;
-	return snprintf(path, PATH_MAX, "%s.mirrors", plan->access.cache) < PATH_MAX;
-}
-
 int mirror_open(const struct sandbox_plan *plan)
 {
-	char path[PATH_MAX];
+	char path[PATH_MAX + sizeof(LIST_ENDING)];
 
-	return locate_list(plan, path)
-		       ? fd_lift(open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600))
-		       : -1;
+	snprintf(path, sizeof(path), "%s" LIST_ENDING, plan->access.cache);
+	return fd_lift(open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
 }
 
 void mirror_lock(int list)
@@ -98,11 +92,6 @@ void mirror_lock(int list)
 	while ((is_held = flock(list, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) &&
 	       clock_now() < deadline)
 		poll(NULL, 0, 1);
-}
-
-void mirror_unlock(int list)
-{
-	flock(list, LOCK_UN);
 }
 
 static uint64_t changed_at(const struct stat *st)
@@ -161,12 +150,9 @@ static bool is_database(const char *name)
 static bool is_journal(const char *name)
 {
 	static const char *const endings[] = {"-wal", "-shm", "-journal", NULL};
-	const char *ending = strrchr(name, '-');
-	char database[NAME_MAX + 1];
 
-	return ending && strings_find(endings, ending) >= 0 &&
-	       snprintf(database, sizeof(database), "%.*s", (int)(ending - name), name) > 0 &&
-	       is_database(database);
+	return (strstr(name, ".db-") || strstr(name, ".sqlite-") || strstr(name, ".sqlite3-")) &&
+	       strings_find(endings, strrchr(name, '-')) >= 0;
 }
 
 /* What a killed run has committed may be in the log alone. */
@@ -361,9 +347,10 @@ static bool is_live(const char *record)
 
 static bool renew_all(struct mirrors *m)
 {
-	char path[PATH_MAX], digits[DIGITS + 1];
+	char path[PATH_MAX + sizeof(LIST_ENDING)], digits[DIGITS + 1];
 	struct buf text = {0};
-	bool ok = locate_list(m->plan, path) && buf_add_file(&text, path, LARGEST_LIST);
+	bool ok = snprintf(path, sizeof(path), "%s" LIST_ENDING, m->plan->access.cache) > 0 &&
+		  buf_add_file(&text, path, LARGEST_LIST);
 
 	for (size_t at = 0; ok && at < text.length; at += strlen(text.data + at) + 1)
 		ok = !is_live(text.data + at) || strv_add(&m->listed, text.data + at + PATH_AT);

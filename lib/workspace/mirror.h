@@ -17,11 +17,10 @@ char *const *mirror_find(const struct sandbox_plan *plan, const char *host);
 /* Opens the list for the plan's caches. Take the lock for the functions below. */
 int mirror_open(const struct sandbox_plan *plan);
 /*
- * Gives up after a time, since the holder may be stopped. Each step is safe without the lock but
- * for the moment between two system calls.
+ * Takes an flock(2), but gives up after a time, since the holder may be stopped. Each step is safe
+ * without it but for the moment between two system calls.
  */
 void mirror_lock(int list);
-void mirror_unlock(int list);
 
 /*
  * Links the plan's caches, whose folder is top, and brings the mirrors up to date. What fails is

@@ -389,6 +389,17 @@ START_TEST(variables_are_followed)
 	ck_assert_str_eq(outside("cd ../outside; ls; cat */old"), "m2\nmod\nhost\nhost\n");
 }
 
+/* As pip and bun do. */
+START_TEST(tools_that_resolve_their_cache_find_it_writable)
+{
+	set_home("home");
+	write_file("../home/.cache/pip/old", "host\n");
+	write_file("../home/.bun/install/cache/old", "host\n");
+	ck_assert_str_eq(inside("for d in $c/pip $BUN_INSTALL_CACHE_DIR; do cd -P $d; "
+				"echo mine >new; cat old new; done"),
+			 "host\nmine\nhost\nmine\n");
+}
+
 /* A file, a setting in it, and where the tool then looks. */
 static const char *const settings[][3] = {
 	{".npmrc", "; cache=/a\ncache-min=1\ncache = ~/moved \n", "$npm_config_cache"},
@@ -414,10 +425,7 @@ START_TEST(the_workspaces_settings_open_nothing)
 {
 	set_home("home");
 	inside("echo cache=$PWD/../outside >.npmrc");
-	in(VIA_RUN, "caches: shared",
-	   "test -z \"${npm_config_cache:-}\" && ! touch ../outside/new");
-	inside("test -z \"${npm_config_cache:-}\"; rm .npmrc; mkfifo .npmrc");
-	inside("test -n $npm_config_cache");
+	in(VIA_RUN, "caches: shared", "! touch ../outside/new");
 }
 
 static const char *const opening[] = {"caches: shared", "write: [~/.cache/]",
@@ -702,6 +710,8 @@ TEST_MAIN(EACH(an_exposed_secret_is_not_left_for_the_next_run, exposing),
 	  EACH(no_run_redirects_the_state_of_the_next, redirecting),
 	  ONCE(no_run_redirects_a_shared_cache), ONCE(what_is_moved_out_is_no_link),
 	  EACH(settings_are_followed, settings), ONCE(the_workspaces_settings_open_nothing),
+
+	  ONCE(tools_that_resolve_their_cache_find_it_writable),
 	  ONCE(a_stopped_run_stalls_no_other), ONCE(a_database_is_not_replaced_while_it_is_in_use),
 	  ONCE(clean_spares_folders_that_are_no_caches), EACH(the_state_is_closed, around_state),
 	  ONCE(a_home_in_a_temporary_folder_is_no_different), ONCE(the_way_to_them_is_no_denial),

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -179,7 +180,7 @@ bool cache_unshare(struct notification *notif, const struct place *place, bool l
 	if (is_ours && S_ISLNK(link.st.st_mode))
 		replace(notif, &link, last ? ending : END_NAME);
 	is_busy = false;
-	mirror_unlock(list);
+	flock(list, LOCK_UN);
 	release_from(notif, held_count);
 	return is_ours;
 }
