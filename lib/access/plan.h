@@ -48,6 +48,7 @@ enum {
 	BROKER_CALLS = 1 << 0, /* hear of a call, read its arguments, and answer with a file */
 	BROKER_DESCRIPTORS = 1 << 1, /* copy the caller's sockets */
 	BROKER_PORTS = 1 << 2,	     /* learn which sockets have a port */
+	BROKER_NESTED = 1 << 3,	     /* all by way of an outer libsbx */
 };
 
 /* The first Landlock ABI that has each of these. */

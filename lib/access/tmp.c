@@ -85,8 +85,18 @@ bool tmp_is_tmpdir(const struct access_plan *plan, const char *entry)
 
 static bool find_records(const struct access_plan *plan, const char *entry, char *path)
 {
-	return snprintf(path, PATH_MAX, "%.*s%s" RECORDS, (int)(path_last(entry) - entry), entry,
-			plan->tmp_name) < PATH_MAX;
+	const int length = (int)(path_last(entry) - entry);
+	const char *tmpdir = plan->broker & BROKER_NESTED ? plan->tmpdir : NULL;
+	uint64_t digest;
+
+	if (snprintf(path, PATH_MAX, "%.*s%s" RECORDS, length, entry, plan->tmp_name) >= PATH_MAX)
+		return false;
+	if (!tmpdir)
+		return true;
+	/* An outer libsbx keeps such names in /tmp to itself, but not those in its TMPDIR. */
+	digest = sha256_prefix(path);
+	return snprintf(path, PATH_MAX, "%.*ssbx-%016" PRIx64 RECORDS,
+			(int)(path_last(tmpdir) - tmpdir), tmpdir, digest) < PATH_MAX;
 }
 
 /* Another user may have taken the name. */

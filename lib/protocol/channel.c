@@ -42,7 +42,10 @@ bool channel_send_fd(int channel, const struct message *message, int fd)
 	rights.header.cmsg_len = CMSG_LEN(sizeof(fd));
 	memcpy(CMSG_DATA(&rights.header), &fd, sizeof(fd));
 	/* The filter lets this flag by: no one could answer a trap before the listener arrives. */
-	return sendmsg(channel, &header, MSG_NOSIGNAL | MSG_DONTROUTE) == sizeof(*message);
+	if (sendmsg(channel, &header, MSG_NOSIGNAL | MSG_DONTROUTE) == sizeof(*message))
+		return true;
+	/* The filter of an outer libsbx refuses it. */
+	return errno == EPERM && sendmsg(channel, &header, MSG_NOSIGNAL) == sizeof(*message);
 }
 
 int channel_receive(int channel, struct message *message, int *fd)

@@ -41,6 +41,7 @@ struct run {
 	struct stat given[STANDARD_STREAMS + MOST_PASSED];
 	int given_flags[STANDARD_STREAMS + MOST_PASSED];
 	struct rlimit open_files; /* as the helper found it */
+	struct nesting *nesting;  /* the sandboxes inside this one, once there is any */
 };
 
 /* The limits that are set on the whole tree. */

@@ -88,29 +88,33 @@ int coredump_limit(sbx_error **err)
  * Setting the limit succeeds and does nothing, since programs that guard secrets set it to 0 and
  * quit if they cannot. The sandbox's main filter kills the calls of any third architecture.
  */
-static const struct sock_filter lock[] = {
-	/* The calls of 32-bit x86 have other numbers, and join the native ones at their arguments. */
-	LOAD(arch), SKIP(AUDIT_ARCH_I386, 0, 3),
-	LOAD(nr), SKIP(I386_SETRLIMIT, 3, 0), SKIP(I386_PRLIMIT64, 8, 5),
+bool coredump_lock_limit(unsigned int resource)
+{
+	const struct sock_filter lock[] = {
+		/* The calls of 32-bit x86 have other numbers, and join the native ones at their arguments. */
+		LOAD(arch), SKIP(AUDIT_ARCH_I386, 0, 3),
+		LOAD(nr), SKIP(I386_SETRLIMIT, 3, 0), SKIP(I386_PRLIMIT64, 8, 5),
 
-	LOAD(nr), SKIP(SYS_setrlimit, 0, 4),
-	LOAD(args[0]), RETURN_IF(RLIMIT_CORE, PRETEND), RETURN(SECCOMP_RET_ALLOW),
+		LOAD(nr), SKIP(SYS_setrlimit, 0, 4),
+		LOAD(args[0]), RETURN_IF(resource, PRETEND), RETURN(SECCOMP_RET_ALLOW),
 
-	RETURN_UNLESS(SYS_prlimit64, SECCOMP_RET_ALLOW),
-	LOAD(args[1]), RETURN_UNLESS(RLIMIT_CORE, SECCOMP_RET_ALLOW),
-	/* With no new limit it only reads. */
-	LOAD(args[2]), SKIP(0, 0, 3), LOAD_UPPER(args[2]), RETURN_IF(0, SECCOMP_RET_ALLOW),
-	/* A filter cannot fill in the old one. */
-	LOAD(args[3]), SKIP(0, 0, 3), LOAD_UPPER(args[3]), RETURN_IF(0, PRETEND),
-	RETURN(SECCOMP_RET_ERRNO | EPERM),
-};
+		RETURN_UNLESS(SYS_prlimit64, SECCOMP_RET_ALLOW),
+		LOAD(args[1]), RETURN_UNLESS(resource, SECCOMP_RET_ALLOW),
+		/* With no new limit it only reads. */
+		LOAD(args[2]), SKIP(0, 0, 3), LOAD_UPPER(args[2]), RETURN_IF(0, SECCOMP_RET_ALLOW),
+		/* A filter cannot fill in the old one. */
+		LOAD(args[3]), SKIP(0, 0, 3), LOAD_UPPER(args[3]), RETURN_IF(0, PRETEND),
+		RETURN(SECCOMP_RET_ERRNO | EPERM),
+	};
+	const struct sock_fprog program = {ARRAY_SIZE(lock), (struct sock_filter *)lock};
+
+	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0;
+}
 /* clang-format on */
 
 int coredump_lock(sbx_error **err)
 {
-	const struct sock_fprog program = {ARRAY_SIZE(lock), (struct sock_filter *)lock};
-
-	if (limited && syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) < 0)
+	if (limited && !coredump_lock_limit(RLIMIT_CORE))
 		return error_errno(err, SBX_ESETUP, "cannot lock the limit on core dumps");
 	return 0;
 }

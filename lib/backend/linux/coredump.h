@@ -8,5 +8,7 @@
 int coredump_limit(sbx_error **err);
 /* Keeps that limit from being changed. Needs no_new_privs. */
 int coredump_lock(sbx_error **err);
+/* The same for any resource limit. Sets errno. */
+bool coredump_lock_limit(unsigned int resource);
 
 #endif

@@ -29,6 +29,9 @@ static int hand_terminal_back(const struct notification *notif)
 {
 	pid_t group;
 
+	/* The namespace is an outer sandbox's, whose supervisor comes next. */
+	if (notif->run->plan.access.broker & BROKER_NESTED)
+		return ANSWER_CONTINUE;
 	/* With SIGTTOU blocked, as it is now, a background job could take the terminal. */
 	if (notif->deferring)
 		return tracee_find((pid_t)notif->request.pid)->deferred.si_signo == SIGTTOU

@@ -11,6 +11,7 @@
 
 #include "backend/linux/linux.h"
 #include "backend/linux/mount_api.h"
+#include "backend/linux/nested.h"
 #include "backend/linux/seccomp/calls.h"
 #include "supervisor/cgroup_path.h"
 #include "supervisor/debug.h"
@@ -76,16 +77,21 @@ static uint64_t rights_of(int64_t abi)
 	return next_right[abi < ABI_NEWEST ? abi : ABI_NEWEST] - 1;
 }
 
+static long pass(void)
+{
+	return nested_is_inner() ? CALL_NESTED_LANDLOCK : 0;
+}
+
 static int create(int64_t abi, uint64_t handled)
 {
 	const uint64_t attr[] = {handled, 0, abi >= ABI_SCOPES ? SCOPE_SOCKETS_AND_SIGNALS : 0};
 
-	return (int)syscall(CALL_CREATE, attr, sizeof(attr), 0);
+	return (int)syscall(CALL_CREATE, attr, sizeof(attr), 0, pass());
 }
 
 int landlock_find_abi(int64_t most)
 {
-	int64_t abi = syscall(CALL_CREATE, NULL, 0, 1);
+	int64_t abi = syscall(CALL_CREATE, NULL, 0, 1, pass());
 
 	/* Some kernels report an ABI and reject a part of it. */
 	for (abi = abi < most ? abi : most; abi > 0; abi--) {
@@ -301,7 +307,7 @@ static int enforce(const struct run *run, struct ruleset *ruleset, sbx_error **e
 	int rc = 0;
 
 	allow_streams(run, ruleset);
-	if (syscall(CALL_RESTRICT, ruleset->fd, 0) < 0)
+	if (syscall(CALL_RESTRICT, ruleset->fd, 0, 0, pass()) < 0)
 		rc = error_errno(err, SBX_ESETUP, "cannot enforce the Landlock ruleset");
 	fd_close(&ruleset->fd);
 	return rc;

@@ -13,6 +13,7 @@
 #include "backend/linux/broker/openat2.h"
 #include "backend/linux/i386.h"
 #include "backend/linux/linux.h"
+#include "backend/linux/nested.h"
 #include "backend/linux/tracer/tracer.h"
 #include "events/address.h"
 #include "supervisor/platform.h"
@@ -83,6 +84,8 @@ static bool matches(const struct call *call, const struct seccomp_data *data)
 
 bool listener_is_notified(const struct seccomp_data *data)
 {
+	if (nested_is_relayed(data))
+		return true;
 	if (i386_is(data))
 		return i386_is_notified(data, conditions);
 	for (const struct call *call = call_table; call < call_table + call_count; call++)
@@ -122,6 +125,11 @@ static int act(struct notification *notif)
 	const struct call *call = notif->call;
 	int answer = call->error;
 
+	if (nested_forbids(notif)) {
+		notif->cleared = true;
+		log_refusal(notif);
+		return EPERM;
+	}
 	if (call->action >= DO_OPEN)
 		answer = broker_act(notif);
 	else if (call->action == EMULATE_LANDLOCK)
@@ -167,8 +175,11 @@ static int decide(struct notification *notif)
 			answer = act(notif);
 		brokered |= call->action >= DO_OPEN;
 	}
-	/* The filter has not looked at the arguments of a call of 32-bit x86. */
-	return matched || i386_is(data) ? answer : ENOSYS;
+	/*
+	 * The filter has not looked at the arguments of a call of 32-bit x86, nor chosen those
+	 * that an outer sandbox relays.
+	 */
+	return matched || i386_is(data) || nested_is_inner() ? answer : ENOSYS;
 }
 
 static int unpack_and_decide(struct notification *notif)
@@ -182,17 +193,40 @@ static int unpack_and_decide(struct notification *notif)
 	return missed_recall(notif) ? ANSWER_DONE : decide(notif);
 }
 
+bool listener_resume(struct notification *notif, int answer)
+{
+	static uint32_t last_caller;
+	bool apart, taken;
+
+	if (answer == ANSWER_CONTINUE) {
+		notif->value = 0;
+		answer = unpack_and_decide(notif);
+	}
+	if (notif->call)
+		missed_prevent(notif, answer);
+	/* Woken on our processor, callers that take turns would all end up sharing it. */
+	apart = notif->request.pid != last_caller;
+	last_caller = notif->request.pid;
+	if (apart)
+		ioctl(notif->listener, NOTIF_SET_FLAGS, 0);
+	taken = notif_answer(notif, answer);
+	if (!taken && notif->call)
+		missed_track(notif, answer);
+	else if (taken && notif->deferring && !nested_is_inner())
+		defer_answered(notif);
+	if (apart)
+		ioctl(notif->listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+	return taken;
+}
+
 void platform_answer(struct run *run, int listener)
 {
 	struct notification notif = {
 		.run = run, .conditions = conditions, .listener = listener, .memory = -1};
-
-	static uint32_t last_caller;
 	char path[32];
-	bool apart;
 	int answer;
 
-	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notif.request) < 0)
+	if (nested_ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notif.request) < 0)
 		return;
 	/* No one inside can change its root, so any caller's will do. */
 	if (root < 0) {
@@ -203,23 +237,14 @@ void platform_answer(struct run *run, int listener)
 	}
 	notif.root = root;
 	/* Without namespaces it is Landlock that confines the broker. */
-	if (run->plan.is_probe &&
+	if (run->plan.is_probe && notif.request.data.nr == SYS_ioctl &&
 	    (run->plan.access.namespaces || run->plan.access.landlock_abi > 0))
 		run->report.broker = broker_probe(&notif);
 	affinity_review((pid_t)notif.request.pid);
 	tracer_notice(&notif);
-	answer = unpack_and_decide(&notif);
-	if (notif.call)
-		missed_prevent(&notif, answer);
-	/* Woken on our processor, callers that take turns would all end up sharing it. */
-	apart = notif.request.pid != last_caller;
-	last_caller = notif.request.pid;
-	if (apart)
-		ioctl(listener, NOTIF_SET_FLAGS, 0);
-	if (!notif_answer(&notif, answer))
-		missed_track(&notif, answer);
-	else if (notif.deferring)
-		defer_answered(&notif);
-	if (apart)
-		ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+	if (nested_is_inner() || !nested_takes(&notif, &answer))
+		answer = ANSWER_CONTINUE;
+	else if (answer == ANSWER_GIVEN)
+		return;
+	listener_resume(&notif, answer);
 }

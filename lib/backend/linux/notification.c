@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
+#include "backend/linux/nested.h"
 #include "util/fd.h"
 #include "util/resource_error.h"
 
@@ -42,7 +43,7 @@ bool notif_answer(struct notification *notif, int answer)
 		response.error = -answer;
 	/* The caller would wait for good, and SA_RESTART does not cover the kernel's lock here. */
 	while (answer != ANSWER_GIVEN &&
-	       ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0)
+	       nested_ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0)
 		if (errno != EINTR && !is_resource_error(errno))
 			return false;
 	return true;
@@ -119,5 +120,7 @@ int notif_read_text(const struct notification *notif, uint64_t address, char *te
 
 bool notif_is_live(const struct notification *notif)
 {
-	return ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &notif->request.id) == 0;
+	uint64_t id = notif->request.id;
+
+	return nested_ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0;
 }

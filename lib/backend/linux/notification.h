@@ -52,6 +52,8 @@ enum {
 /* listener.c */
 
 bool listener_is_notified(const struct seccomp_data *data);
+/* Gives a call that answer, or for ANSWER_CONTINUE ours. False if the caller no longer waits. */
+bool listener_resume(struct notification *notif, int answer);
 
 /* trap.c */
 

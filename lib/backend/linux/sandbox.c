@@ -13,6 +13,7 @@
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/coredump.h"
 #include "backend/linux/linux.h"
+#include "backend/linux/nested.h"
 #include "backend/linux/tracer/tracer.h"
 #include "backend/linux/zygote/zygote.h"
 #include "protocol/channel.h"
@@ -30,6 +31,8 @@ pid_t platform_fork_init(struct run *run, sbx_error **err)
 		return SBX_ESETUP;
 	/* So that no command can reach into us, nor to our file, through /proc. */
 	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+	if (nested_begin(run, err) < 0)
+		return SBX_ESETUP;
 	if (plan->is_probe)
 		run->report.landlock_abi = plan->access.landlock_abi =
 			landlock_find_abi(plan->access.landlock_abi);
@@ -167,7 +170,7 @@ int platform_confine(struct run *run, int channel, sbx_error **err)
 	    (rc = seccomp_enforce(run, channel, err)) < 0)
 		return rc;
 	/* The supervisor answers this only when it has added its rules. */
-	if (!run->plan.is_probe)
+	if (!run->plan.is_probe && !nested_is_inner())
 		tracer_await();
 	if (!waits || (run->ahead && (rc = request_await(run, channel, err)) < 0))
 		return rc;

@@ -132,5 +132,9 @@ int64_t broker_probe(struct notification *notif)
 	/* A socket that we made would be in the wrong network namespace. */
 	if (notif->run->plan.access.namespaces)
 		return found & BROKER_DESCRIPTORS ? found : 0;
+	/* The outer broker would perform the sends that we could not. */
+	if ((notif->run->plan.access.broker & BROKER_NESTED) && !(found & BROKER_DESCRIPTORS))
+		return 0;
+	found |= notif->run->plan.access.broker & BROKER_NESTED;
 	return found | (loopback_can_tell() ? BROKER_PORTS : 0);
 }

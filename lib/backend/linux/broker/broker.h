@@ -302,6 +302,7 @@ void wait_stop(void);
 
 /* missed.c */
 
+void missed_wake(const struct notification *notif);
 void missed_prevent(const struct notification *notif, int answer);
 void missed_track(const struct notification *notif, int answer);
 /* True if the call was done before, and then it sets the trap's value. */

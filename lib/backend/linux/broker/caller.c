@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
+#include "backend/linux/nested.h"
 #include "backend/linux/tracer/tracer.h"
 #include "supervisor/linux/task.h"
 #include "util/fd.h"
@@ -156,7 +157,7 @@ static int give(struct notification *notif, int fd, bool close_on_exec)
 	/* An interruption would leave us unsure whether it has arrived. */
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, &before);
-	notif->value = ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+	notif->value = nested_ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	return outcome(notif->value);
 }

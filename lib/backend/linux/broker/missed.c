@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
+#include "backend/linux/nested.h"
 #include "util/clock.h"
 
 enum {
@@ -42,17 +43,23 @@ static bool may_drop_answers(void)
  * A caller sleeps through signals only once it has woken and seen that we have its call. If we
  * answer first, it drops the answer. Offering it a descriptor that it cannot take wakes it.
  */
-void missed_prevent(const struct notification *notif, int answer)
+void missed_wake(const struct notification *notif)
 {
-	const enum action action = notif->call->action;
 	struct seccomp_notif_addfd offer = {.id = notif->request.id,
 					    .flags = SECCOMP_ADDFD_FLAG_SETFD,
 					    .srcfd = STDIN_FILENO, /* /dev/null */
 					    .newfd = INT_MAX};
 
+	nested_ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &offer);
+}
+
+void missed_prevent(const struct notification *notif, int answer)
+{
+	const enum action action = notif->call->action;
+
 	if (answer == ANSWER_DONE && may_drop_answers() &&
 	    ((action >= DO_MKDIR && action <= DO_LINK) || action >= DO_CONNECT))
-		ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &offer);
+		missed_wake(notif);
 }
 
 /* Before Linux 5.19 it never sleeps through them, so we keep the answer for when it calls again. */

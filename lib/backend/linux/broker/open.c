@@ -11,6 +11,7 @@
 #include "backend/linux/broker/git.h"
 #include "backend/linux/broker/openat2.h"
 #include "backend/linux/linux.h"
+#include "backend/linux/nested.h"
 #include "supervisor/linux/proc.h"
 #include "util/path.h"
 
@@ -123,7 +124,7 @@ static int open_existing(struct notification *notif, struct opening *o)
 	 * own call can take a terminal.
 	 */
 	if (S_ISCHR(mode) && access != O_RDONLY && plan->access.landlock_abi > 0 &&
-	    (plan->access.namespaces || is_terminal))
+	    !nested_is_inner() && (plan->access.namespaces || is_terminal))
 		return ANSWER_CONTINUE;
 	if (is_terminal && (error = find_terminal(notif, &o->place)))
 		return error;

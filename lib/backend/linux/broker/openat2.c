@@ -11,6 +11,7 @@
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/i386.h"
+#include "backend/linux/nested.h"
 #include "backend/linux/tracer/tracer.h"
 #include "util/path.h"
 
@@ -126,5 +127,7 @@ int openat2_open(struct notification *notif)
 	 */
 	if (!open_only_reads(flags) || (notif->conditions & (FILTER_READS | FILTER_NO_NS)))
 		answer = has_own_landlock ? ENOSYS : open_by_flags(notif);
-	return answer == ANSWER_CONTINUE ? leave_to_caller(notif, flags) : answer;
+	/* Only the outermost supervisor traces. */
+	return answer == ANSWER_CONTINUE && !nested_is_inner() ? leave_to_caller(notif, flags)
+							       : answer;
 }

@@ -10,12 +10,14 @@
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/i386.h"
+#include "backend/linux/nested.h"
 #include "supervisor/linux/proc.h"
 #include "util/fd.h"
 
 /*
  * A descriptor that means this very process, if it is the command's. Only a tracer may follow that
  * link: Landlock keeps us from tracing the host's, and our own processes are not dumpable.
+ * Inside libsbx they have to be, so there the mark tells them apart.
  */
 static int open_inside(pid_t pid)
 {
@@ -25,7 +27,8 @@ static int open_inside(pid_t pid)
 
 	snprintf(path, sizeof(path), "/proc/%d", (int)pid);
 	fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (fd >= 0 && pid != getpid() && fstatat(fd, "ns/pid", &st, 0) == 0)
+	if (fd >= 0 && pid != getpid() && fstatat(fd, "ns/pid", &st, 0) == 0 &&
+	    (!nested_is_inner() || nested_is_deeper(pid)))
 		return fd;
 	errno = fd < 0 ? ESRCH : EPERM;
 	fd_close(&fd);

@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -13,6 +14,7 @@
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/linux.h"
+#include "backend/linux/nested.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/kernel.h"
@@ -99,6 +101,10 @@ static bool may_be_our_proc(const struct notification *notif, const char *path)
 {
 	char ours[32];
 
+	/* An outer broker may open the file for us, with its rights over the outer sandbox. */
+	if (nested_is_inner() && path_within(path, "/proc") && path[strlen("/proc")] &&
+	    isdigit((unsigned char)path[strlen("/proc/")]))
+		return !process_is_inside((pid_t)strtol(path + strlen("/proc/"), NULL, 10));
 	snprintf(ours, sizeof(ours), "/proc/%d",
 		 notif->run->plan.access.namespaces ? 1 : (int)getpid());
 	return !path_within(path, "/proc") || path_within(path, ours);

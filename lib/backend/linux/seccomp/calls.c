@@ -45,6 +45,8 @@
 
 /* clang-format off */
 
+#define NOT_NESTED {NOT_EQUAL, 3, 0, CALL_NESTED_LANDLOCK}
+
 #define UNLESS(unless, name, when, action, error, args, ...) \
 	{#name, SYS_##name, when, unless, action, error, {__VA_ARGS__}, args}
 #define ROW(...) UNLESS(0, __VA_ARGS__)
@@ -145,14 +147,14 @@ const struct call call_table[] = {
 	ROW(openat2, FILTER_LISTENER, REFUSE, EPERM, "", HAS(3, S_ISUID)),
 	ROW(openat2, FILTER_LISTENER, REFUSE, EPERM, "", HAS(3, S_ISGID)),
 	ROW(openat2, FILTER_LISTENER, DO_OPEN, 0, "dpfmR", ANY), SEE(openat2, SEE_OPEN, "dpf"),
-	UNLESS(FILTER_BROKER, landlock_restrict_self, FILTER_LISTENER, EMULATE_LANDLOCK, 0, "", ANY),
+	UNLESS(FILTER_BROKER, landlock_restrict_self, FILTER_LISTENER, EMULATE_LANDLOCK, 0, "", NOT_NESTED),
 	EMULATE(fchown, FILTER_ONE_USER, EMULATE_IDS, "Fug", ANY),
 	EMULATE(fchownat, FILTER_ONE_USER, EMULATE_IDS, "dpugf", ANY),
 	SET_IDS(setuid, "u"), SET_IDS(setreuid, "uu"), SET_IDS(setresuid, "uuu"),
 	SET_IDS(setgid, "g"), SET_IDS(setregid, "gg"), SET_IDS(setresgid, "ggg"),
 
 	/* A command's own Landlock rules would not bind what the broker does for it. */
-	ROW(landlock_create_ruleset, ON_BROKER, ABSENT, ENOSYS, "", ANY),
+	ROW(landlock_create_ruleset, ON_BROKER, ABSENT, ENOSYS, "", NOT_NESTED),
 	/* The broker has to read the caller's memory, so this succeeds and does nothing. */
 	ROW(prctl, ON_BROKER, ABSENT, 0, "", IS(0, PR_SET_DUMPABLE), IS(1, 0)),
 

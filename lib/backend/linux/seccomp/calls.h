@@ -149,6 +149,14 @@ enum {
 	CALL_LAST_UNKNOWN = 495
 };
 
+/* See nested.h. */
+enum {
+	CALL_RELAYED = 1 << 12,
+	/* An unused argument of Landlock's calls, by which an inner helper asks for the real ones.
+	 */
+	CALL_NESTED_LANDLOCK = 0x73627800
+};
+
 /* How the arguments of a call of 32-bit x86 differ from those of its native call. */
 enum i386_form {
 	I386_UNKNOWN,

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "backend/linux/linux.h"
+#include "backend/linux/nested.h"
 #include "backend/linux/seccomp/calls.h"
 #include "protocol/channel.h"
 #include "supervisor/debug.h"
@@ -90,6 +91,10 @@ static unsigned int what_to_broker(const struct sandbox_plan *plan, const struct
 		conditions |= FILTER_ADDRESSES;
 	if (!plan->access.namespaces && !plan->network && plan->loopback == LOOPBACK_PRIVATE)
 		conditions |= FILTER_ADDRESSES | FILTER_LOOPBACK;
+	/* Left to Landlock, these might be performed by the outer broker, which it does not bind.
+	 */
+	if (plan->access.broker & BROKER_NESTED)
+		conditions |= FILTER_READS | FILTER_ADDRESSES;
 	if (!(plan->access.broker & BROKER_DESCRIPTORS))
 		conditions |= FILTER_ADDRESSES | FILTER_NO_GETFD;
 	return conditions || tree->spans_mounts ? conditions | FILTER_BROKER : 0;
@@ -119,6 +124,8 @@ static int load_program(const void *bytes, size_t size, unsigned long flags)
 	const struct sock_fprog program = {(unsigned short)(size / sizeof(struct sock_filter)),
 					   (struct sock_filter *)bytes};
 
+	if (flags && nested_is_inner())
+		return nested_load(&program);
 	return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }
 
@@ -143,6 +150,8 @@ int seccomp_enforce(const struct run *run, int channel, sbx_error **err)
 	debug_step("load the seccomp filter%s%s",
 		   conditions & FILTER_OBSERVE ? ", with the observer" : "",
 		   conditions & FILTER_BROKER ? ", with the broker" : "");
+	if (nested_is_inner() && !nested_join(run, channel))
+		return error_errno(err, SBX_ESETUP, "the outer sandbox cannot take an inner one");
 	listener = load(run, conditions, listen | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
 
 	if (listener < 0 && errno == EINVAL)
@@ -150,13 +159,16 @@ int seccomp_enforce(const struct run *run, int channel, sbx_error **err)
 	if (listener < 0 && (conditions & FILTER_BROKER))
 		return error_errno(err, SBX_ESETUP, "the broker cannot get a seccomp listener");
 	/* A chain of filters has room for one listener. The same calls are refused without ours. */
-	if (listener < 0)
+	if (nested_is_inner())
+		ok = listener == 0;
+	else if (listener < 0)
 		ok = load(run, without_listener(run), 0) == 0;
 	else
 		ok = channel_send_fd(channel, &(struct message){.type = MESSAGE_LISTENER},
 				     listener);
 	/* With our copy open, a trap would wait for good if the supervisor had lost its own. */
-	fd_close(&listener);
+	if (!nested_is_inner())
+		fd_close(&listener);
 	/* A call that is always refused, for broker_probe() to try its means on. */
 	if (ok && run->plan.is_probe)
 		ioctl(channel, TIOCSTI, &ok);

@@ -158,6 +158,28 @@ static void branch_to_listener(struct branch *branch, unsigned int conditions)
 	close_branch(branch, SECCOMP_RET_USER_NOTIF);
 }
 
+static void print_steps(const struct branch *branch)
+{
+	for (size_t i = 0; i < branch->count; i++) {
+		uint64_t word;
+
+		memcpy(&word, &branch->steps[i], sizeof(word));
+		printf("0x%llx,", (unsigned long long)word);
+	}
+}
+
+/* Comes first, since every architecture's calls are relayed alike. */
+static void print_relay(void)
+{
+	struct branch relay = {0};
+
+	LOAD(&relay, nr);
+	put(&relay, BPF_ALU | BPF_AND, ~(uint32_t)(CALL_RELAYED - 1), 0, 0);
+	put(&relay, BPF_JMP | BPF_JEQ, CALL_RELAYED, 0, 1);
+	put(&relay, BPF_RET, SECCOMP_RET_USER_NOTIF, 0, 0);
+	print_steps(&relay);
+}
+
 static void finish(scmp_filter_ctx filter, const struct branch *branch)
 {
 	static union {
@@ -173,13 +195,8 @@ static void finish(scmp_filter_ctx filter, const struct branch *branch)
 	count = fread(code.words, sizeof(*code.words), BPF_MAXINSNS, program);
 	check(count < 2 || !feof(program) || fclose(program) != 0 ? -EIO : 0, "read back");
 	retarget(code.instructions);
-	printf("{");
-	for (size_t i = 0; call_architecture == AUDIT_ARCH_X86_64 && i < branch->count; i++) {
-		uint64_t word;
-
-		memcpy(&word, &branch->steps[i], sizeof(word));
-		printf("0x%llx,", (unsigned long long)word);
-	}
+	if (call_architecture == AUDIT_ARCH_X86_64)
+		print_steps(branch);
 	for (size_t i = 0; i < count; i++)
 		printf("0x%llx,", (unsigned long long)code.words[i]);
 	printf("};\n");
@@ -199,7 +216,9 @@ static void print_program(unsigned int conditions)
 			add_call(filter, &call_table[i], conditions);
 	for (int number = CALL_FIRST_UNKNOWN; number <= CALL_LAST_UNKNOWN; number++)
 		check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), number, 0), "unknown call");
-	printf("static const uint64_t filter_%u[] = ", conditions);
+	printf("static const uint64_t filter_%u[] = {", conditions);
+	if (conditions & FILTER_LISTENER)
+		print_relay();
 	finish(filter, &branch);
 }
 
@@ -228,7 +247,7 @@ static void print_seal(void)
 	check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), number_of("sendmsg"), 1,
 			       SCMP_A2(SCMP_CMP_MASKED_EQ, MSG_DONTROUTE, MSG_DONTROUTE)),
 	      "seal");
-	printf("static const uint64_t filter_seal[] = ");
+	printf("static const uint64_t filter_seal[] = {");
 	finish(filter, &branch);
 }
 
@@ -240,7 +259,7 @@ static void print_probe(void)
 	check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number_of("ioctl"), 1,
 			       SCMP_A1(SCMP_CMP_EQ, TIOCSTI, 0)),
 	      "rehearsal");
-	printf("static const uint64_t filter_probe[] = ");
+	printf("static const uint64_t filter_probe[] = {");
 	finish(filter, &(struct branch){0});
 }
 

@@ -78,6 +78,16 @@ void tracee_track_signal(pid_t tid, int number)
 	(void)tid, (void)number;
 }
 
+bool tracee_add_to_number(pid_t tid, int more)
+{
+	struct user_regs_struct r;
+
+	if (!transfer(PTRACE_GETREGSET, tid, &r))
+		return false;
+	r.orig_rax += (unsigned int)more;
+	return transfer(PTRACE_SETREGSET, tid, &r);
+}
+
 #else
 
 static bool transfer(int request, pid_t tid, struct user_regs_struct *r)
@@ -185,6 +195,17 @@ void tracee_track_signal(pid_t tid, int number)
 	if (is_svc(tid, r.pc - SYSCALL_LENGTH) && !was_handled(&r) &&
 	    task_signals(tid).caught & SIGNAL_BIT(number))
 		handled[handled_count++ % ARRAY_SIZE(handled)] = hash(&r);
+}
+
+bool tracee_add_to_number(pid_t tid, int more)
+{
+	int number;
+	struct iovec set = {&number, sizeof(number)};
+
+	if (tracee_request(PTRACE_GETREGSET, tid, NT_ARM_SYSTEM_CALL, (uintptr_t)&set) < 0)
+		return false;
+	number = (int)((unsigned int)number + (unsigned int)more);
+	return tracee_request(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, (uintptr_t)&set) == 0;
 }
 
 #endif

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
+#include "backend/linux/nested.h"
 #include "supervisor/linux/proc.h"
 #include "supervisor/linux/task.h"
 #include "supervisor/platform.h"
@@ -16,7 +17,8 @@
 
 enum {
 	OPTIONS = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
-		  PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL,
+		  PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL |
+		  PTRACE_O_TRACESECCOMP,
 	/* How long a debugger has to take a task that was given up for it. */
 	HANDOVER_MS = 1000,
 	MOST_HANDOVERS = 256,
@@ -78,7 +80,9 @@ void tracer_notice(struct notification *notif)
 	if (tracee && tracee->phase == PHASE_REPLACED)
 		tracee->received = true;
 	notif->deferring = tracee && tracee->phase == PHASE_DEFERRED;
-	if (!notif->run->plan.is_probe)
+	if (nested_is_inner())
+		notif->deferring = notif->request.flags & NESTED_DEFERRING;
+	else if (!notif->run->plan.is_probe)
 		seize(notif);
 }
 
@@ -169,6 +173,8 @@ static int examine(pid_t tid, int stop)
 			drop_record((pid_t)former);
 			finish_handovers((pid_t)former);
 		}
+	} else if (stop == STOP_SECCOMP) {
+		nested_at_stop(tid);
 	} else if (tracee && tracee->phase < PHASE_REWOUND) {
 		return defer_at_stop(tracee, stop);
 	} else if (tracee && tracee->phase >= PHASE_CHOSEN) {

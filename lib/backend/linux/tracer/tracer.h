@@ -38,6 +38,7 @@ struct substitute {
 	struct whereabouts file;  /* that it has to open, if any */
 	/* Its second argument, if not empty. Even a goroutine's stack has this much to spare. */
 	char path[384];
+	bool is_judged; /* see nested_at_stop(); its number is not translated */
 };
 
 /* A task that the tracer follows through one call. The others need no record. */
@@ -86,6 +87,8 @@ void tracee_yield(void);
 bool tracee_get_call(pid_t tid, struct tracee_call *call);
 /* Has the task return from that call with its result, or make it again. */
 void tracee_set_call(pid_t tid, const struct tracee_call *call, bool again);
+/* At a stop for seccomp: changes the call that the task is about to make. */
+bool tracee_add_to_number(pid_t tid, int more);
 /* Before a task goes on with a signal. */
 void tracee_track_signal(pid_t tid, int number);
 
@@ -122,6 +125,7 @@ bool threads_stop_others(const struct notification *notif);
 enum {
 	STOP_SYSCALL = SIGTRAP | 0x80,
 	STOP_EXEC = SIGTRAP | 4 << 8,
+	STOP_SECCOMP = SIGTRAP | 7 << 8,
 	STOP_TRAP = SIGTRAP | 128 << 8 /* new, interrupted by the tracer, or continued */
 };
 

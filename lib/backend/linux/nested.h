@@ -1,0 +1,69 @@
+/*
+ * libsbx inside libsbx. A chain of filters has one listener, so the outermost supervisor stands in
+ * for the kernel as the listener of each inner one, which is otherwise an ordinary broker without
+ * namespaces.
+ *
+ * A call goes to the innermost supervisor first. If that one performs it, it does so by calls of
+ * its own, which the next one judges. If it lets the call continue, the next one judges that.
+ *
+ * An inner filter stops a call for the tracer where it would notify. If the outer filter notifies
+ * that call anyway, the listener comes first. If not, the tracer adds CALL_RELAYED to its number,
+ * which the outer filter always notifies. Without the tracer such a call fails.
+ *
+ * An inner sandbox's processes are marked by their hard RLIMIT_LOCKS, which Linux inherits and does
+ * not use. The outermost supervisor sets it, and a filter keeps them from changing it.
+ */
+#ifndef BACKEND_LINUX_NESTED_H
+#define BACKEND_LINUX_NESTED_H
+
+#include <linux/filter.h>
+
+#include "backend/linux/notification.h"
+
+/*
+ * The operations of a seccomp(2) that asks for a listener, which every libsbx has notified and any
+ * kernel rejects. Their arguments start with the third.
+ */
+enum nested_request {
+	NESTED_HELLO = 0x73627800, /* the release; gives the Landlock ABI of the caller's sandbox */
+	NESTED_OPEN,		   /* the Landlock ABI; gives a socket on which the calls arrive */
+	NESTED_JOIN,		   /* moves the caller into the sandbox that it has opened */
+	NESTED_IS_LIVE,		   /* a call's id */
+	NESTED_WAKE,		   /* a call's id; see missed_prevent() */
+	NESTED_GIVE,		   /* a call's id, a descriptor, and whether it closes on exec */
+	NESTED_ANSWER		   /* a call's id, its answer, and its value */
+};
+
+/* In the flags of a struct seccomp_notif. */
+enum {
+	NESTED_DEFERRING = 1 << 16,
+	NESTED_CONTINUED = 1 << 17 /* by an inner supervisor, which relies on its own Landlock */
+};
+
+/* nested_inner.c */
+
+/* Finds out in a probe whether to set BROKER_NESTED, and in a run follows it. */
+int nested_begin(struct run *run, sbx_error **err);
+/* Whether this helper has an outer supervisor for its listener. */
+bool nested_is_inner(void);
+uint64_t nested_release(void);
+/* ioctl() on either kind of listener. */
+int nested_ioctl(int listener, unsigned long request, void *argument);
+/* In the command: sends the supervisor its listener, and takes the mark. Sets errno. */
+bool nested_join(const struct run *run, int channel);
+/* Then loads a filter that was made for a listener. Gives 0, or -1 with errno. */
+int nested_load(const struct sock_fprog *filter);
+/* Whether a process bears another mark than ours, as no helper of this run does. */
+bool nested_is_deeper(pid_t pid);
+
+/* nested_outer.c */
+
+bool nested_is_relayed(const struct seccomp_data *data);
+/* True if the call is a request, or an inner supervisor's to judge, and then it sets the answer. */
+bool nested_takes(struct notification *notif, int *answer);
+/* Whether acting on a call would take it past the Landlock or the tracer of an inner sandbox. */
+bool nested_forbids(const struct notification *notif);
+/* For a task that an inner filter has stopped. */
+void nested_at_stop(pid_t tid);
+
+#endif

@@ -1,0 +1,321 @@
+/* The outermost supervisor, relaying calls to inner ones. Nothing that those send is trusted. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "backend/linux/broker/broker.h"
+#include "backend/linux/nested.h"
+#include "backend/linux/tracer/tracer.h"
+#include "util/array.h"
+#include "util/fd.h"
+
+enum {
+	MOST_SANDBOXES = 512,
+	MOST_ERROR = 4095,
+	SWEEP_EVERY = 1024 /* waiting calls */
+};
+
+/* Marks count down from here, and none is used twice. */
+#define MARKS_START (UINT64_C(1) << 62)
+#define NO_MARK UINT64_MAX
+
+struct sandbox {
+	uint64_t mark;
+	uint64_t outer_mark; /* that of its supervisor */
+	int64_t landlock_abi;
+	uint32_t opener; /* until it has joined */
+	int socket;
+};
+
+/* A call that waits for an inner supervisor. */
+struct waiting {
+	struct seccomp_notif request;
+	uint64_t mark;
+	bool sent;
+};
+
+struct nesting {
+	uint64_t marks_used;
+	size_t sandbox_count, waiting_count;
+	struct sandbox sandboxes[MOST_SANDBOXES];
+	struct waiting *waiting;
+};
+
+bool nested_is_relayed(const struct seccomp_data *data)
+{
+	return (data->nr & ~(CALL_RELAYED - 1)) == CALL_RELAYED;
+}
+
+/* One that cannot be read gives 0, which no sandbox has, so the caller is refused. */
+static uint64_t mark_of(const struct notification *notif)
+{
+	const struct nesting *all = notif->run->nesting;
+	struct rlimit limit;
+
+	if (!all)
+		return NO_MARK;
+	if (prlimit((pid_t)notif->request.pid, RLIMIT_LOCKS, NULL, &limit) < 0)
+		return 0;
+	return limit.rlim_max < MARKS_START && limit.rlim_max >= MARKS_START - all->marks_used
+		       ? limit.rlim_max
+		       : NO_MARK;
+}
+
+static struct sandbox *find_sandbox(struct nesting *all, uint64_t mark)
+{
+	for (size_t i = 0; all && i < all->sandbox_count; i++)
+		if (all->sandboxes[i].mark == mark)
+			return &all->sandboxes[i];
+	return NULL;
+}
+
+static struct notification notif_of(const struct notification *current, const struct waiting *call)
+{
+	return (struct notification){.run = current->run,
+				     .conditions = current->conditions,
+				     .listener = current->listener,
+				     .root = current->root,
+				     .memory = -1,
+				     .request = call->request};
+}
+
+/* Forgets the sandboxes whose supervisors are gone, and the calls that can get no answer. */
+static void sweep(const struct notification *notif)
+{
+	struct nesting *all = notif->run->nesting;
+
+	for (size_t i = all->sandbox_count; i-- > 0;) {
+		if (poll(&(struct pollfd){all->sandboxes[i].socket, 0, 0}, 1, 0) <= 0)
+			continue;
+		close(all->sandboxes[i].socket);
+		all->sandboxes[i] = all->sandboxes[--all->sandbox_count];
+	}
+	for (size_t i = all->waiting_count; i-- > 0;) {
+		struct notification call = notif_of(notif, &all->waiting[i]);
+
+		if (find_sandbox(all, all->waiting[i].mark) && notif_is_live(&call))
+			continue;
+		all->waiting[i] = all->waiting[--all->waiting_count];
+		if (notif_is_live(&call))
+			tracer_notice(&call);
+		listener_resume(&call, ENOSYS);
+	}
+}
+
+/* A call for which the socket has no room is sent after one of the next answers. */
+static int send_call(const struct notification *notif, const struct sandbox *to,
+		     struct waiting *call)
+{
+	struct notification caller = notif_of(notif, call);
+	struct seccomp_notif copy = call->request;
+	const int64_t pid = notif->run->plan.access.namespaces
+				    ? caller_number(&caller, "status", "\nNSpid:", 10)
+				    : copy.pid;
+
+	if (pid <= 0)
+		return ESRCH;
+	copy.pid = (uint32_t)pid;
+	copy.data.nr -= nested_is_relayed(&copy.data) ? CALL_RELAYED : 0;
+	call->sent = send(to->socket, &copy, sizeof(copy), MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+	return call->sent || errno == EAGAIN ? 0 : errno;
+}
+
+static int relay(const struct notification *notif, uint64_t mark)
+{
+	struct nesting *all = notif->run->nesting;
+	struct waiting call = {notif->request, mark, false}, *grown;
+	const struct sandbox *to;
+
+	if (all->waiting_count % SWEEP_EVERY == SWEEP_EVERY - 1)
+		sweep(notif);
+	if (!(grown = array_grow(all->waiting, all->waiting_count, sizeof(call))))
+		return ENOMEM;
+	all->waiting = grown;
+	call.request.flags |= notif->deferring ? NESTED_DEFERRING : 0;
+	if (!(to = find_sandbox(all, mark)) || send_call(notif, to, &call) != 0) {
+		sweep(notif);
+		return ENOSYS;
+	}
+	all->waiting[all->waiting_count++] = call;
+	return ANSWER_GIVEN;
+}
+
+static int greet(struct notification *notif, uint64_t mark)
+{
+	const struct sandbox_plan *plan = &notif->run->plan;
+	const struct sandbox *own = find_sandbox(notif->run->nesting, mark);
+
+	if (notif->request.data.args[2] != nested_release() || (mark != NO_MARK && !own) ||
+	    !(plan->access.broker & BROKER_DESCRIPTORS) ||
+	    !tracee_is_ours((pid_t)notif->request.pid))
+		return EBUSY;
+	notif->value = own ? own->landlock_abi : plan->access.landlock_abi;
+	return ANSWER_DONE;
+}
+
+static int open_sandbox(struct notification *notif, uint64_t mark)
+{
+	const uint64_t abi = notif->request.data.args[2];
+	struct nesting *all = notif->run->nesting;
+	int ends[2], error;
+
+	if (abi > INT_MAX || (int64_t)abi > notif->run->plan.access.landlock_abi)
+		return EINVAL;
+	if (!all && !(all = notif->run->nesting = calloc(1, sizeof(*all))))
+		return ENOMEM;
+	sweep(notif);
+	if (all->sandbox_count == MOST_SANDBOXES)
+		return EAGAIN;
+	if (!fd_socketpair(SOCK_SEQPACKET, ends))
+		return errno;
+	/* Descriptors that were sent our way would stay open for as long as we do. */
+	shutdown(ends[0], SHUT_RD);
+	error = caller_give(notif, notif_hold(notif, ends[1]), true);
+	if (error)
+		close(ends[0]);
+	else
+		all->sandboxes[all->sandbox_count++] =
+			(struct sandbox){MARKS_START - ++all->marks_used, mark, (int64_t)abi,
+					 notif->request.pid, ends[0]};
+	return error;
+}
+
+static int join(struct notification *notif, uint64_t mark)
+{
+	const pid_t pid = (pid_t)notif->request.pid;
+	struct nesting *all = notif->run->nesting;
+	struct rlimit limit;
+
+	for (size_t i = 0; all && i < all->sandbox_count; i++) {
+		struct sandbox *sandbox = &all->sandboxes[i];
+
+		if (sandbox->opener != notif->request.pid || sandbox->outer_mark != mark)
+			continue;
+		sandbox->opener = 0;
+		/* A tracee's id stays its own until we reap it. Root could raise the limit. */
+		if (!tracee_is_ours(pid) || prlimit(pid, RLIMIT_LOCKS, NULL, &limit) < 0 ||
+		    limit.rlim_max <= sandbox->mark)
+			return EPERM;
+		limit = (struct rlimit){sandbox->mark, sandbox->mark};
+		return outcome(prlimit(pid, RLIMIT_LOCKS, &limit, NULL));
+	}
+	return EINVAL;
+}
+
+/* The call is made again under its own number, and that once nested_at_stop() lets it pass. */
+static int continue_relayed(const struct notification *call)
+{
+	struct substitute plain = {.data = call->request.data, .is_judged = true};
+
+	plain.data.nr -= CALL_RELAYED;
+	return substitute_ask(call, &plain);
+}
+
+static int take_answer(struct notification *notif, struct waiting *waiting, struct sandbox from)
+{
+	struct nesting *all = notif->run->nesting;
+	const int64_t given = (int64_t)notif->request.data.args[3];
+	struct notification call = notif_of(notif, waiting);
+	int answer = (int)given;
+
+	if (given < ANSWER_CONTINUE || given > MOST_ERROR)
+		return EINVAL;
+	*waiting = all->waiting[--all->waiting_count];
+	for (struct waiting *next = all->waiting; next < all->waiting + all->waiting_count; next++)
+		if (next->mark == from.mark && !next->sent && !send_call(notif, &from, next) &&
+		    !next->sent)
+			break;
+	if (!notif_is_live(&call))
+		return ENOENT;
+	tracer_notice(&call);
+	call.value = (int64_t)notif->request.data.args[4];
+	call.request.flags = NESTED_CONTINUED;
+	if (answer == ANSWER_CONTINUE && from.outer_mark != NO_MARK)
+		answer = relay(&call, from.outer_mark);
+	else if (answer == ANSWER_CONTINUE && nested_is_relayed(&call.request.data))
+		answer = continue_relayed(&call);
+	return answer == ANSWER_GIVEN || listener_resume(&call, answer) ? ANSWER_DONE : ENOENT;
+}
+
+static int give(struct notification *notif, struct notification *call)
+{
+	const int fd = caller_take(notif, (int)notif->request.data.args[3]);
+	const int error = fd < 0 ? errno : caller_give(call, fd, notif->request.data.args[4]);
+
+	/* It may be the last copy of a socket that lingers. */
+	notif->holds_sockets = true;
+	notif->value = call->value;
+	return error;
+}
+
+/* Only from just outside a sandbox can its calls be answered. */
+static int serve_call(struct notification *notif, uint64_t mark, uint64_t request)
+{
+	struct nesting *all = notif->run->nesting;
+
+	for (size_t i = 0; all && i < all->waiting_count; i++) {
+		const struct sandbox *sandbox;
+		struct notification call;
+
+		if (all->waiting[i].request.id != notif->request.data.args[2] ||
+		    !(sandbox = find_sandbox(all, all->waiting[i].mark)) ||
+		    sandbox->outer_mark != mark)
+			continue;
+		if (request == NESTED_ANSWER)
+			return take_answer(notif, &all->waiting[i], *sandbox);
+		call = notif_of(notif, &all->waiting[i]);
+		if (request == NESTED_WAKE)
+			missed_wake(&call);
+		if (request == NESTED_GIVE)
+			return give(notif, &call);
+		return notif_is_live(&call) ? ANSWER_DONE : ENOENT;
+	}
+	return ENOENT;
+}
+
+bool nested_takes(struct notification *notif, int *answer)
+{
+	const struct seccomp_data *data = &notif->request.data;
+	const uint64_t mark = mark_of(notif), request = data->args[0];
+
+	if (data->arch != CALL_ARCHITECTURE || data->nr != SYS_seccomp || request < NESTED_HELLO ||
+	    request > NESTED_ANSWER) {
+		*answer = mark == NO_MARK ? ENOSYS : relay(notif, mark);
+		return mark != NO_MARK || nested_is_relayed(data);
+	}
+	*answer = request == NESTED_HELLO  ? greet(notif, mark)
+		  : request == NESTED_OPEN ? open_sandbox(notif, mark)
+		  : request == NESTED_JOIN ? join(notif, mark)
+					   : serve_call(notif, mark, request);
+	return true;
+}
+
+bool nested_forbids(const struct notification *notif)
+{
+	const enum action action = notif->call->action;
+	const bool continued = notif->request.flags & NESTED_CONTINUED;
+
+	/* A debugger would get the stops of the inner filter, and could let those calls pass. */
+	if (action == EMULATE_PTRACE)
+		return continued || nested_is_inner();
+	/* The inner broker performs all of these, so only a changed argument can bring one here. */
+	if (action == DO_OPEN)
+		return continued && !(notif_arg(notif, 'f') & O_PATH);
+	return continued && ((action > DO_OPEN && action <= DO_XATTR) || action == DO_CONNECT ||
+			     action == DO_BIND);
+}
+
+void nested_at_stop(pid_t tid)
+{
+	struct tracee *tracee = tracee_find(tid);
+
+	/* Any stop since the tracer set its registers would have ended that phase. */
+	if (tracee && tracee->phase == PHASE_REPLACED && tracee->substitute.is_judged)
+		tracee_forget(tracee);
+	else if (!tracee_add_to_number(tid, CALL_RELAYED))
+		syscall(SYS_tkill, tid, SIGKILL);
+}
