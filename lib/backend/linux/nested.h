@@ -7,7 +7,7 @@
  * its own, which the next one judges. If it lets the call continue, the next one judges that.
  *
  * An inner filter stops a call for the tracer where it would notify. If the outer filter notifies
- * that call anyway, the listener comes first. If not, the tracer adds CALL_RELAYED to its number,
+ * that call anyway, the listener comes first. If not, the tracer sets CALL_RELAYED in its number,
  * which the outer filter always notifies. Without the tracer such a call fails.
  *
  * An inner sandbox's processes are marked by their hard RLIMIT_LOCKS, which Linux inherits and does

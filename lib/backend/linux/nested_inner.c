@@ -1,6 +1,5 @@
 /* The side of a helper that runs inside libsbx. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>

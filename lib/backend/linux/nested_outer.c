@@ -1,9 +1,11 @@
 /* The outermost supervisor, relaying calls to inner ones. Nothing that those send is trusted. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/ptrace.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -150,6 +152,7 @@ static int greet(struct notification *notif, uint64_t mark)
 	const struct sandbox *own = find_sandbox(notif->run->nesting, mark);
 
 	if (notif->request.data.args[2] != nested_release() || (mark != NO_MARK && !own) ||
+	    prlimit((pid_t)notif->request.pid, RLIMIT_LOCKS, NULL, &(struct rlimit){0}) < 0 ||
 	    !(plan->access.broker & BROKER_DESCRIPTORS) ||
 	    !tracee_is_ours((pid_t)notif->request.pid))
 		return EBUSY;
@@ -209,7 +212,7 @@ static int join(struct notification *notif, uint64_t mark)
 /* The call is made again under its own number, and that once nested_at_stop() lets it pass. */
 static int continue_relayed(const struct notification *call)
 {
-	struct substitute plain = {.data = call->request.data, .is_judged = true};
+	struct substitute plain = {.data = call->request.data, .is_judged = true, .is_same = true};
 
 	plain.data.nr -= CALL_RELAYED;
 	return substitute_ask(call, &plain);
@@ -309,13 +312,28 @@ bool nested_forbids(const struct notification *notif)
 			     action == DO_BIND);
 }
 
+/* Another thread may have rewritten the code that was to make the call. */
+static bool is_making(pid_t tid, const struct seccomp_data *call)
+{
+	struct ptrace_syscall_info info = {0};
+
+	tracee_request(PTRACE_GET_SYSCALL_INFO, tid, sizeof(info), (uintptr_t)&info);
+	return info.op == PTRACE_SYSCALL_INFO_SECCOMP && info.arch == call->arch &&
+	       info.seccomp.nr == (uint64_t)call->nr &&
+	       memcmp(info.seccomp.args, call->args, sizeof(call->args)) == 0;
+}
+
 void nested_at_stop(pid_t tid)
 {
 	struct tracee *tracee = tracee_find(tid);
 
-	/* Any stop since the tracer set its registers would have ended that phase. */
-	if (tracee && tracee->phase == PHASE_REPLACED && tracee->substitute.is_judged)
+	if (!tracee || tracee->phase != PHASE_REPLACED || !tracee->substitute.is_judged ||
+	    !is_making(tid, &tracee->substitute.data)) {
+		/* The kernel lets whatever we leave pass the inner filter. */
+		if (!tracee_flag_number(tid, CALL_RELAYED))
+			syscall(SYS_tkill, tid, SIGKILL);
+	} else if (tracee->substitute.is_same) {
+		/* No register is to be restored, and the call may start a task or a program. */
 		tracee_forget(tracee);
-	else if (!tracee_add_to_number(tid, CALL_RELAYED))
-		syscall(SYS_tkill, tid, SIGKILL);
+	}
 }

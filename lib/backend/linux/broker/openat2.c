@@ -95,7 +95,8 @@ static int spell_from_root(struct notification *notif, const struct place *file,
 /* The filter and the kernel judge that call as any other, and we hold it to the RESOLVE flags. */
 static int leave_to_caller(struct notification *notif, int flags)
 {
-	struct substitute call = {.data = notif->request.data};
+	struct substitute call = {.data = notif->request.data,
+				  .is_judged = notif->request.flags & NESTED_CONTINUED};
 	struct place file;
 	int error;
 

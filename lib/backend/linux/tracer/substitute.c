@@ -33,7 +33,7 @@ int substitute_ask(const struct notification *notif, const struct substitute *ca
 	if (!(tracee = tracee_add(tid, PHASE_CHOSEN)))
 		return ENOMEM;
 	tracee->substitute = *call;
-	if (!call->is_judged)
+	if (!call->is_same)
 		tracee->substitute.data.nr = i386_number(&call->data, call->data.nr);
 	return RESTART_ALWAYS;
 }

@@ -78,13 +78,13 @@ void tracee_track_signal(pid_t tid, int number)
 	(void)tid, (void)number;
 }
 
-bool tracee_add_to_number(pid_t tid, int more)
+bool tracee_flag_number(pid_t tid, int flag)
 {
 	struct user_regs_struct r;
 
 	if (!transfer(PTRACE_GETREGSET, tid, &r))
 		return false;
-	r.orig_rax += (unsigned int)more;
+	r.orig_rax |= (unsigned int)flag;
 	return transfer(PTRACE_SETREGSET, tid, &r);
 }
 
@@ -197,14 +197,14 @@ void tracee_track_signal(pid_t tid, int number)
 		handled[handled_count++ % ARRAY_SIZE(handled)] = hash(&r);
 }
 
-bool tracee_add_to_number(pid_t tid, int more)
+bool tracee_flag_number(pid_t tid, int flag)
 {
 	int number;
 	struct iovec set = {&number, sizeof(number)};
 
 	if (tracee_request(PTRACE_GETREGSET, tid, NT_ARM_SYSTEM_CALL, (uintptr_t)&set) < 0)
 		return false;
-	number = (int)((unsigned int)number + (unsigned int)more);
+	number |= flag;
 	return tracee_request(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, (uintptr_t)&set) == 0;
 }
 

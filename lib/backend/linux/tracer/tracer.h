@@ -38,7 +38,8 @@ struct substitute {
 	struct whereabouts file;  /* that it has to open, if any */
 	/* Its second argument, if not empty. Even a goroutine's stack has this much to spare. */
 	char path[384];
-	bool is_judged; /* see nested_at_stop(); its number is not translated */
+	bool is_judged; /* by every inner supervisor; see nested_at_stop() */
+	bool is_same;	/* it is the relayed call itself, under the number that it had */
 };
 
 /* A task that the tracer follows through one call. The others need no record. */
@@ -88,7 +89,7 @@ bool tracee_get_call(pid_t tid, struct tracee_call *call);
 /* Has the task return from that call with its result, or make it again. */
 void tracee_set_call(pid_t tid, const struct tracee_call *call, bool again);
 /* At a stop for seccomp: changes the call that the task is about to make. */
-bool tracee_add_to_number(pid_t tid, int more);
+bool tracee_flag_number(pid_t tid, int flag);
 /* Before a task goes on with a signal. */
 void tracee_track_signal(pid_t tid, int number);
 

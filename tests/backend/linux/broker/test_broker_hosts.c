@@ -125,32 +125,12 @@ START_TEST(external_sandbox_needs_no_listener)
 	assert_runs(without_namespaces("mode: external-sandbox"));
 }
 
-static struct ran run_nested(const char *options)
-{
-	const char *script = format(
-		"\"$0\" run %s -- sh -c 'echo ran >file; echo out >../outside/file; :'", options);
-
-	return run_command(VIA_RUN, "", ARGV("/bin/sh", "-c", script, built("bin/sbx")));
-}
-
-START_TEST(nested_run_is_refused_and_can_be_waived)
-{
-	struct ran ran = run_nested("");
-	const char *options = "";
-
-	ck_assert_int_eq(ran.status, 125);
-	ck_assert(!exists("file"));
-	assert_explains(ran.err);
-	for (size_t i = 0; i < COUNT(guarantees); i++)
-		if (strstr(ran.err, guarantees[i]))
-			options = format("%s --set waive=%s", options, guarantees[i]);
-	assert_succeeded(run_nested(options));
-	ck_assert(exists("file") && !exists("../outside/file"));
-}
-
 START_TEST(nested_run_can_rely_on_the_outer_one)
 {
-	assert_succeeded(run_nested("--set mode=external-sandbox"));
+	const char *script = "\"$0\" run --set mode=external-sandbox -- "
+			     "sh -c 'echo ran >file; echo out >../outside/file; :'";
+
+	assert_succeeded(run_command(VIA_RUN, "", ARGV("/bin/sh", "-c", script, built("bin/sbx"))));
 	ck_assert(exists("file") && !exists("../outside/file"));
 }
 
@@ -260,7 +240,6 @@ START_TEST(missed_answer_is_given_again)
 END_TEST
 
 TEST_MAIN(ONCE(lack_of_a_listener_is_refused_and_can_be_waived),
-	  ONCE(external_sandbox_needs_no_listener), ONCE(nested_run_is_refused_and_can_be_waived),
-	  ONCE(nested_run_can_rely_on_the_outer_one),
+	  ONCE(external_sandbox_needs_no_listener), ONCE(nested_run_can_rely_on_the_outer_one),
 	  ONCE(host_that_refuses_mounts_needs_no_waiver), ONCE(interrupted_call_is_not_made_twice),
 	  ONCE(missed_answer_is_given_again))
