@@ -86,7 +86,7 @@ static const struct change {
 	{NARROW, "rm $W/file"},
 	{NARROW, "mv $W/file $W/sub/moved"},
 	{NARROW, "chmod 600 $W/file"},
-	{NARROW, "$probe fchmod $W/file"},
+	{NARROW, "$probe fchmod 600 $W/file"},
 	{NARROW, "$probe futimens $W/file"},
 	{NARROW, "ulimit -w 5; prlimit --locks=5 setsid sh -c 'echo new >$W/file'"},
 	{NARROW " -- $sbx run --write $W", "echo new >$W/file"},
@@ -125,7 +125,7 @@ static const struct builtin {
 	const char *outer, *script, *made;
 } builtins[] = {
 	{"expose: ':secrets'", "grep " TOKEN " $HOME/.ssh/id_rsa && echo >got", "got"},
-	{"write: ':autorun'", "echo x >.envrc", ".envrc"},
+	{"write: ':autorun'", "echo x >.mcp.json", ".mcp.json"},
 	{"git: write", "echo x >.git/hooks/pre-commit", ".git/hooks/pre-commit"},
 	{"tmp: shared", "echo x >$T/theirs/new", "../tmp/theirs/new"},
 };
@@ -187,10 +187,19 @@ START_TEST(a_socket_of_the_outer_run_is_closed)
 }
 END_TEST
 
-static const char *const own_things[] = {"own-tcp 127.0.0.1", "own-pty", "own-memory", "own-sysv",
-					 "signal-child"};
+static const char *const own_things[] = {"own-tcp unbound 4",
+					 "own-pty",
+					 "own-sysv 0 $((0x5b000000 + $$))",
+					 "under-signals",
+					 "storm files",
+					 "storm unix",
+					 "storm tcp",
+					 "storm exec",
+					 "signal-child group",
+					 "signal-child kill",
+					 "openat2-race-flags .mcp.json"};
 
-START_TEST(its_own_sockets_terminals_and_children_work)
+START_TEST(ordinary_calls_work)
 {
 	const char *script = format("'%s' %s", probe_argv(ARGV("read"))[0], own_things[_i]);
 
@@ -301,8 +310,7 @@ END_TEST
 TEST_MAIN(EACH(make_runs_with_empty_policies, depths), ONCE(several_run_at_once),
 	  EACH(the_inner_policy_holds, changes), EACH(the_inner_builtin_rules_hold, builtins),
 	  ONCE(the_inner_run_gains_nothing), ONCE(the_network_is_off_inside_one_that_has_it),
-	  ONCE(a_socket_of_the_outer_run_is_closed),
-	  EACH(its_own_sockets_terminals_and_children_work, own_things),
+	  ONCE(a_socket_of_the_outer_run_is_closed), EACH(ordinary_calls_work, own_things),
 	  TIMES(siblings_and_its_helper_are_out_of_reach, 2), ONCE(a_sibling_keeps_its_rights),
 	  ONCE(the_inner_run_reports_its_denials), EACH(the_inner_run_ends_whole, endings),
 	  ONCE(bad_requests_are_refused), ONCE(an_outer_run_that_cannot_relay_is_refused))

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
@@ -143,6 +144,14 @@ int caller_write(struct notification *notif, uint64_t address, const void *bytes
 {
 	if (notif->memory < 0)
 		notif->memory = caller_open(notif, "mem", O_RDWR);
+	/* An outer sandbox may have a read-only /proc. Landlock confines this to the command. */
+	if (notif->memory < 0 && nested_is_inner() && notif_is_live(notif))
+		return process_vm_writev((pid_t)notif->request.pid,
+					 &(struct iovec){(void *)bytes, length}, 1,
+					 &(struct iovec){(void *)(uintptr_t)address, length}, 1,
+					 0) == (ssize_t)length
+			       ? 0
+			       : EFAULT;
 	return pwrite(notif->memory, bytes, length, (off_t)address) == (ssize_t)length ? 0 : EFAULT;
 }
 
