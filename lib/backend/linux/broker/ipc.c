@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
+#include "backend/linux/nested.h"
 #include "supervisor/watchdog.h"
 
 /* The memory of sets and queues is charged to us, and so escapes the command's limit. */
@@ -25,13 +26,21 @@ static enum own_kind kind_of(const struct notification *notif)
 	return second == 'h' ? OWN_SEGMENT : second == 'e' ? OWN_SEMAPHORES : OWN_QUEUE;
 }
 
-/* A segment outlives its removal for as long as it is attached, so we never see it go. */
+/*
+ * A segment outlives its removal for as long as it is attached, so we never see it go. An outer
+ * broker may be the creator of ours and of others, so inside libsbx a removed one is forgotten.
+ */
+static bool is_told_by_creator(enum own_kind kind)
+{
+	return kind == OWN_SEGMENT && !nested_is_inner();
+}
+
 static bool is_own(enum own_kind kind, int id)
 {
 	struct shmid_ds segment;
 
 	return own_has(kind, (uint64_t)id) &&
-	       (kind != OWN_SEGMENT ||
+	       (!is_told_by_creator(kind) ||
 		(shmctl(id, SHM_STAT_ANY, &segment) == id && segment.shm_cpid == creator));
 }
 
@@ -90,13 +99,13 @@ int ipc_use(struct notification *notif)
 	if (!is_own(kind, id))
 		return EINVAL;
 	/* The upper bits choose a layout. */
-	if (kind == OWN_SEGMENT || !notif_has_arg(notif, 'c') ||
+	if (is_told_by_creator(kind) || !notif_has_arg(notif, 'c') ||
 	    (notif_arg(notif, 'c') & 0xff) != IPC_RMID)
 		return ANSWER_CONTINUE;
 	error = outcome(remove_object(kind, id));
 	if (!error) {
 		own_forget(kind, (uint64_t)id);
-		objects--;
+		objects -= kind != OWN_SEGMENT;
 	}
 	return error;
 }
