@@ -48,7 +48,8 @@ enum {
 	BROKER_CALLS = 1 << 0, /* hear of a call, read its arguments, and answer with a file */
 	BROKER_DESCRIPTORS = 1 << 1, /* copy the caller's sockets */
 	BROKER_PORTS = 1 << 2,	     /* learn which sockets have a port */
-	BROKER_NESTED = 1 << 3,	     /* all by way of an outer libsbx */
+	BROKER_DEPTH = 1 << 3,	     /* for each libsbx around, whose listener it then shares */
+	BROKER_NESTED = 15 * BROKER_DEPTH,
 };
 
 /* The first Landlock ABI that has each of these. */

@@ -17,7 +17,7 @@
 #include "util/path.h"
 #include "util/sha256.h"
 
-#define ANY_NAME "sbx-????????????????"
+#define ANY_DIGEST "-????????????????"
 #define RECORDS ".made"
 
 enum {
@@ -38,6 +38,31 @@ char *tmp_name_for(const char *workspace)
 	digest = sha256_prefix(text);
 	free(text);
 	return asprintf(&name, "sbx-%016" PRIx64, digest) < 0 ? NULL : name;
+}
+
+bool tmp_name_nested(struct access_plan *plan)
+{
+	const int depth = (int)((plan->broker & BROKER_NESTED) / BROKER_DEPTH);
+	char *name;
+
+	if (!depth)
+		return true;
+	if (asprintf(&name, "sbx%d%s", depth, strchr(plan->tmp_name, '-')) < 0)
+		return false;
+	free(plan->tmp_name);
+	plan->tmp_name = name;
+	return true;
+}
+
+/* Whether it is a workspace's folder or records, at the top or as deep as this run is. */
+static bool is_reserved(const struct access_plan *plan, const char *name)
+{
+	const size_t length = strcspn(name, "-");
+
+	return (strncmp(name, "sbx-", length + 1) == 0 ||
+		strncmp(name, plan->tmp_name, length + 1) == 0) &&
+	       (fnmatch(ANY_DIGEST, name + length, 0) == 0 ||
+		fnmatch(ANY_DIGEST RECORDS, name + length, 0) == 0);
 }
 
 static bool is_our_folder(const struct stat *st)
@@ -85,18 +110,8 @@ bool tmp_is_tmpdir(const struct access_plan *plan, const char *entry)
 
 static bool find_records(const struct access_plan *plan, const char *entry, char *path)
 {
-	const int length = (int)(path_last(entry) - entry);
-	const char *tmpdir = plan->broker & BROKER_NESTED ? plan->tmpdir : NULL;
-	uint64_t digest;
-
-	if (snprintf(path, PATH_MAX, "%.*s%s" RECORDS, length, entry, plan->tmp_name) >= PATH_MAX)
-		return false;
-	if (!tmpdir)
-		return true;
-	/* An outer libsbx keeps such names in /tmp to itself, but not those in its TMPDIR. */
-	digest = sha256_prefix(path);
-	return snprintf(path, PATH_MAX, "%.*ssbx-%016" PRIx64 RECORDS,
-			(int)(path_last(tmpdir) - tmpdir), tmpdir, digest) < PATH_MAX;
+	return snprintf(path, PATH_MAX, "%.*s%s" RECORDS, (int)(path_last(entry) - entry), entry,
+			plan->tmp_name) < PATH_MAX;
 }
 
 /* Another user may have taken the name. */
@@ -152,8 +167,7 @@ bool tmp_is_own(const struct access_plan *plan, const char *entry)
 	if (tmp_is_tmpdir(plan, entry))
 		return tmp_is_usable(entry);
 	/* Or a command could make another workspace's folder, and own what is put there. */
-	if (fnmatch(ANY_NAME, path_last(entry), 0) == 0 ||
-	    fnmatch(ANY_NAME RECORDS, path_last(entry), 0) == 0)
+	if (is_reserved(plan, path_last(entry)))
 		return false;
 	if (!name_record(entry, &record))
 		return errno == ENOENT;

@@ -11,6 +11,8 @@
 
 /* A new string: the name of a canonical workspace's own folder. NULL without memory. */
 char *tmp_name_for(const char *workspace);
+/* An outer libsbx keeps such names to itself, so this adds the depth. False without memory. */
+bool tmp_name_nested(struct access_plan *plan);
 /* Whether a path is missing, or is a folder of this user's and no link. Sets errno. */
 bool tmp_is_usable(const char *path);
 

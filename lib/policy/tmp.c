@@ -68,7 +68,8 @@ bool policy_fit_tmp(struct sandbox_plan *plan)
 
 	if (!plan->access.tmp_name)
 		return true;
-	if ((choose_tmpdir(plan, path, &resource_error) && !(plan->tmpdir = strdup(path))) ||
+	if (!tmp_name_nested(&plan->access) ||
+	    (choose_tmpdir(plan, path, &resource_error) && !(plan->tmpdir = strdup(path))) ||
 	    resource_error)
 		return false;
 	if (plan->access.broker)

@@ -25,13 +25,19 @@
  * kernel rejects. Their arguments start with the third.
  */
 enum nested_request {
-	NESTED_HELLO = 0x73627800, /* the release; gives the Landlock ABI of the caller's sandbox */
-	NESTED_OPEN,		   /* the Landlock ABI; gives a socket on which the calls arrive */
-	NESTED_JOIN,		   /* moves the caller into the sandbox that it has opened */
-	NESTED_IS_LIVE,		   /* a call's id */
-	NESTED_WAKE,		   /* a call's id; see missed_prevent() */
-	NESTED_GIVE,		   /* a call's id, a descriptor, and whether it closes on exec */
-	NESTED_ANSWER		   /* a call's id, its answer, and its value */
+	NESTED_HELLO =
+		0x73627800, /* the release; gives how deep the caller is, and its Landlock ABI */
+	NESTED_OPEN,	    /* the Landlock ABI; gives a socket on which the calls arrive */
+	NESTED_JOIN,	    /* moves the caller into the sandbox that it has opened */
+	NESTED_IS_LIVE,	    /* a call's id */
+	NESTED_WAKE,	    /* a call's id; see missed_prevent() */
+	NESTED_GIVE,	    /* a call's id, a descriptor, and whether it closes on exec */
+	NESTED_ANSWER	    /* a call's id, its answer, and its value */
+};
+
+/* NESTED_HELLO gives the depth times this, plus the ABI. */
+enum {
+	NESTED_LEVEL = 1 << 16
 };
 
 /* In the flags of a struct seccomp_notif. */

@@ -31,7 +31,8 @@ int nested_begin(struct run *run, sbx_error **err)
 	struct sandbox_plan *plan = &run->plan;
 	const bool asks =
 		plan->is_probe ? plan->access.broker : plan->access.broker & BROKER_NESTED;
-	const long abi = asks ? ask(NESTED_HELLO, nested_release(), 0, 0) : -1;
+	const long reply = asks ? ask(NESTED_HELLO, nested_release(), 0, 0) : -1;
+	const long abi = reply % NESTED_LEVEL;
 
 	is_inner = abi > 0;
 	if (!plan->is_probe)
@@ -48,7 +49,7 @@ int nested_begin(struct run *run, sbx_error **err)
 	/* What the outer Landlock lacks the outer broker performs, and ours would not bind that. */
 	if (plan->access.landlock_abi > abi)
 		plan->access.landlock_abi = abi;
-	plan->access.broker |= BROKER_NESTED;
+	plan->access.broker |= reply / NESTED_LEVEL * BROKER_DEPTH;
 	return 0;
 }
 

@@ -28,7 +28,7 @@ enum {
 struct sandbox {
 	uint64_t mark;
 	uint64_t outer_mark; /* that of its supervisor */
-	int64_t landlock_abi;
+	int64_t depth, landlock_abi;
 	uint32_t opener; /* until it has joined */
 	int socket;
 };
@@ -156,7 +156,8 @@ static int greet(struct notification *notif, uint64_t mark)
 	    !(plan->access.broker & BROKER_DESCRIPTORS) ||
 	    !tracee_is_ours((pid_t)notif->request.pid))
 		return EBUSY;
-	notif->value = own ? own->landlock_abi : plan->access.landlock_abi;
+	notif->value = own ? own->depth * NESTED_LEVEL + own->landlock_abi
+			   : NESTED_LEVEL + plan->access.landlock_abi;
 	return ANSWER_DONE;
 }
 
@@ -164,6 +165,8 @@ static int open_sandbox(struct notification *notif, uint64_t mark)
 {
 	const uint64_t abi = notif->request.data.args[2];
 	struct nesting *all = notif->run->nesting;
+	const struct sandbox *own = find_sandbox(all, mark);
+	const int64_t depth = (own ? own->depth : 1) + 1;
 	int ends[2], error;
 
 	if (abi > INT_MAX || (int64_t)abi > notif->run->plan.access.landlock_abi)
@@ -171,7 +174,7 @@ static int open_sandbox(struct notification *notif, uint64_t mark)
 	if (!all && !(all = notif->run->nesting = calloc(1, sizeof(*all))))
 		return ENOMEM;
 	sweep(notif);
-	if (all->sandbox_count == MOST_SANDBOXES)
+	if (all->sandbox_count == MOST_SANDBOXES || depth > BROKER_NESTED / BROKER_DEPTH)
 		return EAGAIN;
 	if (!fd_socketpair(SOCK_SEQPACKET, ends))
 		return errno;
@@ -182,8 +185,12 @@ static int open_sandbox(struct notification *notif, uint64_t mark)
 		close(ends[0]);
 	else
 		all->sandboxes[all->sandbox_count++] =
-			(struct sandbox){MARKS_START - ++all->marks_used, mark, (int64_t)abi,
-					 notif->request.pid, ends[0]};
+			(struct sandbox){MARKS_START - ++all->marks_used,
+					 mark,
+					 depth,
+					 (int64_t)abi,
+					 notif->request.pid,
+					 ends[0]};
 	return error;
 }
 
