@@ -63,6 +63,7 @@ int policy_locate_state(const sbx_policy *policy, const struct host *host, char 
 			sbx_error **err)
 {
 	const char *moved = env_get(strv_items(&host->env), "XDG_STATE_HOME");
+	const char *cache = env_get(strv_items(&host->env), "XDG_CACHE_HOME");
 
 	*state = NULL;
 	if (policy_states(policy, KEY_STATE))
@@ -74,6 +75,11 @@ int policy_locate_state(const sbx_policy *policy, const struct host *host, char 
 		*state = path_join(host->home, ".local/state/sbx");
 	else
 		return 0;
+	/* An outer libsbx has closed that folder, but for the caches that it gives its command. */
+	if (*state && cache && path_within(cache, *state)) {
+		free(*state);
+		*state = path_join(cache, "sbx");
+	}
 	return *state ? 0 : error_nomem(err);
 }
 

@@ -88,6 +88,23 @@ START_TEST(tmp_works_where_tmpdir_was_unset)
 }
 END_TEST
 
+START_TEST(its_caches_are_its_own_and_last)
+{
+	static const char script[] =
+		"use='ls $XDG_CACHE_HOME | grep -x kept; echo >$XDG_CACHE_HOME/kept && echo "
+		"wrote'; "
+		"for i in 1 2; do $sbx run --workspace sub -- sh -c \"$use\"; done; sh -c \"$use\"";
+
+	set_up();
+
+	const struct ran ran = in_outer("", script, "");
+
+	ck_assert_str_eq(ran.out, "wrote\nkept\nwrote\nwrote\n");
+	ck_assert_str_eq(ran.err, "");
+	ck_assert_str_eq(serious_denials(ran.result), "");
+}
+END_TEST
+
 #define NARROW "--workspace sub"
 
 /* Each script changes what STATE prints. */
@@ -322,9 +339,9 @@ START_TEST(an_outer_run_that_cannot_relay_is_refused)
 END_TEST
 
 TEST_MAIN(EACH(make_runs_with_empty_policies, depths), ONCE(several_run_at_once),
-	  TIMES(tmp_works_where_tmpdir_was_unset, 2), EACH(the_inner_policy_holds, changes),
-	  EACH(the_inner_builtin_rules_hold, builtins), ONCE(the_inner_run_gains_nothing),
-	  ONCE(the_network_is_off_inside_one_that_has_it),
+	  ONCE(its_caches_are_its_own_and_last), TIMES(tmp_works_where_tmpdir_was_unset, 2),
+	  EACH(the_inner_policy_holds, changes), EACH(the_inner_builtin_rules_hold, builtins),
+	  ONCE(the_inner_run_gains_nothing), ONCE(the_network_is_off_inside_one_that_has_it),
 	  ONCE(a_socket_of_the_outer_run_is_closed), EACH(ordinary_calls_work, own_things),
 	  TIMES(siblings_and_its_helper_are_out_of_reach, 2), ONCE(a_sibling_keeps_its_rights),
 	  ONCE(the_inner_run_reports_its_denials), EACH(the_inner_run_ends_whole, endings),
