@@ -416,10 +416,11 @@ START_TEST(only_a_stated_copy_needs_the_broker)
 	owned_transform(owned_manager(owned_policy(on_backend(_i, ""))), spec);
 }
 
-/* A run inside a run has no broker. */
+/* A run inside a run has no namespaces, so without Landlock it has no broker. */
 START_TEST(a_host_without_a_broker_refuses_a_stated_copy)
 {
 	static const char script[] =
+		"set -- --set linux.landlock_abi=0; "
 		"for g in write metadata protect read network sockets process cleanup; do "
 		"set -- \"$@\" --set waive=$g; done; \"$0\" run \"$@\" -- touch default; "
 		"\"$0\" run \"$@\" --set hard_links=copy -- touch stated";
