@@ -137,7 +137,7 @@ MODULE_OBJECTS := $(call objects,$(MODULE_SOURCES))
 MODULE_ARCHIVE := $(BUILD)/obj/modules.a
 API_OBJECTS := $(call objects,lib/api/*.c)
 # For the tests that build the library again: its objects, and a few that it does not use.
-LIB_OBJECTS := $(API_OBJECTS) $(call objects,lib/backend/linux/backend.c) \
+LIB_OBJECTS := $(API_OBJECTS) $(call objects,$(addprefix lib/backend/linux/,backend.c resident.c)) \
 	$(filter-out $(addprefix $(BUILD)/obj/lib/,backend/linux/% proxy/%),$(MODULE_OBJECTS))
 HELPER_OBJECTS := $(call objects,lib/helper/*.c)
 PROXY_OBJECTS := $(call objects,lib/proxy/main.c)

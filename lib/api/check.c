@@ -1,4 +1,3 @@
-/* sbx_check(): the policy's answer, from the evaluator that the sandbox itself is built by. */
 #include "api/check.h"
 
 #include <errno.h>
@@ -16,20 +15,36 @@
 #include "util/program.h"
 #include "util/resource_error.h"
 
-bool check_confines(const sbx_policy *policy)
-{
-	int64_t choice = policy_number(policy, KEY_BACKEND) - CHOOSE_NAMED;
+#define UNCONFINED "the policy confines nothing"
 
-	return !policy_is_unconfined(policy) && (choice < 0 || choice > SBX_BACKEND_ULIMIT);
-}
-
-bool check_network_is_open(const sbx_policy *policy)
+bool check_network_is_open(const struct checker *c)
 {
+	const sbx_policy *policy = c->manager->policy;
+
 	return policy_number(policy, KEY_NETWORK) ||
-	       (!check_confines(policy) && !policy_states(policy, KEY_NETWORK) &&
+	       (!c->confines && !policy_states(policy, KEY_NETWORK) &&
 		policy_number(policy, KEY_MODE) != MODE_EXTERNAL);
 }
 
+const char *check_after_home(const struct checker *c, const char *path)
+{
+	if (!c->manager->host.home || path[0] != '~' || (path[1] && path[1] != '/'))
+		return NULL;
+	return path + 1 + strspn(path + 1, "/");
+}
+
+void check_answer(sbx_verdict *verdict, bool allowed, const char *target, const char *rule)
+{
+	free(verdict->target);
+	free(verdict->grant);
+	buf_clear(&verdict->rule);
+	buf_addf(&verdict->rule, "%s", rule);
+	verdict->allowed = allowed;
+	verdict->target = strdup(target);
+	verdict->grant = NULL;
+}
+
+/* Sees a path as the sandbox would show it. */
 static int look(void *context, const char *path, struct stat *st, char *target)
 {
 	struct checker *c = context;
@@ -65,17 +80,22 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 static int follow(struct checker *c, const char *target)
 {
 	const struct resolve_options options = {.look = look, .context = c};
-	const char *home = c->manager->host.home;
+	const char *rest = check_after_home(c, target);
 	char path[PATH_MAX];
 
 	c->barrier = NULL;
-	if (home && target[0] == '~' && (!target[1] || target[1] == '/')) {
-		if (!path_join_into(path, home, target + 1 + strspn(target + 1, "/")))
-			return error_errno(c->err, SBX_EINVAL, "%.100s", target);
-		target = path;
-	}
+	if (rest && !path_join_into(path, c->manager->host.home, rest))
+		return error_errno(c->err, SBX_EINVAL, "%.100s", target);
+	target = rest ? path : target;
 	errno = resolve(c->tree.workspace, target, &options, &c->place);
 	return errno ? error_errno(c->err, SBX_EINVAL, "%.100s", target) : 0;
+}
+
+/* A policy that confines nothing has none of these rules. */
+static bool is_built_in(const struct rule *rule)
+{
+	return BIT(rule->source) & (BIT(FROM_GIT) | BIT(FROM_SELF) | BIT(FROM_BUILTIN) |
+				    BIT(FROM_STATE) | BIT(FROM_TMP) | BIT(FROM_AUTORUN_GIT));
 }
 
 int check_path(struct checker *c, enum act act, const char *target)
@@ -85,11 +105,8 @@ int check_path(struct checker *c, enum act act, const char *target)
 	const char *path = c->place.path;
 	sbx_verdict *verdict = c->verdict;
 	struct verdict judged;
-	int rc = follow(c, target);
 
-	if (rc < 0)
-		return rc;
-	check_forget(verdict);
+	TRY(follow(c, target));
 	if (act == ACT_WRITE && c->place.missing)
 		act = c->place.missing > 1 ? ACT_MKDIR : ACT_CREATE;
 	judged = access_decide(&c->tree, act, path);
@@ -98,21 +115,13 @@ int check_path(struct checker *c, enum act act, const char *target)
 		judged = (struct verdict){.rule = &git_guard_rule};
 	if (c->barrier)
 		judged = (struct verdict){.rule = c->barrier};
-	if (!check_confines(c->manager->policy) &&
-	    !(judged.rule && !judged.allowed && judged.rule->source != FROM_GIT &&
-	      judged.rule->source != FROM_SELF && judged.rule->source != FROM_BUILTIN &&
-	      judged.rule->source != FROM_STATE && judged.rule->source != FROM_TMP &&
-	      judged.rule->source != FROM_AUTORUN_GIT))
-		judged =
-			(struct verdict){.allowed = true, .builtin = "the policy confines nothing"};
-	verdict->allowed = judged.allowed;
-	if (judged.builtin)
-		buf_addf(&verdict->rule, "%s", judged.builtin);
-	else if (judged.rule)
+	if (!c->confines && (judged.allowed || !judged.rule || is_built_in(judged.rule)))
+		judged = (struct verdict){.allowed = true, .builtin = UNCONFINED};
+	check_answer(verdict, judged.allowed, path, judged.builtin ? judged.builtin : "");
+	if (!judged.builtin && judged.rule)
 		rule_describe(&c->plan.access, judged.rule, &verdict->rule);
-	else
+	else if (!judged.builtin)
 		buf_addf(&verdict->rule, "%s: no entry covers it", keys[act] ? keys[act] : "write");
-	verdict->target = strdup(path);
 	/* The folder to make is the first one that is missing. */
 	if (act == ACT_MKDIR)
 		c->place.path[c->place.known + 1 + strcspn(path + c->place.known + 1, "/")] = '\0';
@@ -121,9 +130,10 @@ int check_path(struct checker *c, enum act act, const char *target)
 	return 0;
 }
 
-void check_blame_command(struct checker *c, const struct value *entry)
+void check_deny_command(struct checker *c, const char *target, const struct value *entry)
 {
-	rule_describe(&c->plan.access,
+	check_answer(c->verdict, false, target, "");
+	rule_describe(&c->manager->plan.access,
 		      &(struct rule){RULE_DENY, FROM_COMMANDS, entry->line, -1, entry->text},
 		      &c->verdict->rule);
 }
@@ -135,115 +145,94 @@ static int check_program(struct checker *c, const char *program)
 	const struct value *entry;
 	char path[PATH_MAX];
 	bool found = program_find(program, search, c->tree.workspace, path, &c->resource_error);
-	int rc = policy_find_command(manager->policy, &manager->host, search, c->tree.workspace,
-				     program, &entry, c->err);
 
-	if (rc < 0)
-		return rc;
+	TRY(policy_find_command(manager->policy, &manager->host, search, c->tree.workspace, program,
+				&entry, c->err));
 	if (!entry)
 		return found ? check_path(c, ACT_EXEC, path)
 			     : error_set(c->err, SBX_EINVAL, "%.100s: command not found", program);
-	check_blame_command(c, entry);
-	if (found && (rc = follow(c, path)) < 0)
-		return rc;
-	c->verdict->target = strdup(found ? c->place.path : program);
+	if (found)
+		TRY(follow(c, path));
+	check_deny_command(c, found ? c->place.path : program, entry);
 	return 0;
 }
 
-/* No name is looked up, so the proxy may still refuse the address that one leads to. */
-static bool check_hosts(struct checker *c, const char *target)
+/* Whether HOST, HOST:PORT or [HOST]:PORT is an address of this machine. */
+static bool is_local(const char *target)
 {
-	const struct sandbox_plan *plan = &c->plan;
-	sbx_verdict *verdict = c->verdict;
-	struct destination wanted;
-	const char *entry;
-
-	if (!plan->hosts.count || !destination_parse(target, &wanted) || wanted.is_wildcard)
-		return false;
-	entry = hosts_find(strv_items(&plan->hosts), &wanted);
-	verdict->target = strdup(target);
-	verdict->allowed = entry;
-	buf_addf(&verdict->rule, "hosts: %s", entry ? entry : "no entry covers it");
-	if (!entry &&
-	    (!wanted.is_literal || address_classify(&wanted.address) != ADDRESS_LINK_LOCAL) &&
-	    asprintf(&verdict->grant, "hosts=%s", destination_spell(&wanted).text) < 0) {
-		verdict->grant = NULL;
-		c->resource_error = ENOMEM;
-	}
-	return true;
-}
-
-static void check_address(struct checker *c, const char *target)
-{
-	const sbx_policy *policy = c->manager->policy;
-	sbx_verdict *verdict = c->verdict;
 	const char *colon = strchr(target, ':');
+	int length = (int)strlen(target);
 	struct in6_addr address;
 	char host[256];
 
-	/* A bare IPv6 address has several colons, and no port. */
+	/* An IPv6 address without brackets has several colons, and no port. */
 	if (target[0] == '[')
-		snprintf(host, sizeof(host), "%.*s", (int)strcspn(target + 1, "]"), target + 1);
-	else
-		snprintf(host, sizeof(host), "%.*s",
-			 (int)(colon && !strchr(colon + 1, ':') ? (size_t)(colon - target)
-								: strlen(target)),
-			 target);
-	verdict->target = strdup(target);
-	verdict->allowed = check_network_is_open(policy);
-	if (verdict->allowed)
-		buf_addf(&verdict->rule,
-			 check_confines(policy) ? "network: on" : "the policy confines nothing");
-	else if (address_parse(host, &address) && address_is_local(&address))
-		buf_addf(&verdict->rule, "loopback: %s, so the host's servers are out of reach",
-			 key_table[KEY_LOOPBACK].choices[policy_number(policy, KEY_LOOPBACK)]);
-	else
-		buf_addf(&verdict->rule, "network: off");
-	if (!verdict->allowed && !(verdict->grant = strdup("network=on")))
+		length = (int)strcspn(++target, "]");
+	else if (colon && !strchr(colon + 1, ':'))
+		length = (int)(colon - target);
+	snprintf(host, sizeof(host), "%.*s", length, target);
+	return address_parse(host, &address) && address_is_local(&address);
+}
+
+/* No name is looked up, so the proxy may still refuse the address that a name leads to. */
+void check_destination(struct checker *c, const char *target)
+{
+	const struct strv *hosts = &c->manager->plan.hosts;
+	const int64_t loopback = policy_number(c->manager->policy, KEY_LOOPBACK);
+	sbx_verdict *verdict = c->verdict;
+	struct destination wanted;
+	AUTO_BUF grant = {0};
+
+	if (hosts->count && destination_parse(target, &wanted) && !wanted.is_wildcard) {
+		const char *entry = hosts_find(strv_items(hosts), &wanted);
+
+		check_answer(verdict, entry, target, "hosts: ");
+		buf_addf(&verdict->rule, "%s", entry ? entry : "no entry covers it");
+		if (!entry &&
+		    (!wanted.is_literal || address_classify(&wanted.address) != ADDRESS_LINK_LOCAL))
+			buf_addf(&grant, "hosts=%s", destination_spell(&wanted).text);
+	} else if (check_network_is_open(c)) {
+		check_answer(verdict, true, target, c->confines ? "network: on" : UNCONFINED);
+	} else {
+		check_answer(verdict, false, target, "");
+		buf_addf(&grant, "network=on");
+		if (is_local(target))
+			buf_addf(&verdict->rule,
+				 "loopback: %s, so the host's servers are out of reach",
+				 key_table[KEY_LOOPBACK].choices[loopback]);
+		else
+			buf_addf(&verdict->rule, "network: off");
+	}
+	if (grant.failed || (grant.length && !(verdict->grant = strdup(grant.data))))
 		c->resource_error = ENOMEM;
 }
 
-void check_destination(struct checker *c, const char *target)
+/* An answer is not worth a probe, so the host is taken to have what nearly all hosts have. */
+int check_resolve_rules(struct checker *c)
 {
-	if (!check_hosts(c, target))
-		check_address(c, target);
+	const sbx_backend backend = select_expected(c->manager->policy);
+	const struct features features = {
+		.namespaces = policy_number(c->manager->policy, KEY_NAMESPACES) != NAMESPACES_OFF,
+		.broker = backends[backend]->usual_broker};
+	const struct selection selection = {backend, &features, .gives = GUARANTEE_ISOLATION};
+
+	TRY(prepare_plan(c->manager, &selection, &c->plan, NULL, NULL, NULL, c->err));
+	return prepare_tree(&c->plan, &c->tree, c->err);
 }
 
-int check_bind(struct checker *c)
+static int check_operation(struct checker *c, sbx_op op, const char *target)
 {
-	const sbx_policy *policy = c->manager->policy;
-
-	c->plan.access.namespaces = policy_number(policy, KEY_NAMESPACES) != NAMESPACES_OFF;
-	/* No host is probed for an answer, and nearly all on Linux have a broker. */
-	c->plan.access.broker =
-		NATIVE_BACKEND == SBX_BACKEND_SECCOMP && !policy_names_container(policy);
-	c->plan.access.waived =
-		BIT(GUARANTEE_PROTECT); /* a missing path is no obstacle to answering */
-	if (check_confines(policy) && !policy_names_container(policy) &&
-	    !policy_fit_caches(policy, &c->manager->host, NULL, &c->plan, NULL, NULL))
-		return error_nomem(c->err);
-	return tree_resolve(&c->plan.access, TREE_INSPECT, &c->tree, NULL, c->err);
-}
-
-static int check(struct checker *c, sbx_op op, const char *target)
-{
-	const sbx_policy *policy = c->manager->policy;
-	int rc;
-
 	if (op == SBX_OP_NETWORK) {
 		check_destination(c, target);
 		return 0;
 	}
 	if (op == SBX_OP_SOCKET && target[0] == '@') {
-		c->verdict->allowed = !check_confines(policy);
-		c->verdict->target = strdup(target);
-		buf_addf(&c->verdict->rule, check_confines(policy)
-						    ? "the host's abstract sockets are out of reach"
-						    : "the policy confines nothing");
+		check_answer(c->verdict, !c->confines, target,
+			     c->confines ? "the host's abstract sockets are out of reach"
+					 : UNCONFINED);
 		return 0;
 	}
-	if ((rc = check_bind(c)) < 0)
-		return rc;
+	TRY(check_resolve_rules(c));
 	if (op == SBX_OP_EXEC)
 		return check_program(c, target);
 	if (op == SBX_OP_SOCKET)
@@ -251,57 +240,38 @@ static int check(struct checker *c, sbx_op op, const char *target)
 	return check_path(c, op == SBX_OP_READ ? ACT_READ : ACT_WRITE, target);
 }
 
-int check_begin(struct checker *c, sbx_op op, const char *cwd)
+/* A refusal is the policy's answer, and also says where no sandbox will back it. */
+int check_command(struct checker *c, const char *target)
 {
-	const sbx_manager *manager = c->manager;
-	const char *workspace = manager->host.workspace;
-
-	c->verdict = calloc(1, sizeof(*c->verdict));
-	if (!c->verdict)
-		return error_nomem(c->err);
-	c->verdict->op = op;
-	c->verdict->cwd = cwd ? path_join(workspace, cwd) : strdup(workspace);
-	if (c->verdict->cwd && fields_copy(sandbox_plan_fields, &manager->plan, &c->plan) &&
-	    (policy_names_container(manager->policy)
-		     ? policy_fit_container
-		     : policy_fit_namespaces)(manager->policy, &c->plan))
-		return 0;
-	return error_nomem(c->err);
-}
-
-int check_end(struct checker *c, int rc, sbx_verdict **verdict)
-{
-	tree_clear(&c->tree);
-	plan_clear(&c->plan);
-	rc = resource_error_report(rc, c->resource_error, "cannot check it", c->err);
-	if (rc == 0 && (!c->verdict->target || c->verdict->rule.failed))
-		rc = error_nomem(c->err);
-	if (rc < 0)
-		sbx_verdict_free(c->verdict);
-	else
-		*verdict = c->verdict;
-	return rc;
-}
-
-SBX_EXPORT int sbx_check(sbx_manager *manager, sbx_op op, const char *target, sbx_verdict **verdict,
-			 sbx_error **err)
-{
-	struct checker c = {.manager = manager, .err = err};
+	static const int64_t guarantees[] = {
+		[SBX_OP_READ] = BIT(GUARANTEE_READ),
+		[SBX_OP_WRITE] = BIT(GUARANTEE_WRITE) | BIT(GUARANTEE_PROTECT),
+		[SBX_OP_EXEC] = BIT(GUARANTEE_READ) | BIT(GUARANTEE_COMMANDS),
+		[SBX_OP_NETWORK] = BIT(GUARANTEE_NETWORK),
+		[SBX_OP_SOCKET] = BIT(GUARANTEE_SOCKETS),
+	};
+	const sbx_policy *policy = c->manager->policy;
+	const struct needs needs = policy_needs(policy);
+	const int64_t wanted = guarantees[c->verdict->op] & needs.all;
+	const bool is_best_effort =
+		c->verdict->op == SBX_OP_SOCKET && backend_is_container(select_expected(policy));
+	struct selection selection = {0};
+	sbx_error *error = NULL;
 	int rc;
 
-	REQUIRE(manager);
-	REQUIRE(target);
-	REQUIRE(verdict);
-	if ((unsigned int)op >= SBX_OP_SYSCALL || !*target)
-		return error_set(err, SBX_EINVAL,
-				 *target ? "that operation cannot be checked"
-					 : "the target is empty");
-	rc = check_begin(&c, op, NULL);
-	if (rc == 0)
-		rc = check(&c, op, target);
-	if (rc == 0)
-		rc = verdict_note_unenforced(manager, c.verdict, err);
-	return check_end(&c, rc, verdict);
+	TRY(check_operation(c, c->verdict->op, target));
+	/* Here the rule holds or no command starts, so the host need not be probed. */
+	if (c->verdict->allowed || (c->confines && !(wanted & needs.waived) && !is_best_effort))
+		return 0;
+	rc = select_backend(c->manager, NULL, false, &selection, &error);
+	if (rc < 0 && rc != SBX_EUNSUPPORTED)
+		return error_pass(error, c->err);
+	error_free(error);
+	for (int i = 0; i < GUARANTEE_COUNT; i++)
+		if (wanted & ~selection.gives & BIT(i))
+			buf_addf(&c->verdict->rule, "; not enforced here: %s lacks %s",
+				 backend_names[selection.backend], guarantee_names[i]);
+	return 0;
 }
 
 int check_grant(sbx_manager *manager, const char *grant, sbx_error **err)
@@ -316,8 +286,7 @@ int check_grant(sbx_manager *manager, const char *grant, sbx_error **err)
 	if (!manager->policy->settings[KEY_DENY].count || key_table[key].type != TYPE_PATH ||
 	    value[0] == ':')
 		return 0;
-	c.plan.access.waived = BIT(GUARANTEE_PROTECT);
-	rc = tree_resolve(&c.plan.access, TREE_INSPECT, &c.tree, NULL, err);
+	rc = prepare_tree(&c.plan, &c.tree, err);
 	if (rc == 0)
 		rc = follow(&c, value);
 	node = rc == 0 ? tree_find(&c.tree, c.place.path) : NULL;

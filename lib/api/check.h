@@ -1,9 +1,9 @@
-/* What sbx_check() and sbx_check_tool() share. */
+/* The policy's answer to one access, from the rule tree that a sandbox would be built from. */
 #ifndef API_CHECK_H
 #define API_CHECK_H
 
 #include "access/decide.h"
-#include "api/api.h"
+#include "api/prepare.h"
 #include "util/resolve.h"
 
 struct sbx_verdict {
@@ -19,38 +19,36 @@ struct sbx_verdict {
 	char *subject; /* what was asked about, or NULL if the target will do */
 };
 
+/* The caller sets the first four, and clears the plan and the tree afterwards. */
 struct checker {
-	const sbx_manager *manager;
+	sbx_manager *manager;
+	bool confines; /* see select_confines() */
+	sbx_verdict *verdict;
+	sbx_error **err;
 	struct sandbox_plan plan;
 	struct rule_tree tree;
-	const struct rule
-		*barrier; /* denies a folder or a link that the path runs into on its way */
+	const struct rule *barrier; /* denies a folder or a link on the way to the path */
 	struct resolved place;
-	sbx_verdict *verdict;
 	int resource_error;
-	sbx_error **err;
 };
 
-bool check_confines(const sbx_policy *policy);
-bool check_network_is_open(const sbx_policy *policy);
+/* Refuses a grant that reaches into a denied path. */
+int check_grant(sbx_manager *manager, const char *grant, sbx_error **err);
+/* Makes the rule tree, which check_path() needs. */
+int check_resolve_rules(struct checker *c);
+bool check_network_is_open(const struct checker *c);
+/* The part of a path after "~/", or NULL if the path does not start in a home folder. */
+const char *check_after_home(const struct checker *c, const char *path);
 
-/* The caller sets manager and err. check_end() always follows, and yields the code. */
-int check_begin(struct checker *c, sbx_op op, const char *cwd);
-int check_end(struct checker *c, int rc, sbx_verdict **verdict);
-/* Makes the rule tree, which paths are judged by. */
-int check_bind(struct checker *c);
-
-/* Makes room for another answer, and until then refuses. */
-void check_forget(sbx_verdict *verdict);
-void check_blame_command(struct checker *c, const struct value *entry);
-
-/* Whether a write in place would reach a name that the policy does not let be written. */
-bool check_is_linked_outside(struct checker *c, const struct resolved *real);
-
-/* Each of these gives the verdict its answer. */
-int check_path(struct checker *c, enum act act, const char *target);
+/* Each of these replaces the verdict's answer. Without memory its target is left NULL. */
+void check_answer(sbx_verdict *verdict, bool allowed, const char *target, const char *rule);
+void check_deny_command(struct checker *c, const char *target, const struct value *entry);
 void check_destination(struct checker *c, const char *target);
+int check_path(struct checker *c, enum act act, const char *target);
+/* For a command in the sandbox. */
+int check_command(struct checker *c, const char *target);
+/* For a tool of the host's, in check_tool.c and check_files.c. */
+int check_tool(struct checker *c, sbx_tool tool, const char *target);
 int check_host_files(struct checker *c, sbx_tool tool, const char *target);
-int check_url(struct checker *c, const char *url);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * Files that the host opens itself. It sees its own /proc, /dev and mount targets and not the
+ * Files that the host opens itself. The host sees its own /proc, /dev and mount targets and not the
  * sandbox's, so an access must pass sbx_check() and also mean the same file on both sides.
  */
 #include <dirent.h>
@@ -7,7 +7,9 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "access/hard_links.h"
 #include "api/check.h"
 #include "util/path.h"
 #include "util/resource_error.h"
@@ -28,23 +30,41 @@ static bool is_only_the_hosts(const struct rule_tree *tree, const char *path)
 	       !tree_has_device(tree, path) && !tree_overrides_private(tree_find(tree, path));
 }
 
-static int refuse(struct checker *c, const char *path, const char *reason)
-{
-	check_forget(c->verdict);
-	buf_addf(&c->verdict->rule, "%s", reason);
-	return (c->verdict->target = strdup(path)) ? 0 : error_nomem(c->err);
-}
-
 static int refuse_hidden(struct checker *c, const char *path)
 {
-	return refuse(c, path, "the sandbox hides the host's files there");
+	check_answer(c->verdict, false, path, "the sandbox hides the host's files there");
+	return 0;
 }
 
-/*
- * Where names ignore case, as on macOS, this gives the spelling that the rules are likely to
- * use.
- */
-static void respell(struct checker *c, struct resolved *real)
+static bool look_if_writable(void *context, const char *path, struct stat *file,
+			     struct stat *folder)
+{
+	const struct checker *c = context;
+	struct resolved real;
+
+	if (resolve("/", path, &(struct resolve_options){.keep_last_link = true}, &real) ||
+	    real.missing || tree_replaces(&c->tree, real.path) ||
+	    !access_decide(&c->tree, ACT_WRITE, real.path).allowed)
+		return false;
+	*file = real.st;
+	return path_up(real.path) && lstat(real.path, folder) == 0;
+}
+
+/* A tool has no broker to copy a file that is also linked from where it may not write. */
+static bool is_linked_outside(struct checker *c, const struct resolved *real)
+{
+	CLEANUP(hard_links_clear)
+	struct hard_links links = {&c->plan.access, &c->tree, AT_FDCWD, look_if_writable,
+				   .context = c};
+	AUTO_STRV names = {0};
+
+	return c->plan.access.copy_links && !real->missing && S_ISREG(real->st.st_mode) &&
+	       real->st.st_nlink > 1 && !hard_links_are_granted(&c->tree, real->path) &&
+	       !hard_links_are_inside(&links, real->path, &real->st, &names);
+}
+
+/* Where names ignore case, as on macOS, the rules are likely to use the stored spelling. */
+static void use_stored_case(struct checker *c, struct resolved *real)
 {
 	char known[PATH_MAX], stored[PATH_MAX], whole[PATH_MAX];
 
@@ -61,47 +81,46 @@ static int check_file(struct checker *c, enum act act, const char *path, struct 
 {
 	bool in_proc = false;
 	const struct resolve_options options = {.look = look_outside_proc, .context = &in_proc};
-	int rc;
 
 	if ((errno = resolve("/", path, &options, real)))
 		return error_errno(c->err, SBX_EINVAL, "%.100s", path);
-	respell(c, real);
-	rc = check_path(c, act, path);
-	if (rc == 0 && c->verdict->allowed && strcmp(c->place.path, real->path) != 0)
-		rc = check_path(c, act, real->path);
-	if (rc < 0 || !c->verdict->allowed || !check_confines(c->manager->policy))
-		return rc;
+	use_stored_case(c, real);
+	TRY(check_path(c, act, path));
+	if (c->verdict->allowed && strcmp(c->place.path, real->path) != 0)
+		TRY(check_path(c, act, real->path));
+	if (!c->verdict->allowed || !c->confines)
+		return 0;
 	if (in_proc)
 		return refuse_hidden(c, path);
-	if (act == ACT_WRITE && check_is_linked_outside(c, real))
-		return refuse(c, real->path,
-			      "hard_links: copy, and the file is also linked from outside the "
-			      "writable paths; first replace it by a copy, with: "
-			      "cp -p FILE FILE.new && mv FILE.new FILE");
-	return is_only_the_hosts(&c->tree, real->path) ? refuse_hidden(c, real->path) : 0;
+	if (act == ACT_WRITE && is_linked_outside(c, real))
+		check_answer(c->verdict, false, real->path,
+			     "hard_links: copy, and the file is also linked from outside the "
+			     "writable paths; first replace it by a copy, with: "
+			     "cp -p FILE FILE.new && mv FILE.new FILE");
+	else if (is_only_the_hosts(&c->tree, real->path))
+		return refuse_hidden(c, real->path);
+	return 0;
 }
 
 /* Leaves the verdict allowed unless some rule closes a place at or below a canonical folder. */
 static int check_below(struct checker *c, const char *folder)
 {
 	const struct rule_tree *tree = &c->tree;
-	bool confines = check_confines(c->manager->policy);
 	struct resolved real;
-	int rc = 0;
 
 	/* A hermetic sandbox lists the folders on the way to what it shows, but not as they are. */
-	if (confines && !tree_find(tree, folder)->readable)
+	if (c->confines && !tree_find(tree, folder)->readable)
 		return refuse_hidden(c, folder);
 	for (const struct node *node = tree_first_from(tree, folder);
-	     rc == 0 && c->verdict->allowed && node < tree->nodes + tree->count &&
+	     c->verdict->allowed && node < tree->nodes + tree->count &&
 	     path_within(node->path, folder);
 	     node++)
 		if ((!node->readable || tree_replaces(tree, node->path)) &&
 		    resource_error_unless(&c->resource_error, lstat(node->path, &real.st) == 0))
-			rc = check_file(c, ACT_READ, node->path, &real);
-	if (rc == 0 && c->verdict->allowed && confines && strcmp(folder, "/") == 0)
+			TRY(check_file(c, ACT_READ, node->path, &real));
+	if (c->verdict->allowed && c->confines && strcmp(folder, "/") == 0)
 		return refuse_hidden(c, "/proc");
-	return rc;
+	return 0;
 }
 
 struct search {
@@ -112,10 +131,10 @@ struct search {
 static int enter(struct checker *c, struct search *search, const char *path)
 {
 	struct resolved real;
-	int rc = check_file(c, ACT_READ, path, &real);
 
-	if (rc < 0 || !c->verdict->allowed || real.missing || !S_ISDIR(real.st.st_mode))
-		return rc;
+	TRY(check_file(c, ACT_READ, path, &real));
+	if (!c->verdict->allowed || real.missing || !S_ISDIR(real.st.st_mode))
+		return 0;
 	for (size_t i = 0; i < search->tops.count; i++)
 		if (path_within(real.path, search->tops.items[i]))
 			return 0;
@@ -127,17 +146,16 @@ static int enter(struct checker *c, struct search *search, const char *path)
 static int visit(struct checker *c, struct search *search, const char *path)
 {
 	struct stat st;
-	int rc;
 
 	if (resource_error_unless(&c->resource_error, lstat(path, &st) == 0) && S_ISDIR(st.st_mode))
 		return strv_add(&search->pending, path) ? 0 : error_nomem(c->err);
 	/* What we cannot reach, the tool cannot either. */
 	if (!resource_error_unless(&c->resource_error, stat(path, &st) == 0))
 		return 0;
-	rc = enter(c, search, path);
-	if (rc == 0 && !c->verdict->allowed)
+	TRY(enter(c, search, path));
+	if (!c->verdict->allowed)
 		buf_addf(&c->verdict->rule, ", reached by the link %s", path);
-	return rc;
+	return 0;
 }
 
 static int visit_all(struct checker *c, struct search *search, const char *folder)
@@ -165,12 +183,12 @@ static int visit_all(struct checker *c, struct search *search, const char *folde
 	return rc;
 }
 
-/* Some search tools follow links, so the tree is walked for them if any could matter. */
-static int check_tree(struct checker *c, const char *path)
+/* Some search tools follow links, so the folder is walked for them if any could matter. */
+static int check_search(struct checker *c, const char *path)
 {
 	const sbx_policy *policy = c->manager->policy;
 	bool walk = policy->settings[KEY_DENY].count || !c->tree.nodes[0].readable ||
-		    (c->plan.access.secrets && check_confines(policy)) || policy_rearranges(policy);
+		    (c->plan.access.secrets && c->confines) || policy_rearranges(policy);
 	struct search search = {0};
 	int rc = enter(c, &search, path);
 
@@ -193,7 +211,7 @@ static int check_as_spelled(struct checker *c, sbx_tool tool, const char *path)
 	struct resolved real;
 
 	if (tool == SBX_TOOL_SEARCH)
-		return check_tree(c, path);
+		return check_search(c, path);
 	return check_file(c, tool == SBX_TOOL_WRITE ? ACT_WRITE : ACT_READ, path, &real);
 }
 
@@ -209,31 +227,26 @@ static int check_both_ways(struct checker *c, sbx_tool tool, const char *base, c
 	const struct resolve_options as_text = {.look = look_at_nothing};
 	struct resolved tidied;
 	char path[PATH_MAX];
-	int rc;
 
 	if (!path_join_into(path, base, name) || (errno = resolve("/", path, &as_text, &tidied)))
 		return error_errno(c->err, SBX_EINVAL, "%.100s", name);
-	rc = check_as_spelled(c, tool, path);
-	if (rc == 0 && c->verdict->allowed && tidied.detour)
-		rc = check_as_spelled(c, tool, tidied.path);
-	return rc;
+	TRY(check_as_spelled(c, tool, path));
+	return c->verdict->allowed && tidied.detour ? check_as_spelled(c, tool, tidied.path) : 0;
 }
 
 int check_host_files(struct checker *c, sbx_tool tool, const char *target)
 {
-	const char *home = c->manager->host.home, *cwd = c->verdict->cwd;
+	const char *rest = check_after_home(c, target), *cwd = c->verdict->cwd;
 	char literal[PATH_MAX];
 	struct stat st;
-	int rc = check_bind(c);
 
-	if (rc < 0)
-		return rc;
-	if (!home || target[0] != '~' || (target[1] && target[1] != '/'))
-		return check_both_ways(c, tool, cwd, target);
-	rc = check_both_ways(c, tool, home, target + 1 + strspn(target + 1, "/"));
-	/* Not every tool expands it. */
-	if (rc == 0 && c->verdict->allowed && path_join_into(literal, cwd, "~") &&
-	    resource_error_unless(&c->resource_error, lstat(literal, &st) == 0))
-		rc = check_both_ways(c, tool, cwd, target);
-	return rc;
+	TRY(check_resolve_rules(c));
+	if (rest) {
+		TRY(check_both_ways(c, tool, c->manager->host.home, rest));
+		/* Not every tool expands the tilde, so a folder of that name is checked too. */
+		if (!c->verdict->allowed || !path_join_into(literal, cwd, "~") ||
+		    !resource_error_unless(&c->resource_error, lstat(literal, &st) == 0))
+			return 0;
+	}
+	return check_both_ways(c, tool, cwd, target);
 }

@@ -1,53 +1,110 @@
-/*
- * sbx_check_tool(): the policy's answer for what the host does itself, with no sandbox around
- * it.
- */
+/* The policy's answer for what a tool of the host's does itself, with no sandbox around it. */
+#include <stdio.h>
+#include <string.h>
+
+#include "access/hosts.h"
 #include "access/tmp.h"
 #include "api/check.h"
 #include "api/script.h"
 #include "util/array.h"
 #include "util/env.h"
 
+/* NULL for an unknown scheme. Otherwise *port is the scheme's default. */
+static const char *after_scheme(const char *url, int *port)
+{
+	static const struct {
+		const char *start;
+		int port;
+	} schemes[] = {{"http://", 80}, {"https://", 443}, {"ws://", 80}, {"wss://", 443}};
+
+	for (size_t i = 0; i < ARRAY_SIZE(schemes); i++) {
+		if (strncasecmp(url, schemes[i].start, strlen(schemes[i].start)) == 0) {
+			*port = schemes[i].port;
+			return url + strlen(schemes[i].start);
+		}
+	}
+	return NULL;
+}
+
+static bool is_plain(const char *authority, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		if ((unsigned char)authority[i] <= ' ' || authority[i] == '\\')
+			return false;
+	return length > 0;
+}
+
+/* Parsers disagree about odd URLs, so only the plain form is understood. */
+static int check_url(struct checker *c, const char *url)
+{
+	int port = 0;
+	const char *host = after_scheme(url, &port);
+	size_t length = host ? strcspn(host, "/?#") : 0;
+	struct destination_text text;
+	struct destination wanted;
+	const char *at;
+
+	if (!host)
+		return error_set(c->err, SBX_EINVAL,
+				 "the URL is not http://, https://, ws:// or wss://");
+	at = memchr(host, '@', length);
+	if (!is_plain(host, length) ||
+	    (at && memchr(at + 1, '@', (size_t)(host + length - at - 1))))
+		return error_set(c->err, SBX_EINVAL, "the URL's host is missing or ambiguous");
+	if (at) {
+		length -= (size_t)(at + 1 - host);
+		host = at + 1;
+	}
+	if (!length || length >= sizeof(text.text))
+		return error_set(c->err, SBX_EINVAL, "the URL's host is missing or too long");
+	snprintf(text.text, sizeof(text.text), "%.*s", (int)length, host);
+	if (destination_parse(text.text, &wanted) && !wanted.is_wildcard) {
+		if (!wanted.port)
+			wanted.port = port;
+		text = destination_spell(&wanted);
+	} else if (!check_network_is_open(c)) {
+		return error_set(c->err, SBX_EINVAL, "%s: expected a host's ASCII name or address",
+				 text.text);
+	}
+	check_destination(c, text.text);
+	return 0;
+}
+
 static int check_script(struct checker *c, const char *script)
 {
 	const sbx_manager *manager = c->manager;
 	const char *search = env_get(strv_items(&manager->env), "PATH");
 	const struct value *entry = NULL;
-	struct strv programs = {0};
-	size_t i = 0;
-	int rc = script_list_programs(script, &programs) ? 0 : error_nomem(c->err);
+	AUTO_STRV programs = {0};
 
-	while (rc == 0 && !entry && i < programs.count)
-		rc = policy_find_command(manager->policy, &manager->host, search, c->verdict->cwd,
-					 programs.items[i++], &entry, c->err);
-	c->verdict->allowed = !entry;
-	c->verdict->target = strdup(entry ? programs.items[i - 1] : script);
-	if (entry)
-		check_blame_command(c, entry);
-	else
-		buf_addf(&c->verdict->rule, "commands.deny: no entry covers it");
-	strv_clear(&programs);
-	return rc;
+	if (!script_list_programs(script, &programs))
+		return error_nomem(c->err);
+	check_answer(c->verdict, true, script, "commands.deny: no entry covers it");
+	for (size_t i = 0; !entry && i < programs.count; i++) {
+		TRY(policy_find_command(manager->policy, &manager->host, search, c->verdict->cwd,
+					programs.items[i], &entry, c->err));
+		if (entry)
+			check_deny_command(c, programs.items[i], entry);
+	}
+	return 0;
 }
 
-/* A folder that is there already stays as it is, and has its record. */
-static int note_entry(struct checker *c)
+/* Finds what sbx_claim_verdict() has to claim. A folder that exists has its owner already. */
+static int find_tmp_entry(struct checker *c)
 {
 	const char *path = c->verdict->target;
 	const struct node *root = path ? tmp_root(&c->tree, path) : NULL;
 	char entry[PATH_MAX];
 	struct stat st;
 
-	if (!root || !check_confines(c->manager->policy) || !tmp_entry(root, path, entry) ||
+	if (!root || !c->confines || !tmp_entry(root, path, entry) ||
 	    (lstat(entry, &st) == 0 && S_ISDIR(st.st_mode)))
 		return 0;
 	return (c->verdict->entry = strdup(entry)) ? 0 : error_nomem(c->err);
 }
 
-static int check_tool(struct checker *c, sbx_tool tool, const char *target)
+int check_tool(struct checker *c, sbx_tool tool, const char *target)
 {
-	int rc;
-
 	/* A URL is kept out of the log, since it may hold a password or a token. */
 	if (tool == SBX_TOOL_FETCH)
 		return check_url(c, target);
@@ -55,28 +112,6 @@ static int check_tool(struct checker *c, sbx_tool tool, const char *target)
 		return error_nomem(c->err);
 	if (tool == SBX_TOOL_SHELL)
 		return check_script(c, target);
-	rc = check_host_files(c, tool, target);
-	return rc == 0 && tool == SBX_TOOL_WRITE && c->verdict->allowed ? note_entry(c) : rc;
-}
-
-SBX_EXPORT int sbx_check_tool(sbx_manager *manager, sbx_tool tool, const char *cwd,
-			      const char *target, sbx_verdict **verdict, sbx_error **err)
-{
-	static const sbx_op ops[] = {
-		[SBX_TOOL_READ] = SBX_OP_READ,	 [SBX_TOOL_WRITE] = SBX_OP_WRITE,
-		[SBX_TOOL_SEARCH] = SBX_OP_READ, [SBX_TOOL_FETCH] = SBX_OP_NETWORK,
-		[SBX_TOOL_SHELL] = SBX_OP_EXEC,
-	};
-	struct checker c = {.manager = manager, .err = err};
-	int rc;
-
-	REQUIRE(manager);
-	REQUIRE(target);
-	REQUIRE(verdict);
-	if ((unsigned int)tool >= ARRAY_SIZE(ops))
-		return error_set(err, SBX_EINVAL, "there is no such kind of tool");
-	if (!*target && tool != SBX_TOOL_SHELL)
-		return error_set(err, SBX_EINVAL, "the target is empty");
-	rc = check_begin(&c, ops[tool], cwd);
-	return check_end(&c, rc < 0 ? rc : check_tool(&c, tool, target), verdict);
+	TRY(check_host_files(c, tool, target));
+	return tool == SBX_TOOL_WRITE && c->verdict->allowed ? find_tmp_entry(c) : 0;
 }

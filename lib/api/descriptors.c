@@ -1,18 +1,18 @@
-/* Which of a spec's descriptors a sandbox can confine, and what that takes. */
+#include "api/descriptors.h"
+
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "access/tree.h"
-#include "api/api.h"
-#include "protocol/passed.h"
 #include "util/fd.h"
 
 #ifndef O_PATH
 #define O_PATH 0
 #endif
 
-/* A socket stays in the host's network, and any other kind can be given a new peer there. */
+/* A socket stays in the host's network, where all but a connected unix stream can get a new peer.
+ */
 static bool keeps_its_peer(int fd)
 {
 	struct sockaddr_storage peer = {0};
@@ -24,7 +24,7 @@ static bool keeps_its_peer(int fd)
 	       type != SOCK_DGRAM;
 }
 
-/* NULL if it can be confined. */
+/* Says why a descriptor cannot be confined, or gives NULL. */
 static const char *find_objection(const struct sandbox_plan *plan, int fd, mode_t mode, int flags)
 {
 	if (S_ISDIR(mode))
@@ -64,35 +64,25 @@ static int hand_to_broker(struct sandbox_plan *plan, int number, const struct st
 	return 0;
 }
 
-static int add(struct sandbox_plan *plan, struct command_plan *command, const struct passed *passed,
-	       sbx_error **err)
+int descriptors_add(struct sandbox_plan *plan, struct command_plan *command,
+		    const struct passed *passed, sbx_error **err)
 {
 	const int flags = fcntl(passed->fd, F_GETFL);
 	const char *objection;
 	struct stat st;
 
-	if (plan->backend == SBX_BACKEND_DOCKER)
+	if (backend_is_container(plan->backend))
 		return error_set(err, SBX_EUNSUPPORTED,
-				 "fail-closed: docker cannot be given descriptor %d",
-				 passed->number);
+				 "fail-closed: %s cannot be given descriptor %d",
+				 backend_names[plan->backend], passed->number);
 	if (flags < 0 || fstat(passed->fd, &st) < 0)
 		return error_errno(err, SBX_ESYSTEM, "cannot examine descriptor %d",
 				   passed->number);
-	if (plan->backend > SBX_BACKEND_ULIMIT &&
+	if (backend_isolates(plan->backend) &&
 	    (objection = find_objection(plan, passed->fd, st.st_mode, flags)))
 		return error_set(err, SBX_EUNSUPPORTED, "fail-closed: descriptor %d is %s",
 				 passed->number, objection);
 	if (!passed_encode(passed->number, passed->number, &st, &command->passed))
 		return error_nomem(err);
 	return plan->access.namespaces ? hand_to_broker(plan, passed->number, &st, flags, err) : 0;
-}
-
-int plan_descriptors(const sbx_spec *spec, struct sandbox_plan *plan, struct command_plan *command,
-		     sbx_error **err)
-{
-	int rc = 0;
-
-	for (int i = 0; rc == 0 && i < spec->passed_count; i++)
-		rc = add(plan, command, &spec->passed[i], err);
-	return rc;
 }

@@ -1,98 +1,78 @@
 /* sbx_doctor_json(): every back end against every guarantee. */
-#include "api/api.h"
-#include "util/json.h"
+#include "api/select.h"
 
-static json_t *checked(json_t *object, bool ok)
-{
-	if (ok)
-		return object;
-	json_decref(object);
-	return NULL;
-}
-
-static json_t *describe_guarantee(const struct backend *backend, const struct features *features,
-				  enum guarantee guarantee, bool given)
+/* The parent owns the new object. NULL without memory, and then every json_put() fails. */
+static json_t *add_object(json_t *parent, const char *key)
 {
 	json_t *object = json_object();
-	struct buf remedy = {0};
-	bool ok = json_put(object, "given", json_boolean(given));
 
-	if (!given)
-		backend->remedy ? backend->remedy(guarantee, features, &remedy)
-				: buf_addf(&remedy, BACKEND_TOO_WEAK);
-	ok = ok && !remedy.failed && json_put(object, "remedy", json_lossy(remedy.data));
-	if (BIT(guarantee) & GUARANTEE_LIMITS)
-		ok = ok && json_put(object, "reach",
-				    json_lossy(given ? backend->reach(guarantee, features) : NULL));
-	buf_clear(&remedy);
-	return checked(object, ok);
+	return json_put(parent, key, object) ? object : NULL;
 }
 
-static json_t *describe_builtin(const struct backend *backend, const struct features *features)
+static bool describe_guarantee(json_t *object, sbx_backend id, const struct features *features,
+			       enum guarantee guarantee, bool given)
+{
+	AUTO_BUF remedy = {0};
+
+	if (!given)
+		backend_remedy(id, guarantee, features, &remedy);
+	return json_put(object, "given", json_boolean(given)) && !remedy.failed &&
+	       json_put(object, "remedy", json_lossy(remedy.data)) &&
+	       (!(BIT(guarantee) & GUARANTEE_LIMITS) ||
+		json_put_text(object, "reach",
+			      given ? backends[id]->reach(guarantee, features) : NULL));
+}
+
+static bool describe_backend(json_t *object, const sbx_manager *manager, sbx_backend id)
 {
 	static const char *const names[BUILTIN_COUNT] = {":secrets",	     ":autorun",
 							 "git hooks",	     "tmp: own",
 							 "hard_links: copy", "caches: private"};
-	json_t *object = json_object();
-	bool ok = true;
+	const struct backend *backend = backends[id];
+	const struct features *features = manager->features[id];
+	const bool available = features->available;
+	const int64_t gives = available && backend->guarantees
+				      ? backend->guarantees(manager->policy, features)
+				      : 0;
+	json_t *built_in = NULL, *table = NULL;
+	bool ok = json_put_text(object, "name", backend_names[id]) &&
+		  json_put(object, "available", json_boolean(available)) &&
+		  json_put(object, "reason", json_lossy(available ? NULL : features->lack)) &&
+		  (!backend->describe || backend->describe(features, object)) &&
+		  (built_in = add_object(object, "built_in")) &&
+		  (table = add_object(object, "guarantees"));
 
-	for (int i = 0; ok && backend->nearest && features->available && i < BUILTIN_COUNT; i++)
-		ok = json_put_text(object, names[i], backend->nearest((enum builtin)i, features));
-	return checked(object, ok);
-}
-
-static json_t *describe_backend(const sbx_policy *policy, sbx_backend id,
-				const struct features *features)
-{
-	const struct backend *backend = backend_get(id);
-	int64_t gives = features->available && backend->guarantees
-				? backend->guarantees(policy, features)
-				: 0;
-	json_t *object = json_object(), *table = json_object();
-	bool ok =
-		json_put(object, "name", json_string(sbx_backend_name(id))) &&
-		json_put(object, "available", json_boolean(features->available)) &&
-		json_put(object, "reason", json_lossy(features->available ? NULL : features->lack));
-
-	if (id == SBX_BACKEND_SECCOMP)
-		ok = ok && json_put(object, "namespaces", json_boolean(features->namespaces)) &&
-		     json_put(object, "broker", json_boolean(features->broker)) &&
-		     json_put(object, "landlock_abi", json_integer(features->landlock_abi));
-	ok = ok && json_put(object, "built_in", describe_builtin(backend, features));
-	for (int i = 0; ok && features->available && i < GUARANTEE_COUNT; i++)
-		ok = json_put(
-			table, guarantee_names[i],
-			describe_guarantee(backend, features, (enum guarantee)i, gives & BIT(i)));
-	return checked(object, json_put(object, "guarantees", table) && ok);
+	for (int i = 0; ok && available && backend->nearest && i < BUILTIN_COUNT; i++)
+		ok = json_put_text(built_in, names[i], backend->nearest((enum builtin)i, features));
+	for (int i = 0; ok && available && i < GUARANTEE_COUNT; i++)
+		ok = describe_guarantee(add_object(table, guarantee_names[i]), id, features,
+					(enum guarantee)i, gives & BIT(i));
+	return ok;
 }
 
 SBX_EXPORT int sbx_doctor_json(sbx_manager *manager, char **json, sbx_error **err)
 {
-	const struct features *features[BACKEND_COUNT];
+	const struct features *features;
 	sbx_error *refusal = NULL;
 	struct selection selection;
-	json_t *object, *list;
+	json_t *object, *list = NULL;
 	bool ok, selected;
-	int rc = 0;
 
 	REQUIRE(manager);
 	REQUIRE(json);
-	for (int i = 0; rc == 0 && i < BACKEND_COUNT; i++)
-		rc = manager_features(manager, (sbx_backend)i, &features[i], err);
-	if (rc < 0)
-		return rc;
+	for (int i = 0; i < backend_count; i++)
+		TRY(manager_features(manager, (sbx_backend)i, &features, err));
 	selected = select_backend(manager, NULL, false, &selection, &refusal) == 0;
 	object = json_object();
-	list = json_array();
-	ok = json_put(object, "version", json_string(sbx_version())) &&
+	ok = json_put_text(object, "version", sbx_version()) &&
 	     json_put_text(object, "helper", manager->host.helper) &&
 	     json_put_text(object, "selected",
-			   selected ? sbx_backend_name(selection.backend) : NULL) &&
-	     json_put(object, "refusal", json_lossy(selected ? NULL : refusal->message));
-	for (int i = 0; ok && i < BACKEND_COUNT; i++)
-		ok = json_array_append_new(list, describe_backend(manager->policy, (sbx_backend)i,
-								  features[i])) == 0;
-	ok = json_put(object, "backends", list) && ok;
+			   selected ? backend_names[selection.backend] : NULL) &&
+	     json_put(object, "refusal", json_lossy(selected ? NULL : refusal->message)) &&
+	     json_put(object, "backends", list = json_array());
+	for (int i = 0; ok && i < backend_count; i++)
+		ok = json_array_append_new(list, json_object()) == 0 &&
+		     describe_backend(json_array_get(list, i), manager, (sbx_backend)i);
 	error_free(refusal);
 	return json_finish(object, ok, json, err);
 }

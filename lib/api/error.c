@@ -1,6 +1,7 @@
+/* sbx_error, and the functions that belong to no object. */
 #include <stdlib.h>
 
-#include "api/api.h"
+#include "api/export.h"
 #include "version.h"
 
 SBX_EXPORT const char *sbx_version(void)

@@ -1,15 +1,22 @@
+#include "api/exec_env.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "api/api.h"
-#include "backend/docker/container.h"
+#include "api/result.h"
 #include "events/audit.h"
 #include "events/infer.h"
-#include "protocol/launch.h"
 #include "util/env.h"
-#include "util/json.h"
+#include "util/path.h"
 #include "util/program.h"
+
+enum {
+	MOST_RETRIES = 5,
+	/* Linux's limits on one argument, and on all of them whatever sysconf() says. */
+	LONGEST_WORD = 128 * 1024,
+	MOST_ON_LINUX = 6 << 20
+};
 
 struct exported {
 	struct strv argv;
@@ -30,29 +37,139 @@ SBX_EXPORT void sbx_exec_env_free(sbx_exec_env *env)
 	if (!env)
 		return;
 	exported_free(env->exported);
-	free(env->unavailable);
-	strv_clear(&env->warnings);
-	strv_clear(&env->waived);
-	strv_clear(&env->markers);
-	strv_clear(&env->env_dropped);
-	plan_clear(&env->plan);
-	command_plan_clear(&env->command);
+	job_release(env->job);
 	sbx_spec_free(env->spec);
 	sbx_manager_free(env->manager);
 	free(env);
 }
 
+static void audit_refusal(const sbx_manager *manager, const sbx_spec *spec, const sbx_error *error)
+{
+	const struct sandbox_plan plan = {.backend = -1, .audit = manager->plan.audit};
+	struct command_plan command = {
+		.arg = spec->argv,
+		.risk = (char *)sbx_risk_name(sbx_spec_risk(spec)),
+		.justification = spec->justification,
+	};
+	char cwd[PATH_MAX];
+
+	if (!plan.audit)
+		return;
+	command.cwd = spec->cwd && path_join_into(cwd, manager->host.workspace, spec->cwd)
+			      ? cwd
+			      : manager->host.workspace;
+	spec_list_requests(spec, &command.grant);
+	/* Nothing runs, so a log that fails here has nothing more to stop. */
+	audit_record(
+		&(struct audit_entry){&plan, &command, NULL, "refused", error, .unapproved = true},
+		NULL);
+	strv_clear(&command.grant);
+}
+
+/* The first `approved` of the spec's requests have been agreed to already. */
+static int transform_and_ask(sbx_exec_env *env, const sbx_spec *spec, size_t approved,
+			     const sbx_result *denied, sbx_error **err)
+{
+	const sbx_manager *manager = env->manager;
+	const char *const *grants;
+
+	/* The job is made first, so that no one is asked to approve what could not run anyway. */
+	TRY(transform(env->manager, env->spec, &env->job, err));
+	grants = strv_items(&env->job->command.grant) + approved;
+	if (!grants[0])
+		return 0;
+	if (!manager->approver)
+		return error_set(err, SBX_EREFUSED, "%s needs approval, and there is no approver",
+				 grants[0]);
+	if (!manager->approver(manager->approver_context, spec, grants, denied))
+		return error_set(err, SBX_EREFUSED, "the approver refused %s%s", grants[0],
+				 grants[1] ? " and more" : "");
+	return 0;
+}
+
+static int exec_env_new(sbx_manager *manager, const sbx_spec *spec, size_t approved,
+			const sbx_result *denied, sbx_exec_env **env, sbx_error **err)
+{
+	sbx_exec_env *made = calloc(1, sizeof(*made));
+	sbx_error *error = NULL;
+	int rc = made ? spec_copy(spec, &made->spec, &error) : error_nomem(&error);
+
+	if (rc == 0) {
+		made->manager = manager;
+		atomic_fetch_add(&manager->users, 1);
+		rc = transform_and_ask(made, spec, approved, denied, &error);
+	}
+	if (rc == 0) {
+		*env = made;
+		return 0;
+	}
+	sbx_exec_env_free(made);
+	audit_refusal(manager, spec, error);
+	error_pass(error, err);
+	return rc;
+}
+
+SBX_EXPORT int sbx_transform(sbx_manager *manager, const sbx_spec *spec, sbx_exec_env **env,
+			     sbx_error **err)
+{
+	REQUIRE(manager);
+	REQUIRE(spec);
+	REQUIRE(env);
+	return exec_env_new(manager, spec, 0, NULL, env, err);
+}
+
+static int request_suggested(sbx_spec *spec, const struct report *report, sbx_error **err)
+{
+	for (size_t i = 0; i < report->denial_count; i++) {
+		const struct sbx_denial *denial = &report->denials[i];
+
+		/* A grant that cannot be enforced is left out, since the others may suffice. */
+		if (!denial->routine && denial->grant &&
+		    sbx_spec_request_grant(spec, denial->grant, NULL) == SBX_ENOMEM)
+			return error_nomem(err);
+	}
+	return 0;
+}
+
+SBX_EXPORT int sbx_escalate(const sbx_exec_env *env, const sbx_result *denied, sbx_exec_env **retry,
+			    sbx_error **err)
+{
+	sbx_spec *spec = NULL;
+	int rc;
+
+	REQUIRE(env);
+	REQUIRE(denied);
+	REQUIRE(retry);
+	if (!sbx_result_denied(denied) || sbx_result_outcome(denied) == SBX_OUTCOME_CANCELLED)
+		return error_set(err, SBX_EREFUSED, "the run was not stopped by a denial");
+	if (!env->manager->approver)
+		return error_set(err, SBX_EREFUSED, "there is no approver to ask");
+	if (env->retries >= MOST_RETRIES)
+		return error_set(err, SBX_EREFUSED, "still denied after %d retries", MOST_RETRIES);
+	rc = spec_copy(env->spec, &spec, err);
+	if (rc == 0)
+		rc = request_suggested(spec, &denied->report, err);
+	if (rc == 0 && spec->grants.count == env->spec->grants.count)
+		rc = error_set(err, SBX_EREFUSED, "no grant would allow what was denied");
+	if (rc == 0)
+		rc = exec_env_new(env->manager, spec, env->spec->grants.count, denied, retry, err);
+	if (rc == 0)
+		(*retry)->retries = env->retries + 1;
+	sbx_spec_free(spec);
+	return rc;
+}
+
 static bool spell_out(const sbx_exec_env *env, struct exported *exported)
 {
-	const struct sandbox_plan *plan = &env->plan;
-	const struct command_plan *command = &env->command;
+	const struct sandbox_plan *plan = &env->job->plan;
+	const struct command_plan *command = &env->job->command;
 	const char *program = command->arg.items[0];
 	char path[PATH_MAX];
 	int resource_error = 0;
 
-	if (plan->backend != SBX_BACKEND_NONE)
+	if (backends[plan->backend]->level != LEVEL_NONE)
 		return strv_add(&exported->argv, env->manager->host.helper) &&
-		       strv_add_all(&exported->envp, strv_items(&env->markers)) &&
+		       strv_add_all(&exported->envp, strv_items(&env->job->markers)) &&
 		       plan_export(plan, command, &exported->argv, &exported->envp);
 	/* posix_spawn() searches nothing, and posix_spawnp() the wrong PATH. */
 	if (program_find(program, env_get(strv_items(&command->env), "PATH"), command->cwd, path,
@@ -78,20 +195,8 @@ static const struct exported *get_exported(const sbx_exec_env *env)
 	return known;
 }
 
-int exec_env_need_backend(const sbx_exec_env *env, sbx_error **err)
-{
-	if (!env->unavailable)
-		return 0;
-	return error_set(err, SBX_EUNSUPPORTED, "fail-closed: %s is not available: %s",
-			 sbx_backend_name(sbx_exec_env_backend(env)), env->unavailable);
-}
-
 static bool fits(const struct strv *words, size_t *room)
 {
-	enum {
-		LONGEST_WORD = 128 * 1024
-	}; /* Linux's, whatever the total may be */
-
 	for (size_t i = 0; i < words->count; i++) {
 		size_t size = strlen(words->items[i]) + 1;
 
@@ -105,19 +210,13 @@ static bool fits(const struct strv *words, size_t *room)
 SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **argv,
 				   const char *const **envp, sbx_error **err)
 {
-	enum {
-		MOST_ON_LINUX = 6 << 20
-	};
 	size_t room = (size_t)sysconf(_SC_ARG_MAX);
 	const struct exported *exported;
-	int rc;
 
 	REQUIRE(env);
 	REQUIRE(argv);
 	REQUIRE(envp);
-	rc = exec_env_need_backend(env, err);
-	if (rc < 0)
-		return rc;
+	TRY(job_require_backend(env->job, err));
 	exported = get_exported(env);
 	if (!exported)
 		return error_nomem(err);
@@ -127,12 +226,10 @@ SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **
 				 "the ExecEnv is too large for an argument list; sbx_run() and "
 				 "sbx_spawn() have no such limit");
 	/* No helper will be there to record the run itself. */
-	if (env->plan.backend == SBX_BACKEND_NONE &&
-	    (rc = audit_record(&(struct audit_entry){.plan = &env->plan,
-						     .command = &env->command,
-						     .outcome = "exported"},
-			       err)) < 0)
-		return rc;
+	if (backends[env->job->plan.backend]->level == LEVEL_NONE)
+		TRY(audit_record(&(struct audit_entry){&env->job->plan, &env->job->command,
+						       .outcome = "exported"},
+				 err));
 	*argv = strv_items(&exported->argv);
 	*envp = strv_items(&exported->envp);
 	return 0;
@@ -140,34 +237,34 @@ SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **
 
 SBX_EXPORT const char *sbx_exec_env_cwd(const sbx_exec_env *env)
 {
-	return env->command.cwd;
+	return env->job->command.cwd;
 }
 
 SBX_EXPORT const char *sbx_exec_env_arg0(const sbx_exec_env *env)
 {
-	if (env->plan.backend == SBX_BACKEND_NONE)
-		return env->command.arg0;
-	return env->plan.backend == SBX_BACKEND_SECCOMP ? LAUNCH_NAME : NULL;
+	const struct backend *backend = backends[env->job->plan.backend];
+
+	return backend->level == LEVEL_NONE ? env->job->command.arg0 : backend->arg0;
 }
 
 SBX_EXPORT const char *const *sbx_exec_env_command_env(const sbx_exec_env *env)
 {
-	return strv_items(&env->command.env);
+	return strv_items(&env->job->command.env);
 }
 
 SBX_EXPORT sbx_backend sbx_exec_env_backend(const sbx_exec_env *env)
 {
-	return (sbx_backend)env->plan.backend;
+	return (sbx_backend)env->job->plan.backend;
 }
 
 SBX_EXPORT int64_t sbx_exec_env_timeout(const sbx_exec_env *env)
 {
-	return env->command.timeout_ms;
+	return env->job->command.timeout_ms;
 }
 
 SBX_EXPORT const char *const *sbx_exec_env_grants(const sbx_exec_env *env)
 {
-	return strv_items(&env->command.grant);
+	return strv_items(&env->job->command.grant);
 }
 
 SBX_EXPORT const char *sbx_exec_env_justification(const sbx_exec_env *env)
@@ -177,49 +274,43 @@ SBX_EXPORT const char *sbx_exec_env_justification(const sbx_exec_env *env)
 
 SBX_EXPORT const char *const *sbx_exec_env_waived(const sbx_exec_env *env)
 {
-	return strv_items(&env->waived);
+	return strv_items(&env->job->waived);
 }
 
 SBX_EXPORT const char *const *sbx_exec_env_warnings(const sbx_exec_env *env)
 {
-	return strv_items(&env->warnings);
+	return strv_items(&env->job->warnings);
 }
 
 SBX_EXPORT int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error **err)
 {
 	const struct exported *exported;
-	const struct backend *backend;
-	struct strv inner = {0};
+	AUTO_STRV inner = {0};
+	const struct job *job;
 	json_t *object;
 	bool ok;
-	int rc;
 
 	REQUIRE(env);
 	REQUIRE(json);
-	backend = backend_get(sbx_exec_env_backend(env));
-	rc = backend->inner ? backend->inner(&env->plan, &env->command, &inner, err) : 0;
-	if (rc < 0) {
-		strv_clear(&inner);
-		return rc;
-	}
+	job = env->job;
+	if (backends[job->plan.backend]->inner)
+		TRY(backends[job->plan.backend]->inner(&job->plan, &job->command, &inner, err));
 	exported = get_exported(env);
 	object = json_object();
-	ok = exported &&
-	     json_put_text(object, "backend", sbx_backend_name(sbx_exec_env_backend(env))) &&
+	ok = exported && json_put_text(object, "backend", backend_names[job->plan.backend]) &&
 	     json_put_list(object, "argv", strv_items(&exported->argv)) &&
 	     json_put_map(object, "env", strv_items(&exported->envp)) &&
-	     json_put_list(object, "env_dropped", strv_items(&env->env_dropped)) &&
-	     json_put_text(object, "cwd", env->command.cwd) &&
+	     json_put_list(object, "env_dropped", strv_items(&job->env_dropped)) &&
+	     json_put_text(object, "cwd", job->command.cwd) &&
 	     json_put_text(object, "arg0", sbx_exec_env_arg0(env)) &&
 	     (inner.count ? json_put_list(object, "inner", strv_items(&inner))
 			  : json_put(object, "inner", json_null())) &&
 	     json_put(object, "timeout_ms",
-		      env->command.timeout_ms ? json_integer(env->command.timeout_ms)
+		      job->command.timeout_ms ? json_integer(job->command.timeout_ms)
 					      : json_null()) &&
 	     json_put_list(object, "grants", sbx_exec_env_grants(env)) &&
-	     json_put_list(object, "waived", strv_items(&env->waived)) &&
-	     json_put_list(object, "warnings", strv_items(&env->warnings));
-	strv_clear(&inner);
+	     json_put_list(object, "waived", strv_items(&job->waived)) &&
+	     json_put_list(object, "warnings", strv_items(&job->warnings));
 	return json_finish(object, ok, json, err);
 }
 
@@ -231,12 +322,12 @@ SBX_EXPORT bool sbx_likely_denied(const sbx_exec_env *env, int exit_code, const 
 	struct denial_log log = {.tree = &tree, .report = &report};
 	bool denied;
 
-	if (!env || !output || !exit_code || env->plan.backend <= SBX_BACKEND_ULIMIT)
+	if (!env || !output || !exit_code || !backend_isolates(env->job->plan.backend))
 		return false;
-	log.path_to_host = docker_path_to_host;
-	log.plan = &env->plan;
-	log.command = &env->command;
-	if (tree_resolve(&env->plan.access, TREE_INSPECT, &tree, NULL, NULL) == 0)
+	log.path_to_host = backends[env->job->plan.backend]->path_to_host;
+	log.plan = &env->job->plan;
+	log.command = &env->job->command;
+	if (tree_resolve(&env->job->plan.access, TREE_INSPECT, &tree, NULL, NULL) == 0)
 		infer_denials(&log, output, length);
 	denied = report_denied(&report);
 	tree_clear(&tree);

@@ -1,7 +1,7 @@
-/* Finding sbx-helper. Never on PATH, where a command could have put its own. */
+#include "api/locate.h"
+
 #include <dlfcn.h>
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,7 +9,6 @@
 #include <libproc.h>
 #endif
 
-#include "api/api.h"
 #include "paths.h"
 #include "protocol/proxy.h"
 #include "util/array.h"
@@ -25,7 +24,7 @@ static bool find_program(char *path)
 #endif
 }
 
-/* Of the library's file, or of the program if it is linked in. */
+/* Gives the path of the shared library, or of the program that libsbx is linked into. */
 static bool find_self(char *path, bool *is_shared)
 {
 	static const char anchor;
@@ -78,15 +77,14 @@ static int locate_own_files(const sbx_policy *policy, struct host *host, int *re
 	bool is_shared,
 		has_self = resource_error_unless(resource_error, find_self(self, &is_shared));
 	struct strv *files = &host->own_files;
-	int rc;
 
 	if (has_self && (!strv_add(files, self) || (is_shared && !add_command_line(self, files))))
 		return error_nomem(err);
 	if (policy_states(policy, KEY_HELPER)) {
-		rc = host_locate(host, policy, KEY_HELPER, &host->helper, err);
-		return rc < 0 || strv_add(files, host->helper) ? rc : error_nomem(err);
+		TRY(host_locate(host, policy, KEY_HELPER, &host->helper, err));
+		return strv_add(files, host->helper) ? 0 : error_nomem(err);
 	}
-	/* Protected by the name that it was found under, so that a link on the way stays too. */
+	/* The helper is protected by the name that it was found under, with any link on the way. */
 	if (search(has_self ? self : NULL, is_shared, found, resource_error) &&
 	    (!strv_add(files, found) || !(host->helper = realpath(found, NULL))))
 		return error_errno(err, SBX_ESYSTEM, "cannot resolve %s", found);
@@ -96,27 +94,26 @@ static int locate_own_files(const sbx_policy *policy, struct host *host, int *re
 int locate_helper(const sbx_policy *policy, struct host *host, sbx_error **err)
 {
 	char folder[PATH_MAX];
-	int resource_error = 0, rc = locate_own_files(policy, host, &resource_error, err);
+	int resource_error = 0;
 
-	if (rc == 0 && host->helper &&
+	TRY(locate_own_files(policy, host, &resource_error, err));
+	if (host->helper &&
 	    resource_error_unless(&resource_error, realpath(host->helper, folder)) &&
 	    path_up(folder) &&
 	    (!(host->proxy = path_join(folder, PROXY_PROGRAM)) ||
 	     !strv_add(&host->own_files, host->proxy)))
-		rc = error_nomem(err);
-	return resource_error_report(rc, resource_error, "cannot look for sbx-helper", err);
+		return error_nomem(err);
+	return resource_error_report(0, resource_error, "cannot look for sbx-helper", err);
 }
 
-int manager_need_helper(const sbx_manager *manager, sbx_error **err)
+int locate_require_helper(const struct host *host, sbx_error **err)
 {
-	const char *helper = manager->host.helper;
-
-	if (!helper)
+	if (!host->helper)
 		return error_set(err, SBX_EHELPER,
 				 "sbx-helper is neither near the library nor at " HELPER_INSTALLED
 				 "; install it, or set linux.helper");
-	if (access(helper, X_OK) < 0)
+	if (access(host->helper, X_OK) < 0)
 		return error_errno(err, SBX_EHELPER, "linux.helper: cannot run sbx-helper at %s",
-				   helper);
+				   host->helper);
 	return 0;
 }

@@ -1,11 +1,15 @@
+#include "api/manager.h"
+
 #include <stdlib.h>
 
-#include "api/api.h"
+#include "api/locate.h"
 
-static int check_agreement(const sbx_policy *policy, sbx_error **err)
+static int compile(sbx_manager *manager, sbx_error **err)
 {
-	if (policy_is_unconfined(policy) &&
-	    policy_number(policy, KEY_BACKEND) > CHOOSE_NAMED + SBX_BACKEND_ULIMIT)
+	sbx_policy *policy = manager->policy;
+	const int64_t named = policy_number(policy, KEY_BACKEND) - CHOOSE_NAMED;
+
+	if (policy_is_unconfined(policy) && named >= 0 && backend_isolates(named))
 		return policy_error(policy, policy_line(policy, KEY_BACKEND), "backend",
 				    "an isolating back end contradicts a mode that asks for none",
 				    err);
@@ -13,47 +17,43 @@ static int check_agreement(const sbx_policy *policy, sbx_error **err)
 	    policy_number(policy, KEY_LOOPBACK) != LOOPBACK_HOST)
 		return policy_error(policy, policy_line(policy, KEY_LOOPBACK), "loopback",
 				    "with network: on, the loopback is the host's", err);
-	return 0;
-}
-
-static int compile(sbx_manager *manager, sbx_error **err)
-{
-	const sbx_policy *policy = manager->policy;
-	int rc = check_agreement(policy, err);
-
-	/* With all of the host readable, the key would mean nothing. */
-	if (rc == 0 && policy_number(policy, KEY_HERMETIC) && !policy_states(policy, KEY_READ))
-		rc = policy_put(manager->policy, KEY_READ, ":system",
-				policy_line(policy, KEY_HERMETIC), err);
-	if (rc < 0)
-		return rc;
+	/* With all of the host readable, hermetic would mean nothing. */
+	if (policy_number(policy, KEY_HERMETIC) && !policy_states(policy, KEY_READ))
+		TRY(policy_put(policy, KEY_READ, ":system", policy_line(policy, KEY_HERMETIC),
+			       err));
 	if (!strv_add_all(&manager->warnings, strv_items(&policy->warnings)) ||
 	    !policy_compile_env(policy, &manager->host, &manager->env, &manager->env_dropped))
 		return error_nomem(err);
-	rc = policy_compile_hosts(policy, &manager->plan, &manager->warnings, err);
-	return rc < 0 ? rc
-		      : policy_compile_paths(policy, &manager->host, &manager->plan,
-					     &manager->warnings, err);
+	TRY(policy_compile_hosts(policy, &manager->plan, &manager->warnings, err));
+	return policy_compile_paths(policy, &manager->host, &manager->plan, &manager->warnings,
+				    err);
 }
 
-static sbx_manager *manager_alloc(const sbx_policy *policy)
+static int fill(sbx_manager *manager, const struct host *host, const char *const *grants,
+		sbx_error **err)
 {
-	sbx_manager *manager = calloc(1, sizeof(*manager));
-
-	if (!manager)
-		return NULL;
-	atomic_init(&manager->users, 1);
-	manager->policy = policy_copy(policy);
-	if (manager->policy)
-		return manager;
-	free(manager);
-	return NULL;
+	if (!manager->policy || (host && !host_copy(host, &manager->host)))
+		return error_nomem(err);
+	if (!host) {
+		TRY(host_capture(manager->policy, &manager->host, err));
+		TRY(locate_helper(manager->policy, &manager->host, err));
+	}
+	for (; grants && *grants; grants++)
+		TRY(policy_widen(manager->policy, *grants, err));
+	return compile(manager, err);
 }
 
-static int finish(int rc, sbx_manager *made, sbx_manager **manager, sbx_error **err)
+int manager_new(const sbx_policy *policy, const struct host *host, const char *const *grants,
+		sbx_manager **manager, sbx_error **err)
 {
-	if (rc == 0)
-		rc = compile(made, err);
+	sbx_manager *made = calloc(1, sizeof(*made) + backend_count * sizeof(made->features[0]));
+	int rc;
+
+	if (!made)
+		return error_nomem(err);
+	atomic_init(&made->users, 1);
+	made->policy = policy_copy(policy);
+	rc = fill(made, host, grants, err);
 	if (rc < 0)
 		sbx_manager_free(made);
 	else
@@ -63,27 +63,9 @@ static int finish(int rc, sbx_manager *made, sbx_manager **manager, sbx_error **
 
 SBX_EXPORT int sbx_manager_new(const sbx_policy *policy, sbx_manager **manager, sbx_error **err)
 {
-	sbx_manager *made;
-	int rc;
-
 	REQUIRE(policy);
 	REQUIRE(manager);
-	made = manager_alloc(policy);
-	rc = made ? host_capture(policy, &made->host, err) : error_nomem(err);
-	if (rc == 0)
-		rc = locate_helper(policy, &made->host, err);
-	return finish(rc, made, manager, err);
-}
-
-int manager_widen(const sbx_manager *manager, const char *const *grants, sbx_manager **wider,
-		  sbx_error **err)
-{
-	sbx_manager *made = manager_alloc(manager->policy);
-	int rc = made && host_copy(&manager->host, &made->host) ? 0 : error_nomem(err);
-
-	for (; rc == 0 && *grants; grants++)
-		rc = policy_widen(made->policy, *grants, err);
-	return finish(rc, made, wider, err);
+	return manager_new(policy, NULL, NULL, manager, err);
 }
 
 SBX_EXPORT int sbx_manager_set_approver(sbx_manager *manager, sbx_approver *approver, void *context,
@@ -104,24 +86,24 @@ SBX_EXPORT int sbx_manager_set_logger(sbx_manager *manager, sbx_logger *logger, 
 	return 0;
 }
 
-void manager_log(const sbx_manager *manager, const char *line)
-{
-	if (manager->logger)
-		manager->logger(manager->logger_context, line);
-}
-
 SBX_EXPORT const char *sbx_manager_audit_path(const sbx_manager *manager)
 {
 	return manager->host.audit;
+}
+
+static void features_free(int backend, struct features *features)
+{
+	if (features && features->state)
+		backends[backend]->release(features->state);
+	free(features);
 }
 
 SBX_EXPORT void sbx_manager_free(sbx_manager *manager)
 {
 	if (!manager || atomic_fetch_sub(&manager->users, 1) > 1)
 		return;
-	residents_clear(&manager->residents);
-	for (int i = 0; i < BACKEND_COUNT; i++)
-		free(manager->features[i]);
+	for (int i = 0; i < backend_count; i++)
+		features_free(i, manager->features[i]);
 	strv_clear(&manager->warnings);
 	strv_clear(&manager->env);
 	strv_clear(&manager->env_dropped);
@@ -131,35 +113,29 @@ SBX_EXPORT void sbx_manager_free(sbx_manager *manager)
 	free(manager);
 }
 
-static int probe(const sbx_manager *manager, sbx_backend backend, struct features *features,
-		 sbx_error **err)
+static int probe(const sbx_manager *manager, const struct backend *backend,
+		 struct features *features, sbx_error **err)
 {
-	int rc = backend == SBX_BACKEND_NONE ? 0 : manager_need_helper(manager, err);
-
-	features->available = !backends[backend]->probe;
-	return rc < 0 || features->available
-		       ? rc
-		       : backend_get(backend)->probe(manager->policy, &manager->host, features,
-						     err);
+	if (backend->level != LEVEL_NONE)
+		TRY(locate_require_helper(&manager->host, err));
+	features->available = !backend->probe;
+	return backend->probe ? backend->probe(manager->policy, &manager->host, features, err) : 0;
 }
 
 int manager_features(sbx_manager *manager, sbx_backend backend, const struct features **features,
 		     sbx_error **err)
 {
-	struct features *known = manager->features[backend], *found;
-	int rc;
+	struct features *_Atomic *slot = &manager->features[backend];
+	int rc = 0;
 
-	if (!known) {
-		found = calloc(1, sizeof(*found));
-		rc = found ? probe(manager, backend, found, err) : error_nomem(err);
-		if (rc == 0 &&
-		    atomic_compare_exchange_strong(&manager->features[backend], &known, found))
-			known = found;
-		else
-			free(found);
-		if (rc < 0)
-			return rc;
+	if (!*slot) {
+		struct features *found = calloc(1, sizeof(*found));
+
+		rc = found ? probe(manager, backends[backend], found, err) : error_nomem(err);
+		if (rc < 0 ||
+		    !atomic_compare_exchange_strong(slot, &(struct features *){NULL}, found))
+			features_free(backend, found);
 	}
-	*features = known;
-	return 0;
+	*features = *slot;
+	return rc;
 }

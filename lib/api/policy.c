@@ -1,25 +1,22 @@
+/* sbx_policy: making one, and setting its keys. */
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "api/api.h"
+#include "api/export.h"
 #include "policy/document.h"
 #include "util/path.h"
 
-/* Takes file over. */
-static int build(char *file, const char *text, size_t length, sbx_policy **policy, sbx_error **err)
+/* file is absolute, or NULL. */
+static int build(const char *file, const char *text, size_t length, sbx_policy **policy,
+		 sbx_error **err)
 {
 	sbx_policy *built = calloc(1, sizeof(*built));
-	int rc;
+	int rc = built && (!file || (built->file = strdup(file))) ? 0 : error_nomem(err);
 
-	if (!built) {
-		free(file);
-		return error_nomem(err);
-	}
-	built->file = file;
-	rc = length ? policy_read(built, text, length, err) : 0;
+	if (rc == 0 && length)
+		rc = policy_read(built, text, length, err);
 	if (rc < 0)
 		policy_free(built);
 	else
@@ -42,24 +39,20 @@ SBX_EXPORT int sbx_policy_parse(const char *text, sbx_policy **policy, sbx_error
 
 SBX_EXPORT int sbx_policy_load(const char *path, sbx_policy **policy, sbx_error **err)
 {
-	char cwd[PATH_MAX] = "/", *file;
-	struct buf text = {0};
-	int rc;
+	char cwd[PATH_MAX] = "/";
+	AUTO_FREE char *file = NULL;
+	AUTO_BUF text = {0};
 
 	REQUIRE(path);
 	REQUIRE(policy);
 	/* Of a file that is too large, enough is read for the parser to say so. */
 	if ((path[0] != '/' && !getcwd(cwd, sizeof(cwd))) ||
 	    (!buf_add_file(&text, path, DOCUMENT_MOST_BYTES) && text.length <= DOCUMENT_MOST_BYTES))
-		rc = errno == ENOMEM
-			     ? error_nomem(err)
-			     : error_errno(err, SBX_EPOLICY, "cannot read the policy %s", path);
-	else if (!(file = path_join(cwd, path)))
-		rc = error_nomem(err);
-	else
-		rc = build(file, text.data, text.length, policy, err);
-	buf_clear(&text);
-	return rc;
+		return errno == ENOMEM
+			       ? error_nomem(err)
+			       : error_errno(err, SBX_EPOLICY, "cannot read the policy %s", path);
+	file = path_join(cwd, path);
+	return file ? build(file, text.data, text.length, policy, err) : error_nomem(err);
 }
 
 SBX_EXPORT int sbx_policy_set(sbx_policy *policy, const char *key, const char *value,

@@ -1,3 +1,4 @@
+/* sbx_process: starting a helper for an ExecEnv, and waiting for its report. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -5,9 +6,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "api/api.h"
+#include "api/exec_env.h"
+#include "api/locate.h"
+#include "api/result.h"
 #include "events/audit.h"
-#include "protocol/launch.h"
 #include "protocol/wire.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -19,10 +21,8 @@ struct sbx_process {
 	int streams[3];	      /* our ends */
 	int terminal;	      /* the master, or -1 */
 	sbx_result *result;   /* until the host has it */
-	/* Copies if there is a log, to record a failure with. */
-	struct sandbox_plan plan;
-	struct command_plan command;
-	int log; /* shared with the helper, or -1 */
+	struct job *job;      /* for the audit record of a failure */
+	int log;	      /* shared with the helper, or -1 */
 };
 
 static int open_terminal(sbx_process *process, const sbx_spec *spec, bool whole,
@@ -89,21 +89,18 @@ static int open_stream(sbx_process *process, const sbx_spec *spec, int stream, b
 	return 0;
 }
 
-/* Only a child of the host is on its terminal, and only the policy's own sandbox is kept ready. */
-static bool suits_resident(const sbx_exec_env *env, const struct command_plan *command)
+/* A back end can have only the policy's own sandbox ready, with no grant and no spec's mount. */
+static bool launch_prepared(sbx_process *process, const sbx_exec_env *env,
+			    const struct command_plan *command,
+			    const struct launch_streams *streams)
 {
-	const struct sandbox_plan *plan = &env->plan;
-	const sbx_spec *spec = env->spec;
+	const struct sandbox_plan *plan = &env->job->plan;
+	const struct features *features = env->manager->features[plan->backend];
 
-	if (!policy_number(env->manager->policy, KEY_RESIDENT) ||
-	    plan->backend != SBX_BACKEND_SECCOMP || command->pty || command->inherit ||
-	    plan->setting[KEY_DEBUG] || command->grant.count || spec->mounts.count ||
-	    spec->passed_count)
-		return false;
-	for (int i = 0; i < 3; i++)
-		if (spec->streams[i].fd >= 0 && isatty(spec->streams[i].fd))
-			return false;
-	return true;
+	return !command->grant.count && !env->spec->mounts.count &&
+	       backends[plan->backend]->launch &&
+	       backends[plan->backend]->launch(features->state, env->manager->host.helper, plan,
+					       command, streams, &process->launch);
 }
 
 static int launch(sbx_process *process, const sbx_exec_env *env, bool whole, sbx_error **err)
@@ -116,32 +113,30 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool whole, sbx
 					process->log,
 					spec->passed,
 					spec->passed_count};
-	struct command_plan command = env->command; /* shallow: only numbers change */
+	struct command_plan command = env->job->command; /* shallow: only numbers change */
 	int rc = spec->rows ? open_terminal(process, spec, whole, &command, &theirs) : 0;
 
 	for (int i = 0; rc == 0 && !spec->rows && i < 3; i++)
 		rc = open_stream(process, spec, i, whole, &command, &theirs.standard[i]);
 	if (rc < 0)
 		rc = error_errno(err, SBX_ESYSTEM, "cannot open the command's streams");
-	else if (!suits_resident(env, &command) ||
-		 !residents_launch(&env->manager->residents, helper, &env->plan, &command, &theirs,
-				   &process->launch))
-		rc = launch_start(helper, &env->plan, &command, &theirs, &process->launch, err);
+	else if (!launch_prepared(process, env, &command, &theirs))
+		rc = launch_start(helper, &env->job->plan, &command, &theirs, &process->launch,
+				  err);
 	for (int i = 0; i < 3; i++)
 		fd_close(&theirs.standard[i]);
 	return rc;
 }
 
-static int fail(sbx_process *process, const struct sandbox_plan *plan,
-		const struct command_plan *command, sbx_error *error, sbx_error **err)
+static int fail(sbx_process *process, sbx_error *error, sbx_error **err)
 {
+	const struct job *job = process->job;
+
 	launch_reap(&process->launch);
 	if (process->log >= 0)
-		audit_append_once(process->log, plan, command, error);
+		audit_append_once(process->log, &job->plan, &job->command, error);
 	else
-		audit_record(&(struct audit_entry){.plan = plan,
-						   .command = command,
-						   .outcome = "error",
+		audit_record(&(struct audit_entry){&job->plan, &job->command, .outcome = "error",
 						   .error = error},
 			     NULL);
 	return error_pass(error, err);
@@ -149,28 +144,25 @@ static int fail(sbx_process *process, const struct sandbox_plan *plan,
 
 static int begin(sbx_process *process, const sbx_exec_env *env, bool whole, sbx_error **err)
 {
-	int rc = env->plan.backend == SBX_BACKEND_NONE ? manager_need_helper(env->manager, err)
-						       : exec_env_need_backend(env, err);
+	const sbx_manager *manager = env->manager;
+	const struct job *job = env->job;
+	int rc;
 
-	if (rc < 0)
-		return rc;
-	process->result = result_new(env);
-	if (!process->result ||
-	    (env->plan.audit &&
-	     !(fields_copy(sandbox_plan_fields, &env->plan, &process->plan) &&
-	       fields_copy(command_plan_fields, &env->command, &process->command))))
+	TRY(job_require_backend(job, err));
+	/* For any other back end, the probe has seen the helper. */
+	if (backends[job->plan.backend]->level == LEVEL_NONE)
+		TRY(locate_require_helper(&manager->host, err));
+	if (!(process->result = result_new(job)))
 		return error_nomem(err);
-	if (env->plan.audit && (process->log = audit_open(env->plan.audit, err)) < 0)
-		return process->log;
-	rc = launch(process, env, whole, err);
-	if (rc < 0)
-		return rc;
+	if (job->plan.audit)
+		TRY(process->log = audit_open(job->plan.audit, err));
+	TRY(launch(process, env, whole, err));
 	while ((rc = report_receive(process->launch.control, &process->result->report, err)) ==
 	       REPORT_STEP)
-		manager_log(env->manager, buf_text(&process->result->report.step));
-	if (rc == 0)
-		return error_set(err, SBX_EHELPER, "sbx-helper reported before it started");
-	return rc < 0 ? rc : 0;
+		if (manager->logger)
+			manager->logger(manager->logger_context,
+					buf_text(&process->result->report.step));
+	return rc ? rc : error_set(err, SBX_EHELPER, "sbx-helper reported before it started");
 }
 
 /* whole is for sbx_run(), where no one would read from a pipe. */
@@ -184,14 +176,16 @@ static int start(const sbx_exec_env *env, bool whole, sbx_process **process, sbx
 		return error_nomem(err);
 	*made = (sbx_process){.launch = {0, -1, -1},
 			      .manager = env->manager,
+			      .job = env->job,
 			      .owner = getpid(),
 			      .streams = {-1, -1, -1},
 			      .terminal = -1,
 			      .log = -1};
 	atomic_fetch_add(&env->manager->users, 1);
+	atomic_fetch_add(&env->job->users, 1);
 	rc = begin(made, env, whole, &error);
 	if (rc < 0) {
-		fail(made, &env->plan, &env->command, error, err);
+		fail(made, error, err);
 		sbx_process_free(made);
 		return rc;
 	}
@@ -213,11 +207,35 @@ SBX_EXPORT int sbx_run(const sbx_exec_env *env, sbx_result **result, sbx_error *
 
 	REQUIRE(env);
 	REQUIRE(result);
-	rc = start(env, true, &process, err);
-	if (rc < 0)
-		return rc;
+	TRY(start(env, true, &process, err));
 	rc = sbx_process_wait(process, -1, result, err);
 	sbx_process_free(process);
+	return rc;
+}
+
+SBX_EXPORT int sbx_run_escalating(sbx_manager *manager, const sbx_spec *spec, sbx_result **result,
+				  sbx_error **err)
+{
+	sbx_exec_env *env = NULL, *retry = NULL;
+	sbx_result *last = NULL;
+	sbx_error *error = NULL;
+	int rc;
+
+	REQUIRE(result);
+	rc = sbx_transform(manager, spec, &env, err);
+	while (rc == 0 && (rc = sbx_run(env, &last, err)) == 0 &&
+	       sbx_escalate(env, last, &retry, &error) == 0) {
+		sbx_result_free(last);
+		sbx_exec_env_free(env);
+		env = retry;
+	}
+	/* The denied run is still the answer, and says why it was the last. */
+	if (error && sbx_result_denied(last))
+		strv_addf(&last->warnings, "not retried: %s", error->message);
+	if (rc == 0)
+		*result = last;
+	error_free(error);
+	sbx_exec_env_free(env);
 	return rc;
 }
 
@@ -237,7 +255,7 @@ SBX_EXPORT void sbx_process_close_stream(sbx_process *process, sbx_stream stream
 		fd_close(&process->streams[stream]);
 }
 
-static int await_news(const sbx_process *process, int64_t deadline, sbx_error **err)
+static int await_report(const sbx_process *process, int64_t deadline, sbx_error **err)
 {
 	struct pollfd polled = {process->launch.control, POLLIN, 0};
 	int ready;
@@ -264,11 +282,9 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 	finished = process->result;
 	if (!finished)
 		return error_set(err, SBX_EINVAL, "the process has been waited for already");
-	do {
-		rc = await_news(process, deadline, err);
-		if (rc < 0)
-			return rc;
-	} while ((rc = report_receive(process->launch.control, &finished->report, &error)) > 0);
+	do
+		TRY(await_report(process, deadline, err));
+	while ((rc = report_receive(process->launch.control, &finished->report, &error)) > 0);
 	process->result = NULL;
 	if (rc == 0)
 		launch_release(&process->launch);
@@ -277,7 +293,7 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 		rc = error_nomem(&error);
 	if (rc < 0) {
 		sbx_result_free(finished);
-		return fail(process, &process->plan, &process->command, error, err);
+		return fail(process, error, err);
 	}
 	*result = finished;
 	return 0;
@@ -292,7 +308,7 @@ SBX_EXPORT int sbx_process_take_stop(sbx_process *process)
 	return signal_number;
 }
 
-/* A bare header goes in one write, so threads cannot garble each other's. */
+/* A frame without a body goes in one write, so threads cannot garble each other's. */
 static int tell(sbx_process *process, enum frame_type type, int value, sbx_error **err)
 {
 	if (wire_send(process->launch.control, type, value, NULL, 0) || errno == EPIPE ||
@@ -318,15 +334,13 @@ SBX_EXPORT int sbx_process_cancel(sbx_process *process, sbx_error **err)
 SBX_EXPORT int sbx_process_resize(sbx_process *process, unsigned int rows, unsigned int columns,
 				  sbx_error **err)
 {
-	int rc;
-
 	REQUIRE(process);
 	if (process->terminal < 0)
 		return error_set(err, SBX_EINVAL, "the process has no terminal");
-	rc = spec_check_size(rows, columns, err);
-	if (rc == 0 && !fd_pty_resize(process->terminal, rows, columns))
+	TRY(spec_check_size(rows, columns, err));
+	if (!fd_pty_resize(process->terminal, rows, columns))
 		return error_errno(err, SBX_ESYSTEM, "cannot resize the terminal");
-	return rc;
+	return 0;
 }
 
 /* A helper that was killed has written no line, and only waiting for it tells. */
@@ -356,8 +370,7 @@ SBX_EXPORT void sbx_process_free(sbx_process *process)
 		fd_close(&process->streams[i]);
 	fd_close(&process->terminal);
 	sbx_result_free(process->result);
-	plan_clear(&process->plan);
-	command_plan_clear(&process->command);
+	job_release(process->job);
 	sbx_manager_free(process->manager);
 	free(process);
 }

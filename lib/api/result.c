@@ -1,16 +1,17 @@
+#include "api/result.h"
+
 #include <stdlib.h>
 
-#include "api/api.h"
 #include "protocol/report_json.h"
 
-sbx_result *result_new(const sbx_exec_env *env)
+sbx_result *result_new(const struct job *job)
 {
 	sbx_result *result = calloc(1, sizeof(*result));
 
-	if (result && strv_add_all(&result->waived, strv_items(&env->waived)) &&
-	    strv_add_all(&result->env_dropped, strv_items(&env->env_dropped)) &&
-	    strv_add_all(&result->warnings, strv_items(&env->warnings))) {
-		result->backend = sbx_exec_env_backend(env);
+	if (result && strv_add_all(&result->waived, strv_items(&job->waived)) &&
+	    strv_add_all(&result->env_dropped, strv_items(&job->env_dropped)) &&
+	    strv_add_all(&result->warnings, strv_items(&job->warnings))) {
+		result->backend = (sbx_backend)job->plan.backend;
 		return result;
 	}
 	sbx_result_free(result);

@@ -1,7 +1,4 @@
-/*
- * In doubt a word is left out: the sandbox still stops the program, and a false refusal is
- * final.
- */
+/* In doubt a word is left out: the sandbox still stops the program, but a refusal is final. */
 #include "api/script.h"
 
 #include <string.h>
@@ -143,7 +140,7 @@ static bool is_assignment(const char *text)
 	return text[strcspn(text, "=/")] == '=';
 }
 
-static enum place note_command(struct scanner *s, const char *text)
+static enum place add_command(struct scanner *s, const char *text)
 {
 	if (strings_find(keywords, text) >= 0)
 		return COMMAND;
@@ -169,8 +166,8 @@ static void scan_text(struct scanner *outer, const char *text)
 	outer->failed |= s.failed;
 }
 
-/* Gives the place of the word after it. */
-static enum place note_word(struct scanner *s, enum place place, const struct word *word)
+/* Gives the place of the next word. */
+static enum place add_word(struct scanner *s, enum place place, const struct word *word)
 {
 	const char *text = buf_text(&word->text);
 
@@ -193,7 +190,7 @@ static enum place note_word(struct scanner *s, enum place place, const struct wo
 	/* `command -v` only asks, and after -u comes the name of a user or a variable. */
 	if (place == WRAPPED && text[0] == '-')
 		return text[1] && strchr("vVu", text[1]) ? ARGUMENT : place;
-	return place == WRAPPED && text[0] >= '0' && text[0] <= '9' ? place : note_command(s, text);
+	return place == WRAPPED && text[0] >= '0' && text[0] <= '9' ? place : add_command(s, text);
 }
 
 /* Takes one of the characters that end a word, and gives the place of the next word. */
@@ -237,7 +234,7 @@ static void scan(struct scanner *s, char closer)
 			break;
 		} else {
 			read_word(s, closer, &word);
-			place = note_word(s, place, &word);
+			place = add_word(s, place, &word);
 			/* The members of an array are no commands. */
 			if (is_assignment(buf_text(&word.text)) && take(s, "("))
 				skip_brackets(s, '(', ')', 1);

@@ -1,9 +1,13 @@
+#include "api/spec.h"
+
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/api.h"
+#include "api/export.h"
+#include "policy/policy.h"
+#include "protocol/fields.h"
+#include "util/env.h"
 #include "util/fd.h"
 
 static const struct field spec_fields[] = {
@@ -22,51 +26,51 @@ static const struct field spec_fields[] = {
 	{0},
 };
 
-static sbx_spec *spec_alloc(void)
+static const sbx_spec empty = {.streams = {{.fd = -1}, {.fd = -1}, {.fd = -1}}};
+
+static int copy_streams(const sbx_spec *from, sbx_spec *to, sbx_error **err)
 {
-	sbx_spec *spec = calloc(1, sizeof(*spec));
-
-	for (int i = 0; spec && i < 3; i++)
-		spec->streams[i].fd = -1;
-	return spec;
-}
-
-SBX_EXPORT int sbx_spec_new(const char *const *argv, sbx_spec **spec, sbx_error **err)
-{
-	sbx_spec *made;
-
-	REQUIRE(argv);
-	REQUIRE(spec);
-	if (!argv[0] || !*argv[0])
-		return error_set(err, SBX_EINVAL, "argv names no program");
-	made = spec_alloc();
-	if (!made || !strv_add_all(&made->argv, argv)) {
-		sbx_spec_free(made);
-		return error_nomem(err);
+	if (from->input.length)
+		TRY(sbx_spec_set_input(to, from->input.data, from->input.length, err));
+	for (int i = 0; i < 3; i++) {
+		to->streams[i].mode = from->streams[i].mode;
+		if (from->streams[i].fd >= 0)
+			TRY(sbx_spec_set_stream_fd(to, (sbx_stream)i, from->streams[i].fd, err));
 	}
-	*spec = made;
+	for (int i = 0; i < from->passed_count; i++)
+		TRY(sbx_spec_add_fd(to, from->passed[i].fd, from->passed[i].number, err));
 	return 0;
 }
 
 int spec_copy(const sbx_spec *spec, sbx_spec **copy, sbx_error **err)
 {
-	sbx_spec *made = spec_alloc();
-	int rc = made && fields_copy(spec_fields, spec, made) ? 0 : error_nomem(err);
+	sbx_spec *made = malloc(sizeof(*made));
+	int rc;
 
-	if (rc == 0 && spec->input.length)
-		rc = sbx_spec_set_input(made, spec->input.data, spec->input.length, err);
-	for (int i = 0; rc == 0 && i < 3; i++) {
-		made->streams[i].mode = spec->streams[i].mode;
-		if (spec->streams[i].fd >= 0)
-			rc = sbx_spec_set_stream_fd(made, (sbx_stream)i, spec->streams[i].fd, err);
-	}
-	for (int i = 0; rc == 0 && i < spec->passed_count; i++)
-		rc = sbx_spec_add_fd(made, spec->passed[i].fd, spec->passed[i].number, err);
+	if (!made)
+		return error_nomem(err);
+	*made = empty;
+	rc = fields_copy(spec_fields, spec, made) ? copy_streams(spec, made, err)
+						  : error_nomem(err);
 	if (rc < 0)
 		sbx_spec_free(made);
 	else
 		*copy = made;
 	return rc;
+}
+
+SBX_EXPORT int sbx_spec_new(const char *const *argv, sbx_spec **spec, sbx_error **err)
+{
+	sbx_spec borrowed = empty;
+
+	REQUIRE(argv);
+	REQUIRE(spec);
+	if (!argv[0] || !*argv[0])
+		return error_set(err, SBX_EINVAL, "argv names no program");
+	borrowed.argv.items = (char **)argv;
+	while (argv[borrowed.argv.count])
+		borrowed.argv.count++;
+	return spec_copy(&borrowed, spec, err);
 }
 
 SBX_EXPORT void sbx_spec_free(sbx_spec *spec)
@@ -140,7 +144,7 @@ SBX_EXPORT int sbx_spec_add_mount(sbx_spec *spec, const char *source, const char
 		return error_set(err, SBX_EINVAL, "mounts: a path is empty, or too long");
 	memcpy(tidy, target, strlen(target) + 1);
 	count = spec->mounts.count;
-	/* What is not plain is left for sbx_transform(), which knows the workspace. */
+	/* A target that is no plain path is left for sbx_transform(), which knows the workspace. */
 	if (strv_add_all(&spec->mounts,
 			 (const char *const[]){source, key_tidy_target(tidy) ? tidy : target,
 					       writable ? "rw-spec" : "ro-spec", NULL}))
@@ -211,9 +215,7 @@ SBX_EXPORT int sbx_spec_set_stream_fd(sbx_spec *spec, sbx_stream stream, int fd,
 	REQUIRE(spec);
 	if ((unsigned int)stream > SBX_STDERR)
 		return error_set(err, SBX_EINVAL, "there is no stream %d", (int)stream);
-	copy = duplicate(fd, err);
-	if (copy < 0)
-		return copy;
+	TRY(copy = duplicate(fd, err));
 	put_stream(spec, stream, SBX_STREAM_DEFAULT, copy);
 	return 0;
 }
@@ -233,9 +235,7 @@ SBX_EXPORT int sbx_spec_add_fd(sbx_spec *spec, int host_fd, int child_fd, sbx_er
 	if (at == MOST_PASSED)
 		return error_set(err, SBX_EINVAL, "a command can be passed at most %d descriptors",
 				 MOST_PASSED);
-	copy = duplicate(host_fd, err);
-	if (copy < 0)
-		return copy;
+	TRY(copy = duplicate(host_fd, err));
 	if (at < spec->passed_count)
 		fd_close(&spec->passed[at].fd);
 	else
@@ -247,15 +247,11 @@ SBX_EXPORT int sbx_spec_add_fd(sbx_spec *spec, int host_fd, int child_fd, sbx_er
 SBX_EXPORT int sbx_spec_set_pty(sbx_spec *spec, unsigned int rows, unsigned int columns,
 				sbx_error **err)
 {
-	int rc;
-
 	REQUIRE(spec);
-	rc = spec_check_size(rows, columns, err);
-	if (rc == 0) {
-		spec->rows = rows;
-		spec->columns = columns;
-	}
-	return rc;
+	TRY(spec_check_size(rows, columns, err));
+	spec->rows = rows;
+	spec->columns = columns;
+	return 0;
 }
 
 int spec_check_size(unsigned int rows, unsigned int columns, sbx_error **err)
@@ -286,20 +282,22 @@ SBX_EXPORT int sbx_spec_set_risk(sbx_spec *spec, sbx_risk risk, sbx_error **err)
 
 SBX_EXPORT int sbx_spec_request_grant(sbx_spec *spec, const char *grant, sbx_error **err)
 {
-	int rc;
-
 	REQUIRE(spec);
 	REQUIRE(grant);
-	rc = policy_check_grant(grant, err);
-	if (rc == 0 && !strv_merge(&spec->grants, (const char *const[]){grant, NULL}))
-		return error_nomem(err);
-	return rc;
+	TRY(policy_check_grant(grant, err));
+	return strv_merge(&spec->grants, (const char *const[]){grant, NULL}) ? 0 : error_nomem(err);
 }
 
 bool spec_list_requests(const sbx_spec *spec, struct strv *grants)
 {
 	return strv_add_all(grants, strv_items(&spec->grants)) &&
 	       (spec->preference != SBX_PREFERENCE_FORBID || strv_add(grants, "backend=none"));
+}
+
+bool spec_names_variable(const sbx_spec *spec, const char *name)
+{
+	return env_get(strv_items(&spec->env), name) ||
+	       strings_find(strv_items(&spec->env), name) >= 0;
 }
 
 SBX_EXPORT const char *const *sbx_spec_argv(const sbx_spec *spec)

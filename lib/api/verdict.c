@@ -1,17 +1,71 @@
+/* sbx_verdict: asking the policy about one access, and reading its answer. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "access/tmp.h"
 #include "api/check.h"
 #include "events/audit.h"
-#include "util/json.h"
+#include "util/array.h"
+#include "util/path.h"
+#include "util/resource_error.h"
 
-void check_forget(sbx_verdict *verdict)
+/* tool is NULL for a command in the sandbox. */
+static int verdict_new(sbx_manager *manager, sbx_op op, const sbx_tool *tool, const char *cwd,
+		       const char *target, sbx_verdict **verdict, sbx_error **err)
 {
-	free(verdict->target);
-	free(verdict->grant);
-	buf_clear(&verdict->rule);
-	verdict->target = verdict->grant = NULL;
-	verdict->allowed = false;
+	sbx_verdict *made = calloc(1, sizeof(*made));
+	struct checker c = {manager, select_confines(manager->policy), made, .err = err};
+	const char *workspace = manager->host.workspace;
+	int rc;
+
+	if (!made || !(made->cwd = cwd ? path_join(workspace, cwd) : strdup(workspace))) {
+		free(made);
+		return error_nomem(err);
+	}
+	made->op = op;
+	rc = tool ? check_tool(&c, *tool, target) : check_command(&c, target);
+	tree_clear(&c.tree);
+	plan_clear(&c.plan);
+	rc = resource_error_report(rc, c.resource_error, "cannot check it", err);
+	if (rc == 0 && (!made->target || made->rule.failed))
+		rc = error_nomem(err);
+	if (rc < 0)
+		sbx_verdict_free(made);
+	else
+		*verdict = made;
+	return rc;
+}
+
+SBX_EXPORT int sbx_check(sbx_manager *manager, sbx_op op, const char *target, sbx_verdict **verdict,
+			 sbx_error **err)
+{
+	REQUIRE(manager);
+	REQUIRE(target);
+	REQUIRE(verdict);
+	if ((unsigned int)op >= SBX_OP_SYSCALL || !*target)
+		return error_set(err, SBX_EINVAL,
+				 *target ? "that operation cannot be checked"
+					 : "the target is empty");
+	return verdict_new(manager, op, NULL, NULL, target, verdict, err);
+}
+
+SBX_EXPORT int sbx_check_tool(sbx_manager *manager, sbx_tool tool, const char *cwd,
+			      const char *target, sbx_verdict **verdict, sbx_error **err)
+{
+	static const sbx_op ops[] = {
+		[SBX_TOOL_READ] = SBX_OP_READ,	 [SBX_TOOL_WRITE] = SBX_OP_WRITE,
+		[SBX_TOOL_SEARCH] = SBX_OP_READ, [SBX_TOOL_FETCH] = SBX_OP_NETWORK,
+		[SBX_TOOL_SHELL] = SBX_OP_EXEC,
+	};
+
+	REQUIRE(manager);
+	REQUIRE(target);
+	REQUIRE(verdict);
+	if ((unsigned int)tool >= ARRAY_SIZE(ops))
+		return error_set(err, SBX_EINVAL, "there is no such kind of tool");
+	if (!*target && tool != SBX_TOOL_SHELL)
+		return error_set(err, SBX_EINVAL, "the target is empty");
+	return verdict_new(manager, ops[tool], &tool, cwd, target, verdict, err);
 }
 
 SBX_EXPORT bool sbx_verdict_allowed(const sbx_verdict *verdict)
@@ -54,9 +108,8 @@ SBX_EXPORT int sbx_audit_verdict(sbx_manager *manager, const sbx_verdict *verdic
 				 sbx_error **err)
 {
 	struct sandbox_plan plan = {.backend = -1};
-	struct command_plan command = {0};
 	struct sbx_denial access;
-	int rc;
+	AUTO_STRV arg = {0};
 
 	REQUIRE(manager);
 	REQUIRE(verdict);
@@ -64,20 +117,16 @@ SBX_EXPORT int sbx_audit_verdict(sbx_manager *manager, const sbx_verdict *verdic
 	access = (struct sbx_denial){
 		.op = verdict->op, .count = 1, .target = verdict->target, .grant = verdict->grant};
 	plan.audit = manager->plan.audit;
-	command.cwd = verdict->cwd;
-	if (strv_add(&command.arg, name) &&
-	    strv_add(&command.arg, verdict->subject ? verdict->subject : verdict->target))
-		rc = audit_record(
-			&(struct audit_entry){.plan = &plan,
-					      .command = &command,
-					      .outcome = verdict->allowed ? "allowed" : "refused",
-					      .rule = sbx_verdict_rule(verdict),
-					      .refused = verdict->allowed ? NULL : &access},
-			err);
-	else
-		rc = error_nomem(err);
-	strv_clear(&command.arg);
-	return rc;
+	if (!strv_add(&arg, name) ||
+	    !strv_add(&arg, verdict->subject ? verdict->subject : verdict->target))
+		return error_nomem(err);
+	return audit_record(
+		&(struct audit_entry){&plan,
+				      &(struct command_plan){.arg = arg, .cwd = verdict->cwd},
+				      .outcome = verdict->allowed ? "allowed" : "refused",
+				      .rule = sbx_verdict_rule(verdict),
+				      .refused = verdict->allowed ? NULL : &access},
+		err);
 }
 
 SBX_EXPORT int sbx_claim_verdict(sbx_manager *manager, const sbx_verdict *verdict, sbx_error **err)
@@ -94,7 +143,9 @@ SBX_EXPORT void sbx_verdict_free(sbx_verdict *verdict)
 {
 	if (!verdict)
 		return;
-	check_forget(verdict);
+	buf_clear(&verdict->rule);
+	free(verdict->target);
+	free(verdict->grant);
 	free(verdict->cwd);
 	free(verdict->subject);
 	free(verdict->entry);

@@ -2,6 +2,7 @@
 #ifndef BACKEND_BACKEND_H
 #define BACKEND_BACKEND_H
 
+#include "access/tree.h"
 #include "policy/compile.h"
 #include "protocol/launch.h"
 #include "util/json.h"
@@ -93,6 +94,9 @@ struct backend {
 	/* Appends the line that the helper will start, if that is not the command's own. */
 	int (*inner)(const struct sandbox_plan *plan, const struct command_plan *command,
 		     struct strv *argv, sbx_error **err);
+	/* See struct denial_log. */
+	void (*path_to_host)(const struct sandbox_plan *plan, const struct rule_tree *tree,
+			     char *path);
 	/* A faster launch_start(). False if it declines, and then nothing has started. */
 	bool (*launch)(void *state, const char *helper, const struct sandbox_plan *plan,
 		       const struct command_plan *command, const struct launch_streams *streams,
@@ -103,6 +107,16 @@ struct backend {
 extern const struct backend *const backends[];
 extern const char *const backend_names[];
 extern const int backend_count;
+
+static inline bool backend_isolates(int64_t backend)
+{
+	return backends[backend]->level >= LEVEL_ISOLATION;
+}
+
+static inline bool backend_is_container(int64_t backend)
+{
+	return backends[backend]->level == LEVEL_CONTAINER;
+}
 
 /* The first back end of a level that this system can have. */
 sbx_backend backend_default(enum level level);

@@ -55,8 +55,6 @@ bool policy_compile_env(const sbx_policy *policy, const struct host *host, struc
 bool policy_compile_container_env(const sbx_policy *policy, const struct host *host,
 				  struct strv *env);
 
-/* Whether the policy chooses Docker whatever the spec and the host are. */
-bool policy_names_container(const sbx_policy *policy);
 int policy_compile_mounts(const sbx_policy *policy, const struct host *host,
 			  struct sandbox_plan *plan, sbx_error **err);
 /* Adds a rule for the source of each of the policy's writable mounts. False without memory. */

@@ -6,15 +6,6 @@
 #include "access/rule.h"
 #include "policy/compile.h"
 
-bool policy_names_container(const sbx_policy *policy)
-{
-	int64_t choice = policy_number(policy, KEY_BACKEND);
-
-	return choice == CHOOSE_NAMED + SBX_BACKEND_DOCKER ||
-	       (choice == CHOOSE_AUTO && !policy_is_unconfined(policy) &&
-		policy_states(policy, KEY_DOCKER_IMAGE));
-}
-
 bool policy_fit_container(const sbx_policy *policy, struct sandbox_plan *plan)
 {
 	bool tmp_stated = policy_number(policy, KEY_TMP) != TMP_OWN;

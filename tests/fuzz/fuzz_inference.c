@@ -1,5 +1,5 @@
 /* A command's output, as it is searched for denials under several kinds of sandbox. */
-#include "api/api.h"
+#include "api/manager.h"
 #include "backend/docker/container.h"
 #include "events/infer.h"
 #include "fuzz.h"

@@ -1,6 +1,6 @@
 /* A policy in any format, and the sandboxes that it describes. A NUL may add a KEY=VALUE to it. */
 #include "access/rule.h"
-#include "api/api.h"
+#include "api/manager.h"
 #include "fuzz.h"
 
 /* A value must mean the same when --set gives it, and a copy must hold all of them. */

@@ -242,5 +242,6 @@ const struct backend backend_docker = {
 	.transform = transform,
 	.reach = reach,
 	.inner = inner,
+	.path_to_host = docker_path_to_host,
 	.best_effort = best_effort,
 };

@@ -1,8 +1,10 @@
 /* The Linux back end: namespaces, Landlock and seccomp, applied by the helper. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "backend/backend.h"
+#include "backend/linux/resident.h"
 #include "supervisor/cgroup_path.h"
 
 /* Builds a whole sandbox, since on some hosts the namespaces appear and a later step fails. */
@@ -23,16 +25,24 @@ static int probe_sandbox(const sbx_policy *policy, const struct host *host, bool
 static int probe(const sbx_policy *policy, const struct host *host, struct features *features,
 		 sbx_error **err)
 {
-	int rc = cgroup_probe(&features->cgroups, err);
-
-	if (rc < 0)
-		return rc;
+	TRY(cgroup_probe(&features->cgroups, err));
 	if (policy_number(policy, KEY_NAMESPACES) == NAMESPACES_OFF)
 		snprintf(features->lack, sizeof(features->lack), "linux.namespaces is off");
 	else
-		rc = probe_sandbox(policy, host, true, features, err);
-	return rc < 0 || features->available ? rc
-					     : probe_sandbox(policy, host, false, features, err);
+		TRY(probe_sandbox(policy, host, true, features, err));
+	if (!features->available)
+		TRY(probe_sandbox(policy, host, false, features, err));
+	if (features->available && policy_number(policy, KEY_RESIDENT) &&
+	    !(features->state = calloc(1, sizeof(struct residents))))
+		return error_nomem(err);
+	return 0;
+}
+
+static bool describe(const struct features *features, json_t *object)
+{
+	return json_put(object, "namespaces", json_boolean(features->namespaces)) &&
+	       json_put(object, "broker", json_boolean(features->broker)) &&
+	       json_put(object, "landlock_abi", json_integer(features->landlock_abi));
 }
 
 /* What the kernel holds by itself. */
@@ -89,14 +99,19 @@ static void remedy(enum guarantee guarantee, const struct features *features, st
 	else if (!features->namespaces && !features->landlock_abi)
 		buf_addf(text,
 			 "needs a seccomp listener, and user namespaces (%s) or Landlock (Linux "
-			 "5.13, "
-			 "enabled at boot); inside another sandbox, use mode: external-sandbox",
+			 "5.13, enabled at boot); inside another sandbox, use mode: "
+			 "external-sandbox",
 			 features->lack);
 	else
 		buf_addf(text,
 			 "needs the broker, but this host has no seccomp listener to spare, or "
 			 "forbids reading a child's memory; on WSL2 turn mirrored networking off, "
 			 "and inside another sandbox use mode: external-sandbox");
+}
+
+static bool fit_rules(const sbx_policy *policy, struct sandbox_plan *plan)
+{
+	return !plan->access.namespaces || policy_fit_namespaces(policy, plan);
 }
 
 static int transform(const sbx_policy *policy, const struct features *features,
@@ -110,21 +125,23 @@ static int transform(const sbx_policy *policy, const struct features *features,
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: seccomp cannot enforce hard_links: copy, since this "
 				 "host has no broker; leave the key out, or set it to shared");
-	if (features->namespaces && ((hostname && !(plan->hostname = strdup(hostname))) ||
-				     !policy_fit_namespaces(policy, plan)))
+	if (features->namespaces && hostname && !(plan->hostname = strdup(hostname)))
 		return error_nomem(err);
 	plan->tree_limits = backend_tree_limits(features);
 	plan->access.observe = policy_number(policy, KEY_DENIALS) == DENIALS_OBSERVE;
-	plan->access.namespaces = features->namespaces;
-	plan->access.landlock_abi = features->landlock_abi;
-	plan->access.broker = features->broker;
 	plan->network = policy_number(policy, KEY_NETWORK);
 	plan->loopback = policy_number(policy, KEY_LOOPBACK);
-	if (plan->network || has_private_loopback(features) || plan->loopback != LOOPBACK_PRIVATE)
-		return 0;
-	plan->loopback = LOOPBACK_NONE;
-	if (!strv_add(warnings, "loopback: none is in force, since this host has no private one"))
-		return error_nomem(err);
+	if (!plan->network && !has_private_loopback(features) &&
+	    plan->loopback == LOOPBACK_PRIVATE) {
+		plan->loopback = LOOPBACK_NONE;
+		if (!strv_add(warnings,
+			      "loopback: none is in force, since this host has no private one"))
+			return error_nomem(err);
+	}
+	if (plan->hosts.count && plan->loopback != LOOPBACK_PRIVATE)
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "fail-closed: hosts needs a private loopback, which this host "
+				 "lacks; see sbx(7)");
 	return 0;
 }
 
@@ -157,10 +174,18 @@ const struct backend backend_seccomp = {
 	.level = LEVEL_ISOLATION,
 	.system = "Linux",
 	.keys = keys,
+	.usual_broker = BROKER_CALLS,
+	.arg0 = LAUNCH_NAME,
 	.probe = probe,
+	.describe = describe,
 	.guarantees = guarantees,
 	.remedy = remedy,
 	.nearest = nearest,
 	.reach = backend_tree_reach,
+	.fit_rules = fit_rules,
 	.transform = transform,
+#ifdef __linux__
+	.launch = residents_launch,
+	.release = residents_free,
+#endif
 };

@@ -1,14 +1,26 @@
-#include "api/resident.h"
+#include "backend/linux/resident.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "api/thread_state.h"
 #include "protocol/wire.h"
+#include "util/array.h"
 #include "util/fd.h"
+#include "util/kernel.h"
+
+/* What a helper inherits from the calling thread. It has no padding, so memcmp() compares it. */
+struct thread_state {
+	char status[2048]; /* lines of /proc: ids, groups, umask, capabilities and filters */
+	struct rlimit limits[RLIM_NLIMITS];
+	/* Each a mount and an inode. A rule can name cwd through /proc/self/cwd. */
+	uint64_t root[2], cwd[2];
+};
 
 struct resident {
 	struct launch zygote;
@@ -18,12 +30,60 @@ struct resident {
 	struct resident *next;
 };
 
+static bool is_inherited(const char *line)
+{
+	static const char *const labels[] = {
+		"Umask:", "Uid:", "Gid:", "Groups:", "Cap", "NoNewPrivs:", "Seccomp"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
+		if (*line == *labels[i] && strncmp(line, labels[i], strlen(labels[i])) == 0)
+			return true;
+	return false;
+}
+
+/* No system call reads the umask without changing it for the host's other threads. */
+static bool take_status(struct thread_state *state)
+{
+	AUTO_BUF text = {0};
+	bool ok = buf_add_file(&text, "/proc/thread-self/status", 1 << 16);
+	size_t kept = 0, length;
+
+	for (const char *line = buf_text(&text); ok && *line; line += length) {
+		length = strcspn(line, "\n");
+		length += line[length] != '\0';
+		if (!is_inherited(line))
+			continue;
+		ok = kept + length < sizeof(state->status);
+		if (ok)
+			memcpy(state->status + kept, line, length);
+		kept += length;
+	}
+	return ok && strstr(state->status, "Umask:");
+}
+
+static bool identify(const char *path, uint64_t place[2])
+{
+	struct whereabouts found;
+
+	if (!kernel_locate(AT_FDCWD, path, AT_EMPTY_PATH, &found))
+		return false;
+	place[0] = found.mount;
+	place[1] = found.inode;
+	return true;
+}
+
+static bool thread_state_read(struct thread_state *state)
+{
+	*state = (struct thread_state){0};
+	for (int i = 0; i < RLIM_NLIMITS; i++)
+		if (getrlimit(i, &state->limits[i]) < 0)
+			return false;
+	return identify("/", state->root) && identify("", state->cwd) && take_status(state);
+}
+
 static void destroy(struct resident *resident)
 {
-	/*
-	 * A fork of the host may have closed the descriptors, and have other uses for the
-	 * numbers.
-	 */
+	/* A fork of the host may have closed the descriptors, and reused their numbers. */
 	if (resident->owner == getpid())
 		launch_close(&resident->zygote);
 	plan_clear(&resident->plan);
@@ -37,7 +97,7 @@ static void add_retired(struct residents *residents, struct resident *resident)
 		;
 }
 
-/* Its zygote ends once the runs that it has begun are over. */
+/* The zygote ends once the runs that it has begun are over. */
 static void dismiss(struct residents *residents, struct resident *resident)
 {
 	if (resident->owner == getpid())
@@ -100,7 +160,7 @@ static struct resident *find(struct residents *residents, const char *helper,
 
 	if (!thread_state_read(&now))
 		return NULL;
-	if (known && known->owner == getpid() && thread_state_equal(&known->state, &now))
+	if (known && known->owner == getpid() && memcmp(&known->state, &now, sizeof(now)) == 0)
 		return known;
 	if (known)
 		retire(residents, known);
@@ -108,7 +168,7 @@ static struct resident *find(struct residents *residents, const char *helper,
 	if (!made ||
 	    atomic_compare_exchange_strong(&residents->current, &(struct resident *){NULL}, made))
 		return made;
-	/* Another thread was quicker, and may have another standing. */
+	/* Another thread was quicker, and its state may differ from ours. */
 	dismiss(residents, made);
 	return NULL;
 }
@@ -116,18 +176,16 @@ static struct resident *find(struct residents *residents, const char *helper,
 static bool send_request(int control, const struct command_plan *command,
 			 const struct launch_streams *streams)
 {
-	struct buf words = {0};
-	bool ok = wire_encode_fields(command_plan_fields, command, &words) &&
-		  wire_send_fds(control, FRAME_REQUEST,
-				launch_has_input(streams) ? WIRE_INPUT_FOLLOWS : 0,
-				streams->standard, &words) &&
-		  launch_send_input(control, streams);
+	AUTO_BUF words = {0};
 
-	buf_clear(&words);
-	return ok;
+	return wire_encode_fields(command_plan_fields, command, &words) &&
+	       wire_send_fds(control, FRAME_REQUEST,
+			     launch_has_input(streams) ? WIRE_INPUT_FOLLOWS : 0, streams->standard,
+			     &words) &&
+	       launch_send_input(control, streams);
 }
 
-/* A reset means that it died with a part of the request unread. Any other end is the run's. */
+/* After a reset, the supervisor died with the request unread. Any other end is the run's. */
 static bool is_declined(int control)
 {
 	struct frame frame = {0};
@@ -143,28 +201,36 @@ static int hand_over(struct residents *residents, struct resident *resident,
 		     const struct command_plan *command, const struct launch_streams *streams)
 {
 	const int zygote = resident->zygote.control;
-	/* The wish wakes the zygote, so it comes last where it can. */
-	const bool is_offered = poll(&(struct pollfd){zygote, POLLIN, 0}, 1, 0) > 0;
-	int offer[WIRE_MOST_FDS] = {-1, -1, -1};
+	/* FRAME_FORK wakes the zygote, so it is sent last if a supervisor is waiting. */
+	const bool is_waiting = poll(&(struct pollfd){zygote, POLLIN, 0}, 1, 0) > 0;
+	int fds[WIRE_MOST_FDS] = {-1, -1, -1};
 	struct frame frame;
-	bool alive = (is_offered || wire_send(zygote, FRAME_FORK, 0, NULL, 0)) &&
-		     wire_receive_fds(zygote, &frame, offer, NULL) && frame.type == FRAME_FORKED;
+	bool alive = (is_waiting || wire_send(zygote, FRAME_FORK, 0, NULL, 0)) &&
+		     wire_receive_fds(zygote, &frame, fds, NULL) && frame.type == FRAME_FORKED;
 
-	if (!alive || (offer[0] >= 0 && !send_request(offer[0], command, streams)))
-		fd_close(&offer[0]);
-	if (!alive || (is_offered && !wire_send(zygote, FRAME_FORK, 0, NULL, 0)))
+	if (!alive || (fds[0] >= 0 && !send_request(fds[0], command, streams)))
+		fd_close(&fds[0]);
+	if (!alive || (is_waiting && !wire_send(zygote, FRAME_FORK, 0, NULL, 0)))
 		retire(residents, resident);
-	return offer[0];
+	return fds[0];
 }
 
-bool residents_launch(struct residents *residents, const char *helper,
-		      const struct sandbox_plan *plan, const struct command_plan *command,
-		      const struct launch_streams *streams, struct launch *launch)
+bool residents_launch(void *state, const char *helper, const struct sandbox_plan *plan,
+		      const struct command_plan *command, const struct launch_streams *streams,
+		      struct launch *launch)
 {
+	struct residents *residents = state;
 	struct sandbox_plan shared = *plan;
 	struct resident *resident;
 	int control = -1;
 
+	/* Only a child of the host is on its terminal, and can inherit its descriptors. */
+	if (!residents || command->pty || command->inherit || command->passed.count ||
+	    plan->setting[KEY_DEBUG])
+		return false;
+	for (int i = 0; i < 3; i++)
+		if (streams->standard[i] >= 0 && isatty(streams->standard[i]))
+			return false;
 	shared.resident = true;
 	residents->callers++;
 	resident = find(residents, helper, &shared);
@@ -180,12 +246,15 @@ bool residents_launch(struct residents *residents, const char *helper,
 	return control >= 0;
 }
 
-void residents_clear(struct residents *residents)
+void residents_free(void *state)
 {
+	struct residents *residents = state;
+
 	if (residents->current)
 		retire(residents, residents->current);
 	for (struct resident *resident; (resident = residents->retired);) {
 		residents->retired = resident->next;
 		destroy(resident);
 	}
+	free(residents);
 }

@@ -1,0 +1,16 @@
+/* sbx_exec_env: a job that has been approved. */
+#ifndef API_EXEC_ENV_H
+#define API_EXEC_ENV_H
+
+#include "api/spec.h"
+#include "api/transform.h"
+
+struct sbx_exec_env {
+	sbx_manager *manager; /* the host's, whose policy no grant has widened */
+	sbx_spec *spec;
+	struct job *job;
+	int retries;			   /* how many escalations led here */
+	struct exported *_Atomic exported; /* filled on first use */
+};
+
+#endif
