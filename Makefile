@@ -128,7 +128,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 # A folder that is named after a system is built only there. Of the Linux back end, every system has
 # the file that says whether it is available.
 for_platform = $(strip $(foreach file,$(1),$(if $(findstring /$(OTHER_PLATFORM)/,$(file)), \
-	$(filter lib/backend/linux/backend.c,$(file)),$(file))))
+	$(filter lib/backend/linux/backend.c lib/backend/linux/$(PLATFORM)/%,$(file)),$(file))))
 MODULES := util access protocol events workspace policy proxy supervisor backend
 MODULE_SOURCES := $(filter-out %/main.c %/generate.c, \
 	$(call for_platform,$(sort $(shell find $(addprefix lib/,$(MODULES)) -name '*.c'))))

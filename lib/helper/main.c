@@ -1,20 +1,15 @@
 /* sbx-helper: takes a plan from its arguments or from a socket, and carries it out. */
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "backend/docker/container_init.h"
-#include "backend/seatbelt/seatbelt.h"
-#include "protocol/launch.h"
 #include "protocol/wire.h"
 #include "supervisor/descriptors.h"
-#include "supervisor/platform.h"
-#include "supervisor/run.h"
 #include "supervisor/signals.h"
+#include "supervisor/supervisor.h"
+#include "util/array.h"
+#include "util/clock.h"
 #include "util/env.h"
 #include "util/fd.h"
 #include "version.h"
@@ -23,11 +18,23 @@ enum {
 	STATUS_FAILED = 125
 };
 
+#define BACKEND(name) extern const struct backend_ops backend_ops_##name;
+#include "backend/list.h"
+#undef BACKEND
+
+static const struct {
+	const char *name;
+	const struct backend_ops *ops;
+} backends[] = {
+#define BACKEND(name) {#name, &backend_ops_##name},
+#include "backend/list.h"
+};
+
 static int receive_plan(struct run *run, sbx_error **err)
 {
-	struct buf bytes = {0};
+	AUTO_BUF bytes = {0};
 	struct frame frame;
-	int fds[WIRE_MOST_FDS], rc;
+	int fds[WIRE_MOST_FDS];
 	bool ok = wire_receive_fds(run->control, &frame, fds, &bytes);
 
 	run->log = fds[0];
@@ -36,30 +43,38 @@ static int receive_plan(struct run *run, sbx_error **err)
 		bytes = (struct buf){0};
 		ok = wire_receive(run->control, &frame, &bytes);
 	}
-	rc = ok && frame.type == FRAME_PLAN ? 0
-					    : error_set(err, SBX_EHELPER, "sbx-helper got no plan");
-	for (size_t at = 0; rc == 0 && at < bytes.length; at += strlen(bytes.data + at) + 1)
-		rc = plan_decode_word(bytes.data + at, &run->plan, &run->command, err);
-	buf_clear(&bytes);
-	return rc;
+	if (!ok || frame.type != FRAME_PLAN)
+		return error_set(err, SBX_EHELPER, "sbx-helper got no plan");
+	for (size_t at = 0; at < bytes.length; at += strlen(bytes.data + at) + 1)
+		TRY(plan_decode_word(bytes.data + at, &run->plan, &run->command, err));
+	return 0;
 }
 
-static int check_plan(const struct sandbox_plan *plan, const struct command_plan *command,
-		      sbx_error **err)
+/* Checks the plan, and sets up its back end. */
+static int choose_backend(struct run *run, sbx_error **err)
 {
-	if (!plan->version || strcmp(plan->version, VERSION) != 0)
+	const struct sandbox_plan *plan = &run->plan;
+	const bool has_command = run->command.cwd && (run->command.arg.count || plan->is_probe);
+	const struct backend_ops *ops =
+		(uint64_t)plan->backend < ARRAY_SIZE(backends) ? backends[plan->backend].ops : NULL;
+
+	if (!strings_equal(plan->version, VERSION))
 		return error_set(err, SBX_EHELPER,
 				 "sbx-helper is of release %s, and the library of %s", VERSION,
 				 plan->version ? plan->version : "another");
-	if (!plan->access.workspace ||
-	    (!plan->resident && (!command->cwd || (!command->arg.count && !plan->is_probe))) ||
-	    plan->backend < 0 || plan->backend > SBX_BACKEND_DOCKER ||
-	    (plan->backend == SBX_BACKEND_DOCKER && !(plan->engine && plan->image && plan->inside)))
+	if (!ops || !plan->access.workspace || !(plan->resident ? !!ops->reside : has_command) ||
+	    (ops->is_complete && !ops->is_complete(plan)))
 		return error_set(err, SBX_EHELPER, "the plan is incomplete");
-	if ((plan->backend == SBX_BACKEND_SECCOMP || plan->backend == SBX_BACKEND_SEATBELT) &&
-	    plan->backend != NATIVE_BACKEND)
+	if (!ops->confine && !ops->monitor)
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: the plan is for another system's back end");
+	if (ops->state_size && !(run->backend = calloc(1, ops->state_size)))
+		return error_nomem(err);
+	run->ops = ops;
+	run->denials.path_to_host = ops->path_to_host;
+	run->backend_name = backends[plan->backend].name;
+	if (ops->init_state)
+		ops->init_state(run);
 	return 0;
 }
 
@@ -83,54 +98,63 @@ static int tidy_descriptors(struct run *run, sbx_error **err)
 	return 0;
 }
 
-/* A host that started us itself sees the command's ending as ours. */
-static int pass_on_ending(const struct report *report)
+static int carry_out(struct supervisor *supervisor, sbx_error **err)
 {
-	if (report->signal && report->outcome != SBX_OUTCOME_TIMEOUT)
-		signals_die_of((int)report->signal);
-	return report_status(report);
+	struct run *run = supervisor->run;
+	const char *const *args = (const char *const *)run->argv + (run->argv[0] != NULL);
+	const pid_t host = getppid();
+
+	if (strings_equal(args[0], WIRE_OPTION) && !args[1])
+		run->control = WIRE_CONTROL_FD;
+	TRY(run->control >= 0 ? receive_plan(run, err)
+			      : plan_import(args, env_current(), &run->plan, &run->command, err));
+	TRY(choose_backend(run, err));
+	TRY(descriptors_take(run, err));
+	TRY(tidy_descriptors(run, err));
+	/* Not PR_SET_PDEATHSIG, which fires when the launching thread ends. */
+	run->host = fd_for_process(host);
+	if (getppid() != host)
+		return error_set(err, SBX_ESETUP, "the host is gone");
+	if (run->plan.resident)
+		run->ops->reside(supervisor);
+	return supervise(supervisor, err);
 }
 
 int main(int argc, char **argv)
 {
-	static struct run run = {
-		.control = -1, .host = -1, .zygote = -1, .log = -1, .request = -1, .terminal = -1};
-	pid_t host = getppid();
+	struct run run = {
+		.argv = argv,
+		.control = -1,
+		.host = -1,
+		.zygote = -1,
+		.channel = -1,
+		.watchdog.socket = -1,
+		.proxy.socket = -1,
+		.tmpdir_lock = -1,
+		.request = -1,
+		.denials = {.plan = &run.plan,
+			    .command = &run.command,
+			    .tree = &run.tree,
+			    .report = &run.report},
+		.log = -1,
+		.terminal = -1,
+	};
+	struct supervisor supervisor = {.run = &run,
+					.signals = -1,
+					.listener = -1,
+					.reserve = {-1, -1},
+					.output_watch = -1,
+					.deadline = CLOCK_NEVER};
 	sbx_error *err = NULL;
 	int rc;
 
-	run.argv = argv;
 	signals_block_all();
-	/* Were it ignored, as the host may have left it, children would vanish unreported. */
+	/* Were SIGCHLD ignored, as the host may have left it, children would vanish unreported. */
 	signal(SIGCHLD, SIG_DFL);
-	if (argc > 1 && strcmp(argv[0], LAUNCH_CONTAINER_INIT) == 0)
-		container_init_main((const char *const *)argv + 1);
-	if (argc > 1 && strcmp(argv[1], SEATBELT_INSIDE_OPTION) == 0)
-		command_resume(&run, (const char *const *)argv + 2);
-	if (argc == 2 && strcmp(argv[1], WIRE_OPTION) == 0) {
-		run.control = WIRE_CONTROL_FD;
-		rc = receive_plan(&run, &err);
-	} else {
-		rc = plan_import((const char *const *)argv + (argc > 0), env_current(), &run.plan,
-				 &run.command, &err);
-	}
-	if (rc == 0)
-		rc = check_plan(&run.plan, &run.command, &err);
-	if (rc == 0)
-		rc = descriptors_take(&run, &err);
-	if (rc == 0)
-		rc = tidy_descriptors(&run, &err);
-	if (rc == 0) {
-		/* Not PR_SET_PDEATHSIG, which fires when the launching thread ends. */
-		run.host = fd_for_process(host);
-		if (getppid() != host)
-			rc = error_set(&err, SBX_ESETUP, "the host is gone");
-	}
-	if (rc == 0 && run.plan.resident)
-		platform_reside(&run);
-	if (rc == 0)
-		rc = run_and_record(&run, &err);
-	if (rc < 0) {
+	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(backends); i++)
+		if (backends[i].ops->reenter)
+			backends[i].ops->reenter(&run);
+	if ((rc = carry_out(&supervisor, &err)) < 0) {
 		run.report.error = rc;
 		run.report.message = (char *)err->message;
 	}
@@ -138,10 +162,13 @@ int main(int argc, char **argv)
 	if (run.control >= 0) {
 		const bool sent = report_send(run.control, &run.report);
 
-		supervise_finish();
+		lifecycle_end(&supervisor);
 		_exit(sent ? 0 : STATUS_FAILED);
 	}
+	/* A host that started the helper itself sees the command's ending as the helper's. */
 	if (rc < 0)
 		dprintf(STDERR_FILENO, "sbx-helper: %s\n", err->message);
-	_exit(rc < 0 ? STATUS_FAILED : pass_on_ending(&run.report));
+	else if (run.report.signal && run.report.outcome != SBX_OUTCOME_TIMEOUT)
+		signals_die_of((int)run.report.signal);
+	_exit(rc < 0 ? STATUS_FAILED : report_status(&run.report));
 }

@@ -1,6 +1,7 @@
 #include "protocol/channel.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -69,6 +70,12 @@ int channel_receive(int channel, struct message *message, int *fd)
 	if (fd && header.msg_controllen && rights.header.cmsg_type == SCM_RIGHTS)
 		memcpy(fd, CMSG_DATA(&rights.header), sizeof(*fd));
 	return 1;
+}
+
+bool channel_await(int channel, struct message *message)
+{
+	return poll(&(struct pollfd){channel, POLLIN, 0}, 1, -1) > 0 &&
+	       channel_receive(channel, message, NULL) > 0;
 }
 
 void channel_fail(int channel, const sbx_error *error)

@@ -60,6 +60,8 @@ bool channel_send_fd(int channel, const struct message *message, int fd);
  * NULL.
  */
 int channel_receive(int channel, struct message *message, int *fd);
+/* Waits for a message that carries no descriptor. */
+bool channel_await(int channel, struct message *message);
 /* Reports a failed set-up along with errno, and exits. */
 _Noreturn void channel_fail(int channel, const sbx_error *error);
 

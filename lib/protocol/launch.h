@@ -9,8 +9,6 @@
 #include "util/buf.h"
 
 #define LAUNCH_NAME "sbx-linux-sandbox"
-/* Where a container has the helper, which knows its part there by this argv[0]. */
-#define LAUNCH_CONTAINER_INIT "/dev/sbx-init"
 
 /* In place of a descriptor. */
 enum {

@@ -10,6 +10,8 @@
 #include "util/path.h"
 #include "util/resource_error.h"
 
+const enum guarantee cgroup_limits[] = {GUARANTEE_MEMORY, GUARANTEE_CPUS, GUARANTEE_PROCESSES};
+
 static bool lists(const char *words, size_t length, const char *word)
 {
 	for (const char *at = words; at < words + length; at += strcspn(at, ", :\n") + 1)
@@ -27,21 +29,17 @@ static bool add_file(struct buf *text, const char *folder, const char *name)
 
 static bool file_lists(const char *folder, const char *name, const char *word, bool if_missing)
 {
-	struct buf text = {0};
-	bool found = add_file(&text, folder, name) ? lists(text.data, text.length, word)
-						   : if_missing && errno == ENOENT;
+	AUTO_BUF text = {0};
 
-	buf_clear(&text);
-	return found;
+	return add_file(&text, folder, name) ? lists(text.data, text.length, word)
+					     : if_missing && errno == ENOENT;
 }
 
 static bool file_is_blank(const char *folder, const char *name)
 {
-	struct buf text = {0};
-	bool blank = add_file(&text, folder, name) ? text.length <= strlen("\n") : errno == ENOENT;
+	AUTO_BUF text = {0};
 
-	buf_clear(&text);
-	return blank;
+	return add_file(&text, folder, name) ? text.length <= strlen("\n") : errno == ENOENT;
 }
 
 /* A file that is missing belongs to a controller that is off. */
@@ -61,11 +59,11 @@ static bool has_own_limits(const char *folder)
 }
 
 /* In v2 a cgroup with processes has no limited children, so the place is usually beside ours. */
-static bool settle_unified(char *folder, const char *controller)
+static bool find_unified(char *folder, const char *controller)
 {
 	if (file_lists(folder, "cgroup.subtree_control", controller, false))
 		return true;
-	/* Beside it, a command would escape the limits that its host is under. */
+	/* Beside our cgroup, a command would escape the limits that its host is under. */
 	if (is_resource_error(errno) || has_own_limits(folder))
 		return false;
 	return path_up(folder) && path_within(folder, CGROUP_ROOT) &&
@@ -75,7 +73,7 @@ static bool settle_unified(char *folder, const char *controller)
 bool cgroup_find(enum guarantee limit, struct cgroup_place *place)
 {
 	const char *controller = limit == GUARANTEE_MEMORY ? "memory" : "pids";
-	struct buf table = {0};
+	AUTO_BUF table = {0};
 	char path[PATH_MAX];
 	bool found = false;
 
@@ -97,32 +95,27 @@ bool cgroup_find(enum guarantee limit, struct cgroup_place *place)
 				 place->unified ? "" : "/", place->unified ? "" : controller,
 				 own_length > 1 ? own_length : 0, own) < PATH_MAX;
 	}
-	buf_clear(&table);
-	return found && (!place->unified || settle_unified(place->folder, controller)) &&
+	return found && (!place->unified || find_unified(place->folder, controller)) &&
 	       path_join_into(path, place->folder, "cgroup.procs") && access(path, W_OK) == 0 &&
 	       access(place->folder, W_OK) == 0;
 }
 
 int cgroup_probe(int64_t *set, sbx_error **err)
 {
-	static const enum guarantee limits[] = {GUARANTEE_MEMORY, GUARANTEE_CPUS,
-						GUARANTEE_PROCESSES};
 	struct cgroup_place place;
 	int resource_error = 0;
 
 	*set = 0;
-	for (size_t i = 0; i < sizeof(limits) / sizeof(limits[0]); i++)
-		if (resource_error_unless(&resource_error, cgroup_find(limits[i], &place)))
-			*set |= BIT(limits[i]);
+	for (size_t i = 0; i < CGROUP_LIMITS; i++)
+		if (resource_error_unless(&resource_error, cgroup_find(cgroup_limits[i], &place)))
+			*set |= BIT(cgroup_limits[i]);
 	return resource_error_report(0, resource_error, "cannot look for a cgroup", err);
 }
 
 int64_t cgroup_read(const char *folder, const char *name, const char *label)
 {
-	struct buf text = {0};
+	AUTO_BUF text = {0};
 	const char *at = add_file(&text, folder, name) ? strstr(buf_text(&text), label) : NULL;
-	int64_t number = at ? strtoll(at + strlen(label), NULL, 10) : 0;
 
-	buf_clear(&text);
-	return number;
+	return at ? strtoll(at + strlen(label), NULL, 10) : 0;
 }

@@ -1,11 +1,12 @@
 #include "supervisor/child.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
-#include "supervisor/platform.h"
+#include "util/fd.h"
 
 pid_t child_fork(sbx_error **err)
 {
@@ -31,30 +32,39 @@ bool child_keep_only(int *fds, size_t count)
 	return platform_close_from(end);
 }
 
-int64_t child_peak_kb(const struct rusage *usage)
+int child_wait(pid_t *pid)
 {
-#ifdef __APPLE__
-	return usage->ru_maxrss / 1024;
-#else
-	return usage->ru_maxrss;
-#endif
+	int status = SIGKILL;
+
+	while (waitpid(*pid, &status, 0) < 0 && errno == EINTR)
+		;
+	*pid = 0;
+	return status;
 }
 
-void child_end_all(void)
+void child_dismiss(struct assistant *assistant)
 {
-	/* One that changed its user cannot be killed, and is not waited for. */
-	enum {
-		MOST_IDLE_ROUNDS = 20
-	};
+	/* If child_end_all() has reaped the process, its id may be another's by now. */
+	if (assistant->pid > 0 && waitpid(assistant->pid, NULL, WNOHANG) == 0 &&
+	    kill(assistant->pid, SIGKILL) == 0)
+		child_wait(&assistant->pid);
+	assistant->pid = 0;
+	fd_close(&assistant->socket);
+}
+
+void child_end_all(struct process_tree *processes)
+{
+	/* A process that changed its user cannot be killed, and is not waited for. */
+	const int most_idle_rounds = 20;
 	pid_t pid;
 
-	for (int idle = 0; idle < MOST_IDLE_ROUNDS;) {
+	for (int idle = 0; idle < most_idle_rounds;) {
 		while ((pid = waitpid(-1, NULL, WNOHANG | CHILD_ANY)) > 0)
 			idle = 0;
-		if (pid < 0 && !platform_has_strays())
+		if (pid < 0 && !platform_has_strays(processes))
 			return;
-		/* Again and again, since one may have forked as it was being listed. */
-		idle += platform_signal_tree(SIGKILL) == 0;
+		/* This is repeated, since a process may have forked as it was being listed. */
+		idle += platform_signal_all(processes, SIGKILL) == 0;
 		poll(NULL, 0, 1);
 	}
 }

@@ -1,10 +1,10 @@
+/* Starting and ending the helper's child processes. */
 #ifndef SUPERVISOR_CHILD_H
 #define SUPERVISOR_CHILD_H
 
-#include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "util/error.h"
+#include "supervisor/run.h"
 
 /* For wait(): also a child that asked for no SIGCHLD. */
 #ifdef __WALL
@@ -19,8 +19,11 @@ pid_t child_fork(sbx_error **err);
  * 3, 4 and so on, and close on exec.
  */
 bool child_keep_only(int *fds, size_t count);
-int64_t child_peak_kb(const struct rusage *usage);
+/* Reaps a child, stores 0, and gives the wait status. */
+int child_wait(pid_t *pid);
+/* Kills and reaps the process if there is one, and then closes its socket. */
+void child_dismiss(struct assistant *assistant);
 /* Kills and reaps every descendant that may be killed. */
-void child_end_all(void);
+void child_end_all(struct process_tree *processes);
 
 #endif

@@ -1,29 +1,28 @@
-/* The last steps: this process confines itself, and becomes the command. */
+#include "supervisor/command.h"
+
 #include <alloca.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "protocol/channel.h"
-#include "supervisor/debug.h"
+#include "supervisor/backend_ops.h"
 #include "supervisor/descriptors.h"
-#include "supervisor/platform.h"
 #include "supervisor/rlimits.h"
 #include "supervisor/signals.h"
 #include "util/env.h"
 #include "util/fd.h"
 #include "util/program.h"
 
-static int enter(const struct run *run, sbx_error **err)
+static int confine(struct run *run, sbx_error **err)
 {
 	if (run->terminal < 0 && setsid() < 0)
 		return error_errno(err, SBX_ESETUP, "cannot start a session");
 	if (run->command.pty && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot take the terminal");
-	return 0;
+	return run->ops->confine(run, err);
 }
 
 /* A script with no #! goes to sh, which musl's execvp() would not see to. */
@@ -54,7 +53,7 @@ static _Noreturn void execute(struct command_plan *command, int channel)
 	env_replace(strv_items(&command->env));
 	found = program_find(name, env_get(env_current(), "PATH"), command->cwd, path,
 			     &resource_error);
-	/* It may have passed over the right program for another of that name. */
+	/* The search may have passed over the right program for another of that name. */
 	if (resource_error) {
 		cause = strerror(resource_error);
 		message.value = SBX_OUTCOME_NOT_EXECUTABLE;
@@ -73,20 +72,27 @@ static _Noreturn void execute(struct command_plan *command, int channel)
 	_exit(1);
 }
 
-static _Noreturn void start_confined(struct run *run, int channel)
+static int prepare(const struct run *run, int *channel, sbx_error **err)
 {
-	sbx_error *err = NULL;
-	int rc = 0;
-
 	/* Only now, so that the folder is found through the sandbox's mounts and rights. */
 	if (chdir(run->command.cwd) < 0)
-		rc = error_errno(&err, SBX_ESETUP, "cwd: cannot enter %s", run->command.cwd);
-	if (rc == 0 && run->command.arg.count)
-		debug_step("set the resource limits, and start %s in %s", run->command.arg.items[0],
-			   run->command.cwd);
-	if (channel >= 0)
+		return error_errno(err, SBX_ESETUP, "cwd: cannot enter %s", run->command.cwd);
+	if (run->command.arg.count)
+		run_debug(run, "set the resource limits, and start %s in %s",
+			  run->command.arg.items[0], run->command.cwd);
+	if (*channel >= 0)
 		platform_die_with_parent();
-	if (rc < 0 || descriptors_place(run, &channel, &err) < 0 || rlimits_apply(run, &err) < 0)
+	TRY(descriptors_place(run, channel, err));
+	return rlimits_apply(run, err);
+}
+
+void command_start(struct run *run)
+{
+	/* A copy, since this process may share its memory with init. */
+	int channel = run->channel;
+	sbx_error *err = NULL;
+
+	if (prepare(run, &channel, &err) < 0)
 		channel_fail(channel, err);
 	if ((run->ahead && fd_read(run->request, &(char){0}, 1) != 1) ||
 	    (channel >= 0 && !channel_send(channel, &(struct message){.type = MESSAGE_READY})) ||
@@ -96,34 +102,13 @@ static _Noreturn void start_confined(struct run *run, int channel)
 	execute(&run->command, channel);
 }
 
-void command_main(struct run *run, int channel)
+void command_main(struct run *run)
 {
 	sbx_error *err = NULL;
 
 	signals_block_all();
 	signals_reset();
-	if (enter(run, &err) < 0 || platform_confine(run, channel, &err) < 0)
-		channel_fail(channel, err);
-	start_confined(run, channel);
-}
-
-void command_resume(struct run *run, const char *const *args)
-{
-	struct stat st;
-	/* There is none if someone runs the line of a dry run by hand. */
-	int channel = fstat(CHANNEL_FD, &st) == 0 && S_ISSOCK(st.st_mode) ? CHANNEL_FD : -1;
-	sbx_error *err = NULL;
-	int rc = plan_import(args, env_current(), &run->plan, &run->command, &err);
-
-	if (rc == 0 && (!run->command.cwd || (!run->command.arg.count && !run->plan.is_probe)))
-		rc = error_set(&err, SBX_EHELPER, "the plan is incomplete");
-	if (rc == 0)
-		rc = descriptors_take(run, &err);
-	if (rc == 0 && channel >= 0 && fcntl(channel, F_SETFD, FD_CLOEXEC) < 0)
-		rc = error_errno(&err, SBX_ESETUP, "cannot keep the channel from the command");
-	if (rc == 0 && getrlimit(RLIMIT_NOFILE, &run->open_files) < 0)
-		rc = error_errno(&err, SBX_ESETUP, "cannot read the limit on open files");
-	if (rc < 0)
-		channel_fail(channel, err);
-	start_confined(run, channel);
+	if (confine(run, &err) < 0)
+		channel_fail(run->channel, err);
+	command_start(run);
 }

@@ -8,6 +8,10 @@
 #include "supervisor/child.h"
 #include "util/fd.h"
 
+enum {
+	MOST_OWN_FDS = 16
+};
+
 static int receive(int control)
 {
 	int fds[WIRE_MOST_FDS];
@@ -62,17 +66,6 @@ bool descriptors_keep_with(struct run *run, int *own, size_t count)
 	return true;
 }
 
-bool descriptors_hand_on(struct run *run)
-{
-	strv_clear(&run->command.passed);
-	for (int i = 0; i < run->passed_count; i++)
-		if (fcntl(run->passed[i].fd, F_SETFD, 0) < 0 ||
-		    !passed_encode(run->passed[i].number, run->passed[i].fd,
-				   &run->given[STANDARD_STREAMS + i], &run->command.passed))
-			return false;
-	return true;
-}
-
 static bool is_wanted(const struct run *run, int fd)
 {
 	for (int i = 0; i < run->passed_count; i++)
@@ -81,7 +74,7 @@ static bool is_wanted(const struct run *run, int fd)
 	return false;
 }
 
-/* The copies that are left on the way will be replaced. */
+/* Moves a descriptor to a number that the command is not to get. dup2() replaces the copies. */
 static bool step_aside(const struct run *run, int *fd)
 {
 	for (int from = STANDARD_STREAMS; is_wanted(run, *fd); from = *fd + 1) {

@@ -1,51 +1,48 @@
-/* The parent of the command and of every orphan; PID 1 where there is a PID namespace. */
+/* Init is the parent of the command and of every orphan, and PID 1 of any PID namespace. */
 #include <errno.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-#include "protocol/channel.h"
 #include "supervisor/child.h"
+#include "supervisor/command.h"
 #include "supervisor/descriptors.h"
 #include "supervisor/leftovers.h"
-#include "supervisor/platform.h"
 #include "supervisor/proxy.h"
 #include "supervisor/signals.h"
-#include "supervisor/streams.h"
-#include "util/array.h"
+#include "supervisor/supervisor.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/resource_error.h"
 
-/* How long the supervisor may be late. */
 enum {
-	GRACE_MS = 1000
-};
-
-enum {
+	GRACE_MS = 1000, /* how long the supervisor may be late */
 	MAINTAIN_MS = 100,
 	SAMPLE_MS = 10
 };
 
 struct init {
-	int channel;
+	struct run *run;
 	pid_t command; /* 0 once it is reaped */
-	pid_t first;   /* its id, which is the first that the tree got */
-	pid_t group;   /* the one that it started in */
+	pid_t first;   /* the command's id, which is the first that the sandbox gave out */
+	pid_t group;   /* the process group that the command started in */
 	bool terminating;
 	bool lingering;
 	struct leftovers leftovers;
 	int host_watch;
-	int64_t timeout_due, kill_due, unheard_due; /* when we stand in for the supervisor */
+	int64_t timeout_due, kill_due, unheard_due; /* when init acts for the supervisor */
 	int64_t sample_due, maintain_due;
-	int64_t sampled; /* the limits that are ours to watch */
+	int64_t sampled; /* the limits that no cgroup holds */
 	struct tree_usage usage;
 	struct message done;
 };
+
+static bool tell(const struct init *init, enum message_type type, int value)
+{
+	return channel_send(init->run->channel, &(struct message){.type = type, .value = value});
+}
 
 static int64_t cpu_of(const struct rusage *usage)
 {
@@ -64,14 +61,9 @@ static bool reap(struct init *init, int flags)
 		if (pid != init->command)
 			continue;
 		if (WIFSTOPPED(status)) {
-			/*
-			 * Only while it is in the host's group will the host's shell continue
-			 * it.
-			 */
+			/* The host's shell continues the command only while it is in its group. */
 			if (getpgid(pid) == init->group)
-				channel_send(init->channel,
-					     &(struct message){.type = MESSAGE_STOPPED,
-							       .value = WSTOPSIG(status)});
+				tell(init, MESSAGE_STOPPED, WSTOPSIG(status));
 			continue;
 		}
 		init->command = 0;
@@ -82,51 +74,50 @@ static bool reap(struct init *init, int flags)
 	return pid == 0 || errno != ECHILD;
 }
 
-static void start_clocks(const struct run *run, struct init *init, int64_t timeout_ms)
+static void start_clocks(struct init *init, int64_t timeout_ms)
 {
 	if (init->host_watch >= 0 && timeout_ms)
-		init->timeout_due =
-			clock_after(timeout_ms + run->plan.setting[KEY_KILL_DELAY] + GRACE_MS);
+		init->timeout_due = clock_after(timeout_ms +
+						init->run->plan.setting[KEY_KILL_DELAY] + GRACE_MS);
 	init->sample_due = clock_after(init->sampled ? SAMPLE_MS : -1);
 	init->maintain_due = clock_after(MAINTAIN_MS);
 }
 
-/* The tree is killed next, and that must not pass for the command's own end. */
+/* The command is killed next, and that must not pass for its own end. */
 static void give_up(const struct init *init)
 {
 	struct message message = {.type = MESSAGE_FAILED, .value = errno};
 
 	snprintf(message.text, sizeof(message.text), "cannot watch the command: %s",
 		 strerror(errno));
-	channel_send(init->channel, &message);
+	channel_send(init->run->channel, &message);
 }
 
 /* Ids are given out in a ring, and only a reader inside the namespace is told the latest. */
 static bool has_used_id(const struct init *init, pid_t pid)
 {
-	struct buf text = {0};
+	AUTO_BUF text = {0};
 	const char *field =
 		buf_add_file(&text, "/proc/loadavg", 128) ? strrchr(buf_text(&text), ' ') : NULL;
 	const pid_t last = field ? (pid_t)strtol(field, NULL, 10) : init->first;
 
-	buf_clear(&text);
 	return last >= init->first ? pid >= init->first && pid <= last
 				   : pid >= init->first || pid <= last;
 }
 
-/* False if the tree is to be killed now. */
-static bool obey(const struct run *run, struct init *init)
+/* False if all processes are to be killed now. */
+static bool obey(struct init *init)
 {
 	struct message message;
 	int got, asker;
 
-	while ((got = channel_receive(init->channel, &message, &asker)) > 0 &&
+	while ((got = channel_receive(init->run->channel, &message, &asker)) > 0 &&
 	       message.type != MESSAGE_KILL) {
 		if (message.type == MESSAGE_ID) {
 			fd_send_all(asker, &(bool){has_used_id(init, message.value)}, sizeof(bool));
 			fd_close(&asker);
 		} else if (message.type == MESSAGE_BEGUN) {
-			start_clocks(run, init, message.timeout_ms);
+			start_clocks(init, message.timeout_ms);
 		} else if (message.type == MESSAGE_QUIET) {
 			leftovers_answer(&init->leftovers, message.value);
 		} else if (init->lingering) {
@@ -137,10 +128,10 @@ static bool obey(const struct run *run, struct init *init)
 		} else if (message.type == MESSAGE_TERMINATE) {
 			init->terminating = true;
 			if (init->host_watch >= 0)
-				init->kill_due =
-					clock_after(run->plan.setting[KEY_KILL_DELAY] + GRACE_MS);
-			platform_signal_tree(SIGTERM);
-			platform_signal_tree(SIGCONT);
+				init->kill_due = clock_after(
+					init->run->plan.setting[KEY_KILL_DELAY] + GRACE_MS);
+			platform_signal_all(&init->run->processes, SIGTERM);
+			platform_signal_all(&init->run->processes, SIGCONT);
 		} else if (init->command && (message.type != MESSAGE_SIGNAL_GROUP ||
 					     kill(-init->command, message.value) < 0)) {
 			kill(init->command, message.value);
@@ -161,7 +152,7 @@ static bool is_overdue(struct init *init, struct pollfd *host)
 	} else if (now >= init->unheard_due) {
 		init->unheard_due = CLOCK_NEVER;
 		host->fd = init->host_watch;
-		/* Twice, in case it was only a new message that we came upon. */
+		/* Twice, since a message that has only just come shows no delay. */
 		if (poll(host, 1, 0) > 0 && poll(NULL, 0, GRACE_MS / 10) >= 0 &&
 		    poll(host, 1, 0) > 0)
 			init->kill_due = now;
@@ -174,116 +165,147 @@ static bool is_overdue(struct init *init, struct pollfd *host)
 
 static int64_t earliest(const struct init *init)
 {
-	const int64_t times[] = {init->timeout_due, init->kill_due,	init->unheard_due,
-				 init->sample_due,  init->maintain_due, init->leftovers.look_due};
-	int64_t first = CLOCK_NEVER;
+	const int64_t overdue = MIN(MIN(init->timeout_due, init->kill_due), init->unheard_due);
 
-	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
-		first = times[i] < first ? times[i] : first;
-	return first;
+	return MIN(MIN(overdue, init->leftovers.look_due),
+		   MIN(init->sample_due, init->maintain_due));
 }
 
 /* Whether there is still something to wait for. */
-static bool goes_on(const struct run *run, struct init *init)
+static bool goes_on(struct init *init)
 {
 	struct leftovers *leftovers = &init->leftovers;
 	const bool has_children = reap(init, WNOHANG);
 
-	/* After SIGTERM the whole tree has until the kill delay, and not only the command. */
+	/* After SIGTERM every process has until the kill delay, and not only the command. */
 	if (init->command || init->terminating)
 		return has_children;
-	if (!run->plan.setting[KEY_LINGER] || !(has_children || platform_has_strays()))
+	if (!init->run->plan.setting[KEY_LINGER] ||
+	    !(has_children || platform_has_strays(&init->run->processes)))
 		return false;
 	if (!init->lingering) {
 		init->lingering = true;
-		leftovers_begin(leftovers, &run->plan);
-		channel_send(init->channel,
-			     &(struct message){.type = MESSAGE_EXITED, .value = init->done.value});
+		leftovers_begin(leftovers, &init->run->plan);
+		tell(init, MESSAGE_EXITED, init->done.value);
 	}
-	if (clock_now() >= leftovers->look_due && !leftovers_look(leftovers))
+	if (clock_now() >= leftovers->look_due && !leftovers_look(leftovers, &init->run->processes))
 		return false;
 	if (leftovers->asks)
-		leftovers->asks =
-			!channel_send(init->channel, &(struct message){.type = MESSAGE_QUIET});
+		leftovers->asks = !tell(init, MESSAGE_QUIET, 0);
 	return true;
 }
 
-static void end_tree(struct init *init)
+static void end_all(struct init *init)
 {
 	struct message message = {.type = MESSAGE_WARNING};
 
-	if (reap(init, WNOHANG) || platform_has_strays()) {
-		leftovers_track_killed(&init->leftovers, init->command);
-		platform_signal_tree(SIGKILL);
+	if (reap(init, WNOHANG) || platform_has_strays(&init->run->processes)) {
+		leftovers_track_killed(&init->leftovers, &init->run->processes, init->command);
+		platform_signal_all(&init->run->processes, SIGKILL);
 		if (init->command) {
 			kill(init->command, SIGKILL);
 			reap(init, 0);
 		}
-		child_end_all();
+		child_end_all(&init->run->processes);
 	}
 	init->done.leftovers = (int64_t)init->leftovers.ended_count;
 	for (enum end_cause cause = 0; cause < END_CAUSES; cause++)
 		if (leftovers_describe(&init->leftovers, cause, message.text, sizeof(message.text)))
-			channel_send(init->channel, &message);
+			channel_send(init->run->channel, &message);
 }
 
-static void watch(const struct run *run, struct init *init, int signals)
+static void do_periodic_work(struct init *init)
 {
-	struct pollfd polled[] = {
-		{init->channel, POLLIN, 0}, {signals, POLLIN, 0}, {init->host_watch, POLLIN, 0}};
-	struct caught caught;
+	struct run *run = init->run;
+	const int64_t began = clock_now();
 
-	while (!init->usage.hit && goes_on(run, init)) {
+	if (began >= init->sample_due) {
+		platform_sample(run, init->sampled, &init->usage);
+		/* Many processes are sampled less often, to keep this near a fifth of a CPU. */
+		init->sample_due = clock_after(SAMPLE_MS + 4 * (clock_now() - began) / 1000);
+	}
+	if (began >= init->maintain_due) {
+		const bool follows = platform_follow(&run->processes, init->command);
+		const bool maintains = run->ops->maintain && run->ops->maintain(run);
+
+		init->maintain_due = clock_after(follows || maintains ? MAINTAIN_MS : -1);
+	}
+}
+
+static void watch(struct init *init, int signals)
+{
+	struct pollfd polled[] = {{init->run->channel, POLLIN, 0},
+				  {signals, POLLIN, 0},
+				  {init->host_watch, POLLIN, 0}};
+
+	while (!init->usage.hit && goes_on(init)) {
 		if (poll(polled, 3, clock_poll_timeout(earliest(init))) < 0 && errno != EINTR) {
 			give_up(init);
 			break;
 		}
-		if (!obey(run, init) || is_overdue(init, &polled[2]))
+		if (!obey(init) || is_overdue(init, &polled[2]))
 			break;
-		while (signals_next(signals, &caught))
+		while (signals_next(signals, &(struct caught){0}))
 			;
-		if (clock_now() >= init->sample_due) {
-			int64_t began = clock_now();
-
-			platform_sample_tree(run, init->sampled, &init->usage);
-			/*
-			 * A large tree is looked at less often, to keep this near a fifth of a
-			 * CPU.
-			 */
-			init->sample_due =
-				clock_after(SAMPLE_MS + 4 * (clock_now() - began) / 1000);
-		}
-		if (clock_now() >= init->maintain_due)
-			init->maintain_due = clock_after(platform_maintain(run) ? MAINTAIN_MS : -1);
+		do_periodic_work(init);
 	}
 }
 
-int64_t run_tree_limits(const struct run *run)
-{
-	const struct sandbox_plan *plan = &run->plan;
-
-	return plan->tree_limits & ((plan->memory ? BIT(GUARANTEE_MEMORY) : 0) |
-				    (plan->millicpus ? BIT(GUARANTEE_CPUS) : 0) |
-				    (plan->processes ? BIT(GUARANTEE_PROCESSES) : 0));
-}
-
-/* Nothing may start before the supervisor has put us in the cgroups. */
-static void await_limits(const struct run *run, struct init *init)
+/* Nothing may start before the supervisor has put init in the cgroups. Gives the other limits. */
+static int64_t await_limits(const struct run *run)
 {
 	struct message message;
 
 	if (!run_tree_limits(run))
-		return;
-	if (poll(&(struct pollfd){init->channel, POLLIN, 0}, 1, -1) <= 0 ||
-	    channel_receive(init->channel, &message, NULL) <= 0 || message.type != MESSAGE_GO)
+		return 0;
+	if (!channel_await(run->channel, &message) || message.type != MESSAGE_GO)
 		_exit(1);
-	init->sampled = run_tree_limits(run) & ~(message.value | BIT(GUARANTEE_CPUS));
+	return run_tree_limits(run) & ~(message.value | BIT(GUARANTEE_CPUS));
 }
 
-void init_main(struct run *run, int channel, int host_watch)
+/* Builds the sandbox and starts the command. Gives the descriptor for signals. */
+static int start(struct init *init, sbx_error **err)
+{
+	struct run *run = init->run;
+	int signals;
+
+	/*
+	 * The command leaves the host's group, so init must survive the killing of that group. With
+	 * a control socket the supervisor has left it too, and a namespace ends with either of
+	 * them.
+	 */
+	if (run->terminal < 0 && !(run->control >= 0 && run->plan.access.namespaces))
+		setsid();
+	if (run->ops->build)
+		TRY(run->ops->build(run, err));
+	TRY(proxy_listen_inside(run, err));
+	init->sampled = await_limits(run);
+	platform_adopt_orphans(&run->processes);
+	if ((signals = signals_catch(false)) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot make a pipe");
+	if (run->ops->start_command)
+		init->command = run->ops->start_command(run, err);
+	else if ((init->command = child_fork(err)) == 0)
+		command_main(run);
+	TRY(init->command);
+	platform_follow(&run->processes, init->command);
+	descriptors_release(run);
+	init->first = init->command;
+	init->group = getpgrp();
+	/* If no namespace ends the command, init must survive the killing of the host's job. */
+	if (!run->plan.access.namespaces)
+		setpgid(0, 0);
+	if (!run->ahead) {
+		streams_release(false);
+		start_clocks(init, run->command.timeout_ms);
+	}
+	return signals;
+}
+
+void init_main(struct run *run, int host_watch)
 {
 	struct init init = {
-		.channel = channel,
+		.run = run,
 		.host_watch = host_watch,
 		.timeout_due = CLOCK_NEVER,
 		.kill_due = CLOCK_NEVER,
@@ -294,45 +316,20 @@ void init_main(struct run *run, int channel, int host_watch)
 		.done = {.type = MESSAGE_DONE},
 	};
 	sbx_error *err = NULL;
+	const int signals = start(&init, &err);
 	struct rusage usage;
-	int signals;
 
-	/*
-	 * The command leaves the host's group, so whatever kills that must leave us to end it. With
-	 * a control socket the supervisor has left it too, and a namespace ends with either of us.
-	 */
-	if (run->terminal < 0 && !(run->control >= 0 && run->plan.access.namespaces))
-		setsid();
-	if (platform_build_sandbox(run, &err) < 0 || proxy_listen_inside(run, channel, &err) < 0)
-		channel_fail(channel, err);
-	await_limits(run, &init);
-	platform_adopt_orphans();
-	signals = signals_catch(false);
-	if (signals < 0) {
-		error_store_errno(&err, SBX_ESETUP, "cannot make a pipe");
-		channel_fail(channel, err);
-	}
-	init.command = platform_start_command(run, channel, &err);
-	if (init.command < 0)
-		channel_fail(channel, err);
-
-	descriptors_release(run);
-	init.first = init.command;
-	init.group = getpgrp();
-	/* Whatever kills the host's job must leave us to end the tree, if no namespace does. */
-	if (!run->plan.access.namespaces)
-		setpgid(0, 0);
-	if (!run->ahead) {
-		streams_release(false);
-		start_clocks(run, &init, run->command.timeout_ms);
-	}
-	watch(run, &init, signals);
-	end_tree(&init);
+	if (signals < 0)
+		channel_fail(run->channel, err);
+	watch(&init, signals);
+	end_all(&init);
 	getrusage(RUSAGE_CHILDREN, &usage);
+#ifdef __APPLE__
+	usage.ru_maxrss /= 1024; /* it counts bytes */
+#endif
 	init.done.cpu_us = cpu_of(&usage);
-	init.done.max_rss_kb = child_peak_kb(&usage) > init.usage.peak_kb ? child_peak_kb(&usage)
-									  : init.usage.peak_kb;
+	init.done.max_rss_kb = MAX(usage.ru_maxrss, init.usage.peak_kb);
 	init.done.limit_hit = (int)init.usage.hit;
-	channel_send(channel, &init.done);
+	channel_send(run->channel, &init.done);
 	_exit(0);
 }

@@ -11,8 +11,8 @@
 enum {
 	LOOK_MS = 10,
 	/*
-	 * Idle is a span this long in which none was seen running, and all together used no more
-	 * processor time than the timers of a waiting server do.
+	 * The leftovers are idle after a span this long in which none was seen running, and all
+	 * together used no more processor time than the timers of a waiting server do.
 	 */
 	QUIET_US = 30000,
 	QUIET_CPU_US = 1000
@@ -80,7 +80,7 @@ static bool are_idle(struct leftovers *leftovers, const struct activity *list, s
 	return false;
 }
 
-static bool is_noted(const struct leftovers *leftovers, pid_t pid)
+static bool is_listed(const struct leftovers *leftovers, pid_t pid)
 {
 	for (size_t i = 0; i < leftovers->ended_count; i++)
 		if (leftovers->ended[i].process.pid == pid)
@@ -88,12 +88,13 @@ static bool is_noted(const struct leftovers *leftovers, pid_t pid)
 	return false;
 }
 
-/* False if it was noted before. */
-static bool note(struct leftovers *leftovers, const struct activity *process, enum end_cause cause)
+/* False if the process was listed before. */
+static bool list_as_ended(struct leftovers *leftovers, const struct activity *process,
+			  enum end_cause cause)
 {
 	struct ended *grown;
 
-	if (is_noted(leftovers, process->pid))
+	if (is_listed(leftovers, process->pid))
 		return false;
 	grown = array_grow(leftovers->ended, leftovers->ended_count, sizeof(*grown));
 	if (grown) {
@@ -104,18 +105,19 @@ static bool note(struct leftovers *leftovers, const struct activity *process, en
 }
 
 /*
- * The first round spares the readers of pipes. A compressor may be waiting for the end of its
+ * The first round skips the readers of pipes. A compressor may be waiting for the end of its
  * input, which an idle process holds open, and it then finishes by itself.
  */
 static void terminate(struct leftovers *leftovers, const struct activity *list, size_t count,
 		      enum end_cause cause)
 {
-	bool spares_readers = false;
+	bool skips_readers = false;
 
 	for (size_t i = 0; cause == END_IDLE && !leftovers->ended_count && i < count; i++)
-		spares_readers |= !list[i].reads_pipe;
+		skips_readers |= !list[i].reads_pipe;
 	for (size_t i = 0; i < count; i++) {
-		if ((spares_readers && list[i].reads_pipe) || !note(leftovers, &list[i], cause))
+		if ((skips_readers && list[i].reads_pipe) ||
+		    !list_as_ended(leftovers, &list[i], cause))
 			continue;
 		kill(list[i].pid, leftovers->kill_delay_ms ? SIGTERM : SIGKILL);
 		kill(list[i].pid, SIGCONT);
@@ -131,11 +133,11 @@ static bool judge(struct leftovers *leftovers, const struct activity *list, size
 	bool survived = false, handled = false;
 
 	for (size_t i = 0; i < count; i++)
-		if (is_noted(leftovers, list[i].pid)) {
+		if (is_listed(leftovers, list[i].pid)) {
 			survived = true;
 			handled |= list[i].handles_term;
 		}
-	/* One with a handler for SIGTERM gets the kill delay. One that ignores it gains nothing. */
+	/* A process gets the kill delay if it handles SIGTERM, but not if it ignores it. */
 	if (leftovers->all_told)
 		return handled && !out_of_time;
 	if (clock_now() >= leftovers->deadline) {
@@ -143,7 +145,7 @@ static bool judge(struct leftovers *leftovers, const struct activity *list, size
 		terminate(leftovers, list, count, leftovers->deadline_cause);
 	} else if (survived && (out_of_time || (idle && !handled))) {
 		for (size_t i = 0; i < count; i++)
-			if (is_noted(leftovers, list[i].pid))
+			if (is_listed(leftovers, list[i].pid))
 				kill(list[i].pid, SIGKILL);
 		leftovers->quiet_since = clock_now();
 	} else if (idle && !survived) {
@@ -152,11 +154,11 @@ static bool judge(struct leftovers *leftovers, const struct activity *list, size
 	return count || !idle;
 }
 
-bool leftovers_look(struct leftovers *leftovers)
+bool leftovers_look(struct leftovers *leftovers, struct process_tree *processes)
 {
 	const int64_t began = clock_now();
 	struct activity *list;
-	const size_t count = activity_list(&list);
+	const size_t count = platform_list_activity(processes, &list);
 	const bool goes_on = judge(leftovers, list, count);
 
 	free(list);
@@ -165,18 +167,19 @@ bool leftovers_look(struct leftovers *leftovers)
 	return goes_on;
 }
 
-void leftovers_track_killed(struct leftovers *leftovers, pid_t command)
+void leftovers_track_killed(struct leftovers *leftovers, struct process_tree *processes,
+			    pid_t command)
 {
 	struct activity *list;
-	const size_t count = activity_list(&list);
+	const size_t count = platform_list_activity(processes, &list);
 
 	for (size_t i = 0; i < count; i++)
 		if (list[i].pid != command)
-			note(leftovers, &list[i], END_FORCED);
+			list_as_ended(leftovers, &list[i], END_FORCED);
 	free(list);
 }
 
-/* Of the first so many. Any name will do if name is NULL. */
+/* Counts among the first so many. Any name will do if name is NULL. */
 static size_t count_ended(const struct leftovers *leftovers, size_t first, enum end_cause cause,
 			  const char *name)
 {
@@ -190,16 +193,14 @@ static size_t count_ended(const struct leftovers *leftovers, size_t first, enum 
 bool leftovers_describe(const struct leftovers *leftovers, enum end_cause cause, char *text,
 			size_t size)
 {
-	enum {
-		ROOM = 96 /* for one more name, and the ending */
-	};
+	const size_t room = 96; /* for one more name, and the ending */
 	const size_t all = leftovers->ended_count, total = count_ended(leftovers, all, cause, NULL);
 	size_t named = 0;
 	int used = snprintf(text, size, "%sended %zu %sprocess%s that the command left running:",
 			    cause == END_OVERDUE ? "limits.linger: " : "", total,
 			    cause == END_IDLE ? "idle " : "", total == 1 ? "" : "es");
 
-	for (size_t i = 0; i < all && (size_t)used + ROOM < size; i++) {
+	for (size_t i = 0; i < all && (size_t)used + room < size; i++) {
 		const char *name = leftovers->ended[i].process.name;
 		size_t times;
 

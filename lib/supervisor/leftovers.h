@@ -5,8 +5,7 @@
 #ifndef SUPERVISOR_LEFTOVERS_H
 #define SUPERVISOR_LEFTOVERS_H
 
-#include "protocol/plan.h"
-#include "supervisor/activity.h"
+#include "supervisor/platform.h"
 
 enum end_cause {
 	END_IDLE,
@@ -23,8 +22,8 @@ struct leftovers {
 	int64_t kill_delay_ms;
 	int64_t deadline;
 	enum end_cause deadline_cause;
-	int64_t kill_due; /* for those that have had SIGTERM */
-	bool all_told;	  /* the deadline has passed, and all have had it */
+	int64_t kill_due; /* for the processes that have had SIGTERM */
+	bool all_told;	  /* the deadline has passed, and all have had SIGTERM */
 
 	int64_t quiet_since, quiet_cpu_us;
 	enum {
@@ -42,17 +41,18 @@ struct leftovers {
 };
 
 void leftovers_begin(struct leftovers *leftovers, const struct sandbox_plan *plan);
-/* Call it at look_due. False once whatever remains is to be killed. */
-bool leftovers_look(struct leftovers *leftovers);
+/* Call this at look_due. False once whatever remains is to be killed. */
+bool leftovers_look(struct leftovers *leftovers, struct process_tree *processes);
 /* Whether some leftover may be waiting for the supervisor, or for a reader of the output. */
 void leftovers_answer(struct leftovers *leftovers, bool waits_outside);
 /* Whether a host that sends this signal, which can be caught, wants the run to end. */
 bool leftovers_are_ended_by(int signal_number);
-/* Gives them no more time for their work. */
+/* Gives the leftovers no more time for their work. */
 void leftovers_hurry(struct leftovers *leftovers);
 /* Counts all that remain, but for the command, as ended. The caller kills them. */
-void leftovers_track_killed(struct leftovers *leftovers, pid_t command);
-/* A sentence that names those that were ended for that cause. False if there are none. */
+void leftovers_track_killed(struct leftovers *leftovers, struct process_tree *processes,
+			    pid_t command);
+/* A sentence that names the processes that were ended for that cause. False if there are none. */
 bool leftovers_describe(const struct leftovers *leftovers, enum end_cause cause, char *text,
 			size_t size);
 

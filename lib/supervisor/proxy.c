@@ -1,29 +1,22 @@
 #include "supervisor/proxy.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "protocol/proxy.h"
-#include "supervisor/debug.h"
-#include "supervisor/platform.h"
+#include "supervisor/backend_ops.h"
+#include "supervisor/child.h"
 #include "supervisor/streams.h"
 #include "util/clock.h"
 #include "util/fd.h"
-
-static pid_t proxy;
-static int to_proxy = -1;
 
 static _Noreturn void become_proxy(const struct sandbox_plan *plan, int channel)
 {
 	struct strv argv = {0};
 
-	/* Signals stay blocked, and it ends when the channel does. */
+	/* Signals stay blocked, and the proxy ends when the channel does. */
 	setsid();
 	streams_release(false);
 	if (strv_add_all(&argv, (const char *const[]){PROXY_PROGRAM, plan->version, NULL}) &&
@@ -52,113 +45,95 @@ static int listen_for_requests(unsigned int port)
 	return listen_at(&own.address, port);
 }
 
-bool proxy_hand_over(const struct message *message, int fd)
+/* Closes the socket, which may be -1 after a failure to make it. */
+static bool send_socket(int channel, const struct message *message, int fd)
 {
-	bool ok = fd >= 0 && channel_send_fd(to_proxy, message, fd);
+	AUTO_FD sent = fd;
 
-	fd_close(&fd);
-	return ok;
+	return sent >= 0 && channel_send_fd(channel, message, sent);
 }
 
-/* The broker leads the usual port to this one. Seatbelt cannot, so the variables have to. */
-static bool listen_on_host(struct sandbox_plan *plan, struct command_plan *command)
+bool proxy_hand_over(const struct run *run, const struct message *message, int fd)
 {
-	const bool has_broker = plan->backend == SBX_BACKEND_SECCOMP;
+	return send_socket(run->proxy.socket, message, fd);
+}
+
+static bool listen_on_host(struct run *run)
+{
+	const bool redirects = run->ops->redirects_to_proxy;
+	const struct message message = {.type = MESSAGE_PROXY_SOCKET, .value = redirects};
 	struct sockaddr_in at = {0};
 	int fd = listen_for_requests(0);
 
 	if (fd >= 0 && getsockname(fd, (struct sockaddr *)&at, &(socklen_t){sizeof(at)}) < 0)
 		fd_close(&fd);
-	plan->proxy_port = ntohs(at.sin_port);
-	return proxy_hand_over(&(struct message){.type = MESSAGE_PROXY_SOCKET, .value = has_broker},
-			       fd) &&
-	       (has_broker || proxy_set_variables(&command->env, (unsigned int)plan->proxy_port));
+	run->plan.proxy_port = ntohs(at.sin_port);
+	return proxy_hand_over(run, &message, fd) &&
+	       (redirects || proxy_set_variables(&run->command.env, ntohs(at.sin_port)));
 }
 
 int proxy_start(struct run *run, sbx_error **err)
 {
-	struct sandbox_plan *plan = &run->plan;
-	struct message message;
+	const struct sandbox_plan *plan = &run->plan;
 	int ends[2];
 
 	if (!plan->proxy)
 		return 0;
-	debug_step("start %s", plan->proxy);
-	if (!channel_open(ends) || (proxy = fork()) < 0)
+	run_debug(run, "start %s", plan->proxy);
+	if (!channel_open(ends) || (run->proxy.pid = fork()) < 0)
 		return error_errno(err, SBX_ESETUP, "hosts: cannot start a process");
-	if (proxy == 0)
+	if (run->proxy.pid == 0)
 		become_proxy(plan, ends[1]);
 	fd_close(&ends[1]);
-	to_proxy = ends[0];
-	if (poll(&(struct pollfd){to_proxy, POLLIN, 0}, 1, -1) <= 0 ||
-	    channel_receive(to_proxy, &message, NULL) <= 0)
+	run->proxy.socket = ends[0];
+	if (!channel_await(ends[0], &(struct message){0}))
 		return error_set(err, SBX_EHELPER,
 				 "hosts: %s did not start, or is of another release", plan->proxy);
-	return plan->access.namespaces || listen_on_host(plan, &run->command)
-		       ? 0
-		       : error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");
+	if (!plan->access.namespaces && !listen_on_host(run))
+		return error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");
+	return 0;
 }
 
-static bool send_socket(int channel, int fd, const char *forwards_to)
+int proxy_listen_inside(const struct run *run, sbx_error **err)
 {
 	struct message message = {.type = MESSAGE_PROXY_SOCKET};
-	bool ok;
-
-	snprintf(message.text, sizeof(message.text), "%s", forwards_to);
-	ok = fd >= 0 && channel_send_fd(channel, &message, fd);
-	fd_close(&fd);
-	return ok;
-}
-
-int proxy_listen_inside(const struct run *run, int channel, sbx_error **err)
-{
 	struct in6_addr addresses[2];
 	struct destination entry;
 
 	if (!run->plan.proxy || !run->plan.access.namespaces)
 		return 0;
-	if (!send_socket(channel, listen_for_requests(PROXY_PORT), ""))
+	if (!send_socket(run->channel, &message, listen_for_requests(PROXY_PORT)))
 		return error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");
 	for (const char *const *text = strv_items(&run->plan.hosts); *text; text++) {
 		if (!destination_parse(*text, &entry) || !entry.port ||
 		    !destination_is_loopback(&entry))
 			continue;
-		debug_step("forward %s to the host", *text);
+		run_debug(run, "forward %s to the host", *text);
+		snprintf(message.text, sizeof(message.text), "%s", *text);
 		/* Two entries may name one place, and a kernel may lack IPv6. */
 		for (int i = destination_addresses(&entry, addresses); i-- > 0;)
-			if (!send_socket(channel, listen_at(&addresses[i], entry.port), *text) &&
+			if (!send_socket(run->channel, &message,
+					 listen_at(&addresses[i], entry.port)) &&
 			    errno != EADDRINUSE && errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT)
 				return error_errno(err, SBX_ESETUP, "hosts: cannot open %s", *text);
 	}
 	return 0;
 }
 
-bool proxy_announce(unsigned int port)
+bool proxy_announce(const struct run *run, unsigned int port)
 {
-	return channel_send(to_proxy,
+	return channel_send(run->proxy.socket,
 			    &(struct message){.type = MESSAGE_CLIENT, .value = (int)port});
 }
 
-int proxy_fd(void)
-{
-	return to_proxy;
-}
-
 /* False once the proxy has hung up. */
-static bool hear(struct run *run)
+static bool log_denials(struct run *run)
 {
-	/*
-	 * A flood must not keep the supervisor from its deadlines. This is more than can be
-	 * queued.
-	 */
-	enum {
-		MOST_NOTES = 1024
-	};
 	struct message message;
-	int got = 0;
+	/* More than can be queued, and few enough that a flood cannot hold up the deadlines. */
+	int left = 1024, got = 0;
 
-	for (int i = 0; i < MOST_NOTES && (got = channel_receive(to_proxy, &message, NULL)) > 0;
-	     i++) {
+	while (left-- && (got = channel_receive(run->proxy.socket, &message, NULL)) > 0) {
 		char *grant = message.text;
 		const char *target = strsep(&grant, " ");
 
@@ -170,29 +145,25 @@ static bool hear(struct run *run)
 
 void proxy_receive(struct run *run)
 {
-	if (hear(run))
+	if (log_denials(run))
 		return;
 	strv_add(&run->report.warning, "hosts: " PROXY_PROGRAM " died during the run");
-	fd_close(&to_proxy);
+	fd_close(&run->proxy.socket);
 }
 
 void proxy_stop(struct run *run)
 {
 	const int64_t deadline = clock_after(PROXY_DRAIN_MS);
+	struct pollfd proxy = {run->proxy.socket, POLLIN, 0};
 
-	/* It hangs up once it has passed on what the command wrote last. */
-	if (to_proxy >= 0 && hear(run))
-		shutdown(to_proxy, SHUT_WR);
-	while (to_proxy >= 0 && clock_now() < deadline &&
-	       poll(&(struct pollfd){to_proxy, POLLIN, 0}, 1, clock_poll_timeout(deadline)) != 0 &&
-	       hear(run))
+	/* The proxy hangs up once it has passed on what the command wrote last. */
+	if (proxy.fd >= 0 && log_denials(run))
+		shutdown(proxy.fd, SHUT_WR);
+	while (proxy.fd >= 0 && clock_now() < deadline &&
+	       poll(&proxy, 1, clock_poll_timeout(deadline)) != 0 && log_denials(run))
 		;
-	if (to_proxy >= 0 && clock_now() >= deadline)
+	if (proxy.fd >= 0 && clock_now() >= deadline)
 		run_warn(run,
 			 "hosts: a server was too slow to take all that the command sent last");
-	fd_close(&to_proxy);
-	if (proxy > 0 && kill(proxy, SIGKILL) == 0)
-		while (waitpid(proxy, NULL, 0) < 0 && errno == EINTR)
-			;
-	proxy = 0;
+	child_dismiss(&run->proxy);
 }

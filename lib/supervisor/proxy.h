@@ -5,20 +5,15 @@
 #include "protocol/channel.h"
 #include "supervisor/run.h"
 
-/*
- * In the supervisor, before it confines itself. With no namespace it also opens the proxy's
- * port.
- */
+/* In the supervisor, before it confines itself. Without namespaces this opens the port too. */
 int proxy_start(struct run *run, sbx_error **err);
 /* In init, within the sandbox's network namespace. The sockets go down the channel. */
-int proxy_listen_inside(const struct run *run, int channel, sbx_error **err);
-/* Passes one of those on to the proxy, and closes it. */
-bool proxy_hand_over(const struct message *message, int fd);
+int proxy_listen_inside(const struct run *run, sbx_error **err);
+/* Passes such a socket on to the proxy, and closes it. */
+bool proxy_hand_over(const struct run *run, const struct message *message, int fd);
 /* Lets the next connection from that port of 127.0.0.1 use the proxy. */
-bool proxy_announce(unsigned int port);
-
-/* Readable when there is something for proxy_receive(). -1 if there is no proxy. */
-int proxy_fd(void);
+bool proxy_announce(const struct run *run, unsigned int port);
+/* Logs the denials that the proxy has sent. */
 void proxy_receive(struct run *run);
 void proxy_stop(struct run *run);
 

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "supervisor/backend_ops.h"
+
 static int set_limit(const struct sandbox_plan *plan, enum guarantee limit, int resource,
 		     int64_t value, sbx_error **err)
 {
@@ -34,29 +36,26 @@ int rlimits_apply(const struct run *run, sbx_error **err)
 {
 	const struct sandbox_plan *plan = &run->plan;
 	const rlim_t most_tasks = 2 * (rlim_t)plan->processes + 8;
-	int rc = 0;
 
 	if (setrlimit(RLIMIT_NOFILE, &run->open_files) < 0)
-		rc = error_errno(err, SBX_ESETUP, "cannot restore the limit on open files");
-	if (rc == 0)
-		rc = set_limit(plan, GUARANTEE_OPEN_FILES, RLIMIT_NOFILE, plan->open_files, err);
-	if (rc == 0)
-		rc = set_limit(plan, GUARANTEE_CPU_TIME, RLIMIT_CPU, cpu_seconds(plan), err);
-	if (rc == 0)
-		rc = set_limit(plan, GUARANTEE_FILE_SIZE, RLIMIT_FSIZE, plan->file_size, err);
-	/* In a namespace of its own this counts only the tree, and bounds it between samples. */
+		return error_errno(err, SBX_ESETUP, "cannot restore the limit on open files");
+	TRY(set_limit(plan, GUARANTEE_OPEN_FILES, RLIMIT_NOFILE, plan->open_files, err));
+	TRY(set_limit(plan, GUARANTEE_CPU_TIME, RLIMIT_CPU, cpu_seconds(plan), err));
+	TRY(set_limit(plan, GUARANTEE_FILE_SIZE, RLIMIT_FSIZE, plan->file_size, err));
+	/* In a namespace this counts only the sandbox's tasks, and bounds them between samples. */
 	if (plan->access.namespaces && plan->processes)
 		setrlimit(RLIMIT_NPROC, &(struct rlimit){most_tasks, most_tasks});
 #ifdef RLIMIT_RTPRIO
 	/* A cgroup's quota does not hold a real-time task. */
-	if (rc == 0 && plan->tree_limits & BIT(GUARANTEE_CPUS) &&
+	if (plan->tree_limits & BIT(GUARANTEE_CPUS) &&
 	    setrlimit(RLIMIT_RTPRIO, &(struct rlimit){0, 0}) < 0)
-		rc = error_errno(err, SBX_ESETUP, "limits.cpus: cannot forbid real-time priority");
+		return error_errno(err, SBX_ESETUP,
+				   "limits.cpus: cannot forbid real-time priority");
 #endif
 	/* Not RLIMIT_AS: Java, Node and Go reserve far more address space than they use. */
-	if (rc == 0 && !(plan->tree_limits & BIT(GUARANTEE_MEMORY)))
-		rc = set_limit(plan, GUARANTEE_MEMORY, RLIMIT_DATA, plan->memory, err);
-	return rc;
+	if (!(plan->tree_limits & BIT(GUARANTEE_MEMORY)))
+		return set_limit(plan, GUARANTEE_MEMORY, RLIMIT_DATA, plan->memory, err);
+	return 0;
 }
 
 const char *rlimits_blame(const struct sandbox_plan *plan, int status, int64_t command_cpu_us)
@@ -75,10 +74,9 @@ const char *rlimits_blame(const struct sandbox_plan *plan, int status, int64_t c
 	return NULL;
 }
 
-const char *rlimits_blame_output(const struct sandbox_plan *plan, const struct buf *output)
+const char *rlimits_blame_output(const struct run *run, const char *text)
 {
-	bool by_rlimit = plan->memory && plan->backend == SBX_BACKEND_ULIMIT;
-	const char *text = buf_text(output);
+	const struct sandbox_plan *plan = &run->plan;
 
 	if (plan->open_files && strcasestr(text, "too many open files"))
 		return guarantee_names[GUARANTEE_OPEN_FILES];
@@ -86,7 +84,7 @@ const char *rlimits_blame_output(const struct sandbox_plan *plan, const struct b
 		return guarantee_names[GUARANTEE_FILE_SIZE];
 	if (plan->processes && (strcasestr(text, "can't fork") || strcasestr(text, "cannot fork")))
 		return guarantee_names[GUARANTEE_PROCESSES];
-	if (by_rlimit &&
+	if (plan->memory && run->ops->memory_is_rlimit &&
 	    (strcasestr(text, "cannot allocate") || strcasestr(text, "out of memory") ||
 	     strcasestr(text, "memory exhausted") || strstr(text, "MemoryError")))
 		return guarantee_names[GUARANTEE_MEMORY];

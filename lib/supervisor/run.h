@@ -1,68 +1,77 @@
 /*
- * One run has three processes of ours. The supervisor stays outside and answers to the host. Its
- * child, init, builds the sandbox and reaps the tree. Init's child confines itself and becomes the
- * command. Each starts with a copy of this.
+ * The state of a run, which has three processes. The supervisor stays outside and answers to the
+ * host. Its child, init, builds the sandbox and reaps the process tree. Init's child confines
+ * itself and becomes the command. Each starts with a copy of struct run.
  */
 #ifndef SUPERVISOR_RUN_H
 #define SUPERVISOR_RUN_H
 
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/types.h>
 
 #include "events/log.h"
 #include "protocol/passed.h"
+#include "supervisor/cgroup_path.h"
+#include "supervisor/platform.h"
 
 enum {
 	STANDARD_STREAMS = 3
 };
 
+/* A process that works for the supervisor. */
+struct assistant {
+	pid_t pid;  /* or 0 */
+	int socket; /* or -1 */
+};
+
 struct run {
-	char **argv; /* the helper's own */
+	/* The helper's processes. */
+	char **argv;
+	struct rlimit open_files; /* as the helper found it */
+	pid_t supervisor;	  /* as the host numbers it */
+	pid_t init;		  /* in the supervisor and the watchdog; 0 once it is reaped */
+	int control;		  /* -1 if the host started the helper from an exported ExecEnv */
+	int host;		  /* readable once the host is gone, or -1 */
+	int zygote;		  /* likewise for the zygote that forked the supervisor */
+	int channel;		  /* this process's end of the one between supervisor and init */
+	bool inside;		  /* this process is init, a monitor or the command */
+	struct assistant watchdog, proxy;
+
+	/* The sandbox. */
 	struct sandbox_plan plan;
-	struct command_plan command;
+	const char *backend_name;
+	const struct backend_ops *ops;
+	void *backend; /* the back end's own state; see state_size in backend_ops.h */
 	struct rule_tree tree;
 	struct strv exclusions; /* see exclusions_find() */
+	struct process_tree processes;
+	struct cgroup_place cgroups[CGROUP_LIMITS]; /* each folder may be empty */
+	struct target *targets;			    /* see targets.h */
+	size_t target_count;
+	void (*remove_targets)(struct run *run); /* for the watchdog, once there are any */
+	int tmpdir_lock;
+	bool ahead;  /* the sandbox is built before the command is known */
+	int request; /* if so, the socket that brings the command plan to the command's process */
+
+	/* One command. */
+	struct command_plan command;
 	struct buf input;
 	struct report report;
 	struct denial_log denials;
-	pid_t supervisor; /* as the host numbers it */
-	int control;	  /* -1 if the host started the helper from an exported ExecEnv */
-	int host;	  /* readable once the host is gone, or -1 */
-	int zygote;	  /* likewise for the resident helper that started us */
-	int log;	  /* the audit log, or -1; see audit_append_once() */
-	bool ahead;	  /* the sandbox is built before the plan has its command_plan_fields */
-	int request;  /* if so, the socket that brings them from the supervisor to the command */
+	int log;      /* the audit log, or -1; see audit_append_once() */
 	int terminal; /* the host's, if the command is part of the host's job on it; or -1 */
 	struct passed passed[MOST_PASSED];
 	int passed_count;
 	/* The command's standard streams, and then the passed descriptors. */
 	struct stat given[STANDARD_STREAMS + MOST_PASSED];
 	int given_flags[STANDARD_STREAMS + MOST_PASSED];
-	struct rlimit open_files; /* as the helper found it */
 };
 
-/* The limits that are set on the whole tree. */
+/* The limits that are set on the process tree as a whole. */
 int64_t run_tree_limits(const struct run *run);
-/* supervise(), and then the audit record, which a run thus has even if its host is killed. */
-int run_and_record(struct run *run, sbx_error **err);
-/* Adds to the report, and prints it for a host that gets none. */
+/* Adds a warning to the report, and prints it for a host that gets no report. */
 void run_warn(struct run *run, const char *text);
-/* Fills in the report. */
-int supervise(struct run *run, sbx_error **err);
-/* Its first part, for a rule tree that is bound. If either descriptor gets readable, it was in
- * vain. */
-bool supervise_ahead(struct run *run, int *channel, int *signals);
-/* After that, once the plan is whole. */
-bool supervise_open_streams(void);
-/* Whether init's PID namespace has given out that id: 1, 0, or -1 with errno. */
-int supervise_ask_if_used(pid_t pid);
-/* Takes down whatever these have left standing. */
-void supervise_finish(void);
-/* host_watch is from platform_watch_host(). */
-_Noreturn void init_main(struct run *run, int channel, int host_watch);
-_Noreturn void command_main(struct run *run, int channel);
-/* The rest of that, in a helper that sandbox-exec has started with those arguments. */
-_Noreturn void command_resume(struct run *run, const char *const *args);
+/* Tells the host of a set-up step, under `debug: true`. */
+void run_debug(const struct run *run, const char *format, ...) PRINTF(2);
 
 #endif

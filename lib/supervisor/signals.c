@@ -12,20 +12,21 @@
 #include "util/array.h"
 #include "util/fd.h"
 
+/* The handler writes a struct caught to this pipe. */
 static int ends[2] = {-1, -1};
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
 	const int saved = errno;
 #ifdef SI_KERNEL
-	const int record[2] = {number, info->si_code == SI_KERNEL};
+	const struct caught caught = {number, info->si_code == SI_KERNEL};
 #else
-	const int record[2] = {number, info->si_pid == 0};
+	const struct caught caught = {number, info->si_pid == 0};
 #endif
 
 	(void)context;
 	/* A full pipe wakes the reader anyway. */
-	(void)!write(ends[1], record, sizeof(record));
+	(void)!write(ends[1], &caught, sizeof(caught));
 	errno = saved;
 }
 
@@ -72,20 +73,14 @@ void signals_allow_stop(void)
 
 bool signals_next(int fd, struct caught *caught)
 {
-	int record[2];
-
-	if (fd_read(fd, record, sizeof(record)) != sizeof(record))
-		return false;
-	*caught = (struct caught){record[0], record[1]};
-	return true;
+	return fd_read(fd, caught, sizeof(*caught)) == sizeof(*caught);
 }
 
 void signals_reset(void)
 {
 	for (int number = 1; number < NSIG; number++) {
 #ifdef __linux__
-		/* The C library keeps two signals to itself, and posix_spawn() leaves those
-		 * ignored. */
+		/* posix_spawn() leaves the C library's two private signals ignored. */
 		static const uint64_t by_default[8];
 
 		syscall(SYS_rt_sigaction, number, by_default, NULL, NSIG / 8);

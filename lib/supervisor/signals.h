@@ -1,4 +1,4 @@
-/* Signals as events on a descriptor. */
+/* Turning signals into events on a descriptor, and resetting them for the command. */
 #ifndef SUPERVISOR_SIGNALS_H
 #define SUPERVISOR_SIGNALS_H
 
@@ -6,14 +6,11 @@
 
 struct caught {
 	int number;
-	bool from_terminal;
+	int from_terminal; /* not a bool, so that no padding goes down the pipe */
 };
 
 void signals_block_all(void);
-/*
- * Catches SIGCHLD, and if asked those that a host sends to a command. Gives the descriptor or
- * -1.
- */
+/* Catches SIGCHLD, and if asked the signals that a host sends. Gives a descriptor, or -1. */
 int signals_catch(bool for_command);
 /*
  * Stops this process if the terminal has told its job to. That has to wait until the command has

@@ -13,7 +13,9 @@
 #define CUT_MARK "\n[sbx: %" PRId64 " bytes dropped]\n"
 
 enum {
-	CHUNK = 64 * 1024
+	CHUNK = 64 * 1024,
+	MOST_LAST_READS = 1024, /* more than a pipe holds, so that no escaped writer can hold us */
+	MOST_CONTINUATIONS = 3	/* in a UTF-8 character */
 };
 
 static bool open_terminal(struct streams *streams)
@@ -25,10 +27,7 @@ static bool open_terminal(struct streams *streams)
 		return false;
 	if (!run->command.capture)
 		return true;
-	/*
-	 * A terminal's input ends with Ctrl-D at the start of a line; elsewhere that only
-	 * flushes.
-	 */
+	/* Ctrl-D ends a terminal's input at the start of a line, and elsewhere only flushes. */
 	if (input->length && input->data[input->length - 1] != '\n')
 		buf_add(&run->input, "\4", 1);
 	buf_add(&run->input, "\4", 1);
@@ -66,7 +65,7 @@ int streams_open(struct streams *streams, struct run *run, sbx_error **err)
 	for (int i = 0; ok && i < 3; i++)
 		ok = fstat(i, &run->given[i]) == 0 &&
 		     (run->given_flags[i] = fcntl(i, F_GETFL)) >= 0;
-	/* It lies on the host's mounts, and a path that starts there never meets the sandbox's. */
+	/* A path that starts at a folder on the host's mounts never meets the sandbox's. */
 	for (int i = 0; ok && run->plan.access.namespaces && i < 3; i++)
 		if (S_ISDIR(run->given[i].st_mode))
 			return error_set(
@@ -128,7 +127,7 @@ static void keep(struct streams *streams, int which, const char *bytes, size_t l
 
 static bool collect(struct streams *streams, int stream)
 {
-	static char bytes[CHUNK];
+	char bytes[CHUNK];
 	ssize_t got = fd_read(streams->fds[stream], bytes, sizeof(bytes));
 
 	if (got > 0)
@@ -171,9 +170,6 @@ static bool continues_character(char byte)
 /* Puts the mark between head and tail, in place of bytes of both. Gives the number dropped. */
 static int64_t mark_cut(struct buf *kept, size_t wrap, int64_t printed)
 {
-	enum {
-		MOST_CONTINUATIONS = 3
-	};
 	char mark[64];
 	const size_t length = kept->length;
 	size_t room = 0, head, tail, mark_length;
@@ -211,16 +207,12 @@ static int64_t mark_cut(struct buf *kept, size_t wrap, int64_t printed)
 
 bool streams_finish(struct streams *streams)
 {
-	/* More than a pipe holds; a writer that got away must not keep us here. */
-	enum {
-		MOST_READS = 1024
-	};
 	struct report *report = &streams->run->report;
 	int64_t *const dropped[] = {&report->stdout_dropped, &report->stderr_dropped};
 	struct buf *kept = report->output;
 
 	for (int i = 0; i < 2; i++) {
-		for (int reads = 0; reads < MOST_READS && streams->fds[i + 1] >= 0; reads++)
+		for (int reads = 0; reads < MOST_LAST_READS && streams->fds[i + 1] >= 0; reads++)
 			if (!collect(streams, i + 1))
 				break;
 		if (!kept[i].failed && streams->printed[i] > (int64_t)kept[i].length)

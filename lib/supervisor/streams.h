@@ -17,7 +17,7 @@ struct streams {
 
 /* Leaves the command's ends on descriptors 0 to 2. */
 int streams_open(struct streams *streams, struct run *run, sbx_error **err);
-/* Lets go of those, so that the other side sees the command close them. */
+/* Lets go of those ends, so that the other side sees the command close them. */
 void streams_release(bool keep_stderr);
 void streams_want(const struct streams *streams, struct pollfd polled[3]);
 void streams_serve(struct streams *streams, const struct pollfd polled[3]);

@@ -2,14 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "supervisor/debug.h"
 #include "supervisor/watchdog.h"
 #include "util/array.h"
 #include "util/fd.h"
@@ -22,53 +18,56 @@
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 #endif
 
-static struct made {
+struct target {
 	char *path;
 	ino_t inode;
 	bool is_dir;
-} * made;
-static size_t made_count;
+};
 
-/* The folder that was entered last, since most targets share theirs with the one before. */
-static char entered[PATH_MAX];
-static int folder = -1;
-
-struct target {
+/* A target as the watchdog is sent it. */
+struct new_target {
 	ino_t inode;
 	bool is_dir;
 	char path[PATH_MAX];
 };
 
-/* Without memory, the count stays as it was. */
-static void remember(const void *data)
-{
-	const struct target *target = data;
-	struct made *grown = array_grow(made, made_count, sizeof(*made));
-	char *copy = grown ? strdup(target->path) : NULL;
+/* The folder that was entered last, since most targets share theirs with the one before. */
+struct folder {
+	int fd;
+	char path[PATH_MAX];
+};
 
-	made = grown ? grown : made;
+/* Without memory, the count stays as it was. */
+static void remember(struct run *run, const void *data)
+{
+	const struct new_target *made = data;
+	struct target *grown = array_grow(run->targets, run->target_count, sizeof(*grown));
+	char *copy = grown ? strdup(made->path) : NULL;
+
+	run->remove_targets = targets_remove;
+	run->targets = grown ? grown : run->targets;
 	if (copy)
-		made[made_count++] = (struct made){copy, target->inode, target->is_dir};
+		grown[run->target_count++] = (struct target){copy, made->inode, made->is_dir};
 }
 
-static void forget_all(const void *data)
+static void forget_all(struct run *run, const void *data)
 {
 	(void)data;
-	while (made_count)
-		free(made[--made_count].path);
+	while (run->target_count)
+		free(run->targets[--run->target_count].path);
 }
 
-/* Something of that name may have appeared since we looked. It serves as well, and is not ours. */
-static bool make(const char *path, size_t length, bool is_dir)
+/* A file of that name may have appeared meanwhile. It serves as well, and is not ours to remove. */
+static bool make(struct run *run, int folder, const char *path, size_t length, bool is_dir)
 {
-	static struct target target;
-	const size_t before = made_count;
+	const size_t before = run->target_count;
+	struct new_target made = {.is_dir = is_dir};
 	const char *name;
 	struct stat st;
 	int rc, cause;
 
-	snprintf(target.path, sizeof(target.path), "%.*s", (int)length, path);
-	name = path_last(target.path);
+	snprintf(made.path, sizeof(made.path), "%.*s", (int)length, path);
+	name = path_last(made.path);
 	rc = is_dir ? mkdirat(folder, name, 0777)
 		    : openat(folder, name, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
 	if (rc < 0)
@@ -76,14 +75,13 @@ static bool make(const char *path, size_t length, bool is_dir)
 	if (!is_dir)
 		close(rc);
 	if (fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) == 0) {
-		target.inode = st.st_ino;
-		target.is_dir = is_dir;
-		remember(&target);
+		made.inode = st.st_ino;
+		remember(run, &made);
 	}
-	if (made_count > before) {
-		watchdog_call(remember, &target,
-			      offsetof(struct target, path) + strlen(target.path) + 1);
-		debug_step("made the mount point %s", target.path);
+	if (run->target_count > before) {
+		watchdog_call(run, remember, &made,
+			      offsetof(struct new_target, path) + strlen(made.path) + 1);
+		run_debug(run, "made the mount point %s", made.path);
 		return true;
 	}
 	cause = errno;
@@ -92,50 +90,46 @@ static bool make(const char *path, size_t length, bool is_dir)
 	return false;
 }
 
-/* Goes by descriptor, so that a link which appears meanwhile cannot lead it elsewhere. */
-static bool enter(const char *path, size_t length, bool making)
+/*
+ * Enters the folder that holds a path, and makes what is missing of it if run is given. This goes
+ * by descriptor, so that a link which appears meanwhile cannot lead elsewhere.
+ */
+static bool enter(struct folder *folder, const char *path, struct run *run)
 {
+	const size_t length = (size_t)(strrchr(path, '/') - path);
 	char name[NAME_MAX + 1];
 
-	if (folder >= 0 && strncmp(entered, path, length) == 0 && !entered[length])
+	if (folder->fd >= 0 && strncmp(folder->path, path, length) == 0 && !folder->path[length])
 		return true;
-	snprintf(entered, sizeof(entered), "%.*s", (int)length, path);
-	fd_close(&folder);
-	folder = open("/", FOLDER_FLAGS);
-	for (size_t at = 0, end; folder >= 0 && at < length; at = end) {
-		int next;
+	snprintf(folder->path, sizeof(folder->path), "%.*s", (int)length, path);
+	fd_close(&folder->fd);
+	folder->fd = open("/", FOLDER_FLAGS);
+	for (size_t at = 0, end; folder->fd >= 0 && at < length; at = end) {
+		AUTO_FD parent = folder->fd;
 
 		end = at + 1 + strcspn(path + at + 1, "/");
 		snprintf(name, sizeof(name), "%.*s", (int)(end - at - 1), path + at + 1);
-		next = openat(folder, name, FOLDER_FLAGS);
-		if (next < 0 && errno == ENOENT && making && make(path, end, true))
-			next = openat(folder, name, FOLDER_FLAGS);
-		fd_close(&folder);
-		folder = next;
+		folder->fd = openat(parent, name, FOLDER_FLAGS);
+		if (folder->fd < 0 && errno == ENOENT && run && make(run, parent, path, end, true))
+			folder->fd = openat(parent, name, FOLDER_FLAGS);
 	}
-	return folder >= 0;
+	return folder->fd >= 0;
 }
 
-static size_t folder_length(const char *path)
+int targets_make(struct run *run, const struct strv *absent, sbx_error **err)
 {
-	return (size_t)(strrchr(path, '/') - path);
-}
+	const char *const *path = strv_items(absent);
+	struct folder folder = {.fd = -1};
 
-int targets_make(const struct strv *absent, sbx_error **err)
-{
-	int rc = 0;
-
-	for (const char *const *path = strv_items(absent); rc == 0 && *path; path++)
-		if (!enter(*path, folder_length(*path), true) ||
-		    (*path_last(*path) && !make(*path, strlen(*path), false)))
-			rc = error_errno(err, SBX_ESETUP, "mounts: cannot make the target %s",
-					 *path);
-	fd_close(&folder);
-	return rc;
+	while (*path && enter(&folder, *path, run) &&
+	       (!*path_last(*path) || make(run, folder.fd, *path, strlen(*path), false)))
+		path++;
+	fd_close(&folder.fd);
+	return *path ? error_errno(err, SBX_ESETUP, "mounts: cannot make the target %s", *path) : 0;
 }
 
 /* Build actions often make their folders read-only. */
-static void remove_name(const char *name, int flags)
+static void remove_name(int folder, const char *name, int flags)
 {
 	struct stat st;
 
@@ -146,35 +140,38 @@ static void remove_name(const char *name, int flags)
 	(void)!fchmodat(folder, ".", st.st_mode, 0);
 }
 
-static bool is_still_there(const struct made *one, struct stat *st)
+static bool is_still_there(struct folder *folder, const struct target *one, struct stat *st)
 {
-	return enter(one->path, folder_length(one->path), false) &&
-	       fstatat(folder, path_last(one->path), st, AT_SYMLINK_NOFOLLOW) == 0 &&
+	return enter(folder, one->path, NULL) &&
+	       fstatat(folder->fd, path_last(one->path), st, AT_SYMLINK_NOFOLLOW) == 0 &&
 	       st->st_ino == one->inode;
 }
 
-void targets_remove(struct strv *warnings)
+void targets_remove(struct run *run)
 {
+	struct folder folder = {.fd = -1};
 	struct stat st;
 
-	/* A folder of ours that the command has shut would keep what is in it. */
-	for (const struct made *one = made; one < made + made_count; one++)
-		if (one->is_dir && is_still_there(one, &st) && !(st.st_mode & S_IXUSR))
-			(void)!fchmodat(folder, path_last(one->path), st.st_mode | S_IRWXU,
+	if (!run->target_count)
+		return;
+	/* A folder of ours that the command has made unsearchable would keep what is in it. */
+	for (const struct target *one = run->targets; one < run->targets + run->target_count; one++)
+		if (one->is_dir && is_still_there(&folder, one, &st) && !(st.st_mode & S_IXUSR))
+			(void)!fchmodat(folder.fd, path_last(one->path), st.st_mode | S_IRWXU,
 					AT_SYMLINK_NOFOLLOW);
-	for (size_t i = made_count; i-- > 0;) {
-		const struct made *one = &made[i];
+	for (size_t i = run->target_count; i-- > 0;) {
+		const struct target *one = &run->targets[i];
 
 		errno = 0;
-		if (is_still_there(one, &st) && (one->is_dir || !st.st_size))
-			remove_name(path_last(one->path), one->is_dir ? AT_REMOVEDIR : 0);
+		if (is_still_there(&folder, one, &st) && (one->is_dir || !st.st_size))
+			remove_name(folder.fd, path_last(one->path),
+				    one->is_dir ? AT_REMOVEDIR : 0);
 		else if (is_resource_error(errno))
-			strv_addf(warnings, "mounts: cannot remove the target %s: %s", one->path,
-				  strerror(errno));
+			strv_addf(&run->report.warning, "mounts: cannot remove the target %s: %s",
+				  one->path, strerror(errno));
 	}
 	/* Another run may make the same targets, and get the same inodes. */
-	if (made_count)
-		watchdog_call(forget_all, "", 0);
-	forget_all(NULL);
-	fd_close(&folder);
+	watchdog_call(run, forget_all, "", 0);
+	forget_all(run, NULL);
+	fd_close(&folder.fd);
 }

@@ -2,12 +2,11 @@
 #ifndef SUPERVISOR_TARGETS_H
 #define SUPERVISOR_TARGETS_H
 
-#include "util/strv.h"
+#include "supervisor/run.h"
 
-/* Canonical paths, of which a folder's ends in a slash. */
-int targets_make(const struct strv *absent, sbx_error **err);
-/* Leaves what has been replaced or filled since, and warns of what a resource error keeps it from.
- */
-void targets_remove(struct strv *warnings);
+/* The paths are canonical, and that of a folder ends in a slash. */
+int targets_make(struct run *run, const struct strv *absent, sbx_error **err);
+/* Leaves any that was replaced or filled since, and warns if a resource error leaves one. */
+void targets_remove(struct run *run);
 
 #endif

@@ -6,7 +6,7 @@
 
 /* Decides whether the command joins the host's job, and if not takes the helper out of it. */
 void terminal_attach(struct run *run);
-/* Makes the run's own terminal a mere wire, for a command that gets another one behind it. */
+/* Puts the run's own terminal in raw mode, for a command that gets a second one behind it. */
 void terminal_pass_through(void);
 /* Puts the host's job in the foreground. */
 bool terminal_take_back(const struct run *run);

@@ -4,9 +4,9 @@
 
 #include "supervisor/run.h"
 
-/* A command can do without the folder, so a failure is none of the run's. */
-void tmpdir_enter(const struct run *run);
-/* Also drops the records of what is gone from the temporary folders. */
-void tmpdir_leave(const struct run *run);
+/* A command can do without the folder, so the run goes on if this fails. */
+void tmpdir_enter(struct run *run);
+/* Also forgets the owners of what is gone from the temporary folders. */
+void tmpdir_leave(struct run *run);
 
 #endif

@@ -127,7 +127,7 @@ int fd_for_process(pid_t pid)
 	const struct kevent ending = {.ident = (uintptr_t)pid,
 				      .filter = EVFILT_PROC,
 				      .flags = EV_ADD,
-				      .fflags = MESSAGE_EXIT};
+				      .fflags = NOTE_EXIT};
 	int queue = fd_lift(kqueue());
 
 	if (queue >= 0 && kevent(queue, &ending, 1, NULL, 0, NULL) < 0)

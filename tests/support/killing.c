@@ -12,8 +12,8 @@ const struct killing killings[KILLINGS] = {
 	{LAST_HELPER, HOST_WAITS},
 	{LAST_HELPER, HOST_DIES},
 	{LAST_HELPER, HOST_EXPORTED},
-	{WITNESS, HOST_WAITS},
-	{WITNESS, HOST_DIES},
+	{WATCHDOG, HOST_WAITS},
+	{WATCHDOG, HOST_DIES},
 	{BY_NAME, HOST_WAITS},
 	{BY_NAME, HOST_ONLY_FREES},
 	{BY_NAME, HOST_DIES},
@@ -31,7 +31,7 @@ static bool is_named(pid_t pid, const char *start)
 
 void kill_helpers(pid_t ancestor, enum victims victims)
 {
-	const char *name = victims == WITNESS ? "sbx-witness" : "sbx-helper";
+	const char *name = victims == WATCHDOG ? "sbx-watchdog" : "sbx-helper";
 	const struct family family = family_of(ancestor);
 	pid_t chosen[COUNT(family.pids)];
 	size_t first = 0, count = 0;

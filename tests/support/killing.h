@@ -8,9 +8,9 @@
 enum victims {
 	FIRST_HELPER, /* the supervisor, or a resident helper */
 	LAST_HELPER,  /* init, or a container's keeper */
-	WITNESS,
+	WATCHDOG,
 	BY_NAME,      /* every sbx-helper */
-	EVERY_PROCESS /* the witness and the proxy too */
+	EVERY_PROCESS /* the watchdog and the proxy too */
 };
 
 struct killing {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "backend/docker/container.h"
-#include "protocol/launch.h"
+#include "backend/docker/container_init.h"
 #include "util/env.h"
 #include "util/json.h"
 
@@ -114,7 +114,7 @@ static int add_mounts(const struct sandbox_plan *plan, const struct docker_layou
 		needs_tmp &= strcmp(mount->target, "/tmp") != 0;
 	}
 	if (ok && plan->helper)
-		ok = add_bind(plan->helper, LAUNCH_CONTAINER_INIT, false, argv);
+		ok = add_bind(plan->helper, CONTAINER_INIT_PATH, false, argv);
 	if (ok && needs_tmp)
 		ok = strv_add(argv, "--tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777");
 	return ok && strv_addf(argv, "--workdir=%s", layout->cwd) ? 0 : error_nomem(err);
@@ -193,7 +193,7 @@ static bool add_command(const struct sandbox_plan *plan, const struct command_pl
 		buf_addf(script, "exec \"$@\"");
 	return !script->failed && strv_add_all(argv, WORDS("--", plan->image)) &&
 	       (!plan->helper ||
-		(strv_add(argv, LAUNCH_CONTAINER_INIT) &&
+		(strv_add(argv, CONTAINER_INIT_PATH) &&
 		 fields_encode(sandbox_plan_fields,
 			       &(struct sandbox_plan){
 				       .setting[KEY_LINGER] = plan->setting[KEY_LINGER],

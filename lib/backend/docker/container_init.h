@@ -6,6 +6,8 @@
 #define BACKEND_DOCKER_CONTAINER_INIT_H
 
 #define CONTAINER_INIT_NAME "sbx-init"
+/* Where a container has the helper, which knows its part there by this argv[0]. */
+#define CONTAINER_INIT_PATH "/dev/sbx-init"
 
 /* A link to our own file, or NULL unless that runs in any Linux image. */
 const char *container_init_program(void);

@@ -17,8 +17,9 @@ static struct {
 	struct strv made; /* parents first */
 } masks;
 
-static void remember(const void *path)
+static void remember(struct run *run, const void *path)
 {
+	(void)run;
 	strv_add(&masks.made, path);
 }
 
@@ -44,7 +45,7 @@ static bool make_folder(const struct run *run, char *folder)
 	return false;
 }
 
-static bool make(const char *path, bool is_dir)
+static bool make(const struct run *run, const char *path, bool is_dir)
 {
 	int fd;
 
@@ -52,7 +53,7 @@ static bool make(const char *path, bool is_dir)
 		return true;
 	if (!strv_add(&masks.made, path))
 		return false;
-	watchdog_call(remember, path, strlen(path) + 1);
+	watchdog_call(run, remember, path, strlen(path) + 1);
 	if (is_dir)
 		return mkdir(path, 0700) == 0;
 	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
@@ -60,14 +61,14 @@ static bool make(const char *path, bool is_dir)
 }
 
 /* With a mount point for each place that is open again inside it. */
-static bool make_mask(const struct docker_layout *layout, size_t at)
+static bool make_mask(const struct run *run, const struct docker_layout *layout, size_t at)
 {
 	const struct docker_mount *mask = &layout->mounts[at],
 				  *end = layout->mounts + layout->count;
 	size_t first = masks.made.count;
 	char path[PATH_MAX];
 	int length = snprintf(path, sizeof(path), "%s/%zu", masks.folder, at);
-	bool ok = length < PATH_MAX && make(path, mask->is_dir);
+	bool ok = length < PATH_MAX && make(run, path, mask->is_dir);
 	const char *last = NULL;
 
 	for (const struct docker_mount *inner = mask + 1;
@@ -81,7 +82,7 @@ static bool make_mask(const struct docker_layout *layout, size_t at)
 			used += 1 + strcspn(rest + used + 1, "/");
 			ok = snprintf(path + length, sizeof(path) - (size_t)length, "%.*s",
 				      (int)used, rest) < PATH_MAX - length &&
-			     make(path, rest[used] || inner->is_dir);
+			     make(run, path, rest[used] || inner->is_dir);
 		}
 	}
 	for (size_t i = masks.made.count; ok && i-- > first;)
@@ -99,17 +100,17 @@ int docker_masks_make(const struct run *run, const struct docker_layout *layout,
 		return error_errno(err, SBX_ESETUP,
 				   "docker needs a temporary folder that the command cannot write, "
 				   "such as /var/tmp");
-	watchdog_copy(masks.folder, strlen(masks.folder) + 1);
+	watchdog_copy(run, masks.folder, strlen(masks.folder) + 1);
 	if (chdir(needed ? masks.folder : "/") < 0)
 		return error_errno(err, SBX_ESETUP, "cannot leave the working directory");
 	for (size_t i = 0; i < layout->count; i++)
-		if (layout->mounts[i].access == DOCKER_MASKED && !make_mask(layout, i))
+		if (layout->mounts[i].access == DOCKER_MASKED && !make_mask(run, layout, i))
 			return error_errno(err, SBX_ESETUP, "deny: cannot hide %s",
 					   layout->mounts[i].source);
 	return 0;
 }
 
-void docker_masks_remove(void)
+void docker_masks_remove(const struct run *run)
 {
 	char mark[PATH_MAX];
 
@@ -125,5 +126,5 @@ void docker_masks_remove(void)
 	}
 	strv_clear(&masks.made);
 	masks.folder[0] = '\0';
-	watchdog_copy(masks.folder, 1);
+	watchdog_copy(run, masks.folder, 1);
 }

@@ -15,7 +15,7 @@
 
 #include "backend/docker/container_init.h"
 #include "protocol/channel.h"
-#include "supervisor/debug.h"
+#include "supervisor/run.h"
 #include "supervisor/signals.h"
 #include "supervisor/targets.h"
 #include "supervisor/watchdog.h"
@@ -60,10 +60,10 @@ static struct {
 	} existence;
 } container;
 
-static void set_existence(enum existence existence)
+static void set_existence(const struct monitor *k, enum existence existence)
 {
 	container.existence = existence;
-	watchdog_copy(&container, sizeof(container));
+	watchdog_copy(k->run, &container, sizeof(container));
 }
 
 static void want_signal(struct monitor *k, int number)
@@ -140,7 +140,7 @@ static int explain_no_container(struct monitor *k, sbx_error **err)
 	snprintf(cause, sizeof(cause), "%s", docker_complaint(&k->call));
 	if (!ask(k, WORDS(plan->engine, "image", "inspect", "--", plan->image), true) &&
 	    (engine_said(k, "no such image") || engine_said(k, "image not known"))) {
-		set_existence(ABSENT);
+		set_existence(k, ABSENT);
 		return error_set(err, SBX_EPOLICY, "docker.image: %s is missing, and %s%s",
 				 plan->image, plan->pull ? "cannot be pulled: " : "docker.pull is ",
 				 plan->pull ? cause : "never");
@@ -158,7 +158,7 @@ static int submit(struct monitor *k, const struct docker_line *line, const int *
 {
 	bool ok;
 
-	set_existence(REQUESTED);
+	set_existence(k, REQUESTED);
 	/* It may have an image to pull, so only the run's own timeout bounds it. */
 	ok = call_engine(k,
 			 (struct docker_call){.argv = strv_items(&line->argv),
@@ -166,7 +166,7 @@ static int submit(struct monitor *k, const struct docker_line *line, const int *
 					      .files = files,
 					      .deadline = CLOCK_NEVER},
 			 true);
-	set_existence(MAY_EXIST);
+	set_existence(k, MAY_EXIST);
 	if (k->killing)
 		return 0;
 	if (!ok && k->plan->helper && engine_said(k, k->plan->helper))
@@ -212,7 +212,7 @@ static int request(struct monitor *k, const struct docker_layout *layout, sbx_er
 	if (rc == 0 &&
 	    ((files[0] = hand_over(&line.variables)) < 0 || (files[1] = hand_over(&profile)) < 0))
 		rc = error_errno(err, SBX_ESETUP, "cannot write a temporary file");
-	debug_step("create the container %s from %s", container.name, k->plan->image);
+	run_debug(k->run, "create the container %s from %s", container.name, k->plan->image);
 	if (rc == 0)
 		rc = submit(k, &line, files, err);
 	for (int i = 0; i < DOCKER_FILES; i++)
@@ -252,11 +252,12 @@ static int create(struct monitor *k, sbx_error **err)
 	int rc = docker_lay_out(k->plan, &k->run->command, &k->run->tree, &layout, err);
 
 	if (rc == 0)
-		rc = targets_make(&layout.absent, err);
+		rc = targets_make(k->run, &layout.absent, err);
 	if (rc == 0)
 		rc = docker_masks_make(k->run, &layout, err);
 	for (size_t i = 0; rc == 0 && i < layout.count; i++)
-		debug_step("mount %s at %s", layout.mounts[i].source, layout.mounts[i].target);
+		run_debug(k->run, "mount %s at %s", layout.mounts[i].source,
+			  layout.mounts[i].target);
 	if (rc == 0)
 		rc = request_with_init(k, &layout, err);
 	if (rc == 0)
@@ -416,7 +417,7 @@ static bool remove_container(struct monitor *k)
 
 	for (int i = 0; i < TRIES && container.existence != ABSENT; i++) {
 		if (ask(k, argv, false) || engine_said(k, "no such container"))
-			set_existence(ABSENT);
+			set_existence(k, ABSENT);
 		else
 			poll(NULL, 0, RETRY_MS);
 	}
@@ -432,12 +433,13 @@ bool docker_clear_away(struct run *run)
 		poll(NULL, 0, CREATION_MS);
 	removed = remove_container(&k);
 	docker_call_clear(&k.call);
-	docker_masks_remove();
+	docker_masks_remove(run);
 	return removed;
 }
 
-void docker_main(struct run *run, int channel)
+void docker_main(struct run *run)
 {
+	const int channel = run->channel;
 	struct monitor k = {.run = run,
 			    .plan = &run->plan,
 			    .channel = channel,
@@ -468,8 +470,8 @@ void docker_main(struct run *run, int channel)
 		rc = error_set(&err, SBX_ESETUP, "the engine cannot remove the container %s: %s",
 			       container.name, docker_complaint(&k.call));
 	}
-	docker_masks_remove();
-	targets_remove(&run->report.warning);
+	docker_masks_remove(run);
+	targets_remove(run);
 	if (rc < 0) {
 		k.done = (struct message){.type = MESSAGE_FAILED, .error = rc};
 		snprintf(k.done.text, sizeof(k.done.text), "%s", err->message);

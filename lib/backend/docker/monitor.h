@@ -6,7 +6,7 @@
 #include "supervisor/run.h"
 
 /* Owns the container from creation to removal, even if the supervisor is killed. */
-_Noreturn void docker_main(struct run *run, int channel);
+_Noreturn void docker_main(struct run *run);
 /* In the watchdog: removes what a monitor that was killed has left. False if it cannot. */
 bool docker_clear_away(struct run *run);
 /* Tells from the captured output whether the engine's init could not start the program. */
@@ -33,6 +33,6 @@ void docker_usage_sample(struct docker_usage *usage);
 int docker_masks_make(const struct run *run, const struct docker_layout *layout, sbx_error **err);
 /* Empty if none was needed. */
 const char *docker_masks_folder(void);
-void docker_masks_remove(void);
+void docker_masks_remove(const struct run *run);
 
 #endif

@@ -35,22 +35,3 @@ int capabilities_drop(const struct run *run, sbx_error **err)
 		rc = error_errno(err, SBX_ESETUP, "cannot set no_new_privs");
 	return rc;
 }
-
-/* With this capability, root could lift its limits again. */
-int capabilities_bind_to_limits(sbx_error **err)
-{
-	static const cap_value_t resource[] = {CAP_SYS_RESOURCE};
-	cap_t caps;
-	int rc = 0;
-
-	if (geteuid() != 0 || cap_get_bound(CAP_SYS_RESOURCE) == 0)
-		return 0;
-	caps = cap_get_proc();
-	if (!caps || cap_drop_bound(CAP_SYS_RESOURCE) < 0 ||
-	    cap_set_flag(caps, CAP_EFFECTIVE, 1, resource, CAP_CLEAR) < 0 ||
-	    cap_set_flag(caps, CAP_INHERITABLE, 1, resource, CAP_CLEAR) < 0 ||
-	    cap_set_proc(caps) < 0)
-		rc = error_errno(err, SBX_ESETUP, "cannot drop CAP_SYS_RESOURCE");
-	cap_free(caps);
-	return rc;
-}

@@ -5,7 +5,7 @@
 
 #include "backend/linux/linux.h"
 #include "backend/linux/tracer/tracer.h"
-#include "supervisor/platform.h"
+#include "supervisor/supervisor.h"
 #include "supervisor/terminal.h"
 
 /* An id that the namespace lacks gives EINVAL, and programs such as fakeroot only expect EPERM. */
@@ -52,7 +52,7 @@ static int find_outside(const struct notification *notif)
 	if (syscall(SYS_tgkill, pid, pid, 0) < 0)
 		return ANSWER_CONTINUE;
 	/* A script that waits for its own process to end must not wait for the host's namesake. */
-	used = notif->run->plan.access.namespaces ? supervise_ask_if_used(pid) : 0;
+	used = notif->run->plan.access.namespaces ? loop_ask_if_used(notif->run, pid) : 0;
 	if (used < 0)
 		return errno;
 	return used ? ANSWER_CONTINUE : ANSWER_DONE;
@@ -66,7 +66,7 @@ int emulate_call(struct notification *notif)
 	case EMULATE_PTRACE:
 		return tracer_hand_over(notif);
 	case EMULATE_WAIT:
-		platform_serve_stops();
+		tracer_serve_stops(notif->run);
 		return ANSWER_CONTINUE;
 	case EMULATE_LIVENESS:
 		return find_outside(notif);

@@ -13,7 +13,7 @@
 #include "backend/linux/mount_api.h"
 #include "backend/linux/seccomp/calls.h"
 #include "supervisor/cgroup_path.h"
-#include "supervisor/debug.h"
+#include "supervisor/run.h"
 #include "util/fd.h"
 #include "util/path.h"
 
@@ -310,7 +310,7 @@ int landlock_prepare(const struct run *run, sbx_error **err)
 
 	if (plan->access.landlock_abi <= 0)
 		return 0;
-	debug_step("apply Landlock, ABI %d", (int)plan->access.landlock_abi);
+	run_debug(run, "apply Landlock, ABI %d", (int)plan->access.landlock_abi);
 	/*
 	 * Each open() looks for the right to truncate all the way up to the root. The broker sees
 	 * every call that truncates by name, so it can do without.

@@ -24,7 +24,6 @@ pid_t userns_fork(unsigned long flags, bool inside, sbx_error **err);
 
 /* All but those for files, and sets no_new_privs. */
 int capabilities_drop(const struct run *run, sbx_error **err);
-int capabilities_bind_to_limits(sbx_error **err);
 
 /* mounts.c, private.c */
 
@@ -54,7 +53,7 @@ int redacted_open(const struct node *node);
 /* reowned.c */
 
 /* Mounts a copy over each of the rule tree's reowned files. The sandbox's /dev must be writable. */
-int reowned_mount(const struct rule_tree *tree, sbx_error **err);
+int reowned_mount(const struct run *run, sbx_error **err);
 
 /* network.c */
 
@@ -78,6 +77,11 @@ int landlock_confine_broker(const struct run *run, sbx_error **err);
 
 /* Lists what no grant to read may cover, where there are no mounts to hide it. */
 bool exclusions_find(struct run *run);
+
+/* listener.c */
+
+int listener_start(struct run *run, int listener, sbx_error **err);
+void listener_answer(struct run *run, int listener);
 
 /* seccomp.c */
 

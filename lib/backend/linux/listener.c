@@ -15,8 +15,6 @@
 #include "backend/linux/linux.h"
 #include "backend/linux/tracer/tracer.h"
 #include "events/address.h"
-#include "supervisor/platform.h"
-
 #include "util/fd.h"
 
 /* Lets caller and supervisor share a processor, which makes a round trip several times faster. */
@@ -47,7 +45,7 @@ static void ask_for_short_turns(void)
 	}
 }
 
-int platform_listen(struct run *run, int listener, sbx_error **err)
+int listener_start(struct run *run, int listener, sbx_error **err)
 {
 	conditions = seccomp_conditions(run);
 	run->report.observed = run->plan.access.observe;
@@ -182,7 +180,7 @@ static int unpack_and_decide(struct notification *notif)
 	return missed_recall(notif) ? ANSWER_DONE : decide(notif);
 }
 
-void platform_answer(struct run *run, int listener)
+void listener_answer(struct run *run, int listener)
 {
 	struct notification notif = {
 		.run = run, .conditions = conditions, .listener = listener, .memory = -1};

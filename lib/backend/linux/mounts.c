@@ -12,7 +12,7 @@
 
 #include "backend/linux/linux.h"
 #include "backend/linux/mount_api.h"
-#include "supervisor/debug.h"
+#include "supervisor/run.h"
 #include "util/fd.h"
 #include "util/kernel.h"
 #include "util/path.h"
@@ -332,14 +332,14 @@ static bool mount_from_base(const struct node *node, struct base *base)
 		     NULL) == 0;
 }
 
-static void report_mount(const struct node *node)
+static void report_mount(const struct run *run, const struct node *node)
 {
 	static const char *const states[] = {"read-only",  "writable", "hidden",
 					     "unreadable", "closed",   "redacted"};
 
-	debug_step("mount %s: %s%s%s", node->path,
-		   node->is_scratch ? "empty" : states[state_of(node)],
-		   node->source ? ", from " : "", node->source ? node->source : "");
+	run_debug(run, "mount %s: %s%s%s", node->path,
+		  node->is_scratch ? "empty" : states[state_of(node)],
+		  node->source ? ", from " : "", node->source ? node->source : "");
 }
 
 static bool mount_node(const struct run *run, const struct node *node, int detached,
@@ -348,7 +348,7 @@ static bool mount_node(const struct run *run, const struct node *node, int detac
 	const struct rule_tree *tree = &run->tree;
 	bool ok;
 
-	report_mount(node);
+	report_mount(run, node);
 	if (state_of(node) == REDACTED) {
 		/* What we cannot read, its tool cannot either. */
 		ok = mount_attach(redacted_mount(node), node->path) ||
@@ -525,7 +525,7 @@ static int build(const struct run *run, int *copies, sbx_error **err)
 	fd_close(&base.detached);
 	fd_close(&base.linkless);
 	unlink(NO_PROGRAM);
-	if ((rc = reowned_mount(tree, err)) < 0)
+	if ((rc = reowned_mount(run, err)) < 0)
 		return rc;
 	/* Our own file systems had to stay writable until their mount points were made. */
 	for (size_t i = 0; i < tree->count; i++) {

@@ -12,7 +12,7 @@
 
 #include "backend/linux/linux.h"
 #include "backend/linux/mount_api.h"
-#include "supervisor/debug.h"
+#include "supervisor/run.h"
 #include "util/array.h"
 #include "util/fd.h"
 
@@ -36,8 +36,9 @@ static bool find_terminal(char *name, size_t size)
 }
 
 /* Fills a list that ends with a NULL name. */
-static bool borrow_devices(const struct rule_tree *tree, struct device *device)
+static bool borrow_devices(const struct run *run, struct device *device)
 {
+	const struct rule_tree *tree = &run->tree;
 	const uint64_t attributes = ATTR_READ_ONLY | ATTR_NO_SETUID;
 	char path[64];
 
@@ -50,7 +51,7 @@ static bool borrow_devices(const struct rule_tree *tree, struct device *device)
 	for (const char *const *listed = strv_items(&tree->devices); *listed; listed++, device++) {
 		struct stat st;
 
-		debug_step("bring in the device %s", *listed);
+		run_debug(run, "bring in the device %s", *listed);
 		*device = (struct device){*listed + strlen("/dev/"),
 					  mount_clone(*listed, attributes), false};
 		if (device->detached < 0 || fstat(device->detached, &st) < 0)
@@ -183,9 +184,9 @@ static int mount_own(const struct run *run, const int *hidden, struct device *de
 {
 	const struct node *root = run->tree.nodes;
 
-	if (!borrow_devices(&run->tree, devices))
+	if (!borrow_devices(run, devices))
 		return error_errno(err, SBX_ESETUP, "cannot mount the devices");
-	debug_step("mount the host's files %s", root->writable ? "as they are" : "read-only");
+	run_debug(run, "mount the host's files %s", root->writable ? "as they are" : "read-only");
 	if (!mount_restrict("/", ATTR_INERT | (root->writable ? 0 : ATTR_READ_ONLY), true))
 		return error_errno(err, SBX_ESETUP, "cannot make the host's mounts read-only");
 	for (; *hidden >= 0; hidden++)
@@ -193,10 +194,10 @@ static int mount_own(const struct run *run, const int *hidden, struct device *de
 			return error_errno(err, SBX_ESETUP,
 					   "cannot attach a copy of the host's mounts");
 	if (root->is_scratch)
-		debug_step("mount an empty root over them");
+		run_debug(run, "mount an empty root over them");
 	if (root->is_scratch && !enter_empty_root())
 		return error_errno(err, SBX_ESETUP, "hermetic: cannot mount an empty root");
-	debug_step("mount /dev and /proc");
+	run_debug(run, "mount /dev and /proc");
 	if (!mount_dev(devices))
 		return error_errno(err, SBX_ESETUP, "cannot mount /dev");
 	if (!mount_proc(run))

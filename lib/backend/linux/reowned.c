@@ -7,7 +7,7 @@
 
 #include "backend/linux/linux.h"
 #include "backend/linux/mount_api.h"
-#include "supervisor/debug.h"
+#include "supervisor/run.h"
 #include "util/fd.h"
 #include "util/resource_error.h"
 
@@ -53,10 +53,10 @@ static bool mount_copy(const char *path)
 	return ok;
 }
 
-int reowned_mount(const struct rule_tree *tree, sbx_error **err)
+int reowned_mount(const struct run *run, sbx_error **err)
 {
-	for (const char *const *path = strv_items(&tree->reowned); *path; path++) {
-		debug_step("mount %s: a copy that the user owns", *path);
+	for (const char *const *path = strv_items(&run->tree.reowned); *path; path++) {
+		run_debug(run, "mount %s: a copy that the user owns", *path);
 		/* A file that has gone, or that the user cannot read, is left as it is. */
 		if (!mount_copy(*path) && is_resource_error(errno))
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", *path);

@@ -1,103 +1,87 @@
-/* The order in which the Linux layers go on. */
+/* The Linux back end's table of operations, and the order in which its layers go on. */
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sched.h>
-#include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
+#include "backend/linux/broker/git.h"
 #include "backend/linux/coredump.h"
 #include "backend/linux/linux.h"
+#include "backend/linux/state.h"
 #include "backend/linux/tracer/tracer.h"
-#include "backend/linux/zygote/zygote.h"
-#include "protocol/channel.h"
 #include "supervisor/child.h"
-#include "supervisor/debug.h"
-#include "supervisor/platform.h"
+#include "supervisor/command.h"
 #include "util/fd.h"
 
-pid_t platform_fork_init(struct run *run, sbx_error **err)
+static pid_t fork_init(struct run *run, sbx_error **err)
 {
 	struct sandbox_plan *plan = &run->plan;
 
-	if (plan->backend == SBX_BACKEND_SECCOMP && !plan->is_probe && coredump_limit(err) < 0)
-		return SBX_ESETUP;
-	/* So that no command can reach into us, nor to our file, through /proc. */
-	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+	if (!plan->is_probe)
+		TRY(coredump_limit(err));
+	platform_shield(NULL);
 	if (plan->is_probe)
 		run->report.landlock_abi = plan->access.landlock_abi =
 			landlock_find_abi(plan->access.landlock_abi);
-	if (!plan->access.namespaces && plan->access.broker && plan->access.landlock_abi > 0 &&
-	    broker_confine(run, err) < 0)
-		return SBX_ESETUP;
+	if (!plan->access.namespaces && plan->access.broker && plan->access.landlock_abi > 0)
+		TRY(broker_confine(run, err));
 	if (!plan->access.namespaces)
 		return child_fork(err);
 	userns_show_as(plan->uid - 1, plan->gid - 1);
-	debug_step("create user, mount, PID, IPC%s namespaces",
-		   plan->network ? " and UTS" : ", UTS and network");
+	run_debug(run, "create user, mount, PID, IPC%s namespaces",
+		  plan->network ? " and UTS" : ", UTS and network");
 	return userns_fork(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS, false, err);
 }
 
 /* A descriptor leads back to the mount it was opened on, where root could change its mode. */
 static int reopen_null_streams(const struct run *run, sbx_error **err)
 {
-	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	AUTO_FD null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	struct stat st;
 	bool ok = null >= 0 && fstat(null, &st) == 0;
 
 	for (int fd = 0; ok && fd <= STDERR_FILENO; fd++)
 		if (S_ISCHR(run->given[fd].st_mode) && run->given[fd].st_rdev == st.st_rdev)
 			ok = dup2(null, fd) == fd;
-	fd_close(&null);
 	return ok ? 0 : error_errno(err, SBX_ESETUP, "cannot open /dev/null");
 }
 
-int platform_build_sandbox(struct run *run, sbx_error **err)
+static int build(struct run *run, sbx_error **err)
 {
-	int rc;
+	const char *hostname = run->plan.hostname;
 
-	/* Without a namespace, init has to outlive the supervisor to end the tree. */
+	/* Without a namespace, init has to outlive the supervisor to end the command. */
 	if (!run->plan.access.namespaces)
 		return 0;
 	platform_die_with_parent();
 	if (!run->plan.network)
 		network_begin(run->plan.loopback == LOOPBACK_PRIVATE);
-	rc = mounts_build(run, err);
-	if (rc == 0)
-		rc = reopen_null_streams(run, err);
-	if (rc == 0 && run->plan.hostname)
-		debug_step("set the host name to %s", run->plan.hostname);
-	if (rc == 0 && run->plan.hostname &&
-	    sethostname(run->plan.hostname, strlen(run->plan.hostname)) < 0)
-		rc = error_errno(err, SBX_ESETUP, "hostname: cannot set it");
-	if (rc == 0 && !run->plan.network)
-		rc = network_join(err);
-	return rc;
+	TRY(mounts_build(run, err));
+	TRY(reopen_null_streams(run, err));
+	if (hostname)
+		run_debug(run, "set the host name to %s", hostname);
+	if (hostname && sethostname(hostname, strlen(hostname)) < 0)
+		return error_errno(err, SBX_ESETUP, "hostname: cannot set it");
+	return run->plan.network ? 0 : network_join(err);
 }
 
-bool platform_maintain(const struct run *run)
+static bool maintain(const struct run *run)
 {
 	return run->plan.access.namespaces && mounts_renew(&run->tree);
 }
 
-static _Noreturn void become_command(struct run *run, int channel)
+static int become_command(void *run)
 {
 	/* The supervisor attaches before the first execve(), and reads its arguments too. */
-	if (run->plan.backend == SBX_BACKEND_SECCOMP)
-		prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
-	command_main(run, channel);
+	prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
+	command_main(run);
 }
 
-static int begin_command(void *run)
-{
-	become_command(run, CHANNEL_FD);
-}
-
-/* As vfork(), whose wait would add to the machine's load average for as long as we stand by. */
+/* As vfork(), whose wait would add to the machine's load average until the command comes. */
 static pid_t lend_memory(struct run *run)
 {
 	/* The arguments of a script with no #! are copied to the stack. */
@@ -106,7 +90,7 @@ static pid_t lend_memory(struct run *run)
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
 	_Atomic pid_t lent = 1;
 	pid_t pid = stack == MAP_FAILED ? -1
-					: clone(begin_command, stack + size,
+					: clone(become_command, stack + size,
 						CLONE_VM | CLONE_CHILD_CLEARTID | SIGCHLD, run,
 						NULL, NULL, &lent);
 
@@ -115,7 +99,7 @@ static pid_t lend_memory(struct run *run)
 	return pid;
 }
 
-pid_t platform_start_command(struct run *run, int channel, sbx_error **err)
+static pid_t start_command(struct run *run, sbx_error **err)
 {
 	pid_t pid;
 
@@ -131,35 +115,73 @@ pid_t platform_start_command(struct run *run, int channel, sbx_error **err)
 		if (pid < 0)
 			pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
 		if (pid == 0)
-			become_command(run, channel); /* NOLINT(clang-analyzer-unix.Vfork) */
+			become_command(run); /* NOLINT(clang-analyzer-unix.Vfork) */
 		if (pid < 0)
 			return error_errno(err, SBX_ESETUP, "cannot start a process");
-		prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+		platform_shield(NULL);
 	}
 	if (pid == 0)
-		become_command(run, channel);
+		become_command(run);
 	return pid;
 }
 
-int platform_confine(struct run *run, int channel, sbx_error **err)
+static int confine(struct run *run, sbx_error **err)
 {
-	int rc;
-
-	if (run->plan.backend != SBX_BACKEND_SECCOMP)
-		return run->plan.backend == SBX_BACKEND_ULIMIT ? capabilities_bind_to_limits(err)
-							       : 0;
-	debug_step("drop capabilities, and set no_new_privs");
-	if ((rc = capabilities_drop(run, err)) < 0 || (rc = coredump_lock(err)) < 0 ||
-	    (rc = landlock_prepare(run, err)) < 0)
-		return rc;
-	if ((!run->ahead && (rc = landlock_enforce(run, err)) < 0) ||
-	    (rc = seccomp_enforce(run, channel, err)) < 0)
-		return rc;
+	run_debug(run, "drop capabilities, and set no_new_privs");
+	TRY(capabilities_drop(run, err));
+	TRY(coredump_lock(err));
+	TRY(landlock_prepare(run, err));
+	if (!run->ahead)
+		TRY(landlock_enforce(run, err));
+	TRY(seccomp_enforce(run, run->channel, err));
 	if (!run->plan.is_probe)
 		tracer_await();
-	/* Built ahead, Landlock has to wait for the streams, and the filter is the slower of the
-	 * two. */
-	if (!run->ahead || (rc = request_await(run, channel, err)) < 0)
-		return rc;
+	if (!run->ahead)
+		return 0;
+	/* Built ahead, the slower filter goes first, since Landlock has to wait for the streams. */
+	TRY(request_await(run, err));
 	return landlock_enforce(run, err);
 }
+
+static bool release(struct run *run)
+{
+	const bool sent = fd_send_all(run->request, "", 1);
+
+	snapshot_clear(&linux_state(run)->snapshot);
+	return sent;
+}
+
+/* This comes before any call is answered, so that the command finds its staged files in place. */
+static void serve(struct run *run)
+{
+	(void)run;
+	git_stage_serve();
+}
+
+static void on_sigchld(struct run *run)
+{
+	tracer_serve_stops(run);
+	socket_copy_drop_connected(run);
+}
+
+const struct backend_ops backend_ops_seccomp = {
+	.isolates = true,
+	.redirects_to_proxy = true,
+	.state_size = sizeof(struct linux_state),
+	.reside = zygote_main,
+	.fork_init = fork_init,
+	.build = build,
+	.start_command = start_command,
+	.confine = confine,
+	.maintain = maintain,
+	.watch_host = broker_watch_host,
+	.release = release,
+	.listen = listener_start,
+	.answer = listener_answer,
+	.event_fd = git_stage_fd,
+	.serve = serve,
+	.on_sigchld = on_sigchld,
+	.reap = tracer_reap,
+	.stop = broker_stop,
+	.clear_away = broker_clear_away,
+};

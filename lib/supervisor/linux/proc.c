@@ -10,55 +10,20 @@
 #include "util/array.h"
 
 enum {
-	MOST_NAMESPACES = 33 /* the kernel nests no deeper */
+	MOST_NAMESPACES = 33, /* the kernel nests no deeper */
+	FORKED_ONLY = 0x40    /* PF_FORKNOEXEC */
 };
-
-static struct process *disowned;
-static size_t disowned_count;
 
 pid_t proc_self(void)
 {
-	char self[32] = "";
+	char self[32] = "", *at = self;
 
-	return readlink("/proc/self", self, sizeof(self) - 1) > 0 ? (pid_t)strtol(self, NULL, 10)
-								  : 0;
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 ? proc_next_id(&at) : 0;
 }
 
-/* Its id in each namespace, from that of /proc inwards. Gives how many there are. */
-static size_t read_ids(pid_t pid, pid_t ids[MOST_NAMESPACES])
+bool task_ids_are_ours(void)
 {
-	static const char label[] = "\nNSpid:";
-	struct buf text = {0};
-	char *at = proc_read_file(pid, "status", &text) ? strstr(buf_text(&text), label) : NULL;
-	size_t count = 0;
-
-	if (at)
-		at += strlen(label);
-	while (at && *at == '\t' && count < MOST_NAMESPACES)
-		ids[count++] = (pid_t)strtol(at, &at, 10);
-	buf_clear(&text);
-	return count;
-}
-
-pid_t proc_local_id(pid_t pid)
-{
-	/* Kept, since killing has to outrun forking. No one who asks forks into a new namespace. */
-	static size_t depth;
-	pid_t ids[MOST_NAMESPACES];
-
-	if (!depth)
-		depth = read_ids(proc_self(), ids);
-	/* A kernel without PID namespaces lists none. */
-	if (depth <= 1)
-		return depth || proc_self() == getpid() ? pid : 0;
-	return read_ids(pid, ids) >= depth ? ids[depth - 1] : 0;
-}
-
-bool proc_signal(pid_t pid, int number)
-{
-	const pid_t id = proc_local_id(pid);
-
-	return id > 0 && kill(id, number) == 0;
+	return proc_self() == getpid();
 }
 
 bool proc_read_file(pid_t pid, const char *name, struct buf *text)
@@ -69,11 +34,100 @@ bool proc_read_file(pid_t pid, const char *name, struct buf *text)
 	return buf_add_file(text, path, 1 << 16);
 }
 
+static char *text_after(const struct buf *text, const char *label)
+{
+	char *at = text->length ? strstr(text->data, label) : NULL;
+
+	return at ? at + strlen(label) : NULL;
+}
+
+static int64_t number_after(const struct buf *text, const char *label, int base)
+{
+	int64_t number = -1;
+
+	for (char *at = text_after(text, label); at && *at == '\t';)
+		number = (int64_t)strtoull(at + 1, &at, base);
+	return number;
+}
+
+int64_t task_number(pid_t pid, const char *file, const char *label, int base)
+{
+	AUTO_BUF text = {0};
+
+	return proc_read_file(pid, file, &text) ? number_after(&text, label, base) : -1;
+}
+
+pid_t proc_leader(pid_t thread)
+{
+	const int64_t leader = task_number(thread, "status", "\nTgid:", 10);
+
+	return leader < 0 ? thread : (pid_t)leader;
+}
+
+int64_t task_umask(pid_t tid, int64_t *threads)
+{
+	AUTO_BUF text = {0};
+	const bool ok = proc_read_file(tid, "status", &text);
+
+	*threads = number_after(&text, "\nThreads:", 10);
+	return ok ? number_after(&text, "\nUmask:", 8) : -1;
+}
+
+char task_state(pid_t tid)
+{
+	AUTO_BUF text = {0};
+	const char *at =
+		proc_read_file(tid, "status", &text) ? text_after(&text, "\nState:\t") : "";
+
+	return *(at ? at : "");
+}
+
+struct signal_sets task_signals(pid_t tid)
+{
+	const uint64_t by_default = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) |
+				    SIGNAL_BIT(SIGWINCH);
+	struct signal_sets sets = {0};
+	AUTO_BUF text = {0};
+
+	if (proc_read_file(tid, "status", &text)) {
+		sets.caught = (uint64_t)number_after(&text, "\nSigCgt:", 16);
+		sets.ignored = (uint64_t)number_after(&text, "\nSigIgn:", 16) |
+			       (by_default & ~sets.caught);
+	}
+	return sets;
+}
+
+/* Reads a process's id in each namespace, from that of /proc inwards. Gives how many there are. */
+static size_t read_ids(pid_t pid, pid_t ids[MOST_NAMESPACES])
+{
+	AUTO_BUF text = {0};
+	char *at = proc_read_file(pid, "status", &text) ? text_after(&text, "\nNSpid:") : NULL;
+	size_t count = 0;
+
+	while (at && *at == '\t' && count < MOST_NAMESPACES)
+		ids[count++] = proc_next_id(&at);
+	return count;
+}
+
+pid_t proc_local_id(struct process_tree *processes, pid_t pid)
+{
+	pid_t ids[MOST_NAMESPACES];
+
+	/* Kept, since killing has to outrun forking. No caller later forks into a new namespace. */
+	if (!processes->depth)
+		processes->depth = read_ids(proc_self(), ids);
+	/* A kernel without PID namespaces lists none. */
+	if (processes->depth <= 1)
+		return processes->depth || task_ids_are_ours() ? pid : 0;
+	return read_ids(pid, ids) >= processes->depth ? ids[processes->depth - 1] : 0;
+}
+
 static bool read_stat(pid_t pid, const char *file, struct process *process)
 {
 	enum {
 		PARENT = 4,
 		TERMINAL = 7,
+		FLAGS = 9,
 		THREADS = 20,
 		STARTED = 22,
 		RESIDENT = 24,
@@ -81,71 +135,33 @@ static bool read_stat(pid_t pid, const char *file, struct process *process)
 		CAUGHT = 34
 	}; /* as proc(5) numbers them */
 	int64_t fields[CAUGHT + 1] = {0};
-	struct buf text = {0};
+	AUTO_BUF text = {0};
 	/* The program's name comes first, and may itself hold a parenthesis. */
 	char *at = proc_read_file(pid, file, &text) ? strrchr(text.data, ')') : NULL;
 	const char *name = at ? strchr(text.data, '(') : NULL;
-	const bool ok = name && strlen(at) > strlen(") S ");
 
 	*process = (struct process){.pid = pid};
-	if (ok) {
-		snprintf(process->name, sizeof(process->name), "%.*s", (int)(at - name - 1),
-			 name + 1);
-		process->state = at[2];
-		at += strlen(") S");
-		for (int i = PARENT; i <= CAUGHT; i++)
-			fields[i] = strtoll(at, &at, 10);
-		process->parent = (pid_t)fields[PARENT];
-		process->terminal = (uint32_t)fields[TERMINAL];
-		process->threads = fields[THREADS];
-		process->started = fields[STARTED];
-		process->resident = fields[RESIDENT];
-		process->handled = fields[BLOCKED] | fields[CAUGHT];
-		process->alive = process->state != 'Z' || process->threads > 1;
-	}
-	buf_clear(&text);
-	return ok;
+	if (!name || strlen(at) <= strlen(") S "))
+		return false;
+	snprintf(process->name, sizeof(process->name), "%.*s", (int)(at - name - 1), name + 1);
+	process->state = at[2];
+	at += strlen(") S");
+	for (int i = PARENT; i <= CAUGHT; i++)
+		fields[i] = strtoll(at, &at, 10);
+	process->parent = (pid_t)fields[PARENT];
+	process->terminal = (uint32_t)fields[TERMINAL];
+	process->has_executed = !(fields[FLAGS] & FORKED_ONLY);
+	process->threads = fields[THREADS];
+	process->born = (uint64_t)fields[STARTED];
+	process->resident = fields[RESIDENT];
+	process->handled = fields[BLOCKED] | fields[CAUGHT];
+	process->alive = process->state != 'Z' || process->threads > 1;
+	return true;
 }
 
 bool proc_read(pid_t pid, struct process *process)
 {
 	return read_stat(pid, "stat", process);
-}
-
-static bool is_running(const struct process *thread)
-{
-	return thread->state == 'R' || thread->state == 'D';
-}
-
-bool proc_is_running(const struct process *process)
-{
-	bool running = is_running(process);
-	const struct dirent *entry;
-	struct process thread;
-	char path[32];
-	DIR *dir;
-
-	snprintf(path, sizeof(path), "/proc/%d/task", (int)process->pid);
-	dir = running || process->threads < 2 ? NULL : opendir(path);
-	while (dir && !running && (entry = readdir(dir))) {
-		snprintf(path, sizeof(path), "task/%.10s/stat", entry->d_name);
-		running = entry->d_name[0] != '.' && read_stat(process->pid, path, &thread) &&
-			  is_running(&thread);
-	}
-	if (dir)
-		closedir(dir);
-	return running;
-}
-
-pid_t proc_leader(pid_t thread)
-{
-	struct buf text = {0};
-	const char *at =
-		proc_read_file(thread, "status", &text) ? strstr(buf_text(&text), "\nTgid:") : NULL;
-	pid_t leader = at ? (pid_t)strtol(at + strlen("\nTgid:"), NULL, 10) : thread;
-
-	buf_clear(&text);
-	return leader;
 }
 
 dev_t proc_terminal(pid_t pid)
@@ -155,33 +171,75 @@ dev_t proc_terminal(pid_t pid)
 	return proc_read(pid, &process) ? process.terminal : 0;
 }
 
-bool proc_read_children(struct buf *ids)
+bool task_has_executed(pid_t pid)
 {
-	return buf_add_file(ids, "/proc/thread-self/children", 1 << 16);
+	struct process process;
+
+	return proc_read(pid, &process) && process.has_executed;
 }
 
-void proc_disown_children(void)
+/* The first id among the names in a folder that is sought, or 0. */
+static pid_t find_id(const char *folder, bool (*is_sought)(pid_t id, void *context), void *context)
 {
-	struct buf ids = {0};
-	char *at = proc_read_children(&ids) ? ids.data : NULL;
-	struct process *grown;
+	DIR *dir = opendir(folder);
+	const struct dirent *entry;
+	pid_t found = 0;
 
-	disowned_count = 0;
-	for (pid_t pid; at && (pid = (pid_t)strtol(at, &at, 10)) > 0 &&
-			(grown = array_grow(disowned, disowned_count, sizeof(*grown)));) {
-		disowned = grown;
-		disowned_count += proc_read(pid, &disowned[disowned_count]);
+	while (dir && !found && (entry = readdir(dir))) {
+		const pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (id > 0 && is_sought(id, context))
+			found = id;
 	}
-	buf_clear(&ids);
+	if (dir)
+		closedir(dir);
+	return found;
 }
 
-bool proc_is_disowned(pid_t pid)
+pid_t task_find_thread(pid_t process, bool (*is_sought)(pid_t tid, void *context), void *context)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/task", (int)process);
+	return find_id(path, is_sought, context);
+}
+
+static bool is_running(pid_t tid, void *process)
+{
+	struct process thread;
+	char file[32];
+
+	snprintf(file, sizeof(file), "task/%d/stat", (int)tid);
+	return read_stat(*(pid_t *)process, file, &thread) && strchr("RD", thread.state);
+}
+
+bool proc_is_running(const struct process *process)
+{
+	pid_t pid = process->pid;
+
+	return strchr("RD", process->state) ||
+	       (process->threads > 1 && task_find_thread(pid, is_running, &pid));
+}
+
+char *proc_read_children(struct buf *ids)
+{
+	return buf_add_file(ids, "/proc/thread-self/children", 1 << 16) ? ids->data : NULL;
+}
+
+pid_t proc_next_id(char **text)
+{
+	const long id = *text ? strtol(*text, text, 10) : 0;
+
+	return id > 0 ? (pid_t)id : 0;
+}
+
+bool proc_is_disowned(const struct process_tree *processes, pid_t pid)
 {
 	struct process now;
 
-	for (size_t i = 0; i < disowned_count; i++)
-		if (disowned[i].pid == pid)
-			return proc_read(pid, &now) && now.started == disowned[i].started;
+	for (size_t i = 0; i < processes->count; i++)
+		if (processes->known[i].pid == pid)
+			return proc_read(pid, &now) && now.born == processes->known[i].born;
 	return false;
 }
 
@@ -190,52 +248,68 @@ static int by_pid(const void *a, const void *b)
 	return ((const struct process *)a)->pid - ((const struct process *)b)->pid;
 }
 
-static size_t list_processes(struct process **list)
+struct process_list {
+	struct process *items;
+	size_t count;
+};
+
+/* True without memory, which ends the listing. */
+static bool add_process(pid_t pid, void *context)
 {
-	DIR *dir = opendir("/proc");
-	const struct dirent *entry;
-	size_t count = 0;
+	struct process_list *list = context;
+	struct process *grown = array_grow(list->items, list->count, sizeof(*grown));
 
-	*list = NULL;
-	while (dir && (entry = readdir(dir))) {
-		struct process process, *grown;
-
-		if (entry->d_name[0] < '1' || entry->d_name[0] > '9' ||
-		    !proc_read((pid_t)strtol(entry->d_name, NULL, 10), &process))
-			continue;
-		grown = array_grow(*list, count, sizeof(process));
-		if (!grown)
-			break;
-		*list = grown;
-		grown[count++] = process;
+	if (grown) {
+		list->items = grown;
+		list->count += proc_read(pid, &grown[list->count]);
 	}
-	if (dir)
-		closedir(dir);
-	if (count)
-		qsort(*list, count, sizeof(**list), by_pid);
-	return count;
+	return !grown;
 }
 
-size_t proc_list_tree(struct process **members)
+size_t proc_list_tree(const struct process_tree *processes, struct process **members)
 {
 	const pid_t self = proc_self();
-	size_t count = list_processes(members), kept = 0;
-	struct process *list = *members;
+	struct process_list all = {0};
+	size_t kept = 0;
 
+	find_id("/proc", add_process, &all);
+	*members = all.items;
+	if (!all.count)
+		return 0;
+	qsort(all.items, all.count, sizeof(*all.items), by_pid);
 	for (bool grew = self > 0; grew;) {
 		grew = false;
-		for (size_t i = 0; i < count; i++) {
-			const struct process key = {.pid = list[i].parent};
+		for (struct process *one = all.items; one < all.items + all.count; one++) {
+			const struct process key = {.pid = one->parent};
 			const struct process *parent =
-				bsearch(&key, list, count, sizeof(key), by_pid);
+				bsearch(&key, all.items, all.count, sizeof(key), by_pid);
 
-			if (!list[i].ours && (key.pid == self ? !proc_is_disowned(list[i].pid)
-							      : parent && parent->ours))
-				list[i].ours = grew = true;
+			if (!one->ours && (key.pid == self ? !proc_is_disowned(processes, one->pid)
+							   : parent && parent->ours))
+				one->ours = grew = true;
 		}
 	}
-	for (size_t i = 0; i < count; i++)
-		if (list[i].ours)
-			list[kept++] = list[i];
+	for (size_t i = 0; i < all.count; i++)
+		if (all.items[i].ours)
+			all.items[kept++] = all.items[i];
 	return kept;
+}
+
+static bool has_inner_id(pid_t tid, void *inner)
+{
+	return task_number(tid, "status", "\nNSpid:", 10) == *(pid_t *)inner;
+}
+
+/* Our own children are in our namespace, but for init, so they are passed over. */
+pid_t task_find_inner(const struct process_tree *processes, pid_t inner)
+{
+	struct process *members;
+	size_t count = proc_list_tree(processes, &members);
+	pid_t found = 0;
+
+	while (!found && count--)
+		if (members[count].parent != getpid())
+			found = task_find_thread(members[count].pid, has_inner_id, &inner);
+	free(members);
+	return found;
 }

@@ -1,23 +1,30 @@
-/* Reading the tree from /proc. */
+/* Reading processes, their threads and the process tree from /proc. */
 #ifndef SUPERVISOR_LINUX_PROC_H
 #define SUPERVISOR_LINUX_PROC_H
 
-#include <sys/types.h>
-
+#include "supervisor/platform.h"
 #include "util/buf.h"
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
 struct process {
 	pid_t pid;
 	pid_t parent;
 	dev_t terminal;
 	int64_t threads;
-	int64_t started;  /* in clock ticks since boot */
+	uint64_t born;	  /* in clock ticks since boot */
 	int64_t resident; /* in pages */
 	int64_t handled;  /* the standard signals that it blocks or catches */
 	char name[16];
 	char state;
+	bool has_executed; /* since it was forked */
 	bool alive;
 	bool ours;
+};
+
+struct signal_sets {
+	uint64_t caught;
+	uint64_t ignored; /* by choice or by default */
 };
 
 /*
@@ -25,24 +32,40 @@ struct process {
  * in it, and the id by which our calls name one of its processes. Both give 0 if there is none.
  */
 pid_t proc_self(void);
-pid_t proc_local_id(pid_t pid);
-/* kill(), for an id from /proc. */
-bool proc_signal(pid_t pid, int number);
+pid_t proc_local_id(struct process_tree *processes, pid_t pid);
+bool task_ids_are_ours(void);
 
 bool proc_read_file(pid_t pid, const char *name, struct buf *text);
+/* On failure all but the id is zero. */
 bool proc_read(pid_t pid, struct process *process);
 /* Whether one of its threads runs, or waits only for a processor, a disk or its tracer. */
 bool proc_is_running(const struct process *process);
-/* The process that a thread belongs to; the id itself if that cannot be read. */
+/* The process that a thread belongs to, or the same id if that cannot be read. */
 pid_t proc_leader(pid_t thread);
-/* Its controlling terminal, or 0. */
+/* The controlling terminal, or 0. */
 dev_t proc_terminal(pid_t pid);
-/* The ids of our children, with a space after each. */
-bool proc_read_children(struct buf *ids);
-/* The children that we have now are none of the tree's. Some may be from before our execve(). */
-void proc_disown_children(void);
-bool proc_is_disowned(pid_t pid);
+/* A number from a task's file; of several on a line, the last. -1 if there is none. */
+int64_t task_number(pid_t pid, const char *file, const char *label, int base);
+/* -1 if the mask cannot be read. Also counts the threads of the task's process. */
+int64_t task_umask(pid_t tid, int64_t *threads);
+/* The letter for a task's state, or 0. */
+char task_state(pid_t tid);
+/* Both sets are empty if they cannot be read. */
+struct signal_sets task_signals(pid_t tid);
+/* Whether a process has called execve() since it was forked. False if that cannot be read. */
+bool task_has_executed(pid_t pid);
+/* The first thread of a process that is sought, or 0. */
+pid_t task_find_thread(pid_t process, bool (*is_sought)(pid_t tid, void *context), void *context);
+
+/* Reads the ids of our children into the buffer, and gives their text or NULL. */
+char *proc_read_children(struct buf *ids);
+/* Takes the next id from such a text. 0 at its end. */
+pid_t proc_next_id(char **text);
+/* Whether platform_adopt_orphans() left this child out of the process tree. */
+bool proc_is_disowned(const struct process_tree *processes, pid_t pid);
 /* Lists our descendants, zombies too, without disowned branches. The caller frees the list. */
-size_t proc_list_tree(struct process **members);
+size_t proc_list_tree(const struct process_tree *processes, struct process **members);
+/* Our id for the task that has this one in the sandbox's PID namespace, or 0. */
+pid_t task_find_inner(const struct process_tree *processes, pid_t inner);
 
 #endif

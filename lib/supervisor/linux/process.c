@@ -4,12 +4,17 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "supervisor/linux/proc.h"
-#include "supervisor/platform.h"
+#include "util/array.h"
+#include "util/fd.h"
 
 bool platform_close_from(int first)
 {
@@ -32,64 +37,166 @@ bool platform_close_from(int first)
 	return closedir(dir) == 0 && listed;
 }
 
-void platform_adopt_orphans(void)
-{
-	proc_disown_children();
-	prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
-}
-
-bool platform_has_strays(void)
-{
-	return false;
-}
-
 void platform_die_with_parent(void)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
 }
 
-/*
- * A process that keeps forking and exiting outruns a scan of /proc, but each heir is handed to
- * us.
- */
-static void kill_children(void)
+void platform_shield(const char *name)
 {
-	enum {
-		MOST_ROUNDS = 1000
-	};
+	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+	if (name)
+		prctl(PR_SET_NAME, name, 0, 0, 0);
+}
+
+/* Some of the present children may be from before our execve(). */
+void platform_adopt_orphans(struct process_tree *processes)
+{
+	AUTO_BUF ids = {0};
+	char *at = proc_read_children(&ids);
+	struct known_process *grown;
+	struct process child;
+
+	processes->count = 0;
+	for (pid_t pid; (pid = proc_next_id(&at)) &&
+			(grown = array_grow(processes->known, processes->count, sizeof(*grown)));) {
+		processes->known = grown;
+		if (proc_read(pid, &child))
+			grown[processes->count++] = (struct known_process){pid, child.born};
+	}
+	prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+}
+
+bool platform_follow(struct process_tree *processes, pid_t command)
+{
+	(void)processes, (void)command;
+	return false;
+}
+
+bool platform_has_strays(struct process_tree *processes)
+{
+	(void)processes;
+	return false;
+}
+
+/* kill(), for an id from /proc. Gives the id that it used, or 0. */
+static pid_t send_signal(struct process_tree *processes, pid_t pid, int number)
+{
+	const pid_t id = proc_local_id(processes, pid);
+
+	return id > 0 && kill(id, number) == 0 ? id : 0;
+}
+
+/* A process that keeps forking and exiting outruns a scan of /proc, but we adopt each orphan. */
+static void kill_children(struct process_tree *processes)
+{
+	const int most_rounds = 1000;
 	size_t known = 0;
 
-	/*
-	 * Nothing is reaped meanwhile, so the list only grows, and no id in it can be used
-	 * again.
-	 */
-	for (int round = 0; round < MOST_ROUNDS; round++) {
-		struct buf list = {0};
-		bool grew = proc_read_children(&list) && list.length > known;
-		char *at = grew ? list.data + known : NULL;
+	/* Nothing is reaped meanwhile, so the list only grows, and no id in it can be reused. */
+	for (int round = 0; round < most_rounds; round++) {
+		AUTO_BUF ids = {0};
+		char *at = proc_read_children(&ids);
 
-		for (pid_t pid; at && (pid = (pid_t)strtol(at, &at, 10)) > 0;)
-			if (!proc_is_disowned(pid))
-				proc_signal(pid, SIGKILL);
-		known = list.length;
-		buf_clear(&list);
-		if (!grew)
+		if (!at || ids.length <= known)
 			break;
+		at += known;
+		for (pid_t pid; (pid = proc_next_id(&at));)
+			if (!proc_is_disowned(processes, pid))
+				send_signal(processes, pid, SIGKILL);
+		known = ids.length;
 	}
 }
 
-int64_t platform_signal_tree(int number)
+int64_t platform_signal_all(struct process_tree *processes, int number)
 {
 	struct process *members;
 	int64_t reached = 0;
 	size_t count;
 
 	if (number == SIGKILL)
-		kill_children();
-	count = proc_list_tree(&members);
-
+		kill_children(processes);
+	count = proc_list_tree(processes, &members);
 	for (size_t i = 0; i < count; i++)
-		reached += proc_signal(members[i].pid, number) && members[i].alive;
+		reached += send_signal(processes, members[i].pid, number) && members[i].alive;
 	free(members);
 	return reached;
+}
+
+static struct activity describe(const struct process *process, pid_t local_id)
+{
+	struct activity one = {.pid = local_id, .is_running = proc_is_running(process)};
+	struct timespec used;
+	clockid_t clock;
+	struct stat st;
+	char input[32];
+
+	snprintf(one.name, sizeof(one.name), "%s", process->name);
+	snprintf(input, sizeof(input), "/proc/%d/fd/0", (int)process->pid);
+	one.reads_pipe = stat(input, &st) == 0 && S_ISFIFO(st.st_mode);
+	/* The tracer may have blocked a signal that the process ignores. */
+	one.handles_term = ((uint64_t)process->handled & SIGNAL_BIT(SIGTERM)) &&
+			   !(task_signals(process->pid).ignored & SIGNAL_BIT(SIGTERM));
+	/* The time is read last, so that it covers whatever ran while the state was read. */
+	if (clock_getcpuclockid(local_id, &clock) == 0 && clock_gettime(clock, &used) == 0)
+		one.cpu_us = (int64_t)used.tv_sec * 1000000 + used.tv_nsec / 1000;
+	return one;
+}
+
+size_t platform_list_activity(struct process_tree *processes, struct activity **list)
+{
+	struct process *members;
+	const size_t count = proc_list_tree(processes, &members);
+	size_t kept = 0;
+	pid_t id;
+
+	*list = count ? calloc(count, sizeof(**list)) : NULL;
+	for (size_t i = 0; *list && i < count; i++)
+		if (members[i].alive && (id = send_signal(processes, members[i].pid, 0)))
+			(*list)[kept++] = describe(&members[i], id);
+	free(members);
+	return kept;
+}
+
+/* epoll holds no reference, so the reader still sees the end when the command closes its output. */
+int platform_watch_output(void)
+{
+	struct epoll_event writable = {.events = EPOLLOUT};
+	int watch = epoll_create1(EPOLL_CLOEXEC);
+
+	/* EPERM is for a file that never keeps a writer waiting. */
+	for (int fd = STDOUT_FILENO; watch >= 0 && fd <= STDERR_FILENO; fd++)
+		if (epoll_ctl(watch, EPOLL_CTL_ADD, fd, &writable) < 0 && errno != EPERM)
+			fd_close(&watch);
+	return watch;
+}
+
+/* A stream that everyone has closed leaves the set, and is as silent as a full one. */
+static bool output_is_backed_up(int watch)
+{
+	struct epoll_event events[2];
+	const int writable = epoll_wait(watch, events, 2, 0);
+	AUTO_BUF text = {0};
+	int watched = 0;
+	char name[32];
+
+	snprintf(name, sizeof(name), "fdinfo/%d", watch);
+	proc_read_file(proc_self(), name, &text);
+	for (const char *at = buf_text(&text); (at = strstr(at, "\ntfd:")); at++)
+		watched++;
+	return writable < watched;
+}
+
+bool platform_waits_outside(struct process_tree *processes, int output_watch, pid_t init)
+{
+	AUTO_BUF ids = {0};
+	/* In doubt the leftovers get their time. */
+	bool waits = output_watch < 0 || output_is_backed_up(output_watch);
+	char *at = proc_read_children(&ids);
+	struct process child;
+
+	for (pid_t pid; !waits && (pid = proc_next_id(&at));)
+		waits = proc_local_id(processes, pid) != init && proc_read(pid, &child) &&
+			proc_is_running(&child);
+	return waits;
 }

@@ -74,18 +74,20 @@ static void linger(struct command *command, const struct sandbox_plan *plan,
 		   struct leftovers *leftovers)
 {
 	int number = WIFSIGNALED(command->status) ? WTERMSIG(command->status) : 0;
+	const int output_watch = platform_watch_output();
+	struct process_tree processes = {0};
 
 	if (number && sigismember(&command->forwarded, number) != 1)
 		number = 0;
-	activity_watch_output();
 	leftovers_begin(leftovers, plan);
 	for (; reap(command); number = await_signal(leftovers->look_due)) {
 		if (leftovers_are_ended_by(number))
 			leftovers_hurry(leftovers);
-		if (clock_now() >= leftovers->look_due && !leftovers_look(leftovers))
+		if (clock_now() >= leftovers->look_due && !leftovers_look(leftovers, &processes))
 			break;
 		if (leftovers->asks)
-			leftovers_answer(leftovers, activity_waits_outside(0));
+			leftovers_answer(leftovers,
+					 platform_waits_outside(&processes, output_watch, 0));
 		leftovers->asks = false;
 	}
 }
@@ -122,7 +124,7 @@ void container_init_main(const char *const *args)
 	}
 	if (plan.setting[KEY_LINGER])
 		linger(&command, &plan, &leftovers);
-	leftovers_track_killed(&leftovers, 0);
+	leftovers_track_killed(&leftovers, &(struct process_tree){0}, 0);
 	/* Only the streams and the exit code lead out of a container. */
 	for (enum end_cause cause = 0; cause < END_CAUSES; cause++)
 		if (leftovers_describe(&leftovers, cause, text, sizeof(text)))

@@ -87,7 +87,7 @@ int bind_socket(struct notification *notif)
 	error = outcome(bind(sock.fd, &address.any, address.length));
 	/* Our copy of a socket that the command has closed may be what has the address. */
 	if (error == EADDRINUSE && (notif->conditions & FILTER_NO_GETFD)) {
-		socket_copy_sweep();
+		socket_copy_sweep(notif->run);
 		error = outcome(bind(sock.fd, &address.any, address.length));
 	}
 	return error || !unnamed || abstract_track(&sock) ? error : ENOBUFS;

@@ -8,8 +8,7 @@
 
 #include "backend/linux/broker/git.h"
 #include "backend/linux/linux.h"
-#include "supervisor/linux/task.h"
-#include "supervisor/platform.h"
+#include "supervisor/linux/proc.h"
 #include "util/fd.h"
 
 static int (*const actions[])(struct notification *notif) = {
@@ -84,13 +83,13 @@ int broker_confine(struct run *run, sbx_error **err)
 }
 
 /* Some of our calls wait for a lock that the command can hold, and no signal ends that. */
-int platform_watch_host(const struct run *run)
+int broker_watch_host(const struct run *run)
 {
 	const int watched[] = {run->control, run->host};
 	int fd;
 
 	errno = 0;
-	if (run->plan.backend != SBX_BACKEND_SECCOMP || !(seccomp_conditions(run) & FILTER_BROKER))
+	if (!(seccomp_conditions(run) & FILTER_BROKER))
 		return -1;
 	fd = epoll_create1(EPOLL_CLOEXEC);
 	for (int i = 0; fd >= 0 && i < 2; i++)
@@ -100,8 +99,9 @@ int platform_watch_host(const struct run *run)
 	return fd;
 }
 
-void platform_stop_answering(void)
+void broker_stop(struct run *run)
 {
+	(void)run;
 	git_stage_end("/");
 	drafts_end();
 	mover_stop();
@@ -109,10 +109,11 @@ void platform_stop_answering(void)
 	vacant_clear();
 }
 
-void platform_clear_away(void)
+bool broker_clear_away(struct run *run)
 {
-	shm_clear();
+	shm_clear(run);
 	ipc_clear();
+	return true;
 }
 
 int64_t broker_probe(struct notification *notif)

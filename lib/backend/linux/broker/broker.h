@@ -24,6 +24,10 @@
 
 /* Confines the supervisor. Without namespaces this comes before init is forked. */
 int broker_confine(struct run *run, sbx_error **err);
+/* These three are members of struct backend_ops. */
+int broker_watch_host(const struct run *run);
+void broker_stop(struct run *run);
+bool broker_clear_away(struct run *run);
 int broker_act(struct notification *notif);
 /* The BROKER_* abilities, tried on a call whose arguments are a descriptor, anything, a pointer. */
 int64_t broker_probe(struct notification *notif);
@@ -187,9 +191,9 @@ enum own_kind {
 	OWN_QUEUE,
 };
 
-bool own_add(enum own_kind kind, uint64_t id);
+bool own_add(const struct run *run, enum own_kind kind, uint64_t id);
 bool own_has(enum own_kind kind, uint64_t id);
-void own_forget(enum own_kind kind, uint64_t id);
+void own_forget(const struct run *run, enum own_kind kind, uint64_t id);
 void own_each(void (*visit)(enum own_kind kind, uint64_t id));
 /* For socket files and ptys, whose inodes are used again. Takes an O_PATH descriptor, or -1. */
 bool own_hold(int fd);
@@ -201,7 +205,7 @@ bool shm_is_own(enum act act, const struct place *place);
 /* After anything is created. fd is the file if it is open, or -1. */
 void shm_track(const struct notification *notif, const struct place *place, int fd);
 bool shm_in_use(void);
-void shm_clear(void);
+void shm_clear(const struct run *run);
 
 /* tmp.c */
 
@@ -371,14 +375,16 @@ void peer_forget(pid_t pid);
 
 /* spare.c: where the caller's sockets cannot be copied, we make them and keep a copy. */
 
-bool socket_copy_keep(int fd);
+bool socket_copy_keep(const struct run *run, int fd);
 /* As caller_take(). */
 int socket_copy_take(struct notification *notif, int number);
 void socket_copy_release(int fd);
 /* Once a waiter has connected it. */
 void socket_copy_release_later(int fd);
 /* Closes the copies that the command has closed. */
-void socket_copy_sweep(void);
+void socket_copy_sweep(const struct run *run);
+/* On SIGCHLD: closes our copies of the sockets that a child has connected for the command. */
+void socket_copy_drop_connected(const struct run *run);
 
 /* The actions, by file. */
 

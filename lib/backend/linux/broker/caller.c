@@ -10,7 +10,7 @@
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/tracer/tracer.h"
-#include "supervisor/linux/task.h"
+#include "supervisor/linux/proc.h"
 #include "util/fd.h"
 
 #ifndef PIDFD_THREAD

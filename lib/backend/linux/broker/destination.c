@@ -83,13 +83,13 @@ static int aim_locally(struct notification *notif, const struct sock *sock, stru
 }
 
 /* The proxy is on the host's loopback, and serves only the connections that it is told of. */
-static int redirect_to_proxy(const struct sandbox_plan *plan, const struct sock *sock,
+static int redirect_to_proxy(const struct run *run, const struct sock *sock,
 			     struct address *address)
 {
 	struct address own = *address;
 	struct tcp_info state = {0};
 
-	address->ipv4.sin_port = htons((uint16_t)plan->proxy_port);
+	address->ipv4.sin_port = htons((uint16_t)run->plan.proxy_port);
 	/* Word of a connection that never comes would let another user's in. */
 	getsockopt(sock->fd, SOL_TCP, TCP_INFO, &state, &(socklen_t){sizeof(state)});
 	if (state.tcpi_state != TCP_CLOSE)
@@ -99,7 +99,7 @@ static int redirect_to_proxy(const struct sandbox_plan *plan, const struct sock 
 	/* This fails if it is bound already. */
 	(void)!bind(sock->fd, &own.any, own.length);
 	if (getsockname(sock->fd, &own.any, &own.length) < 0 ||
-	    !proxy_announce(ntohs(own.ipv4.sin_port)))
+	    !proxy_announce(run, ntohs(own.ipv4.sin_port)))
 		return ECONNREFUSED;
 	return 0;
 }
@@ -114,7 +114,7 @@ static int redirect_to_loopback(const struct notification *notif, const struct s
 	if (!plan->proxy || sock->type != SOCK_STREAM || !address_from_socket(&address->any, &to))
 		return loopback_permit(sock, address, notif->call->action);
 	if (port == PROXY_PORT && strcmp(destination_of(&to, 0).name, "127.0.0.1") == 0)
-		return redirect_to_proxy(plan, sock, address);
+		return redirect_to_proxy(notif->run, sock, address);
 	return hosts_forwards(strv_items(&plan->hosts), &to, port)
 		       ? 0
 		       : loopback_permit(sock, address, notif->call->action);

@@ -104,6 +104,8 @@ bool git_stage_has_writer(int fd);
 int git_stage_adopt(struct notification *notif, const struct git_spot *spot, int old, int real);
 /* True if it has let go of a file that someone was waiting for. */
 bool git_stage_serve(void);
+/* Readable when the command has written to a staged file, or -1. */
+int git_stage_fd(const struct run *run);
 /* Ends those within a folder. */
 void git_stage_end(const char *folder);
 

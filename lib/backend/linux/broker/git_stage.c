@@ -174,14 +174,10 @@ bool git_stage_serve(void)
 	return let_go;
 }
 
-int platform_staged_fd(void)
+int git_stage_fd(const struct run *run)
 {
+	(void)run;
 	return stage_count ? events : -1;
-}
-
-void platform_serve_staged(void)
-{
-	git_stage_serve();
 }
 
 void git_stage_end(const char *folder)

@@ -63,11 +63,11 @@ int ipc_get(struct notification *notif)
 		    (objects == MOST_OBJECTS || (int)notif_arg(notif, 'l') > MOST_IN_A_SET))
 			return ENOSPC;
 		creator = getpid();
-		watchdog_copy(&creator, sizeof(creator));
+		watchdog_copy(notif->run, &creator, sizeof(creator));
 		if (!watchdog_start(notif->run))
 			return ENOSPC;
 		notif->value = id = get(notif, flags | IPC_EXCL);
-		if (id >= 0 && !own_add(kind, (uint64_t)id)) {
+		if (id >= 0 && !own_add(notif->run, kind, (uint64_t)id)) {
 			remove_object(kind, id);
 			return ENOSPC;
 		}
@@ -95,7 +95,7 @@ int ipc_use(struct notification *notif)
 		return ANSWER_CONTINUE;
 	error = outcome(remove_object(kind, id));
 	if (!error) {
-		own_forget(kind, (uint64_t)id);
+		own_forget(notif->run, kind, (uint64_t)id);
 		objects--;
 	}
 	return error;

@@ -115,7 +115,7 @@ int loopback_track(const struct sock *sock)
 
 	if (getsockopt(sock->fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){sizeof(cookie)}) < 0)
 		return errno;
-	return own_add(OWN_SOCKET, cookie) ? 0 : ENOBUFS;
+	return own_add(NULL, OWN_SOCKET, cookie) ? 0 : ENOBUFS;
 }
 
 bool loopback_is_own(const struct endpoint *endpoint)

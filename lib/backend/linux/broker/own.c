@@ -41,21 +41,21 @@ bool own_has(enum own_kind kind, uint64_t id)
 	return tfind(&(struct item){kind, id}, &items, by_id);
 }
 
-static void add_item(const void *data)
+static void add_item(struct run *run, const void *data)
 {
 	const struct item *item = data;
 
-	own_add(item->kind, item->id);
+	own_add(run, item->kind, item->id);
 }
 
-static void forget_item(const void *data)
+static void forget_item(struct run *run, const void *data)
 {
 	const struct item *item = data;
 
-	own_forget(item->kind, item->id);
+	own_forget(run, item->kind, item->id);
 }
 
-bool own_add(enum own_kind kind, uint64_t id)
+bool own_add(const struct run *run, enum own_kind kind, uint64_t id)
 {
 	struct item *item;
 
@@ -71,18 +71,18 @@ bool own_add(enum own_kind kind, uint64_t id)
 	item_count++;
 	/* A socket ends with the last process that has it. */
 	if (kind != OWN_SOCKET)
-		watchdog_call(add_item, item, sizeof(*item));
+		watchdog_call(run, add_item, item, sizeof(*item));
 	return true;
 }
 
-void own_forget(enum own_kind kind, uint64_t id)
+void own_forget(const struct run *run, enum own_kind kind, uint64_t id)
 {
 	struct item **node = tfind(&(struct item){kind, id}, &items, by_id);
 	struct item *item = node ? *node : NULL;
 
 	if (item && tdelete(item, &items, by_id)) {
 		item_count--;
-		watchdog_call(forget_item, item, sizeof(*item));
+		watchdog_call(run, forget_item, item, sizeof(*item));
 	}
 	free(item);
 }

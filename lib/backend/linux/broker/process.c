@@ -65,14 +65,14 @@ static int deliver(pid_t process, pid_t thread, siginfo_t *info)
 }
 
 /* A group may hold processes of the host too. -1 stands for all but the sender. */
-static int deliver_to_group(pid_t group, siginfo_t *info)
+static int deliver_to_group(const struct run *run, pid_t group, siginfo_t *info)
 {
 	/* A child may be born while we go through the list. These two can be repeated. */
 	int rounds = info->si_signo == SIGKILL || info->si_signo == SIGSTOP ? 3 : 1, answer = ESRCH;
 
 	while (rounds--) {
 		struct process *members;
-		size_t count = proc_list_tree(&members);
+		size_t count = proc_list_tree(&run->processes, &members);
 
 		for (size_t i = 0; i < count; i++)
 			if ((group < 0 ? members[i].pid != info->si_pid
@@ -90,7 +90,8 @@ int process_join(struct notification *notif)
 	const pid_t group = (pid_t)notif_arg(notif, 'g');
 
 	return group <= 0 || group == getpgrp() || process_is_inside(group) ||
-			       deliver_to_group(group, &(siginfo_t){.si_code = SI_QUEUE}) == 0
+			       deliver_to_group(notif->run, group,
+						&(siginfo_t){.si_code = SI_QUEUE}) == 0
 		       ? ANSWER_CONTINUE
 		       : EPERM;
 }
@@ -154,7 +155,7 @@ int process_signal(struct notification *notif)
 	if (notif->call->number != SYS_kill || process == INT_MIN)
 		return ESRCH;
 	if (process == -1)
-		return deliver_to_group(-1, &info);
+		return deliver_to_group(notif->run, -1, &info);
 	group = process ? -process : getpgid((pid_t)notif->request.pid);
-	return group < 0 ? ESRCH : deliver_to_group(group, &info);
+	return group < 0 ? ESRCH : deliver_to_group(notif->run, group, &info);
 }

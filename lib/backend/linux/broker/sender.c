@@ -11,7 +11,7 @@
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/tracer/tracer.h"
-#include "supervisor/linux/task.h"
+#include "supervisor/linux/proc.h"
 
 /* The types of socket on which the command has asked for credentials, a bit for each. */
 static unsigned int types_asking;
@@ -31,8 +31,9 @@ int sender_track_sharing(struct notification *notif)
 	const pid_t process = caller_process(notif);
 
 	tables_are_shared = true;
-	return process > 0 && own_add(OWN_SHARED_TABLE, (uint64_t)process) ? ANSWER_CONTINUE
-									   : ENOMEM;
+	return process > 0 && own_add(notif->run, OWN_SHARED_TABLE, (uint64_t)process)
+		       ? ANSWER_CONTINUE
+		       : ENOMEM;
 }
 
 /* One that shares its descriptors has made that call, or was made by it. execve() ends that. */

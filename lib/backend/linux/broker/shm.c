@@ -58,9 +58,9 @@ void shm_track(const struct notification *notif, const struct place *place, int 
 		return;
 	if ((fd >= 0 ? fstat(fd, &st)
 		     : fstatat(place->dir, place->name, &st, AT_SYMLINK_NOFOLLOW)) == 0 &&
-	    own_add(OWN_SHM_FILE, st.st_ino)) {
+	    own_add(run, OWN_SHM_FILE, st.st_ino)) {
 		device = st.st_dev;
-		watchdog_copy(&device, sizeof(device));
+		watchdog_copy(run, &device, sizeof(device));
 		watchdog_start(run);
 	}
 }
@@ -71,7 +71,7 @@ bool shm_in_use(void)
 }
 
 /* Gives true if it has lifted some folder that lay too deep to the top, for another round. */
-static bool empty(int top, int fd, int depth)
+static bool empty(const struct run *run, int top, int fd, int depth)
 {
 	enum {
 		MOST_DEPTH = 32
@@ -92,10 +92,10 @@ static bool empty(int top, int fd, int depth)
 		if (S_ISDIR(st.st_mode) && (st.st_mode & S_IRWXU) != S_IRWXU)
 			(void)!fchmodat(fd, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
 		if (S_ISDIR(st.st_mode) && depth < MOST_DEPTH) {
-			lifted |= empty(top, openat(fd, name, LIST_FLAGS), depth + 1);
+			lifted |= empty(run, top, openat(fd, name, LIST_FLAGS), depth + 1);
 		} else if (S_ISDIR(st.st_mode)) {
 			snprintf(spare, sizeof(spare), "sbx-%ju", (uintmax_t)st.st_ino);
-			lifted |= own_add(OWN_SHM_FILE, st.st_ino) &&
+			lifted |= own_add(run, OWN_SHM_FILE, st.st_ino) &&
 				  kernel_rename(fd, name, top, spare, RENAME_NOREPLACE) == 0;
 		}
 		unlinkat(fd, name, S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0);
@@ -105,11 +105,11 @@ static bool empty(int top, int fd, int depth)
 	return lifted;
 }
 
-void shm_clear(void)
+void shm_clear(const struct run *run)
 {
 	int top = device ? open(SHM, LIST_FLAGS) : -1;
 
-	while (top >= 0 && empty(top, openat(top, ".", LIST_FLAGS), 0))
+	while (top >= 0 && empty(run, top, openat(top, ".", LIST_FLAGS), 0))
 		;
 	fd_close(&top);
 }

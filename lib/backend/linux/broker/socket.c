@@ -38,7 +38,7 @@ int socket_make(struct notification *notif)
 	/* Programs need such a socket for ioctl(). Unconnected UDP says ENOTCONN, yet obeys. */
 	if (must_be_mute(notif, &sock) && shutdown(sock.fd, SHUT_WR) < 0 && errno != ENOTCONN)
 		return errno;
-	if ((notif->conditions & FILTER_NO_GETFD) && !socket_copy_keep(sock.fd))
+	if ((notif->conditions & FILTER_NO_GETFD) && !socket_copy_keep(notif->run, sock.fd))
 		return ENOBUFS;
 	return caller_give(notif, sock.fd, type & SOCK_CLOEXEC);
 }

@@ -57,10 +57,10 @@ static void mark_wanted(pid_t pid)
 		closedir(dir);
 }
 
-void socket_copy_sweep(void)
+void socket_copy_sweep(const struct run *run)
 {
 	struct process *members = NULL;
-	size_t processes = count ? proc_list_tree(&members) : 0;
+	size_t processes = count ? proc_list_tree(&run->processes, &members) : 0;
 
 	for (size_t i = 0; i < processes; i++)
 		mark_wanted(members[i].pid);
@@ -74,12 +74,12 @@ void socket_copy_sweep(void)
 	sweep_at = FIRST_SWEEP + 2 * count;
 }
 
-bool socket_copy_keep(int fd)
+bool socket_copy_keep(const struct run *run, int fd)
 {
 	struct stat st;
 
 	if (count >= sweep_at || count == MOST_SPARES)
-		socket_copy_sweep();
+		socket_copy_sweep(run);
 	if (count == MOST_SPARES || fstat(fd, &st) < 0 || (fd = fd_dup(fd)) < 0)
 		return false;
 	spares[count++] = (struct spare){.fd = fd, .inode = st.st_ino};
@@ -117,8 +117,9 @@ void socket_copy_release_later(int fd)
 		spare->connecting = true;
 }
 
-void platform_release_sockets(void)
+void socket_copy_drop_connected(const struct run *run)
 {
+	(void)run;
 	for (size_t i = count; i-- > 0;)
 		if (spares[i].connecting &&
 		    getpeername(spares[i].fd, &(struct sockaddr){0}, &(socklen_t){0}) == 0)

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
-#include "supervisor/linux/task.h"
+#include "supervisor/linux/proc.h"
 #include "supervisor/platform.h"
 #include "supervisor/signals.h"
 #include "util/clock.h"

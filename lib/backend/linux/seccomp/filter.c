@@ -9,7 +9,7 @@
 #include "backend/linux/linux.h"
 #include "backend/linux/seccomp/calls.h"
 #include "protocol/channel.h"
-#include "supervisor/debug.h"
+#include "supervisor/run.h"
 #include "util/array.h"
 #include "util/fd.h"
 #include "util/path.h"
@@ -140,9 +140,9 @@ int seccomp_enforce(const struct run *run, int channel, sbx_error **err)
 	int listener;
 	bool ok;
 
-	debug_step("load the seccomp filter%s%s",
-		   conditions & FILTER_OBSERVE ? ", with the observer" : "",
-		   conditions & FILTER_BROKER ? ", with the broker" : "");
+	run_debug(run, "load the seccomp filter%s%s",
+		  conditions & FILTER_OBSERVE ? ", with the observer" : "",
+		  conditions & FILTER_BROKER ? ", with the broker" : "");
 	listener = load(run, conditions, listen | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
 
 	if (listener < 0 && errno == EINVAL)

@@ -7,7 +7,7 @@
 #include <linux/ptrace.h>
 
 #include "backend/linux/tracer/tracer.h"
-#include "supervisor/linux/task.h"
+#include "supervisor/linux/proc.h"
 #include "util/clock.h"
 
 /* Only a signal's delivery can be turned into another's. Linux itself never sends this one. */

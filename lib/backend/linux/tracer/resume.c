@@ -18,7 +18,7 @@
 
 #include "backend/linux/i386.h"
 #include "backend/linux/tracer/tracer.h"
-#include "supervisor/linux/task.h"
+#include "supervisor/linux/proc.h"
 #include "util/clock.h"
 
 enum {

@@ -11,7 +11,7 @@
 
 #include "backend/linux/i386.h"
 #include "backend/linux/tracer/tracer.h"
-#include "supervisor/linux/task.h"
+#include "supervisor/linux/proc.h"
 
 enum {
 	RED_ZONE = 128, /* below the stack pointer, yet in use */

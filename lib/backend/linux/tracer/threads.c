@@ -6,7 +6,6 @@
 
 #include "backend/linux/tracer/tracer.h"
 #include "supervisor/linux/proc.h"
-#include "supervisor/linux/task.h"
 #include "util/clock.h"
 
 enum {

@@ -7,7 +7,7 @@
 #include <sys/user.h>
 
 #include "backend/linux/tracer/tracer.h"
-#include "supervisor/linux/task.h"
+#include "supervisor/linux/proc.h"
 #include "util/array.h"
 
 #ifdef __x86_64__

@@ -9,7 +9,6 @@
 
 #include "backend/linux/broker/broker.h"
 #include "supervisor/linux/proc.h"
-#include "supervisor/linux/task.h"
 #include "supervisor/platform.h"
 #include "util/array.h"
 #include "util/clock.h"
@@ -87,7 +86,9 @@ static pid_t target_of(const struct notification *notif)
 
 	if (!notif_has_arg(notif, 'i'))
 		return (pid_t)notif->request.pid;
-	return named > 0 && notif->run->plan.access.namespaces ? task_find_inner(named) : named;
+	return named > 0 && notif->run->plan.access.namespaces
+		       ? task_find_inner(&notif->run->processes, named)
+		       : named;
 }
 
 static bool interrupt_task(pid_t caller, pid_t tid)
@@ -245,10 +246,11 @@ static bool collect(void)
 }
 
 /* All are collected before any goes on, or two that stop often could starve the rest. */
-void platform_serve_stops(void)
+void tracer_serve_stops(struct run *run)
 {
 	int left = BATCH;
 
+	(void)run;
 	while (state == TRACING && left && collect())
 		left--;
 	if (!left)
@@ -260,7 +262,7 @@ void platform_serve_stops(void)
 	stop_count = 0;
 }
 
-void platform_reap_tracees(const struct run *run)
+void tracer_reap(struct run *run)
 {
 	while (state == TRACING && run->plan.access.namespaces &&
 	       (waitpid(-1, NULL, (int)__WCLONE) > 0 || errno == EINTR))

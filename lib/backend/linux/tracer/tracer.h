@@ -58,6 +58,10 @@ struct tracee {
 
 /* In the command: returns once the supervisor has had its chance to attach. */
 void tracer_await(void);
+/* On SIGCHLD: lets the tasks that the supervisor traces go on, or pass to their parents. */
+void tracer_serve_stops(struct run *run);
+/* Once init is ending: a PID namespace lasts until the tracer has reaped what was in it. */
+void tracer_reap(struct run *run);
 /* Before each call is decided. Sets trap->deferring. */
 void tracer_notice(struct notification *notif);
 /* Answers a call of ptrace(2) that would attach, once its target is free. */

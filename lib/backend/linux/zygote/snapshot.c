@@ -1,13 +1,10 @@
 /*
- * Telling whether a sandbox that was built in advance is still right. The rules must bind as they
- * did, and to the same files: a mount or a Landlock rule stays with a file that is moved away.
+ * Telling whether a sandbox that was built in advance is still right. The rules must resolve as
+ * they did, and to the same files: a mount or a Landlock rule stays with a file that is moved away.
  */
 #include <fcntl.h>
-#include <limits.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "backend/linux/mount_api.h"
@@ -15,7 +12,7 @@
 #include "util/fd.h"
 #include "util/path.h"
 
-/* With the folders on the way that are pinned, since each of those has a mount too. */
+/* Lists a path and the pinned folders above it, since each of those has a mount too. */
 static bool list_path(const struct rule_tree *tree, const char *start, struct strv *paths)
 {
 	char path[PATH_MAX];
@@ -59,7 +56,7 @@ bool snapshot_take(const struct run *run, struct snapshot *snapshot)
 	return ok;
 }
 
-/* By name, since a file that is unlinked and linked again keeps its inode, and loses its mounts. */
+/* Names are compared, since a file that is unlinked and linked again loses its mounts. */
 static bool is_in_place(const struct snapshot *snapshot, size_t index)
 {
 	const char *wanted = snapshot->paths.items[index];
@@ -73,14 +70,13 @@ static bool is_in_place(const struct snapshot *snapshot, size_t index)
 
 bool snapshot_is_fresh(const struct run *run, const struct snapshot *snapshot)
 {
-	struct strv warnings = {0};
+	AUTO_STRV warnings = {0};
 	struct utsname system;
 	struct rule_tree tree;
 	bool fresh = tree_resolve(&run->plan.access, TREE_INSPECT, &tree, &warnings, NULL) == 0 &&
 		     tree_equal(&tree, &run->tree) && strv_equal(&warnings, &snapshot->warnings);
 
 	tree_clear(&tree);
-	strv_clear(&warnings);
 	for (size_t i = 0; fresh && i < snapshot->paths.count; i++)
 		fresh = is_in_place(snapshot, i);
 	return fresh && poll(&(struct pollfd){snapshot->mounts, POLLPRI, 0}, 1, 0) == 0 &&

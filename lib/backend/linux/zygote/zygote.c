@@ -1,8 +1,5 @@
-/* The zygote: answers each wish of the library with the socket of a new supervisor. */
+/* The zygote: answers each FRAME_FORK from the library with the socket of a new supervisor. */
 #include <errno.h>
-#include <poll.h>
-#include <signal.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -10,32 +7,31 @@
 
 #include "backend/linux/zygote/zygote.h"
 #include "protocol/wire.h"
-#include "supervisor/platform.h"
 #include "util/clock.h"
 #include "util/fd.h"
 
 enum {
-	MOST_SPARES = 3,
-	/* While there are spares, building waits until a short command is out of the way. */
+	MOST_AHEAD = 3,
+	/* While others are ready, building waits until a short command is out of the way. */
 	CALM_MS = 2
 };
 
 struct zygote {
 	int library;
 	int signals;
-	int lifeline[2];
-	int ahead;  /* offers that no wish has claimed; below 0, the library is waiting */
-	int wanted; /* grows with the wishes, so that a manager for one run builds little in vain */
-	int64_t due; /* of the next offer */
+	int dismissal[2]; /* a pipe whose closing ends the supervisors that have no command */
+	int ahead;   /* supervisors that the library has not asked for; below 0, it is waiting */
+	int wanted;  /* grows with each request, so that a manager for one run wastes little */
+	int64_t due; /* of the next fork */
 };
 
-static bool send_forked(const struct zygote *k, int socket)
+static bool send_forked(const struct zygote *zygote, int socket)
 {
-	return wire_send_fds(k->library, FRAME_FORKED, 0, (const int[]){socket, -1, -1}, NULL);
+	return wire_send_fds(zygote->library, FRAME_FORKED, 0, (const int[]){socket, -1, -1}, NULL);
 }
 
-/* An offer with no socket sends the library the ordinary way. True in the child. */
-static bool offer(struct zygote *k, struct run *run)
+/* True in the child. If the library is sent no socket, it starts an ordinary helper. */
+static bool fork_supervisor(struct zygote *zygote)
 {
 	int ends[2] = {-1, -1};
 	pid_t pid = fd_socketpair(SOCK_STREAM, ends) ? fork() : -1;
@@ -43,79 +39,81 @@ static bool offer(struct zygote *k, struct run *run)
 	if (pid == 0) {
 		if (dup2(ends[1], WIRE_CONTROL_FD) < 0)
 			_exit(1);
-		fd_close(&k->signals);
-		fd_close(&k->lifeline[1]);
+		fd_close(&zygote->signals);
+		fd_close(&zygote->dismissal[1]);
 	} else {
 		/* A user may have only so many descriptors in flight, and the library must hear. */
-		if (!(pid > 0 && send_forked(k, ends[0])) && !send_forked(k, -1))
-			shutdown(k->library, SHUT_RDWR);
-		k->ahead++;
+		if (!(pid > 0 && send_forked(zygote, ends[0])) && !send_forked(zygote, -1))
+			shutdown(zygote->library, SHUT_RDWR);
+		zygote->ahead++;
 	}
 	fd_close(&ends[0]);
 	fd_close(&ends[1]);
-	if (pid == 0)
-		prebuild(run, k->lifeline[0]);
 	return pid == 0;
 }
 
 /* False once the library has hung up. */
-static bool serve_fork_request(struct zygote *k)
+static bool serve_fork_request(struct zygote *zygote)
 {
 	struct frame frame;
 
-	if (!fd_read_all(k->library, &frame, sizeof(frame)) || frame.type != FRAME_FORK)
+	if (!fd_read_all(zygote->library, &frame, sizeof(frame)) || frame.type != FRAME_FORK)
 		return false;
-	k->wanted += k->wanted < MOST_SPARES;
-	k->due = clock_after(--k->ahead == MOST_SPARES - 1 ? CALM_MS : 0);
+	zygote->wanted += zygote->wanted < MOST_AHEAD;
+	zygote->due = clock_after(--zygote->ahead == MOST_AHEAD - 1 ? CALM_MS : 0);
 	return true;
 }
 
-static void reap(const struct zygote *k)
+static void reap(const struct zygote *zygote)
 {
 	struct signalfd_siginfo ignored;
 
-	fd_read(k->signals, &ignored, sizeof(ignored));
+	fd_read(zygote->signals, &ignored, sizeof(ignored));
 	while (waitpid(-1, NULL, WNOHANG) > 0)
 		;
 }
 
 /* True in a child. */
-static bool serve(struct zygote *k, struct run *run)
+static bool serve(struct zygote *zygote, int host)
 {
 	struct pollfd polled[] = {
-		{k->library, POLLIN, 0}, {run->host, POLLIN, 0}, {k->signals, POLLIN, 0}};
+		{zygote->library, POLLIN, 0}, {host, POLLIN, 0}, {zygote->signals, POLLIN, 0}};
 
 	for (;;) {
-		const int64_t due = k->ahead < k->wanted ? k->due : CLOCK_NEVER;
+		const int64_t due = zygote->ahead < zygote->wanted ? zygote->due : CLOCK_NEVER;
 
 		if (poll(polled, 3, clock_poll_timeout(due)) < 0 || polled[1].revents ||
-		    (polled[0].revents && !serve_fork_request(k)))
+		    (polled[0].revents && !serve_fork_request(zygote)))
 			return false;
 		if (polled[2].revents)
-			reap(k);
-		if (k->ahead < k->wanted && clock_now() >= k->due && offer(k, run))
+			reap(zygote);
+		if (zygote->ahead < zygote->wanted && clock_now() >= zygote->due &&
+		    fork_supervisor(zygote))
 			return true;
 	}
 }
 
-void platform_reside(struct run *run)
+void zygote_main(struct supervisor *s)
 {
-	struct zygote k = {.library = run->control, .due = CLOCK_NEVER};
+	struct run *run = s->run;
+	struct zygote zygote = {.library = run->control, .due = CLOCK_NEVER};
 	sigset_t child;
 
-	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+	platform_shield(NULL);
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
-	k.signals = signalfd(-1, &child, SFD_CLOEXEC);
+	zygote.signals = signalfd(-1, &child, SFD_CLOEXEC);
 	run->zygote = fd_for_process(getpid());
-	if (k.signals < 0 || run->zygote < 0 || run->host < 0 || !fd_pipe(k.lifeline) ||
+	if (zygote.signals < 0 || run->zygote < 0 || run->host < 0 || !fd_pipe(zygote.dismissal) ||
 	    setsid() < 0)
 		_exit(1);
-	if (serve(&k, run))
+	if (serve(&zygote, run->host)) {
+		prebuild(s, zygote.dismissal[0]);
 		return;
+	}
 	/* Runs that have begun go on. */
-	shutdown(k.library, SHUT_RDWR);
-	fd_close(&k.lifeline[1]);
+	shutdown(zygote.library, SHUT_RDWR);
+	fd_close(&zygote.dismissal[1]);
 	while (wait(NULL) > 0 || errno == EINTR)
 		;
 	_exit(0);

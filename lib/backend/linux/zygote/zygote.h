@@ -1,43 +1,40 @@
 /*
  * linux.resident. A zygote lives as long as its manager, and forks supervisors before they are
- * needed. Each builds its sandbox as far as the execve(), and stands by for a request. It serves
- * one run, and declines if the sandbox is no longer what a new one would be: the library then
- * starts an ordinary helper.
+ * needed. Each builds its sandbox as far as the execve(), and waits for a request. It serves one
+ * run, and declines if the sandbox is no longer what a new one would be: the library then starts
+ * an ordinary helper.
  */
-#ifndef HELPER_LINUX_RESIDENT_H
-#define HELPER_LINUX_RESIDENT_H
+#ifndef BACKEND_LINUX_ZYGOTE_ZYGOTE_H
+#define BACKEND_LINUX_ZYGOTE_ZYGOTE_H
 
 #include <sys/utsname.h>
 
-#include "supervisor/run.h"
+#include "supervisor/supervisor.h"
 
-/* standby.c */
+/* zygote.c */
 
-/* In a new supervisor. Returns once it has accepted a request; lifeline hangs up to dismiss it. */
-void prebuild(struct run *run, int lifeline);
+void zygote_main(struct supervisor *s);
 
-/* request.c */
+/* prebuild.c */
 
-/* The host's request, into run and descriptors 0 to 2. words gets what the command needs of it. */
-bool request_receive(struct run *run, struct buf *words);
-/* From the supervisor, once the streams are open, to the process that is to be the command. */
-bool request_forward(const struct run *run, const struct buf *words);
-/* In that process. */
-int request_await(struct run *run, int channel, sbx_error **err);
+/* In a new supervisor. Returns once it has accepted a request, and exits if `dismissal` closes. */
+void prebuild(struct supervisor *s, int dismissal);
+/* In the process that is to be the command: waits for the supervisor to pass the request on. */
+int request_await(struct run *run, sbx_error **err);
 
-/* stock.c */
+/* snapshot.c */
 
 /* What a sandbox was built from. */
 struct snapshot {
 	struct strv paths;
-	struct strv warnings; /* of the binding */
+	struct strv warnings; /* from resolving the rule tree */
 	int *places;	      /* a descriptor for each path */
 	int descriptors;      /* /proc/self/fd */
-	int mounts;	      /* tells of a change to the host's */
+	int mounts;	      /* tells of a change to the host's mounts */
 	struct utsname system;
 };
 
-/* Call it after binding the rule tree, and before building. */
+/* Call this after resolving the rule tree, and before building. */
 bool snapshot_take(const struct run *run, struct snapshot *snapshot);
 /* Whether a sandbox that was built now would be the same. */
 bool snapshot_is_fresh(const struct run *run, const struct snapshot *snapshot);

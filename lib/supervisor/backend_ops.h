@@ -1,0 +1,82 @@
+/*
+ * The table through which the supervisor drives a back end. A table needs `confine` or `monitor`,
+ * and one with neither is refused as another system's. Any other member may be left out.
+ */
+#ifndef SUPERVISOR_BACKEND_OPS_H
+#define SUPERVISOR_BACKEND_OPS_H
+
+#include "supervisor/run.h"
+
+struct supervisor;
+
+struct backend_ops {
+	bool isolates;		 /* so it needs run->tree, the temporary folder and the caches */
+	bool redirects_to_proxy; /* from PROXY_PORT; if not, the command's variables are changed */
+	bool memory_is_rlimit;	 /* so only the command's output shows that it ran out */
+	size_t state_size;	 /* of run->backend, which is zeroed and made before any fork */
+
+	/* In main(). */
+
+	/* Takes over if run->argv shows that the back end started this helper inside a sandbox. */
+	void (*reenter)(struct run *run);
+	bool (*is_complete)(const struct sandbox_plan *plan);
+	/* Gives run->backend its first values. */
+	void (*init_state)(struct run *run);
+	/* Becomes a zygote. Returns in each supervisor that it forks, once that has a command. */
+	void (*reside)(struct supervisor *supervisor);
+
+	/* Building the sandbox, in this order. */
+
+	/* In the supervisor, in place of fork(). */
+	pid_t (*fork_init)(struct run *run, sbx_error **err);
+	/* In init. */
+	int (*build)(struct run *run, sbx_error **err);
+	/* In init, in place of a fork() whose child calls command_main(). */
+	pid_t (*start_command)(struct run *run, sbx_error **err);
+	/* In the process that then becomes the command. */
+	int (*confine)(struct run *run, sbx_error **err);
+	/* In init, now and then, for as long as it returns true. */
+	bool (*maintain)(const struct run *run);
+	/*
+	 * Replaces init and the four above, for a command that is no descendant of the helper. A
+	 * monitor speaks to the supervisor as init does, and never returns. It keeps the watchdog's
+	 * socket, and is given time to clean up before it is killed.
+	 */
+	void (*monitor)(struct run *run);
+
+	/* In the supervisor, while the command runs. */
+
+	/*
+	 * If the command could block the supervisor: a descriptor for init to poll, which is
+	 * readable while the host waits to be heard. Otherwise -1, with errno 0.
+	 */
+	int (*watch_host)(const struct run *run);
+	/* Lets the command start in a sandbox that was built ahead. */
+	bool (*release)(struct run *run);
+	/* For a MESSAGE_LISTENER. `answer` is then called whenever the listener is readable. */
+	int (*listen)(struct run *run, int listener, sbx_error **err);
+	void (*answer)(struct run *run, int listener);
+	/* One more descriptor to wake for, or -1. `serve` comes first after every wake-up. */
+	int (*event_fd)(const struct run *run);
+	void (*serve)(struct run *run);
+	void (*on_sigchld)(struct run *run);
+
+	/* In the supervisor, at the end, in this order. */
+
+	/* Collects whatever would keep init from being reaped. */
+	void (*reap)(struct run *run);
+	/* The command's processes are gone. This may be called twice. */
+	void (*stop)(struct run *run);
+	/*
+	 * Removes what the sandbox has left on the host, and gives false if some may remain. The
+	 * watchdog calls this if the supervisor or a monitor is killed.
+	 */
+	bool (*clear_away)(struct run *run);
+	/* Corrects the outcome from what the command's output shows. */
+	void (*amend_report)(struct report *report);
+	/* For struct denial_log, if the command knows the host's files by other paths. */
+	void (*path_to_host)(const struct sandbox_plan *plan, const struct rule_tree *tree,
+			     char *path);
+};
+
+#endif

@@ -1,0 +1,225 @@
+/* The supervisor's part in starting the sandbox and in ending it. */
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "supervisor/caches.h"
+#include "supervisor/child.h"
+#include "supervisor/descriptors.h"
+#include "supervisor/proxy.h"
+#include "supervisor/signals.h"
+#include "supervisor/supervisor.h"
+#include "supervisor/targets.h"
+#include "supervisor/terminal.h"
+#include "supervisor/tmpdir.h"
+#include "supervisor/watchdog.h"
+#include "util/array.h"
+#include "util/clock.h"
+#include "util/fd.h"
+#include "util/resource_error.h"
+
+static int prepare(struct supervisor *s, sbx_error **err)
+{
+	struct run *run = s->run;
+
+	if (getrlimit(RLIMIT_NOFILE, &run->open_files) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot read the limit on open files");
+	/* Building the mounts holds a descriptor for each writable path. */
+	setrlimit(RLIMIT_NOFILE,
+		  &(struct rlimit){run->open_files.rlim_max, run->open_files.rlim_max});
+	run_debug(run, "back end %s", run->backend_name);
+	if (run->ops->isolates && !run->ahead) {
+		tmpdir_enter(run);
+		caches_enter(run);
+		TRY(tree_resolve(&run->plan.access, TREE_LAUNCH, &run->tree, &run->report.warning,
+				 err));
+		caches_refresh(run);
+	}
+	if ((run->tree.absent.count || run_tree_limits(run) || run->ops->monitor) &&
+	    !watchdog_start(run))
+		return error_errno(err, SBX_ESETUP, "cannot start a process");
+	if (run->tree.absent.count && !fd_pipe(s->reserve))
+		return error_errno(err, SBX_ESETUP, "mounts: cannot make the targets");
+	TRY(targets_make(run, &run->tree.absent, err));
+	TRY(proxy_start(run, err));
+	TRY(streams_open(&s->streams, run, err));
+	terminal_attach(run);
+	if (run->ops->monitor && run->command.pty)
+		terminal_pass_through();
+	return 0;
+}
+
+static _Noreturn void become_init(struct run *run, int channel, int host_watch, int request)
+{
+	/* Nothing that leads to the host may be held inside. */
+	int kept[] = {channel, host_watch, request, run->ops->monitor ? run->watchdog.socket : -1};
+
+	if (!descriptors_keep_with(run, kept, ARRAY_SIZE(kept)))
+		_exit(1);
+	run->inside = true;
+	run->channel = kept[0];
+	run->request = kept[2];
+	run->watchdog.socket = kept[3];
+	if (!run->ops->monitor)
+		init_main(run, kept[1]);
+	run->ops->monitor(run);
+	_exit(1);
+}
+
+static void release_streams(struct supervisor *s)
+{
+	if (s->run->plan.setting[KEY_LINGER] && !s->run->ops->monitor)
+		s->output_watch = platform_watch_output();
+	streams_release(s->run->control < 0);
+	s->released = true;
+}
+
+static int start_init(struct supervisor *s, sbx_error **err)
+{
+	struct run *run = s->run;
+	const struct backend_ops *ops = run->ops;
+	AUTO_FD host_watch = ops->watch_host ? ops->watch_host(run) : -1;
+	int ends[2], request[2] = {-1, -1};
+
+	if (ops->watch_host && host_watch < 0 && errno)
+		return error_errno(err, SBX_ESETUP, "cannot watch the host");
+	if (!channel_open(ends) || (run->ahead && !fd_socketpair(SOCK_STREAM, request)))
+		return error_errno(err, SBX_ESETUP, "cannot make a socket");
+	/* What a monitor's engine leaves running is its own, and may serve other sandboxes. */
+	if (!ops->monitor)
+		platform_adopt_orphans(&run->processes);
+	run->supervisor = getpid();
+	if (!ops->fork_init)
+		platform_shield(NULL);
+	run->init = ops->fork_init ? ops->fork_init(run, err) : child_fork(err);
+	if (run->init < 0)
+		return SBX_ESETUP;
+	if (run->init == 0)
+		become_init(run, ends[1], host_watch, request[1]);
+	/* The watchdog waits for init to end, but learns of a monitor's end from its socket. */
+	if (!ops->monitor)
+		watchdog_copy(run, &run->init, sizeof(run->init));
+	fd_close(&ends[1]);
+	fd_close(&request[1]);
+	descriptors_release(run);
+	run->channel = ends[0];
+	run->request = request[0];
+	if (!run->ahead)
+		release_streams(s);
+	s->signals = signals_catch(true);
+	if (s->signals < 0 || !fd_set_nonblocking(run->channel))
+		loop_lose_sandbox(s);
+	return 0;
+}
+
+static void set_limits(struct supervisor *s)
+{
+	sbx_error *error = NULL;
+	const int held = platform_enter_cgroups(s->run, &error);
+
+	for (int limit = GUARANTEE_MEMORY; held >= 0 && limit < GUARANTEE_COUNT; limit++)
+		if (run_tree_limits(s->run) & BIT(limit))
+			run_debug(s->run, "%s: %s", guarantee_names[limit],
+				  held & BIT(limit) ? "held by a cgroup" : "no cgroup");
+	if (held >= 0)
+		loop_tell_init(s, &(struct message){.type = MESSAGE_GO, .value = held});
+	else
+		loop_fail(s, error);
+}
+
+static void remove_targets(struct supervisor *s)
+{
+	fd_close(&s->reserve[0]);
+	fd_close(&s->reserve[1]);
+	targets_remove(s->run);
+}
+
+int lifecycle_start(struct supervisor *s, sbx_error **err)
+{
+	int rc;
+
+	if ((rc = prepare(s, err)) < 0 || (rc = start_init(s, err)) < 0) {
+		const int cause = errno;
+
+		proxy_stop(s->run);
+		remove_targets(s);
+		errno = cause;
+	} else if (!s->over && run_tree_limits(s->run)) {
+		set_limits(s);
+	}
+	return rc;
+}
+
+int lifecycle_release(struct supervisor *s, sbx_error **err)
+{
+	struct run *run = s->run;
+
+	tmpdir_enter(run);
+	caches_enter(run);
+	caches_refresh(run);
+	/* If the sandbox is gone, the channel will say why. */
+	if (!run->ops->release(run) && errno != EPIPE)
+		return error_errno(err, SBX_ESETUP, "cannot reach the sandbox");
+	loop_tell_init(s, &(struct message){MESSAGE_BEGUN, .timeout_ms = run->command.timeout_ms});
+	release_streams(s);
+	return 0;
+}
+
+/* A killed monitor would leave the command running. It takes a closed channel for a cancel. */
+static void dismiss_monitor(struct supervisor *s)
+{
+	const int channel = s->run->channel, retry_ms = 10;
+	const int64_t deadline = clock_after(MONITOR_GRACE_MS);
+	struct message message;
+	int got;
+
+	shutdown(channel, SHUT_WR);
+	while (clock_now() < deadline && ((got = channel_receive(channel, &message, NULL)) >= 0 ||
+					  is_resource_error(errno))) {
+		if (got <= 0)
+			poll(NULL, 0, retry_ms);
+		else if (message.type == MESSAGE_READY)
+			s->started = true;
+		else if (message.type == MESSAGE_DONE || message.type == MESSAGE_FAILED)
+			break;
+	}
+}
+
+void lifecycle_stop_serving(struct run *run)
+{
+	if (run->ops->stop)
+		run->ops->stop(run);
+	proxy_stop(run);
+}
+
+void lifecycle_end(struct supervisor *s)
+{
+	struct run *run = s->run;
+	const struct backend_ops *ops = run->ops;
+
+	if (run->init <= 0)
+		return;
+	if (!s->done.type && ops->monitor && s->stage != STAGE_ABANDONED)
+		dismiss_monitor(s);
+	if (!s->done.type)
+		kill(run->init, SIGKILL);
+	if (ops->reap)
+		ops->reap(run);
+	s->init_exited = WIFEXITED(child_wait(&run->init));
+	watchdog_copy(run, &run->init, sizeof(run->init));
+	lifecycle_stop_serving(run);
+	/* Do what the monitor or init would have done, had it lived. */
+	if (!s->done.type && ops->monitor) {
+		s->cleared_away = watchdog_clear_away(run);
+	} else if (!s->done.type && !run->plan.access.namespaces) {
+		child_end_all(&run->processes);
+		/* That ended the watchdog too. */
+		watchdog_renew(run);
+	}
+	if (ops->clear_away && !ops->monitor)
+		ops->clear_away(run);
+	remove_targets(s);
+	platform_read_cgroups(run, &s->usage);
+	platform_remove_cgroups(run);
+	terminal_restore(run);
+}

@@ -1,0 +1,49 @@
+#include "supervisor/run.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "protocol/channel.h"
+#include "protocol/wire.h"
+
+int64_t run_tree_limits(const struct run *run)
+{
+	const struct sandbox_plan *plan = &run->plan;
+
+	return plan->tree_limits & ((plan->memory ? BIT(GUARANTEE_MEMORY) : 0) |
+				    (plan->millicpus ? BIT(GUARANTEE_CPUS) : 0) |
+				    (plan->processes ? BIT(GUARANTEE_PROCESSES) : 0));
+}
+
+void run_warn(struct run *run, const char *text)
+{
+	strv_add(&run->report.warning, text);
+	if (run->control < 0)
+		dprintf(STDERR_FILENO, "sbx-helper: %s\n", text);
+}
+
+void run_debug(const struct run *run, const char *format, ...)
+{
+	const int saved = errno;
+	struct message message = {.type = MESSAGE_STEP};
+	va_list args;
+
+	if (!run->plan.setting[KEY_DEBUG])
+		return;
+	va_start(args, format);
+	vsnprintf(message.text, sizeof(message.text), format, args);
+	va_end(args);
+	/* A name in the workspace may hold anything, and this may go to a terminal. */
+	for (char *at = message.text; *at; at++)
+		if ((unsigned char)*at < ' ' || *at == '\177')
+			*at = '?';
+	if (run->inside)
+		channel_send(run->channel, &message);
+	else if (run->control >= 0)
+		wire_send(run->control, FRAME_STEP, 0, message.text, strlen(message.text));
+	else
+		dprintf(STDERR_FILENO, "sbx-helper: debug: %s\n", message.text);
+	errno = saved;
+}
