@@ -7,18 +7,6 @@
 #include "protocol/launch.h"
 #include "util/json.h"
 
-/* A container engine. */
-struct engine {
-	const struct strv *host_env; /* the manager's */
-	char program[PATH_MAX];
-	char search[PATH_MAX];	 /* the host's PATH, less what a command can write */
-	char endpoint[PATH_MAX]; /* empty for Podman, which has none */
-	int64_t cpus;
-	bool rootless;
-	bool filters; /* it can apply a seccomp profile */
-	bool swaps;   /* its limit on memory leaves swap out */
-};
-
 /* What trying a back end on this host showed. */
 struct features {
 	bool available;
@@ -27,9 +15,8 @@ struct features {
 	int64_t broker;
 	int64_t cgroups;    /* the limits that a cgroup can hold */
 	const char *helper; /* the manager's, where a plan has to name it */
-	struct engine engine;
-	void *state;	/* the back end's own, until its release() */
-	char lack[256]; /* why it is not available, or has no namespaces */
+	void *state;	    /* the back end's own, until its release() */
+	char lack[256];	    /* why it is not available, or has no namespaces */
 };
 
 /* For a back end's `keys`. */

@@ -61,8 +61,6 @@ int policy_compile_mounts(const sbx_policy *policy, const struct host *host,
 bool policy_grant_mounts(struct sandbox_plan *plan, bool for_reading_too);
 /* Does that, and sets what else takes namespaces. */
 bool policy_fit_namespaces(const sbx_policy *policy, struct sandbox_plan *plan);
-/* Grants the mounts, and drops the rules that an image and a private /tmp replace. */
-bool policy_fit_container(const sbx_policy *policy, struct sandbox_plan *plan);
 
 /* Adds a rule for each place where a program under commands.deny may be; search may be NULL. */
 int policy_compile_commands(const sbx_policy *policy, const struct host *host, const char *search,

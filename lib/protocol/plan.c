@@ -74,10 +74,10 @@ bool plan_export(const struct sandbox_plan *plan, const struct command_plan *com
 
 	/* Values stay out of argv, which other users can read, and the command stays legible. */
 	command_words.arg = command_words.env = (struct strv){0};
-	plan_words.engine_env = plan_words.upstream = (struct strv){0};
+	plan_words.backend_env = plan_words.upstream = (struct strv){0};
 	command_words.capture = command_words.merge = command_words.pty = command_words.inherit = 0;
 	return wrap(&command->env, PLAN_ENV_PREFIX, env) &&
-	       wrap(&plan->engine_env, PLAN_ENGINE_PREFIX, env) &&
+	       wrap(&plan->backend_env, PLAN_BACKEND_PREFIX, env) &&
 	       wrap(&plan->upstream, PLAN_UPSTREAM_PREFIX, env) &&
 	       fields_encode(sandbox_plan_fields, &plan_words, args) &&
 	       fields_encode(command_plan_fields, &command_words, args) && strv_add(args, "--") &&
@@ -94,7 +94,7 @@ int plan_import(const char *const *args, const char *const *env, struct sandbox_
 	for (int i = 0; rc == 0 && i < end; i++)
 		rc = plan_decode_word(args[i], plan, command, err);
 	if (rc == 0 && !(unwrap(env, PLAN_ENV_PREFIX, &command->env) &&
-			 unwrap(env, PLAN_ENGINE_PREFIX, &plan->engine_env) &&
+			 unwrap(env, PLAN_BACKEND_PREFIX, &plan->backend_env) &&
 			 unwrap(env, PLAN_UPSTREAM_PREFIX, &plan->upstream) &&
 			 strv_add_all(&command->arg, args + end + 1)))
 		rc = error_nomem(err);

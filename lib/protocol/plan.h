@@ -64,7 +64,7 @@ int plan_decode_word(const char *word, struct sandbox_plan *plan, struct command
 
 /* For a host that starts the helper itself. The command's variables travel under this prefix. */
 #define PLAN_ENV_PREFIX "SBX_ENV_"
-#define PLAN_ENGINE_PREFIX "SBX_ENGINE_"
+#define PLAN_BACKEND_PREFIX "SBX_BACKEND_"
 #define PLAN_UPSTREAM_PREFIX "SBX_UPSTREAM_"
 
 /* Appends the helper's arguments and variables. False without memory. */

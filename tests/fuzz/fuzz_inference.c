@@ -28,7 +28,7 @@ static void prepare(struct sandbox *sandbox)
 	*plan = sandbox->manager->plan;
 	plan->backend = sandbox->inside ? SBX_BACKEND_DOCKER : SBX_BACKEND_SECCOMP;
 	plan->access.namespaces = sandbox->namespaces;
-	plan->inside = (char *)sandbox->inside;
+	EXPECT(!sandbox->inside || env_set(&plan->backend_word, "inside", sandbox->inside));
 	sandbox->command.cwd = plan->access.workspace;
 	EXPECT(tree_resolve(&plan->access, TREE_INSPECT, &sandbox->tree, NULL, NULL) == 0);
 }

@@ -2,6 +2,7 @@
 #include "access/rule.h"
 #include "api/manager.h"
 #include "fuzz.h"
+#include "util/env.h"
 
 /* A value must mean the same when --set gives it, and a copy must hold all of them. */
 static void check_values(const sbx_policy *policy)
@@ -50,16 +51,18 @@ static void describe(const sbx_manager *manager)
 
 	EXPECT(fields_copy(sandbox_plan_fields, &manager->plan, &plan));
 	EXPECT(fields_decode(sandbox_plan_fields,
-			     (const char *const[]){"version=1", "engine=e", "image=i", NULL}, &plan,
-			     NULL) == 0);
+			     (const char *const[]){"version=1", "backend_word=engine=e",
+						   "backend_word=image=i", NULL},
+			     &plan, NULL) == 0);
 	plan.backend = named > SBX_BACKEND_SECCOMP ? named : SBX_BACKEND_SECCOMP;
 	plan.access.namespaces = plan.backend == SBX_BACKEND_SECCOMP;
 	command.cwd = strdup(plan.access.workspace);
-	plan.inside = strdup(inside ? inside : plan.access.workspace);
+	EXPECT(env_set(&plan.backend_word, "inside", inside ? inside : plan.access.workspace));
 	policy_needs(policy);
 	policy_compile_limits(policy, 0, &plan);
 	EXPECT(!plan.access.namespaces || policy_fit_namespaces(policy, &plan));
-	EXPECT(plan.backend != SBX_BACKEND_DOCKER || policy_fit_container(policy, &plan));
+	EXPECT(plan.backend != SBX_BACKEND_DOCKER ||
+	       backends[plan.backend]->fit_rules(policy, &plan));
 	if (fuzz_succeeded(policy_compile_commands(policy, &manager->host, getenv("PATH"),
 						   command.cwd, &plan, &err),
 			   &err))

@@ -32,7 +32,7 @@ static void describe_container(const struct sandbox_plan *plan, const struct com
 			       const struct rule_tree *tree)
 {
 	const struct docker_launch launch = {.name = "name", .masks = "/masks"};
-	struct docker_layout layout;
+	struct docker_layout layout = {0};
 	struct docker_line line = {0};
 	sbx_error *err = NULL;
 
@@ -45,6 +45,7 @@ static void describe_container(const struct sandbox_plan *plan, const struct com
 
 void sandbox_describe(const struct sandbox_plan *plan, const struct command_plan *command)
 {
+	const struct docker_settings settings = docker_settings(plan);
 	struct strv warnings = {0};
 	sbx_error *err = NULL;
 	struct rule_tree tree;
@@ -54,8 +55,8 @@ void sandbox_describe(const struct sandbox_plan *plan, const struct command_plan
 		check_view(&tree);
 		if (plan->backend == SBX_BACKEND_SEATBELT)
 			describe_profile(plan, &tree);
-		if (plan->backend == SBX_BACKEND_DOCKER && plan->version && plan->engine &&
-		    plan->image && plan->inside)
+		if (plan->backend == SBX_BACKEND_DOCKER && plan->version && settings.engine &&
+		    settings.image && settings.inside)
 			describe_container(plan, command, &tree);
 	}
 	tree_clear(&tree);

@@ -1,11 +1,10 @@
 /* The container back end: Docker or Podman, whose own program the helper drives. */
-#include "backend/docker/backend.h"
-
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "backend/docker/container.h"
-#include "util/env.h"
+#include "backend/docker/probe.h"
 #include "util/path.h"
 #include "util/resolve.h"
 
@@ -13,6 +12,7 @@
 
 static int64_t guarantees(const sbx_policy *policy, const struct features *features)
 {
+	const struct engine *engine = features->state;
 	int64_t set = BIT(GUARANTEE_WRITE) | BIT(GUARANTEE_PROTECT) | BIT(GUARANTEE_READ) |
 		      BIT(GUARANTEE_CLEANUP) | BIT(GUARANTEE_MOUNTS) |
 		      (GUARANTEE_LIMITS & ~CGROUP_LIMITS) | features->cgroups;
@@ -20,7 +20,7 @@ static int64_t guarantees(const sbx_policy *policy, const struct features *featu
 	if (policy_number(policy, KEY_GIT) == GIT_COMMIT)
 		set &= ~BIT(GUARANTEE_PROTECT);
 	/* Setuid bits, keyrings and sockets to a hypervisor are all left to the filter. */
-	if (features->engine.filters)
+	if (engine && engine->filters)
 		set |= BIT(GUARANTEE_METADATA) | BIT(GUARANTEE_PROCESS) | BIT(GUARANTEE_NETWORK);
 	return set;
 }
@@ -54,127 +54,129 @@ static const char *reach(enum guarantee limit, const struct features *features)
 static bool set_limits(const struct features *features, struct sandbox_plan *plan,
 		       struct strv *warnings)
 {
-	int64_t most_millicpus = features->engine.cpus * 1000;
+	const struct engine *engine = features->state;
 
 	if (!plan->memory && features->cgroups & BIT(GUARANTEE_MEMORY))
 		plan->memory = 2 * BIT(30);
 	if (!plan->millicpus && features->cgroups & BIT(GUARANTEE_CPUS))
 		plan->millicpus = 2000;
-	if (plan->millicpus > most_millicpus)
-		plan->millicpus = most_millicpus;
+	if (plan->millicpus > engine->cpus * 1000)
+		plan->millicpus = engine->cpus * 1000;
 	if (!plan->memory)
 		return strv_add(warnings, "limits.memory: the engine cannot limit memory here");
-	return !features->engine.swaps ||
+	return !engine->swaps ||
 	       strv_add(warnings, "limits.memory: the engine cannot count swap against it");
 }
 
-static bool set_text(char **field, const sbx_policy *policy, enum key key, const char *fallback)
+/* Grants the mounts, and drops the rules that an image and a private /tmp replace. */
+static bool fit_rules(const sbx_policy *policy, struct sandbox_plan *plan)
 {
-	const char *text = policy_states(policy, key) ? policy_text(policy, key) : fallback;
+	bool tmp_stated = policy_number(policy, KEY_TMP) != TMP_OWN;
+	struct rule rule;
 
-	return !text || (*field = strdup(text));
+	plan->access.private_tmp =
+		tmp_stated ? policy_number(policy, KEY_TMP) == TMP_PRIVATE
+			   : policy_number(policy, KEY_MODE) == MODE_WORKSPACE_WRITE;
+	free(plan->access.tmp_name);
+	plan->access.tmp_name = NULL;
+	for (size_t i = plan->access.rule.count; i-- > 0;)
+		if (rule_parse(plan->access.rule.items[i], &rule) &&
+		    (rule.source == FROM_DEFAULT || rule.source == FROM_SYSTEM ||
+		     rule.source == FROM_APPROVED_SYSTEM ||
+		     (rule.source == FROM_TMP && !tmp_stated)))
+			strv_remove(&plan->access.rule, i);
+	return policy_grant_mounts(plan, true) &&
+	       (policy_states(policy, KEY_READ) ||
+		rule_add(&plan->access, &(struct rule){RULE_READ, FROM_WORKSPACE, 0, -1, "."}));
 }
 
-/*
- * Whether a rule under unix_sockets is on this very socket, by whatever name. The rule tree is
- * asked, since it passes over a link that a command could have planted.
- */
-static int is_listed(const struct sandbox_plan *plan, const char *path, bool *listed,
-		     sbx_error **err)
+static const char *text_or(const sbx_policy *policy, enum key key, const char *fallback)
 {
+	return policy_states(policy, key) ? policy_text(policy, key) : fallback;
+}
+
+/* Writes what docker_settings() reads. */
+static bool store_settings(const sbx_policy *policy, const struct engine *engine,
+			   struct sandbox_plan *plan)
+{
+	struct strv *words = &plan->backend_word;
+
+	return strv_add_all(&plan->backend_env, strv_items(&engine->env)) &&
+	       env_set(words, "engine", engine->program) &&
+	       env_set(words, "image", text_or(policy, KEY_DOCKER_IMAGE, "ubuntu:22.04")) &&
+	       env_set(words, "inside", text_or(policy, KEY_DOCKER_WORKSPACE, "/workspace")) &&
+	       (!engine->podman || env_set(words, "podman", "1")) &&
+	       (!engine->rootless || env_set(words, "rootless", "1")) &&
+	       (policy_number(policy, KEY_DOCKER_PULL) != PULL_MISSING ||
+		env_set(words, "pull", "1"));
+}
+
+static bool name_socket(const struct engine *engine, char *path)
+{
+	const char *runtime = env_get(strv_items(&engine->env), "XDG_RUNTIME_DIR");
+	const char *endpoint = env_get(strv_items(&engine->env), "DOCKER_HOST");
+
+	if (!engine->podman)
+		return path_join_into(path, "/", endpoint + strlen(DOCKER_LOCAL));
+	return path_join_into(path,
+			      engine->rootless && runtime && *runtime == '/' ? runtime : "/run",
+			      "podman/podman.sock");
+}
+
+/* The engine's socket controls the machine, so a mounted folder must not bring it along. */
+static int hide_socket(const sbx_policy *policy, const struct engine *engine,
+		       struct sandbox_plan *plan, sbx_error **err)
+{
+	CLEANUP(tree_clear) struct rule_tree tree = {0};
+	const struct node *node;
 	struct resolved real;
-	struct rule_tree tree;
-	int rc = tree_resolve(&plan->access, TREE_PREVIEW, &tree, NULL, err);
-
-	if (rc == 0 && resolve("/", path, NULL, &real) == 0) {
-		const struct node *node = tree_find(&tree, real.path);
-
-		*listed = strcmp(node->path, real.path) == 0 && node->rules[RULE_SOCKET];
-	}
-	tree_clear(&tree);
-	return rc;
-}
-
-/* Whoever reaches it has the whole machine, so a mounted folder must not bring it along. */
-static int hide_engine_socket(const sbx_policy *policy, const struct engine *engine,
-			      struct sandbox_plan *plan, sbx_error **err)
-{
-	const char *runtime = env_get(strv_items(engine->host_env), "XDG_RUNTIME_DIR");
 	char path[PATH_MAX];
-	bool listed = false;
-	int rc = 0;
 
-	if (engine->endpoint[0]
-		    ? !path_join_into(path, "/", engine->endpoint + strlen(DOCKER_LOCAL))
-		    : !path_join_into(path,
-				      engine->rootless && runtime && *runtime == '/' ? runtime
-										     : "/run",
-				      "podman/podman.sock"))
+	if (!name_socket(engine, path))
 		return error_errno(err, SBX_ESYSTEM, "cannot name the engine's socket");
-	if (policy->settings[KEY_UNIX_SOCKETS].count)
-		rc = is_listed(plan, path, &listed, err);
-	if (rc < 0 || listed)
-		return rc;
-	return rule_add(&plan->access, &(struct rule){RULE_DENY, FROM_SELF, 0, -1, path})
-		       ? 0
-		       : error_nomem(err);
+	/* unix_sockets may list this very socket. The rule tree ignores a link that was planted. */
+	if (policy->settings[KEY_UNIX_SOCKETS].count && resolve("/", path, NULL, &real) == 0) {
+		TRY(tree_resolve(&plan->access, TREE_PREVIEW, &tree, NULL, err));
+		node = tree_find(&tree, real.path);
+		if (strcmp(node->path, real.path) == 0 && node->rules[RULE_SOCKET])
+			return 0;
+	}
+	if (!rule_add(&plan->access, &(struct rule){RULE_DENY, FROM_SELF, 0, -1, path}))
+		return error_nomem(err);
+	return 0;
 }
 
-/* The names that a launch makes up are shown as patterns. */
+/* Appends the engine's line, with patterns for the names that a launch makes up. */
 static int preview(const struct sandbox_plan *plan, const struct command_plan *command,
-		   enum tree_purpose purpose, struct docker_layout *layout,
-		   struct docker_line *line, sbx_error **err)
+		   enum tree_purpose purpose, struct docker_layout *layout, struct strv *argv,
+		   sbx_error **err)
 {
-	static const struct docker_launch launch = {.name = "sbx-XXXXXX",
-						    .masks = "/var/tmp/sbx-XXXXXX"};
-	struct rule_tree tree;
-	int rc = tree_resolve(&plan->access, purpose, &tree, NULL, err);
+	const struct docker_launch launch = {.name = "sbx-XXXXXX", .masks = "/var/tmp/sbx-XXXXXX"};
+	CLEANUP(docker_line_clear) struct docker_line line = {0};
+	CLEANUP(tree_clear) struct rule_tree tree = {0};
 
-	if (rc == 0)
-		rc = docker_lay_out(plan, command, &tree, layout, err);
-	if (rc == 0)
-		rc = docker_spell(plan, command, layout, &launch, line, err);
-	tree_clear(&tree);
-	return rc;
+	TRY(tree_resolve(&plan->access, purpose, &tree, NULL, err));
+	TRY(docker_lay_out(plan, command, &tree, layout, err));
+	TRY(docker_spell(plan, command, layout, &launch, &line, err));
+	return !argv || strv_add_all(argv, strv_items(&line.argv)) ? 0 : error_nomem(err);
 }
 
 static int inner(const struct sandbox_plan *plan, const struct command_plan *command,
 		 struct strv *argv, sbx_error **err)
 {
-	struct docker_layout layout = {0};
-	struct docker_line line = {0};
-	int rc = preview(plan, command, TREE_INSPECT, &layout, &line, err);
+	CLEANUP(docker_layout_clear) struct docker_layout layout = {0};
 
-	if (rc == 0 && !strv_add_all(argv, strv_items(&line.argv)))
-		rc = error_nomem(err);
-	docker_line_clear(&line);
-	docker_layout_clear(&layout);
-	return rc;
-}
-
-/* Refuses now what a launch would, and learns where the command will find itself. */
-static int try_out(struct sandbox_plan *plan, struct command_plan *command, sbx_error **err)
-{
-	const char *pwd = env_get(strv_items(&command->env), "PWD");
-	struct docker_layout layout = {0};
-	struct docker_line line = {0};
-	int rc = preview(plan, command, TREE_PREVIEW, &layout, &line, err);
-
-	if (rc == 0 && pwd && strcmp(pwd, command->cwd) == 0 &&
-	    !env_set(&command->env, "PWD", layout.cwd))
-		rc = error_nomem(err);
-	docker_line_clear(&line);
-	docker_layout_clear(&layout);
-	return rc;
+	return preview(plan, command, TREE_INSPECT, &layout, argv, err);
 }
 
 static int transform(const sbx_policy *policy, const struct features *features,
 		     struct sandbox_plan *plan, struct command_plan *command, struct strv *warnings,
 		     sbx_error **err)
 {
-	const struct engine *engine = &features->engine;
+	const struct engine *engine = features->state;
+	CLEANUP(docker_layout_clear) struct docker_layout layout = {0};
 	char own_name[257] = "";
-	int rc;
+	const char *hostname = text_or(policy, KEY_HOSTNAME, own_name);
 
 	if (policy_states(policy, KEY_TMP) && policy_number(policy, KEY_TMP) == TMP_OWN)
 		return error_set(err, SBX_EUNSUPPORTED,
@@ -189,26 +191,24 @@ static int transform(const sbx_policy *policy, const struct features *features,
 				 "fail-closed: docker cannot guarantee limits.memory: the engine "
 				 "cannot count swap against it. To limit only what is not swapped "
 				 "out, list it under waive");
-	plan->podman = policy_number(policy, KEY_DOCKER_ENGINE) == ENGINE_PODMAN;
-	plan->pull = policy_number(policy, KEY_DOCKER_PULL) == PULL_MISSING;
-	plan->rootless = engine->rootless;
 	plan->network = policy_number(policy, KEY_NETWORK);
 	plan->loopback = policy_number(policy, KEY_LOOPBACK);
 	if (gethostname(own_name, sizeof(own_name) - 1) < 0)
 		return error_errno(err, SBX_ESYSTEM, "cannot read the host's name");
-	if (!(plan->engine = strdup(engine->program)) ||
-	    !docker_engine_env(engine, &plan->engine_env) ||
-	    !set_text(&plan->image, policy, KEY_DOCKER_IMAGE, "ubuntu:22.04") ||
-	    !set_text(&plan->inside, policy, KEY_DOCKER_WORKSPACE, "/workspace") ||
-	    !set_text(&plan->hostname, policy, KEY_HOSTNAME, *own_name ? own_name : NULL) ||
-	    !set_limits(features, plan, warnings))
+	if ((*hostname && !(plan->hostname = strdup(hostname))) ||
+	    !store_settings(policy, engine, plan) || !set_limits(features, plan, warnings))
 		return error_nomem(err);
 	/* The host's own network would bring its abstract sockets along. */
 	if (plan->network &&
 	    !strv_add(warnings, "loopback: the container has its own, even with network: on"))
 		return error_nomem(err);
-	rc = hide_engine_socket(policy, engine, plan, err);
-	return rc < 0 ? rc : try_out(plan, command, err);
+	TRY(hide_socket(policy, engine, plan, err));
+	/* This refuses now what a launch would, and learns where the command will find itself. */
+	TRY(preview(plan, command, TREE_PREVIEW, &layout, NULL, err));
+	if (strings_equal(env_get(strv_items(&command->env), "PWD"), command->cwd) &&
+	    !env_set(&command->env, "PWD", layout.cwd))
+		return error_nomem(err);
+	return 0;
 }
 
 static const char *nearest(enum builtin rule, const struct features *features)
@@ -235,10 +235,11 @@ const struct backend backend_docker = {
 	.keys = keys,
 	.traits = TRAIT_NO_REDACTION | TRAIT_NO_LINK_PINS,
 	.probe = docker_probe,
+	.release = docker_release,
 	.guarantees = guarantees,
 	.remedy = remedy,
 	.nearest = nearest,
-	.fit_rules = policy_fit_container,
+	.fit_rules = fit_rules,
 	.transform = transform,
 	.reach = reach,
 	.inner = inner,

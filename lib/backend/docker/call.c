@@ -19,18 +19,7 @@ enum {
 	GRACE_MS = 3000
 };
 
-static int arrange(posix_spawn_file_actions_t *actions, const int *files, const int outputs[2])
-{
-	int rc = posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-
-	for (int i = 0; rc == 0 && i < 2; i++)
-		rc = posix_spawn_file_actions_adddup2(actions, outputs[i], STDOUT_FILENO + i);
-	for (int i = 0; rc == 0 && files && i < DOCKER_FILES; i++)
-		rc = posix_spawn_file_actions_adddup2(actions, files[i], DOCKER_VARIABLES_FD + i);
-	return rc;
-}
-
-/* In a process group of its own. Returns 0 or an errno value. */
+/* Starts the program in a process group of its own. Returns 0 or an errno value. */
 static int spawn(const struct docker_call *call, const int outputs[2], pid_t *pid)
 {
 	posix_spawn_file_actions_t actions;
@@ -40,8 +29,11 @@ static int spawn(const struct docker_call *call, const int outputs[2], pid_t *pi
 
 	if (rc != 0)
 		return rc;
-	rc = posix_spawnattr_init(&attributes);
-	if (rc == 0) {
+	rc = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+	for (int i = 0; rc == 0 && i < 2 + (call->files ? DOCKER_FILES : 0); i++)
+		rc = posix_spawn_file_actions_adddup2(
+			&actions, i < 2 ? outputs[i] : call->files[i - 2], STDOUT_FILENO + i);
+	if (rc == 0 && (rc = posix_spawnattr_init(&attributes)) == 0) {
 		sigemptyset(&signals);
 		posix_spawnattr_setsigmask(&attributes, &signals);
 		sigaddset(&signals, SIGCHLD);
@@ -49,10 +41,8 @@ static int spawn(const struct docker_call *call, const int outputs[2], pid_t *pi
 		posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK |
 							      POSIX_SPAWN_SETSIGDEF |
 							      POSIX_SPAWN_SETPGROUP);
-		rc = arrange(&actions, call->files, outputs);
-		if (rc == 0)
-			rc = posix_spawn(pid, call->argv[0], &actions, &attributes,
-					 (char *const *)call->argv, (char *const *)call->env);
+		rc = posix_spawn(pid, call->argv[0], &actions, &attributes,
+				 (char *const *)call->argv, (char *const *)call->env);
 		posix_spawnattr_destroy(&attributes);
 	}
 	posix_spawn_file_actions_destroy(&actions);
@@ -105,20 +95,15 @@ bool docker_call(struct docker_call *call)
 {
 	struct pollfd polled[3] = {
 		{-1, POLLIN, 0}, {-1, POLLIN, 0}, {call->gives_up ? call->watched : -1, POLLIN, 0}};
-	int theirs[2] = {-1, -1}, ends[2], cause = 0;
+	int theirs[2] = {-1, -1}, ends[2], cause;
 	pid_t pid = 0;
 	bool ok;
 
-	for (int i = 0; !cause && i < 2; i++) {
-		if (fd_pipe(ends)) {
-			polled[i].fd = ends[0];
-			theirs[i] = ends[1];
-		} else {
-			cause = errno;
-		}
+	for (int i = 0; i < 2 && fd_pipe(ends); i++) {
+		polled[i].fd = ends[0];
+		theirs[i] = ends[1];
 	}
-	if (!cause)
-		cause = spawn(call, theirs, &pid);
+	cause = theirs[1] < 0 ? errno : spawn(call, theirs, &pid);
 	for (int i = 0; i < 2; i++)
 		fd_close(&theirs[i]);
 	if (resource_error_save(&call->resource_error, cause))

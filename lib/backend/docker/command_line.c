@@ -6,16 +6,15 @@
 #include <unistd.h>
 
 #include "backend/docker/container.h"
-#include "backend/docker/container_init.h"
-#include "util/env.h"
 #include "util/json.h"
 
-static bool add_isolation(const struct sandbox_plan *plan, struct strv *argv)
+static bool add_isolation(const struct sandbox_plan *plan, bool own_init, struct strv *argv)
 {
+	const struct docker_settings settings = docker_settings(plan);
 	/* A rootless engine maps the caller to root. */
-	bool as_root = plan->rootless;
+	const bool as_root = settings.rootless;
 
-	if (!strv_add_all(argv, WORDS(plan->helper ? "--init=false" : "--init", "--read-only",
+	if (!strv_add_all(argv, WORDS(own_init ? "--init=false" : "--init", "--read-only",
 				      "--cap-drop=ALL", "--ipc=private",
 				      "--security-opt=no-new-privileges", "--log-driver=none",
 				      "--userns=host", "--no-healthcheck", "--entrypoint=")) ||
@@ -24,12 +23,12 @@ static bool add_isolation(const struct sandbox_plan *plan, struct strv *argv)
 	    (!plan->network && !strv_add(argv, "--network=none")) ||
 	    (plan->hostname && !strv_addf(argv, "--hostname=%s", plan->hostname)))
 		return false;
-	/* Its configuration files can change each of these defaults. */
-	return !plan->podman ||
-	       (strv_add_all(argv, WORDS("--pid=private", "--uts=private", "--env-host=false",
-					 "--http-proxy=false", "--read-only-tmpfs=false",
-					 "--image-volume=ignore", "--systemd=false")) &&
-		(!plan->network || strv_add(argv, "--network=private")));
+	/* Podman's configuration files can change each of these defaults. */
+	return !settings.podman ||
+	       strv_add_all(argv, WORDS("--pid=private", "--uts=private", "--env-host=false",
+					"--http-proxy=false", "--read-only-tmpfs=false",
+					"--image-volume=ignore", "--systemd=false",
+					plan->network ? "--network=private" : NULL));
 }
 
 /* Podman would ask for its own large defaults, and fail where the caller may not have them. */
@@ -42,7 +41,7 @@ static bool keep_limit(const char *name, int resource, rlim_t most, struct strv 
 			 (uint64_t)(own.rlim_max < most ? own.rlim_max : most));
 }
 
-static bool add_limits(const struct sandbox_plan *plan, struct strv *argv)
+static bool add_limits(const struct sandbox_plan *plan, bool own_init, struct strv *argv)
 {
 	enum {
 		USUAL_PID_MAX = 1 << 15,
@@ -50,12 +49,13 @@ static bool add_limits(const struct sandbox_plan *plan, struct strv *argv)
 	};
 	int64_t seconds = (plan->cpu_time_ms + 999) / 1000;
 
-	if (plan->podman &&
+	if (docker_settings(plan).podman &&
 	    !(keep_limit("nproc", RLIMIT_NPROC, USUAL_PID_MAX, argv) &&
 	      (plan->open_files || keep_limit("nofile", RLIMIT_NOFILE, USUAL_NR_OPEN, argv))))
 		return false;
-	/* Our init reads core_pattern. Without it, this limit keeps a dump from a piped handler. */
-	if (!plan->helper && !keep_limit("core", RLIMIT_CORE, 1, argv))
+	/* Our init reads core_pattern. Without that init, this limit keeps a dump from a piped
+	 * handler. */
+	if (!own_init && !keep_limit("core", RLIMIT_CORE, 1, argv))
 		return false;
 	/* One more process for the init, and a second's grace so that SIGXCPU comes first. */
 	return (!plan->memory || (strv_addf(argv, "--memory=%" PRId64, plan->memory) &&
@@ -70,63 +70,52 @@ static bool add_limits(const struct sandbox_plan *plan, struct strv *argv)
 	       (!plan->open_files || strv_addf(argv, "--ulimit=nofile=%" PRId64, plan->open_files));
 }
 
-/* The value of --mount is a CSV record, in which only a whole field can be quoted. */
-static void add_field(struct buf *record, const char *key, const char *value)
+/* The value of --mount is a line of CSV, in which only a whole field can be quoted. */
+static void add_field(struct buf *text, const char *key, const char *value)
 {
-	buf_addf(record, ",\"%s=", key);
+	buf_addf(text, ",\"%s=", key);
 	for (; *value; value++)
-		buf_add(record, *value == '"' ? "\"\"" : value, *value == '"' ? 2 : 1);
-	buf_addf(record, "\"");
+		buf_add(text, *value == '"' ? "\"\"" : value, *value == '"' ? 2 : 1);
+	buf_addf(text, "\"");
 }
 
 static bool add_bind(const char *source, const char *target, bool writable, struct strv *argv)
 {
-	struct buf record = {0};
-	bool ok;
+	AUTO_BUF text = {0};
 
-	buf_addf(&record, "--mount=type=bind");
-	add_field(&record, "src", source);
-	add_field(&record, "dst", target);
+	buf_addf(&text, "--mount=type=bind");
+	add_field(&text, "src", source);
+	add_field(&text, "dst", target);
 	if (!writable)
-		buf_addf(&record, ",readonly");
-	ok = !record.failed && strv_add(argv, record.data);
-	buf_clear(&record);
-	return ok;
+		buf_addf(&text, ",readonly");
+	return !text.failed && strv_add(argv, text.data);
 }
 
 static int add_mounts(const struct sandbox_plan *plan, const struct docker_layout *layout,
-		      const char *masks, struct strv *argv, sbx_error **err)
+		      const struct docker_launch *launch, struct strv *argv, sbx_error **err)
 {
-	bool needs_tmp = plan->access.private_tmp, ok = true;
+	bool needs_tmp = plan->access.private_tmp;
 
-	for (size_t i = 0; ok && i < layout->count; i++) {
+	for (size_t i = 0; i < layout->count; i++) {
 		const struct docker_mount *mount = &layout->mounts[i];
 		char mask[PATH_MAX];
 
-		/* A CSV reader drops the first of these, and would mount another path. */
+		/* A CSV reader drops the carriage return, and would mount another path. */
 		if (strstr(mount->source, "\r\n") || strstr(mount->target, "\r\n"))
 			return error_set(err, SBX_EUNSUPPORTED,
 					 "fail-closed: docker cannot be given the path %s",
 					 mount->source);
-		snprintf(mask, sizeof(mask), "%s/%zu", masks, i);
-		ok = add_bind(mount->access == DOCKER_MASKED ? mask : mount->source, mount->target,
-			      mount->access == DOCKER_WRITABLE, argv);
+		snprintf(mask, sizeof(mask), "%s/%zu", launch->masks, i);
+		if (!add_bind(mount->access == DOCKER_MASKED ? mask : mount->source, mount->target,
+			      mount->access == DOCKER_WRITABLE, argv))
+			return error_nomem(err);
 		needs_tmp &= strcmp(mount->target, "/tmp") != 0;
 	}
-	if (ok && plan->helper)
-		ok = add_bind(plan->helper, CONTAINER_INIT_PATH, false, argv);
-	if (ok && needs_tmp)
-		ok = strv_add(argv, "--tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777");
-	return ok && strv_addf(argv, "--workdir=%s", layout->cwd) ? 0 : error_nomem(err);
-}
-
-/* An engine passes everything as JSON, and silently replaces what is not UTF-8. */
-static bool survives(const char *text)
-{
-	json_t *string = json_string(text);
-
-	json_decref(string);
-	return string != NULL;
+	if ((launch->helper && !add_bind(launch->helper, DOCKER_INIT, false, argv)) ||
+	    (needs_tmp && !strv_add(argv, "--tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777")) ||
+	    !strv_addf(argv, "--workdir=%s", layout->cwd))
+		return error_nomem(err);
+	return 0;
 }
 
 /*
@@ -145,7 +134,7 @@ static int add_variable(const char *entry, struct docker_line *line, struct buf 
 	size_t name = strcspn(entry, "="), number = line->env.count;
 	bool starts_well = strchr(letters + (fits ? 0 : 10), entry[0]);
 
-	if (!survives(entry) || !starts_well ||
+	if (!json_is_utf8(entry, strlen(entry)) || !starts_well ||
 	    (!fits && strncmp(entry, PLAN_ENV_PREFIX, strlen(PLAN_ENV_PREFIX)) == 0) ||
 	    (fits ? strcspn(entry, " \t") : strspn(entry, letters)) < name)
 		return error_set(err, SBX_EUNSUPPORTED,
@@ -166,75 +155,67 @@ static int add_variable(const char *entry, struct docker_line *line, struct buf 
 static int add_variables(const struct sandbox_plan *plan, const struct command_plan *command,
 			 struct docker_line *line, struct buf *script, sbx_error **err)
 {
-	static const char *const proxies[] = {
-		"HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "FTP_PROXY", "ftp_proxy",
-		"ALL_PROXY",  "all_proxy",  "NO_PROXY",	   "no_proxy",	  NULL};
-	int rc = 0;
+	const char *const *proxies =
+		WORDS("HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "FTP_PROXY",
+		      "ftp_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy");
 
-	/* Docker adds these from its configuration, unless they are named. A bare name unsets. */
-	for (const char *const *name = proxies; !plan->podman && *name; name++) {
-		env_unset(&line->env, *name);
-		if (!env_get(strv_items(&command->env), *name) &&
-		    !strv_addf(&line->argv, "--env=%s", *name))
+	/* Docker adds these from its configuration, unless they are named. A name alone unsets. */
+	for (; !docker_settings(plan).podman && *proxies; proxies++) {
+		env_unset(&line->env, *proxies);
+		if (!env_get(strv_items(&command->env), *proxies) &&
+		    !strv_addf(&line->argv, "--env=%s", *proxies))
 			return error_nomem(err);
 	}
-	for (size_t i = 0; rc == 0 && i < command->env.count; i++)
-		rc = add_variable(command->env.items[i], line, script, err);
-	if (rc == 0 && (line->variables.failed ||
-			!strv_addf(&line->argv, "--env-file=/dev/fd/%d", DOCKER_VARIABLES_FD)))
-		rc = error_nomem(err);
-	return rc;
-}
-
-static bool add_command(const struct sandbox_plan *plan, const struct command_plan *command,
-			struct buf *script, struct strv *argv)
-{
+	for (size_t i = 0; i < command->env.count; i++)
+		TRY(add_variable(command->env.items[i], line, script, err));
 	if (script->length)
 		buf_addf(script, "exec \"$@\"");
-	return !script->failed && strv_add_all(argv, WORDS("--", plan->image)) &&
-	       (!plan->helper ||
-		(strv_add(argv, CONTAINER_INIT_PATH) &&
-		 fields_encode(sandbox_plan_fields,
-			       &(struct sandbox_plan){
-				       .setting[KEY_LINGER] = plan->setting[KEY_LINGER],
-				       .setting[KEY_KILL_DELAY] = plan->setting[KEY_KILL_DELAY]},
-			       argv) &&
-		 strv_add(argv, "--"))) &&
-	       (!script->length ||
-		strv_add_all(argv, WORDS("/bin/sh", "-c", script->data, "sbx"))) &&
-	       strv_add_all(argv, strv_items(&command->arg));
+	if (script->failed || line->variables.failed ||
+	    !strv_addf(&line->argv, "--env-file=/dev/fd/%d", DOCKER_VARIABLES_FD))
+		return error_nomem(err);
+	return 0;
+}
+
+static bool add_init(const struct sandbox_plan *plan, struct strv *argv)
+{
+	const struct sandbox_plan part = {.setting[KEY_LINGER] = plan->setting[KEY_LINGER],
+					  .setting[KEY_KILL_DELAY] = plan->setting[KEY_KILL_DELAY]};
+
+	return strv_add(argv, DOCKER_INIT) && fields_encode(sandbox_plan_fields, &part, argv) &&
+	       strv_add(argv, "--");
 }
 
 int docker_spell(const struct sandbox_plan *plan, const struct command_plan *command,
 		 const struct docker_layout *layout, const struct docker_launch *launch,
 		 struct docker_line *line, sbx_error **err)
 {
+	const struct docker_settings settings = docker_settings(plan);
 	struct strv *argv = &line->argv;
-	struct buf script = {0};
-	int rc;
+	AUTO_BUF script = {0};
 
-	*line = (struct docker_line){0};
-	if (!strv_add_all(&line->env, strv_items(&plan->engine_env)) ||
-	    !strv_add_all(argv, WORDS(plan->engine, "create", "--interactive",
-				      plan->pull ? "--pull=missing" : "--pull=never")) ||
+	if (!strv_add_all(&line->env, strv_items(&plan->backend_env)) ||
+	    !strv_add_all(argv, WORDS(settings.engine, "create", "--interactive",
+				      settings.pull ? "--pull=missing" : "--pull=never")) ||
 	    !strv_addf(argv, "--name=%s", launch->name) ||
 	    !strv_addf(argv, "--label=libsbx=%s", plan->version) ||
-	    (launch->terminal && !strv_add(argv, "--tty")) || !add_isolation(plan, argv) ||
-	    !add_limits(plan, argv))
+	    (launch->terminal && !strv_add(argv, "--tty")) ||
+	    !add_isolation(plan, launch->helper, argv) || !add_limits(plan, launch->helper, argv))
 		return error_nomem(err);
-	rc = add_mounts(plan, layout, launch->masks, argv, err);
-	if (rc == 0)
-		rc = add_variables(plan, command, line, &script, err);
-	if (rc == 0 && !add_command(plan, command, &script, argv))
-		rc = error_nomem(err);
-	buf_clear(&script);
-	for (size_t i = 1; rc == 0 && i < argv->count; i++)
-		if (!survives(argv->items[i]))
-			rc = error_set(
+	TRY(add_mounts(plan, layout, launch, argv, err));
+	TRY(add_variables(plan, command, line, &script, err));
+	if (!strv_add_all(argv, WORDS("--", settings.image)) ||
+	    (launch->helper && !add_init(plan, argv)) ||
+	    (script.length && !strv_add_all(argv, WORDS("/bin/sh", "-c", script.data, "sbx"))) ||
+	    !strv_add_all(argv, strv_items(&command->arg)))
+		return error_nomem(err);
+	/* An engine passes everything as JSON, and silently replaces what is not UTF-8. */
+	for (size_t i = 1; i < argv->count; i++)
+		if (!json_is_utf8(argv->items[i], strlen(argv->items[i])))
+			return error_set(
 				err, SBX_EUNSUPPORTED,
 				"fail-closed: docker takes only UTF-8, and this is not: %.200s",
 				argv->items[i]);
-	return rc;
+	return 0;
 }
 
 void docker_line_clear(struct docker_line *line)

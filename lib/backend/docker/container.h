@@ -6,13 +6,37 @@
 
 #include "access/tree.h"
 #include "protocol/plan.h"
+#include "util/buf.h"
+#include "util/env.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Where a container has the helper, which knows its part there by this argv[0]. */
+#define DOCKER_INIT "/dev/" DOCKER_INIT_NAME
+#define DOCKER_INIT_NAME "sbx-init"
+
+/* The back end's own part of a plan. The engine's variables are in the plan's backend_env. */
+struct docker_settings {
+	const char *engine; /* the program */
+	const char *image;
+	const char *inside; /* where the container has the workspace */
+	bool podman, rootless, pull;
+};
+
+/* The texts are borrowed from the plan, and are NULL where it lacks them. */
+static inline struct docker_settings docker_settings(const struct sandbox_plan *plan)
+{
+	const char *const *words = strv_items(&plan->backend_word);
+
+	return (struct docker_settings){env_get(words, "engine"),   env_get(words, "image"),
+					env_get(words, "inside"),   env_get(words, "podman"),
+					env_get(words, "rootless"), env_get(words, "pull")};
+}
 
 enum docker_access {
 	DOCKER_READ_ONLY,
 	DOCKER_WRITABLE,
-	DOCKER_MASKED, /* an empty stand-in that no one may open */
+	DOCKER_MASKED, /* an empty file or folder that no one may open */
 };
 
 struct docker_mount {
@@ -29,7 +53,7 @@ struct docker_layout {
 	char cwd[PATH_MAX]; /* in the container */
 };
 
-/* Clear the layout even on failure. */
+/* Fills in an empty layout. Clear it even on failure. */
 int docker_lay_out(const struct sandbox_plan *plan, const struct command_plan *command,
 		   const struct rule_tree *tree, struct docker_layout *layout, sbx_error **err);
 void docker_layout_clear(struct docker_layout *layout);
@@ -48,6 +72,7 @@ struct docker_launch {
 	const char *name;
 	const char *masks; /* a folder that holds each mask under its position in the layout */
 	bool terminal;
+	const char *helper; /* the file to run as init, or NULL for the engine's own init */
 };
 
 struct docker_line {
@@ -56,11 +81,14 @@ struct docker_line {
 	struct buf variables;
 };
 
-/* Clear the line even on failure. */
+/* Fills in an empty line. Clear it even on failure. */
 int docker_spell(const struct sandbox_plan *plan, const struct command_plan *command,
 		 const struct docker_layout *layout, const struct docker_launch *launch,
 		 struct docker_line *line, sbx_error **err);
 void docker_line_clear(struct docker_line *line);
+
+/* Appends the seccomp profile, as the engines read it. False without memory. */
+bool docker_profile(const struct sandbox_plan *plan, struct buf *text);
 
 /* One use of the engine's program. */
 struct docker_call {
@@ -74,10 +102,10 @@ struct docker_call {
 	int watched;
 
 	struct buf output[2];
-	int resource_error; /* if it failed for one of ours: see util/resource_error.h */
+	int resource_error; /* see util/resource_error.h */
 };
 
-/* Whether it succeeded. If not, docker_complaint() says why. Clear the call either way. */
+/* Whether the program succeeded. If not, docker_complaint() says why. Clear the call either way. */
 bool docker_call(struct docker_call *call);
 /* The gist of its error output, on one line. */
 const char *docker_complaint(struct docker_call *call);

@@ -1,6 +1,6 @@
 /*
- * The rule tree as a container's mounts. A root brings a part of the host in, and the rules are
- * then applied below each root, since one file can be seen through several.
+ * The rule tree as a container's mounts. A "root" is a mount that brings in a part of the host. The
+ * rules are then applied below each root, since one file can be seen through several.
  */
 #include <errno.h>
 #include <stdio.h>
@@ -14,13 +14,13 @@
 #include "util/array.h"
 #include "util/path.h"
 #include "util/resolve.h"
+#include "util/resource_error.h"
 
 struct builder {
-	const struct sandbox_plan *plan;
-	const char *cwd;
+	const char *inside; /* where the container has the workspace */
 	const struct rule_tree *tree;
 	struct docker_layout *layout;
-	size_t roots; /* the first so many mounts */
+	size_t roots; /* how many of the mounts are roots, which come first */
 	sbx_error **err;
 };
 
@@ -68,12 +68,12 @@ static bool shows(const struct docker_mount *root, const char *source, const cha
 	       path_rebase(source, root->source, root->target, place) && strcmp(place, target) == 0;
 }
 
-/* A root starts as writable if anything below it may be; settle_roots() has the last word. */
+/* A root starts as writable if anything below it may be; docker_lay_out() corrects that at the end.
+ */
 static int add_root(struct builder *b, const char *source, const char *target, bool may_write,
 		    bool is_dir)
 {
 	const struct docker_mount *above = root_at(b, target);
-	int rc;
 
 	/* A read-only mount does not keep a terminal from being written. */
 	if (is_dir && (strcmp(source, "/dev") == 0 || path_within(source, "/dev/pts")))
@@ -84,9 +84,9 @@ static int add_root(struct builder *b, const char *source, const char *target, b
 		return error_set(b->err, SBX_EUNSUPPORTED,
 				 "fail-closed: docker cannot put %s at %s, which is taken", source,
 				 target);
-	rc = append(b, source, target, may_write ? DOCKER_WRITABLE : DOCKER_READ_ONLY, is_dir);
-	b->roots = b->layout->count;
-	return rc;
+	TRY(append(b, source, target, may_write ? DOCKER_WRITABLE : DOCKER_READ_ONLY, is_dir));
+	b->roots++;
+	return 0;
 }
 
 /* Where the container has a host's path that no `mounts` entry moved. */
@@ -94,7 +94,7 @@ static bool usual_place(const struct builder *b, const char *path, char *target)
 {
 	const char *workspace = b->tree->workspace;
 
-	return path_within(path, workspace) ? path_rebase(path, workspace, b->plan->inside, target)
+	return path_within(path, workspace) ? path_rebase(path, workspace, b->inside, target)
 					    : path_join_into(target, "/", path);
 }
 
@@ -108,7 +108,7 @@ static int add_grant(struct builder *b, const char *path, bool is_dir)
 	above = root_at(b, target);
 	if (shows(above, path, target))
 		return 0;
-	/* The engine would leave a mount point behind in the other one. */
+	/* The engine would leave a mount point behind in the root above. */
 	if (above)
 		return error_set(b->err, SBX_EUNSUPPORTED,
 				 "fail-closed: docker cannot put %s at %s, which is within %s; "
@@ -129,28 +129,24 @@ static int add_grants(struct builder *b)
 {
 	const struct rule_tree *tree = b->tree;
 	bool workspace_due = tree_find(tree, tree->workspace)->readable;
-	int rc = 0;
 
 	/* The workspace takes its turn by its place inside, so that parents come first. */
-	for (size_t i = 0; rc == 0 && i < tree->count; i++) {
-		const struct node *node = &tree->nodes[i];
-
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
 		if (!node->exists || !is_granted(node))
 			continue;
 		if (workspace_due && (path_within(node->path, tree->workspace) ||
-				      path_within(node->path, b->plan->inside))) {
+				      path_within(node->path, b->inside))) {
 			workspace_due = false;
-			rc = add_grant(b, tree->workspace, true);
+			TRY(add_grant(b, tree->workspace, true));
 		}
-		if (rc == 0 && node->is_dir && !node->readable)
-			rc = error_set(b->err, SBX_EUNSUPPORTED,
-				       "fail-closed: unix_sockets: docker cannot bring in %s "
-				       "unless it may be read",
-				       node->path);
-		if (rc == 0)
-			rc = add_grant(b, node->path, node->is_dir);
+		if (node->is_dir && !node->readable)
+			return error_set(b->err, SBX_EUNSUPPORTED,
+					 "fail-closed: unix_sockets: docker cannot bring in %s "
+					 "unless it may be read",
+					 node->path);
+		TRY(add_grant(b, node->path, node->is_dir));
 	}
-	return rc == 0 && workspace_due ? add_grant(b, tree->workspace, true) : rc;
+	return workspace_due ? add_grant(b, tree->workspace, true) : 0;
 }
 
 static bool is_in_denied(const struct node *node)
@@ -159,29 +155,24 @@ static bool is_in_denied(const struct node *node)
 	       (node->parent->stated.denied || tree_is_denied_secret(node->parent->hidden_by));
 }
 
+/* Adds an entry of `mounts`. */
 static int add_stated(struct builder *b, char *const *words)
 {
 	const char *workspace = b->tree->workspace, *name = words[MOUNT_SOURCE];
-	struct strv links = {0};
+	AUTO_STRV links = {0};
 	struct resolved source;
 	const struct node *node;
 	char target[PATH_MAX];
-	int rc = 0;
 
 	errno = resolve(workspace, name, &(struct resolve_options){.links = &links}, &source);
 	if (errno || (errno = source.error))
-		rc = error_errno(b->err, SBX_EPOLICY, "mounts: %s", name);
-	for (size_t i = 0; rc == 0 && i < links.count; i++)
-		if ((tree_movable(b->tree, links.items[i]) ||
-		     path_within(links.items[i], workspace)) &&
-		    !path_within(source.path, workspace))
-			rc = error_set(b->err, SBX_EPOLICY,
-				       "mounts: %s is a link that a command could have planted; "
-				       "name %s instead",
-				       links.items[i], source.path);
-	strv_clear(&links);
-	if (rc < 0)
-		return rc;
+		return error_errno(b->err, SBX_EPOLICY, "mounts: %s", name);
+	for (size_t i = 0; i < links.count && !path_within(source.path, workspace); i++)
+		if (tree_movable(b->tree, links.items[i]) || path_within(links.items[i], workspace))
+			return error_set(b->err, SBX_EPOLICY,
+					 "mounts: %s is a link that a command could have planted; "
+					 "name %s instead",
+					 links.items[i], source.path);
 	node = tree_find(b->tree, source.path);
 	/* The rule that came with a spec's mount must not have opened what is denied. */
 	if (!node->readable || (MOUNT_IS_SPECS(words) && is_in_denied(node) && !is_granted(node)))
@@ -190,7 +181,7 @@ static int add_stated(struct builder *b, char *const *words)
 	if (MOUNT_IS_SPECS(words) && MOUNT_IS_WRITABLE(words) && !node->writable)
 		return error_set(b->err, SBX_EPOLICY,
 				 "mounts: the policy does not let %s be written", source.path);
-	if (!path_join_into(target, b->plan->inside, words[MOUNT_TARGET]))
+	if (!path_join_into(target, b->inside, words[MOUNT_TARGET]))
 		return error_errno(b->err, SBX_EPOLICY, "mounts: %s", words[MOUNT_TARGET]);
 	return add_root(b, source.path, target, MOUNT_IS_WRITABLE(words),
 			S_ISDIR(source.st.st_mode));
@@ -220,20 +211,19 @@ static bool may_write(const struct builder *b, size_t root)
 	return b->layout->mounts[root].access == DOCKER_WRITABLE;
 }
 
-/* Moving a folder on the way to a path would free it, and a mount point cannot be moved. */
+/* Moving a folder on the way to a path would escape its rule, and a mount point cannot be moved. */
 static int pin(struct builder *b, size_t root, const char *start)
 {
 	char path[PATH_MAX];
-	int rc = 0;
 
-	for (bool more = may_write(b, root) && path_join_into(path, "/", start); rc == 0 && more;
+	for (bool more = may_write(b, root) && path_join_into(path, "/", start); more;
 	     more = path_up(path))
 		if (tree_movable(b->tree, path) && tree_find(b->tree, path)->writable)
-			rc = add_below(b, root, path, DOCKER_WRITABLE, true);
-	return rc;
+			TRY(add_below(b, root, path, DOCKER_WRITABLE, true));
+	return 0;
 }
 
-/* An engine follows a link instead of mounting on it, so nothing can hold one in place. */
+/* An engine follows a link instead of mounting on it, so nothing can hold a link in place. */
 static int pin_link(struct builder *b, size_t root, const char *path)
 {
 	struct stat st;
@@ -242,7 +232,7 @@ static int pin_link(struct builder *b, size_t root, const char *path)
 		return 0;
 	if (lstat(path, &st) == 0 && !S_ISLNK(st.st_mode))
 		return pin(b, root, path);
-	if (!tree_movable(b->tree, path) || b->plan->access.waived & BIT(GUARANTEE_PROTECT))
+	if (!tree_movable(b->tree, path) || b->tree->plan->waived & BIT(GUARANTEE_PROTECT))
 		return 0;
 	return error_set(b->err, SBX_EUNSUPPORTED,
 			 "fail-closed: docker cannot guarantee protect: a rule leads through the "
@@ -252,36 +242,33 @@ static int pin_link(struct builder *b, size_t root, const char *path)
 }
 
 /* Moving a folder above another root's target would let the command put its own files there. */
-static int pin_target(struct builder *b, size_t root, size_t inner)
+static int pin_target(struct builder *b, size_t root, const struct docker_mount *inner)
 {
 	const struct docker_mount *outer = &b->layout->mounts[root];
-	char target[PATH_MAX], path[PATH_MAX];
-	struct strv links = {0};
+	const bool is_dir = inner->is_dir;
+	char folder[PATH_MAX], path[PATH_MAX];
+	AUTO_STRV links = {0};
 	const struct node *node;
 	struct resolved place;
-	bool is_dir = b->layout->mounts[inner].is_dir, direct;
 
-	if (!path_join_into(target, "/", b->layout->mounts[inner].target) || !path_up(target) ||
-	    root_at(b, target) != outer ||
-	    !path_rebase(b->layout->mounts[inner].target, outer->target, outer->source, path))
+	if (!path_join_into(folder, "/", inner->target) || !path_up(folder) ||
+	    root_at(b, folder) != outer ||
+	    !path_rebase(inner->target, outer->target, outer->source, path))
 		return 0;
-	direct = resolve("/", path, &(struct resolve_options){.links = &links}, &place) == 0 &&
-		 !links.count;
-	strv_clear(&links);
 	node = tree_find(b->tree, path);
-	if (!direct)
+	if (resolve("/", path, &(struct resolve_options){.links = &links}, &place) != 0 ||
+	    links.count)
 		return error_set(b->err, SBX_EPOLICY,
 				 "mounts: %s: a link is on the way to the target", path);
 	if (!place.missing && is_dir != S_ISDIR(place.st.st_mode))
 		return error_set(b->err, SBX_EPOLICY, "mounts: cannot mount a %s on the %s %s",
 				 is_dir ? "folder" : "file", is_dir ? "file" : "folder", path);
-
 	if (place.missing && !node->writable &&
 	    (node->write_by || strstr(path, "/.git/") || !path_within(path, b->tree->workspace)))
 		return error_set(b->err, SBX_EPOLICY,
 				 "mounts: %s is missing, and lies outside the writable paths",
 				 path);
-	/* The engine would make it too, as root, and leave it behind. */
+	/* The engine would make the mount point too, as root, and leave it behind. */
 	if (place.missing && !strv_addf(&b->layout->absent, "%s%s", path, is_dir ? "/" : ""))
 		return error_nomem(b->err);
 	return path_up(place.path) ? pin(b, root, place.path) : 0;
@@ -290,31 +277,28 @@ static int pin_target(struct builder *b, size_t root, size_t inner)
 static int apply_rules(struct builder *b, size_t root)
 {
 	const struct rule_tree *tree = b->tree;
-	int rc = 0;
 
-	for (size_t i = 1; rc == 0 && i < tree->count; i++) {
-		const struct node *node = &tree->nodes[i];
+	for (const struct node *node = tree->nodes + 1; node < tree->nodes + tree->count; node++) {
 		enum docker_access access = access_at(node, may_write(b, root));
 
 		if (!node->exists || access == access_at(node->parent, may_write(b, root)))
 			continue;
-		rc = add_below(b, root, node->path, access, node->is_dir);
-		if (rc == 0)
-			rc = pin(b, root, node->path);
+		TRY(add_below(b, root, node->path, access, node->is_dir));
+		TRY(pin(b, root, node->path));
 	}
-	for (size_t i = 0; rc == 0 && i < b->roots; i++)
-		rc = pin(b, root, b->layout->mounts[i].source);
-	for (size_t i = 0; rc == 0 && i < b->roots; i++)
-		rc = pin_target(b, root, i);
-	for (size_t i = 0; rc == 0 && i < tree->links.count; i++)
-		rc = pin_link(b, root, tree->links.items[i]);
-	return rc;
+	for (size_t i = 0; i < b->roots; i++)
+		TRY(pin(b, root, b->layout->mounts[i].source));
+	for (size_t i = 0; i < b->roots; i++)
+		TRY(pin_target(b, root, &b->layout->mounts[i]));
+	for (size_t i = 0; i < tree->links.count; i++)
+		TRY(pin_link(b, root, tree->links.items[i]));
+	return 0;
 }
 
 /* Engines bring a folder's own mounts along, and many leave those writable. */
 static int seal_host_mounts(struct builder *b)
 {
-	int rc = 0;
+	int rc = 0, resource_error = 0;
 #ifdef __linux__
 	FILE *table = setmntent("/proc/self/mounts", "re");
 	char space[2 * PATH_MAX];
@@ -325,12 +309,8 @@ static int seal_host_mounts(struct builder *b)
 		return error_errno(b->err, SBX_ESETUP, "cannot list the host's mounts");
 	while (rc == 0 && getmntent_r(table, &entry, space, sizeof(space))) {
 		const char *path = entry.mnt_dir;
-		/*
-		 * The host's processes or terminals are in reach through these, read-only or
-		 * not.
-		 */
-		bool leaks = strcmp(entry.mnt_type, "proc") == 0 ||
-			     strcmp(entry.mnt_type, "devpts") == 0;
+		/* These give access to the host's processes or terminals, even if read-only. */
+		bool leaks = strings_find(WORDS("proc", "devpts"), entry.mnt_type) >= 0;
 
 		if (path_within(path, "/proc") && strcmp(path, "/proc") != 0)
 			continue;
@@ -339,46 +319,34 @@ static int seal_host_mounts(struct builder *b)
 				access_at(tree_find(b->tree, path), may_write(b, i));
 
 			if ((access == DOCKER_READ_ONLY || (leaks && access != DOCKER_MASKED)) &&
-			    path_within(path, b->layout->mounts[i].source) && lstat(path, &st) == 0)
+			    path_within(path, b->layout->mounts[i].source) &&
+			    resource_error_unless(&resource_error, lstat(path, &st) == 0))
 				rc = add_below(b, i, path, leaks ? DOCKER_MASKED : access,
 					       S_ISDIR(st.st_mode));
 		}
 	}
+	resource_error_unless(&resource_error, !ferror(table));
 	endmntent(table);
-#else
-	(void)b;
 #endif
-	return rc;
+	return resource_error_report(rc, resource_error, "cannot list the host's mounts", b->err);
 }
 
-static int place_cwd(struct builder *b)
+static bool place_cwd(struct builder *b, const char *name)
 {
+	const struct docker_mount *roots = b->layout->mounts;
 	char *inside = b->layout->cwd;
 	struct resolved cwd;
 
-	if (resolve("/", b->cwd, NULL, &cwd) == 0 && tree_find(b->tree, cwd.path)->readable) {
-		if (usual_place(b, cwd.path, inside) && shows(root_at(b, inside), cwd.path, inside))
-			return 0;
-		for (size_t i = 0; i < b->roots; i++) {
-			const struct docker_mount *root = &b->layout->mounts[i];
-
-			if (path_within(cwd.path, root->source) &&
-			    path_rebase(cwd.path, root->source, root->target, inside) &&
-			    root_at(b, inside) == root)
-				return 0;
-		}
-	}
-	return error_set(b->err, SBX_EPOLICY, "cwd: the container cannot see %s; add it to read",
-			 b->cwd);
-}
-
-static void settle_roots(struct builder *b)
-{
-	for (size_t i = 0; i < b->roots; i++) {
-		struct docker_mount *root = &b->layout->mounts[i];
-
-		root->access = access_at(tree_find(b->tree, root->source), may_write(b, i));
-	}
+	if (resolve("/", name, NULL, &cwd) != 0 || !tree_find(b->tree, cwd.path)->readable)
+		return false;
+	if (usual_place(b, cwd.path, inside) && shows(root_at(b, inside), cwd.path, inside))
+		return true;
+	for (size_t i = 0; i < b->roots; i++)
+		if (path_within(cwd.path, roots[i].source) &&
+		    path_rebase(cwd.path, roots[i].source, roots[i].target, inside) &&
+		    root_at(b, inside) == &roots[i])
+			return true;
+	return false;
 }
 
 static int by_target(const void *a, const void *b)
@@ -390,20 +358,21 @@ static int by_target(const void *a, const void *b)
 int docker_lay_out(const struct sandbox_plan *plan, const struct command_plan *command,
 		   const struct rule_tree *tree, struct docker_layout *layout, sbx_error **err)
 {
-	struct builder b = {
-		.plan = plan, .cwd = command->cwd, .tree = tree, .layout = layout, .err = err};
-	int rc;
+	struct builder b = {docker_settings(plan).inside, tree, layout, 0, err};
 
-	*layout = (struct docker_layout){0};
-	rc = add_grants(&b);
-	for (size_t i = 0; rc == 0 && i + MOUNT_WORDS <= plan->access.mount.count; i += MOUNT_WORDS)
-		rc = add_stated(&b, plan->access.mount.items + i);
-	for (size_t i = 0; rc == 0 && i < b.roots; i++)
+	TRY(add_grants(&b));
+	for (size_t i = 0; i + MOUNT_WORDS <= plan->access.mount.count; i += MOUNT_WORDS)
+		TRY(add_stated(&b, plan->access.mount.items + i));
+	for (size_t i = 0; i < b.roots; i++)
 		if (layout->mounts[i].is_dir)
-			rc = apply_rules(&b, i);
-	if (rc < 0 || (rc = seal_host_mounts(&b)) < 0 || (rc = place_cwd(&b)) < 0)
-		return rc;
-	settle_roots(&b);
+			TRY(apply_rules(&b, i));
+	TRY(seal_host_mounts(&b));
+	if (!place_cwd(&b, command->cwd))
+		return error_set(err, SBX_EPOLICY,
+				 "cwd: the container cannot see %s; add it to read", command->cwd);
+	for (size_t i = 0; i < b.roots; i++)
+		layout->mounts[i].access =
+			access_at(tree_find(tree, layout->mounts[i].source), may_write(&b, i));
 	if (layout->count)
 		qsort(layout->mounts, layout->count, sizeof(*layout->mounts), by_target);
 	return 0;
@@ -417,22 +386,19 @@ void docker_layout_clear(struct docker_layout *layout)
 	}
 	free(layout->mounts);
 	strv_clear(&layout->absent);
-	*layout = (struct docker_layout){0};
 }
 
 void docker_path_to_host(const struct sandbox_plan *plan, const struct rule_tree *tree, char *path)
 {
-	const char *source = tree->workspace, *target = NULL;
+	const char *source = tree->workspace, *target = docker_settings(plan).inside;
 	char base[PATH_MAX], found[PATH_MAX];
 
-	if (!plan->inside)
-		return;
-	if (path_within(path, plan->inside))
-		target = plan->inside;
+	if (target && !path_within(path, target))
+		target = NULL;
 	for (size_t i = 0; i + MOUNT_WORDS <= plan->access.mount.count; i += MOUNT_WORDS) {
 		char *const *words = plan->access.mount.items + i;
 
-		/* One within the workspace is named by its target, which has a host's path. */
+		/* A relative target is left out, since it has a host's path in the workspace. */
 		if (words[MOUNT_TARGET][0] == '/' && path_within(path, words[MOUNT_TARGET]) &&
 		    (!target || path_within(words[MOUNT_TARGET], target))) {
 			source = words[MOUNT_SOURCE];

@@ -1,19 +1,28 @@
-/* A run in a container. The monitor takes the place of init, and speaks to the supervisor as it. */
+/* The monitor takes the place of init: it owns a container from its creation to its removal. */
 #ifndef BACKEND_DOCKER_MONITOR_H
 #define BACKEND_DOCKER_MONITOR_H
 
 #include "backend/docker/container.h"
 #include "supervisor/run.h"
 
-/* Owns the container from creation to removal, even if the supervisor is killed. */
-_Noreturn void docker_main(struct run *run);
+/* run->backend: what there is to clean up. The watchdog is sent each change. */
+struct container {
+	char name[48];
+	enum existence {
+		CONTAINER_ABSENT,
+		CONTAINER_REQUESTED, /* the engine's program may be creating it still */
+		CONTAINER_MAY_EXIST
+	} existence;
+	char masks[PATH_MAX]; /* their folder, or empty */
+};
+
+_Noreturn void docker_monitor(struct run *run);
 /* In the watchdog: removes what a monitor that was killed has left. False if it cannot. */
 bool docker_clear_away(struct run *run);
-/* Tells from the captured output whether the engine's init could not start the program. */
-void docker_recognise_no_exec(struct report *report);
 
-/* Appends the seccomp profile, as the engines read it. False without memory. */
-bool docker_profile(const struct sandbox_plan *plan, struct buf *text);
+/* Also moves this process to where the engine can safely work. Remove the folder even on failure.
+ */
+int docker_make_masks(const struct run *run, const struct docker_layout *layout, sbx_error **err);
 
 /* An engine keeps no account of a finished container, so its cgroup is read while it runs. */
 struct docker_usage {
@@ -24,15 +33,9 @@ struct docker_usage {
 };
 
 /* Finds nothing, and changes nothing, where the engine runs in a virtual machine. */
-void docker_usage_sample(struct docker_usage *usage);
+void docker_sample_usage(struct docker_usage *usage);
 
-/* Podman's monitor creates this in its working directory when memory runs out, following links. */
-#define DOCKER_OOM_MARK "oom"
-
-/* Also moves this process to where the engine can safely work. Remove them even on failure. */
-int docker_masks_make(const struct run *run, const struct docker_layout *layout, sbx_error **err);
-/* Empty if none was needed. */
-const char *docker_masks_folder(void);
-void docker_masks_remove(const struct run *run);
+/* On Linux, takes over if this helper is a container's first process. */
+void docker_init(struct run *run);
 
 #endif

@@ -1,25 +1,42 @@
 /* The table through which the supervisor drives the Docker back end. */
-#include "backend/docker/container_init.h"
 #include "backend/docker/monitor.h"
 #include "supervisor/backend_ops.h"
 
-static void reenter(struct run *run)
-{
-	if (strcmp(run->argv[0], CONTAINER_INIT_PATH) == 0)
-		container_init_main((const char *const *)run->argv + 1);
-}
-
 static bool is_complete(const struct sandbox_plan *plan)
 {
-	return plan->engine && plan->image && plan->inside;
+	const struct docker_settings settings = docker_settings(plan);
+
+	return settings.engine && settings.image && settings.inside;
+}
+
+/* Tells from the captured output whether the container's init could not start the program. */
+static void amend_report(struct report *report)
+{
+	for (int stream = 0; stream < 2; stream++)
+		for (const char *const *opening =
+			     WORDS("[FATAL tini (", "ERROR (catatonit:", DOCKER_INIT_NAME ":");
+		     *opening; opening++) {
+			const char *text = buf_text(&report->output[stream]);
+
+			if (report->outcome != SBX_OUTCOME_EXITED || !report->exit_code ||
+			    strncmp(text, *opening, strlen(*opening)) != 0 ||
+			    !strstr(text, " exec "))
+				continue;
+			report->outcome = strstr(text, "No such file") ? SBX_OUTCOME_NOT_FOUND
+								       : SBX_OUTCOME_NOT_EXECUTABLE;
+			report->exit_code = -1;
+		}
 }
 
 const struct backend_ops backend_ops_docker = {
 	.isolates = true,
-	.reenter = reenter,
+	.state_size = sizeof(struct container),
+#ifdef __linux__
+	.reenter = docker_init,
+#endif
 	.is_complete = is_complete,
-	.monitor = docker_main,
+	.monitor = docker_monitor,
 	.clear_away = docker_clear_away,
-	.amend_report = docker_recognise_no_exec,
+	.amend_report = amend_report,
 	.path_to_host = docker_path_to_host,
 };

@@ -1,21 +1,21 @@
-/* Finding a container engine that can be trusted, and asking what it can do. */
+#include "backend/docker/probe.h"
+
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "backend/docker/backend.h"
 #include "backend/docker/container.h"
 #include "policy/import/import.h"
 #include "util/clock.h"
-#include "util/env.h"
 #include "util/glob.h"
 #include "util/path.h"
 #include "util/program.h"
 #include "util/resource_error.h"
 
 enum {
-	PATIENCE_MS = 5000
+	ANSWER_MS = 5000
 };
 
 struct prober {
@@ -23,17 +23,16 @@ struct prober {
 	struct features *features;
 	struct engine *engine;
 	const char *name;
-	bool podman;
 	struct rule_tree tree;
-	struct strv env;
 	int64_t deadline;
 	int resource_error;
 };
 
-#define LACKS(p, ...)                                                                              \
+/* Stores why there is no engine, and yields false. */
+#define UNAVAILABLE(p, ...)                                                                        \
 	(snprintf((p)->features->lack, sizeof((p)->features->lack), __VA_ARGS__), false)
 
-bool docker_engine_env(const struct engine *engine, struct strv *env)
+static bool copy_variables(const char *const *host_env, struct strv *env)
 {
 	static const char *const patterns[] = {
 		"HOME=*",     "USER=*",		"LOGNAME=*",
@@ -41,20 +40,24 @@ bool docker_engine_env(const struct engine *engine, struct strv *env)
 		"XDG_*",      "REGISTRY_AUTH*", "DBUS_SESSION_BUS_ADDRESS=*",
 		"SSL_CERT_*", "HTTP*_PROXY=*",	"http*_proxy=*",
 		"NO_PROXY=*", "no_proxy=*",	NULL};
-	bool ok = true;
 
-	for (const char *const *entry = strv_items(engine->host_env); ok && *entry; entry++) {
-		const char *const *pattern = patterns;
+	for (; *host_env; host_env++)
+		for (const char *const *pattern = patterns; *pattern; pattern++)
+			if (fnmatch(*pattern, *host_env, 0) == 0 && !strv_add(env, *host_env))
+				return false;
+	return true;
+}
 
-		while (*pattern && fnmatch(*pattern, *entry, 0) != 0)
-			pattern++;
-		ok = !*pattern || strv_add(env, *entry);
-	}
-	/* Runs go to the engine that was examined, even if the current context changes. */
-	if (engine->endpoint[0])
-		env_unset(env, "DOCKER_CONTEXT");
-	return ok && env_set(env, "PATH", engine->search) &&
-	       (!engine->endpoint[0] || env_set(env, "DOCKER_HOST", engine->endpoint));
+static const char *variable(const struct prober *p, const char *name)
+{
+	return env_get(strv_items(&p->engine->env), name);
+}
+
+static bool set_variable(struct prober *p, const char *name, const char *value)
+{
+	if (!env_set(&p->engine->env, name, value))
+		p->resource_error = ENOMEM;
+	return !p->resource_error;
 }
 
 /* Under another policy, a run may have had the workspace and /tmp to write in. */
@@ -71,25 +74,24 @@ static bool is_exposed(const struct rule_tree *tree, const char *path)
 /* Whether no command can have had a say in what the path leads to. */
 static bool is_trusted(struct prober *p, const char *path)
 {
-	struct strv links = {0};
+	AUTO_STRV links = {0};
 	const struct resolve_options options = {.links = &links};
 	struct resolved found;
-	bool trusted = path[0] == '/' &&
-		       resource_error_save(&p->resource_error,
-					   resolve("/", path, &options, &found)) == 0 &&
-		       !is_exposed(&p->tree, found.path);
 
-	for (size_t i = 0; trusted && i < links.count; i++)
-		trusted = !is_exposed(&p->tree, links.items[i]);
-	strv_clear(&links);
-	return trusted;
+	if (path[0] != '/' ||
+	    resource_error_save(&p->resource_error, resolve("/", path, &options, &found)))
+		return false;
+	for (size_t i = 0; i < links.count; i++)
+		if (is_exposed(&p->tree, links.items[i]))
+			return false;
+	return !is_exposed(&p->tree, found.path);
 }
 
-/* The engine starts programs of its own, so it gets the same shortened PATH. */
-static bool find_program(struct prober *p)
+/* The engine starts programs of its own, so its PATH also loses the folders that are not trusted.
+ */
+static bool find_program(struct prober *p, const char *search)
 {
-	const char *search = env_get(strv_items(p->engine->host_env), "PATH");
-	char *kept = p->engine->search, folder[PATH_MAX];
+	char kept[PATH_MAX], folder[PATH_MAX];
 	size_t used = 0;
 
 	for (search = search ? search : "/usr/local/bin:/usr/bin:/bin"; *search;) {
@@ -103,93 +105,90 @@ static bool find_program(struct prober *p)
 	}
 	if (used && program_find(p->name, kept, "/", p->engine->program, &p->resource_error) &&
 	    is_trusted(p, p->engine->program))
-		return true;
-	return LACKS(p, "there is no %s on PATH, outside the writable paths", p->name);
+		return set_variable(p, "PATH", kept);
+	return UNAVAILABLE(p, "there is no %s on PATH, outside the writable paths", p->name);
 }
 
 static bool check_file(struct prober *p, const char *path)
 {
 	return is_trusted(p, path) ||
-	       LACKS(p, "a command could change %s's configuration; list %.150s under protect",
-		     p->name, path);
-}
-
-/* What lies in the folder may be a link to somewhere writable, or have a grant of its own. */
-static bool check_folder(struct prober *p, const char *folder)
-{
-	struct strv entries = {0};
-	bool ok = check_file(p, folder);
-
-	if (ok && !resource_error_unless(&p->resource_error,
-					 glob_expand(folder, "*", &entries) &&
-						 glob_expand(folder, "*/*", &entries)))
-		ok = LACKS(p, "cannot list %.150s", folder);
-	for (size_t i = 0; ok && i < entries.count; i++)
-		ok = check_file(p, entries.items[i]);
-	strv_clear(&entries);
-	return ok;
+	       UNAVAILABLE(p,
+			   "a command could change %s's configuration; list %.150s under protect",
+			   p->name, path);
 }
 
 /* The configuration names plug-ins and other programs, which run unconfined. */
 static bool check_configuration(struct prober *p)
 {
-	const char *const *env = strv_items(p->engine->host_env);
-	const char *stated = env_get(env, p->podman ? "XDG_CONFIG_HOME" : "DOCKER_CONFIG");
-	const char *home = env_get(env, "HOME");
+	const bool podman = p->engine->podman;
+	const char *stated = variable(p, podman ? "XDG_CONFIG_HOME" : "DOCKER_CONFIG");
+	const char *home = variable(p, "HOME");
+	AUTO_STRV entries = {0};
 	char folder[PATH_MAX];
 
 	for (const char *const *name = WORDS("CONTAINERS_CONF", "CONTAINERS_CONF_OVERRIDE",
 					     "CONTAINERS_STORAGE_CONF");
-	     p->podman && *name; name++)
-		if (env_get(env, *name) && !check_file(p, env_get(env, *name)))
+	     podman && *name; name++)
+		if (variable(p, *name) && !check_file(p, variable(p, *name)))
 			return false;
 	if (stated && *stated)
-		snprintf(folder, sizeof(folder), "%s%s", stated, p->podman ? "/containers" : "");
+		snprintf(folder, sizeof(folder), "%s%s", stated, podman ? "/containers" : "");
 	else if (home && *home)
 		snprintf(folder, sizeof(folder), "%s/%s", home,
-			 p->podman ? ".config/containers" : ".docker");
+			 podman ? ".config/containers" : ".docker");
 	else
 		return true;
-	return check_folder(p, folder);
+	if (!check_file(p, folder))
+		return false;
+	/* What lies in the folder may be a link to somewhere writable, or have a grant. */
+	if (!resource_error_unless(&p->resource_error,
+				   glob_expand(folder, "*", &entries) &&
+					   glob_expand(folder, "*/*", &entries)))
+		return UNAVAILABLE(p, "cannot list %.150s", folder);
+	for (size_t i = 0; i < entries.count; i++)
+		if (!check_file(p, entries.items[i]))
+			return false;
+	return true;
 }
 
 static bool ask(struct prober *p, struct docker_call *call, const char *const *argv)
 {
 	*call = (struct docker_call){
-		.argv = argv, .env = strv_items(&p->env), .deadline = p->deadline};
+		.argv = argv, .env = strv_items(&p->engine->env), .deadline = p->deadline};
 	if (docker_call(call) && call->output[0].length)
 		return true;
 	resource_error_save(&p->resource_error, call->resource_error);
-	return LACKS(p, "%.250s", docker_complaint(call));
+	return UNAVAILABLE(p, "%.250s", docker_complaint(call));
 }
 
 static bool is_remote(struct prober *p, const char *where)
 {
-	return LACKS(p, "the engine is remote (%.150s), and cannot see this machine's paths",
-		     where);
+	return UNAVAILABLE(p, "the engine is remote (%.150s), and cannot see this machine's paths",
+			   where);
 }
 
-/* Before the engine is asked anything, so that a remote one is never contacted. */
+/* This comes before the engine is asked anything, so that a remote one is never contacted. */
 static bool find_endpoint(struct prober *p)
 {
-	const char *const argv[] = {p->engine->program, "context", "inspect",
-				    "--format={{.Endpoints.docker.Host}}", NULL};
-	const char *host =
-		env_get(strv_items(&p->env), p->podman ? "CONTAINER_HOST" : "DOCKER_HOST");
-	char *endpoint = p->engine->endpoint;
-	struct docker_call call = {0};
-	bool ok = true;
+	const char *host = variable(p, "DOCKER_HOST");
+	CLEANUP(docker_call_clear) struct docker_call call = {0};
+	char endpoint[PATH_MAX];
 
-	if (p->podman)
-		return !host || is_remote(p, "CONTAINER_HOST is set");
+	if (p->engine->podman)
+		return !variable(p, "CONTAINER_HOST") || is_remote(p, "CONTAINER_HOST is set");
 	if (!host || !*host) {
-		ok = ask(p, &call, argv);
+		if (!ask(p, &call,
+			 WORDS(p->engine->program, "context", "inspect",
+			       "--format={{.Endpoints.docker.Host}}")))
+			return false;
 		host = buf_text(&call.output[0]);
 	}
 	snprintf(endpoint, PATH_MAX, "%.*s", (int)strcspn(host, "\n"), host);
-	docker_call_clear(&call);
-	return ok && (strncmp(endpoint, DOCKER_LOCAL, strlen(DOCKER_LOCAL)) == 0 ||
-		      is_remote(p, endpoint));
+	if (strncmp(endpoint, DOCKER_LOCAL, strlen(DOCKER_LOCAL)) != 0)
+		return is_remote(p, endpoint);
+	/* Runs go to the engine that was examined, even if the current context changes. */
+	env_unset(&p->engine->env, "DOCKER_CONTEXT");
+	return set_variable(p, "DOCKER_HOST", endpoint);
 }
 
 static bool lists(const json_t *list, const char *pattern)
@@ -222,8 +221,9 @@ static bool read_docker(struct prober *p, const json_t *info)
 	const char *system = json_string_value(json_object_get(info, "OSType"));
 
 	if (error || !system || strcmp(system, "linux") != 0)
-		return LACKS(p, "%.250s",
-			     error ? error : "it is no Docker engine for Linux; see docker.engine");
+		return UNAVAILABLE(p, "%.250s",
+				   error ? error
+					 : "it is no Docker engine for Linux; see docker.engine");
 	p->engine->cpus = json_integer_value(json_object_get(info, "NCPU"));
 	p->engine->rootless = lists(options, "name=rootless*");
 	p->engine->filters = lists(options, "name=seccomp*");
@@ -277,45 +277,57 @@ static bool examine(struct prober *p)
 	bool ok = ask(p, &call, argv);
 	json_t *info = ok ? parse_answer(p, &call.output[0]) : NULL;
 
-	ok = ok && (p->podman ? read_podman(p, info) : read_docker(p, info)) &&
-	     (p->engine->cpus > 0 || LACKS(p, "%s: its answer makes no sense", p->name));
+	ok = ok && (p->engine->podman ? read_podman(p, info) : read_docker(p, info)) &&
+	     (p->engine->cpus > 0 || UNAVAILABLE(p, "%s: its answer makes no sense", p->name));
 	json_decref(info);
 	docker_call_clear(&call);
 	return ok;
 }
 
+static int find_engine(struct prober *p, const struct host *host, sbx_error **err)
+{
+	CLEANUP(plan_clear) struct sandbox_plan plan = {.access.waived = BIT(GUARANTEE_PROTECT)};
+	AUTO_STRV warnings = {0};
+
+	TRY(policy_compile_paths(p->policy, host, &plan, &warnings, err));
+	if (!policy_grant_mounts(&plan, true) ||
+	    !copy_variables(strv_items(&host->env), &p->engine->env))
+		return error_nomem(err);
+	TRY(tree_resolve(&plan.access, TREE_PREVIEW, &p->tree, NULL, err));
+	p->features->available = find_program(p, env_get(strv_items(&host->env), "PATH")) &&
+				 check_configuration(p) && !p->resource_error && find_endpoint(p) &&
+				 examine(p);
+	/* The manager remembers the answer, so a resource error must not count as "no engine". */
+	return resource_error_report(0, p->resource_error, "cannot examine the container engine",
+				     err);
+}
+
 int docker_probe(const sbx_policy *policy, const struct host *host, struct features *features,
 		 sbx_error **err)
 {
-	int64_t choice = policy_number(policy, KEY_DOCKER_ENGINE);
+	const int64_t choice = policy_number(policy, KEY_DOCKER_ENGINE);
 	struct prober p = {.policy = policy,
 			   .features = features,
-			   .engine = &features->engine,
+			   .engine = calloc(1, sizeof(struct engine)),
 			   .name = key_table[KEY_DOCKER_ENGINE].choices[choice],
-			   .podman = choice == ENGINE_PODMAN,
-			   .deadline = clock_after(PATIENCE_MS)};
-	struct sandbox_plan plan = {.access.waived = BIT(GUARANTEE_PROTECT)};
-	struct strv warnings = {0};
-	sbx_error *error = NULL;
-	int rc = policy_compile_paths(policy, host, &plan, &warnings, &error);
+			   .deadline = clock_after(ANSWER_MS)};
+	int rc;
 
-	p.engine->host_env = &host->env;
-	if (rc == 0 && !policy_grant_mounts(&plan, true))
-		rc = error_nomem(&error);
-	if (rc == 0)
-		rc = tree_resolve(&plan.access, TREE_PREVIEW, &p.tree, NULL, &error);
-	if (rc == 0 && find_program(&p) && check_configuration(&p) && !p.resource_error) {
-		if (docker_engine_env(p.engine, &p.env))
-			features->available = find_endpoint(&p) && examine(&p);
-		else
-			rc = error_nomem(&error);
-	}
-	/* What is found is remembered, which a resource error must not be. */
-	rc = resource_error_report(rc, p.resource_error, "cannot examine the container engine",
-				   &error);
-	strv_clear(&p.env);
+	if (!p.engine)
+		return error_nomem(err);
+	p.engine->podman = choice == ENGINE_PODMAN;
+	rc = find_engine(&p, host, err);
 	tree_clear(&p.tree);
-	strv_clear(&warnings);
-	plan_clear(&plan);
-	return rc < 0 ? error_pass(error, err) : 0;
+	if (rc == 0 && features->available)
+		features->state = p.engine;
+	else
+		docker_release(p.engine);
+	return rc;
+}
+
+void docker_release(void *engine)
+{
+	if (engine)
+		strv_clear(&((struct engine *)engine)->env);
+	free(engine);
 }

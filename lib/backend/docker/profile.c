@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "backend/docker/monitor.h"
+#include "backend/docker/container.h"
 #include "backend/refused_calls.h"
 #include "util/array.h"
 

@@ -5,10 +5,7 @@
 #include "backend/docker/monitor.h"
 #include "supervisor/cgroup_path.h"
 
-/*
- * Where the engines put a container below a hierarchy's root: what stands before its id and
- * after.
- */
+/* What stands before and after a container's id, in its path below a hierarchy's root. */
 static const char *const places[][2] = {
 	{"docker/", ""},
 	{"system.slice/docker-", ".scope"},
@@ -37,7 +34,7 @@ static void raise_to(int64_t *known, int64_t number)
 		*known = number;
 }
 
-void docker_usage_sample(struct docker_usage *usage)
+void docker_sample_usage(struct docker_usage *usage)
 {
 	const char *id = usage->id;
 	bool unified = access(CGROUP_ROOT "/cgroup.controllers", F_OK) == 0;

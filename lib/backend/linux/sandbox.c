@@ -9,8 +9,8 @@
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git.h"
-#include "backend/linux/coredump.h"
 #include "backend/linux/linux.h"
+#include "backend/linux/seccomp/coredump.h"
 #include "backend/linux/state.h"
 #include "backend/linux/tracer/tracer.h"
 #include "supervisor/child.h"

@@ -1,5 +1,4 @@
 /* The macOS back end: a profile that the helper hands to sandbox-exec. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "backend/backend.h"
@@ -54,12 +53,10 @@ static void remedy(enum guarantee guarantee, const struct features *features, st
 /* TLS needs the security server, which would also unlock a keychain that the command can read. */
 static bool hide_keychains(struct sandbox_plan *plan)
 {
-	char *path = path_join(plan->access.home, "Library/Keychains");
-	bool ok = path &&
-		  rule_add(&plan->access, &(struct rule){RULE_DENY, FROM_SECRETS, 0, -1, path});
+	AUTO_FREE char *path = path_join(plan->access.home, "Library/Keychains");
 
-	free(path);
-	return ok;
+	return path &&
+	       rule_add(&plan->access, &(struct rule){RULE_DENY, FROM_SECRETS, 0, -1, path});
 }
 
 static int transform(const sbx_policy *policy, const struct features *features,
@@ -85,15 +82,11 @@ static int transform(const sbx_policy *policy, const struct features *features,
 static int inner(const struct sandbox_plan *plan, const struct command_plan *command,
 		 struct strv *argv, sbx_error **err)
 {
-	struct strv env = {0};
-	struct rule_tree tree;
-	int rc = tree_resolve(&plan->access, TREE_INSPECT, &tree, NULL, err);
+	CLEANUP(tree_clear) struct rule_tree tree = {0};
+	AUTO_STRV env = {0};
 
-	if (rc == 0 && !seatbelt_command(plan, command, &tree, argv, &env))
-		rc = error_nomem(err);
-	strv_clear(&env);
-	tree_clear(&tree);
-	return rc;
+	TRY(tree_resolve(&plan->access, TREE_INSPECT, &tree, NULL, err));
+	return seatbelt_command(plan, command, &tree, argv, &env) ? 0 : error_nomem(err);
 }
 
 static const char *nearest(enum builtin rule, const struct features *features)

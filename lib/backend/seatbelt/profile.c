@@ -63,6 +63,8 @@ static const char closing[] = "(deny file-write-setugid)\n"
 			      /* These change a file through a read-only descriptor. */
 			      "(deny system-fcntl (fcntl-command 80 110))\n";
 
+static const char *const verbs[] = {"deny", "allow"};
+
 struct writer {
 	const struct rule_tree *tree;
 	struct buf *text;
@@ -70,6 +72,7 @@ struct writer {
 	char path[32]; /* the expression for the path that the next rules are about */
 };
 
+/* Makes a path, or a regular expression, the subject of the next rules. */
 static void about(struct writer *w, const char *path)
 {
 	size_t number = w->parameters->count;
@@ -79,40 +82,40 @@ static void about(struct writer *w, const char *path)
 		w->text->failed = true;
 }
 
-static const char *verb(bool allowed)
-{
-	return allowed ? "allow" : "deny";
-}
-
 static void rule(struct writer *w, bool allowed, const char *operations, const char *filter)
 {
-	buf_addf(w->text, "(%s %s (%s %s))\n", verb(allowed), operations, filter, w->path);
+	buf_addf(w->text, "(%s %s (%s %s))\n", verbs[allowed], operations, filter, w->path);
+}
+
+static void path_rule(struct writer *w, bool allowed, const char *operations, const char *filter,
+		      const char *path)
+{
+	about(w, path);
+	rule(w, allowed, operations, filter);
 }
 
 /* The literal is what keeps a missing path from being created. */
-static void tree_rule(struct writer *w, bool allowed, const char *operations)
+static void subpath_rule(struct writer *w, bool allowed, const char *operations)
 {
-	buf_addf(w->text, "(%s %s (literal %s) (subpath %s)%s)\n", verb(allowed), operations,
+	buf_addf(w->text, "(%s %s (literal %s) (subpath %s)%s)\n", verbs[allowed], operations,
 		 w->path, w->path, allowed ? "" : " (with errno EACCES)");
 }
 
 static void socket_rule(struct writer *w, bool allowed, bool serving, const char *filter)
 {
-	buf_addf(w->text, "(%s %s unix-socket (%s %s)))\n", verb(allowed),
+	buf_addf(w->text, "(%s %s unix-socket (%s %s)))\n", verbs[allowed],
 		 serving ? "network-bind network-inbound (local" : "network-outbound (remote",
 		 filter, w->path);
 }
 
-/* realpath() and `mkdir -p` look at each folder on the way. */
-static void show_way_to(struct writer *w, const struct node *caches)
+/* realpath(), getcwd() and `mkdir -p` look at each denied folder on the way to an open place. */
+static void show_way(struct writer *w, const char *path)
 {
 	char folder[PATH_MAX];
 
-	snprintf(folder, sizeof(folder), "%s", caches->path);
-	while (path_up(folder) && tree_find(w->tree, folder)->denied) {
-		about(w, folder);
-		rule(w, true, LOOK, "literal");
-	}
+	snprintf(folder, sizeof(folder), "%s", path);
+	while (path_up(folder) && tree_find(w->tree, folder)->denied)
+		path_rule(w, true, LOOK, "literal", folder);
 }
 
 static void write_node(struct writer *w, const struct node *node)
@@ -120,7 +123,7 @@ static void write_node(struct writer *w, const struct node *node)
 	static const struct node nothing = {0};
 	const struct node *parent = node->parent ? node->parent : &nothing;
 	bool hides = node->denied != parent->denied;
-	/* Said again for a denied path, since the default refusal has another errno. */
+	/* A denied path gets these rules again, since the default refusal has another errno. */
 	bool reads = node->readable != parent->readable || (hides && node->denied);
 	bool writes = node->writable != parent->writable || (hides && node->denied);
 	bool connects = !node->socket_by != !parent->socket_by;
@@ -128,30 +131,31 @@ static void write_node(struct writer *w, const struct node *node)
 	if (reads || writes || hides || connects)
 		about(w, node->path);
 	if (reads)
-		tree_rule(w, node->readable, READ);
+		subpath_rule(w, node->readable, READ);
 	if (writes) {
-		tree_rule(w, node->writable, WRITE);
+		subpath_rule(w, node->writable, WRITE);
 		socket_rule(w, node->writable, true, "subpath");
 	}
 	if (connects)
 		socket_rule(w, node->socket_by, false, "subpath");
 	if (hides)
-		tree_rule(w, !node->denied, LOOK);
-	/* So that its folder can be listed. A program may be a link, which must not be followed. */
+		subpath_rule(w, !node->denied, LOOK);
+	/* Listing a folder looks at each entry. A denied program may be a link, and stays shut. */
 	if (hides && node->denied && node->read_by->source != FROM_COMMANDS)
 		rule(w, true, LOOK, "literal");
 	/* A name belongs to its folder, and a link left in its place could widen the next run. */
 	if (writes && node->writable)
 		rule(w, false, "file-write-unlink", "literal");
-	if (writes && node->writable && node->write_by->source == FROM_CACHE)
-		show_way_to(w, node);
+	if ((node->exists && !node->denied) ||
+	    (writes && node->writable && node->write_by->source == FROM_CACHE))
+		show_way(w, node->path);
 }
 
 static void write_patterns(struct writer *w)
 {
 	for (size_t i = 0; i < w->tree->pattern_count; i++) {
 		const struct pattern *pattern = &w->tree->patterns[i];
-		struct buf regex = {0};
+		AUTO_BUF regex = {0};
 
 		glob_to_regex(pattern->glob, &regex);
 		w->text->failed |= regex.failed;
@@ -161,7 +165,6 @@ static void write_patterns(struct writer *w)
 		socket_rule(w, false, true, "regex");
 		if (pattern->rule->kind == RULE_DENY)
 			socket_rule(w, false, false, "regex");
-		buf_clear(&regex);
 	}
 }
 
@@ -176,7 +179,7 @@ static bool guards_hooks(const struct node *node)
 static void write_hooks(struct writer *w)
 {
 	const struct node *end = w->tree->nodes + w->tree->count;
-	struct buf regex = {0};
+	AUTO_BUF regex = {0};
 
 	for (const struct node *node = w->tree->nodes; node < end; node++) {
 		if (!guards_hooks(node) || guards_hooks(node->parent))
@@ -200,11 +203,10 @@ static void write_hooks(struct writer *w)
 		buf_addf(w->text, ") (with errno EACCES))\n");
 	}
 	w->text->failed |= regex.failed;
-	buf_clear(&regex);
 }
 
 /* Projects gain these folders as a matter of course, and a pinned one could not be made. */
-static bool is_in_scaffolding(const struct node *node)
+static bool is_in_project_settings(const struct node *node)
 {
 	return strstr(node->path, "/.github/") || strstr(node->path, "/.vscode/");
 }
@@ -216,22 +218,19 @@ static bool needs_pins(const struct node *node)
 
 	/* A pinned folder cannot be made either, which `:secrets` must not do to ~/.config. */
 	return !node->writable && (node->exists || rule_is_plain(node->rules[RULE_PROTECT]) ||
-				   (node->rules[RULE_GUARD] && !is_in_scaffolding(node)) ||
+				   (node->rules[RULE_GUARD] && !is_in_project_settings(node)) ||
 				   (rule_is_plain(deny) && deny->source != FROM_SECRETS));
 }
 
-/* Pins the writable folders above path, but for those above the one that was done before it. */
+/* Pins the writable folders above path, except those above `done`, which have their pins. */
 static void pin_folders(struct writer *w, const char *path, const char *done)
 {
 	char folder[PATH_MAX];
 
 	snprintf(folder, sizeof(folder), "%s", path);
-	while (path_up(folder) && !(done && path_within(done, folder))) {
-		if (!tree_find(w->tree, folder)->writable)
-			continue;
-		about(w, folder);
-		rule(w, false, MOVE, "literal");
-	}
+	while (path_up(folder) && !(done && path_within(done, folder)))
+		if (tree_find(w->tree, folder)->writable)
+			path_rule(w, false, MOVE, "literal", folder);
 }
 
 static void write_pins(struct writer *w)
@@ -246,23 +245,9 @@ static void write_pins(struct writer *w)
 		done = node->path;
 	}
 	for (const char *const *link = strv_items(&tree->links); *link; link++) {
-		if (tree_movable(tree, *link)) {
-			about(w, *link);
-			rule(w, false, MOVE, "literal");
-		}
+		if (tree_movable(tree, *link))
+			path_rule(w, false, MOVE, "literal", *link);
 		pin_folders(w, *link, NULL);
-	}
-}
-
-/* realpath() and getcwd() look at each folder on the way to an open place inside a denied one. */
-static void show_way(struct writer *w, const char *path)
-{
-	char folder[PATH_MAX];
-
-	snprintf(folder, sizeof(folder), "%s", path);
-	while (path_up(folder) && tree_find(w->tree, folder)->denied) {
-		about(w, folder);
-		rule(w, true, LOOK, "literal");
 	}
 }
 
@@ -271,10 +256,8 @@ static void open_device(struct writer *w, const char *name, const char *filter)
 	char path[32];
 
 	snprintf(path, sizeof(path), "/dev/%s", name);
-	if (tree_overrides_private(tree_find(w->tree, path)))
-		return;
-	about(w, path);
-	rule(w, true, LOOK " file-read-data file-write-data file-ioctl", filter);
+	if (!tree_overrides_private(tree_find(w->tree, path)))
+		path_rule(w, true, LOOK " file-read-data file-write-data file-ioctl", filter, path);
 }
 
 static void write_devices(struct writer *w)
@@ -282,11 +265,10 @@ static void write_devices(struct writer *w)
 	for (const char *const *name = rule_devices; *name; name++)
 		open_device(w, *name, "literal");
 	open_device(w, "ptmx", "literal");
-	/* Opening one of these only duplicates a descriptor. */
+	/* Opening a file in /dev/fd only duplicates a descriptor. */
 	open_device(w, "fd", "subpath");
 	/* Terminals may be opened only if made inside, and one that was passed in may be set up. */
-	about(w, "^/dev/ttys[0-9]+$");
-	rule(w, true, "file-ioctl", "regex");
+	path_rule(w, true, "file-ioctl", "regex", "^/dev/ttys[0-9]+$");
 	rule(w, false, "file-read-data file-write-data", "regex");
 	buf_addf(w->text,
 		 "(allow file-read-data file-write-data file-write-mode file-write-owner\n"
@@ -316,24 +298,19 @@ bool seatbelt_profile(const struct sandbox_plan *plan, const struct rule_tree *t
 	struct writer w = {.tree = tree, .text = text, .parameters = parameters};
 
 	buf_addf(text, "%s", opening);
-	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
 		write_node(&w, node);
-		if (node->exists && !node->denied)
-			show_way(&w, node->path);
-	}
 	write_patterns(&w);
 	if (git_guard_is_on(&plan->access))
 		write_hooks(&w);
 	write_pins(&w);
 	write_devices(&w);
 	/* dyld opens the root folder before any program can start. */
-	about(&w, "/");
-	rule(&w, true, "file-read-data", "literal");
-	about(&w, plan->helper);
-	rule(&w, true, LOOK " " READ, "literal");
+	path_rule(&w, true, "file-read-data", "literal", "/");
+	path_rule(&w, true, LOOK " " READ, "literal", plan->helper);
 	if (plan->network) {
 		buf_addf(text, "%s", online);
-		/* Every name is looked up through it. */
+		/* Every name is looked up through this socket. */
 		about(&w, "/private/var/run/mDNSResponder");
 		socket_rule(&w, true, false, "subpath");
 	}

@@ -13,22 +13,19 @@ bool seatbelt_command(const struct sandbox_plan *plan, const struct command_plan
 		.open_files = plan->open_files,
 		.implied = plan->implied,
 	};
-	const struct command_plan bare = {.arg = command->arg,
-					  .arg0 = command->arg0,
-					  .env = command->env,
-					  .cwd = command->cwd,
-					  .passed = command->passed};
-	struct strv parameters = {0};
-	struct buf profile = {0};
-	bool ok = seatbelt_profile(plan, tree, &profile, &parameters) &&
-		  strv_add_all(argv,
-			       (const char *const[]){SEATBELT_PROGRAM, "-p", profile.data, NULL}) &&
-		  strv_add_all(argv, strv_items(&parameters)) &&
-		  strv_add_all(argv, (const char *const[]){"--", plan->helper,
-							   SEATBELT_INSIDE_OPTION, NULL}) &&
-		  plan_export(&rest, &bare, argv, env);
+	const struct command_plan only_command = {.arg = command->arg,
+						  .arg0 = command->arg0,
+						  .env = command->env,
+						  .cwd = command->cwd,
+						  .passed = command->passed};
+	AUTO_STRV parameters = {0};
+	AUTO_BUF profile = {0};
 
-	strv_clear(&parameters);
-	buf_clear(&profile);
-	return ok;
+	return seatbelt_profile(plan, tree, &profile, &parameters) &&
+	       strv_add_all(argv,
+			    (const char *const[]){SEATBELT_PROGRAM, "-p", profile.data, NULL}) &&
+	       strv_add_all(argv, strv_items(&parameters)) &&
+	       strv_add_all(argv, (const char *const[]){"--", plan->helper, SEATBELT_INSIDE_OPTION,
+							NULL}) &&
+	       plan_export(&rest, &only_command, argv, env);
 }

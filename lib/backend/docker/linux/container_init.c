@@ -1,14 +1,16 @@
-#include "backend/docker/container_init.h"
-
+/*
+ * The helper as a container's first process. An engine's own init exits with the command, and the
+ * kernel then kills every other process. This init lets them linger.
+ */
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "backend/linux/coredump.h"
+#include "backend/docker/monitor.h"
+#include "backend/linux/seccomp/coredump.h"
 #include "supervisor/child.h"
 #include "supervisor/leftovers.h"
 #include "supervisor/signals.h"
@@ -24,24 +26,18 @@ struct command {
 	sigset_t forwarded;
 };
 
-const char *container_init_program(void)
-{
-	/* AT_BASE is the address of the dynamic loader, which an image may lack. */
-	return getauxval(AT_BASE) ? NULL : "/proc/self/exe";
-}
-
 static _Noreturn void become_command(char *const *argv)
 {
 	int cause;
 
-	/* So that the terminal's signals reach it once, and not again through us. */
+	/* The terminal's signals are to reach the command once, and not again through init. */
 	if (setpgid(0, 0) == 0)
 		tcsetpgrp(STDIN_FILENO, getpid());
 	signals_reset();
 	signals_unblock_all();
 	execvp(argv[0], argv);
 	cause = errno;
-	dprintf(STDERR_FILENO, CONTAINER_INIT_NAME ": exec %s: %s\n", argv[0], strerror(cause));
+	dprintf(STDERR_FILENO, DOCKER_INIT_NAME ": exec %s: %s\n", argv[0], strerror(cause));
 	_exit(cause == ENOENT ? 127 : 126);
 }
 
@@ -59,7 +55,7 @@ static bool reap(struct command *command)
 	return pid == 0;
 }
 
-/* All are blocked. Gives the number, or -1 at the deadline. */
+/* Every signal is blocked. Gives the number, or -1 at the deadline. */
 static int await_signal(int64_t deadline)
 {
 	const int milliseconds = clock_poll_timeout(deadline);
@@ -92,43 +88,44 @@ static void linger(struct command *command, const struct sandbox_plan *plan,
 	}
 }
 
-void container_init_main(const char *const *args)
+void docker_init(struct run *run)
 {
 	struct leftovers leftovers = {0};
 	struct command command = {0};
-	struct sandbox_plan plan = {0};
-	struct command_plan words = {0};
 	sbx_error *err = NULL;
 	char text[1024];
 
+	if (strcmp(run->argv[0], DOCKER_INIT) != 0)
+		return;
 	if (coredump_limit(&err) < 0 || coredump_lock(&err) < 0) {
-		dprintf(STDERR_FILENO, CONTAINER_INIT_NAME ": %s\n", err->message);
+		dprintf(STDERR_FILENO, DOCKER_INIT_NAME ": %s\n", err->message);
 		_exit(STATUS_FAILED);
 	}
 	/* The command has the same user, and must not reach our file through /proc. */
 	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 	sigemptyset(&command.forwarded);
 	errno = EINVAL;
-	if (plan_import(args, (const char *const[]){NULL}, &plan, &words, NULL) < 0 ||
-	    !words.arg.count || (command.pid = fork()) < 0) {
-		perror(CONTAINER_INIT_NAME ": cannot start the command");
+	if (plan_import((const char *const *)run->argv + 1, WORDS(NULL), &run->plan, &run->command,
+			NULL) < 0 ||
+	    !run->command.arg.count || (command.pid = fork()) < 0) {
+		perror(DOCKER_INIT_NAME ": cannot start the command");
 		_exit(STATUS_FAILED);
 	}
 	if (command.pid == 0)
-		become_command(words.arg.items);
+		become_command(run->command.arg.items);
 	while (reap(&command) && command.pid) {
 		const int number = await_signal(CLOCK_NEVER);
 
 		if (number > 0 && number != SIGCHLD && kill(command.pid, number) == 0)
 			sigaddset(&command.forwarded, number);
 	}
-	if (plan.setting[KEY_LINGER])
-		linger(&command, &plan, &leftovers);
+	if (run->plan.setting[KEY_LINGER])
+		linger(&command, &run->plan, &leftovers);
 	leftovers_track_killed(&leftovers, &(struct process_tree){0}, 0);
 	/* Only the streams and the exit code lead out of a container. */
 	for (enum end_cause cause = 0; cause < END_CAUSES; cause++)
 		if (leftovers_describe(&leftovers, cause, text, sizeof(text)))
-			dprintf(STDERR_FILENO, CONTAINER_INIT_NAME ": %s\n", text);
+			dprintf(STDERR_FILENO, DOCKER_INIT_NAME ": %s\n", text);
 	_exit(WIFSIGNALED(command.status) ? 128 + WTERMSIG(command.status)
 					  : WEXITSTATUS(command.status));
 }

@@ -1,6 +1,6 @@
 /* Keeping core dumps from the handler or the folder that the host's core_pattern names. */
-#ifndef BACKEND_LINUX_COREDUMP_H
-#define BACKEND_LINUX_COREDUMP_H
+#ifndef BACKEND_LINUX_SECCOMP_COREDUMP_H
+#define BACKEND_LINUX_SECCOMP_COREDUMP_H
 
 #include "util/error.h"
 

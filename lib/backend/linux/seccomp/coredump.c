@@ -3,7 +3,7 @@
  * limit. The exception is a limit of exactly 1, at which it starts no program, and which is too
  * small for a file. A socket heeds no limit, so there the dump is emptied of memory instead.
  */
-#include "backend/linux/coredump.h"
+#include "backend/linux/seccomp/coredump.h"
 
 #include <errno.h>
 #include <fcntl.h>
