@@ -39,8 +39,7 @@ SBX_EXPORT int sbx_cache_list_json(sbx_manager *manager, char **json, sbx_error 
 	char folder[PATH_MAX];
 	json_t *object;
 
-	REQUIRE(manager);
-	REQUIRE(json);
+	REQUIRE(manager, json);
 	TRY(locate_caches(manager, folder, err));
 	if (!cache_list(folder, add_entry, list) && errno != ENOTDIR)
 		return errno == ENOMEM ? error_nomem(err)

@@ -58,8 +58,7 @@ SBX_EXPORT int sbx_doctor_json(sbx_manager *manager, char **json, sbx_error **er
 	json_t *object, *list = NULL;
 	bool ok, selected;
 
-	REQUIRE(manager);
-	REQUIRE(json);
+	REQUIRE(manager, json);
 	for (int i = 0; i < backend_count; i++)
 		TRY(manager_features(manager, (sbx_backend)i, &features, err));
 	selected = select_backend(manager, NULL, false, &selection, &refusal) == 0;

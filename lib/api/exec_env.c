@@ -112,51 +112,41 @@ static int exec_env_new(sbx_manager *manager, const sbx_spec *spec, size_t appro
 SBX_EXPORT int sbx_transform(sbx_manager *manager, const sbx_spec *spec, sbx_exec_env **env,
 			     sbx_error **err)
 {
-	REQUIRE(manager);
-	REQUIRE(spec);
-	REQUIRE(env);
+	REQUIRE(manager, spec, env);
 	return exec_env_new(manager, spec, 0, NULL, env, err);
 }
 
-static int request_suggested(sbx_spec *spec, const struct report *report, sbx_error **err)
+static void spec_release(sbx_spec **spec)
 {
-	for (size_t i = 0; i < report->denial_count; i++) {
-		const struct sbx_denial *denial = &report->denials[i];
-
-		/* A grant that cannot be enforced is left out, since the others may suffice. */
-		if (!denial->routine && denial->grant &&
-		    sbx_spec_request_grant(spec, denial->grant, NULL) == SBX_ENOMEM)
-			return error_nomem(err);
-	}
-	return 0;
+	sbx_spec_free(*spec);
 }
 
 SBX_EXPORT int sbx_escalate(const sbx_exec_env *env, const sbx_result *denied, sbx_exec_env **retry,
 			    sbx_error **err)
 {
-	sbx_spec *spec = NULL;
-	int rc;
+	CLEANUP(spec_release) sbx_spec *spec = NULL;
 
-	REQUIRE(env);
-	REQUIRE(denied);
-	REQUIRE(retry);
+	REQUIRE(env, denied, retry);
 	if (!sbx_result_denied(denied) || sbx_result_outcome(denied) == SBX_OUTCOME_CANCELLED)
 		return error_set(err, SBX_EREFUSED, "the run was not stopped by a denial");
 	if (!env->manager->approver)
 		return error_set(err, SBX_EREFUSED, "there is no approver to ask");
 	if (env->retries >= MOST_RETRIES)
 		return error_set(err, SBX_EREFUSED, "still denied after %d retries", MOST_RETRIES);
-	rc = spec_copy(env->spec, &spec, err);
-	if (rc == 0)
-		rc = request_suggested(spec, &denied->report, err);
-	if (rc == 0 && spec->grants.count == env->spec->grants.count)
-		rc = error_set(err, SBX_EREFUSED, "no grant would allow what was denied");
-	if (rc == 0)
-		rc = exec_env_new(env->manager, spec, env->spec->grants.count, denied, retry, err);
-	if (rc == 0)
-		(*retry)->retries = env->retries + 1;
-	sbx_spec_free(spec);
-	return rc;
+	TRY(spec_copy(env->spec, &spec, err));
+	for (size_t i = 0; i < denied->report.denial_count; i++) {
+		const struct sbx_denial *denial = &denied->report.denials[i];
+
+		/* A grant that cannot be enforced is left out, since the others may suffice. */
+		if (!denial->routine && denial->grant &&
+		    sbx_spec_request_grant(spec, denial->grant, NULL) == SBX_ENOMEM)
+			return error_nomem(err);
+	}
+	if (spec->grants.count == env->spec->grants.count)
+		return error_set(err, SBX_EREFUSED, "no grant would allow what was denied");
+	TRY(exec_env_new(env->manager, spec, env->spec->grants.count, denied, retry, err));
+	(*retry)->retries = env->retries + 1;
+	return 0;
 }
 
 static bool spell_out(const sbx_exec_env *env, struct exported *exported)
@@ -213,9 +203,7 @@ SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **
 	size_t room = (size_t)sysconf(_SC_ARG_MAX);
 	const struct exported *exported;
 
-	REQUIRE(env);
-	REQUIRE(argv);
-	REQUIRE(envp);
+	REQUIRE(env, argv, envp);
 	TRY(job_require_backend(env->job, err));
 	exported = get_exported(env);
 	if (!exported)
@@ -290,8 +278,7 @@ SBX_EXPORT int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error
 	json_t *object;
 	bool ok;
 
-	REQUIRE(env);
-	REQUIRE(json);
+	REQUIRE(env, json);
 	job = env->job;
 	if (backends[job->plan.backend]->inner)
 		TRY(backends[job->plan.backend]->inner(&job->plan, &job->command, &inner, err));
@@ -317,10 +304,9 @@ SBX_EXPORT int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error
 SBX_EXPORT bool sbx_likely_denied(const sbx_exec_env *env, int exit_code, const char *output,
 				  size_t length)
 {
-	struct report report = {.exit_code = exit_code};
-	struct rule_tree tree;
+	CLEANUP(report_clear) struct report report = {.exit_code = exit_code};
+	CLEANUP(tree_clear) struct rule_tree tree = {0};
 	struct denial_log log = {.tree = &tree, .report = &report};
-	bool denied;
 
 	if (!env || !output || !exit_code || !backend_isolates(env->job->plan.backend))
 		return false;
@@ -329,8 +315,5 @@ SBX_EXPORT bool sbx_likely_denied(const sbx_exec_env *env, int exit_code, const 
 	log.command = &env->job->command;
 	if (tree_resolve(&env->job->plan.access, TREE_INSPECT, &tree, NULL, NULL) == 0)
 		infer_denials(&log, output, length);
-	denied = report_denied(&report);
-	tree_clear(&tree);
-	report_clear(&report);
-	return denied;
+	return report_denied(&report);
 }

@@ -172,19 +172,12 @@ static void explain_writing(struct explainer *e)
 
 static bool is_hidden(const struct node *node)
 {
-	return node->exists && rule_hides(node->read_by) && !tree_redacts(node) &&
-	       node->parent->readable;
-}
-
-static bool is_redacted(const struct node *node)
-{
-	return node->exists && tree_redacts(node);
+	return rule_hides(node->read_by) && !tree_redacts(node) && node->parent->readable;
 }
 
 static bool is_guarded(const struct node *node)
 {
-	return node->exists && node->write_by && node->write_by->kind == RULE_GUARD &&
-	       node->parent->writable;
+	return node->write_by && node->write_by->kind == RULE_GUARD && node->parent->writable;
 }
 
 static void put_places(struct explainer *e, bool (*is_meant)(const struct node *node),
@@ -196,7 +189,7 @@ static void put_places(struct explainer *e, bool (*is_meant)(const struct node *
 	for (size_t i = 1; i < e->tree.count; i++) {
 		const char *path = e->tree.nodes[i].path;
 
-		if (!is_meant(&e->tree.nodes[i]))
+		if (!e->tree.nodes[i].exists || !is_meant(&e->tree.nodes[i]))
 			continue;
 		put_item(e, count++, lead, "");
 		if (workspace[1] && path_within(path, workspace)) {
@@ -225,7 +218,7 @@ static void explain_builtin(struct explainer *e)
 		put_line(e, "No repository outside the temporary folders can be given a hook, "
 			    "or a setting that runs a program.");
 	put_places(e, is_hidden, "Hidden on this machine");
-	put_places(e, is_redacted,
+	put_places(e, tree_redacts,
 		   plan->traits & TRAIT_NO_REDACTION ? "Hidden with their settings"
 						     : "Shown without their credentials");
 	put_places(e, is_guarded, "Read-only because they are run");
@@ -236,7 +229,7 @@ static void explain_network(struct explainer *e)
 	const sbx_policy *policy = e->policy;
 	const bool held = gives(e, GUARANTEE_NETWORK);
 	const bool listed = policy->settings[KEY_HOSTS].count;
-	/* The host has declared that the sandbox around it sees to this. */
+	/* The host has declared that the sandbox around it turns the network off. */
 	const bool declared = policy_number(policy, KEY_MODE) == MODE_EXTERNAL &&
 			      !policy_number(policy, KEY_NETWORK);
 
@@ -301,13 +294,12 @@ static void explain_variables(struct explainer *e)
 		[INHERIT_CORE] = "Only the basic environment variables are passed on.",
 		[INHERIT_NONE] = "Environment variables are not passed on.",
 	};
+	const int64_t inherit = policy_number(e->policy, KEY_ENV_INHERIT);
 	const struct strv *dropped = &e->manager->env_dropped;
 	const bool starts_empty =
 		backend_is_container(e->plan.backend) && !policy_states(e->policy, KEY_ENV_INHERIT);
 
-	put_line(
-		e,
-		sentences[starts_empty ? INHERIT_NONE : policy_number(e->policy, KEY_ENV_INHERIT)]);
+	put_line(e, sentences[starts_empty ? INHERIT_NONE : inherit]);
 	for (size_t i = 0; !starts_empty && i < dropped->count; i++)
 		put_item(e, i, "Variables whose secrets are withheld here", dropped->items[i]);
 	put_list(e, KEY_ENV_DROP, "Variables that are removed");
@@ -357,8 +349,7 @@ SBX_EXPORT int sbx_explain(sbx_manager *manager, char **text, sbx_error **err)
 	struct explainer e = {.manager = manager};
 	int rc;
 
-	REQUIRE(manager);
-	REQUIRE(text);
+	REQUIRE(manager, text);
 	e.policy = manager->policy;
 	TRY(select_backend(manager, NULL, false, &e.selection, err));
 	rc = explain(&e, err);

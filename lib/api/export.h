@@ -6,11 +6,15 @@
 
 #define SBX_EXPORT __attribute__((visibility("default")))
 
-/* Refuses a NULL where the caller must pass something. */
-#define REQUIRE(argument)                                                                          \
+/* Refuses a NULL in any of one to three arguments that the caller must pass. */
+#define REQUIRE(...) REQUIRE_THREE(__VA_ARGS__, 1, 1, 1)
+#define REQUIRE_THREE(a, b, c, ...)                                                                \
 	do {                                                                                       \
-		if (!(argument))                                                                   \
-			return error_set(err, SBX_EINVAL, "%s: %s is NULL", __func__, #argument);  \
+		if (!(a) || !(b) || !(c))                                                          \
+			return error_set(err, SBX_EINVAL, "%s: %s is NULL", __func__,              \
+					 !(a)	? #a                                               \
+					 : !(b) ? #b                                               \
+						: #c);                                             \
 	} while (0)
 
 #endif

@@ -63,8 +63,7 @@ int manager_new(const sbx_policy *policy, const struct host *host, const char *c
 
 SBX_EXPORT int sbx_manager_new(const sbx_policy *policy, sbx_manager **manager, sbx_error **err)
 {
-	REQUIRE(policy);
-	REQUIRE(manager);
+	REQUIRE(policy, manager);
 	return manager_new(policy, NULL, NULL, manager, err);
 }
 

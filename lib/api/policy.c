@@ -32,8 +32,7 @@ SBX_EXPORT int sbx_policy_new(sbx_policy **policy, sbx_error **err)
 
 SBX_EXPORT int sbx_policy_parse(const char *text, sbx_policy **policy, sbx_error **err)
 {
-	REQUIRE(text);
-	REQUIRE(policy);
+	REQUIRE(text, policy);
 	return build(NULL, text, strlen(text), policy, err);
 }
 
@@ -43,8 +42,7 @@ SBX_EXPORT int sbx_policy_load(const char *path, sbx_policy **policy, sbx_error 
 	AUTO_FREE char *file = NULL;
 	AUTO_BUF text = {0};
 
-	REQUIRE(path);
-	REQUIRE(policy);
+	REQUIRE(path, policy);
 	/* Of a file that is too large, enough is read for the parser to say so. */
 	if ((path[0] != '/' && !getcwd(cwd, sizeof(cwd))) ||
 	    (!buf_add_file(&text, path, DOCUMENT_MOST_BYTES) && text.length <= DOCUMENT_MOST_BYTES))
@@ -60,9 +58,7 @@ SBX_EXPORT int sbx_policy_set(sbx_policy *policy, const char *key, const char *v
 {
 	int found;
 
-	REQUIRE(policy);
-	REQUIRE(key);
-	REQUIRE(value);
+	REQUIRE(policy, key, value);
 	found = policy_find_key(policy, 0, key, err);
 	return found < 0 ? found : policy_put(policy, (enum key)found, value, 0, err);
 }

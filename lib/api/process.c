@@ -25,7 +25,7 @@ struct sbx_process {
 	int log;	      /* shared with the helper, or -1 */
 };
 
-static int open_terminal(sbx_process *process, const sbx_spec *spec, bool whole,
+static int open_terminal(sbx_process *process, const sbx_spec *spec, bool blocking,
 			 struct command_plan *command, struct launch_streams *theirs)
 {
 	int ends[2];
@@ -35,12 +35,11 @@ static int open_terminal(sbx_process *process, const sbx_spec *spec, bool whole,
 	process->terminal = ends[0];
 	theirs->standard[0] = ends[1];
 	command->pty = true;
-	if (whole || spec->input.length || spec->streams[SBX_STDOUT].mode == SBX_STREAM_CAPTURE)
-		theirs->pty = process->terminal;
-	if (whole || spec->input.length)
+	if (blocking || spec->input.length)
 		command->capture |= BIT(SBX_STDIN);
-	if (whole || spec->streams[SBX_STDOUT].mode == SBX_STREAM_CAPTURE)
+	if (blocking || spec->streams[SBX_STDOUT].mode == SBX_STREAM_CAPTURE)
 		command->capture |= BIT(SBX_STDOUT);
+	theirs->pty = command->capture ? process->terminal : -1;
 	for (int i = SBX_STDIN; i <= SBX_STDOUT; i++)
 		if (!(command->capture & BIT(i)) &&
 		    (process->streams[i] = fd_dup(process->terminal)) < 0)
@@ -48,25 +47,25 @@ static int open_terminal(sbx_process *process, const sbx_spec *spec, bool whole,
 	return 0;
 }
 
-static sbx_stream_mode effective_mode(const sbx_spec *spec, int stream, bool whole)
+static sbx_stream_mode effective_mode(const sbx_spec *spec, int stream, bool blocking)
 {
 	sbx_stream_mode mode = spec->streams[stream].mode;
 
-	if (mode != SBX_STREAM_DEFAULT && !(whole && mode == SBX_STREAM_PIPE))
+	if (mode != SBX_STREAM_DEFAULT && !(blocking && mode == SBX_STREAM_PIPE))
 		return mode;
 	if (stream == SBX_STDIN)
 		return spec->input.length ? SBX_STREAM_CAPTURE : SBX_STREAM_NULL;
-	return whole ? SBX_STREAM_CAPTURE : SBX_STREAM_PIPE;
+	return blocking ? SBX_STREAM_CAPTURE : SBX_STREAM_PIPE;
 }
 
-static int open_stream(sbx_process *process, const sbx_spec *spec, int stream, bool whole,
+static int open_stream(sbx_process *process, const sbx_spec *spec, int stream, bool blocking,
 		       struct command_plan *command, int *theirs)
 {
 	int ends[2];
 
 	if (spec->streams[stream].fd >= 0)
 		return (*theirs = fd_dup(spec->streams[stream].fd)) < 0 ? -1 : 0;
-	switch (effective_mode(spec, stream, whole)) {
+	switch (effective_mode(spec, stream, blocking)) {
 	case SBX_STREAM_PIPE:
 		if (!fd_pipe(ends))
 			return -1;
@@ -103,7 +102,7 @@ static bool launch_prepared(sbx_process *process, const sbx_exec_env *env,
 					       command, streams, &process->launch);
 }
 
-static int launch(sbx_process *process, const sbx_exec_env *env, bool whole, sbx_error **err)
+static int launch(sbx_process *process, const sbx_exec_env *env, bool blocking, sbx_error **err)
 {
 	const sbx_spec *spec = env->spec;
 	const char *helper = env->manager->host.helper;
@@ -114,10 +113,10 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool whole, sbx
 					spec->passed,
 					spec->passed_count};
 	struct command_plan command = env->job->command; /* shallow: only numbers change */
-	int rc = spec->rows ? open_terminal(process, spec, whole, &command, &theirs) : 0;
+	int rc = spec->rows ? open_terminal(process, spec, blocking, &command, &theirs) : 0;
 
 	for (int i = 0; rc == 0 && !spec->rows && i < 3; i++)
-		rc = open_stream(process, spec, i, whole, &command, &theirs.standard[i]);
+		rc = open_stream(process, spec, i, blocking, &command, &theirs.standard[i]);
 	if (rc < 0)
 		rc = error_errno(err, SBX_ESYSTEM, "cannot open the command's streams");
 	else if (!launch_prepared(process, env, &command, &theirs))
@@ -142,7 +141,7 @@ static int fail(sbx_process *process, sbx_error *error, sbx_error **err)
 	return error_pass(error, err);
 }
 
-static int begin(sbx_process *process, const sbx_exec_env *env, bool whole, sbx_error **err)
+static int begin(sbx_process *process, const sbx_exec_env *env, bool blocking, sbx_error **err)
 {
 	const sbx_manager *manager = env->manager;
 	const struct job *job = env->job;
@@ -156,7 +155,7 @@ static int begin(sbx_process *process, const sbx_exec_env *env, bool whole, sbx_
 		return error_nomem(err);
 	if (job->plan.audit)
 		TRY(process->log = audit_open(job->plan.audit, err));
-	TRY(launch(process, env, whole, err));
+	TRY(launch(process, env, blocking, err));
 	while ((rc = report_receive(process->launch.control, &process->result->report, err)) ==
 	       REPORT_STEP)
 		if (manager->logger)
@@ -165,8 +164,8 @@ static int begin(sbx_process *process, const sbx_exec_env *env, bool whole, sbx_
 	return rc ? rc : error_set(err, SBX_EHELPER, "sbx-helper reported before it started");
 }
 
-/* whole is for sbx_run(), where no one would read from a pipe. */
-static int start(const sbx_exec_env *env, bool whole, sbx_process **process, sbx_error **err)
+/* blocking is for sbx_run(), where no one would read from a pipe. */
+static int start(const sbx_exec_env *env, bool blocking, sbx_process **process, sbx_error **err)
 {
 	sbx_process *made = malloc(sizeof(*made));
 	sbx_error *error = NULL;
@@ -183,7 +182,7 @@ static int start(const sbx_exec_env *env, bool whole, sbx_process **process, sbx
 			      .log = -1};
 	atomic_fetch_add(&env->manager->users, 1);
 	atomic_fetch_add(&env->job->users, 1);
-	rc = begin(made, env, whole, &error);
+	rc = begin(made, env, blocking, &error);
 	if (rc < 0) {
 		fail(made, error, err);
 		sbx_process_free(made);
@@ -195,8 +194,7 @@ static int start(const sbx_exec_env *env, bool whole, sbx_process **process, sbx
 
 SBX_EXPORT int sbx_spawn(const sbx_exec_env *env, sbx_process **process, sbx_error **err)
 {
-	REQUIRE(env);
-	REQUIRE(process);
+	REQUIRE(env, process);
 	return start(env, false, process, err);
 }
 
@@ -205,8 +203,7 @@ SBX_EXPORT int sbx_run(const sbx_exec_env *env, sbx_result **result, sbx_error *
 	sbx_process *process;
 	int rc;
 
-	REQUIRE(env);
-	REQUIRE(result);
+	REQUIRE(env, result);
 	TRY(start(env, true, &process, err));
 	rc = sbx_process_wait(process, -1, result, err);
 	sbx_process_free(process);
@@ -277,8 +274,7 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 	sbx_result *finished;
 	int rc;
 
-	REQUIRE(process);
-	REQUIRE(result);
+	REQUIRE(process, result);
 	finished = process->result;
 	if (!finished)
 		return error_set(err, SBX_EINVAL, "the process has been waited for already");
@@ -343,7 +339,7 @@ SBX_EXPORT int sbx_process_resize(sbx_process *process, unsigned int rows, unsig
 	return 0;
 }
 
-/* A helper that was killed has written no line, and only waiting for it tells. */
+/* A helper that was killed has written no audit record, which only waiting for it shows. */
 static void record_if_abandoned(sbx_process *process)
 {
 	sbx_result *result = NULL;

@@ -187,8 +187,7 @@ SBX_EXPORT int sbx_result_json(const sbx_result *result, char **json, sbx_error 
 	json_t *object;
 	bool ok;
 
-	REQUIRE(result);
-	REQUIRE(json);
+	REQUIRE(result, json);
 	output = result->report.output;
 	object = json_object();
 	ok = json_put_text(object, "backend", sbx_backend_name(result->backend)) &&

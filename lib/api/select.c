@@ -14,8 +14,7 @@ SBX_EXPORT int sbx_backend_parse(const char *name, sbx_backend *backend, sbx_err
 	AUTO_BUF names = {0};
 	int at;
 
-	REQUIRE(name);
-	REQUIRE(backend);
+	REQUIRE(name, backend);
 	at = key_find_choice(backend_choices, name);
 	if (at >= CHOOSE_NAMED) {
 		*backend = (sbx_backend)(at - CHOOSE_NAMED);
@@ -41,8 +40,7 @@ SBX_EXPORT int sbx_detect(sbx_manager *manager, sbx_backend *backend, sbx_error 
 	const struct features *features;
 	sbx_backend best = backend_default(LEVEL_NONE);
 
-	REQUIRE(manager);
-	REQUIRE(backend);
+	REQUIRE(manager, backend);
 	/* The strongest are listed last, so few need a probe. */
 	for (int i = backend_count - 1; i >= 0; i--) {
 		if (backends[i]->level <= backends[best]->level)
@@ -248,8 +246,7 @@ SBX_EXPORT int sbx_select(sbx_manager *manager, const sbx_spec *spec, sbx_backen
 {
 	struct selection selection;
 
-	REQUIRE(manager);
-	REQUIRE(backend);
+	REQUIRE(manager, backend);
 	TRY(select_backend(manager, spec, false, &selection, err));
 	*backend = selection.backend;
 	return 0;

@@ -63,8 +63,7 @@ SBX_EXPORT int sbx_spec_new(const char *const *argv, sbx_spec **spec, sbx_error 
 {
 	sbx_spec borrowed = empty;
 
-	REQUIRE(argv);
-	REQUIRE(spec);
+	REQUIRE(argv, spec);
 	if (!argv[0] || !*argv[0])
 		return error_set(err, SBX_EINVAL, "argv names no program");
 	borrowed.argv.items = (char **)argv;
@@ -99,31 +98,27 @@ static int replace(char **text, const char *value, sbx_error **err)
 
 SBX_EXPORT int sbx_spec_set_arg0(sbx_spec *spec, const char *arg0, sbx_error **err)
 {
-	REQUIRE(spec);
-	REQUIRE(arg0);
+	REQUIRE(spec, arg0);
 	return replace(&spec->arg0, arg0, err);
 }
 
 SBX_EXPORT int sbx_spec_set_cwd(sbx_spec *spec, const char *cwd, sbx_error **err)
 {
-	REQUIRE(spec);
-	REQUIRE(cwd);
+	REQUIRE(spec, cwd);
 	return *cwd ? replace(&spec->cwd, cwd, err) : error_set(err, SBX_EINVAL, "cwd is empty");
 }
 
 SBX_EXPORT int sbx_spec_set_justification(sbx_spec *spec, const char *justification,
 					  sbx_error **err)
 {
-	REQUIRE(spec);
-	REQUIRE(justification);
+	REQUIRE(spec, justification);
 	return replace(&spec->justification, justification, err);
 }
 
 SBX_EXPORT int sbx_spec_set_env(sbx_spec *spec, const char *name, const char *value,
 				sbx_error **err)
 {
-	REQUIRE(spec);
-	REQUIRE(name);
+	REQUIRE(spec, name);
 	if (!*name || strchr(name, '='))
 		return error_set(err, SBX_EINVAL, "\"%s\" cannot be a variable's name", name);
 	if (value ? !strv_addf(&spec->env, "%s=%s", name, value) : !strv_add(&spec->env, name))
@@ -137,9 +132,7 @@ SBX_EXPORT int sbx_spec_add_mount(sbx_spec *spec, const char *source, const char
 	char tidy[PATH_MAX];
 	size_t count;
 
-	REQUIRE(spec);
-	REQUIRE(source);
-	REQUIRE(target);
+	REQUIRE(spec, source, target);
 	if (!*source || !*target || strlen(source) >= PATH_MAX || strlen(target) >= PATH_MAX)
 		return error_set(err, SBX_EINVAL, "mounts: a path is empty, or too long");
 	memcpy(tidy, target, strlen(target) + 1);
@@ -282,8 +275,7 @@ SBX_EXPORT int sbx_spec_set_risk(sbx_spec *spec, sbx_risk risk, sbx_error **err)
 
 SBX_EXPORT int sbx_spec_request_grant(sbx_spec *spec, const char *grant, sbx_error **err)
 {
-	REQUIRE(spec);
-	REQUIRE(grant);
+	REQUIRE(spec, grant);
 	TRY(policy_check_grant(grant, err));
 	return strv_merge(&spec->grants, (const char *const[]){grant, NULL}) ? 0 : error_nomem(err);
 }
@@ -330,8 +322,7 @@ SBX_EXPORT int sbx_risk_parse(const char *name, sbx_risk *risk, sbx_error **err)
 {
 	int at;
 
-	REQUIRE(name);
-	REQUIRE(risk);
+	REQUIRE(name, risk);
 	at = strings_find_any_case(risk_choices, name);
 	if (at < 0)
 		return error_set(err, SBX_EINVAL,

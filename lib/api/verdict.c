@@ -39,9 +39,7 @@ static int verdict_new(sbx_manager *manager, sbx_op op, const sbx_tool *tool, co
 SBX_EXPORT int sbx_check(sbx_manager *manager, sbx_op op, const char *target, sbx_verdict **verdict,
 			 sbx_error **err)
 {
-	REQUIRE(manager);
-	REQUIRE(target);
-	REQUIRE(verdict);
+	REQUIRE(manager, target, verdict);
 	if ((unsigned int)op >= SBX_OP_SYSCALL || !*target)
 		return error_set(err, SBX_EINVAL,
 				 *target ? "that operation cannot be checked"
@@ -58,9 +56,7 @@ SBX_EXPORT int sbx_check_tool(sbx_manager *manager, sbx_tool tool, const char *c
 		[SBX_TOOL_SHELL] = SBX_OP_EXEC,
 	};
 
-	REQUIRE(manager);
-	REQUIRE(target);
-	REQUIRE(verdict);
+	REQUIRE(manager, target, verdict);
 	if ((unsigned int)tool >= ARRAY_SIZE(ops))
 		return error_set(err, SBX_EINVAL, "there is no such kind of tool");
 	if (!*target && tool != SBX_TOOL_SHELL)
@@ -93,8 +89,7 @@ SBX_EXPORT int sbx_verdict_json(const sbx_verdict *verdict, char **json, sbx_err
 	json_t *object;
 	bool ok;
 
-	REQUIRE(verdict);
-	REQUIRE(json);
+	REQUIRE(verdict, json);
 	object = json_object();
 	ok = json_put(object, "allowed", json_boolean(verdict->allowed)) &&
 	     json_put_text(object, "op", op_names[verdict->op]) &&
@@ -111,9 +106,7 @@ SBX_EXPORT int sbx_audit_verdict(sbx_manager *manager, const sbx_verdict *verdic
 	struct sbx_denial access;
 	AUTO_STRV arg = {0};
 
-	REQUIRE(manager);
-	REQUIRE(verdict);
-	REQUIRE(name);
+	REQUIRE(manager, verdict, name);
 	access = (struct sbx_denial){
 		.op = verdict->op, .count = 1, .target = verdict->target, .grant = verdict->grant};
 	plan.audit = manager->plan.audit;
@@ -131,8 +124,7 @@ SBX_EXPORT int sbx_audit_verdict(sbx_manager *manager, const sbx_verdict *verdic
 
 SBX_EXPORT int sbx_claim_verdict(sbx_manager *manager, const sbx_verdict *verdict, sbx_error **err)
 {
-	REQUIRE(manager);
-	REQUIRE(verdict);
+	REQUIRE(manager, verdict);
 	if (!verdict->allowed || !verdict->entry || !manager->plan.access.tmp_name ||
 	    tmp_claim(&manager->plan.access, verdict->entry))
 		return 0;
