@@ -26,7 +26,8 @@ TESTS :=
 tests_in = $(call test_program,$(filter $(addprefix tests/,$(addsuffix /%,$(1))),$(TEST_SOURCES)))
 tests_picked = $(or $(call tests_in,$(1)),$(call tests_named,$(1)),$(error no test matches $(1)))
 PICKED_PROGRAMS := $(or $(sort $(foreach word,$(TESTS),$(call tests_picked,$(word)))),$(TEST_PROGRAMS))
-PICKED_SCRIPTS = $(if $(TESTS),,$(wildcard tests/*.sh) $(addprefix tests/bindings/,$(BINDINGS)))
+PICKED_SCRIPTS = $(if $(TESTS),,$(wildcard tests/*.sh tests/backend/*.sh) \
+	$(addprefix tests/bindings/,$(BINDINGS)))
 HOST_TESTS := $(filter $(PICKED_PROGRAMS),$(CONFORMANCE_TESTS) $(call tests_named,workloads work_%))
 
 SANITIZER_CFLAGS := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined \
