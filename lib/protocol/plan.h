@@ -11,12 +11,6 @@
 /* As `waive` spells them, then "limits" for all of those, then NULL. */
 extern const char *const guarantee_names[];
 
-#ifdef __APPLE__
-#define NATIVE_BACKEND SBX_BACKEND_SEATBELT
-#else
-#define NATIVE_BACKEND SBX_BACKEND_SECCOMP
-#endif
-
 enum key {
 #define KEY(id, ...) KEY_##id,
 #include "protocol/keys.def"

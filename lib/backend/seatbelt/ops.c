@@ -78,9 +78,15 @@ static void reenter(struct run *run)
 	command_start(run);
 }
 
+#ifdef __APPLE__
+#define IS_MACOS true
+#else
+#define IS_MACOS false
+#endif
+
 const struct backend_ops backend_ops_seatbelt = {
 	.isolates = true,
 	.reenter = reenter,
 	.build = check_spelling,
-	.confine = NATIVE_BACKEND == SBX_BACKEND_SEATBELT ? confine : NULL,
+	.confine = IS_MACOS ? confine : NULL,
 };
