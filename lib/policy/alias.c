@@ -1,9 +1,7 @@
 #include "policy/alias.h"
 
-#include <string.h>
 #include <strings.h>
 
-#include "protocol/plan.h"
 #include "util/array.h"
 
 enum {
@@ -61,7 +59,7 @@ bool alias_is_section(const char *name)
 	return strcmp(name, "resources") == 0;
 }
 
-int alias_meet(struct aliases *aliases, const struct alias *alias)
+int alias_mark_seen(struct aliases *aliases, const struct alias *alias)
 {
 	aliases->seen |= alias->traits;
 	if (alias->key >= 0)
@@ -72,9 +70,8 @@ int alias_meet(struct aliases *aliases, const struct alias *alias)
 int alias_put(sbx_policy *policy, struct aliases *aliases, const struct alias *alias,
 	      const char *value, int line, sbx_error **err)
 {
-	struct buf text = {0};
+	AUTO_BUF text = {0};
 	int64_t on = 0;
-	int rc = 0;
 
 	if (alias->traits & UNUSED)
 		return strv_addf(&policy->warnings, "line %d: %s: libsbx does not need it", line,
@@ -82,22 +79,21 @@ int alias_put(sbx_policy *policy, struct aliases *aliases, const struct alias *a
 			       ? 0
 			       : error_nomem(err);
 	if (alias->traits & (IS_SWITCH | INVERTED) && !key_parse(KEY_NETWORK, value, &on, &text))
-		rc = policy_error(policy, line, alias->name, buf_text(&text), err);
-	else if (alias->traits & IS_SWITCH)
+		return policy_error(policy, line, alias->name, buf_text(&text), err);
+	if (alias->traits & IS_SWITCH) {
 		aliases->disabled = !on;
-	else if (alias->traits & INVERTED)
-		buf_addf(&text, "%s", on ? "off" : "on");
-	else
-		buf_addf(&text, "%s%s", alias->means ? alias->means : value,
-			 alias->traits & IN_MEGABYTES ? "M" : "");
-	if (rc == 0 && alias->key >= 0)
-		rc = text.failed
-			     ? error_nomem(err)
-			     : policy_put(policy, (enum key)alias->key, buf_text(&text), line, err);
+		return 0;
+	}
+	if (alias->traits & INVERTED)
+		value = on ? "off" : "on";
+	buf_addf(&text, "%s%s", alias->means ? alias->means : value,
+		 alias->traits & IN_MEGABYTES ? "M" : "");
+	if (text.failed)
+		return error_nomem(err);
+	TRY(policy_put(policy, (enum key)alias->key, buf_text(&text), line, err));
 	if (alias->traits & IS_SHARE)
 		policy->best_effort |= BIT(GUARANTEE_CPUS);
-	buf_clear(&text);
-	return rc;
+	return 0;
 }
 
 /*
@@ -117,26 +113,20 @@ static bool set_aside(sbx_policy *policy, const struct aliases *aliases, enum ke
 	return any;
 }
 
-static int switch_off(sbx_policy *policy, const struct aliases *aliases, sbx_error **err)
-{
-	int rc;
-
-	/* Among such settings, `network` is the other program's word as much as ours. */
-	if (set_aside(policy, aliases, 0, KEY_COUNT - 1))
-		policy_unset(policy, KEY_NETWORK);
-	rc = policy_put(policy, KEY_BACKEND, "none", 0, err);
-	policy->origin.switched_off = true;
-	return rc;
-}
-
 int alias_finish(sbx_policy *policy, const struct aliases *aliases, sbx_error **err)
 {
 	int64_t backend = policy_number(policy, KEY_BACKEND) - CHOOSE_NAMED;
 	bool is_worker = aliases->seen & OF_BUILD_WORKER ||
 			 (aliases->under_execution && !(aliases->seen & NAMES_BACKEND));
 
-	if (aliases->disabled)
-		return switch_off(policy, aliases, err);
+	if (aliases->disabled) {
+		/* Among such settings, `network` is the other program's word as much as ours. */
+		if (set_aside(policy, aliases, 0, KEY_COUNT - 1))
+			policy_unset(policy, KEY_NETWORK);
+		TRY(policy_put(policy, KEY_BACKEND, "none", 0, err));
+		policy->origin.switched_off = true;
+		return 0;
+	}
 	if (aliases->seen & IS_LEVEL && backend == SBX_BACKEND_NONE)
 		set_aside(policy, aliases, KEY_PRESET, KEY_OPEN_FILES);
 	if (!is_worker || policy_states(policy, KEY_HOSTNAME) || backend == SBX_BACKEND_NONE ||

@@ -7,18 +7,18 @@
 /* What the aliases in one section add up to. */
 struct aliases {
 	bool under_execution;
-	unsigned int seen;	 /* the traits of those that were met */
+	unsigned int seen;	 /* the traits of the aliases that were seen */
 	bool spelled[KEY_COUNT]; /* the key was set through an alias */
 	bool disabled;
 };
 
 struct alias;
 
-/* value is NULL unless it is plain text. NULL if the name means what it does anywhere else. */
+/* Gives NULL if the name is no alias. value is NULL unless the entry is plain text. */
 const struct alias *alias_find(const char *name, const char *value);
 bool alias_is_section(const char *name);
-/* Notes that the section holds the alias. Gives the key that it sets, or -1. */
-int alias_meet(struct aliases *aliases, const struct alias *alias);
+/* Stores that the section holds the alias. Gives the key that it sets, or -1. */
+int alias_mark_seen(struct aliases *aliases, const struct alias *alias);
 int alias_put(sbx_policy *policy, struct aliases *aliases, const struct alias *alias,
 	      const char *value, int line, sbx_error **err);
 /* Applies what only holds once the whole section has been read. */

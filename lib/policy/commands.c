@@ -1,7 +1,4 @@
 /* commands.deny: from names to the files that they stand for. */
-#include <stdlib.h>
-#include <string.h>
-
 #include "access/rule.h"
 #include "policy/compile.h"
 #include "util/env.h"
@@ -23,7 +20,7 @@ static bool add_along(const char *search, const char *cwd, const char *name, str
 	return ok;
 }
 
-/* Along more than the command's own PATH, which the command is free to change. */
+/* Searches more than the command's own PATH, which the command is free to change. */
 static int list_places(const sbx_policy *policy, const struct host *host, const char *search,
 		       const char *cwd, const struct value *entry, struct strv *places,
 		       sbx_error **err)
@@ -31,11 +28,10 @@ static int list_places(const sbx_policy *policy, const struct host *host, const 
 	static const char usual[] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 	const char *hosts = env_get(strv_items(&host->env), "PATH");
 	char *path;
-	int rc;
 
 	if (strchr(entry->text, '/')) {
-		rc = host_expand(host, policy, KEY_COMMANDS_DENY, entry, NULL, &path, err);
-		return rc < 0 || strv_take(places, path) ? rc : error_nomem(err);
+		TRY(host_expand(host, policy, KEY_COMMANDS_DENY, entry, NULL, &path, err));
+		return strv_take(places, path) ? 0 : error_nomem(err);
 	}
 	if (search && hosts && strcmp(search, hosts) == 0)
 		search = NULL;
@@ -50,20 +46,17 @@ int policy_compile_commands(const sbx_policy *policy, const struct host *host, c
 			    const char *cwd, struct sandbox_plan *plan, sbx_error **err)
 {
 	const struct setting *denied = &policy->settings[KEY_COMMANDS_DENY];
-	int rc = 0;
 
-	for (size_t i = 0; rc == 0 && i < denied->count; i++) {
+	for (size_t i = 0; i < denied->count; i++) {
 		struct rule rule = {RULE_DENY, FROM_COMMANDS, denied->values[i].line, -1, NULL};
-		struct strv places = {0};
+		AUTO_STRV places = {0};
 
-		rc = list_places(policy, host, search, cwd, &denied->values[i], &places, err);
-		for (size_t j = 0; rc == 0 && j < places.count; j++) {
-			rule.path = places.items[j];
-			rc = rule_add(&plan->access, &rule) ? 0 : error_nomem(err);
-		}
-		strv_clear(&places);
+		TRY(list_places(policy, host, search, cwd, &denied->values[i], &places, err));
+		for (size_t j = 0; (rule.path = strv_items(&places)[j]); j++)
+			if (!rule_add(&plan->access, &rule))
+				return error_nomem(err);
 	}
-	return rc;
+	return 0;
 }
 
 static bool is_among(const struct stat *program, const char *base, const struct strv *places,
@@ -85,7 +78,7 @@ int policy_find_command(const sbx_policy *policy, const struct host *host, const
 	const struct setting *denied = &policy->settings[KEY_COMMANDS_DENY];
 	char found[PATH_MAX], path[PATH_MAX];
 	struct resolved file;
-	int rc = 0, resource_error = 0;
+	int resource_error = 0;
 	bool exists = denied->count && program_find(program, search, cwd, found, &resource_error) &&
 		      path_join_into(path, cwd, found) &&
 		      program_identify("/", path, &file, &resource_error);
@@ -94,15 +87,14 @@ int policy_find_command(const sbx_policy *policy, const struct host *host, const
 	*entry = NULL;
 	exists = exists &&
 		 !resource_error_save(&resource_error, resolve("/", host->workspace, NULL, &file));
-	for (size_t i = 0; rc == 0 && !*entry && i < denied->count; i++) {
-		struct strv places = {0};
+	for (size_t i = 0; !*entry && i < denied->count; i++) {
+		AUTO_STRV places = {0};
 
-		rc = list_places(policy, host, search, cwd, &denied->values[i], &places, err);
+		TRY(list_places(policy, host, search, cwd, &denied->values[i], &places, err));
 		if (strcmp(denied->values[i].text, path_last(program)) == 0 ||
 		    (exists && is_among(&st, file.path, &places, &resource_error)))
 			*entry = &denied->values[i];
-		strv_clear(&places);
 	}
-	return resource_error_report(rc, resource_error,
-				     "commands.deny: cannot look the program up", err);
+	return resource_error_report(0, resource_error, "commands.deny: cannot look the program up",
+				     err);
 }

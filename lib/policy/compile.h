@@ -15,7 +15,7 @@ struct needs {
 
 /* Whether the mode leaves isolation to someone else, or to no one. */
 bool policy_is_unconfined(const sbx_policy *policy);
-/* Whether it puts other files in the sandbox than the host has there. */
+/* Whether the policy puts other files in the sandbox than the host has there. */
 bool policy_rearranges(const sbx_policy *policy);
 /* Whether a key is stated with a value that takes a back end to bring about. */
 bool policy_asks(const sbx_policy *policy, enum key key);
@@ -51,7 +51,7 @@ bool policy_may_add_variable(const sbx_policy *policy, const char *name);
  */
 bool policy_compile_env(const sbx_policy *policy, const struct host *host, struct strv *env,
 			struct strv *dropped);
-/* The same for a container, which inherits none unless the policy says so. */
+/* The variables for a container, which inherits none unless the policy says so. */
 bool policy_compile_container_env(const sbx_policy *policy, const struct host *host,
 				  struct strv *env);
 
@@ -59,7 +59,7 @@ int policy_compile_mounts(const sbx_policy *policy, const struct host *host,
 			  struct sandbox_plan *plan, sbx_error **err);
 /* Adds a rule for the source of each of the policy's writable mounts. False without memory. */
 bool policy_grant_mounts(struct sandbox_plan *plan, bool for_reading_too);
-/* Does that, and sets what else takes namespaces. */
+/* Grants the mounts, and sets what else takes namespaces. */
 bool policy_fit_namespaces(const sbx_policy *policy, struct sandbox_plan *plan);
 
 /* Adds a rule for each place where a program under commands.deny may be; search may be NULL. */

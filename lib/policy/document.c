@@ -1,26 +1,49 @@
 #include "policy/document.h"
 
-#include <jansson.h>
 #include <stdio.h>
-#include <string.h>
 
-#include "policy/respell.h"
 #include "util/array.h"
+#include "util/json.h"
 
 int node_line(const yaml_node_t *node)
 {
 	return (int)node->start_mark.line + 1;
 }
 
+bool node_is_map(const yaml_node_t *node)
+{
+	return node && node->type == YAML_MAPPING_NODE;
+}
+
+bool node_is_list(const yaml_node_t *node)
+{
+	return node && node->type == YAML_SEQUENCE_NODE;
+}
+
+size_t node_count(const yaml_node_t *node)
+{
+	if (node_is_list(node))
+		return (size_t)(node->data.sequence.items.top - node->data.sequence.items.start);
+	if (node_is_map(node))
+		return (size_t)(node->data.mapping.pairs.top - node->data.mapping.pairs.start);
+	return 0;
+}
+
 const char *node_text(const yaml_node_t *node)
 {
-	const char *text =
-		node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
+	const char *text = node && node->type == YAML_SCALAR_NODE
+				   ? (const char *)node->data.scalar.value
+				   : NULL;
 
 	return text && strlen(text) == node->data.scalar.length ? text : NULL;
 }
 
-/* A bare ~ is YAML's null too, but whoever writes it in a policy means the home folder. */
+bool node_is_string(const yaml_node_t *node)
+{
+	return node_text(node) && node->data.scalar.style == YAML_DOUBLE_QUOTED_SCALAR_STYLE;
+}
+
+/* A lone ~ is YAML's null too, but whoever writes it in a policy means the home folder. */
 bool node_is_null(const yaml_node_t *node)
 {
 	static const char *const spellings[] = {"", "null", "Null", "NULL", NULL};
@@ -43,55 +66,44 @@ const yaml_node_t *document_root(struct document *doc)
 	return yaml_document_get_root_node(&doc->tree);
 }
 
-const yaml_node_t *document_node(struct document *doc, int index)
+const yaml_node_t *document_item(struct document *doc, const yaml_node_t *node, size_t index)
 {
-	return yaml_document_get_node(&doc->tree, index);
+	return yaml_document_get_node(
+		&doc->tree, node_is_list(node) ? node->data.sequence.items.start[index]
+					       : node->data.mapping.pairs.start[index].value);
+}
+
+const yaml_node_t *document_label(struct document *doc, const yaml_node_t *map, size_t index)
+{
+	return yaml_document_get_node(&doc->tree, map->data.mapping.pairs.start[index].key);
 }
 
 const yaml_node_t *document_find(struct document *doc, const yaml_node_t *map, const char *name)
 {
-	if (!map || map->type != YAML_MAPPING_NODE)
-		return NULL;
-	for (const yaml_node_pair_t *pair = map->data.mapping.pairs.start;
-	     pair < map->data.mapping.pairs.top; pair++)
-		if (strings_equal(node_text(document_node(doc, pair->key)), name))
-			return document_node(doc, pair->value);
+	for (size_t i = 0; node_is_map(map) && i < node_count(map); i++)
+		if (strings_equal(node_text(document_label(doc, map, i)), name))
+			return document_item(doc, map, i);
 	return NULL;
-}
-
-int document_fail(struct document *doc, const yaml_node_t *node, const char *key, const char *cause)
-{
-	return policy_error(doc->policy, node_line(node), key, cause, doc->err);
 }
 
 int document_check_keys(struct document *doc, const yaml_node_t *map, const char *section)
 {
-	json_t *seen;
-	int rc = 0;
+	AUTO_JSON seen = node_is_map(map) ? json_object() : NULL;
 
-	if (!map || map->type != YAML_MAPPING_NODE)
-		return 0;
-	if (!(seen = json_object()))
-		return error_nomem(doc->err);
-	for (const yaml_node_pair_t *pair = map->data.mapping.pairs.start;
-	     rc == 0 && pair < map->data.mapping.pairs.top; pair++) {
-		const yaml_node_t *label = document_node(doc, pair->key);
+	for (size_t i = 0; node_is_map(map) && i < node_count(map); i++) {
+		const yaml_node_t *label = document_label(doc, map, i);
 		const char *name = node_text(label);
-		char whole[128];
 
-		if (name && json_object_get(seen, name)) {
-			snprintf(whole, sizeof(whole), "%s%s%s", section ? section : "",
-				 section ? "." : "", name);
-			rc = document_fail(doc, label, whole, "duplicate key");
-		} else if (name && json_object_set_new_nocheck(seen, name, json_null()) < 0) {
-			rc = error_nomem(doc->err);
-		}
+		if (name && json_object_get(seen, name))
+			return document_fail(doc, label, NULL, "%s%s%.100s: duplicate key",
+					     section ? section : "", section ? "." : "", name);
+		if (name && json_object_set_new_nocheck(seen, name, json_null()) < 0)
+			return error_nomem(doc->err);
 	}
-	json_decref(seen);
-	return rc;
+	return 0;
 }
 
-int document_take_entry(struct document *doc, const yaml_node_t *node, size_t bytes)
+int document_count_entry(struct document *doc, const yaml_node_t *node, size_t bytes)
 {
 	if (++doc->entries > DOCUMENT_MOST_ENTRIES)
 		return document_fail(doc, node, NULL, "more than 20000 entries in all lists");
@@ -100,49 +112,57 @@ int document_take_entry(struct document *doc, const yaml_node_t *node, size_t by
 	return 0;
 }
 
-struct survey {
-	int depth, tokens, aliases;
+const char *document_excess(int tokens, int depth)
+{
+	if (tokens > DOCUMENT_MOST_TOKENS)
+		return "more than 500000 tokens";
+	return depth > DOCUMENT_MOST_DEPTH ? "nested more than 64 deep" : NULL;
+}
+
+struct scan {
+	int depth, aliases;
 	bool after_key;
-	bool has_bare_key; /* so it is not JSON */
+	bool has_unquoted_key; /* so the text is not JSON */
 };
 
-/* YAML would take it for the start of the next value, and so lose that value. */
-static bool is_json_comment(struct survey *s, const yaml_token_t *token)
+/* YAML would take such a comment for the start of the next value, and so lose that value. */
+static bool is_json_comment(struct scan *scan, const yaml_token_t *token)
 {
 	const char *text = (const char *)token->data.scalar.value;
 
-	if (s->has_bare_key || token->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
+	if (scan->has_unquoted_key || token->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
 		return false;
-	s->has_bare_key = s->after_key;
+	scan->has_unquoted_key = scan->after_key;
 	return text[0] == '/' && (text[1] == '/' || text[1] == '*');
 }
 
 /* The cause for refusing the text at this token, or NULL. */
-static const char *survey_token(struct survey *s, const yaml_token_t *token)
+static const char *check_token(struct scan *scan, const yaml_token_t *token)
 {
-	if (++s->tokens > DOCUMENT_MOST_TOKENS)
-		return "more than 500000 tokens";
 	switch (token->type) {
 	case YAML_BLOCK_SEQUENCE_START_TOKEN:
 	case YAML_BLOCK_MAPPING_START_TOKEN:
 	case YAML_FLOW_SEQUENCE_START_TOKEN:
 	case YAML_FLOW_MAPPING_START_TOKEN:
-		return ++s->depth > DOCUMENT_MOST_DEPTH ? "nested more than 64 deep" : NULL;
+		scan->depth++;
+		return NULL;
 	case YAML_BLOCK_END_TOKEN:
 	case YAML_FLOW_SEQUENCE_END_TOKEN:
 	case YAML_FLOW_MAPPING_END_TOKEN:
-		s->depth -= s->depth > 0;
+		scan->depth -= scan->depth > 0;
 		return NULL;
 	case YAML_ANCHOR_TOKEN:
 	case YAML_ALIAS_TOKEN:
-		return ++s->aliases > DOCUMENT_MOST_ALIASES ? "more than 1000 anchors and aliases"
-							    : NULL;
+		return ++scan->aliases > DOCUMENT_MOST_ALIASES
+			       ? "more than 1000 anchors and aliases"
+			       : NULL;
 	case YAML_TAG_DIRECTIVE_TOKEN:
 		return "a policy has no use for %TAG";
 	case YAML_SCALAR_TOKEN:
-		return is_json_comment(s, token) ? "JSON has no // or /* comments; start one with "
-						   "#, or put quotes round a path"
-						 : NULL;
+		return is_json_comment(scan, token)
+			       ? "JSON has no // or /* comments; start one with "
+				 "#, or put quotes round a path"
+			       : NULL;
 	default:
 		return NULL;
 	}
@@ -152,37 +172,36 @@ static const char *survey_token(struct survey *s, const yaml_token_t *token)
  * libyaml's time grows with the square of the depth, of the anchors and of the %TAG lines, so they
  * are counted first. A syntax error is left to the parser, which cannot get past it either.
  */
-static int survey(struct document *doc, const char *text, size_t length)
+static int check_tokens(struct document *doc, const char *text, size_t length)
 {
+	CLEANUP(yaml_parser_delete) yaml_parser_t parser = {0};
 	yaml_token_type_t type = YAML_STREAM_START_TOKEN;
-	const char *cause = NULL;
-	struct survey s = {0};
-	yaml_parser_t parser;
+	struct scan scan = {0};
 	yaml_token_t token;
-	int line = 0, rc;
 
 	if (!yaml_parser_initialize(&parser))
 		return error_nomem(doc->err);
 	yaml_parser_set_input_string(&parser, (const unsigned char *)text, length);
-	while (!cause && type != YAML_STREAM_END_TOKEN && type != YAML_NO_TOKEN &&
-	       yaml_parser_scan(&parser, &token)) {
-		s.after_key = type == YAML_KEY_TOKEN;
+	for (int tokens = 1; type != YAML_STREAM_END_TOKEN; tokens++) {
+		const char *cause;
+		int line;
+
+		if (!yaml_parser_scan(&parser, &token) || token.type == YAML_NO_TOKEN)
+			return parser.problem ? 0 : error_nomem(doc->err);
+		scan.after_key = type == YAML_KEY_TOKEN;
 		type = token.type;
 		line = (int)token.start_mark.line + 1;
-		cause = survey_token(&s, &token);
+		cause = check_token(&scan, &token);
+		yaml_token_delete(&token);
 		if (type == YAML_ANCHOR_TOKEN || type == YAML_ALIAS_TOKEN)
 			doc->alias_line = line;
-		yaml_token_delete(&token);
+		if (cause || (cause = document_excess(tokens, scan.depth)))
+			return policy_error(doc->policy, line, NULL, cause, doc->err);
 	}
-	if (cause)
-		rc = policy_error(doc->policy, line, NULL, cause, doc->err);
-	else
-		rc = type == YAML_STREAM_END_TOKEN || parser.problem ? 0 : error_nomem(doc->err);
-	yaml_parser_delete(&parser);
-	return rc;
+	return 0;
 }
 
-/* What people most often did, by a part of libyaml's words for it. */
+/* Names the usual cause of a syntax error, going by a part of libyaml's message. */
 static const char *advice_for(const yaml_parser_t *parser)
 {
 	static const char quotes[] = " (put quotes round a value that starts with : or *)";
@@ -224,7 +243,7 @@ static size_t line_at_offset(const yaml_parser_t *parser, const char *text)
 static int syntax_error(struct document *doc, const yaml_parser_t *parser, const char *text)
 {
 	size_t line = parser->problem_mark.line + 1;
-	char cause[320], start[64] = "";
+	char start[64] = "";
 
 	if (parser->error == YAML_MEMORY_ERROR || !parser->problem)
 		return error_nomem(doc->err);
@@ -233,63 +252,44 @@ static int syntax_error(struct document *doc, const yaml_parser_t *parser, const
 	else if (parser->context && parser->context_mark.line + 1 != line)
 		snprintf(start, sizeof(start), ", in what starts on line %zu",
 			 parser->context_mark.line + 1);
-	snprintf(cause, sizeof(cause), "not valid YAML or JSON: %s%s%s", parser->problem, start,
-		 advice_for(parser));
-	return policy_error(doc->policy, (int)line, NULL, cause, doc->err);
+	return policy_errorf(doc->policy, (int)line, NULL, doc->err,
+			     "not valid YAML or JSON: %s%s%s", parser->problem, start,
+			     advice_for(parser));
 }
 
-static int refuse_more(struct document *doc, yaml_parser_t *parser, const char *text)
+static int load_yaml(struct document *doc, const char *text, size_t length)
 {
-	int rc = 0;
+	CLEANUP(yaml_parser_delete) yaml_parser_t parser = {0};
 
-	for (bool more = true; rc == 0 && more;) {
-		const yaml_node_t *root;
-		yaml_document_t next;
-
-		if (!yaml_parser_load(parser, &next))
-			return syntax_error(doc, parser, text);
-		root = yaml_document_get_root_node(&next);
-		more = root != NULL;
-		if (root && !node_is_null(root))
-			rc = document_fail(doc, root, NULL,
-					   "a policy is one document, and here starts another");
-		yaml_document_delete(&next);
-	}
-	return rc;
-}
-
-static int parse(struct document *doc, const char *text, size_t length)
-{
-	yaml_parser_t parser;
-	int rc;
-
+	TRY(check_tokens(doc, text, length));
 	if (!yaml_parser_initialize(&parser))
 		return error_nomem(doc->err);
 	yaml_parser_set_input_string(&parser, (const unsigned char *)text, length);
-	rc = yaml_parser_load(&parser, &doc->tree) ? refuse_more(doc, &parser, text)
-						   : syntax_error(doc, &parser, text);
-	yaml_parser_delete(&parser);
-	return rc;
+	if (!yaml_parser_load(&parser, &doc->tree))
+		return syntax_error(doc, &parser, text);
+	for (;;) {
+		CLEANUP(yaml_document_delete) yaml_document_t next = {0};
+		const yaml_node_t *root;
+
+		if (!yaml_parser_load(&parser, &next))
+			return syntax_error(doc, &parser, text);
+		if (!(root = yaml_document_get_root_node(&next)))
+			return 0;
+		if (!node_is_null(root))
+			return document_fail(doc, root, NULL,
+					     "a policy is one document, and here starts another");
+	}
 }
 
 int document_load(struct document *doc, const char *text, size_t length)
 {
-	struct buf yaml = {0};
 	int rc;
 
 	if (length > DOCUMENT_MOST_BYTES)
 		return error_set(doc->err, SBX_EPOLICY, "%s is larger than 4 MiB",
 				 doc->policy->file ? doc->policy->file : "the policy");
-	rc = survey(doc, text, length);
-	if (rc == 0 && respell_json(text, length, &yaml)) {
-		text = yaml.data;
-		length = yaml.length;
-		rc = yaml.failed ? error_nomem(doc->err) : survey(doc, text, length);
-	}
-	if (rc == 0)
-		rc = parse(doc, text, length);
-	buf_clear(&yaml);
-	return rc;
+	rc = document_load_json(doc, text, length);
+	return rc == 0 ? load_yaml(doc, text, length) : rc < 0 ? rc : 0;
 }
 
 void document_clear(struct document *doc)

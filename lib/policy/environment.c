@@ -1,30 +1,29 @@
-/* Which variables a command gets. */
+/* Deciding which environment variables a command gets. */
 #include <fnmatch.h>
-#include <jansson.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "policy/compile.h"
 #include "util/array.h"
 #include "util/credential.h"
 #include "util/env.h"
+#include "util/json.h"
 
 static const char *const core_names[] = {
 	"HOME",	 "LANG", "LANGUAGE", "LC_*", "LOGNAME", "PATH",
 	"SHELL", "TERM", "TMPDIR",   "TZ",   "USER",	NULL,
 };
 
-/* Their names only seem to be secrets'. Git fails if one of its series is missing. */
+/* These names only seem to be secrets'. Git fails if one of its series is missing. */
 static const char *const harmless_names[] = {
 	"*_PUBLIC_KEY", "BASH_FUNC_*", "GIT_CONFIG_KEY_*", "PWD", "STARSHIP_SESSION_KEY", NULL,
 };
 
-/* They hold code or sentences, in which "password=" is no sign of a password. */
+/* These variables hold code or sentences, in which "password=" is no sign of a password. */
 static const char *const prose_names[] = {
 	"*_DESCRIPTION", "*_MESSAGE", "*_TITLE", "BASH_FUNC_*", "PROMPT*", "PS[0-4]", NULL,
 };
 
-/* Ordinary work needs the rest of their values, so they lose only the credential. */
+/* Ordinary work needs the rest of these values, so only the credential is removed. */
 static const char *const setting_names[] = {
 	"*CHANNEL*", "*FIND_LINKS",  "*FLAGS",	    "*INDEX*",	"*MIRROR*",
 	"*PROXY*",   "*REGISTR*",    "*REPOSITOR*", "*_ARGS",	"*_OPTIONS",
@@ -45,25 +44,24 @@ static bool has_secret_name(const char *name, const char *value)
 	return credential_key(name, strlen(name)) && !is_among(harmless_names, name, 0);
 }
 
-/* Adds what may pass of the variable, and notes its name unless that is all of it. */
+/* Adds what may pass of the variable, and lists its name in dropped if anything is removed. */
 static bool add_without_secrets(const char *name, const char *entry, struct strv *env,
 				struct strv *dropped)
 {
 	const char *value = entry + strlen(name) + 1;
 	enum text_kind kind = is_among(prose_names, name, 0) ? TEXT_PROSE : TEXT_VALUE;
-	bool by_name = has_secret_name(name, value), ok = true;
+	const bool by_name = has_secret_name(name, value);
+	AUTO_BUF rest = {0};
 
 	if (!by_name && !credential_in(value, kind))
 		return strv_add(env, entry);
 	if (!by_name && is_among(setting_names, name, FNM_CASEFOLD)) {
-		struct buf rest = {0};
-
 		buf_addf(&rest, "%s=", name);
 		credential_strip(value, kind, &rest);
-		ok = !rest.failed && strv_add(env, rest.data);
-		buf_clear(&rest);
+		if (rest.failed || !strv_add(env, rest.data))
+			return false;
 	}
-	return ok && (!dropped || strv_add(dropped, name));
+	return !dropped || strv_add(dropped, name);
 }
 
 enum match {
@@ -112,50 +110,38 @@ static char *name_of(const char *entry)
 	return strndup(entry, strcspn(entry, "="));
 }
 
-/* Maps each name in env.set to the position of its last entry, which is the one that counts. */
-static json_t *index_names(const struct setting *set)
-{
-	json_t *last = json_object();
-
-	for (size_t i = 0; last && i < set->count; i++) {
-		char *name = name_of(set->values[i].text);
-
-		if (!name ||
-		    json_object_set_new_nocheck(last, name, json_integer((json_int_t)i)) < 0) {
-			json_decref(last);
-			last = NULL;
-		}
-		free(name);
-	}
-	return last;
-}
-
 static bool compile(const sbx_policy *policy, const struct host *host, int64_t inherit,
 		    struct strv *env, struct strv *dropped)
 {
 	const struct setting *set = &policy->settings[KEY_ENV_SET];
-	json_t *last = index_names(set);
-	bool ok = last;
+	/* Maps each name in env.set to its last entry, which is the one that counts. */
+	AUTO_JSON stated = json_object();
+	const char *key;
+	json_t *value;
 
-	for (size_t i = 0; ok && i < host->env.count; i++) {
-		const char *entry = host->env.items[i];
-		char *name = name_of(entry);
+	for (size_t i = 0; i < set->count; i++) {
+		AUTO_FREE char *name = name_of(set->values[i].text);
 
-		ok = name && (!strchr(entry, '=') || json_object_get(last, name) ||
-			      inherit_variable(policy, inherit, name, entry, env, dropped));
-		free(name);
+		/* A name that is set again moves to the end. */
+		if (name)
+			json_object_del(stated, name);
+		if (!name || json_object_set_new_nocheck(
+				     stated, name, json_string_nocheck(set->values[i].text)) < 0)
+			return false;
 	}
-	for (size_t i = 0; ok && i < set->count; i++) {
-		char *name = name_of(set->values[i].text);
+	for (const char *const *entry = strv_items(&host->env); *entry; entry++) {
+		AUTO_FREE char *name = name_of(*entry);
 
-		ok = name && (json_integer_value(json_object_get(last, name)) != (json_int_t)i ||
-			      strv_add(env, set->values[i].text));
-		free(name);
+		if (!name || (strchr(*entry, '=') && !json_object_get(stated, name) &&
+			      !inherit_variable(policy, inherit, name, *entry, env, dropped)))
+			return false;
 	}
+	json_object_foreach (stated, key, value)
+		if (!strv_add(env, json_string_value(value)))
+			return false;
 	if (dropped)
 		strv_sort_unique(dropped);
-	json_decref(last);
-	return ok;
+	return true;
 }
 
 bool policy_compile_env(const sbx_policy *policy, const struct host *host, struct strv *env,
@@ -189,19 +175,19 @@ bool policy_set_markers(const sbx_policy *policy, const struct host *host,
 	const char *values[] = {markers->backend, markers->mode,
 				markers->network_disabled ? "1" : NULL};
 	const char *prefix = policy_text(policy, KEY_MARKER_PREFIX);
-	bool ok = true;
 
-	for (size_t i = 0; ok && i < ARRAY_SIZE(names); i++) {
-		struct buf name = {0};
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		const char *value = policy_number(policy, KEY_MARKERS) ? values[i] : NULL;
+		AUTO_BUF name = {0};
 
-		ok = set_marker(host, names[i],
-				policy_number(policy, KEY_MARKERS) ? values[i] : NULL, env, plain);
-		if (!ok || !prefix)
+		if (!set_marker(host, names[i], value, env, plain))
+			return false;
+		if (!prefix)
 			continue;
 		buf_addf(&name, "%s%s", prefix, names[i]);
-		ok = !name.failed &&
-		     set_marker(host, name.data, env_get(strv_items(plain), names[i]), env, plain);
-		buf_clear(&name);
+		if (name.failed ||
+		    !set_marker(host, name.data, env_get(strv_items(plain), names[i]), env, plain))
+			return false;
 	}
-	return ok;
+	return true;
 }

@@ -1,14 +1,11 @@
 #include "policy/host.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <pwd.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "protocol/fields.h"
 #include "util/array.h"
 #include "util/env.h"
 #include "util/path.h"
@@ -33,7 +30,7 @@ static bool find_home(struct host *host)
 	return !home || home[0] != '/' || (host->home = strdup(home));
 }
 
-/* Ends the line's sixth field, and gives it, if the third is this user's id. */
+/* Gives the home folder in a line of /etc/passwd, if the line is this user's. */
 static const char *home_in(char *line)
 {
 	char *fields[6] = {0}, *end;
@@ -47,20 +44,18 @@ static const char *home_in(char *line)
 }
 
 /*
- * A host may point HOME elsewhere, and the user's keys are still where they were. Not by
- * getpwuid(), which would load modules into every host and may wait for a server.
+ * A host may point HOME elsewhere, and the user's keys are still where they were. getpwuid() is
+ * avoided, since it would load modules into every host and may wait for a server.
  */
 static int find_account_home(struct host *host, sbx_error **err)
 {
-	enum {
-		LARGEST = 64 << 20
-	};
-	struct buf text = {0};
+	const size_t largest = 64 << 20;
+	AUTO_BUF text = {0};
 	const char *home = NULL;
 	struct stat st;
 	int resource_error = 0;
 	char *rest =
-		resource_error_unless(&resource_error, buf_add_file(&text, "/etc/passwd", LARGEST))
+		resource_error_unless(&resource_error, buf_add_file(&text, "/etc/passwd", largest))
 			? text.data
 			: NULL;
 
@@ -70,7 +65,6 @@ static int find_account_home(struct host *host, sbx_error **err)
 	    resource_error_unless(&resource_error, stat(home, &st) == 0) &&
 	    st.st_uid == geteuid() && !(host->account_home = strdup(home)))
 		resource_error = ENOMEM;
-	buf_clear(&text);
 	return resource_error_report(0, resource_error, "cannot look for the user's home folder",
 				     err);
 }
@@ -106,15 +100,12 @@ int host_locate(const struct host *host, const sbx_policy *policy, enum key key,
 
 int host_capture(const sbx_policy *policy, struct host *host, sbx_error **err)
 {
-	int rc;
-
 	if (!strv_add_all(&host->env, env_current()) || !find_home(host))
 		return error_nomem(err);
-	if ((rc = find_account_home(host, err)) < 0)
-		return rc;
-	rc = host_locate(host, policy, KEY_WORKSPACE, &host->workspace, err);
-	if (rc < 0 || !policy_states(policy, KEY_AUDIT))
-		return rc;
+	TRY(find_account_home(host, err));
+	TRY(host_locate(host, policy, KEY_WORKSPACE, &host->workspace, err));
+	if (!policy_states(policy, KEY_AUDIT))
+		return 0;
 	return host_expand(host, policy, KEY_AUDIT, policy->settings[KEY_AUDIT].values,
 			   host->workspace, &host->audit, err);
 }

@@ -6,21 +6,21 @@
 
 struct host {
 	struct strv env;
-	char *home;	    /* NULL if there is none */
-	char *account_home; /* the one in the user database, if that is another, and the user's */
-	char *workspace;    /* absolute */
-	char *helper;	    /* NULL if it was not found */
-	char *proxy;	    /* beside the helper, whether or not it is there */
-	char *audit;	    /* absolute, or NULL */
+	char *home;	       /* NULL if the user has none */
+	char *account_home;    /* from the user database, if it differs and the user owns it */
+	char *workspace;       /* absolute */
+	char *helper;	       /* NULL if it was not found */
+	char *proxy;	       /* beside the helper, whether or not it is there */
+	char *audit;	       /* absolute, or NULL */
 	struct strv own_files; /* of libsbx itself, which no command may change */
 };
 
 /* Leaves helper and own_files to the caller. Clear the host even on failure. */
 int host_capture(const sbx_policy *policy, struct host *host, sbx_error **err);
-/* A new string with ~ expanded. With a base, also made absolute. */
+/* Gives a new string with ~ expanded, which is absolute if there is a base. */
 int host_expand(const struct host *host, const sbx_policy *policy, enum key key,
 		const struct value *value, const char *base, char **path, sbx_error **err);
-/* The same for a key that names one file, against the current directory. */
+/* Expands a key that names one file, against the current directory. */
 int host_locate(const struct host *host, const sbx_policy *policy, enum key key, char **path,
 		sbx_error **err);
 bool host_copy(const struct host *from, struct host *to);

@@ -1,4 +1,4 @@
-/* The key `hosts`. */
+/* Compiling the key `hosts` into the list that the proxy allows. */
 #include "policy/compile.h"
 #include "policy/import/import.h"
 #include "protocol/proxy.h"
@@ -7,35 +7,34 @@ int policy_compile_hosts(const sbx_policy *policy, struct sandbox_plan *plan, st
 			 sbx_error **err)
 {
 	const struct setting *hosts = &policy->settings[KEY_HOSTS];
+	const bool network = policy_number(policy, KEY_NETWORK);
 	struct destination entry;
-	int rc = import_check_domains(policy, err);
-	bool ok = true;
 
-	if (rc < 0)
-		return rc;
-	if (hosts->count && policy_number(policy, KEY_NETWORK))
-		return policy_needs(policy).waived & BIT(GUARANTEE_NETWORK)
-			       ? 0
-			       : policy_error(policy, policy_line(policy, KEY_HOSTS), "hosts",
-					      "network: on allows every host, so the list would "
-					      "not hold. "
-					      "Leave the network off, or list network under waive",
-					      err);
-	if (hosts->count && policy_number(policy, KEY_LOOPBACK) == LOOPBACK_NONE)
-		return policy_error(policy, policy_line(policy, KEY_HOSTS), "hosts",
-				    "the proxy is reached on the loopback, which is none", err);
-	for (size_t i = 0; ok && i < hosts->count; i++) {
+	TRY(import_check_domains(policy, err));
+	if (!hosts->count || (network && policy_needs(policy).waived & BIT(GUARANTEE_NETWORK)))
+		return 0;
+	if (network || policy_number(policy, KEY_LOOPBACK) == LOOPBACK_NONE)
+		return policy_error(
+			policy, policy_line(policy, KEY_HOSTS), "hosts",
+			network ? "network: on allows every host, so the list would not "
+				  "hold. Leave the network off, or list network under waive"
+				: "the proxy is reached on the loopback, which is none",
+			err);
+	for (size_t i = 0; i < hosts->count; i++) {
 		const char *text = hosts->values[i].text;
 
-		ok = destination_parse(text, &entry) && strv_add(&plan->hosts, text);
-		if (ok && entry.port == PROXY_PORT && destination_is_loopback(&entry))
+		if (!destination_parse(text, &entry) || !strv_add(&plan->hosts, text))
+			return error_nomem(err);
+		if (entry.port == PROXY_PORT && destination_is_loopback(&entry))
 			return policy_error(policy, hosts->values[i].line, "hosts",
 					    "that port of the loopback is the proxy's", err);
-		if (ok && !entry.port && destination_is_loopback(&entry))
-			ok = strv_addf(warnings,
-				       "hosts: %s has no port, so it counts only for requests that "
-				       "are sent to the proxy",
-				       text);
+		if (!entry.port && destination_is_loopback(&entry) &&
+		    !strv_addf(
+			    warnings,
+			    "hosts: %s has no port, so it counts only for requests that are sent "
+			    "to the proxy",
+			    text))
+			return error_nomem(err);
 	}
-	return ok ? 0 : error_nomem(err);
+	return 0;
 }

@@ -1,10 +1,9 @@
 #include "policy/keys.h"
 
 #include <ctype.h>
-#include <string.h>
+#include <sys/param.h>
 
 #include "backend_names.h"
-#include "protocol/plan.h"
 
 const char *const backend_choices[] = {
 	"auto",
@@ -48,17 +47,14 @@ bool key_is_section(const char *name)
 	return false;
 }
 
-static size_t least_of(size_t a, size_t b)
-{
-	return a < b ? a : b;
-}
+enum {
+	LONGEST = 40, /* of a name that is compared */
+	LONG_WORD = 7 /* a name of this length may hold two typing errors */
+};
 
 /* How many letters must be added, dropped, changed or swapped to turn typed into known. */
 static size_t distance(const char *typed, const char *known)
 {
-	enum {
-		LONGEST = 40
-	};
 	const size_t length = strnlen(known, LONGEST);
 	size_t rows[3][LONGEST + 1] = {{0}}, i = 0;
 
@@ -71,11 +67,11 @@ static size_t distance(const char *typed, const char *known)
 
 		row[0] = i + 1;
 		for (size_t j = 1; j <= length; j++) {
-			row[j] = least_of(above[j - 1] + (letter != known[j - 1]),
-					  least_of(above[j], row[j - 1]) + 1);
+			row[j] = MIN(above[j - 1] + (letter != known[j - 1]),
+				     MIN(above[j], row[j - 1]) + 1);
 			if (i && j > 1 && letter == known[j - 2] &&
 			    tolower((unsigned char)typed[i - 1]) == known[j - 1])
-				row[j] = least_of(row[j], before[j - 2] + 1);
+				row[j] = MIN(row[j], before[j - 2] + 1);
 		}
 	}
 	return rows[i % 3][length];
@@ -83,9 +79,6 @@ static size_t distance(const char *typed, const char *known)
 
 int key_find_near(const char *name)
 {
-	enum {
-		LONG_WORD = 7 /* has room for two slips */
-	};
 	int nearest = -1;
 	size_t least = SIZE_MAX;
 
@@ -111,8 +104,8 @@ const char *key_nearest(const char *name)
 		size_t cost = 2 * distance(name, known);
 
 		/* The section is easily forgotten: "timeout" means limits.timeout. */
-		if (dot && 2 * distance(name, dot + 1) + 1 < cost)
-			cost = 2 * distance(name, dot + 1) + 1;
+		if (dot)
+			cost = MIN(cost, 2 * distance(name, dot + 1) + 1);
 		if (cost < least) {
 			least = cost;
 			nearest = known;

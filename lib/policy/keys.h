@@ -7,7 +7,7 @@
 #include "protocol/plan.h"
 #include "util/buf.h"
 
-/* The values of keys that offer a choice. The first is the default. */
+/* The values of keys that have choices. The first is the default. */
 enum {
 	MODE_WORKSPACE_WRITE,
 	MODE_READ_ONLY,
@@ -94,17 +94,19 @@ extern const char *const backend_choices[];
 /* From SBX_RISK_LOW up. */
 extern const char *const risk_choices[];
 
-/* -1 if there is none. */
+/* Gives -1 if there is no such key. */
 int key_find(const char *name);
 /* Whether name is the part of some keys before their dot. */
 bool key_is_section(const char *name);
 const char *key_nearest(const char *name);
-/* The key that name is, or that a slip of the finger turns into name; or -1. */
+/* The key that name is, or that a typing error turns into name; or -1. */
 int key_find_near(const char *name);
 /* Whether the key, with a value of that number, takes something away from a command. */
 bool key_restricts(enum key key, int64_t number);
 /* The position of text among choices, in any letter case and by any alias, or -1. */
 int key_find_choice(const char *const *choices, const char *text);
+/* 1 for on, 0 for off, and -1 for any other text. */
+int key_parse_switch(const char *text);
 
 struct mount_value {
 	char source[PATH_MAX];

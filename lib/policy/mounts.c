@@ -1,67 +1,49 @@
-/* The keys that put other things in the sandbox than the host has there. */
-#include <limits.h>
-#include <stdlib.h>
-
+/* Compiling the keys that change which files the sandbox has: mounts, tmpfs and devices. */
 #include "access/rule.h"
 #include "policy/compile.h"
 
-/* As patterns for /dev. */
+/* What :gpu stands for, as patterns for /dev. */
 static const char *const gpu_devices[] = {"dri", "nvidia*", "kfd", "dxg", "accel*", NULL};
 
-static int compile_devices(const sbx_policy *policy, struct sandbox_plan *plan, sbx_error **err)
+static int compile_mount(const sbx_policy *policy, const struct host *host, struct value value,
+			 struct strv *words, sbx_error **err)
 {
-	const struct setting *devices = &policy->settings[KEY_DEVICES];
+	struct mount_value mount;
+	char *source;
 
-	for (size_t i = 0; i < devices->count; i++)
-		if (devices->values[i].text[0] == ':'
-			    ? !strv_add_all(&plan->access.device, gpu_devices)
-			    : !strv_add(&plan->access.device, devices->values[i].text))
-			return error_nomem(err);
-	return 0;
-}
-
-static int compile_tmpfs(const sbx_policy *policy, const struct host *host,
-			 struct sandbox_plan *plan, sbx_error **err)
-{
-	const struct setting *folders = &policy->settings[KEY_TMPFS];
-	int rc = 0;
-
-	for (size_t i = 0; rc == 0 && i < folders->count; i++) {
-		char *path;
-
-		rc = host_expand(host, policy, KEY_TMPFS, &folders->values[i], NULL, &path, err);
-		if (rc == 0 && !strv_take(&plan->access.tmpfs, path))
-			rc = error_nomem(err);
-	}
-	if (rc == 0 && policy_number(policy, KEY_TMP) == TMP_PRIVATE &&
-	    !strv_merge(&plan->access.tmpfs, (const char *const[]){"/tmp", NULL}))
+	key_split_mount(value.text, &mount);
+	value.text = mount.source;
+	TRY(host_expand(host, policy, KEY_MOUNTS, &value, NULL, &source, err));
+	if (!strv_take(words, source) || !strv_add(words, mount.target) ||
+	    !strv_add(words, mount.writable ? "rw" : "ro"))
 		return error_nomem(err);
-	return rc;
+	return 0;
 }
 
 int policy_compile_mounts(const sbx_policy *policy, const struct host *host,
 			  struct sandbox_plan *plan, sbx_error **err)
 {
 	const struct setting *mounts = &policy->settings[KEY_MOUNTS];
-	int rc = 0;
+	const struct setting *folders = &policy->settings[KEY_TMPFS];
+	const struct setting *devices = &policy->settings[KEY_DEVICES];
+	char *path;
 
-	for (size_t i = 0; rc == 0 && i < mounts->count; i++) {
-		struct mount_value mount;
-		char *source;
-
-		key_split_mount(mounts->values[i].text, &mount);
-		rc = host_expand(
-			host, policy, KEY_MOUNTS,
-			&(struct value){.text = mount.source, .line = mounts->values[i].line}, NULL,
-			&source, err);
-		if (rc == 0 && !(strv_take(&plan->access.mount, source) &&
-				 strv_add(&plan->access.mount, mount.target) &&
-				 strv_add(&plan->access.mount, mount.writable ? "rw" : "ro")))
-			rc = error_nomem(err);
+	for (size_t i = 0; i < mounts->count; i++)
+		TRY(compile_mount(policy, host, mounts->values[i], &plan->access.mount, err));
+	for (size_t i = 0; i < folders->count; i++) {
+		TRY(host_expand(host, policy, KEY_TMPFS, &folders->values[i], NULL, &path, err));
+		if (!strv_take(&plan->access.tmpfs, path))
+			return error_nomem(err);
 	}
-	if (rc == 0)
-		rc = compile_tmpfs(policy, host, plan, err);
-	return rc < 0 ? rc : compile_devices(policy, plan, err);
+	if (policy_number(policy, KEY_TMP) == TMP_PRIVATE &&
+	    !strv_merge(&plan->access.tmpfs, (const char *const[]){"/tmp", NULL}))
+		return error_nomem(err);
+	for (size_t i = 0; i < devices->count; i++)
+		if (devices->values[i].text[0] == ':'
+			    ? !strv_add_all(&plan->access.device, gpu_devices)
+			    : !strv_add(&plan->access.device, devices->values[i].text))
+			return error_nomem(err);
+	return 0;
 }
 
 bool policy_grant_mounts(struct sandbox_plan *plan, bool for_reading_too)

@@ -1,4 +1,4 @@
-/* Which guarantees a policy asks for, and the limits that go with them. */
+/* Finding the guarantees that a policy asks for, and the limits that go with them. */
 #include "policy/compile.h"
 
 static const struct preset {

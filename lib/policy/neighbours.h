@@ -1,10 +1,10 @@
-/* The entries beside `sandbox:`. They are the host's own, unless a rule has lost its indent. */
+/* Finding a rule that has lost its indent, and so stands among the host's own settings. */
 #ifndef POLICY_NEIGHBOURS_H
 #define POLICY_NEIGHBOURS_H
 
 #include "policy/document.h"
 
-/* Fails on a rule among the entries of the map around the `sandbox:` section, which is read. */
-int neighbours_check(sbx_policy *policy, struct document *doc, const yaml_node_t *map);
+/* Checks a map around the `sandbox:` section, after that section has been read. */
+int neighbours_check(struct document *doc, const yaml_node_t *map);
 
 #endif

@@ -1,7 +1,6 @@
 /* From the policy's path keys to the plan's rules. */
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "access/builtin.h"
 #include "access/tree.h"
@@ -33,6 +32,11 @@ static int add_plain(struct compiler *c, enum rule_kind kind, enum rule_source s
 		       : error_nomem(c->err);
 }
 
+static int fail(struct compiler *c, enum key key, const struct value *value, const char *cause)
+{
+	return policy_error(c->policy, value->line, key_table[key].name, cause, c->err);
+}
+
 /* No listing holds these names, so such a pattern would quietly match nothing. */
 static bool has_dots(const char *pattern)
 {
@@ -46,38 +50,27 @@ static bool has_dots(const char *pattern)
 static int add_value(struct compiler *c, enum key key, struct rule rule, const struct value *value,
 		     int fixed)
 {
-	char *path;
-	int rc;
+	AUTO_FREE char *path = NULL;
 
-	rc = host_expand(c->host, c->policy, key, value, NULL, &path, c->err);
-	if (rc < 0)
-		return rc;
+	TRY(host_expand(c->host, c->policy, key, value, NULL, &path, c->err));
 	rule.path = path;
 	rule.line = value->line;
-
-	rule.glob_at = -1;
-	/* Counted from the end: the home folder's own name is no pattern. */
-	if (fixed >= 0)
-		rule.glob_at = (int)(strlen(path) - strlen(value->text + fixed));
+	/* The offset is counted from the end, since the home folder's own name is no pattern. */
+	rule.glob_at = fixed < 0 ? -1 : (int)(strlen(path) - strlen(value->text + fixed));
 	if (value->approved)
 		rule.source = rule.source == FROM_SYSTEM ? FROM_APPROVED_SYSTEM : FROM_APPROVAL;
 	if (strlen(path) >= PATH_MAX)
-		rc = policy_error(c->policy, rule.line, key_table[key].name, "path too long",
-				  c->err);
-	else if (rule.glob_at >= 0 && has_dots(path + rule.glob_at))
-		rc = policy_error(c->policy, rule.line, key_table[key].name,
-				  "a pattern cannot go on through \".\" or \"..\"", c->err);
-	else if (!rule_add(&c->plan->access, &rule))
-		rc = error_nomem(c->err);
-	free(path);
-	return rc;
+		return fail(c, key, value, "path too long");
+	if (rule.glob_at >= 0 && has_dots(path + rule.glob_at))
+		return fail(c, key, value, "a pattern cannot go on through \".\" or \"..\"");
+	return rule_add(&c->plan->access, &rule) ? 0 : error_nomem(c->err);
 }
 
 static int add_set(struct compiler *c, enum key key, const struct value *name)
 {
 	const struct rule rule = {.kind = RULE_READ, .source = FROM_SYSTEM};
 	struct sandbox_plan *plan = c->plan;
-	int rc = 0;
+	struct value value = *name;
 
 	if (key == KEY_WRITE)
 		plan->access.autorun = false;
@@ -87,92 +80,62 @@ static int add_set(struct compiler *c, enum key key, const struct value *name)
 		plan->access.secrets = SECRETS_DENIED;
 		plan->access.secrets_line = name->line;
 	}
-	for (const char *const *path = rule_system_paths; key == KEY_READ && rc == 0 && *path;
-	     path++)
-		rc = add_value(c, key, rule,
-			       &(struct value){.text = (char *)*path,
-					       .line = name->line,
-					       .approved = name->approved},
-			       glob_fixed_length(*path));
-	return rc;
+	for (size_t i = 0; key == KEY_READ && (value.text = (char *)rule_system_paths[i]); i++)
+		TRY(add_value(c, key, rule, &value, glob_fixed_length(value.text)));
+	return 0;
 }
 
 static int add_restriction(struct compiler *c, enum key key, enum rule_kind kind,
 			   const struct value *value)
 {
 	const char *brace = braces_find(value->text);
-	struct strv words = {0};
-	int rc = 0;
+	AUTO_STRV words = {0};
 
 	if (!braces_expand(value->text, brace ? c->alternatives_left : 1, &words))
-		rc = errno == ENOMEM ? error_nomem(c->err)
-				     : policy_error(c->policy, value->line, key_table[key].name,
-						    "the braces stand for too many paths", c->err);
-	for (size_t i = 0; rc == 0 && i < words.count; i++)
-		rc = *words.items[i] ? add_value(c, key, (struct rule){.kind = kind},
-						 &(struct value){.text = words.items[i],
-								 .line = value->line},
-						 glob_fixed_length(words.items[i]))
-				     : policy_error(c->policy, value->line, key_table[key].name,
-						    "the braces stand for an empty path", c->err);
-	if (rc == 0 && brace) {
-		c->alternatives_left -= words.count;
-		rc = add_value(c, key, (struct rule){.kind = kind, .source = FROM_BRACES}, value,
-			       -1);
+		return errno == ENOMEM ? error_nomem(c->err)
+				       : fail(c, key, value, "the braces stand for too many paths");
+	for (size_t i = 0; i < words.count; i++) {
+		const struct value word = {.text = words.items[i], .line = value->line};
+
+		if (!*word.text)
+			return fail(c, key, value, "the braces stand for an empty path");
+		TRY(add_value(c, key, (struct rule){.kind = kind}, &word,
+			      glob_fixed_length(word.text)));
 	}
-	strv_clear(&words);
-	return rc;
+	if (!brace)
+		return 0;
+	c->alternatives_left -= words.count;
+	return add_value(c, key, (struct rule){.kind = kind, .source = FROM_BRACES}, value, -1);
 }
 
-static int refuse_slip(struct compiler *c, enum key key, const struct value *value)
+static int add_stated(struct compiler *c, enum key key, enum rule_kind kind,
+		      const struct value *value)
 {
-	struct buf why = {0};
-	int rc = 0;
+	AUTO_BUF why = {0};
 
+	if (value->text[0] == ':')
+		return add_set(c, key, value);
 	if (slip_find_on_disk(key, value->text, c->host->workspace, c->host->home, &why))
-		rc = why.failed ? error_nomem(c->err)
-				: policy_error(c->policy, value->line, key_table[key].name,
-					       why.data, c->err);
-	buf_clear(&why);
-	return rc;
-}
-
-static int add_key(struct compiler *c, enum key key, enum rule_kind kind)
-{
-	const struct setting *setting = &c->policy->settings[key];
-	int rc = 0;
-
-	for (size_t i = 0; rc == 0 && i < setting->count; i++) {
-		const struct value *value = &setting->values[i];
-
-		if (value->text[0] == ':')
-			rc = add_set(c, key, value);
-		else if ((rc = refuse_slip(c, key, value)) < 0)
-			break;
-		else if (kind == RULE_PROTECT || kind == RULE_DENY)
-			rc = add_restriction(c, key, kind, value);
-		else
-			rc = add_value(c, key, (struct rule){.kind = kind}, value, -1);
-	}
-	return rc;
+		return why.failed ? error_nomem(c->err) : fail(c, key, value, why.data);
+	if (kind == RULE_PROTECT || kind == RULE_DENY)
+		return add_restriction(c, key, kind, value);
+	return add_value(c, key, (struct rule){.kind = kind}, value, -1);
 }
 
 static int add_implied(struct compiler *c)
 {
-	int rc = 0;
-
 	if (!policy_states(c->policy, KEY_READ))
-		rc = add_plain(c, RULE_READ, FROM_DEFAULT, "/");
-	if (rc == 0 && c->policy->file)
-		rc = add_plain(c, RULE_PROTECT, FROM_SELF, c->policy->file);
-	if (rc == 0 && c->host->audit)
-		rc = add_plain(c, RULE_PROTECT, FROM_SELF, c->host->audit);
-	for (size_t i = 0; rc == 0 && i < c->host->own_files.count; i++)
-		rc = add_plain(c, RULE_PROTECT, FROM_SELF, c->host->own_files.items[i]);
-	if (rc < 0 || policy_number(c->policy, KEY_MODE) != MODE_WORKSPACE_WRITE)
-		return rc;
-	rc = add_plain(c, RULE_WRITE, FROM_WORKSPACE, ".");
-	return rc < 0 || policy_compile_tmp(c->policy, c->host, c->plan) ? rc : error_nomem(c->err);
+		TRY(add_plain(c, RULE_READ, FROM_DEFAULT, "/"));
+	if (c->policy->file)
+		TRY(add_plain(c, RULE_PROTECT, FROM_SELF, c->policy->file));
+	if (c->host->audit)
+		TRY(add_plain(c, RULE_PROTECT, FROM_SELF, c->host->audit));
+	for (size_t i = 0; i < c->host->own_files.count; i++)
+		TRY(add_plain(c, RULE_PROTECT, FROM_SELF, c->host->own_files.items[i]));
+	if (policy_number(c->policy, KEY_MODE) != MODE_WORKSPACE_WRITE)
+		return 0;
+	TRY(add_plain(c, RULE_WRITE, FROM_WORKSPACE, "."));
+	return policy_compile_tmp(c->policy, c->host, c->plan) ? 0 : error_nomem(c->err);
 }
 
 static bool is_same_folder(const struct stat *st, const char *path, int *resource_error)
@@ -186,18 +149,13 @@ static bool is_same_folder(const struct stat *st, const char *path, int *resourc
 static int check_workspace(struct compiler *c, struct strv *warnings)
 {
 	const char *workspace = c->host->workspace;
-	struct buf cause = {0};
 	struct stat st;
-	int rc, resource_error = 0;
+	int resource_error = 0;
 
 	errno = ENOTDIR;
-	if (stat(workspace, &st) < 0 || !S_ISDIR(st.st_mode)) {
-		buf_addf(&cause, "%s: %s", workspace, strerror(errno));
-		rc = policy_error(c->policy, policy_line(c->policy, KEY_WORKSPACE), "workspace",
-				  buf_text(&cause), c->err);
-		buf_clear(&cause);
-		return rc;
-	}
+	if (stat(workspace, &st) < 0 || !S_ISDIR(st.st_mode))
+		return policy_errorf(c->policy, policy_line(c->policy, KEY_WORKSPACE), "workspace",
+				     c->err, "%s: %s", workspace, strerror(errno));
 	if (policy_number(c->policy, KEY_MODE) == MODE_WORKSPACE_WRITE &&
 	    (is_same_folder(&st, "/", &resource_error) ||
 	     is_same_folder(&st, c->host->home, &resource_error)) &&
@@ -208,35 +166,30 @@ static int check_workspace(struct compiler *c, struct strv *warnings)
 	return resource_error_report(0, resource_error, "workspace", c->err);
 }
 
-/* We write there from outside, so a link that a command planted must not choose the file. */
+/* The log is written from outside, so a link that a command planted must not choose the file. */
 static int locate_audit_log(struct compiler *c)
 {
 	struct sandbox_plan lenient = *c->plan;
-	struct strv links = {0};
-	struct rule_tree tree = {0};
+	AUTO_STRV links = {0};
+	CLEANUP(tree_clear) struct rule_tree tree = {0};
 	struct resolved log;
-	int rc = 0;
 
 	lenient.access.waived = BIT(GUARANTEE_PROTECT);
 	errno = resolve("/", c->host->audit, &(struct resolve_options){.links = &links}, &log);
 	if (errno)
-		rc = error_errno(c->err, SBX_EPOLICY, "audit: cannot open %s", c->host->audit);
-	else if (links.count)
-		rc = tree_resolve(&lenient.access, TREE_PREVIEW, &tree, NULL, c->err);
-	for (size_t i = 0; rc == 0 && i < links.count; i++)
+		return error_errno(c->err, SBX_EPOLICY, "audit: cannot open %s", c->host->audit);
+	if (links.count)
+		TRY(tree_resolve(&lenient.access, TREE_PREVIEW, &tree, NULL, c->err));
+	for (size_t i = 0; i < links.count; i++)
 		if ((tree_movable(&tree, links.items[i]) ||
 		     path_within(links.items[i], tree.workspace)) &&
 		    !tree_movable(&tree, log.path))
-			rc = error_set(
+			return error_set(
 				c->err, SBX_EPOLICY,
 				"audit: %s is a link that a command could have planted; name "
 				"the file itself",
 				links.items[i]);
-	if (rc == 0 && !(c->plan->audit = strdup(log.path)))
-		rc = error_nomem(c->err);
-	tree_clear(&tree);
-	strv_clear(&links);
-	return rc;
+	return (c->plan->audit = strdup(log.path)) ? 0 : error_nomem(c->err);
 }
 
 int policy_compile_paths(const sbx_policy *policy, const struct host *host,
@@ -245,10 +198,8 @@ int policy_compile_paths(const sbx_policy *policy, const struct host *host,
 	static const enum key keys[] = {KEY_READ, KEY_WRITE,	    KEY_PROTECT,
 					KEY_DENY, KEY_UNIX_SOCKETS, KEY_EXPOSE};
 	struct compiler c = {policy, host, plan, err, MOST_ALTERNATIVES};
-	int rc = check_workspace(&c, warnings);
 
-	if (rc < 0)
-		return rc;
+	TRY(check_workspace(&c, warnings));
 	plan->access.autorun = true;
 	plan->access.secrets = SECRETS_HIDDEN;
 	plan->access.holds_times =
@@ -265,15 +216,14 @@ int policy_compile_paths(const sbx_policy *policy, const struct host *host,
 	    !builtin_capture(strv_items(&host->env), &plan->access) ||
 	    (policy->file && !(plan->access.policy_file = strdup(policy->file))))
 		return error_nomem(err);
-	rc = policy_compile_mounts(policy, host, plan, err);
-	if (rc == 0)
-		rc = add_implied(&c);
-	for (int kind = 0; rc == 0 && kind <= RULE_EXPOSE; kind++)
-		rc = add_key(&c, keys[kind], (enum rule_kind)kind);
-	if (rc == 0 &&
-	    (plan->access.secrets != SECRETS_EXPOSED || policy_caches(policy) != CACHES_NONE))
-		rc = policy_locate_state(policy, host, &plan->access.state, err);
-	if (rc == 0)
-		rc = policy_fit_origin(policy, plan, warnings, err);
-	return rc < 0 || !host->audit ? rc : locate_audit_log(&c);
+	TRY(policy_compile_mounts(policy, host, plan, err));
+	TRY(add_implied(&c));
+	for (enum rule_kind kind = 0; kind <= RULE_EXPOSE; kind++)
+		for (size_t i = 0; i < policy->settings[keys[kind]].count; i++)
+			TRY(add_stated(&c, keys[kind], kind,
+				       &policy->settings[keys[kind]].values[i]));
+	if (plan->access.secrets != SECRETS_EXPOSED || policy_caches(policy) != CACHES_NONE)
+		TRY(policy_locate_state(policy, host, &plan->access.state, err));
+	TRY(policy_fit_origin(policy, plan, warnings, err));
+	return host->audit ? locate_audit_log(&c) : 0;
 }

@@ -1,16 +1,15 @@
 #include "policy/policy.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "protocol/plan.h"
 #include "util/array.h"
 
-int policy_error(const sbx_policy *policy, int line, const char *key, const char *cause,
-		 sbx_error **err)
+int policy_errorf(const sbx_policy *policy, int line, const char *key, sbx_error **err,
+		  const char *format, ...)
 {
-	struct buf text = {0};
-	int rc;
+	AUTO_BUF text = {0};
+	va_list arguments;
 
 	if (line && policy->file)
 		buf_addf(&text, "%s: ", policy->file);
@@ -18,33 +17,34 @@ int policy_error(const sbx_policy *policy, int line, const char *key, const char
 		buf_addf(&text, "line %d: ", line);
 	if (key)
 		buf_addf(&text, "%.100s: ", key);
-	rc = text.failed ? error_nomem(err)
-			 : error_set(err, SBX_EPOLICY, "%s%s", buf_text(&text), cause);
-	buf_clear(&text);
-	return rc;
-}
-
-static int fail_with(const sbx_policy *policy, int line, const char *key, struct buf *why,
-		     sbx_error **err)
-{
-	int rc = why->failed ? error_nomem(err) : policy_error(policy, line, key, why->data, err);
-
-	buf_clear(why);
-	return rc;
+	va_start(arguments, format);
+	buf_vaddf(&text, format, arguments);
+	va_end(arguments);
+	return text.failed ? error_nomem(err) : error_set(err, SBX_EPOLICY, "%s", buf_text(&text));
 }
 
 int policy_find_key(const sbx_policy *policy, int line, const char *name, sbx_error **err)
 {
-	int key = key_find(name);
-	struct buf why = {0};
+	const int key = key_find(name);
 
 	if (key >= 0)
 		return key;
 	if (key_is_section(name))
-		buf_addf(&why, "a section, which holds keys and takes no value of its own");
-	else
-		buf_addf(&why, "unknown key; did you mean \"%s\"?", key_nearest(name));
-	return fail_with(policy, line, name, &why, err);
+		return policy_error(policy, line, name,
+				    "a section, which holds keys and takes no value of its own",
+				    err);
+	return policy_errorf(policy, line, name, err, "unknown key; did you mean \"%s\"?",
+			     key_nearest(name));
+}
+
+static int parse(const sbx_policy *policy, enum key key, struct value *value, sbx_error **err)
+{
+	AUTO_BUF why = {0};
+
+	if (key_parse(key, value->text, &value->number, &why))
+		return 0;
+	return why.failed ? error_nomem(err)
+			  : policy_error(policy, value->line, key_table[key].name, why.data, err);
 }
 
 static bool store(struct setting *setting, bool append, struct value value)
@@ -77,16 +77,14 @@ void policy_unset(sbx_policy *policy, enum key key)
 int policy_put(sbx_policy *policy, enum key key, const char *text, int line, sbx_error **err)
 {
 	struct value value = {.text = (char *)text, .line = line};
-	struct buf why = {0};
 
-	if (!key_parse(key, text, &value.number, &why))
-		return fail_with(policy, line, key_table[key].name, &why, err);
+	TRY(parse(policy, key, &value, err));
 	if (!store(&policy->settings[key], key_table[key].list, value))
 		return error_nomem(err);
-	/* As a grant on top of a file, it brings the host's loopback with it. */
+	/* As a grant on top of a file, the network brings the host's loopback with it. */
 	if (key == KEY_NETWORK && value.number && !line)
 		policy_unset(policy, KEY_LOOPBACK);
-	/* Whoever sets it by our own name means it. */
+	/* A CPU limit that is set by its own key is no longer best effort. */
 	if (key == KEY_CPUS)
 		policy->best_effort &= ~BIT(GUARANTEE_CPUS);
 	if (key == KEY_BACKEND)
@@ -112,16 +110,15 @@ int policy_key_of(const sbx_policy *policy, const char *assignment, sbx_error **
 
 int policy_widen(sbx_policy *policy, const char *grant, sbx_error **err)
 {
-	int key = policy_key_of(policy, grant, err), rc;
+	const int key = policy_key_of(policy, grant, err);
 	struct setting *setting;
 
+	TRY(key);
 	/* The first entry under `read` or `hosts` would take away all the rest. */
-	if (key < 0 || (key == KEY_READ && !policy_states(policy, KEY_READ)) ||
+	if ((key == KEY_READ && !policy_states(policy, KEY_READ)) ||
 	    (key == KEY_HOSTS && policy_number(policy, KEY_NETWORK)))
-		return key < 0 ? key : 0;
-	rc = policy_put(policy, (enum key)key, strchr(grant, '=') + 1, 0, err);
-	if (rc < 0)
-		return rc;
+		return 0;
+	TRY(policy_put(policy, (enum key)key, strchr(grant, '=') + 1, 0, err));
 	setting = &policy->settings[key];
 	setting->values[setting->count - 1].approved = true;
 	/* Whoever approves the whole network lifts the list. */
@@ -132,25 +129,15 @@ int policy_widen(sbx_policy *policy, const char *grant, sbx_error **err)
 
 int policy_check_grant(const char *grant, sbx_error **err)
 {
-	static const enum key grantable[] = {KEY_READ,	   KEY_WRITE, KEY_GIT,		KEY_NETWORK,
-					     KEY_LOOPBACK, KEY_HOSTS, KEY_UNIX_SOCKETS, KEY_DEVICES,
-					     KEY_EXPOSE,   KEY_TMP,   KEY_HARD_LINKS};
 	static const sbx_policy unnamed;
-	int key = policy_key_of(&unnamed, grant, err);
-	struct buf why = {0};
-	int64_t number;
+	const int key = policy_key_of(&unnamed, grant, err);
 
-	if (key < 0)
-		return key;
-	for (size_t i = 0; i < ARRAY_SIZE(grantable); i++)
-		if ((int)grantable[i] == key)
-			return key_parse(grantable[i], strchr(grant, '=') + 1, &number, &why)
-				       ? 0
-				       : fail_with(&unnamed, 0, key_table[key].name, &why, err);
+	TRY(key);
+	if (key_table[key].grantable)
+		return parse(&unnamed, key, &(struct value){.text = strchr(grant, '=') + 1}, err);
 	return policy_error(&unnamed, 0, grant,
 			    "not a grant: expected read, write, expose, git, tmp, hard_links, "
-			    "network, loopback, hosts, "
-			    "unix_sockets or devices",
+			    "network, loopback, hosts, unix_sockets or devices",
 			    err);
 }
 

@@ -43,8 +43,10 @@ struct sbx_policy {
 };
 
 /* An error about a key that also names the file and the line, where there is one. */
-int policy_error(const sbx_policy *policy, int line, const char *key, const char *cause,
-		 sbx_error **err);
+int policy_errorf(const sbx_policy *policy, int line, const char *key, sbx_error **err,
+		  const char *format, ...) PRINTF(5);
+#define policy_error(policy, line, key, cause, err)                                                \
+	policy_errorf(policy, line, key, err, "%s", cause)
 /* Fails with a suggestion if there is no such key. */
 int policy_find_key(const sbx_policy *policy, int line, const char *name, sbx_error **err);
 int policy_put(sbx_policy *policy, enum key key, const char *text, int line, sbx_error **err);

@@ -1,32 +1,22 @@
 #include "policy/slip.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
 
+#include "util/ascii.h"
 #include "util/glob.h"
 #include "util/path.h"
 
-#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
+#define LETTERS UPPER_CASE LOWER_CASE "_"
 #define LIST "it looks like several values; give each as an entry or an option of its own"
 #define VARIABLE "variables are not expanded, and the home folder is written ~"
 #define NAME "an entry is a bare name or a shell pattern"
 
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
-
 static bool starts_with_any(const char *text, const char *const *starts)
 {
-	while (*starts && !starts_with(text, *starts))
+	while (*starts && !string_starts(text, *starts))
 		starts++;
 	return *starts;
-}
-
-static bool is_among(char c, const char *set)
-{
-	return c && strchr(set, c);
 }
 
 static bool is_bracketed(const char *text)
@@ -34,23 +24,23 @@ static bool is_bracketed(const char *text)
 	return *text == '[' && strchr(text, ']') == text + strlen(text) - 1;
 }
 
-/* As a shell, a template or Windows writes one. */
+/* Whether a variable starts here, as a shell, a template or Windows writes it. */
 static bool starts_variable(const char *at)
 {
 	const size_t name = strspn(at + 1, LETTERS);
 
-	return (at[0] == '$' && (name || is_among(at[1], "{("))) || starts_with(at, "{{") ||
+	return (at[0] == '$' && (name || char_is_in(at[1], "{("))) || string_starts(at, "{{") ||
 	       (at[0] == '%' && name > 2 && at[1 + name] == '%');
 }
 
-/* What a shell, another file format or a paste has left in the text. */
+/* Finds what a shell, another file format or a paste has left in the text. */
 static const char *find_residue(const char *text)
 {
 	static const char *const quotes[] = {"\"", "'", "`", "\u2018", "\u201c", "\u201e", NULL};
 	static const char *const unseen[] = {"\u00a0", "\u200b", "\ufeff", "\x7f", NULL};
 	const char *const last = text + strlen(text) - 1;
 
-	if (starts_with_any(text, quotes) || is_among(*last, "\"'`"))
+	if (starts_with_any(text, quotes) || char_is_in(*last, "\"'`"))
 		return "a straight or curly quote is part of it";
 	if (*text == ' ' || *last == ' ')
 		return "it starts or ends with a space";
@@ -63,10 +53,10 @@ static const char *find_residue(const char *text)
 			return "it holds a line break, a tab, a no-break space or the like";
 		if (at == text && starts_variable(at))
 			return VARIABLE;
-		if (is_among(*at, "{,") &&
-		    (at[1] == ':' || (at[1] == '~' && is_among(at[2], LETTERS))))
+		if (char_is_in(*at, "{,") &&
+		    (at[1] == ':' || (at[1] == '~' && char_is_in(at[2], LETTERS))))
 			return "neither a named set nor ~user is expanded in a list";
-		if (*at == '\\' && !is_among(*++at, strpbrk(text, "*?[{") ? "*?[]{},\\" : ""))
+		if (*at == '\\' && !char_is_in(*++at, strpbrk(text, "*?[{") ? "*?[]{},\\" : ""))
 			return "a backslash separates no folders, and escapes only in a pattern";
 	}
 	return NULL;
@@ -80,11 +70,11 @@ static const char *find_separator(const char *text, const char *separators, bool
 	for (const char *at = text; *at; at++)
 		if (is_pattern && *at == '\\' && at[1])
 			at++;
-		else if (is_pattern && is_among(*at, "{[") && strchr(at, *at == '{' ? '}' : ']'))
+		else if (is_pattern && char_is_in(*at, "{[") && strchr(at, *at == '{' ? '}' : ']'))
 			depth++;
-		else if (depth && is_among(*at, "}]"))
+		else if (depth && char_is_in(*at, "}]"))
 			depth--;
-		else if (is_among(*at, separators) && (!depth || at[1] == ' '))
+		else if (char_is_in(*at, separators) && (!depth || at[1] == ' '))
 			return at;
 	return NULL;
 }
@@ -104,7 +94,7 @@ static bool holds_second_path(const char *text, bool is_pattern)
 /* The length of a first "/" or "~/", after which "./" marks a path as meant. */
 static int root_length(const char *path)
 {
-	return path[0] == '/' ? 1 : 2 * starts_with(path, "~/");
+	return path[0] == '/' ? 1 : 2 * string_starts(path, "~/");
 }
 
 static bool takes_patterns(enum key key)
@@ -119,21 +109,22 @@ static bool needs_two_marks(enum key key, const char *text)
 	       holds_second_path(text, takes_patterns(key));
 }
 
-static bool closes(enum key key)
+static bool is_restriction(enum key key)
 {
 	return takes_patterns(key) || key == KEY_COMMANDS_DENY;
 }
 
 /* Programs pass real paths as grants, and a grant that matches nothing opens nothing. */
-static bool stands_as_it_is(enum key key, const char *text)
+static bool is_literal(enum key key, const char *text)
 {
-	return (text[0] == '/' && !closes(key)) || starts_with(text + root_length(text), "./");
+	return (text[0] == '/' && !is_restriction(key)) ||
+	       string_starts(text + root_length(text), "./");
 }
 
-/* What real names hold too, such as "My Notes" or "routes/$id.tsx". */
-static const char *find_doubt(enum key key, const char *text, bool is_relative)
+/* Finds the slips that could also be real names, such as "My Notes" or "routes/$id.tsx". */
+static const char *find_ambiguity(enum key key, const char *text, bool is_relative)
 {
-	const char *separators = closes(key) && is_relative ? " ,;:|" : ",;|";
+	const char *separators = is_restriction(key) && is_relative ? " ,;:|" : ",;|";
 
 	for (const char *at = text; *at; at++)
 		if (starts_variable(at))
@@ -155,8 +146,8 @@ static const char *find_in_path(enum key key, const char *text)
 	const int root = root_length(text);
 	const char *residue;
 
-	if (stands_as_it_is(key, text))
-		return needs_two_marks(key, text) && !starts_with(text, "././") ? LIST : NULL;
+	if (is_literal(key, text))
+		return needs_two_marks(key, text) && !string_starts(text, "././") ? LIST : NULL;
 	if ((residue = find_residue(text)))
 		return residue;
 	if (text[0] == '~' && text[1] && !root)
@@ -165,19 +156,19 @@ static const char *find_in_path(enum key key, const char *text)
 		return "an entry is one program, without arguments";
 	if (key_table[key].list && holds_second_path(text, takes_patterns(key)))
 		return LIST;
-	return makes_rule(key) ? NULL : find_doubt(key, text, !root);
+	return makes_rule(key) ? NULL : find_ambiguity(key, text, !root);
 }
 
 static const char *find_in_name(const char *text)
 {
-	if (is_among(*text, "%-!") || is_bracketed(text))
+	if (char_is_in(*text, "%-!") || is_bracketed(text))
 		return NAME;
 	for (const char *at = text; *at; at++)
 		if (*at == '\\' && at[1])
 			at++;
-		else if (is_among(*at, " ,;:|{}"))
+		else if (char_is_in(*at, " ,;:|{}"))
 			return LIST;
-		else if (starts_with(at, ".*") || !is_among(*at, LETTERS "0123456789*?[]!-.%()"))
+		else if (string_starts(at, ".*") || !char_is_in(*at, LETTERS DIGITS "*?[]!-.%()"))
 			return NAME;
 	return NULL;
 }
@@ -192,7 +183,7 @@ static bool describe(enum key key, const char *text, const char *cause, struct b
 	if (key_table[key].type == TYPE_PATH)
 		buf_addf(why, "For a file that really has this name, write \"%.*s%s%.200s\"", root,
 			 text,
-			 needs_two_marks(key, text) && !starts_with(text, "./") ? "././" : "./",
+			 needs_two_marks(key, text) && !string_starts(text, "./") ? "././" : "./",
 			 text + root);
 	else
 		buf_addf(why, "For a variable that really has this name, put a backslash before "
@@ -211,23 +202,21 @@ bool slip_find(enum key key, const char *text, struct buf *why)
 /* Whether the first so many bytes of a value name a file, or match one. */
 static bool names_file(const char *base, const char *text, size_t length)
 {
-	struct strv matches = {0};
+	AUTO_STRV matches = {0};
 	char part[PATH_MAX], path[PATH_MAX];
 	struct stat st;
-	bool found;
 	int fixed;
 
 	snprintf(part, sizeof(part), "%.*s", (int)length, text);
 	fixed = glob_fixed_length(part);
 	if (!path_join_into(path, base, part))
 		return false;
-	found = lstat(path, &st) == 0;
-	if (!found && fixed >= 0) {
-		path[strlen(path) - strlen(part + fixed)] = '\0';
-		found = glob_expand(path, part + fixed, &matches) && matches.count;
-	}
-	strv_clear(&matches);
-	return found;
+	if (lstat(path, &st) == 0)
+		return true;
+	if (fixed < 0)
+		return false;
+	path[strlen(path) - strlen(part + fixed)] = '\0';
+	return glob_expand(path, part + fixed, &matches) && matches.count;
 }
 
 bool slip_find_on_disk(enum key key, const char *text, const char *workspace, const char *home,
@@ -237,17 +226,16 @@ bool slip_find_on_disk(enum key key, const char *text, const char *workspace, co
 	const char *base = !root ? workspace : root == 1 ? "/" : home, *name = text + root;
 	const char *cause, *space = strchr(name, ' ');
 
-	if (stands_as_it_is(key, text) || !base)
+	if (is_literal(key, text) || !base)
 		return false;
-	cause = find_doubt(key, name, !root);
-	/* An absolute path with a space may be for another machine, unless its first word is here.
-	 */
-	if (!cause && closes(key) && space && !strchr(space, '/') &&
+	cause = find_ambiguity(key, name, !root);
+	/* A path with a space may be for another machine, unless its first word is a file. */
+	if (!cause && is_restriction(key) && space && !strchr(space, '/') &&
 	    !names_file(base, name, strlen(name)) && names_file(base, name, (size_t)(space - name)))
 		return describe(key, text, LIST, why);
 	for (const char *rest = name; cause && *rest;) {
 		rest += strcspn(rest + 1, "/") + 1;
-		if (!find_doubt(key, rest, !root))
+		if (!find_ambiguity(key, rest, !root))
 			return !names_file(base, name, (size_t)(rest - name)) &&
 			       describe(key, text, cause, why);
 	}

@@ -1,4 +1,4 @@
-/* Nearly any text is a name, so a slip of the pen would give a rule that matches nothing. */
+/* Finding slips: nearly any text is a name, so a mistyped rule would silently match nothing. */
 #ifndef POLICY_SLIP_H
 #define POLICY_SLIP_H
 
@@ -6,7 +6,7 @@
 
 /* If a path or a variable's name looks like a slip, appends the cause and the remedy to why. */
 bool slip_find(enum key key, const char *text, struct buf *why);
-/* The same for a rule's path that could be a slip or a real name, such as "My Notes". */
+/* Looks on disk to tell a slip from a real name, such as "My Notes". */
 bool slip_find_on_disk(enum key key, const char *text, const char *workspace, const char *home,
 		       struct buf *why);
 

@@ -30,7 +30,7 @@ bool policy_compile_tmp(const sbx_policy *policy, const struct host *host,
 	       (policy->origin.no_tmpdir || !tmpdir || *tmpdir != '/' || grant(plan, tmpdir));
 }
 
-/* There the host's own folder serves as it is, and ours would be litter. */
+/* In the workspace the host's TMPDIR serves as it is, and another folder would be litter. */
 static bool is_in_workspace(const struct sandbox_plan *plan, const char *folder,
 			    int *resource_error)
 {
@@ -42,7 +42,7 @@ static bool is_in_workspace(const struct sandbox_plan *plan, const char *folder,
 	       !place.missing && path_within(place.path, workspace.path);
 }
 
-/* Into PATH_MAX bytes. The host's TMPDIR comes before /tmp. */
+/* Fills PATH_MAX bytes of path. The host's TMPDIR comes before /tmp. */
 static bool choose_tmpdir(const struct sandbox_plan *plan, char *path, int *resource_error)
 {
 	struct rule rule;
@@ -73,7 +73,7 @@ bool policy_fit_tmp(struct sandbox_plan *plan)
 		return false;
 	if (plan->access.broker)
 		return true;
-	/* Nothing else can tell the command's files from the rest. */
+	/* Only the broker can tell the command's files from the rest. */
 	for (size_t i = plan->access.rule.count; i-- > 0;)
 		if (rule_parse(plan->access.rule.items[i], &rule) && rule.source == FROM_TMP)
 			strv_remove(&plan->access.rule, i);

@@ -1,11 +1,9 @@
 /* key_parse(): what each type of value may look like. */
-#include <limits.h>
-#include <string.h>
 #include <strings.h>
 
 #include "access/hosts.h"
 #include "policy/slip.h"
-#include "protocol/plan.h"
+#include "util/ascii.h"
 #include "util/path.h"
 
 struct unit {
@@ -24,23 +22,18 @@ static const struct unit duration_units[] = {
 static const struct unit thousandths[] = {{"", 1000}, {0}};
 static const struct unit ones[] = {{"", 1}, {0}};
 
-static bool is_digit(char c)
-{
-	return c >= '0' && c <= '9';
-}
-
-/* Not strtod(), whose decimal point follows the host's locale. */
+/* strtod() will not do, since its decimal point follows the host's locale. */
 static bool parse_amount(const char *text, const struct unit *unit, int64_t *number)
 {
 	const int64_t largest = BIT(52);
 	int64_t whole = 0, fraction = 0, scale = 1;
 
-	if (!is_digit(text[text[0] == '.']))
+	if (!char_is_in(text[text[0] == '.'], DIGITS))
 		return false;
-	for (; is_digit(*text) && whole <= largest; text++)
+	for (; char_is_in(*text, DIGITS) && whole <= largest; text++)
 		whole = whole * 10 + (*text - '0');
 	if (*text == '.' && unit != ones)
-		for (text++; is_digit(*text); text++)
+		for (text++; char_is_in(*text, DIGITS); text++)
 			if (scale < 1000000) {
 				fraction = fraction * 10 + (*text - '0');
 				scale *= 10;
@@ -54,7 +47,7 @@ static bool parse_amount(const char *text, const struct unit *unit, int64_t *num
 	return true;
 }
 
-static int parse_switch(const char *text)
+int key_parse_switch(const char *text)
 {
 	static const char *const words[] = {"off", "on", "false", "true", "no", "yes", NULL};
 	int at = strings_find_any_case(words, text);
@@ -67,7 +60,7 @@ int key_find_choice(const char *const *choices, const char *text)
 	if (choices == backend_choices && strcasecmp(text, "landlock") == 0)
 		return CHOOSE_NAMED + SBX_BACKEND_SECCOMP;
 	/* YAML tools rewrite `off` as `false`. */
-	return strings_find_any_case(choices, parse_switch(text) == 0 ? "off" : text);
+	return strings_find_any_case(choices, key_parse_switch(text) == 0 ? "off" : text);
 }
 
 static const char *check_path(enum key key, const char *text)
@@ -77,7 +70,7 @@ static const char *check_path(enum key key, const char *text)
 	if (key == KEY_COMMANDS_DENY && (strpbrk(text, "*?") || text[strlen(text) - 1] == '/'))
 		return "a program's name or path, and not a pattern or a folder";
 	if (key == KEY_DEVICES)
-		return strncmp(text, "/dev/", strlen("/dev/")) == 0 || strcmp(text, ":gpu") == 0
+		return string_starts(text, "/dev/") || strcmp(text, ":gpu") == 0
 			       ? NULL
 			       : "a path in /dev, or :gpu";
 	if (text[0] != ':' || (key == KEY_READ && strcmp(text, ":system") == 0) ||
@@ -85,8 +78,7 @@ static const char *check_path(enum key key, const char *text)
 	    ((key == KEY_DENY || key == KEY_EXPOSE) && strcmp(text, ":secrets") == 0))
 		return NULL;
 	return "a path, :system under read, :autorun under write, or :secrets under deny or "
-	       "expose; "
-	       "write ./ before any other colon";
+	       "expose; write ./ before any other colon";
 }
 
 static bool is_target(const char *text)
@@ -114,7 +106,7 @@ bool key_tidy_target(char *target)
 
 	if (length > 1 && target[length - 1] == '/')
 		target[--length] = '\0';
-	while (strncmp(target + skip, "./", 2) == 0)
+	while (string_starts(target + skip, "./"))
 		skip += 2;
 	memmove(target, target + skip, length - skip + 1);
 	return path_join_into(whole, "/", target) && is_target(whole) && target[0] != '~';
@@ -122,7 +114,6 @@ bool key_tidy_target(char *target)
 
 bool key_split_mount(const char *text, struct mount_value *mount)
 {
-
 	text = take_path(text, mount->source);
 	text = text && *text ? take_path(text + 1, mount->target) : NULL;
 	if (!text)
@@ -137,8 +128,7 @@ bool key_split_mount(const char *text, struct mount_value *mount)
 
 static bool is_host_name(const char *text)
 {
-	size_t length =
-		strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-");
+	size_t length = strspn(text, LOWER_CASE UPPER_CASE DIGITS ".-");
 
 	return length && length <= 64 && !text[length] && !strchr(".-", text[0]);
 }
@@ -151,7 +141,7 @@ static const char *check(enum key key, const char *text, int64_t *number)
 		*number = key_find_choice(key_table[key].choices, text);
 		return *number < 0 ? "one of" : NULL;
 	case TYPE_SWITCH:
-		*number = parse_switch(text);
+		*number = key_parse_switch(text);
 		return *number < 0 ? "on or off, true or false" : NULL;
 	case TYPE_PATH:
 		return check_path(key, text);
@@ -161,8 +151,7 @@ static const char *check(enum key key, const char *text, int64_t *number)
 		return key_split_mount(text, &(struct mount_value){0})
 			       ? NULL
 			       : "SOURCE:TARGET, and then perhaps :ro or :rw; a target is a plain "
-				 "path, "
-				 "and cannot lead outside by \"..\"";
+				 "path, and cannot lead outside by \"..\"";
 	case TYPE_HOSTNAME:
 		return is_host_name(text) ? NULL : "up to 64 letters, digits, dots and hyphens";
 	case TYPE_DESTINATION:
@@ -205,7 +194,7 @@ bool key_parse(enum key key, const char *text, int64_t *number, struct buf *why)
 			buf_addf(why, "%s %s", i ? "," : "", info->choices[i]);
 		return false;
 	}
-	if (info->refused == -1 || (info->refused && info->refused & BIT(*number))) {
+	if (info->refused && info->refused & BIT(*number)) {
 		buf_addf(why, "\"%.100s\" is not supported by this release", text);
 		return false;
 	}

@@ -3,14 +3,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
-static void *member(const void *record, const struct field *field)
+static void *member(const void *object, const struct field *field)
 {
-	return (char *)record + field->offset;
+	return (char *)object + field->offset;
 }
 
-/* Not by printf(), since a plan can have tens of thousands. */
+/* A plan can have tens of thousands of words, for which printf() is too slow. */
 static bool add_word(struct strv *words, const char *name, const char *value)
 {
 	char *word = malloc(strlen(name) + strlen(value) + sizeof("="));
@@ -35,10 +34,10 @@ static bool encode_field(const struct field *field, const void *value, struct st
 	return true;
 }
 
-bool fields_encode(const struct field *fields, const void *record, struct strv *words)
+bool fields_encode(const struct field *fields, const void *object, struct strv *words)
 {
 	for (; fields->name; fields++)
-		if (!encode_field(fields, member(record, fields), words))
+		if (!encode_field(fields, member(object, fields), words))
 			return false;
 	return true;
 }
@@ -54,7 +53,7 @@ const struct field *fields_find(const struct field *fields, const char *word)
 	return NULL;
 }
 
-int fields_decode_word(const struct field *fields, const char *word, void *record, sbx_error **err)
+int fields_decode_word(const struct field *fields, const char *word, void *object, sbx_error **err)
 {
 	const struct field *field = fields_find(fields, word);
 	const char *value = word + strcspn(word, "=") + 1;
@@ -64,28 +63,26 @@ int fields_decode_word(const struct field *fields, const char *word, void *recor
 		return error_set(err, SBX_EHELPER, "library and helper disagree on \"%.40s\"",
 				 word);
 	if (field->type == FIELD_LIST)
-		return strv_add(member(record, field), value) ? 0 : error_nomem(err);
+		return strv_add(member(object, field), value) ? 0 : error_nomem(err);
 	if (field->type == FIELD_TEXT) {
-		text = member(record, field);
+		text = member(object, field);
 		free(*text);
 		*text = strdup(value);
 		return *text ? 0 : error_nomem(err);
 	}
 	errno = 0;
-	*(int64_t *)member(record, field) = strtoll(value, &end, 10);
+	*(int64_t *)member(object, field) = strtoll(value, &end, 10);
 	if (errno || end == value || *end)
 		return error_set(err, SBX_EHELPER, "\"%.40s\" does not hold a number", word);
 	return 0;
 }
 
-int fields_decode(const struct field *fields, const char *const *words, void *record,
+int fields_decode(const struct field *fields, const char *const *words, void *object,
 		  sbx_error **err)
 {
-	int rc = 0;
-
-	for (; rc == 0 && *words; words++)
-		rc = fields_decode_word(fields, *words, record, err);
-	return rc;
+	for (; *words; words++)
+		TRY(fields_decode_word(fields, *words, object, err));
+	return 0;
 }
 
 static bool copy_field(enum field_type type, const void *from, void *to)
@@ -125,23 +122,23 @@ bool fields_equal(const struct field *fields, const void *a, const void *b)
 	return true;
 }
 
-void fields_forget(const struct field *fields, void *record)
+void fields_forget(const struct field *fields, void *object)
 {
 	static const size_t sizes[] = {[FIELD_NUMBER] = sizeof(int64_t),
 				       [FIELD_TEXT] = sizeof(char *),
 				       [FIELD_LIST] = sizeof(struct strv)};
 
 	for (; fields->name; fields++)
-		memset(member(record, fields), 0, sizes[fields->type]);
+		memset(member(object, fields), 0, sizes[fields->type]);
 }
 
-void fields_clear(const struct field *fields, void *record)
+void fields_clear(const struct field *fields, void *object)
 {
 	for (const struct field *field = fields; field->name; field++) {
 		if (field->type == FIELD_LIST)
-			strv_clear(member(record, field));
+			strv_clear(member(object, field));
 		else if (field->type == FIELD_TEXT)
-			free(*(char **)member(record, field));
+			free(*(char **)member(object, field));
 	}
-	fields_forget(fields, record);
+	fields_forget(fields, object);
 }

@@ -18,26 +18,26 @@ struct field {
 };
 
 /* clang-format off */
-#define FIELD(record, member, type) {#member, FIELD_##type, offsetof(struct record, member)}
+#define FIELD(object, member, type) {#member, FIELD_##type, offsetof(struct object, member)}
 /* A field with any name, whose type follows from the member's. */
-#define FIELD_AT(name, record, member)                                                             \
+#define FIELD_AT(name, object, member)                                                             \
 	{name,                                                                                     \
-	 _Generic(((struct record *)0)->member,                                                    \
+	 _Generic(((struct object *)0)->member,                                                    \
 		  int64_t: FIELD_NUMBER, char *: FIELD_TEXT, struct strv: FIELD_LIST),             \
-	 offsetof(struct record, member)}
+	 offsetof(struct object, member)}
 /* clang-format on */
 
-bool fields_encode(const struct field *fields, const void *record, struct strv *words);
+bool fields_encode(const struct field *fields, const void *object, struct strv *words);
 /* The field that a word names, or NULL. */
 const struct field *fields_find(const struct field *fields, const char *word);
-int fields_decode_word(const struct field *fields, const char *word, void *record, sbx_error **err);
-/* Fills a zeroed record. Clear it afterwards even on failure. */
-int fields_decode(const struct field *fields, const char *const *words, void *record,
+int fields_decode_word(const struct field *fields, const char *word, void *object, sbx_error **err);
+/* Fills a zeroed object. Clear it afterwards even on failure. */
+int fields_decode(const struct field *fields, const char *const *words, void *object,
 		  sbx_error **err);
 bool fields_copy(const struct field *fields, const void *from, void *to);
 bool fields_equal(const struct field *fields, const void *a, const void *b);
 /* Zeroes the fields and frees nothing, for a shallow copy. */
-void fields_forget(const struct field *fields, void *record);
-void fields_clear(const struct field *fields, void *record);
+void fields_forget(const struct field *fields, void *object);
+void fields_clear(const struct field *fields, void *object);
 
 #endif

@@ -1,6 +1,6 @@
 #include "protocol/plan.h"
 
-#include <string.h>
+#include "util/ascii.h"
 
 const char *const guarantee_names[] = {
 	"write",
@@ -60,8 +60,7 @@ static bool wrap(const struct strv *variables, const char *prefix, struct strv *
 static bool unwrap(const char *const *env, const char *prefix, struct strv *variables)
 {
 	for (; *env; env++)
-		if (strncmp(*env, prefix, strlen(prefix)) == 0 &&
-		    !strv_add(variables, *env + strlen(prefix)))
+		if (string_starts(*env, prefix) && !strv_add(variables, *env + strlen(prefix)))
 			return false;
 	return true;
 }
@@ -87,18 +86,18 @@ bool plan_export(const struct sandbox_plan *plan, const struct command_plan *com
 int plan_import(const char *const *args, const char *const *env, struct sandbox_plan *plan,
 		struct command_plan *command, sbx_error **err)
 {
-	int end = strings_find(args, "--"), rc = 0;
+	const int end = strings_find(args, "--");
 
 	if (end < 0)
 		return error_set(err, SBX_EINVAL, "this program is started by libsbx; see sbx(1)");
-	for (int i = 0; rc == 0 && i < end; i++)
-		rc = plan_decode_word(args[i], plan, command, err);
-	if (rc == 0 && !(unwrap(env, PLAN_ENV_PREFIX, &command->env) &&
-			 unwrap(env, PLAN_BACKEND_PREFIX, &plan->backend_env) &&
-			 unwrap(env, PLAN_UPSTREAM_PREFIX, &plan->upstream) &&
-			 strv_add_all(&command->arg, args + end + 1)))
-		rc = error_nomem(err);
-	return rc;
+	for (int i = 0; i < end; i++)
+		TRY(plan_decode_word(args[i], plan, command, err));
+	if (!(unwrap(env, PLAN_ENV_PREFIX, &command->env) &&
+	      unwrap(env, PLAN_BACKEND_PREFIX, &plan->backend_env) &&
+	      unwrap(env, PLAN_UPSTREAM_PREFIX, &plan->upstream) &&
+	      strv_add_all(&command->arg, args + end + 1)))
+		return error_nomem(err);
+	return 0;
 }
 
 void plan_clear(struct sandbox_plan *plan)

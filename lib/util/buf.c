@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,15 +50,11 @@ void buf_add(struct buf *buf, const void *bytes, size_t length)
 	buf_commit(buf, length);
 }
 
-void buf_addf(struct buf *buf, const char *format, ...)
+void buf_vaddf(struct buf *buf, const char *format, va_list args)
 {
-	va_list args;
 	char *text;
-	int length;
+	const int length = vasprintf(&text, format, args);
 
-	va_start(args, format);
-	length = vasprintf(&text, format, args);
-	va_end(args);
 	if (length < 0) {
 		buf->failed = true;
 		return;
@@ -68,29 +63,32 @@ void buf_addf(struct buf *buf, const char *format, ...)
 	free(text);
 }
 
+void buf_addf(struct buf *buf, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	buf_vaddf(buf, format, args);
+	va_end(args);
+}
+
 bool buf_add_file(struct buf *buf, const char *path, size_t limit)
 {
-	enum {
-		CHUNK = 4096
-	};
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	size_t start = buf->length;
-	ssize_t got = -1;
+	const size_t chunk = 4096, start = buf->length;
+	AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
-	while (fd >= 0) {
-		char *space = buf_reserve(buf, CHUNK);
+	if (fd < 0)
+		return false;
+	while (buf->length - start <= limit) {
+		char *space = buf_reserve(buf, chunk);
+		const ssize_t got = space ? fd_read(fd, space, chunk) : -1;
 
-		got = space ? fd_read(fd, space, CHUNK) : -1;
 		if (got <= 0)
-			break;
+			return got == 0;
 		buf_commit(buf, (size_t)got);
-		if (buf->length - start > limit) {
-			errno = EFBIG;
-			break;
-		}
 	}
-	fd_close(&fd);
-	return got == 0;
+	errno = EFBIG;
+	return false;
 }
 
 const char *buf_text(const struct buf *buf)

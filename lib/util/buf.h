@@ -2,6 +2,8 @@
 #ifndef UTIL_BUF_H
 #define UTIL_BUF_H
 
+#include <stdarg.h>
+
 #include "util/error.h"
 
 struct buf {
@@ -11,14 +13,13 @@ struct buf {
 	bool failed;
 };
 
-/*
- * Space for that many more bytes at the end, or NULL; buf_commit() counts those that were
- * filled.
- */
+/* Gives room for that many more bytes, or NULL. buf_commit() counts the bytes that were filled. */
 char *buf_reserve(struct buf *buf, size_t extra);
 void buf_commit(struct buf *buf, size_t filled);
 void buf_add(struct buf *buf, const void *bytes, size_t length);
 void buf_addf(struct buf *buf, const char *format, ...) PRINTF(2);
+__attribute__((format(printf, 2, 0))) void buf_vaddf(struct buf *buf, const char *format,
+						     va_list args);
 /* Appends a file of at most limit bytes. On failure errno says why. */
 bool buf_add_file(struct buf *buf, const char *path, size_t limit);
 /* Never NULL. */

@@ -1,3 +1,4 @@
+/* Deadlines on the monotonic clock. */
 #ifndef UTIL_CLOCK_H
 #define UTIL_CLOCK_H
 

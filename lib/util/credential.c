@@ -1,49 +1,28 @@
 #include "util/credential.h"
 
-#include <string.h>
 #include <strings.h>
 
 #include "util/array.h"
-
-/* Not <ctype.h>, which follows the host's locale. */
-#define LOWER "abcdefghijklmnopqrstuvwxyz"
-#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define DIGITS "0123456789"
-#define BLANKS " \t\r\n"
+#include "util/ascii.h"
 
 struct span {
 	const char *start;
 	const char *end;
 };
 
-static bool is_one_of(char c, const char *set)
+static bool is_between(char c, char first, char last)
 {
-	return c && strchr(set, c);
-}
-
-static bool is_lower(char c)
-{
-	return c >= 'a' && c <= 'z';
-}
-
-static bool is_upper(char c)
-{
-	return c >= 'A' && c <= 'Z';
+	return c >= first && c <= last;
 }
 
 static bool is_letter(char c)
 {
-	return is_lower(c) || is_upper(c);
-}
-
-static bool is_digit(char c)
-{
-	return c >= '0' && c <= '9';
+	return is_between(c, 'a', 'z') || is_between(c, 'A', 'Z');
 }
 
 static bool is_name_part(char c)
 {
-	return is_letter(c) || is_digit(c) || c == '_' || c == '-' || c == '.';
+	return is_letter(c) || is_between(c, '0', '9') || c == '_' || c == '-' || c == '.';
 }
 
 static const char *skip_name(const char *at)
@@ -53,7 +32,7 @@ static const char *skip_name(const char *at)
 	return at;
 }
 
-static bool starts_with(const char *text, const char *start)
+static bool starts_any_case(const char *text, const char *start)
 {
 	return strncasecmp(text, start, strlen(start)) == 0;
 }
@@ -82,7 +61,7 @@ static bool is_bundler_host(const char *key, size_t length)
 		    : memchr(key, '/', length) != NULL;
 }
 
-/* Whole words and endings, so that KEYBOARD and TOKENIZERS_PARALLELISM pass. */
+/* Only whole words and endings count, so that KEYBOARD and TOKENIZERS_PARALLELISM pass. */
 enum secret_key credential_key(const char *key, size_t length)
 {
 	static const char wholes[] = "key keys pass pat jwt cred creds";
@@ -101,7 +80,8 @@ enum secret_key credential_key(const char *key, size_t length)
 
 		if (!is_letter(*at++))
 			continue;
-		while (at < end && is_letter(*at) && !(is_lower(at[-1]) && is_upper(*at)))
+		while (at < end && is_letter(*at) &&
+		       !(is_between(at[-1], 'a', 'z') && is_between(*at, 'A', 'Z')))
 			word.end = ++at;
 		names = matches(word, wholes, true) ||
 			matches((struct span){key, at}, endings, false);
@@ -111,75 +91,60 @@ enum secret_key credential_key(const char *key, size_t length)
 	return names ? NAMES_SECRET : mentions ? MENTIONS_SECRET : PLAIN_KEY;
 }
 
-/* Made of what tokens are made of, and with a digit or with capitals among small letters. */
+/* Whether the span has only a token's characters, with a digit or with mixed case among them. */
 static bool looks_random(struct span span, size_t least)
 {
 	size_t digits = 0, capitals = 0, small = 0, length = (size_t)(span.end - span.start);
 
 	for (const char *at = span.start; at < span.end; at++) {
-		if (!is_name_part(*at) && !is_one_of(*at, "+/=%~"))
+		if (!is_name_part(*at) && !char_is_in(*at, "+/=%~"))
 			return false;
-		digits += is_digit(*at);
-		capitals += is_upper(*at);
-		small += is_lower(*at);
+		digits += is_between(*at, '0', '9');
+		capitals += is_between(*at, 'A', 'Z');
+		small += is_between(*at, 'a', 'z');
 	}
 	return length >= least && (digits || (capitals > length / 4 && small));
 }
 
+/* The prefixes that issuers give their tokens, by the least length of what follows. */
+static const struct {
+	size_t least;
+	const char *prefixes[9];
+} issuers[] = {
+	{16, {"AKIA", "ASIA"}},
+	{20,
+	 {"dckr_pat_", "glpat-", "rk_live_", "sk_live_", "sk_test_", "xapp-", "xoxb-", "xoxp-"}},
+	{24, {"hvs."}},
+	{30, {"gho_", "ghp_", "ghr_", "ghs_", "ghu_", "github_pat_", "hf_", "ya29."}},
+	{32, {"sk-"}},
+	{35, {"AIza"}},
+	{36, {"npm_"}},
+	{40, {"rubygems_", "sqa_", "squ_"}},
+	{50, {"AGE-SECRET-KEY-", "pypi-"}},
+	{60, {"SG.", "dop_v1_", "eyJ"}},
+};
+
+static bool is_token(const char *at, const char *rest, size_t least, struct span *found)
+{
+	const char *run = rest;
+
+	*found = (struct span){at, skip_name(at)};
+	/* Base64 of any JSON starts as a web token does, but has no dots. */
+	if (*at == 'e' && !memchr(at, '.', (size_t)(found->end - at)))
+		return false;
+	/* A branch or a folder may start alike, but is made of short words. */
+	while (run < found->end && strspn(run, LOWER_CASE UPPER_CASE DIGITS) < 14)
+		run += strspn(run, LOWER_CASE UPPER_CASE DIGITS) + 1;
+	return (run < found->end || strcspn(rest, UPPER_CASE) < (size_t)(found->end - rest)) &&
+	       looks_random((struct span){rest, found->end}, least);
+}
+
 static bool find_token(const char *at, struct span *found)
 {
-	static const struct {
-		const char *prefix;
-		size_t least; /* after the prefix */
-	} issuers[] = {
-		{"AGE-SECRET-KEY-", 50},
-		{"AIza", 35},
-		{"AKIA", 16},
-		{"ASIA", 16},
-		{"SG.", 60},
-		{"dckr_pat_", 20},
-		{"dop_v1_", 60},
-		{"eyJ", 60},
-		{"gho_", 30},
-		{"ghp_", 30},
-		{"ghr_", 30},
-		{"ghs_", 30},
-		{"ghu_", 30},
-		{"github_pat_", 30},
-		{"glpat-", 20},
-		{"hf_", 30},
-		{"hvs.", 24},
-		{"npm_", 36},
-		{"pypi-", 50},
-		{"rk_live_", 20},
-		{"rubygems_", 40},
-		{"sk-", 32},
-		{"sk_live_", 20},
-		{"sk_test_", 20},
-		{"sqa_", 40},
-		{"squ_", 40},
-		{"xapp-", 20},
-		{"xoxb-", 20},
-		{"xoxp-", 20},
-		{"ya29.", 30},
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(issuers); i++) {
-		const char *prefix = issuers[i].prefix, *rest, *run;
-
-		if (*at != *prefix || strncmp(at, prefix, strlen(prefix)) != 0)
-			continue;
-		rest = at + strlen(prefix);
-		*found = (struct span){at, skip_name(at)};
-		/* Base64 of any JSON starts as a web token does, but has no dots. */
-		if (*at == 'e' && !memchr(at, '.', (size_t)(found->end - at)))
-			return false;
-		/* A branch or a folder may start alike, but is made of short words. */
-		for (run = rest; run < found->end && strspn(run, LOWER UPPER DIGITS) < 14;)
-			run += strspn(run, LOWER UPPER DIGITS) + 1;
-		return (run < found->end || strcspn(rest, UPPER) < (size_t)(found->end - rest)) &&
-		       looks_random((struct span){rest, found->end}, issuers[i].least);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(issuers); i++)
+		for (const char *const *prefix = issuers[i].prefixes; *prefix; prefix++)
+			if (*at == **prefix && string_starts(at, *prefix))
+				return is_token(at, at + strlen(*prefix), issuers[i].least, found);
 	return false;
 }
 
@@ -187,29 +152,30 @@ static bool find_private_key(const char *at, struct span *found)
 {
 	const char *label, *end;
 
-	if (strncmp(at, "-----BEGIN ", 11) != 0)
+	if (!string_starts(at, "-----BEGIN "))
 		return false;
-	label = at + 11;
-	if (!memmem(label, strspn(label, UPPER DIGITS " "), "PRIVATE KEY", 11))
+	label = at + strlen("-----BEGIN ");
+	if (!memmem(label, strspn(label, UPPER_CASE DIGITS " "), "PRIVATE KEY", 11))
 		return false;
 	end = strstr(label, "-----END ");
 	if (end)
-		end += 9 + strspn(end + 9, UPPER DIGITS " ");
+		end += 9 + strspn(end + 9, UPPER_CASE DIGITS " ");
 	*found = (struct span){at, end ? end + strspn(end, "-") : at + strlen(at)};
 	return true;
 }
 
-/* Up to a blank, a quote, or the next URL of a list. */
+/* A URL ends at a blank, a quote, or the next URL of a list. */
 static const char *end_of_url(const char *at)
 {
-	while (*at && !is_one_of(*at, BLANKS "\"<>") && !(*at == ':' && starts_with(at, "://")))
+	while (*at && !char_is_in(*at, BLANKS "\"<>") &&
+	       !(*at == ':' && starts_any_case(at, "://")))
 		at++;
 	return at;
 }
 
 static const char *first_of(struct span span, const char *set)
 {
-	while (span.start < span.end && !is_one_of(*span.start, set))
+	while (span.start < span.end && !char_is_in(*span.start, set))
 		span.start++;
 	return span.start;
 }
@@ -218,7 +184,7 @@ static const char *last_at_sign(struct span span)
 {
 	while (span.end > span.start)
 		if (*--span.end == '@')
-			return starts_with(span.end, "@sha256:") ? NULL : span.end;
+			return starts_any_case(span.end, "@sha256:") ? NULL : span.end;
 	return NULL;
 }
 
@@ -232,7 +198,7 @@ static bool find_user(struct span url, bool is_ssh, enum text_kind kind, struct 
 	if (has_password) {
 		const char *after = colon + 1 + strspn(colon + 1, DIGITS);
 
-		if (after > colon + 1 && (after == authority.end || is_one_of(*after, ",;'")))
+		if (after > colon + 1 && (after == authority.end || char_is_in(*after, ",;'")))
 			return false;
 		/* People leave a slash in a password unescaped. */
 		if (!sign && colon + 1 < authority.end && colon[1] != '$')
@@ -257,7 +223,7 @@ static bool find_in_path(struct span url, struct span *found)
 
 	url.end = first_of(url, "?#',");
 	for (; part.end < url.end; part.start = part.end + 1) {
-		bool after_t = part.start - url.start > 3 && starts_with(part.start - 3, "/t/");
+		bool after_t = part.start - url.start > 3 && starts_any_case(part.start - 3, "/t/");
 
 		part.end = first_of((struct span){part.start, url.end}, "/");
 		*found = (struct span){part.start - 1, part.end};
@@ -269,16 +235,18 @@ static bool find_in_path(struct span url, struct span *found)
 				 : (struct span){part.start, url.end};
 		if ((is_hook || after_t) && looks_random(part, 20))
 			return true;
-		is_hook |= starts_with(part.start, "hooks.") || starts_with(part.start, "hook.") ||
-			   starts_with(part.start, "webhook") || matches(part, "hook hooks", true);
+		is_hook |= starts_any_case(part.start, "hooks.") ||
+			   starts_any_case(part.start, "hook.") ||
+			   starts_any_case(part.start, "webhook") ||
+			   matches(part, "hook hooks", true);
 	}
 	return false;
 }
 
-/* user:password@host:port, user:password@tcp(host), and Oracle's user/password@host. */
-static bool find_bare_user(const char *at, struct span *found)
+/* Finds user:password@host:port, user:password@tcp(host), and Oracle's user/password@host. */
+static bool find_user_without_scheme(const char *at, struct span *found)
 {
-	bool is_oracle = starts_with(at, "jdbc:oracle:thin:");
+	bool is_oracle = starts_any_case(at, "jdbc:oracle:thin:");
 	const char *user = is_oracle ? at + strlen("jdbc:oracle:thin:") : at;
 	const char *mark = skip_name(user), *sign, *port;
 
@@ -289,17 +257,18 @@ static bool find_bare_user(const char *at, struct span *found)
 		return false;
 	port = skip_name(sign + 1);
 	*found = (struct span){user, sign + !is_oracle};
-	return is_oracle || *port == '(' || (*port == ':' && is_digit(port[1]));
+	return is_oracle || *port == '(' || (*port == ':' && is_between(port[1], '0', '9'));
 }
 
-/* What is inside the quotes, or else up to one of the stops or to a quote that closes. */
+/* A value is what is inside the quotes, or else runs to one of the stops or to a quote that closes.
+ */
 static struct span value_at(const char *at, const char *stops)
 {
-	size_t escaped = *at == '\\' && is_one_of(at[1], "\"'");
+	size_t escaped = *at == '\\' && char_is_in(at[1], "\"'");
 	char quote = at[escaped];
 	const char *end;
 
-	if (is_one_of(quote, "\"'") || (quote == '{' && at[-1] == '=')) {
+	if (char_is_in(quote, "\"'") || (quote == '{' && at[-1] == '=')) {
 		quote = quote == '{' ? '}' : quote;
 		at += escaped + 1;
 		for (end = at; *end && *end != '\n' && *end != quote; end++) {
@@ -310,22 +279,22 @@ static struct span value_at(const char *at, const char *stops)
 		/* The quote may have closed a string that ends with the key. */
 		return (struct span){at, *end && *end != '\n' ? end : at};
 	}
-	for (end = at; *end && !is_one_of(*end, "\r\n") && !is_one_of(*end, stops); end++) {
-		if (is_one_of(*end, "\"'") && (!end[1] || is_one_of(end[1], BLANKS ",;]}")))
+	for (end = at; *end && !char_is_in(*end, "\r\n") && !char_is_in(*end, stops); end++) {
+		if (char_is_in(*end, "\"'") && (!end[1] || char_is_in(end[1], BLANKS ",;]}")))
 			break;
-		if (starts_with(end, "&amp;"))
+		if (starts_any_case(end, "&amp;"))
 			end += 4;
 	}
-	return (struct span){at, is_one_of(*at, "[{") ? at : end};
+	return (struct span){at, char_is_in(*at, "[{") ? at : end};
 }
 
-/* key=value, "key": "value", Key: value and --key value. before is what precedes the key. */
+/* Finds key=value, "key": "value", Key: value and --key value. before is what precedes the key. */
 static bool find_pair(const char *at, char before, enum text_kind kind, struct span *found)
 {
 	struct span key = {strncmp(at, "-D", 2) == 0 ? at + 2 : at, skip_name(at)};
-	bool in_query = is_one_of(before, "?&"), quoted = is_one_of(*key.end, "\"'");
+	bool in_query = char_is_in(before, "?&"), quoted = char_is_in(*key.end, "\"'");
 	const char *mark = key.end + quoted + strspn(key.end + quoted, " \t");
-	bool is_option = starts_with(at, "--") && *key.end == ' ' && *mark != '=';
+	bool is_option = starts_any_case(at, "--") && *key.end == ' ' && *mark != '=';
 	bool is_header = *mark == ':' && !quoted;
 	const char *value = is_option ? mark : mark + !!*mark;
 	bool vague;
@@ -339,8 +308,8 @@ static bool find_pair(const char *at, char before, enum text_kind kind, struct s
 		value += strspn(value, " \t");
 	vague = is_option || is_header || matches(key, "key keys auth code", false);
 	if (matches(key, "authorization", false) &&
-	    is_one_of(value[strspn(value, LOWER UPPER)], " "))
-		value += strspn(value, LOWER UPPER) + 1;
+	    char_is_in(value[strspn(value, LOWER_CASE UPPER_CASE)], " "))
+		value += strspn(value, LOWER_CASE UPPER_CASE) + 1;
 	*found = value_at(value, in_query	 ? " \t&#"
 				 : before == ';' ? ";"
 				 : *mark == ':'	 ? " \t,}"
@@ -364,7 +333,7 @@ static bool find_at(const char *text, const char *at, enum text_kind kind, struc
 
 	if (before == ';' && matches((struct span){text, at}, "&amp;", false))
 		before = '&';
-	if (*at == ':' && starts_with(at, "://")) {
+	if (*at == ':' && starts_any_case(at, "://")) {
 		struct span url = {at + 3, end_of_url(at + 3)};
 
 		return find_user(url, matches((struct span){text, at}, "ssh", false), kind,
@@ -375,14 +344,14 @@ static bool find_at(const char *text, const char *at, enum text_kind kind, struc
 		return true;
 	if (!is_name_part(*at) || is_name_part(before))
 		return false;
-	if (starts_with(at, "bearer ")) {
+	if (starts_any_case(at, "bearer ")) {
 		*found = value_at(at + 7, " \t,");
 		if (looks_random(*found, 16))
 			return true;
 	}
 	return find_token(at, found) ||
-	       (is_one_of(before, BLANKS "\"'=") && find_bare_user(at, found)) ||
-	       (is_one_of(before, BLANKS "\"'=;&?,{(:") && find_pair(at, before, kind, found));
+	       (char_is_in(before, BLANKS "\"'=") && find_user_without_scheme(at, found)) ||
+	       (char_is_in(before, BLANKS "\"'=;&?,{(:") && find_pair(at, before, kind, found));
 }
 
 bool credential_in(const char *text, enum text_kind kind)
@@ -397,21 +366,19 @@ bool credential_in(const char *text, enum text_kind kind)
 
 void credential_strip(const char *text, enum text_kind kind, struct buf *out)
 {
-	struct buf rest = {0};
+	AUTO_BUF rest = {0};
 	struct span found;
-	size_t at = 0;
 
 	/*
-	 * A credential is found from a place before it, and others may lie in between. So each is
-	 * marked, and the search goes on from that place.
+	 * A credential is found from a place before it, and others may lie in between. So each one
+	 * is overwritten with NULs in a copy, and the search goes on from that place.
 	 */
 	buf_add(&rest, text, strlen(text));
-	for (; !rest.failed && text[at]; at++)
-		if (rest.data[at] && find_at(text, text + at, kind, &found))
+	out->failed |= rest.failed;
+	for (size_t i = 0; i < rest.length; i++)
+		if (rest.data[i] && find_at(text, text + i, kind, &found))
 			memset(rest.data + (found.start - text), 0,
 			       (size_t)(found.end - found.start));
-	out->failed |= rest.failed;
-	for (size_t i = 0; !rest.failed && i < at; i += strlen(rest.data + i) + 1)
+	for (size_t i = 0; i < rest.length; i += strlen(rest.data + i) + 1)
 		buf_add(out, rest.data + i, strlen(rest.data + i));
-	buf_clear(&rest);
 }

@@ -4,13 +4,13 @@
 
 #include "util/strv.h"
 
-/* The host's own. Never NULL. */
+/* The process's own environment. Never NULL. */
 const char *const *env_current(void);
 /* For the helper alone. The list is not copied. */
 void env_replace(const char *const *env);
 const char *env_get(const char *const *env, const char *name);
 void env_unset(struct strv *env, const char *name);
-/* NAME=VALUE sets, and a bare NAME removes. False without memory. */
+/* NAME=VALUE sets, and a lone NAME removes. False without memory. */
 bool env_apply(struct strv *env, const char *entry);
 bool env_set(struct strv *env, const char *name, const char *value);
 

@@ -11,7 +11,7 @@
 /* For each code, the error that a failure gets when there is no memory to describe it. */
 static const struct {
 	const char *name;
-	sbx_error bare;
+	sbx_error fallback;
 } codes[] = {
 #define CODE(constant) [-(constant)] = {#constant, {constant, "out of memory"}}
 	CODE(SBX_EINVAL),	CODE(SBX_ENOMEM),  CODE(SBX_ESYSTEM), CODE(SBX_EPOLICY),
@@ -19,9 +19,9 @@ static const struct {
 	CODE(SBX_ETOOBIG),	CODE(SBX_EAGAIN),
 };
 
-static sbx_error *bare_error(int code)
+static sbx_error *fallback_error(int code)
 {
-	return (sbx_error *)&codes[error_name(code) ? -code : -SBX_ENOMEM].bare;
+	return (sbx_error *)&codes[error_name(code) ? -code : -SBX_ENOMEM].fallback;
 }
 
 __attribute__((format(printf, 4, 0))) static void
@@ -40,7 +40,7 @@ store(sbx_error **err, int code, const char *cause, const char *format, va_list 
 	va_end(again);
 	error = length < 0 ? NULL : malloc(sizeof(*error) + (size_t)length + tail);
 	if (!error) {
-		*err = bare_error(code);
+		*err = fallback_error(code);
 		return;
 	}
 	message = (char *)(error + 1);
@@ -73,7 +73,7 @@ void error_store_errno(sbx_error **err, int code, const char *format, ...)
 
 void error_free(sbx_error *error)
 {
-	if (error && error != bare_error(error->code))
+	if (error && error != fallback_error(error->code))
 		free(error);
 }
 

@@ -10,7 +10,7 @@
 
 #ifdef __APPLE__
 #include <sys/event.h>
-/* Nothing is born closing on exec there, so each descriptor is lifted to a copy that does. */
+/* macOS cannot make a pipe or socket that closes on exec, so each is replaced by such a copy. */
 #define pipe2(ends, flags) pipe(ends)
 #undef SOCK_CLOEXEC
 #define SOCK_CLOEXEC 0

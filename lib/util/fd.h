@@ -1,4 +1,4 @@
-/* Descriptors. Those made here close on exec and stay clear of the ones that a child is given. */
+/* Making and using descriptors. New ones close on exec, and avoid the numbers that a child gets. */
 #ifndef UTIL_FD_H
 #define UTIL_FD_H
 
@@ -7,10 +7,7 @@
 
 #include "util/cleanup.h"
 
-/*
- * Above the standard streams, which the host may have closed, and the helper's fixed
- * descriptors.
- */
+/* Above the standard streams, which the host may have closed, and the helper's fixed numbers. */
 enum {
 	FD_FIRST_FREE = 5
 };
@@ -21,7 +18,7 @@ void fd_close(int *fd);
 /* Yields the descriptor and stores -1, to return one that would otherwise be closed. */
 int fd_take(int *fd);
 int fd_dup(int fd);
-/* Takes a descriptor that was made elsewhere, and gives it back as if it was made here. */
+/* Moves a descriptor that was made elsewhere to FD_FIRST_FREE or above. */
 int fd_lift(int fd);
 bool fd_pipe(int ends[2]);
 int fd_socket(int family, int type);

@@ -5,9 +5,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "util/path.h"
@@ -121,8 +119,7 @@ static void part_to_regex(const char *at, struct buf *regex)
 
 		if (end) {
 			const bool negated = at[1] == '!' || at[1] == '^';
-			/* A first "]" and a last "-" are members, so the slash goes between them.
-			 */
+			/* A first "]" and a last "-" are members, so the slash goes between. */
 			const int head = negated && at[2] == ']';
 
 			at += 1 + negated + head;
@@ -193,7 +190,8 @@ static bool list(const char *path, const char *part, struct strv *matched, struc
 static bool expand(const char *dir, const char *pattern, struct strv *found, int *links_left)
 {
 	struct stat st;
-	struct strv matched = {0}, folders = {0};
+	AUTO_STRV matched = {0};
+	AUTO_STRV folders = {0};
 	const char *part = pattern;
 	bool ok;
 
@@ -215,8 +213,6 @@ static bool expand(const char *dir, const char *pattern, struct strv *found, int
 		ok = expand(matched.items[i], next_part(part), found, links_left);
 	for (size_t i = 0; ok && i < folders.count; i++)
 		ok = expand(folders.items[i], pattern, found, links_left);
-	strv_clear(&matched);
-	strv_clear(&folders);
 	return ok;
 }
 
@@ -243,12 +239,11 @@ static bool leads_to(const char *pattern, const char *tail, const char *path)
 
 bool glob_tells_apart(const char *pattern, const char *folder, const char *from, const char *to)
 {
-	struct strv found = {0};
-	bool differs = false;
+	AUTO_STRV found = {0};
 
-	for (const char *tail = pattern; !differs && *tail; tail = next_part(tail))
-		if (leads_to(pattern, tail, from) != leads_to(pattern, tail, to))
-			differs = !expand(folder, tail, &found, &(int){0}) || found.count;
-	strv_clear(&found);
-	return differs;
+	for (const char *tail = pattern; *tail; tail = next_part(tail))
+		if (leads_to(pattern, tail, from) != leads_to(pattern, tail, to) &&
+		    (!expand(folder, tail, &found, &(int){0}) || found.count))
+			return true;
+	return false;
 }

@@ -1,4 +1,4 @@
-/* What tells a file from a later one that gets its name, or even its inode number. */
+/* Telling a file from a later one that gets its name, or even its inode number. */
 #ifndef UTIL_IDENTITY_H
 #define UTIL_IDENTITY_H
 
@@ -12,7 +12,7 @@ struct identity {
 
 /* Follows no link at the end of the path. Sets errno. */
 bool identity_of(const char *path, struct identity *identity);
-/* The same from a folder's descriptor. */
+/* Looks the path up from a folder's descriptor. */
 bool identity_at(int dir, const char *path, struct identity *identity);
 
 #endif

@@ -1,10 +1,60 @@
 #include "util/json.h"
 
+#include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "util/base64.h"
+
+struct input {
+	const char *at, *pause, *end;
+};
+
+static size_t feed(void *buffer, size_t size, void *context)
+{
+	struct input *input = context;
+	const size_t left =
+		(size_t)((input->at < input->pause ? input->pause : input->end) - input->at);
+
+	if (errno == ENOMEM)
+		return (size_t)-1;
+	size = size < left ? size : left;
+	memcpy(buffer, input->at, size);
+	input->at += size;
+	return size;
+}
+
+/*
+ * Jansson ignores a failure to grow its buffer for a token. So the text goes into an array, after a
+ * string that is longer than any token and makes the buffer grow once and for all. feed() stops
+ * before that string's last quote if memory ran out. The string's length is odd, so that the quote
+ * never falls where the buffer is full.
+ */
+json_t *json_parse(const char *text, size_t length, size_t flags, json_error_t *error)
+{
+	const size_t padding = length | 1, prefix = padding + strlen("[\"\",");
+	AUTO_BUF all = {0};
+	json_t *array, *value;
+	bool failed;
+
+	buf_addf(&all, "[\"%*s\",", (int)padding, "");
+	buf_add(&all, text, length);
+	buf_add(&all, "]", 1);
+	*error = (json_error_t){0};
+	errno = all.failed ? ENOMEM : 0;
+	if (all.failed)
+		return NULL;
+	array = json_load_callback(
+		feed, &(struct input){all.data, all.data + prefix - 2, all.data + all.length},
+		flags, error);
+	failed = errno == ENOMEM;
+	error->position -= (int)prefix;
+	value = !failed && json_array_size(array) == 2 ? json_incref(json_array_get(array, 1))
+						       : NULL;
+	json_decref(array);
+	errno = failed ? ENOMEM : 0;
+	return value;
+}
 
 /* The length of the well-formed character at the start, or 0. */
 static size_t character_length(const unsigned char *bytes, size_t left)
@@ -73,16 +123,16 @@ static json_t *base64(const char *bytes, size_t length)
 	return from_buf(&text);
 }
 
-static json_t *list_of(const char *const *texts, json_t *(*convert)(const char *, size_t))
-{
-	json_t *list = json_array();
+typedef json_t *encoder(const char *bytes, size_t length);
 
-	for (; list && *texts; texts++)
-		if (json_array_append_new(list, convert(*texts, strlen(*texts))) < 0) {
-			json_decref(list);
+static json_t *list_of(const char *const *texts, encoder *encode)
+{
+	AUTO_JSON list = json_array();
+
+	for (; *texts; texts++)
+		if (json_array_append_new(list, encode(*texts, strlen(*texts))) < 0)
 			return NULL;
-		}
-	return list;
+	return json_incref(list);
 }
 
 json_t *json_lossy(const char *text)
@@ -128,22 +178,19 @@ bool json_put_list(json_t *object, const char *key, const char *const *texts)
 	       (all_valid(texts) || put_exact(object, key, list_of(texts, base64)));
 }
 
-static json_t *map_of(const char *const *entries, json_t *(*convert)(const char *, size_t))
+static json_t *map_of(const char *const *entries, encoder *encode)
 {
-	json_t *map = json_object();
+	AUTO_JSON map = json_object();
 
-	for (; map && *entries; entries++) {
-		size_t length = strcspn(*entries, "=");
+	for (; *entries; entries++) {
+		const size_t length = strcspn(*entries, "=");
 		const char *value = *entries + length + ((*entries)[length] == '=');
-		json_t *name = lossy(*entries, length);
+		AUTO_JSON name = lossy(*entries, length);
 
-		if (!json_put(map, json_string_value(name), convert(value, strlen(value)))) {
-			json_decref(map);
-			map = NULL;
-		}
-		json_decref(name);
+		if (!json_put(map, json_string_value(name), encode(value, strlen(value))))
+			return NULL;
 	}
-	return map;
+	return json_incref(map);
 }
 
 bool json_put_map(json_t *object, const char *key, const char *const *entries)
@@ -162,10 +209,7 @@ int json_finish(json_t *object, bool ok, char **text, sbx_error **err)
 {
 	struct buf out = {0};
 
-	/*
-	 * Not json_dumps(): the host may have given Jansson an allocator that free() does not
-	 * fit.
-	 */
+	/* json_dumps() would use the host's allocator for Jansson, which free() may not fit. */
 	ok = ok && json_dump_callback(object, collect, &out, JSON_REAL_PRECISION(12)) == 0;
 	json_decref(object);
 	if (!ok || out.failed) {

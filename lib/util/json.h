@@ -1,4 +1,4 @@
-/* Putting arbitrary bytes into JSON. A NULL value counts as a failed allocation throughout. */
+/* Reading JSON, and putting arbitrary bytes into it. A NULL value counts as a failed allocation. */
 #ifndef UTIL_JSON_H
 #define UTIL_JSON_H
 
@@ -6,6 +6,13 @@
 
 #include "util/error.h"
 
+#define AUTO_JSON CLEANUP(json_decrefp) json_t *
+
+/*
+ * As json_loadb(), which in Jansson 2.14 overruns a buffer if an allocation fails. Here that gives
+ * NULL with errno set to ENOMEM, and any other failure clears errno.
+ */
+json_t *json_parse(const char *text, size_t length, size_t flags, json_error_t *error);
 bool json_is_utf8(const char *bytes, size_t length);
 /* Bytes that are not UTF-8 become U+FFFD. A NULL text becomes null. */
 json_t *json_lossy(const char *text);

@@ -16,7 +16,7 @@ struct whereabouts {
 	bool is_folder, is_mount_root;
 };
 
-/* By statx(), whose AT_* flags it takes. */
+/* Calls statx(), whose AT_* flags it takes. */
 bool kernel_locate(int dir, const char *path, int flags, struct whereabouts *found);
 /* As renameat2(). */
 int kernel_rename(int from, const char *from_name, int to, const char *to_name, unsigned int flags);

@@ -4,7 +4,7 @@
 
 #include "util/strv.h"
 
-/* Into an empty list. It stays incomplete if the folder is huge or cannot be read. */
+/* Fills an empty list, which stays incomplete if the folder is huge or cannot be read. */
 void listing_read(const char *folder, struct strv *files);
 bool listing_has(const struct strv *files, const char *name);
 

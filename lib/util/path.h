@@ -11,7 +11,7 @@
 bool path_within(const char *path, const char *dir);
 /* A new string: path if it is absolute, else base/path. NULL without memory. */
 char *path_join(const char *base, const char *path);
-/* Into PATH_MAX bytes. Fails with ENAMETOOLONG. */
+/* Joins into PATH_MAX bytes. Fails with ENAMETOOLONG. */
 bool path_join_into(char *out, const char *base, const char *path);
 /* Gives path, which lies within from, the same place within to. Into PATH_MAX bytes. */
 bool path_rebase(const char *path, const char *from, const char *to, char *out);
@@ -24,7 +24,7 @@ bool path_up(char *path);
 int path_compare(const char *a, const char *b);
 
 /* These two search canonical paths that strv_sort_unique() has sorted. */
-/* The length of the longest one that path is or lies below, or 0. */
+/* The length of the longest entry that path is or lies below, or 0. */
 size_t paths_closest(const struct strv *sorted, const char *path);
 bool paths_any_within(const struct strv *sorted, const char *dir);
 

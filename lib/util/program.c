@@ -1,8 +1,6 @@
 #include "util/program.h"
 
 #include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "util/path.h"
@@ -45,7 +43,7 @@ bool program_identify(const char *base, const char *path, struct resolved *file,
 {
 	static const char *const many_in_one[] = {"busybox", "toybox", "coreutils", "rustup",
 						  "ccache",  "snap",   "mise",	    NULL};
-	struct strv links = {0};
+	AUTO_STRV links = {0};
 	int cause = resolve(base, path, &(struct resolve_options){.links = &links}, file);
 	bool found = !cause && !file->missing && S_ISREG(file->st.st_mode);
 
@@ -53,6 +51,5 @@ bool program_identify(const char *base, const char *path, struct resolved *file,
 	    strcmp(path_last(path), path_last(file->path)) != 0)
 		cause = resolve("/", links.items[links.count - 1],
 				&(struct resolve_options){.keep_last_link = true}, file);
-	strv_clear(&links);
 	return !resource_error_save(resource_error, cause) && found;
 }

@@ -1,3 +1,4 @@
+/* Finding the file that a program's name stands for. */
 #ifndef UTIL_PROGRAM_H
 #define UTIL_PROGRAM_H
 

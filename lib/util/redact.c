@@ -4,16 +4,15 @@
  */
 #include "util/redact.h"
 
+#include <errno.h>
 #include <fnmatch.h>
-#include <jansson.h>
 #include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 
 #include "util/array.h"
+#include "util/ascii.h"
 #include "util/credential.h"
-
-#define BLANKS " \t\r\n"
+#include "util/json.h"
 
 enum format {
 	NPMRC,
@@ -28,16 +27,6 @@ enum format {
 	ONLY_CREDENTIALS
 };
 
-static bool is_one_of(char c, const char *set)
-{
-	return c && strchr(set, c);
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* A key that only mentions a secret may name a scope or a registry, with a URL or a table. */
 static bool is_secret(const char *key, size_t length, const char *value)
 {
@@ -47,13 +36,13 @@ static bool is_secret(const char *key, size_t length, const char *value)
 	if (strcmp(value, "true") == 0 || strcmp(value, "false") == 0)
 		return false;
 	return verdict == NAMES_SECRET ||
-	       (verdict == MENTIONS_SECRET && *value && !is_one_of(*value, "{<") &&
-		!starts_with(value, "http://") && !starts_with(value, "https://"));
+	       (verdict == MENTIONS_SECRET && *value && !char_is_in(*value, "{<") &&
+		!string_starts(value, "http://") && !string_starts(value, "https://"));
 }
 
 /* Keys and values */
 
-/* Just after the string that starts here, or NULL if it has no end. */
+/* Gives the end of the string that starts here, or NULL if it has none. */
 static const char *skip_string(const char *at, enum format format)
 {
 	char quote = *at;
@@ -61,7 +50,7 @@ static const char *skip_string(const char *at, enum format format)
 
 	for (const char *end = at + width; *end; end++) {
 		if ((*end == '\\' && quote == '"' && end[1]) ||
-		    (format != TOML && quote == '\'' && starts_with(end, "''"))) {
+		    (format != TOML && quote == '\'' && string_starts(end, "''"))) {
 			end++;
 		} else if (strncmp(end, at, width) == 0) {
 			while (width == 3 && end[3] == quote)
@@ -80,12 +69,12 @@ static const char *read_property(const char *at, struct buf *entry)
 	bool in_value = false;
 
 	while (*at && *at != '\n') {
-		if (starts_with(at, "\\\n")) {
+		if (string_starts(at, "\\\n")) {
 			at += 2 + strspn(at + 2, " \t\f");
 			continue;
 		}
-		in_value |= is_one_of(*at, "=: ");
-		if (*at == '\\' && in_value && is_one_of(at[1], ":=/@"))
+		in_value |= char_is_in(*at, "=: ");
+		if (*at == '\\' && in_value && char_is_in(at[1], ":=/@"))
 			at++;
 		else if (*at == '\\' && at[1])
 			buf_add(entry, at++, 1);
@@ -94,7 +83,7 @@ static const char *read_property(const char *at, struct buf *entry)
 	return at;
 }
 
-/* One line, or more while a string or a bracket is open, without comments. NULL if malformed. */
+/* Reads a line, or more while a string or bracket is open, less comments. NULL if malformed. */
 static const char *read_entry(const char *at, enum format format, struct buf *entry)
 {
 	bool nests = format == TOML || format == YAML;
@@ -102,34 +91,34 @@ static const char *read_entry(const char *at, enum format format, struct buf *en
 	char last = '\0';
 	size_t depth = 0;
 
-	if (format == PROPERTIES && !is_one_of(*at, comments))
+	if (format == PROPERTIES && !char_is_in(*at, comments))
 		return read_property(at, entry);
 	while (at && *at && (*at != '\n' || depth)) {
-		/* Elsewhere a quote or a bracket is part of a bare value. */
+		/* Elsewhere a quote or a bracket is part of an unquoted value. */
 		bool opens = format == TOML || !last ||
-			     is_one_of(last, format != YAML ? "="
-					     : depth	    ? ":[{,"
-							    : ":-");
+			     char_is_in(last, format != YAML ? "="
+					      : depth	     ? ":[{,"
+							     : ":-");
 		const char *next = at + 1;
 
-		if (is_one_of(*at, comments) &&
-		    (!last || format == TOML || format == NPMRC || is_one_of(at[-1], BLANKS))) {
+		if (char_is_in(*at, comments) &&
+		    (!last || format == TOML || format == NPMRC || char_is_in(at[-1], BLANKS))) {
 			at += strcspn(at, "\n");
 			continue;
 		}
-		if (opens && is_one_of(*at, "\"'") && format != INI)
+		if (opens && char_is_in(*at, "\"'") && format != INI)
 			next = skip_string(at, format);
-		else if (nests && opens && is_one_of(*at, "[{"))
+		else if (nests && opens && char_is_in(*at, "[{"))
 			depth++;
-		else if (depth && is_one_of(*at, "]}"))
+		else if (depth && char_is_in(*at, "]}"))
 			depth--;
 		if (next)
 			buf_add(entry, at, (size_t)(next - at));
-		if (!is_one_of(*at, BLANKS))
+		if (!char_is_in(*at, BLANKS))
 			last = *at;
 		at = next;
 	}
-	while (entry->length && is_one_of(entry->data[entry->length - 1], BLANKS))
+	while (entry->length && char_is_in(entry->data[entry->length - 1], BLANKS))
 		entry->data[--entry->length] = '\0';
 	return depth ? NULL : at;
 }
@@ -142,11 +131,11 @@ static const char *find_separator(const char *entry, enum format format)
 		[TOML] = "=",  [YAML] = ":",	 [BUNDLER] = ":",
 	};
 
-	for (const char *at = entry; at && *at && !is_one_of(*entry, "[{");) {
-		if (is_one_of(*at, separators[format]) &&
-		    (format < YAML || !at[1] || is_one_of(at[1], BLANKS)))
+	for (const char *at = entry; at && *at && !char_is_in(*entry, "[{");) {
+		if (char_is_in(*at, separators[format]) &&
+		    (format < YAML || !at[1] || char_is_in(at[1], BLANKS)))
 			return at;
-		if (is_one_of(*at, "\"'") && (at == entry || format == TOML))
+		if (char_is_in(*at, "\"'") && (at == entry || format == TOML))
 			at = skip_string(at, format);
 		else
 			at += *at == '\\' && at[1] ? 2 : 1;
@@ -202,10 +191,10 @@ static bool put_entry(struct reader *reader, size_t indent, const char *entry, s
 		}
 	} else if (format == NPMRC || format == YARNRC || format == PROPERTIES) {
 		/* A word alone is a switch, or a token that was pasted in. */
-		if (entry[strspn(entry, "abcdefghijklmnopqrstuvwxyz.-:")])
+		if (entry[strspn(entry, LOWER_CASE ".-:")])
 			return true;
 	} else if (format >= YAML
-			   ? !indent && !is_item && !starts_with(entry, "---") && *entry != '{'
+			   ? !indent && !is_item && !string_starts(entry, "---") && *entry != '{'
 			   : !continues) {
 		return false;
 	}
@@ -216,37 +205,32 @@ static bool put_entry(struct reader *reader, size_t indent, const char *entry, s
 static bool redact_lines(const char *at, enum format format, struct buf *out)
 {
 	struct reader reader = {.format = format};
-	struct buf kept = {0};
-	bool ok = true;
+	AUTO_BUF kept = {0};
 
-	while (ok && *at) {
-		size_t indent = strspn(at, " \t\f");
-		struct buf entry = {0};
+	for (; *at; at += *at != '\0') {
+		const size_t indent = strspn(at, " \t\f");
+		AUTO_BUF entry = {0};
 
 		at = read_entry(at + indent, format, &entry);
-		ok = at && !entry.failed &&
-		     (!entry.length || put_entry(&reader, indent, entry.data, &kept));
-		if (ok && *at)
-			at++;
-		kept.failed |= entry.failed;
-		buf_clear(&entry);
+		out->failed |= entry.failed;
+		if (!at || entry.failed ||
+		    (entry.length && !put_entry(&reader, indent, entry.data, &kept)))
+			return false;
 	}
 	credential_strip(buf_text(&kept), TEXT_CONFIG, out);
 	out->failed |= kept.failed;
-	buf_clear(&kept);
-	return ok;
+	return true;
 }
 
 /* XML */
 
 static void put_stripped(const char *text, size_t length, struct buf *out)
 {
-	char *copy = strndup(text, length);
+	AUTO_BUF copy = {0};
 
-	if (copy)
-		credential_strip(copy, TEXT_CONFIG, out);
-	out->failed |= !copy;
-	free(copy);
+	buf_add(&copy, text, length);
+	credential_strip(buf_text(&copy), TEXT_CONFIG, out);
+	out->failed |= copy.failed;
 }
 
 struct attribute {
@@ -263,7 +247,7 @@ static bool read_attribute(const char **at, struct attribute *attribute)
 	size_t length = strcspn(name, BLANKS "=<>/");
 
 	quote = name + length + strspn(name + length, BLANKS "=");
-	if (!length || !is_one_of(*quote, "\"'") || !(end = strchr(quote + 1, *quote)))
+	if (!length || !char_is_in(*quote, "\"'") || !(end = strchr(quote + 1, *quote)))
 		return false;
 	*attribute = (struct attribute){name, length, quote + 1, (size_t)(end - quote - 1)};
 	*at = end + 1;
@@ -287,7 +271,7 @@ static const char *put_attributes(const char *at, struct buf *out)
 	while (read_attribute(&at, &one)) {
 		buf_addf(out, " %.*s=%c", (int)one.name_length, one.name, one.value[-1]);
 		if (is_key(&one) || !(credential_key(one.name, one.name_length) ||
-				      (secret && !starts_with(one.value, "http"))))
+				      (secret && !string_starts(one.value, "http"))))
 			put_stripped(one.value, one.length, out);
 		buf_add(out, one.value - 1, 1);
 	}
@@ -305,30 +289,32 @@ static const char *put_element(const char *at, int depth, struct buf *out)
 {
 	const char *name = at + 1;
 	size_t length = *at == '<' ? strcspn(name, BLANKS "<>/") : 0;
-	struct buf unseen = {0}, *content;
+	AUTO_BUF unseen = {0};
+	struct buf *content;
 
-	if (!length || is_one_of(*name, "!?") || depth > 32)
+	if (!length || char_is_in(*name, "!?") || depth > 32)
 		return NULL;
 	buf_add(out, at, length + 1);
 	at = put_attributes(name + length, out);
-	if (starts_with(at, "/>")) {
+	if (string_starts(at, "/>")) {
 		buf_add(out, "/>", 2);
 		return at + 2;
 	}
 	if (*at++ != '>')
 		return NULL;
 	buf_add(out, ">", 1);
-	content = is_secret(name, length, starts_with(at + strspn(at, BLANKS), "<!") ? "text" : at)
-			  ? &unseen
-			  : out;
-	while (at && *at && !starts_with(at, "</")) {
+	content =
+		is_secret(name, length, string_starts(at + strspn(at, BLANKS), "<!") ? "text" : at)
+			? &unseen
+			: out;
+	while (at && *at && !string_starts(at, "</")) {
 		const char *from = at;
 
-		if (starts_with(at, "<!--")) {
+		if (string_starts(at, "<!--")) {
 			at = skip_past(at + 4, "-->");
-		} else if (starts_with(at, "<?")) {
+		} else if (string_starts(at, "<?")) {
 			at = skip_past(at, "?>");
-		} else if (starts_with(at, "<![CDATA[")) {
+		} else if (string_starts(at, "<![CDATA[")) {
 			if (!(at = skip_past(at, "]]>")))
 				break;
 			buf_add(content, from, 9);
@@ -341,7 +327,6 @@ static const char *put_element(const char *at, int depth, struct buf *out)
 			put_stripped(from, (size_t)(at - from), content);
 		}
 	}
-	buf_clear(&unseen);
 	if (!at || !*at || strncmp(at + 2, name, length) != 0)
 		return NULL;
 	buf_addf(out, "</%.*s>", (int)length, name);
@@ -353,13 +338,14 @@ static const char *put_element(const char *at, int depth, struct buf *out)
 static bool redact_xml(const char *at, struct buf *out)
 {
 	/* The declaration names the encoding. */
-	if (starts_with(at, "<?xml ")) {
+	if (string_starts(at, "<?xml ")) {
 		buf_add(out, at, 5);
 		at = put_attributes(at + 5, out);
 		buf_add(out, "?>\n", 3);
-		at = starts_with(at, "?>") ? at + 2 : NULL;
+		at = string_starts(at, "?>") ? at + 2 : NULL;
 	}
-	while (at && (at += strspn(at, BLANKS), starts_with(at, "<!--") || starts_with(at, "<?")))
+	while (at &&
+	       (at += strspn(at, BLANKS), string_starts(at, "<!--") || string_starts(at, "<?")))
 		at = at[1] == '!' ? skip_past(at + 4, "-->") : skip_past(at, "?>");
 	at = at ? put_element(at, 0, out) : NULL;
 	buf_add(out, "\n", 1);
@@ -371,52 +357,47 @@ static bool redact_xml(const char *at, struct buf *out)
 /* False without memory. Jansson has limited the depth. */
 static bool clean_json(json_t *value)
 {
-	struct buf text = {0};
+	AUTO_BUF text = {0};
 	const char *key;
 	json_t *member;
-	bool ok = true;
 	size_t index;
 	void *next;
 
 	json_array_foreach (value, index, member)
-		ok = ok && clean_json(member);
+		if (!clean_json(member))
+			return false;
 	json_object_foreach_safe(value, next, key, member)
 	{
 		if (credential_key(key, strlen(key)) || credential_in(key, TEXT_CONFIG))
 			json_object_del(value, key);
-		else
-			ok = ok && clean_json(member);
+		else if (!clean_json(member))
+			return false;
 	}
-	if (json_is_string(value)) {
-		credential_strip(json_string_value(value), TEXT_CONFIG, &text);
-		ok = !text.failed && json_string_set_nocheck(value, buf_text(&text)) == 0;
-		buf_clear(&text);
-	}
-	return ok;
+	if (!json_is_string(value))
+		return true;
+	credential_strip(json_string_value(value), TEXT_CONFIG, &text);
+	return !text.failed && json_string_set_nocheck(value, buf_text(&text)) == 0;
 }
 
 static bool redact_json(const char *text, struct buf *out)
 {
-	json_error_t error;
-	json_t *root = json_loads(text, 0, &error);
-	bool understood = json_is_object(root);
-	char *copy = understood && clean_json(root) ? json_dumps(root, JSON_COMPACT) : NULL;
+	AUTO_JSON root = json_parse(text, strlen(text), 0, &(json_error_t){0});
+	AUTO_FREE char *copy = NULL;
 
-	if (copy)
+	out->failed |= errno == ENOMEM;
+	if (!json_is_object(root))
+		return false;
+	if (clean_json(root) && (copy = json_dumps(root, JSON_COMPACT)))
 		buf_addf(out, "%s\n", copy);
-	else if (understood || (!root && json_error_code(&error) == json_error_out_of_memory))
-		out->failed = true;
-	free(copy);
-	json_decref(root);
-	return understood;
+	out->failed |= !copy;
+	return true;
 }
 
-/* Every line then ends with a line feed alone, and there is no byte-order mark. */
+/* Copies the text without a byte-order mark, and ends every line with a line feed alone. */
 static void normalize(const char *text, size_t length, struct buf *out)
 {
-	size_t start = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-
-	for (size_t i = start; i < length; i++)
+	for (size_t i = length >= 3 && string_starts(text, BYTE_ORDER_MARK) ? 3 : 0; i < length;
+	     i++)
 		if (text[i] != '\r' || i + 1 == length || text[i + 1] != '\n')
 			buf_add(out, text[i] == '\r' ? "\n" : text + i, 1);
 }
@@ -445,7 +426,8 @@ bool redact(const char *name, const char *text, size_t length, struct buf *out)
 		{"*", NPMRC, ""},
 	};
 	const char *slash = strrchr(name, '/');
-	struct buf source = {0}, copy = {0};
+	AUTO_BUF source = {0};
+	AUTO_BUF copy = {0};
 	bool understood = length && length <= REDACT_MOST_BYTES && !memchr(text, '\0', length);
 	size_t i = 0;
 
@@ -464,7 +446,5 @@ bool redact(const char *name, const char *text, size_t length, struct buf *out)
 		understood = redact_lines(buf_text(&source), files[i].format, &copy);
 	out->failed |= source.failed || copy.failed;
 	buf_addf(out, "%s", understood && copy.length ? copy.data : files[i].empty);
-	buf_clear(&source);
-	buf_clear(&copy);
 	return !out->failed;
 }

@@ -20,12 +20,13 @@ struct resolved {
 	char path[PATH_MAX]; /* canonical as far as it exists, and tidied as text after that */
 	size_t known;	     /* the length of the part that exists */
 	int missing;	     /* how many components follow that part */
-	int error;	     /* why the first of them could not be seen, or 0 */
-	bool detour;	/* it came back by ".." out of something missing, as the kernel would not */
+	int error;	     /* why the first missing component could not be seen, or 0 */
+	bool detour; /* the path came back by ".." out of something missing, as the kernel would not
+		      */
 	struct stat st; /* of the part that exists */
 };
 
-/* The look that is used by default, from a folder's descriptor. Returns 0 or an errno value. */
+/* The default for `look`, but from a folder's descriptor. Returns 0 or an errno value. */
 int resolve_look_at(int dir, const char *path, struct stat *st, char *target);
 /* base is canonical, and options may be NULL. Returns 0, ELOOP, ENAMETOOLONG or ENOMEM. */
 int resolve(const char *base, const char *path, const struct resolve_options *options,

@@ -1,7 +1,7 @@
 /*
- * A call that fails for want of memory or descriptors says nothing about what it asked after. Code
- * that takes a failure for "there is none" notes the resource error, and its caller fails at the
- * end.
+ * Remembering that a call failed for want of memory or descriptors, which says nothing about the
+ * file that it asked after. Code that takes a failure for "there is none" saves such an error, and
+ * its caller fails at the end.
  */
 #ifndef UTIL_RESOURCE_ERROR_H
 #define UTIL_RESOURCE_ERROR_H
@@ -9,13 +9,11 @@
 #include "util/error.h"
 
 bool is_resource_error(int cause);
-/* Keeps an errno value in *resource error if it is one, and yields it. resource error may be NULL.
- */
+/* Yields cause, and saves it if it is a resource error. resource_error may be NULL. */
 int resource_error_save(int *resource_error, int cause);
-/* The same with errno, unless ok, which it yields. */
+/* Yields ok, and unless that is true saves errno in the same way. */
 bool resource_error_unless(int *resource_error, bool ok);
-/* Yields rc, or if that is no error and there was a resource error, an error that starts with what.
- */
+/* Yields rc, unless rc is no error and one was saved. The message then starts with what. */
 int resource_error_report(int rc, int resource_error, const char *what, sbx_error **err);
 
 #endif

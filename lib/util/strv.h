@@ -2,6 +2,8 @@
 #ifndef UTIL_STRV_H
 #define UTIL_STRV_H
 
+#include <string.h>
+
 #include "util/error.h"
 
 struct strv {
@@ -9,15 +11,12 @@ struct strv {
 	size_t count;
 };
 
-/*
- * Owns text from here on, even on failure. NULL fails, so an allocation can be passed straight
- * in.
- */
+/* Owns text even on failure. NULL fails, so an allocation can be passed straight in. */
 bool strv_take(struct strv *list, char *text);
 bool strv_add(struct strv *list, const char *text);
 bool strv_addf(struct strv *list, const char *format, ...) PRINTF(2);
 bool strv_add_all(struct strv *list, const char *const *texts);
-/* Adds those that the list lacks, searching it for each. */
+/* Adds the texts that the list lacks, searching it for each. */
 bool strv_merge(struct strv *list, const char *const *texts);
 void strv_remove(struct strv *list, size_t index);
 void strv_sort_unique(struct strv *list);

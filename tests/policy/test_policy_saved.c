@@ -187,7 +187,7 @@ static const char *const slips[][2] = {
 	{"sandbox: {}\nsandbox: {}", "sandbox: duplicate key"},
 	{"sandbox: {enabled: true,\n enabled: false}", "enabled: duplicate key"},
 	{"sandbox: {writable_paths: a,\n write: b}", "write: duplicate key"},
-	{"{\"deny\": [\"\\ud83d\\udd11\"],\n\"d\\u0065ny\": []}", "deny: duplicate key"},
+	{"{\"deny\": [\"\\ud83d\\udd11\"],\n\"d\\u0065ny\": []}", "d\\u0065ny: duplicate key"},
 	{"{\"filesystem\": {},\n\"filesystem\": {}}", "filesystem: duplicate key"},
 	{"{\"network\": {\"deniedDomains\": [],\n\"deniedDomains\": []}}", "duplicate key"},
 };

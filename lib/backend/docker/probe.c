@@ -7,9 +7,9 @@
 #include <string.h>
 
 #include "backend/docker/container.h"
-#include "policy/import/import.h"
 #include "util/clock.h"
 #include "util/glob.h"
+#include "util/json.h"
 #include "util/path.h"
 #include "util/program.h"
 #include "util/resource_error.h"
@@ -252,22 +252,12 @@ static bool read_podman(struct prober *p, const json_t *info)
 	return true;
 }
 
-/* As a policy is read: short of memory, Jansson's own parser drops bytes or overruns its buffer. */
 static json_t *parse_answer(struct prober *p, const struct buf *text)
 {
-	struct document doc = {.policy = p->policy};
-	json_t *answer = NULL;
-	int rc = document_load(&doc, text->data, text->length);
+	json_t *answer = json_parse(buf_text(text), text->length, 0, &(json_error_t){0});
 
-	if (rc == 0 && document_root(&doc))
-		rc = import_json(&doc, &answer);
-	document_clear(&doc);
-	if (rc == 0)
-		return answer;
-	if (rc == SBX_ENOMEM)
-		p->resource_error = ENOMEM;
-	json_decref(answer);
-	return NULL;
+	resource_error_unless(&p->resource_error, answer);
+	return answer;
 }
 
 static bool examine(struct prober *p)

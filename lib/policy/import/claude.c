@@ -1,11 +1,9 @@
-/* Claude Code's settings.json has a `sandbox` section too, and keeps most rules elsewhere. */
-#include <string.h>
-
+/* Recognizing Claude Code's settings, which have a `sandbox` section but most rules elsewhere. */
 #include "policy/import/import.h"
 #include "util/array.h"
 #include "util/path.h"
 
-/* Those that other programs are unlikely to have. Its "env" and "model" could be anyone's. */
+/* Other programs are unlikely to have these members. "env" and "model" could be anyone's. */
 static const char *const top_members[] = {
 	"allowManagedHooksOnly",
 	"allowManagedPermissionRulesOnly",
@@ -65,9 +63,8 @@ static const yaml_node_t *find_sign(struct document *doc, const yaml_node_t *roo
 		find_any(doc, document_find(doc, root, "hooks"), hooks_members),
 		find_any(doc, sandbox, sandbox_members),
 		find_any(doc, root, top_members),
-		network && network->type == YAML_MAPPING_NODE ? network : NULL,
-		schema && node_text(schema) && strstr(node_text(schema), "claude-code") ? schema
-											: NULL,
+		node_is_map(network) ? network : NULL,
+		node_text(schema) && strstr(node_text(schema), "claude-code") ? schema : NULL,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
@@ -76,7 +73,7 @@ static const yaml_node_t *find_sign(struct document *doc, const yaml_node_t *roo
 	return NULL;
 }
 
-static bool has_its_name(const char *file)
+static bool has_claude_name(const char *file)
 {
 	static const char *const names[] = {"settings.local.json", "managed-settings.json", NULL};
 	static const char usual[] = "/.claude/settings.json";
@@ -85,8 +82,8 @@ static bool has_its_name(const char *file)
 			strings_equal(strstr(file, usual), usual));
 }
 
-/* It writes a member's name in camel case, or as one of a few words. */
-static bool may_be_its_member(const char *name)
+/* Claude Code writes a member's name in camel case, or as one of a few words. */
+static bool may_be_claude_member(const char *name)
 {
 	static const char *const words[] = {
 		"$schema",     "agent",	  "attribution", "env",	    "hooks",	"language", "model",
@@ -97,31 +94,29 @@ static bool may_be_its_member(const char *name)
 }
 
 /* Whether the file switches the sandbox off, and nothing shows that it is another program's. */
-static bool may_be_its_switch(struct document *doc, const yaml_node_t *root)
+static bool may_be_claude_switch(struct document *doc, const yaml_node_t *root)
 {
 	const yaml_node_t *sandbox = document_find(doc, root, "sandbox");
 	const yaml_node_t *enabled = document_find(doc, sandbox, "enabled");
 
-	for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start;
-	     pair < root->data.mapping.pairs.top; pair++)
-		if (!may_be_its_member(node_text(document_node(doc, pair->key))))
+	for (size_t i = 0; i < node_count(root); i++)
+		if (!may_be_claude_member(node_text(document_label(doc, root, i))))
 			return false;
-	return enabled && strings_equal(node_text(enabled), "false") &&
-	       sandbox->data.mapping.pairs.top - sandbox->data.mapping.pairs.start == 1;
+	return strings_equal(node_text(enabled), "false") && node_count(sandbox) == 1;
 }
 
 int import_refuse_claude(struct document *doc, const yaml_node_t *root)
 {
 	const yaml_node_t *sign = find_sign(doc, root);
 
-	if (sign || has_its_name(doc->policy->file))
+	if (sign || has_claude_name(doc->policy->file))
 		return document_fail(
 			doc, sign ? sign : root, NULL,
 			"these are Claude Code's settings (settings.json), which libsbx "
 			"does not import; write a policy as in sbx-policy(5), and see "
 			"sbx-hook(1)");
 	/* Hosts hand their own section over as text, and the Python binding writes that as JSON. */
-	if (doc->policy->file && may_be_its_switch(doc, root))
+	if (doc->policy->file && may_be_claude_switch(doc, root))
 		return document_fail(
 			doc, root, NULL,
 			"these may be Claude Code's settings (settings.json), which libsbx "

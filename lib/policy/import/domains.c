@@ -1,14 +1,14 @@
-/* sandbox-runtime's allowed and denied domains as `hosts`, which can only allow. */
+/* Importing sandbox-runtime's allowed and denied domains as `hosts`, which can only allow. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "access/hosts.h"
 #include "policy/import/import.h"
 
+#define ALLOWED "network.allowedDomains"
 #define DENIED "network.deniedDomains"
 
-/* Each is compared with each allowed one. sbx-policy(5) states this. */
+/* Each denied domain is compared with each allowed one. sbx-policy(5) states this limit. */
 enum {
 	MOST_DENIED = 1000
 };
@@ -19,7 +19,7 @@ enum overlap {
 	WHOLLY
 };
 
-/* A bare "*" becomes a wildcard with an empty name. */
+/* A lone "*" becomes a wildcard with an empty name. */
 static bool parse_denied(const char *text, struct destination *denied)
 {
 	char named[sizeof(denied->name)];
@@ -52,7 +52,7 @@ static enum overlap overlap_of(const struct destination *denied, const struct de
 	/* To the proxy, localhost and its addresses stand for one another. */
 	if (destination_is_loopback(denied) && destination_is_loopback(allowed))
 		return denied->is_literal && allowed->is_literal ? APART : IN_PART;
-	/* A name may lead to any public address. The others have to be listed themselves. */
+	/* A name may lead to any public address. Other addresses have to be listed themselves. */
 	if (denied->is_literal && !allowed->is_literal)
 		return address_classify(&denied->address) == ADDRESS_PUBLIC ? IN_PART : APART;
 	return name_covers(allowed, denied) ? IN_PART : APART;
@@ -90,49 +90,44 @@ static enum overlap find_overlap(const sbx_policy *policy, const struct destinat
 	return most;
 }
 
-int import_domains(struct importer *im, const json_t *allowed, const json_t *denied)
+int import_domains(struct document *doc)
 {
-	struct destination *parsed;
-	int rc = 0;
+	AUTO_FREE struct destination *parsed = NULL;
+	const char *entry, *by = "";
 
-	if (json_array_size(denied) > MOST_DENIED)
-		return import_fail(im, DENIED, "more than %d entries; list only what is allowed",
+	if (import_entry(doc, DENIED, MOST_DENIED))
+		return import_fail(doc, DENIED, "more than %d entries; list only what is allowed",
 				   MOST_DENIED);
-	for (size_t i = 0; i < json_array_size(denied); i++) {
-		const char *entry = json_string_value(json_array_get(denied, i));
-
+	for (size_t i = 0; (entry = import_entry(doc, DENIED, i)); i++) {
 		if (!parse_denied(entry, &(struct destination){0}))
-			return import_fail(im, DENIED,
+			return import_fail(doc, DENIED,
 					   "bad value \"%.100s\": expected a name, *.name, * or an "
 					   "address, and then perhaps :PORT",
 					   entry);
-		if (!strv_add(&im->policy->origin.denied_hosts, entry))
-			return error_nomem(im->err);
+		if (!strv_add(&doc->policy->origin.denied_hosts, entry))
+			return error_nomem(doc->err);
 	}
-	if (!(parsed = parse_all_denied(im->policy)))
-		return error_nomem(im->err);
-	for (size_t i = 0; rc == 0 && i < json_array_size(allowed); i++) {
-		const char *entry = json_string_value(json_array_get(allowed, i)), *by = "";
-		enum overlap overlap = find_overlap(im->policy, parsed, entry, &by);
+	if (!(parsed = parse_all_denied(doc->policy)))
+		return error_nomem(doc->err);
+	for (size_t i = 0; (entry = import_entry(doc, ALLOWED, i)); i++) {
+		const enum overlap overlap = find_overlap(doc->policy, parsed, entry, &by);
 
+		if (overlap == IN_PART)
+			return import_fail(doc, DENIED,
+					   "libsbx cannot take \"%.100s\" out of \"%.100s\"; list "
+					   "only what is allowed",
+					   by, entry);
 		if (overlap == APART)
-			rc = import_put(im, "network.allowedDomains", KEY_HOSTS, entry);
-		else if (overlap == IN_PART)
-			rc = import_fail(im, DENIED,
-					 "libsbx cannot take \"%.100s\" out of \"%.100s\"; list "
-					 "only what is allowed",
-					 by, entry);
+			TRY(import_put(doc, ALLOWED, KEY_HOSTS, entry));
 	}
-	free(parsed);
-	return rc;
+	return 0;
 }
 
 int import_check_domains(const sbx_policy *policy, sbx_error **err)
 {
 	const struct setting *hosts = &policy->settings[KEY_HOSTS];
 	const char *by = *strv_items(&policy->origin.denied_hosts);
-	struct destination *parsed;
-	int rc = 0;
+	AUTO_FREE struct destination *parsed = NULL;
 
 	if (!by)
 		return 0;
@@ -141,11 +136,10 @@ int import_check_domains(const sbx_policy *policy, sbx_error **err)
 				 "network: on would allow %s, which is in " DENIED, by);
 	if (!(parsed = parse_all_denied(policy)))
 		return error_nomem(err);
-	for (size_t i = 0; rc == 0 && i < hosts->count; i++)
+	for (size_t i = 0; i < hosts->count; i++)
 		if (find_overlap(policy, parsed, hosts->values[i].text, &by) != APART)
-			rc = error_set(err, SBX_EPOLICY,
-				       "hosts: %s would allow %s, which is in " DENIED,
-				       hosts->values[i].text, by);
-	free(parsed);
-	return rc;
+			return error_set(err, SBX_EPOLICY,
+					 "hosts: %s would allow %s, which is in " DENIED,
+					 hosts->values[i].text, by);
+	return 0;
 }

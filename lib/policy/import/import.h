@@ -1,16 +1,8 @@
-/* Other sandboxes' policies, read into one that allows no more than they do. */
+/* Reading other sandboxes' policies, into a policy that allows no more than they do. */
 #ifndef POLICY_IMPORT_IMPORT_H
 #define POLICY_IMPORT_IMPORT_H
 
-#include <jansson.h>
-
 #include "policy/document.h"
-
-struct importer {
-	sbx_policy *policy;
-	struct document *doc;
-	sbx_error **err;
-};
 
 enum shape {
 	SHAPE_ANY,
@@ -21,34 +13,37 @@ enum shape {
 	SHAPE_OBJECT,
 };
 
-/* A member that an object may have. A list of them ends with an empty one. */
+/* A member that an object may have. A list of members ends with an empty one. */
 struct member {
 	const char *name;
 	enum shape shape;
 };
 
-/* Reads JSON into an empty policy. */
-int import_read(sbx_policy *policy, enum format format, struct document *doc);
+/* Tells the format of a JSON object by members that no policy of ours has. */
+enum format import_format(struct document *doc);
+/* Reads a document of another format into its policy, which is empty. */
+int import_read(struct document *doc);
 /* Fails if the JSON object is Claude Code's settings, which would be misread as a policy. */
 int import_refuse_claude(struct document *doc, const yaml_node_t *root);
-/* Release *root even on failure. */
-int import_json(struct document *doc, json_t **root);
-int import_codex(struct importer *im, json_t *root);
-int import_runtime(struct importer *im, json_t *root);
-int import_domains(struct importer *im, const json_t *allowed, const json_t *denied);
+int import_codex(struct document *doc);
+int import_runtime(struct document *doc);
+int import_domains(struct document *doc);
 /* Fails if `network` or `hosts` has come to allow what deniedDomains rules out. */
 int import_check_domains(const sbx_policy *policy, sbx_error **err);
 /* What another format keeps read-only in a writable folder, beyond what the key `git` does. */
 const char *const *import_read_only_names(enum format format);
 
-/* field is the name in the other format, for errors. */
-int import_fail(struct importer *im, const char *field, const char *format, ...) PRINTF(3);
-int import_warn(struct importer *im, const char *field, const char *text);
-/* Fails on any other member, and on a wrong type. section is "" or ends with a dot. */
-int import_check_members(struct importer *im, const char *section, json_t *object,
-			 const struct member *members);
-int import_put(struct importer *im, const char *field, enum key key, const char *text);
-/* The same for a path, less the meanings that only we give to some spellings. */
-int import_put_path(struct importer *im, const char *field, enum key key, const char *path);
+/* Below, a field is the name of a setting in the other format: MEMBER or SECTION.MEMBER. */
+const yaml_node_t *import_find(struct document *doc, const char *field);
+bool import_is_true(struct document *doc, const char *field);
+/* An entry of a field that is SHAPE_TEXTS, or NULL past the last. */
+const char *import_entry(struct document *doc, const char *field, size_t index);
+int import_fail(struct document *doc, const char *field, const char *format, ...) PRINTF(3);
+int import_warn(struct document *doc, const char *field, const char *text);
+/* Fails on any other member, and on a wrong type. section is NULL for the top level. */
+int import_check_members(struct document *doc, const char *section, const struct member *members);
+int import_put(struct document *doc, const char *field, enum key key, const char *text);
+/* Stores a path, but refuses the spellings to which only libsbx gives a meaning. */
+int import_put_path(struct document *doc, const char *field, enum key key, const char *path);
 
 #endif

@@ -4,8 +4,6 @@
  */
 #include <dirent.h>
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 
 #include "access/rule.h"
@@ -39,7 +37,7 @@ struct fitter {
 	sbx_error **err;
 };
 
-/* Lasts until the next call. A path that cannot be followed is the binder's to report. */
+/* The result lasts until the next call. The resolver reports a path that cannot be followed. */
 static const char *locate(struct fitter *f, const char *path)
 {
 	char whole[PATH_MAX];
@@ -64,7 +62,7 @@ static bool is_denied(const struct fitter *f, enum rule_kind opener, const char 
 	return denied && denied >= closest(f, opener, path);
 }
 
-static bool note_places(struct fitter *f)
+static bool locate_rules(struct fitter *f)
 {
 	struct rule rule;
 
@@ -141,7 +139,7 @@ static int search(struct fitter *f, const char *folder, int depth)
 	dir = opendir(folder);
 	if (!dir && (errno == ENOENT || errno == ENOTDIR))
 		return 0;
-	/* A command could open it up, and what it holds is unknown. */
+	/* A command could make the folder readable, and what it holds is unknown. */
 	if (!dir && errno == EACCES)
 		return strv_add(&f->guards, folder) ? 0 : error_nomem(f->err);
 	if (!dir)
@@ -160,7 +158,7 @@ static int search(struct fitter *f, const char *folder, int depth)
 	return rc;
 }
 
-/* What keeps a place from being written there, in words, or NULL. */
+/* What keeps a place from being written under sandbox-runtime, in words, or NULL. */
 static const char *closed_by(const struct fitter *f, const char *place)
 {
 	if (is_denied(f, RULE_READ, place))
@@ -169,8 +167,8 @@ static const char *closed_by(const struct fitter *f, const char *place)
 }
 
 /*
- * With us the longest path wins. There denyWrite beats any allowWrite, and only allowRead is an
- * exception to denyRead. So a rule that would open what those close has to go.
+ * In libsbx the longest path wins. In sandbox-runtime denyWrite beats any allowWrite, and only
+ * allowRead is an exception to denyRead. So a rule that would open what they close has to go.
  */
 static bool drop_outranked(struct fitter *f, struct strv *warnings)
 {
@@ -191,7 +189,7 @@ static bool drop_outranked(struct fitter *f, struct strv *warnings)
 	return true;
 }
 
-/* Only where they change something. */
+/* Adds a rule for each guarded path, where that changes something. */
 static bool add_guards(struct fitter *f, enum rule_kind opener)
 {
 	bool ok = strv_drop_repeats(&f->guards);
@@ -251,7 +249,7 @@ int policy_fit_origin(const sbx_policy *policy, struct sandbox_plan *plan, struc
 
 	if (policy->origin.format == FORMAT_OURS)
 		return 0;
-	if (!note_places(&f))
+	if (!locate_rules(&f))
 		rc = error_nomem(err);
 	else if (policy->origin.format == FORMAT_CODEX)
 		rc = fit_codex(&f);

@@ -1,6 +1,5 @@
-/* The settings of sandbox-runtime. */
+/* Importing the settings of sandbox-runtime. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "policy/import/import.h"
 
@@ -9,7 +8,7 @@ enum {
 	MOST_DEPTH = 10
 };
 
-/* What is listed here and read nowhere tunes its own machinery, or only loosens it. */
+/* A member that is listed here and never read only tunes sandbox-runtime, or loosens it. */
 static const struct member top_members[] = {
 	{"filesystem", SHAPE_OBJECT},
 	{"network", SHAPE_OBJECT},
@@ -40,12 +39,10 @@ static const struct member network_members[] = {
 	{0},
 };
 
-static bool is_pattern(const char *path)
-{
-	return strpbrk(path, "*?[");
-}
-
-/* To it `a**b` spans folders, `[!a]` is no negation, `[^a]` takes a slash, and `\` is a letter. */
+/*
+ * In sandbox-runtime `a**b` spans folders, `[!a]` is no negation, `[^a]` matches a slash, and `\`
+ * is a letter.
+ */
 static bool matches_as_ours(const char *pattern)
 {
 	for (const char *stars = pattern; (stars = strstr(stars, "**")); stars += 2)
@@ -57,139 +54,106 @@ static bool matches_as_ours(const char *pattern)
 	return !strchr(pattern, '\\');
 }
 
-static int read_path(struct importer *im, const char *field, enum key key, const char *entry)
+static int read_path(struct document *doc, const char *field, enum key key, const char *entry)
 {
 	const size_t length = strlen(entry);
 	/* That ending says "and all below", as each of our rules does. */
-	const bool is_tree = length >= 3 && strcmp(entry + length - 3, "/**") == 0;
-	char *path = strndup(entry, is_tree ? length - 2 : length);
-	int rc = 0;
+	const bool covers_below = length >= 3 && strcmp(entry + length - 3, "/**") == 0;
+	AUTO_BUF path = {0};
+	bool is_pattern;
 
-	if (!path)
-		return error_nomem(im->err);
-	if (is_pattern(path) && key == KEY_PROTECT)
-		rc = import_fail(im, field,
-				 "\"%.100s\": libsbx imports no pattern here; list the paths, or "
-				 "move the pattern to denyRead",
-				 entry);
-	else if (is_pattern(path) && key == KEY_DENY && !matches_as_ours(path))
-		rc = import_fail(im, field,
-				 "\"%.100s\": libsbx would match other files; use ** only as a "
-				 "whole name, and no backslash or negated set",
-				 entry);
-	else if (is_pattern(path) && key != KEY_DENY)
-		rc = import_warn(im, field, "a pattern here grants only the path that it spells");
-	if (rc == 0)
-		rc = import_put_path(im, field, key, path);
-	free(path);
-	return rc;
+	buf_add(&path, entry, covers_below ? length - 2 : length);
+	if (path.failed)
+		return error_nomem(doc->err);
+	is_pattern = strpbrk(buf_text(&path), "*?[");
+	if (is_pattern && key == KEY_PROTECT)
+		return import_fail(doc, field,
+				   "\"%.100s\": libsbx imports no pattern here; list the paths, or "
+				   "move the pattern to denyRead",
+				   entry);
+	if (is_pattern && key == KEY_DENY && !matches_as_ours(path.data))
+		return import_fail(doc, field,
+				   "\"%.100s\": libsbx would match other files; use ** only as a "
+				   "whole name, and no backslash or negated set",
+				   entry);
+	if (is_pattern && key != KEY_DENY)
+		TRY(import_warn(doc, field, "a pattern here grants only the path that it spells"));
+	return import_put_path(doc, field, key, buf_text(&path));
 }
 
-/* field is SECTION.MEMBER. */
-static int read_paths(struct importer *im, const json_t *section, const char *field, enum key key)
+static int read_paths(struct document *doc, const char *field, enum key key)
 {
-	const json_t *list = json_object_get(section, strchr(field, '.') + 1);
-	int rc = 0;
-
-	for (size_t i = 0; rc == 0 && i < json_array_size(list); i++)
-		rc = read_path(im, field, key, json_string_value(json_array_get(list, i)));
-	return rc;
+	for (size_t i = 0; import_entry(doc, field, i); i++)
+		TRY(read_path(doc, field, key, import_entry(doc, field, i)));
+	return 0;
 }
 
-static int read_exceptions(struct importer *im, const json_t *filesystem)
+static int read_filesystem(struct document *doc)
 {
-	int rc;
-
-	if (!policy_states(im->policy, KEY_DENY) ||
-	    !json_array_size(json_object_get(filesystem, "allowRead")))
-		return 0;
-	/* Once `read` is set, it has to name all that is readable. */
-	rc = import_put(im, "filesystem.allowRead", KEY_READ, "/");
-	return rc < 0 ? rc : read_paths(im, filesystem, "filesystem.allowRead", KEY_READ);
-}
-
-static int read_git(struct importer *im, const json_t *filesystem)
-{
-	int rc = 0;
-
+	TRY(import_check_members(doc, "filesystem", filesystem_members));
+	TRY(import_put(doc, "filesystem", KEY_MODE, "read-only"));
+	TRY(read_paths(doc, "filesystem.denyRead", KEY_DENY));
+	if (policy_states(doc->policy, KEY_DENY) && import_entry(doc, "filesystem.allowRead", 0)) {
+		/* Once `read` is set, it has to name all that is readable. */
+		TRY(import_put(doc, "filesystem.allowRead", KEY_READ, "/"));
+		TRY(read_paths(doc, "filesystem.allowRead", KEY_READ));
+	}
+	TRY(read_paths(doc, "filesystem.allowWrite", KEY_WRITE));
+	TRY(read_paths(doc, "filesystem.denyWrite", KEY_PROTECT));
 #ifdef __linux__
-	/* Elsewhere no back end gives it, so all of .git stays read-only. */
-	if (policy_states(im->policy, KEY_WRITE))
-		rc = import_put(im, "filesystem.allowWrite", KEY_GIT, "commit");
+	/* Elsewhere no back end enforces git: commit, so all of .git stays read-only. */
+	if (policy_states(doc->policy, KEY_WRITE))
+		TRY(import_put(doc, "filesystem.allowWrite", KEY_GIT, "commit"));
 #endif
-	if (rc < 0 || !json_is_true(json_object_get(filesystem, "allowGitConfig")))
-		return rc;
-	return import_warn(im, "filesystem.allowGitConfig",
+	if (!import_is_true(doc, "filesystem.allowGitConfig"))
+		return 0;
+	return import_warn(doc, "filesystem.allowGitConfig",
 			   "not granted, since git's configuration can run programs as a hook can");
 }
 
-static int read_filesystem(struct importer *im, json_t *filesystem)
+static int read_sockets(struct document *doc)
 {
-	int rc;
-
-	if ((rc = import_check_members(im, "filesystem.", filesystem, filesystem_members)) < 0 ||
-	    (rc = import_put(im, "filesystem", KEY_MODE, "read-only")) < 0 ||
-	    (rc = read_paths(im, filesystem, "filesystem.denyRead", KEY_DENY)) < 0 ||
-	    (rc = read_exceptions(im, filesystem)) < 0 ||
-	    (rc = read_paths(im, filesystem, "filesystem.allowWrite", KEY_WRITE)) < 0 ||
-	    (rc = read_paths(im, filesystem, "filesystem.denyWrite", KEY_PROTECT)) < 0)
-		return rc;
-	return read_git(im, filesystem);
-}
-
-static int read_sockets(struct importer *im, const json_t *network)
-{
-	if (json_is_true(json_object_get(network, "allowAllUnixSockets")))
-		return import_put(im, "network.allowAllUnixSockets", KEY_UNIX_SOCKETS, "/");
+	if (import_is_true(doc, "network.allowAllUnixSockets"))
+		return import_put(doc, "network.allowAllUnixSockets", KEY_UNIX_SOCKETS, "/");
 #ifdef __linux__
-	/* It ignores the list on Linux, so a file that names an engine's socket may look safe. */
-	if (json_array_size(json_object_get(network, "allowUnixSockets")))
-		return import_warn(im, "network.allowUnixSockets",
+	/* sandbox-runtime ignores the list here, so a file may name an engine's socket unawares. */
+	if (import_entry(doc, "network.allowUnixSockets", 0))
+		return import_warn(doc, "network.allowUnixSockets",
 				   "not granted, as by sandbox-runtime on Linux; set unix_sockets");
 #endif
-	return read_paths(im, network, "network.allowUnixSockets", KEY_UNIX_SOCKETS);
+	return read_paths(doc, "network.allowUnixSockets", KEY_UNIX_SOCKETS);
 }
 
-static int refuse_proxy(struct importer *im, const json_t *network, const char *field)
+static int read_network(struct document *doc)
 {
-	return json_object_get(network, strchr(field, '.') + 1)
-		       ? import_fail(im, field,
-				     "libsbx cannot leave the filtering to another proxy")
-		       : 0;
-}
+	static const char *const ports[] = {"network.httpProxyPort", "network.socksProxyPort",
+					    NULL};
 
-static int read_network(struct importer *im, json_t *network)
-{
-	int rc;
-
-	if ((rc = import_check_members(im, "network.", network, network_members)) < 0 ||
-	    (rc = refuse_proxy(im, network, "network.httpProxyPort")) < 0 ||
-	    (rc = refuse_proxy(im, network, "network.socksProxyPort")) < 0 ||
-	    (rc = import_put(im, "network", KEY_NETWORK, "off")) < 0 ||
-	    (rc = import_domains(im, json_object_get(network, "allowedDomains"),
-				 json_object_get(network, "deniedDomains"))) < 0 ||
-	    (rc = read_sockets(im, network)) < 0)
-		return rc;
-	/* The proxy is reached on the sandbox's own loopback, there as here. */
-	if (json_is_true(json_object_get(network, "allowLocalBinding")) ||
-	    policy_states(im->policy, KEY_HOSTS))
+	TRY(import_check_members(doc, "network", network_members));
+	for (const char *const *field = ports; *field; field++)
+		if (import_find(doc, *field))
+			return import_fail(doc, *field,
+					   "libsbx cannot leave the filtering to another proxy");
+	TRY(import_put(doc, "network", KEY_NETWORK, "off"));
+	TRY(import_domains(doc));
+	TRY(read_sockets(doc));
+	/* In both sandboxes, the proxy is reached on the sandbox's own loopback. */
+	if (import_is_true(doc, "network.allowLocalBinding") ||
+	    policy_states(doc->policy, KEY_HOSTS))
 		return 0;
-	return import_put(im, "network.allowLocalBinding", KEY_LOOPBACK, "none");
+	return import_put(doc, "network.allowLocalBinding", KEY_LOOPBACK, "none");
 }
 
-int import_runtime(struct importer *im, json_t *root)
+int import_runtime(struct document *doc)
 {
-	const json_t *stated = json_object_get(root, "mandatoryDenySearchDepth");
-	const json_int_t depth = stated ? json_integer_value(stated) : USUAL_DEPTH;
-	int rc = import_check_members(im, "", root, top_members);
+	const char *stated = node_text(import_find(doc, "mandatoryDenySearchDepth"));
+	const long depth = stated ? strtol(stated, NULL, 10) : USUAL_DEPTH;
 
-	if (rc < 0)
-		return rc;
+	TRY(import_check_members(doc, NULL, top_members));
 	if (depth < 1 || depth > MOST_DEPTH)
-		return import_fail(im, "mandatoryDenySearchDepth", "expected 1 to %d", MOST_DEPTH);
-	im->policy->origin.search_depth = (int)depth;
-	if ((rc = read_filesystem(im, json_object_get(root, "filesystem"))) < 0 ||
-	    (rc = read_network(im, json_object_get(root, "network"))) < 0)
-		return rc;
-	return policy_put(im->policy, KEY_ENV_SET, "SANDBOX_RUNTIME=1", 0, im->err);
+		return import_fail(doc, "mandatoryDenySearchDepth", "expected 1 to %d", MOST_DEPTH);
+	doc->policy->origin.search_depth = (int)depth;
+	TRY(read_filesystem(doc));
+	TRY(read_network(doc));
+	return policy_put(doc->policy, KEY_ENV_SET, "SANDBOX_RUNTIME=1", 0, doc->err);
 }

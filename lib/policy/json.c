@@ -1,0 +1,114 @@
+/*
+ * document_load_json(): Jansson checks and decodes the text. Its values keep neither their lines
+ * nor the spelling of a number, so a cursor steps through the text alongside them.
+ */
+#include <errno.h>
+#include <string.h>
+
+#include "policy/document.h"
+#include "util/ascii.h"
+#include "util/json.h"
+
+struct cursor {
+	const char *start, *at, *end; /* the current token lies between start and at */
+	int line, depth, tokens;
+};
+
+static bool next_token(struct cursor *cursor)
+{
+	const char *at = cursor->at, *const end = cursor->end;
+
+	for (; at < end && char_is_in(*at, BLANKS); at++)
+		cursor->line += *at == '\n' || (*at == '\r' && (at + 1 == end || at[1] != '\n'));
+	if (at == end)
+		return false;
+	cursor->start = at++;
+	if (*cursor->start == '"') {
+		while (at < end && *at++ != '"')
+			at += at[-1] == '\\' && at < end;
+	} else if (!char_is_in(*cursor->start, "{}[],:")) {
+		while (at < end && !char_is_in(*at, "{}[],:\"" BLANKS))
+			at++;
+	}
+	cursor->at = at;
+	cursor->depth += char_is_in(*cursor->start, "{[") - char_is_in(*cursor->start, "}]");
+	cursor->tokens++;
+	return true;
+}
+
+/* Adds the value that comes next in the text. Gives its index, or 0 without memory. */
+static int add_value(yaml_document_t *tree, struct cursor *cursor, json_t *value)
+{
+	const char *name;
+	json_t *member;
+	int node, label, item;
+	size_t index;
+
+	while (next_token(cursor) && char_is_in(*cursor->start, "}],:"))
+		continue;
+	if (json_is_object(value))
+		node = yaml_document_add_mapping(tree, NULL, YAML_FLOW_MAPPING_STYLE);
+	else if (json_is_array(value))
+		node = yaml_document_add_sequence(tree, NULL, YAML_FLOW_SEQUENCE_STYLE);
+	else if (json_is_string(value))
+		node = yaml_document_add_scalar(tree, NULL, (yaml_char_t *)json_string_value(value),
+						(int)json_string_length(value),
+						YAML_DOUBLE_QUOTED_SCALAR_STYLE);
+	else
+		node = yaml_document_add_scalar(tree, NULL, (yaml_char_t *)cursor->start,
+						(int)(cursor->at - cursor->start),
+						YAML_PLAIN_SCALAR_STYLE);
+	if (!node)
+		return 0;
+	yaml_document_get_node(tree, node)->start_mark.line = (size_t)cursor->line - 1;
+	yaml_document_get_node(tree, node)->end_mark.line = (size_t)cursor->line - 1;
+	json_array_foreach (value, index, member)
+		if (!(item = add_value(tree, cursor, member)) ||
+		    !yaml_document_append_sequence_item(tree, node, item))
+			return 0;
+	/* Jansson keeps an object's members in the order of the text. */
+	json_object_foreach (value, name, member) {
+		AUTO_JSON key = json_string_nocheck(name);
+
+		if (!key || !(label = add_value(tree, cursor, key)) ||
+		    !(item = add_value(tree, cursor, member)) ||
+		    !yaml_document_append_mapping_pair(tree, node, label, item))
+			return 0;
+	}
+	return node;
+}
+
+int document_load_json(struct document *doc, const char *text, size_t length)
+{
+	const size_t mark = length >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+	const char *const start = text + mark, *excess = NULL;
+	struct cursor cursor = {.at = start, .end = text + length, .line = 1}, ahead = cursor;
+	AUTO_JSON root = NULL;
+	json_error_t error;
+
+	if (!next_token(&ahead) || *ahead.start != '{')
+		return 0;
+	/* Jansson is shown only the part that is within the limits. */
+	while (!excess && next_token(&ahead))
+		excess = document_excess(ahead.tokens, ahead.depth);
+	root = json_parse(start, (size_t)(ahead.at - start),
+			  JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL,
+			  &error);
+	if (!root && errno == ENOMEM)
+		return error_nomem(doc->err);
+	if (excess && (root || error.position >= ahead.at - start))
+		return policy_error(doc->policy, ahead.line, NULL, excess, doc->err);
+	if (!root && json_error_code(&error) == json_error_duplicate_key) {
+		while (cursor.at - start < error.position && next_token(&cursor))
+			continue;
+		return policy_errorf(doc->policy, cursor.line, NULL, doc->err,
+				     "%.*s: duplicate key", (int)(cursor.at - cursor.start) - 2,
+				     cursor.start + 1);
+	}
+	if (!root)
+		return 0;
+	if (!yaml_document_initialize(&doc->tree, NULL, NULL, NULL, 1, 1) ||
+	    !add_value(&doc->tree, &cursor, root))
+		return error_nomem(doc->err);
+	return 1;
+}
