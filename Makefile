@@ -128,7 +128,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 # A folder that is named after a system is built only there. Of the Linux back end, every system has
 # the file that says whether it is available.
 for_platform = $(strip $(foreach file,$(1),$(if $(findstring /$(OTHER_PLATFORM)/,$(file)), \
-	$(filter lib/backend/linux/backend.c,$(file)),$(file))))
+	$(filter lib/backend/linux/backend.c lib/backend/linux/$(PLATFORM)/%,$(file)),$(file))))
 MODULES := util access protocol events workspace policy proxy supervisor backend
 MODULE_SOURCES := $(filter-out %/main.c %/generate.c, \
 	$(call for_platform,$(sort $(shell find $(addprefix lib/,$(MODULES)) -name '*.c'))))
@@ -137,7 +137,7 @@ MODULE_OBJECTS := $(call objects,$(MODULE_SOURCES))
 MODULE_ARCHIVE := $(BUILD)/obj/modules.a
 API_OBJECTS := $(call objects,lib/api/*.c)
 # For the tests that build the library again: its objects, and a few that it does not use.
-LIB_OBJECTS := $(API_OBJECTS) $(call objects,lib/backend/linux/backend.c) \
+LIB_OBJECTS := $(API_OBJECTS) $(call objects,$(addprefix lib/backend/linux/,backend.c resident.c)) \
 	$(filter-out $(addprefix $(BUILD)/obj/lib/,backend/linux/% proxy/%),$(MODULE_OBJECTS))
 HELPER_OBJECTS := $(call objects,lib/helper/*.c)
 PROXY_OBJECTS := $(call objects,lib/proxy/main.c)

@@ -2,21 +2,10 @@
 #ifndef BACKEND_BACKEND_H
 #define BACKEND_BACKEND_H
 
+#include "access/tree.h"
 #include "policy/compile.h"
 #include "protocol/launch.h"
 #include "util/json.h"
-
-/* A container engine. */
-struct engine {
-	const struct strv *host_env; /* the manager's */
-	char program[PATH_MAX];
-	char search[PATH_MAX];	 /* the host's PATH, less what a command can write */
-	char endpoint[PATH_MAX]; /* empty for Podman, which has none */
-	int64_t cpus;
-	bool rootless;
-	bool filters; /* it can apply a seccomp profile */
-	bool swaps;   /* its limit on memory leaves swap out */
-};
 
 /* What trying a back end on this host showed. */
 struct features {
@@ -26,9 +15,8 @@ struct features {
 	int64_t broker;
 	int64_t cgroups;    /* the limits that a cgroup can hold */
 	const char *helper; /* the manager's, where a plan has to name it */
-	struct engine engine;
-	void *state;	/* the back end's own, until its release() */
-	char lack[256]; /* why it is not available, or has no namespaces */
+	void *state;	    /* the back end's own, until its release() */
+	char lack[256];	    /* why it is not available, or has no namespaces */
 };
 
 /* For a back end's `keys`. */
@@ -93,6 +81,9 @@ struct backend {
 	/* Appends the line that the helper will start, if that is not the command's own. */
 	int (*inner)(const struct sandbox_plan *plan, const struct command_plan *command,
 		     struct strv *argv, sbx_error **err);
+	/* See struct denial_log. */
+	void (*path_to_host)(const struct sandbox_plan *plan, const struct rule_tree *tree,
+			     char *path);
 	/* A faster launch_start(). False if it declines, and then nothing has started. */
 	bool (*launch)(void *state, const char *helper, const struct sandbox_plan *plan,
 		       const struct command_plan *command, const struct launch_streams *streams,
@@ -103,6 +94,16 @@ struct backend {
 extern const struct backend *const backends[];
 extern const char *const backend_names[];
 extern const int backend_count;
+
+static inline bool backend_isolates(int64_t backend)
+{
+	return backends[backend]->level >= LEVEL_ISOLATION;
+}
+
+static inline bool backend_is_container(int64_t backend)
+{
+	return backends[backend]->level == LEVEL_CONTAINER;
+}
 
 /* The first back end of a level that this system can have. */
 sbx_backend backend_default(enum level level);

@@ -11,12 +11,6 @@
 /* As `waive` spells them, then "limits" for all of those, then NULL. */
 extern const char *const guarantee_names[];
 
-#ifdef __APPLE__
-#define NATIVE_BACKEND SBX_BACKEND_SEATBELT
-#else
-#define NATIVE_BACKEND SBX_BACKEND_SECCOMP
-#endif
-
 enum key {
 #define KEY(id, ...) KEY_##id,
 #include "protocol/keys.def"
@@ -64,7 +58,7 @@ int plan_decode_word(const char *word, struct sandbox_plan *plan, struct command
 
 /* For a host that starts the helper itself. The command's variables travel under this prefix. */
 #define PLAN_ENV_PREFIX "SBX_ENV_"
-#define PLAN_ENGINE_PREFIX "SBX_ENGINE_"
+#define PLAN_BACKEND_PREFIX "SBX_BACKEND_"
 #define PLAN_UPSTREAM_PREFIX "SBX_UPSTREAM_"
 
 /* Appends the helper's arguments and variables. False without memory. */

@@ -10,7 +10,7 @@
 
 #ifdef __APPLE__
 #include <sys/event.h>
-/* Nothing is born closing on exec there, so each descriptor is lifted to a copy that does. */
+/* macOS cannot make a pipe or socket that closes on exec, so each is replaced by such a copy. */
 #define pipe2(ends, flags) pipe(ends)
 #undef SOCK_CLOEXEC
 #define SOCK_CLOEXEC 0
@@ -127,7 +127,7 @@ int fd_for_process(pid_t pid)
 	const struct kevent ending = {.ident = (uintptr_t)pid,
 				      .filter = EVFILT_PROC,
 				      .flags = EV_ADD,
-				      .fflags = MESSAGE_EXIT};
+				      .fflags = NOTE_EXIT};
 	int queue = fd_lift(kqueue());
 
 	if (queue >= 0 && kevent(queue, &ending, 1, NULL, 0, NULL) < 0)

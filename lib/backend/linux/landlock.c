@@ -14,7 +14,7 @@
 #include "backend/linux/nested.h"
 #include "backend/linux/seccomp/calls.h"
 #include "supervisor/cgroup_path.h"
-#include "supervisor/debug.h"
+#include "supervisor/run.h"
 #include "util/fd.h"
 #include "util/path.h"
 
@@ -376,7 +376,7 @@ int landlock_prepare(const struct run *run, sbx_error **err)
 
 	if (run->plan.access.landlock_abi <= 0)
 		return 0;
-	debug_step("apply Landlock, ABI %d", (int)run->plan.access.landlock_abi);
+	run_debug(run, "apply Landlock, ABI %d", (int)run->plan.access.landlock_abi);
 	if (prepared.is_shared)
 		prepared.fd = run->ruleset;
 	else if ((rc = begin(run, err)) < 0)

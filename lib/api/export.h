@@ -1,0 +1,20 @@
+/* What every public function uses. */
+#ifndef API_EXPORT_H
+#define API_EXPORT_H
+
+#include "util/error.h"
+
+#define SBX_EXPORT __attribute__((visibility("default")))
+
+/* Refuses a NULL in any of one to three arguments that the caller must pass. */
+#define REQUIRE(...) REQUIRE_THREE(__VA_ARGS__, 1, 1, 1)
+#define REQUIRE_THREE(a, b, c, ...)                                                                \
+	do {                                                                                       \
+		if (!(a) || !(b) || !(c))                                                          \
+			return error_set(err, SBX_EINVAL, "%s: %s is NULL", __func__,              \
+					 !(a)	? #a                                               \
+					 : !(b) ? #b                                               \
+						: #c);                                             \
+	} while (0)
+
+#endif

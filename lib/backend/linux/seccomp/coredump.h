@@ -1,0 +1,14 @@
+/* Keeping core dumps from the handler or the folder that the host's core_pattern names. */
+#ifndef BACKEND_LINUX_SECCOMP_COREDUMP_H
+#define BACKEND_LINUX_SECCOMP_COREDUMP_H
+
+#include "util/error.h"
+
+/* For this process and its descendants, while /proc is writable. It may be left dumpable. */
+int coredump_limit(sbx_error **err);
+/* Keeps that limit from being changed. Needs no_new_privs. */
+int coredump_lock(sbx_error **err);
+/* The same for any resource limit. Sets errno. */
+bool coredump_lock_limit(unsigned int resource);
+
+#endif
