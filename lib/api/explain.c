@@ -315,6 +315,8 @@ static int explain(struct explainer *e, sbx_error **err)
 	put_name(e, e->manager->host.workspace);
 	buf_addf(&e->out, ", and relative paths below start there.");
 	if (select_confines(policy)) {
+		/* The files are listed by the host's paths, and no mount's source need exist. */
+		e->plan.access.native_mounts = false;
 		TRY(prepare_tree(&e->plan, &e->tree, err));
 		explain_reading(e);
 		explain_writing(e);
