@@ -9,6 +9,13 @@ enum {
 	CHANNEL_FD = 3
 };
 
+/* The type of a channel's sockets. */
+#ifdef __APPLE__
+#define CHANNEL_TYPE SOCK_STREAM
+#else
+#define CHANNEL_TYPE SOCK_SEQPACKET
+#endif
+
 enum message_type {
 	/* To the supervisor. */
 	MESSAGE_FAILED = 1, /* value is an errno, and text says what failed */
@@ -19,15 +26,13 @@ enum message_type {
 	MESSAGE_NO_EXEC,    /* value is the outcome */
 	MESSAGE_STOPPED,    /* value is the signal */
 	MESSAGE_EXITED,	    /* value is the wait status; other processes linger */
-	MESSAGE_QUIET, /* they seem idle; the answer is a MESSAGE_QUIET with value 0 if they are */
-	MESSAGE_WARNING, /* text is for the user */
-	MESSAGE_DONE,	 /* value is the wait status; the whole tree is gone */
-	MESSAGE_DENIED,	 /* from the proxy; text is the target, and then perhaps a space and a grant
-			  */
+	MESSAGE_QUIET,	    /* those seem idle; answered in kind, with value 0 if they are */
+	MESSAGE_WARNING,    /* text is for the user */
+	MESSAGE_DONE,	    /* value is the wait status; every process is gone */
+	MESSAGE_DENIED, /* from the proxy; text is the target, perhaps with a space and a grant */
 	/* To the proxy. */
-	MESSAGE_PROXY_SOCKET, /* carries a listening socket; text is where it leads, and value that
-		      it is guarded */
-	MESSAGE_CLIENT,	      /* value is the port that a guarded door may expect */
+	MESSAGE_PROXY_SOCKET, /* carries a listening socket, which leads to text if that is set */
+	MESSAGE_CLIENT, /* value is the port of a client, for a socket that came with value 1 */
 	/* To init. */
 	MESSAGE_GO,    /* only with tree limits; value is the set that the kernel holds */
 	MESSAGE_BEGUN, /* only if built ahead; has the timeout */
@@ -52,13 +57,9 @@ struct message {
 	char text[1024];
 };
 
-bool channel_open(int ends[2]);
 bool channel_send(int channel, const struct message *message);
 bool channel_send_fd(int channel, const struct message *message, int fd);
-/*
- * Never waits. Gives 1 for a note, 0 for none yet, -1 once the other side is gone. fd may be
- * NULL.
- */
+/* Gives 1 for a message, 0 for none yet, and -1 once the other side is gone. fd may be NULL. */
 int channel_receive(int channel, struct message *message, int *fd);
 /* Waits for a message that carries no descriptor. */
 bool channel_await(int channel, struct message *message);

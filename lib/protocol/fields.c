@@ -77,14 +77,6 @@ int fields_decode_word(const struct field *fields, const char *word, void *objec
 	return 0;
 }
 
-int fields_decode(const struct field *fields, const char *const *words, void *object,
-		  sbx_error **err)
-{
-	for (; *words; words++)
-		TRY(fields_decode_word(fields, *words, object, err));
-	return 0;
-}
-
 static bool copy_field(enum field_type type, const void *from, void *to)
 {
 	const char *const *text = from;
@@ -122,23 +114,18 @@ bool fields_equal(const struct field *fields, const void *a, const void *b)
 	return true;
 }
 
-void fields_forget(const struct field *fields, void *object)
-{
-	static const size_t sizes[] = {[FIELD_NUMBER] = sizeof(int64_t),
-				       [FIELD_TEXT] = sizeof(char *),
-				       [FIELD_LIST] = sizeof(struct strv)};
-
-	for (; fields->name; fields++)
-		memset(member(object, fields), 0, sizes[fields->type]);
-}
-
 void fields_clear(const struct field *fields, void *object)
 {
-	for (const struct field *field = fields; field->name; field++) {
-		if (field->type == FIELD_LIST)
-			strv_clear(member(object, field));
-		else if (field->type == FIELD_TEXT)
-			free(*(char **)member(object, field));
+	for (; fields->name; fields++) {
+		void *value = member(object, fields);
+
+		if (fields->type == FIELD_LIST) {
+			strv_clear(value);
+		} else if (fields->type == FIELD_TEXT) {
+			free(*(char **)value);
+			*(char **)value = NULL;
+		} else {
+			*(int64_t *)value = 0;
+		}
 	}
-	fields_forget(fields, object);
 }

@@ -31,13 +31,8 @@ bool fields_encode(const struct field *fields, const void *object, struct strv *
 /* The field that a word names, or NULL. */
 const struct field *fields_find(const struct field *fields, const char *word);
 int fields_decode_word(const struct field *fields, const char *word, void *object, sbx_error **err);
-/* Fills a zeroed object. Clear it afterwards even on failure. */
-int fields_decode(const struct field *fields, const char *const *words, void *object,
-		  sbx_error **err);
 bool fields_copy(const struct field *fields, const void *from, void *to);
 bool fields_equal(const struct field *fields, const void *a, const void *b);
-/* Zeroes the fields and frees nothing, for a shallow copy. */
-void fields_forget(const struct field *fields, void *object);
 void fields_clear(const struct field *fields, void *object);
 
 #endif

@@ -10,14 +10,11 @@
 
 #define LAUNCH_NAME "sbx-linux-sandbox"
 
-/* In place of a descriptor. */
 enum {
+	/* In place of a descriptor. */
 	LAUNCH_NULL = -1,
 	LAUNCH_INHERIT = -2,
-};
-
-/* In place of the id of a supervisor that is a resident helper's child, and not ours. */
-enum {
+	/* In place of the id of a supervisor that is a zygote's child, and not ours. */
 	LAUNCH_ADOPTED = -1
 };
 
@@ -45,7 +42,7 @@ bool launch_has_input(const struct launch_streams *streams);
 bool launch_send_input(int control, const struct launch_streams *streams);
 /* Ends the run if it still goes on, and waits for the helper. Keeps the socket open. */
 void launch_reap(struct launch *launch);
-/* The same once it has reported, and only has its own sandbox left to take down. */
+/* The same once the helper has reported, and only has its own sandbox left to take down. */
 void launch_release(struct launch *launch);
 void launch_close(struct launch *launch);
 

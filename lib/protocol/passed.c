@@ -1,7 +1,6 @@
 #include "protocol/passed.h"
 
 #include <limits.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,25 +13,13 @@ enum {
 	WORDS
 };
 
-struct identity {
-	char text[48];
-};
-
-static struct identity identify(const struct stat *st)
-{
-	struct identity identity;
-
-	snprintf(identity.text, sizeof(identity.text), "%ju:%ju", (uintmax_t)st->st_dev,
-		 (uintmax_t)st->st_ino);
-	return identity;
-}
+/* A file's device and inode. */
+#define FILE_WORD "%ju:%ju"
 
 bool passed_encode(int number, int fd, const struct stat *st, struct strv *words)
 {
-	const struct identity identity = identify(st);
-
 	return strv_addf(words, "%d", number) && strv_addf(words, "%d", fd) &&
-	       strv_add(words, identity.text);
+	       strv_addf(words, FILE_WORD, (uintmax_t)st->st_dev, (uintmax_t)st->st_ino);
 }
 
 static bool read_number(const char *word, int *number)
@@ -59,7 +46,8 @@ int passed_decode(const struct strv *words, struct passed *passed)
 
 bool passed_is_file(const struct strv *words, int index, const struct stat *st)
 {
-	const struct identity identity = identify(st);
+	char word[48];
 
-	return strcmp(words->items[index * WORDS + WORD_FILE], identity.text) == 0;
+	snprintf(word, sizeof(word), FILE_WORD, (uintmax_t)st->st_dev, (uintmax_t)st->st_ino);
+	return strcmp(words->items[index * WORDS + WORD_FILE], word) == 0;
 }

@@ -11,11 +11,11 @@ enum {
 };
 
 struct passed {
-	int number; /* the command's for it */
-	int fd;	    /* ours, or -1 */
+	int number; /* in the command */
+	int fd;	    /* in this process, or -1 */
 };
 
-/* Appends the words for one that a helper finds as fd, unless a socket brings it. */
+/* Appends the words for a descriptor that a helper finds as fd, unless a socket brings it. */
 bool passed_encode(int number, int fd, const struct stat *st, struct strv *words);
 /* Fills in up to MOST_PASSED, and gives their count, or -1 if the words are garbled. */
 int passed_decode(const struct strv *words, struct passed *passed);

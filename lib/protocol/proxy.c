@@ -112,7 +112,7 @@ static bool shares_prefix(const struct destination *network, const struct destin
 	return true;
 }
 
-/* As curl reads it: a name covers those below it, and an address may have a prefix length. */
+/* As in curl, a name covers the names below it, and an address may have a prefix length. */
 static bool covers(char *item, const struct destination *to)
 {
 	char *slash = strchr(item, '/');

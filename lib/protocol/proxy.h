@@ -7,13 +7,10 @@
 
 #define PROXY_PROGRAM "sbx-proxy"
 
-/* On 127.0.0.1 inside. It lies above the ports that Linux hands out by itself. */
 enum {
-	PROXY_PORT = 61128
-};
-
-/* How long the end of a run waits for a server to take what the command wrote last. */
-enum {
+	/* On 127.0.0.1 inside, and above the ports that Linux hands out by itself. */
+	PROXY_PORT = 61128,
+	/* How long the end of a run waits for a server to take what the command wrote last. */
 	PROXY_DRAIN_MS = 2000
 };
 

@@ -86,73 +86,78 @@ bool report_denied(const struct report *report)
 	return false;
 }
 
+static bool send_fields(int fd, enum frame_type type, const struct field *fields,
+			const void *object)
+{
+	AUTO_BUF bytes = {0};
+
+	return wire_encode_fields(fields, object, &bytes) &&
+	       wire_send_fds(fd, type, 0, NULL, &bytes);
+}
+
 bool report_send(int fd, const struct report *report)
 {
 	bool ok = true;
 
 	for (int i = 0; ok && i < 2; i++)
-		ok = !report->output[i].length ||
-		     wire_send(fd, i ? FRAME_STDERR : FRAME_STDOUT, 0, report->output[i].data,
-			       report->output[i].length);
+		ok = !report->output[i].length || wire_send_fds(fd, i ? FRAME_STDERR : FRAME_STDOUT,
+								0, NULL, &report->output[i]);
 	for (size_t i = 0; ok && i < report->denial_count; i++)
-		ok = wire_send_fields(fd, FRAME_DENIAL, denial_fields, &report->denials[i]);
-	return ok && wire_send_fields(fd, FRAME_REPORT, report_fields, report);
+		ok = send_fields(fd, FRAME_DENIAL, denial_fields, &report->denials[i]);
+	return ok && send_fields(fd, FRAME_REPORT, report_fields, report);
 }
 
 static int take_denial(const struct buf *bytes, struct report *report, sbx_error **err)
 {
 	struct sbx_denial *denial = report_new_denial(report);
-	int rc = denial ? wire_decode_fields(bytes, denial_fields, denial, err) : error_nomem(err);
 
-	if (rc == 0 && (!denial->target || denial->op < 0 || denial->op > SBX_OP_SYSCALL))
+	TRY(denial ? wire_decode_fields(bytes, denial_fields, denial, err) : error_nomem(err));
+	if (!denial->target || denial->op < 0 || denial->op > SBX_OP_SYSCALL)
 		return error_set(err, SBX_EHELPER, "sbx-helper sent a malformed denial");
-	return rc;
+	return 0;
 }
 
 static int take_report(const struct buf *bytes, struct report *report, sbx_error **err)
 {
-	int rc = wire_decode_fields(bytes, report_fields, report, err);
-
-	if (rc == 0 && report->error < 0 && report->error >= SBX_EAGAIN && report->message)
+	TRY(wire_decode_fields(bytes, report_fields, report, err));
+	if (report->error < 0 && report->error >= SBX_EAGAIN && report->message)
 		return error_set(err, (int)report->error, "%s", report->message);
-	if (rc == 0 &&
-	    (report->error || report->outcome < 0 || report->outcome > SBX_OUTCOME_NOT_EXECUTABLE))
+	if (report->error || report->outcome < 0 || report->outcome > SBX_OUTCOME_NOT_EXECUTABLE)
 		return error_set(err, SBX_EHELPER, "sbx-helper sent a malformed report");
-	return rc;
+	return 0;
+}
+
+static void take_bytes(struct buf *bytes, struct buf *into)
+{
+	buf_clear(into);
+	*into = *bytes;
+	*bytes = (struct buf){0};
 }
 
 int report_receive(int fd, struct report *report, sbx_error **err)
 {
-	struct frame frame = {0};
-	struct buf bytes = {0};
-	int rc = 0;
+	AUTO_BUF bytes = {0};
+	struct frame frame;
 
-	while (rc == 0 && frame.type != FRAME_REPORT) {
-		if (!wire_receive(fd, &frame, &bytes)) {
-			rc = errno == ENOMEM ? error_nomem(err)
-					     : error_set(err, SBX_EHELPER,
-							 "sbx-helper ended without a report");
-		} else if (frame.type == FRAME_STDOUT || frame.type == FRAME_STDERR) {
-			buf_clear(&report->output[frame.type - FRAME_STDOUT]);
-			report->output[frame.type - FRAME_STDOUT] = bytes;
-			bytes = (struct buf){0};
-		} else if (frame.type == FRAME_STEP) {
-			buf_clear(&report->step);
-			report->step = bytes;
-			return REPORT_STEP;
+	while (wire_receive(fd, &frame, &bytes)) {
+		if (frame.type == FRAME_STDOUT || frame.type == FRAME_STDERR) {
+			take_bytes(&bytes, &report->output[frame.type - FRAME_STDOUT]);
 		} else if (frame.type == FRAME_DENIAL) {
-			rc = take_denial(&bytes, report, err);
-		} else if (frame.type == FRAME_REPORT) {
-			rc = take_report(&bytes, report, err);
+			TRY(take_denial(&bytes, report, err));
+		} else if (frame.type == FRAME_STEP) {
+			take_bytes(&bytes, &report->step);
+			return REPORT_STEP;
 		} else if (frame.type == FRAME_STARTED || frame.type == FRAME_STOPPED) {
 			report->stopped_by = frame.value;
-			rc = 1;
+			return 1;
+		} else if (frame.type == FRAME_REPORT) {
+			return take_report(&bytes, report, err);
 		} else {
-			rc = error_set(err, SBX_EHELPER, "sbx-helper sent an unknown message");
+			return error_set(err, SBX_EHELPER, "sbx-helper sent an unknown message");
 		}
 	}
-	buf_clear(&bytes);
-	return rc;
+	return errno == ENOMEM ? error_nomem(err)
+			       : error_set(err, SBX_EHELPER, "sbx-helper ended without a report");
 }
 
 void report_clear(struct report *report)

@@ -55,12 +55,11 @@ extern const char *const op_names[];
 /* A zeroed denial at the end of the list, or NULL without memory. */
 struct sbx_denial *report_new_denial(struct report *report);
 void report_remove_denial(struct report *report, size_t index);
-/* As a shell would put it. */
+/* The exit status, as a shell would give it. */
 int report_status(const struct report *report);
 bool report_denied(const struct report *report);
 bool report_send(int fd, const struct report *report);
-/* Reads up to FRAME_STARTED or FRAME_STOPPED, which yield 1, to FRAME_STEP, which yields
- * REPORT_STEP, or to the end of the report, which yields 0. */
+/* Gives 1 at FRAME_STARTED or FRAME_STOPPED, REPORT_STEP at FRAME_STEP, and 0 at the end. */
 int report_receive(int fd, struct report *report, sbx_error **err);
 void report_clear(struct report *report);
 

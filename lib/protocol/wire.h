@@ -2,6 +2,8 @@
 #ifndef PROTOCOL_WIRE_H
 #define PROTOCOL_WIRE_H
 
+#include <sys/socket.h>
+
 #include "protocol/fields.h"
 #include "util/buf.h"
 
@@ -27,14 +29,13 @@ enum frame_type {
 	FRAME_STDERR,
 	FRAME_DENIAL,
 	FRAME_REPORT, /* always the last */
-	/* With a resident helper. */
-	FRAME_FORK,    /* to the zygote, for one more offer */
-	FRAME_FORKED,  /* from it; carries the control socket of a supervisor, if it could start one
-			*/
-	FRAME_REQUEST, /* on that socket; has the command_plan_fields, and carries the streams */
+	/* With a zygote. */
+	FRAME_FORK,	/* to the zygote, for one more supervisor */
+	FRAME_FORKED,	/* from the zygote; carries that supervisor's control socket, if any */
+	FRAME_REQUEST,	/* on that socket; has the command plan, and carries the streams */
 	FRAME_DECLINED, /* in answer; nothing has run */
 	/* To the helper, after the plan. */
-	FRAME_DESCRIPTOR, /* carries the next of those that the plan passes */
+	FRAME_DESCRIPTOR, /* carries the next descriptor that the plan passes */
 };
 
 enum {
@@ -49,19 +50,24 @@ struct frame {
 	uint64_t length; /* of the bytes that follow */
 };
 
+/* The one way in which descriptors cross a socket. Both go on after an interruption. */
+ssize_t wire_sendmsg(int socket, struct iovec parts[2], const int *fds, size_t count, int flags);
+/* Stores -1 for each descriptor that did not come, or that the kernel found no room for. */
+ssize_t wire_recvmsg(int socket, struct iovec part, int *fds, size_t count, int flags);
+
 /* On failure errno says why. */
 bool wire_send(int fd, enum frame_type type, int value, const void *bytes, size_t length);
-bool wire_send_fields(int fd, enum frame_type type, const struct field *fields, const void *record);
+/* A negative descriptor is left out, and arrives as -1. fds and bytes may be NULL. */
+bool wire_send_fds(int fd, enum frame_type type, int value, const int *fds,
+		   const struct buf *bytes);
+bool wire_send_fd(int fd, enum frame_type type, int sent, const struct buf *bytes);
 /* Replaces what bytes held. */
 bool wire_receive(int fd, struct frame *frame, struct buf *bytes);
-/* A negative descriptor is left out, and arrives as -1. bytes may be NULL if there are none. */
-bool wire_send_fds(int fd, enum frame_type type, int value, const int fds[WIRE_MOST_FDS],
-		   const struct buf *bytes);
-/* Close the descriptors even on failure. */
+/* The caller closes the descriptors even on failure. */
 bool wire_receive_fds(int fd, struct frame *frame, int fds[WIRE_MOST_FDS], struct buf *bytes);
 /* Appends the bytes of a frame. */
-bool wire_encode_fields(const struct field *fields, const void *record, struct buf *bytes);
-int wire_decode_fields(const struct buf *bytes, const struct field *fields, void *record,
+bool wire_encode_fields(const struct field *fields, const void *object, struct buf *bytes);
+int wire_decode_fields(const struct buf *bytes, const struct field *fields, void *object,
 		       sbx_error **err);
 
 #endif

@@ -42,6 +42,18 @@ int child_wait(pid_t *pid)
 	return status;
 }
 
+pid_t child_start(struct assistant *assistant, int socket_type)
+{
+	int ends[2] = {-1, -1};
+
+	assistant->pid = fd_socketpair(socket_type, ends) ? fork() : -1;
+	if (assistant->pid >= 0)
+		assistant->socket = fd_take(&ends[assistant->pid == 0]);
+	fd_close(&ends[0]);
+	fd_close(&ends[1]);
+	return assistant->pid;
+}
+
 void child_dismiss(struct assistant *assistant)
 {
 	/* If child_end_all() has reaped the process, its id may be another's by now. */

@@ -21,6 +21,8 @@ pid_t child_fork(sbx_error **err);
 bool child_keep_only(int *fds, size_t count);
 /* Reaps a child, stores 0, and gives the wait status. */
 int child_wait(pid_t *pid);
+/* fork(), after which each side has its end of a new socket in *assistant. */
+pid_t child_start(struct assistant *assistant, int socket_type);
 /* Kills and reaps the process if there is one, and then closes its socket. */
 void child_dismiss(struct assistant *assistant);
 /* Kills and reaps every descendant that may be killed. */

@@ -1,17 +1,14 @@
-#include "supervisor/command.h"
-
+/* The last steps, in which a process confines and limits itself, and becomes the command. */
 #include <alloca.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "protocol/channel.h"
-#include "supervisor/backend_ops.h"
 #include "supervisor/descriptors.h"
-#include "supervisor/rlimits.h"
 #include "supervisor/signals.h"
+#include "supervisor/supervisor.h"
 #include "util/env.h"
 #include "util/fd.h"
 #include "util/program.h"
@@ -72,6 +69,53 @@ static _Noreturn void execute(struct command_plan *command, int channel)
 	_exit(1);
 }
 
+static int set_limit(const struct sandbox_plan *plan, enum guarantee limit, int resource,
+		     int64_t value, sbx_error **err)
+{
+	struct rlimit wanted = {(rlim_t)value, (rlim_t)value}, present;
+
+	if (!value)
+		return 0;
+	if (getrlimit(resource, &present) < 0)
+		return error_errno(err, SBX_ESETUP, "%s: cannot read it", guarantee_names[limit]);
+	if (plan->implied & BIT(limit) && present.rlim_max < wanted.rlim_max)
+		wanted.rlim_cur = wanted.rlim_max = present.rlim_max;
+	/* A second's grace, so that SIGXCPU comes before SIGKILL and says why. */
+	if (limit == GUARANTEE_CPU_TIME && wanted.rlim_max < present.rlim_max)
+		wanted.rlim_max++;
+	if (setrlimit(resource, &wanted) < 0)
+		return error_errno(err, SBX_ESETUP, "%s: cannot set it to %" PRId64,
+				   guarantee_names[limit], value);
+	return 0;
+}
+
+/* This comes last of all, since the helper's own code may not fit the limits. */
+static int set_limits(const struct run *run, sbx_error **err)
+{
+	const struct sandbox_plan *plan = &run->plan;
+	const rlim_t most_tasks = 2 * (rlim_t)plan->processes + 8;
+
+	if (setrlimit(RLIMIT_NOFILE, &run->open_files) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot restore the limit on open files");
+	TRY(set_limit(plan, GUARANTEE_OPEN_FILES, RLIMIT_NOFILE, plan->open_files, err));
+	TRY(set_limit(plan, GUARANTEE_CPU_TIME, RLIMIT_CPU, run_cpu_seconds(run), err));
+	TRY(set_limit(plan, GUARANTEE_FILE_SIZE, RLIMIT_FSIZE, plan->file_size, err));
+	/* In a namespace this counts only the sandbox's tasks, and bounds them between samples. */
+	if (plan->access.namespaces && plan->processes)
+		setrlimit(RLIMIT_NPROC, &(struct rlimit){most_tasks, most_tasks});
+#ifdef RLIMIT_RTPRIO
+	/* A cgroup's quota does not hold a real-time task. */
+	if (plan->tree_limits & BIT(GUARANTEE_CPUS) &&
+	    setrlimit(RLIMIT_RTPRIO, &(struct rlimit){0, 0}) < 0)
+		return error_errno(err, SBX_ESETUP,
+				   "limits.cpus: cannot forbid real-time priority");
+#endif
+	/* Not RLIMIT_AS: Java, Node and Go reserve far more address space than they use. */
+	if (!(plan->tree_limits & BIT(GUARANTEE_MEMORY)))
+		return set_limit(plan, GUARANTEE_MEMORY, RLIMIT_DATA, plan->memory, err);
+	return 0;
+}
+
 static int prepare(const struct run *run, int *channel, sbx_error **err)
 {
 	/* Only now, so that the folder is found through the sandbox's mounts and rights. */
@@ -83,7 +127,7 @@ static int prepare(const struct run *run, int *channel, sbx_error **err)
 	if (*channel >= 0)
 		platform_die_with_parent();
 	TRY(descriptors_place(run, channel, err));
-	return rlimits_apply(run, err);
+	return set_limits(run, err);
 }
 
 void command_start(struct run *run)

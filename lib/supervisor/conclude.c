@@ -5,7 +5,6 @@
 
 #include "events/infer.h"
 #include "protocol/wire.h"
-#include "supervisor/rlimits.h"
 #include "supervisor/supervisor.h"
 
 /* The command does not wait for the supervisor, so it may have started while that was failing. */
@@ -40,6 +39,42 @@ static int find_failure(struct supervisor *s, sbx_error **err)
 	return 0;
 }
 
+/* The resource limit that explains how the command ended, or NULL. */
+static const char *blame_status(const struct run *run, int status, int64_t command_cpu_us)
+{
+	const struct sandbox_plan *plan = &run->plan;
+	int signal_number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+
+	/* A shell passes a child's death on as 128 + the signal. */
+	if (WIFEXITED(status) && WEXITSTATUS(status) > 128)
+		signal_number = WEXITSTATUS(status) - 128;
+	if (plan->file_size && signal_number == SIGXFSZ)
+		return guarantee_names[GUARANTEE_FILE_SIZE];
+	/* Not to the second: the kernel counts by ticks, which can run ahead of the time used. */
+	if (plan->cpu_time_ms && (signal_number == SIGXCPU || signal_number == SIGKILL) &&
+	    command_cpu_us >= run_cpu_seconds(run) * (signal_number == SIGXCPU ? 100000 : 900000))
+		return guarantee_names[GUARANTEE_CPU_TIME];
+	return NULL;
+}
+
+/* A limit that makes calls fail leaves no trace but the command's complaint. NULL if none. */
+static const char *blame_output(const struct run *run, const char *text)
+{
+	const struct sandbox_plan *plan = &run->plan;
+
+	if (plan->open_files && strcasestr(text, "too many open files"))
+		return guarantee_names[GUARANTEE_OPEN_FILES];
+	if (plan->file_size && strcasestr(text, "file too large"))
+		return guarantee_names[GUARANTEE_FILE_SIZE];
+	if (plan->processes && (strcasestr(text, "can't fork") || strcasestr(text, "cannot fork")))
+		return guarantee_names[GUARANTEE_PROCESSES];
+	if (plan->memory && run->ops->memory_is_rlimit &&
+	    (strcasestr(text, "cannot allocate") || strcasestr(text, "out of memory") ||
+	     strcasestr(text, "memory exhausted") || strstr(text, "MemoryError")))
+		return guarantee_names[GUARANTEE_MEMORY];
+	return NULL;
+}
+
 static void report_ending(const struct supervisor *s, struct report *report)
 {
 	const struct message *done = &s->done;
@@ -48,7 +83,7 @@ static void report_ending(const struct supervisor *s, struct report *report)
 	const int hit = s->usage.hit ? (int)s->usage.hit : done->limit_hit;
 	const bool ran =
 		s->imposed != SBX_OUTCOME_NOT_FOUND && s->imposed != SBX_OUTCOME_NOT_EXECUTABLE;
-	const char *limit = rlimits_blame(&s->run->plan, status, done->command_cpu_us);
+	const char *limit = blame_status(s->run, status, done->command_cpu_us);
 	const bool ended_by_limit = !s->exited || s->limit_was_hit || limit;
 
 	if (hit)
@@ -81,7 +116,7 @@ int conclude(struct supervisor *s, sbx_error **err)
 		run->ops->amend_report(report);
 	for (const struct buf *output = report->output; output < report->output + 2; output++) {
 		if (!report->limit && report_status(report) != 0)
-			report->limit = (char *)rlimits_blame_output(run, buf_text(output));
+			report->limit = (char *)blame_output(run, buf_text(output));
 		if (run->tree.count && !report->observed)
 			infer_denials(&run->denials, output->data, output->length);
 		else if (run->tree.count && run->plan.access.secrets)

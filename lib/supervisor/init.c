@@ -2,12 +2,10 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "supervisor/child.h"
-#include "supervisor/command.h"
 #include "supervisor/descriptors.h"
 #include "supervisor/leftovers.h"
 #include "supervisor/proxy.h"

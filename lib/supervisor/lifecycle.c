@@ -83,7 +83,8 @@ static int start_init(struct supervisor *s, sbx_error **err)
 
 	if (ops->watch_host && host_watch < 0 && errno)
 		return error_errno(err, SBX_ESETUP, "cannot watch the host");
-	if (!channel_open(ends) || (run->ahead && !fd_socketpair(SOCK_STREAM, request)))
+	if (!fd_socketpair(CHANNEL_TYPE, ends) ||
+	    (run->ahead && !fd_socketpair(SOCK_STREAM, request)))
 		return error_errno(err, SBX_ESETUP, "cannot make a socket");
 	/* What a monitor's engine leaves running is its own, and may serve other sandboxes. */
 	if (!ops->monitor)

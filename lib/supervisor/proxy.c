@@ -75,18 +75,15 @@ static bool listen_on_host(struct run *run)
 int proxy_start(struct run *run, sbx_error **err)
 {
 	const struct sandbox_plan *plan = &run->plan;
-	int ends[2];
 
 	if (!plan->proxy)
 		return 0;
 	run_debug(run, "start %s", plan->proxy);
-	if (!channel_open(ends) || (run->proxy.pid = fork()) < 0)
+	if (child_start(&run->proxy, CHANNEL_TYPE) < 0)
 		return error_errno(err, SBX_ESETUP, "hosts: cannot start a process");
 	if (run->proxy.pid == 0)
-		become_proxy(plan, ends[1]);
-	fd_close(&ends[1]);
-	run->proxy.socket = ends[0];
-	if (!channel_await(ends[0], &(struct message){0}))
+		become_proxy(plan, run->proxy.socket);
+	if (!channel_await(run->proxy.socket, &(struct message){0}))
 		return error_set(err, SBX_EHELPER,
 				 "hosts: %s did not start, or is of another release", plan->proxy);
 	if (!plan->access.namespaces && !listen_on_host(run))

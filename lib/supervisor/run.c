@@ -17,6 +17,11 @@ int64_t run_tree_limits(const struct run *run)
 				    (plan->processes ? BIT(GUARANTEE_PROCESSES) : 0));
 }
 
+int64_t run_cpu_seconds(const struct run *run)
+{
+	return (run->plan.cpu_time_ms + 999) / 1000;
+}
+
 void run_warn(struct run *run, const char *text)
 {
 	strv_add(&run->report.warning, text);

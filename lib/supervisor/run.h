@@ -69,6 +69,8 @@ struct run {
 
 /* The limits that are set on the process tree as a whole. */
 int64_t run_tree_limits(const struct run *run);
+/* limits.cpu_time, as setrlimit() takes it. */
+int64_t run_cpu_seconds(const struct run *run);
 /* Adds a warning to the report, and prints it for a host that gets no report. */
 void run_warn(struct run *run, const char *text);
 /* Tells the host of a set-up step, under `debug: true`. */

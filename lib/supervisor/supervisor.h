@@ -81,8 +81,11 @@ int loop_ask_if_used(const struct run *run, pid_t pid);
 /* Completes the report once the loop is over. */
 int conclude(struct supervisor *s, sbx_error **err);
 
-/* init.c */
+/* init.c, command.c */
 
 _Noreturn void init_main(struct run *run, int host_watch);
+_Noreturn void command_main(struct run *run);
+/* The part of command_main() that follows the back end's `confine`. */
+_Noreturn void command_start(struct run *run);
 
 #endif

@@ -83,20 +83,9 @@ static _Noreturn void serve(struct run *run, int socket)
 
 bool watchdog_start(struct run *run)
 {
-	int ends[2];
-
-	if (run->watchdog.socket >= 0)
-		return true;
-	if (!fd_socketpair(SOCK_STREAM, ends))
-		return false;
-	run->watchdog.pid = fork();
-	if (run->watchdog.pid == 0)
-		serve(run, ends[1]);
-	fd_close(&ends[1]);
-	if (run->watchdog.pid < 0)
-		fd_close(&ends[0]);
-	run->watchdog.socket = ends[0];
-	return run->watchdog.pid > 0;
+	if (run->watchdog.socket < 0 && child_start(&run->watchdog, SOCK_STREAM) == 0)
+		serve(run, fd_take(&run->watchdog.socket));
+	return run->watchdog.socket >= 0;
 }
 
 bool watchdog_renew(struct run *run)

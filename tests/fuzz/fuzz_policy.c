@@ -47,13 +47,13 @@ static void describe(const sbx_manager *manager)
 	const char *inside = policy_text(policy, KEY_DOCKER_WORKSPACE);
 	struct sandbox_plan plan = {0};
 	struct command_plan command = {0};
+	static const char *const words[] = {"version=1", "backend_word=engine=e",
+					    "backend_word=image=i", NULL};
 	sbx_error *err = NULL;
 
 	EXPECT(fields_copy(sandbox_plan_fields, &manager->plan, &plan));
-	EXPECT(fields_decode(sandbox_plan_fields,
-			     (const char *const[]){"version=1", "backend_word=engine=e",
-						   "backend_word=image=i", NULL},
-			     &plan, NULL) == 0);
+	for (const char *const *word = words; *word; word++)
+		EXPECT(fields_decode_word(sandbox_plan_fields, *word, &plan, NULL) == 0);
 	plan.backend = named > SBX_BACKEND_SECCOMP ? named : SBX_BACKEND_SECCOMP;
 	plan.access.namespaces = plan.backend == SBX_BACKEND_SECCOMP;
 	command.cwd = strdup(plan.access.workspace);

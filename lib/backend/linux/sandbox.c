@@ -14,7 +14,6 @@
 #include "backend/linux/state.h"
 #include "backend/linux/tracer/tracer.h"
 #include "supervisor/child.h"
-#include "supervisor/command.h"
 #include "util/fd.h"
 
 static pid_t fork_init(struct run *run, sbx_error **err)

@@ -4,10 +4,8 @@
 #include <unistd.h>
 
 #include "backend/seatbelt/seatbelt.h"
-#include "protocol/channel.h"
-#include "supervisor/backend_ops.h"
-#include "supervisor/command.h"
 #include "supervisor/descriptors.h"
+#include "supervisor/supervisor.h"
 #include "util/env.h"
 
 /* A volume may find a file under other capitals, where a rule that goes by name could miss it. */

@@ -1,7 +1,6 @@
 /* The zygote: answers each FRAME_FORK from the library with the socket of a new supervisor. */
 #include <errno.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,11 +24,6 @@ struct zygote {
 	int64_t due; /* of the next fork */
 };
 
-static bool send_forked(const struct zygote *zygote, int socket)
-{
-	return wire_send_fds(zygote->library, FRAME_FORKED, 0, (const int[]){socket, -1, -1}, NULL);
-}
-
 /* True in the child. If the library is sent no socket, it starts an ordinary helper. */
 static bool fork_supervisor(struct zygote *zygote)
 {
@@ -43,7 +37,8 @@ static bool fork_supervisor(struct zygote *zygote)
 		fd_close(&zygote->dismissal[1]);
 	} else {
 		/* A user may have only so many descriptors in flight, and the library must hear. */
-		if (!(pid > 0 && send_forked(zygote, ends[0])) && !send_forked(zygote, -1))
+		if (!(pid > 0 && wire_send_fd(zygote->library, FRAME_FORKED, ends[0], NULL)) &&
+		    !wire_send_fd(zygote->library, FRAME_FORKED, -1, NULL))
 			shutdown(zygote->library, SHUT_RDWR);
 		zygote->ahead++;
 	}
