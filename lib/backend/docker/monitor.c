@@ -370,7 +370,7 @@ static bool remove_container(struct monitor *m)
 			poll(NULL, 0, RETRY_MS);
 	}
 	for (int i = 0; i < REMOVAL_TRIES && container->masks[0]; i++)
-		if (folder_remove(container->masks, -1))
+		if (folder_remove(AT_FDCWD, container->masks, -1))
 			container->masks[0] = '\0';
 	watchdog_copy(m->run, container->masks, 1);
 	return container->existence == CONTAINER_ABSENT;

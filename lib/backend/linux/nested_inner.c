@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "backend/linux/coredump.h"
 #include "backend/linux/nested.h"
+#include "backend/linux/seccomp/coredump.h"
 #include "protocol/channel.h"
 #include "util/fd.h"
 #include "util/sha256.h"
