@@ -37,20 +37,15 @@ static bool is_among(const char *const *patterns, const char *name, int flags)
 	return *patterns;
 }
 
-static bool has_secret_name(const char *name, const char *value)
-{
-	if (strcasestr(name, "WEBHOOK") && strstr(value, "://"))
-		return true;
-	return credential_key(name, strlen(name)) && !is_among(harmless_names, name, 0);
-}
-
 /* Adds what may pass of the variable, and lists its name in dropped if anything is removed. */
 static bool add_without_secrets(const char *name, const char *entry, struct strv *env,
 				struct strv *dropped)
 {
 	const char *value = entry + strlen(name) + 1;
 	enum text_kind kind = is_among(prose_names, name, 0) ? TEXT_PROSE : TEXT_VALUE;
-	const bool by_name = has_secret_name(name, value);
+	const bool by_name =
+		(strcasestr(name, "WEBHOOK") && strstr(value, "://")) ||
+		(credential_key(name, strlen(name)) && !is_among(harmless_names, name, 0));
 	AUTO_BUF rest = {0};
 
 	if (!by_name && !credential_in(value, kind))

@@ -10,11 +10,6 @@ static const struct preset {
 	{4000, 2 * BIT(30), 300000},
 };
 
-static enum key key_of_limit(int guarantee)
-{
-	return (enum key)(KEY_MEMORY + guarantee - GUARANTEE_MEMORY);
-}
-
 static bool lists_any(const sbx_policy *policy, enum key key)
 {
 	return policy->settings[key].count > 0;
@@ -97,12 +92,13 @@ void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct san
 		if (key_table[key].sent && !(key_table[key].rests_on & skipped))
 			plan->setting[key] = policy_number(policy, key);
 	for (int limit = GUARANTEE_MEMORY; limit < GUARANTEE_COUNT; limit++) {
+		const enum key key = (enum key)(KEY_MEMORY + limit - GUARANTEE_MEMORY);
 		int64_t *value = limits[limit - GUARANTEE_MEMORY];
 
 		if (skipped & BIT(limit))
 			*value = 0;
-		else if (policy_states(policy, key_of_limit(limit)))
-			*value = policy_number(policy, key_of_limit(limit));
+		else if (policy_states(policy, key))
+			*value = policy_number(policy, key);
 		else
 			plan->implied |= BIT(limit);
 	}

@@ -6,7 +6,6 @@
 #include "access/tree.h"
 #include "policy/compile.h"
 #include "policy/slip.h"
-#include "util/braces.h"
 #include "util/glob.h"
 #include "util/path.h"
 #include "util/resolve.h"

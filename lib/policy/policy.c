@@ -1,6 +1,7 @@
 #include "policy/policy.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "util/array.h"
@@ -96,16 +97,13 @@ int policy_put(sbx_policy *policy, enum key key, const char *text, int line, sbx
 
 int policy_key_of(const sbx_policy *policy, const char *assignment, sbx_error **err)
 {
-	size_t length = strcspn(assignment, "=");
-	char *name;
-	int key;
+	const size_t length = strcspn(assignment, "=");
+	char name[128];
 
 	if (!assignment[length])
 		return policy_error(policy, 0, assignment, "expected KEY=VALUE", err);
-	name = strndup(assignment, length);
-	key = name ? policy_find_key(policy, 0, name, err) : error_nomem(err);
-	free(name);
-	return key;
+	snprintf(name, sizeof(name), "%.*s", (int)length, assignment);
+	return policy_find_key(policy, 0, name, err);
 }
 
 int policy_widen(sbx_policy *policy, const char *grant, sbx_error **err)

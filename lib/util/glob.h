@@ -27,4 +27,9 @@ bool glob_tells_apart(const char *pattern, const char *folder, const char *from,
  */
 bool glob_expand(const char *dir, const char *pattern, struct strv *found);
 
+/* The first "{" that opens a list of alternatives, as in "*.{pem,key}", or NULL. */
+const char *braces_find(const char *text);
+/* Appends each alternative. Fails with E2BIG if words would hold more than most, or with ENOMEM. */
+bool braces_expand(const char *text, size_t most, struct strv *words);
+
 #endif

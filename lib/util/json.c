@@ -92,17 +92,14 @@ bool json_is_utf8(const char *bytes, size_t length)
 	return valid_length(bytes, length) == length;
 }
 
-static json_t *from_buf(struct buf *text)
+static json_t *from_buf(const struct buf *text)
 {
-	json_t *value = text->failed ? NULL : json_stringn_nocheck(buf_text(text), text->length);
-
-	buf_clear(text);
-	return value;
+	return text->failed ? NULL : json_stringn_nocheck(buf_text(text), text->length);
 }
 
 static json_t *lossy(const char *bytes, size_t length)
 {
-	struct buf text = {0};
+	AUTO_BUF text = {0};
 
 	for (size_t done = 0; done < length; done++) {
 		size_t valid = valid_length(bytes + done, length - done);
@@ -117,7 +114,7 @@ static json_t *lossy(const char *bytes, size_t length)
 
 static json_t *base64(const char *bytes, size_t length)
 {
-	struct buf text = {0};
+	AUTO_BUF text = {0};
 
 	base64_encode(bytes, length, &text);
 	return from_buf(&text);

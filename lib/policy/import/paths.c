@@ -109,11 +109,6 @@ static bool guard_entry(struct fitter *f, const char *path)
 	return true;
 }
 
-static bool meets_writable(const struct fitter *f, const char *folder)
-{
-	return closest(f, RULE_WRITE, folder) || paths_any_within(&f->places[RULE_WRITE], folder);
-}
-
 static bool is_searched(struct fitter *f, const struct dirent *entry, const char *path)
 {
 	static const char *const passed_over[] = {".", "..", ".git", "node_modules", NULL};
@@ -134,7 +129,7 @@ static int search(struct fitter *f, const char *folder, int depth)
 	int rc = 0;
 	DIR *dir;
 
-	if (!meets_writable(f, folder))
+	if (!closest(f, RULE_WRITE, folder) && !paths_any_within(&f->places[RULE_WRITE], folder))
 		return 0;
 	dir = opendir(folder);
 	if (!dir && (errno == ENOENT || errno == ENOTDIR))
@@ -210,10 +205,9 @@ static int fit_runtime(struct fitter *f, struct strv *warnings)
 {
 	char workspace[PATH_MAX], home[PATH_MAX];
 	bool ok = path_join_into(workspace, "/", locate(f, "."));
-	int rc = ok ? search(f, workspace, f->policy->origin.search_depth) : 0;
 
-	if (rc < 0)
-		return rc;
+	if (ok)
+		TRY(search(f, workspace, f->policy->origin.search_depth));
 	ok = ok && guard_roots(f, runtime_names) && guard_folder(f, workspace, runtime_names);
 	if (ok && f->plan->access.home &&
 	    path_join_into(home, "/", locate(f, f->plan->access.home)))
