@@ -141,7 +141,7 @@ static int transform(const sbx_policy *policy, const struct features *features,
 	if (plan->hosts.count && plan->loopback != LOOPBACK_PRIVATE)
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: hosts needs a private loopback, which this host "
-				 "lacks; see sbx(7)");
+				 "lacks; see sbx-seccomp(7)");
 	return 0;
 }
 

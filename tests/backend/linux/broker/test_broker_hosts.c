@@ -164,7 +164,7 @@ START_TEST(interrupted_call_is_not_made_twice)
 {
 	need_broker();
 	if (kernel_is_before(5, 19))
-		skip("this kernel can drop an answer unnoticed, as sbx(7) says");
+		skip("this kernel can drop an answer unnoticed, as sbx-seccomp(7) says");
 	assert_succeeded(
 		run_under(VIA_RUN, without_namespaces(""), probe_argv(ARGV("under-signals"))));
 }
