@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
-#include "backend/linux/broker/git.h"
+#include "backend/linux/broker/git/git.h"
+#include "backend/linux/broker/net/net.h"
 #include "backend/linux/linux.h"
 #include "backend/linux/nested.h"
 #include "backend/linux/seccomp/coredump.h"

@@ -1,12 +1,13 @@
 /* Starting and ending the broker, and handing each call to its action. */
 #include "backend/linux/broker/broker.h"
+#include "backend/linux/broker/net/net.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "backend/linux/broker/git.h"
+#include "backend/linux/broker/git/git.h"
 #include "backend/linux/linux.h"
 #include "supervisor/linux/proc.h"
 #include "util/fd.h"

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
-#include "backend/linux/broker/git.h"
+#include "backend/linux/broker/git/git.h"
 #include "backend/linux/mount_api.h"
 #include "util/fd.h"
 #include "util/resource_error.h"

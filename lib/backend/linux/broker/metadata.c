@@ -13,7 +13,7 @@
 #include <utime.h>
 
 #include "backend/linux/broker/broker.h"
-#include "backend/linux/broker/git.h"
+#include "backend/linux/broker/git/git.h"
 #include "backend/linux/i386.h"
 #include "backend/linux/linux.h"
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
-#include "backend/linux/broker/git.h"
+#include "backend/linux/broker/git/git.h"
 #include "util/kernel.h"
 
 /* Errors that the kernel would give come first, since `mkdir -p` relies on EEXIST. */

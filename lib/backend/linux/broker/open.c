@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
-#include "backend/linux/broker/git.h"
+#include "backend/linux/broker/git/git.h"
 #include "backend/linux/broker/openat2.h"
 #include "backend/linux/linux.h"
 #include "backend/linux/nested.h"

@@ -9,6 +9,7 @@
 #include <time.h>
 
 #include "backend/linux/broker/broker.h"
+#include "backend/linux/broker/net/net.h"
 #include "backend/linux/i386.h"
 #include "backend/linux/linux.h"
 #include "events/address.h"

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
+#include "backend/linux/broker/net/net.h"
 #include "backend/linux/nested.h"
 #include "supervisor/linux/proc.h"
 #include "supervisor/platform.h"

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 
-#include "backend/linux/broker/broker.h"
+#include "backend/linux/broker/net/net.h"
 
 enum {
 	MOST_NAMES = 4096

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "backend/linux/broker/git.h"
+#include "backend/linux/broker/git/git.h"
 #include "util/fd.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Judging each call that could give a repository a hook, or a setting that runs a program. */
-#include "backend/linux/broker/git.h"
+#include "backend/linux/broker/git/git.h"
 
 #include <dirent.h>
 #include <errno.h>

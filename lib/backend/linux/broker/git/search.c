@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "backend/linux/broker/git.h"
+#include "backend/linux/broker/git/git.h"
 #include "util/fd.h"
 #include "util/path.h"
 

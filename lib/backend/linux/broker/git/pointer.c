@@ -10,7 +10,7 @@
 
 #include "access/git/config.h"
 #include "access/git/repository.h"
-#include "backend/linux/broker/git.h"
+#include "backend/linux/broker/git/git.h"
 #include "util/array.h"
 #include "util/fd.h"
 #include "util/path.h"

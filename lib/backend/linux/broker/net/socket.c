@@ -1,7 +1,7 @@
 /* Making and connecting sockets for the caller. */
 #include <errno.h>
 
-#include "backend/linux/broker/broker.h"
+#include "backend/linux/broker/net/net.h"
 
 enum {
 	TYPE_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK

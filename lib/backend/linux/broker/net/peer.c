@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "backend/linux/broker/broker.h"
+#include "backend/linux/broker/net/net.h"
 #include "backend/linux/linux.h"
 #include "backend/linux/tracer/tracer.h"
 

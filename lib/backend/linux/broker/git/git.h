@@ -6,8 +6,8 @@
  * 3. A folder is judged when it becomes a git folder, or comes out of a temporary folder.
  * 4. Under git: commit no git folder gains a link, since git would write through it.
  */
-#ifndef BACKEND_LINUX_BROKER_GIT_H
-#define BACKEND_LINUX_BROKER_GIT_H
+#ifndef BACKEND_LINUX_BROKER_GIT_GIT_H
+#define BACKEND_LINUX_BROKER_GIT_GIT_H
 
 #include "access/git/guard.h"
 #include "backend/linux/broker/broker.h"

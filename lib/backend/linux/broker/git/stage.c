@@ -15,7 +15,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "backend/linux/broker/git.h"
+#include "backend/linux/broker/git/git.h"
 #include "supervisor/platform.h"
 #include "util/fd.h"
 #include "util/path.h"

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 
-#include "backend/linux/broker/broker.h"
+#include "backend/linux/broker/net/net.h"
 #include "util/clock.h"
 #include "util/fd.h"
 

@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "backend/linux/broker/broker.h"
-#include "backend/linux/broker/git.h"
+#include "backend/linux/broker/git/git.h"
+#include "backend/linux/broker/net/net.h"
 #include "backend/linux/linux.h"
 
 static bool enter_sandbox(struct notification *notif)

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "access/git/config.h"
-#include "backend/linux/broker/git.h"
+#include "backend/linux/broker/git/git.h"
 #include "util/path.h"
 
 /* The supervisor does nothing else while it judges. */

@@ -6,7 +6,7 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
-#include "backend/linux/broker/broker.h"
+#include "backend/linux/broker/net/net.h"
 #include "util/fd.h"
 
 enum {

@@ -8,7 +8,7 @@
 
 #include "access/git/index.h"
 #include "access/git/repository.h"
-#include "backend/linux/broker/git.h"
+#include "backend/linux/broker/git/git.h"
 #include "util/glob.h"
 #include "util/path.h"
 

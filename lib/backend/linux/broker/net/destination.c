@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "backend/linux/broker/broker.h"
+#include "backend/linux/broker/net/net.h"
 #include "protocol/proxy.h"
 #include "supervisor/proxy.h"
 

@@ -9,7 +9,7 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 
-#include "backend/linux/broker/broker.h"
+#include "backend/linux/broker/net/net.h"
 #include "backend/linux/tracer/tracer.h"
 #include "supervisor/linux/proc.h"
 

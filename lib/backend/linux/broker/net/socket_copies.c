@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "backend/linux/broker/broker.h"
+#include "backend/linux/broker/net/net.h"
 #include "supervisor/linux/proc.h"
 #include "supervisor/platform.h"
 #include "util/fd.h"
