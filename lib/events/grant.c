@@ -35,11 +35,8 @@ static const char *const master_sockets[] = {
 };
 
 /* An agent's socket lies among the keys, and lets a command sign without reading any. */
-static bool is_signing_agent(const char *path)
-{
-	return fnmatch("*/S.gpg-agent*", path, 0) == 0 || fnmatch("*/S.keyboxd", path, 0) == 0 ||
-	       fnmatch("*/.ssh/*agent*", path, 0) == 0;
-}
+static const char *const signing_agents[] = {"*/S.gpg-agent*", "*/S.keyboxd", "*/.ssh/*agent*",
+					     NULL};
 
 struct advisor {
 	const struct rule_tree *tree;
@@ -126,10 +123,8 @@ static bool is_fit(const struct advisor *advisor, const char *path)
 	bool has_home = name && !resource_error_save(advisor->resource_error,
 						     resolve("/", name, NULL, &home));
 
-	for (const char *const *folder = shared_folders; *folder; folder++)
-		if (fnmatch(*folder, path, FNM_PATHNAME) == 0)
-			return false;
-	return strings_find(system_folders, path) < 0 &&
+	return !strings_match(shared_folders, path, FNM_PATHNAME) &&
+	       strings_find(system_folders, path) < 0 &&
 	       !(has_home && path_within(home.path, path)) && !touches_credentials(advisor, path) &&
 	       !touches_secret(advisor->tree, path);
 }
@@ -214,7 +209,8 @@ char *grant_for_path(const struct rule_tree *tree, enum act act, const char *pat
 		return NULL;
 	if (act == ACT_CONNECT)
 		return strings_find(master_sockets, path_last(path)) < 0 &&
-				       (is_signing_agent(path) || is_fit(advisor, path))
+				       (strings_match(signing_agents, path, 0) ||
+					is_fit(advisor, path))
 			       ? make(advisor, "unix_sockets", path)
 			       : NULL;
 	if (rule && rule->source == FROM_BUILTIN)

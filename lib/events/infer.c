@@ -10,15 +10,13 @@
 #include "util/resolve.h"
 
 static const char *const read_only[] = {"read-only file system", "EROFS", NULL};
-static const char *const refused[] = {
-	"permission denied",
-	"operation not permitted",
-	"EACCES",
-	"EPERM",
-	"resource busy",
-	"EBUSY",
-	NULL,
-};
+static const char *const refused[] = {"permission denied",
+				      "operation not permitted",
+				      "EACCES",
+				      "EPERM",
+				      "resource busy",
+				      "EBUSY",
+				      NULL};
 static const char *const removing[] = {"remov", "unlink", "rmdir", "renam", "move", "delet", NULL};
 static const char *const writing[] = {"creat", "writ", "touch", "mkdir",  "chmod", "chown",
 				      "chang", "sav",  "trunc", "append", NULL};
@@ -198,20 +196,19 @@ static void find_mention(const char *line, struct destination *found)
 static void try_address(struct denial_log *log, const char *line)
 {
 	const bool certain = find_phrase(line, cut_off);
-	struct endpoint endpoint = {0};
-	struct destination to = {0};
+	struct endpoint at = {0};
+	struct destination to = {.name = "(unknown address)"};
 
 	if (!certain && !find_phrase(line, no_answer))
 		return;
 	find_mention(line, &to);
-	endpoint.port = to.port;
-	if (certain || (to.port && (!address_parse(to.name, &endpoint.address) ||
-				    !address_is_local(&endpoint.address) ||
-				    endpoint_is_served(&endpoint, "/proc/net"))))
-		denial_log_network(log, &(struct attempt){0},
-				   to.port    ? destination_spell(&to).text
-				   : *to.name ? to.name
-					      : "(unknown address)");
+	at.port = to.port;
+	if (!certain &&
+	    (!to.port || (address_parse(to.name, &at.address) && address_is_local(&at.address) &&
+			  !endpoint_is_served(&at, "/proc/net"))))
+		return;
+	denial_log_network(log, &(struct attempt){0},
+			   to.port ? destination_spell(&to).text : to.name);
 }
 
 /* The texts for EACCES, without the first letter, which may be of either case. */

@@ -2,14 +2,12 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "access/git/guard.h"
 #include "events/grant.h"
-#include "util/array.h"
 #include "util/path.h"
 
 enum {
@@ -18,71 +16,33 @@ enum {
 };
 
 /* Attempts that programs make routinely, and carry on without. */
-static const struct target {
-	sbx_op op;
-	const char *pattern;
-} routine_targets[] = {
-	{SBX_OP_WRITE, "*/__pycache__"},
-	{SBX_OP_WRITE, "*/__pycache__/*"},
-	{SBX_OP_WRITE, "*/.*_history"},
-	{SBX_OP_WRITE, "*/.*_history-*.tmp"},
-	{SBX_OP_WRITE, "*/.lesshs[tQ]"},
-	{SBX_OP_WRITE, "*/.viminf*"},
-	{SBX_OP_WRITE, "*/.wget-hsts"},
-	{SBX_OP_WRITE, "*/hsperfdata_*"},
-	{SBX_OP_WRITE, "*/.npm/_logs*"},
-	{SBX_OP_WRITE, "*/.npm/_update-notifier-last-checked"},
-	{SBX_OP_WRITE, "*/.cargo"},
-	{SBX_OP_WRITE, "*/.cargo/.global-cache*"},
-	{SBX_OP_WRITE, "*/.cargo/.package-cache*"},
-	{SBX_OP_WRITE, "*/.config/go/telemetry*"},
-	{SBX_OP_WRITE, "*/.cache/gdb*"},
-	{SBX_OP_WRITE, "*/fontconfig/*"},
-	{SBX_OP_WRITE, "*/.fontconfig"},
-	{SBX_OP_WRITE, "/var/cache/fontconfig"},
-	{SBX_OP_READ, "*/.*_history"},
-	{SBX_OP_READ, "/proc/*"},
-	{SBX_OP_READ, "/sys/*"},
-	{SBX_OP_SOCKET, "*/run/nscd/socket"},
-	{SBX_OP_SOCKET, "/run/systemd/userdb/*"},
-	{SBX_OP_SOCKET, "/run/systemd/journal/*"},
-	{SBX_OP_SOCKET, "/var/lib/sss/pipes/nss"},
-	{SBX_OP_SOCKET, "/dev/log"},
+static const char *const *const routine_targets[SBX_OP_SYSCALL + 1] = {
+	[SBX_OP_WRITE] = WORDS(
+		"*/__pycache__", "*/__pycache__/*", "*/.*_history", "*/.*_history-*.tmp",
+		"*/.lesshs[tQ]", "*/.viminf*", "*/.wget-hsts", "*/hsperfdata_*", "*/.npm/_logs*",
+		"*/.npm/_update-notifier-last-checked", "*/.cargo", "*/.cargo/.global-cache*",
+		"*/.cargo/.package-cache*", "*/.config/go/telemetry*", "*/.cache/gdb*",
+		"*/fontconfig/*", "*/.fontconfig", "/var/cache/fontconfig"),
+	[SBX_OP_READ] = WORDS("*/.*_history", "/proc/*", "/sys/*"),
+	[SBX_OP_SOCKET] = WORDS("*/run/nscd/socket", "/run/systemd/userdb/*",
+				"/run/systemd/journal/*", "/var/lib/sss/pipes/nss", "/dev/log"),
 };
 
 /* Chromium makes these at each start, whatever the page. From another program they would matter. */
-static const struct target browser_targets[] = {
-	{SBX_OP_WRITE, "*/.cache"},
-	{SBX_OP_WRITE, "*/.cache/*"},
-	{SBX_OP_WRITE, "*/.config"},
-	{SBX_OP_WRITE, "*/.config/*chrom*"},
-	{SBX_OP_WRITE, "*/.local"},
-	{SBX_OP_WRITE, "*/.local/share"},
-	{SBX_OP_WRITE, "*/.local/share/pki*"},
-	{SBX_OP_WRITE, "*/.pki*"},
-	{SBX_OP_WRITE, "*/chrom*/extensions"},
-	{SBX_OP_WRITE, "/run/user/*/dconf*"},
-	{SBX_OP_SOCKET, "*/run/dbus/system_bus_socket"},
-	{SBX_OP_SOCKET, "/run/user/*/bus"},
+static const char *const *const browser_targets[SBX_OP_SYSCALL + 1] = {
+	[SBX_OP_WRITE] = WORDS("*/.cache", "*/.cache/*", "*/.config", "*/.config/*chrom*",
+			       "*/.local", "*/.local/share", "*/.local/share/pki*", "*/.pki*",
+			       "*/chrom*/extensions", "/run/user/*/dconf*"),
+	[SBX_OP_SOCKET] = WORDS("*/run/dbus/system_bus_socket", "/run/user/*/bus"),
 	/* Chromium asks whether IPv6 has a route, and looks up its maker's services. */
-	{SBX_OP_NETWORK, "\\[2001:4860:4860::8888]:*"},
-	{SBX_OP_NETWORK, "*:53"},
+	[SBX_OP_NETWORK] = WORDS("\\[2001:4860:4860::8888]:*", "*:53"),
 };
-
-static bool is_among(const struct target *list, size_t count, sbx_op op, const char *target)
-{
-	for (size_t i = 0; i < count; i++)
-		if (list[i].op == op && fnmatch(list[i].pattern, target, 0) == 0)
-			return true;
-	return false;
-}
 
 static bool is_routine(const struct attempt *attempt, sbx_op op, const char *target)
 {
-	return attempt->optional ||
-	       is_among(routine_targets, ARRAY_SIZE(routine_targets), op, target) ||
+	return attempt->optional || strings_match(routine_targets[op], target, 0) ||
 	       (attempt->program && fnmatch("chrom[ei]*", attempt->program, 0) == 0 &&
-		is_among(browser_targets, ARRAY_SIZE(browser_targets), op, target));
+		strings_match(browser_targets[op], target, 0));
 }
 
 /* The last denial is often the one that ended the run, so an older one makes room for it. */

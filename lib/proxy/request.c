@@ -82,7 +82,6 @@ static bool parse_first_line(char *line, struct request *request)
 
 static bool parse_header(char *line, struct request *request, bool *framed)
 {
-	static const char *const ours[] = {"Host", "Connection", "Keep-Alive", NULL};
 	const char *name = strsep(&line, ":");
 	size_t digits;
 
@@ -103,7 +102,7 @@ static bool parse_header(char *line, struct request *request, bool *framed)
 		*framed = true;
 	}
 	request->upgrades |= strcasecmp(name, "Upgrade") == 0;
-	if (strings_find_any_case(ours, name) < 0 &&
+	if (strings_find_any_case(WORDS("Host", "Connection", "Keep-Alive"), name) < 0 &&
 	    strncasecmp(name, "Proxy-", strlen("Proxy-")) != 0)
 		buf_addf(&request->headers, "%s: %s\r\n", name, line);
 	return true;

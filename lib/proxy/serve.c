@@ -133,8 +133,7 @@ static int pass_on(struct connection *connection, const struct head *head,
 	int status;
 
 	/* These methods would echo our credentials to the client. */
-	if (bounded && strings_find_any_case((const char *const[]){"TRACE", "TRACK", NULL},
-					     request->method) >= 0)
+	if (bounded && strings_find_any_case(WORDS("TRACE", "TRACK"), request->method) >= 0)
 		return 405;
 	if (bounded && request->body == CHUNKED)
 		return 411;

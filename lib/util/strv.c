@@ -1,5 +1,6 @@
 #include "util/strv.h"
 
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -160,6 +161,14 @@ int strings_find(const char *const *texts, const char *text)
 int strings_find_any_case(const char *const *texts, const char *text)
 {
 	return find(texts, text, strcasecmp);
+}
+
+bool strings_match(const char *const *patterns, const char *text, int flags)
+{
+	for (; patterns && *patterns; patterns++)
+		if (fnmatch(*patterns, text, flags) == 0)
+			return true;
+	return false;
 }
 
 bool strings_equal(const char *a, const char *b)

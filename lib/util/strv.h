@@ -28,6 +28,10 @@ const char *const *strv_items(const struct strv *list);
 void strv_clear(struct strv *list);
 #define AUTO_STRV CLEANUP(strv_clear) struct strv
 
+/* A list of texts that ends with NULL. */
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+/* Whether a pattern in such a list, which may be NULL, matches. The flags are fnmatch()'s. */
+bool strings_match(const char *const *patterns, const char *text, int flags);
 /* The position of text in a list that ends with NULL, or -1. */
 int strings_find(const char *const *texts, const char *text);
 int strings_find_any_case(const char *const *texts, const char *text);

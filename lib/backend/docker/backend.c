@@ -111,28 +111,21 @@ static bool store_settings(const sbx_policy *policy, const struct engine *engine
 		env_set(words, "pull", "1"));
 }
 
-static bool name_socket(const struct engine *engine, char *path)
-{
-	const char *runtime = env_get(strv_items(&engine->env), "XDG_RUNTIME_DIR");
-	const char *endpoint = env_get(strv_items(&engine->env), "DOCKER_HOST");
-
-	if (!engine->podman)
-		return path_join_into(path, "/", endpoint + strlen(DOCKER_LOCAL));
-	return path_join_into(path,
-			      engine->rootless && runtime && *runtime == '/' ? runtime : "/run",
-			      "podman/podman.sock");
-}
-
 /* The engine's socket controls the machine, so a mounted folder must not bring it along. */
 static int hide_socket(const sbx_policy *policy, const struct engine *engine,
 		       struct sandbox_plan *plan, sbx_error **err)
 {
+	const char *runtime = env_get(strv_items(&engine->env), "XDG_RUNTIME_DIR");
+	const char *endpoint = env_get(strv_items(&engine->env), "DOCKER_HOST");
 	CLEANUP(tree_clear) struct rule_tree tree = {0};
 	const struct node *node;
 	struct resolved real;
 	char path[PATH_MAX];
 
-	if (!name_socket(engine, path))
+	if (!engine->rootless || !runtime || *runtime != '/')
+		runtime = "/run";
+	if (engine->podman ? !path_join_into(path, runtime, "podman/podman.sock")
+			   : !path_join_into(path, "/", endpoint + strlen(DOCKER_LOCAL)))
 		return error_errno(err, SBX_ESYSTEM, "cannot name the engine's socket");
 	/* unix_sockets may list this very socket. The rule tree ignores a link that was planted. */
 	if (policy->settings[KEY_UNIX_SOCKETS].count && resolve("/", path, NULL, &real) == 0) {

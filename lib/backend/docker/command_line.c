@@ -8,6 +8,12 @@
 #include "backend/docker/container.h"
 #include "util/json.h"
 
+enum {
+	USUAL_PID_MAX = 1 << 15,
+	USUAL_NR_OPEN = 1 << 20,
+	LONGEST_LINE = 60000 /* in a file of variables */
+};
+
 static bool add_isolation(const struct sandbox_plan *plan, bool own_init, struct strv *argv)
 {
 	const struct docker_settings settings = docker_settings(plan);
@@ -43,10 +49,6 @@ static bool keep_limit(const char *name, int resource, rlim_t most, struct strv 
 
 static bool add_limits(const struct sandbox_plan *plan, bool own_init, struct strv *argv)
 {
-	enum {
-		USUAL_PID_MAX = 1 << 15,
-		USUAL_NR_OPEN = 1 << 20
-	};
 	int64_t seconds = (plan->cpu_time_ms + 999) / 1000;
 
 	if (docker_settings(plan).podman &&
@@ -125,9 +127,6 @@ static int add_mounts(const struct sandbox_plan *plan, const struct docker_layou
 static int add_variable(const char *entry, struct docker_line *line, struct buf *script,
 			sbx_error **err)
 {
-	enum {
-		LONGEST_LINE = 60000
-	};
 	static const char letters[] =
 		"0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 	bool fits = !strpbrk(entry, "\r\n") && strlen(entry) < LONGEST_LINE;

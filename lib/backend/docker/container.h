@@ -9,8 +9,6 @@
 #include "util/buf.h"
 #include "util/env.h"
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* Where a container has the helper, which knows its part there by this argv[0]. */
 #define DOCKER_INIT "/dev/" DOCKER_INIT_NAME
 #define DOCKER_INIT_NAME "sbx-init"

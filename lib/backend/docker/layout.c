@@ -149,12 +149,6 @@ static int add_grants(struct builder *b)
 	return workspace_due ? add_grant(b, tree->workspace, true) : 0;
 }
 
-static bool is_in_denied(const struct node *node)
-{
-	return node->parent &&
-	       (node->parent->stated.denied || tree_is_denied_secret(node->parent->hidden_by));
-}
-
 /* Adds an entry of `mounts`. */
 static int add_stated(struct builder *b, char *const *words)
 {
@@ -175,7 +169,9 @@ static int add_stated(struct builder *b, char *const *words)
 					 links.items[i], source.path);
 	node = tree_find(b->tree, source.path);
 	/* The rule that came with a spec's mount must not have opened what is denied. */
-	if (!node->readable || (MOUNT_IS_SPECS(words) && is_in_denied(node) && !is_granted(node)))
+	if (!node->readable ||
+	    (MOUNT_IS_SPECS(words) && !is_granted(node) && node->parent &&
+	     (node->parent->stated.denied || tree_is_denied_secret(node->parent->hidden_by))))
 		return error_set(b->err, SBX_EPOLICY, "mounts: the policy does not let %s be read",
 				 source.path);
 	if (MOUNT_IS_SPECS(words) && MOUNT_IS_WRITABLE(words) && !node->writable)

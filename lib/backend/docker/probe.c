@@ -19,11 +19,11 @@ enum {
 };
 
 struct prober {
-	const sbx_policy *policy;
 	struct features *features;
 	struct engine *engine;
 	const char *name;
 	struct rule_tree tree;
+	struct docker_call call; /* the last one */
 	int64_t deadline;
 	int resource_error;
 };
@@ -32,21 +32,11 @@ struct prober {
 #define UNAVAILABLE(p, ...)                                                                        \
 	(snprintf((p)->features->lack, sizeof((p)->features->lack), __VA_ARGS__), false)
 
-static bool copy_variables(const char *const *host_env, struct strv *env)
-{
-	static const char *const patterns[] = {
-		"HOME=*",     "USER=*",		"LOGNAME=*",
-		"DOCKER_*",   "CONTAINER_*",	"CONTAINERS_*",
-		"XDG_*",      "REGISTRY_AUTH*", "DBUS_SESSION_BUS_ADDRESS=*",
-		"SSL_CERT_*", "HTTP*_PROXY=*",	"http*_proxy=*",
-		"NO_PROXY=*", "no_proxy=*",	NULL};
-
-	for (; *host_env; host_env++)
-		for (const char *const *pattern = patterns; *pattern; pattern++)
-			if (fnmatch(*pattern, *host_env, 0) == 0 && !strv_add(env, *host_env))
-				return false;
-	return true;
-}
+/* The host's variables that the engine's program gets. */
+static const char *const *const engine_variables =
+	WORDS("HOME=*", "USER=*", "LOGNAME=*", "DOCKER_*", "CONTAINER_*", "CONTAINERS_*", "XDG_*",
+	      "REGISTRY_AUTH*", "DBUS_SESSION_BUS_ADDRESS=*", "SSL_CERT_*", "HTTP*_PROXY=*",
+	      "http*_proxy=*", "NO_PROXY=*", "no_proxy=*");
 
 static const char *variable(const struct prober *p, const char *name)
 {
@@ -87,8 +77,7 @@ static bool is_trusted(struct prober *p, const char *path)
 	return !is_exposed(&p->tree, found.path);
 }
 
-/* The engine starts programs of its own, so its PATH also loses the folders that are not trusted.
- */
+/* The engine starts programs of its own, so its PATH also loses the untrusted folders. */
 static bool find_program(struct prober *p, const char *search)
 {
 	char kept[PATH_MAX], folder[PATH_MAX];
@@ -151,14 +140,15 @@ static bool check_configuration(struct prober *p)
 	return true;
 }
 
-static bool ask(struct prober *p, struct docker_call *call, const char *const *argv)
+static bool ask(struct prober *p, const char *const *argv)
 {
-	*call = (struct docker_call){
+	docker_call_clear(&p->call);
+	p->call = (struct docker_call){
 		.argv = argv, .env = strv_items(&p->engine->env), .deadline = p->deadline};
-	if (docker_call(call) && call->output[0].length)
+	if (docker_call(&p->call) && p->call.output[0].length)
 		return true;
-	resource_error_save(&p->resource_error, call->resource_error);
-	return UNAVAILABLE(p, "%.250s", docker_complaint(call));
+	resource_error_save(&p->resource_error, p->call.resource_error);
+	return UNAVAILABLE(p, "%.250s", docker_complaint(&p->call));
 }
 
 static bool is_remote(struct prober *p, const char *where)
@@ -171,17 +161,15 @@ static bool is_remote(struct prober *p, const char *where)
 static bool find_endpoint(struct prober *p)
 {
 	const char *host = variable(p, "DOCKER_HOST");
-	CLEANUP(docker_call_clear) struct docker_call call = {0};
 	char endpoint[PATH_MAX];
 
 	if (p->engine->podman)
 		return !variable(p, "CONTAINER_HOST") || is_remote(p, "CONTAINER_HOST is set");
 	if (!host || !*host) {
-		if (!ask(p, &call,
-			 WORDS(p->engine->program, "context", "inspect",
-			       "--format={{.Endpoints.docker.Host}}")))
+		if (!ask(p, WORDS(p->engine->program, "context", "inspect",
+				  "--format={{.Endpoints.docker.Host}}")))
 			return false;
-		host = buf_text(&call.output[0]);
+		host = buf_text(&p->call.output[0]);
 	}
 	snprintf(endpoint, PATH_MAX, "%.*s", (int)strcspn(host, "\n"), host);
 	if (strncmp(endpoint, DOCKER_LOCAL, strlen(DOCKER_LOCAL)) != 0)
@@ -252,36 +240,33 @@ static bool read_podman(struct prober *p, const json_t *info)
 	return true;
 }
 
-static json_t *parse_answer(struct prober *p, const struct buf *text)
-{
-	json_t *answer = json_parse(buf_text(text), text->length, 0, &(json_error_t){0});
-
-	resource_error_unless(&p->resource_error, answer);
-	return answer;
-}
-
 static bool examine(struct prober *p)
 {
-	const char *const argv[] = {p->engine->program, "info", "--format={{json .}}", NULL};
-	struct docker_call call;
-	bool ok = ask(p, &call, argv);
-	json_t *info = ok ? parse_answer(p, &call.output[0]) : NULL;
+	json_t *info;
+	bool ok;
 
-	ok = ok && (p->engine->podman ? read_podman(p, info) : read_docker(p, info)) &&
-	     (p->engine->cpus > 0 || UNAVAILABLE(p, "%s: its answer makes no sense", p->name));
+	if (!ask(p, WORDS(p->engine->program, "info", "--format={{json .}}")))
+		return false;
+	info = json_parse(p->call.output[0].data, p->call.output[0].length, 0, &(json_error_t){0});
+	resource_error_unless(&p->resource_error, info);
+	ok = p->engine->podman ? read_podman(p, info) : read_docker(p, info);
 	json_decref(info);
-	docker_call_clear(&call);
-	return ok;
+	return ok &&
+	       (p->engine->cpus > 0 || UNAVAILABLE(p, "%s: its answer makes no sense", p->name));
 }
 
-static int find_engine(struct prober *p, const struct host *host, sbx_error **err)
+static int find_engine(struct prober *p, const sbx_policy *policy, const struct host *host,
+		       sbx_error **err)
 {
 	CLEANUP(plan_clear) struct sandbox_plan plan = {.access.waived = BIT(GUARANTEE_PROTECT)};
 	AUTO_STRV warnings = {0};
 
-	TRY(policy_compile_paths(p->policy, host, &plan, &warnings, err));
-	if (!policy_grant_mounts(&plan, true) ||
-	    !copy_variables(strv_items(&host->env), &p->engine->env))
+	TRY(policy_compile_paths(policy, host, &plan, &warnings, err));
+	for (const char *const *entry = strv_items(&host->env); *entry; entry++)
+		if (strings_match(engine_variables, *entry, 0) &&
+		    !strv_add(&p->engine->env, *entry))
+			return error_nomem(err);
+	if (!policy_grant_mounts(&plan, true))
 		return error_nomem(err);
 	TRY(tree_resolve(&plan.access, TREE_PREVIEW, &p->tree, NULL, err));
 	p->features->available = find_program(p, env_get(strv_items(&host->env), "PATH")) &&
@@ -296,8 +281,7 @@ int docker_probe(const sbx_policy *policy, const struct host *host, struct featu
 		 sbx_error **err)
 {
 	const int64_t choice = policy_number(policy, KEY_DOCKER_ENGINE);
-	struct prober p = {.policy = policy,
-			   .features = features,
+	struct prober p = {.features = features,
 			   .engine = calloc(1, sizeof(struct engine)),
 			   .name = key_table[KEY_DOCKER_ENGINE].choices[choice],
 			   .deadline = clock_after(ANSWER_MS)};
@@ -306,7 +290,8 @@ int docker_probe(const sbx_policy *policy, const struct host *host, struct featu
 	if (!p.engine)
 		return error_nomem(err);
 	p.engine->podman = choice == ENGINE_PODMAN;
-	rc = find_engine(&p, host, err);
+	rc = find_engine(&p, policy, host, err);
+	docker_call_clear(&p.call);
 	tree_clear(&p.tree);
 	if (rc == 0 && features->available)
 		features->state = p.engine;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A container's life on a real engine: streams, endings, variables, limits and removal. */
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -21,6 +22,16 @@ START_TEST(the_container_is_unprivileged)
 	ck_assert_str_eq(ran.err, "");
 	ck_assert_str_eq(run_command(UNCONFINED, "", ARGV("stat", "-c%u", "made")).out,
 			 format("%u\n", geteuid()));
+}
+
+/* The input is no terminal, which the kernel says if the request reaches it. */
+START_TEST(a_refusal_of_the_native_filter_holds)
+{
+	const char *script = format("%s type </dev/null", built("tests/probe"));
+
+	ck_assert_str_eq(container_script("", script).out, format("errno=%d\n", EPERM));
+	ck_assert_str_eq(run_command(UNCONFINED, "", SHELL(script)).out,
+			 format("errno=%d\n", ENOTTY));
 }
 
 START_TEST(streams_and_exit_code_pass_through)
@@ -281,10 +292,11 @@ START_TEST(a_killed_helper_leaves_nothing)
 TEST_MAIN(ONCE(leftovers_at_work_finish_and_idle_ones_are_named),
 	  EACH(a_killed_helper_leaves_nothing, container_killings),
 	  ONCE(usage_and_the_limit_on_processes_are_reported), ONCE(the_container_is_unprivileged),
-	  ONCE(streams_and_exit_code_pass_through), ONCE(a_missing_program_is_not_found),
-	  ONCE(a_missing_image_is_the_policys_fault), ONCE(an_engine_failure_is_no_result),
-	  ONCE(a_terminal_works), ONCE(a_signal_reaches_the_command),
-	  ONCE(a_timeout_leaves_no_container), TIMES(a_cancellation_leaves_no_container, 2),
+	  ONCE(a_refusal_of_the_native_filter_holds), ONCE(streams_and_exit_code_pass_through),
+	  ONCE(a_missing_program_is_not_found), ONCE(a_missing_image_is_the_policys_fault),
+	  ONCE(an_engine_failure_is_no_result), ONCE(a_terminal_works),
+	  ONCE(a_signal_reaches_the_command), ONCE(a_timeout_leaves_no_container),
+	  TIMES(a_cancellation_leaves_no_container, 2),
 	  EACH_ROUTE(a_killed_host_leaves_no_container),
 	  EACH_ROUTE(variables_arrive_and_steer_nothing), ONCE(no_proxy_gets_in_unasked),
 	  ONCE(the_network_is_there_only_if_asked_for), ONCE(a_lost_reader_ends_the_run),
