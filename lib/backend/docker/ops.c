@@ -1,4 +1,6 @@
 /* The table through which the supervisor drives the Docker back end. */
+#include <string.h>
+
 #include "backend/docker/monitor.h"
 #include "supervisor/backend_ops.h"
 
