@@ -199,6 +199,7 @@ void lifecycle_end(struct supervisor *s)
 {
 	struct run *run = s->run;
 	const struct backend_ops *ops = run->ops;
+	int status;
 
 	if (run->init <= 0)
 		return;
@@ -208,7 +209,8 @@ void lifecycle_end(struct supervisor *s)
 		kill(run->init, SIGKILL);
 	if (ops->reap)
 		ops->reap(run);
-	s->init_exited = WIFEXITED(child_wait(&run->init));
+	status = child_wait(&run->init);
+	s->init_exited = WIFEXITED(status);
 	watchdog_copy(run, &run->init, sizeof(run->init));
 	lifecycle_stop_serving(run);
 	/* Do what the monitor or init would have done, had it lived. */
