@@ -2,14 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "access/git/guard.h"
 #include "access/pattern.h"
 #include "access/tmp.h"
 #include "util/fd.h"
@@ -36,14 +34,26 @@ static bool is_own_process_file(const char *path)
 	       (name[0] && name[1] >= '0' && name[1] <= '9');
 }
 
-/* Sets builtin if the path is one that no grant is needed for, or of use for. */
+static bool is_standard_device(const char *path)
+{
+	return strncmp(path, "/dev/", strlen("/dev/")) == 0 &&
+	       strings_find(rule_devices, path + strlen("/dev/")) >= 0;
+}
+
+bool access_shows_hosts_file(const struct rule_tree *tree, const char *path)
+{
+	if (!path_within(path, "/dev"))
+		return !tree_replaces(tree, path);
+	return is_standard_device(path) || tree_has_device(tree, path) ||
+	       tree_overrides_private(tree_find(tree, path));
+}
+
+/* Sets builtin if the path is in a /dev or /proc that grants do not affect. */
 static struct verdict decide_builtin(const struct rule_tree *tree, enum act act, const char *path)
 {
 	struct verdict verdict = {0};
 
-	if (path_within(path, "/dev") &&
-	    strings_find(rule_devices, path + strlen("/dev") + (path[strlen("/dev")] != '\0')) >=
-		    0) {
+	if (is_standard_device(path)) {
 		verdict.builtin = "the standard devices";
 		verdict.allowed = act <= ACT_WRITE;
 	} else if (tree_has_device(tree, path)) {
@@ -55,8 +65,7 @@ static struct verdict decide_builtin(const struct rule_tree *tree, enum act act,
 	} else if (has_own_dev(tree->plan) && path_within(path, "/dev")) {
 		verdict.builtin = "the sandbox's own /dev";
 		verdict.allowed = access_is_private(tree->plan, path) ||
-				  strcmp(path, "/dev/ptmx") == 0 ||
-				  strcmp(path, "/dev/console") == 0 ||
+				  strings_find(WORDS("/dev/ptmx", "/dev/console"), path) >= 0 ||
 				  (act == ACT_READ && strcmp(path, "/dev") == 0);
 	}
 	return verdict;
@@ -65,8 +74,7 @@ static struct verdict decide_builtin(const struct rule_tree *tree, enum act act,
 /* A restricted path below a folder holds the folder in place. */
 static const struct node *restricted_below(const struct rule_tree *tree, const char *path)
 {
-	for (const struct node *node = tree_first_from(tree, path);
-	     node < tree->nodes + tree->count && path_within(node->path, path); node++)
+	for (const struct node *node = NULL; (node = tree_next(tree, path, node));)
 		if (node->exists && !node->writable)
 			return node;
 	return NULL;
@@ -81,7 +89,7 @@ static bool is_own_in_tmp(const struct rule_tree *tree, enum act act, const char
 		return true;
 	if (!tmp_entry(root, path, entry))
 		return act == ACT_CREATE || act == ACT_WRITE;
-	/* Other runs are using it. */
+	/* Other runs are using the workspace's own folder. */
 	if (tmp_is_tmpdir(tree->plan, entry) && strcmp(entry, path) == 0 &&
 	    (act == ACT_REMOVE || act == ACT_METADATA))
 		return false;
@@ -116,6 +124,9 @@ static struct verdict decide_by_nodes(const struct rule_tree *tree, enum act act
 		verdict.allowed = node->readable || leads_to_caches(tree->plan, node, path) ||
 				  (node->cover == tree->nodes && tree_opens_below(tree, path));
 		verdict.rule = node->read_by;
+		/* Landlock cannot keep a folder from being listed if its parent may be. */
+		verdict.listable = act == ACT_READ && rule_hides(node->read_by) &&
+				   !tree_is_denied_secret(node->read_by);
 		verdict.redacted = act == ACT_READ && tree_redacts(node) &&
 				   strcmp(node->path, path) == 0 &&
 				   (tree->plan->namespaces || tree->plan->broker);
@@ -136,7 +147,7 @@ static struct verdict decide_by_nodes(const struct rule_tree *tree, enum act act
 	return verdict;
 }
 
-bool access_rule_forbids(const struct rule *rule, enum act act)
+static bool forbids(const struct rule *rule, enum act act)
 {
 	return rule && (rule->kind == RULE_DENY || (act > ACT_EXEC && act != ACT_CONNECT));
 }
@@ -146,7 +157,7 @@ struct verdict access_decide(const struct rule_tree *tree, enum act act, const c
 	const struct verdict verdict = decide_by_nodes(tree, act, path);
 	const struct rule *pattern = verdict.builtin ? NULL : pattern_find(tree, path);
 
-	if (!access_rule_forbids(pattern, act))
+	if (!forbids(pattern, act))
 		return verdict;
 	return (struct verdict){.unenforced = verdict.allowed ? !tree_judges_names(tree->plan)
 							      : verdict.unenforced,
@@ -164,6 +175,72 @@ const struct rule *access_decide_link(const struct rule_tree *tree, const char *
 	return verdict.rule;
 }
 
+bool access_forbids_in_any_case(const struct rule_tree *tree, enum act act, const char *path)
+{
+	return forbids(pattern_find_any_case(tree, path), act);
+}
+
+bool access_is_denied(const struct rule_tree *tree, const char *path)
+{
+	return tree_is_denied(tree_find(tree, path)) || forbids(pattern_find(tree, path), ACT_READ);
+}
+
+struct lookup {
+	const struct rule_tree *tree;
+	const struct rule *barrier; /* denies a folder or a link on the way */
+};
+
+/* Sees a path as the sandbox would show it. */
+static int look(void *context, const char *path, struct stat *st, char *target)
+{
+	struct lookup *lookup = context;
+	const struct rule_tree *tree = lookup->tree;
+	const struct node *node = tree_find(tree, path);
+	char host[PATH_MAX];
+
+	if (!lookup->barrier && node->masked && !tree_opens_below(tree, path))
+		lookup->barrier = node->read_by;
+	*st = (struct stat){.st_mode = S_IFDIR};
+	if (tree_replaces(tree, path) && !node->cover->source)
+		return tree_opens_below(tree, path) ? 0 : ENOENT;
+	if (!path_within(path, "/proc/self") && !path_within(path, "/proc/thread-self")) {
+		const int cause = tree_to_host(tree, path, host)
+					  ? resolve_look_at(AT_FDCWD, host, st, target)
+					  : errno;
+
+		if (!lookup->barrier && !cause && S_ISLNK(st->st_mode))
+			lookup->barrier = access_decide_link(tree, path);
+		return cause;
+	}
+	/* Our own entry says nothing of the command's, of which only these two links are known. */
+	if (strings_find(WORDS("root", "cwd"), path_last(path)) >= 0) {
+		st->st_mode = S_IFLNK;
+		path_join_into(target, "/", *path_last(path) == 'r' ? "/" : tree->workspace);
+	}
+	return 0;
+}
+
+int access_predict(const struct rule_tree *tree, enum act act, const char *path,
+		   struct prediction *out, int *resource_error)
+{
+	struct lookup lookup = {.tree = tree};
+	const struct resolve_options options = {.look = look, .context = &lookup};
+	const int cause = resolve(tree->workspace, path, &options, &out->place);
+
+	if (cause)
+		return cause;
+	if (act == ACT_WRITE && out->place.missing)
+		act = out->place.missing > 1 ? ACT_MKDIR : ACT_CREATE;
+	out->act = act;
+	out->verdict = access_decide(tree, act, out->place.path);
+	if (lookup.barrier)
+		out->verdict = (struct verdict){.rule = lookup.barrier};
+	if (out->verdict.allowed && act > ACT_EXEC && act < ACT_REMOVE &&
+	    git_guard_refuses(tree, out->place.path, resource_error))
+		out->verdict = (struct verdict){.rule = &git_guard_rule};
+	return 0;
+}
+
 static bool may(const char *path, int mode)
 {
 	return faccessat(AT_FDCWD, path, mode, AT_EACCESS) == 0;
@@ -178,20 +255,18 @@ static bool owns(const struct stat *st)
 bool access_socket_is_live(const char *path)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	bool live;
-	int fd;
+	AUTO_FD fd = -1;
 
 	if (strlen(path) >= sizeof(address.sun_path))
 		return may(path, W_OK);
 	memcpy(address.sun_path, path, strlen(path));
 	fd = fd_socket(AF_UNIX, SOCK_DGRAM);
-	live = connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 ||
+	return connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 ||
 	       errno == EPROTOTYPE;
-	fd_close(&fd);
-	return live;
 }
 
-bool access_host_permits(enum act act, const char *path)
+/* Whether ordinary permissions would let this user do the act with no sandbox. */
+static bool host_permits(enum act act, const char *path)
 {
 	struct stat st, folder_st;
 	bool exists = lstat(path, &st) == 0;
@@ -218,4 +293,20 @@ bool access_host_permits(enum act act, const char *path)
 	    stat(folder, &folder_st) < 0)
 		return false;
 	return !exists || !(folder_st.st_mode & S_ISVTX) || owns(&st) || owns(&folder_st);
+}
+
+bool access_is_denial(const struct rule_tree *tree, enum act act, const char *path)
+{
+	const struct verdict verdict = access_decide(tree, act, path);
+	char host[PATH_MAX];
+	struct stat st;
+
+	if (verdict.allowed || verdict.unenforced || verdict.redacted ||
+	    !tree_to_host(tree, path, host))
+		return false;
+	/* A mounted package store is read-only by its modes too, but its owner could change them.
+	 */
+	if (act > ACT_EXEC && verdict.rule && verdict.rule->source == FROM_MOUNT)
+		return (lstat(host, &st) == 0) != (act == ACT_CREATE || act == ACT_MKDIR);
+	return host_permits(act, host);
 }

@@ -3,6 +3,7 @@
 #define ACCESS_DECIDE_H
 
 #include "access/tree.h"
+#include "util/resolve.h"
 
 enum act {
 	ACT_READ,
@@ -20,20 +21,39 @@ struct verdict {
 	bool allowed;
 	bool unenforced; /* for reports only: this back end lets the access happen anyway */
 	bool redacted;	 /* refused, but a command is given a copy without its credentials */
+	bool listable;	 /* refused, but if it is a folder, a command may list its names */
 	const struct rule *rule; /* NULL if no rule reaches the path */
-	const char *builtin;	 /* set if the sandbox's own /dev or /proc settled it */
+	const char *builtin;	 /* set if the sandbox's own /dev or /proc decided */
 };
 
-/* path is canonical. */
+/* The answer for a path that no command has opened yet. */
+struct prediction {
+	struct resolved place;
+	enum act act; /* a write to something missing has become ACT_CREATE or ACT_MKDIR */
+	struct verdict verdict;
+};
+
+/* Decides an act on a canonical path in the sandbox. The other functions here build on this one. */
 struct verdict access_decide(const struct rule_tree *tree, enum act act, const char *path);
 /* The `deny` rule that keeps the symbolic link at a canonical path from being followed, or NULL. */
 const struct rule *access_decide_link(const struct rule_tree *tree, const char *path);
-/* Whether a `deny` or `protect` rule forbids the act on what it covers. rule may be NULL. */
-bool access_rule_forbids(const struct rule *rule, enum act act);
+/* Whether a pattern would forbid the act on a file system that ignores letter case. */
+bool access_forbids_in_any_case(const struct rule_tree *tree, enum act act, const char *path);
+/*
+ * Follows a path from the workspace as the sandbox would show it, and decides an act whose content
+ * is unknown. Returns 0 or the error of resolve().
+ */
+int access_predict(const struct rule_tree *tree, enum act act, const char *path,
+		   struct prediction *out, int *resource_error);
+/* Whether the sandbox stops an act that would succeed outside it. */
+bool access_is_denial(const struct rule_tree *tree, enum act act, const char *path);
+/* Whether a canonical path is under a `deny`, which no approval overrides. */
+bool access_is_denied(const struct rule_tree *tree, const char *path);
+/* Whether a canonical path outside /proc means the same file in the sandbox as on the host. */
+bool access_shows_hosts_file(const struct rule_tree *tree, const char *path);
 /* Whether a canonical path lies where the sandbox shows files of its own, and not the host's. */
 bool access_is_private(const struct access_plan *plan, const char *path);
+/* Whether a server listens on the named socket, and this user may connect. */
 bool access_socket_is_live(const char *path);
-/* Whether ordinary permissions would let this user do it with no sandbox. */
-bool access_host_permits(enum act act, const char *path);
 
 #endif

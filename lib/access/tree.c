@@ -26,6 +26,11 @@ bool tree_is_denied_secret(const struct rule *hidden_by)
 	return hidden_by && hidden_by->source == FROM_SECRETS;
 }
 
+bool tree_is_denied(const struct node *node)
+{
+	return node->stated.denied || tree_is_denied_secret(node->hidden_by);
+}
+
 static const struct rule *stricter(const struct rule *a, const struct rule *b)
 {
 	return !a || (b && b->kind > a->kind) ? b : a;
@@ -67,8 +72,7 @@ static void apply_stated(struct node *node, const struct node *parent)
 
 	/* The policy may open a place inside a denied one, but no approval can. */
 	for (int kind = 0; kind < RULE_KINDS; kind++)
-		if ((parent->stated.denied || tree_is_denied_secret(parent->hidden_by)) &&
-		    is_approval(rules[kind]))
+		if (tree_is_denied(parent) && is_approval(rules[kind]))
 			node->rules[kind] = NULL;
 	if (yields(rules[RULE_WRITE], &parent->stated))
 		node->rules[RULE_WRITE] = NULL;
@@ -254,6 +258,13 @@ const struct node *tree_first_from(const struct rule_tree *tree, const char *pat
 	const struct node *node = last_up_to(tree, path);
 
 	return node + (path_compare(node->path, path) < 0);
+}
+
+const struct node *tree_next(const struct rule_tree *tree, const char *path,
+			     const struct node *node)
+{
+	node = node ? node + 1 : tree_first_from(tree, path);
+	return node < tree->nodes + tree->count && path_within(node->path, path) ? node : NULL;
 }
 
 bool tree_to_host(const struct rule_tree *tree, const char *path, char *host)

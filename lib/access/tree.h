@@ -109,6 +109,9 @@ void tree_evaluate(struct rule_tree *tree);
 const struct node *tree_find(const struct rule_tree *tree, const char *path);
 /* The first node at or below a canonical path, if there is any. */
 const struct node *tree_first_from(const struct rule_tree *tree, const char *path);
+/* Steps through the nodes at or below a canonical path, from a NULL node until it gives NULL. */
+const struct node *tree_next(const struct rule_tree *tree, const char *path,
+			     const struct node *node);
 /* The host's file that the sandbox shows at a canonical path, into PATH_MAX bytes. */
 bool tree_to_host(const struct rule_tree *tree, const char *path, char *host);
 /* Whether the sandbox shows something else at a canonical path than the host does. */
@@ -128,6 +131,8 @@ bool tree_overrides_private(const struct node *node);
 bool tree_opens_below(const struct rule_tree *tree, const char *path);
 /* Whether a node's hidden_by, which may be NULL, comes from deny: :secrets and so has no grant. */
 bool tree_is_denied_secret(const struct rule *hidden_by);
+/* Whether a node is closed by a `deny`, which no approval and no mount overrides. */
+bool tree_is_denied(const struct node *node);
 /* Whether a node is a file of which the command may read a copy without the credentials. */
 bool tree_redacts(const struct node *node);
 /* For two bindings of one plan. */

@@ -1,14 +1,10 @@
 #include "api/check.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "access/git/guard.h"
 #include "access/hosts.h"
-#include "access/pattern.h"
 #include "events/grant.h"
 #include "util/env.h"
 #include "util/path.h"
@@ -44,50 +40,15 @@ void check_answer(sbx_verdict *verdict, bool allowed, const char *target, const 
 	verdict->grant = NULL;
 }
 
-/* Sees a path as the sandbox would show it. */
-static int look(void *context, const char *path, struct stat *st, char *target)
+static int predict(struct checker *c, enum act act, const char *target)
 {
-	struct checker *c = context;
-	const struct node *node = tree_find(&c->tree, path);
-	char host[PATH_MAX];
-
-	if (!c->barrier && node->masked && !tree_opens_below(&c->tree, path))
-		c->barrier = node->read_by;
-	if (tree_replaces(&c->tree, path) && !node->cover->source) {
-		*st = (struct stat){.st_mode = S_IFDIR};
-		return tree_opens_below(&c->tree, path) ? 0 : ENOENT;
-	}
-	if (!path_within(path, "/proc/self") && !path_within(path, "/proc/thread-self")) {
-		const int cause = tree_to_host(&c->tree, path, host)
-					  ? resolve_look_at(AT_FDCWD, host, st, target)
-					  : errno;
-
-		if (!c->barrier && !cause && S_ISLNK(st->st_mode))
-			c->barrier = access_decide_link(&c->tree, path);
-		return cause;
-	}
-	/* Our own entry says nothing of the command's, of which only these two links are known. */
-	*st = (struct stat){.st_mode = S_IFLNK};
-	if (strcmp(path_last(path), "root") == 0)
-		path_join_into(target, "/", "/");
-	else if (strcmp(path_last(path), "cwd") == 0)
-		path_join_into(target, "/", c->tree.workspace);
-	else
-		st->st_mode = S_IFDIR;
-	return 0;
-}
-
-static int follow(struct checker *c, const char *target)
-{
-	const struct resolve_options options = {.look = look, .context = c};
 	const char *rest = check_after_home(c, target);
 	char path[PATH_MAX];
 
-	c->barrier = NULL;
 	if (rest && !path_join_into(path, c->manager->host.home, rest))
 		return error_errno(c->err, SBX_EINVAL, "%.100s", target);
 	target = rest ? path : target;
-	errno = resolve(c->tree.workspace, target, &options, &c->place);
+	errno = access_predict(&c->tree, act, target, &c->last, &c->resource_error);
 	return errno ? error_errno(c->err, SBX_EINVAL, "%.100s", target) : 0;
 }
 
@@ -102,19 +63,13 @@ int check_path(struct checker *c, enum act act, const char *target)
 {
 	static const char *const keys[] = {
 		[ACT_READ] = "read", [ACT_EXEC] = "read", [ACT_CONNECT] = "unix_sockets"};
-	const char *path = c->place.path;
+	char *path = c->last.place.path;
 	sbx_verdict *verdict = c->verdict;
 	struct verdict judged;
 
-	TRY(follow(c, target));
-	if (act == ACT_WRITE && c->place.missing)
-		act = c->place.missing > 1 ? ACT_MKDIR : ACT_CREATE;
-	judged = access_decide(&c->tree, act, path);
-	if (judged.allowed && act > ACT_EXEC && act < ACT_REMOVE &&
-	    git_guard_refuses(&c->tree, path, &c->resource_error))
-		judged = (struct verdict){.rule = &git_guard_rule};
-	if (c->barrier)
-		judged = (struct verdict){.rule = c->barrier};
+	TRY(predict(c, act, target));
+	act = c->last.act;
+	judged = c->last.verdict;
 	if (!c->confines && (judged.allowed || !judged.rule || is_built_in(judged.rule)))
 		judged = (struct verdict){.allowed = true, .builtin = UNCONFINED};
 	check_answer(verdict, judged.allowed, path, judged.builtin ? judged.builtin : "");
@@ -124,7 +79,7 @@ int check_path(struct checker *c, enum act act, const char *target)
 		buf_addf(&verdict->rule, "%s: no entry covers it", keys[act] ? keys[act] : "write");
 	/* The folder to make is the first one that is missing. */
 	if (act == ACT_MKDIR)
-		c->place.path[c->place.known + 1 + strcspn(path + c->place.known + 1, "/")] = '\0';
+		path[c->last.place.known + 1 + strcspn(path + c->last.place.known + 1, "/")] = '\0';
 	if (!judged.allowed)
 		verdict->grant = grant_for_path(&c->tree, act, path, &judged, &c->resource_error);
 	return 0;
@@ -152,8 +107,8 @@ static int check_program(struct checker *c, const char *program)
 		return found ? check_path(c, ACT_EXEC, path)
 			     : error_set(c->err, SBX_EINVAL, "%.100s: command not found", program);
 	if (found)
-		TRY(follow(c, path));
-	check_deny_command(c, found ? c->place.path : program, entry);
+		TRY(predict(c, ACT_EXEC, path));
+	check_deny_command(c, found ? c->last.place.path : program, entry);
 	return 0;
 }
 
@@ -278,7 +233,6 @@ int check_grant(sbx_manager *manager, const char *grant, sbx_error **err)
 {
 	struct checker c = {.manager = manager, .plan = manager->plan, .err = err};
 	const char *value = strchr(grant, '=') + 1;
-	const struct node *node;
 	int key = policy_key_of(manager->policy, grant, err), rc;
 
 	if (key < 0)
@@ -288,10 +242,8 @@ int check_grant(sbx_manager *manager, const char *grant, sbx_error **err)
 		return 0;
 	rc = prepare_tree(&c.plan, &c.tree, err);
 	if (rc == 0)
-		rc = follow(&c, value);
-	node = rc == 0 ? tree_find(&c.tree, c.place.path) : NULL;
-	if (node && (node->stated.denied || tree_is_denied_secret(node->hidden_by) ||
-		     access_rule_forbids(pattern_find(&c.tree, c.place.path), ACT_READ)))
+		rc = predict(&c, ACT_READ, value);
+	if (rc == 0 && access_is_denied(&c.tree, c.last.place.path))
 		rc = error_set(err, SBX_EREFUSED, "%s: nothing overrides the policy's deny", grant);
 	tree_clear(&c.tree);
 	return resource_error_report(rc, c.resource_error, grant, err);

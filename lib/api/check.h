@@ -4,7 +4,6 @@
 
 #include "access/decide.h"
 #include "api/prepare.h"
-#include "util/resolve.h"
 
 struct sbx_verdict {
 	sbx_op op;
@@ -27,8 +26,7 @@ struct checker {
 	sbx_error **err;
 	struct sandbox_plan plan;
 	struct rule_tree tree;
-	const struct rule *barrier; /* denies a folder or a link on the way to the path */
-	struct resolved place;
+	struct prediction last; /* for the last path that was checked */
 	int resource_error;
 };
 
@@ -40,7 +38,7 @@ bool check_network_is_open(const struct checker *c);
 /* The part of a path after "~/", or NULL if the path does not start in a home folder. */
 const char *check_after_home(const struct checker *c, const char *path);
 
-/* Each of these replaces the verdict's answer. Without memory its target is left NULL. */
+/* Each function below replaces the verdict's answer. Without memory its target is left NULL. */
 void check_answer(sbx_verdict *verdict, bool allowed, const char *target, const char *rule);
 void check_deny_command(struct checker *c, const char *target, const struct value *entry);
 void check_destination(struct checker *c, const char *target);

@@ -21,15 +21,6 @@ static int look_outside_proc(void *entered, const char *path, struct stat *st, c
 	return resolve_look_at(AT_FDCWD, path, st, target);
 }
 
-static bool is_only_the_hosts(const struct rule_tree *tree, const char *path)
-{
-	if (!path_within(path, "/dev"))
-		return tree_replaces(tree, path);
-	return strings_find(rule_devices, path + strlen("/dev") + (path[strlen("/dev")] == '/')) <
-		       0 &&
-	       !tree_has_device(tree, path) && !tree_overrides_private(tree_find(tree, path));
-}
-
 static int refuse_hidden(struct checker *c, const char *path)
 {
 	check_answer(c->verdict, false, path, "the sandbox hides the host's files there");
@@ -86,7 +77,7 @@ static int check_file(struct checker *c, enum act act, const char *path, struct 
 		return error_errno(c->err, SBX_EINVAL, "%.100s", path);
 	use_stored_case(c, real);
 	TRY(check_path(c, act, path));
-	if (c->verdict->allowed && strcmp(c->place.path, real->path) != 0)
+	if (c->verdict->allowed && strcmp(c->last.place.path, real->path) != 0)
 		TRY(check_path(c, act, real->path));
 	if (!c->verdict->allowed || !c->confines)
 		return 0;
@@ -97,7 +88,7 @@ static int check_file(struct checker *c, enum act act, const char *path, struct 
 			     "hard_links: copy, and the file is also linked from outside the "
 			     "writable paths; first replace it by a copy, with: "
 			     "cp -p FILE FILE.new && mv FILE.new FILE");
-	else if (is_only_the_hosts(&c->tree, real->path))
+	else if (!access_shows_hosts_file(&c->tree, real->path))
 		return refuse_hidden(c, real->path);
 	return 0;
 }

@@ -94,18 +94,7 @@ static struct sbx_denial *count(struct denial_log *log, const struct attempt *at
 
 bool denial_holds(const struct denial_log *log, enum act act, const char *path)
 {
-	struct verdict verdict = access_decide(log->tree, act, path);
-	char host[PATH_MAX];
-	struct stat st;
-
-	if (verdict.allowed || verdict.unenforced || verdict.redacted ||
-	    !tree_to_host(log->tree, path, host))
-		return false;
-	/* The files of a mounted package store are read-only by their mode too, which their owner
-	 * could change. */
-	if (act > ACT_EXEC && verdict.rule && verdict.rule->source == FROM_MOUNT)
-		return (lstat(host, &st) == 0) != (act == ACT_CREATE || act == ACT_MKDIR);
-	return access_host_permits(act, host);
+	return access_is_denial(log->tree, act, path);
 }
 
 static void find_grant(const struct denial_log *log, struct sbx_denial *denial)

@@ -12,10 +12,9 @@
 #include "supervisor/signals.h"
 #include "supervisor/streams.h"
 #include "util/fd.h"
+#include "util/folder.h"
 #include "util/path.h"
 #include "util/resolve.h"
-#include "workspace/cache.h"
-#include "workspace/folder.h"
 #include "workspace/mirror.h"
 
 /* How long the end of a run waits for its sweep. A later run takes up what is left. */
@@ -23,33 +22,22 @@ enum {
 	SWEEP_GRACE_MS = 250
 };
 
-static int record = -1, list = -1, files = -1, to_sweeper = -1;
-static pid_t sweeper;
-
-/* In a process of its own, which works while the command runs and is not confined with us. */
-static void start_sweep(const char *shelf)
+/* The sweep has a process of its own, which works while the command runs and is not confined. */
+static void start_sweep(struct assistant *sweeper, const char *shelf)
 {
-	int ends[2];
-
-	if (!fd_socketpair(SOCK_STREAM, ends))
+	if (child_start(sweeper, SOCK_STREAM) != 0)
 		return;
-	sweeper = fork();
-	if (sweeper == 0) {
-		signals_block_all();
-		streams_release(false);
-		if (child_keep_only(&ends[1], 1))
-			cache_sweep(shelf, ends[1]);
-		_exit(0);
-	}
-	fd_close(&ends[1]);
-	if (sweeper < 0)
-		fd_close(&ends[0]);
-	to_sweeper = ends[0];
+	signals_block_all();
+	streams_release(false);
+	if (child_keep_only(&sweeper->socket, 1))
+		cache_sweep(shelf, sweeper->socket);
+	_exit(0);
 }
 
 void caches_enter(struct run *run)
 {
 	struct sandbox_plan *plan = &run->plan;
+	struct cache_hold *hold = &run->caches;
 	char text[PATH_MAX + 128];
 	struct resolved workspace;
 	bool is_new = false;
@@ -57,51 +45,52 @@ void caches_enter(struct run *run)
 
 	if (!plan->access.cache || !plan->access.state)
 		return;
+	*hold = (struct cache_hold){.lock = -1, .list = -1, .files = -1};
 	if ((errno = resolve("/", plan->access.workspace, NULL, &workspace)) ||
-	    (record = cache_open(plan->access.cache, workspace.path, &is_new)) < 0 ||
-	    (list = mirror_open(plan)) < 0) {
+	    (hold->lock = cache_open(plan->access.cache, workspace.path, &is_new)) < 0 ||
+	    (hold->list = mirror_open(plan)) < 0) {
 		cause = errno;
+		fd_close(&hold->lock);
 		snprintf(text, sizeof(text), "caches: cannot use %s: %s", plan->access.cache,
 			 strerror(cause));
 		run_warn(run, text);
 		free(plan->access.cache);
 		plan->access.cache = NULL;
 	}
-	/* Also after a failure, which may be that of a full disk. */
+	hold->is_open = hold->list >= 0;
+	/* A failure is no reason to skip the sweep, since the cause may be a full disk. */
 	if (cause != ELOOP && path_join_into(text, plan->access.state, CACHE_SHELF) &&
 	    (is_new || cache_sweep_is_due(text)))
-		start_sweep(text);
+		start_sweep(&run->sweeper, text);
 }
 
-void caches_refresh(const struct run *run)
+void caches_refresh(struct run *run)
 {
+	struct cache_hold *hold = &run->caches;
 	bool is_alone;
 
-	if (list < 0 || (files = fd_lift(open(run->plan.access.cache, FOLDER_FLAGS))) < 0)
+	if (!hold->is_open ||
+	    (hold->files = fd_lift(open(run->plan.access.cache, FOLDER_FLAGS))) < 0)
 		return;
-	mirror_lock(list);
+	mirror_lock(hold);
 	/* Each run keeps a shared lock on the folder, so that the next can tell. */
-	is_alone = flock(files, LOCK_EX | LOCK_NB) == 0;
-	flock(files, LOCK_SH | LOCK_NB);
-	mirror_refresh(&run->plan, &run->tree, list, files, is_alone);
-	flock(list, LOCK_UN);
+	is_alone = flock(hold->files, LOCK_EX | LOCK_NB) == 0;
+	flock(hold->files, LOCK_SH | LOCK_NB);
+	mirror_refresh(&run->plan, &run->tree, hold->list, hold->files, is_alone);
+	flock(hold->list, LOCK_UN);
 }
 
-int caches_mirror_list(void)
+void caches_leave(struct run *run)
 {
-	return list;
-}
-
-void caches_leave(void)
-{
-	fd_close(&record);
-	fd_close(&list);
-	fd_close(&files);
-	if (to_sweeper < 0)
+	if (run->caches.is_open) {
+		fd_close(&run->caches.lock);
+		fd_close(&run->caches.list);
+		fd_close(&run->caches.files);
+	}
+	if (run->sweeper.pid <= 0)
 		return;
-	poll(&(struct pollfd){to_sweeper, POLLIN, 0}, 1, SWEEP_GRACE_MS);
-	shutdown(to_sweeper, SHUT_RDWR);
-	fd_close(&to_sweeper);
-	while (waitpid(sweeper, NULL, 0) < 0 && errno == EINTR)
-		;
+	poll(&(struct pollfd){run->sweeper.socket, POLLIN, 0}, 1, SWEEP_GRACE_MS);
+	shutdown(run->sweeper.socket, SHUT_RDWR);
+	fd_close(&run->sweeper.socket);
+	child_wait(&run->sweeper.pid);
 }

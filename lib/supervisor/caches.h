@@ -4,12 +4,9 @@
 
 #include "supervisor/run.h"
 
-/* Before the rule tree is bound. */
+/* Call the first before the rule tree is resolved, and the second after that. */
 void caches_enter(struct run *run);
-/* After that. */
-void caches_refresh(const struct run *run);
-/* The list of workspace/mirror.h, or -1. */
-int caches_mirror_list(void);
-void caches_leave(void);
+void caches_refresh(struct run *run);
+void caches_leave(struct run *run);
 
 #endif

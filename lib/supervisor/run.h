@@ -13,6 +13,7 @@
 #include "protocol/passed.h"
 #include "supervisor/cgroup_path.h"
 #include "supervisor/platform.h"
+#include "workspace/cache.h"
 
 enum {
 	STANDARD_STREAMS = 3
@@ -49,6 +50,8 @@ struct run {
 	struct target *targets;			    /* see targets.h */
 	size_t target_count;
 	void (*remove_targets)(struct run *run); /* for the watchdog, once there are any */
+	struct cache_hold caches;
+	struct assistant sweeper; /* of old caches */
 	int tmpdir_lock;
 	bool ahead;  /* the sandbox is built before the command is known */
 	int request; /* if so, the socket that brings the command plan to the command's process */

@@ -67,7 +67,7 @@ int supervise(struct supervisor *s, sbx_error **err)
 	rc = run_command(s, err);
 	run->report.cause = errno;
 	tmpdir_leave(run);
-	caches_leave();
+	caches_leave(run);
 	/* The helper writes the record, so that a run has one even if its host is killed. */
 	if (run->log >= 0)
 		write_record(run, rc, *err);

@@ -14,11 +14,11 @@
 
 #include "util/clock.h"
 #include "util/fd.h"
+#include "util/folder.h"
 #include "util/identity.h"
 #include "util/path.h"
 #include "util/resolve.h"
 #include "util/sha256.h"
-#include "workspace/folder.h"
 
 #define FOUR_DIGITS "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
 #define ANY_NAME FOUR_DIGITS FOUR_DIGITS FOUR_DIGITS FOUR_DIGITS
@@ -89,7 +89,8 @@ int cache_open(const char *files, const char *workspace, bool *is_new)
 		return -1;
 	for (int tries = 0; fd < 0; tries++) {
 		fd = lock_record(folder, O_RDWR | O_CREAT, LOCK_SH, &st);
-		if (fd < 0 && (errno != ENOENT || tries == MOST_TRIES || !folder_make(folder)))
+		if (fd < 0 &&
+		    (errno != ENOENT || tries == MOST_TRIES || !folder_make(folder, S_IRWXU)))
 			return -1;
 	}
 	*is_new = st.st_size != length;

@@ -30,6 +30,13 @@ bool cache_locate(const char *state, const char *workspace, uint64_t closed, cha
  */
 int cache_open(const char *files, const char *workspace, bool *is_new);
 
+/* The descriptors by which a run holds its caches. They mean nothing unless is_open is set. */
+struct cache_hold {
+	bool is_open;
+	int lock, list, files;
+	bool list_is_stuck; /* see mirror_lock() */
+};
+
 struct cache_entry {
 	const char *workspace;
 	const char *folder;

@@ -12,10 +12,10 @@
 #include "access/decide.h"
 #include "util/clock.h"
 #include "util/fd.h"
+#include "util/folder.h"
 #include "util/identity.h"
 #include "util/path.h"
 #include "util/resolve.h"
-#include "workspace/folder.h"
 
 #ifdef __APPLE__
 #define st_ctim st_ctimespec
@@ -83,13 +83,13 @@ int mirror_open(const struct sandbox_plan *plan)
 	return fd_lift(open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
 }
 
-void mirror_lock(int list)
+void mirror_lock(struct cache_hold *hold)
 {
 	/* A holder that has outlasted one wait is not waited for again. */
-	static bool is_held;
-	const int64_t deadline = clock_after(is_held ? 0 : LOCK_WAIT_MS);
+	const int64_t deadline = clock_after(hold->list_is_stuck ? 0 : LOCK_WAIT_MS);
 
-	while ((is_held = flock(list, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) &&
+	while ((hold->list_is_stuck =
+			flock(hold->list, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) &&
 	       clock_now() < deadline)
 		poll(NULL, 0, 1);
 }

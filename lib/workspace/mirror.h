@@ -10,6 +10,7 @@
 
 #include "access/tree.h"
 #include "protocol/plan.h"
+#include "workspace/cache.h"
 
 /* The words of the plan's mirror whose host's place holds a path, or NULL. */
 char *const *mirror_find(const struct sandbox_plan *plan, const char *host);
@@ -17,10 +18,10 @@ char *const *mirror_find(const struct sandbox_plan *plan, const char *host);
 /* Opens the list for the plan's caches. Take the lock for the functions below. */
 int mirror_open(const struct sandbox_plan *plan);
 /*
- * Takes an flock(2), but gives up after a time, since the holder may be stopped. Each step is safe
- * without it but for the moment between two system calls.
+ * Locks the list with flock(2), but gives up after a time, since the holder may be stopped. Without
+ * the lock each step is still safe, except for the moment between two system calls.
  */
-void mirror_lock(int list);
+void mirror_lock(struct cache_hold *hold);
 
 /*
  * Links the plan's caches, whose folder is top, and brings the mirrors up to date. What fails is

@@ -20,9 +20,9 @@
 #include "supervisor/watchdog.h"
 #include "util/clock.h"
 #include "util/fd.h"
+#include "util/folder.h"
 #include "util/resolve.h"
 #include "util/resource_error.h"
-#include "workspace/folder.h"
 
 enum {
 	ANSWER_MS = 15000,

@@ -10,11 +10,10 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
-#include "supervisor/caches.h"
 #include "util/fd.h"
+#include "util/folder.h"
 #include "util/kernel.h"
 #include "util/path.h"
-#include "workspace/folder.h"
 #include "workspace/mirror.h"
 
 enum {
@@ -118,7 +117,7 @@ static void put_mirror(struct notification *notif, const struct place *link,
 	/* The umask may be the caller's. A run that gave up on our lock may have come first. */
 	if (folder >= 0 &&
 	    chmod(link_to(folder).text, S_IRWXU | (host->st.st_mode & (S_IRWXG | S_IRWXO))) == 0 &&
-	    mirror_fill(&notif->run->plan, &notif->run->tree, caches_mirror_list(), folder,
+	    mirror_fill(&notif->run->plan, &notif->run->tree, notif->run->caches.list, folder,
 			link->path, target) &&
 	    fstatat(dir, link->name, &now, AT_SYMLINK_NOFOLLOW) == 0 &&
 	    same_file(&now, &link->st) &&
@@ -163,15 +162,15 @@ bool cache_unshare(struct notification *notif, const struct place *place, bool l
 		   enum ending ending)
 {
 	const size_t held_count = notif->held_count;
-	const int list = caches_mirror_list();
+	struct cache_hold *hold = &notif->run->caches;
 	char target[PATH_MAX];
 	struct place link;
 	bool is_ours;
 
-	if (list < 0 || is_busy || !writes(notif) || (last && unlinks(notif)) ||
+	if (!hold->is_open || is_busy || !writes(notif) || (last && unlinks(notif)) ||
 	    !leads_to_host(notif, place->fd, target))
 		return false;
-	mirror_lock(list);
+	mirror_lock(hold);
 	is_busy = true;
 	/* Looked up again under the lock, since another run may have come first. */
 	is_ours = walk_from(notif, place->dir, place->name, END_NAME, &link) == 0 &&
@@ -180,7 +179,7 @@ bool cache_unshare(struct notification *notif, const struct place *place, bool l
 	if (is_ours && S_ISLNK(link.st.st_mode))
 		replace(notif, &link, last ? ending : END_NAME);
 	is_busy = false;
-	flock(list, LOCK_UN);
+	flock(hold->list, LOCK_UN);
 	release_from(notif, held_count);
 	return is_ours;
 }
@@ -213,7 +212,7 @@ int cache_release(struct notification *notif, struct place *from, const struct p
 	char name[sizeof(from->name)];
 	int error;
 
-	if (caches_mirror_list() < 0 || !path_within(from->path, cache) ||
+	if (!notif->run->caches.is_open || !path_within(from->path, cache) ||
 	    path_within(to->path, cache))
 		return 0;
 	memcpy(name, from->name, sizeof(name));
@@ -225,7 +224,7 @@ int cache_release(struct notification *notif, struct place *from, const struct p
 bool cache_stand_in(struct notification *notif, const struct place *place, char *path)
 {
 	const struct sandbox_plan *plan = &notif->run->plan;
-	char *const *words = caches_mirror_list() < 0 ? NULL : mirror_find(plan, place->path);
+	char *const *words = !notif->run->caches.is_open ? NULL : mirror_find(plan, place->path);
 	char top[PATH_MAX];
 
 	return words && notif_folder(notif, false) != AT_FDCWD && notif->path[0] != '/' &&

@@ -102,17 +102,14 @@ static bool is_permitted(const struct notification *notif, enum act act, const s
 		       (run->plan.access.namespaces || is_own_part(&run->tree, act, place));
 	if (act <= ACT_WRITE && (S_ISCHR(mode) || S_ISBLK(mode)))
 		return false;
-	/* As under Landlock, which cannot keep a folder from being listed if its parent may be. */
-	if (act == ACT_READ && S_ISDIR(mode) && rule_hides(verdict.rule) &&
-	    !tree_is_denied_secret(verdict.rule))
+	if (verdict.listable && S_ISDIR(mode))
 		return true;
 	/* A file in /tmp that has lost its name may be anyone's, and still in use. */
 	if (act == ACT_WRITE && place->unlinked && !place->was_writable &&
 	    is_in_shared_tmp(run, place->path))
 		return false;
-	return verdict.allowed &&
-	       !(access_rule_forbids(pattern_find_any_case(&run->tree, place->path), act) &&
-		 spelling_is_loose(notif, place->path));
+	return verdict.allowed && !(access_forbids_in_any_case(&run->tree, act, place->path) &&
+				    spelling_is_loose(notif, place->path));
 }
 
 bool permit_copy(const struct notification *notif, const struct place *place)

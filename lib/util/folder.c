@@ -1,6 +1,5 @@
-#include "workspace/folder.h"
+#include "util/folder.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -11,7 +10,6 @@
 #include <unistd.h>
 
 #include "util/fd.h"
-#include "util/path.h"
 #include "util/resource_error.h"
 
 enum {
@@ -19,20 +17,8 @@ enum {
 	BLOCK_BYTES = 512
 };
 
-bool folder_make(const char *path)
-{
-	char part[PATH_MAX];
-
-	for (size_t at = 0; path[at];) {
-		at += 1 + strcspn(path + at + 1, "/");
-		snprintf(part, sizeof(part), "%.*s", (int)at, path);
-		if (access(part, F_OK) < 0 && mkdir(part, S_IRWXU) < 0 && errno != EEXIST)
-			return false;
-	}
-	return true;
-}
-
-int folder_open(int top, const char *path)
+/* Unless mode is 0, missing folders are made with it. */
+static int descend(int top, const char *path, mode_t mode)
 {
 #ifdef O_PATH
 	const int flags = FOLDER_FLAGS | O_PATH;
@@ -40,7 +26,7 @@ int folder_open(int top, const char *path)
 	const int flags = FOLDER_FLAGS;
 #endif
 	int dir = openat(top, *path == '/' ? "/" : ".", flags);
-	char name[NAME_MAX + 1];
+	char name[PATH_MAX];
 
 	while (dir >= 0 && *(path += strspn(path, "/"))) {
 		const int length = (int)strcspn(path, "/");
@@ -49,38 +35,74 @@ int folder_open(int top, const char *path)
 		snprintf(name, sizeof(name), "%.*s", length, path);
 		path += length;
 		next = openat(dir, name, flags);
+		if (next < 0 && errno == ENOENT && mode &&
+		    (mkdirat(dir, name, mode) == 0 || errno == EEXIST))
+			next = openat(dir, name, flags);
 		fd_close(&dir);
 		dir = next;
 	}
 	return dir;
 }
 
-bool folder_list(int dir, const char *path, struct strv *names)
+int folder_open(int top, const char *path)
 {
-	int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), cause = 0;
+	return descend(top, path, 0);
+}
+
+bool folder_make(const char *path, mode_t mode)
+{
+	AUTO_FD dir = descend(AT_FDCWD, path, mode);
+
+	return dir >= 0;
+}
+
+DIR *folder_read(int dir, const char *path, int flags)
+{
+	int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
 	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!listing)
+		fd_close(&fd);
+	return listing;
+}
+
+const struct dirent *folder_next(DIR *listing)
+{
 	const struct dirent *entry;
 
-	if (!listing) {
-		fd_close(&fd);
-		return false;
-	}
-	while (!cause && (errno = 0, entry = readdir(listing)))
-		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-		    !strv_add(names, entry->d_name))
-			cause = ENOMEM;
-	cause = cause ? cause : errno;
-	closedir(listing);
+	while (listing && (errno = 0, entry = readdir(listing)))
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			return entry;
+	return NULL;
+}
+
+void folder_close(DIR **listing)
+{
+	const int cause = errno;
+
+	if (*listing)
+		closedir(*listing);
 	errno = cause;
-	return !cause;
+}
+
+bool folder_list(int dir, const char *path, struct strv *names)
+{
+	AUTO_DIR *listing = folder_read(dir, path, 0);
+	const struct dirent *entry;
+
+	while ((entry = folder_next(listing)) && strv_add(names, entry->d_name))
+		;
+	if (entry)
+		errno = ENOMEM;
+	return !errno;
 }
 
 static bool add_size(int parent, const char *name, int depth, int64_t *bytes)
 {
-	struct strv names = {0};
+	AUTO_STRV names = {0};
+	AUTO_FD dir = -1;
 	struct stat st;
 	bool ok;
-	int dir;
 
 	if (fstatat(parent, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return depth && !is_resource_error(errno);
@@ -91,8 +113,6 @@ static bool add_size(int parent, const char *name, int depth, int64_t *bytes)
 	ok = (dir >= 0 && folder_list(dir, ".", &names)) || !is_resource_error(errno);
 	for (size_t i = 0; ok && i < names.count; i++)
 		ok = add_size(dir, names.items[i], depth + 1, bytes);
-	strv_clear(&names);
-	fd_close(&dir);
 	return ok;
 }
 
@@ -109,25 +129,22 @@ struct removal {
 
 static bool remove_entry(const struct removal *removal, int parent, const char *name, int depth);
 
-/* Sets *count to the number of entries that it had. */
-static bool empty(const struct removal *removal, int dir, int depth, size_t *count)
+/* Returns the number of entries that the folder had, or -1. */
+static ssize_t empty(const struct removal *removal, int dir, int depth)
 {
-	struct strv names = {0};
-	bool ok = folder_list(dir, ".", &names);
+	AUTO_STRV names = {0};
+	bool ok = dir >= 0 && folder_list(dir, ".", &names);
 
 	for (size_t i = 0; ok && i < names.count; i++)
 		ok = remove_entry(removal, dir, names.items[i], depth + 1) || errno == ENOENT;
-	*count = names.count;
-	strv_clear(&names);
-	return ok;
+	return ok ? (ssize_t)names.count : -1;
 }
 
 static bool remove_entry(const struct removal *removal, int parent, const char *name, int depth)
 {
+	AUTO_FD dir = -1;
 	char lifted[32];
 	struct stat st;
-	bool ok;
-	int dir;
 
 	if (removal->stop >= 0 && poll(&(struct pollfd){removal->stop, POLLIN, 0}, 1, 0) > 0) {
 		errno = ECANCELED;
@@ -148,21 +165,16 @@ static bool remove_entry(const struct removal *removal, int parent, const char *
 		return renameat(parent, name, removal->top, lifted) == 0;
 	}
 	dir = openat(parent, name, FOLDER_FLAGS);
-	ok = dir >= 0 && empty(removal, dir, depth, &(size_t){0});
-	fd_close(&dir);
-	return ok && unlinkat(parent, name, AT_REMOVEDIR) == 0;
+	return empty(removal, dir, depth) >= 0 && unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
 bool folder_remove(int dir, const char *path, int stop)
 {
-	struct removal removal = {.top = openat(dir, path, FOLDER_FLAGS), .stop = stop};
+	AUTO_FD top = openat(dir, path, FOLDER_FLAGS);
 	struct stat st;
-	bool ok = removal.top >= 0 && fstat(removal.top, &st) == 0;
+	ssize_t count = top >= 0 && fstat(top, &st) == 0 ? 1 : -1;
 
-	if (ok)
-		removal.device = st.st_dev;
-	for (size_t count = 1; ok && count;)
-		ok = empty(&removal, removal.top, 0, &count);
-	fd_close(&removal.top);
-	return (ok && unlinkat(dir, path, AT_REMOVEDIR) == 0) || errno == ENOENT;
+	while (count > 0)
+		count = empty(&(struct removal){top, stop, st.st_dev}, top, 0);
+	return (count == 0 && unlinkat(dir, path, AT_REMOVEDIR) == 0) || errno == ENOENT;
 }
