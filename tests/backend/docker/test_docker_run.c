@@ -27,11 +27,10 @@ START_TEST(the_container_is_unprivileged)
 /* The input is no terminal, which the kernel says if the request reaches it. */
 START_TEST(a_refusal_of_the_native_filter_holds)
 {
-	const char *script = format("%s type </dev/null", built("tests/probe"));
+	const char *control = format("%s type </dev/null", built("tests/probe"));
 
-	ck_assert_str_eq(container_script("", script).out, format("errno=%d\n", EPERM));
-	ck_assert_str_eq(run_command(UNCONFINED, "", SHELL(script)).out,
-			 format("errno=%d\n", ENOTTY));
+	ck_assert_int_eq(probe_errno(container_script("", "probe type </dev/null")), EPERM);
+	ck_assert_int_eq(probe_errno(run_command(UNCONFINED, "", SHELL(control))), ENOTTY);
 }
 
 START_TEST(streams_and_exit_code_pass_through)
