@@ -79,7 +79,7 @@ enum {
 	NEVER(bpf), NEVER(perf_event_open), NEVER(userfaultfd), NEVER(syslog), \
 	NEVER(init_module), NEVER(finit_module), NEVER(delete_module), NEVER(kexec_load), \
 	NEVER(reboot), NEVER(swapon), NEVER(swapoff), NEVER(acct), NEVER(quotactl), \
-	/* These type into the terminal, or change how it reads. */ \
+	/* These requests type into the terminal, or change how it reads. */ \
 	NEVER_IF(ioctl, IS(1, LINUX_TIOCSTI)), NEVER_IF(ioctl, IS(1, LINUX_TIOCLINUX)), \
 	NEVER_IF(ioctl, IS(1, LINUX_TIOCSETD)), \
 	/* A btrfs snapshot would copy a subvolume out from under its masks. */ \

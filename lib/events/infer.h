@@ -7,7 +7,7 @@
 /* A message is only a hint: the policy is then asked about the path or address in it. */
 void infer_denials(struct denial_log *log, const char *output, size_t length);
 
-/* The same for hidden secrets alone, which are refused unseen even where all else is observed. */
+/* Infers only reads of hidden secrets, which are refused unseen even under an observer. */
 void infer_secrets(struct denial_log *log, const struct attempt *attempt, const char *cwd,
 		   const char *output, size_t length);
 /* A quick test of whether infer_secrets() could find anything. */

@@ -1,4 +1,4 @@
-/* One connection, from its first byte to its last. */
+/* Serving one connection: reading its request, opening the route, and answering. */
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
@@ -125,8 +125,7 @@ static int open_tunnel(struct connection *connection)
 static int pass_on(struct connection *connection, const struct head *head,
 		   const struct request *request)
 {
-	/* The host's proxy would take anything after the body for a request, and an unchecked one.
-	 */
+	/* The host's proxy would take anything after the body for a request, unchecked. */
 	const bool bounded = connection->upstream && !request->is_connect;
 	size_t early = head->taken - head->length;
 	AUTO_BUF spelled = {0};

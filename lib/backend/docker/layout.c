@@ -68,8 +68,7 @@ static bool shows(const struct docker_mount *root, const char *source, const cha
 	       path_rebase(source, root->source, root->target, place) && strcmp(place, target) == 0;
 }
 
-/* A root starts as writable if anything below it may be; docker_lay_out() corrects that at the end.
- */
+/* A root is writable if anything below it may be, until docker_lay_out() corrects that. */
 static int add_root(struct builder *b, const char *source, const char *target, bool may_write,
 		    bool is_dir)
 {
@@ -305,7 +304,7 @@ static int seal_host_mounts(struct builder *b)
 		return error_errno(b->err, SBX_ESETUP, "cannot list the host's mounts");
 	while (rc == 0 && getmntent_r(table, &entry, space, sizeof(space))) {
 		const char *path = entry.mnt_dir;
-		/* These give access to the host's processes or terminals, even if read-only. */
+		/* Even read-only, these file systems reach the host's processes or terminals. */
 		bool leaks = strings_find(WORDS("proc", "devpts"), entry.mnt_type) >= 0;
 
 		if (path_within(path, "/proc") && strcmp(path, "/proc") != 0)

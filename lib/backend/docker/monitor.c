@@ -31,8 +31,7 @@ enum {
 	SAMPLE_MS = 20,
 	REMOVAL_TRIES = 3,
 	MOST_SIGNAL = 63,
-	/* From request(): the engine cannot see the helper's file, as when we are in a container.
-	 */
+	/* From request(): the engine cannot see the helper's file, as from inside a container. */
 	HELPER_UNSEEN = 1
 };
 

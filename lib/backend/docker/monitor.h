@@ -20,8 +20,7 @@ _Noreturn void docker_monitor(struct run *run);
 /* In the watchdog: removes what a monitor that was killed has left. False if it cannot. */
 bool docker_clear_away(struct run *run);
 
-/* Also moves this process to where the engine can safely work. Remove the folder even on failure.
- */
+/* Also moves this process to where the engine can safely work. A failure may leave masks. */
 int docker_make_masks(const struct run *run, const struct docker_layout *layout, sbx_error **err);
 
 /* An engine keeps no account of a finished container, so its cgroup is read while it runs. */

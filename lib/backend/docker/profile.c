@@ -92,7 +92,7 @@ static const char *const ordinary[] = {
 	"mq_timedsend mq_timedreceive mq_getsetattr",
 };
 
-/* These are allowed only if their first argument, masked, has the value. */
+/* These calls are allowed only if their first argument, masked, has the value. */
 static const struct restricted {
 	const char *names;
 	uint32_t mask;

@@ -61,7 +61,7 @@ static const char closing[] = "(deny file-write-setugid)\n"
 			      /* The clone of a folder would hold its denied files too. */
 			      "(deny file-clone (vnode-type DIRECTORY))\n"
 			      "(deny file-ioctl (ioctl-command TIOCSTI))\n"
-			      /* These change a file through a read-only descriptor. */
+			      /* These commands write through a read-only descriptor. */
 			      "(deny system-fcntl (fcntl-command 80 110))\n";
 
 static const char *const verbs[] = {"deny", "allow"};

@@ -1,4 +1,4 @@
-/* The sandbox-exec line, which the library shows and the helper starts. */
+/* The sandbox-exec line and its profile, which the library shows and the helper starts. */
 #ifndef BACKEND_SEATBELT_SEATBELT_H
 #define BACKEND_SEATBELT_SEATBELT_H
 
