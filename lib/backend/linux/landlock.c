@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "backend/linux/linux.h"
-#include "backend/linux/mount_api.h"
+#include "backend/linux/mounts/mount_api.h"
 #include "backend/linux/nested.h"
 #include "backend/linux/seccomp/calls.h"
 #include "supervisor/cgroup_path.h"

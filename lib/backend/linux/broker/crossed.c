@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
-#include "backend/linux/mount_api.h"
+#include "backend/linux/mounts/mount_api.h"
 #include "util/array.h"
 #include "util/fd.h"
 #include "util/path.h"

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
-#include "backend/linux/mount_api.h"
+#include "backend/linux/mounts/mount_api.h"
 #include "util/kernel.h"
 #include "util/path.h"
 #include "util/resource_error.h"

@@ -9,7 +9,7 @@
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
-#include "backend/linux/mount_api.h"
+#include "backend/linux/mounts/mount_api.h"
 #include "util/fd.h"
 #include "util/resource_error.h"
 

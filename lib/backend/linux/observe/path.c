@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
-#include "backend/linux/mount_api.h"
+#include "backend/linux/mounts/mount_api.h"
 #include "backend/linux/notification.h"
 #include "supervisor/linux/proc.h"
 #include "util/fd.h"

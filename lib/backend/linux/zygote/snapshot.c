@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "backend/linux/mount_api.h"
+#include "backend/linux/mounts/mount_api.h"
 #include "backend/linux/zygote/zygote.h"
 #include "util/fd.h"
 #include "util/path.h"

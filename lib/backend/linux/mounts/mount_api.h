@@ -1,6 +1,6 @@
 /* Mounting by descriptor, so that no link can lead a mount elsewhere. These set errno. */
-#ifndef BACKEND_LINUX_MOUNT_API_H
-#define BACKEND_LINUX_MOUNT_API_H
+#ifndef BACKEND_LINUX_MOUNTS_MOUNT_API_H
+#define BACKEND_LINUX_MOUNTS_MOUNT_API_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "backend/linux/linux.h"
-#include "backend/linux/mount_api.h"
+#include "backend/linux/mounts/mount_api.h"
 #include "supervisor/run.h"
 #include "util/array.h"
 #include "util/fd.h"

@@ -1,4 +1,4 @@
-#include "backend/linux/mount_api.h"
+#include "backend/linux/mounts/mount_api.h"
 
 #include <errno.h>
 #include <fcntl.h>
