@@ -132,7 +132,6 @@ int main(int argc, char **argv)
 		.proxy.socket = -1,
 		.tmpdir_lock = -1,
 		.request = -1,
-		.ruleset = -1,
 		.denials = {.plan = &run.plan,
 			    .command = &run.command,
 			    .tree = &run.tree,

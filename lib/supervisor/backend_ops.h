@@ -29,6 +29,8 @@ struct backend_ops {
 
 	/* In the supervisor, in place of fork(). */
 	pid_t (*fork_init)(struct run *run, sbx_error **err);
+	/* Where the back end keeps a descriptor that init must not close, or NULL. */
+	int *(*inherited_fd)(const struct run *run);
 	/* In init. */
 	int (*build)(struct run *run, sbx_error **err);
 	/* In init, in place of a fork() whose child calls command_main(). */
@@ -38,7 +40,7 @@ struct backend_ops {
 	/* In init, now and then, for as long as it returns true. */
 	bool (*maintain)(const struct run *run);
 	/*
-	 * Replaces init and the four above, for a command that is no descendant of the helper. A
+	 * Replaces init and the five above, for a command that is no descendant of the helper. A
 	 * monitor speaks to the supervisor as init does, and never returns. It keeps the watchdog's
 	 * socket, and is given time to clean up before it is killed.
 	 */

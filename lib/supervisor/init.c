@@ -288,7 +288,6 @@ static int start(struct init *init, sbx_error **err)
 	TRY(init->command);
 	platform_follow(&run->processes, init->command);
 	descriptors_release(run);
-	fd_close(&run->ruleset);
 	init->first = init->command;
 	init->group = getpgrp();
 	/* If no namespace ends the command, init must survive the killing of the host's job. */

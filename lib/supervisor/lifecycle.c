@@ -51,9 +51,10 @@ static int prepare(struct supervisor *s, sbx_error **err)
 
 static _Noreturn void become_init(struct run *run, int channel, int host_watch, int request)
 {
+	int *inherited = run->ops->inherited_fd ? run->ops->inherited_fd(run) : NULL;
 	/* Nothing that leads to the host may be held inside. */
 	int kept[] = {channel, host_watch, request, run->ops->monitor ? run->watchdog.socket : -1,
-		      run->ruleset};
+		      inherited ? *inherited : -1};
 
 	if (!descriptors_keep_with(run, kept, ARRAY_SIZE(kept)))
 		_exit(1);
@@ -61,7 +62,8 @@ static _Noreturn void become_init(struct run *run, int channel, int host_watch, 
 	run->channel = kept[0];
 	run->request = kept[2];
 	run->watchdog.socket = kept[3];
-	run->ruleset = kept[4];
+	if (inherited)
+		*inherited = kept[4];
 	if (!run->ops->monitor)
 		init_main(run, kept[1]);
 	run->ops->monitor(run);

@@ -44,7 +44,6 @@ struct run {
 	const struct backend_ops *ops;
 	void *backend; /* the back end's own state; see state_size in backend_ops.h */
 	struct rule_tree tree;
-	struct strv exclusions; /* see exclusions_find() */
 	struct process_tree processes;
 	struct cgroup_place cgroups[CGROUP_LIMITS]; /* each folder may be empty */
 	struct target *targets;			    /* see targets.h */
@@ -63,13 +62,11 @@ struct run {
 	struct denial_log denials;
 	int log;      /* the audit log, or -1; see audit_append_once() */
 	int terminal; /* the host's, if the command is part of the host's job on it; or -1 */
-	int ruleset;  /* Landlock's, if supervisor and command both add to it; or -1 */
 	struct passed passed[MOST_PASSED];
 	int passed_count;
 	/* The command's standard streams, and then the passed descriptors. */
 	struct stat given[STANDARD_STREAMS + MOST_PASSED];
 	int given_flags[STANDARD_STREAMS + MOST_PASSED];
-	struct nesting *nesting; /* the sandboxes inside this one, once there is any */
 };
 
 /* The limits that are set on the process tree as a whole. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "backend/linux/linux.h"
+#include "backend/linux/nested.h"
 #include "backend/linux/tracer/tracer.h"
 #include "supervisor/supervisor.h"
 #include "supervisor/terminal.h"
@@ -14,8 +15,8 @@ static int refuse_other_ids(const struct notification *notif)
 	for (const char *letter = notif->call->args; *letter; letter++) {
 		const uint32_t id = (uint32_t)notif->request.data.args[letter - notif->call->args];
 
-		if (id != UINT32_MAX && ((*letter == 'u' && id != userns_user()) ||
-					 (*letter == 'g' && id != userns_group())))
+		if (id != UINT32_MAX && ((*letter == 'u' && id != userns_user(notif->run)) ||
+					 (*letter == 'g' && id != userns_group(notif->run))))
 			return EPERM;
 	}
 	return ANSWER_CONTINUE;
@@ -30,7 +31,7 @@ static int hand_terminal_back(const struct notification *notif)
 	pid_t group;
 
 	/* The namespace is an outer sandbox's, whose supervisor comes next. */
-	if (notif->run->plan.access.broker & BROKER_NESTED)
+	if (nested_is_inner(notif->run))
 		return ANSWER_CONTINUE;
 	/* With SIGTTOU blocked, as it is now, a background job could take the terminal. */
 	if (notif->deferring)

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "backend/linux/linux.h"
+#include "backend/linux/state.h"
 #include "util/fd.h"
 
 enum {
@@ -54,7 +54,8 @@ static bool holds_program(int parent, const char *name, int *budget)
 bool exclusions_find(struct run *run)
 {
 	const struct rule_tree *tree = &run->tree;
-	bool ok = strv_add(&run->exclusions, "/dev");
+	struct strv *exclusions = &linux_state(run)->ruleset.exclusions;
+	bool ok = strv_add(exclusions, "/dev");
 
 	for (const struct node *node = tree->nodes; ok && node < tree->nodes + tree->count;
 	     node++) {
@@ -62,7 +63,7 @@ bool exclusions_find(struct run *run)
 		    (node->parent && node->parent->stated.denied) ||
 		    !holds_program(AT_FDCWD, node->path, &(int){MOST_NAMES}))
 			continue;
-		ok = strv_add(&run->exclusions, node->path) &&
+		ok = strv_add(exclusions, node->path) &&
 		     (!tree_movable(tree, node->path) ||
 		      strv_addf(&run->report.warning,
 				"deny: %s may hold a program, so none that is built beside it can "

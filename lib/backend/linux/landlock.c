@@ -11,8 +11,10 @@
 
 #include "backend/linux/linux.h"
 #include "backend/linux/mounts/mount_api.h"
+#include "backend/linux/mounts/mounts.h"
 #include "backend/linux/nested.h"
 #include "backend/linux/seccomp/calls.h"
+#include "backend/linux/state.h"
 #include "supervisor/cgroup_path.h"
 #include "supervisor/run.h"
 #include "util/fd.h"
@@ -45,69 +47,47 @@ enum {
 };
 
 enum {
-
 	ABI_NEWEST = 9,
 	SCOPE_SOCKETS_AND_SIGNALS = 3
 };
 
-struct ruleset {
-	int fd;
-	uint64_t handled;
-	uint64_t withheld;	/* left to the broker */
-	struct strv exclusions; /* sorted */
-	bool has_copies;	/* redacted ones are mounted */
-	bool is_shared;		/* the supervisor grants reading from the root down */
-};
-
 static uint64_t rights_of(int64_t abi)
 {
-	static const uint64_t next_right[ABI_NEWEST + 1] = {
-		1,
-		REFER,
-		TRUNCATE,
-		IOCTL_DEV,
-		IOCTL_DEV,
-		RESOLVE_UNIX,
-		RESOLVE_UNIX,
-		RESOLVE_UNIX,
-		RESOLVE_UNIX,
-		RESOLVE_UNIX << 1,
-	};
+	/* The first right that each ABI lacks. Those from 5 to 8 have the same rights. */
+	static const uint64_t next_right[] = {1, REFER, TRUNCATE, IOCTL_DEV, IOCTL_DEV};
 
-	return next_right[abi < ABI_NEWEST ? abi : ABI_NEWEST] - 1;
+	return (abi < 5		   ? next_right[abi]
+		: abi < ABI_NEWEST ? RESOLVE_UNIX
+				   : RESOLVE_UNIX << 1) -
+	       1;
 }
 
-static long pass(void)
+/* Landlock's calls ignore a fourth argument, but an outer sandbox's filter does not. */
+static long nested_mark(const struct run *run)
 {
-	return nested_is_inner() ? CALL_NESTED_LANDLOCK : 0;
+	return nested_is_inner(run) ? CALL_NESTED_LANDLOCK : 0;
 }
 
-static int create(int64_t abi, uint64_t handled)
+static int create(const struct run *run, int64_t abi, uint64_t handled)
 {
 	const uint64_t attr[] = {handled, 0, abi >= ABI_SCOPES ? SCOPE_SOCKETS_AND_SIGNALS : 0};
 
-	return (int)syscall(CALL_CREATE, attr, sizeof(attr), 0, pass());
+	return (int)syscall(CALL_CREATE, attr, sizeof(attr), 0, nested_mark(run));
 }
 
-int landlock_find_abi(int64_t most)
+int64_t landlock_find_abi(const struct run *run)
 {
-	int64_t abi = syscall(CALL_CREATE, NULL, 0, 1, pass());
+	const int64_t most = run->plan.access.landlock_abi;
+	int64_t abi = syscall(CALL_CREATE, NULL, 0, 1, nested_mark(run));
 
 	/* Some kernels report an ABI and reject a part of it. */
 	for (abi = abi < most ? abi : most; abi > 0; abi--) {
-		int fd = create(abi, rights_of(abi));
+		AUTO_FD fd = create(run, abi, rights_of(abi));
 
-		if (fd >= 0) {
-			close(fd);
-			return (int)abi;
-		}
+		if (fd >= 0)
+			return abi;
 	}
 	return 0;
-}
-
-bool landlock_scopes_signals(const struct sandbox_plan *plan)
-{
-	return plan->access.landlock_abi >= ABI_SCOPES;
 }
 
 static bool add_rule(const struct ruleset *ruleset, int fd, uint64_t rights)
@@ -174,7 +154,7 @@ static bool allow_devices(const struct rule_tree *tree, const struct ruleset *ru
 	return ok;
 }
 
-static bool allow_builtin(const struct run *run, const struct ruleset *ruleset)
+static bool allow_for_command(const struct run *run, const struct ruleset *ruleset)
 {
 	if (!run->plan.access.namespaces)
 		return allow_devices(&run->tree, ruleset) &&
@@ -219,7 +199,7 @@ static void allow_entry(const struct ruleset *ruleset, DIR *dir, const struct di
 }
 
 /* Grants a tree but for the holes in it. A folder that cannot be listed grants nothing. */
-static bool allow_tree(const struct ruleset *ruleset, const char *path, uint64_t rights)
+static bool allow_folder(const struct ruleset *ruleset, const char *path, uint64_t rights)
 {
 	const struct dirent *entry;
 	char below[PATH_MAX];
@@ -245,7 +225,7 @@ static bool allow_tree(const struct ruleset *ruleset, const char *path, uint64_t
 		    (strcmp(below, "/dev") == 0 || strcmp(below, "/proc") == 0))
 			continue;
 		if (paths_any_within(&ruleset->exclusions, below))
-			ok = allow_tree(ruleset, below, rights);
+			ok = allow_folder(ruleset, below, rights);
 		else if (entry->d_type != DT_REG || !is_draft_of_exclusion(ruleset, below))
 			allow_entry(ruleset, dir, entry, rights);
 	}
@@ -254,88 +234,82 @@ static bool allow_tree(const struct ruleset *ruleset, const char *path, uint64_t
 	return ok;
 }
 
-static bool allow_copy(const struct ruleset *ruleset, const struct node *node)
+/* What a node adds to the rights that reach it from above. */
+static uint64_t rights_at(const struct node *node)
 {
-	int fd = redacted_open(node);
-	const bool ok = fd < 0 || allow_fd(ruleset, fd, READ_FILE);
+	const bool is_reached = node->parent && node->parent->readable && !node->rules[RULE_READ] &&
+				!node->rules[RULE_WRITE] && !node->rules[RULE_EXPOSE];
 
-	fd_close(&fd);
-	return ok;
+	return (node->readable && !is_reached ? READING : 0) | (node->writable ? WRITING : 0);
 }
 
-static int allow_nodes(const struct rule_tree *tree, const struct ruleset *ruleset, sbx_error **err)
+static bool needs_rules(const struct ruleset *ruleset, const struct node *node)
 {
-	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
-		uint64_t files = (node->readable ? READING : 0) | (node->writable ? WRITING : 0);
+	if (!node->exists || (!node->parent && ruleset->is_shared))
+		return false;
+	if (is_excluded(ruleset, "/dev") && path_within(node->path, "/dev") &&
+	    !tree_overrides_private(node))
+		return false;
+	/* Rights pass down through a mount, and inputs come in thousands. */
+	return !node->source || node->writable || node->rules[RULE_SOCKET] ||
+	       !node->parent->readable;
+}
 
-		if (is_excluded(ruleset, "/dev") && path_within(node->path, "/dev") &&
-		    !tree_overrides_private(node))
+static int allow_nodes(const struct run *run, const struct ruleset *ruleset, sbx_error **err)
+{
+	const struct rule_tree *tree = &run->tree;
+	const bool has_copies = run->plan.access.namespaces && tree->exclusions.count;
+
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
+		if (!needs_rules(ruleset, node))
 			continue;
-		/* Rights pass down through a mount, and inputs come in thousands. */
-		if (node->source && !node->writable && !node->rules[RULE_SOCKET] &&
-		    node->parent->readable)
-			continue;
-		if (!node->parent && ruleset->is_shared)
-			continue;
-		/* Its folder's grant has reached it. */
-		if (node->parent && node->parent->readable && !node->rules[RULE_READ] &&
-		    !node->rules[RULE_WRITE] && !node->rules[RULE_EXPOSE])
-			files &= ~(uint64_t)READING;
-		if (node->exists &&
-		    !(allow_tree(ruleset, node->path, files & ~ruleset->withheld) &&
-		      (!ruleset->has_copies || !tree_redacts(node) || allow_copy(ruleset, node)) &&
-		      allow_path(ruleset, node->path, node->socket_by ? RESOLVE_UNIX : 0)))
+		AUTO_FD copy = has_copies && tree_redacts(node) ? redacted_open(node) : -1;
+
+		if (!allow_folder(ruleset, node->path, rights_at(node) & ~ruleset->withheld) ||
+		    (copy >= 0 && !allow_fd(ruleset, copy, READ_FILE)) ||
+		    !allow_path(ruleset, node->path, node->socket_by ? RESOLVE_UNIX : 0))
 			return error_errno(err, SBX_ESETUP, "Landlock refuses a rule for %s",
 					   node->path);
 	}
 	return 0;
 }
 
-static int fill(const struct run *run, const struct ruleset *ruleset, bool has_builtin,
-		sbx_error **err)
+static int fill(const struct run *run, const struct ruleset *ruleset,
+		bool (*allow_own)(const struct run *, const struct ruleset *), sbx_error **err)
 {
 	if (ruleset->fd < 0)
 		return error_errno(err, SBX_ESETUP, "cannot create a Landlock ruleset");
-	if (!has_builtin)
+	if (!allow_own(run, ruleset))
 		return error_errno(err, SBX_ESETUP, "Landlock refuses a rule for /dev or /proc");
-	return allow_nodes(&run->tree, ruleset, err);
+	return allow_nodes(run, ruleset, err);
 }
 
-/* Consumes the ruleset. */
 static int enforce(const struct run *run, struct ruleset *ruleset, sbx_error **err)
 {
-	int rc = 0;
-
 	allow_streams(run, ruleset);
-	if (syscall(CALL_RESTRICT, ruleset->fd, 0, 0, pass()) < 0)
-		rc = error_errno(err, SBX_ESETUP, "cannot enforce the Landlock ruleset");
+	if (syscall(CALL_RESTRICT, ruleset->fd, 0, 0, nested_mark(run)) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot enforce the Landlock ruleset");
 	fd_close(&ruleset->fd);
-	return rc;
+	return 0;
 }
 
-static struct ruleset prepared = {.fd = -1};
-
-static int begin(const struct run *run, sbx_error **err)
+static int begin(const struct run *run, struct ruleset *ruleset, sbx_error **err)
 {
-	const struct sandbox_plan *plan = &run->plan;
-	const unsigned int conditions = seccomp_conditions(run);
-	struct ruleset ruleset = {.withheld = conditions & FILTER_WRITES ? WRITING : 0};
+	const int64_t abi = run->plan.access.landlock_abi;
 
+	ruleset->withheld = seccomp_conditions(run) & FILTER_WRITES ? WRITING : 0;
 	/*
 	 * Each open() looks for the right to truncate all the way up to the root. The broker sees
 	 * every call that truncates by name, so it can do without.
 	 */
-	ruleset.handled = rights_of(plan->access.landlock_abi) & ~(ruleset.withheld & TRUNCATE);
-	if (!strv_add_all(&ruleset.exclusions, strv_items(&run->exclusions)) ||
-	    !strv_add_all(&ruleset.exclusions, strv_items(&run->tree.exclusions)))
+	ruleset->handled = rights_of(abi) & ~(ruleset->withheld & TRUNCATE);
+	if (!strv_add_all(&ruleset->exclusions, strv_items(&run->tree.exclusions)))
 		return error_nomem(err);
-	strv_sort_unique(&ruleset.exclusions);
-	ruleset.has_copies = plan->access.namespaces && run->tree.exclusions.count;
-	/* Where all may be read, leaving reads unhandled spares each open() a walk to the root. */
-	if (run->tree.nodes[0].readable && !ruleset.exclusions.count)
-		ruleset.handled &= ~(uint64_t)READING;
-	ruleset.fd = create(plan->access.landlock_abi, ruleset.handled);
-	prepared = ruleset;
+	strv_sort_unique(&ruleset->exclusions);
+	/* Where all may be read, leaving reads unhandled saves each open() a walk to the root. */
+	if (run->tree.nodes[0].readable && !ruleset->exclusions.count)
+		ruleset->handled &= ~(uint64_t)READING;
+	ruleset->fd = create(run, abi, ruleset->handled);
 	return 0;
 }
 
@@ -352,76 +326,78 @@ static bool can_share(const struct run *run)
 	       (seccomp_conditions(run) & FILTER_BROKER);
 }
 
-int landlock_share(struct run *run, sbx_error **err)
+int landlock_share(const struct run *run, sbx_error **err)
 {
-	const int rc = can_share(run) ? begin(run, err) : 0;
+	struct ruleset *ruleset = &linux_state(run)->ruleset;
 
-	run->ruleset = prepared.fd;
-	prepared.is_shared = prepared.fd >= 0;
-	return rc;
+	if (!can_share(run))
+		return 0;
+	TRY(begin(run, ruleset, err));
+	ruleset->shared_fd = ruleset->fd;
+	ruleset->is_shared = ruleset->fd >= 0;
+	return 0;
 }
 
-int landlock_fill_shared(struct run *run, sbx_error **err)
+int landlock_fill_shared(const struct run *run, sbx_error **err)
 {
-	const bool ok = allow_tree(&prepared, "/", READING);
+	struct ruleset *ruleset = &linux_state(run)->ruleset;
 
-	fd_close(&run->ruleset);
-	return ok ? 0 : error_errno(err, SBX_ESETUP, "Landlock refuses a rule for /");
+	if (!ruleset->is_shared)
+		return 0;
+	if (!allow_folder(ruleset, "/", READING))
+		return error_errno(err, SBX_ESETUP, "Landlock refuses a rule for /");
+	fd_close(&ruleset->fd);
+	return 0;
 }
 
 int landlock_prepare(const struct run *run, sbx_error **err)
 {
-	const struct strv *reowned = &run->tree.reowned;
-	int rc;
+	struct ruleset *ruleset = &linux_state(run)->ruleset;
 
 	if (run->plan.access.landlock_abi <= 0)
 		return 0;
 	run_debug(run, "apply Landlock, ABI %d", (int)run->plan.access.landlock_abi);
-	if (prepared.is_shared)
-		prepared.fd = run->ruleset;
-	else if ((rc = begin(run, err)) < 0)
-		return rc;
-	/* These are copies, which the supervisor has not seen. */
-	for (size_t i = 0; prepared.is_shared && i < reowned->count; i++)
-		allow_path(&prepared, reowned->items[i], READ_FILE);
-	return fill(run, &prepared, prepared.fd >= 0 && allow_builtin(run, &prepared), err);
+	if (ruleset->is_shared)
+		ruleset->fd = ruleset->shared_fd;
+	else
+		TRY(begin(run, ruleset, err));
+	/* These files are copies, which the supervisor has not seen. */
+	for (size_t i = 0; ruleset->is_shared && i < run->tree.reowned.count; i++)
+		allow_path(ruleset, run->tree.reowned.items[i], READ_FILE);
+	return fill(run, ruleset, allow_for_command, err);
 }
 
 int landlock_enforce(const struct run *run, sbx_error **err)
 {
-	return run->plan.access.landlock_abi > 0 ? enforce(run, &prepared, err) : 0;
+	return run->plan.access.landlock_abi > 0 ? enforce(run, &linux_state(run)->ruleset, err)
+						 : 0;
 }
 
-/* A grant on one file would be lost when that is replaced, so the broker's is on its folder. */
-static bool allow_saving(const struct rule_tree *tree, const struct ruleset *ruleset)
+static bool allow_for_broker(const struct run *run, const struct ruleset *ruleset)
 {
+	const struct rule_tree *tree = &run->tree;
 	char folder[PATH_MAX];
-	bool ok = true;
 
-	for (const struct node *node = tree->nodes; ok && node < tree->nodes + tree->count; node++)
-		if (node->by_name && node->writable)
-			ok = path_join_into(folder, "/", node->path) && path_up(folder) &&
-			     allow_path(ruleset, folder,
-					WRITE_FILE | TRUNCATE | MAKE_FILE | REMOVE_FILE | REFER);
-	return ok;
+	/* A grant on one file would be lost when that is replaced, so this one is on its folder. */
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
+		if (node->by_name && node->writable &&
+		    !(path_join_into(folder, "/", node->path) && path_up(folder) &&
+		      allow_path(ruleset, folder,
+				 WRITE_FILE | TRUNCATE | MAKE_FILE | REMOVE_FILE | REFER)))
+			return false;
+	return allow_devices(tree, ruleset) && allow_path(ruleset, "/dev/ptmx", DEVICE) &&
+	       allow_path(ruleset, "/dev/pts", DEVICE) &&
+	       allow_path(ruleset, "/dev/shm", WRITING) && allow_path(ruleset, "/proc", DEVICE) &&
+	       allow_path(ruleset, CGROUP_ROOT, run_tree_limits(run) ? WRITING : 0);
 }
 
 int landlock_confine_broker(const struct run *run, sbx_error **err)
 {
 	struct ruleset ruleset = {.handled = rights_of(run->plan.access.landlock_abi) &
 					     (WRITING | MAKE_CHAR | MAKE_BLOCK)};
-	int rc;
 
 	/* With no scopes, since the supervisor has business with the host. */
-	ruleset.fd = create(1, ruleset.handled);
-	rc = fill(run, &ruleset,
-		  ruleset.fd >= 0 && allow_devices(&run->tree, &ruleset) &&
-			  allow_saving(&run->tree, &ruleset) &&
-			  allow_path(&ruleset, "/dev/ptmx", DEVICE) &&
-			  allow_path(&ruleset, "/dev/pts", DEVICE) &&
-			  allow_path(&ruleset, "/dev/shm", WRITING) &&
-			  allow_path(&ruleset, "/proc", DEVICE) &&
-			  allow_path(&ruleset, CGROUP_ROOT, run_tree_limits(run) ? WRITING : 0),
-		  err);
-	return rc < 0 ? rc : enforce(run, &ruleset, err);
+	ruleset.fd = create(run, 1, ruleset.handled);
+	TRY(fill(run, &ruleset, allow_for_broker, err));
+	return enforce(run, &ruleset, err);
 }

@@ -12,8 +12,8 @@
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/openat2.h"
 #include "backend/linux/i386.h"
-#include "backend/linux/linux.h"
 #include "backend/linux/nested.h"
+#include "backend/linux/state.h"
 #include "backend/linux/tracer/tracer.h"
 #include "events/address.h"
 #include "util/fd.h"
@@ -21,9 +21,6 @@
 /* Lets caller and supervisor share a processor, which makes a round trip several times faster. */
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define NOTIF_SYNC_WAKE_UP 1
-
-static unsigned int conditions;
-static int root = -1;
 
 /*
  * The command waits for us at each call and each stop. Asking for short turns gets us the processor
@@ -48,7 +45,10 @@ static void ask_for_short_turns(void)
 
 int listener_start(struct run *run, int listener, sbx_error **err)
 {
-	conditions = seccomp_conditions(run);
+	const unsigned int conditions = seccomp_conditions(run);
+
+	linux_state(run)->listener = (struct listener){.conditions = conditions, .root = -1};
+	linux_state(run)->observer.folder = -1;
 	run->report.observed = run->plan.access.observe;
 	ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
 	ask_for_short_turns();
@@ -74,20 +74,23 @@ static bool passes(const struct test *test, const struct seccomp_data *data)
 	}
 }
 
-static bool matches(const struct call *call, const struct seccomp_data *data)
+static bool matches(const struct call *call, const struct seccomp_data *data,
+		    unsigned int conditions)
 {
 	return call->number == data->nr && call_applies(call, conditions) &&
 	       passes(&call->tests[0], data) && passes(&call->tests[1], data);
 }
 
-bool listener_is_notified(const struct seccomp_data *data)
+bool listener_is_notified(const struct run *run, const struct seccomp_data *data)
 {
+	const unsigned int conditions = linux_state(run)->listener.conditions;
+
 	if (nested_is_relayed(data))
 		return true;
 	if (i386_is(data))
 		return i386_is_notified(data, conditions);
 	for (const struct call *call = call_table; call < call_table + call_count; call++)
-		if (matches(call, data))
+		if (matches(call, data, conditions))
 			return call->action != ABSENT;
 	return false;
 }
@@ -155,7 +158,7 @@ static int decide(struct notification *notif)
 		return RESTART_ALWAYS;
 	for (const struct call *call = call_table;
 	     call < call_table + call_count && !notif->cleared; call++) {
-		if (!matches(call, data))
+		if (!matches(call, data, notif->conditions))
 			continue;
 		matched = true;
 		notif->call = call;
@@ -177,7 +180,7 @@ static int decide(struct notification *notif)
 	 * The filter has not looked at the arguments of a call of 32-bit x86, nor chosen those
 	 * that an outer sandbox relays.
 	 */
-	return matched || i386_is(data) || nested_is_inner() ? answer : ENOSYS;
+	return matched || i386_is(data) || nested_is_inner(notif->run) ? answer : ENOSYS;
 }
 
 static int unpack_and_decide(struct notification *notif)
@@ -193,7 +196,7 @@ static int unpack_and_decide(struct notification *notif)
 
 bool listener_resume(struct notification *notif, int answer)
 {
-	static uint32_t last_caller;
+	uint32_t *last_caller = &linux_state(notif->run)->listener.last_caller;
 	bool apart, taken;
 
 	if (answer == ANSWER_CONTINUE) {
@@ -203,14 +206,14 @@ bool listener_resume(struct notification *notif, int answer)
 	if (notif->call)
 		missed_prevent(notif, answer);
 	/* Woken on our processor, callers that take turns would all end up sharing it. */
-	apart = notif->request.pid != last_caller;
-	last_caller = notif->request.pid;
+	apart = notif->request.pid != *last_caller;
+	*last_caller = notif->request.pid;
 	if (apart)
 		ioctl(notif->listener, NOTIF_SET_FLAGS, 0);
 	taken = notif_answer(notif, answer);
 	if (!taken && notif->call)
 		missed_track(notif, answer);
-	else if (taken && notif->deferring && !nested_is_inner())
+	else if (taken && notif->deferring && !nested_is_inner(notif->run))
 		defer_answered(notif);
 	if (apart)
 		ioctl(notif->listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
@@ -219,28 +222,29 @@ bool listener_resume(struct notification *notif, int answer)
 
 void listener_answer(struct run *run, int listener)
 {
+	struct listener *state = &linux_state(run)->listener;
 	struct notification notif = {
-		.run = run, .conditions = conditions, .listener = listener, .memory = -1};
+		.run = run, .conditions = state->conditions, .listener = listener, .memory = -1};
 	char path[32];
 	int answer;
 
-	if (nested_ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notif.request) < 0)
+	if (notif_ioctl(&notif, SECCOMP_IOCTL_NOTIF_RECV, &notif.request) < 0)
 		return;
 	/* No one inside can change its root, so any caller's will do. */
-	if (root < 0) {
+	if (state->root < 0) {
 		snprintf(path, sizeof(path), "/proc/%u/root", notif.request.pid);
-		root = open(path, O_PATH | O_CLOEXEC);
+		state->root = open(path, O_PATH | O_CLOEXEC);
 		if (!notif_is_live(&notif))
-			fd_close(&root);
+			fd_close(&state->root);
 	}
-	notif.root = root;
+	notif.root = state->root;
 	/* Without namespaces it is Landlock that confines the broker. */
 	if (run->plan.is_probe && notif.request.data.nr == SYS_ioctl &&
 	    (run->plan.access.namespaces || run->plan.access.landlock_abi > 0))
 		run->report.broker = broker_probe(&notif);
 	affinity_review((pid_t)notif.request.pid);
 	tracer_notice(&notif);
-	if (nested_is_inner() || !nested_takes(&notif, &answer))
+	if (nested_is_inner(run) || !nested_takes(&notif, &answer))
 		answer = ANSWER_CONTINUE;
 	else if (answer == ANSWER_GIVEN)
 		return;

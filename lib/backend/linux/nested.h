@@ -17,8 +17,11 @@
 #define BACKEND_LINUX_NESTED_H
 
 #include <linux/filter.h>
+#include <linux/seccomp.h>
 
-#include "backend/linux/notification.h"
+#include "supervisor/run.h"
+
+struct notification;
 
 /*
  * The operations of a seccomp(2) that asks for a listener, which every libsbx has notified and any
@@ -51,12 +54,12 @@ enum {
 /* Finds out in a probe whether to set BROKER_NESTED, and in a run follows it. */
 int nested_begin(struct run *run, sbx_error **err);
 /* Whether this helper has an outer supervisor for its listener. */
-bool nested_is_inner(void);
+bool nested_is_inner(const struct run *run);
 uint64_t nested_release(void);
-/* ioctl() on either kind of listener. */
+/* Asks the outer supervisor for what that ioctl() does on the kernel's listener. */
 int nested_ioctl(int listener, unsigned long request, void *argument);
 /* In the command: sends the supervisor its listener, and takes the mark. Sets errno. */
-bool nested_join(const struct run *run, int channel);
+bool nested_join(const struct run *run);
 /* Then loads a filter that was made for a listener. Gives 0, or -1 with errno. */
 int nested_load(const struct sock_fprog *filter);
 /* Whether a process bears another mark than ours, as no helper of this run does. */
@@ -70,6 +73,6 @@ bool nested_takes(struct notification *notif, int *answer);
 /* Whether acting on a call would take it past the Landlock or the tracer of an inner sandbox. */
 bool nested_forbids(const struct notification *notif);
 /* For a task that an inner filter has stopped. */
-void nested_at_stop(pid_t tid);
+void nested_at_stop(const struct run *run, pid_t tid);
 
 #endif

@@ -6,14 +6,12 @@
 #include <unistd.h>
 
 #include "backend/linux/nested.h"
+#include "backend/linux/notification.h"
 #include "backend/linux/seccomp/coredump.h"
 #include "protocol/channel.h"
 #include "util/fd.h"
 #include "util/sha256.h"
 #include "version.h"
-
-/* The users of a listener, and of a process id, have no run at hand. */
-static bool is_inner;
 
 static long ask(enum nested_request request, uint64_t first, uint64_t second, uint64_t third)
 {
@@ -34,13 +32,12 @@ int nested_begin(struct run *run, sbx_error **err)
 	const long reply = asks ? ask(NESTED_HELLO, nested_release(), 0, 0) : -1;
 	const long abi = reply % NESTED_LEVEL;
 
-	is_inner = abi > 0;
 	if (!plan->is_probe)
-		return !asks || abi >= plan->access.landlock_abi
+		return !asks || (abi > 0 && abi >= plan->access.landlock_abi)
 			       ? 0
 			       : error_set(err, SBX_ESETUP,
 					   "this run was prepared inside another sandbox");
-	if (!is_inner)
+	if (abi <= 0)
 		return 0;
 	/* Trying would show as a denial of the outer run. */
 	errno = EPERM;
@@ -53,9 +50,9 @@ int nested_begin(struct run *run, sbx_error **err)
 	return 0;
 }
 
-bool nested_is_inner(void)
+bool nested_is_inner(const struct run *run)
 {
-	return is_inner;
+	return run->plan.access.broker & BROKER_NESTED;
 }
 
 int nested_ioctl(int listener, unsigned long request, void *argument)
@@ -64,8 +61,6 @@ int nested_ioctl(int listener, unsigned long request, void *argument)
 	const struct seccomp_notif_addfd *gift = argument;
 	const ssize_t size = sizeof(struct seccomp_notif);
 
-	if (!is_inner)
-		return (int)syscall(SYS_ioctl, listener, request, argument);
 	switch (request) {
 	case SECCOMP_IOCTL_NOTIF_RECV:
 		return recv(listener, argument, (size_t)size, MSG_DONTWAIT) == size ? 0 : -1;
@@ -97,13 +92,13 @@ int nested_load(const struct sock_fprog *filter)
 	return ok ? 0 : -1;
 }
 
-bool nested_join(const struct run *run, int channel)
+bool nested_join(const struct run *run)
 {
 	int listener = (int)ask(NESTED_OPEN, (uint64_t)run->plan.access.landlock_abi, 0, 0);
 	/* Before joining, since no one could answer a call until it has arrived. */
-	const bool sent =
-		listener >= 0 &&
-		channel_send_fd(channel, &(struct message){.type = MESSAGE_LISTENER}, listener);
+	const bool sent = listener >= 0 &&
+			  channel_send_fd(run->channel, &(struct message){.type = MESSAGE_LISTENER},
+					  listener);
 
 	fd_close(&listener);
 	return sent && ask(NESTED_JOIN, 0, 0, 0) == 0 && coredump_lock_limit(RLIMIT_LOCKS);

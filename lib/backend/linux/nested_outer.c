@@ -11,6 +11,7 @@
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/nested.h"
+#include "backend/linux/state.h"
 #include "backend/linux/tracer/tracer.h"
 #include "util/array.h"
 #include "util/fd.h"
@@ -55,7 +56,7 @@ bool nested_is_relayed(const struct seccomp_data *data)
 /* One that cannot be read gives 0, which no sandbox has, so the caller is refused. */
 static uint64_t mark_of(const struct notification *notif)
 {
-	const struct nesting *all = notif->run->nesting;
+	const struct nesting *all = linux_state(notif->run)->nesting;
 	struct rlimit limit;
 
 	if (!all)
@@ -88,7 +89,7 @@ static struct notification notif_of(const struct notification *current, const st
 /* Forgets the sandboxes whose supervisors are gone, and the calls that can get no answer. */
 static void sweep(const struct notification *notif)
 {
-	struct nesting *all = notif->run->nesting;
+	struct nesting *all = linux_state(notif->run)->nesting;
 
 	for (size_t i = all->sandbox_count; i-- > 0;) {
 		if (poll(&(struct pollfd){all->sandboxes[i].socket, 0, 0}, 1, 0) <= 0)
@@ -128,7 +129,7 @@ static int send_call(const struct notification *notif, const struct sandbox *to,
 
 static int relay(const struct notification *notif, uint64_t mark)
 {
-	struct nesting *all = notif->run->nesting;
+	struct nesting *all = linux_state(notif->run)->nesting;
 	struct waiting call = {notif->request, mark, false}, *grown;
 	const struct sandbox *to;
 
@@ -149,7 +150,7 @@ static int relay(const struct notification *notif, uint64_t mark)
 static int greet(struct notification *notif, uint64_t mark)
 {
 	const struct sandbox_plan *plan = &notif->run->plan;
-	const struct sandbox *own = find_sandbox(notif->run->nesting, mark);
+	const struct sandbox *own = find_sandbox(linux_state(notif->run)->nesting, mark);
 
 	if (notif->request.data.args[2] != nested_release() || (mark != NO_MARK && !own) ||
 	    prlimit((pid_t)notif->request.pid, RLIMIT_LOCKS, NULL, &(struct rlimit){0}) < 0 ||
@@ -164,14 +165,14 @@ static int greet(struct notification *notif, uint64_t mark)
 static int open_sandbox(struct notification *notif, uint64_t mark)
 {
 	const uint64_t abi = notif->request.data.args[2];
-	struct nesting *all = notif->run->nesting;
+	struct nesting *all = linux_state(notif->run)->nesting;
 	const struct sandbox *own = find_sandbox(all, mark);
 	const int64_t depth = (own ? own->depth : 1) + 1;
 	int ends[2], error;
 
 	if (abi > INT_MAX || (int64_t)abi > notif->run->plan.access.landlock_abi)
 		return EINVAL;
-	if (!all && !(all = notif->run->nesting = calloc(1, sizeof(*all))))
+	if (!all && !(all = linux_state(notif->run)->nesting = calloc(1, sizeof(*all))))
 		return ENOMEM;
 	sweep(notif);
 	if (all->sandbox_count == MOST_SANDBOXES || depth > BROKER_NESTED / BROKER_DEPTH)
@@ -197,7 +198,7 @@ static int open_sandbox(struct notification *notif, uint64_t mark)
 static int join(struct notification *notif, uint64_t mark)
 {
 	const pid_t pid = (pid_t)notif->request.pid;
-	struct nesting *all = notif->run->nesting;
+	struct nesting *all = linux_state(notif->run)->nesting;
 	struct rlimit limit;
 
 	for (size_t i = 0; all && i < all->sandbox_count; i++) {
@@ -227,7 +228,7 @@ static int continue_relayed(const struct notification *call)
 
 static int take_answer(struct notification *notif, struct waiting *waiting, struct sandbox from)
 {
-	struct nesting *all = notif->run->nesting;
+	struct nesting *all = linux_state(notif->run)->nesting;
 	const int64_t given = (int64_t)notif->request.data.args[3];
 	struct notification call = notif_of(notif, waiting);
 	int answer = (int)given;
@@ -257,7 +258,7 @@ static int give(struct notification *notif, struct notification *call)
 	const int error = fd < 0 ? errno : caller_give(call, fd, notif->request.data.args[4]);
 
 	/* It may be the last copy of a socket that lingers. */
-	notif->holds_sockets = true;
+	notif->close_held = wait_close;
 	notif->value = call->value;
 	return error;
 }
@@ -265,7 +266,7 @@ static int give(struct notification *notif, struct notification *call)
 /* Only from just outside a sandbox can its calls be answered. */
 static int serve_call(struct notification *notif, uint64_t mark, uint64_t request)
 {
-	struct nesting *all = notif->run->nesting;
+	struct nesting *all = linux_state(notif->run)->nesting;
 
 	for (size_t i = 0; all && i < all->waiting_count; i++) {
 		const struct sandbox *sandbox;
@@ -311,7 +312,7 @@ bool nested_forbids(const struct notification *notif)
 
 	/* A debugger would get the stops of the inner filter, and could let those calls pass. */
 	if (action == EMULATE_PTRACE)
-		return continued || nested_is_inner();
+		return continued || nested_is_inner(notif->run);
 	/* The inner broker performs all of these, so only a changed argument can bring one here. */
 	if (action == DO_OPEN)
 		return continued && !(notif_arg(notif, 'f') & O_PATH);
@@ -330,8 +331,9 @@ static bool is_making(pid_t tid, const struct seccomp_data *call)
 	       memcmp(info.seccomp.args, call->args, sizeof(call->args)) == 0;
 }
 
-void nested_at_stop(pid_t tid)
+void nested_at_stop(const struct run *run, pid_t tid)
 {
+	(void)run;
 	struct tracee *tracee = tracee_find(tid);
 
 	if (!tracee || tracee->phase != PHASE_REPLACED || !tracee->substitute.is_judged ||

@@ -12,53 +12,42 @@
 #include "backend/linux/linux.h"
 #include "util/fd.h"
 
-/* The maker shares init's memory and descriptors, so it keeps to system calls and to this. */
-static struct {
-	bool loopback;
-	pid_t maker;
-	int namespace;
-	const char *step; /* the one that failed */
-	int cause;
-} job;
-
-static int make(void *unused)
+/* This shares init's memory and descriptors, so it keeps to system calls and to its job. */
+static int make(void *context)
 {
+	struct network_job *job = context;
 	struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
 	int fd = unshare(CLONE_NEWNET) < 0 ? -1 : socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
-	(void)unused;
-	if (fd >= 0 && job.loopback && ioctl(fd, SIOCSIFFLAGS, &request) < 0)
-		job.step = "bring up the loopback interface";
+	if (fd >= 0 && job->loopback && ioctl(fd, SIOCSIFFLAGS, &request) < 0)
+		job->failed_step = "bring up the loopback interface";
 	else if (fd >= 0)
-		job.namespace = ioctl(fd, SIOCGSKNS);
-	job.cause = errno;
+		job->namespace = ioctl(fd, SIOCGSKNS);
+	job->cause = errno;
 	/* Not fd_close(), which writes errno back, and init is using that too. */
 	if (fd >= 0)
 		close(fd);
 	return 0;
 }
 
-void network_begin(bool loopback)
+void network_begin(struct network_job *job, bool loopback)
 {
-	static _Alignas(16) char stack[64 * 1024];
-
-	job.loopback = loopback;
-	job.namespace = -1;
-	job.step = "create a network namespace";
-	job.maker = clone(make, stack + sizeof(stack), CLONE_VM | CLONE_FILES | SIGCHLD, NULL);
-	if (job.maker < 0)
-		job.cause = errno;
+	job->loopback = loopback;
+	job->namespace = -1;
+	job->failed_step = "create a network namespace";
+	job->maker =
+		clone(make, job->stack + sizeof(job->stack), CLONE_VM | CLONE_FILES | SIGCHLD, job);
+	if (job->maker < 0)
+		job->cause = errno;
 }
 
-int network_join(sbx_error **err)
+int network_join(struct network_job *job, sbx_error **err)
 {
-	int rc = 0;
-
-	while (job.maker > 0 && waitpid(job.maker, NULL, 0) < 0 && errno == EINTR)
+	while (job->maker > 0 && waitpid(job->maker, NULL, 0) < 0 && errno == EINTR)
 		;
-	errno = job.cause;
-	if (job.namespace < 0 || setns(job.namespace, CLONE_NEWNET) < 0)
-		rc = error_errno(err, SBX_ESETUP, "cannot %s", job.step);
-	fd_close(&job.namespace);
-	return rc;
+	errno = job->cause;
+	if (job->namespace < 0 || setns(job->namespace, CLONE_NEWNET) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot %s", job->failed_step);
+	fd_close(&job->namespace);
+	return 0;
 }

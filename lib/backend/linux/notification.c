@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "backend/linux/broker/broker.h"
 #include "backend/linux/nested.h"
 #include "util/fd.h"
 #include "util/resource_error.h"
@@ -24,14 +24,21 @@ int notif_hold(struct notification *notif, int fd)
 	return -1;
 }
 
+int notif_ioctl(const struct notification *notif, unsigned long request, void *argument)
+{
+	if (nested_is_inner(notif->run))
+		return nested_ioctl(notif->listener, request, argument);
+	return (int)syscall(SYS_ioctl, notif->listener, request, argument);
+}
+
 bool notif_answer(struct notification *notif, int answer)
 {
 	struct seccomp_notif_resp response = {.id = notif->request.id};
 
 	/* First, so that the caller's own close() is the last. */
 	for (size_t i = 0; i < notif->held_count; i++) {
-		if (notif->holds_sockets)
-			wait_close(notif->held[i]);
+		if (notif->close_held)
+			notif->close_held(notif->held[i]);
 		else
 			close(notif->held[i]);
 	}
@@ -43,7 +50,7 @@ bool notif_answer(struct notification *notif, int answer)
 		response.error = -answer;
 	/* The caller would wait for good, and SA_RESTART does not cover the kernel's lock here. */
 	while (answer != ANSWER_GIVEN &&
-	       nested_ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0)
+	       notif_ioctl(notif, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0)
 		if (errno != EINTR && !is_resource_error(errno))
 			return false;
 	return true;
@@ -122,5 +129,5 @@ bool notif_is_live(const struct notification *notif)
 {
 	uint64_t id = notif->request.id;
 
-	return nested_ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0;
+	return notif_ioctl(notif, SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0;
 }

@@ -21,17 +21,17 @@ struct notification {
 	int memory; /* the caller's, if it has been opened */
 	struct seccomp_notif request;
 	const struct call *call;
-	int64_t value;	/* the result that goes with ANSWER_DONE */
-	bool cleared;	/* the broker has found it allowed, so there is no denial to look for */
-	bool created;	/* its file has been made */
-	bool deferring; /* the caller has a signal waiting, and its call must not block */
-	bool is_alone;	/* the caller has made files before, and has no other threads */
-	bool holds_sockets;
-	bool has_time64;     /* a call of 32-bit x86 with 64-bit seconds */
+	int64_t value;	 /* the result that goes with ANSWER_DONE */
+	bool cleared;	 /* the broker has found it allowed, so there is no denial to look for */
+	bool created;	 /* its file has been made */
+	bool deferring;	 /* the caller has a signal waiting, and its call must not block */
+	bool is_alone;	 /* the caller has made files before, and has no other threads */
+	bool has_time64; /* a call of 32-bit x86 with 64-bit seconds */
 	char path[PATH_MAX]; /* the first, as the broker read it */
 	char program[32];
 	size_t claimed_count;
 	char *claimed[NOTIF_MOST_CLAIMED]; /* see tmp_expect() */
+	void (*close_held)(int fd);	   /* in place of close(), if a held socket may linger */
 	size_t held_count;
 	int held[NOTIF_MOST_HELD + 1];
 };
@@ -49,18 +49,14 @@ enum {
 	RESTART_ALWAYS = 513	      /* ERESTARTNOINTR */
 };
 
-/* listener.c */
-
-bool listener_is_notified(const struct seccomp_data *data);
-/* Gives a call that answer, or for ANSWER_CONTINUE ours. False if the caller no longer waits. */
-bool listener_resume(struct notification *notif, int answer);
-
-/* trap.c */
-
 /* Keeps a descriptor until the answer, and gives it back. Accepts -1. */
 int notif_hold(struct notification *notif, int fd);
 /* False if the caller no longer waits. */
 bool notif_answer(struct notification *notif, int answer);
+/* Whether the call still waits, so that its pid was the caller's all along. */
+bool notif_is_live(const struct notification *notif);
+/* An ioctl() on the listener, or its equivalent if an outer supervisor is the listener. */
+int notif_ioctl(const struct notification *notif, unsigned long request, void *argument);
 
 bool notif_has_arg(const struct notification *notif, char letter);
 /* 0 if the call has no such argument. */
@@ -70,31 +66,15 @@ int notif_folder(const struct notification *notif, bool second);
 bool notif_read(const struct notification *notif, uint64_t address, void *bytes, size_t length);
 /* Into PATH_MAX bytes. Gives 0 or an errno value. */
 int notif_read_text(const struct notification *notif, uint64_t address, char *text);
-/* Whether the call still waits, so that its pid was the caller's all along. */
-bool notif_is_live(const struct notification *notif);
 
-/* observe_path.c: what these say may be stale at once, so it decides nothing. */
+/* emulate.c */
 
-/* Follows a path as the caller would with no sandbox, from dir or else its current directory. */
-bool notif_resolve(const struct notification *notif, int dir, const char *path, bool follow,
-		   struct resolved *place);
-/* The same for the call's first or second path. */
-bool notif_path(const struct notification *notif, bool second, bool follow, struct resolved *place);
-/* A shortcut for most calls: the first path is allowed as it is spelled, and holds no link. */
-bool notif_is_plainly_allowed(const struct notification *notif, enum act act);
-/* Names the caller's program. False if it has gone. */
-bool notif_attempt(struct notification *notif, struct attempt *attempt);
-
-/* mend.c */
 int emulate_call(struct notification *notif);
 
-/* observe_complaint.c, observe_file.c, observe_socket.c */
-void observe_complaint(struct notification *notif);
-void observe_file(struct notification *notif);
-/* Logs an access to a place that was followed to its end, if it is a denial. */
-void observe_place(struct notification *notif, enum act act, const struct resolved *place);
-/* The same for a canonical path that the broker has refused, which spares following it again. */
-void observe_refusal(struct notification *notif, enum act act, const char *path);
-void observe_socket(struct notification *notif);
+/* listener.c */
+
+bool listener_is_notified(const struct run *run, const struct seccomp_data *data);
+/* Gives a call that answer, or for ANSWER_CONTINUE ours. False if the caller no longer waits. */
+bool listener_resume(struct notification *notif, int answer);
 
 #endif

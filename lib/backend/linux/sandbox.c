@@ -12,6 +12,7 @@
 #include "backend/linux/broker/git/git.h"
 #include "backend/linux/broker/net/net.h"
 #include "backend/linux/linux.h"
+#include "backend/linux/mounts/mounts.h"
 #include "backend/linux/nested.h"
 #include "backend/linux/seccomp/coredump.h"
 #include "backend/linux/state.h"
@@ -22,25 +23,24 @@
 static pid_t fork_init(struct run *run, sbx_error **err)
 {
 	struct sandbox_plan *plan = &run->plan;
+	const int limited = plan->is_probe ? 0 : coredump_limit(err);
 	pid_t init;
 
-	if (!plan->is_probe)
-		TRY(coredump_limit(err));
+	TRY(limited);
+	linux_state(run)->locks_core_limit = limited;
 	platform_shield(NULL);
 	TRY(nested_begin(run, err));
 	if (plan->is_probe)
-		run->report.landlock_abi = plan->access.landlock_abi =
-			landlock_find_abi(plan->access.landlock_abi);
+		run->report.landlock_abi = plan->access.landlock_abi = landlock_find_abi(run);
 	if (!plan->access.namespaces && plan->access.broker && plan->access.landlock_abi > 0)
 		TRY(broker_confine(run, err));
 	if (!plan->access.namespaces)
 		return child_fork(err);
-	userns_show_as(plan->uid - 1, plan->gid - 1);
 	run_debug(run, "create user, mount, PID, IPC%s namespaces",
 		  plan->network ? " and UTS" : ", UTS and network");
 	TRY(landlock_share(run, err));
-	init = userns_fork(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS, false, err);
-	if (init <= 0 || run->ruleset < 0 || landlock_fill_shared(run, err) == 0)
+	init = userns_fork(run, CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS, err);
+	if (init <= 0 || landlock_fill_shared(run, err) == 0)
 		return init;
 	kill(init, SIGKILL);
 	waitpid(init, NULL, 0);
@@ -69,19 +69,19 @@ static int build(struct run *run, sbx_error **err)
 		return 0;
 	platform_die_with_parent();
 	if (!run->plan.network)
-		network_begin(run->plan.loopback == LOOPBACK_PRIVATE);
+		network_begin(&linux_state(run)->network, run->plan.loopback == LOOPBACK_PRIVATE);
 	TRY(mounts_build(run, err));
 	TRY(reopen_null_streams(run, err));
 	if (hostname)
 		run_debug(run, "set the host name to %s", hostname);
 	if (hostname && sethostname(hostname, strlen(hostname)) < 0)
 		return error_errno(err, SBX_ESETUP, "hostname: cannot set it");
-	return run->plan.network ? 0 : network_join(err);
+	return run->plan.network ? 0 : network_join(&linux_state(run)->network, err);
 }
 
 static bool maintain(const struct run *run)
 {
-	return run->plan.access.namespaces && mounts_renew(&run->tree);
+	return run->plan.access.namespaces && mounts_renew(run);
 }
 
 static int become_command(void *run)
@@ -109,13 +109,19 @@ static pid_t lend_memory(struct run *run)
 	return pid;
 }
 
+static int *shared_ruleset(const struct run *run)
+{
+	struct ruleset *ruleset = &linux_state(run)->ruleset;
+
+	return ruleset->is_shared ? &ruleset->shared_fd : NULL;
+}
+
 static pid_t start_command(struct run *run, sbx_error **err)
 {
 	pid_t pid;
 
-	if (run->plan.access.namespaces && userns_is_privileged() &&
-	    mounts_mask_folder(&run->tree)) {
-		pid = userns_fork(0, true, err);
+	if (mounts_mask_from_root(run)) {
+		pid = userns_fork(run, 0, err);
 	} else if (!run->plan.access.namespaces) {
 		pid = child_fork(err);
 	} else {
@@ -132,23 +138,26 @@ static pid_t start_command(struct run *run, sbx_error **err)
 	}
 	if (pid == 0)
 		become_command(run);
+	if (shared_ruleset(run))
+		fd_close(shared_ruleset(run));
 	return pid;
 }
 
 static int confine(struct run *run, sbx_error **err)
 {
 	/* Landlock may have to wait for the streams, or for the supervisor to add its rules. */
-	const bool waits = run->ahead || run->ruleset >= 0;
+	const bool waits = run->ahead || shared_ruleset(run);
 
 	run_debug(run, "drop capabilities, and set no_new_privs");
 	TRY(capabilities_drop(run, err));
-	TRY(coredump_lock(err));
+	if (linux_state(run)->locks_core_limit)
+		TRY(coredump_lock(err));
 	TRY(landlock_prepare(run, err));
 	if (!waits)
 		TRY(landlock_enforce(run, err));
-	TRY(seccomp_enforce(run, run->channel, err));
+	TRY(seccomp_enforce(run, err));
 	/* The supervisor answers this only when it has added its rules. */
-	if (!run->plan.is_probe && !nested_is_inner())
+	if (!run->plan.is_probe && !nested_is_inner(run))
 		tracer_await();
 	if (!waits)
 		return 0;
@@ -184,6 +193,7 @@ const struct backend_ops backend_ops_seccomp = {
 	.state_size = sizeof(struct linux_state),
 	.reside = zygote_main,
 	.fork_init = fork_init,
+	.inherited_fd = shared_ruleset,
 	.build = build,
 	.start_command = start_command,
 	.confine = confine,

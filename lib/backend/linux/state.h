@@ -2,9 +2,20 @@
 #ifndef BACKEND_LINUX_STATE_H
 #define BACKEND_LINUX_STATE_H
 
+#include "backend/linux/linux.h"
+#include "backend/linux/observe/observe.h"
+#include "backend/linux/tracer/tracee.h"
 #include "backend/linux/zygote/zygote.h"
 
 struct linux_state {
+	bool locks_core_limit;
+	struct userns userns;
+	struct network_job network;
+	struct ruleset ruleset; /* the command's */
+	struct listener listener;
+	struct observer observer;
+	struct tracer tracer;
+	struct nesting *nesting; /* the sandboxes inside this one, once there is any */
 	struct snapshot snapshot;
 };
 

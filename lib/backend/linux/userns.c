@@ -1,11 +1,13 @@
-/* User namespaces in which every id means what it does outside, unless the policy gives others. */
+/*
+ * The command's ids and capabilities. In its user namespace every id means what it does outside,
+ * unless the policy gives others.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/capability.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -14,37 +16,37 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "backend/linux/linux.h"
+#include "backend/linux/state.h"
+#include "util/array.h"
 #include "util/fd.h"
 
-static int64_t shown_user = -1, shown_group = -1;
+/* Root keeps what it needs to work in another user's folder, or to restore owners. */
+static const cap_value_t for_files[] = {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER};
 
-void userns_show_as(int64_t user, int64_t group)
+/* The plan holds an id plus one, or 0 for ours. */
+static int64_t shown_id(const struct run *run, int64_t planned)
 {
-	shown_user = user;
-	shown_group = group;
+	return run->plan.access.namespaces ? planned - 1 : -1;
 }
 
-uid_t userns_user(void)
+uid_t userns_user(const struct run *run)
 {
-	return shown_user < 0 ? geteuid() : (uid_t)shown_user;
+	return shown_id(run, run->plan.uid) < 0 ? geteuid() : (uid_t)(run->plan.uid - 1);
 }
 
-gid_t userns_group(void)
+gid_t userns_group(const struct run *run)
 {
-	return shown_group < 0 ? getegid() : (gid_t)shown_group;
+	return shown_id(run, run->plan.gid) < 0 ? getegid() : (gid_t)(run->plan.gid - 1);
 }
 
 /* Appends a map of all ids that exist here to themselves, and gives the last of them. */
-static unsigned long copy_map(const char *name, bool without_last, struct buf *map)
+static unsigned long copy_map(const char *path, bool without_last, struct buf *map)
 {
 	unsigned long first = 0, count = 0;
-	struct buf ours = {0};
-	char path[32], *at;
+	AUTO_BUF ours = {0};
 
-	snprintf(path, sizeof(path), "/proc/self/%s", name);
 	map->failed |= !buf_add_file(&ours, path, 1 << 16);
-	for (at = ours.data; !map->failed && at[strspn(at, " \n")];) {
+	for (char *at = ours.data; !map->failed && at[strspn(at, " \n")];) {
 		size_t kept;
 
 		first = strtoul(at, &at, 10);
@@ -55,22 +57,7 @@ static unsigned long copy_map(const char *name, bool without_last, struct buf *m
 		if (kept)
 			buf_addf(map, "%lu %lu %zu\n", first, first, kept);
 	}
-	buf_clear(&ours);
 	return first + count - 1;
-}
-
-gid_t userns_unmapped_group(void)
-{
-	static gid_t spare;
-	struct buf map = {0};
-
-	if (!spare) {
-		spare = (gid_t)copy_map("gid_map", false, &map);
-		if (map.failed || spare == getegid())
-			spare = 0;
-	}
-	buf_clear(&map);
-	return spare;
 }
 
 static bool holds(cap_t caps, cap_value_t cap)
@@ -80,111 +67,127 @@ static bool holds(cap_t caps, cap_value_t cap)
 	return cap_get_flag(caps, cap, CAP_EFFECTIVE, &value) == 0 && value == CAP_SET;
 }
 
-bool userns_is_privileged(void)
+static void examine(struct userns *userns)
 {
-	static int privileged = -1;
+	cap_t caps = geteuid() == 0 ? cap_get_proc() : NULL;
+	AUTO_BUF map = {0};
 
-	if (privileged < 0) {
-		cap_t caps = geteuid() == 0 ? cap_get_proc() : NULL;
-
-		privileged = caps && holds(caps, CAP_SETUID) && holds(caps, CAP_SETGID) &&
-			     holds(caps, CAP_CHOWN) && holds(caps, CAP_DAC_OVERRIDE) &&
-			     holds(caps, CAP_FOWNER) && userns_unmapped_group();
-		cap_free(caps);
-	}
-	return privileged && shown_user < 0 && shown_group < 0;
+	if (caps && holds(caps, CAP_SETUID) && holds(caps, CAP_SETGID) && holds(caps, CAP_CHOWN) &&
+	    holds(caps, CAP_DAC_OVERRIDE) && holds(caps, CAP_FOWNER))
+		userns->unmapped_group = (gid_t)copy_map("/proc/self/gid_map", false, &map);
+	userns->is_privileged =
+		!map.failed && userns->unmapped_group && userns->unmapped_group != getegid();
+	userns->is_examined = true;
+	cap_free(caps);
 }
 
-static int write_map(const char *process, const char *name, struct buf *map, sbx_error **err)
+bool userns_is_privileged(const struct run *run)
+{
+	struct userns *userns = &linux_state(run)->userns;
+
+	if (!userns->is_examined)
+		examine(userns);
+	return userns->is_privileged && shown_id(run, run->plan.uid) < 0 &&
+	       shown_id(run, run->plan.gid) < 0;
+}
+
+/* Empties the map. */
+static int write_map(pid_t child, const char *name, struct buf *map, sbx_error **err)
 {
 	char path[64];
-	int fd, rc = 0;
+	AUTO_FD fd = -1;
 
-	snprintf(path, sizeof(path), "/proc/%s/%s", process, name);
-	fd = map->failed ? -1 : open(path, O_WRONLY | O_CLOEXEC);
-	if (fd < 0 || write(fd, map->data, map->length) < 0)
-		rc = error_errno(err, SBX_ESETUP, "cannot write the namespace's %s", name);
-	fd_close(&fd);
+	snprintf(path, sizeof(path), "/proc/%d/%s", (int)child, name);
+	if (map->failed || (fd = open(path, O_WRONLY | O_CLOEXEC)) < 0 ||
+	    write(fd, map->data, map->length) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot write the namespace's %s", name);
 	buf_clear(map);
-	return rc;
+	return 0;
 }
 
-static int map_ids(pid_t child, bool without_unmapped_group, sbx_error **err)
+static int map_ids(const struct run *run, pid_t child, sbx_error **err)
 {
-	struct buf map = {0};
-	char process[16];
-	int rc;
+	AUTO_BUF map = {0};
 
-	snprintf(process, sizeof(process), "%d", (int)child);
-	if (userns_is_privileged()) {
-		copy_map("uid_map", false, &map);
-		rc = write_map(process, "uid_map", &map, err);
-		copy_map("gid_map", without_unmapped_group, &map);
+	if (userns_is_privileged(run)) {
+		copy_map("/proc/self/uid_map", false, &map);
+		TRY(write_map(child, "uid_map", &map, err));
+		copy_map("/proc/self/gid_map", run->inside, &map);
 	} else {
 		buf_addf(&map, "deny");
-		rc = write_map(process, "setgroups", &map, err);
-		buf_addf(&map, "%u %u 1\n", userns_user(), geteuid());
-		if (rc == 0)
-			rc = write_map(process, "uid_map", &map, err);
-		buf_addf(&map, "%u %u 1\n", userns_group(), getegid());
+		TRY(write_map(child, "setgroups", &map, err));
+		buf_addf(&map, "%u %u 1\n", userns_user(run), geteuid());
+		TRY(write_map(child, "uid_map", &map, err));
+		buf_addf(&map, "%u %u 1\n", userns_group(run), getegid());
 	}
-	if (rc == 0)
-		rc = write_map(process, "gid_map", &map, err);
-	buf_clear(&map);
-	return rc;
+	return write_map(child, "gid_map", &map, err);
 }
 
-/*
- * The sandbox's /proc may be read-only. Nothing else runs there yet, so it can be opened
- * briefly.
- */
-static int map_ids_inside(pid_t child, sbx_error **err)
+/* The sandbox's /proc may be read-only. Nothing else runs there yet, so it is opened briefly. */
+static int release_child(const struct run *run, pid_t child, int pipe_end, sbx_error **err)
 {
 	const unsigned long flags = MS_REMOUNT | MS_BIND | MS_NOSUID | MS_NODEV | MS_NOEXEC;
 	struct statvfs proc;
-	int rc;
+	const bool remounts =
+		run->inside && statvfs("/proc", &proc) == 0 && (proc.f_flag & ST_RDONLY);
 
-	if (statvfs("/proc", &proc) < 0 || !(proc.f_flag & ST_RDONLY))
-		return map_ids(child, true, err);
-	if (mount(NULL, "/proc", NULL, flags, NULL) < 0)
+	if (remounts && mount(NULL, "/proc", NULL, flags, NULL) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot make /proc writable");
-	rc = map_ids(child, true, err);
-	if (rc == 0 && mount(NULL, "/proc", NULL, flags | MS_RDONLY, NULL) < 0)
-		rc = error_errno(err, SBX_ESETUP, "cannot make /proc read-only");
-	return rc;
+	TRY(map_ids(run, child, err));
+	if (remounts && mount(NULL, "/proc", NULL, flags | MS_RDONLY, NULL) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot make /proc read-only");
+	if (write(pipe_end, "", 1) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot start the sandbox");
+	return 0;
 }
 
-pid_t userns_fork(unsigned long flags, bool inside, sbx_error **err)
+pid_t userns_fork(const struct run *run, unsigned long flags, sbx_error **err)
 {
-	int gate[2], rc = 0;
-	char byte = 0;
+	int ends[2], rc = 0;
 	pid_t pid;
 
 	/* Asked here, where the answer is about the host. */
-	userns_is_privileged();
-	if (!fd_pipe(gate))
+	userns_is_privileged(run);
+	if (!fd_pipe(ends))
 		return error_errno(err, SBX_ESETUP, "cannot make a pipe");
 	/* The maps of a process that is not dumpable belong to root. */
 	prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
 	pid = (pid_t)syscall(SYS_clone, flags | CLONE_NEWUSER | SIGCHLD, 0, 0, 0, 0);
-	if (pid == 0) {
-		fd_close(&gate[1]);
-		if (fd_read(gate[0], &byte, 1) != 1)
-			_exit(1);
-	} else if (pid < 0) {
+	if (pid < 0)
 		rc = error_errno(err, SBX_ESETUP, "cannot create namespaces");
-	} else if ((rc = inside ? map_ids_inside(pid, err) : map_ids(pid, false, err)) == 0 &&
-		   write(gate[1], &byte, 1) < 0) {
-		rc = error_errno(err, SBX_ESETUP, "cannot start the sandbox");
-	}
+	else if (pid > 0)
+		rc = release_child(run, pid, ends[1], err);
+	fd_close(&ends[1]);
+	if (pid == 0 && fd_read(ends[0], &(char){0}, 1) != 1)
+		_exit(1);
+	fd_close(&ends[0]);
 	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-	fd_close(&gate[0]);
-	fd_close(&gate[1]);
 	if (rc < 0 && pid > 0) {
-		int cause = errno;
+		const int cause = errno;
 
 		waitpid(pid, NULL, 0);
 		errno = cause;
 	}
 	return rc < 0 ? rc : pid;
+}
+
+int capabilities_drop(const struct run *run, sbx_error **err)
+{
+	const int count = userns_is_privileged(run) ? (int)ARRAY_SIZE(for_files) : 0;
+	cap_t kept = cap_init();
+	bool ok = kept &&
+		  (!count || (cap_set_flag(kept, CAP_PERMITTED, count, for_files, CAP_SET) == 0 &&
+			      cap_set_flag(kept, CAP_EFFECTIVE, count, for_files, CAP_SET) == 0));
+
+	/* Shrinking the bounding set needs a capability. Without that, no_new_privs is enough. */
+	for (cap_value_t cap = 0; ok && !run->plan.is_probe && cap < (int)cap_max_bits(); cap++)
+		if (!holds(kept, cap) && cap_drop_bound(cap) < 0)
+			break;
+	ok = ok && cap_set_proc(kept) == 0;
+	cap_free(kept);
+	if (!ok)
+		return error_errno(err, SBX_ESETUP, "cannot drop capabilities");
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot set no_new_privs");
+	return 0;
 }

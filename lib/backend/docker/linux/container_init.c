@@ -94,10 +94,11 @@ void docker_init(struct run *run)
 	struct command command = {0};
 	sbx_error *err = NULL;
 	char text[1024];
+	int limited;
 
 	if (strcmp(run->argv[0], DOCKER_INIT) != 0)
 		return;
-	if (coredump_limit(&err) < 0 || coredump_lock(&err) < 0) {
+	if ((limited = coredump_limit(&err)) < 0 || (limited && coredump_lock(&err) < 0)) {
 		dprintf(STDERR_FILENO, DOCKER_INIT_NAME ": %s\n", err->message);
 		_exit(STATUS_FAILED);
 	}

@@ -17,7 +17,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "backend/linux/notification.h"
+#include "backend/linux/observe/observe.h"
 #include "events/address.h"
 
 /* broker.c */
@@ -338,7 +338,7 @@ int ipc_get(struct notification *notif);
 int ipc_use(struct notification *notif);
 void ipc_clear(void);
 
-bool process_is_inside(pid_t pid);
+bool process_is_inside(const struct run *run, pid_t pid);
 int process_adjust(struct notification *notif);
 int process_join(struct notification *notif);
 int process_signal(struct notification *notif);

@@ -145,7 +145,7 @@ int caller_write(struct notification *notif, uint64_t address, const void *bytes
 	if (notif->memory < 0)
 		notif->memory = caller_open(notif, "mem", O_RDWR);
 	/* An outer sandbox may have a read-only /proc. Landlock confines this to the command. */
-	if (notif->memory < 0 && nested_is_inner() && notif_is_live(notif))
+	if (notif->memory < 0 && nested_is_inner(notif->run) && notif_is_live(notif))
 		return process_vm_writev((pid_t)notif->request.pid,
 					 &(struct iovec){(void *)bytes, length}, 1,
 					 &(struct iovec){(void *)(uintptr_t)address, length}, 1,
@@ -166,7 +166,7 @@ static int give(struct notification *notif, int fd, bool close_on_exec)
 	/* An interruption would leave us unsure whether it has arrived. */
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, &before);
-	notif->value = nested_ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+	notif->value = notif_ioctl(notif, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	return outcome(notif->value);
 }

@@ -16,7 +16,7 @@ enum {
 };
 
 static int objects;
-static pid_t creator; /* the supervisor, which the watchdog may outlive */
+static pid_t creator; /* the supervisor, which the watchdog may outlive; 0 inside libsbx */
 
 static enum own_kind kind_of(const struct notification *notif)
 {
@@ -32,7 +32,7 @@ static enum own_kind kind_of(const struct notification *notif)
  */
 static bool is_told_by_creator(enum own_kind kind)
 {
-	return kind == OWN_SEGMENT && !nested_is_inner();
+	return kind == OWN_SEGMENT && creator;
 }
 
 static bool is_own(enum own_kind kind, int id)
@@ -71,7 +71,7 @@ int ipc_get(struct notification *notif)
 		if (kind != OWN_SEGMENT &&
 		    (objects == MOST_OBJECTS || (int)notif_arg(notif, 'l') > MOST_IN_A_SET))
 			return ENOSPC;
-		creator = getpid();
+		creator = nested_is_inner(notif->run) ? 0 : getpid();
 		watchdog_copy(notif->run, &creator, sizeof(creator));
 		if (!watchdog_start(notif->run))
 			return ENOSPC;

@@ -150,8 +150,8 @@ int metadata_owner(struct notification *notif)
 	int error;
 
 	/* Under linux.uid and linux.gid the caller knows our ids by other numbers. */
-	user = user == userns_user() ? geteuid() : user;
-	group = group == userns_group() ? getegid() : group;
+	user = user == userns_user(notif->run) ? geteuid() : user;
+	group = group == userns_group(notif->run) ? getegid() : group;
 	if (fd >= 0)
 		return set_owner(fd, user, group);
 	if ((error = find(notif, &at)) || (error = permit(notif, ACT_METADATA, &at)))

@@ -50,7 +50,7 @@ void missed_wake(const struct notification *notif)
 					    .srcfd = STDIN_FILENO, /* /dev/null */
 					    .newfd = INT_MAX};
 
-	nested_ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &offer);
+	notif_ioctl(notif, SECCOMP_IOCTL_NOTIF_ADDFD, &offer);
 }
 
 void missed_prevent(const struct notification *notif, int answer)

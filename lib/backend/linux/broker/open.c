@@ -11,6 +11,7 @@
 #include "backend/linux/broker/git/git.h"
 #include "backend/linux/broker/openat2.h"
 #include "backend/linux/linux.h"
+#include "backend/linux/mounts/mounts.h"
 #include "backend/linux/nested.h"
 #include "supervisor/linux/proc.h"
 #include "util/path.h"
@@ -124,7 +125,7 @@ static int open_existing(struct notification *notif, struct opening *o)
 	 * own call can take a terminal.
 	 */
 	if (S_ISCHR(mode) && access != O_RDONLY && plan->access.landlock_abi > 0 &&
-	    !nested_is_inner() && (plan->access.namespaces || is_terminal))
+	    !nested_is_inner(notif->run) && (plan->access.namespaces || is_terminal))
 		return ANSWER_CONTINUE;
 	if (is_terminal && (error = find_terminal(notif, &o->place)))
 		return error;

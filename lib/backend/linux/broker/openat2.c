@@ -129,6 +129,7 @@ int openat2_open(struct notification *notif)
 	if (!open_only_reads(flags) || (notif->conditions & (FILTER_READS | FILTER_NO_NS)))
 		answer = has_own_landlock ? ENOSYS : open_by_flags(notif);
 	/* Only the outermost supervisor traces. */
-	return answer == ANSWER_CONTINUE && !nested_is_inner() ? leave_to_caller(notif, flags)
-							       : answer;
+	return answer == ANSWER_CONTINUE && !nested_is_inner(notif->run)
+		       ? leave_to_caller(notif, flags)
+		       : answer;
 }

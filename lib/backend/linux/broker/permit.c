@@ -51,7 +51,7 @@ static bool is_given(const struct run *run, enum act act, const struct place *pl
 }
 
 /* Of the host's /dev and /proc, the part that a sandbox with namespaces would have to itself. */
-static bool is_own_part(const struct rule_tree *tree, enum act act, const struct place *place)
+static bool is_own_part(const struct run *run, enum act act, const struct place *place)
 {
 	static const char *const folders[] = {"/dev", "/dev/pts", "/dev/shm", NULL};
 	const char *path = place->path;
@@ -59,12 +59,12 @@ static bool is_own_part(const struct rule_tree *tree, enum act act, const struct
 	if (path_within(path, "/proc"))
 		return act == ACT_READ ||
 		       (act == ACT_WRITE && !strstr(path, "/net/") &&
-			process_is_inside((pid_t)strtol(path + strlen("/proc/"), NULL, 10)));
+			process_is_inside(run, (pid_t)strtol(path + strlen("/proc/"), NULL, 10)));
 	if (act == ACT_READ && strings_find(folders, path) >= 0)
 		return true;
 	if (path_within(path, "/dev/shm"))
 		return shm_is_own(act, place);
-	if (tree_has_device(tree, path))
+	if (tree_has_device(&run->tree, path))
 		return true;
 	if (!S_ISCHR(place->st.st_mode))
 		return false;
@@ -99,7 +99,7 @@ static bool is_permitted(const struct notification *notif, enum act act, const s
 	verdict = access_decide(&run->tree, act, place->path);
 	if (verdict.builtin)
 		return verdict.allowed && act != ACT_CONNECT &&
-		       (run->plan.access.namespaces || is_own_part(&run->tree, act, place));
+		       (run->plan.access.namespaces || is_own_part(run, act, place));
 	if (act <= ACT_WRITE && (S_ISCHR(mode) || S_ISBLK(mode)))
 		return false;
 	if (verdict.listable && S_ISDIR(mode))

@@ -19,7 +19,7 @@
  * link: Landlock keeps us from tracing the host's, and our own processes are not dumpable.
  * Inside libsbx they have to be, so there the mark tells them apart.
  */
-static int open_inside(pid_t pid)
+static int open_inside(const struct run *run, pid_t pid)
 {
 	struct stat st;
 	char path[32];
@@ -28,16 +28,16 @@ static int open_inside(pid_t pid)
 	snprintf(path, sizeof(path), "/proc/%d", (int)pid);
 	fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd >= 0 && pid != getpid() && fstatat(fd, "ns/pid", &st, 0) == 0 &&
-	    (!nested_is_inner() || nested_is_deeper(pid)))
+	    (!nested_is_inner(run) || nested_is_deeper(pid)))
 		return fd;
 	errno = fd < 0 ? ESRCH : EPERM;
 	fd_close(&fd);
 	return -1;
 }
 
-bool process_is_inside(pid_t pid)
+bool process_is_inside(const struct run *run, pid_t pid)
 {
-	int fd = open_inside(pid);
+	int fd = open_inside(run, pid);
 	bool inside = fd >= 0;
 
 	fd_close(&fd);
@@ -51,12 +51,12 @@ int process_adjust(struct notification *notif)
 
 	if (pid == INT_MIN)
 		return ESRCH;
-	return !pid || process_is_inside(abs(pid)) ? ANSWER_CONTINUE : errno;
+	return !pid || process_is_inside(notif->run, abs(pid)) ? ANSWER_CONTINUE : errno;
 }
 
-static int deliver(pid_t process, pid_t thread, siginfo_t *info)
+static int deliver(const struct run *run, pid_t process, pid_t thread, siginfo_t *info)
 {
-	int fd = open_inside(thread ? thread : process), error;
+	int fd = open_inside(run, thread ? thread : process), error;
 
 	if (fd < 0)
 		return errno;
@@ -80,7 +80,7 @@ static int deliver_to_group(const struct run *run, pid_t group, siginfo_t *info)
 		for (size_t i = 0; i < count; i++)
 			if ((group < 0 ? members[i].pid != info->si_pid
 				       : getpgid(members[i].pid) == group) &&
-			    deliver(members[i].pid, 0, info) == 0)
+			    deliver(run, members[i].pid, 0, info) == 0)
 				answer = ANSWER_DONE;
 		free(members);
 	}
@@ -92,7 +92,7 @@ int process_join(struct notification *notif)
 {
 	const pid_t group = (pid_t)notif_arg(notif, 'g');
 
-	return group <= 0 || group == getpgrp() || process_is_inside(group) ||
+	return group <= 0 || group == getpgrp() || process_is_inside(notif->run, group) ||
 			       deliver_to_group(notif->run, group,
 						&(siginfo_t){.si_code = SI_QUEUE}) == 0
 		       ? ANSWER_CONTINUE
@@ -154,7 +154,7 @@ int process_signal(struct notification *notif)
 	if (info.si_signo < 0 || info.si_signo >= NSIG)
 		return EINVAL;
 	if (process > 0)
-		return deliver(process, thread, &info);
+		return deliver(notif->run, process, thread, &info);
 	if (notif->call->number != SYS_kill || process == INT_MIN)
 		return ESRCH;
 	if (process == -1)

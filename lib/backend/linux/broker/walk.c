@@ -14,6 +14,7 @@
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/linux.h"
+#include "backend/linux/mounts/mounts.h"
 #include "backend/linux/nested.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -102,9 +103,10 @@ static bool may_be_our_proc(const struct notification *notif, const char *path)
 	char ours[32];
 
 	/* An outer broker may open the file for us, with its rights over the outer sandbox. */
-	if (nested_is_inner() && path_within(path, "/proc") && path[strlen("/proc")] &&
+	if (nested_is_inner(notif->run) && path_within(path, "/proc") && path[strlen("/proc")] &&
 	    isdigit((unsigned char)path[strlen("/proc/")]))
-		return !process_is_inside((pid_t)strtol(path + strlen("/proc/"), NULL, 10));
+		return !process_is_inside(notif->run,
+					  (pid_t)strtol(path + strlen("/proc/"), NULL, 10));
 	snprintf(ours, sizeof(ours), "/proc/%d",
 		 notif->run->plan.access.namespaces ? 1 : (int)getpid());
 	return !path_within(path, "/proc") || path_within(path, ours);
@@ -199,8 +201,7 @@ static int follow(struct walker *w)
 /* Root's supervisor can search a mask that its command cannot, and finds it empty. */
 static bool sees_into_masks(const struct notification *notif)
 {
-	return notif->run->plan.access.namespaces && userns_is_privileged() &&
-	       mounts_mask_folder(&notif->run->tree);
+	return mounts_mask_from_root(notif->run);
 }
 
 /* The folder may be a mask, so the observer has to look for a denial. */

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "backend/linux/linux.h"
+#include "backend/linux/mounts/internal.h"
 #include "backend/linux/mounts/mount_api.h"
 #include "supervisor/run.h"
 #include "util/fd.h"
@@ -90,8 +91,12 @@ static bool needs_mount(const struct node *node)
 	       (state_of(node) != state_of(node->parent) || !tree_overrides_private(node->parent));
 }
 
-bool mounts_mask_folder(const struct rule_tree *tree)
+bool mounts_mask_from_root(const struct run *run)
 {
+	const struct rule_tree *tree = &run->tree;
+
+	if (!run->plan.access.namespaces || !userns_is_privileged(run))
+		return false;
 	for (size_t i = 0; i < tree->count; i++)
 		if (tree->nodes[i].masked && tree->nodes[i].is_dir && needs_mount(&tree->nodes[i]))
 			return true;
@@ -183,10 +188,7 @@ static int pin_parents(const struct rule_tree *tree, sbx_error **err)
 }
 
 /* Root's capabilities do not apply to a file whose group its namespace lacks. */
-static gid_t mask_group(void)
-{
-	return userns_is_privileged() ? userns_unmapped_group() : getegid();
-}
+static gid_t mask_gid;
 
 static bool mount_tmpfs(const char *path, const char *options)
 {
@@ -205,7 +207,7 @@ static bool mask_folder(const struct rule_tree *tree, const struct node *node)
 	char options[64];
 
 	snprintf(options, sizeof(options), "mode=%s,gid=%u",
-		 tree_opens_below(tree, node->path) ? "111" : "0", mask_group());
+		 tree_opens_below(tree, node->path) ? "111" : "0", mask_gid);
 	return mount_tmpfs(node->path, options);
 }
 
@@ -243,7 +245,7 @@ static bool make_mount_point(const struct node *node)
 			return mknod(path, S_IFREG, 0) == 0;
 		if (mkdir(path, 0755) < 0 && errno != EEXIST)
 			return false;
-		if (chmod(path, 0111) < 0 || chown(path, (uid_t)-1, mask_group()) < 0)
+		if (chmod(path, 0111) < 0 || chown(path, (uid_t)-1, mask_gid) < 0)
 			return false;
 	}
 	return true;
@@ -289,7 +291,7 @@ static void fill_mask(const struct rule_tree *tree, const char *folder, int real
 			fill_mask(tree, path, openat(real, entry->d_name, LIST_FLAGS));
 		else if (node && entry->d_type != DT_DIR)
 			mknod(path, S_IFCHR, 0); /* the one device that needs no privilege */
-		else if (node && mkdir(path, 0) == 0 && chown(path, (uid_t)-1, mask_group()) < 0)
+		else if (node && mkdir(path, 0) == 0 && chown(path, (uid_t)-1, mask_gid) < 0)
 			rmdir(path);
 		free(path);
 	}
@@ -382,8 +384,9 @@ static void cover_again(const struct rule_tree *tree, const struct node *node, b
 		mount_restrict(node->path, ATTR_READ_ONLY, false);
 }
 
-bool mounts_renew(const struct rule_tree *tree)
+bool mounts_renew(const struct run *run)
 {
+	const struct rule_tree *tree = &run->tree;
 	bool any = false;
 
 	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
@@ -552,6 +555,7 @@ int mounts_build(const struct run *run, sbx_error **err)
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot detach the mounts from the host's");
 	stops_programs = run->plan.access.broker && !run->plan.access.landlock_abi;
+	mask_gid = userns_is_privileged(run) ? linux_state(run)->userns.unmapped_group : getegid();
 	holds_builtin = tree->mounts_builtin;
 	shows_copies = !(tree->by_name & BY_NAME_READS);
 	copies = malloc(tree->count * sizeof(*copies));

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "backend/linux/linux.h"
+#include "backend/linux/mounts/internal.h"
 #include "backend/linux/mounts/mount_api.h"
 #include "util/fd.h"
 #include "util/path.h"

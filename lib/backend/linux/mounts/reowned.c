@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "backend/linux/linux.h"
+#include "backend/linux/mounts/internal.h"
 #include "backend/linux/mounts/mount_api.h"
 #include "supervisor/run.h"
 #include "util/fd.h"

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "backend/linux/notification.h"
+#include "backend/linux/state.h"
 #include "util/kernel.h"
 #include "util/path.h"
 

@@ -8,6 +8,7 @@
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/mounts/mount_api.h"
 #include "backend/linux/notification.h"
+#include "backend/linux/state.h"
 #include "supervisor/linux/proc.h"
 #include "util/fd.h"
 #include "util/path.h"

@@ -12,6 +12,7 @@
 #include "backend/linux/broker/net/net.h"
 #include "backend/linux/i386.h"
 #include "backend/linux/linux.h"
+#include "backend/linux/state.h"
 #include "events/address.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -80,7 +81,7 @@ static void see_abstract(struct notification *notif, char *name, size_t length, 
 	if (binds && own_names.count < MOST_NAMES)
 		strv_add(&own_names, name);
 	if (!binds &&
-	    (landlock_scopes_signals(plan) || plan->access.broker ||
+	    (plan->access.landlock_abi >= ABI_SCOPES || plan->access.broker ||
 	     (plan->access.namespaces && !plan->network)) &&
 	    host_has_abstract(name) && notif_attempt(notif, &attempt))
 		denial_log_other(&notif->run->denials, &attempt, SBX_OP_SOCKET, name, NULL);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "backend/linux/i386.h"
+#include "backend/linux/state.h"
 #include "events/infer.h"
 
 enum {

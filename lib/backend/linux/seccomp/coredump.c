@@ -23,8 +23,6 @@
 
 #define DUMP_FILTER "/proc/self/coredump_filter"
 
-static bool limited;
-
 /* The first character of core_pattern. One that cannot be read is taken for the worst. */
 static char pattern_kind(void)
 {
@@ -65,14 +63,13 @@ int coredump_limit(sbx_error **err)
 	 * A relative name is made under the sandbox's own rules. With fs.suid_dumpable an absolute
 	 * one can be looked up from the host's root.
 	 */
-	limited = kind == '|' || kind == '@' || kind == '/';
-	if (!limited)
+	if (kind != '|' && kind != '@' && kind != '/')
 		return 0;
 	/* This fails if the hard limit is 0, which stops only a file. */
 	is_one = setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) == 0;
 	if ((kind == '@' || (kind == '|' && !is_one)) && !leave_out_memory())
 		return error_errno(err, SBX_ESETUP, "cannot keep core dumps inside: " DUMP_FILTER);
-	return 0;
+	return 1;
 }
 
 /* clang-format off */
@@ -114,7 +111,7 @@ bool coredump_lock_limit(unsigned int resource)
 
 int coredump_lock(sbx_error **err)
 {
-	if (limited && !coredump_lock_limit(RLIMIT_CORE))
+	if (!coredump_lock_limit(RLIMIT_CORE))
 		return error_errno(err, SBX_ESETUP, "cannot lock the limit on core dumps");
 	return 0;
 }

@@ -4,7 +4,10 @@
 
 #include "util/error.h"
 
-/* For this process and its descendants, while /proc is writable. It may be left dumpable. */
+/*
+ * For this process and its descendants, while /proc is writable. The process may be left dumpable.
+ * Gives 1 if there is now a limit to lock, 0, or an error's code.
+ */
 int coredump_limit(sbx_error **err);
 /* Keeps that limit from being changed. Needs no_new_privs. */
 int coredump_lock(sbx_error **err);

@@ -106,7 +106,7 @@ static unsigned int without_listener(const struct run *run)
 
 	return (plan->network ? 0 : FILTER_OFFLINE) | (plan->access.namespaces ? 0 : FILTER_NO_NS) |
 	       (run->terminal >= 0 ? FILTER_TERMINAL : 0) |
-	       (landlock_scopes_signals(plan) ? 0 : FILTER_UNSCOPED);
+	       (plan->access.landlock_abi >= ABI_SCOPES ? 0 : FILTER_UNSCOPED);
 }
 
 unsigned int seccomp_conditions(const struct run *run)
@@ -116,15 +116,15 @@ unsigned int seccomp_conditions(const struct run *run)
 		plan->access.broker && !plan->is_probe ? what_to_broker(plan, &run->tree) : 0;
 
 	return without_listener(run) | FILTER_LISTENER | brokered | what_to_watch(run, brokered) |
-	       (plan->access.namespaces && !userns_is_privileged() ? FILTER_ONE_USER : 0);
+	       (plan->access.namespaces && !userns_is_privileged(run) ? FILTER_ONE_USER : 0);
 }
 
-static int load_program(const void *bytes, size_t size, unsigned long flags)
+static int load_program(const struct run *run, const void *bytes, size_t size, unsigned long flags)
 {
 	const struct sock_fprog program = {(unsigned short)(size / sizeof(struct sock_filter)),
 					   (struct sock_filter *)bytes};
 
-	if (flags && nested_is_inner())
+	if (flags && nested_is_inner(run))
 		return nested_load(&program);
 	return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }
@@ -132,15 +132,15 @@ static int load_program(const void *bytes, size_t size, unsigned long flags)
 static int load(const struct run *run, unsigned int conditions, unsigned long flags)
 {
 	if (run->plan.is_probe && flags)
-		return load_program(filter_probe, sizeof(filter_probe), flags);
+		return load_program(run, filter_probe, sizeof(filter_probe), flags);
 	for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
 		if (filters[i].conditions == conditions)
-			return load_program(filters[i].program, filters[i].size, flags);
+			return load_program(run, filters[i].program, filters[i].size, flags);
 	errno = ENOENT;
 	return -1;
 }
 
-int seccomp_enforce(const struct run *run, int channel, sbx_error **err)
+int seccomp_enforce(const struct run *run, sbx_error **err)
 {
 	const unsigned long listen = SECCOMP_FILTER_FLAG_NEW_LISTENER;
 	unsigned int conditions = seccomp_conditions(run);
@@ -150,7 +150,7 @@ int seccomp_enforce(const struct run *run, int channel, sbx_error **err)
 	run_debug(run, "load the seccomp filter%s%s",
 		  conditions & FILTER_OBSERVE ? ", with the observer" : "",
 		  conditions & FILTER_BROKER ? ", with the broker" : "");
-	if (nested_is_inner() && !nested_join(run, channel))
+	if (nested_is_inner(run) && !nested_join(run))
 		return error_errno(err, SBX_ESETUP, "the outer sandbox cannot take an inner one");
 	listener = load(run, conditions, listen | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
 
@@ -159,20 +159,20 @@ int seccomp_enforce(const struct run *run, int channel, sbx_error **err)
 	if (listener < 0 && (conditions & FILTER_BROKER))
 		return error_errno(err, SBX_ESETUP, "the broker cannot get a seccomp listener");
 	/* A chain of filters has room for one listener. The same calls are refused without ours. */
-	if (nested_is_inner())
+	if (nested_is_inner(run))
 		ok = listener == 0;
 	else if (listener < 0)
 		ok = load(run, without_listener(run), 0) == 0;
 	else
-		ok = channel_send_fd(channel, &(struct message){.type = MESSAGE_LISTENER},
+		ok = channel_send_fd(run->channel, &(struct message){.type = MESSAGE_LISTENER},
 				     listener);
 	/* With our copy open, a trap would wait for good if the supervisor had lost its own. */
-	if (!nested_is_inner())
+	if (!nested_is_inner(run))
 		fd_close(&listener);
 	/* A call that is always refused, for broker_probe() to try its means on. */
 	if (ok && run->plan.is_probe)
-		ioctl(channel, TIOCSTI, &ok);
+		ioctl(run->channel, TIOCSTI, &ok);
 	if (ok && (conditions & (FILTER_ADDRESSES | FILTER_NO_GETFD)) == FILTER_ADDRESSES)
-		ok = load_program(filter_seal, sizeof(filter_seal), 0) == 0;
+		ok = load_program(run, filter_seal, sizeof(filter_seal), 0) == 0;
 	return ok ? 0 : error_errno(err, SBX_ESETUP, "cannot load the seccomp filter");
 }

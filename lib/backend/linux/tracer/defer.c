@@ -25,7 +25,7 @@ static bool is_at_notified_call(pid_t tid)
 
 	return tracee_get_call(tid, &call) &&
 	       (call.result == -RESTART_UNLESS_HANDLED || call.result == -RESTART_ALWAYS) &&
-	       listener_is_notified(&call.data);
+	       listener_is_notified(the_run, &call.data);
 }
 
 /* A filter of the command's own may raise SIGSYS, which kills if it is blocked. */

@@ -113,7 +113,7 @@ static int misses;
 static void take_result(struct tracee *tracee, int64_t result)
 {
 	if (result == -RESTART_UNLESS_HANDLED && !tracee->received &&
-	    listener_is_notified(&tracee->substitute.data)) {
+	    listener_is_notified(the_run, &tracee->substitute.data)) {
 		start_over(tracee);
 	} else if (result >= 0 && has_opened_another(tracee, (int)result)) {
 		tracee_mask(tracee, ~SIGNAL_BIT(SIGSYS));

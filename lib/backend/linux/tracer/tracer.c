@@ -32,6 +32,7 @@ static enum {
 	UNAVAILABLE
 } state;
 static int64_t seize_from;
+struct run *the_run;
 
 /* A call of ptrace(2) that waits for its target to stop, so that we can detach. */
 static struct handover {
@@ -80,7 +81,7 @@ void tracer_notice(struct notification *notif)
 	if (tracee && tracee->phase == PHASE_REPLACED)
 		tracee->received = true;
 	notif->deferring = tracee && tracee->phase == PHASE_DEFERRED;
-	if (nested_is_inner())
+	if (nested_is_inner(notif->run))
 		notif->deferring = notif->request.flags & NESTED_DEFERRING;
 	else if (!notif->run->plan.is_probe)
 		seize(notif);
@@ -141,7 +142,8 @@ static void finish_handovers(pid_t tid)
 	for (size_t i = handover_count; i-- > 0;) {
 		if (handovers[i].target != tid)
 			continue;
-		notif_answer(&(struct notification){.listener = handovers[i].listener,
+		notif_answer(&(struct notification){.run = the_run,
+						    .listener = handovers[i].listener,
 						    .request.id = handovers[i].id},
 			     ANSWER_CONTINUE);
 		handovers[i] = handovers[--handover_count];
@@ -176,7 +178,7 @@ static int examine(pid_t tid, int stop)
 			finish_handovers((pid_t)former);
 		}
 	} else if (stop == STOP_SECCOMP) {
-		nested_at_stop(tid);
+		nested_at_stop(the_run, tid);
 	} else if (tracee && tracee->phase < PHASE_REWOUND) {
 		return defer_at_stop(tracee, stop);
 	} else if (tracee && tracee->phase >= PHASE_CHOSEN) {
@@ -258,7 +260,7 @@ void tracer_serve_stops(struct run *run)
 {
 	int left = BATCH;
 
-	(void)run;
+	the_run = run;
 	while (state == TRACING && left && collect())
 		left--;
 	if (!left)

@@ -57,6 +57,7 @@ struct tracee {
 };
 
 /* tracer.c */
+extern struct run *the_run;
 
 /* In the command: returns once the supervisor has had its chance to attach. */
 void tracer_await(void);

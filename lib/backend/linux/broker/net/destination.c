@@ -19,7 +19,7 @@ int sock_take(struct notification *notif, struct sock *sock)
 	const int number = (int)notif_arg(notif, 'F');
 	socklen_t size = sizeof(int);
 
-	notif->holds_sockets = true;
+	notif->close_held = wait_close;
 	sock->fd = notif->conditions & FILTER_NO_GETFD ? socket_copy_take(notif, number)
 						       : caller_take(notif, number);
 	if (sock->fd < 0 || getsockopt(sock->fd, SOL_SOCKET, SO_DOMAIN, &sock->domain, &size) < 0)

@@ -85,6 +85,8 @@ int peer_credentials(struct notification *notif)
 		return ANSWER_CONTINUE;
 	if ((int)notif_arg(notif, 'o') == SO_PEERPIDFD)
 		return give_pidfd(notif, &sock, client->pid, room);
-	return give_option(notif, &(struct ucred){client->inner_pid, userns_user(), userns_group()},
+	return give_option(notif,
+			   &(struct ucred){client->inner_pid, userns_user(notif->run),
+					   userns_group(notif->run)},
 			   sizeof(struct ucred), room);
 }

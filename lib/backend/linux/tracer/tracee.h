@@ -1,0 +1,3 @@
+struct tracer {
+	int unused;
+};
