@@ -45,8 +45,9 @@ quietly() {
 	fail "failed: $*"
 }
 
+# With nice, since tests that have deadlines run beside this one.
 make_in_tarball() {
-	quietly make -sC "$scratch"/libsbx-*/ -j"$(nproc)" PREFIX="$prefix" LIBDIR="$prefix/$lib" \
+	quietly nice make -sC "$scratch"/libsbx-*/ -j"$(nproc)" PREFIX="$prefix" LIBDIR="$prefix/$lib" \
 		CFLAGS='-O0 -frecord-gcc-switches' LDFLAGS=-Wl,--build-id=0x5b5b5b5b "$@"
 }
 
