@@ -43,8 +43,10 @@ test-all: test-programs
 	+exec env BUILD='$(BUILD)' MAKE='$(MAKE)' tests/all $(CONFORMANCE_TESTS)
 
 # The rounds of a table take much the same way through the code, so a sample of them is enough.
+# A sanitizer makes each several times as slow.
 test-sanitized:
 	+SBX_TEST_STRIDE=$${SBX_TEST_STRIDE:-8} SBX_TEST_ENGINES=$${SBX_TEST_ENGINES-docker:48} \
+		CK_TIMEOUT_MULTIPLIER=3 \
 		$(MAKE) --no-print-directory test BUILD='$(BUILD)/sanitized' CC=gcc BINDINGS= \
 		CFLAGS='$(SANITIZER_CFLAGS)'
 
