@@ -6,9 +6,11 @@
 #include <string.h>
 
 int __vsnprintf_chk(char *text, size_t size, int level, size_t room, const char *pattern,
-		    va_list arguments);
-int __snprintf_chk(char *text, size_t size, int level, size_t room, const char *pattern, ...);
-int __sprintf_chk(char *text, int level, size_t room, const char *pattern, ...);
+		    va_list arguments) __attribute__((format(printf, 5, 0)));
+int __snprintf_chk(char *text, size_t size, int level, size_t room, const char *pattern, ...)
+	__attribute__((format(printf, 5, 6)));
+int __sprintf_chk(char *text, int level, size_t room, const char *pattern, ...)
+	__attribute__((format(printf, 4, 5)));
 char *__strncpy_chk(char *to, const char *from, size_t size, size_t room);
 
 int __vsnprintf_chk(char *text, size_t size, int level, size_t room, const char *pattern,
