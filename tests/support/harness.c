@@ -14,7 +14,8 @@
 
 enum {
 	TIMEOUT_SECONDS = 60,
-	MAX_MESSAGE_BYTES = 1 << 20,
+	/* Check moves twice this many bytes for each assertion, and cuts a message at BUFSIZ. */
+	MAX_MESSAGE_BYTES = 20 << 10,
 };
 
 struct deferred {
