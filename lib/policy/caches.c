@@ -28,10 +28,10 @@ enum {
 
 /* A line of the list, on this host. */
 struct tool {
-	char mark; /* or 0 */
+	char mark; /* "+" or "?" before the name, or 0 */
 	char name[WORD_BYTES], variable[WORD_BYTES];
-	const char *option; /* in variable, or "" */
-	const char *words;  /* those that follow */
+	const char *option; /* the part of the variable that holds the path, or "" */
+	const char *words;  /* the rest of the line */
 	bool is_moved;	    /* by a variable or a setting */
 	char spelled[PATH_MAX];
 	struct resolved place;
@@ -44,7 +44,7 @@ struct fitter {
 	struct sandbox_plan *plan;
 	struct strv *env;
 	struct resolved workspace;
-	char files[PATH_MAX]; /* or empty, if there is nowhere to keep them */
+	char files[PATH_MAX]; /* the folder of the workspace's caches, or empty */
 	bool uses_files;
 	int resource_error;
 };
@@ -126,16 +126,17 @@ static char *find_setting(char *text, const char *key)
 	return value;
 }
 
-/* For ~/FILE:KEY. A file in the workspace would let one run choose what the next one opens. */
+/* Reads ~/FILE:KEY. A file in the workspace would let one run choose what the next one opens. */
 static bool spell_setting(struct fitter *f, char *word, struct tool *tool)
 {
 	char path[PATH_MAX], *key = strchr(word, ':'), *value = NULL;
-	struct buf text = {0};
+	AUTO_BUF text = {0};
 	struct stat st;
 
 	*key++ = '\0';
 	if (f->host->home && path_join_into(path, f->host->home, word + 2) &&
-	    stat(path, &st) == 0 && S_ISREG(st.st_mode) &&
+	    resource_error_unless(&f->resource_error, stat(path, &st) == 0) &&
+	    S_ISREG(st.st_mode) &&
 	    resource_error_unless(&f->resource_error, buf_add_file(&text, path, SETTINGS_BYTES)) &&
 	    text.length)
 		value = find_setting(text.data, key);
@@ -145,7 +146,6 @@ static bool spell_setting(struct fitter *f, char *word, struct tool *tool)
 			path_join_into(tool->spelled, f->host->home, strchr(value, '/') + 1);
 	else if (value && *value && !strchr(value, '$'))
 		tool->is_moved = snprintf(tool->spelled, PATH_MAX, "%s", value) < PATH_MAX;
-	buf_clear(&text);
 	return tool->is_moved;
 }
 
@@ -193,7 +193,7 @@ static bool find_tool(struct fitter *f, const char *line, struct tool *tool)
 	       tool->place.path[1] && (tool->mark != '?' || tool->is_moved || !tool->place.missing);
 }
 
-/* Not in another user's folder, as under sudo, and a missing home folder stays missing. */
+/* Nothing is made in another user's folder, as under sudo, nor in a missing home folder. */
 static bool can_make(struct fitter *f, const struct resolved *place)
 {
 	const char *home = f->host->home;
@@ -208,7 +208,7 @@ static bool can_make(struct fitter *f, const struct resolved *place)
 		 !resource_error_unless(&f->resource_error, access(home, F_OK) == 0));
 }
 
-/* So many bytes of a rule's path, or with -1 all, made absolute. Into PATH_MAX bytes. */
+/* Makes so many bytes of a rule's path, or with -1 all, absolute. path has PATH_MAX bytes. */
 static bool spell_rule(const struct fitter *f, const struct rule *rule, int length, char *path)
 {
 	char text[PATH_MAX];
@@ -221,8 +221,7 @@ static bool spell_rule(const struct fitter *f, const struct rule *rule, int leng
 	return true;
 }
 
-/* Goes by the text of the rules, which is enough to choose a place. The rule tree decides on
- * access. */
+/* The text of the rules is enough to choose a place. The rule tree decides on access. */
 static bool is_under(const struct fitter *f, enum rule_kind kind, const char *real,
 		     const char *spelled)
 {
@@ -242,7 +241,7 @@ static uint64_t hash_closed(struct fitter *f)
 {
 	uint64_t hash = policy_states(f->policy, KEY_READ);
 	const enum rule_kind opens = hash ? RULE_READ : RULE_DENY;
-	struct strv places = {0};
+	AUTO_STRV places = {0};
 	char path[PATH_MAX];
 	struct resolved real;
 	struct rule rule;
@@ -264,7 +263,6 @@ static uint64_t hash_closed(struct fitter *f)
 		    paths_any_within(&places, real.path))
 			hash += sha256_prefix(real.path) + (sha256_prefix(rule.path) ^ rule.kind);
 	}
-	strv_clear(&places);
 	return hash;
 }
 
@@ -272,7 +270,7 @@ static uint64_t hash_closed(struct fitter *f)
 static const char *locate_files(struct fitter *f)
 {
 	const char *const spelled = f->plan->access.state;
-	struct strv links = {0};
+	AUTO_STRV links = {0};
 	const struct resolve_options options = {.links = &links};
 	struct resolved state;
 	const bool found = spelled && !resource_error_save(&f->resource_error,
@@ -282,7 +280,6 @@ static const char *locate_files(struct fitter *f)
 	for (const char *const *link = strv_items(&links); *link; link++)
 		is_planted |= path_within(*link, f->workspace.path) ||
 			      is_under(f, RULE_WRITE, *link, *link);
-	strv_clear(&links);
 	if (found && !is_planted && can_make(f, &state) &&
 	    !is_under(f, RULE_DENY, state.path, spelled) &&
 	    !is_under(f, RULE_PROTECT, state.path, spelled) &&
@@ -308,9 +305,8 @@ static bool is_left_alone(const struct fitter *f, const char *name)
 
 static bool set_variable(struct fitter *f, const struct tool *tool, const char *path)
 {
-	struct buf value = {0};
+	AUTO_BUF value = {0};
 	const char *old;
-	bool ok;
 
 	if (!f->env)
 		return true;
@@ -319,9 +315,7 @@ static bool set_variable(struct fitter *f, const struct tool *tool, const char *
 		buf_addf(&value, "%s%s%s%s", old ? old : "", old ? " " : "", tool->option, path);
 	else
 		buf_addf(&value, "%s%s", path, old ? old + strcspn(old, ":") : "");
-	ok = !value.failed && env_set(f->env, tool->variable, value.data);
-	buf_clear(&value);
-	return ok;
+	return !value.failed && env_set(f->env, tool->variable, value.data);
 }
 
 static bool share(struct fitter *f, const struct tool *tool)
