@@ -34,7 +34,7 @@ enum message_type {
 	MESSAGE_PROXY_SOCKET, /* carries a listening socket, which leads to text if that is set */
 	MESSAGE_CLIENT, /* value is the port of a client, for a socket that came with value 1 */
 	/* To init. */
-	MESSAGE_GO,    /* only with tree limits; value is the set that the kernel holds */
+	MESSAGE_GO,    /* only with run_tree_limits(); value is the set that cgroups hold */
 	MESSAGE_BEGUN, /* only if built ahead; has the timeout */
 	MESSAGE_ID,    /* value is a process id; carries a socket for a bool, whether it was used */
 	MESSAGE_SIGNAL,

@@ -269,8 +269,7 @@ static int start(struct init *init, sbx_error **err)
 
 	/*
 	 * The command leaves the host's group, so init must survive the killing of that group. With
-	 * a control socket the supervisor has left it too, and a namespace ends with either of
-	 * them.
+	 * a control socket the supervisor has left it too, and a namespace ends when either dies.
 	 */
 	if (run->terminal < 0 && !(run->control >= 0 && run->plan.access.namespaces))
 		setsid();

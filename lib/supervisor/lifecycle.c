@@ -3,15 +3,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "supervisor/caches.h"
 #include "supervisor/child.h"
 #include "supervisor/descriptors.h"
 #include "supervisor/proxy.h"
 #include "supervisor/signals.h"
+#include "supervisor/storage.h"
 #include "supervisor/supervisor.h"
 #include "supervisor/targets.h"
 #include "supervisor/terminal.h"
-#include "supervisor/tmpdir.h"
 #include "supervisor/watchdog.h"
 #include "util/array.h"
 #include "util/clock.h"
@@ -29,11 +28,10 @@ static int prepare(struct supervisor *s, sbx_error **err)
 		  &(struct rlimit){run->open_files.rlim_max, run->open_files.rlim_max});
 	run_debug(run, "back end %s", run->backend_name);
 	if (run->ops->isolates && !run->ahead) {
-		tmpdir_enter(run);
-		caches_enter(run);
+		storage_enter(run);
 		TRY(tree_resolve(&run->plan.access, TREE_LAUNCH, &run->tree, &run->report.warning,
 				 err));
-		caches_refresh(run);
+		storage_refresh(run);
 	}
 	if ((run->tree.absent.count || run_tree_limits(run) || run->ops->monitor) &&
 	    !watchdog_start(run))
@@ -159,9 +157,8 @@ int lifecycle_release(struct supervisor *s, sbx_error **err)
 {
 	struct run *run = s->run;
 
-	tmpdir_enter(run);
-	caches_enter(run);
-	caches_refresh(run);
+	storage_enter(run);
+	storage_refresh(run);
 	/* If the sandbox is gone, the channel will say why. */
 	if (!run->ops->release(run) && errno != EPIPE)
 		return error_errno(err, SBX_ESETUP, "cannot reach the sandbox");

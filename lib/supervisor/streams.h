@@ -21,7 +21,7 @@ int streams_open(struct streams *streams, struct run *run, sbx_error **err);
 void streams_release(bool keep_stderr);
 void streams_want(const struct streams *streams, struct pollfd polled[3]);
 void streams_serve(struct streams *streams, const struct pollfd polled[3]);
-/* Collects what is left once the tree is gone, and marks each cut. False if memory ran out. */
+/* Collects what is left once the command is gone, and marks each cut. False without memory. */
 bool streams_finish(struct streams *streams);
 
 #endif

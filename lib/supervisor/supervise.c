@@ -2,10 +2,9 @@
 #include <errno.h>
 
 #include "events/audit.h"
-#include "supervisor/caches.h"
 #include "supervisor/child.h"
+#include "supervisor/storage.h"
 #include "supervisor/supervisor.h"
-#include "supervisor/tmpdir.h"
 #include "supervisor/watchdog.h"
 #include "util/clock.h"
 
@@ -66,8 +65,7 @@ int supervise(struct supervisor *s, sbx_error **err)
 		TRY(run->log = audit_open(run->plan.audit, err));
 	rc = run_command(s, err);
 	run->report.cause = errno;
-	tmpdir_leave(run);
-	caches_leave(run);
+	storage_leave(run);
 	/* The helper writes the record, so that a run has one even if its host is killed. */
 	if (run->log >= 0)
 		write_record(run, rc, *err);

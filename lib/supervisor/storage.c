@@ -1,4 +1,4 @@
-#include "supervisor/caches.h"
+#include "supervisor/storage.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "access/tmp.h"
 #include "supervisor/child.h"
 #include "supervisor/signals.h"
 #include "supervisor/streams.h"
@@ -22,6 +23,51 @@ enum {
 	SWEEP_GRACE_MS = 250
 };
 
+static bool is_still_there(int held, const char *path)
+{
+	struct stat opened, named;
+
+	return fstat(held, &opened) == 0 && lstat(path, &named) == 0 &&
+	       opened.st_ino == named.st_ino;
+}
+
+/* Each run holds a shared lock on the folder, and the last one to leave removes it. */
+static void enter_tmpdir(struct run *run)
+{
+	const char *path = run->plan.tmpdir;
+	const int most_tries = 20;
+	int held;
+
+	for (int tries = 0; path && tries < most_tries; tries++) {
+		fd_close(&run->tmpdir_lock);
+		if (mkdir(path, S_IRWXU) < 0 && (errno != EEXIST || !tmp_is_usable(path)))
+			return;
+		held = fd_lift(open(path, FOLDER_FLAGS));
+		run->tmpdir_lock = held;
+		/* The lock is not waited for, since a command can take it too. */
+		if (held >= 0 && flock(held, LOCK_SH | LOCK_NB) == 0 && is_still_there(held, path))
+			return;
+		poll(NULL, 0, 1);
+	}
+}
+
+/* Also forgets the owners of what is gone from the temporary folders. */
+static void leave_tmpdir(struct run *run)
+{
+	const struct rule_tree *tree = &run->tree;
+	const int held = run->tmpdir_lock;
+
+	if (held >= 0 && flock(held, LOCK_EX | LOCK_NB) == 0)
+		rmdir(run->plan.tmpdir);
+	/* A fork of ours may share the descriptor. */
+	if (held >= 0)
+		flock(held, LOCK_UN);
+	fd_close(&run->tmpdir_lock);
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
+		if (node->tmp == node && tmp_root(tree, node->path))
+			tmp_sweep(&run->plan.access, node->path);
+}
+
 /* The sweep has a process of its own, which works while the command runs and is not confined. */
 static void start_sweep(struct assistant *sweeper, const char *shelf)
 {
@@ -34,7 +80,7 @@ static void start_sweep(struct assistant *sweeper, const char *shelf)
 	_exit(0);
 }
 
-void caches_enter(struct run *run)
+void storage_enter(struct run *run)
 {
 	struct sandbox_plan *plan = &run->plan;
 	struct cache_hold *hold = &run->caches;
@@ -45,6 +91,7 @@ void caches_enter(struct run *run)
 
 	if (!plan->access.cache || !plan->access.state)
 		return;
+	enter_tmpdir(run);
 	*hold = (struct cache_hold){.lock = -1, .list = -1, .files = -1};
 	if ((errno = resolve("/", plan->access.workspace, NULL, &workspace)) ||
 	    (hold->lock = cache_open(plan->access.cache, workspace.path, &is_new)) < 0 ||
@@ -64,7 +111,7 @@ void caches_enter(struct run *run)
 		start_sweep(&run->sweeper, text);
 }
 
-void caches_refresh(struct run *run)
+void storage_refresh(struct run *run)
 {
 	struct cache_hold *hold = &run->caches;
 	bool is_alone;
@@ -80,8 +127,9 @@ void caches_refresh(struct run *run)
 	flock(hold->list, LOCK_UN);
 }
 
-void caches_leave(struct run *run)
+void storage_leave(struct run *run)
 {
+	leave_tmpdir(run);
 	if (run->caches.is_open) {
 		fd_close(&run->caches.lock);
 		fd_close(&run->caches.list);
