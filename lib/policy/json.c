@@ -1,6 +1,7 @@
 /*
- * document_load_json(): Jansson checks and decodes the text. Its values keep neither their lines
- * nor the spelling of a number, so a cursor steps through the text alongside them.
+ * document_load_json(): Jansson checks the text and decodes its strings. Jansson's values keep
+ * neither their lines, nor the spelling of a number, nor a repeated key, so the tree is built by
+ * stepping through the checked text.
  */
 #include <errno.h>
 #include <string.h>
@@ -36,44 +37,45 @@ static bool next_token(struct cursor *cursor)
 	return true;
 }
 
-/* Adds the value that comes next in the text. Gives its index, or 0 without memory. */
-static int add_value(yaml_document_t *tree, struct cursor *cursor, json_t *value)
+static int add_node(yaml_document_t *tree, const struct cursor *cursor)
 {
-	const char *name;
-	json_t *member;
-	int node, label, item;
-	size_t index;
+	const size_t length = (size_t)(cursor->at - cursor->start);
+	AUTO_JSON string = NULL;
+	json_error_t error;
 
-	while (next_token(cursor) && char_is_in(*cursor->start, "}],:"))
-		continue;
-	if (json_is_object(value))
-		node = yaml_document_add_mapping(tree, NULL, YAML_FLOW_MAPPING_STYLE);
-	else if (json_is_array(value))
-		node = yaml_document_add_sequence(tree, NULL, YAML_FLOW_SEQUENCE_STYLE);
-	else if (json_is_string(value))
-		node = yaml_document_add_scalar(tree, NULL, (yaml_char_t *)json_string_value(value),
-						(int)json_string_length(value),
-						YAML_DOUBLE_QUOTED_SCALAR_STYLE);
-	else
-		node = yaml_document_add_scalar(tree, NULL, (yaml_char_t *)cursor->start,
-						(int)(cursor->at - cursor->start),
-						YAML_PLAIN_SCALAR_STYLE);
+	if (*cursor->start == '{')
+		return yaml_document_add_mapping(tree, NULL, YAML_FLOW_MAPPING_STYLE);
+	if (*cursor->start == '[')
+		return yaml_document_add_sequence(tree, NULL, YAML_FLOW_SEQUENCE_STYLE);
+	if (*cursor->start != '"')
+		return yaml_document_add_scalar(tree, NULL, (yaml_char_t *)cursor->start,
+						(int)length, YAML_PLAIN_SCALAR_STYLE);
+	string = json_parse(cursor->start, length, JSON_ALLOW_NUL, &error);
+	return string ? yaml_document_add_scalar(
+				tree, NULL, (yaml_char_t *)json_string_value(string),
+				(int)json_string_length(string), YAML_DOUBLE_QUOTED_SCALAR_STYLE)
+		      : 0;
+}
+
+/* Adds the value that starts at the current token. Gives its index, or 0 without memory. */
+static int add_value(yaml_document_t *tree, struct cursor *cursor)
+{
+	const char kind = *cursor->start;
+	const int node = add_node(tree, cursor);
+	int label = 0, item;
+
 	if (!node)
 		return 0;
 	yaml_document_get_node(tree, node)->start_mark.line = (size_t)cursor->line - 1;
 	yaml_document_get_node(tree, node)->end_mark.line = (size_t)cursor->line - 1;
-	json_array_foreach (value, index, member)
-		if (!(item = add_value(tree, cursor, member)) ||
-		    !yaml_document_append_sequence_item(tree, node, item))
+	while (char_is_in(kind, "{[") && next_token(cursor) && !char_is_in(*cursor->start, "}]")) {
+		if (char_is_in(*cursor->start, ",:"))
+			continue;
+		if (!(item = add_value(tree, cursor)) ||
+		    (kind == '[' && !yaml_document_append_sequence_item(tree, node, item)) ||
+		    (label && !yaml_document_append_mapping_pair(tree, node, label, item)))
 			return 0;
-	/* Jansson keeps an object's members in the order of the text. */
-	json_object_foreach (value, name, member) {
-		AUTO_JSON key = json_string_nocheck(name);
-
-		if (!key || !(label = add_value(tree, cursor, key)) ||
-		    !(item = add_value(tree, cursor, member)) ||
-		    !yaml_document_append_mapping_pair(tree, node, label, item))
-			return 0;
+		label = kind == '{' && !label ? item : 0;
 	}
 	return node;
 }
@@ -92,23 +94,15 @@ int document_load_json(struct document *doc, const char *text, size_t length)
 	while (!excess && next_token(&ahead))
 		excess = document_excess(ahead.tokens, ahead.depth);
 	root = json_parse(start, (size_t)(ahead.at - start),
-			  JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL,
-			  &error);
+			  JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &error);
 	if (!root && errno == ENOMEM)
 		return error_nomem(doc->err);
 	if (excess && (root || error.position >= ahead.at - start))
 		return policy_error(doc->policy, ahead.line, NULL, excess, doc->err);
-	if (!root && json_error_code(&error) == json_error_duplicate_key) {
-		while (cursor.at - start < error.position && next_token(&cursor))
-			continue;
-		return policy_errorf(doc->policy, cursor.line, NULL, doc->err,
-				     "%.*s: duplicate key", (int)(cursor.at - cursor.start) - 2,
-				     cursor.start + 1);
-	}
 	if (!root)
 		return 0;
-	if (!yaml_document_initialize(&doc->tree, NULL, NULL, NULL, 1, 1) ||
-	    !add_value(&doc->tree, &cursor, root))
+	if (!yaml_document_initialize(&doc->tree, NULL, NULL, NULL, 1, 1) || !next_token(&cursor) ||
+	    !add_value(&doc->tree, &cursor))
 		return error_nomem(doc->err);
 	return 1;
 }
