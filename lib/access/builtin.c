@@ -1,7 +1,6 @@
 #include "access/builtin.h"
 
 #include <limits.h>
-#include <stdio.h>
 
 #include "util/array.h"
 #include "util/env.h"
@@ -17,20 +16,9 @@ const char *const builtin_autorun[] = {
 	NULL,
 };
 
-static const char *usual_place(const char *variable)
-{
-	static const char *const places[][2] = {
-		{"XDG_CONFIG_HOME", ".config"},
-		{"XDG_DATA_HOME", ".local/share"},
-		{"XDG_STATE_HOME", ".local/state"},
-		{"XDG_CACHE_HOME", ".cache"},
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
-		if (strcmp(places[i][0], variable) == 0)
-			return places[i][1];
-	return NULL;
-}
+static const char *const usual_places[] = {"XDG_CONFIG_HOME=.config", "XDG_DATA_HOME=.local/share",
+					   "XDG_STATE_HOME=.local/state", "XDG_CACHE_HOME=.cache",
+					   NULL};
 
 bool builtin_parse(const struct access_plan *plan, const char *text, struct builtin_entry *entry)
 {
@@ -44,7 +32,7 @@ bool builtin_parse(const struct access_plan *plan, const char *text, struct buil
 		entry->mark = *text;
 	if (*path == '$' && length <= sizeof(entry->variable)) {
 		memcpy(entry->variable, path + 1, length - 1);
-		entry->usual = usual_place(entry->variable);
+		entry->usual = env_get(usual_places, entry->variable);
 	}
 #ifdef __APPLE__
 	(void)plan;

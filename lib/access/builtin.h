@@ -16,8 +16,8 @@ extern const char *const builtin_secrets[], *const builtin_autorun[];
 
 struct builtin_entry {
 	char mark;	   /* or 0 */
-	const char *path;  /* as it is written, less the mark */
-	char variable[64]; /* that it starts with, or "" */
+	const char *path;  /* as written, less the mark */
+	char variable[64]; /* that the path starts with, or "" */
 	const char *usual; /* where in a home folder that variable leads by default, or NULL */
 	const char *rest;  /* what follows "~/", "./", "/" or the variable */
 };

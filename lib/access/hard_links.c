@@ -1,25 +1,18 @@
 #include "access/hard_links.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <string.h>
 #include <time.h>
 
 #include "access/decide.h"
-#include "util/fd.h"
+#include "util/folder.h"
+#include "util/identity.h"
 #include "util/path.h"
-
-#ifdef __APPLE__
-#define st_ctim st_ctimespec
-#define st_mtim st_mtimespec
-#endif
 
 enum {
 	MOST_LISTED = 1 << 20,
 	MOST_LISTED_BYTES = 56 << 20,
-	MOST_BYTES = 64 << 20, /* the rest is for notes */
-	/* These keep the cost of searching anew in proportion to the number of questions. */
+	MOST_BYTES = 64 << 20, /* the rest is for hard_links_track() */
+	/* These two keep the cost of searching anew in proportion to the number of questions. */
 	MOST_DEBT = 2 * MOST_LISTED,
 	ALLOWANCE = 256,
 	CLOCK_TICK_NS = 20000000, /* by which a file's times may lag */
@@ -36,14 +29,8 @@ struct question {
 	struct {
 		dev_t device;
 		ino_t inode;
-	} folders[INODE_MOST_NAMES + 1]; /* of those */
+	} folders[INODE_MOST_NAMES + 1]; /* of each name */
 };
-
-/* A time that is centuries away wraps round, and still differs from its neighbours. */
-static uint64_t in_nanoseconds(struct timespec time)
-{
-	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
 
 static const char *from_root(const struct hard_links *links, const char *path)
 {
@@ -52,13 +39,7 @@ static const char *from_root(const struct hard_links *links, const char *path)
 
 static DIR *open_folder(const struct hard_links *links, const char *path)
 {
-	int fd = openat(links->root, from_root(links, path),
-			O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-
-	if (!dir)
-		fd_close(&fd);
-	return dir;
+	return folder_read(links->root, from_root(links, path), O_NOFOLLOW);
 }
 
 void hard_links_clear(struct hard_links *links)
@@ -69,20 +50,16 @@ void hard_links_clear(struct hard_links *links)
 
 static uint32_t add(struct hard_links *links, uint32_t folder, const char *path)
 {
+	struct inode_entry entry = {.folder = folder};
 	struct stat st;
 
 	if (fstatat(links->root, from_root(links, path), &st, AT_SYMLINK_NOFOLLOW) < 0 ||
 	    (!folder && !S_ISDIR(st.st_mode)))
 		return 0;
-	return inodes_add(
-		&links->seen,
-		(struct inode_entry){.device = S_ISDIR(st.st_mode)
-						       ? st.st_dev
-						       : links->seen.entries[folder].device,
-				     .inode = st.st_ino,
-				     .folder = folder,
-				     .is_folder = S_ISDIR(st.st_mode)},
-		folder ? path_last(path) : "");
+	entry.is_folder = S_ISDIR(st.st_mode);
+	entry.device = entry.is_folder ? st.st_dev : links->seen.entries[folder].device;
+	entry.inode = st.st_ino;
+	return inodes_add(&links->seen, entry, folder ? path_last(path) : "");
 }
 
 /* Adds each part of a canonical path. Gives the entry of the last, or 0. */
@@ -128,7 +105,7 @@ static bool is_searched(const struct hard_links *links, const struct node *node)
 	       !(links->root == AT_FDCWD && tree_replaces(links->tree, node->path));
 }
 
-/* A node is searched by itself. In a temporary folder much belongs to others. */
+/* Each node has a search of its own, and much in a temporary folder belongs to others. */
 static bool may_enter(const struct hard_links *links, const char *path)
 {
 	const struct node *node = tree_find(links->tree, path);
@@ -152,31 +129,31 @@ static void list_folder(struct hard_links *links, uint32_t folder, const char *p
 {
 	struct inode_entry file = {.device = links->seen.entries[folder].device, .folder = folder};
 	const struct dirent *entry;
+	AUTO_DIR *dir = NULL;
 	struct timespec now;
-	DIR *dir;
 
 	if (!links->listed && clock_gettime(CLOCK_REALTIME, &now) == 0)
 		links->since = in_nanoseconds(now) - CLOCK_TICK_NS;
 	dir = open_folder(links, path);
-	while (dir && !is_full(links) && (entry = readdir(dir))) {
+	links->listed++;
+	links->debt++;
+	while (!is_full(links) && (entry = folder_next(dir))) {
 		links->listed++;
 		links->debt++;
 		file.inode = entry->d_ino;
 		if (!is_folder(dir, entry))
 			inodes_add(&links->seen, file, entry->d_name);
-		else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+		else
 			strv_add(below, entry->d_name);
 	}
-	if (dir)
-		closedir(dir);
 }
 
 /* path has PATH_MAX bytes, and ends as it began. */
-static void list_tree(const struct question *q, uint32_t folder, char *path)
+static void list_below(const struct question *q, uint32_t folder, char *path)
 {
 	struct hard_links *links = q->links;
 	const size_t length = strlen(path), start = path[1] ? length + 1 : 1;
-	struct strv below = {0};
+	AUTO_STRV below = {0};
 
 	if (!folder || is_full(links) || !links->seen.entries[folder].is_folder ||
 	    links->seen.entries[folder].is_listed ||
@@ -191,24 +168,22 @@ static void list_tree(const struct question *q, uint32_t folder, char *path)
 		path[start - 1] = '/';
 		memcpy(path + start, below.items[i], size);
 		if (may_enter(links, path))
-			list_tree(q, add(links, folder, path), path);
+			list_below(q, add(links, folder, path), path);
 		path[length] = '\0';
 	}
 	links->seen.entries[folder].is_listed = !is_full(links);
-	strv_clear(&below);
 }
 
-static bool is_spelled_so(const struct hard_links *links, const char *path)
+static bool is_stored_spelling(const struct hard_links *links, const char *path)
 {
-	const struct dirent *entry = NULL;
 	char folder[PATH_MAX];
-	DIR *dir = path_join_into(folder, "/", path) && path_up(folder) ? open_folder(links, folder)
-									: NULL;
+	AUTO_DIR *dir = path_join_into(folder, "/", path) && path_up(folder)
+				? open_folder(links, folder)
+				: NULL;
+	const struct dirent *entry;
 
-	while (dir && (entry = readdir(dir)) && strcmp(entry->d_name, path_last(path)) != 0)
+	while ((entry = folder_next(dir)) && strcmp(entry->d_name, path_last(path)) != 0)
 		;
-	if (dir)
-		closedir(dir);
 	return entry;
 }
 
@@ -226,10 +201,10 @@ static bool is_one_entry(const struct hard_links *links, const char *a, const ch
 
 	if (is_plain(x) && is_plain(y) && strcasecmp(x, y) != 0)
 		return false;
-	return strcmp(x, y) == 0 || !is_spelled_so(links, a) || !is_spelled_so(links, b);
+	return strcmp(x, y) == 0 || !is_stored_spelling(links, a) || !is_stored_spelling(links, b);
 }
 
-/* A link or a rename sets the change time alone. A write sets the other as well. */
+/* A link or a rename sets the change time alone. A write also sets the modification time. */
 static bool may_have_moved(const struct stat *before, const struct stat *now)
 {
 	return before->st_nlink != now->st_nlink ||
@@ -287,11 +262,12 @@ static bool completes_names(struct question *q, const char *folder)
 
 	/* This also gives the name of a node that is a file. */
 	if (path_join_into(path, "/", folder))
-		list_tree(q, add_path(q->links, path), path);
+		list_below(q, add_path(q->links, path), path);
 	return q->links->seen.count != before && has_all_names(q);
 }
 
-/* Outwards from the file, since its other names tend to be near, and temporary folders last. */
+/* Searches outwards from the file, whose other names tend to be near. Temporary folders are last.
+ */
 static bool search(struct question *q)
 {
 	const struct rule_tree *tree = q->links->tree;

@@ -19,9 +19,9 @@ struct hard_links {
 	bool (*look)(void *context, const char *path, struct stat *file, struct stat *folder);
 	void *context;
 
-	/* These start as zeroes. */
+	/* The fields below start as zeroes. */
 	struct inodes seen;
-	size_t listed;	/* the entries that were read into it */
+	size_t listed;	/* the entries that were read into seen */
 	uint64_t since; /* the time of day before the first of them, in nanoseconds */
 	size_t debt;	/* the entries that were ever read, less an allowance for each question */
 };
@@ -30,7 +30,7 @@ struct hard_links {
 bool hard_links_are_granted(const struct rule_tree *tree, const char *path);
 /*
  * For a file that is or was at a canonical path. In doubt the answer is no. names gets the writable
- * ones that were found, and path first if it is one.
+ * names that were found, starting with path if that is writable.
  */
 bool hard_links_are_inside(struct hard_links *links, const char *path, const struct stat *file,
 			   struct strv *names);

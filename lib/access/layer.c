@@ -1,14 +1,17 @@
-/* Following each mount to its source on the host, and to its target as the sandbox will see it. */
 #include "access/layer.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <fnmatch.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "util/listing.h"
 #include "util/path.h"
+
+enum {
+	VISITS_BEFORE_LISTING = 8
+};
 
 static int by_target(const void *a, const void *b)
 {
@@ -43,7 +46,7 @@ const struct node *layer_grant(const struct layer *layer, const struct node *nod
 {
 	for (; node->parent && (!over || strlen(node->path) > strlen(over->target));
 	     node = node->parent)
-		if (is_grant(layer->b->tree, node))
+		if (is_grant(layer->r->tree, node))
 			return node;
 	return NULL;
 }
@@ -53,16 +56,15 @@ bool layer_to_host(const struct layer *layer, const char *path, char *host)
 	const struct mount *over = layer_over(layer, path);
 
 	if ((!over && !layer->hermetic) ||
-	    layer_grant(layer, tree_find(layer->b->tree, path), over))
+	    layer_grant(layer, tree_find(layer->r->tree, path), over))
 		return path_join_into(host, "/", path);
 	return over && over->source && path_rebase(path, over->target, over->source, host);
 }
 
 int layer_make_point(struct layer *layer, const char *host, bool is_dir)
 {
-	return strv_addf(&layer->b->tree->absent, "%s%s", host, is_dir ? "/" : "")
-		       ? 0
-		       : error_nomem(layer->b->err);
+	return resolver_allocated(
+		layer->r, strv_addf(&layer->r->tree->absent, "%s%s", host, is_dir ? "/" : ""));
 }
 
 static int look_inside(void *context, const char *path, struct stat *st, char *target)
@@ -71,107 +73,68 @@ static int look_inside(void *context, const char *path, struct stat *st, char *t
 	char host[PATH_MAX];
 
 	if (layer_to_host(layer, path, host))
-		return resolve_look_at(AT_FDCWD, host, st, target);
-	if (strings_find(strv_items(&layer->b->tree->grant_links), path) >= 0)
-		return resolve_look_at(AT_FDCWD, path, st, target);
+		return resolver_look(layer->r, host, st, target);
+	if (strings_find(strv_items(&layer->r->tree->grant_links), path) >= 0)
+		return resolver_look(layer->r, path, st, target);
 	/* Whatever is needed will be made there. */
 	*st = (struct stat){.st_mode = S_IFDIR};
 	return 0;
 }
 
-static int by_text(const void *a, const void *b)
-{
-	return strcmp(a, b);
-}
-
-/* Whether the folder of a path needs no following. The trail then stands in it. */
-static bool enter_plain(struct layer *layer, struct trail *trail, const char *path,
-			const struct resolve_options *options)
+/* Whether a path's folder is spelled canonically. If so, it becomes the last folder. */
+static bool enter(struct layer *layer, struct last_folder *last, const char *path,
+		  const struct resolve_options *options)
 {
 	const size_t length = (size_t)(path_last(path) - path) - 1;
-	struct resolved *found = &layer->b->found;
-	char *copy;
 
-	if (length && strncmp(trail->folder, path, length) == 0 && !trail->folder[length])
+	if (length && strncmp(last->folder, path, length) == 0 && !last->folder[length])
 		return true;
-	strv_clear(&trail->files);
-	trail->visits = 0;
-	snprintf(trail->folder, PATH_MAX, "%.*s", (int)length, path);
-	if (tfind(trail->folder, &trail->plain, by_text))
-		return true;
-	copy = length && length < PATH_MAX && resolve("/", trail->folder, options, found) == 0 &&
-			       !trail->links.count && strcmp(found->path, trail->folder) == 0
-		       ? strdup(found->path)
-		       : NULL;
-	if (copy && tsearch(copy, &trail->plain, by_text))
-		return true;
-	free(copy);
-	trail->folder[0] = '\0';
-	return false;
+	strv_clear(&last->files);
+	last->visits = 0;
+	snprintf(last->folder, PATH_MAX, "%.*s", (int)length, path);
+	if (length >= PATH_MAX || resolve("/", last->folder, options, &layer->r->found) != 0 ||
+	    last->links.count || strcmp(layer->r->found.path, last->folder) != 0)
+		last->folder[0] = '\0';
+	return last->folder[0];
 }
 
-static bool is_listed_file(struct layer *layer, struct trail *trail, const char *name)
+/* Follows a path into r->found and last->links, and replaces it with the canonical one. */
+static int follow(struct layer *layer, const struct mount *mount, struct last_folder *last,
+		  char **path)
 {
-	enum {
-		VISITS_BEFORE_LISTING = 8
-	};
-
-	/* Under another mount, or in a hermetic rule tree, a folder's names need not be the host's.
-	 */
-	if (++trail->visits == VISITS_BEFORE_LISTING &&
-	    (trail == &layer->sources || (!layer->hermetic && !layer_over(layer, trail->folder)) ||
-	     layer_grant(layer, tree_find(layer->b->tree, trail->folder),
-			 layer_over(layer, trail->folder))))
-		listing_read(trail->folder, &trail->files);
-	return listing_has(&trail->files, name);
-}
-
-/* Into b->found, and the trail's links. Replaces the path with the canonical one. */
-static int follow(struct layer *layer, const struct mount *mount, struct trail *trail, char **path)
-{
-	const struct resolve_options options = {.links = &trail->links,
-						.look = trail == &layer->targets ? look_inside
-										 : NULL,
-						.context = layer};
-	struct resolved *found = &layer->b->found;
+	const bool is_target = last == &layer->targets;
+	const struct resolve_options options = {.links = &last->links,
+						.look = is_target ? look_inside : resolver_look,
+						.context = is_target ? (void *)layer : layer->r};
+	struct resolved *found = &layer->r->found;
 	const char *name = path_last(*path);
-	char *canonical;
+	char host[PATH_MAX];
 	bool is_plain;
 
-	strv_clear(&trail->links);
-	is_plain = enter_plain(layer, trail, *path, &options);
-	if (is_plain && is_listed_file(layer, trail, name)) {
+	strv_clear(&last->links);
+	is_plain = enter(layer, last, *path, &options);
+	/* Under another mount, or in a hermetic sandbox, the folder need not be the host's. */
+	if (is_plain && ++last->visits == VISITS_BEFORE_LISTING &&
+	    (!is_target ||
+	     (layer_to_host(layer, last->folder, host) && strcmp(host, last->folder) == 0)))
+		listing_read(last->folder, &last->files);
+	if (listing_has(&last->files, name)) {
 		found->missing = found->error = 0;
 		found->st.st_mode = S_IFREG;
 		return 0;
 	}
-	errno = resolve(is_plain ? trail->folder : "/", is_plain ? name : *path, &options, found);
+	errno = resolve(is_plain ? last->folder : "/", is_plain ? name : *path, &options, found);
 	if (errno)
-		return error_errno(layer->b->err, SBX_EPOLICY, "%s: %s", mount->key, *path);
-	canonical = strdup(found->path);
-	if (!canonical)
-		return error_nomem(layer->b->err);
+		return error_errno(layer->r->err, SBX_EPOLICY, "%s: %s", mount->key, *path);
 	free(*path);
-	*path = canonical;
-	return 0;
-}
-
-static void clear_trail(struct trail *trail)
-{
-	while (trail->plain) {
-		char *folder = *(char **)trail->plain;
-
-		tdelete(folder, &trail->plain, by_text);
-		free(folder);
-	}
-	strv_clear(&trail->files);
-	strv_clear(&trail->links);
+	*path = strdup(found->path);
+	return *path ? 0 : error_nomem(layer->r->err);
 }
 
 static int refuse(const struct layer *layer, const struct mount *mount, const char *path,
 		  const char *why)
 {
-	return error_set(layer->b->err, SBX_EPOLICY, "%s: %s %s", mount->key, path, why);
+	return error_set(layer->r->err, SBX_EPOLICY, "%s: %s %s", mount->key, path, why);
 }
 
 static bool is_sandboxes_own(const char *path)
@@ -179,26 +142,18 @@ static bool is_sandboxes_own(const char *path)
 	return !path[1] || path_within(path, "/proc") || path_within(path, "/dev");
 }
 
-static int check_links(struct layer *layer, const struct trail *trail, const char *path)
+static int check_links(struct layer *layer, const struct strv *links, const char *path)
 {
-	const struct rule_tree *tree = layer->b->tree;
+	const struct rule_tree *tree = layer->r->tree;
 
-	for (const char *const *link = strv_items(&trail->links); *link; link++)
+	for (const char *const *link = strv_items(links); *link; link++)
 		if (tree_movable(tree, *link) ||
 		    (tree->workspace[1] && path_within(*link, tree->workspace)))
-			return error_set(layer->b->err, SBX_EPOLICY,
+			return error_set(layer->r->err, SBX_EPOLICY,
 					 "mounts: %s is a link that a command could have planted; "
 					 "name %s instead",
 					 *link, path);
 	return 0;
-}
-
-static bool is_in_git(const char *path)
-{
-	for (; (path = strcasestr(path, "/.git")); path++)
-		if (strchr("/", path[strlen("/.git")]))
-			return true;
-	return false;
 }
 
 /* The rule that comes with a mount must not have opened what the policy shuts. */
@@ -213,16 +168,15 @@ static bool may_write(const struct node *node)
 
 static int follow_source(struct layer *layer, struct mount *mount)
 {
-	const struct resolved *found = &layer->b->found;
-	const struct rule_tree *tree = layer->b->tree;
-	int rc = follow(layer, mount, &layer->sources, &mount->source);
-	const char *source = mount->source;
+	const struct resolved *found = &layer->r->found;
+	const struct rule_tree *tree = layer->r->tree;
 	const struct node *node;
+	const char *source;
 
-	if (rc < 0)
-		return rc;
+	TRY(follow(layer, mount, &layer->sources, &mount->source));
+	source = mount->source;
 	if ((errno = found->error))
-		return error_errno(layer->b->err, SBX_EPOLICY, "mounts: source %s", source);
+		return error_errno(layer->r->err, SBX_EPOLICY, "mounts: source %s", source);
 	node = tree_find(tree, source);
 	mount->is_dir = S_ISDIR(found->st.st_mode);
 	if ((is_sandboxes_own(source) && !path_within(source, "/dev/shm")) ||
@@ -230,44 +184,42 @@ static int follow_source(struct layer *layer, struct mount *mount)
 		return refuse(layer, mount, source,
 			      "cannot be mounted; a device goes under devices");
 	if (!node->writable && !path_within(source, tree->workspace))
-		rc = check_links(layer, &layer->sources, source);
-	if (rc == 0 && (node->stated.denied || tree_is_denied_secret(node->hidden_by)))
+		TRY(check_links(layer, &layer->sources.links, source));
+	if (tree_is_denied(node))
 		return refuse(layer, mount, source, "is denied");
-	if (rc == 0 && mount->writable && !may_write(node))
+	if (mount->writable && !may_write(node))
 		return refuse(layer, mount, source, "is not writable under this policy");
-	return rc;
+	return 0;
 }
 
 static bool may_create(const struct layer *layer, const char *target, const char *host)
 {
-	const struct node *node = tree_find(layer->b->tree, target);
+	const struct node *node = tree_find(layer->r->tree, target);
+	const bool is_in_git = strings_match(WORDS("*/.git", "*/.git/*"), target, FNM_CASEFOLD);
 
 	if (strcmp(target, host) != 0)
 		return layer_over(layer, target)->writable &&
-		       tree_find(layer->b->tree, host)->writable;
-	return node->writable || (!node->write_by && !is_in_git(target) &&
-				  path_within(target, layer->b->tree->workspace));
+		       tree_find(layer->r->tree, host)->writable;
+	return node->writable ||
+	       (!node->write_by && !is_in_git && path_within(target, layer->r->tree->workspace));
 }
 
 static int follow_target(struct layer *layer, struct mount *mount)
 {
-	const struct resolved *found = &layer->b->found;
-	const struct rule_tree *tree = layer->b->tree;
-	int rc = follow(layer, mount, &layer->targets, &mount->target);
-	const char *target = mount->target;
+	const struct resolved *found = &layer->r->found;
+	const struct rule_tree *tree = layer->r->tree;
 	char host[PATH_MAX];
+	const char *target;
 
-	if (rc < 0)
-		return rc;
+	TRY(follow(layer, mount, &layer->targets, &mount->target));
+	target = mount->target;
 	if (mount->in_workspace && !path_within(target, tree->workspace))
 		return refuse(layer, mount, target, "is a target outside the workspace");
-	if ((rc = check_links(layer, &layer->targets, target)) < 0)
-		return rc;
+	TRY(check_links(layer, &layer->targets.links, target));
 	if (is_sandboxes_own(target) &&
 	    !(path_within(target, "/dev/shm") && layer_grant(layer, tree_find(tree, target), NULL)))
 		return refuse(layer, mount, target, "is the sandbox's own, and cannot be a target");
-	if (tree_find(tree, target)->stated.denied ||
-	    tree_is_denied_secret(tree_find(tree, target)->hidden_by))
+	if (tree_is_denied(tree_find(tree, target)))
 		return refuse(layer, mount, target, "is denied");
 	if (!mount->source && strcmp(target, tree->workspace) == 0)
 		return refuse(layer, mount, target,
@@ -281,7 +233,7 @@ static int follow_target(struct layer *layer, struct mount *mount)
 	if (!found->missing)
 		return 0;
 	if ((errno = found->error) != ENOENT)
-		return error_errno(layer->b->err, SBX_EPOLICY, "%s: target %s", mount->key, target);
+		return error_errno(layer->r->err, SBX_EPOLICY, "%s: target %s", mount->key, target);
 	return may_create(layer, target, host)
 		       ? layer_make_point(layer, host, mount->is_dir)
 		       : refuse(layer, mount, target,
@@ -290,7 +242,7 @@ static int follow_target(struct layer *layer, struct mount *mount)
 
 static bool add(struct layer *layer, struct mount mount, const char *source, const char *target)
 {
-	const char *workspace = layer->b->tree->workspace;
+	const char *workspace = layer->r->tree->workspace;
 
 	mount.source = source ? path_join(workspace, source) : NULL;
 	mount.target = path_join(workspace, target);
@@ -301,9 +253,10 @@ static bool add(struct layer *layer, struct mount mount, const char *source, con
 
 static bool read_plan(struct layer *layer)
 {
-	const struct access_plan *plan = layer->b->plan;
-	bool ok = (layer->mounts = calloc(plan->mount.count / MOUNT_WORDS + plan->tmpfs.count + 1,
-					  sizeof(*layer->mounts)));
+	const struct access_plan *plan = layer->r->plan;
+	const size_t room = plan->mount.count / MOUNT_WORDS + plan->tmpfs.count + 1;
+	bool ok = (layer->mounts = calloc(room, sizeof(*layer->mounts))) &&
+		  (layer->aliases = calloc(room, sizeof(*layer->aliases)));
 
 	for (size_t i = 0; ok && i + MOUNT_WORDS <= plan->mount.count; i += MOUNT_WORDS) {
 		char *const *words = plan->mount.items + i;
@@ -323,47 +276,43 @@ static void drop_folders(struct layer *layer)
 		tdelete(*(void **)layer->folders, &layer->folders, by_target);
 }
 
-static int note_folder(struct layer *layer, const struct mount *mount)
+static int index_folder(struct layer *layer, const struct mount *mount)
 {
-	return !mount->is_dir || tsearch(mount, &layer->folders, by_target)
-		       ? 0
-		       : error_nomem(layer->b->err);
-}
-
-static void sort(struct layer *layer)
-{
-	for (size_t i = 1; i < layer->count; i++)
-		if (by_target(&layer->mounts[i - 1], &layer->mounts[i]) > 0)
-			qsort(layer->mounts, layer->count, sizeof(*layer->mounts), by_target);
+	return resolver_allocated(layer->r,
+				  !mount->is_dir || tsearch(mount, &layer->folders, by_target));
 }
 
 int layer_build(struct layer *layer)
 {
 	struct mount *mount, *end;
-	int rc = 0;
 
 	if (!read_plan(layer))
-		return error_nomem(layer->b->err);
+		return error_nomem(layer->r->err);
 	end = layer->mounts + layer->count;
 	/* Parents first, since a target may lie in another mount. */
-	sort(layer);
-	for (mount = layer->mounts; rc == 0 && mount < end; mount++)
-		if ((!mount->source || (rc = follow_source(layer, mount)) == 0) &&
-		    (rc = follow_target(layer, mount)) == 0)
-			rc = note_folder(layer, mount);
+	qsort(layer->mounts, layer->count, sizeof(*mount), by_target);
+	for (mount = layer->mounts; mount < end; mount++) {
+		if (mount->source)
+			TRY(follow_source(layer, mount));
+		TRY(follow_target(layer, mount));
+		TRY(index_folder(layer, mount));
+	}
 	/* Links may have changed the order. */
 	drop_folders(layer);
-	sort(layer);
-	for (mount = layer->mounts; rc == 0 && mount < end; mount++) {
+	qsort(layer->mounts, layer->count, sizeof(*mount), by_target);
+	for (mount = layer->mounts; mount < end; mount++) {
 		if (mount + 1 < end && by_target(mount, mount + 1) == 0)
 			return refuse(layer, mount, mount->target, "is the target of two mounts");
 		if (mount + 1 < end && !mount->is_dir &&
 		    path_within(mount[1].target, mount->target))
 			return refuse(layer, mount, mount->target,
 				      "is a file, and holds another target");
-		rc = note_folder(layer, mount);
+		TRY(index_folder(layer, mount));
+		if (mount->writable && mount->is_dir && mount->source &&
+		    strcmp(mount->source, mount->target) != 0)
+			layer->aliases[layer->alias_count++] = (size_t)(mount - layer->mounts);
 	}
-	return rc;
+	return 0;
 }
 
 void layer_clear(struct layer *layer)
@@ -374,6 +323,10 @@ void layer_clear(struct layer *layer)
 		free(layer->mounts[i].target);
 	}
 	free(layer->mounts);
-	clear_trail(&layer->sources);
-	clear_trail(&layer->targets);
+	free(layer->aliases);
+	strv_clear(&layer->sources.files);
+	strv_clear(&layer->sources.links);
+	strv_clear(&layer->targets.files);
+	strv_clear(&layer->targets.links);
+	tree_clear(&layer->added);
 }

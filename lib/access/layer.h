@@ -1,4 +1,4 @@
-/* What bind_mounts.c and layer.c share: the mounts that are laid over a rule tree of the host. */
+/* The plan's mounts, followed and checked before resolve_mounts.c lays them over the rule tree. */
 #ifndef ACCESS_LAYER_H
 #define ACCESS_LAYER_H
 
@@ -13,22 +13,24 @@ struct mount {
 	bool is_dir;
 };
 
-/* What is known of the way to the paths so far, since thousands of inputs share a few folders. */
-struct trail {
-	void *plain;	       /* a search tree of folders that are spelled canonically */
-	char folder[PATH_MAX]; /* the last of those */
+/* The folder of the last source or target, which thousands of inputs may share. */
+struct last_folder {
+	char folder[PATH_MAX]; /* canonical, or empty */
 	int visits;
-	struct strv files; /* in it, once it has had enough visits */
+	struct strv files; /* in the folder, once it has had enough visits */
 	struct strv links; /* on the way to the last path */
 };
 
 struct layer {
-	struct resolver *b;
+	struct resolver *r;
 	bool hermetic;
 	struct mount *mounts; /* by target */
 	size_t count;
-	void *folders; /* a search tree of those that are folders */
-	struct trail sources, targets;
+	void *folders; /* a search tree of the mounts that are folders */
+	struct last_folder sources, targets;
+	struct rule_tree added; /* nodes that wait here while the rule tree is being searched */
+	size_t *aliases;	/* the writable folders that are mounted elsewhere */
+	size_t alias_count;
 };
 
 /* Reads the plan's mounts, follows them and checks them. Clear the layer even on failure. */

@@ -1,23 +1,8 @@
 #include "access/pattern.h"
 
 #include <limits.h>
-#include <stdlib.h>
 
-#include "util/array.h"
 #include "util/glob.h"
-
-bool pattern_add(struct rule_tree *tree, const struct rule *rule, const char *base)
-{
-	struct pattern *pattern = array_grow(tree->patterns, tree->pattern_count, sizeof(*pattern));
-
-	if (!pattern)
-		return false;
-	tree->patterns = pattern;
-	pattern += tree->pattern_count++;
-	*pattern =
-		(struct pattern){rule, strdup(base), glob_join(base, rule->path + rule->glob_at)};
-	return pattern->base && pattern->glob;
-}
 
 /* A mounted file matches by its name on the host too. Rules do not reach into a tmpfs. */
 static bool applies(const struct rule_tree *tree, const char *path)

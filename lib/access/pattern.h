@@ -1,12 +1,9 @@
-/* The `deny` and `protect` patterns of a rule tree, matched by name against paths in the sandbox.
- */
+/* Matching the `deny` and `protect` patterns of a rule tree against paths in the sandbox. */
 #ifndef ACCESS_PATTERN_H
 #define ACCESS_PATTERN_H
 
 #include "access/tree.h"
 
-/* base is the canonical form of the rule's leading folders. False without memory. */
-bool pattern_add(struct rule_tree *tree, const struct rule *rule, const char *base);
 /* The strictest rule whose pattern matches a canonical path or a folder above it, or NULL. */
 const struct rule *pattern_find(const struct rule_tree *tree, const char *path);
 /* The same as a file system that ignores letter case would see it. */

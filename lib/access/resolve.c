@@ -1,72 +1,72 @@
 /* tree_resolve(): following each rule to the place that it means today. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "access/pattern.h"
 #include "access/resolver.h"
 #include "util/array.h"
-#include "util/fd.h"
+#include "util/folder.h"
 #include "util/glob.h"
+#include "util/identity.h"
 #include "util/path.h"
 #include "util/program.h"
-#include "util/resolve.h"
 #include "util/resource_error.h"
 
-int resolver_complain(struct resolver *b, const struct rule *rule, bool fatal, const char *what,
+int resolver_allocated(struct resolver *r, bool ok)
+{
+	return ok ? 0 : error_nomem(r->err);
+}
+
+int resolver_complain(struct resolver *r, const struct rule *rule, bool fatal, const char *what,
 		      const char *detail)
 {
-	struct buf text = {0};
-	int rc = 0;
+	AUTO_BUF text = {0};
 
-	rule_describe(b->plan, rule, &text);
+	rule_describe(r->plan, rule, &text);
 	buf_addf(&text, ": %s%s", what, detail);
-	if (text.failed || (!fatal && b->warnings && !strv_add(b->warnings, text.data)))
-		rc = error_nomem(b->err);
-	else if (fatal)
-		rc = error_set(b->err, SBX_EPOLICY, "%s", text.data);
-	buf_clear(&text);
-	return rc;
+	TRY(resolver_allocated(r, !text.failed));
+	return fatal ? error_set(r->err, SBX_EPOLICY, "%s", text.data)
+		     : resolver_allocated(r, !r->warnings || strv_add(r->warnings, text.data));
 }
 
-int resolver_add_node(struct resolver *b, const struct rule *rule, const char *path,
-		      struct node node)
+int resolver_add_node(struct resolver *r, const struct rule *rule, const char *path, bool exists,
+		      bool is_dir)
 {
-	struct rule_tree *tree = b->tree;
-	struct node *nodes = array_grow(tree->nodes, tree->count, sizeof(*nodes));
+	struct node node = {.exists = exists, .is_dir = is_dir};
 
-	if (nodes)
-		tree->nodes = nodes;
-	node.path = nodes ? strdup(path) : NULL;
-	if (!node.path)
-		return error_nomem(b->err);
 	if (rule)
 		node.rules[rule->kind] = rule;
-	nodes[tree->count++] = node;
-	return 0;
+	return resolver_allocated(r, tree_add(r->tree, node, path, NULL));
 }
 
-static struct known_place *slot_of(struct resolver *b, const char *path)
+bool resolver_lstat(struct resolver *r, const char *path, struct stat *st)
+{
+	return resource_error_unless(&r->resource_error, lstat(path, st) == 0);
+}
+
+void resolver_stamp(struct resolver *r, const struct stat *st)
+{
+	r->tree->exclusions_stamp =
+		r->tree->exclusions_stamp * 31 + st->st_ino + in_nanoseconds(st->st_ctim);
+}
+
+static struct known_place *slot_of(struct resolver *r, const char *path)
 {
 	size_t hash = 0;
 
 	while (*path)
 		hash = hash * 31 + (unsigned char)*path++;
-	return &b->known[hash % ARRAY_SIZE(b->known)];
+	return &r->known[hash % ARRAY_SIZE(r->known)];
 }
 
-bool resolve_saw_missing(struct resolver *b, const char *path)
+bool resolver_saw_missing(struct resolver *r, const char *path)
 {
-	const struct known_place *known = slot_of(b, path);
+	const struct known_place *known = slot_of(r, path);
 
 	return known->is_missing && strings_equal(known->path, path);
 }
 
-/* Of a folder that it has seen before, it gives only the type. */
-static int look(void *resolver, const char *path, struct stat *st, char *target)
+int resolver_look(void *resolver, const char *path, struct stat *st, char *target)
 {
 	struct known_place *known = slot_of(resolver, path);
 	int cause;
@@ -83,115 +83,97 @@ static int look(void *resolver, const char *path, struct stat *st, char *target)
 	return cause;
 }
 
-int resolver_follow(struct resolver *b, const char *base, const char *path, struct strv *links)
+int resolver_follow(struct resolver *r, const char *base, const char *path, struct strv *links)
 {
-	const struct resolve_options options = {.links = links, .look = look, .context = b};
+	const struct resolve_options options = {
+		.links = links, .look = resolver_look, .context = r};
 
-	return resource_error_save(&b->resource_error, resolve(base, path, &options, &b->found));
+	return resource_error_save(&r->resource_error, resolve(base, path, &options, &r->found));
 }
 
-static bool find_link(struct resolver *b, const char *base, const char *path, struct resolved *link)
+static bool find_link(struct resolver *r, const char *base, const char *path, struct resolved *link)
 {
 	const struct resolve_options options = {.keep_last_link = true};
 
-	return !resource_error_save(&b->resource_error, resolve(base, path, &options, link)) &&
+	return !resource_error_save(&r->resource_error, resolve(base, path, &options, link)) &&
 	       !link->missing && S_ISLNK(link->st.st_mode);
 }
 
-bool resolver_find_link(struct resolver *b, const char *base, const char *path)
+bool resolver_find_link(struct resolver *r, const char *base, const char *path)
 {
-	return find_link(b, base, path, &b->found);
+	return find_link(r, base, path, &r->found);
 }
 
-/* An editor that saves by rename turns a link into a file, which the rule must cover as well. */
-static int reserve_link_name(struct resolver *b, const struct rule *rule, const char *base,
-			     const char *path)
-{
-	struct resolved link;
-
-	return find_link(b, base, path, &link)
-		       ? resolver_add_node(b, rule, link.path, (struct node){0})
-		       : 0;
-}
-
-int resolver_restrict_path(struct resolver *b, const struct rule *rule, const char *base,
+int resolver_restrict_path(struct resolver *r, const struct rule *rule, const char *base,
 			   const char *path, bool is_match)
 {
-	struct resolved *found = &b->found;
+	struct resolved *found = &r->found, link;
 	const struct resolve_options options = {
-		.links = &b->tree->links, .list_left = true, .look = look, .context = b};
-	const size_t links_before = b->tree->links.count;
-	int cause = resolve(base, path, &options, found), rc;
+		.links = &r->tree->links, .list_left = true, .look = resolver_look, .context = r};
+	const size_t links_before = r->tree->links.count;
+	const int cause = resolve(base, path, &options, found);
 
-	if (cause == ENOMEM)
-		return error_nomem(b->err);
-	if (b->plan->broker && rule->source != FROM_GIT && b->tree->links.count > links_before &&
-	    (rc = reserve_link_name(b, rule, base, path)) < 0)
-		return rc;
+	TRY(resolver_allocated(r, cause != ENOMEM));
+	/* An editor that saves by rename turns a link into a file, which the rule must cover too.
+	 */
+	if (r->plan->broker && rule->source != FROM_GIT && r->tree->links.count > links_before &&
+	    find_link(r, base, path, &link))
+		TRY(resolver_add_node(r, rule, link.path, false, false));
 	/* Links that go round in a circle lead nowhere, and being pinned they never will. */
 	if (cause == ELOOP)
 		return 0;
 	if (cause)
-		return resolver_complain(b, rule, true, strerror(cause), "");
+		return resolver_complain(r, rule, true, strerror(cause), "");
 	if (found->detour && rule->source != FROM_GIT)
-		return resolver_complain(b, rule, true,
+		return resolver_complain(r, rule, true,
 					 "\"..\" follows a folder that does not exist", "");
-	/* Its owner could open up a folder that hides the path, so the rule takes the folder. */
+	/* A closed folder on the way could be opened by its owner, so the rule covers it. */
 	if (found->error == EACCES) {
 		found->path[found->known] = '\0';
 		found->missing = 0;
 	} else if (found->error && found->error != ENOENT && found->error != ENOTDIR) {
-		return resolver_complain(b, rule, true, strerror(found->error), "");
+		return resolver_complain(r, rule, true, strerror(found->error), "");
 	}
-	return resolver_add_node(b, rule, found->path,
-				 (struct node){.exists = !found->missing,
-					       .is_dir = S_ISDIR(found->st.st_mode),
-					       .matched_by = is_match ? rule : NULL});
+	TRY(resolver_add_node(r, rule, found->path, !found->missing, S_ISDIR(found->st.st_mode)));
+	r->tree->nodes[r->tree->count - 1].matched_by = is_match ? rule : NULL;
+	return 0;
 }
 
-static int hide_program(struct resolver *b, const struct rule *rule)
+static bool is_made_at_launch(const struct resolver *r, const struct rule *rule, const char *path)
 {
-	if (!program_identify(b->tree->workspace, rule->path, &b->found, &b->resource_error))
-		return 0;
-	return resolver_add_node(b, rule, b->found.path, (struct node){.exists = true});
-}
-
-static bool is_made_at_launch(const struct resolver *b, const struct rule *rule, const char *path)
-{
-	/* The supervisor makes this one first, and goes on without it if it cannot. */
+	/* The supervisor makes the cache folder first, and goes on without it if it cannot. */
 	if (rule->source == FROM_CACHE)
-		return b->plan->cache && b->purpose != TREE_LAUNCH;
+		return r->plan->cache && r->purpose != TREE_LAUNCH;
 	return rule->kind == RULE_WRITE && path[strlen(path) - 1] == '/' &&
 	       (rule->source <= FROM_APPROVAL || rule->source == FROM_SHARED_CACHE);
 }
 
-static int offer_grant(struct resolver *b, const struct rule *rule, const char *path)
+static int collect_grant(struct resolver *r, const struct rule *rule, const char *path)
 {
-	struct grant *grant = array_grow(b->grants, b->grant_count, sizeof(*grant));
+	struct grant *grant = array_grow(r->grants, r->grant_count, sizeof(*grant));
 	int cause;
 
 	if (!grant)
-		return error_nomem(b->err);
-	b->grants = grant;
-	grant += b->grant_count;
+		return error_nomem(r->err);
+	r->grants = grant;
+	grant += r->grant_count;
 	*grant = (struct grant){.rule = rule};
-	cause = resolver_follow(b, b->tree->workspace, path, &grant->links);
-	grant->create = !cause && b->found.error == ENOENT && is_made_at_launch(b, rule, path);
+	cause = resolver_follow(r, r->tree->workspace, path, &grant->links);
+	grant->create = !cause && r->found.error == ENOENT && is_made_at_launch(r, rule, path);
 	if (!cause && !grant->create)
-		cause = b->found.error;
+		cause = r->found.error;
 	grant->missing = cause == ENOENT && rule->source <= FROM_APPROVAL;
 	if (cause && !grant->missing) {
 		strv_clear(&grant->links);
-		if (cause == ENOMEM)
-			return error_nomem(b->err);
+		TRY(resolver_allocated(r, cause != ENOMEM));
 		return rule->source <= FROM_APPROVAL
-			       ? resolver_complain(b, rule, false, "skipped: ", strerror(cause))
+			       ? resolver_complain(r, rule, false, "skipped: ", strerror(cause))
 			       : 0;
 	}
-	b->grant_count++;
-	grant->is_dir = !grant->missing && S_ISDIR(b->found.st.st_mode);
-	grant->path = strdup(b->found.path);
-	return grant->path ? 0 : error_nomem(b->err);
+	r->grant_count++;
+	grant->is_dir = !grant->missing && S_ISDIR(r->found.st.st_mode);
+	grant->path = strdup(r->found.path);
+	return grant->path ? 0 : error_nomem(r->err);
 }
 
 static bool restricts(const struct rule *rule)
@@ -199,274 +181,243 @@ static bool restricts(const struct rule *rule)
 	return rule->kind == RULE_PROTECT || rule->kind == RULE_DENY;
 }
 
-static int resolve_pattern(struct resolver *b, const struct rule *rule)
+/* base is the canonical form of the rule's leading folders. */
+static int add_pattern(struct resolver *r, const struct rule *rule, const char *base)
 {
-	char *fixed = strndup(rule->path, (size_t)rule->glob_at);
-	char *dir = fixed ? path_join(b->tree->workspace, fixed) : NULL;
-	struct strv matches = {0};
-	int rc = 0;
+	struct rule_tree *tree = r->tree;
+	struct pattern *pattern = array_grow(tree->patterns, tree->pattern_count, sizeof(*pattern));
 
-	/* resolver_restrict_path() reports a folder that cannot be followed. */
-	if (!dir || (restricts(rule) && resolver_follow(b, "/", dir, NULL) == 0 &&
-		     !pattern_add(b->tree, rule, b->found.path)))
-		rc = error_nomem(b->err);
-	else if (b->purpose >= TREE_INSPECT &&
-		 !glob_expand(dir, rule->path + rule->glob_at, &matches))
-		rc = resolver_complain(b, rule, true, "cannot search: ", strerror(errno));
-	for (size_t i = 0; rc == 0 && i < matches.count; i++)
-		rc = restricts(rule) ? resolver_restrict_path(b, rule, "/", matches.items[i], true)
-				     : offer_grant(b, rule, matches.items[i]);
-	strv_clear(&matches);
-	free(dir);
-	free(fixed);
-	return rc;
+	if (!pattern)
+		return error_nomem(r->err);
+	tree->patterns = pattern;
+	pattern += tree->pattern_count++;
+	*pattern =
+		(struct pattern){rule, strdup(base), glob_join(base, rule->path + rule->glob_at)};
+	return resolver_allocated(r, pattern->base && pattern->glob);
 }
 
-static int resolve_rule(struct resolver *b, const struct rule *rule)
+static int resolve_path(struct resolver *r, const struct rule *rule, const char *path,
+			bool is_match)
 {
-	int rc = 0;
+	return restricts(rule) ? resolver_restrict_path(r, rule, r->tree->workspace, path, is_match)
+			       : collect_grant(r, rule, path);
+}
 
-	if (rule->source == FROM_SELF && b->purpose == TREE_GLANCE && !b->plan->mount.count)
+static int resolve_pattern(struct resolver *r, const struct rule *rule)
+{
+	AUTO_FREE char *dir = NULL;
+	AUTO_STRV matches = {0};
+	char fixed[PATH_MAX];
+
+	snprintf(fixed, sizeof(fixed), "%.*s", rule->glob_at, rule->path);
+	if (!(dir = path_join(r->tree->workspace, fixed)))
+		return error_nomem(r->err);
+	/* resolver_restrict_path() reports a folder that cannot be followed. */
+	if (restricts(rule) && resolver_follow(r, "/", dir, NULL) == 0)
+		TRY(add_pattern(r, rule, r->found.path));
+	if (r->purpose >= TREE_INSPECT && !glob_expand(dir, rule->path + rule->glob_at, &matches))
+		return resolver_complain(r, rule, true, "cannot search: ", strerror(errno));
+	for (size_t i = 0; i < matches.count; i++)
+		TRY(resolve_path(r, rule, matches.items[i], true));
+	return 0;
+}
+
+static int resolve_rule(struct resolver *r, const struct rule *rule)
+{
+	if (rule->source == FROM_SELF && r->purpose == TREE_GLANCE && !r->plan->mount.count)
 		return 0;
 	if (rule->source == FROM_COMMANDS)
-		return hide_program(b, rule);
+		return program_identify(r->tree->workspace, rule->path, &r->found,
+					&r->resource_error)
+			       ? resolver_add_node(r, rule, r->found.path, true, false)
+			       : 0;
 	if (rule->glob_at >= 0)
-		rc = resolve_pattern(b, rule);
-	if (rc < 0)
-		return rc;
+		TRY(resolve_pattern(r, rule));
 	/* A pattern is also taken as it stands, since real names hold brackets too. */
-	if (restricts(rule))
-		return resolver_restrict_path(b, rule, b->tree->workspace, rule->path, false);
-	return offer_grant(b, rule, rule->path);
+	return resolve_path(r, rule, rule->path, false);
 }
 
-const char *resolver_planted_link(const struct resolver *b, const struct strv *links)
+const char *resolver_planted_link(const struct resolver *r, const struct strv *links)
 {
 	for (size_t i = 0; i < links->count; i++)
-		if (paths_closest(&b->write_paths, links->items[i]))
+		if (paths_closest(&r->write_paths, links->items[i]))
 			return links->items[i];
 	return NULL;
 }
 
 /* A run under another policy may have had the workspace to write in. */
-static const char *link_in_workspace(const struct resolver *b, const struct grant *grant)
+static const char *link_in_workspace(const struct resolver *r, const struct grant *grant)
 {
 	if (grant->rule->source > FROM_APPROVAL && grant->rule->source != FROM_MOUNT &&
-	    grant->rule->source != FROM_CACHE && grant->rule->source != FROM_SHARED_CACHE)
+	    !rule_is_cache(grant->rule))
 		return NULL;
 	for (size_t i = 0; i < grant->links.count; i++)
-		if (path_within(grant->links.items[i], b->tree->workspace))
+		if (path_within(grant->links.items[i], r->tree->workspace))
 			return grant->links.items[i];
 	return NULL;
 }
 
-static int accept_grant(struct resolver *b, const struct grant *grant)
+static int accept_grants(struct resolver *r)
 {
-	const enum rule_kind kind = grant->rule->kind;
+	for (size_t i = 0; i < r->grant_count; i++)
+		if (r->grants[i].rule->kind == RULE_WRITE && !r->grants[i].missing)
+			TRY(resolver_allocated(r, strv_add(&r->write_paths, r->grants[i].path)));
+	strv_sort_unique(&r->write_paths);
+	for (size_t i = 0; i < r->grant_count; i++) {
+		struct grant *grant = &r->grants[i];
+		const struct rule *rule = grant->rule;
+		const struct node lift = {.lifts = LIFTS_HIDING |
+						   (rule->kind == RULE_WRITE ? LIFTS_GUARD : 0)};
 
-	if (!grant->missing || kind == RULE_EXPOSE)
-		return resolver_add_node(
-			b, grant->rule, grant->path,
-			(struct node){.exists = !grant->missing, .is_dir = grant->is_dir});
-	if (kind == RULE_SOCKET)
-		return 0;
-	return resolver_add_node(
-		b, NULL, grant->path,
-		(struct node){.lifts = LIFTS_HIDING | (kind == RULE_WRITE ? LIFTS_GUARD : 0)});
-}
-
-static int accept_grants(struct resolver *b)
-{
-	int rc = 0;
-
-	for (size_t i = 0; i < b->grant_count; i++)
-		if (b->grants[i].rule->kind == RULE_WRITE && !b->grants[i].missing &&
-		    !strv_add(&b->write_paths, b->grants[i].path))
-			return error_nomem(b->err);
-	strv_sort_unique(&b->write_paths);
-	for (size_t i = 0; rc == 0 && i < b->grant_count; i++) {
-		struct grant *grant = &b->grants[i];
-
-		grant->planted = resolver_planted_link(b, grant->rule->source == FROM_WORKSPACE
-								  ? &b->workspace_links
-								  : &grant->links);
-		if (!grant->planted)
-			grant->planted = link_in_workspace(b, grant);
-		if (!grant->planted)
-			rc = accept_grant(b, grant);
+		grant->planted = resolver_planted_link(
+			r, rule->source == FROM_WORKSPACE ? &r->workspace_links : &grant->links);
+		if (grant->planted || (grant->planted = link_in_workspace(r, grant)))
+			continue;
+		if (!grant->missing || rule->kind == RULE_EXPOSE)
+			TRY(resolver_add_node(r, rule, grant->path, !grant->missing,
+					      grant->is_dir));
+		else if (rule->kind != RULE_SOCKET)
+			TRY(resolver_allocated(r, tree_add(r->tree, lift, grant->path, NULL)));
 	}
-	return rc;
+	return 0;
 }
 
 /* A grant that was left out is only missed if nothing else allows the place that it leads to. */
-static int report_planted(struct resolver *b)
+static int report_planted(struct resolver *r)
 {
-	const char *link = resolver_planted_link(b, &b->workspace_links);
-	int rc = 0;
+	const char *link = resolver_planted_link(r, &r->workspace_links);
 
-	if (link && !tree_find(b->tree, b->tree->workspace)->writable)
+	if (link && !tree_find(r->tree, r->tree->workspace)->writable)
 		return error_set(
-			b->err, SBX_EPOLICY,
+			r->err, SBX_EPOLICY,
 			"workspace: %s is a link that a command could have planted, and it "
 			"leads out of the writable paths; name %s instead",
-			link, b->tree->workspace);
-	for (size_t i = 0; rc == 0 && i < b->grant_count; i++) {
-		const struct grant *grant = &b->grants[i];
-		const struct node *node = tree_find(b->tree, grant->path);
+			link, r->tree->workspace);
+	for (size_t i = 0; i < r->grant_count; i++) {
+		const struct grant *grant = &r->grants[i];
+		const struct node *node = tree_find(r->tree, grant->path);
 		enum rule_kind kind = grant->rule->kind;
 
 		if (grant->planted && !grant->missing && !(kind == RULE_READ && node->readable) &&
 		    !(kind == RULE_WRITE && node->writable))
-			rc = resolver_complain(
-				b, grant->rule, false,
+			TRY(resolver_complain(
+				r, grant->rule, false,
 				"skipped: it leads through a link in a writable path: ",
-				grant->planted);
+				grant->planted));
 	}
-	return rc;
+	return 0;
 }
 
-static int report_missing(struct resolver *b)
+static int report_missing(struct resolver *r)
 {
-	int rc = 0;
-
-	for (size_t i = 0; rc == 0 && i < b->grant_count; i++) {
-		const struct grant *grant = &b->grants[i];
-		const struct node *node = tree_find(b->tree, grant->path);
+	for (size_t i = 0; i < r->grant_count; i++) {
+		const struct grant *grant = &r->grants[i];
+		const struct node *node = tree_find(r->tree, grant->path);
 		const bool has_lifted = node->writable && (node->unguarded || node->exposed);
 
 		if (grant->missing && grant->rule->kind != RULE_EXPOSE && !has_lifted)
-			rc = resolver_complain(b, grant->rule, false,
-					       "skipped: ", strerror(ENOENT));
+			TRY(resolver_complain(r, grant->rule, false,
+					      "skipped: ", strerror(ENOENT)));
 	}
-	return rc;
+	return 0;
 }
 
-static bool note_grant_links(struct resolver *b)
+static bool list_grant_links(struct resolver *r)
 {
-	bool ok = strv_add_all(&b->tree->grant_links, strv_items(&b->workspace_links));
+	bool ok = strv_add_all(&r->tree->grant_links, strv_items(&r->workspace_links));
 
-	for (size_t i = 0; ok && i < b->grant_count; i++)
-		if (b->grants[i].rule->source != FROM_MOUNT && !b->grants[i].missing &&
-		    b->grants[i].rule->kind != RULE_EXPOSE)
-			ok = strv_add_all(&b->tree->grant_links, strv_items(&b->grants[i].links));
-	return ok && strv_drop_repeats(&b->tree->grant_links);
-}
-
-/* Goes by descriptor, so that a link which appears meanwhile cannot lead it elsewhere. */
-static bool make_folders(const char *path)
-{
-#ifdef O_PATH
-	const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-#else
-	const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-#endif
-	char names[PATH_MAX], *rest;
-	int dir = open("/", flags);
-	bool ok;
-
-	snprintf(names, sizeof(names), "%s", path);
-	for (char *name = strtok_r(names, "/", &rest); name && dir >= 0;
-	     name = strtok_r(NULL, "/", &rest)) {
-		int next = openat(dir, name, flags);
-
-		if (next < 0 && errno == ENOENT &&
-		    (mkdirat(dir, name, 0777) == 0 || errno == EEXIST))
-			next = openat(dir, name, flags);
-		fd_close(&dir);
-		dir = next;
-	}
-	ok = dir >= 0;
-	fd_close(&dir);
-	return ok;
+	for (size_t i = 0; ok && i < r->grant_count; i++)
+		if (r->grants[i].rule->source != FROM_MOUNT && !r->grants[i].missing &&
+		    r->grants[i].rule->kind != RULE_EXPOSE)
+			ok = strv_add_all(&r->tree->grant_links, strv_items(&r->grants[i].links));
+	return ok && strv_drop_repeats(&r->tree->grant_links);
 }
 
 /* Sets *made if the file system changed. */
-static int create_missing(struct resolver *b, bool *made)
+static int create_missing(struct resolver *r, bool *made)
 {
-	for (size_t i = 0; i < b->grant_count; i++) {
-		const struct grant *grant = &b->grants[i];
+	for (size_t i = 0; i < r->grant_count; i++) {
+		const struct grant *grant = &r->grants[i];
 
-		if (!grant->create || !tree_find(b->tree, grant->path)->writable)
+		if (!grant->create || !tree_find(r->tree, grant->path)->writable)
 			continue;
-		if (!make_folders(grant->path))
-			return resolver_complain(b, grant->rule, true,
+		if (!folder_make(grant->path, 0777))
+			return resolver_complain(r, grant->rule, true,
 						 "cannot create it: ", strerror(errno));
 		*made = true;
 	}
 	return 0;
 }
 
-static int resolve_workspace(struct resolver *b)
+static int resolve_workspace(struct resolver *r)
 {
-	int cause = resolver_follow(b, "/", b->plan->workspace, &b->workspace_links);
+	int cause = resolver_follow(r, "/", r->plan->workspace, &r->workspace_links);
 
 	if (!cause)
-		cause = b->found.error;
-	if (!cause && !S_ISDIR(b->found.st.st_mode))
+		cause = r->found.error;
+	if (!cause && !S_ISDIR(r->found.st.st_mode))
 		cause = ENOTDIR;
 	errno = cause;
 	if (cause && cause != ENOMEM)
-		return error_errno(b->err, SBX_EPOLICY, "workspace: %s", b->plan->workspace);
-	b->tree->workspace = cause ? NULL : strdup(b->found.path);
-	if (!b->tree->workspace || !strv_add_all(&b->tree->links, strv_items(&b->workspace_links)))
-		return error_nomem(b->err);
-	return resolver_add_node(b, NULL, "/", (struct node){.exists = true, .is_dir = true});
+		return error_errno(r->err, SBX_EPOLICY, "workspace: %s", r->plan->workspace);
+	r->tree->workspace = cause ? NULL : strdup(r->found.path);
+	if (!r->tree->workspace || !strv_add_all(&r->tree->links, strv_items(&r->workspace_links)))
+		return error_nomem(r->err);
+	return resolver_add_node(r, NULL, "/", true, true);
 }
 
-static int resolve_all(struct resolver *b, bool *made)
+static int resolve_all(struct resolver *r, bool *made)
 {
-	const struct strv *words = &b->plan->rule;
-	struct rule_tree *tree = b->tree;
-	int rc = resolve_workspace(b);
+	const struct strv *words = &r->plan->rule;
+	struct rule_tree *tree = r->tree;
 
-	if (rc < 0)
-		return rc;
+	TRY(resolve_workspace(r));
 	tree->rules = calloc(words->count + resolve_builtin_room(), sizeof(*tree->rules));
 	if (!tree->rules)
-		return error_nomem(b->err);
-	for (; rc == 0 && tree->rule_count < words->count; tree->rule_count++)
-		rc = rule_parse(words->items[tree->rule_count], &tree->rules[tree->rule_count])
-			     ? resolve_rule(b, &tree->rules[tree->rule_count])
-			     : error_set(b->err, SBX_EHELPER, "the plan holds a malformed rule");
-	if (rc < 0 || (rc = accept_grants(b)) < 0)
-		return rc;
+		return error_nomem(r->err);
+	for (; tree->rule_count < words->count; tree->rule_count++) {
+		if (!rule_parse(words->items[tree->rule_count], &tree->rules[tree->rule_count]))
+			return error_set(r->err, SBX_EHELPER, "the plan holds a malformed rule");
+		TRY(resolve_rule(r, &tree->rules[tree->rule_count]));
+	}
+	TRY(accept_grants(r));
 	tree_evaluate(tree);
-	if ((rc = report_planted(b)) < 0 || (rc = resolve_git(b)) < 0 ||
-	    (rc = resolve_builtin(b)) < 0)
-		return rc;
+	TRY(report_planted(r));
+	TRY(resolve_git(r));
+	TRY(resolve_builtin(r));
 	tree_evaluate(tree);
-	if ((rc = report_missing(b)) < 0)
-		return rc;
-	if (b->purpose == TREE_LAUNCH && ((rc = create_missing(b, made)) < 0 || *made))
-		return rc;
-	if (!note_grant_links(b))
-		return error_nomem(b->err);
-	if ((rc = resolve_devices(b)) < 0 ||
-	    (b->plan->native_mounts && (rc = resolve_mounts(b)) < 0))
-		return rc;
-	return resolve_names(b);
+	TRY(report_missing(r));
+	if (r->purpose == TREE_LAUNCH)
+		TRY(create_missing(r, made));
+	if (*made)
+		return 0;
+	TRY(resolver_allocated(r, list_grant_links(r)));
+	TRY(resolve_devices(r));
+	if (r->plan->native_mounts)
+		TRY(resolve_mounts(r));
+	return resolve_names(r);
 }
 
 int tree_resolve(const struct access_plan *plan, enum tree_purpose purpose, struct rule_tree *tree,
 		 struct strv *warnings, sbx_error **err)
 {
-	struct resolver b = {
+	struct resolver r = {
 		.plan = plan, .purpose = purpose, .tree = tree, .warnings = warnings, .err = err};
 	bool made = false;
 	int rc;
 
 	*tree = (struct rule_tree){.plan = plan};
-	rc = resolve_all(&b, &made);
-	rc = resource_error_report(rc, b.resource_error, "cannot follow the policy's paths", err);
-	for (size_t i = 0; i < b.grant_count; i++) {
-		free(b.grants[i].path);
-		strv_clear(&b.grants[i].links);
+	rc = resolve_all(&r, &made);
+	rc = resource_error_report(rc, r.resource_error, "cannot follow the policy's paths", err);
+	for (size_t i = 0; i < r.grant_count; i++) {
+		free(r.grants[i].path);
+		strv_clear(&r.grants[i].links);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(b.known); i++)
-		free(b.known[i].path);
-	free(b.grants);
-	strv_clear(&b.write_paths);
-	strv_clear(&b.workspace_links);
+	for (size_t i = 0; i < ARRAY_SIZE(r.known); i++)
+		free(r.known[i].path);
+	free(r.grants);
+	strv_clear(&r.write_paths);
+	strv_clear(&r.workspace_links);
 	if (rc == 0 && warnings && !strv_drop_repeats(warnings))
 		rc = error_nomem(err);
 	if (rc < 0 || !made)

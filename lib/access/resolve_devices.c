@@ -1,55 +1,50 @@
-/* The key `devices`, bound to the files that /dev has now. */
+/* Resolving the key `devices` to the files that /dev has now. */
 #include <errno.h>
 
 #include "access/resolver.h"
 #include "util/glob.h"
 #include "util/path.h"
 
-/* The sandbox has these of its own, and the host's would lead out of it. */
+/* The sandbox has its own copies of these devices, and the host's would lead out of it. */
 static bool is_taken(const char *path)
 {
-	static const char *const names[] = {"/dev/pts", "/dev/ptmx",   "/dev/console",
-					    "/dev/shm", "/dev/mqueue", NULL};
+	const char *const *name =
+		WORDS("/dev/pts", "/dev/ptmx", "/dev/console", "/dev/shm", "/dev/mqueue");
 
-	for (const char *const *name = names; *name; name++)
-		if (path_within(path, *name) || path_within(*name, path))
-			return true;
-	return false;
+	while (*name && !path_within(path, *name) && !path_within(*name, path))
+		name++;
+	return *name;
 }
 
-static int add_device(struct resolver *b, const char *path)
+static int add_device(struct resolver *r, const char *path)
 {
-	const char *found = b->found.path;
-	int cause = resolver_follow(b, "/", path, NULL);
+	const char *found = r->found.path;
+	int cause = resolver_follow(r, "/", path, NULL);
 
-	if (cause || b->found.missing)
-		return !b->warnings || strv_addf(b->warnings, "devices: %s: skipped: %s", path,
-						 strerror(cause ? cause : b->found.error))
-			       ? 0
-			       : error_nomem(b->err);
+	if (cause || r->found.missing)
+		return resolver_allocated(
+			r, !r->warnings || strv_addf(r->warnings, "devices: %s: skipped: %s", path,
+						     strerror(cause ? cause : r->found.error)));
 	if (!path_within(found, "/dev") || is_taken(found))
-		return error_set(b->err, SBX_EPOLICY,
+		return error_set(r->err, SBX_EPOLICY,
 				 "devices: %s is not in /dev, or the sandbox has its own", found);
-	if (tree_has_device(b->tree, found) ||
+	if (tree_has_device(r->tree, found) ||
 	    strings_find(rule_devices, found + strlen("/dev/")) >= 0)
 		return 0;
-	return strv_add(&b->tree->devices, found) ? 0 : error_nomem(b->err);
+	return strv_add(&r->tree->devices, found) ? 0 : error_nomem(r->err);
 }
 
-int resolve_devices(struct resolver *b)
+int resolve_devices(struct resolver *r)
 {
-	int rc = 0;
-
-	for (const char *const *word = strv_items(&b->plan->device); rc == 0 && *word; word++) {
-		struct strv matches = {0};
+	for (const char *const *word = strv_items(&r->plan->device); *word; word++) {
+		AUTO_STRV matches = {0};
 
 		if (**word == '/')
-			rc = add_device(b, *word);
+			TRY(add_device(r, *word));
 		else if (!glob_expand("/dev", *word, &matches))
-			rc = error_errno(b->err, SBX_EPOLICY, "devices: cannot search /dev");
-		for (size_t i = 0; rc == 0 && i < matches.count; i++)
-			rc = add_device(b, matches.items[i]);
-		strv_clear(&matches);
+			return error_errno(r->err, SBX_EPOLICY, "devices: cannot search /dev");
+		for (size_t i = 0; i < matches.count; i++)
+			TRY(add_device(r, matches.items[i]));
 	}
-	return rc;
+	return 0;
 }

@@ -11,67 +11,62 @@ static bool is_stated_path(const struct rule *rule)
 	return rule && rule->source == FROM_POLICY && rule->glob_at < 0;
 }
 
-static int refuse_unless_waived(struct resolver *b, const struct rule *rule, const char *why)
+static int refuse_unless_waived(struct resolver *r, const struct rule *rule, const char *why)
 {
 	const int64_t needs =
 		BIT(GUARANTEE_PROTECT) | (rule->kind == RULE_DENY ? BIT(GUARANTEE_READ) : 0);
-	const bool waived = b->plan->waived & needs;
+	const bool waived = r->plan->waived & needs;
 
-	return resolver_complain(b, rule, !waived, why,
+	return resolver_complain(r, rule, !waived, why,
 				 waived ? "" : "; create it first, or waive protect");
 }
 
 static bool meets_writable(const struct rule_tree *tree, const char *folder)
 {
-	for (const struct node *node = tree_first_from(tree, folder);
-	     node < tree->nodes + tree->count && path_within(node->path, folder); node++)
+	for (const struct node *node = NULL; (node = tree_next(tree, folder, node));)
 		if (node->writable)
 			return true;
 	return tree_find(tree, folder)->writable;
 }
 
 /* A name such as "app/[id]" may be meant as it stands. */
-static bool names_a_file(struct resolver *b, const struct rule *rule)
+static bool names_a_file(struct resolver *r, const struct rule *rule)
 {
-	return resolver_follow(b, b->tree->workspace, rule->path, NULL) == 0 && !b->found.missing;
+	return resolver_follow(r, r->tree->workspace, rule->path, NULL) == 0 && !r->found.missing;
 }
 
-static int refuse_what_mounts_miss(struct resolver *b)
+static int refuse_what_mounts_miss(struct resolver *r)
 {
-	const struct rule_tree *tree = b->tree;
-	int rc = 0;
+	const struct rule_tree *tree = r->tree;
 
-	for (const struct node *node = tree->nodes + 1; rc == 0 && node < tree->nodes + tree->count;
-	     node++) {
+	for (const struct node *node = tree->nodes + 1; node < tree->nodes + tree->count; node++) {
 		if (node->exists)
 			continue;
 		if (is_stated_path(node->rules[RULE_PROTECT]) &&
 		    tree_existing_parent(node)->writable)
-			rc = refuse_unless_waived(b, node->rules[RULE_PROTECT],
-						  "it does not exist, and nothing here can keep a "
-						  "command from creating it");
-		if (rc == 0 && is_stated_path(node->rules[RULE_DENY]) &&
-		    tree_existing_parent(node)->readable)
-			rc = refuse_unless_waived(b, node->rules[RULE_DENY],
-						  "it does not exist, and nothing here can hide it "
-						  "if it appears");
+			TRY(refuse_unless_waived(r, node->rules[RULE_PROTECT],
+						 "it does not exist, and nothing here can keep a "
+						 "command from creating it"));
+		if (is_stated_path(node->rules[RULE_DENY]) && tree_existing_parent(node)->readable)
+			TRY(refuse_unless_waived(r, node->rules[RULE_DENY],
+						 "it does not exist, and nothing here can hide it "
+						 "if it appears"));
 	}
-	for (size_t i = 0; rc == 0 && i < tree->pattern_count; i++) {
+	for (size_t i = 0; i < tree->pattern_count; i++) {
 		const struct rule *rule = tree->patterns[i].rule;
 
 		if (rule->kind == RULE_PROTECT && meets_writable(tree, tree->patterns[i].base) &&
-		    !(b->plan->waived & BIT(GUARANTEE_PROTECT)) && !names_a_file(b, rule))
-			rc = resolver_complain(
-				b, rule, true,
+		    !(r->plan->waived & BIT(GUARANTEE_PROTECT)) && !names_a_file(r, rule))
+			TRY(resolver_complain(
+				r, rule, true,
 				"nothing here can keep a command from creating a match; "
 				"list the paths, or waive protect",
-				"");
+				""));
 	}
-	return rc;
+	return 0;
 }
 
-/* Git's folders and a spec's mounts are part of every run, so they are left to the faster mounts.
- */
+/* Git's folders and a spec's mounts are part of every run, so the faster mounts hold them. */
 static bool holds_by_name(const struct rule *rule)
 {
 	return rule && rule->source != FROM_GIT && rule->source != FROM_MOUNT;
@@ -130,7 +125,7 @@ static bool needs_mask(const struct rule_tree *tree, const struct node *node)
 }
 
 /* A policy that lifts every built-in rule and infers its denials has asked for no round trips. */
-static bool broker_is_welcome(const struct rule_tree *tree)
+static bool may_use_broker(const struct rule_tree *tree)
 {
 	return tree->plan->broker && (tree->by_name || tree->plan->observe || tree->plan->autorun ||
 				      tree->plan->tmp_name || tree->plan->copy_links);
@@ -185,30 +180,32 @@ static void hold_file_grants(struct rule_tree *tree)
 	}
 }
 
-int resolve_names(struct resolver *b)
+int resolve_names(struct resolver *r)
 {
-	struct rule_tree *tree = b->tree;
+	struct rule_tree *tree = r->tree;
 
-	if (b->plan->broker)
+	if (r->plan->broker)
 		hand_to_broker(tree);
-	if (b->plan->broker &&
-	    (b->plan->autorun || b->plan->tmp_name || b->plan->copy_links || b->plan->cache) &&
+	if (r->plan->broker &&
+	    (r->plan->autorun || r->plan->tmp_name || r->plan->copy_links || r->plan->cache) &&
 	    meets_writable(tree, "/"))
 		tree->by_name |= BY_NAME_WRITES | BY_NAME_METADATA |
-				 (b->plan->holds_times ? BY_NAME_TIMES : 0);
-	tree->by_name |= (unsigned int)b->plan->by_name;
-	tree->mounts_builtin = !b->plan->broker;
-	if (!resolve_exclusions(b))
-		return error_nomem(b->err);
-	if (broker_is_welcome(tree)) {
-		tree->spans_mounts = b->plan->namespaces && has_several_writable_mounts(tree);
+				 (r->plan->holds_times ? BY_NAME_TIMES : 0);
+	tree->by_name |= (unsigned int)r->plan->by_name;
+	tree->mounts_builtin = !r->plan->broker;
+	TRY(resolve_exclusions(r));
+	if (may_use_broker(tree)) {
+		tree->spans_mounts = r->plan->namespaces && has_several_writable_mounts(tree);
 		hold_file_grants(tree);
 	}
-	/* The holes go if the broker has taken over the reads since. */
-	if (((tree->by_name & BY_NAME_READS) && !resolve_exclusions(b)) || !resolve_owners(b))
-		return error_nomem(b->err);
+	/* No exclusions are needed if the broker judges the reads. */
+	if (tree->by_name & BY_NAME_READS) {
+		strv_clear(&tree->exclusions);
+		tree->exclusions_stamp = 0;
+	}
+	TRY(resolve_owners(r));
 	for (struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
-		node->masked = node->denied && (b->plan->namespaces || !b->plan->broker) &&
+		node->masked = node->denied && (r->plan->namespaces || !r->plan->broker) &&
 			       (!node->parent || needs_mask(tree, node));
-	return tree_judges_names(b->plan) ? 0 : refuse_what_mounts_miss(b);
+	return tree_judges_names(r->plan) ? 0 : refuse_what_mounts_miss(r);
 }

@@ -1,4 +1,4 @@
-/* What the bind*.c files share while they build a rule tree. */
+/* The state that the resolve*.c files share while they build a rule tree. */
 #ifndef ACCESS_RESOLVER_H
 #define ACCESS_RESOLVER_H
 
@@ -28,7 +28,7 @@ struct resolver {
 	struct rule_tree *tree;
 	struct grant *grants;
 	size_t grant_count;
-	struct strv write_paths; /* of those grants, sorted, once all have been offered */
+	struct strv write_paths; /* of those grants, sorted, once all have been collected */
 	struct strv workspace_links;
 	struct resolved found;
 	struct known_place known[256]; /* by hash; a newer one takes the slot */
@@ -37,36 +37,43 @@ struct resolver {
 	sbx_error **err;
 };
 
-/* An error if it is fatal, and otherwise a warning. */
-int resolver_complain(struct resolver *b, const struct rule *rule, bool fatal, const char *what,
+/* Reports a problem with a rule: as an error if it is fatal, and otherwise as a warning. */
+int resolver_complain(struct resolver *r, const struct rule *rule, bool fatal, const char *what,
 		      const char *detail);
-/* Unsettles the rule tree. rule may be NULL. */
-int resolver_add_node(struct resolver *b, const struct rule *rule, const char *path,
-		      struct node node);
-/* These two leave the place in b->found, where a folder's status may hold only its type. */
-int resolver_follow(struct resolver *b, const char *base, const char *path, struct strv *links);
-int resolver_restrict_path(struct resolver *b, const struct rule *rule, const char *base,
+/* After this the rule tree has to be evaluated again. rule may be NULL. */
+int resolver_add_node(struct resolver *r, const struct rule *rule, const char *path, bool exists,
+		      bool is_dir);
+/* Yields 0 if ok, and otherwise the error for a lack of memory. */
+int resolver_allocated(struct resolver *r, bool ok);
+/* The `look` of util/resolve.h, with a cache. Of a folder it may give only the type. */
+int resolver_look(void *resolver, const char *path, struct stat *st, char *target);
+/* lstat(), which saves a resource error. */
+bool resolver_lstat(struct resolver *r, const char *path, struct stat *st);
+/* Adds a file's identity and change time to the rule tree's exclusions_stamp. */
+void resolver_stamp(struct resolver *r, const struct stat *st);
+/* The next two leave the place in r->found, where a folder's status may hold only its type. */
+int resolver_follow(struct resolver *r, const char *base, const char *path, struct strv *links);
+int resolver_restrict_path(struct resolver *r, const struct rule *rule, const char *base,
 			   const char *path, bool is_match);
-/* Whether a canonical path was seen to be missing. It does not look. */
-bool resolve_saw_missing(struct resolver *b, const char *path);
-/* Whether the last name of a path is a symbolic link, whose own place is then in b->found. */
-bool resolver_find_link(struct resolver *b, const char *base, const char *path);
+/* Whether a canonical path was seen to be missing. This makes no system call. */
+bool resolver_saw_missing(struct resolver *r, const char *path);
+/* Whether the last name of a path is a symbolic link, whose own place is then in r->found. */
+bool resolver_find_link(struct resolver *r, const char *base, const char *path);
 /* One of the links that a command could have made, or NULL. */
-const char *resolver_planted_link(const struct resolver *b, const struct strv *links);
+const char *resolver_planted_link(const struct resolver *r, const struct strv *links);
 
-/* Adds what the key `git` asks for to a settled rule tree. */
-int resolve_git(struct resolver *b);
+/* Adds what the key `git` asks for to an evaluated rule tree. */
+int resolve_git(struct resolver *r);
 /* Adds the built-in lists, which take up to resolve_builtin_room() of the rule tree's rules. */
-int resolve_builtin(struct resolver *b);
+int resolve_builtin(struct resolver *r);
 size_t resolve_builtin_room(void);
-/* Lays mounts, tmpfs and hermetic over a settled rule tree, and settles it again. */
-int resolve_mounts(struct resolver *b);
-int resolve_devices(struct resolver *b);
-/* Lists the secrets that Landlock can hide, or leaves them to the broker. False without memory. */
-bool resolve_exclusions(struct resolver *b);
-/* Lists the rule tree's reowned files. False without memory. */
-bool resolve_owners(struct resolver *b);
+/* Lays mounts, tmpfs and hermetic over an evaluated rule tree, and evaluates it again. */
+int resolve_mounts(struct resolver *r);
+int resolve_devices(struct resolver *r);
+/* Lists the secrets that Landlock can hide, or leaves them to the broker. */
+int resolve_exclusions(struct resolver *r);
+int resolve_owners(struct resolver *r);
 /* Last of all: works out what the broker has to judge, or refuses a rule that needs it in vain. */
-int resolve_names(struct resolver *b);
+int resolve_names(struct resolver *r);
 
 #endif

@@ -12,7 +12,7 @@ enum rule_kind {
 	RULE_PROTECT,
 	RULE_DENY,
 	RULE_SOCKET,
-	/* These lie over what the others come to: see tree_evaluate(). */
+	/* The built-in kinds apply to the result of the kinds above: see tree_evaluate(). */
 	RULE_EXPOSE,
 	RULE_GUARD,  /* read-only, since some program runs it unasked */
 	RULE_REDACT, /* hidden, and a copy without its credentials may be read in its place */
@@ -62,6 +62,8 @@ bool rule_parse(const char *word, struct rule *rule);
 bool rule_is_plain(const struct rule *rule);
 /* Whether a rule, which may be NULL, is an entry of `:secrets`. */
 bool rule_hides(const struct rule *rule);
+/* Whether a rule, which may be NULL, opens a cache. */
+bool rule_is_cache(const struct rule *rule);
 /* Appends words such as "policy.yaml: line 3: deny: .env". */
 void rule_describe(const struct access_plan *plan, const struct rule *rule, struct buf *text);
 

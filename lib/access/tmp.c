@@ -1,43 +1,41 @@
 #include "access/tmp.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "util/fd.h"
+#include "util/folder.h"
 #include "util/identity.h"
 #include "util/path.h"
 #include "util/sha256.h"
 
 #define ANY_DIGEST "-????????????????"
-#define RECORDS ".made"
+#define MARKERS ".made"
 
 enum {
+	MOST_TRIES = 20,
 	CLAIM_SECONDS = 3600 /* a host's tool may first wait for its user */
 };
 
-struct record {
+struct marker {
 	char name[64];
 };
 
 char *tmp_name_for(const char *workspace)
 {
-	char *text, *name;
-	uint64_t digest;
+	AUTO_BUF text = {0};
+	char *name;
 
-	if (asprintf(&text, "%u:%s", (unsigned int)geteuid(), workspace) < 0)
-		return NULL;
-	digest = sha256_prefix(text);
-	free(text);
-	return asprintf(&name, "sbx-%016" PRIx64, digest) < 0 ? NULL : name;
+	buf_addf(&text, "%u:%s", (unsigned int)geteuid(), workspace);
+	return text.failed || asprintf(&name, "sbx-%016" PRIx64, sha256_prefix(text.data)) < 0
+		       ? NULL
+		       : name;
 }
 
 bool tmp_name_nested(struct access_plan *plan)
@@ -54,7 +52,7 @@ bool tmp_name_nested(struct access_plan *plan)
 	return true;
 }
 
-/* Whether it is a workspace's folder or records, at the top or as deep as this run is. */
+/* Whether a name is that of a workspace's folder or markers, for an outer run or at this depth. */
 static bool is_reserved(const struct access_plan *plan, const char *name)
 {
 	const size_t length = strcspn(name, "-");
@@ -62,7 +60,7 @@ static bool is_reserved(const struct access_plan *plan, const char *name)
 	return (strncmp(name, "sbx-", length + 1) == 0 ||
 		strncmp(name, plan->tmp_name, length + 1) == 0) &&
 	       (fnmatch(ANY_DIGEST, name + length, 0) == 0 ||
-		fnmatch(ANY_DIGEST RECORDS, name + length, 0) == 0);
+		fnmatch(ANY_DIGEST MARKERS, name + length, 0) == 0);
 }
 
 static bool is_our_folder(const struct stat *st)
@@ -108,20 +106,20 @@ bool tmp_is_tmpdir(const struct access_plan *plan, const char *entry)
 	return strcmp(path_last(entry), plan->tmp_name) == 0;
 }
 
-static bool find_records(const struct access_plan *plan, const char *entry, char *path)
+static bool find_markers(const struct access_plan *plan, const char *entry, char *path)
 {
-	return snprintf(path, PATH_MAX, "%.*s%s" RECORDS, (int)(path_last(entry) - entry), entry,
+	return snprintf(path, PATH_MAX, "%.*s%s" MARKERS, (int)(path_last(entry) - entry), entry,
 			plan->tmp_name) < PATH_MAX;
 }
 
-/* Another user may have taken the name. */
-static int open_records(const struct access_plan *plan, const char *entry, bool make)
+/* Opens the folder of markers, unless another user has taken its name. */
+static int open_markers(const struct access_plan *plan, const char *entry, bool make)
 {
 	char path[PATH_MAX];
 	struct stat st;
 	int fd;
 
-	if (!find_records(plan, entry, path) ||
+	if (!find_markers(plan, entry, path) ||
 	    (make && mkdir(path, S_IRWXU) < 0 && errno != EEXIST))
 		return -1;
 	fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -133,64 +131,56 @@ static int open_records(const struct access_plan *plan, const char *entry, bool 
 }
 
 /* An inode is used again at once, and a birth time may be as coarse as a tick, or be missing. */
-static bool name_record(const char *entry, struct record *record)
+static bool name_marker(const char *entry, struct marker *marker)
 {
 	struct identity identity;
 
 	if (!identity_of(entry, &identity))
 		return false;
-	snprintf(record->name, sizeof(record->name), "%" PRIu64 "-%" PRIu64 "-%016" PRIx64,
+	snprintf(marker->name, sizeof(marker->name), "%" PRIu64 "-%" PRIu64 "-%016" PRIx64,
 		 identity.inode, identity.birth, sha256_prefix(path_last(entry)));
 	return true;
 }
 
-static struct record name_claim(const char *entry)
+static struct marker name_claim(const char *entry)
 {
-	struct record claim;
+	struct marker claim;
 
 	snprintf(claim.name, sizeof(claim.name), "name-%016" PRIx64,
 		 sha256_prefix(path_last(entry)));
 	return claim;
 }
 
-static bool has(int records, const char *name)
-{
-	return faccessat(records, name, F_OK, 0) == 0;
-}
-
 bool tmp_is_own(const struct access_plan *plan, const char *entry)
 {
-	struct record record;
-	int records;
-	bool own;
+	AUTO_FD markers = -1;
+	struct marker marker;
 
 	if (tmp_is_tmpdir(plan, entry))
 		return tmp_is_usable(entry);
-	/* Or a command could make another workspace's folder, and own what is put there. */
+	/* A command could otherwise make another workspace's folder, and own what is put there. */
 	if (is_reserved(plan, path_last(entry)))
 		return false;
-	if (!name_record(entry, &record))
+	if (!name_marker(entry, &marker))
 		return errno == ENOENT;
-	records = open_records(plan, entry, false);
-	/* In this order, since another run records an entry before it gives up the claim. */
-	own = records >= 0 && (has(records, name_claim(entry).name) || has(records, record.name));
-	fd_close(&records);
-	return own;
+	markers = open_markers(plan, entry, false);
+	/* The claim is checked first, since another run marks an entry before it gives up the
+	 * claim. */
+	return markers >= 0 && (faccessat(markers, name_claim(entry).name, F_OK, 0) == 0 ||
+				faccessat(markers, marker.name, F_OK, 0) == 0);
 }
 
-static bool put(int records, const char *name)
+static bool put(int markers, const char *name)
 {
-	int fd = openat(records, name, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
-	const bool ok = fd >= 0 || errno == EEXIST;
+	AUTO_FD fd = openat(markers, name, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
 
-	fd_close(&fd);
-	return ok;
+	return fd >= 0 || errno == EEXIST;
 }
 
 /* A claim is a folder with a file for each claimant, so that it lasts until the last has left. */
-static struct record name_claimant(const char *entry)
+static struct marker name_claimant(const char *entry)
 {
-	struct record claimant = name_claim(entry);
+	struct marker claimant = name_claim(entry);
 	const size_t length = strlen(claimant.name);
 
 	snprintf(claimant.name + length, sizeof(claimant.name) - length, "/%d", (int)getpid());
@@ -199,106 +189,74 @@ static struct record name_claimant(const char *entry)
 
 bool tmp_claim(const struct access_plan *plan, const char *entry)
 {
-	bool ok;
-	int tries = 20;
-
 	/* Another run removes either folder when it finds it empty. */
-	do {
-		int records = open_records(plan, entry, true);
+	for (int tries = 1;; tries++) {
+		AUTO_FD markers = open_markers(plan, entry, true);
 
-		ok = records >= 0 &&
-		     (mkdirat(records, name_claim(entry).name, S_IRWXU) == 0 || errno == EEXIST) &&
-		     put(records, name_claimant(entry).name);
-		fd_close(&records);
-	} while (!ok && errno == ENOENT && --tries);
-	return ok;
+		if (markers >= 0 &&
+		    (mkdirat(markers, name_claim(entry).name, S_IRWXU) == 0 || errno == EEXIST) &&
+		    put(markers, name_claimant(entry).name))
+			return true;
+		if (errno != ENOENT || tries == MOST_TRIES)
+			return false;
+	}
 }
 
 bool tmp_record(const struct access_plan *plan, const char *entry, bool keep)
 {
-	int records = open_records(plan, entry, false);
-	struct record record;
+	AUTO_FD markers = open_markers(plan, entry, false);
+	struct marker marker;
 	const bool ok =
-		!keep || (records >= 0 && name_record(entry, &record) && put(records, record.name));
+		!keep || (markers >= 0 && name_marker(entry, &marker) && put(markers, marker.name));
 
-	if (records >= 0 && unlinkat(records, name_claimant(entry).name, 0) == 0)
-		unlinkat(records, name_claim(entry).name, AT_REMOVEDIR);
-	fd_close(&records);
+	if (markers >= 0 && unlinkat(markers, name_claimant(entry).name, 0) == 0)
+		unlinkat(markers, name_claim(entry).name, AT_REMOVEDIR);
 	return ok;
 }
 
 static bool list_in_use(const char *folder, struct strv *names)
 {
-	DIR *dir = opendir(folder);
+	AUTO_DIR *dir = folder_read(AT_FDCWD, folder, 0);
 	const struct dirent *entry;
 	char path[PATH_MAX];
-	struct record record;
-	bool ok = dir;
+	struct marker marker;
 
-	while (ok && (errno = 0, entry = readdir(dir)))
-		ok = path_join_into(path, folder, entry->d_name) &&
-		     strv_add(names, name_claim(path).name) &&
-		     (!name_record(path, &record) || strv_add(names, record.name));
-	ok = ok && errno == 0;
-	if (dir)
-		closedir(dir);
-	strv_sort_unique(names);
-	return ok;
+	while ((entry = folder_next(dir)))
+		if (!path_join_into(path, folder, entry->d_name) ||
+		    !strv_add(names, name_claim(path).name) ||
+		    (name_marker(path, &marker) && !strv_add(names, marker.name)))
+			return false;
+	return errno == 0;
 }
 
-static int by_name(const void *key, const void *item)
-{
-	return path_compare(key, *(char *const *)item);
-}
-
-static bool is_fresh_claim(int records, const char *name)
+static void drop_unless_claimed_lately(int markers, const char *name)
 {
 	struct stat st;
 
-	return *name == 'n' && fstatat(records, name, &st, 0) == 0 &&
-	       time(NULL) - st.st_mtime < CLAIM_SECONDS;
-}
-
-static void drop(int records, const char *name)
-{
-	const int fd = openat(records, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	DIR *claim = fd < 0 ? NULL : fdopendir(fd);
-	const struct dirent *entry;
-
-	while (claim && (entry = readdir(claim)))
-		unlinkat(fd, entry->d_name, 0);
-	if (claim)
-		closedir(claim);
-	else if (fd >= 0)
-		close(fd);
-	unlinkat(records, name, fd < 0 ? 0 : AT_REMOVEDIR);
+	if (*name == 'n' && fstatat(markers, name, &st, 0) == 0 &&
+	    time(NULL) - st.st_mtime < CLAIM_SECONDS)
+		return;
+	if (unlinkat(markers, name, 0) < 0)
+		folder_remove(markers, name, -1);
 }
 
 void tmp_sweep(const struct access_plan *plan, const char *folder)
 {
-	struct strv recorded = {0}, in_use = {0};
-	const struct dirent *entry;
 	char any[PATH_MAX], path[PATH_MAX];
-	int records = path_join_into(any, folder, "any") ? open_records(plan, any, false) : -1;
-	DIR *dir = records < 0 ? NULL : fdopendir(records);
+	AUTO_FD markers = path_join_into(any, folder, "any") ? open_markers(plan, any, false) : -1;
+	AUTO_STRV marked = {0};
+	AUTO_STRV in_use = {0};
 
-	if (!dir) {
-		fd_close(&records);
+	if (markers < 0)
 		return;
+	/* The markers come first, so that one which another run adds meanwhile is left alone. */
+	folder_list(markers, ".", &marked);
+	if (marked.count && list_in_use(folder, &in_use)) {
+		strv_sort_unique(&in_use);
+		for (size_t i = 0; i < marked.count; i++)
+			if (!paths_closest(&in_use, marked.items[i]))
+				drop_unless_claimed_lately(markers, marked.items[i]);
 	}
-	/* The records come first, so that one which another run adds meanwhile is left alone. */
-	while ((entry = readdir(dir)))
-		if (*entry->d_name != '.')
-			strv_add(&recorded, entry->d_name);
-	if (recorded.count && list_in_use(folder, &in_use))
-		for (const char *const *name = strv_items(&recorded); *name; name++)
-			if (!bsearch(*name, strv_items(&in_use), in_use.count, sizeof(char *),
-				     by_name) &&
-			    !is_fresh_claim(records, *name))
-				drop(records, *name);
-	closedir(dir);
-	if (find_records(plan, any, path))
+	if (find_markers(plan, any, path))
 		rmdir(path);
-	strv_clear(&recorded);
-	strv_clear(&in_use);
 }

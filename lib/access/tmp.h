@@ -1,8 +1,8 @@
 /*
  * tmp: own. An entry at the top of a temporary folder belongs, with all that it holds, to the
- * workspace whose command made it. The records of that lie in a folder beside it, and so last as
- * long as the entries do. A record is named after an entry's inode, birth and name. While the entry
- * is being made, a claim on its name stands in for that.
+ * workspace whose command made it. A marker file says so. The markers lie in a folder beside the
+ * entries, and so last as long as those do. A marker is named after an entry's inode, birth and
+ * name. While the entry is being made, a claim on its name takes the marker's place.
  */
 #ifndef ACCESS_TMP_H
 #define ACCESS_TMP_H
@@ -26,14 +26,14 @@ bool tmp_is_entry(const struct node *root, const char *path);
 bool tmp_entry(const struct node *root, const char *path, char *entry);
 /* Whether an entry is the workspace's, or is free to become that. */
 bool tmp_is_own(const struct access_plan *plan, const char *entry);
-/* Whether it is the workspace's own folder. */
+/* Whether an entry is the workspace's own folder. */
 bool tmp_is_tmpdir(const struct access_plan *plan, const char *entry);
 
-/* Makes whatever gets that name the workspace's, until tmp_record(). These two set errno. */
+/* Makes whatever gets that name the workspace's, until tmp_record(). Sets errno. */
 bool tmp_claim(const struct access_plan *plan, const char *entry);
-/* Gives up the claim, and if keep is set records the file that has that name now. */
+/* Gives up the claim, and if keep is set marks the file that has that name now. Sets errno. */
 bool tmp_record(const struct access_plan *plan, const char *entry, bool keep);
-/* Drops the records of entries that are gone from a temporary folder. */
+/* Drops the markers of entries that are gone from a temporary folder. */
 void tmp_sweep(const struct access_plan *plan, const char *folder);
 
 #endif

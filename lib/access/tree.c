@@ -2,8 +2,8 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "util/array.h"
 #include "util/path.h"
 
 static int by_path(const void *a, const void *b)
@@ -56,13 +56,7 @@ static void merge(struct node *into, struct node *from)
 	} else {
 		free(from->source);
 	}
-}
-
-/* No cache is opened inside what the policy denies or protects. */
-static bool yields(const struct rule *rule, const struct stated *above)
-{
-	return rule && (rule->source == FROM_CACHE || rule->source == FROM_SHARED_CACHE) &&
-	       above->write_by && !above->writable;
+	free(from->path);
 }
 
 static void apply_stated(struct node *node, const struct node *parent)
@@ -74,7 +68,8 @@ static void apply_stated(struct node *node, const struct node *parent)
 	for (int kind = 0; kind < RULE_KINDS; kind++)
 		if (tree_is_denied(parent) && is_approval(rules[kind]))
 			node->rules[kind] = NULL;
-	if (yields(rules[RULE_WRITE], &parent->stated))
+	/* No cache is opened inside what the policy denies or protects. */
+	if (rule_is_cache(rules[RULE_WRITE]) && parent->stated.write_by && !parent->stated.writable)
 		node->rules[RULE_WRITE] = NULL;
 	if (rules[RULE_SOCKET] && !stated->denied)
 		node->socket_by = rules[RULE_SOCKET];
@@ -154,7 +149,7 @@ static void combine(struct node *node)
 		node->socket_by = NULL;
 }
 
-static void work_out(struct node *node)
+static void evaluate_node(struct node *node)
 {
 	static const struct node nothing = {0};
 	const struct node *parent = node->parent ? node->parent : &nothing;
@@ -176,39 +171,29 @@ static void work_out(struct node *node)
 	combine(node);
 }
 
-/* A few nodes of the host's followed by thousands of sorted mounts is the case that counts. */
-static void sort(struct node *nodes, size_t count)
+bool tree_add(struct rule_tree *tree, struct node node, const char *path, const char *source)
 {
-	size_t head = count - 1, at = 0, next;
-	struct node *first;
+	struct node *nodes = array_grow(tree->nodes, tree->count, sizeof(node));
 
-	while (head && by_path(&nodes[head - 1], &nodes[head]) <= 0)
-		head--;
-	first = head && head <= count / 2 ? malloc(head * sizeof(*first)) : NULL;
-	if (!first) {
-		qsort(nodes, head ? count : 0, sizeof(*nodes), by_path);
-		return;
-	}
-	qsort(memcpy(first, nodes, head * sizeof(*first)), head, sizeof(*first), by_path);
-	next = head;
-	for (size_t i = 0; i < head;)
-		nodes[at++] = next < count && by_path(&nodes[next], &first[i]) < 0 ? nodes[next++]
-										   : first[i++];
-	free(first);
+	if (!nodes)
+		return false;
+	tree->nodes = nodes;
+	node.path = strdup(path);
+	node.source = source ? strdup(source) : NULL;
+	nodes[tree->count++] = node;
+	return node.path && (node.source || !source);
 }
 
 void tree_evaluate(struct rule_tree *tree)
 {
 	size_t kept = 1;
 
-	sort(tree->nodes, tree->count);
+	qsort(tree->nodes, tree->count, sizeof(*tree->nodes), by_path);
 	for (size_t i = 1; i < tree->count; i++) {
-		if (by_path(&tree->nodes[kept - 1], &tree->nodes[i]) == 0) {
+		if (by_path(&tree->nodes[kept - 1], &tree->nodes[i]) == 0)
 			merge(&tree->nodes[kept - 1], &tree->nodes[i]);
-			free(tree->nodes[i].path);
-		} else {
+		else
 			tree->nodes[kept++] = tree->nodes[i];
-		}
 	}
 	tree->count = kept;
 	for (size_t i = 0; i < tree->count; i++) {
@@ -217,7 +202,7 @@ void tree_evaluate(struct rule_tree *tree)
 		node->parent = i ? node - 1 : NULL;
 		while (node->parent && !path_within(node->path, node->parent->path))
 			node->parent = node->parent->parent;
-		work_out(node);
+		evaluate_node(node);
 	}
 }
 
@@ -302,11 +287,6 @@ static bool is_pinned(const struct node *node)
 	       (!node->writable && node->exists);
 }
 
-static int by_text(const void *a, const void *b)
-{
-	return path_compare(*(char *const *)a, *(char *const *)b);
-}
-
 bool tree_list_held(struct rule_tree *tree)
 {
 	char host[PATH_MAX];
@@ -324,27 +304,19 @@ bool tree_list_held(struct rule_tree *tree)
 		else if (is_pinned(node) && !under)
 			ok = strv_add(&tree->held, node->path);
 	}
-	if (ok)
-		qsort(tree->held.items, tree->held.count, sizeof(char *), by_text);
+	strv_sort_unique(&tree->held);
 	return ok;
-}
-
-static int holds_text(const void *key, const void *item)
-{
-	return path_within(*(char *const *)item, key) ? 0 : path_compare(key, *(char *const *)item);
 }
 
 bool tree_pins(const struct rule_tree *tree, const char *path)
 {
 	char host[PATH_MAX];
 
-	for (const struct node *node = tree_first_from(tree, path);
-	     node < tree->nodes + tree->count && path_within(node->path, path); node++)
+	for (const struct node *node = NULL; (node = tree_next(tree, path, node));)
 		if (is_pinned(node))
 			return true;
 	if (tree->held.count &&
-	    (!tree_to_host(tree, path, host) ||
-	     bsearch(host, tree->held.items, tree->held.count, sizeof(char *), holds_text)))
+	    (!tree_to_host(tree, path, host) || paths_any_within(&tree->held, host)))
 		return true;
 	for (size_t i = 0; i < tree->links.count; i++)
 		if (path_within(tree->links.items[i], path))
@@ -372,8 +344,7 @@ bool tree_overrides_private(const struct node *node)
 
 bool tree_opens_below(const struct rule_tree *tree, const char *path)
 {
-	for (const struct node *node = tree_first_from(tree, path);
-	     node < tree->nodes + tree->count && path_within(node->path, path); node++)
+	for (const struct node *node = NULL; (node = tree_next(tree, path, node));)
 		if (node->exists && !node->denied)
 			return true;
 	return false;
@@ -390,7 +361,7 @@ static bool equal_rules(const struct rule *a, const struct rule *b)
 	return a && b ? a->kind == b->kind && a->source == b->source && a->path == b->path : a == b;
 }
 
-/* The rest of a node follows from these, and from its parents. */
+/* The other fields of a node follow from those compared here, and from its parents. */
 static bool equal_nodes(const struct node *a, const struct node *b)
 {
 	for (int kind = 0; kind < RULE_KINDS; kind++)

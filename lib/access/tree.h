@@ -1,10 +1,10 @@
-/* The path rules bound to the files that exist now: a tree of the places where access changes. */
+/* The rule tree: the path rules, resolved to the existing files at which access changes. */
 #ifndef ACCESS_TREE_H
 #define ACCESS_TREE_H
 
 #include "access/rule.h"
 
-/* What the policy's own rules come to, before the built-in ones. */
+/* The result of the policy's own rules, before the built-in rules apply. */
 struct stated {
 	bool readable;
 	bool writable;
@@ -22,20 +22,20 @@ enum {
 struct node {
 	char *path; /* canonical */
 	const struct node *parent;
-	const struct rule *rules[RULE_KINDS]; /* those stated for this very path */
+	const struct rule *rules[RULE_KINDS]; /* the rules stated for this very path */
 	bool exists;
 	bool is_dir;
 	unsigned int lifts;
 	const struct rule *matched_by; /* a pattern here or above, which no grant can undo */
-	bool masked;		       /* denied, and a stand-in is mounted in its place */
+	bool masked;		       /* denied, and an empty file or folder is mounted over it */
 	bool reserved;		       /* the broker keeps a command from putting anything here */
 	bool by_name;		       /* a grant on one file, held by the broker */
 	bool is_repository;	       /* a git folder under git: commit */
 
-	bool is_scratch; /* an empty file system of the sandbox's own stands here */
+	bool is_scratch; /* the sandbox has an empty file system here */
 	char *source;	 /* the host's path that is mounted here, or NULL */
 
-	/* What holds from here down, and the rule that settled it, if any did. */
+	/* What holds from here down, and the rule that decided it, if any did. */
 	bool readable;
 	bool writable;
 	bool denied;
@@ -44,12 +44,12 @@ struct node {
 	const struct rule *socket_by; /* lets the host's sockets be reached */
 	struct stated stated;
 	bool exposed;	/* no built-in rule hides anything from here down */
-	bool unguarded; /* nor guards it */
+	bool unguarded; /* no built-in rule guards anything from here down */
 	const struct rule *hidden_by;
 	const struct rule *guarded_by;
 	const struct node *tmp; /* the temporary folder that alone makes it writable */
 	const struct node *repository;
-	const struct node *cover; /* the nearest with a source, or that is scratch */
+	const struct node *cover; /* the nearest node that has a source or is scratch */
 };
 
 struct pattern {
@@ -79,8 +79,7 @@ struct rule_tree {
 	struct strv devices; /* canonical */
 	struct strv
 		exclusions; /* sorted: the secrets that Landlock is to leave out of its grants */
-	uint64_t exclusions_stamp; /* differs once a folder above one, or a redacted file, has
-				      changed */
+	uint64_t exclusions_stamp; /* changes with their folders and with copied files */
 	struct strv reowned;	   /* root's files that are shown as copies of the user's */
 	bool spans_mounts;   /* the broker carries renames and links from one mount to another */
 	bool mounts_builtin; /* no broker holds the built-in rules, so mounts have to */
@@ -93,7 +92,7 @@ struct rule_tree {
 
 enum tree_purpose {
 	TREE_PREVIEW, /* for errors and warnings only: patterns are not expanded */
-	TREE_GLANCE,  /* nor are libsbx's own files looked at, unless a mount could meet them */
+	TREE_GLANCE,  /* a preview that also skips libsbx's own files, unless there are mounts */
 	TREE_INSPECT,
 	TREE_LAUNCH, /* also creates the folders that `write` asks for */
 };
@@ -103,6 +102,8 @@ bool tree_judges_names(const struct access_plan *plan);
 /* The rule tree refers to the plan. Clear it even on failure. warnings may be NULL. */
 int tree_resolve(const struct access_plan *plan, enum tree_purpose purpose, struct rule_tree *tree,
 		 struct strv *warnings, sbx_error **err);
+/* Appends a node with copies of path and source, which may be NULL. False without memory. */
+bool tree_add(struct rule_tree *tree, struct node node, const char *path, const char *source);
 /* Sorts the nodes, merges those of one path, and works out what holds at each. */
 void tree_evaluate(struct rule_tree *tree);
 /* The most specific node at or above a canonical path. */
@@ -123,7 +124,7 @@ bool tree_movable(const struct rule_tree *tree, const char *path);
 bool tree_list_held(struct rule_tree *tree);
 /* Whether something else at a canonical path would point a rule elsewhere. */
 bool tree_pins(const struct rule_tree *tree, const char *path);
-/* The nearest node above that exists. A missing one in between has no mount to rely on. */
+/* The nearest node above that exists. A missing node in between has no mount to rely on. */
 const struct node *tree_existing_parent(const struct node *node);
 /* Whether a node applies even in a sandbox's own /dev or /proc. */
 bool tree_overrides_private(const struct node *node);
@@ -135,7 +136,7 @@ bool tree_is_denied_secret(const struct rule *hidden_by);
 bool tree_is_denied(const struct node *node);
 /* Whether a node is a file of which the command may read a copy without the credentials. */
 bool tree_redacts(const struct node *node);
-/* For two bindings of one plan. */
+/* Compares two rule trees that were resolved from one plan. */
 bool tree_equal(const struct rule_tree *a, const struct rule_tree *b);
 void tree_clear(struct rule_tree *tree);
 

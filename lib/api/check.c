@@ -52,7 +52,7 @@ static int predict(struct checker *c, enum act act, const char *target)
 	return errno ? error_errno(c->err, SBX_EINVAL, "%.100s", target) : 0;
 }
 
-/* A policy that confines nothing has none of these rules. */
+/* A policy that confines nothing has no built-in rules. */
 static bool is_built_in(const struct rule *rule)
 {
 	return BIT(rule->source) & (BIT(FROM_GIT) | BIT(FROM_SELF) | BIT(FROM_BUILTIN) |

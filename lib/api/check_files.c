@@ -2,15 +2,13 @@
  * Files that the host opens itself. The host sees its own /proc, /dev and mount targets and not the
  * sandbox's, so an access must pass sbx_check() and also mean the same file on both sides.
  */
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "access/hard_links.h"
 #include "api/check.h"
+#include "util/folder.h"
 #include "util/path.h"
 #include "util/resource_error.h"
 
@@ -102,10 +100,8 @@ static int check_below(struct checker *c, const char *folder)
 	/* A hermetic sandbox lists the folders on the way to what it shows, but not as they are. */
 	if (c->confines && !tree_find(tree, folder)->readable)
 		return refuse_hidden(c, folder);
-	for (const struct node *node = tree_first_from(tree, folder);
-	     c->verdict->allowed && node < tree->nodes + tree->count &&
-	     path_within(node->path, folder);
-	     node++)
+	for (const struct node *node = NULL;
+	     c->verdict->allowed && (node = tree_next(tree, folder, node));)
 		if ((!node->readable || tree_replaces(tree, node->path)) &&
 		    resource_error_unless(&c->resource_error, lstat(node->path, &real.st) == 0))
 			TRY(check_file(c, ACT_READ, node->path, &real));
@@ -140,7 +136,7 @@ static int visit(struct checker *c, struct search *search, const char *path)
 
 	if (resource_error_unless(&c->resource_error, lstat(path, &st) == 0) && S_ISDIR(st.st_mode))
 		return strv_add(&search->pending, path) ? 0 : error_nomem(c->err);
-	/* What we cannot reach, the tool cannot either. */
+	/* The tool cannot reach a file that this process cannot. */
 	if (!resource_error_unless(&c->resource_error, stat(path, &st) == 0))
 		return 0;
 	TRY(enter(c, search, path));
@@ -151,27 +147,22 @@ static int visit(struct checker *c, struct search *search, const char *path)
 
 static int visit_all(struct checker *c, struct search *search, const char *folder)
 {
-	DIR *dir = opendir(folder);
+	AUTO_DIR *dir = folder_read(AT_FDCWD, folder, 0);
 	const struct dirent *entry;
 	char path[PATH_MAX];
-	int rc = 0;
 
 	if (!dir && (errno == EACCES || errno == ENOENT))
 		return 0;
-	if (!dir)
-		return error_errno(c->err, SBX_ESYSTEM, "cannot list %.200s", folder);
-	while (rc == 0 && c->verdict->allowed && (errno = 0, entry = readdir(dir))) {
-		if (entry->d_type == DT_REG || strcmp(entry->d_name, ".") == 0 ||
-		    strcmp(entry->d_name, "..") == 0)
+	while ((entry = folder_next(dir))) {
+		if (entry->d_type == DT_REG)
 			continue;
 		if (!path_join_into(path, folder, entry->d_name))
 			break;
-		rc = visit(c, search, path);
+		TRY(visit(c, search, path));
+		if (!c->verdict->allowed)
+			return 0;
 	}
-	if (rc == 0 && c->verdict->allowed && errno)
-		rc = error_errno(c->err, SBX_ESYSTEM, "cannot list %.200s", folder);
-	closedir(dir);
-	return rc;
+	return errno ? error_errno(c->err, SBX_ESYSTEM, "cannot list %.200s", folder) : 0;
 }
 
 /* Some search tools follow links, so the folder is walked for them if any could matter. */

@@ -1,6 +1,5 @@
 /* The policy's answer for what a tool of the host's does itself, with no sandbox around it. */
 #include <stdio.h>
-#include <string.h>
 
 #include "access/hosts.h"
 #include "access/tmp.h"

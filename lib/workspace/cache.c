@@ -1,14 +1,11 @@
 #include "workspace/cache.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -55,12 +52,12 @@ bool cache_locate(const char *state, const char *workspace, uint64_t closed, cha
 	return path_join_into(files, state, rest);
 }
 
-/* Fails with ENOENT if the folder has been dropped meanwhile. One with no record is not ours. */
-static int lock_record(const char *folder, int flags, int how, struct stat *st)
+/* ENOENT if the folder has been dropped meanwhile. A folder with no label is not ours. */
+static int lock_label(const char *folder, int flags, int how, struct stat *st)
 {
 	char path[PATH_MAX];
 	struct stat named;
-	int fd = path_join_into(path, folder, CACHE_RECORD)
+	int fd = path_join_into(path, folder, CACHE_LABEL)
 			 ? fd_lift(open(path, flags | O_NOFOLLOW | O_CLOEXEC, 0600))
 			 : -1;
 
@@ -88,7 +85,7 @@ int cache_open(const char *files, const char *workspace, bool *is_new)
 	    !path_up(folder))
 		return -1;
 	for (int tries = 0; fd < 0; tries++) {
-		fd = lock_record(folder, O_RDWR | O_CREAT, LOCK_SH, &st);
+		fd = lock_label(folder, O_RDWR | O_CREAT, LOCK_SH, &st);
 		if (fd < 0 &&
 		    (errno != ENOENT || tries == MOST_TRIES || !folder_make(folder, S_IRWXU)))
 			return -1;
@@ -101,7 +98,7 @@ int cache_open(const char *files, const char *workspace, bool *is_new)
 	return fd;
 }
 
-static bool read_record(int fd, char *workspace)
+static bool read_label(int fd, char *workspace)
 {
 	const ssize_t length = fd < 0 ? -1 : pread(fd, workspace, PATH_MAX - 1, 0);
 
@@ -114,28 +111,26 @@ bool cache_list(const char *shelf, bool (*visit)(void *context, const struct cac
 		void *context)
 {
 	char folder[PATH_MAX], workspace[PATH_MAX];
-	struct strv names = {0};
+	AUTO_STRV names = {0};
 	bool ok = folder_list(AT_FDCWD, shelf, &names) || errno == ENOENT;
 
 	strv_sort_unique(&names);
 	for (size_t i = 0; ok && i < names.count; i++) {
 		struct cache_entry entry = {.workspace = workspace, .folder = folder};
 		struct stat st = {0};
-		int fd = -1;
+		AUTO_FD fd = -1;
 
 		if (fnmatch(ANY_NAME, names.items[i], 0) != 0)
 			continue;
 		if (path_join_into(folder, shelf, names.items[i]))
-			fd = lock_record(folder, O_RDONLY, LOCK_UN, &st);
-		if (read_record(fd, workspace) && folder_size(folder, &entry.bytes)) {
+			fd = lock_label(folder, O_RDONLY, LOCK_UN, &st);
+		if (read_label(fd, workspace) && folder_size(folder, &entry.bytes)) {
 			entry.used = st.st_mtime;
 			ok = visit(context, &entry);
 		} else {
 			ok = errno == ENOENT;
 		}
-		fd_close(&fd);
 	}
-	strv_clear(&names);
 	return ok;
 }
 
@@ -145,13 +140,13 @@ struct choice {
 };
 
 static bool is_chosen(const struct choice *choice, const char *name, const char *workspace,
-		      const struct stat *record)
+		      const struct stat *label)
 {
 	char now[NAME_BYTES];
 
 	if (!choice->only_stale)
 		return !choice->workspace || strcmp(workspace, choice->workspace) == 0;
-	if (time(NULL) - record->st_mtime > UNUSED_SECONDS)
+	if (time(NULL) - label->st_mtime > UNUSED_SECONDS)
 		return true;
 	return name_for(workspace, now) ? strcmp(now, name) != 0
 					: errno == ENOENT || errno == ENOTDIR;
@@ -162,26 +157,26 @@ static bool set_aside(const char *shelf, const char *name, const struct choice *
 {
 	char folder[PATH_MAX], aside[PATH_MAX], workspace[PATH_MAX], rest[64];
 	struct stat st = {0};
-	int fd = path_join_into(folder, shelf, name) ? lock_record(folder, O_RDONLY, LOCK_SH, &st)
-						     : -1;
-	bool ok = read_record(fd, workspace);
+	AUTO_FD fd = path_join_into(folder, shelf, name)
+			     ? lock_label(folder, O_RDONLY, LOCK_SH, &st)
+			     : -1;
+	bool ok = read_label(fd, workspace);
 
 	snprintf(rest, sizeof(rest), DROPPED "%s-%" PRIx64, name, (uint64_t)clock_now());
 	if (ok && is_chosen(choice, name, workspace, &st)) {
 		fd_close(&fd);
-		fd = lock_record(folder, O_RDWR, LOCK_EX | LOCK_NB, &st);
+		fd = lock_label(folder, O_RDWR, LOCK_EX | LOCK_NB, &st);
 		ok = fd >= 0 && path_join_into(aside, shelf, rest) && rename(folder, aside) == 0;
 	}
 	if (!ok && errno == EWOULDBLOCK)
 		errno = EBUSY;
-	fd_close(&fd);
 	return ok || errno == ENOENT;
 }
 
 /* Goes on after a failure, and gives the errno value of the last, or 0. */
 static int drop(const char *shelf, const struct choice *choice, int stop)
 {
-	struct strv names = {0};
+	AUTO_STRV names = {0};
 	char path[PATH_MAX];
 	int cause = 0;
 
@@ -199,7 +194,6 @@ static int drop(const char *shelf, const struct choice *choice, int stop)
 		    !(path_join_into(path, shelf, names.items[i]) &&
 		      folder_remove(AT_FDCWD, path, stop)))
 			cause = errno;
-	strv_clear(&names);
 	return cause;
 }
 
@@ -209,7 +203,7 @@ bool cache_clean(const char *shelf, const char *workspace)
 	return !errno;
 }
 
-/* The shelf's own time says when the last sweep began. */
+/* The modification time of the CACHE_SHELF says when the last sweep began. */
 bool cache_sweep_is_due(const char *shelf)
 {
 	struct stat st;

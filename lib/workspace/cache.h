@@ -1,7 +1,7 @@
 /*
  * The caches of a workspace. They are a plain folder, which all its runs share:
  *
- *   STATE/caches/NAME/workspace      its path. Each run holds a shared lock, and sets its time.
+ *   STATE/caches/NAME/workspace      the label: holds the path; each run locks it and sets its time
  *   STATE/caches/NAME/files/         all that a command can reach, and so nothing here trusts it
  *   STATE/caches/NAME/files.mirrors  see mirror.h
  *
@@ -16,7 +16,7 @@
 #include "util/error.h"
 
 #define CACHE_SHELF "caches"
-#define CACHE_RECORD "workspace"
+#define CACHE_LABEL "workspace"
 #define CACHE_FILES "files"
 
 /*
@@ -25,7 +25,7 @@
  */
 bool cache_locate(const char *state, const char *workspace, uint64_t closed, char *files);
 /*
- * Makes what is missing of that path, and gives the locked record, or -1 with errno set. Sets
+ * Makes what is missing of that path, and gives the locked CACHE_LABEL, or -1 with errno set. Sets
  * *is_new if the workspace had no caches. ELOOP if the path has come to lead through a link.
  */
 int cache_open(const char *files, const char *workspace, bool *is_new);
@@ -53,7 +53,7 @@ bool cache_list(const char *shelf, bool (*visit)(void *context, const struct cac
 bool cache_clean(const char *shelf, const char *workspace);
 /* Whether some time has passed since a sweep was begun, or the last was cut short. */
 bool cache_sweep_is_due(const char *shelf);
-/* Removes those of workspaces that are gone or long unused, until stop becomes readable. */
+/* Removes the caches of workspaces that are gone or long unused, until stop becomes readable. */
 void cache_sweep(const char *shelf, int stop);
 
 #endif

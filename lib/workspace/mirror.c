@@ -17,12 +17,8 @@
 #include "util/path.h"
 #include "util/resolve.h"
 
-#ifdef __APPLE__
-#define st_ctim st_ctimespec
-#endif
-
 /*
- * A record of the list ends in a NUL. It holds when the host's folder had last changed, and which
+ * An item of the list ends in a NUL. It holds when the host's folder had last changed, and which
  * folder the mirror is, each in DIGITS digits, and then the mirror's path within the caches.
  */
 #define NUMBER "%016" PRIx64
@@ -94,11 +90,6 @@ void mirror_lock(struct cache_hold *hold)
 		poll(NULL, 0, 1);
 }
 
-static uint64_t changed_at(const struct stat *st)
-{
-	return (uint64_t)st->st_ctim.tv_sec * 1000000000 + (uint64_t)st->st_ctim.tv_nsec;
-}
-
 static uint64_t number_of(int folder)
 {
 	struct identity id = {0};
@@ -107,7 +98,8 @@ static uint64_t number_of(int folder)
 	return id.inode ^ id.birth;
 }
 
-/* For a cache's patterns with that sign, and a path from its top. words may be NULL. */
+/* Whether a path from a cache's top matches one of its patterns with that sign. words may be NULL.
+ */
 static bool matches(char *const *words, char sign, const char *path)
 {
 	char pattern[NAME_MAX + 1];
@@ -130,8 +122,6 @@ static bool may_read(const struct mirrors *m, const char *path)
 /* Links show the names in a folder, so the command has to be one that may read it. */
 static bool open_host(const struct mirrors *m, struct host_folder *host)
 {
-	host->fd = -1;
-	host->is_ahead = false;
 	if (resolve("/", host->path, NULL, &host->real) == 0 && !host->real.missing &&
 	    may_read(m, host->real.path))
 		host->fd = folder_open(AT_FDCWD, host->real.path);
@@ -141,18 +131,15 @@ static bool open_host(const struct mirrors *m, struct host_folder *host)
 /* SQLite follows a link by itself, and would try to write beside the host's file. */
 static bool is_database(const char *name)
 {
-	static const char *const endings[] = {".db", ".sqlite", ".sqlite3", NULL};
-
-	return strchr(name, '.') && strings_find(endings, strrchr(name, '.')) >= 0;
+	return strchr(name, '.') &&
+	       strings_find(WORDS(".db", ".sqlite", ".sqlite3"), strrchr(name, '.')) >= 0;
 }
 
 /* The host's journals are left out, since one would spoil any other version of its database. */
 static bool is_journal(const char *name)
 {
-	static const char *const endings[] = {"-wal", "-shm", "-journal", NULL};
-
 	return (strstr(name, ".db-") || strstr(name, ".sqlite-") || strstr(name, ".sqlite3-")) &&
-	       strings_find(endings, strrchr(name, '-')) >= 0;
+	       strings_find(WORDS("-wal", "-shm", "-journal"), strrchr(name, '-')) >= 0;
 }
 
 /* What a killed run has committed may be in the log alone. */
@@ -169,7 +156,8 @@ static void copy_file(const struct mirrors *m, struct host_folder *host, int fol
 		      const char *name, int64_t largest)
 {
 	char path[PATH_MAX], chunk[BUFSIZ], draft[32];
-	int from, to = -1;
+	AUTO_FD from = -1;
+	AUTO_FD to = -1;
 	struct stat st;
 	ssize_t got = -1;
 
@@ -195,8 +183,6 @@ static void copy_file(const struct mirrors *m, struct host_folder *host, int fol
 	    futimens(to, (const struct timespec[2]){{0}}) < 0 ||
 	    renameat(folder, draft, folder, name) < 0)
 		unlinkat(folder, draft, 0);
-	fd_close(&from);
-	fd_close(&to);
 }
 
 static void adopt(const struct mirrors *m, int parent, const char *rest, int depth);
@@ -208,7 +194,7 @@ static bool add_links(const struct mirrors *m, int folder, const char *rest,
 	char target[PATH_MAX], below[PATH_MAX];
 	char *const *words = to_host(m->plan, rest, target);
 	const size_t top = words ? strlen(words[MIRROR_NAME]) + 1 : 0;
-	struct strv names = {0};
+	AUTO_STRV names = {0};
 	bool ok = folder_list(host->fd, ".", &names), is_whole;
 	struct stat st;
 
@@ -226,16 +212,17 @@ static bool add_links(const struct mirrors *m, int folder, const char *rest,
 		else if (symlinkat(target, folder, *name) < 0)
 			ok = errno == EEXIST && (!taken || strv_add(taken, *name));
 	}
-	strv_clear(&names);
+
 	return ok;
 }
 
-static bool add_record(const struct mirrors *m, const struct host_folder *host, int folder,
-		       const char *rest)
+static bool add_item(const struct mirrors *m, const struct host_folder *host, int folder,
+		     const char *rest)
 {
-	char record[PATH_AT + PATH_MAX];
-	const int length = 1 + snprintf(record, sizeof(record), NUMBER NUMBER "%s",
-					changed_at(&host->real.st), number_of(folder), rest);
+	char item[PATH_AT + PATH_MAX];
+	const int length =
+		1 + snprintf(item, sizeof(item), NUMBER NUMBER "%s",
+			     in_nanoseconds(host->real.st.st_ctim), number_of(folder), rest);
 	const off_t end = lseek(m->list, 0, SEEK_END);
 	char usual[PATH_MAX];
 	char *const *words = to_host(m->plan, rest, usual);
@@ -245,7 +232,7 @@ static bool add_record(const struct mirrors *m, const struct host_folder *host, 
 	    matches(words, '@',
 		    rest + strlen(words[MIRROR_NAME]) + (strchr(rest + 1, '/') != NULL)))
 		return true;
-	if (end >= 0 && write(m->list, record, (size_t)length) == length)
+	if (end >= 0 && write(m->list, item, (size_t)length) == length)
 		return true;
 	if (end >= 0)
 		(void)!ftruncate(m->list, end);
@@ -260,7 +247,7 @@ bool mirror_fill(const struct sandbox_plan *plan, const struct rule_tree *tree, 
 	struct host_folder from = {.fd = -1};
 	const bool ok = path_join_into(from.path, "/", host) && open_host(&m, &from) &&
 			add_links(&m, folder, rest, &from, NULL) &&
-			add_record(&m, &from, folder, rest);
+			add_item(&m, &from, folder, rest);
 
 	fd_close(&from.fd);
 	return ok;
@@ -278,7 +265,7 @@ static bool is_listed(const struct mirrors *m, const char *rest)
 static bool update(const struct mirrors *m, int folder, const char *rest, struct host_folder *host,
 		   uint64_t since, int depth)
 {
-	struct strv taken = {0};
+	AUTO_STRV taken = {0};
 	const bool ok = add_links(m, folder, rest, host, &taken);
 	char below[PATH_MAX];
 	struct identity id;
@@ -289,7 +276,7 @@ static bool update(const struct mirrors *m, int folder, const char *rest, struct
 		    identity_at(host->fd, *name, &id) && (!id.birth || id.birth > since) &&
 		    path_join_into(below, rest, *name) && !is_listed(m, below))
 			adopt(m, folder, below, depth + 1);
-	strv_clear(&taken);
+
 	return ok;
 }
 
@@ -297,13 +284,13 @@ static bool update(const struct mirrors *m, int folder, const char *rest, struct
 static void adopt(const struct mirrors *m, int parent, const char *rest, int depth)
 {
 	struct host_folder host = {.fd = -1};
-	int folder = to_host(m->plan, rest, host.path) && open_host(m, &host)
-			     ? folder_open(parent, path_last(rest))
-			     : -1;
+	AUTO_FD folder = to_host(m->plan, rest, host.path) && open_host(m, &host)
+				 ? folder_open(parent, path_last(rest))
+				 : -1;
 
 	if (folder >= 0 && update(m, folder, rest, &host, 0, depth))
-		add_record(m, &host, folder, rest);
-	fd_close(&folder);
+		add_item(m, &host, folder, rest);
+
 	fd_close(&host.fd);
 }
 
@@ -314,41 +301,42 @@ static uint64_t read_number(const char *at)
 	return strtoull(memcpy(digits, at, DIGITS), NULL, 16);
 }
 
-/* Gives the record's new time. For most it takes one system call. */
-static uint64_t renew(const struct mirrors *m, const char *record)
+/* Gives the item's new time. For most items this takes one system call. */
+static uint64_t renew(const struct mirrors *m, const char *item)
 {
-	const char *rest = record + PATH_AT;
-	uint64_t time = read_number(record);
+	const char *rest = item + PATH_AT;
+	uint64_t time = read_number(item);
 	struct host_folder host;
+	AUTO_FD folder = -1;
 	struct stat st;
-	int folder;
 
 	if (!to_host(m->plan, rest, host.path) || stat(host.path, &st) < 0 ||
-	    changed_at(&st) == time)
+	    in_nanoseconds(st.st_ctim) == time)
 		return time;
 	host.fd = -1;
+	host.is_ahead = false;
 	folder = folder_open(m->top, rest + 1);
 	if (folder < 0 ? errno == ENOENT || errno == ENOTDIR
-		       : number_of(folder) != read_number(record + DIGITS))
+		       : number_of(folder) != read_number(item + DIGITS))
 		time = RETIRED;
 	else if (folder >= 0 && open_host(m, &host) && update(m, folder, rest, &host, time, 0) &&
 		 !host.is_ahead)
-		time = changed_at(&host.real.st);
-	fd_close(&folder);
+		time = in_nanoseconds(host.real.st.st_ctim);
+
 	fd_close(&host.fd);
 	return time;
 }
 
-static bool is_live(const char *record)
+static bool is_live(const char *item)
 {
-	return strlen(record) > PATH_AT && read_number(record) != RETIRED &&
-	       path_is_tidy(record + PATH_AT);
+	return strlen(item) > PATH_AT && read_number(item) != RETIRED &&
+	       path_is_tidy(item + PATH_AT);
 }
 
 static bool renew_all(struct mirrors *m)
 {
 	char path[PATH_MAX + sizeof(LIST_ENDING)], digits[DIGITS + 1];
-	struct buf text = {0};
+	AUTO_BUF text = {0};
 	bool ok = snprintf(path, sizeof(path), "%s" LIST_ENDING, m->plan->access.cache) > 0 &&
 		  buf_add_file(&text, path, LARGEST_LIST);
 
@@ -364,7 +352,7 @@ static bool renew_all(struct mirrors *m)
 		snprintf(digits, sizeof(digits), NUMBER, time);
 		ok = pwrite(m->list, digits, DIGITS, (off_t)at) == DIGITS;
 	}
-	buf_clear(&text);
+
 	return ok;
 }
 

@@ -24,8 +24,8 @@ int mirror_open(const struct sandbox_plan *plan);
 void mirror_lock(struct cache_hold *hold);
 
 /*
- * Links the plan's caches, whose folder is top, and brings the mirrors up to date. What fails is
- * only missing there. is_alone says that no other run can have a file open in them.
+ * Links the plan's caches, and brings the mirrors up to date. A failure only leaves entries out.
+ * is_alone says that no other run can have a file open in the caches.
  */
 void mirror_refresh(const struct sandbox_plan *plan, const struct rule_tree *tree, int list,
 		    int top, bool is_alone);
