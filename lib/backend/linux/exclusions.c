@@ -2,53 +2,38 @@
  * Landlock cannot take a path out of a granted folder, and execve() cannot be brokered. So a denied
  * file is left to the broker unless it is a program: then its neighbours are granted one by one.
  */
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "backend/linux/state.h"
 #include "util/fd.h"
+#include "util/folder.h"
 
 enum {
-	MOST_NAMES = 10000,
-	FLAGS = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC
+	MOST_NAMES = 10000
 };
 
-/* A script is harmless, since its interpreter has to open it. */
-static bool is_program(int fd)
-{
-	char start[4] = "";
-
-	return fd_read(fd, start, sizeof(start)) < 0 || memcmp(start, "\177ELF", 4) == 0;
-}
-
-/* In doubt, it does. */
+/* Says yes when in doubt. A script is harmless, since its interpreter has to open it. */
 static bool holds_program(int parent, const char *name, int *budget)
 {
 	const struct dirent *entry;
-	bool found = false;
+	char start[4] = "";
 	struct stat st;
-	DIR *dir;
-	int fd;
 
 	if (--*budget < 0 || fstatat(parent, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return *budget < 0 || errno != ENOENT;
-	if (!S_ISDIR(st.st_mode) && !(S_ISREG(st.st_mode) && (st.st_mode & 0111)))
-		return false;
-	fd = openat(parent, name, FLAGS);
-	dir = fd >= 0 && S_ISDIR(st.st_mode) ? fdopendir(fd) : NULL;
-	if (!dir) {
-		found = is_program(fd);
-		fd_close(&fd);
-		return found;
+	if (S_ISREG(st.st_mode) && (st.st_mode & 0111)) {
+		AUTO_FD fd = openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+		return fd_read(fd, start, sizeof(start)) < 0 || memcmp(start, "\177ELF", 4) == 0;
 	}
-	while (!found && (entry = readdir(dir)))
-		found = strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-			holds_program(fd, entry->d_name, budget);
-	closedir(dir);
-	return found;
+	if (!S_ISDIR(st.st_mode))
+		return false;
+	AUTO_DIR *dir = folder_read(parent, name, O_NOFOLLOW);
+
+	while ((entry = folder_next(dir)))
+		if (holds_program(dirfd(dir), entry->d_name, budget))
+			return true;
+	return errno != 0;
 }
 
 bool exclusions_find(struct run *run)

@@ -1,29 +1,23 @@
 /* Landlock. The constants are ours, since distributions' headers lag far behind their kernels. */
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "backend/linux/linux.h"
 #include "backend/linux/mounts/mount_api.h"
 #include "backend/linux/mounts/mounts.h"
 #include "backend/linux/nested.h"
-#include "backend/linux/seccomp/calls.h"
 #include "backend/linux/state.h"
-#include "supervisor/cgroup_path.h"
-#include "supervisor/run.h"
 #include "util/fd.h"
+#include "util/folder.h"
 #include "util/path.h"
 
 enum {
 	CALL_CREATE = 444,
 	CALL_ADD_RULE,
-	CALL_RESTRICT
+	CALL_RESTRICT,
+	ABI_NEWEST = 9,
+	SCOPE_SOCKETS_AND_SIGNALS = 3
 };
 
 enum {
@@ -44,11 +38,6 @@ enum {
 	WRITING = (IOCTL_DEV - 1) & ~(READING | MAKE_CHAR | MAKE_BLOCK),
 	DEVICE = READ_FILE | WRITE_FILE | TRUNCATE | IOCTL_DEV,
 	ON_FILES = EXECUTE | DEVICE | RESOLVE_UNIX,
-};
-
-enum {
-	ABI_NEWEST = 9,
-	SCOPE_SOCKETS_AND_SIGNALS = 3
 };
 
 static uint64_t rights_of(int64_t abi)
@@ -111,16 +100,12 @@ static bool allow_fd(const struct ruleset *ruleset, int fd, uint64_t rights)
 /* A path that is not there needs no grant. */
 static bool allow_path(const struct ruleset *ruleset, const char *path, uint64_t rights)
 {
-	int fd;
-	bool ok;
-
 	if (!(rights & ruleset->handled))
 		return true;
-	fd = open_exact(path);
-	ok = fd >= 0 ? allow_fd(ruleset, fd, rights)
-		     : errno == ENOENT || errno == ENOTDIR || errno == EACCES;
-	fd_close(&fd);
-	return ok;
+	AUTO_FD fd = open_exact(path);
+
+	return fd >= 0 ? allow_fd(ruleset, fd, rights)
+		       : errno == ENOENT || errno == ENOTDIR || errno == EACCES;
 }
 
 /* So that /dev/stdout opens again whatever the host gave, for no more than it was given. */
@@ -142,13 +127,11 @@ static void allow_streams(const struct run *run, const struct ruleset *ruleset)
 
 static bool allow_devices(const struct rule_tree *tree, const struct ruleset *ruleset)
 {
-	char path[32];
+	char path[PATH_MAX];
 	bool ok = true;
 
-	for (const char *const *name = rule_devices; ok && *name; name++) {
-		snprintf(path, sizeof(path), "/dev/%s", *name);
-		ok = allow_path(ruleset, path, DEVICE);
-	}
+	for (const char *const *name = rule_devices; ok && *name; name++)
+		ok = path_join_into(path, "/dev", *name) && allow_path(ruleset, path, DEVICE);
 	for (size_t i = 0; ok && i < tree->devices.count; i++)
 		ok = allow_path(ruleset, tree->devices.items[i], DEVICE);
 	return ok;
@@ -187,50 +170,42 @@ static bool is_draft_of_exclusion(const struct ruleset *ruleset, char *path)
 	return found;
 }
 
-/* There are hundreds, so their types are not asked for. One that fails has no grant. */
+/* There are hundreds of entries, so their types are not asked for. One that fails has no grant. */
 static void allow_entry(const struct ruleset *ruleset, DIR *dir, const struct dirent *entry,
 			uint64_t rights)
 {
-	int fd = openat(dirfd(dir), entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_FD fd = openat(dirfd(dir), entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
 	if (fd >= 0 && (entry->d_type == DT_REG || !add_rule(ruleset, fd, rights)))
 		add_rule(ruleset, fd, rights & ON_FILES);
-	fd_close(&fd);
 }
 
-/* Grants a tree but for the holes in it. A folder that cannot be listed grants nothing. */
+/* Grants a path but for the exclusions below it. A folder that cannot be listed grants nothing. */
 static bool allow_folder(const struct ruleset *ruleset, const char *path, uint64_t rights)
 {
 	const struct dirent *entry;
 	char below[PATH_MAX];
-	bool ok = true;
-	DIR *dir;
-	int fd;
 
 	if (!rights || !paths_any_within(&ruleset->exclusions, path))
 		return allow_path(ruleset, path, rights);
 	if (is_excluded(ruleset, path))
 		return true;
-	/* A link that has taken a folder's place could lead into a hole. */
-	fd = open_without_links(path);
-	dir = fd < 0 ? NULL : fdopendir(openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-	ok = fd < 0 || allow_fd(ruleset, fd, rights & READ_DIR);
+	/* A link that has taken a folder's place could lead to an exclusion. */
+	int fd = open_without_links(path);
+	AUTO_DIR *dir = fd < 0 ? NULL : folder_read(fd, ".", 0);
+	bool ok = fd < 0 || allow_fd(ruleset, fd, rights & READ_DIR);
+
 	fd_close(&fd);
-	while (ok && dir && (entry = readdir(dir))) {
-		if (entry->d_type == DT_LNK || strcmp(entry->d_name, ".") == 0 ||
-		    strcmp(entry->d_name, "..") == 0 || !path_join_into(below, path, entry->d_name))
-			continue;
-		/* The sandbox has its own of these two. */
-		if (ruleset->is_shared &&
-		    (strcmp(below, "/dev") == 0 || strcmp(below, "/proc") == 0))
+	while (ok && (entry = folder_next(dir))) {
+		/* The sandbox has its own /dev and /proc. */
+		if (entry->d_type == DT_LNK || !path_join_into(below, path, entry->d_name) ||
+		    (ruleset->is_shared && strings_find(WORDS("/dev", "/proc"), below) >= 0))
 			continue;
 		if (paths_any_within(&ruleset->exclusions, below))
 			ok = allow_folder(ruleset, below, rights);
 		else if (entry->d_type != DT_REG || !is_draft_of_exclusion(ruleset, below))
 			allow_entry(ruleset, dir, entry, rights);
 	}
-	if (dir)
-		closedir(dir);
 	return ok;
 }
 

@@ -145,6 +145,16 @@ static int act(struct notification *notif)
 	return answer;
 }
 
+static void observe(struct notification *notif)
+{
+	if (notif->call->action == SEE_COMPLAINT)
+		observe_complaint(notif);
+	else if (notif->call->action < (SEE | DO_SOCKET))
+		observe_file(notif);
+	else
+		observe_socket(notif);
+}
+
 /* Rows go by the registers alone, which the caller cannot change while it waits. */
 static int decide(struct notification *notif)
 {
@@ -164,12 +174,8 @@ static int decide(struct notification *notif)
 		notif->call = call;
 		if (call->action == ABSENT)
 			return call->error;
-		if (call->action == SEE_COMPLAINT) {
-			observe_complaint(notif);
-			break;
-		}
-		if (call->action >= SEE_OPEN) {
-			(call->action < SEE_CONNECT ? observe_file : observe_socket)(notif);
+		if (call->action >= SEE_COMPLAINT) {
+			observe(notif);
 			break;
 		}
 		if (answer == ANSWER_CONTINUE && !brokered)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "util/array.h"
@@ -26,12 +27,37 @@ bool task_ids_are_ours(void)
 	return proc_self() == getpid();
 }
 
+struct proc_path task_path(pid_t tid, const char *name)
+{
+	struct proc_path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/%d/%s", (int)tid, name);
+	return path;
+}
+
+struct proc_path task_fd_path(pid_t tid, int fd)
+{
+	struct proc_path path;
+
+	if (tid)
+		snprintf(path.text, sizeof(path.text), "/proc/%d/fd/%d", (int)tid, fd);
+	else
+		snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+	return path;
+}
+
+bool task_has_socket(pid_t tid, int fd, const char *protocol)
+{
+	const struct proc_path path = task_fd_path(tid, fd);
+	char name[16] = "";
+
+	return getxattr(path.text, "system.sockprotoname", name, sizeof(name) - 1) > 0 &&
+	       strncmp(name, protocol, strlen(protocol)) == 0;
+}
+
 bool proc_read_file(pid_t pid, const char *name, struct buf *text)
 {
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/%s", (int)pid, name);
-	return buf_add_file(text, path, 1 << 16);
+	return buf_add_file(text, task_path(pid, name).text, 1 << 16);
 }
 
 static char *text_after(const struct buf *text, const char *label)

@@ -35,6 +35,16 @@ pid_t proc_self(void);
 pid_t proc_local_id(struct process_tree *processes, pid_t pid);
 bool task_ids_are_ours(void);
 
+struct proc_path {
+	char text[64];
+};
+
+struct proc_path task_path(pid_t tid, const char *name);
+/* An id of 0 means this process. */
+struct proc_path task_fd_path(pid_t tid, int fd);
+/* Whether the protocol of a task's socket starts with that name, such as "TCP". */
+bool task_has_socket(pid_t tid, int fd, const char *protocol);
+
 bool proc_read_file(pid_t pid, const char *name, struct buf *text);
 /* On failure all but the id is zero. */
 bool proc_read(pid_t pid, struct process *process);

@@ -1,7 +1,53 @@
-#include "backend/linux/mounts/mounts.h"
-#include "backend/linux/state.h"
+/* What the files that build the mounts share. Those that give a bool set errno. */
+#ifndef BACKEND_LINUX_MOUNTS_INTERNAL_H
+#define BACKEND_LINUX_MOUNTS_INTERNAL_H
+
+#include <errno.h>
+
+#include "backend/linux/mounts/mount_api.h"
+#include "supervisor/run.h"
+
+#define NO_PROGRAM "/dev/.no-program"
+#define NO_MASK ((gid_t)-1)
+
+/* A build beside the launch may remove a path between our look and our mount. */
+static inline bool has_vanished(void)
+{
+	return errno == ENOENT || errno == ENOTDIR;
+}
+
+/* mounts.c */
+
+bool mount_is_needed(const struct run *run, const struct node *node);
+
+/* pins.c */
+
+int pins_mount(const struct run *run, sbx_error **err);
+
+/* private.c */
+
+/* Whether a path lies in /dev or /proc. */
+bool private_contains(const char *path);
+/*
+ * Restricts the host's mounts, and mounts the sandbox's own /proc, its /dev and a hermetic root,
+ * which are left writable. Attaches the mounts in hidden, up to a -1, where no path leads.
+ */
 int private_mount(const struct run *run, const int *hidden, sbx_error **err);
-bool private_make(const char *path, size_t from, bool is_dir);
-int redacted_mount(const struct node *node);
-void redacted_drop(void);
-int reowned_mount(const struct run *run, sbx_error **err);
+/*
+ * Makes a canonical path, from so many bytes on, in a file system of our own that holds no link.
+ * Unless the group is NO_MASK, the new folders belong to it and can only be passed through.
+ */
+bool private_make(const char *path, size_t from, bool is_dir, gid_t group);
+
+/* masks.c. Those that make a file need the sandbox's /dev to be writable. */
+
+gid_t mask_group(const struct run *run);
+bool mask_folder(const struct run *run, const struct node *node);
+bool mask_file(const char *path);
+bool mask_program(const char *path);
+/* Gives each name of the hidden folder an entry in its mask, and closes that folder. Accepts -1. */
+void mask_fill(const struct run *run, const char *path, int hidden);
+/* Mounts a copy that the user owns over a file. Takes the node of a file to redact, or NULL. */
+bool mask_with_copy(const char *path, const struct node *redacted);
+
+#endif

@@ -6,10 +6,10 @@
 #include <linux/mount.h>
 #include <linux/openat2.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "supervisor/linux/proc.h"
 #include "util/fd.h"
 
 #ifndef AT_RECURSIVE
@@ -63,8 +63,20 @@ static bool add_attributes(int fd, uint64_t attributes, bool recursive)
 {
 	struct mount_attr attr = {.attr_set = attributes};
 
-	return syscall(SYS_mount_setattr, fd, "", AT_EMPTY_PATH | (recursive ? AT_RECURSIVE : 0),
+	return fd >= 0 &&
+	       syscall(SYS_mount_setattr, fd, "", AT_EMPTY_PATH | (recursive ? AT_RECURSIVE : 0),
 		       &attr, sizeof(attr)) == 0;
+}
+
+int mount_clone_in(int root, const char *path, uint64_t attributes)
+{
+	const int flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE;
+	AUTO_FD place = open_exact_in(root, path);
+	int detached = place < 0 ? -1 : (int)syscall(SYS_open_tree, place, "", flags);
+
+	if (attributes && !add_attributes(detached, attributes, true))
+		fd_close(&detached);
+	return detached;
 }
 
 int mount_clone(const char *path, uint64_t attributes)
@@ -72,48 +84,36 @@ int mount_clone(const char *path, uint64_t attributes)
 	return mount_clone_in(AT_FDCWD, path, attributes);
 }
 
-int mount_clone_in(int root, const char *path, uint64_t attributes)
-{
-	int place = open_exact_in(root, path), detached = -1;
-
-	if (place >= 0)
-		detached = (int)syscall(SYS_open_tree, place, "",
-					OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH |
-						AT_RECURSIVE);
-	if (detached >= 0 && attributes && !add_attributes(detached, attributes, true))
-		fd_close(&detached);
-	fd_close(&place);
-	return detached;
-}
-
 int mount_new_tmpfs(void)
 {
-	int context = (int)syscall(SYS_fsopen, "tmpfs", FSOPEN_CLOEXEC), detached = -1;
+	AUTO_FD context = (int)syscall(SYS_fsopen, "tmpfs", FSOPEN_CLOEXEC);
 
-	if (context >= 0 &&
-	    syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, "mode", "755", 0) == 0 &&
-	    syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
-		detached = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, ATTR_INERT);
-	fd_close(&context);
-	return detached;
+	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, "mode", "755", 0) ||
+	    syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
+		return -1;
+	return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, ATTR_INERT);
+}
+
+bool mount_tmpfs(const char *path, const char *options)
+{
+	AUTO_FD place = open_exact(path);
+
+	return place >= 0 && syscall(SYS_mount, "sbx", task_fd_path(0, place).text, "tmpfs",
+				     (long)(MS_NOSUID | MS_NODEV), options) == 0;
 }
 
 bool mount_attach(int detached, const char *path)
 {
-	int place = detached < 0 ? -1 : open_exact(path);
-	bool ok = place >= 0 && syscall(SYS_move_mount, detached, "", place, "",
-					MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+	AUTO_FD source = detached;
+	AUTO_FD place = source < 0 ? -1 : open_exact(path);
 
-	fd_close(&place);
-	fd_close(&detached);
-	return ok;
+	return place >= 0 && syscall(SYS_move_mount, source, "", place, "",
+				     MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
 }
 
 bool mount_restrict(const char *path, uint64_t attributes, bool recursive)
 {
-	int place = open_exact(path);
-	bool ok = place >= 0 && add_attributes(place, attributes, recursive);
+	AUTO_FD place = open_exact(path);
 
-	fd_close(&place);
-	return ok;
+	return add_attributes(place, attributes, recursive);
 }

@@ -26,7 +26,9 @@ int mount_clone(const char *path, uint64_t attributes);
 int mount_clone_in(int root, const char *path, uint64_t attributes);
 /* A detached, empty tmpfs. */
 int mount_new_tmpfs(void);
-/* Closes the tree. Accepts -1, and then fails. */
+/* Mounts a tmpfs with those options. */
+bool mount_tmpfs(const char *path, const char *options);
+/* Closes the descriptor. Accepts -1, and then fails. */
 bool mount_attach(int detached, const char *path);
 bool mount_restrict(const char *path, uint64_t attributes, bool recursive);
 

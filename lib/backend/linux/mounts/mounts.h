@@ -10,7 +10,7 @@ bool mounts_renew(const struct run *run);
 /* Whether root's command meets a masked folder, and so needs a user namespace of its own. */
 bool mounts_mask_from_root(const struct run *run);
 
-/* Writes a file without its credentials to copy. The original may be O_PATH. Sets errno. */
+/* Copies a file, which may be O_PATH, without its credentials; or whole if node is NULL. */
 bool redacted_write(const struct node *node, int original, int copy);
 /* An O_PATH descriptor of the copy that is mounted at a node, and never of the original; or -1. */
 int redacted_open(const struct node *node);

@@ -1,78 +1,68 @@
 /* The sandbox's own /dev and /proc, and its own root in a hermetic rule tree. */
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mount.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "backend/linux/linux.h"
 #include "backend/linux/mounts/internal.h"
-#include "backend/linux/mounts/mount_api.h"
-#include "supervisor/run.h"
 #include "util/array.h"
 #include "util/fd.h"
+#include "util/folder.h"
+#include "util/path.h"
 
 enum {
-	INERT = MS_NOSUID | MS_NODEV
+	INERT = MS_NOSUID | MS_NODEV,
+	MOST_STANDARD_DEVICES = 16
 };
 
-/* Copied before the host's tree is shut to devices. Read-only, so that their modes are safe. */
 struct device {
-	const char *name;
+	const char *name; /* within /dev */
 	int detached;
-	bool is_dir;
 };
 
-static bool find_terminal(char *name, size_t size)
+bool private_contains(const char *path)
 {
-	for (int fd = 0; fd <= STDERR_FILENO; fd++)
-		if (ttyname_r(fd, name, size) == 0 && strncmp(name, "/dev/", strlen("/dev/")) == 0)
-			return true;
-	return false;
+	return path_within(path, "/dev") || path_within(path, "/proc");
 }
 
-/* Fills a list that ends with a NULL name. */
-static bool borrow_devices(const struct run *run, struct device *device)
+/* A device is copied before the host's mounts refuse devices, and read-only to protect its mode. */
+static bool borrow(struct device **next, const char *name, const char *from)
 {
-	const struct rule_tree *tree = &run->tree;
-	const uint64_t attributes = ATTR_READ_ONLY | ATTR_NO_SETUID;
-	char path[64];
+	char path[PATH_MAX];
+	const int detached = path_join_into(path, "/dev", from)
+				     ? mount_clone(path, ATTR_READ_ONLY | ATTR_NO_SETUID)
+				     : -1;
 
-	for (const char *const *name = rule_devices; *name; name++, device++) {
-		snprintf(path, sizeof(path), "/dev/%s", *name);
-		*device = (struct device){*name, mount_clone(path, attributes), false};
-		if (device->detached < 0)
-			return false;
-	}
-	for (const char *const *listed = strv_items(&tree->devices); *listed; listed++, device++) {
-		struct stat st;
+	if (detached >= 0)
+		*(*next)++ = (struct device){name, detached};
+	return detached >= 0;
+}
 
-		run_debug(run, "bring in the device %s", *listed);
-		*device = (struct device){*listed + strlen("/dev/"),
-					  mount_clone(*listed, attributes), false};
-		if (device->detached < 0 || fstat(device->detached, &st) < 0)
+static bool borrow_devices(const struct run *run, struct device *next)
+{
+	char terminal[64];
+
+	for (const char *const *name = rule_devices; *name; name++)
+		if (!borrow(&next, *name, *name))
 			return false;
-		device->is_dir = S_ISDIR(st.st_mode);
+	for (const char *const *path = strv_items(&run->tree.devices); *path; path++) {
+		run_debug(run, "bring in the device %s", *path);
+		if (!borrow(&next, *path + strlen("/dev/"), *path))
+			return false;
 	}
 	/* The host's terminal has no name among our own, and ttyname() must find one. */
-	if (find_terminal(path, sizeof(path))) {
-		*device = (struct device){"console", mount_clone(path, attributes), false};
-		device += device->detached >= 0;
-	}
-	device->name = NULL;
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (ttyname_r(fd, terminal, sizeof(terminal)) == 0 &&
+		    path_within(terminal, "/dev") && borrow(&next, "console", terminal))
+			break;
 	return true;
 }
 
-bool private_make(const char *path, size_t from, bool is_dir)
+bool private_make(const char *path, size_t from, bool is_dir, gid_t group)
 {
 	char part[PATH_MAX];
 
-	/* Its folder is usually there from the one before. */
+	/* The folder is usually there from the file before. */
 	if (!is_dir && mknod(path, S_IFREG, 0) == 0)
 		return true;
 	while (path[from]) {
@@ -80,8 +70,11 @@ bool private_make(const char *path, size_t from, bool is_dir)
 		snprintf(part, sizeof(part), "%.*s", (int)from, path);
 		if (!path[from] && !is_dir)
 			return mknod(part, S_IFREG, 0) == 0;
-		/* Whatever the umask is. */
-		if (mkdir(part, 0) == 0 ? chmod(part, 0755) < 0 : errno != EEXIST)
+		/* The mode is set apart, whatever the umask is. */
+		if (mkdir(part, 0) < 0
+			    ? errno != EEXIST
+			    : chmod(part, group == NO_MASK ? 0755 : 0111) < 0 ||
+				      (group != NO_MASK && chown(part, (uid_t)-1, group)))
 			return false;
 	}
 	return true;
@@ -97,11 +90,11 @@ static bool mount_dev(const struct device *device)
 	bool ok = mount("sbx", "/dev", "tmpfs", INERT, "mode=755") == 0;
 	char path[PATH_MAX];
 
-	for (; ok && device->name; device++) {
-		snprintf(path, sizeof(path), "/dev/%s", device->name);
-		ok = private_make(path, strlen("/dev"), device->is_dir) &&
+	for (struct stat st; ok && device->name; device++)
+		ok = path_join_into(path, "/dev", device->name) &&
+		     fstat(device->detached, &st) == 0 &&
+		     private_make(path, strlen("/dev"), S_ISDIR(st.st_mode), NO_MASK) &&
 		     mount_attach(device->detached, path);
-	}
 	for (size_t i = 0; ok && i < ARRAY_SIZE(links); i++)
 		ok = symlink(links[i][0], links[i][1]) == 0;
 	return ok && mkdir("/dev/shm", 0) == 0 && chmod("/dev/shm", 01777) == 0 &&
@@ -119,17 +112,16 @@ static bool mount_dev(const struct device *device)
  */
 static bool cover_host_files(void)
 {
-	DIR *dir = opendir("/proc");
+	AUTO_DIR *dir = opendir("/proc");
 	const struct dirent *entry;
-	bool ok = dir && chdir("/proc") == 0;
 
-	while (ok && (errno = 0, entry = readdir(dir)))
-		if (entry->d_type != DT_LNK && !strchr(".123456789", entry->d_name[0]))
-			ok = mount(entry->d_name, entry->d_name, NULL, MS_BIND, NULL) == 0;
-	ok = ok && errno == 0;
-	if (dir)
-		closedir(dir);
-	return ok && chdir("/") == 0;
+	if (!dir || chdir("/proc") < 0)
+		return false;
+	while ((entry = folder_next(dir)))
+		if (entry->d_type != DT_LNK && !strchr(".123456789", entry->d_name[0]) &&
+		    mount(entry->d_name, entry->d_name, NULL, MS_BIND, NULL) < 0)
+			return false;
+	return errno == 0 && chdir("/") == 0;
 }
 
 /*
@@ -143,11 +135,10 @@ static void spread_ids(pid_t supervisor)
 		RANGE = 30011, /* a prime, within the lowest pid_max in use */
 		STRIDE = 1021
 	};
-	int fd = open("/proc/sys/kernel/ns_last_pid", O_WRONLY | O_CLOEXEC);
+	AUTO_FD fd = open("/proc/sys/kernel/ns_last_pid", O_WRONLY | O_CLOEXEC);
 
 	if (fd >= 0)
 		dprintf(fd, "%d", FIRST + supervisor % RANGE * STRIDE % RANGE);
-	fd_close(&fd);
 }
 
 static bool mount_proc(const struct run *run)
@@ -161,23 +152,24 @@ static bool mount_proc(const struct run *run)
 		spread_ids(run->supervisor);
 	if (st.st_uid != geteuid())
 		return true;
-	/* Each process's folder then holds the host's own network files, and those cannot be
-	 * covered. */
-	if (run->plan.network)
-		return mount_restrict("/proc", ATTR_READ_ONLY, false);
-	/* The covers are copies of this mount, so they start out read-only while it is. */
-	return mount_restrict("/proc", ATTR_READ_ONLY, false) && cover_host_files() &&
-	       mount(NULL, "/proc", NULL, MS_REMOUNT | MS_BIND | flags, NULL) == 0;
+	/*
+	 * The covers are copies of this mount, so they start out read-only while it is. With the
+	 * host's network it stays so: each process's folder has network files that take no cover.
+	 */
+	if (!mount_restrict("/proc", ATTR_READ_ONLY, false))
+		return false;
+	return run->plan.network ||
+	       (cover_host_files() &&
+		mount(NULL, "/proc", NULL, MS_REMOUNT | MS_BIND | flags, NULL) == 0);
 }
 
-/* The host's tree stays underneath, out of reach, since the pins on it must go on holding. */
+/* The host's mounts stay underneath, out of reach, since their pins must go on holding. */
 static bool enter_empty_root(void)
 {
-	int root = mount_new_tmpfs();
+	AUTO_FD root = mount_new_tmpfs();
 
 	return root >= 0 && mount_attach(fd_dup(root), "/") && fchdir(root) == 0 &&
-	       chroot(".") == 0 && close(root) == 0 && mkdir("/dev", 0755) == 0 &&
-	       mkdir("/proc", 0755) == 0;
+	       chroot(".") == 0 && mkdir("/dev", 0755) == 0 && mkdir("/proc", 0755) == 0;
 }
 
 static int mount_own(const struct run *run, const int *hidden, struct device *devices,
@@ -208,10 +200,8 @@ static int mount_own(const struct run *run, const int *hidden, struct device *de
 
 int private_mount(const struct run *run, const int *hidden, sbx_error **err)
 {
-	enum {
-		MOST_STANDARD = 16
-	};
-	struct device *devices = calloc(MOST_STANDARD + run->tree.devices.count, sizeof(*devices));
+	struct device *devices =
+		calloc(MOST_STANDARD_DEVICES + run->tree.devices.count, sizeof(*devices));
 	int rc = devices ? mount_own(run, hidden, devices, err) : error_nomem(err);
 
 	free(devices);

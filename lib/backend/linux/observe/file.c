@@ -1,13 +1,9 @@
 /* Working out what a call on a path is about to try. The kernel decides; this only reports. */
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
-#include "backend/linux/state.h"
+#include "backend/linux/observe/observe.h"
+#include "supervisor/linux/proc.h"
+#include "util/folder.h"
 #include "util/kernel.h"
 #include "util/path.h"
 
@@ -15,26 +11,21 @@
 static bool is_optional_git_lock(const struct notification *notif, const struct attempt *attempt,
 				 const char *path)
 {
-	static const char *const readers[] = {"status", "diff", "describe", NULL};
-	static const char *const with_value[] = {"-C", "-c", "--git-dir", "--work-tree", NULL};
-	struct buf words = {0};
-	bool optional = false, skip = true;
-	char file[32];
+	AUTO_BUF words = {0};
+	bool skip = true;
 
-	if (!attempt->program || strcmp(attempt->program, "git") != 0 ||
-	    strcmp(path_last(path), "index.lock") != 0)
+	if (!strings_equal(attempt->program, "git") || strcmp(path_last(path), "index.lock") != 0)
 		return false;
-	snprintf(file, sizeof(file), "/proc/%u/cmdline", notif->request.pid);
-	buf_add_file(&words, file, 1 << 16);
+	proc_read_file((pid_t)notif->request.pid, "cmdline", &words);
 	for (size_t at = 0; at < words.length; at += strlen(words.data + at) + 1) {
-		if (!skip && words.data[at] != '-') {
-			optional = strings_find(readers, words.data + at) >= 0;
-			break;
-		}
-		skip = !skip && strings_find(with_value, words.data + at) >= 0;
+		const char *word = words.data + at;
+
+		if (!skip && word[0] != '-')
+			return strings_find(WORDS("status", "diff", "describe"), word) >= 0;
+		skip = !skip &&
+		       strings_find(WORDS("-C", "-c", "--git-dir", "--work-tree"), word) >= 0;
 	}
-	buf_clear(&words);
-	return optional;
+	return false;
 }
 
 static void observe_path(struct notification *notif, enum act act, const char *path)
@@ -43,7 +34,7 @@ static void observe_path(struct notification *notif, enum act act, const char *p
 
 	if (!denial_holds(&notif->run->denials, act, path) || !notif_attempt(notif, &attempt))
 		return;
-	/* Every HTTP client looks there. One that misses it says so, and that is inferred. */
+	/* Every HTTP client tries .netrc. A client that needs it says so, and that is inferred. */
 	attempt.optional = is_optional_git_lock(notif, &attempt, path) ||
 			   (act == ACT_READ && strcmp(path_last(path), ".netrc") == 0 &&
 			    rule_hides(tree_find(&notif->run->tree, path)->read_by));
@@ -98,14 +89,9 @@ static void see_open(struct notification *notif, int flags)
 
 static bool is_empty(const char *path)
 {
-	DIR *dir = opendir(path);
-	int entries = 0;
+	AUTO_DIR *dir = opendir(path);
 
-	while (dir && entries <= 2 && readdir(dir))
-		entries++;
-	if (dir)
-		closedir(dir);
-	return entries <= 2;
+	return !folder_next(dir);
 }
 
 static void see_remove(struct notification *notif, bool folder)
@@ -119,25 +105,18 @@ static void see_remove(struct notification *notif, bool folder)
 		observe_place(notif, ACT_REMOVE, &place);
 }
 
-/* Whether the flags of a rename make it fail with or without a sandbox. */
-static bool flags_rule_out(const struct notification *notif, const struct resolved *to)
-{
-	const struct seccomp_data *data = &notif->request.data;
-
-	return data->nr == SYS_renameat2 &&
-	       (data->args[4] & (to->missing ? RENAME_EXCHANGE : RENAME_NOREPLACE));
-}
-
 static void see_two_paths(struct notification *notif, bool renames)
 {
+	const uint64_t flags = notif_arg(notif, 'f');
 	struct resolved from, to;
 	struct attempt attempt;
 
-	if (!notif_path(notif, false, notif_arg(notif, 'f') & AT_SYMLINK_FOLLOW, &from) ||
-	    from.missing || !notif_path(notif, true, false, &to) || to.missing > 1 ||
+	/* These fail with or without a sandbox. */
+	if (!notif_path(notif, false, flags & AT_SYMLINK_FOLLOW, &from) || from.missing ||
+	    !notif_path(notif, true, false, &to) || to.missing > 1 ||
 	    (from.st.st_dev != to.st.st_dev && !tree_replaces(&notif->run->tree, from.path) &&
 	     !tree_replaces(&notif->run->tree, to.path)) ||
-	    flags_rule_out(notif, &to))
+	    (renames && (flags & (to.missing ? RENAME_EXCHANGE : RENAME_NOREPLACE))))
 		return;
 	observe_place(notif, renames && !to.missing ? ACT_REMOVE : ACT_CREATE, &to);
 	if (renames) {
@@ -145,7 +124,7 @@ static void see_two_paths(struct notification *notif, bool renames)
 	} else if (to.missing && denial_holds(&notif->run->denials, ACT_WRITE, from.path) &&
 		   notif_attempt(notif, &attempt)) {
 		/* No grant helps, since a link cannot cross mounts; all but ln copy instead. */
-		attempt.optional = !attempt.program || strcmp(attempt.program, "ln") != 0;
+		attempt.optional = !strings_equal(attempt.program, "ln");
 		denial_log_other(&notif->run->denials, &attempt, SBX_OP_WRITE, from.path, NULL);
 	}
 }
@@ -159,40 +138,26 @@ static void see_one_path(struct notification *notif, enum act act, bool follow)
 			&place))
 		return;
 	/* Only `deny` keeps a command from entering a folder. */
-	if (notif->call->action != SEE_CHDIR || tree_find(&notif->run->tree, place.path)->denied)
+	if (notif->call->number != SYS_chdir || tree_find(&notif->run->tree, place.path)->denied)
 		observe_place(notif, act, &place);
 }
 
 void observe_file(struct notification *notif)
 {
-	enum action action = notif->call->action;
+	const enum action action = notif->call->action & ~SEE;
+	const int flags = (int)notif_arg(notif, 'f');
 
-	switch (action) {
-	case SEE_OPEN:
-	case SEE_CREAT:
-		see_open(notif,
-			 action == SEE_OPEN ? (int)notif_arg(notif, 'f') : O_CREAT | O_WRONLY);
-		break;
-	case SEE_CREATE:
-	case SEE_MKDIR:
-		see_one_path(notif, action == SEE_MKDIR ? ACT_MKDIR : ACT_CREATE, false);
-		break;
-	case SEE_REMOVE:
-	case SEE_RMDIR:
-		see_remove(notif, action == SEE_RMDIR || (notif_arg(notif, 'f') & AT_REMOVEDIR));
-		break;
-	case SEE_RENAME:
-	case SEE_LINK:
-		see_two_paths(notif, action == SEE_RENAME);
-		break;
-	case SEE_METADATA:
-	case SEE_LINK_METADATA:
-		see_one_path(notif, ACT_METADATA, action == SEE_METADATA);
-		break;
-	case SEE_TRUNCATE:
-		see_one_path(notif, ACT_WRITE, true);
-		break;
-	default:
-		see_one_path(notif, action == SEE_EXEC ? ACT_EXEC : ACT_READ, true);
-	}
+	if (action == DO_OPEN)
+		see_open(notif, notif_has_arg(notif, 'f') ? flags : O_CREAT | O_WRONLY);
+	else if (action == DO_MKDIR || action == DO_MKNOD || action == DO_SYMLINK)
+		see_one_path(notif, action == DO_MKDIR ? ACT_MKDIR : ACT_CREATE, false);
+	else if (action == DO_UNLINK || action == DO_RMDIR)
+		see_remove(notif, action == DO_RMDIR || (flags & AT_REMOVEDIR));
+	else if (action == DO_RENAME || action == DO_LINK)
+		see_two_paths(notif, action == DO_RENAME);
+	else if (action == DO_ENTER)
+		see_one_path(notif, notif->call->number == SYS_chdir ? ACT_READ : ACT_EXEC, true);
+	else
+		see_one_path(notif, action == DO_TRUNCATE ? ACT_WRITE : ACT_METADATA,
+			     !notif_has_arg(notif, 'N'));
 }

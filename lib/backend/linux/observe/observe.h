@@ -16,7 +16,7 @@ enum {
 
 struct observer {
 	/* Calls come in runs, so these are kept for the last caller. */
-	uint32_t folder_of, leader_of;
+	pid_t folder_of, leader_of;
 	int folder; /* its folder in /proc, or -1 */
 	pid_t leader;
 
@@ -29,7 +29,7 @@ struct observer {
 
 	/* Many programs write one message to standard error in several calls. */
 	struct partial_line {
-		uint32_t writer;
+		pid_t writer;
 		size_t length;
 		char text[2 * OBSERVER_LINE_BYTES + 1];
 	} lines[OBSERVER_WRITERS];

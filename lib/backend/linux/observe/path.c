@@ -2,12 +2,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/mounts/mount_api.h"
-#include "backend/linux/notification.h"
 #include "backend/linux/state.h"
 #include "supervisor/linux/proc.h"
 #include "util/fd.h"
@@ -35,37 +33,20 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 		       : errno;
 }
 
-/* The caller's folder in /proc stays open, since calls come in runs. A dead one's only fails. */
+/* The caller's folder in /proc stays open. That of a task which has ended only fails. */
 static ssize_t read_own_link(const struct notification *notif, const char *name, char *target)
 {
-	static uint32_t known;
-	static int folder = -1;
-	ssize_t length =
-		known == notif->request.pid ? readlinkat(folder, name, target, PATH_MAX - 1) : -1;
-	char path[32];
-
-	if (length >= 0)
-		return length;
-	known = notif->request.pid;
-	snprintf(path, sizeof(path), "/proc/%u", known);
-	fd_close(&folder);
-	folder = open(path, O_PATH | O_CLOEXEC);
-	return readlinkat(folder, name, target, PATH_MAX - 1);
-}
-
-/* The link of a folder that has been moved to another mount reads as "/". */
-static ssize_t read_crossed_link(const struct notification *notif, const char *name, char *target)
-{
-	char path[64];
+	struct observer *observer = &linux_state(notif->run)->observer;
+	const pid_t tid = (pid_t)notif->request.pid;
 	ssize_t length;
-	int fd;
 
-	snprintf(path, sizeof(path), "/proc/%u/%s", notif->request.pid, name);
-	fd = open(path, O_PATH | O_CLOEXEC);
-	crossed_follow(notif, fd);
-	length = readlink(link_to(fd).text, target, PATH_MAX - 1);
-	fd_close(&fd);
-	return length;
+	if (observer->folder_of == tid &&
+	    (length = readlinkat(observer->folder, name, target, PATH_MAX - 1)) >= 0)
+		return length;
+	observer->folder_of = tid;
+	fd_close(&observer->folder);
+	observer->folder = open(task_path(tid, "").text, O_PATH | O_CLOEXEC);
+	return readlinkat(observer->folder, name, target, PATH_MAX - 1);
 }
 
 /* The folder that a path starts from, into PATH_MAX bytes. */
@@ -77,8 +58,14 @@ static bool read_base(const struct notification *notif, int dir, const char *pat
 	base[0] = '/';
 	if (dir != AT_FDCWD)
 		snprintf(name, sizeof(name), "fd/%d", dir);
-	if (path[0] != '/' && (length = read_own_link(notif, name, base)) == 1)
-		length = read_crossed_link(notif, name, base);
+	/* The link of a folder that has been moved to another mount reads as "/". */
+	if (path[0] != '/' && (length = read_own_link(notif, name, base)) == 1) {
+		AUTO_FD fd =
+			openat(linux_state(notif->run)->observer.folder, name, O_PATH | O_CLOEXEC);
+
+		crossed_follow(notif, fd);
+		length = readlink(task_fd_path(0, fd).text, base, PATH_MAX - 1);
+	}
 	if (length > 0)
 		base[length] = '\0';
 	return length > 0 && base[0] == '/';
@@ -95,8 +82,8 @@ bool notif_resolve(const struct notification *notif, int dir, const char *path, 
 		return false;
 	/* With a final slash, only a folder will do. */
 	if (*path && path[strlen(path) - 1] == '/')
-		return place->missing ? notif->call->action == SEE_MKDIR ||
-						notif->call->action == SEE_RENAME
+		return place->missing ? notif->call->action == (SEE | DO_MKDIR) ||
+						notif->call->action == (SEE | DO_RENAME)
 				      : S_ISDIR(place->st.st_mode);
 	return true;
 }
@@ -105,8 +92,6 @@ bool notif_path(const struct notification *notif, bool second, bool follow, stru
 {
 	char path[PATH_MAX];
 
-	if (notif_has_arg(notif, 'F'))
-		return notif_resolve(notif, (int)notif_arg(notif, 'F'), "", follow, place);
 	if (notif_read_text(notif, notif_arg(notif, second ? 'P' : 'p'), path) != 0 ||
 	    (!path[0] && !(notif_arg(notif, 'f') & AT_EMPTY_PATH)))
 		return false;
@@ -117,52 +102,38 @@ bool notif_is_plainly_allowed(const struct notification *notif, enum act act)
 {
 	char path[PATH_MAX], base[PATH_MAX], whole[PATH_MAX];
 	const char *name = path;
-	struct verdict verdict;
-	int fd;
 
 	if (notif_read_text(notif, notif_arg(notif, 'p'), path) != 0 ||
 	    !read_base(notif, notif_folder(notif, false), path, base))
 		return false;
 	while (name[0] == '.' && name[1] == '/' && name[2] != '/')
 		name += 2;
-	if (!path_join_into(whole, base, name) || !path_is_tidy(whole))
-		return false;
-	verdict = access_decide(&notif->run->tree, act, whole);
-	if (!verdict.allowed || access_is_private(&notif->run->plan.access, whole) ||
+	if (!path_join_into(whole, base, name) || !path_is_tidy(whole) ||
+	    !access_decide(&notif->run->tree, act, whole).allowed ||
+	    access_is_private(&notif->run->plan.access, whole) ||
 	    tree_replaces(&notif->run->tree, whole))
 		return false;
-	/*
-	 * One call tells whether any link is on the way, where following takes one for each
-	 * name.
-	 */
-	fd = open_without_links(whole);
-	if (fd < 0)
-		return errno == ENOENT;
-	close(fd);
-	return true;
-}
+	/* One call tells whether a link is on the way, where following takes one for each name. */
+	AUTO_FD fd = open_without_links(whole);
 
-/* A thread may have a name of its own. The last answer is kept, since denials come in runs. */
-static pid_t leader_of(pid_t thread)
-{
-	static pid_t last_thread, last_leader;
-
-	if (thread != last_thread)
-		last_leader = proc_leader(thread);
-	last_thread = thread;
-	return last_leader;
+	return fd >= 0 || errno == ENOENT;
 }
 
 bool notif_attempt(struct notification *notif, struct attempt *attempt)
 {
-	struct buf name = {0};
+	struct observer *observer = &linux_state(notif->run)->observer;
+	const pid_t tid = (pid_t)notif->request.pid;
+	AUTO_BUF name = {0};
 
+	/* A thread may have a name of its own. */
+	if (observer->leader_of != tid)
+		observer->leader = proc_leader(tid);
+	observer->leader_of = tid;
 	*attempt = (struct attempt){0};
-	if (proc_read_file(leader_of((pid_t)notif->request.pid), "comm", &name) && name.length) {
+	if (proc_read_file(observer->leader, "comm", &name) && name.length) {
 		snprintf(notif->program, sizeof(notif->program), "%.*s", (int)name.length - 1,
 			 name.data);
 		attempt->program = notif->program;
 	}
-	buf_clear(&name);
 	return notif_is_live(notif);
 }

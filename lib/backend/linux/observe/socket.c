@@ -1,38 +1,29 @@
 /* Working out where a call on a socket is headed. The kernel decides; this only reports. */
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <sys/xattr.h>
 #include <time.h>
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
 #include "backend/linux/i386.h"
-#include "backend/linux/linux.h"
 #include "backend/linux/state.h"
-#include "events/address.h"
+#include "supervisor/linux/proc.h"
 #include "util/clock.h"
 #include "util/fd.h"
 
 enum {
 	DNS_PORT = 53,
-	MOST_NAMES = 1024
+	MOST_NAMES = 1024,
+	FRESH_MS = 1000
 };
-
-/* A socket file that is older than the command's first one must be the host's. */
-static struct timespec first_bound;
-static struct strv own_names;
 
 static bool is_own_socket(const struct notification *notif, const struct resolved *place)
 {
+	const struct timespec first_bound = linux_state(notif->run)->observer.first_bound;
 	const struct timespec *made = &place->st.st_mtim;
 
 	if (notif->conditions & FILTER_BROKER)
 		return own_holds(&place->st);
-
 	return first_bound.tv_sec &&
 	       (made->tv_sec != first_bound.tv_sec ? made->tv_sec > first_bound.tv_sec
 						   : made->tv_nsec >= first_bound.tv_nsec) &&
@@ -41,10 +32,11 @@ static bool is_own_socket(const struct notification *notif, const struct resolve
 
 static void see_named(struct notification *notif, const char *path, bool binds)
 {
+	struct timespec *first_bound = &linux_state(notif->run)->observer.first_bound;
 	struct resolved place;
 
-	if (binds && !first_bound.tv_sec)
-		clock_gettime(CLOCK_REALTIME_COARSE, &first_bound);
+	if (binds && !first_bound->tv_sec)
+		clock_gettime(CLOCK_REALTIME_COARSE, first_bound);
 	if (notif_resolve(notif, AT_FDCWD, path, !binds, &place) &&
 	    (binds || !is_own_socket(notif, &place)))
 		observe_place(notif, binds ? ACT_CREATE : ACT_CONNECT, &place);
@@ -70,16 +62,17 @@ static bool host_has_abstract(const char *name)
 static void see_abstract(struct notification *notif, char *name, size_t length, bool binds)
 {
 	const struct sandbox_plan *plan = &notif->run->plan;
+	struct strv *own_names = &linux_state(notif->run)->observer.own_names;
 	struct attempt attempt;
 
 	/* As the kernel's table spells it. */
 	for (size_t i = 0; i < length; i++)
 		if (!name[i])
 			name[i] = '@';
-	if (strings_find(strv_items(&own_names), name) >= 0)
+	if (strings_find(strv_items(own_names), name) >= 0)
 		return;
-	if (binds && own_names.count < MOST_NAMES)
-		strv_add(&own_names, name);
+	if (binds && own_names->count < MOST_NAMES)
+		strv_add(own_names, name);
 	if (!binds &&
 	    (plan->access.landlock_abi >= ABI_SCOPES || plan->access.broker ||
 	     (plan->access.namespaces && !plan->network)) &&
@@ -87,64 +80,41 @@ static void see_abstract(struct notification *notif, char *name, size_t length, 
 		denial_log_other(&notif->run->denials, &attempt, SBX_OP_SOCKET, name, NULL);
 }
 
-static bool is_datagram(const struct notification *notif)
-{
-	char link[64], protocol[16] = "";
-
-	snprintf(link, sizeof(link), "/proc/%u/fd/%d", notif->request.pid,
-		 (int)notif_arg(notif, 'F'));
-	return getxattr(link, "system.sockprotoname", protocol, sizeof(protocol) - 1) > 0 &&
-	       strncmp(protocol, "UDP", strlen("UDP")) == 0;
-}
-
 /* The tables are slow to read, and a client of the command's own server asks again and again. */
-static bool host_serves(const struct endpoint *endpoint)
+static bool host_serves(struct observer *observer, const struct endpoint *endpoint)
 {
-	enum {
-		SLOTS = 64,
-		FRESH_MS = 1000
-	};
-	static struct {
-		struct endpoint endpoint;
-		int64_t until;
-	} unserved[SLOTS];
-	const struct endpoint *known = &unserved[endpoint->port % SLOTS].endpoint;
+	struct unserved *known = &observer->unserved[endpoint->port % OBSERVER_PORTS];
 
-	if (known->port == endpoint->port && known->datagram == endpoint->datagram &&
-	    IN6_ARE_ADDR_EQUAL(&known->address, &endpoint->address) &&
-	    clock_now() < unserved[endpoint->port % SLOTS].until)
+	if (known->endpoint.port == endpoint->port &&
+	    known->endpoint.datagram == endpoint->datagram &&
+	    IN6_ARE_ADDR_EQUAL(&known->endpoint.address, &endpoint->address) &&
+	    clock_now() < known->until)
 		return false;
 	if (endpoint_is_served(endpoint, "/proc/net"))
 		return true;
-	unserved[endpoint->port % SLOTS].endpoint = *endpoint;
-	unserved[endpoint->port % SLOTS].until = clock_after(FRESH_MS);
+	*known = (struct unserved){*endpoint, clock_after(FRESH_MS)};
 	return false;
 }
 
 static bool local_is_cut_off(const struct notification *notif, const struct endpoint *endpoint)
 {
-	char tables[32];
-
 	if (notif->run->plan.loopback == LOOPBACK_NONE)
 		return true;
-	if (notif->conditions & FILTER_LOOPBACK)
-		return (endpoint->port == DNS_PORT || host_serves(endpoint)) &&
-		       !loopback_is_own(endpoint);
-	snprintf(tables, sizeof(tables), "/proc/%u/net", notif->request.pid);
 	/* A container's resolver is reached by address translation, and is in no table. */
-	return (endpoint->port == DNS_PORT || host_serves(endpoint)) &&
-	       !endpoint_is_served(endpoint, tables);
+	if (endpoint->port != DNS_PORT &&
+	    !host_serves(&linux_state(notif->run)->observer, endpoint))
+		return false;
+	if (notif->conditions & FILTER_LOOPBACK)
+		return !loopback_is_own(endpoint);
+	return !endpoint_is_served(endpoint, task_path((pid_t)notif->request.pid, "net").text);
 }
 
 static bool host_owns(struct address *address, socklen_t length)
 {
-	int fd = fd_socket(address->any.sa_family, SOCK_DGRAM);
-	bool owns;
+	AUTO_FD fd = fd_socket(address->any.sa_family, SOCK_DGRAM);
 
 	address->ipv4.sin_port = 0;
-	owns = fd >= 0 && bind(fd, &address->any, length) == 0;
-	fd_close(&fd);
-	return owns;
+	return fd >= 0 && bind(fd, &address->any, length) == 0;
 }
 
 static void see_internet(struct notification *notif, struct address *address, socklen_t length,
@@ -155,7 +125,8 @@ static void see_internet(struct notification *notif, struct address *address, so
 	bool refused;
 
 	address_from_socket(&address->any, &endpoint.address);
-	endpoint.datagram = is_datagram(notif);
+	endpoint.datagram =
+		task_has_socket((pid_t)notif->request.pid, (int)notif_arg(notif, 'F'), "UDP");
 	/* Connecting to port 0 only asks for a route, as getaddrinfo() does to sort its answers. */
 	if (binds)
 		refused = !address_is_local(&endpoint.address) && host_owns(address, length);
@@ -169,13 +140,13 @@ static void see_internet(struct notification *notif, struct address *address, so
 void observe_socket(struct notification *notif)
 {
 	const size_t name_at = offsetof(struct sockaddr_un, sun_path);
-	bool binds = notif->call->action == SEE_BIND;
+	bool binds = notif->call->action == (SEE | DO_BIND);
 	uint64_t where = notif_arg(notif, 'a');
 	socklen_t length = (socklen_t)notif_arg(notif, 'l');
 	struct address address;
 	struct msghdr message;
 
-	if (notif->call->action == SEE_MESSAGE) {
+	if (notif->call->action == (SEE | DO_SEND)) {
 		if (!notif_read_message(notif, where, &message))
 			return;
 		where = (uintptr_t)message.msg_name;

@@ -54,55 +54,48 @@
 #define EMULATE(name, when, action, args, ...) \
 	ROW(name, FILTER_LISTENER | (when), action, 0, args, __VA_ARGS__)
 #define SET_IDS(name, args) EMULATE(name, FILTER_ONE_USER, EMULATE_IDS, args, ANY)
-#define SEE_IF(name, action, args, ...) ROW(name, FILTER_OBSERVE, action, 0, args, __VA_ARGS__)
-#define SEE(name, action, args) SEE_IF(name, action, args, ANY)
-#define SEE_READ(name, action, args) ROW(name, FILTER_OBSERVE_READS, action, 0, args, ANY)
+#define SEE_IF(name, action, args, ...) DO(OBSERVE, name, SEE | (action), args, __VA_ARGS__)
+#define SEE_READ(name, action, args) DO(OBSERVE_READS, name, SEE | (action), args, ANY)
 
 #define WRITING(row, name, action, args, flags) \
 	row(name, action, args, HAS(flags, O_WRONLY)), row(name, action, args, HAS(flags, O_RDWR)), \
 	row(name, action, args, HAS(flags, O_CREAT)), row(name, action, args, HAS(flags, O_TRUNC))
 /*
  * Without namespaces Landlock cannot grant the command's own files in /dev, nor a redacted copy.
- * Those are opened by path, so a walk through a tree by descriptors is spared the round trips.
+ * Those are opened by path, so a walk through folders by descriptors makes no round trips.
  */
 #define OPEN(name, args, flags, by_path) \
 	WRITING(WRITE_IF, name, DO_OPEN, args "m", flags), \
 	DO(READS, name, DO_OPEN, args "m", LACKS(flags, O_PATH)), \
-	UNLESS(FILTER_READS, name, ON_NO_NS, DO_OPEN, 0, args "m", LACKS(flags, O_PATH), by_path), \
-	WRITING(SEE_IF, name, SEE_OPEN, args, flags), SEE_READ(name, SEE_OPEN, args)
+	UNLESS(FILTER_READS, name, FILTER_BROKER_NO_NS, DO_OPEN, 0, args "m", LACKS(flags, O_PATH), by_path), \
+	WRITING(SEE_IF, name, DO_OPEN, args, flags), SEE_READ(name, DO_OPEN, args)
 
-/* The broker's rows, by the condition that brings them in. */
-#define ON_BROKER FILTER_BROKER
-#define ON_WRITES FILTER_WRITES
-#define ON_READS FILTER_READS
-#define ON_METADATA FILTER_METADATA
-#define ON_TIMES FILTER_TIMES
-#define ON_CLOSED FILTER_CLOSED
-#define ON_ADDRESSES FILTER_ADDRESSES
-#define ON_LOOPBACK FILTER_LOOPBACK
-#define ON_NO_GETFD FILTER_NO_GETFD
-#define ON_NO_NS (FILTER_BROKER | FILTER_NO_NS)
-#define ON_SIGNALS (ON_NO_NS | FILTER_UNSCOPED)
-#define DO(on, name, action, args, ...) ROW(name, ON_##on, action, 0, args, __VA_ARGS__)
-#define BAR(on, name, ...) ROW(name, ON_##on, REFUSE, EPERM, "", __VA_ARGS__)
+/* The broker's rows, by the FILTER_* condition that brings them in. */
+#define FILTER_BROKER_NO_NS (FILTER_BROKER | FILTER_NO_NS)
+#define FILTER_SIGNALS (FILTER_BROKER_NO_NS | FILTER_UNSCOPED)
+#define DO(on, name, action, args, ...) ROW(name, FILTER_##on, action, 0, args, __VA_ARGS__)
+#define BAR(on, name, ...) ROW(name, FILTER_##on, REFUSE, EPERM, "", __VA_ARGS__)
 #define WRITE_IF(...) DO(WRITES, __VA_ARGS__)
-#define WRITE(name, action, args) WRITE_IF(name, action, args, ANY)
-#define MOVE(name, action, args) DO(BROKER, name, action, args, ANY)
-#define NO_NS(name, action, args) DO(NO_NS, name, action, args, ANY)
-#define META(name, action, args) DO(METADATA, name, action, args, ANY)
+/* The observer passes over calls on a descriptor: they are frequent, and it has seen the open. */
+#define BY_PATH(on, name, action, args) DO(on, name, action, args, ANY), SEE_IF(name, action, args, ANY)
+#define WRITE(...) BY_PATH(WRITES, __VA_ARGS__)
+#define MOVE(...) BY_PATH(BROKER, __VA_ARGS__)
+#define META(...) BY_PATH(METADATA, __VA_ARGS__)
+#define NO_NS(name, action, args) DO(BROKER_NO_NS, name, action, args, ANY)
+#define META_FD(name, action, args) DO(METADATA, name, action, args, ANY)
 #define ACCESS(name, args, mode) \
 	DO(WRITES, name, DO_ACCESS, args, HAS(mode, W_OK)), \
 	DO(CLOSED, name, DO_ACCESS, args, HAS(mode, R_OK)), \
 	DO(CLOSED, name, DO_ACCESS, args, HAS(mode, X_OK))
 #define ON_COPY(name, action, args, ...) \
-	UNLESS(FILTER_NO_GETFD, name, ON_ADDRESSES, action, 0, args, __VA_ARGS__)
+	UNLESS(FILTER_NO_GETFD, name, FILTER_ADDRESSES, action, 0, args, __VA_ARGS__)
 #define SEND(name, args, ...) ON_COPY(name, DO_SEND, args, __VA_ARGS__)
 #define NO_FASTOPEN(name, flags) \
-	ROW(name, ON_NO_GETFD | ON_LOOPBACK, DECLINE, EOPNOTSUPP, "", HAS(flags, MSG_FASTOPEN))
+	ROW(name, FILTER_NO_GETFD | FILTER_LOOPBACK, DECLINE, EOPNOTSUPP, "", HAS(flags, MSG_FASTOPEN))
 #define NO_OPTION(level, option) BAR(LOOPBACK, setsockopt, IS(1, level), IS(2, option))
 #define FILE_IOCTLS(type) DO(METADATA, ioctl, DO_FILE_IOCTL, "Fra", \
 	{MASKED_EQUAL, 1, _IOC(_IOC_WRITE, 0xffU, 0, 0), _IOC(_IOC_WRITE, type, 0, 0)})
-#define OTHERS(name) DO(NO_NS, name, DO_ADJUST, "i", {NOT_EQUAL, 0, 0, 0})
+#define OTHERS(name) DO(BROKER_NO_NS, name, DO_ADJUST, "i", {NOT_EQUAL, 0, 0, 0})
 
 const struct call call_table[] = {
 	REFUSED_CALLS,
@@ -110,7 +103,7 @@ const struct call call_table[] = {
 	/* A listener of the command's own would take precedence over ours. */
 	ROW(seccomp, 0, REFUSE_ROUTINE, EBUSY, "", HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)),
 
-	/* A limit on init would blind it to the tree. */
+	/* A limit on init would keep it from listing the process tree. */
 	NEVER_IF(prlimit64, IS(0, 1), {NOT_EQUAL, 2, 0, 0}),
 
 	/* "My process group" holds processes of the host while the terminal is shared. */
@@ -146,7 +139,7 @@ const struct call call_table[] = {
 	/* Every openat2() is notified. These rows see its arguments after openat2_unpack(). */
 	ROW(openat2, FILTER_LISTENER, REFUSE, EPERM, "", HAS(3, S_ISUID)),
 	ROW(openat2, FILTER_LISTENER, REFUSE, EPERM, "", HAS(3, S_ISGID)),
-	ROW(openat2, FILTER_LISTENER, DO_OPEN, 0, "dpfmR", ANY), SEE(openat2, SEE_OPEN, "dpf"),
+	ROW(openat2, FILTER_LISTENER, DO_OPEN, 0, "dpfmR", ANY), SEE_IF(openat2, DO_OPEN, "dpf", ANY),
 	UNLESS(FILTER_BROKER, landlock_restrict_self, FILTER_LISTENER, EMULATE_LANDLOCK, 0, "", NOT_NESTED),
 	EMULATE(fchown, FILTER_ONE_USER, EMULATE_IDS, "Fug", ANY),
 	EMULATE(fchownat, FILTER_ONE_USER, EMULATE_IDS, "dpugf", ANY),
@@ -154,29 +147,29 @@ const struct call call_table[] = {
 	SET_IDS(setgid, "g"), SET_IDS(setregid, "gg"), SET_IDS(setresgid, "ggg"),
 
 	/* A command's own Landlock rules would not bind what the broker does for it. */
-	ROW(landlock_create_ruleset, ON_BROKER, ABSENT, ENOSYS, "", NOT_NESTED),
+	ROW(landlock_create_ruleset, FILTER_BROKER, ABSENT, ENOSYS, "", NOT_NESTED),
 	/* The broker has to read the caller's memory, so this succeeds and does nothing. */
-	ROW(prctl, ON_BROKER, ABSENT, 0, "", IS(0, PR_SET_DUMPABLE), IS(1, 0)),
+	ROW(prctl, FILTER_BROKER, ABSENT, 0, "", IS(0, PR_SET_DUMPABLE), IS(1, 0)),
 
 	MOVE(renameat2, DO_RENAME, "dpDPf"), MOVE(linkat, DO_LINK, "dpDPf"),
 	WRITE(mkdirat, DO_MKDIR, "dpm"), WRITE(mknodat, DO_MKNOD, "dpm"),
 	WRITE(symlinkat, DO_SYMLINK, "tdp"), WRITE(unlinkat, DO_UNLINK, "dpf"),
-	WRITE(truncate, DO_TRUNCATE, "pl"), WRITE(umask, DO_UMASK, ""),
+	WRITE(truncate, DO_TRUNCATE, "pl"), WRITE_IF(umask, DO_UMASK, "", ANY),
 
 	ACCESS(faccessat, "dpm", 2), ACCESS(faccessat2, "dpmf", 2),
 	DO(CLOSED, execve, DO_ENTER, "p", ANY), DO(CLOSED, execveat, DO_ENTER, "dp--f", ANY),
 	DO(CLOSED, chdir, DO_ENTER, "p", ANY),
 
 	/* No Landlock right covers metadata. */
-	META(fchmod, DO_CHMOD, "Fm"), META(fchmodat, DO_CHMOD, "dpm"),
-	META(fchmodat2, DO_CHMOD, "dpmf"), META(fchown, DO_CHOWN, "Fug"),
+	META_FD(fchmod, DO_CHMOD, "Fm"), META(fchmodat, DO_CHMOD, "dpm"),
+	META(fchmodat2, DO_CHMOD, "dpmf"), META_FD(fchown, DO_CHOWN, "Fug"),
 	META(fchownat, DO_CHOWN, "dpugf"),
 	DO(METADATA, utimensat, DO_TIMES, "dpnf", {NOT_EQUAL, 1, 0, 0}),
 	/* With no path this is futimens(), which follows each file that is unpacked or copied. */
 	DO(TIMES, utimensat, DO_TIMES, "dpnf", ANY),
 	META(setxattr, DO_XATTR, "pkvlx"), META(lsetxattr, DO_XATTR, "pkvlxN"),
-	META(fsetxattr, DO_XATTR, "Fkvlx"), META(removexattr, DO_XATTR, "pk"),
-	META(lremovexattr, DO_XATTR, "pkN"), META(fremovexattr, DO_XATTR, "Fk"),
+	META_FD(fsetxattr, DO_XATTR, "Fkvlx"), META(removexattr, DO_XATTR, "pk"),
+	META(lremovexattr, DO_XATTR, "pkN"), META_FD(fremovexattr, DO_XATTR, "Fk"),
 	/* Those of all file systems, and then of XFS, FAT, btrfs, F2FS, bcachefs and ext2. */
 	FILE_IOCTLS('f'), FILE_IOCTLS('X'), FILE_IOCTLS('r'), FILE_IOCTLS(0x94U),
 	FILE_IOCTLS(0xf5U), FILE_IOCTLS(0xbcU), FILE_IOCTLS('v'),
@@ -200,8 +193,8 @@ const struct call call_table[] = {
 	DO(NO_GETFD, socket, DO_SOCKET, "ktr", ANY), DO(NO_GETFD, socketpair, DO_SOCKETPAIR, "kt-a", ANY),
 	DO(LOOPBACK, listen, DO_LISTEN, "F", ANY), DO(NO_GETFD, listen, DO_LISTEN, "F", ANY),
 	/* These would put a connection off until after its check, and pick a port with none. */
-	ROW(setsockopt, ON_LOOPBACK, DECLINE, EOPNOTSUPP, "", IS(1, SOL_TCP), IS(2, TCP_FASTOPEN_CONNECT)),
-	ROW(setsockopt, ON_LOOPBACK, DECLINE, ENOPROTOOPT, "", IS(1, SOL_IP), IS(2, IP_LOCAL_PORT_RANGE)),
+	ROW(setsockopt, FILTER_LOOPBACK, DECLINE, EOPNOTSUPP, "", IS(1, SOL_TCP), IS(2, TCP_FASTOPEN_CONNECT)),
+	ROW(setsockopt, FILTER_LOOPBACK, DECLINE, ENOPROTOOPT, "", IS(1, SOL_IP), IS(2, IP_LOCAL_PORT_RANGE)),
 	/* A route of the sender's choice, and joining a group, which is announced on the wire. */
 	NO_OPTION(SOL_IP, IP_OPTIONS), NO_OPTION(SOL_IPV6, IPV6_RTHDR),
 	NO_OPTION(SOL_IPV6, IPV6_2292PKTOPTIONS), NO_OPTION(SOL_IP, IP_ADD_MEMBERSHIP),
@@ -214,15 +207,15 @@ const struct call call_table[] = {
 	NO_NS(semop, DO_IPC_USE, "i"), NO_NS(semtimedop, DO_IPC_USE, "i"),
 	NO_NS(semctl, DO_IPC_USE, "i-c"), NO_NS(msgsnd, DO_IPC_USE, "i"),
 	NO_NS(msgrcv, DO_IPC_USE, "i"), NO_NS(msgctl, DO_IPC_USE, "ic"),
-	ROW(mq_open, ON_NO_NS, ABSENT, ENOSYS, "", ANY), ROW(mq_unlink, ON_NO_NS, ABSENT, ENOSYS, "", ANY),
-	DO(NO_NS, ioctl, DO_OPEN_PEER, "F-f", IS(1, TIOCGPTPEER)),
+	ROW(mq_open, FILTER_BROKER_NO_NS, ABSENT, ENOSYS, "", ANY), ROW(mq_unlink, FILTER_BROKER_NO_NS, ABSENT, ENOSYS, "", ANY),
+	DO(BROKER_NO_NS, ioctl, DO_OPEN_PEER, "F-f", IS(1, TIOCGPTPEER)),
 
-	DO(NO_NS, prlimit64, DO_ADJUST, "i", {NOT_EQUAL, 0, 0, 0}, {NOT_EQUAL, 2, 0, 0}),
+	DO(BROKER_NO_NS, prlimit64, DO_ADJUST, "i", {NOT_EQUAL, 0, 0, 0}, {NOT_EQUAL, 2, 0, 0}),
 	OTHERS(sched_setaffinity), OTHERS(sched_setscheduler), OTHERS(sched_setparam),
 	OTHERS(sched_setattr),
-	BAR(NO_NS, setpriority, {NOT_EQUAL, 0, 0, PRIO_PROCESS}), NO_NS(setpriority, DO_ADJUST, "-i"),
-	BAR(NO_NS, ioprio_set, {NOT_EQUAL, 0, 0, 1 /* one process */}), NO_NS(ioprio_set, DO_ADJUST, "-i"),
-	ROW(setpgid, ON_NO_NS | FILTER_TERMINAL, DO_JOIN, 0, "ig", ANY),
+	BAR(BROKER_NO_NS, setpriority, {NOT_EQUAL, 0, 0, PRIO_PROCESS}), NO_NS(setpriority, DO_ADJUST, "-i"),
+	BAR(BROKER_NO_NS, ioprio_set, {NOT_EQUAL, 0, 0, 1 /* one process */}), NO_NS(ioprio_set, DO_ADJUST, "-i"),
+	ROW(setpgid, FILTER_BROKER_NO_NS | FILTER_TERMINAL, DO_JOIN, 0, "ig", ANY),
 	DO(SIGNALS, kill, DO_SIGNAL, "is", ANY), DO(SIGNALS, tkill, DO_SIGNAL, "ts", ANY),
 	DO(SIGNALS, tgkill, DO_SIGNAL, "its", ANY), DO(SIGNALS, rt_sigqueueinfo, DO_SIGNAL, "isa", ANY),
 	DO(SIGNALS, rt_tgsigqueueinfo, DO_SIGNAL, "itsa", ANY),
@@ -231,27 +224,17 @@ const struct call call_table[] = {
 	DO(SIGNALS, fcntl, DO_ADJUST, "--i", IS(1, F_SETOWN)), BAR(SIGNALS, fcntl, IS(1, F_SETOWN_EX)),
 	BAR(SIGNALS, ioctl, IS(1, FIOSETOWN)), BAR(SIGNALS, ioctl, IS(1, SIOCSPGRP)),
 
-	/* Calls on a descriptor are left out: they are frequent, and the open was seen already. */
-	SEE(mkdirat, SEE_MKDIR, "dp"), SEE(mknodat, SEE_CREATE, "dp"),
-	SEE(symlinkat, SEE_CREATE, "-dp"), SEE(linkat, SEE_LINK, "dpDPf"),
-	SEE(unlinkat, SEE_REMOVE, "dpf"), SEE(renameat2, SEE_RENAME, "dpDP"),
-	SEE(truncate, SEE_TRUNCATE, "p"),
-	SEE(fchmodat, SEE_METADATA, "dp"), SEE(fchmodat2, SEE_METADATA, "dp-f"),
-	SEE(fchownat, SEE_METADATA, "dp--f"),
-	SEE_IF(utimensat, SEE_METADATA, "dp-f", {NOT_EQUAL, 1, 0, 0}),
-	SEE(setxattr, SEE_METADATA, "p"), SEE(lsetxattr, SEE_LINK_METADATA, "p"),
-	SEE(removexattr, SEE_METADATA, "p"), SEE(lremovexattr, SEE_LINK_METADATA, "p"),
-	SEE_READ(chdir, SEE_CHDIR, "p"),
-	ROW(execve, FILTER_OBSERVE | FILTER_CLOSED, SEE_EXEC, 0, "p", ANY),
-	ROW(execveat, FILTER_OBSERVE | FILTER_CLOSED, SEE_EXEC, 0, "dp--f", ANY),
-	SEE(connect, SEE_CONNECT, "Fal"), SEE(bind, SEE_BIND, "Fal"),
-	SEE_IF(sendto, SEE_CONNECT, "F---al", {NOT_EQUAL, 4, 0, 0}),
-	SEE_IF(sendmsg, SEE_MESSAGE, "Fa", LACKS(2, MSG_DONTROUTE)), SEE(sendmmsg, SEE_MESSAGE, "Fa"),
+	SEE_IF(utimensat, DO_TIMES, "dp-f", {NOT_EQUAL, 1, 0, 0}), SEE_READ(chdir, DO_ENTER, "p"),
+	ROW(execve, FILTER_OBSERVE | FILTER_CLOSED, SEE | DO_ENTER, 0, "p", ANY),
+	ROW(execveat, FILTER_OBSERVE | FILTER_CLOSED, SEE | DO_ENTER, 0, "dp--f", ANY),
+	SEE_IF(connect, DO_CONNECT, "Fal", ANY), SEE_IF(bind, DO_BIND, "Fal", ANY),
+	SEE_IF(sendto, DO_CONNECT, "F---al", {NOT_EQUAL, 4, 0, 0}),
+	SEE_IF(sendmsg, DO_SEND, "Fa", LACKS(2, MSG_DONTROUTE)), SEE_IF(sendmmsg, DO_SEND, "Fa", ANY),
 	ROW(write, FILTER_COMPLAINTS, SEE_COMPLAINT, 0, "-al", IS(0, STDERR_FILENO)),
 	ROW(writev, FILTER_COMPLAINTS, SEE_COMPLAINT, 0, "-al", IS(0, STDERR_FILENO)),
 
 #ifdef SYS_renameat
-	MOVE(renameat, DO_RENAME, "dpDP"), SEE(renameat, SEE_RENAME, "dpDP"),
+	MOVE(renameat, DO_RENAME, "dpDP"),
 #endif
 #ifdef SYS_open
 	/* The older forms, which newer architectures lack. */
@@ -264,12 +247,6 @@ const struct call call_table[] = {
 	WRITE(unlink, DO_UNLINK, "p"), WRITE(rmdir, DO_RMDIR, "p"), META(chmod, DO_CHMOD, "pm"),
 	META(chown, DO_CHOWN, "pug"), META(lchown, DO_CHOWN, "pugN"), META(utime, DO_TIMES, "ps"),
 	META(utimes, DO_TIMES, "pu"), META(futimesat, DO_TIMES, "dpu"),
-	SEE(creat, SEE_CREAT, "p"), SEE(mkdir, SEE_MKDIR, "p"), SEE(mknod, SEE_CREATE, "p"),
-	SEE(symlink, SEE_CREATE, "-p"), SEE(link, SEE_LINK, "pP"), SEE(rename, SEE_RENAME, "pP"),
-	SEE(unlink, SEE_REMOVE, "p"), SEE(rmdir, SEE_RMDIR, "p"),
-	SEE(chmod, SEE_METADATA, "p"), SEE(chown, SEE_METADATA, "p"),
-	SEE(lchown, SEE_LINK_METADATA, "p"), SEE(utime, SEE_METADATA, "p"),
-	SEE(utimes, SEE_METADATA, "p"), SEE(futimesat, SEE_METADATA, "dp"),
 #endif
 };
 

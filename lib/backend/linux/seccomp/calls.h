@@ -16,7 +16,7 @@
 #define SO_PEERPIDFD 77
 #endif
 
-/* Others have calls that the table lacks, such as socketcall and chown32, or reorder arguments. */
+/* Other machines have calls that the table lacks, such as socketcall, or reorder arguments. */
 #if defined(__x86_64__) && defined(__LP64__)
 #define CALL_ARCHITECTURE AUDIT_ARCH_X86_64
 #elif defined(__AARCH64EL__) && defined(__LP64__)
@@ -39,10 +39,7 @@ enum {
 
 	/* The broker is at work, for at least one of the reasons below. */
 	FILTER_BROKER = 1 << 9,
-	/*
-	 * The kernel lets the command write nothing: no namespaces, no Landlock, or a rule by
-	 * name.
-	 */
+	/* The broker does all writing: no namespaces, no Landlock, or a rule by name. */
 	FILTER_WRITES = 1 << 10,
 	FILTER_READS = 1 << 11,	     /* Landlock alone would let the command read too much */
 	FILTER_ADDRESSES = 1 << 12,  /* below ABI 9, or for one of the next two */
@@ -102,23 +99,8 @@ enum action {
 	DO_JOIN,
 	DO_SIGNAL,
 	/* The supervisor only looks, and the kernel decides. */
-	SEE_OPEN,
-	SEE_CREAT,
-	SEE_CREATE,
-	SEE_MKDIR,
-	SEE_REMOVE,
-	SEE_RMDIR,
-	SEE_RENAME,
-	SEE_LINK,
-	SEE_TRUNCATE,
-	SEE_METADATA,
-	SEE_LINK_METADATA,
-	SEE_CHDIR,
-	SEE_EXEC,
-	SEE_CONNECT,
-	SEE_BIND,
-	SEE_MESSAGE,
 	SEE_COMPLAINT,
+	SEE = 1 << 8 /* added to the broker's action for such a call */
 };
 
 struct call {
@@ -152,8 +134,7 @@ enum {
 /* See nested.h. */
 enum {
 	CALL_RELAYED = 1 << 12,
-	/* An unused argument of Landlock's calls, by which an inner helper asks for the real ones.
-	 */
+	/* In an unused argument of Landlock's calls, this asks for the real ones. */
 	CALL_NESTED_LANDLOCK = 0x73627800
 };
 
