@@ -93,6 +93,11 @@ static int rank(char c)
 	return c ? (unsigned char)c + 1 : 0;
 }
 
+bool path_parent(const char *path, char *out)
+{
+	return path_join_into(out, "/", path) && path_up(out);
+}
+
 int path_compare(const char *a, const char *b)
 {
 	while (*a && *a == *b) {

@@ -20,6 +20,8 @@ bool path_is_tidy(const char *path);
 const char *path_last(const char *path);
 /* Cuts the last component off a canonical path. False at the root. */
 bool path_up(char *path);
+/* The same into PATH_MAX other bytes. */
+bool path_parent(const char *path, char *out);
 /* Sorts so that everything below a folder follows it directly. */
 int path_compare(const char *a, const char *b);
 

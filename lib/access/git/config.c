@@ -1,10 +1,14 @@
 #include "access/git/config.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
-#include <string.h>
 
+#include "util/ascii.h"
 #include "util/strv.h"
+
+#define LETTERS LOWER_CASE UPPER_CASE
+#define IN_NAMES LETTERS DIGITS "-"
 
 enum {
 	MOST_KEY = 1024
@@ -23,28 +27,12 @@ struct parser {
 	struct buf value;
 };
 
-/* These go by ASCII, as git does, whatever the host's locale. */
-static bool is_space(char c)
-{
-	return c == ' ' || c == '\t' || c == '\n' || c == '\r';
-}
-
 static char lower(char c)
 {
 	return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
 }
 
-static bool is_letter(char c)
-{
-	return lower(c) >= 'a' && lower(c) <= 'z';
-}
-
-static bool is_in_name(char c)
-{
-	return is_letter(c) || (c >= '0' && c <= '9') || c == '-';
-}
-
-/* The text is followed by line ends without number. */
+/* Past the end of the text, this gives line ends. */
 static char next(struct parser *p)
 {
 	p->ended = p->at == p->end;
@@ -66,7 +54,7 @@ static bool add_to_key(struct parser *p, char c)
 
 static bool parse_subsection(struct parser *p, char c)
 {
-	while (is_space(c) && c != '\n')
+	while (char_is_in(c, " \t\r"))
 		c = next(p);
 	if (c != '"' || !add_to_key(p, '.'))
 		return false;
@@ -84,7 +72,7 @@ static bool parse_header(struct parser *p)
 	char c;
 
 	p->length = 0;
-	while (is_in_name(c = next(p)) || c == '.')
+	while (char_is_in(c = next(p), IN_NAMES "."))
 		if (!add_to_key(p, lower(c)))
 			return false;
 	return p->length && (c == ']' || parse_subsection(p, c)) && add_to_key(p, '.');
@@ -111,7 +99,7 @@ static bool parse_value(struct parser *p)
 		comment |= !quoted && (c == '#' || c == ';');
 		if (comment)
 			continue;
-		if (!quoted && is_space(c)) {
+		if (!quoted && char_is_in(c, BLANKS)) {
 			if (p->value.length)
 				buf_add(&p->value, &c, 1);
 			continue;
@@ -133,7 +121,7 @@ static bool parse_setting(struct parser *p, char c, git_visitor *visit, void *co
 {
 	const size_t section = p->length;
 
-	for (; is_in_name(c); c = next(p))
+	for (; char_is_in(c, IN_NAMES); c = next(p))
 		if (!add_to_key(p, lower(c)))
 			return false;
 	p->length = section;
@@ -146,13 +134,12 @@ static bool parse_setting(struct parser *p, char c, git_visitor *visit, void *co
 
 bool git_config_parse(const struct buf *text, git_visitor *visit, void *context)
 {
-	static const char mark[] = "\xef\xbb\xbf";
 	const char *start = buf_text(text);
 	struct parser p = {.at = start, .end = start + text->length};
 	bool ok = true;
 
-	if (strncmp(start, mark, strlen(mark)) == 0)
-		p.at += strlen(mark);
+	if (string_starts(start, BYTE_ORDER_MARK))
+		p.at += strlen(BYTE_ORDER_MARK);
 	while (ok && !p.ended) {
 		const char c = next(&p);
 
@@ -161,12 +148,28 @@ bool git_config_parse(const struct buf *text, git_visitor *visit, void *context)
 				;
 		else if (c == '[')
 			ok = parse_header(&p);
-		else if (!is_space(c))
-			ok = is_letter(c) && parse_setting(&p, c, visit, context);
+		else if (!char_is_in(c, BLANKS))
+			ok = char_is_in(c, LETTERS) && parse_setting(&p, c, visit, context);
 	}
+	errno = p.value.failed ? ENOMEM : EINVAL;
 	buf_clear(&p.value);
 	/* Git cuts a key short at a NUL, so that a subsection can spell a whole key. */
 	return ok && strlen(start) == text->length;
+}
+
+static bool take_layout(void *context, const char *key, const char *value)
+{
+	struct git_layout *layout = context;
+
+	layout->per_worktree |= strcmp(key, "extensions.worktreeconfig") == 0;
+	if (value && strcmp(key, "core.worktree") == 0)
+		snprintf(layout->tree, sizeof(layout->tree), "%s", value);
+	return true;
+}
+
+int git_config_layout(const struct buf *text, struct git_layout *layout)
+{
+	return !git_config_parse(text, take_layout, layout) && errno == ENOMEM ? ENOMEM : 0;
 }
 
 /* For NAME::ADDRESS, and for a scheme that it does not know, git runs git-remote-NAME. */
@@ -177,10 +180,10 @@ static bool is_plain_url(const char *url)
 	const size_t length = strcspn(url, ":/@[");
 	char scheme[16];
 
-	if (url[0] == '-' || strchr(url, '\n') || strncmp(url + length, "::", 2) == 0)
+	if (url[0] == '-' || strchr(url, '\n') || string_starts(url + length, "::"))
 		return false;
 	snprintf(scheme, sizeof(scheme), "%.*s", (int)length, url);
-	return strncmp(url + length, "://", 3) != 0 || strings_find(schemes, scheme) >= 0;
+	return !string_starts(url + length, "://") || strings_find(schemes, scheme) >= 0;
 }
 
 static enum git_harm harm_of_value(const char *wanted, const char *value)
@@ -203,8 +206,7 @@ static enum git_harm harm_of_value(const char *wanted, const char *value)
 /* Git passes a remote's name as an argument, and takes it for the address if there is none. */
 static bool names_odd_remote(const char *key)
 {
-	return strncmp(key, "remote.", strlen("remote.")) == 0 &&
-	       !is_plain_url(key + strlen("remote."));
+	return string_starts(key, "remote.") && !is_plain_url(key + strlen("remote."));
 }
 
 /* Git LFS splits the output of `git config --list` at each line end, and then at the first "=". */
@@ -213,12 +215,11 @@ static bool spells_other_setting(const char *key, const char *value)
 	while (value && (value = strchr(value, '\n'))) {
 		const char *name = ++value;
 
-		while (is_in_name(*value))
-			value++;
+		value += strspn(value, IN_NAMES);
 		if (value > name && *value == '.' && value[strcspn(value, "=\n")] == '=')
 			return true;
 	}
-	return strncmp(key, "lfs.", strlen("lfs.")) == 0 && strchr(key, '=');
+	return string_starts(key, "lfs.") && strchr(key, '=');
 }
 
 enum git_harm git_config_harm(const char *key, const char *value)

@@ -2,17 +2,23 @@
 #ifndef ACCESS_GIT_CONFIG_H
 #define ACCESS_GIT_CONFIG_H
 
-#include "util/buf.h"
+#include <limits.h>
 
-enum {
-	GIT_MOST_BYTES = 4 << 20 /* of a file that is judged */
-};
+#include "util/buf.h"
 
 /* key is as `git config --list` spells it. value is NULL if there is no "=". False stops. */
 typedef bool git_visitor(void *context, const char *key, const char *value);
 
-/* False if it was stopped, if memory ran out, or if git might read the text in another way. */
+/* False if it was stopped, if git might read the text otherwise, or with errno ENOMEM. */
 bool git_config_parse(const struct buf *text, git_visitor *visit, void *context);
+
+struct git_layout {
+	char tree[PATH_MAX]; /* core.worktree, or empty */
+	bool per_worktree;   /* extensions.worktreeConfig is mentioned */
+};
+
+/* Fills in a zeroed layout. Gives 0 or ENOMEM. */
+int git_config_layout(const struct buf *text, struct git_layout *layout);
 
 enum git_harm {
 	GIT_HARMLESS,

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
 
@@ -24,7 +23,7 @@ bool git_guard_is_on(const struct access_plan *plan)
 	return plan->git == GIT_COMMIT || (plan->autorun && plan->git != GIT_WRITE);
 }
 
-/* What is written there is gone with the run. */
+/* What is written to such a path is gone with the run. */
 static bool is_sandboxes_own(const struct rule_tree *tree, const char *path)
 {
 	const struct node *node = tree_find(tree, path);
@@ -107,7 +106,7 @@ static bool holds_or(const struct rule_tree *tree, const char *folder, const cha
 	return lstat(host, &st) == 0 || (in_doubt && errno != ENOENT && errno != ENOTDIR);
 }
 
-static bool holds(const struct rule_tree *tree, const char *folder, const char *name)
+bool git_guard_holds(const struct rule_tree *tree, const char *folder, const char *name)
 {
 	return holds_or(tree, folder, name, true);
 }
@@ -116,7 +115,7 @@ bool git_guard_find_top(const struct rule_tree *tree, const char *folder, char *
 {
 	bool more = path_join_into(top, "/", folder);
 
-	while (more && !holds(tree, top, ".git"))
+	while (more && !git_guard_holds(tree, top, ".git"))
 		more = path_up(top);
 	return more;
 }
@@ -138,7 +137,7 @@ bool git_guard_track_name(unsigned int *seen, const char *name)
 	return has_pair;
 }
 
-/* Whether it is one that git: commit has opened. */
+/* Whether git: commit has opened this very folder. */
 static bool is_opened(const struct rule_tree *tree, const char *folder)
 {
 	const struct node *node = tree_find(tree, folder);
@@ -154,11 +153,6 @@ static bool is_git_folder_or(const struct rule_tree *tree, const char *folder, b
 		is = holds_or(tree, folder, pairs[i][0], in_doubt) &&
 		     holds_or(tree, folder, pairs[i][1], in_doubt);
 	return is;
-}
-
-static bool may_be_git_folder(const struct rule_tree *tree, const char *folder)
-{
-	return is_git_folder_or(tree, folder, true);
 }
 
 bool git_guard_is_git_folder(const struct rule_tree *tree, const char *folder)
@@ -179,8 +173,8 @@ static bool completes(const struct rule_tree *tree, const char *path, const char
 	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
 		for (int side = 0; side < 2; side++)
 			if (is_named(name, pairs[i][side]))
-				return holds(tree, folder_of(path, name, folder),
-					     pairs[i][!side]) &&
+				return git_guard_holds(tree, folder_of(path, name, folder),
+						       pairs[i][!side]) &&
 				       !git_guard_is_git_folder(tree, folder);
 	return false;
 }
@@ -198,12 +192,12 @@ bool git_guard_is_in_git_folder(const struct rule_tree *tree, const char *path)
 
 	path_join_into(folder, "/", path);
 	while (strcmp(folder, tree->workspace) != 0 && path_up(folder))
-		if (may_be_git_folder(tree, folder))
+		if (is_git_folder_or(tree, folder, true))
 			return true;
 	return git_guard_completes(tree, path);
 }
 
-/* One on the whole of a git folder does not outrank git: commit. */
+/* A `write` on the whole of a git folder does not outrank git: commit. */
 static bool is_stated_write(const struct node *node)
 {
 	const struct rule *rule = node->rules[RULE_WRITE];
@@ -245,7 +239,7 @@ bool git_source_is_lifted(const struct rule_tree *tree, const char *source, cons
 	return false;
 }
 
-/* Of a path inside a git folder. */
+/* The role of a path inside a git folder. */
 static enum git_role role_of(const char *inside, enum git_state *state)
 {
 	const char *below = strchr(inside, '/');
@@ -284,7 +278,7 @@ static bool find_by_name(const struct rule_tree *tree, const char *path, struct 
 		if (!spot->role)
 			continue;
 		folder_of(path, name, spot->folder);
-		if (spot->role != GIT_DOT_GIT && !may_be_git_folder(tree, spot->folder) &&
+		if (spot->role != GIT_DOT_GIT && !is_git_folder_or(tree, spot->folder, true) &&
 		    !(spot->role == GIT_COMMONDIR && git_guard_completes(tree, path)))
 			continue;
 		path_join_into(spot->path, "/", path);
@@ -315,13 +309,13 @@ static void survey_folder(struct git_guard *guard, const char *folder)
 	     strcmp(tree_find(tree, folder)->path, folder) == 0) ||
 	    !tree_to_host(tree, folder, top))
 		return;
-	if (holds(tree, folder, ".git") && path_join_into(git, top, ".git")) {
+	if (git_guard_holds(tree, folder, ".git") && path_join_into(git, top, ".git")) {
 		git_survey(survey, top, git);
 		if (!strv_add(&guard->tops, folder))
 			survey->error = ENOMEM;
 	}
-	/* Even without a HEAD, which can be put back unjudged. */
-	if (may_be_git_folder(tree, folder))
+	/* A git folder counts even without a HEAD, which can be put back unjudged. */
+	if (is_git_folder_or(tree, folder, true))
 		git_survey(survey, top, top);
 }
 
@@ -396,7 +390,7 @@ static bool completes_unjudged(const struct rule_tree *tree, const char *path,
 		if (!completes(tree, path, ++at, folder))
 			continue;
 		for (const char *const *name = git_guarded_names; *name; name++)
-			if (holds(tree, folder, *name) &&
+			if (git_guard_holds(tree, folder, *name) &&
 			    git_guard_foresee(tree, folder, *name, spot))
 				return true;
 	}

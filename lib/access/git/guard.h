@@ -29,8 +29,7 @@ struct git_spot {
 	char folder[PATH_MAX]; /* the git folder; for a .git the one above; or the source */
 };
 
-/* It surveys a repository when it is first asked about a path in it. Set plan and rule tree there.
- */
+/* A guard surveys a repository when first asked about a path in it. Set survey's plan and tree. */
 struct git_guard {
 	struct git_survey survey;
 	char *seen[1024]; /* folders that have been looked at, as have all above them */
@@ -42,10 +41,9 @@ extern const struct rule git_guard_rule;
 extern const char *const git_guarded_names[];
 
 bool git_guard_is_on(const struct access_plan *plan);
-/* Whether it is in a temporary folder, a cache or one of the sandbox's own, and writable. */
+/* Whether a path is in a temporary folder, a cache or one of the sandbox's own, and writable. */
 bool git_guard_is_exempt(const struct rule_tree *tree, const char *path);
-/* Whether the guard judges a path. Under git: commit it does in temporary folders and caches too.
- */
+/* Whether the guard judges a path, as under git: commit it does even in temporary folders. */
 bool git_guard_covers(const struct git_survey *survey, const char *path);
 /* Whether a node is a stated `write` on or in a .git, which lifts the rule from there down. */
 bool git_guard_is_lifted_at(const struct node *node);
@@ -57,14 +55,16 @@ enum git_role git_guard_find(struct git_guard *guard, const char *path, struct g
 /* The same for a name in a folder that is to become a git folder. */
 enum git_role git_guard_foresee(const struct rule_tree *tree, const char *folder, const char *name,
 				struct git_spot *spot);
-/* Whether it surely is one: by its name, or by what it holds. */
+/* Whether a folder surely is a git folder: by its name, or by what it holds. */
 bool git_guard_is_git_folder(const struct rule_tree *tree, const char *folder);
+/* Whether a folder holds a name. In doubt, it does. */
+bool git_guard_holds(const struct rule_tree *tree, const char *folder, const char *name);
 /* The nearest folder that holds a .git, from that one up, into PATH_MAX bytes. */
 bool git_guard_find_top(const struct rule_tree *tree, const char *folder, char *top);
 bool git_guard_is_dot_git(const char *name);
-/* Whether a folder is one by the names that it holds. Call it for each, with *seen 0 at first. */
+/* Whether a folder is a git folder by its names. Call it for each, with *seen 0 at first. */
 bool git_guard_track_name(unsigned int *seen, const char *name);
-/* Whether something at the path would lie in one. Those above the workspace do not count there. */
+/* Whether a path would lie in a git folder. In the workspace, those above it do not count. */
 bool git_guard_is_in_git_folder(const struct rule_tree *tree, const char *path);
 /* Whether something new at the path would make a git folder of the one that holds it. */
 bool git_guard_completes(const struct rule_tree *tree, const char *path);
@@ -73,7 +73,7 @@ bool git_guard_has_source_below(const struct git_guard *guard, const char *path)
 /* For when a repository may have come, gone or moved. Also frees all that the guard holds. */
 void git_guard_forget(struct git_guard *guard);
 
-/* For those who cannot see what will be written: whether any content could break the rule. */
+/* For callers that cannot see what will be written: whether any content could break the rule. */
 bool git_guard_refuses(const struct rule_tree *tree, const char *path, int *resource_error);
 /* The path on which a `write` lifts the rule at another, into PATH_MAX bytes, if there is one. */
 bool git_guard_lift(const struct rule_tree *tree, const char *path, char *value,

@@ -65,7 +65,7 @@ static size_t read_entry(const struct buf *index, size_t start, size_t hash, str
 
 static bool read_entries(const struct buf *index, size_t hash, struct strv *paths)
 {
-	struct buf name = {0};
+	AUTO_BUF name = {0};
 	size_t at = HEADER;
 
 	for (uint32_t left = number(index->data + 8, 4); at && left; left--) {
@@ -76,7 +76,6 @@ static bool read_entries(const struct buf *index, size_t hash, struct strv *path
 		    !strv_add(paths, name.data))
 			at = 0;
 	}
-	buf_clear(&name);
 	return at;
 }
 
@@ -86,7 +85,7 @@ bool git_index_submodules(const struct buf *index, struct strv *paths)
 
 	if (index->length < HEADER || memcmp(index->data, "DIRC", 4) != 0)
 		return false;
-	/* It does not say which hash it has, but with the wrong one the lengths do not agree. */
+	/* An index does not name its hash, but with the wrong one the lengths do not agree. */
 	known = read_entries(index, SHA1_BYTES, paths);
 	return read_entries(index, SHA256_BYTES, paths) || known;
 }

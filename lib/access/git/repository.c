@@ -1,81 +1,121 @@
 #include "access/git/repository.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
+#include "access/git/config.h"
 #include "util/array.h"
+#include "util/ascii.h"
 #include "util/fd.h"
 #include "util/path.h"
 #include "util/resolve.h"
 #include "util/resource_error.h"
 
+enum {
+	MOST_BYTES = 4 << 20,
+	CHUNK = 1 << 14
+};
+
 const struct rule git_protect = {RULE_PROTECT, FROM_GIT, 0, -1, ".git"};
 
-/* A command may have put anything there, so never wait on it or take much of it. */
-static bool read_start(const char *file, char *text, size_t size, int *resource_error)
+int git_read_file(int fd, struct buf *text)
 {
-	struct stat st;
-	ssize_t got = -1;
-	int fd;
+	ssize_t got;
 
-	if (!resource_error_unless(resource_error, stat(file, &st) == 0) || !S_ISREG(st.st_mode))
-		return false;
-	fd = open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	if (fd >= 0)
-		got = fd_read(fd, text, size - 1);
-	resource_error_unless(resource_error, got >= 0);
-	fd_close(&fd);
-	while (got > 0 && (text[got - 1] == '\n' || text[got - 1] == '\r'))
-		got--;
-	if (got > 0)
-		text[got] = '\0';
-	return got > 0;
+	do {
+		char *room = buf_reserve(text, CHUNK);
+
+		if (!room || text->length > MOST_BYTES)
+			return room ? EFBIG : ENOMEM;
+		got = pread(fd, room, CHUNK, (off_t)text->length);
+		if (got < 0 && errno != EINTR)
+			return errno;
+		buf_commit(text, got < 0 ? 0 : (size_t)got);
+	} while (got);
+	return 0;
+}
+
+int git_read_path(const char *path, struct buf *text)
+{
+	AUTO_FD fd = -1;
+	struct stat st;
+
+	if (stat(path, &st) < 0)
+		return errno;
+	if (!S_ISREG(st.st_mode))
+		return ENOENT;
+	fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	return fd < 0 ? errno : git_read_file(fd, text);
+}
+
+int git_pointer_text(const char *file, const char *prefix, char *path)
+{
+	AUTO_BUF text = {0};
+	const int error = git_read_path(file, &text);
+
+	while (text.length && char_is_in(text.data[text.length - 1], "\r\n"))
+		text.data[--text.length] = '\0';
+	*path = '\0';
+	if ((!error || error == EFBIG) && string_starts(buf_text(&text), prefix))
+		snprintf(path, PATH_MAX, "%s", buf_text(&text) + strlen(prefix));
+	return error;
+}
+
+int git_list_folder(int dir, const char *path, struct strv *files, struct strv *others)
+{
+	AUTO_FD fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+	int error;
+
+	if (!folder)
+		return errno;
+	fd_take(&fd);
+	while ((errno = 0, entry = readdir(folder))) {
+		struct strv *list = entry->d_type == DT_REG ? files : others;
+
+		if (list && strings_find(WORDS(".", ".."), entry->d_name) < 0 &&
+		    !strv_add(list, entry->d_name))
+			break;
+	}
+	error = entry ? ENOMEM : errno;
+	closedir(folder);
+	return error;
+}
+
+bool git_same_text(const struct buf *a, const struct buf *b)
+{
+	return a->length == b->length && memcmp(buf_text(a), buf_text(b), a->length) == 0;
 }
 
 bool git_read_pointer(const char *file, const char *prefix, char *path, int *resource_error)
 {
-	size_t length = strlen(prefix);
-
-	if (!read_start(file, path, PATH_MAX, resource_error) || strncmp(path, prefix, length) != 0)
-		return false;
-	memmove(path, path + length, strlen(path + length) + 1);
+	resource_error_save(resource_error, git_pointer_text(file, prefix, path));
 	return *path != '\0';
 }
 
-/* Where a submodule's git folder says that its files are, into PATH_MAX bytes. */
-static bool submodule_root(const char *gitdir, struct strv *links, char *root, int *resource_error)
-{
-	const struct resolve_options options = {.keep_last_link = true, .links = links};
-	static const char setting[] = "\tworktree = ";
-	char file[PATH_MAX], text[PATH_MAX], *value;
-	struct resolved back;
-
-	if (!path_join_into(file, gitdir, "config") ||
-	    !read_start(file, text, sizeof(text), resource_error))
-		return false;
-	value = strstr(text, setting);
-	if (!value)
-		return false;
-	value += strlen(setting);
-	value[strcspn(value, "\n")] = '\0';
-	return !resource_error_save(resource_error, resolve(gitdir, value, &options, &back)) &&
-	       path_join_into(root, "/", back.path);
-}
-
+/* A linked worktree's git folder names its .git in a file, and a submodule's has core.worktree. */
 bool git_points_back(const char *gitdir, const char *root, struct strv *links, int *resource_error)
 {
 	const struct resolve_options options = {.keep_last_link = true, .links = links};
-	char file[PATH_MAX], text[PATH_MAX];
+	struct git_layout layout = {0};
+	AUTO_BUF config = {0};
+	char file[PATH_MAX];
 	struct resolved back;
+	const bool is_linked = path_join_into(file, gitdir, "gitdir") &&
+			       git_read_pointer(file, "", layout.tree, resource_error);
 
-	if (path_join_into(file, gitdir, "gitdir") &&
-	    git_read_pointer(file, "", text, resource_error))
-		return !resource_error_save(resource_error,
-					    resolve(gitdir, text, &options, &back)) &&
-		       path_up(back.path) && strcmp(back.path, root) == 0;
-	return submodule_root(gitdir, links, text, resource_error) && strcmp(text, root) == 0;
+	if (!is_linked && path_join_into(file, gitdir, "config") &&
+	    !resource_error_save(resource_error, git_read_path(file, &config)))
+		resource_error_save(resource_error, git_config_layout(&config, &layout));
+	return layout.tree[0] &&
+	       !resource_error_save(resource_error,
+				    resolve(gitdir, layout.tree, &options, &back)) &&
+	       (!is_linked || path_up(back.path)) && strcmp(back.path, root) == 0;
 }
 
 bool git_working_tree(const char *path, char *top)
@@ -118,7 +158,7 @@ static bool holds(const char *folder, const char *name, mode_t type)
 /* Any folder may be called worktrees, so the one above must look like a repository too. */
 bool git_common_dir(const char *gitdir, char *common)
 {
-	return path_join_into(common, "/", gitdir) && path_up(common) &&
-	       strcmp(path_last(common), "worktrees") == 0 && path_up(common) &&
-	       holds(common, "HEAD", S_IFREG) && holds(common, "objects", S_IFDIR);
+	return path_parent(gitdir, common) && strcmp(path_last(common), "worktrees") == 0 &&
+	       path_up(common) && holds(common, "HEAD", S_IFREG) &&
+	       holds(common, "objects", S_IFDIR);
 }

@@ -1,10 +1,23 @@
-/* Finding where a working tree keeps its repository. Paths are PATH_MAX bytes. */
+/* Reading git's files, and finding a working tree's repository. Paths are PATH_MAX bytes. */
 #ifndef ACCESS_GIT_REPOSITORY_H
 #define ACCESS_GIT_REPOSITORY_H
 
 #include "access/rule.h"
+#include "util/buf.h"
 
-/* Reads a file that names a path after a prefix, such as "gitdir: ". The path may be relative. */
+/* These give 0 or an errno value. A command may have put anything there, so none waits. */
+
+/* Reads an open file from its start. With EFBIG, the text has as much as is ever judged. */
+int git_read_file(int fd, struct buf *text);
+/* The same by name. What is no plain file counts as missing. */
+int git_read_path(const char *path, struct buf *text);
+/* Gives the path that a file names after a prefix, such as "gitdir: ", or else an empty one. */
+int git_pointer_text(const char *file, const char *prefix, char *path);
+/* Lists the names in a folder: of plain files in files, unless that is NULL, and the others. */
+int git_list_folder(int dir, const char *path, struct strv *files, struct strv *others);
+
+bool git_same_text(const struct buf *a, const struct buf *b);
+/* Whether git_pointer_text() gives a path, which may be relative. */
 bool git_read_pointer(const char *file, const char *prefix, char *path, int *resource_error);
 /* Whether the canonical gitdir names the canonical root as its working tree, and by which links. */
 bool git_points_back(const char *gitdir, const char *root, struct strv *links, int *resource_error);

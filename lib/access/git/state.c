@@ -1,11 +1,10 @@
 #include "access/git/state.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "access/git/config.h"
+#include "util/ascii.h"
 
 #define SPACES " \t\r\n\v\f"
 
@@ -28,19 +27,18 @@ const struct git_state_file git_state_files[] = {
 	{0},
 };
 
-/* All but exec. What starts with no letter is a comment, by some setting, or else an error. */
+/* Every step but exec. What starts with no letter is a comment or an error. */
 static const char *const steps[] = {
 	"[!a-zA-Z]*", "[bdeflmprstu]", "break", "drop",	  "edit",   "fixup",  "label",	    "merge",
 	"noop",	      "pick",	       "reset", "revert", "reword", "squash", "update-ref", NULL};
-/* For any other, git runs git-merge-NAME. */
+/* For any other strategy, git runs git-merge-NAME. */
 static const char *const strategies[] = {"octopus", "ort",     "ours", "recursive",
 					 "resolve", "subtree", NULL};
 static const char *const strategy_options[] = {
 	"diff-algorithm=*", "find-renames*", "histogram", "ignore-*",		"no-renames",
 	"no-renormalize",   "ours",	     "patience",  "rename-threshold=*", "renormalize",
 	"subtree*",	    "theirs",	     NULL};
-static const char *const signing[] = {"-S*", NULL};
-/* Some of the others write to a file of their choice. */
+/* Some of the other options write to a file of their choice. */
 static const char *const apply_options[] = {
 	"-[Cp][0-9]*", "--directory=*", "--exclude=*",	  "--ignore-*",
 	"--include=*", "--reject",	"--whitespace=*", NULL};
@@ -50,13 +48,10 @@ static bool is_one_of(const char *const *patterns, const char *start, size_t len
 	char word[MOST_WORD];
 
 	snprintf(word, sizeof(word), "%.*s", (int)length, start);
-	for (; *patterns; patterns++)
-		if (fnmatch(*patterns, word, 0) == 0)
-			return true;
-	return false;
+	return strings_match(patterns, word, 0);
 }
 
-/* It splits wherever git might, so each of git's arguments starts with one of these words. */
+/* The text is split wherever git might split it, so each argument starts with one of the words. */
 static bool has_only(const char *const *patterns, const char *text, const char *before)
 {
 	for (size_t length; *(text += strspn(text, before)); text += length) {
@@ -79,7 +74,7 @@ static bool is_harmless(enum git_state state, const char *line)
 	case GIT_STATE_STRATEGY_OPTIONS:
 		return has_only(strategy_options, line, SPACES "'\"-");
 	case GIT_STATE_SIGNING:
-		return is_one_of(signing, line, strlen(line));
+		return string_starts(line, "-S");
 	case GIT_STATE_APPLY_OPTIONS:
 		return has_only(apply_options, line, SPACES "'");
 	default:
@@ -95,7 +90,7 @@ static bool setting_fits(void *context, const char *key, const char *value)
 		return value && is_harmless(GIT_STATE_STRATEGY, value);
 	if (strcmp(key, "options.strategy-option") == 0)
 		return value && is_harmless(GIT_STATE_STRATEGY_OPTIONS, value);
-	return strncmp(key, "options.", strlen("options.")) == 0;
+	return string_starts(key, "options.");
 }
 
 /* False without memory, or if there is a NUL. */
@@ -111,7 +106,7 @@ static bool list_harmful(enum git_state state, const struct buf *text, struct st
 	return ok;
 }
 
-/* Only steps, since git writes the other files once. */
+/* Only steps are kept, since git writes the other files once. */
 void git_state_keep(enum git_state state, const struct buf *text, struct strv *kept)
 {
 	if (state == GIT_STATE_STEPS)
@@ -120,7 +115,7 @@ void git_state_keep(enum git_state state, const struct buf *text, struct strv *k
 
 bool git_state_fits(enum git_state state, const struct buf *text, const struct strv *kept)
 {
-	struct strv lines = {0};
+	AUTO_STRV lines = {0};
 	bool fits;
 
 	if (state == GIT_STATE_SETTINGS)
@@ -128,6 +123,5 @@ bool git_state_fits(enum git_state state, const struct buf *text, const struct s
 	fits = list_harmful(state, text, &lines);
 	for (size_t i = 0; fits && i < lines.count; i++)
 		fits = kept && strings_find(strv_items(kept), lines.items[i]) >= 0;
-	strv_clear(&lines);
 	return fits;
 }

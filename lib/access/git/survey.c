@@ -1,25 +1,21 @@
 /* Every file and every condition counts, whichever would win: a command can change some of them. */
 #include "access/git/survey.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "access/git/config.h"
 #include "access/git/repository.h"
+#include "util/ascii.h"
 #include "util/env.h"
-#include "util/fd.h"
 #include "util/path.h"
 #include "util/resolve.h"
 #include "util/resource_error.h"
 
 enum {
 	MOST_DEPTH = 10, /* of includes, as in git */
-	MOST_FILES = 1000,
-	CHUNK = 1 << 14
+	MOST_FILES = 1000
 };
 
 const char *const git_hook_names[] = {
@@ -27,7 +23,7 @@ const char *const git_hook_names[] = {
 	NULL,
 };
 
-/* By where git is installed. */
+/* Which of these git reads depends on where it is installed. */
 static const char *const system_configs[] = {
 	"/etc/gitconfig",
 #ifdef __APPLE__
@@ -47,45 +43,13 @@ struct reader {
 	int depth, *files;
 };
 
-int git_read_file(int fd, struct buf *text)
-{
-	ssize_t got;
-
-	do {
-		char *room = buf_reserve(text, CHUNK);
-
-		if (!room || text->length > GIT_MOST_BYTES)
-			return room ? EFBIG : ENOMEM;
-		got = pread(fd, room, CHUNK, (off_t)text->length);
-		if (got < 0 && errno != EINTR)
-			return errno;
-		buf_commit(text, got < 0 ? 0 : (size_t)got);
-	} while (got);
-	return 0;
-}
-
-int git_read_path(const char *path, struct buf *text)
-{
-	struct stat st;
-	int fd, error;
-
-	if (stat(path, &st) < 0)
-		return errno;
-	if (!S_ISREG(st.st_mode))
-		return ENOENT;
-	fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	error = fd < 0 ? errno : git_read_file(fd, text);
-	fd_close(&fd);
-	return error;
-}
-
 static bool is_writable(const struct git_survey *s, const char *path)
 {
 	return tree_find(s->tree, path)->writable;
 }
 
 /* A command may take away its own permission to read a file, and give it back later. */
-static void note(struct git_survey *s, const char *path, int error)
+static void save_error(struct git_survey *s, const char *path, int error)
 {
 	if (is_resource_error(error) ||
 	    (error && error != ENOENT && error != ENOTDIR && error != ELOOP &&
@@ -95,29 +59,29 @@ static void note(struct git_survey *s, const char *path, int error)
 
 static void add(struct git_survey *s, struct strv *list, const char *path)
 {
-	if (!strv_merge(list, (const char *const[]){path, NULL}))
+	if (!strv_merge(list, WORDS(path)))
 		s->error = ENOMEM;
 }
 
-/* Into PATH_MAX bytes. */
+/* Resolves a path into PATH_MAX bytes. */
 static bool follow(struct git_survey *s, const char *base, const char *path, struct strv *links,
 		   char *place)
 {
 	struct resolved found;
 	int error = resolve(base, path, &(struct resolve_options){.links = links}, &found);
 
-	note(s, error ? base : found.path, error ? error : found.error);
+	save_error(s, error ? base : found.path, error ? error : found.error);
 	return !error && path_join_into(place, "/", found.path);
 }
 
-static bool add_source(struct git_survey *s, const char *base, const char *path, char *place)
+/* As follow(), and adds the links on the way as sources. */
+static bool add_links(struct git_survey *s, const char *base, const char *path, char *place)
 {
-	struct strv links = {0};
+	AUTO_STRV links = {0};
 	const bool found = follow(s, base, path, &links, place);
 
 	if (!strv_merge(&s->sources, strv_items(&links)))
 		s->error = ENOMEM;
-	strv_clear(&links);
 	return found;
 }
 
@@ -125,32 +89,37 @@ static void add_file(struct git_survey *s, const char *base, const char *path)
 {
 	char place[PATH_MAX];
 
-	if (add_source(s, base, path, place))
+	if (add_links(s, base, path, place))
 		add(s, &s->sources, place);
+}
+
+/* A link in the place of one of git's own files leads to a source. */
+static bool is_link(struct git_survey *s, const char *folder, const char *name)
+{
+	char path[PATH_MAX];
+	struct stat st;
+
+	if (path_join_into(path, folder, name) && lstat(path, &st) == 0)
+		return S_ISLNK(st.st_mode);
+	save_error(s, folder, errno);
+	return false;
 }
 
 static void add_linked_hooks(struct git_survey *s, const char *hooks)
 {
-	DIR *dir = opendir(hooks);
-	const struct dirent *entry;
-	struct stat st;
+	AUTO_STRV names = {0};
 
-	note(s, hooks, dir ? 0 : errno);
-	while (dir && (entry = readdir(dir)))
-		if (entry->d_type == DT_LNK ||
-		    (entry->d_type == DT_UNKNOWN &&
-		     (fstatat(dirfd(dir), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
-		      S_ISLNK(st.st_mode))))
-			add_file(s, hooks, entry->d_name);
-	if (dir)
-		closedir(dir);
+	save_error(s, hooks, git_list_folder(AT_FDCWD, hooks, NULL, &names));
+	for (size_t i = 0; i < names.count; i++)
+		if (is_link(s, hooks, names.items[i]))
+			add_file(s, hooks, names.items[i]);
 }
 
 static void add_hooks(struct git_survey *s, const char *top, const char *path)
 {
 	char hooks[PATH_MAX];
 
-	if (!add_source(s, top ? top : "/", path, hooks))
+	if (!add_links(s, top ? top : "/", path, hooks))
 		return;
 	if (path_within(top ? top : s->tree->workspace, hooks)) {
 		for (const char *const *name = git_hook_names; *name; name++)
@@ -182,7 +151,7 @@ static bool visit(void *context, const char *key, const char *value)
 
 	if (!value || !value[0])
 		return true;
-	if (home && strncmp(value, "~/", 2) == 0 &&
+	if (home && string_starts(value, "~/") &&
 	    path_join_into(path, home, value + 1 + strspn(value + 1, "/")))
 		value = path;
 	if (strcmp(key, "core.hookspath") == 0 && (r->top || value[0] == '/')) {
@@ -197,40 +166,42 @@ static bool visit(void *context, const char *key, const char *value)
 	return true;
 }
 
+static void parse(struct reader *reader, const struct buf *text)
+{
+	if (!git_config_parse(text, visit, reader) && errno == ENOMEM)
+		reader->survey->error = ENOMEM;
+}
+
 /* A relative include starts from the folder that names the file, even if the file is a link. */
 static void read_config(struct reader reader, const char *base, const char *name)
 {
 	struct git_survey *s = reader.survey;
 	char path[PATH_MAX], place[PATH_MAX];
-	struct buf text = {0};
+	AUTO_BUF text = {0};
 	int error;
 
 	if (reader.depth++ > MOST_DEPTH || !path_join_into(path, base, name))
 		return;
 	error = ++*reader.files > MOST_FILES ? EFBIG : git_read_path(path, &text);
-	if (error != ENOENT && follow(s, "/", path, NULL, place)) {
-		note(s, place, error);
-		reader.trusted &= !is_writable(s, place);
-		if (!error && path_up(path) && follow(s, "/", path, NULL, place)) {
-			reader.folder = place;
-			errno = 0;
-			if (!git_config_parse(&text, visit, &reader) && errno == ENOMEM)
-				s->error = ENOMEM;
-		}
-	}
-	buf_clear(&text);
+	if (error == ENOENT || !follow(s, "/", path, NULL, place))
+		return;
+	save_error(s, place, error);
+	reader.trusted &= !is_writable(s, place);
+	reader.folder = place;
+	if (!error && path_up(path) && follow(s, "/", path, NULL, place))
+		parse(&reader, &text);
 }
 
 static void read_users_configs(const struct reader *reader)
 {
-	static const char *const variables[] = {"GIT_CONFIG_SYSTEM", "GIT_CONFIG_GLOBAL", NULL};
 	const struct access_plan *plan = reader->survey->plan;
 	const char *const *env = strv_items(&plan->place);
 	const char *path = env_get(env, "XDG_CONFIG_HOME");
 
 	if (path && path[0] == '/')
 		read_config(*reader, path, "git/config");
-	for (const char *const *name = variables; *name; name++)
+	for (const char *const *name = WORDS("GIT_CONFIG_SYSTEM", "GIT_CONFIG_GLOBAL"); *name;
+	     name++)
 		if ((path = env_get(env, *name)) && path[0] == '/')
 			read_config(*reader, "/", path);
 	for (const char *const *file = system_configs; *file; file++)
@@ -245,32 +216,15 @@ static void read_users_configs(const struct reader *reader)
 /* Where a .git or a commondir file leads, into PATH_MAX bytes. */
 static bool follow_pointer(struct git_survey *s, const char *file, const char *prefix, char *place)
 {
-	char base[PATH_MAX];
-	struct buf text = {0};
-	const int error = git_read_path(file, &text);
-	bool found = !error && strncmp(buf_text(&text), prefix, strlen(prefix)) == 0;
+	char base[PATH_MAX], path[PATH_MAX];
 
-	note(s, file, error);
-	while (text.length && strchr("\r\n", text.data[text.length - 1]))
-		text.data[--text.length] = '\0';
-	found = found && path_join_into(base, "/", file) && path_up(base) &&
-		follow(s, base, buf_text(&text) + strlen(prefix), NULL, place);
-	buf_clear(&text);
-	return found;
-}
-
-/* A link in the place of one of git's own files leads to a source. */
-static bool is_link(const char *folder, const char *name)
-{
-	char path[PATH_MAX];
-	struct stat st;
-
-	return path_join_into(path, folder, name) && lstat(path, &st) == 0 && S_ISLNK(st.st_mode);
+	save_error(s, file, git_pointer_text(file, prefix, path));
+	return path[0] && path_parent(file, base) && follow(s, base, path, NULL, place);
 }
 
 static void read_own_config(const struct reader *reader, const char *folder, const char *name)
 {
-	if (is_link(folder, name))
+	if (is_link(reader->survey, folder, name))
 		add_file(reader->survey, folder, name);
 	read_config(*reader, folder, name);
 }
@@ -287,19 +241,18 @@ static void read_repository(struct reader reader, const char *git)
 	reader.trusted = false;
 	read_own_config(&reader, common, "config");
 	read_own_config(&reader, own, "config.worktree");
-	if (is_link(common, "hooks"))
+	if (is_link(s, common, "hooks"))
 		add_hooks(s, common, "hooks");
 	else if (path_join_into(path, common, "hooks"))
 		add_linked_hooks(s, path);
 	/* A template's settings may be copied in at any time. */
 	reader.folder = common;
 	for (size_t i = 0; is_writable(s, common) && i < s->templates.count; i++) {
-		struct buf text = {0};
+		AUTO_BUF text = {0};
 
 		if (path_join_into(path, s->templates.items[i], "config") &&
-		    git_read_path(path, &text) == 0)
-			git_config_parse(&text, visit, &reader);
-		buf_clear(&text);
+		    !resource_error_save(&s->error, git_read_path(path, &text)))
+			parse(&reader, &text);
 	}
 }
 

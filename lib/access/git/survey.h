@@ -6,7 +6,7 @@
 
 struct git_survey {
 	const struct access_plan *plan;
-	const struct rule_tree *tree; /* settled */
+	const struct rule_tree *tree; /* evaluated */
 	/*
 	 * Folders of hooks, templates, included files, what hooks are links to, and the links on
 	 * the way to each. They are canonical, and may not exist.
@@ -17,11 +17,6 @@ struct git_survey {
 };
 
 extern const char *const git_hook_names[];
-
-/* Reads an open file from its start. Gives 0 or an errno value. */
-int git_read_file(int fd, struct buf *text);
-/* The same by name. It never waits, and what is no plain file counts as missing. */
-int git_read_path(const char *path, struct buf *text);
 
 /*
  * Adds what holds for one repository, by its own configuration, the user's and the system's. git

@@ -177,8 +177,7 @@ static bool release(struct run *run)
 /* This comes before any call is answered, so that the command finds its staged files in place. */
 static void serve(struct run *run)
 {
-	(void)run;
-	git_stage_serve();
+	git_stage_serve(run);
 }
 
 static void on_sigchld(struct run *run)

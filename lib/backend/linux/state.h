@@ -2,6 +2,8 @@
 #ifndef BACKEND_LINUX_STATE_H
 #define BACKEND_LINUX_STATE_H
 
+#include "backend/linux/broker/git/state.h"
+#include "backend/linux/broker/net/state.h"
 #include "backend/linux/linux.h"
 #include "backend/linux/observe/observe.h"
 #include "backend/linux/tracer/tracee.h"
@@ -17,6 +19,12 @@ struct linux_state {
 	struct tracer tracer;
 	struct nesting *nesting; /* the sandboxes inside this one, once there is any */
 	struct snapshot snapshot;
+	struct ipc_state {
+		int objects;   /* semaphore sets and queues */
+		pid_t creator; /* the supervisor, which the watchdog may outlive; 0 inside libsbx */
+	} ipc;
+	struct git_broker git;
+	struct net_state net;
 };
 
 static inline struct linux_state *linux_state(const struct run *run)

@@ -56,7 +56,7 @@ int broker_act(struct notification *notif)
 {
 	int answer;
 
-	vacant_sweep();
+	vacant_sweep(notif->run);
 	if (notif->call->action < DO_CHMOD || notif->call->action > DO_TIMES)
 		metadata_track_created(-1);
 	/* On a file, only a refusal by permit() can be a denial. */
@@ -102,18 +102,17 @@ int broker_watch_host(const struct run *run)
 
 void broker_stop(struct run *run)
 {
-	(void)run;
-	git_stage_end("/");
+	git_stage_end(run, "/");
 	drafts_end();
 	mover_stop();
 	wait_stop();
-	vacant_clear();
+	vacant_clear(run);
 }
 
 bool broker_clear_away(struct run *run)
 {
 	shm_clear(run);
-	ipc_clear();
+	ipc_clear(run);
 	return true;
 }
 
@@ -138,5 +137,5 @@ int64_t broker_probe(struct notification *notif)
 	if ((notif->run->plan.access.broker & BROKER_NESTED) && !(found & BROKER_DESCRIPTORS))
 		return 0;
 	found |= notif->run->plan.access.broker & BROKER_NESTED;
-	return found | (loopback_can_tell() ? BROKER_PORTS : 0);
+	return found | (loopback_can_tell(notif->run) ? BROKER_PORTS : 0);
 }

@@ -200,7 +200,8 @@ enum own_kind {
 bool own_add(const struct run *run, enum own_kind kind, uint64_t id);
 bool own_has(enum own_kind kind, uint64_t id);
 void own_forget(const struct run *run, enum own_kind kind, uint64_t id);
-void own_each(void (*visit)(enum own_kind kind, uint64_t id));
+void own_each(const struct run *run,
+	      void (*visit)(const struct run *run, enum own_kind kind, uint64_t id));
 /* For socket files and ptys, whose inodes are used again. Takes an O_PATH descriptor, or -1. */
 bool own_hold(int fd);
 bool own_holds(const struct stat *st);
@@ -336,7 +337,7 @@ int query_entry(struct notification *notif);
 
 int ipc_get(struct notification *notif);
 int ipc_use(struct notification *notif);
-void ipc_clear(void);
+void ipc_clear(const struct run *run);
 
 bool process_is_inside(const struct run *run, pid_t pid);
 int process_adjust(struct notification *notif);

@@ -7,6 +7,7 @@
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/nested.h"
+#include "backend/linux/state.h"
 #include "supervisor/watchdog.h"
 
 /* The memory of sets and queues is charged to us, and so escapes the command's limit. */
@@ -15,12 +16,9 @@ enum {
 	MOST_IN_A_SET = 250
 };
 
-static int objects;
-static pid_t creator; /* the supervisor, which the watchdog may outlive; 0 inside libsbx */
-
 static enum own_kind kind_of(const struct notification *notif)
 {
-	/* Their names begin with shm, sem and msg. */
+	/* The calls' names begin with shm, sem and msg. */
 	const char second = notif->call->name[1];
 
 	return second == 'h' ? OWN_SEGMENT : second == 'e' ? OWN_SEMAPHORES : OWN_QUEUE;
@@ -30,18 +28,18 @@ static enum own_kind kind_of(const struct notification *notif)
  * A segment outlives its removal for as long as it is attached, so we never see it go. An outer
  * broker may be the creator of ours and of others, so inside libsbx a removed one is forgotten.
  */
-static bool is_told_by_creator(enum own_kind kind)
+static bool is_told_by_creator(const struct run *run, enum own_kind kind)
 {
-	return kind == OWN_SEGMENT && creator;
+	return kind == OWN_SEGMENT && linux_state(run)->ipc.creator;
 }
 
-static bool is_own(enum own_kind kind, int id)
+static bool is_own(const struct run *run, enum own_kind kind, int id)
 {
 	struct shmid_ds segment;
 
-	return own_has(kind, (uint64_t)id) &&
-	       (!is_told_by_creator(kind) ||
-		(shmctl(id, SHM_STAT_ANY, &segment) == id && segment.shm_cpid == creator));
+	return own_has(kind, (uint64_t)id) && (!is_told_by_creator(run, kind) ||
+					       (shmctl(id, SHM_STAT_ANY, &segment) == id &&
+						segment.shm_cpid == linux_state(run)->ipc.creator));
 }
 
 static int remove_object(enum own_kind kind, int id)
@@ -65,14 +63,15 @@ int ipc_get(struct notification *notif)
 {
 	const int flags = (int)notif_arg(notif, 'f');
 	const enum own_kind kind = kind_of(notif);
+	struct ipc_state *ipc = &linux_state(notif->run)->ipc;
 	int id;
 
 	if ((flags & IPC_CREAT) || (key_t)notif_arg(notif, 'k') == IPC_PRIVATE) {
 		if (kind != OWN_SEGMENT &&
-		    (objects == MOST_OBJECTS || (int)notif_arg(notif, 'l') > MOST_IN_A_SET))
+		    (ipc->objects == MOST_OBJECTS || (int)notif_arg(notif, 'l') > MOST_IN_A_SET))
 			return ENOSPC;
-		creator = nested_is_inner(notif->run) ? 0 : getpid();
-		watchdog_copy(notif->run, &creator, sizeof(creator));
+		ipc->creator = nested_is_inner(notif->run) ? 0 : getpid();
+		watchdog_copy(notif->run, ipc, sizeof(*ipc));
 		if (!watchdog_start(notif->run))
 			return ENOSPC;
 		notif->value = id = get(notif, flags | IPC_EXCL);
@@ -80,12 +79,12 @@ int ipc_get(struct notification *notif)
 			remove_object(kind, id);
 			return ENOSPC;
 		}
-		objects += id >= 0 && kind != OWN_SEGMENT;
+		ipc->objects += id >= 0 && kind != OWN_SEGMENT;
 		if (id >= 0 || errno != EEXIST || (flags & IPC_EXCL))
 			return outcome(id);
 	}
 	notif->value = id = get(notif, flags & ~IPC_CREAT);
-	if (id >= 0 && !is_own(kind, id))
+	if (id >= 0 && !is_own(notif->run, kind, id))
 		return flags & IPC_CREAT ? EACCES : ENOENT;
 	return outcome(id);
 }
@@ -96,27 +95,27 @@ int ipc_use(struct notification *notif)
 	const enum own_kind kind = kind_of(notif);
 	int error;
 
-	if (!is_own(kind, id))
+	if (!is_own(notif->run, kind, id))
 		return EINVAL;
 	/* The upper bits choose a layout. */
-	if (is_told_by_creator(kind) || !notif_has_arg(notif, 'c') ||
+	if (is_told_by_creator(notif->run, kind) || !notif_has_arg(notif, 'c') ||
 	    (notif_arg(notif, 'c') & 0xff) != IPC_RMID)
 		return ANSWER_CONTINUE;
 	error = outcome(remove_object(kind, id));
 	if (!error) {
 		own_forget(notif->run, kind, (uint64_t)id);
-		objects -= kind != OWN_SEGMENT;
+		linux_state(notif->run)->ipc.objects -= kind != OWN_SEGMENT;
 	}
 	return error;
 }
 
-static void clear_one(enum own_kind kind, uint64_t id)
+static void clear_one(const struct run *run, enum own_kind kind, uint64_t id)
 {
-	if (kind >= OWN_SEGMENT && is_own(kind, (int)id))
+	if (kind >= OWN_SEGMENT && is_own(run, kind, (int)id))
 		remove_object(kind, (int)id);
 }
 
-void ipc_clear(void)
+void ipc_clear(const struct run *run)
 {
-	own_each(clear_one);
+	own_each(run, clear_one);
 }

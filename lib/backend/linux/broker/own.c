@@ -20,7 +20,8 @@ struct item {
 
 static void *items;
 static size_t item_count;
-static void (*visitor)(enum own_kind kind, uint64_t id);
+static void (*visitor)(const struct run *run, enum own_kind kind, uint64_t id);
+static const struct run *visited;
 
 static struct held {
 	int fd;
@@ -93,11 +94,13 @@ static void visit_node(const void *node, VISIT order, int depth)
 
 	(void)depth;
 	if (order == postorder || order == leaf)
-		visitor(item->kind, item->id);
+		visitor(visited, item->kind, item->id);
 }
 
-void own_each(void (*visit)(enum own_kind kind, uint64_t id))
+void own_each(const struct run *run,
+	      void (*visit)(const struct run *run, enum own_kind kind, uint64_t id))
 {
+	visited = run;
 	visitor = visit;
 	twalk(items, visit_node);
 }

@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,12 +11,13 @@
 #include "backend/linux/i386.h"
 #include "backend/linux/nested.h"
 #include "supervisor/linux/proc.h"
+#include "util/ascii.h"
 #include "util/fd.h"
 
 /*
- * A descriptor that means this very process, if it is the command's. Only a tracer may follow that
- * link: Landlock keeps us from tracing the host's, and our own processes are not dumpable.
- * Inside libsbx they have to be, so there the mark tells them apart.
+ * A descriptor that means this very process, if it is the command's. Only a tracer may follow
+ * ns/pid: Landlock keeps us from tracing the host's, and our own processes are not dumpable.
+ * Inside libsbx they have to be, so there nested.h's mark tells them apart.
  */
 static int open_inside(const struct run *run, pid_t pid)
 {
@@ -37,11 +37,9 @@ static int open_inside(const struct run *run, pid_t pid)
 
 bool process_is_inside(const struct run *run, pid_t pid)
 {
-	int fd = open_inside(run, pid);
-	bool inside = fd >= 0;
+	AUTO_FD fd = open_inside(run, pid);
 
-	fd_close(&fd);
-	return inside;
+	return fd >= 0;
 }
 
 /* Limits, priorities, and who is told of input. A negative id is a group, named for its leader. */
@@ -56,25 +54,23 @@ int process_adjust(struct notification *notif)
 
 static int deliver(const struct run *run, pid_t process, pid_t thread, siginfo_t *info)
 {
-	int fd = open_inside(run, thread ? thread : process), error;
+	AUTO_FD fd = open_inside(run, thread ? thread : process);
 
 	if (fd < 0)
 		return errno;
-	error = outcome(
+	return outcome(
 		thread ? syscall(SYS_rt_tgsigqueueinfo, process, thread, info->si_signo, info)
 		       : syscall(SYS_pidfd_send_signal, fd, info->si_signo, info, 0));
-	fd_close(&fd);
-	return error;
 }
 
 /* A group may hold processes of the host too. -1 stands for all but the sender. */
 static int deliver_to_group(const struct run *run, pid_t group, siginfo_t *info)
 {
-	/* A child may be born while we go through the list. These two can be repeated. */
+	/* A child may be born while we go through the list. These two signals can be repeated. */
 	int rounds = info->si_signo == SIGKILL || info->si_signo == SIGSTOP ? 3 : 1, answer = ESRCH;
 
 	while (rounds--) {
-		struct process *members;
+		AUTO_FREE struct process *members = NULL;
 		size_t count = proc_list_tree(&run->processes, &members);
 
 		for (size_t i = 0; i < count; i++)
@@ -82,7 +78,6 @@ static int deliver_to_group(const struct run *run, pid_t group, siginfo_t *info)
 				       : getpgid(members[i].pid) == group) &&
 			    deliver(run, members[i].pid, 0, info) == 0)
 				answer = ANSWER_DONE;
-		free(members);
 	}
 	return answer;
 }
@@ -108,7 +103,7 @@ static pid_t process_behind(struct notification *notif, int number)
 
 	if (fd < 0 || readlink(link_to(fd).text, path, sizeof(path) - 1) < 0)
 		return -1;
-	if (strncmp(path, "/proc/", strlen("/proc/")) == 0) {
+	if (string_starts(path, "/proc/")) {
 		pid = (pid_t)strtol(path + strlen("/proc/"), &end, 10);
 		errno = EBADF;
 		return *end || pid <= 0 ? -1 : pid;

@@ -105,7 +105,7 @@ static bool local_is_cut_off(const struct notification *notif, const struct endp
 	    !host_serves(&linux_state(notif->run)->observer, endpoint))
 		return false;
 	if (notif->conditions & FILTER_LOOPBACK)
-		return !loopback_is_own(endpoint);
+		return !loopback_is_own(notif->run, endpoint);
 	return !endpoint_is_served(endpoint, task_path((pid_t)notif->request.pid, "net").text);
 }
 

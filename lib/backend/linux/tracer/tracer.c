@@ -163,7 +163,7 @@ static void drop_record(pid_t tid)
 }
 
 /* Gives the signal that the task goes on with. */
-static int examine(pid_t tid, int stop)
+static int examine(const struct run *run, pid_t tid, int stop)
 {
 	struct tracee *tracee = tracee_find(tid);
 	const int number = stop < NSIG ? stop : 0;
@@ -189,7 +189,7 @@ static int examine(pid_t tid, int stop)
 		return 0;
 	} else if (number || stop == STOP_TRAP) {
 		/* A new task's first stop is of this kind. */
-		peer_forget(tid);
+		peer_forget(run, tid);
 		/* The signal is ignored. If kept, it would resume a failing call for good. */
 		if (resume_call(tid, number))
 			return 0;
@@ -197,11 +197,11 @@ static int examine(pid_t tid, int stop)
 	return number;
 }
 
-static void serve_stop(pid_t tid, int stop)
+static void serve_stop(const struct run *run, pid_t tid, int stop)
 {
 	const bool is_group_stop = stop >> 8 == PTRACE_EVENT_STOP && stop != STOP_TRAP;
 	const bool wanted = is_wanted(tid);
-	const uintptr_t number = (uintptr_t)examine(tid, stop);
+	const uintptr_t number = (uintptr_t)examine(run, tid, stop);
 	struct tracee *tracee = tracee_find(tid);
 
 	/* It may have started a thread, or be about to leave our sight. */
@@ -268,7 +268,7 @@ void tracer_serve_stops(struct run *run)
 	if (tracee_any_alone())
 		return;
 	for (size_t i = 0; i < stop_count; i++)
-		serve_stop(stops[i].tid, stops[i].code);
+		serve_stop(run, stops[i].tid, stops[i].code);
 	stop_count = 0;
 }
 

@@ -1,11 +1,10 @@
 /* What a configuration file, a hook or a link may hold. */
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "access/git/config.h"
+#include "access/git/repository.h"
 #include "backend/linux/broker/git/git.h"
 #include "util/path.h"
 
@@ -18,97 +17,69 @@ enum {
 struct judgement {
 	const struct run *run;
 	const struct git_spot *spot;
-	const struct strv *kept;
+	const struct strv *kept, *in_template;
 	int count, trees;
 };
 
-static const struct strv *templates_of(const struct run *run)
+static const char *const *templates_of(const struct run *run)
 {
-	static struct git_survey users;
+	struct git_survey *user = &git_broker(run)->user;
 
-	if (!users.plan || users.error) {
-		git_survey_clear(&users);
-		users.plan = &run->plan.access;
-		users.tree = &run->tree;
-		git_survey(&users, NULL, NULL);
+	if (!user->plan || user->error) {
+		git_survey_clear(user);
+		*user = (struct git_survey){.plan = &run->plan.access, .tree = &run->tree};
+		git_survey(user, NULL, NULL);
 	}
-	return &users.templates;
+	return strv_items(&user->templates);
 }
 
 /* The file that git would copy to a spot, unless the command could have written it. */
-static bool find_in_template(const struct run *run, size_t index, const struct git_spot *spot,
-			     bool keep_link, char *path)
+static bool find_in_template(const struct run *run, const char *template,
+			     const struct git_spot *spot, bool keep_link, char *path)
 {
+	const struct resolve_options options = {.keep_last_link = keep_link};
 	struct resolved found;
 
-	return path_rebase(spot->path, spot->folder, templates_of(run)->items[index], path) &&
-	       resolve("/", path, &(struct resolve_options){.keep_last_link = keep_link}, &found) ==
-		       0 &&
-	       !found.missing && !tree_find(&run->tree, found.path)->writable;
+	return path_rebase(spot->path, spot->folder, template, path) &&
+	       resolve("/", path, &options, &found) == 0 && !found.missing &&
+	       !tree_find(&run->tree, found.path)->writable;
 }
 
-static bool read_template(const struct run *run, size_t index, const struct git_spot *spot,
-			  struct buf *text)
+/* Without a text, any will do. */
+static bool file_holds(const char *path, const struct buf *text)
+{
+	AUTO_BUF held = {0};
+
+	return git_read_path(path, &held) == 0 && (!text || git_same_text(&held, text));
+}
+
+static bool is_in_template(const struct run *run, const struct git_spot *spot,
+			   const struct buf *text)
 {
 	char path[PATH_MAX];
 
-	buf_clear(text);
-	return find_in_template(run, index, spot, false, path) && git_read_path(path, text) == 0;
-}
-
-bool git_content_in_template(const struct run *run, const struct git_spot *spot)
-{
-	char path[PATH_MAX];
-
-	for (size_t i = 0; i < templates_of(run)->count; i++)
-		if (find_in_template(run, i, spot, false, path))
+	for (const char *const *template = templates_of(run); *template; template ++)
+		if (find_in_template(run, *template, spot, false, path) &&
+		    (!text || file_holds(path, text)))
 			return true;
 	return false;
 }
 
-/* A new worktree checks out the tracked hooks that the workspace's own tree has. */
-static bool read_tracked(const struct run *run, const struct git_spot *spot, struct buf *text)
+/* A new worktree checks out the tracked hooks that the workspace has, if they are read-only. */
+static bool is_tracked(const struct run *run, const struct git_spot *spot, const struct buf *text)
 {
 	const struct rule_tree *tree = &run->tree;
 	char top[PATH_MAX], own[PATH_MAX], path[PATH_MAX], host[PATH_MAX];
 	struct resolved found;
 
 	/* Only in a folder of hooks, since an included file could name another such folder. */
-	return path_join_into(path, "/", spot->path) && path_up(path) &&
-	       tree_to_host(tree, path, host) && path_within(host, spot->folder) &&
-	       git_guard_find_top(tree, path, top) &&
+	return path_parent(spot->path, path) && tree_to_host(tree, path, host) &&
+	       path_within(host, spot->folder) && git_guard_find_top(tree, path, top) &&
 	       git_guard_find_top(tree, tree->workspace, own) &&
 	       path_rebase(spot->path, top, own, path) && resolve("/", path, NULL, &found) == 0 &&
 	       strcmp(found.path, path) == 0 && !tree_find(tree, path)->writable &&
 	       access_decide(tree, ACT_READ, path).allowed && tree_to_host(tree, path, host) &&
-	       git_read_path(host, text) == 0;
-}
-
-static bool is_same(const struct buf *a, const struct buf *b)
-{
-	return a->length == b->length && memcmp(buf_text(a), buf_text(b), a->length) == 0;
-}
-
-bool git_content_is_tracked(const struct run *run, const struct git_spot *spot,
-			    const struct buf *text)
-{
-	struct buf model = {0};
-	const bool is = read_tracked(run, spot, &model) && (!text || is_same(&model, text));
-
-	buf_clear(&model);
-	return is;
-}
-
-static bool is_templates_text(const struct run *run, const struct git_spot *spot,
-			      const struct buf *text)
-{
-	struct buf model = {0};
-	bool same = false;
-
-	for (size_t i = 0; !same && i < templates_of(run)->count; i++)
-		same = read_template(run, i, spot, &model) && is_same(&model, text);
-	buf_clear(&model);
-	return same;
+	       file_holds(host, text);
 }
 
 /* A link to a hook beside it is as safe as that hook. Any other must leave the command's reach. */
@@ -117,8 +88,7 @@ static bool leads_out_of_reach(const struct run *run, const struct git_spot *spo
 	struct resolved found;
 
 	if (link[0] != '/')
-		return spot->role == GIT_HOOK && !strchr(link, '/') && link[0] != '.' &&
-		       !strstr(link, ".sample") &&
+		return !strchr(link, '/') && link[0] != '.' && !strstr(link, ".sample") &&
 		       strchr(spot->path + strlen(spot->folder) + 1, '/');
 	return resolve("/", link, NULL, &found) == 0 &&
 	       !tree_find(&run->tree, found.path)->writable;
@@ -130,8 +100,8 @@ bool git_content_link_fits(const struct run *run, const struct git_spot *spot, c
 
 	if (spot->role != GIT_HOOK || !leads_out_of_reach(run, spot, link))
 		return false;
-	for (size_t i = 0; i < templates_of(run)->count; i++)
-		if (find_in_template(run, i, spot, true, path) &&
+	for (const char *const *template = templates_of(run); *template; template ++)
+		if (find_in_template(run, *template, spot, true, path) &&
 		    readlink(path, model, sizeof(model)) == (ssize_t)strlen(link) &&
 		    memcmp(model, link, strlen(link)) == 0)
 			return true;
@@ -142,18 +112,16 @@ bool git_content_link_is_harmless(const struct run *run, const char *path, const
 {
 	struct git_spot spot = {.role = GIT_HOOK};
 
-	/* Git makes this one to learn whether the file system has links. */
+	/* Git makes this link to learn whether the file system has links. */
 	if (strcmp(link, "testing") == 0)
 		return true;
-	/* A template's hook is copied before its folder is a git folder. A branch may have its
-	 * name. */
+	/* A template's hook is copied before its folder is a git folder. A branch is no hook. */
 	return !strcasestr(path, "/refs/") && path_join_into(spot.path, "/", path) &&
-	       path_join_into(spot.folder, "/", path) && path_up(spot.folder) &&
-	       strcmp(path_last(spot.folder), "hooks") == 0 && path_up(spot.folder) &&
-	       git_content_link_fits(run, &spot, link);
+	       path_parent(path, spot.folder) && strcmp(path_last(spot.folder), "hooks") == 0 &&
+	       path_up(spot.folder) && git_content_link_fits(run, &spot, link);
 }
 
-/* A key holds no line end. */
+/* Joins a key and its value by a line end, which no key holds. */
 static char *spell(const char *key, const char *value)
 {
 	char *setting;
@@ -180,8 +148,7 @@ static bool judge(void *context, const char *key, const char *value)
 {
 	struct judgement *j = context;
 	const enum git_harm harm = git_config_harm(key, value);
-	char *setting;
-	bool is_kept;
+	AUTO_FREE char *setting = NULL;
 
 	if (++j->count > MOST_SETTINGS)
 		return false;
@@ -189,30 +156,25 @@ static bool judge(void *context, const char *key, const char *value)
 				     git_pointer_path_fits(j->run, j->spot, value)))
 		return true;
 	setting = spell(key, value);
-	is_kept = setting && strings_find(strv_items(j->kept), setting) >= 0;
-	free(setting);
-	return is_kept;
+	return setting && (strings_find(strv_items(j->in_template), setting) >= 0 ||
+			   (j->kept && strings_find(strv_items(j->kept), setting) >= 0));
 }
 
 static bool config_fits(const struct run *run, const struct git_spot *spot, const struct buf *text,
 			const struct strv *kept)
 {
-	struct strv allowed = {0};
-	struct judgement j = {run, spot, &allowed, 0, 0};
-	struct buf model = {0};
-	bool fits;
+	AUTO_STRV in_template = {0};
+	char path[PATH_MAX];
 
-	if (git_config_parse(text, judge, &j))
-		return true;
-	for (size_t i = 0; i < templates_of(run)->count; i++)
-		if (read_template(run, i, spot, &model))
-			git_content_keep(spot, &model, &allowed);
-	j.count = j.trees = 0;
-	fits = (!kept || strv_add_all(&allowed, strv_items(kept))) &&
-	       git_config_parse(text, judge, &j);
-	buf_clear(&model);
-	strv_clear(&allowed);
-	return fits;
+	for (const char *const *template = templates_of(run); *template; template ++) {
+		AUTO_BUF model = {0};
+
+		if (find_in_template(run, *template, spot, false, path) &&
+		    git_read_path(path, &model) == 0)
+			git_content_keep(spot, &model, &in_template);
+	}
+	return git_config_parse(text, judge,
+				&(struct judgement){run, spot, kept, &in_template, 0, 0});
 }
 
 bool git_content_fits(const struct run *run, const struct git_spot *spot, const struct buf *text,
@@ -227,9 +189,9 @@ bool git_content_fits(const struct run *run, const struct git_spot *spot, const 
 	case GIT_STATE:
 		return git_state_fits(spot->state, text, kept);
 	case GIT_HOOK:
-		return is_templates_text(run, spot, text);
+		return is_in_template(run, spot, text);
 	case GIT_SOURCE:
-		return git_content_is_tracked(run, spot, text);
+		return is_tracked(run, spot, text);
 	default:
 		return false;
 	}

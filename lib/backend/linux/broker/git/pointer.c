@@ -1,58 +1,55 @@
 /*
- * A .git or commondir file may lead into a temporary folder only if it lies in one. The setting
- * core.worktree is a pointer too, with the role GIT_CONFIG.
+ * Pointers: .git and commondir files, and the setting core.worktree, whose role is GIT_CONFIG.
+ * A pointer may lead into a temporary folder only if it lies in one, and may bring no hooks.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "access/git/config.h"
 #include "access/git/repository.h"
+#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
-#include "util/array.h"
+#include "util/ascii.h"
 #include "util/fd.h"
 #include "util/path.h"
+#include "util/resource_error.h"
 
 enum {
 	MOST_POINTERS = 1 << 14
 };
 
-/* Those that this run has written or met. A later link or folder could lead them astray. */
-static struct pointer {
+/* A pointer that this run has written or met. A later link or folder could lead it astray. */
+struct git_pointer {
+	struct git_pointer *next;
 	enum git_role role;
-	char *folder, *text, *target;
-} * pointers;
-static size_t pointer_count;
-
-/* A folder that is about to move, or if from is NULL, a link that is about to appear. */
-struct change {
-	const struct rule_tree *tree;
-	const char *from, *to;
+	char *text, *target; /* these follow folder in memory */
+	char folder[];
 };
 
-static struct change expected;
+/* Where something lies until a move, into PATH_MAX bytes. False if a link will lead there. */
+static bool before_move(const struct git_move *move, const char *path, char *now)
+{
+	if (!move->to || !path_within(path, move->to))
+		return path_join_into(now, "/", path);
+	return move->from && path_rebase(path, move->to, move->from, now);
+}
 
 static int look(void *context, const char *path, struct stat *st, char *target)
 {
-	const struct change *change = context;
+	const struct git_move *move = context;
 	char now[PATH_MAX], host[PATH_MAX];
 	int error;
 
-	if (change->to && path_within(path, change->to)) {
-		if (!change->from || !path_rebase(path, change->to, change->from, now))
-			return EPERM;
-	} else {
-		path_join_into(now, "/", path);
-	}
-	if (path_within(path, "/proc") || !tree_to_host(change->tree, now, host))
+	if (!before_move(move, path, now) || path_within(path, "/proc") ||
+	    !tree_to_host(move->tree, now, host))
 		return EPERM;
 	error = resolve_look_at(AT_FDCWD, host, st, target);
-	return !error && S_ISLNK(st->st_mode) && tree_movable(change->tree, path) ? EPERM : error;
+	return !error && S_ISLNK(st->st_mode) && tree_movable(move->tree, path) ? EPERM : error;
 }
 
-/* Then the way to the target is all that could be changed. */
+/* Such a path can only be led astray by a change on the direct way to its target. */
 static bool goes_up_only_at_first(const char *text)
 {
 	bool went_down = text[0] == '/';
@@ -66,7 +63,7 @@ static bool goes_up_only_at_first(const char *text)
 	return true;
 }
 
-/* Git writes a checkout there with the user's rights. */
+/* Git writes a checkout into a working tree with the user's rights. */
 static bool may_be_tree(const struct rule_tree *tree, const char *path)
 {
 	char folder[PATH_MAX];
@@ -79,138 +76,111 @@ static bool may_be_tree(const struct rule_tree *tree, const char *path)
 	return tree_find(tree, path)->writable;
 }
 
-static bool leads_well(const struct change *change, enum git_role role, const char *folder,
+static bool leads_well(const struct git_move *move, enum git_role role, const char *folder,
 		       const char *text, struct resolved *found)
 {
-	const struct resolve_options options = {.look = look, .context = (void *)change};
+	const struct resolve_options options = {.look = look, .context = (void *)move};
 
 	return goes_up_only_at_first(text) && resolve(folder, text, &options, found) == 0 &&
 	       (!found->error || found->error == ENOENT || found->error == ENOTDIR) &&
-	       (!git_guard_is_exempt(change->tree, found->path) ||
-		git_guard_is_exempt(change->tree, folder)) &&
-	       (role != GIT_CONFIG || may_be_tree(change->tree, found->path));
+	       (!git_guard_is_exempt(move->tree, found->path) ||
+		git_guard_is_exempt(move->tree, folder)) &&
+	       (role != GIT_CONFIG || may_be_tree(move->tree, found->path));
 }
 
-static void survey(const struct run *run, const char *top, const char *git, struct git_survey *s)
+static struct git_survey survey(const struct run *run, const char *top, const char *git)
 {
+	struct git_survey found = {.plan = &run->plan.access, .tree = &run->tree};
 	char host_top[PATH_MAX], host_git[PATH_MAX];
 
-	*s = (struct git_survey){.plan = &run->plan.access, .tree = &run->tree};
-	if ((top && !tree_to_host(s->tree, top, host_top)) ||
-	    (git && !tree_to_host(s->tree, git, host_git))) {
-		s->error = ENAMETOOLONG;
-		return;
-	}
+	if ((top && !tree_to_host(&run->tree, top, host_top)) ||
+	    (git && !tree_to_host(&run->tree, git, host_git)))
+		return (struct git_survey){.error = ENAMETOOLONG};
 	do {
-		git_survey_clear(s);
-		git_survey(s, top ? host_top : NULL, git ? host_git : NULL);
-	} while (s->error == EWOULDBLOCK && git_stage_serve());
+		git_survey_clear(&found);
+		git_survey(&found, top ? host_top : NULL, git ? host_git : NULL);
+	} while (found.error == EWOULDBLOCK && git_stage_serve(run));
+	return found;
 }
 
-/* Whether the first survey has a source that the second lacks. In doubt, it has. */
-static bool adds_source(struct git_survey *with, struct git_survey *without, bool only_prepared)
+/* Whether the first survey has a source that the second lacks. In doubt, it has. Frees both. */
+static bool adds_source(struct git_survey with, struct git_survey without, bool only_prepared)
 {
-	bool adds = with->error;
+	bool adds = with.error;
 	struct stat st;
 
-	for (const char *const *source = strv_items(&with->sources); !adds && *source; source++)
-		adds = strings_find(strv_items(&without->sources), *source) < 0 &&
-		       (!only_prepared || (tree_find(with->tree, *source)->writable &&
-					   !git_source_is_lifted(with->tree, *source, *source) &&
+	for (const char *const *source = strv_items(&with.sources); !adds && *source; source++)
+		adds = strings_find(strv_items(&without.sources), *source) < 0 &&
+		       (!only_prepared || (tree_find(with.tree, *source)->writable &&
+					   !git_source_is_lifted(with.tree, *source, *source) &&
 					   (lstat(*source, &st) == 0 || errno != ENOENT)));
-	git_survey_clear(with);
-	git_survey_clear(without);
+	git_survey_clear(&with);
+	git_survey_clear(&without);
 	return adds;
 }
 
 bool git_tree_is_prepared(const struct run *run, const char *top, const char *git)
 {
-	struct git_survey with, without;
 	char dot_git[PATH_MAX];
 
-	if (!git && !path_join_into(dot_git, top, ".git"))
-		return true;
-	survey(run, top, git ? git : dot_git, &with);
-	survey(run, NULL, git, &without);
-	return adds_source(&with, &without, true);
+	return (!git && !path_join_into(dot_git, top, ".git")) ||
+	       adds_source(survey(run, top, git ? git : dot_git), survey(run, NULL, git), true);
 }
 
 bool git_folder_has_sources(const struct run *run, const char *git)
 {
-	struct git_survey with, without;
-
-	survey(run, git, git, &with);
-	survey(run, git, NULL, &without);
-	return adds_source(&with, &without, false);
+	return adds_source(survey(run, git, git), survey(run, git, NULL), false);
 }
 
-static bool has_hooks_in_tree(const struct run *run, const char *top, const char *git)
-{
-	struct git_survey with, without;
-
-	survey(run, top, git, &with);
-	survey(run, NULL, git, &without);
-	return adds_source(&with, &without, false);
-}
-
-/* A relative core.hooksPath of the target's starts from each tree that comes to use it. */
+/* A relative core.hooksPath of the target's starts from each working tree that uses it. */
 static bool brings_hooks(const struct run *run, enum git_role role, const char *folder,
 			 const char *target)
 {
 	char top[PATH_MAX];
 
-	/* Such a tree needs no .git, and without one nothing would guard its hooks later. */
+	/* Such a working tree needs no .git, and then nothing would guard its hooks later. */
 	if (role == GIT_CONFIG)
-		return has_hooks_in_tree(run, target, folder);
+		return adds_source(survey(run, target, folder), survey(run, NULL, folder), false);
 	if (git_tree_is_prepared(run, folder, target))
 		return true;
 	if (role == GIT_DOT_GIT)
 		return false;
-	for (const struct pointer *p = pointers; p < pointers + pointer_count; p++)
+	for (const struct git_pointer *p = git_broker(run)->pointers; p; p = p->next)
 		if (p->role == GIT_DOT_GIT && strcmp(p->target, folder) == 0 &&
 		    git_tree_is_prepared(run, p->folder, target))
 			return true;
-	return strcasecmp(path_last(folder), ".git") == 0 && path_join_into(top, "/", folder) &&
-	       path_up(top) && git_tree_is_prepared(run, top, target);
+	return git_guard_is_dot_git(path_last(folder)) && path_parent(folder, top) &&
+	       git_tree_is_prepared(run, top, target);
 }
 
-static void drop(struct pointer *p)
+static bool remember(const struct run *run, enum git_role role, const char *folder,
+		     const char *text, const char *target)
 {
-	free(p->folder);
-	free(p->text);
-	free(p->target);
-	*p = pointers[--pointer_count];
-}
+	const size_t size = strlen(folder) + 1 + strlen(text) + 1 + strlen(target) + 1;
+	struct git_broker *git = git_broker(run);
+	struct git_pointer *p;
 
-static bool remember(enum git_role role, const char *folder, const char *text, const char *target)
-{
-	struct pointer *grown, *p;
-
-	for (size_t i = 0; i < pointer_count; i++)
-		if (pointers[i].role == role && strcmp(pointers[i].folder, folder) == 0 &&
-		    strcmp(pointers[i].text, text) == 0)
+	for (p = git->pointers; p; p = p->next)
+		if (p->role == role && strcmp(p->folder, folder) == 0 && strcmp(p->text, text) == 0)
 			return true;
-	grown = pointer_count < MOST_POINTERS
-			? array_grow(pointers, pointer_count, sizeof(*pointers))
-			: NULL;
-	if (!grown)
+	if (git->pointer_count == MOST_POINTERS || !(p = malloc(sizeof(*p) + size)))
 		return false;
-	pointers = grown;
-	p = &pointers[pointer_count++];
-	*p = (struct pointer){role, strdup(folder), strdup(text), strdup(target)};
-	if (p->folder && p->text && p->target)
-		return true;
-	drop(p);
-	return false;
+	*p = (struct git_pointer){.next = git->pointers, .role = role};
+	p->text = stpcpy(p->folder, folder) + 1;
+	p->target = stpcpy(p->text, text) + 1;
+	stpcpy(p->target, target);
+	git->pointers = p;
+	git->pointer_count++;
+	return true;
 }
 
-/* Only as git writes it, since other programs that read it trim it in other ways. */
-static bool parse(const struct git_spot *spot, const struct buf *text, char *path)
+/* Accepts a pointer only as git writes it, since other programs trim it in other ways. */
+static bool parse(enum git_role role, const struct buf *text, char *path)
 {
-	const char *prefix = spot->role == GIT_DOT_GIT ? "gitdir: " : "", *start = buf_text(text);
+	const char *prefix = role == GIT_DOT_GIT ? "gitdir: " : "", *start = buf_text(text);
 	size_t length;
 
-	if (strlen(start) != text->length || strncmp(start, prefix, strlen(prefix)) != 0)
+	if (strlen(start) != text->length || !string_starts(start, prefix))
 		return false;
 	start += strlen(prefix);
 	length = strcspn(start, "\r\n\t\v\f");
@@ -221,30 +191,21 @@ static bool parse(const struct git_spot *spot, const struct buf *text, char *pat
 	return path[0] != ' ' && path[length - 1] != ' ';
 }
 
-void git_pointers_expect(const char *from, const char *to)
-{
-	expected = (struct change){.from = from, .to = to};
-}
-
-/* Where something is until the expected move, into PATH_MAX bytes. */
-static bool find_now(const char *path, char *now)
-{
-	return expected.to ? path_within(path, expected.to) &&
-				     path_rebase(path, expected.to, expected.from, now)
-			   : path_join_into(now, "/", path);
-}
-
 bool git_pointer_path_fits(const struct run *run, const struct git_spot *spot, const char *path)
 {
+	struct git_move *move = &git_broker(run)->arrival;
 	char folder[PATH_MAX], target[PATH_MAX];
 	struct resolved found;
 
-	expected.tree = &run->tree;
-	return leads_well(&expected, spot->role, spot->folder, path, &found) &&
-	       find_now(spot->folder, folder) && find_now(found.path, target) &&
+	move->tree = &run->tree;
+	/* A pointer in a folder that arrives may not lead out of that folder. */
+	return leads_well(move, spot->role, spot->folder, path, &found) &&
+	       (!move->to ||
+		(path_within(spot->folder, move->to) && path_within(found.path, move->to))) &&
+	       before_move(move, spot->folder, folder) && before_move(move, found.path, target) &&
 	       (spot->role != GIT_CONFIG || may_be_tree(&run->tree, target)) &&
 	       !brings_hooks(run, spot->role, folder, target) &&
-	       remember(spot->role, spot->folder, path, found.path);
+	       remember(run, spot->role, spot->folder, path, found.path);
 }
 
 bool git_pointer_fits(const struct run *run, const struct git_spot *spot, const struct buf *text)
@@ -254,32 +215,29 @@ bool git_pointer_fits(const struct run *run, const struct git_spot *spot, const 
 	/* An empty .git leads nowhere, and some programs make one to keep git out of a folder. */
 	if (!text->length)
 		return true;
-	return parse(spot, text, path) && git_pointer_path_fits(run, spot, path);
+	return parse(spot->role, text, path) && git_pointer_path_fits(run, spot, path);
 }
 
-static bool meet(const struct rule_tree *tree, enum git_role role, const char *folder,
-		 const char *text)
+static bool track(const struct run *run, enum git_role role, const char *folder, const char *text)
 {
 	struct resolved found;
 
-	return !leads_well(&(struct change){.tree = tree}, role, folder, text, &found) ||
-	       remember(role, folder, text, found.path);
+	return !leads_well(&(struct git_move){.tree = &run->tree}, role, folder, text, &found) ||
+	       remember(run, role, folder, text, found.path);
 }
 
-bool git_pointer_meet(const struct rule_tree *tree, const char *top)
+bool git_pointer_track(const struct run *run, const char *top)
 {
 	char file[PATH_MAX], host[PATH_MAX], path[PATH_MAX];
-	int resource_error = 0;
 
-	if (!path_join_into(file, top, ".git") || !tree_to_host(tree, file, host) ||
-	    !git_read_pointer(host, "gitdir: ", path, &resource_error))
-		return !resource_error;
-	return meet(tree, GIT_DOT_GIT, top, path);
+	return !path_join_into(file, top, ".git") || !tree_to_host(&run->tree, file, host) ||
+	       (!is_resource_error(git_pointer_text(host, "gitdir: ", path)) &&
+		(!path[0] || track(run, GIT_DOT_GIT, top, path)));
 }
 
 struct recall {
-	const struct rule_tree *tree;
-	struct git_spot spot;
+	const struct run *run;
+	const char *folder;
 	bool failed;
 };
 
@@ -288,142 +246,121 @@ static bool recall_setting(void *context, const char *key, const char *value)
 	struct recall *r = context;
 
 	if (git_config_harm(key, value) == GIT_HARMLESS_IF_WRITABLE)
-		r->failed |= !meet(r->tree, GIT_CONFIG, r->spot.folder, value);
+		r->failed |= !track(r->run, GIT_CONFIG, r->folder, value);
 	return true;
 }
 
 /* A command can hide a pointer by taking away its own permission, and give that back later. */
-static bool may_hide(const struct rule_tree *tree, const char *path, const struct stat *st)
+static bool may_hide(const struct run *run, const char *path, int fd)
 {
-	return st->st_uid == geteuid() && tree_find(tree, path)->writable;
+	struct stat st;
+
+	return fstat(fd, &st) < 0 ||
+	       (st.st_uid == geteuid() && tree_find(&run->tree, path)->writable);
 }
 
-static void recall_file(struct recall *r, enum git_role role, int dir, const char *name)
+static bool recall_file(const struct run *run, enum git_role role, int dir, const char *folder,
+			const char *name)
 {
-	int fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC), opened = -1;
-	struct buf text = {0};
+	AUTO_FD fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct recall r = {run, folder, false};
+	AUTO_BUF text = {0};
 	char path[PATH_MAX];
 	struct stat st;
+	int error;
 
-	r->spot.role = role;
 	if (fd < 0 || fstat(fd, &st) < 0)
-		r->failed |= errno != ENOENT;
-	else if (S_ISREG(st.st_mode) && (opened = git_stage_reopen(fd, O_RDONLY)) < 0)
-		r->failed |= errno != EACCES || !path_join_into(path, r->spot.folder, name) ||
-			     may_hide(r->tree, path, &st);
-	else if (opened >= 0 && (errno = git_read_file(opened, &text)))
-		r->failed |= errno != EFBIG;
-	else if (role == GIT_CONFIG)
-		r->failed |= !git_config_parse(&text, recall_setting, r) && errno == ENOMEM;
-	else if (parse(&r->spot, &text, path))
-		r->failed |= !meet(r->tree, role, r->spot.folder, path);
-	fd_close(&opened);
-	fd_close(&fd);
-	buf_clear(&text);
+		return errno == ENOENT;
+	if (S_ISREG(st.st_mode) && (error = git_stage_read(run, fd, &text)))
+		return error == EFBIG || (error == EACCES && path_join_into(path, folder, name) &&
+					  !may_hide(run, path, fd));
+	if (role == GIT_CONFIG)
+		return (git_config_parse(&text, recall_setting, &r) || errno != ENOMEM) &&
+		       !r.failed;
+	return !parse(role, &text, path) || track(run, role, folder, path);
 }
 
-static int recall_found(void *context, enum git_find what, int dir, int fd, const char *path)
+static int recall_found(void *run, enum git_find what, int dir, int fd, const char *path)
 {
-	struct recall *r = context;
-	struct stat st;
+	char top[PATH_MAX];
+	bool ok = what != GIT_FOUND_CLOSED || !may_hide(run, path, fd);
 
-	path_join_into(r->spot.folder, "/", path);
-	if (what == GIT_FOUND_FOLDER) {
-		recall_file(r, GIT_COMMONDIR, fd, "commondir");
-		recall_file(r, GIT_CONFIG, fd, "config");
-		recall_file(r, GIT_CONFIG, fd, "config.worktree");
-	} else if (what == GIT_FOUND_DOT_GIT && path_up(r->spot.folder)) {
-		recall_file(r, GIT_DOT_GIT, dir, path_last(path));
-	} else if (what == GIT_FOUND_CLOSED) {
-		r->failed |= fstat(fd, &st) < 0 || may_hide(r->tree, path, &st);
-	}
-	return r->failed ? EACCES : 0;
+	if (what == GIT_FOUND_FOLDER)
+		ok = recall_file(run, GIT_COMMONDIR, fd, path, "commondir") &&
+		     recall_file(run, GIT_CONFIG, fd, path, "config") &&
+		     recall_file(run, GIT_CONFIG, fd, path, "config.worktree");
+	else if (what == GIT_FOUND_DOT_GIT && path_parent(path, top))
+		ok = recall_file(run, GIT_DOT_GIT, dir, top, path_last(path));
+	return ok ? 0 : EACCES;
 }
 
 static bool recall_in(struct notification *notif, const char *folder)
 {
-	struct recall r = {.tree = &notif->run->tree};
 	struct place at;
 
-	return !tree_find(r.tree, folder)->writable ||
+	return !tree_find(&notif->run->tree, folder)->writable ||
 	       (walk_from(notif, -1, folder, END_LINK, &at) == 0 &&
-		(at.fd < 0 || git_search(at.fd, folder, false, recall_found, &r) == 0));
+		(at.fd < 0 || git_search(at.fd, folder, false, recall_found, notif->run) == 0));
 }
 
 bool git_pointers_recall(struct notification *notif)
 {
 	const struct rule_tree *tree = &notif->run->tree;
-	static bool done;
 
-	if (done)
+	if (git_broker(notif->run)->has_recalled)
 		return true;
 	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
 		if (node->is_repository && !path_within(node->path, tree->workspace) &&
 		    !(node->parent && node->parent->repository) && !recall_in(notif, node->path))
 			return false;
-	return done = recall_in(notif, tree->workspace);
+	return git_broker(notif->run)->has_recalled = recall_in(notif, tree->workspace);
 }
 
-bool git_pointer_lies_in(const char *folder)
+bool git_pointer_lies_in(const struct run *run, const char *folder)
 {
-	for (size_t i = 0; i < pointer_count; i++)
-		if (path_within(pointers[i].folder, folder))
+	for (const struct git_pointer *p = git_broker(run)->pointers; p; p = p->next)
+		if (path_within(p->folder, folder))
 			return true;
 	return false;
 }
 
-static bool is_gone(const struct rule_tree *tree, const struct pointer *p)
+static bool survives(const struct run *run, const struct git_move *move,
+		     const struct git_pointer *p, bool moves)
 {
-	static const char *const names[] = {
-		[GIT_CONFIG] = ".", [GIT_DOT_GIT] = ".git", [GIT_COMMONDIR] = "commondir"};
-	char path[PATH_MAX], host[PATH_MAX];
-	struct stat st;
+	char folder[PATH_MAX], now[PATH_MAX];
+	struct resolved found;
 
-	return path_join_into(path, p->folder, names[p->role]) && tree_to_host(tree, path, host) &&
-	       lstat(host, &st) < 0 && errno == ENOENT;
-}
-
-/* Whether a change gives a pointer another target, and hooks with it. Both are judged where they
- * are now. */
-static bool gains_hooks(const struct run *run, const struct change *change, const struct pointer *p,
-			const char *target)
-{
-	char now[PATH_MAX];
-
-	if (!(change->from && path_within(target, change->to)
-		      ? path_rebase(target, change->to, change->from, now)
-		      : path_join_into(now, "/", target)))
+	if (!(moves ? path_rebase(p->folder, move->from, move->to, folder)
+		    : path_join_into(folder, "/", p->folder)))
+		return false;
+	/* What has moved into a temporary folder is no longer guarded. */
+	if (moves && git_guard_is_exempt(&run->tree, folder))
 		return true;
-	return strcmp(now, p->target) != 0 && brings_hooks(run, p->role, p->folder, now);
+	/* The old entry stays until it is found gone, since the move may yet fail. */
+	return leads_well(move, p->role, folder, p->text, &found) &&
+	       before_move(move, found.path, now) &&
+	       (strcmp(now, p->target) == 0 || !brings_hooks(run, p->role, p->folder, now)) &&
+	       (!moves || remember(run, p->role, folder, p->text, found.path));
 }
 
 bool git_pointers_survive(const struct run *run, const char *from, const char *to)
 {
-	const struct change change = {&run->tree, from, to};
-	struct resolved found;
-	char folder[PATH_MAX];
+	static const char *const names[] = {
+		[GIT_CONFIG] = ".", [GIT_DOT_GIT] = ".git", [GIT_COMMONDIR] = "commondir"};
 
-	for (size_t i = pointer_count; i-- > 0;) {
-		const struct pointer *p = &pointers[i];
+	for (struct git_pointer **link = &git_broker(run)->pointers, *p; (p = *link);) {
 		const bool moves = from && path_within(p->folder, from);
+		const bool affected = moves || strncasecmp(p->target, to, strlen(to)) == 0;
 
-		if (!moves && strncasecmp(p->target, to, strlen(to)) != 0)
-			continue;
-		if (is_gone(&run->tree, p)) {
-			drop(&pointers[i]);
+		if (affected && !git_guard_holds(&run->tree, p->folder, names[p->role])) {
+			*link = p->next;
+			git_broker(run)->pointer_count--;
+			free(p);
 			continue;
 		}
-		if (!(moves ? path_rebase(p->folder, from, to, folder)
-			    : path_join_into(folder, "/", p->folder)))
+		if (affected && !survives(run, &(struct git_move){&run->tree, from, to}, p, moves))
 			return false;
-		/* What has moved into a temporary folder is no longer guarded. */
-		if (moves && git_guard_is_exempt(&run->tree, folder))
-			continue;
-		/* The old record stays until it is found gone, since the move may yet fail. */
-		if (!leads_well(&change, p->role, folder, p->text, &found) ||
-		    gains_hooks(run, &change, p, found.path) ||
-		    (moves && !remember(p->role, folder, p->text, found.path)))
-			return false;
+		link = &p->next;
 	}
 	return true;
 }

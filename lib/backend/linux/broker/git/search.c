@@ -1,9 +1,8 @@
-/* Finding the repositories in a tree of folders, without following a link. */
-#include <dirent.h>
+/* Finding the repositories below a folder, without following a link. */
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 
+#include "access/git/repository.h"
 #include "backend/linux/broker/git/git.h"
 #include "util/fd.h"
 #include "util/path.h"
@@ -21,26 +20,17 @@ struct search {
 /* Lists the names that need a closer look. EACCES unless the folder can also be entered. */
 static int list(int folder, struct strv *names, bool *is_git)
 {
-	int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC), error = 0;
-	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-	const struct dirent *entry;
+	AUTO_STRV files = {0};
+	const int error = git_list_folder(folder, ".", &files, names);
 	unsigned int seen = 0;
 
-	if (!dir) {
-		error = errno;
-		fd_close(&fd);
-		return error;
+	for (size_t i = 0; i < names->count; i++)
+		*is_git |= git_guard_track_name(&seen, names->items[i]);
+	for (size_t i = 0; i < files.count; i++) {
+		*is_git |= git_guard_track_name(&seen, files.items[i]);
+		if (git_guard_is_dot_git(files.items[i]) && !strv_add(names, files.items[i]))
+			return ENOMEM;
 	}
-	while (!error && (errno = 0, entry = readdir(dir))) {
-		const char *name = entry->d_name;
-
-		*is_git |= git_guard_track_name(&seen, name);
-		if ((entry->d_type != DT_REG || git_guard_is_dot_git(name)) &&
-		    strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !strv_add(names, name))
-			error = ENOMEM;
-	}
-	error = error ? error : errno;
-	closedir(dir);
 	return error;
 }
 
@@ -50,7 +40,8 @@ static int search_name(struct search *s, int dir, const char *name, bool in_git,
 {
 	const size_t length = strlen(s->path), start = length > 1 ? length + 1 : 1;
 	struct stat st;
-	int fd, error = 0;
+	AUTO_FD fd = -1;
+	int error = 0;
 
 	if (depth > MOST_DEPTH || start + strlen(name) >= sizeof(s->path))
 		return ENAMETOOLONG;
@@ -65,7 +56,6 @@ static int search_name(struct search *s, int dir, const char *name, bool in_git,
 		error = s->found(s->context, GIT_FOUND_DOT_GIT, dir, fd, s->path);
 	else if (S_ISLNK(st.st_mode) && in_git)
 		error = s->found(s->context, GIT_FOUND_LINK, dir, fd, s->path);
-	fd_close(&fd);
 	s->path[length] = '\0';
 	return error;
 }
@@ -73,7 +63,7 @@ static int search_name(struct search *s, int dir, const char *name, bool in_git,
 static int search_folder(struct search *s, int dir, int fd, bool in_git, int depth)
 {
 	bool is_git = git_guard_is_dot_git(path_last(s->path));
-	struct strv names = {0};
+	AUTO_STRV names = {0};
 	int error = list(fd, &names, &is_git);
 
 	if (error == EACCES)
@@ -82,7 +72,6 @@ static int search_folder(struct search *s, int dir, int fd, bool in_git, int dep
 		error = s->found(s->context, GIT_FOUND_FOLDER, dir, fd, s->path);
 	for (size_t i = 0; !error && i < names.count; i++)
 		error = search_name(s, fd, names.items[i], in_git || is_git, depth + 1);
-	strv_clear(&names);
 	return error;
 }
 

@@ -1,6 +1,6 @@
 /*
- * Writing in place to a file that has a role. The command gets a file in memory, and the real one
- * follows it whenever its content fits.
+ * Writing in place to a file that has a role. The command gets a file in memory, the stage, and
+ * the real file follows it whenever its content fits.
  *
  * No call tells us of a write or a close, so the writer might read the real file before we have
  * caught up. A lease makes it wait. Without leases, its next brokered call or fork does.
@@ -10,23 +10,23 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "access/git/repository.h"
+#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
 #include "supervisor/platform.h"
 #include "util/fd.h"
 #include "util/path.h"
 
 enum {
-	MOST_STAGES = 64,
 	MOST_WARNINGS = 16,
 	MOST_READS = 64 /* of events, in one turn */
 };
 
-struct stage {
+struct git_stage {
 	struct run *run;
 	int written, real;
 	int watch; /* -1 if the user's are used up, and then we look at each turn */
@@ -37,13 +37,32 @@ struct stage {
 	struct git_spot spot;
 };
 
-static struct stage *stages[MOST_STAGES];
-static size_t stage_count;
-static int events = -1;
-
-static void catch_up(struct stage *s)
+int git_write_file(int fd, const struct buf *text, const struct stat *st)
 {
-	struct buf text = {0};
+	AUTO_BUF present = {0};
+	ssize_t written;
+
+	/* Git outside must not find its configuration empty because a command has opened it. */
+	if (git_read_file(fd, &present) != 0 || !git_same_text(&present, text)) {
+		if (ftruncate(fd, 0) < 0)
+			return errno;
+		written = pwrite(fd, buf_text(text), text->length, 0);
+		if (written != (ssize_t)text->length) {
+			const int error = written < 0 ? errno : ENOSPC;
+
+			/* The start of a harmless text need not be harmless. */
+			return ftruncate(fd, 0) < 0 ? errno : error;
+		}
+	}
+	/* Not every file system has these, and only a file's owner can set them. */
+	fchmod(fd, st->st_mode & 0777);
+	futimens(fd, (const struct timespec[]){st->st_atim, st->st_mtim});
+	return 0;
+}
+
+static void catch_up(struct git_stage *s)
+{
+	AUTO_BUF text = {0};
 	struct stat st;
 
 	s->changed = false;
@@ -52,116 +71,106 @@ static void catch_up(struct stage *s)
 	    (!s->error && !git_content_fits(s->run, &s->spot, &text, &s->kept)))
 		s->error = EACCES;
 	if (!s->error)
-		s->error = git_copy_into(s->real, &text, &st);
+		s->error = git_write_file(s->real, &text, &st);
 	if (s->spot.role < GIT_STATE)
-		git_forget_repositories();
-	buf_clear(&text);
+		git_guard_forget(&git_broker(s->run)->guard);
 }
 
 /* The command was told that its writes had succeeded. */
-static void tell_of_loss(const struct stage *s)
+static void tell_of_loss(const struct git_stage *s)
 {
-	static int told;
 	char text[PATH_MAX + 128];
 
 	if (s->error == EACCES)
 		git_report(s->run, &(struct attempt){.program = s->program[0] ? s->program : NULL},
-			   s->spot.path);
+			   s->spot.path, GIT_NARROW);
 	snprintf(text, sizeof(text), "what was written to %s is discarded: %s", s->spot.path,
 		 s->error == EACCES ? "git might run a program because of it" : strerror(s->error));
 	for (char *at = text; *at; at++)
 		if ((unsigned char)*at < ' ')
 			*at = '?';
-	if (told++ < MOST_WARNINGS)
+	if (git_broker(s->run)->warnings++ < MOST_WARNINGS)
 		run_warn(s->run, text);
 }
 
-static bool is_awaited(const struct stage *s)
-{
-	return s->leased && fcntl(s->real, F_GETLEASE) != F_WRLCK;
-}
-
-static void end_lease(struct stage *s)
+static void end_lease(struct git_stage *s)
 {
 	if (s->leased)
 		fcntl(s->real, F_SETLEASE, F_UNLCK);
 	s->leased = false;
 }
 
-static void release(struct stage *s)
+static void release(struct git_stage *s)
 {
 	if (s->watch >= 0)
-		inotify_rm_watch(events, s->watch);
+		inotify_rm_watch(git_broker(s->run)->inotify, s->watch);
 	fd_close(&s->written);
 	fd_close(&s->real);
 	strv_clear(&s->kept);
 	free(s);
 }
 
-static void finish(size_t index)
+static void finish(struct git_broker *git, size_t index)
 {
-	struct stage *s = stages[index];
+	struct git_stage *s = git->stages[index];
 
-	/* While it is still listed, since judging may mean reading the real file. */
+	/* The stage stays listed for this, since judging may mean reading the real file. */
 	catch_up(s);
-	stage_count--;
-	for (size_t i = index; i < stage_count; i++)
-		stages[i] = stages[i + 1];
+	git->stage_count--;
+	for (size_t i = index; i < git->stage_count; i++)
+		git->stages[i] = git->stages[i + 1];
 	end_lease(s);
 	if (s->error)
 		tell_of_loss(s);
 	release(s);
 }
 
-static void note_event(const struct inotify_event *event)
+static void take_event(struct git_broker *git, const struct inotify_event *event)
 {
-	for (size_t i = 0; i < stage_count; i++) {
-		if (stages[i]->watch != event->wd && !(event->mask & IN_Q_OVERFLOW))
+	for (size_t i = 0; i < git->stage_count; i++) {
+		if (git->stages[i]->watch != event->wd && !(event->mask & IN_Q_OVERFLOW))
 			continue;
-		stages[i]->changed = true;
-		stages[i]->closed |= (event->mask & IN_CLOSE_WRITE) != 0;
+		git->stages[i]->changed = true;
+		git->stages[i]->closed |= (event->mask & IN_CLOSE_WRITE) != 0;
 	}
 }
 
-static void read_events(void)
+/* Only files are watched, so no event is followed by a name. */
+static void read_events(struct git_broker *git)
 {
 	_Alignas(struct inotify_event) char bytes[4096];
-	const struct inotify_event *event;
 	ssize_t got;
 
-	for (int i = 0; i < MOST_READS && (got = read(events, bytes, sizeof(bytes))) > 0; i++) {
-		for (const char *at = bytes; at < bytes + got; at += sizeof(*event) + event->len) {
-			event = (const void *)at;
-			note_event(event);
-		}
-	}
+	for (int i = 0; i < MOST_READS && (got = read(git->inotify, bytes, sizeof(bytes))) > 0; i++)
+		for (const char *at = bytes; at < bytes + got; at += sizeof(struct inotify_event))
+			take_event(git, (const void *)at);
 }
 
 /* Only a file that nobody has open for writing can be leased for reading. */
-static void look_unwatched(struct stage *s)
+static void look_unwatched(struct git_stage *s)
 {
 	s->closed = fcntl(s->written, F_SETLEASE, F_RDLCK) == 0;
 	s->changed = true;
 }
 
-bool git_stage_serve(void)
+bool git_stage_serve(const struct run *run)
 {
+	struct git_broker *git = git_broker(run);
 	/* Judging one file may mean reading another, which brings us here again. */
-	static int depth;
-	const bool outermost = depth++ == 0;
+	const bool outermost = git->judging++ == 0;
 	bool let_go = false;
 
-	if (stage_count && outermost)
-		read_events();
-	for (size_t i = 0; i < stage_count;) {
-		struct stage *s = stages[i];
-		const bool awaited = is_awaited(s);
+	if (git->stage_count && outermost)
+		read_events(git);
+	for (size_t i = 0; i < git->stage_count;) {
+		struct git_stage *s = git->stages[i];
+		const bool awaited = s->leased && fcntl(s->real, F_GETLEASE) != F_WRLCK;
 
 		let_go |= awaited;
 		if (outermost && s->watch < 0 && !s->closed)
 			look_unwatched(s);
 		if (outermost && s->closed) {
-			finish(i);
+			finish(git, i);
 			continue;
 		}
 		if (outermost && (s->changed || awaited))
@@ -170,31 +179,39 @@ bool git_stage_serve(void)
 			end_lease(s);
 		i++;
 	}
-	depth--;
+	git->judging--;
 	return let_go;
 }
 
 int git_stage_fd(const struct run *run)
 {
-	(void)run;
-	return stage_count ? events : -1;
+	return git_broker(run)->stage_count ? git_broker(run)->inotify : -1;
 }
 
-void git_stage_end(const char *folder)
+void git_stage_end(const struct run *run, const char *folder)
 {
-	for (size_t i = 0; i < stage_count; i++)
-		stages[i]->closed |= path_within(stages[i]->spot.path, folder);
-	git_stage_serve();
+	struct git_broker *git = git_broker(run);
+
+	for (size_t i = 0; i < git->stage_count; i++)
+		git->stages[i]->closed |= path_within(git->stages[i]->spot.path, folder);
+	git_stage_serve(run);
 }
 
-int git_stage_reopen(int fd, int flags)
+int git_stage_reopen(const struct run *run, int fd, int flags)
 {
 	int opened;
 
 	do
 		opened = open(link_to(fd).text, flags | O_NONBLOCK | O_CLOEXEC);
-	while (opened < 0 && errno == EWOULDBLOCK && git_stage_serve());
+	while (opened < 0 && errno == EWOULDBLOCK && git_stage_serve(run));
 	return opened;
+}
+
+int git_stage_read(const struct run *run, int fd, struct buf *text)
+{
+	AUTO_FD opened = git_stage_reopen(run, fd, O_RDONLY);
+
+	return opened < 0 ? errno : git_read_file(opened, text);
 }
 
 /* The supervisor's loop wakes on this signal, whereas SIGIO would end it. */
@@ -203,65 +220,57 @@ static bool take_lease(int fd, int kind)
 	return fcntl(fd, F_SETSIG, SIGCHLD) == 0 && fcntl(fd, F_SETLEASE, kind) == 0;
 }
 
-/* Takes written, which is open only for reading. NULL with errno set if it fails. */
-static struct stage *start(struct notification *notif, const struct git_spot *spot, int written,
-			   int real)
+/* written is open only for reading. NULL if descriptors or memory are short. */
+static struct git_stage *start(struct notification *notif, const struct git_spot *spot, int written,
+			       int real)
 {
-	struct stage *s = written >= 0 && stage_count < MOST_STAGES ? malloc(sizeof(*s)) : NULL;
+	struct git_broker *git = git_broker(notif->run);
+	struct git_stage *s = git->stage_count < GIT_MOST_STAGES ? malloc(sizeof(*s)) : NULL;
 	struct attempt attempt;
 
-	if (!s) {
-		fd_close(&written);
-		errno = ENFILE;
+	if (!s)
 		return NULL;
-	}
-	*s = (struct stage){
-		.run = notif->run, .written = written, .real = fd_dup(real), .spot = *spot};
-	if (events < 0)
-		events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-	s->watch = inotify_add_watch(events, link_to(written).text,
+	*s = (struct git_stage){
+		.run = notif->run, .written = fd_dup(written), .real = fd_dup(real), .spot = *spot};
+	if (git->inotify <= 0)
+		git->inotify = fd_lift(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+	s->watch = inotify_add_watch(git->inotify, link_to(written).text,
 				     IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE);
-	if (s->real < 0 || fcntl(written, F_SETSIG, SIGCHLD) < 0) {
+	if (s->real < 0 || fcntl(s->written, F_SETSIG, SIGCHLD) < 0) {
 		release(s);
-		errno = ENFILE;
 		return NULL;
 	}
 	if (notif_attempt(notif, &attempt) && attempt.program)
 		snprintf(s->program, sizeof(s->program), "%s", attempt.program);
 	s->leased = take_lease(real, F_WRLCK);
-	return stages[stage_count++] = s;
+	return git->stages[git->stage_count++] = s;
 }
 
 int git_stage_open(struct notification *notif, const struct git_spot *spot, int real, int flags)
 {
-	int memory = memfd_create("git", MFD_CLOEXEC);
-	struct buf text = {0};
-	struct stage *s = NULL;
+	const int access = flags & (O_WRONLY | O_RDWR | O_APPEND);
+	AUTO_FD memory = memfd_create("git", MFD_CLOEXEC);
+	AUTO_FD written = -1;
+	AUTO_BUF text = {0};
+	struct git_stage *s;
 	struct stat st;
-	int given = -1, written = -1;
-	int error = memory < 0 || fstat(real, &st) < 0 ? errno : git_read_file(real, &text);
+	int given, error;
 
-	/* Before it gets the real file's mode, which may allow neither. */
-	if (!error) {
-		given = notif_hold(notif,
-				   open(link_to(memory).text,
-					(flags & (O_WRONLY | O_RDWR | O_APPEND)) | O_CLOEXEC));
-		written = given < 0 ? -1 : open(link_to(memory).text, O_RDONLY | O_CLOEXEC);
-		error = written < 0 ? errno : git_copy_into(memory, &text, &st);
-	}
-	if (!error && (flags & O_TRUNC))
-		error = outcome(ftruncate(memory, 0));
+	/* Both are opened before the file gets the real one's mode, which may allow neither. */
+	if (memory < 0 || fstat(real, &st) < 0 ||
+	    (given = notif_hold(notif, open(link_to(memory).text, access | O_CLOEXEC))) < 0 ||
+	    (written = open(link_to(memory).text, O_RDONLY | O_CLOEXEC)) < 0)
+		return errno;
+	if ((error = git_read_file(real, &text)) || (error = git_write_file(memory, &text, &st)) ||
+	    ((flags & O_TRUNC) && (error = outcome(ftruncate(memory, 0)))))
+		return error;
+	/* Closing this later would look like the command's close(). */
 	fd_close(&memory);
-	if (error)
-		fd_close(&written);
-	else if (!(s = start(notif, spot, written, real)))
-		error = errno;
-	if (s)
-		s->closed = !(flags & (O_WRONLY | O_RDWR));
-	if (s)
-		git_content_keep(spot, &text, &s->kept);
-	buf_clear(&text);
-	return error ? error : caller_give(notif, given, flags & O_CLOEXEC);
+	if (!(s = start(notif, spot, written, real)))
+		return ENFILE;
+	s->closed = !(flags & (O_WRONLY | O_RDWR));
+	git_content_keep(spot, &text, &s->kept);
+	return caller_give(notif, given, flags & O_CLOEXEC);
 }
 
 bool git_stage_has_writer(int fd)
@@ -274,10 +283,9 @@ bool git_stage_has_writer(int fd)
 
 int git_stage_adopt(struct notification *notif, const struct git_spot *spot, int old, int real)
 {
-	struct stage *s = start(notif, spot, fd_dup(old), real);
+	struct git_stage *s = start(notif, spot, old, real);
 
-	if (!s)
-		return errno;
-	look_unwatched(s);
-	return 0;
+	if (s)
+		look_unwatched(s);
+	return s ? 0 : ENFILE;
 }

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
 #include "backend/linux/broker/net/net.h"
 #include "backend/linux/linux.h"
@@ -19,9 +20,9 @@ static bool enter_sandbox(struct notification *notif)
 
 /*
  * bind() takes no folder's descriptor, and peers are told the path as it was spelled. So a child
- * stands where the caller does and spells it the same way. It comes to the place that was judged,
- * since we answer no other call meanwhile; where links can change without us, mounts hold the
- * rules.
+ * takes the caller's root and folder, and spells the path the same way. It comes to the place that
+ * was judged, since we answer no other call meanwhile; where links can change without us, mounts
+ * hold the rules.
  */
 static int bind_from(struct notification *notif, int folder, int fd, const struct address *address)
 {
@@ -81,7 +82,7 @@ int bind_socket(struct notification *notif)
 		return error == EISCONN ? EINVAL : error;
 	if (sock.domain == AF_UNIX && address_path(&address))
 		return bind_file(notif, sock.fd, &address);
-	if (loopback_governs(notif, &sock) && (error = loopback_permit(&sock, &address, DO_BIND)))
+	if (loopback_governs(notif, &sock) && (error = loopback_permit(notif, &sock, &address)))
 		return error;
 	unnamed = abstract_is_unnamed(&sock);
 	error = outcome(bind(sock.fd, &address.any, address.length));
@@ -90,5 +91,5 @@ int bind_socket(struct notification *notif)
 		socket_copy_sweep(notif->run);
 		error = outcome(bind(sock.fd, &address.any, address.length));
 	}
-	return error || !unnamed || abstract_track(&sock) ? error : ENOBUFS;
+	return error || !unnamed || abstract_track(notif->run, &sock) ? error : ENOBUFS;
 }

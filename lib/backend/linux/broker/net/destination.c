@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
 #include "protocol/proxy.h"
 #include "supervisor/proxy.h"
@@ -14,17 +15,23 @@ enum {
 	NAME_AT = offsetof(struct sockaddr_un, sun_path)
 };
 
+int sock_option(int fd, int option)
+{
+	int value;
+
+	return getsockopt(fd, SOL_SOCKET, option, &value, &(socklen_t){sizeof(value)}) ? -1 : value;
+}
+
 int sock_take(struct notification *notif, struct sock *sock)
 {
 	const int number = (int)notif_arg(notif, 'F');
-	socklen_t size = sizeof(int);
 
 	notif->close_held = wait_close;
 	sock->fd = notif->conditions & FILTER_NO_GETFD ? socket_copy_take(notif, number)
 						       : caller_take(notif, number);
-	if (sock->fd < 0 || getsockopt(sock->fd, SOL_SOCKET, SO_DOMAIN, &sock->domain, &size) < 0)
+	if (sock->fd < 0 || (sock->domain = sock_option(sock->fd, SO_DOMAIN)) < 0)
 		return errno;
-	return outcome(getsockopt(sock->fd, SOL_SOCKET, SO_TYPE, &sock->type, &size));
+	return outcome(sock->type = sock_option(sock->fd, SO_TYPE));
 }
 
 int address_read(const struct notification *notif, uint64_t where, uint64_t length,
@@ -68,7 +75,7 @@ static int redirect_to_file(struct notification *notif, struct address *address)
 	return 0;
 }
 
-static int aim_locally(struct notification *notif, const struct sock *sock, struct address *address)
+static int permit_unix(struct notification *notif, const struct sock *sock, struct address *address)
 {
 	const struct sandbox_plan *plan = &notif->run->plan;
 
@@ -77,8 +84,8 @@ static int aim_locally(struct notification *notif, const struct sock *sock, stru
 	if (address->any.sa_family != AF_UNIX || address->length <= NAME_AT ||
 	    address->bytes[NAME_AT])
 		return EINVAL;
-	address->is_own =
-		(plan->access.namespaces && !plan->network) || abstract_is_own(sock, address);
+	address->is_own = (plan->access.namespaces && !plan->network) ||
+			  abstract_is_own(notif->run, sock, address);
 	return address->is_own ? 0 : ECONNREFUSED;
 }
 
@@ -90,7 +97,7 @@ static int redirect_to_proxy(const struct run *run, const struct sock *sock,
 	struct tcp_info state = {0};
 
 	address->ipv4.sin_port = htons((uint16_t)run->plan.proxy_port);
-	/* Word of a connection that never comes would let another user's in. */
+	/* Announcing a connection that never comes would let another user's in. */
 	getsockopt(sock->fd, SOL_TCP, TCP_INFO, &state, &(socklen_t){sizeof(state)});
 	if (state.tcpi_state != TCP_CLOSE)
 		return 0;
@@ -112,32 +119,32 @@ static int redirect_to_loopback(const struct notification *notif, const struct s
 	struct in6_addr to;
 
 	if (!plan->proxy || sock->type != SOCK_STREAM || !address_from_socket(&address->any, &to))
-		return loopback_permit(sock, address, notif->call->action);
+		return loopback_permit(notif, sock, address);
 	if (port == PROXY_PORT && strcmp(destination_of(&to, 0).name, "127.0.0.1") == 0)
 		return redirect_to_proxy(notif->run, sock, address);
 	return hosts_forwards(strv_items(&plan->hosts), &to, port)
 		       ? 0
-		       : loopback_permit(sock, address, notif->call->action);
+		       : loopback_permit(notif, sock, address);
 }
 
-int aim(struct notification *notif, const struct sock *sock, struct address *address)
+int destination_permit(struct notification *notif, const struct sock *sock, struct address *address)
 {
 	const bool connects = notif->call->action == DO_CONNECT;
 	struct sockaddr_nl netlink;
 	int error;
 
-	/* That only disconnects. */
+	/* This family only disconnects. */
 	if (connects && address->any.sa_family == AF_UNSPEC)
 		return 0;
 	if (sock->domain == AF_NETLINK) {
 		memcpy(&netlink, address->bytes, sizeof(netlink));
-		/* With an address it goes by our rights, and we own the sandbox's namespace. */
+		/* A message with an address is sent with our rights over the namespace. */
 		if (!connects)
 			address->length = 0;
 		return netlink.nl_pid || netlink.nl_groups ? EPERM : 0;
 	}
 	if (sock->domain == AF_UNIX)
-		error = aim_locally(notif, sock, address);
+		error = permit_unix(notif, sock, address);
 	else if (loopback_governs(notif, sock))
 		error = redirect_to_loopback(notif, sock, address);
 	else

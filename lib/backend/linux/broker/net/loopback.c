@@ -1,4 +1,7 @@
-/* Sockets stay on the host's loopback, and reach a port only if none but the command's have it. */
+/*
+ * A private loopback, made out of the host's. Sockets are tied to that interface, and reach a port
+ * only if none but the command's sockets have it.
+ */
 #include <errno.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
@@ -6,6 +9,7 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
+#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
 #include "util/fd.h"
 
@@ -22,7 +26,7 @@ enum {
 	UNKNOWN = 1 << 2
 };
 
-static int holder_of(const struct inet_diag_msg *found)
+static int holder_of(const struct run *run, const struct inet_diag_msg *found)
 {
 	return own_has(OWN_SOCKET,
 		       found->id.idiag_cookie[0] | (uint64_t)found->id.idiag_cookie[1] << 32)
@@ -30,9 +34,9 @@ static int holder_of(const struct inet_diag_msg *found)
 		       : HOST;
 }
 
-static int read_holders(int diag, int *count)
+static int read_holders(const struct run *run, int diag, int *count)
 {
-	static _Alignas(struct nlmsghdr) char reply[32768];
+	_Alignas(struct nlmsghdr) char reply[32768];
 	int holders = 0, error;
 	ssize_t left;
 
@@ -40,7 +44,7 @@ static int read_holders(int diag, int *count)
 		for (struct nlmsghdr *part = (void *)reply; NLMSG_OK(part, (size_t)left);
 		     part = NLMSG_NEXT(part, left)) {
 			if (part->nlmsg_type == SOCK_DIAG_BY_FAMILY) {
-				holders |= holder_of(NLMSG_DATA(part));
+				holders |= holder_of(run, NLMSG_DATA(part));
 				++*count;
 				continue;
 			}
@@ -51,11 +55,12 @@ static int read_holders(int diag, int *count)
 	return UNKNOWN;
 }
 
-/* On any address and in both families, since which socket the kernel will pick is intricate. */
-static int holders_of(unsigned int port, bool datagram)
+/* Asks about every address and both families, since the kernel's choice of socket is intricate. */
+static int holders_of(const struct run *run, unsigned int port, bool datagram)
 {
 	static const uint8_t families[] = {AF_INET, AF_INET6};
-	int diag = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG), holders = 0;
+	AUTO_FD diag = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+	int holders = 0;
 	struct {
 		struct nlmsghdr header;
 		struct inet_diag_req_v2 body;
@@ -70,37 +75,31 @@ static int holders_of(unsigned int port, bool datagram)
 		int count = 0, before;
 
 		request.body.sdiag_family = families[i];
-		/* A long list comes in parts, and skips some if the command closes others
-		 * meanwhile. */
+		/* A long list comes in parts, and skips sockets if others close meanwhile. */
 		do {
 			before = count;
 			count = 0;
 			holders |= fd_send_all(diag, &request, sizeof(request))
-					   ? read_holders(diag, &count)
+					   ? read_holders(run, diag, &count)
 					   : UNKNOWN;
 		} while (holders == COMMAND && count != before && (before || count > ONE_PART));
 	}
-	fd_close(&diag);
 	return holders;
 }
 
-bool loopback_can_tell(void)
+bool loopback_can_tell(const struct run *run)
 {
-	int fd = fd_socket(AF_INET, SOCK_STREAM);
-	bool can = loopback_tie(fd) && !((holders_of(1, false) | holders_of(1, true)) & UNKNOWN);
+	AUTO_FD fd = fd_socket(AF_INET, SOCK_STREAM);
 
-	fd_close(&fd);
-	return can;
+	return loopback_tie(fd) &&
+	       !((holders_of(run, 1, false) | holders_of(run, 1, true)) & UNKNOWN);
 }
 
 bool loopback_tie(int fd)
 {
-	int index = 0;
-
-	return getsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &index, &(socklen_t){sizeof(index)}) ==
-		       0 &&
-	       (index == LOOPBACK_INDEX || setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX,
-						      &(int){LOOPBACK_INDEX}, sizeof(int)) == 0);
+	return sock_option(fd, SO_BINDTOIFINDEX) == LOOPBACK_INDEX ||
+	       setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &(int){LOOPBACK_INDEX}, sizeof(int)) ==
+		       0;
 }
 
 bool loopback_governs(const struct notification *notif, const struct sock *sock)
@@ -109,49 +108,47 @@ bool loopback_governs(const struct notification *notif, const struct sock *sock)
 	       (sock->domain == AF_INET || sock->domain == AF_INET6);
 }
 
-int loopback_track(const struct sock *sock)
+int loopback_track(const struct run *run, int fd)
 {
 	uint64_t cookie;
 
-	if (getsockopt(sock->fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){sizeof(cookie)}) < 0)
+	if (getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){sizeof(cookie)}) < 0)
 		return errno;
-	return own_add(NULL, OWN_SOCKET, cookie) ? 0 : ENOBUFS;
+	return own_add(run, OWN_SOCKET, cookie) ? 0 : ENOBUFS;
 }
 
-bool loopback_is_own(const struct endpoint *endpoint)
+bool loopback_is_own(const struct run *run, const struct endpoint *endpoint)
 {
 	/* A container's resolver is reached by address translation, whoever has the port. */
 	return endpoint->port && endpoint->port != DNS_PORT &&
-	       holders_of(endpoint->port, endpoint->datagram) == COMMAND;
+	       holders_of(run, endpoint->port, endpoint->datagram) == COMMAND;
 }
 
-/* Whether the port is one that nothing on this machine receives on. */
-static bool is_closed(const struct endpoint *to)
+static int permit_datagrams(const struct run *run, const struct sock *sock, struct address *address,
+			    const struct endpoint *to, enum action action)
 {
-	return to->port != DNS_PORT && (vacant_is_kept(to->port) || !holders_of(to->port, true));
-}
+	const bool is_kept = vacant_is_kept(run, to->port);
 
-static int aim_datagrams(const struct sock *sock, struct address *address,
-			 const struct endpoint *to, enum action action)
-{
 	/* Connecting to port 0 only asks for a route, and sending there fails. */
-	if (!to->port || (!vacant_is_kept(to->port) && loopback_is_own(to)))
+	if (!to->port || (!is_kept && loopback_is_own(run, to)))
 		return 0;
-	if (!is_closed(to))
+	if (to->port == DNS_PORT || (!is_kept && holders_of(run, to->port, true)))
 		return ECONNREFUSED;
 	/* Port 0 is closed for good, so it can stand in for one that we may not bind. */
-	if (action == DO_CONNECT && !vacant_keep(sock, address, to))
+	if (action == DO_CONNECT && !vacant_keep(run, sock, address, to))
 		address->ipv4.sin_port = 0;
 	address->is_closed = action == DO_SEND;
 	return 0;
 }
 
 /* The errors are those that a network namespace gives. */
-int loopback_permit(const struct sock *sock, struct address *address, enum action action)
+int loopback_permit(const struct notification *notif, const struct sock *sock,
+		    struct address *address)
 {
+	const struct run *run = notif->run;
 	struct endpoint to = {address->ipv6.sin6_addr, ntohs(address->ipv4.sin_port),
 			      sock->type == SOCK_DGRAM};
-	const bool binds = action == DO_BIND;
+	const bool binds = notif->call->action == DO_BIND;
 	int error;
 
 	if (address->any.sa_family == AF_INET)
@@ -160,15 +157,15 @@ int loopback_permit(const struct sock *sock, struct address *address, enum actio
 		return EAFNOSUPPORT;
 	if (!address_is_local(&to.address))
 		return binds ? EADDRNOTAVAIL : ENETUNREACH;
-	/* With SO_REUSEPORT it could take over the host's clients. */
-	if (binds && to.port && (holders_of(to.port, to.datagram) & ~COMMAND))
+	/* With SO_REUSEPORT the command could take over the host's clients. */
+	if (binds && to.port && (holders_of(run, to.port, to.datagram) & ~COMMAND))
 		return EADDRINUSE;
 	if (!to.datagram)
-		return binds || loopback_is_own(&to) ? 0 : ECONNREFUSED;
+		return binds || loopback_is_own(run, &to) ? 0 : ECONNREFUSED;
 	if (binds)
-		vacant_release(to.port);
-	else if ((error = aim_datagrams(sock, address, &to, action)))
+		vacant_release(run, to.port);
+	else if ((error = permit_datagrams(run, sock, address, &to, notif->call->action)))
 		return error;
 	/* A datagram's sender gets a port too, and answers go there. */
-	return loopback_track(sock);
+	return loopback_track(run, sock->fd);
 }

@@ -2,13 +2,8 @@
 #ifndef BACKEND_LINUX_BROKER_NET_NET_H
 #define BACKEND_LINUX_BROKER_NET_NET_H
 
-#include <sys/socket.h>
-#include <sys/un.h>
-
-#include "backend/linux/broker/broker.h"
-#include "events/address.h"
-
-/* aim.c */
+#include "backend/linux/notification.h"
+#include "backend/linux/state.h"
 
 struct sock {
 	int fd, domain, type;
@@ -23,74 +18,17 @@ struct address {
 		char bytes[sizeof(struct sockaddr_storage) + 1]; /* always terminated */
 	};
 	socklen_t length;
-	/* Set by aim(). */
+	/* Set by destination_permit(). */
 	bool is_own;	/* a unix socket of the command's */
 	bool is_closed; /* a datagram for it is to be dropped */
 };
 
-int sock_take(struct notification *notif, struct sock *sock);
-int address_read(const struct notification *notif, uint64_t where, uint64_t length,
-		 struct address *address);
-/* The path in a unix address, or NULL. */
-const char *address_path(const struct address *address);
-/* Judges a destination, and rewrites it so that it can mean nothing else. */
-int aim(struct notification *notif, const struct sock *sock, struct address *address);
+static inline struct net_state *net_state(const struct run *run)
+{
+	return &linux_state(run)->net;
+}
 
-/* abstract.c */
-
-/* Only a name that a socket gets later is its own: an accepted one shows its listener's. */
-bool abstract_is_unnamed(const struct sock *sock);
-/* Notes the name that such a socket has now, if any. */
-bool abstract_track(const struct sock *sock);
-bool abstract_is_own(const struct sock *sock, const struct address *address);
-
-/* loopback.c: a private one, made out of the host's. */
-
-bool loopback_can_tell(void);
-/* Ties a socket to the loopback interface. Only a capability can undo that. */
-bool loopback_tie(int fd);
-bool loopback_governs(const struct notification *notif, const struct sock *sock);
-int loopback_track(const struct sock *sock);
-int loopback_permit(const struct sock *sock, struct address *address, enum action action);
-bool loopback_is_own(const struct endpoint *endpoint);
-
-/* vacant.c: closed UDP ports that the command's sockets are connected to. */
-
-bool vacant_keep(const struct sock *client, const struct address *address,
-		 const struct endpoint *at);
-bool vacant_is_kept(unsigned int number);
-void vacant_release(unsigned int number);
-/* Now and then, releases those whose sockets have been closed. */
-void vacant_sweep(void);
-void vacant_clear(void);
-
-/* sender.c */
-
-/* An answer by which the caller sends for itself, or 0 if the broker has to. */
-int sender_let_caller(struct notification *notif, struct sock *sock, bool has_credentials);
-
-/* peer.c */
-
-/* Notes that this process has connected for the caller. */
-void peer_track(const struct notification *notif, pid_t connector);
-/* For an id that now belongs to another process. */
-void peer_forget(pid_t pid);
-
-/* spare.c: where the caller's sockets cannot be copied, we make them and keep a copy. */
-
-bool socket_copy_keep(const struct run *run, int fd);
-/* As caller_take(). */
-int socket_copy_take(struct notification *notif, int number);
-void socket_copy_release(int fd);
-/* Once a waiter has connected it. */
-void socket_copy_release_later(int fd);
-/* Closes the copies that the command has closed. */
-void socket_copy_sweep(const struct run *run);
-/* On SIGCHLD: closes our copies of the sockets that a child has connected for the command. */
-void socket_copy_drop_connected(const struct run *run);
-
-/* The actions, by file. */
-
+/* The actions. */
 int socket_make(struct notification *notif);
 int socket_make_pair(struct notification *notif);
 int socket_listen(struct notification *notif);
@@ -100,5 +38,58 @@ int send_message(struct notification *notif);
 int sender_track_option(struct notification *notif);
 int sender_track_sharing(struct notification *notif);
 int peer_credentials(struct notification *notif);
+
+/* destination.c */
+int sock_take(struct notification *notif, struct sock *sock);
+/* -1 if the option, which is an int at SOL_SOCKET, cannot be read. */
+int sock_option(int fd, int option);
+int address_read(const struct notification *notif, uint64_t where, uint64_t length,
+		 struct address *address);
+/* The path in a unix address, or NULL. */
+const char *address_path(const struct address *address);
+/* Judges a destination, and rewrites it so that it can mean nothing else. */
+int destination_permit(struct notification *notif, const struct sock *sock,
+		       struct address *address);
+
+/* loopback.c */
+bool loopback_can_tell(const struct run *run);
+/* Ties a socket to the loopback interface. Only a capability can undo that. */
+bool loopback_tie(int fd);
+bool loopback_governs(const struct notification *notif, const struct sock *sock);
+int loopback_track(const struct run *run, int fd);
+int loopback_permit(const struct notification *notif, const struct sock *sock,
+		    struct address *address);
+bool loopback_is_own(const struct run *run, const struct endpoint *endpoint);
+
+/* lifetime.c. Only a name that a socket gets later is its own: accept() copies the listener's. */
+bool abstract_is_unnamed(const struct sock *sock);
+/* Remembers the name that a formerly unnamed socket has now, if any. */
+bool abstract_track(const struct run *run, const struct sock *sock);
+bool abstract_is_own(const struct run *run, const struct sock *sock, const struct address *address);
+bool vacant_keep(const struct run *run, const struct sock *client, const struct address *address,
+		 const struct endpoint *at);
+bool vacant_is_kept(const struct run *run, unsigned int port);
+void vacant_release(const struct run *run, unsigned int port);
+/* Now and then, releases the ports whose clients have been closed. */
+void vacant_sweep(const struct run *run);
+void vacant_clear(const struct run *run);
+
+/* credentials.c. Gives an answer by which the caller sends for itself, or 0 if the broker must. */
+int sender_let_caller(struct notification *notif, struct sock *sock, bool has_credentials);
+/* Remembers that this process has connected for the caller. */
+void peer_track(const struct notification *notif, pid_t connector);
+/* For an id that now belongs to another process. */
+void peer_forget(const struct run *run, pid_t pid);
+
+/* copies.c */
+bool socket_copy_keep(const struct run *run, int fd);
+/* As caller_take(). */
+int socket_copy_take(struct notification *notif, int number);
+/* Closes our copy of a socket: now, or if later is set, once a child has connected it. */
+void socket_copy_release(const struct run *run, int fd, bool later);
+/* Closes our copies of the sockets that the command has closed. */
+void socket_copy_sweep(const struct run *run);
+/* On SIGCHLD: closes our copies of the sockets that a child has connected for the command. */
+void socket_copy_drop_connected(const struct run *run);
 
 #endif

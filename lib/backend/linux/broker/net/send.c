@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
 #include "backend/linux/i386.h"
 #include "util/array.h"
@@ -14,7 +15,6 @@
 
 enum {
 	MOST_CONTROL = 8192,
-	MOST_DATAGRAM = 4 << 20,
 	MOST_UDP_IPV4 = 65507,
 	MOST_UDP_IPV6 = 65527,
 	MOST_STREAM = 1 << 30,
@@ -65,7 +65,6 @@ static int take_descriptors(struct notification *notif, unsigned char *data, siz
 
 static int adapt_control(struct notification *notif, struct sending *s, struct cmsghdr *header)
 {
-	const struct sock *sock = &s->sock;
 	const int level = header->cmsg_level, type = header->cmsg_type;
 	const size_t length = header->cmsg_len - CMSG_LEN(0);
 	unsigned char *data = CMSG_DATA(header);
@@ -77,11 +76,11 @@ static int adapt_control(struct notification *notif, struct sending *s, struct c
 		s->has_credentials = true;
 		return 0;
 	}
-	/* These name an interface, which would outrank the one that the socket is tied to. */
-	if (loopback_governs(notif, sock) && level == SOL_IP && type == IP_PKTINFO &&
+	/* These two name an interface, which would outrank the one that the socket is tied to. */
+	if (loopback_governs(notif, &s->sock) && level == SOL_IP && type == IP_PKTINFO &&
 	    length >= sizeof(struct in_pktinfo))
 		memset(data + offsetof(struct in_pktinfo, ipi_ifindex), 0, sizeof(int));
-	if (loopback_governs(notif, sock) && level == SOL_IPV6 && type == IPV6_PKTINFO &&
+	if (loopback_governs(notif, &s->sock) && level == SOL_IPV6 && type == IPV6_PKTINFO &&
 	    length >= sizeof(struct in6_pktinfo))
 		memset(data + offsetof(struct in6_pktinfo, ipi6_ifindex), 0, sizeof(int));
 	for (size_t i = 0; i < ARRAY_SIZE(plain_controls); i++)
@@ -167,16 +166,15 @@ static int drop_datagram(struct sending *s)
 
 static int send_some(struct notification *notif, struct sending *s)
 {
-	static char bytes[MOST_DATAGRAM];
-	struct iovec data = {bytes, s->total - s->sent};
+	struct iovec data = {net_state(notif->run)->payload, s->total - s->sent};
 	struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
 	ssize_t sent;
 
 	if (s->sock.type == SOCK_STREAM && data.iov_len > CHUNK)
 		data.iov_len = CHUNK;
-	if (data.iov_len > sizeof(bytes))
+	if (data.iov_len > NET_MOST_DATAGRAM)
 		return EMSGSIZE;
-	if (!gather(notif, s, bytes, data.iov_len))
+	if (!gather(notif, s, data.iov_base, data.iov_len))
 		return EFAULT;
 	if (s->to.is_closed)
 		return drop_datagram(s);
@@ -227,7 +225,7 @@ static bool heeds_address(const struct sending *s)
 
 int send_message(struct notification *notif)
 {
-	static struct sending s;
+	struct sending s;
 	bool unnamed;
 	int error;
 
@@ -240,7 +238,8 @@ int send_message(struct notification *notif)
 	if (s.flags & MSG_ZEROCOPY)
 		return ENOBUFS;
 	if ((error = sock_take(notif, &s.sock)) || (error = read_message(notif, &s)) ||
-	    (s.to.length && heeds_address(&s) && (error = aim(notif, &s.sock, &s.to))))
+	    (s.to.length && heeds_address(&s) &&
+	     (error = destination_permit(notif, &s.sock, &s.to))))
 		return error;
 	notif->cleared |= !s.to.length;
 	if ((error = sender_let_caller(notif, &s.sock, s.has_credentials)))
@@ -251,6 +250,6 @@ int send_message(struct notification *notif)
 	unnamed = s.sock.type == SOCK_DGRAM && abstract_is_unnamed(&s.sock);
 	error = wait_for(notif, try_sending, &s, s.sock.fd);
 	if (unnamed)
-		abstract_track(&s.sock);
+		abstract_track(notif->run, &s.sock);
 	return error;
 }

@@ -1,6 +1,7 @@
 /* Making and connecting sockets for the caller. */
 #include <errno.h>
 
+#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
 
 enum {
@@ -13,7 +14,7 @@ struct connection {
 };
 
 /* Where we cannot perform sendmsg(), no socket may exist that would heed the address in it. */
-static bool must_be_mute(const struct notification *notif, const struct sock *sock)
+static bool must_not_send(const struct notification *notif, const struct sock *sock)
 {
 	if (!(notif->conditions & FILTER_NO_GETFD) || sock->type == SOCK_STREAM ||
 	    sock->type == SOCK_SEQPACKET)
@@ -36,21 +37,21 @@ int socket_make(struct notification *notif)
 	if (sock.fd < 0 || (governed && !loopback_tie(sock.fd)))
 		return errno;
 	/* Programs need such a socket for ioctl(). Unconnected UDP says ENOTCONN, yet obeys. */
-	if (must_be_mute(notif, &sock) && shutdown(sock.fd, SHUT_WR) < 0 && errno != ENOTCONN)
+	if (must_not_send(notif, &sock) && shutdown(sock.fd, SHUT_WR) < 0 && errno != ENOTCONN)
 		return errno;
 	if ((notif->conditions & FILTER_NO_GETFD) && !socket_copy_keep(notif->run, sock.fd))
 		return ENOBUFS;
 	return caller_give(notif, sock.fd, type & SOCK_CLOEXEC);
 }
 
-/* A pair of this type keeps messages apart too, and can only talk to each other. */
+/* SOCK_SEQPACKET keeps messages apart as datagrams do, but ignores their addresses. */
 int socket_make_pair(struct notification *notif)
 {
 	const int type = (int)notif_arg(notif, 't');
 	int ends[2], numbers[2] = {0}, error;
 
-	if (!must_be_mute(notif,
-			  &(struct sock){-1, (int)notif_arg(notif, 'k'), type & ~TYPE_FLAGS}))
+	if (!must_not_send(notif,
+			   &(struct sock){-1, (int)notif_arg(notif, 'k'), type & ~TYPE_FLAGS}))
 		return ANSWER_CONTINUE;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | (type & SOCK_NONBLOCK), 0, ends) <
 	    0)
@@ -66,16 +67,16 @@ int socket_make_pair(struct notification *notif)
 	return caller_write(notif, notif_arg(notif, 'a'), numbers, sizeof(numbers));
 }
 
-/* Only to take note. Whichever socket then listens was tied to the loopback when it was made. */
+/* This only tracks the socket. Whichever one listens was tied to the loopback when it was made. */
 int socket_listen(struct notification *notif)
 {
 	struct sock sock;
 
 	if (sock_take(notif, &sock) != 0)
 		return ANSWER_CONTINUE;
-	if (loopback_governs(notif, &sock) && loopback_track(&sock) != 0)
+	if (loopback_governs(notif, &sock) && loopback_track(notif->run, sock.fd) != 0)
 		return ENOBUFS;
-	socket_copy_release(sock.fd);
+	socket_copy_release(notif->run, sock.fd, false);
 	return ANSWER_CONTINUE;
 }
 
@@ -109,20 +110,19 @@ int socket_connect(struct notification *notif)
 
 	if ((answer = sock_take(notif, &c.sock)) ||
 	    (answer = address_read(notif, notif_arg(notif, 'a'), notif_arg(notif, 'l'), &c.to)) ||
-	    (answer = aim(notif, &c.sock, &c.to)))
+	    (answer = destination_permit(notif, &c.sock, &c.to)))
 		return answer;
 	unnamed = c.sock.type == SOCK_DGRAM && abstract_is_unnamed(&c.sock);
 	answer = make_connection(notif, &c);
 	if (unnamed)
-		abstract_track(&c.sock);
+		abstract_track(notif->run, &c.sock);
 	/* Disconnecting unties a UDP socket. */
 	if (loopback_governs(notif, &c.sock) && !loopback_tie(c.sock.fd))
 		shutdown(c.sock.fd, SHUT_RDWR);
 	/* A signal leaves a unix socket unconnected, and the call may then come again. */
-	if (c.sock.domain == AF_UNIX && c.sock.type != SOCK_DGRAM && answer == ANSWER_GIVEN)
-		socket_copy_release_later(c.sock.fd);
-	else if (c.sock.type != SOCK_DGRAM &&
-		 (answer == ANSWER_DONE || answer == ANSWER_GIVEN || answer == EINPROGRESS))
-		socket_copy_release(c.sock.fd);
+	if (c.sock.type != SOCK_DGRAM &&
+	    (answer == ANSWER_DONE || answer == ANSWER_GIVEN || answer == EINPROGRESS))
+		socket_copy_release(notif->run, c.sock.fd,
+				    c.sock.domain == AF_UNIX && answer == ANSWER_GIVEN);
 	return answer;
 }
