@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
-#include "backend/linux/broker/openat2.h"
 #include "backend/linux/i386.h"
 #include "backend/linux/nested.h"
 #include "backend/linux/state.h"
@@ -134,7 +133,7 @@ static int act(struct notification *notif)
 	if (call->action >= DO_OPEN)
 		answer = broker_act(notif);
 	else if (call->action == EMULATE_LANDLOCK)
-		answer = openat2_note_landlock(notif->run);
+		answer = openat2_track_landlock(notif->run);
 	else if (call->action >= EMULATE_IDS)
 		answer = emulate_call(notif);
 	if (call->error && answer == call->error) {
@@ -248,7 +247,7 @@ void listener_answer(struct run *run, int listener)
 	if (run->plan.is_probe && notif.request.data.nr == SYS_ioctl &&
 	    (run->plan.access.namespaces || run->plan.access.landlock_abi > 0))
 		run->report.broker = broker_probe(&notif);
-	affinity_review((pid_t)notif.request.pid);
+	caller_review_affinity(&notif);
 	tracer_notice(&notif);
 	if (nested_is_inner(run) || !nested_takes(&notif, &answer))
 		answer = ANSWER_CONTINUE;

@@ -38,7 +38,7 @@ bool notif_answer(struct notification *notif, int answer)
 	/* First, so that the caller's own close() is the last. */
 	for (size_t i = 0; i < notif->held_count; i++) {
 		if (notif->close_held)
-			notif->close_held(notif->held[i]);
+			notif->close_held(notif->run, notif->held[i]);
 		else
 			close(notif->held[i]);
 	}

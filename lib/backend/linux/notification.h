@@ -9,8 +9,7 @@
 #include "util/resolve.h"
 
 enum {
-	NOTIF_MOST_CLAIMED = 2, /* an exchange fills two names */
-	NOTIF_MOST_HELD = 280	/* a message carries up to 253 descriptors */
+	NOTIF_MOST_HELD = 280 /* a message carries up to 253 descriptors */
 };
 
 struct notification {
@@ -29,9 +28,8 @@ struct notification {
 	bool has_time64; /* a call of 32-bit x86 with 64-bit seconds */
 	char path[PATH_MAX]; /* the first, as the broker read it */
 	char program[32];
-	size_t claimed_count;
-	char *claimed[NOTIF_MOST_CLAIMED]; /* see tmp_expect() */
-	void (*close_held)(int fd);	   /* in place of close(), if a held socket may linger */
+	void (*close_held)(const struct run *run,
+			   int fd); /* in place of close(), if a held socket may linger */
 	size_t held_count;
 	int held[NOTIF_MOST_HELD + 1];
 };

@@ -4,6 +4,7 @@
 
 #include "backend/linux/broker/git/state.h"
 #include "backend/linux/broker/net/state.h"
+#include "backend/linux/broker/state.h"
 #include "backend/linux/linux.h"
 #include "backend/linux/observe/observe.h"
 #include "backend/linux/tracer/tracee.h"
@@ -25,6 +26,7 @@ struct linux_state {
 	} ipc;
 	struct git_broker git;
 	struct net_state net;
+	struct broker_state broker;
 };
 
 static inline struct linux_state *linux_state(const struct run *run)

@@ -1,26 +1,46 @@
 /*
- * The broker: the supervisor, acting for the command where the kernel cannot hold it to the policy.
- * calls.c says which calls come here. Three rules make it safe:
+ * The broker is the supervisor, acting for the command where the kernel cannot hold the command to
+ * the policy. seccomp/calls.c says which calls come here. Three rules make the broker safe:
  *
  * 1. What lies in the caller's memory is copied once, and only the copy is judged and used.
  * 2. A path is turned into descriptors once, and only those are judged and used.
  * 3. ANSWER_CONTINUE is given on the registers alone, or where the kernel by itself would refuse
  *    every forbidden argument, or where nothing can change the argument that was judged.
  *
- * It has one thread and performs every rename, so nothing moves between a judgement and its use.
- * Unless noted, a function that returns int gives 0 or an errno value.
+ * The broker has one thread and performs every rename, so nothing moves between a judgement and its
+ * use. Unless noted, a function that returns int gives 0 or an errno value.
  */
 #ifndef BACKEND_LINUX_BROKER_BROKER_H
 #define BACKEND_LINUX_BROKER_BROKER_H
 
-#include <sched.h>
-#include <sys/socket.h>
-#include <sys/un.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
-#include "backend/linux/observe/observe.h"
-#include "events/address.h"
+#include "backend/linux/state.h"
+#include "util/fd.h"
+#include "util/path.h"
 
-/* broker.c */
+/* As TRY(), for a call that gives 0 or an errno value. */
+#define TRY_ERRNO(call)                                                                            \
+	do {                                                                                       \
+		const int tried = (call);                                                          \
+		if (tried)                                                                         \
+			return tried;                                                              \
+	} while (0)
+
+static inline struct broker_state *broker_state(const struct run *run)
+{
+	return &linux_state(run)->broker;
+}
+
+/* The answer for a system call of the broker's that has just returned this result. */
+static inline int outcome(long result)
+{
+	return result < 0 ? errno : ANSWER_DONE;
+}
+
+/* dispatch.c */
 
 /* Confines the supervisor. Without namespaces this comes before init is forked. */
 int broker_confine(struct run *run, sbx_error **err);
@@ -32,43 +52,28 @@ int broker_act(struct notification *notif);
 /* The BROKER_* abilities, tried on a call whose arguments are a descriptor, anything, a pointer. */
 int64_t broker_probe(struct notification *notif);
 
-/* The answer for a system call of our own that has just returned this. */
-int outcome(long result);
-
-/* caller.c. These give a descriptor that the trap holds, or -1 with errno set. */
+/* caller.c. The first three give a descriptor that the notification holds, or -1 with errno set. */
 
 int caller_open(struct notification *notif, const char *name, int flags);
 /* An O_PATH descriptor for one of the caller's, or for AT_FDCWD. */
 int caller_file(struct notification *notif, int number);
-/* Either kind of descriptor, for one that is only to start a relative path from. */
-int caller_folder(struct notification *notif, int number);
 /* The caller's own open file. */
 int caller_take(struct notification *notif, int number);
-
-/* A number from one of its files in /proc; of several on a line, the last. -1 if there is none. */
+/* As task_number(), for the caller. */
 int64_t caller_number(const struct notification *notif, const char *file, const char *label,
 		      int base);
 pid_t caller_process(const struct notification *notif);
+/* Gives the broker the caller's umask. */
 int caller_lend_umask(struct notification *notif);
-/* Whether its status is kept, which means that it is traced and has no other threads. */
+/* Whether the caller's status is cached, which means that it is traced and has no other threads. */
 bool caller_is_known(const struct notification *notif);
-/* Drops what was kept of the last caller's status. The second is the action for umask(2). */
-void caller_forget(void);
-int caller_change_umask(struct notification *notif);
+void caller_forget(const struct run *run);
 int caller_write(struct notification *notif, uint64_t address, const void *bytes, size_t length);
 /* Installs a copy of fd in the caller, and makes its number the call's result. */
 int caller_give(struct notification *notif, int fd, bool close_on_exec);
+/* At each call: lets the broker leave its processor once a series of new files is over. */
+void caller_review_affinity(const struct notification *notif);
 void caller_signal(const struct notification *notif, int number);
-
-/* affinity.c */
-
-/*
- * For a caller that is still in its call, and has no other thread that could notice. If this
- * succeeds, the caller has to be given theirs back before the answer.
- */
-bool affinity_hold(pid_t caller, cpu_set_t *theirs);
-/* At each call: lets the broker move again once the run of files is over. */
-void affinity_review(pid_t caller);
 
 /* walk.c */
 
@@ -76,14 +81,14 @@ struct place {
 	int dir; /* O_PATH, as is fd; -1 if a descriptor led here */
 	int fd;	 /* -1 if there is nothing of that name */
 	char name[NAME_MAX + 2];
-	bool slash;	   /* the path ended in one, and so does name */
+	bool slash;	   /* the path ended in a slash, and so does name */
 	bool by_proc;	   /* a link in /proc was followed */
-	bool was_writable; /* and the last one was a descriptor that is open for writing */
-	bool detached;	   /* its mount is not in the sandbox, so path says nothing of it */
+	bool was_writable; /* the last such link was a descriptor that is open for writing */
+	bool detached;	   /* the file's mount is not in the sandbox, so path says nothing of it */
 	bool unlinked;	   /* a descriptor led here, and the name that it was opened by is gone */
 	bool rerooted;	   /* RESOLVE_IN_ROOT has changed where the path leads */
 	bool by_host;	   /* fd is on the host's mount, so only the broker can act on it */
-	bool is_draft;	   /* see drafts.c */
+	bool is_draft;	   /* see file_grant.c */
 	struct stat st;
 	char path[PATH_MAX]; /* canonical, or not absolute for the likes of a pipe */
 };
@@ -100,7 +105,11 @@ struct link {
 
 /* A path that leads to exactly this descriptor's file. */
 struct link link_to(int fd);
-/* Follows a path as the caller would. The trap holds the descriptors that result. */
+bool same_file(const struct stat *a, const struct stat *b);
+bool is_file(struct file_id id, const struct stat *st);
+/* Copies a canonical path's folder into PATH_MAX bytes. False for the root. */
+bool folder_of(const char *path, char *folder);
+/* Follows a path as the caller would. The notification holds the descriptors that result. */
 int walk_from(struct notification *notif, int folder, const char *path, enum ending ending,
 	      struct place *place);
 /* The same from one of the caller's descriptors. */
@@ -108,31 +117,37 @@ int walk(struct notification *notif, int from, const char *path, enum ending end
 	 struct place *place);
 /* The same for the call's first or second path, under its RESOLVE flags. */
 int walk_arg(struct notification *notif, bool second, enum ending ending, struct place *place);
+/* These two give ENOENT if nothing is there. The first follows the call's first path. */
+int walk_existing(struct notification *notif, enum ending ending, struct place *place);
+/* For an absolute path that the call has not named, so that a failure is no denial. */
+int walk_quietly(struct notification *notif, const char *path, enum ending ending,
+		 struct place *place);
+/* Closes what the notification has come to hold since its held_count had that value. */
+void walk_release(struct notification *notif, size_t held_count);
 /* After a folder may have been moved or removed. */
-void walk_forget(void);
+void walk_forget(const struct run *run);
 /* lstat() of a canonical path in the sandbox. */
 int walk_look(const struct notification *notif, const char *path, struct stat *st);
-bool same_file(const struct stat *a, const struct stat *b);
 /* Whether the kernel would distrust this file, as another user's in a folder such as /tmp. */
 bool walk_is_planted(const struct place *place);
 
 /* cache.c */
 
-/* For a link that a walk has met. True if its name has to be looked up again. */
+/* For a link that a walk has met. True if the link's name has to be looked up again. */
 bool cache_unshare(struct notification *notif, const struct place *place, bool last,
 		   enum ending ending);
 /* Before a rename. What leaves the caches has to be files, and not links to the host's. */
 int cache_release(struct notification *notif, struct place *from, const struct place *to);
 /*
- * A program that removes a tree opens its folders, which a link may have made the host's. For a
- * name in such a folder, this gives its path in the workspace's caches, into PATH_MAX bytes.
+ * Before a removal. A program that empties a folder opens it, and a link may have led to the
+ * host's. This moves a place in such a folder to the same name in the workspace's caches.
  */
-bool cache_stand_in(struct notification *notif, const struct place *place, char *path);
+int cache_redirect(struct notification *notif, struct place *place);
 
 /* spelling.c */
 
 /* Gives a canonical path the letter case of the rules, where that names the same files. */
-void spelling_settle(const struct notification *notif, char *path);
+void spelling_match_rules(const struct notification *notif, char *path);
 /* Whether the folder that holds a canonical path takes names in any letter case. */
 bool spelling_is_loose(const struct notification *notif, const char *path);
 
@@ -142,11 +157,13 @@ bool spelling_is_loose(const struct notification *notif, const char *path);
 #define OWN_TERMINAL makedev(5, 0)
 #define PTY_MAKER makedev(5, 2)
 
+/* Only permit() makes a refusal the call's, for the observer to report. */
+bool is_permitted(const struct notification *notif, enum act act, const struct place *place);
 int permit(struct notification *notif, enum act act, const struct place *place);
+/* Whether the host gave the command a descriptor for reading, or for writing, that file. */
+bool is_given(const struct run *run, enum act act, const struct stat *st);
 /* Whether a redacted copy may be read in the place of a file that may not. */
 bool permit_copy(const struct notification *notif, const struct place *place);
-/* For going through the symbolic link at a canonical path. */
-int permit_following(struct notification *notif, const char *path);
 /* For a folder, whose files get new names along with it. */
 int permit_folder_move(struct notification *notif, const struct place *from,
 		       const struct place *to);
@@ -162,108 +179,95 @@ int refuse_and_report(struct notification *notif, sbx_op op, const char *path, c
 
 /*
  * Comes between permit() and a change. If the file has a name that the command may not write, this
- * replaces it by a copy of at most so many bytes, and moves place to the copy.
+ * replaces the file by a copy of at most so many bytes, and moves place to the copy.
  */
 int links_separate(struct notification *notif, enum act act, struct place *place, off_t most);
 /* Whether a call that sets the mode or owner that the file has already is best left out. */
 bool links_may_skip(const struct notification *notif, const struct place *place);
-/* A file that a `write` rule names is written in place, so no linked one may be put there. */
+/* A file that a `write` rule names is written in place, so no linked file may be put there. */
 int links_permit_move(const struct notification *notif, const struct place *from,
 		      const struct place *to);
-void links_track_leaving(const struct place *place);
+void links_track_leaving(const struct run *run, const struct place *place);
 void links_track_link(struct notification *notif, const struct place *from, const struct place *to);
 void links_track_rename(struct notification *notif, const struct place *from,
 			const struct place *to);
 
-/* copy.c. These give ESTALE if the name has come to mean another file. */
+/* copy.c. These give ESTALE if the place's name has come to mean another file. */
 
-int copy_replace(const struct notification *notif, const struct place *place, off_t most);
-/* The same with a copy of another file. */
 int copy_over(const struct notification *notif, const struct place *from, const struct place *place,
 	      off_t most);
-/* Makes the name one of that file's. */
-int copy_put(int fd, const struct place *place);
-/* A name that no other file has and no program runs, into NAME_MAX bytes. */
-void copy_name_draft(char *name);
+/* Makes the place a name of the file fd. */
+int copy_put(const struct run *run, int fd, const struct place *place);
 
-/* own.c: what the command has made, among things that it shares with the host. */
+/* own.c */
 
-enum own_kind {
-	OWN_SHM_FILE,	  /* by inode, which tmpfs does not use twice */
-	OWN_SOCKET,	  /* by cookie */
-	OWN_SHARED_TABLE, /* a process that has shared its descriptors with a child */
-	OWN_SEGMENT,
-	OWN_SEMAPHORES,
-	OWN_QUEUE,
-};
-
+bool id_set_add(struct id_set *set, uint64_t id);
+uint64_t *id_set_find(const struct id_set *set, uint64_t id);
 bool own_add(const struct run *run, enum own_kind kind, uint64_t id);
-bool own_has(enum own_kind kind, uint64_t id);
+bool own_has(const struct run *run, enum own_kind kind, uint64_t id);
 void own_forget(const struct run *run, enum own_kind kind, uint64_t id);
-void own_each(const struct run *run,
-	      void (*visit)(const struct run *run, enum own_kind kind, uint64_t id));
 /* For socket files and ptys, whose inodes are used again. Takes an O_PATH descriptor, or -1. */
-bool own_hold(int fd);
-bool own_holds(const struct stat *st);
-
-/* shm.c: /dev/shm, without namespaces. */
-
-bool shm_is_own(enum act act, const struct place *place);
-/* After anything is created. fd is the file if it is open, or -1. */
-void shm_track(const struct notification *notif, const struct place *place, int fd);
-bool shm_in_use(void);
-void shm_clear(const struct run *run);
+bool own_hold(const struct run *run, int fd);
+bool own_holds(const struct run *run, const struct stat *st);
 
 /* tmp.c */
 
 /* Before a call that may put a file at a place, and after that call. */
-int tmp_expect(struct notification *notif, const struct place *place);
-void tmp_settle(struct notification *notif, bool made);
+int tmp_expect(const struct run *run, const struct place *place);
+void tmp_finish(const struct run *run, bool made);
+bool shm_is_own(const struct run *run, enum act act, const struct place *place);
+/* After anything is created. fd is the file if it is open, or -1. */
+void shm_track(const struct notification *notif, const struct place *place, int fd);
+void shm_clear(const struct run *run);
 
 /* mount_id.c. In doubt these say yes. */
 
-/* Whether a file lies on the mount of a denied path, whatever that is called by now. */
+/* Whether a file lies on the mount of a denied path, whatever that path is called by now. */
 bool mount_is_closed(const struct notification *notif, int fd);
 /* Whether a file lies on another mount than the one at the path that the kernel gives for it. */
 bool mount_is_detached(const struct notification *notif, int fd, const char *path);
 
 /* procfs.c */
 
+bool procfs_holds(const struct place *place);
+/* For a canonical path of a file in a procfs. */
+bool procfs_may_be_ours(const struct notification *notif, const char *path);
 bool procfs_depends_on_opener(const struct notification *notif, const char *path);
 /* Opens such a canonical path as the command would, and gives the caller the descriptor. */
 int procfs_open(struct notification *notif, const char *path, int flags);
 
 /* mover.c */
 
+/* A rename between two folders, or if from_name is NULL, a link to the file from. */
 struct move {
-	bool links;
-	int from, to; /* folders; for a link, from is the file */
+	int from, to;
+	const char *from_name, *to_name;
 	unsigned int flags;
-	char from_name[NAME_MAX + 2], to_name[NAME_MAX + 2];
 };
 
-bool mover_start(void);
-int mover_move(const struct move *move);
-void mover_stop(void);
+bool mover_start(const struct run *run);
+int mover_move(const struct run *run, struct move move);
+/*
+ * Links a file into a folder under a temporary name, and renames that as move says. If replaced is
+ * set, the target must still be that file.
+ */
+int mover_put(const struct run *run, int file, int folder, struct move move,
+	      const struct stat *replaced);
+/* A name that no other file has and no program runs, into NAME_MAX bytes. */
+void mover_make_name(const struct run *run, char *name);
+void mover_stop(const struct run *run);
 
-/* crossing.c. These give EXDEV where the host does not have the sandbox's very file. */
+/* crossing.c. The first three give EXDEV where the host does not have the sandbox's very file. */
 
 /* Repeats a permitted move that gave EXDEV. */
 int crossing_move(struct notification *notif, const struct place *from, const struct place *to,
 		  struct move move);
-/* A file at its path, and the folder of a place, on the host's mount. The trap holds them. */
+/* A file at its path, and a place's folder, on the host's mount. The notification holds them. */
 int crossing_find_file(struct notification *notif, int fd, const char *path, int *found);
 int crossing_find_folder(struct notification *notif, const struct place *place, int *folder);
-/* Whether a file's mount is. */
-bool crossing_is_writable(int fd);
-/* Links a file that has no name into a folder on its own mount, and renames it from there. */
-int crossing_name(int file, int folder, const struct move *last);
-
-/* crossed.c */
-
-void crossed_track(const char *path);
-void crossed_track_rename(const char *from, const char *to, bool swaps);
-/* Points an O_PATH descriptor of a file that has crossed at the mount where that lies now. */
+bool mount_is_writable(int fd);
+void crossed_track_rename(const struct run *run, const char *from, const char *to, bool swaps);
+/* Points an O_PATH descriptor of a file that has changed mounts at the mount where it lies now. */
 void crossed_follow(const struct notification *notif, int fd);
 
 /* file_grant.c */
@@ -274,66 +278,60 @@ int file_grant_reach(const struct notification *notif, struct place *place);
 bool file_grant_is_saved(const struct notification *notif, const struct place *from,
 			 const struct place *to);
 int file_grant_save(struct notification *notif, const struct place *from, const struct place *to);
-
-/* drafts.c */
-
-/* For a new file that permit() has refused. True if it has dealt with the call. */
-bool drafts_take_open(struct notification *notif, const struct place *place, int flags, mode_t mode,
+/* For a new file that permit() has refused. True if this has set the call's answer. */
+bool drafts_take_open(struct notification *notif, const struct place *place, int flags,
 		      int *answer);
-int drafts_reach(struct place *place);
-/* For a place that is a draft: once it has been renamed, and to remove it. */
-void drafts_forget(const struct place *place);
-void drafts_remove(const struct place *place);
-/* Reports those that are left. */
-void drafts_end(void);
+int drafts_remove(struct run *run, const struct place *place);
+/* Reports the drafts that are left. */
+void drafts_end(struct run *run);
 
 /* wait.c */
 
+typedef int wait_step(struct notification *notif, void *job);
+
 /*
- * For a step that may block. If it gives EINTR, a process of its own repeats it and answers. That
- * process has only the descriptors that the trap holds. sock is the one that it waits on, or -1.
+ * For a step that may block. If the step gives EINTR, a new process repeats it and answers. That
+ * process has only the descriptors that the notification holds. sock is the one it waits on, or -1.
  */
-int wait_for(struct notification *notif, int (*step)(struct notification *notif, void *job),
-	     void *job, int sock);
-/* The same, but the step is never ours to make. Sets the process that made it last, or 0. */
-int wait_apart(struct notification *notif, int (*step)(struct notification *notif, void *job),
-	       void *job, int sock, pid_t *maker);
+int wait_for(struct notification *notif, wait_step *step, void *job, int sock);
+/* The same, but the broker never makes the step itself. Sets the process that made it last. */
+int wait_apart(struct notification *notif, wait_step *step, void *job, int sock, pid_t *maker);
 /* close(), for what may be the last copy of a socket that lingers. */
-void wait_close(int fd);
-/* A stop does not wake a caller. Those that the function interrupts are told to restart. */
-void wait_interrupt(bool (*interrupt)(pid_t caller, pid_t context), pid_t context);
+void wait_close(const struct run *run, int fd);
+/* Reaps a child, whose exit status is an answer. */
+int wait_answer(pid_t child);
+/* A stop does not wake a caller. The callers that the function interrupts are told to restart. */
+void wait_interrupt(const struct run *run, bool (*interrupt)(pid_t caller, pid_t context),
+		    pid_t context);
 /* Ends every call that still waits. */
-void wait_stop(void);
+void wait_stop(const struct run *run);
 
 /* missed.c */
 
 void missed_wake(const struct notification *notif);
 void missed_prevent(const struct notification *notif, int answer);
 void missed_track(const struct notification *notif, int answer);
-/* True if the call was done before, and then it sets the trap's value. */
+/* True if the call was done before, and then this sets the notification's value. */
 bool missed_recall(struct notification *notif);
 
-/* The actions, by file. */
+/* open.c and openat2.c */
 
-int open_file(struct notification *notif);
-int open_pty_peer(struct notification *notif);
+bool open_only_reads(int flags);
+/* Gives ANSWER_CONTINUE where an openat() is left to the kernel. */
+int open_by_flags(struct notification *notif);
+/* Gives an openat2() the arguments of openat(), and then its RESOLVE flags. */
+int openat2_unpack(struct notification *notif);
+/* The action for landlock_restrict_self(2). */
+int openat2_track_landlock(const struct run *run);
 
-int names_create(struct notification *notif);
-int names_remove(struct notification *notif);
-int names_rename(struct notification *notif);
-int names_link(struct notification *notif);
+/* The actions, each in the file that its name starts with. */
 
-/* Holds until the broker's next call that is not for a mode, an owner or times. -1 ends it. */
-void metadata_track_created(int fd);
-int metadata_size(struct notification *notif);
-int metadata_mode(struct notification *notif);
-int metadata_owner(struct notification *notif);
-int metadata_times(struct notification *notif);
-int metadata_attribute(struct notification *notif);
-int metadata_flags(struct notification *notif);
+typedef int broker_action(struct notification *notif);
 
-int query_access(struct notification *notif);
-int query_entry(struct notification *notif);
+broker_action open_file, open_pty_peer, openat2_open, caller_change_umask;
+broker_action names_create, names_remove, names_rename, names_link, query_access, query_entry;
+broker_action metadata_size, metadata_mode, metadata_owner, metadata_times, metadata_attribute,
+	metadata_flags;
 
 int ipc_get(struct notification *notif);
 int ipc_use(struct notification *notif);

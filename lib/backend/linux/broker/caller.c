@@ -1,25 +1,24 @@
 /* The thread that made the call: its descriptors, its settings and its memory. */
-#include <errno.h>
-#include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/nested.h"
 #include "backend/linux/tracer/tracer.h"
 #include "supervisor/linux/proc.h"
-#include "util/fd.h"
+#include "util/clock.h"
 
 #ifndef PIDFD_THREAD
 #define PIDFD_THREAD O_EXCL
 #endif
 
-/* Its id may have passed to some other process, unless the call still waits afterwards. */
+enum {
+	AFFINITY_MS = 10 /* short, so that the scheduler can still spread the machine's load */
+};
+
+/* The caller's id may have passed to some other process, unless the call still waits afterwards. */
 static int hold_if_live(struct notification *notif, int fd)
 {
 	if (fd >= 0 && !notif_is_live(notif))
@@ -49,25 +48,27 @@ int caller_file(struct notification *notif, int number)
 	return fd;
 }
 
+/* Making a pidfd takes longer than using it, so the last is kept. A dead task's gives ESRCH. */
 int caller_take(struct notification *notif, int number)
 {
-	/* Making a pidfd takes longer than using it. One whose task has ended gives ESRCH. */
-	static int process = -1;
-	static uint32_t task;
-	int fd =
-		task == notif->request.pid ? (int)syscall(SYS_pidfd_getfd, process, number, 0) : -1;
+	struct caller_cache *cache = &broker_state(notif->run)->caller;
+	const pid_t caller = (pid_t)notif->request.pid;
+	int fd = -1;
 
-	if (fd >= 0)
+	if (cache->has_pidfd && cache->pidfd_task == caller &&
+	    (fd = (int)syscall(SYS_pidfd_getfd, cache->pidfd, number, 0)) >= 0)
 		return hold_if_live(notif, fd);
-	fd_close(&process);
-	process = (int)syscall(SYS_pidfd_open, notif->request.pid, PIDFD_THREAD);
+	if (cache->has_pidfd)
+		close(cache->pidfd);
+	cache->pidfd = (int)syscall(SYS_pidfd_open, caller, PIDFD_THREAD);
 	/* Before Linux 6.9 only a whole process can be named. */
-	if (process < 0)
-		process = (int)syscall(SYS_pidfd_open, notif->request.pid, 0);
-	task = process < 0 ? 0 : notif->request.pid;
-	if (process < 0)
-		process = (int)syscall(SYS_pidfd_open, caller_process(notif), 0);
-	fd = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, number, 0);
+	if (cache->pidfd < 0)
+		cache->pidfd = (int)syscall(SYS_pidfd_open, caller, 0);
+	cache->pidfd_task = cache->pidfd < 0 ? 0 : caller;
+	if (cache->pidfd < 0)
+		cache->pidfd = (int)syscall(SYS_pidfd_open, caller_process(notif), 0);
+	if ((cache->has_pidfd = cache->pidfd >= 0))
+		fd = (int)syscall(SYS_pidfd_getfd, cache->pidfd, number, 0);
 	return hold_if_live(notif, fd);
 }
 
@@ -83,102 +84,122 @@ pid_t caller_process(const struct notification *notif)
 }
 
 /*
- * Reading a status takes longer than making a file. So that of a traced task with no other threads
- * is kept, until any umask is changed or any task is started.
+ * Reading a status takes longer than making a file. So the umask of a traced task with no other
+ * threads is kept, until any umask is changed or any task is started.
  */
-static struct {
-	uint32_t caller;
-	mode_t mask;
-} lent;
-
 int caller_lend_umask(struct notification *notif)
 {
+	struct caller_cache *cache = &broker_state(notif->run)->caller;
 	const pid_t caller = (pid_t)notif->request.pid;
+	int64_t mask, threads;
 
-	if (lent.caller != notif->request.pid) {
-		int64_t threads;
-		const int64_t mask = task_umask(caller, &threads);
-
-		if (mask < 0)
-			return ENOMEM;
-		lent.mask = (mode_t)mask;
-		/* Without the calls that write, umask() does not come to us either. */
-		lent.caller = threads == 1 && (notif->conditions & FILTER_WRITES) &&
-					      tracee_is_ours(caller)
-				      ? notif->request.pid
-				      : 0;
-	} else {
+	if (caller_is_known(notif)) {
 		notif->is_alone = true;
+	} else {
+		if ((mask = task_umask(caller, &threads)) < 0)
+			return ENOMEM;
+		cache->umask = (mode_t)mask;
+		cache->umask_task = 0;
+		/* Without the calls that write, umask() does not come to the broker either. */
+		if (threads == 1 && (notif->conditions & FILTER_WRITES) && tracee_is_ours(caller))
+			cache->umask_task = caller;
 	}
-	umask(lent.mask);
+	umask(cache->umask);
 	return 0;
 }
 
 bool caller_is_known(const struct notification *notif)
 {
-	return lent.caller == notif->request.pid;
+	return broker_state(notif->run)->caller.umask_task == (pid_t)notif->request.pid;
 }
 
-int caller_folder(struct notification *notif, int number)
+void caller_forget(const struct run *run)
 {
-	/* The way through /proc is several times slower. */
-	const int fd = number >= 0 && caller_is_known(notif) ? caller_take(notif, number) : -1;
-
-	crossed_follow(notif, fd);
-	return fd < 0 ? caller_file(notif, number) : fd;
-}
-
-void caller_forget(void)
-{
-	lent.caller = 0;
+	broker_state(run)->caller.umask_task = 0;
 }
 
 int caller_change_umask(struct notification *notif)
 {
-	(void)notif;
-	caller_forget();
+	caller_forget(notif->run);
 	return ANSWER_CONTINUE;
 }
 
 int caller_write(struct notification *notif, uint64_t address, const void *bytes, size_t length)
 {
+	const struct iovec ours = {(void *)bytes, length},
+			   theirs = {(void *)(uintptr_t)address, length};
+	ssize_t written;
+
 	if (notif->memory < 0)
 		notif->memory = caller_open(notif, "mem", O_RDWR);
 	/* An outer sandbox may have a read-only /proc. Landlock confines this to the command. */
 	if (notif->memory < 0 && nested_is_inner(notif->run) && notif_is_live(notif))
-		return process_vm_writev((pid_t)notif->request.pid,
-					 &(struct iovec){(void *)bytes, length}, 1,
-					 &(struct iovec){(void *)(uintptr_t)address, length}, 1,
-					 0) == (ssize_t)length
-			       ? 0
-			       : EFAULT;
-	return pwrite(notif->memory, bytes, length, (off_t)address) == (ssize_t)length ? 0 : EFAULT;
+		written = process_vm_writev((pid_t)notif->request.pid, &ours, 1, &theirs, 1, 0);
+	else
+		written = pwrite(notif->memory, bytes, length, (off_t)address);
+	return written == (ssize_t)length ? 0 : EFAULT;
 }
 
-/* Not together with the answer: a new program cannot be run until our copy is closed too. */
-static int give(struct notification *notif, int fd, bool close_on_exec)
+/*
+ * The caller has to wake to take a descriptor, and then wakes the broker. The kernel would send
+ * each to an idle processor for that, which takes longer than all the rest of the call. So both are
+ * kept on one processor, where the broker stays for the next file. If this succeeds, the caller has
+ * to be given theirs back before the answer.
+ */
+static bool share_processor(struct caller_cache *cache, pid_t caller, cpu_set_t *theirs)
 {
-	struct seccomp_notif_addfd gift = {.id = notif->request.id,
-					   .srcfd = (uint32_t)fd,
-					   .newfd_flags = close_on_exec ? O_CLOEXEC : 0};
-	sigset_t all, before;
+	const int here = cache->affinity_task ? cache->processor : sched_getcpu();
+	cpu_set_t one;
 
-	/* An interruption would leave us unsure whether it has arrived. */
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, &before);
-	notif->value = notif_ioctl(notif, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
-	sigprocmask(SIG_SETMASK, &before, NULL);
-	return outcome(notif->value);
+	if (here < 0 || sched_getaffinity(caller, sizeof(one), theirs) < 0 ||
+	    !CPU_ISSET(here, theirs))
+		return false;
+	CPU_ZERO(&one);
+	CPU_SET(here, &one);
+	if (!cache->affinity_task) {
+		if (sched_getaffinity(0, sizeof(one), &cache->usual_affinity) < 0 ||
+		    sched_setaffinity(0, sizeof(one), &one) < 0)
+			return false;
+		cache->affinity_task = caller;
+		cache->processor = here;
+		cache->affinity_until = clock_after(AFFINITY_MS);
+	}
+	return sched_setaffinity(caller, sizeof(one), &one) == 0;
 }
 
+void caller_review_affinity(const struct notification *notif)
+{
+	struct caller_cache *cache = &broker_state(notif->run)->caller;
+
+	if (cache->affinity_task &&
+	    ((pid_t)notif->request.pid != cache->affinity_task ||
+	     clock_now() >= cache->affinity_until) &&
+	    sched_setaffinity(0, sizeof(cpu_set_t), &cache->usual_affinity) == 0)
+		cache->affinity_task = 0;
+}
+
+/* The answer is sent apart, since a new program cannot be run until our copy is closed too. */
 int caller_give(struct notification *notif, int fd, bool close_on_exec)
 {
+	const pid_t caller = (pid_t)notif->request.pid;
+	struct seccomp_notif_addfd addfd = {.id = notif->request.id,
+					    .srcfd = (uint32_t)fd,
+					    .newfd_flags = close_on_exec ? O_CLOEXEC : 0};
 	cpu_set_t theirs;
-	const bool is_held = notif->is_alone && affinity_hold((pid_t)notif->request.pid, &theirs);
-	const int error = give(notif, fd, close_on_exec);
+	/* Another thread of the caller's could notice the affinity. */
+	const bool shares = notif->is_alone &&
+			    share_processor(&broker_state(notif->run)->caller, caller, &theirs);
+	sigset_t all, before;
+	int error;
 
-	if (is_held)
-		sched_setaffinity((pid_t)notif->request.pid, sizeof(theirs), &theirs);
+	/* An interruption would leave us unsure whether the descriptor has arrived. */
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &before);
+	notif->value = notif_ioctl(notif, SECCOMP_IOCTL_NOTIF_ADDFD, &addfd);
+	error = outcome(notif->value);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	if (shares)
+		sched_setaffinity(caller, sizeof(theirs), &theirs);
 	return error;
 }
 

@@ -1,30 +1,14 @@
 /* Putting a copy in a file's place, so that the name never lacks a whole file. */
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <linux/fs.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
 #include <sys/xattr.h>
-#include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
-#include "util/clock.h"
-#include "util/fd.h"
 
 enum {
 	CHUNK = 8 << 20
 };
-
-void copy_name_draft(char *name)
-{
-	static unsigned int count;
-
-	snprintf(name, NAME_MAX, ".sbx-%x-%" PRIx64 "-%x", (unsigned int)getpid(),
-		 (uint64_t)clock_now(), count++);
-}
 
 static int copy_range(const struct notification *notif, int from, int to, off_t at, off_t end)
 {
@@ -42,38 +26,37 @@ static int copy_range(const struct notification *notif, int from, int to, off_t 
 	return 0;
 }
 
-/* Holes stay holes. */
+/* A sparse file stays sparse. */
 static int copy_data(const struct notification *notif, int from, int to, off_t size)
 {
 	struct rlimit limit;
-	int error = 0;
 
 	if (size == 0)
 		return 0;
-	/* Going beyond it would end the supervisor. */
+	/* Going beyond this limit would end the supervisor. */
 	if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || (rlim_t)size > limit.rlim_cur)
 		return EFBIG;
 	if (ioctl(to, FICLONE, from) == 0)
 		return outcome(ftruncate(to, size));
-	for (off_t at = 0, end; !error && at < size; at = end) {
+	for (off_t at = 0, end; at < size; at = end) {
 		at = lseek(from, at, SEEK_DATA);
 		if (at < 0 && errno == ENXIO)
 			break;
 		if (at < 0 || (end = lseek(from, at, SEEK_HOLE)) < 0)
 			return errno;
-		error = copy_range(notif, from, to, at, end < size ? end : size);
+		TRY_ERRNO(copy_range(notif, from, to, at, end < size ? end : size));
 	}
-	return error ? error : outcome(ftruncate(to, size));
+	return outcome(ftruncate(to, size));
 }
 
 static int copy_attributes(int from, int to)
 {
-	static char keys[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
+	char keys[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
 	const ssize_t length = flistxattr(from, keys, sizeof(keys));
 
 	if (length < 0)
 		return errno == EOPNOTSUPP ? 0 : errno;
-	/* It may have got one from its folder. */
+	/* The copy may have inherited an access list from its folder. */
 	fremovexattr(to, "system.posix_acl_access");
 	for (const char *key = keys; key < keys + length; key += strlen(key) + 1) {
 		const ssize_t size = fgetxattr(from, key, value, sizeof(value));
@@ -90,71 +73,50 @@ static int fill(const struct notification *notif, const struct place *place, int
 {
 	const struct stat *st = &place->st;
 	const bool is_cut = most < st->st_size;
-	int from = open(link_to(place->fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC), flags = 0;
+	AUTO_FD from = open(link_to(place->fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	int flags = 0;
+
 	/* The umask is the last caller's, and attributes need the right to write. */
-	int error = outcome(from < 0 ? -1 : fchmod(to, S_IRUSR | S_IWUSR));
-
-	if (!error && ioctl(from, FS_IOC_GETFLAGS, &flags) == 0)
+	if (from < 0 || fchmod(to, S_IRUSR | S_IWUSR) < 0)
+		return errno;
+	if (ioctl(from, FS_IOC_GETFLAGS, &flags) == 0)
 		ioctl(to, FS_IOC_SETFLAGS, &flags);
-	if (!error)
-		error = copy_data(notif, from, to, is_cut ? most : st->st_size);
-	if (!error)
-		error = copy_attributes(from, to);
-	fd_close(&from);
+	TRY_ERRNO(copy_data(notif, from, to, is_cut ? most : st->st_size));
+	TRY_ERRNO(copy_attributes(from, to));
 	/* Only root can give a file away, and others only to a group of their own. */
-	if (!error && fchown(to, st->st_uid, st->st_gid) < 0 &&
-	    fchown(to, (uid_t)-1, st->st_gid) < 0 && errno != EPERM && errno != EINVAL)
-		error = errno;
+	if (fchown(to, st->st_uid, st->st_gid) < 0 && fchown(to, (uid_t)-1, st->st_gid) < 0 &&
+	    errno != EPERM && errno != EINVAL)
+		return errno;
 	/* No command may come by a set-id file, least of all one with a new owner. */
-	if (!error)
-		error = outcome(fchmod(to, st->st_mode & (S_ISVTX | S_IRWXU | S_IRWXG | S_IRWXO)));
-	if (!error && !is_cut)
-		error = outcome(futimens(to, (const struct timespec[]){st->st_atim, st->st_mtim}));
-	return error;
+	TRY_ERRNO(outcome(fchmod(to, st->st_mode & (S_ISVTX | S_IRWXU | S_IRWXG | S_IRWXO))));
+	return is_cut ? 0 : outcome(futimens(to, (struct timespec[]){st->st_atim, st->st_mtim}));
 }
 
-/* No call links over a name that is taken, so the file has a second one for a moment. */
-int copy_put(int fd, const struct place *place)
+int copy_put(const struct run *run, int fd, const struct place *place)
 {
-	struct move move = {.links = true, .from = fd, .to = place->dir};
-	struct stat now;
-	int error;
+	const struct move move = {.from = place->dir, .to = place->dir, .to_name = place->name};
 
-	copy_name_draft(move.to_name);
-	if ((error = mover_move(&move)))
-		return error;
-	if (fstatat(place->dir, place->name, &now, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    !same_file(&now, &place->st))
-		error = ESTALE;
-	else
-		error = outcome(renameat(place->dir, move.to_name, place->dir, place->name));
-	if (error)
-		unlinkat(place->dir, move.to_name, 0);
-	return error;
-}
-
-int copy_replace(const struct notification *notif, const struct place *place, off_t most)
-{
-	return copy_over(notif, place, place, most);
+	return mover_put(run, fd, place->dir, move, &place->st);
 }
 
 int copy_over(const struct notification *notif, const struct place *from, const struct place *place,
 	      off_t most)
 {
-	char draft[NAME_MAX] = "";
-	int fd = openat(place->dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0), error;
+	AUTO_FD fd = openat(place->dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0);
+	char name[NAME_MAX] = "";
+	int error;
 
 	if (fd < 0 && errno == EOPNOTSUPP) {
-		copy_name_draft(draft);
-		fd = openat(place->dir, draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0);
+		mover_make_name(notif->run, name);
+		fd = openat(place->dir, name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0);
 	}
 	if (fd < 0)
 		return errno;
-	error = fill(notif, from, fd, most);
-	if (!error)
-		error = copy_put(fd, place);
-	close(fd);
-	if (draft[0])
-		unlinkat(place->dir, draft, 0);
+	if (!(error = fill(notif, from, fd, most)))
+		error = copy_put(notif->run, fd, place);
+	/* NFS would keep a file that is removed while it is open. */
+	fd_close(&fd);
+	if (name[0])
+		unlinkat(place->dir, name, 0);
 	return error;
 }

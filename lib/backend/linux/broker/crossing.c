@@ -1,18 +1,22 @@
 /*
  * Renames and links between two of the sandbox's writable mounts. The kernel refuses them even
- * within one file system, so the broker repeats them on the host's mounts, where it stands itself.
+ * within one file system, so the broker repeats them on the host's mounts, where it runs itself.
+ * A descriptor or working folder from before stays on the mount that its file has left, where the
+ * kernel calls the file "/", so the broker has to search for the file's new place.
  */
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/mounts/mount_api.h"
-#include "util/kernel.h"
-#include "util/path.h"
+#include "util/array.h"
+#include "util/folder.h"
 #include "util/resource_error.h"
+
+enum {
+	MOST_SEARCHED = 100000,
+	MOST_DEPTH = PATH_MAX / 2
+};
 
 int crossing_find_file(struct notification *notif, int fd, const char *path, int *found)
 {
@@ -31,69 +35,118 @@ int crossing_find_folder(struct notification *notif, const struct place *place, 
 {
 	char path[PATH_MAX];
 
-	if (place->dir < 0 || !path_join_into(path, "/", place->path) || !path_up(path))
+	if (place->dir < 0 || !folder_of(place->path, path))
 		return EXDEV;
 	return crossing_find_file(notif, place->dir, path, folder);
 }
 
-bool crossing_is_writable(int fd)
+bool mount_is_writable(int fd)
 {
 	struct statvfs fs;
 
 	return fstatvfs(fd, &fs) == 0 && !(fs.f_flag & ST_RDONLY);
 }
 
-int crossing_name(int file, int folder, const struct move *last)
-{
-	struct move first = {.links = true, .from = file, .to = folder}, second = *last;
-	int error;
-
-	copy_name_draft(first.to_name);
-	if ((error = mover_move(&first)))
-		return error;
-	memcpy(second.from_name, first.to_name, sizeof(first.to_name));
-	if ((error = mover_move(&second)))
-		unlinkat(folder, first.to_name, 0);
-	return error;
-}
-
 /* No path on the host leads to a file of O_TMPFILE's, so it first gets a name in its own folder. */
-static int link_unnamed(struct notification *notif, const struct place *from, struct move *move)
+static int link_unnamed(struct notification *notif, const struct place *from, struct move move)
 {
 	char path[PATH_MAX];
 	struct place folder;
 	int error;
 
-	if (from->st.st_nlink || !path_join_into(path, "/", from->path) || !path_up(path))
+	if (from->st.st_nlink || !folder_of(from->path, path))
 		return EXDEV;
 	if ((error = walk_from(notif, -1, path, END_LINK, &folder)) || folder.fd < 0)
 		return is_resource_error(error) ? error : EXDEV;
-	if ((error = crossing_find_file(notif, folder.fd, path, &move->from)))
-		return error;
-	move->links = false;
-	move->flags = RENAME_NOREPLACE;
-	return crossing_name(from->fd, folder.fd, move);
+	TRY_ERRNO(crossing_find_file(notif, folder.fd, path, &move.from));
+	move.flags = RENAME_NOREPLACE;
+	return mover_put(notif->run, from->fd, folder.fd, move, NULL);
+}
+
+/* A path only says where to search, so one that is lost does no harm. */
+static void set_path(char **slot, const char *path)
+{
+	free(*slot);
+	*slot = strdup(path);
+}
+
+static void track(struct broker_state *state, const char *path)
+{
+	set_path(&state->crossed[state->crossed_count++ % ARRAY_SIZE(state->crossed)], path);
 }
 
 int crossing_move(struct notification *notif, const struct place *from, const struct place *to,
 		  struct move move)
 {
-	int error;
-
-	if (!notif->run->tree.spans_mounts || !crossing_is_writable(move.from) ||
-	    !crossing_is_writable(move.to))
+	if (!notif->run->tree.spans_mounts || !mount_is_writable(move.from) ||
+	    !mount_is_writable(move.to))
 		return EXDEV;
-	if ((error = crossing_find_folder(notif, to, &move.to)))
-		return error;
-	if (move.links && from->unlinked)
-		return link_unnamed(notif, from, &move);
-	error = move.links ? crossing_find_file(notif, from->fd, from->path, &move.from)
-			   : crossing_find_folder(notif, from, &move.from);
-	if (error || (error = mover_move(&move)) || move.links)
-		return error;
-	/* By their old names, which names_rename() goes on to change. */
-	crossed_track(from->path);
+	TRY_ERRNO(crossing_find_folder(notif, to, &move.to));
+	if (!move.from_name && from->unlinked)
+		return link_unnamed(notif, from, move);
+	TRY_ERRNO(move.from_name ? crossing_find_folder(notif, from, &move.from)
+				 : crossing_find_file(notif, from->fd, from->path, &move.from));
+	TRY_ERRNO(mover_move(notif->run, move));
+	/* These are the old paths, which names_rename() goes on to change. */
+	if (move.from_name)
+		track(broker_state(notif->run), from->path);
 	if (move.flags & RENAME_EXCHANGE)
-		crossed_track(to->path);
+		track(broker_state(notif->run), to->path);
 	return 0;
+}
+
+void crossed_track_rename(const struct run *run, const char *from, const char *to, bool swaps)
+{
+	struct broker_state *state = broker_state(run);
+	char now[PATH_MAX];
+
+	for (size_t i = 0; i < state->crossed_count && i < ARRAY_SIZE(state->crossed); i++) {
+		const char *path = state->crossed[i];
+
+		if (path && (path_within(path, from) ? path_rebase(path, from, to, now)
+						     : swaps && path_within(path, to) &&
+							       path_rebase(path, to, from, now)))
+			set_path(&state->crossed[i], now);
+	}
+}
+
+/* Takes a descriptor, and gives one for the wanted file if that is at or below it, or -1. */
+static int search(int taken, const struct stat *wanted, int depth, int *budget)
+{
+	AUTO_FD fd = taken;
+	AUTO_STRV names = {0};
+	struct stat st;
+	int found = -1;
+
+	if (fstat(fd, &st) < 0 || st.st_dev != wanted->st_dev)
+		return -1;
+	if (st.st_ino == wanted->st_ino)
+		return fd_take(&fd);
+	if (S_ISDIR(st.st_mode) && depth < MOST_DEPTH)
+		folder_list(fd, ".", &names);
+	for (size_t i = 0; found < 0 && i < names.count && --*budget > 0; i++)
+		found = search(openat(fd, names.items[i], O_PATH | O_NOFOLLOW | O_CLOEXEC), wanted,
+			       depth + 1, budget);
+	return found;
+}
+
+void crossed_follow(const struct notification *notif, int fd)
+{
+	const struct broker_state *state = broker_state(notif->run);
+	const size_t count = state->crossed_count, size = ARRAY_SIZE(state->crossed);
+	struct stat wanted, root;
+	int budget = MOST_SEARCHED;
+	AUTO_FD found = -1;
+	char name[2];
+
+	if (fd < 0 || !count || readlink(link_to(fd).text, name, sizeof(name)) != 1 ||
+	    fstat(fd, &wanted) < 0 || fstat(notif->root, &root) < 0 || same_file(&root, &wanted))
+		return;
+	for (size_t i = 1; found < 0 && i <= count && i <= size; i++)
+		if (state->crossed[(count - i) % size])
+			found = search(
+				open_exact_in(notif->root, state->crossed[(count - i) % size]),
+				&wanted, 0, &budget);
+	if (found >= 0)
+		dup3(found, fd, O_CLOEXEC);
 }

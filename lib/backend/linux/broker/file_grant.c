@@ -1,64 +1,204 @@
 /*
- * A grant on one file, held by name. Its mount stays with the file that was there at launch, so
- * once that has been replaced the broker reaches the new one through the host's mounts.
+ * A grant on one file, held by name. The grant's mount stays with the file that was there at
+ * launch, so once that has been replaced the broker reaches the new file through the host's mounts.
+ *
+ * A draft is what an editor creates beside such a file, to rename over it. The folder is not
+ * writable, so a draft is a file without a name there. Only the broker knows what it was called.
  */
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
+#include <fnmatch.h>
+#include <stdlib.h>
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
 #include "backend/linux/mounts/mount_api.h"
-#include "util/fd.h"
+#include "util/array.h"
 #include "util/resource_error.h"
+
+static const char *const draft_patterns[] = {
+#include "drafts.list"
+	NULL,
+};
+
+/* In a pattern, "@" stands for the granted file's name. */
+static bool matches(const char *pattern, const char *name, const char *file)
+{
+	const size_t before = strcspn(pattern, "@");
+
+	if (!pattern[before])
+		return fnmatch(pattern, name, 0) == 0;
+	return strncmp(name, pattern, before) == 0 &&
+	       strncmp(name + before, file, strlen(file)) == 0 &&
+	       fnmatch(pattern + before + 1, name + before + strlen(file), 0) == 0;
+}
+
+static bool is_named_as_draft(const char *name, const char *file, int flags)
+{
+	for (const char *const *pattern = draft_patterns; *pattern; pattern++)
+		if (**pattern == '+' ? matches(*pattern + 1, name, file)
+				     : (flags & O_EXCL) && matches(*pattern, name, file))
+			return true;
+	return false;
+}
+
+static bool is_draft_of_a_grant(const struct rule_tree *tree, const char *path, int flags)
+{
+	char folder[PATH_MAX];
+
+	if (!folder_of(path, folder) || tree_find(tree, folder)->writable)
+		return false;
+	for (const struct node *node = tree_first_from(tree, folder);
+	     node < tree->nodes + tree->count && path_within(node->path, folder); node++)
+		if (node->by_name && node->writable &&
+		    path_last(node->path) - node->path == path_last(path) - path &&
+		    is_named_as_draft(path_last(path), path_last(node->path), flags))
+			return true;
+	return false;
+}
+
+static int open_draft(struct notification *notif, const struct place *place, int flags, int *fd)
+{
+	struct broker_state *state = broker_state(notif->run);
+	struct draft draft = {0};
+	struct attempt attempt;
+	AUTO_FD kept = -1;
+	struct stat st;
+	int folder;
+
+	TRY_ERRNO(crossing_find_folder(notif, place, &folder));
+	TRY_ERRNO(caller_lend_umask(notif));
+	flags = (flags & ~(O_CREAT | O_EXCL | O_TRUNC | O_NOFOLLOW)) | O_TMPFILE | O_CLOEXEC;
+	*fd = notif_hold(notif, openat(folder, ".", flags, (mode_t)notif_arg(notif, 'm')));
+	if (*fd < 0 || (kept = open(link_to(*fd).text, O_PATH | O_CLOEXEC)) < 0 ||
+	    fstat(kept, &st) < 0 || !(draft.path = strdup(place->path)))
+		return errno;
+	draft.fd = fd_take(&kept);
+	draft.id = (struct file_id){st.st_dev, st.st_ino};
+	if (notif_attempt(notif, &attempt) && attempt.program)
+		snprintf(draft.program, sizeof(draft.program), "%s", attempt.program);
+	state->drafts[state->draft_count++] = draft;
+	return 0;
+}
+
+bool drafts_take_open(struct notification *notif, const struct place *place, int flags, int *answer)
+{
+	const struct broker_state *state = broker_state(notif->run);
+	int error, fd = -1;
+
+	if (!(notif->run->tree.by_name & BY_NAME_FILES) || place->detached ||
+	    state->draft_count == ARRAY_SIZE(state->drafts) ||
+	    !is_draft_of_a_grant(&notif->run->tree, place->path, flags))
+		return false;
+	error = open_draft(notif, place, flags, &fd);
+	/* On a file system that has no files without names, the refusal stands. */
+	if (error && !is_resource_error(error))
+		return false;
+	notif->cleared = true;
+	notif->created = !error;
+	*answer = error ? error : caller_give(notif, fd, flags & O_CLOEXEC);
+	return true;
+}
+
+static struct draft *find_draft(const struct run *run, const struct place *place)
+{
+	struct broker_state *state = broker_state(run);
+
+	for (struct draft *draft = state->drafts; draft < state->drafts + state->draft_count;
+	     draft++)
+		if (place->fd >= 0 ? is_file(draft->id, &place->st)
+				   : !place->detached && strcmp(draft->path, place->path) == 0)
+			return draft;
+	return NULL;
+}
+
+static void release_draft(const struct run *run, struct draft *draft)
+{
+	struct broker_state *state = broker_state(run);
+
+	fd_close(&draft->fd);
+	free(draft->path);
+	*draft = state->drafts[--state->draft_count];
+}
+
+static void discard_draft(struct run *run, struct draft *draft, bool optional)
+{
+	const struct attempt attempt = {draft->program[0] ? draft->program : NULL, optional};
+
+	if (run->plan.access.observe)
+		denial_log_path(&run->denials, &attempt, ACT_CREATE, draft->path);
+	release_draft(run, draft);
+}
+
+/* The program has given the file up, as an editor does its swap file, so nothing is lost. */
+int drafts_remove(struct run *run, const struct place *place)
+{
+	discard_draft(run, find_draft(run, place), true);
+	return ANSWER_DONE;
+}
+
+/* The command was told that it had made these files. */
+void drafts_end(struct run *run)
+{
+	struct broker_state *state = broker_state(run);
+	char text[PATH_MAX + 128];
+
+	while (state->draft_count) {
+		snprintf(text, sizeof(text),
+			 "what was written to %s is discarded: its folder is not writable, and it "
+			 "was not renamed to a file that is",
+			 state->drafts->path);
+		for (char *at = text; *at; at++)
+			if ((unsigned char)*at < ' ')
+				*at = '?';
+		discard_draft(run, state->drafts, false);
+		run_warn(run, text);
+	}
+}
 
 static const struct node *find_grant(const struct notification *notif, const struct place *place)
 {
 	const struct node *node = tree_find(&notif->run->tree, place->path);
 
-	return node->by_name && S_ISREG(place->st.st_mode) && !place->unlinked &&
-			       strcmp(node->path, place->path) == 0
-		       ? node
-		       : NULL;
+	if (!node->by_name || !S_ISREG(place->st.st_mode) || place->unlinked)
+		return NULL;
+	return strcmp(node->path, place->path) == 0 ? node : NULL;
 }
 
 /*
  * The sandbox shows the new file on its folder's read-only mount. A mask goes on showing the old
- * one, and there every change is brokered, so a descriptor of the host's allows no more.
+ * file, and there every change is brokered, so a descriptor of the host's allows no more.
  */
 static bool needs_hosts(const struct node *node, const struct place *place, const struct stat *st)
 {
 	if (same_file(st, &place->st))
-		return node->writable && (place->detached || !crossing_is_writable(place->fd));
+		return node->writable && (place->detached || !mount_is_writable(place->fd));
 	return S_ISREG(st->st_mode) && place->dir >= 0 && !place->detached &&
 	       (node->writable || node->parent->masked);
 }
 
 int file_grant_reach(const struct notification *notif, struct place *place)
 {
+	const struct draft *draft;
 	const struct node *node;
+	AUTO_FD fd = -1;
 	struct stat st;
-	int fd, error;
 
 	if (!(notif->run->tree.by_name & BY_NAME_FILES) || place->path[0] != '/')
 		return 0;
-	if (!place->st.st_nlink && (error = drafts_reach(place)))
-		return error;
-	node = notif->run->plan.access.namespaces ? find_grant(notif, place) : NULL;
-	if (!node)
+	draft = place->st.st_nlink ? NULL : find_draft(notif->run, place);
+	place->is_draft = place->by_host = draft;
+	if (draft && place->fd < 0 &&
+	    ((place->fd = fd_dup(draft->fd)) < 0 || fstat(place->fd, &place->st) < 0))
+		return errno;
+	if (!notif->run->plan.access.namespaces || !(node = find_grant(notif, place)))
 		return 0;
-	fd = open_exact(place->path);
-	if (fd < 0)
+	if ((fd = open_exact(place->path)) < 0)
 		return is_resource_error(errno) ? errno : 0;
 	if (fstat(fd, &st) == 0 && needs_hosts(node, place, &st)) {
 		fd_close(&place->fd);
-		place->fd = fd;
+		place->fd = fd_take(&fd);
 		place->st = st;
 		place->detached = false;
 		place->by_host = true;
-	} else {
-		close(fd);
 	}
 	return 0;
 }
@@ -76,32 +216,30 @@ bool file_grant_is_saved(const struct notification *notif, const struct place *f
 
 int file_grant_save(struct notification *notif, const struct place *from, const struct place *to)
 {
-	struct move move = {0};
-	int error = permit(notif, ACT_WRITE, to), file;
+	struct move move = {.to_name = to->name};
+	int file;
 
-	if (error || (!from->is_draft && (error = permit_leaving(notif, from))) ||
-	    (error = git_admit_move(notif, from, to, NULL)) ||
-	    (error = crossing_find_folder(notif, to, &move.to)))
-		return error;
-	memcpy(move.to_name, to->name, sizeof(to->name));
+	TRY_ERRNO(permit(notif, ACT_WRITE, to));
+	if (!from->is_draft)
+		TRY_ERRNO(permit_leaving(notif, from));
+	TRY_ERRNO(git_admit_move(notif, from, to, NULL));
+	TRY_ERRNO(crossing_find_folder(notif, to, &move.to));
 	move.from = move.to;
 	if (from->is_draft) {
-		if (!(error = crossing_name(from->fd, move.to, &move)))
-			drafts_forget(from);
-		return error;
+		TRY_ERRNO(mover_put(notif->run, from->fd, move.to, move, NULL));
+		release_draft(notif->run, find_draft(notif->run, from));
+		return ANSWER_DONE;
 	}
-	if (!crossing_is_writable(from->dir))
+	if (!mount_is_writable(from->dir))
 		return EROFS;
-	/* The file keeps its old name too if that cannot be removed. */
-	if ((error = outcome(faccessat(AT_FDCWD, link_to(from->dir).text, W_OK, AT_EACCESS))) ||
-	    (error = git_permit_second_name(notif, from)))
-		return error;
+	/* The file would keep its old name too if that could not be removed. */
+	TRY_ERRNO(outcome(faccessat(AT_FDCWD, link_to(from->dir).text, W_OK, AT_EACCESS)));
+	TRY_ERRNO(git_permit_second_name(notif, from));
 	/*
-	 * By its descriptor, since another run could swap a symbolic link in under its name, and
-	 * the grant of the next run would follow that.
+	 * The file is moved by its descriptor, since another run could swap a symbolic link in
+	 * under its name, and the grant of the next run would follow that.
 	 */
-	if ((error = crossing_find_file(notif, from->fd, from->path, &file)) ||
-	    (error = crossing_name(file, move.to, &move)))
-		return error;
+	TRY_ERRNO(crossing_find_file(notif, from->fd, from->path, &file));
+	TRY_ERRNO(mover_put(notif->run, file, move.to, move, NULL));
 	return outcome(unlinkat(from->dir, from->name, 0));
 }

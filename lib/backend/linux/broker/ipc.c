@@ -37,9 +37,10 @@ static bool is_own(const struct run *run, enum own_kind kind, int id)
 {
 	struct shmid_ds segment;
 
-	return own_has(kind, (uint64_t)id) && (!is_told_by_creator(run, kind) ||
-					       (shmctl(id, SHM_STAT_ANY, &segment) == id &&
-						segment.shm_cpid == linux_state(run)->ipc.creator));
+	return own_has(run, kind, (uint64_t)id) &&
+	       (!is_told_by_creator(run, kind) ||
+		(shmctl(id, SHM_STAT_ANY, &segment) == id &&
+		 segment.shm_cpid == linux_state(run)->ipc.creator));
 }
 
 static int remove_object(enum own_kind kind, int id)
@@ -109,13 +110,12 @@ int ipc_use(struct notification *notif)
 	return error;
 }
 
-static void clear_one(const struct run *run, enum own_kind kind, uint64_t id)
-{
-	if (kind >= OWN_SEGMENT && is_own(run, kind, (int)id))
-		remove_object(kind, (int)id);
-}
-
 void ipc_clear(const struct run *run)
 {
-	own_each(run, clear_one);
+	const struct id_set *ids = broker_state(run)->owned.ids;
+
+	for (enum own_kind kind = OWN_SEGMENT; kind < OWN_KINDS; kind++)
+		for (size_t i = 0; i < ids[kind].count; i++)
+			if (is_own(run, kind, (int)ids[kind].sorted[i]))
+				remove_object(kind, (int)ids[kind].sorted[i]);
 }

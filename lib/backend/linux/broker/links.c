@@ -1,50 +1,20 @@
 /* `hard_links: copy`: no change reaches a name that the command may not write. */
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
-
-#include "access/hard_links.h"
 #include "backend/linux/broker/broker.h"
 #include "util/array.h"
-#include "util/kernel.h"
-#include "util/path.h"
 
 enum {
 	MOST_TRIES = 3
 };
 
-/* The latest copies. A descriptor that was open before still leads to the original. */
-static struct copied {
-	dev_t device;
-	ino_t original, copy;
-} copies[256];
-static size_t copy_count;
-
-/* The latest files to lose their only name. Some FUSE file systems go on counting it. */
-static struct nameless {
-	dev_t device;
-	ino_t inode;
-} nameless[256];
-static size_t nameless_count;
-
-static struct hard_links links;
-
-static void release_from(struct notification *notif, size_t held_count)
+static struct link_history *history_of(const struct notification *notif)
 {
-	while (notif->held_count > held_count)
-		close(notif->held[--notif->held_count]);
+	return &broker_state(notif->run)->links;
 }
 
-/* A refusal here is not the call's. */
 static bool find_writable(struct notification *notif, const char *path, struct place *place)
 {
-	const bool cleared = notif->cleared;
-	const bool found = walk_from(notif, -1, path, END_NAME, place) == 0 && place->fd >= 0 &&
-			   permit(notif, ACT_WRITE, place) == 0;
-
-	notif->cleared = cleared;
-	return found;
+	return walk_quietly(notif, path, END_NAME, place) == 0 &&
+	       is_permitted(notif, ACT_WRITE, place);
 }
 
 /* A file that is mounted somewhere else shows there, without having a name there. */
@@ -66,52 +36,50 @@ static bool look(void *context, const char *path, struct stat *file, struct stat
 			   is_a_name(&notif->run->tree, &place) && fstat(place.dir, folder) == 0;
 
 	*file = place.st;
-	release_from(notif, held_count);
+	walk_release(notif, held_count);
 	return found;
 }
 
-static struct hard_links *links_for(struct notification *notif)
+static struct hard_links *search_for(struct notification *notif)
 {
-	links.plan = &notif->run->plan.access;
-	links.tree = &notif->run->tree;
-	links.root = notif->root;
-	links.look = look;
-	links.context = notif;
-	return &links;
+	struct hard_links *search = &history_of(notif)->search;
+
+	search->plan = &notif->run->plan.access;
+	search->tree = &notif->run->tree;
+	search->root = notif->root;
+	search->look = look;
+	search->context = notif;
+	return search;
 }
 
-static struct nameless *find_nameless(const struct stat *st)
+/* Some FUSE file systems go on counting the only name of a file after it has been removed. */
+static struct file_id *find_nameless(struct link_history *history, const struct stat *st)
 {
-	for (struct nameless *one = nameless; one < nameless + ARRAY_SIZE(nameless); one++)
-		if (one->inode == st->st_ino && one->device == st->st_dev)
-			return one;
+	for (size_t i = 0; i < ARRAY_SIZE(history->nameless); i++)
+		if (is_file(history->nameless[i], st))
+			return &history->nameless[i];
 	return NULL;
 }
 
-void links_track_leaving(const struct place *place)
+void links_track_leaving(const struct run *run, const struct place *place)
 {
-	struct nameless *known = find_nameless(&place->st);
+	struct link_history *history = &broker_state(run)->links;
+	struct file_id *known = find_nameless(history, &place->st);
 
 	if (known)
-		*known = (struct nameless){0};
+		*known = (struct file_id){0};
 	if (S_ISREG(place->st.st_mode) && place->st.st_nlink == 1)
-		nameless[nameless_count++ % ARRAY_SIZE(nameless)] =
-			(struct nameless){place->st.st_dev, place->st.st_ino};
+		history->nameless[history->nameless_count++ % ARRAY_SIZE(history->nameless)] =
+			(struct file_id){place->st.st_dev, place->st.st_ino};
 }
 
-/* The one name of a file may be an outside one, if it was reached by a name that is gone. */
+/* The only name of a file may lie outside, if the file was reached by a name that is gone. */
 static bool has_other_names(const struct notification *notif, const struct place *place)
 {
-	return notif->run->plan.access.copy_links && !S_ISDIR(place->st.st_mode) &&
-	       place->st.st_nlink > (place->unlinked && !find_nameless(&place->st) ? 0U : 1U);
-}
+	const bool is_counted = !place->unlinked || find_nameless(history_of(notif), &place->st);
 
-static bool is_given_to_write(const struct run *run, const struct stat *st)
-{
-	for (int fd = 0; fd < STANDARD_STREAMS + run->passed_count; fd++)
-		if (same_file(&run->given[fd], st) && (run->given_flags[fd] & (O_WRONLY | O_RDWR)))
-			return true;
-	return false;
+	return notif->run->plan.access.copy_links && !S_ISDIR(place->st.st_mode) &&
+	       place->st.st_nlink > (is_counted ? 1U : 0U);
 }
 
 static bool is_guarded(const struct notification *notif, const struct place *place)
@@ -120,7 +88,7 @@ static bool is_guarded(const struct notification *notif, const struct place *pla
 
 	return has_other_names(notif, place) && place->path[0] == '/' &&
 	       !access_decide(&run->tree, ACT_WRITE, place->path).builtin &&
-	       !is_given_to_write(run, &place->st) &&
+	       !is_given(run, ACT_WRITE, &place->st) &&
 	       (place->unlinked || !hard_links_are_granted(&run->tree, place->path));
 }
 
@@ -135,19 +103,18 @@ bool links_may_skip(const struct notification *notif, const struct place *place)
 	       !(place->st.st_mode & (S_ISUID | S_ISGID));
 }
 
-static bool move_to_copy(struct notification *notif, struct place *place)
+/* A descriptor that was open before a copy was made still leads to the original. */
+static void move_to_copy(struct notification *notif, struct place *place)
 {
+	const struct link_history *history = history_of(notif);
 	struct place now;
 
 	if (!find_writable(notif, place->path, &now) || now.st.st_dev != place->st.st_dev)
-		return false;
-	for (const struct copied *one = copies; one < copies + ARRAY_SIZE(copies); one++)
-		if (one->device == now.st.st_dev && one->original == place->st.st_ino &&
-		    one->copy == now.st.st_ino) {
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(history->copies); i++)
+		if (is_file(history->originals[i], &place->st) &&
+		    history->copies[i] == now.st.st_ino)
 			*place = now;
-			return true;
-		}
-	return false;
 }
 
 /* The copy would be ours, and so allow what the original does not. */
@@ -175,23 +142,25 @@ static int replace(struct notification *notif, struct place *place, const struct
 {
 	const struct stat original = place->st;
 	const char *path = place->unlinked ? strv_items(names)[0] : place->path;
+	struct link_history *history = history_of(notif);
+	const size_t slot = history->copy_count % ARRAY_SIZE(history->copies);
 	struct place at, other;
-	int error = path ? find_replaceable(notif, path, &original, &at) : ENOENT;
 
-	if (error || (error = copy_replace(notif, &at, most)))
-		return error;
+	TRY_ERRNO(path ? find_replaceable(notif, path, &original, &at) : ENOENT);
+	TRY_ERRNO(copy_over(notif, &at, &at, most));
 	if (!find_writable(notif, at.path, place) || !S_ISREG(place->st.st_mode))
 		return ENOENT;
-	copies[copy_count++ % ARRAY_SIZE(copies)] =
-		(struct copied){original.st_dev, original.st_ino, place->st.st_ino};
+	history->originals[slot] = (struct file_id){original.st_dev, original.st_ino};
+	history->copies[slot] = place->st.st_ino;
+	history->copy_count++;
 	/* A name that cannot follow, as on another mount, keeps the original. */
 	for (size_t i = 0, held_count = notif->held_count; i < names->count; i++) {
 		if (find_replaceable(notif, names->items[i], &original, &other) == 0 &&
-		    copy_put(place->fd, &other) == 0) {
-			hard_links_track(&links, place->path);
-			hard_links_track(&links, other.path);
+		    copy_put(notif->run, place->fd, &other) == 0) {
+			hard_links_track(&history->search, place->path);
+			hard_links_track(&history->search, other.path);
 		}
-		release_from(notif, held_count);
+		walk_release(notif, held_count);
 	}
 	return 0;
 }
@@ -209,29 +178,25 @@ static bool look_again(struct notification *notif, struct place *place)
 int links_separate(struct notification *notif, enum act act, struct place *place, off_t most)
 {
 	const bool cleared = notif->cleared;
-	struct strv names = {0};
-	int error = 0;
+	AUTO_STRV names = {0};
+	int error;
 
 	if (place->unlinked && is_guarded(notif, place))
 		move_to_copy(notif, place);
 	/* Whatever is at the name after a copy is judged like the original. */
 	for (int tries = 0; is_guarded(notif, place); tries++) {
-		if ((error = ask_kernel(act, place)) ||
-		    hard_links_are_inside(links_for(notif), place->path, &place->st, &names))
+		TRY_ERRNO(ask_kernel(act, place));
+		if (hard_links_are_inside(search_for(notif), place->path, &place->st, &names))
 			break;
 		error = tries < MOST_TRIES && S_ISREG(place->st.st_mode)
 				? replace(notif, place, &names, most)
 				: EACCES;
 		notif->cleared = cleared;
-		if (error && !(error == ESTALE && look_again(notif, place))) {
-			error = refuse_and_report(notif, SBX_OP_WRITE, place->path,
-						  "hard_links=shared");
-			break;
-		}
-		error = 0;
+		if (error && !(error == ESTALE && look_again(notif, place)))
+			return refuse_and_report(notif, SBX_OP_WRITE, place->path,
+						 "hard_links=shared");
 	}
-	strv_clear(&names);
-	return error;
+	return 0;
 }
 
 int links_permit_move(const struct notification *notif, const struct place *from,
@@ -261,13 +226,14 @@ void links_track_link(struct notification *notif, const struct place *from, cons
 	if (!notif->run->plan.access.copy_links)
 		return;
 	if (!from->unlinked && from->path[0] == '/')
-		hard_links_track(links_for(notif), from->path);
-	hard_links_track(links_for(notif), to->path);
+		hard_links_track(search_for(notif), from->path);
+	hard_links_track(search_for(notif), to->path);
 }
 
 void links_track_rename(struct notification *notif, const struct place *from,
 			const struct place *to)
 {
-	if (links.seen.count && (S_ISDIR(from->st.st_mode) || from->st.st_nlink > 1))
-		hard_links_track(links_for(notif), to->path);
+	if (history_of(notif)->search.seen.count &&
+	    (S_ISDIR(from->st.st_mode) || from->st.st_nlink > 1))
+		hard_links_track(search_for(notif), to->path);
 }

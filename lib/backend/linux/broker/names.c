@@ -1,181 +1,143 @@
 /* Making, removing and moving names for the caller. */
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
-
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
-#include "util/kernel.h"
 
 /* Errors that the kernel would give come first, since `mkdir -p` relies on EEXIST. */
 static int find_free(struct notification *notif, bool second, struct place *place)
 {
-	int error = walk_arg(notif, second, END_NAME, place);
-
-	return error || place->fd < 0 ? error : EEXIST;
-}
-
-static int find_taken(struct notification *notif, enum ending ending, struct place *place)
-{
-	int error = walk_arg(notif, false, ending, place);
-
-	return error || place->fd >= 0 ? error : ENOENT;
+	TRY_ERRNO(walk_arg(notif, second, END_NAME, place));
+	return place->fd < 0 ? 0 : EEXIST;
 }
 
 int names_create(struct notification *notif)
 {
 	const enum action action = notif->call->action;
 	const mode_t mode = (mode_t)notif_arg(notif, 'm');
-	char target[PATH_MAX];
+	char text[PATH_MAX], *target = action == DO_SYMLINK ? text : NULL;
 	struct place at;
-	int error = action == DO_SYMLINK ? notif_read_text(notif, notif_arg(notif, 't'), target)
-					 : caller_lend_umask(notif);
 
-	if (error || (error = find_free(notif, false, &at)))
-		return error;
+	TRY_ERRNO(target ? notif_read_text(notif, notif_arg(notif, 't'), target)
+			 : caller_lend_umask(notif));
+	TRY_ERRNO(find_free(notif, false, &at));
 	if (action == DO_MKNOD && (S_ISCHR(mode) || S_ISBLK(mode)))
 		return EPERM;
-	error = permit_arriving(notif, &at, action == DO_SYMLINK ? S_IFLNK : S_IFREG);
-	if (!error)
-		error = git_admit(notif, &at, action == DO_MKDIR ? S_IFDIR : 0,
-				  action == DO_SYMLINK ? target : NULL);
-	if (!error)
-		error = outcome(action == DO_SYMLINK ? symlinkat(target, at.dir, at.name)
-				: action == DO_MKDIR ? mkdirat(at.dir, at.name, mode)
-						     : mknodat(at.dir, at.name, mode, 0));
-	if (!error)
-		shm_track(notif, &at, -1);
-	return error;
+	TRY_ERRNO(permit_arriving(notif, &at, target ? S_IFLNK : S_IFREG));
+	TRY_ERRNO(git_admit(notif, &at, action == DO_MKDIR ? S_IFDIR : 0, target));
+	TRY_ERRNO(outcome(target	       ? symlinkat(target, at.dir, at.name)
+			  : action == DO_MKDIR ? mkdirat(at.dir, at.name, mode)
+					       : mknodat(at.dir, at.name, mode, 0)));
+	shm_track(notif, &at, -1);
+	return ANSWER_DONE;
 }
 
 int names_remove(struct notification *notif)
 {
-	int flags = notif->call->action == DO_RMDIR ? AT_REMOVEDIR : (int)notif_arg(notif, 'f');
+	const int flags =
+		notif->call->action == DO_RMDIR ? AT_REMOVEDIR : (int)notif_arg(notif, 'f');
 	struct place at;
-	int error = flags & ~AT_REMOVEDIR ? EINVAL : find_taken(notif, END_NAME, &at);
-	char own[PATH_MAX];
 
-	if (!error && cache_stand_in(notif, &at, own) &&
-	    !(error = walk_from(notif, -1, own, END_NAME, &at)) && at.fd < 0)
-		error = ENOENT;
-	if (!error && !at.slash && S_ISDIR(at.st.st_mode) != (flags != 0))
-		error = flags ? ENOTDIR : EISDIR;
-	if (!error && at.is_draft) {
-		drafts_remove(&at);
-		return ANSWER_DONE;
-	}
-	if (error || (error = permit_leaving(notif, &at)))
-		return error;
+	if (flags & ~AT_REMOVEDIR)
+		return EINVAL;
+	TRY_ERRNO(walk_existing(notif, END_NAME, &at));
+	TRY_ERRNO(cache_redirect(notif, &at));
+	if (!at.slash && S_ISDIR(at.st.st_mode) != (flags != 0))
+		return flags ? ENOTDIR : EISDIR;
+	if (at.is_draft)
+		return drafts_remove(notif->run, &at);
+	TRY_ERRNO(permit_leaving(notif, &at));
 	return outcome(unlinkat(at.dir, at.name, flags));
 }
 
-/* A socket of the host's must not pass for one that was just bound, or one that is listed. */
-static int keep_sockets_apart(const struct notification *notif, const struct place *from,
-			      const struct place *to)
+/* What a rename and a link both check of a file that gets a new name. */
+static int permit_new_name(const struct notification *notif, const struct place *from,
+			   const struct place *to)
 {
 	const struct rule_tree *tree = &notif->run->tree;
 
+	TRY_ERRNO(links_permit_move(notif, from, to));
+	/* A socket of the host's must not pass for one that is listed, or that was just bound. */
 	if (tree_find(tree, to->path)->socket_by && !tree_find(tree, from->path)->socket_by)
 		return EXDEV;
-	return S_ISSOCK(from->st.st_mode) && !own_holds(&from->st) &&
-			       access_socket_is_live(link_to(from->fd).text)
-		       ? EACCES
-		       : 0;
+	if (!S_ISSOCK(from->st.st_mode) || own_holds(notif->run, &from->st))
+		return 0;
+	return access_socket_is_live(link_to(from->fd).text) ? EACCES : 0;
 }
 
-static int permit_move(struct notification *notif, const struct place *from, const struct place *to)
+static int permit_rename(struct notification *notif, const struct place *from,
+			 const struct place *to)
 {
-	int error = permit_leaving(notif, from);
-
-	if (error || (error = permit_arriving(notif, to, from->st.st_mode)) ||
-	    (S_ISDIR(from->st.st_mode) && (error = permit_folder_move(notif, from, to))))
-		return error;
-	error = links_permit_move(notif, from, to);
-	return error ? error : keep_sockets_apart(notif, from, to);
+	TRY_ERRNO(permit_leaving(notif, from));
+	TRY_ERRNO(permit_arriving(notif, to, from->st.st_mode));
+	if (S_ISDIR(from->st.st_mode))
+		TRY_ERRNO(permit_folder_move(notif, from, to));
+	return permit_new_name(notif, from, to);
 }
 
-static int carry_out(struct notification *notif, struct move *move, const struct place *from,
-		     const struct place *to)
+static int perform(struct notification *notif, const struct place *from, const struct place *to,
+		   struct move move)
 {
-	int error;
+	const int error = mover_move(notif->run, move);
 
-	move->to = to->dir;
-	memcpy(move->to_name, to->name, sizeof(to->name));
-	error = mover_move(move);
-	if (error == EXDEV)
-		error = crossing_move(notif, from, to, *move);
-	if (!error)
-		shm_track(notif, to, -1);
-	return error;
+	TRY_ERRNO(error == EXDEV ? crossing_move(notif, from, to, move) : error);
+	shm_track(notif, to, -1);
+	return 0;
 }
 
 int names_rename(struct notification *notif)
 {
-	struct move move = {.flags = (unsigned int)notif_arg(notif, 'f')};
-	bool swaps = move.flags & RENAME_EXCHANGE;
+	const unsigned int flags = (unsigned int)notif_arg(notif, 'f');
+	const bool swaps = flags & RENAME_EXCHANGE;
 	struct place from, to;
 	bool copied = false;
-	int error;
 
-	if (move.flags & ~(unsigned int)(RENAME_NOREPLACE | RENAME_EXCHANGE))
+	if (flags & ~(unsigned int)(RENAME_NOREPLACE | RENAME_EXCHANGE))
 		return EINVAL;
-	if ((error = find_taken(notif, END_NAME, &from)) ||
-	    (error = walk_arg(notif, true, END_NAME, &to)))
-		return error;
-	if (to.fd < 0 ? swaps : move.flags == RENAME_NOREPLACE)
+	TRY_ERRNO(walk_existing(notif, END_NAME, &from));
+	TRY_ERRNO(walk_arg(notif, true, END_NAME, &to));
+	if (to.fd < 0 ? swaps : flags == RENAME_NOREPLACE)
 		return swaps ? ENOENT : EEXIST;
-	if ((error = cache_release(notif, &from, &to)))
-		return error;
+	TRY_ERRNO(cache_release(notif, &from, &to));
 	if (!swaps && file_grant_is_saved(notif, &from, &to))
 		return file_grant_save(notif, &from, &to);
-	if ((error = permit_move(notif, &from, &to)) ||
-	    (swaps && (error = permit_move(notif, &to, &from))))
-		return error;
-	if ((error = git_admit_move(notif, &from, &to, swaps ? NULL : &copied)) ||
-	    (swaps && (error = git_admit_move(notif, &to, &from, NULL))))
-		return error;
+	TRY_ERRNO(permit_rename(notif, &from, &to));
+	TRY_ERRNO(swaps ? permit_rename(notif, &to, &from) : 0);
+	TRY_ERRNO(git_admit_move(notif, &from, &to, swaps ? NULL : &copied));
+	TRY_ERRNO(swaps ? git_admit_move(notif, &to, &from, NULL) : 0);
 	if (copied)
 		return outcome(unlinkat(from.dir, from.name, 0));
-	move.from = from.dir;
-	memcpy(move.from_name, from.name, sizeof(from.name));
-	error = carry_out(notif, &move, &from, &to);
-	if (!error) {
-		links_track_rename(notif, &from, &to);
-		crossed_track_rename(from.path, to.path, swaps);
-	}
-	if (!error && swaps) {
+	TRY_ERRNO(perform(notif, &from, &to,
+			  (struct move){from.dir, to.dir, from.name, to.name, flags}));
+	links_track_rename(notif, &from, &to);
+	crossed_track_rename(notif->run, from.path, to.path, swaps);
+	if (swaps) {
 		shm_track(notif, &from, -1);
 		links_track_rename(notif, &to, &from);
 	}
-	return error;
+	return ANSWER_DONE;
 }
 
 int names_link(struct notification *notif)
 {
-	int flags = (int)notif_arg(notif, 'f'), error;
+	const int flags = (int)notif_arg(notif, 'f');
 	struct place from, to;
 	bool copied = false;
 
 	if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
 		return EINVAL;
-	if ((error = find_taken(notif, flags & AT_SYMLINK_FOLLOW ? END_FOLLOW : END_LINK, &from)) ||
-	    (error = find_free(notif, true, &to)))
-		return error;
+	TRY_ERRNO(walk_existing(notif, flags & AT_SYMLINK_FOLLOW ? END_FOLLOW : END_LINK, &from));
+	TRY_ERRNO(find_free(notif, true, &to));
 	if (S_ISDIR(from.st.st_mode))
 		return EPERM;
-	if ((error = permit_arriving(notif, &to, from.st.st_mode)))
-		return error;
-	/* A second name would be a way to write it. On this error programs make a copy. */
+	TRY_ERRNO(permit_arriving(notif, &to, from.st.st_mode));
+	/* A second name would be a way to write the file. On this error programs make a copy. */
 	if (permit(notif, ACT_REMOVE, &from) != 0)
 		return EXDEV;
-	if ((error = links_permit_move(notif, &from, &to)) ||
-	    (error = keep_sockets_apart(notif, &from, &to)) ||
-	    (error = git_permit_second_name(notif, &from)) ||
-	    (error = git_admit_move(notif, &from, &to, &copied)) || copied ||
-	    (error = carry_out(notif, &(struct move){.links = true, .from = from.fd}, &from, &to)))
-		return error;
+	TRY_ERRNO(permit_new_name(notif, &from, &to));
+	TRY_ERRNO(git_permit_second_name(notif, &from));
+	TRY_ERRNO(git_admit_move(notif, &from, &to, &copied));
+	if (copied)
+		return ANSWER_DONE;
+	TRY_ERRNO(perform(notif, &from, &to, (struct move){from.fd, to.dir, NULL, to.name, 0}));
 	links_track_link(notif, &from, &to);
 	return ANSWER_DONE;
 }

@@ -1,43 +1,31 @@
 /* Opening a file for the caller. */
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
-#include "backend/linux/broker/openat2.h"
-#include "backend/linux/linux.h"
 #include "backend/linux/mounts/mounts.h"
 #include "backend/linux/nested.h"
 #include "supervisor/linux/proc.h"
-#include "util/path.h"
 
 /* Not O_ACCMODE, which in musl has O_PATH too. */
 #define ACCESS_BITS (O_WRONLY | O_RDWR)
+
+/* A terminal must not become the broker's. */
+#define OUR_FLAGS (O_NOCTTY | O_CLOEXEC)
 
 struct opening {
 	int flags;
 	struct place place;
 };
 
-static bool has_pty;
-
 bool open_only_reads(int flags)
 {
 	return !(flags & (ACCESS_BITS | O_CREAT | O_TRUNC));
 }
 
-/* A terminal must not become ours. */
-static int our_flags(int flags)
-{
-	return flags | O_NOCTTY | O_CLOEXEC;
-}
-
-static bool note_pty(int master)
+static bool track_pty(const struct run *run, int master)
 {
 	unsigned int number;
 	char path[32];
@@ -45,18 +33,18 @@ static bool note_pty(int master)
 	if (ioctl(master, TIOCGPTN, &number) < 0)
 		return false;
 	snprintf(path, sizeof(path), "/dev/pts/%u", number);
-	has_pty = true;
-	return own_hold(open(path, O_PATH | O_CLOEXEC));
+	broker_state(run)->has_pty = true;
+	return own_hold(run, open(path, O_PATH | O_CLOEXEC));
 }
 
 static int reopen(struct notification *notif, void *job)
 {
 	const struct opening *o = job;
 	int fd = notif_hold(notif, open(link_to(o->place.fd).text,
-					our_flags(o->flags) & ~(O_CREAT | O_EXCL | O_NOFOLLOW)));
+					(o->flags | OUR_FLAGS) & ~(O_CREAT | O_EXCL | O_NOFOLLOW)));
 
 	if (fd < 0 || (o->place.st.st_rdev == PTY_MAKER && !notif->run->plan.access.namespaces &&
-		       !note_pty(fd)))
+		       !track_pty(notif->run, fd)))
 		return errno;
 	return caller_give(notif, fd, o->flags & O_CLOEXEC);
 }
@@ -99,7 +87,8 @@ static int open_existing(struct notification *notif, struct opening *o)
 	const struct sandbox_plan *plan = &notif->run->plan;
 	const mode_t mode = o->place.st.st_mode;
 	const bool is_terminal = S_ISCHR(mode) && o->place.st.st_rdev == OWN_TERMINAL;
-	int error = 0;
+	const bool writes = access != O_RDONLY || (flags & O_TRUNC);
+	int answer = 0;
 
 	if ((flags & O_CREAT) && (flags & O_EXCL))
 		return EEXIST;
@@ -109,17 +98,17 @@ static int open_existing(struct notification *notif, struct opening *o)
 		return S_ISLNK(mode) ? ELOOP : EISDIR;
 	if ((flags & O_CREAT) && walk_is_planted(&o->place))
 		return EACCES;
-	if (access == O_RDONLY && !(flags & O_TRUNC) && permit_copy(notif, &o->place))
+	if (!writes && permit_copy(notif, &o->place))
 		return open_copy(notif, o);
 	if (access != O_WRONLY)
-		error = permit(notif, ACT_READ, &o->place);
-	if (!error && (access != O_RDONLY || (flags & O_TRUNC)) &&
-	    !(error = permit(notif, ACT_WRITE, &o->place)))
-		error = links_separate(notif, ACT_WRITE, &o->place,
-				       flags & O_TRUNC ? 0 : WHOLE_FILE);
-	if (error || ((access != O_RDONLY || (flags & O_TRUNC)) &&
-		      git_takes_open(notif, &o->place, flags, &error)))
-		return error;
+		TRY_ERRNO(permit(notif, ACT_READ, &o->place));
+	if (writes) {
+		TRY_ERRNO(permit(notif, ACT_WRITE, &o->place));
+		TRY_ERRNO(links_separate(notif, ACT_WRITE, &o->place,
+					 flags & O_TRUNC ? 0 : WHOLE_FILE));
+		if (git_takes_open(notif, &o->place, flags, &answer))
+			return answer;
+	}
 	/*
 	 * Landlock lets the command itself write nothing but its devices and streams, and only its
 	 * own call can take a terminal.
@@ -127,35 +116,40 @@ static int open_existing(struct notification *notif, struct opening *o)
 	if (S_ISCHR(mode) && access != O_RDONLY && plan->access.landlock_abi > 0 &&
 	    !nested_is_inner(notif->run) && (plan->access.namespaces || is_terminal))
 		return ANSWER_CONTINUE;
-	if (is_terminal && (error = find_terminal(notif, &o->place)))
-		return error;
+	if (is_terminal)
+		TRY_ERRNO(find_terminal(notif, &o->place));
 	if (procfs_depends_on_opener(notif, o->place.path))
 		return procfs_open(notif, o->place.path, flags);
 	/* A named pipe waits for its other end, and a file for whoever has a lease on it. */
 	return wait_for(notif, reopen, o, -1);
 }
 
-static int create(struct notification *notif, const struct opening *o, int dir, const char *name,
-		  int more)
+/* Makes the file that the place names, or for O_TMPFILE a file in the folder that it names. */
+static int create(struct notification *notif, const struct opening *o)
 {
-	int error = permit(notif, ACT_CREATE, &o->place), fd;
+	const struct place *place = &o->place;
+	const bool is_named = place->fd < 0;
+	struct stat *newest = &broker_state(notif->run)->newest;
+	int answer = permit(notif, ACT_CREATE, place), fd;
 
-	if (error && more &&
-	    drafts_take_open(notif, &o->place, o->flags, (mode_t)notif_arg(notif, 'm'), &error))
-		return error;
-	if (error && more && !o->place.by_proc && !o->place.detached)
-		observe_refusal(notif, ACT_CREATE, o->place.path);
-	if (error || (more && (error = tmp_expect(notif, &o->place))) ||
-	    (error = caller_lend_umask(notif)) ||
-	    (more && git_takes_open(notif, &o->place, o->flags, &error)))
-		return error;
-	fd = notif_hold(notif, openat(dir, name, our_flags(o->flags) | more,
-				      (mode_t)notif_arg(notif, 'm')));
-	if (fd < 0)
+	if (answer) {
+		if (is_named && !drafts_take_open(notif, place, o->flags, &answer) &&
+		    !place->by_proc && !place->detached)
+			observe_refusal(notif, ACT_CREATE, place->path);
+		return answer;
+	}
+	TRY_ERRNO(is_named ? tmp_expect(notif->run, place) : 0);
+	TRY_ERRNO(caller_lend_umask(notif));
+	if (is_named && git_takes_open(notif, place, o->flags, &answer))
+		return answer;
+	fd = openat(is_named ? place->dir : place->fd, is_named ? place->name : ".",
+		    o->flags | OUR_FLAGS | (is_named ? O_EXCL : 0), (mode_t)notif_arg(notif, 'm'));
+	if (notif_hold(notif, fd) < 0)
 		return errno;
 	notif->created = true;
-	shm_track(notif, &o->place, fd);
-	metadata_track_created(fd);
+	shm_track(notif, place, fd);
+	if (fstat(fd, newest) < 0)
+		newest->st_mode = 0;
 	return caller_give(notif, fd, o->flags & O_CLOEXEC);
 }
 
@@ -169,7 +163,7 @@ static bool is_beside_secret(const struct notification *notif, const char *path)
 {
 	char folder[PATH_MAX];
 
-	return path[0] == '/' && path_join_into(folder, "/", path) && path_up(folder) &&
+	return path[0] == '/' && folder_of(path, folder) &&
 	       paths_any_within(&notif->run->tree.exclusions, folder);
 }
 
@@ -198,7 +192,7 @@ static int open_once(struct notification *notif, struct opening *o)
 	if (is_left_to_kernel(notif, flags) &&
 	    (error || !(path_within(place->path, "/dev") || is_beside_secret(notif, place->path))))
 		return ANSWER_CONTINUE;
-	/* The kernel says so before it looks at what has that name. */
+	/* The kernel gives EISDIR before it looks at what has that name. */
 	if ((flags & O_CREAT) &&
 	    (!error || ((error == ENOTDIR || error == ELOOP) && place->fd >= 0)) && place->slash)
 		return EISDIR;
@@ -206,10 +200,8 @@ static int open_once(struct notification *notif, struct opening *o)
 		return error;
 	if (place->fd < 0 && !(flags & O_CREAT))
 		return ENOENT;
-	if (place->fd < 0)
-		return create(notif, o, place->dir, place->name, O_EXCL);
-	if ((flags & O_TMPFILE) == O_TMPFILE)
-		return create(notif, o, place->fd, ".", 0);
+	if (place->fd < 0 || (flags & O_TMPFILE) == O_TMPFILE)
+		return create(notif, o);
 	error = open_existing(notif, o);
 	/* The observer would follow the path from the sandbox's root. */
 	if (place->rerooted && !notif->cleared)
@@ -221,12 +213,13 @@ int open_by_flags(struct notification *notif)
 {
 	int flags = notif_has_arg(notif, 'f') ? (int)notif_arg(notif, 'f')
 					      : O_CREAT | O_WRONLY | O_TRUNC;
+	const struct broker_state *state = broker_state(notif->run);
 	struct opening o;
 	int answer;
 
-	/* Most opens end here: they only come in case they are for one of these. */
-	if ((flags & O_PATH) || (is_left_to_kernel(notif, flags) && !has_pty && !shm_in_use() &&
-				 !may_be_beside_secret(notif)))
+	/* Most opens end here: they only come in case they are for a pty, /dev/shm or a secret. */
+	if ((flags & O_PATH) || (is_left_to_kernel(notif, flags) && !state->has_pty &&
+				 !state->shm_device && !may_be_beside_secret(notif)))
 		return ANSWER_CONTINUE;
 	/* Both access bits mean neither reading nor writing, yet allow ioctl(). */
 	if ((flags & ACCESS_BITS) == ACCESS_BITS || ((flags & O_CREAT) && (flags & O_DIRECTORY)))
@@ -236,7 +229,7 @@ int open_by_flags(struct notification *notif)
 	if (answer != EEXIST || (o.flags & O_EXCL))
 		return answer;
 	/* Something outside has made the file since we looked, so it is not ours to claim. */
-	tmp_settle(notif, false);
+	tmp_finish(notif->run, false);
 	return open_once(notif, &o);
 }
 

@@ -1,19 +1,14 @@
-/* Answering openat2(). */
-#include "backend/linux/broker/openat2.h"
-
-#include <errno.h>
-#include <fcntl.h>
+/*
+ * Answering openat2(). Its flags lie in memory that the caller can change, so the kernel never gets
+ * the call. The broker opens the file, or else the caller makes an openat() in its place.
+ */
 #include <linux/openat2.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/i386.h"
 #include "backend/linux/nested.h"
 #include "backend/linux/tracer/tracer.h"
-#include "util/path.h"
 
 enum {
 	MOST_HOW = 4096,
@@ -21,28 +16,27 @@ enum {
 	KNOWN_RESOLVE = 0x3f /* up to RESOLVE_CACHED */
 };
 
-static bool has_own_landlock;
-
-int openat2_note_landlock(const struct run *run)
+int openat2_track_landlock(const struct run *run)
 {
-	static bool has_seen_one;
+	struct broker_state *state = broker_state(run);
 
 	/* A sandbox that is built ahead applies our own ruleset after its filter. */
-	has_own_landlock |= has_seen_one || !run->ahead || run->plan.access.landlock_abi <= 0;
-	has_seen_one = true;
+	state->has_own_landlock |=
+		state->has_seen_ruleset || !run->ahead || run->plan.access.landlock_abi <= 0;
+	state->has_seen_ruleset = true;
 	return ANSWER_CONTINUE;
 }
 
 /* Where no rule needs the broker, the supervisor still has its capabilities. */
 static bool broker_is_ready(struct notification *notif)
 {
-	static bool confined;
+	bool *confined = &broker_state(notif->run)->is_confined;
 
 	if (notif->conditions & FILTER_BROKER)
 		return true;
-	if (!confined && notif->run->plan.access.broker && notif->run->plan.access.namespaces)
-		confined = broker_confine(notif->run, NULL) == 0;
-	return confined;
+	if (!*confined && notif->run->plan.access.broker && notif->run->plan.access.namespaces)
+		*confined = broker_confine(notif->run, NULL) == 0;
+	return *confined;
 }
 
 int openat2_unpack(struct notification *notif)
@@ -80,10 +74,10 @@ static int spell_from_root(struct notification *notif, const struct place *file,
 {
 	struct place root;
 	const char *rest;
-	int error = walk(notif, notif_folder(notif, false), "", END_FOLLOW, &root);
 
-	if (error || !path_within(file->path, root.path))
-		return error ? error : EAGAIN;
+	TRY_ERRNO(walk(notif, notif_folder(notif, false), "", END_FOLLOW, &root));
+	if (!path_within(file->path, root.path))
+		return EAGAIN;
 	rest = file->path + strlen(root.path);
 	rest += *rest == '/';
 	if (strlen(rest) >= sizeof(call->path))
@@ -92,13 +86,12 @@ static int spell_from_root(struct notification *notif, const struct place *file,
 	return 0;
 }
 
-/* The filter and the kernel judge that call as any other, and we hold it to the RESOLVE flags. */
+/* The filter and the kernel judge the openat() as any other, and we apply the RESOLVE flags. */
 static int leave_to_caller(struct notification *notif, int flags)
 {
 	struct substitute call = {.data = notif->request.data,
 				  .is_judged = notif->request.flags & NESTED_CONTINUED};
 	struct place file;
-	int error;
 
 	call.data.nr = SYS_openat;
 	/* openat2() implies this flag, and a 32-bit openat() does not. */
@@ -106,14 +99,11 @@ static int leave_to_caller(struct notification *notif, int flags)
 		call.data.args[2] |= I386_LARGEFILE;
 	if (!notif_arg(notif, 'R'))
 		return substitute_ask(notif, &call);
-	if ((error = walk_arg(notif, false, flags & O_NOFOLLOW ? END_LINK : END_FOLLOW, &file)))
-		return error;
-	if (file.fd < 0)
-		return ENOENT;
+	TRY_ERRNO(walk_existing(notif, flags & O_NOFOLLOW ? END_LINK : END_FOLLOW, &file));
 	if (!kernel_locate(file.fd, "", AT_EMPTY_PATH, &call.file))
 		return errno;
-	if (file.rerooted && (error = spell_from_root(notif, &file, &call)))
-		return error;
+	if (file.rerooted)
+		TRY_ERRNO(spell_from_root(notif, &file, &call));
 	return substitute_ask(notif, &call);
 }
 
@@ -124,10 +114,11 @@ int openat2_open(struct notification *notif)
 
 	/*
 	 * A descriptor can be checked afterwards, but a file that was made or emptied in the wrong
-	 * place cannot be taken back. So we do all writing, which its own rules would not bind.
+	 * place cannot be taken back. So the broker does all writing, unless the caller has
+	 * Landlock rules of its own, which would not apply to the broker.
 	 */
 	if (!open_only_reads(flags) || (notif->conditions & (FILTER_READS | FILTER_NO_NS)))
-		answer = has_own_landlock ? ENOSYS : open_by_flags(notif);
+		answer = broker_state(notif->run)->has_own_landlock ? ENOSYS : open_by_flags(notif);
 	/* Only the outermost supervisor traces. */
 	return answer == ANSWER_CONTINUE && !nested_is_inner(notif->run)
 		       ? leave_to_caller(notif, flags)

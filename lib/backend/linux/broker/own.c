@@ -1,142 +1,131 @@
-/* Remembering what the command has made, in bounded memory. */
-#include <errno.h>
-#include <search.h>
+/* Remembering, in bounded memory, what the command has made among things shared with the host. */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
 #include "supervisor/watchdog.h"
-#include "util/fd.h"
+#include "util/array.h"
 
 enum {
-	MOST_ITEMS = 1 << 20,
+	MOST_IDS = 1 << 20,
 	MOST_HELD = 1 << 14
 };
 
-struct item {
+struct held_file {
+	int fd;
+	struct file_id id;
+};
+
+struct change {
 	enum own_kind kind;
+	bool adds;
 	uint64_t id;
 };
 
-static void *items;
-static size_t item_count;
-static void (*visitor)(const struct run *run, enum own_kind kind, uint64_t id);
-static const struct run *visited;
-
-static struct held {
-	int fd;
-	dev_t device;
-	ino_t inode;
-} held[MOST_HELD];
-static size_t held_count;
-
 static int by_id(const void *a, const void *b)
 {
-	const struct item *x = a, *y = b;
+	const uint64_t *x = a, *y = b;
 
-	return x->kind != y->kind ? (int)x->kind - (int)y->kind : (x->id > y->id) - (x->id < y->id);
+	return (*x > *y) - (*x < *y);
 }
 
-bool own_has(enum own_kind kind, uint64_t id)
+uint64_t *id_set_find(const struct id_set *set, uint64_t id)
 {
-	return tfind(&(struct item){kind, id}, &items, by_id);
+	return set->count ? bsearch(&id, set->sorted, set->count, sizeof(id), by_id) : NULL;
 }
 
-static void add_item(struct run *run, const void *data)
+/* The kernel's ids mostly rise, so few have to move. */
+bool id_set_add(struct id_set *set, uint64_t id)
 {
-	const struct item *item = data;
+	uint64_t *at;
 
-	own_add(run, item->kind, item->id);
+	if (id_set_find(set, id))
+		return true;
+	if (set->count == MOST_IDS || !(at = array_grow(set->sorted, set->count, sizeof(id))))
+		return false;
+	set->sorted = at;
+	for (at += set->count++; at > set->sorted && at[-1] > id; at--)
+		*at = at[-1];
+	*at = id;
+	return true;
 }
 
-static void forget_item(struct run *run, const void *data)
+bool own_has(const struct run *run, enum own_kind kind, uint64_t id)
 {
-	const struct item *item = data;
+	return id_set_find(&broker_state(run)->owned.ids[kind], id);
+}
 
-	own_forget(run, item->kind, item->id);
+static void repeat_in_watchdog(struct run *run, const void *data)
+{
+	const struct change *change = data;
+
+	if (change->adds)
+		own_add(run, change->kind, change->id);
+	else
+		own_forget(run, change->kind, change->id);
 }
 
 bool own_add(const struct run *run, enum own_kind kind, uint64_t id)
 {
-	struct item *item;
-
-	if (own_has(kind, id))
+	if (own_has(run, kind, id))
 		return true;
-	item = item_count < MOST_ITEMS ? malloc(sizeof(*item)) : NULL;
-	if (item)
-		*item = (struct item){kind, id};
-	if (!item || !tsearch(item, &items, by_id)) {
-		free(item);
+	if (!id_set_add(&broker_state(run)->owned.ids[kind], id))
 		return false;
-	}
-	item_count++;
 	/* A socket ends with the last process that has it. */
 	if (kind != OWN_SOCKET)
-		watchdog_call(run, add_item, item, sizeof(*item));
+		watchdog_call(run, repeat_in_watchdog, &(struct change){kind, true, id},
+			      sizeof(struct change));
 	return true;
 }
 
 void own_forget(const struct run *run, enum own_kind kind, uint64_t id)
 {
-	struct item **node = tfind(&(struct item){kind, id}, &items, by_id);
-	struct item *item = node ? *node : NULL;
+	struct id_set *set = &broker_state(run)->owned.ids[kind];
+	uint64_t *at = id_set_find(set, id);
 
-	if (item && tdelete(item, &items, by_id)) {
-		item_count--;
-		watchdog_call(run, forget_item, item, sizeof(*item));
-	}
-	free(item);
+	if (!at)
+		return;
+	memmove(at, at + 1, (size_t)(set->sorted + --set->count - at) * sizeof(id));
+	watchdog_call(run, repeat_in_watchdog, &(struct change){kind, false, id},
+		      sizeof(struct change));
 }
 
-static void visit_node(const void *node, VISIT order, int depth)
-{
-	const struct item *item = *(const struct item *const *)node;
-
-	(void)depth;
-	if (order == postorder || order == leaf)
-		visitor(visited, item->kind, item->id);
-}
-
-void own_each(const struct run *run,
-	      void (*visit)(const struct run *run, enum own_kind kind, uint64_t id))
-{
-	visited = run;
-	visitor = visit;
-	twalk(items, visit_node);
-}
-
-static bool is_linked(const struct held *one)
+static bool is_linked(const struct held_file *file)
 {
 	struct stat st;
 
-	return fstat(one->fd, &st) == 0 && st.st_nlink > 0;
+	return fstat(file->fd, &st) == 0 && st.st_nlink > 0;
 }
 
-bool own_hold(int fd)
+bool own_hold(const struct run *run, int fd)
 {
-	static size_t prune_at;
+	struct owned *owned = &broker_state(run)->owned;
+	struct held_file *grown;
 	struct stat st;
 
-	if (held_count >= prune_at || held_count == MOST_HELD) {
-		for (size_t i = held_count; i-- > 0;)
-			if (!is_linked(&held[i]) && close(held[i].fd) == 0)
-				held[i] = held[--held_count];
-		prune_at = 2 * held_count;
+	if (owned->held_count >= owned->prune_at || owned->held_count == MOST_HELD) {
+		for (size_t i = owned->held_count; i-- > 0;)
+			if (!is_linked(&owned->held[i]) && close(owned->held[i].fd) == 0)
+				owned->held[i] = owned->held[--owned->held_count];
+		owned->prune_at = 2 * owned->held_count;
 	}
-	if (held_count == MOST_HELD || fstat(fd, &st) < 0) {
+	if (owned->held_count == MOST_HELD || fstat(fd, &st) < 0 ||
+	    !(grown = array_grow(owned->held, owned->held_count, sizeof(*grown)))) {
 		fd_close(&fd);
 		errno = ENOSPC;
 		return false;
 	}
-	held[held_count++] = (struct held){fd, st.st_dev, st.st_ino};
+	owned->held = grown;
+	grown[owned->held_count++] = (struct held_file){fd, {st.st_dev, st.st_ino}};
 	return true;
 }
 
-/* A pty's successor gets its inode number, even while the old one is held. */
-bool own_holds(const struct stat *st)
+/* A pty's successor gets its inode number, even while the old pty is held. */
+bool own_holds(const struct run *run, const struct stat *st)
 {
-	for (const struct held *one = held; one < held + held_count; one++)
-		if (one->device == st->st_dev && one->inode == st->st_ino && is_linked(one))
+	const struct owned *owned = &broker_state(run)->owned;
+
+	for (size_t i = 0; i < owned->held_count; i++)
+		if (is_file(owned->held[i].id, st) && is_linked(&owned->held[i]))
 			return true;
 	return false;
 }

@@ -1,32 +1,24 @@
 /* Whether the broker may act on a place. The rules themselves are those of access_decide(). */
-#include <errno.h>
-#include <fcntl.h>
 #include <linux/magic.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 #include "access/pattern.h"
 #include "access/tmp.h"
 #include "backend/linux/broker/broker.h"
-#include "util/fd.h"
-#include "util/path.h"
 
-static bool is_memfd(const struct place *place)
+static bool is_memfd(const struct run *run, const struct place *place)
 {
-	static struct stat any;
-	int fd;
+	struct stat *any = &broker_state(run)->any_memfd;
+	AUTO_FD fd = -1;
 
 	if (strncmp(place->path, "/memfd:", strlen("/memfd:")) != 0)
 		return false;
-	fd = any.st_dev ? -1 : memfd_create("", MFD_CLOEXEC);
-	if (fd >= 0)
-		fstat(fd, &any);
-	fd_close(&fd);
-	return any.st_dev && place->st.st_dev == any.st_dev;
+	if (!any->st_dev && (fd = memfd_create("", MFD_CLOEXEC)) >= 0)
+		fstat(fd, any);
+	return any->st_dev && place->st.st_dev == any->st_dev;
 }
 
 static bool is_namespace(const struct place *place)
@@ -36,15 +28,10 @@ static bool is_namespace(const struct place *place)
 	return fstatfs(place->fd, &fs) == 0 && fs.f_type == NSFS_MAGIC;
 }
 
-/* So that /dev/stdout opens again whatever the host gave, for no more than it was given. */
-static bool is_given(const struct run *run, enum act act, const struct place *place)
+bool is_given(const struct run *run, enum act act, const struct stat *st)
 {
-	if (act > ACT_WRITE || S_ISDIR(place->st.st_mode) ||
-	    !(place->by_proc || S_ISCHR(place->st.st_mode)))
-		return false;
 	for (int fd = 0; fd < STANDARD_STREAMS + run->passed_count; fd++)
-		if (run->given[fd].st_dev == place->st.st_dev &&
-		    run->given[fd].st_ino == place->st.st_ino && !(run->given_flags[fd] & O_PATH) &&
+		if (same_file(&run->given[fd], st) && !(run->given_flags[fd] & O_PATH) &&
 		    (run->given_flags[fd] & O_ACCMODE) != (act == ACT_WRITE ? O_RDONLY : O_WRONLY))
 			return true;
 	return false;
@@ -63,14 +50,15 @@ static bool is_own_part(const struct run *run, enum act act, const struct place 
 	if (act == ACT_READ && strings_find(folders, path) >= 0)
 		return true;
 	if (path_within(path, "/dev/shm"))
-		return shm_is_own(act, place);
+		return shm_is_own(run, act, place);
 	if (tree_has_device(&run->tree, path))
 		return true;
 	if (!S_ISCHR(place->st.st_mode))
 		return false;
 	if (place->st.st_rdev == PTY_MAKER)
 		return act <= ACT_WRITE;
-	return own_holds(&place->st) || strings_find(rule_devices, path + strlen("/dev/")) >= 0;
+	return own_holds(run, &place->st) ||
+	       strings_find(rule_devices, path + strlen("/dev/")) >= 0;
 }
 
 static bool is_in_shared_tmp(const struct run *run, const char *path)
@@ -81,18 +69,20 @@ static bool is_in_shared_tmp(const struct run *run, const char *path)
 	return root && !(tmp_entry(root, path, entry) && tmp_is_tmpdir(&run->plan.access, entry));
 }
 
-static bool is_permitted(const struct notification *notif, enum act act, const struct place *place)
+bool is_permitted(const struct notification *notif, enum act act, const struct place *place)
 {
 	const struct run *run = notif->run;
 	const mode_t mode = place->st.st_mode;
 	struct verdict verdict;
 
-	if (is_memfd(place) || place->is_draft)
+	if (is_memfd(run, place) || place->is_draft)
 		return act <= ACT_METADATA;
 	if (place->path[0] != '/')
 		return (act <= ACT_METADATA && (S_ISFIFO(mode) || S_ISSOCK(mode))) ||
 		       (act == ACT_READ && is_namespace(place));
-	if (is_given(run, act, place))
+	/* /dev/stdout opens again whatever the host gave, for no more than it was given. */
+	if (act <= ACT_WRITE && !S_ISDIR(mode) && (place->by_proc || S_ISCHR(mode)) &&
+	    is_given(run, act, &place->st))
 		return true;
 	if (place->detached || mount_is_closed(notif, place->fd >= 0 ? place->fd : place->dir))
 		return false;
@@ -118,12 +108,6 @@ bool permit_copy(const struct notification *notif, const struct place *place)
 	       access_decide(&notif->run->tree, ACT_READ, place->path).redacted;
 }
 
-static int refuse(struct notification *notif)
-{
-	notif->cleared = false;
-	return EACCES;
-}
-
 /* access() looks at the mode before it looks at the mount. */
 static bool mode_forbids(enum act act, const struct place *place)
 {
@@ -134,17 +118,17 @@ static bool mode_forbids(enum act act, const struct place *place)
 
 int permit(struct notification *notif, enum act act, const struct place *place)
 {
+	const struct node *node;
+
 	if (is_permitted(notif, act, place))
 		return 0;
-	refuse(notif);
-	/* As the mounts would say it, were they left to, unless it would fail outside too. */
-	return notif->run->plan.access.namespaces && act > ACT_EXEC && act != ACT_CONNECT &&
-			       place->path[0] == '/' &&
-			       !tree_find(&notif->run->tree, place->path)->denied &&
-			       !tree_find(&notif->run->tree, place->path)->stated.writable &&
-			       !mode_forbids(act, place)
-		       ? EROFS
-		       : EACCES;
+	notif->cleared = false;
+	if (!notif->run->plan.access.namespaces || act <= ACT_EXEC || act == ACT_CONNECT ||
+	    place->path[0] != '/')
+		return EACCES;
+	/* A read-only mount would give EROFS, unless the call would fail outside too. */
+	node = tree_find(&notif->run->tree, place->path);
+	return node->denied || node->stated.writable || mode_forbids(act, place) ? EACCES : EROFS;
 }
 
 int refuse_and_report(struct notification *notif, sbx_op op, const char *path, const char *grant)
@@ -158,14 +142,7 @@ int refuse_and_report(struct notification *notif, sbx_op op, const char *path, c
 	return EACCES;
 }
 
-int permit_following(struct notification *notif, const char *path)
-{
-	return access_decide_link(&notif->run->tree, path)
-		       ? refuse_and_report(notif, SBX_OP_READ, path, NULL)
-		       : 0;
-}
-
-/* Whether a path names anything, or passes a link once it is so many bytes in. In doubt it does. */
+/* Whether a path names anything, or passes a link after its first at bytes. In doubt, yes. */
 static bool is_filled(const struct notification *notif, char *path, size_t at)
 {
 	struct stat st = {.st_mode = S_IFDIR};
@@ -224,24 +201,25 @@ int permit_folder_move(struct notification *notif, const struct place *from, con
 		       : 0;
 }
 
-/* The broker runs outside the mount namespace, so mounts do not stop it from moving these. */
+/* The broker runs outside the mount namespace, so mounts do not stop it from moving a pinned path.
+ */
 int permit_leaving(struct notification *notif, const struct place *place)
 {
-	links_track_leaving(place);
-	return tree_pins(&notif->run->tree, place->path) ? refuse(notif)
-							 : permit(notif, ACT_REMOVE, place);
+	links_track_leaving(notif->run, place);
+	if (!tree_pins(&notif->run->tree, place->path))
+		return permit(notif, ACT_REMOVE, place);
+	notif->cleared = false;
+	return EACCES;
 }
 
 int permit_arriving(struct notification *notif, const struct place *place, mode_t type)
 {
-	const struct rule_tree *tree = &notif->run->tree;
-	int error =
-		place->fd >= 0 ? permit_leaving(notif, place) : permit(notif, ACT_CREATE, place);
-	const struct node *reserved =
-		!error && S_ISLNK(type) ? find_reserved(notif, place->path, NULL) : NULL;
+	const struct node *reserved;
 
+	TRY_ERRNO(place->fd >= 0 ? permit_leaving(notif, place) : permit(notif, ACT_CREATE, place));
 	/* A link brings names with it that nobody has judged. */
-	if (!error && S_ISLNK(type) && (reserved || pattern_bars_link(tree, place->path)))
+	if (S_ISLNK(type) && ((reserved = find_reserved(notif, place->path, NULL)) ||
+			      pattern_bars_link(&notif->run->tree, place->path)))
 		return refuse_for(notif, reserved, place->path);
-	return error ? error : tmp_expect(notif, place);
+	return tmp_expect(notif->run, place);
 }

@@ -1,27 +1,51 @@
 /*
- * Some files in /proc depend on the namespaces and rights of whoever opens them. The broker stands
- * outside the sandbox's namespaces and owns them, so a child that has joined them opens those
- * files.
+ * The files in /proc. Some depend on the namespaces and rights of whoever opens them. The broker is
+ * outside the sandbox's namespaces and owns them, so a child that has joined them opens those.
  */
-#include <errno.h>
-#include <fcntl.h>
+#include <ctype.h>
+#include <linux/magic.h>
 #include <linux/nsfs.h>
 #include <linux/openat2.h>
-#include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
 #include "backend/linux/broker/broker.h"
-#include "backend/linux/linux.h"
-#include "util/fd.h"
-#include "util/path.h"
+#include "backend/linux/nested.h"
 
 struct namespaces {
 	int user, ipc, net;
 };
+
+bool procfs_holds(const struct place *place)
+{
+	struct statfs fs;
+
+	/* Asking a network file system is slow, and this rules out most files. */
+	return major(place->st.st_dev) == 0 && place->st.st_blocks == 0 &&
+	       (fstatfs(place->fd, &fs) < 0 || fs.f_type == PROC_SUPER_MAGIC);
+}
+
+/*
+ * The kernel refuses a process nothing about itself, so no path may lead into our folder. Nor does
+ * it refuse the owner of a namespace anything about its init, which is all that we see there.
+ */
+bool procfs_may_be_ours(const struct notification *notif, const char *path)
+{
+	char ours[32];
+
+	/* An outer broker may open the file for us, with its rights over the outer sandbox. */
+	if (nested_is_inner(notif->run) && path_within(path, "/proc") && path[strlen("/proc")] &&
+	    isdigit((unsigned char)path[strlen("/proc/")]))
+		return !process_is_inside(notif->run,
+					  (pid_t)strtol(path + strlen("/proc/"), NULL, 10));
+	snprintf(ours, sizeof(ours), "/proc/%d",
+		 notif->run->plan.access.namespaces ? 1 : (int)getpid());
+	return !path_within(path, "/proc") || path_within(path, ours);
+}
 
 bool procfs_depends_on_opener(const struct notification *notif, const char *path)
 {
@@ -39,16 +63,14 @@ static int open_as_member(const struct notification *notif, const struct namespa
 {
 	const struct open_how how = {.flags = (uint32_t)flags,
 				     .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
-	int fd, error;
+	AUTO_FD fd = -1;
 
 	if (setns(ns->user, CLONE_NEWUSER) < 0 || setns(ns->ipc, CLONE_NEWIPC) < 0 ||
 	    (!notif->run->plan.network && setns(ns->net, CLONE_NEWNET) < 0) ||
 	    capabilities_drop(notif->run, NULL) < 0)
 		return EACCES;
 	fd = (int)syscall(SYS_openat2, notif->root, path, &how, sizeof(how));
-	error = outcome(fd < 0 ? -1 : dup3(fd, result, O_CLOEXEC));
-	fd_close(&fd);
-	return error;
+	return outcome(fd < 0 ? -1 : dup3(fd, result, O_CLOEXEC));
 }
 
 int procfs_open(struct notification *notif, const char *path, int flags)
@@ -58,7 +80,6 @@ int procfs_open(struct notification *notif, const char *path, int flags)
 	struct namespaces ns = {.ipc = caller_open(notif, "ns/ipc", O_RDONLY),
 				.net = caller_open(notif, "ns/net", O_RDONLY)};
 	const int result = notif_hold(notif, fd_dup(notif->root));
-	int status = 0;
 	pid_t pid;
 
 	/* Root's command may be in a second user namespace, which does not own the others. */
@@ -68,10 +89,6 @@ int procfs_open(struct notification *notif, const char *path, int flags)
 		return errno;
 	if (pid == 0)
 		_exit(open_as_member(notif, &ns, path, kept, result));
-	while (waitpid(pid, &status, 0) < 0)
-		if (errno != EINTR)
-			return errno;
-	if (!WIFEXITED(status) || WEXITSTATUS(status))
-		return WIFEXITED(status) ? WEXITSTATUS(status) : EIO;
+	TRY_ERRNO(wait_answer(pid));
 	return caller_give(notif, result, flags & O_CLOEXEC);
 }

@@ -1,17 +1,11 @@
-/* Calls that the broker cannot make for the caller. It refuses what the policy does, and no more.
- */
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
+/* Calls that only the caller can make. The broker refuses what the policy does, and no more. */
 #include "backend/linux/broker/broker.h"
 
 static bool find(struct notification *notif, struct place *place)
 {
 	const bool follows = !(notif_arg(notif, 'f') & AT_SYMLINK_NOFOLLOW);
 
-	return walk_arg(notif, false, follows ? END_FOLLOW : END_LINK, place) == 0 &&
-	       place->fd >= 0;
+	return walk_existing(notif, follows ? END_FOLLOW : END_LINK, place) == 0;
 }
 
 /* A shell has to try a program under commands.deny, or its denial would not be seen. */

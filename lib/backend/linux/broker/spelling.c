@@ -1,14 +1,10 @@
 /* Where a file system ignores letter case, ".GIT" has to be judged as ".git". */
 #include <ctype.h>
 #include <dirent.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "backend/linux/broker/broker.h"
-#include "util/path.h"
 
-/* Tries it on a name that is there, or else on one in the folder above. In doubt, it does. */
+/* Tries a name that is in the folder, or else in the folder above. In doubt the answer is yes. */
 static bool ignores_case(const struct notification *notif, char *folder)
 {
 	int fd = openat(notif->root, folder[1] ? folder + 1 : ".",
@@ -39,13 +35,12 @@ bool spelling_is_loose(const struct notification *notif, const char *path)
 {
 	char folder[PATH_MAX];
 
-	return !path_join_into(folder, "/", path) || !path_up(folder) ||
-	       ignores_case(notif, folder);
+	return !folder_of(path, folder) || ignores_case(notif, folder);
 }
 
-/* Of the first so many bytes of each, which differ in the case of the last name. */
-static bool are_one(const struct notification *notif, const char *path, const char *ruled,
-		    size_t length)
+/* Compares the first length bytes of two paths, which differ in the case of the last name. */
+static bool name_one_file(const struct notification *notif, const char *path, const char *ruled,
+			  size_t length)
 {
 	char a[PATH_MAX], b[PATH_MAX];
 	struct stat a_st, b_st;
@@ -69,13 +64,13 @@ static void spell_as(const struct notification *notif, char *path, const char *r
 			return;
 		if (memcmp(path + at, ruled + at, length) == 0)
 			continue;
-		if (!are_one(notif, path, ruled, at + length))
+		if (!name_one_file(notif, path, ruled, at + length))
 			return;
 		memcpy(path + at, ruled + at, length);
 	}
 }
 
-/* The first node after that one whose path does not start with the same length bytes. */
+/* The first node after low whose path does not start with the same length bytes. */
 static size_t skip_alike(const struct rule_tree *tree, size_t low, size_t length)
 {
 	for (size_t high = tree->count; high - low > 1;) {
@@ -89,7 +84,7 @@ static size_t skip_alike(const struct rule_tree *tree, size_t low, size_t length
 	return low + 1;
 }
 
-void spelling_settle(const struct notification *notif, char *path)
+void spelling_match_rules(const struct notification *notif, char *path)
 {
 	const struct rule_tree *tree = &notif->run->tree;
 

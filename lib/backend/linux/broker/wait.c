@@ -1,67 +1,54 @@
 /* Calls that block. The broker must go on answering, so each waits in a process of its own. */
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
 #include "supervisor/linux/proc.h"
-#include "supervisor/platform.h"
 #include "supervisor/signals.h"
+#include "util/array.h"
 #include "util/clock.h"
 
 enum {
-	MOST_WAITERS = 512,
 	FIRST_TRY_MS = 1,
 	TICK_MS = 20
 };
 
-/* Tells a waiter that its caller has a stop pending. It is blocked, and Linux never sends it. */
+/* Tells a waiter that its caller has a stop pending. Linux itself never sends this signal. */
 #define STOP_PENDING SIGSTKFLT
 
-static struct waiter {
-	pid_t pid, caller;
-} waiters[MOST_WAITERS];
-static size_t waiter_count;
-
-static void on_tick(int number)
+static void ignore(int number)
 {
 	(void)number;
 }
 
-/* Interrupts this process's system calls at that interval. 0 stops it. */
-static bool tick(long milliseconds)
+/* Interrupts this process's system calls at that interval. 0 ends it. */
+static bool interrupt_every(const struct run *run, long milliseconds)
 {
-	static timer_t timer;
-	static pid_t owner;
+	struct broker_state *state = broker_state(run);
+	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG};
 	const struct timespec interval = {0, milliseconds * 1000000};
 	sigset_t one;
 
-	if (owner != getpid()) {
-		if (timer_create(
-			    CLOCK_MONOTONIC,
-			    &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG},
-			    &timer) < 0)
+	if (state->timer_owner != getpid()) {
+		if (timer_create(CLOCK_MONOTONIC, &event, &state->timer) < 0)
 			return false;
-		owner = getpid();
+		state->timer_owner = getpid();
 		sigemptyset(&one);
 		sigaddset(&one, SIGURG);
-		sigaction(SIGURG, &(struct sigaction){.sa_handler = on_tick}, NULL);
+		sigaction(SIGURG, &(struct sigaction){.sa_handler = ignore}, NULL);
 		sigprocmask(SIG_UNBLOCK, &one, NULL);
 	}
-	return timer_settime(timer, 0, &(struct itimerspec){interval, interval}, NULL) == 0;
+	return timer_settime(state->timer, 0, &(struct itimerspec){interval, interval}, NULL) == 0;
 }
 
-void wait_close(int fd)
+void wait_close(const struct run *run, int fd)
 {
-	tick(FIRST_TRY_MS);
+	interrupt_every(run, FIRST_TRY_MS);
 	close(fd);
-	tick(0);
+	interrupt_every(run, 0);
 }
 
 static int by_number(const void *a, const void *b)
@@ -97,8 +84,8 @@ static int interruption(const struct notification *notif, int *ticks)
 	    (shared && caller_number(notif, "status", "\nThreads:", 10) == 1))
 		return RESTART_UNLESS_HANDLED;
 	/*
-	 * If another thread takes it, a restart would reach the program as an errno. So we give
-	 * them time, and then go by the kernel's preference for the first thread.
+	 * If another thread takes the signal, a restart would reach the program as an errno. So we
+	 * give the others time, and then go by the kernel's preference for the first thread.
 	 */
 	*ticks = shared ? *ticks + 1 : 0;
 	if (*ticks < 2)
@@ -116,15 +103,13 @@ static int64_t deadline_of(int sock)
 		       : CLOCK_NEVER;
 }
 
-static int keep_trying(struct notification *notif, int (*step)(struct notification *, void *),
-		       void *job, int sock)
+static int keep_trying(struct notification *notif, wait_step *step, void *job, int sock)
 {
 	const int64_t deadline = deadline_of(sock);
 	int answer, ticks = 0, domain = AF_UNIX;
 
 	getsockopt(sock, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof(domain)});
-
-	if (!tick(TICK_MS))
+	if (!interrupt_every(notif->run, TICK_MS))
 		return ENOBUFS;
 	while ((answer = step(notif, job)) == EINTR && notif_is_live(notif)) {
 		answer = interruption(notif, &ticks);
@@ -139,49 +124,65 @@ static int keep_trying(struct notification *notif, int (*step)(struct notificati
 	return answer;
 }
 
-void wait_interrupt(bool (*interrupt)(pid_t caller, pid_t context), pid_t context)
+static void reap_waiters(struct broker_state *state)
 {
-	for (size_t i = waiter_count; i-- > 0;) {
-		if (waitpid(waiters[i].pid, NULL, WNOHANG) != 0)
-			waiters[i] = waiters[--waiter_count];
-		else if (interrupt(waiters[i].caller, context))
-			kill(waiters[i].pid, STOP_PENDING);
-	}
+	for (size_t i = state->waiter_count; i-- > 0;)
+		if (waitpid(state->waiters[i].pid, NULL, WNOHANG) != 0)
+			state->waiters[i] = state->waiters[--state->waiter_count];
 }
 
-void wait_stop(void)
+void wait_interrupt(const struct run *run, bool (*interrupt)(pid_t caller, pid_t context),
+		    pid_t context)
 {
-	for (size_t i = 0; i < waiter_count; i++)
-		kill(waiters[i].pid, SIGKILL);
-	while (waiter_count)
-		if (waitpid(waiters[waiter_count - 1].pid, NULL, 0) >= 0 || errno != EINTR)
-			waiter_count--;
+	struct broker_state *state = broker_state(run);
+
+	reap_waiters(state);
+	for (size_t i = 0; i < state->waiter_count; i++)
+		if (interrupt(state->waiters[i].caller, context))
+			kill(state->waiters[i].pid, STOP_PENDING);
 }
 
-static int try_briefly(struct notification *notif, int (*step)(struct notification *, void *),
-		       void *job)
+int wait_answer(pid_t child)
 {
-	int answer = tick(FIRST_TRY_MS) ? step(notif, job) : ENOBUFS;
+	int status;
 
-	tick(0);
+	while (waitpid(child, &status, 0) < 0)
+		if (errno != EINTR)
+			return errno;
+	return WIFEXITED(status) ? WEXITSTATUS(status) : EIO;
+}
+
+void wait_stop(const struct run *run)
+{
+	struct broker_state *state = broker_state(run);
+
+	for (size_t i = 0; i < state->waiter_count; i++)
+		kill(state->waiters[i].pid, SIGKILL);
+	while (state->waiter_count)
+		wait_answer(state->waiters[--state->waiter_count].pid);
+}
+
+static int try_briefly(struct notification *notif, wait_step *step, void *job)
+{
+	int answer = interrupt_every(notif->run, FIRST_TRY_MS) ? step(notif, job) : ENOBUFS;
+
+	interrupt_every(notif->run, 0);
 	return answer;
 }
 
-static int start_waiter(struct notification *notif, int (*step)(struct notification *, void *),
-			void *job, int sock)
+static int start_waiter(struct notification *notif, wait_step *step, void *job, int sock)
 {
+	struct broker_state *state = broker_state(notif->run);
 	int answer;
 	pid_t pid;
 
 	if (notif->deferring)
 		return notif->value > 0 ? ANSWER_DONE : RESTART_UNLESS_HANDLED;
-	for (size_t i = waiter_count; i-- > 0;)
-		if (waitpid(waiters[i].pid, NULL, WNOHANG) != 0)
-			waiters[i] = waiters[--waiter_count];
+	reap_waiters(state);
 	/* Yama lets only an ancestor open this, and the waiter is none. */
 	if (notif->memory < 0)
 		notif->memory = caller_open(notif, "mem", O_RDWR);
-	pid = waiter_count < MOST_WAITERS ? fork() : -1;
+	pid = state->waiter_count < ARRAY_SIZE(state->waiters) ? fork() : -1;
 	if (pid < 0)
 		return notif->value > 0 ? ANSWER_DONE : ENOBUFS;
 	if (pid == 0) {
@@ -189,27 +190,26 @@ static int start_waiter(struct notification *notif, int (*step)(struct notificat
 		platform_die_with_parent();
 		close_all_but_held(notif);
 		answer = keep_trying(notif, step, job, sock);
-		tick(0);
+		interrupt_every(notif->run, 0);
 		notif_answer(notif, answer);
 		_exit(0);
 	}
-	waiters[waiter_count++] = (struct waiter){pid, (pid_t)notif->request.pid};
+	state->waiters[state->waiter_count++] = (struct waiter){pid, (pid_t)notif->request.pid};
 	return ANSWER_GIVEN;
 }
 
-int wait_for(struct notification *notif, int (*step)(struct notification *notif, void *job),
-	     void *job, int sock)
+int wait_for(struct notification *notif, wait_step *step, void *job, int sock)
 {
 	int answer = try_briefly(notif, step, job);
 
 	return answer == EINTR ? start_waiter(notif, step, job, sock) : answer;
 }
 
-int wait_apart(struct notification *notif, int (*step)(struct notification *notif, void *job),
-	       void *job, int sock, pid_t *maker)
+int wait_apart(struct notification *notif, wait_step *step, void *job, int sock, pid_t *maker)
 {
+	const struct broker_state *state = broker_state(notif->run);
 	const pid_t pid = fork();
-	int status = 0, answer;
+	int answer;
 
 	*maker = 0;
 	if (pid < 0)
@@ -218,11 +218,8 @@ int wait_apart(struct notification *notif, int (*step)(struct notification *noti
 		signals_block_all();
 		_exit(try_briefly(notif, step, job));
 	}
-	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
-		;
-	answer = WIFEXITED(status) ? WEXITSTATUS(status) : EIO;
-	if (answer == EINTR)
+	if ((answer = wait_answer(pid)) == EINTR)
 		answer = start_waiter(notif, step, job, sock);
-	*maker = answer == ANSWER_GIVEN ? waiters[waiter_count - 1].pid : pid;
+	*maker = answer == ANSWER_GIVEN ? state->waiters[state->waiter_count - 1].pid : pid;
 	return answer;
 }

@@ -23,7 +23,7 @@ static bool is_own_socket(const struct notification *notif, const struct resolve
 	const struct timespec *made = &place->st.st_mtim;
 
 	if (notif->conditions & FILTER_BROKER)
-		return own_holds(&place->st);
+		return own_holds(notif->run, &place->st);
 	return first_bound.tv_sec &&
 	       (made->tv_sec != first_bound.tv_sec ? made->tv_sec > first_bound.tv_sec
 						   : made->tv_nsec >= first_bound.tv_nsec) &&

@@ -123,7 +123,7 @@ int tracer_hand_over(struct notification *notif)
 		return EAGAIN;
 	if (tracee_request(PTRACE_INTERRUPT, target, 0, 0) < 0)
 		return ANSWER_CONTINUE;
-	wait_interrupt(interrupt_task, target);
+	wait_interrupt(notif->run, interrupt_task, target);
 	handovers[handover_count++] = (struct handover){target, notif->listener, notif->request.id};
 	/* A caller cannot stop while it waits for us, so it has to call again. */
 	return is_caller || notif->deferring ? RESTART_ALWAYS : ANSWER_GIVEN;
@@ -205,7 +205,7 @@ static void serve_stop(const struct run *run, pid_t tid, int stop)
 	struct tracee *tracee = tracee_find(tid);
 
 	/* It may have started a thread, or be about to leave our sight. */
-	caller_forget();
+	caller_forget(run);
 	if (wanted && tracee && tracee->phase == PHASE_REWOUND) {
 		resume_cancel(tracee);
 		tracee = NULL;
@@ -217,7 +217,7 @@ static void serve_stop(const struct run *run, pid_t tid, int stop)
 		finish_handovers(tid);
 	} else if (is_group_stop) {
 		tracee_request(PTRACE_LISTEN, tid, 0, 0);
-		wait_interrupt(interrupt_sibling, tid);
+		wait_interrupt(run, interrupt_sibling, tid);
 	} else {
 		tracee_request(tracee ? PTRACE_SYSCALL : PTRACE_CONT, tid, 0, number);
 		/* Any stop uses up the interruption that was to bring it here. */

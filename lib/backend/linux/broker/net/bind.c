@@ -67,7 +67,7 @@ static int bind_file(struct notification *notif, int fd, struct address *address
 	made = openat(at.dir, at.name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	if (made >= 0 && fstat(made, &st) == 0 && !S_ISSOCK(st.st_mode))
 		return outcome(close(made));
-	return made < 0 || own_hold(made) ? 0 : errno;
+	return made < 0 || own_hold(notif->run, made) ? 0 : errno;
 }
 
 int bind_socket(struct notification *notif)

@@ -25,7 +25,7 @@ static struct socket_copy *find(struct net_state *net, const struct stat *st)
 
 static void drop(const struct run *run, struct socket_copy *copy)
 {
-	wait_close(copy->fd);
+	wait_close(run, copy->fd);
 	*copy = net_state(run)->copies[--net_state(run)->copy_count];
 }
 

@@ -47,7 +47,8 @@ static bool may_share_descriptors(const struct notification *notif)
 	const bool any = net_state(notif->run)->tables_are_shared;
 	const pid_t process = any ? caller_process(notif) : 0;
 
-	return any && (own_has(OWN_SHARED_TABLE, (uint64_t)process) || !task_has_executed(process));
+	return any && (own_has(notif->run, OWN_SHARED_TABLE, (uint64_t)process) ||
+		       !task_has_executed(process));
 }
 
 /* Our copy was taken while others could still act, and before Linux 6.9 from the first thread. */

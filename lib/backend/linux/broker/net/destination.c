@@ -64,7 +64,7 @@ static int redirect_to_file(struct notification *notif, struct address *address)
 		return error ? error : ENOENT;
 	if (!S_ISSOCK(at.st.st_mode))
 		return ECONNREFUSED;
-	address->is_own = own_holds(&at.st);
+	address->is_own = own_holds(notif->run, &at.st);
 	/* Servers tell a stale socket by this error, and then replace it. */
 	if (!address->is_own && permit(notif, ACT_CONNECT, &at) != 0)
 		return access_socket_is_live(link_to(at.fd).text) ? EACCES : ECONNREFUSED;

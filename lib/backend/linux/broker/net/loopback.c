@@ -28,7 +28,7 @@ enum {
 
 static int holder_of(const struct run *run, const struct inet_diag_msg *found)
 {
-	return own_has(OWN_SOCKET,
+	return own_has(run, OWN_SOCKET,
 		       found->id.idiag_cookie[0] | (uint64_t)found->id.idiag_cookie[1] << 32)
 		       ? COMMAND
 		       : HOST;

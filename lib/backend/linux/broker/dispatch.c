@@ -1,16 +1,12 @@
 /* Starting and ending the broker, and handing each call to its action. */
-#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/epoll.h>
-#include <unistd.h>
 
+#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
 #include "backend/linux/linux.h"
 #include "supervisor/linux/proc.h"
-#include "util/fd.h"
 
 static int (*const actions[])(struct notification *notif) = {
 	[DO_OPEN] = open_file,
@@ -47,24 +43,19 @@ static int (*const actions[])(struct notification *notif) = {
 	[DO_SIGNAL] = process_signal,
 };
 
-int outcome(long result)
-{
-	return result < 0 ? errno : ANSWER_DONE;
-}
-
 int broker_act(struct notification *notif)
 {
 	int answer;
 
 	vacant_sweep(notif->run);
 	if (notif->call->action < DO_CHMOD || notif->call->action > DO_TIMES)
-		metadata_track_created(-1);
+		broker_state(notif->run)->newest.st_mode = 0;
 	/* On a file, only a refusal by permit() can be a denial. */
 	notif->cleared = notif->call->action < DO_SOCKET;
 	answer = actions[notif->call->action](notif);
 	if (notif->call->action >= DO_UNLINK && notif->call->action <= DO_RENAME)
-		walk_forget();
-	tmp_settle(notif, answer == ANSWER_DONE || notif->created);
+		walk_forget(notif->run);
+	tmp_finish(notif->run, answer == ANSWER_DONE || notif->created);
 	notif->cleared &= answer != ANSWER_CONTINUE;
 	return answer;
 }
@@ -73,17 +64,17 @@ int broker_confine(struct run *run, sbx_error **err)
 {
 	int rc = capabilities_drop(run, err);
 
-	/* With namespaces it reaches files only through the sandbox's mounts, which confine it. */
+	/* With namespaces the broker reaches files only through the sandbox's mounts. */
 	if (rc < 0 || run->plan.access.namespaces)
 		return rc;
 	if (!exclusions_find(run))
 		return error_nomem(err);
-	if (run->plan.access.landlock_abi < ABI_RENAME && !mover_start())
+	if (run->plan.access.landlock_abi < ABI_RENAME && !mover_start(run))
 		return error_errno(err, SBX_ESETUP, "cannot start a process");
 	return landlock_confine_broker(run, err);
 }
 
-/* Some of our calls wait for a lock that the command can hold, and no signal ends that. */
+/* Some of our calls wait for a lock that the command can hold, and no signal ends the wait. */
 int broker_watch_host(const struct run *run)
 {
 	const int watched[] = {run->control, run->host};
@@ -103,9 +94,9 @@ int broker_watch_host(const struct run *run)
 void broker_stop(struct run *run)
 {
 	git_stage_end(run, "/");
-	drafts_end();
-	mover_stop();
-	wait_stop();
+	drafts_end(run);
+	mover_stop(run);
+	wait_stop(run);
 	vacant_clear(run);
 }
 
