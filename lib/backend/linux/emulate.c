@@ -22,10 +22,7 @@ static int refuse_other_ids(const struct notification *notif)
 	return ANSWER_CONTINUE;
 }
 
-/*
- * Inside, the host's process group reads as 0, so that is what a shell hands the terminal back
- * to.
- */
+/* Inside, the host's process group reads as 0, so a shell hands the terminal back to 0. */
 static int hand_terminal_back(const struct notification *notif)
 {
 	pid_t group;
@@ -35,7 +32,8 @@ static int hand_terminal_back(const struct notification *notif)
 		return ANSWER_CONTINUE;
 	/* With SIGTTOU blocked, as it is now, a background job could take the terminal. */
 	if (notif->deferring)
-		return tracee_find((pid_t)notif->request.pid)->deferred.si_signo == SIGTTOU
+		return tracee_find(notif->run, (pid_t)notif->request.pid)->deferred.si_signo ==
+				       SIGTTOU
 			       ? RESTART_UNLESS_HANDLED
 			       : RESTART_ALWAYS;
 	if (!notif_read(notif, notif_arg(notif, 'a'), &group, sizeof(group)) || group != 0)

@@ -10,18 +10,17 @@
 
 #include "backend/linux/notification.h"
 
-/* i386.c */
-
 bool i386_is(const struct seccomp_data *data);
 bool i386_is_notified(const struct seccomp_data *data, unsigned int conditions);
-/* Gives the trap the native call's number and arguments, and 0; or else gives the answer. */
+/* Gives the notification the native call's number and arguments, and 0; or else gives the answer.
+ */
 int i386_translate(struct notification *notif);
 /* The same where the native call takes the very same arguments, or those of a socketcall(). */
 bool i386_unpack(struct notification *notif);
 /* The number of a native call in the architecture of that one. */
 int i386_number(const struct seccomp_data *data, int native);
 
-/* i386_layout.c. These read the structures of either architecture into native ones. */
+/* These read the structures of either architecture into native ones. */
 
 bool notif_read_times(const struct notification *notif, uint64_t address, void *times, size_t size);
 bool notif_read_signal(const struct notification *notif, uint64_t address, siginfo_t *info);
@@ -32,7 +31,7 @@ bool notif_read_parts(const struct notification *notif, uint64_t address, size_t
 /* Takes the room in *length, and sets it to what is used. Gives 0 or an errno value. */
 int notif_read_control(const struct notification *notif, const struct msghdr *message,
 		       char *control, size_t *length);
-/* Where sendmmsg() notes the bytes that it has sent of its first message. */
+/* Where sendmmsg() stores the bytes that it has sent of its first message. */
 size_t notif_sent_offset(const struct notification *notif);
 
 #endif

@@ -3,18 +3,15 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/i386.h"
-#include "backend/linux/nested.h"
 #include "backend/linux/state.h"
 #include "backend/linux/tracer/tracer.h"
-#include "events/address.h"
+#include "supervisor/linux/proc.h"
 #include "util/fd.h"
 
 /* Lets caller and supervisor share a processor, which makes a round trip several times faster. */
@@ -59,18 +56,13 @@ int listener_start(struct run *run, int listener, sbx_error **err)
 
 static bool passes(const struct test *test, const struct seccomp_data *data)
 {
-	uint64_t arg = data->args[test->arg];
+	const uint64_t arg = data->args[test->arg];
 
-	switch (test->comparison) {
-	case MASKED_EQUAL:
+	if (test->comparison == MASKED_EQUAL)
 		return (arg & test->mask) == test->value;
-	case NOT_EQUAL:
+	if (test->comparison == NOT_EQUAL)
 		return arg != test->value;
-	case ABOVE:
-		return arg > test->value;
-	default:
-		return true;
-	}
+	return test->comparison == ALWAYS || arg > test->value;
 }
 
 static bool matches(const struct call *call, const struct seccomp_data *data,
@@ -124,19 +116,17 @@ static int act(struct notification *notif)
 {
 	const struct call *call = notif->call;
 	int answer = call->error;
+	const bool is_forbidden = nested_forbids(notif);
 
-	if (nested_forbids(notif)) {
-		notif->cleared = true;
-		log_refusal(notif);
-		return EPERM;
-	}
-	if (call->action >= DO_OPEN)
+	if (is_forbidden)
+		answer = EPERM;
+	else if (call->action >= DO_OPEN)
 		answer = broker_act(notif);
 	else if (call->action == EMULATE_LANDLOCK)
 		answer = openat2_track_landlock(notif->run);
 	else if (call->action >= EMULATE_IDS)
 		answer = emulate_call(notif);
-	if (call->error && answer == call->error) {
+	if (is_forbidden || (call->error && answer == call->error)) {
 		notif->cleared = true;
 		if (call->action != DECLINE)
 			log_refusal(notif);
@@ -181,10 +171,7 @@ static int decide(struct notification *notif)
 			answer = act(notif);
 		brokered |= call->action >= DO_OPEN;
 	}
-	/*
-	 * The filter has not looked at the arguments of a call of 32-bit x86, nor chosen those
-	 * that an outer sandbox relays.
-	 */
+	/* The filter has not tested the arguments of a 32-bit call, nor chosen a relayed call. */
 	return matched || i386_is(data) || nested_is_inner(notif->run) ? answer : ENOSYS;
 }
 
@@ -230,15 +217,14 @@ void listener_answer(struct run *run, int listener)
 	struct listener *state = &linux_state(run)->listener;
 	struct notification notif = {
 		.run = run, .conditions = state->conditions, .listener = listener, .memory = -1};
-	char path[32];
 	int answer;
 
 	if (notif_ioctl(&notif, SECCOMP_IOCTL_NOTIF_RECV, &notif.request) < 0)
 		return;
 	/* No one inside can change its root, so any caller's will do. */
 	if (state->root < 0) {
-		snprintf(path, sizeof(path), "/proc/%u/root", notif.request.pid);
-		state->root = open(path, O_PATH | O_CLOEXEC);
+		state->root =
+			open(task_path((pid_t)notif.request.pid, "root").text, O_PATH | O_CLOEXEC);
 		if (!notif_is_live(&notif))
 			fd_close(&state->root);
 	}
@@ -249,9 +235,7 @@ void listener_answer(struct run *run, int listener)
 		run->report.broker = broker_probe(&notif);
 	caller_review_affinity(&notif);
 	tracer_notice(&notif);
-	if (nested_is_inner(run) || !nested_takes(&notif, &answer))
-		answer = ANSWER_CONTINUE;
-	else if (answer == ANSWER_GIVEN)
-		return;
-	listener_resume(&notif, answer);
+	answer = nested_is_inner(run) ? ANSWER_CONTINUE : nested_decide(&notif);
+	if (answer != ANSWER_GIVEN)
+		listener_resume(&notif, answer);
 }

@@ -28,25 +28,28 @@ struct notification;
  * kernel rejects. Their arguments start with the third.
  */
 enum nested_request {
-	NESTED_HELLO =
-		0x73627800, /* the release; gives how deep the caller is, and its Landlock ABI */
-	NESTED_OPEN,	    /* the Landlock ABI; gives a socket on which the calls arrive */
-	NESTED_JOIN,	    /* moves the caller into the sandbox that it has opened */
-	NESTED_IS_LIVE,	    /* a call's id */
-	NESTED_WAKE,	    /* a call's id; see missed_prevent() */
-	NESTED_GIVE,	    /* a call's id, a descriptor, and whether it closes on exec */
-	NESTED_ANSWER	    /* a call's id, its answer, and its value */
+	NESTED_HELLO = 0x73627800, /* the release; gives depth * NESTED_LEVEL + Landlock ABI */
+	NESTED_OPEN,		   /* the Landlock ABI; gives a socket on which the calls arrive */
+	NESTED_JOIN,		   /* moves the caller into the sandbox that it has opened */
+	NESTED_IS_LIVE,		   /* a call's id */
+	NESTED_WAKE,		   /* a call's id; see missed_prevent() */
+	NESTED_GIVE,		   /* a call's id, a descriptor, and whether it closes on exec */
+	NESTED_ANSWER		   /* a call's id, its answer, and its value */
 };
 
-/* NESTED_HELLO gives the depth times this, plus the ABI. */
 enum {
-	NESTED_LEVEL = 1 << 16
-};
-
-/* In the flags of a struct seccomp_notif. */
-enum {
+	NESTED_LEVEL = 1 << 16,
+	/* In the flags of a struct seccomp_notif. */
 	NESTED_DEFERRING = 1 << 16,
 	NESTED_CONTINUED = 1 << 17 /* by an inner supervisor, which relies on its own Landlock */
+};
+
+/* The sandboxes inside this one. */
+struct nesting {
+	uint64_t marks_used;
+	size_t sandbox_count, waiting_count;
+	struct sandbox *sandboxes;
+	struct waiting *waiting;
 };
 
 /* nested_inner.c */
@@ -68,8 +71,8 @@ bool nested_is_deeper(pid_t pid);
 /* nested_outer.c */
 
 bool nested_is_relayed(const struct seccomp_data *data);
-/* True if the call is a request, or an inner supervisor's to judge, and then it sets the answer. */
-bool nested_takes(struct notification *notif, int *answer);
+/* Serves a request, or relays an inner sandbox's call. ANSWER_CONTINUE for any other call. */
+int nested_decide(struct notification *notif);
 /* Whether acting on a call would take it past the Landlock or the tracer of an inner sandbox. */
 bool nested_forbids(const struct notification *notif);
 /* For a task that an inner filter has stopped. */

@@ -95,7 +95,7 @@ int nested_load(const struct sock_fprog *filter)
 bool nested_join(const struct run *run)
 {
 	int listener = (int)ask(NESTED_OPEN, (uint64_t)run->plan.access.landlock_abi, 0, 0);
-	/* Before joining, since no one could answer a call until it has arrived. */
+	/* Before joining, since no one could answer a call until the listener has arrived. */
 	const bool sent = listener >= 0 &&
 			  channel_send_fd(run->channel, &(struct message){.type = MESSAGE_LISTENER},
 					  listener);

@@ -1,11 +1,8 @@
 /* The outermost supervisor, relaying calls to inner ones. Nothing that those send is trusted. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/ptrace.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -41,27 +38,19 @@ struct waiting {
 	bool sent;
 };
 
-struct nesting {
-	uint64_t marks_used;
-	size_t sandbox_count, waiting_count;
-	struct sandbox sandboxes[MOST_SANDBOXES];
-	struct waiting *waiting;
-};
-
 bool nested_is_relayed(const struct seccomp_data *data)
 {
 	return (data->nr & ~(CALL_RELAYED - 1)) == CALL_RELAYED;
 }
 
-/* One that cannot be read gives 0, which no sandbox has, so the caller is refused. */
-static uint64_t mark_of(const struct notification *notif)
+/* A mark that cannot be read gives 0, which no sandbox has, so the caller is refused. */
+static uint64_t mark_of(const struct nesting *all, pid_t pid)
 {
-	const struct nesting *all = linux_state(notif->run)->nesting;
 	struct rlimit limit;
 
-	if (!all)
+	if (!all->marks_used)
 		return NO_MARK;
-	if (prlimit((pid_t)notif->request.pid, RLIMIT_LOCKS, NULL, &limit) < 0)
+	if (prlimit(pid, RLIMIT_LOCKS, NULL, &limit) < 0)
 		return 0;
 	return limit.rlim_max < MARKS_START && limit.rlim_max >= MARKS_START - all->marks_used
 		       ? limit.rlim_max
@@ -70,7 +59,7 @@ static uint64_t mark_of(const struct notification *notif)
 
 static struct sandbox *find_sandbox(struct nesting *all, uint64_t mark)
 {
-	for (size_t i = 0; all && i < all->sandbox_count; i++)
+	for (size_t i = 0; i < all->sandbox_count; i++)
 		if (all->sandboxes[i].mark == mark)
 			return &all->sandboxes[i];
 	return NULL;
@@ -87,10 +76,8 @@ static struct notification notif_of(const struct notification *current, const st
 }
 
 /* Forgets the sandboxes whose supervisors are gone, and the calls that can get no answer. */
-static void sweep(const struct notification *notif)
+static void sweep(struct nesting *all, const struct notification *notif)
 {
-	struct nesting *all = linux_state(notif->run)->nesting;
-
 	for (size_t i = all->sandbox_count; i-- > 0;) {
 		if (poll(&(struct pollfd){all->sandboxes[i].socket, 0, 0}, 1, 0) <= 0)
 			continue;
@@ -127,30 +114,29 @@ static int send_call(const struct notification *notif, const struct sandbox *to,
 	return call->sent || errno == EAGAIN ? 0 : errno;
 }
 
-static int relay(const struct notification *notif, uint64_t mark)
+static int relay(struct nesting *all, const struct notification *notif, uint64_t mark)
 {
-	struct nesting *all = linux_state(notif->run)->nesting;
 	struct waiting call = {notif->request, mark, false}, *grown;
 	const struct sandbox *to;
 
 	if (all->waiting_count % SWEEP_EVERY == SWEEP_EVERY - 1)
-		sweep(notif);
+		sweep(all, notif);
 	if (!(grown = array_grow(all->waiting, all->waiting_count, sizeof(call))))
 		return ENOMEM;
 	all->waiting = grown;
 	call.request.flags |= notif->deferring ? NESTED_DEFERRING : 0;
 	if (!(to = find_sandbox(all, mark)) || send_call(notif, to, &call) != 0) {
-		sweep(notif);
+		sweep(all, notif);
 		return ENOSYS;
 	}
 	all->waiting[all->waiting_count++] = call;
 	return ANSWER_GIVEN;
 }
 
-static int greet(struct notification *notif, uint64_t mark)
+static int greet(struct nesting *all, struct notification *notif, uint64_t mark)
 {
 	const struct sandbox_plan *plan = &notif->run->plan;
-	const struct sandbox *own = find_sandbox(linux_state(notif->run)->nesting, mark);
+	const struct sandbox *own = find_sandbox(all, mark);
 
 	if (notif->request.data.args[2] != nested_release() || (mark != NO_MARK && !own) ||
 	    prlimit((pid_t)notif->request.pid, RLIMIT_LOCKS, NULL, &(struct rlimit){0}) < 0 ||
@@ -162,19 +148,18 @@ static int greet(struct notification *notif, uint64_t mark)
 	return ANSWER_DONE;
 }
 
-static int open_sandbox(struct notification *notif, uint64_t mark)
+static int open_sandbox(struct nesting *all, struct notification *notif, uint64_t mark)
 {
 	const uint64_t abi = notif->request.data.args[2];
-	struct nesting *all = linux_state(notif->run)->nesting;
 	const struct sandbox *own = find_sandbox(all, mark);
 	const int64_t depth = (own ? own->depth : 1) + 1;
 	int ends[2], error;
 
 	if (abi > INT_MAX || (int64_t)abi > notif->run->plan.access.landlock_abi)
 		return EINVAL;
-	if (!all && !(all = linux_state(notif->run)->nesting = calloc(1, sizeof(*all))))
+	if (!all->sandboxes && !(all->sandboxes = calloc(MOST_SANDBOXES, sizeof(*all->sandboxes))))
 		return ENOMEM;
-	sweep(notif);
+	sweep(all, notif);
 	if (all->sandbox_count == MOST_SANDBOXES || depth > BROKER_NESTED / BROKER_DEPTH)
 		return EAGAIN;
 	if (!fd_socketpair(SOCK_SEQPACKET, ends))
@@ -195,13 +180,12 @@ static int open_sandbox(struct notification *notif, uint64_t mark)
 	return error;
 }
 
-static int join(struct notification *notif, uint64_t mark)
+static int join(struct nesting *all, struct notification *notif, uint64_t mark)
 {
 	const pid_t pid = (pid_t)notif->request.pid;
-	struct nesting *all = linux_state(notif->run)->nesting;
 	struct rlimit limit;
 
-	for (size_t i = 0; all && i < all->sandbox_count; i++) {
+	for (size_t i = 0; i < all->sandbox_count; i++) {
 		struct sandbox *sandbox = &all->sandboxes[i];
 
 		if (sandbox->opener != notif->request.pid || sandbox->outer_mark != mark)
@@ -217,7 +201,7 @@ static int join(struct notification *notif, uint64_t mark)
 	return EINVAL;
 }
 
-/* The call is made again under its own number, and that once nested_at_stop() lets it pass. */
+/* The call is made again under its own number, which nested_at_stop() then lets pass once. */
 static int continue_relayed(const struct notification *call)
 {
 	struct substitute plain = {.data = call->request.data, .is_judged = true, .is_same = true};
@@ -226,9 +210,9 @@ static int continue_relayed(const struct notification *call)
 	return substitute_ask(call, &plain);
 }
 
-static int take_answer(struct notification *notif, struct waiting *waiting, struct sandbox from)
+static int take_answer(struct nesting *all, struct notification *notif, struct waiting *waiting,
+		       struct sandbox from)
 {
-	struct nesting *all = linux_state(notif->run)->nesting;
 	const int64_t given = (int64_t)notif->request.data.args[3];
 	struct notification call = notif_of(notif, waiting);
 	int answer = (int)given;
@@ -246,7 +230,7 @@ static int take_answer(struct notification *notif, struct waiting *waiting, stru
 	call.value = (int64_t)notif->request.data.args[4];
 	call.request.flags = NESTED_CONTINUED;
 	if (answer == ANSWER_CONTINUE && from.outer_mark != NO_MARK)
-		answer = relay(&call, from.outer_mark);
+		answer = relay(all, &call, from.outer_mark);
 	else if (answer == ANSWER_CONTINUE && nested_is_relayed(&call.request.data))
 		answer = continue_relayed(&call);
 	return answer == ANSWER_GIVEN || listener_resume(&call, answer) ? ANSWER_DONE : ENOENT;
@@ -257,18 +241,17 @@ static int give(struct notification *notif, struct notification *call)
 	const int fd = caller_take(notif, (int)notif->request.data.args[3]);
 	const int error = fd < 0 ? errno : caller_give(call, fd, notif->request.data.args[4]);
 
-	/* It may be the last copy of a socket that lingers. */
+	/* The descriptor may be the last copy of a socket that lingers. */
 	notif->close_held = wait_close;
 	notif->value = call->value;
 	return error;
 }
 
 /* Only from just outside a sandbox can its calls be answered. */
-static int serve_call(struct notification *notif, uint64_t mark, uint64_t request)
+static int serve_call(struct nesting *all, struct notification *notif, uint64_t mark,
+		      uint64_t request)
 {
-	struct nesting *all = linux_state(notif->run)->nesting;
-
-	for (size_t i = 0; all && i < all->waiting_count; i++) {
+	for (size_t i = 0; i < all->waiting_count; i++) {
 		const struct sandbox *sandbox;
 		struct notification call;
 
@@ -277,7 +260,7 @@ static int serve_call(struct notification *notif, uint64_t mark, uint64_t reques
 		    sandbox->outer_mark != mark)
 			continue;
 		if (request == NESTED_ANSWER)
-			return take_answer(notif, &all->waiting[i], *sandbox);
+			return take_answer(all, notif, &all->waiting[i], *sandbox);
 		call = notif_of(notif, &all->waiting[i]);
 		if (request == NESTED_WAKE)
 			missed_wake(&call);
@@ -288,21 +271,21 @@ static int serve_call(struct notification *notif, uint64_t mark, uint64_t reques
 	return ENOENT;
 }
 
-bool nested_takes(struct notification *notif, int *answer)
+int nested_decide(struct notification *notif)
 {
 	const struct seccomp_data *data = &notif->request.data;
-	const uint64_t mark = mark_of(notif), request = data->args[0];
+	struct nesting *all = &linux_state(notif->run)->nesting;
+	const uint64_t mark = mark_of(all, (pid_t)notif->request.pid), request = data->args[0];
 
-	if (data->arch != CALL_ARCHITECTURE || data->nr != SYS_seccomp || request < NESTED_HELLO ||
-	    request > NESTED_ANSWER) {
-		*answer = mark == NO_MARK ? ENOSYS : relay(notif, mark);
-		return mark != NO_MARK || nested_is_relayed(data);
-	}
-	*answer = request == NESTED_HELLO  ? greet(notif, mark)
-		  : request == NESTED_OPEN ? open_sandbox(notif, mark)
-		  : request == NESTED_JOIN ? join(notif, mark)
-					   : serve_call(notif, mark, request);
-	return true;
+	if (data->arch == CALL_ARCHITECTURE && data->nr == SYS_seccomp && request >= NESTED_HELLO &&
+	    request <= NESTED_ANSWER)
+		return request == NESTED_HELLO	? greet(all, notif, mark)
+		       : request == NESTED_OPEN ? open_sandbox(all, notif, mark)
+		       : request == NESTED_JOIN ? join(all, notif, mark)
+						: serve_call(all, notif, mark, request);
+	if (mark != NO_MARK)
+		return relay(all, notif, mark);
+	return nested_is_relayed(data) ? ENOSYS : ANSWER_CONTINUE;
 }
 
 bool nested_forbids(const struct notification *notif)
@@ -323,9 +306,8 @@ bool nested_forbids(const struct notification *notif)
 /* Another thread may have rewritten the code that was to make the call. */
 static bool is_making(pid_t tid, const struct seccomp_data *call)
 {
-	struct ptrace_syscall_info info = {0};
+	const struct ptrace_syscall_info info = tracee_info(tid);
 
-	tracee_request(PTRACE_GET_SYSCALL_INFO, tid, sizeof(info), (uintptr_t)&info);
 	return info.op == PTRACE_SYSCALL_INFO_SECCOMP && info.arch == call->arch &&
 	       info.seccomp.nr == (uint64_t)call->nr &&
 	       memcmp(info.seccomp.args, call->args, sizeof(call->args)) == 0;
@@ -333,8 +315,7 @@ static bool is_making(pid_t tid, const struct seccomp_data *call)
 
 void nested_at_stop(const struct run *run, pid_t tid)
 {
-	(void)run;
-	struct tracee *tracee = tracee_find(tid);
+	struct tracee *tracee = tracee_find(run, tid);
 
 	if (!tracee || tracee->phase != PHASE_REPLACED || !tracee->substitute.is_judged ||
 	    !is_making(tid, &tracee->substitute.data)) {

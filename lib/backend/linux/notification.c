@@ -2,14 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "backend/linux/nested.h"
+#include "supervisor/linux/proc.h"
 #include "util/fd.h"
 #include "util/resource_error.h"
 
@@ -79,18 +78,12 @@ int notif_folder(const struct notification *notif, bool second)
 static ssize_t read_through_proc(const struct notification *notif, uint64_t address, void *bytes,
 				 size_t length)
 {
-	char path[32];
-	ssize_t got;
-	int fd;
+	AUTO_FD fd = open(task_path((pid_t)notif->request.pid, "mem").text, O_RDONLY | O_CLOEXEC);
 
-	snprintf(path, sizeof(path), "/proc/%u/mem", notif->request.pid);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
 	/* A process that we may not look into could be denied unseen. */
 	if (fd < 0 && notif->run && (errno == EACCES || errno == EPERM))
 		notif->run->report.observed = false;
-	got = fd < 0 ? -1 : pread(fd, bytes, length, (off_t)address);
-	fd_close(&fd);
-	return got;
+	return fd < 0 ? -1 : pread(fd, bytes, length, (off_t)address);
 }
 
 bool notif_read(const struct notification *notif, uint64_t address, void *bytes, size_t length)

@@ -22,7 +22,7 @@ struct notification {
 	const struct call *call;
 	int64_t value;	 /* the result that goes with ANSWER_DONE */
 	bool cleared;	 /* the broker has found it allowed, so there is no denial to look for */
-	bool created;	 /* its file has been made */
+	bool created;	 /* the call's file has been made */
 	bool deferring;	 /* the caller has a signal waiting, and its call must not block */
 	bool is_alone;	 /* the caller has made files before, and has no other threads */
 	bool has_time64; /* a call of 32-bit x86 with 64-bit seconds */

@@ -6,8 +6,9 @@
 #include "backend/linux/broker/net/state.h"
 #include "backend/linux/broker/state.h"
 #include "backend/linux/linux.h"
+#include "backend/linux/nested.h"
 #include "backend/linux/observe/observe.h"
-#include "backend/linux/tracer/tracee.h"
+#include "backend/linux/tracer/state.h"
 #include "backend/linux/zygote/zygote.h"
 
 struct linux_state {
@@ -18,7 +19,7 @@ struct linux_state {
 	struct listener listener;
 	struct observer observer;
 	struct tracer tracer;
-	struct nesting *nesting; /* the sandboxes inside this one, once there is any */
+	struct nesting nesting;
 	struct snapshot snapshot;
 	struct ipc_state {
 		int objects;   /* semaphore sets and queues */

@@ -9,7 +9,6 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -23,42 +22,30 @@
 
 #define DUMP_FILTER "/proc/self/coredump_filter"
 
-/* The first character of core_pattern. One that cannot be read is taken for the worst. */
-static char pattern_kind(void)
-{
-	int fd = open("/proc/sys/kernel/core_pattern", O_RDONLY | O_CLOEXEC);
-	char kind;
-
-	if (fd < 0 || fd_read(fd, &kind, 1) != 1)
-		kind = '@';
-	fd_close(&fd);
-	return kind;
-}
-
 static bool leave_out_memory(void)
 {
-	struct buf text = {0};
-	/* A kernel that makes no dumps lacks the file. In another sandbox it may be read-only. */
-	bool done = buf_add_file(&text, DUMP_FILTER, 64) ? !strtoul(buf_text(&text), NULL, 16)
-							 : errno == ENOENT;
-	int fd;
+	AUTO_BUF text = {0};
 
-	buf_clear(&text);
-	if (done)
+	/* A kernel that makes no dumps lacks the file. In another sandbox it may be read-only. */
+	if (buf_add_file(&text, DUMP_FILTER, 64) ? !strtoul(buf_text(&text), NULL, 16)
+						 : errno == ENOENT)
 		return true;
 	/* The file of a process that is not dumpable belongs to root. */
 	prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
-	fd = open(DUMP_FILTER, O_WRONLY | O_CLOEXEC);
-	done = fd >= 0 && write(fd, "0", 1) == 1;
-	fd_close(&fd);
-	return done;
+	AUTO_FD fd = open(DUMP_FILTER, O_WRONLY | O_CLOEXEC);
+
+	return fd >= 0 && write(fd, "0", 1) == 1;
 }
 
 int coredump_limit(sbx_error **err)
 {
-	const char kind = pattern_kind();
+	AUTO_FD pattern = open("/proc/sys/kernel/core_pattern", O_RDONLY | O_CLOEXEC);
 	bool is_one;
+	char kind;
 
+	/* A pattern that cannot be read is taken for the worst. */
+	if (pattern < 0 || fd_read(pattern, &kind, 1) != 1)
+		kind = '@';
 	/*
 	 * A relative name is made under the sandbox's own rules. With fs.suid_dumpable an absolute
 	 * one can be looked up from the host's root.
@@ -97,7 +84,7 @@ bool coredump_lock_limit(unsigned int resource)
 
 		RETURN_UNLESS(SYS_prlimit64, SECCOMP_RET_ALLOW),
 		LOAD(args[1]), RETURN_UNLESS(resource, SECCOMP_RET_ALLOW),
-		/* With no new limit it only reads. */
+		/* With no new limit the call only reads. */
 		LOAD(args[2]), SKIP(0, 0, 3), LOAD_UPPER(args[2]), RETURN_IF(0, SECCOMP_RET_ALLOW),
 		/* A filter cannot fill in the old one. */
 		LOAD(args[3]), SKIP(0, 0, 3), LOAD_UPPER(args[3]), RETURN_IF(0, PRETEND),

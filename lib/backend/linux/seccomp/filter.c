@@ -1,7 +1,5 @@
 /* Loading the filter that fits the run. */
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,7 +8,6 @@
 #include "backend/linux/nested.h"
 #include "backend/linux/seccomp/calls.h"
 #include "protocol/channel.h"
-#include "supervisor/run.h"
 #include "util/array.h"
 #include "util/fd.h"
 #include "util/path.h"
@@ -29,8 +26,7 @@ _Static_assert(FILTERS_ARCHITECTURE == CALL_ARCHITECTURE,
 #define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
 #endif
 
-/* Reads are most of a program's calls, so they are only watched if a stated rule could refuse one.
- */
+/* Reads are most of a program's calls, so they are watched only if a rule could refuse one. */
 static unsigned int what_to_watch(const struct run *run, unsigned int brokered)
 {
 	const struct rule_tree *tree = &run->tree;
@@ -91,8 +87,7 @@ static unsigned int what_to_broker(const struct sandbox_plan *plan, const struct
 		conditions |= FILTER_ADDRESSES;
 	if (!plan->access.namespaces && !plan->network && plan->loopback == LOOPBACK_PRIVATE)
 		conditions |= FILTER_ADDRESSES | FILTER_LOOPBACK;
-	/* Left to Landlock, these might be performed by the outer broker, which it does not bind.
-	 */
+	/* Left to Landlock, these might be performed by the outer broker, which escapes it. */
 	if (plan->access.broker & BROKER_NESTED)
 		conditions |= FILTER_READS | FILTER_ADDRESSES;
 	if (!(plan->access.broker & BROKER_DESCRIPTORS))
@@ -153,7 +148,6 @@ int seccomp_enforce(const struct run *run, sbx_error **err)
 	if (nested_is_inner(run) && !nested_join(run))
 		return error_errno(err, SBX_ESETUP, "the outer sandbox cannot take an inner one");
 	listener = load(run, conditions, listen | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
-
 	if (listener < 0 && errno == EINVAL)
 		listener = load(run, conditions, listen);
 	if (listener < 0 && (conditions & FILTER_BROKER))
@@ -166,7 +160,7 @@ int seccomp_enforce(const struct run *run, sbx_error **err)
 	else
 		ok = channel_send_fd(run->channel, &(struct message){.type = MESSAGE_LISTENER},
 				     listener);
-	/* With our copy open, a trap would wait for good if the supervisor had lost its own. */
+	/* With our copy open, a call would wait for good if the supervisor had lost its own. */
 	if (!nested_is_inner(run))
 		fd_close(&listener);
 	/* A call that is always refused, for broker_probe() to try its means on. */

@@ -158,57 +158,47 @@ static void branch_to_listener(struct branch *branch, unsigned int conditions)
 	close_branch(branch, SECCOMP_RET_USER_NOTIF);
 }
 
-static void print_steps(const struct branch *branch)
+static void print_steps(const struct sock_filter *steps, size_t count)
 {
-	for (size_t i = 0; i < branch->count; i++) {
-		uint64_t word;
+	for (size_t i = 0; i < count; i++) {
+		unsigned long long word;
 
-		memcpy(&word, &branch->steps[i], sizeof(word));
-		printf("0x%llx,", (unsigned long long)word);
+		memcpy(&word, &steps[i], sizeof(word));
+		printf("0x%llx,", word);
 	}
-}
-
-/* Comes first, since every architecture's calls are relayed alike. */
-static void print_relay(void)
-{
-	struct branch relay = {0};
-
-	LOAD(&relay, nr);
-	put(&relay, BPF_ALU | BPF_AND, ~(uint32_t)(CALL_RELAYED - 1), 0, 0);
-	put(&relay, BPF_JMP | BPF_JEQ, CALL_RELAYED, 0, 1);
-	put(&relay, BPF_RET, SECCOMP_RET_USER_NOTIF, 0, 0);
-	print_steps(&relay);
 }
 
 static void finish(scmp_filter_ctx filter, const struct branch *branch)
 {
-	static union {
-		struct sock_filter instructions[BPF_MAXINSNS];
-		uint64_t words[BPF_MAXINSNS];
-	} code;
+	struct sock_filter code[BPF_MAXINSNS];
 	FILE *program = tmpfile();
 	size_t count;
 
 	check(program ? 0 : -errno, "temporary file");
 	check(seccomp_export_bpf(filter, fileno(program)), "export");
 	check(fseek(program, 0, SEEK_SET) == 0 ? 0 : -errno, "rewind");
-	count = fread(code.words, sizeof(*code.words), BPF_MAXINSNS, program);
+	count = fread(code, sizeof(*code), BPF_MAXINSNS, program);
 	check(count < 2 || !feof(program) || fclose(program) != 0 ? -EIO : 0, "read back");
-	retarget(code.instructions);
+	retarget(code);
 	if (call_architecture == AUDIT_ARCH_X86_64)
-		print_steps(branch);
-	for (size_t i = 0; i < count; i++)
-		printf("0x%llx,", (unsigned long long)code.words[i]);
+		print_steps(branch->steps, branch->count);
+	print_steps(code, count);
 	printf("};\n");
 	seccomp_release(filter);
 }
 
 static void print_program(unsigned int conditions)
 {
+	/* These steps come first, since every architecture's calls are relayed alike. */
+	static const struct sock_filter relay[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_STMT(BPF_ALU | BPF_AND, ~(uint32_t)(CALL_RELAYED - 1)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, CALL_RELAYED, 0, 1),
+		BPF_STMT(BPF_RET, SECCOMP_RET_USER_NOTIF)};
 	scmp_filter_ctx filter = start();
 	struct branch branch = {0};
 
-	/* Without one nothing can judge the calls of 32-bit x86, and they kill. */
+	/* Without a listener nothing can judge the calls of 32-bit x86, and they kill. */
 	if (conditions & FILTER_LISTENER)
 		branch_to_listener(&branch, conditions);
 	for (size_t i = 0; i < call_count; i++)
@@ -218,7 +208,7 @@ static void print_program(unsigned int conditions)
 		check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), number, 0), "unknown call");
 	printf("static const uint64_t filter_%u[] = {", conditions);
 	if (conditions & FILTER_LISTENER)
-		print_relay();
+		print_steps(relay, sizeof(relay) / sizeof(*relay));
 	finish(filter, &branch);
 }
 
@@ -233,7 +223,7 @@ static int number_of(const char *name)
 	return call_table[i].number;
 }
 
-/* Shuts the gap that the listener was sent through. */
+/* Refuses the flag of sendmsg() with which the listener itself was sent. */
 static void print_seal(void)
 {
 	scmp_filter_ctx filter = start();
@@ -258,7 +248,7 @@ static void print_probe(void)
 
 	check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number_of("ioctl"), 1,
 			       SCMP_A1(SCMP_CMP_EQ, TIOCSTI, 0)),
-	      "rehearsal");
+	      "probe");
 	printf("static const uint64_t filter_probe[] = {");
 	finish(filter, &(struct branch){0});
 }

@@ -4,8 +4,6 @@
  * signals blocked, and is interrupted once the supervisor has answered. A call that does not block
  * then completes, one that does is interrupted as it would be outside, and the signal follows.
  */
-#include <linux/ptrace.h>
-
 #include "backend/linux/tracer/tracer.h"
 #include "supervisor/linux/proc.h"
 #include "util/clock.h"
@@ -19,13 +17,13 @@ enum {
 };
 
 /* Whether a notified call is what the task will do next, if no handler runs. */
-static bool is_at_notified_call(pid_t tid)
+static bool is_at_notified_call(const struct run *run, pid_t tid)
 {
 	struct tracee_call call;
 
-	return tracee_get_call(tid, &call) &&
+	return tracee_get_call(run, tid, &call) &&
 	       (call.result == -RESTART_UNLESS_HANDLED || call.result == -RESTART_ALWAYS) &&
-	       listener_is_notified(the_run, &call.data);
+	       listener_is_notified(run, &call.data);
 }
 
 /* A filter of the command's own may raise SIGSYS, which kills if it is blocked. */
@@ -35,14 +33,14 @@ static void block_signals(struct tracee *tracee)
 	tracee_mask(tracee, ~SIGNAL_BIT(SIGSYS));
 }
 
-bool defer_signal(pid_t tid, int number)
+bool defer_signal(const struct run *run, pid_t tid, int number)
 {
 	struct tracee *tracee;
 	siginfo_t info;
 
-	if (!is_at_notified_call(tid) || !(task_signals(tid).caught & SIGNAL_BIT(number)) ||
+	if (!is_at_notified_call(run, tid) || !(task_signals(tid).caught & SIGNAL_BIT(number)) ||
 	    tracee_request(PTRACE_GETSIGINFO, tid, 0, (uintptr_t)&info) < 0 ||
-	    !(tracee = tracee_add(tid, PHASE_DEFERRED)))
+	    !(tracee = tracee_add(run, tid, PHASE_DEFERRED)))
 		return false;
 	tracee->deferred = info;
 	block_signals(tracee);
@@ -53,62 +51,49 @@ bool defer_ask(const struct notification *notif)
 {
 	const pid_t tid = (pid_t)notif->request.pid;
 
-	return !tracee_find(tid) && tracee_request(PTRACE_INTERRUPT, tid, 0, 0) == 0 &&
-	       tracee_add(tid, PHASE_ASKED);
+	return !tracee_find(notif->run, tid) && tracee_interrupt(tid) &&
+	       tracee_add(notif->run, tid, PHASE_ASKED);
 }
 
 /* Not before the answer: on some kernels a caller that wakes too early drops it. */
 void defer_answered(const struct notification *notif)
 {
 	const int64_t deadline = clock_after(GRACE_MS);
-	struct tracee *tracee = tracee_find((pid_t)notif->request.pid);
+	struct tracee *tracee = tracee_find(notif->run, (pid_t)notif->request.pid);
 
 	tracee->phase = PHASE_ANSWERED;
 	while (task_state(tracee->tid) == 'R' && clock_now() < deadline)
 		tracee_yield();
-	tracee_request(PTRACE_INTERRUPT, tracee->tid, 0, 0);
-}
-
-static int leave_call(struct tracee *tracee)
-{
-	const pid_t tid = tracee->tid;
-	uint64_t others = ~SIGNAL_BIT(PLACEHOLDER);
-
-	if (!tracee->deferred.si_signo) {
-		tracee_forget(tracee);
-		resume_call(tid, 0);
-		return 0;
-	}
-	tracee->phase = PHASE_RAISED;
-	tracee_request(PTRACE_SETSIGMASK, tid, sizeof(others), (uintptr_t)&others);
-	return PLACEHOLDER;
-}
-
-static int deliver(struct tracee *tracee)
-{
-	const int number = tracee->deferred.si_signo;
-
-	tracee_request(PTRACE_SETSIGINFO, tracee->tid, 0, (uintptr_t)&tracee->deferred);
-	tracee_forget(tracee);
-	return number;
+	tracee_interrupt(tracee->tid);
 }
 
 int defer_at_stop(struct tracee *tracee, int stop)
 {
+	const uint64_t others = ~SIGNAL_BIT(PLACEHOLDER);
+	const int deferred = tracee->deferred.si_signo;
+	const struct run *run = tracee->run;
+	const pid_t tid = tracee->tid;
 	int64_t result;
 
 	if (tracee->phase == PHASE_ASKED) {
-		if (is_at_notified_call(tracee->tid))
+		if (is_at_notified_call(run, tid))
 			block_signals(tracee);
 		else
 			tracee_forget(tracee);
-	} else if (stop == STOP_SYSCALL) {
-		/* A stop for job control can interrupt the call once more before it is received. */
-		if (tracee_has_returned(tracee->tid, &result) &&
-		    (tracee->phase == PHASE_ANSWERED || result != -RESTART_UNLESS_HANDLED))
-			return leave_call(tracee);
 	} else if (stop == PLACEHOLDER && tracee->phase == PHASE_RAISED) {
-		return deliver(tracee);
+		tracee_request(PTRACE_SETSIGINFO, tid, 0, (uintptr_t)&tracee->deferred);
+		tracee_forget(tracee);
+		return deferred;
+	} else if (tracee_has_returned(tid, stop, &result) &&
+		   /* A stop for job control can interrupt the call again before it is received. */
+		   (tracee->phase == PHASE_ANSWERED || result != -RESTART_UNLESS_HANDLED)) {
+		if (deferred) {
+			tracee->phase = PHASE_RAISED;
+			tracee_request(PTRACE_SETSIGMASK, tid, sizeof(others), (uintptr_t)&others);
+			return PLACEHOLDER;
+		}
+		tracee_forget(tracee);
+		resume_call(run, tid, 0);
 	}
 	return stop < NSIG ? stop : 0;
 }

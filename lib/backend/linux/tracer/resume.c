@@ -5,16 +5,8 @@
  */
 #include <errno.h>
 #include <linux/major.h>
-#include <linux/ptrace.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
-#include <sys/uio.h>
-#include <sys/xattr.h>
-#include <unistd.h>
 
 #include "backend/linux/i386.h"
 #include "backend/linux/tracer/tracer.h"
@@ -25,25 +17,13 @@ enum {
 	MOST_TRANSFER = 0x7ffff000 /* the kernel's limit for one call */
 };
 
-static bool is_stream(pid_t tid, int fd)
-{
-	char link[64], protocol[16] = "";
-
-	snprintf(link, sizeof(link), "/proc/%d/fd/%d", (int)tid, fd);
-	return getxattr(link, "system.sockprotoname", protocol, sizeof(protocol) - 1) > 0 &&
-	       (strncmp(protocol, "TCP", strlen("TCP")) == 0 ||
-		strcmp(protocol, "UNIX-STREAM") == 0);
-}
-
 /* /dev/zero, full, random and urandom, of which only a signal makes a read short. */
 static bool is_endless(pid_t tid, int fd)
 {
-	char link[64];
 	struct stat st;
 
-	snprintf(link, sizeof(link), "/proc/%d/fd/%d", (int)tid, fd);
-	return stat(link, &st) == 0 && S_ISCHR(st.st_mode) && major(st.st_rdev) == MEM_MAJOR &&
-	       minor(st.st_rdev) >= 5 && minor(st.st_rdev) <= 9;
+	return stat(task_fd_path(tid, fd).text, &st) == 0 && S_ISCHR(st.st_mode) &&
+	       major(st.st_rdev) == MEM_MAJOR && minor(st.st_rdev) >= 5 && minor(st.st_rdev) <= 9;
 }
 
 /* Makes the second and third arguments the rest of the part that lies so many bytes in. */
@@ -70,6 +50,7 @@ static bool redirect_to_rest(struct notification *task, uint64_t done)
 {
 	const pid_t tid = (pid_t)task->request.pid;
 	struct seccomp_data *data = &task->request.data;
+	const int fd = (int)data->args[0];
 	struct msghdr message;
 
 	switch (data->nr) {
@@ -84,7 +65,7 @@ static bool redirect_to_rest(struct notification *task, uint64_t done)
 		       redirect_to_part(task, (uintptr_t)message.msg_iov, message.msg_iovlen, done);
 	case SYS_recvfrom:
 		if ((data->args[3] & (MSG_WAITALL | MSG_PEEK)) != MSG_WAITALL ||
-		    !is_stream(tid, (int)data->args[0]))
+		    !(task_has_socket(tid, fd, "TCP") || task_has_socket(tid, fd, "UNIX-STREAM")))
 			return false;
 		break;
 	case SYS_sendto:
@@ -98,7 +79,7 @@ static bool redirect_to_rest(struct notification *task, uint64_t done)
 		data->args[1] -= done;
 		return true;
 	case SYS_read:
-		if (done >= data->args[2] || !is_endless(tid, (int)data->args[0]))
+		if (done >= data->args[2] || !is_endless(tid, fd))
 			return false;
 		break;
 	case SYS_write:
@@ -162,13 +143,13 @@ static void rewind_to(struct tracee *tracee, struct tracee_call *rest)
 	tracee_set_call(tracee->tid, rest, true);
 }
 
-bool resume_call(pid_t tid, int number)
+bool resume_call(const struct run *run, pid_t tid, int number)
 {
 	struct tracee_call before, rest;
 	struct tracee *tracee;
 	uint64_t ignored;
 
-	if (!tracee_get_call(tid, &before))
+	if (!tracee_get_call(run, tid, &before))
 		return false;
 	/* A write raises these itself when it can go no further, and would do so again for good. */
 	if (before.result > 0 && (number == SIGPIPE || number == SIGXFSZ))
@@ -178,7 +159,7 @@ bool resume_call(pid_t tid, int number)
 		return false;
 	ignored = task_signals(tid).ignored;
 	if ((number && !(ignored & SIGNAL_BIT(number))) ||
-	    !(tracee = tracee_add(tid, PHASE_REWOUND)))
+	    !(tracee = tracee_add(run, tid, PHASE_REWOUND)))
 		return false;
 	tracee->call = before;
 	/* Nothing tells how long it has waited. A timeout starts again, but only this once. */
@@ -196,7 +177,7 @@ void resume_cancel(struct tracee *tracee)
 	tracee_forget(tracee);
 }
 
-/* If it was a signal with a handler that interrupted it, that signal's stop will cancel this. */
+/* If a signal with a handler has interrupted the call, that signal's stop will cancel this. */
 static void take_result(struct tracee *tracee, int64_t result)
 {
 	const bool goes_on = result > 0 || result == -EINTR ||
@@ -218,7 +199,7 @@ void resume_at_stop(struct tracee *tracee, int stop)
 {
 	int64_t result;
 
-	if (stop == STOP_SYSCALL && tracee_has_returned(tracee->tid, &result))
+	if (tracee_has_returned(tracee->tid, stop, &result))
 		take_result(tracee, result);
 	else if (stop == STOP_SYSCALL)
 		tracee->phase = PHASE_RESUMED;

@@ -4,12 +4,10 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/ptrace.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/syscall.h>
 
 #include "backend/linux/i386.h"
+#include "backend/linux/state.h"
 #include "backend/linux/tracer/tracer.h"
 #include "supervisor/linux/proc.h"
 
@@ -26,11 +24,11 @@ int substitute_ask(const struct notification *notif, const struct substitute *ca
 	/* A call that is told to restart comes back once the task is free to be followed. */
 	if (notif->deferring)
 		return RESTART_ALWAYS;
-	if (tracee_request(PTRACE_INTERRUPT, tid, 0, 0) < 0)
+	if (!tracee_interrupt(tid))
 		return ENOSYS;
-	if (tracee_find(tid))
+	if (tracee_find(notif->run, tid))
 		return RESTART_ALWAYS;
-	if (!(tracee = tracee_add(tid, PHASE_CHOSEN)))
+	if (!(tracee = tracee_add(notif->run, tid, PHASE_CHOSEN)))
 		return ENOMEM;
 	tracee->substitute = *call;
 	if (!call->is_same)
@@ -64,7 +62,7 @@ static void finish(struct tracee *tracee, int64_t result)
 		tracee_forget(tracee);
 }
 
-/* Where a signal's frame would go. */
+/* The path goes where a signal's frame would. */
 static bool push_path(struct tracee *tracee)
 {
 	struct substitute *call = &tracee->substitute;
@@ -85,7 +83,7 @@ static void begin(struct tracee *tracee)
 	const struct tracee_call *call = &tracee->call;
 
 	/* Older kernels let our interruption end the call before our answer does. */
-	if (!tracee_get_call(tracee->tid, &tracee->call) ||
+	if (!tracee_get_call(tracee->run, tracee->tid, &tracee->call) ||
 	    (call->result != -RESTART_ALWAYS && call->result != -RESTART_UNLESS_HANDLED) ||
 	    call->data.instruction_pointer != tracee->substitute.data.instruction_pointer)
 		tracee_forget(tracee);
@@ -99,21 +97,17 @@ static bool has_opened_another(const struct tracee *tracee, int fd)
 {
 	const struct whereabouts *meant = &tracee->substitute.file;
 	struct whereabouts got;
-	char link[64];
 
-	snprintf(link, sizeof(link), "/proc/%d/fd/%d", (int)tracee->tid, fd);
 	return meant->device &&
-	       (!kernel_locate(AT_FDCWD, link, 0, &got) || got.mount != meant->mount ||
-		got.device != meant->device || got.inode != meant->inode);
+	       (!kernel_locate(AT_FDCWD, task_fd_path(tracee->tid, fd).text, 0, &got) ||
+		got.mount != meant->mount || got.device != meant->device ||
+		got.inode != meant->inode);
 }
-
-/* How many calls in a row have found their path changed after we had followed it. */
-static int misses;
 
 static void take_result(struct tracee *tracee, int64_t result)
 {
 	if (result == -RESTART_UNLESS_HANDLED && !tracee->received &&
-	    listener_is_notified(the_run, &tracee->substitute.data)) {
+	    listener_is_notified(tracee->run, &tracee->substitute.data)) {
 		start_over(tracee);
 	} else if (result >= 0 && has_opened_another(tracee, (int)result)) {
 		tracee_mask(tracee, ~SIGNAL_BIT(SIGSYS));
@@ -121,38 +115,31 @@ static void take_result(struct tracee *tracee, int64_t result)
 		     &(struct seccomp_data){.nr = i386_number(&tracee->call.data, SYS_close),
 					    .args = {(uint64_t)result}});
 	} else {
-		misses = 0;
+		linux_state(tracee->run)->tracer.misses = 0;
 		finish(tracee, result);
 	}
 }
 
 void substitute_at_stop(struct tracee *tracee, int stop)
 {
-	int64_t result = 0;
-	const bool returned = stop == STOP_SYSCALL && tracee_has_returned(tracee->tid, &result);
+	int64_t result;
+	const bool returned = tracee_has_returned(tracee->tid, stop, &result);
 
-	switch (tracee->phase) {
-	case PHASE_CHOSEN:
-		if (stop == STOP_TRAP)
-			begin(tracee);
-		else
-			tracee_forget(tracee);
-		break;
-	case PHASE_REPLACED:
+	if (tracee->phase == PHASE_CHOSEN && stop == STOP_TRAP) {
+		begin(tracee);
+	} else if (tracee->phase == PHASE_REPLACED) {
 		/* Any other stop comes before the call has begun. */
 		if (returned)
 			take_result(tracee, result);
 		else if (stop != STOP_SYSCALL)
 			start_over(tracee);
-		break;
-	case PHASE_CLOSING:
-		if (returned && ++misses % MOST_MISSES)
-			start_over(tracee);
-		else if (returned)
-			finish(tracee, -EAGAIN);
-		break;
-	default:
-		/* The signal has interrupted the call itself, so it is not to be deferred. */
+	} else if (tracee->phase != PHASE_CLOSING) {
+		/* After PHASE_CUT the signal has interrupted the call itself, and is not deferred.
+		 */
 		tracee_forget(tracee);
+	} else if (returned && ++linux_state(tracee->run)->tracer.misses % MOST_MISSES) {
+		start_over(tracee);
+	} else if (returned) {
+		finish(tracee, -EAGAIN);
 	}
 }

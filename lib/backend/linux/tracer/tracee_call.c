@@ -1,11 +1,10 @@
 /* The system call in a stopped task's registers. No other part of the tracer knows the machine. */
 #include <elf.h>
 #include <errno.h>
-#include <linux/ptrace.h>
-#include <string.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 
+#include "backend/linux/state.h"
 #include "backend/linux/tracer/tracer.h"
 #include "supervisor/linux/proc.h"
 #include "util/array.h"
@@ -46,21 +45,21 @@ static bool is_entering_handler(pid_t tid, const struct user_regs_struct *r)
 	       (byte_at(tid, r->rip - SYSCALL_LENGTH) != 0xcd || byte_at(tid, r->rip - 1) != 0x80);
 }
 
-static bool decode(pid_t tid, struct user_regs_struct *r, struct tracee_call *call)
+static bool decode(const struct tracer *tracer, pid_t tid, struct user_regs_struct *r,
+		   struct tracee_call *call)
 {
-	struct ptrace_syscall_info info = {0};
+	/* The architecture of the call need not be the program's. */
+	const uint32_t arch = (int)r->orig_rax < 0 ? 0 : tracee_info(tid).arch;
 
-	/* It tells the architecture of the call, which need not be the program's. */
-	if ((int)r->orig_rax < 0 ||
-	    tracee_request(PTRACE_GET_SYSCALL_INFO, tid, sizeof(info), (uintptr_t)&info) < 0 ||
-	    (info.arch == AUDIT_ARCH_I386 && is_entering_handler(tid, r)))
+	(void)tracer;
+	if (!arch || (arch == AUDIT_ARCH_I386 && is_entering_handler(tid, r)))
 		return false;
 	*call = (struct tracee_call){
-		.data = {.nr = (int)r->orig_rax, .arch = info.arch, .instruction_pointer = r->rip},
+		.data = {.nr = (int)r->orig_rax, .arch = arch, .instruction_pointer = r->rip},
 		.result = (int64_t)r->rax,
 		.stack = r->rsp};
 	for (size_t i = 0; i < ARRAY_SIZE(call->data.args); i++)
-		memcpy(&call->data.args[i], argument(r, info.arch, i), sizeof(uint64_t));
+		memcpy(&call->data.args[i], argument(r, arch, i), sizeof(uint64_t));
 	return true;
 }
 
@@ -73,9 +72,9 @@ static void encode(const struct tracee_call *call, bool again, struct user_regs_
 	r->rip = call->data.instruction_pointer - (again ? SYSCALL_LENGTH : 0);
 }
 
-void tracee_track_signal(pid_t tid, int number)
+void tracee_track_signal(const struct run *run, pid_t tid, int number)
 {
-	(void)tid, (void)number;
+	(void)run, (void)tid, (void)number;
 }
 
 bool tracee_flag_number(pid_t tid, int flag)
@@ -106,13 +105,6 @@ enum {
 	SYSCALL_LENGTH = 4
 };
 
-/*
- * Hashes of the registers that the latest handlers return to. A task that is back from one looks as
- * if it had just left its call, but the first argument on record is that of rt_sigreturn().
- */
-static uint64_t handled[4096];
-static size_t handled_count;
-
 static uint64_t hash(const struct user_regs_struct *r)
 {
 	uint64_t sum = r->pc ^ r->sp << 16;
@@ -122,12 +114,16 @@ static uint64_t hash(const struct user_regs_struct *r)
 	return sum;
 }
 
-static bool was_handled(const struct user_regs_struct *r)
+/*
+ * A task that is back from a handler looks as if it had just left its call, but the kernel's first
+ * argument is that of rt_sigreturn(). So we keep hashes of the registers that handlers return to.
+ */
+static bool was_handled(const struct tracer *tracer, const struct user_regs_struct *r)
 {
 	const uint64_t sum = hash(r);
 
-	for (size_t i = 0; i < handled_count && i < ARRAY_SIZE(handled); i++)
-		if (handled[i] == sum)
+	for (size_t i = 0; i < tracer->handled_count && i < ARRAY_SIZE(tracer->handled); i++)
+		if (tracer->handled[i] == sum)
 			return true;
 	return false;
 }
@@ -140,35 +136,37 @@ static bool is_svc(pid_t tid, uint64_t address)
 	return code[address / sizeof(*code) % 2] == 0xd4000001;
 }
 
-/* A result replaces it. The kernel tells its copy at a stop that passes for seccomp's. */
+/* A result overwrites the argument. The kernel gives its copy at a stop that seems seccomp's. */
 static bool read_first_argument(pid_t tid, struct seccomp_data *data)
 {
 	const siginfo_t seccomp = {.si_signo = SIGTRAP,
 				   .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8};
-	struct ptrace_syscall_info info = {0};
+	struct ptrace_syscall_info info;
 	siginfo_t real;
 
 	if (tracee_request(PTRACE_GETSIGINFO, tid, 0, (uintptr_t)&real) < 0)
 		return false;
 	tracee_request(PTRACE_SETSIGINFO, tid, 0, (uintptr_t)&seccomp);
-	tracee_request(PTRACE_GET_SYSCALL_INFO, tid, sizeof(info), (uintptr_t)&info);
+	info = tracee_info(tid);
 	tracee_request(PTRACE_SETSIGINFO, tid, 0, (uintptr_t)&real);
 	data->args[0] = info.seccomp.args[0];
 	return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
-static bool decode(pid_t tid, const struct user_regs_struct *r, struct tracee_call *call)
+static bool decode(const struct tracer *tracer, pid_t tid, const struct user_regs_struct *r,
+		   struct tracee_call *call)
 {
 	*call = (struct tracee_call){.data = {.nr = (int)r->regs[8], .instruction_pointer = r->pc},
 				     .result = (int64_t)r->regs[0],
 				     .stack = r->sp};
 	memcpy(call->data.args, r->regs, sizeof(call->data.args));
 	if (!is_svc(tid, r->pc))
-		return is_svc(tid, r->pc - SYSCALL_LENGTH) && !was_handled(r) &&
+		return is_svc(tid, r->pc - SYSCALL_LENGTH) && !was_handled(tracer, r) &&
 		       read_first_argument(tid, &call->data);
 	call->data.instruction_pointer += SYSCALL_LENGTH;
 	call->result = -RESTART_UNLESS_HANDLED;
-	/* Moving it back restores the argument. If that differs, the call is yet to be made. */
+	/* Moving the task back restores the argument. If that differs, the call is yet to be made.
+	 */
 	return read_first_argument(tid, &call->data) && call->data.args[0] == r->regs[0];
 }
 
@@ -181,8 +179,9 @@ static void encode(const struct tracee_call *call, bool again, struct user_regs_
 	r->pc = call->data.instruction_pointer - (again ? SYSCALL_LENGTH : 0);
 }
 
-void tracee_track_signal(pid_t tid, int number)
+void tracee_track_signal(const struct run *run, pid_t tid, int number)
 {
+	struct tracer *tracer = &linux_state(run)->tracer;
 	struct user_regs_struct r;
 
 	if (!transfer(PTRACE_GETREGSET, tid, &r))
@@ -192,9 +191,9 @@ void tracee_track_signal(pid_t tid, int number)
 		r.regs[0] = (uint64_t)-EINTR;
 		r.pc += SYSCALL_LENGTH;
 	}
-	if (is_svc(tid, r.pc - SYSCALL_LENGTH) && !was_handled(&r) &&
+	if (is_svc(tid, r.pc - SYSCALL_LENGTH) && !was_handled(tracer, &r) &&
 	    task_signals(tid).caught & SIGNAL_BIT(number))
-		handled[handled_count++ % ARRAY_SIZE(handled)] = hash(&r);
+		tracer->handled[tracer->handled_count++ % ARRAY_SIZE(tracer->handled)] = hash(&r);
 }
 
 bool tracee_flag_number(pid_t tid, int flag)
@@ -210,11 +209,12 @@ bool tracee_flag_number(pid_t tid, int flag)
 
 #endif
 
-bool tracee_get_call(pid_t tid, struct tracee_call *call)
+bool tracee_get_call(const struct run *run, pid_t tid, struct tracee_call *call)
 {
 	struct user_regs_struct r;
 
-	return transfer(PTRACE_GETREGSET, tid, &r) && decode(tid, &r, call);
+	return transfer(PTRACE_GETREGSET, tid, &r) &&
+	       decode(&linux_state(run)->tracer, tid, &r, call);
 }
 
 void tracee_set_call(pid_t tid, const struct tracee_call *call, bool again)

@@ -2,16 +2,13 @@
 #include "backend/linux/tracer/tracer.h"
 
 #include <errno.h>
-#include <linux/ptrace.h>
-#include <stdlib.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
 #include "backend/linux/nested.h"
+#include "backend/linux/state.h"
 #include "supervisor/linux/proc.h"
-#include "supervisor/platform.h"
 #include "util/array.h"
 #include "util/clock.h"
 
@@ -19,35 +16,14 @@ enum {
 	OPTIONS = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
 		  PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL |
 		  PTRACE_O_TRACESECCOMP,
-	/* How long a debugger has to take a task that was given up for it. */
 	HANDOVER_MS = 1000,
-	MOST_HANDOVERS = 256,
-	/* Stops that are collected before the supervisor sees to its other duties. */
-	BATCH = 256
+	BATCH = 256 /* stops that are collected before the supervisor sees to its other duties */
 };
 
-static enum {
-	UNTRIED,
-	TRACING,
-	UNAVAILABLE
-} state;
-static int64_t seize_from;
-struct run *the_run;
-
-/* A call of ptrace(2) that waits for its target to stop, so that we can detach. */
-static struct handover {
-	pid_t target;
-	int listener;
-	uint64_t id;
-} handovers[MOST_HANDOVERS];
-static size_t handover_count;
-
-/* Stops that have been collected, and not yet served. */
-static struct stop {
+struct stop {
 	pid_t tid;
 	int code;
-} * stops;
-static size_t stop_count;
+};
 
 void tracer_await(void)
 {
@@ -61,22 +37,22 @@ void tracer_await(void)
  */
 static void seize(const struct notification *notif)
 {
+	struct tracer *tracer = &linux_state(notif->run)->tracer;
 	const pid_t tid = (pid_t)notif->request.pid;
-	bool seized;
 
-	if (state == UNAVAILABLE || caller_is_known(notif) || tracee_is_ours(tid) ||
-	    clock_now() < seize_from)
+	if ((tracer->has_tried && !tracer->is_tracing) || caller_is_known(notif) ||
+	    tracee_is_ours(tid) || clock_now() < tracer->seize_from)
 		return;
-	seized = (state == UNTRIED ? task_ids_are_ours()
-				   : task_number(tid, "status", "\nThreads:", 10) == 1) &&
-		 notif_is_live(notif) && tracee_request(PTRACE_SEIZE, tid, 0, OPTIONS) == 0;
-	if (state == UNTRIED)
-		state = seized ? TRACING : UNAVAILABLE;
+	if ((tracer->has_tried ? task_number(tid, "status", "\nThreads:", 10) == 1
+			       : task_ids_are_ours()) &&
+	    notif_is_live(notif) && tracee_request(PTRACE_SEIZE, tid, 0, OPTIONS) == 0)
+		tracer->is_tracing = true;
+	tracer->has_tried = true;
 }
 
 void tracer_notice(struct notification *notif)
 {
-	struct tracee *tracee = tracee_find((pid_t)notif->request.pid);
+	struct tracee *tracee = tracee_find(notif->run, (pid_t)notif->request.pid);
 
 	if (tracee && tracee->phase == PHASE_REPLACED)
 		tracee->received = true;
@@ -100,62 +76,62 @@ static pid_t target_of(const struct notification *notif)
 
 static bool interrupt_task(pid_t caller, pid_t tid)
 {
-	return caller == tid && tracee_request(PTRACE_INTERRUPT, caller, 0, 0) == 0;
+	return caller == tid && tracee_interrupt(caller);
 }
 
 static bool interrupt_sibling(pid_t caller, pid_t tid)
 {
-	return caller != tid && proc_leader(caller) == proc_leader(tid) &&
-	       tracee_request(PTRACE_INTERRUPT, caller, 0, 0) == 0;
+	return caller != tid && proc_leader(caller) == proc_leader(tid) && tracee_interrupt(caller);
 }
 
 int tracer_hand_over(struct notification *notif)
 {
-	const pid_t target = state == TRACING ? target_of(notif) : 0;
-	bool is_caller = target == (pid_t)notif->request.pid;
+	struct tracer *tracer = &linux_state(notif->run)->tracer;
+	const pid_t target = tracer->is_tracing ? target_of(notif) : 0;
 
 	if (target <= 0)
 		return ANSWER_CONTINUE;
-	seize_from = clock_after(HANDOVER_MS);
+	tracer->seize_from = clock_after(HANDOVER_MS);
 	if (!tracee_is_ours(target) || task_state(target) == 'Z')
 		return ANSWER_CONTINUE;
-	if (handover_count == MOST_HANDOVERS)
+	if (tracer->handover_count == ARRAY_SIZE(tracer->handovers))
 		return EAGAIN;
-	if (tracee_request(PTRACE_INTERRUPT, target, 0, 0) < 0)
+	if (!tracee_interrupt(target))
 		return ANSWER_CONTINUE;
 	wait_interrupt(notif->run, interrupt_task, target);
-	handovers[handover_count++] = (struct handover){target, notif->listener, notif->request.id};
+	tracer->handovers[tracer->handover_count++] =
+		(struct handover){target, notif->listener, notif->request.id};
 	/* A caller cannot stop while it waits for us, so it has to call again. */
-	return is_caller || notif->deferring ? RESTART_ALWAYS : ANSWER_GIVEN;
+	return target == (pid_t)notif->request.pid || notif->deferring ? RESTART_ALWAYS
+								       : ANSWER_GIVEN;
 }
 
-static bool is_wanted(pid_t tid)
+static struct handover *find_handover(struct tracer *tracer, pid_t tid)
 {
-	for (size_t i = 0; i < handover_count; i++)
-		if (handovers[i].target == tid)
-			return true;
-	return false;
+	for (size_t i = 0; i < tracer->handover_count; i++)
+		if (tracer->handovers[i].target == tid)
+			return &tracer->handovers[i];
+	return NULL;
 }
 
-static void finish_handovers(pid_t tid)
+static void finish_handovers(struct run *run, pid_t tid)
 {
-	for (size_t i = handover_count; i-- > 0;) {
-		if (handovers[i].target != tid)
-			continue;
-		notif_answer(&(struct notification){.run = the_run,
-						    .listener = handovers[i].listener,
-						    .request.id = handovers[i].id},
+	struct tracer *tracer = &linux_state(run)->tracer;
+	struct handover *call;
+
+	while ((call = find_handover(tracer, tid))) {
+		notif_answer(&(struct notification){.run = run,
+						    .listener = call->listener,
+						    .request.id = call->id},
 			     ANSWER_CONTINUE);
-		handovers[i] = handovers[--handover_count];
-		seize_from = clock_after(HANDOVER_MS);
+		*call = tracer->handovers[--tracer->handover_count];
+		tracer->seize_from = clock_after(HANDOVER_MS);
 	}
 }
 
-/* The task is gone, and its id may already be another's. */
-static void drop_record(pid_t tid)
+/* The task is gone, and its id may already be another's. Accepts NULL. */
+static void drop(struct tracee *tracee)
 {
-	struct tracee *tracee = tracee_find(tid);
-
 	if (tracee) {
 		tracee->masked = false;
 		tracee_forget(tracee);
@@ -163,58 +139,58 @@ static void drop_record(pid_t tid)
 }
 
 /* Gives the signal that the task goes on with. */
-static int examine(const struct run *run, pid_t tid, int stop)
+static int examine(struct run *run, pid_t tid, int stop)
 {
-	struct tracee *tracee = tracee_find(tid);
+	struct tracee *tracee = tracee_find(run, tid);
 	const int number = stop < NSIG ? stop : 0;
 	unsigned long former;
 
 	/* A thread that runs a program takes the id of its process. */
 	if (stop == STOP_EXEC) {
-		drop_record(tid);
+		drop(tracee);
 		if (tracee_request(PTRACE_GETEVENTMSG, tid, 0, (uintptr_t)&former) == 0 &&
 		    (pid_t)former != tid) {
-			drop_record((pid_t)former);
-			finish_handovers((pid_t)former);
+			drop(tracee_find(run, (pid_t)former));
+			finish_handovers(run, (pid_t)former);
 		}
 	} else if (stop == STOP_SECCOMP) {
-		nested_at_stop(the_run, tid);
+		nested_at_stop(run, tid);
 	} else if (tracee && tracee->phase < PHASE_REWOUND) {
 		return defer_at_stop(tracee, stop);
 	} else if (tracee && tracee->phase >= PHASE_CHOSEN) {
 		substitute_at_stop(tracee, stop);
 	} else if (tracee) {
 		resume_at_stop(tracee, stop);
-	} else if (number && defer_signal(tid, number)) {
+	} else if (number && defer_signal(run, tid, number)) {
 		return 0;
 	} else if (number || stop == STOP_TRAP) {
 		/* A new task's first stop is of this kind. */
 		peer_forget(run, tid);
 		/* The signal is ignored. If kept, it would resume a failing call for good. */
-		if (resume_call(tid, number))
+		if (resume_call(run, tid, number))
 			return 0;
 	}
 	return number;
 }
 
-static void serve_stop(const struct run *run, pid_t tid, int stop)
+static void serve_stop(struct run *run, pid_t tid, int stop)
 {
 	const bool is_group_stop = stop >> 8 == PTRACE_EVENT_STOP && stop != STOP_TRAP;
-	const bool wanted = is_wanted(tid);
+	const bool wanted = find_handover(&linux_state(run)->tracer, tid);
 	const uintptr_t number = (uintptr_t)examine(run, tid, stop);
-	struct tracee *tracee = tracee_find(tid);
+	struct tracee *tracee = tracee_find(run, tid);
 
-	/* It may have started a thread, or be about to leave our sight. */
+	/* The task may have started a thread, or be about to leave our sight. */
 	caller_forget(run);
 	if (wanted && tracee && tracee->phase == PHASE_REWOUND) {
 		resume_cancel(tracee);
 		tracee = NULL;
 	}
 	if (number)
-		tracee_track_signal(tid, (int)number);
+		tracee_track_signal(run, tid, (int)number);
 	if (wanted && !tracee) {
 		tracee_request(PTRACE_DETACH, tid, 0, number);
-		finish_handovers(tid);
+		finish_handovers(run, tid);
 	} else if (is_group_stop) {
 		tracee_request(PTRACE_LISTEN, tid, 0, 0);
 		wait_interrupt(run, interrupt_sibling, tid);
@@ -222,59 +198,61 @@ static void serve_stop(const struct run *run, pid_t tid, int stop)
 		tracee_request(tracee ? PTRACE_SYSCALL : PTRACE_CONT, tid, 0, number);
 		/* Any stop uses up the interruption that was to bring it here. */
 		if (wanted && (tracee->phase == PHASE_RESUMED || tracee->phase == PHASE_REPLACED))
-			tracee_request(PTRACE_INTERRUPT, tid, 0, 0);
+			tracee_interrupt(tid);
 	}
 }
 
 /* False if nothing is left to collect. A task that has ended only now passes to its parent. */
-static bool collect(void)
+static bool collect(struct run *run)
 {
-	struct stop *grown = array_grow(stops, stop_count, sizeof(*stops));
+	struct tracer *tracer = &linux_state(run)->tracer;
+	struct stop *stops = array_grow(tracer->stops, tracer->stop_count, sizeof(*stops));
 	struct tracee *tracee;
 	int status;
 	pid_t tid;
 
-	if (!grown)
+	if (!stops)
 		return true;
-	stops = grown;
+	tracer->stops = stops;
 	tid = waitpid(-1, &status, (int)(WNOHANG | __WCLONE));
 	if (tid <= 0)
 		return false;
 	/* A stop that still waits is void: the task was killed in it. */
-	for (size_t i = stop_count; i-- > 0;)
+	for (size_t i = tracer->stop_count; i-- > 0;)
 		if (stops[i].tid == tid)
-			stops[i] = stops[--stop_count];
-	if (!WIFSTOPPED(status)) {
-		drop_record(tid);
-		finish_handovers(tid);
-		return true;
-	}
-	if ((tracee = tracee_find(tid)))
+			stops[i] = stops[--tracer->stop_count];
+	if ((tracee = tracee_find(run, tid)))
 		tracee->alone = false;
-	stops[stop_count++] = (struct stop){tid, status >> 8};
+	if (WIFSTOPPED(status)) {
+		stops[tracer->stop_count++] = (struct stop){tid, status >> 8};
+	} else {
+		drop(tracee);
+		finish_handovers(run, tid);
+	}
 	return true;
 }
 
-/* All are collected before any goes on, or two that stop often could starve the rest. */
+/* All stops are collected before any task goes on, or two that stop often could starve the rest. */
 void tracer_serve_stops(struct run *run)
 {
+	struct tracer *tracer = &linux_state(run)->tracer;
 	int left = BATCH;
 
-	the_run = run;
-	while (state == TRACING && left && collect())
+	while (tracer->is_tracing && left && collect(run))
 		left--;
 	if (!left)
 		raise(SIGCHLD);
-	if (tracee_any_alone())
-		return;
-	for (size_t i = 0; i < stop_count; i++)
-		serve_stop(run, stops[i].tid, stops[i].code);
-	stop_count = 0;
+	for (size_t i = 0; i < tracer->tracee_count; i++)
+		if (tracer->tracees[i].alone)
+			return;
+	for (size_t i = 0; i < tracer->stop_count; i++)
+		serve_stop(run, tracer->stops[i].tid, tracer->stops[i].code);
+	tracer->stop_count = 0;
 }
 
 void tracer_reap(struct run *run)
 {
-	while (state == TRACING && run->plan.access.namespaces &&
+	while (linux_state(run)->tracer.is_tracing && run->plan.access.namespaces &&
 	       (waitpid(-1, NULL, (int)__WCLONE) > 0 || errno == EINTR))
 		;
 }

@@ -1,3 +1,0 @@
-struct tracer {
-	int unused;
-};
