@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "access/git/guard.h"
-#include "access/pattern.h"
 #include "access/tmp.h"
 #include "util/fd.h"
+#include "util/glob.h"
 #include "util/path.h"
 
 /* Without namespaces it is the broker that keeps the host's part of /dev and /proc away. */
@@ -147,6 +147,57 @@ static struct verdict decide_by_nodes(const struct rule_tree *tree, enum act act
 	return verdict;
 }
 
+/* A mounted file matches by its name on the host too. Rules do not reach into a tmpfs. */
+static bool patterns_apply(const struct rule_tree *tree, const char *path)
+{
+	const struct node *cover = tree->pattern_count ? tree_find(tree, path)->cover : NULL;
+
+	return tree->pattern_count && (!cover || cover->source);
+}
+
+/* The strictest rule whose pattern covers a path, or NULL. */
+static const struct rule *find_pattern(const struct rule_tree *tree, const char *path,
+				       bool (*covers)(const char *pattern, const char *path))
+{
+	const struct rule *found = NULL;
+	char host[PATH_MAX];
+	bool too_long;
+
+	if (!patterns_apply(tree, path))
+		return NULL;
+	too_long = !tree_to_host(tree, path, host);
+	for (size_t i = 0; i < tree->pattern_count; i++) {
+		const struct pattern *pattern = &tree->patterns[i];
+
+		if ((!found || pattern->rule->kind > found->kind) &&
+		    (too_long || covers(pattern->glob, host) ||
+		     (strcmp(path, host) != 0 && covers(pattern->glob, path))))
+			found = pattern->rule;
+	}
+	return found;
+}
+
+bool access_bars_link(const struct rule_tree *tree, const char *path)
+{
+	return find_pattern(tree, path, glob_enters);
+}
+
+bool access_bars_move(const struct rule_tree *tree, const char *from, const char *to)
+{
+	char host_from[PATH_MAX], host_to[PATH_MAX];
+
+	if (!patterns_apply(tree, from))
+		return false;
+	if (!tree_to_host(tree, from, host_from) || !tree_to_host(tree, to, host_to))
+		return true;
+	for (size_t i = 0; i < tree->pattern_count; i++)
+		if (glob_tells_apart(tree->patterns[i].glob, host_from, host_from, host_to) ||
+		    (strcmp(from, host_from) != 0 &&
+		     glob_tells_apart(tree->patterns[i].glob, host_from, from, to)))
+			return true;
+	return false;
+}
+
 static bool forbids(const struct rule *rule, enum act act)
 {
 	return rule && (rule->kind == RULE_DENY || (act > ACT_EXEC && act != ACT_CONNECT));
@@ -155,7 +206,7 @@ static bool forbids(const struct rule *rule, enum act act)
 struct verdict access_decide(const struct rule_tree *tree, enum act act, const char *path)
 {
 	const struct verdict verdict = decide_by_nodes(tree, act, path);
-	const struct rule *pattern = verdict.builtin ? NULL : pattern_find(tree, path);
+	const struct rule *pattern = verdict.builtin ? NULL : find_pattern(tree, path, glob_covers);
 
 	if (!forbids(pattern, act))
 		return verdict;
@@ -177,12 +228,13 @@ const struct rule *access_decide_link(const struct rule_tree *tree, const char *
 
 bool access_forbids_in_any_case(const struct rule_tree *tree, enum act act, const char *path)
 {
-	return forbids(pattern_find_any_case(tree, path), act);
+	return forbids(find_pattern(tree, path, glob_covers_any_case), act);
 }
 
 bool access_is_denied(const struct rule_tree *tree, const char *path)
 {
-	return tree_is_denied(tree_find(tree, path)) || forbids(pattern_find(tree, path), ACT_READ);
+	return tree_is_denied(tree_find(tree, path)) ||
+	       forbids(find_pattern(tree, path, glob_covers), ACT_READ);
 }
 
 struct lookup {
@@ -304,8 +356,7 @@ bool access_is_denial(const struct rule_tree *tree, enum act act, const char *pa
 	if (verdict.allowed || verdict.unenforced || verdict.redacted ||
 	    !tree_to_host(tree, path, host))
 		return false;
-	/* A mounted package store is read-only by its modes too, but its owner could change them.
-	 */
+	/* A mounted package store has read-only modes too, but its owner could change them. */
 	if (act > ACT_EXEC && verdict.rule && verdict.rule->source == FROM_MOUNT)
 		return (lstat(host, &st) == 0) != (act == ACT_CREATE || act == ACT_MKDIR);
 	return host_permits(act, host);

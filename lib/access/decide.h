@@ -39,6 +39,10 @@ struct verdict access_decide(const struct rule_tree *tree, enum act act, const c
 const struct rule *access_decide_link(const struct rule_tree *tree, const char *path);
 /* Whether a pattern would forbid the act on a file system that ignores letter case. */
 bool access_forbids_in_any_case(const struct rule_tree *tree, enum act act, const char *path);
+/* Whether a symbolic link at a canonical path could give other files a name that a pattern has. */
+bool access_bars_link(const struct rule_tree *tree, const char *path);
+/* Whether renaming a folder would bring a file under a pattern, or take one out from under it. */
+bool access_bars_move(const struct rule_tree *tree, const char *from, const char *to);
 /*
  * Follows a path from the workspace as the sandbox would show it, and decides an act whose content
  * is unknown. Returns 0 or the error of resolve().

@@ -266,8 +266,7 @@ static bool completes_names(struct question *q, const char *folder)
 	return q->links->seen.count != before && has_all_names(q);
 }
 
-/* Searches outwards from the file, whose other names tend to be near. Temporary folders are last.
- */
+/* Searches outwards from the file, whose other names tend to be near, and in /tmp last. */
 static bool search(struct question *q)
 {
 	const struct rule_tree *tree = q->links->tree;

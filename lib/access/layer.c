@@ -6,11 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "util/listing.h"
+#include "util/folder.h"
 #include "util/path.h"
 
 enum {
-	VISITS_BEFORE_LISTING = 8
+	VISITS_BEFORE_LISTING = 8,
+	MOST_LISTED = 1024
 };
 
 static int by_target(const void *a, const void *b)
@@ -98,6 +99,18 @@ static bool enter(struct layer *layer, struct last_folder *last, const char *pat
 	return last->folder[0];
 }
 
+/* Reading a folder's plain files at once takes a tenth of the time of asking about each. */
+static void list_files(struct last_folder *last)
+{
+	AUTO_DIR *dir = folder_read(AT_FDCWD, last->folder, 0);
+	const struct dirent *entry;
+
+	for (int names = 0; names < MOST_LISTED && (entry = folder_next(dir)); names++)
+		if (entry->d_type == DT_REG)
+			strv_add(&last->files, entry->d_name);
+	strv_sort_unique(&last->files);
+}
+
 /* Follows a path into r->found and last->links, and replaces it with the canonical one. */
 static int follow(struct layer *layer, const struct mount *mount, struct last_folder *last,
 		  char **path)
@@ -117,8 +130,8 @@ static int follow(struct layer *layer, const struct mount *mount, struct last_fo
 	if (is_plain && ++last->visits == VISITS_BEFORE_LISTING &&
 	    (!is_target ||
 	     (layer_to_host(layer, last->folder, host) && strcmp(host, last->folder) == 0)))
-		listing_read(last->folder, &last->files);
-	if (listing_has(&last->files, name)) {
+		list_files(last);
+	if (paths_closest(&last->files, name)) {
 		found->missing = found->error = 0;
 		found->st.st_mode = S_IFREG;
 		return 0;

@@ -91,17 +91,13 @@ int resolver_follow(struct resolver *r, const char *base, const char *path, stru
 	return resource_error_save(&r->resource_error, resolve(base, path, &options, &r->found));
 }
 
-static bool find_link(struct resolver *r, const char *base, const char *path, struct resolved *link)
+bool resolver_find_link(struct resolver *r, const char *base, const char *path,
+			struct resolved *link)
 {
 	const struct resolve_options options = {.keep_last_link = true};
 
 	return !resource_error_save(&r->resource_error, resolve(base, path, &options, link)) &&
 	       !link->missing && S_ISLNK(link->st.st_mode);
-}
-
-bool resolver_find_link(struct resolver *r, const char *base, const char *path)
-{
-	return find_link(r, base, path, &r->found);
 }
 
 int resolver_restrict_path(struct resolver *r, const struct rule *rule, const char *base,
@@ -114,10 +110,9 @@ int resolver_restrict_path(struct resolver *r, const struct rule *rule, const ch
 	const int cause = resolve(base, path, &options, found);
 
 	TRY(resolver_allocated(r, cause != ENOMEM));
-	/* An editor that saves by rename turns a link into a file, which the rule must cover too.
-	 */
+	/* An editor that saves by rename turns a link into a file, which the rule covers too. */
 	if (r->plan->broker && rule->source != FROM_GIT && r->tree->links.count > links_before &&
-	    find_link(r, base, path, &link))
+	    resolver_find_link(r, base, path, &link))
 		TRY(resolver_add_node(r, rule, link.path, false, false));
 	/* Links that go round in a circle lead nowhere, and being pinned they never will. */
 	if (cause == ELOOP)
@@ -224,7 +219,7 @@ static int resolve_pattern(struct resolver *r, const struct rule *rule)
 
 static int resolve_rule(struct resolver *r, const struct rule *rule)
 {
-	if (rule->source == FROM_SELF && r->purpose == TREE_GLANCE && !r->plan->mount.count)
+	if (rule->source == FROM_SELF && r->purpose == TREE_QUICK && !r->plan->mount.count)
 		return 0;
 	if (rule->source == FROM_COMMANDS)
 		return program_identify(r->tree->workspace, rule->path, &r->found,
@@ -308,45 +303,28 @@ static int report_planted(struct resolver *r)
 	return 0;
 }
 
-static int report_missing(struct resolver *r)
+/* Needs the evaluated built-in rules. Sets *made if the file system changed. */
+static int finish_grant(struct resolver *r, const struct grant *grant, bool *made)
 {
-	for (size_t i = 0; i < r->grant_count; i++) {
-		const struct grant *grant = &r->grants[i];
-		const struct node *node = tree_find(r->tree, grant->path);
-		const bool has_lifted = node->writable && (node->unguarded || node->exposed);
+	const struct rule *rule = grant->rule;
+	const struct node *node = tree_find(r->tree, grant->path);
+	const bool has_lifted = node->writable && (node->unguarded || node->exposed);
 
-		if (grant->missing && grant->rule->kind != RULE_EXPOSE && !has_lifted)
-			TRY(resolver_complain(r, grant->rule, false,
-					      "skipped: ", strerror(ENOENT)));
-	}
-	return 0;
-}
-
-static bool list_grant_links(struct resolver *r)
-{
-	bool ok = strv_add_all(&r->tree->grant_links, strv_items(&r->workspace_links));
-
-	for (size_t i = 0; ok && i < r->grant_count; i++)
-		if (r->grants[i].rule->source != FROM_MOUNT && !r->grants[i].missing &&
-		    r->grants[i].rule->kind != RULE_EXPOSE)
-			ok = strv_add_all(&r->tree->grant_links, strv_items(&r->grants[i].links));
-	return ok && strv_drop_repeats(&r->tree->grant_links);
-}
-
-/* Sets *made if the file system changed. */
-static int create_missing(struct resolver *r, bool *made)
-{
-	for (size_t i = 0; i < r->grant_count; i++) {
-		const struct grant *grant = &r->grants[i];
-
-		if (!grant->create || !tree_find(r->tree, grant->path)->writable)
-			continue;
+	if (rule->kind == RULE_EXPOSE)
+		return 0;
+	if (grant->missing)
+		return has_lifted
+			       ? 0
+			       : resolver_complain(r, rule, false, "skipped: ", strerror(ENOENT));
+	if (grant->create && node->writable && r->purpose == TREE_LAUNCH) {
 		if (!folder_make(grant->path, 0777))
-			return resolver_complain(r, grant->rule, true,
+			return resolver_complain(r, rule, true,
 						 "cannot create it: ", strerror(errno));
 		*made = true;
 	}
-	return 0;
+	return resolver_allocated(
+		r, rule->source == FROM_MOUNT ||
+			   strv_add_all(&r->tree->grant_links, strv_items(&grant->links)));
 }
 
 static int resolve_workspace(struct resolver *r)
@@ -361,7 +339,9 @@ static int resolve_workspace(struct resolver *r)
 	if (cause && cause != ENOMEM)
 		return error_errno(r->err, SBX_EPOLICY, "workspace: %s", r->plan->workspace);
 	r->tree->workspace = cause ? NULL : strdup(r->found.path);
-	if (!r->tree->workspace || !strv_add_all(&r->tree->links, strv_items(&r->workspace_links)))
+	if (!r->tree->workspace ||
+	    !strv_add_all(&r->tree->links, strv_items(&r->workspace_links)) ||
+	    !strv_add_all(&r->tree->grant_links, strv_items(&r->workspace_links)))
 		return error_nomem(r->err);
 	return resolver_add_node(r, NULL, "/", true, true);
 }
@@ -386,12 +366,11 @@ static int resolve_all(struct resolver *r, bool *made)
 	TRY(resolve_git(r));
 	TRY(resolve_builtin(r));
 	tree_evaluate(tree);
-	TRY(report_missing(r));
-	if (r->purpose == TREE_LAUNCH)
-		TRY(create_missing(r, made));
+	for (size_t i = 0; i < r->grant_count; i++)
+		TRY(finish_grant(r, &r->grants[i], made));
 	if (*made)
 		return 0;
-	TRY(resolver_allocated(r, list_grant_links(r)));
+	TRY(resolver_allocated(r, strv_drop_repeats(&tree->grant_links)));
 	TRY(resolve_devices(r));
 	if (r->plan->native_mounts)
 		TRY(resolve_mounts(r));

@@ -13,9 +13,15 @@
 #include "util/redact.h"
 #include "util/resource_error.h"
 
+static const char *const owner_checked[] = {
+#include "owner-checked.list"
+	NULL,
+};
+
 struct lister {
 	struct resolver *r;
-	const struct strv *homes; /* canonical */
+	int (*add)(struct lister *l, const char *base, const char *path); /* for each match */
+	const struct strv *homes;					  /* canonical */
 	const struct rule *rule;
 	char mark;
 };
@@ -40,7 +46,7 @@ static int add_place(struct lister *l, const char *path, bool exists, bool is_di
 static bool is_stray_link(struct lister *l, const char *base, const char *path)
 {
 	const char *name = path_last(l->rule->path);
-	const bool is_link = resolver_find_link(l->r, base, path);
+	const bool is_link = resolver_find_link(l->r, base, path, &l->r->found);
 
 	return resolver_follow(l->r, base, path, NULL) != 0 ||
 	       (is_link &&
@@ -96,7 +102,7 @@ static int resolve_path(struct lister *l, const char *base, const char *path)
 		    paths_closest(&r->write_paths, links.items[i]))
 			TRY(resolver_allocated(r, strv_add(&r->tree->links, links.items[i])));
 	/* A program that saves by rename turns a link into a file. */
-	return links.count && resolver_find_link(r, base, path)
+	return links.count && resolver_find_link(r, base, path, &r->found)
 		       ? add_place(l, found->path, false, false)
 		       : 0;
 }
@@ -108,14 +114,15 @@ static int resolve_matches(struct lister *l, const char *base, const char *path)
 	char folder[PATH_MAX];
 
 	if (fixed < 0)
-		return resolve_path(l, base, path);
+		return l->add(l, base, path);
 	if (snprintf(folder, sizeof(folder), "%s/%.*s", base, fixed, path) < PATH_MAX &&
 	    !glob_expand(folder, path + fixed, &matches))
 		resource_error_save(&l->r->resource_error, errno);
-	/* A folder that cannot be listed is given as a match, and that is no exception. */
+	strv_sort_unique(&matches);
+	/* glob_expand() also gives a folder that it cannot list, which the entry does not name. */
 	for (size_t i = 0; i < matches.count; i++)
 		if (glob_covers(path + fixed, path_last(matches.items[i])))
-			TRY(resolve_path(l, "/", matches.items[i]));
+			TRY(l->add(l, "/", matches.items[i]));
 	return 0;
 }
 
@@ -203,7 +210,7 @@ int resolve_builtin(struct resolver *r)
 	const char *const names[] = {plan->home, plan->account_home};
 	const struct node workspace = {.exists = true, .is_dir = true, .lifts = LIFTS_HIDING};
 	AUTO_STRV homes = {0};
-	struct lister l = {.r = r, .homes = &homes};
+	struct lister l = {.r = r, .add = resolve_path, .homes = &homes};
 
 	if (r->purpose < TREE_INSPECT && !has_missing_grant(r))
 		return 0;
@@ -222,4 +229,40 @@ int resolve_builtin(struct resolver *r)
 	if (plan->autorun && r->write_paths.count)
 		TRY(resolve_list(&l, builtin_autorun, RULE_GUARD, FROM_BUILTIN, 0));
 	return resolver_allocated(r, tree_add(r->tree, workspace, r->tree->workspace, NULL));
+}
+
+static int add_if_roots(struct lister *l, const char *base, const char *path)
+{
+	struct resolver *r = l->r;
+	const struct resolved *found = &r->found;
+	const struct node *node;
+	char whole[PATH_MAX];
+
+	if (!path_join_into(whole, base, path) || resolver_follow(r, "/", whole, NULL) != 0 ||
+	    found->missing || !S_ISREG(found->st.st_mode) || found->st.st_uid != 0)
+		return 0;
+	node = tree_find(r->tree, found->path);
+	if (!node->readable || node->stated.writable || tree_replaces(r->tree, found->path))
+		return 0;
+	/* A sandbox that was built in advance must not show an old copy. */
+	resolver_stamp(r, &found->st);
+	return resolver_allocated(r, strv_add(&r->tree->reowned, found->path));
+}
+
+int resolve_owners(struct resolver *r)
+{
+	const struct access_plan *plan = r->plan;
+	/* ssh takes the home folder from the account, whatever HOME says. */
+	const char *home = plan->account_home ? plan->account_home : plan->home;
+	struct lister l = {.r = r, .add = add_if_roots};
+
+	if (!plan->namespaces || plan->traits & TRAIT_NO_REOWNING || r->purpose < TREE_INSPECT ||
+	    geteuid() == 0)
+		return 0;
+	for (const char *const *entry = owner_checked; *entry; entry++)
+		if (**entry == '/' || home)
+			TRY(resolve_matches(&l, **entry == '/' ? "/" : home,
+					    strchr(*entry, '/') + 1));
+	strv_sort_unique(&r->tree->reowned);
+	return 0;
 }

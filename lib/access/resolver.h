@@ -57,8 +57,9 @@ int resolver_restrict_path(struct resolver *r, const struct rule *rule, const ch
 			   const char *path, bool is_match);
 /* Whether a canonical path was seen to be missing. This makes no system call. */
 bool resolver_saw_missing(struct resolver *r, const char *path);
-/* Whether the last name of a path is a symbolic link, whose own place is then in r->found. */
-bool resolver_find_link(struct resolver *r, const char *base, const char *path);
+/* Whether the last name of a path is a symbolic link, whose own place is then in *link. */
+bool resolver_find_link(struct resolver *r, const char *base, const char *path,
+			struct resolved *link);
 /* One of the links that a command could have made, or NULL. */
 const char *resolver_planted_link(const struct resolver *r, const struct strv *links);
 
@@ -72,6 +73,7 @@ int resolve_mounts(struct resolver *r);
 int resolve_devices(struct resolver *r);
 /* Lists the secrets that Landlock can hide, or leaves them to the broker. */
 int resolve_exclusions(struct resolver *r);
+/* Lists the files of root's that a program would refuse if they seemed to be another user's. */
 int resolve_owners(struct resolver *r);
 /* Last of all: works out what the broker has to judge, or refuses a rule that needs it in vain. */
 int resolve_names(struct resolver *r);

@@ -142,12 +142,14 @@ static bool name_marker(const char *entry, struct marker *marker)
 	return true;
 }
 
-static struct marker name_claim(const char *entry)
+/* A claim is a folder with a file for each claimant, so that it lasts until the last has left. */
+static struct marker name_claim(const char *entry, bool claimant)
 {
 	struct marker claim;
 
-	snprintf(claim.name, sizeof(claim.name), "name-%016" PRIx64,
-		 sha256_prefix(path_last(entry)));
+	snprintf(claim.name, sizeof(claim.name), "name-%016" PRIx64 "%s%.0d",
+		 sha256_prefix(path_last(entry)), claimant ? "/" : "",
+		 claimant ? (int)getpid() : 0);
 	return claim;
 }
 
@@ -166,7 +168,7 @@ bool tmp_is_own(const struct access_plan *plan, const char *entry)
 	markers = open_markers(plan, entry, false);
 	/* The claim is checked first, since another run marks an entry before it gives up the
 	 * claim. */
-	return markers >= 0 && (faccessat(markers, name_claim(entry).name, F_OK, 0) == 0 ||
+	return markers >= 0 && (faccessat(markers, name_claim(entry, false).name, F_OK, 0) == 0 ||
 				faccessat(markers, marker.name, F_OK, 0) == 0);
 }
 
@@ -177,16 +179,6 @@ static bool put(int markers, const char *name)
 	return fd >= 0 || errno == EEXIST;
 }
 
-/* A claim is a folder with a file for each claimant, so that it lasts until the last has left. */
-static struct marker name_claimant(const char *entry)
-{
-	struct marker claimant = name_claim(entry);
-	const size_t length = strlen(claimant.name);
-
-	snprintf(claimant.name + length, sizeof(claimant.name) - length, "/%d", (int)getpid());
-	return claimant;
-}
-
 bool tmp_claim(const struct access_plan *plan, const char *entry)
 {
 	/* Another run removes either folder when it finds it empty. */
@@ -194,8 +186,9 @@ bool tmp_claim(const struct access_plan *plan, const char *entry)
 		AUTO_FD markers = open_markers(plan, entry, true);
 
 		if (markers >= 0 &&
-		    (mkdirat(markers, name_claim(entry).name, S_IRWXU) == 0 || errno == EEXIST) &&
-		    put(markers, name_claimant(entry).name))
+		    (mkdirat(markers, name_claim(entry, false).name, S_IRWXU) == 0 ||
+		     errno == EEXIST) &&
+		    put(markers, name_claim(entry, true).name))
 			return true;
 		if (errno != ENOENT || tries == MOST_TRIES)
 			return false;
@@ -209,8 +202,8 @@ bool tmp_record(const struct access_plan *plan, const char *entry, bool keep)
 	const bool ok =
 		!keep || (markers >= 0 && name_marker(entry, &marker) && put(markers, marker.name));
 
-	if (markers >= 0 && unlinkat(markers, name_claimant(entry).name, 0) == 0)
-		unlinkat(markers, name_claim(entry).name, AT_REMOVEDIR);
+	if (markers >= 0 && unlinkat(markers, name_claim(entry, true).name, 0) == 0)
+		unlinkat(markers, name_claim(entry, false).name, AT_REMOVEDIR);
 	return ok;
 }
 
@@ -223,7 +216,7 @@ static bool list_in_use(const char *folder, struct strv *names)
 
 	while ((entry = folder_next(dir)))
 		if (!path_join_into(path, folder, entry->d_name) ||
-		    !strv_add(names, name_claim(path).name) ||
+		    !strv_add(names, name_claim(path, false).name) ||
 		    (name_marker(path, &marker) && !strv_add(names, marker.name)))
 			return false;
 	return errno == 0;

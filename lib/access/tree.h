@@ -92,7 +92,7 @@ struct rule_tree {
 
 enum tree_purpose {
 	TREE_PREVIEW, /* for errors and warnings only: patterns are not expanded */
-	TREE_GLANCE,  /* a preview that also skips libsbx's own files, unless there are mounts */
+	TREE_QUICK,   /* a preview that also skips libsbx's own files, unless there are mounts */
 	TREE_INSPECT,
 	TREE_LAUNCH, /* also creates the folders that `write` asks for */
 };

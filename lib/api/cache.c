@@ -14,7 +14,7 @@ static int locate_caches(const sbx_manager *manager, char *folder, sbx_error **e
 
 	*folder = '\0';
 	TRY(policy_locate_state(manager->policy, &manager->host, &state, err));
-	if (state && !path_join_into(folder, state, CACHE_SHELF))
+	if (state && !path_join_into(folder, state, CACHE_ROOT))
 		return error_errno(err, SBX_EPOLICY, "state");
 	return 0;
 }

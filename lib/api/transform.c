@@ -143,7 +143,7 @@ static int preview_rules(struct job *job, sbx_error **err)
 	CLEANUP(tree_clear) struct rule_tree tree = {0};
 
 	plan.native_mounts &= plan.mount.count / MOUNT_WORDS <= MOST_MOUNTS;
-	return tree_resolve(&plan, TREE_GLANCE, &tree, &job->warnings, err);
+	return tree_resolve(&plan, TREE_QUICK, &tree, &job->warnings, err);
 }
 
 static int build(struct job *job, sbx_manager *manager, const sbx_spec *spec, sbx_error **err)

@@ -69,14 +69,14 @@ static void leave_tmpdir(struct run *run)
 }
 
 /* The sweep has a process of its own, which works while the command runs and is not confined. */
-static void start_sweep(struct assistant *sweeper, const char *shelf)
+static void start_sweep(struct assistant *sweeper, const char *root)
 {
 	if (child_start(sweeper, SOCK_STREAM) != 0)
 		return;
 	signals_block_all();
 	streams_release(false);
 	if (child_keep_only(&sweeper->socket, 1))
-		cache_sweep(shelf, sweeper->socket);
+		cache_sweep(root, sweeper->socket);
 	_exit(0);
 }
 
@@ -106,25 +106,14 @@ void storage_enter(struct run *run)
 	}
 	hold->is_open = hold->list >= 0;
 	/* A failure is no reason to skip the sweep, since the cause may be a full disk. */
-	if (cause != ELOOP && path_join_into(text, plan->access.state, CACHE_SHELF) &&
+	if (cause != ELOOP && path_join_into(text, plan->access.state, CACHE_ROOT) &&
 	    (is_new || cache_sweep_is_due(text)))
 		start_sweep(&run->sweeper, text);
 }
 
 void storage_refresh(struct run *run)
 {
-	struct cache_hold *hold = &run->caches;
-	bool is_alone;
-
-	if (!hold->is_open ||
-	    (hold->files = fd_lift(open(run->plan.access.cache, FOLDER_FLAGS))) < 0)
-		return;
-	mirror_lock(hold);
-	/* Each run keeps a shared lock on the folder, so that the next can tell. */
-	is_alone = flock(hold->files, LOCK_EX | LOCK_NB) == 0;
-	flock(hold->files, LOCK_SH | LOCK_NB);
-	mirror_refresh(&run->plan, &run->tree, hold->list, hold->files, is_alone);
-	flock(hold->list, LOCK_UN);
+	mirror_refresh(&run->plan, &run->tree, &run->caches);
 }
 
 void storage_leave(struct run *run)

@@ -47,7 +47,7 @@ bool cache_locate(const char *state, const char *workspace, uint64_t closed, cha
 
 	if (!name_for(workspace, name))
 		return false;
-	snprintf(rest, sizeof(rest), CACHE_SHELF "/%s/" CACHE_FILES "%s%.0" PRIx64, name,
+	snprintf(rest, sizeof(rest), CACHE_ROOT "/%s/" CACHE_FILES "%s%.0" PRIx64, name,
 		 closed ? "-" : "", closed);
 	return path_join_into(files, state, rest);
 }
@@ -107,12 +107,12 @@ static bool read_label(int fd, char *workspace)
 	return length >= 0;
 }
 
-bool cache_list(const char *shelf, bool (*visit)(void *context, const struct cache_entry *entry),
+bool cache_list(const char *root, bool (*visit)(void *context, const struct cache_entry *entry),
 		void *context)
 {
 	char folder[PATH_MAX], workspace[PATH_MAX];
 	AUTO_STRV names = {0};
-	bool ok = folder_list(AT_FDCWD, shelf, &names) || errno == ENOENT;
+	bool ok = folder_list(AT_FDCWD, root, &names) || errno == ENOENT;
 
 	strv_sort_unique(&names);
 	for (size_t i = 0; ok && i < names.count; i++) {
@@ -122,7 +122,7 @@ bool cache_list(const char *shelf, bool (*visit)(void *context, const struct cac
 
 		if (fnmatch(ANY_NAME, names.items[i], 0) != 0)
 			continue;
-		if (path_join_into(folder, shelf, names.items[i]))
+		if (path_join_into(folder, root, names.items[i]))
 			fd = lock_label(folder, O_RDONLY, LOCK_UN, &st);
 		if (read_label(fd, workspace) && folder_size(folder, &entry.bytes)) {
 			entry.used = st.st_mtime;
@@ -153,20 +153,19 @@ static bool is_chosen(const struct choice *choice, const char *name, const char 
 }
 
 /* The folder loses its name first, so no run ever finds half of it. */
-static bool set_aside(const char *shelf, const char *name, const struct choice *choice)
+static bool set_aside(const char *root, const char *name, const struct choice *choice)
 {
 	char folder[PATH_MAX], aside[PATH_MAX], workspace[PATH_MAX], rest[64];
 	struct stat st = {0};
-	AUTO_FD fd = path_join_into(folder, shelf, name)
-			     ? lock_label(folder, O_RDONLY, LOCK_SH, &st)
-			     : -1;
+	AUTO_FD fd = path_join_into(folder, root, name) ? lock_label(folder, O_RDONLY, LOCK_SH, &st)
+							: -1;
 	bool ok = read_label(fd, workspace);
 
 	snprintf(rest, sizeof(rest), DROPPED "%s-%" PRIx64, name, (uint64_t)clock_now());
 	if (ok && is_chosen(choice, name, workspace, &st)) {
 		fd_close(&fd);
 		fd = lock_label(folder, O_RDWR, LOCK_EX | LOCK_NB, &st);
-		ok = fd >= 0 && path_join_into(aside, shelf, rest) && rename(folder, aside) == 0;
+		ok = fd >= 0 && path_join_into(aside, root, rest) && rename(folder, aside) == 0;
 	}
 	if (!ok && errno == EWOULDBLOCK)
 		errno = EBUSY;
@@ -174,46 +173,46 @@ static bool set_aside(const char *shelf, const char *name, const struct choice *
 }
 
 /* Goes on after a failure, and gives the errno value of the last, or 0. */
-static int drop(const char *shelf, const struct choice *choice, int stop)
+static int drop(const char *root, const struct choice *choice, int stop)
 {
 	AUTO_STRV names = {0};
 	char path[PATH_MAX];
 	int cause = 0;
 
-	if (!folder_list(AT_FDCWD, shelf, &names))
+	if (!folder_list(AT_FDCWD, root, &names))
 		cause = errno == ENOENT ? 0 : errno;
 	for (size_t i = 0; i < names.count; i++)
 		if (fnmatch(ANY_NAME, names.items[i], 0) == 0 &&
-		    !set_aside(shelf, names.items[i], choice))
+		    !set_aside(root, names.items[i], choice))
 			cause = errno;
 	strv_clear(&names);
-	if (!folder_list(AT_FDCWD, shelf, &names) && errno != ENOENT)
+	if (!folder_list(AT_FDCWD, root, &names) && errno != ENOENT)
 		cause = errno;
 	for (size_t i = 0; cause != ECANCELED && i < names.count; i++)
 		if (fnmatch(DROPPED ANY_NAME "-*", names.items[i], 0) == 0 &&
-		    !(path_join_into(path, shelf, names.items[i]) &&
+		    !(path_join_into(path, root, names.items[i]) &&
 		      folder_remove(AT_FDCWD, path, stop)))
 			cause = errno;
 	return cause;
 }
 
-bool cache_clean(const char *shelf, const char *workspace)
+bool cache_clean(const char *root, const char *workspace)
 {
-	errno = drop(shelf, &(struct choice){.workspace = workspace}, -1);
+	errno = drop(root, &(struct choice){.workspace = workspace}, -1);
 	return !errno;
 }
 
-/* The modification time of the CACHE_SHELF says when the last sweep began. */
-bool cache_sweep_is_due(const char *shelf)
+/* The modification time of the CACHE_ROOT says when the last sweep began. */
+bool cache_sweep_is_due(const char *root)
 {
 	struct stat st;
 
-	return stat(shelf, &st) == 0 && time(NULL) - st.st_mtime > SWEEP_SECONDS;
+	return stat(root, &st) == 0 && time(NULL) - st.st_mtime > SWEEP_SECONDS;
 }
 
-void cache_sweep(const char *shelf, int stop)
+void cache_sweep(const char *root, int stop)
 {
-	utimensat(AT_FDCWD, shelf, NULL, 0);
-	if (drop(shelf, &(struct choice){.only_stale = true}, stop) == ECANCELED)
-		utimensat(AT_FDCWD, shelf, (const struct timespec[2]){{0}}, 0);
+	utimensat(AT_FDCWD, root, NULL, 0);
+	if (drop(root, &(struct choice){.only_stale = true}, stop) == ECANCELED)
+		utimensat(AT_FDCWD, root, (const struct timespec[2]){{0}}, 0);
 }

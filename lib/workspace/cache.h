@@ -15,7 +15,7 @@
 
 #include "util/error.h"
 
-#define CACHE_SHELF "caches"
+#define CACHE_ROOT "caches"
 #define CACHE_LABEL "workspace"
 #define CACHE_FILES "files"
 
@@ -44,16 +44,16 @@ struct cache_entry {
 	int64_t used;  /* in seconds since 1970 */
 };
 
-/* The functions below take the path of the CACHE_SHELF, which may be missing, and set errno. */
+/* The functions below take the path of the CACHE_ROOT, which may be missing, and set errno. */
 
 /* Stops, and fails, if visit does. */
-bool cache_list(const char *shelf, bool (*visit)(void *context, const struct cache_entry *entry),
+bool cache_list(const char *root, bool (*visit)(void *context, const struct cache_entry *entry),
 		void *context);
 /* Removes the caches of a canonical workspace, or with NULL all. EBUSY if a run is using some. */
-bool cache_clean(const char *shelf, const char *workspace);
+bool cache_clean(const char *root, const char *workspace);
 /* Whether some time has passed since a sweep was begun, or the last was cut short. */
-bool cache_sweep_is_due(const char *shelf);
+bool cache_sweep_is_due(const char *root);
 /* Removes the caches of workspaces that are gone or long unused, until stop becomes readable. */
-void cache_sweep(const char *shelf, int stop);
+void cache_sweep(const char *root, int stop);
 
 #endif

@@ -39,7 +39,7 @@ struct mirrors {
 	const struct rule_tree *tree;
 	int list;
 	int top;
-	bool is_alone;
+	bool is_alone;	    /* no other run can have a file open in the caches */
 	struct strv listed; /* sorted */
 };
 
@@ -98,8 +98,7 @@ static uint64_t number_of(int folder)
 	return id.inode ^ id.birth;
 }
 
-/* Whether a path from a cache's top matches one of its patterns with that sign. words may be NULL.
- */
+/* Whether a path in a cache matches one of its patterns with that sign. words may be NULL. */
 static bool matches(char *const *words, char sign, const char *path)
 {
 	char pattern[NAME_MAX + 1];
@@ -212,7 +211,6 @@ static bool add_links(const struct mirrors *m, int folder, const char *rest,
 		else if (symlinkat(target, folder, *name) < 0)
 			ok = errno == EEXIST && (!taken || strv_add(taken, *name));
 	}
-
 	return ok;
 }
 
@@ -276,7 +274,6 @@ static bool update(const struct mirrors *m, int folder, const char *rest, struct
 		    identity_at(host->fd, *name, &id) && (!id.birth || id.birth > since) &&
 		    path_join_into(below, rest, *name) && !is_listed(m, below))
 			adopt(m, folder, below, depth + 1);
-
 	return ok;
 }
 
@@ -290,7 +287,6 @@ static void adopt(const struct mirrors *m, int parent, const char *rest, int dep
 
 	if (folder >= 0 && update(m, folder, rest, &host, 0, depth))
 		add_item(m, &host, folder, rest);
-
 	fd_close(&host.fd);
 }
 
@@ -322,7 +318,6 @@ static uint64_t renew(const struct mirrors *m, const char *item)
 	else if (folder >= 0 && open_host(m, &host) && update(m, folder, rest, &host, time, 0) &&
 		 !host.is_ahead)
 		time = in_nanoseconds(host.real.st.st_ctim);
-
 	fd_close(&host.fd);
 	return time;
 }
@@ -352,7 +347,6 @@ static bool renew_all(struct mirrors *m)
 		snprintf(digits, sizeof(digits), NUMBER, time);
 		ok = pwrite(m->list, digits, DIGITS, (off_t)at) == DIGITS;
 	}
-
 	return ok;
 }
 
@@ -375,13 +369,21 @@ static void start(const struct mirrors *m, char *const *words)
 	}
 }
 
-void mirror_refresh(const struct sandbox_plan *plan, const struct rule_tree *tree, int list,
-		    int top, bool is_alone)
+void mirror_refresh(const struct sandbox_plan *plan, const struct rule_tree *tree,
+		    struct cache_hold *hold)
 {
-	struct mirrors m = {plan, tree, list, top, is_alone, {0}};
+	struct mirrors m = {.plan = plan, .tree = tree, .list = hold->list};
 
+	if (!hold->is_open ||
+	    (m.top = hold->files = fd_lift(open(plan->access.cache, FOLDER_FLAGS))) < 0)
+		return;
+	mirror_lock(hold);
+	/* Each run keeps a shared lock on the folder, so that the next can tell. */
+	m.is_alone = flock(m.top, LOCK_EX | LOCK_NB) == 0;
+	flock(m.top, LOCK_SH | LOCK_NB);
 	if (!plan->access.broker || renew_all(&m))
 		for (size_t i = 0; i + MIRROR_WORDS <= plan->mirror.count; i += MIRROR_WORDS)
 			start(&m, plan->mirror.items + i);
+	flock(m.list, LOCK_UN);
 	strv_clear(&m.listed);
 }

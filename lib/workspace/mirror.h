@@ -15,7 +15,7 @@
 /* The words of the plan's mirror whose host's place holds a path, or NULL. */
 char *const *mirror_find(const struct sandbox_plan *plan, const char *host);
 
-/* Opens the list for the plan's caches. Take the lock for the functions below. */
+/* Opens the list for the plan's caches.  */
 int mirror_open(const struct sandbox_plan *plan);
 /*
  * Locks the list with flock(2), but gives up after a time, since the holder may be stopped. Without
@@ -23,13 +23,10 @@ int mirror_open(const struct sandbox_plan *plan);
  */
 void mirror_lock(struct cache_hold *hold);
 
-/*
- * Links the plan's caches, and brings the mirrors up to date. A failure only leaves entries out.
- * is_alone says that no other run can have a file open in the caches.
- */
-void mirror_refresh(const struct sandbox_plan *plan, const struct rule_tree *tree, int list,
-		    int top, bool is_alone);
-/* Makes an empty folder, which is to stand at a path in the caches, a mirror of the host's. */
+/* Links the plan's caches, and brings the mirrors up to date. A failure only leaves entries out. */
+void mirror_refresh(const struct sandbox_plan *plan, const struct rule_tree *tree,
+		    struct cache_hold *hold);
+/* Makes an empty folder, which is to stand at a path in the caches, a mirror. Needs the lock. */
 bool mirror_fill(const struct sandbox_plan *plan, const struct rule_tree *tree, int list,
 		 int folder, const char *path, const char *host);
 

@@ -5,7 +5,6 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
-#include "access/pattern.h"
 #include "access/tmp.h"
 #include "backend/linux/broker/broker.h"
 
@@ -196,7 +195,7 @@ int permit_folder_move(struct notification *notif, const struct place *from, con
 		return refuse_for(notif, reserved, to->path);
 	/* The host may have filled a reserved name since the launch. */
 	reserved = find_reserved(notif, from->path, from->path);
-	return reserved || pattern_bars_move(&notif->run->tree, from->path, to->path)
+	return reserved || access_bars_move(&notif->run->tree, from->path, to->path)
 		       ? refuse_for(notif, reserved, from->path)
 		       : 0;
 }
@@ -219,7 +218,7 @@ int permit_arriving(struct notification *notif, const struct place *place, mode_
 	TRY_ERRNO(place->fd >= 0 ? permit_leaving(notif, place) : permit(notif, ACT_CREATE, place));
 	/* A link brings names with it that nobody has judged. */
 	if (S_ISLNK(type) && ((reserved = find_reserved(notif, place->path, NULL)) ||
-			      pattern_bars_link(&notif->run->tree, place->path)))
+			      access_bars_link(&notif->run->tree, place->path)))
 		return refuse_for(notif, reserved, place->path);
 	return tmp_expect(notif->run, place);
 }
