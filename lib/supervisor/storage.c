@@ -89,9 +89,9 @@ void storage_enter(struct run *run)
 	bool is_new = false;
 	int cause = 0;
 
+	enter_tmpdir(run);
 	if (!plan->access.cache || !plan->access.state)
 		return;
-	enter_tmpdir(run);
 	*hold = (struct cache_hold){.lock = -1, .list = -1, .files = -1};
 	if ((errno = resolve("/", plan->access.workspace, NULL, &workspace)) ||
 	    (hold->lock = cache_open(plan->access.cache, workspace.path, &is_new)) < 0 ||
