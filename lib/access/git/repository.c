@@ -1,6 +1,5 @@
 #include "access/git/repository.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -62,28 +61,6 @@ int git_pointer_text(const char *file, const char *prefix, char *path)
 	*path = '\0';
 	if ((!error || error == EFBIG) && string_starts(buf_text(&text), prefix))
 		snprintf(path, PATH_MAX, "%s", buf_text(&text) + strlen(prefix));
-	return error;
-}
-
-int git_list_folder(int dir, const char *path, struct strv *files, struct strv *others)
-{
-	AUTO_FD fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-	const struct dirent *entry;
-	int error;
-
-	if (!folder)
-		return errno;
-	fd_take(&fd);
-	while ((errno = 0, entry = readdir(folder))) {
-		struct strv *list = entry->d_type == DT_REG ? files : others;
-
-		if (list && strings_find(WORDS(".", ".."), entry->d_name) < 0 &&
-		    !strv_add(list, entry->d_name))
-			break;
-	}
-	error = entry ? ENOMEM : errno;
-	closedir(folder);
 	return error;
 }
 

@@ -13,8 +13,6 @@ int git_read_file(int fd, struct buf *text);
 int git_read_path(const char *path, struct buf *text);
 /* Gives the path that a file names after a prefix, such as "gitdir: ", or else an empty one. */
 int git_pointer_text(const char *file, const char *prefix, char *path);
-/* Lists the names in a folder: of plain files in files, unless that is NULL, and the others. */
-int git_list_folder(int dir, const char *path, struct strv *files, struct strv *others);
 
 bool git_same_text(const struct buf *a, const struct buf *b);
 /* Whether git_pointer_text() gives a path, which may be relative. */

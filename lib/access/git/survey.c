@@ -2,13 +2,13 @@
 #include "access/git/survey.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 
 #include "access/git/config.h"
 #include "access/git/repository.h"
 #include "util/ascii.h"
 #include "util/env.h"
+#include "util/folder.h"
 #include "util/path.h"
 #include "util/resolve.h"
 #include "util/resource_error.h"
@@ -107,12 +107,12 @@ static bool is_link(struct git_survey *s, const char *folder, const char *name)
 
 static void add_linked_hooks(struct git_survey *s, const char *hooks)
 {
-	AUTO_STRV names = {0};
+	AUTO_DIR *dir = folder_read(AT_FDCWD, hooks, 0);
 
-	save_error(s, hooks, git_list_folder(AT_FDCWD, hooks, NULL, &names));
-	for (size_t i = 0; i < names.count; i++)
-		if (is_link(s, hooks, names.items[i]))
-			add_file(s, hooks, names.items[i]);
+	for (const struct dirent *entry; (entry = folder_next(dir));)
+		if (entry->d_type != DT_REG && is_link(s, hooks, entry->d_name))
+			add_file(s, hooks, entry->d_name);
+	save_error(s, hooks, errno);
 }
 
 static void add_hooks(struct git_survey *s, const char *top, const char *path)

@@ -1,13 +1,10 @@
 /* System V objects, without namespaces: the command uses those that it made, until the run ends. */
-#include <errno.h>
 #include <sys/msg.h>
 #include <sys/sem.h>
 #include <sys/shm.h>
-#include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/nested.h"
-#include "backend/linux/state.h"
 #include "supervisor/watchdog.h"
 
 /* The memory of sets and queues is charged to us, and so escapes the command's limit. */
@@ -94,7 +91,6 @@ int ipc_use(struct notification *notif)
 {
 	const int id = (int)notif_arg(notif, 'i');
 	const enum own_kind kind = kind_of(notif);
-	int error;
 
 	if (!is_own(notif->run, kind, id))
 		return EINVAL;
@@ -102,12 +98,10 @@ int ipc_use(struct notification *notif)
 	if (is_told_by_creator(notif->run, kind) || !notif_has_arg(notif, 'c') ||
 	    (notif_arg(notif, 'c') & 0xff) != IPC_RMID)
 		return ANSWER_CONTINUE;
-	error = outcome(remove_object(kind, id));
-	if (!error) {
-		own_forget(notif->run, kind, (uint64_t)id);
-		linux_state(notif->run)->ipc.objects -= kind != OWN_SEGMENT;
-	}
-	return error;
+	TRY_ERRNO(outcome(remove_object(kind, id)));
+	own_forget(notif->run, kind, (uint64_t)id);
+	linux_state(notif->run)->ipc.objects -= kind != OWN_SEGMENT;
+	return 0;
 }
 
 void ipc_clear(const struct run *run)

@@ -1,18 +1,14 @@
 /* Calls that name a process, where there is no PID namespace to hide the host's. */
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/i386.h"
 #include "backend/linux/nested.h"
 #include "supervisor/linux/proc.h"
 #include "util/ascii.h"
-#include "util/fd.h"
 
 /*
  * A descriptor that means this very process, if it is the command's. Only a tracer may follow

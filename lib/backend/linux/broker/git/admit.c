@@ -1,12 +1,7 @@
 /* Judging each call that could give a repository a hook, or a setting that runs a program. */
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <unistd.h>
 
-#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
-#include "util/path.h"
 
 void git_report(struct run *run, const struct attempt *attempt, const char *path,
 		enum git_grant grant)
@@ -135,10 +130,9 @@ static int admit_dot_git_folder(struct notification *notif, const struct git_spo
 int git_admit(struct notification *notif, const struct place *at, mode_t type, const char *link)
 {
 	struct git_spot spot;
-	int error = admit_name(notif, at, &spot);
+	int error;
 
-	if (error)
-		return error;
+	TRY_ERRNO(admit_name(notif, at, &spot));
 	if (S_ISDIR(type))
 		return spot.role == GIT_DOT_GIT ? admit_dot_git_folder(notif, &spot) : 0;
 	if (spot.role && !(link && git_content_link_fits(notif->run, &spot, link)))
@@ -198,9 +192,9 @@ static int admit_folder(struct notification *notif, const struct place *from,
 
 	if (covers(notif, to->path))
 		git_guard_find(guard_of(notif), to->path, &(struct git_spot){0});
-	if ((error = admit_names_below(notif, from->path, to->path)) ||
-	    (spot->role == GIT_DOT_GIT && (error = admit_dot_git_folder(notif, spot))))
-		return error;
+	TRY_ERRNO(admit_names_below(notif, from->path, to->path));
+	if (spot->role == GIT_DOT_GIT)
+		TRY_ERRNO(admit_dot_git_folder(notif, spot));
 	if (bars_links(notif, to->path) &&
 	    (spot->role == GIT_DOT_GIT ||
 	     git_guard_is_in_git_folder(&notif->run->tree, to->path)) &&
@@ -248,15 +242,13 @@ int git_admit_move(struct notification *notif, const struct place *from, const s
 	/* Pointers are followed through one move at a time, and an exchange is two. */
 	if (S_ISDIR(type) && !copied && git_pointer_lies_in(notif->run, from->path))
 		return EINVAL;
-	if ((error = admit_name(notif, to, &spot)))
-		return error;
+	TRY_ERRNO(admit_name(notif, to, &spot));
+	if (S_ISDIR(type) && spot.role >= GIT_SOURCE)
+		return refuse(notif, to->path, GIT_NARROW);
 	if (S_ISDIR(type)) {
-		if (spot.role >= GIT_SOURCE)
-			return refuse(notif, to->path, GIT_NARROW);
 		/* A stage judges its file by where it was opened. */
 		git_stage_end(notif->run, from->path);
-		/* A staged pointer that was accepted from here on would miss the check of the move.
-		 */
+		/* A staged pointer that was accepted from now on would escape the move's checks. */
 		git_broker(notif->run)->judging++;
 		error = admit_folder(notif, from, to, &spot);
 		git_broker(notif->run)->judging--;

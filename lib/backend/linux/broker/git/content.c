@@ -1,12 +1,10 @@
 /* What a configuration file, a hook or a link may hold. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "access/git/config.h"
 #include "access/git/repository.h"
 #include "backend/linux/broker/git/git.h"
-#include "util/path.h"
 
 /* The supervisor does nothing else while it judges. */
 enum {

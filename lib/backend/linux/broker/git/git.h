@@ -9,10 +9,7 @@
 #ifndef BACKEND_LINUX_BROKER_GIT_GIT_H
 #define BACKEND_LINUX_BROKER_GIT_GIT_H
 
-#include "backend/linux/notification.h"
-#include "backend/linux/state.h"
-
-struct place;
+#include "backend/linux/broker/broker.h"
 
 static inline struct git_broker *git_broker(const struct run *run)
 {

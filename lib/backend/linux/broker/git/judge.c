@@ -2,19 +2,11 @@
  * Judging files and folders that exist, as they come to have a role. What is judged is replaced by
  * a copy, so that the command's descriptors and second names stay behind.
  */
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <unistd.h>
-
 #include "access/git/repository.h"
-#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
-#include "util/fd.h"
-#include "util/path.h"
+#include "util/folder.h"
 
 enum {
-	MOST_TRIES = 100,
 	MOST_DEPTH = 8 /* of folders among the hooks */
 };
 
@@ -26,18 +18,16 @@ int git_judge_file(struct notification *notif, const struct git_spot *spot, int 
 	const bool unfinished = old >= 0 && !kept && git_stage_has_writer(old);
 	AUTO_BUF text = {0};
 	AUTO_FD real = -1;
-	char temporary[32];
+	char temporary[NAME_MAX];
 	struct stat st;
-	int error, tries = 0;
+	int error;
 
 	if (old < 0 || fstat(old, &st) < 0 || (errno = git_read_file(old, &text)))
 		return errno == EFBIG ? EACCES : errno;
 	if (!git_content_fits(notif->run, spot, &text, kept))
 		return EACCES;
-	do {
-		snprintf(temporary, sizeof(temporary), ".sbx-%d-%d", (int)getpid(), tries);
-		real = openat(dir, temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	} while (real < 0 && errno == EEXIST && ++tries < MOST_TRIES);
+	mover_make_name(notif->run, temporary);
+	real = openat(dir, temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (real < 0)
 		return errno;
 	if ((error = git_write_file(real, &text, &st)) ||
@@ -50,17 +40,19 @@ int git_judge_inside(struct notification *notif, int dir, const char *folder, co
 {
 	AUTO_STRV names = {0};
 	char below[PATH_MAX];
-	int error, depth = 0;
+	int depth = 0;
 
 	for (const char *slash = inside; (slash = strchr(slash, '/')); slash++)
 		depth++;
 	/* All are listed first, since judging replaces them. */
-	error = depth > MOST_DEPTH ? EACCES : git_list_folder(dir, ".", &names, &names);
-	for (size_t i = 0; !error && i < names.count; i++)
-		error = path_join_into(below, inside, names.items[i])
-				? git_judge_entry(notif, dir, names.items[i], folder, below)
-				: errno;
-	return error;
+	if (depth > MOST_DEPTH || !folder_list(dir, ".", &names))
+		return depth > MOST_DEPTH ? EACCES : errno;
+	for (size_t i = 0; i < names.count; i++) {
+		if (!path_join_into(below, inside, names.items[i]))
+			return errno;
+		TRY_ERRNO(git_judge_entry(notif, dir, names.items[i], folder, below));
+	}
+	return 0;
 }
 
 int git_judge_entry(struct notification *notif, int dir, const char *name, const char *folder,
@@ -89,11 +81,9 @@ int git_judge_entry(struct notification *notif, int dir, const char *name, const
 
 int git_judge_folder(struct notification *notif, int dir, const char *folder)
 {
-	int error = 0;
-
-	for (const char *const *name = git_guarded_names; !error && *name; name++)
-		error = git_judge_entry(notif, dir, *name, folder, *name);
-	return error;
+	for (const char *const *name = git_guarded_names; *name; name++)
+		TRY_ERRNO(git_judge_entry(notif, dir, *name, folder, *name));
+	return 0;
 }
 
 static int judge_found_link(void *context, enum git_find what, int dir, int fd, const char *path)

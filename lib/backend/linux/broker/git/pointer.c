@@ -2,18 +2,12 @@
  * Pointers: .git and commondir files, and the setting core.worktree, whose role is GIT_CONFIG.
  * A pointer may lead into a temporary folder only if it lies in one, and may bring no hooks.
  */
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "access/git/config.h"
 #include "access/git/repository.h"
-#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
 #include "util/ascii.h"
-#include "util/fd.h"
-#include "util/path.h"
 #include "util/resource_error.h"
 
 enum {

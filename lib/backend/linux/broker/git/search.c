@@ -1,11 +1,6 @@
 /* Finding the repositories below a folder, without following a link. */
-#include <errno.h>
-#include <fcntl.h>
-
-#include "access/git/repository.h"
 #include "backend/linux/broker/git/git.h"
-#include "util/fd.h"
-#include "util/path.h"
+#include "util/folder.h"
 
 enum {
 	MOST_DEPTH = 256
@@ -20,18 +15,16 @@ struct search {
 /* Lists the names that need a closer look. EACCES unless the folder can also be entered. */
 static int list(int folder, struct strv *names, bool *is_git)
 {
-	AUTO_STRV files = {0};
-	const int error = git_list_folder(folder, ".", &files, names);
+	AUTO_DIR *dir = folder_read(folder, ".", 0);
 	unsigned int seen = 0;
 
-	for (size_t i = 0; i < names->count; i++)
-		*is_git |= git_guard_track_name(&seen, names->items[i]);
-	for (size_t i = 0; i < files.count; i++) {
-		*is_git |= git_guard_track_name(&seen, files.items[i]);
-		if (git_guard_is_dot_git(files.items[i]) && !strv_add(names, files.items[i]))
+	for (const struct dirent *entry; (entry = folder_next(dir));) {
+		*is_git |= git_guard_track_name(&seen, entry->d_name);
+		if ((entry->d_type != DT_REG || git_guard_is_dot_git(entry->d_name)) &&
+		    !strv_add(names, entry->d_name))
 			return ENOMEM;
 	}
-	return error;
+	return errno;
 }
 
 static int search_folder(struct search *s, int dir, int fd, bool in_git, int depth);

@@ -5,21 +5,15 @@
  * No call tells us of a write or a close, so the writer might read the real file before we have
  * caught up. A lease makes it wait. Without leases, its next brokered call or fork does.
  */
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "access/git/repository.h"
-#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
 #include "supervisor/platform.h"
-#include "util/fd.h"
-#include "util/path.h"
 
 enum {
 	MOST_WARNINGS = 16,
@@ -254,16 +248,17 @@ int git_stage_open(struct notification *notif, const struct git_spot *spot, int 
 	AUTO_BUF text = {0};
 	struct git_stage *s;
 	struct stat st;
-	int given, error;
+	int given;
 
 	/* Both are opened before the file gets the real one's mode, which may allow neither. */
 	if (memory < 0 || fstat(real, &st) < 0 ||
 	    (given = notif_hold(notif, open(link_to(memory).text, access | O_CLOEXEC))) < 0 ||
 	    (written = open(link_to(memory).text, O_RDONLY | O_CLOEXEC)) < 0)
 		return errno;
-	if ((error = git_read_file(real, &text)) || (error = git_write_file(memory, &text, &st)) ||
-	    ((flags & O_TRUNC) && (error = outcome(ftruncate(memory, 0)))))
-		return error;
+	TRY_ERRNO(git_read_file(real, &text));
+	TRY_ERRNO(git_write_file(memory, &text, &st));
+	if ((flags & O_TRUNC) && ftruncate(memory, 0) < 0)
+		return errno;
 	/* Closing this later would look like the command's close(). */
 	fd_close(&memory);
 	if (!(s = start(notif, spot, written, real)))

@@ -3,13 +3,10 @@
  * could be led astray by the next, which does not know of it. So where the index is read-only, and
  * no submodule can be set up anyway, none gets a new .git.
  */
-#include <errno.h>
-
 #include "access/git/index.h"
 #include "access/git/repository.h"
 #include "backend/linux/broker/git/git.h"
 #include "util/glob.h"
-#include "util/path.h"
 #include "util/resource_error.h"
 
 enum {

@@ -1,12 +1,7 @@
 /* Binding a socket for the caller, and remembering that its address is the command's own. */
-#include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
 #include "backend/linux/broker/net/net.h"
 #include "backend/linux/linux.h"
@@ -27,7 +22,6 @@ static bool enter_sandbox(struct notification *notif)
 static int bind_from(struct notification *notif, int folder, int fd, const struct address *address)
 {
 	pid_t pid = folder < 0 ? -1 : fork();
-	int status = 0;
 
 	if (pid < 0)
 		return errno;
@@ -36,33 +30,29 @@ static int bind_from(struct notification *notif, int folder, int fd, const struc
 			_exit(EACCES);
 		_exit(outcome(fchdir(folder) < 0 ? -1 : bind(fd, &address->any, address->length)));
 	}
-	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
-		;
-	return WIFEXITED(status) ? WEXITSTATUS(status) : EIO;
+	return wait_answer(pid);
 }
 
 static int bind_file(struct notification *notif, int fd, struct address *address)
 {
-	int folder = caller_file(notif, AT_FDCWD), error, made;
+	int folder = caller_file(notif, AT_FDCWD), made;
 	struct place at;
 	struct stat st;
 
-	if ((error = outcome(folder)) || (error = caller_lend_umask(notif)) ||
-	    (error = walk_from(notif, folder, address_path(address), END_NAME, &at)))
-		return error;
+	TRY_ERRNO(outcome(folder));
+	TRY_ERRNO(caller_lend_umask(notif));
+	TRY_ERRNO(walk_from(notif, folder, address_path(address), END_NAME, &at));
 	if (at.fd >= 0)
 		return EADDRINUSE;
-	if ((error = permit_arriving(notif, &at, S_IFSOCK)) ||
-	    (error = git_admit(notif, &at, S_IFSOCK, NULL)))
-		return error;
+	TRY_ERRNO(permit_arriving(notif, &at, S_IFSOCK));
+	TRY_ERRNO(git_admit(notif, &at, S_IFSOCK, NULL));
 	/* A link in /proc would mean something else to the child, and can change at any time. */
 	if (at.by_proc) {
 		folder = at.dir;
 		snprintf(address->local.sun_path, sizeof(address->local.sun_path), "%.107s",
 			 at.name);
 	}
-	if ((error = bind_from(notif, folder, fd, address)))
-		return error;
+	TRY_ERRNO(bind_from(notif, folder, fd, address));
 	shm_track(notif, &at, -1);
 	made = openat(at.dir, at.name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	if (made >= 0 && fstat(made, &st) == 0 && !S_ISSOCK(st.st_mode))
@@ -82,8 +72,8 @@ int bind_socket(struct notification *notif)
 		return error == EISCONN ? EINVAL : error;
 	if (sock.domain == AF_UNIX && address_path(&address))
 		return bind_file(notif, sock.fd, &address);
-	if (loopback_governs(notif, &sock) && (error = loopback_permit(notif, &sock, &address)))
-		return error;
+	if (loopback_governs(notif, &sock))
+		TRY_ERRNO(loopback_permit(notif, &sock, &address));
 	unnamed = abstract_is_unnamed(&sock);
 	error = outcome(bind(sock.fd, &address.any, address.length));
 	/* Our copy of a socket that the command has closed may be what has the address. */

@@ -2,14 +2,11 @@
  * Default containers forbid pidfd_getfd(). There we make each socket ourselves and keep a copy,
  * until it is connected or listens: from then on, closing it has to take effect at once.
  */
-#include <dirent.h>
-#include <errno.h>
 #include <stdio.h>
 
-#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
 #include "supervisor/linux/proc.h"
-#include "util/fd.h"
+#include "util/folder.h"
 
 enum {
 	FIRST_SWEEP = 64
@@ -31,19 +28,16 @@ static void drop(const struct run *run, struct socket_copy *copy)
 
 static void mark_wanted(struct net_state *net, pid_t pid)
 {
-	const struct dirent *entry;
 	struct socket_copy *copy;
 	struct stat st;
 	char path[32];
-	DIR *dir;
+	AUTO_DIR *dir = NULL;
 
 	snprintf(path, sizeof(path), "/proc/%d/fd", (int)pid);
-	if (!(dir = opendir(path)))
-		return;
-	while ((entry = readdir(dir)))
+	dir = folder_read(AT_FDCWD, path, 0);
+	for (const struct dirent *entry; (entry = folder_next(dir));)
 		if (fstatat(dirfd(dir), entry->d_name, &st, 0) == 0 && (copy = find(net, &st)))
 			copy->wanted = true;
-	closedir(dir);
 }
 
 void socket_copy_sweep(const struct run *run)

@@ -8,15 +8,11 @@
  * SO_PEERCRED and SO_PEERPIDFD name the process that called connect(). Each connection to a server
  * of the command's is therefore made by a process of its own, whose id stands for the caller's.
  */
-#include <errno.h>
-#include <fcntl.h>
 #include <linux/sockios.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
-#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
 #include "backend/linux/linux.h"
 #include "backend/linux/tracer/tracer.h"
@@ -126,14 +122,14 @@ static const struct client *client_of(const struct run *run, const struct sock *
 static int give_option(struct notification *notif, const void *value, int size, int room)
 {
 	const int length = size < room ? size : room;
-	int error = caller_write(notif, notif_arg(notif, 'v'), value, (size_t)length);
 
-	return error ? error : caller_write(notif, notif_arg(notif, 'l'), &length, sizeof(length));
+	TRY_ERRNO(caller_write(notif, notif_arg(notif, 'v'), value, (size_t)length));
+	return caller_write(notif, notif_arg(notif, 'l'), &length, sizeof(length));
 }
 
 static int give_pidfd(struct notification *notif, const struct sock *sock, pid_t pid, int room)
 {
-	int fd = sock_option(sock->fd, SO_PEERPIDFD), error;
+	int fd = sock_option(sock->fd, SO_PEERPIDFD);
 
 	if (fd < 0 && errno == ENOPROTOOPT)
 		return ANSWER_CONTINUE;
@@ -142,8 +138,7 @@ static int give_pidfd(struct notification *notif, const struct sock *sock, pid_t
 	/* The id of a client that has ended may be a host process's by now. */
 	if (fd < 0 || !tracee_is_ours(pid))
 		return ANSWER_CONTINUE;
-	if ((error = caller_give(notif, fd, true)))
-		return error;
+	TRY_ERRNO(caller_give(notif, fd, true));
 	fd = (int)notif->value;
 	notif->value = 0;
 	return give_option(notif, &fd, sizeof(fd), room);

@@ -1,12 +1,9 @@
 /* Where a socket may connect or send to. */
-#include <errno.h>
-#include <fcntl.h>
 #include <linux/netlink.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
 #include "protocol/proxy.h"
 #include "supervisor/proxy.h"

@@ -8,15 +8,12 @@
  * that the host starts there later. So the broker keeps that port while the socket is open, or
  * until the command binds the port.
  */
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 
-#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
 #include "util/clock.h"
-#include "util/fd.h"
 
 enum {
 	SWEEP_MS = 10

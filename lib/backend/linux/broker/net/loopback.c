@@ -2,16 +2,13 @@
  * A private loopback, made out of the host's. Sockets are tied to that interface, and reach a port
  * only if none but the command's sockets have it.
  */
-#include <errno.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 #include <netinet/tcp.h>
 #include <string.h>
 
-#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
-#include "util/fd.h"
 
 enum {
 	LOOPBACK_INDEX = 1,
@@ -149,7 +146,6 @@ int loopback_permit(const struct notification *notif, const struct sock *sock,
 	struct endpoint to = {address->ipv6.sin6_addr, ntohs(address->ipv4.sin_port),
 			      sock->type == SOCK_DGRAM};
 	const bool binds = notif->call->action == DO_BIND;
-	int error;
 
 	if (address->any.sa_family == AF_INET)
 		to.address = address_of_ipv4(&address->ipv4.sin_addr);
@@ -164,8 +160,8 @@ int loopback_permit(const struct notification *notif, const struct sock *sock,
 		return binds || loopback_is_own(run, &to) ? 0 : ECONNREFUSED;
 	if (binds)
 		vacant_release(run, to.port);
-	else if ((error = permit_datagrams(run, sock, address, &to, notif->call->action)))
-		return error;
+	else
+		TRY_ERRNO(permit_datagrams(run, sock, address, &to, notif->call->action));
 	/* A datagram's sender gets a port too, and answers go there. */
 	return loopback_track(run, sock->fd);
 }

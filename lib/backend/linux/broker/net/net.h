@@ -2,8 +2,7 @@
 #ifndef BACKEND_LINUX_BROKER_NET_NET_H
 #define BACKEND_LINUX_BROKER_NET_NET_H
 
-#include "backend/linux/notification.h"
-#include "backend/linux/state.h"
+#include "backend/linux/broker/broker.h"
 
 struct sock {
 	int fd, domain, type;
@@ -28,16 +27,8 @@ static inline struct net_state *net_state(const struct run *run)
 	return &linux_state(run)->net;
 }
 
-/* The actions. */
-int socket_make(struct notification *notif);
-int socket_make_pair(struct notification *notif);
-int socket_listen(struct notification *notif);
-int socket_connect(struct notification *notif);
-int bind_socket(struct notification *notif);
-int send_message(struct notification *notif);
-int sender_track_option(struct notification *notif);
-int sender_track_sharing(struct notification *notif);
-int peer_credentials(struct notification *notif);
+broker_action socket_make, socket_make_pair, socket_listen, socket_connect, bind_socket;
+broker_action send_message, sender_track_option, sender_track_sharing, peer_credentials;
 
 /* destination.c */
 int sock_take(struct notification *notif, struct sock *sock);

@@ -1,13 +1,9 @@
 /* Sending for the caller. Whether a message has an address is in its memory, so all come here. */
-#include <errno.h>
-#include <fcntl.h>
 #include <netinet/udp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
-#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
 #include "backend/linux/i386.h"
 #include "util/array.h"
@@ -93,25 +89,23 @@ static int adapt_control(struct notification *notif, struct sending *s, struct c
 /* Steps through the headers exactly as the kernel will. */
 static int read_control(struct notification *notif, const struct msghdr *message, struct sending *s)
 {
-	size_t length = sizeof(s->control);
 	struct cmsghdr *header;
-	int error = notif_read_control(notif, message, s->control, &length);
 
-	s->control_length = length;
-	for (size_t at = 0; !error && at + sizeof(*header) <= length;
+	s->control_length = sizeof(s->control);
+	TRY_ERRNO(notif_read_control(notif, message, s->control, &s->control_length));
+	for (size_t at = 0; at + sizeof(*header) <= s->control_length;
 	     at += CMSG_ALIGN(header->cmsg_len)) {
 		header = (void *)(s->control + at);
-		if (header->cmsg_len < sizeof(*header) || header->cmsg_len > length - at)
+		if (header->cmsg_len < sizeof(*header) || header->cmsg_len > s->control_length - at)
 			return EINVAL;
-		error = adapt_control(notif, s, header);
+		TRY_ERRNO(adapt_control(notif, s, header));
 	}
-	return error;
+	return 0;
 }
 
 static int read_message(struct notification *notif, struct sending *s)
 {
 	struct msghdr message;
-	int error;
 
 	if (notif_has_arg(notif, 'b')) {
 		s->parts[0] = (struct iovec){(void *)(uintptr_t)notif_arg(notif, 'b'),
@@ -127,9 +121,9 @@ static int read_message(struct notification *notif, struct sending *s)
 		return EMSGSIZE;
 	if (!notif_read_parts(notif, (uintptr_t)message.msg_iov, 0, s->parts, s->part_count))
 		return EFAULT;
-	error = address_read(notif, (uintptr_t)message.msg_name,
-			     message.msg_name ? message.msg_namelen : 0, &s->to);
-	return error ? error : read_control(notif, &message, s);
+	TRY_ERRNO(address_read(notif, (uintptr_t)message.msg_name,
+			       message.msg_name ? message.msg_namelen : 0, &s->to));
+	return read_control(notif, &message, s);
 }
 
 /* Copies the bytes that follow those that were sent. */
@@ -237,13 +231,12 @@ int send_message(struct notification *notif)
 	/* The kernel would go on reading our buffer. On this error programs send a copy. */
 	if (s.flags & MSG_ZEROCOPY)
 		return ENOBUFS;
-	if ((error = sock_take(notif, &s.sock)) || (error = read_message(notif, &s)) ||
-	    (s.to.length && heeds_address(&s) &&
-	     (error = destination_permit(notif, &s.sock, &s.to))))
-		return error;
+	TRY_ERRNO(sock_take(notif, &s.sock));
+	TRY_ERRNO(read_message(notif, &s));
+	if (s.to.length && heeds_address(&s))
+		TRY_ERRNO(destination_permit(notif, &s.sock, &s.to));
 	notif->cleared |= !s.to.length;
-	if ((error = sender_let_caller(notif, &s.sock, s.has_credentials)))
-		return error;
+	TRY_ERRNO(sender_let_caller(notif, &s.sock, s.has_credentials));
 	for (size_t i = 0; i < s.part_count; i++)
 		s.total += s.parts[i].iov_len < MOST_STREAM - s.total ? s.parts[i].iov_len
 								      : MOST_STREAM - s.total;

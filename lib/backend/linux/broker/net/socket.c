@@ -1,7 +1,4 @@
 /* Making and connecting sockets for the caller. */
-#include <errno.h>
-
-#include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
 
 enum {
@@ -48,7 +45,7 @@ int socket_make(struct notification *notif)
 int socket_make_pair(struct notification *notif)
 {
 	const int type = (int)notif_arg(notif, 't');
-	int ends[2], numbers[2] = {0}, error;
+	int ends[2], numbers[2] = {0};
 
 	if (!must_not_send(notif,
 			   &(struct sock){-1, (int)notif_arg(notif, 'k'), type & ~TYPE_FLAGS}))
@@ -59,8 +56,7 @@ int socket_make_pair(struct notification *notif)
 	notif_hold(notif, ends[0]);
 	notif_hold(notif, ends[1]);
 	for (int i = 0; i < 2; i++) {
-		if ((error = caller_give(notif, ends[i], type & SOCK_CLOEXEC)))
-			return error;
+		TRY_ERRNO(caller_give(notif, ends[i], type & SOCK_CLOEXEC));
 		numbers[i] = (int)notif->value;
 	}
 	notif->value = 0;
@@ -108,10 +104,9 @@ int socket_connect(struct notification *notif)
 	bool unnamed;
 	int answer;
 
-	if ((answer = sock_take(notif, &c.sock)) ||
-	    (answer = address_read(notif, notif_arg(notif, 'a'), notif_arg(notif, 'l'), &c.to)) ||
-	    (answer = destination_permit(notif, &c.sock, &c.to)))
-		return answer;
+	TRY_ERRNO(sock_take(notif, &c.sock));
+	TRY_ERRNO(address_read(notif, notif_arg(notif, 'a'), notif_arg(notif, 'l'), &c.to));
+	TRY_ERRNO(destination_permit(notif, &c.sock, &c.to));
 	unnamed = c.sock.type == SOCK_DGRAM && abstract_is_unnamed(&c.sock);
 	answer = make_connection(notif, &c);
 	if (unnamed)
