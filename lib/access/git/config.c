@@ -172,6 +172,14 @@ int git_config_layout(const struct buf *text, struct git_layout *layout)
 	return !git_config_parse(text, take_layout, layout) && errno == ENOMEM ? ENOMEM : 0;
 }
 
+bool git_config_shares_tree(const struct buf *text)
+{
+	struct git_layout layout = {0};
+
+	return git_config_layout(text, &layout) != 0 ||
+	       (layout.per_worktree && layout.tree[0] && layout.tree[0] != '/');
+}
+
 /* For NAME::ADDRESS, and for a scheme that it does not know, git runs git-remote-NAME. */
 static bool is_plain_url(const char *url)
 {

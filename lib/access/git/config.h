@@ -19,6 +19,11 @@ struct git_layout {
 
 /* Fills in a zeroed layout. Gives 0 or ENOMEM. */
 int git_config_layout(const struct buf *text, struct git_layout *layout);
+/*
+ * Whether a relative core.worktree would also hold in each git folder whose commondir leads here.
+ * Git would start it from that folder, so it could lead anywhere. In doubt, it would.
+ */
+bool git_config_shares_tree(const struct buf *text);
 
 enum git_harm {
 	GIT_HARMLESS,

@@ -151,6 +151,13 @@ static const struct planting {
 	 "cd r; touch mark; git add .; git commit -m x; git config core.worktree ../e; ln -s ../.. "
 	 "e",
 	 "git -C r checkout -f", ":autorun"},
+#define DEEP                                                                                       \
+	"start a/r; (cd a/r; touch mark; git add .; git commit -m x; git config core.worktree "    \
+	"../../..)"
+#define SHARE "mkdir -p e/.git; cp a/r/.git/HEAD e/.git; echo $PWD/a/r/.git >e/.git/commondir"
+#define PER_WORKTREE "git -C a/r config extensions.worktreeConfig true"
+	{DEEP "; " SHARE, PER_WORKTREE, "git -C e checkout -f", "a/r/.git/config"},
+	{DEEP "; " PER_WORKTREE, SHARE, "git -C e checkout -f", "e/.git/commondir"},
 	/* What the user's configuration leads to */
 	{"git init -q --bare b; git -C b config include.path more",
 	 "mv b/HEAD x; echo \"[alias] x = !$PLANT\" >b/more; mv x b/HEAD", "git -C b x", "b/more"},

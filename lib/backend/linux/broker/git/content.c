@@ -180,7 +180,7 @@ bool git_content_fits(const struct run *run, const struct git_spot *spot, const 
 {
 	switch (spot->role) {
 	case GIT_CONFIG:
-		return config_fits(run, spot, text, kept);
+		return !git_config_shares_tree(text) && config_fits(run, spot, text, kept);
 	case GIT_DOT_GIT:
 	case GIT_COMMONDIR:
 		return git_pointer_fits(run, spot, text);

@@ -126,9 +126,21 @@ bool git_folder_has_sources(const struct run *run, const char *git)
 	return adds_source(survey(run, git, git), survey(run, git, NULL), false);
 }
 
+static bool shares_tree(const struct run *run, const char *common)
+{
+	char path[PATH_MAX], host[PATH_MAX];
+	AUTO_BUF text = {0};
+	int error;
+
+	if (!path_join_into(path, common, "config") || !tree_to_host(&run->tree, path, host))
+		return true;
+	error = git_read_path(host, &text);
+	return error ? error != ENOENT && error != ENOTDIR : git_config_shares_tree(&text);
+}
+
 /* A relative core.hooksPath of the target's starts from each working tree that uses it. */
-static bool brings_hooks(const struct run *run, enum git_role role, const char *folder,
-			 const char *target)
+static bool brings_harm(const struct run *run, enum git_role role, const char *folder,
+			const char *target)
 {
 	char top[PATH_MAX];
 
@@ -139,6 +151,8 @@ static bool brings_hooks(const struct run *run, enum git_role role, const char *
 		return true;
 	if (role == GIT_DOT_GIT)
 		return false;
+	if (shares_tree(run, target))
+		return true;
 	for (const struct git_pointer *p = git_broker(run)->pointers; p; p = p->next)
 		if (p->role == GIT_DOT_GIT && strcmp(p->target, folder) == 0 &&
 		    git_tree_is_prepared(run, p->folder, target))
@@ -198,7 +212,7 @@ bool git_pointer_path_fits(const struct run *run, const struct git_spot *spot, c
 		(path_within(spot->folder, move->to) && path_within(found.path, move->to))) &&
 	       before_move(move, spot->folder, folder) && before_move(move, found.path, target) &&
 	       (spot->role != GIT_CONFIG || may_be_tree(&run->tree, target)) &&
-	       !brings_hooks(run, spot->role, folder, target) &&
+	       !brings_harm(run, spot->role, folder, target) &&
 	       remember(run, spot->role, spot->folder, path, found.path);
 }
 
@@ -333,7 +347,7 @@ static bool survives(const struct run *run, const struct git_move *move,
 	/* The old entry stays until it is found gone, since the move may yet fail. */
 	return leads_well(move, p->role, folder, p->text, &found) &&
 	       before_move(move, found.path, now) &&
-	       (strcmp(now, p->target) == 0 || !brings_hooks(run, p->role, p->folder, now)) &&
+	       (strcmp(now, p->target) == 0 || !brings_harm(run, p->role, p->folder, now)) &&
 	       (!moves || remember(run, p->role, folder, p->text, found.path));
 }
 
