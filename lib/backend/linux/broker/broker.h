@@ -314,11 +314,8 @@ void missed_track(const struct notification *notif, int answer);
 /* True if the call was done before, and then this sets the notification's value. */
 bool missed_recall(struct notification *notif);
 
-/* open.c and openat2.c */
+/* open.c */
 
-bool open_only_reads(int flags);
-/* Gives ANSWER_CONTINUE where an openat() is left to the kernel. */
-int open_by_flags(struct notification *notif);
 /* Gives an openat2() the arguments of openat(), and then its RESOLVE flags. */
 int openat2_unpack(struct notification *notif);
 /* The action for landlock_restrict_self(2). */
@@ -328,18 +325,12 @@ int openat2_track_landlock(const struct run *run);
 
 typedef int broker_action(struct notification *notif);
 
-broker_action open_file, open_pty_peer, openat2_open, caller_change_umask;
+broker_action open_file, open_pty_peer, caller_change_umask;
 broker_action names_create, names_remove, names_rename, names_link, query_access, query_entry;
 broker_action metadata_size, metadata_mode, metadata_owner, metadata_times, metadata_attribute,
 	metadata_flags;
-
-int ipc_get(struct notification *notif);
-int ipc_use(struct notification *notif);
+broker_action ipc_get, ipc_use, process_adjust, process_join, process_signal;
 void ipc_clear(const struct run *run);
-
 bool process_is_inside(const struct run *run, pid_t pid);
-int process_adjust(struct notification *notif);
-int process_join(struct notification *notif);
-int process_signal(struct notification *notif);
 
 #endif

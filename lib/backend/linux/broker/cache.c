@@ -1,6 +1,6 @@
 /*
  * Copy on write in a workspace's caches; see workspace/mirror.h. A command can make such links
- * itself, so nothing is done here that it could not do with its own rights.
+ * itself, so nothing is done here that the command could not do with its own rights.
  */
 #include <sys/file.h>
 
@@ -22,13 +22,6 @@ static bool writes(const struct notification *notif)
 	if (action == DO_ACCESS)
 		return notif_arg(notif, 'm') & W_OK;
 	return action == DO_BIND || (action >= DO_MKDIR && action <= DO_XATTR);
-}
-
-/* What a file in /proc holds may depend on who opens it. */
-static bool may_copy(const struct notification *notif, const struct place *host)
-{
-	return !host->by_proc && !path_within(host->path, "/proc") &&
-	       is_permitted(notif, ACT_READ, host);
 }
 
 /*
@@ -108,8 +101,12 @@ static void replace(struct notification *notif, const struct place *link, enum e
 		return;
 	if (!error && may_be_secret(notif->run, host.path))
 		return;
-	/* What the host no longer has, or the command may not read, makes way for a new file. */
-	if (error || !may_copy(notif, &host))
+	/*
+	 * What the host no longer has, or the command may not read, makes way for a new file. So
+	 * does a file in /proc, whose text may depend on who opens it.
+	 */
+	if (error || host.by_proc || path_within(host.path, "/proc") ||
+	    !is_permitted(notif, ACT_READ, &host))
 		unlinkat(link->dir, link->name, 0);
 	/* A policy that opens the host's cache means it to be written. */
 	else if (!tree_find(&notif->run->tree, host.path)->tmp &&

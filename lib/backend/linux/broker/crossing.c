@@ -9,11 +9,11 @@
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/mounts/mount_api.h"
-#include "util/array.h"
 #include "util/folder.h"
 #include "util/resource_error.h"
 
 enum {
+	MOST_TRACKED = 64,
 	MOST_SEARCHED = 100000,
 	MOST_DEPTH = PATH_MAX / 2
 };
@@ -63,16 +63,11 @@ static int link_unnamed(struct notification *notif, const struct place *from, st
 	return mover_put(notif->run, from->fd, folder.fd, move, NULL);
 }
 
-/* A path only says where to search, so one that is lost does no harm. */
-static void set_path(char **slot, const char *path)
+/* A path only says where to search, so losing one does no harm. */
+static void track(struct strv *paths, const char *path)
 {
-	free(*slot);
-	*slot = strdup(path);
-}
-
-static void track(struct broker_state *state, const char *path)
-{
-	set_path(&state->crossed[state->crossed_count++ % ARRAY_SIZE(state->crossed)], path);
+	if (strv_add(paths, path) && paths->count > MOST_TRACKED)
+		strv_remove(paths, 0);
 }
 
 int crossing_move(struct notification *notif, const struct place *from, const struct place *to,
@@ -89,24 +84,27 @@ int crossing_move(struct notification *notif, const struct place *from, const st
 	TRY_ERRNO(mover_move(notif->run, move));
 	/* These are the old paths, which names_rename() goes on to change. */
 	if (move.from_name)
-		track(broker_state(notif->run), from->path);
+		track(&broker_state(notif->run)->crossed, from->path);
 	if (move.flags & RENAME_EXCHANGE)
-		track(broker_state(notif->run), to->path);
+		track(&broker_state(notif->run)->crossed, to->path);
 	return 0;
 }
 
 void crossed_track_rename(const struct run *run, const char *from, const char *to, bool swaps)
 {
-	struct broker_state *state = broker_state(run);
-	char now[PATH_MAX];
+	struct strv *paths = &broker_state(run)->crossed;
+	char now[PATH_MAX], *copy;
 
-	for (size_t i = 0; i < state->crossed_count && i < ARRAY_SIZE(state->crossed); i++) {
-		const char *path = state->crossed[i];
+	for (size_t i = 0; i < paths->count; i++) {
+		const char *path = paths->items[i];
 
-		if (path && (path_within(path, from) ? path_rebase(path, from, to, now)
-						     : swaps && path_within(path, to) &&
-							       path_rebase(path, to, from, now)))
-			set_path(&state->crossed[i], now);
+		if ((path_within(path, from) ? path_rebase(path, from, to, now)
+					     : swaps && path_within(path, to) &&
+						       path_rebase(path, to, from, now)) &&
+		    (copy = strdup(now))) {
+			free(paths->items[i]);
+			paths->items[i] = copy;
+		}
 	}
 }
 
@@ -132,21 +130,17 @@ static int search(int taken, const struct stat *wanted, int depth, int *budget)
 
 void crossed_follow(const struct notification *notif, int fd)
 {
-	const struct broker_state *state = broker_state(notif->run);
-	const size_t count = state->crossed_count, size = ARRAY_SIZE(state->crossed);
+	const struct strv *paths = &broker_state(notif->run)->crossed;
 	struct stat wanted, root;
 	int budget = MOST_SEARCHED;
 	AUTO_FD found = -1;
 	char name[2];
 
-	if (fd < 0 || !count || readlink(link_to(fd).text, name, sizeof(name)) != 1 ||
+	if (fd < 0 || !paths->count || readlink(link_to(fd).text, name, sizeof(name)) != 1 ||
 	    fstat(fd, &wanted) < 0 || fstat(notif->root, &root) < 0 || same_file(&root, &wanted))
 		return;
-	for (size_t i = 1; found < 0 && i <= count && i <= size; i++)
-		if (state->crossed[(count - i) % size])
-			found = search(
-				open_exact_in(notif->root, state->crossed[(count - i) % size]),
-				&wanted, 0, &budget);
+	for (size_t i = paths->count; found < 0 && i-- > 0;)
+		found = search(open_exact_in(notif->root, paths->items[i]), &wanted, 0, &budget);
 	if (found >= 0)
 		dup3(found, fd, O_CLOEXEC);
 }

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "backend/linux/broker/broker.h"
+#include "supervisor/child.h"
 #include "util/clock.h"
 
 struct request {
@@ -103,6 +104,6 @@ void mover_stop(const struct run *run)
 	struct mover *mover = &broker_state(run)->mover;
 
 	if (mover->pid > 0 && kill(mover->pid, SIGKILL) == 0)
-		wait_answer(mover->pid);
+		child_wait(&mover->pid);
 	mover->pid = 0;
 }

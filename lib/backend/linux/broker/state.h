@@ -77,8 +77,8 @@ struct broker_state {
 		struct file_id id;
 		char *path, program[32];
 	} drafts[64];
-	char *crossed[64]; /* crossing.c: a ring of the paths that the latest files have now */
-	size_t waiter_count, draft_count, crossed_count;
+	size_t waiter_count, draft_count;
+	struct strv crossed; /* crossing.c: the paths that the latest files have now */
 	bool has_checked_kernel, may_drop_answers; /* missed.c */
 	timer_t timer;				   /* wait.c */
 	pid_t timer_owner;
@@ -90,7 +90,7 @@ struct broker_state {
 	struct strv tmp_claims; /* tmp.c */
 	dev_t shm_device;
 	struct stat newest, any_memfd;				       /* metadata.c, permit.c */
-	bool has_pty, is_confined, has_seen_ruleset, has_own_landlock; /* open.c, openat2.c */
+	bool has_pty, is_confined, has_seen_ruleset, has_own_landlock; /* open.c */
 };
 
 #endif

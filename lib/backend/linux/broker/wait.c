@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "backend/linux/broker/broker.h"
+#include "supervisor/child.h"
 #include "supervisor/linux/proc.h"
 #include "supervisor/signals.h"
 #include "util/array.h"
@@ -144,11 +145,8 @@ void wait_interrupt(const struct run *run, bool (*interrupt)(pid_t caller, pid_t
 
 int wait_answer(pid_t child)
 {
-	int status;
+	int status = child_wait(&child);
 
-	while (waitpid(child, &status, 0) < 0)
-		if (errno != EINTR)
-			return errno;
 	return WIFEXITED(status) ? WEXITSTATUS(status) : EIO;
 }
 

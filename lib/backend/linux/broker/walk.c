@@ -216,8 +216,7 @@ static int skip_folders(struct walker *w)
 	return 0;
 }
 
-/* After a step to "..". The step must not lead above the start, even from a folder that has moved.
- */
+/* A step to ".." must not lead above the start, even from a folder that has moved. */
 static int stay_in_scope(struct walker *w)
 {
 	char top[PATH_MAX], here[PATH_MAX];
@@ -367,22 +366,6 @@ int walk_from(struct notification *notif, int folder, const char *path, enum end
 	return walk_under(notif, 0, folder, path, ending, place);
 }
 
-static int walk_resolving(struct notification *notif, uint64_t resolve, enum ending ending,
-			  struct place *place)
-{
-	const bool from_root = notif->path[0] == '/' && !(resolve & RESOLVE_IN_ROOT);
-	int error;
-
-	if (from_root && (resolve & RESOLVE_BENEATH))
-		return EXDEV;
-	error = walk_under(notif, resolve,
-			   from_root ? -1 : caller_file(notif, notif_folder(notif, false)),
-			   notif->path, ending, place);
-	/* The observer would follow the path from the sandbox's root. */
-	notif->cleared |= place->rerooted;
-	return error;
-}
-
 int walk(struct notification *notif, int from, const char *path, enum ending ending,
 	 struct place *place)
 {
@@ -401,13 +384,22 @@ int walk_arg(struct notification *notif, bool second, enum ending ending, struct
 	bool may_be_empty = !second && ending != END_NAME && notif->call->action != DO_OPEN &&
 			    (notif_arg(notif, 'f') & AT_EMPTY_PATH);
 	char other[PATH_MAX], *path = second ? other : notif->path;
+	const uint64_t resolve = notif_arg(notif, 'R');
+	int from = notif_folder(notif, second), folder = -1, error;
 
 	TRY_ERRNO(notif_read_text(notif, notif_arg(notif, second ? 'P' : 'p'), path));
 	if ((!path[0] && !may_be_empty) || !notif_is_live(notif))
 		return ENOENT;
-	if (notif_arg(notif, 'R'))
-		return walk_resolving(notif, notif_arg(notif, 'R'), ending, place);
-	return walk(notif, notif_folder(notif, second), path, ending, place);
+	if (!resolve)
+		return walk(notif, from, path, ending, place);
+	if (path[0] != '/' || (resolve & RESOLVE_IN_ROOT))
+		folder = caller_file(notif, from);
+	else if (resolve & RESOLVE_BENEATH)
+		return EXDEV;
+	error = walk_under(notif, resolve, folder, path, ending, place);
+	/* The observer would follow the path from the sandbox's root. */
+	notif->cleared |= place->rerooted;
+	return error;
 }
 
 int walk_existing(struct notification *notif, enum ending ending, struct place *place)
