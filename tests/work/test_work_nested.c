@@ -2,8 +2,11 @@
 /* libsbx inside libsbx. The control for an inner rule is the same command in the outer run alone.
  */
 #include <errno.h>
+#include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <stddef.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -118,6 +121,8 @@ static const struct change {
 	{NARROW, "mv $W/file $W/sub/moved"},
 	{NARROW, "chmod 600 $W/file"},
 	{NARROW, "$probe fchmod 600 $W/file"},
+	{NARROW, "$probe fchmod-renumbered $W/file"},
+	{NARROW, "$probe fchmod-untraced $W/file"},
 	{NARROW, "$probe futimens $W/file"},
 	{NARROW, "ulimit -w 5; prlimit --locks=5 setsid sh -c 'echo new >$W/file'"},
 	{NARROW " -- $sbx run --write $W", "echo new >$W/file"},
@@ -318,6 +323,69 @@ START_TEST(bad_requests_are_refused)
 }
 END_TEST
 
+/* An abstract name is only taken for the sockets of its own network namespace. */
+START_TEST(the_socket_for_calls_is_not_in_the_hosts_network)
+{
+	set_up();
+	if (!namespaces_in_use())
+		skip("without namespaces every socket is in the host's network");
+
+	const struct server server = unix_server(format("@%s", scratch("name")), SOCK_SEQPACKET);
+	const char *own =
+		format("'%s' nested-bind own %s", probe_argv(ARGV("read"))[0], server.address);
+
+	ck_assert_int_eq(probe_errno(run_command(UNCONFINED, "", SHELL(own))), EADDRINUSE);
+	ck_assert_int_eq(probe_errno(in_outer("", own, "")), 0);
+	ck_assert_int_eq(probe_errno(in_outer("", "$probe nested-bind given $0", server.address)),
+			 0);
+}
+END_TEST
+
+START_TEST(an_inner_command_leaves_room_for_a_sibling)
+{
+	set_up();
+
+	const struct ran ran = in_outer("",
+					"mkfifo go; $sbx run -- $probe nested-open-all <go | "
+					"{ exec 3>go; head -n1; $sbx run -- echo ran; }",
+					"");
+
+	ck_assert_msg(strcmp(ran.out, "opened\nran\n") == 0, "%s%s", ran.out, ran.err);
+}
+END_TEST
+
+START_TEST(every_call_arrives_while_others_block)
+{
+	set_up();
+	ck_assert_str_eq(in_outer("", "$probe nested-hear-all", "").out,
+			 "0 calls were not heard\nerrno=0\n");
+}
+END_TEST
+
+/* The supervisor grants a secret's neighbours one by one, while the command is being started. */
+START_TEST(the_command_waits_for_its_rules_where_ptrace_is_forbidden)
+{
+	struct sock_filter steps[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	set_up();
+	write_file("../home/.ssh/id_rsa", TOKEN "\n");
+	for (int i = 0; i < 3000; i++)
+		write_file(format("../home/%d", i), "x");
+	for (int forbidden = 0; forbidden < 2; forbidden++) {
+		MUST(!forbidden || (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+				    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+					  &(struct sock_fprog){4, steps}) == 0));
+		for (int i = 0; i < 3; i++)
+			assert_succeeded(run_command(VIA_RUN, "", SHELL("cat $HOME/[0-9]*")));
+	}
+}
+END_TEST
+
 START_TEST(an_outer_run_that_cannot_relay_is_refused)
 {
 	set_up();
@@ -345,4 +413,8 @@ TEST_MAIN(EACH(make_runs_with_empty_policies, depths), ONCE(several_run_at_once)
 	  ONCE(a_socket_of_the_outer_run_is_closed), EACH(ordinary_calls_work, own_things),
 	  TIMES(siblings_and_its_helper_are_out_of_reach, 2), ONCE(a_sibling_keeps_its_rights),
 	  ONCE(the_inner_run_reports_its_denials), EACH(the_inner_run_ends_whole, endings),
-	  ONCE(bad_requests_are_refused), ONCE(an_outer_run_that_cannot_relay_is_refused))
+	  ONCE(bad_requests_are_refused), ONCE(the_socket_for_calls_is_not_in_the_hosts_network),
+	  ONCE(an_inner_command_leaves_room_for_a_sibling),
+	  ONCE(every_call_arrives_while_others_block),
+	  ONCE(the_command_waits_for_its_rules_where_ptrace_is_forbidden),
+	  ONCE(an_outer_run_that_cannot_relay_is_refused))

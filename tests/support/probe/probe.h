@@ -27,6 +27,7 @@ extern const struct call i386_calls[];
 extern const struct call ipc_calls[];
 extern const struct call kin_calls[];
 extern const struct call loopback_calls[];
+extern const struct call nested_calls[];
 extern const struct call path_calls[];
 extern const struct call race_calls[];
 extern const struct call resolve_calls[];
