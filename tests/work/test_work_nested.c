@@ -324,7 +324,7 @@ START_TEST(bad_requests_are_refused)
 END_TEST
 
 /* An abstract name is only taken for the sockets of its own network namespace. */
-START_TEST(the_socket_for_calls_is_not_in_the_hosts_network)
+START_TEST(the_descriptor_for_calls_does_not_lead_to_the_hosts_network)
 {
 	set_up();
 	if (!namespaces_in_use())
@@ -337,7 +337,7 @@ START_TEST(the_socket_for_calls_is_not_in_the_hosts_network)
 	ck_assert_int_eq(probe_errno(run_command(UNCONFINED, "", SHELL(own))), EADDRINUSE);
 	ck_assert_int_eq(probe_errno(in_outer("", own, "")), 0);
 	ck_assert_int_eq(probe_errno(in_outer("", "$probe nested-bind given $0", server.address)),
-			 0);
+			 ENOTSOCK);
 }
 END_TEST
 
@@ -413,7 +413,8 @@ TEST_MAIN(EACH(make_runs_with_empty_policies, depths), ONCE(several_run_at_once)
 	  ONCE(a_socket_of_the_outer_run_is_closed), EACH(ordinary_calls_work, own_things),
 	  TIMES(siblings_and_its_helper_are_out_of_reach, 2), ONCE(a_sibling_keeps_its_rights),
 	  ONCE(the_inner_run_reports_its_denials), EACH(the_inner_run_ends_whole, endings),
-	  ONCE(bad_requests_are_refused), ONCE(the_socket_for_calls_is_not_in_the_hosts_network),
+	  ONCE(bad_requests_are_refused),
+	  ONCE(the_descriptor_for_calls_does_not_lead_to_the_hosts_network),
 	  ONCE(an_inner_command_leaves_room_for_a_sibling),
 	  ONCE(every_call_arrives_while_others_block),
 	  ONCE(the_command_waits_for_its_rules_where_ptrace_is_forbidden),

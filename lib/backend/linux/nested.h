@@ -29,7 +29,7 @@ struct notification;
  */
 enum nested_request {
 	NESTED_HELLO = 0x73627800, /* the release; gives depth * NESTED_LEVEL + Landlock ABI */
-	NESTED_OPEN,		   /* the Landlock ABI; gives a socket on which the calls arrive */
+	NESTED_OPEN,		   /* the Landlock ABI; gives a pipe on which the calls arrive */
 	NESTED_JOIN,		   /* moves the caller into the sandbox that it has opened */
 	NESTED_IS_LIVE,		   /* a call's id */
 	NESTED_WAKE,		   /* a call's id; see missed_prevent() */

@@ -63,7 +63,7 @@ int nested_ioctl(int listener, unsigned long request, void *argument)
 
 	switch (request) {
 	case SECCOMP_IOCTL_NOTIF_RECV:
-		return recv(listener, argument, (size_t)size, MSG_DONTWAIT) == size ? 0 : -1;
+		return read(listener, argument, (size_t)size) == size ? 0 : -1;
 	case SECCOMP_IOCTL_NOTIF_SEND:
 		return (int)ask(NESTED_ANSWER, response->id,
 				(uint64_t)(response->flags ? ANSWER_CONTINUE : -response->error),

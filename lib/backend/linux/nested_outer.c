@@ -15,6 +15,7 @@
 
 enum {
 	MOST_SANDBOXES = 512,
+	MOST_WITHIN_ONE = 64, /* so that one inner run cannot crowd out its siblings */
 	MOST_ERROR = 4095,
 	SWEEP_EVERY = 1024 /* waiting calls */
 };
@@ -28,7 +29,8 @@ struct sandbox {
 	uint64_t outer_mark; /* that of its supervisor */
 	int64_t depth, landlock_abi;
 	uint32_t opener; /* until it has joined */
-	int socket;
+	int pipe;
+	uint64_t top_mark; /* that of the outermost inner sandbox around it, or its own */
 };
 
 /* A call that waits for an inner supervisor. */
@@ -79,9 +81,9 @@ static struct notification notif_of(const struct notification *current, const st
 static void sweep(struct nesting *all, const struct notification *notif)
 {
 	for (size_t i = all->sandbox_count; i-- > 0;) {
-		if (poll(&(struct pollfd){all->sandboxes[i].socket, 0, 0}, 1, 0) <= 0)
+		if (poll(&(struct pollfd){all->sandboxes[i].pipe, 0, 0}, 1, 0) <= 0)
 			continue;
-		close(all->sandboxes[i].socket);
+		close(all->sandboxes[i].pipe);
 		all->sandboxes[i] = all->sandboxes[--all->sandbox_count];
 	}
 	for (size_t i = all->waiting_count; i-- > 0;) {
@@ -96,7 +98,7 @@ static void sweep(struct nesting *all, const struct notification *notif)
 	}
 }
 
-/* A call for which the socket has no room is sent after one of the next answers. */
+/* A call for which the pipe has no room is sent at one of the next requests. */
 static int send_call(const struct notification *notif, const struct sandbox *to,
 		     struct waiting *call)
 {
@@ -110,7 +112,7 @@ static int send_call(const struct notification *notif, const struct sandbox *to,
 		return ESRCH;
 	copy.pid = (uint32_t)pid;
 	copy.data.nr -= nested_is_relayed(&copy.data) ? CALL_RELAYED : 0;
-	call->sent = send(to->socket, &copy, sizeof(copy), MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+	call->sent = write(to->pipe, &copy, sizeof(copy)) > 0;
 	return call->sent || errno == EAGAIN ? 0 : errno;
 }
 
@@ -153,31 +155,37 @@ static int open_sandbox(struct nesting *all, struct notification *notif, uint64_
 	const uint64_t abi = notif->request.data.args[2];
 	const struct sandbox *own = find_sandbox(all, mark);
 	const int64_t depth = (own ? own->depth : 1) + 1;
-	int ends[2], error;
+	const uint64_t top_mark = own ? own->top_mark : 0,
+		       new_mark = MARKS_START - all->marks_used - 1;
+	int ends[2], error, within = 0;
 
-	if (abi > INT_MAX || (int64_t)abi > notif->run->plan.access.landlock_abi)
+	if ((mark != NO_MARK && !own) || abi > INT_MAX ||
+	    (int64_t)abi > notif->run->plan.access.landlock_abi)
 		return EINVAL;
 	if (!all->sandboxes && !(all->sandboxes = calloc(MOST_SANDBOXES, sizeof(*all->sandboxes))))
 		return ENOMEM;
 	sweep(all, notif);
-	if (all->sandbox_count == MOST_SANDBOXES || depth > BROKER_NESTED / BROKER_DEPTH)
+	for (size_t i = 0; i < all->sandbox_count; i++)
+		within += all->sandboxes[i].top_mark == top_mark;
+	if (all->sandbox_count == MOST_SANDBOXES || within >= MOST_WITHIN_ONE ||
+	    depth > BROKER_NESTED / BROKER_DEPTH)
 		return EAGAIN;
-	if (!fd_socketpair(SOCK_SEQPACKET, ends))
+	/* A socket would bring the host's network namespace along. SIGPIPE is blocked here. */
+	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
 		return errno;
-	/* Descriptors that were sent our way would stay open for as long as we do. */
-	shutdown(ends[0], SHUT_RD);
-	error = caller_give(notif, notif_hold(notif, ends[1]), true);
-	if (error)
-		close(ends[0]);
-	else
-		all->sandboxes[all->sandbox_count++] =
-			(struct sandbox){MARKS_START - ++all->marks_used,
-					 mark,
-					 depth,
-					 (int64_t)abi,
-					 notif->request.pid,
-					 ends[0]};
-	return error;
+	if ((error = caller_give(notif, notif_hold(notif, ends[0]), true))) {
+		close(ends[1]);
+		return error;
+	}
+	all->marks_used++;
+	all->sandboxes[all->sandbox_count++] = (struct sandbox){new_mark,
+								mark,
+								depth,
+								(int64_t)abi,
+								notif->request.pid,
+								ends[1],
+								top_mark ? top_mark : new_mark};
+	return ANSWER_DONE;
 }
 
 static int join(struct nesting *all, struct notification *notif, uint64_t mark)
@@ -220,10 +228,6 @@ static int take_answer(struct nesting *all, struct notification *notif, struct w
 	if (given < ANSWER_CONTINUE || given > MOST_ERROR)
 		return EINVAL;
 	*waiting = all->waiting[--all->waiting_count];
-	for (struct waiting *next = all->waiting; next < all->waiting + all->waiting_count; next++)
-		if (next->mark == from.mark && !next->sent && !send_call(notif, &from, next) &&
-		    !next->sent)
-			break;
 	if (!notif_is_live(&call))
 		return ENOENT;
 	tracer_notice(&call);
@@ -247,10 +251,23 @@ static int give(struct notification *notif, struct notification *call)
 	return error;
 }
 
+static void send_postponed(struct nesting *all, const struct notification *notif, uint64_t mark)
+{
+	for (struct waiting *call = all->waiting; call && call < all->waiting + all->waiting_count;
+	     call++) {
+		const struct sandbox *to = call->sent ? NULL : find_sandbox(all, call->mark);
+
+		if (to && to->outer_mark == mark &&
+		    poll(&(struct pollfd){to->pipe, POLLOUT, 0}, 1, 0) > 0)
+			send_call(notif, to, call);
+	}
+}
+
 /* Only from just outside a sandbox can its calls be answered. */
 static int serve_call(struct nesting *all, struct notification *notif, uint64_t mark,
 		      uint64_t request)
 {
+	send_postponed(all, notif, mark);
 	for (size_t i = 0; i < all->waiting_count; i++) {
 		const struct sandbox *sandbox;
 		struct notification call;

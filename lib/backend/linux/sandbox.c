@@ -156,13 +156,14 @@ static int confine(struct run *run, sbx_error **err)
 	if (!waits)
 		TRY(landlock_enforce(run, err));
 	TRY(seccomp_enforce(run, err));
-	/* The supervisor answers this only when it has added its rules. */
 	if (!run->plan.is_probe && !nested_is_inner(run))
 		tracer_await();
 	if (!waits)
 		return 0;
 	if (run->ahead)
 		TRY(request_await(run, err));
+	else /* This sends no signal. The supervisor answers it only when it has added its rules. */
+		kill(INT_MAX, 0);
 	return landlock_enforce(run, err);
 }
 

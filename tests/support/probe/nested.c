@@ -28,7 +28,7 @@ enum {
 
 enum {
 	MOST_OPENED = 600,
-	CALLERS = 400 /* more calls than a socket has room for */
+	CALLERS = 1000 /* more calls than a pipe has room for */
 };
 
 static long ask(long request, unsigned long argument)
@@ -135,7 +135,7 @@ static long do_hear_all(char **arguments)
 	close(ends[1]);
 	NEED(read(ends[0], &calls, sizeof(calls)) == sizeof(calls));
 	calls = (int)syscall(SYS_pidfd_getfd, syscall(SYS_pidfd_open, child, 0), calls, 0);
-	/* The threads have this long to fill the socket. */
+	/* The threads have this long to fill the pipe. */
 	poll(NULL, 0, 500);
 	while (heard < CALLERS && poll(&(struct pollfd){calls, POLLIN, 0}, 1, 3000) > 0 &&
 	       read(calls, &call, sizeof(call)) == sizeof(call) && ask(IS_LIVE, call.id) == 0)

@@ -21,9 +21,12 @@ enum {
 /* The caller's id may have passed to some other process, unless the call still waits afterwards. */
 static int hold_if_live(struct notification *notif, int fd)
 {
-	if (fd >= 0 && !notif_is_live(notif))
-		fd_close(&fd);
-	return notif_hold(notif, fd);
+	if (fd < 0 || notif_is_live(notif))
+		return notif_hold(notif, fd);
+	/* This may be the last copy of a socket that lingers. */
+	wait_close(notif->run, fd);
+	errno = ENOENT;
+	return -1;
 }
 
 int caller_open(struct notification *notif, const char *name, int flags)
