@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "backend/linux/broker/broker.h"
 #include "backend/linux/linux.h"
 #include "backend/linux/nested.h"
 #include "backend/linux/tracer/tracer.h"
@@ -72,6 +73,8 @@ int emulate_call(struct notification *notif)
 		return ANSWER_CONTINUE;
 	case EMULATE_LIVENESS:
 		return find_outside(notif);
+	case EMULATE_LANDLOCK:
+		return openat2_track_landlock(notif->run);
 	default:
 		return hand_terminal_back(notif);
 	}

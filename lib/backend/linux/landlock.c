@@ -356,7 +356,7 @@ static bool allow_for_broker(const struct run *run, const struct ruleset *rulese
 	/* A grant on one file would be lost when that is replaced, so this one is on its folder. */
 	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
 		if (node->by_name && node->writable &&
-		    !(path_join_into(folder, "/", node->path) && path_up(folder) &&
+		    !(path_parent(node->path, folder) &&
 		      allow_path(ruleset, folder,
 				 WRITE_FILE | TRUNCATE | MAKE_FILE | REMOVE_FILE | REFER)))
 			return false;

@@ -122,8 +122,6 @@ static int act(struct notification *notif)
 		answer = EPERM;
 	else if (call->action >= DO_OPEN)
 		answer = broker_act(notif);
-	else if (call->action == EMULATE_LANDLOCK)
-		answer = openat2_track_landlock(notif->run);
 	else if (call->action >= EMULATE_IDS)
 		answer = emulate_call(notif);
 	if (is_forbidden || (call->error && answer == call->error)) {

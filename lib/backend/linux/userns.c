@@ -24,19 +24,16 @@
 static const cap_value_t for_files[] = {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER};
 
 /* The plan holds an id plus one, or 0 for ours. */
-static int64_t shown_id(const struct run *run, int64_t planned)
-{
-	return run->plan.access.namespaces ? planned - 1 : -1;
-}
-
 uid_t userns_user(const struct run *run)
 {
-	return shown_id(run, run->plan.uid) < 0 ? geteuid() : (uid_t)(run->plan.uid - 1);
+	return run->plan.access.namespaces && run->plan.uid ? (uid_t)(run->plan.uid - 1)
+							    : geteuid();
 }
 
 gid_t userns_group(const struct run *run)
 {
-	return shown_id(run, run->plan.gid) < 0 ? getegid() : (gid_t)(run->plan.gid - 1);
+	return run->plan.access.namespaces && run->plan.gid ? (gid_t)(run->plan.gid - 1)
+							    : getegid();
 }
 
 /* Appends a map of all ids that exist here to themselves, and gives the last of them. */
@@ -87,8 +84,8 @@ bool userns_is_privileged(const struct run *run)
 
 	if (!userns->is_examined)
 		examine(userns);
-	return userns->is_privileged && shown_id(run, run->plan.uid) < 0 &&
-	       shown_id(run, run->plan.gid) < 0;
+	return userns->is_privileged &&
+	       !(run->plan.access.namespaces && (run->plan.uid || run->plan.gid));
 }
 
 /* Empties the map. */

@@ -5,12 +5,13 @@
 #include <limits.h>
 #include <linux/mount.h>
 #include <linux/openat2.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "supervisor/linux/proc.h"
 #include "util/fd.h"
+#include "util/folder.h"
+#include "util/path.h"
 
 #ifndef AT_RECURSIVE
 #define AT_RECURSIVE 0x8000
@@ -29,29 +30,19 @@ int open_without_links(const char *path)
 	return open_place(AT_FDCWD, path, 0);
 }
 
-/* For where openat2() is missing, as it is inside another of our sandboxes. */
-static int open_stepwise(int root, const char *path)
-{
-	int fd = root >= 0 ? fd_dup(root) : open("/", O_PATH | O_CLOEXEC);
-	char name[NAME_MAX + 1];
-
-	while (fd >= 0 && *(path += strspn(path, "/"))) {
-		int length = (int)strcspn(path, "/"), next;
-
-		snprintf(name, sizeof(name), "%.*s", length, path);
-		path += length;
-		next = openat(fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-		fd_close(&fd);
-		fd = next;
-	}
-	return fd;
-}
-
 int open_exact_in(int root, const char *path)
 {
-	int fd = open_place(root, path, O_NOFOLLOW);
+	const int fd = open_place(root, path, O_NOFOLLOW);
+	char parent[PATH_MAX] = "/";
 
-	return fd < 0 && errno == ENOSYS ? open_stepwise(root, path) : fd;
+	/* openat2() may be missing, as it is inside another of our sandboxes. */
+	if (fd >= 0 || errno != ENOSYS || (path[1] && !path_parent(path, parent)))
+		return fd;
+	AUTO_FD folder = folder_open(root, parent + (root >= 0));
+
+	return folder < 0 ? -1
+			  : openat(folder, path[1] ? path_last(path) : ".",
+				   O_PATH | O_NOFOLLOW | O_CLOEXEC);
 }
 
 int open_exact(const char *path)
@@ -82,16 +73,6 @@ int mount_clone_in(int root, const char *path, uint64_t attributes)
 int mount_clone(const char *path, uint64_t attributes)
 {
 	return mount_clone_in(AT_FDCWD, path, attributes);
-}
-
-int mount_new_tmpfs(void)
-{
-	AUTO_FD context = (int)syscall(SYS_fsopen, "tmpfs", FSOPEN_CLOEXEC);
-
-	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, "mode", "755", 0) ||
-	    syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
-		return -1;
-	return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, ATTR_INERT);
 }
 
 bool mount_tmpfs(const char *path, const char *options)

@@ -24,8 +24,6 @@ int open_without_links(const char *path);
 int mount_clone(const char *path, uint64_t attributes);
 /* The same from a canonical path within root, which is attached somewhere. */
 int mount_clone_in(int root, const char *path, uint64_t attributes);
-/* A detached, empty tmpfs. */
-int mount_new_tmpfs(void);
 /* Mounts a tmpfs with those options. */
 bool mount_tmpfs(const char *path, const char *options);
 /* Closes the descriptor. Accepts -1, and then fails. */

@@ -22,8 +22,6 @@ enum {
 /* Read-only copies of the host's mounts, with nothing of ours mounted in them. Each may be -1. */
 struct base {
 	int plain, linkless;
-	const char *last;  /* the last source that came from linkless */
-	bool is_in_folder; /* the current folder is that source's, and not the top */
 };
 
 enum state {
@@ -138,27 +136,11 @@ static bool comes_from_base(const struct node *node)
  * the target could only misplace an input, so a mount that protects its own source goes the long
  * way.
  */
-static bool mount_from_base(const struct node *node, struct base *base)
+static bool mount_from_base(const struct node *node, struct base base)
 {
-	const char *name = path_last(node->source);
-	const size_t length = (size_t)(name - node->source);
-	char folder[PATH_MAX];
-
-	if (base->linkless < 0 || node->is_dir || strcmp(node->source, node->path) == 0)
-		return mount_attach(mount_clone_in(base->plain, node->source, 0), node->path);
-	/* Entering a folder only pays once a second file comes from it. */
-	if (!base->last || strncmp(base->last, node->source, length) != 0 ||
-	    path_last(base->last) != base->last + length) {
-		if ((!base->last || base->is_in_folder) && fchdir(base->linkless) < 0)
-			return false;
-		base->is_in_folder = false;
-	} else if (!base->is_in_folder && length > 1) {
-		snprintf(folder, sizeof(folder), "%.*s", (int)length - 1, node->source + 1);
-		base->is_in_folder = chdir(folder) == 0;
-	}
-	base->last = node->source;
-	return mount(base->is_in_folder ? name : node->source + 1, node->path, NULL, MS_BIND,
-		     NULL) == 0;
+	if (base.linkless < 0 || node->is_dir || strcmp(node->source, node->path) == 0)
+		return mount_attach(mount_clone_in(base.plain, node->source, 0), node->path);
+	return mount(node->source + 1, node->path, NULL, MS_BIND, NULL) == 0;
 }
 
 static bool needs_copy(const struct run *run, const struct node *node)
@@ -186,7 +168,7 @@ static int copy_late(const struct run *run, const struct node *node, int base)
 }
 
 /* Takes the node's early copy, if it has one. For a mask, leaves the hidden folder in its place. */
-static bool mount_node(const struct run *run, const struct node *node, int *fd, struct base *base)
+static bool mount_node(const struct run *run, const struct node *node, int *fd, struct base base)
 {
 	static const char *const states[] = {"read-only",  "writable", "hidden",
 					     "unreadable", "closed",   "redacted"};
@@ -198,7 +180,7 @@ static bool mount_node(const struct run *run, const struct node *node, int *fd, 
 	if (state == REDACTED)
 		return mask_with_copy(node->path, node) || mask_file(node->path);
 	if (*fd < 0 && needs_copy(run, node))
-		*fd = copy_late(run, node, base->plain);
+		*fd = copy_late(run, node, base.plain);
 	if (state != MASKED && !make_mount_point(run, node))
 		return false;
 	if (node->is_scratch)
@@ -253,7 +235,7 @@ static bool copy_links(const struct rule_tree *tree, int base)
 		if (length < 0)
 			continue;
 		target[length] = '\0';
-		if (!path_join_into(folder, "/", *path) || !path_up(folder) ||
+		if (!path_parent(*path, folder) ||
 		    (folder[1] && !private_make(folder, 0, true, NO_MASK)) ||
 		    (symlink(target, *path) < 0 && errno != EEXIST))
 			return false;
@@ -330,11 +312,13 @@ static int build(const struct run *run, int *fds, sbx_error **err)
 	if (state_of(run, nodes) == NO_PROGRAMS && !mount_restrict("/", ATTR_NO_PROGRAMS, true))
 		return error_errno(err, SBX_ESETUP, "cannot stop the host's programs from running");
 	TRY(private_mount(run, (const int[]){base.plain, base.linkless, -1}, err));
+	if (base.linkless >= 0 && fchdir(base.linkless) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot enter a copy of the host's mounts");
 	for (size_t i = 0; i < tree->count; i++) {
 		if (!mount_is_needed(run, &nodes[i]) ||
 		    (fds[i] < 0 && is_copied_early(run, &nodes[i])))
 			continue;
-		if (!mount_node(run, &nodes[i], &fds[i], &base) &&
+		if (!mount_node(run, &nodes[i], &fds[i], base) &&
 		    !has_harmlessly_vanished(tree, &nodes[i]))
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", nodes[i].path);
 	}

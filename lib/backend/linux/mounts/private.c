@@ -166,10 +166,9 @@ static bool mount_proc(const struct run *run)
 /* The host's mounts stay underneath, out of reach, since their pins must go on holding. */
 static bool enter_empty_root(void)
 {
-	AUTO_FD root = mount_new_tmpfs();
-
-	return root >= 0 && mount_attach(fd_dup(root), "/") && fchdir(root) == 0 &&
-	       chroot(".") == 0 && mkdir("/dev", 0755) == 0 && mkdir("/proc", 0755) == 0;
+	return mount("sbx", "/proc", "tmpfs", INERT, "mode=755") == 0 && chdir("/proc") == 0 &&
+	       mount(".", "/", NULL, MS_MOVE, NULL) == 0 && chroot(".") == 0 &&
+	       mkdir("/dev", 0755) == 0 && mkdir("/proc", 0755) == 0;
 }
 
 static int mount_own(const struct run *run, const int *hidden, struct device *devices,

@@ -10,6 +10,7 @@
 #include "supervisor/linux/proc.h"
 #include "util/clock.h"
 #include "util/fd.h"
+#include "util/identity.h"
 
 enum {
 	DNS_PORT = 53,
@@ -19,14 +20,11 @@ enum {
 
 static bool is_own_socket(const struct notification *notif, const struct resolved *place)
 {
-	const struct timespec first_bound = linux_state(notif->run)->observer.first_bound;
-	const struct timespec *made = &place->st.st_mtim;
+	const uint64_t first_bound = in_nanoseconds(linux_state(notif->run)->observer.first_bound);
 
 	if (notif->conditions & FILTER_BROKER)
 		return own_holds(notif->run, &place->st);
-	return first_bound.tv_sec &&
-	       (made->tv_sec != first_bound.tv_sec ? made->tv_sec > first_bound.tv_sec
-						   : made->tv_nsec >= first_bound.tv_nsec) &&
+	return first_bound && in_nanoseconds(place->st.st_mtim) >= first_bound &&
 	       access_decide(&notif->run->tree, ACT_WRITE, place->path).allowed;
 }
 

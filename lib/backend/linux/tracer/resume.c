@@ -17,13 +17,21 @@ enum {
 	MOST_TRANSFER = 0x7ffff000 /* the kernel's limit for one call */
 };
 
-/* /dev/zero, full, random and urandom, of which only a signal makes a read short. */
-static bool is_endless(pid_t tid, int fd)
+/* Whether only a signal makes the call transfer less than it was asked to. */
+static bool runs_to_end(pid_t tid, const struct seccomp_data *data)
 {
+	const int fd = (int)data->args[0];
 	struct stat st;
 
-	return stat(task_fd_path(tid, fd).text, &st) == 0 && S_ISCHR(st.st_mode) &&
-	       major(st.st_rdev) == MEM_MAJOR && minor(st.st_rdev) >= 5 && minor(st.st_rdev) <= 9;
+	if (data->nr == SYS_recvfrom)
+		return (data->args[3] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
+		       (task_has_socket(tid, fd, "TCP") || task_has_socket(tid, fd, "UNIX-STREAM"));
+	/* The devices are /dev/zero, full, random and urandom. */
+	if (data->nr == SYS_read)
+		return stat(task_fd_path(tid, fd).text, &st) == 0 && S_ISCHR(st.st_mode) &&
+		       major(st.st_rdev) == MEM_MAJOR && minor(st.st_rdev) >= 5 &&
+		       minor(st.st_rdev) <= 9;
+	return data->nr == SYS_write || data->nr == SYS_sendto || data->nr == SYS_getrandom;
 }
 
 /* Makes the second and third arguments the rest of the part that lies so many bytes in. */
@@ -48,49 +56,28 @@ static bool redirect_to_part(struct notification *task, uint64_t parts, uint64_t
 /* Turns a transfer into a call for what follows so many bytes. False if none do. */
 static bool redirect_to_rest(struct notification *task, uint64_t done)
 {
-	const pid_t tid = (pid_t)task->request.pid;
 	struct seccomp_data *data = &task->request.data;
-	const int fd = (int)data->args[0];
 	struct msghdr message;
+	__u64 *buffer = &data->args[data->nr == SYS_getrandom ? 0 : 1], *length = buffer + 1;
 
-	switch (data->nr) {
-	case SYS_writev:
+	if (data->nr == SYS_writev) {
 		data->nr = SYS_write;
-		return redirect_to_part(task, data->args[1], data->args[2], done);
-	case SYS_sendmsg:
-		data->nr = SYS_sendto;
-		data->args[3] = data->args[2] & ~(uint64_t)MSG_FASTOPEN;
-		data->args[4] = data->args[5] = 0;
-		return notif_read_message(task, data->args[1], &message) &&
-		       redirect_to_part(task, (uintptr_t)message.msg_iov, message.msg_iovlen, done);
-	case SYS_recvfrom:
-		if ((data->args[3] & (MSG_WAITALL | MSG_PEEK)) != MSG_WAITALL ||
-		    !(task_has_socket(tid, fd, "TCP") || task_has_socket(tid, fd, "UNIX-STREAM")))
-			return false;
-		break;
-	case SYS_sendto:
-		data->args[3] &= ~(uint64_t)MSG_FASTOPEN;
-		data->args[4] = data->args[5] = 0;
-		break;
-	case SYS_getrandom:
-		if (done >= data->args[1])
-			return false;
-		data->args[0] += done;
-		data->args[1] -= done;
-		return true;
-	case SYS_read:
-		if (done >= data->args[2] || !is_endless(tid, fd))
-			return false;
-		break;
-	case SYS_write:
-		break;
-	default:
-		return false;
+		return redirect_to_part(task, *buffer, *length, done);
 	}
-	if (done >= data->args[2])
+	if (data->nr == SYS_sendmsg || data->nr == SYS_sendto) {
+		data->args[3] =
+			data->args[data->nr == SYS_sendmsg ? 2 : 3] & ~(uint64_t)MSG_FASTOPEN;
+		data->args[4] = data->args[5] = 0;
+	}
+	if (data->nr == SYS_sendmsg) {
+		data->nr = SYS_sendto;
+		return notif_read_message(task, *buffer, &message) &&
+		       redirect_to_part(task, (uintptr_t)message.msg_iov, message.msg_iovlen, done);
+	}
+	if (done >= *length || !runs_to_end((pid_t)task->request.pid, data))
 		return false;
-	data->args[1] += done;
-	data->args[2] -= done;
+	*buffer += done;
+	*length -= done;
 	return true;
 }
 

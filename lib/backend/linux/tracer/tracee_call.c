@@ -9,6 +9,15 @@
 #include "supervisor/linux/proc.h"
 #include "util/array.h"
 
+/* The code at an address, to the end of its word. */
+static uint64_t code_at(pid_t tid, uint64_t address)
+{
+	uint64_t word = 0;
+
+	tracee_request(PTRACE_PEEKTEXT, tid, address & ~(sizeof(word) - 1), (uintptr_t)&word);
+	return word >> address % sizeof(word) * 8;
+}
+
 #ifdef __x86_64__
 
 enum {
@@ -30,19 +39,12 @@ static void *argument(struct user_regs_struct *r, uint32_t arch, size_t index)
 	return (arch == AUDIT_ARCH_I386 ? narrow : native)[index];
 }
 
-static uint8_t byte_at(pid_t tid, uint64_t address)
-{
-	uint8_t code[sizeof(long)] = {0};
-
-	tracee_request(PTRACE_PEEKTEXT, tid, address & ~(sizeof(code) - 1), (uintptr_t)code);
-	return code[address % sizeof(code)];
-}
-
 /* A 32-bit handler starts with its signal's number where the interrupted call's result was. */
 static bool is_entering_handler(pid_t tid, const struct user_regs_struct *r)
 {
 	return r->rax > 0 && r->rax < NSIG &&
-	       (byte_at(tid, r->rip - SYSCALL_LENGTH) != 0xcd || byte_at(tid, r->rip - 1) != 0x80);
+	       ((uint8_t)code_at(tid, r->rip - SYSCALL_LENGTH) != 0xcd ||
+		(uint8_t)code_at(tid, r->rip - 1) != 0x80);
 }
 
 static bool decode(const struct tracer *tracer, pid_t tid, struct user_regs_struct *r,
@@ -130,10 +132,7 @@ static bool was_handled(const struct tracer *tracer, const struct user_regs_stru
 
 static bool is_svc(pid_t tid, uint64_t address)
 {
-	uint32_t code[2] = {0};
-
-	tracee_request(PTRACE_PEEKTEXT, tid, address & ~(sizeof(code) - 1), (uintptr_t)code);
-	return code[address / sizeof(*code) % 2] == 0xd4000001;
+	return (uint32_t)code_at(tid, address) == 0xd4000001;
 }
 
 /* A result overwrites the argument. The kernel gives its copy at a stop that seems seccomp's. */
