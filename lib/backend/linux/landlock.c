@@ -42,7 +42,7 @@ enum {
 
 static uint64_t rights_of(int64_t abi)
 {
-	/* The first right that each ABI lacks. Those from 5 to 8 have the same rights. */
+	/* The first right that each ABI lacks. ABIs 5 to 8 have the same rights. */
 	static const uint64_t next_right[] = {1, REFER, TRUNCATE, IOCTL_DEV, IOCTL_DEV};
 
 	return (abi < 5		   ? next_right[abi]
@@ -170,7 +170,7 @@ static bool is_draft_of_exclusion(const struct ruleset *ruleset, char *path)
 	return found;
 }
 
-/* There are hundreds of entries, so their types are not asked for. One that fails has no grant. */
+/* Entries come in hundreds, so their types are not asked for. A failure leaves no grant. */
 static void allow_entry(const struct ruleset *ruleset, DIR *dir, const struct dirent *entry,
 			uint64_t rights)
 {

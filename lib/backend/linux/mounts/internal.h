@@ -1,4 +1,4 @@
-/* What the files that build the mounts share. Those that give a bool set errno. */
+/* What the files that build the mounts share. A function that gives false sets errno. */
 #ifndef BACKEND_LINUX_MOUNTS_INTERNAL_H
 #define BACKEND_LINUX_MOUNTS_INTERNAL_H
 
@@ -39,7 +39,7 @@ int private_mount(const struct run *run, const int *hidden, sbx_error **err);
  */
 bool private_make(const char *path, size_t from, bool is_dir, gid_t group);
 
-/* masks.c. Those that make a file need the sandbox's /dev to be writable. */
+/* masks.c. Masking a program or making a copy needs the sandbox's /dev to be writable. */
 
 gid_t mask_group(const struct run *run);
 bool mask_folder(const struct run *run, const struct node *node);

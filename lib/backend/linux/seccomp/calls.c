@@ -62,7 +62,7 @@
 	row(name, action, args, HAS(flags, O_CREAT)), row(name, action, args, HAS(flags, O_TRUNC))
 /*
  * Without namespaces Landlock cannot grant the command's own files in /dev, nor a redacted copy.
- * Those are opened by path, so a walk through folders by descriptors makes no round trips.
+ * Programs open such files by path, so a walk by descriptors makes no round trips.
  */
 #define OPEN(name, args, flags, by_path) \
 	WRITING(WRITE_IF, name, DO_OPEN, args "m", flags), \
@@ -170,7 +170,7 @@ const struct call call_table[] = {
 	META(setxattr, DO_XATTR, "pkvlx"), META(lsetxattr, DO_XATTR, "pkvlxN"),
 	META_FD(fsetxattr, DO_XATTR, "Fkvlx"), META(removexattr, DO_XATTR, "pk"),
 	META(lremovexattr, DO_XATTR, "pkN"), META_FD(fremovexattr, DO_XATTR, "Fk"),
-	/* Those of all file systems, and then of XFS, FAT, btrfs, F2FS, bcachefs and ext2. */
+	/* The requests of all file systems, and then of XFS, FAT, btrfs, F2FS, bcachefs and ext2. */
 	FILE_IOCTLS('f'), FILE_IOCTLS('X'), FILE_IOCTLS('r'), FILE_IOCTLS(0x94U),
 	FILE_IOCTLS(0xf5U), FILE_IOCTLS(0xbcU), FILE_IOCTLS('v'),
 	/* These two claim to change nothing. The second is EXT4_IOC_MIGRATE. */

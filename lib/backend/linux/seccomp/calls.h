@@ -173,7 +173,7 @@ enum {
 	I386_SENDMSG = 370,
 	I386_FIRST_COMMON = 424, /* from here on all architectures number alike */
 
-	/* A call's place is its number. Those within socketcall() and ipc() follow. */
+	/* A call's place is its number. The calls within socketcall() and ipc() follow. */
 	I386_MOST_SUBCALLS = 32,
 	I386_SOCKET_CALLS = 480,
 	I386_IPC_CALLS = I386_SOCKET_CALLS + I386_MOST_SUBCALLS,
