@@ -42,7 +42,7 @@ enum {
 
 static uint64_t rights_of(int64_t abi)
 {
-	/* The first right that each ABI lacks. Those from 5 to 8 have the same rights. */
+	/* The first right that each ABI lacks. ABIs 5 to 8 have the same rights. */
 	static const uint64_t next_right[] = {1, REFER, TRUNCATE, IOCTL_DEV, IOCTL_DEV};
 
 	return (abi < 5		   ? next_right[abi]
@@ -170,7 +170,7 @@ static bool is_draft_of_exclusion(const struct ruleset *ruleset, char *path)
 	return found;
 }
 
-/* There are hundreds of entries, so their types are not asked for. One that fails has no grant. */
+/* Entries come in hundreds, so their types are not asked for. A failure leaves no grant. */
 static void allow_entry(const struct ruleset *ruleset, DIR *dir, const struct dirent *entry,
 			uint64_t rights)
 {
@@ -356,7 +356,7 @@ static bool allow_for_broker(const struct run *run, const struct ruleset *rulese
 	/* A grant on one file would be lost when that is replaced, so this one is on its folder. */
 	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
 		if (node->by_name && node->writable &&
-		    !(path_join_into(folder, "/", node->path) && path_up(folder) &&
+		    !(path_parent(node->path, folder) &&
 		      allow_path(ruleset, folder,
 				 WRITE_FILE | TRUNCATE | MAKE_FILE | REMOVE_FILE | REFER)))
 			return false;
