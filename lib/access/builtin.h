@@ -1,6 +1,5 @@
 /* The built-in lists of secrets and of files that are run unasked, as lists/ holds them. */
-#ifndef ACCESS_BUILTIN_H
-#define ACCESS_BUILTIN_H
+#pragma once
 
 #include "access/plan.h"
 
@@ -28,5 +27,3 @@ bool builtin_parse(const struct access_plan *plan, const char *text, struct buil
 bool builtin_in_home(const struct builtin_entry *entry, const char *home, char *path);
 /* Adds to plan->place each of the host's variables that an entry starts with. */
 bool builtin_capture(const char *const *env, struct access_plan *plan);
-
-#endif

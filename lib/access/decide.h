@@ -1,6 +1,5 @@
 /* The one place that says whether a policy allows an access. */
-#ifndef ACCESS_DECIDE_H
-#define ACCESS_DECIDE_H
+#pragma once
 
 #include "access/tree.h"
 #include "util/resolve.h"
@@ -59,5 +58,3 @@ bool access_shows_hosts_file(const struct rule_tree *tree, const char *path);
 bool access_is_private(const struct access_plan *plan, const char *path);
 /* Whether a server listens on the named socket, and this user may connect. */
 bool access_socket_is_live(const char *path);
-
-#endif

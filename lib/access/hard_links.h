@@ -3,8 +3,7 @@
  * writable paths are searched when the need arises. What the search has seen only says where to
  * look: each name that counts is looked up again.
  */
-#ifndef ACCESS_HARD_LINKS_H
-#define ACCESS_HARD_LINKS_H
+#pragma once
 
 #include <sys/stat.h>
 
@@ -37,5 +36,3 @@ bool hard_links_are_inside(struct hard_links *links, const char *path, const str
 /* Saves searching for a name that a file or folder has just got. */
 void hard_links_track(struct hard_links *links, const char *path);
 void hard_links_clear(struct hard_links *links);
-
-#endif

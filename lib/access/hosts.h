@@ -1,6 +1,5 @@
 /* The entries of `hosts`, and the kinds of address. An IPv4 address is held in its mapped form. */
-#ifndef ACCESS_HOSTS_H
-#define ACCESS_HOSTS_H
+#pragma once
 
 #include <netinet/in.h>
 #include <stdbool.h>
@@ -48,5 +47,3 @@ bool destination_is_loopback(const struct destination *destination);
 const char *hosts_find(const char *const *entries, const struct destination *wanted);
 /* The same among the loopback entries with a port, which need no proxy. */
 bool hosts_forwards(const char *const *entries, const struct in6_addr *address, unsigned int port);
-
-#endif

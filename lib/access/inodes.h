@@ -1,6 +1,5 @@
 /* The names at which inodes were seen. Any of them may be out of date. All zeroes is empty. */
-#ifndef ACCESS_INODES_H
-#define ACCESS_INODES_H
+#pragma once
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -37,5 +36,3 @@ uint32_t inodes_next(const struct inodes *inodes, dev_t device, ino_t inode, uin
 bool inodes_path(const struct inodes *inodes, uint32_t number, char *path);
 size_t inodes_bytes(const struct inodes *inodes);
 void inodes_clear(struct inodes *inodes);
-
-#endif

@@ -1,6 +1,5 @@
 /* The plan's mounts, followed and checked before resolve_mounts.c lays them over the rule tree. */
-#ifndef ACCESS_LAYER_H
-#define ACCESS_LAYER_H
+#pragma once
 
 #include "access/resolver.h"
 
@@ -46,5 +45,3 @@ const struct node *layer_grant(const struct layer *layer, const struct node *nod
 bool layer_to_host(const struct layer *layer, const char *path, char *host);
 /* Lists a host's path as a mount point to make. */
 int layer_make_point(struct layer *layer, const char *host, bool is_dir);
-
-#endif

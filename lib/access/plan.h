@@ -1,6 +1,5 @@
 /* The part of a sandbox plan from which the rule tree is resolved. All zeroes is an empty one. */
-#ifndef ACCESS_PLAN_H
-#define ACCESS_PLAN_H
+#pragma once
 
 #include <string.h>
 
@@ -85,5 +84,3 @@ struct access_plan {
 #include "access/plan.def"
 #undef MEMBER
 };
-
-#endif

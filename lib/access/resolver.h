@@ -1,6 +1,5 @@
 /* The state that the resolve*.c files share while they build a rule tree. */
-#ifndef ACCESS_RESOLVER_H
-#define ACCESS_RESOLVER_H
+#pragma once
 
 #include "access/tree.h"
 #include "util/resolve.h"
@@ -77,5 +76,3 @@ int resolve_exclusions(struct resolver *r);
 int resolve_owners(struct resolver *r);
 /* Last of all: works out what the broker has to judge, or refuses a rule that needs it in vain. */
 int resolve_names(struct resolver *r);
-
-#endif

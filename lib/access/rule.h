@@ -1,6 +1,5 @@
 /* A path rule as the policy states it, before it meets the file system. */
-#ifndef ACCESS_RULE_H
-#define ACCESS_RULE_H
+#pragma once
 
 #include "access/plan.h"
 #include "util/buf.h"
@@ -66,5 +65,3 @@ bool rule_hides(const struct rule *rule);
 bool rule_is_cache(const struct rule *rule);
 /* Appends words such as "policy.yaml: line 3: deny: .env". */
 void rule_describe(const struct access_plan *plan, const struct rule *rule, struct buf *text);
-
-#endif

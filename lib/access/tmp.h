@@ -4,8 +4,7 @@
  * entries, and so last as long as those do. A marker is named after an entry's inode, birth and
  * name. While the entry is being made, a claim on its name takes the marker's place.
  */
-#ifndef ACCESS_TMP_H
-#define ACCESS_TMP_H
+#pragma once
 
 #include "access/tree.h"
 
@@ -35,5 +34,3 @@ bool tmp_claim(const struct access_plan *plan, const char *entry);
 bool tmp_record(const struct access_plan *plan, const char *entry, bool keep);
 /* Drops the markers of entries that are gone from a temporary folder. */
 void tmp_sweep(const struct access_plan *plan, const char *folder);
-
-#endif

@@ -1,6 +1,5 @@
 /* The rule tree: the path rules, resolved to the existing files at which access changes. */
-#ifndef ACCESS_TREE_H
-#define ACCESS_TREE_H
+#pragma once
 
 #include "access/rule.h"
 
@@ -139,5 +138,3 @@ bool tree_redacts(const struct node *node);
 /* Compares two rule trees that were resolved from one plan. */
 bool tree_equal(const struct rule_tree *a, const struct rule_tree *b);
 void tree_clear(struct rule_tree *tree);
-
-#endif

@@ -1,6 +1,5 @@
 /* The policy's answer to one access, from the rule tree that a sandbox would be built from. */
-#ifndef API_CHECK_H
-#define API_CHECK_H
+#pragma once
 
 #include "access/decide.h"
 #include "api/prepare.h"
@@ -48,5 +47,3 @@ int check_command(struct checker *c, const char *target);
 /* For a tool of the host's, in check_tool.c and check_files.c. */
 int check_tool(struct checker *c, sbx_tool tool, const char *target);
 int check_host_files(struct checker *c, sbx_tool tool, const char *target);
-
-#endif

@@ -1,6 +1,5 @@
 /* sbx_exec_env: a job that has been approved. */
-#ifndef API_EXEC_ENV_H
-#define API_EXEC_ENV_H
+#pragma once
 
 #include "api/spec.h"
 #include "api/transform.h"
@@ -12,5 +11,3 @@ struct sbx_exec_env {
 	int retries;			   /* how many escalations led here */
 	struct exported *_Atomic exported; /* filled on first use */
 };
-
-#endif

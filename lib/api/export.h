@@ -1,6 +1,5 @@
 /* What every public function uses. */
-#ifndef API_EXPORT_H
-#define API_EXPORT_H
+#pragma once
 
 #include "util/error.h"
 
@@ -16,5 +15,3 @@
 					 : !(b) ? #b                                               \
 						: #c);                                             \
 	} while (0)
-
-#endif

@@ -1,6 +1,5 @@
 /* sbx_manager: a policy, compiled for the host as it was at one moment. */
-#ifndef API_MANAGER_H
-#define API_MANAGER_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -29,5 +28,3 @@ int manager_features(sbx_manager *manager, sbx_backend backend, const struct fea
 /* Adds the grants, if any, to a copy of the policy. Without a host, captures the present one. */
 int manager_new(const sbx_policy *policy, const struct host *host, const char *const *grants,
 		sbx_manager **manager, sbx_error **err);
-
-#endif

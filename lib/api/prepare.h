@@ -1,6 +1,5 @@
 /* The sandbox plan for a back end, which a run, a check and an explanation all start from. */
-#ifndef API_PREPARE_H
-#define API_PREPARE_H
+#pragma once
 
 #include "access/tree.h"
 #include "api/select.h"
@@ -14,5 +13,3 @@ int prepare_plan(const sbx_manager *manager, const struct selection *selection,
 		 struct strv *warnings, sbx_error **err);
 /* Resolves a plan's rules in order to answer questions, which a missing path does not prevent. */
 int prepare_tree(struct sandbox_plan *plan, struct rule_tree *tree, sbx_error **err);
-
-#endif

@@ -1,6 +1,5 @@
 /* sbx_result: the helper's report, with what the host is told about the job. */
-#ifndef API_RESULT_H
-#define API_RESULT_H
+#pragma once
 
 #include "api/transform.h"
 #include "protocol/report.h"
@@ -15,5 +14,3 @@ struct sbx_result {
 
 /* The report is empty. NULL without memory. */
 sbx_result *result_new(const struct job *job);
-
-#endif

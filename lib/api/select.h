@@ -1,6 +1,5 @@
 /* Choosing a back end: what the policy needs must be among what the back end gives. */
-#ifndef API_SELECT_H
-#define API_SELECT_H
+#pragma once
 
 #include "api/manager.h"
 
@@ -22,5 +21,3 @@ int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,
 bool select_confines(const sbx_policy *policy);
 /* The isolating back end that the policy leads to, as far as that is known without a probe. */
 sbx_backend select_expected(const sbx_policy *policy);
-
-#endif

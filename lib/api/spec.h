@@ -1,6 +1,5 @@
 /* sbx_spec: a command, as the host asks for it. */
-#ifndef API_SPEC_H
-#define API_SPEC_H
+#pragma once
 
 #include "protocol/passed.h"
 #include "util/buf.h"
@@ -35,5 +34,3 @@ bool spec_list_requests(const sbx_spec *spec, struct strv *grants);
 /* Whether the spec sets or removes a variable. */
 bool spec_names_variable(const sbx_spec *spec, const char *name);
 int spec_check_size(unsigned int rows, unsigned int columns, sbx_error **err);
-
-#endif

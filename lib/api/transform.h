@@ -1,6 +1,5 @@
 /* From a spec and a policy to a job: the two plans, and what the host is told about them. */
-#ifndef API_TRANSFORM_H
-#define API_TRANSFORM_H
+#pragma once
 
 #include "api/manager.h"
 
@@ -21,5 +20,3 @@ int transform(sbx_manager *manager, const sbx_spec *spec, struct job **job, sbx_
 /* Refuses a job that can only be shown. */
 int job_require_backend(const struct job *job, sbx_error **err);
 void job_release(struct job *job);
-
-#endif

@@ -1,6 +1,5 @@
 /* The table through which the library uses a back end, and the functions that back ends share. */
-#ifndef BACKEND_BACKEND_H
-#define BACKEND_BACKEND_H
+#pragma once
 
 #include "access/tree.h"
 #include "policy/compile.h"
@@ -136,5 +135,3 @@ int64_t backend_tree_limits(const struct features *features);
 const char *backend_tree_reach(enum guarantee limit, const struct features *features);
 #define BACKEND_NEEDS_CGROUP "needs a cgroup that this user may create; see sbx(7)"
 #define BACKEND_TOO_WEAK "use a stronger back end"
-
-#endif

@@ -4,8 +4,7 @@
  * Each of the two defines ROW(name, when, action, error, args, tests...). macOS builds the profile
  * too, so the constants are spelled out. They are the same on x86-64 and aarch64.
  */
-#ifndef BACKEND_REFUSED_CALLS_H
-#define BACKEND_REFUSED_CALLS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -93,5 +92,3 @@ enum {
 #define REFUSED_OLD_CALLS CHMOD(chmod, "pm", 1), MKNOD(mknod, 1), MKNOD(creat, 1), CREATING(open, 1)
 
 /* clang-format on */
-
-#endif

@@ -2,8 +2,7 @@
  * What the subcommands share. All of them use libsbx through sbx.h alone. A failure anywhere prints
  * its cause and exits, so no function in cli/ returns an error.
  */
-#ifndef CLI_CLI_H
-#define CLI_CLI_H
+#pragma once
 
 #include <jansson.h>
 #include <stdio.h>
@@ -83,5 +82,3 @@ int doctor_main(int argc, char **argv);
 int audit_main(int argc, char **argv);
 int cache_main(int argc, char **argv);
 int linux_sandbox_main(int argc, char **argv);
-
-#endif

@@ -1,6 +1,5 @@
 /* Building and reading text in memory. The caller frees a result that is not const. */
-#ifndef CLI_TEXT_H
-#define CLI_TEXT_H
+#pragma once
 
 #include "cli/cli.h"
 
@@ -30,5 +29,3 @@ const char *text_member(const json_t *object, const char *key, const char *other
 /* The length in bytes of the Unicode white space that string starts with, or ends with. */
 size_t text_leading_space(const char *string);
 size_t text_trailing_space(const char *string);
-
-#endif

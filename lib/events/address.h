@@ -1,6 +1,5 @@
 /* Network denials: whether a server listens at an address, and which grant would reach it. */
-#ifndef EVENTS_ADDRESS_H
-#define EVENTS_ADDRESS_H
+#pragma once
 
 #include "access/hosts.h"
 #include "events/log.h"
@@ -17,5 +16,3 @@ bool endpoint_is_served(const struct endpoint *endpoint, const char *tables);
 void denial_log_endpoint(struct denial_log *log, const struct attempt *attempt,
 			 const struct endpoint *endpoint);
 void denial_log_network(struct denial_log *log, const struct attempt *attempt, const char *target);
-
-#endif

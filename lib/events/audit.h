@@ -1,6 +1,5 @@
 /* The audit log: JSON Lines that many processes append to at once. */
-#ifndef EVENTS_AUDIT_H
-#define EVENTS_AUDIT_H
+#pragma once
 
 #include "protocol/plan.h"
 #include "protocol/report.h"
@@ -27,5 +26,3 @@ void audit_append_once(int fd, const struct sandbox_plan *plan, const struct com
 		       const sbx_error *error);
 /* Opens the plan's log, if it has one, and appends. */
 int audit_record(const struct audit_entry *entry, sbx_error **err);
-
-#endif

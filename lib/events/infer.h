@@ -1,6 +1,5 @@
 /* Reading denials out of a command's messages, where they could not be observed. */
-#ifndef EVENTS_INFER_H
-#define EVENTS_INFER_H
+#pragma once
 
 #include "events/log.h"
 
@@ -12,5 +11,3 @@ void infer_secrets(struct denial_log *log, const struct attempt *attempt, const 
 		   const char *output, size_t length);
 /* A quick test of whether infer_secrets() could find anything. */
 bool infer_may_name_secret(const char *output, size_t length);
-
-#endif

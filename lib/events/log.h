@@ -1,6 +1,5 @@
 /* Gathering denials into a report, in bounded memory. */
-#ifndef EVENTS_LOG_H
-#define EVENTS_LOG_H
+#pragma once
 
 #include "access/decide.h"
 #include "protocol/plan.h"
@@ -37,5 +36,3 @@ void denial_log_other(struct denial_log *log, const struct attempt *attempt, sbx
 bool denial_is_logged(const struct denial_log *log, const char *target);
 /* Works out the grants that were put off, and adds the warnings that the denials call for. */
 void denial_log_close(struct denial_log *log);
-
-#endif

@@ -1,6 +1,5 @@
 /* The spellings that other programs' configuration files use in their `sandbox:` section. */
-#ifndef POLICY_ALIAS_H
-#define POLICY_ALIAS_H
+#pragma once
 
 #include "policy/policy.h"
 
@@ -23,5 +22,3 @@ int alias_put(sbx_policy *policy, struct aliases *aliases, const struct alias *a
 	      const char *value, int line, sbx_error **err);
 /* Applies what only holds once the whole section has been read. */
 int alias_finish(sbx_policy *policy, const struct aliases *aliases, sbx_error **err);
-
-#endif

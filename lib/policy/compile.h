@@ -1,6 +1,5 @@
 /* From a policy to the parts of a plan that do not depend on the command. */
-#ifndef POLICY_COMPILE_H
-#define POLICY_COMPILE_H
+#pragma once
 
 #include "policy/host.h"
 #include "protocol/plan.h"
@@ -79,5 +78,3 @@ struct markers {
 /* Sets the markers in env over whatever it holds, and also lists them in plain. */
 bool policy_set_markers(const sbx_policy *policy, const struct host *host,
 			const struct markers *markers, struct strv *env, struct strv *plain);
-
-#endif

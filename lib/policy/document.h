@@ -2,8 +2,7 @@
  * The text of a policy as one tree, whether libyaml read it as YAML or Jansson as JSON. The tree is
  * made of libyaml's nodes, since they keep the line and the quotes of each value.
  */
-#ifndef POLICY_DOCUMENT_H
-#define POLICY_DOCUMENT_H
+#pragma once
 
 #include <yaml.h>
 
@@ -62,5 +61,3 @@ bool node_is_string(const yaml_node_t *node);
 bool node_is_null(const yaml_node_t *node);
 /* Such as !include, whose meaning only another program knows. */
 bool node_has_foreign_tag(const yaml_node_t *node);
-
-#endif

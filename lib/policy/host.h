@@ -1,6 +1,5 @@
 /* What a policy's relative paths and inherited variables refer to, captured at one moment. */
-#ifndef POLICY_HOST_H
-#define POLICY_HOST_H
+#pragma once
 
 #include "policy/policy.h"
 
@@ -25,5 +24,3 @@ int host_locate(const struct host *host, const sbx_policy *policy, enum key key,
 		sbx_error **err);
 bool host_copy(const struct host *from, struct host *to);
 void host_clear(struct host *host);
-
-#endif

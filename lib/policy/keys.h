@@ -1,6 +1,5 @@
 /* What a policy key is, and how keys are found and their values parsed. See protocol/keys.def. */
-#ifndef POLICY_KEYS_H
-#define POLICY_KEYS_H
+#pragma once
 
 #include <limits.h>
 
@@ -120,5 +119,3 @@ bool key_tidy_target(char *target);
 bool key_split_mount(const char *text, struct mount_value *mount);
 /* Checks a value, and gives its number if it has one. On failure appends the cause to why. */
 bool key_parse(enum key key, const char *text, int64_t *number, struct buf *why);
-
-#endif

@@ -1,10 +1,7 @@
 /* Finding a rule that has lost its indent, and so stands among the host's own settings. */
-#ifndef POLICY_NEIGHBOURS_H
-#define POLICY_NEIGHBOURS_H
+#pragma once
 
 #include "policy/document.h"
 
 /* Checks a map around the `sandbox:` section, after that section has been read. */
 int neighbours_check(struct document *doc, const yaml_node_t *map);
-
-#endif

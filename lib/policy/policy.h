@@ -1,6 +1,5 @@
 /* A policy: the checked values of its keys, as they were stated. */
-#ifndef POLICY_POLICY_H
-#define POLICY_POLICY_H
+#pragma once
 
 #include "policy/keys.h"
 #include "util/strv.h"
@@ -70,5 +69,3 @@ int64_t policy_choices(const sbx_policy *policy, enum key key);
 
 /* Reads YAML or JSON into an empty policy. */
 int policy_read(sbx_policy *policy, const char *text, size_t length, sbx_error **err);
-
-#endif

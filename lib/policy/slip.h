@@ -1,6 +1,5 @@
 /* Finding slips: nearly any text is a name, so a mistyped rule would silently match nothing. */
-#ifndef POLICY_SLIP_H
-#define POLICY_SLIP_H
+#pragma once
 
 #include "policy/keys.h"
 
@@ -9,5 +8,3 @@ bool slip_find(enum key key, const char *text, struct buf *why);
 /* Looks on disk to tell a slip from a real name, such as "My Notes". */
 bool slip_find_on_disk(enum key key, const char *text, const char *workspace, const char *home,
 		       struct buf *why);
-
-#endif

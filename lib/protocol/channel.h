@@ -1,6 +1,5 @@
 /* Messages between the supervisor, the two processes inside, and the proxy. */
-#ifndef PROTOCOL_CHANNEL_H
-#define PROTOCOL_CHANNEL_H
+#pragma once
 
 #include "util/error.h"
 
@@ -65,5 +64,3 @@ int channel_receive(int channel, struct message *message, int *fd);
 bool channel_await(int channel, struct message *message);
 /* Reports a failed set-up along with errno, and exits. */
 _Noreturn void channel_fail(int channel, const sbx_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* A struct as a list of NAME=VALUE words, which fits an argument list and a socket alike. */
-#ifndef PROTOCOL_FIELDS_H
-#define PROTOCOL_FIELDS_H
+#pragma once
 
 #include "util/strv.h"
 
@@ -34,5 +33,3 @@ int fields_decode_word(const struct field *fields, const char *word, void *objec
 bool fields_copy(const struct field *fields, const void *from, void *to);
 bool fields_equal(const struct field *fields, const void *a, const void *b);
 void fields_clear(const struct field *fields, void *object);
-
-#endif

@@ -1,6 +1,5 @@
 /* The host's side of a helper: starting it, handing it a plan, and collecting it. */
-#ifndef PROTOCOL_LAUNCH_H
-#define PROTOCOL_LAUNCH_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -45,5 +44,3 @@ void launch_reap(struct launch *launch);
 /* The same once the helper has reported, and only has its own sandbox left to take down. */
 void launch_release(struct launch *launch);
 void launch_close(struct launch *launch);
-
-#endif

@@ -1,6 +1,5 @@
 /* The descriptors that a command gets beside its standard streams, and their words in a plan. */
-#ifndef PROTOCOL_PASSED_H
-#define PROTOCOL_PASSED_H
+#pragma once
 
 #include <sys/stat.h>
 
@@ -21,5 +20,3 @@ bool passed_encode(int number, int fd, const struct stat *st, struct strv *words
 int passed_decode(const struct strv *words, struct passed *passed);
 /* Whether the words at that index were made for this file. */
 bool passed_is_file(const struct strv *words, int index, const struct stat *st);
-
-#endif

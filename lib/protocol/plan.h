@@ -2,8 +2,7 @@
  * What the library tells the helper. A sandbox plan says how to build a sandbox, and a command plan
  * what to run in it. All zeroes is an empty plan.
  */
-#ifndef PROTOCOL_PLAN_H
-#define PROTOCOL_PLAN_H
+#pragma once
 
 #include "access/plan.h"
 #include "protocol/fields.h"
@@ -68,5 +67,3 @@ int plan_import(const char *const *args, const char *const *env, struct sandbox_
 		struct command_plan *command, sbx_error **err);
 void plan_clear(struct sandbox_plan *plan);
 void command_plan_clear(struct command_plan *command);
-
-#endif

@@ -1,6 +1,5 @@
 /* What library, helper and sbx-proxy agree on about the proxy behind `hosts`. */
-#ifndef PROTOCOL_PROXY_H
-#define PROTOCOL_PROXY_H
+#pragma once
 
 #include "access/hosts.h"
 #include "util/strv.h"
@@ -28,5 +27,3 @@ bool upstream_parse(const char *url, struct upstream *upstream);
 int upstream_capture(const char *const *host_env, struct strv *settings, sbx_error **err);
 /* Whether a no_proxy list names a destination. */
 bool upstream_is_bypassed(const char *list, const struct destination *to);
-
-#endif

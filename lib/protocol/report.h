@@ -1,6 +1,5 @@
 /* What the helper says about a run. All zeroes is an empty report. */
-#ifndef PROTOCOL_REPORT_H
-#define PROTOCOL_REPORT_H
+#pragma once
 
 #include "protocol/fields.h"
 #include "util/buf.h"
@@ -62,5 +61,3 @@ bool report_send(int fd, const struct report *report);
 /* Gives 1 at FRAME_STARTED or FRAME_STOPPED, REPORT_STEP at FRAME_STEP, and 0 at the end. */
 int report_receive(int fd, struct report *report, sbx_error **err);
 void report_clear(struct report *report);
-
-#endif

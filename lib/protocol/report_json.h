@@ -1,6 +1,5 @@
 /* A report's fields in JSON. */
-#ifndef PROTOCOL_REPORT_JSON_H
-#define PROTOCOL_REPORT_JSON_H
+#pragma once
 
 #include "protocol/report.h"
 #include "util/json.h"
@@ -8,5 +7,3 @@
 /* How the run ended, and what it used. */
 bool report_put_ending(json_t *object, const struct report *report, const char *time_key);
 bool report_put_denials(json_t *object, const struct report *report);
-
-#endif

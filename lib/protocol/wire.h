@@ -1,6 +1,5 @@
 /* The frames that library and helper exchange over the control socket. */
-#ifndef PROTOCOL_WIRE_H
-#define PROTOCOL_WIRE_H
+#pragma once
 
 #include <sys/socket.h>
 
@@ -69,5 +68,3 @@ bool wire_receive_fds(int fd, struct frame *frame, int fds[WIRE_MOST_FDS], struc
 bool wire_encode_fields(const struct field *fields, const void *object, struct buf *bytes);
 int wire_decode_fields(const struct buf *bytes, const struct field *fields, void *object,
 		       sbx_error **err);
-
-#endif

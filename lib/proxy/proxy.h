@@ -3,8 +3,7 @@
  * system's resolver and threads, and so that what a command sends is not parsed in the broker.
  * Functions that give an int give 0, or the HTTP status to refuse with.
  */
-#ifndef PROXY_PROXY_H
-#define PROXY_PROXY_H
+#pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -73,5 +72,3 @@ void serve_refusal(int client, int status, const char *why);
  * With is_http, the client is told that the answer is the last on this connection.
  */
 void relay(struct connection *connection, int64_t from_client, bool is_http);
-
-#endif

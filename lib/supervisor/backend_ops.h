@@ -2,8 +2,7 @@
  * The table through which the supervisor drives a back end. A table needs `confine` or `monitor`,
  * and one with neither is refused as another system's. Any other member may be left out.
  */
-#ifndef SUPERVISOR_BACKEND_OPS_H
-#define SUPERVISOR_BACKEND_OPS_H
+#pragma once
 
 #include "supervisor/run.h"
 
@@ -80,5 +79,3 @@ struct backend_ops {
 	void (*path_to_host)(const struct sandbox_plan *plan, const struct rule_tree *tree,
 			     char *path);
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Finding where a run's own cgroups can be made, and reading their files. */
-#ifndef SUPERVISOR_CGROUP_PATH_H
-#define SUPERVISOR_CGROUP_PATH_H
+#pragma once
 
 #include <limits.h>
 
@@ -28,5 +27,3 @@ bool cgroup_find(enum guarantee limit, struct cgroup_place *place);
 int cgroup_probe(int64_t *set, sbx_error **err);
 /* The number after a label in one of a cgroup's files, or 0. */
 int64_t cgroup_read(const char *folder, const char *name, const char *label);
-
-#endif

@@ -1,6 +1,5 @@
 /* Starting and ending the helper's child processes. */
-#ifndef SUPERVISOR_CHILD_H
-#define SUPERVISOR_CHILD_H
+#pragma once
 
 #include <sys/wait.h>
 
@@ -27,5 +26,3 @@ pid_t child_start(struct assistant *assistant, int socket_type);
 void child_dismiss(struct assistant *assistant);
 /* Kills and reaps every descendant that may be killed. */
 void child_end_all(struct process_tree *processes);
-
-#endif

@@ -1,6 +1,5 @@
 /* Carrying the passed descriptors from the host, through supervisor and init, to the command. */
-#ifndef SUPERVISOR_DESCRIPTORS_H
-#define SUPERVISOR_DESCRIPTORS_H
+#pragma once
 
 #include "supervisor/run.h"
 
@@ -12,5 +11,3 @@ bool descriptors_keep_with(struct run *run, int *own, size_t count);
 int descriptors_place(const struct run *run, int *channel, sbx_error **err);
 /* Closes our copies, so that the other side sees the command close them. */
 void descriptors_release(struct run *run);
-
-#endif

@@ -2,8 +2,7 @@
  * The processes that outlive the command. They may go on for limits.linger while any of them is at
  * work, since one that sleeps may be waiting for one that is not. Once all are idle they are ended.
  */
-#ifndef SUPERVISOR_LEFTOVERS_H
-#define SUPERVISOR_LEFTOVERS_H
+#pragma once
 
 #include "supervisor/platform.h"
 
@@ -55,5 +54,3 @@ void leftovers_track_killed(struct leftovers *leftovers, struct process_tree *pr
 /* A sentence that names the processes that were ended for that cause. False if there are none. */
 bool leftovers_describe(const struct leftovers *leftovers, enum end_cause cause, char *text,
 			size_t size);
-
-#endif

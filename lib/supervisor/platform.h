@@ -1,6 +1,5 @@
 /* What the helper needs from the operating system, beyond POSIX. */
-#ifndef SUPERVISOR_PLATFORM_H
-#define SUPERVISOR_PLATFORM_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -60,5 +59,3 @@ void platform_read_cgroups(const struct run *run, struct tree_usage *usage);
 void platform_remove_cgroups(const struct run *run);
 /* In init: measures its descendants against those limits. If it cannot, a limit counts as hit. */
 void platform_sample(const struct run *run, int64_t limits, struct tree_usage *usage);
-
-#endif

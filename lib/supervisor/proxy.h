@@ -1,6 +1,5 @@
 /* The helper's side of `hosts`: the listening sockets, and the sbx-proxy that serves them. */
-#ifndef SUPERVISOR_PROXY_H
-#define SUPERVISOR_PROXY_H
+#pragma once
 
 #include "protocol/channel.h"
 #include "supervisor/run.h"
@@ -16,5 +15,3 @@ bool proxy_announce(const struct run *run, unsigned int port);
 /* Logs the denials that the proxy has sent. */
 void proxy_receive(struct run *run);
 void proxy_stop(struct run *run);
-
-#endif

@@ -3,8 +3,7 @@
  * host. Its child, init, builds the sandbox and reaps the process tree. Init's child confines
  * itself and becomes the command. Each starts with a copy of struct run.
  */
-#ifndef SUPERVISOR_RUN_H
-#define SUPERVISOR_RUN_H
+#pragma once
 
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -77,5 +76,3 @@ int64_t run_cpu_seconds(const struct run *run);
 void run_warn(struct run *run, const char *text);
 /* Tells the host of a set-up step, under `debug: true`. */
 void run_debug(const struct run *run, const char *format, ...) PRINTF(2);
-
-#endif

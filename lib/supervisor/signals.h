@@ -1,6 +1,5 @@
 /* Turning signals into events on a descriptor, and resetting them for the command. */
-#ifndef SUPERVISOR_SIGNALS_H
-#define SUPERVISOR_SIGNALS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -23,5 +22,3 @@ bool signals_next(int fd, struct caught *caught);
 void signals_reset(void);
 void signals_unblock_all(void);
 void signals_die_of(int number);
-
-#endif

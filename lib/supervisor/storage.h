@@ -2,8 +2,7 @@
  * A run's hold on the folders that are kept for its workspace: the temporary folder, which exists
  * while a run uses it or it holds anything, and the caches. A run goes on without either.
  */
-#ifndef SUPERVISOR_STORAGE_H
-#define SUPERVISOR_STORAGE_H
+#pragma once
 
 #include "supervisor/run.h"
 
@@ -11,5 +10,3 @@
 void storage_enter(struct run *run);
 void storage_refresh(struct run *run);
 void storage_leave(struct run *run);
-
-#endif

@@ -1,6 +1,5 @@
 /* The command's standard streams: feeding its input, and collecting its output. */
-#ifndef SUPERVISOR_STREAMS_H
-#define SUPERVISOR_STREAMS_H
+#pragma once
 
 #include <poll.h>
 
@@ -23,5 +22,3 @@ void streams_want(const struct streams *streams, struct pollfd polled[3]);
 void streams_serve(struct streams *streams, const struct pollfd polled[3]);
 /* Collects what is left once the command is gone, and marks each cut. False without memory. */
 bool streams_finish(struct streams *streams);
-
-#endif

@@ -1,6 +1,5 @@
 /* The supervisor: starts init, serves the run until its processes are gone, and reports on it. */
-#ifndef SUPERVISOR_SUPERVISOR_H
-#define SUPERVISOR_SUPERVISOR_H
+#pragma once
 
 #include <signal.h>
 
@@ -87,5 +86,3 @@ _Noreturn void init_main(struct run *run, int host_watch);
 _Noreturn void command_main(struct run *run);
 /* The part of command_main() that follows the back end's `confine`. */
 _Noreturn void command_start(struct run *run);
-
-#endif

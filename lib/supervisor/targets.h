@@ -1,6 +1,5 @@
 /* Mount points that the host lacks: made for the run, and removed after it. */
-#ifndef SUPERVISOR_TARGETS_H
-#define SUPERVISOR_TARGETS_H
+#pragma once
 
 #include "supervisor/run.h"
 
@@ -8,5 +7,3 @@
 int targets_make(struct run *run, const struct strv *absent, sbx_error **err);
 /* Leaves any that was replaced or filled since, and warns if a resource error leaves one. */
 void targets_remove(struct run *run);
-
-#endif

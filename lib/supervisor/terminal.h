@@ -1,6 +1,5 @@
 /* Sharing the host's terminal with the command. */
-#ifndef SUPERVISOR_TERMINAL_H
-#define SUPERVISOR_TERMINAL_H
+#pragma once
 
 #include "supervisor/run.h"
 
@@ -12,5 +11,3 @@ void terminal_pass_through(void);
 bool terminal_take_back(const struct run *run);
 /* Does that if a shell inside took the terminal and died with it. */
 void terminal_restore(const struct run *run);
-
-#endif

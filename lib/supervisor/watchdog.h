@@ -3,8 +3,7 @@
  * audit record, and removes what the run has put on the host. For that, each module repeats in the
  * watchdog every change to the state that its cleanup needs.
  */
-#ifndef SUPERVISOR_WATCHDOG_H
-#define SUPERVISOR_WATCHDOG_H
+#pragma once
 
 #include "supervisor/run.h"
 
@@ -22,5 +21,3 @@ void watchdog_call(const struct run *run, void (*function)(struct run *run, cons
 		   const void *data, size_t size);
 /* Has the watchdog remove now what a killed monitor has left. False if some may remain. */
 bool watchdog_clear_away(const struct run *run);
-
-#endif

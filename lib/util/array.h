@@ -1,6 +1,5 @@
 /* Arrays: the size of a fixed one, and growing an allocated one. */
-#ifndef UTIL_ARRAY_H
-#define UTIL_ARRAY_H
+#pragma once
 
 #include <stddef.h>
 
@@ -11,5 +10,3 @@
  * from count, so the array must only ever grow through here. On failure the array is unchanged.
  */
 void *array_grow(void *items, size_t count, size_t item_size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Scanning text without <ctype.h>, which follows the host's locale. */
-#ifndef UTIL_ASCII_H
-#define UTIL_ASCII_H
+#pragma once
 
 #include <stdbool.h>
 #include <string.h>
@@ -21,5 +20,3 @@ static inline bool string_starts(const char *text, const char *start)
 {
 	return strncmp(text, start, strlen(start)) == 0;
 }
-
-#endif

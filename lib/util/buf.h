@@ -1,6 +1,5 @@
 /* Growing bytes, always followed by a NUL. A failure sticks, so check once after the last write. */
-#ifndef UTIL_BUF_H
-#define UTIL_BUF_H
+#pragma once
 
 #include <stdarg.h>
 
@@ -26,5 +25,3 @@ bool buf_add_file(struct buf *buf, const char *path, size_t limit);
 const char *buf_text(const struct buf *buf);
 void buf_clear(struct buf *buf);
 #define AUTO_BUF CLEANUP(buf_clear) struct buf
-
-#endif

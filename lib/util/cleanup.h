@@ -2,8 +2,7 @@
  * Releasing a variable when it leaves its scope, so that a function can return at its first error.
  * Such a variable must have an initial value. Releasing leaves errno alone.
  */
-#ifndef UTIL_CLEANUP_H
-#define UTIL_CLEANUP_H
+#pragma once
 
 #define CLEANUP(function) __attribute__((cleanup(function)))
 
@@ -18,5 +17,3 @@
 /* For any pointer that free() takes. */
 #define AUTO_FREE CLEANUP(cleanup_free)
 void cleanup_free(void *pointer_variable);
-
-#endif

@@ -1,6 +1,5 @@
 /* Deadlines on the monotonic clock. */
-#ifndef UTIL_CLOCK_H
-#define UTIL_CLOCK_H
+#pragma once
 
 #include <stdint.h>
 
@@ -12,5 +11,3 @@ int64_t clock_now(void);
 int64_t clock_after(int64_t milliseconds);
 /* What to pass to poll() to wake at the deadline. */
 int clock_poll_timeout(int64_t deadline);
-
-#endif

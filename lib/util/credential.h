@@ -1,6 +1,5 @@
 /* What a credential looks like: by the key that names it, and within a value. */
-#ifndef UTIL_CREDENTIAL_H
-#define UTIL_CREDENTIAL_H
+#pragma once
 
 #include "util/buf.h"
 
@@ -21,5 +20,3 @@ enum secret_key credential_key(const char *key, size_t length);
 bool credential_in(const char *text, enum text_kind kind);
 /* Appends the text without its credentials. Quotes and separators stay. */
 void credential_strip(const char *text, enum text_kind kind, struct buf *out);
-
-#endif

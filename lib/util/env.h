@@ -1,6 +1,5 @@
 /* Lists of NAME=VALUE entries. */
-#ifndef UTIL_ENV_H
-#define UTIL_ENV_H
+#pragma once
 
 #include "util/strv.h"
 
@@ -13,5 +12,3 @@ void env_unset(struct strv *env, const char *name);
 /* NAME=VALUE sets, and a lone NAME removes. False without memory. */
 bool env_apply(struct strv *env, const char *entry);
 bool env_set(struct strv *env, const char *name, const char *value);
-
-#endif

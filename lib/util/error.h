@@ -1,6 +1,5 @@
 /* Making the errors that sbx.h hands out. */
-#ifndef UTIL_ERROR_H
-#define UTIL_ERROR_H
+#pragma once
 
 #include "sbx.h"
 #include "util/cleanup.h"
@@ -24,5 +23,3 @@ const char *error_name(int code);
 #define error_set(err, code, ...) (error_store(err, code, __VA_ARGS__), code)
 #define error_errno(err, code, ...) (error_store_errno(err, code, __VA_ARGS__), code)
 #define error_nomem(err) error_set(err, SBX_ENOMEM, "out of memory")
-
-#endif

@@ -1,6 +1,5 @@
 /* Making and using descriptors. New ones close on exec, and avoid the numbers that a child gets. */
-#ifndef UTIL_FD_H
-#define UTIL_FD_H
+#pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -35,5 +34,3 @@ ssize_t fd_read(int fd, void *bytes, size_t length);
 bool fd_read_all(int fd, void *bytes, size_t length);
 /* For a socket; raises no SIGPIPE. */
 bool fd_send_all(int fd, const void *bytes, size_t length);
-
-#endif

@@ -1,6 +1,5 @@
 /* Making, reading and removing folders that a command may have filled. Failures set errno. */
-#ifndef UTIL_FOLDER_H
-#define UTIL_FOLDER_H
+#pragma once
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -26,5 +25,3 @@ bool folder_list(int dir, const char *path, struct strv *names);
 bool folder_size(const char *path, int64_t *bytes);
 /* Removes a folder of any mode and depth. ECANCELED once stop, which may be -1, is readable. */
 bool folder_remove(int dir, const char *path, int stop);
-
-#endif

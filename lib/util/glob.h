@@ -1,6 +1,5 @@
 /* Shell patterns over paths, in which `*` also matches a leading dot and `**` spans folders. */
-#ifndef UTIL_GLOB_H
-#define UTIL_GLOB_H
+#pragma once
 
 #include "util/buf.h"
 #include "util/strv.h"
@@ -31,5 +30,3 @@ bool glob_expand(const char *dir, const char *pattern, struct strv *found);
 const char *braces_find(const char *text);
 /* Appends each alternative. Fails with E2BIG if words would hold more than most, or with ENOMEM. */
 bool braces_expand(const char *text, size_t most, struct strv *words);
-
-#endif

@@ -1,6 +1,5 @@
 /* Telling a file from a later one that gets its name, or even its inode number. */
-#ifndef UTIL_IDENTITY_H
-#define UTIL_IDENTITY_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -26,5 +25,3 @@ static inline uint64_t in_nanoseconds(struct timespec time)
 bool identity_of(const char *path, struct identity *identity);
 /* Looks the path up from a folder's descriptor. */
 bool identity_at(int dir, const char *path, struct identity *identity);
-
-#endif

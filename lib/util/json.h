@@ -1,6 +1,5 @@
 /* Reading JSON, and putting arbitrary bytes into it. A NULL value counts as a failed allocation. */
-#ifndef UTIL_JSON_H
-#define UTIL_JSON_H
+#pragma once
 
 #include <jansson.h>
 
@@ -26,5 +25,3 @@ bool json_put_list(json_t *object, const char *key, const char *const *texts);
 bool json_put_map(json_t *object, const char *key, const char *const *entries);
 /* Releases the object, and if ok stores it as one line, to be released with free(). */
 int json_finish(json_t *object, bool ok, char **text, sbx_error **err);
-
-#endif

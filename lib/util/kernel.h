@@ -1,6 +1,5 @@
 /* Linux's calls that some releases of musl lack, or declare only in part. */
-#ifndef UTIL_KERNEL_H
-#define UTIL_KERNEL_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,5 +19,3 @@ struct whereabouts {
 bool kernel_locate(int dir, const char *path, int flags, struct whereabouts *found);
 /* As renameat2(). */
 int kernel_rename(int from, const char *from_name, int to, const char *to_name, unsigned int flags);
-
-#endif

@@ -1,6 +1,5 @@
 /* Path names as text. A canonical one is absolute, with no link, dot, or doubled or final slash. */
-#ifndef UTIL_PATH_H
-#define UTIL_PATH_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -29,5 +28,3 @@ int path_compare(const char *a, const char *b);
 /* The length of the longest entry that path is or lies below, or 0. */
 size_t paths_closest(const struct strv *sorted, const char *path);
 bool paths_any_within(const struct strv *sorted, const char *dir);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finding the file that a program's name stands for. */
-#ifndef UTIL_PROGRAM_H
-#define UTIL_PROGRAM_H
+#pragma once
 
 #include "util/resolve.h"
 
@@ -16,5 +15,3 @@ bool program_find(const char *name, const char *search, const char *cwd, char *p
  */
 bool program_identify(const char *base, const char *path, struct resolved *file,
 		      int *resource_error);
-
-#endif

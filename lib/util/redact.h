@@ -1,6 +1,5 @@
 /* Copies of tools' configuration files that keep the settings and hold no credential. */
-#ifndef UTIL_REDACT_H
-#define UTIL_REDACT_H
+#pragma once
 
 #include "util/buf.h"
 
@@ -14,5 +13,3 @@ enum {
  * caller need read only one byte more than the most. False without memory.
  */
 bool redact(const char *name, const char *text, size_t length, struct buf *out);
-
-#endif

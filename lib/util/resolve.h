@@ -1,6 +1,5 @@
 /* Following a path as the kernel would, even if its end does not exist yet. */
-#ifndef UTIL_RESOLVE_H
-#define UTIL_RESOLVE_H
+#pragma once
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -31,5 +30,3 @@ int resolve_look_at(int dir, const char *path, struct stat *st, char *target);
 /* base is canonical, and options may be NULL. Returns 0, ELOOP, ENAMETOOLONG or ENOMEM. */
 int resolve(const char *base, const char *path, const struct resolve_options *options,
 	    struct resolved *out);
-
-#endif

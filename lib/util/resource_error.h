@@ -3,8 +3,7 @@
  * file that it asked after. Code that takes a failure for "there is none" saves such an error, and
  * its caller fails at the end.
  */
-#ifndef UTIL_RESOURCE_ERROR_H
-#define UTIL_RESOURCE_ERROR_H
+#pragma once
 
 #include "util/error.h"
 
@@ -15,5 +14,3 @@ int resource_error_save(int *resource_error, int cause);
 bool resource_error_unless(int *resource_error, bool ok);
 /* Yields rc, unless rc is no error and one was saved. The message then starts with what. */
 int resource_error_report(int rc, int resource_error, const char *what, sbx_error **err);
-
-#endif

@@ -1,6 +1,5 @@
 /* A list of owned strings. All zeroes is an empty one. Adding returns false without memory. */
-#ifndef UTIL_STRV_H
-#define UTIL_STRV_H
+#pragma once
 
 #include <string.h>
 
@@ -37,5 +36,3 @@ int strings_find(const char *const *texts, const char *text);
 int strings_find_any_case(const char *const *texts, const char *text);
 /* Either may be NULL. */
 bool strings_equal(const char *a, const char *b);
-
-#endif

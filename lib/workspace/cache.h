@@ -8,8 +8,7 @@
  * Runs that may not read all of the host's caches have files-HASH in place of files, since that may
  * hold copies of anything.
  */
-#ifndef WORKSPACE_CACHE_H
-#define WORKSPACE_CACHE_H
+#pragma once
 
 #include <stdint.h>
 
@@ -55,5 +54,3 @@ bool cache_clean(const char *root, const char *workspace);
 bool cache_sweep_is_due(const char *root);
 /* Removes the caches of workspaces that are gone or long unused, until stop becomes readable. */
 void cache_sweep(const char *root, int stop);
-
-#endif

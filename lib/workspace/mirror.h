@@ -5,8 +5,7 @@
  * rules apply, and costs nothing. The mirrors are listed in a file, so that a launch can add links
  * to what the host has gained.
  */
-#ifndef WORKSPACE_MIRROR_H
-#define WORKSPACE_MIRROR_H
+#pragma once
 
 #include "access/tree.h"
 #include "protocol/plan.h"
@@ -29,5 +28,3 @@ void mirror_refresh(const struct sandbox_plan *plan, const struct rule_tree *tre
 /* Makes an empty folder, which is to stand at a path in the caches, a mirror. Needs the lock. */
 bool mirror_fill(const struct sandbox_plan *plan, const struct rule_tree *tree, int list,
 		 int folder, const char *path, const char *host);
-
-#endif

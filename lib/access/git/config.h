@@ -1,6 +1,5 @@
 /* The text of git's configuration files, and which settings are harmless. */
-#ifndef ACCESS_GIT_CONFIG_H
-#define ACCESS_GIT_CONFIG_H
+#pragma once
 
 #include <limits.h>
 
@@ -32,5 +31,3 @@ enum git_harm {
 };
 
 enum git_harm git_config_harm(const char *key, const char *value);
-
-#endif

@@ -2,8 +2,7 @@
  * The built-in rule that no repository gains a hook, or a setting that runs a program. This part
  * tells what a path is to git. The broker judges what is put there.
  */
-#ifndef ACCESS_GIT_GUARD_H
-#define ACCESS_GIT_GUARD_H
+#pragma once
 
 #include <limits.h>
 
@@ -80,5 +79,3 @@ bool git_guard_lift(const struct rule_tree *tree, const char *path, char *value,
 		    int *resource_error);
 /* For a back end that sees only names: matches the hooks that no template of the user's has. */
 void git_guard_hooks_regex(const struct rule_tree *tree, struct buf *regex);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reading git's files, and finding a working tree's repository. Paths are PATH_MAX bytes. */
-#ifndef ACCESS_GIT_REPOSITORY_H
-#define ACCESS_GIT_REPOSITORY_H
+#pragma once
 
 #include "access/rule.h"
 #include "util/buf.h"
@@ -28,5 +27,3 @@ bool git_working_tree(const char *path, char *top);
 bool git_steers(const char *inside);
 
 extern const struct rule git_protect;
-
-#endif

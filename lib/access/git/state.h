@@ -1,6 +1,5 @@
 /* What an unfinished rebase, am, cherry-pick or revert leaves for git to do when it goes on. */
-#ifndef ACCESS_GIT_STATE_H
-#define ACCESS_GIT_STATE_H
+#pragma once
 
 #include "util/buf.h"
 #include "util/strv.h"
@@ -25,5 +24,3 @@ extern const struct git_state_file {
 void git_state_keep(enum git_state state, const struct buf *text, struct strv *kept);
 /* Whether each line is harmless or kept. kept may be NULL. */
 bool git_state_fits(enum git_state state, const struct buf *text, const struct strv *kept);
-
-#endif

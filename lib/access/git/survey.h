@@ -1,6 +1,5 @@
 /* Where configuration sends git for hooks, more settings and templates. Paths are the host's. */
-#ifndef ACCESS_GIT_SURVEY_H
-#define ACCESS_GIT_SURVEY_H
+#pragma once
 
 #include "access/tree.h"
 
@@ -25,5 +24,3 @@ extern const char *const git_hook_names[];
  */
 void git_survey(struct git_survey *survey, const char *top, const char *git);
 void git_survey_clear(struct git_survey *survey);
-
-#endif

@@ -1,6 +1,5 @@
 /* A plan as a container: what the library previews and the helper starts. */
-#ifndef BACKEND_DOCKER_CONTAINER_H
-#define BACKEND_DOCKER_CONTAINER_H
+#pragma once
 
 #include <limits.h>
 
@@ -108,5 +107,3 @@ bool docker_call(struct docker_call *call);
 /* The gist of its error output, on one line. */
 const char *docker_complaint(struct docker_call *call);
 void docker_call_clear(struct docker_call *call);
-
-#endif

@@ -1,6 +1,5 @@
 /* The monitor takes the place of init: it owns a container from its creation to its removal. */
-#ifndef BACKEND_DOCKER_MONITOR_H
-#define BACKEND_DOCKER_MONITOR_H
+#pragma once
 
 #include "backend/docker/container.h"
 #include "supervisor/run.h"
@@ -36,5 +35,3 @@ void docker_sample_usage(struct docker_usage *usage);
 
 /* On Linux, takes over if this helper is a container's first process. */
 void docker_init(struct run *run);
-
-#endif

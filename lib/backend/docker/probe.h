@@ -1,6 +1,5 @@
 /* Finding a container engine that can be trusted, and asking what it can do. */
-#ifndef BACKEND_DOCKER_PROBE_H
-#define BACKEND_DOCKER_PROBE_H
+#pragma once
 
 #include "backend/backend.h"
 
@@ -20,5 +19,3 @@ struct engine {
 int docker_probe(const sbx_policy *policy, const struct host *host, struct features *features,
 		 sbx_error **err);
 void docker_release(void *engine);
-
-#endif

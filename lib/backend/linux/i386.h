@@ -2,8 +2,7 @@
  * The calls of 32-bit x86, which any process on x86-64 can make. The filter passes those whose
  * native call has no row, and the listener judges the others as that call.
  */
-#ifndef BACKEND_LINUX_I386_H
-#define BACKEND_LINUX_I386_H
+#pragma once
 
 #include <signal.h>
 #include <sys/uio.h>
@@ -33,5 +32,3 @@ int notif_read_control(const struct notification *notif, const struct msghdr *me
 		       char *control, size_t *length);
 /* Where sendmmsg() stores the bytes that it has sent of its first message. */
 size_t notif_sent_offset(const struct notification *notif);
-
-#endif

@@ -1,6 +1,5 @@
 /* The layers of the Linux sandbox, other than its mounts. */
-#ifndef BACKEND_LINUX_LINUX_H
-#define BACKEND_LINUX_LINUX_H
+#pragma once
 
 #include "supervisor/run.h"
 
@@ -82,5 +81,3 @@ void listener_answer(struct run *run, int listener);
 /* The FILTER_* conditions that hold for this run, if it gets a listener. */
 unsigned int seccomp_conditions(const struct run *run);
 int seccomp_enforce(const struct run *run, sbx_error **err);
-
-#endif

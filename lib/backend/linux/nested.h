@@ -13,8 +13,7 @@
  * An inner sandbox's processes are marked by their hard RLIMIT_LOCKS, which Linux inherits and does
  * not use. The outermost supervisor sets it, and a filter keeps them from changing it.
  */
-#ifndef BACKEND_LINUX_NESTED_H
-#define BACKEND_LINUX_NESTED_H
+#pragma once
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -77,5 +76,3 @@ int nested_decide(struct notification *notif);
 bool nested_forbids(const struct notification *notif);
 /* For a task that an inner filter has stopped. */
 void nested_at_stop(const struct run *run, pid_t tid);
-
-#endif

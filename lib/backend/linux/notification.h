@@ -1,6 +1,5 @@
 /* A system call that waits for the supervisor's answer. */
-#ifndef BACKEND_LINUX_NOTIFICATION_H
-#define BACKEND_LINUX_NOTIFICATION_H
+#pragma once
 
 #include <linux/seccomp.h>
 
@@ -74,5 +73,3 @@ int emulate_call(struct notification *notif);
 bool listener_is_notified(const struct run *run, const struct seccomp_data *data);
 /* Gives a call that answer, or for ANSWER_CONTINUE ours. False if the caller no longer waits. */
 bool listener_resume(struct notification *notif, int answer);
-
-#endif

@@ -1,6 +1,5 @@
 /* The library's side of linux.resident: see zygote/zygote.h. */
-#ifndef BACKEND_LINUX_RESIDENT_H
-#define BACKEND_LINUX_RESIDENT_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -18,5 +17,3 @@ bool residents_launch(void *state, const char *helper, const struct sandbox_plan
 		      const struct command_plan *command, const struct launch_streams *streams,
 		      struct launch *launch);
 void residents_free(void *state);
-
-#endif

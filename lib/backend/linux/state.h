@@ -1,6 +1,5 @@
 /* The Linux back end's state. It starts zeroed, and each of the helper's processes has a copy. */
-#ifndef BACKEND_LINUX_STATE_H
-#define BACKEND_LINUX_STATE_H
+#pragma once
 
 #include "backend/linux/broker/git/state.h"
 #include "backend/linux/broker/net/state.h"
@@ -34,5 +33,3 @@ static inline struct linux_state *linux_state(const struct run *run)
 {
 	return run->backend;
 }
-
-#endif

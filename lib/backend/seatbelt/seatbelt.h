@@ -1,6 +1,5 @@
 /* The sandbox-exec line and its profile, which the library shows and the helper starts. */
-#ifndef BACKEND_SEATBELT_SEATBELT_H
-#define BACKEND_SEATBELT_SEATBELT_H
+#pragma once
 
 #include "access/tree.h"
 #include "protocol/plan.h"
@@ -15,5 +14,3 @@ bool seatbelt_profile(const struct sandbox_plan *plan, const struct rule_tree *t
 /* Appends the whole line, and the variables to start it with. False without memory. */
 bool seatbelt_command(const struct sandbox_plan *plan, const struct command_plan *command,
 		      const struct rule_tree *tree, struct strv *argv, struct strv *env);
-
-#endif

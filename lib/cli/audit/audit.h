@@ -1,6 +1,5 @@
 /* The parts of sbx audit. A record may lack any field, or hold a value that is new to us. */
-#ifndef CLI_AUDIT_AUDIT_H
-#define CLI_AUDIT_AUDIT_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -53,5 +52,3 @@ struct audit_summary *audit_summary_new(void);
 void audit_summary_add(struct audit_summary *summary, const json_t *record);
 /* Prints it and frees it. */
 void audit_summary_finish(struct audit_summary *summary);
-
-#endif

@@ -1,6 +1,5 @@
 /* The parts of sbx hook. A failure exits with the one code that blocks the call. */
-#ifndef CLI_HOOK_HOOK_H
-#define CLI_HOOK_HOOK_H
+#pragma once
 
 #include "cli/text.h"
 
@@ -106,5 +105,3 @@ sbx_manager *hook_memory_manager(const struct call *call, const char *path);
 
 /* The folder below which all that a pattern can match lies. The caller frees it. */
 char *hook_glob_top(const char *folder, const char *pattern);
-
-#endif

@@ -1,6 +1,5 @@
 /* sbx linux-sandbox: Bazel's command line, as a policy and a spec. */
-#ifndef CLI_LINUX_SANDBOX_LINUX_SANDBOX_H
-#define CLI_LINUX_SANDBOX_LINUX_SANDBOX_H
+#pragma once
 
 #include <sys/resource.h>
 
@@ -49,5 +48,3 @@ size_t bazel_encode_stats(const struct rusage *before, const struct rusage *afte
 sbx_policy *bazel_policy(const struct bazel_args *args, char **cwd);
 /* The part of that which -W, -w, -e, -M and -h describe. Returns the same cwd. */
 char *bazel_lay_out(const struct bazel_args *args, sbx_policy *policy);
-
-#endif

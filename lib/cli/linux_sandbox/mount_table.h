@@ -3,8 +3,7 @@
  * have no order, and their sources are the host's. This model of a mount table leads from the one
  * to the other. Paths are absolute and tidy, and the root is "". Failures exit.
  */
-#ifndef CLI_LINUX_SANDBOX_MOUNT_TABLE_H
-#define CLI_LINUX_SANDBOX_MOUNT_TABLE_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -36,5 +35,3 @@ struct place *table_mount(struct place *root, const char *source, const char *ta
 typedef void table_visitor(void *context, const char *target, const struct place *mount);
 void table_visit(const struct place *root, table_visitor *visit, void *context);
 void table_clear(struct place *root);
-
-#endif

@@ -1,6 +1,5 @@
 /* The parts of sbx run. */
-#ifndef CLI_RUN_RUN_H
-#define CLI_RUN_RUN_H
+#pragma once
 
 #include "cli/text.h"
 
@@ -28,5 +27,3 @@ bool relay_interrupted(void);
 void denials_print(FILE *out, const sbx_result *result, bool with_flags);
 /* An approver that asks on the terminal, which is its context. */
 sbx_approver denials_ask;
-
-#endif

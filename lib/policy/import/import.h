@@ -1,6 +1,5 @@
 /* Reading other sandboxes' policies, into a policy that allows no more than they do. */
-#ifndef POLICY_IMPORT_IMPORT_H
-#define POLICY_IMPORT_IMPORT_H
+#pragma once
 
 #include "policy/document.h"
 
@@ -45,5 +44,3 @@ int import_check_members(struct document *doc, const char *section, const struct
 int import_put(struct document *doc, const char *field, enum key key, const char *text);
 /* Stores a path, but refuses the spellings to which only libsbx gives a meaning. */
 int import_put_path(struct document *doc, const char *field, enum key key, const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reading processes, their threads and the process tree from /proc. */
-#ifndef SUPERVISOR_LINUX_PROC_H
-#define SUPERVISOR_LINUX_PROC_H
+#pragma once
 
 #include "supervisor/platform.h"
 #include "util/buf.h"
@@ -77,5 +76,3 @@ bool proc_is_disowned(const struct process_tree *processes, pid_t pid);
 size_t proc_list_tree(const struct process_tree *processes, struct process **members);
 /* Our id for the task that has this one in the sandbox's PID namespace, or 0. */
 pid_t task_find_inner(const struct process_tree *processes, pid_t inner);
-
-#endif

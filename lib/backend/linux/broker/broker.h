@@ -10,8 +10,7 @@
  * The broker has one thread and performs every rename, so nothing moves between a judgement and its
  * use. Unless noted, a function that returns int gives 0 or an errno value.
  */
-#ifndef BACKEND_LINUX_BROKER_BROKER_H
-#define BACKEND_LINUX_BROKER_BROKER_H
+#pragma once
 
 #include <errno.h>
 #include <fcntl.h>
@@ -332,5 +331,3 @@ broker_action metadata_size, metadata_mode, metadata_owner, metadata_times, meta
 broker_action ipc_get, ipc_use, process_adjust, process_join, process_signal;
 void ipc_clear(const struct run *run);
 bool process_is_inside(const struct run *run, pid_t pid);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the broker remembers from one call to the next. Each part names the file that keeps it. */
-#ifndef BACKEND_LINUX_BROKER_STATE_H
-#define BACKEND_LINUX_BROKER_STATE_H
+#pragma once
 
 #include <limits.h>
 #include <linux/seccomp.h>
@@ -92,5 +91,3 @@ struct broker_state {
 	struct stat newest, any_memfd;				       /* metadata.c, permit.c */
 	bool has_pty, is_confined, has_seen_ruleset, has_own_landlock; /* open.c */
 };
-
-#endif

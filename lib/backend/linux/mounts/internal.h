@@ -1,6 +1,5 @@
 /* What the files that build the mounts share. A function that gives false sets errno. */
-#ifndef BACKEND_LINUX_MOUNTS_INTERNAL_H
-#define BACKEND_LINUX_MOUNTS_INTERNAL_H
+#pragma once
 
 #include <errno.h>
 
@@ -49,5 +48,3 @@ bool mask_program(const char *path);
 void mask_fill(const struct run *run, const char *path, int hidden);
 /* Mounts a copy that the user owns over a file. Takes the node of a file to redact, or NULL. */
 bool mask_with_copy(const char *path, const struct node *redacted);
-
-#endif

@@ -1,6 +1,5 @@
 /* Mounting by descriptor, so that no link can lead a mount elsewhere. These set errno. */
-#ifndef BACKEND_LINUX_MOUNTS_MOUNT_API_H
-#define BACKEND_LINUX_MOUNTS_MOUNT_API_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -29,5 +28,3 @@ bool mount_tmpfs(const char *path, const char *options);
 /* Closes the descriptor. Accepts -1, and then fails. */
 bool mount_attach(int detached, const char *path);
 bool mount_restrict(const char *path, uint64_t attributes, bool recursive);
-
-#endif

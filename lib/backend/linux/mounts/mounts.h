@@ -1,6 +1,5 @@
 /* The sandbox's mounts, as the rest of the back end uses them. */
-#ifndef BACKEND_LINUX_MOUNTS_MOUNTS_H
-#define BACKEND_LINUX_MOUNTS_MOUNTS_H
+#pragma once
 
 #include "supervisor/run.h"
 
@@ -14,5 +13,3 @@ bool mounts_mask_from_root(const struct run *run);
 bool redacted_write(const struct node *node, int original, int copy);
 /* An O_PATH descriptor of the copy that is mounted at a node, and never of the original; or -1. */
 int redacted_open(const struct node *node);
-
-#endif

@@ -2,8 +2,7 @@
  * The observer works out what a call is about to try, and logs it if the sandbox will deny it. What
  * it reads may be stale at once, so it decides nothing.
  */
-#ifndef BACKEND_LINUX_OBSERVE_OBSERVE_H
-#define BACKEND_LINUX_OBSERVE_OBSERVE_H
+#pragma once
 
 #include "backend/linux/notification.h"
 #include "events/address.h"
@@ -52,5 +51,3 @@ void observe_complaint(struct notification *notif);
 void observe_place(struct notification *notif, enum act act, const struct resolved *place);
 /* The same for a canonical path that the broker has refused, which saves following it again. */
 void observe_refusal(struct notification *notif, enum act act, const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* The one table of system calls that the filter acts on. The filters are generated from it. */
-#ifndef BACKEND_LINUX_SECCOMP_CALLS_H
-#define BACKEND_LINUX_SECCOMP_CALLS_H
+#pragma once
 
 #include <linux/audit.h>
 #include <stdbool.h>
@@ -186,5 +185,3 @@ bool call_i386_is_notified(unsigned int place, unsigned int conditions);
 
 bool call_conditions_occur(unsigned int conditions);
 bool call_applies(const struct call *call, unsigned int conditions);
-
-#endif

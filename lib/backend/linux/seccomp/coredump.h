@@ -1,6 +1,5 @@
 /* Keeping core dumps from the handler or the folder that the host's core_pattern names. */
-#ifndef BACKEND_LINUX_SECCOMP_COREDUMP_H
-#define BACKEND_LINUX_SECCOMP_COREDUMP_H
+#pragma once
 
 #include "util/error.h"
 
@@ -13,5 +12,3 @@ int coredump_limit(sbx_error **err);
 int coredump_lock(sbx_error **err);
 /* The same for any resource limit. Sets errno. */
 bool coredump_lock_limit(unsigned int resource);
-
-#endif

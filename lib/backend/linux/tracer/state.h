@@ -1,6 +1,5 @@
 /* What the tracer remembers of the command's tasks. */
-#ifndef BACKEND_LINUX_TRACER_STATE_H
-#define BACKEND_LINUX_TRACER_STATE_H
+#pragma once
 
 #include <signal.h>
 
@@ -66,5 +65,3 @@ struct tracer {
 	} handovers[256];
 	uint64_t handled[4096]; /* see was_handled() */
 };
-
-#endif

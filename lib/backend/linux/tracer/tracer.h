@@ -5,8 +5,7 @@
  * Tracing confines nothing: a task is given up to any debugger that asks for it, and a host that
  * forbids ptrace(2) runs untraced. Whatever relies on a task being stopped checks that it is.
  */
-#ifndef BACKEND_LINUX_TRACER_TRACER_H
-#define BACKEND_LINUX_TRACER_TRACER_H
+#pragma once
 
 #include <linux/ptrace.h>
 
@@ -91,5 +90,3 @@ enum {
 	STOP_SECCOMP = SIGTRAP | 7 << 8,
 	STOP_TRAP = SIGTRAP | 128 << 8 /* new, interrupted by the tracer, or continued */
 };
-
-#endif

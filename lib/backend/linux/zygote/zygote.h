@@ -4,8 +4,7 @@
  * run, and declines if the sandbox is no longer what a new one would be: the library then starts
  * an ordinary helper.
  */
-#ifndef BACKEND_LINUX_ZYGOTE_ZYGOTE_H
-#define BACKEND_LINUX_ZYGOTE_ZYGOTE_H
+#pragma once
 
 #include <sys/utsname.h>
 
@@ -39,5 +38,3 @@ bool snapshot_take(const struct run *run, struct snapshot *snapshot);
 /* Whether a sandbox that was built now would be the same. */
 bool snapshot_is_fresh(const struct run *run, const struct snapshot *snapshot);
 void snapshot_clear(struct snapshot *snapshot);
-
-#endif

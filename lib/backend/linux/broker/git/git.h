@@ -6,8 +6,7 @@
  * 3. A folder is judged when it becomes a git folder, or comes out of a temporary folder.
  * 4. Under git: commit no git folder gains a link, since git would write through it.
  */
-#ifndef BACKEND_LINUX_BROKER_GIT_GIT_H
-#define BACKEND_LINUX_BROKER_GIT_GIT_H
+#pragma once
 
 #include "backend/linux/broker/broker.h"
 
@@ -119,5 +118,3 @@ bool git_stage_serve(const struct run *run);
 int git_stage_fd(const struct run *run);
 /* Ends the stages within a folder. */
 void git_stage_end(const struct run *run, const char *folder);
-
-#endif

@@ -1,7 +1,6 @@
 /* What the broker remembers about the repositories that the command has touched. It starts zeroed.
  */
-#ifndef BACKEND_LINUX_BROKER_GIT_STATE_H
-#define BACKEND_LINUX_BROKER_GIT_STATE_H
+#pragma once
 
 #include "access/git/guard.h"
 
@@ -32,5 +31,3 @@ struct git_broker {
 	int judging; /* while this is positive, no staged text is judged */
 	int warnings;
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* The broker's handling of sockets. The rules in broker.h apply. */
-#ifndef BACKEND_LINUX_BROKER_NET_NET_H
-#define BACKEND_LINUX_BROKER_NET_NET_H
+#pragma once
 
 #include "backend/linux/broker/broker.h"
 
@@ -82,5 +81,3 @@ void socket_copy_release(const struct run *run, int fd, bool later);
 void socket_copy_sweep(const struct run *run);
 /* On SIGCHLD: closes our copies of the sockets that a child has connected for the command. */
 void socket_copy_drop_connected(const struct run *run);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the broker remembers about the command's sockets. It starts zeroed. */
-#ifndef BACKEND_LINUX_BROKER_NET_STATE_H
-#define BACKEND_LINUX_BROKER_NET_STATE_H
+#pragma once
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -50,5 +49,3 @@ struct net_state {
 
 	char payload[NET_MOST_DATAGRAM]; /* send.c */
 };
-
-#endif
