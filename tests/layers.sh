@@ -18,6 +18,13 @@ unlisted_folders() {
 	done
 }
 
+missing_paths() {
+	# shellcheck disable=SC2016 # Markdown's backticks
+	grep -oE '`[a-z]+/[a-z_/]*(\.[a-z]+)?`' README.md | tr -d '`' | while read -r path; do
+		[ -e "$path" ] || [ -e "../$path" ] || echo "lib/README.md names $path, which is not there"
+	done
+}
+
 forbidden_includes() {
 	echo "$includes" | awk -v order="$order" '
 		function refuse(reason) { print $1 " includes " $2 ", but " reason }
@@ -43,7 +50,7 @@ cycles() {
 	{ echo "$includes" | sed 's/\.[ch] / /; s/\.h$//' | tsort >/dev/null; } 2>&1 || :
 }
 
-faults=$(unlisted_folders && forbidden_includes && cycles)
+faults=$(unlisted_folders && missing_paths && forbidden_includes && cycles)
 if [ -n "$faults" ]; then
 	echo "$faults" | sed 's/^/layers: /'
 	exit 1

@@ -4,6 +4,9 @@
  * link to each entry of the host's. A read thus ends at the host's own path, where the policy's
  * rules apply, and costs nothing. The mirrors are listed in a file, so that a launch can add links
  * to what the host has gained.
+ *
+ * An overlay would need namespaces, take most of a millisecond to mount, serve only one run at a
+ * time, and show secrets by a second path.
  */
 #pragma once
 
