@@ -100,5 +100,22 @@ START_TEST(new_file_lends_no_right_to_the_hosts)
 	ck_assert_str_eq(run_command(UNCONFINED, "", perl).out, "1111 640");
 }
 
+START_TEST(tmpdir_is_made_without_caches)
+{
+	const char *const *script =
+		SHELL("echo kept > \"$TMPDIR/file\" && printf %s \"$TMPDIR/file\"");
+	struct stat status;
+
+	set_up();
+
+	const struct ran ran = run_command(VIA_RUN, "caches: none", script);
+
+	assert_succeeded(ran);
+	/* The file is in the workspace's own folder, below the host's TMPDIR. */
+	assert_contains(ran.out, scratch("tmp"));
+	ck_assert_int_eq(stat(ran.out, &status), 0);
+	ck_assert_int_eq(stat("../tmp/file", &status), -1);
+}
+
 TEST_MAIN(ONCE(pytest_runs_after_the_hosts), ONCE(two_jvms_run_at_once_beside_the_hosts),
-	  ONCE(new_file_lends_no_right_to_the_hosts))
+	  ONCE(new_file_lends_no_right_to_the_hosts), ONCE(tmpdir_is_made_without_caches))
