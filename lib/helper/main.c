@@ -14,10 +14,6 @@
 #include "util/fd.h"
 #include "version.h"
 
-enum {
-	STATUS_FAILED = 125
-};
-
 #define BACKEND(name) extern const struct backend_ops backend_ops_##name;
 #include "backend/list.h"
 #undef BACKEND
@@ -145,8 +141,8 @@ int main(int argc, char **argv)
 					.reserve = {-1, -1},
 					.output_watch = -1,
 					.deadline = CLOCK_NEVER};
+	const int status_failed = 125;
 	sbx_error *err = NULL;
-	int rc;
 
 	signals_block_all();
 	/* Were SIGCHLD ignored, as the host may have left it, children would vanish unreported. */
@@ -154,7 +150,9 @@ int main(int argc, char **argv)
 	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(backends); i++)
 		if (backends[i].ops->reenter)
 			backends[i].ops->reenter(&run);
-	if ((rc = carry_out(&supervisor, &err)) < 0) {
+	const int rc = carry_out(&supervisor, &err);
+
+	if (rc < 0) {
 		run.report.error = rc;
 		run.report.message = (char *)err->message;
 	}
@@ -163,12 +161,12 @@ int main(int argc, char **argv)
 		const bool sent = report_send(run.control, &run.report);
 
 		lifecycle_end(&supervisor);
-		_exit(sent ? 0 : STATUS_FAILED);
+		_exit(sent ? 0 : status_failed);
 	}
 	/* A host that started the helper itself sees the command's ending as the helper's. */
 	if (rc < 0)
 		dprintf(STDERR_FILENO, "sbx-helper: %s\n", err->message);
 	else if (run.report.signal && run.report.outcome != SBX_OUTCOME_TIMEOUT)
 		signals_die_of((int)run.report.signal);
-	_exit(rc < 0 ? STATUS_FAILED : report_status(&run.report));
+	_exit(rc < 0 ? status_failed : report_status(&run.report));
 }

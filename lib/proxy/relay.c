@@ -30,27 +30,12 @@ struct flow {
 	char *bytes;	   /* BUFFER of them */
 };
 
-static ssize_t move(int from, int to, size_t length)
-{
 #ifdef __linux__
-	return splice(from, NULL, to, NULL, length, SPLICE_F_NONBLOCK | SPLICE_F_MOVE);
+#define MOVE(from, to, length)                                                                     \
+	splice(from, NULL, to, NULL, length, SPLICE_F_NONBLOCK | SPLICE_F_MOVE)
 #else
-	(void)from, (void)to, (void)length;
-	return -1; /* not reached, since no flow has a pipe */
+#define MOVE(from, to, length) (-1) /* not reached, since no flow has a pipe */
 #endif
-}
-
-static void open_pipe(struct flow *flow)
-{
-#ifdef __linux__
-	if ((*flow->pipes)++ < MOST_PIPES && fd_pipe(flow->pipe))
-		fcntl(flow->pipe[0], F_SETPIPE_SZ, PIPE);
-	else
-		(*flow->pipes)--;
-#else
-	(void)flow;
-#endif
-}
 
 static void close_pipe(struct flow *flow)
 {
@@ -100,10 +85,16 @@ static void take(struct flow *flow)
 	size_t most = flow->left > 0 && flow->left < PIPE ? (size_t)flow->left : PIPE;
 	ssize_t got = 0;
 
-	if (flow->filled && flow->pipe[0] < 0)
-		open_pipe(flow);
+#ifdef __linux__
+	if (flow->filled && flow->pipe[0] < 0) {
+		if ((*flow->pipes)++ < MOST_PIPES && fd_pipe(flow->pipe))
+			fcntl(flow->pipe[0], F_SETPIPE_SZ, PIPE);
+		else
+			(*flow->pipes)--;
+	}
+#endif
 	if (flow->pipe[0] >= 0 && flow->left)
-		got = move(flow->from, flow->pipe[1], most);
+		got = MOVE(flow->from, flow->pipe[1], most);
 	/* splice() does not get past an urgent byte, and read() tells that from the end. */
 	if (got == 0 || (got < 0 && errno == EAGAIN)) {
 		close_pipe(flow);
@@ -122,7 +113,7 @@ static void take(struct flow *flow)
 static void give(struct flow *flow)
 {
 	ssize_t sent = flow->pipe[0] < 0 ? write(flow->to, flow->bytes + flow->start, flow->held)
-					 : move(flow->pipe[0], flow->to, flow->held);
+					 : MOVE(flow->pipe[0], flow->to, flow->held);
 
 	if (sent > 0) {
 		flow->start += (size_t)sent;

@@ -47,12 +47,11 @@ static bool parse_target(char *target, struct request *request)
 	const size_t scheme = strlen("http://");
 
 	if (!request->is_connect) {
-		size_t length;
-
 		if (strncasecmp(target, "http://", scheme) != 0)
 			return false;
 		/* The host moves down over the scheme, to make room for its NUL. */
-		length = strcspn(target + scheme, "/?");
+		const size_t length = strcspn(target + scheme, "/?");
+
 		memmove(target, target + scheme, length);
 		target[length] = '\0';
 		request->path = target + scheme + length;
@@ -67,12 +66,11 @@ static bool parse_target(char *target, struct request *request)
 
 static bool parse_first_line(char *line, struct request *request)
 {
-	char *target;
-
 	if (!line || strchr(line, '\t'))
 		return false;
 	request->method = strsep(&line, " ");
-	target = strsep(&line, " ");
+	char *target = strsep(&line, " ");
+
 	request->version = line;
 	request->is_connect = strcmp(request->method, "CONNECT") == 0;
 	return line && is_token(request->method) &&
@@ -83,12 +81,12 @@ static bool parse_first_line(char *line, struct request *request)
 static bool parse_header(char *line, struct request *request, bool *framed)
 {
 	const char *name = strsep(&line, ":");
-	size_t digits;
 
 	if (!line || !is_token(name))
 		return false;
 	line += strspn(line, " \t");
-	digits = strspn(line, "0123456789");
+	const size_t digits = strspn(line, "0123456789");
+
 	if (strcasecmp(name, "Content-Length") == 0) {
 		if (*framed || !digits || digits > 15 ||
 		    line[digits + strspn(line + digits, " \t")])
@@ -128,11 +126,11 @@ int request_parse(char *head, size_t length, struct request *request)
 void request_spell(const struct request *request, const struct upstream *upstream, struct buf *head)
 {
 	struct destination to = request->to;
-	struct destination_text host;
 
 	if (!request->is_connect && to.port == 80)
 		to.port = 0;
-	host = destination_spell(&to);
+	const struct destination_text host = destination_spell(&to);
+
 	if (request->is_connect)
 		buf_addf(head, "CONNECT %s HTTP/1.1\r\n", host.text);
 	else

@@ -27,12 +27,12 @@ static const char *look_up(const struct destination *to, struct addresses *found
 {
 	const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
 	struct addrinfo *answers;
-	int rc;
 
 	found->count = destination_addresses(to, found->list);
 	if (found->count)
 		return NULL;
-	rc = getaddrinfo(to->name, NULL, &hints, &answers);
+	const int rc = getaddrinfo(to->name, NULL, &hints, &answers);
+
 	if (rc != 0)
 		return gai_strerror(rc);
 	for (const struct addrinfo *at = answers; at && found->count < MOST_ADDRESSES;
@@ -140,21 +140,20 @@ int route_open(struct connection *connection, const struct destination *to, bool
 {
 	const struct proxy *proxy = connection->proxy;
 	const struct upstream *upstream = &proxy->upstreams[is_connect];
-	struct destination dropped;
 	struct addresses found;
-	const char *cause;
-	bool goes_upstream;
 
 	/* This check precedes the look-up, which would itself carry a message out. */
 	if (!hosts_find(proxy->allowed, to))
 		return refuse(connection, to, to,
 			      "is not among the hosts that the sandbox may reach");
-	cause = look_up(to, &found);
+	const char *cause = look_up(to, &found);
 	/* Behind a proxy, outside names often do not resolve. */
-	goes_upstream = upstream->at.port && !upstream_is_bypassed(proxy->bypassed, to) &&
-			!upstream_is_bypassed("localhost", to) &&
-			(cause || address_classify(&found.list[0]) != ADDRESS_LOOPBACK);
-	dropped = keep_permitted(proxy, to->port, &found);
+	const bool goes_upstream = upstream->at.port &&
+				   !upstream_is_bypassed(proxy->bypassed, to) &&
+				   !upstream_is_bypassed("localhost", to) &&
+				   (cause || address_classify(&found.list[0]) != ADDRESS_LOOPBACK);
+	const struct destination dropped = keep_permitted(proxy, to->port, &found);
+
 	/* The host's proxy is given the name, and may pick any of the addresses. */
 	if (!cause && (!found.count || (goes_upstream && dropped.port)))
 		return refuse(connection, to, &dropped,

@@ -86,15 +86,16 @@ void serve_refusal(int client, int status, const char *why)
 	};
 	char reply[2048];
 	size_t i = 0;
-	int length;
 
 	while (texts[i].status != status && texts[i].status != 503)
 		i++;
 	why = *why ? why : texts[i].why;
-	length = snprintf(reply, sizeof(reply),
-			  "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
-			  "Connection: close\r\n\r\nsbx: %s\n",
-			  status, texts[i].reason, strlen("sbx: \n") + strlen(why), why);
+	const int length =
+		snprintf(reply, sizeof(reply),
+			 "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
+			 "Connection: close\r\n\r\nsbx: %s\n",
+			 status, texts[i].reason, strlen("sbx: \n") + strlen(why), why);
+
 	(void)!write(client, reply, (size_t)length);
 	shutdown(client, SHUT_WR);
 }
@@ -129,7 +130,6 @@ static int pass_on(struct connection *connection, const struct head *head,
 	const bool bounded = connection->upstream && !request->is_connect;
 	size_t early = head->taken - head->length;
 	AUTO_BUF spelled = {0};
-	int status;
 
 	/* These methods would echo our credentials to the client. */
 	if (bounded && strings_find_any_case(WORDS("TRACE", "TRACK"), request->method) >= 0)
@@ -142,7 +142,8 @@ static int pass_on(struct connection *connection, const struct head *head,
 		request_spell(request, connection->upstream, &spelled);
 	if (spelled.failed || !send_all(connection->server, spelled.data, spelled.length))
 		return 502;
-	status = request->is_connect ? open_tunnel(connection) : 0;
+	const int status = request->is_connect ? open_tunnel(connection) : 0;
+
 	if (!status && send_all(connection->server, head->bytes + head->length, early))
 		relay(connection, bounded ? request->body - (int64_t)early : UNBOUNDED,
 		      !request->is_connect);

@@ -45,17 +45,14 @@ static bool file_is_blank(const char *folder, const char *name)
 /* A file that is missing belongs to a controller that is off. */
 static bool has_own_limits(const char *folder)
 {
-	static const char *const maxima[] = {"memory.max", "memory.high", "memory.swap.max",
-					     "pids.max",   "cpu.max",	  NULL};
-	static const char *const tables[] = {"io.max", "cpuset.cpus", "cpuset.mems", NULL};
+	const char *const *maxima =
+		WORDS("memory.max", "memory.high", "memory.swap.max", "pids.max", "cpu.max");
 
-	for (const char *const *name = maxima; *name; name++)
-		if (!file_lists(folder, *name, "max", true))
+	for (; *maxima; maxima++)
+		if (!file_lists(folder, *maxima, "max", true))
 			return true;
-	for (const char *const *name = tables; *name; name++)
-		if (!file_is_blank(folder, *name))
-			return true;
-	return false;
+	return !file_is_blank(folder, "io.max") || !file_is_blank(folder, "cpuset.cpus") ||
+	       !file_is_blank(folder, "cpuset.mems");
 }
 
 /* In v2 a cgroup with processes has no limited children, so the place is usually beside ours. */

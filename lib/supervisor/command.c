@@ -25,13 +25,12 @@ static int confine(struct run *run, sbx_error **err)
 /* A script with no #! goes to sh, which musl's execvp() would not see to. */
 static void execute_file(char *path, const struct strv *arg)
 {
-	char **words;
-
 	execv(path, arg->items);
 	if (errno != ENOEXEC)
 		return;
 	/* On the stack, since the memory limit is in force. */
-	words = alloca((arg->count + 2) * sizeof(*words));
+	char **words = alloca((arg->count + 2) * sizeof(*words));
+
 	words[0] = "/bin/sh";
 	words[1] = path;
 	memcpy(words + 2, arg->items + 1, arg->count * sizeof(*words));
@@ -45,11 +44,11 @@ static _Noreturn void execute(struct command_plan *command, int channel)
 	const char *cause = "command not found";
 	char path[PATH_MAX];
 	int resource_error = 0;
-	bool found;
 
 	env_replace(strv_items(&command->env));
-	found = program_find(name, env_get(env_current(), "PATH"), command->cwd, path,
-			     &resource_error);
+	const char *search = env_get(env_current(), "PATH");
+	const bool found = program_find(name, search, command->cwd, path, &resource_error);
+
 	/* The search may have passed over the right program for another of that name. */
 	if (resource_error) {
 		cause = strerror(resource_error);

@@ -6,11 +6,8 @@
 
 #include "protocol/wire.h"
 #include "supervisor/child.h"
+#include "util/array.h"
 #include "util/fd.h"
-
-enum {
-	MOST_OWN_FDS = 16
-};
 
 static int receive(int control)
 {
@@ -52,10 +49,10 @@ int descriptors_take(struct run *run, sbx_error **err)
 bool descriptors_keep_with(struct run *run, int *own, size_t count)
 {
 	const size_t total = count + (size_t)run->passed_count;
-	int fds[MOST_OWN_FDS + MOST_PASSED];
+	int fds[2 * MOST_PASSED];
 
 	errno = EMFILE;
-	if (count > MOST_OWN_FDS)
+	if (total > ARRAY_SIZE(fds))
 		return false;
 	for (size_t i = 0; i < total; i++)
 		fds[i] = i < count ? own[i] : run->passed[i - count].fd;

@@ -150,7 +150,7 @@ static bool is_overdue(struct init *init, struct pollfd *host)
 	} else if (now >= init->unheard_due) {
 		init->unheard_due = CLOCK_NEVER;
 		host->fd = init->host_watch;
-		/* Twice, since a message that has only just come shows no delay. */
+		/* This polls twice, since a message that has only just come shows no delay. */
 		if (poll(host, 1, 0) > 0 && poll(NULL, 0, GRACE_MS / 10) >= 0 &&
 		    poll(host, 1, 0) > 0)
 			init->kill_due = now;
@@ -159,14 +159,6 @@ static bool is_overdue(struct init *init, struct pollfd *host)
 		init->done.imposed =
 			now >= init->timeout_due ? SBX_OUTCOME_TIMEOUT : SBX_OUTCOME_CANCELLED;
 	return init->done.imposed != SBX_OUTCOME_EXITED;
-}
-
-static int64_t earliest(const struct init *init)
-{
-	const int64_t overdue = MIN(MIN(init->timeout_due, init->kill_due), init->unheard_due);
-
-	return MIN(MIN(overdue, init->leftovers.look_due),
-		   MIN(init->sample_due, init->maintain_due));
 }
 
 /* Whether there is still something to wait for. */
@@ -237,7 +229,12 @@ static void watch(struct init *init, int signals)
 				  {init->host_watch, POLLIN, 0}};
 
 	while (!init->usage.hit && goes_on(init)) {
-		if (poll(polled, 3, clock_poll_timeout(earliest(init))) < 0 && errno != EINTR) {
+		const int64_t overdue =
+			MIN(MIN(init->timeout_due, init->kill_due), init->unheard_due);
+		const int64_t periodic = MIN(init->sample_due, init->maintain_due);
+		const int64_t due = MIN(MIN(overdue, periodic), init->leftovers.look_due);
+
+		if (poll(polled, 3, clock_poll_timeout(due)) < 0 && errno != EINTR) {
 			give_up(init);
 			break;
 		}
@@ -249,23 +246,11 @@ static void watch(struct init *init, int signals)
 	}
 }
 
-/* Nothing may start before the supervisor has put init in the cgroups. Gives the other limits. */
-static int64_t await_limits(const struct run *run)
-{
-	struct message message;
-
-	if (!run_tree_limits(run))
-		return 0;
-	if (!channel_await(run->channel, &message) || message.type != MESSAGE_GO)
-		_exit(1);
-	return run_tree_limits(run) & ~(message.value | BIT(GUARANTEE_CPUS));
-}
-
 /* Builds the sandbox and starts the command. Gives the descriptor for signals. */
 static int start(struct init *init, sbx_error **err)
 {
 	struct run *run = init->run;
-	int signals;
+	struct message go = {.type = MESSAGE_GO};
 
 	/*
 	 * The command leaves the host's group, so init must survive the killing of that group. With
@@ -276,9 +261,14 @@ static int start(struct init *init, sbx_error **err)
 	if (run->ops->build)
 		TRY(run->ops->build(run, err));
 	TRY(proxy_listen_inside(run, err));
-	init->sampled = await_limits(run);
+	/* Nothing may start before the supervisor has put init in the cgroups. */
+	if (run_tree_limits(run) && (!channel_await(run->channel, &go) || go.type != MESSAGE_GO))
+		_exit(1);
+	init->sampled = run_tree_limits(run) & ~(go.value | BIT(GUARANTEE_CPUS));
 	platform_adopt_orphans(&run->processes);
-	if ((signals = signals_catch(false)) < 0)
+	const int signals = signals_catch(false);
+
+	if (signals < 0)
 		return error_errno(err, SBX_ESETUP, "cannot make a pipe");
 	if (run->ops->start_command)
 		init->command = run->ops->start_command(run, err);

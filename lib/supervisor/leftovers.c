@@ -92,11 +92,10 @@ static bool is_listed(const struct leftovers *leftovers, pid_t pid)
 static bool list_as_ended(struct leftovers *leftovers, const struct activity *process,
 			  enum end_cause cause)
 {
-	struct ended *grown;
-
 	if (is_listed(leftovers, process->pid))
 		return false;
-	grown = array_grow(leftovers->ended, leftovers->ended_count, sizeof(*grown));
+	struct ended *grown = array_grow(leftovers->ended, leftovers->ended_count, sizeof(*grown));
+
 	if (grown) {
 		leftovers->ended = grown;
 		grown[leftovers->ended_count++] = (struct ended){*process, cause};
@@ -179,7 +178,7 @@ void leftovers_track_killed(struct leftovers *leftovers, struct process_tree *pr
 	free(list);
 }
 
-/* Counts among the first so many. Any name will do if name is NULL. */
+/* Counts the matches among the first entries of the list. Any name will do if name is NULL. */
 static size_t count_ended(const struct leftovers *leftovers, size_t first, enum end_cause cause,
 			  const char *name)
 {
@@ -202,11 +201,11 @@ bool leftovers_describe(const struct leftovers *leftovers, enum end_cause cause,
 
 	for (size_t i = 0; i < all && (size_t)used + room < size; i++) {
 		const char *name = leftovers->ended[i].process.name;
-		size_t times;
 
 		if (leftovers->ended[i].cause != cause || count_ended(leftovers, i, cause, name))
 			continue;
-		times = count_ended(leftovers, all, cause, name);
+		const size_t times = count_ended(leftovers, all, cause, name);
+
 		used += snprintf(text + used, size - (size_t)used, "%s %s", named ? "," : "", name);
 		if (times > 1)
 			used += snprintf(text + used, size - (size_t)used, " (%zu)", times);

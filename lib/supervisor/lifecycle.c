@@ -1,8 +1,9 @@
-/* The supervisor's part in starting the sandbox and in ending it. */
+/* The course of one run in the supervisor, from building its sandbox to its audit record. */
 #include <errno.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "events/audit.h"
 #include "supervisor/child.h"
 #include "supervisor/descriptors.h"
 #include "supervisor/proxy.h"
@@ -68,6 +69,7 @@ static _Noreturn void become_init(struct run *run, int channel, int host_watch, 
 	_exit(1);
 }
 
+/* From here on the command may run, so the host is listened to. */
 static void release_streams(struct supervisor *s)
 {
 	if (s->run->plan.setting[KEY_LINGER] && !s->run->ops->monitor)
@@ -137,7 +139,7 @@ static void remove_targets(struct supervisor *s)
 	targets_remove(s->run);
 }
 
-int lifecycle_start(struct supervisor *s, sbx_error **err)
+static int start(struct supervisor *s, sbx_error **err)
 {
 	int rc;
 
@@ -153,7 +155,8 @@ int lifecycle_start(struct supervisor *s, sbx_error **err)
 	return rc;
 }
 
-int lifecycle_release(struct supervisor *s, sbx_error **err)
+/* Hands the command to a sandbox that was built ahead. */
+static int release(struct supervisor *s, sbx_error **err)
 {
 	struct run *run = s->run;
 
@@ -187,7 +190,7 @@ static void dismiss_monitor(struct supervisor *s)
 	}
 }
 
-void lifecycle_stop_serving(struct run *run)
+static void stop_serving(struct run *run)
 {
 	if (run->ops->stop)
 		run->ops->stop(run);
@@ -198,7 +201,6 @@ void lifecycle_end(struct supervisor *s)
 {
 	struct run *run = s->run;
 	const struct backend_ops *ops = run->ops;
-	int status;
 
 	if (run->init <= 0)
 		return;
@@ -208,10 +210,11 @@ void lifecycle_end(struct supervisor *s)
 		kill(run->init, SIGKILL);
 	if (ops->reap)
 		ops->reap(run);
-	status = child_wait(&run->init);
+	const int status = child_wait(&run->init);
+
 	s->init_exited = WIFEXITED(status);
 	watchdog_copy(run, &run->init, sizeof(run->init));
-	lifecycle_stop_serving(run);
+	stop_serving(run);
 	/* Do what the monitor or init would have done, had it lived. */
 	if (!s->done.type && ops->monitor) {
 		s->cleared_away = watchdog_clear_away(run);
@@ -226,4 +229,69 @@ void lifecycle_end(struct supervisor *s)
 	platform_read_cgroups(run, &s->usage);
 	platform_remove_cgroups(run);
 	terminal_restore(run);
+}
+
+bool supervise_ahead(struct supervisor *s)
+{
+	if (start(s, NULL) < 0)
+		return false;
+	while (!s->over && !s->is_prebuilt)
+		loop_serve(s);
+	/* A signal that came meanwhile would wait for a command that it was not meant for. */
+	return !s->over && !s->failure.type && s->stage == STAGE_RUNNING && !s->forwarded_signal;
+}
+
+static int run_command(struct supervisor *s, sbx_error **err)
+{
+	struct run *run = s->run;
+	int64_t began;
+
+	/* The watchdog of a sandbox that was built ahead knows neither the command nor the log. */
+	if (run->log >= 0 && !(watchdog_renew(run) && watchdog_start(run)))
+		return error_errno(err, SBX_ESETUP, "audit: cannot start a process");
+	began = clock_now();
+	sigemptyset(&s->asked);
+	if (run->command.timeout_ms)
+		s->deadline = clock_after(run->command.timeout_ms);
+	TRY(run->ahead ? release(s, err) : start(s, err));
+	while (!s->over)
+		loop_serve(s);
+	run->report.wall_us = clock_now() - began;
+	/* Empty namespaces are slow to take down, and a zygote's host need not wait for that. */
+	if (run->ahead && s->done.type && !run_tree_limits(run))
+		stop_serving(run);
+	else
+		lifecycle_end(s);
+	return conclude(s, err);
+}
+
+static void write_record(struct run *run, int rc, const sbx_error *error)
+{
+	const struct audit_entry entry = {.plan = &run->plan,
+					  .command = &run->command,
+					  .report = rc == 0 ? &run->report : NULL,
+					  .outcome = "error",
+					  .error = error};
+	sbx_error *unwritten = NULL;
+
+	if (audit_append(run->log, &entry, &unwritten) < 0)
+		run_warn(run, unwritten->message);
+	error_free(unwritten);
+}
+
+int supervise(struct supervisor *s, sbx_error **err)
+{
+	struct run *run = s->run;
+	int rc;
+
+	if (run->plan.audit && run->log < 0)
+		TRY(run->log = audit_open(run->plan.audit, err));
+	rc = run_command(s, err);
+	run->report.cause = errno;
+	storage_leave(run);
+	/* The helper writes the record, so that a run has one even if its host is killed. */
+	if (run->log >= 0)
+		write_record(run, rc, *err);
+	child_dismiss(&run->watchdog);
+	return rc;
 }

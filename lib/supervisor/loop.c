@@ -63,12 +63,13 @@ int loop_ask_if_used(const struct run *run, pid_t pid)
 {
 	const struct message message = {.type = MESSAGE_ID, .value = pid};
 	const int64_t deadline = clock_after(INIT_GRACE_MS);
-	bool used = false, sent;
+	bool used = false;
 	int ends[2], ready = 0;
 
 	if (!fd_socketpair(SOCK_STREAM, ends))
 		return -1;
-	sent = channel_send_fd(run->channel, &message, ends[1]);
+	const bool sent = channel_send_fd(run->channel, &message, ends[1]);
+
 	fd_close(&ends[1]);
 	while (sent && ready <= 0 && clock_now() < deadline)
 		ready = poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, clock_poll_timeout(deadline));
@@ -147,18 +148,6 @@ static void serve_signals(struct supervisor *s)
 		s->run->ops->on_sigchld(s->run);
 }
 
-static void on_ready(struct supervisor *s)
-{
-	const struct run *run = s->run;
-
-	s->started = true;
-	/* A monitor may have had an image to fetch, and that time is not the command's. */
-	if (run->ops->monitor && run->command.timeout_ms && s->stage == STAGE_RUNNING)
-		s->deadline = clock_after(run->command.timeout_ms);
-	if (run->control >= 0)
-		wire_send(run->control, FRAME_STARTED, 0, NULL, 0);
-}
-
 static void on_exited(struct supervisor *s, int status)
 {
 	struct tree_usage usage = {0};
@@ -200,7 +189,12 @@ static void serve_message(struct supervisor *s, const struct message *message, i
 	} else if (type == MESSAGE_PREBUILT) {
 		s->is_prebuilt = true;
 	} else if (type == MESSAGE_READY) {
-		on_ready(s);
+		s->started = true;
+		/* A monitor may have had an image to fetch, and that time is not the command's. */
+		if (run->ops->monitor && run->command.timeout_ms && s->stage == STAGE_RUNNING)
+			s->deadline = clock_after(run->command.timeout_ms);
+		if (run->control >= 0)
+			wire_send(run->control, FRAME_STARTED, 0, NULL, 0);
 	} else if (type == MESSAGE_NO_EXEC) {
 		s->imposed = (sbx_outcome)message->value;
 	} else if (type == MESSAGE_STOPPED) {
@@ -251,6 +245,9 @@ void loop_serve(struct supervisor *s)
 	struct run *run = s->run;
 	const struct backend_ops *ops = run->ops;
 	struct pollfd polled[POLLED] = {
+		[STDIN_FILENO] = {s->streams.fds[STDIN_FILENO], POLLOUT, 0},
+		[STDOUT_FILENO] = {s->streams.fds[STDOUT_FILENO], POLLIN, 0},
+		[STDERR_FILENO] = {s->streams.fds[STDERR_FILENO], POLLIN, 0},
 		[AT_CHANNEL] = {run->channel, POLLIN, 0},
 		[AT_LISTENER] = {s->listener, POLLIN, 0},
 		[AT_SIGNALS] = {s->signals, POLLIN, 0},
@@ -261,7 +258,6 @@ void loop_serve(struct supervisor *s)
 		[AT_BACKEND] = {ops->event_fd ? ops->event_fd(run) : -1, POLLIN, 0},
 	};
 
-	streams_want(&s->streams, polled);
 	if (poll(polled, POLLED, clock_poll_timeout(s->deadline)) < 0) {
 		if (errno != EINTR)
 			loop_lose_sandbox(s);

@@ -26,6 +26,9 @@ static _Noreturn void become_proxy(const struct sandbox_plan *plan, int channel)
 	_exit(1);
 }
 
+/* 127.0.0.1, mapped to IPv6. */
+static const struct in6_addr own_address = {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 1}};
+
 static int listen_at(const struct in6_addr *address, unsigned int port)
 {
 	struct sockaddr_storage at;
@@ -35,14 +38,6 @@ static int listen_at(const struct in6_addr *address, unsigned int port)
 	if (fd >= 0 && (bind(fd, (struct sockaddr *)&at, length) < 0 || listen(fd, SOMAXCONN) < 0))
 		fd_close(&fd);
 	return fd;
-}
-
-static int listen_for_requests(unsigned int port)
-{
-	struct destination own;
-
-	destination_parse("127.0.0.1", &own);
-	return listen_at(&own.address, port);
 }
 
 /* Closes the socket, which may be -1 after a failure to make it. */
@@ -63,7 +58,7 @@ static bool listen_on_host(struct run *run)
 	const bool redirects = run->ops->redirects_to_proxy;
 	const struct message message = {.type = MESSAGE_PROXY_SOCKET, .value = redirects};
 	struct sockaddr_in at = {0};
-	int fd = listen_for_requests(0);
+	int fd = listen_at(&own_address, 0);
 
 	if (fd >= 0 && getsockname(fd, (struct sockaddr *)&at, &(socklen_t){sizeof(at)}) < 0)
 		fd_close(&fd);
@@ -99,7 +94,7 @@ int proxy_listen_inside(const struct run *run, sbx_error **err)
 
 	if (!run->plan.proxy || !run->plan.access.namespaces)
 		return 0;
-	if (!send_socket(run->channel, &message, listen_for_requests(PROXY_PORT)))
+	if (!send_socket(run->channel, &message, listen_at(&own_address, PROXY_PORT)))
 		return error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");
 	for (const char *const *text = strv_items(&run->plan.hosts); *text; text++) {
 		if (!destination_parse(*text, &entry) || !entry.port ||

@@ -18,11 +18,6 @@
 #include "util/resolve.h"
 #include "workspace/mirror.h"
 
-/* How long the end of a run waits for its sweep. A later run takes up what is left. */
-enum {
-	SWEEP_GRACE_MS = 250
-};
-
 static bool is_still_there(int held, const char *path)
 {
 	struct stat opened, named;
@@ -36,13 +31,13 @@ static void enter_tmpdir(struct run *run)
 {
 	const char *path = run->plan.tmpdir;
 	const int most_tries = 20;
-	int held;
 
 	for (int tries = 0; path && tries < most_tries; tries++) {
 		fd_close(&run->tmpdir_lock);
 		if (mkdir(path, S_IRWXU) < 0 && (errno != EEXIST || !tmp_is_usable(path)))
 			return;
-		held = fd_lift(open(path, FOLDER_FLAGS));
+		const int held = fd_lift(open(path, FOLDER_FLAGS));
+
 		run->tmpdir_lock = held;
 		/* The lock is not waited for, since a command can take it too. */
 		if (held >= 0 && flock(held, LOCK_SH | LOCK_NB) == 0 && is_still_there(held, path))
@@ -118,6 +113,9 @@ void storage_refresh(struct run *run)
 
 void storage_leave(struct run *run)
 {
+	/* How long the end of a run waits for its sweep. A later run takes up what is left. */
+	const int sweep_grace_ms = 250;
+
 	leave_tmpdir(run);
 	if (run->caches.is_open) {
 		fd_close(&run->caches.lock);
@@ -126,7 +124,7 @@ void storage_leave(struct run *run)
 	}
 	if (run->sweeper.pid <= 0)
 		return;
-	poll(&(struct pollfd){run->sweeper.socket, POLLIN, 0}, 1, SWEEP_GRACE_MS);
+	poll(&(struct pollfd){run->sweeper.socket, POLLIN, 0}, 1, sweep_grace_ms);
 	shutdown(run->sweeper.socket, SHUT_RDWR);
 	fd_close(&run->sweeper.socket);
 	child_wait(&run->sweeper.pid);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "protocol/wire.h"
@@ -40,24 +41,22 @@ static bool open_terminal(struct streams *streams)
 
 static bool open_pipe(struct streams *streams, int stream)
 {
-	int ends[2], theirs = stream != STDIN_FILENO;
-	bool ok;
+	const int theirs = stream != STDIN_FILENO;
+	int ends[2];
 
 	if (!fd_pipe(ends))
 		return false;
+	AUTO_FD given = ends[theirs];
+
 	streams->fds[stream] = ends[!theirs];
-	ok = dup2(ends[theirs], stream) >= 0 && fd_set_nonblocking(ends[!theirs]);
-	fd_close(&ends[theirs]);
-	return ok;
+	return dup2(given, stream) >= 0 && fd_set_nonblocking(ends[!theirs]);
 }
 
 int streams_open(struct streams *streams, struct run *run, sbx_error **err)
 {
-	bool ok = true;
-
 	*streams = (struct streams){.run = run, .fds = {-1, -1, -1}, .slave = -1};
-	if (run->command.pty)
-		ok = open_terminal(streams);
+	bool ok = !run->command.pty || open_terminal(streams);
+
 	for (int i = 0; ok && !run->command.pty && i < 3; i++)
 		ok = !(run->command.capture & BIT(i)) || open_pipe(streams, i);
 	if (ok && run->command.merge)
@@ -111,15 +110,14 @@ static void feed(struct streams *streams)
 static void keep(struct streams *streams, int which, const char *bytes, size_t length)
 {
 	struct buf *kept = &streams->run->report.output[which];
-	size_t limit = (size_t)streams->run->plan.setting[KEY_OUTPUT], head = limit / 2,
-	       tail = limit - head;
-	size_t *wrap = &streams->wrap[which];
-	size_t step = limit - kept->length < length ? limit - kept->length : length;
+	const size_t limit = (size_t)streams->run->plan.setting[KEY_OUTPUT];
+	const size_t head = limit / 2, tail = limit - head;
+	size_t *wrap = &streams->wrap[which], step = MIN(limit - kept->length, length);
 
 	buf_add(kept, bytes, step);
 	streams->printed[which] += (int64_t)length;
 	for (size_t done = step; done < length && tail && !kept->failed; done += step) {
-		step = tail - *wrap < length - done ? tail - *wrap : length - done;
+		step = MIN(tail - *wrap, length - done);
 		memcpy(kept->data + head + *wrap, bytes + done, step);
 		*wrap = (*wrap + step) % tail;
 	}
@@ -135,12 +133,6 @@ static bool collect(struct streams *streams, int stream)
 	else if (got == 0 || errno != EAGAIN)
 		end_stream(streams, stream);
 	return got > 0;
-}
-
-void streams_want(const struct streams *streams, struct pollfd polled[3])
-{
-	for (int i = 0; i < 3; i++)
-		polled[i] = (struct pollfd){streams->fds[i], i ? POLLIN : POLLOUT, 0};
 }
 
 void streams_serve(struct streams *streams, const struct pollfd polled[3])
@@ -172,15 +164,15 @@ static int64_t mark_cut(struct buf *kept, size_t wrap, int64_t printed)
 {
 	char mark[64];
 	const size_t length = kept->length;
-	size_t room = 0, head, tail, mark_length;
-	int64_t dropped;
+	size_t room = 0;
 
 	/* The mark counts the bytes that it displaces too. */
 	while (room <
 	       (size_t)snprintf(NULL, 0, CUT_MARK, printed - (int64_t)length + (int64_t)room))
 		room++;
-	head = length > room ? (length - room) / 2 : 0;
-	tail = length > room ? length - room - head : 0;
+	const size_t rest = length > room ? length - room : 0;
+	size_t head = rest / 2, tail = rest - head;
+
 	if (wrap) {
 		char *ring = kept->data + length / 2;
 
@@ -193,8 +185,9 @@ static int64_t mark_cut(struct buf *kept, size_t wrap, int64_t printed)
 		head -= head && continues_character(kept->data[head]);
 		tail -= tail && continues_character(kept->data[length - tail]);
 	}
-	dropped = printed - (int64_t)(head + tail);
-	mark_length = (size_t)snprintf(mark, sizeof(mark), CUT_MARK, dropped);
+	const int64_t dropped = printed - (int64_t)(head + tail);
+	const size_t mark_length = (size_t)snprintf(mark, sizeof(mark), CUT_MARK, dropped);
+
 	kept->length = 0;
 	/* This moves nothing unless the mark is longer than the limit. */
 	if (buf_reserve(kept, head + mark_length + tail)) {

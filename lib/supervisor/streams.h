@@ -18,7 +18,6 @@ struct streams {
 int streams_open(struct streams *streams, struct run *run, sbx_error **err);
 /* Lets go of those ends, so that the other side sees the command close them. */
 void streams_release(bool keep_stderr);
-void streams_want(const struct streams *streams, struct pollfd polled[3]);
 void streams_serve(struct streams *streams, const struct pollfd polled[3]);
 /* Collects what is left once the command is gone, and marks each cut. False without memory. */
 bool streams_finish(struct streams *streams);

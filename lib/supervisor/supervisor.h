@@ -47,20 +47,12 @@ struct supervisor {
 	struct message failure, done;
 };
 
-/* supervise.c */
+/* lifecycle.c */
 
 /* Runs the command, fills in the report, and writes the audit record. */
 int supervise(struct supervisor *s, sbx_error **err);
 /* Builds the sandbox for a resolved rule tree before that, with no command yet. */
 bool supervise_ahead(struct supervisor *s);
-
-/* lifecycle.c */
-
-int lifecycle_start(struct supervisor *s, sbx_error **err);
-/* Hands the command to a sandbox that was built ahead. */
-int lifecycle_release(struct supervisor *s, sbx_error **err);
-/* Stops the back end's services and the proxy. */
-void lifecycle_stop_serving(struct run *run);
 /* Ends init and takes the sandbox down, if there is one. */
 void lifecycle_end(struct supervisor *s);
 

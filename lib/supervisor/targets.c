@@ -62,14 +62,13 @@ static bool make(struct run *run, int folder, const char *path, size_t length, b
 {
 	const size_t before = run->target_count;
 	struct new_target made = {.is_dir = is_dir};
-	const char *name;
 	struct stat st;
-	int rc, cause;
 
 	snprintf(made.path, sizeof(made.path), "%.*s", (int)length, path);
-	name = path_last(made.path);
-	rc = is_dir ? mkdirat(folder, name, 0777)
-		    : openat(folder, name, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+	const char *name = path_last(made.path);
+	const int rc = is_dir ? mkdirat(folder, name, 0777)
+			      : openat(folder, name, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+
 	if (rc < 0)
 		return errno == EEXIST;
 	if (!is_dir)
@@ -84,7 +83,8 @@ static bool make(struct run *run, int folder, const char *path, size_t length, b
 		run_debug(run, "made the mount point %s", made.path);
 		return true;
 	}
-	cause = errno;
+	const int cause = errno;
+
 	unlinkat(folder, name, is_dir ? AT_REMOVEDIR : 0);
 	errno = cause;
 	return false;

@@ -14,7 +14,7 @@ void terminal_attach(struct run *run)
 		shares = shares || tcgetpgrp(fd) >= 0;
 	if (shares && !run->command.pty)
 		run->terminal = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
-	/* So that whatever kills the host's whole group leaves us to clean up. */
+	/* Whatever kills the host's whole group must leave the helper to clean up. */
 	if (run->terminal < 0 && run->control >= 0 && !run->plan.resident)
 		setsid();
 }

@@ -101,13 +101,14 @@ static bool tell(const struct run *run, struct order_head head, const void *data
 {
 	const int cause = errno;
 	struct order order;
-	bool sent;
 
 	if (run->watchdog.socket < 0)
 		return false;
 	order.head = head;
 	memcpy(order.data, data, head.size);
-	sent = fd_send_all(run->watchdog.socket, &order, offsetof(struct order, data) + head.size);
+	const size_t size = offsetof(struct order, data) + head.size;
+	const bool sent = fd_send_all(run->watchdog.socket, &order, size);
+
 	errno = cause;
 	return sent;
 }

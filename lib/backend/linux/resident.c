@@ -61,24 +61,19 @@ static bool take_status(struct thread_state *state)
 	return ok && strstr(state->status, "Umask:");
 }
 
-static bool identify(const char *path, uint64_t place[2])
-{
-	struct whereabouts found;
-
-	if (!kernel_locate(AT_FDCWD, path, AT_EMPTY_PATH, &found))
-		return false;
-	place[0] = found.mount;
-	place[1] = found.inode;
-	return true;
-}
-
 static bool thread_state_read(struct thread_state *state)
 {
-	*state = (struct thread_state){0};
+	struct whereabouts root, cwd;
+
+	if (!kernel_locate(AT_FDCWD, "/", AT_EMPTY_PATH, &root) ||
+	    !kernel_locate(AT_FDCWD, "", AT_EMPTY_PATH, &cwd))
+		return false;
+	*state = (struct thread_state){.root = {root.mount, root.inode},
+				       .cwd = {cwd.mount, cwd.inode}};
 	for (int i = 0; i < RLIM_NLIMITS; i++)
 		if (getrlimit(i, &state->limits[i]) < 0)
 			return false;
-	return identify("/", state->root) && identify("", state->cwd) && take_status(state);
+	return take_status(state);
 }
 
 static void destroy(struct resident *resident)
@@ -221,7 +216,6 @@ bool residents_launch(void *state, const char *helper, const struct sandbox_plan
 {
 	struct residents *residents = state;
 	struct sandbox_plan shared = *plan;
-	struct resident *resident;
 	int control = -1;
 
 	/* Only a child of the host is on its terminal, and can inherit its descriptors. */
@@ -233,7 +227,8 @@ bool residents_launch(void *state, const char *helper, const struct sandbox_plan
 			return false;
 	shared.resident = true;
 	residents->callers++;
-	resident = find(residents, helper, &shared);
+	struct resident *resident = find(residents, helper, &shared);
+
 	if (resident && fields_equal(sandbox_plan_fields, &resident->plan, &shared))
 		control = hand_over(residents, resident, command, streams);
 	if (residents->retired)

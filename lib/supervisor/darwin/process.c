@@ -38,12 +38,12 @@ static uint64_t birth_of(pid_t pid)
 
 static void add_member(struct process_tree *processes, pid_t pid)
 {
-	struct known_process *grown;
-
 	for (size_t i = 0; i < processes->count; i++)
 		if (processes->known[i].pid == pid)
 			return;
-	grown = array_grow(processes->known, processes->count, sizeof(*grown));
+	struct known_process *grown =
+		array_grow(processes->known, processes->count, sizeof(*grown));
+
 	if (!grown)
 		return;
 	processes->known = grown;

@@ -1,5 +1,4 @@
 /* A cgroup for the run, in each hierarchy that holds one of its limits. */
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -13,6 +12,7 @@
 #include "supervisor/watchdog.h"
 #include "util/clock.h"
 #include "util/fd.h"
+#include "util/folder.h"
 #include "util/path.h"
 
 static bool put(const struct cgroup_place *group, const char *name, int64_t number,
@@ -36,7 +36,7 @@ static bool configure(const struct cgroup_place *group, int limit, int64_t value
 	/* The kernel takes no quota below a millisecond in a period of 100. */
 	int64_t quota_us = value < 10 ? 1000 : value * 100;
 
-	/* One more for init. */
+	/* Init takes one place. */
 	if (limit == CGROUP_PROCESSES)
 		return put(group, "pids.max", value + 1, "");
 	if (limit == CGROUP_CPUS)
@@ -54,22 +54,19 @@ static bool configure(const struct cgroup_place *group, int limit, int64_t value
 /* A supervisor that was killed with its watchdog leaves its cgroup. rmdir() skips any in use. */
 static void sweep(const char *folder)
 {
-	DIR *dir = opendir(folder);
-	const struct dirent *entry;
+	AUTO_DIR *dir = opendir(folder);
 
-	while (dir && (entry = readdir(dir))) {
+	for (const struct dirent *entry; (entry = folder_next(dir));) {
 		char *end;
 		long owner = strncmp(entry->d_name, "sbx-", strlen("sbx-")) == 0
 				     ? strtol(entry->d_name + strlen("sbx-"), &end, 10)
 				     : 0;
 
-		/* By its age too: the owner's id may be from another PID namespace. */
+		/* Age counts too, since the owner's id may be from another PID namespace. */
 		if (owner > 0 && *end == '-' && kill((pid_t)owner, 0) < 0 && errno == ESRCH &&
 		    clock_now() - strtoll(end + 1, NULL, 10) > 1000000)
 			unlinkat(dirfd(dir), entry->d_name, AT_REMOVEDIR);
 	}
-	if (dir)
-		closedir(dir);
 }
 
 static bool enter(struct run *run, int limit, const char *name, int64_t value)

@@ -1,6 +1,5 @@
 #include "supervisor/linux/proc.h"
 
-#include <dirent.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,10 +8,20 @@
 #include <unistd.h>
 
 #include "util/array.h"
+#include "util/folder.h"
 
 enum {
 	MOST_NAMESPACES = 33, /* the kernel nests no deeper */
-	FORKED_ONLY = 0x40    /* PF_FORKNOEXEC */
+	FORKED_ONLY = 0x40,   /* PF_FORKNOEXEC */
+	/* Fields of `stat`, as proc(5) numbers them. */
+	PARENT = 4,
+	TERMINAL = 7,
+	FLAGS = 9,
+	THREADS = 20,
+	STARTED = 22,
+	RESIDENT = 24,
+	BLOCKED = 32,
+	CAUGHT = 34
 };
 
 pid_t proc_self(void)
@@ -48,10 +57,10 @@ struct proc_path task_fd_path(pid_t tid, int fd)
 
 bool task_has_socket(pid_t tid, int fd, const char *protocol)
 {
-	const struct proc_path path = task_fd_path(tid, fd);
 	char name[16] = "";
 
-	return getxattr(path.text, "system.sockprotoname", name, sizeof(name) - 1) > 0 &&
+	return getxattr(task_fd_path(tid, fd).text, "system.sockprotoname", name,
+			sizeof(name) - 1) > 0 &&
 	       strncmp(name, protocol, strlen(protocol)) == 0;
 }
 
@@ -112,15 +121,14 @@ struct signal_sets task_signals(pid_t tid)
 {
 	const uint64_t by_default = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) |
 				    SIGNAL_BIT(SIGWINCH);
-	struct signal_sets sets = {0};
 	AUTO_BUF text = {0};
 
-	if (proc_read_file(tid, "status", &text)) {
-		sets.caught = (uint64_t)number_after(&text, "\nSigCgt:", 16);
-		sets.ignored = (uint64_t)number_after(&text, "\nSigIgn:", 16) |
-			       (by_default & ~sets.caught);
-	}
-	return sets;
+	if (!proc_read_file(tid, "status", &text))
+		return (struct signal_sets){0};
+	const uint64_t caught = (uint64_t)number_after(&text, "\nSigCgt:", 16);
+	const uint64_t ignored = (uint64_t)number_after(&text, "\nSigIgn:", 16);
+
+	return (struct signal_sets){caught, ignored | (by_default & ~caught)};
 }
 
 /* Reads a process's id in each namespace, from that of /proc inwards. Gives how many there are. */
@@ -150,16 +158,6 @@ pid_t proc_local_id(struct process_tree *processes, pid_t pid)
 
 static bool read_stat(pid_t pid, const char *file, struct process *process)
 {
-	enum {
-		PARENT = 4,
-		TERMINAL = 7,
-		FLAGS = 9,
-		THREADS = 20,
-		STARTED = 22,
-		RESIDENT = 24,
-		BLOCKED = 32,
-		CAUGHT = 34
-	}; /* as proc(5) numbers them */
 	int64_t fields[CAUGHT + 1] = {0};
 	AUTO_BUF text = {0};
 	/* The program's name comes first, and may itself hold a parenthesis. */
@@ -207,27 +205,21 @@ bool task_has_executed(pid_t pid)
 /* The first id among the names in a folder that is sought, or 0. */
 static pid_t find_id(const char *folder, bool (*is_sought)(pid_t id, void *context), void *context)
 {
-	DIR *dir = opendir(folder);
-	const struct dirent *entry;
-	pid_t found = 0;
+	AUTO_DIR *dir = opendir(folder);
 
-	while (dir && !found && (entry = readdir(dir))) {
+	/* Not folder_next(), since callers read the errno that is_sought() leaves. */
+	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
 		const pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
 
 		if (id > 0 && is_sought(id, context))
-			found = id;
+			return id;
 	}
-	if (dir)
-		closedir(dir);
-	return found;
+	return 0;
 }
 
 pid_t task_find_thread(pid_t process, bool (*is_sought)(pid_t tid, void *context), void *context)
 {
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/task", (int)process);
-	return find_id(path, is_sought, context);
+	return find_id(task_path(process, "task").text, is_sought, context);
 }
 
 static bool is_running(pid_t tid, void *process)

@@ -1,5 +1,4 @@
 /* Descriptors and process trees on Linux. */
-#include <dirent.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -15,25 +14,23 @@
 #include "supervisor/linux/proc.h"
 #include "util/array.h"
 #include "util/fd.h"
+#include "util/folder.h"
 
 bool platform_close_from(int first)
 {
-	const struct dirent *entry;
-	bool listed;
-	DIR *dir;
-
 	if (syscall(SYS_close_range, first, ~0U, 0) == 0)
 		return true;
-	dir = opendir("/proc/self/fd");
+	DIR *dir = opendir("/proc/self/fd");
+
 	if (!dir)
 		return false;
-	while ((errno = 0, entry = readdir(dir))) {
-		int fd = (int)strtol(entry->d_name, NULL, 10);
+	for (const struct dirent *entry; (entry = folder_next(dir));) {
+		const int fd = (int)strtol(entry->d_name, NULL, 10);
 
 		if (fd >= first && fd != dirfd(dir))
 			close(fd);
 	}
-	listed = errno == 0;
+	const bool listed = errno == 0;
 	return closedir(dir) == 0 && listed;
 }
 
@@ -110,13 +107,12 @@ static void kill_children(struct process_tree *processes)
 
 int64_t platform_signal_all(struct process_tree *processes, int number)
 {
-	struct process *members;
-	int64_t reached = 0;
-	size_t count;
-
 	if (number == SIGKILL)
 		kill_children(processes);
-	count = proc_list_tree(processes, &members);
+	struct process *members;
+	const size_t count = proc_list_tree(processes, &members);
+	int64_t reached = 0;
+
 	for (size_t i = 0; i < count; i++)
 		reached += send_signal(processes, members[i].pid, number) && members[i].alive;
 	free(members);
@@ -129,11 +125,9 @@ static struct activity describe(const struct process *process, pid_t local_id)
 	struct timespec used;
 	clockid_t clock;
 	struct stat st;
-	char input[32];
 
 	snprintf(one.name, sizeof(one.name), "%s", process->name);
-	snprintf(input, sizeof(input), "/proc/%d/fd/0", (int)process->pid);
-	one.reads_pipe = stat(input, &st) == 0 && S_ISFIFO(st.st_mode);
+	one.reads_pipe = stat(task_fd_path(process->pid, 0).text, &st) == 0 && S_ISFIFO(st.st_mode);
 	/* The tracer may have blocked a signal that the process ignores. */
 	one.handles_term = ((uint64_t)process->handled & SIGNAL_BIT(SIGTERM)) &&
 			   !(task_signals(process->pid).ignored & SIGNAL_BIT(SIGTERM));

@@ -64,14 +64,15 @@ void platform_sample(const struct run *run, int64_t limits, struct tree_usage *u
 {
 	struct process *members;
 	size_t count = proc_list_tree(&run->processes, &members);
-	int64_t threads = 0, kb;
+	int64_t threads = 0;
 
 	for (size_t i = 0; i < count; i++)
 		threads += members[i].threads;
 	if (limits & BIT(GUARANTEE_PROCESSES) && (!count || threads > run->plan.processes))
 		usage->hit = GUARANTEE_PROCESSES;
 	if (limits & BIT(GUARANTEE_MEMORY)) {
-		kb = memory_kb(run, members, count, usage->peak_kb);
+		const int64_t kb = memory_kb(run, members, count, usage->peak_kb);
+
 		usage->peak_kb = MAX(usage->peak_kb, kb);
 		if (!count || kb > run->plan.memory / 1024)
 			usage->hit = GUARANTEE_MEMORY;

@@ -45,8 +45,7 @@ static bool reopen_streams(void)
 	return true;
 }
 
-/* Reads a request's command plan, and puts its streams on 0 to 2. Gives its frame's value, or -1.
- */
+/* Reads a request's command plan, and puts its streams on 0 to 2. Gives its flags, or -1. */
 static int receive_request(struct run *run, int from, struct buf *words)
 {
 	int streams[WIRE_MOST_FDS];

@@ -39,16 +39,16 @@ static bool list_paths(const struct rule_tree *tree, struct strv *paths)
 
 bool snapshot_take(const struct run *run, struct snapshot *snapshot)
 {
-	bool ok;
-
 	*snapshot = (struct snapshot){
 		.descriptors = open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC),
 		.mounts = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC),
 	};
-	ok = snapshot->descriptors >= 0 && snapshot->mounts >= 0 && uname(&snapshot->system) == 0 &&
-	     strv_add_all(&snapshot->warnings, strv_items(&run->report.warning)) &&
-	     list_paths(&run->tree, &snapshot->paths) &&
-	     (snapshot->places = calloc(snapshot->paths.count + 1, sizeof(int)));
+	bool ok = snapshot->descriptors >= 0 && snapshot->mounts >= 0 &&
+		  uname(&snapshot->system) == 0 &&
+		  strv_add_all(&snapshot->warnings, strv_items(&run->report.warning)) &&
+		  list_paths(&run->tree, &snapshot->paths) &&
+		  (snapshot->places = calloc(snapshot->paths.count + 1, sizeof(int)));
+
 	for (size_t i = 0; snapshot->places && i < snapshot->paths.count; i++)
 		ok &= (snapshot->places[i] = open_exact(snapshot->paths.items[i])) >= 0;
 	if (!ok)
