@@ -1,6 +1,7 @@
 /* `hard_links: copy`: no change reaches a name that the command may not write. */
 #include "backend/linux/broker/broker.h"
 #include "util/array.h"
+#include "util/resource_error.h"
 
 enum {
 	MOST_TRIES = 3
@@ -212,12 +213,14 @@ int links_permit_move(const struct notification *notif, const struct place *from
 		return has_other_names(notif, from) && hard_links_are_granted(tree, to->path)
 			       ? EXDEV
 			       : 0;
-	for (const struct node *node = tree_first_from(tree, to->path);
-	     node < tree->nodes + tree->count && path_within(node->path, to->path); node++)
-		if (hard_links_are_granted(tree, node->path) &&
-		    (!path_rebase(node->path, to->path, from->path, path) ||
-		     (walk_look(notif, path, &st) == 0 && !S_ISDIR(st.st_mode) && st.st_nlink > 1)))
+	for (const struct node *node = NULL; (node = tree_next(tree, to->path, node));) {
+		if (!hard_links_are_granted(tree, node->path))
+			continue;
+		if (!path_rebase(node->path, to->path, from->path, path) ||
+		    (walk_look(notif, path, &st) == 0 ? !S_ISDIR(st.st_mode) && st.st_nlink > 1
+						      : is_resource_error(errno)))
 			return EXDEV;
+	}
 	return 0;
 }
 

@@ -3,32 +3,32 @@
 #include <dirent.h>
 
 #include "backend/linux/broker/broker.h"
+#include "util/folder.h"
+#include "util/resource_error.h"
 
 /* Tries a name that is in the folder, or else in the folder above. In doubt the answer is yes. */
 static bool ignores_case(const struct notification *notif, char *folder)
 {
-	int fd = openat(notif->root, folder[1] ? folder + 1 : ".",
-			O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-	const struct dirent *entry;
-	char name[NAME_MAX + 1], *letter = "";
-	struct stat st, other;
-	bool ignores;
+	do {
+		AUTO_DIR *dir = folder_read(notif->root, folder[1] ? folder + 1 : ".", 0);
+		char name[NAME_MAX + 1], *letter = "";
+		struct stat st, other;
 
-	while (dir && !*letter && (entry = readdir(dir))) {
-		snprintf(name, sizeof(name), "%s", entry->d_name);
-		for (letter = name; *letter && !isalpha((unsigned char)*letter);)
-			letter++;
-	}
-	ignores = !*letter || fstatat(fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0;
-	if (!ignores) {
-		*letter ^= 'a' ^ 'A';
-		ignores = fstatat(fd, name, &other, AT_SYMLINK_NOFOLLOW) == 0 &&
-			  same_file(&st, &other);
-	}
-	if (dir)
-		closedir(dir);
-	return dir && !*letter && path_up(folder) ? ignores_case(notif, folder) : ignores;
+		for (const struct dirent *entry; !*letter && (entry = folder_next(dir));) {
+			snprintf(name, sizeof(name), "%s", entry->d_name);
+			for (letter = name; *letter && !isalpha((unsigned char)*letter);)
+				letter++;
+		}
+		if (!dir || (*letter && fstatat(dirfd(dir), name, &st, AT_SYMLINK_NOFOLLOW) < 0))
+			return true;
+		if (*letter) {
+			*letter ^= 'a' ^ 'A';
+			return fstatat(dirfd(dir), name, &other, AT_SYMLINK_NOFOLLOW) == 0
+				       ? same_file(&st, &other)
+				       : is_resource_error(errno);
+		}
+	} while (path_up(folder));
+	return true;
 }
 
 bool spelling_is_loose(const struct notification *notif, const char *path)
