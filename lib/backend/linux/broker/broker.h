@@ -106,8 +106,6 @@ struct link {
 struct link link_to(int fd);
 bool same_file(const struct stat *a, const struct stat *b);
 bool is_file(struct file_id id, const struct stat *st);
-/* Copies a canonical path's folder into PATH_MAX bytes. False for the root. */
-bool folder_of(const char *path, char *folder);
 /* Follows a path as the caller would. The notification holds the descriptors that result. */
 int walk_from(struct notification *notif, int folder, const char *path, enum ending ending,
 	      struct place *place);
@@ -246,12 +244,9 @@ struct move {
 
 bool mover_start(const struct run *run);
 int mover_move(const struct run *run, struct move move);
-/*
- * Links a file into a folder under a temporary name, and renames that as move says. If replaced is
- * set, the target must still be that file.
- */
+/* Links a file into a folder and renames it as move says. If old is set, only over that file. */
 int mover_put(const struct run *run, int file, int folder, struct move move,
-	      const struct stat *replaced);
+	      const struct stat *old);
 /* A name that no other file has and no program runs, into NAME_MAX bytes. */
 void mover_make_name(const struct run *run, char *name);
 void mover_stop(const struct run *run);
@@ -281,6 +276,7 @@ int file_grant_save(struct notification *notif, const struct place *from, const 
 bool drafts_take_open(struct notification *notif, const struct place *place, int flags,
 		      int *answer);
 int drafts_remove(struct run *run, const struct place *place);
+void warn_of_loss(struct run *run, const char *path, const char *reason);
 /* Reports the drafts that are left. */
 void drafts_end(struct run *run);
 

@@ -65,12 +65,11 @@ static void put_mirror(struct notification *notif, const struct place *link,
 	const int dir = link->dir;
 	char temporary[NAME_MAX];
 	struct stat now;
-	int folder;
 
 	mover_make_name(notif->run, temporary);
 	if (mkdirat(dir, temporary, S_IRWXU) < 0)
 		return;
-	folder = notif_hold(notif, folder_open(dir, temporary));
+	const int folder = notif_hold(notif, folder_open(dir, temporary));
 	/* The umask may be the caller's. A run that gave up on our lock may have come first. */
 	if (folder >= 0 &&
 	    chmod(link_to(folder).text, S_IRWXU | (host->st.st_mode & (S_IRWXG | S_IRWXO))) == 0 &&
@@ -92,11 +91,10 @@ static void replace(struct notification *notif, const struct place *link, enum e
 			       (!notif_has_arg(notif, 'f') || (notif_arg(notif, 'f') & O_TRUNC));
 	char target[PATH_MAX];
 	struct place host;
-	int error;
 
 	if (!leads_to_host(notif, link->fd, target))
 		return;
-	error = walk_quietly(notif, target, END_FOLLOW, &host);
+	const int error = walk_quietly(notif, target, END_FOLLOW, &host);
 	if (error && error != ENOENT && error != ENOTDIR && error != EACCES)
 		return;
 	if (!error && may_be_secret(notif->run, host.path))
@@ -128,7 +126,6 @@ bool cache_unshare(struct notification *notif, const struct place *place, bool l
 	struct cache_hold *hold = &notif->run->caches;
 	char target[PATH_MAX];
 	struct place link;
-	bool is_ours;
 
 	/* The walks that are made from here follow links as they are. */
 	if (!hold->is_open || *is_unsharing || !writes(notif) || (last && unlinks) ||
@@ -137,9 +134,9 @@ bool cache_unshare(struct notification *notif, const struct place *place, bool l
 	mirror_lock(hold);
 	*is_unsharing = true;
 	/* The link is looked up again under the lock, since another run may have come first. */
-	is_ours = walk_from(notif, place->dir, place->name, END_NAME, &link) == 0 &&
-		  path_within(link.path, notif->run->plan.access.cache) &&
-		  is_permitted(notif, ACT_REMOVE, &link);
+	const bool is_ours = walk_from(notif, place->dir, place->name, END_NAME, &link) == 0 &&
+			     path_within(link.path, notif->run->plan.access.cache) &&
+			     is_permitted(notif, ACT_REMOVE, &link);
 	if (is_ours && S_ISLNK(link.st.st_mode))
 		replace(notif, &link, last ? ending : END_NAME);
 	*is_unsharing = false;

@@ -40,11 +40,10 @@ int caller_open(struct notification *notif, const char *name, int flags)
 int caller_file(struct notification *notif, int number)
 {
 	char name[32] = "cwd";
-	int fd;
 
 	if (number != AT_FDCWD)
 		snprintf(name, sizeof(name), "fd/%d", number);
-	fd = caller_open(notif, name, O_PATH);
+	const int fd = caller_open(notif, name, O_PATH);
 	crossed_follow(notif, fd);
 	if (fd < 0 && errno == ENOENT)
 		errno = EBADF;
@@ -94,12 +93,14 @@ int caller_lend_umask(struct notification *notif)
 {
 	struct caller_cache *cache = &broker_state(notif->run)->caller;
 	const pid_t caller = (pid_t)notif->request.pid;
-	int64_t mask, threads;
 
 	if (caller_is_known(notif)) {
 		notif->is_alone = true;
 	} else {
-		if ((mask = task_umask(caller, &threads)) < 0)
+		int64_t threads;
+		const int64_t mask = task_umask(caller, &threads);
+
+		if (mask < 0)
 			return ENOMEM;
 		cache->umask = (mode_t)mask;
 		cache->umask_task = 0;
@@ -193,13 +194,12 @@ int caller_give(struct notification *notif, int fd, bool close_on_exec)
 	const bool shares = notif->is_alone &&
 			    share_processor(&broker_state(notif->run)->caller, caller, &theirs);
 	sigset_t all, before;
-	int error;
 
 	/* An interruption would leave us unsure whether the descriptor has arrived. */
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, &before);
 	notif->value = notif_ioctl(notif, SECCOMP_IOCTL_NOTIF_ADDFD, &addfd);
-	error = outcome(notif->value);
+	const int error = outcome(notif->value);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	if (shares)
 		sched_setaffinity(caller, sizeof(theirs), &theirs);

@@ -104,7 +104,6 @@ int copy_over(const struct notification *notif, const struct place *from, const 
 {
 	AUTO_FD fd = openat(place->dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0);
 	char name[NAME_MAX] = "";
-	int error;
 
 	if (fd < 0 && errno == EOPNOTSUPP) {
 		mover_make_name(notif->run, name);
@@ -112,7 +111,8 @@ int copy_over(const struct notification *notif, const struct place *from, const 
 	}
 	if (fd < 0)
 		return errno;
-	if (!(error = fill(notif, from, fd, most)))
+	int error = fill(notif, from, fd, most);
+	if (!error)
 		error = copy_put(notif->run, fd, place);
 	/* NFS would keep a file that is removed while it is open. */
 	fd_close(&fd);

@@ -35,7 +35,7 @@ int crossing_find_folder(struct notification *notif, const struct place *place, 
 {
 	char path[PATH_MAX];
 
-	if (place->dir < 0 || !folder_of(place->path, path))
+	if (place->dir < 0 || !path_parent(place->path, path))
 		return EXDEV;
 	return crossing_find_file(notif, place->dir, path, folder);
 }
@@ -52,11 +52,11 @@ static int link_unnamed(struct notification *notif, const struct place *from, st
 {
 	char path[PATH_MAX];
 	struct place folder;
-	int error;
 
-	if (from->st.st_nlink || !folder_of(from->path, path))
+	if (from->st.st_nlink || !path_parent(from->path, path))
 		return EXDEV;
-	if ((error = walk_from(notif, -1, path, END_LINK, &folder)) || folder.fd < 0)
+	const int error = walk_from(notif, -1, path, END_LINK, &folder);
+	if (error || folder.fd < 0)
 		return is_resource_error(error) ? error : EXDEV;
 	TRY_ERRNO(crossing_find_file(notif, folder.fd, path, &move.from));
 	move.flags = RENAME_NOREPLACE;

@@ -8,7 +8,7 @@
 #include "backend/linux/linux.h"
 #include "supervisor/linux/proc.h"
 
-static int (*const actions[])(struct notification *notif) = {
+static broker_action *const actions[] = {
 	[DO_OPEN] = open_file,
 	[DO_OPEN_PEER] = open_pty_peer,
 	[DO_MKDIR] = names_create,
@@ -45,15 +45,15 @@ static int (*const actions[])(struct notification *notif) = {
 
 int broker_act(struct notification *notif)
 {
-	int answer;
+	const enum action action = notif->call->action;
 
 	vacant_sweep(notif->run);
-	if (notif->call->action < DO_CHMOD || notif->call->action > DO_TIMES)
+	if (action < DO_CHMOD || action > DO_TIMES)
 		broker_state(notif->run)->newest.st_mode = 0;
 	/* On a file, only a refusal by permit() can be a denial. */
-	notif->cleared = notif->call->action < DO_SOCKET;
-	answer = actions[notif->call->action](notif);
-	if (notif->call->action >= DO_UNLINK && notif->call->action <= DO_RENAME)
+	notif->cleared = action < DO_SOCKET;
+	const int answer = actions[action](notif);
+	if (action >= DO_UNLINK && action <= DO_RENAME)
 		walk_forget(notif->run);
 	tmp_finish(notif->run, answer == ANSWER_DONE || notif->created);
 	notif->cleared &= answer != ANSWER_CONTINUE;
@@ -62,11 +62,10 @@ int broker_act(struct notification *notif)
 
 int broker_confine(struct run *run, sbx_error **err)
 {
-	int rc = capabilities_drop(run, err);
-
+	TRY(capabilities_drop(run, err));
 	/* With namespaces the broker reaches files only through the sandbox's mounts. */
-	if (rc < 0 || run->plan.access.namespaces)
-		return rc;
+	if (run->plan.access.namespaces)
+		return 0;
 	if (!exclusions_find(run))
 		return error_nomem(err);
 	if (run->plan.access.landlock_abi < ABI_RENAME && !mover_start(run))
@@ -78,12 +77,11 @@ int broker_confine(struct run *run, sbx_error **err)
 int broker_watch_host(const struct run *run)
 {
 	const int watched[] = {run->control, run->host};
-	int fd;
 
 	errno = 0;
 	if (!(seccomp_conditions(run) & FILTER_BROKER))
 		return -1;
-	fd = epoll_create1(EPOLL_CLOEXEC);
+	int fd = epoll_create1(EPOLL_CLOEXEC);
 	for (int i = 0; fd >= 0 && i < 2; i++)
 		if (watched[i] >= 0 && epoll_ctl(fd, EPOLL_CTL_ADD, watched[i],
 						 &(struct epoll_event){.events = EPOLLIN}) < 0)

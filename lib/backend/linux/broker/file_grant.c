@@ -44,10 +44,9 @@ static bool is_draft_of_a_grant(const struct rule_tree *tree, const char *path, 
 {
 	char folder[PATH_MAX];
 
-	if (!folder_of(path, folder) || tree_find(tree, folder)->writable)
+	if (!path_parent(path, folder) || tree_find(tree, folder)->writable)
 		return false;
-	for (const struct node *node = tree_first_from(tree, folder);
-	     node < tree->nodes + tree->count && path_within(node->path, folder); node++)
+	for (const struct node *node = NULL; (node = tree_next(tree, folder, node));)
 		if (node->by_name && node->writable &&
 		    path_last(node->path) - node->path == path_last(path) - path &&
 		    is_named_as_draft(path_last(path), path_last(node->path), flags))
@@ -102,11 +101,11 @@ static struct draft *find_draft(const struct run *run, const struct place *place
 {
 	struct broker_state *state = broker_state(run);
 
-	for (struct draft *draft = state->drafts; draft < state->drafts + state->draft_count;
-	     draft++)
-		if (place->fd >= 0 ? is_file(draft->id, &place->st)
-				   : !place->detached && strcmp(draft->path, place->path) == 0)
-			return draft;
+	for (size_t i = 0; i < state->draft_count; i++)
+		if (place->fd >= 0
+			    ? is_file(state->drafts[i].id, &place->st)
+			    : !place->detached && strcmp(state->drafts[i].path, place->path) == 0)
+			return &state->drafts[i];
 	return NULL;
 }
 
@@ -135,22 +134,27 @@ int drafts_remove(struct run *run, const struct place *place)
 	return ANSWER_DONE;
 }
 
+void warn_of_loss(struct run *run, const char *path, const char *reason)
+{
+	char text[PATH_MAX + 128];
+
+	snprintf(text, sizeof(text), "what was written to %s is discarded: %s", path, reason);
+	for (char *at = text; *at; at++)
+		if ((unsigned char)*at < ' ')
+			*at = '?';
+	run_warn(run, text);
+}
+
 /* The command was told that it had made these files. */
 void drafts_end(struct run *run)
 {
 	struct broker_state *state = broker_state(run);
-	char text[PATH_MAX + 128];
 
 	while (state->draft_count) {
-		snprintf(text, sizeof(text),
-			 "what was written to %s is discarded: its folder is not writable, and it "
-			 "was not renamed to a file that is",
-			 state->drafts->path);
-		for (char *at = text; *at; at++)
-			if ((unsigned char)*at < ' ')
-				*at = '?';
+		warn_of_loss(
+			run, state->drafts->path,
+			"its folder is not writable, and it was not renamed to a file that is");
 		discard_draft(run, state->drafts, false);
-		run_warn(run, text);
 	}
 }
 
@@ -177,21 +181,21 @@ static bool needs_hosts(const struct node *node, const struct place *place, cons
 
 int file_grant_reach(const struct notification *notif, struct place *place)
 {
-	const struct draft *draft;
-	const struct node *node;
-	AUTO_FD fd = -1;
 	struct stat st;
 
 	if (!(notif->run->tree.by_name & BY_NAME_FILES) || place->path[0] != '/')
 		return 0;
-	draft = place->st.st_nlink ? NULL : find_draft(notif->run, place);
+	const struct draft *draft = place->st.st_nlink ? NULL : find_draft(notif->run, place);
 	place->is_draft = place->by_host = draft;
 	if (draft && place->fd < 0 &&
 	    ((place->fd = fd_dup(draft->fd)) < 0 || fstat(place->fd, &place->st) < 0))
 		return errno;
-	if (!notif->run->plan.access.namespaces || !(node = find_grant(notif, place)))
+	const struct node *node =
+		notif->run->plan.access.namespaces ? find_grant(notif, place) : NULL;
+	if (!node)
 		return 0;
-	if ((fd = open_exact(place->path)) < 0)
+	AUTO_FD fd = open_exact(place->path);
+	if (fd < 0)
 		return is_resource_error(errno) ? errno : 0;
 	if (fstat(fd, &st) == 0 && needs_hosts(node, place, &st)) {
 		fd_close(&place->fd);
@@ -235,10 +239,7 @@ int file_grant_save(struct notification *notif, const struct place *from, const 
 	/* The file would keep its old name too if that could not be removed. */
 	TRY_ERRNO(outcome(faccessat(AT_FDCWD, link_to(from->dir).text, W_OK, AT_EACCESS)));
 	TRY_ERRNO(git_permit_second_name(notif, from));
-	/*
-	 * The file is moved by its descriptor, since another run could swap a symbolic link in
-	 * under its name, and the grant of the next run would follow that.
-	 */
+	/* Moved by name, the file could be swapped for a link that the next run would follow. */
 	TRY_ERRNO(crossing_find_file(notif, from->fd, from->path, &file));
 	TRY_ERRNO(mover_put(notif->run, file, move.to, move, NULL));
 	return outcome(unlinkat(from->dir, from->name, 0));

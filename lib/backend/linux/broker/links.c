@@ -85,12 +85,10 @@ static bool has_other_names(const struct notification *notif, const struct place
 
 static bool is_guarded(const struct notification *notif, const struct place *place)
 {
-	const struct run *run = notif->run;
-
 	return has_other_names(notif, place) && place->path[0] == '/' &&
-	       !access_decide(&run->tree, ACT_WRITE, place->path).builtin &&
-	       !is_given(run, ACT_WRITE, &place->st) &&
-	       (place->unlinked || !hard_links_are_granted(&run->tree, place->path));
+	       !access_decide(&notif->run->tree, ACT_WRITE, place->path).builtin &&
+	       !is_given(notif->run, ACT_WRITE, &place->st) &&
+	       (place->unlinked || !hard_links_are_granted(&notif->run->tree, place->path));
 }
 
 static bool is_ours(const struct stat *st)
@@ -121,9 +119,8 @@ static void move_to_copy(struct notification *notif, struct place *place)
 /* The copy would be ours, and so allow what the original does not. */
 static int ask_kernel(enum act act, const struct place *place)
 {
-	if (act == ACT_METADATA && is_ours(&place->st))
-		return 0;
-	if (faccessat(AT_FDCWD, link_to(place->fd).text, W_OK, AT_EACCESS) == 0)
+	if ((act == ACT_METADATA && is_ours(&place->st)) ||
+	    faccessat(AT_FDCWD, link_to(place->fd).text, W_OK, AT_EACCESS) == 0)
 		return 0;
 	return act == ACT_METADATA ? EPERM : errno;
 }
@@ -180,7 +177,6 @@ int links_separate(struct notification *notif, enum act act, struct place *place
 {
 	const bool cleared = notif->cleared;
 	AUTO_STRV names = {0};
-	int error;
 
 	if (place->unlinked && is_guarded(notif, place))
 		move_to_copy(notif, place);
@@ -189,9 +185,9 @@ int links_separate(struct notification *notif, enum act act, struct place *place
 		TRY_ERRNO(ask_kernel(act, place));
 		if (hard_links_are_inside(search_for(notif), place->path, &place->st, &names))
 			break;
-		error = tries < MOST_TRIES && S_ISREG(place->st.st_mode)
-				? replace(notif, place, &names, most)
-				: EACCES;
+		const int error = tries < MOST_TRIES && S_ISREG(place->st.st_mode)
+					  ? replace(notif, place, &names, most)
+					  : EACCES;
 		notif->cleared = cleared;
 		if (error && !(error == ESTALE && look_again(notif, place)))
 			return refuse_and_report(notif, SBX_OP_WRITE, place->path,

@@ -22,11 +22,10 @@ static int take_newest(struct notification *notif, int number)
 	const int fd = S_ISREG(newest->st_mode) ? caller_take(notif, number) : -1;
 	struct stat st;
 
+	if (fd < 0 || fstat(fd, &st) < 0 || !same_file(&st, newest) || st.st_nlink != 1)
+		return -1;
 	/* A file that has taken over the inode's number since cannot be open for writing. */
-	return fd >= 0 && fstat(fd, &st) == 0 && same_file(&st, newest) && st.st_nlink == 1 &&
-			       (fcntl(fd, F_GETFL) & (O_PATH | O_WRONLY | O_RDWR)) == O_WRONLY
-		       ? fd
-		       : -1;
+	return (fcntl(fd, F_GETFL) & (O_PATH | O_WRONLY | O_RDWR)) == O_WRONLY ? fd : -1;
 }
 
 static int take_newest_arg(struct notification *notif)
@@ -68,10 +67,9 @@ static int find_permitted(struct notification *notif, struct place *place)
 	return links_separate(notif, ACT_METADATA, place, WHOLE_FILE);
 }
 
-static int try_truncating(struct notification *notif, void *place)
+static int try_truncating(struct notification *notif, void *fd)
 {
-	return outcome(
-		truncate(link_to(((struct place *)place)->fd).text, (off_t)notif_arg(notif, 'l')));
+	return outcome(truncate(link_to(*(int *)fd).text, (off_t)notif_arg(notif, 'l')));
 }
 
 int metadata_size(struct notification *notif)
@@ -91,7 +89,7 @@ int metadata_size(struct notification *notif)
 		return EFBIG;
 	}
 	TRY_ERRNO(links_separate(notif, ACT_WRITE, &at, size));
-	return wait_for(notif, try_truncating, &at, -1);
+	return wait_for(notif, try_truncating, &at.fd, -1);
 }
 
 int metadata_mode(struct notification *notif)
@@ -196,7 +194,6 @@ int metadata_flags(struct notification *notif)
 	const unsigned int request = (unsigned int)notif_arg(notif, 'r');
 	struct fsxattr value = {0};
 	struct place at;
-	int fd;
 
 	if (request == FICLONE || request == FICLONERANGE || request == FS_IOC_FIEMAP)
 		return ANSWER_CONTINUE;
@@ -208,6 +205,6 @@ int metadata_flags(struct notification *notif)
 	TRY_ERRNO(find_permitted(notif, &at));
 	if (!S_ISREG(at.st.st_mode) && !S_ISDIR(at.st.st_mode))
 		return ENOTTY;
-	fd = notif_hold(notif, open(link_to(at.fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+	AUTO_FD fd = open(link_to(at.fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	return outcome(fd < 0 ? -1 : ioctl(fd, request, &value));
 }

@@ -81,8 +81,7 @@ void mover_make_name(const struct run *run, char *name)
 }
 
 /* No call links over a name that is taken, so the file has another name for a moment. */
-int mover_put(const struct run *run, int file, int folder, struct move move,
-	      const struct stat *replaced)
+int mover_put(const struct run *run, int file, int folder, struct move move, const struct stat *old)
 {
 	char name[NAME_MAX];
 	struct stat now;
@@ -91,8 +90,8 @@ int mover_put(const struct run *run, int file, int folder, struct move move,
 	mover_make_name(run, name);
 	TRY_ERRNO(mover_move(run, (struct move){.from = file, .to = folder, .to_name = name}));
 	move.from_name = name;
-	if (!replaced || (fstatat(move.to, move.to_name, &now, AT_SYMLINK_NOFOLLOW) == 0 &&
-			  same_file(&now, replaced)))
+	if (!old || (fstatat(move.to, move.to_name, &now, AT_SYMLINK_NOFOLLOW) == 0 &&
+		     same_file(&now, old)))
 		error = mover_move(run, move);
 	if (error)
 		unlinkat(folder, name, 0);

@@ -176,7 +176,7 @@ static bool is_beside_secret(const struct notification *notif, const char *path)
 {
 	char folder[PATH_MAX];
 
-	return path[0] == '/' && folder_of(path, folder) &&
+	return path[0] == '/' && path_parent(path, folder) &&
 	       paths_any_within(&notif->run->tree.exclusions, folder);
 }
 
@@ -209,8 +209,7 @@ static int open_once(struct notification *notif, struct opening *o)
 	if ((flags & O_CREAT) &&
 	    (!error || ((error == ENOTDIR || error == ELOOP) && place->fd >= 0)) && place->slash)
 		return EISDIR;
-	if (error)
-		return error;
+	TRY_ERRNO(error);
 	if (place->fd < 0 && !(flags & O_CREAT))
 		return ENOENT;
 	if (place->fd < 0 || (flags & O_TMPFILE) == O_TMPFILE)
@@ -229,7 +228,6 @@ static int open_by_flags(struct notification *notif)
 					      : O_CREAT | O_WRONLY | O_TRUNC;
 	const struct broker_state *state = broker_state(notif->run);
 	struct opening o;
-	int answer;
 
 	/* Most opens end here: they only come in case they are for a pty, /dev/shm or a secret. */
 	if ((flags & O_PATH) || (is_left_to_kernel(notif, flags) && !state->has_pty &&
@@ -239,7 +237,7 @@ static int open_by_flags(struct notification *notif)
 	if ((flags & ACCESS_BITS) == ACCESS_BITS || ((flags & O_CREAT) && (flags & O_DIRECTORY)))
 		return EINVAL;
 	o.flags = notif->created && (flags & O_CREAT) ? flags & ~O_EXCL : flags;
-	answer = open_once(notif, &o);
+	const int answer = open_once(notif, &o);
 	if (answer != EEXIST || (o.flags & O_EXCL))
 		return answer;
 	/* Something outside has made the file since we looked, so it is not ours to claim. */
@@ -304,12 +302,11 @@ static int spell_from_root(struct notification *notif, const struct place *file,
 			   struct substitute *call)
 {
 	struct place root;
-	const char *rest;
 
 	TRY_ERRNO(walk(notif, notif_folder(notif, false), "", END_FOLLOW, &root));
 	if (!path_within(file->path, root.path))
 		return EAGAIN;
-	rest = file->path + strlen(root.path);
+	const char *rest = file->path + strlen(root.path);
 	rest += *rest == '/';
 	if (strlen(rest) >= sizeof(call->path))
 		return ENOSYS;
@@ -362,11 +359,10 @@ int open_pty_peer(struct notification *notif)
 {
 	struct opening o = {.flags = (int)notif_arg(notif, 'f') &
 				     (ACCESS_BITS | O_NONBLOCK | O_CLOEXEC)};
-	int64_t number;
 	char path[48];
 
 	snprintf(path, sizeof(path), "fdinfo/%d", (int)notif_arg(notif, 'F'));
-	number = caller_number(notif, path, "\ntty-index:", 10);
+	const int64_t number = caller_number(notif, path, "\ntty-index:", 10);
 	snprintf(path, sizeof(path), "/dev/pts/%d", (int)number);
 	if (walk(notif, AT_FDCWD, path, END_LINK, &o.place) != 0 || o.place.fd < 0)
 		return EIO;

@@ -20,13 +20,6 @@ static bool is_memfd(const struct run *run, const struct place *place)
 	return any->st_dev && place->st.st_dev == any->st_dev;
 }
 
-static bool is_namespace(const struct place *place)
-{
-	struct statfs fs;
-
-	return fstatfs(place->fd, &fs) == 0 && fs.f_type == NSFS_MAGIC;
-}
-
 bool is_given(const struct run *run, enum act act, const struct stat *st)
 {
 	for (int fd = 0; fd < STANDARD_STREAMS + run->passed_count; fd++)
@@ -72,20 +65,20 @@ bool is_permitted(const struct notification *notif, enum act act, const struct p
 {
 	const struct run *run = notif->run;
 	const mode_t mode = place->st.st_mode;
-	struct verdict verdict;
+	struct statfs fs;
 
 	if (is_memfd(run, place) || place->is_draft)
 		return act <= ACT_METADATA;
 	if (place->path[0] != '/')
 		return (act <= ACT_METADATA && (S_ISFIFO(mode) || S_ISSOCK(mode))) ||
-		       (act == ACT_READ && is_namespace(place));
+		       (act == ACT_READ && fstatfs(place->fd, &fs) == 0 && fs.f_type == NSFS_MAGIC);
 	/* /dev/stdout opens again whatever the host gave, for no more than it was given. */
 	if (act <= ACT_WRITE && !S_ISDIR(mode) && (place->by_proc || S_ISCHR(mode)) &&
 	    is_given(run, act, &place->st))
 		return true;
 	if (place->detached || mount_is_closed(notif, place->fd >= 0 ? place->fd : place->dir))
 		return false;
-	verdict = access_decide(&run->tree, act, place->path);
+	const struct verdict verdict = access_decide(&run->tree, act, place->path);
 	if (verdict.builtin)
 		return verdict.allowed && act != ACT_CONNECT &&
 		       (run->plan.access.namespaces || is_own_part(run, act, place));
@@ -117,8 +110,6 @@ static bool mode_forbids(enum act act, const struct place *place)
 
 int permit(struct notification *notif, enum act act, const struct place *place)
 {
-	const struct node *node;
-
 	if (is_permitted(notif, act, place))
 		return 0;
 	notif->cleared = false;
@@ -126,7 +117,7 @@ int permit(struct notification *notif, enum act act, const struct place *place)
 	    place->path[0] != '/')
 		return EACCES;
 	/* A read-only mount would give EROFS, unless the call would fail outside too. */
-	node = tree_find(&notif->run->tree, place->path);
+	const struct node *node = tree_find(&notif->run->tree, place->path);
 	return node->denied || node->stated.writable || mode_forbids(act, place) ? EACCES : EROFS;
 }
 
@@ -166,8 +157,7 @@ static const struct node *find_reserved(const struct notification *notif, const 
 	const struct rule_tree *tree = &notif->run->tree;
 	char path[PATH_MAX];
 
-	for (const struct node *node = tree_first_from(tree, place);
-	     node < tree->nodes + tree->count && path_within(node->path, place); node++)
+	for (const struct node *node = NULL; (node = tree_next(tree, place, node));)
 		if (node->reserved && (!folder || !path_rebase(node->path, place, folder, path) ||
 				       is_filled(notif, path, strlen(folder))))
 			return node;
@@ -195,13 +185,12 @@ int permit_folder_move(struct notification *notif, const struct place *from, con
 		return refuse_for(notif, reserved, to->path);
 	/* The host may have filled a reserved name since the launch. */
 	reserved = find_reserved(notif, from->path, from->path);
-	return reserved || access_bars_move(&notif->run->tree, from->path, to->path)
-		       ? refuse_for(notif, reserved, from->path)
-		       : 0;
+	if (reserved || access_bars_move(&notif->run->tree, from->path, to->path))
+		return refuse_for(notif, reserved, from->path);
+	return 0;
 }
 
-/* The broker runs outside the mount namespace, so mounts do not stop it from moving a pinned path.
- */
+/* The broker is outside the mount namespace, so no mount stops it from moving a pinned path. */
 int permit_leaving(struct notification *notif, const struct place *place)
 {
 	links_track_leaving(notif->run, place);

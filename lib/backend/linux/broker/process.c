@@ -19,10 +19,9 @@ static int open_inside(const struct run *run, pid_t pid)
 {
 	struct stat st;
 	char path[32];
-	int fd;
 
 	snprintf(path, sizeof(path), "/proc/%d", (int)pid);
-	fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd >= 0 && pid != getpid() && fstatat(fd, "ns/pid", &st, 0) == 0 &&
 	    (!nested_is_inner(run) || nested_is_deeper(pid)))
 		return fd;
@@ -82,12 +81,11 @@ static int deliver_to_group(const struct run *run, pid_t group, siginfo_t *info)
 int process_join(struct notification *notif)
 {
 	const pid_t group = (pid_t)notif_arg(notif, 'g');
+	siginfo_t probe = {.si_code = SI_QUEUE};
 
-	return group <= 0 || group == getpgrp() || process_is_inside(notif->run, group) ||
-			       deliver_to_group(notif->run, group,
-						&(siginfo_t){.si_code = SI_QUEUE}) == 0
-		       ? ANSWER_CONTINUE
-		       : EPERM;
+	if (group <= 0 || group == getpgrp() || process_is_inside(notif->run, group))
+		return ANSWER_CONTINUE;
+	return deliver_to_group(notif->run, group, &probe) == 0 ? ANSWER_CONTINUE : EPERM;
 }
 
 /* A process's folder in /proc serves as a pidfd too. Gives -1 with errno if it names none. */
@@ -95,12 +93,12 @@ static pid_t process_behind(struct notification *notif, int number)
 {
 	const int fd = caller_file(notif, number);
 	char path[64] = "", *end;
-	pid_t pid;
 
 	if (fd < 0 || readlink(link_to(fd).text, path, sizeof(path) - 1) < 0)
 		return -1;
 	if (string_starts(path, "/proc/")) {
-		pid = (pid_t)strtol(path + strlen("/proc/"), &end, 10);
+		const pid_t pid = (pid_t)strtol(path + strlen("/proc/"), &end, 10);
+
 		errno = EBADF;
 		return *end || pid <= 0 ? -1 : pid;
 	}
@@ -108,7 +106,7 @@ static pid_t process_behind(struct notification *notif, int number)
 	if (path[0] == '/' || !strstr(path, "pidfd"))
 		return -1;
 	snprintf(path, sizeof(path), "fdinfo/%d", number);
-	pid = (pid_t)caller_number(notif, path, "\nPid:", 10);
+	const pid_t pid = (pid_t)caller_number(notif, path, "\nPid:", 10);
 	errno = ESRCH;
 	return pid;
 }
@@ -128,7 +126,6 @@ int process_signal(struct notification *notif)
 	const pid_t process = process_named(notif, thread);
 	/* Only the kernel may call a signal SI_USER, and this is the nearest. */
 	siginfo_t info = {.si_code = SI_QUEUE};
-	pid_t group;
 
 	if (process < 0 && notif_has_arg(notif, 'F'))
 		return errno;
@@ -150,6 +147,6 @@ int process_signal(struct notification *notif)
 		return ESRCH;
 	if (process == -1)
 		return deliver_to_group(notif->run, -1, &info);
-	group = process ? -process : getpgid((pid_t)notif->request.pid);
+	const pid_t group = process ? -process : getpgid((pid_t)notif->request.pid);
 	return group < 0 ? ESRCH : deliver_to_group(notif->run, group, &info);
 }

@@ -63,13 +63,12 @@ static int open_as_member(const struct notification *notif, const struct namespa
 {
 	const struct open_how how = {.flags = (uint32_t)flags,
 				     .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
-	AUTO_FD fd = -1;
 
 	if (setns(ns->user, CLONE_NEWUSER) < 0 || setns(ns->ipc, CLONE_NEWIPC) < 0 ||
 	    (!notif->run->plan.network && setns(ns->net, CLONE_NEWNET) < 0) ||
 	    capabilities_drop(notif->run, NULL) < 0)
 		return EACCES;
-	fd = (int)syscall(SYS_openat2, notif->root, path, &how, sizeof(how));
+	AUTO_FD fd = (int)syscall(SYS_openat2, notif->root, path, &how, sizeof(how));
 	return outcome(fd < 0 ? -1 : dup3(fd, result, O_CLOEXEC));
 }
 
@@ -80,13 +79,13 @@ int procfs_open(struct notification *notif, const char *path, int flags)
 	struct namespaces ns = {.ipc = caller_open(notif, "ns/ipc", O_RDONLY),
 				.net = caller_open(notif, "ns/net", O_RDONLY)};
 	const int result = notif_hold(notif, fd_dup(notif->root));
-	pid_t pid;
 
 	/* Root's command may be in a second user namespace, which does not own the others. */
 	ns.user = ns.ipc < 0 ? -1 : notif_hold(notif, ioctl(ns.ipc, NS_GET_USERNS));
-	if (ns.user < 0 || ns.net < 0 || result < 0 ||
-	    (pid = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0)) < 0)
+	if (ns.user < 0 || ns.net < 0 || result < 0)
 		return errno;
+	const pid_t pid = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+	TRY_ERRNO(outcome(pid));
 	if (pid == 0)
 		_exit(open_as_member(notif, &ns, path, kept, result));
 	TRY_ERRNO(wait_answer(pid));

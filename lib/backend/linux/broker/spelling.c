@@ -35,7 +35,7 @@ bool spelling_is_loose(const struct notification *notif, const char *path)
 {
 	char folder[PATH_MAX];
 
-	return !folder_of(path, folder) || ignores_case(notif, folder);
+	return !path_parent(path, folder) || ignores_case(notif, folder);
 }
 
 /* Compares the first length bytes of two paths, which differ in the case of the last name. */
@@ -44,12 +44,11 @@ static bool name_one_file(const struct notification *notif, const char *path, co
 {
 	char a[PATH_MAX], b[PATH_MAX];
 	struct stat a_st, b_st;
-	bool has_a, has_b;
 
 	snprintf(a, sizeof(a), "%.*s", (int)length, path);
 	snprintf(b, sizeof(b), "%.*s", (int)length, ruled);
-	has_a = walk_look(notif, a, &a_st) == 0;
-	has_b = walk_look(notif, b, &b_st) == 0;
+	const bool has_a = walk_look(notif, a, &a_st) == 0;
+	const bool has_b = walk_look(notif, b, &b_st) == 0;
 	if (has_a || has_b)
 		return has_a && has_b && same_file(&a_st, &b_st);
 	return path_up(a) && ignores_case(notif, a);

@@ -17,16 +17,14 @@ int tmp_expect(const struct run *run, const struct place *place)
 {
 	const struct node *root = tmp_root(&run->tree, place->path);
 	struct strv *claims = &broker_state(run)->tmp_claims;
-	mode_t lent;
-	int error;
 
 	if (!root || !tmp_is_entry(root, place->path))
 		return 0;
 	if (!strv_add(claims, place->path))
 		return ENOMEM;
 	/* The umask may be the caller's by now. */
-	lent = umask(S_IRWXG | S_IRWXO);
-	error = tmp_claim(&run->plan.access, place->path) ? 0 : errno;
+	const mode_t lent = umask(S_IRWXG | S_IRWXO);
+	const int error = tmp_claim(&run->plan.access, place->path) ? 0 : errno;
 	umask(lent);
 	if (error)
 		strv_remove(claims, claims->count - 1);

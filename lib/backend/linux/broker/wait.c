@@ -94,27 +94,19 @@ static int interruption(const struct notification *notif, int *ticks)
 	return caller_process(notif) == (pid_t)notif->request.pid ? RESTART_UNLESS_HANDLED : EINTR;
 }
 
-static int64_t deadline_of(int sock)
-{
-	struct timeval limit = {0};
-
-	getsockopt(sock, SOL_SOCKET, SO_SNDTIMEO, &limit, &(socklen_t){sizeof(limit)});
-	return limit.tv_sec || limit.tv_usec
-		       ? clock_after(limit.tv_sec * 1000 + limit.tv_usec / 1000)
-		       : CLOCK_NEVER;
-}
-
 static int keep_trying(struct notification *notif, wait_step *step, void *job, int sock)
 {
-	const int64_t deadline = deadline_of(sock);
+	struct timeval limit = {0};
 	int answer, ticks = 0, domain = AF_UNIX;
 
 	getsockopt(sock, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof(domain)});
+	getsockopt(sock, SOL_SOCKET, SO_SNDTIMEO, &limit, &(socklen_t){sizeof(limit)});
+	const int64_t deadline = clock_after(limit.tv_sec * 1000 + limit.tv_usec / 1000);
 	if (!interrupt_every(notif->run, TICK_MS))
 		return ENOBUFS;
 	while ((answer = step(notif, job)) == EINTR && notif_is_live(notif)) {
 		answer = interruption(notif, &ticks);
-		if (!answer && clock_now() >= deadline)
+		if (!answer && timerisset(&limit) && clock_now() >= deadline)
 			answer = notif->call->action == DO_CONNECT && domain != AF_UNIX
 					 ? EINPROGRESS
 					 : EAGAIN;
@@ -171,8 +163,6 @@ static int try_briefly(struct notification *notif, wait_step *step, void *job)
 static int start_waiter(struct notification *notif, wait_step *step, void *job, int sock)
 {
 	struct broker_state *state = broker_state(notif->run);
-	int answer;
-	pid_t pid;
 
 	if (notif->deferring)
 		return notif->value > 0 ? ANSWER_DONE : RESTART_UNLESS_HANDLED;
@@ -180,14 +170,14 @@ static int start_waiter(struct notification *notif, wait_step *step, void *job, 
 	/* Yama lets only an ancestor open this, and the waiter is none. */
 	if (notif->memory < 0)
 		notif->memory = caller_open(notif, "mem", O_RDWR);
-	pid = state->waiter_count < ARRAY_SIZE(state->waiters) ? fork() : -1;
+	const pid_t pid = state->waiter_count < ARRAY_SIZE(state->waiters) ? fork() : -1;
 	if (pid < 0)
 		return notif->value > 0 ? ANSWER_DONE : ENOBUFS;
 	if (pid == 0) {
 		signals_block_all();
 		platform_die_with_parent();
 		close_all_but_held(notif);
-		answer = keep_trying(notif, step, job, sock);
+		const int answer = keep_trying(notif, step, job, sock);
 		interrupt_every(notif->run, 0);
 		notif_answer(notif, answer);
 		_exit(0);
@@ -207,7 +197,6 @@ int wait_apart(struct notification *notif, wait_step *step, void *job, int sock,
 {
 	const struct broker_state *state = broker_state(notif->run);
 	const pid_t pid = fork();
-	int answer;
 
 	*maker = 0;
 	if (pid < 0)
@@ -216,7 +205,8 @@ int wait_apart(struct notification *notif, wait_step *step, void *job, int sock,
 		signals_block_all();
 		_exit(try_briefly(notif, step, job));
 	}
-	if ((answer = wait_answer(pid)) == EINTR)
+	int answer = wait_answer(pid);
+	if (answer == EINTR)
 		answer = start_waiter(notif, step, job, sock);
 	*maker = answer == ANSWER_GIVEN ? state->waiters[state->waiter_count - 1].pid : pid;
 	return answer;

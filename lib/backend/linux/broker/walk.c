@@ -43,11 +43,6 @@ bool is_file(struct file_id id, const struct stat *st)
 	return id.device == st->st_dev && id.inode == st->st_ino;
 }
 
-bool folder_of(const char *path, char *folder)
-{
-	return path_join_into(folder, "/", path) && path_up(folder);
-}
-
 int walk_look(const struct notification *notif, const char *path, struct stat *st)
 {
 	return outcome(fstatat(notif->root, path + 1, st, AT_SYMLINK_NOFOLLOW));
@@ -59,7 +54,6 @@ static int locate_any(const struct notification *notif, int fd, char *path, bool
 	static const char mark[] = " (deleted)";
 	ssize_t length = readlink(link_to(fd).text, path, PATH_MAX);
 	struct stat held = {0}, named = {0};
-	int error;
 
 	if (length < 0 || length == PATH_MAX)
 		return length < 0 ? errno : ENAMETOOLONG;
@@ -68,7 +62,7 @@ static int locate_any(const struct notification *notif, int fd, char *path, bool
 	if (length <= 0 || strcmp(path + length, mark) != 0)
 		return 0;
 	/* A real name may end like that too. */
-	error = fstat(fd, &held) < 0 ? errno : walk_look(notif, path, &named);
+	const int error = fstat(fd, &held) < 0 ? errno : walk_look(notif, path, &named);
 	if (error && error != ENOENT && error != ENAMETOOLONG && held.st_nlink)
 		return error;
 	*unlinked = error || !same_file(&held, &named);
@@ -137,7 +131,6 @@ static int follow(struct walker *w)
 {
 	struct place *place = w->place;
 	char target[PATH_MAX] = "";
-	size_t length, left = strlen(w->at) + 1;
 
 	if (++w->links > MOST_LINKS || (w->resolve & RESOLVE_NO_SYMLINKS))
 		return ELOOP;
@@ -156,7 +149,7 @@ static int follow(struct walker *w)
 	if (target[0] == '/' && (w->resolve & RESOLVE_BENEATH))
 		return EXDEV;
 	place->rerooted |= target[0] == '/' && (w->resolve & RESOLVE_IN_ROOT);
-	length = strlen(target);
+	const size_t length = strlen(target), left = strlen(w->at) + 1;
 	if (length + left > sizeof(w->rest))
 		return ENAMETOOLONG;
 	memmove(w->rest + length, w->at, left);
@@ -172,10 +165,7 @@ static int cannot_search(struct walker *w)
 	return EACCES;
 }
 
-/*
- * Root's supervisor can search a mask that its command cannot, and finds it empty. If only_closed
- * is set, a mask that leads to something visible does not count.
- */
+/* Root's supervisor can search a mask, unlike its command. Nothing shows below a closed mask. */
 static bool is_in_mask(struct walker *w, bool only_closed)
 {
 	const struct rule_tree *tree = &w->notif->run->tree;
@@ -197,7 +187,6 @@ static int skip_folders(struct walker *w)
 	struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
 			       .resolve = RESOLVE_NO_SYMLINKS};
 	char *end = w->at + strlen(w->at);
-	int fd;
 
 	how.resolve |= (w->resolve & RESOLVE_NO_XDEV) | (w->resolve & SCOPED ? RESOLVE_BENEATH : 0);
 	w->may_skip = false;
@@ -207,7 +196,7 @@ static int skip_folders(struct walker *w)
 	if (!end || (strstr(w->at, "..") && mounts_mask_from_root(w->notif->run)))
 		return 0;
 	*end = '\0';
-	fd = (int)syscall(SYS_openat2, w->place->fd, w->at, &how, sizeof(how));
+	const int fd = (int)syscall(SYS_openat2, w->place->fd, w->at, &how, sizeof(how));
 	*end = '/';
 	if (fd < 0)
 		return errno == ENOENT && !mounts_mask_from_root(w->notif->run) ? ENOENT : 0;

@@ -86,7 +86,6 @@ static enum git_role find(const struct notification *notif, const char *path, st
 static int admit_name(struct notification *notif, const struct place *at, struct git_spot *spot)
 {
 	char folder[PATH_MAX];
-	int error;
 
 	if (find(notif, at->path, spot) == GIT_DOT_GIT &&
 	    git_submodule_gains(notif->run, NULL, spot->folder))
@@ -95,9 +94,9 @@ static int admit_name(struct notification *notif, const struct place *at, struct
 	    !covers(notif, at->path))
 		return 0;
 	path_parent(at->path, folder);
-	error = git_tree_is_prepared(notif->run, folder, folder)
-			? EACCES
-			: git_judge_folder(notif, at->dir, folder);
+	int error = git_tree_is_prepared(notif->run, folder, folder)
+			    ? EACCES
+			    : git_judge_folder(notif, at->dir, folder);
 	if (!error && notif->run->plan.access.git == GIT_COMMIT)
 		error = git_judge_links(notif, at->dir, folder);
 	git_guard_forget(guard_of(notif));
@@ -130,7 +129,6 @@ static int admit_dot_git_folder(struct notification *notif, const struct git_spo
 int git_admit(struct notification *notif, const struct place *at, mode_t type, const char *link)
 {
 	struct git_spot spot;
-	int error;
 
 	TRY_ERRNO(admit_name(notif, at, &spot));
 	if (S_ISDIR(type))
@@ -143,7 +141,7 @@ int git_admit(struct notification *notif, const struct place *at, mode_t type, c
 	    git_guard_is_in_git_folder(&notif->run->tree, at->path) &&
 	    !git_content_link_is_harmless(notif->run, at->path, link))
 		return refuse(notif, at->path, GIT_WIDE);
-	error = admit_names_below(notif, NULL, at->path);
+	const int error = admit_names_below(notif, NULL, at->path);
 	if (git_guard_completes(&notif->run->tree, at->path))
 		git_guard_forget(guard_of(notif));
 	return error;
@@ -157,8 +155,7 @@ static bool comes_under_guard(const struct notification *notif, const char *from
 	char before[PATH_MAX], after[PATH_MAX];
 
 	for (int i = 0; i < 2; i++)
-		for (const struct node *node = tree_first_from(tree, ends[i]);
-		     node < tree->nodes + tree->count && path_within(node->path, ends[i]); node++)
+		for (const struct node *node = NULL; (node = tree_next(tree, ends[i], node));)
 			if (!path_rebase(node->path, ends[i], from, before) ||
 			    !path_rebase(node->path, ends[i], to, after) ||
 			    (git_guard_is_exempt(tree, before) && is_always_guarded(notif, after)))
@@ -170,17 +167,15 @@ static bool comes_under_guard(const struct notification *notif, const char *from
 static int judge_moved_folder(struct notification *notif, const struct place *from,
 			      const struct place *to, const struct git_spot *spot)
 {
-	const struct run *run = notif->run;
-
 	if (spot->role == GIT_HOOK || spot->role == GIT_STATE)
 		return git_judge_inside(notif, from->fd, spot->folder,
 					spot->path + strlen(spot->folder) +
 						(spot->folder[1] != '\0'));
 	if (!covers(notif, to->path))
 		return 0;
-	if (!git_guard_is_git_folder(&run->tree, from->path))
+	if (!git_guard_is_git_folder(&notif->run->tree, from->path))
 		return spot->role == GIT_DOT_GIT ? git_judge_folder(notif, from->fd, to->path) : 0;
-	return git_folder_has_sources(run, from->path)
+	return git_folder_has_sources(notif->run, from->path)
 		       ? git_judge_folder(notif, from->fd, to->path)
 		       : git_judge_entry(notif, from->fd, "commondir", to->path, "commondir");
 }
@@ -215,11 +210,10 @@ static int admit_file(struct notification *notif, const struct place *from, cons
 {
 	AUTO_BUF present = {0};
 	AUTO_STRV kept = {0};
-	int error;
 
 	if (S_ISREG(to->st.st_mode) && git_stage_read(notif->run, to->fd, &present) == 0)
 		git_content_keep(spot, &present, &kept);
-	error = git_judge_file(notif, spot, from->fd, to->dir, to->name, &kept);
+	const int error = git_judge_file(notif, spot, from->fd, to->dir, to->name, &kept);
 	git_guard_forget(guard_of(notif));
 	return error == EACCES ? refuse(notif, to->path, GIT_NARROW) : error;
 }
@@ -230,7 +224,6 @@ int git_admit_move(struct notification *notif, const struct place *from, const s
 	const mode_t type = from->st.st_mode;
 	char link[PATH_MAX] = "";
 	struct git_spot spot;
-	int error;
 
 	if (!git_guard_is_on(&notif->run->plan.access) ||
 	    (to->fd >= 0 && same_file(&from->st, &to->st)))
@@ -250,7 +243,7 @@ int git_admit_move(struct notification *notif, const struct place *from, const s
 		git_stage_end(notif->run, from->path);
 		/* A staged pointer that was accepted from now on would escape the move's checks. */
 		git_broker(notif->run)->judging++;
-		error = admit_folder(notif, from, to, &spot);
+		const int error = admit_folder(notif, from, to, &spot);
 		git_broker(notif->run)->judging--;
 		return error;
 	}
@@ -265,16 +258,14 @@ int git_admit_move(struct notification *notif, const struct place *from, const s
 static int open_staged(struct notification *notif, const struct place *at,
 		       const struct git_spot *spot, int flags)
 {
-	int real;
-
 	if ((at->fd >= 0 && (!S_ISREG(at->st.st_mode) || spot->role == GIT_SOURCE)) ||
 	    (spot->role >= GIT_HOOK && !git_content_fits(notif->run, spot, NULL, NULL)))
 		return refuse(notif, at->path, GIT_NARROW);
-	real = notif_hold(notif, at->fd >= 0 ? git_stage_reopen(notif->run, at->fd, O_RDWR)
-					     : openat(at->dir, at->name,
-						      O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-						      (mode_t)notif_arg(notif, 'm')));
-	if (real < 0)
+	const int real = at->fd >= 0
+				 ? git_stage_reopen(notif->run, at->fd, O_RDWR)
+				 : openat(at->dir, at->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+					  (mode_t)notif_arg(notif, 'm'));
+	if (notif_hold(notif, real) < 0)
 		return errno;
 	notif->created |= at->fd < 0;
 	return git_stage_open(notif, spot, real, flags);

@@ -146,14 +146,13 @@ static bool judge(void *context, const char *key, const char *value)
 {
 	struct judgement *j = context;
 	const enum git_harm harm = git_config_harm(key, value);
-	AUTO_FREE char *setting = NULL;
 
 	if (++j->count > MOST_SETTINGS)
 		return false;
 	if (harm == GIT_HARMLESS || (harm == GIT_HARMLESS_IF_WRITABLE && ++j->trees <= MOST_TREES &&
 				     git_pointer_path_fits(j->run, j->spot, value)))
 		return true;
-	setting = spell(key, value);
+	AUTO_FREE char *setting = spell(key, value);
 	return setting && (strings_find(strv_items(j->in_template), setting) >= 0 ||
 			   (j->kept && strings_find(strv_items(j->kept), setting) >= 0));
 }

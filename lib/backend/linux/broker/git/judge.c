@@ -17,7 +17,6 @@ int git_judge_file(struct notification *notif, const struct git_spot *spot, int 
 	/* A program that copies a repository may be filling the file as it adds other names. */
 	const bool unfinished = old >= 0 && !kept && git_stage_has_writer(old);
 	AUTO_BUF text = {0};
-	AUTO_FD real = -1;
 	char temporary[NAME_MAX];
 	struct stat st;
 	int error;
@@ -27,7 +26,7 @@ int git_judge_file(struct notification *notif, const struct git_spot *spot, int 
 	if (!git_content_fits(notif->run, spot, &text, kept))
 		return EACCES;
 	mover_make_name(notif->run, temporary);
-	real = openat(dir, temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	AUTO_FD real = openat(dir, temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (real < 0)
 		return errno;
 	if ((error = git_write_file(real, &text, &st)) ||
@@ -60,12 +59,11 @@ int git_judge_entry(struct notification *notif, int dir, const char *name, const
 {
 	char link[PATH_MAX] = "";
 	struct git_spot spot;
-	AUTO_FD fd = -1;
 	struct stat st;
 
 	if (!git_guard_foresee(&notif->run->tree, folder, inside, &spot))
 		return 0;
-	fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_FD fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return errno == ENOENT ? 0 : errno;
 	if (S_ISREG(st.st_mode))
@@ -132,10 +130,8 @@ static int judge_found(void *context, enum git_find what, int dir, int fd, const
 
 int git_judge_arrival(struct notification *notif, int dir, const char *from, const char *to)
 {
-	int error;
-
 	git_broker(notif->run)->arrival = (struct git_move){.from = from, .to = to};
-	error = git_search(dir, to, false, judge_found, notif);
+	const int error = git_search(dir, to, false, judge_found, notif);
 	git_broker(notif->run)->arrival = (struct git_move){0};
 	return error;
 }

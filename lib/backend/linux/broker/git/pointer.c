@@ -34,12 +34,11 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 {
 	const struct git_move *move = context;
 	char now[PATH_MAX], host[PATH_MAX];
-	int error;
 
 	if (!before_move(move, path, now) || path_within(path, "/proc") ||
 	    !tree_to_host(move->tree, now, host))
 		return EPERM;
-	error = resolve_look_at(AT_FDCWD, host, st, target);
+	const int error = resolve_look_at(AT_FDCWD, host, st, target);
 	return !error && S_ISLNK(st->st_mode) && tree_movable(move->tree, path) ? EPERM : error;
 }
 
@@ -130,11 +129,10 @@ static bool shares_tree(const struct run *run, const char *common)
 {
 	char path[PATH_MAX], host[PATH_MAX];
 	AUTO_BUF text = {0};
-	int error;
 
 	if (!path_join_into(path, common, "config") || !tree_to_host(&run->tree, path, host))
 		return true;
-	error = git_read_path(host, &text);
+	const int error = git_read_path(host, &text);
 	return error ? error != ENOENT && error != ENOTDIR : git_config_shares_tree(&text);
 }
 
@@ -147,11 +145,9 @@ static bool brings_harm(const struct run *run, enum git_role role, const char *f
 	/* Such a working tree needs no .git, and then nothing would guard its hooks later. */
 	if (role == GIT_CONFIG)
 		return adds_source(survey(run, target, folder), survey(run, NULL, folder), false);
-	if (git_tree_is_prepared(run, folder, target))
-		return true;
 	if (role == GIT_DOT_GIT)
-		return false;
-	if (shares_tree(run, target))
+		return git_tree_is_prepared(run, folder, target);
+	if (git_tree_is_prepared(run, folder, target) || shares_tree(run, target))
 		return true;
 	for (const struct git_pointer *p = git_broker(run)->pointers; p; p = p->next)
 		if (p->role == GIT_DOT_GIT && strcmp(p->target, folder) == 0 &&
@@ -186,12 +182,11 @@ static bool remember(const struct run *run, enum git_role role, const char *fold
 static bool parse(enum git_role role, const struct buf *text, char *path)
 {
 	const char *prefix = role == GIT_DOT_GIT ? "gitdir: " : "", *start = buf_text(text);
-	size_t length;
 
 	if (strlen(start) != text->length || !string_starts(start, prefix))
 		return false;
 	start += strlen(prefix);
-	length = strcspn(start, "\r\n\t\v\f");
+	const size_t length = strcspn(start, "\r\n\t\v\f");
 	if (!length || length >= PATH_MAX || start[length + strspn(start + length, "\r\n")])
 		return false;
 	memcpy(path, start, length);
@@ -221,9 +216,8 @@ bool git_pointer_fits(const struct run *run, const struct git_spot *spot, const 
 	char path[PATH_MAX];
 
 	/* An empty .git leads nowhere, and some programs make one to keep git out of a folder. */
-	if (!text->length)
-		return true;
-	return parse(spot->role, text, path) && git_pointer_path_fits(run, spot, path);
+	return !text->length ||
+	       (parse(spot->role, text, path) && git_pointer_path_fits(run, spot, path));
 }
 
 static bool track(const struct run *run, enum git_role role, const char *folder, const char *text)

@@ -27,34 +27,9 @@ static int list(int folder, struct strv *names, bool *is_git)
 	return errno;
 }
 
-static int search_folder(struct search *s, int dir, int fd, bool in_git, int depth);
-
-static int search_name(struct search *s, int dir, const char *name, bool in_git, int depth)
-{
-	const size_t length = strlen(s->path), start = length > 1 ? length + 1 : 1;
-	struct stat st;
-	AUTO_FD fd = -1;
-	int error = 0;
-
-	if (depth > MOST_DEPTH || start + strlen(name) >= sizeof(s->path))
-		return ENAMETOOLONG;
-	s->path[start - 1] = '/';
-	memcpy(s->path + start, name, strlen(name) + 1);
-	fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	if (fd < 0 || fstat(fd, &st) < 0)
-		error = errno == ENOENT ? 0 : errno;
-	else if (S_ISDIR(st.st_mode))
-		error = search_folder(s, dir, fd, in_git, depth);
-	else if (git_guard_is_dot_git(name))
-		error = s->found(s->context, GIT_FOUND_DOT_GIT, dir, fd, s->path);
-	else if (S_ISLNK(st.st_mode) && in_git)
-		error = s->found(s->context, GIT_FOUND_LINK, dir, fd, s->path);
-	s->path[length] = '\0';
-	return error;
-}
-
 static int search_folder(struct search *s, int dir, int fd, bool in_git, int depth)
 {
+	const size_t length = strlen(s->path), start = length > 1 ? length + 1 : 1;
 	bool is_git = git_guard_is_dot_git(path_last(s->path));
 	AUTO_STRV names = {0};
 	int error = list(fd, &names, &is_git);
@@ -63,8 +38,25 @@ static int search_folder(struct search *s, int dir, int fd, bool in_git, int dep
 		error = s->found(s->context, GIT_FOUND_CLOSED, dir, fd, s->path);
 	else if (!error && is_git)
 		error = s->found(s->context, GIT_FOUND_FOLDER, dir, fd, s->path);
-	for (size_t i = 0; !error && i < names.count; i++)
-		error = search_name(s, fd, names.items[i], in_git || is_git, depth + 1);
+	for (size_t i = 0; !error && i < names.count; i++) {
+		const char *name = names.items[i];
+		struct stat st;
+
+		if (depth >= MOST_DEPTH || start + strlen(name) >= sizeof(s->path))
+			return ENAMETOOLONG;
+		s->path[start - 1] = '/';
+		memcpy(s->path + start, name, strlen(name) + 1);
+		AUTO_FD entry = openat(fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		if (entry < 0 || fstat(entry, &st) < 0)
+			error = errno == ENOENT ? 0 : errno;
+		else if (S_ISDIR(st.st_mode))
+			error = search_folder(s, fd, entry, in_git || is_git, depth + 1);
+		else if (git_guard_is_dot_git(name))
+			error = s->found(s->context, GIT_FOUND_DOT_GIT, fd, entry, s->path);
+		else if (S_ISLNK(st.st_mode) && (in_git || is_git))
+			error = s->found(s->context, GIT_FOUND_LINK, fd, entry, s->path);
+		s->path[length] = '\0';
+	}
 	return error;
 }
 

@@ -34,13 +34,11 @@ struct git_stage {
 int git_write_file(int fd, const struct buf *text, const struct stat *st)
 {
 	AUTO_BUF present = {0};
-	ssize_t written;
 
 	/* Git outside must not find its configuration empty because a command has opened it. */
 	if (git_read_file(fd, &present) != 0 || !git_same_text(&present, text)) {
-		if (ftruncate(fd, 0) < 0)
-			return errno;
-		written = pwrite(fd, buf_text(text), text->length, 0);
+		TRY_ERRNO(outcome(ftruncate(fd, 0)));
+		const ssize_t written = pwrite(fd, buf_text(text), text->length, 0);
 		if (written != (ssize_t)text->length) {
 			const int error = written < 0 ? errno : ENOSPC;
 
@@ -70,23 +68,6 @@ static void catch_up(struct git_stage *s)
 		git_guard_forget(&git_broker(s->run)->guard);
 }
 
-/* The command was told that its writes had succeeded. */
-static void tell_of_loss(const struct git_stage *s)
-{
-	char text[PATH_MAX + 128];
-
-	if (s->error == EACCES)
-		git_report(s->run, &(struct attempt){.program = s->program[0] ? s->program : NULL},
-			   s->spot.path, GIT_NARROW);
-	snprintf(text, sizeof(text), "what was written to %s is discarded: %s", s->spot.path,
-		 s->error == EACCES ? "git might run a program because of it" : strerror(s->error));
-	for (char *at = text; *at; at++)
-		if ((unsigned char)*at < ' ')
-			*at = '?';
-	if (git_broker(s->run)->warnings++ < MOST_WARNINGS)
-		run_warn(s->run, text);
-}
-
 static void end_lease(struct git_stage *s)
 {
 	if (s->leased)
@@ -114,19 +95,23 @@ static void finish(struct git_broker *git, size_t index)
 	for (size_t i = index; i < git->stage_count; i++)
 		git->stages[i] = git->stages[i + 1];
 	end_lease(s);
-	if (s->error)
-		tell_of_loss(s);
+	/* The command was told that its writes had succeeded. */
+	if (s->error == EACCES)
+		git_report(s->run, &(struct attempt){.program = s->program[0] ? s->program : NULL},
+			   s->spot.path, GIT_NARROW);
+	if (s->error && git->warnings++ < MOST_WARNINGS)
+		warn_of_loss(s->run, s->spot.path,
+			     s->error == EACCES ? "git might run a program because of it"
+						: strerror(s->error));
 	release(s);
 }
 
-static void take_event(struct git_broker *git, const struct inotify_event *event)
+static void take_event(struct git_stage *s, const struct inotify_event *event)
 {
-	for (size_t i = 0; i < git->stage_count; i++) {
-		if (git->stages[i]->watch != event->wd && !(event->mask & IN_Q_OVERFLOW))
-			continue;
-		git->stages[i]->changed = true;
-		git->stages[i]->closed |= (event->mask & IN_CLOSE_WRITE) != 0;
-	}
+	if (s->watch != event->wd && !(event->mask & IN_Q_OVERFLOW))
+		return;
+	s->changed = true;
+	s->closed |= (event->mask & IN_CLOSE_WRITE) != 0;
 }
 
 /* Only files are watched, so no event is followed by a name. */
@@ -137,7 +122,8 @@ static void read_events(struct git_broker *git)
 
 	for (int i = 0; i < MOST_READS && (got = read(git->inotify, bytes, sizeof(bytes))) > 0; i++)
 		for (const char *at = bytes; at < bytes + got; at += sizeof(struct inotify_event))
-			take_event(git, (const void *)at);
+			for (size_t j = 0; j < git->stage_count; j++)
+				take_event(git->stages[j], (const void *)at);
 }
 
 /* Only a file that nobody has open for writing can be leased for reading. */
@@ -246,7 +232,6 @@ int git_stage_open(struct notification *notif, const struct git_spot *spot, int 
 	AUTO_FD memory = memfd_create("git", MFD_CLOEXEC);
 	AUTO_FD written = -1;
 	AUTO_BUF text = {0};
-	struct git_stage *s;
 	struct stat st;
 	int given;
 
@@ -261,7 +246,8 @@ int git_stage_open(struct notification *notif, const struct git_spot *spot, int 
 		return errno;
 	/* Closing this later would look like the command's close(). */
 	fd_close(&memory);
-	if (!(s = start(notif, spot, written, real)))
+	struct git_stage *s = start(notif, spot, written, real);
+	if (!s)
 		return ENFILE;
 	s->closed = !(flags & (O_WRONLY | O_RDWR));
 	git_content_keep(spot, &text, &s->kept);

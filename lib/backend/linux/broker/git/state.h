@@ -1,5 +1,4 @@
-/* What the broker remembers about the repositories that the command has touched. It starts zeroed.
- */
+/* What the broker remembers about the repositories that the command has touched. Starts zeroed. */
 #pragma once
 
 #include "access/git/guard.h"

@@ -17,11 +17,10 @@ static bool read_index(const char *top, const char *file, struct strv *submodule
 {
 	AUTO_STRV names = {0};
 	AUTO_BUF index = {0};
-	bool ok;
 
 	if (!buf_add_file(&index, file, MOST_INDEX_BYTES))
 		return errno == ENOENT || errno == EACCES;
-	ok = git_index_submodules(&index, &names);
+	bool ok = git_index_submodules(&index, &names);
 	for (size_t i = 0; ok && i < names.count; i++)
 		ok = strv_take(submodules, path_join(top, names.items[i]));
 	return ok;
@@ -34,7 +33,6 @@ static bool read_submodules(const struct run *run, const char *top)
 	char host[PATH_MAX], dot_git[PATH_MAX], pointer[PATH_MAX];
 	AUTO_STRV files = {0};
 	struct resolved git;
-	bool ok;
 
 	if (strings_find(strv_items(&broker->indexed_tops), top) >= 0)
 		return true;
@@ -46,8 +44,8 @@ static bool read_submodules(const struct run *run, const char *top)
 	if (git.missing || !S_ISDIR(git.st.st_mode) || tree_find(&run->tree, git.path)->writable)
 		return true;
 	/* A split index keeps most of its entries in a second file. */
-	ok = glob_expand(git.path, "sharedindex.*", &files) &&
-	     strv_take(&files, path_join(git.path, "index"));
+	bool ok = glob_expand(git.path, "sharedindex.*", &files) &&
+		  strv_take(&files, path_join(git.path, "index"));
 	for (size_t i = 0; ok && i < files.count; i++)
 		ok = read_index(top, files.items[i], &broker->submodules);
 	return ok && strv_add(&broker->indexed_tops, top);

@@ -21,7 +21,7 @@ static bool enter_sandbox(struct notification *notif)
  */
 static int bind_from(struct notification *notif, int folder, int fd, const struct address *address)
 {
-	pid_t pid = folder < 0 ? -1 : fork();
+	const pid_t pid = fork();
 
 	if (pid < 0)
 		return errno;
@@ -64,7 +64,6 @@ int bind_socket(struct notification *notif)
 {
 	struct address address;
 	struct sock sock;
-	bool unnamed;
 	int error = sock_take(notif, &sock);
 
 	if (error ||
@@ -74,7 +73,7 @@ int bind_socket(struct notification *notif)
 		return bind_file(notif, sock.fd, &address);
 	if (loopback_governs(notif, &sock))
 		TRY_ERRNO(loopback_permit(notif, &sock, &address));
-	unnamed = abstract_is_unnamed(&sock);
+	const bool unnamed = abstract_is_unnamed(&sock);
 	error = outcome(bind(sock.fd, &address.any, address.length));
 	/* Our copy of a socket that the command has closed may be what has the address. */
 	if (error == EADDRINUSE && (notif->conditions & FILTER_NO_GETFD)) {

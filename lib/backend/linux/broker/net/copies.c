@@ -31,10 +31,9 @@ static void mark_wanted(struct net_state *net, pid_t pid)
 	struct socket_copy *copy;
 	struct stat st;
 	char path[32];
-	AUTO_DIR *dir = NULL;
 
 	snprintf(path, sizeof(path), "/proc/%d/fd", (int)pid);
-	dir = folder_read(AT_FDCWD, path, 0);
+	AUTO_DIR *dir = folder_read(AT_FDCWD, path, 0);
 	for (const struct dirent *entry; (entry = folder_next(dir));)
 		if (fstatat(dirfd(dir), entry->d_name, &st, 0) == 0 && (copy = find(net, &st)))
 			copy->wanted = true;
@@ -74,12 +73,11 @@ bool socket_copy_keep(const struct run *run, int fd)
 int socket_copy_take(struct notification *notif, int number)
 {
 	const int file = caller_file(notif, number);
-	const struct socket_copy *copy;
 	struct stat st;
 
 	if (file < 0 || fstat(file, &st) < 0)
 		return -1;
-	copy = find(net_state(notif->run), &st);
+	const struct socket_copy *copy = find(net_state(notif->run), &st);
 	errno = S_ISSOCK(st.st_mode) ? EISCONN : ENOTSOCK;
 	return copy ? notif_hold(notif, fd_dup(copy->fd)) : -1;
 }

@@ -40,11 +40,11 @@ int sender_track_sharing(struct notification *notif)
 /* A process that shares its descriptors has asked to, or is such a one's child until execve(). */
 static bool may_share_descriptors(const struct notification *notif)
 {
-	const bool any = net_state(notif->run)->tables_are_shared;
-	const pid_t process = any ? caller_process(notif) : 0;
-
-	return any && (own_has(notif->run, OWN_SHARED_TABLE, (uint64_t)process) ||
-		       !task_has_executed(process));
+	if (!net_state(notif->run)->tables_are_shared)
+		return false;
+	const pid_t process = caller_process(notif);
+	return own_has(notif->run, OWN_SHARED_TABLE, (uint64_t)process) ||
+	       !task_has_executed(process);
 }
 
 /* Our copy was taken while others could still act, and before Linux 6.9 from the first thread. */
@@ -72,9 +72,7 @@ static int await_room(struct notification *notif, void *job)
 
 int sender_let_caller(struct notification *notif, struct sock *sock, bool has_credentials)
 {
-	if (sock->domain != AF_UNIX ||
-	    (sock->type != SOCK_STREAM && sock->type != SOCK_SEQPACKET) ||
-	    may_share_descriptors(notif))
+	if (sock->domain != AF_UNIX || !sock_is_connection(sock) || may_share_descriptors(notif))
 		return 0;
 	if (caller_number(notif, "status", "\nThreads:", 10) != 1) {
 		/* Stopping threads is slow, so it is only done where credentials could be seen. */

@@ -38,8 +38,9 @@ int address_read(const struct notification *notif, uint64_t where, uint64_t leng
 	address->length = (socklen_t)length;
 	if (address->length >= sizeof(address->bytes))
 		return EINVAL;
-	return !address->length || (notif_read(notif, where, address->bytes, address->length) &&
-				    notif_is_live(notif))
+	if (!address->length)
+		return 0;
+	return notif_read(notif, where, address->bytes, address->length) && notif_is_live(notif)
 		       ? 0
 		       : EFAULT;
 }
@@ -55,10 +56,10 @@ const char *address_path(const struct address *address)
 static int redirect_to_file(struct notification *notif, struct address *address)
 {
 	struct place at;
-	int error = walk(notif, AT_FDCWD, address_path(address), END_FOLLOW, &at);
 
-	if (error || at.fd < 0)
-		return error ? error : ENOENT;
+	TRY_ERRNO(walk(notif, AT_FDCWD, address_path(address), END_FOLLOW, &at));
+	if (at.fd < 0)
+		return ENOENT;
 	if (!S_ISSOCK(at.st.st_mode))
 		return ECONNREFUSED;
 	address->is_own = own_holds(notif->run, &at.st);
@@ -102,10 +103,9 @@ static int redirect_to_proxy(const struct run *run, const struct sock *sock,
 	setsockopt(sock->fd, SOL_IP, IP_BIND_ADDRESS_NO_PORT, &(int){0}, sizeof(int));
 	/* This fails if it is bound already. */
 	(void)!bind(sock->fd, &own.any, own.length);
-	if (getsockname(sock->fd, &own.any, &own.length) < 0 ||
-	    !proxy_announce(run, ntohs(own.ipv4.sin_port)))
+	if (getsockname(sock->fd, &own.any, &own.length) < 0)
 		return ECONNREFUSED;
-	return 0;
+	return proxy_announce(run, ntohs(own.ipv4.sin_port)) ? 0 : ECONNREFUSED;
 }
 
 static int redirect_to_loopback(const struct notification *notif, const struct sock *sock,
@@ -119,9 +119,9 @@ static int redirect_to_loopback(const struct notification *notif, const struct s
 		return loopback_permit(notif, sock, address);
 	if (port == PROXY_PORT && strcmp(destination_of(&to, 0).name, "127.0.0.1") == 0)
 		return redirect_to_proxy(notif->run, sock, address);
-	return hosts_forwards(strv_items(&plan->hosts), &to, port)
-		       ? 0
-		       : loopback_permit(notif, sock, address);
+	if (hosts_forwards(strv_items(&plan->hosts), &to, port))
+		return 0;
+	return loopback_permit(notif, sock, address);
 }
 
 int destination_permit(struct notification *notif, const struct sock *sock, struct address *address)

@@ -60,7 +60,6 @@ bool abstract_track(const struct run *run, const struct sock *sock)
 {
 	struct net_state *net = net_state(run);
 	bool is_open[NET_MOST_NAMES] = {0};
-	struct abstract_name *name;
 	size_t slot = 0;
 
 	if (abstract_is_unnamed(sock))
@@ -71,7 +70,7 @@ bool abstract_track(const struct run *run, const struct sock *sock)
 		slot++;
 	if (slot == NET_MOST_NAMES)
 		return false;
-	name = &net->names[slot];
+	struct abstract_name *name = &net->names[slot];
 	*name = (struct abstract_name){.type = sock->type, .length = sizeof(name->address)};
 	return getsockname(sock->fd, (struct sockaddr *)&name->address, &name->length) == 0 &&
 	       watch(&net->name_epoll, sock->fd, slot);
@@ -141,7 +140,6 @@ bool vacant_keep(const struct run *run, const struct sock *client, const struct 
 		 const struct endpoint *at)
 {
 	struct net_state *net = net_state(run);
-	AUTO_FD fd = -1;
 
 	if (!watch(&net->port_epoll, client->fd, at->port))
 		return false;
@@ -149,8 +147,10 @@ bool vacant_keep(const struct run *run, const struct sock *client, const struct 
 		if (net->ports[i].at.port == at->port &&
 		    IN6_ARE_ADDR_EQUAL(&net->ports[i].at.address, &at->address))
 			return true;
+	if (net->port_count == NET_MOST_PORTS)
+		return false;
 	/* A socket connected to itself matches no datagram, so the port still seems closed. */
-	fd = net->port_count < NET_MOST_PORTS ? fd_socket(address->any.sa_family, SOCK_DGRAM) : -1;
+	AUTO_FD fd = fd_socket(address->any.sa_family, SOCK_DGRAM);
 	if (fd < 0 || bind(fd, &address->any, address->length) < 0 ||
 	    connect(fd, &address->any, address->length) < 0 || loopback_track(run, fd) != 0)
 		return false;

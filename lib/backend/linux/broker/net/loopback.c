@@ -23,14 +23,6 @@ enum {
 	UNKNOWN = 1 << 2
 };
 
-static int holder_of(const struct run *run, const struct inet_diag_msg *found)
-{
-	return own_has(run, OWN_SOCKET,
-		       found->id.idiag_cookie[0] | (uint64_t)found->id.idiag_cookie[1] << 32)
-		       ? COMMAND
-		       : HOST;
-}
-
 static int read_holders(const struct run *run, int diag, int *count)
 {
 	_Alignas(struct nlmsghdr) char reply[32768];
@@ -41,7 +33,11 @@ static int read_holders(const struct run *run, int diag, int *count)
 		for (struct nlmsghdr *part = (void *)reply; NLMSG_OK(part, (size_t)left);
 		     part = NLMSG_NEXT(part, left)) {
 			if (part->nlmsg_type == SOCK_DIAG_BY_FAMILY) {
-				holders |= holder_of(run, NLMSG_DATA(part));
+				const uint32_t *halves =
+					((struct inet_diag_msg *)NLMSG_DATA(part))->id.idiag_cookie;
+				const uint64_t cookie = halves[0] | (uint64_t)halves[1] << 32;
+
+				holders |= own_has(run, OWN_SOCKET, cookie) ? COMMAND : HOST;
 				++*count;
 				continue;
 			}
@@ -94,9 +90,10 @@ bool loopback_can_tell(const struct run *run)
 
 bool loopback_tie(int fd)
 {
-	return sock_option(fd, SO_BINDTOIFINDEX) == LOOPBACK_INDEX ||
-	       setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &(int){LOOPBACK_INDEX}, sizeof(int)) ==
-		       0;
+	const int index = LOOPBACK_INDEX;
+
+	return sock_option(fd, SO_BINDTOIFINDEX) == index ||
+	       setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &index, sizeof(index)) == 0;
 }
 
 bool loopback_governs(const struct notification *notif, const struct sock *sock)

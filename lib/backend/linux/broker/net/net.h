@@ -26,6 +26,11 @@ static inline struct net_state *net_state(const struct run *run)
 	return &linux_state(run)->net;
 }
 
+static inline bool sock_is_connection(const struct sock *sock)
+{
+	return sock->type == SOCK_STREAM || sock->type == SOCK_SEQPACKET;
+}
+
 broker_action socket_make, socket_make_pair, socket_listen, socket_connect, bind_socket;
 broker_action send_message, sender_track_option, sender_track_sharing, peer_credentials;
 

@@ -162,7 +162,6 @@ static int send_some(struct notification *notif, struct sending *s)
 {
 	struct iovec data = {net_state(notif->run)->payload, s->total - s->sent};
 	struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
-	ssize_t sent;
 
 	if (s->sock.type == SOCK_STREAM && data.iov_len > CHUNK)
 		data.iov_len = CHUNK;
@@ -178,7 +177,7 @@ static int send_some(struct notification *notif, struct sending *s)
 		message.msg_control = s->control_length ? s->control : NULL;
 		message.msg_controllen = s->control_length;
 	}
-	sent = sendmsg(s->sock.fd, &message, s->flags | MSG_NOSIGNAL);
+	const ssize_t sent = sendmsg(s->sock.fd, &message, s->flags | MSG_NOSIGNAL);
 	if (sent < 0)
 		return errno;
 	s->flags &= ~MSG_FASTOPEN;
@@ -210,18 +209,9 @@ static int try_sending(struct notification *notif, void *job)
 	return waits && s->sent < s->total && (!error || error == EINTR) ? EINTR : ANSWER_DONE;
 }
 
-/* The kernel ignores or rejects the address of a message on a connection. */
-static bool heeds_address(const struct sending *s)
-{
-	return (s->sock.type != SOCK_STREAM && s->sock.type != SOCK_SEQPACKET) ||
-	       (s->flags & MSG_FASTOPEN);
-}
-
 int send_message(struct notification *notif)
 {
 	struct sending s;
-	bool unnamed;
-	int error;
 
 	s.flags = (int)notif_arg(notif, 'f');
 	s.total = s.sent = 0;
@@ -233,15 +223,16 @@ int send_message(struct notification *notif)
 		return ENOBUFS;
 	TRY_ERRNO(sock_take(notif, &s.sock));
 	TRY_ERRNO(read_message(notif, &s));
-	if (s.to.length && heeds_address(&s))
+	/* The kernel ignores or rejects the address of a message on a connection. */
+	if (s.to.length && (!sock_is_connection(&s.sock) || (s.flags & MSG_FASTOPEN)))
 		TRY_ERRNO(destination_permit(notif, &s.sock, &s.to));
 	notif->cleared |= !s.to.length;
 	TRY_ERRNO(sender_let_caller(notif, &s.sock, s.has_credentials));
 	for (size_t i = 0; i < s.part_count; i++)
 		s.total += s.parts[i].iov_len < MOST_STREAM - s.total ? s.parts[i].iov_len
 								      : MOST_STREAM - s.total;
-	unnamed = s.sock.type == SOCK_DGRAM && abstract_is_unnamed(&s.sock);
-	error = wait_for(notif, try_sending, &s, s.sock.fd);
+	const bool unnamed = s.sock.type == SOCK_DGRAM && abstract_is_unnamed(&s.sock);
+	const int error = wait_for(notif, try_sending, &s, s.sock.fd);
 	if (unnamed)
 		abstract_track(notif->run, &s.sock);
 	return error;

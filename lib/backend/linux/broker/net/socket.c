@@ -13,8 +13,7 @@ struct connection {
 /* Where we cannot perform sendmsg(), no socket may exist that would heed the address in it. */
 static bool must_not_send(const struct notification *notif, const struct sock *sock)
 {
-	if (!(notif->conditions & FILTER_NO_GETFD) || sock->type == SOCK_STREAM ||
-	    sock->type == SOCK_SEQPACKET)
+	if (!(notif->conditions & FILTER_NO_GETFD) || sock_is_connection(sock))
 		return false;
 	return sock->domain == AF_UNIX ? notif->run->plan.access.landlock_abi < ABI_SOCKETS
 				       : loopback_governs(notif, sock);
@@ -50,9 +49,8 @@ int socket_make_pair(struct notification *notif)
 	if (!must_not_send(notif,
 			   &(struct sock){-1, (int)notif_arg(notif, 'k'), type & ~TYPE_FLAGS}))
 		return ANSWER_CONTINUE;
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | (type & SOCK_NONBLOCK), 0, ends) <
-	    0)
-		return errno;
+	TRY_ERRNO(outcome(socketpair(
+		AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | (type & SOCK_NONBLOCK), 0, ends)));
 	notif_hold(notif, ends[0]);
 	notif_hold(notif, ends[1]);
 	for (int i = 0; i < 2; i++) {
@@ -88,11 +86,10 @@ static int try_connecting(struct notification *notif, void *job)
 static int make_connection(struct notification *notif, struct connection *c)
 {
 	pid_t connector;
-	int answer;
 
 	if (!c->to.is_own || c->sock.type == SOCK_DGRAM || (notif->conditions & FILTER_NO_GETFD))
 		return wait_for(notif, try_connecting, c, c->sock.fd);
-	answer = wait_apart(notif, try_connecting, c, c->sock.fd, &connector);
+	const int answer = wait_apart(notif, try_connecting, c, c->sock.fd, &connector);
 	if (connector)
 		peer_track(notif, connector);
 	return answer;
@@ -101,14 +98,12 @@ static int make_connection(struct notification *notif, struct connection *c)
 int socket_connect(struct notification *notif)
 {
 	struct connection c;
-	bool unnamed;
-	int answer;
 
 	TRY_ERRNO(sock_take(notif, &c.sock));
 	TRY_ERRNO(address_read(notif, notif_arg(notif, 'a'), notif_arg(notif, 'l'), &c.to));
 	TRY_ERRNO(destination_permit(notif, &c.sock, &c.to));
-	unnamed = c.sock.type == SOCK_DGRAM && abstract_is_unnamed(&c.sock);
-	answer = make_connection(notif, &c);
+	const bool unnamed = c.sock.type == SOCK_DGRAM && abstract_is_unnamed(&c.sock);
+	const int answer = make_connection(notif, &c);
 	if (unnamed)
 		abstract_track(notif->run, &c.sock);
 	/* Disconnecting unties a UDP socket. */

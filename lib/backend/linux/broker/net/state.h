@@ -43,8 +43,7 @@ struct net_state {
 		pid_t connector, pid;
 		pid_t inner_pid; /* as the sandbox numbers it */
 	} clients[NET_CLIENT_SLOTS];
-	unsigned int
-		types_asking; /* a bit for each type of socket that has asked for credentials */
+	unsigned int types_asking; /* a bit for each socket type that has asked for credentials */
 	bool tables_are_shared;
 
 	char payload[NET_MOST_DATAGRAM]; /* send.c */
