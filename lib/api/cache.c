@@ -37,14 +37,13 @@ SBX_EXPORT int sbx_cache_list_json(sbx_manager *manager, char **json, sbx_error 
 {
 	json_auto_t *list = json_array();
 	char folder[PATH_MAX];
-	json_t *object;
 
 	REQUIRE(manager, json);
 	TRY(locate_caches(manager, folder, err));
 	if (!cache_list(folder, add_entry, list) && errno != ENOTDIR)
 		return errno == ENOMEM ? error_nomem(err)
 				       : error_errno(err, SBX_ESYSTEM, "cannot read %s", folder);
-	object = json_object();
+	json_t *object = json_object();
 	return json_finish(object, json_put(object, "caches", json_incref(list)), json, err);
 }
 

@@ -52,25 +52,20 @@ static int predict(struct checker *c, enum act act, const char *target)
 	return errno ? error_errno(c->err, SBX_EINVAL, "%.100s", target) : 0;
 }
 
-/* A policy that confines nothing has no built-in rules. */
-static bool is_built_in(const struct rule *rule)
-{
-	return BIT(rule->source) & (BIT(FROM_GIT) | BIT(FROM_SELF) | BIT(FROM_BUILTIN) |
-				    BIT(FROM_STATE) | BIT(FROM_TMP) | BIT(FROM_AUTORUN_GIT));
-}
-
 int check_path(struct checker *c, enum act act, const char *target)
 {
 	static const char *const keys[] = {
 		[ACT_READ] = "read", [ACT_EXEC] = "read", [ACT_CONNECT] = "unix_sockets"};
+	const int64_t built_in = BIT(FROM_GIT) | BIT(FROM_SELF) | BIT(FROM_BUILTIN) |
+				 BIT(FROM_STATE) | BIT(FROM_TMP) | BIT(FROM_AUTORUN_GIT);
 	char *path = c->last.place.path;
 	sbx_verdict *verdict = c->verdict;
-	struct verdict judged;
 
 	TRY(predict(c, act, target));
 	act = c->last.act;
-	judged = c->last.verdict;
-	if (!c->confines && (judged.allowed || !judged.rule || is_built_in(judged.rule)))
+	struct verdict judged = c->last.verdict;
+	/* A policy that confines nothing has no built-in rules. */
+	if (!c->confines && (judged.allowed || !judged.rule || BIT(judged.rule->source) & built_in))
 		judged = (struct verdict){.allowed = true, .builtin = UNCONFINED};
 	check_answer(verdict, judged.allowed, path, judged.builtin ? judged.builtin : "");
 	if (!judged.builtin && judged.rule)
@@ -212,13 +207,12 @@ int check_command(struct checker *c, const char *target)
 		c->verdict->op == SBX_OP_SOCKET && backend_is_container(select_expected(policy));
 	struct selection selection = {0};
 	sbx_error *error = NULL;
-	int rc;
 
 	TRY(check_operation(c, c->verdict->op, target));
 	/* Here the rule holds or no command starts, so the host need not be probed. */
 	if (c->verdict->allowed || (c->confines && !(wanted & needs.waived) && !is_best_effort))
 		return 0;
-	rc = select_backend(c->manager, NULL, false, &selection, &error);
+	const int rc = select_backend(c->manager, NULL, false, &selection, &error);
 	if (rc < 0 && rc != SBX_EUNSUPPORTED)
 		return error_pass(error, c->err);
 	error_free(error);

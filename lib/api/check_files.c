@@ -175,11 +175,11 @@ static int check_search(struct checker *c, const char *path)
 	int rc = enter(c, &search, path);
 
 	while (walk && rc == 0 && c->verdict->allowed && search.pending.count) {
+		const size_t last = search.pending.count - 1;
 		char folder[PATH_MAX];
 
-		snprintf(folder, sizeof(folder), "%s",
-			 search.pending.items[search.pending.count - 1]);
-		strv_remove(&search.pending, search.pending.count - 1);
+		snprintf(folder, sizeof(folder), "%s", search.pending.items[last]);
+		strv_remove(&search.pending, last);
 		rc = visit_all(c, &search, folder);
 	}
 	strv_clear(&search.tops);

@@ -16,21 +16,12 @@ static const char *after_scheme(const char *url, int *port)
 		int port;
 	} schemes[] = {{"http://", 80}, {"https://", 443}, {"ws://", 80}, {"wss://", 443}};
 
-	for (size_t i = 0; i < ARRAY_SIZE(schemes); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(schemes); i++)
 		if (strncasecmp(url, schemes[i].start, strlen(schemes[i].start)) == 0) {
 			*port = schemes[i].port;
 			return url + strlen(schemes[i].start);
 		}
-	}
 	return NULL;
-}
-
-static bool is_plain(const char *authority, size_t length)
-{
-	for (size_t i = 0; i < length; i++)
-		if ((unsigned char)authority[i] <= ' ' || authority[i] == '\\')
-			return false;
-	return length > 0;
 }
 
 /* Parsers disagree about odd URLs, so only the plain form is understood. */
@@ -41,14 +32,15 @@ static int check_url(struct checker *c, const char *url)
 	size_t length = host ? strcspn(host, "/?#") : 0;
 	struct destination_text text;
 	struct destination wanted;
-	const char *at;
 
 	if (!host)
 		return error_set(c->err, SBX_EINVAL,
 				 "the URL is not http://, https://, ws:// or wss://");
-	at = memchr(host, '@', length);
-	if (!is_plain(host, length) ||
-	    (at && memchr(at + 1, '@', (size_t)(host + length - at - 1))))
+	const char *at = memchr(host, '@', length);
+	bool is_plain = length && !(at && memchr(at + 1, '@', (size_t)(host + length - at - 1)));
+	for (size_t i = 0; is_plain && i < length; i++)
+		is_plain = (unsigned char)host[i] > ' ' && host[i] != '\\';
+	if (!is_plain)
 		return error_set(c->err, SBX_EINVAL, "the URL's host is missing or ambiguous");
 	if (at) {
 		length -= (size_t)(at + 1 - host);

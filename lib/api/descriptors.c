@@ -11,8 +11,7 @@
 #define O_PATH 0
 #endif
 
-/* A socket stays in the host's network, where all but a connected unix stream can get a new peer.
- */
+/* A socket stays in the host's network, where all but a connected unix stream can change peer. */
 static bool keeps_its_peer(int fd)
 {
 	struct sockaddr_storage peer = {0};
@@ -43,11 +42,10 @@ static int hand_to_broker(struct sandbox_plan *plan, int number, const struct st
 {
 	struct stat any_pipe;
 	int ends[2];
-	bool ok;
 
 	if (!fd_pipe(ends))
 		return error_errno(err, SBX_ESYSTEM, "cannot make a pipe");
-	ok = fstat(ends[0], &any_pipe) == 0;
+	const bool ok = fstat(ends[0], &any_pipe) == 0;
 	fd_close(&ends[0]);
 	fd_close(&ends[1]);
 	if (!ok)
@@ -68,7 +66,6 @@ int descriptors_add(struct sandbox_plan *plan, struct command_plan *command,
 		    const struct passed *passed, sbx_error **err)
 {
 	const int flags = fcntl(passed->fd, F_GETFL);
-	const char *objection;
 	struct stat st;
 
 	if (backend_is_container(plan->backend))
@@ -78,8 +75,8 @@ int descriptors_add(struct sandbox_plan *plan, struct command_plan *command,
 	if (flags < 0 || fstat(passed->fd, &st) < 0)
 		return error_errno(err, SBX_ESYSTEM, "cannot examine descriptor %d",
 				   passed->number);
-	if (backend_isolates(plan->backend) &&
-	    (objection = find_objection(plan, passed->fd, st.st_mode, flags)))
+	const char *objection = find_objection(plan, passed->fd, st.st_mode, flags);
+	if (objection && backend_isolates(plan->backend))
 		return error_set(err, SBX_EUNSUPPORTED, "fail-closed: descriptor %d is %s",
 				 passed->number, objection);
 	if (!passed_encode(passed->number, passed->number, &st, &command->passed))

@@ -55,20 +55,19 @@ SBX_EXPORT int sbx_doctor_json(sbx_manager *manager, char **json, sbx_error **er
 	const struct features *features;
 	sbx_error *refusal = NULL;
 	struct selection selection;
-	json_t *object, *list = NULL;
-	bool ok, selected;
 
 	REQUIRE(manager, json);
 	for (int i = 0; i < backend_count; i++)
 		TRY(manager_features(manager, (sbx_backend)i, &features, err));
-	selected = select_backend(manager, NULL, false, &selection, &refusal) == 0;
-	object = json_object();
-	ok = json_put_text(object, "version", sbx_version()) &&
-	     json_put_text(object, "helper", manager->host.helper) &&
-	     json_put_text(object, "selected",
-			   selected ? backend_names[selection.backend] : NULL) &&
-	     json_put(object, "refusal", json_lossy(selected ? NULL : refusal->message)) &&
-	     json_put(object, "backends", list = json_array());
+	const bool selected = select_backend(manager, NULL, false, &selection, &refusal) == 0;
+	json_t *object = json_object();
+	bool ok = json_put_text(object, "version", sbx_version()) &&
+		  json_put_text(object, "helper", manager->host.helper) &&
+		  json_put_text(object, "selected",
+				selected ? backend_names[selection.backend] : NULL) &&
+		  json_put(object, "refusal", json_lossy(selected ? NULL : refusal->message)) &&
+		  json_put(object, "backends", json_array());
+	json_t *list = json_object_get(object, "backends");
 	for (int i = 0; ok && i < backend_count; i++)
 		ok = json_array_append_new(list, json_object()) == 0 &&
 		     describe_backend(json_array_get(list, i), manager, (sbx_backend)i);

@@ -46,11 +46,11 @@ SBX_EXPORT void sbx_exec_env_free(sbx_exec_env *env)
 static void audit_refusal(const sbx_manager *manager, const sbx_spec *spec, const sbx_error *error)
 {
 	const struct sandbox_plan plan = {.backend = -1, .audit = manager->plan.audit};
-	struct command_plan command = {
-		.arg = spec->argv,
-		.risk = (char *)sbx_risk_name(sbx_spec_risk(spec)),
-		.justification = spec->justification,
-	};
+	struct command_plan command = {.arg = spec->argv,
+				       .risk = (char *)sbx_risk_name(sbx_spec_risk(spec)),
+				       .justification = spec->justification};
+	const struct audit_entry entry = {&plan, &command, .outcome = "refused", .error = error,
+					  .unapproved = true};
 	char cwd[PATH_MAX];
 
 	if (!plan.audit)
@@ -60,9 +60,7 @@ static void audit_refusal(const sbx_manager *manager, const sbx_spec *spec, cons
 			      : manager->host.workspace;
 	spec_list_requests(spec, &command.grant);
 	/* Nothing runs, so a log that fails here has nothing more to stop. */
-	audit_record(
-		&(struct audit_entry){&plan, &command, NULL, "refused", error, .unapproved = true},
-		NULL);
+	audit_record(&entry, NULL);
 	strv_clear(&command.grant);
 }
 
@@ -71,11 +69,10 @@ static int transform_and_ask(sbx_exec_env *env, const sbx_spec *spec, size_t app
 			     const sbx_result *denied, sbx_error **err)
 {
 	const sbx_manager *manager = env->manager;
-	const char *const *grants;
 
 	/* The job is made first, so that no one is asked to approve what could not run anyway. */
 	TRY(transform(env->manager, env->spec, &env->job, err));
-	grants = strv_items(&env->job->command.grant) + approved;
+	const char *const *grants = strv_items(&env->job->command.grant) + approved;
 	if (!grants[0])
 		return 0;
 	if (!manager->approver)
@@ -201,11 +198,10 @@ SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **
 				   const char *const **envp, sbx_error **err)
 {
 	size_t room = (size_t)sysconf(_SC_ARG_MAX);
-	const struct exported *exported;
 
 	REQUIRE(env, argv, envp);
 	TRY(job_require_backend(env->job, err));
-	exported = get_exported(env);
+	const struct exported *exported = get_exported(env);
 	if (!exported)
 		return error_nomem(err);
 	room = (room < MOST_ON_LINUX ? room : MOST_ON_LINUX) - PATH_MAX;
@@ -223,10 +219,16 @@ SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **
 	return 0;
 }
 
-SBX_EXPORT const char *sbx_exec_env_cwd(const sbx_exec_env *env)
-{
-	return env->job->command.cwd;
-}
+#define ENV_GETTER(type, name, value) GETTER(type, name, const sbx_exec_env *env, value)
+
+ENV_GETTER(const char *, sbx_exec_env_cwd, env->job->command.cwd)
+ENV_GETTER(const char *const *, sbx_exec_env_command_env, strv_items(&env->job->command.env))
+ENV_GETTER(sbx_backend, sbx_exec_env_backend, (sbx_backend)env->job->plan.backend)
+ENV_GETTER(int64_t, sbx_exec_env_timeout, env->job->command.timeout_ms)
+ENV_GETTER(const char *const *, sbx_exec_env_grants, strv_items(&env->job->command.grant))
+ENV_GETTER(const char *, sbx_exec_env_justification, env->spec->justification)
+ENV_GETTER(const char *const *, sbx_exec_env_waived, strv_items(&env->job->waived))
+ENV_GETTER(const char *const *, sbx_exec_env_warnings, strv_items(&env->job->warnings))
 
 SBX_EXPORT const char *sbx_exec_env_arg0(const sbx_exec_env *env)
 {
@@ -235,69 +237,30 @@ SBX_EXPORT const char *sbx_exec_env_arg0(const sbx_exec_env *env)
 	return backend->level == LEVEL_NONE ? env->job->command.arg0 : backend->arg0;
 }
 
-SBX_EXPORT const char *const *sbx_exec_env_command_env(const sbx_exec_env *env)
-{
-	return strv_items(&env->job->command.env);
-}
-
-SBX_EXPORT sbx_backend sbx_exec_env_backend(const sbx_exec_env *env)
-{
-	return (sbx_backend)env->job->plan.backend;
-}
-
-SBX_EXPORT int64_t sbx_exec_env_timeout(const sbx_exec_env *env)
-{
-	return env->job->command.timeout_ms;
-}
-
-SBX_EXPORT const char *const *sbx_exec_env_grants(const sbx_exec_env *env)
-{
-	return strv_items(&env->job->command.grant);
-}
-
-SBX_EXPORT const char *sbx_exec_env_justification(const sbx_exec_env *env)
-{
-	return env->spec->justification;
-}
-
-SBX_EXPORT const char *const *sbx_exec_env_waived(const sbx_exec_env *env)
-{
-	return strv_items(&env->job->waived);
-}
-
-SBX_EXPORT const char *const *sbx_exec_env_warnings(const sbx_exec_env *env)
-{
-	return strv_items(&env->job->warnings);
-}
-
 SBX_EXPORT int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error **err)
 {
-	const struct exported *exported;
 	AUTO_STRV inner = {0};
-	const struct job *job;
-	json_t *object;
-	bool ok;
 
 	REQUIRE(env, json);
-	job = env->job;
+	const struct job *job = env->job;
+	const int64_t timeout = job->command.timeout_ms;
 	if (backends[job->plan.backend]->inner)
 		TRY(backends[job->plan.backend]->inner(&job->plan, &job->command, &inner, err));
-	exported = get_exported(env);
-	object = json_object();
-	ok = exported && json_put_text(object, "backend", backend_names[job->plan.backend]) &&
-	     json_put_list(object, "argv", strv_items(&exported->argv)) &&
-	     json_put_map(object, "env", strv_items(&exported->envp)) &&
-	     json_put_list(object, "env_dropped", strv_items(&job->env_dropped)) &&
-	     json_put_text(object, "cwd", job->command.cwd) &&
-	     json_put_text(object, "arg0", sbx_exec_env_arg0(env)) &&
-	     (inner.count ? json_put_list(object, "inner", strv_items(&inner))
-			  : json_put(object, "inner", json_null())) &&
-	     json_put(object, "timeout_ms",
-		      job->command.timeout_ms ? json_integer(job->command.timeout_ms)
-					      : json_null()) &&
-	     json_put_list(object, "grants", sbx_exec_env_grants(env)) &&
-	     json_put_list(object, "waived", strv_items(&job->waived)) &&
-	     json_put_list(object, "warnings", strv_items(&job->warnings));
+	const struct exported *exported = get_exported(env);
+	json_t *object = json_object();
+	const bool ok =
+		exported && json_put_text(object, "backend", backend_names[job->plan.backend]) &&
+		json_put_list(object, "argv", strv_items(&exported->argv)) &&
+		json_put_map(object, "env", strv_items(&exported->envp)) &&
+		json_put_list(object, "env_dropped", strv_items(&job->env_dropped)) &&
+		json_put_text(object, "cwd", job->command.cwd) &&
+		json_put_text(object, "arg0", sbx_exec_env_arg0(env)) &&
+		(inner.count ? json_put_list(object, "inner", strv_items(&inner))
+			     : json_put(object, "inner", json_null())) &&
+		json_put(object, "timeout_ms", timeout ? json_integer(timeout) : json_null()) &&
+		json_put_list(object, "grants", sbx_exec_env_grants(env)) &&
+		json_put_list(object, "waived", strv_items(&job->waived)) &&
+		json_put_list(object, "warnings", strv_items(&job->warnings));
 	return json_finish(object, ok, json, err);
 }
 
@@ -306,14 +269,13 @@ SBX_EXPORT bool sbx_likely_denied(const sbx_exec_env *env, int exit_code, const 
 {
 	CLEANUP(report_clear) struct report report = {.exit_code = exit_code};
 	CLEANUP(tree_clear) struct rule_tree tree = {0};
-	struct denial_log log = {.tree = &tree, .report = &report};
 
 	if (!env || !output || !exit_code || !backend_isolates(env->job->plan.backend))
 		return false;
-	log.path_to_host = backends[env->job->plan.backend]->path_to_host;
-	log.plan = &env->job->plan;
-	log.command = &env->job->command;
-	if (tree_resolve(&env->job->plan.access, TREE_INSPECT, &tree, NULL, NULL) == 0)
+	const struct sandbox_plan *plan = &env->job->plan;
+	struct denial_log log = {plan, &env->job->command, &tree, &report,
+				 .path_to_host = backends[plan->backend]->path_to_host};
+	if (tree_resolve(&plan->access, TREE_INSPECT, &tree, NULL, NULL) == 0)
 		infer_denials(&log, output, length);
 	return report_denied(&report);
 }

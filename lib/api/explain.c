@@ -101,15 +101,15 @@ static void put_shared_tmp(struct explainer *e)
 
 static void put_mounts(struct explainer *e, int64_t tmp)
 {
-	const sbx_policy *policy = e->policy;
+	const struct setting *mounts = &e->policy->settings[KEY_MOUNTS];
 
 	if (tmp == TMP_PRIVATE)
 		put_line(e, "Each command gets an empty /tmp of its own, which is gone after it.");
 	put_list(e, KEY_TMPFS, "Empty and writable for each command, and gone after it");
-	for (size_t i = 0; i < policy->settings[KEY_MOUNTS].count; i++) {
+	for (size_t i = 0; i < mounts->count; i++) {
 		struct mount_value mount;
 
-		key_split_mount(policy->settings[KEY_MOUNTS].values[i].text, &mount);
+		key_split_mount(mounts->values[i].text, &mount);
 		put_line(e, "Commands see ");
 		put_name(e, mount.source);
 		buf_addf(&e->out, " at ");
@@ -275,17 +275,6 @@ static void put_size(struct explainer *e, const char *lead, int64_t bytes)
 	put_amount(e, lead, bytes, 1, units[unit]);
 }
 
-static void explain_limits(struct explainer *e)
-{
-	put_amount(e, "each command's running time", e->plan.max_timeout_ms, 1000, " s");
-	put_amount(e, "CPU time", e->plan.cpu_time_ms, 1000, " s");
-	put_amount(e, "CPUs", e->plan.millicpus, 1000, "");
-	put_size(e, "memory", e->plan.memory);
-	put_size(e, "the size of a file", e->plan.file_size);
-	put_amount(e, "processes", e->plan.processes, 1, "");
-	put_amount(e, "open files", e->plan.open_files, 1, "");
-}
-
 static void explain_variables(struct explainer *e)
 {
 	static const char *const sentences[] = {
@@ -335,7 +324,13 @@ static int explain(struct explainer *e, sbx_error **err)
 	put_rules(e, KEY_COMMANDS_DENY, "Programs that you may not run");
 	if (gives(e, GUARANTEE_CLEANUP))
 		put_line(e, "Whatever a command leaves running in the background ends with it.");
-	explain_limits(e);
+	put_amount(e, "each command's running time", e->plan.max_timeout_ms, 1000, " s");
+	put_amount(e, "CPU time", e->plan.cpu_time_ms, 1000, " s");
+	put_amount(e, "CPUs", e->plan.millicpus, 1000, "");
+	put_size(e, "memory", e->plan.memory);
+	put_size(e, "the size of a file", e->plan.file_size);
+	put_amount(e, "processes", e->plan.processes, 1, "");
+	put_amount(e, "open files", e->plan.open_files, 1, "");
 	explain_variables(e);
 	for (size_t i = 0, count = 0; i < GUARANTEE_COUNT; i++)
 		if ((e->selection.waived | e->selection.skipped) & BIT(i))
@@ -348,13 +343,10 @@ static int explain(struct explainer *e, sbx_error **err)
 
 SBX_EXPORT int sbx_explain(sbx_manager *manager, char **text, sbx_error **err)
 {
-	struct explainer e = {.manager = manager};
-	int rc;
-
 	REQUIRE(manager, text);
-	e.policy = manager->policy;
+	struct explainer e = {.manager = manager, .policy = manager->policy};
 	TRY(select_backend(manager, NULL, false, &e.selection, err));
-	rc = explain(&e, err);
+	const int rc = explain(&e, err);
 	tree_clear(&e.tree);
 	plan_clear(&e.plan);
 	if (rc < 0)

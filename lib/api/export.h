@@ -5,6 +5,13 @@
 
 #define SBX_EXPORT __attribute__((visibility("default")))
 
+/* Defines a public function that takes one object and only gives a value. */
+#define GETTER(type, name, parameter, value)                                                       \
+	SBX_EXPORT type name(parameter)                                                            \
+	{                                                                                          \
+		return value;                                                                      \
+	}
+
 /* Refuses a NULL in any of one to three arguments that the caller must pass. */
 #define REQUIRE(...) REQUIRE_THREE(__VA_ARGS__, 1, 1, 1)
 #define REQUIRE_THREE(a, b, c, ...)                                                                \

@@ -12,6 +12,7 @@
 #include "paths.h"
 #include "protocol/proxy.h"
 #include "util/array.h"
+#include "util/ascii.h"
 #include "util/path.h"
 #include "util/resource_error.h"
 
@@ -31,7 +32,7 @@ static bool find_self(char *path, bool *is_shared)
 	Dl_info info;
 
 	*is_shared = dladdr(&anchor, &info) && info.dli_fname &&
-		     strncmp(path_last(info.dli_fname), "libsbx", strlen("libsbx")) == 0;
+		     string_starts(path_last(info.dli_fname), "libsbx");
 	if (!*is_shared)
 		return find_program(path);
 	if (info.dli_fname[0] == '/')
@@ -74,8 +75,8 @@ static int locate_own_files(const sbx_policy *policy, struct host *host, int *re
 			    sbx_error **err)
 {
 	char self[PATH_MAX], found[PATH_MAX];
-	bool is_shared,
-		has_self = resource_error_unless(resource_error, find_self(self, &is_shared));
+	bool is_shared;
+	const bool has_self = resource_error_unless(resource_error, find_self(self, &is_shared));
 	struct strv *files = &host->own_files;
 
 	if (has_self && (!strv_add(files, self) || (is_shared && !add_command_line(self, files))))

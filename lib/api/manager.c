@@ -47,13 +47,12 @@ int manager_new(const sbx_policy *policy, const struct host *host, const char *c
 		sbx_manager **manager, sbx_error **err)
 {
 	sbx_manager *made = calloc(1, sizeof(*made) + backend_count * sizeof(made->features[0]));
-	int rc;
 
 	if (!made)
 		return error_nomem(err);
 	atomic_init(&made->users, 1);
 	made->policy = policy_copy(policy);
-	rc = fill(made, host, grants, err);
+	const int rc = fill(made, host, grants, err);
 	if (rc < 0)
 		sbx_manager_free(made);
 	else

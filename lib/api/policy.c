@@ -39,7 +39,6 @@ SBX_EXPORT int sbx_policy_parse(const char *text, sbx_policy **policy, sbx_error
 SBX_EXPORT int sbx_policy_load(const char *path, sbx_policy **policy, sbx_error **err)
 {
 	char cwd[PATH_MAX] = "/";
-	AUTO_FREE char *file = NULL;
 	AUTO_BUF text = {0};
 
 	REQUIRE(path, policy);
@@ -49,17 +48,15 @@ SBX_EXPORT int sbx_policy_load(const char *path, sbx_policy **policy, sbx_error 
 		return errno == ENOMEM
 			       ? error_nomem(err)
 			       : error_errno(err, SBX_EPOLICY, "cannot read the policy %s", path);
-	file = path_join(cwd, path);
+	AUTO_FREE char *file = path_join(cwd, path);
 	return file ? build(file, text.data, text.length, policy, err) : error_nomem(err);
 }
 
 SBX_EXPORT int sbx_policy_set(sbx_policy *policy, const char *key, const char *value,
 			      sbx_error **err)
 {
-	int found;
-
 	REQUIRE(policy, key, value);
-	found = policy_find_key(policy, 0, key, err);
+	const int found = policy_find_key(policy, 0, key, err);
 	return found < 0 ? found : policy_put(policy, (enum key)found, value, 0, err);
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/spec.h"
+#include "util/ascii.h"
 #include "util/env.h"
 #include "util/path.h"
 #include "util/resolve.h"
@@ -32,27 +33,21 @@ static int add_mounts(const sbx_spec *spec, struct sandbox_plan *plan, sbx_error
 					 "plain path",
 					 words[MOUNT_TARGET]);
 		if (!strv_add_all(&plan->access.mount,
-				  (const char *const[]){words[MOUNT_SOURCE], target,
-							words[MOUNT_ACCESS], NULL}))
+				  WORDS(words[MOUNT_SOURCE], target, words[MOUNT_ACCESS])))
 			return error_nomem(err);
 	}
 	return 0;
 }
 
-static bool sets_variable(const sbx_policy *policy, const char *start)
+static bool set_tmpdir(const sbx_policy *policy, const sbx_spec *spec,
+		       const struct sandbox_plan *plan, bool is_private, struct strv *env)
 {
 	const struct setting *set = &policy->settings[KEY_ENV_SET];
 
 	for (size_t i = 0; i < set->count; i++)
-		if (strncmp(set->values[i].text, start, strlen(start)) == 0)
+		if (string_starts(set->values[i].text, "TMPDIR="))
 			return true;
-	return false;
-}
-
-static bool set_tmpdir(const sbx_policy *policy, const sbx_spec *spec,
-		       const struct sandbox_plan *plan, bool is_private, struct strv *env)
-{
-	if (sets_variable(policy, "TMPDIR=") || spec_names_variable(spec, "TMPDIR"))
+	if (spec_names_variable(spec, "TMPDIR"))
 		return true;
 	if (plan->tmpdir)
 		return !policy_may_add_variable(policy, "TMPDIR") ||

@@ -65,25 +65,19 @@ static int open_stream(sbx_process *process, const sbx_spec *spec, int stream, b
 
 	if (spec->streams[stream].fd >= 0)
 		return (*theirs = fd_dup(spec->streams[stream].fd)) < 0 ? -1 : 0;
-	switch (effective_mode(spec, stream, blocking)) {
-	case SBX_STREAM_PIPE:
+	const sbx_stream_mode mode = effective_mode(spec, stream, blocking);
+	if (mode == SBX_STREAM_PIPE) {
 		if (!fd_pipe(ends))
 			return -1;
 		process->streams[stream] = ends[stream == SBX_STDIN];
 		*theirs = ends[stream != SBX_STDIN];
-		break;
-	case SBX_STREAM_CAPTURE:
+	} else if (mode == SBX_STREAM_CAPTURE) {
 		command->capture |= BIT(stream);
-		break;
-	case SBX_STREAM_INHERIT:
+	} else if (mode == SBX_STREAM_INHERIT) {
 		*theirs = LAUNCH_INHERIT;
 		command->inherit = true;
-		break;
-	case SBX_STREAM_MERGE:
+	} else if (mode == SBX_STREAM_MERGE) {
 		command->merge = true;
-		break;
-	default:
-		break;
 	}
 	return 0;
 }
@@ -94,24 +88,22 @@ static bool launch_prepared(sbx_process *process, const sbx_exec_env *env,
 			    const struct launch_streams *streams)
 {
 	const struct sandbox_plan *plan = &env->job->plan;
-	const struct features *features = env->manager->features[plan->backend];
+	const struct backend *backend = backends[plan->backend];
 
-	return !command->grant.count && !env->spec->mounts.count &&
-	       backends[plan->backend]->launch &&
-	       backends[plan->backend]->launch(features->state, env->manager->host.helper, plan,
-					       command, streams, &process->launch);
+	return !command->grant.count && !env->spec->mounts.count && backend->launch &&
+	       backend->launch(env->manager->features[plan->backend]->state,
+			       env->manager->host.helper, plan, command, streams, &process->launch);
 }
 
 static int launch(sbx_process *process, const sbx_exec_env *env, bool blocking, sbx_error **err)
 {
 	const sbx_spec *spec = env->spec;
-	const char *helper = env->manager->host.helper;
 	struct launch_streams theirs = {{LAUNCH_NULL, LAUNCH_NULL, LAUNCH_NULL},
-					-1,
-					spec->input.length ? &spec->input : NULL,
-					process->log,
-					spec->passed,
-					spec->passed_count};
+					.pty = -1,
+					.input = spec->input.length ? &spec->input : NULL,
+					.log = process->log,
+					.passed = spec->passed,
+					.passed_count = spec->passed_count};
 	struct command_plan command = env->job->command; /* shallow: only numbers change */
 	int rc = spec->rows ? open_terminal(process, spec, blocking, &command, &theirs) : 0;
 
@@ -120,8 +112,8 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool blocking, 
 	if (rc < 0)
 		rc = error_errno(err, SBX_ESYSTEM, "cannot open the command's streams");
 	else if (!launch_prepared(process, env, &command, &theirs))
-		rc = launch_start(helper, &env->job->plan, &command, &theirs, &process->launch,
-				  err);
+		rc = launch_start(env->manager->host.helper, &env->job->plan, &command, &theirs,
+				  &process->launch, err);
 	for (int i = 0; i < 3; i++)
 		fd_close(&theirs.standard[i]);
 	return rc;
@@ -130,14 +122,13 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool blocking, 
 static int fail(sbx_process *process, sbx_error *error, sbx_error **err)
 {
 	const struct job *job = process->job;
+	const struct audit_entry entry = {&job->plan, &job->command, NULL, "error", .error = error};
 
 	launch_reap(&process->launch);
 	if (process->log >= 0)
 		audit_append_once(process->log, &job->plan, &job->command, error);
 	else
-		audit_record(&(struct audit_entry){&job->plan, &job->command, .outcome = "error",
-						   .error = error},
-			     NULL);
+		audit_record(&entry, NULL);
 	return error_pass(error, err);
 }
 
@@ -169,7 +160,6 @@ static int start(const sbx_exec_env *env, bool blocking, sbx_process **process, 
 {
 	sbx_process *made = malloc(sizeof(*made));
 	sbx_error *error = NULL;
-	int rc;
 
 	if (!made)
 		return error_nomem(err);
@@ -182,7 +172,7 @@ static int start(const sbx_exec_env *env, bool blocking, sbx_process **process, 
 			      .log = -1};
 	atomic_fetch_add(&env->manager->users, 1);
 	atomic_fetch_add(&env->job->users, 1);
-	rc = begin(made, env, blocking, &error);
+	const int rc = begin(made, env, blocking, &error);
 	if (rc < 0) {
 		fail(made, error, err);
 		sbx_process_free(made);
@@ -201,11 +191,10 @@ SBX_EXPORT int sbx_spawn(const sbx_exec_env *env, sbx_process **process, sbx_err
 SBX_EXPORT int sbx_run(const sbx_exec_env *env, sbx_result **result, sbx_error **err)
 {
 	sbx_process *process;
-	int rc;
 
 	REQUIRE(env, result);
 	TRY(start(env, true, &process, err));
-	rc = sbx_process_wait(process, -1, result, err);
+	const int rc = sbx_process_wait(process, -1, result, err);
 	sbx_process_free(process);
 	return rc;
 }
@@ -216,10 +205,9 @@ SBX_EXPORT int sbx_run_escalating(sbx_manager *manager, const sbx_spec *spec, sb
 	sbx_exec_env *env = NULL, *retry = NULL;
 	sbx_result *last = NULL;
 	sbx_error *error = NULL;
-	int rc;
 
 	REQUIRE(result);
-	rc = sbx_transform(manager, spec, &env, err);
+	int rc = sbx_transform(manager, spec, &env, err);
 	while (rc == 0 && (rc = sbx_run(env, &last, err)) == 0 &&
 	       sbx_escalate(env, last, &retry, &error) == 0) {
 		sbx_result_free(last);
@@ -271,11 +259,10 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 {
 	int64_t deadline = clock_after(milliseconds);
 	sbx_error *error = NULL;
-	sbx_result *finished;
 	int rc;
 
 	REQUIRE(process, result);
-	finished = process->result;
+	sbx_result *finished = process->result;
 	if (!finished)
 		return error_set(err, SBX_EINVAL, "the process has been waited for already");
 	do
@@ -339,26 +326,21 @@ SBX_EXPORT int sbx_process_resize(sbx_process *process, unsigned int rows, unsig
 	return 0;
 }
 
-/* A helper that was killed has written no audit record, which only waiting for it shows. */
-static void record_if_abandoned(sbx_process *process)
-{
-	sbx_result *result = NULL;
-
-	if (process->log < 0 || !process->result || !process->launch.pid)
-		return;
-	shutdown(process->launch.control, SHUT_WR);
-	sbx_process_wait(process, -1, &result, NULL);
-	sbx_result_free(result);
-}
-
 SBX_EXPORT void sbx_process_free(sbx_process *process)
 {
 	if (!process)
 		return;
-	if (process->owner == getpid()) {
-		record_if_abandoned(process);
-		launch_reap(&process->launch);
+	const bool is_owner = process->owner == getpid();
+	/* A helper that was killed has written no audit record, which only waiting for it shows. */
+	if (is_owner && process->log >= 0 && process->result && process->launch.pid) {
+		sbx_result *result = NULL;
+
+		shutdown(process->launch.control, SHUT_WR);
+		sbx_process_wait(process, -1, &result, NULL);
+		sbx_result_free(result);
 	}
+	if (is_owner)
+		launch_reap(&process->launch);
 	fd_close(&process->log);
 	fd_close(&process->launch.pidfd);
 	fd_close(&process->launch.control);

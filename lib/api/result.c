@@ -56,125 +56,35 @@ SBX_EXPORT const char *sbx_result_stderr(const sbx_result *result, size_t *lengt
 	return output_of(&result->report.output[1], length);
 }
 
-SBX_EXPORT sbx_backend sbx_result_backend(const sbx_result *result)
-{
-	return result->backend;
-}
+#define RESULT_GETTER(type, name, value) GETTER(type, name, const sbx_result *result, value)
+#define DENIAL_GETTER(type, name, value) GETTER(type, name, const sbx_denial *denial, value)
 
-SBX_EXPORT sbx_outcome sbx_result_outcome(const sbx_result *result)
-{
-	return (sbx_outcome)result->report.outcome;
-}
+RESULT_GETTER(sbx_backend, sbx_result_backend, result->backend)
+RESULT_GETTER(sbx_outcome, sbx_result_outcome, (sbx_outcome)result->report.outcome)
+RESULT_GETTER(int, sbx_result_exit_code, (int)result->report.exit_code)
+RESULT_GETTER(int, sbx_result_signal, (int)result->report.signal)
+RESULT_GETTER(int, sbx_result_status, report_status(&result->report))
+RESULT_GETTER(const char *, sbx_result_limit, result->report.limit)
+RESULT_GETTER(bool, sbx_result_truncated,
+	      result->report.stdout_dropped || result->report.stderr_dropped)
+RESULT_GETTER(int64_t, sbx_result_stdout_dropped, result->report.stdout_dropped)
+RESULT_GETTER(int64_t, sbx_result_stderr_dropped, result->report.stderr_dropped)
+RESULT_GETTER(double, sbx_result_wall_ms, (double)result->report.wall_us / 1000)
+RESULT_GETTER(double, sbx_result_cpu_ms, (double)result->report.cpu_us / 1000)
+RESULT_GETTER(int64_t, sbx_result_max_rss_kb, result->report.max_rss_kb)
+RESULT_GETTER(int64_t, sbx_result_leftovers_killed, result->report.leftovers)
+RESULT_GETTER(const char *const *, sbx_result_waived, strv_items(&result->waived))
+RESULT_GETTER(const char *const *, sbx_result_warnings, strv_items(&result->warnings))
+RESULT_GETTER(const char *const *, sbx_result_env_dropped, strv_items(&result->env_dropped))
+RESULT_GETTER(bool, sbx_result_denied, report_denied(&result->report))
+RESULT_GETTER(bool, sbx_result_denials_observed, result->report.observed)
 
-SBX_EXPORT int sbx_result_exit_code(const sbx_result *result)
-{
-	return (int)result->report.exit_code;
-}
-
-SBX_EXPORT int sbx_result_signal(const sbx_result *result)
-{
-	return (int)result->report.signal;
-}
-
-SBX_EXPORT int sbx_result_status(const sbx_result *result)
-{
-	return report_status(&result->report);
-}
-
-SBX_EXPORT const char *sbx_result_limit(const sbx_result *result)
-{
-	return result->report.limit;
-}
-
-SBX_EXPORT bool sbx_result_truncated(const sbx_result *result)
-{
-	return result->report.stdout_dropped || result->report.stderr_dropped;
-}
-
-SBX_EXPORT int64_t sbx_result_stdout_dropped(const sbx_result *result)
-{
-	return result->report.stdout_dropped;
-}
-
-SBX_EXPORT int64_t sbx_result_stderr_dropped(const sbx_result *result)
-{
-	return result->report.stderr_dropped;
-}
-
-SBX_EXPORT double sbx_result_wall_ms(const sbx_result *result)
-{
-	return (double)result->report.wall_us / 1000;
-}
-
-SBX_EXPORT double sbx_result_cpu_ms(const sbx_result *result)
-{
-	return (double)result->report.cpu_us / 1000;
-}
-
-SBX_EXPORT int64_t sbx_result_max_rss_kb(const sbx_result *result)
-{
-	return result->report.max_rss_kb;
-}
-
-SBX_EXPORT int64_t sbx_result_leftovers_killed(const sbx_result *result)
-{
-	return result->report.leftovers;
-}
-
-SBX_EXPORT const char *const *sbx_result_waived(const sbx_result *result)
-{
-	return strv_items(&result->waived);
-}
-
-SBX_EXPORT const char *const *sbx_result_warnings(const sbx_result *result)
-{
-	return strv_items(&result->warnings);
-}
-
-SBX_EXPORT const char *const *sbx_result_env_dropped(const sbx_result *result)
-{
-	return strv_items(&result->env_dropped);
-}
-
-SBX_EXPORT bool sbx_result_denied(const sbx_result *result)
-{
-	return report_denied(&result->report);
-}
-
-SBX_EXPORT bool sbx_result_denials_observed(const sbx_result *result)
-{
-	return result->report.observed;
-}
-
-SBX_EXPORT sbx_op sbx_denial_op(const sbx_denial *denial)
-{
-	return (sbx_op)denial->op;
-}
-
-SBX_EXPORT const char *sbx_denial_target(const sbx_denial *denial)
-{
-	return denial->target;
-}
-
-SBX_EXPORT const char *sbx_denial_program(const sbx_denial *denial)
-{
-	return denial->program;
-}
-
-SBX_EXPORT int64_t sbx_denial_count(const sbx_denial *denial)
-{
-	return denial->count;
-}
-
-SBX_EXPORT bool sbx_denial_routine(const sbx_denial *denial)
-{
-	return denial->routine;
-}
-
-SBX_EXPORT const char *sbx_denial_grant(const sbx_denial *denial)
-{
-	return denial->grant;
-}
+DENIAL_GETTER(sbx_op, sbx_denial_op, (sbx_op)denial->op)
+DENIAL_GETTER(const char *, sbx_denial_target, denial->target)
+DENIAL_GETTER(const char *, sbx_denial_program, denial->program)
+DENIAL_GETTER(int64_t, sbx_denial_count, denial->count)
+DENIAL_GETTER(bool, sbx_denial_routine, denial->routine)
+DENIAL_GETTER(const char *, sbx_denial_grant, denial->grant)
 
 SBX_EXPORT const sbx_denial *sbx_result_denial(const sbx_result *result, size_t index)
 {
@@ -183,23 +93,20 @@ SBX_EXPORT const sbx_denial *sbx_result_denial(const sbx_result *result, size_t 
 
 SBX_EXPORT int sbx_result_json(const sbx_result *result, char **json, sbx_error **err)
 {
-	const struct buf *output;
-	json_t *object;
-	bool ok;
-
 	REQUIRE(result, json);
-	output = result->report.output;
-	object = json_object();
-	ok = json_put_text(object, "backend", sbx_backend_name(result->backend)) &&
-	     report_put_ending(object, &result->report, "wall_ms") &&
-	     json_put_list(object, "waived", strv_items(&result->waived)) &&
-	     json_put_list(object, "warnings", strv_items(&result->warnings)) &&
-	     json_put_list(object, "env_dropped", strv_items(&result->env_dropped)) &&
-	     json_put_bytes(object, "stdout", buf_text(&output[0]), output[0].length) &&
-	     json_put_bytes(object, "stderr", buf_text(&output[1]), output[1].length) &&
-	     json_put(object, "truncated", json_boolean(sbx_result_truncated(result))) &&
-	     json_put(object, "stdout_dropped", json_integer(result->report.stdout_dropped)) &&
-	     json_put(object, "stderr_dropped", json_integer(result->report.stderr_dropped)) &&
-	     report_put_denials(object, &result->report);
+	const struct buf *output = result->report.output;
+	json_t *object = json_object();
+	const bool ok =
+		json_put_text(object, "backend", sbx_backend_name(result->backend)) &&
+		report_put_ending(object, &result->report, "wall_ms") &&
+		json_put_list(object, "waived", strv_items(&result->waived)) &&
+		json_put_list(object, "warnings", strv_items(&result->warnings)) &&
+		json_put_list(object, "env_dropped", strv_items(&result->env_dropped)) &&
+		json_put_bytes(object, "stdout", buf_text(&output[0]), output[0].length) &&
+		json_put_bytes(object, "stderr", buf_text(&output[1]), output[1].length) &&
+		json_put(object, "truncated", json_boolean(sbx_result_truncated(result))) &&
+		json_put(object, "stdout_dropped", json_integer(result->report.stdout_dropped)) &&
+		json_put(object, "stderr_dropped", json_integer(result->report.stderr_dropped)) &&
+		report_put_denials(object, &result->report);
 	return json_finish(object, ok, json, err);
 }

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "util/ascii.h"
 #include "util/buf.h"
 #include "util/path.h"
 
@@ -46,7 +47,7 @@ static void scan(struct scanner *s, char closer);
 
 static bool take(struct scanner *s, const char *text)
 {
-	bool found = strncmp(s->at, text, strlen(text)) == 0;
+	const bool found = string_starts(s->at, text);
 
 	s->at += found ? strlen(text) : 0;
 	return found;
@@ -114,9 +115,7 @@ static void skip_documents(struct scanner *s)
 
 static bool take_redirection(struct scanner *s, char closer)
 {
-	const char *sign = s->at + strspn(s->at, "0123456789");
-	struct word word = {0};
-	bool document;
+	const char *sign = s->at + strspn(s->at, DIGITS);
 
 	sign += sign[0] == '&' && sign[1] == '>';
 	if (*sign != '<' && *sign != '>')
@@ -126,9 +125,10 @@ static bool take_redirection(struct scanner *s, char closer)
 		scan(s, ')');
 		return true;
 	}
-	document = !take(s, "<<<") && (take(s, "<<-") || take(s, "<<"));
+	const bool document = !take(s, "<<<") && (take(s, "<<-") || take(s, "<<"));
 	s->at += strspn(s->at, "<>&|");
 	s->at += strspn(s->at, " \t");
+	struct word word = {0};
 	read_word(s, closer, &word);
 	s->failed |= document && !strv_add(&s->documents, buf_text(&word.text));
 	buf_clear(&word.text);
@@ -149,7 +149,7 @@ static enum place add_command(struct scanner *s, const char *text)
 	if (strcmp(text, "[[") == 0)
 		return CONDITION;
 	if (*text && s->programs->count < MOST_PROGRAMS)
-		s->failed |= !strv_merge(s->programs, (const char *const[]){text, NULL});
+		s->failed |= !strv_merge(s->programs, WORDS(text));
 	if (strcmp(text, "eval") == 0)
 		return SCRIPT;
 	if (strings_find(shells, path_last(text)) >= 0)
@@ -177,13 +177,10 @@ static enum place add_word(struct scanner *s, enum place place, const struct wor
 		return strcmp(text, place == PATTERN ? "esac" : "]]") == 0 ? ARGUMENT : place;
 	if (place <= WRAPPED && is_assignment(text))
 		return place;
-	if (place == ARGUMENT || word->computed)
-		return ARGUMENT;
-	if (place == SCRIPT) {
+	if (place == SCRIPT && !word->computed)
 		scan_text(s, text);
-		return ARGUMENT;
-	}
-	if (place == SHELL_OPTION && text[0] != '-')
+	if (place == ARGUMENT || place == SCRIPT || word->computed ||
+	    (place == SHELL_OPTION && text[0] != '-'))
 		return ARGUMENT;
 	if (place == SHELL_OPTION)
 		return text[1] != '-' && strchr(text, 'c') ? SCRIPT : place;
@@ -196,22 +193,19 @@ static enum place add_word(struct scanner *s, enum place place, const struct wor
 /* Takes one of the characters that end a word, and gives the place of the next word. */
 static enum place take_operator(struct scanner *s, enum place place)
 {
-	char sign;
-
 	if (take(s, ";;") || take(s, ";&"))
 		return PATTERN;
 	if (take(s, "((")) {
 		skip_brackets(s, '(', ')', 2);
 		return place;
 	}
-	sign = *s->at++;
+	const char sign = *s->at++;
 	if (sign == '\n')
 		skip_documents(s);
 	if (place >= CASE_HEAD)
 		return place == PATTERN && sign == ')' ? COMMAND : place;
-	if (sign != '(')
-		return COMMAND;
-	scan(s, ')');
+	if (sign == '(')
+		scan(s, ')');
 	return COMMAND;
 }
 

@@ -12,22 +12,17 @@ SBX_EXPORT const char *sbx_backend_name(sbx_backend backend)
 SBX_EXPORT int sbx_backend_parse(const char *name, sbx_backend *backend, sbx_error **err)
 {
 	AUTO_BUF names = {0};
-	int at;
 
 	REQUIRE(name, backend);
-	at = key_find_choice(backend_choices, name);
+	const int at = key_find_choice(backend_choices, name);
 	if (at >= CHOOSE_NAMED) {
 		*backend = (sbx_backend)(at - CHOOSE_NAMED);
 		return 0;
 	}
-	for (int i = 0; i < backend_count; i++)
-		buf_addf(&names, "%s%s",
-			 !i			 ? ""
-			 : i + 1 < backend_count ? ", "
-						 : " or ",
-			 backend_names[i]);
-	return error_set(err, SBX_EINVAL, "\"%s\" is no back end: expected %s", name,
-			 buf_text(&names));
+	for (int i = 0; i < backend_count - 1; i++)
+		buf_addf(&names, "%s%s", i ? ", " : "", backend_names[i]);
+	return error_set(err, SBX_EINVAL, "\"%s\" is no back end: expected %s or %s", name,
+			 buf_text(&names), backend_names[backend_count - 1]);
 }
 
 SBX_EXPORT int sbx_backend_level(sbx_backend backend)
@@ -85,20 +80,11 @@ static int pick(sbx_manager *manager, const struct needs *needs, enum level leas
 		*backend = backend_default(least || has_limits ? LEVEL_LIMITS : LEVEL_NONE);
 	else if (choice == CHOOSE_STRONGEST)
 		return sbx_detect(manager, backend, err);
+	else if (least == LEVEL_CONTAINER)
+		*backend = backend_default(least);
 	else
-		*backend =
-			least == LEVEL_CONTAINER ? backend_default(least) : select_expected(policy);
+		*backend = select_expected(policy);
 	return 0;
-}
-
-/* A key whose guarantee is lacking is refused or waived under the guarantee's name. */
-static const char *find_unlisted(const sbx_policy *policy, const struct selection *selection)
-{
-	for (enum key key = 0; key < KEY_COUNT; key++)
-		if (policy_asks(policy, key) && !backend_enforces(selection->backend, key) &&
-		    !(policy_key_guarantees(policy, key) & ~selection->gives))
-			return key_table[key].name;
-	return NULL;
 }
 
 /* Fills in the selection, with whatever keeps the back end from being used. */
@@ -106,7 +92,7 @@ static int assess(sbx_manager *manager, const struct needs *needs, sbx_backend b
 		  struct selection *selection, sbx_error **err)
 {
 	const struct backend *table = backends[backend];
-	int64_t lacking, accepted = needs->waived, optional = needs->optional;
+	int64_t accepted = needs->waived, optional = needs->optional;
 
 	*selection = (struct selection){.backend = backend};
 	TRY(manager_features(manager, backend, &selection->features, err));
@@ -118,11 +104,15 @@ static int assess(sbx_manager *manager, const struct needs *needs, sbx_backend b
 		optional |= table->best_effort(manager->policy);
 	if (named && !backend_isolates(backend))
 		accepted |= ~needs->stated;
-	lacking = needs->all & ~selection->gives;
+	const int64_t lacking = needs->all & ~selection->gives;
 	selection->skipped = lacking & optional & ~needs->waived;
 	selection->waived = lacking & accepted & ~selection->skipped;
 	selection->missing = lacking & ~selection->waived & ~selection->skipped;
-	selection->unlisted = find_unlisted(manager->policy, selection);
+	/* A key whose guarantee is lacking is refused or waived under the guarantee's name. */
+	for (enum key key = 0; !selection->unlisted && key < KEY_COUNT; key++)
+		if (policy_asks(manager->policy, key) && !backend_enforces(backend, key) &&
+		    !(policy_key_guarantees(manager->policy, key) & ~selection->gives))
+			selection->unlisted = key_table[key].name;
 	return 0;
 }
 

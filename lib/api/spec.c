@@ -28,8 +28,10 @@ static const struct field spec_fields[] = {
 
 static const sbx_spec empty = {.streams = {{.fd = -1}, {.fd = -1}, {.fd = -1}}};
 
-static int copy_streams(const sbx_spec *from, sbx_spec *to, sbx_error **err)
+static int copy_members(const sbx_spec *from, sbx_spec *to, sbx_error **err)
 {
+	if (!fields_copy(spec_fields, from, to))
+		return error_nomem(err);
 	if (from->input.length)
 		TRY(sbx_spec_set_input(to, from->input.data, from->input.length, err));
 	for (int i = 0; i < 3; i++) {
@@ -45,13 +47,11 @@ static int copy_streams(const sbx_spec *from, sbx_spec *to, sbx_error **err)
 int spec_copy(const sbx_spec *spec, sbx_spec **copy, sbx_error **err)
 {
 	sbx_spec *made = malloc(sizeof(*made));
-	int rc;
 
 	if (!made)
 		return error_nomem(err);
 	*made = empty;
-	rc = fields_copy(spec_fields, spec, made) ? copy_streams(spec, made, err)
-						  : error_nomem(err);
+	const int rc = copy_members(spec, made, err);
 	if (rc < 0)
 		sbx_spec_free(made);
 	else
@@ -130,17 +130,15 @@ SBX_EXPORT int sbx_spec_add_mount(sbx_spec *spec, const char *source, const char
 				  bool writable, sbx_error **err)
 {
 	char tidy[PATH_MAX];
-	size_t count;
 
 	REQUIRE(spec, source, target);
 	if (!*source || !*target || strlen(source) >= PATH_MAX || strlen(target) >= PATH_MAX)
 		return error_set(err, SBX_EINVAL, "mounts: a path is empty, or too long");
 	memcpy(tidy, target, strlen(target) + 1);
-	count = spec->mounts.count;
+	const size_t count = spec->mounts.count;
 	/* A target that is no plain path is left for sbx_transform(), which knows the workspace. */
-	if (strv_add_all(&spec->mounts,
-			 (const char *const[]){source, key_tidy_target(tidy) ? tidy : target,
-					       writable ? "rw-spec" : "ro-spec", NULL}))
+	target = key_tidy_target(tidy) ? tidy : target;
+	if (strv_add_all(&spec->mounts, WORDS(source, target, writable ? "rw-spec" : "ro-spec")))
 		return 0;
 	while (spec->mounts.count > count)
 		strv_remove(&spec->mounts, spec->mounts.count - 1);
@@ -277,7 +275,7 @@ SBX_EXPORT int sbx_spec_request_grant(sbx_spec *spec, const char *grant, sbx_err
 {
 	REQUIRE(spec, grant);
 	TRY(policy_check_grant(grant, err));
-	return strv_merge(&spec->grants, (const char *const[]){grant, NULL}) ? 0 : error_nomem(err);
+	return strv_merge(&spec->grants, WORDS(grant)) ? 0 : error_nomem(err);
 }
 
 bool spec_list_requests(const sbx_spec *spec, struct strv *grants)
@@ -292,25 +290,12 @@ bool spec_names_variable(const sbx_spec *spec, const char *name)
 	       strings_find(strv_items(&spec->env), name) >= 0;
 }
 
-SBX_EXPORT const char *const *sbx_spec_argv(const sbx_spec *spec)
-{
-	return strv_items(&spec->argv);
-}
+#define SPEC_GETTER(type, name, value) GETTER(type, name, const sbx_spec *spec, value)
 
-SBX_EXPORT const char *sbx_spec_cwd(const sbx_spec *spec)
-{
-	return spec->cwd;
-}
-
-SBX_EXPORT const char *sbx_spec_justification(const sbx_spec *spec)
-{
-	return spec->justification;
-}
-
-SBX_EXPORT sbx_risk sbx_spec_risk(const sbx_spec *spec)
-{
-	return (sbx_risk)spec->risk;
-}
+SPEC_GETTER(const char *const *, sbx_spec_argv, strv_items(&spec->argv))
+SPEC_GETTER(const char *, sbx_spec_cwd, spec->cwd)
+SPEC_GETTER(const char *, sbx_spec_justification, spec->justification)
+SPEC_GETTER(sbx_risk, sbx_spec_risk, (sbx_risk)spec->risk)
 
 SBX_EXPORT const char *sbx_risk_name(sbx_risk risk)
 {
@@ -320,10 +305,8 @@ SBX_EXPORT const char *sbx_risk_name(sbx_risk risk)
 
 SBX_EXPORT int sbx_risk_parse(const char *name, sbx_risk *risk, sbx_error **err)
 {
-	int at;
-
 	REQUIRE(name, risk);
-	at = strings_find_any_case(risk_choices, name);
+	const int at = strings_find_any_case(risk_choices, name);
 	if (at < 0)
 		return error_set(err, SBX_EINVAL,
 				 "\"%s\" is no risk: expected low, medium, high or critical", name);

@@ -136,13 +136,11 @@ static int deny_commands(struct job *job, const sbx_manager *manager, int64_t gi
 /* The helper resolves the rules again at launch. Resolving them now refuses and warns early. */
 static int preview_rules(struct job *job, sbx_error **err)
 {
-	enum {
-		MOST_MOUNTS = 64 /* more would make a large part of the launch */
-	};
+	const size_t most_mounts = 64; /* more would make a large part of the launch */
 	struct access_plan plan = job->plan.access;
 	CLEANUP(tree_clear) struct rule_tree tree = {0};
 
-	plan.native_mounts &= plan.mount.count / MOUNT_WORDS <= MOST_MOUNTS;
+	plan.native_mounts &= plan.mount.count / MOUNT_WORDS <= most_mounts;
 	return tree_resolve(&plan, TREE_QUICK, &tree, &job->warnings, err);
 }
 
@@ -188,7 +186,6 @@ static int build(struct job *job, sbx_manager *manager, const sbx_spec *spec, sb
 int transform(sbx_manager *manager, const sbx_spec *spec, struct job **job, sbx_error **err)
 {
 	sbx_manager *wider = NULL;
-	int rc;
 
 	if (!(*job = calloc(1, sizeof(**job))))
 		return error_nomem(err);
@@ -198,16 +195,16 @@ int transform(sbx_manager *manager, const sbx_spec *spec, struct job **job, sbx_
 	if (spec->grants.count)
 		TRY(manager_new(manager->policy, &manager->host, strv_items(&spec->grants), &wider,
 				err));
-	rc = build(*job, wider ? wider : manager, spec, err);
+	const int rc = build(*job, wider ? wider : manager, spec, err);
 	sbx_manager_free(wider);
 	return rc;
 }
 
 int job_require_backend(const struct job *job, sbx_error **err)
 {
-	return job->unavailable
-		       ? error_set(err, SBX_EUNSUPPORTED, "fail-closed: %s", job->unavailable)
-		       : 0;
+	if (job->unavailable)
+		return error_set(err, SBX_EUNSUPPORTED, "fail-closed: %s", job->unavailable);
+	return 0;
 }
 
 void job_release(struct job *job)

@@ -16,14 +16,13 @@ static int verdict_new(sbx_manager *manager, sbx_op op, const sbx_tool *tool, co
 	sbx_verdict *made = calloc(1, sizeof(*made));
 	struct checker c = {manager, select_confines(manager->policy), made, .err = err};
 	const char *workspace = manager->host.workspace;
-	int rc;
 
 	if (!made || !(made->cwd = cwd ? path_join(workspace, cwd) : strdup(workspace))) {
 		free(made);
 		return error_nomem(err);
 	}
 	made->op = op;
-	rc = tool ? check_tool(&c, *tool, target) : check_command(&c, target);
+	int rc = tool ? check_tool(&c, *tool, target) : check_command(&c, target);
 	tree_clear(&c.tree);
 	plan_clear(&c.plan);
 	rc = resource_error_report(rc, c.resource_error, "cannot check it", err);
@@ -40,10 +39,10 @@ SBX_EXPORT int sbx_check(sbx_manager *manager, sbx_op op, const char *target, sb
 			 sbx_error **err)
 {
 	REQUIRE(manager, target, verdict);
-	if ((unsigned int)op >= SBX_OP_SYSCALL || !*target)
-		return error_set(err, SBX_EINVAL,
-				 *target ? "that operation cannot be checked"
-					 : "the target is empty");
+	if (!*target)
+		return error_set(err, SBX_EINVAL, "the target is empty");
+	if ((unsigned int)op >= SBX_OP_SYSCALL)
+		return error_set(err, SBX_EINVAL, "that operation cannot be checked");
 	return verdict_new(manager, op, NULL, NULL, target, verdict, err);
 }
 
@@ -64,62 +63,39 @@ SBX_EXPORT int sbx_check_tool(sbx_manager *manager, sbx_tool tool, const char *c
 	return verdict_new(manager, ops[tool], &tool, cwd, target, verdict, err);
 }
 
-SBX_EXPORT bool sbx_verdict_allowed(const sbx_verdict *verdict)
-{
-	return verdict->allowed;
-}
+#define VERDICT_GETTER(type, name, value) GETTER(type, name, const sbx_verdict *verdict, value)
 
-SBX_EXPORT const char *sbx_verdict_target(const sbx_verdict *verdict)
-{
-	return verdict->target;
-}
-
-SBX_EXPORT const char *sbx_verdict_rule(const sbx_verdict *verdict)
-{
-	return buf_text(&verdict->rule);
-}
-
-SBX_EXPORT const char *sbx_verdict_grant(const sbx_verdict *verdict)
-{
-	return verdict->grant;
-}
+VERDICT_GETTER(bool, sbx_verdict_allowed, verdict->allowed)
+VERDICT_GETTER(const char *, sbx_verdict_target, verdict->target)
+VERDICT_GETTER(const char *, sbx_verdict_rule, buf_text(&verdict->rule))
+VERDICT_GETTER(const char *, sbx_verdict_grant, verdict->grant)
 
 SBX_EXPORT int sbx_verdict_json(const sbx_verdict *verdict, char **json, sbx_error **err)
 {
-	json_t *object;
-	bool ok;
-
 	REQUIRE(verdict, json);
-	object = json_object();
-	ok = json_put(object, "allowed", json_boolean(verdict->allowed)) &&
-	     json_put_text(object, "op", op_names[verdict->op]) &&
-	     json_put_text(object, "target", verdict->target) &&
-	     json_put_text(object, "rule", sbx_verdict_rule(verdict)) &&
-	     json_put_text(object, "grant", verdict->grant);
+	json_t *object = json_object();
+	const bool ok = json_put(object, "allowed", json_boolean(verdict->allowed)) &&
+			json_put_text(object, "op", op_names[verdict->op]) &&
+			json_put_text(object, "target", verdict->target) &&
+			json_put_text(object, "rule", sbx_verdict_rule(verdict)) &&
+			json_put_text(object, "grant", verdict->grant);
 	return json_finish(object, ok, json, err);
 }
 
 SBX_EXPORT int sbx_audit_verdict(sbx_manager *manager, const sbx_verdict *verdict, const char *name,
 				 sbx_error **err)
 {
-	struct sandbox_plan plan = {.backend = -1};
-	struct sbx_denial access;
-	AUTO_STRV arg = {0};
-
 	REQUIRE(manager, verdict, name);
-	access = (struct sbx_denial){
+	char *words[] = {(char *)name, verdict->subject ? verdict->subject : verdict->target, NULL};
+	const struct sandbox_plan plan = {.backend = -1, .audit = manager->plan.audit};
+	const struct command_plan command = {.arg = {words, 2}, .cwd = verdict->cwd};
+	struct sbx_denial access = {
 		.op = verdict->op, .count = 1, .target = verdict->target, .grant = verdict->grant};
-	plan.audit = manager->plan.audit;
-	if (!strv_add(&arg, name) ||
-	    !strv_add(&arg, verdict->subject ? verdict->subject : verdict->target))
-		return error_nomem(err);
-	return audit_record(
-		&(struct audit_entry){&plan,
-				      &(struct command_plan){.arg = arg, .cwd = verdict->cwd},
-				      .outcome = verdict->allowed ? "allowed" : "refused",
-				      .rule = sbx_verdict_rule(verdict),
-				      .refused = verdict->allowed ? NULL : &access},
-		err);
+	const struct audit_entry entry = {
+		&plan, &command, .outcome = verdict->allowed ? "allowed" : "refused",
+		.rule = sbx_verdict_rule(verdict), .refused = verdict->allowed ? NULL : &access};
+
+	return audit_record(&entry, err);
 }
 
 SBX_EXPORT int sbx_claim_verdict(sbx_manager *manager, const sbx_verdict *verdict, sbx_error **err)

@@ -67,7 +67,6 @@ int backend_probe_sandbox(const struct host *host, struct sandbox_plan plan, int
 	struct report report = {0};
 	sbx_error *error = NULL;
 	struct launch launch;
-	int rc;
 
 	if (!runs_here(backends[plan.backend])) {
 		snprintf(features->lack, sizeof(features->lack), "it needs %s",
@@ -79,9 +78,9 @@ int backend_probe_sandbox(const struct host *host, struct sandbox_plan plan, int
 	plan.access.traits |= backends[plan.backend]->traits;
 	plan.access.workspace = "/";
 	plan.helper = host->helper;
-	rc = rule_add(&plan.access, &(struct rule){RULE_READ, FROM_DEFAULT, 0, -1, "/"})
-		     ? launch_start(host->helper, &plan, &command, NULL, &launch, &error)
-		     : error_nomem(&error);
+	int rc = rule_add(&plan.access, &(struct rule){RULE_READ, FROM_DEFAULT, 0, -1, "/"})
+			 ? launch_start(host->helper, &plan, &command, NULL, &launch, &error)
+			 : error_nomem(&error);
 	if (rc == 0) {
 		while ((rc = report_receive(launch.control, &report, &error)) > 0)
 			;

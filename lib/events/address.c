@@ -24,14 +24,11 @@ static bool table_lists(const struct endpoint *wanted, const char *tables, bool 
 	const size_t words = ipv6 ? 4 : 1;
 	char path[PATH_MAX], line[256], local[48], state[4];
 	bool found = false;
-	FILE *table;
 
 	snprintf(path, sizeof(path), "%s/%s%s", tables, wanted->datagram ? "udp" : "tcp",
 		 ipv6 ? "6" : "");
-	table = fopen(path, "re");
+	FILE *table = fopen(path, "re");
 	while (table && !found && fgets(line, sizeof(line), table)) {
-		struct in6_addr bound;
-
 		/* Only the heading starts with no number. */
 		if (sscanf(line, " %*[0-9]: %47s %*s %3s", local, state) != 2 ||
 		    strlen(local) != 8 * words + strlen(":PORT"))
@@ -39,7 +36,7 @@ static bool table_lists(const struct endpoint *wanted, const char *tables, bool 
 		/* Listeners come first, and the rest can be very many. */
 		if (!wanted->datagram && strcmp(state, "0A") != 0)
 			break;
-		bound = read_hex_address(local, words);
+		const struct in6_addr bound = read_hex_address(local, words);
 		found = strtoul(local + 8 * words + 1, NULL, 16) == wanted->port &&
 			(address_is_wildcard(&bound) || address_is_wildcard(&wanted->address) ||
 			 IN6_ARE_ADDR_EQUAL(&bound, &wanted->address));

@@ -37,10 +37,10 @@ static bool put_time(json_t *object)
 	struct timespec now;
 	char text[64];
 	struct tm utc;
-	size_t length;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	length = strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
+	gmtime_r(&now.tv_sec, &utc);
+	const size_t length = strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", &utc);
 	snprintf(text + length, sizeof(text) - length, ".%03ldZ", now.tv_nsec / 1000000);
 	return json_put_text(object, "time", text);
 }
@@ -141,10 +141,8 @@ void audit_append_once(int fd, const struct sandbox_plan *plan, const struct com
 
 int audit_record(const struct audit_entry *entry, sbx_error **err)
 {
-	AUTO_FD fd = -1;
-
 	if (!entry->plan->audit)
 		return 0;
-	fd = audit_open(entry->plan->audit, err);
+	AUTO_FD fd = audit_open(entry->plan->audit, err);
 	return fd < 0 ? fd : audit_append(fd, entry, err);
 }

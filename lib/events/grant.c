@@ -207,12 +207,11 @@ char *grant_for_path(const struct rule_tree *tree, enum act act, const char *pat
 	if (verdict->builtin || tree_is_denied_secret(rule) ||
 	    (rule && (rule->kind == RULE_PROTECT || rule->kind == RULE_DENY)))
 		return NULL;
-	if (act == ACT_CONNECT)
-		return strings_find(master_sockets, path_last(path)) < 0 &&
-				       (strings_match(signing_agents, path, 0) ||
-					is_fit(advisor, path))
-			       ? make(advisor, "unix_sockets", path)
-			       : NULL;
+	if (act == ACT_CONNECT) {
+		const bool fit = strings_find(master_sockets, path_last(path)) < 0 &&
+				 (strings_match(signing_agents, path, 0) || is_fit(advisor, path));
+		return fit ? make(advisor, "unix_sockets", path) : NULL;
+	}
 	if (rule && rule->source == FROM_BUILTIN)
 		return grant_builtin(advisor, rule, path);
 	if (act > ACT_EXEC && tmp_root(tree, path))

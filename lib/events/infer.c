@@ -7,6 +7,7 @@
 
 #include "events/address.h"
 #include "util/array.h"
+#include "util/ascii.h"
 #include "util/resolve.h"
 
 static const char *const read_only[] = {"read-only file system", "EROFS", NULL};
@@ -77,7 +78,6 @@ static void try_path(const struct source *source, const char *line, const char *
 	struct denial_log *log = source->log;
 	char text[PATH_MAX], words[512];
 	struct resolved place, cwd;
-	enum act act;
 
 	snprintf(text, sizeof(text), "%.*s", (int)length, name);
 	if (log->path_to_host)
@@ -90,7 +90,7 @@ static void try_path(const struct source *source, const char *line, const char *
 		return;
 	/* The path's own letters are no hint of what was tried. */
 	snprintf(words, sizeof(words), "%.*s %s", (int)(name - line), line, name + length);
-	act = guess_act(log, words, &place);
+	enum act act = guess_act(log, words, &place);
 	if (place.missing > 1)
 		place.path[place.known + 1 + strcspn(place.path + place.known + 1, "/")] = '\0';
 	if (source->only_secrets) {
@@ -126,7 +126,7 @@ static bool try_quoted(const struct source *source, const char *line)
 /* As in "sh: 1: cannot create /some place/x: Read-only file system". */
 static void try_unquoted(const struct source *source, const char *line, const char *phrase)
 {
-	const char *end = phrase, *start, *after = strstr(phrase, " /");
+	const char *end = phrase, *after = strstr(phrase, " /");
 
 	if (after) {
 		try_path(source, line, after + 1, strcspn(after + 1, " :,)"));
@@ -134,7 +134,7 @@ static void try_unquoted(const struct source *source, const char *line, const ch
 	}
 	while (end > line && strchr(" :(", end[-1]))
 		end--;
-	start = end;
+	const char *start = end;
 	while (start > line && !(start[-1] == ' ' && start - line > 1 && start[-2] == ':'))
 		start--;
 	for (const char *at = start; at < end && *start != '/'; at++)
@@ -161,22 +161,19 @@ static bool is_host(const char *name)
 	/* A final dot ends a sentence. */
 	if (dot && !dot[1])
 		return false;
-	return address_parse(name, &address) || (dot && islower((unsigned char)dot[1]) &&
-						 !strpbrk(name, ":_ABCDEFGHIJKLMNOPQRSTUVWXYZ"));
+	return address_parse(name, &address) ||
+	       (dot && islower((unsigned char)dot[1]) && !strpbrk(name, ":_" UPPER_CASE));
 }
 
 /* Takes HOST:PORT, "HOST port PORT" or /dev/tcp/HOST/PORT, or else the last thing like a host. */
 static void find_mention(const char *line, struct destination *found)
 {
-	static const char letters[] =
-		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_";
 	char host[sizeof(found->name)];
 
 	for (const char *at = line; *at && !found->port;) {
 		bool bracketed = *at == '[';
-		size_t length =
-			bracketed ? strspn(at + 1, "0123456789abcdef:") : strspn(at, letters);
-		const char *port;
+		size_t length = bracketed ? strspn(at + 1, DIGITS "abcdef:")
+					  : strspn(at, LOWER_CASE UPPER_CASE DIGITS ".-_");
 
 		snprintf(host, sizeof(host), "%.*s", (int)length, at + bracketed);
 		at += length + bracketed;
@@ -185,8 +182,8 @@ static void find_mention(const char *line, struct destination *found)
 			continue;
 		}
 		memcpy(found->name, host, sizeof(host));
-		port = at + strspn(at, "]:/', ");
-		if (strncmp(port, "port", strlen("port")) == 0)
+		const char *port = at + strspn(at, "]:/', ");
+		if (string_starts(port, "port"))
 			port += strlen("port") + strspn(port + strlen("port"), " =");
 		if (isdigit((unsigned char)*port))
 			found->port = strtoul(port, NULL, 10) & 0xffff;
@@ -196,13 +193,12 @@ static void find_mention(const char *line, struct destination *found)
 static void try_address(struct denial_log *log, const char *line)
 {
 	const bool certain = find_phrase(line, cut_off);
-	struct endpoint at = {0};
 	struct destination to = {.name = "(unknown address)"};
 
 	if (!certain && !find_phrase(line, no_answer))
 		return;
 	find_mention(line, &to);
-	at.port = to.port;
+	struct endpoint at = {.port = to.port};
 	if (!certain &&
 	    (!to.port || (address_parse(to.name, &at.address) && address_is_local(&at.address) &&
 			  !endpoint_is_served(&at, "/proc/net"))))
@@ -267,6 +263,7 @@ static bool may_hold_phrase(const uint8_t *openings, const char *line, size_t le
 void infer_denials(struct denial_log *log, const char *output, size_t length)
 {
 	const char *const *const lists[] = {read_only, refused, cut_off, no_answer};
+	const struct source source = {log, &(struct attempt){0}, log->command->cwd, false};
 	uint8_t openings[(UINT16_MAX + 1) / 8] = {0};
 	char line[2 * PATH_MAX];
 
@@ -283,8 +280,7 @@ void infer_denials(struct denial_log *log, const char *output, size_t length)
 		at++;
 		if (!may_hold_phrase(openings, line, used))
 			continue;
-		try_line(&(struct source){log, &(struct attempt){0}, log->command->cwd, false},
-			 line);
+		try_line(&source, line);
 		if (!log->plan->network)
 			try_address(log, line);
 	}

@@ -64,8 +64,6 @@ static struct sbx_denial *count(struct denial_log *log, const struct attempt *at
 {
 	bool routine = is_routine(attempt, op, target);
 	struct report *report = log->report;
-	struct sbx_denial *denial;
-	char *copy;
 
 	for (size_t i = report->denial_count; i-- > 0;) {
 		struct sbx_denial *known = &report->denials[i];
@@ -79,8 +77,8 @@ static struct sbx_denial *count(struct denial_log *log, const struct attempt *at
 	}
 	if (log->kept[routine] == MOST_OF_A_KIND)
 		drop_one(log, routine);
-	copy = strdup(target);
-	denial = copy ? report_new_denial(report) : NULL;
+	char *copy = strdup(target);
+	struct sbx_denial *denial = copy ? report_new_denial(report) : NULL;
 	if (!denial) {
 		free(copy);
 		log->dropped += !routine;
@@ -141,29 +139,25 @@ bool denial_is_logged(const struct denial_log *log, const char *target)
 	return false;
 }
 
-/* The workspace may be a subfolder of git's working tree. */
-static bool is_in_working_tree(const struct rule_tree *tree, const char *path)
-{
-	char top[PATH_MAX];
-
-	return !git_guard_is_dot_git(path_last(path)) && !git_guard_is_in_git_folder(tree, path) &&
-	       path_within(path,
-			   git_guard_find_top(tree, tree->workspace, top) ? top : tree->workspace);
-}
-
 /*
  * Git goes on with a checkout when it cannot change a file, and may even exit with 0. Gives advice
  * on how to finish what the denial may have left half done, or NULL.
  */
 static const char *git_advice(const struct rule_tree *tree, const struct sbx_denial *denial)
 {
+	const char *path = denial->target;
+	char top[PATH_MAX];
+
 	if (denial->routine || denial->op != SBX_OP_WRITE ||
 	    !strings_equal(denial->program, "git") || !tree_find(tree, tree->workspace)->writable)
 		return NULL;
-	if (strcmp(path_last(denial->target), "git-rebase-todo") == 0)
+	if (strcmp(path_last(path), "git-rebase-todo") == 0)
 		return "a rebase may have begun without its exec steps; run git rebase --abort, "
 		       "and repeat it with the grant or without those steps";
-	if (!is_in_working_tree(tree, denial->target))
+	/* The workspace may be a subfolder of git's working tree. */
+	if (git_guard_is_dot_git(path_last(path)) || git_guard_is_in_git_folder(tree, path) ||
+	    !path_within(path,
+			 git_guard_find_top(tree, tree->workspace, top) ? top : tree->workspace))
 		return NULL;
 	return "a checkout, merge or rebase may be half done; to finish it, with that file "
 	       "writable, use git restore on the files that it has left changed, delete those that "

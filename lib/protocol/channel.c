@@ -21,8 +21,8 @@ bool channel_send_fd(int channel, const struct message *message, int fd)
 	struct iovec parts[2] = {{(void *)message, sizeof(*message)}};
 
 	/*
-	 * The filter lets this flag by: no one could answer a notification without the listener.
-	 * The filter of an outer libsbx refuses it.
+	 * The seccomp filter allows MSG_DONTROUTE, since no one could answer a notification before
+	 * the listener arrives. The filter of an outer libsbx refuses the flag.
 	 */
 	return wire_sendmsg(channel, parts, &fd, 1, MSG_DONTROUTE) == sizeof(*message) ||
 	       (errno == EPERM && wire_sendmsg(channel, parts, &fd, 1, 0) == sizeof(*message));

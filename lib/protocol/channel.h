@@ -25,7 +25,7 @@ enum message_type {
 	MESSAGE_NO_EXEC,    /* value is the outcome */
 	MESSAGE_STOPPED,    /* value is the signal */
 	MESSAGE_EXITED,	    /* value is the wait status; other processes linger */
-	MESSAGE_QUIET,	    /* those seem idle; answered in kind, with value 0 if they are */
+	MESSAGE_QUIET,	    /* they seem idle; the same message answers, with 0 if so */
 	MESSAGE_WARNING,    /* text is for the user */
 	MESSAGE_DONE,	    /* value is the wait status; every process is gone */
 	MESSAGE_DENIED, /* from the proxy; text is the target, perhaps with a space and a grant */

@@ -19,27 +19,24 @@ static bool add_word(struct strv *words, const char *name, const char *value)
 	return strv_take(words, word);
 }
 
-static bool encode_field(const struct field *field, const void *value, struct strv *words)
-{
-	const int64_t *number = value;
-	const char *const *text = value;
-
-	if (field->type == FIELD_NUMBER)
-		return !*number || strv_addf(words, "%s=%" PRId64, field->name, *number);
-	if (field->type == FIELD_TEXT)
-		return !*text || add_word(words, field->name, *text);
-	for (text = strv_items(value); *text; text++)
-		if (!add_word(words, field->name, *text))
-			return false;
-	return true;
-}
-
 bool fields_encode(const struct field *fields, const void *object, struct strv *words)
 {
-	for (; fields->name; fields++)
-		if (!encode_field(fields, member(object, fields), words))
-			return false;
-	return true;
+	bool ok = true;
+
+	for (; ok && fields->name; fields++) {
+		const void *value = member(object, fields);
+		const int64_t *number = value;
+		const char *const *text = value;
+
+		if (fields->type == FIELD_NUMBER)
+			ok = !*number || strv_addf(words, "%s=%" PRId64, fields->name, *number);
+		else if (fields->type == FIELD_TEXT)
+			ok = !*text || add_word(words, fields->name, *text);
+		else
+			for (text = strv_items(value); ok && *text; text++)
+				ok = add_word(words, fields->name, *text);
+	}
+	return ok;
 }
 
 const struct field *fields_find(const struct field *fields, const char *word)
@@ -57,7 +54,7 @@ int fields_decode_word(const struct field *fields, const char *word, void *objec
 {
 	const struct field *field = fields_find(fields, word);
 	const char *value = word + strcspn(word, "=") + 1;
-	char **text, *end;
+	char *end;
 
 	if (!field)
 		return error_set(err, SBX_EHELPER, "library and helper disagree on \"%.40s\"",
@@ -65,7 +62,7 @@ int fields_decode_word(const struct field *fields, const char *word, void *objec
 	if (field->type == FIELD_LIST)
 		return strv_add(member(object, field), value) ? 0 : error_nomem(err);
 	if (field->type == FIELD_TEXT) {
-		text = member(object, field);
+		char **text = member(object, field);
 		free(*text);
 		*text = strdup(value);
 		return *text ? 0 : error_nomem(err);
@@ -77,41 +74,39 @@ int fields_decode_word(const struct field *fields, const char *word, void *objec
 	return 0;
 }
 
-static bool copy_field(enum field_type type, const void *from, void *to)
-{
-	const char *const *text = from;
-
-	if (type == FIELD_LIST)
-		return strv_add_all(to, strv_items(from));
-	if (type == FIELD_TEXT)
-		return !*text || (*(char **)to = strdup(*text)) != NULL;
-	*(int64_t *)to = *(const int64_t *)from;
-	return true;
-}
-
 bool fields_copy(const struct field *fields, const void *from, void *to)
 {
-	for (; fields->name; fields++)
-		if (!copy_field(fields->type, member(from, fields), member(to, fields)))
-			return false;
-	return true;
-}
+	bool ok = true;
 
-static bool equal_fields(enum field_type type, const void *a, const void *b)
-{
-	if (type == FIELD_LIST)
-		return strv_equal(a, b);
-	if (type == FIELD_TEXT)
-		return strings_equal(*(char *const *)a, *(char *const *)b);
-	return *(const int64_t *)a == *(const int64_t *)b;
+	for (; ok && fields->name; fields++) {
+		void *source = member(from, fields), *target = member(to, fields);
+		const char *const *text = source;
+
+		if (fields->type == FIELD_LIST)
+			ok = strv_add_all(target, strv_items(source));
+		else if (fields->type == FIELD_TEXT)
+			ok = !*text || (*(char **)target = strdup(*text)) != NULL;
+		else
+			*(int64_t *)target = *(int64_t *)source;
+	}
+	return ok;
 }
 
 bool fields_equal(const struct field *fields, const void *a, const void *b)
 {
-	for (; fields->name; fields++)
-		if (!equal_fields(fields->type, member(a, fields), member(b, fields)))
-			return false;
-	return true;
+	bool same = true;
+
+	for (; same && fields->name; fields++) {
+		const void *left = member(a, fields), *right = member(b, fields);
+
+		if (fields->type == FIELD_LIST)
+			same = strv_equal(left, right);
+		else if (fields->type == FIELD_TEXT)
+			same = strings_equal(*(char *const *)left, *(char *const *)right);
+		else
+			same = *(const int64_t *)left == *(const int64_t *)right;
+	}
+	return same;
 }
 
 void fields_clear(const struct field *fields, void *object)

@@ -83,7 +83,7 @@ int launch_start(const char *helper, const struct sandbox_plan *plan,
 		 struct launch *launch, sbx_error **err)
 {
 	static const struct launch_streams none = {
-		{LAUNCH_NULL, LAUNCH_NULL, LAUNCH_NULL}, -1, NULL, -1, NULL, 0};
+		{LAUNCH_NULL, LAUNCH_NULL, LAUNCH_NULL}, .pty = -1, .log = -1};
 	int ends[2], rc;
 
 	streams = streams ? streams : &none;

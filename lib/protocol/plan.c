@@ -92,12 +92,11 @@ int plan_import(const char *const *args, const char *const *env, struct sandbox_
 		return error_set(err, SBX_EINVAL, "this program is started by libsbx; see sbx(1)");
 	for (int i = 0; i < end; i++)
 		TRY(plan_decode_word(args[i], plan, command, err));
-	if (!(unwrap(env, PLAN_ENV_PREFIX, &command->env) &&
-	      unwrap(env, PLAN_BACKEND_PREFIX, &plan->backend_env) &&
-	      unwrap(env, PLAN_UPSTREAM_PREFIX, &plan->upstream) &&
-	      strv_add_all(&command->arg, args + end + 1)))
-		return error_nomem(err);
-	return 0;
+	const bool ok = unwrap(env, PLAN_ENV_PREFIX, &command->env) &&
+			unwrap(env, PLAN_BACKEND_PREFIX, &plan->backend_env) &&
+			unwrap(env, PLAN_UPSTREAM_PREFIX, &plan->upstream) &&
+			strv_add_all(&command->arg, args + end + 1);
+	return ok ? 0 : error_nomem(err);
 }
 
 void plan_clear(struct sandbox_plan *plan)

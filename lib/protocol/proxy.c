@@ -44,13 +44,13 @@ static void unescape(char *text)
 
 bool upstream_parse(const char *url, struct upstream *upstream)
 {
-	char text[sizeof(upstream->credentials)], *host;
+	char text[sizeof(upstream->credentials)];
 
 	if (strncasecmp(url, "http://", strlen("http://")) == 0)
 		url += strlen("http://");
 	if (strstr(url, "://") || snprintf(text, sizeof(text), "%s", url) >= (int)sizeof(text))
 		return false;
-	host = strrchr(text, '@');
+	char *host = strrchr(text, '@');
 	*upstream = (struct upstream){0};
 	if (host) {
 		memcpy(upstream->credentials, text, (size_t)(host - text));
@@ -116,7 +116,7 @@ static bool shares_prefix(const struct destination *network, const struct destin
 static bool covers(char *item, const struct destination *to)
 {
 	char *slash = strchr(item, '/');
-	size_t whole = strlen(to->name), tail;
+	size_t whole = strlen(to->name);
 	struct destination entry;
 
 	if (strcmp(item, "*") == 0)
@@ -130,7 +130,7 @@ static bool covers(char *item, const struct destination *to)
 		return false;
 	if (entry.is_literal)
 		return shares_prefix(&entry, to, slash ? strtol(slash + 1, NULL, 10) : 128);
-	tail = strlen(entry.name);
+	const size_t tail = strlen(entry.name);
 	return whole >= tail && strcmp(to->name + whole - tail, entry.name) == 0 &&
 	       (whole == tail || to->name[whole - tail - 1] == '.');
 }

@@ -66,16 +66,13 @@ void report_remove_denial(struct report *report, size_t index)
 
 int report_status(const struct report *report)
 {
-	switch (report->outcome) {
-	case SBX_OUTCOME_TIMEOUT:
+	if (report->outcome == SBX_OUTCOME_TIMEOUT)
 		return 124;
-	case SBX_OUTCOME_NOT_EXECUTABLE:
+	if (report->outcome == SBX_OUTCOME_NOT_EXECUTABLE)
 		return 126;
-	case SBX_OUTCOME_NOT_FOUND:
+	if (report->outcome == SBX_OUTCOME_NOT_FOUND)
 		return 127;
-	default:
-		return (int)(report->signal ? 128 + report->signal : report->exit_code);
-	}
+	return (int)(report->signal ? 128 + report->signal : report->exit_code);
 }
 
 bool report_denied(const struct report *report)

@@ -74,7 +74,6 @@ bool wire_send_fds(int fd, enum frame_type type, int value, const int *fds, cons
 				{bytes ? bytes->data : NULL, frame.length}};
 	int present[WIRE_MOST_FDS];
 	size_t count = 0;
-	ssize_t sent;
 
 	for (int i = 0; fds && i < WIRE_MOST_FDS; i++)
 		if (fds[i] >= 0) {
@@ -82,7 +81,8 @@ bool wire_send_fds(int fd, enum frame_type type, int value, const int *fds, cons
 			present[count++] = fds[i];
 		}
 	/* A socket never splits anything as small as the header. */
-	if ((sent = wire_sendmsg(fd, parts, present, count, 0) - (ssize_t)sizeof(frame)) < 0)
+	const ssize_t sent = wire_sendmsg(fd, parts, present, count, 0) - (ssize_t)sizeof(frame);
+	if (sent < 0)
 		return false;
 	return !frame.length || fd_send_all(fd, bytes->data + sent, bytes->length - (size_t)sent);
 }
@@ -110,11 +110,10 @@ bool wire_receive(int fd, struct frame *frame, struct buf *bytes)
 bool wire_receive_fds(int fd, struct frame *frame, int fds[WIRE_MOST_FDS], struct buf *bytes)
 {
 	int present[WIRE_MOST_FDS], *next = present;
-	bool ok;
 
 	*frame = (struct frame){0};
-	ok = wire_recvmsg(fd, (struct iovec){frame, sizeof(*frame)}, present, WIRE_MOST_FDS, 0) ==
-	     sizeof(*frame);
+	bool ok = wire_recvmsg(fd, (struct iovec){frame, sizeof(*frame)}, present, WIRE_MOST_FDS,
+			       0) == sizeof(*frame);
 	for (int i = 0; i < WIRE_MOST_FDS; i++) {
 		fds[i] = -1;
 		if (frame->value & 1 << i)

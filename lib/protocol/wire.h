@@ -8,10 +8,14 @@
 
 #define WIRE_OPTION "--control"
 
-/* The helper's descriptors when it is started with WIRE_OPTION. */
 enum {
+	/* The helper's descriptors when it is started with WIRE_OPTION. */
 	WIRE_CONTROL_FD = 3,
 	WIRE_PTY_FD = 4, /* the terminal's master, if the helper is to capture from it */
+
+	WIRE_MOST_FDS = 3, /* in one frame */
+	/* In the value of a request. The bits below say which of the descriptors it carries. */
+	WIRE_INPUT_FOLLOWS = 1 << WIRE_MOST_FDS
 };
 
 enum frame_type {
@@ -35,12 +39,6 @@ enum frame_type {
 	FRAME_DECLINED, /* in answer; nothing has run */
 	/* To the helper, after the plan. */
 	FRAME_DESCRIPTOR, /* carries the next descriptor that the plan passes */
-};
-
-enum {
-	WIRE_MOST_FDS = 3,
-	/* In the value of a request. The bits below say which of the descriptors it carries. */
-	WIRE_INPUT_FOLLOWS = 1 << WIRE_MOST_FDS
 };
 
 struct frame {
