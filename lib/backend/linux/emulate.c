@@ -32,11 +32,12 @@ static int hand_terminal_back(const struct notification *notif)
 	if (nested_is_inner(notif->run))
 		return ANSWER_CONTINUE;
 	/* With SIGTTOU blocked, as it is now, a background job could take the terminal. */
-	if (notif->deferring)
-		return tracee_find(notif->run, (pid_t)notif->request.pid)->deferred.si_signo ==
-				       SIGTTOU
-			       ? RESTART_UNLESS_HANDLED
-			       : RESTART_ALWAYS;
+	if (notif->deferring) {
+		const struct tracee *tracee = tracee_find(notif->run, (pid_t)notif->request.pid);
+
+		return tracee->deferred.si_signo == SIGTTOU ? RESTART_UNLESS_HANDLED
+							    : RESTART_ALWAYS;
+	}
 	if (!notif_read(notif, notif_arg(notif, 'a'), &group, sizeof(group)) || group != 0)
 		return ANSWER_CONTINUE;
 	return terminal_take_back(notif->run) ? ANSWER_DONE : errno;
@@ -49,13 +50,12 @@ static int hand_terminal_back(const struct notification *notif)
 static int find_outside(const struct notification *notif)
 {
 	const pid_t pid = (pid_t)notif_arg(notif, 'i');
-	int used;
 
 	/* Unlike kill(), this passes over threads. */
 	if (syscall(SYS_tgkill, pid, pid, 0) < 0)
 		return ANSWER_CONTINUE;
 	/* A script that waits for its own process to end must not wait for the host's namesake. */
-	used = notif->run->plan.access.namespaces ? loop_ask_if_used(notif->run, pid) : 0;
+	const int used = notif->run->plan.access.namespaces ? loop_ask_if_used(notif->run, pid) : 0;
 	if (used < 0)
 		return errno;
 	return used ? ANSWER_CONTINUE : ANSWER_DONE;

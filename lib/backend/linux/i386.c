@@ -74,17 +74,6 @@ bool i386_unpack(struct notification *notif)
 	return call.packed ? read_packed(notif, call.packed) : call.form == I386_SAME;
 }
 
-/* The caller could change what we have read, so it makes the direct call instead. */
-static int replace_packed(struct notification *notif, size_t count)
-{
-	struct substitute direct = {0};
-
-	if (!read_packed(notif, count))
-		return EFAULT;
-	direct.data = notif->request.data;
-	return substitute_ask(notif, &direct);
-}
-
 static void widen_ids(struct seccomp_data *data, size_t first)
 {
 	for (size_t i = first; i < 3; i++)
@@ -119,7 +108,10 @@ int i386_translate(struct notification *notif)
 		memmove(data->args, data->args + 1, sizeof(data->args) - sizeof(*data->args));
 		return 0;
 	case I386_PACKED:
-		return replace_packed(notif, call.packed);
+		/* The caller could change these in memory, so it makes the direct call instead. */
+		if (!read_packed(notif, call.packed))
+			return EFAULT;
+		return substitute_ask(notif, &(struct substitute){.data = *data});
 	default:
 		return ENOSYS;
 	}
@@ -128,11 +120,6 @@ int i386_translate(struct notification *notif)
 /* In these structures, longs and pointers have 32 bits. */
 struct message32 {
 	uint32_t name, name_length, parts, part_count, control, control_length, flags;
-};
-
-struct header32 {
-	uint32_t length;
-	int level, type;
 };
 
 /* Every form of a file's two times is an array of two or four longs. */
@@ -207,23 +194,23 @@ bool notif_read_parts(const struct notification *notif, uint64_t address, size_t
 static int widen_control(const struct notification *notif, uint64_t address, size_t length,
 			 char *control, size_t room, size_t *used)
 {
-	struct header32 narrow;
+	struct {
+		uint32_t length;
+		int level, type;
+	} narrow;
 
 	*used = 0;
 	for (size_t at = 0; at + sizeof(narrow) <= length; at += (narrow.length + 3) & ~3U) {
-		struct cmsghdr header = {0};
-		size_t size;
-
 		if (!notif_read(notif, address + at, &narrow, sizeof(narrow)))
 			return EFAULT;
 		if (narrow.length < sizeof(narrow) || narrow.length > length - at)
 			return EINVAL;
-		size = narrow.length - sizeof(narrow);
+		const size_t size = narrow.length - sizeof(narrow);
+		const struct cmsghdr header = {.cmsg_len = CMSG_LEN(size),
+					       .cmsg_level = narrow.level,
+					       .cmsg_type = narrow.type};
 		if (CMSG_SPACE(size) > room - *used)
 			return ENOBUFS;
-		header.cmsg_len = CMSG_LEN(size);
-		header.cmsg_level = narrow.level;
-		header.cmsg_type = narrow.type;
 		memset(control + *used, 0, CMSG_SPACE(size));
 		memcpy(control + *used, &header, sizeof(header));
 		if (size && !notif_read(notif, address + at + sizeof(narrow),

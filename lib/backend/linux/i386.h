@@ -11,12 +11,11 @@
 
 bool i386_is(const struct seccomp_data *data);
 bool i386_is_notified(const struct seccomp_data *data, unsigned int conditions);
-/* Gives the notification the native call's number and arguments, and 0; or else gives the answer.
- */
+/* Makes the notification that of the native call and gives 0, or else gives the answer. */
 int i386_translate(struct notification *notif);
 /* The same where the native call takes the very same arguments, or those of a socketcall(). */
 bool i386_unpack(struct notification *notif);
-/* The number of a native call in the architecture of that one. */
+/* The number that a native call has in the architecture of data. */
 int i386_number(const struct seccomp_data *data, int native);
 
 /* These read the structures of either architecture into native ones. */

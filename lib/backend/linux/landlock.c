@@ -17,10 +17,8 @@ enum {
 	CALL_ADD_RULE,
 	CALL_RESTRICT,
 	ABI_NEWEST = 9,
-	SCOPE_SOCKETS_AND_SIGNALS = 3
-};
+	SCOPE_SOCKETS_AND_SIGNALS = 3,
 
-enum {
 	EXECUTE = 1 << 0,
 	WRITE_FILE = 1 << 1,
 	READ_FILE = 1 << 2,
@@ -45,10 +43,9 @@ static uint64_t rights_of(int64_t abi)
 	/* The first right that each ABI lacks. ABIs 5 to 8 have the same rights. */
 	static const uint64_t next_right[] = {1, REFER, TRUNCATE, IOCTL_DEV, IOCTL_DEV};
 
-	return (abi < 5		   ? next_right[abi]
-		: abi < ABI_NEWEST ? RESOLVE_UNIX
-				   : RESOLVE_UNIX << 1) -
-	       1;
+	if (abi < 5)
+		return next_right[abi] - 1;
+	return (abi < ABI_NEWEST ? RESOLVE_UNIX : RESOLVE_UNIX << 1) - 1;
 }
 
 /* Landlock's calls ignore a fourth argument, but an outer sandbox's filter does not. */
@@ -108,7 +105,7 @@ static bool allow_path(const struct ruleset *ruleset, const char *path, uint64_t
 		       : errno == ENOENT || errno == ENOTDIR || errno == EACCES;
 }
 
-/* So that /dev/stdout opens again whatever the host gave, for no more than it was given. */
+/* Lets /dev/stdout and its like reopen the host's descriptors, with no more access than those. */
 static void allow_streams(const struct run *run, const struct ruleset *ruleset)
 {
 	for (int i = 0; i < STANDARD_STREAMS + run->passed_count; i++) {
@@ -170,16 +167,6 @@ static bool is_draft_of_exclusion(const struct ruleset *ruleset, char *path)
 	return found;
 }
 
-/* Entries come in hundreds, so their types are not asked for. A failure leaves no grant. */
-static void allow_entry(const struct ruleset *ruleset, DIR *dir, const struct dirent *entry,
-			uint64_t rights)
-{
-	AUTO_FD fd = openat(dirfd(dir), entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-
-	if (fd >= 0 && (entry->d_type == DT_REG || !add_rule(ruleset, fd, rights)))
-		add_rule(ruleset, fd, rights & ON_FILES);
-}
-
 /* Grants a path but for the exclusions below it. A folder that cannot be listed grants nothing. */
 static bool allow_folder(const struct ruleset *ruleset, const char *path, uint64_t rights)
 {
@@ -201,10 +188,17 @@ static bool allow_folder(const struct ruleset *ruleset, const char *path, uint64
 		if (entry->d_type == DT_LNK || !path_join_into(below, path, entry->d_name) ||
 		    (ruleset->is_shared && strings_find(WORDS("/dev", "/proc"), below) >= 0))
 			continue;
-		if (paths_any_within(&ruleset->exclusions, below))
+		if (paths_any_within(&ruleset->exclusions, below)) {
 			ok = allow_folder(ruleset, below, rights);
-		else if (entry->d_type != DT_REG || !is_draft_of_exclusion(ruleset, below))
-			allow_entry(ruleset, dir, entry, rights);
+		} else if (entry->d_type != DT_REG || !is_draft_of_exclusion(ruleset, below)) {
+			AUTO_FD file =
+				openat(dirfd(dir), entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+			/* Hundreds of entries are too many to stat. A failure leaves no grant. */
+			if (file >= 0 &&
+			    (entry->d_type == DT_REG || !add_rule(ruleset, file, rights)))
+				add_rule(ruleset, file, rights & ON_FILES);
+		}
 	}
 	return ok;
 }
@@ -288,24 +282,18 @@ static int begin(const struct run *run, struct ruleset *ruleset, sbx_error **err
 	return 0;
 }
 
-/* A rule stays with its file, so the host's paths will do if no mount replaces one. */
-static bool can_share(const struct run *run)
-{
-	const struct rule_tree *tree = &run->tree;
-
-	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
-		if (node->cover || node->masked)
-			return false;
-	return tree->exclusions.count && tree->nodes->readable && !tree->nodes->writable &&
-	       !tree->nodes->socket_by && !run->ahead && !run->plan.is_probe &&
-	       (seccomp_conditions(run) & FILTER_BROKER);
-}
-
 int landlock_share(const struct run *run, sbx_error **err)
 {
 	struct ruleset *ruleset = &linux_state(run)->ruleset;
+	const struct rule_tree *tree = &run->tree;
 
-	if (!can_share(run))
+	/* A rule stays with its file, so the host's paths will do if no mount replaces one. */
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
+		if (node->cover || node->masked)
+			return 0;
+	if (!tree->exclusions.count || !tree->nodes->readable || tree->nodes->writable ||
+	    tree->nodes->socket_by || run->ahead || run->plan.is_probe ||
+	    !(seccomp_conditions(run) & FILTER_BROKER))
 		return 0;
 	TRY(begin(run, ruleset, err));
 	ruleset->shared_fd = ruleset->fd;

@@ -97,10 +97,10 @@ static void log_refusal(struct notification *notif)
 		return;
 	attempt.optional = call->action == REFUSE_ROUTINE;
 	if (call->action != OFFLINE) {
+		const bool unshares = call->number == SYS_clone || call->number == SYS_unshare;
+
 		snprintf(target, sizeof(target), "%s%s", call->name,
-			 call->number == SYS_clone || call->number == SYS_unshare
-				 ? DENIAL_USER_NAMESPACE
-				 : "");
+			 unshares ? DENIAL_USER_NAMESPACE : "");
 		denial_log_other(&notif->run->denials, &attempt, SBX_OP_SYSCALL, target, NULL);
 		return;
 	}
@@ -132,16 +132,6 @@ static int act(struct notification *notif)
 	return answer;
 }
 
-static void observe(struct notification *notif)
-{
-	if (notif->call->action == SEE_COMPLAINT)
-		observe_complaint(notif);
-	else if (notif->call->action < (SEE | DO_SOCKET))
-		observe_file(notif);
-	else
-		observe_socket(notif);
-}
-
 /* Rows go by the registers alone, which the caller cannot change while it waits. */
 static int decide(struct notification *notif)
 {
@@ -161,10 +151,14 @@ static int decide(struct notification *notif)
 		notif->call = call;
 		if (call->action == ABSENT)
 			return call->error;
-		if (call->action >= SEE_COMPLAINT) {
-			observe(notif);
+		if (call->action == SEE_COMPLAINT)
+			observe_complaint(notif);
+		else if (call->action >= (SEE | DO_SOCKET))
+			observe_socket(notif);
+		else if (call->action >= SEE)
+			observe_file(notif);
+		if (call->action >= SEE_COMPLAINT)
 			break;
-		}
 		if (answer == ANSWER_CONTINUE && !brokered)
 			answer = act(notif);
 		brokered |= call->action >= DO_OPEN;
@@ -187,7 +181,6 @@ static int unpack_and_decide(struct notification *notif)
 bool listener_resume(struct notification *notif, int answer)
 {
 	uint32_t *last_caller = &linux_state(notif->run)->listener.last_caller;
-	bool apart, taken;
 
 	if (answer == ANSWER_CONTINUE) {
 		notif->value = 0;
@@ -196,11 +189,11 @@ bool listener_resume(struct notification *notif, int answer)
 	if (notif->call)
 		missed_prevent(notif, answer);
 	/* Woken on our processor, callers that take turns would all end up sharing it. */
-	apart = notif->request.pid != *last_caller;
+	const bool apart = notif->request.pid != *last_caller;
 	*last_caller = notif->request.pid;
 	if (apart)
 		ioctl(notif->listener, NOTIF_SET_FLAGS, 0);
-	taken = notif_answer(notif, answer);
+	const bool taken = notif_answer(notif, answer);
 	if (!taken && notif->call)
 		missed_track(notif, answer);
 	else if (taken && notif->deferring && !nested_is_inner(notif->run))
@@ -215,7 +208,6 @@ void listener_answer(struct run *run, int listener)
 	struct listener *state = &linux_state(run)->listener;
 	struct notification notif = {
 		.run = run, .conditions = state->conditions, .listener = listener, .memory = -1};
-	int answer;
 
 	if (notif_ioctl(&notif, SECCOMP_IOCTL_NOTIF_RECV, &notif.request) < 0)
 		return;
@@ -233,7 +225,7 @@ void listener_answer(struct run *run, int listener)
 		run->report.broker = broker_probe(&notif);
 	caller_review_affinity(&notif);
 	tracer_notice(&notif);
-	answer = nested_is_inner(run) ? ANSWER_CONTINUE : nested_decide(&notif);
+	const int answer = nested_is_inner(run) ? ANSWER_CONTINUE : nested_decide(&notif);
 	if (answer != ANSWER_GIVEN)
 		listener_resume(&notif, answer);
 }

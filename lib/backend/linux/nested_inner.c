@@ -32,18 +32,15 @@ int nested_begin(struct run *run, sbx_error **err)
 	const long reply = asks ? ask(NESTED_HELLO, nested_release(), 0, 0) : -1;
 	const long abi = reply % NESTED_LEVEL;
 
-	if (!plan->is_probe)
-		return !asks || (abi > 0 && abi >= plan->access.landlock_abi)
-			       ? 0
-			       : error_set(err, SBX_ESETUP,
-					   "this run was prepared inside another sandbox");
-	if (abi <= 0)
+	if (!plan->is_probe && asks && (abi <= 0 || abi < plan->access.landlock_abi))
+		return error_set(err, SBX_ESETUP, "this run was prepared inside another sandbox");
+	if (!plan->is_probe || abi <= 0)
 		return 0;
-	/* Trying would show as a denial of the outer run. */
+	/* Trying to make namespaces would show as a denial of the outer run. */
 	errno = EPERM;
 	if (plan->access.namespaces)
 		return error_set(err, SBX_ESETUP, "there are none inside libsbx");
-	/* What the outer Landlock lacks the outer broker performs, and ours would not bind that. */
+	/* The outer broker performs what the outer Landlock lacks, out of our Landlock's reach. */
 	if (plan->access.landlock_abi > abi)
 		plan->access.landlock_abi = abi;
 	plan->access.broker |= reply / NESTED_LEVEL * BROKER_DEPTH;
@@ -58,7 +55,7 @@ bool nested_is_inner(const struct run *run)
 int nested_ioctl(int listener, unsigned long request, void *argument)
 {
 	const struct seccomp_notif_resp *response = argument;
-	const struct seccomp_notif_addfd *gift = argument;
+	const struct seccomp_notif_addfd *addfd = argument;
 	const ssize_t size = sizeof(struct seccomp_notif);
 
 	switch (request) {
@@ -69,8 +66,8 @@ int nested_ioctl(int listener, unsigned long request, void *argument)
 				(uint64_t)(response->flags ? ANSWER_CONTINUE : -response->error),
 				(uint64_t)response->val);
 	case SECCOMP_IOCTL_NOTIF_ADDFD:
-		return (int)ask(gift->flags ? NESTED_WAKE : NESTED_GIVE, gift->id, gift->srcfd,
-				gift->newfd_flags != 0);
+		return (int)ask(addfd->flags ? NESTED_WAKE : NESTED_GIVE, addfd->id, addfd->srcfd,
+				addfd->newfd_flags != 0);
 	default:
 		return (int)ask(NESTED_IS_LIVE, *(const uint64_t *)argument, 0, 0);
 	}
@@ -79,17 +76,18 @@ int nested_ioctl(int listener, unsigned long request, void *argument)
 int nested_load(const struct sock_fprog *filter)
 {
 	struct sock_filter *steps = calloc(filter->len, sizeof(*steps));
-	bool ok;
 
-	for (size_t i = 0; steps && i < filter->len; i++) {
+	if (!steps)
+		return -1;
+	for (size_t i = 0; i < filter->len; i++) {
 		steps[i] = filter->filter[i];
 		if (steps[i].code == (BPF_RET | BPF_K) && steps[i].k == SECCOMP_RET_USER_NOTIF)
 			steps[i].k = SECCOMP_RET_TRACE;
 	}
-	ok = steps && syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
-			      &(struct sock_fprog){filter->len, steps}) == 0;
+	const long rc = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
+				&(struct sock_fprog){filter->len, steps});
 	free(steps);
-	return ok ? 0 : -1;
+	return (int)rc;
 }
 
 bool nested_join(const struct run *run)

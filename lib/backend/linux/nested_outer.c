@@ -135,7 +135,7 @@ static int relay(struct nesting *all, const struct notification *notif, uint64_t
 	return ANSWER_GIVEN;
 }
 
-static int greet(struct nesting *all, struct notification *notif, uint64_t mark)
+static int answer_hello(struct nesting *all, struct notification *notif, uint64_t mark)
 {
 	const struct sandbox_plan *plan = &notif->run->plan;
 	const struct sandbox *own = find_sandbox(all, mark);
@@ -178,13 +178,14 @@ static int open_sandbox(struct nesting *all, struct notification *notif, uint64_
 		return error;
 	}
 	all->marks_used++;
-	all->sandboxes[all->sandbox_count++] = (struct sandbox){new_mark,
-								mark,
-								depth,
-								(int64_t)abi,
-								notif->request.pid,
-								ends[1],
-								top_mark ? top_mark : new_mark};
+	all->sandboxes[all->sandbox_count++] =
+		(struct sandbox){.mark = new_mark,
+				 .outer_mark = mark,
+				 .depth = depth,
+				 .landlock_abi = (int64_t)abi,
+				 .opener = notif->request.pid,
+				 .pipe = ends[1],
+				 .top_mark = top_mark ? top_mark : new_mark};
 	return ANSWER_DONE;
 }
 
@@ -209,17 +210,8 @@ static int join(struct nesting *all, struct notification *notif, uint64_t mark)
 	return EINVAL;
 }
 
-/* The call is made again under its own number, which nested_at_stop() then lets pass once. */
-static int continue_relayed(const struct notification *call)
-{
-	struct substitute plain = {.data = call->request.data, .is_judged = true, .is_same = true};
-
-	plain.data.nr -= CALL_RELAYED;
-	return substitute_ask(call, &plain);
-}
-
 static int take_answer(struct nesting *all, struct notification *notif, struct waiting *waiting,
-		       struct sandbox from)
+		       uint64_t outer_mark)
 {
 	const int64_t given = (int64_t)notif->request.data.args[3];
 	struct notification call = notif_of(notif, waiting);
@@ -233,10 +225,16 @@ static int take_answer(struct nesting *all, struct notification *notif, struct w
 	tracer_notice(&call);
 	call.value = (int64_t)notif->request.data.args[4];
 	call.request.flags = NESTED_CONTINUED;
-	if (answer == ANSWER_CONTINUE && from.outer_mark != NO_MARK)
-		answer = relay(all, &call, from.outer_mark);
-	else if (answer == ANSWER_CONTINUE && nested_is_relayed(&call.request.data))
-		answer = continue_relayed(&call);
+	if (answer == ANSWER_CONTINUE && outer_mark != NO_MARK) {
+		answer = relay(all, &call, outer_mark);
+	} else if (answer == ANSWER_CONTINUE && nested_is_relayed(&call.request.data)) {
+		/* The call is made again under its own number. nested_at_stop() passes it once. */
+		struct substitute plain = {
+			.data = call.request.data, .is_judged = true, .is_same = true};
+
+		plain.data.nr -= CALL_RELAYED;
+		answer = substitute_ask(&call, &plain);
+	}
 	return answer == ANSWER_GIVEN || listener_resume(&call, answer) ? ANSWER_DONE : ENOENT;
 }
 
@@ -269,16 +267,16 @@ static int serve_call(struct nesting *all, struct notification *notif, uint64_t 
 {
 	send_postponed(all, notif, mark);
 	for (size_t i = 0; i < all->waiting_count; i++) {
-		const struct sandbox *sandbox;
-		struct notification call;
+		struct waiting *waiting = &all->waiting[i];
 
-		if (all->waiting[i].request.id != notif->request.data.args[2] ||
-		    !(sandbox = find_sandbox(all, all->waiting[i].mark)) ||
-		    sandbox->outer_mark != mark)
+		if (waiting->request.id != notif->request.data.args[2])
+			continue;
+		const struct sandbox *sandbox = find_sandbox(all, waiting->mark);
+		if (!sandbox || sandbox->outer_mark != mark)
 			continue;
 		if (request == NESTED_ANSWER)
-			return take_answer(all, notif, &all->waiting[i], *sandbox);
-		call = notif_of(notif, &all->waiting[i]);
+			return take_answer(all, notif, waiting, mark);
+		struct notification call = notif_of(notif, waiting);
 		if (request == NESTED_WAKE)
 			missed_wake(&call);
 		if (request == NESTED_GIVE)
@@ -292,14 +290,18 @@ int nested_decide(struct notification *notif)
 {
 	const struct seccomp_data *data = &notif->request.data;
 	struct nesting *all = &linux_state(notif->run)->nesting;
-	const uint64_t mark = mark_of(all, (pid_t)notif->request.pid), request = data->args[0];
+	const uint64_t mark = mark_of(all, (pid_t)notif->request.pid);
+	const uint64_t request =
+		data->arch == CALL_ARCHITECTURE && data->nr == SYS_seccomp ? data->args[0] : 0;
 
-	if (data->arch == CALL_ARCHITECTURE && data->nr == SYS_seccomp && request >= NESTED_HELLO &&
-	    request <= NESTED_ANSWER)
-		return request == NESTED_HELLO	? greet(all, notif, mark)
-		       : request == NESTED_OPEN ? open_sandbox(all, notif, mark)
-		       : request == NESTED_JOIN ? join(all, notif, mark)
-						: serve_call(all, notif, mark, request);
+	if (request == NESTED_HELLO)
+		return answer_hello(all, notif, mark);
+	if (request == NESTED_OPEN)
+		return open_sandbox(all, notif, mark);
+	if (request == NESTED_JOIN)
+		return join(all, notif, mark);
+	if (request >= NESTED_IS_LIVE && request <= NESTED_ANSWER)
+		return serve_call(all, notif, mark, request);
 	if (mark != NO_MARK)
 		return relay(all, notif, mark);
 	return nested_is_relayed(data) ? ENOSYS : ANSWER_CONTINUE;

@@ -12,7 +12,7 @@
 #include "backend/linux/linux.h"
 #include "util/fd.h"
 
-/* This shares init's memory and descriptors, so it keeps to system calls and to its job. */
+/* This function shares init's memory and descriptors, so it uses only system calls and the job. */
 static int make(void *context)
 {
 	struct network_job *job = context;

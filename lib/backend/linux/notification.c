@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -74,42 +75,31 @@ int notif_folder(const struct notification *notif, bool second)
 	return notif_has_arg(notif, letter) ? (int)notif_arg(notif, letter) : AT_FDCWD;
 }
 
-/* Docker before release 23 forbids process_vm_readv(), and leaves this slower way open. */
-static ssize_t read_through_proc(const struct notification *notif, uint64_t address, void *bytes,
-				 size_t length)
+bool notif_read(const struct notification *notif, uint64_t address, void *bytes, size_t length)
 {
+	const struct iovec ours = {bytes, length}, theirs = {(void *)(uintptr_t)address, length};
+
+	if (notif->memory >= 0)
+		return pread(notif->memory, bytes, length, (off_t)address) == (ssize_t)length;
+	const ssize_t got = process_vm_readv((pid_t)notif->request.pid, &ours, 1, &theirs, 1, 0);
+	if (got >= 0 || (errno != EPERM && errno != ENOSYS))
+		return got == (ssize_t)length;
+	/* Docker before release 23 forbids process_vm_readv(), and leaves this slower way open. */
 	AUTO_FD fd = open(task_path((pid_t)notif->request.pid, "mem").text, O_RDONLY | O_CLOEXEC);
 
 	/* A process that we may not look into could be denied unseen. */
 	if (fd < 0 && notif->run && (errno == EACCES || errno == EPERM))
 		notif->run->report.observed = false;
-	return fd < 0 ? -1 : pread(fd, bytes, length, (off_t)address);
-}
-
-bool notif_read(const struct notification *notif, uint64_t address, void *bytes, size_t length)
-{
-	const struct iovec ours = {bytes, length}, theirs = {(void *)(uintptr_t)address, length};
-	ssize_t got;
-
-	if (notif->memory >= 0)
-		return pread(notif->memory, bytes, length, (off_t)address) == (ssize_t)length;
-	got = process_vm_readv((pid_t)notif->request.pid, &ours, 1, &theirs, 1, 0);
-	if (got < 0 && (errno == EPERM || errno == ENOSYS))
-		got = read_through_proc(notif, address, bytes, length);
-	return got == (ssize_t)length;
+	return fd >= 0 && pread(fd, bytes, length, (off_t)address) == (ssize_t)length;
 }
 
 /* Never across a page, since the next one may not be mapped. */
 int notif_read_text(const struct notification *notif, uint64_t address, char *text)
 {
-	enum {
-		STEP = 1024
-	};
+	const size_t block = 1024;
 
 	for (size_t done = 0, step; done < PATH_MAX; done += step) {
-		step = STEP - (address + done) % STEP;
-		if (step > PATH_MAX - done)
-			step = PATH_MAX - done;
+		step = MIN(block - (address + done) % block, PATH_MAX - done);
 		if (!notif_read(notif, address + done, text + done, step))
 			return EFAULT;
 		if (memchr(text + done, '\0', step))

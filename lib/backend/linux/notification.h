@@ -27,8 +27,8 @@ struct notification {
 	bool has_time64; /* a call of 32-bit x86 with 64-bit seconds */
 	char path[PATH_MAX]; /* the first, as the broker read it */
 	char program[32];
-	void (*close_held)(const struct run *run,
-			   int fd); /* in place of close(), if a held socket may linger */
+	/* Called in place of close(), if a held socket may linger. */
+	void (*close_held)(const struct run *run, int fd);
 	size_t held_count;
 	int held[NOTIF_MOST_HELD + 1];
 };
@@ -37,11 +37,8 @@ struct notification {
 enum {
 	ANSWER_DONE = 0,
 	ANSWER_CONTINUE = -1,
-	ANSWER_GIVEN = -2 /* or will be, by another process */
-};
-
-/* The kernel's own errors, which are only for a caller that has a signal or a stop pending. */
-enum {
+	ANSWER_GIVEN = -2, /* or will be, by another process */
+	/* The kernel's own errors, only for a caller that has a signal or a stop pending. */
 	RESTART_UNLESS_HANDLED = 512, /* ERESTARTSYS: EINTR after a handler without SA_RESTART */
 	RESTART_ALWAYS = 513	      /* ERESTARTNOINTR */
 };

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/capability.h>
 #include <sys/mount.h>
@@ -17,6 +16,7 @@
 #include <unistd.h>
 
 #include "backend/linux/state.h"
+#include "supervisor/linux/proc.h"
 #include "util/array.h"
 #include "util/fd.h"
 
@@ -44,13 +44,11 @@ static unsigned long copy_map(const char *path, bool without_last, struct buf *m
 
 	map->failed |= !buf_add_file(&ours, path, 1 << 16);
 	for (char *at = ours.data; !map->failed && at[strspn(at, " \n")];) {
-		size_t kept;
-
 		first = strtoul(at, &at, 10);
 		(void)strtoul(at, &at, 10);
 		count = strtoul(at, &at, 10);
 		map->failed |= !count;
-		kept = count - (without_last && !at[strspn(at, " \n")]);
+		const size_t kept = count - (without_last && !at[strspn(at, " \n")]);
 		if (kept)
 			buf_addf(map, "%lu %lu %zu\n", first, first, kept);
 	}
@@ -64,26 +62,23 @@ static bool holds(cap_t caps, cap_value_t cap)
 	return cap_get_flag(caps, cap, CAP_EFFECTIVE, &value) == 0 && value == CAP_SET;
 }
 
-static void examine(struct userns *userns)
-{
-	cap_t caps = geteuid() == 0 ? cap_get_proc() : NULL;
-	AUTO_BUF map = {0};
-
-	if (caps && holds(caps, CAP_SETUID) && holds(caps, CAP_SETGID) && holds(caps, CAP_CHOWN) &&
-	    holds(caps, CAP_DAC_OVERRIDE) && holds(caps, CAP_FOWNER))
-		userns->unmapped_group = (gid_t)copy_map("/proc/self/gid_map", false, &map);
-	userns->is_privileged =
-		!map.failed && userns->unmapped_group && userns->unmapped_group != getegid();
-	userns->is_examined = true;
-	cap_free(caps);
-}
-
 bool userns_is_privileged(const struct run *run)
 {
 	struct userns *userns = &linux_state(run)->userns;
 
-	if (!userns->is_examined)
-		examine(userns);
+	if (!userns->is_examined) {
+		cap_t caps = geteuid() == 0 ? cap_get_proc() : NULL;
+		AUTO_BUF map = {0};
+
+		if (caps && holds(caps, CAP_SETUID) && holds(caps, CAP_SETGID) &&
+		    holds(caps, CAP_CHOWN) && holds(caps, CAP_DAC_OVERRIDE) &&
+		    holds(caps, CAP_FOWNER))
+			userns->unmapped_group = (gid_t)copy_map("/proc/self/gid_map", false, &map);
+		userns->is_privileged = !map.failed && userns->unmapped_group &&
+					userns->unmapped_group != getegid();
+		userns->is_examined = true;
+		cap_free(caps);
+	}
 	return userns->is_privileged &&
 	       !(run->plan.access.namespaces && (run->plan.uid || run->plan.gid));
 }
@@ -91,12 +86,9 @@ bool userns_is_privileged(const struct run *run)
 /* Empties the map. */
 static int write_map(pid_t child, const char *name, struct buf *map, sbx_error **err)
 {
-	char path[64];
-	AUTO_FD fd = -1;
+	AUTO_FD fd = map->failed ? -1 : open(task_path(child, name).text, O_WRONLY | O_CLOEXEC);
 
-	snprintf(path, sizeof(path), "/proc/%d/%s", (int)child, name);
-	if (map->failed || (fd = open(path, O_WRONLY | O_CLOEXEC)) < 0 ||
-	    write(fd, map->data, map->length) < 0)
+	if (fd < 0 || write(fd, map->data, map->length) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot write the namespace's %s", name);
 	buf_clear(map);
 	return 0;
@@ -141,7 +133,6 @@ static int release_child(const struct run *run, pid_t child, int pipe_end, sbx_e
 pid_t userns_fork(const struct run *run, unsigned long flags, sbx_error **err)
 {
 	int ends[2], rc = 0;
-	pid_t pid;
 
 	/* Asked here, where the answer is about the host. */
 	userns_is_privileged(run);
@@ -149,7 +140,7 @@ pid_t userns_fork(const struct run *run, unsigned long flags, sbx_error **err)
 		return error_errno(err, SBX_ESETUP, "cannot make a pipe");
 	/* The maps of a process that is not dumpable belong to root. */
 	prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
-	pid = (pid_t)syscall(SYS_clone, flags | CLONE_NEWUSER | SIGCHLD, 0, 0, 0, 0);
+	const pid_t pid = (pid_t)syscall(SYS_clone, flags | CLONE_NEWUSER | SIGCHLD, 0, 0, 0, 0);
 	if (pid < 0)
 		rc = error_errno(err, SBX_ESETUP, "cannot create namespaces");
 	else if (pid > 0)

@@ -43,7 +43,8 @@ bool private_make(const char *path, size_t from, bool is_dir, gid_t group);
 gid_t mask_group(const struct run *run);
 bool mask_folder(const struct run *run, const struct node *node);
 bool mask_file(const char *path);
-bool mask_program(const char *path);
+/* Mounts the mask that fits a folder, a file or a denied program. */
+bool mask_node(const struct run *run, const struct node *node);
 /* Gives each name of the hidden folder an entry in its mask, and closes that folder. Accepts -1. */
 void mask_fill(const struct run *run, const char *path, int hidden);
 /* Mounts a copy that the user owns over a file. Takes the node of a file to redact, or NULL. */

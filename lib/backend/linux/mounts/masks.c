@@ -39,14 +39,19 @@ bool mask_file(const char *path)
 	return mount_attach(mount_clone("/dev/null", ATTR_READ_ONLY | ATTR_INERT), path);
 }
 
-/* The mask looks runnable and fails with EACCES: a shell has to try for a denial to be seen. */
-bool mask_program(const char *path)
+bool mask_node(const struct run *run, const struct node *node)
 {
-	AUTO_FD fd = open(NO_PROGRAM, O_WRONLY | O_CREAT | O_CLOEXEC, 0);
 	static const char script[] = "#!/dev/null\nexit 126\n";
 
+	if (node->is_dir)
+		return mask_folder(run, node);
+	if (node->read_by->source != FROM_COMMANDS)
+		return mask_file(node->path);
+	/* This mask looks runnable and fails with EACCES: only an attempt shows as a denial. */
+	AUTO_FD fd = open(NO_PROGRAM, O_WRONLY | O_CREAT | O_CLOEXEC, 0);
+
 	return fd >= 0 && write(fd, script, strlen(script)) > 0 && fchmod(fd, 0555) == 0 &&
-	       mount_attach(mount_clone(NO_PROGRAM, ATTR_READ_ONLY), path);
+	       mount_attach(mount_clone(NO_PROGRAM, ATTR_READ_ONLY), node->path);
 }
 
 /* A mask that must be crossed to reach a grant would otherwise answer ENOENT, and not EACCES. */

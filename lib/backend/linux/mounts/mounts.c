@@ -65,13 +65,11 @@ static uint64_t attributes_of(const struct run *run, const struct node *node)
 
 bool mount_is_needed(const struct run *run, const struct node *node)
 {
-	bool differs;
-
 	if (!node->exists || !node->parent)
 		return false;
 	if (node->cover == node)
 		return true;
-	differs = state_of(run, node) != state_of(run, node->parent);
+	const bool differs = state_of(run, node) != state_of(run, node->parent);
 	if (!private_contains(node->path))
 		return differs;
 	/* The host's files are covered there, so even what is only read has to be brought in. */
@@ -91,24 +89,13 @@ bool mounts_mask_from_root(const struct run *run)
 	return false;
 }
 
-/* The rule then still holds by name, or it is a pattern, which other files may match later too. */
+/* Harmless if the rule still holds by name, or is a pattern that later files may match too. */
 static bool has_harmlessly_vanished(const struct rule_tree *tree, const struct node *node)
 {
 	return has_vanished() && !node->writable && node->cover != node &&
 	       (node->matched_by || node->reserved ||
 		paths_closest(&tree->exclusions, node->path) ||
 		(node->denied && (tree->by_name & BY_NAME_READS)));
-}
-
-/* The files of a tmpfs are memory that no process maps, so sampling would miss them. */
-static bool mount_scratch(const struct run *run, const struct node *node)
-{
-	char options[64] = "mode=1777";
-
-	if (run->plan.memory)
-		snprintf(options, sizeof(options), "mode=1777,size=%lld",
-			 (long long)run->plan.memory);
-	return mount_tmpfs(node->path, options);
 }
 
 /* Does nothing unless the path lies in a file system of our own. */
@@ -176,24 +163,28 @@ static bool mount_node(const struct run *run, const struct node *node, int *fd, 
 
 	run_debug(run, "mount %s: %s%s%s", node->path, node->is_scratch ? "empty" : states[state],
 		  node->source ? ", from " : "", node->source ? node->source : "");
-	/* What we cannot read, its tool cannot either. */
+	/* A file that we cannot read is of no use to the command either, and is masked. */
 	if (state == REDACTED)
 		return mask_with_copy(node->path, node) || mask_file(node->path);
 	if (*fd < 0 && needs_copy(run, node))
 		*fd = copy_late(run, node, base.plain);
 	if (state != MASKED && !make_mount_point(run, node))
 		return false;
-	if (node->is_scratch)
-		return mount_scratch(run, node);
+	if (node->is_scratch) {
+		char options[64] = "mode=1777";
+
+		/* The files of a tmpfs are memory that no process maps, so sampling misses them. */
+		if (run->plan.memory)
+			snprintf(options, sizeof(options), "mode=1777,size=%lld",
+				 (long long)run->plan.memory);
+		return mount_tmpfs(node->path, options);
+	}
 	if (state != MASKED)
 		return comes_from_base(node) ? mount_from_base(node, base)
 					     : mount_attach(*fd, node->path);
 	if (tree_opens_below(&run->tree, node->path))
 		*fd = open(node->path, FOLDER_FLAGS);
-	return (node->is_dir				 ? mask_folder(run, node)
-		: node->read_by->source == FROM_COMMANDS ? mask_program(node->path)
-							 : mask_file(node->path)) ||
-	       (errno == ENOENT && path_within(node->path, "/dev"));
+	return mask_node(run, node) || (errno == ENOENT && path_within(node->path, "/dev"));
 }
 
 bool mounts_renew(const struct run *run)
@@ -260,8 +251,7 @@ static int copy_early(const struct run *run, int *fds, struct base *base, sbx_er
 			 !has_harmlessly_vanished(tree, node))
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", node->path);
 	}
-	/* A copy looks at every mount beside it, so many are taken from the base, which has none.
-	 */
+	/* A copy looks at every mount beside it, and the base has none, so many come from there. */
 	if ((run->plan.access.native_mounts || late > FEW_COPIES) &&
 	    (base->plain = mount_clone("/", ATTR_INERT | ATTR_READ_ONLY)) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot copy the host's mounts");
@@ -315,10 +305,10 @@ static int build(const struct run *run, int *fds, sbx_error **err)
 	if (base.linkless >= 0 && fchdir(base.linkless) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot enter a copy of the host's mounts");
 	for (size_t i = 0; i < tree->count; i++) {
-		if (!mount_is_needed(run, &nodes[i]) ||
-		    (fds[i] < 0 && is_copied_early(run, &nodes[i])))
-			continue;
-		if (!mount_node(run, &nodes[i], &fds[i], base) &&
+		const bool is_gone = fds[i] < 0 && is_copied_early(run, &nodes[i]);
+
+		if (mount_is_needed(run, &nodes[i]) && !is_gone &&
+		    !mount_node(run, &nodes[i], &fds[i], base) &&
 		    !has_harmlessly_vanished(tree, &nodes[i]))
 			return error_errno(err, SBX_ESETUP, "cannot mount %s", nodes[i].path);
 	}

@@ -71,11 +71,13 @@ bool private_make(const char *path, size_t from, bool is_dir, gid_t group)
 		if (!path[from] && !is_dir)
 			return mknod(part, S_IFREG, 0) == 0;
 		/* The mode is set apart, whatever the umask is. */
-		if (mkdir(part, 0) < 0
-			    ? errno != EEXIST
-			    : chmod(part, group == NO_MASK ? 0755 : 0111) < 0 ||
-				      (group != NO_MASK && chown(part, (uid_t)-1, group)))
+		if (mkdir(part, 0) < 0) {
+			if (errno != EEXIST)
+				return false;
+		} else if (chmod(part, group == NO_MASK ? 0755 : 0111) < 0 ||
+			   (group != NO_MASK && chown(part, (uid_t)-1, group) < 0)) {
 			return false;
+		}
 	}
 	return true;
 }
@@ -130,15 +132,12 @@ static bool cover_host_files(void)
  */
 static void spread_ids(pid_t supervisor)
 {
-	enum {
-		FIRST = 300,
-		RANGE = 30011, /* a prime, within the lowest pid_max in use */
-		STRIDE = 1021
-	};
+	/* The range is a prime, within the lowest pid_max in use. */
+	const int first = 300, range = 30011, stride = 1021;
 	AUTO_FD fd = open("/proc/sys/kernel/ns_last_pid", O_WRONLY | O_CLOEXEC);
 
 	if (fd >= 0)
-		dprintf(fd, "%d", FIRST + supervisor % RANGE * STRIDE % RANGE);
+		dprintf(fd, "%d", first + supervisor % range * stride % range);
 }
 
 static bool mount_proc(const struct run *run)
@@ -164,8 +163,9 @@ static bool mount_proc(const struct run *run)
 }
 
 /* The host's mounts stay underneath, out of reach, since their pins must go on holding. */
-static bool enter_empty_root(void)
+static bool enter_empty_root(const struct run *run)
 {
+	run_debug(run, "mount an empty root over them");
 	return mount("sbx", "/proc", "tmpfs", INERT, "mode=755") == 0 && chdir("/proc") == 0 &&
 	       mount(".", "/", NULL, MS_MOVE, NULL) == 0 && chroot(".") == 0 &&
 	       mkdir("/dev", 0755) == 0 && mkdir("/proc", 0755) == 0;
@@ -185,9 +185,7 @@ static int mount_own(const struct run *run, const int *hidden, struct device *de
 		if (!mount_attach(fd_dup(*hidden), "/dev"))
 			return error_errno(err, SBX_ESETUP,
 					   "cannot attach a copy of the host's mounts");
-	if (root->is_scratch)
-		run_debug(run, "mount an empty root over them");
-	if (root->is_scratch && !enter_empty_root())
+	if (root->is_scratch && !enter_empty_root(run))
 		return error_errno(err, SBX_ESETUP, "hermetic: cannot mount an empty root");
 	run_debug(run, "mount /dev and /proc");
 	if (!mount_dev(devices))

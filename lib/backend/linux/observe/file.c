@@ -54,17 +54,9 @@ void observe_refusal(struct notification *notif, enum act act, const char *path)
 	notif->cleared = true;
 }
 
-/* The host's own descriptors may be opened again, as /dev/stdout does. */
-static bool is_given_stream(const struct run *run, const struct stat *st)
-{
-	for (int fd = 0; fd < STANDARD_STREAMS + run->passed_count; fd++)
-		if (run->given[fd].st_ino == st->st_ino && run->given[fd].st_dev == st->st_dev)
-			return true;
-	return false;
-}
-
 static void see_open(struct notification *notif, int flags)
 {
+	const struct run *run = notif->run;
 	bool exclusive = (flags & O_CREAT) && (flags & O_EXCL);
 	bool unnamed = (flags & O_TMPFILE) == O_TMPFILE;
 	bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
@@ -74,34 +66,32 @@ static void see_open(struct notification *notif, int flags)
 	    notif_is_plainly_allowed(notif, writes || (flags & O_CREAT) ? ACT_WRITE : ACT_READ) ||
 	    !notif_path(notif, false, !(flags & O_NOFOLLOW) && !exclusive, &place))
 		return;
-	if (place.missing) {
-		if (flags & O_CREAT)
-			observe_place(notif, ACT_CREATE, &place);
-		return;
-	}
+	if (place.missing && (flags & O_CREAT))
+		observe_place(notif, ACT_CREATE, &place);
 	/* These fail with or without a sandbox. */
-	if (exclusive || S_ISLNK(place.st.st_mode) || S_ISSOCK(place.st.st_mode) ||
+	if (place.missing || exclusive || S_ISLNK(place.st.st_mode) || S_ISSOCK(place.st.st_mode) ||
 	    (S_ISDIR(place.st.st_mode) ? writes && !unnamed : (flags & O_DIRECTORY) != 0))
 		return;
-	if (!is_given_stream(notif->run, &place.st))
-		observe_place(notif, writes ? ACT_WRITE : ACT_READ, &place);
-}
-
-static bool is_empty(const char *path)
-{
-	AUTO_DIR *dir = opendir(path);
-
-	return !folder_next(dir);
+	/* The host's own descriptors may be opened again, as /dev/stdout does. */
+	for (int fd = 0; fd < STANDARD_STREAMS + run->passed_count; fd++)
+		if (run->given[fd].st_ino == place.st.st_ino &&
+		    run->given[fd].st_dev == place.st.st_dev)
+			return;
+	observe_place(notif, writes ? ACT_WRITE : ACT_READ, &place);
 }
 
 static void see_remove(struct notification *notif, bool folder)
 {
 	struct resolved place;
 
-	if (notif_path(notif, false, false, &place) && !place.missing &&
-	    folder == S_ISDIR(place.st.st_mode) &&
-	    (!folder ||
-	     (denial_holds(&notif->run->denials, ACT_REMOVE, place.path) && is_empty(place.path))))
+	if (!notif_path(notif, false, false, &place) || place.missing ||
+	    folder != S_ISDIR(place.st.st_mode) ||
+	    (folder && !denial_holds(&notif->run->denials, ACT_REMOVE, place.path)))
+		return;
+	/* A folder that has entries cannot be removed with or without a sandbox. */
+	AUTO_DIR *dir = folder ? opendir(place.path) : NULL;
+
+	if (!folder_next(dir))
 		observe_place(notif, ACT_REMOVE, &place);
 }
 

@@ -33,15 +33,16 @@ static int look(void *context, const char *path, struct stat *st, char *target)
 		       : errno;
 }
 
-/* The caller's folder in /proc stays open. That of a task which has ended only fails. */
+/* The caller's folder in /proc stays open. Once its task has ended, using it merely fails. */
 static ssize_t read_own_link(const struct notification *notif, const char *name, char *target)
 {
 	struct observer *observer = &linux_state(notif->run)->observer;
 	const pid_t tid = (pid_t)notif->request.pid;
-	ssize_t length;
+	const ssize_t length = observer->folder_of == tid
+				       ? readlinkat(observer->folder, name, target, PATH_MAX - 1)
+				       : -1;
 
-	if (observer->folder_of == tid &&
-	    (length = readlinkat(observer->folder, name, target, PATH_MAX - 1)) >= 0)
+	if (length >= 0)
 		return length;
 	observer->folder_of = tid;
 	fd_close(&observer->folder);

@@ -120,17 +120,16 @@ static void see_internet(struct notification *notif, struct address *address, so
 {
 	struct endpoint endpoint = {.port = ntohs(address->ipv4.sin_port)};
 	struct attempt attempt;
-	bool refused;
 
 	address_from_socket(&address->any, &endpoint.address);
 	endpoint.datagram =
 		task_has_socket((pid_t)notif->request.pid, (int)notif_arg(notif, 'F'), "UDP");
+	const bool is_local = address_is_local(&endpoint.address);
 	/* Connecting to port 0 only asks for a route, as getaddrinfo() does to sort its answers. */
-	if (binds)
-		refused = !address_is_local(&endpoint.address) && host_owns(address, length);
-	else
-		refused = endpoint.port && (!address_is_local(&endpoint.address) ||
-					    local_is_cut_off(notif, &endpoint));
+	const bool refused =
+		binds ? !is_local && host_owns(address, length)
+		      : endpoint.port && (!is_local || local_is_cut_off(notif, &endpoint));
+
 	if (refused && notif_attempt(notif, &attempt))
 		denial_log_endpoint(&notif->run->denials, &attempt, &endpoint);
 }

@@ -9,10 +9,7 @@
 #include "backend/linux/state.h"
 #include "events/infer.h"
 #include "supervisor/linux/proc.h"
-
-enum {
-	MOST_PIECES = 8
-};
+#include "util/array.h"
 
 /* Of a long piece this takes the end, where a traceback has its cause. */
 static void take(struct notification *notif, uint64_t address, size_t length)
@@ -22,8 +19,6 @@ static void take(struct notification *notif, uint64_t address, size_t length)
 		&linux_state(notif->run)->observer.lines[tid % OBSERVER_WRITERS];
 	const size_t kept = length < OBSERVER_LINE_BYTES ? length : OBSERVER_LINE_BYTES;
 	struct attempt attempt;
-	const char *end;
-	size_t whole;
 
 	if (line->writer != tid || line->length > OBSERVER_LINE_BYTES || kept < length)
 		line->length = 0;
@@ -31,9 +26,10 @@ static void take(struct notification *notif, uint64_t address, size_t length)
 	if (!kept || !notif_read(notif, address + length - kept, line->text + line->length, kept))
 		return;
 	line->length += kept;
-	if (!(end = memrchr(line->text, '\n', line->length)))
+	const char *end = memrchr(line->text, '\n', line->length);
+	if (!end)
 		return;
-	whole = (size_t)(end + 1 - line->text);
+	const size_t whole = (size_t)(end + 1 - line->text);
 	if (infer_may_name_secret(line->text, whole) && notif_attempt(notif, &attempt)) {
 		char cwd[PATH_MAX] = "";
 
@@ -47,11 +43,11 @@ static void take(struct notification *notif, uint64_t address, size_t length)
 void observe_complaint(struct notification *notif)
 {
 	const uint64_t address = notif_arg(notif, 'a'), count = notif_arg(notif, 'l');
-	struct iovec pieces[MOST_PIECES];
+	struct iovec pieces[8];
 
 	if (notif->request.data.nr == SYS_write)
 		take(notif, address, count);
-	else if (count <= MOST_PIECES && notif_read_parts(notif, address, 0, pieces, count))
+	else if (count <= ARRAY_SIZE(pieces) && notif_read_parts(notif, address, 0, pieces, count))
 		for (size_t i = 0; i < count; i++)
 			take(notif, (uintptr_t)pieces[i].iov_base, pieces[i].iov_len);
 }

@@ -124,15 +124,11 @@ extern const size_t call_count;
 /* Whose numbers and flags the table holds. In a cross build, not the generator's own. */
 extern const uint32_t call_architecture;
 
-/* Numbers that no kernel we have read used. They get ENOSYS until they have been reviewed. */
 enum {
+	/* Numbers that no kernel we have read used. They get ENOSYS until they are reviewed. */
 	CALL_FIRST_UNKNOWN = 472,
-	CALL_LAST_UNKNOWN = 495
-};
-
-/* See nested.h. */
-enum {
-	CALL_RELAYED = 1 << 12,
+	CALL_LAST_UNKNOWN = 495,
+	CALL_RELAYED = 1 << 12, /* see nested.h */
 	/* In an unused argument of Landlock's calls, this asks for the real ones. */
 	CALL_NESTED_LANDLOCK = 0x73627800
 };

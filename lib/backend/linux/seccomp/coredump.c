@@ -40,7 +40,6 @@ static bool leave_out_memory(void)
 int coredump_limit(sbx_error **err)
 {
 	AUTO_FD pattern = open("/proc/sys/kernel/core_pattern", O_RDONLY | O_CLOEXEC);
-	bool is_one;
 	char kind;
 
 	/* A pattern that cannot be read is taken for the worst. */
@@ -53,7 +52,7 @@ int coredump_limit(sbx_error **err)
 	if (kind != '|' && kind != '@' && kind != '/')
 		return 0;
 	/* This fails if the hard limit is 0, which stops only a file. */
-	is_one = setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) == 0;
+	const bool is_one = setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) == 0;
 	if ((kind == '@' || (kind == '|' && !is_one)) && !leave_out_memory())
 		return error_errno(err, SBX_ESETUP, "cannot keep core dumps inside: " DUMP_FILTER);
 	return 1;

@@ -139,7 +139,6 @@ int seccomp_enforce(const struct run *run, sbx_error **err)
 {
 	const unsigned long listen = SECCOMP_FILTER_FLAG_NEW_LISTENER;
 	unsigned int conditions = seccomp_conditions(run);
-	int listener;
 	bool ok;
 
 	run_debug(run, "load the seccomp filter%s%s",
@@ -147,7 +146,7 @@ int seccomp_enforce(const struct run *run, sbx_error **err)
 		  conditions & FILTER_BROKER ? ", with the broker" : "");
 	if (nested_is_inner(run) && !nested_join(run))
 		return error_errno(err, SBX_ESETUP, "the outer sandbox cannot take an inner one");
-	listener = load(run, conditions, listen | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+	int listener = load(run, conditions, listen | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
 	if (listener < 0 && errno == EINVAL)
 		listener = load(run, conditions, listen);
 	if (listener < 0 && (conditions & FILTER_BROKER))
@@ -163,7 +162,7 @@ int seccomp_enforce(const struct run *run, sbx_error **err)
 	/* With our copy open, a call would wait for good if the supervisor had lost its own. */
 	if (!nested_is_inner(run))
 		fd_close(&listener);
-	/* A call that is always refused, for broker_probe() to try its means on. */
+	/* This call is always refused, and gives broker_probe() a notification to test with. */
 	if (ok && run->plan.is_probe)
 		ioctl(run->channel, TIOCSTI, &ok);
 	if (ok && (conditions & (FILTER_ADDRESSES | FILTER_NO_GETFD)) == FILTER_ADDRESSES)

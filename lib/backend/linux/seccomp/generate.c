@@ -172,12 +172,11 @@ static void finish(scmp_filter_ctx filter, const struct branch *branch)
 {
 	struct sock_filter code[BPF_MAXINSNS];
 	FILE *program = tmpfile();
-	size_t count;
 
 	check(program ? 0 : -errno, "temporary file");
 	check(seccomp_export_bpf(filter, fileno(program)), "export");
 	check(fseek(program, 0, SEEK_SET) == 0 ? 0 : -errno, "rewind");
-	count = fread(code, sizeof(*code), BPF_MAXINSNS, program);
+	const size_t count = fread(code, sizeof(*code), BPF_MAXINSNS, program);
 	check(count < 2 || !feof(program) || fclose(program) != 0 ? -EIO : 0, "read back");
 	retarget(code);
 	if (call_architecture == AUDIT_ARCH_X86_64)

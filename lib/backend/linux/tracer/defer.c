@@ -11,11 +11,6 @@
 /* Only a signal's delivery can be turned into another's. Linux itself never sends this one. */
 #define PLACEHOLDER SIGSTKFLT
 
-/* Some calls, such as connect() on the loopback, heed a signal even where they need not sleep. */
-enum {
-	GRACE_MS = 10
-};
-
 /* Whether a notified call is what the task will do next, if no handler runs. */
 static bool is_at_notified_call(const struct run *run, pid_t tid)
 {
@@ -35,12 +30,13 @@ static void block_signals(struct tracee *tracee)
 
 bool defer_signal(const struct run *run, pid_t tid, int number)
 {
-	struct tracee *tracee;
 	siginfo_t info;
 
 	if (!is_at_notified_call(run, tid) || !(task_signals(tid).caught & SIGNAL_BIT(number)) ||
-	    tracee_request(PTRACE_GETSIGINFO, tid, 0, (uintptr_t)&info) < 0 ||
-	    !(tracee = tracee_add(run, tid, PHASE_DEFERRED)))
+	    tracee_request(PTRACE_GETSIGINFO, tid, 0, (uintptr_t)&info) < 0)
+		return false;
+	struct tracee *tracee = tracee_add(run, tid, PHASE_DEFERRED);
+	if (!tracee)
 		return false;
 	tracee->deferred = info;
 	block_signals(tracee);
@@ -58,7 +54,8 @@ bool defer_ask(const struct notification *notif)
 /* Not before the answer: on some kernels a caller that wakes too early drops it. */
 void defer_answered(const struct notification *notif)
 {
-	const int64_t deadline = clock_after(GRACE_MS);
+	/* Some calls, such as connect() on the loopback, heed a signal without needing to sleep. */
+	const int64_t grace_ms = 10, deadline = clock_after(grace_ms);
 	struct tracee *tracee = tracee_find(notif->run, (pid_t)notif->request.pid);
 
 	tracee->phase = PHASE_ANSWERED;

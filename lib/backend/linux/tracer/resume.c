@@ -13,10 +13,6 @@
 #include "supervisor/linux/proc.h"
 #include "util/clock.h"
 
-enum {
-	MOST_TRANSFER = 0x7ffff000 /* the kernel's limit for one call */
-};
-
 /* Whether only a signal makes the call transfer less than it was asked to. */
 static bool runs_to_end(pid_t tid, const struct seccomp_data *data)
 {
@@ -86,8 +82,9 @@ static bool plan_rest(pid_t tid, int64_t result, struct seccomp_data *data)
 {
 	struct notification task = {.memory = -1, .request = {.pid = (uint32_t)tid, .data = *data}};
 	const struct seccomp_data *rest = &task.request.data;
+	const int64_t most = 0x7ffff000; /* the kernel's limit for one transfer */
 
-	if (result != -EINTR && (result <= 0 || result >= MOST_TRANSFER))
+	if (result != -EINTR && (result <= 0 || result >= most))
 		return false;
 	if (i386_is(data) && !i386_unpack(&task))
 		return result == -EINTR;
@@ -116,12 +113,6 @@ static bool has_milliseconds(const struct seccomp_data *data)
 	return is_call(data, SYS_epoll_pwait) && (int)data->args[3] > 0;
 }
 
-/* Setting the task's mask would replace the one that such a call has put in force. */
-static bool has_own_mask(const struct seccomp_data *data)
-{
-	return (is_call(data, SYS_epoll_pwait) || is_call(data, SYS_epoll_pwait2)) && data->args[4];
-}
-
 static void rewind_to(struct tracee *tracee, struct tracee_call *rest)
 {
 	if (has_milliseconds(&rest->data))
@@ -132,27 +123,29 @@ static void rewind_to(struct tracee *tracee, struct tracee_call *rest)
 
 bool resume_call(const struct run *run, pid_t tid, int number)
 {
-	struct tracee_call before, rest;
-	struct tracee *tracee;
-	uint64_t ignored;
+	struct tracee_call before;
 
 	if (!tracee_get_call(run, tid, &before))
 		return false;
 	/* A write raises these itself when it can go no further, and would do so again for good. */
 	if (before.result > 0 && (number == SIGPIPE || number == SIGXFSZ))
 		return false;
-	rest = before;
+	struct tracee_call rest = before;
 	if (!plan_rest(tid, rest.result, &rest.data))
 		return false;
-	ignored = task_signals(tid).ignored;
-	if ((number && !(ignored & SIGNAL_BIT(number))) ||
-	    !(tracee = tracee_add(run, tid, PHASE_REWOUND)))
+	const uint64_t ignored = task_signals(tid).ignored;
+	if (number && !(ignored & SIGNAL_BIT(number)))
+		return false;
+	struct tracee *tracee = tracee_add(run, tid, PHASE_REWOUND);
+	if (!tracee)
 		return false;
 	tracee->call = before;
 	/* Nothing tells how long it has waited. A timeout starts again, but only this once. */
 	if (has_milliseconds(&before.data))
 		tracee->deadline = clock_after((int)before.data.args[3]);
-	if (!has_own_mask(&before.data))
+	/* Setting the task's mask would replace the one that such a call has put in force. */
+	if (!before.data.args[4] ||
+	    !(is_call(&before.data, SYS_epoll_pwait) || is_call(&before.data, SYS_epoll_pwait2)))
 		tracee_mask(tracee, ignored);
 	rewind_to(tracee, &rest);
 	return true;
@@ -167,9 +160,9 @@ void resume_cancel(struct tracee *tracee)
 /* If a signal with a handler has interrupted the call, that signal's stop will cancel this. */
 static void take_result(struct tracee *tracee, int64_t result)
 {
-	const bool goes_on = result > 0 || result == -EINTR ||
-			     (tracee->call.result > 0 && result == -RESTART_UNLESS_HANDLED);
 	const bool is_transfer = tracee->call.result > 0;
+	const bool goes_on = result > 0 || result == -EINTR ||
+			     (is_transfer && result == -RESTART_UNLESS_HANDLED);
 	struct tracee_call rest = tracee->call;
 
 	if (!is_transfer)

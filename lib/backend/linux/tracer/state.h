@@ -56,7 +56,10 @@ struct tracer {
 	int misses;	    /* substitutes in a row whose path changed after we had followed it */
 	size_t tracee_count, stop_count, handover_count, handled_count;
 	struct tracee *tracees;
-	struct stop *stops; /* collected, and not yet served */
+	struct stop {
+		pid_t tid;
+		int code;
+	} * stops; /* collected, and not yet served */
 	/* Calls of ptrace(2) that wait for their target to stop, so that we can detach. */
 	struct handover {
 		pid_t target;

@@ -134,8 +134,7 @@ void substitute_at_stop(struct tracee *tracee, int stop)
 		else if (stop != STOP_SYSCALL)
 			start_over(tracee);
 	} else if (tracee->phase != PHASE_CLOSING) {
-		/* After PHASE_CUT the signal has interrupted the call itself, and is not deferred.
-		 */
+		/* After PHASE_CUT the signal has cut the call itself short, and is not deferred. */
 		tracee_forget(tracee);
 	} else if (returned && ++linux_state(tracee->run)->tracer.misses % MOST_MISSES) {
 		start_over(tracee);

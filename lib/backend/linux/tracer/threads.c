@@ -7,10 +7,6 @@
 #include "supervisor/linux/proc.h"
 #include "util/clock.h"
 
-enum {
-	PATIENCE_MS = 1000
-};
-
 struct census {
 	const struct run *run;
 	pid_t caller;
@@ -58,12 +54,11 @@ static bool escapes_stop(pid_t tid, void *context)
 static bool may_act(pid_t tid, void *context)
 {
 	struct census *census = context;
-	char state;
 
 	census->count++;
 	if (tid == census->caller || escapes_stop(tid, census) || sleeps_harmlessly(tid))
 		return census->untraced;
-	state = task_state(tid);
+	const char state = task_state(tid);
 	return state != 't' && state != 'Z';
 }
 
@@ -74,7 +69,7 @@ static bool may_act(pid_t tid, void *context)
 bool threads_stop_others(const struct notification *notif)
 {
 	const pid_t caller = (pid_t)notif->request.pid;
-	const int64_t deadline = clock_after(PATIENCE_MS);
+	const int64_t patience_ms = 1000, deadline = clock_after(patience_ms);
 	struct tracee *tracee = tracee_find(notif->run, caller);
 	struct census census = {.run = notif->run, .caller = caller};
 

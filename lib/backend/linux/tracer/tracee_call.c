@@ -20,9 +20,7 @@ static uint64_t code_at(pid_t tid, uint64_t address)
 
 #ifdef __x86_64__
 
-enum {
-	SYSCALL_LENGTH = 2 /* and a call through the 32-bit vDSO returns behind an int 0x80 */
-};
+#define SYSCALL_LENGTH 2 /* and a call through the 32-bit vDSO returns behind an int 0x80 */
 
 /* These requests give a 32-bit task's registers in our layout too. */
 static bool transfer(int request, pid_t tid, struct user_regs_struct *r)
@@ -99,13 +97,7 @@ static bool transfer(int request, pid_t tid, struct user_regs_struct *r)
 	       set.iov_len == sizeof(*r);
 }
 
-/*
- * By the time of a signal's stop, aarch64 has forgotten that the task is in a call, and has moved
- * it back to the svc instruction if the call may restart. So the code around it has to tell.
- */
-enum {
-	SYSCALL_LENGTH = 4
-};
+#define SYSCALL_LENGTH 4
 
 static uint64_t hash(const struct user_regs_struct *r)
 {
@@ -140,18 +132,21 @@ static bool read_first_argument(pid_t tid, struct seccomp_data *data)
 {
 	const siginfo_t seccomp = {.si_signo = SIGTRAP,
 				   .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8};
-	struct ptrace_syscall_info info;
 	siginfo_t real;
 
 	if (tracee_request(PTRACE_GETSIGINFO, tid, 0, (uintptr_t)&real) < 0)
 		return false;
 	tracee_request(PTRACE_SETSIGINFO, tid, 0, (uintptr_t)&seccomp);
-	info = tracee_info(tid);
+	const struct ptrace_syscall_info info = tracee_info(tid);
 	tracee_request(PTRACE_SETSIGINFO, tid, 0, (uintptr_t)&real);
 	data->args[0] = info.seccomp.args[0];
 	return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
+/*
+ * By the time of a signal's stop, aarch64 has forgotten that the task is in a call, and has moved
+ * it back to the svc instruction if the call may restart. So the code around it has to tell.
+ */
 static bool decode(const struct tracer *tracer, pid_t tid, const struct user_regs_struct *r,
 		   struct tracee_call *call)
 {
@@ -164,8 +159,7 @@ static bool decode(const struct tracer *tracer, pid_t tid, const struct user_reg
 		       read_first_argument(tid, &call->data);
 	call->data.instruction_pointer += SYSCALL_LENGTH;
 	call->result = -RESTART_UNLESS_HANDLED;
-	/* Moving the task back restores the argument. If that differs, the call is yet to be made.
-	 */
+	/* Moving the task back restores the argument. If that differs, the call has not begun. */
 	return read_first_argument(tid, &call->data) && call->data.args[0] == r->regs[0];
 }
 

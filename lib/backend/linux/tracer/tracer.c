@@ -20,11 +20,6 @@ enum {
 	BATCH = 256 /* stops that are collected before the supervisor sees to its other duties */
 };
 
-struct stop {
-	pid_t tid;
-	int code;
-};
-
 void tracer_await(void)
 {
 	/* There is no task 0, so all that this does is to notify the supervisor. */
@@ -63,17 +58,6 @@ void tracer_notice(struct notification *notif)
 		seize(notif);
 }
 
-static pid_t target_of(const struct notification *notif)
-{
-	const pid_t named = (pid_t)notif_arg(notif, 'i');
-
-	if (!notif_has_arg(notif, 'i'))
-		return (pid_t)notif->request.pid;
-	return named > 0 && notif->run->plan.access.namespaces
-		       ? task_find_inner(&notif->run->processes, named)
-		       : named;
-}
-
 static bool interrupt_task(pid_t caller, pid_t tid)
 {
 	return caller == tid && tracee_interrupt(caller);
@@ -87,9 +71,12 @@ static bool interrupt_sibling(pid_t caller, pid_t tid)
 int tracer_hand_over(struct notification *notif)
 {
 	struct tracer *tracer = &linux_state(notif->run)->tracer;
-	const pid_t target = tracer->is_tracing ? target_of(notif) : 0;
+	const bool is_named = notif_has_arg(notif, 'i');
+	pid_t target = (pid_t)(is_named ? notif_arg(notif, 'i') : notif->request.pid);
 
-	if (target <= 0)
+	if (tracer->is_tracing && is_named && target > 0 && notif->run->plan.access.namespaces)
+		target = task_find_inner(&notif->run->processes, target);
+	if (!tracer->is_tracing || target <= 0)
 		return ANSWER_CONTINUE;
 	tracer->seize_from = clock_after(HANDOVER_MS);
 	if (!tracee_is_ours(target) || task_state(target) == 'Z')
@@ -207,21 +194,20 @@ static bool collect(struct run *run)
 {
 	struct tracer *tracer = &linux_state(run)->tracer;
 	struct stop *stops = array_grow(tracer->stops, tracer->stop_count, sizeof(*stops));
-	struct tracee *tracee;
 	int status;
-	pid_t tid;
 
 	if (!stops)
 		return true;
 	tracer->stops = stops;
-	tid = waitpid(-1, &status, (int)(WNOHANG | __WCLONE));
+	const pid_t tid = waitpid(-1, &status, (int)(WNOHANG | __WCLONE));
 	if (tid <= 0)
 		return false;
 	/* A stop that still waits is void: the task was killed in it. */
 	for (size_t i = tracer->stop_count; i-- > 0;)
 		if (stops[i].tid == tid)
 			stops[i] = stops[--tracer->stop_count];
-	if ((tracee = tracee_find(run, tid)))
+	struct tracee *tracee = tracee_find(run, tid);
+	if (tracee)
 		tracee->alone = false;
 	if (WIFSTOPPED(status)) {
 		stops[tracer->stop_count++] = (struct stop){tid, status >> 8};
