@@ -53,11 +53,8 @@ static struct verdict decide_builtin(const struct rule_tree *tree, enum act act,
 {
 	struct verdict verdict = {0};
 
-	if (is_standard_device(path)) {
-		verdict.builtin = "the standard devices";
-		verdict.allowed = act <= ACT_WRITE;
-	} else if (tree_has_device(tree, path)) {
-		verdict.builtin = "devices";
+	if (is_standard_device(path) || tree_has_device(tree, path)) {
+		verdict.builtin = is_standard_device(path) ? "the standard devices" : "devices";
 		verdict.allowed = act <= ACT_WRITE;
 	} else if (has_own_dev(tree->plan) && path_within(path, "/proc")) {
 		verdict.builtin = "the sandbox's own /proc";
@@ -96,32 +93,29 @@ static bool is_own_in_tmp(const struct rule_tree *tree, enum act act, const char
 	return tmp_is_own(tree->plan, entry);
 }
 
-/* `mkdir -p` opens each folder on its way. */
-static bool leads_to_caches(const struct access_plan *plan, const struct node *node,
-			    const char *path)
-{
-	return node->read_by && node->read_by->source == FROM_STATE && plan->cache &&
-	       path_within(plan->cache, path);
-}
-
 static struct verdict decide_by_nodes(const struct rule_tree *tree, enum act act, const char *path)
 {
+	const struct access_plan *plan = tree->plan;
 	const struct node *node = tree_find(tree, path), *below;
 	struct verdict verdict = decide_builtin(tree, act, path);
 
 	if (verdict.builtin && !tree_overrides_private(node))
 		return verdict;
-	verdict = (struct verdict){.unenforced = !node->exists && !tree_judges_names(tree->plan) &&
+	verdict = (struct verdict){.unenforced = !node->exists && !tree_judges_names(plan) &&
 						 tree_existing_parent(node)->writable};
 	if (act == ACT_CONNECT) {
 		verdict.allowed = node->socket_by;
 		verdict.rule = node->denied ? node->read_by : node->socket_by;
-		verdict.unenforced = tree->plan->unenforced & BIT(GUARANTEE_SOCKETS);
+		verdict.unenforced = plan->unenforced & BIT(GUARANTEE_SOCKETS);
 		return verdict;
 	}
 	if (act <= ACT_EXEC) {
+		/* `mkdir -p` opens each folder on its way to the caches. */
+		const bool leads_to_caches = node->read_by && node->read_by->source == FROM_STATE &&
+					     plan->cache && path_within(plan->cache, path);
+
 		/* A hermetic rule tree has folders of its own on the way to what it shows. */
-		verdict.allowed = node->readable || leads_to_caches(tree->plan, node, path) ||
+		verdict.allowed = node->readable || leads_to_caches ||
 				  (node->cover == tree->nodes && tree_opens_below(tree, path));
 		verdict.rule = node->read_by;
 		/* Landlock cannot keep a folder from being listed if its parent may be. */
@@ -129,8 +123,8 @@ static struct verdict decide_by_nodes(const struct rule_tree *tree, enum act act
 				   !tree_is_denied_secret(node->read_by);
 		verdict.redacted = act == ACT_READ && tree_redacts(node) &&
 				   strcmp(node->path, path) == 0 &&
-				   (tree->plan->namespaces || tree->plan->broker);
-		verdict.unenforced |= (tree->plan->unenforced & BIT(GUARANTEE_READ)) != 0;
+				   (plan->namespaces || plan->broker);
+		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_READ)) != 0;
 		return verdict;
 	}
 	/* A name belongs to its folder: a grant on one file does not let it be removed. */
@@ -141,9 +135,9 @@ static struct verdict decide_by_nodes(const struct rule_tree *tree, enum act act
 	verdict.allowed = node->writable && is_own_in_tmp(tree, act, path);
 	verdict.rule = node->write_by;
 	if (act == ACT_METADATA)
-		verdict.unenforced |= (tree->plan->unenforced & BIT(GUARANTEE_METADATA)) != 0;
+		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_METADATA)) != 0;
 	if (node->parent && node->parent->writable)
-		verdict.unenforced |= (tree->plan->unenforced & BIT(GUARANTEE_PROTECT)) != 0;
+		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_PROTECT)) != 0;
 	return verdict;
 }
 
@@ -161,11 +155,10 @@ static const struct rule *find_pattern(const struct rule_tree *tree, const char 
 {
 	const struct rule *found = NULL;
 	char host[PATH_MAX];
-	bool too_long;
 
 	if (!patterns_apply(tree, path))
 		return NULL;
-	too_long = !tree_to_host(tree, path, host);
+	const bool too_long = !tree_to_host(tree, path, host);
 	for (size_t i = 0; i < tree->pattern_count; i++) {
 		const struct pattern *pattern = &tree->patterns[i];
 
@@ -307,12 +300,11 @@ static bool owns(const struct stat *st)
 bool access_socket_is_live(const char *path)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	AUTO_FD fd = -1;
 
 	if (strlen(path) >= sizeof(address.sun_path))
 		return may(path, W_OK);
 	memcpy(address.sun_path, path, strlen(path));
-	fd = fd_socket(AF_UNIX, SOCK_DGRAM);
+	AUTO_FD fd = fd_socket(AF_UNIX, SOCK_DGRAM);
 	return connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 ||
 	       errno == EPROTOTYPE;
 }
@@ -341,8 +333,7 @@ static bool host_permits(enum act act, const char *path)
 	default:
 		break;
 	}
-	if (!path_join_into(folder, "/", path) || !path_up(folder) || !may(folder, W_OK | X_OK) ||
-	    stat(folder, &folder_st) < 0)
+	if (!path_parent(path, folder) || !may(folder, W_OK | X_OK) || stat(folder, &folder_st) < 0)
 		return false;
 	return !exists || !(folder_st.st_mode & S_ISVTX) || owns(&st) || owns(&folder_st);
 }

@@ -129,12 +129,11 @@ static void list_folder(struct hard_links *links, uint32_t folder, const char *p
 {
 	struct inode_entry file = {.device = links->seen.entries[folder].device, .folder = folder};
 	const struct dirent *entry;
-	AUTO_DIR *dir = NULL;
 	struct timespec now;
 
 	if (!links->listed && clock_gettime(CLOCK_REALTIME, &now) == 0)
 		links->since = in_nanoseconds(now) - CLOCK_TICK_NS;
-	dir = open_folder(links, path);
+	AUTO_DIR *dir = open_folder(links, path);
 	links->listed++;
 	links->debt++;
 	while (!is_full(links) && (entry = folder_next(dir))) {
@@ -177,14 +176,12 @@ static void list_below(const struct question *q, uint32_t folder, char *path)
 static bool is_stored_spelling(const struct hard_links *links, const char *path)
 {
 	char folder[PATH_MAX];
-	AUTO_DIR *dir = path_join_into(folder, "/", path) && path_up(folder)
-				? open_folder(links, folder)
-				: NULL;
-	const struct dirent *entry;
+	AUTO_DIR *dir = path_parent(path, folder) ? open_folder(links, folder) : NULL;
 
-	while ((entry = folder_next(dir)) && strcmp(entry->d_name, path_last(path)) != 0)
-		;
-	return entry;
+	for (const struct dirent *entry; (entry = folder_next(dir));)
+		if (strcmp(entry->d_name, path_last(path)) == 0)
+			return true;
+	return false;
 }
 
 static bool is_plain(const char *name)
@@ -218,7 +215,6 @@ static bool count_name(struct question *q, const char *path)
 	const struct hard_links *links = q->links;
 	const size_t count = q->names->count;
 	struct stat file, folder;
-	bool is_steady;
 
 	if (!links->look(links->context, path, &file, &folder) || file.st_dev != q->file.st_dev ||
 	    file.st_ino != q->file.st_ino) {
@@ -227,7 +223,7 @@ static bool count_name(struct question *q, const char *path)
 			       file.st_ino != q->file.st_ino;
 		return true;
 	}
-	is_steady = !may_have_moved(&q->file, &file);
+	const bool is_steady = !may_have_moved(&q->file, &file);
 	q->file = file;
 	for (size_t i = 0; i < count; i++)
 		if (q->folders[i].device == folder.st_dev && q->folders[i].inode == folder.st_ino &&
@@ -305,11 +301,10 @@ bool hard_links_are_inside(struct hard_links *links, const char *path, const str
 			   struct strv *names)
 {
 	struct question q = {.links = links, .path = path, .file = *file, .names = names};
-	bool has_searched, is_out_of_reach;
 
 	make_room(links);
-	has_searched = links->listed;
-	is_out_of_reach = !find_folder(&q) && is_full(links);
+	const bool has_searched = links->listed;
+	const bool is_out_of_reach = !find_folder(&q) && is_full(links);
 	links->debt -= links->debt < ALLOWANCE ? links->debt : ALLOWANCE;
 	if (search(&q))
 		return true;

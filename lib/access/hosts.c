@@ -19,33 +19,29 @@ struct range {
 	enum address_class class;
 };
 
-/* The first that matches decides, and each list ends with one that matches all. */
-static const struct range
-	ipv4_ranges[] =
-		{
-			{{127}, 8, ADDRESS_LOOPBACK},
-			{{0}, 8, ADDRESS_LOOPBACK}, /* connecting to it means this machine */
-			{{169, 254}, 16, ADDRESS_LINK_LOCAL},
-			{{168, 63, 129, 16}, 32, ADDRESS_LINK_LOCAL},
-			{{100, 100, 100, 200}, 32, ADDRESS_LINK_LOCAL},
-			{{10}, 8, ADDRESS_PRIVATE},
-			{{100, 64}, 10, ADDRESS_PRIVATE},
-			{{172, 16}, 12, ADDRESS_PRIVATE},
-			{{192, 0, 0}, 24, ADDRESS_PRIVATE},
-			{{192, 168}, 16, ADDRESS_PRIVATE},
-			{{198, 18}, 15, ADDRESS_PRIVATE},
-			{{224}, 3, ADDRESS_PRIVATE},
-			{{0}, 0, ADDRESS_PUBLIC},
-},
-	ipv6_ranges[] = {
-		{{0}, 127, ADDRESS_LOOPBACK},
-		{{0xfe, 0x80}, 10, ADDRESS_LINK_LOCAL},
-		{{0xfd, 0x00, 0x0e, 0xc2}, 32, ADDRESS_LINK_LOCAL},
-		{{0x20, 0x01, 0, 0},
-		 32,
-		 ADDRESS_PRIVATE}, /* Teredo, which hides the address it leads to */
-		{{0x20}, 3, ADDRESS_PUBLIC},
-		{{0}, 0, ADDRESS_PRIVATE},
+/* The first range that matches decides, and each list ends with one that matches all. */
+static const struct range ipv4_ranges[] = {
+	{{127}, 8, ADDRESS_LOOPBACK},
+	{{0}, 8, ADDRESS_LOOPBACK}, /* connecting to it means this machine */
+	{{169, 254}, 16, ADDRESS_LINK_LOCAL},
+	{{168, 63, 129, 16}, 32, ADDRESS_LINK_LOCAL},
+	{{100, 100, 100, 200}, 32, ADDRESS_LINK_LOCAL},
+	{{10}, 8, ADDRESS_PRIVATE},
+	{{100, 64}, 10, ADDRESS_PRIVATE},
+	{{172, 16}, 12, ADDRESS_PRIVATE},
+	{{192, 0, 0}, 24, ADDRESS_PRIVATE},
+	{{192, 168}, 16, ADDRESS_PRIVATE},
+	{{198, 18}, 15, ADDRESS_PRIVATE},
+	{{224}, 3, ADDRESS_PRIVATE},
+	{{0}, 0, ADDRESS_PUBLIC},
+};
+static const struct range ipv6_ranges[] = {
+	{{0}, 127, ADDRESS_LOOPBACK},
+	{{0xfe, 0x80}, 10, ADDRESS_LINK_LOCAL},
+	{{0xfd, 0x00, 0x0e, 0xc2}, 32, ADDRESS_LINK_LOCAL},
+	{{0x20, 0x01, 0, 0}, 32, ADDRESS_PRIVATE}, /* Teredo, which hides the real address */
+	{{0x20}, 3, ADDRESS_PUBLIC},
+	{{0}, 0, ADDRESS_PRIVATE},
 };
 
 static enum address_class class_in(const struct range *range, const unsigned char *bytes)
@@ -139,14 +135,12 @@ static bool is_name(const char *name)
 {
 	const char *label = name;
 
-	for (;; label++) {
-		size_t length = strspn(label, "abcdefghijklmnopqrstuvwxyz0123456789-_");
-
+	for (size_t length;; label += length + 1) {
+		length = strspn(label, "abcdefghijklmnopqrstuvwxyz0123456789-_");
 		if (!length || length > LONGEST_LABEL || (label[length] && label[length] != '.'))
 			return false;
 		if (!label[length])
 			break;
-		label += length;
 	}
 	/* A resolver would take 2130706433 or 0x7f.1 for an address. */
 	return strlen(name) <= LONGEST_NAME && label[strspn(label, "0123456789")] &&
@@ -165,7 +159,7 @@ static bool parse_port(const char *text, unsigned int *port)
 bool destination_parse(const char *text, struct destination *destination)
 {
 	const bool bracketed = text[0] == '[';
-	/* A bare IPv6 address has several colons, and no port. */
+	/* An IPv6 address without brackets has several colons, and no port. */
 	const bool is_ipv6 = bracketed || strchr(text, ':') != strrchr(text, ':');
 	const char *start = text + bracketed, *end = start + strcspn(start, is_ipv6 ? "]" : ":");
 	size_t length = (size_t)(end - start);
@@ -200,12 +194,11 @@ bool destination_parse(const char *text, struct destination *destination)
 struct destination_text destination_spell(const struct destination *destination)
 {
 	const bool bracketed = strchr(destination->name, ':');
+	const char *star = destination->is_wildcard ? "*" : "";
 	struct destination_text spelled;
-	int length = snprintf(spelled.text, sizeof(spelled.text), "%s%s%s",
-			      bracketed			 ? "["
-			      : destination->is_wildcard ? "*"
-							 : "",
-			      destination->name, bracketed ? "]" : "");
+	const int length =
+		snprintf(spelled.text, sizeof(spelled.text), "%s%s%s", bracketed ? "[" : star,
+			 destination->name, bracketed ? "]" : "");
 
 	if (destination->port)
 		snprintf(spelled.text + length, sizeof(spelled.text) - (size_t)length, ":%u",
@@ -215,12 +208,11 @@ struct destination_text destination_spell(const struct destination *destination)
 
 int destination_addresses(const struct destination *destination, struct in6_addr addresses[2])
 {
-	addresses[0] = destination->is_literal
-			       ? destination->address
-			       : address_of_ipv4((const unsigned char[]){127, 0, 0, 1});
+	addresses[0] = destination->address;
 	addresses[1] = in6addr_loopback;
 	if (destination->is_literal)
 		return 1;
+	addresses[0] = address_of_ipv4((const unsigned char[]){127, 0, 0, 1});
 	return strcmp(destination->name, "localhost") == 0 ? 2 : 0;
 }
 

@@ -10,17 +10,6 @@ enum {
 	BUCKETS = 262139 /* a prime */
 };
 
-static bool make_room(struct inodes *inodes, size_t name_size)
-{
-	struct inode_entry *entries = array_grow(inodes->entries, inodes->count, sizeof(*entries));
-
-	if (entries)
-		inodes->entries = entries;
-	if (!inodes->buckets)
-		inodes->buckets = calloc(BUCKETS, sizeof(*inodes->buckets));
-	return entries && inodes->buckets && buf_reserve(&inodes->text, name_size);
-}
-
 static uint32_t keep_name(struct inodes *inodes, const char *name)
 {
 	const size_t at = inodes->text.length;
@@ -31,13 +20,18 @@ static uint32_t keep_name(struct inodes *inodes, const char *name)
 
 uint32_t inodes_add(struct inodes *inodes, struct inode_entry entry, const char *name)
 {
-	uint32_t *bucket, *link;
+	struct inode_entry *entries = array_grow(inodes->entries, inodes->count, sizeof(*entries));
 	int names = 0;
 
-	if (!make_room(inodes, strlen(name) + 1))
+	if (entries)
+		inodes->entries = entries;
+	if (!inodes->buckets)
+		inodes->buckets = calloc(BUCKETS, sizeof(*inodes->buckets));
+	if (!entries || !inodes->buckets || !buf_reserve(&inodes->text, strlen(name) + 1))
 		return 0;
-	bucket = &inodes->buckets[entry.inode % BUCKETS];
-	for (link = bucket; *link; link = &inodes->entries[*link].next) {
+
+	uint32_t *bucket = &inodes->buckets[entry.inode % BUCKETS];
+	for (uint32_t *link = bucket; *link; link = &entries[*link].next) {
 		struct inode_entry *old = &inodes->entries[*link];
 
 		if (old->inode != entry.inode || old->device != entry.device ||
@@ -64,11 +58,10 @@ uint32_t inodes_add(struct inodes *inodes, struct inode_entry entry, const char 
 uint32_t inodes_next(const struct inodes *inodes, dev_t device, ino_t inode, uint32_t after)
 {
 	const struct inode_entry *entries = inodes->entries;
-	uint32_t at;
 
 	if (!inodes->count)
 		return 0;
-	at = after ? entries[after].next : inodes->buckets[inode % BUCKETS];
+	uint32_t at = after ? entries[after].next : inodes->buckets[inode % BUCKETS];
 	while (at && (entries[at].inode != inode || entries[at].device != device ||
 		      entries[at].is_folder))
 		at = entries[at].next;

@@ -30,7 +30,7 @@ struct inodes {
 
 /* A folder has one entry, so a new name moves all that it holds. Gives 0 without memory. */
 uint32_t inodes_add(struct inodes *inodes, struct inode_entry entry, const char *name);
-/* The file's entry after that one, or after 0 its first. */
+/* The file's entry that follows the entry after, or its first if after is 0. */
 uint32_t inodes_next(const struct inodes *inodes, dev_t device, ino_t inode, uint32_t after);
 /* Into PATH_MAX bytes. */
 bool inodes_path(const struct inodes *inodes, uint32_t number, char *path);

@@ -122,10 +122,9 @@ static int follow(struct layer *layer, const struct mount *mount, struct last_fo
 	struct resolved *found = &layer->r->found;
 	const char *name = path_last(*path);
 	char host[PATH_MAX];
-	bool is_plain;
 
 	strv_clear(&last->links);
-	is_plain = enter(layer, last, *path, &options);
+	const bool is_plain = enter(layer, last, *path, &options);
 	/* Under another mount, or in a hermetic sandbox, the folder need not be the host's. */
 	if (is_plain && ++last->visits == VISITS_BEFORE_LISTING &&
 	    (!is_target ||
@@ -183,14 +182,12 @@ static int follow_source(struct layer *layer, struct mount *mount)
 {
 	const struct resolved *found = &layer->r->found;
 	const struct rule_tree *tree = layer->r->tree;
-	const struct node *node;
-	const char *source;
 
 	TRY(follow(layer, mount, &layer->sources, &mount->source));
-	source = mount->source;
+	const char *source = mount->source;
 	if ((errno = found->error))
 		return error_errno(layer->r->err, SBX_EPOLICY, "mounts: source %s", source);
-	node = tree_find(tree, source);
+	const struct node *node = tree_find(tree, source);
 	mount->is_dir = S_ISDIR(found->st.st_mode);
 	if ((is_sandboxes_own(source) && !path_within(source, "/dev/shm")) ||
 	    S_ISCHR(found->st.st_mode) || S_ISBLK(found->st.st_mode))
@@ -222,10 +219,9 @@ static int follow_target(struct layer *layer, struct mount *mount)
 	const struct resolved *found = &layer->r->found;
 	const struct rule_tree *tree = layer->r->tree;
 	char host[PATH_MAX];
-	const char *target;
 
 	TRY(follow(layer, mount, &layer->targets, &mount->target));
-	target = mount->target;
+	const char *target = mount->target;
 	if (mount->in_workspace && !path_within(target, tree->workspace))
 		return refuse(layer, mount, target, "is a target outside the workspace");
 	TRY(check_links(layer, &layer->targets.links, target));
@@ -247,10 +243,10 @@ static int follow_target(struct layer *layer, struct mount *mount)
 		return 0;
 	if ((errno = found->error) != ENOENT)
 		return error_errno(layer->r->err, SBX_EPOLICY, "%s: target %s", mount->key, target);
-	return may_create(layer, target, host)
-		       ? layer_make_point(layer, host, mount->is_dir)
-		       : refuse(layer, mount, target,
-				"is a missing target outside the writable paths");
+	if (!may_create(layer, target, host))
+		return refuse(layer, mount, target,
+			      "is a missing target outside the writable paths");
+	return layer_make_point(layer, host, mount->is_dir);
 }
 
 static bool add(struct layer *layer, struct mount mount, const char *source, const char *target)
@@ -297,14 +293,12 @@ static int index_folder(struct layer *layer, const struct mount *mount)
 
 int layer_build(struct layer *layer)
 {
-	struct mount *mount, *end;
+	TRY(resolver_allocated(layer->r, read_plan(layer)));
+	const struct mount *end = layer->mounts + layer->count;
 
-	if (!read_plan(layer))
-		return error_nomem(layer->r->err);
-	end = layer->mounts + layer->count;
 	/* Parents first, since a target may lie in another mount. */
-	qsort(layer->mounts, layer->count, sizeof(*mount), by_target);
-	for (mount = layer->mounts; mount < end; mount++) {
+	qsort(layer->mounts, layer->count, sizeof(*end), by_target);
+	for (struct mount *mount = layer->mounts; mount < end; mount++) {
 		if (mount->source)
 			TRY(follow_source(layer, mount));
 		TRY(follow_target(layer, mount));
@@ -312,8 +306,8 @@ int layer_build(struct layer *layer)
 	}
 	/* Links may have changed the order. */
 	drop_folders(layer);
-	qsort(layer->mounts, layer->count, sizeof(*mount), by_target);
-	for (mount = layer->mounts; mount < end; mount++) {
+	qsort(layer->mounts, layer->count, sizeof(*end), by_target);
+	for (const struct mount *mount = layer->mounts; mount < end; mount++) {
 		if (mount + 1 < end && by_target(mount, mount + 1) == 0)
 			return refuse(layer, mount, mount->target, "is the target of two mounts");
 		if (mount + 1 < end && !mount->is_dir &&

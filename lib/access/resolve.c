@@ -50,32 +50,23 @@ void resolver_stamp(struct resolver *r, const struct stat *st)
 		r->tree->exclusions_stamp * 31 + st->st_ino + in_nanoseconds(st->st_ctim);
 }
 
-static struct known_place *slot_of(struct resolver *r, const char *path)
-{
-	size_t hash = 0;
-
-	while (*path)
-		hash = hash * 31 + (unsigned char)*path++;
-	return &r->known[hash % ARRAY_SIZE(r->known)];
-}
-
 bool resolver_saw_missing(struct resolver *r, const char *path)
 {
-	const struct known_place *known = slot_of(r, path);
+	const struct known_place *known = &r->known[path_hash(path) % ARRAY_SIZE(r->known)];
 
 	return known->is_missing && strings_equal(known->path, path);
 }
 
 int resolver_look(void *resolver, const char *path, struct stat *st, char *target)
 {
-	struct known_place *known = slot_of(resolver, path);
-	int cause;
+	struct resolver *r = resolver;
+	struct known_place *known = &r->known[path_hash(path) % ARRAY_SIZE(r->known)];
 
 	if (strings_equal(known->path, path)) {
 		*st = (struct stat){.st_mode = S_IFDIR};
 		return known->is_missing ? ENOENT : 0;
 	}
-	cause = resolve_look_at(AT_FDCWD, path, st, target);
+	const int cause = resolve_look_at(AT_FDCWD, path, st, target);
 	if (cause ? cause == ENOENT : S_ISDIR(st->st_mode)) {
 		free(known->path);
 		*known = (struct known_place){strdup(path), cause == ENOENT};
@@ -146,14 +137,13 @@ static bool is_made_at_launch(const struct resolver *r, const struct rule *rule,
 static int collect_grant(struct resolver *r, const struct rule *rule, const char *path)
 {
 	struct grant *grant = array_grow(r->grants, r->grant_count, sizeof(*grant));
-	int cause;
 
 	if (!grant)
 		return error_nomem(r->err);
 	r->grants = grant;
 	grant += r->grant_count;
 	*grant = (struct grant){.rule = rule};
-	cause = resolver_follow(r, r->tree->workspace, path, &grant->links);
+	int cause = resolver_follow(r, r->tree->workspace, path, &grant->links);
 	grant->create = !cause && r->found.error == ENOENT && is_made_at_launch(r, rule, path);
 	if (!cause && !grant->create)
 		cause = r->found.error;
@@ -161,9 +151,9 @@ static int collect_grant(struct resolver *r, const struct rule *rule, const char
 	if (cause && !grant->missing) {
 		strv_clear(&grant->links);
 		TRY(resolver_allocated(r, cause != ENOMEM));
-		return rule->source <= FROM_APPROVAL
-			       ? resolver_complain(r, rule, false, "skipped: ", strerror(cause))
-			       : 0;
+		if (rule->source > FROM_APPROVAL)
+			return 0;
+		return resolver_complain(r, rule, false, "skipped: ", strerror(cause));
 	}
 	r->grant_count++;
 	grant->is_dir = !grant->missing && S_ISDIR(r->found.st.st_mode);
@@ -200,12 +190,12 @@ static int resolve_path(struct resolver *r, const struct rule *rule, const char 
 
 static int resolve_pattern(struct resolver *r, const struct rule *rule)
 {
-	AUTO_FREE char *dir = NULL;
 	AUTO_STRV matches = {0};
 	char fixed[PATH_MAX];
 
 	snprintf(fixed, sizeof(fixed), "%.*s", rule->glob_at, rule->path);
-	if (!(dir = path_join(r->tree->workspace, fixed)))
+	AUTO_FREE char *dir = path_join(r->tree->workspace, fixed);
+	if (!dir)
 		return error_nomem(r->err);
 	/* resolver_restrict_path() reports a folder that cannot be followed. */
 	if (restricts(rule) && resolver_follow(r, "/", dir, NULL) == 0)
@@ -266,7 +256,9 @@ static int accept_grants(struct resolver *r)
 
 		grant->planted = resolver_planted_link(
 			r, rule->source == FROM_WORKSPACE ? &r->workspace_links : &grant->links);
-		if (grant->planted || (grant->planted = link_in_workspace(r, grant)))
+		if (!grant->planted)
+			grant->planted = link_in_workspace(r, grant);
+		if (grant->planted)
 			continue;
 		if (!grant->missing || rule->kind == RULE_EXPOSE)
 			TRY(resolver_add_node(r, rule, grant->path, !grant->missing,
@@ -310,12 +302,10 @@ static int finish_grant(struct resolver *r, const struct grant *grant, bool *mad
 	const struct node *node = tree_find(r->tree, grant->path);
 	const bool has_lifted = node->writable && (node->unguarded || node->exposed);
 
-	if (rule->kind == RULE_EXPOSE)
+	if (rule->kind == RULE_EXPOSE || (grant->missing && has_lifted))
 		return 0;
 	if (grant->missing)
-		return has_lifted
-			       ? 0
-			       : resolver_complain(r, rule, false, "skipped: ", strerror(ENOENT));
+		return resolver_complain(r, rule, false, "skipped: ", strerror(ENOENT));
 	if (grant->create && node->writable && r->purpose == TREE_LAUNCH) {
 		if (!folder_make(grant->path, 0777))
 			return resolver_complain(r, rule, true,
@@ -383,10 +373,9 @@ int tree_resolve(const struct access_plan *plan, enum tree_purpose purpose, stru
 	struct resolver r = {
 		.plan = plan, .purpose = purpose, .tree = tree, .warnings = warnings, .err = err};
 	bool made = false;
-	int rc;
 
 	*tree = (struct rule_tree){.plan = plan};
-	rc = resolve_all(&r, &made);
+	int rc = resolve_all(&r, &made);
 	rc = resource_error_report(rc, r.resource_error, "cannot follow the policy's paths", err);
 	for (size_t i = 0; i < r.grant_count; i++) {
 		free(r.grants[i].path);

@@ -102,9 +102,9 @@ static int resolve_path(struct lister *l, const char *base, const char *path)
 		    paths_closest(&r->write_paths, links.items[i]))
 			TRY(resolver_allocated(r, strv_add(&r->tree->links, links.items[i])));
 	/* A program that saves by rename turns a link into a file. */
-	return links.count && resolver_find_link(r, base, path, &r->found)
-		       ? add_place(l, found->path, false, false)
-		       : 0;
+	if (!links.count || !resolver_find_link(r, base, path, &r->found))
+		return 0;
+	return add_place(l, found->path, false, false);
 }
 
 static int resolve_matches(struct lister *l, const char *base, const char *path)
@@ -149,18 +149,15 @@ static int resolve_entry(struct lister *l, const struct builtin_entry *entry)
 	return 0;
 }
 
-static size_t count_entries(const char *const *list)
-{
-	size_t count = 0;
-
-	while (list[count])
-		count++;
-	return count;
-}
-
 size_t resolve_builtin_room(void)
 {
-	return count_entries(builtin_secrets) + count_entries(builtin_autorun) + 1;
+	size_t room = 1; /* for the state folder */
+
+	for (const char *const *entry = builtin_secrets; *entry; entry++)
+		room++;
+	for (const char *const *entry = builtin_autorun; *entry; entry++)
+		room++;
+	return room;
 }
 
 static void start_rule(struct lister *l, struct rule rule, char mark)
@@ -235,13 +232,12 @@ static int add_if_roots(struct lister *l, const char *base, const char *path)
 {
 	struct resolver *r = l->r;
 	const struct resolved *found = &r->found;
-	const struct node *node;
 	char whole[PATH_MAX];
 
 	if (!path_join_into(whole, base, path) || resolver_follow(r, "/", whole, NULL) != 0 ||
 	    found->missing || !S_ISREG(found->st.st_mode) || found->st.st_uid != 0)
 		return 0;
-	node = tree_find(r->tree, found->path);
+	const struct node *node = tree_find(r->tree, found->path);
 	if (!node->readable || node->stated.writable || tree_replaces(r->tree, found->path))
 		return 0;
 	/* A sandbox that was built in advance must not show an old copy. */

@@ -19,7 +19,7 @@ static bool is_taken(const char *path)
 static int add_device(struct resolver *r, const char *path)
 {
 	const char *found = r->found.path;
-	int cause = resolver_follow(r, "/", path, NULL);
+	const int cause = resolver_follow(r, "/", path, NULL);
 
 	if (cause || r->found.missing)
 		return resolver_allocated(

@@ -12,15 +12,7 @@ enum {
 	LARGEST_FOLDER = 128 << 10 /* a few thousand entries, and so several milliseconds */
 };
 
-static bool take_stamp(struct resolver *r, const char *path, struct stat *st)
-{
-	if (!resolver_lstat(r, path, st))
-		return false;
-	resolver_stamp(r, st);
-	return true;
-}
-
-/* Looks at the folders above path, except for those that are also above done. */
+/* Whether Landlock can grant the rest of each folder above path. Skips the folders above done. */
 static bool can_grant_neighbours(struct resolver *r, const char *path, const char *done)
 {
 	char folder[PATH_MAX];
@@ -34,8 +26,11 @@ static bool can_grant_neighbours(struct resolver *r, const char *path, const cha
 		if (node->writable)
 			return false;
 		/* A folder that appears later changes the stamp of the one above it. */
-		if (node->readable && !resolver_saw_missing(r, folder) &&
-		    take_stamp(r, folder, &st) && S_ISDIR(st.st_mode) &&
+		if (!node->readable || resolver_saw_missing(r, folder) ||
+		    !resolver_lstat(r, folder, &st))
+			continue;
+		resolver_stamp(r, &st);
+		if (S_ISDIR(st.st_mode) &&
 		    (st.st_size > LARGEST_FOLDER || access(folder, R_OK) < 0))
 			return false;
 	}
@@ -45,7 +40,6 @@ static bool can_grant_neighbours(struct resolver *r, const char *path, const cha
 int resolve_exclusions(struct resolver *r)
 {
 	struct rule_tree *tree = r->tree;
-	const struct access_plan *plan = r->plan;
 	const char *done = NULL;
 	struct stat st;
 
@@ -53,15 +47,14 @@ int resolve_exclusions(struct resolver *r)
 	     node < tree->nodes + tree->count && !(tree->by_name & BY_NAME_READS); node++) {
 		if (!rule_hides(node->read_by) || !node->parent->readable)
 			continue;
-		if (plan->landlock_abi <= 0 || !can_grant_neighbours(r, node->path, done)) {
-			tree->by_name |= plan->broker ? BY_NAME_READS : 0;
+		if (r->plan->landlock_abi <= 0 || !can_grant_neighbours(r, node->path, done)) {
+			tree->by_name |= r->plan->broker ? BY_NAME_READS : 0;
 			continue;
 		}
 		done = node->path;
-		if (node->exists && tree_redacts(node))
-			take_stamp(r, node->path, &st);
+		if (node->exists && tree_redacts(node) && resolver_lstat(r, node->path, &st))
+			resolver_stamp(r, &st);
 		TRY(resolver_allocated(r, strv_add(&tree->exclusions, node->path)));
 	}
-
 	return 0;
 }

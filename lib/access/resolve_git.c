@@ -69,9 +69,9 @@ static int restrict_repository(struct resolver *r, const char *root, const char 
 	if (path_join_into(file, dot_git, "hooks") && resolver_lstat(r, file, &st) &&
 	    S_ISLNK(st.st_mode))
 		TRY(protect(r, root, file));
-	return git_read_pointer(dot_git, "gitdir: ", pointer, &r->resource_error)
-		       ? restrict_gitdir(r, root, pointer)
-		       : 0;
+	if (!git_read_pointer(dot_git, "gitdir: ", pointer, &r->resource_error))
+		return 0;
+	return restrict_gitdir(r, root, pointer);
 }
 
 /* Adds no node, because the rule tree must stay evaluated while it is being searched. */
@@ -107,32 +107,19 @@ static bool find_dot_git(const struct grant *root, char *dot_git)
 }
 
 /*
- * The top of the working tree around a writable workspace, and its .git, unless a grant names that
- * top. The workspace may lie below the top, or be writable only through a folder above it.
+ * Finds the top of the working tree around a writable workspace, and its .git, unless a grant names
+ * that top. The workspace may lie below the top, or be writable only through a folder above it.
  */
 static bool find_enclosing_top(struct resolver *r, char *top, char *dot_git)
 {
 	bool more = tree_find(r->tree, r->tree->workspace)->writable &&
 		    path_join_into(top, "/", r->tree->workspace);
-	const struct node *node;
 	struct stat st;
 
 	while (more && !(path_join_into(dot_git, top, ".git") && resolver_lstat(r, dot_git, &st)))
 		more = path_up(top);
-	node = more ? tree_find(r->tree, top) : NULL;
+	const struct node *node = more ? tree_find(r->tree, top) : NULL;
 	return node && !(node->rules[RULE_WRITE] && strcmp(node->path, top) == 0);
-}
-
-/* A link could lead anywhere, and `git` overrides no stated rule. */
-static int find_enclosing_repository(struct resolver *r, const char *root, const char *dot_git,
-				     struct strv *outside)
-{
-	struct stat st;
-
-	if (!resolver_lstat(r, dot_git, &st) || !S_ISDIR(st.st_mode))
-		return find_outside_repository(r, root, dot_git, outside);
-	return resolver_allocated(r, tree_find(r->tree, dot_git)->write_by ||
-					     strv_add(outside, dot_git));
 }
 
 static int resolve_key(struct resolver *r)
@@ -143,9 +130,15 @@ static int resolve_key(struct resolver *r)
 	char dot_git[PATH_MAX], top[PATH_MAX], top_git[PATH_MAX];
 	const bool is_enclosed = find_enclosing_top(r, top, top_git);
 	AUTO_STRV outside = {0};
+	struct stat st;
 
-	if (opens && is_enclosed)
-		TRY(find_enclosing_repository(r, top, top_git, &outside));
+	/* A link could lead anywhere, and `git` overrides no stated rule. */
+	if (opens && is_enclosed) {
+		if (!resolver_lstat(r, top_git, &st) || !S_ISDIR(st.st_mode))
+			TRY(find_outside_repository(r, top, top_git, &outside));
+		else if (!tree_find(r->tree, top_git)->write_by)
+			TRY(resolver_allocated(r, strv_add(&outside, top_git)));
+	}
 	for (size_t i = 0; opens && i < r->grant_count; i++)
 		if (find_dot_git(&roots[i], dot_git) && !roots[i].planted &&
 		    tree_find(r->tree, roots[i].path)->writable)

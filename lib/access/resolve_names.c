@@ -29,12 +29,6 @@ static bool meets_writable(const struct rule_tree *tree, const char *folder)
 	return tree_find(tree, folder)->writable;
 }
 
-/* A name such as "app/[id]" may be meant as it stands. */
-static bool names_a_file(struct resolver *r, const struct rule *rule)
-{
-	return resolver_follow(r, r->tree->workspace, rule->path, NULL) == 0 && !r->found.missing;
-}
-
 static int refuse_what_mounts_miss(struct resolver *r)
 {
 	const struct rule_tree *tree = r->tree;
@@ -55,13 +49,15 @@ static int refuse_what_mounts_miss(struct resolver *r)
 	for (size_t i = 0; i < tree->pattern_count; i++) {
 		const struct rule *rule = tree->patterns[i].rule;
 
-		if (rule->kind == RULE_PROTECT && meets_writable(tree, tree->patterns[i].base) &&
-		    !(r->plan->waived & BIT(GUARANTEE_PROTECT)) && !names_a_file(r, rule))
-			TRY(resolver_complain(
+		if (rule->kind != RULE_PROTECT || !meets_writable(tree, tree->patterns[i].base) ||
+		    r->plan->waived & BIT(GUARANTEE_PROTECT))
+			continue;
+		/* A name such as "app/[id]" may be meant as it stands. */
+		if (resolver_follow(r, tree->workspace, rule->path, NULL) != 0 || r->found.missing)
+			return resolver_complain(
 				r, rule, true,
-				"nothing here can keep a command from creating a match; "
-				"list the paths, or waive protect",
-				""));
+				"nothing here can keep a command from creating a match; ",
+				"list the paths, or waive protect");
 	}
 	return 0;
 }
@@ -105,9 +101,8 @@ static void hand_to_broker(struct rule_tree *tree)
 }
 
 /*
- * Where the broker refuses to open a denied file, the file can stay in sight, and git and tar see
- * it as it is. A folder is masked as well, unless it lies in the workspace, where git may track its
- * files.
+ * A denied file that the broker refuses to open can stay in sight, so git and tar see it as it is.
+ * A folder is masked as well, unless it lies in the workspace, where git may track its files.
  */
 static bool needs_mask(const struct rule_tree *tree, const struct node *node)
 {
@@ -122,13 +117,6 @@ static bool needs_mask(const struct rule_tree *tree, const struct node *node)
 	return !(tree->by_name & BY_NAME_READS) || node->read_by->source == FROM_COMMANDS ||
 	       path_within(node->path, "/dev") || path_within(node->path, "/proc") ||
 	       (node->is_dir && !path_within(node->path, tree->workspace));
-}
-
-/* A policy that lifts every built-in rule and infers its denials has asked for no round trips. */
-static bool may_use_broker(const struct rule_tree *tree)
-{
-	return tree->plan->broker && (tree->by_name || tree->plan->observe || tree->plan->autorun ||
-				      tree->plan->tmp_name || tree->plan->copy_links);
 }
 
 static bool has_several_writable_mounts(const struct rule_tree *tree)
@@ -160,8 +148,7 @@ static bool is_read_by_own_grant(const struct rule_tree *tree, const struct node
 	char folder[PATH_MAX];
 
 	return !node->parent->readable ||
-	       (path_join_into(folder, "/", node->path) && path_up(folder) &&
-		paths_any_within(&tree->exclusions, folder));
+	       (path_parent(node->path, folder) && paths_any_within(&tree->exclusions, folder));
 }
 
 /* Editors save a file by renaming another over it, which has neither its mount nor its grant. */
@@ -182,20 +169,21 @@ static void hold_file_grants(struct rule_tree *tree)
 
 int resolve_names(struct resolver *r)
 {
+	const struct access_plan *plan = r->plan;
+	const bool guards_writes = plan->autorun || plan->tmp_name || plan->copy_links;
 	struct rule_tree *tree = r->tree;
 
-	if (r->plan->broker)
+	if (plan->broker)
 		hand_to_broker(tree);
-	if (r->plan->broker &&
-	    (r->plan->autorun || r->plan->tmp_name || r->plan->copy_links || r->plan->cache) &&
-	    meets_writable(tree, "/"))
-		tree->by_name |= BY_NAME_WRITES | BY_NAME_METADATA |
-				 (r->plan->holds_times ? BY_NAME_TIMES : 0);
-	tree->by_name |= (unsigned int)r->plan->by_name;
-	tree->mounts_builtin = !r->plan->broker;
+	if (plan->broker && (guards_writes || plan->cache) && meets_writable(tree, "/"))
+		tree->by_name |=
+			BY_NAME_WRITES | BY_NAME_METADATA | (plan->holds_times ? BY_NAME_TIMES : 0);
+	tree->by_name |= (unsigned int)plan->by_name;
+	tree->mounts_builtin = !plan->broker;
 	TRY(resolve_exclusions(r));
-	if (may_use_broker(tree)) {
-		tree->spans_mounts = r->plan->namespaces && has_several_writable_mounts(tree);
+	/* A policy that lifts every built-in rule and infers its denials wants no round trips. */
+	if (plan->broker && (tree->by_name || plan->observe || guards_writes)) {
+		tree->spans_mounts = plan->namespaces && has_several_writable_mounts(tree);
 		hold_file_grants(tree);
 	}
 	/* No exclusions are needed if the broker judges the reads. */
@@ -205,7 +193,7 @@ int resolve_names(struct resolver *r)
 	}
 	TRY(resolve_owners(r));
 	for (struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
-		node->masked = node->denied && (r->plan->namespaces || !r->plan->broker) &&
+		node->masked = node->denied && (plan->namespaces || !plan->broker) &&
 			       (!node->parent || needs_mask(tree, node));
-	return tree_judges_names(r->plan) ? 0 : refuse_what_mounts_miss(r);
+	return tree_judges_names(plan) ? 0 : refuse_what_mounts_miss(r);
 }

@@ -10,7 +10,7 @@ struct grant {
 	char *path;
 	bool is_dir;
 	bool create;
-	bool missing; /* it opens nothing, but still lifts the built-in rules there */
+	bool missing; /* the grant opens nothing, but still lifts the built-in rules there */
 	struct strv links;
 	const char *planted; /* a link on its way that a command could have made */
 };

@@ -33,9 +33,9 @@ char *tmp_name_for(const char *workspace)
 	char *name;
 
 	buf_addf(&text, "%u:%s", (unsigned int)geteuid(), workspace);
-	return text.failed || asprintf(&name, "sbx-%016" PRIx64, sha256_prefix(text.data)) < 0
-		       ? NULL
-		       : name;
+	if (text.failed || asprintf(&name, "sbx-%016" PRIx64, sha256_prefix(text.data)) < 0)
+		return NULL;
+	return name;
 }
 
 bool tmp_name_nested(struct access_plan *plan)
@@ -117,12 +117,11 @@ static int open_markers(const struct access_plan *plan, const char *entry, bool 
 {
 	char path[PATH_MAX];
 	struct stat st;
-	int fd;
 
 	if (!find_markers(plan, entry, path) ||
 	    (make && mkdir(path, S_IRWXU) < 0 && errno != EEXIST))
 		return -1;
-	fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	int fd = open(path, FOLDER_FLAGS);
 	if (fd >= 0 && (fstat(fd, &st) < 0 || !is_our_folder(&st))) {
 		fd_close(&fd);
 		errno = EACCES;
@@ -155,7 +154,6 @@ static struct marker name_claim(const char *entry, bool claimant)
 
 bool tmp_is_own(const struct access_plan *plan, const char *entry)
 {
-	AUTO_FD markers = -1;
 	struct marker marker;
 
 	if (tmp_is_tmpdir(plan, entry))
@@ -165,9 +163,9 @@ bool tmp_is_own(const struct access_plan *plan, const char *entry)
 		return false;
 	if (!name_marker(entry, &marker))
 		return errno == ENOENT;
-	markers = open_markers(plan, entry, false);
-	/* The claim is checked first, since another run marks an entry before it gives up the
-	 * claim. */
+	AUTO_FD markers = open_markers(plan, entry, false);
+
+	/* The claim comes first, since another run marks an entry before it gives up the claim. */
 	return markers >= 0 && (faccessat(markers, name_claim(entry, false).name, F_OK, 0) == 0 ||
 				faccessat(markers, marker.name, F_OK, 0) == 0);
 }
@@ -210,11 +208,10 @@ bool tmp_record(const struct access_plan *plan, const char *entry, bool keep)
 static bool list_in_use(const char *folder, struct strv *names)
 {
 	AUTO_DIR *dir = folder_read(AT_FDCWD, folder, 0);
-	const struct dirent *entry;
 	char path[PATH_MAX];
 	struct marker marker;
 
-	while ((entry = folder_next(dir)))
+	for (const struct dirent *entry; (entry = folder_next(dir));)
 		if (!path_join_into(path, folder, entry->d_name) ||
 		    !strv_add(names, name_claim(path, false).name) ||
 		    (name_marker(path, &marker) && !strv_add(names, marker.name)))

@@ -80,10 +80,9 @@ static void apply_stated(struct node *node, const struct node *parent)
 	}
 	if (rules[RULE_WRITE] && !parent->matched_by) {
 		/* A temporary folder takes nothing away from a writable path that it lies in. */
-		node->tmp =
-			rules[RULE_WRITE]->source == FROM_TMP && (!stated->writable || parent->tmp)
-				? node
-				: NULL;
+		const bool is_tmp = rules[RULE_WRITE]->source == FROM_TMP;
+
+		node->tmp = is_tmp && (!stated->writable || parent->tmp) ? node : NULL;
 		stated->writable = true;
 		stated->write_by = rules[RULE_WRITE];
 	}
@@ -234,8 +233,7 @@ bool tree_movable(const struct rule_tree *tree, const char *path)
 {
 	char folder[PATH_MAX];
 
-	return path_join_into(folder, "/", path) && path_up(folder) &&
-	       tree_find(tree, folder)->writable;
+	return path_parent(path, folder) && tree_find(tree, folder)->writable;
 }
 
 const struct node *tree_first_from(const struct rule_tree *tree, const char *path)

@@ -74,10 +74,9 @@ struct rule_tree {
 	struct strv links; /* that lead to a restricted path or the workspace, and must stay put */
 	struct strv grant_links; /* on the way to a grant or the workspace */
 	struct strv held; /* sorted host's paths of what is pinned, if some folder has two names */
-	struct strv absent;  /* mount points to make on the host; a folder's ends in a slash */
-	struct strv devices; /* canonical */
-	struct strv
-		exclusions; /* sorted: the secrets that Landlock is to leave out of its grants */
+	struct strv absent;	/* mount points to make on the host; a folder's ends in a slash */
+	struct strv devices;	/* canonical */
+	struct strv exclusions; /* sorted: the secrets that Landlock's grants leave out */
 	uint64_t exclusions_stamp; /* changes with their folders and with copied files */
 	struct strv reowned;	   /* root's files that are shown as copies of the user's */
 	bool spans_mounts;   /* the broker carries renames and links from one mount to another */

@@ -86,6 +86,15 @@ bool path_up(char *path)
 	return true;
 }
 
+size_t path_hash(const char *path)
+{
+	size_t hash = 0;
+
+	while (*path)
+		hash = hash * 31 + (unsigned char)*path++;
+	return hash;
+}
+
 static int rank(char c)
 {
 	if (c == '/')

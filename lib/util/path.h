@@ -23,6 +23,8 @@ bool path_up(char *path);
 bool path_parent(const char *path, char *out);
 /* Sorts so that everything below a folder follows it directly. */
 int path_compare(const char *a, const char *b);
+/* For choosing a slot in a table. */
+size_t path_hash(const char *path);
 
 /* These two search canonical paths that strv_sort_unique() has sorted. */
 /* The length of the longest entry that path is or lies below, or 0. */

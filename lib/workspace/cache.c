@@ -81,8 +81,7 @@ int cache_open(const char *files, const char *workspace, bool *is_new)
 	if ((errno = resolve("/", files, NULL, &real)))
 		return -1;
 	errno = ELOOP;
-	if (strcmp(real.path, files) != 0 || !path_join_into(folder, "/", files) ||
-	    !path_up(folder))
+	if (strcmp(real.path, files) != 0 || !path_parent(files, folder))
 		return -1;
 	for (int tries = 0; fd < 0; tries++) {
 		fd = lock_label(folder, O_RDWR | O_CREAT, LOCK_SH, &st);
@@ -177,10 +176,8 @@ static int drop(const char *root, const struct choice *choice, int stop)
 {
 	AUTO_STRV names = {0};
 	char path[PATH_MAX];
-	int cause = 0;
+	int cause = folder_list(AT_FDCWD, root, &names) || errno == ENOENT ? 0 : errno;
 
-	if (!folder_list(AT_FDCWD, root, &names))
-		cause = errno == ENOENT ? 0 : errno;
 	for (size_t i = 0; i < names.count; i++)
 		if (fnmatch(ANY_NAME, names.items[i], 0) == 0 &&
 		    !set_aside(root, names.items[i], choice))

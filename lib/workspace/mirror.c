@@ -47,7 +47,7 @@ struct host_folder {
 	char path[PATH_MAX]; /* as the links spell it */
 	struct resolved real;
 	int fd;
-	bool is_ahead; /* of a copy that could not be renewed yet */
+	bool is_ahead; /* the folder is newer than a copy that could not be renewed yet */
 };
 
 char *const *mirror_find(const struct sandbox_plan *plan, const char *host)
@@ -141,27 +141,19 @@ static bool is_journal(const char *name)
 	       strings_find(WORDS("-wal", "-shm", "-journal"), strrchr(name, '-')) >= 0;
 }
 
-/* What a killed run has committed may be in the log alone. */
-static bool has_log(int folder, const char *database)
-{
-	char name[NAME_MAX + sizeof("-wal")];
-
-	snprintf(name, sizeof(name), "%s-wal", database);
-	return faccessat(folder, name, F_OK, 0) == 0;
-}
-
 /* A copy has the time 0, and is renewed until a command has written it or its log. */
 static void copy_file(const struct mirrors *m, struct host_folder *host, int folder,
 		      const char *name, int64_t largest)
 {
 	char path[PATH_MAX], chunk[BUFSIZ], draft[32];
-	AUTO_FD from = -1;
 	AUTO_FD to = -1;
 	struct stat st;
 	ssize_t got = -1;
 
 	if (fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) == 0) {
-		if (st.st_mtime || has_log(folder, name))
+		/* What a killed run has committed may be in the log alone. */
+		snprintf(path, sizeof(path), "%s-wal", name);
+		if (st.st_mtime || faccessat(folder, path, F_OK, 0) == 0)
 			return;
 		if (!m->is_alone && is_database(name)) {
 			host->is_ahead = true;
@@ -171,7 +163,7 @@ static void copy_file(const struct mirrors *m, struct host_folder *host, int fol
 	if (!path_join_into(path, host->real.path, name) || !may_read(m, path))
 		return;
 	snprintf(draft, sizeof(draft), ".sbx-%x", (unsigned int)getpid());
-	from = openat(host->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	AUTO_FD from = openat(host->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	unlinkat(folder, draft, 0);
 	if (from >= 0 && fstat(from, &st) == 0 && S_ISREG(st.st_mode) && st.st_size <= largest)
 		to = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
@@ -194,7 +186,7 @@ static bool add_links(const struct mirrors *m, int folder, const char *rest,
 	char *const *words = to_host(m->plan, rest, target);
 	const size_t top = words ? strlen(words[MIRROR_NAME]) + 1 : 0;
 	AUTO_STRV names = {0};
-	bool ok = folder_list(host->fd, ".", &names), is_whole;
+	bool ok = folder_list(host->fd, ".", &names);
 	struct stat st;
 
 	for (const char *const *name = strv_items(&names); ok && *name; name++) {
@@ -202,7 +194,7 @@ static bool add_links(const struct mirrors *m, int folder, const char *rest,
 		    !path_join_into(below, rest, *name) || matches(words, '!', below + top) ||
 		    is_journal(*name))
 			continue;
-		is_whole = matches(words, '^', below + top);
+		const bool is_whole = matches(words, '^', below + top);
 		if (is_whole || is_database(*name))
 			copy_file(m, host, folder, *name, is_whole ? INT64_MAX : LARGEST_DATABASE);
 		if (is_whole && fstatat(host->fd, *name, &st, 0) == 0 && S_ISDIR(st.st_mode) &&
@@ -256,10 +248,7 @@ static bool is_listed(const struct mirrors *m, const char *rest)
 	return paths_closest(&m->listed, rest) == strlen(rest);
 }
 
-/*
- * A folder of the command's own stands for the host's if that was there first, since the command
- * has then replaced it. If the host made its own later, the two are merged.
- */
+/* A command's own folder replaces an older one of the host's, and is merged with a newer one. */
 static bool update(const struct mirrors *m, int folder, const char *rest, struct host_folder *host,
 		   uint64_t since, int depth)
 {
@@ -303,7 +292,6 @@ static uint64_t renew(const struct mirrors *m, const char *item)
 	const char *rest = item + PATH_AT;
 	uint64_t time = read_number(item);
 	struct host_folder host;
-	AUTO_FD folder = -1;
 	struct stat st;
 
 	if (!to_host(m->plan, rest, host.path) || stat(host.path, &st) < 0 ||
@@ -311,7 +299,7 @@ static uint64_t renew(const struct mirrors *m, const char *item)
 		return time;
 	host.fd = -1;
 	host.is_ahead = false;
-	folder = folder_open(m->top, rest + 1);
+	AUTO_FD folder = folder_open(m->top, rest + 1);
 	if (folder < 0 ? errno == ENOENT || errno == ENOTDIR
 		       : number_of(folder) != read_number(item + DIGITS))
 		time = RETIRED;
@@ -339,10 +327,12 @@ static bool renew_all(struct mirrors *m)
 		ok = !is_live(text.data + at) || strv_add(&m->listed, text.data + at + PATH_AT);
 	strv_sort_unique(&m->listed);
 	for (size_t at = 0; ok && at < text.length; at += strlen(text.data + at) + 1) {
-		uint64_t time;
+		const char *item = text.data + at;
 
-		if (!is_live(text.data + at) ||
-		    (time = renew(m, text.data + at)) == read_number(text.data + at))
+		if (!is_live(item))
+			continue;
+		const uint64_t time = renew(m, item);
+		if (time == read_number(item))
 			continue;
 		snprintf(digits, sizeof(digits), NUMBER, time);
 		ok = pwrite(m->list, digits, DIGITS, (off_t)at) == DIGITS;

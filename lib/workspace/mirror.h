@@ -17,7 +17,7 @@
 /* The words of the plan's mirror whose host's place holds a path, or NULL. */
 char *const *mirror_find(const struct sandbox_plan *plan, const char *host);
 
-/* Opens the list for the plan's caches.  */
+/* Opens the list for the plan's caches. */
 int mirror_open(const struct sandbox_plan *plan);
 /*
  * Locks the list with flock(2), but gives up after a time, since the holder may be stopped. Without

@@ -212,10 +212,7 @@ bool git_guard_is_lifted_at(const struct node *node)
 	       (ends_with(node->path, "/.git") || strstr(node->path, "/.git/"));
 }
 
-/*
- * A command can make a git folder of any folder that it is granted, so only the name can show that
- * a grant was meant for one.
- */
+/* A command can make any granted folder a git folder, so only a name shows that one was meant. */
 static bool is_lifted(const struct rule_tree *tree, const struct git_spot *spot)
 {
 	for (const struct node *node = tree_find(tree, spot->path); node && node->writable;
@@ -288,15 +285,6 @@ static bool find_by_name(const struct rule_tree *tree, const char *path, struct 
 	return false;
 }
 
-static char **slot_of(struct git_guard *guard, const char *folder)
-{
-	size_t hash = 0;
-
-	for (; *folder; folder++)
-		hash = hash * 31 + (unsigned char)*folder;
-	return &guard->seen[hash % ARRAY_SIZE(guard->seen)];
-}
-
 static void survey_folder(struct git_guard *guard, const char *folder)
 {
 	struct git_survey *survey = &guard->survey;
@@ -321,12 +309,15 @@ static void survey_folder(struct git_guard *guard, const char *folder)
 
 static void survey_above(struct git_guard *guard, const char *path)
 {
-	char folder[PATH_MAX], **slot;
+	char folder[PATH_MAX];
 
 	if (guard->survey.error)
 		git_guard_forget(guard);
-	path_join_into(folder, "/", path);
-	while (path_up(folder) && !strings_equal(*(slot = slot_of(guard, folder)), folder)) {
+	for (bool more = path_parent(path, folder); more; more = path_up(folder)) {
+		char **slot = &guard->seen[path_hash(folder) % ARRAY_SIZE(guard->seen)];
+
+		if (strings_equal(*slot, folder))
+			return;
 		survey_folder(guard, folder);
 		free(*slot);
 		*slot = strdup(folder);
@@ -372,10 +363,9 @@ bool git_guard_has_source_below(const struct git_guard *guard, const char *path)
 
 void git_guard_forget(struct git_guard *guard)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(guard->seen); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(guard->seen); i++)
 		free(guard->seen[i]);
-		guard->seen[i] = NULL;
-	}
+	memset(guard->seen, 0, sizeof(guard->seen));
 	strv_clear(&guard->tops);
 	git_survey_clear(&guard->survey);
 }
@@ -462,7 +452,7 @@ static bool is_in_template(const struct git_survey *survey, const char *hook)
 
 void git_guard_hooks_regex(const struct rule_tree *tree, struct buf *regex)
 {
-	struct git_survey survey = {.plan = tree->plan, .tree = tree};
+	CLEANUP(git_survey_clear) struct git_survey survey = {.plan = tree->plan, .tree = tree};
 	const char *between = "";
 
 	git_survey(&survey, NULL, NULL);
@@ -475,5 +465,4 @@ void git_guard_hooks_regex(const struct rule_tree *tree, struct buf *regex)
 	}
 	/* No path ends in a slash. */
 	buf_addf(regex, "%s)$", *between ? "" : "/");
-	git_survey_clear(&survey);
 }

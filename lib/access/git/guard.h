@@ -31,8 +31,8 @@ struct git_spot {
 /* A guard surveys a repository when first asked about a path in it. Set survey's plan and tree. */
 struct git_guard {
 	struct git_survey survey;
-	char *seen[1024]; /* folders that have been looked at, as have all above them */
-	struct strv tops; /* those of them that hold a .git, until the caller clears it */
+	char *seen[1024]; /* folders that have been surveyed, along with all above them */
+	struct strv tops; /* the surveyed folders that hold a .git, until the caller clears it */
 };
 
 extern const struct rule git_guard_rule;
@@ -56,9 +56,9 @@ enum git_role git_guard_foresee(const struct rule_tree *tree, const char *folder
 				struct git_spot *spot);
 /* Whether a folder surely is a git folder: by its name, or by what it holds. */
 bool git_guard_is_git_folder(const struct rule_tree *tree, const char *folder);
-/* Whether a folder holds a name. In doubt, it does. */
+/* Whether a folder holds a name. In doubt the answer is yes. */
 bool git_guard_holds(const struct rule_tree *tree, const char *folder, const char *name);
-/* The nearest folder that holds a .git, from that one up, into PATH_MAX bytes. */
+/* The nearest folder at or above the given one that holds a .git, into PATH_MAX bytes. */
 bool git_guard_find_top(const struct rule_tree *tree, const char *folder, char *top);
 bool git_guard_is_dot_git(const char *name);
 /* Whether a folder is a git folder by its names. Call it for each, with *seen 0 at first. */

@@ -43,18 +43,17 @@ static bool drop_from_name(const struct buf *index, size_t *at, struct buf *name
 static size_t read_entry(const struct buf *index, size_t start, size_t hash, struct buf *name)
 {
 	const bool is_compressed = number(index->data + 4, 4) == 4;
-	size_t at = start + HASH_AT + hash, length;
-	uint32_t flags;
+	size_t at = start + HASH_AT + hash;
 
 	if (at + 2 * sizeof(uint16_t) >= index->length)
 		return 0;
-	flags = number(index->data + at, 2);
+	const uint32_t flags = number(index->data + at, 2);
 	at += flags & HAS_MORE_FLAGS ? 4 : 2;
 	if (!is_compressed)
 		name->length = 0;
 	else if (!drop_from_name(index, &at, name))
 		return 0;
-	length = strlen(index->data + at);
+	const size_t length = strlen(index->data + at);
 	buf_add(name, index->data + at, length + 1);
 	if (name->failed ||
 	    (--name->length < NAME_LENGTH ? name->length : NAME_LENGTH) != (flags & NAME_LENGTH))
@@ -81,11 +80,9 @@ static bool read_entries(const struct buf *index, size_t hash, struct strv *path
 
 bool git_index_submodules(const struct buf *index, struct strv *paths)
 {
-	bool known;
-
 	if (index->length < HEADER || memcmp(index->data, "DIRC", 4) != 0)
 		return false;
 	/* An index does not name its hash, but with the wrong one the lengths do not agree. */
-	known = read_entries(index, SHA1_BYTES, paths);
+	const bool known = read_entries(index, SHA1_BYTES, paths);
 	return read_entries(index, SHA256_BYTES, paths) || known;
 }

@@ -40,14 +40,13 @@ int git_read_file(int fd, struct buf *text)
 
 int git_read_path(const char *path, struct buf *text)
 {
-	AUTO_FD fd = -1;
 	struct stat st;
 
 	if (stat(path, &st) < 0)
 		return errno;
 	if (!S_ISREG(st.st_mode))
 		return ENOENT;
-	fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	AUTO_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	return fd < 0 ? errno : git_read_file(fd, text);
 }
 

@@ -4,7 +4,7 @@
 #include "access/rule.h"
 #include "util/buf.h"
 
-/* These give 0 or an errno value. A command may have put anything there, so none waits. */
+/* These three give 0 or an errno value. None blocks, whatever a command has put at the path. */
 
 /* Reads an open file from its start. With EFBIG, the text has as much as is ever judged. */
 int git_read_file(int fd, struct buf *text);

@@ -8,10 +8,6 @@
 
 #define SPACES " \t\r\n\v\f"
 
-enum {
-	MOST_WORD = 1024
-};
-
 /* A bisect and a merge leave only names of commits, paths and messages. */
 const struct git_state_file git_state_files[] = {
 	{"rebase-merge", "git-rebase-todo", GIT_STATE_STEPS},
@@ -45,7 +41,7 @@ static const char *const apply_options[] = {
 
 static bool is_one_of(const char *const *patterns, const char *start, size_t length)
 {
-	char word[MOST_WORD];
+	char word[1024];
 
 	snprintf(word, sizeof(word), "%.*s", (int)length, start);
 	return strings_match(patterns, word, 0);

@@ -178,11 +178,10 @@ static void read_config(struct reader reader, const char *base, const char *name
 	struct git_survey *s = reader.survey;
 	char path[PATH_MAX], place[PATH_MAX];
 	AUTO_BUF text = {0};
-	int error;
 
 	if (reader.depth++ > MOST_DEPTH || !path_join_into(path, base, name))
 		return;
-	error = ++*reader.files > MOST_FILES ? EFBIG : git_read_path(path, &text);
+	const int error = ++*reader.files > MOST_FILES ? EFBIG : git_read_path(path, &text);
 	if (error == ENOENT || !follow(s, "/", path, NULL, place))
 		return;
 	save_error(s, place, error);

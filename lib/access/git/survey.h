@@ -18,9 +18,8 @@ struct git_survey {
 extern const char *const git_hook_names[];
 
 /*
- * Adds what holds for one repository, by its own configuration, the user's and the system's. git
- * is its git folder or .git file, and top is where its hooks run. Either may be NULL, which leaves
- * out what depends on it.
+ * Adds what one repository's, the user's and the system's configuration name. git is its git folder
+ * or .git file, and top is where its hooks run. NULL for either leaves out what depends on it.
  */
 void git_survey(struct git_survey *survey, const char *top, const char *git);
 void git_survey_clear(struct git_survey *survey);
