@@ -2,8 +2,6 @@
 
 #include <strings.h>
 
-#include "util/array.h"
-
 enum {
 	NAMES_BACKEND = 1 << 0,
 	OF_BUILD_WORKER = 1 << 1,
@@ -42,12 +40,12 @@ static const struct alias alias_table[] = {
 	{"kill_delay", KEY_KILL_DELAY, 0, NULL, NULL},
 	{"preset", KEY_PRESET, 0, NULL, NULL},
 	{"timeout", KEY_TIMEOUT, 0, NULL, NULL},
+	{0},
 };
 
 const struct alias *alias_find(const char *name, const char *value)
 {
-	for (const struct alias *alias = alias_table; alias < alias_table + ARRAY_SIZE(alias_table);
-	     alias++)
+	for (const struct alias *alias = alias_table; alias->name; alias++)
 		if (strcmp(alias->name, name) == 0 &&
 		    (!alias->only || (value && strcasecmp(alias->only, value) == 0)))
 			return alias;
@@ -74,10 +72,8 @@ int alias_put(sbx_policy *policy, struct aliases *aliases, const struct alias *a
 	int64_t on = 0;
 
 	if (alias->traits & UNUSED)
-		return strv_addf(&policy->warnings, "line %d: %s: libsbx does not need it", line,
-				 alias->name)
-			       ? 0
-			       : error_nomem(err);
+		return policy_warn(policy, err, "line %d: %s: libsbx does not need it", line,
+				   alias->name);
 	if (alias->traits & (IS_SWITCH | INVERTED) && !key_parse(KEY_NETWORK, value, &on, &text))
 		return policy_error(policy, line, alias->name, buf_text(&text), err);
 	if (alias->traits & IS_SWITCH) {

@@ -1,6 +1,5 @@
 /* The keys `caches` and `state`, as rules and as the variables that lead tools to their caches. */
 #include <errno.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,10 +52,9 @@ int64_t policy_caches(const sbx_policy *policy)
 {
 	if (policy_states(policy, KEY_CACHES) && !policy_is_unconfined(policy))
 		return policy_number(policy, KEY_CACHES);
-	return policy_number(policy, KEY_MODE) == MODE_WORKSPACE_WRITE &&
-			       !policy_states(policy, KEY_READ)
-		       ? CACHES_PRIVATE
-		       : CACHES_NONE;
+	if (policy_number(policy, KEY_MODE) != MODE_WORKSPACE_WRITE)
+		return CACHES_NONE;
+	return policy_states(policy, KEY_READ) ? CACHES_NONE : CACHES_PRIVATE;
 }
 
 int policy_locate_state(const sbx_policy *policy, const struct host *host, char **state,
@@ -140,8 +138,7 @@ static bool spell_setting(struct fitter *f, char *word, struct tool *tool)
 	    resource_error_unless(&f->resource_error, buf_add_file(&text, path, SETTINGS_BYTES)) &&
 	    text.length)
 		value = find_setting(text.data, key);
-	if (value && (!fnmatch("~/*", value, 0) || !fnmatch("${HOME}/*", value, 0) ||
-		      !fnmatch("${user.home}/*", value, 0)))
+	if (value && strings_match(WORDS("~/*", "${HOME}/*", "${user.home}/*"), value, 0))
 		tool->is_moved =
 			path_join_into(tool->spelled, f->host->home, strchr(value, '/') + 1);
 	else if (value && *value && !strchr(value, '$'))
@@ -152,7 +149,6 @@ static bool spell_setting(struct fitter *f, char *word, struct tool *tool)
 static bool spell(struct fitter *f, char *word, struct tool *tool)
 {
 	char *rest = word + strcspn(word, "/"), base[PATH_MAX];
-	const char *path;
 	int length = 0;
 
 	if (strchr(word, ':'))
@@ -161,9 +157,8 @@ static bool spell(struct fitter *f, char *word, struct tool *tool)
 		*rest++ = '\0';
 	if (*word == '~')
 		return f->host->home && path_join_into(tool->spelled, f->host->home, rest);
-	path = *word == '$' ? find_path(env_get(strv_items(&f->host->env), word + 1), tool->option,
-					&length)
-			    : NULL;
+	const char *value = *word == '$' ? env_get(strv_items(&f->host->env), word + 1) : NULL;
+	const char *path = find_path(value, tool->option, &length);
 	tool->is_moved = path;
 	return path && snprintf(base, sizeof(base), "%.*s", length, path) < PATH_MAX &&
 	       (*rest ? path_join_into(tool->spelled, base, rest)
@@ -296,7 +291,7 @@ static bool is_left_alone(const struct fitter *f, const char *name)
 	const struct setting *set = &f->policy->settings[KEY_ENV_SET];
 
 	for (size_t i = 0; i < set->count; i++)
-		if (env_get((const char *const[]){set->values[i].text, NULL}, name))
+		if (env_get(WORDS(set->values[i].text), name))
 			return true;
 	return !policy_may_add_variable(f->policy, name) ||
 	       (f->own &&
@@ -306,11 +301,10 @@ static bool is_left_alone(const struct fitter *f, const char *name)
 static bool set_variable(struct fitter *f, const struct tool *tool, const char *path)
 {
 	AUTO_BUF value = {0};
-	const char *old;
 
 	if (!f->env)
 		return true;
-	old = env_get(strv_items(f->env), tool->variable);
+	const char *old = env_get(strv_items(f->env), tool->variable);
 	if (*tool->option)
 		buf_addf(&value, "%s%s%s%s", old ? old : "", old ? " " : "", tool->option, path);
 	else
@@ -320,18 +314,16 @@ static bool set_variable(struct fitter *f, const struct tool *tool, const char *
 
 static bool share(struct fitter *f, const struct tool *tool)
 {
-	struct rule rule = {RULE_WRITE, FROM_SHARED_CACHE, 0, -1, NULL};
 	char word[WORD_BYTES], path[PATH_MAX + WORD_BYTES];
-	const char *next = strchr(tool->words, '=');
-	bool ok = true;
+	const char *parts = strchr(tool->words, '=');
 
-	rule.path = path;
-	for (next = next ? next : "="; ok && *next;) {
+	for (const char *next = parts ? parts : "="; *next;) {
 		next = take_word(next, word);
 		snprintf(path, sizeof(path), "%s/%s", tool->spelled, word + 1);
-		ok = rule_add(&f->plan->access, &rule);
+		if (!policy_add_rule(f->plan, RULE_WRITE, FROM_SHARED_CACHE, path))
+			return false;
 	}
-	return ok;
+	return true;
 }
 
 static bool keep_private(struct fitter *f, const struct tool *tool)
@@ -379,14 +371,13 @@ bool policy_fit_caches(const sbx_policy *policy, const struct host *host, const 
 {
 	struct fitter f = {.policy = policy, .host = host, .own = own, .plan = plan, .env = env};
 	struct tool tool;
-	const char *why;
 	bool ok = true;
 
 	if (policy_caches(policy) == CACHES_NONE ||
 	    resource_error_save(&f.resource_error,
 				resolve("/", plan->access.workspace, NULL, &f.workspace)))
 		return !f.resource_error;
-	why = locate_files(&f);
+	const char *why = locate_files(&f);
 	if (why && warnings &&
 	    (policy_states(policy, KEY_STATE) || policy_asks(policy, KEY_CACHES)) &&
 	    policy_caches(policy) == CACHES_PRIVATE)
@@ -397,7 +388,6 @@ bool policy_fit_caches(const sbx_policy *policy, const struct host *host, const 
 		    find_tool(&f, lines[i], &tool))
 			ok = fit_tool(&f, &tool);
 	return ok && !f.resource_error &&
-	       (!f.uses_files ||
-		((plan->access.cache = strdup(f.files)) &&
-		 rule_add(&plan->access, &(struct rule){RULE_WRITE, FROM_CACHE, 0, -1, f.files})));
+	       (!f.uses_files || ((plan->access.cache = strdup(f.files)) &&
+				  policy_add_rule(plan, RULE_WRITE, FROM_CACHE, f.files)));
 }

@@ -8,16 +8,15 @@
 
 static bool add_along(const char *search, const char *cwd, const char *name, struct strv *places)
 {
-	bool ok = true;
+	while (search && *search) {
+		const int length = (int)strcspn(search, ":"), root = *search == '/';
 
-	while (ok && search && *search) {
-		int length = (int)strcspn(search, ":");
-
-		ok = strv_addf(places, "%s/%.*s/%s", *search == '/' ? "" : cwd,
-			       length - (*search == '/'), search + (*search == '/'), name);
+		if (!strv_addf(places, "%s/%.*s/%s", root ? "" : cwd, length - root, search + root,
+			       name))
+			return false;
 		search += length + (search[length] == ':');
 	}
-	return ok;
+	return true;
 }
 
 /* Searches more than the command's own PATH, which the command is free to change. */

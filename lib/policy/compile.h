@@ -21,6 +21,9 @@ bool policy_asks(const sbx_policy *policy, enum key key);
 /* The guarantees that a key rests on. Without any, no waiver covers the key. */
 int64_t policy_key_guarantees(const sbx_policy *policy, enum key key);
 struct needs policy_needs(const sbx_policy *policy);
+/* Adds a rule that no line of the policy states. False without memory. */
+#define policy_add_rule(plan, kind, source, path)                                                  \
+	rule_add(&(plan)->access, &(struct rule){kind, source, 0, -1, path})
 int policy_compile_paths(const sbx_policy *policy, const struct host *host,
 			 struct sandbox_plan *plan, struct strv *warnings, sbx_error **err);
 /* These two are false without memory. The second is for a plan that has its back end. */
@@ -44,10 +47,7 @@ int policy_compile_hosts(const sbx_policy *policy, struct sandbox_plan *plan, st
 void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct sandbox_plan *plan);
 /* Whether env.inherit and env.drop would let one of the core variables through. */
 bool policy_may_add_variable(const sbx_policy *policy, const char *name);
-/*
- * The host's variables, filtered, with env.set applied. dropped, unless NULL, gets the names of
- * those that lost a secret. False without memory.
- */
+/* Filters the host's variables and applies env.set. dropped, or NULL, gets the secrets' names. */
 bool policy_compile_env(const sbx_policy *policy, const struct host *host, struct strv *env,
 			struct strv *dropped);
 /* The variables for a container, which inherits none unless the policy says so. */

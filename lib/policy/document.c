@@ -31,11 +31,10 @@ size_t node_count(const yaml_node_t *node)
 
 const char *node_text(const yaml_node_t *node)
 {
-	const char *text = node && node->type == YAML_SCALAR_NODE
-				   ? (const char *)node->data.scalar.value
-				   : NULL;
-
-	return text && strlen(text) == node->data.scalar.length ? text : NULL;
+	if (!node || node->type != YAML_SCALAR_NODE)
+		return NULL;
+	const char *text = (const char *)node->data.scalar.value;
+	return strlen(text) == node->data.scalar.length ? text : NULL;
 }
 
 bool node_is_string(const yaml_node_t *node)
@@ -46,19 +45,15 @@ bool node_is_string(const yaml_node_t *node)
 /* A lone ~ is YAML's null too, but whoever writes it in a policy means the home folder. */
 bool node_is_null(const yaml_node_t *node)
 {
-	static const char *const spellings[] = {"", "null", "Null", "NULL", NULL};
-
 	return node_text(node) && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-	       strings_find(spellings, node_text(node)) >= 0;
+	       strings_find(WORDS("", "null", "Null", "NULL"), node_text(node)) >= 0;
 }
 
 bool node_has_foreign_tag(const yaml_node_t *node)
 {
-	static const char *const known[] = {YAML_STR_TAG,   YAML_BOOL_TAG, YAML_INT_TAG,
-					    YAML_FLOAT_TAG, YAML_NULL_TAG, YAML_SEQ_TAG,
-					    YAML_MAP_TAG,   NULL};
-
-	return strings_find(known, (const char *)node->tag) < 0;
+	return strings_find(WORDS(YAML_STR_TAG, YAML_BOOL_TAG, YAML_INT_TAG, YAML_FLOAT_TAG,
+				  YAML_NULL_TAG, YAML_SEQ_TAG, YAML_MAP_TAG),
+			    (const char *)node->tag) < 0;
 }
 
 const yaml_node_t *document_root(struct document *doc)
@@ -125,15 +120,17 @@ struct scan {
 	bool has_unquoted_key; /* so the text is not JSON */
 };
 
-/* YAML would take such a comment for the start of the next value, and so lose that value. */
-static bool is_json_comment(struct scan *scan, const yaml_token_t *token)
+/* YAML would take a JSON comment for the start of the next value, and so lose that value. */
+static const char *check_scalar(struct scan *scan, const yaml_token_t *token)
 {
 	const char *text = (const char *)token->data.scalar.value;
 
 	if (scan->has_unquoted_key || token->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
-		return false;
+		return NULL;
 	scan->has_unquoted_key = scan->after_key;
-	return text[0] == '/' && (text[1] == '/' || text[1] == '*');
+	if (text[0] != '/' || (text[1] != '/' && text[1] != '*'))
+		return NULL;
+	return "JSON has no // or /* comments; start one with #, or put quotes round a path";
 }
 
 /* The cause for refusing the text at this token, or NULL. */
@@ -159,10 +156,7 @@ static const char *check_token(struct scan *scan, const yaml_token_t *token)
 	case YAML_TAG_DIRECTIVE_TOKEN:
 		return "a policy has no use for %TAG";
 	case YAML_SCALAR_TOKEN:
-		return is_json_comment(scan, token)
-			       ? "JSON has no // or /* comments; start one with "
-				 "#, or put quotes round a path"
-			       : NULL;
+		return check_scalar(scan, token);
 	default:
 		return NULL;
 	}
@@ -183,15 +177,12 @@ static int check_tokens(struct document *doc, const char *text, size_t length)
 		return error_nomem(doc->err);
 	yaml_parser_set_input_string(&parser, (const unsigned char *)text, length);
 	for (int tokens = 1; type != YAML_STREAM_END_TOKEN; tokens++) {
-		const char *cause;
-		int line;
-
 		if (!yaml_parser_scan(&parser, &token) || token.type == YAML_NO_TOKEN)
 			return parser.problem ? 0 : error_nomem(doc->err);
 		scan.after_key = type == YAML_KEY_TOKEN;
 		type = token.type;
-		line = (int)token.start_mark.line + 1;
-		cause = check_token(&scan, &token);
+		const int line = (int)token.start_mark.line + 1;
+		const char *cause = check_token(&scan, &token);
 		yaml_token_delete(&token);
 		if (type == YAML_ANCHOR_TOKEN || type == YAML_ALIAS_TOKEN)
 			doc->alias_line = line;
@@ -269,11 +260,11 @@ static int load_yaml(struct document *doc, const char *text, size_t length)
 		return syntax_error(doc, &parser, text);
 	for (;;) {
 		CLEANUP(yaml_document_delete) yaml_document_t next = {0};
-		const yaml_node_t *root;
 
 		if (!yaml_parser_load(&parser, &next))
 			return syntax_error(doc, &parser, text);
-		if (!(root = yaml_document_get_root_node(&next)))
+		const yaml_node_t *root = yaml_document_get_root_node(&next);
+		if (!root)
 			return 0;
 		if (!node_is_null(root))
 			return document_fail(doc, root, NULL,
@@ -283,13 +274,12 @@ static int load_yaml(struct document *doc, const char *text, size_t length)
 
 int document_load(struct document *doc, const char *text, size_t length)
 {
-	int rc;
-
 	if (length > DOCUMENT_MOST_BYTES)
 		return error_set(doc->err, SBX_EPOLICY, "%s is larger than 4 MiB",
 				 doc->policy->file ? doc->policy->file : "the policy");
-	rc = document_load_json(doc, text, length);
-	return rc == 0 ? load_yaml(doc, text, length) : rc < 0 ? rc : 0;
+	const int is_json = document_load_json(doc, text, length);
+	TRY(is_json);
+	return is_json ? 0 : load_yaml(doc, text, length);
 }
 
 void document_clear(struct document *doc)

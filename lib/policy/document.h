@@ -1,7 +1,4 @@
-/*
- * The text of a policy as one tree, whether libyaml read it as YAML or Jansson as JSON. The tree is
- * made of libyaml's nodes, since they keep the line and the quotes of each value.
- */
+/* A policy's YAML or JSON as a tree of libyaml's nodes, which keep lines and quotes. */
 #pragma once
 
 #include <yaml.h>

@@ -30,27 +30,20 @@ static const char *const setting_names[] = {
 	"*_OPTS",    "GIT_CONFIG_*", "HF_ENDPOINT", "RUSTUP_*", NULL,
 };
 
-static bool is_among(const char *const *patterns, const char *name, int flags)
-{
-	while (*patterns && fnmatch(*patterns, name, flags) != 0)
-		patterns++;
-	return *patterns;
-}
-
 /* Adds what may pass of the variable, and lists its name in dropped if anything is removed. */
 static bool add_without_secrets(const char *name, const char *entry, struct strv *env,
 				struct strv *dropped)
 {
 	const char *value = entry + strlen(name) + 1;
-	enum text_kind kind = is_among(prose_names, name, 0) ? TEXT_PROSE : TEXT_VALUE;
+	enum text_kind kind = strings_match(prose_names, name, 0) ? TEXT_PROSE : TEXT_VALUE;
 	const bool by_name =
 		(strcasestr(name, "WEBHOOK") && strstr(value, "://")) ||
-		(credential_key(name, strlen(name)) && !is_among(harmless_names, name, 0));
+		(credential_key(name, strlen(name)) && !strings_match(harmless_names, name, 0));
 	AUTO_BUF rest = {0};
 
 	if (!by_name && !credential_in(value, kind))
 		return strv_add(env, entry);
-	if (!by_name && is_among(setting_names, name, FNM_CASEFOLD)) {
+	if (!by_name && strings_match(setting_names, name, FNM_CASEFOLD)) {
 		buf_addf(&rest, "%s=", name);
 		credential_strip(value, kind, &rest);
 		if (rest.failed || !strv_add(env, rest.data))
@@ -59,21 +52,15 @@ static bool add_without_secrets(const char *name, const char *entry, struct strv
 	return !dropped || strv_add(dropped, name);
 }
 
-enum match {
-	NO_MATCH,
-	BY_PATTERN,
-	BY_NAME
-};
-
-static enum match listed(const struct setting *list, const char *name)
+/* How closely a list names a variable: 2 by its name, 1 by a pattern, or 0. */
+static int closeness(const struct setting *list, const char *name)
 {
-	enum match match = NO_MATCH;
+	int match = 0;
 
 	for (size_t i = 0; i < list->count; i++) {
 		if (strcmp(list->values[i].text, name) == 0)
-			return BY_NAME;
-		if (fnmatch(list->values[i].text, name, 0) == 0)
-			match = BY_PATTERN;
+			return 2;
+		match |= fnmatch(list->values[i].text, name, 0) == 0;
 	}
 	return match;
 }
@@ -81,21 +68,22 @@ static enum match listed(const struct setting *list, const char *name)
 static bool inherit_variable(const sbx_policy *policy, int64_t inherit, const char *name,
 			     const char *entry, struct strv *env, struct strv *dropped)
 {
-	enum match keep = listed(&policy->settings[KEY_ENV_KEEP], name);
-	enum match drop = listed(&policy->settings[KEY_ENV_DROP], name);
+	const int keep = closeness(&policy->settings[KEY_ENV_KEEP], name);
+	const int drop = closeness(&policy->settings[KEY_ENV_DROP], name);
 
 	/* The closer match wins, and on a tie the variable goes. */
 	if (keep || drop)
 		return keep <= drop || strv_add(env, entry);
-	if (inherit == INHERIT_NONE || (inherit == INHERIT_CORE && !is_among(core_names, name, 0)))
+	if (inherit == INHERIT_NONE ||
+	    (inherit == INHERIT_CORE && !strings_match(core_names, name, 0)))
 		return true;
 	return add_without_secrets(name, entry, env, dropped);
 }
 
 bool policy_may_add_variable(const sbx_policy *policy, const char *name)
 {
-	enum match keep = listed(&policy->settings[KEY_ENV_KEEP], name);
-	enum match drop = listed(&policy->settings[KEY_ENV_DROP], name);
+	const int keep = closeness(&policy->settings[KEY_ENV_KEEP], name);
+	const int drop = closeness(&policy->settings[KEY_ENV_DROP], name);
 
 	return keep || drop ? keep > drop : policy_number(policy, KEY_ENV_INHERIT) != INHERIT_NONE;
 }

@@ -79,12 +79,11 @@ static const char *find_slip(const yaml_node_t *node, bool is_whole_list)
 static int read_item(struct document *doc, enum key key, const yaml_node_t *node,
 		     bool is_whole_list)
 {
-	const char *slip;
-
 	if (key == KEY_MOUNTS && node_is_map(node))
 		return read_mount(doc, node);
 	TRY(need_scalar(doc, key_table[key].name, node));
-	if (key_table[key].type != TYPE_ASSIGNMENT && (slip = find_slip(node, is_whole_list)))
+	const char *slip = find_slip(node, is_whole_list);
+	if (slip && key_table[key].type != TYPE_ASSIGNMENT)
 		return document_fail(doc, node, key_table[key].name, "%s", slip);
 	return put(doc, key, node_text(node), node);
 }

@@ -37,10 +37,9 @@ static const char *home_in(char *line)
 
 	for (size_t i = 0; line && i < ARRAY_SIZE(fields); i++)
 		fields[i] = strsep(&line, ":");
-	return fields[5] && *fields[5] == '/' && strtoul(fields[2], &end, 10) == geteuid() &&
-			       end != fields[2]
-		       ? fields[5]
-		       : NULL;
+	if (!fields[5] || *fields[5] != '/')
+		return NULL;
+	return strtoul(fields[2], &end, 10) == geteuid() && end != fields[2] ? fields[5] : NULL;
 }
 
 /*
@@ -54,13 +53,10 @@ static int find_account_home(struct host *host, sbx_error **err)
 	const char *home = NULL;
 	struct stat st;
 	int resource_error = 0;
-	char *rest =
-		resource_error_unless(&resource_error, buf_add_file(&text, "/etc/passwd", largest))
-			? text.data
-			: NULL;
 
-	while (rest && !home)
-		home = home_in(strsep(&rest, "\n"));
+	if (resource_error_unless(&resource_error, buf_add_file(&text, "/etc/passwd", largest)))
+		for (char *rest = text.data; rest && !home;)
+			home = home_in(strsep(&rest, "\n"));
 	if (home && !strings_equal(home, host->home) &&
 	    resource_error_unless(&resource_error, stat(home, &st) == 0) &&
 	    st.st_uid == geteuid() && !(host->account_home = strdup(home)))

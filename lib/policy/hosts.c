@@ -13,13 +13,14 @@ int policy_compile_hosts(const sbx_policy *policy, struct sandbox_plan *plan, st
 	TRY(import_check_domains(policy, err));
 	if (!hosts->count || (network && policy_needs(policy).waived & BIT(GUARANTEE_NETWORK)))
 		return 0;
-	if (network || policy_number(policy, KEY_LOOPBACK) == LOOPBACK_NONE)
-		return policy_error(
-			policy, policy_line(policy, KEY_HOSTS), "hosts",
-			network ? "network: on allows every host, so the list would not "
-				  "hold. Leave the network off, or list network under waive"
-				: "the proxy is reached on the loopback, which is none",
-			err);
+	const int line = policy_line(policy, KEY_HOSTS);
+	if (network)
+		return policy_errorf(policy, line, "hosts", err,
+				     "network: on allows every host, so the list would not hold. "
+				     "Leave the network off, or list network under waive");
+	if (policy_number(policy, KEY_LOOPBACK) == LOOPBACK_NONE)
+		return policy_errorf(policy, line, "hosts", err,
+				     "the proxy is reached on the loopback, which is none");
 	for (size_t i = 0; i < hosts->count; i++) {
 		const char *text = hosts->values[i].text;
 
@@ -29,11 +30,10 @@ int policy_compile_hosts(const sbx_policy *policy, struct sandbox_plan *plan, st
 			return policy_error(policy, hosts->values[i].line, "hosts",
 					    "that port of the loopback is the proxy's", err);
 		if (!entry.port && destination_is_loopback(&entry) &&
-		    !strv_addf(
-			    warnings,
-			    "hosts: %s has no port, so it counts only for requests that are sent "
-			    "to the proxy",
-			    text))
+		    !strv_addf(warnings,
+			       "hosts: %s has no port, so it counts only for requests that are "
+			       "sent to the proxy",
+			       text))
 			return error_nomem(err);
 	}
 	return 0;

@@ -40,8 +40,6 @@ static bool next_token(struct cursor *cursor)
 static int add_node(yaml_document_t *tree, const struct cursor *cursor)
 {
 	const size_t length = (size_t)(cursor->at - cursor->start);
-	AUTO_JSON string = NULL;
-	json_error_t error;
 
 	if (*cursor->start == '{')
 		return yaml_document_add_mapping(tree, NULL, YAML_FLOW_MAPPING_STYLE);
@@ -50,11 +48,12 @@ static int add_node(yaml_document_t *tree, const struct cursor *cursor)
 	if (*cursor->start != '"')
 		return yaml_document_add_scalar(tree, NULL, (yaml_char_t *)cursor->start,
 						(int)length, YAML_PLAIN_SCALAR_STYLE);
-	string = json_parse(cursor->start, length, JSON_ALLOW_NUL, &error);
-	return string ? yaml_document_add_scalar(
-				tree, NULL, (yaml_char_t *)json_string_value(string),
-				(int)json_string_length(string), YAML_DOUBLE_QUOTED_SCALAR_STYLE)
-		      : 0;
+	AUTO_JSON string = json_parse(cursor->start, length, JSON_ALLOW_NUL, &(json_error_t){0});
+	if (!string)
+		return 0;
+	return yaml_document_add_scalar(tree, NULL, (yaml_char_t *)json_string_value(string),
+					(int)json_string_length(string),
+					YAML_DOUBLE_QUOTED_SCALAR_STYLE);
 }
 
 /* Adds the value that starts at the current token. Gives its index, or 0 without memory. */
@@ -85,7 +84,6 @@ int document_load_json(struct document *doc, const char *text, size_t length)
 	const size_t mark = length >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
 	const char *const start = text + mark, *excess = NULL;
 	struct cursor cursor = {.at = start, .end = text + length, .line = 1}, ahead = cursor;
-	AUTO_JSON root = NULL;
 	json_error_t error;
 
 	if (!next_token(&ahead) || *ahead.start != '{')
@@ -93,8 +91,8 @@ int document_load_json(struct document *doc, const char *text, size_t length)
 	/* Jansson is shown only the part that is within the limits. */
 	while (!excess && next_token(&ahead))
 		excess = document_excess(ahead.tokens, ahead.depth);
-	root = json_parse(start, (size_t)(ahead.at - start),
-			  JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &error);
+	AUTO_JSON root = json_parse(start, (size_t)(ahead.at - start),
+				    JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &error);
 	if (!root && errno == ENOMEM)
 		return error_nomem(doc->err);
 	if (excess && (root || error.position >= ahead.at - start))

@@ -5,12 +5,7 @@
 
 #include "backend_names.h"
 
-const char *const backend_choices[] = {
-	"auto",
-	"strongest",
-	BACKEND_NAMES,
-	NULL,
-};
+const char *const backend_choices[] = {"auto", "strongest", BACKEND_NAMES, NULL};
 
 const char *const risk_choices[] = {"low", "medium", "high", "critical", NULL};
 

@@ -36,7 +36,7 @@ int policy_compile_mounts(const sbx_policy *policy, const struct host *host,
 			return error_nomem(err);
 	}
 	if (policy_number(policy, KEY_TMP) == TMP_PRIVATE &&
-	    !strv_merge(&plan->access.tmpfs, (const char *const[]){"/tmp", NULL}))
+	    !strv_merge(&plan->access.tmpfs, WORDS("/tmp")))
 		return error_nomem(err);
 	for (size_t i = 0; i < devices->count; i++)
 		if (devices->values[i].text[0] == ':'
@@ -48,18 +48,16 @@ int policy_compile_mounts(const sbx_policy *policy, const struct host *host,
 
 bool policy_grant_mounts(struct sandbox_plan *plan, bool for_reading_too)
 {
-	bool ok = true;
-
-	for (size_t i = 0; ok && i < plan->access.mount.count; i += MOUNT_WORDS) {
+	for (size_t i = 0; i < plan->access.mount.count; i += MOUNT_WORDS) {
 		char *const *words = plan->access.mount.items + i;
-		bool writes = MOUNT_IS_WRITABLE(words) && !MOUNT_IS_SPECS(words);
+		const bool writes = MOUNT_IS_WRITABLE(words) && !MOUNT_IS_SPECS(words);
+		const enum rule_kind kind = writes ? RULE_WRITE : RULE_READ;
 
-		if (writes || for_reading_too)
-			ok = rule_add(&plan->access,
-				      &(struct rule){writes ? RULE_WRITE : RULE_READ, FROM_MOUNT, 0,
-						     -1, words[MOUNT_SOURCE]});
+		if ((writes || for_reading_too) &&
+		    !policy_add_rule(plan, kind, FROM_MOUNT, words[MOUNT_SOURCE]))
+			return false;
 	}
-	return ok;
+	return true;
 }
 
 bool policy_fit_namespaces(const sbx_policy *policy, struct sandbox_plan *plan)

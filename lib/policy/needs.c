@@ -10,11 +10,6 @@ static const struct preset {
 	{4000, 2 * BIT(30), 300000},
 };
 
-static bool lists_any(const sbx_policy *policy, enum key key)
-{
-	return policy->settings[key].count > 0;
-}
-
 bool policy_is_unconfined(const sbx_policy *policy)
 {
 	return policy_number(policy, KEY_MODE) >= MODE_FULL_ACCESS;
@@ -22,7 +17,7 @@ bool policy_is_unconfined(const sbx_policy *policy)
 
 bool policy_rearranges(const sbx_policy *policy)
 {
-	return lists_any(policy, KEY_MOUNTS) || lists_any(policy, KEY_TMPFS) ||
+	return policy->settings[KEY_MOUNTS].count || policy->settings[KEY_TMPFS].count ||
 	       policy_number(policy, KEY_HERMETIC) || policy_number(policy, KEY_TMP) == TMP_PRIVATE;
 }
 
@@ -35,7 +30,7 @@ int64_t policy_key_guarantees(const sbx_policy *policy, enum key key)
 
 bool policy_asks(const sbx_policy *policy, enum key key)
 {
-	if (!lists_any(policy, key))
+	if (!policy->settings[key].count)
 		return key == KEY_READ && policy_states(policy, key);
 	switch (key) {
 	case KEY_WRITE:

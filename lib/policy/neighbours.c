@@ -5,8 +5,8 @@
 #include "util/ascii.h"
 
 /* Hosts use these words, which are a letter or two from a key. */
-static const char *const ordinary_words[] = {"project", "projects", "product", "ready", "head",
-					     "lead",	"real",	    "dead",    NULL};
+static const char *const *const ordinary_words =
+	WORDS("project", "projects", "product", "ready", "head", "lead", "real", "dead");
 
 /* Whether the key would take the value, and restrict a command by it. */
 static bool reads_as_restriction(enum key key, const char *value)
@@ -51,7 +51,6 @@ int neighbours_check(struct document *doc, const yaml_node_t *map)
 	for (size_t i = 0; i < node_count(map); i++) {
 		const yaml_node_t *label = document_label(doc, map, i);
 		const char *name = node_text(label);
-		int key;
 
 		if (!name)
 			continue;
@@ -60,14 +59,13 @@ int neighbours_check(struct document *doc, const yaml_node_t *map)
 					     "indent it under \"sandbox\" to apply it");
 		TRY(check_entry(doc, name, map, i));
 		TRY(check_members(doc, name, document_item(doc, map, i)));
-		key = key_find(name);
+		const int key = key_find(name);
 		if (key == KEY_VERSION || key == KEY_DEBUG || (key < 0 && !key_is_section(name)))
 			continue;
-		if (!strv_addf(&doc->policy->warnings,
-			       "line %d: %s: stands beside \"sandbox\", so it is not part of the "
-			       "policy",
-			       node_line(label), name))
-			return error_nomem(doc->err);
+		TRY(policy_warn(
+			doc->policy, doc->err,
+			"line %d: %s: stands beside \"sandbox\", so it is not part of the policy",
+			node_line(label), name));
 	}
 	return 0;
 }

@@ -26,9 +26,7 @@ struct compiler {
 static int add_plain(struct compiler *c, enum rule_kind kind, enum rule_source source,
 		     const char *path)
 {
-	return rule_add(&c->plan->access, &(struct rule){kind, source, 0, -1, path})
-		       ? 0
-		       : error_nomem(c->err);
+	return policy_add_rule(c->plan, kind, source, path) ? 0 : error_nomem(c->err);
 }
 
 static int fail(struct compiler *c, enum key key, const struct value *value, const char *cause)
@@ -183,11 +181,10 @@ static int locate_audit_log(struct compiler *c)
 		if ((tree_movable(&tree, links.items[i]) ||
 		     path_within(links.items[i], tree.workspace)) &&
 		    !tree_movable(&tree, log.path))
-			return error_set(
-				c->err, SBX_EPOLICY,
-				"audit: %s is a link that a command could have planted; name "
-				"the file itself",
-				links.items[i]);
+			return error_set(c->err, SBX_EPOLICY,
+					 "audit: %s is a link that a command could have planted; "
+					 "name the file itself",
+					 links.items[i]);
 	return (c->plan->audit = strdup(log.path)) ? 0 : error_nomem(c->err);
 }
 

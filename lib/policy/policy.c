@@ -31,9 +31,8 @@ int policy_find_key(const sbx_policy *policy, int line, const char *name, sbx_er
 	if (key >= 0)
 		return key;
 	if (key_is_section(name))
-		return policy_error(policy, line, name,
-				    "a section, which holds keys and takes no value of its own",
-				    err);
+		return policy_errorf(policy, line, name, err,
+				     "a section, which holds keys and takes no value of its own");
 	return policy_errorf(policy, line, name, err, "unknown key; did you mean \"%s\"?",
 			     key_nearest(name));
 }
@@ -109,7 +108,6 @@ int policy_key_of(const sbx_policy *policy, const char *assignment, sbx_error **
 int policy_widen(sbx_policy *policy, const char *grant, sbx_error **err)
 {
 	const int key = policy_key_of(policy, grant, err);
-	struct setting *setting;
 
 	TRY(key);
 	/* The first entry under `read` or `hosts` would take away all the rest. */
@@ -117,8 +115,7 @@ int policy_widen(sbx_policy *policy, const char *grant, sbx_error **err)
 	    (key == KEY_HOSTS && policy_number(policy, KEY_NETWORK)))
 		return 0;
 	TRY(policy_put(policy, (enum key)key, strchr(grant, '=') + 1, 0, err));
-	setting = &policy->settings[key];
-	setting->values[setting->count - 1].approved = true;
+	policy->settings[key].values[policy->settings[key].count - 1].approved = true;
 	/* Whoever approves the whole network lifts the list. */
 	if (key == KEY_NETWORK && policy_number(policy, KEY_NETWORK))
 		policy_unset(policy, KEY_HOSTS);
@@ -133,10 +130,9 @@ int policy_check_grant(const char *grant, sbx_error **err)
 	TRY(key);
 	if (key_table[key].grantable)
 		return parse(&unnamed, key, &(struct value){.text = strchr(grant, '=') + 1}, err);
-	return policy_error(&unnamed, 0, grant,
-			    "not a grant: expected read, write, expose, git, tmp, hard_links, "
-			    "network, loopback, hosts, unix_sockets or devices",
-			    err);
+	return policy_errorf(&unnamed, 0, grant, err,
+			     "not a grant: expected read, write, expose, git, tmp, hard_links, "
+			     "network, loopback, hosts, unix_sockets or devices");
 }
 
 sbx_policy *policy_copy(const sbx_policy *policy)

@@ -46,6 +46,8 @@ int policy_errorf(const sbx_policy *policy, int line, const char *key, sbx_error
 		  const char *format, ...) PRINTF(5);
 #define policy_error(policy, line, key, cause, err)                                                \
 	policy_errorf(policy, line, key, err, "%s", cause)
+#define policy_warn(policy, err, ...)                                                              \
+	(strv_addf(&(policy)->warnings, __VA_ARGS__) ? 0 : error_nomem(err))
 /* Fails with a suggestion if there is no such key. */
 int policy_find_key(const sbx_policy *policy, int line, const char *name, sbx_error **err);
 int policy_put(sbx_policy *policy, enum key key, const char *text, int line, sbx_error **err);

@@ -135,20 +135,14 @@ static const char *find_ambiguity(enum key key, const char *text, bool is_relati
 	return NULL;
 }
 
-static bool makes_rule(enum key key)
-{
-	return takes_patterns(key) || key == KEY_READ || key == KEY_WRITE ||
-	       key == KEY_UNIX_SOCKETS || key == KEY_EXPOSE;
-}
-
 static const char *find_in_path(enum key key, const char *text)
 {
 	const int root = root_length(text);
-	const char *residue;
 
 	if (is_literal(key, text))
 		return needs_two_marks(key, text) && !string_starts(text, "././") ? LIST : NULL;
-	if ((residue = find_residue(text)))
+	const char *residue = find_residue(text);
+	if (residue)
 		return residue;
 	if (text[0] == '~' && text[1] && !root)
 		return "only ~ and ~/ are expanded";
@@ -156,7 +150,11 @@ static const char *find_in_path(enum key key, const char *text)
 		return "an entry is one program, without arguments";
 	if (key_table[key].list && holds_second_path(text, takes_patterns(key)))
 		return LIST;
-	return makes_rule(key) ? NULL : find_ambiguity(key, text, !root);
+	/* slip_find_on_disk() judges the keys that make rules. */
+	if (takes_patterns(key) || key == KEY_READ || key == KEY_WRITE || key == KEY_UNIX_SOCKETS ||
+	    key == KEY_EXPOSE)
+		return NULL;
+	return find_ambiguity(key, text, !root);
 }
 
 static const char *find_in_name(const char *text)
@@ -205,10 +203,9 @@ static bool names_file(const char *base, const char *text, size_t length)
 	AUTO_STRV matches = {0};
 	char part[PATH_MAX], path[PATH_MAX];
 	struct stat st;
-	int fixed;
 
 	snprintf(part, sizeof(part), "%.*s", (int)length, text);
-	fixed = glob_fixed_length(part);
+	const int fixed = glob_fixed_length(part);
 	if (!path_join_into(path, base, part))
 		return false;
 	if (lstat(path, &st) == 0)

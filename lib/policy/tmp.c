@@ -9,11 +9,6 @@
 #include "util/resolve.h"
 #include "util/resource_error.h"
 
-static bool grant(struct sandbox_plan *plan, const char *folder)
-{
-	return rule_add(&plan->access, &(struct rule){RULE_WRITE, FROM_TMP, 0, -1, folder});
-}
-
 bool policy_compile_tmp(const sbx_policy *policy, const struct host *host,
 			struct sandbox_plan *plan)
 {
@@ -26,8 +21,10 @@ bool policy_compile_tmp(const sbx_policy *policy, const struct host *host,
 	if (tmp == TMP_OWN && (resolve("/", host->workspace, NULL, &workspace) != 0 ||
 			       !(plan->access.tmp_name = tmp_name_for(workspace.path))))
 		return false;
-	return (policy->origin.no_slash_tmp || grant(plan, "/tmp")) &&
-	       (policy->origin.no_tmpdir || !tmpdir || *tmpdir != '/' || grant(plan, tmpdir));
+	return (policy->origin.no_slash_tmp ||
+		policy_add_rule(plan, RULE_WRITE, FROM_TMP, "/tmp")) &&
+	       (policy->origin.no_tmpdir || !tmpdir || *tmpdir != '/' ||
+		policy_add_rule(plan, RULE_WRITE, FROM_TMP, tmpdir));
 }
 
 /* In the workspace the host's TMPDIR serves as it is, and another folder would be litter. */
@@ -78,5 +75,5 @@ bool policy_fit_tmp(struct sandbox_plan *plan)
 	for (size_t i = plan->access.rule.count; i-- > 0;)
 		if (rule_parse(plan->access.rule.items[i], &rule) && rule.source == FROM_TMP)
 			strv_remove(&plan->access.rule, i);
-	return !plan->tmpdir || grant(plan, plan->tmpdir);
+	return !plan->tmpdir || policy_add_rule(plan, RULE_WRITE, FROM_TMP, plan->tmpdir);
 }

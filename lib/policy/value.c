@@ -49,8 +49,8 @@ static bool parse_amount(const char *text, const struct unit *unit, int64_t *num
 
 int key_parse_switch(const char *text)
 {
-	static const char *const words[] = {"off", "on", "false", "true", "no", "yes", NULL};
-	int at = strings_find_any_case(words, text);
+	const int at =
+		strings_find_any_case(WORDS("off", "on", "false", "true", "no", "yes"), text);
 
 	return at < 0 ? -1 : at % 2;
 }
@@ -69,10 +69,8 @@ static const char *check_path(enum key key, const char *text)
 		return *text ? "a path that is not too long" : "a path";
 	if (key == KEY_COMMANDS_DENY && (strpbrk(text, "*?") || text[strlen(text) - 1] == '/'))
 		return "a program's name or path, and not a pattern or a folder";
-	if (key == KEY_DEVICES)
-		return string_starts(text, "/dev/") || strcmp(text, ":gpu") == 0
-			       ? NULL
-			       : "a path in /dev, or :gpu";
+	if (key == KEY_DEVICES && !string_starts(text, "/dev/"))
+		return strcmp(text, ":gpu") == 0 ? NULL : "a path in /dev, or :gpu";
 	if (text[0] != ':' || (key == KEY_READ && strcmp(text, ":system") == 0) ||
 	    (key == KEY_WRITE && strcmp(text, ":autorun") == 0) ||
 	    ((key == KEY_DENY || key == KEY_EXPOSE) && strcmp(text, ":secrets") == 0))
@@ -128,7 +126,7 @@ bool key_split_mount(const char *text, struct mount_value *mount)
 
 static bool is_host_name(const char *text)
 {
-	size_t length = strspn(text, LOWER_CASE UPPER_CASE DIGITS ".-");
+	const size_t length = strspn(text, LOWER_CASE UPPER_CASE DIGITS ".-");
 
 	return length && length <= 64 && !text[length] && !strchr(".-", text[0]);
 }
@@ -180,10 +178,9 @@ static const char *check(enum key key, const char *text, int64_t *number)
 bool key_parse(enum key key, const char *text, int64_t *number, struct buf *why)
 {
 	const struct key_info *info = &key_table[key];
-	const char *expected;
 
 	*number = 0;
-	expected = check(key, text, number);
+	const char *expected = check(key, text, number);
 	if (!expected && info->type >= TYPE_SIZE && *number == 0 && !info->zero_ok)
 		expected = "more than zero; leave the key out to have no limit";
 	if (!expected && (key == KEY_UID || key == KEY_GID) && *number >= UINT32_MAX)

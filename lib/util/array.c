@@ -3,13 +3,9 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-enum {
-	FIRST_CAPACITY = 8
-};
-
 void *array_grow(void *items, size_t count, size_t item_size)
 {
-	size_t capacity = FIRST_CAPACITY;
+	size_t capacity = 8;
 
 	while (capacity < count)
 		capacity *= 2;

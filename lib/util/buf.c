@@ -5,21 +5,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "util/fd.h"
 
 char *buf_reserve(struct buf *buf, size_t extra)
 {
-	if (extra > SIZE_MAX / 2 - buf->length - 1)
-		buf->failed = true;
+	buf->failed |= extra > SIZE_MAX / 2 - buf->length - 1;
 	if (!buf->failed && buf->length + extra >= buf->capacity) {
-		size_t capacity = buf->length + extra + 1;
-		char *data;
+		const size_t capacity = MAX(buf->length + extra + 1, 2 * buf->capacity);
+		char *data = realloc(buf->data, capacity);
 
-		if (capacity < 2 * buf->capacity)
-			capacity = 2 * buf->capacity;
-		data = realloc(buf->data, capacity);
 		if (data) {
 			data[buf->length] = '\0';
 			buf->data = data;

@@ -1,6 +1,7 @@
 #include "util/clock.h"
 
 #include <limits.h>
+#include <sys/param.h>
 #include <time.h>
 
 int64_t clock_now(void)
@@ -20,12 +21,9 @@ int64_t clock_after(int64_t milliseconds)
 
 int clock_poll_timeout(int64_t deadline)
 {
-	int64_t left;
-
 	if (deadline == CLOCK_NEVER)
 		return -1;
-	left = (deadline - clock_now() + 999) / 1000;
-	if (left < 0)
-		return 0;
-	return left > INT_MAX ? INT_MAX : (int)left;
+	const int64_t left = (deadline - clock_now() + 999) / 1000;
+
+	return (int)MAX(0, MIN(left, INT_MAX));
 }

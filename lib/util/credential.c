@@ -6,8 +6,7 @@
 #include "util/ascii.h"
 
 struct span {
-	const char *start;
-	const char *end;
+	const char *start, *end;
 };
 
 static bool is_between(char c, char first, char last)
@@ -150,14 +149,12 @@ static bool find_token(const char *at, struct span *found)
 
 static bool find_private_key(const char *at, struct span *found)
 {
-	const char *label, *end;
-
 	if (!string_starts(at, "-----BEGIN "))
 		return false;
-	label = at + strlen("-----BEGIN ");
+	const char *label = at + strlen("-----BEGIN ");
 	if (!memmem(label, strspn(label, UPPER_CASE DIGITS " "), "PRIVATE KEY", 11))
 		return false;
-	end = strstr(label, "-----END ");
+	const char *end = strstr(label, "-----END ");
 	if (end)
 		end += 9 + strspn(end + 9, UPPER_CASE DIGITS " ");
 	*found = (struct span){at, end ? end + strspn(end, "-") : at + strlen(at)};
@@ -260,8 +257,7 @@ static bool find_user_without_scheme(const char *at, struct span *found)
 	return is_oracle || *port == '(' || (*port == ':' && is_between(port[1], '0', '9'));
 }
 
-/* A value is what is inside the quotes, or else runs to one of the stops or to a quote that closes.
- */
+/* A value is inside quotes, or else runs to one of the stops or to a closing quote. */
 static struct span value_at(const char *at, const char *stops)
 {
 	size_t escaped = *at == '\\' && char_is_in(at[1], "\"'");
@@ -297,7 +293,6 @@ static bool find_pair(const char *at, char before, enum text_kind kind, struct s
 	bool is_option = starts_any_case(at, "--") && *key.end == ' ' && *mark != '=';
 	bool is_header = *mark == ':' && !quoted;
 	const char *value = is_option ? mark : mark + !!*mark;
-	bool vague;
 
 	if (!is_option && *mark != '=' && !(*mark == ':' && (quoted || mark[1] == ' ')))
 		return false;
@@ -306,7 +301,7 @@ static bool find_pair(const char *at, char before, enum text_kind kind, struct s
 		return false;
 	if (*mark == ':' || mark > key.end)
 		value += strspn(value, " \t");
-	vague = is_option || is_header || matches(key, "key keys auth code", false);
+	const bool vague = is_option || is_header || matches(key, "key keys auth code", false);
 	if (matches(key, "authorization", false) &&
 	    char_is_in(value[strspn(value, LOWER_CASE UPPER_CASE)], " "))
 		value += strspn(value, LOWER_CASE UPPER_CASE) + 1;
@@ -369,10 +364,7 @@ void credential_strip(const char *text, enum text_kind kind, struct buf *out)
 	AUTO_BUF rest = {0};
 	struct span found;
 
-	/*
-	 * A credential is found from a place before it, and others may lie in between. So each one
-	 * is overwritten with NULs in a copy, and the search goes on from that place.
-	 */
+	/* The search goes on in the text, as credentials may overlap. The copy gets NULs. */
 	buf_add(&rest, text, strlen(text));
 	out->failed |= rest.failed;
 	for (size_t i = 0; i < rest.length; i++)

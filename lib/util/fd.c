@@ -45,13 +45,10 @@ int fd_dup(int fd)
 
 int fd_lift(int fd)
 {
-	int lifted;
-
 	if (fd < 0 || fd >= FIRST_UNLIFTED)
 		return fd;
-	lifted = fd_dup(fd);
-	fd_close(&fd);
-	return lifted;
+	AUTO_FD low = fd;
+	return fd_dup(low);
 }
 
 static bool lift_pair(const int made[2], int ends[2])

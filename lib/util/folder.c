@@ -30,11 +30,10 @@ static int descend(int top, const char *path, mode_t mode)
 
 	while (dir >= 0 && *(path += strspn(path, "/"))) {
 		const int length = (int)strcspn(path, "/");
-		int next;
 
 		snprintf(name, sizeof(name), "%.*s", length, path);
 		path += length;
-		next = openat(dir, name, flags);
+		int next = openat(dir, name, flags);
 		if (next < 0 && errno == ENOENT && mode &&
 		    (mkdirat(dir, name, mode) == 0 || errno == EEXIST))
 			next = openat(dir, name, flags);
@@ -100,17 +99,15 @@ bool folder_list(int dir, const char *path, struct strv *names)
 static bool add_size(int parent, const char *name, int depth, int64_t *bytes)
 {
 	AUTO_STRV names = {0};
-	AUTO_FD dir = -1;
 	struct stat st;
-	bool ok;
 
 	if (fstatat(parent, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return depth && !is_resource_error(errno);
 	*bytes += (int64_t)st.st_blocks * BLOCK_BYTES;
 	if (!S_ISDIR(st.st_mode) || depth == MOST_DEPTH)
 		return true;
-	dir = openat(parent, name, FOLDER_FLAGS);
-	ok = (dir >= 0 && folder_list(dir, ".", &names)) || !is_resource_error(errno);
+	AUTO_FD dir = openat(parent, name, FOLDER_FLAGS);
+	bool ok = (dir >= 0 && folder_list(dir, ".", &names)) || !is_resource_error(errno);
 	for (size_t i = 0; ok && i < names.count; i++)
 		ok = add_size(dir, names.items[i], depth + 1, bytes);
 	return ok;
@@ -122,8 +119,7 @@ bool folder_size(const char *path, int64_t *bytes)
 }
 
 struct removal {
-	int top;
-	int stop;
+	int top, stop;
 	dev_t device;
 };
 
@@ -142,7 +138,6 @@ static ssize_t empty(const struct removal *removal, int dir, int depth)
 
 static bool remove_entry(const struct removal *removal, int parent, const char *name, int depth)
 {
-	AUTO_FD dir = -1;
 	char lifted[32];
 	struct stat st;
 
@@ -164,7 +159,7 @@ static bool remove_entry(const struct removal *removal, int parent, const char *
 		snprintf(lifted, sizeof(lifted), "%" PRIu64, (uint64_t)st.st_ino);
 		return renameat(parent, name, removal->top, lifted) == 0;
 	}
-	dir = openat(parent, name, FOLDER_FLAGS);
+	AUTO_FD dir = openat(parent, name, FOLDER_FLAGS);
 	return empty(removal, dir, depth) >= 0 && unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 

@@ -8,11 +8,13 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "util/folder.h"
 #include "util/path.h"
 
 enum {
 	WHOLE_PATH = 1 << 0, /* a folder above the path will not do */
 	ANY_CASE = 1 << 1,
+	MOST_LINKS = 10000,
 };
 
 int glob_fixed_length(const char *pattern)
@@ -123,10 +125,7 @@ static void part_to_regex(const char *at, struct buf *regex)
 			const int head = negated && at[2] == ']';
 
 			at += 1 + negated + head;
-			buf_addf(regex, "[%s%s%.*s]",
-				 head	   ? "^]"
-				 : negated ? "^"
-					   : "",
+			buf_addf(regex, "[%s%s%s%.*s]", negated ? "^" : "", head ? "]" : "",
 				 negated ? "/" : "", (int)(end - at), at);
 			at = end;
 		} else if (*at == '*' || *at == '?') {
@@ -163,27 +162,17 @@ static bool is_folder(DIR *dir, const struct dirent *entry)
 /* Sorts a folder's entries into those that match a part, and those that `**` goes on into. */
 static bool list(const char *path, const char *part, struct strv *matched, struct strv *folders)
 {
-	DIR *dir = opendir(path);
-	const struct dirent *entry;
-	bool ok = true;
-	int cause;
+	AUTO_DIR *dir = folder_read(AT_FDCWD, path, 0);
 
-	if (!dir)
-		return false;
-	for (errno = 0; ok && (entry = readdir(dir)); errno = ok ? 0 : ENOMEM) {
-		const char *name = entry->d_name;
-
-		if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-			continue;
-		if (first_parts_match(part, name, 0))
-			ok = strv_take(matched, path_join(path, name));
-		if (ok && folders && is_folder(dir, entry))
-			ok = strv_take(folders, path_join(path, name));
-	}
-	cause = errno;
-	closedir(dir);
-	errno = cause;
-	return cause == 0;
+	for (const struct dirent *entry; (entry = folder_next(dir));)
+		if ((first_parts_match(part, entry->d_name, 0) &&
+		     !strv_take(matched, path_join(path, entry->d_name))) ||
+		    (folders && is_folder(dir, entry) &&
+		     !strv_take(folders, path_join(path, entry->d_name)))) {
+			errno = ENOMEM;
+			return false;
+		}
+	return !errno;
 }
 
 /* The depth is bounded by PATH_MAX, and no folder stays open across a level. */
@@ -193,7 +182,6 @@ static bool expand(const char *dir, const char *pattern, struct strv *found, int
 	AUTO_STRV matched = {0};
 	AUTO_STRV folders = {0};
 	const char *part = pattern;
-	bool ok;
 
 	while (spans_folders(part))
 		part = next_part(part);
@@ -204,7 +192,7 @@ static bool expand(const char *dir, const char *pattern, struct strv *found, int
 		errno = ELOOP;
 		return false;
 	}
-	ok = list(dir, part, &matched, part == pattern ? NULL : &folders);
+	bool ok = list(dir, part, &matched, part == pattern ? NULL : &folders);
 	if (!ok && errno == EACCES)
 		ok = strv_add(found, dir);
 	else if (!ok)
@@ -218,9 +206,7 @@ static bool expand(const char *dir, const char *pattern, struct strv *found, int
 
 bool glob_expand(const char *dir, const char *pattern, struct strv *found)
 {
-	int links_left = 10000;
-
-	return expand(dir, pattern, found, &links_left);
+	return expand(dir, pattern, found, &(int){MOST_LINKS});
 }
 
 bool glob_enters(const char *pattern, const char *path)

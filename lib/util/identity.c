@@ -23,7 +23,6 @@ bool identity_at(int dir, const char *path, struct identity *identity)
 #else
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 bool identity_at(int dir, const char *path, struct identity *identity)
 {
@@ -31,8 +30,7 @@ bool identity_at(int dir, const char *path, struct identity *identity)
 
 	if (fstatat(dir, path, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return false;
-	*identity = (struct identity){st.st_ino, (uint64_t)st.st_birthtimespec.tv_sec * 1000000000 +
-							 (uint64_t)st.st_birthtimespec.tv_nsec};
+	*identity = (struct identity){st.st_ino, in_nanoseconds(st.st_birthtimespec)};
 	return true;
 }
 

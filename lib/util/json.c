@@ -34,8 +34,6 @@ json_t *json_parse(const char *text, size_t length, size_t flags, json_error_t *
 {
 	const size_t padding = length | 1, prefix = padding + strlen("[\"\",");
 	AUTO_BUF all = {0};
-	json_t *array, *value;
-	bool failed;
 
 	buf_addf(&all, "[\"%*s\",", (int)padding, "");
 	buf_add(&all, text, length);
@@ -44,13 +42,13 @@ json_t *json_parse(const char *text, size_t length, size_t flags, json_error_t *
 	errno = all.failed ? ENOMEM : 0;
 	if (all.failed)
 		return NULL;
-	array = json_load_callback(
+	json_t *array = json_load_callback(
 		feed, &(struct input){all.data, all.data + prefix - 2, all.data + all.length},
 		flags, error);
-	failed = errno == ENOMEM;
+	const bool failed = errno == ENOMEM;
 	error->position -= (int)prefix;
-	value = !failed && json_array_size(array) == 2 ? json_incref(json_array_get(array, 1))
-						       : NULL;
+	const bool parsed = !failed && json_array_size(array) == 2;
+	json_t *value = parsed ? json_incref(json_array_get(array, 1)) : NULL;
 	json_decref(array);
 	errno = failed ? ENOMEM : 0;
 	return value;

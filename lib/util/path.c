@@ -7,15 +7,12 @@
 
 bool path_within(const char *path, const char *dir)
 {
-	size_t length;
-
 	/* Most calls ask about /dev or /proc, and end here. */
 	if (path[0] && dir[0] && dir[1] && path[1] != dir[1])
 		return false;
-	length = strlen(dir);
-	if (strncmp(path, dir, length) != 0)
-		return false;
-	return length == 1 || path[length] == '\0' || path[length] == '/';
+	const size_t length = strlen(dir);
+	return strncmp(path, dir, length) == 0 &&
+	       (length == 1 || path[length] == '\0' || path[length] == '/');
 }
 
 static const char *separator(const char *base)
@@ -25,11 +22,9 @@ static const char *separator(const char *base)
 
 char *path_join(const char *base, const char *path)
 {
-	char *joined;
-
 	if (path[0] == '/')
 		return strdup(path);
-	joined = malloc(strlen(base) + strlen(path) + sizeof("/"));
+	char *joined = malloc(strlen(base) + strlen(path) + sizeof("/"));
 	if (joined)
 		stpcpy(stpcpy(stpcpy(joined, base), separator(base)), path);
 	return joined;
@@ -95,16 +90,16 @@ size_t path_hash(const char *path)
 	return hash;
 }
 
+bool path_parent(const char *path, char *out)
+{
+	return path_join_into(out, "/", path) && path_up(out);
+}
+
 static int rank(char c)
 {
 	if (c == '/')
 		return 1;
 	return c ? (unsigned char)c + 1 : 0;
-}
-
-bool path_parent(const char *path, char *out)
-{
-	return path_join_into(out, "/", path) && path_up(out);
 }
 
 int path_compare(const char *a, const char *b)

@@ -13,6 +13,7 @@
 #include "util/ascii.h"
 #include "util/credential.h"
 #include "util/json.h"
+#include "util/path.h"
 
 enum format {
 	NPMRC,
@@ -94,11 +95,10 @@ static const char *read_entry(const char *at, enum format format, struct buf *en
 	if (format == PROPERTIES && !char_is_in(*at, comments))
 		return read_property(at, entry);
 	while (at && *at && (*at != '\n' || depth)) {
+		const char *yaml_openers = depth ? ":[{," : ":-";
 		/* Elsewhere a quote or a bracket is part of an unquoted value. */
 		bool opens = format == TOML || !last ||
-			     char_is_in(last, format != YAML ? "="
-					      : depth	     ? ":[{,"
-							     : ":-");
+			     char_is_in(last, format == YAML ? yaml_openers : "=");
 		const char *next = at + 1;
 
 		if (char_is_in(*at, comments) &&
@@ -234,10 +234,8 @@ static void put_stripped(const char *text, size_t length, struct buf *out)
 }
 
 struct attribute {
-	const char *name;
-	size_t name_length;
-	const char *value; /* after its quote */
-	size_t length;
+	const char *name, *value; /* the value starts after its quote */
+	size_t name_length, length;
 };
 
 /* Moves past the next attribute of a tag, if there is one. */
@@ -249,7 +247,7 @@ static bool read_attribute(const char **at, struct attribute *attribute)
 	quote = name + length + strspn(name + length, BLANKS "=");
 	if (!length || !char_is_in(*quote, "\"'") || !(end = strchr(quote + 1, *quote)))
 		return false;
-	*attribute = (struct attribute){name, length, quote + 1, (size_t)(end - quote - 1)};
+	*attribute = (struct attribute){name, quote + 1, length, (size_t)(end - quote - 1)};
 	*at = end + 1;
 	return true;
 }
@@ -290,7 +288,6 @@ static const char *put_element(const char *at, int depth, struct buf *out)
 	const char *name = at + 1;
 	size_t length = *at == '<' ? strcspn(name, BLANKS "<>/") : 0;
 	AUTO_BUF unseen = {0};
-	struct buf *content;
 
 	if (!length || char_is_in(*name, "!?") || depth > 32)
 		return NULL;
@@ -303,10 +300,8 @@ static const char *put_element(const char *at, int depth, struct buf *out)
 	if (*at++ != '>')
 		return NULL;
 	buf_add(out, ">", 1);
-	content =
-		is_secret(name, length, string_starts(at + strspn(at, BLANKS), "<!") ? "text" : at)
-			? &unseen
-			: out;
+	const bool has_markup = string_starts(at + strspn(at, BLANKS), "<!");
+	struct buf *content = is_secret(name, length, has_markup ? "text" : at) ? &unseen : out;
 	while (at && *at && !string_starts(at, "</")) {
 		const char *from = at;
 
@@ -425,14 +420,13 @@ bool redact(const char *name, const char *text, size_t length, struct buf *out)
 		{"*.json", JSON, "{}\n"},
 		{"*", NPMRC, ""},
 	};
-	const char *slash = strrchr(name, '/');
 	AUTO_BUF source = {0};
 	AUTO_BUF copy = {0};
 	bool understood = length && length <= REDACT_MOST_BYTES && !memchr(text, '\0', length);
 	size_t i = 0;
 
 	while (i + 1 < ARRAY_SIZE(files) &&
-	       fnmatch(files[i].pattern, slash ? slash + 1 : name, FNM_CASEFOLD) != 0)
+	       fnmatch(files[i].pattern, path_last(name), FNM_CASEFOLD) != 0)
 		i++;
 	if (understood)
 		normalize(text, length, &source);

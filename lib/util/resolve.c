@@ -13,13 +13,11 @@ enum {
 
 int resolve_look_at(int dir, const char *path, struct stat *st, char *target)
 {
-	ssize_t length;
-
 	if (fstatat(dir, path, st, AT_SYMLINK_NOFOLLOW) < 0)
 		return errno;
 	if (!S_ISLNK(st->st_mode))
 		return 0;
-	length = readlinkat(dir, path, target, PATH_MAX - 1);
+	const ssize_t length = readlinkat(dir, path, target, PATH_MAX - 1);
 	if (length < 0)
 		return errno;
 	target[length] = '\0';
@@ -64,7 +62,7 @@ int resolve(const char *base, const char *path, const struct resolve_options *op
 	char pending[PATH_MAX], target[PATH_MAX];
 	const char *rest = pending;
 	bool looked = false;
-	int links = 0, cause;
+	int links = 0;
 
 	if (!options)
 		options = &defaults;
@@ -125,7 +123,7 @@ int resolve(const char *base, const char *path, const struct resolve_options *op
 		return 0;
 	memcpy(pending, out->path, out->known);
 	pending[out->known] = '\0';
-	cause = look(options, pending, &out->st, target);
+	const int cause = look(options, pending, &out->st, target);
 	if (cause)
 		out->st = (struct stat){0};
 	return cause == ENOMEM ? ENOMEM : 0;

@@ -20,9 +20,8 @@ struct resolved {
 	size_t known;	     /* the length of the part that exists */
 	int missing;	     /* how many components follow that part */
 	int error;	     /* why the first missing component could not be seen, or 0 */
-	bool detour; /* the path came back by ".." out of something missing, as the kernel would not
-		      */
-	struct stat st; /* of the part that exists */
+	bool detour;	     /* ".." left something missing, which the kernel would refuse */
+	struct stat st;	     /* of the part that exists */
 };
 
 /* The default for `look`, but from a folder's descriptor. Returns 0 or an errno value. */

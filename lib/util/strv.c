@@ -32,10 +32,9 @@ bool strv_addf(struct strv *list, const char *format, ...)
 {
 	va_list args;
 	char *text;
-	int length;
 
 	va_start(args, format);
-	length = vasprintf(&text, format, args);
+	const int length = vasprintf(&text, format, args);
 	va_end(args);
 	return length >= 0 && strv_take(list, text);
 }
@@ -95,12 +94,12 @@ static int by_text_and_place(const void *a, const void *b)
 
 bool strv_drop_repeats(struct strv *list)
 {
-	char ***places;
 	size_t kept = 0;
 
 	if (list->count < 2)
 		return true;
-	if (!(places = calloc(list->count, sizeof(*places))))
+	char ***places = calloc(list->count, sizeof(*places));
+	if (!places)
 		return false;
 	for (size_t i = 0; i < list->count; i++)
 		places[i] = &list->items[i];

@@ -1,76 +1,48 @@
 /* Recognizing Claude Code's settings, which have a `sandbox` section but most rules elsewhere. */
 #include "policy/import/import.h"
 #include "util/array.h"
+#include "util/ascii.h"
 #include "util/path.h"
 
 /* Other programs are unlikely to have these members. "env" and "model" could be anyone's. */
-static const char *const top_members[] = {
-	"allowManagedHooksOnly",
-	"allowManagedPermissionRulesOnly",
-	"alwaysThinkingEnabled",
-	"apiKeyHelper",
-	"cleanupPeriodDays",
-	"disableAllHooks",
-	"disabledMcpjsonServers",
-	"enableAllProjectMcpServers",
-	"enabledMcpjsonServers",
-	"enabledPlugins",
-	"extraKnownMarketplaces",
-	"forceLoginMethod",
-	"includeCoAuthoredBy",
-	"outputStyle",
-	"statusLine",
-	"strictKnownMarketplaces",
-	NULL,
+static const struct {
+	const char *section; /* NULL for the top level */
+	const char *const *members;
+} signs[] = {
+	{"permissions", WORDS("allow", "ask", "deny", "additionalDirectories",
+			      "disableBypassPermissionsMode", "defaultMode")},
+	{"hooks",
+	 WORDS("Notification", "PermissionRequest", "PostToolUse", "PreCompact", "PreToolUse",
+	       "SessionEnd", "SessionStart", "Stop", "SubagentStop", "UserPromptSubmit")},
+	{"sandbox",
+	 WORDS("allowUnsandboxedCommands", "autoAllowBashIfSandboxed", "enableWeakerNestedSandbox",
+	       "excludedCommands", "failIfUnavailable", "filesystem", "ignoreViolations")},
+	{NULL,
+	 WORDS("allowManagedHooksOnly", "allowManagedPermissionRulesOnly", "alwaysThinkingEnabled",
+	       "apiKeyHelper", "cleanupPeriodDays", "disableAllHooks", "disabledMcpjsonServers",
+	       "enableAllProjectMcpServers", "enabledMcpjsonServers", "enabledPlugins",
+	       "extraKnownMarketplaces", "forceLoginMethod", "includeCoAuthoredBy", "outputStyle",
+	       "statusLine", "strictKnownMarketplaces")},
 };
-
-static const char *const permissions_members[] = {
-	"allow",       "ask", "deny", "additionalDirectories", "disableBypassPermissionsMode",
-	"defaultMode", NULL,
-};
-
-static const char *const hooks_members[] = {
-	"Notification", "PermissionRequest", "PostToolUse",  "PreCompact",
-	"PreToolUse",	"SessionEnd",	     "SessionStart", "Stop",
-	"SubagentStop", "UserPromptSubmit",  NULL,
-};
-
-static const char *const sandbox_members[] = {
-	"allowUnsandboxedCommands",  "autoAllowBashIfSandboxed",
-	"enableWeakerNestedSandbox", "excludedCommands",
-	"failIfUnavailable",	     "filesystem",
-	"ignoreViolations",	     NULL,
-};
-
-static const yaml_node_t *find_any(struct document *doc, const yaml_node_t *map,
-				   const char *const *names)
-{
-	const yaml_node_t *found = NULL;
-
-	while (!found && *names)
-		found = document_find(doc, map, *names++);
-	return found;
-}
 
 /* A value that shows whose file it is, or NULL. */
 static const yaml_node_t *find_sign(struct document *doc, const yaml_node_t *root)
 {
-	const yaml_node_t *sandbox = document_find(doc, root, "sandbox");
-	const yaml_node_t *network = document_find(doc, sandbox, "network");
+	const yaml_node_t *network =
+		document_find(doc, document_find(doc, root, "sandbox"), "network");
 	const yaml_node_t *schema = document_find(doc, root, "$schema");
-	const yaml_node_t *signs[] = {
-		find_any(doc, document_find(doc, root, "permissions"), permissions_members),
-		find_any(doc, document_find(doc, root, "hooks"), hooks_members),
-		find_any(doc, sandbox, sandbox_members),
-		find_any(doc, root, top_members),
-		node_is_map(network) ? network : NULL,
-		node_text(schema) && strstr(node_text(schema), "claude-code") ? schema : NULL,
-	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
-		if (signs[i])
-			return signs[i];
-	return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++) {
+		const yaml_node_t *map =
+			signs[i].section ? document_find(doc, root, signs[i].section) : root;
+
+		for (const char *const *name = signs[i].members; *name; name++)
+			if (document_find(doc, map, *name))
+				return document_find(doc, map, *name);
+	}
+	if (node_is_map(network))
+		return network;
+	return node_text(schema) && strstr(node_text(schema), "claude-code") ? schema : NULL;
 }
 
 static bool has_claude_name(const char *file)
@@ -89,8 +61,7 @@ static bool may_be_claude_member(const char *name)
 		"$schema",     "agent",	  "attribution", "env",	    "hooks",	"language", "model",
 		"permissions", "sandbox", "theme",	 "verbose", "worktree", NULL};
 
-	return !name || strings_find(words, name) >= 0 ||
-	       strpbrk(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+	return !name || strings_find(words, name) >= 0 || strpbrk(name, UPPER_CASE);
 }
 
 /* Whether the file switches the sandbox off, and nothing shows that it is another program's. */

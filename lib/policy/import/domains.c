@@ -92,7 +92,6 @@ static enum overlap find_overlap(const sbx_policy *policy, const struct destinat
 
 int import_domains(struct document *doc)
 {
-	AUTO_FREE struct destination *parsed = NULL;
 	const char *entry, *by = "";
 
 	if (import_entry(doc, DENIED, MOST_DENIED))
@@ -107,7 +106,8 @@ int import_domains(struct document *doc)
 		if (!strv_add(&doc->policy->origin.denied_hosts, entry))
 			return error_nomem(doc->err);
 	}
-	if (!(parsed = parse_all_denied(doc->policy)))
+	AUTO_FREE struct destination *parsed = parse_all_denied(doc->policy);
+	if (!parsed)
 		return error_nomem(doc->err);
 	for (size_t i = 0; (entry = import_entry(doc, ALLOWED, i)); i++) {
 		const enum overlap overlap = find_overlap(doc->policy, parsed, entry, &by);
@@ -127,14 +127,14 @@ int import_check_domains(const sbx_policy *policy, sbx_error **err)
 {
 	const struct setting *hosts = &policy->settings[KEY_HOSTS];
 	const char *by = *strv_items(&policy->origin.denied_hosts);
-	AUTO_FREE struct destination *parsed = NULL;
 
 	if (!by)
 		return 0;
 	if (policy_number(policy, KEY_NETWORK))
 		return error_set(err, SBX_EPOLICY,
 				 "network: on would allow %s, which is in " DENIED, by);
-	if (!(parsed = parse_all_denied(policy)))
+	AUTO_FREE struct destination *parsed = parse_all_denied(policy);
+	if (!parsed)
 		return error_nomem(err);
 	for (size_t i = 0; i < hosts->count; i++)
 		if (find_overlap(policy, parsed, hosts->values[i].text, &by) != APART)

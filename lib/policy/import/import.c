@@ -63,11 +63,6 @@ int import_fail(struct document *doc, const char *field, const char *format, ...
 			     field, cause);
 }
 
-int import_warn(struct document *doc, const char *field, const char *text)
-{
-	return strv_addf(&doc->policy->warnings, "%s: %s", field, text) ? 0 : error_nomem(doc->err);
-}
-
 /* NULL if the value has that shape, and otherwise what was expected. */
 static const char *check_shape(struct document *doc, const yaml_node_t *value, enum shape shape)
 {
@@ -147,8 +142,7 @@ int import_put_path(struct document *doc, const char *field, enum key key, const
 				   "\"%.100s\": this format has no named sets. For a file that "
 				   "really has this name, write \"./%.100s\"",
 				   path, path);
-	/* The other sandboxes cancel the name before "..", and libsbx follows it if it is a link.
-	 */
+	/* The other sandboxes cancel the name before "..", where libsbx may follow a link. */
 	if (climbs_back(path))
 		return import_fail(doc, field, "\"%.100s\": write the path without \"..\" inside",
 				   path);
@@ -171,11 +165,10 @@ static int check_json(struct document *doc, const yaml_node_t *node, const char 
 		return document_fail(doc, node, name, "the value holds a NUL");
 	if (node_text(node) && !node_is_string(node) && !is_number(node, DIGITS ".eE+-") &&
 	    !is_word(node, "true") && !is_word(node, "false") && !is_word(node, "null"))
-		return document_fail(
-			doc, node, name,
-			"not valid JSON: %.60s: expected true, false, a number or text "
-			"in double quotes",
-			node_text(node));
+		return document_fail(doc, node, name,
+				     "not valid JSON: %.60s: expected true, false, a number or "
+				     "text in double quotes",
+				     node_text(node));
 	TRY(document_check_keys(doc, node, name));
 	for (size_t i = 0; i < node_count(node); i++) {
 		const yaml_node_t *label = node_is_map(node) ? document_label(doc, node, i) : NULL;

@@ -38,7 +38,7 @@ bool import_is_true(struct document *doc, const char *field);
 /* An entry of a field that is SHAPE_TEXTS, or NULL past the last. */
 const char *import_entry(struct document *doc, const char *field, size_t index);
 int import_fail(struct document *doc, const char *field, const char *format, ...) PRINTF(3);
-int import_warn(struct document *doc, const char *field, const char *text);
+#define import_warn(doc, field, text) policy_warn((doc)->policy, (doc)->err, "%s: %s", field, text)
 /* Fails on any other member, and on a wrong type. section is NULL for the top level. */
 int import_check_members(struct document *doc, const char *section, const struct member *members);
 int import_put(struct document *doc, const char *field, enum key key, const char *text);

@@ -1,14 +1,11 @@
-/*
- * The part of an imported policy that depends on where its paths lead: the names that the other
- * sandbox always keeps read-only, and its order of precedence.
- */
-#include <dirent.h>
+/* Applying another sandbox's read-only names and order of precedence to where the paths lead. */
 #include <errno.h>
 #include <strings.h>
 
 #include "access/rule.h"
 #include "policy/compile.h"
 #include "policy/import/import.h"
+#include "util/folder.h"
 #include "util/path.h"
 #include "util/resolve.h"
 #include "util/resource_error.h"
@@ -111,10 +108,9 @@ static bool guard_entry(struct fitter *f, const char *path)
 
 static bool is_searched(struct fitter *f, const struct dirent *entry, const char *path)
 {
-	static const char *const passed_over[] = {".", "..", ".git", "node_modules", NULL};
 	struct stat st;
 
-	if (strings_find(passed_over, entry->d_name) >= 0)
+	if (strings_find(WORDS(".git", "node_modules"), entry->d_name) >= 0)
 		return false;
 	if (entry->d_type != DT_UNKNOWN)
 		return entry->d_type == DT_DIR;
@@ -124,33 +120,24 @@ static bool is_searched(struct fitter *f, const struct dirent *entry, const char
 
 static int search(struct fitter *f, const char *folder, int depth)
 {
-	const struct dirent *entry;
 	char path[PATH_MAX];
-	int rc = 0;
-	DIR *dir;
 
 	if (!closest(f, RULE_WRITE, folder) && !paths_any_within(&f->places[RULE_WRITE], folder))
 		return 0;
-	dir = opendir(folder);
+	AUTO_DIR *dir = folder_read(AT_FDCWD, folder, 0);
 	if (!dir && (errno == ENOENT || errno == ENOTDIR))
 		return 0;
 	/* A command could make the folder readable, and what it holds is unknown. */
 	if (!dir && errno == EACCES)
 		return strv_add(&f->guards, folder) ? 0 : error_nomem(f->err);
-	if (!dir)
-		return error_errno(f->err, SBX_EPOLICY, "cannot search %s", folder);
-	while (rc == 0 && (errno = 0, entry = readdir(dir))) {
-		if (!path_join_into(path, folder, entry->d_name))
-			rc = error_errno(f->err, SBX_EPOLICY, "cannot search %s", folder);
-		else if (!guard_entry(f, path))
-			rc = error_nomem(f->err);
-		else if (depth > 1 && is_searched(f, entry, path))
-			rc = search(f, path, depth - 1);
+	for (const struct dirent *entry;
+	     (entry = folder_next(dir)) && path_join_into(path, folder, entry->d_name);) {
+		if (!guard_entry(f, path))
+			return error_nomem(f->err);
+		if (depth > 1 && is_searched(f, entry, path))
+			TRY(search(f, path, depth - 1));
 	}
-	if (rc == 0 && errno)
-		rc = error_errno(f->err, SBX_EPOLICY, "cannot search %s", folder);
-	closedir(dir);
-	return rc;
+	return errno ? error_errno(f->err, SBX_EPOLICY, "cannot search %s", folder) : 0;
 }
 
 /* What keeps a place from being written under sandbox-runtime, in words, or NULL. */
@@ -170,16 +157,15 @@ static bool drop_outranked(struct fitter *f, struct strv *warnings)
 	struct rule rule;
 
 	for (size_t i = f->plan->access.rule.count; i-- > 0;) {
-		const char *cause;
+		const bool writes =
+			rule_parse(f->plan->access.rule.items[i], &rule) && rule.kind == RULE_WRITE;
+		const char *cause = writes ? closed_by(f, locate(f, rule.path)) : NULL;
 
-		if (!rule_parse(f->plan->access.rule.items[i], &rule))
+		if (!cause)
 			continue;
-		cause = rule.kind == RULE_WRITE ? closed_by(f, locate(f, rule.path)) : NULL;
-		if (cause &&
-		    !strv_addf(warnings, "write: %s: skipped: it lies in %s", rule.path, cause))
+		if (!strv_addf(warnings, "write: %s: skipped: it lies in %s", rule.path, cause))
 			return false;
-		if (cause)
-			strv_remove(&f->plan->access.rule, i);
+		strv_remove(&f->plan->access.rule, i);
 	}
 	return true;
 }
@@ -195,8 +181,7 @@ static bool add_guards(struct fitter *f, enum rule_kind opener)
 		bool is_link = strcmp(place, *path) != 0;
 
 		if (is_link || (closest(f, RULE_WRITE, place) && !is_denied(f, opener, place)))
-			ok = rule_add(&f->plan->access,
-				      &(struct rule){RULE_PROTECT, FROM_POLICY, 0, -1, *path});
+			ok = policy_add_rule(f->plan, RULE_PROTECT, FROM_POLICY, *path);
 	}
 	return ok;
 }
@@ -230,8 +215,7 @@ static int fit_codex(struct fitter *f)
 	for (size_t i = 0; ok && f->plan->access.git == GIT_READ_ONLY && i < roots->count; i++)
 		if (resource_error_unless(&f->resource_error, stat(roots->items[i], &st) == 0) &&
 		    S_ISDIR(st.st_mode) && path_join_into(path, roots->items[i], ".git"))
-			ok = rule_add(&f->plan->access,
-				      &(struct rule){RULE_PROTECT, FROM_GIT, 0, -1, path});
+			ok = policy_add_rule(f->plan, RULE_PROTECT, FROM_GIT, path);
 	return ok ? 0 : error_nomem(f->err);
 }
 

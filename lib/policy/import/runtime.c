@@ -39,10 +39,7 @@ static const struct member network_members[] = {
 	{0},
 };
 
-/*
- * In sandbox-runtime `a**b` spans folders, `[!a]` is no negation, `[^a]` matches a slash, and `\`
- * is a letter.
- */
+/* In sandbox-runtime a**b spans folders, [!a] is no negation, [^a] matches "/", \ is a letter. */
 static bool matches_as_ours(const char *pattern)
 {
 	for (const char *stars = pattern; (stars = strstr(stars, "**")); stars += 2)
@@ -60,12 +57,11 @@ static int read_path(struct document *doc, const char *field, enum key key, cons
 	/* That ending says "and all below", as each of our rules does. */
 	const bool covers_below = length >= 3 && strcmp(entry + length - 3, "/**") == 0;
 	AUTO_BUF path = {0};
-	bool is_pattern;
 
 	buf_add(&path, entry, covers_below ? length - 2 : length);
 	if (path.failed)
 		return error_nomem(doc->err);
-	is_pattern = strpbrk(buf_text(&path), "*?[");
+	const bool is_pattern = strpbrk(buf_text(&path), "*?[");
 	if (is_pattern && key == KEY_PROTECT)
 		return import_fail(doc, field,
 				   "\"%.100s\": libsbx imports no pattern here; list the paths, or "
@@ -126,8 +122,7 @@ static int read_sockets(struct document *doc)
 
 static int read_network(struct document *doc)
 {
-	static const char *const ports[] = {"network.httpProxyPort", "network.socksProxyPort",
-					    NULL};
+	const char *const *ports = WORDS("network.httpProxyPort", "network.socksProxyPort");
 
 	TRY(import_check_members(doc, "network", network_members));
 	for (const char *const *field = ports; *field; field++)
