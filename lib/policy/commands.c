@@ -58,25 +58,13 @@ int policy_compile_commands(const sbx_policy *policy, const struct host *host, c
 	return 0;
 }
 
-static bool is_among(const struct stat *program, const char *base, const struct strv *places,
-		     int *resource_error)
-{
-	struct resolved file;
-
-	for (size_t i = 0; i < places->count; i++)
-		if (program_identify(base, places->items[i], &file, resource_error) &&
-		    file.st.st_dev == program->st_dev && file.st.st_ino == program->st_ino)
-			return true;
-	return false;
-}
-
 int policy_find_command(const sbx_policy *policy, const struct host *host, const char *search,
 			const char *cwd, const char *program, const struct value **entry,
 			sbx_error **err)
 {
 	const struct setting *denied = &policy->settings[KEY_COMMANDS_DENY];
 	char found[PATH_MAX], path[PATH_MAX];
-	struct resolved file;
+	struct resolved file, other;
 	int resource_error = 0;
 	bool exists = denied->count && program_find(program, search, cwd, found, &resource_error) &&
 		      path_join_into(path, cwd, found) &&
@@ -90,9 +78,12 @@ int policy_find_command(const sbx_policy *policy, const struct host *host, const
 		AUTO_STRV places = {0};
 
 		TRY(list_places(policy, host, search, cwd, &denied->values[i], &places, err));
-		if (strcmp(denied->values[i].text, path_last(program)) == 0 ||
-		    (exists && is_among(&st, file.path, &places, &resource_error)))
-			*entry = &denied->values[i];
+		bool covers = strcmp(denied->values[i].text, path_last(program)) == 0;
+		for (size_t j = 0; exists && !covers && j < places.count; j++)
+			covers = program_identify(file.path, places.items[j], &other,
+						  &resource_error) &&
+				 other.st.st_dev == st.st_dev && other.st.st_ino == st.st_ino;
+		*entry = covers ? &denied->values[i] : NULL;
 	}
 	return resource_error_report(0, resource_error, "commands.deny: cannot look the program up",
 				     err);

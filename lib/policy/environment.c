@@ -8,27 +8,21 @@
 #include "util/env.h"
 #include "util/json.h"
 
-static const char *const core_names[] = {
-	"HOME",	 "LANG", "LANGUAGE", "LC_*", "LOGNAME", "PATH",
-	"SHELL", "TERM", "TMPDIR",   "TZ",   "USER",	NULL,
-};
+static const char *const *const core_names = WORDS("HOME", "LANG", "LANGUAGE", "LC_*", "LOGNAME",
+						   "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER");
 
 /* These names only seem to be secrets'. Git fails if one of its series is missing. */
-static const char *const harmless_names[] = {
-	"*_PUBLIC_KEY", "BASH_FUNC_*", "GIT_CONFIG_KEY_*", "PWD", "STARSHIP_SESSION_KEY", NULL,
-};
+static const char *const *const harmless_names =
+	WORDS("*_PUBLIC_KEY", "BASH_FUNC_*", "GIT_CONFIG_KEY_*", "PWD", "STARSHIP_SESSION_KEY");
 
 /* These variables hold code or sentences, in which "password=" is no sign of a password. */
-static const char *const prose_names[] = {
-	"*_DESCRIPTION", "*_MESSAGE", "*_TITLE", "BASH_FUNC_*", "PROMPT*", "PS[0-4]", NULL,
-};
+static const char *const *const prose_names =
+	WORDS("*_DESCRIPTION", "*_MESSAGE", "*_TITLE", "BASH_FUNC_*", "PROMPT*", "PS[0-4]");
 
 /* Ordinary work needs the rest of these values, so only the credential is removed. */
-static const char *const setting_names[] = {
-	"*CHANNEL*", "*FIND_LINKS",  "*FLAGS",	    "*INDEX*",	"*MIRROR*",
-	"*PROXY*",   "*REGISTR*",    "*REPOSITOR*", "*_ARGS",	"*_OPTIONS",
-	"*_OPTS",    "GIT_CONFIG_*", "HF_ENDPOINT", "RUSTUP_*", NULL,
-};
+static const char *const *const setting_names = WORDS(
+	"*CHANNEL*", "*FIND_LINKS", "*FLAGS", "*INDEX*", "*MIRROR*", "*PROXY*", "*REGISTR*",
+	"*REPOSITOR*", "*_ARGS", "*_OPTIONS", "*_OPTS", "GIT_CONFIG_*", "HF_ENDPOINT", "RUSTUP_*");
 
 /* Adds what may pass of the variable, and lists its name in dropped if anything is removed. */
 static bool add_without_secrets(const char *name, const char *entry, struct strv *env,

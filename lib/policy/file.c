@@ -4,7 +4,6 @@
 
 #include "policy/alias.h"
 #include "policy/import/import.h"
-#include "policy/neighbours.h"
 #include "util/ascii.h"
 
 static int put(struct document *doc, enum key key, const char *text, const yaml_node_t *node)
@@ -178,6 +177,69 @@ static int read_policy(struct document *doc, struct aliases *aliases, const yaml
 			     "this release of libsbx reads format 1, and not \"%.40s\"", text);
 }
 
+/* Hosts use these words, which are a letter or two from a key. */
+static const char *const *const ordinary_words =
+	WORDS("project", "projects", "product", "ready", "head", "lead", "real", "dead");
+
+/* Whether the key would take the value, and restrict a command by it. */
+static bool reads_as_restriction(enum key key, const char *value)
+{
+	AUTO_BUF why = {0};
+	int64_t number = 0;
+
+	return (key_table[key].list || (value && key_parse(key, value, &number, &why))) &&
+	       key_restricts(key, number);
+}
+
+static int check_neighbour(struct document *doc, const char *name, const yaml_node_t *map,
+			   size_t index)
+{
+	const int key = strings_find_any_case(ordinary_words, name) < 0 ? key_find_near(name) : -1;
+
+	if (key < 0 || !reads_as_restriction(key, node_text(document_item(doc, map, index))))
+		return 0;
+	/* A second value for a key that the section has set is the host's own. */
+	if (!key_table[key].list && policy_states(doc->policy, key))
+		return 0;
+	return document_fail(doc, document_label(doc, map, index), name,
+			     "stands beside \"sandbox\", where it has no effect; indent it as "
+			     "\"%s\" to apply it. If it is the host's own, %s",
+			     key_table[key].name,
+			     key_table[key].list ? "rename it" : "set that key in the section too");
+}
+
+/* The entries beside `sandbox:` are the host's own, unless a rule has lost its indent. */
+static int check_neighbours(struct document *doc, const yaml_node_t *map)
+{
+	for (size_t i = 0; i < node_count(map); i++) {
+		const yaml_node_t *label = document_label(doc, map, i);
+		const yaml_node_t *value = document_item(doc, map, i);
+		const char *name = node_text(label);
+		char whole[128];
+
+		if (!name)
+			continue;
+		if (string_starts(name, "sandbox."))
+			return document_fail(doc, label, name,
+					     "indent it under \"sandbox\" to apply it");
+		TRY(check_neighbour(doc, name, map, i));
+		for (size_t j = 0; node_is_map(value) && j < node_count(value); j++) {
+			const char *member = node_text(document_label(doc, value, j));
+
+			if (member && snprintf(whole, sizeof(whole), "%s.%s", name, member) > 0)
+				TRY(check_neighbour(doc, whole, value, j));
+		}
+		const int key = key_find(name);
+		if (key == KEY_VERSION || key == KEY_DEBUG || (key < 0 && !key_is_section(name)))
+			continue;
+		TRY(policy_warn(
+			doc->policy, doc->err,
+			"line %d: %s: stands beside \"sandbox\", so it is not part of the policy",
+			node_line(label), name));
+	}
+	return 0;
+}
+
 /* Other programs' formats are JSON, and so quote their names. */
 static bool is_json_object(struct document *doc, const yaml_node_t *root)
 {
@@ -208,9 +270,9 @@ static int read_root(struct document *doc, const yaml_node_t *root)
 			       ? import_read(doc)
 			       : read_policy(doc, NULL, root);
 	TRY(read_policy(doc, &aliases, nested ? nested : section));
-	TRY(neighbours_check(doc, root));
+	TRY(check_neighbours(doc, root));
 	if (nested)
-		TRY(neighbours_check(doc, execution));
+		TRY(check_neighbours(doc, execution));
 	return alias_finish(doc->policy, &aliases, doc->err);
 }
 

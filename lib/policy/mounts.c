@@ -5,21 +5,6 @@
 /* What :gpu stands for, as patterns for /dev. */
 static const char *const gpu_devices[] = {"dri", "nvidia*", "kfd", "dxg", "accel*", NULL};
 
-static int compile_mount(const sbx_policy *policy, const struct host *host, struct value value,
-			 struct strv *words, sbx_error **err)
-{
-	struct mount_value mount;
-	char *source;
-
-	key_split_mount(value.text, &mount);
-	value.text = mount.source;
-	TRY(host_expand(host, policy, KEY_MOUNTS, &value, NULL, &source, err));
-	if (!strv_take(words, source) || !strv_add(words, mount.target) ||
-	    !strv_add(words, mount.writable ? "rw" : "ro"))
-		return error_nomem(err);
-	return 0;
-}
-
 int policy_compile_mounts(const sbx_policy *policy, const struct host *host,
 			  struct sandbox_plan *plan, sbx_error **err)
 {
@@ -28,8 +13,17 @@ int policy_compile_mounts(const sbx_policy *policy, const struct host *host,
 	const struct setting *devices = &policy->settings[KEY_DEVICES];
 	char *path;
 
-	for (size_t i = 0; i < mounts->count; i++)
-		TRY(compile_mount(policy, host, mounts->values[i], &plan->access.mount, err));
+	for (size_t i = 0; i < mounts->count; i++) {
+		struct mount_value mount;
+		const struct value source = {.text = mount.source, .line = mounts->values[i].line};
+
+		key_split_mount(mounts->values[i].text, &mount);
+		TRY(host_expand(host, policy, KEY_MOUNTS, &source, NULL, &path, err));
+		if (!strv_take(&plan->access.mount, path) ||
+		    !strv_add_all(&plan->access.mount,
+				  WORDS(mount.target, mount.writable ? "rw" : "ro")))
+			return error_nomem(err);
+	}
 	for (size_t i = 0; i < folders->count; i++) {
 		TRY(host_expand(host, policy, KEY_TMPFS, &folders->values[i], NULL, &path, err));
 		if (!strv_take(&plan->access.tmpfs, path))

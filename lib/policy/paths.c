@@ -11,9 +11,8 @@
 #include "util/resolve.h"
 #include "util/resource_error.h"
 
-enum {
-	MOST_ALTERNATIVES = 20000 /* that all the braces in a policy stand for */
-};
+/* The most paths that all the braces in a policy may stand for. */
+static const size_t most_alternatives = 20000;
 
 struct compiler {
 	const sbx_policy *policy;
@@ -22,12 +21,6 @@ struct compiler {
 	sbx_error **err;
 	size_t alternatives_left;
 };
-
-static int add_plain(struct compiler *c, enum rule_kind kind, enum rule_source source,
-		     const char *path)
-{
-	return policy_add_rule(c->plan, kind, source, path) ? 0 : error_nomem(c->err);
-}
 
 static int fail(struct compiler *c, enum key key, const struct value *value, const char *cause)
 {
@@ -119,20 +112,20 @@ static int add_stated(struct compiler *c, enum key key, enum rule_kind kind,
 	return add_value(c, key, (struct rule){.kind = kind}, value, -1);
 }
 
-static int add_implied(struct compiler *c)
+static bool add_implied(const sbx_policy *policy, const struct host *host,
+			struct sandbox_plan *plan)
 {
-	if (!policy_states(c->policy, KEY_READ))
-		TRY(add_plain(c, RULE_READ, FROM_DEFAULT, "/"));
-	if (c->policy->file)
-		TRY(add_plain(c, RULE_PROTECT, FROM_SELF, c->policy->file));
-	if (c->host->audit)
-		TRY(add_plain(c, RULE_PROTECT, FROM_SELF, c->host->audit));
-	for (size_t i = 0; i < c->host->own_files.count; i++)
-		TRY(add_plain(c, RULE_PROTECT, FROM_SELF, c->host->own_files.items[i]));
-	if (policy_number(c->policy, KEY_MODE) != MODE_WORKSPACE_WRITE)
-		return 0;
-	TRY(add_plain(c, RULE_WRITE, FROM_WORKSPACE, "."));
-	return policy_compile_tmp(c->policy, c->host, c->plan) ? 0 : error_nomem(c->err);
+	bool ok = (policy_states(policy, KEY_READ) ||
+		   policy_add_rule(plan, RULE_READ, FROM_DEFAULT, "/")) &&
+		  (!policy->file || policy_add_rule(plan, RULE_PROTECT, FROM_SELF, policy->file)) &&
+		  (!host->audit || policy_add_rule(plan, RULE_PROTECT, FROM_SELF, host->audit));
+
+	for (size_t i = 0; ok && i < host->own_files.count; i++)
+		ok = policy_add_rule(plan, RULE_PROTECT, FROM_SELF, host->own_files.items[i]);
+	if (!ok || policy_number(policy, KEY_MODE) != MODE_WORKSPACE_WRITE)
+		return ok;
+	return policy_add_rule(plan, RULE_WRITE, FROM_WORKSPACE, ".") &&
+	       policy_compile_tmp(policy, host, plan);
 }
 
 static bool is_same_folder(const struct stat *st, const char *path, int *resource_error)
@@ -193,7 +186,7 @@ int policy_compile_paths(const sbx_policy *policy, const struct host *host,
 {
 	static const enum key keys[] = {KEY_READ, KEY_WRITE,	    KEY_PROTECT,
 					KEY_DENY, KEY_UNIX_SOCKETS, KEY_EXPOSE};
-	struct compiler c = {policy, host, plan, err, MOST_ALTERNATIVES};
+	struct compiler c = {policy, host, plan, err, most_alternatives};
 
 	TRY(check_workspace(&c, warnings));
 	plan->access.autorun = true;
@@ -213,7 +206,8 @@ int policy_compile_paths(const sbx_policy *policy, const struct host *host,
 	    (policy->file && !(plan->access.policy_file = strdup(policy->file))))
 		return error_nomem(err);
 	TRY(policy_compile_mounts(policy, host, plan, err));
-	TRY(add_implied(&c));
+	if (!add_implied(policy, host, plan))
+		return error_nomem(err);
 	for (enum rule_kind kind = 0; kind <= RULE_EXPOSE; kind++)
 		for (size_t i = 0; i < policy->settings[keys[kind]].count; i++)
 			TRY(add_stated(&c, keys[kind], kind,

@@ -152,10 +152,10 @@ sbx_policy *policy_copy(const sbx_policy *policy)
 		copy->best_effort = policy->best_effort;
 		copy->origin = policy->origin;
 		copy->origin.denied_hosts = (struct strv){0};
-		if (strv_add_all(&copy->origin.denied_hosts,
-				 strv_items(&policy->origin.denied_hosts)))
-			return copy;
 	}
+	if (ok &&
+	    strv_add_all(&copy->origin.denied_hosts, strv_items(&policy->origin.denied_hosts)))
+		return copy;
 	policy_free(copy);
 	return NULL;
 }

@@ -164,8 +164,7 @@ static bool find_private_key(const char *at, struct span *found)
 /* A URL ends at a blank, a quote, or the next URL of a list. */
 static const char *end_of_url(const char *at)
 {
-	while (*at && !char_is_in(*at, BLANKS "\"<>") &&
-	       !(*at == ':' && starts_any_case(at, "://")))
+	while (*at && !char_is_in(*at, BLANKS "\"<>") && !(*at == ':' && string_starts(at, "://")))
 		at++;
 	return at;
 }
@@ -305,10 +304,10 @@ static bool find_pair(const char *at, char before, enum text_kind kind, struct s
 	if (matches(key, "authorization", false) &&
 	    char_is_in(value[strspn(value, LOWER_CASE UPPER_CASE)], " "))
 		value += strspn(value, LOWER_CASE UPPER_CASE) + 1;
-	*found = value_at(value, in_query	 ? " \t&#"
-				 : before == ';' ? ";"
-				 : *mark == ':'	 ? " \t,}"
-						 : " \t");
+	const char *stops = *mark == ':' ? " \t,}" : " \t";
+	if (in_query || before == ';')
+		stops = in_query ? " \t&#" : ";";
+	*found = value_at(value, stops);
 	/* "changeit" is the published password of Java's trust store. */
 	if (found->start == found->end ||
 	    matches(*found, "0 1 true false on off yes no none null changeit", true))

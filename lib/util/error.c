@@ -28,22 +28,19 @@ __attribute__((format(printf, 4, 0))) static void
 store(sbx_error **err, int code, const char *cause, const char *format, va_list args)
 {
 	size_t tail = cause ? strlen(cause) + sizeof(": ") : 1;
-	sbx_error *error;
 	va_list again;
-	char *message;
-	int length;
 
 	if (!err)
 		return;
 	va_copy(again, args);
-	length = vsnprintf(NULL, 0, format, again);
+	const int length = vsnprintf(NULL, 0, format, again);
 	va_end(again);
-	error = length < 0 ? NULL : malloc(sizeof(*error) + (size_t)length + tail);
+	sbx_error *error = length < 0 ? NULL : malloc(sizeof(*error) + (size_t)length + tail);
 	if (!error) {
 		*err = fallback_error(code);
 		return;
 	}
-	message = (char *)(error + 1);
+	char *message = (char *)(error + 1);
 	vsnprintf(message, (size_t)length + 1, format, args);
 	if (cause)
 		snprintf(message + length, tail, ": %s", cause);

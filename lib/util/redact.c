@@ -169,6 +169,7 @@ static bool put_entry(struct reader *reader, size_t indent, const char *entry, s
 	const char *key = is_item ? entry + strspn(entry, "- ") : entry;
 	const char *separator = find_separator(key, format);
 	bool continues = format == INI && reader->started && indent > reader->column;
+	bool is_stray = !indent && !is_item && !string_starts(entry, "---") && *entry != '{';
 
 	if (reader->dropping && indent + is_item > reader->column)
 		return true;
@@ -193,9 +194,7 @@ static bool put_entry(struct reader *reader, size_t indent, const char *entry, s
 		/* A word alone is a switch, or a token that was pasted in. */
 		if (entry[strspn(entry, LOWER_CASE ".-:")])
 			return true;
-	} else if (format >= YAML
-			   ? !indent && !is_item && !string_starts(entry, "---") && *entry != '{'
-			   : !continues) {
+	} else if (format >= YAML ? is_stray : !continues) {
 		return false;
 	}
 	buf_addf(out, "%*s%s\n", (int)indent, "", entry);

@@ -7,9 +7,7 @@
 
 #include "util/path.h"
 
-enum {
-	MOST_LINKS = 40
-};
+static const int most_links = 40;
 
 int resolve_look_at(int dir, const char *path, struct stat *st, char *target)
 {
@@ -106,7 +104,7 @@ int resolve(const char *base, const char *path, const struct resolve_options *op
 			out->st = st;
 			continue;
 		}
-		if (++links > MOST_LINKS)
+		if (++links > most_links)
 			return ELOOP;
 		if (options->links && !strv_add(options->links, out->path))
 			return ENOMEM;

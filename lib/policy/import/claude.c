@@ -54,15 +54,10 @@ static bool has_claude_name(const char *file)
 			strings_equal(strstr(file, usual), usual));
 }
 
-/* Claude Code writes a member's name in camel case, or as one of a few words. */
-static bool may_be_claude_member(const char *name)
-{
-	static const char *const words[] = {
-		"$schema",     "agent",	  "attribution", "env",	    "hooks",	"language", "model",
-		"permissions", "sandbox", "theme",	 "verbose", "worktree", NULL};
-
-	return !name || strings_find(words, name) >= 0 || strpbrk(name, UPPER_CASE);
-}
+/* Claude Code writes a member's name in camel case, or as one of these words. */
+static const char *const *const plain_members =
+	WORDS("$schema", "agent", "attribution", "env", "hooks", "language", "model", "permissions",
+	      "sandbox", "theme", "verbose", "worktree");
 
 /* Whether the file switches the sandbox off, and nothing shows that it is another program's. */
 static bool may_be_claude_switch(struct document *doc, const yaml_node_t *root)
@@ -70,9 +65,12 @@ static bool may_be_claude_switch(struct document *doc, const yaml_node_t *root)
 	const yaml_node_t *sandbox = document_find(doc, root, "sandbox");
 	const yaml_node_t *enabled = document_find(doc, sandbox, "enabled");
 
-	for (size_t i = 0; i < node_count(root); i++)
-		if (!may_be_claude_member(node_text(document_label(doc, root, i))))
+	for (size_t i = 0; i < node_count(root); i++) {
+		const char *name = node_text(document_label(doc, root, i));
+
+		if (name && strings_find(plain_members, name) < 0 && !strpbrk(name, UPPER_CASE))
 			return false;
+	}
 	return strings_equal(node_text(enabled), "false") && node_count(sandbox) == 1;
 }
 

@@ -9,9 +9,7 @@
 #define DENIED "network.deniedDomains"
 
 /* Each denied domain is compared with each allowed one. sbx-policy(5) states this limit. */
-enum {
-	MOST_DENIED = 1000
-};
+static const size_t most_denied = 1000;
 
 enum overlap {
 	APART,
@@ -94,9 +92,9 @@ int import_domains(struct document *doc)
 {
 	const char *entry, *by = "";
 
-	if (import_entry(doc, DENIED, MOST_DENIED))
-		return import_fail(doc, DENIED, "more than %d entries; list only what is allowed",
-				   MOST_DENIED);
+	if (import_entry(doc, DENIED, most_denied))
+		return import_fail(doc, DENIED, "more than %zu entries; list only what is allowed",
+				   most_denied);
 	for (size_t i = 0; (entry = import_entry(doc, DENIED, i)); i++) {
 		if (!parse_denied(entry, &(struct destination){0}))
 			return import_fail(doc, DENIED,
