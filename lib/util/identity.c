@@ -23,6 +23,7 @@ bool identity_at(int dir, const char *path, struct identity *identity)
 #else
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 bool identity_at(int dir, const char *path, struct identity *identity)
 {

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/stat.h>
+#include <time.h>
 
 #ifdef __APPLE__
 #define st_ctim st_ctimespec
