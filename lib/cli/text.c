@@ -55,16 +55,16 @@ char *text_quoted(const char *word)
 	return quoted;
 }
 
-char *text_written(void (*put)(FILE *out, const char *text), const char *text)
+/* The buffer has room for the worst case, since a stream that cannot grow may drop bytes silently.
+ */
+char *text_escaped(const char *text, bool lines)
 {
-	char *bytes = NULL;
-	size_t length;
-	FILE *out = cli_need(open_memstream(&bytes, &length));
-	bool failed;
+	const size_t size = strlen(text) * strlen("\\xff") + 1;
+	char *bytes = cli_need(calloc(1, size));
+	FILE *out = cli_need(fmemopen(bytes, size, "w"));
 
-	put(out, text);
-	failed = ferror(out);
-	return cli_need(fclose(out) != 0 || failed ? NULL : bytes);
+	(lines ? cli_put_lines : cli_put_escaped)(out, text);
+	return cli_need(fclose(out) == 0 ? bytes : NULL);
 }
 
 char *text_join_path(const char *folder, const char *name)
@@ -91,7 +91,7 @@ char *text_of_rules(void)
 
 	CALL(sbx_explain, cli.manager, &rules);
 	rules[strlen(rules) - 1] = '\0';
-	text = text_written(cli_put_lines, rules);
+	text = text_escaped(rules, true);
 	sbx_string_free(rules);
 	return text;
 }

@@ -15,8 +15,8 @@ char *text_vformat(const char *format, va_list args) __attribute__((format(print
 void text_append(char **text, const char *more);
 /* One word for any POSIX shell. Unlike cli_put_word(), it keeps every byte as it is. */
 char *text_quoted(const char *word);
-/* What one of the cli_put_*() functions would write. */
-char *text_written(void (*put)(FILE *out, const char *text), const char *text);
+/* What cli_put_escaped() would write, but with any newlines kept if lines is set. */
+char *text_escaped(const char *text, bool lines);
 char *text_join_path(const char *folder, const char *name);
 char *text_of_cwd(void);
 /* The policy's explanation as valid UTF-8, with no final newline. */

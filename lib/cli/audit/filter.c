@@ -80,8 +80,9 @@ static bool command_contains(const json_t *record, const char *text)
 	bool found;
 
 	json_array_foreach (json_object_get(record, "command"), i, word)
-		if (json_is_string(word))
-			fprintf(out, "%s%s", i ? " " : "", json_string_value(word));
+		if (json_is_string(word) &&
+		    fprintf(out, "%s%s", i ? " " : "", json_string_value(word)) < 0)
+			cli_need(NULL);
 	fclose(out);
 	found = strstr(cli_need(joined), text) != NULL;
 	free(joined);

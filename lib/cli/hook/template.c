@@ -49,11 +49,11 @@ static char *value_of(enum field field, const char *tool, const sbx_verdict *ver
 		return text_of_rules();
 	if (field == TOOL)
 		return text_format("%s", tool);
-	if (field == GRANT && !sbx_verdict_grant(verdict))
-		return text_format("none");
-	return text_written(cli_put_escaped, field == TARGET ? sbx_verdict_target(verdict)
-					     : field == RULE ? sbx_verdict_rule(verdict)
-							     : sbx_verdict_grant(verdict));
+	if (field == GRANT)
+		return text_escaped(
+			sbx_verdict_grant(verdict) ? sbx_verdict_grant(verdict) : "none", false);
+	return text_escaped(
+		field == TARGET ? sbx_verdict_target(verdict) : sbx_verdict_rule(verdict), false);
 }
 
 char *hook_fill(const char *template, const char *tool, const sbx_verdict *verdict)
