@@ -28,8 +28,6 @@ static void print_entry(const json_t *entry)
 
 static void list(void)
 {
-	json_auto_t *object = NULL;
-	json_t *caches;
 	char *json;
 
 	CALL(sbx_cache_list_json, cli.manager, &json);
@@ -37,8 +35,8 @@ static void list(void)
 		cli_print_json(json);
 		return;
 	}
-	object = cli_need(json_loads(json, 0, NULL));
-	caches = json_object_get(object, "caches");
+	json_auto_t *object = cli_need(json_loads(json, 0, NULL));
+	const json_t *caches = json_object_get(object, "caches");
 	printf("%8s  %-10s  %s\n", "SIZE", "LAST USED", "WORKSPACE");
 	for (size_t i = 0; i < json_array_size(caches); i++)
 		print_entry(json_array_get(caches, i));

@@ -20,36 +20,30 @@ static sbx_op parse_op(const char *name, const char *target)
 	return target[0] == '@' || strchr(target, '/') ? SBX_OP_SOCKET : SBX_OP_NETWORK;
 }
 
-static void print_verdict(const char *op, const sbx_verdict *verdict)
-{
-	cli_say(stdout, "%s: %s %s", sbx_verdict_allowed(verdict) ? "allowed" : "refused", op,
-		sbx_verdict_target(verdict));
-	cli_say(stdout, "rule: %s", sbx_verdict_rule(verdict));
-	if (sbx_verdict_grant(verdict)) {
-		fputs("to allow it: --set ", stdout);
-		cli_put_word(stdout, sbx_verdict_grant(verdict));
-		putchar('\n');
-	}
-}
-
 int check_main(int argc, char **argv)
 {
 	sbx_verdict *verdict = NULL;
-	char *json = NULL, **words;
-	int status;
+	char *json = NULL;
 
 	cli_start(argc, argv, usage, NULL);
-	words = cli.operands;
+	char **words = cli.operands;
 	if (!words[0] || !words[1] || words[2])
 		cli_fail(SBX_EINVAL, "expected an operation and a target; see sbx check --help");
 	CALL(sbx_check, cli.manager, parse_op(words[0], words[1]), words[1], &verdict);
+	const bool allowed = sbx_verdict_allowed(verdict);
 	if (cli.json) {
 		CALL(sbx_verdict_json, verdict, &json);
 		cli_print_json(json);
 	} else {
-		print_verdict(words[0], verdict);
+		cli_say(stdout, "%s: %s %s", allowed ? "allowed" : "refused", words[0],
+			sbx_verdict_target(verdict));
+		cli_say(stdout, "rule: %s", sbx_verdict_rule(verdict));
+		if (sbx_verdict_grant(verdict)) {
+			fputs("to allow it: --set ", stdout);
+			cli_put_word(stdout, sbx_verdict_grant(verdict));
+			putchar('\n');
+		}
 	}
-	status = !sbx_verdict_allowed(verdict);
 	sbx_verdict_free(verdict);
-	return status;
+	return !allowed;
 }

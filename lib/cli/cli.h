@@ -35,10 +35,7 @@ extern struct cli {
 
 /* options.c */
 
-/*
- * Reads the policy's options and the subcommand's own, and makes the manager. The names in own end
- * with NULL, and one that ends in "=" takes an argument.
- */
+/* Reads the options, and makes the manager. own ends with NULL, and "NAME=" takes an argument. */
 void cli_start(int argc, char **argv, const char *usage, const char *const *own);
 bool cli_is(const struct cli_option *option, const char *name);
 /* The last option of that name, or NULL. */
@@ -63,12 +60,12 @@ static inline void *cli_need(void *pointer)
 
 /* Writes text that a command may have chosen, so that it cannot steer the terminal. */
 void cli_put_escaped(FILE *out, const char *text);
-/* The same for text of several lines. */
-void cli_put_lines(FILE *out, const char *text);
+/* The same, with a backslash before each character in also. With lines, newlines are kept. */
+void cli_escape(FILE *out, const char *text, const char *also, bool lines);
 /* The same for a word, which is quoted for a shell if it has to be. */
 void cli_put_word(FILE *out, const char *word);
-/* Formats a line, and writes it escaped. */
-void cli_say(FILE *out, const char *format, ...) CLI_PRINTF(2);
+/* The same for a line, which this ends and frees. */
+void cli_put_line(FILE *out, char *line);
 /* Fails if anything could not be written to standard output. */
 void cli_flush(void);
 /* Prints a line of the library's, and frees it. */

@@ -13,8 +13,9 @@ static const json_t *cell_of(const json_t *backend, const char *guarantee)
 
 static const char *cell_text(const json_t *cell)
 {
-	return cell ? text_member(cell, "reach", text_member(cell, "remedy", NULL) ? "no" : "yes")
-		    : "-";
+	const char *answer = text_member(cell, "remedy", NULL) ? "no" : "yes";
+
+	return cell ? text_member(cell, "reach", answer) : "-";
 }
 
 static void print_table(const json_t *backends, json_t *rows)
@@ -60,20 +61,10 @@ static void print_gaps(const json_t *backend, json_t *rows)
 		printf(": %s\n", pending);
 }
 
-static void print_builtin(const json_t *backend)
-{
-	const json_t *nearest;
-	const char *name;
-
-	json_object_foreach (json_object_get(backend, "built_in"), name, nearest)
-		if (json_is_string(nearest))
-			printf("%s, in place of %s: %s\n", text_member(backend, "name", NULL), name,
-			       json_string_value(nearest));
-}
-
 static void print_findings(const json_t *findings)
 {
-	const json_t *backends = json_object_get(findings, "backends"), *backend;
+	const json_t *backends = json_object_get(findings, "backends"), *backend, *nearest;
+	const char *name;
 	/* The first back end is always there, so it has every row. */
 	json_t *rows = json_object_get(json_array_get(backends, 0), "guarantees");
 	size_t i;
@@ -84,7 +75,11 @@ static void print_findings(const json_t *findings)
 	json_array_foreach (backends, i, backend)
 		print_gaps(backend, rows);
 	json_array_foreach (backends, i, backend)
-		print_builtin(backend);
+		json_object_foreach (json_object_get(backend, "built_in"), name, nearest)
+			if (json_is_string(nearest))
+				printf("%s, in place of %s: %s\n",
+				       text_member(backend, "name", NULL), name,
+				       json_string_value(nearest));
 	if (text_member(findings, "selected", NULL))
 		printf("\nThis policy runs on %s.\n", text_member(findings, "selected", NULL));
 	else
@@ -93,14 +88,13 @@ static void print_findings(const json_t *findings)
 
 int doctor_main(int argc, char **argv)
 {
-	json_auto_t *findings = NULL;
 	char *json = NULL;
 
 	cli_start(argc, argv, usage, NULL);
 	if (cli.operands[0])
 		cli_fail(SBX_EINVAL, "%s: unexpected argument", cli.operands[0]);
 	CALL(sbx_doctor_json, cli.manager, &json);
-	findings = cli_need(json_loads(json, 0, NULL));
+	json_auto_t *findings = cli_need(json_loads(json, 0, NULL));
 	if (cli.json) {
 		cli_print_json(json);
 	} else {

@@ -27,18 +27,12 @@ static void print_usage(FILE *out)
 	fputs("\nSee sbx COMMAND --help, sbx(1) and sbx-policy(5).\n", out);
 }
 
-static bool started_as(const char *path, const char *name)
-{
-	const char *slash = strrchr(path, '/');
-
-	return strcmp(slash ? slash + 1 : path, name) == 0;
-}
-
 int main(int argc, char **argv)
 {
-	const char *name = argc > 1 ? argv[1] : "";
+	const char *name = argc > 1 ? argv[1] : "", *self = argc > 0 ? argv[0] : "";
+	const char *slash = strrchr(self, '/');
 
-	if (argc > 0 && started_as(argv[0], "linux-sandbox"))
+	if (strcmp(slash ? slash + 1 : self, "linux-sandbox") == 0)
 		return linux_sandbox_main(argc, argv);
 	for (size_t i = 0; commands[i].name; i++)
 		if (strcmp(commands[i].name, name) == 0) {

@@ -45,19 +45,19 @@ const struct cli_option *cli_find(const char *name)
 /* Appends to a table for getopt_long(), and gives its new length. */
 static int declare(const char *const *names, struct option *table, int count)
 {
-	static char bare[MOST_OPTIONS][24];
+	static char plain[MOST_OPTIONS][24];
 
 	for (; names && *names; names++, count++) {
-		snprintf(bare[count], sizeof(*bare), "%.*s", (int)strcspn(*names, "="), *names);
+		snprintf(plain[count], sizeof(*plain), "%.*s", (int)strcspn(*names, "="), *names);
 		table[count] = (struct option){
-			bare[count], strchr(*names, '=') ? required_argument : no_argument, NULL,
+			plain[count], strchr(*names, '=') ? required_argument : no_argument, NULL,
 			FIRST_LONG_OPTION + count};
 	}
 	return count;
 }
 
-/* Reads all of them before it acts on any, since --json decides how an error is printed. */
-static void collect(int argc, char **argv, const char *usage, const char *const *own)
+/* Reads all options before it acts on any, since --json decides how an error is printed. */
+void cli_start(int argc, char **argv, const char *usage, const char *const *own)
 {
 	struct option table[MOST_OPTIONS] = {{0}};
 	const int policy_count = declare(of_policy, table, 0);
@@ -90,31 +90,33 @@ static void collect(int argc, char **argv, const char *usage, const char *const 
 	}
 	if (wrong)
 		cli_fail(SBX_EINVAL, "%s: %s; see --help", wrong, cause);
+
+	for (const struct cli_option *option = cli.options; option->name; option++)
+		if (cli_is(option, "policy") && option != cli_find("policy"))
+			cli_fail(SBX_EINVAL, "--policy can be given only once");
+	if (cli_find("directory"))
+		cli.directory = cli_find("directory")->argument;
+	if (cli.directory && chdir(cli.directory) < 0)
+		cli_fail(SBX_EINVAL, "cannot work in %s: %s", cli.directory, strerror(errno));
+	cli.manager = cli_new_manager(NULL);
 }
 
 static void apply(sbx_policy *policy, const struct cli_option *option)
 {
-	const char *value = option->argument;
-	AUTO_TEXT *key = NULL;
+	const char *value = option->argument ? option->argument : "true";
+	const bool is_limit = cli_is(option, "timeout") || cli_is(option, "preset");
+	const bool is_set = cli_is(option, "set");
 
-	if (!cli_is(option, "set")) {
-		key = text_format("%s%s",
-				  cli_is(option, "timeout") || cli_is(option, "preset") ? "limits."
-											: "",
-				  option->name);
-	} else if (strchr(value, '=')) {
-		key = text_format("%.*s", (int)strcspn(value, "="), value);
-		value += strlen(key) + 1;
-	} else {
+	if (is_set && !strchr(value, '='))
 		cli_fail(SBX_EINVAL, "--set %s: expected KEY=VALUE", value);
-	}
-	CALL(sbx_policy_set, policy, key, value ? value : "true");
+	AUTO_TEXT *key = is_set ? text_format("%.*s", (int)strcspn(value, "="), value)
+				: text_format("%s%s", is_limit ? "limits." : "", option->name);
+	CALL(sbx_policy_set, policy, key, is_set ? value + strlen(key) + 1 : value);
 }
 
-static void print_step(void *context, const char *line)
+static void print_step(void *out, const char *line)
 {
-	(void)context;
-	cli_say(stderr, "sbx: debug: %s", line);
+	cli_say(out, "sbx: debug: %s", line);
 }
 
 sbx_manager *cli_new_manager(const char *writable)
@@ -133,20 +135,7 @@ sbx_manager *cli_new_manager(const char *writable)
 	if (writable)
 		CALL(sbx_policy_set, policy, "write", writable);
 	CALL(sbx_manager_new, policy, &manager);
-	CALL(sbx_manager_set_logger, manager, print_step, NULL);
+	CALL(sbx_manager_set_logger, manager, print_step, stderr);
 	sbx_policy_free(policy);
 	return manager;
-}
-
-void cli_start(int argc, char **argv, const char *usage, const char *const *own)
-{
-	collect(argc, argv, usage, own);
-	for (const struct cli_option *option = cli.options; option->name; option++)
-		if (cli_is(option, "policy") && option != cli_find("policy"))
-			cli_fail(SBX_EINVAL, "--policy can be given only once");
-	if (cli_find("directory"))
-		cli.directory = cli_find("directory")->argument;
-	if (cli.directory && chdir(cli.directory) < 0)
-		cli_fail(SBX_EINVAL, "cannot work in %s: %s", cli.directory, strerror(errno));
-	cli.manager = cli_new_manager(NULL);
 }

@@ -11,21 +11,19 @@ struct cli cli = {.program = "sbx"};
 /* The length of the printable UTF-8 character at text, or 0. */
 static size_t printable_length(const char *text)
 {
-	unsigned char first = (unsigned char)text[0], second;
+	const unsigned char first = (unsigned char)text[0];
 	size_t length = 2 + (first >= 0xe0) + (first >= 0xf0);
-	json_t *valid;
 
 	if (first < 0x80)
 		return first >= ' ' && first != 0x7f;
-	second = (unsigned char)text[1];
-	if (strnlen(text, length) < length || (first == 0xc2 && second < 0xa0))
+	if (strnlen(text, length) < length || (first == 0xc2 && (unsigned char)text[1] < 0xa0))
 		return 0;
-	valid = json_stringn(text, length);
+	json_t *valid = json_stringn(text, length);
 	json_decref(valid);
 	return valid ? length : 0;
 }
 
-static void put_escaped(FILE *out, const char *text, const char *also, bool lines)
+void cli_escape(FILE *out, const char *text, const char *also, bool lines)
 {
 	while (*text) {
 		size_t length = lines && *text == '\n' ? 1 : printable_length(text);
@@ -42,12 +40,7 @@ static void put_escaped(FILE *out, const char *text, const char *also, bool line
 
 void cli_put_escaped(FILE *out, const char *text)
 {
-	put_escaped(out, text, "", false);
-}
-
-void cli_put_lines(FILE *out, const char *text)
-{
-	put_escaped(out, text, "", true);
+	cli_escape(out, text, "", false);
 }
 
 void cli_put_word(FILE *out, const char *word)
@@ -63,20 +56,15 @@ void cli_put_word(FILE *out, const char *word)
 	while (*at && *at != '\'' && printable_length(at))
 		at += printable_length(at);
 	fputs(*at ? "$'" : "'", out);
-	put_escaped(out, word, *at ? "'\\" : "", false);
+	cli_escape(out, word, *at ? "'\\" : "", false);
 	fputc('\'', out);
 }
 
-void cli_say(FILE *out, const char *format, ...)
+void cli_put_line(FILE *out, char *line)
 {
-	AUTO_TEXT *line = NULL;
-	va_list args;
-
-	va_start(args, format);
-	line = text_vformat(format, args);
-	va_end(args);
 	cli_put_escaped(out, line);
 	fputc('\n', out);
+	free(line);
 }
 
 /* This serves cli_fail(), and so must not fail itself. */
@@ -86,7 +74,6 @@ static bool print_json_error(int code, const char *message)
 	size_t length;
 	FILE *text = open_memstream(&safe, &length);
 	json_t *object = NULL;
-	bool printed;
 
 	if (text) {
 		cli_put_escaped(text, message);
@@ -94,7 +81,8 @@ static bool print_json_error(int code, const char *message)
 			object = json_pack("{s:{s:s,s:s}}", "error", "code", sbx_error_name(code),
 					   "message", safe);
 	}
-	printed = json_dumpf(object, stdout, 0) == 0 && puts("") >= 0 && fflush(stdout) == 0;
+	const bool printed =
+		json_dumpf(object, stdout, 0) == 0 && puts("") >= 0 && fflush(stdout) == 0;
 	json_decref(object);
 	free(safe);
 	return printed;
@@ -113,7 +101,7 @@ void cli_fail(int code, const char *format, ...)
 		cli_put_escaped(stderr, message);
 		fputc('\n', stderr);
 	}
-	/* Without exit handlers, so that a leak checker does not mind what was still held. */
+	/* Exit handlers are skipped, so that a leak checker ignores what was still held. */
 	fflush(stdout);
 	_Exit(cli.failure ? cli.failure : STATUS_FAILED);
 }

@@ -12,22 +12,15 @@ void text_free(char **text)
 	free(*text);
 }
 
-char *text_vformat(const char *format, va_list args)
-{
-	char *text;
-
-	return cli_need(vasprintf(&text, format, args) < 0 ? NULL : text);
-}
-
 char *text_format(const char *format, ...)
 {
 	va_list args;
 	char *text;
 
 	va_start(args, format);
-	text = text_vformat(format, args);
+	const int length = vasprintf(&text, format, args);
 	va_end(args);
-	return text;
+	return cli_need(length < 0 ? NULL : text);
 }
 
 void text_append(char **text, const char *more)
@@ -44,12 +37,12 @@ char *text_quoted(const char *word)
 	static const char plain[] =
 		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./";
 	static const char quote[] = "'\"'\"'";
-	char *quoted, *end;
 
 	if (*word && !word[strspn(word, plain)])
 		return text_format("%s", word);
-	quoted = cli_need(malloc(strlen(word) * strlen(quote) + sizeof("''")));
-	for (end = stpcpy(quoted, "'"); *word; word++)
+	char *quoted = cli_need(malloc(strlen(word) * strlen(quote) + sizeof("''")));
+	char *end = stpcpy(quoted, "'");
+	for (; *word; word++)
 		end = stpcpy(end, *word == '\'' ? quote : (const char[]){*word, '\0'});
 	stpcpy(end, "'");
 	return quoted;
@@ -63,7 +56,7 @@ char *text_escaped(const char *text, bool lines)
 	char *bytes = cli_need(calloc(1, size));
 	FILE *out = cli_need(fmemopen(bytes, size, "w"));
 
-	(lines ? cli_put_lines : cli_put_escaped)(out, text);
+	cli_escape(out, text, "", lines);
 	return cli_need(fclose(out) == 0 ? bytes : NULL);
 }
 
@@ -87,11 +80,11 @@ char *text_of_cwd(void)
 
 char *text_of_rules(void)
 {
-	char *rules = NULL, *text;
+	char *rules = NULL;
 
 	CALL(sbx_explain, cli.manager, &rules);
 	rules[strlen(rules) - 1] = '\0';
-	text = text_escaped(rules, true);
+	char *text = text_escaped(rules, true);
 	sbx_string_free(rules);
 	return text;
 }

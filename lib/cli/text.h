@@ -10,7 +10,8 @@
 void text_free(char **text);
 
 char *text_format(const char *format, ...) CLI_PRINTF(1);
-char *text_vformat(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
+/* Formats a line, and writes it escaped. */
+#define cli_say(out, ...) cli_put_line(out, text_format(__VA_ARGS__))
 /* Replaces *text, which may be NULL, with a longer one. */
 void text_append(char **text, const char *more);
 /* One word for any POSIX shell. Unlike cli_put_word(), it keeps every byte as it is. */

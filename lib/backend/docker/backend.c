@@ -118,7 +118,6 @@ static int hide_socket(const sbx_policy *policy, const struct engine *engine,
 	const char *runtime = env_get(strv_items(&engine->env), "XDG_RUNTIME_DIR");
 	const char *endpoint = env_get(strv_items(&engine->env), "DOCKER_HOST");
 	CLEANUP(tree_clear) struct rule_tree tree = {0};
-	const struct node *node;
 	struct resolved real;
 	char path[PATH_MAX];
 
@@ -130,7 +129,7 @@ static int hide_socket(const sbx_policy *policy, const struct engine *engine,
 	/* unix_sockets may list this very socket. The rule tree ignores a link that was planted. */
 	if (policy->settings[KEY_UNIX_SOCKETS].count && resolve("/", path, NULL, &real) == 0) {
 		TRY(tree_resolve(&plan->access, TREE_PREVIEW, &tree, NULL, err));
-		node = tree_find(&tree, real.path);
+		const struct node *node = tree_find(&tree, real.path);
 		if (strcmp(node->path, real.path) == 0 && node->rules[RULE_SOCKET])
 			return 0;
 	}

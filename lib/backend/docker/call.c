@@ -95,22 +95,21 @@ bool docker_call(struct docker_call *call)
 {
 	struct pollfd polled[3] = {
 		{-1, POLLIN, 0}, {-1, POLLIN, 0}, {call->gives_up ? call->watched : -1, POLLIN, 0}};
-	int theirs[2] = {-1, -1}, ends[2], cause;
+	int theirs[2] = {-1, -1}, ends[2];
 	pid_t pid = 0;
-	bool ok;
 
 	for (int i = 0; i < 2 && fd_pipe(ends); i++) {
 		polled[i].fd = ends[0];
 		theirs[i] = ends[1];
 	}
-	cause = theirs[1] < 0 ? errno : spawn(call, theirs, &pid);
+	const int cause = theirs[1] < 0 ? errno : spawn(call, theirs, &pid);
 	for (int i = 0; i < 2; i++)
 		fd_close(&theirs[i]);
 	if (resource_error_save(&call->resource_error, cause))
 		buf_addf(&call->output[1], "cannot start %s: %s", call->argv[0], strerror(cause));
-	ok = !cause && await(call, pid, polled);
-	for (int i = 0; i < 2; i++)
-		fd_close(&polled[i].fd);
+	const bool ok = !cause && await(call, pid, polled);
+	fd_close(&polled[0].fd);
+	fd_close(&polled[1].fd);
 	if (!ok || !call->resource_error)
 		return ok;
 	buf_clear(&call->output[1]);

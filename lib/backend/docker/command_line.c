@@ -17,8 +17,7 @@ enum {
 static bool add_isolation(const struct sandbox_plan *plan, bool own_init, struct strv *argv)
 {
 	const struct docker_settings settings = docker_settings(plan);
-	/* A rootless engine maps the caller to root. */
-	const bool as_root = settings.rootless;
+	const bool as_root = settings.rootless; /* such an engine maps the caller to root */
 
 	if (!strv_add_all(argv, WORDS(own_init ? "--init=false" : "--init", "--read-only",
 				      "--cap-drop=ALL", "--ipc=private",
@@ -55,8 +54,7 @@ static bool add_limits(const struct sandbox_plan *plan, bool own_init, struct st
 	    !(keep_limit("nproc", RLIMIT_NPROC, USUAL_PID_MAX, argv) &&
 	      (plan->open_files || keep_limit("nofile", RLIMIT_NOFILE, USUAL_NR_OPEN, argv))))
 		return false;
-	/* Our init reads core_pattern. Without that init, this limit keeps a dump from a piped
-	 * handler. */
+	/* Only our init reads core_pattern. A limit of 1 keeps a dump from a piped handler. */
 	if (!own_init && !keep_limit("core", RLIMIT_CORE, 1, argv))
 		return false;
 	/* One more process for the init, and a second's grace so that SIGXCPU comes first. */

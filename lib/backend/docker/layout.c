@@ -99,12 +99,11 @@ static bool usual_place(const struct builder *b, const char *path, char *target)
 
 static int add_grant(struct builder *b, const char *path, bool is_dir)
 {
-	const struct docker_mount *above;
 	char target[PATH_MAX];
 
 	if (!usual_place(b, path, target))
 		return error_errno(b->err, SBX_EPOLICY, "%s", path);
-	above = root_at(b, target);
+	const struct docker_mount *above = root_at(b, target);
 	if (shows(above, path, target))
 		return 0;
 	/* The engine would leave a mount point behind in the root above. */
@@ -154,7 +153,6 @@ static int add_stated(struct builder *b, char *const *words)
 	const char *workspace = b->tree->workspace, *name = words[MOUNT_SOURCE];
 	AUTO_STRV links = {0};
 	struct resolved source;
-	const struct node *node;
 	char target[PATH_MAX];
 
 	errno = resolve(workspace, name, &(struct resolve_options){.links = &links}, &source);
@@ -166,7 +164,7 @@ static int add_stated(struct builder *b, char *const *words)
 					 "mounts: %s is a link that a command could have planted; "
 					 "name %s instead",
 					 links.items[i], source.path);
-	node = tree_find(b->tree, source.path);
+	const struct node *node = tree_find(b->tree, source.path);
 	/* The rule that came with a spec's mount must not have opened what is denied. */
 	if (!node->readable ||
 	    (MOUNT_IS_SPECS(words) && !is_granted(node) && node->parent &&
@@ -243,14 +241,13 @@ static int pin_target(struct builder *b, size_t root, const struct docker_mount 
 	const bool is_dir = inner->is_dir;
 	char folder[PATH_MAX], path[PATH_MAX];
 	AUTO_STRV links = {0};
-	const struct node *node;
 	struct resolved place;
 
 	if (!path_join_into(folder, "/", inner->target) || !path_up(folder) ||
 	    root_at(b, folder) != outer ||
 	    !path_rebase(inner->target, outer->target, outer->source, path))
 		return 0;
-	node = tree_find(b->tree, path);
+	const struct node *node = tree_find(b->tree, path);
 	if (resolve("/", path, &(struct resolve_options){.links = &links}, &place) != 0 ||
 	    links.count)
 		return error_set(b->err, SBX_EPOLICY,

@@ -30,23 +30,21 @@ static bool make_folder(const struct run *run, char *folder)
 
 static bool make(const char *path, bool is_dir, struct strv *made)
 {
-	int fd;
-
 	if (strings_find(strv_items(made), path) >= 0)
 		return true;
 	if (!strv_add(made, path))
 		return false;
 	if (is_dir)
 		return mkdir(path, 0700) == 0;
-	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+	const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
 	return fd >= 0 && close(fd) == 0;
 }
 
 /* Makes a mask in the working directory, with a mount point for each place that is open inside. */
 static bool make_mask(const struct docker_layout *layout, size_t at)
 {
-	const struct docker_mount *mask = &layout->mounts[at],
-				  *end = layout->mounts + layout->count;
+	const struct docker_mount *mask = &layout->mounts[at];
+	const struct docker_mount *end = layout->mounts + layout->count;
 	AUTO_STRV made = {0}; /* parents first */
 	char path[PATH_MAX];
 	bool ok = snprintf(path, sizeof(path), "%zu", at) > 0 && make(path, mask->is_dir, &made);

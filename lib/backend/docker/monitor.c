@@ -47,7 +47,7 @@ struct monitor {
 	uint64_t pending;	 /* the set of signals that the container has yet to get */
 	uint64_t asked;		 /* the set of all signals that were asked for */
 	bool terminating, killing;
-	int resource_error; /* that kept us from hearing the supervisor */
+	int resource_error; /* that kept the monitor from hearing the supervisor */
 	struct message done;
 };
 
@@ -140,17 +140,14 @@ static int request(struct monitor *m, const struct docker_layout *layout, const 
 	const struct docker_launch launch = {m->container->name, m->container->masks, m->terminal,
 					     helper};
 	CLEANUP(docker_line_clear) struct docker_line line = {0};
-	AUTO_FD variables_fd = -1;
-	AUTO_FD profile_fd = -1;
 	AUTO_BUF profile = {0};
-	const char *id;
-	bool ok;
 
 	TRY(docker_spell(&m->run->plan, &m->run->command, layout, &launch, &line, err));
 	if (!docker_profile(&m->run->plan, &profile))
 		return error_nomem(err);
-	if ((variables_fd = hand_over(&line.variables)) < 0 ||
-	    (profile_fd = hand_over(&profile)) < 0)
+	AUTO_FD variables_fd = hand_over(&line.variables);
+	AUTO_FD profile_fd = variables_fd < 0 ? -1 : hand_over(&profile);
+	if (profile_fd < 0)
 		return error_errno(err, SBX_ESETUP, "cannot write a temporary file");
 	run_debug(m->run, "create the container %s from %s", launch.name, m->settings.image);
 	new_call(m, strv_items(&line.argv), true);
@@ -159,14 +156,14 @@ static int request(struct monitor *m, const struct docker_layout *layout, const 
 	/* The engine may have an image to pull, so only the run's own timeout bounds the call. */
 	m->call.deadline = CLOCK_NEVER;
 	set_existence(m, CONTAINER_REQUESTED);
-	ok = docker_call(&m->call);
+	const bool ok = docker_call(&m->call);
 	set_existence(m, CONTAINER_MAY_EXIST);
 	if (m->killing)
 		return 0;
 	if (!ok)
 		return helper && engine_said(m, helper) ? HELPER_UNSEEN
 							: explain_no_container(m, err);
-	id = buf_text(&m->call.output[0]);
+	const char *id = buf_text(&m->call.output[0]);
 	snprintf(m->usage.id, sizeof(m->usage.id), "%.*s", (int)strspn(id, "0123456789abcdef"), id);
 	if (engine_said(m, "discarded") || engine_said(m, "limits are not supported"))
 		return error_set(err, SBX_EUNSUPPORTED,
@@ -183,13 +180,13 @@ static int request_with_init(struct monitor *m, const struct docker_layout *layo
 			"command leaves running is killed at once"};
 #ifdef __linux__
 	char helper[PATH_MAX];
-	int rc;
 
 	/* Only a static helper runs in any image. AT_BASE is the address of the dynamic loader. */
 	if (!getauxval(AT_BASE)) {
 		if (!realpath("/proc/self/exe", helper))
 			return error_errno(err, SBX_ESETUP, "cannot find sbx-helper's own file");
-		if ((rc = request(m, layout, helper, err)) != HELPER_UNSEEN)
+		const int rc = request(m, layout, helper, err);
+		if (rc != HELPER_UNSEEN)
 			return rc;
 	}
 #endif
@@ -380,11 +377,10 @@ bool docker_clear_away(struct run *run)
 {
 	struct monitor m = {
 		.run = run, .container = run->backend, .settings = docker_settings(&run->plan)};
-	bool removed;
 
 	if (m.container->existence == CONTAINER_REQUESTED)
 		poll(NULL, 0, CREATION_MS);
-	removed = remove_container(&m);
+	const bool removed = remove_container(&m);
 	docker_call_clear(&m.call);
 	return removed;
 }
@@ -399,8 +395,6 @@ void docker_monitor(struct run *run)
 			    .job = getpgrp(),
 			    .done = {.type = MESSAGE_DONE, .value = SIGKILL}};
 	sbx_error *err = NULL;
-	bool started;
-	int rc;
 
 	/* Whatever kills the host's whole process group must leave the monitor to clean up. */
 	if (run->terminal >= 0)
@@ -409,8 +403,8 @@ void docker_monitor(struct run *run)
 		setsid();
 	snprintf(m.container->name, sizeof(m.container->name), "sbx-%d-%" PRIx64, (int)getpid(),
 		 (uint64_t)clock_now());
-	rc = create(&m, &err);
-	started = rc == 0 && !hear_supervisor(&m);
+	int rc = create(&m, &err);
+	const bool started = rc == 0 && !hear_supervisor(&m);
 	if (started)
 		rc = run_container(&m, &err);
 	rc = resource_error_report(rc, m.resource_error, "cannot watch the container", &err);

@@ -14,20 +14,19 @@ static bool is_complete(const struct sandbox_plan *plan)
 /* Tells from the captured output whether the container's init could not start the program. */
 static void amend_report(struct report *report)
 {
-	for (int stream = 0; stream < 2; stream++)
-		for (const char *const *opening =
-			     WORDS("[FATAL tini (", "ERROR (catatonit:", DOCKER_INIT_NAME ":");
-		     *opening; opening++) {
-			const char *text = buf_text(&report->output[stream]);
+	const char *const *openings =
+		WORDS("[[]FATAL tini (*", "ERROR (catatonit:*", DOCKER_INIT_NAME ":*");
 
-			if (report->outcome != SBX_OUTCOME_EXITED || !report->exit_code ||
-			    strncmp(text, *opening, strlen(*opening)) != 0 ||
-			    !strstr(text, " exec "))
-				continue;
-			report->outcome = strstr(text, "No such file") ? SBX_OUTCOME_NOT_FOUND
-								       : SBX_OUTCOME_NOT_EXECUTABLE;
-			report->exit_code = -1;
-		}
+	for (int stream = 0; stream < 2; stream++) {
+		const char *text = buf_text(&report->output[stream]);
+
+		if (report->outcome != SBX_OUTCOME_EXITED || !report->exit_code ||
+		    !strings_match(openings, text, 0) || !strstr(text, " exec "))
+			continue;
+		report->outcome = strstr(text, "No such file") ? SBX_OUTCOME_NOT_FOUND
+							       : SBX_OUTCOME_NOT_EXECUTABLE;
+		report->exit_code = -1;
+	}
 }
 
 const struct backend_ops backend_ops_docker = {

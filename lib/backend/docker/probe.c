@@ -14,9 +14,7 @@
 #include "util/program.h"
 #include "util/resource_error.h"
 
-enum {
-	ANSWER_MS = 5000
-};
+static const int answer_ms = 5000;
 
 struct prober {
 	struct features *features;
@@ -242,14 +240,12 @@ static bool read_podman(struct prober *p, const json_t *info)
 
 static bool examine(struct prober *p)
 {
-	json_t *info;
-	bool ok;
-
 	if (!ask(p, WORDS(p->engine->program, "info", "--format={{json .}}")))
 		return false;
-	info = json_parse(p->call.output[0].data, p->call.output[0].length, 0, &(json_error_t){0});
+	json_t *info =
+		json_parse(p->call.output[0].data, p->call.output[0].length, 0, &(json_error_t){0});
 	resource_error_unless(&p->resource_error, info);
-	ok = p->engine->podman ? read_podman(p, info) : read_docker(p, info);
+	const bool ok = p->engine->podman ? read_podman(p, info) : read_docker(p, info);
 	json_decref(info);
 	return ok &&
 	       (p->engine->cpus > 0 || UNAVAILABLE(p, "%s: its answer makes no sense", p->name));
@@ -284,13 +280,12 @@ int docker_probe(const sbx_policy *policy, const struct host *host, struct featu
 	struct prober p = {.features = features,
 			   .engine = calloc(1, sizeof(struct engine)),
 			   .name = key_table[KEY_DOCKER_ENGINE].choices[choice],
-			   .deadline = clock_after(ANSWER_MS)};
-	int rc;
+			   .deadline = clock_after(answer_ms)};
 
 	if (!p.engine)
 		return error_nomem(err);
 	p.engine->podman = choice == ENGINE_PODMAN;
-	rc = find_engine(&p, policy, host, err);
+	const int rc = find_engine(&p, policy, host, err);
 	docker_call_clear(&p.call);
 	tree_clear(&p.tree);
 	if (rc == 0 && features->available)

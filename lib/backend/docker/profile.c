@@ -11,9 +11,7 @@
 #include "backend/refused_calls.h"
 #include "util/array.h"
 
-enum {
-	ARGUMENTS = 6
-};
+#define ARGUMENTS 6
 
 /* clang-format off */
 #define ROW(name, when, action, error, args, ...) {#name, error, {__VA_ARGS__}}
@@ -108,22 +106,6 @@ static const struct restricted {
 	{"socket", UINT32_MAX, 10, true},		/* AF_INET6 */
 };
 
-static void write_allow_rule(const char *name, const struct match *match, struct buf *text)
-{
-	const char *comma = "";
-
-	buf_addf(text, "{\"names\":[\"%s\"],\"action\":\"SCMP_ACT_ALLOW\",\"args\":[", name);
-	for (int arg = 0; arg < ARGUMENTS; arg++)
-		if (match->mask[arg]) {
-			buf_addf(text,
-				 "%s{\"index\":%d,\"value\":%" PRIu64 ",\"valueTwo\":%" PRIu64
-				 ",\"op\":\"SCMP_CMP_MASKED_EQ\"}",
-				 comma, arg, match->mask[arg], match->value[arg]);
-			comma = ",";
-		}
-	buf_addf(text, "]},");
-}
-
 static bool overlaps(const struct match *match, const struct test *test)
 {
 	return !((match->value[test->arg] ^ test->value) & match->mask[test->arg] & test->mask);
@@ -150,7 +132,18 @@ static void allow(const char *name, struct match match, const struct refusal *ro
 			}
 		return;
 	}
-	write_allow_rule(name, &match, text);
+
+	const char *comma = "";
+	buf_addf(text, "{\"names\":[\"%s\"],\"action\":\"SCMP_ACT_ALLOW\",\"args\":[", name);
+	for (int arg = 0; arg < ARGUMENTS; arg++)
+		if (match.mask[arg]) {
+			buf_addf(text,
+				 "%s{\"index\":%d,\"value\":%" PRIu64 ",\"valueTwo\":%" PRIu64
+				 ",\"op\":\"SCMP_CMP_MASKED_EQ\"}",
+				 comma, arg, match.mask[arg], match.value[arg]);
+			comma = ",";
+		}
+	buf_addf(text, "]},");
 }
 
 static void allow_each(const char *names, uint32_t mask, uint32_t value, struct buf *text)

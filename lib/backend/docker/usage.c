@@ -28,23 +28,18 @@ static int64_t get(const char *id, const char *hierarchy, const char *name, cons
 	return number;
 }
 
-static void raise_to(int64_t *known, int64_t number)
-{
-	if (number > *known)
-		*known = number;
-}
-
 void docker_sample_usage(struct docker_usage *usage)
 {
 	const char *id = usage->id;
-	bool unified = access(CGROUP_ROOT "/cgroup.controllers", F_OK) == 0;
 
 	if (!*id)
 		return;
-	raise_to(&usage->cpu_us, unified ? get(id, "", "cpu.stat", "usage_usec ")
-					 : get(id, "cpuacct", "cpuacct.usage", "") / 1000);
-	raise_to(&usage->peak_kb, (unified ? get(id, "", "memory.peak", "")
-					   : get(id, "memory", "memory.max_usage_in_bytes", "")) /
-					  1024);
+	const bool unified = access(CGROUP_ROOT "/cgroup.controllers", F_OK) == 0;
+	const int64_t cpu_us = unified ? get(id, "", "cpu.stat", "usage_usec ")
+				       : get(id, "cpuacct", "cpuacct.usage", "") / 1000;
+	const int64_t peak = unified ? get(id, "", "memory.peak", "")
+				     : get(id, "memory", "memory.max_usage_in_bytes", "");
+	usage->cpu_us = cpu_us > usage->cpu_us ? cpu_us : usage->cpu_us;
+	usage->peak_kb = peak / 1024 > usage->peak_kb ? peak / 1024 : usage->peak_kb;
 	usage->out_of_processes |= get(id, unified ? "" : "pids", "pids.events", "max ") > 0;
 }

@@ -50,26 +50,23 @@ static void remedy(enum guarantee guarantee, const struct features *features, st
 		buf_addf(text, "macOS has no means for it; use docker");
 }
 
-/* TLS needs the security server, which would also unlock a keychain that the command can read. */
-static bool hide_keychains(struct sandbox_plan *plan)
-{
-	AUTO_FREE char *path = path_join(plan->access.home, "Library/Keychains");
-
-	return path &&
-	       rule_add(&plan->access, &(struct rule){RULE_DENY, FROM_SECRETS, 0, -1, path});
-}
-
 static int transform(const sbx_policy *policy, const struct features *features,
 		     struct sandbox_plan *plan, struct command_plan *command, struct strv *warnings,
 		     sbx_error **err)
 {
-	bool ok = (plan->helper = strdup(features->helper)) != NULL;
-
 	(void)command;
 	plan->network = policy_number(policy, KEY_NETWORK);
 	plan->loopback = LOOPBACK_NONE;
-	if (ok && plan->network && plan->access.home)
-		ok = hide_keychains(plan);
+	plan->helper = strdup(features->helper);
+	bool ok = plan->helper;
+
+	/* TLS needs the security server, which would also unlock any keychain that can be read. */
+	if (ok && plan->network && plan->access.home) {
+		AUTO_FREE char *path = path_join(plan->access.home, "Library/Keychains");
+
+		ok = path &&
+		     rule_add(&plan->access, &(struct rule){RULE_DENY, FROM_SECRETS, 0, -1, path});
+	}
 	if (ok && !plan->network && policy_number(policy, KEY_LOOPBACK) != LOOPBACK_NONE)
 		ok = strv_add(warnings,
 			      "loopback: none is in force, since macOS has no private one");

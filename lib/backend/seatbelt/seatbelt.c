@@ -206,20 +206,16 @@ static void write_hooks(struct writer *w)
 	w->text->failed |= regex.failed;
 }
 
-/* Projects gain these folders as a matter of course, and a pinned one could not be made. */
-static bool is_in_project_settings(const struct node *node)
-{
-	return strstr(node->path, "/.github/") || strstr(node->path, "/.vscode/");
-}
-
 /* Whether the folders above must keep their names, for a rule that goes by name to hold. */
 static bool needs_pins(const struct node *node)
 {
 	const struct rule *deny = node->rules[RULE_DENY];
+	/* Projects gain these folders as a matter of course, and a pinned one could not be made. */
+	const bool in_settings = strstr(node->path, "/.github/") || strstr(node->path, "/.vscode/");
 
 	/* A pinned folder cannot be made either, which `:secrets` must not do to ~/.config. */
 	return !node->writable && (node->exists || rule_is_plain(node->rules[RULE_PROTECT]) ||
-				   (node->rules[RULE_GUARD] && !is_in_project_settings(node)) ||
+				   (node->rules[RULE_GUARD] && !in_settings) ||
 				   (rule_is_plain(deny) && deny->source != FROM_SECRETS));
 }
 
@@ -277,22 +273,12 @@ static void write_devices(struct writer *w)
 		 w->path);
 }
 
-static void write_hosts(struct writer *w, const struct sandbox_plan *plan)
-{
-	static const char allow[] = "(allow network-outbound (remote tcp \"localhost:%u\"))\n";
-	struct destination entry;
-
-	buf_addf(w->text, allow, (unsigned int)plan->proxy_port);
-	for (const char *const *text = strv_items(&plan->hosts); *text; text++)
-		if (destination_parse(*text, &entry) && entry.port &&
-		    destination_is_loopback(&entry))
-			buf_addf(w->text, allow, entry.port);
-}
-
 bool seatbelt_profile(const struct sandbox_plan *plan, const struct rule_tree *tree,
 		      struct buf *text, struct strv *parameters)
 {
+	static const char allow_port[] = "(allow network-outbound (remote tcp \"localhost:%u\"))\n";
 	struct writer w = {.tree = tree, .text = text, .parameters = parameters};
+	struct destination entry;
 
 	buf_addf(text, "%s", opening);
 	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
@@ -312,7 +298,11 @@ bool seatbelt_profile(const struct sandbox_plan *plan, const struct rule_tree *t
 		socket_rule(&w, true, false, "subpath");
 	}
 	if (plan->proxy)
-		write_hosts(&w, plan);
+		buf_addf(text, allow_port, (unsigned int)plan->proxy_port);
+	for (const char *const *host = strv_items(&plan->hosts); plan->proxy && *host; host++)
+		if (destination_parse(*host, &entry) && entry.port &&
+		    destination_is_loopback(&entry))
+			buf_addf(text, allow_port, entry.port);
 	buf_addf(text, "%s", closing);
 	return !text->failed;
 }
@@ -321,16 +311,13 @@ bool seatbelt_command(const struct sandbox_plan *plan, const struct command_plan
 		      const struct rule_tree *tree, struct strv *argv, struct strv *env)
 {
 	/*
-	 * sandbox-exec would obey the command's variables, and macOS would strip DYLD_* from them
-	 * on the way. So the variables stay wrapped, for the helper to restore inside along with
-	 * arg0.
+	 * sandbox-exec would obey the command's variables, and macOS would strip DYLD_* from them.
+	 * So the variables stay wrapped, for the helper to restore inside along with arg0.
 	 */
-	const struct sandbox_plan rest = {
-		.is_probe = plan->is_probe,
-		.file_size = plan->file_size,
-		.open_files = plan->open_files,
-		.implied = plan->implied,
-	};
+	const struct sandbox_plan rest = {.is_probe = plan->is_probe,
+					  .file_size = plan->file_size,
+					  .open_files = plan->open_files,
+					  .implied = plan->implied};
 	const struct command_plan only_command = {.arg = command->arg,
 						  .arg0 = command->arg0,
 						  .env = command->env,

@@ -12,11 +12,10 @@ static int confine(struct run *run, sbx_error **err)
 	int rc = 0;
 #ifdef __linux__
 	static const cap_value_t resource[] = {CAP_SYS_RESOURCE};
-	cap_t caps;
 
 	if (geteuid() != 0 || cap_get_bound(CAP_SYS_RESOURCE) == 0)
 		return 0;
-	caps = cap_get_proc();
+	cap_t caps = cap_get_proc();
 	if (!caps || cap_drop_bound(CAP_SYS_RESOURCE) < 0 ||
 	    cap_set_flag(caps, CAP_EFFECTIVE, 1, resource, CAP_CLEAR) < 0 ||
 	    cap_set_flag(caps, CAP_INHERITABLE, 1, resource, CAP_CLEAR) < 0 ||

@@ -27,14 +27,10 @@ static bool parse_age(const char *text, double *seconds)
 static bool parse_zone(const char *text, int *ahead)
 {
 	struct tm zone = {0};
-	const char *rest;
+	const char *rest = *text == '+' || *text == '-' ? strptime(text + 1, "%H:%M", &zone) : NULL;
 
-	*ahead = 0;
-	if (*text != '+' && *text != '-')
-		return !*text || strcmp(text, "Z") == 0;
-	rest = strptime(text + 1, "%H:%M", &zone);
 	*ahead = (*text == '-' ? -60 : 60) * (zone.tm_hour * 60 + zone.tm_min);
-	return rest && !*rest;
+	return rest ? !*rest : !*text || strcmp(text, "Z") == 0;
 }
 
 static bool parse_time(const char *text, double *seconds)
@@ -77,14 +73,13 @@ static bool command_contains(const json_t *record, const char *text)
 	size_t length, i;
 	FILE *out = cli_need(open_memstream(&joined, &length));
 	const json_t *word;
-	bool found;
 
 	json_array_foreach (json_object_get(record, "command"), i, word)
 		if (json_is_string(word) &&
 		    fprintf(out, "%s%s", i ? " " : "", json_string_value(word)) < 0)
 			cli_need(NULL);
 	fclose(out);
-	found = strstr(cli_need(joined), text) != NULL;
+	const bool found = strstr(cli_need(joined), text) != NULL;
 	free(joined);
 	return found;
 }

@@ -49,14 +49,13 @@ static bool is_stdin(const struct audit_log *log)
 static struct source *open_source(const struct audit_log *log)
 {
 	int fd = is_stdin(log) ? dup(STDIN_FILENO) : open(log->path, O_RDONLY | O_NOCTTY);
-	struct source *source;
 	struct stat st;
 
 	if (fd < 0 && errno == ENOENT && log->follow)
 		return NULL;
 	if (fd < 0 || fstat(fd, &st) < 0)
 		fail(log, "open");
-	source = cli_need(malloc(sizeof(*source)));
+	struct source *source = cli_need(malloc(sizeof(*source)));
 	*source = (struct source){.fd = fd, .st = st, .room = CHUNK + 1};
 	source->bytes = cli_need(malloc(source->room));
 	return source;
@@ -102,8 +101,8 @@ static bool was_truncated(struct source *source)
 	return false;
 }
 
-/* For when no newline is held. Leaves room for a chunk and a NUL. */
-static void make_room(struct audit_log *log, struct source *source)
+/* Reads a chunk, when the bytes that are held have no newline. False at the end of the file. */
+static bool fill(struct audit_log *log, struct source *source)
 {
 	if (!source->discarding && source->end - source->start > LONGEST_LINE) {
 		source->discarding = true;
@@ -113,19 +112,13 @@ static void make_room(struct audit_log *log, struct source *source)
 	if (source->start)
 		memmove(source->bytes, source->bytes + source->start, source->end);
 	source->start = 0;
+	/* The last line may need one more byte, for the newline that it lacks. */
 	if (source->room <= source->end + CHUNK) {
 		source->room *= 2;
 		source->bytes = cli_need(realloc(source->bytes, source->room));
 	}
-}
 
-/* False at the end of the file. */
-static bool fill(struct audit_log *log, struct source *source)
-{
-	ssize_t length;
-
-	make_room(log, source);
-	length = read(source->fd, source->bytes + source->end, CHUNK);
+	const ssize_t length = read(source->fd, source->bytes + source->end, CHUNK);
 	if (length < 0)
 		fail(log, "read");
 	if (may_grow(log, source) && was_truncated(source)) {
@@ -159,29 +152,23 @@ static char *next_line(struct audit_log *log, struct source *source, size_t *len
 	}
 }
 
-static json_t *parse_record(const char *line, size_t length)
-{
-	/* So that no number in a field that is new to us is too large. */
-	json_t *record = json_loadb(line, length, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
-
-	if (json_is_number(json_object_get(record, "version")) &&
-	    text_member(record, "time", NULL) && text_member(record, "outcome", NULL))
-		return record;
-	json_decref(record);
-	return NULL;
-}
-
 static json_t *next_record(struct audit_log *log, struct source *source, const char **line)
 {
-	json_t *record = NULL;
 	size_t length;
 
-	while (source && !record && (*line = next_line(log, source, &length))) {
-		record = parse_record(*line, length);
+	while (source && (*line = next_line(log, source, &length))) {
+		/* Integers are read as reals, so that none in an unknown field is too large. */
+		json_t *record =
+			json_loadb(*line, length, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+
+		if (json_is_number(json_object_get(record, "version")) &&
+		    text_member(record, "time", NULL) && text_member(record, "outcome", NULL))
+			return record;
+		json_decref(record);
 		/* Two writers that end the same torn line leave an empty one. */
-		log->skipped += !record && length;
+		log->skipped += length > 0;
 	}
-	return record;
+	return NULL;
 }
 
 struct audit_log *audit_log_open(const char *path, bool follow)
@@ -224,30 +211,25 @@ void audit_log_report_skipped(struct audit_log *log)
 	log->skipped = 0;
 }
 
-static void notice_rotation(struct audit_log *log)
-{
-	struct source *old = log->current, *fresh;
-	struct stat st;
-
-	if (is_stdin(log) || stat(log->path, &st) < 0 ||
-	    (old && st.st_dev == old->st.st_dev && st.st_ino == old->st.st_ino) ||
-	    !(fresh = open_source(log)))
-		return;
-	log->skipped += log->rotated && log->rotated->end;
-	close_source(log->rotated);
-	log->rotated = old;
-	log->current = fresh;
-}
-
 /* Polling, unlike inotify, works on every system and on network file systems. */
 bool audit_log_wait(struct audit_log *log)
 {
-	struct pollfd output = {STDOUT_FILENO, 0, 0};
+	struct source *old = log->current, *fresh = NULL;
+	struct stat st;
 
-	if (log->current && !may_grow(log, log->current))
+	if (old && !may_grow(log, old))
 		return false;
-	notice_rotation(log);
-	return poll(&output, 1, PAUSE_MS) <= 0;
+	/* Another file under the same name means that the log was rotated. */
+	if (!is_stdin(log) && stat(log->path, &st) == 0 &&
+	    !(old && st.st_dev == old->st.st_dev && st.st_ino == old->st.st_ino))
+		fresh = open_source(log);
+	if (fresh) {
+		log->skipped += log->rotated && log->rotated->end;
+		close_source(log->rotated);
+		log->rotated = old;
+		log->current = fresh;
+	}
+	return poll(&(struct pollfd){STDOUT_FILENO, 0, 0}, 1, PAUSE_MS) <= 0;
 }
 
 void audit_log_close(struct audit_log *log)

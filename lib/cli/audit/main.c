@@ -23,104 +23,60 @@ static const char usage[] =
 static const char *const options[] = {"denied", "outcome=", "level=",  "risk=",	 "command=",
 				      "since=", "last=",    "summary", "follow", NULL};
 
-struct request {
-	struct audit_filter filter;
-	int64_t last; /* negative for all */
-	bool summary;
-	bool follow;
-};
-
-static void take_option(struct request *request, const struct cli_option *option)
+static int64_t parse_count(const char *text)
 {
-	const char *text = option->argument;
-
-	if (cli_is(option, "last") && (!*text || text[strspn(text, "0123456789")]))
+	if (!*text || text[strspn(text, "0123456789")])
 		cli_fail(SBX_EINVAL, "--last %s: expected a number of records", text);
-	if (cli_is(option, "last"))
-		request->last = strtoll(text, NULL, 10);
-	if (cli_is(option, "since") && !audit_filter_set_since(&request->filter, text))
-		cli_fail(SBX_EINVAL,
-			 "--since %s: expected an age such as 15m, or YYYY-MM-DD[THH:MM[:SS]]",
-			 text);
+	return strtoll(text, NULL, 10);
 }
 
-/* Returns the log's path. */
-static const char *read_arguments(struct request *request, int argc, char **argv)
-{
-	/* Options end at the first operand, yet "sbx audit FILE --denied" is natural to type. */
-	bool file_first = argc > 1 && (argv[1][0] != '-' || !argv[1][1]);
-	const char *path;
-
-	cli_start(argc - file_first, argv + file_first, usage, options);
-	*request =
-		(struct request){.filter = {.options = cli.options, .denied = cli_find("denied")},
-				 .last = -1,
-				 .summary = cli_find("summary"),
-				 .follow = cli_find("follow")};
-	for (const struct cli_option *option = cli.options; option->name; option++)
-		take_option(request, option);
-	path = file_first ? argv[1] : cli.operands[0];
-	if (path && cli.operands[!file_first])
-		cli_fail(SBX_EINVAL, "%s: expected one file, before or after all the options",
-			 cli.operands[!file_first]);
-	if (request->summary && request->follow)
-		cli_fail(SBX_EINVAL, "--summary and --follow cannot be combined");
-	if (!path && !(path = sbx_manager_audit_path(cli.manager)))
-		cli_fail(SBX_EINVAL, "no log to read: name a file, or a policy with audit set");
-	return path;
-}
-
-static const json_t *next_match(const struct request *request, struct audit_log *log,
+static const json_t *next_match(const struct audit_filter *filter, struct audit_log *log,
 				const char **line)
 {
 	const json_t *record;
 
 	do
 		record = audit_log_next(log, line);
-	while (record && !audit_filter_matches(&request->filter, record));
+	while (record && !audit_filter_matches(filter, record));
 	return record;
 }
 
 /* Counts in ever longer tails of the file, so as to hold no records and read little of it. */
-static void skip_to_last(const struct request *request, struct audit_log *log)
+static void skip_to_last(const struct audit_filter *filter, struct audit_log *log, int64_t last)
 {
-	enum {
-		FIRST_TAIL = 1 << 16,
-		GROWTH = 8
-	};
-	off_t size = audit_log_size(log), tail = FIRST_TAIL, start;
+	const off_t size = audit_log_size(log), growth = 8;
+	off_t tail = 1 << 16, start;
 	const char *line;
 	int64_t count;
 
 	do {
 		start = size > tail ? size - tail : 0;
-		tail *= GROWTH;
+		tail *= growth;
 		audit_log_seek(log, start);
-		for (count = 0; next_match(request, log, &line);)
+		for (count = 0; next_match(filter, log, &line);)
 			count++;
-	} while (count < request->last && start > 0);
+	} while (count < last && start > 0);
 	audit_log_seek(log, start);
-	while (count > request->last && next_match(request, log, &line))
+	while (count > last && next_match(filter, log, &line))
 		count--;
 }
 
-static void show(const struct request *request, struct audit_log *log)
+static void show(const struct audit_filter *filter, struct audit_log *log, int64_t left)
 {
-	struct audit_summary *summary = request->summary ? audit_summary_new() : NULL;
-	/* The log may have grown since the last ones were counted. */
-	int64_t left = request->last < 0 || request->follow ? INT64_MAX : request->last;
+	struct audit_summary *summary = cli_find("summary") ? audit_summary_new() : NULL;
+	const bool follow = cli_find("follow");
 	const json_t *record;
 	const char *line;
 
 	do {
-		while ((record = next_match(request, log, &line)) && left-- > 0) {
+		while ((record = next_match(filter, log, &line)) && left-- > 0) {
 			if (summary)
 				audit_summary_add(summary, record);
 			else if (cli.json)
 				audit_print_json(line);
 			else
 				audit_print(record);
-			if (request->follow || ferror(stdout))
+			if (follow || ferror(stdout))
 				cli_flush();
 		}
 		cli_flush();
@@ -133,13 +89,37 @@ static void show(const struct request *request, struct audit_log *log)
 
 int audit_main(int argc, char **argv)
 {
-	struct request request;
-	const char *path = read_arguments(&request, argc, argv);
-	struct audit_log *log = audit_log_open(path, request.follow);
+	/* Options end at the first operand, yet "sbx audit FILE --denied" is natural to type. */
+	const bool file_first = argc > 1 && (argv[1][0] != '-' || !argv[1][1]);
+	int64_t last = -1; /* negative for all */
 
-	if (request.last >= 0)
-		skip_to_last(&request, log);
-	show(&request, log);
+	cli_start(argc - file_first, argv + file_first, usage, options);
+	struct audit_filter filter = {.options = cli.options, .denied = cli_find("denied")};
+	for (const struct cli_option *option = cli.options; option->name; option++)
+		if (cli_is(option, "last"))
+			last = parse_count(option->argument);
+		else if (cli_is(option, "since") &&
+			 !audit_filter_set_since(&filter, option->argument))
+			cli_fail(SBX_EINVAL,
+				 "--since %s: expected an age such as 15m, or "
+				 "YYYY-MM-DD[THH:MM[:SS]]",
+				 option->argument);
+
+	const char *path = file_first ? argv[1] : cli.operands[0];
+	const bool follow = cli_find("follow");
+	if (path && cli.operands[!file_first])
+		cli_fail(SBX_EINVAL, "%s: expected one file, before or after all the options",
+			 cli.operands[!file_first]);
+	if (cli_find("summary") && follow)
+		cli_fail(SBX_EINVAL, "--summary and --follow cannot be combined");
+	if (!path && !(path = sbx_manager_audit_path(cli.manager)))
+		cli_fail(SBX_EINVAL, "no log to read: name a file, or a policy with audit set");
+
+	struct audit_log *log = audit_log_open(path, follow);
+	if (last >= 0)
+		skip_to_last(&filter, log, last);
+	/* The log may have grown since the last records were counted. */
+	show(&filter, log, last < 0 || follow ? INT64_MAX : last);
 	audit_log_close(log);
 	return 0;
 }

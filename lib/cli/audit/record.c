@@ -36,12 +36,11 @@ static void put_member(const char *before, const json_t *object, const char *key
 	fputs(after, stdout);
 }
 
-static void put_column(const char *text, int width)
+/* The column is as wide as the text `widest`. */
+static void put_column(const char *text, const char *widest)
 {
-	size_t length = strlen(text);
-
 	cli_put_escaped(stdout, text);
-	printf("%*s ", length < (size_t)width ? width - (int)length : 0, "");
+	printf("%*s ", (int)(strlen(widest) - strnlen(text, strlen(widest))), "");
 }
 
 static void put_words(const json_t *words)
@@ -64,17 +63,7 @@ static void put_ending(const json_t *record)
 
 	if (json_is_number(code))
 		snprintf(text, sizeof(text), "%s %.0f", outcome, json_number_value(code));
-	put_column(json_is_number(code) ? text : outcome, (int)strlen("signaled 15"));
-}
-
-static void print_escalation(const json_t *escalation)
-{
-	if (!json_is_object(escalation))
-		return;
-	printf("    %s:", audit_flag(escalation, "approved") ? "approved" : "not approved");
-	put_words(json_object_get(escalation, "grants"));
-	put_member(" (", escalation, "justification", ")");
-	putchar('\n');
+	put_column(json_is_number(code) ? text : outcome, "signaled 15");
 }
 
 static void print_denial(const json_t *denial)
@@ -97,12 +86,12 @@ static void print_denial(const json_t *denial)
 
 void audit_print(const json_t *record)
 {
-	const json_t *denial;
+	const json_t *escalation = json_object_get(record, "escalation"), *denial;
 	size_t i;
 
 	put_member("", record, "time", " ");
-	put_column(text_member(record, "sandbox_level", "-"), (int)strlen("seatbelt"));
-	put_column(text_member(record, "risk", "-"), (int)strlen("critical"));
+	put_column(text_member(record, "sandbox_level", "-"), "seatbelt");
+	put_column(text_member(record, "risk", "-"), "critical");
 	put_ending(record);
 	printf("%7.3fs ", number(record, "duration_ms") / 1000);
 	put_words(json_object_get(record, "command"));
@@ -111,7 +100,12 @@ void audit_print(const json_t *record)
 	put_member("    error: ", json_object_get(record, "error"), "message", "\n");
 	if (audit_was_blocked(record))
 		put_member("    rule: ", record, "rule", "\n");
-	print_escalation(json_object_get(record, "escalation"));
+	if (json_is_object(escalation)) {
+		printf("    %s:", audit_flag(escalation, "approved") ? "approved" : "not approved");
+		put_words(json_object_get(escalation, "grants"));
+		put_member(" (", escalation, "justification", ")");
+		putchar('\n');
+	}
 	json_array_foreach (json_object_get(record, "denials"), i, denial)
 		print_denial(denial);
 }

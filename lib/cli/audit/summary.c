@@ -70,10 +70,7 @@ static void append(struct tally *tally, struct entry entry)
 	tally->entries[tally->used++] = entry;
 }
 
-/*
- * Misra and Gries: a name that makes up more than one in MOST_NAMES is sure to be left at the
- * end.
- */
+/* By Misra and Gries, a name that makes up more than one in MOST_NAMES is sure to remain. */
 static void drop_rare(struct tally *tally)
 {
 	size_t used = tally->used;
@@ -92,11 +89,10 @@ static void drop_rare(struct tally *tally)
 static void count(struct audit_summary *summary, enum section section, const char *name)
 {
 	struct tally *tally = &summary->tallies[section];
-	const json_t *place;
 
 	if (!name)
 		return;
-	place = json_object_get(tally->places, name);
+	const json_t *place = json_object_get(tally->places, name);
 	if (place) {
 		struct entry *entry = &tally->entries[json_integer_value(place)];
 		bool first = entry->last_record != summary->records;
@@ -114,15 +110,6 @@ static void count(struct audit_summary *summary, enum section section, const cha
 	}
 }
 
-static void count_denial(struct audit_summary *summary, const json_t *denial)
-{
-	AUTO_TEXT *name = text_format("%s %s", text_member(denial, "op", "-"),
-				      text_member(denial, "target", "-"));
-
-	count(summary, DENIALS, name);
-	count(summary, SUGGESTED, text_member(denial, "grant", NULL));
-}
-
 void audit_summary_add(struct audit_summary *summary, const json_t *record)
 {
 	const json_t *escalation = json_object_get(record, "escalation"), *item;
@@ -132,9 +119,14 @@ void audit_summary_add(struct audit_summary *summary, const json_t *record)
 	summary->denied += audit_was_blocked(record);
 	count(summary, OUTCOMES, text_member(record, "outcome", "-"));
 	count(summary, LEVELS, text_member(record, "sandbox_level", "-"));
-	json_array_foreach (json_object_get(record, "denials"), i, item)
-		if (!audit_flag(item, "routine"))
-			count_denial(summary, item);
+	json_array_foreach (json_object_get(record, "denials"), i, item) {
+		if (audit_flag(item, "routine"))
+			continue;
+		AUTO_TEXT *name = text_format("%s %s", text_member(item, "op", "-"),
+					      text_member(item, "target", "-"));
+		count(summary, DENIALS, name);
+		count(summary, SUGGESTED, text_member(item, "grant", NULL));
+	}
 	if (audit_flag(escalation, "approved"))
 		json_array_foreach (json_object_get(escalation, "grants"), i, item)
 			count(summary, APPROVED, json_string_value(item));
@@ -177,7 +169,6 @@ static void print_json(const struct audit_summary *summary)
 	json_auto_t *object = cli_need(
 		json_pack("{s:I,s:I,s:b}", "records", (json_int_t)summary->records, "denied",
 			  (json_int_t)summary->denied, "approximate", summary->approximate));
-	char *text;
 
 	for (int i = 0; i < SECTIONS; i++) {
 		const struct entry *entries = summary->tallies[i].entries;
@@ -187,9 +178,8 @@ static void print_json(const struct audit_summary *summary)
 		for (size_t j = 0; j < shown(summary, i); j++)
 			put(counts, entries[j].name, json_integer(entries[j].count));
 	}
-	text = cli_need(json_dumps(object, 0));
+	AUTO_TEXT *text = cli_need(json_dumps(object, 0));
 	audit_print_json(text);
-	free(text);
 }
 
 void audit_summary_finish(struct audit_summary *summary)

@@ -18,27 +18,21 @@ void hook_put_option(char **text, const char *flag, const char *value)
 }
 
 /* sbx is not looked up in PATH, where a command could have put its own. */
-static bool find_self(char *path)
-{
-#ifdef __APPLE__
-	return proc_pidpath(getpid(), path, PATH_MAX) > 0;
-#else
-	return realpath("/proc/self/exe", path);
-#endif
-}
-
 static char *start_line(const struct hook *hook, const char *subcommand)
 {
-	AUTO_TEXT *directory = text_of_cwd();
-	char self[PATH_MAX], *line;
+	AUTO_TEXT *cwd = text_of_cwd(), *directory = text_quoted(cwd);
+	char self[PATH_MAX];
+#ifdef __APPLE__
+	const bool found = proc_pidpath(getpid(), self, PATH_MAX) > 0;
+#else
+	const bool found = realpath("/proc/self/exe", self);
+#endif
 
-	if (!find_self(self))
+	if (!found)
 		cli_fail(SBX_ESYSTEM, "cannot tell where sbx is: %s", strerror(errno));
-	line = text_quoted(self);
-	text_append(&line, subcommand);
-	hook_put_option(&line, "directory", directory);
-	text_append(&line, hook->run_options);
-	return line;
+	AUTO_TEXT *program = text_quoted(self);
+	return text_format("%s %s --directory %s%s", program, subcommand, directory,
+			   hook->run_options);
 }
 
 /*
@@ -52,7 +46,7 @@ static char *start_line(const struct hook *hook, const char *subcommand)
  */
 char *hook_wrap(const struct hook *hook, const char *cwd, const char *command)
 {
-	AUTO_TEXT *line = start_line(hook, " run"), *shell = text_quoted(hook->shell);
+	AUTO_TEXT *line = start_line(hook, "run"), *shell = text_quoted(hook->shell);
 	AUTO_TEXT *quoted = text_quoted(command);
 
 	if (cwd)
@@ -65,46 +59,33 @@ char *hook_wrap(const struct hook *hook, const char *cwd, const char *command)
 bool hook_is_writable(const char *path)
 {
 	sbx_verdict *verdict = NULL;
-	bool allowed;
 
 	CALL(sbx_check, cli.manager, SBX_OP_WRITE, path, &verdict);
-	allowed = sbx_verdict_allowed(verdict);
+	const bool allowed = sbx_verdict_allowed(verdict);
 	sbx_verdict_free(verdict);
 	return allowed;
 }
 
-/* The settings lie where the agent was started, which need not be the workspace. */
-static void warn_of_open_settings(bool codex)
+void hook_print_settings(const struct hook *hook)
 {
-	static const char *const names[][2] = {
-		{".claude/settings.json", ".claude/settings.local.json"},
-		{".codex/hooks.json", ".codex/config.toml"},
-	};
-	AUTO_TEXT *directory = text_of_cwd(), *one = text_join_path(directory, names[codex][0]);
-	AUTO_TEXT *other = text_join_path(directory, names[codex][1]);
+	bool codex = hook->agent == AGENT_CODEX;
+	AUTO_TEXT *line = start_line(hook, "hook"), *cwd = text_of_cwd();
+	/* The settings lie where the agent was started, which need not be the workspace. */
+	AUTO_TEXT *one = text_join_path(cwd, codex ? ".codex/hooks.json" : ".claude/settings.json");
+	AUTO_TEXT *other =
+		text_join_path(cwd, codex ? ".codex/config.toml" : ".claude/settings.local.json");
 
 	if (hook_is_writable(one) || hook_is_writable(other))
 		fprintf(stderr,
 			"sbx: warning: the policy lets the agent change its own settings, and so "
 			"remove this hook; add --protect %s\n",
 			codex ? ".codex" : ".claude");
-}
-
-void hook_print_settings(const struct hook *hook)
-{
-	bool codex = hook->agent == AGENT_CODEX;
-	AUTO_TEXT *line = start_line(hook, " hook");
-	json_auto_t *hooks = NULL;
-
-	warn_of_open_settings(codex);
 	hook_put_option(&line, "agent", codex ? "codex" : "claude");
 	text_append(&line, hook->own_options);
-	/*
-	 * For when sbx is gone, cannot load its library, or is killed. Codex goes ahead after
-	 * status 2 unless standard error gives a reason.
-	 */
+	/* sbx may be gone, fail to load, or be killed. Codex heeds status 2 only with a reason. */
 	text_append(&line, " && exit 0; echo 'sbx: the hook blocked the call' >&2; exit 2");
-	hooks = json_pack("[{s:s,s:s,s:i,s:s*}]", "type", "command", "command", line, "timeout",
+	json_auto_t *hooks =
+		json_pack("[{s:s,s:s,s:i,s:s*}]", "type", "command", "command", line, "timeout",
 			  HOOK_AGENTS_PATIENCE_S, "onFailure", codex ? NULL : "block");
 	hook_write(json_pack("{s:{s:[{s:s,s:O}],s:[{s:O}]}}", "hooks", "PreToolUse", "matcher", "*",
 			     "hooks", hooks, "UserPromptSubmit", "hooks", hooks),

@@ -3,9 +3,7 @@
 
 #include "cli/hook/hook.h"
 
-enum {
-	DEEPEST = 16
-};
+static const int deepest_braces = 16;
 
 /* What the text so far may be, as a set, since braces offer alternatives. */
 enum {
@@ -37,7 +35,7 @@ static unsigned int step(unsigned int states, char next)
 /* Inside braces, stops at the comma or the brace that ends an alternative. */
 static unsigned int follow(const char **at, unsigned int states, int depth)
 {
-	if (depth > DEEPEST)
+	if (depth > deepest_braces)
 		return ESCAPED;
 	while (**at && !(depth && strchr(",}", **at))) {
 		unsigned int before = states;
@@ -60,7 +58,6 @@ static unsigned int follow(const char **at, unsigned int states, int depth)
 char *hook_glob_top(const char *folder, const char *pattern)
 {
 	size_t fixed = strcspn(pattern, "*?[{(!\\");
-	const char *rest;
 
 	/* A last name may match at any depth, with or without a slash after it. */
 	while (!pattern[fixed + strspn(pattern + fixed, "/")] && fixed > 1 &&
@@ -68,7 +65,7 @@ char *hook_glob_top(const char *folder, const char *pattern)
 		fixed--;
 	while (fixed && pattern[fixed - 1] != '/')
 		fixed--;
-	rest = pattern + fixed;
+	const char *rest = pattern + fixed;
 	if (follow(&rest, fixed ? AT_NAME : AT_START, 0) & (ESCAPED | TWO_DOTS))
 		cli_fail(SBX_EINVAL,
 			 "pattern: cannot tell where %.200s leads; give the folder as the path",

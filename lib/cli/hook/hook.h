@@ -47,10 +47,7 @@ void hook_write(json_t *value, size_t flags);
 
 /* Adds " --FLAG VALUE". */
 void hook_put_option(char **text, const char *flag, const char *value);
-/*
- * Shell text that runs the command under the hook's policy, in cwd or, if that is NULL, where the
- * text is run. The caller frees it.
- */
+/* New shell text that runs the command under the policy, in cwd or, if that is NULL, in place. */
 char *hook_wrap(const struct hook *hook, const char *cwd, const char *command);
 bool hook_is_writable(const char *path);
 void hook_print_settings(const struct hook *hook);
@@ -83,25 +80,17 @@ struct tool {
 /* NULL for a tool that goes ahead unjudged. Any tool that is not known blocks. */
 const struct tool *hook_find_tool(const char *name);
 
-/* judge.c */
-
-/* The members of the answer, or NULL if there is nothing to say. */
+/* judge.c: the members of the answer, or NULL if there is nothing to say. */
 json_t *hook_judge(const struct hook *hook, const json_t *payload);
 
-/* patch.c */
-
-/* An array of {"path": ..., "removed": ...}, for each file that one of Codex's patches changes. */
+/* patch.c: an array of {"path": ..., "removed": ...} for the files that Codex's patch changes. */
 json_t *hook_patch_files(const char *patch);
 
-/* memory.c */
-
 /*
- * If path is one of the agent's plan or memory files, a manager that refuses only what the policy
- * closes by a rule. Otherwise NULL. Ask it about no other file, and free it.
+ * memory.c: if path is one of the agent's plan or memory files, a manager that refuses only what
+ * the policy closes by a rule. Otherwise NULL. Ask it about no other file, and free it.
  */
 sbx_manager *hook_memory_manager(const struct call *call, const char *path);
 
-/* glob.c */
-
-/* The folder below which all that a pattern can match lies. The caller frees it. */
+/* glob.c: the folder below which all that a pattern can match lies. The caller frees it. */
 char *hook_glob_top(const char *folder, const char *pattern);

@@ -9,19 +9,12 @@
 
 #include "cli/hook/hook.h"
 
-enum {
-	LARGEST_INPUT_MB = 32
-};
-
 static void on_signal(int number)
 {
-	static const char late[] = "sbx: the hook could not decide in time\n",
-			  ended[] = "sbx: a signal ended the hook\n";
+	const char *text = number == SIGALRM ? "sbx: the hook could not decide in time\n"
+					     : "sbx: a signal ended the hook\n";
 
-	if (number == SIGALRM)
-		(void)!write(STDERR_FILENO, late, sizeof(late) - 1);
-	else
-		(void)!write(STDERR_FILENO, ended, sizeof(ended) - 1);
+	(void)!write(STDERR_FILENO, text, strlen(text));
 	_Exit(HOOK_BLOCK);
 }
 
@@ -54,7 +47,7 @@ void hook_guard(void)
 		cli_fail(SBX_ESYSTEM, "cannot write the output: %s", strerror(errno));
 }
 
-/* Whether text starts with the JSON escape of a surrogate whose second digit is one of those. */
+/* Whether text starts with the JSON escape of a surrogate whose second digit is in digits. */
 static bool is_surrogate(const char *text, const char *digits)
 {
 	return strncmp(text, "\\u", 2) == 0 && (text[2] == 'd' || text[2] == 'D') && text[3] &&
@@ -77,25 +70,24 @@ static void replace_lone_surrogates(char *json)
 
 json_t *hook_read(void)
 {
-	const size_t most = (size_t)LARGEST_INPUT_MB << 20;
+	const size_t most = 32 << 20;
 	/* The pages that the input does not reach are never touched. */
 	char *bytes = cli_need(malloc(most + 1));
 	const size_t total = fread(bytes, 1, most + 1, stdin);
 	json_error_t error;
-	json_t *payload;
-	size_t start;
 
 	if (total > most)
-		cli_fail(SBX_EINVAL, "the input is larger than %d MiB", LARGEST_INPUT_MB);
+		cli_fail(SBX_EINVAL, "the input is larger than %zu MiB", most >> 20);
 	if (ferror(stdin))
 		cli_fail(SBX_ESYSTEM, "cannot read the input: %s", strerror(errno));
 	bytes[total] = '\0';
 	if (memchr(bytes, '\0', total))
 		cli_fail(SBX_EINVAL, "the input is not valid JSON: it holds a NUL");
 	replace_lone_surrogates(bytes);
-	start = text_after(bytes, TEXT_BOM) ? strlen(TEXT_BOM) : 0;
+	const size_t start = text_after(bytes, TEXT_BOM) ? strlen(TEXT_BOM) : 0;
 	/* With a key given twice, the agent might act on the other value. */
-	payload = json_loads(bytes + start, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
+	json_t *payload =
+		json_loads(bytes + start, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
 	free(bytes);
 	if (!json_is_object(payload))
 		cli_fail(SBX_EINVAL, "the input is not valid JSON: %s",
@@ -117,13 +109,10 @@ const char *hook_string(const json_t *object, const char *key)
 
 void hook_write(json_t *value, size_t flags)
 {
-	char *json;
-
 	if (!value)
 		cli_fail(SBX_EINVAL, "a path or an option is not UTF-8, which JSON needs");
-	json = cli_need(json_dumps(value, flags));
+	AUTO_TEXT *json = cli_need(json_dumps(value, flags));
 	puts(json);
 	cli_flush();
-	free(json);
 	json_decref(value);
 }

@@ -25,18 +25,13 @@ static bool has(const json_t *object, const char *key)
 	return value && !json_is_null(value);
 }
 
-static sbx_verdict *ask_manager(const struct call *call, sbx_manager *manager, sbx_tool kind,
-				const char *target)
+static sbx_verdict *ask(const struct call *call, sbx_manager *manager, sbx_tool kind,
+			const char *target)
 {
 	sbx_verdict *verdict = NULL;
 
 	CALL(sbx_check_tool, manager, kind, call->cwd, target, &verdict);
 	return verdict;
-}
-
-static sbx_verdict *ask(const struct call *call, sbx_tool kind, const char *target)
-{
-	return ask_manager(call, cli.manager, kind, target);
 }
 
 /* Logs the verdict and frees it. Returns a refusal, or NULL if the verdict allows. */
@@ -56,34 +51,29 @@ static json_t *conclude(const struct call *call, sbx_verdict *verdict)
 	return answer;
 }
 
-/* A rule or another path of the patch may lead through the link, which only a sandbox can tell. */
-static void refuse_link(const struct call *call, const char *path)
-{
-	AUTO_TEXT *whole = text_join_path(*path == '/' ? "" : call->cwd, path);
-	struct stat st;
-
-	if (lstat(whole, &st) == 0 && S_ISLNK(st.st_mode))
-		cli_fail(SBX_EREFUSED,
-			 "%s is a symbolic link; remove or move it with a shell command", path);
-}
-
 /* To remove a file changes its folder. */
 static sbx_verdict *ask_about_file(const struct call *call, sbx_manager *manager, sbx_tool kind,
 				   const char *path, bool removed)
 {
-	sbx_verdict *verdict = ask_manager(call, manager, kind, path), *of_folder;
-	AUTO_TEXT *copy = text_format("%s", path);
+	sbx_verdict *verdict = ask(call, manager, kind, path);
+	struct stat st;
 
 	if (!removed || !sbx_verdict_allowed(verdict))
 		return verdict;
-	of_folder = ask_manager(call, manager, kind, dirname(copy));
-	if (sbx_verdict_allowed(of_folder)) {
-		sbx_verdict_free(of_folder);
-		refuse_link(call, path);
-		return verdict;
+	AUTO_TEXT *copy = text_format("%s", path);
+	sbx_verdict *of_folder = ask(call, manager, kind, dirname(copy));
+	if (!sbx_verdict_allowed(of_folder)) {
+		sbx_verdict_free(verdict);
+		return of_folder;
 	}
-	sbx_verdict_free(verdict);
-	return of_folder;
+	sbx_verdict_free(of_folder);
+
+	/* A rule or another path of the patch may lead through a link. Only a sandbox can tell. */
+	AUTO_TEXT *whole = text_join_path(*path == '/' ? "" : call->cwd, path);
+	if (lstat(whole, &st) == 0 && S_ISLNK(st.st_mode))
+		cli_fail(SBX_EREFUSED,
+			 "%s is a symbolic link; remove or move it with a shell command", path);
+	return verdict;
 }
 
 static json_t *judge_file(const struct call *call, sbx_tool kind, const char *path, bool removed)
@@ -139,32 +129,19 @@ static json_t *judge_search(const struct call *call, const struct tool *tool)
 	AUTO_TEXT *top = has(call->input, tool->pattern)
 				 ? hook_glob_top(folder, untrimmable(call, tool->pattern))
 				 : text_format("%s", folder);
-	sbx_verdict *verdict = ask(call, SBX_TOOL_SEARCH, top);
+	sbx_verdict *verdict = ask(call, cli.manager, SBX_TOOL_SEARCH, top);
 
 	if (sbx_verdict_allowed(verdict) && !is_spelled(folder, top) && !is_spelled(folder, ".") &&
 	    !is_spelled(folder, call->cwd)) {
 		sbx_verdict_free(verdict);
-		verdict = ask(call, SBX_TOOL_SEARCH, folder);
+		verdict = ask(call, cli.manager, SBX_TOOL_SEARCH, folder);
 	}
 	return conclude(call, verdict);
 }
 
 static json_t *judge_url(const struct call *call, const json_t *object)
 {
-	return conclude(call, ask(call, SBX_TOOL_FETCH, hook_string(object, "url")));
-}
-
-/* The policy may name Bash, the tool or its shell, as well as a program in the command. */
-static sbx_verdict *ask_about_shell(const struct call *call, const char *command)
-{
-	AUTO_TEXT *shell = text_quoted(call->hook->shell);
-	AUTO_TEXT *names = text_format("Bash; %s; %s", call->name, shell);
-	sbx_verdict *verdict = ask(call, SBX_TOOL_SHELL, names);
-
-	if (!sbx_verdict_allowed(verdict))
-		return verdict;
-	sbx_verdict_free(verdict);
-	return ask(call, SBX_TOOL_SHELL, command);
+	return conclude(call, ask(call, cli.manager, SBX_TOOL_FETCH, hook_string(object, "url")));
 }
 
 /*
@@ -186,20 +163,25 @@ static json_t *rewrite(const struct call *call, const char *field, const char *c
 static json_t *judge_command(const struct call *call, const char *field)
 {
 	const char *command = hook_string(call->input, field);
-	sbx_verdict *verdict = ask_about_shell(call, command);
+	/* The policy may name Bash, the tool or its shell, as well as a program in the command. */
+	AUTO_TEXT *shell = text_quoted(call->hook->shell);
+	AUTO_TEXT *names = text_format("Bash; %s; %s", call->name, shell);
+	sbx_verdict *verdict = ask(call, cli.manager, SBX_TOOL_SHELL, names);
+
+	if (sbx_verdict_allowed(verdict)) {
+		sbx_verdict_free(verdict);
+		verdict = ask(call, cli.manager, SBX_TOOL_SHELL, command);
+	}
 	json_t *rewritten = sbx_verdict_allowed(verdict) ? rewrite(call, field, command) : NULL;
 	json_t *refusal = conclude(call, verdict);
-
 	return refusal ? refusal : rewritten;
 }
 
 static json_t *judge_monitor(const struct call *call, const char *field)
 {
-	json_t *refusal;
-
 	if (!has(call->input, "ws"))
 		return judge_command(call, field);
-	refusal = judge_url(call, json_object_get(call->input, "ws"));
+	json_t *refusal = judge_url(call, json_object_get(call->input, "ws"));
 	return refusal || !has(call->input, field) ? refusal : judge_command(call, field);
 }
 
@@ -217,40 +199,27 @@ static json_t *judge_tool(const struct call *call, const struct tool *tool)
 	case TOOL_FETCH:
 		return judge_url(call, call->input);
 	case TOOL_WORKFLOW:
-		if (!has(call->input, tool->field))
-			return NULL;
-		break;
 	case TOOL_READ:
 	case TOOL_WRITE:
 		break;
 	}
+	if (tool->kind == TOOL_WORKFLOW && !has(call->input, tool->field))
+		return NULL;
 	return judge_file(call, tool->kind == TOOL_WRITE ? SBX_TOOL_WRITE : SBX_TOOL_READ,
 			  untrimmable(call, tool->field), false);
 }
 
-/* Only Codex sends turn_id. Either agent would take the other's answer for more than it is. */
-static enum agent agent_of(const struct hook *hook, const json_t *payload)
+json_t *hook_judge(const struct hook *hook, const json_t *payload)
 {
-	enum agent agent = json_object_get(payload, "turn_id") ? AGENT_CODEX : AGENT_CLAUDE;
+	/* Only Codex sends turn_id. Each agent would read too much into the other's answer. */
+	const enum agent agent = json_object_get(payload, "turn_id") ? AGENT_CODEX : AGENT_CLAUDE;
+	struct call call = {hook, payload, agent, .input = json_object_get(payload, "tool_input")};
 
 	if (hook->agent && hook->agent != agent)
 		cli_fail(SBX_EINVAL, "--agent: the event is in the form of %s",
 			 agent == AGENT_CODEX ? "codex" : "claude");
-	return agent;
-}
-
-json_t *hook_judge(const struct hook *hook, const json_t *payload)
-{
-	struct call call = {
-		.hook = hook,
-		.payload = payload,
-		.agent = agent_of(hook, payload),
-		.input = json_object_get(payload, "tool_input"),
-	};
-	const struct tool *tool;
-
 	call.name = hook_string(payload, "tool_name");
-	tool = hook_find_tool(call.name);
+	const struct tool *tool = hook_find_tool(call.name);
 	if (!tool)
 		return NULL;
 	if (!json_is_object(call.input))

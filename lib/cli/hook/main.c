@@ -25,15 +25,6 @@ static const char default_refusal[] =
 	"The sandbox policy refuses {tool}, because of {target} ({rule}). Do not try to reach it "
 	"another way. Narrow the call so that it is left out, or ask the user.";
 
-static enum agent parse_agent(const char *name)
-{
-	if (strcmp(name, "claude") == 0)
-		return AGENT_CLAUDE;
-	if (strcmp(name, "codex") != 0)
-		cli_fail(SBX_EINVAL, "--agent %.100s: expected claude or codex", name);
-	return AGENT_CODEX;
-}
-
 static void take_option(struct hook *hook, const struct cli_option *option)
 {
 	const char *flag = option->name, *argument = option->argument;
@@ -43,7 +34,9 @@ static void take_option(struct hook *hook, const struct cli_option *option)
 	if (!argument[text_leading_space(argument)] && !cli_is(option, "reminder"))
 		cli_fail(SBX_EINVAL, "--%s: the value is empty", flag);
 	if (cli_is(option, "agent")) {
-		hook->agent = parse_agent(argument);
+		if (strcmp(argument, "claude") != 0 && strcmp(argument, "codex") != 0)
+			cli_fail(SBX_EINVAL, "--agent %.100s: expected claude or codex", argument);
+		hook->agent = strcmp(argument, "codex") == 0 ? AGENT_CODEX : AGENT_CLAUDE;
 		return;
 	}
 	if (cli_is(option, "refusal"))
@@ -60,41 +53,37 @@ static void take_option(struct hook *hook, const struct cli_option *option)
 
 static void take_policy_option(struct hook *hook, const struct cli_option *option)
 {
-	AUTO_TEXT *directory = NULL, *absolute = NULL;
 	const char *argument = option->argument;
+	const bool is_file = cli_is(option, "policy");
 	struct stat st;
 
 	/* A pipe would be empty the next time, and an empty policy is the default one. */
-	if (cli_is(option, "policy") && (stat(argument, &st) < 0 || !S_ISREG(st.st_mode)))
+	if (is_file && (stat(argument, &st) < 0 || !S_ISREG(st.st_mode)))
 		cli_fail(SBX_EINVAL,
 			 "--policy %s: expected a regular file, which each command reads again",
 			 argument);
 	/* Links are not followed, so that those on the way to the file are protected too. */
-	if (cli_is(option, "policy") && *argument != '/') {
-		directory = text_of_cwd();
-		argument = absolute = text_format("%s/%s", directory, argument);
-	}
-	hook_put_option(&hook->run_options, option->name, argument);
+	AUTO_TEXT *directory = is_file && *argument != '/' ? text_of_cwd() : NULL;
+	AUTO_TEXT *absolute = directory ? text_format("%s/%s", directory, argument) : NULL;
+	hook_put_option(&hook->run_options, option->name, absolute ? absolute : argument);
 }
 
 static json_t *remind(const struct hook *hook, const json_t *payload)
 {
 	const char *prompt = hook_string(payload, "prompt");
 	bool wanted = !cli_find("keyword");
-	AUTO_TEXT *text = NULL;
 
 	for (const struct cli_option *option = cli.options; !wanted && option->name; option++)
 		wanted = cli_is(option, "keyword") && strcasestr(prompt, option->argument);
 	if (!wanted || !*hook->reminder)
 		return NULL;
-	text = hook_fill(hook->reminder, NULL, NULL);
+	AUTO_TEXT *text = hook_fill(hook->reminder, NULL, NULL);
 	return cli_need(json_pack("{s:s}", "additionalContext", text));
 }
 
 static void answer_event(const struct hook *hook)
 {
 	json_auto_t *payload = hook_read(), *members = NULL;
-	json_t *whole;
 	const char *event = hook_string(payload, "hook_event_name");
 
 	if (strcmp(event, "PreToolUse") == 0)
@@ -103,12 +92,12 @@ static void answer_event(const struct hook *hook)
 		members = remind(hook, payload);
 	else
 		cli_fail(SBX_EINVAL, "%.100s: expected PreToolUse or UserPromptSubmit", event);
-	if (members) {
-		whole = json_pack("{s:{s:s}}", "hookSpecificOutput", "hookEventName", event);
-		if (json_object_update(json_object_get(whole, "hookSpecificOutput"), members) < 0)
-			cli_need(NULL);
-		hook_write(whole, 0);
-	}
+	if (!members)
+		return;
+	json_t *whole = json_pack("{s:{s:s}}", "hookSpecificOutput", "hookEventName", event);
+	if (json_object_update(json_object_get(whole, "hookSpecificOutput"), members) < 0)
+		cli_need(NULL);
+	hook_write(whole, 0);
 }
 
 int hook_main(int argc, char **argv)

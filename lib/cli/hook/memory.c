@@ -28,7 +28,7 @@ static bool go_up(char *path)
 /* The path in one of git's link files, made canonical, or NULL. The caller frees it. */
 static char *read_git_link(const char *folder, const char *name, const char *label)
 {
-	AUTO_TEXT *path = text_join_path(folder, name), *target = NULL;
+	AUTO_TEXT *path = text_join_path(folder, name);
 	struct stat st;
 	FILE *file = lstat(path, &st) == 0 && S_ISREG(st.st_mode) ? fopen(path, "re") : NULL;
 	char line[PATH_MAX];
@@ -40,7 +40,7 @@ static char *read_git_link(const char *folder, const char *name, const char *lab
 	if (!value)
 		return NULL;
 	line[strcspn(line, "\n")] = '\0';
-	target = text_join_path(*value == '/' ? "" : folder, value);
+	AUTO_TEXT *target = text_join_path(*value == '/' ? "" : folder, value);
 	return realpath(target, line) ? text_format("%s", line) : NULL;
 }
 
@@ -50,20 +50,19 @@ static char *read_git_link(const char *folder, const char *name, const char *lab
  */
 static char *find_checkout(char *folder)
 {
-	AUTO_TEXT *dot_git = text_join_path(folder, ".git"), *private = NULL, *back = NULL;
-	const char *common;
+	AUTO_TEXT *dot_git = text_join_path(folder, ".git");
 
 	if (access(dot_git, F_OK) < 0)
 		return go_up(folder) ? find_checkout(folder) : NULL;
-	private = read_git_link(folder, ".git", "gitdir: ");
-	back = private ? read_git_link(private, "gitdir", "") : NULL;
-	common = back && strcmp(back, dot_git) == 0 ? strstr(private, "/.git/worktrees/") : NULL;
+	AUTO_TEXT *private = read_git_link(folder, ".git", "gitdir: ");
+	AUTO_TEXT *back = private ? read_git_link(private, "gitdir", "") : NULL;
+	const char *common =
+		back && strcmp(back, dot_git) == 0 ? strstr(private, "/.git/worktrees/") : NULL;
 	return common ? text_format("%.*s", (int)(common - private), private)
 		      : text_format("%s", folder);
 }
 
-/* Claude Code names a project by its path, with a dash for each UTF-16 unit but A-Z, a-z and 0-9.
- */
+/* Claude Code names a project by its path, with a dash for each UTF-16 unit but [A-Za-z0-9]. */
 static bool is_named_after(const char *name, const char *folder)
 {
 	size_t length = 0;
@@ -84,15 +83,16 @@ static bool is_this_project(const struct call *call, const char *name)
 {
 	const char *transcript = text_member(call->payload, "transcript_path", NULL);
 	const char *end = transcript ? strrchr(transcript, '/') : NULL, *start = end;
-	AUTO_TEXT *directory = NULL, *checkout = NULL;
 
 	while (start && start > transcript && start[-1] != '/')
 		start--;
 	if (end && strncmp(name, start, (size_t)(end + 1 - start)) == 0)
 		return true;
-	directory = text_of_cwd();
-	return is_named_after(name, directory) ||
-	       ((checkout = find_checkout(directory)) && is_named_after(name, checkout));
+	AUTO_TEXT *directory = text_of_cwd();
+	if (is_named_after(name, directory))
+		return true;
+	AUTO_TEXT *checkout = find_checkout(directory);
+	return checkout && is_named_after(name, checkout);
 }
 
 /* path is relative to the agent's own folder. */
@@ -128,14 +128,13 @@ static bool has_plantable_link(const char *path, int depth)
 
 	while (more && !found) {
 		ssize_t length = readlink(at, target, sizeof(target) - 1);
-		AUTO_TEXT *next = NULL;
 
 		found = length < 0 && errno != EINVAL && errno != ENOENT;
 		more = go_up(at);
 		if (length < 0)
 			continue;
 		target[length] = '\0';
-		next = text_join_path(*target == '/' ? "" : at, target);
+		AUTO_TEXT *next = text_join_path(*target == '/' ? "" : at, target);
 		found = depth == MOST_LINKS || hook_is_writable(at) ||
 			has_plantable_link(next, depth + 1);
 	}
@@ -146,17 +145,18 @@ static bool has_plantable_link(const char *path, int depth)
 static bool is_free_of_links(const char *path, size_t start)
 {
 	AUTO_TEXT *at = text_format("%s", path);
-	bool plain = true, last = true;
 	struct stat st;
 
-	for (; plain && strlen(at) > start; go_up(at), last = false) {
-		if (lstat(at, &st) < 0)
-			plain = errno == ENOENT;
-		else
-			plain = last ? S_ISREG(st.st_mode) && st.st_nlink == 1
-				     : S_ISDIR(st.st_mode);
+	for (bool last = true; strlen(at) > start; last = false) {
+		if (lstat(at, &st) < 0) {
+			if (errno != ENOENT)
+				return false;
+		} else if (last ? !S_ISREG(st.st_mode) || st.st_nlink != 1 : !S_ISDIR(st.st_mode)) {
+			return false;
+		}
+		go_up(at);
 	}
-	return plain;
+	return true;
 }
 
 static bool is_memory(const struct call *call, const char *path)
@@ -176,7 +176,6 @@ sbx_manager *hook_memory_manager(const struct call *call, const char *path)
 	const char *home = getenv("HOME"), *in_home = home ? text_after(path, "~/") : NULL;
 	AUTO_TEXT *expanded = in_home ? text_join_path(home, in_home) : NULL;
 
-	/* A rule on a longer path wins, so a grant on the root leaves every deny and protect in
-	 * force. */
+	/* A rule on a longer path wins, so a grant on the root leaves deny and protect in force. */
 	return is_memory(call, expanded ? expanded : path) ? cli_new_manager("/") : NULL;
 }

@@ -39,34 +39,24 @@ static const char *const harmless[] = {
 	"request_user_input", "resume_agent", "send_input", "spawn_agent", "tool_search",
 	"update_goal", "update_plan", "wait_agent"};
 
-static bool goes_unjudged(const char *name)
-{
-	for (size_t i = 0; i < sizeof(harmless) / sizeof(*harmless); i++)
-		if (fnmatch(harmless[i], name, 0) == 0)
-			return true;
-	for (const struct cli_option *option = cli.options; option->name; option++)
-		if (cli_is(option, "pass") && fnmatch(option->argument, name, 0) == 0)
-			return true;
-	return false;
-}
-
 const struct tool *hook_find_tool(const char *name)
 {
 	for (const struct tool *tool = tools; tool->name; tool++)
 		if (strcmp(tool->name, name) == 0)
 			return tool;
-	/*
-	 * The copy that hook_wrap() leaves for the agent's rules would not be inert: PowerShell
-	 * acts on "trap" and "#requires" wherever they stand.
-	 */
+	/* PowerShell would act on "trap" and "#requires" in the copy that hook_wrap() appends. */
 	if (strcmp(name, "PowerShell") == 0)
 		cli_fail(
 			SBX_EINVAL,
 			"PowerShell: this tool cannot be confined; use Bash, which can start pwsh");
-	if (!goes_unjudged(name))
-		cli_fail(SBX_EINVAL,
-			 "%.100s: cannot tell what this tool does; the user can let it run "
-			 "unconfined by giving its name to sbx hook --pass",
-			 name);
-	return NULL;
+	for (size_t i = 0; i < sizeof(harmless) / sizeof(*harmless); i++)
+		if (fnmatch(harmless[i], name, 0) == 0)
+			return NULL;
+	for (const struct cli_option *option = cli.options; option->name; option++)
+		if (cli_is(option, "pass") && fnmatch(option->argument, name, 0) == 0)
+			return NULL;
+	cli_fail(SBX_EINVAL,
+		 "%.100s: cannot tell what this tool does; the user can let it run "
+		 "unconfined by giving its name to sbx hook --pass",
+		 name);
 }

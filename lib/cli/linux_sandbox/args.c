@@ -23,7 +23,7 @@ struct parser {
 	char previous; /* the last flag */
 };
 
-__attribute__((format(printf, 2, 3))) static bool refuse(struct parser *p, const char *format, ...)
+CLI_PRINTF(2) static bool refuse(struct parser *p, const char *format, ...)
 {
 	va_list list;
 
@@ -51,13 +51,11 @@ static bool add(struct parser *p, struct words *words, const char *word)
 
 static bool expand(struct parser *p, const char *word, int depth)
 {
-	char *text;
-
 	if (word[0] != '@')
 		return add(p, &p->words, word);
 	if (depth == MOST_NESTING || p->args->files.count == MOST_FILES)
 		return refuse(p, "too many files of arguments at %s", word);
-	text = p->reader(p->context, word + 1);
+	char *text = p->reader(p->context, word + 1);
 	if (!text)
 		return refuse(p, "cannot read %.180s: %s", word, strerror(errno));
 	if (!add(p, &p->args->files, text)) {
@@ -70,19 +68,6 @@ static bool expand(struct parser *p, const char *word, int depth)
 		if (*line && !expand(p, line, depth + 1))
 			return false;
 	}
-	return true;
-}
-
-static bool absolute(struct parser *p, char flag, const char *value)
-{
-	return value[0] == '/' || refuse(p, "-%c needs an absolute path, not \"%s\"", flag, value);
-}
-
-static bool once(struct parser *p, char flag, const char *value, const char **slot)
-{
-	if (*slot)
-		return refuse(p, "-%c may be given only once", flag);
-	*slot = value;
 	return true;
 }
 
@@ -109,23 +94,23 @@ static bool either(struct parser *p, char flag, char *slot)
 static bool take_value(struct parser *p, char flag, const char *value)
 {
 	struct bazel_args *args = p->args;
+	/* The flags that may be given only once, and where the value of each goes. */
+	static const char once[] = "WhlLSD";
+	const char **slots[] = {&args->working_dir, &args->root,       &args->stdout_file,
+				&args->stderr_file, &args->stats_file, &args->debug_file};
 
-	if (strchr("WhCDweMm", flag) && !absolute(p, flag, value))
-		return false;
+	if (strchr("WhCDweMm", flag) && value[0] != '/')
+		return refuse(p, "-%c needs an absolute path, not \"%s\"", flag, value);
+	if (strchr(once, flag)) {
+		const char **slot = slots[strchr(once, flag) - once];
+
+		if (*slot)
+			return refuse(p, "-%c may be given only once", flag);
+		*slot = value;
+		args->debug |= flag == 'D';
+		return true;
+	}
 	switch (flag) {
-	case 'W':
-		return once(p, flag, value, &args->working_dir);
-	case 'h':
-		return once(p, flag, value, &args->root);
-	case 'l':
-		return once(p, flag, value, &args->stdout_file);
-	case 'L':
-		return once(p, flag, value, &args->stderr_file);
-	case 'S':
-		return once(p, flag, value, &args->stats_file);
-	case 'D':
-		args->debug = true;
-		return once(p, flag, value, &args->debug_file);
 	case 'C':
 		args->cgroup = value;
 		return true;

@@ -44,13 +44,12 @@ static char *read_arguments(void *context, const char *name)
 	FILE *file = fopen(name, "re");
 	char *text = NULL;
 	size_t room = 0;
-	ssize_t length;
 	int error = 0;
 
 	(void)context;
 	if (!file)
 		return NULL;
-	length = getdelim(&text, &room, '\0', file);
+	const ssize_t length = getdelim(&text, &room, '\0', file);
 	/* Stopping at a NUL would drop the flags after it. */
 	if (length > 0 && !text[length - 1])
 		error = EILSEQ;
@@ -62,24 +61,6 @@ static char *read_arguments(void *context, const char *name)
 	free(text);
 	errno = error;
 	return error ? NULL : strdup("");
-}
-
-static void die_with(pid_t parent)
-{
-#ifdef __linux__
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
-		cli_fail(SBX_EINVAL, "cannot watch the parent: %s", strerror(errno));
-#endif
-	if (getppid() != parent)
-		cli_fail(SBX_EINVAL, "the parent is gone");
-}
-
-/* Otherwise a file that is opened later would become one of the command's streams. */
-static void fill_closed_streams(void)
-{
-	for (int fd = 0; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
-			cli_fail(SBX_EINVAL, "cannot open /dev/null: %s", strerror(errno));
 }
 
 /* The file is appended to, so that -l and -L can name one file. */
@@ -101,22 +82,12 @@ static void finish(char flag, const char *path, FILE *file)
 
 static void redirect(char flag, const char *path, int stream)
 {
-	FILE *file = path ? create(flag, path) : NULL;
-
-	if (!file)
+	if (!path)
 		return;
+	FILE *file = create(flag, path);
 	if (dup2(fileno(file), stream) < 0)
 		cli_fail(SBX_EINVAL, "-%c %s: %s", flag, path, strerror(errno));
 	fclose(file);
-}
-
-static void join_cgroup(const char *folder)
-{
-	AUTO_TEXT *path = text_format("%s/cgroup.procs", folder);
-	FILE *file = create('C', path);
-
-	fprintf(file, "%d\n", (int)getpid());
-	finish('C', path, file);
 }
 
 static void on_signal(int number)
@@ -197,85 +168,79 @@ static sbx_result *await(sbx_process *process)
 	return result;
 }
 
-/* Even after a timeout, the status is that of the command's own ending. */
-static int status_of(const sbx_result *result)
-{
-	const int number = result ? sbx_result_signal(result) : SIGKILL;
-
-	if (number)
-		return 128 + number;
-	return sbx_result_exit_code(result) < 0 ? EXIT_FAILURE : sbx_result_exit_code(result);
-}
-
-static void write_stats(FILE *file, const struct rusage *before, const sbx_result *result)
-{
-	unsigned char bytes[STATS_MAX_BYTES];
-	struct rusage after;
-	int64_t peak;
-
-	getrusage(RUSAGE_CHILDREN, &after);
-	peak = result ? sbx_result_max_rss_kb(result) : after.ru_maxrss;
-	fwrite(bytes, 1, bazel_encode_stats(before, &after, peak, bytes), file);
-}
-
 static int run(const struct bazel_args *args, FILE *debug, FILE *stats)
 {
 	sbx_exec_env *env = prepare(args, debug);
 	sbx_process *process = NULL;
-	struct rusage before;
-	sbx_result *result;
-	int status;
+	struct rusage before, after;
 
 	getrusage(RUSAGE_CHILDREN, &before);
 	CALL(sbx_spawn, env, &process);
 	sbx_exec_env_free(env);
-	result = await(process);
+	sbx_result *result = await(process);
 	/* This kills whatever is left. */
 	sbx_process_free(process);
-	if (stats)
-		write_stats(stats, &before, result);
-	/* Only on request, since standard error is the action's. */
+	if (stats) {
+		unsigned char bytes[STATS_MAX_BYTES];
+
+		getrusage(RUSAGE_CHILDREN, &after);
+		const int64_t peak = result ? sbx_result_max_rss_kb(result) : after.ru_maxrss;
+		fwrite(bytes, 1, bazel_encode_stats(&before, &after, peak, bytes), stats);
+	}
+	/* Warnings are printed only on request, since standard error is the action's. */
 	if (debug && result)
 		for (const char *const *line = sbx_result_warnings(result); *line; line++)
 			print_line(debug, *line);
-	status = status_of(result);
+	/* Even after a timeout, the status is that of the command's own ending. */
+	const int number = result ? sbx_result_signal(result) : SIGKILL;
+	const int status = number ? 128 + number : sbx_result_exit_code(result);
 	sbx_result_free(result);
-	return status;
+	return status < 0 ? EXIT_FAILURE : status;
 }
 
 int linux_sandbox_main(int argc, char **argv)
 {
 	const pid_t parent = getppid();
 	struct bazel_args args;
-	FILE *debug, *stats;
-	int status;
 
 	/* Bazel's program exits with 1 on any failure of its own. */
 	cli.program = "linux-sandbox";
 	cli.failure = EXIT_FAILURE;
 	if (argc == 2 && strcmp(argv[1], "--help") == 0)
 		return fputs(usage, stdout) < 0;
-	fill_closed_streams();
+	/* A file that is opened later must not take the place of a closed stream. */
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+			cli_fail(SBX_EINVAL, "cannot open /dev/null: %s", strerror(errno));
 	if (!bazel_parse((const char *const *)argv + 1, read_arguments, NULL, &args)) {
 		print_line(stderr, args.problem);
 		fputs(usage, stderr);
 		bazel_args_clear(&args);
 		return EXIT_FAILURE;
 	}
-	if (!args.outlive_parent)
-		die_with(parent);
+#ifdef __linux__
+	if (!args.outlive_parent && prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
+		cli_fail(SBX_EINVAL, "cannot watch the parent: %s", strerror(errno));
+#endif
+	if (!args.outlive_parent && getppid() != parent)
+		cli_fail(SBX_EINVAL, "the parent is gone");
 	catch_signals(args.sigint_terminates);
 	redirect('l', args.stdout_file, STDOUT_FILENO);
 	redirect('L', args.stderr_file, STDERR_FILENO);
-	debug = args.debug ? stderr : NULL;
+	FILE *debug = args.debug ? stderr : NULL;
 	if (args.debug_file)
 		debug = create('D', args.debug_file);
-	/* Now, while the command cannot yet have put a link in its place. */
-	stats = args.stats_file ? create('S', args.stats_file) : NULL;
-	if (args.cgroup)
-		join_cgroup(args.cgroup);
+	/* The file is made now, before the command can put a link in its place. */
+	FILE *stats = args.stats_file ? create('S', args.stats_file) : NULL;
+	if (args.cgroup) {
+		AUTO_TEXT *path = text_format("%s/cgroup.procs", args.cgroup);
+		FILE *members = create('C', path);
+
+		fprintf(members, "%d\n", (int)getpid());
+		finish('C', path, members);
+	}
 	umask(022);
-	status = run(&args, debug, stats);
+	const int status = run(&args, debug, stats);
 	if (stats)
 		finish('S', args.stats_file, stats);
 	if (args.debug_file)

@@ -7,17 +7,15 @@
 #include "cli/linux_sandbox/linux_sandbox.h"
 
 /* Mounting a folder inside itself doubles the table each time. */
-enum {
-	MOST_COPIES = 1 << 20
-};
+static const size_t most_copies = 1 << 20;
 
 /* A name ends at a slash too, so that part of a path can be looked up where it stands. */
 static int by_name(const void *one, const void *other)
 {
 	const char *a = ((const struct place *)one)->name, *b = ((const struct place *)other)->name;
 
-	while (*a && *a != '/' && *a == *b)
-		a++, b++;
+	for (; *a && *a != '/' && *a == *b; a++)
+		b++;
 	return (*a == '/' ? 0 : *a) - (*b == '/' ? 0 : *b);
 }
 
@@ -81,7 +79,7 @@ static void copy_children(const struct place *from, struct place *to, size_t len
 	for (const struct place *child = from->first; child; child = child->next) {
 		struct place *copy = add_child(to, child->name);
 
-		if (++copies > MOST_COPIES || length >= PATH_MAX)
+		if (++copies > most_copies || length >= PATH_MAX)
 			cli_fail(SBX_EINVAL, "too many mounts lie inside the sources of others");
 		copy->source = child->source ? cli_need(strdup(child->source)) : NULL;
 		copy->tmpfs = child->tmpfs;
@@ -95,12 +93,11 @@ struct place *table_mount(struct place *root, const char *source, const char *ta
 	struct place made = {.source = source ? cli_need(strdup(source)) : NULL,
 			     .tmpfs = !source,
 			     .writable = !source};
-	struct place *place;
 
-	/* First, since the target may be among them, or above them. */
+	/* The mounts below are copied first, since the target may be among them, or above them. */
 	if (below)
 		copy_children(below, &made, strlen(target));
-	place = table_reach(root, target);
+	struct place *place = table_reach(root, target);
 	table_clear(place);
 	made.name = place->name;
 	made.next = place->next;

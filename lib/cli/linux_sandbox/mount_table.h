@@ -25,10 +25,7 @@ struct lookup {
 void table_look_up(struct place *root, const char *path, struct lookup *seen);
 /* Makes the place if it is missing. */
 struct place *table_reach(struct place *root, const char *path);
-/*
- * Mounts source at target, or a tmpfs if it is NULL. That hides the mounts at and below target,
- * and repeats there those below `below`, unless it is NULL.
- */
+/* Covers target with source, or with a tmpfs if NULL, and copies there any mounts below `below`. */
 struct place *table_mount(struct place *root, const char *source, const char *target,
 			  const struct place *below);
 

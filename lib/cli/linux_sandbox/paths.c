@@ -56,11 +56,9 @@ static void tidy(char flag, const char *path, char *out)
 /* The rest of path, or NULL if it is neither folder nor below it. */
 static const char *within(const char *path, const char *folder)
 {
-	const size_t length = strlen(folder);
+	const char *rest = text_after(path, folder);
 
-	return strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/')
-		       ? path + length
-		       : NULL;
+	return rest && (!*rest || *rest == '/') ? rest : NULL;
 }
 
 static void need_on_host(char flag, const char *path, const char *host)
@@ -130,10 +128,9 @@ static void add_tmpfs(struct layout *l, const char *given)
 {
 	char path[PATH_MAX];
 	struct lookup seen;
-	const char *inside;
 
 	tidy('e', given, path);
-	inside = within(path, l->root);
+	const char *inside = within(path, l->root);
 	if (inside && within(l->working_dir, path))
 		cli_fail(SBX_EINVAL, "-e %s would hide the working directory %s", given,
 			 spelled(l->working_dir));
@@ -184,14 +181,13 @@ static void add_mount(struct layout *l, const char *given_source, const char *gi
 static void make_writable(struct layout *l, char flag, const char *path)
 {
 	struct lookup seen;
-	struct place *place;
 
 	need(l, flag, path, &seen);
 	if (!seen.mount && !l->hermetic)
 		CALL(sbx_policy_set, l->policy, "write", spelled(path));
 	if (!seen.mount || seen.mount->writable)
 		return;
-	place = table_reach(&l->table, path);
+	struct place *place = table_reach(&l->table, path);
 	if (place != seen.mount)
 		place->source = cli_need(strdup(seen.host));
 	place->writable = true;
@@ -201,12 +197,11 @@ static void add_writable(struct layout *l, const char *given)
 {
 	char path[PATH_MAX];
 	struct lookup seen;
-	const char *inside;
 
 	tidy('w', given, path);
 	if (take_own(l, 'w', path))
 		return;
-	inside = within(path, l->root);
+	const char *inside = within(path, l->root);
 	table_look_up(&l->table, path, &seen);
 	/* Of the paths outside the root of -h, only what -M has brought in is there to write. */
 	if (inside || (seen.mount && !seen.mount->writable))
@@ -241,7 +236,6 @@ char *bazel_lay_out(const struct bazel_args *args, sbx_policy *policy)
 {
 	struct layout l = {.policy = policy, .hermetic = args->root != NULL};
 	char current[PATH_MAX];
-	const char *cwd;
 
 	if (!args->working_dir && !getcwd(current, sizeof(current)))
 		cli_fail(SBX_EINVAL, "cannot find the current directory: %s", strerror(errno));
@@ -250,7 +244,7 @@ char *bazel_lay_out(const struct bazel_args *args, sbx_policy *policy)
 		tidy('h', args->root, l.root);
 		add_root_entries(&l);
 	}
-	cwd = within(l.working_dir, l.root);
+	const char *cwd = within(l.working_dir, l.root);
 	if (!cwd)
 		cli_fail(SBX_EINVAL, "the working directory %s is not inside -h %s",
 			 spelled(l.working_dir), args->root);

@@ -1,7 +1,6 @@
 /* The policy that Bazel's flags describe. */
 #include <grp.h>
 #include <pwd.h>
-#include <stdio.h>
 
 #include "cli/linux_sandbox/linux_sandbox.h"
 
@@ -15,9 +14,8 @@ static const char *const always[][2] = {
 
 static void set_number(sbx_policy *policy, const char *key, long long number)
 {
-	char text[24];
+	AUTO_TEXT *text = text_format("%lld", number);
 
-	snprintf(text, sizeof(text), "%lld", number);
 	CALL(sbx_policy_set, policy, key, text);
 }
 

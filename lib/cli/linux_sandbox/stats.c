@@ -9,21 +9,18 @@ enum {
 	MICROSECONDS = 1000000
 };
 
-static size_t put_varint(unsigned char *bytes, uint64_t value)
-{
-	size_t length = 0;
-
-	for (; value >= 0x80; value >>= 7)
-		bytes[length++] = (unsigned char)(value | 0x80);
-	bytes[length] = (unsigned char)value;
-	return length + 1;
-}
-
+/* Both the tag and the value are varints. */
 static size_t put_field(unsigned char *bytes, unsigned int number, int type, uint64_t value)
 {
-	size_t length = put_varint(bytes, number << 3 | type);
+	uint64_t parts[] = {number << 3 | type, value};
+	size_t length = 0;
 
-	return length + put_varint(bytes + length, value);
+	for (int i = 0; i < 2; i++) {
+		for (; parts[i] >= 0x80; parts[i] >>= 7)
+			bytes[length++] = (unsigned char)(parts[i] | 0x80);
+		bytes[length++] = (unsigned char)parts[i];
+	}
+	return length;
 }
 
 static int64_t elapsed(struct timeval before, struct timeval after)
@@ -58,14 +55,13 @@ size_t bazel_encode_stats(const struct rusage *before, const struct rusage *afte
 		after->ru_nivcsw - before->ru_nivcsw,
 	};
 	unsigned char usage[STATS_MAX_BYTES];
-	size_t length = 0, header;
+	size_t length = 0;
 
 	/* An absent field reads as zero. */
 	for (unsigned int i = 0; i < STATS_FIELDS; i++)
 		if (fields[i])
-			length +=
-				put_field(usage + length, i + 1, WIRE_VARINT, (uint64_t)fields[i]);
-	header = put_field(bytes, 1, WIRE_BYTES, length);
+			length += put_field(usage + length, i + 1, WIRE_VARINT, fields[i]);
+	const size_t header = put_field(bytes, 1, WIRE_BYTES, length);
 	memcpy(bytes + header, usage, length);
 	return header + length;
 }

@@ -6,15 +6,6 @@
 
 #include "cli/run/run.h"
 
-static void print_denial(FILE *out, const sbx_denial *denial)
-{
-	const char *program = sbx_denial_program(denial);
-
-	cli_say(out, "sbx: blocked: %s %s%s%s%s", sbx_op_name(sbx_denial_op(denial)),
-		sbx_denial_target(denial), program ? " (" : "", program ? program : "",
-		program ? ")" : "");
-}
-
 /* The denial's grant, unless it is routine or an earlier denial has the same. */
 static const char *new_grant(const sbx_result *result, size_t index)
 {
@@ -35,11 +26,16 @@ void denials_print(FILE *out, const sbx_result *result, bool with_flags)
 	const sbx_denial *denial;
 	size_t seen = 0, flags = 0;
 
-	for (size_t i = 0; (denial = sbx_result_denial(result, i)); i++)
-		if (!sbx_denial_routine(denial)) {
-			print_denial(out, denial);
-			seen++;
-		}
+	for (size_t i = 0; (denial = sbx_result_denial(result, i)); i++) {
+		const char *program = sbx_denial_program(denial);
+
+		if (sbx_denial_routine(denial))
+			continue;
+		cli_say(out, "sbx: blocked: %s %s%s%s%s", sbx_op_name(sbx_denial_op(denial)),
+			sbx_denial_target(denial), program ? " (" : "", program ? program : "",
+			program ? ")" : "");
+		seen++;
+	}
 	if (!seen || !with_flags)
 		return;
 	for (size_t i = 0; sbx_result_denial(result, i); i++) {

@@ -18,7 +18,7 @@ static int read_number(const char *text, char **end)
 	return isdigit((unsigned char)*text) && number <= INT_MAX ? (int)number : -1;
 }
 
-/* Those that sbx and the library open all close on exec. */
+/* The descriptors that sbx and the library open all close on exec. */
 static bool is_inherited(int fd)
 {
 	return fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0;
@@ -45,15 +45,13 @@ static bool may_precede_path(const char *word, size_t length)
 
 static int named_by(const char *word)
 {
-	const char *path = strchr(word, '/'), *number;
+	const char *path = strchr(word, '/');
 	char *end;
-	int fd;
 
 	if (!path || !may_precede_path(word, (size_t)(path - word)) ||
-	    !((number = text_after(path, "/dev/fd/")) ||
-	      (number = text_after(path, "/proc/self/fd/"))))
+	    !(text_after(path, "/dev/fd/") || text_after(path, "/proc/self/fd/")))
 		return -1;
-	fd = read_number(number, &end);
+	const int fd = read_number(strstr(path, "/fd/") + strlen("/fd/"), &end);
 	return *end && *end != '/' ? -1 : fd;
 }
 
@@ -64,7 +62,7 @@ void inherited_pass_named(sbx_spec *spec)
 			CALL(sbx_spec_add_fd, spec, named_by(*word), named_by(*word));
 }
 
-/* The value of the last such option, as make reads it. Variables follow a "--". */
+/* The value of the last jobserver option, as make reads it. Variables follow a "--". */
 static const char *find_jobserver(const char *flags)
 {
 	const char *found = NULL;
@@ -93,25 +91,22 @@ static bool pass_pipe(sbx_spec *spec, const char *value)
 	return true;
 }
 
-/* The policy may close or hide make's own name for it, so the command is told another. */
+/* The policy may close or hide make's own name for the FIFO, so the command is told another. */
 static bool pass_fifo(sbx_spec *spec, const char *flags, const char *name)
 {
-	/* Above those that shells and most programs pick for themselves. */
-	enum {
-		FIRST_NUMBER = 100
-	};
 	const size_t length = strcspn(name, " ");
-	AUTO_TEXT *path = text_format("%.*s", (int)length, name), *renamed = NULL;
-	int number = FIRST_NUMBER, fd;
+	AUTO_TEXT *path = text_format("%.*s", (int)length, name);
+	int number = 100; /* above those that shells and most programs pick for themselves */
 	struct stat st;
 
 	if (lstat(path, &st) < 0 || !S_ISFIFO(st.st_mode) || st.st_uid != geteuid())
 		return false;
-	if ((fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC)) < 0)
+	const int fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+	if (fd < 0)
 		cli_fail(SBX_ESYSTEM, "MAKEFLAGS: cannot open %s: %s", path, strerror(errno));
 	while (is_inherited(number))
 		number++;
-	renamed =
+	AUTO_TEXT *renamed =
 		text_format("%.*s/dev/fd/%d%s", (int)(name - flags), flags, number, name + length);
 	CALL(sbx_spec_add_fd, spec, fd, number);
 	CALL(sbx_spec_set_env, spec, "MAKEFLAGS", renamed);
@@ -119,20 +114,15 @@ static bool pass_fifo(sbx_spec *spec, const char *flags, const char *name)
 	return true;
 }
 
-static bool gets_flags(const sbx_exec_env *env, const char *flags)
-{
-	for (const char *const *entry = sbx_exec_env_command_env(env); *entry; entry++)
-		if (text_after(*entry, "MAKEFLAGS="))
-			return strcmp(text_after(*entry, "MAKEFLAGS="), flags) == 0;
-	return false;
-}
-
 bool inherited_pass_jobserver(sbx_spec *spec, const sbx_exec_env *env)
 {
 	const char *flags = getenv("MAKEFLAGS"), *value = flags ? find_jobserver(flags) : NULL;
+	const char *given = NULL;
 
-	if (!value || !gets_flags(env, flags))
+	for (const char *const *entry = sbx_exec_env_command_env(env); *entry && !given; entry++)
+		given = text_after(*entry, "MAKEFLAGS=");
+	if (!value || !given || strcmp(given, flags) != 0)
 		return false;
-	return text_after(value, "fifo:") ? pass_fifo(spec, flags, text_after(value, "fifo:"))
-					  : pass_pipe(spec, value);
+	const char *fifo = text_after(value, "fifo:");
+	return fifo ? pass_fifo(spec, flags, fifo) : pass_pipe(spec, value);
 }

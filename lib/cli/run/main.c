@@ -21,25 +21,6 @@ static const char usage[] =
 static const char *const options[] = {
 	"cwd=", "same-dir", "keep-fd=", "risk=", "ask", "dry-run", NULL};
 
-/* started_in is NULL if getcwd() failed, with that errno. */
-static void apply(sbx_spec *spec, const struct cli_option *option, const char *started_in,
-		  int cause)
-{
-	sbx_risk risk;
-
-	if (cli_is(option, "same-dir") && !started_in)
-		cli_fail(SBX_ESYSTEM, "--same-dir: cannot tell where sbx runs: %s",
-			 strerror(cause));
-	if (cli_is(option, "cwd") || cli_is(option, "same-dir"))
-		CALL(sbx_spec_set_cwd, spec, option->argument ? option->argument : started_in);
-	if (cli_is(option, "keep-fd"))
-		inherited_keep(spec, option->argument);
-	if (cli_is(option, "risk")) {
-		CALL(sbx_risk_parse, option->argument, &risk);
-		CALL(sbx_spec_set_risk, spec, risk);
-	}
-}
-
 static sbx_spec *read_arguments(int argc, char **argv)
 {
 	char directory[PATH_MAX];
@@ -47,6 +28,7 @@ static sbx_spec *read_arguments(int argc, char **argv)
 	const int cause = errno;
 	const bool detach = relay_detach();
 	sbx_spec *spec = NULL;
+	sbx_risk risk;
 
 	cli_start(argc, argv, usage, options);
 	if (!cli.operands[0])
@@ -59,22 +41,32 @@ static sbx_spec *read_arguments(int argc, char **argv)
 			CALL(sbx_spec_set_stream_fd, spec, (sbx_stream)fd, fd);
 		else
 			CALL(sbx_spec_set_stream, spec, (sbx_stream)fd, SBX_STREAM_INHERIT);
-	for (const struct cli_option *option = cli.options; option->name; option++)
-		apply(spec, option, started_in, cause);
+	for (const struct cli_option *option = cli.options; option->name; option++) {
+		if (cli_is(option, "same-dir") && !started_in)
+			cli_fail(SBX_ESYSTEM, "--same-dir: cannot tell where sbx runs: %s",
+				 strerror(cause));
+		if (cli_is(option, "cwd") || cli_is(option, "same-dir"))
+			CALL(sbx_spec_set_cwd, spec,
+			     option->argument ? option->argument : started_in);
+		if (cli_is(option, "keep-fd"))
+			inherited_keep(spec, option->argument);
+		if (cli_is(option, "risk")) {
+			CALL(sbx_risk_parse, option->argument, &risk);
+			CALL(sbx_spec_set_risk, spec, risk);
+		}
+	}
 	inherited_pass_named(spec);
 	return spec;
 }
 
-/* Where the jobserver cannot be passed, the command's make says so itself, and runs one job at a
- * time. */
+/* If the jobserver cannot be passed, the command's make says so, and runs one job at a time. */
 static void add_jobserver(sbx_spec *spec, sbx_exec_env **env)
 {
 	sbx_exec_env *joined = NULL;
-	int rc;
 
 	if (!inherited_pass_jobserver(spec, *env))
 		return;
-	rc = sbx_transform(cli.manager, spec, &joined, &cli.error);
+	const int rc = sbx_transform(cli.manager, spec, &joined, &cli.error);
 	if (rc == SBX_EUNSUPPORTED) {
 		sbx_error_free(cli.error);
 		return;
@@ -106,21 +98,18 @@ static sbx_result *run_once(const sbx_exec_env *env)
 
 static void print_dropped(const char *const *names)
 {
-	enum {
-		MOST_NAMES = 8
-	};
+	const size_t most = 8;
 	size_t count = 0;
 
 	if (!*names)
 		return;
-	fputs("sbx: secrets withheld from ", stderr);
 	for (; names[count]; count++)
-		if (count < MOST_NAMES) {
-			fputs(count ? ", " : "", stderr);
+		if (count < most) {
+			fputs(count ? ", " : "sbx: secrets withheld from ", stderr);
 			cli_put_escaped(stderr, names[count]);
 		}
-	if (count > MOST_NAMES)
-		fprintf(stderr, " and %zu more (see --dry-run)", count - MOST_NAMES);
+	if (count > most)
+		fprintf(stderr, " and %zu more (see --dry-run)", count - most);
 	fputs("; to pass one: --set env.keep=", stderr);
 	cli_put_word(stderr, count == 1 ? names[0] : "NAME");
 	fputc('\n', stderr);
@@ -149,7 +138,7 @@ static sbx_result *run_and_retry(sbx_exec_env **env)
 		fclose(terminal);
 	if (!cli.json)
 		denials_print(stderr, result, true);
-	/* Not after Ctrl-C or a closed pipe, which are no failure of the command's. */
+	/* Ctrl-C and a closed pipe are no failure of the command's, and so get no hint. */
 	if (!cli.json && sbx_result_status(result) && !relay_interrupted() &&
 	    sbx_result_signal(result) != SIGPIPE)
 		print_dropped(sbx_result_env_dropped(result));
@@ -162,7 +151,6 @@ int run_main(int argc, char **argv)
 	sbx_exec_env *env = NULL;
 	sbx_result *result = NULL;
 	char *json = NULL;
-	int status;
 
 	CALL(sbx_transform, cli.manager, spec, &env);
 	add_jobserver(spec, &env);
@@ -174,7 +162,7 @@ int run_main(int argc, char **argv)
 		CALL(sbx_result_json, result, &json);
 	if (json)
 		cli_print_json(json);
-	status = result ? sbx_result_status(result) : 0;
+	const int status = result ? sbx_result_status(result) : 0;
 	/* A shell ends its loop on Ctrl-C only if the program died of it. */
 	if (result && relay_interrupted() && sbx_result_signal(result) == SIGINT)
 		raise(SIGINT);

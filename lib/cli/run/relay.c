@@ -10,7 +10,6 @@
 
 static const int relayed[] = {SIGHUP,  SIGINT,	SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
 			      SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, 0};
-static struct sigaction before[sizeof(relayed) / sizeof(relayed[0])];
 static volatile sig_atomic_t interrupted;
 static bool detached;
 static int ends[2] = {-1, -1};
@@ -57,44 +56,33 @@ bool relay_detach(void)
 	return detached;
 }
 
-static void catch_signals(void)
+sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
 {
 	const struct sigaction action = {.sa_sigaction = on_signal,
 					 .sa_flags = SA_SIGINFO | SA_RESTART};
+	struct sigaction before[sizeof(relayed) / sizeof(relayed[0])] = {0};
+	sbx_process *process = NULL;
+	sbx_result *result = NULL;
+	char number;
+	int rc;
 
 	if (ends[0] < 0 && !open_pipe())
 		cli_fail(SBX_ESYSTEM, "cannot make a pipe: %s", strerror(errno));
 	for (size_t i = 0; relayed[i]; i++)
 		if (sigaction(relayed[i], NULL, &before[i]) == 0 && before[i].sa_handler != SIG_IGN)
 			sigaction(relayed[i], &action, NULL);
-}
-
-sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
-{
-	sbx_process *process = NULL;
-	sbx_result *result = NULL;
-	struct pollfd polled[2];
-	char number;
-	int rc;
-
-	catch_signals();
 	CALL(sbx_spawn, env, &process);
-	/* So that a pipeline sees the command close them. */
+	/* While sbx holds the streams too, a pipeline cannot see the command close them. */
 	if (close_streams) {
 		close(STDIN_FILENO);
 		close(STDOUT_FILENO);
 	}
-	polled[0] = (struct pollfd){sbx_process_fd(process), POLLIN, 0};
-	polled[1] = (struct pollfd){ends[0], POLLIN, 0};
+	struct pollfd polled[] = {{sbx_process_fd(process), POLLIN, 0}, {ends[0], POLLIN, 0}};
 	while ((rc = sbx_process_wait(process, 0, &result, &cli.error)) == SBX_EAGAIN) {
 		sbx_error_free(cli.error);
-		/*
-		 * sbx stops only once the command has, or the shell would take the terminal from
-		 * under it. It does not use SIGTSTP, whose handler has to stay in place for the
-		 * next Ctrl-Z.
-		 */
+		/* If sbx stopped first, the shell would take the terminal from the command. */
 		if (sbx_process_take_stop(process))
-			raise(SIGSTOP);
+			raise(SIGSTOP); /* SIGTSTP keeps its handler, for the next Ctrl-Z */
 		if (poll(polled, 2, -1) < 0 && errno != EINTR)
 			cli_fail(SBX_ESYSTEM, "cannot wait: %s", strerror(errno));
 		while (read(ends[0], &number, 1) == 1)

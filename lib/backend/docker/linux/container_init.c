@@ -16,9 +16,7 @@
 #include "supervisor/signals.h"
 #include "util/clock.h"
 
-enum {
-	STATUS_FAILED = 125
-};
+static const int status_failed = 125;
 
 struct command {
 	pid_t pid; /* 0 once it is reaped */
@@ -28,15 +26,13 @@ struct command {
 
 static _Noreturn void become_command(char *const *argv)
 {
-	int cause;
-
 	/* The terminal's signals are to reach the command once, and not again through init. */
 	if (setpgid(0, 0) == 0)
 		tcsetpgrp(STDIN_FILENO, getpid());
 	signals_reset();
 	signals_unblock_all();
 	execvp(argv[0], argv);
-	cause = errno;
+	const int cause = errno;
 	dprintf(STDERR_FILENO, DOCKER_INIT_NAME ": exec %s: %s\n", argv[0], strerror(cause));
 	_exit(cause == ENOENT ? 127 : 126);
 }
@@ -94,13 +90,13 @@ void docker_init(struct run *run)
 	struct command command = {0};
 	sbx_error *err = NULL;
 	char text[1024];
-	int limited;
 
 	if (strcmp(run->argv[0], DOCKER_INIT) != 0)
 		return;
-	if ((limited = coredump_limit(&err)) < 0 || (limited && coredump_lock(&err) < 0)) {
+	const int limited = coredump_limit(&err);
+	if (limited < 0 || (limited && coredump_lock(&err) < 0)) {
 		dprintf(STDERR_FILENO, DOCKER_INIT_NAME ": %s\n", err->message);
-		_exit(STATUS_FAILED);
+		_exit(status_failed);
 	}
 	/* The command has the same user, and must not reach our file through /proc. */
 	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
@@ -110,7 +106,7 @@ void docker_init(struct run *run)
 			NULL) < 0 ||
 	    !run->command.arg.count || (command.pid = fork()) < 0) {
 		perror(DOCKER_INIT_NAME ": cannot start the command");
-		_exit(STATUS_FAILED);
+		_exit(status_failed);
 	}
 	if (command.pid == 0)
 		become_command(run->command.arg.items);
