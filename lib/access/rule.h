@@ -13,7 +13,7 @@ enum rule_kind {
 	RULE_SOCKET,
 	/* The built-in kinds apply to the result of the kinds above: see tree_evaluate(). */
 	RULE_EXPOSE,
-	RULE_GUARD,  /* read-only, since some program runs it unasked */
+	RULE_GUARD,  /* read-only, since some program runs it unasked: see `:autorun` */
 	RULE_REDACT, /* hidden, and a copy without its credentials may be read in its place */
 	RULE_HIDE,
 	RULE_KINDS,

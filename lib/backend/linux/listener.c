@@ -112,7 +112,7 @@ static void log_refusal(struct notification *notif)
 	denial_log_network(&notif->run->denials, &attempt, target);
 }
 
-static int act(struct notification *notif)
+static int run_action(struct notification *notif)
 {
 	const struct call *call = notif->call;
 	int answer = call->error;
@@ -133,7 +133,7 @@ static int act(struct notification *notif)
 }
 
 /* Rows go by the registers alone, which the caller cannot change while it waits. */
-static int decide(struct notification *notif)
+static int handle(struct notification *notif)
 {
 	const struct seccomp_data *data = &notif->request.data;
 	bool matched = false, brokered = false;
@@ -160,14 +160,14 @@ static int decide(struct notification *notif)
 		if (call->action >= SEE_COMPLAINT)
 			break;
 		if (answer == ANSWER_CONTINUE && !brokered)
-			answer = act(notif);
+			answer = run_action(notif);
 		brokered |= call->action >= DO_OPEN;
 	}
 	/* The filter has not tested the arguments of a 32-bit call, nor chosen a relayed call. */
 	return matched || i386_is(data) || nested_is_inner(notif->run) ? answer : ENOSYS;
 }
 
-static int unpack_and_decide(struct notification *notif)
+static int unpack_and_handle(struct notification *notif)
 {
 	int answer = i386_is(&notif->request.data) ? i386_translate(notif) : 0;
 
@@ -175,7 +175,7 @@ static int unpack_and_decide(struct notification *notif)
 		answer = openat2_unpack(notif);
 	if (answer)
 		return answer;
-	return missed_recall(notif) ? ANSWER_DONE : decide(notif);
+	return missed_recall(notif) ? ANSWER_DONE : handle(notif);
 }
 
 bool listener_resume(struct notification *notif, int answer)
@@ -184,7 +184,7 @@ bool listener_resume(struct notification *notif, int answer)
 
 	if (answer == ANSWER_CONTINUE) {
 		notif->value = 0;
-		answer = unpack_and_decide(notif);
+		answer = unpack_and_handle(notif);
 	}
 	if (notif->call)
 		missed_prevent(notif, answer);

@@ -1,4 +1,5 @@
-/* Whether the broker may act on a place. The rules themselves are those of access_decide(). */
+/* Whether the broker may act on a place. access_decide() judges the path, and this the open file.
+ */
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -116,7 +117,10 @@ int permit(struct notification *notif, enum act act, const struct place *place)
 	if (!notif->run->plan.access.namespaces || act <= ACT_EXEC || act == ACT_CONNECT ||
 	    place->path[0] != '/')
 		return EACCES;
-	/* A read-only mount would give EROFS, unless the call would fail outside too. */
+	/*
+	 * Where the policy's own rules do not let the command write, a read-only mount stands. That
+	 * would give EROFS, unless the call would fail outside too.
+	 */
 	const struct node *node = tree_find(&notif->run->tree, place->path);
 	return node->denied || node->stated.writable || mode_forbids(act, place) ? EACCES : EROFS;
 }
@@ -190,7 +194,7 @@ int permit_folder_move(struct notification *notif, const struct place *from, con
 	return 0;
 }
 
-/* The broker is outside the mount namespace, so no mount stops it from moving a pinned path. */
+/* A mount pins a path only against members of its namespace, which the broker has not joined. */
 int permit_leaving(struct notification *notif, const struct place *place)
 {
 	links_track_leaving(notif->run, place);
