@@ -291,7 +291,7 @@ static bool may(const char *path, int mode)
 	return faccessat(AT_FDCWD, path, mode, AT_EACCESS) == 0;
 }
 
-static bool owns(const struct stat *st)
+bool access_owns(const struct stat *st)
 {
 	return geteuid() == 0 || geteuid() == st->st_uid;
 }
@@ -327,7 +327,7 @@ static bool host_permits(enum act act, const char *path)
 	case ACT_WRITE:
 		return may(path, W_OK);
 	case ACT_METADATA:
-		return owns(&st) && (statvfs(path, &fs) < 0 || !(fs.f_flag & ST_RDONLY));
+		return access_owns(&st) && (statvfs(path, &fs) < 0 || !(fs.f_flag & ST_RDONLY));
 	case ACT_CONNECT:
 		return S_ISSOCK(st.st_mode) && access_socket_is_live(path);
 	default:
@@ -335,7 +335,8 @@ static bool host_permits(enum act act, const char *path)
 	}
 	if (!path_parent(path, folder) || !may(folder, W_OK | X_OK) || stat(folder, &folder_st) < 0)
 		return false;
-	return !exists || !(folder_st.st_mode & S_ISVTX) || owns(&st) || owns(&folder_st);
+	return !exists || !(folder_st.st_mode & S_ISVTX) || access_owns(&st) ||
+	       access_owns(&folder_st);
 }
 
 bool access_is_denial(const struct rule_tree *tree, enum act act, const char *path)

@@ -58,3 +58,5 @@ bool access_shows_hosts_file(const struct rule_tree *tree, const char *path);
 bool access_is_private(const struct access_plan *plan, const char *path);
 /* Whether a server listens on the named socket, and this user may connect. */
 bool access_socket_is_live(const char *path);
+/* Whether this user has an owner's rights over a file. */
+bool access_owns(const struct stat *st);

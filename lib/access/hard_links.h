@@ -11,7 +11,6 @@
 #include "access/tree.h"
 
 struct hard_links {
-	const struct access_plan *plan;
 	const struct rule_tree *tree;
 	int root; /* the sandbox's "/", or AT_FDCWD for the host's */
 	/* Whether the command may write what a path names. If so, gives that and its folder. */

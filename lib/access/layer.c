@@ -151,7 +151,7 @@ static int refuse(const struct layer *layer, const struct mount *mount, const ch
 
 static bool is_sandboxes_own(const char *path)
 {
-	return !path[1] || path_within(path, "/proc") || path_within(path, "/dev");
+	return !path[1] || tree_in_dev_or_proc(path);
 }
 
 static int check_links(struct layer *layer, const struct strv *links, const char *path)

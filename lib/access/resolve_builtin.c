@@ -29,8 +29,8 @@ struct lister {
 /* A variable may be set to /dev/null, or to a folder that holds much else. */
 static bool can_be_secret(const struct lister *l, const char *path)
 {
-	return !path_within(path, "/dev") && !path_within(path, "/proc") &&
-	       !path_within(path, "/nix/store") && !paths_any_within(l->homes, path);
+	return !tree_in_dev_or_proc(path) && !path_within(path, "/nix/store") &&
+	       !paths_any_within(l->homes, path);
 }
 
 static int add_place(struct lister *l, const char *path, bool exists, bool is_dir)

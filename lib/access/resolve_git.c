@@ -178,7 +178,7 @@ static void find_sources(struct resolver *r, struct git_survey *survey)
 	for (size_t i = survey->sources.count; i-- > 0;) {
 		const char *source = survey->sources.items[i];
 
-		if (!git_guard_covers(survey, source) ||
+		if (!git_guard_covers(r->tree, source) ||
 		    git_source_is_lifted(r->tree, source, source))
 			strv_remove(&survey->sources, i);
 	}
@@ -187,7 +187,7 @@ static void find_sources(struct resolver *r, struct git_survey *survey)
 /* A link is held by its name alone, as something missing is, so that no back end refuses it. */
 static int protect_sources(struct resolver *r)
 {
-	CLEANUP(git_survey_clear) struct git_survey survey = {.plan = r->plan, .tree = r->tree};
+	CLEANUP(git_survey_clear) struct git_survey survey = {.tree = r->tree};
 	struct stat st;
 
 	tree_evaluate(r->tree);

@@ -128,7 +128,7 @@ static int cover(struct layer *layer, struct node *node)
 	const struct mount *over = layer_over(layer, node->path);
 	const struct node *grant = layer_grant(layer, node, over);
 
-	if (path_within(node->path, "/dev") || path_within(node->path, "/proc") ||
+	if (tree_in_dev_or_proc(node->path) ||
 	    (over ? is_in_place(over) || strcmp(over->target, node->path) == 0 : !layer->hermetic))
 		return 0;
 	if (grant)

@@ -115,7 +115,7 @@ static bool needs_mask(const struct rule_tree *tree, const struct node *node)
 			       : tree_is_denied_secret(node->read_by) && node->is_dir &&
 					 !path_within(node->path, tree->workspace);
 	return !(tree->by_name & BY_NAME_READS) || node->read_by->source == FROM_COMMANDS ||
-	       path_within(node->path, "/dev") || path_within(node->path, "/proc") ||
+	       tree_in_dev_or_proc(node->path) ||
 	       (node->is_dir && !path_within(node->path, tree->workspace));
 }
 
@@ -137,8 +137,7 @@ static bool is_users(const struct rule *rule)
 static bool is_file_grant(const struct node *node)
 {
 	return node->exists && !node->is_dir && node->readable && !node->cover &&
-	       !node->parent->writable && !path_within(node->path, "/dev") &&
-	       !path_within(node->path, "/proc") &&
+	       !node->parent->writable && !tree_in_dev_or_proc(node->path) &&
 	       (is_users(node->rules[RULE_READ]) || is_users(node->rules[RULE_WRITE]));
 }
 

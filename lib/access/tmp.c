@@ -97,11 +97,6 @@ bool tmp_entry(const struct node *root, const char *path, char *entry)
 	return true;
 }
 
-bool tmp_is_entry(const struct node *root, const char *path)
-{
-	return path[strlen(root->path)] && !strchr(path + strlen(root->path) + 1, '/');
-}
-
 bool tmp_is_tmpdir(const struct access_plan *plan, const char *entry)
 {
 	return strcmp(path_last(entry), plan->tmp_name) == 0;

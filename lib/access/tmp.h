@@ -19,8 +19,6 @@ bool tmp_is_usable(const char *path);
 
 /* The temporary folder in which only its own entries may be changed at a path, or NULL. */
 const struct node *tmp_root(const struct rule_tree *tree, const char *path);
-/* Whether a path names an entry at the top of that folder. */
-bool tmp_is_entry(const struct node *root, const char *path);
 /* The entry that is or holds a path, into PATH_MAX bytes. False for the folder itself. */
 bool tmp_entry(const struct node *root, const char *path, char *entry);
 /* Whether an entry is the workspace's, or is free to become that. */

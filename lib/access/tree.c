@@ -236,17 +236,12 @@ bool tree_movable(const struct rule_tree *tree, const char *path)
 	return path_parent(path, folder) && tree_find(tree, folder)->writable;
 }
 
-const struct node *tree_first_from(const struct rule_tree *tree, const char *path)
-{
-	const struct node *node = last_up_to(tree, path);
-
-	return node + (path_compare(node->path, path) < 0);
-}
-
 const struct node *tree_next(const struct rule_tree *tree, const char *path,
 			     const struct node *node)
 {
-	node = node ? node + 1 : tree_first_from(tree, path);
+	const struct node *from = node ? node : last_up_to(tree, path);
+
+	node = from + (node || path_compare(from->path, path) < 0);
 	return node < tree->nodes + tree->count && path_within(node->path, path) ? node : NULL;
 }
 
@@ -330,14 +325,18 @@ const struct node *tree_existing_parent(const struct node *node)
 	return node;
 }
 
+bool tree_in_dev_or_proc(const char *path)
+{
+	return path_within(path, "/dev") || path_within(path, "/proc");
+}
+
 bool tree_overrides_private(const struct node *node)
 {
 	/* Only a grant brings the host's own in; a restriction must never show more. */
 	for (const struct node *at = node; path_within(at->path, "/dev/shm"); at = at->parent)
 		if (at->rules[RULE_READ] || at->rules[RULE_WRITE] || at->rules[RULE_SOCKET])
 			return true;
-	return node->denied &&
-	       (path_within(node->path, "/dev") || path_within(node->path, "/proc"));
+	return node->denied && tree_in_dev_or_proc(node->path);
 }
 
 bool tree_opens_below(const struct rule_tree *tree, const char *path)

@@ -106,8 +106,6 @@ bool tree_add(struct rule_tree *tree, struct node node, const char *path, const 
 void tree_evaluate(struct rule_tree *tree);
 /* The most specific node at or above a canonical path. */
 const struct node *tree_find(const struct rule_tree *tree, const char *path);
-/* The first node at or below a canonical path, if there is any. */
-const struct node *tree_first_from(const struct rule_tree *tree, const char *path);
 /* Steps through the nodes at or below a canonical path, from a NULL node until it gives NULL. */
 const struct node *tree_next(const struct rule_tree *tree, const char *path,
 			     const struct node *node);
@@ -124,6 +122,7 @@ bool tree_list_held(struct rule_tree *tree);
 bool tree_pins(const struct rule_tree *tree, const char *path);
 /* The nearest node above that exists. A missing node in between has no mount to rely on. */
 const struct node *tree_existing_parent(const struct node *node);
+bool tree_in_dev_or_proc(const char *path);
 /* Whether a node applies even in a sandbox's own /dev or /proc. */
 bool tree_overrides_private(const struct node *node);
 /* Whether anything at or below a canonical path is open again inside a denied folder. */

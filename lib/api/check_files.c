@@ -43,8 +43,7 @@ static bool look_if_writable(void *context, const char *path, struct stat *file,
 static bool is_linked_outside(struct checker *c, const struct resolved *real)
 {
 	CLEANUP(hard_links_clear)
-	struct hard_links links = {&c->plan.access, &c->tree, AT_FDCWD, look_if_writable,
-				   .context = c};
+	struct hard_links links = {&c->tree, AT_FDCWD, look_if_writable, .context = c};
 	AUTO_STRV names = {0};
 
 	return c->plan.access.copy_links && !real->missing && S_ISREG(real->st.st_mode) &&

@@ -109,8 +109,7 @@ static bool touches_credentials(const struct advisor *advisor, const char *path)
 /* The rule tree also has the secrets that links and variables lead to. */
 static bool touches_secret(const struct rule_tree *tree, const char *path)
 {
-	for (const struct node *node = tree_first_from(tree, path);
-	     node < tree->nodes + tree->count && path_within(node->path, path); node++)
+	for (const struct node *node = NULL; (node = tree_next(tree, path, node));)
 		if (node->exists && node->hidden_by)
 			return true;
 	return tree_find(tree, path)->hidden_by;

@@ -99,7 +99,7 @@ static void try_path(const struct source *source, const char *line, const char *
 			return;
 		act = ACT_READ;
 	}
-	if (denial_holds(log, act, place.path))
+	if (access_is_denial(log->tree, act, place.path))
 		denial_log_path(log, source->attempt, act, place.path);
 }
 

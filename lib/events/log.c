@@ -90,11 +90,6 @@ static struct sbx_denial *count(struct denial_log *log, const struct attempt *at
 	return denial;
 }
 
-bool denial_holds(const struct denial_log *log, enum act act, const char *path)
-{
-	return access_is_denial(log->tree, act, path);
-}
-
 static void find_grant(const struct denial_log *log, struct sbx_denial *denial)
 {
 	const enum act act = (enum act)denial->act;

@@ -25,9 +25,7 @@ struct attempt {
 	bool optional;	     /* the program is known to carry on without it */
 };
 
-/* Whether the policy refuses an access that would have gone through without it. */
-bool denial_holds(const struct denial_log *log, enum act act, const char *path);
-/* Logs an access for which denial_holds() is true. */
+/* Logs an access for which access_is_denial() is true. */
 void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum act act,
 		     const char *path);
 void denial_log_other(struct denial_log *log, const struct attempt *attempt, sbx_op op,

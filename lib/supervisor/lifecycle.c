@@ -17,6 +17,7 @@
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/resource_error.h"
+#include "workspace/mirror.h"
 
 static int prepare(struct supervisor *s, sbx_error **err)
 {
@@ -32,7 +33,7 @@ static int prepare(struct supervisor *s, sbx_error **err)
 		storage_enter(run);
 		TRY(tree_resolve(&run->plan.access, TREE_LAUNCH, &run->tree, &run->report.warning,
 				 err));
-		storage_refresh(run);
+		mirror_refresh(&run->plan, &run->tree, &run->caches);
 	}
 	if ((run->tree.absent.count || run_tree_limits(run) || run->ops->monitor) &&
 	    !watchdog_start(run))
@@ -161,7 +162,7 @@ static int release(struct supervisor *s, sbx_error **err)
 	struct run *run = s->run;
 
 	storage_enter(run);
-	storage_refresh(run);
+	mirror_refresh(&run->plan, &run->tree, &run->caches);
 	/* If the sandbox is gone, the channel will say why. */
 	if (!run->ops->release(run) && errno != EPIPE)
 		return error_errno(err, SBX_ESETUP, "cannot reach the sandbox");

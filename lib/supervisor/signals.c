@@ -38,7 +38,7 @@ void signals_block_all(void)
 	sigprocmask(SIG_SETMASK, &all, NULL);
 }
 
-static void let_through(int number, const struct sigaction *action)
+void signals_let_through(int number, const struct sigaction *action)
 {
 	sigset_t one;
 
@@ -57,7 +57,7 @@ int signals_catch(bool for_command)
 	if (!fd_pipe(ends) || !fd_set_nonblocking(ends[0]) || !fd_set_nonblocking(ends[1]))
 		return -1;
 	for (size_t i = 0; i < (for_command ? ARRAY_SIZE(numbers) : 1); i++)
-		let_through(numbers[i], &action);
+		signals_let_through(numbers[i], &action);
 	return ends[0];
 }
 
@@ -67,7 +67,7 @@ void signals_allow_stop(void)
 
 	sigprocmask(SIG_BLOCK, NULL, &before);
 	/* Not SIGTTIN, which a command can bring about to escape its timeout. */
-	let_through(SIGTSTP, NULL);
+	signals_let_through(SIGTSTP, NULL);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
@@ -102,6 +102,6 @@ void signals_die_of(int number)
 {
 	signals_block_all();
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-	let_through(number, &(struct sigaction){.sa_handler = SIG_DFL});
+	signals_let_through(number, &(struct sigaction){.sa_handler = SIG_DFL});
 	raise(number);
 }

@@ -1,6 +1,7 @@
 /* Turning signals into events on a descriptor, and resetting them for the command. */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 
 struct caught {
@@ -9,6 +10,8 @@ struct caught {
 };
 
 void signals_block_all(void);
+/* Unblocks a signal, after setting its action unless that is NULL. */
+void signals_let_through(int number, const struct sigaction *action);
 /* Catches SIGCHLD, and if asked the signals that a host sends. Gives a descriptor, or -1. */
 int signals_catch(bool for_command);
 /*

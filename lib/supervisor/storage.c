@@ -106,11 +106,6 @@ void storage_enter(struct run *run)
 		start_sweep(&run->sweeper, text);
 }
 
-void storage_refresh(struct run *run)
-{
-	mirror_refresh(&run->plan, &run->tree, &run->caches);
-}
-
 void storage_leave(struct run *run)
 {
 	/* How long the end of a run waits for its sweep. A later run takes up what is left. */

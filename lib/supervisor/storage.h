@@ -6,7 +6,6 @@
 
 #include "supervisor/run.h"
 
-/* Call the first before the rule tree is resolved, and the second after. */
+/* Call this before the rule tree is resolved, and mirror_refresh() after. */
 void storage_enter(struct run *run);
-void storage_refresh(struct run *run);
 void storage_leave(struct run *run);

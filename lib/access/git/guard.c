@@ -43,16 +43,16 @@ bool git_guard_is_exempt(const struct rule_tree *tree, const char *path)
 }
 
 /* git: commit lets a command set a remote, and a push runs the hooks of a repository anywhere. */
-static bool is_unguarded(const struct git_survey *survey, const char *path)
+static bool is_unguarded(const struct rule_tree *tree, const char *path)
 {
-	return survey->plan->git == GIT_COMMIT ? is_sandboxes_own(survey->tree, path)
-					       : git_guard_is_exempt(survey->tree, path);
+	return tree->plan->git == GIT_COMMIT ? is_sandboxes_own(tree, path)
+					     : git_guard_is_exempt(tree, path);
 }
 
-bool git_guard_covers(const struct git_survey *survey, const char *path)
+bool git_guard_covers(const struct rule_tree *tree, const char *path)
 {
-	return git_guard_is_on(survey->plan) && path[0] == '/' &&
-	       tree_find(survey->tree, path)->writable && !is_unguarded(survey, path);
+	return git_guard_is_on(tree->plan) && path[0] == '/' && tree_find(tree, path)->writable &&
+	       !is_unguarded(tree, path);
 }
 
 /* What some file systems take for letters of git's names, or ignore. */
@@ -292,7 +292,7 @@ static void survey_folder(struct git_guard *guard, const char *folder)
 	char top[PATH_MAX], git[PATH_MAX];
 
 	/* Anyone can leave a repository in a temporary folder, so one at its top has no say. */
-	if (is_unguarded(survey, folder) ||
+	if (is_unguarded(tree, folder) ||
 	    (git_guard_is_exempt(tree, folder) &&
 	     strcmp(tree_find(tree, folder)->path, folder) == 0) ||
 	    !tree_to_host(tree, folder, top))
@@ -390,9 +390,8 @@ static bool completes_unjudged(const struct rule_tree *tree, const char *path,
 static bool find_once(const struct rule_tree *tree, const char *path, struct git_spot *spot,
 		      int *resource_error)
 {
-	struct git_guard guard = {.survey = {.plan = tree->plan, .tree = tree}};
-	const bool found =
-		git_guard_covers(&guard.survey, path) && git_guard_find(&guard, path, spot);
+	struct git_guard guard = {.survey = {.tree = tree}};
+	const bool found = git_guard_covers(tree, path) && git_guard_find(&guard, path, spot);
 
 	resource_error_save(resource_error, guard.survey.error);
 	git_guard_forget(&guard);
@@ -404,8 +403,7 @@ bool git_guard_refuses(const struct rule_tree *tree, const char *path, int *reso
 	struct git_spot spot;
 
 	return find_once(tree, path, &spot, resource_error) ||
-	       (git_guard_covers(&(struct git_survey){.plan = tree->plan, .tree = tree}, path) &&
-		completes_unjudged(tree, path, &spot));
+	       (git_guard_covers(tree, path) && completes_unjudged(tree, path, &spot));
 }
 
 static bool find_narrow_lift(const struct rule_tree *tree, const char *path, char *value,
@@ -452,7 +450,7 @@ static bool is_in_template(const struct git_survey *survey, const char *hook)
 
 void git_guard_hooks_regex(const struct rule_tree *tree, struct buf *regex)
 {
-	CLEANUP(git_survey_clear) struct git_survey survey = {.plan = tree->plan, .tree = tree};
+	CLEANUP(git_survey_clear) struct git_survey survey = {.tree = tree};
 	const char *between = "";
 
 	git_survey(&survey, NULL, NULL);

@@ -28,7 +28,7 @@ struct git_spot {
 	char folder[PATH_MAX]; /* the git folder; for a .git the one above; or the source */
 };
 
-/* A guard surveys a repository when first asked about a path in it. Set survey's plan and tree. */
+/* A guard surveys a repository when first asked about a path in it. Set survey's tree. */
 struct git_guard {
 	struct git_survey survey;
 	char *seen[1024]; /* folders that have been surveyed, along with all above them */
@@ -43,7 +43,7 @@ bool git_guard_is_on(const struct access_plan *plan);
 /* Whether a path is in a temporary folder, a cache or one of the sandbox's own, and writable. */
 bool git_guard_is_exempt(const struct rule_tree *tree, const char *path);
 /* Whether the guard judges a path, as under git: commit it does even in temporary folders. */
-bool git_guard_covers(const struct git_survey *survey, const char *path);
+bool git_guard_covers(const struct rule_tree *tree, const char *path);
 /* Whether a node is a stated `write` on or in a .git, which lifts the rule from there down. */
 bool git_guard_is_lifted_at(const struct node *node);
 /* Whether a `write` on or in a source has lifted the rule at a path. */

@@ -146,7 +146,7 @@ static void read_config(struct reader reader, const char *base, const char *name
 static bool visit(void *context, const char *key, const char *value)
 {
 	const struct reader *r = context;
-	const char *home = r->survey->plan->home;
+	const char *home = r->survey->tree->plan->home;
 	char path[PATH_MAX];
 
 	if (!value || !value[0])
@@ -193,7 +193,7 @@ static void read_config(struct reader reader, const char *base, const char *name
 
 static void read_users_configs(const struct reader *reader)
 {
-	const struct access_plan *plan = reader->survey->plan;
+	const struct access_plan *plan = reader->survey->tree->plan;
 	const char *const *env = strv_items(&plan->place);
 	const char *path = env_get(env, "XDG_CONFIG_HOME");
 

@@ -4,7 +4,6 @@
 #include "access/tree.h"
 
 struct git_survey {
-	const struct access_plan *plan;
 	const struct rule_tree *tree; /* evaluated */
 	/*
 	 * Folders of hooks, templates, included files, what hooks are links to, and the links on

@@ -11,7 +11,6 @@
 #include "backend/linux/i386.h"
 #include "backend/linux/state.h"
 #include "backend/linux/tracer/tracer.h"
-#include "supervisor/linux/proc.h"
 #include "util/fd.h"
 
 /* Lets caller and supervisor share a processor, which makes a round trip several times faster. */

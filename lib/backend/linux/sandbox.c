@@ -79,11 +79,6 @@ static int build(struct run *run, sbx_error **err)
 	return run->plan.network ? 0 : network_join(&linux_state(run)->network, err);
 }
 
-static bool maintain(const struct run *run)
-{
-	return run->plan.access.namespaces && mounts_renew(run);
-}
-
 static int become_command(void *run)
 {
 	/* The supervisor attaches before the first execve(), and reads its arguments too. */
@@ -197,7 +192,7 @@ const struct backend_ops backend_ops_seccomp = {
 	.build = build,
 	.start_command = start_command,
 	.confine = confine,
-	.maintain = maintain,
+	.maintain = mounts_renew,
 	.watch_host = broker_watch_host,
 	.release = release,
 	.listen = listener_start,

@@ -48,10 +48,15 @@ struct proc_path task_fd_path(pid_t tid, int fd)
 {
 	struct proc_path path;
 
-	if (tid)
-		snprintf(path.text, sizeof(path.text), "/proc/%d/fd/%d", (int)tid, fd);
-	else
-		snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+	snprintf(path.text, sizeof(path.text), "/proc/%d/fd/%d", (int)tid, fd);
+	return path;
+}
+
+struct proc_path link_to(int fd)
+{
+	struct proc_path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
 	return path;
 }
 
@@ -186,20 +191,6 @@ static bool read_stat(pid_t pid, const char *file, struct process *process)
 bool proc_read(pid_t pid, struct process *process)
 {
 	return read_stat(pid, "stat", process);
-}
-
-dev_t proc_terminal(pid_t pid)
-{
-	struct process process;
-
-	return proc_read(pid, &process) ? process.terminal : 0;
-}
-
-bool task_has_executed(pid_t pid)
-{
-	struct process process;
-
-	return proc_read(pid, &process) && process.has_executed;
 }
 
 /* The first id among the names in a folder that is sought, or 0. */

@@ -39,8 +39,9 @@ struct proc_path {
 };
 
 struct proc_path task_path(pid_t tid, const char *name);
-/* An id of 0 means this process. */
 struct proc_path task_fd_path(pid_t tid, int fd);
+/* A path that leads to exactly this descriptor's file. */
+struct proc_path link_to(int fd);
 /* Whether the protocol of a task's socket starts with that name, such as "TCP". */
 bool task_has_socket(pid_t tid, int fd, const char *protocol);
 
@@ -51,8 +52,6 @@ bool proc_read(pid_t pid, struct process *process);
 bool proc_is_running(const struct process *process);
 /* The process that a thread belongs to, or the same id if that cannot be read. */
 pid_t proc_leader(pid_t thread);
-/* The controlling terminal, or 0. */
-dev_t proc_terminal(pid_t pid);
 /* A number from a task's file; of several on a line, the last. -1 if there is none. */
 int64_t task_number(pid_t pid, const char *file, const char *label, int base);
 /* -1 if the mask cannot be read. Also counts the threads of the task's process. */
@@ -61,8 +60,6 @@ int64_t task_umask(pid_t tid, int64_t *threads);
 char task_state(pid_t tid);
 /* Both sets are empty if they cannot be read. */
 struct signal_sets task_signals(pid_t tid);
-/* Whether a process has called execve() since it was forked. False if that cannot be read. */
-bool task_has_executed(pid_t pid);
 /* The first thread of a process that is sought, or 0. */
 pid_t task_find_thread(pid_t process, bool (*is_sought)(pid_t tid, void *context), void *context);
 

@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "backend/linux/state.h"
+#include "supervisor/linux/proc.h"
 #include "util/fd.h"
 #include "util/path.h"
 
@@ -98,12 +99,6 @@ enum ending {
 	END_FOLLOW
 };
 
-struct link {
-	char text[32];
-};
-
-/* A path that leads to exactly this descriptor's file. */
-struct link link_to(int fd);
 bool same_file(const struct stat *a, const struct stat *b);
 bool is_file(struct file_id id, const struct stat *st);
 /* Follows a path as the caller would. The notification holds the descriptors that result. */

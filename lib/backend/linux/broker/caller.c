@@ -7,7 +7,6 @@
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/nested.h"
 #include "backend/linux/tracer/tracer.h"
-#include "supervisor/linux/proc.h"
 #include "util/clock.h"
 
 #ifndef PIDFD_THREAD
@@ -31,10 +30,8 @@ static int hold_if_live(struct notification *notif, int fd)
 
 int caller_open(struct notification *notif, const char *name, int flags)
 {
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%u/%s", notif->request.pid, name);
-	return hold_if_live(notif, open(path, flags | O_CLOEXEC));
+	return hold_if_live(
+		notif, open(task_path((pid_t)notif->request.pid, name).text, flags | O_CLOEXEC));
 }
 
 int caller_file(struct notification *notif, int number)

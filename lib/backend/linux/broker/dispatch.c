@@ -6,7 +6,6 @@
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
 #include "backend/linux/linux.h"
-#include "supervisor/linux/proc.h"
 
 static broker_action *const actions[] = {
 	[DO_OPEN] = open_file,

@@ -45,7 +45,6 @@ static struct hard_links *search_for(struct notification *notif)
 {
 	struct hard_links *search = &history_of(notif)->search;
 
-	search->plan = &notif->run->plan.access;
 	search->tree = &notif->run->tree;
 	search->root = notif->root;
 	search->look = look;
@@ -91,14 +90,9 @@ static bool is_guarded(const struct notification *notif, const struct place *pla
 	       (place->unlinked || !hard_links_are_granted(&notif->run->tree, place->path));
 }
 
-static bool is_ours(const struct stat *st)
-{
-	return geteuid() == 0 || geteuid() == st->st_uid;
-}
-
 bool links_may_skip(const struct notification *notif, const struct place *place)
 {
-	return is_guarded(notif, place) && is_ours(&place->st) &&
+	return is_guarded(notif, place) && access_owns(&place->st) &&
 	       !(place->st.st_mode & (S_ISUID | S_ISGID));
 }
 
@@ -119,7 +113,7 @@ static void move_to_copy(struct notification *notif, struct place *place)
 /* The copy would be ours, and so allow what the original does not. */
 static int ask_kernel(enum act act, const struct place *place)
 {
-	if ((act == ACT_METADATA && is_ours(&place->st)) ||
+	if ((act == ACT_METADATA && access_owns(&place->st)) ||
 	    faccessat(AT_FDCWD, link_to(place->fd).text, W_OK, AT_EACCESS) == 0)
 		return 0;
 	return act == ACT_METADATA ? EPERM : errno;

@@ -37,10 +37,9 @@ static int take_newest_arg(struct notification *notif)
 static int find_open(struct notification *notif, int number, struct place *place)
 {
 	struct stat link;
-	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%u/fd/%d", notif->request.pid, number);
-	if (lstat(path, &link) < 0 || !(link.st_mode & S_IRWXU))
+	if (lstat(task_fd_path((pid_t)notif->request.pid, number).text, &link) < 0 ||
+	    !(link.st_mode & S_IRWXU))
 		return EBADF;
 	return walk(notif, number, "", END_FOLLOW, place);
 }

@@ -14,7 +14,6 @@
 #include "backend/linux/mounts/mounts.h"
 #include "backend/linux/nested.h"
 #include "backend/linux/tracer/tracer.h"
-#include "supervisor/linux/proc.h"
 
 /* Not O_ACCMODE, which in musl has O_PATH too. */
 #define ACCESS_BITS (O_WRONLY | O_RDWR)
@@ -66,7 +65,8 @@ static int reopen(struct notification *notif, void *job)
 static int find_terminal(struct notification *notif, struct place *place)
 {
 	pid_t caller = (pid_t)notif->request.pid;
-	dev_t device = proc_terminal(caller);
+	struct process process;
+	const dev_t device = proc_read(caller, &process) ? process.terminal : 0;
 	char path[32];
 
 	if (!device)

@@ -7,7 +7,6 @@
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/i386.h"
 #include "backend/linux/nested.h"
-#include "supervisor/linux/proc.h"
 #include "util/ascii.h"
 
 /*
@@ -18,10 +17,7 @@
 static int open_inside(const struct run *run, pid_t pid)
 {
 	struct stat st;
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d", (int)pid);
-	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = open(task_path(pid, "").text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd >= 0 && pid != getpid() && fstatat(fd, "ns/pid", &st, 0) == 0 &&
 	    (!nested_is_inner(run) || nested_is_deeper(pid)))
 		return fd;

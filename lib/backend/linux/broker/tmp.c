@@ -17,8 +17,9 @@ int tmp_expect(const struct run *run, const struct place *place)
 {
 	const struct node *root = tmp_root(&run->tree, place->path);
 	struct strv *claims = &broker_state(run)->tmp_claims;
+	char entry[PATH_MAX];
 
-	if (!root || !tmp_is_entry(root, place->path))
+	if (!root || !tmp_entry(root, place->path, entry) || strcmp(entry, place->path) != 0)
 		return 0;
 	if (!strv_add(claims, place->path))
 		return ENOMEM;

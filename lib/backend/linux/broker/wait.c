@@ -7,7 +7,6 @@
 
 #include "backend/linux/broker/broker.h"
 #include "supervisor/child.h"
-#include "supervisor/linux/proc.h"
 #include "supervisor/signals.h"
 #include "util/array.h"
 #include "util/clock.h"
@@ -31,16 +30,12 @@ static bool interrupt_every(const struct run *run, long milliseconds)
 	struct broker_state *state = broker_state(run);
 	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG};
 	const struct timespec interval = {0, milliseconds * 1000000};
-	sigset_t one;
 
 	if (state->timer_owner != getpid()) {
 		if (timer_create(CLOCK_MONOTONIC, &event, &state->timer) < 0)
 			return false;
 		state->timer_owner = getpid();
-		sigemptyset(&one);
-		sigaddset(&one, SIGURG);
-		sigaction(SIGURG, &(struct sigaction){.sa_handler = ignore}, NULL);
-		sigprocmask(SIG_UNBLOCK, &one, NULL);
+		signals_let_through(SIGURG, &(struct sigaction){.sa_handler = ignore});
 	}
 	return timer_settime(state->timer, 0, &(struct itimerspec){interval, interval}, NULL) == 0;
 }

@@ -25,14 +25,6 @@ struct walker {
 	char rest[2 * PATH_MAX];
 };
 
-struct link link_to(int fd)
-{
-	struct link link;
-
-	snprintf(link.text, sizeof(link.text), "/proc/self/fd/%d", fd);
-	return link;
-}
-
 bool same_file(const struct stat *a, const struct stat *b)
 {
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;

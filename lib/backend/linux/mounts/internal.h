@@ -25,8 +25,6 @@ int pins_mount(const struct run *run, sbx_error **err);
 
 /* private.c */
 
-/* Whether a path lies in /dev or /proc. */
-bool private_contains(const char *path);
 /*
  * Restricts the host's mounts, and mounts the sandbox's own /proc, its /dev and a hermetic root,
  * which are left writable. Attaches the mounts in hidden, up to a -1, where no path leads.

@@ -87,7 +87,7 @@ bool redacted_write(const struct node *node, int original, int copy)
 	/* A file that is too large to redact is shown empty. */
 	return S_ISREG(st.st_mode) &&
 	       ((node && st.st_size > REDACT_MOST_BYTES) ||
-		buf_add_file(&text, task_fd_path(0, original).text, most)) &&
+		buf_add_file(&text, link_to(original).text, most)) &&
 	       (!node ||
 		redact(path_last(node->read_by->path), buf_text(&text), text.length, &kept)) &&
 	       pwrite(copy, buf_text(content), content->length, 0) == (ssize_t)content->length &&

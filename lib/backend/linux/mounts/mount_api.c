@@ -79,7 +79,7 @@ bool mount_tmpfs(const char *path, const char *options)
 {
 	AUTO_FD place = open_exact(path);
 
-	return place >= 0 && syscall(SYS_mount, "sbx", task_fd_path(0, place).text, "tmpfs",
+	return place >= 0 && syscall(SYS_mount, "sbx", link_to(place).text, "tmpfs",
 				     (long)(MS_NOSUID | MS_NODEV), options) == 0;
 }
 

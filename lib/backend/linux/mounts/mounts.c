@@ -70,7 +70,7 @@ bool mount_is_needed(const struct run *run, const struct node *node)
 	if (node->cover == node)
 		return true;
 	const bool differs = state_of(run, node) != state_of(run, node->parent);
-	if (!private_contains(node->path))
+	if (!tree_in_dev_or_proc(node->path))
 		return differs;
 	/* The host's files are covered there, so even what is only read has to be brought in. */
 	return tree_overrides_private(node) && (differs || !tree_overrides_private(node->parent));
@@ -105,7 +105,7 @@ static bool make_mount_point(const struct run *run, const struct node *node)
 
 	while (above->parent && !mount_is_needed(run, above))
 		above = above->parent;
-	if (!above->masked && private_contains(node->path) && !private_contains(above->path))
+	if (!above->masked && tree_in_dev_or_proc(node->path) && !tree_in_dev_or_proc(above->path))
 		return private_make(node->path, strlen("/dev/shm"), node->is_dir, NO_MASK);
 	return (!above->masked && !above->is_scratch) ||
 	       private_make(node->path, above->parent ? strlen(above->path) : 0, node->is_dir,
@@ -139,7 +139,7 @@ static bool needs_copy(const struct run *run, const struct node *node)
 /* A writable copy has to be taken while the host's mounts are still as they were. */
 static bool is_copied_early(const struct run *run, const struct node *node)
 {
-	return needs_copy(run, node) && (node->writable || private_contains(node->path) ||
+	return needs_copy(run, node) && (node->writable || tree_in_dev_or_proc(node->path) ||
 					 state_of(run, node->parent) >= MASKED);
 }
 
@@ -193,6 +193,8 @@ bool mounts_renew(const struct run *run)
 	struct whereabouts found;
 	bool any = false;
 
+	if (!run->plan.access.namespaces)
+		return false;
 	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++) {
 		if (!mount_is_needed(run, node) || node->writable || node->parent->masked ||
 		    node->cover == node)
@@ -218,7 +220,7 @@ static bool copy_links(const struct rule_tree *tree, int base)
 
 	for (const char *const *path = strv_items(&tree->grant_links); *path; path++) {
 		const struct node *cover = tree_find(tree, *path)->cover;
-		AUTO_FD link = cover && cover->is_scratch && !private_contains(*path)
+		AUTO_FD link = cover && cover->is_scratch && !tree_in_dev_or_proc(*path)
 				       ? open_exact_in(base, *path)
 				       : -1;
 		ssize_t length = link < 0 ? -1 : readlinkat(link, "", target, sizeof(target) - 1);

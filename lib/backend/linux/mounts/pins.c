@@ -33,7 +33,7 @@ static bool add_pins(const struct rule_tree *tree, const char *start, bool itsel
 		if (cover && (cover->is_scratch || strcmp(cover->path, path) == 0))
 			continue;
 		if (tree_movable(tree, path) &&
-		    (!private_contains(path) || path_within(path, "/dev/shm")) &&
+		    (!tree_in_dev_or_proc(path) || path_within(path, "/dev/shm")) &&
 		    !(tree_to_host(tree, path, host) && strv_add(pins, host)))
 			return false;
 	} while (path_up(path));

@@ -20,11 +20,6 @@ struct device {
 	int detached;
 };
 
-bool private_contains(const char *path)
-{
-	return path_within(path, "/dev") || path_within(path, "/proc");
-}
-
 /* A device is copied before the host's mounts refuse devices, and read-only to protect its mode. */
 static bool borrow(struct device **next, const char *name, const char *from)
 {

@@ -32,7 +32,7 @@ static void observe_path(struct notification *notif, enum act act, const char *p
 {
 	struct attempt attempt;
 
-	if (!denial_holds(&notif->run->denials, act, path) || !notif_attempt(notif, &attempt))
+	if (!access_is_denial(&notif->run->tree, act, path) || !notif_attempt(notif, &attempt))
 		return;
 	/* Every HTTP client tries .netrc. A client that needs it says so, and that is inferred. */
 	attempt.optional = is_optional_git_lock(notif, &attempt, path) ||
@@ -86,7 +86,7 @@ static void see_remove(struct notification *notif, bool folder)
 
 	if (!notif_path(notif, false, false, &place) || place.missing ||
 	    folder != S_ISDIR(place.st.st_mode) ||
-	    (folder && !denial_holds(&notif->run->denials, ACT_REMOVE, place.path)))
+	    (folder && !access_is_denial(&notif->run->tree, ACT_REMOVE, place.path)))
 		return;
 	/* A folder that has entries cannot be removed with or without a sandbox. */
 	AUTO_DIR *dir = folder ? opendir(place.path) : NULL;
@@ -111,7 +111,7 @@ static void see_two_paths(struct notification *notif, bool renames)
 	observe_place(notif, renames && !to.missing ? ACT_REMOVE : ACT_CREATE, &to);
 	if (renames) {
 		observe_place(notif, ACT_REMOVE, &from);
-	} else if (to.missing && denial_holds(&notif->run->denials, ACT_WRITE, from.path) &&
+	} else if (to.missing && access_is_denial(&notif->run->tree, ACT_WRITE, from.path) &&
 		   notif_attempt(notif, &attempt)) {
 		/* No grant helps, since a link cannot cross mounts; all but ln copy instead. */
 		attempt.optional = !strings_equal(attempt.program, "ln");

@@ -7,7 +7,6 @@
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/mounts/mount_api.h"
 #include "backend/linux/state.h"
-#include "supervisor/linux/proc.h"
 #include "util/fd.h"
 #include "util/path.h"
 
@@ -65,7 +64,7 @@ static bool read_base(const struct notification *notif, int dir, const char *pat
 			openat(linux_state(notif->run)->observer.folder, name, O_PATH | O_CLOEXEC);
 
 		crossed_follow(notif, fd);
-		length = readlink(task_fd_path(0, fd).text, base, PATH_MAX - 1);
+		length = readlink(link_to(fd).text, base, PATH_MAX - 1);
 	}
 	if (length > 0)
 		base[length] = '\0';

@@ -7,7 +7,6 @@
 #include "backend/linux/broker/net/net.h"
 #include "backend/linux/i386.h"
 #include "backend/linux/state.h"
-#include "supervisor/linux/proc.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/identity.h"

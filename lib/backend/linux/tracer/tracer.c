@@ -8,7 +8,6 @@
 #include "backend/linux/broker/net/net.h"
 #include "backend/linux/nested.h"
 #include "backend/linux/state.h"
-#include "supervisor/linux/proc.h"
 #include "util/array.h"
 #include "util/clock.h"
 

@@ -30,25 +30,21 @@ static struct git_guard *guard_of(const struct notification *notif)
 {
 	struct git_guard *guard = &git_broker(notif->run)->guard;
 
-	guard->survey.plan = &notif->run->plan.access;
 	guard->survey.tree = &notif->run->tree;
 	return guard;
 }
 
-static bool covers(const struct notification *notif, const char *path)
-{
-	return git_guard_covers(&guard_of(notif)->survey, path);
-}
-
 static bool bars_links(const struct notification *notif, const char *path)
 {
-	return notif->run->plan.access.git == GIT_COMMIT && covers(notif, path);
+	return notif->run->plan.access.git == GIT_COMMIT &&
+	       git_guard_covers(&notif->run->tree, path);
 }
 
 /* Other policies leave temporary folders unguarded, so their files may never have been judged. */
 static bool is_always_guarded(const struct notification *notif, const char *path)
 {
-	return covers(notif, path) && !git_guard_is_exempt(&notif->run->tree, path);
+	return git_guard_covers(&notif->run->tree, path) &&
+	       !git_guard_is_exempt(&notif->run->tree, path);
 }
 
 /* A working tree may get hooks while its git folder is away, so its pointer must be known. */
@@ -70,7 +66,7 @@ static enum git_role find_once(const struct notification *notif, const char *pat
 
 static enum git_role find(const struct notification *notif, const char *path, struct git_spot *spot)
 {
-	if (!covers(notif, path))
+	if (!git_guard_covers(&notif->run->tree, path))
 		return spot->role = GIT_NO_ROLE;
 	if (find_once(notif, path, spot) < GIT_SOURCE)
 		return spot->role;
@@ -91,7 +87,7 @@ static int admit_name(struct notification *notif, const struct place *at, struct
 	    git_submodule_gains(notif->run, NULL, spot->folder))
 		return refuse(notif, at->path, GIT_NARROW);
 	if (at->fd >= 0 || !git_guard_completes(&notif->run->tree, at->path) ||
-	    !covers(notif, at->path))
+	    !git_guard_covers(&notif->run->tree, at->path))
 		return 0;
 	path_parent(at->path, folder);
 	int error = git_tree_is_prepared(notif->run, folder, folder)
@@ -108,8 +104,9 @@ static int admit_names_below(struct notification *notif, const char *from, const
 {
 	if (!git_guard_is_on(&notif->run->plan.access))
 		return 0;
-	if (covers(notif, to) && (git_guard_has_source_below(guard_of(notif), to) ||
-				  (from && git_submodule_gains(notif->run, from, to))))
+	if (git_guard_covers(&notif->run->tree, to) &&
+	    (git_guard_has_source_below(guard_of(notif), to) ||
+	     (from && git_submodule_gains(notif->run, from, to))))
 		return refuse(notif, to, GIT_WIDE);
 	/* The search reads the whole workspace, so it is left to runs that ask for the key. */
 	if (notif->run->plan.access.git == GIT_COMMIT && is_always_guarded(notif, to) &&
@@ -171,7 +168,7 @@ static int judge_moved_folder(struct notification *notif, const struct place *fr
 		return git_judge_inside(notif, from->fd, spot->folder,
 					spot->path + strlen(spot->folder) +
 						(spot->folder[1] != '\0'));
-	if (!covers(notif, to->path))
+	if (!git_guard_covers(&notif->run->tree, to->path))
 		return 0;
 	if (!git_guard_is_git_folder(&notif->run->tree, from->path))
 		return spot->role == GIT_DOT_GIT ? git_judge_folder(notif, from->fd, to->path) : 0;
@@ -185,7 +182,7 @@ static int admit_folder(struct notification *notif, const struct place *from,
 {
 	int error;
 
-	if (covers(notif, to->path))
+	if (git_guard_covers(&notif->run->tree, to->path))
 		git_guard_find(guard_of(notif), to->path, &(struct git_spot){0});
 	TRY_ERRNO(admit_names_below(notif, from->path, to->path));
 	if (spot->role == GIT_DOT_GIT)

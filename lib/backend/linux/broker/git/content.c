@@ -23,9 +23,9 @@ static const char *const *templates_of(const struct run *run)
 {
 	struct git_survey *user = &git_broker(run)->user;
 
-	if (!user->plan || user->error) {
+	if (!user->tree || user->error) {
 		git_survey_clear(user);
-		*user = (struct git_survey){.plan = &run->plan.access, .tree = &run->tree};
+		user->tree = &run->tree;
 		git_survey(user, NULL, NULL);
 	}
 	return strv_items(&user->templates);

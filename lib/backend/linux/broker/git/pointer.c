@@ -83,7 +83,7 @@ static bool leads_well(const struct git_move *move, enum git_role role, const ch
 
 static struct git_survey survey(const struct run *run, const char *top, const char *git)
 {
-	struct git_survey found = {.plan = &run->plan.access, .tree = &run->tree};
+	struct git_survey found = {.tree = &run->tree};
 	char host_top[PATH_MAX], host_git[PATH_MAX];
 
 	if ((top && !tree_to_host(&run->tree, top, host_top)) ||

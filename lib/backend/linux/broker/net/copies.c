@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "backend/linux/broker/net/net.h"
-#include "supervisor/linux/proc.h"
 #include "util/folder.h"
 
 enum {
@@ -30,10 +29,7 @@ static void mark_wanted(struct net_state *net, pid_t pid)
 {
 	struct socket_copy *copy;
 	struct stat st;
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/fd", (int)pid);
-	AUTO_DIR *dir = folder_read(AT_FDCWD, path, 0);
+	AUTO_DIR *dir = folder_read(AT_FDCWD, task_path(pid, "fd").text, 0);
 	for (const struct dirent *entry; (entry = folder_next(dir));)
 		if (fstatat(dirfd(dir), entry->d_name, &st, 0) == 0 && (copy = find(net, &st)))
 			copy->wanted = true;

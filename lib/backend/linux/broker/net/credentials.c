@@ -16,7 +16,6 @@
 #include "backend/linux/broker/net/net.h"
 #include "backend/linux/linux.h"
 #include "backend/linux/tracer/tracer.h"
-#include "supervisor/linux/proc.h"
 
 int sender_track_option(struct notification *notif)
 {
@@ -42,9 +41,11 @@ static bool may_share_descriptors(const struct notification *notif)
 {
 	if (!net_state(notif->run)->tables_are_shared)
 		return false;
-	const pid_t process = caller_process(notif);
-	return own_has(notif->run, OWN_SHARED_TABLE, (uint64_t)process) ||
-	       !task_has_executed(process);
+	const pid_t pid = caller_process(notif);
+	struct process process;
+
+	return own_has(notif->run, OWN_SHARED_TABLE, (uint64_t)pid) || !proc_read(pid, &process) ||
+	       !process.has_executed;
 }
 
 /* Our copy was taken while others could still act, and before Linux 6.9 from the first thread. */
