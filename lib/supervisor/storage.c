@@ -1,5 +1,7 @@
-#include "supervisor/storage.h"
-
+/*
+ * A run's hold on the folders that are kept for its workspace: the temporary folder, which exists
+ * while a run uses it or it holds anything, and the caches. A run goes on without either.
+ */
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
@@ -11,7 +13,7 @@
 #include "access/tmp.h"
 #include "supervisor/child.h"
 #include "supervisor/signals.h"
-#include "supervisor/streams.h"
+#include "supervisor/supervisor.h"
 #include "util/fd.h"
 #include "util/folder.h"
 #include "util/path.h"

@@ -1,5 +1,7 @@
-#include "backend/linux/i386.h"
-
+/*
+ * The calls of 32-bit x86, which any process on x86-64 can make. The filter passes those whose
+ * native call has no row, and the listener judges the others as that call.
+ */
 #include <errno.h>
 #include <linux/fs.h>
 #include <sys/syscall.h>

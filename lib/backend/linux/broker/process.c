@@ -5,7 +5,6 @@
 #include <sys/syscall.h>
 
 #include "backend/linux/broker/broker.h"
-#include "backend/linux/i386.h"
 #include "backend/linux/nested.h"
 #include "util/ascii.h"
 
