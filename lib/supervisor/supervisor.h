@@ -5,7 +5,6 @@
 
 #include "protocol/channel.h"
 #include "supervisor/backend_ops.h"
-#include "supervisor/run.h"
 #include "supervisor/streams.h"
 
 /* How long init or a monitor gets to end the command before it is killed itself. */

@@ -13,7 +13,7 @@
 #include "util/path.h"
 
 enum {
-	MOST_NAMES = 10000,
+	MOST_NAMES = 10000, /* that are searched for a program */
 	CALL_CREATE = 444,
 	CALL_ADD_RULE,
 	CALL_RESTRICT,

@@ -1,4 +1,4 @@
-/* The sandbox's mounts. A function that gives false sets errno, unless it answers a question. */
+/* The sandbox's mounts. */
 #pragma once
 
 #include <errno.h>
@@ -16,6 +16,8 @@ bool mounts_mask_from_root(const struct run *run);
 bool redacted_write(const struct node *node, int original, int copy);
 /* An O_PATH descriptor of the copy that is mounted at a node, and never of the original; or -1. */
 int redacted_open(const struct node *node);
+
+/* The rest is shared by the files that build the mounts. A failure sets errno. */
 
 #define NO_PROGRAM "/dev/.no-program"
 #define NO_MASK ((gid_t)-1)
