@@ -6,6 +6,8 @@
 
 #include "cli/text.h"
 
+#define MESSAGE_BYTES 8192
+
 struct cli cli = {.program = "sbx"};
 
 /* The length of the printable UTF-8 character at text, or 0. */
@@ -67,30 +69,25 @@ void cli_put_line(FILE *out, char *line)
 	free(line);
 }
 
-/* This serves cli_fail(), and so must not fail itself. */
+/* This serves cli_fail(), and so must not fail itself. The buffer has room for the worst case. */
 static bool print_json_error(int code, const char *message)
 {
-	char *safe = NULL;
-	size_t length;
-	FILE *text = open_memstream(&safe, &length);
-	json_t *object = NULL;
+	char safe[MESSAGE_BYTES * sizeof("\\xff")] = "";
+	FILE *text = fmemopen(safe, sizeof(safe), "w");
 
-	if (text) {
-		cli_put_escaped(text, message);
-		if (fclose(text) == 0)
-			object = json_pack("{s:{s:s,s:s}}", "error", "code", sbx_error_name(code),
-					   "message", safe);
-	}
-	const bool printed =
-		json_dumpf(object, stdout, 0) == 0 && puts("") >= 0 && fflush(stdout) == 0;
-	json_decref(object);
-	free(safe);
-	return printed;
+	if (!text)
+		return false;
+	cli_put_escaped(text, message);
+	if (fclose(text) != 0)
+		return false;
+	json_auto_t *object =
+		json_pack("{s:{s:s,s:s}}", "error", "code", sbx_error_name(code), "message", safe);
+	return json_dumpf(object, stdout, 0) == 0 && puts("") >= 0 && fflush(stdout) == 0;
 }
 
 void cli_fail(int code, const char *format, ...)
 {
-	char message[8192];
+	char message[MESSAGE_BYTES];
 	va_list args;
 
 	va_start(args, format);
