@@ -24,6 +24,7 @@ struct cli_option {
 /* The one invocation that this process serves. */
 extern struct cli {
 	const char *program;   /* leads each error */
+	const char *usage;     /* follows each error, or NULL */
 	bool json;	       /* errors go to standard output as JSON */
 	int failure;	       /* if set, errors exit with this, and always go to standard error */
 	const char *directory; /* to work in unless --directory is given, or NULL */

@@ -96,7 +96,7 @@ void cli_fail(int code, const char *format, ...)
 	if (!cli.json || cli.failure || !print_json_error(code, message)) {
 		fprintf(stderr, "%s: ", cli.program);
 		cli_put_escaped(stderr, message);
-		fputc('\n', stderr);
+		fprintf(stderr, "\n%s", cli.usage ? cli.usage : "");
 	}
 	/* Exit handlers are skipped, so that a leak checker ignores what was still held. */
 	fflush(stdout);

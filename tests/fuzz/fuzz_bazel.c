@@ -12,11 +12,10 @@ enum {
 static struct strv words;
 
 /* The file named by the digit N holds the Nth word from the end, and so may name itself. */
-static char *read_file(void *context, const char *name)
+static char *read_file(const char *name)
 {
 	const size_t back = (size_t)(name[0] - '0');
 
-	(void)context;
 	errno = ENOENT;
 	return back <= 9 && back < words.count ? strdup(words.items[words.count - 1 - back]) : NULL;
 }
@@ -39,18 +38,31 @@ static void check_args(const struct bazel_args *args)
 	expect_absolute(&args->targets);
 }
 
+struct parsing {
+	const struct strv *line;
+	struct bazel_args args;
+};
+
+static void parse(void *context)
+{
+	struct parsing *parsing = context;
+
+	bazel_parse(strv_items(parsing->line), read_file, &parsing->args);
+}
+
 /* After "--", no word may be taken for a flag or a file. */
 static void check_command(void)
 {
 	struct strv line = {0};
-	struct bazel_args args;
+	struct parsing parsed = {.line = &line};
 
 	EXPECT(strv_add(&line, "--") && strv_add_all(&line, strv_items(&words)));
-	EXPECT(bazel_parse(strv_items(&line), NULL, NULL, &args) == (words.count > 0));
-	EXPECT(args.command.count == words.count);
+	EXPECT(run_to_exit(parse, &parsed) == (words.count ? 0 : EXIT_FAILURE));
+	EXPECT(parsed.args.command.count == words.count);
 	for (size_t i = 0; i < words.count; i++)
-		EXPECT(strcmp(args.command.items[i], words.items[i]) == 0);
-	bazel_args_clear(&args);
+		EXPECT(strcmp(parsed.args.command.items[i], words.items[i]) == 0);
+	if (words.count)
+		bazel_args_clear(&parsed.args);
 	strv_clear(&line);
 }
 
@@ -70,18 +82,18 @@ static void make_policy(void *args)
 
 void fuzz_one(char *input, size_t size)
 {
-	struct bazel_args parsed;
+	struct parsing parsed = {.line = &words};
 
 	cli.failure = EXIT_FAILURE;
 	fuzz_split(input, size, &words);
 	check_command();
-	if (bazel_parse(strv_items(&words), read_file, NULL, &parsed)) {
-		check_args(&parsed);
-		if (parsed.sources.count <= MOST_MOUNTS)
-			EXPECT(run_to_exit(make_policy, &parsed) <= EXIT_FAILURE);
+	if (run_to_exit(parse, &parsed) == 0) {
+		check_args(&parsed.args);
+		if (parsed.args.sources.count <= MOST_MOUNTS)
+			EXPECT(run_to_exit(make_policy, &parsed.args) <= EXIT_FAILURE);
+		bazel_args_clear(&parsed.args);
 	} else {
-		EXPECT(parsed.problem[0]);
+		EXPECT(printed_errors[0]);
 	}
-	bazel_args_clear(&parsed);
 	strv_clear(&words);
 }

@@ -21,18 +21,13 @@ struct bazel_args {
 	struct words writable, tmpfs, command;
 	struct words sources, targets; /* in pairs */
 	struct words files;	       /* the contents of each @file */
-	char problem[256];
 };
 
 /* Gives a file's contents, from malloc() and ended by a NUL, or NULL with errno set. */
-typedef char *bazel_reader(void *context, const char *name);
+typedef char *bazel_reader(const char *name);
 
-/*
- * argv is what follows the program's name. Touches nothing outside *args but through reader.
- * On failure args->problem says why. Clear *args either way.
- */
-bool bazel_parse(const char *const *argv, bazel_reader *reader, void *context,
-		 struct bazel_args *args);
+/* argv is what follows the program's name. Files are read only through reader. */
+void bazel_parse(const char *const *argv, bazel_reader *reader, struct bazel_args *args);
 void bazel_args_clear(struct bazel_args *args);
 
 enum {

@@ -39,14 +39,13 @@ static void print_line(void *out, const char *line)
 	fflush(out);
 }
 
-static char *read_arguments(void *context, const char *name)
+static char *read_arguments(const char *name)
 {
 	FILE *file = fopen(name, "re");
 	char *text = NULL;
 	size_t room = 0;
 	int error = 0;
 
-	(void)context;
 	if (!file)
 		return NULL;
 	const ssize_t length = getdelim(&text, &room, '\0', file);
@@ -212,12 +211,9 @@ int linux_sandbox_main(int argc, char **argv)
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
 			cli_fail(SBX_EINVAL, "cannot open /dev/null: %s", strerror(errno));
-	if (!bazel_parse((const char *const *)argv + 1, read_arguments, NULL, &args)) {
-		print_line(stderr, args.problem);
-		fputs(usage, stderr);
-		bazel_args_clear(&args);
-		return EXIT_FAILURE;
-	}
+	cli.usage = usage;
+	bazel_parse((const char *const *)argv + 1, read_arguments, &args);
+	cli.usage = NULL;
 #ifdef __linux__
 	if (!args.outlive_parent && prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
 		cli_fail(SBX_EINVAL, "cannot watch the parent: %s", strerror(errno));
