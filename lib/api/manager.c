@@ -22,7 +22,8 @@ static int compile(sbx_manager *manager, sbx_error **err)
 		TRY(policy_put(policy, KEY_READ, ":system", policy_line(policy, KEY_HERMETIC),
 			       err));
 	if (!strv_add_all(&manager->warnings, strv_items(&policy->warnings)) ||
-	    !policy_compile_env(policy, &manager->host, &manager->env, &manager->env_dropped))
+	    !policy_compile_env(policy, &manager->host, false, &manager->env,
+				&manager->env_dropped))
 		return error_nomem(err);
 	TRY(policy_compile_hosts(policy, &manager->plan, &manager->warnings, err));
 	return policy_compile_paths(policy, &manager->host, &manager->plan, &manager->warnings,

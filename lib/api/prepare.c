@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "api/spec.h"
-#include "util/ascii.h"
 #include "util/env.h"
 #include "util/path.h"
 #include "util/resolve.h"
@@ -42,12 +41,7 @@ static int add_mounts(const sbx_spec *spec, struct sandbox_plan *plan, sbx_error
 static bool set_tmpdir(const sbx_policy *policy, const sbx_spec *spec,
 		       const struct sandbox_plan *plan, bool is_private, struct strv *env)
 {
-	const struct setting *set = &policy->settings[KEY_ENV_SET];
-
-	for (size_t i = 0; i < set->count; i++)
-		if (string_starts(set->values[i].text, "TMPDIR="))
-			return true;
-	if (spec_names_variable(spec, "TMPDIR"))
+	if (policy_sets_variable(policy, "TMPDIR") || env_names(&spec->env, "TMPDIR"))
 		return true;
 	if (plan->tmpdir)
 		return !policy_may_add_variable(policy, "TMPDIR") ||

@@ -7,7 +7,6 @@
 #include "api/export.h"
 #include "policy/policy.h"
 #include "protocol/fields.h"
-#include "util/env.h"
 #include "util/fd.h"
 
 static const struct field spec_fields[] = {
@@ -282,12 +281,6 @@ bool spec_list_requests(const sbx_spec *spec, struct strv *grants)
 {
 	return strv_add_all(grants, strv_items(&spec->grants)) &&
 	       (spec->preference != SBX_PREFERENCE_FORBID || strv_add(grants, "backend=none"));
-}
-
-bool spec_names_variable(const sbx_spec *spec, const char *name)
-{
-	return env_get(strv_items(&spec->env), name) ||
-	       strings_find(strv_items(&spec->env), name) >= 0;
 }
 
 #define SPEC_GETTER(type, name, value) GETTER(type, name, const sbx_spec *spec, value)

@@ -31,6 +31,4 @@ struct sbx_spec {
 int spec_copy(const sbx_spec *spec, sbx_spec **copy, sbx_error **err);
 /* Adds the grants that a spec asks for, with "backend=none" if it forbids a sandbox. */
 bool spec_list_requests(const sbx_spec *spec, struct strv *grants);
-/* Whether the spec sets or removes a variable. */
-bool spec_names_variable(const sbx_spec *spec, const char *name);
 int spec_check_size(unsigned int rows, unsigned int columns, sbx_error **err);

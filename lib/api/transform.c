@@ -54,7 +54,7 @@ static bool set_environment(struct job *job, const sbx_manager *manager, const s
 	};
 	struct strv *env = &job->command.env;
 	bool ok = backend_is_container(backend)
-			  ? policy_compile_container_env(policy, &manager->host, env)
+			  ? policy_compile_env(policy, &manager->host, true, env, NULL)
 			  : strv_add_all(env, strv_items(&manager->env));
 
 	if (ok && env_get(strv_items(env), "PWD"))
@@ -72,7 +72,7 @@ static bool list_dropped_variables(struct job *job, const sbx_manager *manager,
 	    !policy_states(manager->policy, KEY_ENV_INHERIT))
 		return true;
 	for (const char *const *name = strv_items(&manager->env_dropped); *name; name++)
-		if (!spec_names_variable(spec, *name) &&
+		if (!env_names(&spec->env, *name) &&
 		    strings_equal(env_get(strv_items(&job->command.env), *name),
 				  env_get(strv_items(&manager->env), *name)) &&
 		    !strv_add(&job->env_dropped, *name))

@@ -78,7 +78,7 @@ int backend_probe_sandbox(const struct host *host, struct sandbox_plan plan, int
 	plan.access.traits |= backends[plan.backend]->traits;
 	plan.access.workspace = "/";
 	plan.helper = host->helper;
-	int rc = rule_add(&plan.access, &(struct rule){RULE_READ, FROM_DEFAULT, 0, -1, "/"})
+	int rc = policy_add_rule(&plan, RULE_READ, FROM_DEFAULT, "/")
 			 ? launch_start(host->helper, &plan, &command, NULL, &launch, &error)
 			 : error_nomem(&error);
 	if (rc == 0) {

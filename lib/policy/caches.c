@@ -286,18 +286,6 @@ static const char *locate_files(struct fitter *f)
 			  : "cannot be written";
 }
 
-static bool is_left_alone(const struct fitter *f, const char *name)
-{
-	const struct setting *set = &f->policy->settings[KEY_ENV_SET];
-
-	for (size_t i = 0; i < set->count; i++)
-		if (env_get(WORDS(set->values[i].text), name))
-			return true;
-	return !policy_may_add_variable(f->policy, name) ||
-	       (f->own &&
-		(env_get(strv_items(f->own), name) || strings_find(strv_items(f->own), name) >= 0));
-}
-
 static bool set_variable(struct fitter *f, const struct tool *tool, const char *path)
 {
 	AUTO_BUF value = {0};
@@ -353,7 +341,9 @@ static bool keep_private(struct fitter *f, const struct tool *tool)
 
 static bool fit_tool(struct fitter *f, const struct tool *tool)
 {
-	if (is_left_alone(f, tool->variable))
+	if (policy_sets_variable(f->policy, tool->variable) ||
+	    !policy_may_add_variable(f->policy, tool->variable) ||
+	    (f->own && env_names(f->own, tool->variable)))
 		return true;
 	if (is_under(f, RULE_WRITE, tool->place.path, tool->spelled))
 		return !mirror_find(f->plan, tool->place.path) ||

@@ -47,12 +47,14 @@ int policy_compile_hosts(const sbx_policy *policy, struct sandbox_plan *plan, st
 void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct sandbox_plan *plan);
 /* Whether env.inherit and env.drop would let one of the core variables through. */
 bool policy_may_add_variable(const sbx_policy *policy, const char *name);
-/* Filters the host's variables and applies env.set. dropped, or NULL, gets the secrets' names. */
-bool policy_compile_env(const sbx_policy *policy, const struct host *host, struct strv *env,
-			struct strv *dropped);
-/* The variables for a container, which inherits none unless the policy says so. */
-bool policy_compile_container_env(const sbx_policy *policy, const struct host *host,
-				  struct strv *env);
+/* Whether env.set names the variable. */
+bool policy_sets_variable(const sbx_policy *policy, const char *name);
+/*
+ * Filters the host's variables and applies env.set. dropped, or NULL, gets the secrets' names.
+ * A container inherits none unless the policy says so.
+ */
+bool policy_compile_env(const sbx_policy *policy, const struct host *host, bool for_container,
+			struct strv *env, struct strv *dropped);
 
 int policy_compile_mounts(const sbx_policy *policy, const struct host *host,
 			  struct sandbox_plan *plan, sbx_error **err);

@@ -82,14 +82,27 @@ bool policy_may_add_variable(const sbx_policy *policy, const char *name)
 	return keep || drop ? keep > drop : policy_number(policy, KEY_ENV_INHERIT) != INHERIT_NONE;
 }
 
+bool policy_sets_variable(const sbx_policy *policy, const char *name)
+{
+	const struct setting *set = &policy->settings[KEY_ENV_SET];
+
+	for (size_t i = 0; i < set->count; i++)
+		if (env_get(WORDS(set->values[i].text), name))
+			return true;
+	return false;
+}
+
 static char *name_of(const char *entry)
 {
 	return strndup(entry, strcspn(entry, "="));
 }
 
-static bool compile(const sbx_policy *policy, const struct host *host, int64_t inherit,
-		    struct strv *env, struct strv *dropped)
+bool policy_compile_env(const sbx_policy *policy, const struct host *host, bool for_container,
+			struct strv *env, struct strv *dropped)
 {
+	const int64_t inherit = for_container && !policy_states(policy, KEY_ENV_INHERIT)
+					? INHERIT_NONE
+					: policy_number(policy, KEY_ENV_INHERIT);
 	const struct setting *set = &policy->settings[KEY_ENV_SET];
 	/* Maps each name in env.set to its last entry, which is the one that counts. */
 	AUTO_JSON stated = json_object();
@@ -119,20 +132,6 @@ static bool compile(const sbx_policy *policy, const struct host *host, int64_t i
 	if (dropped)
 		strv_sort_unique(dropped);
 	return true;
-}
-
-bool policy_compile_env(const sbx_policy *policy, const struct host *host, struct strv *env,
-			struct strv *dropped)
-{
-	return compile(policy, host, policy_number(policy, KEY_ENV_INHERIT), env, dropped);
-}
-
-bool policy_compile_container_env(const sbx_policy *policy, const struct host *host,
-				  struct strv *env)
-{
-	return policy_states(policy, KEY_ENV_INHERIT)
-		       ? policy_compile_env(policy, host, env, NULL)
-		       : compile(policy, host, INHERIT_NONE, env, NULL);
 }
 
 static bool set_marker(const struct host *host, const char *name, const char *value,

@@ -36,6 +36,11 @@ const char *env_get(const char *const *env, const char *name)
 	return NULL;
 }
 
+bool env_names(const struct strv *changes, const char *name)
+{
+	return env_get(strv_items(changes), name) || strings_find(strv_items(changes), name) >= 0;
+}
+
 void env_unset(struct strv *env, const char *name)
 {
 	for (size_t i = env->count; i-- > 0;)

@@ -87,7 +87,7 @@ static bool fit_rules(const sbx_policy *policy, struct sandbox_plan *plan)
 			strv_remove(&plan->access.rule, i);
 	return policy_grant_mounts(plan, true) &&
 	       (policy_states(policy, KEY_READ) ||
-		rule_add(&plan->access, &(struct rule){RULE_READ, FROM_WORKSPACE, 0, -1, "."}));
+		policy_add_rule(plan, RULE_READ, FROM_WORKSPACE, "."));
 }
 
 static const char *text_or(const sbx_policy *policy, enum key key, const char *fallback)
@@ -133,9 +133,7 @@ static int hide_socket(const sbx_policy *policy, const struct engine *engine,
 		if (strcmp(node->path, real.path) == 0 && node->rules[RULE_SOCKET])
 			return 0;
 	}
-	if (!rule_add(&plan->access, &(struct rule){RULE_DENY, FROM_SELF, 0, -1, path}))
-		return error_nomem(err);
-	return 0;
+	return policy_add_rule(plan, RULE_DENY, FROM_SELF, path) ? 0 : error_nomem(err);
 }
 
 /* Appends the engine's line, with patterns for the names that a launch makes up. */

@@ -64,8 +64,7 @@ static int transform(const sbx_policy *policy, const struct features *features,
 	if (ok && plan->network && plan->access.home) {
 		AUTO_FREE char *path = path_join(plan->access.home, "Library/Keychains");
 
-		ok = path &&
-		     rule_add(&plan->access, &(struct rule){RULE_DENY, FROM_SECRETS, 0, -1, path});
+		ok = path && policy_add_rule(plan, RULE_DENY, FROM_SECRETS, path);
 	}
 	if (ok && !plan->network && policy_number(policy, KEY_LOOPBACK) != LOOPBACK_NONE)
 		ok = strv_add(warnings,
