@@ -24,48 +24,31 @@ static sbx_error *fallback_error(int code)
 	return (sbx_error *)&codes[error_name(code) ? -code : -SBX_ENOMEM].fallback;
 }
 
-__attribute__((format(printf, 4, 0))) static void
-store(sbx_error **err, int code, const char *cause, const char *format, va_list args)
+void error_make(sbx_error **err, int code, bool with_errno, const char *format, ...)
 {
-	size_t tail = cause ? strlen(cause) + sizeof(": ") : 1;
-	va_list again;
+	const int saved = errno;
+	va_list args;
 
 	if (!err)
 		return;
-	va_copy(again, args);
-	const int length = vsnprintf(NULL, 0, format, again);
-	va_end(again);
+	const char *cause = with_errno ? strerror(saved) : NULL;
+	const size_t tail = cause ? strlen(cause) + sizeof(": ") : 1;
+	va_start(args, format);
+	const int length = vsnprintf(NULL, 0, format, args);
+	va_end(args);
 	sbx_error *error = length < 0 ? NULL : malloc(sizeof(*error) + (size_t)length + tail);
-	if (!error) {
-		*err = fallback_error(code);
-		return;
+	if (error) {
+		char *message = (char *)(error + 1);
+
+		va_start(args, format);
+		vsnprintf(message, (size_t)length + 1, format, args);
+		va_end(args);
+		if (cause)
+			snprintf(message + length, tail, ": %s", cause);
+		*error = (sbx_error){code, message};
 	}
-	char *message = (char *)(error + 1);
-	vsnprintf(message, (size_t)length + 1, format, args);
-	if (cause)
-		snprintf(message + length, tail, ": %s", cause);
-	*error = (sbx_error){code, message};
-	*err = error;
-}
-
-void error_store(sbx_error **err, int code, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	store(err, code, NULL, format, args);
-	va_end(args);
-}
-
-void error_store_errno(sbx_error **err, int code, const char *format, ...)
-{
-	int cause = errno;
-	va_list args;
-
-	va_start(args, format);
-	store(err, code, strerror(cause), format, args);
-	va_end(args);
-	errno = cause;
+	*err = error ? error : fallback_error(code);
+	errno = saved;
 }
 
 void error_free(sbx_error *error)

@@ -11,9 +11,10 @@ struct sbx_error {
 	const char *message;
 };
 
-void error_store(sbx_error **err, int code, const char *format, ...) PRINTF(3);
-/* Appends the text for errno, and leaves errno as it was. */
-void error_store_errno(sbx_error **err, int code, const char *format, ...) PRINTF(3);
+/* Leaves errno as it was, and with_errno appends the text for it. */
+void error_make(sbx_error **err, int code, bool with_errno, const char *format, ...) PRINTF(4);
+#define error_store(err, code, ...) error_make(err, code, false, __VA_ARGS__)
+#define error_store_errno(err, code, ...) error_make(err, code, true, __VA_ARGS__)
 void error_free(sbx_error *error);
 /* Hands an error on to the caller, or frees it if that wants none. Yields its code. */
 int error_pass(sbx_error *error, sbx_error **err);
