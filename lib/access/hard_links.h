@@ -5,31 +5,10 @@
  */
 #pragma once
 
-#include <stdint.h>
 #include <sys/stat.h>
-#include <sys/types.h>
 
+#include "access/inodes.h"
 #include "access/tree.h"
-#include "util/buf.h"
-
-/* Entries go by number, and 0 is none. */
-struct inode_entry {
-	dev_t device;
-	ino_t inode;
-	uint32_t folder; /* 0 for "/" */
-	uint32_t name;	 /* a position in text */
-	uint32_t next;	 /* in its bucket */
-	bool is_folder;
-	bool is_listed; /* with all that lies below it */
-};
-
-/* The names at which inodes were seen. Any of them may be out of date. All zeroes is empty. */
-struct inodes {
-	struct inode_entry *entries;
-	uint32_t count;
-	uint32_t *buckets;
-	struct buf text;
-};
 
 struct hard_links {
 	const struct rule_tree *tree;

@@ -69,6 +69,9 @@ int resolve_builtin(struct resolver *r);
 size_t resolve_builtin_room(void);
 /* Lays mounts, tmpfs and hermetic over an evaluated rule tree, and evaluates it again. */
 int resolve_mounts(struct resolver *r);
+int resolve_devices(struct resolver *r);
+/* Lists the secrets that Landlock can hide, or leaves them to the broker. */
+int resolve_exclusions(struct resolver *r);
 /* Lists the files of root's that a program would refuse if they seemed to be another user's. */
 int resolve_owners(struct resolver *r);
 /* Last of all: works out what the broker has to judge, or refuses a rule that needs it in vain. */

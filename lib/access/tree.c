@@ -239,12 +239,9 @@ bool tree_movable(const struct rule_tree *tree, const char *path)
 const struct node *tree_next(const struct rule_tree *tree, const char *path,
 			     const struct node *node)
 {
-	if (node) {
-		node++;
-	} else {
-		node = last_up_to(tree, path);
-		node += path_compare(node->path, path) < 0;
-	}
+	const struct node *from = node ? node : last_up_to(tree, path);
+
+	node = from + (node || path_compare(from->path, path) < 0);
 	return node < tree->nodes + tree->count && path_within(node->path, path) ? node : NULL;
 }
 

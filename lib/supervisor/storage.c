@@ -1,7 +1,5 @@
-/*
- * A run's hold on the folders that are kept for its workspace: the temporary folder, which exists
- * while a run uses it or it holds anything, and the caches. A run goes on without either.
- */
+#include "supervisor/storage.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
@@ -13,7 +11,7 @@
 #include "access/tmp.h"
 #include "supervisor/child.h"
 #include "supervisor/signals.h"
-#include "supervisor/supervisor.h"
+#include "supervisor/streams.h"
 #include "util/fd.h"
 #include "util/folder.h"
 #include "util/path.h"

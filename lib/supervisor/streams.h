@@ -1,4 +1,4 @@
-/* The command's standard streams: feeding its input, collecting its output, sharing a terminal. */
+/* The command's standard streams: feeding its input, and collecting its output. */
 #pragma once
 
 #include <poll.h>
@@ -21,12 +21,3 @@ void streams_release(bool keep_stderr);
 void streams_serve(struct streams *streams, const struct pollfd polled[3]);
 /* Collects what is left once the command is gone, and marks each cut. False without memory. */
 bool streams_finish(struct streams *streams);
-
-/* Decides whether the command joins the host's job, and if not takes the helper out of it. */
-void terminal_attach(struct run *run);
-/* Puts the run's own terminal in raw mode, for a command that gets a second one behind it. */
-void terminal_pass_through(void);
-/* Puts the host's job in the foreground. */
-bool terminal_take_back(const struct run *run);
-/* Does that if a shell inside took the terminal and died with it. */
-void terminal_restore(const struct run *run);

@@ -78,9 +78,3 @@ _Noreturn void init_main(struct run *run, int host_watch);
 _Noreturn void command_main(struct run *run);
 /* The part of command_main() that follows the back end's `confine`. */
 _Noreturn void command_start(struct run *run);
-
-/* storage.c */
-
-/* Call this before the rule tree is resolved, and mirror_refresh() after. */
-void storage_enter(struct run *run);
-void storage_leave(struct run *run);

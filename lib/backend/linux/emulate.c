@@ -8,6 +8,7 @@
 #include "backend/linux/nested.h"
 #include "backend/linux/tracer/tracer.h"
 #include "supervisor/supervisor.h"
+#include "supervisor/terminal.h"
 
 /* An id that the namespace lacks gives EINVAL, and programs such as fakeroot only expect EPERM. */
 static int refuse_other_ids(const struct notification *notif)

@@ -1,7 +1,5 @@
-/*
- * The calls of 32-bit x86, which any process on x86-64 can make. The filter passes those whose
- * native call has no row, and the listener judges the others as that call.
- */
+#include "backend/linux/i386.h"
+
 #include <errno.h>
 #include <linux/fs.h>
 #include <sys/syscall.h>

@@ -59,6 +59,9 @@ int landlock_prepare(const struct run *run, sbx_error **err);
 int landlock_enforce(const struct run *run, sbx_error **err);
 /* Limits the supervisor's writing to where the command may write. */
 int landlock_confine_broker(const struct run *run, sbx_error **err);
+
+/* exclusions.c */
+
 /* Adds the ruleset's exclusions for a sandbox without mounts. False without memory. */
 bool exclusions_find(struct run *run);
 

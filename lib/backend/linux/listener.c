@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "backend/linux/broker/broker.h"
+#include "backend/linux/i386.h"
 #include "backend/linux/state.h"
 #include "backend/linux/tracer/tracer.h"
 #include "util/fd.h"

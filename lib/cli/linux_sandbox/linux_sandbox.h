@@ -41,3 +41,5 @@ size_t bazel_encode_stats(const struct rusage *before, const struct rusage *afte
 
 /* *cwd is where the command starts, as it sees it. The caller frees that and the policy. */
 sbx_policy *bazel_policy(const struct bazel_args *args, char **cwd);
+/* The part of that which -W, -w, -e, -M and -h describe. Returns the same cwd. */
+char *bazel_lay_out(const struct bazel_args *args, sbx_policy *policy);

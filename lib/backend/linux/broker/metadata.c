@@ -9,6 +9,7 @@
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
+#include "backend/linux/i386.h"
 #include "backend/linux/linux.h"
 
 /*

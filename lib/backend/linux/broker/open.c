@@ -10,6 +10,7 @@
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
+#include "backend/linux/i386.h"
 #include "backend/linux/mounts/mounts.h"
 #include "backend/linux/nested.h"
 #include "backend/linux/tracer/tracer.h"

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "backend/linux/broker/broker.h"
+#include "backend/linux/i386.h"
 #include "backend/linux/nested.h"
 #include "util/ascii.h"
 
@@ -17,7 +18,6 @@ static int open_inside(const struct run *run, pid_t pid)
 {
 	struct stat st;
 	int fd = open(task_path(pid, "").text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
 	if (fd >= 0 && pid != getpid() && fstatat(fd, "ns/pid", &st, 0) == 0 &&
 	    (!nested_is_inner(run) || nested_is_deeper(pid)))
 		return fd;

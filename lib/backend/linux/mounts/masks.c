@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "backend/linux/mounts/internal.h"
 #include "backend/linux/mounts/mounts.h"
 #include "backend/linux/state.h"
 #include "supervisor/linux/proc.h"

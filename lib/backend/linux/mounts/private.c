@@ -4,7 +4,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#include "backend/linux/mounts/mounts.h"
+#include "backend/linux/mounts/internal.h"
 #include "util/array.h"
 #include "util/fd.h"
 #include "util/folder.h"

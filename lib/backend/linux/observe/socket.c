@@ -5,6 +5,7 @@
 
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/net/net.h"
+#include "backend/linux/i386.h"
 #include "backend/linux/state.h"
 #include "util/clock.h"
 #include "util/fd.h"

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "backend/linux/i386.h"
 #include "backend/linux/state.h"
 #include "events/infer.h"
 #include "supervisor/linux/proc.h"

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
+#include "backend/linux/i386.h"
 #include "backend/linux/tracer/tracer.h"
 #include "supervisor/linux/proc.h"
 #include "util/clock.h"

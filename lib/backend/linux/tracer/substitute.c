@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
+#include "backend/linux/i386.h"
 #include "backend/linux/state.h"
 #include "backend/linux/tracer/tracer.h"
 #include "supervisor/linux/proc.h"

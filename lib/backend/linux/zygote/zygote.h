@@ -21,6 +21,8 @@ void prebuild(struct supervisor *s, int dismissal);
 /* In the process that is to be the command: waits for the supervisor to pass the request on. */
 int request_await(struct run *run, sbx_error **err);
 
+/* snapshot.c */
+
 /* What a sandbox was built from. */
 struct snapshot {
 	struct strv paths;
@@ -31,4 +33,8 @@ struct snapshot {
 	struct utsname system;
 };
 
+/* Call this after resolving the rule tree, and before building. */
+bool snapshot_take(const struct run *run, struct snapshot *snapshot);
+/* Whether a sandbox that was built now would be the same. */
+bool snapshot_is_fresh(const struct run *run, const struct snapshot *snapshot);
 void snapshot_clear(struct snapshot *snapshot);

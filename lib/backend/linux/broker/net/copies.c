@@ -30,7 +30,6 @@ static void mark_wanted(struct net_state *net, pid_t pid)
 	struct socket_copy *copy;
 	struct stat st;
 	AUTO_DIR *dir = folder_read(AT_FDCWD, task_path(pid, "fd").text, 0);
-
 	for (const struct dirent *entry; (entry = folder_next(dir));)
 		if (fstatat(dirfd(dir), entry->d_name, &st, 0) == 0 && (copy = find(net, &st)))
 			copy->wanted = true;

@@ -5,6 +5,7 @@
 #include <sys/uio.h>
 
 #include "backend/linux/broker/net/net.h"
+#include "backend/linux/i386.h"
 #include "util/array.h"
 #include "util/clock.h"
 

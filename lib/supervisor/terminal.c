@@ -1,0 +1,43 @@
+#include "supervisor/terminal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <termios.h>
+#include <unistd.h>
+
+void terminal_attach(struct run *run)
+{
+	bool shares = run->command.inherit;
+
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		shares = shares || tcgetpgrp(fd) >= 0;
+	if (shares && !run->command.pty)
+		run->terminal = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
+	/* Whatever kills the host's whole group must leave the helper to clean up. */
+	if (run->terminal < 0 && run->control >= 0 && !run->plan.resident)
+		setsid();
+}
+
+void terminal_pass_through(void)
+{
+	struct termios modes;
+
+	if (tcgetattr(STDIN_FILENO, &modes) < 0)
+		return;
+	cfmakeraw(&modes);
+	tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+}
+
+bool terminal_take_back(const struct run *run)
+{
+	return tcsetpgrp(run->terminal, getpgrp()) == 0;
+}
+
+void terminal_restore(const struct run *run)
+{
+	pid_t holder = run->terminal >= 0 ? tcgetpgrp(run->terminal) : -1;
+
+	if (holder > 1 && kill(-holder, 0) < 0 && errno == ESRCH)
+		terminal_take_back(run);
+}
