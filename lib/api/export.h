@@ -13,7 +13,7 @@
 	}
 
 /* Refuses a NULL in any of one to three arguments that the caller must pass. */
-#define REQUIRE(...) REQUIRE_THREE(__VA_ARGS__, 1, 1, 1)
+#define REQUIRE(...) REQUIRE_THREE(__VA_ARGS__, 1, 2, 3)
 #define REQUIRE_THREE(a, b, c, ...)                                                                \
 	do {                                                                                       \
 		if (!(a) || !(b) || !(c))                                                          \

@@ -16,7 +16,7 @@ const char *const risk_choices[] = {"low", "medium", "high", "critical", NULL};
 #define SENT .sent = true
 #define GRANTABLE .grantable = true
 #define RESTS_ON(guarantee) .rests_on = BIT(GUARANTEE_##guarantee)
-#define LAX .lax = -1
+#define LAX .lax = ~INT64_C(0)
 #define KEY(id, key_name, ...) {.name = key_name, .type = __VA_ARGS__},
 
 const struct key_info key_table[KEY_COUNT] = {

@@ -253,7 +253,7 @@ static _Noreturn void be_host(enum route route, const sbx_exec_env *env)
 
 START_TEST(killing_the_host_leaves_nothing)
 {
-	int lifeline = make_lifeline();
+	int liveness = make_liveness_fifo();
 
 	make_dir("../tmp");
 	MUST(setenv("TMPDIR", scratch("tmp"), 1) == 0);
@@ -262,8 +262,8 @@ START_TEST(killing_the_host_leaves_nothing)
 
 	const sbx_exec_env *env =
 		owned_env(on_backend(launches[_i].backend, "limits: {kill_delay: 100ms}"),
-			  owned_spec(SHELL(HOLD_LIFELINE "trap '' TERM HUP; setsid " LINGER
-							 " & : >ready; wait")));
+			  owned_spec(SHELL(HOLD_LIVENESS_FIFO "trap '' TERM HUP; setsid " LINGER
+							      " & : >ready; wait")));
 	pid_t host = fork();
 
 	MUST(host >= 0);
@@ -271,11 +271,11 @@ START_TEST(killing_the_host_leaves_nothing)
 		be_host(launches[_i].route, env);
 	await_path("ready");
 	MUST(kill(host, SIGKILL) == 0);
-	ck_assert_msg(readable_within(lifeline, PATIENCE_MS), "the command outlived its host");
+	ck_assert_msg(readable_within(liveness, PATIENCE_MS), "the command outlived its host");
 	while (wait(NULL) > 0)
 		continue;
 	ck_assert_int_eq(errno, ECHILD);
-	ck_assert_str_eq(matches("../*/{*,.[!.]*}"), "../ws/lifeline\n../ws/ready\n");
+	ck_assert_str_eq(matches("../*/{*,.[!.]*}"), "../ws/liveness\n../ws/ready\n");
 }
 END_TEST
 

@@ -234,8 +234,8 @@ static const struct {
 
 static pid_t start_lingering(int which, const char *flags, const char *traps)
 {
-	const char *script =
-		format(HOLD_LIFELINE "%s" LINGER " & sleep 0.05; : >ready; wait; " LINGER, traps);
+	const char *script = format(
+		HOLD_LIVENESS_FIFO "%s" LINGER " & sleep 0.05; : >ready; wait; " LINGER, traps);
 	pid_t pid = start_session(ARGV(program(which), flags, "--", "sh", "-c", script), NULL);
 
 	await_path("ready");
@@ -244,38 +244,39 @@ static pid_t start_lingering(int which, const char *flags, const char *traps)
 
 START_TEST(signals_end_the_tree_alike)
 {
-	const int lifeline = make_lifeline(), row = _i / BOTH;
+	const int liveness = make_liveness_fifo(), row = _i / BOTH;
 	pid_t pid = start_lingering(_i % BOTH, signals[row].flags, signals[row].traps);
 
 	MUST(kill(pid, signals[row].sent) == 0);
 	ck_assert_int_eq(raw_status(pid), signals[row].status);
-	ck_assert_str_eq(read_to_end(lifeline), "");
+	ck_assert_str_eq(read_to_end(liveness), "");
 }
 END_TEST
 
 START_TEST(a_second_sigterm_kills)
 {
-	const int lifeline = make_lifeline();
+	const int liveness = make_liveness_fifo();
 	pid_t pid = start_lingering(_i, "-t40", "trap ': >warned' TERM; ");
 
 	MUST(kill(pid, SIGTERM) == 0);
 	await_path("warned");
 	MUST(kill(pid, SIGTERM) == 0);
 	ck_assert_int_eq(raw_status(pid), W_EXITCODE(137, 0));
-	ck_assert_str_eq(read_to_end(lifeline), "");
+	ck_assert_str_eq(read_to_end(liveness), "");
 }
 END_TEST
 
 START_TEST(the_tree_dies_with_the_parent)
 {
-	const char *script = "\"$0\" -- sh -c '" HOLD_LIFELINE ": >ready; " LINGER "' & " AWAIT_GO;
-	const int lifeline = make_lifeline();
+	const char *script =
+		"\"$0\" -- sh -c '" HOLD_LIVENESS_FIFO ": >ready; " LINGER "' & " AWAIT_GO;
+	const int liveness = make_liveness_fifo();
 	pid_t parent = start_session(ARGV("sh", "-c", script, program(_i)), NULL);
 
 	await_path("ready");
 	write_file("go", "");
 	ck_assert_int_eq(raw_status(parent), 0);
-	ck_assert_str_eq(read_to_end(lifeline), "");
+	ck_assert_str_eq(read_to_end(liveness), "");
 }
 END_TEST
 
@@ -433,14 +434,15 @@ START_TEST(p_outlives_the_parent)
 {
 	const char *script = "\"$0\" -p -- sh -c \"$1\" & i=0;"
 			     "until [ -e ready ] || [ $((i += 1)) -gt 900 ]; do sleep 0.02; done";
-	const char *command = HOLD_LIFELINE ": >ready; " AWAIT_GO "; sleep 0.2; echo alive >&9";
-	const int lifeline = make_lifeline();
+	const char *command =
+		HOLD_LIVENESS_FIFO ": >ready; " AWAIT_GO "; sleep 0.2; echo alive >&9";
+	const int liveness = make_liveness_fifo();
 
 	ck_assert_int_eq(
 		raw_status(start_session(ARGV("sh", "-c", script, program(OURS), command), NULL)),
 		0);
 	write_file("go", "");
-	ck_assert_str_eq(read_to_end(lifeline), "alive\n");
+	ck_assert_str_eq(read_to_end(liveness), "alive\n");
 }
 END_TEST
 

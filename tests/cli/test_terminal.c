@@ -223,13 +223,13 @@ END_TEST
 
 START_TEST(a_hangup_ends_the_command)
 {
-	int lifeline = make_lifeline();
-	pid_t pid = start_on_terminal(_i, "exec $RUN sh -c '" HOLD_LIFELINE
+	int liveness = make_liveness_fifo();
+	pid_t pid = start_on_terminal(_i, "exec $RUN sh -c '" HOLD_LIVENESS_FIFO
 					  "echo ready; exec " LINGER "'");
 
 	see("ready");
 	close(terminal);
-	ck_assert(readable_within(lifeline, PATIENCE_MS));
+	ck_assert(readable_within(liveness, PATIENCE_MS));
 	ck_assert_int_eq(wait_status(pid), 128 + SIGHUP);
 }
 END_TEST

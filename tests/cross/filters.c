@@ -102,8 +102,8 @@ int main(void)
 	const size_t count = sizeof(filters) / sizeof(*filters);
 	bool ok = holds(&(struct filter){0, sizeof(filter_seal), filter_seal},
 			&(struct sample){"sendmsg(MSG_DONTROUTE)", CALL(211, 0, 0, 4), STOPS}) &&
-		  holds(&(struct filter){0, sizeof(filter_rehearsal), filter_rehearsal},
-			&(struct sample){"the rehearsal", CALL(29, 0, 0x5412), STOPS});
+		  holds(&(struct filter){0, sizeof(filter_probe), filter_probe},
+			&(struct sample){"the probe", CALL(29, 0, 0x5412), STOPS});
 
 	for (size_t i = 0; ok && i < count; i++)
 		for (size_t j = 0; j < sizeof(samples) / sizeof(*samples); j++)

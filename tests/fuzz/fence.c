@@ -31,7 +31,6 @@ FORBIDDEN(getpwuid_r)
 FORBIDDEN(kill)
 FORBIDDEN(mkdir)
 FORBIDDEN(mkdirat)
-FORBIDDEN(openat)
 FORBIDDEN(posix_spawn)
 FORBIDDEN(rename)
 FORBIDDEN(rmdir)
@@ -57,6 +56,12 @@ FENCED(FILE *, fopen, const char *path, const char *mode)
 {
 	EXPECT(!strpbrk(mode, "wa+"));
 	return may_read(path) ? fopen(path, mode) : NULL;
+}
+
+FENCED(int, openat, int dir, const char *path, int flags, ...)
+{
+	EXPECT(dir == AT_FDCWD);
+	return fenced_open(path, flags);
 }
 
 FENCED(DIR *, opendir, const char *path)

@@ -22,13 +22,13 @@ enum {
 #define LEAVES_DAEMON SHELL(START_DAEMON)
 #define STAYS_WITH_DAEMON SHELL(START_DAEMON "; " AWAIT_GO)
 
-static int lifeline;
+static int liveness;
 
 static void prepare(void)
 {
-	write_file("daemon", "trap '' TERM HUP INT PIPE;  " HOLD_LIFELINE
+	write_file("daemon", "trap '' TERM HUP INT PIPE;  " HOLD_LIVENESS_FIFO
 			     "touch ready; echo; exec >/dev/null; " AWAIT_GO);
-	lifeline = make_lifeline();
+	liveness = make_liveness_fifo();
 }
 
 /* Leaves nothing running, whatever the answer. */
@@ -36,10 +36,10 @@ static bool daemon_outlives(int milliseconds)
 {
 	await_path("ready");
 
-	bool outlived = !readable_within(lifeline, milliseconds);
+	bool outlived = !readable_within(liveness, milliseconds);
 
 	write_file("go", "");
-	ck_assert(readable_within(lifeline, PATIENCE_MS));
+	ck_assert(readable_within(liveness, PATIENCE_MS));
 	return outlived;
 }
 

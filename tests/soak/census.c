@@ -16,8 +16,8 @@
 #include "soak.h"
 
 const char *const holding_names[] = {
-	"descriptors",	"heap bytes", "resident KiB", "processes", "keeper KiB",
-	"keeper slots", "mounts",     "cgroups",      "files",
+	"descriptors",	"heap bytes", "resident KiB", "processes", "zygote KiB",
+	"zygote slots", "mounts",     "cgroups",      "files",
 };
 
 enum {
@@ -104,7 +104,7 @@ static long count_descendants(pid_t ancestor)
 	return total;
 }
 
-/* At rest our only children are keepers. Their descriptors are closed to us, but for the table. */
+/* At rest our only children are zygotes. Their descriptors are closed to us, but for the table. */
 static long most_among_children(const char *label)
 {
 	pid_t children[MOST_CHILDREN];
@@ -188,8 +188,8 @@ void census_take(const struct world *world, long counts[HOLDINGS])
 	counts[HEAP_BYTES] = (long)(heap.uordblks + heap.hblkhd);
 	counts[RESIDENT_KB] = status_number(getpid(), "\nRssAnon:");
 	counts[PROCESSES] = count_descendants(getpid());
-	counts[KEEPER_KB] = most_among_children("\nVmData:");
-	counts[KEEPER_DESCRIPTOR_SLOTS] = most_among_children("\nFDSize:");
+	counts[ZYGOTE_KB] = most_among_children("\nVmData:");
+	counts[ZYGOTE_DESCRIPTOR_SLOTS] = most_among_children("\nFDSize:");
 	counts[MOUNTS] = count_mounts();
 	counts[CGROUPS] = count_entries("/sys/fs/cgroup", world, is_our_cgroup);
 	/* The scratch folder holds the workspace and $TMPDIR. */

@@ -2,7 +2,7 @@
 /*
  * Makes SOAK_RUNS trials on THREADS threads. The main thread meanwhile interrupts them with
  * signals, kills helpers, and changes the umask, which makes every resident manager replace its
- * keeper. SBX_TEST_SEED repeats the trials of an earlier soak, though not their timing.
+ * zygote. SBX_TEST_SEED repeats the trials of an earlier soak, though not their timing.
  */
 #include <errno.h>
 #include <poll.h>
@@ -24,8 +24,8 @@ enum {
 	RUNS_PER_KILL = 50,
 	RUNS_PER_UMASK = 40,
 	MOST_WRONG = 20,
-	/* A keeper has three spares, each a supervisor, an init and a command. */
-	PROCESSES_PER_KEEPER = 10,
+	/* A zygote has three spares, each a supervisor, an init and a command. */
+	PROCESSES_PER_ZYGOTE = 10,
 };
 
 /* What the tally has besides the outcomes. */
@@ -224,7 +224,7 @@ static void check_audit_log(void)
 			ck_abort_msg("run-%ld has no record", number);
 }
 
-/* A manager collects the keepers that it has replaced when it next launches. */
+/* A manager collects the zygotes that it has replaced when it next launches. */
 static void launch_once(sbx_manager *manager)
 {
 	sbx_spec *spec = make_spec(ARGV(world.actor, "x0"));
@@ -255,19 +255,19 @@ static void open_managers(void)
 	}
 }
 
-/* Gives how many keepers there should be afterwards. */
+/* Gives how many zygotes there should be afterwards. */
 static long close_managers(bool all)
 {
-	long keepers = 0;
+	long zygotes = 0;
 
 	for (struct setting *s = settings; s < settings + COUNT(settings); s++) {
 		if (all || s->traits & RENEWED) {
 			sbx_manager_free(s->manager);
 			s->manager = NULL;
 		}
-		keepers += s->manager && s->traits & RESIDENT;
+		zygotes += s->manager && s->traits & RESIDENT;
 	}
-	return keepers;
+	return zygotes;
 }
 
 /* Some of the tidying up goes on after a run has returned, so this waits for the counts to fall. */
@@ -350,10 +350,10 @@ static void set_up(void)
 /* The first leg fills the caches of the C library and of the managers. */
 static void bound_memory(long most[HOLDINGS], const long first[HOLDINGS])
 {
-	most[KEEPER_KB] = first[KEEPER_KB];
-	/* A keeper's table starts out as large as ours needed to be at that moment. */
-	most[KEEPER_DESCRIPTOR_SLOTS] =
-		first[KEEPER_DESCRIPTOR_SLOTS] > 256 ? first[KEEPER_DESCRIPTOR_SLOTS] : 256;
+	most[ZYGOTE_KB] = first[ZYGOTE_KB];
+	/* A zygote's table starts out as large as ours needed to be at that moment. */
+	most[ZYGOTE_DESCRIPTOR_SLOTS] =
+		first[ZYGOTE_DESCRIPTOR_SLOTS] > 256 ? first[ZYGOTE_DESCRIPTOR_SLOTS] : 256;
 	/* Only a sanitizer's allocator shows an empty heap, and its own memory does grow. */
 	if (!first[HEAP_BYTES])
 		return;
@@ -390,22 +390,22 @@ START_TEST(soak)
 	print_counts("0", before);
 	memcpy(most, before, sizeof(most));
 	most[HEAP_BYTES] = most[RESIDENT_KB] = LONG_MAX;
-	most[KEEPER_KB] = most[KEEPER_DESCRIPTOR_SLOTS] = LONG_MAX;
+	most[ZYGOTE_KB] = most[ZYGOTE_DESCRIPTOR_SLOTS] = LONG_MAX;
 	for (int leg = 1; leg <= LEGS; leg++) {
 		char title[32];
-		long open, keepers;
+		long open, zygotes;
 
 		open_managers();
 		leg_settings = leg == CROWDED_LEG ? 1 : COUNT(settings);
-		/* In the last legs keepers are left to grow old. */
+		/* In the last legs zygotes are left to grow old. */
 		open = run_leg(runs * leg / LEGS, leg <= LEGS / 2);
 		peak = open > peak ? open : peak;
 		alarm(HANG_SECONDS);
 		check_audit_log();
-		keepers = close_managers(false);
+		zygotes = close_managers(false);
 		/* A socket and a pidfd for each. */
-		most[DESCRIPTORS] = before[DESCRIPTORS] + 2 * keepers;
-		most[PROCESSES] = PROCESSES_PER_KEEPER * keepers;
+		most[DESCRIPTORS] = before[DESCRIPTORS] + 2 * zygotes;
+		most[PROCESSES] = PROCESSES_PER_ZYGOTE * zygotes;
 
 		come_to_rest(most, now);
 		alarm(0);

@@ -106,9 +106,9 @@ START_TEST(shared_memory_is_removed)
 /* As in `server & exec sbx-helper ...`. With init killed, it is the helper that ends the tree. */
 START_TEST(a_child_that_the_helper_inherited_is_left_alone)
 {
-	const sbx_exec_env *env =
-		owned_env("backend: ulimit", owned_spec(SHELL(HOLD_LIFELINE LINGER " & " STAY)));
-	const int lifeline = make_lifeline();
+	const sbx_exec_env *env = owned_env(
+		"backend: ulimit", owned_spec(SHELL(HOLD_LIVENESS_FIFO LINGER " & " STAY)));
+	const int liveness = make_liveness_fifo();
 	const char *const *argv, *const *envp;
 	int line[2];
 	char byte;
@@ -130,7 +130,7 @@ START_TEST(a_child_that_the_helper_inherited_is_left_alone)
 	await_path("ready");
 	kill_helpers(getpid(), LAST_HELPER);
 	wait_status(helper);
-	ck_assert(readable_within(lifeline, 0));
+	ck_assert(readable_within(liveness, 0));
 	ck_assert_msg(send(line[0], "!", 1, MSG_NOSIGNAL) == 1 && read(line[0], &byte, 1) == 1,
 		      "it was killed");
 }

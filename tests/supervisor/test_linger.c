@@ -78,13 +78,13 @@ static const char *const idlers[][2] = {
 START_TEST(idle_ones_are_ended_and_named)
 {
 	const char *const *idler = idlers[_i / COUNT(hosts)];
-	const int lifeline = make_lifeline();
+	const int liveness = make_liveness_fifo();
 	const sbx_result *result = await_script(format("%s\n" PATIENT, hosts[_i % COUNT(hosts)]),
-						format(HOLD_LIFELINE "%s", idler[0]));
+						format(HOLD_LIVENESS_FIFO "%s", idler[0]));
 
 	assert_exited(result, 0);
 	assert_contains(warnings_of(result), idler[1]);
-	ck_assert(readable_within(lifeline, 0));
+	ck_assert(readable_within(liveness, 0));
 }
 
 /* The tracer blocks the signals that a task ignores, while it takes it back into such a wait. */
@@ -174,10 +174,10 @@ static const struct {
 
 START_TEST(lingering_can_be_cut_short_and_the_status_stays)
 {
-	const int lifeline = make_lifeline(), number = interruptions[_i].signal_number;
-	sbx_process *process =
-		owned_spawn(format("limits: {kill_delay: 45s, %s}", interruptions[_i].limits),
-			    owned_spec(SHELL(HOLD_LIFELINE "trap '' TERM; (" SPIN ") & exit 3")));
+	const int liveness = make_liveness_fifo(), number = interruptions[_i].signal_number;
+	sbx_process *process = owned_spawn(
+		format("limits: {kill_delay: 45s, %s}", interruptions[_i].limits),
+		owned_spec(SHELL(HOLD_LIVENESS_FIFO "trap '' TERM; (" SPIN ") & exit 3")));
 
 	if (number) {
 		await_path("ready");
@@ -191,7 +191,7 @@ START_TEST(lingering_can_be_cut_short_and_the_status_stays)
 
 	assert_exited(result, 3);
 	assert_contains(warnings_of(result), interruptions[_i].warning);
-	ck_assert(readable_within(lifeline, 0));
+	ck_assert(readable_within(liveness, 0));
 }
 
 START_TEST(a_signal_that_ends_the_command_ends_the_rest)

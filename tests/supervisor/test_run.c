@@ -99,10 +99,10 @@ enum {
 static const sbx_result *stop_script(int round, const char *limits, const char *script)
 {
 	bool cancel = round >= BACKENDS;
-	int lifeline = make_lifeline();
+	int liveness = make_liveness_fifo();
 	sbx_process *process =
 		start_script(on_backend(round % BACKENDS, limits),
-			     format(HOLD_LIFELINE "echo out; echo err >&2; %s", script),
+			     format(HOLD_LIVENESS_FIFO "echo out; echo err >&2; %s", script),
 			     cancel ? 0 : TIMEOUT_MS);
 
 	if (cancel)
@@ -110,7 +110,7 @@ static const sbx_result *stop_script(int round, const char *limits, const char *
 
 	const sbx_result *result = owned_wait(process);
 
-	ck_assert_msg(readable_within(lifeline, 0), "a process outlived the run");
+	ck_assert_msg(readable_within(liveness, 0), "a process outlived the run");
 	ck_assert_int_eq(sbx_result_outcome(result),
 			 cancel ? SBX_OUTCOME_CANCELLED : SBX_OUTCOME_TIMEOUT);
 	ck_assert_double_ge(sbx_result_wall_ms(result), cancel ? 0 : TIMEOUT_MS);
@@ -173,16 +173,16 @@ END_TEST
 
 START_TEST(leftovers_are_killed_and_counted)
 {
-	int lifeline = make_lifeline();
+	int liveness = make_liveness_fifo();
 	/* Both hold the output open, which must not keep the run waiting. */
-	const sbx_result *result = owned_script(on_backend(_i, ""), HOLD_LIFELINE LINGER
+	const sbx_result *result = owned_script(on_backend(_i, ""), HOLD_LIVENESS_FIFO LINGER
 						" & setsid " LINGER " & echo done");
 
 	assert_exited(result, 0);
 	assert_stdout(result, "done\n");
 	ck_assert_int_eq(sbx_result_leftovers_killed(result), 2);
 	ck_assert_double_lt(sbx_result_wall_ms(result), PATIENCE_MS);
-	ck_assert_msg(readable_within(lifeline, 0), "a process outlived the run");
+	ck_assert_msg(readable_within(liveness, 0), "a process outlived the run");
 }
 END_TEST
 
@@ -196,16 +196,16 @@ END_TEST
 
 START_TEST(freeing_a_live_process_ends_its_tree)
 {
-	int lifeline = make_lifeline();
-	const sbx_spec *spec =
-		owned_spec(SHELL(HOLD_LIFELINE "trap '' TERM; setsid " LINGER " & : >ready; wait"));
+	int liveness = make_liveness_fifo();
+	const sbx_spec *spec = owned_spec(
+		SHELL(HOLD_LIVENESS_FIFO "trap '' TERM; setsid " LINGER " & : >ready; wait"));
 	sbx_process *process = NULL;
 
 	OK(sbx_spawn(owned_env(on_backend(_i, ""), spec), &process, &err));
 	await_path("ready");
-	ck_assert(!readable_within(lifeline, 0));
+	ck_assert(!readable_within(liveness, 0));
 	sbx_process_free(process);
-	ck_assert_msg(readable_within(lifeline, 0), "a process outlived the run");
+	ck_assert_msg(readable_within(liveness, 0), "a process outlived the run");
 }
 END_TEST
 

@@ -71,11 +71,11 @@ void send_text(int fd, const char *text)
 	MUST(write(fd, text, strlen(text)) == (ssize_t)strlen(text));
 }
 
-int make_lifeline(void)
+int make_liveness_fifo(void)
 {
-	MUST(mkfifo("lifeline", 0600) == 0);
+	MUST(mkfifo("liveness", 0600) == 0);
 
-	int fd = open("lifeline", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	int fd = open("liveness", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
 	MUST(fd >= 0);
 	return fd;

@@ -24,10 +24,11 @@ void send_text(int fd, const char *text);
 
 /*
  * Process ids mean nothing across namespaces, so a tree is watched through a FIFO. A script starts
- * with HOLD_LIFELINE, its children inherit the descriptor, and the last one to die hangs it up.
+ * with HOLD_LIVENESS_FIFO, its children inherit the descriptor, and the last one to die hangs it
+ * up.
  */
-#define HOLD_LIFELINE "exec 9>lifeline; "
-int make_lifeline(void);
+#define HOLD_LIVENESS_FIFO "exec 9>liveness; "
+int make_liveness_fifo(void);
 
 /* Starts a process with default signal handling in a new session, on a terminal if one is named. */
 pid_t start_session(const char *const *argv, const char *terminal);

@@ -184,12 +184,12 @@ START_TEST(a_timeout_and_a_cancel_end_the_tree)
 {
 	sbx_manager *manager = warm_resident("");
 	sbx_spec *spec = owned_spec(SHELL(LINGER));
-	const int lifeline = make_lifeline();
-	sbx_process *process = spawn_script(manager, HOLD_LIFELINE LINGER " & echo up; wait");
+	const int liveness = make_liveness_fifo();
+	sbx_process *process = spawn_script(manager, HOLD_LIVENESS_FIFO LINGER " & echo up; wait");
 
 	OK(sbx_process_cancel(process, &err));
 	assert_killed(owned_wait(process), SBX_OUTCOME_CANCELLED, SIGTERM);
-	ck_assert(readable_within(lifeline, 0));
+	ck_assert(readable_within(liveness, 0));
 	sbx_process_free(process);
 	OK(sbx_spec_set_timeout(spec, 100, &err));
 	ck_assert_int_eq(sbx_result_outcome(run_spec(manager, spec)), SBX_OUTCOME_TIMEOUT);
@@ -228,15 +228,15 @@ END_TEST
 START_TEST(a_process_outlives_its_manager)
 {
 	sbx_manager *manager = make_resident("");
-	const int lifeline = make_lifeline();
+	const int liveness = make_liveness_fifo();
 	sbx_process *first = spawn_script(manager, "echo up; " AWAIT_GO);
-	sbx_process *second = spawn_script(manager, HOLD_LIFELINE LINGER " & echo up; wait");
+	sbx_process *second = spawn_script(manager, HOLD_LIVENESS_FIFO LINGER " & echo up; wait");
 
 	sbx_manager_free(manager);
 	write_file("go", "");
 	assert_exited(owned_wait(first), 0);
 	sbx_process_free(second);
-	ck_assert(readable_within(lifeline, 0));
+	ck_assert(readable_within(liveness, 0));
 	sbx_process_free(first);
 	assert_childless();
 }
@@ -245,14 +245,14 @@ END_TEST
 START_TEST(runs_fail_with_the_helper_and_the_next_works)
 {
 	sbx_manager *manager = warm_resident("");
-	const int lifeline = make_lifeline();
-	sbx_process *process = spawn_script(manager, HOLD_LIFELINE LINGER " & echo up; wait");
+	const int liveness = make_liveness_fifo();
+	sbx_process *process = spawn_script(manager, HOLD_LIVENESS_FIFO LINGER " & echo up; wait");
 	const struct family family = family_of(getpid());
 	sbx_result *result = NULL;
 
 	MUST(kill(family.pids[0], SIGKILL) == 0);
 	FAILS(sbx_process_wait(process, PATIENCE_MS, &result, &err), SBX_EHELPER, "resident");
-	ck_assert(readable_within(lifeline, 0));
+	ck_assert(readable_within(liveness, 0));
 	sbx_process_free(process);
 	await_gone(&family);
 	assert_stdout(run_script(manager, "echo next"), "next\n");
@@ -261,7 +261,7 @@ START_TEST(runs_fail_with_the_helper_and_the_next_works)
 END_TEST
 
 /*
- * Rounds 0 to 3 kill the keeper, a supervisor, its init or the process that was to be the
+ * Rounds 0 to 3 kill the zygote, a supervisor, its init or the process that was to be the
  * command.
  */
 START_TEST(losing_an_idle_process_fails_no_run)
@@ -305,12 +305,12 @@ END_TEST
 
 START_TEST(the_helper_ends_with_its_host)
 {
-	const int lifeline = make_lifeline();
+	const int liveness = make_liveness_fifo();
 	struct family family;
 	pid_t host = fork();
 
 	if (host == 0) {
-		spawn_script(warm_resident(""), HOLD_LIFELINE "echo up; " LINGER);
+		spawn_script(warm_resident(""), HOLD_LIVENESS_FIFO "echo up; " LINGER);
 		write_file("ready", "");
 		_exit((int)sleep(45));
 	}
@@ -320,7 +320,7 @@ START_TEST(the_helper_ends_with_its_host)
 	MUST(kill(host, SIGKILL) == 0);
 	wait_status(host);
 	await_gone(&family);
-	ck_assert(readable_within(lifeline, 0));
+	ck_assert(readable_within(liveness, 0));
 }
 END_TEST
 

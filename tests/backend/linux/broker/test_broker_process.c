@@ -127,21 +127,21 @@ START_TEST(broker_lends_no_right_over_init)
 /* Leaves nothing running, whatever the answer. */
 static bool hopper_outlives(enum route route)
 {
-	const char *script = HOLD_LIFELINE "exec \"$0\" hop";
-	int lifeline = make_lifeline();
+	const char *script = HOLD_LIVENESS_FIFO "exec \"$0\" hop";
+	int liveness = make_liveness_fifo();
 
 	/* Its hops leave orphans, and a container may have nothing else to reap them. */
 	MUST(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
 	assert_succeeded(
 		run_command(route, "", ARGV("/bin/sh", "-c", script, built("tests/probe"))));
 
-	bool outlived = !readable_within(lifeline, 0);
+	bool outlived = !readable_within(liveness, 0);
 
 	write_file("go", "");
-	ck_assert(readable_within(lifeline, PATIENCE_MS));
+	ck_assert(readable_within(liveness, PATIENCE_MS));
 	while (wait(NULL) > 0)
 		continue;
-	MUST(close(lifeline) == 0 && unlink("lifeline") == 0 && unlink("go") == 0);
+	MUST(close(liveness) == 0 && unlink("liveness") == 0 && unlink("go") == 0);
 	return outlived;
 }
 
