@@ -31,6 +31,7 @@ typedef struct sbx_exec_env sbx_exec_env;
 typedef struct sbx_process sbx_process;
 typedef struct sbx_result sbx_result;
 typedef struct sbx_denial sbx_denial;
+typedef struct sbx_event sbx_event;
 typedef struct sbx_verdict sbx_verdict;
 
 /* The release of the library that is loaded, as "MAJOR.MINOR.PATCH". */
@@ -310,6 +311,13 @@ int64_t sbx_denial_count(const sbx_denial *denial);
 bool sbx_denial_routine(const sbx_denial *denial);
 /* "KEY=VALUE" that would allow the access, or NULL if none is fit to suggest. */
 const char *sbx_denial_grant(const sbx_denial *denial);
+
+/* Events: sbx_event(3) */
+
+typedef enum sbx_event_type {
+	SBX_EVENT_DENIAL = 0, /* an access is refused for the first time */
+	SBX_EVENT_LISTEN = 1, /* a TCP server starts */
+} sbx_event_type;
 
 /* Escalation: sbx_escalate(3) */
 

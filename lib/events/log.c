@@ -96,6 +96,7 @@ static void find_grant(const struct denial_log *log, struct sbx_denial *denial)
 	const struct verdict verdict = access_decide(log->tree, act, denial->target);
 
 	denial->grant = grant_for_path(log->tree, act, denial->target, &verdict, &(int){0});
+	denial->grant_due = false;
 }
 
 void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum act act,
@@ -123,6 +124,24 @@ void denial_log_other(struct denial_log *log, const struct attempt *attempt, sbx
 
 	if (denial && grant)
 		denial->grant = strdup(grant);
+}
+
+void denial_log_queue(struct denial_log *log, size_t most_bytes)
+{
+	struct report *report = log->report;
+	size_t at = report->denial_count;
+
+	while (at && !report->denials[at - 1].queued)
+		at--;
+	for (; at < report->denial_count && event_queue_size(&report->events) < most_bytes; at++) {
+		struct sbx_denial *denial = &report->denials[at];
+
+		if (denial->grant_due)
+			find_grant(log, denial);
+		denial->queued = true;
+		event_queue_add(&report->events,
+				&(struct sbx_event){.type = SBX_EVENT_DENIAL, .denial = *denial});
+	}
 }
 
 bool denial_is_logged(const struct denial_log *log, const char *target)

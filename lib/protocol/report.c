@@ -163,6 +163,7 @@ void report_clear(struct report *report)
 		fields_clear(denial_fields, &report->denials[i]);
 	free(report->denials);
 	buf_clear(&report->step);
+	buf_clear(&report->events.bytes);
 	buf_clear(&report->output[0]);
 	buf_clear(&report->output[1]);
 	fields_clear(report_fields, report);

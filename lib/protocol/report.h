@@ -1,20 +1,7 @@
 /* What the helper says about a run. All zeroes is an empty report. */
 #pragma once
 
-#include "protocol/fields.h"
-#include "util/buf.h"
-
-struct sbx_denial {
-	int64_t op;
-	int64_t count;
-	int64_t routine;
-	char *target;
-	char *program;
-	char *grant;
-	/* The helper's own: the grant is still to be worked out, for this enum act. */
-	bool grant_due;
-	int act;
-};
+#include "protocol/event.h"
 
 struct report {
 	/* If error is set, the run failed and only these three count. */
@@ -42,6 +29,7 @@ struct report {
 	struct buf output[2];
 	struct sbx_denial *denials;
 	size_t denial_count;
+	struct event_queue events;
 };
 
 enum {

@@ -29,6 +29,21 @@ void run_warn(struct run *run, const char *text)
 		dprintf(STDERR_FILENO, "sbx-helper: %s\n", text);
 }
 
+void run_event_listen(struct run *run, unsigned int port, unsigned int host_port)
+{
+	char grant[sizeof("ports=4294967295")];
+	const struct sbx_event event = {.type = SBX_EVENT_LISTEN,
+					.denial.grant = host_port ? NULL : grant,
+					.port = port,
+					.host_port = host_port};
+
+	snprintf(grant, sizeof(grant), "ports=%u", port);
+	denial_log_queue(&run->denials, MOST_EVENT_BYTES);
+	/* Denials fill only half of this, and so cannot crowd out a server. */
+	if (event_queue_size(&run->report.events) < 2 * (size_t)MOST_EVENT_BYTES)
+		event_queue_add(&run->report.events, &event);
+}
+
 void run_debug(const struct run *run, const char *format, ...)
 {
 	const int saved = errno;

@@ -15,7 +15,9 @@
 #include "workspace/cache.h"
 
 enum {
-	STANDARD_STREAMS = 3
+	STANDARD_STREAMS = 3,
+	/* Beyond this, a denial waits in the log, which keeps the first and the latest. */
+	MOST_EVENT_BYTES = 1 << 20
 };
 
 /* A process that works for the supervisor. */
@@ -74,5 +76,7 @@ int64_t run_tree_limits(const struct run *run);
 int64_t run_cpu_seconds(const struct run *run);
 /* Adds a warning to the report, and prints it for a host that gets no report. */
 void run_warn(struct run *run, const char *text);
+/* Tells the host that a TCP server has started. host_port is 0 unless the port is published. */
+void run_event_listen(struct run *run, unsigned int port, unsigned int host_port);
 /* Tells the host of a set-up step, under `debug: true`. */
 void run_debug(const struct run *run, const char *format, ...) PRINTF(2);
