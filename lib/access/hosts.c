@@ -272,3 +272,14 @@ bool hosts_forwards(const char *const *entries, const struct in6_addr *address, 
 			return true;
 	return false;
 }
+
+bool hosts_forwards_port(const char *const *entries, unsigned int port)
+{
+	struct destination entry;
+
+	for (; *entries; entries++)
+		if (destination_parse(*entries, &entry) && entry.port == port &&
+		    destination_is_loopback(&entry))
+			return true;
+	return false;
+}

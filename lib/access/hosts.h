@@ -47,3 +47,5 @@ bool destination_is_loopback(const struct destination *destination);
 const char *hosts_find(const char *const *entries, const struct destination *wanted);
 /* The same among the loopback entries with a port, which need no proxy. */
 bool hosts_forwards(const char *const *entries, const struct in6_addr *address, unsigned int port);
+/* The same for any address of the loopback. */
+bool hosts_forwards_port(const char *const *entries, unsigned int port);

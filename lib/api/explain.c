@@ -247,6 +247,10 @@ static void explain_network(struct explainer *e)
 			 "\n- Servers that run outside the command are out of reach%s, even on "
 			 "localhost.",
 			 listed ? " unless listed" : "");
+	if (held)
+		put_list(e, KEY_PORTS,
+			 "The user can reach servers on these ports of localhost (with two "
+			 "numbers, the server binds the second)");
 	if (!select_confines(policy))
 		return;
 	put_list(e, KEY_UNIX_SOCKETS, "Sockets that can be reached");

@@ -101,15 +101,19 @@ static bool list_gaps(struct job *job, const struct selection *selection)
 	return ok;
 }
 
-static int add_proxy(struct job *job, const struct host *host, sbx_error **err)
+static int add_proxy(struct job *job, const struct host *host, bool has_hosts, sbx_error **err)
 {
 	errno = ENOENT;
 	if (!host->proxy || (!job->unavailable && access(host->proxy, X_OK) < 0))
 		return error_errno(err, SBX_EHELPER,
-				   "hosts: cannot run " PROXY_PROGRAM " beside sbx-helper");
+				   "%s: cannot run " PROXY_PROGRAM " beside sbx-helper",
+				   has_hosts ? "hosts" : "ports");
+	if (!(job->plan.proxy = strdup(host->proxy)))
+		return error_nomem(err);
+	if (!has_hosts)
+		return 0;
 	job->plan.proxy_port = PROXY_PORT;
-	if (!(job->plan.proxy = strdup(host->proxy)) ||
-	    !proxy_set_variables(&job->command.env, PROXY_PORT))
+	if (!proxy_set_variables(&job->command.env, PROXY_PORT))
 		return error_nomem(err);
 	return upstream_capture(strv_items(&host->env), &job->plan.upstream, err);
 }
@@ -164,8 +168,9 @@ static int build(struct job *job, sbx_manager *manager, const sbx_spec *spec, sb
 	if (backends[plan->backend]->transform)
 		TRY(backends[plan->backend]->transform(manager->policy, selection.features, plan,
 						       command, &job->warnings, err));
-	if (plan->hosts.count && backend_enforces(selection.backend, KEY_HOSTS))
-		TRY(add_proxy(job, &manager->host, err));
+	const bool has_hosts = plan->hosts.count && backend_enforces(selection.backend, KEY_HOSTS);
+	if (has_hosts || plan->ports.count)
+		TRY(add_proxy(job, &manager->host, has_hosts, err));
 	for (int i = 0; i < spec->passed_count; i++)
 		TRY(descriptors_add(plan, command, &spec->passed[i], err));
 	if (!list_dropped_variables(job, manager, spec))

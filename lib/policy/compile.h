@@ -43,6 +43,8 @@ int policy_fit_origin(const sbx_policy *policy, struct sandbox_plan *plan, struc
 		      sbx_error **err);
 int policy_compile_hosts(const sbx_policy *policy, struct sandbox_plan *plan, struct strv *warnings,
 			 sbx_error **err);
+/* For a plan that has its hosts. */
+int policy_compile_ports(const sbx_policy *policy, struct sandbox_plan *plan, sbx_error **err);
 /* Sets the timeouts, limits and SENT keys, except those that rest on a guarantee in skipped. */
 void policy_compile_limits(const sbx_policy *policy, int64_t skipped, struct sandbox_plan *plan);
 /* Whether env.inherit and env.drop would let one of the core variables through. */

@@ -132,7 +132,7 @@ int policy_check_grant(const char *grant, sbx_error **err)
 		return parse(&unnamed, key, &(struct value){.text = strchr(grant, '=') + 1}, err);
 	return policy_errorf(&unnamed, 0, grant, err,
 			     "not a grant: expected read, write, expose, git, tmp, hard_links, "
-			     "network, loopback, hosts, unix_sockets or devices");
+			     "network, loopback, hosts, ports, unix_sockets or devices");
 }
 
 sbx_policy *policy_copy(const sbx_policy *policy)

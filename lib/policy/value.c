@@ -3,6 +3,7 @@
 
 #include "access/hosts.h"
 #include "policy/slip.h"
+#include "protocol/ports.h"
 #include "util/ascii.h"
 #include "util/path.h"
 
@@ -156,6 +157,11 @@ static const char *check(enum key key, const char *text, int64_t *number)
 		return destination_parse(text, &(struct destination){0})
 			       ? NULL
 			       : "a name, *.name or an address, and then perhaps :PORT";
+	case TYPE_PORT:
+		return published_port_parse(text, &(struct published_port){0})
+			       ? NULL
+			       : "a port such as 3000, or the host's and the sandbox's, such as "
+				 "8080:3000; 0:3000 picks the host's";
 	case TYPE_NAME:
 		return *text && !strchr(text, '=') ? NULL : "a variable's name";
 	case TYPE_ASSIGNMENT:

@@ -29,7 +29,10 @@ enum message_type {
 	MESSAGE_WARNING,    /* text is for the user */
 	MESSAGE_DONE,	    /* value is the wait status; every process is gone */
 	MESSAGE_DENIED, /* from the proxy; text is the target, perhaps with a space and a grant */
+	/* From the proxy: carries a socket, for the same message with an IP socket. See ports.h. */
+	MESSAGE_DIAL, /* value is a port */
 	/* To the proxy. */
+	MESSAGE_PUBLISHED, /* carries a listening socket of the host's; value is where it leads */
 	MESSAGE_PROXY_SOCKET, /* carries a listening socket, which leads to text if that is set */
 	MESSAGE_CLIENT, /* value is the port of a client, for a socket that came with value 1 */
 	/* To init. */
@@ -46,6 +49,7 @@ struct message {
 	enum message_type type;
 	int value;
 	int error;	     /* the code of a failure, if it is not SBX_ESETUP */
+	int family;	     /* of the socket that MESSAGE_DIAL asks for */
 	int limit_hit;	     /* a guarantee, or 0 */
 	sbx_outcome imposed; /* by init, in the place of a supervisor that was held up */
 	int64_t leftovers;

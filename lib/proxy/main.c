@@ -15,6 +15,7 @@
 #endif
 
 #include "protocol/channel.h"
+#include "protocol/ports.h"
 #include "proxy/proxy.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -29,6 +30,7 @@ enum {
 
 struct listener {
 	struct destination forwards_to; /* with port 0 for the proxy proper */
+	unsigned int published;		/* the sandbox's port, if the clients are the host's */
 	bool is_guarded; /* it is on the host's loopback, so the supervisor announces each client */
 };
 
@@ -75,7 +77,7 @@ static void *run_connection(void *argument)
 	fd_close(&connection->server);
 	connection->proxy->senders -= connection->is_sending;
 	connection->proxy->connections--;
-	close(connection->client);
+	fd_close(&connection->client);
 	free(connection);
 	return NULL;
 }
@@ -84,17 +86,23 @@ static bool start_thread(struct server *server, int client, const struct listene
 {
 	struct connection *connection = malloc(sizeof(*connection));
 	struct proxy *proxy = &server->proxy;
+	const bool inward = listener->published;
 	pthread_t thread;
 
 	if (!connection)
 		return false;
-	/* A client counts as sending from the start, since it need not wait for an answer. */
-	*connection = (struct connection){proxy, listener->forwards_to, client, -1, NULL, true, ""};
-	proxy->senders++;
+	/* The command as a client sends from the start, since it need not wait for an answer. */
+	*connection = (struct connection){.proxy = proxy,
+					  .forwards_to = listener->forwards_to,
+					  .published = listener->published,
+					  .client = inward ? -1 : client,
+					  .server = inward ? client : -1,
+					  .is_sending = !inward};
+	proxy->senders += !inward;
 	if (proxy->connections++ < MOST_CONNECTIONS &&
 	    pthread_create(&thread, &server->attributes, run_connection, connection) == 0)
 		return true;
-	proxy->senders--;
+	proxy->senders -= !inward;
 	proxy->connections--;
 	free(connection);
 	return false;
@@ -115,7 +123,10 @@ static void hear_supervisor(struct server *server)
 		if (fd < 0 || server->count == server->room || !fd_set_nonblocking(fd) ||
 		    (message.text[0] && !destination_parse(message.text, &next->forwards_to)))
 			_exit(1);
-		next->is_guarded = message.value;
+		if (message.type == MESSAGE_PUBLISHED)
+			next->published = (unsigned int)message.value;
+		else
+			next->is_guarded = message.value;
 		server->polled[server->count++] = (struct pollfd){fd, POLLIN, 0};
 	}
 	server->run_is_over |= got < 0;
@@ -149,7 +160,7 @@ static void admit(struct server *server, size_t at)
 	setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 	if (start_thread(server, client, listener))
 		fd_take(&client);
-	else if (!listener->forwards_to.port)
+	else if (!listener->forwards_to.port && !listener->published)
 		serve_refusal(client, 503, "");
 }
 
@@ -158,9 +169,12 @@ static _Noreturn void finish(struct server *server)
 {
 	const int64_t deadline = clock_after(PROXY_DRAIN_MS);
 
-	for (size_t at = 1; at < server->count; at++)
+	for (size_t at = 1; at < server->count; at++) {
+		if (server->listeners[at].published)
+			fd_close(&server->polled[at].fd);
 		while (clock_now() < deadline && poll(&server->polled[at], 1, 0) > 0)
 			admit(server, at);
+	}
 	while (server->proxy.senders && clock_now() < deadline)
 		poll(NULL, 0, 1);
 	_exit(0);
@@ -176,8 +190,9 @@ static bool read_upstream(const char *variable, struct upstream *upstream)
 int main(int argc, char **argv)
 {
 	struct server server = {.proxy.channel_lock = PTHREAD_MUTEX_INITIALIZER,
+				.proxy.dial_lock = PTHREAD_MUTEX_INITIALIZER,
 				.count = 1,
-				.room = 2 * (size_t)argc};
+				.room = 2 * ((size_t)argc + MOST_PUBLISHED)};
 
 	if (argc < 2 || strcmp(argv[1], VERSION) != 0) {
 		fputs(PROXY_PROGRAM ": this program is started by sbx-helper of its own release\n",

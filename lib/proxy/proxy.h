@@ -1,7 +1,7 @@
 /*
- * sbx-proxy: the only way out under `hosts`. It is a program of its own so that it can use the
- * system's resolver and threads, and so that what a command sends is not parsed in the broker.
- * Functions that give an int give 0, or the HTTP status to refuse with.
+ * sbx-proxy: the only way out under `hosts`, and the way in under `ports`. It is a program of its
+ * own so that it can use the system's resolver and threads, and so that what a command sends is not
+ * parsed in the broker. Functions that give an int give 0, or the HTTP status to refuse with.
  */
 #pragma once
 
@@ -46,7 +46,7 @@ struct proxy {
 	const char *const *allowed;   /* the entries of `hosts` */
 	struct upstream upstreams[2]; /* for plain requests, and for CONNECT */
 	const char *bypassed;	      /* no_proxy */
-	pthread_mutex_t channel_lock;
+	pthread_mutex_t channel_lock, dial_lock;
 	atomic_int connections, senders, pipes;
 };
 
@@ -54,7 +54,8 @@ struct proxy {
 struct connection {
 	struct proxy *proxy;
 	struct destination forwards_to; /* with port 0 if the client is to name a destination */
-	int client, server;
+	unsigned int published; /* the sandbox's port, if the host's side made the connection */
+	int client, server;	/* the command's side and the other, whichever of them connected */
 	const struct upstream *upstream; /* set if server leads to the host's proxy */
 	bool is_sending;		 /* bytes from the command may still have to be passed on */
 	char why[1024];			 /* the reason for a refusal */
@@ -62,6 +63,9 @@ struct connection {
 
 /* route.c: checks a destination, and connects server to an address that was checked. */
 int route_open(struct connection *connection, const struct destination *to, bool is_connect);
+
+/* publish.c: connects client to the command's server at the published port. */
+bool publish_connect(struct connection *connection);
 
 /* serve.c: runs until the connection ends. The caller closes both sockets. */
 void serve(struct connection *connection);

@@ -148,11 +148,13 @@ void relay(struct connection *connection, int64_t from_client, bool is_http)
 	while (!flows[0].broken && !flows[1].broken) {
 		struct pollfd polled[] = {awaited(&flows[0]), awaited(&flows[1])};
 		const bool is_sending = flows[0].held || (!flows[0].ended && flows[0].left);
+		/* Both ends of a published port are local, so neither can vanish unnoticed. */
+		const bool times_out = (flows[0].ended || flows[1].ended) && !connection->published;
 
 		proxy->senders += is_sending - connection->is_sending;
 		connection->is_sending = is_sending;
 		if ((polled[0].fd < 0 && polled[1].fd < 0) ||
-		    poll(polled, 2, flows[0].ended || flows[1].ended ? HALF_CLOSED_MS : -1) == 0)
+		    poll(polled, 2, times_out ? HALF_CLOSED_MS : -1) == 0)
 			break;
 		for (int i = 0; i < 2; i++) {
 			if (polled[i].revents && !flows[i].held)

@@ -175,12 +175,15 @@ static void serve_request(struct connection *connection)
 
 void serve(struct connection *connection)
 {
-	if (!connection->forwards_to.port)
+	const bool inward = connection->published;
+
+	if (!inward && !connection->forwards_to.port)
 		serve_request(connection);
-	else if (route_open(connection, &connection->forwards_to, true) == 0)
+	else if (inward ? publish_connect(connection)
+			: route_open(connection, &connection->forwards_to, true) == 0)
 		relay(connection, UNBOUNDED, false);
 	else
 		/* A reset is the nearest to a refused connection. */
-		setsockopt(connection->client, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
-			   sizeof(struct linger));
+		setsockopt(inward ? connection->server : connection->client, SOL_SOCKET, SO_LINGER,
+			   &(struct linger){1, 0}, sizeof(struct linger));
 }

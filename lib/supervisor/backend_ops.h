@@ -61,6 +61,8 @@ struct backend_ops {
 	int (*event_fd)(const struct run *run);
 	void (*serve)(struct run *run);
 	void (*on_sigchld)(struct run *run);
+	/* Without namespaces: the host's number for a port that the command listens on, or 0. */
+	unsigned int (*find_server)(const struct run *run, unsigned int port);
 
 	/* In the supervisor, at the end, in this order. */
 

@@ -8,6 +8,7 @@
 #include "supervisor/child.h"
 #include "supervisor/descriptors.h"
 #include "supervisor/leftovers.h"
+#include "supervisor/ports.h"
 #include "supervisor/proxy.h"
 #include "supervisor/signals.h"
 #include "supervisor/supervisor.h"
@@ -113,6 +114,9 @@ static bool obey(struct init *init)
 	       message.type != MESSAGE_KILL) {
 		if (message.type == MESSAGE_ID) {
 			fd_send_all(asker, &(bool){has_used_id(init, message.value)}, sizeof(bool));
+			fd_close(&asker);
+		} else if (message.type == MESSAGE_DIAL) {
+			ports_give_socket(&message, asker);
 			fd_close(&asker);
 		} else if (message.type == MESSAGE_BEGUN) {
 			start_clocks(init, message.timeout_ms);

@@ -6,6 +6,7 @@
 #include "events/audit.h"
 #include "supervisor/child.h"
 #include "supervisor/descriptors.h"
+#include "supervisor/ports.h"
 #include "supervisor/proxy.h"
 #include "supervisor/signals.h"
 #include "supervisor/storage.h"
@@ -42,6 +43,7 @@ static int prepare(struct supervisor *s, sbx_error **err)
 		return error_errno(err, SBX_ESETUP, "mounts: cannot make the targets");
 	TRY(targets_make(run, &run->tree.absent, err));
 	TRY(proxy_start(run, err));
+	TRY(ports_open(run, err));
 	TRY(streams_open(&s->streams, run, err));
 	terminal_attach(run);
 	if (run->ops->monitor && run->command.pty)

@@ -8,9 +8,12 @@
 #include "protocol/proxy.h"
 #include "supervisor/backend_ops.h"
 #include "supervisor/child.h"
+#include "supervisor/ports.h"
 #include "supervisor/streams.h"
 #include "util/clock.h"
 #include "util/fd.h"
+
+#define TOO_SLOW " was too slow to take all that the command sent last"
 
 static _Noreturn void become_proxy(const struct sandbox_plan *plan, int channel)
 {
@@ -67,6 +70,12 @@ static bool listen_on_host(struct run *run)
 	       (redirects || proxy_set_variables(&run->command.env, ntohs(at.sin_port)));
 }
 
+/* The key that messages about the proxy name. */
+static const char *key_of(const struct run *run)
+{
+	return run->plan.hosts.count ? "hosts" : "ports";
+}
+
 int proxy_start(struct run *run, sbx_error **err)
 {
 	const struct sandbox_plan *plan = &run->plan;
@@ -75,13 +84,13 @@ int proxy_start(struct run *run, sbx_error **err)
 		return 0;
 	run_debug(run, "start %s", plan->proxy);
 	if (child_start(&run->proxy, CHANNEL_TYPE) < 0)
-		return error_errno(err, SBX_ESETUP, "hosts: cannot start a process");
+		return error_errno(err, SBX_ESETUP, "%s: cannot start a process", key_of(run));
 	if (run->proxy.pid == 0)
 		become_proxy(plan, run->proxy.socket);
 	if (!channel_await(run->proxy.socket, &(struct message){0}))
-		return error_set(err, SBX_EHELPER,
-				 "hosts: %s did not start, or is of another release", plan->proxy);
-	if (!plan->access.namespaces && !listen_on_host(run))
+		return error_set(err, SBX_EHELPER, "%s: %s did not start, or is of another release",
+				 key_of(run), plan->proxy);
+	if (plan->hosts.count && !plan->access.namespaces && !listen_on_host(run))
 		return error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");
 	return 0;
 }
@@ -92,7 +101,7 @@ int proxy_listen_inside(const struct run *run, sbx_error **err)
 	struct in6_addr addresses[2];
 	struct destination entry;
 
-	if (!run->plan.proxy || !run->plan.access.namespaces)
+	if (!run->plan.proxy_port || !run->plan.access.namespaces)
 		return 0;
 	if (!send_socket(run->channel, &message, listen_at(&own_address, PROXY_PORT)))
 		return error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");
@@ -119,13 +128,20 @@ bool proxy_announce(const struct run *run, unsigned int port)
 }
 
 /* False once the proxy has hung up. */
-static bool log_denials(struct run *run)
+static bool hear_proxy(struct run *run)
 {
 	struct message message;
 	/* More than can be queued, and few enough that a flood cannot hold up the deadlines. */
-	int left = 1024, got = 0;
+	int left = 1024, got = 0, fd;
 
-	while (left-- && (got = channel_receive(run->proxy.socket, &message, NULL)) > 0) {
+	while (left-- && (got = channel_receive(run->proxy.socket, &message, &fd)) > 0) {
+		AUTO_FD asker = fd;
+
+		if (message.type == MESSAGE_DIAL) {
+			if (asker >= 0)
+				ports_serve_dial(run, &message, asker);
+			continue;
+		}
 		char *grant = message.text;
 		const char *target = strsep(&grant, " ");
 
@@ -137,9 +153,9 @@ static bool log_denials(struct run *run)
 
 void proxy_receive(struct run *run)
 {
-	if (log_denials(run))
+	if (hear_proxy(run))
 		return;
-	strv_add(&run->report.warning, "hosts: " PROXY_PROGRAM " died during the run");
+	strv_addf(&run->report.warning, "%s: " PROXY_PROGRAM " died during the run", key_of(run));
 	fd_close(&run->proxy.socket);
 }
 
@@ -149,13 +165,13 @@ void proxy_stop(struct run *run)
 	struct pollfd proxy = {run->proxy.socket, POLLIN, 0};
 
 	/* The proxy hangs up once it has passed on what the command wrote last. */
-	if (proxy.fd >= 0 && log_denials(run))
+	if (proxy.fd >= 0 && hear_proxy(run))
 		shutdown(proxy.fd, SHUT_WR);
 	while (proxy.fd >= 0 && clock_now() < deadline &&
-	       poll(&proxy, 1, clock_poll_timeout(deadline)) != 0 && log_denials(run))
+	       poll(&proxy, 1, clock_poll_timeout(deadline)) != 0 && hear_proxy(run))
 		;
 	if (proxy.fd >= 0 && clock_now() >= deadline)
 		run_warn(run,
-			 "hosts: a server was too slow to take all that the command sent last");
+			 run->port_count ? "ports: a peer" TOO_SLOW : "hosts: a server" TOO_SLOW);
 	child_dismiss(&run->proxy);
 }

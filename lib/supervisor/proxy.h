@@ -1,4 +1,4 @@
-/* The helper's side of `hosts`: the listening sockets, and the sbx-proxy that serves them. */
+/* The helper's side of sbx-proxy: its process, and the listening sockets of `hosts`. */
 #pragma once
 
 #include "protocol/channel.h"
@@ -12,6 +12,6 @@ int proxy_listen_inside(const struct run *run, sbx_error **err);
 bool proxy_hand_over(const struct run *run, const struct message *message, int fd);
 /* Lets the next connection from that port of 127.0.0.1 use the proxy. */
 bool proxy_announce(const struct run *run, unsigned int port);
-/* Logs the denials that the proxy has sent. */
+/* Logs the denials that the proxy has sent, and answers its requests. */
 void proxy_receive(struct run *run);
 void proxy_stop(struct run *run);

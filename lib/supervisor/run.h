@@ -10,6 +10,7 @@
 
 #include "events/log.h"
 #include "protocol/passed.h"
+#include "protocol/ports.h"
 #include "supervisor/cgroup_path.h"
 #include "supervisor/platform.h"
 #include "workspace/cache.h"
@@ -53,6 +54,8 @@ struct run {
 	struct cache_hold caches;
 	struct assistant sweeper; /* of old caches */
 	int tmpdir_lock;
+	struct published_port ports[MOST_PUBLISHED];
+	size_t port_count;
 	bool ahead;  /* the sandbox is built before the command is known */
 	int request; /* if so, the socket that brings the command plan to the command's process */
 

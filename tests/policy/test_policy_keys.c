@@ -25,6 +25,7 @@ static const struct {
 	{"state", {"/srv/state", "~/state"}, {""}},
 	{"network", {"on", "off"}, {"", "maybe"}},
 	{"loopback", {"private", "none"}, {"", "on"}},
+	{"ports", {"3000", "8080:3000", "0:3000"}, {"", "0", "3000:0", "65536", "1:2:3"}},
 	{"unix_sockets", {"/run/app.sock", "app.sock"}, {""}},
 	{"limits.preset", {"low", "medium", "high", "max"}, {"", "huge"}},
 	{"limits.timeout",

@@ -138,10 +138,11 @@ static int transform(const sbx_policy *policy, const struct features *features,
 			      "loopback: none is in force, since this host has no private one"))
 			return error_nomem(err);
 	}
-	if (plan->hosts.count && plan->loopback != LOOPBACK_PRIVATE)
+	if ((plan->hosts.count || plan->ports.count) && plan->loopback != LOOPBACK_PRIVATE)
 		return error_set(err, SBX_EUNSUPPORTED,
-				 "fail-closed: hosts needs a private loopback, which this host "
-				 "lacks; see sbx-seccomp(7)");
+				 "fail-closed: %s needs a private loopback, which this host "
+				 "lacks; see sbx-seccomp(7)",
+				 plan->hosts.count ? "hosts" : "ports");
 	return 0;
 }
 
@@ -168,7 +169,7 @@ static const enum key keys[] = {BACKEND_LIMIT_KEYS, KEY_MODE,	  KEY_READ,  KEY_W
 				KEY_NETWORK,	    KEY_LOOPBACK, KEY_HOSTS, KEY_UNIX_SOCKETS,
 				KEY_DEVICES,	    KEY_MOUNTS,	  KEY_TMPFS, KEY_HERMETIC,
 				KEY_HOSTNAME,	    KEY_UID,	  KEY_GID,   KEY_COMMANDS_DENY,
-				KEY_HARD_LINKS,	    KEY_CACHES,	  KEY_COUNT};
+				KEY_HARD_LINKS,	    KEY_CACHES,	  KEY_PORTS, KEY_COUNT};
 
 const struct backend backend_seccomp = {
 	.level = LEVEL_ISOLATION,

@@ -222,6 +222,9 @@ bool residents_launch(void *state, const char *helper, const struct sandbox_plan
 	if (!residents || command->pty || command->inherit || command->passed.count ||
 	    plan->setting[KEY_DEBUG])
 		return false;
+	/* A sandbox that is built ahead would hold the host's ports between runs. */
+	if (plan->ports.count)
+		return false;
 	for (int i = 0; i < 3; i++)
 		if (streams->standard[i] >= 0 && isatty(streams->standard[i]))
 			return false;

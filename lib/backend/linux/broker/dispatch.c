@@ -29,6 +29,8 @@ static broker_action *const actions[] = {
 	[DO_SOCKET] = socket_make,
 	[DO_SOCKETPAIR] = socket_make_pair,
 	[DO_LISTEN] = socket_listen,
+	[DO_OWN_NAME] = renumber_name,
+	[DO_PEER_NAME] = renumber_name,
 	[DO_CONNECT] = socket_connect,
 	[DO_BIND] = bind_socket,
 	[DO_SEND] = send_message,
@@ -95,6 +97,7 @@ void broker_stop(struct run *run)
 	mover_stop(run);
 	wait_stop(run);
 	vacant_clear(run);
+	renumber_clear(run);
 }
 
 bool broker_clear_away(struct run *run)

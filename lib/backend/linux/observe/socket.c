@@ -7,6 +7,7 @@
 #include "backend/linux/broker/net/net.h"
 #include "backend/linux/i386.h"
 #include "backend/linux/state.h"
+#include "supervisor/ports.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/identity.h"
@@ -97,6 +98,9 @@ static bool local_is_cut_off(const struct notification *notif, const struct endp
 {
 	if (notif->run->plan.loopback == LOOPBACK_NONE)
 		return true;
+	/* What the host has at a published port may be our own listener. */
+	if (!endpoint->datagram && ports_is_published(notif->run, endpoint->port))
+		return false;
 	/* A container's resolver is reached by address translation, and is in no table. */
 	if (endpoint->port != DNS_PORT &&
 	    !host_serves(&linux_state(notif->run)->observer, endpoint))

@@ -191,7 +191,8 @@ const struct call call_table[] = {
 	DO(LOOPBACK, socket, DO_SOCKET, "ktr", IS(0, AF_INET)),
 	DO(LOOPBACK, socket, DO_SOCKET, "ktr", IS(0, AF_INET6)),
 	DO(NO_GETFD, socket, DO_SOCKET, "ktr", ANY), DO(NO_GETFD, socketpair, DO_SOCKETPAIR, "kt-a", ANY),
-	DO(LOOPBACK, listen, DO_LISTEN, "F", ANY), DO(NO_GETFD, listen, DO_LISTEN, "F", ANY),
+	DO(LISTENER, listen, DO_LISTEN, "Fc", ANY),
+	DO(LOOPBACK, getsockname, DO_OWN_NAME, "Fal", ANY), DO(LOOPBACK, getpeername, DO_PEER_NAME, "Fal", ANY),
 	/* These would put a connection off until after its check, and pick a port with none. */
 	ROW(setsockopt, FILTER_LOOPBACK, DECLINE, EOPNOTSUPP, "", IS(1, SOL_TCP), IS(2, TCP_FASTOPEN_CONNECT)),
 	ROW(setsockopt, FILTER_LOOPBACK, DECLINE, ENOPROTOOPT, "", IS(1, SOL_IP), IS(2, IP_LOCAL_PORT_RANGE)),

@@ -115,7 +115,8 @@ static int redirect_to_loopback(const struct notification *notif, const struct s
 	const unsigned int port = ntohs(address->ipv4.sin_port);
 	struct in6_addr to;
 
-	if (!plan->proxy || sock->type != SOCK_STREAM || !address_from_socket(&address->any, &to))
+	if (!plan->proxy_port || sock->type != SOCK_STREAM ||
+	    !address_from_socket(&address->any, &to))
 		return loopback_permit(notif, sock, address);
 	if (port == PROXY_PORT && strcmp(destination_of(&to, 0).name, "127.0.0.1") == 0)
 		return redirect_to_proxy(notif->run, sock, address);

@@ -23,61 +23,113 @@ enum {
 	UNKNOWN = 1 << 2
 };
 
-static int read_holders(const struct run *run, int diag, int *count)
-{
-	_Alignas(struct nlmsghdr) char reply[32768];
-	int holders = 0, error;
-	ssize_t left;
+static const uint8_t families[] = {AF_INET, AF_INET6};
 
+typedef void socket_visitor(const struct inet_diag_msg *socket, void *context);
+
+/* False if the list could not be read to its end. */
+static bool list_sockets(int diag, const struct inet_diag_req_v2 *wanted, socket_visitor *visit,
+			 void *context)
+{
+	const struct {
+		struct nlmsghdr header;
+		struct inet_diag_req_v2 body;
+	} request = {{sizeof(request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP, 0, 0},
+		     *wanted};
+	_Alignas(struct nlmsghdr) char reply[32768];
+	ssize_t left;
+	int error;
+
+	if (!fd_send_all(diag, &request, sizeof(request)))
+		return false;
 	while ((left = fd_read(diag, reply, sizeof(reply))) > 0) {
 		for (struct nlmsghdr *part = (void *)reply; NLMSG_OK(part, (size_t)left);
 		     part = NLMSG_NEXT(part, left)) {
 			if (part->nlmsg_type == SOCK_DIAG_BY_FAMILY) {
-				const uint32_t *halves =
-					((struct inet_diag_msg *)NLMSG_DATA(part))->id.idiag_cookie;
-				const uint64_t cookie = halves[0] | (uint64_t)halves[1] << 32;
-
-				holders |= own_has(run, OWN_SOCKET, cookie) ? COMMAND : HOST;
-				++*count;
+				visit(NLMSG_DATA(part), context);
 				continue;
 			}
 			memcpy(&error, NLMSG_DATA(part), sizeof(error));
-			return part->nlmsg_type == NLMSG_DONE && !error ? holders : UNKNOWN;
+			return part->nlmsg_type == NLMSG_DONE && !error;
 		}
 	}
-	return UNKNOWN;
+	return false;
+}
+
+struct census {
+	const struct run *run;
+	int holders, count;
+};
+
+static void count_holder(const struct inet_diag_msg *socket, void *context)
+{
+	const uint32_t *halves = socket->id.idiag_cookie;
+	const uint64_t cookie = halves[0] | (uint64_t)halves[1] << 32;
+	struct census *census = context;
+
+	census->holders |= own_has(census->run, OWN_SOCKET, cookie) ? COMMAND : HOST;
+	census->count++;
 }
 
 /* Asks about every address and both families, since the kernel's choice of socket is intricate. */
 static int holders_of(const struct run *run, unsigned int port, bool datagram)
 {
-	static const uint8_t families[] = {AF_INET, AF_INET6};
 	AUTO_FD diag = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-	int holders = 0;
-	struct {
-		struct nlmsghdr header;
-		struct inet_diag_req_v2 body;
-	} request = {
-		{sizeof(request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP, 0, 0},
-		{.sdiag_protocol = datagram ? IPPROTO_UDP : IPPROTO_TCP,
-		 .idiag_states = datagram ? ~0U : 1U << TCP_LISTEN,
-		 .id.idiag_sport = htons((uint16_t)port)},
-	};
+	struct inet_diag_req_v2 wanted = {.sdiag_protocol = datagram ? IPPROTO_UDP : IPPROTO_TCP,
+					  .idiag_states = datagram ? ~0U : 1U << TCP_LISTEN,
+					  .id.idiag_sport = htons((uint16_t)port)};
+	struct census census = {.run = run};
 
-	for (size_t i = 0; i < sizeof(families) && !(holders & UNKNOWN); i++) {
-		int count = 0, before;
+	for (size_t i = 0; i < sizeof(families); i++) {
+		int before;
 
-		request.body.sdiag_family = families[i];
+		wanted.sdiag_family = families[i];
+		census.count = 0;
 		/* A long list comes in parts, and skips sockets if others close meanwhile. */
 		do {
-			before = count;
-			count = 0;
-			holders |= fd_send_all(diag, &request, sizeof(request))
-					   ? read_holders(run, diag, &count)
-					   : UNKNOWN;
-		} while (holders == COMMAND && count != before && (before || count > ONE_PART));
+			before = census.count;
+			census.count = 0;
+			if (!list_sockets(diag, &wanted, count_holder, &census))
+				return UNKNOWN;
+		} while (census.holders == COMMAND && census.count != before &&
+			 (before || census.count > ONE_PART));
 	}
-	return holders;
+	return census.holders;
+}
+
+static void keep_if_same(const struct inet_diag_msg *socket, void *context)
+{
+	struct inet_diag_msg *found = context;
+
+	if (socket->idiag_inode == found->idiag_inode)
+		*found = *socket;
+}
+
+bool loopback_find_name(ino_t inode, bool of_peer, struct address *name)
+{
+	/* Listeners are listed quickly, and the others only by a walk over a large table. */
+	static const uint32_t states[] = {1U << TCP_LISTEN,
+					  ~(1U << TCP_LISTEN | 1U << TCP_TIME_WAIT)};
+	AUTO_FD diag = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+	struct inet_diag_msg found = {.idiag_inode = (uint32_t)inode};
+
+	for (size_t i = 0; i < 4 && !found.idiag_family; i++)
+		list_sockets(diag,
+			     &(struct inet_diag_req_v2){.sdiag_family = families[i % 2],
+							.sdiag_protocol = IPPROTO_TCP,
+							.idiag_states = states[i / 2]},
+			     keep_if_same, &found);
+	const uint32_t *address = of_peer ? found.id.idiag_dst : found.id.idiag_src;
+
+	memset(name, 0, sizeof(*name));
+	name->any.sa_family = found.idiag_family;
+	name->ipv4.sin_port = of_peer ? found.id.idiag_dport : found.id.idiag_sport;
+	name->length = found.idiag_family == AF_INET ? sizeof(name->ipv4) : sizeof(name->ipv6);
+	if (found.idiag_family == AF_INET)
+		memcpy(&name->ipv4.sin_addr, address, sizeof(name->ipv4.sin_addr));
+	else
+		memcpy(&name->ipv6.sin6_addr, address, sizeof(name->ipv6.sin6_addr));
+	return found.idiag_family != 0;
 }
 
 bool loopback_can_tell(const struct run *run)
@@ -118,6 +170,13 @@ bool loopback_is_own(const struct run *run, const struct endpoint *endpoint)
 	       holders_of(run, endpoint->port, endpoint->datagram) == COMMAND;
 }
 
+unsigned int loopback_find_server(const struct run *run, unsigned int port)
+{
+	const struct endpoint real = {.port = renumber_to_real(run, port)};
+
+	return loopback_is_own(run, &real) ? real.port : 0;
+}
+
 static int permit_datagrams(const struct run *run, const struct sock *sock, struct address *address,
 			    const struct endpoint *to, enum action action)
 {
@@ -150,6 +209,12 @@ int loopback_permit(const struct notification *notif, const struct sock *sock,
 		return EAFNOSUPPORT;
 	if (!address_is_local(&to.address))
 		return binds ? EADDRNOTAVAIL : ENETUNREACH;
+	if (!to.datagram && binds)
+		renumber_add(run, to.port);
+	if (!to.datagram) {
+		to.port = renumber_to_real(run, to.port);
+		address->ipv4.sin_port = htons((uint16_t)to.port);
+	}
 	/* With SO_REUSEPORT the command could take over the host's clients. */
 	if (binds && to.port && (holders_of(run, to.port, to.datagram) & ~COMMAND))
 		return EADDRINUSE;

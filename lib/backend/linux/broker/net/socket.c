@@ -1,5 +1,6 @@
 /* Making and connecting sockets for the caller. */
 #include "backend/linux/broker/net/net.h"
+#include "supervisor/ports.h"
 
 enum {
 	TYPE_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK
@@ -61,7 +62,10 @@ int socket_make_pair(struct notification *notif)
 	return caller_write(notif, notif_arg(notif, 'a'), numbers, sizeof(numbers));
 }
 
-/* This only tracks the socket. Whichever one listens was tied to the loopback when it was made. */
+/*
+ * Whichever socket listens was tied to the loopback when it was made, so no rule rests on this. We
+ * make the call for a TCP server, so that it takes connections before the host hears of it.
+ */
 int socket_listen(struct notification *notif)
 {
 	struct sock sock;
@@ -70,8 +74,17 @@ int socket_listen(struct notification *notif)
 		return ANSWER_CONTINUE;
 	if (loopback_governs(notif, &sock) && loopback_track(notif->run, sock.fd) != 0)
 		return ENOBUFS;
+	if ((sock.domain != AF_INET && sock.domain != AF_INET6) || sock.type != SOCK_STREAM) {
+		socket_copy_release(notif->run, sock.fd, false);
+		return ANSWER_CONTINUE;
+	}
+	const bool is_new = sock_option(sock.fd, SO_ACCEPTCONN) == 0;
+
+	TRY_ERRNO(outcome(listen(sock.fd, (int)notif_arg(notif, 'c'))));
 	socket_copy_release(notif->run, sock.fd, false);
-	return ANSWER_CONTINUE;
+	if (is_new)
+		ports_announce(notif->run, renumber_own_port(notif->run, sock.fd));
+	return ANSWER_DONE;
 }
 
 static int try_connecting(struct notification *notif, void *job)

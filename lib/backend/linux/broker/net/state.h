@@ -5,10 +5,12 @@
 #include <sys/un.h>
 
 #include "events/address.h"
+#include "protocol/ports.h"
 
 enum {
 	NET_MOST_NAMES = 4096,
 	NET_MOST_PORTS = 256,
+	NET_MOST_RENUMBERED = 256,
 	NET_MOST_COPIES = 1 << 14,
 	NET_CLIENT_SLOTS = 1 << 16,
 	NET_MOST_DATAGRAM = 4 << 20
@@ -28,6 +30,13 @@ struct net_state {
 	size_t port_count;
 	int name_epoll, port_epoll;
 	int64_t next_port_sweep;
+
+	/* renumber.c */
+	struct renumbered_port {
+		unsigned int own, real;
+		int reservation;
+	} renumbered[NET_MOST_RENUMBERED + MOST_PUBLISHED];
+	size_t renumbered_count;
 
 	/* copies.c */
 	struct socket_copy {

@@ -1,0 +1,144 @@
+/*
+ * The sandbox's own TCP port numbers, on the host's loopback. A port that the command binds stands
+ * for a real one above those that Linux hands out, and the calls that take or give an address
+ * translate between the two. Nothing is allowed by this: loopback.c judges the real port.
+ */
+#include <stdio.h>
+
+#include "backend/linux/broker/net/net.h"
+#include "protocol/proxy.h"
+#include "supervisor/ports.h"
+
+enum {
+	/* From here on a number may have come from binding port 0, and then it is a real one. */
+	FIRST_EPHEMERAL = 32768,
+	FIRST_REAL = PROXY_PORT + 1,
+	REAL_PORTS = UINT16_MAX + 1 - FIRST_REAL
+};
+
+unsigned int renumber_to_real(const struct run *run, unsigned int port)
+{
+	const struct net_state *net = net_state(run);
+
+	for (size_t i = 0; i < net->renumbered_count; i++)
+		if (net->renumbered[i].own == port)
+			return net->renumbered[i].real;
+	return port;
+}
+
+static unsigned int to_own(const struct net_state *net, unsigned int port)
+{
+	for (size_t i = 0; i < net->renumbered_count; i++)
+		if (net->renumbered[i].real == port)
+			return net->renumbered[i].own;
+	return port;
+}
+
+static bool is_taken(const struct in6_addr *wildcard, unsigned int port)
+{
+	struct sockaddr_storage at;
+	const socklen_t length = address_to_socket(wildcard, port, &at);
+	AUTO_FD fd = fd_socket(at.ss_family, SOCK_STREAM);
+
+	return fd >= 0 && bind(fd, (struct sockaddr *)&at, length) < 0;
+}
+
+/* An abstract name keeps other sandboxes off the port, also while the command's server restarts. */
+static int reserve(unsigned int port)
+{
+	const struct in6_addr any_ipv4 = address_of_ipv4(&(struct in_addr){INADDR_ANY});
+	struct sockaddr_un name = {.sun_family = AF_UNIX};
+	const size_t length =
+		offsetof(struct sockaddr_un, sun_path) + 1 +
+		(size_t)snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "sbx-port-%u", port);
+	AUTO_FD fd = fd_socket(AF_UNIX, SOCK_STREAM);
+
+	if (fd < 0 || bind(fd, (struct sockaddr *)&name, (socklen_t)length) < 0 ||
+	    is_taken(&any_ipv4, port) || is_taken(&in6addr_any, port))
+		return -1;
+	return fd_take(&fd);
+}
+
+static bool keeps_number(const struct run *run, unsigned int port)
+{
+	/* The last places in the table are kept for the published ports. */
+	if (ports_is_published(run, port))
+		return false;
+	return !port || port >= FIRST_EPHEMERAL ||
+	       net_state(run)->renumbered_count >= NET_MOST_RENUMBERED ||
+	       hosts_forwards_port(strv_items(&run->plan.hosts), port);
+}
+
+void renumber_add(const struct run *run, unsigned int port)
+{
+	struct net_state *net = net_state(run);
+	/* Sandboxes start at different places, so that few have to search. */
+	const unsigned int start = (unsigned int)getpid() * NET_MOST_RENUMBERED + port;
+
+	if (renumber_to_real(run, port) != port || keeps_number(run, port) ||
+	    loopback_is_own(run, &(struct endpoint){.port = port}))
+		return;
+	for (unsigned int i = 0; i < REAL_PORTS; i++) {
+		const unsigned int real = FIRST_REAL + (start + i) % REAL_PORTS;
+		const int fd = real == port ? -1 : reserve(real);
+
+		if (fd >= 0) {
+			net->renumbered[net->renumbered_count++] =
+				(struct renumbered_port){port, real, fd};
+			return;
+		}
+	}
+}
+
+void renumber_clear(const struct run *run)
+{
+	for (struct net_state *net = net_state(run); net->renumbered_count;)
+		fd_close(&net->renumbered[--net->renumbered_count].reservation);
+}
+
+unsigned int renumber_own_port(const struct run *run, int fd)
+{
+	struct address own = {.length = sizeof(own.ipv6)};
+
+	if (getsockname(fd, &own.any, &own.length) < 0)
+		return 0;
+	return to_own(net_state(run), ntohs(own.ipv4.sin_port));
+}
+
+static bool read_name(struct notification *notif, bool of_peer, struct address *name)
+{
+	const int number = (int)notif_arg(notif, 'F');
+	struct sock sock;
+	struct stat st;
+
+	name->length = sizeof(name->ipv6);
+	if (!task_has_socket((pid_t)notif->request.pid, number, "TCP"))
+		return false;
+	if (sock_take(notif, &sock) == 0)
+		return (of_peer ? getpeername(sock.fd, &name->any, &name->length)
+				: getsockname(sock.fd, &name->any, &name->length)) == 0;
+	/* We have no copy of a socket that listens or is connected, but the kernel lists it. */
+	return (notif->conditions & FILTER_NO_GETFD) &&
+	       fstat(caller_file(notif, number), &st) == 0 &&
+	       loopback_find_name(st.st_ino, of_peer, name);
+}
+
+int renumber_name(struct notification *notif)
+{
+	const struct net_state *net = net_state(notif->run);
+	struct address name;
+	int room;
+
+	/* The kernel has the right answer for every other socket, and for bad arguments. */
+	if (!net->renumbered_count || !read_name(notif, notif->call->action == DO_PEER_NAME, &name))
+		return ANSWER_CONTINUE;
+	const unsigned int real = ntohs(name.ipv4.sin_port), own = to_own(net, real);
+
+	if (own == real || !notif_read(notif, notif_arg(notif, 'l'), &room, sizeof(room)) ||
+	    room < 0)
+		return ANSWER_CONTINUE;
+	name.ipv4.sin_port = htons((uint16_t)own);
+	TRY_ERRNO(caller_write(notif, notif_arg(notif, 'a'), name.bytes,
+			       (socklen_t)room < name.length ? (socklen_t)room : name.length));
+	return caller_write(notif, notif_arg(notif, 'l'), &name.length, sizeof(name.length));
+}

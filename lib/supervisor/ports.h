@@ -1,0 +1,19 @@
+/*
+ * The helper's side of `ports`. The host's listening sockets, and the connections that they bring,
+ * stay in sbx-proxy. For each connection the proxy asks for an unconnected socket of the sandbox's
+ * network, connects that to the command's server, and relays. No IP socket travels inwards.
+ */
+#pragma once
+
+#include "protocol/channel.h"
+#include "supervisor/run.h"
+
+/* In the supervisor, once the proxy has started: takes the host's ports, and fills run->ports. */
+int ports_open(struct run *run, sbx_error **err);
+bool ports_is_published(const struct run *run, unsigned int port);
+/* Raises the events for a server that has begun to listen on that port of the sandbox's. */
+void ports_announce(struct run *run, unsigned int port);
+/* In the supervisor: answers the proxy's MESSAGE_DIAL, or has init answer it. */
+void ports_serve_dial(const struct run *run, const struct message *request, int asker);
+/* Answers it with a socket of this process's network, to be connected to the request's port. */
+void ports_give_socket(const struct message *request, int asker);

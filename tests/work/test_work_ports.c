@@ -1,0 +1,376 @@
+/* SPDX-License-Identifier: MIT */
+/* Reaching a command's servers through `ports`. Each test has a network of its own. */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "support/network.h"
+
+#define PYTHON(...) ARGV("python3", "-I", "-S", "-u", "-c", __VA_ARGS__)
+
+/* It echoes, and then says its name. After a first "<" it ends its own half, and prints the rest.
+ */
+static const char server_script[] =
+	"import socket, sys, threading\n"
+	"address, port, name = sys.argv[1:]\n"
+	"def serve(peer):\n"
+	"    if peer.recv(1, socket.MSG_PEEK) == b'<':\n"
+	"        peer.shutdown(socket.SHUT_WR)\n"
+	"        print(peer.makefile().read())\n"
+	"    else:\n"
+	"        while data := peer.recv(65536):\n"
+	"            peer.sendall(data)\n"
+	"        peer.sendall(name.encode())\n"
+	"    peer.close()\n"
+	"family = socket.AF_INET6 if ':' in address else socket.AF_INET\n"
+	"server = socket.create_server((address, int(port)), family=family)\n"
+	"print('ready')\n"
+	"while True:\n"
+	"    threading.Thread(target=serve, args=[server.accept()[0]]).start()\n";
+
+/* The odd rounds are as in a default container, where the broker cannot borrow a socket. */
+enum {
+	WAYS = 2
+};
+
+static const char *set_up(int round, const char *policy)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_pidfd_getfd, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+
+	if (run_command(UNCONFINED, "", SHELL("command -v python3")).status != 0) {
+		ck_assert_msg(!in_ci(), "python3 is missing");
+		skip("python3 is missing");
+	}
+	enter_private_network();
+	if (round % WAYS == 0)
+		return policy;
+	MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+	     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(code), code}) ==
+		     0);
+	return on_host(1, policy);
+}
+
+static int output_fd(const sbx_process *process)
+{
+	return sbx_process_stream_fd(process, SBX_STDOUT);
+}
+
+static sbx_process *start(const char *policy, const char *const *argv)
+{
+	sbx_spec *spec = owned_spec(argv);
+
+	OK(sbx_spec_set_stream(spec, SBX_STDERR, SBX_STREAM_MERGE, &err));
+	sbx_process *process = owned_spawn(policy, spec);
+
+	ck_assert_str_eq(read_through(output_fd(process), "\n"), "ready\n");
+	return process;
+}
+
+static sbx_process *start_server(const char *policy, const char *address, const char *name)
+{
+	return start(policy, PYTHON(server_script, address, "3000", name));
+}
+
+static void stop(sbx_process *process)
+{
+	OK(sbx_process_cancel(process, &err));
+	owned_wait(process);
+}
+
+/* -1 if the connection is refused. */
+static int dial(const char *address, unsigned int port)
+{
+	struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
+	struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = v4.sin_port};
+	const bool is_v6 = inet_pton(AF_INET6, address, &v6.sin6_addr) == 1;
+	const int fd = socket(is_v6 ? AF_INET6 : AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (is_v6 && fd < 0)
+		skip("this host has no IPv6");
+	MUST(fd >= 0 && (is_v6 || inet_pton(AF_INET, address, &v4.sin_addr) == 1));
+	if ((is_v6 ? connect(fd, (struct sockaddr *)&v6, sizeof(v6))
+		   : connect(fd, (struct sockaddr *)&v4, sizeof(v4))) == 0)
+		return fd;
+	MUST(errno == ECONNREFUSED);
+	close(fd);
+	return -1;
+}
+
+/* Bytes go both ways in turn, as on a WebSocket, and the name comes after our half has ended. */
+static void assert_served(const char *address, unsigned int port, const char *name)
+{
+	const int fd = dial(address, port);
+
+	ck_assert_msg(fd >= 0, "%s:%u is closed", address, port);
+	for (int i = 0; i < 3; i++) {
+		send_text(fd, "ping\n");
+		ck_assert_str_eq(read_through(fd, "\n"), "ping\n");
+	}
+	MUST(shutdown(fd, SHUT_WR) == 0);
+	ck_assert_str_eq(read_to_end(fd), name);
+	close(fd);
+}
+
+static const char *const bound[] = {"127.0.0.1", "::1", "0.0.0.0", "::"};
+
+START_TEST(a_server_is_reached_on_the_hosts_loopback_alone)
+{
+	const char *policy = set_up(_i, "ports: [3000, '8080:3000']");
+	sbx_process *server = start_server(policy, bound[_i / WAYS], "own");
+
+	for (unsigned int port = 3000; port <= 8080; port += 5080) {
+		assert_served("127.0.0.1", port, "own");
+		assert_served("::1", port, "own");
+		ck_assert_int_eq(dial(FIRST_ADDRESS, port), -1);
+	}
+	stop(server);
+	ck_assert_int_eq(dial("127.0.0.1", 3000), -1);
+	ck_assert_int_eq(dial("::1", 8080), -1);
+	start_server(policy, bound[_i / WAYS], "again");
+	assert_served("127.0.0.1", 3000, "again");
+}
+END_TEST
+
+START_TEST(a_server_can_end_its_half_first)
+{
+	sbx_process *server = start_server(set_up(_i, "ports: 3000"), "127.0.0.1", "");
+	const int fd = dial("127.0.0.1", 3000);
+
+	send_text(fd, "<");
+	ck_assert_str_eq(read_to_end(fd), "");
+	send_text(fd, "late");
+	close(fd);
+	ck_assert_str_eq(read_through(output_fd(server), "\n"), "<late\n");
+}
+END_TEST
+
+START_TEST(a_client_that_does_not_read_stalls_no_other)
+{
+	static const char filling[1 << 16];
+	int fds[200];
+
+	start_server(set_up(_i, "ports: 3000"), "127.0.0.1", "own");
+	const int slow = dial("127.0.0.1", 3000);
+	size_t sent = 0, heard = 0;
+
+	for (ssize_t n; sent < 1 << 30 && poll(&(struct pollfd){slow, POLLOUT, 0}, 1, 200) > 0;
+	     sent += (size_t)n)
+		MUST((n = send(slow, filling, sizeof(filling), MSG_DONTWAIT)) > 0);
+	for (size_t i = 0; i < COUNT(fds); i++)
+		send_text(fds[i] = dial("127.0.0.1", 3000), format("%zu\n", i));
+	for (size_t i = 0; i < COUNT(fds); i++)
+		ck_assert_str_eq(read_through(fds[i], "\n"), format("%zu\n", i));
+	MUST(shutdown(slow, SHUT_WR) == 0);
+	for (ssize_t n; (n = recv(slow, (char[1 << 16]){0}, 1 << 16, 0)) > 0;)
+		heard += (size_t)n;
+	ck_assert_uint_eq(heard, sent + strlen("own"));
+}
+END_TEST
+
+START_TEST(a_port_that_is_taken_is_an_error_that_names_it)
+{
+	const char *policy = set_up(0, "ports: [3001, '8080:3000']");
+	sbx_result *result = NULL;
+
+	listen_at(bound[_i], 8080);
+	FAILS(sbx_run(owned_env(policy, owned_spec(ARGV("touch", "ran"))), &result, &err),
+	      SBX_ESETUP, "ports", "8080", "in use");
+	ck_assert(!exists("ran"));
+	ck_assert_int_eq(dial("127.0.0.1", 3001), -1);
+}
+END_TEST
+
+START_TEST(a_client_is_reset_while_the_command_has_no_server)
+{
+	const char *policy = set_up(_i, "ports: '8080:3000'");
+	const int hosts_own = listen_at("127.0.0.1", 3000);
+
+	start(policy, SHELL("echo ready; " LINGER));
+	const int fd = dial("127.0.0.1", 8080);
+
+	ck_assert(readable_within(fd, PATIENCE_MS));
+	ck_assert(read(fd, &(char){0}, 1) < 0 && errno == ECONNRESET);
+	assert_silent(hosts_own);
+}
+END_TEST
+
+START_TEST(publishing_opens_no_way_out)
+{
+	const char *policy = set_up(_i, "ports: ['8080:3000', 3001]");
+	const int hosts_own = listen_at("127.0.0.1", 3000);
+	const char *const *const knock = BASH("echo >/dev/tcp/127.0.0.1/3000");
+
+	ck_assert_int_eq(run_command(VIA_RUN, policy, knock).status, 1);
+	assert_silent(hosts_own);
+	ck_assert_int_eq(run_command(VIA_RUN, policy, BASH("echo >/dev/tcp/127.0.0.1/8080")).status,
+			 1);
+	assert_lacks(run_command(VIA_RUN, policy, ARGV("env")).out, "_proxy");
+	assert_lacks(run_command(VIA_RUN, policy, SHELL("ls -l /proc/$$/fd/")).out, "socket:");
+	assert_succeeded(run_command(UNCONFINED, "", knock));
+	accept_caller(hosts_own);
+
+	/* Waiting for its own server is no attempt on the host's port. */
+	const struct ran ran = run_observed(policy, BASH("echo >/dev/tcp/127.0.0.1/3001"));
+
+	ck_assert_int_eq(ran.status, 1);
+	ck_assert_str_eq(serious_denials(ran.result), "");
+}
+END_TEST
+
+START_TEST(two_sandboxes_and_the_host_each_have_port_3000)
+{
+	const char *first = set_up(_i, "ports: '8081:3000'");
+
+	start_server(first, "0.0.0.0", "first");
+	start_server(on_host(_i, "ports: '8082:3000'"), "0.0.0.0", "second");
+	start_server(on_host(_i, ""), "0.0.0.0", "unpublished");
+	ck_assert_int_eq(dial("127.0.0.1", 3000), -1);
+
+	const int hosts_own = listen_at("0.0.0.0", 3000);
+
+	start_server(on_host(_i, "ports: '8083:3000'"), "0.0.0.0", "third");
+	assert_served("127.0.0.1", 8081, "first");
+	assert_served("127.0.0.1", 8082, "second");
+	assert_served("127.0.0.1", 8083, "third");
+	assert_silent(hosts_own);
+}
+END_TEST
+
+START_TEST(the_command_sees_its_own_port_numbers)
+{
+	static const char script[] =
+		"import errno, socket, sys\n"
+		"at = (sys.argv[1], 3000)\n"
+		"family = socket.AF_INET6 if ':' in at[0] else socket.AF_INET\n"
+		"for restart in range(2):\n"
+		"    server = socket.socket(family)\n"
+		"    server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)\n"
+		"    server.bind(at)\n"
+		"    assert server.getsockname()[:2] == at\n"
+		"    server.listen()\n"
+		"    client = socket.create_connection(at)\n"
+		"    peer, source = server.accept()\n"
+		"    for name in server.getsockname, peer.getsockname, client.getpeername:\n"
+		"        assert name()[:2] == at, name\n"
+		"    assert source == peer.getpeername() == client.getsockname()\n"
+		"    for error, call in ((errno.ENOTCONN, server.getpeername),\n"
+		"                        (errno.EADDRINUSE, lambda: "
+		"socket.socket(family).bind(at))):\n"
+		"        try:\n"
+		"            sys.exit(f'{call} gave {call()}')\n"
+		"        except OSError as e:\n"
+		"            assert e.errno == error, e\n"
+		"    for each in peer, client, server:\n"
+		"        each.close()\n";
+	const char *policy = set_up(_i, "");
+	const char *const *argv = PYTHON(script, bound[_i / WAYS]);
+	const int hosts_own = listen_at(bound[_i / WAYS], 3000);
+
+	assert_succeeded(run_command(VIA_RUN, policy, argv));
+	assert_silent(hosts_own);
+}
+END_TEST
+
+START_TEST(a_nested_run_has_its_ports_too)
+{
+	static const char script[] =
+		"import socket\n"
+		"server = socket.create_server(('127.0.0.1', 3000))\n"
+		"print(socket.create_connection(('127.0.0.1', 3000)).getpeername())";
+	const struct ran ran = run_command(VIA_RUN, set_up(0, ""),
+					   ARGV(built("bin/sbx"), "run", "--set", "ports=3000",
+						"--", "python3", "-I", "-S", "-c", script));
+
+	assert_succeeded(ran);
+	ck_assert_str_eq(ran.out, "('127.0.0.1', 3000)\n");
+}
+END_TEST
+
+START_TEST(it_works_beside_hosts)
+{
+	const char *policy = set_up(_i, "ports: 3000\nhosts: [first.test]");
+
+	assert_proxied(policy, "first.test:443", listen_at(FIRST_ADDRESS, 443));
+	start_server(policy, "127.0.0.1", "own");
+	assert_served("127.0.0.1", 3000, "own");
+}
+END_TEST
+
+START_TEST(a_resident_helper_holds_no_port_between_runs)
+{
+	sbx_manager *manager = make_manager(set_up(0, "ports: 3000\nlinux: {resident: true}"));
+	sbx_exec_env *env = owned_transform(manager, owned_spec(ARGV("true")));
+
+	for (int i = 0; i < 3; i++) {
+		assert_succeeded(run_env(VIA_RUN, env));
+		ck_assert_int_eq(dial("127.0.0.1", 3000), -1);
+	}
+	sbx_manager_free(manager);
+}
+END_TEST
+
+static const char *const refusals[][2] = {
+	{"ports: '8080:3000'\nnetwork: on", "network: on"},
+	{"ports: 3000\nloopback: none", "loopback"},
+	{"ports: ['8080:1', '8080:2']", "8080:2"},
+	{"ports: '1:61128'\nhosts: first.test", "proxy"},
+	{"ports: '1:5432'\nhosts: 'localhost:5432'", "hosts"},
+	{"ports: 3000\nbackend: none", "cannot enforce"},
+	{"ports: 3000\nbackend: ulimit", "cannot enforce"},
+	{"ports: 3000\nmode: danger-full-access", "cannot enforce"},
+};
+
+START_TEST(what_cannot_be_published_is_refused_by_name)
+{
+	sbx_exec_env *env = NULL;
+	sbx_error *err = NULL;
+
+	ck_assert_int_lt(
+		try_transform(owned_policy(refusals[_i][0]), owned_spec(ARGV("true")), &env, &err),
+		0);
+	assert_contains(sbx_error_message(err), "ports");
+	assert_contains(sbx_error_message(err), refusals[_i][1]);
+	sbx_error_free(err);
+}
+END_TEST
+
+START_TEST(with_the_network_on_a_server_has_the_hosts_port_itself)
+{
+	start_server(set_up(0, "ports: 3000\nnetwork: on"), "127.0.0.1", "own");
+	assert_served("127.0.0.1", 3000, "own");
+}
+END_TEST
+
+START_TEST(explain_lists_the_ports)
+{
+	const struct ran ran = run_command(
+		UNCONFINED, "", ARGV(built("bin/sbx"), "explain", "--set", "ports=8080:3000"));
+
+	assert_succeeded(ran);
+	assert_contains(ran.out, "8080:3000");
+}
+END_TEST
+
+TEST_MAIN(TIMES(a_server_is_reached_on_the_hosts_loopback_alone, WAYS *COUNT(bound)),
+	  TIMES(a_server_can_end_its_half_first, WAYS),
+	  TIMES(a_client_that_does_not_read_stalls_no_other, WAYS),
+	  EACH(a_port_that_is_taken_is_an_error_that_names_it, bound),
+	  TIMES(a_client_is_reset_while_the_command_has_no_server, WAYS),
+	  TIMES(publishing_opens_no_way_out, WAYS),
+	  TIMES(two_sandboxes_and_the_host_each_have_port_3000, WAYS),
+	  TIMES(the_command_sees_its_own_port_numbers, 2 * WAYS),
+	  ONCE(a_nested_run_has_its_ports_too), TIMES(it_works_beside_hosts, WAYS),
+	  ONCE(a_resident_helper_holds_no_port_between_runs),
+	  EACH(what_cannot_be_published_is_refused_by_name, refusals),
+	  ONCE(with_the_network_on_a_server_has_the_hosts_port_itself),
+	  ONCE(explain_lists_the_ports))
