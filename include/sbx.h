@@ -311,13 +311,31 @@ int64_t sbx_denial_count(const sbx_denial *denial);
 bool sbx_denial_routine(const sbx_denial *denial);
 /* "KEY=VALUE" that would allow the access, or NULL if none is fit to suggest. */
 const char *sbx_denial_grant(const sbx_denial *denial);
+/* What refused the access, in words for a person. */
+const char *sbx_denial_rule(const sbx_denial *denial);
 
 /* Events: sbx_event(3) */
 
-typedef enum sbx_event_type {
+typedef enum sbx_event_kind {
 	SBX_EVENT_DENIAL = 0, /* an access is refused for the first time */
 	SBX_EVENT_LISTEN = 1, /* a TCP server starts */
-} sbx_event_type;
+} sbx_event_kind;
+
+/*
+ * Never blocks. Fails with SBX_EAGAIN if no event waits yet, and gives NULL after the last one.
+ * From the first call on, sbx_process_fd() is also readable while an event waits.
+ */
+int sbx_process_next_event(sbx_process *process, sbx_event **event, sbx_error **err);
+sbx_event_kind sbx_event_type(const sbx_event *event);
+/* NULL if the event is not about a refused access. */
+const sbx_denial *sbx_event_denial(const sbx_event *event);
+/* A server's port, and the host's port that leads to it. Each is 0 if there is none. */
+unsigned int sbx_event_port(const sbx_event *event);
+unsigned int sbx_event_host_port(const sbx_event *event);
+/* The "KEY=VALUE" that would allow the access or publish the port, or NULL. */
+const char *sbx_event_grant(const sbx_event *event);
+int sbx_event_json(const sbx_event *event, char **json, sbx_error **err);
+void sbx_event_free(sbx_event *event);
 
 /* Escalation: sbx_escalate(3) */
 

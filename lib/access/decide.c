@@ -353,3 +353,17 @@ bool access_is_denial(const struct rule_tree *tree, enum act act, const char *pa
 		return (lstat(host, &st) == 0) != (act == ACT_CREATE || act == ACT_MKDIR);
 	return host_permits(act, host);
 }
+
+void access_describe(const struct access_plan *plan, enum act act, const struct verdict *verdict,
+		     struct buf *text)
+{
+	if (verdict->builtin)
+		buf_addf(text, "%s", verdict->builtin);
+	else if (verdict->rule)
+		rule_describe(plan, verdict->rule, text);
+	else
+		buf_addf(text, "%s: no entry covers it",
+			 act <= ACT_EXEC      ? "read"
+			 : act == ACT_CONNECT ? "unix_sockets"
+					      : "write");
+}

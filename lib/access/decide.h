@@ -34,6 +34,9 @@ struct prediction {
 
 /* Decides an act on a canonical path in the sandbox. The other functions here build on this one. */
 struct verdict access_decide(const struct rule_tree *tree, enum act act, const char *path);
+/* Appends what decided an act, in words for a person. */
+void access_describe(const struct access_plan *plan, enum act act, const struct verdict *verdict,
+		     struct buf *text);
 /* The `deny` rule that keeps the symbolic link at a canonical path from being followed, or NULL. */
 const struct rule *access_decide_link(const struct rule_tree *tree, const char *path);
 /* Whether a pattern would forbid the act on a file system that ignores letter case. */

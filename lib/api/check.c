@@ -54,8 +54,6 @@ static int predict(struct checker *c, enum act act, const char *target)
 
 int check_path(struct checker *c, enum act act, const char *target)
 {
-	static const char *const keys[] = {
-		[ACT_READ] = "read", [ACT_EXEC] = "read", [ACT_CONNECT] = "unix_sockets"};
 	const int64_t built_in = BIT(FROM_GIT) | BIT(FROM_SELF) | BIT(FROM_BUILTIN) |
 				 BIT(FROM_STATE) | BIT(FROM_TMP) | BIT(FROM_AUTORUN_GIT);
 	char *path = c->last.place.path;
@@ -67,11 +65,8 @@ int check_path(struct checker *c, enum act act, const char *target)
 	/* A policy that confines nothing has no built-in rules. */
 	if (!c->confines && (judged.allowed || !judged.rule || BIT(judged.rule->source) & built_in))
 		judged = (struct verdict){.allowed = true, .builtin = UNCONFINED};
-	check_answer(verdict, judged.allowed, path, judged.builtin ? judged.builtin : "");
-	if (!judged.builtin && judged.rule)
-		rule_describe(&c->plan.access, judged.rule, &verdict->rule);
-	else if (!judged.builtin)
-		buf_addf(&verdict->rule, "%s: no entry covers it", keys[act] ? keys[act] : "write");
+	check_answer(verdict, judged.allowed, path, "");
+	access_describe(&c->plan.access, act, &judged, &verdict->rule);
 	/* The folder to make is the first one that is missing. */
 	if (act == ACT_MKDIR)
 		path[c->last.place.known + 1 + strcspn(path + c->last.place.known + 1, "/")] = '\0';

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "api/event.h"
 #include "api/exec_env.h"
 #include "api/locate.h"
 #include "api/result.h"
@@ -23,6 +24,7 @@ struct sbx_process {
 	sbx_result *result;   /* until the host has it */
 	struct job *job;      /* for the audit record of a failure */
 	int log;	      /* shared with the helper, or -1 */
+	struct event_source events;
 };
 
 static int open_terminal(sbx_process *process, const sbx_spec *spec, bool blocking,
@@ -169,7 +171,8 @@ static int start(const sbx_exec_env *env, bool blocking, sbx_process **process, 
 			      .owner = getpid(),
 			      .streams = {-1, -1, -1},
 			      .terminal = -1,
-			      .log = -1};
+			      .log = -1,
+			      .events.socket = -1};
 	atomic_fetch_add(&env->manager->users, 1);
 	atomic_fetch_add(&env->job->users, 1);
 	const int rc = begin(made, env, blocking, &error);
@@ -240,7 +243,7 @@ SBX_EXPORT void sbx_process_close_stream(sbx_process *process, sbx_stream stream
 		fd_close(&process->streams[stream]);
 }
 
-static int await_report(const sbx_process *process, int64_t deadline, sbx_error **err)
+static int await_report(sbx_process *process, int64_t deadline, sbx_error **err)
 {
 	struct pollfd polled = {process->launch.control, POLLIN, 0};
 	int ready;
@@ -248,8 +251,10 @@ static int await_report(const sbx_process *process, int64_t deadline, sbx_error 
 	while ((ready = poll(&polled, 1, clock_poll_timeout(deadline))) <= 0) {
 		if (ready < 0 && errno != EINTR)
 			return error_errno(err, SBX_ESYSTEM, "cannot wait for sbx-helper");
-		if (clock_now() >= deadline)
+		if (clock_now() >= deadline) {
+			event_source_remind(&process->events, &process->result->report);
 			return error_set(err, SBX_EAGAIN, "the command is still running");
+		}
 	}
 	return 0;
 }
@@ -267,8 +272,11 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 		return error_set(err, SBX_EINVAL, "the process has been waited for already");
 	do
 		TRY(await_report(process, deadline, err));
-	while ((rc = report_receive(process->launch.control, &finished->report, &error)) > 0);
+	while ((rc = event_source_receive(&process->events, process->launch.control,
+					  &finished->report, &error)) > 0);
 	process->result = NULL;
+	process->events.unread = finished->report.events;
+	finished->report.events = (struct event_queue){0};
 	if (rc == 0)
 		launch_release(&process->launch);
 	if (rc == 0 && !(strv_add_all(&finished->warnings, strv_items(&finished->report.warning)) &&
@@ -280,6 +288,13 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 	}
 	*result = finished;
 	return 0;
+}
+
+SBX_EXPORT int sbx_process_next_event(sbx_process *process, sbx_event **event, sbx_error **err)
+{
+	REQUIRE(process, event);
+	return event_source_next(&process->events, process->launch.control,
+				 process->result ? &process->result->report : NULL, event, err);
 }
 
 SBX_EXPORT int sbx_process_take_stop(sbx_process *process)
@@ -347,6 +362,8 @@ SBX_EXPORT void sbx_process_free(sbx_process *process)
 	for (int i = 0; i < 3; i++)
 		fd_close(&process->streams[i]);
 	fd_close(&process->terminal);
+	fd_close(&process->events.socket);
+	buf_clear(&process->events.unread.bytes);
 	sbx_result_free(process->result);
 	job_release(process->job);
 	sbx_manager_free(process->manager);

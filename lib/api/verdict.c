@@ -89,8 +89,11 @@ SBX_EXPORT int sbx_audit_verdict(sbx_manager *manager, const sbx_verdict *verdic
 	char *words[] = {(char *)name, verdict->subject ? verdict->subject : verdict->target, NULL};
 	const struct sandbox_plan plan = {.backend = -1, .audit = manager->plan.audit};
 	const struct command_plan command = {.arg = {words, 2}, .cwd = verdict->cwd};
-	struct sbx_denial access = {
-		.op = verdict->op, .count = 1, .target = verdict->target, .grant = verdict->grant};
+	struct sbx_denial access = {.op = verdict->op,
+				    .count = 1,
+				    .target = verdict->target,
+				    .grant = verdict->grant,
+				    .rule = verdict->rule.data};
 	const struct audit_entry entry = {
 		&plan, &command, .outcome = verdict->allowed ? "allowed" : "refused",
 		.rule = sbx_verdict_rule(verdict), .refused = verdict->allowed ? NULL : &access};

@@ -54,7 +54,7 @@ bool endpoint_is_served(const struct endpoint *endpoint, const char *tables)
 
 void denial_log_network(struct denial_log *log, const struct attempt *attempt, const char *target)
 {
-	denial_log_other(log, attempt, SBX_OP_NETWORK, target, "network=on");
+	denial_log_other(log, attempt, SBX_OP_NETWORK, target, "network: off", "network=on");
 }
 
 void denial_log_endpoint(struct denial_log *log, const struct attempt *attempt,
@@ -68,7 +68,9 @@ void denial_log_endpoint(struct denial_log *log, const struct attempt *attempt,
 	/* Elsewhere a program that connects by itself would not use the proxy either. */
 	if (!endpoint->datagram && destination_is_loopback(&to) &&
 	    log->plan->loopback == LOOPBACK_PRIVATE)
-		denial_log_other(log, attempt, SBX_OP_NETWORK, target.text, grant);
+		denial_log_other(log, attempt, SBX_OP_NETWORK, target.text,
+				 "loopback: private, so the host's servers are out of reach",
+				 grant);
 	else
 		denial_log_network(log, attempt, target.text);
 }

@@ -94,7 +94,10 @@ static void find_grant(const struct denial_log *log, struct sbx_denial *denial)
 {
 	const enum act act = (enum act)denial->act;
 	const struct verdict verdict = access_decide(log->tree, act, denial->target);
+	struct buf rule = {0};
 
+	access_describe(&log->plan->access, act, &verdict, &rule);
+	denial->rule = rule.data;
 	denial->grant = grant_for_path(log->tree, act, denial->target, &verdict, &(int){0});
 	denial->grant_due = false;
 }
@@ -118,10 +121,12 @@ void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum
 }
 
 void denial_log_other(struct denial_log *log, const struct attempt *attempt, sbx_op op,
-		      const char *target, const char *grant)
+		      const char *target, const char *rule, const char *grant)
 {
 	struct sbx_denial *denial = count(log, attempt, op, target);
 
+	if (denial)
+		denial->rule = strdup(rule);
 	if (denial && grant)
 		denial->grant = strdup(grant);
 }
@@ -191,9 +196,8 @@ void denial_log_close(struct denial_log *log)
 				    strstr(denial->target, DENIAL_USER_NAMESPACE);
 		if (!advice && (advice = git_advice(log->tree, denial)))
 			git_target = denial->target;
-		if (denial->grant_due)
-			find_grant(log, denial);
 	}
+	denial_log_queue(log, SIZE_MAX);
 	/* No grant allows a user namespace, so the denial alone would leave nothing to try. */
 	if (wanted_namespace)
 		strv_add(&report->warning,

@@ -29,10 +29,10 @@ struct attempt {
 void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum act act,
 		     const char *path);
 void denial_log_other(struct denial_log *log, const struct attempt *attempt, sbx_op op,
-		      const char *target, const char *grant);
+		      const char *target, const char *rule, const char *grant);
 /* Whether the target has a denial that is not routine. */
 bool denial_is_logged(const struct denial_log *log, const char *target);
 /* Adds the new denials to the report's events, for as long as fewer bytes than that wait there. */
 void denial_log_queue(struct denial_log *log, size_t most_bytes);
-/* Works out the grants that were put off, and adds the warnings that the denials call for. */
+/* Queues every denial with its grant, and adds the warnings that the denials call for. */
 void denial_log_close(struct denial_log *log);

@@ -139,6 +139,7 @@ int main(int argc, char **argv)
 					.signals = -1,
 					.listener = -1,
 					.reserve = {-1, -1},
+					.reader.socket = -1,
 					.output_watch = -1,
 					.deadline = CLOCK_NEVER};
 	const int status_failed = 125;

@@ -15,6 +15,7 @@ const struct field event_fields[] = {
 	FIELD(sbx_event, denial.target, TEXT),
 	FIELD(sbx_event, denial.program, TEXT),
 	FIELD(sbx_event, denial.grant, TEXT),
+	FIELD(sbx_event, denial.rule, TEXT),
 	FIELD(sbx_event, port, NUMBER),
 	FIELD(sbx_event, host_port, NUMBER),
 	{0},
@@ -60,9 +61,8 @@ int event_decode(const struct buf *bytes, struct sbx_event *event, sbx_error **e
 	const struct sbx_denial *denial = &event->denial;
 
 	TRY(wire_decode_fields(&words, event_fields, event, err));
-	if (event->type == SBX_EVENT_LISTEN ||
-	    (event->type == SBX_EVENT_DENIAL && denial->target && denial->op >= 0 &&
-	     denial->op <= SBX_OP_SYSCALL))
+	if (event->type == SBX_EVENT_LISTEN || (event->type == SBX_EVENT_DENIAL && denial->target &&
+						denial->op >= 0 && denial->op <= SBX_OP_SYSCALL))
 		return 0;
 	return error_set(err, SBX_EHELPER, "sbx-helper sent a malformed event");
 }

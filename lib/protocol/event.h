@@ -11,7 +11,8 @@ struct sbx_denial {
 	char *target;
 	char *program;
 	char *grant;
-	/* The helper's own: the grant is still to be worked out, for this enum act. */
+	char *rule;
+	/* The helper's own: grant and rule are still to be worked out, for this enum act. */
 	bool grant_due;
 	int act;
 	bool queued; /* as an event */

@@ -14,13 +14,10 @@ const char *const outcome_names[] = {
 const char *const op_names[] = {"read", "write", "exec", "network", "socket", "syscall", NULL};
 
 static const struct field denial_fields[] = {
-	FIELD(sbx_denial, op, NUMBER),
-	FIELD(sbx_denial, count, NUMBER),
-	FIELD(sbx_denial, routine, NUMBER),
-	FIELD(sbx_denial, target, TEXT),
-	FIELD(sbx_denial, program, TEXT),
-	FIELD(sbx_denial, grant, TEXT),
-	{0},
+	FIELD(sbx_denial, op, NUMBER),	    FIELD(sbx_denial, count, NUMBER),
+	FIELD(sbx_denial, routine, NUMBER), FIELD(sbx_denial, target, TEXT),
+	FIELD(sbx_denial, program, TEXT),   FIELD(sbx_denial, grant, TEXT),
+	FIELD(sbx_denial, rule, TEXT),	    {0},
 };
 
 static const struct field report_fields[] = {
@@ -94,7 +91,10 @@ static bool send_fields(int fd, enum frame_type type, const struct field *fields
 
 bool report_send(int fd, const struct report *report)
 {
-	bool ok = true;
+	const struct event_queue *events = &report->events;
+	bool ok = !event_queue_size(events) || events->bytes.failed ||
+		  wire_send(fd, FRAME_LAST_EVENTS, 0, events->bytes.data + events->first,
+			    event_queue_size(events));
 
 	for (int i = 0; ok && i < 2; i++)
 		ok = !report->output[i].length || wire_send_fds(fd, i ? FRAME_STDERR : FRAME_STDOUT,
@@ -131,6 +131,26 @@ static void take_bytes(struct buf *bytes, struct buf *into)
 	*bytes = (struct buf){0};
 }
 
+static int take_events(const struct buf *bytes, struct report *report, sbx_error **err)
+{
+	buf_add(&report->events.bytes, bytes->data, bytes->length);
+	return report->events.bytes.failed ? error_nomem(err) : 0;
+}
+
+static int fail_to_receive(sbx_error **err)
+{
+	return errno == ENOMEM ? error_nomem(err)
+			       : error_set(err, SBX_EHELPER, "sbx-helper ended without a report");
+}
+
+int report_receive_last_events(int fd, struct report *report, sbx_error **err)
+{
+	AUTO_BUF bytes = {0};
+
+	return wire_receive(fd, &(struct frame){0}, &bytes) ? take_events(&bytes, report, err)
+							    : fail_to_receive(err);
+}
+
 int report_receive(int fd, struct report *report, sbx_error **err)
 {
 	AUTO_BUF bytes = {0};
@@ -141,6 +161,13 @@ int report_receive(int fd, struct report *report, sbx_error **err)
 			take_bytes(&bytes, &report->output[frame.type - FRAME_STDOUT]);
 		} else if (frame.type == FRAME_DENIAL) {
 			TRY(take_denial(&bytes, report, err));
+		} else if (frame.type == FRAME_LAST_EVENTS) {
+			TRY(take_events(&bytes, report, err));
+		} else if (frame.type == FRAME_EVENT) {
+			TRY(take_events(&bytes, report, err));
+			return REPORT_EVENT;
+		} else if (frame.type == FRAME_ECHO) {
+			return REPORT_ECHO;
 		} else if (frame.type == FRAME_STEP) {
 			take_bytes(&bytes, &report->step);
 			return REPORT_STEP;
@@ -153,8 +180,7 @@ int report_receive(int fd, struct report *report, sbx_error **err)
 			return error_set(err, SBX_EHELPER, "sbx-helper sent an unknown message");
 		}
 	}
-	return errno == ENOMEM ? error_nomem(err)
-			       : error_set(err, SBX_EHELPER, "sbx-helper ended without a report");
+	return fail_to_receive(err);
 }
 
 void report_clear(struct report *report)

@@ -32,8 +32,11 @@ struct report {
 	struct event_queue events;
 };
 
+/* What report_receive() gives for the frame of that name. */
 enum {
-	REPORT_STEP = 2
+	REPORT_STEP = 2,
+	REPORT_EVENT,
+	REPORT_ECHO
 };
 
 extern const char *const outcome_names[];
@@ -46,6 +49,8 @@ void report_remove_denial(struct report *report, size_t index);
 int report_status(const struct report *report);
 bool report_denied(const struct report *report);
 bool report_send(int fd, const struct report *report);
-/* Gives 1 at FRAME_STARTED or FRAME_STOPPED, REPORT_STEP at FRAME_STEP, and 0 at the end. */
+/* Gives 1 at FRAME_STARTED or FRAME_STOPPED, one of the above, or 0 at the end. */
 int report_receive(int fd, struct report *report, sbx_error **err);
+/* Takes only the next frame, which is known to be FRAME_LAST_EVENTS. */
+int report_receive_last_events(int fd, struct report *report, sbx_error **err);
 void report_clear(struct report *report);

@@ -18,17 +18,26 @@ bool report_put_ending(json_t *object, const struct report *report, const char *
 	       json_put(object, "leftovers_killed", json_integer(report->leftovers));
 }
 
-static bool put_denial(json_t *list, const struct sbx_denial *denial)
+static bool put_denial(json_t *object, const struct sbx_denial *denial)
 {
-	json_t *object = json_object();
-
-	return json_array_append_new(list, object) == 0 &&
-	       json_put_text(object, "op", op_names[denial->op]) &&
+	return json_put_text(object, "op", op_names[denial->op]) &&
 	       json_put_text(object, "target", denial->target) &&
 	       json_put_text(object, "program", denial->program) &&
 	       json_put(object, "count", json_integer(denial->count)) &&
 	       json_put(object, "routine", json_boolean(denial->routine)) &&
-	       json_put_text(object, "grant", denial->grant);
+	       json_put_text(object, "grant", denial->grant) &&
+	       json_put_text(object, "rule", denial->rule);
+}
+
+bool report_put_event(json_t *object, const struct sbx_event *event)
+{
+	if (!json_put_text(object, "type", event_names[event->type]))
+		return false;
+	if (event->type == SBX_EVENT_DENIAL)
+		return put_denial(object, &event->denial);
+	return json_put(object, "port", json_integer(event->port)) &&
+	       json_put(object, "host_port", number_if(event->host_port, event->host_port)) &&
+	       json_put_text(object, "grant", event->denial.grant);
 }
 
 bool report_put_denials(json_t *object, const struct report *report)
@@ -38,7 +47,11 @@ bool report_put_denials(json_t *object, const struct report *report)
 		json_put_text(object, "denial_mode", report->observed ? "observed" : "inferred") &&
 		json_put(object, "denials", json_array());
 
-	for (size_t i = 0; ok && i < report->denial_count; i++)
-		ok = put_denial(json_object_get(object, "denials"), &report->denials[i]);
+	for (size_t i = 0; ok && i < report->denial_count; i++) {
+		json_t *item = json_object();
+
+		ok = json_array_append_new(json_object_get(object, "denials"), item) == 0 &&
+		     put_denial(item, &report->denials[i]);
+	}
 	return ok;
 }

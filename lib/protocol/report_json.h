@@ -7,3 +7,4 @@
 /* How the run ended, and what it used. */
 bool report_put_ending(json_t *object, const struct report *report, const char *time_key);
 bool report_put_denials(json_t *object, const struct report *report);
+bool report_put_event(json_t *object, const struct sbx_event *event);

@@ -39,6 +39,12 @@ enum frame_type {
 	FRAME_DECLINED, /* in answer; nothing has run */
 	/* To the helper, after the plan. */
 	FRAME_DESCRIPTOR, /* carries the next descriptor that the plan passes */
+	/* Events. */
+	FRAME_SUBSCRIBE,   /* to the helper; carries a socket for the next two */
+	FRAME_NEXT,	   /* asks for one FRAME_EVENT */
+	FRAME_ECHO,	   /* is sent back on the control socket */
+	FRAME_EVENT,	   /* from the helper */
+	FRAME_LAST_EVENTS, /* those that were not asked for, ahead of the rest of the report */
 };
 
 struct frame {

@@ -124,5 +124,5 @@ int conclude(struct supervisor *s, sbx_error **err)
 				      output->data, output->length);
 	}
 	denial_log_close(&run->denials);
-	return 0;
+	return report->events.bytes.failed ? error_nomem(err) : 0;
 }

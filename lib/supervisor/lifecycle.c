@@ -291,6 +291,8 @@ int supervise(struct supervisor *s, sbx_error **err)
 		TRY(run->log = audit_open(run->plan.audit, err));
 	rc = run_command(s, err);
 	run->report.cause = errno;
+	/* A run that failed has no list of denials, but still has its events. */
+	denial_log_queue(&run->denials, SIZE_MAX);
 	storage_leave(run);
 	/* The helper writes the record, so that a run has one even if its host is killed. */
 	if (run->log >= 0)

@@ -19,6 +19,7 @@ enum {
 	AT_LISTENER,
 	AT_SIGNALS,
 	AT_CONTROL,
+	AT_READER,
 	AT_HOST,
 	AT_ZYGOTE,
 	AT_PROXY,
@@ -229,9 +230,13 @@ static void serve_channel(struct supervisor *s)
 static void serve_host(struct supervisor *s)
 {
 	struct frame frame;
+	AUTO_FD carried = -1;
 
-	if (!fd_read_all(s->run->control, &frame, sizeof(frame))) {
+	if (wire_recvmsg(s->run->control, (struct iovec){&frame, sizeof(frame)}, &carried, 1, 0) !=
+	    sizeof(frame)) {
 		s->lost_host = true;
+	} else if (frame.type == FRAME_SUBSCRIBE && s->reader.socket < 0) {
+		s->reader.socket = fd_take(&carried);
 	} else if (frame.type == FRAME_SIGNAL) {
 		tell_init(s, MESSAGE_SIGNAL, frame.value);
 		track_signal(s, frame.value);
@@ -252,6 +257,7 @@ void loop_serve(struct supervisor *s)
 		[AT_LISTENER] = {s->listener, POLLIN, 0},
 		[AT_SIGNALS] = {s->signals, POLLIN, 0},
 		[AT_CONTROL] = {s->released && !s->lost_host ? run->control : -1, POLLIN, 0},
+		[AT_READER] = {s->reader.socket, POLLIN, 0},
 		[AT_HOST] = {s->lost_host ? -1 : run->host, POLLIN, 0},
 		[AT_ZYGOTE] = {s->lost_zygote ? -1 : run->zygote, POLLIN, 0},
 		[AT_PROXY] = {run->proxy.socket, POLLIN, 0},
@@ -280,6 +286,9 @@ void loop_serve(struct supervisor *s)
 		serve_signals(s);
 	if (polled[AT_CONTROL].revents)
 		serve_host(s);
+	if (polled[AT_READER].revents)
+		events_receive(&s->reader, run);
+	events_send(&s->reader, run);
 	s->lost_host |= polled[AT_HOST].revents != 0;
 	s->lost_zygote |= polled[AT_ZYGOTE].revents != 0;
 	if (s->lost_host || s->lost_zygote)

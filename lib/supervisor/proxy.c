@@ -146,7 +146,7 @@ static bool hear_proxy(struct run *run)
 		const char *target = strsep(&grant, " ");
 
 		denial_log_other(&run->denials, &(struct attempt){0}, SBX_OP_NETWORK, target,
-				 grant);
+				 "hosts: no entry covers it", grant);
 	}
 	return got >= 0;
 }

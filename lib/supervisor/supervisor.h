@@ -5,6 +5,7 @@
 
 #include "protocol/channel.h"
 #include "supervisor/backend_ops.h"
+#include "supervisor/events.h"
 #include "supervisor/streams.h"
 
 /* How long init or a monitor gets to end the command before it is killed itself. */
@@ -34,6 +35,7 @@ struct supervisor {
 
 	/* One command. */
 	struct streams streams;
+	struct event_reader reader;
 	int output_watch;
 	enum stage stage;
 	int64_t deadline; /* for the next stage */

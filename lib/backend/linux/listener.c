@@ -100,7 +100,8 @@ static void log_refusal(struct notification *notif)
 
 		snprintf(target, sizeof(target), "%s%s", call->name,
 			 unshares ? DENIAL_USER_NAMESPACE : "");
-		denial_log_other(&notif->run->denials, &attempt, SBX_OP_SYSCALL, target, NULL);
+		denial_log_other(&notif->run->denials, &attempt, SBX_OP_SYSCALL, target,
+				 "the sandbox refuses this system call", NULL);
 		return;
 	}
 	if (family == AF_INET || family == AF_INET6)

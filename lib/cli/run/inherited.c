@@ -24,14 +24,30 @@ static bool is_inherited(int fd)
 	return fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0;
 }
 
-void inherited_keep(sbx_spec *spec, const char *number)
+static void pass(sbx_spec *spec, int fd)
+{
+	events_keep_from(fd);
+	CALL(sbx_spec_add_fd, spec, fd, fd);
+}
+
+int inherited_number(const char *text)
 {
 	char *end;
-	const int fd = read_number(number, &end);
+	const int fd = read_number(text, &end);
 
-	if (*end || !is_inherited(fd))
+	if (!*end && fcntl(fd, F_GETFD) == 0)
+		return fd;
+	errno = EBADF;
+	return -1;
+}
+
+void inherited_keep(sbx_spec *spec, const char *number)
+{
+	const int fd = inherited_number(number);
+
+	if (!is_inherited(fd))
 		cli_fail(SBX_EINVAL, "--keep-fd %s: expected an open descriptor above 2", number);
-	CALL(sbx_spec_add_fd, spec, fd, fd);
+	pass(spec, fd);
 }
 
 /* As in -fPATH, --file=PATH, if=PATH and @PATH. A script has other characters, so names none. */
@@ -59,7 +75,7 @@ void inherited_pass_named(sbx_spec *spec)
 {
 	for (char **word = cli.operands; *word; word++)
 		if (is_inherited(named_by(*word)))
-			CALL(sbx_spec_add_fd, spec, named_by(*word), named_by(*word));
+			pass(spec, named_by(*word));
 }
 
 /* The value of the last jobserver option, as make reads it. Variables follow a "--". */
@@ -86,8 +102,8 @@ static bool pass_pipe(sbx_spec *spec, const char *value)
 	if (!is_inherited(in) || !is_inherited(out) || fstat(in, &one) < 0 ||
 	    fstat(out, &other) < 0 || !S_ISFIFO(one.st_mode) || !S_ISFIFO(other.st_mode))
 		return false;
-	CALL(sbx_spec_add_fd, spec, in, in);
-	CALL(sbx_spec_add_fd, spec, out, out);
+	pass(spec, in);
+	pass(spec, out);
 	return true;
 }
 

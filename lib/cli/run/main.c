@@ -15,11 +15,12 @@ static const char usage[] =
 	"  --keep-fd N        pass that descriptor on; may be repeated\n"
 	"  --risk LEVEL       low, medium, high or critical\n"
 	"  --ask              after a denial, offer to run it again with just that allowed\n"
+	"  --events FILE      write each denial and new server there at once, as a line of JSON\n"
 	"  --json             capture the output, and print the result as JSON\n"
 	"  --dry-run          print the ExecEnv as JSON, and run nothing\n";
 
 static const char *const options[] = {
-	"cwd=", "same-dir", "keep-fd=", "risk=", "ask", "dry-run", NULL};
+	"cwd=", "same-dir", "keep-fd=", "risk=", "ask", "events=", "dry-run", NULL};
 
 static sbx_spec *read_arguments(int argc, char **argv)
 {
@@ -33,6 +34,7 @@ static sbx_spec *read_arguments(int argc, char **argv)
 	cli_start(argc, argv, usage, options);
 	if (!cli.operands[0])
 		cli_fail(SBX_EINVAL, "no command to run; see sbx run --help");
+	events_open();
 	CALL(sbx_spec_new, (const char *const *)cli.operands, &spec);
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		if (cli.json && fd)

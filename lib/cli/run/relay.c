@@ -77,9 +77,10 @@ sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
 		close(STDIN_FILENO);
 		close(STDOUT_FILENO);
 	}
-	struct pollfd polled[] = {{sbx_process_fd(process), POLLIN, 0}, {ends[0], POLLIN, 0}};
 	while ((rc = sbx_process_wait(process, 0, &result, &cli.error)) == SBX_EAGAIN) {
 		sbx_error_free(cli.error);
+		struct pollfd polled[] = {events_write_one(process), {ends[0], POLLIN, 0}};
+
 		/* If sbx stopped first, the shell would take the terminal from the command. */
 		if (sbx_process_take_stop(process))
 			raise(SIGSTOP); /* SIGTSTP keeps its handler, for the next Ctrl-Z */
@@ -88,9 +89,10 @@ sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
 		while (read(ends[0], &number, 1) == 1)
 			sbx_process_signal(process, number, NULL);
 	}
-	cli_check(rc);
 	for (size_t i = 0; relayed[i]; i++)
 		sigaction(relayed[i], &before[i], NULL);
+	events_write_rest(process);
+	cli_check(rc);
 	sbx_process_free(process);
 	return result;
 }

@@ -1,16 +1,30 @@
 /* The parts of sbx run. */
 #pragma once
 
+#include <poll.h>
+
 #include "cli/text.h"
 
 /* inherited.c: passing on the descriptors that sbx was started with. */
 
+/* The descriptor that the text names, or -1 with errno. */
+int inherited_number(const char *text);
 /* Passes the descriptor that --keep-fd names. */
 void inherited_keep(sbx_spec *spec, const char *number);
 /* Passes the descriptors that the command's arguments name, as /dev/fd/63 does. */
 void inherited_pass_named(sbx_spec *spec);
 /* Passes make's jobserver, if the ExecEnv lets MAKEFLAGS through. True if the spec has changed. */
 bool inherited_pass_jobserver(sbx_spec *spec, const sbx_exec_env *env);
+
+/* events.c: each of these does nothing without --events. */
+
+/* Opens the file, and replaces the manager with one that protects it. */
+void events_open(void);
+/* Fails if a descriptor that the command is to get leads to the events. */
+void events_keep_from(int fd);
+/* Writes the next event, if there is one and room for it. Gives what to poll for next. */
+struct pollfd events_write_one(sbx_process *process);
+void events_write_rest(sbx_process *process);
 
 /* relay.c */
 

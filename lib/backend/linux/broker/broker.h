@@ -163,7 +163,8 @@ int permit_folder_move(struct notification *notif, const struct place *from,
 int permit_leaving(struct notification *notif, const struct place *place);
 int permit_arriving(struct notification *notif, const struct place *place, mode_t type);
 /* For a refusal that the observer would miss, since it judges only where a path ends. */
-int refuse_and_report(struct notification *notif, sbx_op op, const char *path, const char *grant);
+int refuse_and_report(struct notification *notif, sbx_op op, const char *path, const char *rule,
+		      const char *grant);
 
 /* links.c */
 

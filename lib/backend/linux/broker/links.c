@@ -184,8 +184,10 @@ int links_separate(struct notification *notif, enum act act, struct place *place
 					  : EACCES;
 		notif->cleared = cleared;
 		if (error && !(error == ESTALE && look_again(notif, place)))
-			return refuse_and_report(notif, SBX_OP_WRITE, place->path,
-						 "hard_links=shared");
+			return refuse_and_report(
+				notif, SBX_OP_WRITE, place->path,
+				"hard_links: the file has another name, which is not writable",
+				"hard_links=shared");
 	}
 	return 0;
 }

@@ -125,13 +125,14 @@ int permit(struct notification *notif, enum act act, const struct place *place)
 	return node->denied || node->stated.writable || mode_forbids(act, place) ? EACCES : EROFS;
 }
 
-int refuse_and_report(struct notification *notif, sbx_op op, const char *path, const char *grant)
+int refuse_and_report(struct notification *notif, sbx_op op, const char *path, const char *rule,
+		      const char *grant)
 {
 	struct attempt attempt;
 
 	if (notif->run->plan.access.observe && notif->call->action != DO_ACCESS &&
 	    notif_attempt(notif, &attempt))
-		denial_log_other(&notif->run->denials, &attempt, op, path, grant);
+		denial_log_other(&notif->run->denials, &attempt, op, path, rule, grant);
 	notif->cleared = true;
 	return EACCES;
 }
@@ -173,12 +174,15 @@ static int refuse_for(struct notification *notif, const struct node *reserved, c
 {
 	const struct rule *rule = reserved ? reserved->write_by : NULL;
 	const char *grant = NULL;
+	AUTO_BUF text = {0};
 
+	access_describe(&notif->run->plan.access, ACT_CREATE, &(struct verdict){.rule = rule},
+			&text);
 	if (rule && rule->kind == RULE_GUARD)
 		grant = "write=:autorun";
 	else if (rule_hides(rule) && !tree_is_denied_secret(rule))
 		grant = "expose=:secrets";
-	return refuse_and_report(notif, SBX_OP_WRITE, path, grant);
+	return refuse_and_report(notif, SBX_OP_WRITE, path, buf_text(&text), grant);
 }
 
 int permit_folder_move(struct notification *notif, const struct place *from, const struct place *to)

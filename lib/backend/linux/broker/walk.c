@@ -130,8 +130,14 @@ static int follow(struct walker *w)
 		return EACCES;
 	if (w->notif->run->tree.by_name & BY_NAME_READS) {
 		TRY_ERRNO(locate(w->notif, place->fd, place->path));
-		if (access_decide_link(&w->notif->run->tree, place->path))
-			return refuse_and_report(w->notif, SBX_OP_READ, place->path, NULL);
+		const struct rule *rule = access_decide_link(&w->notif->run->tree, place->path);
+		AUTO_BUF text = {0};
+
+		if (rule) {
+			rule_describe(&w->notif->run->plan.access, rule, &text);
+			return refuse_and_report(w->notif, SBX_OP_READ, place->path,
+						 buf_text(&text), NULL);
+		}
 	}
 	TRY_ERRNO(procfs_holds(place) ? read_proc_link(w, target)
 				      : outcome(readlinkat(place->fd, "", target, PATH_MAX - 1)));

@@ -115,7 +115,8 @@ static void see_two_paths(struct notification *notif, bool renames)
 		   notif_attempt(notif, &attempt)) {
 		/* No grant helps, since a link cannot cross mounts; all but ln copy instead. */
 		attempt.optional = !strings_equal(attempt.program, "ln");
-		denial_log_other(&notif->run->denials, &attempt, SBX_OP_WRITE, from.path, NULL);
+		denial_log_other(&notif->run->denials, &attempt, SBX_OP_WRITE, from.path,
+				 "a file that is not writable cannot be linked to", NULL);
 	}
 }
 

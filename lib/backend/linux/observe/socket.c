@@ -75,7 +75,8 @@ static void see_abstract(struct notification *notif, char *name, size_t length, 
 	    (plan->access.landlock_abi >= ABI_SCOPES || plan->access.broker ||
 	     (plan->access.namespaces && !plan->network)) &&
 	    host_has_abstract(name) && notif_attempt(notif, &attempt))
-		denial_log_other(&notif->run->denials, &attempt, SBX_OP_SOCKET, name, NULL);
+		denial_log_other(&notif->run->denials, &attempt, SBX_OP_SOCKET, name,
+				 "the host's abstract sockets are out of reach", NULL);
 }
 
 /* The tables are slow to read, and a client of the command's own server asks again and again. */

@@ -7,14 +7,16 @@ void git_report(struct run *run, const struct attempt *attempt, const char *path
 		enum git_grant grant)
 {
 	char lift[PATH_MAX], text[PATH_MAX + sizeof("write=")] = "git=write";
+	AUTO_BUF rule = {0};
 
 	if (!run->plan.access.observe)
 		return;
+	rule_describe(&run->plan.access, &git_guard_rule, &rule);
 	if (grant == GIT_NARROW && git_guard_lift(&run->tree, path, lift, NULL))
 		snprintf(text, sizeof(text), "write=%s", lift);
 	else if (run->plan.access.git != GIT_COMMIT)
 		snprintf(text, sizeof(text), "write=%s", git_guard_rule.path);
-	denial_log_other(&run->denials, attempt, SBX_OP_WRITE, path, text);
+	denial_log_other(&run->denials, attempt, SBX_OP_WRITE, path, buf_text(&rule), text);
 }
 
 static int refuse(struct notification *notif, const char *path, enum git_grant grant)

@@ -26,6 +26,7 @@ opaque!(
     sbx_process,
     sbx_result,
     sbx_denial,
+    sbx_event,
     sbx_verdict
 );
 
@@ -90,6 +91,10 @@ pub const SBX_OP_EXEC: sbx_op = 2;
 pub const SBX_OP_NETWORK: sbx_op = 3;
 pub const SBX_OP_SOCKET: sbx_op = 4;
 pub const SBX_OP_SYSCALL: sbx_op = 5;
+
+pub type sbx_event_kind = c_uint;
+pub const SBX_EVENT_DENIAL: sbx_event_kind = 0;
+pub const SBX_EVENT_LISTEN: sbx_event_kind = 1;
 
 pub type sbx_approver = unsafe extern "C" fn(
     context: *mut c_void,
@@ -390,6 +395,24 @@ extern "C" {
     pub fn sbx_denial_count(denial: *const sbx_denial) -> i64;
     pub fn sbx_denial_routine(denial: *const sbx_denial) -> bool;
     pub fn sbx_denial_grant(denial: *const sbx_denial) -> *const c_char;
+    pub fn sbx_denial_rule(denial: *const sbx_denial) -> *const c_char;
+
+    pub fn sbx_process_next_event(
+        process: *mut sbx_process,
+        event: *mut *mut sbx_event,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_event_type(event: *const sbx_event) -> sbx_event_kind;
+    pub fn sbx_event_denial(event: *const sbx_event) -> *const sbx_denial;
+    pub fn sbx_event_port(event: *const sbx_event) -> c_uint;
+    pub fn sbx_event_host_port(event: *const sbx_event) -> c_uint;
+    pub fn sbx_event_grant(event: *const sbx_event) -> *const c_char;
+    pub fn sbx_event_json(
+        event: *const sbx_event,
+        json: *mut *mut c_char,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_event_free(event: *mut sbx_event);
 
     // Escalation: sbx_escalate(3)
     pub fn sbx_manager_set_approver(
