@@ -104,6 +104,11 @@ enum class Op {
 	syscall = SBX_OP_SYSCALL,
 };
 
+enum class EventType {
+	denial = SBX_EVENT_DENIAL,
+	listen = SBX_EVENT_LISTEN,
+};
+
 enum class Tool {
 	read = SBX_TOOL_READ,
 	write = SBX_TOOL_WRITE,
@@ -377,6 +382,47 @@ struct Denial {
 	int64_t count;
 	bool routine;
 	std::optional<std::string> grant; /* "KEY=VALUE" that would allow it */
+	std::string rule{};		  /* what refused it, in words for a person */
+};
+
+namespace detail
+{
+
+inline Denial copy(const sbx_denial *denial)
+{
+	return {static_cast<Op>(sbx_denial_op(denial)),
+		sbx_denial_target(denial),
+		maybe(sbx_denial_program(denial)),
+		sbx_denial_count(denial),
+		sbx_denial_routine(denial),
+		maybe(sbx_denial_grant(denial)),
+		sbx_denial_rule(denial)};
+}
+
+} // namespace detail
+
+class Event : public detail::Owner<sbx_event>
+{
+public:
+	EventType type() const { return static_cast<EventType>(sbx_event_type(get())); }
+
+	std::optional<Denial> denial() const
+	{
+		const sbx_denial *lent = sbx_event_denial(get());
+
+		return lent ? std::optional(detail::copy(lent)) : std::nullopt;
+	}
+
+	/* A server's port, and the host's port that leads to it. Each is 0 if there is none. */
+	unsigned int port() const { return sbx_event_port(get()); }
+	unsigned int host_port() const { return sbx_event_host_port(get()); }
+	std::optional<std::string> grant() const { return detail::maybe(sbx_event_grant(get())); }
+	std::string json() const { return detail::make_text(sbx_event_json, get()); }
+
+private:
+	friend class Process;
+
+	explicit Event(sbx_event *event) noexcept : Owner(event, sbx_event_free) {}
 };
 
 class Result : public detail::Owner<sbx_result>
@@ -424,10 +470,7 @@ public:
 		std::vector<Denial> all;
 
 		while (const sbx_denial *one = sbx_result_denial(get(), all.size()))
-			all.push_back({static_cast<Op>(sbx_denial_op(one)), sbx_denial_target(one),
-				       detail::maybe(sbx_denial_program(one)),
-				       sbx_denial_count(one), sbx_denial_routine(one),
-				       detail::maybe(sbx_denial_grant(one))});
+			all.push_back(detail::copy(one));
 		return all;
 	}
 
@@ -561,6 +604,11 @@ public:
 		}
 	}
 
+	/* Waits for the next event. Empty after the last. Not while another thread waits. */
+	std::optional<Event> next_event() { return take_event(true); }
+	/* Empty if none has arrived. From the first call on, fd() is readable while one waits. */
+	std::optional<Event> try_event() { return take_event(false); }
+
 	int take_stop() { return sbx_process_take_stop(get()); }
 	void signal(int number) { detail::call(sbx_process_signal, get(), number); }
 	/* Sends SIGTERM to the whole tree, and SIGKILL after limits.kill_delay. Does not wait. */
@@ -575,6 +623,25 @@ private:
 	friend class ExecEnv;
 
 	explicit Process(sbx_process *process) noexcept : Owner(process, sbx_process_free) {}
+
+	std::optional<Event> take_event(bool waits)
+	{
+		for (pollfd news{fd(), POLLIN, 0};;) {
+			try {
+				auto *event =
+					detail::make<sbx_event *>(sbx_process_next_event, get());
+
+				return event ? std::optional(Event(event)) : std::nullopt;
+			} catch (const Error &error) {
+				if (error.code() != SBX_EAGAIN)
+					throw;
+			}
+			if (!waits)
+				return std::nullopt;
+			if (poll(&news, 1, -1) < 0 && errno != EINTR)
+				throw detail::system_error("poll", errno);
+		}
+	}
 
 	pollfd watch(Stream which) const
 	{

@@ -20,6 +20,7 @@ import (
 	"context"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -35,6 +36,10 @@ type Process struct {
 	wait   sync.Once
 	result *Result
 	err    error
+
+	reading   sync.Mutex // held to take an event or the result
+	listening atomic.Bool
+	unread    []Event // what Wait found
 }
 
 func newProcess(ctx context.Context, raw *C.sbx_process, pipes [3]bool) (*Process, error) {
@@ -92,7 +97,7 @@ func (p *Process) Wait() (*Result, error) {
 		var raw *C.sbx_result
 		p.err = p.ref.use(func(process *C.sbx_process) error {
 			defer close(p.ended)
-			return call(func(e errOut) C.int { return C.sbx_process_wait(process, -1, &raw, e) })
+			return p.awaitResult(process, &raw)
 		})
 		p.ref.close()
 		if p.err != nil {

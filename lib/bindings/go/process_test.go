@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"runtime"
 	"sync"
@@ -31,6 +32,26 @@ func TestPipesCarryAConversation(t *testing.T) {
 	ok(process.Stdin.Close())
 	equal(t, string(must(process.Wait()).Stderr), "done\n")
 	equal(t, readAll(stdout), "last\n")
+}
+
+func TestEventsArriveDuringAndAfterWait(t *testing.T) {
+	s := newScratch(t)
+	spec := sh("touch ../outside/x; read line; touch ../outside/y")
+	spec.Stdin = sbx.Pipe
+	process := must(s.manager(nil).Start(background, spec))
+	defer process.Close()
+	ended := make(chan *sbx.Result)
+	go func() { ended <- must(process.Wait()) }()
+
+	event := must(process.NextEvent())
+	equal(t, event.Type, sbx.EventDenial)
+	equal(t, event.Denial.Target, s.path("outside/x"))
+	equal(t, event.Grant, s.grant())
+	equal(t, event.Denial.Rule, "write: no entry covers it")
+	ok(process.Stdin.Close())
+	equal(t, len((<-ended).Denials), 2)
+	equal(t, must(process.NextEvent()).Denial.Target, s.path("outside/y"))
+	equal(t, second(process.NextEvent()), io.EOF)
 }
 
 func TestStreamCanBeAFile(t *testing.T) {

@@ -47,6 +47,7 @@ type Denial struct {
 	Count   int64
 	Routine bool   // whether programs commonly try this and carry on
 	Grant   string // a KEY=VALUE setting that would allow it, if one is fit to suggest
+	Rule    string // what refused it, in words for a person
 }
 
 // Success reports whether the command exited by itself with code 0.
@@ -96,14 +97,19 @@ func copyDenials(result *C.sbx_result) (denials []Denial) {
 		if raw == nil {
 			return denials
 		}
-		denials = append(denials, Denial{
-			Op:      Op(C.sbx_denial_op(raw)),
-			Target:  C.GoString(C.sbx_denial_target(raw)),
-			Program: C.GoString(C.sbx_denial_program(raw)),
-			Count:   int64(C.sbx_denial_count(raw)),
-			Routine: bool(C.sbx_denial_routine(raw)),
-			Grant:   C.GoString(C.sbx_denial_grant(raw)),
-		})
+		denials = append(denials, copyDenial(raw))
+	}
+}
+
+func copyDenial(raw *C.sbx_denial) Denial {
+	return Denial{
+		Op:      Op(C.sbx_denial_op(raw)),
+		Target:  C.GoString(C.sbx_denial_target(raw)),
+		Program: C.GoString(C.sbx_denial_program(raw)),
+		Count:   int64(C.sbx_denial_count(raw)),
+		Routine: bool(C.sbx_denial_routine(raw)),
+		Grant:   C.GoString(C.sbx_denial_grant(raw)),
+		Rule:    C.GoString(C.sbx_denial_rule(raw)),
 	}
 }
 

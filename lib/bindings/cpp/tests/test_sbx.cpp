@@ -25,7 +25,7 @@ constexpr bool move_only = (... && (std::is_nothrow_move_constructible_v<Types> 
 				    !std::is_copy_assignable_v<Types>));
 
 static_assert(move_only<sbx::Policy, sbx::Spec, sbx::Manager, sbx::ExecEnv, sbx::Process,
-			sbx::Result, sbx::Verdict>);
+			sbx::Event, sbx::Result, sbx::Verdict>);
 
 static const char escape[] = "touch ../outside/file";
 
@@ -204,6 +204,23 @@ START_TEST(a_closed_input_raises_no_signal)
 	ck_assert(process.wait().exit_code() == 0);
 }
 
+START_TEST(events_arrive_during_and_after_a_run)
+{
+	sbx::Process process =
+		sbx::Manager().spawn(shell(escape + "; read x; touch ../outside/last"s)
+					     .stream(sbx::Stream::in, sbx::StreamMode::pipe));
+	const sbx::Event event = process.next_event().value();
+	const sbx::Denial denial = event.denial().value();
+
+	ck_assert(event.type() == sbx::EventType::denial && event.port() == 0);
+	ck_assert(contains(denial.target, "outside/file") && contains(denial.rule, "write"));
+	ck_assert(contains(event.grant().value(), "write=") && !process.try_event());
+	process.close(sbx::Stream::in);
+	ck_assert(process.wait().denied());
+	ck_assert(contains(process.next_event().value().json(), "outside/last"));
+	ck_assert(!process.next_event());
+}
+
 START_TEST(a_terminal_is_read_to_its_end)
 {
 	sbx::Process process = sbx::Manager().spawn(shell("read x; stty size").pty(24, 80));
@@ -334,10 +351,11 @@ int main()
 	      a_run_gives_bytes_and_an_ending, a_dropped_variable_is_named,
 	      a_denial_names_the_grant_that_lifts_it, the_host_can_start_an_exec_env_itself,
 	      output_arrives_while_the_command_runs, both_streams_are_drained_while_a_thread_writes,
-	      a_closed_input_raises_no_signal, a_terminal_is_read_to_its_end,
-	      a_process_can_be_signalled_and_cancelled, destroying_a_process_ends_its_tree,
-	      the_approver_sees_the_request_and_decides, a_missing_or_throwing_approver_refuses,
-	      callbacks_live_as_long_as_an_exec_env, a_manager_answers_without_running})
+	      a_closed_input_raises_no_signal, events_arrive_during_and_after_a_run,
+	      a_terminal_is_read_to_its_end, a_process_can_be_signalled_and_cancelled,
+	      destroying_a_process_ends_its_tree, the_approver_sees_the_request_and_decides,
+	      a_missing_or_throwing_approver_refuses, callbacks_live_as_long_as_an_exec_env,
+	      a_manager_answers_without_running})
 		tcase_add_test(tests, test);
 	tcase_set_timeout(tests, 120);
 	tcase_add_checked_fixture(tests, enter_workspace, nullptr);

@@ -18,7 +18,7 @@ from ._ffi import lib as _lib
 from ._manager import ExecEnv, Manager
 from ._policy import Policy
 from ._popen import Popen
-from ._results import Denial, Result, Verdict
+from ._results import Denial, Event, Listen, Result, Verdict
 from ._run import run
 from ._snippet import SnippetResult, run_python
 from ._spec import Mount
@@ -32,7 +32,9 @@ __all__ = [
     "CalledProcessError",
     "Denial",
     "Error",
+    "Event",
     "ExecEnv",
+    "Listen",
     "Manager",
     "Mount",
     "Policy",

@@ -1,20 +1,33 @@
 """A live run, which threads may share. Everything that starts a command is built on it."""
 
 import contextlib
+import errno
 import io
 import os
 import select
 import signal
 import threading
 import time
+from collections import deque
 from ctypes import byref, c_int
+from typing import Any
 
 from ._errors import Error
-from ._ffi import EAGAIN, ExecEnvPointer, ProcessPointer, ResultPointer, call, lib
-from ._results import Result, read_result
+from ._ffi import (
+    EAGAIN,
+    EventPointer,
+    ExecEnvPointer,
+    ProcessPointer,
+    ResultPointer,
+    call,
+    check_size,
+    lib,
+)
+from ._results import Event, Result, read_event, read_result
 
 _LONGEST_POLL = 86400.0
 _REPORT_PATIENCE = 1.0
+_EVENT_PAUSE = 0.02
 
 
 def time_left(deadline: float | None) -> float | None:
@@ -24,11 +37,32 @@ def time_left(deadline: float | None) -> float | None:
     return min(max(deadline - time.monotonic(), 0), _LONGEST_POLL)
 
 
+class _Terminal(io.FileIO):
+    """Linux ends a terminal's output with EIO, which this takes for the end of the file."""
+
+    def readinto(self, buffer: Any) -> int | None:
+        try:
+            return super().readinto(buffer)
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+            return 0
+
+    # Unlike those of FileIO, these go through readinto().
+    read = io.RawIOBase.read
+    readall = io.RawIOBase.readall
+
+
 class Child:
     """The lock is never held while waiting, and keeps the process from being freed in use."""
 
-    def __init__(self, args: tuple[str, ...]) -> None:
+    def __init__(self, args: tuple[str, ...], keeps_events: bool = False) -> None:
         self.args = args
+        self.has_terminal = False
+        # An unread event keeps the descriptor readable, so a wait then pauses between its polls.
+        self.pause = 0.0
+        self._keeps_events = keeps_events
+        self._events: deque[Event] = deque()
         self.result: Result[bytes] | None = None
         self.result_pointer = ResultPointer()
         self._process: ProcessPointer | None = None
@@ -48,7 +82,8 @@ class Child:
         descriptor = lib.sbx_process_stream_fd(self._process, number)
         if descriptor < 0:
             return None
-        stream = io.FileIO(os.dup(descriptor), "r" if number else "w")
+        kind = _Terminal if self.has_terminal else io.FileIO
+        stream = kind(os.dup(descriptor), "r" if number else "w")
         lib.sbx_process_close_stream(self._process, number)
         return stream
 
@@ -61,9 +96,38 @@ class Child:
                 if taken or call(
                     lib.sbx_process_wait, self._process, 0, byref(taken), tolerate=EAGAIN
                 ):
+                    while self._keeps_events and self._fetch_event():
+                        pass
                     self.result = read_result(taken, self.args)
                     self._process = None
             return self.result
+
+    def _fetch_event(self) -> bool | None:
+        """Whether there was one more, or None if that is not known yet."""
+        taken = EventPointer()
+        if not call(lib.sbx_process_next_event, self._process, byref(taken), tolerate=EAGAIN):
+            return None
+        if taken and (event := read_event(taken)):
+            self._events.append(event)
+        return bool(taken)
+
+    def next_event(self) -> Event | bool:
+        """Never blocks. Without an event, it says whether one may still come."""
+        with self._lock:
+            self.pause = _EVENT_PAUSE
+            while not self._events:
+                if not (fetched := bool(self._process) and self._fetch_event()):
+                    return fetched is None
+            return self._events.popleft()
+
+    def await_news(self) -> None:
+        if (descriptor := self.watch()) is not None:
+            try:
+                news = select.poll()
+                news.register(descriptor, select.POLLIN)
+                news.poll()
+            finally:
+                os.close(descriptor)
 
     def watch(self) -> int | None:
         """A descriptor for the caller to close, readable when poll() has news. None at the end."""
@@ -82,6 +146,7 @@ class Child:
                 news.poll(None if left is None else left * 1000)
                 if (result := self.poll()) is not None or left == 0:
                     return result
+                time.sleep(self.pause)
         finally:
             os.close(descriptor)
 
@@ -105,6 +170,11 @@ class Child:
         with self._lock:
             if self._process:
                 call(lib.sbx_process_cancel, self._process)
+
+    def resize(self, rows: int, columns: int) -> None:
+        with self._lock:
+            if self._process:
+                call(lib.sbx_process_resize, self._process, *check_size(rows, columns))
 
     def kill(self) -> None:
         """The run ends with the command, and so takes the rest of the tree along."""

@@ -5,7 +5,18 @@ import functools
 import os
 import sys
 from collections.abc import Callable
-from ctypes import POINTER, byref, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from ctypes import (
+    POINTER,
+    byref,
+    c_bool,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int64,
+    c_size_t,
+    c_uint,
+    c_void_p,
+)
 from typing import Any, ClassVar, TypeAlias
 
 from ._errors import Error, PolicyError, RefusedError, UnsupportedError
@@ -14,6 +25,7 @@ Text: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 EAGAIN = -10
 STDIN, STDOUT, STDERR = range(3)
+EVENT_DENIAL, EVENT_LISTEN = range(2)
 CAPTURE, PIPE, INHERIT, NULL, MERGE = range(1, 6)
 
 STRINGS = POINTER(c_char_p)
@@ -56,6 +68,7 @@ _declare(
     spec_set_input=[_P, c_char_p, c_size_t, _P],
     spec_set_stream=[_P, c_int, c_int, _P],
     spec_set_stream_fd=[_P, c_int, c_int, _P],
+    spec_set_pty=[_P, c_uint, c_uint, _P],
     spec_set_preference=[_P, c_int, _P],
     spec_set_risk=[_P, c_int, _P],
     spec_set_justification=[_P, c_char_p, _P],
@@ -79,6 +92,11 @@ _declare(
     process_wait=[_P, c_int64, _P, _P],
     process_signal=[_P, c_int, _P],
     process_cancel=[_P, _P],
+    process_resize=[_P, c_uint, c_uint, _P],
+    process_next_event=[_P, _P, _P],
+    event_type=[_P],
+    event_port=[_P],
+    event_host_port=[_P],
     result_backend=[_P],
     result_outcome=[_P],
     result_signal=[_P],
@@ -102,6 +120,8 @@ _declare(
     denial_target=[_P],
     denial_program=[_P],
     denial_grant=[_P],
+    denial_rule=[_P],
+    event_grant=[_P],
     verdict_target=[_P],
     verdict_rule=[_P],
     verdict_grant=[_P],
@@ -137,6 +157,7 @@ _declare(
 )
 _declare(c_double, result_wall_ms=[_P], result_cpu_ms=[_P])
 _declare(_P, result_stdout=[_P, _P], result_stderr=[_P, _P], result_denial=[_P, c_size_t])
+_declare(_P, event_denial=[_P])
 _declare(
     None,
     process_close_stream=[_P, c_int],
@@ -147,6 +168,7 @@ _declare(
     manager_free=[_P],
     exec_env_free=[_P],
     process_free=[_P],
+    event_free=[_P],
     result_free=[_P],
     verdict_free=[_P],
 )
@@ -192,6 +214,10 @@ class ProcessPointer(Owned):
     free = lib.sbx_process_free
 
 
+class EventPointer(Owned):
+    free = lib.sbx_event_free
+
+
 class ResultPointer(Owned):
     free = lib.sbx_result_free
 
@@ -219,6 +245,13 @@ def call(function: Callable[..., int], *arguments: object, tolerate: int = 0) ->
         return False
     code = lib.sbx_error_name(status).decode()
     raise _CLASSES.get(code, Error)(message or code, code)
+
+
+def check_size(rows: int, columns: int) -> tuple[int, int]:
+    """ctypes would let a number wrap round."""
+    if (c_uint(rows).value, c_uint(columns).value) != (rows, columns):
+        raise ValueError(f"no terminal has {rows} rows and {columns} columns")
+    return rows, columns
 
 
 def encode(text: Text) -> bytes:

@@ -1,6 +1,7 @@
 """Talking to a command while it runs."""
 
 import contextlib
+import errno
 import io
 import os
 import select
@@ -8,25 +9,34 @@ import selectors
 import subprocess
 import time
 from collections.abc import Iterator
+from signal import SIGHUP
 from types import TracebackType
 from typing import IO, Any, AnyStr, Generic, Literal, Self, Unpack, overload
 
 from . import _ffi
 from ._child import Child, time_left
 from ._manager import as_manager
-from ._results import Result
-from ._run import StreamOptions
+from ._results import Event, Result
+from ._run import ProcessOptions
 from ._spec import Args, Spec
 
 
-def prepare(args: Args, options: StreamOptions) -> tuple[Child, _ffi.ExecEnvPointer]:
+def prepare(args: Args, options: ProcessOptions) -> tuple[Child, _ffi.ExecEnvPointer]:
     """Drop the ExecEnv once it is started, since it holds the caller's descriptors open."""
     manager = as_manager(options.pop("policy", None))
     streams = options.pop("stdin", None), options.pop("stdout", None), options.pop("stderr", None)
+    terminal = options.pop("terminal", None)
     spec = Spec(args, options, manager._inherited)
-    for number, stream in enumerate(streams):
-        spec.set_stream(number, stream, _ffi.PIPE)
-    return Child(spec.args), manager._admit(spec)
+    child = Child(spec.args, keeps_events=True)
+    if terminal is None:
+        for number, stream in enumerate(streams):
+            spec.set_stream(number, stream, _ffi.PIPE)
+    elif streams != (None, None, None):
+        raise ValueError("stdin, stdout and stderr may not be used with terminal")
+    else:
+        _ffi.call(_ffi.lib.sbx_spec_set_pty, spec.pointer, *_ffi.check_size(*terminal))
+        child.has_terminal = True
+    return child, manager._admit(spec)
 
 
 class Controls:
@@ -61,6 +71,15 @@ class Controls:
         """Kills the whole tree. After terminate(), what the command started keeps its delay."""
         self._child.kill()
 
+    def resize(self, rows: int, columns: int) -> None:
+        """Changes the size of the terminal."""
+        self._child.resize(rows, columns)
+
+    def _hang_up(self) -> None:
+        """Closing a pipe tells the command. The library keeps a terminal open, so this has to."""
+        if self._child.has_terminal:
+            self.send_signal(SIGHUP)
+
 
 class Popen(Controls, Generic[AnyStr]):
     """A running command, like subprocess.Popen.
@@ -80,7 +99,7 @@ class Popen(Controls, Generic[AnyStr]):
         *,
         bufsize: int = -1,
         text: Literal[False] = False,
-        **options: Unpack[StreamOptions],
+        **options: Unpack[ProcessOptions],
     ) -> None: ...
     @overload
     def __init__(
@@ -91,7 +110,7 @@ class Popen(Controls, Generic[AnyStr]):
         text: Literal[True],
         encoding: str | None = None,
         errors: str | None = None,
-        **options: Unpack[StreamOptions],
+        **options: Unpack[ProcessOptions],
     ) -> None: ...
     @overload
     def __init__(
@@ -101,7 +120,7 @@ class Popen(Controls, Generic[AnyStr]):
         bufsize: int = -1,
         encoding: str,
         errors: str | None = None,
-        **options: Unpack[StreamOptions],
+        **options: Unpack[ProcessOptions],
     ) -> None: ...
     @overload
     def __init__(
@@ -112,7 +131,7 @@ class Popen(Controls, Generic[AnyStr]):
         text: bool = False,
         encoding: str | None = None,
         errors: str | None = None,
-        **options: Unpack[StreamOptions],
+        **options: Unpack[ProcessOptions],
     ) -> None: ...
     def __init__(
         self,
@@ -122,7 +141,7 @@ class Popen(Controls, Generic[AnyStr]):
         text: bool = False,
         encoding: str | None = None,
         errors: str | None = None,
-        **options: Unpack[StreamOptions],
+        **options: Unpack[ProcessOptions],
     ) -> None:
         self._is_text = text or bool(encoding or errors)
         self._encoding, self._errors = encoding, errors
@@ -169,6 +188,15 @@ class Popen(Controls, Generic[AnyStr]):
         if result is None:
             raise subprocess.TimeoutExpired(self.args, timeout or 0)
         return result.returncode
+
+    def events(self) -> Iterator[Event]:
+        """Waits for each event in turn, up to the run's last. It works during and after a wait."""
+        while (event := self._child.next_event()) is not False:
+            if event is True:
+                with self._ending_on_interrupt():
+                    self._child.await_news()
+            else:
+                yield event
 
     def communicate(
         self, input: AnyStr | None = None, timeout: float | None = None
@@ -231,7 +259,12 @@ class Popen(Controls, Generic[AnyStr]):
             return not selector.get_map()
 
     def _receive(self, number: int, descriptor: int) -> bool:
-        data = os.read(descriptor, 1 << 16)
+        try:
+            data = os.read(descriptor, 1 << 16)
+        except OSError as error:
+            if error.errno != errno.EIO:  # the end of a terminal's output
+                raise
+            return False
         self._received[number] += data
         return bool(data)
 
@@ -274,6 +307,7 @@ class Popen(Controls, Generic[AnyStr]):
                     stream.close()
             self._close_stdin()
             if kind is None:
+                self._hang_up()
                 self.wait()
         finally:
             self._child.end()

@@ -2,11 +2,11 @@
 
 import ctypes
 import os
-from dataclasses import dataclass
-from typing import AnyStr, Generic
+from dataclasses import dataclass, field
+from typing import AnyStr, Generic, TypeAlias
 
 from ._errors import CalledProcessError, TruncatedError
-from ._ffi import ResultPointer, decode, decode_all, lib
+from ._ffi import EVENT_DENIAL, EVENT_LISTEN, EventPointer, ResultPointer, decode, decode_all, lib
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,19 @@ class Denial:
     count: int
     routine: bool
     grant: str | None
+    rule: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Listen:
+    """A TCP server has started. Unless host_port leads to it, grant would publish it."""
+
+    port: int
+    host_port: int | None
+    grant: str | None
+
+
+Event: TypeAlias = Denial | Listen
 
 
 @dataclass(frozen=True)
@@ -67,19 +80,33 @@ class Result(Generic[AnyStr]):
             raise TruncatedError(self)
 
 
+def _read_denial(denial: int) -> Denial:
+    return Denial(
+        op=lib.sbx_op_name(lib.sbx_denial_op(denial)).decode(),
+        target=os.fsdecode(lib.sbx_denial_target(denial)),
+        program=decode(lib.sbx_denial_program(denial)),
+        count=lib.sbx_denial_count(denial),
+        routine=lib.sbx_denial_routine(denial),
+        grant=decode(lib.sbx_denial_grant(denial)),
+        rule=os.fsdecode(lib.sbx_denial_rule(denial)),
+    )
+
+
+def read_event(event: EventPointer) -> Event | None:
+    """None for a type of a later release."""
+    kind = lib.sbx_event_type(event)
+    if kind == EVENT_DENIAL:
+        return _read_denial(lib.sbx_event_denial(event))
+    if kind == EVENT_LISTEN:
+        host_port = lib.sbx_event_host_port(event) or None
+        return Listen(lib.sbx_event_port(event), host_port, decode(lib.sbx_event_grant(event)))
+    return None
+
+
 def _read_denials(result: ResultPointer | int) -> tuple[Denial, ...]:
     denials: list[Denial] = []
     while denial := lib.sbx_result_denial(result, len(denials)):
-        denials.append(
-            Denial(
-                op=lib.sbx_op_name(lib.sbx_denial_op(denial)).decode(),
-                target=os.fsdecode(lib.sbx_denial_target(denial)),
-                program=decode(lib.sbx_denial_program(denial)),
-                count=lib.sbx_denial_count(denial),
-                routine=lib.sbx_denial_routine(denial),
-                grant=decode(lib.sbx_denial_grant(denial)),
-            )
-        )
+        denials.append(_read_denial(denial))
     return tuple(denials)
 
 

@@ -23,6 +23,12 @@ class StreamOptions(Options, total=False):
     stderr: Stream
 
 
+class ProcessOptions(StreamOptions, total=False):
+    """The keywords of Popen and its asyncio counterpart."""
+
+    terminal: tuple[int, int] | None
+
+
 class RunOptions(StreamOptions, total=False):
     """The keywords of run(), but for those that choose between bytes and text."""
 

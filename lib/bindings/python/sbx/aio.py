@@ -5,8 +5,9 @@ Whatever may block, the approver included, is done in the loop's default executo
 
 import asyncio
 import contextlib
+import errno
 import os
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from types import TracebackType
 from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
@@ -15,8 +16,8 @@ from ._child import Child
 from ._errors import Error
 from ._policy import Policy
 from ._popen import Controls, prepare
-from ._results import Result
-from ._run import Job, RunOptions, StreamOptions
+from ._results import Event, Result
+from ._run import Job, ProcessOptions, RunOptions
 from ._snippet import Snippet, SnippetResult
 from ._spec import Args
 
@@ -44,9 +45,9 @@ async def _start(child: Child, env: _ffi.ExecEnvPointer) -> None:
     await _see_through(asyncio.get_running_loop().run_in_executor(None, child.start, env))
 
 
-async def _wait(child: Child) -> Result[bytes]:
+async def _await_news(child: Child) -> None:
     loop = asyncio.get_running_loop()
-    while (descriptor := child.watch()) is not None:
+    if (descriptor := child.watch()) is not None:
         news = asyncio.Event()
         try:
             loop.add_reader(descriptor, news.set)
@@ -54,10 +55,14 @@ async def _wait(child: Child) -> Result[bytes]:
         finally:
             loop.remove_reader(descriptor)
             os.close(descriptor)
-        child.poll()
-    result = child.poll()
-    assert result is not None
-    return result
+
+
+async def _wait(child: Child) -> Result[bytes]:
+    while True:
+        await _await_news(child)
+        if (result := child.poll()) is not None:
+            return result
+        await asyncio.sleep(child.pause)
 
 
 async def _end(child: Child) -> None:
@@ -134,6 +139,14 @@ async def run_python(
     return await asyncio.to_thread(snippet.finish, await _complete(snippet.job), check)
 
 
+class _OutputProtocol(asyncio.StreamReaderProtocol):
+    """Linux ends a terminal's output with EIO, which this takes for the end of the file."""
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        has_ended = isinstance(exc, OSError) and exc.errno == errno.EIO
+        super().connection_lost(None if has_ended else exc)
+
+
 class Process(Controls):
     """A running command, like asyncio.subprocess.Process.
 
@@ -162,7 +175,7 @@ class Process(Controls):
             return None
         reader = asyncio.StreamReader(limit)
         transport, _ = await asyncio.get_running_loop().connect_read_pipe(
-            lambda: asyncio.StreamReaderProtocol(reader), pipe
+            lambda: _OutputProtocol(reader), pipe
         )
         self._readers.append(transport)
         return reader
@@ -173,6 +186,14 @@ class Process(Controls):
         if self.stdin is not None:
             self.stdin.close()
         return result.returncode
+
+    async def events(self) -> AsyncIterator[Event]:
+        """Waits for each event in turn, up to the run's last. It works during and after a wait."""
+        while (event := self._child.next_event()) is not False:
+            if event is True:
+                await _await_news(self._child)
+            else:
+                yield event
 
     async def communicate(self, input: bytes | None = None) -> tuple[bytes, bytes]:
         """Sends input, reads both pipes to their ends, and waits.
@@ -226,13 +247,14 @@ class Process(Controls):
         try:
             if kind is None:
                 self._close_pipes()
+                self._hang_up()
                 await self.wait()
         finally:
             await self._close()
 
 
 async def create_subprocess_exec(
-    program: _ffi.Text, *args: _ffi.Text, limit: int = 1 << 16, **options: Unpack[StreamOptions]
+    program: _ffi.Text, *args: _ffi.Text, limit: int = 1 << 16, **options: Unpack[ProcessOptions]
 ) -> Process:
     """As asyncio.create_subprocess_exec(), with the keywords of sbx.Popen for bytes."""
     child, env = await asyncio.to_thread(prepare, [program, *args], options)

@@ -103,3 +103,23 @@ def test_check_raises_on_a_cut():
         asyncio.run(aio.run(["seq", "9999"], policy=policy, capture_output=True, check=True))
     with pytest.raises(sbx.TruncatedError):
         asyncio.run(aio.run_python("print('.' * 9999)", policy=policy, check=True))
+
+
+def test_events_and_a_terminal(outside):
+    script = "stty -echo; touch ../outside/x 2>&-; read line; stty size; touch ../outside/y 2>&-"
+
+    async def main():
+        process = await aio.create_subprocess_exec("sh", "-c", script, terminal=(24, 80))
+        async with process:
+            waiting = asyncio.create_task(process.wait())
+            targets = []
+            async for event in process.events():
+                if not targets:
+                    process.resize(50, 132)
+                    process.stdin.write(b"\n")
+                targets.append(event.target)
+            assert await process.stdout.read() == b"50 132\r\n"
+            assert await waiting == 1
+        return targets
+
+    assert asyncio.run(asyncio.wait_for(main(), PATIENCE)) == [f"{outside}/x", f"{outside}/y"]

@@ -86,3 +86,34 @@ def test_the_tree_ends(how):
             getattr(process, how)()
             assert process.wait(PATIENCE) == -signal.SIGKILL
         tree.assert_ended()
+
+
+def test_events_arrive_during_and_after_a_wait(outside):
+    script = "touch ../outside/x; read line; touch ../outside/y"
+    with ThreadPoolExecutor() as pool, sbx.Popen(script, shell=True, **PIPES) as process:
+        waiting = pool.submit(process.wait, PATIENCE)
+        denial = next(process.events())
+        assert (denial.target, denial.grant) == (f"{outside}/x", f"write={outside}/")
+        assert denial.rule == "write: no entry covers it"
+        process.stdin.close()
+        assert waiting.result() == 1
+    assert [event.target for event in process.events()] == [f"{outside}/y"]
+
+
+def test_a_terminal_can_be_resized():
+    script = "stty -echo; stty size; read line; stty size"
+    with sbx.Popen(script, shell=True, text=True, terminal=(24, 80)) as process:
+        assert process.stdout.readline() == "24 80\n"
+        process.resize(50, 132)
+        print(file=process.stdin, flush=True)
+        assert process.stdout.read() == "50 132\n"
+    assert process.returncode == 0
+    assert sbx.Popen(["cat"], terminal=(24, 80)).communicate(b"a\n\x04") == (b"a\r\na\r\n", None)
+    with pytest.raises(ValueError, match="terminal"):
+        sbx.Popen(["true"], terminal=(24, 80), stdout=sbx.PIPE)
+
+
+def test_leaving_the_block_hangs_the_terminal_up():
+    with sbx.Popen(["cat"], terminal=(24, 80), timeout=PATIENCE) as process:
+        pass
+    assert process.returncode == -signal.SIGHUP

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString, OsStr};
 use std::fmt;
-use std::os::raw::{c_char, c_int};
+use std::os::raw::{c_char, c_int, c_short};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::null_mut;
 use std::time::Duration;
@@ -90,6 +90,22 @@ pub fn c_string(value: impl AsRef<OsStr>, what: &str) -> Result<CString> {
     // The value is left out of the message, since it may be a secret.
     CString::new(value.as_ref().as_bytes())
         .map_err(|_| Error::new(ErrorKind::Invalid, format!("{what} contains a NUL byte")))
+}
+
+/// Returns when `fd` is readable, or earlier.
+pub fn await_readable(fd: c_int) {
+    #[repr(C)]
+    struct PollFd(c_int, c_short, c_short);
+    #[cfg(target_os = "linux")]
+    type Count = std::os::raw::c_ulong;
+    #[cfg(not(target_os = "linux"))]
+    type Count = std::os::raw::c_uint;
+    extern "C" {
+        fn poll(fds: *mut PollFd, count: Count, timeout: c_int) -> c_int;
+    }
+    const POLLIN: c_short = 1;
+    // SAFETY: the list has one entry.
+    unsafe { poll(&mut PollFd(fd, POLLIN, 0), 1, -1) };
 }
 
 /// Rounds up, so that a short time does not become none.

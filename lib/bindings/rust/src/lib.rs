@@ -4,6 +4,7 @@
 mod callbacks;
 mod enums;
 mod error;
+mod event;
 mod exec_env;
 mod ffi;
 mod manager;
@@ -16,6 +17,7 @@ mod verdict;
 pub use callbacks::Request;
 pub use enums::{Backend, Op, Outcome, Preference, Risk};
 pub use error::{Error, ErrorKind, Result};
+pub use event::{Event, EventKind};
 pub use exec_env::ExecEnv;
 pub use manager::{Manager, ManagerBuilder};
 pub use output::{Denial, Output};

@@ -31,6 +31,26 @@ pub struct Denial<'a> {
     pub routine: bool,
     /// A `KEY=VALUE` setting that would allow it, if one is fit to suggest.
     pub grant: Option<&'a OsStr>,
+    /// What refused it, in words for a person.
+    pub rule: &'a OsStr,
+}
+
+impl Denial<'_> {
+    /// # Safety
+    /// `raw` must outlive the value.
+    pub(crate) unsafe fn from_raw(raw: *const sbx_denial) -> Self {
+        unsafe {
+            Self {
+                op: Op::from_raw(sbx_denial_op(raw)),
+                target: ffi::os_str(sbx_denial_target(raw)),
+                program: ffi::optional(sbx_denial_program(raw)),
+                count: count(sbx_denial_count(raw)),
+                routine: sbx_denial_routine(raw),
+                grant: ffi::optional(sbx_denial_grant(raw)),
+                rule: ffi::os_str(sbx_denial_rule(raw)),
+            }
+        }
+    }
 }
 
 fn duration(milliseconds: f64) -> Duration {
@@ -108,16 +128,7 @@ impl Output {
         (0..)
             .map(|index| unsafe { sbx_result_denial(self.0.get(), index) })
             .take_while(|raw| !raw.is_null())
-            .map(|raw| unsafe {
-                Denial {
-                    op: Op::from_raw(sbx_denial_op(raw)),
-                    target: ffi::os_str(sbx_denial_target(raw)),
-                    program: ffi::optional(sbx_denial_program(raw)),
-                    count: count(sbx_denial_count(raw)),
-                    routine: sbx_denial_routine(raw),
-                    grant: ffi::optional(sbx_denial_grant(raw)),
-                }
-            })
+            .map(|raw| unsafe { Denial::from_raw(raw) })
             .collect()
     }
 

@@ -1,13 +1,15 @@
 use std::fs::File;
+use std::iter;
 use std::os::raw::c_int;
 use std::os::unix::io::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
 use std::time::Duration;
 
 use sbx_sys::*;
 
 use crate::ffi::{self, Owned};
-use crate::{Error, ErrorKind, Output, Result};
+use crate::{Error, ErrorKind, Event, Output, Result};
 
 /// A command while it runs. See sbx_process(3).
 ///
@@ -104,6 +106,36 @@ impl Process {
         match self.wait_for(ffi::milliseconds(timeout)) {
             Err(error) if error.kind().raw() == SBX_EAGAIN => Ok(None),
             other => other.map(Some),
+        }
+    }
+
+    /// Waits for each event in turn, up to the run's last or an error. It works after a wait too.
+    pub fn events(&mut self) -> impl Iterator<Item = Result<Event>> + '_ {
+        let mut failed = false;
+        iter::from_fn(move || {
+            while !failed {
+                match self.try_event() {
+                    Ok(Poll::Pending) => ffi::await_readable(self.as_raw_fd()),
+                    Ok(Poll::Ready(event)) => return event.map(Ok),
+                    Err(error) => {
+                        failed = true;
+                        return Some(Err(error));
+                    }
+                }
+            }
+            None
+        })
+    }
+
+    /// Never blocks, and gives `Ready(None)` after the last event. From the first call on, the
+    /// process's descriptor is also readable while an event waits.
+    pub fn try_event(&mut self) -> Result<Poll<Option<Event>>> {
+        // SAFETY: the process is live, no other thread can be waiting, and NULL may be freed.
+        let next = |out, err| unsafe { sbx_process_next_event(self.run.raw.get(), out, err) };
+        match unsafe { Owned::new(sbx_event_free, next) } {
+            Ok(raw) => Ok(Poll::Ready((!raw.get().is_null()).then_some(Event(raw)))),
+            Err(error) if error.kind().raw() == SBX_EAGAIN => Ok(Poll::Pending),
+            Err(error) => Err(error),
         }
     }
 

@@ -294,6 +294,28 @@ fn pipes_carry_a_conversation() {
 }
 
 #[test]
+fn events_arrive_during_and_after_a_run() {
+    let scratch = Scratch::new();
+    let mut spec = sh("touch ../outside/x; read line; touch ../outside/y");
+    let env = scratch.manager().transform(spec.stdin(Stream::Pipe));
+    let mut process = env.unwrap().spawn().unwrap();
+    let event = process.events().next().unwrap().unwrap();
+    match event.kind() {
+        EventKind::Denial(denial) => {
+            assert_eq!(denial.target, scratch.path("outside/x"));
+            assert_eq!(denial.grant.unwrap(), scratch.grant().as_str());
+            assert_eq!(denial.rule, "write: no entry covers it");
+        }
+        other => panic!("{other:?}"),
+    }
+    assert!(process.try_event().unwrap().is_pending());
+    assert!(process.wait().unwrap().denied());
+    let rest: Vec<_> = process.events().map(Result::unwrap).collect();
+    assert_eq!(rest.len(), 1);
+    assert!(rest[0].to_json().unwrap().contains("outside/y"));
+}
+
+#[test]
 fn a_terminal_can_be_resized() {
     let scratch = Scratch::new();
     let mut spec = sh("stty -echo; stty size; read line; stty size");
