@@ -249,8 +249,9 @@ static const struct {
 	{"--events /dev/fd/3 3>>../outside/file", "by its path"},
 	{"--events events >events", "forge"},
 	{"--events events --keep-fd 3 3>events", "forge"},
-	{"--events events --backend none", "protect"},
-	{"--events events --backend ulimit --set waive=all", "protect"},
+	{"--events events --backend none", "cannot be protected"},
+	{"--events events --backend ulimit --set waive=write --set waive=protect",
+	 "cannot be protected"},
 };
 
 START_TEST(a_place_that_the_command_could_steer_is_refused)

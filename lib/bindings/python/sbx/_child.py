@@ -49,8 +49,11 @@ class _Terminal(io.FileIO):
             return 0
 
     # Unlike those of FileIO, these go through readinto().
-    read = io.RawIOBase.read
-    readall = io.RawIOBase.readall
+    def read(self, size: int | None = -1) -> bytes:
+        return io.RawIOBase.read(self, -1 if size is None else size)
+
+    def readall(self) -> bytes:
+        return io.RawIOBase.readall(self)
 
 
 class Child:
