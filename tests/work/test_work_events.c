@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "support/denials.h"
+#include "support/network.h"
 #include "support/resident.h"
 
 /* Tries to make the file that each line of input names, and then answers. */
@@ -187,6 +187,43 @@ START_TEST(inferred_denials_arrive_at_the_end)
 }
 END_TEST
 
+START_TEST(a_server_is_told_of_in_its_turn)
+{
+	static const char *const expected[][3] = {
+		{"", "null", "\"ports=3000\""},
+		{"ports: ['8080:3000']", "8080", "null"},
+	};
+	const char *serve = compile_main(
+		"serve", "-include netinet/in.h",
+		"struct sockaddr_in at = {AF_INET, htons(3000), {htonl(INADDR_LOOPBACK)}};"
+		"int fd = socket(AF_INET, SOCK_STREAM, 0);"
+		"creat(\"../outside/a\", 0644);"
+		"if (bind(fd, (void *)&at, sizeof(at)) || listen(fd, 1)) return 1;"
+		"creat(\"../outside/b\", 0644);"
+		"return getchar() != EOF;");
+	sbx_spec *spec = owned_spec(ARGV(serve));
+	char *text;
+
+	run_observed("", ARGV("true"));
+	enter_private_network();
+	OK(sbx_spec_set_stream(spec, SBX_STDIN, SBX_STREAM_PIPE, &err));
+	sbx_process *process = owned_spawn(expected[_i][0], spec);
+
+	expect_denial(process, "a");
+	const sbx_event *event = defer((void (*)(void *))sbx_event_free, await_event(process));
+	ck_assert(sbx_event_type(event) == SBX_EVENT_LISTEN && !sbx_event_denial(event));
+	ck_assert(sbx_event_port(event) == 3000 && sbx_event_host_port(event) == (_i ? 8080 : 0));
+	OK(sbx_event_json(event, &text, &err));
+	const json_t *json = parse_object(defer(free, text));
+	ck_assert_str_eq(member_text(json, "type"), "listen");
+	ck_assert_str_eq(member_json(json, "port"), "3000");
+	ck_assert_str_eq(member_json(json, "host_port"), expected[_i][1]);
+	ck_assert_str_eq(member_json(json, "grant"), expected[_i][2]);
+	expect_denial(process, "b");
+	assert_exited(finish(process), 0);
+}
+END_TEST
+
 /* The arguments are shell text. */
 static const char *sbx_run_line(const char *arguments)
 {
@@ -276,6 +313,6 @@ TEST_MAIN(TIMES(a_denial_arrives_at_once_and_only_once, 2),
 	  TIMES(a_host_that_never_asks_is_woken_only_by_the_end, 2),
 	  ONCE(a_wait_does_not_hide_an_event), ONCE(a_slow_host_gets_every_denial_of_a_burst),
 	  ONCE(a_flood_is_bounded_and_holds_up_nothing), ONCE(inferred_denials_arrive_at_the_end),
-	  ONCE(sbx_writes_each_line_as_it_happens),
+	  TIMES(a_server_is_told_of_in_its_turn, 2), ONCE(sbx_writes_each_line_as_it_happens),
 	  EACH(the_command_cannot_forge_a_line, forgeries),
 	  EACH(a_place_that_the_command_could_steer_is_refused, unsafe))
