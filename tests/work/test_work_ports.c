@@ -319,6 +319,95 @@ START_TEST(a_resident_helper_holds_no_port_between_runs)
 }
 END_TEST
 
+static void free_event(void *event)
+{
+	sbx_event_free(event);
+}
+
+/* NULL once the run is over. */
+static const sbx_event *next_server(sbx_process *process)
+{
+	for (sbx_event *event = NULL;;) {
+		const int rc = sbx_process_next_event(process, &event, NULL);
+
+		if (rc == SBX_EAGAIN) {
+			ck_assert(readable_within(sbx_process_fd(process), PATIENCE_MS));
+			continue;
+		}
+		ck_assert_int_eq(rc, 0);
+		if (!event || sbx_event_type(defer(free_event, event)) == SBX_EVENT_LISTEN)
+			return event;
+	}
+}
+
+START_TEST(the_event_names_the_port_that_was_picked)
+{
+	sbx_process *server = owned_spawn(set_up(_i, "ports: '0:3000'"),
+					  owned_spec(PYTHON(server_script, "::1", "3000", "own")));
+	const sbx_event *event = next_server(server);
+
+	ck_assert_ptr_nonnull(event);
+	ck_assert_uint_eq(sbx_event_port(event), 3000);
+	ck_assert_pstr_eq(sbx_event_grant(event), NULL);
+	assert_served("127.0.0.1", sbx_event_host_port(event), "own");
+	assert_served("::1", sbx_event_host_port(event), "own");
+}
+END_TEST
+
+/* The second needs neither the broker nor the observer, where the kernel is new enough. */
+static const char *const unpublishing[] = {
+	"", "expose: ':secrets'\nwrite: ':autorun'\ntmp: shared\nhard_links: shared\n"
+	    "caches: none\ndenials: infer"};
+
+START_TEST(each_tcp_server_raises_one_event)
+{
+	static const char script[] = "import socket\n"
+				     "local = socket.socket(socket.AF_UNIX)\n"
+				     "local.bind('socket')\n"
+				     "local.listen()\n"
+				     "bound = socket.create_server(('127.0.0.1', 3000))\n"
+				     "bound.listen(9)\n"
+				     "unbound = socket.socket()\n"
+				     "unbound.listen()\n"
+				     "print(unbound.getsockname()[1])\n";
+	sbx_process *process = start_captured(set_up(_i, unpublishing[_i / WAYS]), PYTHON(script));
+	const sbx_event *first = next_server(process), *second = next_server(process);
+
+	ck_assert(first && second && !next_server(process));
+	ck_assert_uint_eq(sbx_event_port(first), 3000);
+	ck_assert_uint_eq(sbx_event_host_port(first), 0);
+	ck_assert_pstr_eq(sbx_event_grant(first), "ports=3000");
+
+	const sbx_result *result = owned_wait(process);
+
+	assert_exited(result, 0);
+	assert_stdout(result, format("%u\n", sbx_event_port(second)));
+}
+END_TEST
+
+static bool approve(void *context, const sbx_spec *spec, const char *const *grants,
+		    const sbx_result *result)
+{
+	(void)context, (void)spec, (void)result;
+	return listed(grants, "ports=3000");
+}
+
+START_TEST(a_command_can_be_granted_a_port)
+{
+	sbx_manager *manager = make_manager(set_up(0, ""));
+	sbx_spec *spec = owned_spec(PYTHON(server_script, "127.0.0.1", "3000", "own"));
+	sbx_process *server = NULL;
+
+	OK(sbx_manager_set_approver(manager, approve, NULL, &err));
+	OK(sbx_spec_request_grant(spec, "ports=3000", &err));
+	OK(sbx_spawn(owned_transform(manager, spec), &server, &err));
+	ck_assert_uint_eq(sbx_event_host_port(next_server(server)), 3000);
+	assert_served("127.0.0.1", 3000, "own");
+	sbx_process_free(server);
+	sbx_manager_free(manager);
+}
+END_TEST
+
 static const char *const refusals[][2] = {
 	{"ports: '8080:3000'\nnetwork: on", "network: on"},
 	{"ports: 3000\nloopback: none", "loopback"},
@@ -346,7 +435,10 @@ END_TEST
 
 START_TEST(with_the_network_on_a_server_has_the_hosts_port_itself)
 {
-	start_server(set_up(0, "ports: 3000\nnetwork: on"), "127.0.0.1", "own");
+	sbx_process *server =
+		start_server(set_up(0, "ports: 3000\nnetwork: on"), "127.0.0.1", "own");
+
+	ck_assert_uint_eq(sbx_event_host_port(next_server(server)), 3000);
 	assert_served("127.0.0.1", 3000, "own");
 }
 END_TEST
@@ -371,6 +463,9 @@ TEST_MAIN(TIMES(a_server_is_reached_on_the_hosts_loopback_alone, WAYS *COUNT(bou
 	  TIMES(the_command_sees_its_own_port_numbers, 2 * WAYS),
 	  ONCE(a_nested_run_has_its_ports_too), TIMES(it_works_beside_hosts, WAYS),
 	  ONCE(a_resident_helper_holds_no_port_between_runs),
+	  TIMES(the_event_names_the_port_that_was_picked, WAYS),
+	  TIMES(each_tcp_server_raises_one_event, WAYS *COUNT(unpublishing)),
+	  ONCE(a_command_can_be_granted_a_port),
 	  EACH(what_cannot_be_published_is_refused_by_name, refusals),
 	  ONCE(with_the_network_on_a_server_has_the_hosts_port_itself),
 	  ONCE(explain_lists_the_ports))
