@@ -92,11 +92,6 @@ bool policy_sets_variable(const sbx_policy *policy, const char *name)
 	return false;
 }
 
-static char *name_of(const char *entry)
-{
-	return strndup(entry, strcspn(entry, "="));
-}
-
 bool policy_compile_env(const sbx_policy *policy, const struct host *host, bool for_container,
 			struct strv *env, struct strv *dropped)
 {
@@ -110,7 +105,7 @@ bool policy_compile_env(const sbx_policy *policy, const struct host *host, bool 
 	json_t *value;
 
 	for (size_t i = 0; i < set->count; i++) {
-		AUTO_FREE char *name = name_of(set->values[i].text);
+		AUTO_FREE char *name = env_name(set->values[i].text);
 
 		/* A name that is set again moves to the end. */
 		if (name)
@@ -120,7 +115,7 @@ bool policy_compile_env(const sbx_policy *policy, const struct host *host, bool 
 			return false;
 	}
 	for (const char *const *entry = strv_items(&host->env); *entry; entry++) {
-		AUTO_FREE char *name = name_of(*entry);
+		AUTO_FREE char *name = env_name(*entry);
 
 		if (!name || (strchr(*entry, '=') && !json_object_get(stated, name) &&
 			      !inherit_variable(policy, inherit, name, *entry, env, dropped)))

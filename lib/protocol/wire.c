@@ -84,7 +84,8 @@ bool wire_send_fds(int fd, enum frame_type type, int value, const int *fds, cons
 	const ssize_t sent = wire_sendmsg(fd, parts, present, count, 0) - (ssize_t)sizeof(frame);
 	if (sent < 0)
 		return false;
-	return !frame.length || fd_send_all(fd, bytes->data + sent, bytes->length - (size_t)sent);
+	return !bytes || !frame.length ||
+	       fd_send_all(fd, bytes->data + sent, bytes->length - (size_t)sent);
 }
 
 static bool receive_bytes(int fd, const struct frame *frame, struct buf *bytes)

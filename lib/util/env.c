@@ -28,6 +28,11 @@ static bool names(const char *entry, const char *name)
 	return strncmp(entry, name, length) == 0 && entry[length] == '=';
 }
 
+char *env_name(const char *entry)
+{
+	return strndup(entry, strcspn(entry, "="));
+}
+
 const char *env_get(const char *const *env, const char *name)
 {
 	for (; *env; env++)

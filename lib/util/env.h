@@ -7,6 +7,8 @@
 const char *const *env_current(void);
 /* For the helper alone. The list is not copied. */
 void env_replace(const char *const *env);
+/* A copy of what stands before the "=", or NULL without memory. */
+char *env_name(const char *entry);
 const char *env_get(const char *const *env, const char *name);
 /* Whether a list of changes, as for env_apply(), sets or removes the variable. */
 bool env_names(const struct strv *changes, const char *name);

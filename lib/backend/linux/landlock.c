@@ -183,7 +183,7 @@ static bool allow_folder(const struct ruleset *ruleset, const char *path, uint64
 	bool ok = fd < 0 || allow_fd(ruleset, fd, rights & READ_DIR);
 
 	fd_close(&fd);
-	while (ok && (entry = folder_next(dir))) {
+	while (ok && dir && (entry = folder_next(dir))) {
 		/* The sandbox has its own /dev and /proc. */
 		if (entry->d_type == DT_LNK || !path_join_into(below, path, entry->d_name) ||
 		    (ruleset->is_shared && strings_find(WORDS("/dev", "/proc"), below) >= 0))
@@ -220,7 +220,7 @@ static bool needs_rules(const struct ruleset *ruleset, const struct node *node)
 	    !tree_overrides_private(node))
 		return false;
 	/* Rights pass down through a mount, and inputs come in thousands. */
-	return !node->source || node->writable || node->rules[RULE_SOCKET] ||
+	return !node->source || node->writable || node->rules[RULE_SOCKET] || !node->parent ||
 	       !node->parent->readable;
 }
 

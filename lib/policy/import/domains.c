@@ -131,13 +131,14 @@ int import_check_domains(const sbx_policy *policy, sbx_error **err)
 	if (policy_number(policy, KEY_NETWORK))
 		return error_set(err, SBX_EPOLICY,
 				 "network: on would allow %s, which is in " DENIED, by);
-	AUTO_FREE struct destination *parsed = parse_all_denied(policy);
-	if (!parsed)
-		return error_nomem(err);
-	for (size_t i = 0; i < hosts->count; i++)
+	struct destination *parsed = parse_all_denied(policy);
+	int rc = parsed ? 0 : error_nomem(err);
+
+	for (size_t i = 0; rc == 0 && i < hosts->count; i++)
 		if (find_overlap(policy, parsed, hosts->values[i].text, &by) != APART)
-			return error_set(err, SBX_EPOLICY,
-					 "hosts: %s would allow %s, which is in " DENIED,
-					 hosts->values[i].text, by);
-	return 0;
+			rc = error_set(err, SBX_EPOLICY,
+				       "hosts: %s would allow %s, which is in " DENIED,
+				       hosts->values[i].text, by);
+	free(parsed);
+	return rc;
 }
