@@ -114,8 +114,10 @@ static bool read_name(struct notification *notif, bool of_peer, struct address *
 	name->length = sizeof(name->ipv6);
 	if (!task_has_socket((pid_t)notif->request.pid, number, "TCP"))
 		return false;
+	/* Another thread may have put a different socket under that number since. */
 	if (sock_take(notif, &sock) == 0)
-		return (of_peer ? getpeername(sock.fd, &name->any, &name->length)
+		return loopback_governs(notif, &sock) && sock.type == SOCK_STREAM &&
+		       (of_peer ? getpeername(sock.fd, &name->any, &name->length)
 				: getsockname(sock.fd, &name->any, &name->length)) == 0;
 	/* We have no copy of a socket that listens or is connected, but the kernel lists it. */
 	return (notif->conditions & FILTER_NO_GETFD) &&
