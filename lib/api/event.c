@@ -6,7 +6,6 @@
 #include "api/export.h"
 #include "protocol/report_json.h"
 #include "protocol/wire.h"
-#include "util/fd.h"
 
 int event_source_receive(struct event_source *source, int control, struct report *report,
 			 sbx_error **err)
@@ -28,23 +27,6 @@ void event_source_remind(struct event_source *source, const struct report *repor
 {
 	if (event_queue_size(&report->events) && !source->echoing && !source->ended)
 		source->echoing = request(source, FRAME_ECHO);
-}
-
-/* Requests have a socket of their own, since init ends a run whose control socket goes unread. */
-static bool subscribe(struct event_source *source, int control)
-{
-	int ends[2];
-
-	if (!fd_socketpair(SOCK_STREAM, ends))
-		return false;
-	AUTO_FD ours = ends[0];
-	AUTO_FD theirs = ends[1];
-
-	if (!wire_send_fd(control, FRAME_SUBSCRIBE, theirs, NULL) && errno != EPIPE &&
-	    errno != ECONNRESET)
-		return false;
-	source->socket = fd_take(&ours);
-	return true;
 }
 
 static bool comes_during_run(uint32_t type)
@@ -91,9 +73,7 @@ int event_source_next(struct event_source *source, int control, struct report *r
 	const bool goes_on = report && !source->ended;
 
 	/* The next is asked for before this one is given, so that the host is woken for it. */
-	if (goes_on && !source->asked &&
-	    !(source->asked = (source->socket >= 0 || subscribe(source, control)) &&
-			      request(source, FRAME_NEXT)))
+	if (goes_on && !source->asked && !(source->asked = request(source, FRAME_NEXT)))
 		return error_errno(err, SBX_ESYSTEM, "cannot ask sbx-helper for events");
 	if (!event_queue_size(queue) && goes_on)
 		return error_set(err, SBX_EAGAIN, "no event is waiting");

@@ -4,7 +4,7 @@
 #include "protocol/report.h"
 
 struct event_source {
-	int socket;		   /* for requests, or -1 until the host first wants an event */
+	int socket;		   /* for requests, or -1 under sbx_run() */
 	bool asked;		   /* FRAME_NEXT has no answer yet */
 	bool echoing;		   /* nor has FRAME_ECHO */
 	bool ended;		   /* the helper has no more to send */

@@ -84,6 +84,18 @@ static int open_stream(sbx_process *process, const sbx_spec *spec, int stream, b
 	return 0;
 }
 
+/* Requests have a socket of their own, since init ends a run whose control socket goes unread. */
+static bool open_event_requests(sbx_process *process, struct launch_streams *theirs)
+{
+	int ends[2];
+
+	if (!fd_socketpair(SOCK_STREAM, ends))
+		return false;
+	process->events.socket = ends[0];
+	theirs->event_requests = ends[1];
+	return true;
+}
+
 /* A back end can have only the policy's own sandbox ready, with no grant and no spec's mount. */
 static bool launch_prepared(sbx_process *process, const sbx_exec_env *env,
 			    const struct command_plan *command,
@@ -104,6 +116,7 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool blocking, 
 					.pty = -1,
 					.input = spec->input.length ? &spec->input : NULL,
 					.log = process->log,
+					.event_requests = -1,
 					.passed = spec->passed,
 					.passed_count = spec->passed_count};
 	struct command_plan command = env->job->command; /* shallow: only numbers change */
@@ -113,11 +126,14 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool blocking, 
 		rc = open_stream(process, spec, i, blocking, &command, &theirs.standard[i]);
 	if (rc < 0)
 		rc = error_errno(err, SBX_ESYSTEM, "cannot open the command's streams");
+	else if (!blocking && !open_event_requests(process, &theirs))
+		rc = error_errno(err, SBX_ESYSTEM, "cannot make a socket for sbx-helper");
 	else if (!launch_prepared(process, env, &command, &theirs))
 		rc = launch_start(env->manager->host.helper, &env->job->plan, &command, &theirs,
 				  &process->launch, err);
 	for (int i = 0; i < 3; i++)
 		fd_close(&theirs.standard[i]);
+	fd_close(&theirs.event_requests);
 	return rc;
 }
 

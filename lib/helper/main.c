@@ -34,6 +34,7 @@ static int receive_plan(struct run *run, sbx_error **err)
 	bool ok = wire_receive_fds(run->control, &frame, fds, &bytes);
 
 	run->log = fds[0];
+	run->event_requests = fds[1];
 	if (ok && frame.type == FRAME_INPUT) {
 		run->input = bytes;
 		bytes = (struct buf){0};
@@ -77,17 +78,17 @@ static int choose_backend(struct run *run, sbx_error **err)
 /* Leaves exactly the standard streams, our own descriptors and the passed ones open. */
 static int tidy_descriptors(struct run *run, sbx_error **err)
 {
-	int own[] = {WIRE_CONTROL_FD, WIRE_PTY_FD, -1};
+	int own[] = {WIRE_CONTROL_FD, WIRE_PTY_FD, -1, -1};
 	size_t count = 0;
 
 	if (run->control >= 0)
 		count = run->command.pty && run->command.capture ? 2 : 1;
-	if (run->log >= 0)
-		own[count++] = run->log;
+	own[count++] = run->log;
+	own[count++] = run->event_requests;
 	if (!descriptors_keep_with(run, own, count))
 		return error_errno(err, SBX_ESETUP, "cannot close the host's descriptors");
-	if (run->log >= 0)
-		run->log = own[count - 1];
+	run->event_requests = own[--count];
+	run->log = own[--count];
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
 			return error_errno(err, SBX_ESETUP, "cannot open /dev/null");
@@ -133,13 +134,13 @@ int main(int argc, char **argv)
 			    .tree = &run.tree,
 			    .report = &run.report},
 		.log = -1,
+		.event_requests = -1,
 		.terminal = -1,
 	};
 	struct supervisor supervisor = {.run = &run,
 					.signals = -1,
 					.listener = -1,
 					.reserve = {-1, -1},
-					.reader.socket = -1,
 					.output_watch = -1,
 					.deadline = CLOCK_NEVER};
 	const int status_failed = 125;

@@ -55,13 +55,15 @@ static int spawn(const char *helper, const struct launch_streams *streams, int c
 
 bool launch_has_input(const struct launch_streams *streams)
 {
-	return streams->input || streams->log >= 0;
+	return streams->input || streams->log >= 0 || streams->event_requests >= 0;
 }
 
 bool launch_send_input(int control, const struct launch_streams *streams)
 {
+	const int fds[WIRE_MOST_FDS] = {streams->log, streams->event_requests, -1};
+
 	return !launch_has_input(streams) ||
-	       wire_send_fd(control, FRAME_INPUT, streams->log, streams->input);
+	       wire_send_fds(control, FRAME_INPUT, 0, fds, streams->input);
 }
 
 static bool send_plans(int control, const struct sandbox_plan *plan,
@@ -82,8 +84,10 @@ int launch_start(const char *helper, const struct sandbox_plan *plan,
 		 const struct command_plan *command, const struct launch_streams *streams,
 		 struct launch *launch, sbx_error **err)
 {
-	static const struct launch_streams none = {
-		{LAUNCH_NULL, LAUNCH_NULL, LAUNCH_NULL}, .pty = -1, .log = -1};
+	static const struct launch_streams none = {{LAUNCH_NULL, LAUNCH_NULL, LAUNCH_NULL},
+						   .pty = -1,
+						   .log = -1,
+						   .event_requests = -1};
 	int ends[2], rc;
 
 	streams = streams ? streams : &none;

@@ -28,6 +28,7 @@ struct launch_streams {
 	int pty;		 /* a master for the helper to capture from, or -1 */
 	const struct buf *input; /* or NULL */
 	int log;		 /* the audit log, or -1 */
+	int event_requests;	 /* the socket on which the host asks for events, or -1 */
 	const struct passed *passed;
 	int passed_count;
 };
@@ -36,7 +37,7 @@ struct launch_streams {
 int launch_start(const char *helper, const struct sandbox_plan *plan,
 		 const struct command_plan *command, const struct launch_streams *streams,
 		 struct launch *launch, sbx_error **err);
-/* Whether there is input or a log, for which a FRAME_INPUT goes with the plan. */
+/* Whether a FRAME_INPUT goes with the plan. It carries the log and the socket for events too. */
 bool launch_has_input(const struct launch_streams *streams);
 bool launch_send_input(int control, const struct launch_streams *streams);
 /* Ends the run if it still goes on, and waits for the helper. Keeps the socket open. */

@@ -39,8 +39,7 @@ enum frame_type {
 	FRAME_DECLINED, /* in answer; nothing has run */
 	/* To the helper, after the plan. */
 	FRAME_DESCRIPTOR, /* carries the next descriptor that the plan passes */
-	/* Events. */
-	FRAME_SUBSCRIBE,   /* to the helper; carries a socket for the next two */
+	/* Events. The first two go to the helper, on the socket that FRAME_INPUT has carried. */
 	FRAME_NEXT,	   /* asks for one FRAME_EVENT */
 	FRAME_ECHO,	   /* is sent back on the control socket */
 	FRAME_EVENT,	   /* from the helper */

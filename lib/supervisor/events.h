@@ -7,11 +7,11 @@
 #include "supervisor/run.h"
 
 struct event_reader {
-	int socket; /* on which the host asks, or -1 */
+	bool has_asked;
 	bool is_waiting;
 };
 
-/* Takes one request from the socket. */
-void events_receive(struct event_reader *reader, const struct run *run);
+/* Takes one request from run->event_requests. */
+void events_receive(struct event_reader *reader, struct run *run);
 /* Queues the new denials, and sends the oldest event if the host waits for one. */
 void events_send(struct event_reader *reader, struct run *run);

@@ -230,13 +230,9 @@ static void serve_channel(struct supervisor *s)
 static void serve_host(struct supervisor *s)
 {
 	struct frame frame;
-	AUTO_FD carried = -1;
 
-	if (wire_recvmsg(s->run->control, (struct iovec){&frame, sizeof(frame)}, &carried, 1, 0) !=
-	    sizeof(frame)) {
+	if (!fd_read_all(s->run->control, &frame, sizeof(frame))) {
 		s->lost_host = true;
-	} else if (frame.type == FRAME_SUBSCRIBE && s->reader.socket < 0) {
-		s->reader.socket = fd_take(&carried);
 	} else if (frame.type == FRAME_SIGNAL) {
 		tell_init(s, MESSAGE_SIGNAL, frame.value);
 		track_signal(s, frame.value);
@@ -257,7 +253,7 @@ void loop_serve(struct supervisor *s)
 		[AT_LISTENER] = {s->listener, POLLIN, 0},
 		[AT_SIGNALS] = {s->signals, POLLIN, 0},
 		[AT_CONTROL] = {s->released && !s->lost_host ? run->control : -1, POLLIN, 0},
-		[AT_READER] = {s->reader.socket, POLLIN, 0},
+		[AT_READER] = {run->event_requests, POLLIN, 0},
 		[AT_HOST] = {s->lost_host ? -1 : run->host, POLLIN, 0},
 		[AT_ZYGOTE] = {s->lost_zygote ? -1 : run->zygote, POLLIN, 0},
 		[AT_PROXY] = {run->proxy.socket, POLLIN, 0},

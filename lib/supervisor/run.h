@@ -54,6 +54,7 @@ struct run {
 	struct cache_hold caches;
 	struct assistant sweeper; /* of old caches */
 	int tmpdir_lock;
+	int event_requests; /* the socket on which the host asks for events, or -1 */
 	struct published_port ports[MOST_PUBLISHED];
 	size_t port_count;
 	bool ahead;  /* the sandbox is built before the command is known */

@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Events reach a host that asks for them at once, and leave any other host alone. */
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "support/network.h"
@@ -130,6 +135,30 @@ START_TEST(a_wait_does_not_hide_an_event)
 	expect_denial(process, "b");
 	expect_denial(process, "c");
 	ck_assert_ptr_null(await_event(process));
+}
+END_TEST
+
+/* Init ends a run whose supervisor is slow to read the control socket, so none may go there. */
+START_TEST(asking_does_not_use_the_control_socket)
+{
+	sbx_process *process = start(OBEY, _i);
+	sbx_event *none;
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sendmsg, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)sbx_process_fd(process), 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+
+	MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+	     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(code), code}) ==
+		     0);
+	FAILS(sbx_process_cancel(process, &err), SBX_ESYSTEM, "cannot reach");
+	FAILS(sbx_process_next_event(process, &none, &err), SBX_EAGAIN, "no event");
+	provoke(process, "a");
+	expect_denial(process, "a");
+	assert_exited(finish(process), 0);
 }
 END_TEST
 
@@ -311,7 +340,8 @@ END_TEST
 
 TEST_MAIN(TIMES(a_denial_arrives_at_once_and_only_once, 2),
 	  TIMES(a_host_that_never_asks_is_woken_only_by_the_end, 2),
-	  ONCE(a_wait_does_not_hide_an_event), ONCE(a_slow_host_gets_every_denial_of_a_burst),
+	  TIMES(asking_does_not_use_the_control_socket, 2), ONCE(a_wait_does_not_hide_an_event),
+	  ONCE(a_slow_host_gets_every_denial_of_a_burst),
 	  ONCE(a_flood_is_bounded_and_holds_up_nothing), ONCE(inferred_denials_arrive_at_the_end),
 	  TIMES(a_server_is_told_of_in_its_turn, 2), ONCE(sbx_writes_each_line_as_it_happens),
 	  EACH(the_command_cannot_forge_a_line, forgeries),

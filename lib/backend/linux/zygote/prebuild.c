@@ -71,6 +71,7 @@ static bool receive_from_host(struct run *run, struct buf *words)
 	if (!wire_receive_fds(run->control, &frame, fds, &run->input))
 		return false;
 	run->log = fds[0];
+	run->event_requests = fds[1];
 	return frame.type == FRAME_INPUT;
 }
 
