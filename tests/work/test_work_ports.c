@@ -233,16 +233,40 @@ START_TEST(two_sandboxes_and_the_host_each_have_port_3000)
 
 	start_server(first, "0.0.0.0", "first");
 	start_server(on_host(_i, "ports: '8082:3000'"), "0.0.0.0", "second");
-	start_server(on_host(_i, ""), "0.0.0.0", "unpublished");
 	ck_assert_int_eq(dial("127.0.0.1", 3000), -1);
 
 	const int hosts_own = listen_at("0.0.0.0", 3000);
 
+	start_server(on_host(_i, ""), "0.0.0.0", "unpublished");
 	start_server(on_host(_i, "ports: '8083:3000'"), "0.0.0.0", "third");
 	assert_served("127.0.0.1", 8081, "first");
 	assert_served("127.0.0.1", 8082, "second");
 	assert_served("127.0.0.1", 8083, "third");
 	assert_silent(hosts_own);
+}
+END_TEST
+
+START_TEST(two_sandboxes_each_have_port_3000_unpublished)
+{
+	start_server(set_up(_i, ""), "127.0.0.1", "first");
+	start_server(on_host(_i, ""), "127.0.0.1", "second");
+	/* Without namespaces the first has the host's port itself. */
+	if (_i % WAYS == 0 && namespaces_in_use())
+		ck_assert_int_eq(dial("127.0.0.1", 3000), -1);
+	else
+		assert_served("127.0.0.1", 3000, "first");
+}
+END_TEST
+
+START_TEST(a_server_sees_the_port_that_its_client_bound)
+{
+	static const char script[] =
+		"import socket\n"
+		"server = socket.create_server(('127.0.0.1', 3000))\n"
+		"client = socket.create_connection(('127.0.0.1', 3000), None, ('', 5000))\n"
+		"print(server.accept()[1][1])\n";
+
+	ck_assert_str_eq(run_command(VIA_RUN, set_up(_i, ""), PYTHON(script)).out, "5000\n");
 }
 END_TEST
 
@@ -460,6 +484,8 @@ TEST_MAIN(TIMES(a_server_is_reached_on_the_hosts_loopback_alone, WAYS *COUNT(bou
 	  TIMES(a_client_is_reset_while_the_command_has_no_server, WAYS),
 	  TIMES(publishing_opens_no_way_out, WAYS),
 	  TIMES(two_sandboxes_and_the_host_each_have_port_3000, WAYS),
+	  TIMES(two_sandboxes_each_have_port_3000_unpublished, WAYS),
+	  TIMES(a_server_sees_the_port_that_its_client_bound, WAYS),
 	  TIMES(the_command_sees_its_own_port_numbers, 2 * WAYS),
 	  ONCE(a_nested_run_has_its_ports_too), TIMES(it_works_beside_hosts, WAYS),
 	  ONCE(a_resident_helper_holds_no_port_between_runs),

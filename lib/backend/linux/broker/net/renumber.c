@@ -1,7 +1,8 @@
 /*
- * The sandbox's own TCP port numbers, on the host's loopback. A port that the command binds stands
- * for a real one above those that Linux hands out, and the calls that take or give an address
- * translate between the two. Nothing is allowed by this: loopback.c judges the real port.
+ * The sandbox's own TCP port numbers, on the host's loopback. If the command binds a port that is
+ * published or that someone else has, it stands for a real one above those that Linux hands out.
+ * The calls that take or give an address translate between the two. Nothing is allowed by this:
+ * loopback.c judges the real port.
  */
 #include <stdio.h>
 
@@ -40,6 +41,8 @@ static bool is_taken(const struct in6_addr *wildcard, unsigned int port)
 	const socklen_t length = address_to_socket(wildcard, port, &at);
 	AUTO_FD fd = fd_socket(at.ss_family, SOCK_STREAM);
 
+	/* The closed connections of an earlier run do not count. */
+	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
 	return fd >= 0 && bind(fd, (struct sockaddr *)&at, length) < 0;
 }
 
@@ -75,18 +78,22 @@ void renumber_add(const struct run *run, unsigned int port)
 	/* Sandboxes start at different places, so that few have to search. */
 	const unsigned int start = (unsigned int)getpid() * NET_MOST_RENUMBERED + port;
 
-	if (renumber_to_real(run, port) != port || keeps_number(run, port) ||
-	    loopback_is_own(run, &(struct endpoint){.port = port}))
-		return;
-	for (unsigned int i = 0; i < REAL_PORTS; i++) {
-		const unsigned int real = FIRST_REAL + (start + i) % REAL_PORTS;
-		const int fd = real == port ? -1 : reserve(real);
-
-		if (fd >= 0) {
-			net->renumbered[net->renumbered_count++] =
-				(struct renumbered_port){port, real, fd};
+	for (size_t i = 0; i < net->renumbered_count; i++)
+		if (net->renumbered[i].own == port)
 			return;
-		}
+	if (keeps_number(run, port) || loopback_is_own(run, &(struct endpoint){.port = port}))
+		return;
+	/* A free port stays itself, since accept() and /proc/net can only show the real one. */
+	unsigned int real = port;
+	int fd = ports_is_published(run, port) ? -1 : reserve(port);
+
+	for (unsigned int i = 0; fd < 0 && i < REAL_PORTS; i++) {
+		real = FIRST_REAL + (start + i) % REAL_PORTS;
+		fd = real == port ? -1 : reserve(real);
+	}
+	if (fd >= 0) {
+		net->renumbered[net->renumbered_count++] = (struct renumbered_port){port, real, fd};
+		net->translates |= real != port;
 	}
 }
 
@@ -132,7 +139,7 @@ int renumber_name(struct notification *notif)
 	int room;
 
 	/* The kernel has the right answer for every other socket, and for bad arguments. */
-	if (!net->renumbered_count || !read_name(notif, notif->call->action == DO_PEER_NAME, &name))
+	if (!net->translates || !read_name(notif, notif->call->action == DO_PEER_NAME, &name))
 		return ANSWER_CONTINUE;
 	const unsigned int real = ntohs(name.ipv4.sin_port), own = to_own(net, real);
 

@@ -37,6 +37,7 @@ struct net_state {
 		int reservation;
 	} renumbered[NET_MOST_RENUMBERED + MOST_PUBLISHED];
 	size_t renumbered_count;
+	bool translates; /* some real port differs from the sandbox's own */
 
 	/* copies.c */
 	struct socket_copy {
