@@ -43,6 +43,17 @@ static void set_up(void)
 
 static const char *const depths[] = {"", "-- $sbx run"};
 
+START_TEST(each_depth_has_a_writable_cache)
+{
+	set_up();
+
+	const struct ran ran = in_inner("", depths[_i], "mkdir \"$XDG_CACHE_HOME/tool\"");
+
+	assert_succeeded(ran);
+	ck_assert_str_eq(ran.err, "");
+}
+END_TEST
+
 START_TEST(make_runs_with_empty_policies)
 {
 	set_up();
@@ -406,7 +417,8 @@ START_TEST(an_outer_run_that_cannot_relay_is_refused)
 }
 END_TEST
 
-TEST_MAIN(EACH(make_runs_with_empty_policies, depths), ONCE(several_run_at_once),
+TEST_MAIN(EACH(make_runs_with_empty_policies, depths),
+	  EACH(each_depth_has_a_writable_cache, depths), ONCE(several_run_at_once),
 	  ONCE(its_caches_are_its_own_and_last), TIMES(tmp_works_where_tmpdir_was_unset, 2),
 	  EACH(the_inner_policy_holds, changes), EACH(the_inner_builtin_rules_hold, builtins),
 	  ONCE(the_inner_run_gains_nothing), ONCE(the_network_is_off_inside_one_that_has_it),
