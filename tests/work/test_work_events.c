@@ -72,7 +72,7 @@ START_TEST(a_denial_arrives_at_once_and_only_once)
 {
 	sbx_process *process = start(OBEY, _i);
 	const sbx_verdict *verdict =
-		ask(owned_manager(make_policy("")), SBX_OP_WRITE, "../outside/a");
+		ask(owned_manager(owned_policy("")), SBX_OP_WRITE, "../outside/a");
 	sbx_event *none;
 	char *text;
 

@@ -36,6 +36,8 @@ static struct ran in_inner(const char *policy, const char *options, const char *
 static void set_up(void)
 {
 	set_home("home");
+	/* LeakSanitizer attaches as a debugger, which an inner run refuses. */
+	setenv("LSAN_OPTIONS", "detect_leaks=0", 1);
 	write_file("file", "old\n");
 	write_file("sub/file", "old\n");
 	MUST(chmod("file", 0644) == 0);
@@ -394,6 +396,8 @@ START_TEST(the_command_waits_for_its_rules_where_ptrace_is_forbidden)
 		for (int i = 0; i < 3; i++)
 			assert_succeeded(run_command(VIA_RUN, "", SHELL("cat $HOME/[0-9]*")));
 	}
+	/* LeakSanitizer would need ptrace() in its exit handler. */
+	_exit(0);
 }
 END_TEST
 
