@@ -25,7 +25,7 @@ struct launch {
 	int promises;
 	const char *policy; /* more lines of YAML */
 	enum way way;
-	bool is_cold;		    /* the host makes the manager too, and so the rehearsal */
+	bool is_cold;		    /* the host makes the manager too, and so the probe */
 	bool spares_manager;	    /* but meets no fault until it has the ExecEnv */
 	void (*before_start)(void); /* in the host, once it has the ExecEnv; may be NULL */
 };

@@ -7,7 +7,7 @@
 
 enum victims {
 	FIRST_HELPER, /* the supervisor, or a resident helper */
-	LAST_HELPER,  /* init, or a container's keeper */
+	LAST_HELPER,  /* init, or a container's monitor */
 	WATCHDOG,
 	BY_NAME,      /* every sbx-helper */
 	EVERY_PROCESS /* the watchdog and the proxy too */
