@@ -28,6 +28,7 @@ typedef struct sbx_policy sbx_policy;
 typedef struct sbx_manager sbx_manager;
 typedef struct sbx_spec sbx_spec;
 typedef struct sbx_exec_env sbx_exec_env;
+typedef struct sbx_sandbox sbx_sandbox;
 typedef struct sbx_process sbx_process;
 typedef struct sbx_result sbx_result;
 typedef struct sbx_denial sbx_denial;
@@ -213,6 +214,29 @@ int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error **err);
 /* For a host that ran the command itself: whether its output shows a refused access. */
 bool sbx_likely_denied(const sbx_exec_env *env, int exit_code, const char *output, size_t length);
 void sbx_exec_env_free(sbx_exec_env *env);
+
+/* Live sandboxes, each of which serves many commands: sbx_sandbox(3) */
+
+/* With a NULL name the sandbox is private, and ends with the host. */
+int sbx_sandbox_start(sbx_manager *manager, const char *name, sbx_sandbox **sandbox,
+		      sbx_error **err);
+/* One that any process of this user has started. Fails with SBX_EINVAL if there is none. */
+int sbx_sandbox_open(const char *name, sbx_sandbox **sandbox, sbx_error **err);
+/* Gives an ordinary ExecEnv, whose command runs in this sandbox. */
+int sbx_sandbox_transform(sbx_sandbox *sandbox, const sbx_spec *spec, sbx_exec_env **env,
+			  sbx_error **err);
+/* NULL if the sandbox is private. */
+const char *sbx_sandbox_name(const sbx_sandbox *sandbox);
+/* The port of the host's loopback at which one of the sandbox's is published. */
+int sbx_sandbox_host_port(const sbx_sandbox *sandbox, unsigned int port, unsigned int *host_port,
+			  sbx_error **err);
+int sbx_sandbox_json(const sbx_sandbox *sandbox, char **json, sbx_error **err);
+/* This user's named sandboxes. */
+int sbx_sandbox_list_json(char **json, sbx_error **err);
+/* Sends SIGTERM to every process, and SIGKILL after limits.kill_delay. Waits until all are gone. */
+int sbx_sandbox_stop(sbx_sandbox *sandbox, sbx_error **err);
+/* Kills a private sandbox, and waits until it is gone. A named one goes on. */
+void sbx_sandbox_free(sbx_sandbox *sandbox);
 
 /* Running: sbx_process(3) */
 

@@ -178,6 +178,8 @@ int resolve_names(struct resolver *r)
 		tree->by_name |=
 			BY_NAME_WRITES | BY_NAME_METADATA | (plan->holds_times ? BY_NAME_TIMES : 0);
 	tree->by_name |= (unsigned int)plan->by_name;
+	if (plan->grantable)
+		tree->by_name |= BY_NAME_WRITES | BY_NAME_METADATA | BY_NAME_TIMES | BY_NAME_READS;
 	tree->mounts_builtin = !plan->broker;
 	TRY(resolve_exclusions(r));
 	/* A policy that lifts every built-in rule and infers its denials wants no round trips. */

@@ -39,6 +39,7 @@ SBX_EXPORT void sbx_exec_env_free(sbx_exec_env *env)
 	exported_free(env->exported);
 	job_release(env->job);
 	sbx_spec_free(env->spec);
+	sandbox_release(env->sandbox);
 	sbx_manager_free(env->manager);
 	free(env);
 }
@@ -70,6 +71,8 @@ static int transform_and_ask(sbx_exec_env *env, const sbx_spec *spec, size_t app
 {
 	const sbx_manager *manager = env->manager;
 
+	if (env->sandbox)
+		return transform_within(manager, env->sandbox->job, env->spec, &env->job, err);
 	/* The job is made first, so that no one is asked to approve what could not run anyway. */
 	TRY(transform(env->manager, env->spec, &env->job, err));
 	const char *const *grants = strv_items(&env->job->command.grant) + approved;
@@ -84,8 +87,9 @@ static int transform_and_ask(sbx_exec_env *env, const sbx_spec *spec, size_t app
 	return 0;
 }
 
-static int exec_env_new(sbx_manager *manager, const sbx_spec *spec, size_t approved,
-			const sbx_result *denied, sbx_exec_env **env, sbx_error **err)
+static int exec_env_new(sbx_manager *manager, sbx_sandbox *sandbox, const sbx_spec *spec,
+			size_t approved, const sbx_result *denied, sbx_exec_env **env,
+			sbx_error **err)
 {
 	sbx_exec_env *made = calloc(1, sizeof(*made));
 	sbx_error *error = NULL;
@@ -94,6 +98,9 @@ static int exec_env_new(sbx_manager *manager, const sbx_spec *spec, size_t appro
 	if (rc == 0) {
 		made->manager = manager;
 		atomic_fetch_add(&manager->users, 1);
+		made->sandbox = sandbox;
+		if (sandbox)
+			atomic_fetch_add(&sandbox->users, 1);
 		rc = transform_and_ask(made, spec, approved, denied, &error);
 	}
 	if (rc == 0) {
@@ -110,7 +117,14 @@ SBX_EXPORT int sbx_transform(sbx_manager *manager, const sbx_spec *spec, sbx_exe
 			     sbx_error **err)
 {
 	REQUIRE(manager, spec, env);
-	return exec_env_new(manager, spec, 0, NULL, env, err);
+	return exec_env_new(manager, NULL, spec, 0, NULL, env, err);
+}
+
+SBX_EXPORT int sbx_sandbox_transform(sbx_sandbox *sandbox, const sbx_spec *spec, sbx_exec_env **env,
+				     sbx_error **err)
+{
+	REQUIRE(sandbox, spec, env);
+	return exec_env_new(sandbox->manager, sandbox, spec, 0, NULL, env, err);
 }
 
 static void spec_release(sbx_spec **spec)
@@ -126,6 +140,8 @@ SBX_EXPORT int sbx_escalate(const sbx_exec_env *env, const sbx_result *denied, s
 	REQUIRE(env, denied, retry);
 	if (!sbx_result_denied(denied) || sbx_result_outcome(denied) == SBX_OUTCOME_CANCELLED)
 		return error_set(err, SBX_EREFUSED, "the run was not stopped by a denial");
+	if (env->sandbox)
+		return error_set(err, SBX_EREFUSED, "a live sandbox takes sbx_sandbox_grant()");
 	if (!env->manager->approver)
 		return error_set(err, SBX_EREFUSED, "there is no approver to ask");
 	if (env->retries >= MOST_RETRIES)
@@ -141,7 +157,7 @@ SBX_EXPORT int sbx_escalate(const sbx_exec_env *env, const sbx_result *denied, s
 	}
 	if (spec->grants.count == env->spec->grants.count)
 		return error_set(err, SBX_EREFUSED, "no grant would allow what was denied");
-	TRY(exec_env_new(env->manager, spec, env->spec->grants.count, denied, retry, err));
+	TRY(exec_env_new(env->manager, NULL, spec, env->spec->grants.count, denied, retry, err));
 	(*retry)->retries = env->retries + 1;
 	return 0;
 }
@@ -201,6 +217,9 @@ SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **
 
 	REQUIRE(env, argv, envp);
 	TRY(job_require_backend(env->job, err));
+	if (env->sandbox)
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "a live sandbox's command cannot be exported");
 	const struct exported *exported = get_exported(env);
 	if (!exported)
 		return error_nomem(err);

@@ -45,15 +45,24 @@ static int fill(sbx_manager *manager, const struct host *host, const char *const
 	return compile(manager, err);
 }
 
-int manager_new(const sbx_policy *policy, const struct host *host, const char *const *grants,
-		sbx_manager **manager, sbx_error **err)
+sbx_manager *manager_alloc(const sbx_policy *policy)
 {
 	sbx_manager *made = calloc(1, sizeof(*made) + backend_count * sizeof(made->features[0]));
 
+	if (made) {
+		atomic_init(&made->users, 1);
+		made->policy = policy_copy(policy);
+	}
+	return made;
+}
+
+int manager_new(const sbx_policy *policy, const struct host *host, const char *const *grants,
+		sbx_manager **manager, sbx_error **err)
+{
+	sbx_manager *made = manager_alloc(policy);
+
 	if (!made)
 		return error_nomem(err);
-	atomic_init(&made->users, 1);
-	made->policy = policy_copy(policy);
 	const int rc = fill(made, host, grants, err);
 	if (rc < 0)
 		sbx_manager_free(made);

@@ -25,6 +25,8 @@ struct sbx_manager {
 /* Probes the back end the first time. */
 int manager_features(sbx_manager *manager, sbx_backend backend, const struct features **features,
 		     sbx_error **err);
+/* With a copy of the policy, which is NULL without memory, and nothing compiled. */
+sbx_manager *manager_alloc(const sbx_policy *policy);
 /* Adds the grants, if any, to a copy of the policy. Without a host, captures the present one. */
 int manager_new(const sbx_policy *policy, const struct host *host, const char *const *grants,
 		sbx_manager **manager, sbx_error **err);

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "api/event.h"
@@ -109,6 +110,30 @@ static bool launch_prepared(sbx_process *process, const sbx_exec_env *env,
 			       env->manager->host.helper, plan, command, streams, &process->launch);
 }
 
+static int launch_within(sbx_process *process, const sbx_sandbox *sandbox,
+			 const struct command_plan *command, struct launch_streams *streams,
+			 sbx_error **err)
+{
+	for (int i = 0; i < 3; i++)
+		if (!command->pty &&
+		    tcgetsid(streams->standard[i] == LAUNCH_INHERIT ? i : streams->standard[i]) >=
+			    0)
+			return error_set(
+				err, SBX_EUNSUPPORTED,
+				"fail-closed: what a command leaves in a live sandbox would "
+				"keep the host's terminal; give it one of its own");
+	const int control = sandbox_connect(sandbox, err);
+
+	TRY(control);
+	process->launch = (struct launch){.pid = LAUNCH_ADOPTED, .pidfd = -1, .control = control};
+	streams->pty = process->terminal;
+	/* A sandbox that has not taken the request says why. */
+	if (launch_send_request(control, command, streams) || errno == EPIPE || errno == ECONNRESET)
+		return 0;
+	return errno == ENOMEM ? error_nomem(err)
+			       : error_errno(err, SBX_ESYSTEM, "cannot reach the sandbox");
+}
+
 static int launch(sbx_process *process, const sbx_exec_env *env, bool blocking, sbx_error **err)
 {
 	const sbx_spec *spec = env->spec;
@@ -128,6 +153,8 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool blocking, 
 		rc = error_errno(err, SBX_ESYSTEM, "cannot open the command's streams");
 	else if (!blocking && !open_event_requests(process, &theirs))
 		rc = error_errno(err, SBX_ESYSTEM, "cannot make a socket for sbx-helper");
+	else if (env->sandbox)
+		rc = launch_within(process, env->sandbox, &command, &theirs, err);
 	else if (!launch_prepared(process, env, &command, &theirs))
 		rc = launch_start(env->manager->host.helper, &env->job->plan, &command, &theirs,
 				  &process->launch, err);

@@ -184,23 +184,70 @@ static int check_risk(sbx_manager *manager, sbx_risk risk, enum level least,
 		*lack ? lack : "the policy selects it");
 }
 
-int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,
-		   struct selection *selection, sbx_error **err)
+/* Gives the lowest level that a spec's risk allows. spec may be NULL. */
+static int least_level(const sbx_policy *policy, const sbx_spec *spec, sbx_error **err)
 {
-	const sbx_policy *policy = manager->policy;
 	const int64_t risks = spec ? policy_choices(policy, KEY_REQUIRE_FOR) : 0;
-	const int64_t preference = spec ? spec->preference : SBX_PREFERENCE_AUTO;
-	const bool named = policy_number(policy, KEY_BACKEND) >= CHOOSE_NAMED;
-	struct needs needs = policy_needs(policy);
-	sbx_backend backend = backend_default(LEVEL_NONE);
-	enum level least = LEVEL_NONE;
 
 	if (risks && !spec->risk)
 		return error_set(
 			err, SBX_EREFUSED,
 			"fail-closed: the policy sets require_for, so a spec must state its risk");
 	if (risks && risks & BIT(spec->risk - SBX_RISK_LOW))
-		least = spec->risk == SBX_RISK_CRITICAL ? LEVEL_CONTAINER : LEVEL_LIMITS;
+		return spec->risk == SBX_RISK_CRITICAL ? LEVEL_CONTAINER : LEVEL_LIMITS;
+	return LEVEL_NONE;
+}
+
+static int check_preference(int64_t preference, sbx_backend backend, sbx_error **err)
+{
+	if (preference == SBX_PREFERENCE_REQUIRE && !backend_isolates(backend))
+		return error_set(
+			err, SBX_EUNSUPPORTED,
+			"fail-closed: the spec requires a sandbox, and %s isolates nothing",
+			backend_names[backend]);
+	return 0;
+}
+
+int select_within(const sbx_policy *policy, const sbx_spec *spec, sbx_backend backend,
+		  sbx_error **err)
+{
+	const int least = least_level(policy, spec, err);
+
+	TRY(least);
+	if ((int)backends[backend]->level < least)
+		return error_set(
+			err, SBX_EUNSUPPORTED,
+			"fail-closed: risk %s requires %s isolation, but this sandbox has %s",
+			sbx_risk_name(sbx_spec_risk(spec)),
+			backend_names[backend_default((enum level)least)], backend_names[backend]);
+	if (spec->grants.count)
+		return error_set(
+			err, SBX_EUNSUPPORTED,
+			"%s: the commands of a live sandbox share its policy; grant it to the "
+			"sandbox",
+			spec->grants.items[0]);
+	if (spec->mounts.count)
+		return error_set(
+			err, SBX_EUNSUPPORTED,
+			"mounts: the commands of a live sandbox share those of its policy");
+	if (spec->preference == SBX_PREFERENCE_FORBID)
+		return error_set(err, SBX_EREFUSED, "the spec forbids a sandbox");
+	return check_preference(spec->preference, backend, err);
+}
+
+int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,
+		   struct selection *selection, sbx_error **err)
+{
+	const sbx_policy *policy = manager->policy;
+	const int64_t preference = spec ? spec->preference : SBX_PREFERENCE_AUTO;
+	const bool named = policy_number(policy, KEY_BACKEND) >= CHOOSE_NAMED;
+	struct needs needs = policy_needs(policy);
+	sbx_backend backend = backend_default(LEVEL_NONE);
+	const int level = least_level(policy, spec, err);
+
+	TRY(level);
+	const enum level least = (enum level)level;
+
 	if (spec && spec->mounts.count) {
 		needs.all |= BIT(GUARANTEE_MOUNTS);
 		needs.stated |= BIT(GUARANTEE_MOUNTS);
@@ -223,12 +270,7 @@ int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,
 	if (selection->missing || selection->unlisted ||
 	    (!selection->features->available && !selection->gives))
 		return refuse(manager, &needs, selection, err);
-	if (preference == SBX_PREFERENCE_REQUIRE && !backend_isolates(backend))
-		return error_set(
-			err, SBX_EUNSUPPORTED,
-			"fail-closed: the spec requires a sandbox, and %s isolates nothing",
-			backend_names[backend]);
-	return 0;
+	return check_preference(preference, backend, err);
 }
 
 SBX_EXPORT int sbx_select(sbx_manager *manager, const sbx_spec *spec, sbx_backend *backend,

@@ -17,6 +17,9 @@ struct selection {
 /* spec may be NULL. With preview, may choose a back end that can be shown here and not run. */
 int select_backend(sbx_manager *manager, const sbx_spec *spec, bool preview,
 		   struct selection *selection, sbx_error **err);
+/* Refuses a spec that cannot run in a live sandbox of that policy and back end. */
+int select_within(const sbx_policy *policy, const sbx_spec *spec, sbx_backend backend,
+		  sbx_error **err);
 /* Whether the policy lets an isolating back end be chosen. */
 bool select_confines(const sbx_policy *policy);
 /* The isolating back end that the policy leads to, as far as that is known without a probe. */

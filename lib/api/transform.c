@@ -39,8 +39,9 @@ static int require_cwd(const struct access_plan *plan, const char *cwd, sbx_erro
 	return 0;
 }
 
-static bool set_environment(struct job *job, const sbx_manager *manager, const sbx_spec *spec,
-			    sbx_backend backend)
+/* Adds the spec's variables and the markers to those that the command has. */
+static bool finish_environment(struct job *job, const sbx_manager *manager, const sbx_spec *spec,
+			       sbx_backend backend)
 {
 	const sbx_policy *policy = manager->policy;
 	const int64_t mode = spec->preference == SBX_PREFERENCE_FORBID
@@ -53,15 +54,22 @@ static bool set_environment(struct job *job, const sbx_manager *manager, const s
 				    (backend_isolates(backend) || mode == MODE_EXTERNAL),
 	};
 	struct strv *env = &job->command.env;
-	bool ok = backend_is_container(backend)
-			  ? policy_compile_env(policy, &manager->host, true, env, NULL)
-			  : strv_add_all(env, strv_items(&manager->env));
+	bool ok = !env_get(strv_items(env), "PWD") || env_set(env, "PWD", job->command.cwd);
 
-	if (ok && env_get(strv_items(env), "PWD"))
-		ok = env_set(env, "PWD", job->command.cwd);
 	for (size_t i = 0; ok && i < spec->env.count; i++)
 		ok = env_apply(env, spec->env.items[i]);
 	return ok && policy_set_markers(policy, &manager->host, &markers, env, &job->markers);
+}
+
+static bool set_environment(struct job *job, const sbx_manager *manager, const sbx_spec *spec,
+			    sbx_backend backend)
+{
+	struct strv *env = &job->command.env;
+
+	return (backend_is_container(backend)
+			? policy_compile_env(manager->policy, &manager->host, true, env, NULL)
+			: strv_add_all(env, strv_items(&manager->env))) &&
+	       finish_environment(job, manager, spec, backend);
 }
 
 /* Leaves out the names that the spec or the proxy has set again. */
@@ -118,23 +126,49 @@ static int add_proxy(struct job *job, const struct host *host, bool has_hosts, s
 	return upstream_capture(strv_items(&host->env), &job->plan.upstream, err);
 }
 
-static int deny_commands(struct job *job, const sbx_manager *manager, int64_t gives,
-			 sbx_error **err)
+static int refuse_denied_program(const struct job *job, const sbx_manager *manager, sbx_error **err)
 {
 	const char *search = env_get(strv_items(&job->command.env), "PATH");
-	const char *program = job->command.arg.items[0], *cwd = job->command.cwd;
-	const struct value *entry;
+	const char *program = strv_items(&job->command.arg)[0];
+	const struct value *entry = NULL;
 
-	TRY(policy_find_command(manager->policy, &manager->host, search, cwd, program, &entry,
-				err));
+	if (program && manager->policy->settings[KEY_COMMANDS_DENY].count)
+		TRY(policy_find_command(manager->policy, &manager->host, search, job->command.cwd,
+					program, &entry, err));
 	if (entry)
 		return error_set(err, SBX_EREFUSED,
 				 "commands.deny: %s: the policy does not let %s run", entry->text,
 				 program);
+	return 0;
+}
+
+static int deny_commands(struct job *job, const sbx_manager *manager, int64_t gives,
+			 sbx_error **err)
+{
+	TRY(refuse_denied_program(job, manager, err));
 	if (!(gives & BIT(GUARANTEE_COMMANDS)))
 		return 0;
-	return policy_compile_commands(manager->policy, &manager->host, search, cwd, &job->plan,
-				       err);
+	return policy_compile_commands(manager->policy, &manager->host,
+				       env_get(strv_items(&job->command.env), "PATH"),
+				       job->command.cwd, &job->plan, err);
+}
+
+static void set_timeout(struct job *job, const sbx_spec *spec)
+{
+	int64_t *timeout = &job->command.timeout_ms;
+
+	*timeout = job->plan.max_timeout_ms;
+	if (spec->timeout_ms && (!*timeout || spec->timeout_ms < *timeout))
+		*timeout = spec->timeout_ms;
+}
+
+static void make_live(struct sandbox_plan *plan, enum lifetime lifetime)
+{
+	plan->lifetime = lifetime;
+	plan->access.grantable = plan->access.broker != 0;
+	/* The spawner and one reaper are not the user's processes. */
+	if (plan->processes)
+		plan->processes += 2;
 }
 
 /* The helper resolves the rules again at launch. Resolving them now refuses and warns early. */
@@ -148,23 +182,25 @@ static int preview_rules(struct job *job, sbx_error **err)
 	return tree_resolve(&plan, TREE_QUICK, &tree, &job->warnings, err);
 }
 
-static int build(struct job *job, sbx_manager *manager, const sbx_spec *spec, sbx_error **err)
+static int build(struct job *job, sbx_manager *manager, const sbx_spec *spec,
+		 enum lifetime lifetime, sbx_error **err)
 {
 	struct command_plan *command = &job->command;
 	struct sandbox_plan *plan = &job->plan;
 	struct selection selection;
 	int log;
 
-	TRY(select_backend(manager, spec, true, &selection, err));
+	TRY(select_backend(manager, lifetime ? NULL : spec, true, &selection, err));
 	if (!strv_add_all(&job->warnings, strv_items(&manager->warnings)) ||
 	    !list_gaps(job, &selection) || !set_command(command, manager->host.workspace, spec) ||
 	    !set_environment(job, manager, spec, selection.backend))
 		return error_nomem(err);
 	TRY(prepare_plan(manager, &selection, plan, spec, &command->env, &job->warnings, err));
 	TRY(require_cwd(&plan->access, command->cwd, err));
-	command->timeout_ms = plan->max_timeout_ms;
-	if (spec->timeout_ms && (!command->timeout_ms || spec->timeout_ms < command->timeout_ms))
-		command->timeout_ms = spec->timeout_ms;
+	if (lifetime)
+		make_live(plan, lifetime);
+	else
+		set_timeout(job, spec);
 	if (backends[plan->backend]->transform)
 		TRY(backends[plan->backend]->transform(manager->policy, selection.features, plan,
 						       command, &job->warnings, err));
@@ -188,21 +224,66 @@ static int build(struct job *job, sbx_manager *manager, const sbx_spec *spec, sb
 	return 0;
 }
 
+struct job *job_new(void)
+{
+	struct job *job = calloc(1, sizeof(*job));
+
+	if (job)
+		atomic_init(&job->users, 1);
+	return job;
+}
+
 int transform(sbx_manager *manager, const sbx_spec *spec, struct job **job, sbx_error **err)
 {
 	sbx_manager *wider = NULL;
 
-	if (!(*job = calloc(1, sizeof(**job))))
+	if (!(*job = job_new()))
 		return error_nomem(err);
-	atomic_init(&(*job)->users, 1);
 	for (size_t i = 0; i < spec->grants.count; i++)
 		TRY(check_grant(manager, spec->grants.items[i], err));
 	if (spec->grants.count)
 		TRY(manager_new(manager->policy, &manager->host, strv_items(&spec->grants), &wider,
 				err));
-	const int rc = build(*job, wider ? wider : manager, spec, err);
+	const int rc = build(*job, wider ? wider : manager, spec, LIFETIME_ONE_SHOT, err);
 	sbx_manager_free(wider);
 	return rc;
+}
+
+int transform_live(sbx_manager *manager, const char *name, struct job **job, sbx_error **err)
+{
+	if (!(*job = job_new()))
+		return error_nomem(err);
+	TRY(build(*job, manager, &(sbx_spec){0}, name ? LIFETIME_NAMED : LIFETIME_PRIVATE, err));
+	return !name || ((*job)->plan.name = strdup(name)) ? 0 : error_nomem(err);
+}
+
+int transform_within(const sbx_manager *manager, struct job *base, const sbx_spec *spec,
+		     struct job **made, sbx_error **err)
+{
+	struct job *job = *made = job_new();
+
+	if (!job)
+		return error_nomem(err);
+	atomic_fetch_add(&base->users, 1);
+	job->base = base;
+	job->plan = base->plan;
+	TRY(select_within(manager->policy, spec, (sbx_backend)job->plan.backend, err));
+	bool ok = set_command(&job->command, manager->host.workspace, spec) &&
+		  strv_add_all(&job->command.env, strv_items(&base->command.env)) &&
+		  finish_environment(job, manager, spec, (sbx_backend)job->plan.backend) &&
+		  strv_add_all(&job->waived, strv_items(&base->waived)) &&
+		  strv_add_all(&job->warnings, strv_items(&base->warnings));
+
+	for (const char *const *name = strv_items(&base->env_dropped); ok && *name; name++)
+		ok = env_names(&spec->env, *name) || strv_add(&job->env_dropped, *name);
+	if (!ok)
+		return error_nomem(err);
+	set_timeout(job, spec);
+	/* Wherever this would change the plan, a live sandbox has the broker do all that already.
+	 */
+	for (int i = 0; i < spec->passed_count; i++)
+		TRY(descriptors_add(&job->plan, &job->command, &spec->passed[i], err));
+	return refuse_denied_program(job, manager, err);
 }
 
 int job_require_backend(const struct job *job, sbx_error **err)
@@ -220,7 +301,10 @@ void job_release(struct job *job)
 	strv_clear(&job->waived);
 	strv_clear(&job->markers);
 	strv_clear(&job->env_dropped);
-	plan_clear(&job->plan);
+	if (job->base)
+		job_release(job->base);
+	else
+		plan_clear(&job->plan);
 	command_plan_clear(&job->command);
 	free(job);
 }

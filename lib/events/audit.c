@@ -81,10 +81,11 @@ static int compose(const struct audit_entry *entry, char **line, sbx_error **err
 		  json_put_text(object, "sandbox_level",
 				plan->backend < 0 ? NULL : levels[plan->backend]) &&
 		  report_put_ending(object, report, "duration_ms") &&
-		  (entry->report || json_put_text(object, "outcome", entry->outcome)) &&
+		  (!entry->outcome || json_put_text(object, "outcome", entry->outcome)) &&
 		  put_error(object, entry->error) && put_escalation(object, entry) &&
 		  report_put_denials(object, report) &&
 		  (entry->report || json_put(object, "denial_mode", json_null())) &&
+		  (!plan_is_live(plan) || json_put_text(object, "sandbox", plan->name)) &&
 		  (!entry->rule || json_put_text(object, "rule", entry->rule));
 
 	return json_finish(object, ok, line, err);

@@ -8,7 +8,7 @@ struct audit_entry {
 	const struct sandbox_plan *plan; /* its back end is negative if none was chosen */
 	const struct command_plan *command;
 	const struct report *report; /* NULL if there was no run to report on */
-	const char *outcome;	     /* in that case: "allowed", "refused", "error" or "exported" */
+	const char *outcome;	     /* in place of the report's, such as "refused"; or NULL */
 	const sbx_error *error;	     /* or NULL */
 	bool unapproved;	     /* the plan's grants were asked for, and not given */
 	const char *rule;	     /* for an access that was only asked about: what decided it */

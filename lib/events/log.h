@@ -23,6 +23,7 @@ struct denial_log {
 struct attempt {
 	const char *program; /* or NULL */
 	bool optional;	     /* the program is known to carry on without it */
+	int64_t command;     /* in a live sandbox, the serial number of the one that made it */
 };
 
 /* Logs an access for which access_is_denial() is true. */

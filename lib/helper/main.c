@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "protocol/wire.h"
+#include "supervisor/child.h"
 #include "supervisor/descriptors.h"
 #include "supervisor/signals.h"
 #include "supervisor/supervisor.h"
 #include "util/array.h"
-#include "util/clock.h"
 #include "util/env.h"
 #include "util/fd.h"
 #include "version.h"
@@ -31,19 +31,22 @@ static int receive_plan(struct run *run, sbx_error **err)
 	AUTO_BUF bytes = {0};
 	struct frame frame;
 	int fds[WIRE_MOST_FDS];
-	bool ok = wire_receive_fds(run->control, &frame, fds, &bytes);
+	bool ok = wire_receive_fds(run->command.control, &frame, fds, &bytes);
 
-	run->log = fds[0];
-	run->event_requests = fds[1];
+	run->command.log = fds[0];
+	run->command.event_requests = fds[1];
 	if (ok && frame.type == FRAME_INPUT) {
-		run->input = bytes;
+		run->command.input = bytes;
 		bytes = (struct buf){0};
-		ok = wire_receive(run->control, &frame, &bytes);
+		ok = wire_receive(run->command.control, &frame, &bytes);
 	}
 	if (!ok || frame.type != FRAME_PLAN)
 		return error_set(err, SBX_EHELPER, "sbx-helper got no plan");
 	for (size_t at = 0; at < bytes.length; at += strlen(bytes.data + at) + 1)
-		TRY(plan_decode_word(bytes.data + at, &run->plan, &run->command, err));
+		TRY(plan_decode_word(bytes.data + at, &run->plan, &run->command.plan, err));
+	/* The plan may hold a password, which no copy of this process is to bring inside. */
+	for (volatile char *at = bytes.data; at < bytes.data + bytes.length; at++)
+		*at = 0;
 	return 0;
 }
 
@@ -51,7 +54,10 @@ static int receive_plan(struct run *run, sbx_error **err)
 static int choose_backend(struct run *run, sbx_error **err)
 {
 	const struct sandbox_plan *plan = &run->plan;
-	const bool has_command = run->command.cwd && (run->command.arg.count || plan->is_probe);
+	const bool has_command =
+		run->command.plan.cwd && (run->command.plan.arg.count || plan->is_probe);
+	const bool awaits_command =
+		plan->lifetime != LIFETIME_ONE_SHOT && run->command.control >= 0;
 	const struct backend_ops *ops =
 		(uint64_t)plan->backend < ARRAY_SIZE(backends) ? backends[plan->backend].ops : NULL;
 
@@ -59,16 +65,20 @@ static int choose_backend(struct run *run, sbx_error **err)
 		return error_set(err, SBX_EHELPER,
 				 "sbx-helper is of release %s, and the library of %s", VERSION,
 				 plan->version ? plan->version : "another");
-	if (!ops || !plan->access.workspace || !(plan->resident ? !!ops->reside : has_command) ||
+	if (!ops || !plan->access.workspace || !(awaits_command || has_command) ||
 	    (ops->is_complete && !ops->is_complete(plan)))
 		return error_set(err, SBX_EHELPER, "the plan is incomplete");
 	if (!ops->confine && !ops->monitor)
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: the plan is for another system's back end");
+	if (plan_is_live(plan) && !ops->serves_live)
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "fail-closed: %s cannot keep a live sandbox",
+				 backends[plan->backend].name);
 	if (ops->state_size && !(run->backend = calloc(1, ops->state_size)))
 		return error_nomem(err);
 	run->ops = ops;
-	run->denials.path_to_host = ops->path_to_host;
+	run->command.denials.path_to_host = ops->path_to_host;
 	run->backend_name = backends[plan->backend].name;
 	if (ops->init_state)
 		ops->init_state(run);
@@ -81,18 +91,31 @@ static int tidy_descriptors(struct run *run, sbx_error **err)
 	int own[] = {WIRE_CONTROL_FD, WIRE_PTY_FD, -1, -1};
 	size_t count = 0;
 
-	if (run->control >= 0)
-		count = run->command.pty && run->command.capture ? 2 : 1;
-	own[count++] = run->log;
-	own[count++] = run->event_requests;
-	if (!descriptors_keep_with(run, own, count))
+	if (run->command.control >= 0)
+		count = run->command.plan.pty && run->command.plan.capture ? 2 : 1;
+	if (count == 2)
+		run->command.streams.master = WIRE_PTY_FD;
+	own[count++] = run->command.log;
+	own[count++] = run->command.event_requests;
+	if (!descriptors_keep_with(&run->command, own, count))
 		return error_errno(err, SBX_ESETUP, "cannot close the host's descriptors");
-	run->event_requests = own[--count];
-	run->log = own[--count];
+	run->command.event_requests = own[--count];
+	run->command.log = own[--count];
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
 			return error_errno(err, SBX_ESETUP, "cannot open /dev/null");
 	return 0;
+}
+
+/* A named sandbox is no child of its host, which would have to reap it. */
+static int leave_host(struct run *run, sbx_error **err)
+{
+	const pid_t pid = child_fork(err);
+
+	if (pid > 0)
+		_exit(0);
+	fd_close(&run->host);
+	return pid;
 }
 
 static int carry_out(struct supervisor *supervisor, sbx_error **err)
@@ -102,18 +125,21 @@ static int carry_out(struct supervisor *supervisor, sbx_error **err)
 	const pid_t host = getppid();
 
 	if (strings_equal(args[0], WIRE_OPTION) && !args[1])
-		run->control = WIRE_CONTROL_FD;
-	TRY(run->control >= 0 ? receive_plan(run, err)
-			      : plan_import(args, env_current(), &run->plan, &run->command, err));
+		run->command.control = WIRE_CONTROL_FD;
+	TRY(run->command.control >= 0
+		    ? receive_plan(run, err)
+		    : plan_import(args, env_current(), &run->plan, &run->command.plan, err));
 	TRY(choose_backend(run, err));
-	TRY(descriptors_take(run, err));
+	TRY(descriptors_take(&run->command, run->command.control, err));
 	TRY(tidy_descriptors(run, err));
 	/* Not PR_SET_PDEATHSIG, which fires when the launching thread ends. */
 	run->host = fd_for_process(host);
 	if (getppid() != host)
 		return error_set(err, SBX_ESETUP, "the host is gone");
-	if (run->plan.resident)
-		run->ops->reside(supervisor);
+	if (run->plan.lifetime == LIFETIME_RESIDENT)
+		resident_await(supervisor);
+	if (run->plan.lifetime == LIFETIME_NAMED)
+		TRY(leave_host(run, err));
 	return supervise(supervisor, err);
 }
 
@@ -121,31 +147,22 @@ int main(int argc, char **argv)
 {
 	struct run run = {
 		.argv = argv,
-		.control = -1,
 		.host = -1,
-		.zygote = -1,
-		.channel = -1,
 		.watchdog.socket = -1,
 		.proxy.socket = -1,
 		.tmpdir_lock = -1,
-		.request = -1,
-		.denials = {.plan = &run.plan,
-			    .command = &run.command,
-			    .tree = &run.tree,
-			    .report = &run.report},
-		.log = -1,
-		.event_requests = -1,
-		.terminal = -1,
 	};
 	struct supervisor supervisor = {.run = &run,
 					.signals = -1,
 					.listener = -1,
 					.reserve = {-1, -1},
 					.output_watch = -1,
-					.deadline = CLOCK_NEVER};
+					.live.address = -1};
 	const int status_failed = 125;
 	sbx_error *err = NULL;
 
+	run_init_command(&run, &run.command);
+	streams_place(&run.command);
 	signals_block_all();
 	/* Were SIGCHLD ignored, as the host may have left it, children would vanish unreported. */
 	signal(SIGCHLD, SIG_DFL);
@@ -155,12 +172,12 @@ int main(int argc, char **argv)
 	const int rc = carry_out(&supervisor, &err);
 
 	if (rc < 0) {
-		run.report.error = rc;
-		run.report.message = (char *)err->message;
+		run.command.report.error = rc;
+		run.command.report.message = (char *)err->message;
 	}
 	/* No exit handlers: they have nothing to do, and a sanitizer's would trace us. */
-	if (run.control >= 0) {
-		const bool sent = report_send(run.control, &run.report);
+	if (run.command.control >= 0) {
+		const bool sent = report_send(run.command.control, &run.command.report);
 
 		lifecycle_end(&supervisor);
 		_exit(sent ? 0 : status_failed);
@@ -168,7 +185,7 @@ int main(int argc, char **argv)
 	/* A host that started the helper itself sees the command's ending as the helper's. */
 	if (rc < 0)
 		dprintf(STDERR_FILENO, "sbx-helper: %s\n", err->message);
-	else if (run.report.signal && run.report.outcome != SBX_OUTCOME_TIMEOUT)
-		signals_die_of((int)run.report.signal);
-	_exit(rc < 0 ? status_failed : report_status(&run.report));
+	else if (run.command.report.signal && run.command.report.outcome != SBX_OUTCOME_TIMEOUT)
+		signals_die_of((int)run.command.report.signal);
+	_exit(rc < 0 ? status_failed : report_status(&run.command.report));
 }

@@ -11,7 +11,7 @@
 #include "util/path.h"
 #include "util/resource_error.h"
 
-static const struct field host_fields[] = {
+const struct field host_fields[] = {
 	FIELD(host, env, LIST),	      FIELD(host, home, TEXT),	       FIELD(host, workspace, TEXT),
 	FIELD(host, helper, TEXT),    FIELD(host, proxy, TEXT),	       FIELD(host, audit, TEXT),
 	FIELD(host, own_files, LIST), FIELD(host, account_home, TEXT), {0},

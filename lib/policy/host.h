@@ -14,6 +14,8 @@ struct host {
 	struct strv own_files; /* of libsbx itself, which no command may change */
 };
 
+extern const struct field host_fields[];
+
 /* Leaves helper and own_files to the caller. Clear the host even on failure. */
 int host_capture(const sbx_policy *policy, struct host *host, sbx_error **err);
 /* Gives a new string with ~ expanded, which is absolute if there is a base. */

@@ -20,14 +20,14 @@ enum message_type {
 	MESSAGE_FAILED = 1, /* value is an errno, and text says what failed */
 	MESSAGE_STEP,	    /* text is for the log */
 	MESSAGE_LISTENER,   /* carries the seccomp listener */
-	MESSAGE_PREBUILT,   /* a sandbox that is built ahead waits for its command */
+	MESSAGE_WAITING,    /* for a request; from a reaper, value is its id */
 	MESSAGE_READY,	    /* the command is confined */
 	MESSAGE_NO_EXEC,    /* value is the outcome */
 	MESSAGE_STOPPED,    /* value is the signal */
 	MESSAGE_EXITED,	    /* value is the wait status; other processes linger */
 	MESSAGE_QUIET,	    /* they seem idle; the same message answers, with 0 if so */
 	MESSAGE_WARNING,    /* text is for the user */
-	MESSAGE_DONE,	    /* value is the wait status; every process is gone */
+	MESSAGE_DONE,	    /* value is the wait status; from init, every process is gone */
 	MESSAGE_DENIED, /* from the proxy; text is the target, perhaps with a space and a grant */
 	/* From the proxy: carries a socket, for the same message with an IP socket. See ports.h. */
 	MESSAGE_DIAL, /* value is a port */
@@ -37,7 +37,7 @@ enum message_type {
 	MESSAGE_CLIENT, /* value is the port of a client, for a socket that came with value 1 */
 	/* To init. */
 	MESSAGE_GO,    /* only with run_tree_limits(); value is the set that cgroups hold */
-	MESSAGE_BEGUN, /* only if built ahead; has the timeout */
+	MESSAGE_BEGUN, /* has a timeout that init could not know of, or 0 for none */
 	MESSAGE_ID,    /* value is a process id; carries a socket for a bool, whether it was used */
 	MESSAGE_SIGNAL,
 	MESSAGE_SIGNAL_GROUP,
@@ -52,6 +52,8 @@ struct message {
 	int family;	     /* of the socket that MESSAGE_DIAL asks for */
 	int limit_hit;	     /* a guarantee, or 0 */
 	sbx_outcome imposed; /* by init, in the place of a supervisor that was held up */
+	int stays;	     /* a reaper goes on, for the command's background processes */
+	int is_last;	     /* a reaper takes no more commands */
 	int64_t leftovers;
 	int64_t timeout_ms;
 	int64_t cpu_us;

@@ -1,6 +1,7 @@
 #include "protocol/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -53,31 +54,53 @@ static int spawn(const char *helper, const struct launch_streams *streams, int c
 	return rc;
 }
 
-bool launch_has_input(const struct launch_streams *streams)
+static bool has_input(const struct launch_streams *streams, int pty)
 {
-	return streams->input || streams->log >= 0 || streams->event_requests >= 0;
+	return streams->input || streams->log >= 0 || streams->event_requests >= 0 || pty >= 0;
 }
 
-bool launch_send_input(int control, const struct launch_streams *streams)
+static bool send_input(int socket, const struct launch_streams *streams, int pty)
 {
-	const int fds[WIRE_MOST_FDS] = {streams->log, streams->event_requests, -1};
+	const int fds[WIRE_MOST_FDS] = {streams->log, streams->event_requests, pty};
 
-	return !launch_has_input(streams) ||
-	       wire_send_fds(control, FRAME_INPUT, 0, fds, streams->input);
+	return !has_input(streams, pty) ||
+	       wire_send_fds(socket, FRAME_INPUT, 0, fds, streams->input);
+}
+
+static bool send_passed(int socket, const struct launch_streams *streams)
+{
+	for (int i = 0; i < streams->passed_count; i++)
+		if (!wire_send_fd(socket, FRAME_DESCRIPTOR, streams->passed[i].fd, NULL))
+			return false;
+	return true;
 }
 
 static bool send_plans(int control, const struct sandbox_plan *plan,
 		       const struct command_plan *command, const struct launch_streams *streams)
 {
 	AUTO_BUF bytes = {0};
-	bool ok = launch_send_input(control, streams) &&
-		  wire_encode_fields(sandbox_plan_fields, plan, &bytes) &&
-		  wire_encode_fields(command_plan_fields, command, &bytes) &&
-		  wire_send_fds(control, FRAME_PLAN, 0, NULL, &bytes);
 
-	for (int i = 0; ok && i < streams->passed_count; i++)
-		ok = wire_send_fd(control, FRAME_DESCRIPTOR, streams->passed[i].fd, NULL);
-	return ok;
+	return send_input(control, streams, -1) &&
+	       wire_encode_fields(sandbox_plan_fields, plan, &bytes) &&
+	       wire_encode_fields(command_plan_fields, command, &bytes) &&
+	       wire_send_fds(control, FRAME_PLAN, 0, NULL, &bytes) && send_passed(control, streams);
+}
+
+bool launch_send_request(int socket, const struct command_plan *command,
+			 const struct launch_streams *streams)
+{
+	int standard[WIRE_MOST_FDS];
+	AUTO_BUF words = {0};
+
+	for (int i = 0; i < WIRE_MOST_FDS; i++)
+		standard[i] = streams->standard[i] == LAUNCH_INHERIT && fcntl(i, F_GETFD) >= 0
+				      ? i
+				      : streams->standard[i];
+	return wire_encode_fields(command_plan_fields, command, &words) &&
+	       wire_send_fds(socket, FRAME_REQUEST,
+			     has_input(streams, streams->pty) ? WIRE_INPUT_FOLLOWS : 0, standard,
+			     &words) &&
+	       send_input(socket, streams, streams->pty) && send_passed(socket, streams);
 }
 
 int launch_start(const char *helper, const struct sandbox_plan *plan,
@@ -129,6 +152,13 @@ static void collect(const struct launch *launch)
 #endif
 	while (waitpid(launch->pid, NULL, 0) < 0 && errno == EINTR)
 		;
+}
+
+void launch_disown(struct launch *launch)
+{
+	collect(launch);
+	fd_close(&launch->pidfd);
+	launch->pid = LAUNCH_ADOPTED;
 }
 
 static void end(struct launch *launch, bool await_adopted)

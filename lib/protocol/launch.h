@@ -13,7 +13,7 @@ enum {
 	/* In place of a descriptor. */
 	LAUNCH_NULL = -1,
 	LAUNCH_INHERIT = -2,
-	/* In place of the id of a supervisor that is a zygote's child, and not ours. */
+	/* In place of the id of a supervisor that is not the caller's to reap. */
 	LAUNCH_ADOPTED = -1
 };
 
@@ -25,7 +25,7 @@ struct launch {
 
 struct launch_streams {
 	int standard[3];
-	int pty;		 /* a master for the helper to capture from, or -1 */
+	int pty;		 /* the master of the command's terminal, if the helper needs it */
 	const struct buf *input; /* or NULL */
 	int log;		 /* the audit log, or -1 */
 	int event_requests;	 /* the socket on which the host asks for events, or -1 */
@@ -37,9 +37,11 @@ struct launch_streams {
 int launch_start(const char *helper, const struct sandbox_plan *plan,
 		 const struct command_plan *command, const struct launch_streams *streams,
 		 struct launch *launch, sbx_error **err);
-/* Whether a FRAME_INPUT goes with the plan. It carries the log and the socket for events too. */
-bool launch_has_input(const struct launch_streams *streams);
-bool launch_send_input(int control, const struct launch_streams *streams);
+/* Hands a command to a sandbox that stands already; see supervisor/request.h. Sets errno. */
+bool launch_send_request(int socket, const struct command_plan *command,
+			 const struct launch_streams *streams);
+/* Reaps a helper that forks at once and exits. What goes on is as LAUNCH_ADOPTED. */
+void launch_disown(struct launch *launch);
 /* Ends the run if it still goes on, and waits for the helper. Keeps the socket open. */
 void launch_reap(struct launch *launch);
 /* The same once the helper has reported, and only has its own sandbox left to take down. */

@@ -17,6 +17,13 @@ enum key {
 	KEY_COUNT,
 };
 
+enum lifetime {
+	LIFETIME_ONE_SHOT,
+	LIFETIME_RESIDENT, /* as that, but its command plan comes later */
+	LIFETIME_PRIVATE,  /* a live sandbox, whose helper is the host's child */
+	LIFETIME_NAMED	   /* a live sandbox that is to outlive its host */
+};
+
 enum loopback {
 	LOOPBACK_PRIVATE,
 	LOOPBACK_HOST,
@@ -47,6 +54,11 @@ struct command_plan {
 #include "protocol/command_plan.def"
 #undef MEMBER
 };
+
+static inline bool plan_is_live(const struct sandbox_plan *plan)
+{
+	return plan->lifetime >= LIFETIME_PRIVATE;
+}
 
 extern const struct field sandbox_plan_fields[];
 extern const struct field command_plan_fields[];

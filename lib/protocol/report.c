@@ -80,28 +80,49 @@ bool report_denied(const struct report *report)
 	return false;
 }
 
-static bool send_fields(int fd, enum frame_type type, const struct field *fields,
-			const void *object)
+/* A frame goes to a socket, or if that is -1 to the end of a buffer. */
+static bool put(int fd, struct buf *all, enum frame_type type, const char *bytes, size_t length)
+{
+	if (fd >= 0)
+		return wire_send(fd, type, 0, bytes, length);
+	buf_add(all, &(struct frame){type, 0, length}, sizeof(struct frame));
+	buf_add(all, bytes, length);
+	return !all->failed;
+}
+
+static bool put_fields(int fd, struct buf *all, enum frame_type type, const struct field *fields,
+		       const void *object)
 {
 	AUTO_BUF bytes = {0};
 
 	return wire_encode_fields(fields, object, &bytes) &&
-	       wire_send_fds(fd, type, 0, NULL, &bytes);
+	       put(fd, all, type, buf_text(&bytes), bytes.length);
+}
+
+static bool put_report(int fd, struct buf *all, const struct report *report)
+{
+	const struct event_queue *events = &report->events;
+	const struct buf *output = report->output;
+	bool ok = !event_queue_size(events) || events->bytes.failed ||
+		  put(fd, all, FRAME_LAST_EVENTS, events->bytes.data + events->first,
+		      event_queue_size(events));
+
+	for (int i = 0; ok && i < 2; i++)
+		ok = !output[i].length || put(fd, all, i ? FRAME_STDERR : FRAME_STDOUT,
+					      output[i].data, output[i].length);
+	for (size_t i = 0; ok && i < report->denial_count; i++)
+		ok = put_fields(fd, all, FRAME_DENIAL, denial_fields, &report->denials[i]);
+	return ok && put_fields(fd, all, FRAME_REPORT, report_fields, report);
 }
 
 bool report_send(int fd, const struct report *report)
 {
-	const struct event_queue *events = &report->events;
-	bool ok = !event_queue_size(events) || events->bytes.failed ||
-		  wire_send(fd, FRAME_LAST_EVENTS, 0, events->bytes.data + events->first,
-			    event_queue_size(events));
+	return put_report(fd, NULL, report);
+}
 
-	for (int i = 0; ok && i < 2; i++)
-		ok = !report->output[i].length || wire_send_fds(fd, i ? FRAME_STDERR : FRAME_STDOUT,
-								0, NULL, &report->output[i]);
-	for (size_t i = 0; ok && i < report->denial_count; i++)
-		ok = send_fields(fd, FRAME_DENIAL, denial_fields, &report->denials[i]);
-	return ok && send_fields(fd, FRAME_REPORT, report_fields, report);
+bool report_encode(const struct report *report, struct buf *frames)
+{
+	return put_report(-1, frames, report);
 }
 
 static int take_denial(const struct buf *bytes, struct report *report, sbx_error **err)

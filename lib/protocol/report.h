@@ -49,6 +49,8 @@ void report_remove_denial(struct report *report, size_t index);
 int report_status(const struct report *report);
 bool report_denied(const struct report *report);
 bool report_send(int fd, const struct report *report);
+/* Appends what that would send. */
+bool report_encode(const struct report *report, struct buf *frames);
 /* Gives 1 at FRAME_STARTED or FRAME_STOPPED, one of the above, or 0 at the end. */
 int report_receive(int fd, struct report *report, sbx_error **err);
 /* Takes only the next frame, which is known to be FRAME_LAST_EVENTS. */

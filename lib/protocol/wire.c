@@ -6,7 +6,7 @@
 
 #include "util/fd.h"
 
-/* macOS lacks it, and has no zygote to send the library a descriptor. */
+/* macOS lacks it, and the library receives no descriptor. */
 #ifndef MSG_CMSG_CLOEXEC
 #define MSG_CMSG_CLOEXEC 0
 #endif

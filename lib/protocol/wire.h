@@ -32,11 +32,9 @@ enum frame_type {
 	FRAME_STDERR,
 	FRAME_DENIAL,
 	FRAME_REPORT, /* always the last */
-	/* With a zygote. */
-	FRAME_FORK,	/* to the zygote, for one more supervisor */
-	FRAME_FORKED,	/* from the zygote; carries that supervisor's control socket, if any */
-	FRAME_REQUEST,	/* on that socket; has the command plan, and carries the streams */
-	FRAME_DECLINED, /* in answer; nothing has run */
+	/* For a sandbox that stands already; see request.h. */
+	FRAME_REQUEST,	/* has the command plan, and carries the streams */
+	FRAME_DECLINED, /* from a resident helper, in answer; nothing has run */
 	/* To the helper, after the plan. */
 	FRAME_DESCRIPTOR, /* carries the next descriptor that the plan passes */
 	/* Events. The first two go to the helper, on the socket that FRAME_INPUT has carried. */
@@ -44,6 +42,16 @@ enum frame_type {
 	FRAME_ECHO,	   /* is sent back on the control socket */
 	FRAME_EVENT,	   /* from the helper */
 	FRAME_LAST_EVENTS, /* those that were not asked for, ahead of the rest of the report */
+	/* To a live sandbox, on any of its connections; see live.h. */
+	FRAME_CONNECT,	   /* carries one more connection */
+	FRAME_DESCRIPTION, /* has the words that each FRAME_STATUS is to hand back */
+	FRAME_ADDRESS,	   /* carries a listening socket, and has its path */
+	FRAME_DETACH,	   /* from now on the sandbox outlives its host */
+	FRAME_STATUS,	   /* is answered by the same frame, with a struct sandbox_status */
+	FRAME_STOP,	   /* is answered by a report, once the sandbox is gone */
+	/* To its spawner. */
+	FRAME_REAPER, /* carries the channel and the socket for requests of a new reaper */
+	/* A FRAME_SIGNAL to the spawner has it kill the reaper whose id is in value. */
 };
 
 struct frame {

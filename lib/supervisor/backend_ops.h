@@ -6,11 +6,10 @@
 
 #include "supervisor/run.h"
 
-struct supervisor;
-
 struct backend_ops {
 	bool isolates;		 /* so it needs run->tree, the temporary folder and the caches */
 	bool redirects_to_proxy; /* from PROXY_PORT; if not, the command's variables are changed */
+	bool serves_live;	 /* its first command can be the spawner of a live sandbox */
 	bool memory_is_rlimit;	 /* so only the command's output shows that it ran out */
 	size_t state_size;	 /* of run->backend, which is zeroed and made before any fork */
 
@@ -21,8 +20,12 @@ struct backend_ops {
 	bool (*is_complete)(const struct sandbox_plan *plan);
 	/* Gives run->backend its first values. */
 	void (*init_state)(struct run *run);
-	/* Becomes a zygote. Returns in each supervisor that it forks, once that has a command. */
-	void (*reside)(struct supervisor *supervisor);
+	/*
+	 * For linux.resident. The first resolves run->tree and notes what the sandbox depends on,
+	 * or gives false if none can be built ahead. The second tells whether that has not changed.
+	 */
+	bool (*take_snapshot)(struct run *run);
+	bool (*is_fresh)(const struct run *run);
 
 	/* Building the sandbox, in this order. */
 
@@ -32,8 +35,8 @@ struct backend_ops {
 	int *(*inherited_fd)(const struct run *run);
 	/* In init. */
 	int (*build)(struct run *run, sbx_error **err);
-	/* In init, in place of a fork() whose child calls command_main(). */
-	pid_t (*start_command)(struct run *run, sbx_error **err);
+	/* In init, in place of a fork() whose child calls start_confined(). */
+	pid_t (*fork_command)(struct run *run, sbx_error **err);
 	/* In the process that then becomes the command. */
 	int (*confine)(struct run *run, sbx_error **err);
 	/* In init, now and then, for as long as it returns true. */
@@ -52,8 +55,6 @@ struct backend_ops {
 	 * readable while the host waits to be heard. Otherwise -1, with errno 0.
 	 */
 	int (*watch_host)(const struct run *run);
-	/* Lets the command start in a sandbox that was built ahead. */
-	bool (*release)(struct run *run);
 	/* For a MESSAGE_LISTENER. `answer` is then called whenever the listener is readable. */
 	int (*listen)(struct run *run, int listener, sbx_error **err);
 	void (*answer)(struct run *run, int listener);

@@ -32,6 +32,21 @@ bool child_keep_only(int *fds, size_t count)
 	return platform_close_from(end);
 }
 
+int64_t child_cpu_us(const struct rusage *usage)
+{
+	return (int64_t)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000 +
+	       usage->ru_utime.tv_usec + usage->ru_stime.tv_usec;
+}
+
+int64_t child_rss_kb(const struct rusage *usage)
+{
+#ifdef __APPLE__
+	return usage->ru_maxrss / 1024; /* it counts bytes */
+#else
+	return usage->ru_maxrss;
+#endif
+}
+
 int child_wait(pid_t *pid)
 {
 	int status = SIGKILL;

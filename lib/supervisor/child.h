@@ -18,6 +18,8 @@ pid_t child_fork(sbx_error **err);
  * 3, 4 and so on, and close on exec.
  */
 bool child_keep_only(int *fds, size_t count);
+int64_t child_cpu_us(const struct rusage *usage);
+int64_t child_rss_kb(const struct rusage *usage);
 /* Reaps a child, stores 0, and gives the wait status. */
 int child_wait(pid_t *pid);
 /* fork(), after which each side has its end of a new socket in *assistant. */

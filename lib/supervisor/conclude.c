@@ -3,37 +3,43 @@
 #include <sys/param.h>
 #include <sys/wait.h>
 
+#include "events/audit.h"
 #include "events/infer.h"
 #include "protocol/wire.h"
 #include "supervisor/supervisor.h"
+#include "util/clock.h"
 
 /* The command does not wait for the supervisor, so it may have started while that was failing. */
-static bool had_started(struct supervisor *s)
+static bool had_started(const struct run *run, struct command *command)
 {
 	struct message message;
 
-	while (!s->started && channel_receive(s->run->channel, &message, NULL) > 0)
-		s->started = message.type == MESSAGE_READY;
-	return s->started && !s->run->plan.is_probe;
+	while (!command->started && channel_receive(command->channel, &message, NULL) > 0)
+		command->started = message.type == MESSAGE_READY;
+	return command->started && !run->plan.is_probe;
 }
 
-static int find_failure(struct supervisor *s, sbx_error **err)
+static int find_failure(const struct supervisor *s, struct command *command, sbx_error **err)
 {
 	/* Before the command starts, only a program of the back end's can have written there. */
-	const char *said = buf_text(&s->run->report.output[1]);
+	const char *said = buf_text(&command->report.output[1]);
 
-	if (s->failure.type && s->failure.error >= 0)
-		s->failure.error = had_started(s) ? SBX_EHELPER : SBX_ESETUP;
-	errno = s->failure.value;
-	if (s->failure.type)
-		return error_set(err, s->failure.error, "%s", s->failure.text);
-	if (!s->started && s->imposed == SBX_OUTCOME_EXITED)
+	if (command->failure.type && command->failure.error >= 0)
+		command->failure.error = had_started(s->run, command) ? SBX_EHELPER : SBX_ESETUP;
+	errno = command->failure.value;
+	if (command->failure.type)
+		return error_set(err, command->failure.error, "%s", command->failure.text);
+	if (!command->started && command->imposed == SBX_OUTCOME_EXITED && command->serial)
+		return error_set(err, SBX_ESETUP, "the command was killed before it started");
+	if (command->serial)
+		return 0;
+	if (!command->started && command->imposed == SBX_OUTCOME_EXITED)
 		return error_set(err, SBX_ESETUP, "the sandbox died while it was being built%s%.*s",
 				 *said ? ": " : "", (int)strcspn(said, "\n"), said);
-	if (!s->done.type && s->run->ops->monitor)
+	if (!command->done.type && s->run->ops->monitor)
 		return error_set(err, SBX_EHELPER, "sbx-helper died%s",
 				 s->cleared_away ? "" : ", and its container may remain");
-	if (!s->done.type && s->init_exited && s->imposed == SBX_OUTCOME_EXITED)
+	if (!command->done.type && s->init_exited && command->imposed == SBX_OUTCOME_EXITED)
 		return error_set(err, SBX_EHELPER,
 				 "the sandbox could not say how the command ended");
 	return 0;
@@ -75,54 +81,79 @@ static const char *blame_output(const struct run *run, const char *text)
 	return NULL;
 }
 
-static void report_ending(const struct supervisor *s, struct report *report)
+static void report_ending(const struct run *run, struct command *command)
 {
-	const struct message *done = &s->done;
+	struct report *report = &command->report;
+	const struct message *done = &command->done;
 	/* If init said nothing, it was killed and took the command with it. */
 	const int status = done->type ? done->value : SIGKILL;
-	const int hit = s->usage.hit ? (int)s->usage.hit : done->limit_hit;
-	const bool ran =
-		s->imposed != SBX_OUTCOME_NOT_FOUND && s->imposed != SBX_OUTCOME_NOT_EXECUTABLE;
-	const char *limit = blame_status(s->run, status, done->command_cpu_us);
-	const bool ended_by_limit = !s->exited || s->limit_was_hit || limit;
+	const int hit = command->usage.hit ? (int)command->usage.hit : done->limit_hit;
+	const bool ran = command->imposed != SBX_OUTCOME_NOT_FOUND &&
+			 command->imposed != SBX_OUTCOME_NOT_EXECUTABLE;
+	const char *limit = blame_status(run, status, done->command_cpu_us);
+	const bool ended_by_limit = !command->exited || command->limit_was_hit || limit;
 
 	if (hit)
 		limit = guarantee_names[hit];
 	report->exit_code = ran && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 	report->signal = ran && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	report->outcome = report->signal ? SBX_OUTCOME_SIGNALED : SBX_OUTCOME_EXITED;
-	if (s->imposed != SBX_OUTCOME_EXITED)
-		report->outcome = s->imposed;
+	if (command->imposed != SBX_OUTCOME_EXITED)
+		report->outcome = command->imposed;
 	else if (limit && report->exit_code != 0 && ended_by_limit)
 		report->outcome = SBX_OUTCOME_LIMIT;
-	report->limit = s->imposed == SBX_OUTCOME_TIMEOUT ? "limits.timeout" : (char *)limit;
+	report->limit = command->imposed == SBX_OUTCOME_TIMEOUT ? "limits.timeout" : (char *)limit;
 	report->cpu_us = done->cpu_us;
-	report->max_rss_kb = MAX(done->max_rss_kb, s->usage.peak_kb);
+	report->max_rss_kb = MAX(done->max_rss_kb, command->usage.peak_kb);
 	report->leftovers = MAX(done->leftovers, 0);
 }
 
-int conclude(struct supervisor *s, sbx_error **err)
+int conclude(const struct supervisor *s, struct command *command, sbx_error **err)
 {
-	struct run *run = s->run;
-	struct report *report = &run->report;
+	const struct run *run = s->run;
+	struct report *report = &command->report;
 
-	if (!streams_finish(&s->streams))
+	if (command->serial)
+		report->wall_us = clock_now() - command->began;
+	if (!streams_finish(command))
 		return error_nomem(err);
-	TRY(find_failure(s, err));
-	if (!s->started && run->control >= 0)
-		wire_send(run->control, FRAME_STARTED, 0, NULL, 0);
-	report_ending(s, report);
-	if (run->ops->amend_report)
+	TRY(find_failure(s, command, err));
+	if (!command->started && command->control >= 0)
+		wire_send(command->control, FRAME_STARTED, 0, NULL, 0);
+	report_ending(run, command);
+	if (run->ops->amend_report && !command->serial)
 		run->ops->amend_report(report);
 	for (const struct buf *output = report->output; output < report->output + 2; output++) {
 		if (!report->limit && report_status(report) != 0)
 			report->limit = (char *)blame_output(run, buf_text(output));
 		if (run->tree.count && !report->observed)
-			infer_denials(&run->denials, output->data, output->length);
+			infer_denials(&command->denials, output->data, output->length);
 		else if (run->tree.count && run->plan.access.secrets)
-			infer_secrets(&run->denials, &(struct attempt){0}, run->command.cwd,
+			infer_secrets(&command->denials, &(struct attempt){0}, command->plan.cwd,
 				      output->data, output->length);
 	}
-	denial_log_close(&run->denials);
+	denial_log_close(&command->denials);
 	return report->events.bytes.failed ? error_nomem(err) : 0;
+}
+
+void conclude_record(const struct run *run, struct command *command, const sbx_error *error)
+{
+	const struct audit_entry entry = {.plan = &run->plan,
+					  .command = &command->plan,
+					  .report = error ? NULL : &command->report,
+					  .outcome = error ? "error" : NULL,
+					  .error = error};
+	sbx_error *unwritten = NULL;
+
+	if (error) {
+		command->report.cause = errno;
+		command->report.error = error->code;
+		command->report.message = (char *)error->message;
+	}
+	/* A run that failed has no list of denials, but still has its events. */
+	denial_log_queue(&command->denials, SIZE_MAX);
+	/* The helper writes the record, so that a run has one even if its host is killed. */
+	if (command->log >= 0 && audit_append(command->log, &entry, &unwritten) < 0)
+		command_warn(command, unwritten->message);
+	error_free(unwritten);
 }

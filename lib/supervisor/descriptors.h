@@ -3,11 +3,11 @@
 
 #include "supervisor/run.h"
 
-/* Takes the plan's descriptors from the control socket, or else from where they were inherited. */
-int descriptors_take(struct run *run, sbx_error **err);
+/* Takes the plan's descriptors from a socket, or if that is -1 from where they were inherited. */
+int descriptors_take(struct command *command, int socket, sbx_error **err);
 /* child_keep_only(), for a few of the helper's own descriptors and then the passed ones. */
-bool descriptors_keep_with(struct run *run, int *own, size_t count);
+bool descriptors_keep_with(struct command *command, int *own, size_t count);
 /* Moves each to the command's number for it, which may displace the channel. */
-int descriptors_place(const struct run *run, int *channel, sbx_error **err);
+int descriptors_place(const struct command *command, int *channel, sbx_error **err);
 /* Closes our copies, so that the other side sees the command close them. */
-void descriptors_release(struct run *run);
+void descriptors_release(struct command *command);

@@ -6,12 +6,7 @@
 
 #include "supervisor/run.h"
 
-struct event_reader {
-	bool has_asked;
-	bool is_waiting;
-};
-
-/* Takes one request from run->event_requests. */
-void events_receive(struct event_reader *reader, struct run *run);
+/* Takes one request from command->event_requests. */
+void events_receive(struct command *command);
 /* Queues the new denials, and sends the oldest event if the host waits for one. */
-void events_send(struct event_reader *reader, struct run *run);
+void events_send(struct command *command);

@@ -40,13 +40,8 @@ struct init {
 
 static bool tell(const struct init *init, enum message_type type, int value)
 {
-	return channel_send(init->run->channel, &(struct message){.type = type, .value = value});
-}
-
-static int64_t cpu_of(const struct rusage *usage)
-{
-	return (int64_t)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000 +
-	       usage->ru_utime.tv_usec + usage->ru_stime.tv_usec;
+	return channel_send(init->run->command.channel,
+			    &(struct message){.type = type, .value = value});
 }
 
 /* False once there is no child left. */
@@ -60,14 +55,14 @@ static bool reap(struct init *init, int flags)
 		if (pid != init->command)
 			continue;
 		if (WIFSTOPPED(status)) {
-			/* The host's shell continues the command only while it is in its group. */
-			if (getpgid(pid) == init->group)
+			/* The host's shell continues the command only in its own group. */
+			if (getpgid(pid) == init->group || plan_is_live(&init->run->plan))
 				tell(init, MESSAGE_STOPPED, WSTOPSIG(status));
 			continue;
 		}
 		init->command = 0;
 		init->done.value = status;
-		init->done.command_cpu_us = cpu_of(&usage);
+		init->done.command_cpu_us = child_cpu_us(&usage);
 		flags = WNOHANG;
 	}
 	return pid == 0 || errno != ECHILD;
@@ -75,6 +70,7 @@ static bool reap(struct init *init, int flags)
 
 static void start_clocks(struct init *init, int64_t timeout_ms)
 {
+	init->timeout_due = CLOCK_NEVER;
 	if (init->host_watch >= 0 && timeout_ms)
 		init->timeout_due = clock_after(timeout_ms +
 						init->run->plan.setting[KEY_KILL_DELAY] + GRACE_MS);
@@ -89,7 +85,7 @@ static void give_up(const struct init *init)
 
 	snprintf(message.text, sizeof(message.text), "cannot watch the command: %s",
 		 strerror(errno));
-	channel_send(init->run->channel, &message);
+	channel_send(init->run->command.channel, &message);
 }
 
 /* Ids are given out in a ring, and only a reader inside the namespace is told the latest. */
@@ -110,7 +106,7 @@ static bool obey(struct init *init)
 	struct message message;
 	int got, asker;
 
-	while ((got = channel_receive(init->run->channel, &message, &asker)) > 0 &&
+	while ((got = channel_receive(init->run->command.channel, &message, &asker)) > 0 &&
 	       message.type != MESSAGE_KILL) {
 		if (message.type == MESSAGE_ID) {
 			fd_send_all(asker, &(bool){has_used_id(init, message.value)}, sizeof(bool));
@@ -174,7 +170,7 @@ static bool goes_on(struct init *init)
 	/* After SIGTERM every process has until the kill delay, and not only the command. */
 	if (init->command || init->terminating)
 		return has_children;
-	if (!init->run->plan.setting[KEY_LINGER] ||
+	if (!init->run->plan.setting[KEY_LINGER] || plan_is_live(&init->run->plan) ||
 	    !(has_children || platform_has_strays(&init->run->processes)))
 		return false;
 	if (!init->lingering) {
@@ -205,7 +201,7 @@ static void end_all(struct init *init)
 	init->done.leftovers = (int64_t)init->leftovers.ended_count;
 	for (enum end_cause cause = 0; cause < END_CAUSES; cause++)
 		if (leftovers_describe(&init->leftovers, cause, message.text, sizeof(message.text)))
-			channel_send(init->run->channel, &message);
+			channel_send(init->run->command.channel, &message);
 }
 
 static void do_periodic_work(struct init *init)
@@ -228,7 +224,7 @@ static void do_periodic_work(struct init *init)
 
 static void watch(struct init *init, int signals)
 {
-	struct pollfd polled[] = {{init->run->channel, POLLIN, 0},
+	struct pollfd polled[] = {{init->run->command.channel, POLLIN, 0},
 				  {signals, POLLIN, 0},
 				  {init->host_watch, POLLIN, 0}};
 
@@ -260,13 +256,15 @@ static int start(struct init *init, sbx_error **err)
 	 * The command leaves the host's group, so init must survive the killing of that group. With
 	 * a control socket the supervisor has left it too, and a namespace ends when either dies.
 	 */
-	if (run->terminal < 0 && !(run->control >= 0 && run->plan.access.namespaces))
+	if (run->command.terminal < 0 &&
+	    !(run->command.control >= 0 && run->plan.access.namespaces))
 		setsid();
 	if (run->ops->build)
 		TRY(run->ops->build(run, err));
 	TRY(proxy_listen_inside(run, err));
 	/* Nothing may start before the supervisor has put init in the cgroups. */
-	if (run_tree_limits(run) && (!channel_await(run->channel, &go) || go.type != MESSAGE_GO))
+	if (run_tree_limits(run) &&
+	    (!channel_await(run->command.channel, &go) || go.type != MESSAGE_GO))
 		_exit(1);
 	init->sampled = run_tree_limits(run) & ~(go.value | BIT(GUARANTEE_CPUS));
 	platform_adopt_orphans(&run->processes);
@@ -274,13 +272,13 @@ static int start(struct init *init, sbx_error **err)
 
 	if (signals < 0)
 		return error_errno(err, SBX_ESETUP, "cannot make a pipe");
-	if (run->ops->start_command)
-		init->command = run->ops->start_command(run, err);
+	if (run->ops->fork_command)
+		init->command = run->ops->fork_command(run, err);
 	else if ((init->command = child_fork(err)) == 0)
-		command_main(run);
+		start_confined(run);
 	TRY(init->command);
 	platform_follow(&run->processes, init->command);
-	descriptors_release(run);
+	descriptors_release(&run->command);
 	init->first = init->command;
 	init->group = getpgrp();
 	/* If no namespace ends the command, init must survive the killing of the host's job. */
@@ -288,7 +286,7 @@ static int start(struct init *init, sbx_error **err)
 		setpgid(0, 0);
 	if (!run->ahead) {
 		streams_release(false);
-		start_clocks(init, run->command.timeout_ms);
+		start_clocks(init, run->command.plan.timeout_ms);
 	}
 	return signals;
 }
@@ -311,16 +309,13 @@ void init_main(struct run *run, int host_watch)
 	struct rusage usage;
 
 	if (signals < 0)
-		channel_fail(run->channel, err);
+		channel_fail(run->command.channel, err);
 	watch(&init, signals);
 	end_all(&init);
 	getrusage(RUSAGE_CHILDREN, &usage);
-#ifdef __APPLE__
-	usage.ru_maxrss /= 1024; /* it counts bytes */
-#endif
-	init.done.cpu_us = cpu_of(&usage);
-	init.done.max_rss_kb = MAX(usage.ru_maxrss, init.usage.peak_kb);
+	init.done.cpu_us = child_cpu_us(&usage);
+	init.done.max_rss_kb = MAX(child_rss_kb(&usage), init.usage.peak_kb);
 	init.done.limit_hit = (int)init.usage.hit;
-	channel_send(run->channel, &init.done);
+	channel_send(run->command.channel, &init.done);
 	_exit(0);
 }

@@ -8,6 +8,7 @@
 #include "supervisor/descriptors.h"
 #include "supervisor/ports.h"
 #include "supervisor/proxy.h"
+#include "supervisor/request.h"
 #include "supervisor/signals.h"
 #include "supervisor/storage.h"
 #include "supervisor/supervisor.h"
@@ -19,6 +20,29 @@
 #include "util/fd.h"
 #include "util/resource_error.h"
 #include "workspace/mirror.h"
+
+static int open_streams(struct run *run, sbx_error **err)
+{
+	TRY(streams_open(run, &run->command, err));
+	if (!streams_place(&run->command))
+		return error_errno(err, SBX_ESETUP, "cannot open the command's streams");
+	return 0;
+}
+
+/* The other end travels as the first command's one passed descriptor, as every back end has those.
+ */
+static int open_requests(struct command *command, sbx_error **err)
+{
+	int ends[2];
+
+	if (!fd_socketpair(SOCK_STREAM, ends) || !clients_set_patience(ends[0]) ||
+	    fstat(ends[1], &command->given[STANDARD_STREAMS]) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot make a socket");
+	command->request = ends[0];
+	command->passed[0] = (struct passed){SPAWNER_FD, ends[1]};
+	command->passed_count = 1;
+	return 0;
+}
 
 static int prepare(struct supervisor *s, sbx_error **err)
 {
@@ -32,8 +56,8 @@ static int prepare(struct supervisor *s, sbx_error **err)
 	run_debug(run, "back end %s", run->backend_name);
 	if (run->ops->isolates && !run->ahead) {
 		storage_enter(run);
-		TRY(tree_resolve(&run->plan.access, TREE_LAUNCH, &run->tree, &run->report.warning,
-				 err));
+		TRY(tree_resolve(&run->plan.access, TREE_LAUNCH, &run->tree,
+				 &run->command.report.warning, err));
 		mirror_refresh(&run->plan, &run->tree, &run->caches);
 	}
 	if ((run->tree.absent.count || run_tree_limits(run) || run->ops->monitor) &&
@@ -44,28 +68,33 @@ static int prepare(struct supervisor *s, sbx_error **err)
 	TRY(targets_make(run, &run->tree.absent, err));
 	TRY(proxy_start(run, err));
 	TRY(ports_open(run, err));
-	TRY(streams_open(&s->streams, run, err));
+	if (!run->ahead)
+		TRY(open_streams(run, err));
+	if (run->ahead || plan_is_live(&run->plan))
+		TRY(open_requests(&run->command, err));
 	terminal_attach(run);
-	if (run->ops->monitor && run->command.pty)
+	if (run->ops->monitor && run->command.plan.pty)
 		terminal_pass_through();
 	return 0;
 }
 
-static _Noreturn void become_init(struct run *run, int channel, int host_watch, int request)
+static _Noreturn void become_init(struct run *run, int channel, int host_watch)
 {
 	int *inherited = run->ops->inherited_fd ? run->ops->inherited_fd(run) : NULL;
 	/* Nothing that leads to the host may be held inside. */
-	int kept[] = {channel, host_watch, request, run->ops->monitor ? run->watchdog.socket : -1,
+	int kept[] = {channel, host_watch, run->ops->monitor ? run->watchdog.socket : -1,
 		      inherited ? *inherited : -1};
 
-	if (!descriptors_keep_with(run, kept, ARRAY_SIZE(kept)))
+	if (!descriptors_keep_with(&run->command, kept, ARRAY_SIZE(kept)))
 		_exit(1);
 	run->inside = true;
-	run->channel = kept[0];
-	run->request = kept[2];
-	run->watchdog.socket = kept[3];
+	run->command.channel = kept[0];
+	run->watchdog.socket = kept[2];
 	if (inherited)
-		*inherited = kept[4];
+		*inherited = kept[3];
+	/* A command can read the memory of the spawner, which is a fork of this process. */
+	for (size_t i = 0; i < run->plan.upstream.count; i++)
+		memset(run->plan.upstream.items[i], 0, strlen(run->plan.upstream.items[i]));
 	if (!run->ops->monitor)
 		init_main(run, kept[1]);
 	run->ops->monitor(run);
@@ -77,8 +106,9 @@ static void release_streams(struct supervisor *s)
 {
 	if (s->run->plan.setting[KEY_LINGER] && !s->run->ops->monitor)
 		s->output_watch = platform_watch_output();
-	streams_release(s->run->control < 0);
-	s->released = true;
+	streams_release(s->run->command.control < 0);
+	/* The host of a live sandbox is one of its clients. */
+	s->run->command.released = !plan_is_live(&s->run->plan);
 }
 
 static int start_init(struct supervisor *s, sbx_error **err)
@@ -86,12 +116,11 @@ static int start_init(struct supervisor *s, sbx_error **err)
 	struct run *run = s->run;
 	const struct backend_ops *ops = run->ops;
 	AUTO_FD host_watch = ops->watch_host ? ops->watch_host(run) : -1;
-	int ends[2], request[2] = {-1, -1};
+	int ends[2];
 
 	if (ops->watch_host && host_watch < 0 && errno)
 		return error_errno(err, SBX_ESETUP, "cannot watch the host");
-	if (!fd_socketpair(CHANNEL_TYPE, ends) ||
-	    (run->ahead && !fd_socketpair(SOCK_STREAM, request)))
+	if (!fd_socketpair(CHANNEL_TYPE, ends))
 		return error_errno(err, SBX_ESETUP, "cannot make a socket");
 	/* What a monitor's engine leaves running is its own, and may serve other sandboxes. */
 	if (!ops->monitor)
@@ -103,20 +132,18 @@ static int start_init(struct supervisor *s, sbx_error **err)
 	if (run->init < 0)
 		return SBX_ESETUP;
 	if (run->init == 0)
-		become_init(run, ends[1], host_watch, request[1]);
+		become_init(run, ends[1], host_watch);
 	/* The watchdog waits for init to end, but learns of a monitor's end from its socket. */
 	if (!ops->monitor)
 		watchdog_copy(run, &run->init, sizeof(run->init));
 	fd_close(&ends[1]);
-	fd_close(&request[1]);
-	descriptors_release(run);
-	run->channel = ends[0];
-	run->request = request[0];
+	descriptors_release(&run->command);
+	run->command.channel = ends[0];
 	if (!run->ahead)
 		release_streams(s);
 	s->signals = signals_catch(true);
-	if (s->signals < 0 || !fd_set_nonblocking(run->channel))
-		loop_lose_sandbox(s);
+	if (s->signals < 0 || !fd_set_nonblocking(run->command.channel))
+		watch_lose(&run->command);
 	return 0;
 }
 
@@ -130,9 +157,9 @@ static void set_limits(struct supervisor *s)
 			run_debug(s->run, "%s: %s", guarantee_names[limit],
 				  held & BIT(limit) ? "held by a cgroup" : "no cgroup");
 	if (held >= 0)
-		loop_tell_init(s, &(struct message){.type = MESSAGE_GO, .value = held});
+		watch_tell(&s->run->command, &(struct message){.type = MESSAGE_GO, .value = held});
 	else
-		loop_fail(s, error);
+		watch_fail(&s->run->command, error);
 }
 
 static void remove_targets(struct supervisor *s)
@@ -152,7 +179,7 @@ static int start(struct supervisor *s, sbx_error **err)
 		proxy_stop(s->run);
 		remove_targets(s);
 		errno = cause;
-	} else if (!s->over && run_tree_limits(s->run)) {
+	} else if (!s->run->command.over && run_tree_limits(s->run)) {
 		set_limits(s);
 	}
 	return rc;
@@ -165,10 +192,12 @@ static int release(struct supervisor *s, sbx_error **err)
 
 	storage_enter(run);
 	mirror_refresh(&run->plan, &run->tree, &run->caches);
+	TRY(open_streams(run, err));
 	/* If the sandbox is gone, the channel will say why. */
-	if (!run->ops->release(run) && errno != EPIPE)
+	if (!request_forward(run->command.request, &run->command) && errno != EPIPE)
 		return error_errno(err, SBX_ESETUP, "cannot reach the sandbox");
-	loop_tell_init(s, &(struct message){MESSAGE_BEGUN, .timeout_ms = run->command.timeout_ms});
+	watch_tell(&run->command,
+		   &(struct message){MESSAGE_BEGUN, .timeout_ms = run->command.plan.timeout_ms});
 	release_streams(s);
 	return 0;
 }
@@ -176,7 +205,7 @@ static int release(struct supervisor *s, sbx_error **err)
 /* A killed monitor would leave the command running. It takes a closed channel for a cancel. */
 static void dismiss_monitor(struct supervisor *s)
 {
-	const int channel = s->run->channel, retry_ms = 10;
+	const int channel = s->run->command.channel, retry_ms = 10;
 	const int64_t deadline = clock_after(MONITOR_GRACE_MS);
 	struct message message;
 	int got;
@@ -187,7 +216,7 @@ static void dismiss_monitor(struct supervisor *s)
 		if (got <= 0)
 			poll(NULL, 0, retry_ms);
 		else if (message.type == MESSAGE_READY)
-			s->started = true;
+			s->run->command.started = true;
 		else if (message.type == MESSAGE_DONE || message.type == MESSAGE_FAILED)
 			break;
 	}
@@ -207,9 +236,9 @@ void lifecycle_end(struct supervisor *s)
 
 	if (run->init <= 0)
 		return;
-	if (!s->done.type && ops->monitor && s->stage != STAGE_ABANDONED)
+	if (!run->command.done.type && ops->monitor && run->command.stage != STAGE_ABANDONED)
 		dismiss_monitor(s);
-	if (!s->done.type)
+	if (!run->command.done.type)
 		kill(run->init, SIGKILL);
 	if (ops->reap)
 		ops->reap(run);
@@ -219,9 +248,9 @@ void lifecycle_end(struct supervisor *s)
 	watchdog_copy(run, &run->init, sizeof(run->init));
 	stop_serving(run);
 	/* Do what the monitor or init would have done, had it lived. */
-	if (!s->done.type && ops->monitor) {
+	if (!run->command.done.type && ops->monitor) {
 		s->cleared_away = watchdog_clear_away(run);
-	} else if (!s->done.type && !run->plan.access.namespaces) {
+	} else if (!run->command.done.type && !run->plan.access.namespaces) {
 		child_end_all(&run->processes);
 		/* That ended the watchdog too. */
 		watchdog_renew(run);
@@ -229,7 +258,7 @@ void lifecycle_end(struct supervisor *s)
 	if (ops->clear_away && !ops->monitor)
 		ops->clear_away(run);
 	remove_targets(s);
-	platform_read_cgroups(run, &s->usage);
+	platform_read_cgroups(run, &run->command.usage);
 	platform_remove_cgroups(run);
 	terminal_restore(run);
 }
@@ -238,65 +267,48 @@ bool supervise_ahead(struct supervisor *s)
 {
 	if (start(s, NULL) < 0)
 		return false;
-	while (!s->over && !s->is_prebuilt)
+	while (!s->run->command.over && !s->is_waiting)
 		loop_serve(s);
 	/* A signal that came meanwhile would wait for a command that it was not meant for. */
-	return !s->over && !s->failure.type && s->stage == STAGE_RUNNING && !s->forwarded_signal;
+	return !s->run->command.over && !s->run->command.failure.type &&
+	       s->run->command.stage == STAGE_RUNNING && !s->forwarded_signal;
 }
 
 static int run_command(struct supervisor *s, sbx_error **err)
 {
 	struct run *run = s->run;
-	int64_t began;
+	struct command *command = &run->command;
 
+	if (plan_is_live(&run->plan))
+		TRY(clients_begin(s, err));
+	else if (run->plan.audit && command->log < 0)
+		TRY(command->log = audit_open(run->plan.audit, err));
 	/* The watchdog of a sandbox that was built ahead knows neither the command nor the log. */
-	if (run->log >= 0 && !(watchdog_renew(run) && watchdog_start(run)))
+	if (command->log >= 0 && !(watchdog_renew(run) && watchdog_start(run)))
 		return error_errno(err, SBX_ESETUP, "audit: cannot start a process");
-	began = clock_now();
-	sigemptyset(&s->asked);
-	if (run->command.timeout_ms)
-		s->deadline = clock_after(run->command.timeout_ms);
+	watch_begin(command);
 	TRY(run->ahead ? release(s, err) : start(s, err));
-	while (!s->over)
+	while (!command->over)
 		loop_serve(s);
-	run->report.wall_us = clock_now() - began;
-	/* Empty namespaces are slow to take down, and a zygote's host need not wait for that. */
-	if (run->ahead && s->done.type && !run_tree_limits(run))
+	command->report.wall_us = clock_now() - command->began;
+	/* Empty namespaces are slow to take down, and a resident helper's host need not wait. */
+	if (run->ahead && command->done.type && !run_tree_limits(run))
 		stop_serving(run);
 	else
 		lifecycle_end(s);
-	return conclude(s, err);
-}
-
-static void write_record(struct run *run, int rc, const sbx_error *error)
-{
-	const struct audit_entry entry = {.plan = &run->plan,
-					  .command = &run->command,
-					  .report = rc == 0 ? &run->report : NULL,
-					  .outcome = "error",
-					  .error = error};
-	sbx_error *unwritten = NULL;
-
-	if (audit_append(run->log, &entry, &unwritten) < 0)
-		run_warn(run, unwritten->message);
-	error_free(unwritten);
+	return conclude(s, command, err);
 }
 
 int supervise(struct supervisor *s, sbx_error **err)
 {
 	struct run *run = s->run;
-	int rc;
+	const int rc = run_command(s, err), cause = errno;
 
-	if (run->plan.audit && run->log < 0)
-		TRY(run->log = audit_open(run->plan.audit, err));
-	rc = run_command(s, err);
-	run->report.cause = errno;
-	/* A run that failed has no list of denials, but still has its events. */
-	denial_log_queue(&run->denials, SIZE_MAX);
 	storage_leave(run);
-	/* The helper writes the record, so that a run has one even if its host is killed. */
-	if (run->log >= 0)
-		write_record(run, rc, *err);
+	errno = cause;
+	conclude_record(run, &run->command, *err);
 	child_dismiss(&run->watchdog);
+	if (plan_is_live(&run->plan))
+		live_end(s);
 	return rc;
 }

@@ -30,6 +30,7 @@ struct activity {
 struct tree_usage {
 	enum guarantee hit; /* a limit, or 0 */
 	int64_t peak_kb;
+	int64_t forks_refused, killed_for_memory; /* as a cgroup last counted them */
 };
 
 bool platform_close_from(int first);
@@ -38,9 +39,18 @@ void platform_die_with_parent(void);
 /* Keeps commands from reaching this process or its file through /proc. name may be NULL. */
 void platform_shield(const char *name);
 
+/* Who has connected to a unix socket. */
+bool platform_peer(int socket, uid_t *user, pid_t *pid);
+/* A number that each sandbox around a process raises, or -1. */
+int64_t platform_confinement(pid_t pid);
+/* Replaces a pipe's descriptor by one of our own that does not block, if that can be done. */
+void platform_reopen_nonblocking(int *fd);
+
 /* Has orphaned descendants handed to this process, and leaves its present children out. */
 void platform_adopt_orphans(struct process_tree *processes);
-/* Where that is impossible, looks for new descendants, and gives true to be called again. */
+/* Leaves one more child out, or with false forgets one that has ended. */
+bool platform_disown(struct process_tree *processes, pid_t child, bool disowned);
+/* Where adopting is impossible, looks for new descendants, and gives true to be called again. */
 bool platform_follow(struct process_tree *processes, pid_t command);
 /* Whether descendants live on that were not handed to us, and so cannot be waited for. */
 bool platform_has_strays(struct process_tree *processes);
@@ -55,6 +65,7 @@ bool platform_waits_outside(struct process_tree *processes, int output_watch, pi
 
 /* In the supervisor: puts init in cgroups. Gives the set of limits that the kernel now holds. */
 int platform_enter_cgroups(struct run *run, sbx_error **err);
+/* A limit counts as hit if it has been since the last call with that usage. */
 void platform_read_cgroups(const struct run *run, struct tree_usage *usage);
 void platform_remove_cgroups(const struct run *run);
 /* In init: measures its descendants against those limits. If it cannot, a limit counts as hit. */

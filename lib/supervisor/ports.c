@@ -78,13 +78,13 @@ bool ports_is_published(const struct run *run, unsigned int port)
 	return false;
 }
 
-void ports_announce(struct run *run, unsigned int port)
+void ports_announce(const struct run *run, struct command *command, unsigned int port)
 {
 	for (size_t i = 0; i < run->port_count; i++)
 		if (run->ports[i].sandbox == port)
-			run_event_listen(run, port, run->ports[i].host);
+			run_event_listen(command, port, run->ports[i].host);
 	if (!ports_is_published(run, port))
-		run_event_listen(run, port, run->plan.network ? port : 0);
+		run_event_listen(command, port, run->plan.network ? port : 0);
 }
 
 void ports_serve_dial(const struct run *run, const struct message *request, int asker)
@@ -94,7 +94,7 @@ void ports_serve_dial(const struct run *run, const struct message *request, int 
 	if (!ports_is_published(run, (unsigned int)request->value))
 		return;
 	if (run->plan.access.namespaces)
-		channel_send_fd(run->channel, request, asker);
+		channel_send_fd(run->command.channel, request, asker);
 	else if (run->ops->find_server &&
 		 (answer.value = (int)run->ops->find_server(run, (unsigned int)request->value)))
 		ports_give_socket(&answer, asker);

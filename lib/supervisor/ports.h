@@ -12,7 +12,7 @@
 int ports_open(struct run *run, sbx_error **err);
 bool ports_is_published(const struct run *run, unsigned int port);
 /* Raises the events for a server that has begun to listen on that port of the sandbox's. */
-void ports_announce(struct run *run, unsigned int port);
+void ports_announce(const struct run *run, struct command *command, unsigned int port);
 /* In the supervisor: answers the proxy's MESSAGE_DIAL, or has init answer it. */
 void ports_serve_dial(const struct run *run, const struct message *request, int asker);
 /* Answers it with a socket of this process's network, to be connected to the request's port. */

@@ -67,7 +67,7 @@ static bool listen_on_host(struct run *run)
 		fd_close(&fd);
 	run->plan.proxy_port = ntohs(at.sin_port);
 	return proxy_hand_over(run, &message, fd) &&
-	       (redirects || proxy_set_variables(&run->command.env, ntohs(at.sin_port)));
+	       (redirects || proxy_set_variables(&run->command.plan.env, ntohs(at.sin_port)));
 }
 
 /* The key that messages about the proxy name. */
@@ -103,7 +103,7 @@ int proxy_listen_inside(const struct run *run, sbx_error **err)
 
 	if (!run->plan.proxy_port || !run->plan.access.namespaces)
 		return 0;
-	if (!send_socket(run->channel, &message, listen_at(&own_address, PROXY_PORT)))
+	if (!send_socket(run->command.channel, &message, listen_at(&own_address, PROXY_PORT)))
 		return error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");
 	for (const char *const *text = strv_items(&run->plan.hosts); *text; text++) {
 		if (!destination_parse(*text, &entry) || !entry.port ||
@@ -113,7 +113,7 @@ int proxy_listen_inside(const struct run *run, sbx_error **err)
 		snprintf(message.text, sizeof(message.text), "%s", *text);
 		/* Two entries may name one place, and a kernel may lack IPv6. */
 		for (int i = destination_addresses(&entry, addresses); i-- > 0;)
-			if (!send_socket(run->channel, &message,
+			if (!send_socket(run->command.channel, &message,
 					 listen_at(&addresses[i], entry.port)) &&
 			    errno != EADDRINUSE && errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT)
 				return error_errno(err, SBX_ESETUP, "hosts: cannot open %s", *text);
@@ -145,8 +145,8 @@ static bool hear_proxy(struct run *run)
 		char *grant = message.text;
 		const char *target = strsep(&grant, " ");
 
-		denial_log_other(&run->denials, &(struct attempt){0}, SBX_OP_NETWORK, target,
-				 "hosts: no entry covers it", grant);
+		denial_log_other(&run->command.denials, &(struct attempt){0}, SBX_OP_NETWORK,
+				 target, "hosts: no entry covers it", grant);
 	}
 	return got >= 0;
 }
@@ -155,7 +155,8 @@ void proxy_receive(struct run *run)
 {
 	if (hear_proxy(run))
 		return;
-	strv_addf(&run->report.warning, "%s: " PROXY_PROGRAM " died during the run", key_of(run));
+	strv_addf(&run->command.report.warning, "%s: " PROXY_PROGRAM " died during the run",
+		  key_of(run));
 	fd_close(&run->proxy.socket);
 }
 

@@ -1,12 +1,63 @@
 #include "supervisor/run.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "protocol/channel.h"
 #include "protocol/wire.h"
+#include "util/clock.h"
+
+#ifndef O_PATH
+#define O_PATH 0
+#endif
+
+void run_init_command(struct run *run, struct command *command)
+{
+	*command = (struct command){
+		.standard = {-1, -1, -1},
+		.terminal = -1,
+		.channel = -1,
+		.request = -1,
+		.control = -1,
+		.event_requests = -1,
+		.log = -1,
+		.denials = {&run->plan, &command->plan, &run->tree, &command->report,
+			    .path_to_host = run->command.denials.path_to_host},
+		.streams = {.fds = {-1, -1, -1},
+			    .master = -1,
+			    .slave = -1,
+			    .relays = {RELAY_NONE, RELAY_NONE}},
+		.deadline = CLOCK_NEVER,
+	};
+}
+
+struct command *run_find_command(struct run *run, int64_t serial)
+{
+	for (struct command *command = run->command.next; command; command = command->next)
+		if (command->serial == serial && !command->concluded)
+			return command;
+	return &run->command;
+}
+
+struct denial_log *run_denials(struct run *run, const struct attempt *attempt)
+{
+	return &run_find_command(run, attempt->command)->denials;
+}
+
+bool run_was_given(const struct run *run, const struct stat *st, int unless_mode)
+{
+	for (const struct command *command = &run->command; command; command = command->next)
+		for (int i = 0; i < STANDARD_STREAMS + command->passed_count; i++)
+			if (command->given[i].st_ino == st->st_ino &&
+			    command->given[i].st_dev == st->st_dev &&
+			    !(command->given_flags[i] & O_PATH) &&
+			    (command->given_flags[i] & O_ACCMODE) != unless_mode)
+				return true;
+	return false;
+}
 
 int64_t run_tree_limits(const struct run *run)
 {
@@ -22,14 +73,19 @@ int64_t run_cpu_seconds(const struct run *run)
 	return (run->plan.cpu_time_ms + 999) / 1000;
 }
 
-void run_warn(struct run *run, const char *text)
+void command_warn(struct command *command, const char *text)
 {
-	strv_add(&run->report.warning, text);
-	if (run->control < 0)
+	strv_add(&command->report.warning, text);
+	if (command->control < 0)
 		dprintf(STDERR_FILENO, "sbx-helper: %s\n", text);
 }
 
-void run_event_listen(struct run *run, unsigned int port, unsigned int host_port)
+void run_warn(struct run *run, const char *text)
+{
+	command_warn(&run->command, text);
+}
+
+void run_event_listen(struct command *command, unsigned int port, unsigned int host_port)
 {
 	char grant[sizeof("ports=4294967295")];
 	const struct sbx_event event = {.type = SBX_EVENT_LISTEN,
@@ -38,10 +94,12 @@ void run_event_listen(struct run *run, unsigned int port, unsigned int host_port
 					.host_port = host_port};
 
 	snprintf(grant, sizeof(grant), "ports=%u", port);
-	denial_log_queue(&run->denials, MOST_EVENT_BYTES);
+	/* The denials of a live sandbox's background processes are no command's events. */
+	if (command->serial || !plan_is_live(command->denials.plan))
+		denial_log_queue(&command->denials, MOST_EVENT_BYTES);
 	/* Denials fill only half of this, and so cannot crowd out a server. */
-	if (event_queue_size(&run->report.events) < 2 * (size_t)MOST_EVENT_BYTES)
-		event_queue_add(&run->report.events, &event);
+	if (event_queue_size(&command->report.events) < 2 * (size_t)MOST_EVENT_BYTES)
+		event_queue_add(&command->report.events, &event);
 }
 
 void run_debug(const struct run *run, const char *format, ...)
@@ -60,9 +118,9 @@ void run_debug(const struct run *run, const char *format, ...)
 		if ((unsigned char)*at < ' ' || *at == '\177')
 			*at = '?';
 	if (run->inside)
-		channel_send(run->channel, &message);
-	else if (run->control >= 0)
-		wire_send(run->control, FRAME_STEP, 0, message.text, strlen(message.text));
+		channel_send(run->command.channel, &message);
+	else if (run->command.control >= 0)
+		wire_send(run->command.control, FRAME_STEP, 0, message.text, strlen(message.text));
 	else
 		dprintf(STDERR_FILENO, "sbx-helper: debug: %s\n", message.text);
 	errno = saved;

@@ -1,22 +1,20 @@
 /*
  * The state of a run, which has three processes. The supervisor stays outside and answers to the
  * host. Its child, init, builds the sandbox and reaps the process tree. Init's child confines
- * itself and becomes the command. Each starts with a copy of struct run.
+ * itself and becomes the first command. Each starts with a copy of struct run.
+ *
+ * The first command of a live sandbox is the spawner, which starts the others; see live.h.
  */
 #pragma once
 
 #include <sys/resource.h>
-#include <sys/stat.h>
 
-#include "events/log.h"
-#include "protocol/passed.h"
 #include "protocol/ports.h"
 #include "supervisor/cgroup_path.h"
-#include "supervisor/platform.h"
+#include "supervisor/command.h"
 #include "workspace/cache.h"
 
 enum {
-	STANDARD_STREAMS = 3,
 	/* Beyond this, a denial waits in the log, which keeps the first and the latest. */
 	MOST_EVENT_BYTES = 1 << 20
 };
@@ -33,10 +31,7 @@ struct run {
 	struct rlimit open_files; /* as the helper found it */
 	pid_t supervisor;	  /* as the host numbers it */
 	pid_t init;		  /* in the supervisor and the watchdog; 0 once it is reaped */
-	int control;		  /* -1 if the host started the helper from an exported ExecEnv */
 	int host;		  /* readable once the host is gone, or -1 */
-	int zygote;		  /* likewise for the zygote that forked the supervisor */
-	int channel;		  /* this process's end of the one between supervisor and init */
 	bool inside;		  /* this process is init, a monitor or the command */
 	struct assistant watchdog, proxy;
 
@@ -54,33 +49,30 @@ struct run {
 	struct cache_hold caches;
 	struct assistant sweeper; /* of old caches */
 	int tmpdir_lock;
-	int event_requests; /* the socket on which the host asks for events, or -1 */
 	struct published_port ports[MOST_PUBLISHED];
 	size_t port_count;
-	bool ahead;  /* the sandbox is built before the command is known */
-	int request; /* if so, the socket that brings the command plan to the command's process */
+	bool ahead; /* the sandbox is built before its one command is known */
 
-	/* One command. */
-	struct command_plan command;
-	struct buf input;
-	struct report report;
-	struct denial_log denials;
-	int log;      /* the audit log, or -1; see audit_append_once() */
-	int terminal; /* the host's, if the command is part of the host's job on it; or -1 */
-	struct passed passed[MOST_PASSED];
-	int passed_count;
-	/* The command's standard streams, and then the passed descriptors. */
-	struct stat given[STANDARD_STREAMS + MOST_PASSED];
-	int given_flags[STANDARD_STREAMS + MOST_PASSED];
+	struct command command; /* the first, and the head of the list of all */
 };
 
+/* Gives an empty command of this run its first values. */
+void run_init_command(struct run *run, struct command *command);
+/* The command with that serial number, or the first if that one has had its result. */
+struct command *run_find_command(struct run *run, int64_t serial);
+/* Where the denials of an attempt belong. */
+struct denial_log *run_denials(struct run *run, const struct attempt *attempt);
+/* Whether the host gave some command a descriptor of that file, not opened in that mode. */
+bool run_was_given(const struct run *run, const struct stat *st, int unless_mode);
 /* The limits that are set on the process tree as a whole. */
 int64_t run_tree_limits(const struct run *run);
 /* limits.cpu_time, as setrlimit() takes it. */
 int64_t run_cpu_seconds(const struct run *run);
 /* Adds a warning to the report, and prints it for a host that gets no report. */
+void command_warn(struct command *command, const char *text);
+/* The same for the sandbox. A live one adds it to the next result. */
 void run_warn(struct run *run, const char *text);
 /* Tells the host that a TCP server has started. host_port is 0 unless the port is published. */
-void run_event_listen(struct run *run, unsigned int port, unsigned int host_port);
+void run_event_listen(struct command *command, unsigned int port, unsigned int host_port);
 /* Tells the host of a set-up step, under `debug: true`. */
 void run_debug(const struct run *run, const char *format, ...) PRINTF(2);

@@ -8,7 +8,6 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "protocol/wire.h"
 #include "util/fd.h"
 
 #define CUT_MARK "\n[sbx: %" PRId64 " bytes dropped]\n"
@@ -19,60 +18,107 @@ enum {
 	MOST_CONTINUATIONS = 3	/* in a UTF-8 character */
 };
 
-static bool open_terminal(struct streams *streams)
+/* Takes the descriptor, and fails if it is -1. */
+static bool replace(struct command *command, int stream, int fd)
 {
-	struct run *run = streams->run;
-	const struct buf *input = &run->input;
+	if (command->standard[stream] > STDERR_FILENO)
+		fd_close(&command->standard[stream]);
+	return (command->standard[stream] = fd) >= 0;
+}
 
-	if (dup2(STDIN_FILENO, STDOUT_FILENO) < 0 || dup2(STDIN_FILENO, STDERR_FILENO) < 0)
+static bool open_terminal(struct command *command)
+{
+	struct streams *streams = &command->streams;
+	const int slave = command->standard[STDIN_FILENO];
+	struct buf *input = &command->input;
+
+	if (!replace(command, STDOUT_FILENO, fd_dup(slave)) ||
+	    !replace(command, STDERR_FILENO, fd_dup(slave)))
 		return false;
-	if (!run->command.capture)
+	if (!command->plan.capture)
 		return true;
 	/* Ctrl-D ends a terminal's input at the start of a line, and elsewhere only flushes. */
 	if (input->length && input->data[input->length - 1] != '\n')
-		buf_add(&run->input, "\4", 1);
-	buf_add(&run->input, "\4", 1);
+		buf_add(input, "\4", 1);
+	buf_add(input, "\4", 1);
 	for (int i = STDIN_FILENO; i <= STDOUT_FILENO; i++)
-		if (run->command.capture & BIT(i))
-			streams->fds[i] = WIRE_PTY_FD;
-	streams->slave = fd_dup(STDIN_FILENO);
-	return !input->failed && streams->slave >= 0 && fd_set_nonblocking(WIRE_PTY_FD);
+		if (command->plan.capture & BIT(i))
+			streams->fds[i] = streams->master;
+	streams->slave = fd_dup(slave);
+	return !input->failed && streams->slave >= 0 && fd_set_nonblocking(streams->master);
 }
 
-static bool open_pipe(struct streams *streams, int stream)
+static bool open_pipe(struct command *command, int stream)
 {
 	const int theirs = stream != STDIN_FILENO;
 	int ends[2];
 
 	if (!fd_pipe(ends))
 		return false;
-	AUTO_FD given = ends[theirs];
-
-	streams->fds[stream] = ends[!theirs];
-	return dup2(given, stream) >= 0 && fd_set_nonblocking(ends[!theirs]);
+	command->streams.fds[stream] = ends[!theirs];
+	return replace(command, stream, ends[theirs]) && fd_set_nonblocking(ends[!theirs]);
 }
 
-int streams_open(struct streams *streams, struct run *run, sbx_error **err)
+static bool is_one_file(int a, int b)
 {
-	*streams = (struct streams){.run = run, .fds = {-1, -1, -1}, .slave = -1};
-	bool ok = !run->command.pty || open_terminal(streams);
+	struct stat first, second;
 
-	for (int i = 0; ok && !run->command.pty && i < 3; i++)
-		ok = !(run->command.capture & BIT(i)) || open_pipe(streams, i);
-	if (ok && run->command.merge)
-		ok = dup2(STDOUT_FILENO, STDERR_FILENO) >= 0;
-	for (int i = 0; ok && i < 3; i++)
-		ok = fstat(i, &run->given[i]) == 0 &&
-		     (run->given_flags[i] = fcntl(i, F_GETFL)) >= 0;
+	return a >= 0 && b >= 0 && fstat(a, &first) == 0 && fstat(b, &second) == 0 &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static bool open_pipes(struct command *command)
+{
+	int *standard = command->standard;
+	const bool is_relayed = command->serial;
+	/* Two relays to one place would change the order of what the command writes. */
+	const bool is_shared = is_relayed && is_one_file(standard[1], standard[2]);
+
+	for (int i = 0; i < STANDARD_STREAMS; i++) {
+		if (command->plan.capture & BIT(i)) {
+			if (!open_pipe(command, i))
+				return false;
+		} else if (i == STDERR_FILENO &&
+			   (command->plan.merge ||
+			    (is_shared && command->streams.relays[0].to >= 0))) {
+			return replace(command, i, standard[1] < 0 ? -1 : fd_dup(standard[1])) ||
+			       standard[1] < 0;
+		} else if (i && is_relayed &&
+			   !relay_open(&command->streams.relays[i - 1], &standard[i])) {
+			return false;
+		}
+	}
+	return true;
+}
+
+int streams_open(const struct run *run, struct command *command, sbx_error **err)
+{
+	bool ok = command->plan.pty ? open_terminal(command) : open_pipes(command);
+
+	command->streams.limit = (size_t)run->plan.setting[KEY_OUTPUT];
+	for (int i = 0; ok && i < STANDARD_STREAMS; i++)
+		ok = command->standard[i] < 0 ||
+		     (fstat(command->standard[i], &command->given[i]) == 0 &&
+		      (command->given_flags[i] = fcntl(command->standard[i], F_GETFL)) >= 0);
 	/* A path that starts at a folder on the host's mounts never meets the sandbox's. */
-	for (int i = 0; ok && run->plan.access.namespaces && i < 3; i++)
-		if (S_ISDIR(run->given[i].st_mode))
+	for (int i = 0; ok && run->plan.access.namespaces && i < STANDARD_STREAMS; i++)
+		if (S_ISDIR(command->given[i].st_mode))
 			return error_set(
 				err, SBX_EUNSUPPORTED,
 				"fail-closed: descriptor %d is a folder, from which any path "
 				"would lead past the policy",
 				i);
 	return ok ? 0 : error_errno(err, SBX_ESETUP, "cannot open the command's streams");
+}
+
+bool streams_place(struct command *command)
+{
+	for (int i = 0; i < STANDARD_STREAMS; i++)
+		if (command->standard[i] > STDERR_FILENO && dup2(command->standard[i], i) < 0)
+			return false;
+	for (int i = 0; i < STANDARD_STREAMS; i++)
+		replace(command, i, i);
+	return true;
 }
 
 void streams_release(bool keep_stderr)
@@ -88,15 +134,14 @@ void streams_release(bool keep_stderr)
 
 static void end_stream(struct streams *streams, int stream)
 {
-	if (streams->run->command.pty)
+	if (streams->fds[stream] == streams->master)
 		streams->fds[stream] = -1;
 	else
 		fd_close(&streams->fds[stream]);
 }
 
-static void feed(struct streams *streams)
+static void feed(struct streams *streams, const struct buf *input)
 {
-	const struct buf *input = &streams->run->input;
 	ssize_t sent =
 		write(streams->fds[0], input->data + streams->fed, input->length - streams->fed);
 
@@ -107,11 +152,11 @@ static void feed(struct streams *streams)
 }
 
 /* Once the buffer is full, its first half stays and its second half is a ring. */
-static void keep(struct streams *streams, int which, const char *bytes, size_t length)
+static void keep(struct command *command, int which, const char *bytes, size_t length)
 {
-	struct buf *kept = &streams->run->report.output[which];
-	const size_t limit = (size_t)streams->run->plan.setting[KEY_OUTPUT];
-	const size_t head = limit / 2, tail = limit - head;
+	struct streams *streams = &command->streams;
+	struct buf *kept = &command->report.output[which];
+	const size_t limit = streams->limit, head = limit / 2, tail = limit - head;
 	size_t *wrap = &streams->wrap[which], step = MIN(limit - kept->length, length);
 
 	buf_add(kept, bytes, step);
@@ -123,25 +168,40 @@ static void keep(struct streams *streams, int which, const char *bytes, size_t l
 	}
 }
 
-static bool collect(struct streams *streams, int stream)
+static bool collect(struct command *command, int stream)
 {
 	char bytes[CHUNK];
-	ssize_t got = fd_read(streams->fds[stream], bytes, sizeof(bytes));
+	ssize_t got = fd_read(command->streams.fds[stream], bytes, sizeof(bytes));
 
 	if (got > 0)
-		keep(streams, stream - 1, bytes, (size_t)got);
+		keep(command, stream - 1, bytes, (size_t)got);
 	else if (got == 0 || errno != EAGAIN)
-		end_stream(streams, stream);
+		end_stream(&command->streams, stream);
 	return got > 0;
 }
 
-void streams_serve(struct streams *streams, const struct pollfd polled[3])
+void streams_poll(struct command *command, struct polling *polling)
 {
-	if (polled[0].revents)
-		feed(streams);
-	for (int i = 1; i < 3; i++)
-		if (polled[i].revents)
-			collect(streams, i);
+	struct streams *streams = &command->streams;
+
+	for (int i = 0; i < STANDARD_STREAMS; i++)
+		polling_add(polling, command->concluded ? -1 : streams->fds[i],
+			    i ? POLLIN : POLLOUT, &streams->ready[i]);
+	for (int i = 0; i < 2; i++)
+		relay_poll(&streams->relays[i], polling);
+}
+
+void streams_serve(struct command *command)
+{
+	struct streams *streams = &command->streams;
+
+	if (streams->ready[0])
+		feed(streams, &command->input);
+	for (int i = 1; i < STANDARD_STREAMS; i++) {
+		if (streams->ready[i])
+			collect(command, i);
+		relay_serve(&streams->relays[i - 1]);
+	}
 }
 
 static void reverse(char *from, char *to)
@@ -198,18 +258,36 @@ static int64_t mark_cut(struct buf *kept, size_t wrap, int64_t printed)
 	return dropped;
 }
 
-bool streams_finish(struct streams *streams)
+bool streams_finish(struct command *command)
 {
-	struct report *report = &streams->run->report;
+	struct streams *streams = &command->streams;
+	struct report *report = &command->report;
 	int64_t *const dropped[] = {&report->stdout_dropped, &report->stderr_dropped};
 	struct buf *kept = report->output;
 
 	for (int i = 0; i < 2; i++) {
 		for (int reads = 0; reads < MOST_LAST_READS && streams->fds[i + 1] >= 0; reads++)
-			if (!collect(streams, i + 1))
+			if (!collect(command, i + 1))
 				break;
 		if (!kept[i].failed && streams->printed[i] > (int64_t)kept[i].length)
 			*dropped[i] = mark_cut(&kept[i], streams->wrap[i], streams->printed[i]);
 	}
 	return !kept[0].failed && !kept[1].failed;
+}
+
+void streams_drain(struct command *command)
+{
+	struct streams *streams = &command->streams;
+
+	end_stream(streams, STDIN_FILENO);
+	fd_close(&streams->slave);
+	for (int i = 1; i < STANDARD_STREAMS; i++)
+		if (streams->fds[i] == streams->master)
+			streams->fds[i] = -1;
+		else if (streams->fds[i] >= 0)
+			streams->relays[i - 1].from = fd_take(&streams->fds[i]);
+	/* The host may go on reading its terminal for as long as it has the process. */
+	if (streams->master >= 0 && command->event_requests < 0 && streams->relays[0].from < 0 &&
+	    fd_set_nonblocking(streams->master))
+		streams->relays[0].from = fd_take(&streams->master);
 }

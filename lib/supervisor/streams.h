@@ -1,23 +1,17 @@
-/* The command's standard streams: feeding its input, and collecting its output. */
+/* A command's standard streams: feeding its input, and collecting its output. */
 #pragma once
-
-#include <poll.h>
 
 #include "supervisor/run.h"
 
-struct streams {
-	struct run *run;
-	int fds[3]; /* our ends, or -1 */
-	int slave;  /* held, so that the terminal stays up while the command has it closed */
-	size_t fed;
-	size_t wrap[2]; /* where the oldest byte of a full tail lies */
-	int64_t printed[2];
-};
-
-/* Leaves the command's ends on descriptors 0 to 2. */
-int streams_open(struct streams *streams, struct run *run, sbx_error **err);
-/* Lets go of those ends, so that the other side sees the command close them. */
+/* Replaces command->standard where the plan asks for a terminal, a capture or a merger. */
+int streams_open(const struct run *run, struct command *command, sbx_error **err);
+/* Moves the command's ends to descriptors 0 to 2. Where it has none, those stay as they are. */
+bool streams_place(struct command *command);
+/* Lets go of descriptors 0 to 2, so that the other side sees the command close them. */
 void streams_release(bool keep_stderr);
-void streams_serve(struct streams *streams, const struct pollfd polled[3]);
+void streams_poll(struct command *command, struct polling *polling);
+void streams_serve(struct command *command);
 /* Collects what is left once the command is gone, and marks each cut. False without memory. */
-bool streams_finish(struct streams *streams);
+bool streams_finish(struct command *command);
+/* Afterwards: from now on, discards what the command's background processes write. */
+void streams_drain(struct command *command);

@@ -1,11 +1,8 @@
 /* The supervisor: starts init, serves the run until its processes are gone, and reports on it. */
 #pragma once
 
-#include <signal.h>
-
-#include "protocol/channel.h"
 #include "supervisor/backend_ops.h"
-#include "supervisor/events.h"
+#include "supervisor/live.h"
 #include "supervisor/streams.h"
 
 /* How long init or a monitor gets to end the command before it is killed itself. */
@@ -14,69 +11,74 @@ enum {
 	MONITOR_GRACE_MS = 90000 /* longer than a monitor waits for its engine */
 };
 
-enum stage {
-	STAGE_RUNNING,
-	STAGE_TERMINATING,
-	STAGE_KILLING,
-	STAGE_ABANDONED
-};
-
 struct supervisor {
 	struct run *run;
-
-	/* The sandbox. */
+	struct polling polling;
 	int signals, listener;
 	int reserve[2]; /* descriptors, since it takes two to remove a mount point */
-	bool is_prebuilt;
-	bool lost_host, lost_zygote;
+	int output_watch;
+	bool is_waiting; /* the sandbox has been built ahead */
+	bool forwarded_signal;
 	bool init_exited;  /* by itself */
 	bool cleared_away; /* by the watchdog, after a monitor that died */
-	struct tree_usage usage;
-
-	/* One command. */
-	struct streams streams;
-	struct event_reader reader;
-	int output_watch;
-	enum stage stage;
-	int64_t deadline; /* for the next stage */
-	bool released;	  /* it may start, so the host is listened to */
-	bool started, over;
-	bool exited;	    /* so what happens to other processes cannot change its ending */
-	bool limit_was_hit; /* before it exited */
-	bool forwarded_signal;
-	sigset_t asked;	     /* the signals that the host or its terminal sent to it */
-	sbx_outcome imposed; /* outranks the wait status, unless it is SBX_OUTCOME_EXITED */
-	struct message failure, done;
+	struct live live;
 };
 
 /* lifecycle.c */
 
-/* Runs the command, fills in the report, and writes the audit record. */
+/* Runs the first command, fills in its report, and writes the audit record. */
 int supervise(struct supervisor *s, sbx_error **err);
 /* Builds the sandbox for a resolved rule tree before that, with no command yet. */
 bool supervise_ahead(struct supervisor *s);
 /* Ends init and takes the sandbox down, if there is one. */
 void lifecycle_end(struct supervisor *s);
 
+/* resident.c */
+
+/* Returns once the first command has come and can run here. Otherwise it declines, and exits. */
+void resident_await(struct supervisor *s);
+
 /* loop.c */
 
 /* Waits for events once, and serves them. */
 void loop_serve(struct supervisor *s);
-void loop_tell_init(struct supervisor *s, const struct message *message);
-/* These end the loop. The first frees the error, and the second reports errno. */
-void loop_fail(struct supervisor *s, sbx_error *error);
-void loop_lose_sandbox(struct supervisor *s);
+void loop_serve_signals(struct supervisor *s);
+/* Whether a task may be waiting for the supervisor, or for a reader of its output. */
+bool loop_is_awaited(const struct supervisor *s);
 /* Asks init whether its PID namespace has given out that id: 1, 0, or -1 with errno. */
 int loop_ask_if_used(const struct run *run, pid_t pid);
 
+/* watch.c */
+
+/* Starts the command's clocks. */
+void watch_begin(struct command *command);
+void watch_poll(struct command *command, struct polling *polling);
+void watch_serve(struct supervisor *s, struct command *command);
+/* Takes the messages that the command's parent has sent. */
+void watch_serve_channel(struct supervisor *s, struct command *command);
+void watch_tell(struct command *command, const struct message *message);
+/* Moves on towards ending the command, unless it has got that far already. */
+void watch_advance(const struct run *run, struct command *command, enum stage stage,
+		   sbx_outcome why);
+/* Notes a signal that the host or its terminal has sent to the command. */
+void watch_track_signal(const struct run *run, struct command *command, int number);
+/* These end the watch. The first frees the error, and the second reports errno. */
+void watch_fail(struct command *command, sbx_error *error);
+void watch_lose(struct command *command);
+
 /* conclude.c */
 
-/* Completes the report once the loop is over. */
-int conclude(struct supervisor *s, sbx_error **err);
+/* Completes the report once the watch is over. */
+int conclude(const struct supervisor *s, struct command *command, sbx_error **err);
+/* Puts the error, which may be NULL, in the report, and writes the audit record. */
+void conclude_record(const struct run *run, struct command *command, const sbx_error *error);
 
-/* init.c, command.c */
+/* init.c, start.c */
 
 _Noreturn void init_main(struct run *run, int host_watch);
-_Noreturn void command_main(struct run *run);
-/* The part of command_main() that follows the back end's `confine`. */
-_Noreturn void command_start(struct run *run);
+/* In the process that is to be the first command. */
+_Noreturn void start_confined(struct run *run);
+/* The part of that which follows the back end's `confine`. */
+_Noreturn void start_command(struct run *run);
+/* In a reaper's child, which has the limits already, and may share the reaper's memory. */
+_Noreturn void start_in_reaper(const struct command *command, bool has_terminal);

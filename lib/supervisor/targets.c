@@ -167,8 +167,9 @@ void targets_remove(struct run *run)
 			remove_name(folder.fd, path_last(one->path),
 				    one->is_dir ? AT_REMOVEDIR : 0);
 		else if (is_resource_error(errno))
-			strv_addf(&run->report.warning, "mounts: cannot remove the target %s: %s",
-				  one->path, strerror(errno));
+			strv_addf(&run->command.report.warning,
+				  "mounts: cannot remove the target %s: %s", one->path,
+				  strerror(errno));
 	}
 	/* Another run may make the same targets, and get the same inodes. */
 	watchdog_call(run, forget_all, "", 0);

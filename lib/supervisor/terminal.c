@@ -8,14 +8,14 @@
 
 void terminal_attach(struct run *run)
 {
-	bool shares = run->command.inherit;
+	bool shares = run->command.plan.inherit;
 
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		shares = shares || tcgetpgrp(fd) >= 0;
-	if (shares && !run->command.pty)
-		run->terminal = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
+	if (shares && !run->command.plan.pty)
+		run->command.terminal = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
 	/* Whatever kills the host's whole group must leave the helper to clean up. */
-	if (run->terminal < 0 && run->control >= 0 && !run->plan.resident)
+	if (run->command.terminal < 0 && run->command.control >= 0)
 		setsid();
 }
 
@@ -31,12 +31,12 @@ void terminal_pass_through(void)
 
 bool terminal_take_back(const struct run *run)
 {
-	return tcsetpgrp(run->terminal, getpgrp()) == 0;
+	return tcsetpgrp(run->command.terminal, getpgrp()) == 0;
 }
 
 void terminal_restore(const struct run *run)
 {
-	pid_t holder = run->terminal >= 0 ? tcgetpgrp(run->terminal) : -1;
+	pid_t holder = run->command.terminal >= 0 ? tcgetpgrp(run->command.terminal) : -1;
 
 	if (holder > 1 && kill(-holder, 0) < 0 && errno == ESRCH)
 		terminal_take_back(run);

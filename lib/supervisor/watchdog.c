@@ -58,7 +58,7 @@ static _Noreturn void serve(struct run *run, int socket)
 {
 	static const sbx_error killed = {SBX_EHELPER, "sbx-helper was killed"};
 	/* With the control socket, so that the library hears of the end only after the cleanup. */
-	int kept[] = {socket, run->log, run->control};
+	int kept[] = {socket, run->command.log, run->command.control};
 	struct pollfd init = {-1, POLLIN, 0};
 	const int patience_ms = 5000;
 
@@ -73,7 +73,7 @@ static _Noreturn void serve(struct run *run, int socket)
 	if (!child_keep_only(kept, ARRAY_SIZE(kept)) || !follow_orders(run, kept[0]))
 		_exit(1);
 	if (kept[1] >= 0)
-		audit_append_once(kept[1], &run->plan, &run->command, &killed);
+		audit_append_once(kept[1], &run->plan, &run->command.plan, &killed);
 	/* Nothing is removed before init has ended the command. */
 	if (run->init > 0 && (init.fd = fd_for_process(run->init)) >= 0)
 		poll(&init, 1, patience_ms);

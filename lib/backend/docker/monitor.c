@@ -64,7 +64,7 @@ static bool hear_supervisor(void *monitor)
 	struct message message;
 	int got;
 
-	while ((got = channel_receive(m->run->channel, &message, NULL)) > 0) {
+	while ((got = channel_receive(m->run->command.channel, &message, NULL)) > 0) {
 		const int number = message.type == MESSAGE_TERMINATE ? SIGTERM : message.value;
 
 		m->terminating |= message.type == MESSAGE_TERMINATE;
@@ -89,7 +89,7 @@ static struct docker_call *new_call(struct monitor *m, const char *const *argv, 
 				       .deadline = clock_after(ANSWER_MS),
 				       .gives_up = interruptible ? hear_supervisor : NULL,
 				       .context = m,
-				       .watched = m->run->channel};
+				       .watched = m->run->command.channel};
 	return &m->call;
 }
 
@@ -142,7 +142,7 @@ static int request(struct monitor *m, const struct docker_layout *layout, const 
 	CLEANUP(docker_line_clear) struct docker_line line = {0};
 	AUTO_BUF profile = {0};
 
-	TRY(docker_spell(&m->run->plan, &m->run->command, layout, &launch, &line, err));
+	TRY(docker_spell(&m->run->plan, &m->run->command.plan, layout, &launch, &line, err));
 	if (!docker_profile(&m->run->plan, &profile))
 		return error_nomem(err);
 	AUTO_FD variables_fd = hand_over(&line.variables);
@@ -191,7 +191,7 @@ static int request_with_init(struct monitor *m, const struct docker_layout *layo
 	}
 #endif
 	if (m->run->plan.setting[KEY_LINGER])
-		channel_send(m->run->channel, &warning);
+		channel_send(m->run->command.channel, &warning);
 	return request(m, layout, NULL, err);
 }
 
@@ -201,7 +201,7 @@ static int create(struct monitor *m, sbx_error **err)
 	struct run *run = m->run;
 	struct resolved now;
 
-	TRY(docker_lay_out(&run->plan, &run->command, &run->tree, &layout, err));
+	TRY(docker_lay_out(&run->plan, &run->command.plan, &run->tree, &layout, err));
 	TRY(targets_make(run, &layout.absent, err));
 	TRY(docker_make_masks(run, &layout, err));
 	for (size_t i = 0; i < layout.count; i++)
@@ -229,9 +229,9 @@ static _Noreturn void become_client(const struct monitor *m)
 					keys, m->container->name);
 
 	/* Like a command, the client learns of a terminal's size and is subject to job control. */
-	if (m->run->terminal >= 0)
+	if (m->run->command.terminal >= 0)
 		setpgid(0, m->job);
-	else if (m->run->command.pty && setsid() >= 0)
+	else if (m->run->command.plan.pty && setsid() >= 0)
 		ioctl(STDIN_FILENO, TIOCSCTTY, 0);
 	signals_reset();
 	signals_unblock_all();
@@ -263,7 +263,7 @@ static void deliver_signals(struct monitor *m)
 /* Gives the client's wait status. */
 static int await_client(struct monitor *m, int signals)
 {
-	struct pollfd polled[] = {{m->run->channel, POLLIN, 0}, {signals, POLLIN, 0}};
+	struct pollfd polled[] = {{m->run->command.channel, POLLIN, 0}, {signals, POLLIN, 0}};
 	struct caught caught;
 	int status = SIGKILL;
 
@@ -335,7 +335,7 @@ static int run_container(struct monitor *m, sbx_error **err)
 		return error_errno(err, SBX_ESETUP, "cannot start a process");
 	if (m->client == 0)
 		become_client(m);
-	channel_send(m->run->channel, &(struct message){.type = MESSAGE_READY});
+	channel_send(m->run->command.channel, &(struct message){.type = MESSAGE_READY});
 	status = await_client(m, signals);
 	m->done.cpu_us = m->usage.cpu_us;
 	m->done.max_rss_kb = m->usage.peak_kb;
@@ -397,7 +397,7 @@ void docker_monitor(struct run *run)
 	sbx_error *err = NULL;
 
 	/* Whatever kills the host's whole process group must leave the monitor to clean up. */
-	if (run->terminal >= 0)
+	if (run->command.terminal >= 0)
 		setpgid(0, 0);
 	else
 		setsid();
@@ -419,6 +419,6 @@ void docker_monitor(struct run *run)
 		m.done = (struct message){.type = MESSAGE_FAILED, .error = rc};
 		snprintf(m.done.text, sizeof(m.done.text), "%s", err->message);
 	}
-	channel_send(run->channel, &m.done);
+	channel_send(run->command.channel, &m.done);
 	_exit(0);
 }

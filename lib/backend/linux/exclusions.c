@@ -50,7 +50,7 @@ bool exclusions_find(struct run *run)
 			continue;
 		ok = strv_add(exclusions, node->path) &&
 		     (!tree_movable(tree, node->path) ||
-		      strv_addf(&run->report.warning,
+		      strv_addf(&run->command.report.warning,
 				"deny: %s may hold a program, so none that is built beside it can "
 				"be run",
 				node->path));

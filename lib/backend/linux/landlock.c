@@ -108,8 +108,9 @@ static bool allow_path(const struct ruleset *ruleset, const char *path, uint64_t
 /* Lets /dev/stdout and its like reopen the host's descriptors, with no more access than those. */
 static void allow_streams(const struct run *run, const struct ruleset *ruleset)
 {
-	for (int i = 0; i < STANDARD_STREAMS + run->passed_count; i++) {
-		const int fd = i < STANDARD_STREAMS ? i : run->passed[i - STANDARD_STREAMS].fd;
+	for (int i = 0; i < STANDARD_STREAMS + run->command.passed_count; i++) {
+		const int fd =
+			i < STANDARD_STREAMS ? i : run->command.passed[i - STANDARD_STREAMS].fd;
 		int flags = fcntl(fd, F_GETFL), mode = flags & O_ACCMODE;
 		struct stat st;
 
@@ -292,7 +293,7 @@ int landlock_share(const struct run *run, sbx_error **err)
 		if (node->cover || node->masked)
 			return 0;
 	if (!tree->exclusions.count || !tree->nodes->readable || tree->nodes->writable ||
-	    tree->nodes->socket_by || run->ahead || run->plan.is_probe ||
+	    tree->nodes->socket_by || run->plan.is_probe ||
 	    !(seccomp_conditions(run) & FILTER_BROKER))
 		return 0;
 	TRY(begin(run, ruleset, err));

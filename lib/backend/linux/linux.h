@@ -1,6 +1,8 @@
 /* The layers of the Linux sandbox, other than its mounts. */
 #pragma once
 
+#include <sys/utsname.h>
+
 #include "supervisor/run.h"
 
 /* userns.c */
@@ -75,6 +77,22 @@ struct listener {
 
 int listener_start(struct run *run, int listener, sbx_error **err);
 void listener_answer(struct run *run, int listener);
+
+/* snapshot.c */
+
+/* What a sandbox was built from. */
+struct snapshot {
+	struct strv paths;
+	struct strv warnings; /* from resolving the rule tree */
+	int *places;	      /* a descriptor for each path */
+	int descriptors;      /* /proc/self/fd */
+	int mounts;	      /* tells of a change to the host's mounts */
+	struct utsname system;
+};
+
+/* These two are members of struct backend_ops. */
+bool snapshot_take(struct run *run);
+bool snapshot_is_fresh(const struct run *run);
 
 /* seccomp/filter.c */
 

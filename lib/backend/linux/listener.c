@@ -44,7 +44,7 @@ int listener_start(struct run *run, int listener, sbx_error **err)
 
 	linux_state(run)->listener = (struct listener){.conditions = conditions, .root = -1};
 	linux_state(run)->observer.folder = -1;
-	run->report.observed = run->plan.access.observe;
+	run->command.report.observed = run->plan.access.observe;
 	ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
 	ask_for_short_turns();
 	/* Only now, since mapping the ids took capabilities. */
@@ -100,8 +100,8 @@ static void log_refusal(struct notification *notif)
 
 		snprintf(target, sizeof(target), "%s%s", call->name,
 			 unshares ? DENIAL_USER_NAMESPACE : "");
-		denial_log_other(&notif->run->denials, &attempt, SBX_OP_SYSCALL, target,
-				 "the sandbox refuses this system call", NULL);
+		denial_log_other(run_denials(notif->run, &attempt), &attempt, SBX_OP_SYSCALL,
+				 target, "the sandbox refuses this system call", NULL);
 		return;
 	}
 	if (family == AF_INET || family == AF_INET6)
@@ -109,7 +109,7 @@ static void log_refusal(struct notification *notif)
 			 family == AF_INET ? "" : "6");
 	else
 		snprintf(target, sizeof(target), "%s(family %d)", call->name, family);
-	denial_log_network(&notif->run->denials, &attempt, target);
+	denial_log_network(run_denials(notif->run, &attempt), &attempt, target);
 }
 
 static int run_action(struct notification *notif)
@@ -222,7 +222,7 @@ void listener_answer(struct run *run, int listener)
 	/* Without namespaces it is Landlock that confines the broker. */
 	if (run->plan.is_probe && notif.request.data.nr == SYS_ioctl &&
 	    (run->plan.access.namespaces || run->plan.access.landlock_abi > 0))
-		run->report.broker = broker_probe(&notif);
+		run->command.report.broker = broker_probe(&notif);
 	caller_review_affinity(&notif);
 	tracer_notice(&notif);
 	const int answer = nested_is_inner(run) ? ANSWER_CONTINUE : nested_decide(&notif);

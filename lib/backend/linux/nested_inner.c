@@ -95,8 +95,8 @@ bool nested_join(const struct run *run)
 	int listener = (int)ask(NESTED_OPEN, (uint64_t)run->plan.access.landlock_abi, 0, 0);
 	/* Before joining, since no one could answer a call until the listener has arrived. */
 	const bool sent = listener >= 0 &&
-			  channel_send_fd(run->channel, &(struct message){.type = MESSAGE_LISTENER},
-					  listener);
+			  channel_send_fd(run->command.channel,
+					  &(struct message){.type = MESSAGE_LISTENER}, listener);
 
 	fd_close(&listener);
 	return sent && ask(NESTED_JOIN, 0, 0, 0) == 0 && coredump_lock_limit(RLIMIT_LOCKS);

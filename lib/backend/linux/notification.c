@@ -89,7 +89,7 @@ bool notif_read(const struct notification *notif, uint64_t address, void *bytes,
 
 	/* A process that we may not look into could be denied unseen. */
 	if (fd < 0 && notif->run && (errno == EACCES || errno == EPERM))
-		notif->run->report.observed = false;
+		notif->run->command.report.observed = false;
 	return fd >= 0 && pread(fd, bytes, length, (off_t)address) == (ssize_t)length;
 }
 

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "protocol/wire.h"
@@ -23,9 +24,9 @@ struct thread_state {
 };
 
 struct resident {
-	struct launch zygote;
+	struct launch helper;
 	pid_t owner;
-	struct thread_state state; /* the host's, when it started the zygote */
+	struct thread_state state; /* the host's, when it started the helper */
 	struct sandbox_plan plan;
 	struct resident *next;
 };
@@ -80,107 +81,59 @@ static void destroy(struct resident *resident)
 {
 	/* A fork of the host may have closed the descriptors, and reused their numbers. */
 	if (resident->owner == getpid())
-		launch_close(&resident->zygote);
+		launch_close(&resident->helper);
 	plan_clear(&resident->plan);
 	free(resident);
 }
 
-static void add_retired(struct residents *residents, struct resident *resident)
+static void add_used(struct residents *residents, struct resident *resident)
 {
-	resident->next = residents->retired;
-	while (!atomic_compare_exchange_weak(&residents->retired, &resident->next, resident))
+	resident->next = residents->used;
+	while (!atomic_compare_exchange_weak(&residents->used, &resident->next, resident))
 		;
 }
 
-/* The zygote ends once the runs that it has begun are over. */
+/* A helper that still waits for its request then exits. */
 static void dismiss(struct residents *residents, struct resident *resident)
 {
 	if (resident->owner == getpid())
-		shutdown(resident->zygote.control, SHUT_RDWR);
-	add_retired(residents, resident);
+		shutdown(resident->helper.control, SHUT_RDWR);
+	add_used(residents, resident);
 }
 
-static void retire(struct residents *residents, struct resident *resident)
+static void reap_used(struct residents *residents, bool waits)
 {
-	if (atomic_compare_exchange_strong(&residents->current, &(struct resident *){resident},
-					   NULL))
-		dismiss(residents, resident);
-}
-
-static bool has_ended(const struct resident *resident)
-{
-	return resident->owner != getpid() ||
-	       poll(&(struct pollfd){resident->zygote.pidfd, POLLIN, 0}, 1, 0) > 0;
-}
-
-/* The list is taken first: a caller who comes after that can no longer reach anything on it. */
-static void collect(struct residents *residents)
-{
-	struct resident *next = atomic_exchange(&residents->retired, NULL);
-	const bool alone = residents->callers == 1;
+	struct resident *next = atomic_exchange(&residents->used, NULL);
 
 	for (struct resident *resident; (resident = next);) {
 		next = resident->next;
-		if (alone && has_ended(resident))
+		if (waits || resident->owner != getpid() ||
+		    poll(&(struct pollfd){resident->helper.pidfd, POLLIN, 0}, 1, 0) > 0)
 			destroy(resident);
 		else
-			add_retired(residents, resident);
+			add_used(residents, resident);
 	}
 }
 
-static struct resident *start(const char *helper, const struct sandbox_plan *shared,
-			      const struct thread_state *state)
+static void start_spare(struct residents *residents, const char *helper,
+			const struct sandbox_plan *plan, const struct thread_state *state)
 {
 	struct resident *made = calloc(1, sizeof(*made));
 
 	if (!made)
-		return NULL;
+		return;
 	made->state = *state;
-	if (fields_copy(sandbox_plan_fields, shared, &made->plan) &&
-	    launch_start(helper, shared, &(struct command_plan){0}, NULL, &made->zygote, NULL) ==
-		    0) {
+	if (fields_copy(sandbox_plan_fields, plan, &made->plan) &&
+	    launch_start(helper, plan, &(struct command_plan){0}, NULL, &made->helper, NULL) == 0)
 		made->owner = getpid();
-		if (made->zygote.pidfd >= 0)
-			return made;
-	}
-	destroy(made);
-	return NULL;
+	if (!made->owner || made->helper.pidfd < 0)
+		destroy(made);
+	else if (!atomic_compare_exchange_strong(&residents->spare, &(struct resident *){NULL},
+						 made))
+		dismiss(residents, made);
 }
 
-static struct resident *find(struct residents *residents, const char *helper,
-			     const struct sandbox_plan *shared)
-{
-	struct resident *known = residents->current, *made;
-	struct thread_state now;
-
-	if (!thread_state_read(&now))
-		return NULL;
-	if (known && known->owner == getpid() && memcmp(&known->state, &now, sizeof(now)) == 0)
-		return known;
-	if (known)
-		retire(residents, known);
-	made = start(helper, shared, &now);
-	if (!made ||
-	    atomic_compare_exchange_strong(&residents->current, &(struct resident *){NULL}, made))
-		return made;
-	/* Another thread was quicker, and its state may differ from ours. */
-	dismiss(residents, made);
-	return NULL;
-}
-
-static bool send_request(int control, const struct command_plan *command,
-			 const struct launch_streams *streams)
-{
-	AUTO_BUF words = {0};
-
-	return wire_encode_fields(command_plan_fields, command, &words) &&
-	       wire_send_fds(control, FRAME_REQUEST,
-			     launch_has_input(streams) ? WIRE_INPUT_FOLLOWS : 0, streams->standard,
-			     &words) &&
-	       launch_send_input(control, streams);
-}
-
-/* After a reset, the supervisor died with the request unread. Any other end is the run's. */
+/* After a reset, the helper died with the request unread. Any other end is the run's. */
 static bool is_declined(int control)
 {
 	struct frame frame = {0};
@@ -191,23 +144,22 @@ static bool is_declined(int control)
 	return got < 0 ? errno == ECONNRESET : frame.type == FRAME_DECLINED;
 }
 
-/* Gives the socket of a supervisor that has the run, or -1. */
-static int hand_over(struct residents *residents, struct resident *resident,
-		     const struct command_plan *command, const struct launch_streams *streams)
+/* A sandbox that is built ahead has no Landlock rule by which /dev/stdout could open a file. */
+static bool needs_no_rule(int stream)
 {
-	const int zygote = resident->zygote.control;
-	/* FRAME_FORK wakes the zygote, so it is sent last if a supervisor is waiting. */
-	const bool is_waiting = poll(&(struct pollfd){zygote, POLLIN, 0}, 1, 0) > 0;
-	int fds[WIRE_MOST_FDS] = {-1, -1, -1};
-	struct frame frame;
-	bool alive = (is_waiting || wire_send(zygote, FRAME_FORK, 0, NULL, 0)) &&
-		     wire_receive_fds(zygote, &frame, fds, NULL) && frame.type == FRAME_FORKED;
+	struct stat st;
 
-	if (!alive || (fds[0] >= 0 && !send_request(fds[0], command, streams)))
-		fd_close(&fds[0]);
-	if (!alive || (is_waiting && !wire_send(zygote, FRAME_FORK, 0, NULL, 0)))
-		retire(residents, resident);
-	return fds[0];
+	return stream == LAUNCH_NULL ||
+	       (fstat(stream, &st) == 0 && (S_ISFIFO(st.st_mode) || S_ISSOCK(st.st_mode)));
+}
+
+static bool can_be_served(const struct sandbox_plan *plan, const struct command_plan *command,
+			  const struct launch_streams *streams)
+{
+	/* A sandbox that is built ahead would hold the host's ports between runs. */
+	return !plan->ports.count && !plan->setting[KEY_DEBUG] && !command->passed.count &&
+	       needs_no_rule(streams->standard[0]) && needs_no_rule(streams->standard[1]) &&
+	       needs_no_rule(streams->standard[2]);
 }
 
 bool residents_launch(void *state, const char *helper, const struct sandbox_plan *plan,
@@ -215,28 +167,23 @@ bool residents_launch(void *state, const char *helper, const struct sandbox_plan
 		      struct launch *launch)
 {
 	struct residents *residents = state;
-	struct sandbox_plan shared = *plan;
+	struct sandbox_plan ahead = *plan;
+	struct thread_state now;
 	int control = -1;
 
-	/* Only a child of the host is on its terminal, and can inherit its descriptors. */
-	if (!residents || command->pty || command->inherit || command->passed.count ||
-	    plan->setting[KEY_DEBUG])
+	if (!residents || !can_be_served(plan, command, streams) || !thread_state_read(&now))
 		return false;
-	/* A sandbox that is built ahead would hold the host's ports between runs. */
-	if (plan->ports.count)
-		return false;
-	for (int i = 0; i < 3; i++)
-		if (streams->standard[i] >= 0 && isatty(streams->standard[i]))
-			return false;
-	shared.resident = true;
-	residents->callers++;
-	struct resident *resident = find(residents, helper, &shared);
+	struct resident *spare = atomic_exchange(&residents->spare, NULL);
 
-	if (resident && fields_equal(sandbox_plan_fields, &resident->plan, &shared))
-		control = hand_over(residents, resident, command, streams);
-	if (residents->retired)
-		collect(residents);
-	residents->callers--;
+	ahead.lifetime = LIFETIME_RESIDENT;
+	if (spare && spare->owner == getpid() && memcmp(&spare->state, &now, sizeof(now)) == 0 &&
+	    fields_equal(sandbox_plan_fields, &spare->plan, &ahead) &&
+	    launch_send_request(spare->helper.control, command, streams))
+		control = fd_take(&spare->helper.control);
+	if (spare)
+		dismiss(residents, spare);
+	reap_used(residents, false);
+	start_spare(residents, helper, &ahead, &now);
 	if (control >= 0 && is_declined(control))
 		fd_close(&control);
 	if (control >= 0)
@@ -248,11 +195,8 @@ void residents_free(void *state)
 {
 	struct residents *residents = state;
 
-	if (residents->current)
-		retire(residents, residents->current);
-	for (struct resident *resident; (resident = residents->retired);) {
-		residents->retired = resident->next;
-		destroy(resident);
-	}
+	if (residents->spare)
+		dismiss(residents, residents->spare);
+	reap_used(residents, true);
 	free(residents);
 }

@@ -1,4 +1,4 @@
-/* The library's side of linux.resident: see zygote/zygote.h. */
+/* The library's side of linux.resident; supervisor/resident.c has the helper's. */
 #pragma once
 
 #include <stdatomic.h>
@@ -7,9 +7,8 @@
 
 /* All zeroes is none. There is no lock, which a fork of the host could find taken. */
 struct residents {
-	struct resident *_Atomic current;
-	struct resident *_Atomic retired; /* a list of residents that are not collected yet */
-	atomic_size_t callers;		  /* the threads that may hold a pointer to a resident */
+	struct resident *_Atomic spare;
+	struct resident *_Atomic used; /* a list of those that are not reaped yet */
 };
 
 /* These two are launch() and release() of struct backend. state is a struct residents, or NULL. */

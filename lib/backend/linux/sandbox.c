@@ -1,10 +1,7 @@
 /* The Linux back end's table of operations, and the order in which its layers go on. */
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <sched.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,6 +15,7 @@
 #include "backend/linux/state.h"
 #include "backend/linux/tracer/tracer.h"
 #include "supervisor/child.h"
+#include "supervisor/supervisor.h"
 #include "util/fd.h"
 
 static pid_t fork_init(struct run *run, sbx_error **err)
@@ -31,7 +29,8 @@ static pid_t fork_init(struct run *run, sbx_error **err)
 	platform_shield(NULL);
 	TRY(nested_begin(run, err));
 	if (plan->is_probe)
-		run->report.landlock_abi = plan->access.landlock_abi = landlock_find_abi(run);
+		run->command.report.landlock_abi = plan->access.landlock_abi =
+			landlock_find_abi(run);
 	if (!plan->access.namespaces && plan->access.broker && plan->access.landlock_abi > 0)
 		TRY(broker_confine(run, err));
 	if (!plan->access.namespaces)
@@ -55,7 +54,8 @@ static int reopen_null_streams(const struct run *run, sbx_error **err)
 	bool ok = null >= 0 && fstat(null, &st) == 0;
 
 	for (int fd = 0; ok && fd <= STDERR_FILENO; fd++)
-		if (S_ISCHR(run->given[fd].st_mode) && run->given[fd].st_rdev == st.st_rdev)
+		if (S_ISCHR(run->command.given[fd].st_mode) &&
+		    run->command.given[fd].st_rdev == st.st_rdev)
 			ok = dup2(null, fd) == fd;
 	return ok ? 0 : error_errno(err, SBX_ESETUP, "cannot open /dev/null");
 }
@@ -83,25 +83,7 @@ static int become_command(void *run)
 {
 	/* The supervisor attaches before the first execve(), and reads its arguments too. */
 	prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
-	command_main(run);
-}
-
-/* As vfork(), whose wait would add to the machine's load average until the command comes. */
-static pid_t lend_memory(struct run *run)
-{
-	/* The arguments of a script with no #! are copied to the stack. */
-	const size_t size = (size_t)8 << 20;
-	char *stack = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-	_Atomic pid_t lent = 1;
-	pid_t pid = stack == MAP_FAILED ? -1
-					: clone(become_command, stack + size,
-						CLONE_VM | CLONE_CHILD_CLEARTID | SIGCHLD, run,
-						NULL, NULL, &lent);
-
-	while (pid > 0 && lent)
-		syscall(SYS_futex, &lent, FUTEX_WAIT, 1, NULL, NULL, 0);
-	return pid;
+	start_confined(run);
 }
 
 static int *shared_ruleset(const struct run *run)
@@ -111,20 +93,17 @@ static int *shared_ruleset(const struct run *run)
 	return ruleset->is_shared ? &ruleset->shared_fd : NULL;
 }
 
-static pid_t start_command(struct run *run, sbx_error **err)
+static pid_t fork_command(struct run *run, sbx_error **err)
 {
 	pid_t pid;
 
 	if (mounts_mask_from_root(run)) {
 		pid = userns_fork(run, 0, err);
-	} else if (!run->plan.access.namespaces) {
+	} else if (!run->plan.access.namespaces || run->ahead || plan_is_live(&run->plan)) {
 		pid = child_fork(err);
 	} else {
 		/* Copying even our small memory is a tenth of a launch, and init can only wait. */
-		pid = run->ahead ? lend_memory(run) : -1;
-		/* From 1.2.5, musl's clone() refuses what lend_memory() asks for. */
-		if (pid < 0)
-			pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+		pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
 		if (pid == 0)
 			become_command(run); /* NOLINT(clang-analyzer-unix.Vfork) */
 		if (pid < 0)
@@ -140,8 +119,8 @@ static pid_t start_command(struct run *run, sbx_error **err)
 
 static int confine(struct run *run, sbx_error **err)
 {
-	/* Landlock may have to wait for the streams, or for the supervisor to add its rules. */
-	const bool waits = run->ahead || shared_ruleset(run);
+	/* Landlock may have to wait for the supervisor to add its rules. */
+	const bool waits = shared_ruleset(run);
 
 	run_debug(run, "drop capabilities, and set no_new_privs");
 	TRY(capabilities_drop(run, err));
@@ -153,21 +132,14 @@ static int confine(struct run *run, sbx_error **err)
 	TRY(seccomp_enforce(run, err));
 	if (!run->plan.is_probe && !nested_is_inner(run))
 		tracer_await();
+	/* Only the broker can keep a command from changing the spawner's file through /proc. */
+	if (plan_is_live(&run->plan) && !run->plan.access.broker)
+		platform_shield(NULL);
 	if (!waits)
 		return 0;
-	if (run->ahead)
-		TRY(request_await(run, err));
-	else /* This sends no signal. The supervisor answers it only when it has added its rules. */
-		kill(INT_MAX, 0);
+	/* This sends no signal. The supervisor answers it only when it has added its rules. */
+	kill(INT_MAX, 0);
 	return landlock_enforce(run, err);
-}
-
-static bool release(struct run *run)
-{
-	const bool sent = fd_send_all(run->request, "", 1);
-
-	snapshot_clear(&linux_state(run)->snapshot);
-	return sent;
 }
 
 /* This comes before any call is answered, so that the command finds its staged files in place. */
@@ -185,16 +157,17 @@ static void on_sigchld(struct run *run)
 const struct backend_ops backend_ops_seccomp = {
 	.isolates = true,
 	.redirects_to_proxy = true,
+	.serves_live = true,
 	.state_size = sizeof(struct linux_state),
-	.reside = zygote_main,
+	.take_snapshot = snapshot_take,
+	.is_fresh = snapshot_is_fresh,
 	.fork_init = fork_init,
 	.inherited_fd = shared_ruleset,
 	.build = build,
-	.start_command = start_command,
+	.fork_command = fork_command,
 	.confine = confine,
 	.maintain = mounts_renew,
 	.watch_host = broker_watch_host,
-	.release = release,
 	.listen = listener_start,
 	.answer = listener_answer,
 	.event_fd = git_stage_fd,

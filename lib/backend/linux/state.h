@@ -8,7 +8,6 @@
 #include "backend/linux/nested.h"
 #include "backend/linux/observe/observe.h"
 #include "backend/linux/tracer/state.h"
-#include "backend/linux/zygote/zygote.h"
 
 struct linux_state {
 	bool locks_core_limit;

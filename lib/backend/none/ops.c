@@ -7,4 +7,4 @@ static int confine(struct run *run, sbx_error **err)
 	return 0;
 }
 
-const struct backend_ops backend_ops_none = {.confine = confine};
+const struct backend_ops backend_ops_none = {.serves_live = true, .confine = confine};

@@ -35,13 +35,14 @@ static int confine(struct run *run, sbx_error **err)
 	if (!run->plan.helper)
 		return error_set(err, SBX_ESETUP, "the plan is incomplete");
 	/* The passed descriptors stay open, and the plan gets the numbers that they have now. */
-	strv_clear(&run->command.passed);
-	for (int i = 0; i < run->passed_count; i++)
-		if (fcntl(run->passed[i].fd, F_SETFD, 0) < 0 ||
-		    !passed_encode(run->passed[i].number, run->passed[i].fd,
-				   &run->given[STANDARD_STREAMS + i], &run->command.passed))
+	strv_clear(&run->command.plan.passed);
+	for (int i = 0; i < run->command.passed_count; i++)
+		if (fcntl(run->command.passed[i].fd, F_SETFD, 0) < 0 ||
+		    !passed_encode(run->command.passed[i].number, run->command.passed[i].fd,
+				   &run->command.given[STANDARD_STREAMS + i],
+				   &run->command.plan.passed))
 			return error_errno(err, SBX_ESETUP, "cannot hand the descriptors on");
-	if (!seatbelt_command(&run->plan, &run->command, &run->tree, &argv, &env))
+	if (!seatbelt_command(&run->plan, &run->command.plan, &run->tree, &argv, &env))
 		return error_nomem(err);
 	if (setrlimit(RLIMIT_NOFILE, &run->open_files) == 0 && fcntl(CHANNEL_FD, F_SETFD, 0) == 0)
 		execve(SEATBELT_PROGRAM, argv.items, (char *const *)strv_items(&env));
@@ -51,11 +52,12 @@ static int confine(struct run *run, sbx_error **err)
 static int resume(struct run *run, sbx_error **err)
 {
 	TRY(plan_import((const char *const *)run->argv + 2, env_current(), &run->plan,
-			&run->command, err));
-	if (!run->command.cwd || (!run->command.arg.count && !run->plan.is_probe))
+			&run->command.plan, err));
+	if (!run->command.plan.cwd ||
+	    (!run->command.plan.arg.count && !run->plan.is_probe && !plan_is_live(&run->plan)))
 		return error_set(err, SBX_EHELPER, "the plan is incomplete");
-	TRY(descriptors_take(run, err));
-	if (run->channel >= 0 && fcntl(run->channel, F_SETFD, FD_CLOEXEC) < 0)
+	TRY(descriptors_take(&run->command, -1, err));
+	if (run->command.channel >= 0 && fcntl(run->command.channel, F_SETFD, FD_CLOEXEC) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot keep the channel from the command");
 	if (getrlimit(RLIMIT_NOFILE, &run->open_files) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot read the limit on open files");
@@ -70,10 +72,11 @@ static void reenter(struct run *run)
 	if (strcmp(run->argv[1], SEATBELT_INSIDE_OPTION) != 0)
 		return;
 	/* There is no channel if someone runs the line of a dry run by hand. */
-	run->channel = fstat(CHANNEL_FD, &st) == 0 && S_ISSOCK(st.st_mode) ? CHANNEL_FD : -1;
+	run->command.channel =
+		fstat(CHANNEL_FD, &st) == 0 && S_ISSOCK(st.st_mode) ? CHANNEL_FD : -1;
 	if (resume(run, &err) < 0)
-		channel_fail(run->channel, err);
-	command_start(run);
+		channel_fail(run->command.channel, err);
+	start_command(run);
 }
 
 #ifdef __APPLE__
@@ -84,6 +87,7 @@ static void reenter(struct run *run)
 
 const struct backend_ops backend_ops_seatbelt = {
 	.isolates = true,
+	.serves_live = true,
 	.reenter = reenter,
 	.build = check_spelling,
 	.confine = IS_MACOS ? confine : NULL,

@@ -27,4 +27,5 @@ static int confine(struct run *run, sbx_error **err)
 	return rc;
 }
 
-const struct backend_ops backend_ops_ulimit = {.memory_is_rlimit = true, .confine = confine};
+const struct backend_ops backend_ops_ulimit = {
+	.serves_live = true, .memory_is_rlimit = true, .confine = confine};

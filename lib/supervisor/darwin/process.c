@@ -140,6 +140,12 @@ size_t platform_list_activity(struct process_tree *processes, struct activity **
 	return kept;
 }
 
+bool platform_peer(int socket, uid_t *user, pid_t *pid)
+{
+	*pid = 0;
+	return getpeereid(socket, user, &(gid_t){0}) == 0;
+}
+
 /* macOS has no means for the rest. No back end claims a guarantee there that rests on them. */
 
 void platform_die_with_parent(void)
@@ -154,6 +160,23 @@ void platform_shield(const char *name)
 void platform_adopt_orphans(struct process_tree *processes)
 {
 	(void)processes;
+}
+
+bool platform_disown(struct process_tree *processes, pid_t child, bool disowned)
+{
+	(void)processes, (void)child, (void)disowned;
+	return false;
+}
+
+int64_t platform_confinement(pid_t pid)
+{
+	(void)pid;
+	return 0;
+}
+
+void platform_reopen_nonblocking(int *fd)
+{
+	(void)fd;
 }
 
 int platform_watch_output(void)

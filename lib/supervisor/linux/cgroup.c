@@ -101,7 +101,8 @@ int platform_enter_cgroups(struct run *run, sbx_error **err)
 		else if (limit == CGROUP_CPUS && !(plan->implied & BIT(GUARANTEE_CPUS)))
 			return error_errno(err, SBX_ESETUP, "limits.cpus: cannot set up a cgroup");
 		else if (limit == CGROUP_CPUS)
-			strv_add(&run->report.warning, "limits.cpus: cannot set up a cgroup");
+			strv_add(&run->command.report.warning,
+				 "limits.cpus: cannot set up a cgroup");
 	}
 	return (int)held;
 }
@@ -110,11 +111,18 @@ void platform_read_cgroups(const struct run *run, struct tree_usage *usage)
 {
 	const struct cgroup_place *memory = &run->cgroups[CGROUP_MEMORY];
 	const char *peak = memory->unified ? "memory.peak" : "memory.max_usage_in_bytes";
+	const int64_t refused = get(&run->cgroups[CGROUP_PROCESSES], "pids.events", "max ");
+	const int64_t killed =
+		get(memory, memory->unified ? "memory.events" : "memory.oom_control", "oom_kill ");
 
-	if (get(&run->cgroups[CGROUP_PROCESSES], "pids.events", "max "))
+	if (refused != usage->forks_refused)
 		usage->hit = GUARANTEE_PROCESSES;
-	if (get(memory, memory->unified ? "memory.events" : "memory.oom_control", "oom_kill "))
-		*usage = (struct tree_usage){GUARANTEE_MEMORY, get(memory, peak, "") / 1024};
+	if (killed != usage->killed_for_memory) {
+		usage->hit = GUARANTEE_MEMORY;
+		usage->peak_kb = get(memory, peak, "") / 1024;
+	}
+	usage->forks_refused = refused;
+	usage->killed_for_memory = killed;
 }
 
 /* Without a namespace, the command lives on if init and the supervisor are both killed. */

@@ -113,6 +113,16 @@ int64_t task_umask(pid_t tid, int64_t *threads)
 	return ok ? number_after(&text, "\nUmask:", 8) : -1;
 }
 
+pid_t task_read_parent(pid_t *task)
+{
+	AUTO_BUF text = {0};
+	const pid_t own = *task;
+
+	proc_read_file(own, "status", &text);
+	*task = (pid_t)number_after(&text, "\nPPid:", 10);
+	return text_after(&text, "\nNSpid:") ? (pid_t)number_after(&text, "\nNSpid:", 10) : own;
+}
+
 char task_state(pid_t tid)
 {
 	AUTO_BUF text = {0};
@@ -248,7 +258,8 @@ bool proc_is_disowned(const struct process_tree *processes, pid_t pid)
 
 	for (size_t i = 0; i < processes->count; i++)
 		if (processes->known[i].pid == pid)
-			return proc_read(pid, &now) && now.born == processes->known[i].born;
+			return !processes->known[i].born ||
+			       (proc_read(pid, &now) && now.born == processes->known[i].born);
 	return false;
 }
 

@@ -56,6 +56,8 @@ pid_t proc_leader(pid_t thread);
 int64_t task_number(pid_t pid, const char *file, const char *label, int base);
 /* -1 if the mask cannot be read. Also counts the threads of the task's process. */
 int64_t task_umask(pid_t tid, int64_t *threads);
+/* Replaces a task by its parent. Gives the id that the task has in its own PID namespace. */
+pid_t task_read_parent(pid_t *task);
 /* The letter for a task's state, or 0. */
 char task_state(pid_t tid);
 /* Both sets are empty if they cannot be read. */

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -46,6 +48,39 @@ void platform_shield(const char *name)
 		prctl(PR_SET_NAME, name, 0, 0, 0);
 }
 
+bool platform_peer(int socket, uid_t *user, pid_t *pid)
+{
+	struct ucred peer;
+
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0)
+		return false;
+	*user = peer.uid;
+	*pid = peer.pid;
+	return true;
+}
+
+int64_t platform_confinement(pid_t pid)
+{
+	const int64_t no_new_privs = pid > 0 && task_ids_are_ours()
+					     ? task_number(pid, "status", "\nNoNewPrivs:", 10)
+					     : -1;
+	/* Before Linux 5.9 there is no count. */
+	const int64_t filters = MAX(task_number(pid, "status", "\nSeccomp_filters:", 10),
+				    task_number(pid, "status", "\nSeccomp:", 10) > 0);
+
+	return no_new_privs < 0 ? -1 : no_new_privs + filters;
+}
+
+void platform_reopen_nonblocking(int *fd)
+{
+	const int own = open(link_to(*fd).text, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (own < 0)
+		return;
+	fd_close(fd);
+	*fd = own;
+}
+
 /* Some of the present children may be from before our execve(). */
 void platform_adopt_orphans(struct process_tree *processes)
 {
@@ -62,6 +97,23 @@ void platform_adopt_orphans(struct process_tree *processes)
 			grown[processes->count++] = (struct known_process){pid, child.born};
 	}
 	prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+}
+
+bool platform_disown(struct process_tree *processes, pid_t child, bool disowned)
+{
+	struct known_process *known = processes->known;
+
+	for (size_t i = 0; !disowned && i < processes->count; i++)
+		if (known[i].pid == child) {
+			known[i] = known[--processes->count];
+			return true;
+		}
+	if (!disowned || !(known = array_grow(known, processes->count, sizeof(*known))))
+		return false;
+	processes->known = known;
+	/* The id of a child that we have yet to reap cannot pass to another process. */
+	known[processes->count++] = (struct known_process){child, 0};
+	return true;
 }
 
 bool platform_follow(struct process_tree *processes, pid_t command)

@@ -18,7 +18,7 @@
 
 static const int status_failed = 125;
 
-struct command {
+struct child {
 	pid_t pid; /* 0 once it is reaped */
 	int status;
 	sigset_t forwarded;
@@ -38,7 +38,7 @@ static _Noreturn void become_command(char *const *argv)
 }
 
 /* False once there is no child left. */
-static bool reap(struct command *command)
+static bool reap(struct child *command)
 {
 	int status;
 	pid_t pid;
@@ -62,7 +62,7 @@ static int await_signal(int64_t deadline)
 	return sigtimedwait(&all, NULL, milliseconds < 0 ? NULL : &wait);
 }
 
-static void linger(struct command *command, const struct sandbox_plan *plan,
+static void linger(struct child *command, const struct sandbox_plan *plan,
 		   struct leftovers *leftovers)
 {
 	int number = WIFSIGNALED(command->status) ? WTERMSIG(command->status) : 0;
@@ -87,7 +87,7 @@ static void linger(struct command *command, const struct sandbox_plan *plan,
 void docker_init(struct run *run)
 {
 	struct leftovers leftovers = {0};
-	struct command command = {0};
+	struct child command = {0};
 	sbx_error *err = NULL;
 	char text[1024];
 
@@ -102,14 +102,14 @@ void docker_init(struct run *run)
 	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 	sigemptyset(&command.forwarded);
 	errno = EINVAL;
-	if (plan_import((const char *const *)run->argv + 1, WORDS(NULL), &run->plan, &run->command,
-			NULL) < 0 ||
-	    !run->command.arg.count || (command.pid = fork()) < 0) {
+	if (plan_import((const char *const *)run->argv + 1, WORDS(NULL), &run->plan,
+			&run->command.plan, NULL) < 0 ||
+	    !run->command.plan.arg.count || (command.pid = fork()) < 0) {
 		perror(DOCKER_INIT_NAME ": cannot start the command");
 		_exit(status_failed);
 	}
 	if (command.pid == 0)
-		become_command(run->command.arg.items);
+		become_command(run->command.plan.arg.items);
 	while (reap(&command) && command.pid) {
 		const int number = await_signal(CLOCK_NEVER);
 

@@ -77,7 +77,9 @@ int broker_confine(struct run *run, sbx_error **err)
 /* Some of our calls wait for a lock that the command can hold, and no signal ends the wait. */
 int broker_watch_host(const struct run *run)
 {
-	const int watched[] = {run->control, run->host};
+	/* A live sandbox is not ended over a short delay; see live.c. */
+	const int watched[] = {plan_is_live(&run->plan) ? -1 : run->command.control,
+			       run->plan.lifetime == LIFETIME_NAMED ? -1 : run->host};
 
 	errno = 0;
 	if (!(seccomp_conditions(run) & FILTER_BROKER))

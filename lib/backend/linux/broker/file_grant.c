@@ -74,6 +74,7 @@ static int open_draft(struct notification *notif, const struct place *place, int
 	draft.id = (struct file_id){st.st_dev, st.st_ino};
 	if (notif_attempt(notif, &attempt) && attempt.program)
 		snprintf(draft.program, sizeof(draft.program), "%s", attempt.program);
+	draft.command = attempt.command;
 	state->drafts[state->draft_count++] = draft;
 	return 0;
 }
@@ -120,10 +121,11 @@ static void release_draft(const struct run *run, struct draft *draft)
 
 static void discard_draft(struct run *run, struct draft *draft, bool optional)
 {
-	const struct attempt attempt = {draft->program[0] ? draft->program : NULL, optional};
+	const struct attempt attempt = {draft->program[0] ? draft->program : NULL, optional,
+					draft->command};
 
 	if (run->plan.access.observe)
-		denial_log_path(&run->denials, &attempt, ACT_CREATE, draft->path);
+		denial_log_path(run_denials(run, &attempt), &attempt, ACT_CREATE, draft->path);
 	release_draft(run, draft);
 }
 

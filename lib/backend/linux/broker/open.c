@@ -124,9 +124,11 @@ static int open_existing(struct notification *notif, struct opening *o)
 	}
 	/*
 	 * Landlock lets the command itself write nothing but its devices and streams, and only its
-	 * own call can take a terminal.
+	 * own call can take a terminal. In a live sandbox, Landlock has not seen the streams.
 	 */
 	if (S_ISCHR(mode) && access != O_RDONLY && plan->access.landlock_abi > 0 &&
+	    !(plan_is_live(plan) && !is_terminal &&
+	      is_given(notif->run, ACT_WRITE, &o->place.st)) &&
 	    !nested_is_inner(notif->run) && (plan->access.namespaces || is_terminal))
 		return ANSWER_CONTINUE;
 	if (is_terminal)
@@ -247,12 +249,7 @@ static int open_by_flags(struct notification *notif)
 
 int openat2_track_landlock(const struct run *run)
 {
-	struct broker_state *state = broker_state(run);
-
-	/* A sandbox that is built ahead applies our own ruleset after its filter. */
-	state->has_own_landlock |=
-		state->has_seen_ruleset || !run->ahead || run->plan.access.landlock_abi <= 0;
-	state->has_seen_ruleset = true;
+	broker_state(run)->has_own_landlock = true;
 	return ANSWER_CONTINUE;
 }
 

@@ -23,11 +23,7 @@ static bool is_memfd(const struct run *run, const struct place *place)
 
 bool is_given(const struct run *run, enum act act, const struct stat *st)
 {
-	for (int fd = 0; fd < STANDARD_STREAMS + run->passed_count; fd++)
-		if (same_file(&run->given[fd], st) && !(run->given_flags[fd] & O_PATH) &&
-		    (run->given_flags[fd] & O_ACCMODE) != (act == ACT_WRITE ? O_RDONLY : O_WRONLY))
-			return true;
-	return false;
+	return run_was_given(run, st, act == ACT_WRITE ? O_RDONLY : O_WRONLY);
 }
 
 /* Of the host's /dev and /proc, the part that a sandbox with namespaces would have to itself. */
@@ -132,7 +128,8 @@ int refuse_and_report(struct notification *notif, sbx_op op, const char *path, c
 
 	if (notif->run->plan.access.observe && notif->call->action != DO_ACCESS &&
 	    notif_attempt(notif, &attempt))
-		denial_log_other(&notif->run->denials, &attempt, op, path, rule, grant);
+		denial_log_other(run_denials(notif->run, &attempt), &attempt, op, path, rule,
+				 grant);
 	notif->cleared = true;
 	return EACCES;
 }

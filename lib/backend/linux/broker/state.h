@@ -75,6 +75,7 @@ struct broker_state {
 		int fd; /* O_PATH */
 		struct file_id id;
 		char *path, program[32];
+		int64_t command;
 	} drafts[64];
 	size_t waiter_count, draft_count;
 	struct strv crossed; /* crossing.c: the paths that the latest files have now */
@@ -88,6 +89,6 @@ struct broker_state {
 	bool has_denied_mounts;
 	struct strv tmp_claims; /* tmp.c */
 	dev_t shm_device;
-	struct stat newest, any_memfd;				       /* metadata.c, permit.c */
-	bool has_pty, is_confined, has_seen_ruleset, has_own_landlock; /* open.c */
+	struct stat newest, any_memfd;		     /* metadata.c, permit.c */
+	bool has_pty, is_confined, has_own_landlock; /* open.c */
 };

@@ -38,7 +38,7 @@ static void observe_path(struct notification *notif, enum act act, const char *p
 	attempt.optional = is_optional_git_lock(notif, &attempt, path) ||
 			   (act == ACT_READ && strcmp(path_last(path), ".netrc") == 0 &&
 			    rule_hides(tree_find(&notif->run->tree, path)->read_by));
-	denial_log_path(&notif->run->denials, &attempt, act, path);
+	denial_log_path(run_denials(notif->run, &attempt), &attempt, act, path);
 }
 
 void observe_place(struct notification *notif, enum act act, const struct resolved *place)
@@ -73,11 +73,8 @@ static void see_open(struct notification *notif, int flags)
 	    (S_ISDIR(place.st.st_mode) ? writes && !unnamed : (flags & O_DIRECTORY) != 0))
 		return;
 	/* The host's own descriptors may be opened again, as /dev/stdout does. */
-	for (int fd = 0; fd < STANDARD_STREAMS + run->passed_count; fd++)
-		if (run->given[fd].st_ino == place.st.st_ino &&
-		    run->given[fd].st_dev == place.st.st_dev)
-			return;
-	observe_place(notif, writes ? ACT_WRITE : ACT_READ, &place);
+	if (!run_was_given(run, &place.st, -1))
+		observe_place(notif, writes ? ACT_WRITE : ACT_READ, &place);
 }
 
 static void see_remove(struct notification *notif, bool folder)
@@ -115,8 +112,9 @@ static void see_two_paths(struct notification *notif, bool renames)
 		   notif_attempt(notif, &attempt)) {
 		/* No grant helps, since a link cannot cross mounts; all but ln copy instead. */
 		attempt.optional = !strings_equal(attempt.program, "ln");
-		denial_log_other(&notif->run->denials, &attempt, SBX_OP_WRITE, from.path,
-				 "a file that is not writable cannot be linked to", NULL);
+		denial_log_other(run_denials(notif->run, &attempt), &attempt, SBX_OP_WRITE,
+				 from.path, "a file that is not writable cannot be linked to",
+				 NULL);
 	}
 }
 

@@ -119,6 +119,22 @@ bool notif_is_plainly_allowed(const struct notification *notif, enum act act)
 	return fd >= 0 || errno == ENOENT;
 }
 
+/* The command whose reaper is among a task's ancestors. A reaper adopts its command's orphans. */
+static int64_t find_command(const struct run *run, pid_t task)
+{
+	const int most_generations = 1000;
+
+	for (int i = 0; run->command.next && task > 0 && task != run->init && i < most_generations;
+	     i++) {
+		const pid_t inner = task_read_parent(&task);
+
+		for (const struct command *one = run->command.next; one; one = one->next)
+			if (inner > 0 && one->reaper == inner)
+				return one->serial;
+	}
+	return 0;
+}
+
 bool notif_attempt(struct notification *notif, struct attempt *attempt)
 {
 	struct observer *observer = &linux_state(notif->run)->observer;
@@ -129,7 +145,7 @@ bool notif_attempt(struct notification *notif, struct attempt *attempt)
 	if (observer->leader_of != tid)
 		observer->leader = proc_leader(tid);
 	observer->leader_of = tid;
-	*attempt = (struct attempt){0};
+	*attempt = (struct attempt){.command = find_command(notif->run, tid)};
 	if (proc_read_file(observer->leader, "comm", &name) && name.length) {
 		snprintf(notif->program, sizeof(notif->program), "%.*s", (int)name.length - 1,
 			 name.data);

@@ -75,7 +75,7 @@ static void see_abstract(struct notification *notif, char *name, size_t length, 
 	    (plan->access.landlock_abi >= ABI_SCOPES || plan->access.broker ||
 	     (plan->access.namespaces && !plan->network)) &&
 	    host_has_abstract(name) && notif_attempt(notif, &attempt))
-		denial_log_other(&notif->run->denials, &attempt, SBX_OP_SOCKET, name,
+		denial_log_other(run_denials(notif->run, &attempt), &attempt, SBX_OP_SOCKET, name,
 				 "the host's abstract sockets are out of reach", NULL);
 }
 
@@ -135,7 +135,7 @@ static void see_internet(struct notification *notif, struct address *address, so
 		      : endpoint.port && (!is_local || local_is_cut_off(notif, &endpoint));
 
 	if (refused && notif_attempt(notif, &attempt))
-		denial_log_endpoint(&notif->run->denials, &attempt, &endpoint);
+		denial_log_endpoint(run_denials(notif->run, &attempt), &attempt, &endpoint);
 }
 
 void observe_socket(struct notification *notif)

@@ -34,7 +34,8 @@ static void take(struct notification *notif, uint64_t address, size_t length)
 		char cwd[PATH_MAX] = "";
 
 		if (readlink(task_path(tid, "cwd").text, cwd, sizeof(cwd) - 1) > 0)
-			infer_secrets(&notif->run->denials, &attempt, cwd, line->text, whole);
+			infer_secrets(run_denials(notif->run, &attempt), &attempt, cwd, line->text,
+				      whole);
 	}
 	line->length -= whole;
 	memmove(line->text, end + 1, line->length);

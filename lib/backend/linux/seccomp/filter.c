@@ -41,7 +41,7 @@ static unsigned int what_to_watch(const struct run *run, unsigned int brokered)
 					      : reads;
 	/* A sandbox that is built ahead does not know its streams yet. */
 	if (tree->exclusions.count && (conditions & reads) == FILTER_CLOSED && !run->ahead &&
-	    !(run->command.capture & BIT(SBX_STDERR)))
+	    !(run->command.plan.capture & BIT(SBX_STDERR)))
 		conditions |= FILTER_COMPLAINTS;
 	return run->plan.access.observe ? conditions : conditions & FILTER_CLOSED;
 }
@@ -100,7 +100,7 @@ static unsigned int without_listener(const struct run *run)
 	const struct sandbox_plan *plan = &run->plan;
 
 	return (plan->network ? 0 : FILTER_OFFLINE) | (plan->access.namespaces ? 0 : FILTER_NO_NS) |
-	       (run->terminal >= 0 ? FILTER_TERMINAL : 0) |
+	       (run->command.terminal >= 0 ? FILTER_TERMINAL : 0) |
 	       (plan->access.landlock_abi >= ABI_SCOPES ? 0 : FILTER_UNSCOPED);
 }
 
@@ -157,14 +157,14 @@ int seccomp_enforce(const struct run *run, sbx_error **err)
 	else if (listener < 0)
 		ok = load(run, without_listener(run), 0) == 0;
 	else
-		ok = channel_send_fd(run->channel, &(struct message){.type = MESSAGE_LISTENER},
-				     listener);
+		ok = channel_send_fd(run->command.channel,
+				     &(struct message){.type = MESSAGE_LISTENER}, listener);
 	/* With our copy open, a call would wait for good if the supervisor had lost its own. */
 	if (!nested_is_inner(run))
 		fd_close(&listener);
 	/* This call is always refused, and gives broker_probe() a notification to test with. */
 	if (ok && run->plan.is_probe)
-		ioctl(run->channel, TIOCSTI, &ok);
+		ioctl(run->command.channel, TIOCSTI, &ok);
 	if (ok && (conditions & (FILTER_ADDRESSES | FILTER_NO_GETFD)) == FILTER_ADDRESSES)
 		ok = load_program(run, filter_seal, sizeof(filter_seal), 0) == 0;
 	return ok ? 0 : error_errno(err, SBX_ESETUP, "cannot load the seccomp filter");

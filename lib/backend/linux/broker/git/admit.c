@@ -16,7 +16,8 @@ void git_report(struct run *run, const struct attempt *attempt, const char *path
 		snprintf(text, sizeof(text), "write=%s", lift);
 	else if (run->plan.access.git != GIT_COMMIT)
 		snprintf(text, sizeof(text), "write=%s", git_guard_rule.path);
-	denial_log_other(&run->denials, attempt, SBX_OP_WRITE, path, buf_text(&rule), text);
+	denial_log_other(run_denials(run, attempt), attempt, SBX_OP_WRITE, path, buf_text(&rule),
+			 text);
 }
 
 static int refuse(struct notification *notif, const char *path, enum git_grant grant)

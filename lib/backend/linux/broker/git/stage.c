@@ -28,6 +28,7 @@ struct git_stage {
 	int error; /* why the real file lacks the latest content, or 0 */
 	struct strv kept;
 	char program[32];
+	int64_t command;
 	struct git_spot spot;
 };
 
@@ -97,7 +98,9 @@ static void finish(struct git_broker *git, size_t index)
 	end_lease(s);
 	/* The command was told that its writes had succeeded. */
 	if (s->error == EACCES)
-		git_report(s->run, &(struct attempt){.program = s->program[0] ? s->program : NULL},
+		git_report(s->run,
+			   &(struct attempt){.program = s->program[0] ? s->program : NULL,
+					     .command = s->command},
 			   s->spot.path, GIT_NARROW);
 	if (s->error && git->warnings++ < MOST_WARNINGS)
 		warn_of_loss(s->run, s->spot.path,
@@ -222,6 +225,7 @@ static struct git_stage *start(struct notification *notif, const struct git_spot
 	}
 	if (notif_attempt(notif, &attempt) && attempt.program)
 		snprintf(s->program, sizeof(s->program), "%s", attempt.program);
+	s->command = attempt.command;
 	s->leased = take_lease(real, F_WRLCK);
 	return git->stages[git->stage_count++] = s;
 }

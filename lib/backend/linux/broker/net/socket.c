@@ -82,8 +82,11 @@ int socket_listen(struct notification *notif)
 
 	TRY_ERRNO(outcome(listen(sock.fd, (int)notif_arg(notif, 'c'))));
 	socket_copy_release(notif->run, sock.fd, false);
-	if (is_new)
-		ports_announce(notif->run, renumber_own_port(notif->run, sock.fd));
+	struct attempt attempt;
+
+	if (is_new && notif_attempt(notif, &attempt))
+		ports_announce(notif->run, run_find_command(notif->run, attempt.command),
+			       renumber_own_port(notif->run, sock.fd));
 	return ANSWER_DONE;
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "supervisor/descriptors.h"
+#include "supervisor/request.h"
 #include "supervisor/signals.h"
 #include "supervisor/supervisor.h"
 #include "util/env.h"
@@ -15,29 +16,32 @@
 
 static int confine(struct run *run, sbx_error **err)
 {
-	if (run->terminal < 0 && setsid() < 0)
+	if (run->command.terminal < 0 && setsid() < 0)
 		return error_errno(err, SBX_ESETUP, "cannot start a session");
-	if (run->command.pty && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
+	if (run->command.plan.pty && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot take the terminal");
 	return run->ops->confine(run, err);
 }
 
 /* A script with no #! goes to sh, which musl's execvp() would not see to. */
-static void execute_file(char *path, const struct strv *arg)
+static void execute_file(char *path, const struct command_plan *command)
 {
-	execv(path, arg->items);
-	if (errno != ENOEXEC)
-		return;
-	/* On the stack, since the memory limit is in force. */
+	const struct strv *arg = &command->arg;
+	/* On the stack, since the memory limit is in force, and the heap may be our parent's. */
 	char **words = alloca((arg->count + 2) * sizeof(*words));
 
+	memcpy(words + 1, arg->items, (arg->count + 1) * sizeof(*words));
+	if (command->arg0)
+		words[1] = command->arg0;
+	execv(path, words + 1);
+	if (errno != ENOEXEC)
+		return;
 	words[0] = "/bin/sh";
 	words[1] = path;
-	memcpy(words + 2, arg->items + 1, arg->count * sizeof(*words));
 	execv(words[0], words);
 }
 
-static _Noreturn void execute(struct command_plan *command, int channel)
+static _Noreturn void execute(const struct command_plan *command, int channel)
 {
 	const char *name = command->arg.items[0];
 	struct message message = {.type = MESSAGE_NO_EXEC, .value = SBX_OUTCOME_NOT_FOUND};
@@ -54,9 +58,7 @@ static _Noreturn void execute(struct command_plan *command, int channel)
 		cause = strerror(resource_error);
 		message.value = SBX_OUTCOME_NOT_EXECUTABLE;
 	} else if (found) {
-		if (command->arg0)
-			command->arg.items[0] = command->arg0;
-		execute_file(path, &command->arg);
+		execute_file(path, command);
 		cause = strerror(errno);
 		if ((errno != ENOENT && errno != ENOTDIR) || access(path, F_OK) == 0)
 			message.value = SBX_OUTCOME_NOT_EXECUTABLE;
@@ -115,43 +117,99 @@ static int set_limits(const struct run *run, sbx_error **err)
 	return 0;
 }
 
-static int prepare(const struct run *run, int *channel, sbx_error **err)
+static int enter(const struct command *command, int *channel, sbx_error **err)
 {
 	/* Only now, so that the folder is found through the sandbox's mounts and rights. */
-	if (chdir(run->command.cwd) < 0)
-		return error_errno(err, SBX_ESETUP, "cwd: cannot enter %s", run->command.cwd);
-	if (run->command.arg.count)
-		run_debug(run, "set the resource limits, and start %s in %s",
-			  run->command.arg.items[0], run->command.cwd);
+	if (chdir(command->plan.cwd) < 0)
+		return error_errno(err, SBX_ESETUP, "cwd: cannot enter %s", command->plan.cwd);
 	if (*channel >= 0)
 		platform_die_with_parent();
-	TRY(descriptors_place(run, channel, err));
+	return descriptors_place(command, channel, err);
+}
+
+/* In a sandbox that was built ahead. The request comes on the one passed descriptor. */
+static int await_request(struct command *command, sbx_error **err)
+{
+	AUTO_FD socket = command->passed[0].fd;
+
+	if (!channel_send(command->channel, &(struct message){.type = MESSAGE_WAITING}))
+		return error_errno(err, SBX_ESETUP, "the command did not reach its sandbox");
+	TRY(request_receive(socket, command, err));
+	if (!streams_place(command))
+		return error_errno(err, SBX_ESETUP, "cannot open the command's streams");
+	return 0;
+}
+
+static int prepare(struct run *run, int *channel, sbx_error **err)
+{
+	const struct command_plan *plan = &run->command.plan;
+
+	if (run->ahead)
+		TRY(await_request(&run->command, err));
+	if (plan->arg.count)
+		run_debug(run, "set the resource limits, and start %s in %s", plan->arg.items[0],
+			  plan->cwd);
+	TRY(enter(&run->command, channel, err));
 	return set_limits(run, err);
 }
 
-void command_start(struct run *run)
+static void say_ready(int channel)
+{
+	if (channel >= 0 && !channel_send(channel, &(struct message){.type = MESSAGE_READY}))
+		_exit(0);
+}
+
+void start_command(struct run *run)
 {
 	/* A copy, since this process may share its memory with init. */
-	int channel = run->channel;
+	int channel = run->command.channel;
 	sbx_error *err = NULL;
 
 	if (prepare(run, &channel, &err) < 0)
 		channel_fail(channel, err);
-	if ((run->ahead && fd_read(run->request, &(char){0}, 1) != 1) ||
-	    (channel >= 0 && !channel_send(channel, &(struct message){.type = MESSAGE_READY})) ||
-	    run->plan.is_probe)
+	say_ready(channel);
+	if (run->plan.is_probe)
 		_exit(0);
+	if (plan_is_live(&run->plan))
+		spawner_main(run, SPAWNER_FD);
 	signals_unblock_all();
-	execute(&run->command, channel);
+	execute(&run->command.plan, channel);
 }
 
-void command_main(struct run *run)
+void start_confined(struct run *run)
 {
 	sbx_error *err = NULL;
 
 	signals_block_all();
 	signals_reset();
 	if (confine(run, &err) < 0)
-		channel_fail(run->channel, err);
-	command_start(run);
+		channel_fail(run->command.channel, err);
+	start_command(run);
+}
+
+static int leave_reaper(const struct command *command, bool has_terminal, sbx_error **err)
+{
+	for (int i = 0; i < STANDARD_STREAMS; i++)
+		if (command->standard[i] >= 0 && dup2(command->standard[i], i) < 0)
+			return error_errno(err, SBX_ESETUP, "cannot open the command's streams");
+	if ((has_terminal ? setpgid(0, 0) : setsid()) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot start a session");
+	for (int i = 0; has_terminal && i < STANDARD_STREAMS; i++)
+		if (tcsetpgrp(i, getpid()) == 0)
+			break;
+	return 0;
+}
+
+void start_in_reaper(const struct command *command, bool has_terminal)
+{
+	int channel = command->channel;
+	sbx_error *err = NULL;
+
+	/* The spawner has reset every other signal. */
+	signal(SIGCHLD, SIG_DFL);
+	if (leave_reaper(command, has_terminal, &err) < 0 || enter(command, &channel, &err) < 0)
+		channel_fail(channel, err);
+	say_ready(channel);
+	signals_unblock_all();
+	execute(&command->plan, channel);
 }

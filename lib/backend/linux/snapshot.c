@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "backend/linux/mounts/mount_api.h"
-#include "backend/linux/zygote/zygote.h"
+#include "backend/linux/state.h"
 #include "util/fd.h"
 #include "util/path.h"
 
@@ -37,7 +37,19 @@ static bool list_paths(const struct rule_tree *tree, struct strv *paths)
 	return ok;
 }
 
-bool snapshot_take(const struct run *run, struct snapshot *snapshot)
+static void clear(struct snapshot *snapshot)
+{
+	for (size_t i = 0; snapshot->places && i < snapshot->paths.count; i++)
+		fd_close(&snapshot->places[i]);
+	free(snapshot->places);
+	snapshot->places = NULL;
+	strv_clear(&snapshot->paths);
+	strv_clear(&snapshot->warnings);
+	fd_close(&snapshot->descriptors);
+	fd_close(&snapshot->mounts);
+}
+
+static bool note(const struct run *run, struct snapshot *snapshot)
 {
 	*snapshot = (struct snapshot){
 		.descriptors = open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC),
@@ -45,15 +57,40 @@ bool snapshot_take(const struct run *run, struct snapshot *snapshot)
 	};
 	bool ok = snapshot->descriptors >= 0 && snapshot->mounts >= 0 &&
 		  uname(&snapshot->system) == 0 &&
-		  strv_add_all(&snapshot->warnings, strv_items(&run->report.warning)) &&
+		  strv_add_all(&snapshot->warnings, strv_items(&run->command.report.warning)) &&
 		  list_paths(&run->tree, &snapshot->paths) &&
 		  (snapshot->places = calloc(snapshot->paths.count + 1, sizeof(int)));
 
 	for (size_t i = 0; snapshot->places && i < snapshot->paths.count; i++)
 		ok &= (snapshot->places[i] = open_exact(snapshot->paths.items[i])) >= 0;
 	if (!ok)
-		snapshot_clear(snapshot);
+		clear(snapshot);
 	return ok;
+}
+
+/* Building must leave no trace on the host, and copy nothing that a snapshot cannot check. */
+static bool can_be_built_ahead(const struct rule_tree *tree)
+{
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
+		if (node->masked && tree_opens_below(tree, node->path))
+			return false;
+	return !tree->absent.count;
+}
+
+bool snapshot_take(struct run *run)
+{
+	const struct sandbox_plan *plan = &run->plan;
+	struct strv *warnings = &run->command.report.warning;
+
+	if (!plan->access.namespaces || plan->access.mount.count ||
+	    (plan->tmpdir && !plan->access.broker))
+		return false;
+	if (tree_resolve(&plan->access, TREE_INSPECT, &run->tree, warnings, NULL) == 0 &&
+	    can_be_built_ahead(&run->tree) && note(run, &linux_state(run)->snapshot))
+		return true;
+	tree_clear(&run->tree);
+	strv_clear(warnings);
+	return false;
 }
 
 /* Names are compared, since a file that is unlinked and linked again loses its mounts. */
@@ -68,8 +105,9 @@ static bool is_in_place(const struct snapshot *snapshot, size_t index)
 	return length == (ssize_t)strlen(wanted) && memcmp(path, wanted, (size_t)length) == 0;
 }
 
-bool snapshot_is_fresh(const struct run *run, const struct snapshot *snapshot)
+bool snapshot_is_fresh(const struct run *run)
 {
+	const struct snapshot *snapshot = &linux_state(run)->snapshot;
 	AUTO_STRV warnings = {0};
 	struct utsname system;
 	struct rule_tree tree;
@@ -81,16 +119,4 @@ bool snapshot_is_fresh(const struct run *run, const struct snapshot *snapshot)
 		fresh = is_in_place(snapshot, i);
 	return fresh && poll(&(struct pollfd){snapshot->mounts, POLLPRI, 0}, 1, 0) == 0 &&
 	       uname(&system) == 0 && memcmp(&system, &snapshot->system, sizeof(system)) == 0;
-}
-
-void snapshot_clear(struct snapshot *snapshot)
-{
-	for (size_t i = 0; snapshot->places && i < snapshot->paths.count; i++)
-		fd_close(&snapshot->places[i]);
-	free(snapshot->places);
-	snapshot->places = NULL;
-	strv_clear(&snapshot->paths);
-	strv_clear(&snapshot->warnings);
-	fd_close(&snapshot->descriptors);
-	fd_close(&snapshot->mounts);
 }

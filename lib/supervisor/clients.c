@@ -1,0 +1,214 @@
+/* The connections to a live sandbox: who may make one, and the frames that come on them. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "supervisor/request.h"
+#include "supervisor/supervisor.h"
+#include "util/array.h"
+#include "util/clock.h"
+#include "util/fd.h"
+#include "version.h"
+
+bool clients_set_patience(int socket)
+{
+	const struct timeval most = {.tv_sec = LIVE_PATIENCE_MS / 1000};
+
+	return setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &most, sizeof(most)) == 0 &&
+	       setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &most, sizeof(most)) == 0;
+}
+
+/* Takes the socket, which may be -1. */
+static bool add(struct live *live, int socket, bool owns)
+{
+	struct live_client *grown =
+		socket >= 0 && clients_set_patience(socket)
+			? array_grow(live->clients, live->client_count, sizeof(*grown))
+			: NULL;
+
+	if (!grown) {
+		fd_close(&socket);
+		return false;
+	}
+	live->clients = grown;
+	grown[live->client_count++] = (struct live_client){socket, .owns = owns};
+	return true;
+}
+
+int clients_begin(struct supervisor *s, sbx_error **err)
+{
+	struct live *live = &s->live;
+
+	live->idle_due = live->init_due = CLOCK_NEVER;
+	live->confinement = platform_confinement(getpid());
+	live->status = (struct sandbox_status){VERSION, getpid(), time(NULL), .ports = {0}};
+	if (!add(live, fd_dup(s->run->command.control), true))
+		return error_errno(err, SBX_ESETUP, "cannot listen to the host");
+	return 0;
+}
+
+void clients_poll(struct live *live, struct polling *polling)
+{
+	polling_add(polling, live->address, POLLIN, &live->address_ready);
+	for (struct live_client *client = live->clients;
+	     client < live->clients + live->client_count; client++)
+		polling_add(polling, client->awaits_end ? -1 : client->socket, POLLIN,
+			    &client->ready);
+}
+
+/*
+ * The socket's folder is closed to commands, and this holds where a policy has opened it. A command
+ * has at least one filter more than its host, and a broker that connects for it has no_new_privs.
+ */
+static bool is_outside(const struct live *live, int socket)
+{
+	uid_t user;
+	pid_t pid;
+
+	if (!platform_peer(socket, &user, &pid) || user != geteuid())
+		return false;
+	const int64_t confinement = platform_confinement(pid);
+
+	return confinement >= 0 && confinement <= live->confinement;
+}
+
+static void admit(struct live *live)
+{
+	static const struct report refusal = {
+		SBX_EREFUSED, EACCES,
+		.message = "only its own user can reach a live sandbox, from "
+			   "outside any other"};
+	AUTO_FD socket = accept(live->address, NULL, NULL);
+
+	/* On macOS it inherits O_NONBLOCK. */
+	if (socket < 0 || fcntl(socket, F_SETFD, FD_CLOEXEC) < 0 || fcntl(socket, F_SETFL, 0) < 0)
+		return;
+	if (is_outside(live, socket))
+		add(live, fd_take(&socket), false);
+	else
+		report_send(socket, &refusal);
+}
+
+static bool send_status(struct supervisor *s, int socket)
+{
+	struct sandbox_status *status = &s->live.status;
+	const struct run *run = s->run;
+	AUTO_BUF bytes = {0};
+
+	strv_clear(&status->ports);
+	for (size_t i = 0; i < run->port_count; i++)
+		if (!strv_addf(&status->ports, "%u:%u", run->ports[i].host, run->ports[i].sandbox))
+			return false;
+	return wire_encode_fields(status_fields, status, &bytes) &&
+	       wire_send_fds(socket, FRAME_STATUS, 0, NULL, &bytes);
+}
+
+static bool take_address(struct live *live, int *socket, const char *path)
+{
+	if (live->address >= 0 || *socket < 0 || !fd_set_nonblocking(*socket) ||
+	    lstat(path, &live->path_file) < 0 || !(live->path = strdup(path)))
+		return false;
+	live->address = fd_take(socket);
+	return true;
+}
+
+static void take_request(struct supervisor *s, int socket, const struct frame *frame, int *fds,
+			 const struct buf *words)
+{
+	struct command *command = malloc(sizeof(*command));
+	sbx_error *error = NULL;
+
+	if (!command) {
+		close(socket);
+		return;
+	}
+	run_init_command(s->run, command);
+	command->control = socket;
+	request_finish(socket, frame, fds, words, command, &error);
+	live_add(s, command, error);
+}
+
+/* False if the connection is to be closed. Adding a client moves the others. */
+static bool obey(struct supervisor *s, struct live_client *client, const struct frame *frame,
+		 int *fds, const struct buf *bytes)
+{
+	struct live *live = &s->live;
+
+	switch (frame->type) {
+	case FRAME_CONNECT:
+		add(live, fd_take(&fds[0]), false);
+		return true;
+	case FRAME_REQUEST:
+		take_request(s, fd_take(&client->socket), frame, fds, bytes);
+		return false;
+	case FRAME_DESCRIPTION:
+		return client->owns &&
+		       wire_decode_fields(bytes, status_fields, &live->status, NULL) == 0;
+	case FRAME_ADDRESS:
+		return take_address(live, &fds[0], buf_text(bytes));
+	case FRAME_DETACH:
+		client->owns = false;
+		return true;
+	case FRAME_STATUS:
+		return send_status(s, client->socket);
+	case FRAME_STOP:
+		client->awaits_end = true;
+		live_stop(s);
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool serve(struct supervisor *s, struct live_client *client)
+{
+	int fds[WIRE_MOST_FDS];
+	AUTO_BUF bytes = {0};
+	struct frame frame;
+	const bool received = wire_receive_fds(client->socket, &frame, fds, &bytes);
+	/* With no room for a new connection, only that one fails. */
+	const bool stays =
+		received ? obey(s, client, &frame, fds, &bytes) : frame.type == FRAME_CONNECT;
+
+	for (int i = 0; i < WIRE_MOST_FDS; i++)
+		fd_close(&fds[i]);
+	return stays;
+}
+
+void clients_serve(struct supervisor *s)
+{
+	struct live *live = &s->live;
+
+	for (size_t i = live->client_count; i-- > 0;) {
+		if (!live->clients[i].ready || serve(s, &live->clients[i]))
+			continue;
+		if (live->clients[i].owns)
+			watch_advance(s->run, &s->run->command, STAGE_KILLING,
+				      SBX_OUTCOME_CANCELLED);
+		fd_close(&live->clients[i].socket);
+		live->clients[i] = live->clients[--live->client_count];
+	}
+	if (live->address_ready)
+		admit(live);
+}
+
+void clients_end(struct live *live, const struct report *report)
+{
+	struct stat now;
+
+	/* While the socket listens, no other sandbox takes its name. */
+	if (live->path && lstat(live->path, &now) == 0 && now.st_ino == live->path_file.st_ino)
+		unlink(live->path);
+	fd_close(&live->address);
+	for (struct live_client *client = live->clients;
+	     client < live->clients + live->client_count; client++) {
+		/* Its end is the sign that this process has gone. */
+		if (client->awaits_end)
+			report_send(client->socket, report);
+		else
+			fd_close(&client->socket);
+	}
+}
