@@ -23,6 +23,7 @@ opaque!(
     sbx_manager,
     sbx_spec,
     sbx_exec_env,
+    sbx_sandbox,
     sbx_process,
     sbx_result,
     sbx_denial,
@@ -323,6 +324,45 @@ extern "C" {
         length: usize,
     ) -> bool;
     pub fn sbx_exec_env_free(env: *mut sbx_exec_env);
+
+    // Live sandboxes: sbx_sandbox(3)
+    pub fn sbx_sandbox_start(
+        manager: *mut sbx_manager,
+        name: *const c_char,
+        sandbox: *mut *mut sbx_sandbox,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_sandbox_open(
+        name: *const c_char,
+        sandbox: *mut *mut sbx_sandbox,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_sandbox_transform(
+        sandbox: *mut sbx_sandbox,
+        spec: *const sbx_spec,
+        env: *mut *mut sbx_exec_env,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_sandbox_grant(
+        sandbox: *mut sbx_sandbox,
+        grant: *const c_char,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_sandbox_name(sandbox: *const sbx_sandbox) -> *const c_char;
+    pub fn sbx_sandbox_host_port(
+        sandbox: *const sbx_sandbox,
+        port: c_uint,
+        host_port: *mut c_uint,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_sandbox_json(
+        sandbox: *const sbx_sandbox,
+        json: *mut *mut c_char,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_sandbox_list_json(json: *mut *mut c_char, err: *mut *mut sbx_error) -> c_int;
+    pub fn sbx_sandbox_stop(sandbox: *mut sbx_sandbox, err: *mut *mut sbx_error) -> c_int;
+    pub fn sbx_sandbox_free(sandbox: *mut sbx_sandbox);
 
     // Running: sbx_process(3)
     pub fn sbx_run(
