@@ -225,6 +225,8 @@ int sbx_sandbox_open(const char *name, sbx_sandbox **sandbox, sbx_error **err);
 /* Gives an ordinary ExecEnv, whose command runs in this sandbox. */
 int sbx_sandbox_transform(sbx_sandbox *sandbox, const sbx_spec *spec, sbx_exec_env **env,
 			  sbx_error **err);
+/* Adds a grant such as "write=/srv/out/", for the processes that are running too. */
+int sbx_sandbox_grant(sbx_sandbox *sandbox, const char *grant, sbx_error **err);
 /* NULL if the sandbox is private. */
 const char *sbx_sandbox_name(const sbx_sandbox *sandbox);
 /* The port of the host's loopback at which one of the sandbox's is published. */

@@ -59,7 +59,19 @@ static void merge(struct node *into, struct node *from)
 	free(from->path);
 }
 
-static void apply_stated(struct node *node, const struct node *parent)
+static bool is_own_file(const struct rule *rule)
+{
+	return rule && rule->source == FROM_SELF;
+}
+
+static bool is_stated_protect(const struct rule *rule)
+{
+	return rule && rule->kind == RULE_PROTECT &&
+	       (rule->source == FROM_POLICY || rule->source == FROM_BRACES || is_own_file(rule));
+}
+
+static void apply_stated(const struct access_plan *plan, struct node *node,
+			 const struct node *parent)
 {
 	const struct rule *const *rules = node->rules;
 	struct stated *stated = &node->stated;
@@ -68,6 +80,10 @@ static void apply_stated(struct node *node, const struct node *parent)
 	for (int kind = 0; kind < RULE_KINDS; kind++)
 		if (tree_is_denied(parent) && is_approval(rules[kind]))
 			node->rules[kind] = NULL;
+	/* The same goes for a protected one, once the sandbox has started. */
+	if (plan->grantable && is_approval(rules[RULE_WRITE]) &&
+	    is_stated_protect(stated->write_by))
+		node->rules[RULE_WRITE] = NULL;
 	/* No cache is opened inside what the policy denies or protects. */
 	if (rule_is_cache(rules[RULE_WRITE]) && parent->stated.write_by && !parent->stated.writable)
 		node->rules[RULE_WRITE] = NULL;
@@ -95,6 +111,9 @@ static void apply_stated(struct node *node, const struct node *parent)
 			.denied = true, .read_by = rules[RULE_DENY], .write_by = rules[RULE_DENY]};
 		node->socket_by = NULL;
 	}
+	/* Whoever reaches a live sandbox's socket can run commands there, and widen it. */
+	if (is_own_file(stated->write_by))
+		node->socket_by = NULL;
 }
 
 /* A grant on or inside a built-in path wins. Under deny: :secrets, only one inside it does. */
@@ -148,7 +167,7 @@ static void combine(struct node *node)
 		node->socket_by = NULL;
 }
 
-static void evaluate_node(struct node *node)
+static void evaluate_node(const struct access_plan *plan, struct node *node)
 {
 	static const struct node nothing = {0};
 	const struct node *parent = node->parent ? node->parent : &nothing;
@@ -164,7 +183,7 @@ static void evaluate_node(struct node *node)
 	node->cover = node->source || node->is_scratch ? node : parent->cover;
 	node->matched_by = stricter(node->matched_by, parent->matched_by);
 	if (!parent->matched_by || parent->matched_by->kind != RULE_DENY)
-		apply_stated(node, parent);
+		apply_stated(plan, node, parent);
 	apply_hiding(node);
 	apply_guard(node);
 	combine(node);
@@ -201,7 +220,7 @@ void tree_evaluate(struct rule_tree *tree)
 		node->parent = i ? node - 1 : NULL;
 		while (node->parent && !path_within(node->path, node->parent->path))
 			node->parent = node->parent->parent;
-		evaluate_node(node);
+		evaluate_node(tree->plan, node);
 	}
 }
 

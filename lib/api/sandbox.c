@@ -27,26 +27,23 @@ static sbx_sandbox *sandbox_new(void)
 	return sandbox;
 }
 
-/* Not under a policy's `state`, since whoever opens a sandbox has only its name. */
 int sandbox_locate(const char *name, char **path, sbx_error **err)
 {
 	struct value root = {.text = "/"};
 	const sbx_policy policy = {.settings[KEY_WORKSPACE] = {true, &root, 1}};
 	CLEANUP(host_clear) struct host host = {0};
-	AUTO_FREE char *state = NULL;
-	AUTO_BUF text = {0};
+	AUTO_FREE char *folder = NULL;
 
 	TRY(host_capture(&policy, &host, err));
-	TRY(policy_locate_state(&policy, &host, &state, err));
-	if (!state)
+	TRY(policy_locate_addresses(&host, &folder, err));
+	if (!folder)
 		return error_set(
 			err, SBX_ESYSTEM,
 			"there is no home folder for a sandbox's socket; set XDG_STATE_HOME");
-	buf_addf(&text, "%s/" ADDRESS_FOLDER "%s%s", state, name ? "/" : "", name ? name : "");
-	return !text.failed && (*path = strdup(text.data)) ? 0 : error_nomem(err);
+	return (*path = name ? path_join(folder, name) : strdup(folder)) ? 0 : error_nomem(err);
 }
 
-static int fail_to_reach(sbx_error **err)
+int sandbox_fail_to_reach(sbx_error **err)
 {
 	if (errno == EPIPE || errno == ECONNRESET)
 		return error_set(err, SBX_EHELPER, "the sandbox has ended");
@@ -61,12 +58,12 @@ int sandbox_connect(const sbx_sandbox *sandbox, sbx_error **err)
 
 	errno = EPIPE;
 	if (sandbox->stopped || !fd_socketpair(SOCK_STREAM, ends))
-		return fail_to_reach(err);
+		return sandbox_fail_to_reach(err);
 	AUTO_FD ours = ends[0], theirs = ends[1];
 
 	return wire_send_fd(sandbox->launch.control, FRAME_CONNECT, theirs, NULL)
 		       ? fd_take(&ours)
-		       : fail_to_reach(err);
+		       : sandbox_fail_to_reach(err);
 }
 
 /* A sandbox that refuses the connection says why in a report. */
@@ -78,15 +75,15 @@ static int ask_status(int socket, struct sandbox_status *status, sbx_error **err
 	ssize_t got;
 
 	if (!wire_send(socket, FRAME_STATUS, 0, NULL, 0) && errno != EPIPE && errno != ECONNRESET)
-		return fail_to_reach(err);
+		return sandbox_fail_to_reach(err);
 	/* A peer that leaves a frame unread resets us once, with its own frames still queued. */
 	for (int resets = 0; (got = recv(socket, &frame, sizeof(frame), MSG_PEEK)) < 0;)
 		if (errno != EINTR && (errno != ECONNRESET || resets++))
-			return fail_to_reach(err);
+			return sandbox_fail_to_reach(err);
 	if (got == sizeof(frame) && frame.type == FRAME_REPORT)
 		TRY(report_receive(socket, &refusal, err));
 	if (!wire_receive(socket, &frame, &bytes))
-		return fail_to_reach(err);
+		return sandbox_fail_to_reach(err);
 	return wire_decode_fields(&bytes, status_fields, status, err);
 }
 
@@ -127,7 +124,7 @@ int sandbox_address(sbx_sandbox *sandbox, const char **path, sbx_error **err)
 	}
 	*path = made;
 	made = NULL;
-	return send_address(socket, listener, *path) ? 0 : fail_to_reach(err);
+	return send_address(socket, listener, *path) ? 0 : sandbox_fail_to_reach(err);
 }
 
 static int await_start(const sbx_sandbox *sandbox, sbx_error **err)
@@ -157,7 +154,7 @@ static int introduce(sbx_sandbox *sandbox, int listener, sbx_error **err)
 	if (!wire_send_fds(control, FRAME_DESCRIPTION, 0, NULL, &bytes) ||
 	    (listener >= 0 && !(send_address(control, listener, sandbox->address) &&
 				wire_send(control, FRAME_DETACH, 0, NULL, 0))))
-		return fail_to_reach(err);
+		return sandbox_fail_to_reach(err);
 	return 0;
 }
 
@@ -266,7 +263,7 @@ SBX_EXPORT int sbx_sandbox_stop(sbx_sandbox *sandbox, sbx_error **err)
 	int rc = socket;
 
 	if (rc >= 0 && !wire_send(socket, FRAME_STOP, 0, NULL, 0))
-		rc = fail_to_reach(&error);
+		rc = sandbox_fail_to_reach(&error);
 	if (rc >= 0)
 		rc = report_receive(socket, &report, &error);
 	/* A sandbox that had ended, or ends without a word, has stopped too. */

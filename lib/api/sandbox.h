@@ -18,6 +18,8 @@ struct sbx_sandbox {
 
 /* Gives a new connection to the supervisor, or an error's code. */
 int sandbox_connect(const sbx_sandbox *sandbox, sbx_error **err);
+/* The error for a connection that has failed with errno. */
+int sandbox_fail_to_reach(sbx_error **err);
 /* Fills an empty status, to be cleared even on failure. */
 int sandbox_ask_status(const sbx_sandbox *sandbox, struct sandbox_status *status, sbx_error **err);
 /* The path at which another process can connect. */

@@ -147,3 +147,15 @@ int audit_record(const struct audit_entry *entry, sbx_error **err)
 	AUTO_FD fd = audit_open(entry->plan->audit, err);
 	return fd < 0 ? fd : audit_append(fd, entry, err);
 }
+
+int audit_grant(const struct sandbox_plan *plan, const char *grant, const sbx_error *refusal,
+		sbx_error **err)
+{
+	const struct command_plan command = {.cwd = plan->access.workspace,
+					     .grant = {(char *[]){(char *)grant, NULL}, 1}};
+
+	return audit_record(&(struct audit_entry){plan, &command,
+						  .outcome = refusal ? "refused" : "granted",
+						  .error = refusal, .unapproved = refusal},
+			    err);
+}

@@ -26,3 +26,6 @@ void audit_append_once(int fd, const struct sandbox_plan *plan, const struct com
 		       const sbx_error *error);
 /* Opens the plan's log, if it has one, and appends. */
 int audit_record(const struct audit_entry *entry, sbx_error **err);
+/* The same for a grant to a sandbox that stands already. refusal is NULL if it was given. */
+int audit_grant(const struct sandbox_plan *plan, const char *grant, const sbx_error *refusal,
+		sbx_error **err);

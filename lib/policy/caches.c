@@ -13,6 +13,7 @@
 #include "util/resolve.h"
 #include "util/resource_error.h"
 #include "util/sha256.h"
+#include "workspace/address.h"
 #include "workspace/cache.h"
 #include "workspace/mirror.h"
 
@@ -79,6 +80,16 @@ int policy_locate_state(const sbx_policy *policy, const struct host *host, char 
 		*state = path_join(cache, "sbx");
 	}
 	return *state ? 0 : error_nomem(err);
+}
+
+/* Not under a policy's `state`, since whoever opens a sandbox has only its name. */
+int policy_locate_addresses(const struct host *host, char **folder, sbx_error **err)
+{
+	AUTO_FREE char *state = NULL;
+
+	*folder = NULL;
+	TRY(policy_locate_state(&(sbx_policy){0}, host, &state, err));
+	return !state || (*folder = path_join(state, ADDRESS_FOLDER)) ? 0 : error_nomem(err);
 }
 
 /* Copies a word into WORD_BYTES, and gives the next. */

@@ -35,6 +35,8 @@ int64_t policy_caches(const sbx_policy *policy);
 /* A new absolute path, or NULL if the host has no place for one. */
 int policy_locate_state(const sbx_policy *policy, const struct host *host, char **state,
 			sbx_error **err);
+/* The same for the folder of the sockets of live sandboxes. */
+int policy_locate_addresses(const struct host *host, char **folder, sbx_error **err);
 /* For a plan that has its back end. The spec's own variables, env and warnings may be NULL. */
 bool policy_fit_caches(const sbx_policy *policy, const struct host *host, const struct strv *own,
 		       struct sandbox_plan *plan, struct strv *env, struct strv *warnings);

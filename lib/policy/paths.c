@@ -128,6 +128,16 @@ static bool add_implied(const sbx_policy *policy, const struct host *host,
 	       policy_compile_tmp(policy, host, plan);
 }
 
+/* A command that could write there could stand in for a live sandbox. */
+static int protect_addresses(const struct host *host, struct sandbox_plan *plan, sbx_error **err)
+{
+	AUTO_FREE char *folder = NULL;
+
+	TRY(policy_locate_addresses(host, &folder, err));
+	return !folder || policy_add_rule(plan, RULE_PROTECT, FROM_SELF, folder) ? 0
+										 : error_nomem(err);
+}
+
 static bool is_same_folder(const struct stat *st, const char *path, int *resource_error)
 {
 	struct stat other;
@@ -214,6 +224,7 @@ int policy_compile_paths(const sbx_policy *policy, const struct host *host,
 				       &policy->settings[keys[kind]].values[i]));
 	if (plan->access.secrets != SECRETS_EXPOSED || policy_caches(policy) != CACHES_NONE)
 		TRY(policy_locate_state(policy, host, &plan->access.state, err));
+	TRY(protect_addresses(host, plan, err));
 	TRY(policy_fit_origin(policy, plan, warnings, err));
 	return host->audit ? locate_audit_log(&c) : 0;
 }

@@ -48,6 +48,7 @@ enum frame_type {
 	FRAME_ADDRESS,	   /* carries a listening socket, and has its path */
 	FRAME_DETACH,	   /* from now on the sandbox outlives its host */
 	FRAME_STATUS,	   /* is answered by the same frame, with a struct sandbox_status */
+	FRAME_GRANT,	   /* has a struct widening, and is answered by a report */
 	FRAME_STOP,	   /* is answered by a report, once the sandbox is gone */
 	/* To its spawner. */
 	FRAME_REAPER, /* carries the channel and the socket for requests of a new reaper */

@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "supervisor/grant.h"
 #include "supervisor/request.h"
 #include "supervisor/supervisor.h"
 #include "util/array.h"
@@ -131,6 +132,25 @@ static void take_request(struct supervisor *s, int socket, const struct frame *f
 	live_add(s, command, error);
 }
 
+static bool take_grant(struct supervisor *s, int socket, const struct buf *bytes)
+{
+	CLEANUP(widening_clear) struct widening widening = {0};
+	struct strv *grants = &s->live.status.grants;
+	sbx_error *error = NULL;
+	int rc = wire_decode_fields(bytes, widening_fields, &widening, &error);
+
+	if (rc == 0 && (!widening.grant || !strv_add(grants, widening.grant)))
+		rc = error_nomem(&error);
+	else if (rc == 0 && (rc = grant_apply(s->run, &widening, &error)) < 0)
+		strv_remove(grants, grants->count - 1);
+	const bool sent = report_send(
+		socket,
+		&(struct report){rc, errno, .message = error ? (char *)error->message : NULL});
+
+	error_free(error);
+	return sent;
+}
+
 /* False if the connection is to be closed. Adding a client moves the others. */
 static bool obey(struct supervisor *s, struct live_client *client, const struct frame *frame,
 		 int *fds, const struct buf *bytes)
@@ -154,6 +174,8 @@ static bool obey(struct supervisor *s, struct live_client *client, const struct 
 		return true;
 	case FRAME_STATUS:
 		return send_status(s, client->socket);
+	case FRAME_GRANT:
+		return take_grant(s, client->socket, bytes);
 	case FRAME_STOP:
 		client->awaits_end = true;
 		live_stop(s);

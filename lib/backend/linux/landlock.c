@@ -349,7 +349,9 @@ static bool allow_for_broker(const struct run *run, const struct ruleset *rulese
 		      allow_path(ruleset, folder,
 				 WRITE_FILE | TRUNCATE | MAKE_FILE | REMOVE_FILE | REFER)))
 			return false;
-	return allow_devices(tree, ruleset) && allow_path(ruleset, "/dev/ptmx", DEVICE) &&
+	/* A grant may name any path. Landlock then only keeps the broker from other processes. */
+	return allow_path(ruleset, "/", run->plan.access.grantable ? WRITING : 0) &&
+	       allow_devices(tree, ruleset) && allow_path(ruleset, "/dev/ptmx", DEVICE) &&
 	       allow_path(ruleset, "/dev/pts", DEVICE) &&
 	       allow_path(ruleset, "/dev/shm", WRITING) && allow_path(ruleset, "/proc", DEVICE) &&
 	       allow_path(ruleset, CGROUP_ROOT, run_tree_limits(run) ? WRITING : 0);

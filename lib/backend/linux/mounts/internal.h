@@ -17,6 +17,7 @@ static inline bool has_vanished(void)
 
 /* mounts.c */
 
+bool mounts_root_is_writable(const struct run *run);
 bool mount_is_needed(const struct run *run, const struct node *node);
 
 /* pins.c */

@@ -36,9 +36,18 @@ enum state {
 /* Where the broker holds the built-in rules, their paths need no mounts. */
 static struct stated access_of(const struct run *run, const struct node *node)
 {
-	return run->tree.mounts_builtin
-		       ? (struct stated){node->readable, node->writable, node->denied, NULL, NULL}
-		       : node->stated;
+	struct stated access = node->stated;
+
+	if (run->tree.mounts_builtin)
+		return (struct stated){node->readable, node->writable, node->denied, NULL, NULL};
+	/* A later mount would not reach a process that has a folder open already. */
+	access.writable |= run->plan.access.grantable && !node->cover && !access.denied;
+	return access;
+}
+
+bool mounts_root_is_writable(const struct run *run)
+{
+	return access_of(run, run->tree.nodes).writable;
 }
 
 static enum state state_of(const struct run *run, const struct node *node)

@@ -173,8 +173,10 @@ static int mount_own(const struct run *run, const int *hidden, struct device *de
 
 	if (!borrow_devices(run, devices))
 		return error_errno(err, SBX_ESETUP, "cannot mount the devices");
-	run_debug(run, "mount the host's files %s", root->writable ? "as they are" : "read-only");
-	if (!mount_restrict("/", ATTR_INERT | (root->writable ? 0 : ATTR_READ_ONLY), true))
+	run_debug(run, "mount the host's files %s",
+		  mounts_root_is_writable(run) ? "as they are" : "read-only");
+	if (!mount_restrict("/", ATTR_INERT | (mounts_root_is_writable(run) ? 0 : ATTR_READ_ONLY),
+			    true))
 		return error_errno(err, SBX_ESETUP, "cannot make the host's mounts read-only");
 	for (; *hidden >= 0; hidden++)
 		if (!mount_attach(fd_dup(*hidden), "/dev"))

@@ -83,7 +83,7 @@ static unsigned int what_to_broker(const struct sandbox_plan *plan, const struct
 		conditions |= FILTER_WRITES | FILTER_METADATA | FILTER_TIMES;
 	if (!kernel_holds_reads(plan, tree))
 		conditions |= FILTER_WRITES | FILTER_READS;
-	if (grants_socket_folder(tree))
+	if (grants_socket_folder(tree) || plan->access.grantable)
 		conditions |= FILTER_ADDRESSES;
 	if (!plan->access.namespaces && !plan->network && plan->loopback == LOOPBACK_PRIVATE)
 		conditions |= FILTER_ADDRESSES | FILTER_LOOPBACK;
