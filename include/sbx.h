@@ -146,6 +146,8 @@ void sbx_spec_free(sbx_spec *spec);
 const char *sbx_risk_name(sbx_risk risk);
 /* Accepts any letter case. */
 int sbx_risk_parse(const char *name, sbx_risk *risk, sbx_error **err);
+/* Reads a time as a policy spells it, such as "500ms" or "5m". */
+int sbx_duration_parse(const char *text, int64_t *milliseconds, sbx_error **err);
 
 /* Managers and back ends: sbx_manager(3) */
 

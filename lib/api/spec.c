@@ -306,3 +306,14 @@ SBX_EXPORT int sbx_risk_parse(const char *name, sbx_risk *risk, sbx_error **err)
 	*risk = (sbx_risk)(SBX_RISK_LOW + at);
 	return 0;
 }
+
+SBX_EXPORT int sbx_duration_parse(const char *text, int64_t *milliseconds, sbx_error **err)
+{
+	AUTO_BUF why = {0};
+
+	REQUIRE(text, milliseconds);
+	if (!key_parse(KEY_TIMEOUT, text, milliseconds, &why))
+		return why.failed ? error_nomem(err)
+				  : error_set(err, SBX_EINVAL, "%s", buf_text(&why));
+	return 0;
+}

@@ -31,12 +31,22 @@ extern struct cli {
 	struct cli_option *options; /* as they were given, up to one without a name */
 	char **operands;
 	sbx_manager *manager; /* under the policy that the options describe */
+	const char *name;     /* of a live sandbox, or NULL */
+	sbx_sandbox *sandbox; /* that one, once it is open */
 	sbx_error *error;
 } cli;
 
 /* options.c */
 
-/* Reads the options, and makes the manager. own ends with NULL, and "NAME=" takes an argument. */
+/* What a subcommand takes besides its own options. */
+enum {
+	CLI_POLICY = 1, /* the options that describe one, from which the manager is made */
+	CLI_NAME = 2	/* a sandbox's, before or among the options */
+};
+
+/* Reads the options. own ends with NULL, and "NAME=" takes an argument. */
+void cli_read(int argc, char **argv, const char *usage, const char *const *own, unsigned int takes);
+/* The same with CLI_POLICY alone. */
 void cli_start(int argc, char **argv, const char *usage, const char *const *own);
 bool cli_is(const struct cli_option *option, const char *name);
 /* The last option of that name, or NULL. */
@@ -73,6 +83,11 @@ void cli_flush(void);
 void cli_print_json(char *json);
 
 int run_main(int argc, char **argv);
+int start_main(int argc, char **argv);
+int exec_main(int argc, char **argv);
+int list_main(int argc, char **argv);
+int grant_main(int argc, char **argv);
+int stop_main(int argc, char **argv);
 int check_main(int argc, char **argv);
 int explain_main(int argc, char **argv);
 int hook_main(int argc, char **argv);

@@ -9,6 +9,11 @@ static const struct {
 	const char *summary;
 } commands[] = {
 	{"run", run_main, "run a command under a policy"},
+	{"start", start_main, "start a named sandbox that serves many commands"},
+	{"exec", exec_main, "run a command in a named sandbox"},
+	{"list", list_main, "show the named sandboxes"},
+	{"grant", grant_main, "let a named sandbox use one more path, host, socket or port"},
+	{"stop", stop_main, "end a named sandbox and all its processes"},
 	{"check", check_main, "say whether a policy allows an access, and by which rule"},
 	{"explain", explain_main, "describe a policy in plain words, for an agent's instructions"},
 	{"hook", hook_main, "apply a policy to an agent's tools, as its hook"},
@@ -38,6 +43,7 @@ int main(int argc, char **argv)
 		if (strcmp(commands[i].name, name) == 0) {
 			const int status = commands[i].main(argc - 1, argv + 1);
 
+			sbx_sandbox_free(cli.sandbox);
 			sbx_manager_free(cli.manager);
 			return status;
 		}

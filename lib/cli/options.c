@@ -1,4 +1,4 @@
-/* Reading options. Every subcommand takes those that describe a policy. */
+/* Reading options, among them those that describe a policy. */
 #include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
@@ -12,7 +12,8 @@ enum {
 	FIRST_LONG_OPTION = 0x100
 };
 
-static const char *const general[] = {"directory=", "json", "debug", "help", NULL};
+static const char *const general[] = {"json", "help", NULL};
+static const char *const with_policy[] = {"directory=", "debug", NULL};
 /* But for the first two, each is short for --set of a key. */
 static const char *const of_policy[] = {
 	"policy=",  "set=",  "mode=",	 "workspace=", "backend=", "read=", "write=",
@@ -56,19 +57,46 @@ static int declare(const char *const *names, struct option *table, int count)
 	return count;
 }
 
+/* As getopt_long(), but takes the first operand for the name if one is wanted. Sets *at. */
+static int next_option(int argc, char **argv, const struct option *table, bool wants_name, int *at)
+{
+	for (;;) {
+		*at = optind;
+		const int found = getopt_long(argc, argv, "+:h", table, NULL);
+		const bool has_passed_dashes = optind > *at;
+
+		if (found != -1 || !wants_name || cli.name || optind >= argc || has_passed_dashes)
+			return found;
+		cli.name = argv[optind++];
+	}
+}
+
+static void make_manager(void)
+{
+	for (const struct cli_option *option = cli.options; option->name; option++)
+		if (cli_is(option, "policy") && option != cli_find("policy"))
+			cli_fail(SBX_EINVAL, "--policy can be given only once");
+	if (cli_find("directory"))
+		cli.directory = cli_find("directory")->argument;
+	if (cli.directory && chdir(cli.directory) < 0)
+		cli_fail(SBX_EINVAL, "cannot work in %s: %s", cli.directory, strerror(errno));
+	cli.manager = cli_new_manager(NULL);
+}
+
 /* Reads all options before it acts on any, since --json decides how an error is printed. */
-void cli_start(int argc, char **argv, const char *usage, const char *const *own)
+void cli_read(int argc, char **argv, const char *usage, const char *const *own, unsigned int takes)
 {
 	struct option table[MOST_OPTIONS] = {{0}};
-	const int policy_count = declare(of_policy, table, 0);
+	const int policy_count = declare(takes & CLI_POLICY ? of_policy : NULL, table, 0);
 	const char *wrong = NULL, *cause = NULL;
 	bool help = false;
-	int count = 0, found;
+	int count = 0, found, at;
 
-	declare(own, table, declare(general, table, policy_count));
+	declare(own, table,
+		declare(general, table,
+			declare(takes & CLI_POLICY ? with_policy : NULL, table, policy_count)));
 	cli.options = cli_need(calloc((size_t)argc + 1, sizeof(*cli.options)));
-	for (int at = optind; (found = getopt_long(argc, argv, "+:h", table, NULL)) != -1;
-	     at = optind) {
+	while ((found = next_option(argc, argv, table, takes & CLI_NAME, &at)) != -1) {
 		const int index = found - FIRST_LONG_OPTION;
 
 		if (index >= 0)
@@ -84,21 +112,21 @@ void cli_start(int argc, char **argv, const char *usage, const char *const *own)
 	cli.operands = argv + optind;
 	cli.json = cli_find("json");
 	if (help) {
-		printf("%s%s", usage, policy_usage);
+		printf("%s%s", usage, takes & CLI_POLICY ? policy_usage : "");
 		cli_flush();
 		_Exit(0);
 	}
 	if (wrong)
 		cli_fail(SBX_EINVAL, "%s: %s; see --help", wrong, cause);
+	if (takes & CLI_NAME && !cli.name)
+		cli_fail(SBX_EINVAL, "expected a sandbox's name; see --help");
+	if (takes & CLI_POLICY)
+		make_manager();
+}
 
-	for (const struct cli_option *option = cli.options; option->name; option++)
-		if (cli_is(option, "policy") && option != cli_find("policy"))
-			cli_fail(SBX_EINVAL, "--policy can be given only once");
-	if (cli_find("directory"))
-		cli.directory = cli_find("directory")->argument;
-	if (cli.directory && chdir(cli.directory) < 0)
-		cli_fail(SBX_EINVAL, "cannot work in %s: %s", cli.directory, strerror(errno));
-	cli.manager = cli_new_manager(NULL);
+void cli_start(int argc, char **argv, const char *usage, const char *const *own)
+{
+	cli_read(argc, argv, usage, own, CLI_POLICY);
 }
 
 static void apply(sbx_policy *policy, const struct cli_option *option)

@@ -1,4 +1,5 @@
 /* Telling a person what was blocked, and asking whether to allow it. */
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <termios.h>
@@ -19,6 +20,15 @@ static const char *new_grant(const sbx_result *result, size_t index)
 			return NULL;
 	}
 	return grant;
+}
+
+/* Starts what the user would type to give the grants, or goes on to the next one. */
+static void put_grant(FILE *out, const char *grant, bool is_first)
+{
+	if (cli.sandbox && is_first)
+		fprintf(out, " sbx grant %s", cli.name);
+	fputs(cli.sandbox ? " " : " --set ", out);
+	cli_put_word(out, grant);
 }
 
 void denials_print(FILE *out, const sbx_result *result, bool with_flags)
@@ -43,10 +53,13 @@ void denials_print(FILE *out, const sbx_result *result, bool with_flags)
 
 		if (!grant)
 			continue;
-		fputs(flags++ ? " --set " : "sbx: to allow it: --set ", out);
-		cli_put_word(out, grant);
+		fputs(flags ? "" : "sbx: to allow it:", out);
+		put_grant(out, grant, !flags++);
 	}
-	fputs(flags ? "\n" : "sbx: no flag is fit to allow it; sbx check names the rule\n", out);
+	if (!flags)
+		fprintf(out, "sbx: no %s is fit to allow it; sbx check names the rule",
+			cli.sandbox ? "grant" : "flag");
+	fputc('\n', out);
 }
 
 bool denials_ask(void *terminal, const sbx_spec *spec, const char *const *grants,
@@ -57,11 +70,9 @@ bool denials_ask(void *terminal, const sbx_spec *spec, const char *const *grants
 	(void)spec;
 	if (denied)
 		denials_print(terminal, denied, false);
-	fputs("sbx: run it again with", terminal);
-	for (; *grants; grants++) {
-		fputs(" --set ", terminal);
-		cli_put_word(terminal, *grants);
-	}
+	fprintf(terminal, "sbx: run it again %s", cli.sandbox ? "after" : "with");
+	for (size_t i = 0; grants[i]; i++)
+		put_grant(terminal, grants[i], !i);
 	/* What was typed before the question is no answer to it. */
 	tcflush(fileno(terminal), TCIFLUSH);
 	fputs("? [y/N] ", terminal);
@@ -69,4 +80,25 @@ bool denials_ask(void *terminal, const sbx_spec *spec, const char *const *grants
 		return false;
 	answer[strcspn(answer, "\r\n")] = '\0';
 	return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
+}
+
+bool denials_offer(FILE *terminal, const sbx_result *denied)
+{
+	size_t count = 0;
+
+	while (sbx_result_denial(denied, count))
+		count++;
+	const char **grants = cli_need(calloc(count + 1, sizeof(*grants))), **end = grants;
+
+	for (size_t i = 0; i < count; i++)
+		if ((*end = new_grant(denied, i)))
+			end++;
+	const bool agreed = *grants && sbx_result_denied(denied) &&
+			    sbx_result_outcome(denied) != SBX_OUTCOME_CANCELLED &&
+			    denials_ask(terminal, NULL, grants, denied);
+
+	for (size_t i = 0; agreed && grants[i]; i++)
+		CALL(sbx_sandbox_grant, cli.sandbox, grants[i]);
+	free(grants);
+	return agreed;
 }

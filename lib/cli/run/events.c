@@ -103,6 +103,8 @@ void events_open(void)
 	name = option->argument;
 	if (text_after(name, "/dev/fd/"))
 		open_pipe(text_after(name, "/dev/fd/"));
+	else if (cli.sandbox)
+		refuse("a live sandbox cannot protect one more file; use /dev/fd/N for a pipe");
 	else
 		open_file(option);
 }

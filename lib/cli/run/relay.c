@@ -28,7 +28,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
 	/* What is typed reaches the command by itself, since it is in the same job. */
 	if (typed && number == SIGINT)
 		interrupted = true;
-	if (!typed || detached)
+	if (!typed || detached || cli.sandbox)
 		(void)!write(ends[1], &byte, 1);
 	errno = saved;
 }

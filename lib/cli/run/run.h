@@ -1,9 +1,26 @@
-/* The parts of sbx run. */
+/* The parts of sbx run and sbx exec. */
 #pragma once
 
 #include <poll.h>
 
 #include "cli/text.h"
+
+/* command.c */
+
+#define COMMAND_OPTIONS "cwd=", "same-dir", "keep-fd=", "risk=", "ask", "events=", "dry-run"
+#define COMMAND_USAGE                                                                              \
+	"  --keep-fd N        pass that descriptor on; may be repeated\n"                          \
+	"  --risk LEVEL       low, medium, high or critical\n"                                     \
+	"  --ask              after a denial, offer to run it again with just that allowed\n"      \
+	"  --events FILE      write each denial and new server there at once, as a line of JSON\n" \
+	"  --json             capture the output, and print the result as JSON\n"                  \
+	"  --dry-run          print the ExecEnv as JSON, and run nothing\n"
+
+/* Calls cli_read(), opens the sandbox if one is named, and applies COMMAND_OPTIONS. */
+sbx_spec *command_read(int argc, char **argv, const char *usage, const char *const *options,
+		       unsigned int takes);
+/* Frees the spec, and gives the exit status. */
+int command_run(sbx_spec *spec);
 
 /* inherited.c: passing on the descriptors that sbx was started with. */
 
@@ -41,3 +58,5 @@ bool relay_interrupted(void);
 void denials_print(FILE *out, const sbx_result *result, bool with_flags);
 /* An approver that asks on the terminal, which is its context. */
 sbx_approver denials_ask;
+/* Asks likewise, and if the answer is yes gives the grants to the live sandbox. */
+bool denials_offer(FILE *terminal, const sbx_result *denied);

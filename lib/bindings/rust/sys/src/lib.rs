@@ -236,6 +236,11 @@ extern "C" {
         risk: *mut sbx_risk,
         err: *mut *mut sbx_error,
     ) -> c_int;
+    pub fn sbx_duration_parse(
+        text: *const c_char,
+        milliseconds: *mut i64,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
 
     // Managers and back ends: sbx_manager(3)
     pub fn sbx_backend_name(backend: sbx_backend) -> *const c_char;

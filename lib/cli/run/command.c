@@ -1,0 +1,179 @@
+/* What sbx run and sbx exec share: from the arguments to the exit status. */
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/run/run.h"
+
+sbx_spec *command_read(int argc, char **argv, const char *usage, const char *const *options,
+		       unsigned int takes)
+{
+	char directory[PATH_MAX];
+	const char *started_in = getcwd(directory, sizeof(directory));
+	const int cause = errno;
+	const bool detach = relay_detach();
+	sbx_spec *spec = NULL;
+	sbx_risk risk;
+
+	cli_read(argc, argv, usage, options, takes);
+	if (!cli.operands[0])
+		cli_fail(SBX_EINVAL, "no command to run; see sbx %s --help", argv[0]);
+	if (cli.name)
+		CALL(sbx_sandbox_open, cli.name, &cli.sandbox);
+	events_open();
+	CALL(sbx_spec_new, (const char *const *)cli.operands, &spec);
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (cli.json && fd)
+			CALL(sbx_spec_set_stream, spec, (sbx_stream)fd, SBX_STREAM_CAPTURE);
+		else if (detach)
+			CALL(sbx_spec_set_stream_fd, spec, (sbx_stream)fd, fd);
+		else
+			CALL(sbx_spec_set_stream, spec, (sbx_stream)fd, SBX_STREAM_INHERIT);
+	for (const struct cli_option *option = cli.options; option->name; option++) {
+		if (cli_is(option, "same-dir") && !started_in)
+			cli_fail(SBX_ESYSTEM, "--same-dir: cannot tell where sbx runs: %s",
+				 strerror(cause));
+		if (cli_is(option, "cwd") || cli_is(option, "same-dir"))
+			CALL(sbx_spec_set_cwd, spec,
+			     option->argument ? option->argument : started_in);
+		if (cli_is(option, "keep-fd"))
+			inherited_keep(spec, option->argument);
+		if (cli_is(option, "risk")) {
+			CALL(sbx_risk_parse, option->argument, &risk);
+			CALL(sbx_spec_set_risk, spec, risk);
+		}
+	}
+	inherited_pass_named(spec);
+	return spec;
+}
+
+static int transform(const sbx_spec *spec, sbx_exec_env **env)
+{
+	return cli.sandbox ? sbx_sandbox_transform(cli.sandbox, spec, env, &cli.error)
+			   : sbx_transform(cli.manager, spec, env, &cli.error);
+}
+
+/* If the jobserver cannot be passed, the command's make says so, and runs one job at a time. */
+static void add_jobserver(sbx_spec *spec, sbx_exec_env **env)
+{
+	sbx_exec_env *joined = NULL;
+
+	if (!inherited_pass_jobserver(spec, *env))
+		return;
+	const int rc = transform(spec, &joined);
+	if (rc == SBX_EUNSUPPORTED) {
+		sbx_error_free(cli.error);
+		return;
+	}
+	cli_check(rc);
+	sbx_exec_env_free(*env);
+	*env = joined;
+}
+
+static size_t print_warnings(const char *const *warnings, size_t from)
+{
+	for (; warnings[from]; from++)
+		cli_say(stderr, "sbx: warning: %s", warnings[from]);
+	return from;
+}
+
+static sbx_result *run_once(const sbx_exec_env *env)
+{
+	const size_t shown = cli.json ? 0 : print_warnings(sbx_exec_env_warnings(env), 0);
+	sbx_result *result = relay_run(env, !cli.json && !cli_find("ask"));
+
+	if (cli.json)
+		return result;
+	print_warnings(sbx_result_warnings(result), shown);
+	if (sbx_result_limit(result))
+		fprintf(stderr, "sbx: the command reached %s\n", sbx_result_limit(result));
+	return result;
+}
+
+static void print_dropped(const char *const *names)
+{
+	const size_t most = 8;
+	size_t count = 0;
+
+	if (!*names)
+		return;
+	for (; names[count]; count++)
+		if (count < most) {
+			fputs(count ? ", " : "sbx: secrets withheld from ", stderr);
+			cli_put_escaped(stderr, names[count]);
+		}
+	if (count > most)
+		fprintf(stderr, " and %zu more (see --dry-run)", count - most);
+	fprintf(stderr, "; to pass one: %s", cli.sandbox ? "--env " : "--set env.keep=");
+	cli_put_word(stderr, count == 1 ? names[0] : "NAME");
+	fputc('\n', stderr);
+}
+
+/* Whether the user has allowed what was denied. That replaces *env, or widens a live sandbox. */
+static bool widen(FILE *terminal, const sbx_result *result, sbx_exec_env **env)
+{
+	sbx_exec_env *retry = NULL;
+
+	if (cli.sandbox)
+		return terminal && denials_offer(terminal, result);
+	if (sbx_escalate(*env, result, &retry, NULL) < 0)
+		return false;
+	sbx_exec_env_free(*env);
+	*env = retry;
+	return true;
+}
+
+static sbx_result *run_and_retry(sbx_exec_env **env)
+{
+	FILE *terminal = cli_find("ask") ? fopen("/dev/tty", "r+e") : NULL;
+	sbx_result *result;
+
+	if (cli_find("ask") && !terminal)
+		cli_fail(SBX_EINVAL, "--ask needs a terminal to ask on");
+	if (terminal && cli.manager)
+		CALL(sbx_manager_set_approver, cli.manager, denials_ask, terminal);
+	for (;;) {
+		result = run_once(*env);
+		if (relay_interrupted() || !widen(terminal, result, env))
+			break;
+		sbx_result_free(result);
+	}
+	if (terminal)
+		fclose(terminal);
+	if (!cli.json)
+		denials_print(stderr, result, true);
+	/* Ctrl-C and a closed pipe are no failure of the command's, and so get no hint. */
+	if (!cli.json && sbx_result_status(result) && !relay_interrupted() &&
+	    sbx_result_signal(result) != SIGPIPE)
+		print_dropped(sbx_result_env_dropped(result));
+	return result;
+}
+
+int command_run(sbx_spec *spec)
+{
+	sbx_exec_env *env = NULL;
+	sbx_result *result = NULL;
+	char *json = NULL;
+
+	cli_check(transform(spec, &env));
+	add_jobserver(spec, &env);
+	if (cli_find("dry-run"))
+		CALL(sbx_exec_env_json, env, &json);
+	else
+		result = run_and_retry(&env);
+	if (result && cli.json)
+		CALL(sbx_result_json, result, &json);
+	if (json)
+		cli_print_json(json);
+	const int status = result ? sbx_result_status(result) : 0;
+	/* A shell ends its loop on Ctrl-C only if the program died of it. */
+	if (result && relay_interrupted() && sbx_result_signal(result) == SIGINT)
+		raise(SIGINT);
+	sbx_result_free(result);
+	sbx_exec_env_free(env);
+	sbx_spec_free(spec);
+	return status;
+}
