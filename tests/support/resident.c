@@ -25,6 +25,9 @@ static void add_children(struct family *family, pid_t parent, size_t depth)
 	char *rest = format("%s", list ? list : "");
 
 	for (pid_t pid; (pid = (pid_t)strtol(rest, &rest, 10)) > 0;) {
+		/* A helper that has been used is reaped at the next launch. */
+		if (*status_of(pid, "State:\t") == 'Z')
+			continue;
 		ck_assert_uint_lt(family->count, COUNT(family->pids));
 		family->pids[family->count++] = pid;
 		family->depth = depth > family->depth ? depth : family->depth;
@@ -93,11 +96,11 @@ struct family warm_up(sbx_manager *manager)
 	assert_exited(run_script(manager, ":"), 0);
 	for (int waited = 0;; waited += STEP_MS, before = now) {
 		now = family_of(getpid());
-		if (now.depth >= 2 && now.asleep && before.asleep && now.count == before.count &&
+		if (now.count && now.asleep && before.asleep && now.count == before.count &&
 		    now.switches == before.switches)
 			break;
 		ck_assert_msg(waited < PATIENCE_MS, "the helper readied nothing");
-		if (now.depth < 2 && (mounts_changed(watch) || shared_folder_stamp() != stamp)) {
+		if (!now.count && (mounts_changed(watch) || shared_folder_stamp() != stamp)) {
 			stamp = shared_folder_stamp();
 			assert_exited(run_script(manager, ":"), 0);
 		}

@@ -69,7 +69,7 @@ static bool check_readiness(const char *policy, bool namespaces)
 	if (calm) {
 		ck_assert_int_eq(family_has(&ready, command), namespaces);
 		/* Without namespaces only the supervisor is there beforehand. */
-		ready = family_of(ready.pids[1]);
+		ready = family_of(ready.pids[0]);
 		ck_assert(family_has(&ready, command));
 	}
 	sbx_process_free(process);
@@ -247,12 +247,13 @@ START_TEST(runs_fail_with_the_helper_and_the_next_works)
 	sbx_manager *manager = warm_resident("");
 	const int liveness = make_liveness_fifo();
 	sbx_process *process = spawn_script(manager, HOLD_LIVENESS_FIFO LINGER " & echo up; wait");
-	const struct family family = family_of(getpid());
+	const pid_t helper = family_of(getpid()).pids[0];
+	const struct family family = family_of(helper);
 	sbx_result *result = NULL;
 
-	MUST(kill(family.pids[0], SIGKILL) == 0);
-	FAILS(sbx_process_wait(process, PATIENCE_MS, &result, &err), SBX_EHELPER, "resident");
-	ck_assert(readable_within(liveness, 0));
+	MUST(kill(helper, SIGKILL) == 0);
+	FAILS(sbx_process_wait(process, PATIENCE_MS, &result, &err), SBX_EHELPER, "sbx-helper");
+	ck_assert(readable_within(liveness, PATIENCE_MS));
 	sbx_process_free(process);
 	await_gone(&family);
 	assert_stdout(run_script(manager, "echo next"), "next\n");
@@ -260,10 +261,7 @@ START_TEST(runs_fail_with_the_helper_and_the_next_works)
 }
 END_TEST
 
-/*
- * Rounds 0 to 3 kill the zygote, a supervisor, its init or the process that was to be the
- * command.
- */
+/* The rounds kill the supervisor, its init or the process that was to be the command. */
 START_TEST(losing_an_idle_process_fails_no_run)
 {
 	sbx_manager *manager = make_resident("");
@@ -284,7 +282,7 @@ START_TEST(a_signal_to_an_idle_supervisor_ends_no_run)
 {
 	sbx_manager *manager = make_resident(_i ? "linux.namespaces: off" : "");
 
-	MUST(kill(warm_up(manager).pids[1], SIGTERM) == 0);
+	MUST(kill(warm_up(manager).pids[0], SIGTERM) == 0);
 	for (int i = 0; i < 3; i++)
 		assert_exited(run_script(manager, "sleep 0.05"), 0);
 	sbx_manager_free(manager);
@@ -316,7 +314,7 @@ START_TEST(the_helper_ends_with_its_host)
 	}
 	await_path("ready");
 	family = family_of(host);
-	ck_assert_uint_ge(family.depth, 4);
+	ck_assert_uint_ge(family.depth, 3);
 	MUST(kill(host, SIGKILL) == 0);
 	wait_status(host);
 	await_gone(&family);
@@ -327,7 +325,8 @@ END_TEST
 START_TEST(both_sides_of_a_fork_can_use_the_manager)
 {
 	sbx_manager *manager = make_resident("");
-	const struct family ready = warm_up(manager);
+
+	warm_up(manager);
 	const pid_t child = fork();
 	const char *word = child ? "parent" : "child";
 
@@ -339,7 +338,7 @@ START_TEST(both_sides_of_a_fork_can_use_the_manager)
 		_exit(0);
 	}
 	ck_assert_int_eq(wait_status(child), 0);
-	ck_assert_int_eq(warm_up(manager).pids[0], ready.pids[0]);
+	warm_up(manager);
 	sbx_manager_free(manager);
 	assert_childless();
 }
@@ -392,7 +391,7 @@ TEST_MAIN(EACH(the_command_gets_a_process_that_was_ready, policies),
 	  ONCE(a_file_that_is_given_can_be_opened_again), ONCE(a_timeout_and_a_cancel_end_the_tree),
 	  ONCE(standing_by_uses_neither_time_nor_the_processor), ONCE(each_run_is_audited),
 	  ONCE(a_process_outlives_its_manager), ONCE(runs_fail_with_the_helper_and_the_next_works),
-	  TIMES(losing_an_idle_process_fails_no_run, 4),
+	  TIMES(losing_an_idle_process_fails_no_run, 3),
 	  TIMES(a_signal_to_an_idle_supervisor_ends_no_run, 2), ONCE(runs_share_no_open_file),
 	  ONCE(the_helper_ends_with_its_host), ONCE(both_sides_of_a_fork_can_use_the_manager),
 	  ONCE(threads_share_the_helper))
