@@ -28,6 +28,8 @@ enum message_type {
 	MESSAGE_QUIET,	    /* they seem idle; the same message answers, with 0 if so */
 	MESSAGE_WARNING,    /* text is for the user */
 	MESSAGE_DONE,	    /* value is the wait status; from init, every process is gone */
+	MESSAGE_PING,	    /* in a live sandbox, when a host wants to be heard; it is sent back */
+	MESSAGE_ENDING,	    /* init is about to kill a live sandbox; has limit_hit or imposed */
 	MESSAGE_DENIED, /* from the proxy; text is the target, perhaps with a space and a grant */
 	/* From the proxy: carries a socket, for the same message with an IP socket. See ports.h. */
 	MESSAGE_DIAL, /* value is a port */

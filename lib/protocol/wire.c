@@ -108,19 +108,73 @@ bool wire_receive(int fd, struct frame *frame, struct buf *bytes)
 	return fd_read_all(fd, frame, sizeof(*frame)) && receive_bytes(fd, frame, bytes);
 }
 
-bool wire_receive_fds(int fd, struct frame *frame, int fds[WIRE_MOST_FDS], struct buf *bytes)
+static bool receive_header(int fd, struct frame *frame, int fds[WIRE_MOST_FDS], int flags)
 {
 	int present[WIRE_MOST_FDS], *next = present;
 
 	*frame = (struct frame){0};
-	bool ok = wire_recvmsg(fd, (struct iovec){frame, sizeof(*frame)}, present, WIRE_MOST_FDS,
-			       0) == sizeof(*frame);
+	const ssize_t got = wire_recvmsg(fd, (struct iovec){frame, sizeof(*frame)}, present,
+					 WIRE_MOST_FDS, flags);
+	bool ok = got == sizeof(*frame);
+
+	if (!ok && got >= 0)
+		errno = ECONNRESET;
 	for (int i = 0; i < WIRE_MOST_FDS; i++) {
 		fds[i] = -1;
 		if (frame->value & 1 << i)
 			ok &= (fds[i] = fd_lift(*next++)) >= 0;
 	}
-	return ok && (bytes ? receive_bytes(fd, frame, bytes) : !frame->length);
+	return ok;
+}
+
+bool wire_receive_fds(int fd, struct frame *frame, int fds[WIRE_MOST_FDS], struct buf *bytes)
+{
+	return receive_header(fd, frame, fds, 0) &&
+	       (bytes ? receive_bytes(fd, frame, bytes) : !frame->length);
+}
+
+int wire_receive_part(int fd, struct incoming *incoming)
+{
+	struct frame *frame = &incoming->frame;
+	struct buf *bytes = &incoming->bytes;
+
+	if (!frame->type && !receive_header(fd, frame, incoming->fds, MSG_DONTWAIT))
+		return errno == EAGAIN && !frame->type ? 0 : -1;
+	if (bytes->length == frame->length)
+		return 1;
+	const size_t step = (size_t)MIN(frame->length - bytes->length, 1 << 20);
+	char *space = buf_reserve(bytes, step);
+	const ssize_t got = space ? recv(fd, space, step, MSG_DONTWAIT) : 0;
+
+	if (got <= 0)
+		return got < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : -1;
+	buf_commit(bytes, (size_t)got);
+	return bytes->length == frame->length;
+}
+
+void incoming_clear(struct incoming *incoming)
+{
+	for (int i = 0; incoming->frame.type && i < WIRE_MOST_FDS; i++)
+		fd_close(&incoming->fds[i]);
+	buf_clear(&incoming->bytes);
+	incoming->frame = (struct frame){0};
+}
+
+int wire_send_part(int fd, struct outgoing *outgoing)
+{
+	struct buf *bytes = &outgoing->bytes;
+	const ssize_t sent =
+		bytes->failed ? 0
+			      : send(fd, bytes->data + outgoing->sent,
+				     bytes->length - outgoing->sent, MSG_DONTWAIT | MSG_NOSIGNAL);
+
+	outgoing->sent += (size_t)MAX(sent, 0);
+	if (sent > 0 ? outgoing->sent < bytes->length
+		     : sent < 0 && (errno == EAGAIN || errno == EINTR))
+		return 0;
+	buf_clear(bytes);
+	outgoing->sent = 0;
+	return sent > 0 ? 1 : -1;
 }
 
 bool wire_encode_fields(const struct field *fields, const void *object, struct buf *bytes)

@@ -76,6 +76,27 @@ bool wire_send_fd(int fd, enum frame_type type, int sent, const struct buf *byte
 bool wire_receive(int fd, struct frame *frame, struct buf *bytes);
 /* The caller closes the descriptors even on failure. */
 bool wire_receive_fds(int fd, struct frame *frame, int fds[WIRE_MOST_FDS], struct buf *bytes);
+
+/* A frame as it arrives. Zeroed, it is empty, and it holds descriptors only once it has a type. */
+struct incoming {
+	struct frame frame;
+	int fds[WIRE_MOST_FDS];
+	struct buf bytes;
+};
+
+/* Never waits. Gives 1 once the frame is whole, 0 while more is to come, and -1 on failure. */
+int wire_receive_part(int fd, struct incoming *incoming);
+void incoming_clear(struct incoming *incoming);
+
+/* Frames that wait for room in a socket. */
+struct outgoing {
+	struct buf bytes;
+	size_t sent;
+};
+
+/* Never waits. Gives 0 while some are left. Otherwise it clears them, and gives 1, or -1 on
+ * failure. */
+int wire_send_part(int fd, struct outgoing *outgoing);
 /* Appends the bytes of a frame. */
 bool wire_encode_fields(const struct field *fields, const void *object, struct buf *bytes);
 int wire_decode_fields(const struct buf *bytes, const struct field *fields, void *object,

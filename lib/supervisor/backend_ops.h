@@ -62,6 +62,8 @@ struct backend_ops {
 	int (*event_fd)(const struct run *run);
 	void (*serve)(struct run *run);
 	void (*on_sigchld)(struct run *run);
+	/* In a live sandbox: the last process of the command with that serial number is gone. */
+	void (*end_command)(struct run *run, int64_t serial);
 	/* Without namespaces: the host's number for a port that the command listens on, or 0. */
 	unsigned int (*find_server)(const struct run *run, unsigned int port);
 

@@ -18,15 +18,15 @@ bool clients_set_patience(int socket)
 {
 	const struct timeval most = {.tv_sec = LIVE_PATIENCE_MS / 1000};
 
-	return setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &most, sizeof(most)) == 0 &&
-	       setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &most, sizeof(most)) == 0;
+	return setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &most, sizeof(most)) == 0;
 }
 
 /* Takes the socket, which may be -1. */
 static bool add(struct live *live, int socket, bool owns)
 {
 	struct live_client *grown =
-		socket >= 0 && clients_set_patience(socket)
+		socket >= 0 && clients_set_patience(socket) &&
+				platform_watch_input(live->host_watch, socket, true)
 			? array_grow(live->clients, live->client_count, sizeof(*grown))
 			: NULL;
 
@@ -44,6 +44,7 @@ int clients_begin(struct supervisor *s, sbx_error **err)
 	struct live *live = &s->live;
 
 	live->idle_due = live->init_due = CLOCK_NEVER;
+	live->host_watch = -1;
 	live->confinement = platform_confinement(getpid());
 	live->status = (struct sandbox_status){VERSION, getpid(), time(NULL), .ports = {0}};
 	if (!add(live, fd_dup(s->run->command.control), true))
@@ -56,8 +57,8 @@ void clients_poll(struct live *live, struct polling *polling)
 	polling_add(polling, live->address, POLLIN, &live->address_ready);
 	for (struct live_client *client = live->clients;
 	     client < live->clients + live->client_count; client++)
-		polling_add(polling, client->awaits_end ? -1 : client->socket, POLLIN,
-			    &client->ready);
+		polling_add(polling, client->awaits_end ? -1 : client->socket,
+			    client->unsent.bytes.length ? POLLOUT : POLLIN, &client->ready);
 }
 
 /*
@@ -93,7 +94,7 @@ static void admit(struct live *live)
 		report_send(socket, &refusal);
 }
 
-static bool send_status(struct supervisor *s, int socket)
+static bool send_status(struct supervisor *s, struct live_client *client)
 {
 	struct sandbox_status *status = &s->live.status;
 	const struct run *run = s->run;
@@ -103,33 +104,42 @@ static bool send_status(struct supervisor *s, int socket)
 	for (size_t i = 0; i < run->port_count; i++)
 		if (!strv_addf(&status->ports, "%u:%u", run->ports[i].host, run->ports[i].sandbox))
 			return false;
-	return wire_encode_fields(status_fields, status, &bytes) &&
-	       wire_send_fds(socket, FRAME_STATUS, 0, NULL, &bytes);
+	if (!wire_encode_fields(status_fields, status, &bytes))
+		return false;
+	buf_add(&client->unsent.bytes, &(struct frame){FRAME_STATUS, 0, bytes.length},
+		sizeof(struct frame));
+	buf_add(&client->unsent.bytes, bytes.data, bytes.length);
+	return wire_send_part(client->socket, &client->unsent) >= 0;
 }
 
 static bool take_address(struct live *live, int *socket, const char *path)
 {
 	if (live->address >= 0 || *socket < 0 || !fd_set_nonblocking(*socket) ||
+	    !platform_watch_input(live->host_watch, *socket, true) ||
 	    lstat(path, &live->path_file) < 0 || !(live->path = strdup(path)))
 		return false;
 	live->address = fd_take(socket);
 	return true;
 }
 
-static void take_request(struct supervisor *s, int socket, const struct frame *frame, int *fds,
-			 const struct buf *words)
+/* The connection passes to the command once its request is whole, or has failed. */
+static bool take_request(struct supervisor *s, struct live_client *client, bool received)
 {
-	struct command *command = malloc(sizeof(*command));
 	sbx_error *error = NULL;
 
-	if (!command) {
-		close(socket);
-		return;
+	if (!client->command) {
+		if (!(client->command = malloc(sizeof(*client->command))))
+			return false;
+		run_init_command(s->run, client->command);
 	}
-	run_init_command(s->run, command);
-	command->control = socket;
-	request_finish(socket, frame, fds, words, command, &error);
-	live_add(s, command, error);
+	const int rc =
+		received ? request_take(client->command, &client->incoming, &error)
+			 : error_errno(&error, SBX_ESETUP, "the command did not reach its sandbox");
+	if (rc > 0)
+		return true;
+	client->command->control = fd_take(&client->socket);
+	live_add(s, client->command, error);
+	return false;
 }
 
 static bool take_grant(struct supervisor *s, int socket, const struct buf *bytes)
@@ -161,9 +171,6 @@ static bool obey(struct supervisor *s, struct live_client *client, const struct 
 	case FRAME_CONNECT:
 		add(live, fd_take(&fds[0]), false);
 		return true;
-	case FRAME_REQUEST:
-		take_request(s, fd_take(&client->socket), frame, fds, bytes);
-		return false;
 	case FRAME_DESCRIPTION:
 		return client->owns &&
 		       wire_decode_fields(bytes, status_fields, &live->status, NULL) == 0;
@@ -173,7 +180,7 @@ static bool obey(struct supervisor *s, struct live_client *client, const struct 
 		client->owns = false;
 		return true;
 	case FRAME_STATUS:
-		return send_status(s, client->socket);
+		return send_status(s, client);
 	case FRAME_GRANT:
 		return take_grant(s, client->socket, bytes);
 	case FRAME_STOP:
@@ -185,19 +192,39 @@ static bool obey(struct supervisor *s, struct live_client *client, const struct 
 	}
 }
 
-static bool serve(struct supervisor *s, struct live_client *client)
+/* As wire_receive_part(), with -1 also for a connection that has served its purpose. */
+static int serve_frame(struct supervisor *s, struct live_client *client)
 {
-	int fds[WIRE_MOST_FDS];
-	AUTO_BUF bytes = {0};
-	struct frame frame;
-	const bool received = wire_receive_fds(client->socket, &frame, fds, &bytes);
-	/* With no room for a new connection, only that one fails. */
-	const bool stays =
-		received ? obey(s, client, &frame, fds, &bytes) : frame.type == FRAME_CONNECT;
+	if (client->unsent.bytes.length)
+		return wire_send_part(client->socket, &client->unsent);
+	const int got = wire_receive_part(client->socket, &client->incoming);
 
-	for (int i = 0; i < WIRE_MOST_FDS; i++)
-		fd_close(&fds[i]);
-	return stays;
+	if (!got)
+		return 0;
+	if (client->command || client->incoming.frame.type == FRAME_REQUEST) {
+		const bool goes_on = take_request(s, client, got > 0);
+
+		incoming_clear(&client->incoming);
+		return goes_on ? 1 : -1;
+	}
+	CLEANUP(incoming_clear) struct incoming whole = client->incoming;
+
+	client->incoming = (struct incoming){0};
+	/* With no room for a new connection, only that one fails. */
+	if (got < 0)
+		return whole.frame.type == FRAME_CONNECT ? 0 : -1;
+	return obey(s, client, &whole.frame, whole.fds, &whole.bytes) ? 1 : -1;
+}
+
+/* False if the connection is to be closed. The frames of a request mostly come together. */
+static bool serve(struct supervisor *s, size_t index)
+{
+	int got;
+
+	do
+		got = serve_frame(s, &s->live.clients[index]);
+	while (got > 0 && s->live.clients[index].command);
+	return got >= 0;
 }
 
 void clients_serve(struct supervisor *s)
@@ -205,11 +232,12 @@ void clients_serve(struct supervisor *s)
 	struct live *live = &s->live;
 
 	for (size_t i = live->client_count; i-- > 0;) {
-		if (!live->clients[i].ready || serve(s, &live->clients[i]))
+		if (!live->clients[i].ready || serve(s, i))
 			continue;
 		if (live->clients[i].owns)
 			watch_advance(s->run, &s->run->command, STAGE_KILLING,
 				      SBX_OUTCOME_CANCELLED);
+		platform_watch_input(live->host_watch, live->clients[i].socket, false);
 		fd_close(&live->clients[i].socket);
 		live->clients[i] = live->clients[--live->client_count];
 	}

@@ -10,6 +10,7 @@
 #include "events/log.h"
 #include "protocol/channel.h"
 #include "protocol/passed.h"
+#include "protocol/wire.h"
 #include "supervisor/platform.h"
 #include "supervisor/relay.h"
 
@@ -43,6 +44,10 @@ struct command {
 	struct passed passed[MOST_PASSED];
 	int passed_count;
 	struct buf input;
+	struct {
+		bool input;
+		int descriptors;
+	} awaited;    /* what has yet to come of a request */
 	int terminal; /* the host's, if the command is part of the host's job on it */
 	/* The standard streams, and then the passed descriptors. */
 	struct stat given[STANDARD_STREAMS + MOST_PASSED];
@@ -60,8 +65,7 @@ struct command {
 	struct report report;
 	struct denial_log denials;
 	bool wants_events, awaits_event;
-	struct buf unsent; /* a live sandbox cannot wait for one host to take its report */
-	size_t sent;
+	struct outgoing unsent; /* a live sandbox cannot wait for one host to take its report */
 
 	/* How far the command has got. */
 	struct streams streams;
@@ -72,6 +76,7 @@ struct command {
 	bool was_told;	  /* its parent has been sent a message */
 	bool started, over, concluded, lost_host;
 	bool exited;	     /* so what happens to other processes cannot change its ending */
+	bool had_company;    /* in a live sandbox, so a limit may have been hit by others */
 	bool limit_was_hit;  /* before it exited */
 	sigset_t asked;	     /* the signals that the host or its terminal sent to it */
 	sbx_outcome imposed; /* outranks the wait status, unless it is SBX_OUTCOME_EXITED */

@@ -19,6 +19,25 @@ static int receive(int control)
 		       : -1;
 }
 
+int descriptors_accept(struct command *command, int fd, sbx_error **err)
+{
+	const int i = command->passed_count++;
+	struct passed *passed = &command->passed[i];
+	struct stat *st = &command->given[STANDARD_STREAMS + i];
+
+	passed->fd = fd;
+	if (fd < 0 || fstat(fd, st) < 0 ||
+	    (command->given_flags[STANDARD_STREAMS + i] = fcntl(fd, F_GETFL)) < 0 ||
+	    fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot take descriptor %d", passed->number);
+	/* A host that starts us itself may have left another under that number. */
+	if (!passed_is_file(&command->plan.passed, i, st))
+		return error_set(err, SBX_ESETUP,
+				 "descriptor %d is not the one that the spec was given",
+				 passed->number);
+	return 0;
+}
+
 int descriptors_take(struct command *command, int socket, sbx_error **err)
 {
 	const int count = passed_decode(&command->plan.passed, command->passed);
@@ -26,24 +45,9 @@ int descriptors_take(struct command *command, int socket, sbx_error **err)
 	if (count < 0)
 		return error_set(err, SBX_EHELPER, "the plan is incomplete");
 	command->passed_count = 0;
-	for (int i = 0; i < count; i++) {
-		struct passed *passed = &command->passed[i];
-		struct stat *st = &command->given[STANDARD_STREAMS + i];
-
-		if (socket >= 0)
-			passed->fd = receive(socket);
-		command->passed_count++;
-		if (passed->fd < 0 || fstat(passed->fd, st) < 0 ||
-		    (command->given_flags[STANDARD_STREAMS + i] = fcntl(passed->fd, F_GETFL)) < 0 ||
-		    fcntl(passed->fd, F_SETFD, FD_CLOEXEC) < 0)
-			return error_errno(err, SBX_ESETUP, "cannot take descriptor %d",
-					   passed->number);
-		/* A host that starts us itself may have left another under that number. */
-		if (!passed_is_file(&command->plan.passed, i, st))
-			return error_set(err, SBX_ESETUP,
-					 "descriptor %d is not the one that the spec was given",
-					 passed->number);
-	}
+	for (int i = 0; i < count; i++)
+		TRY(descriptors_accept(command,
+				       socket >= 0 ? receive(socket) : command->passed[i].fd, err));
 	return 0;
 }
 

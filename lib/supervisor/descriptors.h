@@ -10,4 +10,6 @@ bool descriptors_keep_with(struct command *command, int *own, size_t count);
 /* Moves each to the command's number for it, which may displace the channel. */
 int descriptors_place(const struct command *command, int *channel, sbx_error **err);
 /* Closes our copies, so that the other side sees the command close them. */
+/* Takes the next of those that passed_decode() has listed, which may be -1. */
+int descriptors_accept(struct command *command, int fd, sbx_error **err);
 void descriptors_release(struct command *command);

@@ -31,6 +31,7 @@ struct init {
 	bool lingering;
 	struct leftovers leftovers;
 	int host_watch;
+	bool awaits_ping;
 	int64_t timeout_due, kill_due, unheard_due; /* when init acts for the supervisor */
 	int64_t sample_due, maintain_due;
 	int64_t sampled; /* the limits that no cgroup holds */
@@ -116,6 +117,9 @@ static bool obey(struct init *init)
 			fd_close(&asker);
 		} else if (message.type == MESSAGE_BEGUN) {
 			start_clocks(init, message.timeout_ms);
+		} else if (message.type == MESSAGE_PING) {
+			init->awaits_ping = false;
+			init->unheard_due = clock_after(GRACE_MS);
 		} else if (message.type == MESSAGE_QUIET) {
 			leftovers_answer(&init->leftovers, message.value);
 		} else if (init->lingering) {
@@ -143,15 +147,20 @@ static bool obey(struct init *init)
 static bool is_overdue(struct init *init, struct pollfd *host)
 {
 	const int64_t now = clock_now();
+	const bool is_live = plan_is_live(&init->run->plan);
 
 	if (host->revents) {
-		init->unheard_due = clock_after(GRACE_MS);
+		/* Some host of a busy sandbox always has something to say, so there we ask. */
+		init->awaits_ping = is_live && tell(init, MESSAGE_PING, 0);
+		init->unheard_due = clock_after(is_live ? LIVE_BLOCKED_MS : GRACE_MS);
 		host->fd = -1;
+	} else if (now >= init->unheard_due && init->awaits_ping) {
+		init->kill_due = now;
 	} else if (now >= init->unheard_due) {
 		init->unheard_due = CLOCK_NEVER;
 		host->fd = init->host_watch;
 		/* This polls twice, since a message that has only just come shows no delay. */
-		if (poll(host, 1, 0) > 0 && poll(NULL, 0, GRACE_MS / 10) >= 0 &&
+		if (!is_live && poll(host, 1, 0) > 0 && poll(NULL, 0, GRACE_MS / 10) >= 0 &&
 		    poll(host, 1, 0) > 0)
 			init->kill_due = now;
 	}
@@ -311,6 +320,12 @@ void init_main(struct run *run, int host_watch)
 	if (signals < 0)
 		channel_fail(run->command.channel, err);
 	watch(&init, signals);
+	/* The commands' results are made as they die, which is before the last message. */
+	if (plan_is_live(&run->plan) && (init.usage.hit || init.done.imposed))
+		channel_send(run->command.channel,
+			     &(struct message){MESSAGE_ENDING, .limit_hit = (int)init.usage.hit,
+					       .imposed = init.done.imposed,
+					       .max_rss_kb = init.usage.peak_kb});
 	end_all(&init);
 	getrusage(RUSAGE_CHILDREN, &usage);
 	init.done.cpu_us = child_cpu_us(&usage);

@@ -138,11 +138,15 @@ static int start_init(struct supervisor *s, sbx_error **err)
 		watchdog_copy(run, &run->init, sizeof(run->init));
 	fd_close(&ends[1]);
 	descriptors_release(&run->command);
+	if (plan_is_live(&run->plan))
+		s->live.host_watch = fd_take(&host_watch);
 	run->command.channel = ends[0];
 	if (!run->ahead)
 		release_streams(s);
 	s->signals = signals_catch(true);
-	if (s->signals < 0 || !fd_set_nonblocking(run->command.channel))
+	if (s->signals < 0 || !fd_set_nonblocking(run->command.channel) ||
+	    (s->live.client_count &&
+	     !platform_watch_input(s->live.host_watch, s->live.clients->socket, true)))
 		watch_lose(&run->command);
 	return 0;
 }

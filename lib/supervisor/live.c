@@ -10,11 +10,6 @@
 #include "util/clock.h"
 #include "util/fd.h"
 
-enum {
-	/* A supervisor that is this late for a deadline has been blocked by a command. */
-	BLOCKED_MS = 10000
-};
-
 static bool order_reaper(const struct run *run, struct command *command)
 {
 	int channel[2] = {-1, -1}, request[2] = {-1, -1};
@@ -69,9 +64,9 @@ static void tell_init_of(struct supervisor *s, int64_t deadline)
 
 	s->live.init_due = deadline;
 	watch_tell(&s->run->command,
-		   &(struct message){MESSAGE_BEGUN, .timeout_ms = deadline == CLOCK_NEVER
-									  ? 0
-									  : left_ms + BLOCKED_MS});
+		   &(struct message){
+			   MESSAGE_BEGUN,
+			   .timeout_ms = deadline == CLOCK_NEVER ? 0 : left_ms + LIVE_BLOCKED_MS});
 }
 
 void live_add(struct supervisor *s, struct command *command, sbx_error *error)
@@ -96,8 +91,6 @@ void live_add(struct supervisor *s, struct command *command, sbx_error *error)
 
 		watch_fail(command, error);
 		command->failure.error = code;
-	} else if (command->deadline < s->live.init_due) {
-		tell_init_of(s, command->deadline);
 	}
 }
 
@@ -124,17 +117,47 @@ static void release_reaper(struct supervisor *s, struct command *command)
 
 static void send_report(struct command *command)
 {
-	struct buf *unsent = &command->unsent;
-	const ssize_t sent =
-		unsent->failed ? 0
-			       : send(command->control, unsent->data + command->sent,
-				      unsent->length - command->sent, MSG_DONTWAIT | MSG_NOSIGNAL);
-
-	command->sent += (size_t)MAX(sent, 0);
-	if (command->sent == unsent->length || sent == 0 ||
-	    (sent < 0 && errno != EAGAIN && errno != EINTR)) {
-		buf_clear(unsent);
+	if (wire_send_part(command->control, &command->unsent))
 		fd_close(&command->control);
+}
+
+/* A cgroup counts for the whole sandbox, and does not say whose process it has killed or refused.
+ */
+static bool is_bystander(const struct run *run, const struct command *command)
+{
+	const int status = command->done.type ? command->done.value : SIGKILL;
+	const int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
+
+	if (!command->had_company)
+		return false;
+	/* The kernel kills the largest process. */
+	return !status || (command->usage.hit == GUARANTEE_MEMORY && number != SIGKILL &&
+			   command->done.max_rss_kb < run->plan.memory / 1024 / 4);
+}
+
+/* For a command that the end of the sandbox may have killed. */
+static void take_ending(struct supervisor *s, struct command *command)
+{
+	struct command *first = &s->run->command;
+	const struct message *ending = &s->live.ending;
+
+	if (command->imposed != SBX_OUTCOME_EXITED || (command->done.type && !command->done.value))
+		return;
+	watch_serve_channel(s, first);
+	if (ending->limit_hit) {
+		command->usage.hit = ending->limit_hit;
+		command->usage.peak_kb = ending->max_rss_kb;
+	} else if (ending->imposed && clock_now() >= command->deadline) {
+		command->imposed = SBX_OUTCOME_TIMEOUT;
+	} else if (ending->imposed) {
+		command->imposed = SBX_OUTCOME_CANCELLED;
+		command_warn(command,
+			     "the sandbox was ended, since a command kept it from answering");
+	} else if (!command->done.type && first->imposed != SBX_OUTCOME_EXITED) {
+		command->imposed = first->imposed;
+	} else if (!command->done.type && first->over && !command->failure.type) {
+		command->failure = (struct message){MESSAGE_FAILED, .error = SBX_EHELPER,
+						    .text = "the sandbox was killed"};
 	}
 }
 
@@ -145,11 +168,16 @@ static void give_result(struct supervisor *s, struct command *command)
 
 	command->report.observed = run->command.report.observed;
 	platform_read_cgroups(run, &command->usage);
+	if (is_bystander(run, command))
+		command->usage.hit = 0;
+	take_ending(s, command);
+	if (run->ops->end_command && !command->done.stays)
+		run->ops->end_command(run, command->serial);
 	background_pass_events(run, command);
 	conclude(s, command, &error);
 	background_report(run, command);
 	conclude_record(run, command, error);
-	report_encode(&command->report, &command->unsent);
+	report_encode(&command->report, &command->unsent.bytes);
 	send_report(command);
 	command->concluded = true;
 	/* These two are not the report's own. */
@@ -246,11 +274,13 @@ void live_poll(struct supervisor *s, struct polling *polling)
 static int64_t serve_commands(struct supervisor *s)
 {
 	struct sandbox_status *status = &s->live.status;
-	int64_t nearest = CLOCK_NEVER;
+	int64_t nearest = s->run->command.deadline;
 
 	status->commands = status->background = 0;
 	for (struct command **link = &s->run->command.next, *command; (command = *link);) {
 		if (command->over && !serve_after_end(s, command)) {
+			if (s->run->ops->end_command && command->done.stays)
+				s->run->ops->end_command(s->run, command->serial);
 			*link = command->next;
 			command_free(command);
 			continue;
@@ -258,6 +288,7 @@ static int64_t serve_commands(struct supervisor *s)
 		if (!command->concluded) {
 			background_pass_events(s->run, command);
 			nearest = MIN(nearest, command->deadline);
+			command->had_company |= s->run->command.next->next != NULL;
 		}
 		status->commands += !command->concluded;
 		status->background += command->concluded && command->channel >= 0;
@@ -275,10 +306,10 @@ void live_serve(struct supervisor *s)
 
 	if (s->run->command.started)
 		clients_serve(s);
-	/* A new command may have failed at once. */
-	if (live->last_serial != serial)
+	/* A new command may have failed at once, and a stop has set deadlines. */
+	if (live->last_serial != serial || live->stopping)
 		nearest = serve_commands(s);
-	if (live->init_due != CLOCK_NEVER && clock_now() >= live->init_due)
+	if (nearest < live->init_due || clock_now() >= live->init_due)
 		tell_init_of(s, nearest);
 	if (!idle_ms || live->status.commands || live->stopping || !s->run->command.started)
 		live->idle_due = CLOCK_NEVER;
@@ -317,31 +348,27 @@ void live_stop(struct supervisor *s)
 	}
 }
 
-/* For a command that the end of the sandbox has killed. */
-static void take_ending(const struct command *first, struct command *command)
+/* False once no report is left, or the host of a private sandbox wants it gone. */
+static bool serve_readers(struct supervisor *s)
 {
-	if (command->done.type || command->imposed != SBX_OUTCOME_EXITED)
-		return;
-	if (first->done.limit_hit) {
-		command->usage.hit = first->done.limit_hit;
-		command->usage.peak_kb = first->done.max_rss_kb;
-	} else if (first->imposed != SBX_OUTCOME_EXITED) {
-		command->imposed = first->imposed;
-	} else {
-		command->failure = (struct message){MESSAGE_FAILED, .error = SBX_EHELPER,
-						    .text = "the sandbox was killed"};
-	}
-}
+	const struct run *run = s->run;
+	struct polling *polling = &s->polling;
+	short host, control;
 
-/* False once the host of a private sandbox wants it gone. */
-static bool await_reader(const struct run *run, const struct command *command)
-{
-	struct pollfd polled[] = {
-		{command->control, POLLOUT, 0},
-		{run->host, POLLIN, 0},
-		{run->plan.lifetime == LIFETIME_PRIVATE ? run->command.control : -1, POLLIN, 0}};
-
-	return poll(polled, 3, -1) < 0 ? errno == EINTR : polled[0].revents != 0;
+	polling_begin(polling);
+	for (struct command *command = run->command.next; command; command = command->next)
+		polling_add(polling, command->control, POLLOUT, &command->ready.control);
+	if (!polling->count)
+		return false;
+	polling_add(polling, run->host, POLLIN, &host);
+	polling_add(polling, run->plan.lifetime == LIFETIME_PRIVATE ? run->command.control : -1,
+		    POLLIN, &control);
+	if (!polling_wait(polling))
+		return errno == EINTR;
+	for (struct command *command = run->command.next; command; command = command->next)
+		if (command->ready.control)
+			send_report(command);
+	return !host && !control;
 }
 
 void live_end(struct supervisor *s)
@@ -353,7 +380,6 @@ void live_end(struct supervisor *s)
 	for (struct command *command = first->next; command; command = command->next) {
 		if (!command->concluded) {
 			watch_serve_channel(s, command);
-			take_ending(first, command);
 			is_flushed(command, false);
 			give_result(s, command);
 		}
@@ -362,7 +388,6 @@ void live_end(struct supervisor *s)
 	background_report(s->run, NULL);
 	clients_end(&s->live, &ending);
 	/* A host may come for a long report only after it has stopped the sandbox. */
-	for (struct command *command = first->next; command; command = command->next)
-		while (command->control >= 0 && await_reader(s->run, command))
-			send_report(command);
+	while (serve_readers(s))
+		;
 }

@@ -13,6 +13,7 @@
 #pragma once
 
 #include "protocol/status.h"
+#include "protocol/wire.h"
 #include "supervisor/run.h"
 
 struct supervisor;
@@ -20,14 +21,19 @@ struct supervisor;
 enum {
 	SPAWNER_FD = 3, /* the spawner's socket, which it gets as a passed descriptor */
 	MOST_IDLE_REAPERS = 4,
-	/* How long one peer may keep the supervisor waiting for the rest of a frame. */
-	LIVE_PATIENCE_MS = 5000
+	/* How long a peer that has let its socket fill up may keep the supervisor waiting. */
+	LIVE_PATIENCE_MS = 5000,
+	/* A supervisor that is this late for a host or a deadline has been blocked by a command. */
+	LIVE_BLOCKED_MS = 10000
 };
 
 struct live {
 	/* clients.c */
 	struct live_client {
 		int socket;
+		struct incoming incoming;
+		struct command *command; /* whose request has yet to arrive whole */
+		struct outgoing unsent;
 		bool owns;	 /* the sandbox ends when this one hangs up */
 		bool awaits_end; /* it has sent FRAME_STOP */
 		short ready;
@@ -35,7 +41,8 @@ struct live {
 	size_t client_count;
 	int address; /* the listening socket, or -1 */
 	short address_ready;
-	char *path; /* of that socket */
+	int host_watch; /* init's; see backend_ops.watch_host */
+	char *path;	/* of that socket */
 	struct stat path_file;
 	int64_t confinement; /* of the host; see platform_confinement() */
 	struct sandbox_status status;
@@ -48,7 +55,8 @@ struct live {
 	size_t idle_count;
 	int64_t last_serial;
 	int64_t idle_due;
-	int64_t init_due; /* the deadline that init has been told of */
+	int64_t init_due;      /* the deadline that init has been told of */
+	struct message ending; /* why init has killed everything, if it has */
 	bool stopping;
 };
 
@@ -78,7 +86,7 @@ void clients_poll(struct live *live, struct polling *polling);
 void clients_serve(struct supervisor *s);
 /* Gives the name up, and answers each FRAME_STOP with the report. */
 void clients_end(struct live *live, const struct report *report);
-/* Bounds each wait on a socket by LIVE_PATIENCE_MS. */
+/* Bounds each wait to send on a socket by LIVE_PATIENCE_MS. */
 bool clients_set_patience(int socket);
 
 /* spawner.c, reaper.c */

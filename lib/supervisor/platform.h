@@ -60,6 +60,8 @@ int64_t platform_signal_all(struct process_tree *processes, int number);
 size_t platform_list_activity(struct process_tree *processes, struct activity **list);
 /* Gives a descriptor that watches the output now on descriptors 1 and 2, or -1. */
 int platform_watch_output(void);
+/* Adds a socket to what backend_ops.watch_host gave, or removes it. Either may be -1. */
+bool platform_watch_input(int watch, int socket, bool watched);
 /* Whether that output is backed up, or a child other than init is busy with a brokered call. */
 bool platform_waits_outside(struct process_tree *processes, int output_watch, pid_t init);
 

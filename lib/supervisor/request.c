@@ -6,42 +6,63 @@
 #include "supervisor/descriptors.h"
 #include "util/fd.h"
 
-static bool receive_input(int socket, struct command *command)
-{
-	int fds[WIRE_MOST_FDS];
-	struct frame frame;
-	const bool ok = wire_receive_fds(socket, &frame, fds, &command->input);
-
-	command->log = fds[0];
-	command->event_requests = fds[1];
-	command->streams.master = fds[2];
-	return ok && frame.type == FRAME_INPUT;
-}
-
-int request_finish(int socket, const struct frame *frame, int fds[WIRE_MOST_FDS],
-		   const struct buf *words, struct command *command, sbx_error **err)
+static int take_plan(struct command *command, struct incoming *incoming, sbx_error **err)
 {
 	for (int i = 0; i < STANDARD_STREAMS; i++)
-		command->standard[i] = fd_take(&fds[i]);
-	TRY(wire_decode_fields(words, command_plan_fields, &command->plan, err));
-	if (frame->type != FRAME_REQUEST || !command->plan.cwd || !command->plan.arg.count)
+		command->standard[i] = fd_take(&incoming->fds[i]);
+	TRY(wire_decode_fields(&incoming->bytes, command_plan_fields, &command->plan, err));
+	const int count = passed_decode(&command->plan.passed, command->passed);
+
+	if (count < 0 || !command->plan.cwd || !command->plan.arg.count)
 		return error_set(err, SBX_EHELPER, "the plan is incomplete");
-	if (frame->value & WIRE_INPUT_FOLLOWS && !receive_input(socket, command))
-		return error_errno(err, SBX_ESETUP, "the command did not reach its sandbox");
-	return descriptors_take(command, socket, err);
+	command->passed_count = 0;
+	command->awaited.descriptors = count;
+	command->awaited.input = incoming->frame.value & WIRE_INPUT_FOLLOWS;
+	return 0;
+}
+
+static void take_input(struct command *command, struct incoming *incoming)
+{
+	command->log = fd_take(&incoming->fds[0]);
+	command->event_requests = fd_take(&incoming->fds[1]);
+	command->streams.master = fd_take(&incoming->fds[2]);
+	command->input = incoming->bytes;
+	incoming->bytes = (struct buf){0};
+	command->awaited.input = false;
+}
+
+int request_take(struct command *command, struct incoming *incoming, sbx_error **err)
+{
+	const uint32_t expected = command->awaited.input	 ? FRAME_INPUT
+				  : command->awaited.descriptors ? FRAME_DESCRIPTOR
+								 : FRAME_REQUEST;
+
+	if (incoming->frame.type != expected)
+		return error_set(err, SBX_EHELPER, "the plan is incomplete");
+	if (expected == FRAME_REQUEST) {
+		TRY(take_plan(command, incoming, err));
+	} else if (expected == FRAME_INPUT) {
+		take_input(command, incoming);
+	} else {
+		command->awaited.descriptors--;
+		TRY(descriptors_accept(command, fd_take(&incoming->fds[0]), err));
+	}
+	return command->awaited.input || command->awaited.descriptors;
 }
 
 int request_receive(int socket, struct command *command, sbx_error **err)
 {
-	int fds[WIRE_MOST_FDS];
-	AUTO_BUF words = {0};
-	struct frame frame;
+	int rc;
 
-	if (wire_receive_fds(socket, &frame, fds, &words))
-		return request_finish(socket, &frame, fds, &words, command, err);
-	for (int i = 0; i < WIRE_MOST_FDS; i++)
-		fd_close(&fds[i]);
-	return error_errno(err, SBX_ESETUP, "the command did not reach its sandbox");
+	do {
+		CLEANUP(incoming_clear) struct incoming next = {0};
+
+		if (!wire_receive_fds(socket, &next.frame, next.fds, &next.bytes))
+			return error_errno(err, SBX_ESETUP,
+					   "the command did not reach its sandbox");
+		rc = request_take(command, &next, err);
+	} while (rc > 0);
+	return rc;
 }
 
 static bool is_null(const struct stat *st)

@@ -9,9 +9,8 @@
 
 /* Reads a request into an empty command. */
 int request_receive(int socket, struct command *command, sbx_error **err);
-/* The same once its first frame has been read. Takes the descriptors. */
-int request_finish(int socket, const struct frame *frame, int fds[WIRE_MOST_FDS],
-		   const struct buf *words, struct command *command, sbx_error **err);
+/* The same a frame at a time. Gives 1 while more are to come. */
+int request_take(struct command *command, struct incoming *incoming, sbx_error **err);
 /* Sends the plan and the command's descriptors inwards, and nothing that leads to the host. */
 bool request_forward(int socket, const struct command *command);
 /* Closes this process's copies of what that sends. */

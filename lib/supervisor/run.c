@@ -68,6 +68,11 @@ int64_t run_tree_limits(const struct run *run)
 				    (plan->processes ? BIT(GUARANTEE_PROCESSES) : 0));
 }
 
+int64_t run_most_processes(const struct run *run)
+{
+	return run->plan.processes + (plan_is_live(&run->plan) ? 2 : 0);
+}
+
 int64_t run_cpu_seconds(const struct run *run)
 {
 	return (run->plan.cpu_time_ms + 999) / 1000;

@@ -186,6 +186,10 @@ static void serve_init_message(struct supervisor *s, const struct message *messa
 		tell(command, MESSAGE_SIGNAL, SIGCONT);
 	} else if (type == MESSAGE_STOPPED) {
 		report_stop(command, message->value);
+	} else if (type == MESSAGE_PING) {
+		tell(command, MESSAGE_PING, 0);
+	} else if (type == MESSAGE_ENDING) {
+		s->live.ending = *message;
 	} else if (type == MESSAGE_QUIET) {
 		tell(command, MESSAGE_QUIET, loop_is_awaited(s));
 	} else if (type == MESSAGE_WARNING) {

@@ -173,6 +173,7 @@ const struct backend_ops backend_ops_seccomp = {
 	.event_fd = git_stage_fd,
 	.serve = serve,
 	.on_sigchld = on_sigchld,
+	.end_command = broker_end_command,
 	.find_server = loopback_find_server,
 	.reap = tracer_reap,
 	.stop = broker_stop,

@@ -211,3 +211,10 @@ void platform_sample(const struct run *run, int64_t limits, struct tree_usage *u
 	(void)run;
 	usage->hit = limits & BIT(GUARANTEE_MEMORY) ? GUARANTEE_MEMORY : GUARANTEE_PROCESSES;
 }
+
+/* No back end here has a broker that a command could block. */
+bool platform_watch_input(int watch, int socket, bool watched)
+{
+	(void)watch, (void)socket, (void)watched;
+	return true;
+}

@@ -87,7 +87,8 @@ static bool enter(struct run *run, int limit, const char *name, int64_t value)
 int platform_enter_cgroups(struct run *run, sbx_error **err)
 {
 	const struct sandbox_plan *plan = &run->plan;
-	const int64_t values[CGROUP_LIMITS] = {plan->memory, plan->millicpus, plan->processes};
+	const int64_t values[CGROUP_LIMITS] = {plan->memory, plan->millicpus,
+					       run_most_processes(run)};
 	int64_t held = 0;
 	char name[64];
 

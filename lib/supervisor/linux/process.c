@@ -217,6 +217,13 @@ int platform_watch_output(void)
 	return watch;
 }
 
+bool platform_watch_input(int watch, int socket, bool watched)
+{
+	return watch < 0 || socket < 0 ||
+	       epoll_ctl(watch, watched ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, socket,
+			 &(struct epoll_event){.events = EPOLLIN}) == 0;
+}
+
 /* A stream that everyone has closed leaves the set, and is as silent as a full one. */
 static bool output_is_backed_up(int watch)
 {

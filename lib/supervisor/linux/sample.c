@@ -68,7 +68,7 @@ void platform_sample(const struct run *run, int64_t limits, struct tree_usage *u
 
 	for (size_t i = 0; i < count; i++)
 		threads += members[i].threads;
-	if (limits & BIT(GUARANTEE_PROCESSES) && (!count || threads > run->plan.processes))
+	if (limits & BIT(GUARANTEE_PROCESSES) && (!count || threads > run_most_processes(run)))
 		usage->hit = GUARANTEE_PROCESSES;
 	if (limits & BIT(GUARANTEE_MEMORY)) {
 		const int64_t kb = memory_kb(run, members, count, usage->peak_kb);

@@ -44,8 +44,9 @@ static inline int outcome(long result)
 
 /* Confines the supervisor. Without namespaces this comes before init is forked. */
 int broker_confine(struct run *run, sbx_error **err);
-/* These three are members of struct backend_ops. */
+/* These are members of struct backend_ops. */
 int broker_watch_host(const struct run *run);
+void broker_end_command(struct run *run, int64_t serial);
 void broker_stop(struct run *run);
 bool broker_clear_away(struct run *run);
 int broker_act(struct notification *notif);
@@ -272,9 +273,10 @@ int file_grant_save(struct notification *notif, const struct place *from, const 
 bool drafts_take_open(struct notification *notif, const struct place *place, int flags,
 		      int *answer);
 int drafts_remove(struct run *run, const struct place *place);
-void warn_of_loss(struct run *run, const char *path, const char *reason);
+void warn_of_loss(struct run *run, int64_t serial, const char *path, const char *reason);
 /* Reports the drafts that are left. */
-void drafts_end(struct run *run);
+/* Those of one command, or with 0 all. */
+void drafts_end(struct run *run, int64_t serial);
 
 /* wait.c */
 

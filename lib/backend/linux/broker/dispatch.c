@@ -77,7 +77,7 @@ int broker_confine(struct run *run, sbx_error **err)
 /* Some of our calls wait for a lock that the command can hold, and no signal ends the wait. */
 int broker_watch_host(const struct run *run)
 {
-	/* A live sandbox is not ended over a short delay; see live.c. */
+	/* A live sandbox adds each of its connections. */
 	const int watched[] = {plan_is_live(&run->plan) ? -1 : run->command.control,
 			       run->plan.lifetime == LIFETIME_NAMED ? -1 : run->host};
 
@@ -92,10 +92,16 @@ int broker_watch_host(const struct run *run)
 	return fd;
 }
 
+void broker_end_command(struct run *run, int64_t serial)
+{
+	git_stage_end_command(run, serial);
+	drafts_end(run, serial);
+}
+
 void broker_stop(struct run *run)
 {
 	git_stage_end(run, "/");
-	drafts_end(run);
+	drafts_end(run, 0);
 	mover_stop(run);
 	wait_stop(run);
 	vacant_clear(run);

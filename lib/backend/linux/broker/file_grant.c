@@ -136,7 +136,7 @@ int drafts_remove(struct run *run, const struct place *place)
 	return ANSWER_DONE;
 }
 
-void warn_of_loss(struct run *run, const char *path, const char *reason)
+void warn_of_loss(struct run *run, int64_t serial, const char *path, const char *reason)
 {
 	char text[PATH_MAX + 128];
 
@@ -144,19 +144,23 @@ void warn_of_loss(struct run *run, const char *path, const char *reason)
 	for (char *at = text; *at; at++)
 		if ((unsigned char)*at < ' ')
 			*at = '?';
-	run_warn(run, text);
+	command_warn(run_find_command(run, serial), text);
 }
 
 /* The command was told that it had made these files. */
-void drafts_end(struct run *run)
+void drafts_end(struct run *run, int64_t serial)
 {
 	struct broker_state *state = broker_state(run);
 
-	while (state->draft_count) {
+	for (size_t i = state->draft_count; i-- > 0;) {
+		struct draft *draft = &state->drafts[i];
+
+		if (serial && draft->command != serial)
+			continue;
 		warn_of_loss(
-			run, state->drafts->path,
+			run, draft->command, draft->path,
 			"its folder is not writable, and it was not renamed to a file that is");
-		discard_draft(run, state->drafts, false);
+		discard_draft(run, draft, false);
 	}
 }
 

@@ -118,3 +118,4 @@ bool git_stage_serve(const struct run *run);
 int git_stage_fd(const struct run *run);
 /* Ends the stages within a folder. */
 void git_stage_end(const struct run *run, const char *folder);
+void git_stage_end_command(const struct run *run, int64_t serial);

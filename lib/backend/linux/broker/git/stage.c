@@ -103,7 +103,7 @@ static void finish(struct git_broker *git, size_t index)
 					     .command = s->command},
 			   s->spot.path, GIT_NARROW);
 	if (s->error && git->warnings++ < MOST_WARNINGS)
-		warn_of_loss(s->run, s->spot.path,
+		warn_of_loss(s->run, s->command, s->spot.path,
 			     s->error == EACCES ? "git might run a program because of it"
 						: strerror(s->error));
 	release(s);
@@ -178,6 +178,16 @@ void git_stage_end(const struct run *run, const char *folder)
 	for (size_t i = 0; i < git->stage_count; i++)
 		git->stages[i]->closed |= path_within(git->stages[i]->spot.path, folder);
 	git_stage_serve(run);
+}
+
+void git_stage_end_command(const struct run *run, int64_t serial)
+{
+	struct git_broker *git = git_broker(run);
+
+	for (size_t i = 0; i < git->stage_count; i++)
+		git->stages[i]->closed |= git->stages[i]->command == serial;
+	git_stage_serve(run);
+	git->warnings = 0;
 }
 
 int git_stage_reopen(const struct run *run, int fd, int flags)
