@@ -11,6 +11,7 @@ mod manager;
 mod output;
 mod policy;
 mod process;
+mod sandbox;
 mod spec;
 mod verdict;
 
@@ -23,6 +24,7 @@ pub use manager::{Manager, ManagerBuilder};
 pub use output::{Denial, Output};
 pub use policy::Policy;
 pub use process::{Process, ProcessHandle};
+pub use sandbox::Sandbox;
 pub use spec::{Spec, Stream};
 pub use verdict::Verdict;
 

@@ -12,8 +12,8 @@ use crate::{Backend, ExecEnv, Op, Output, Policy, Request, Result, Spec, Verdict
 /// A policy bound to this host. Make one and share it, since its first use probes the kernel.
 #[derive(Debug)]
 pub struct Manager {
-    raw: Owned<sbx_manager>,
-    callbacks: Arc<Callbacks>,
+    pub(crate) raw: Owned<sbx_manager>,
+    pub(crate) callbacks: Arc<Callbacks>,
 }
 
 // SAFETY: libsbx(3) lets threads share a manager whose callbacks are set, and those are Sync.

@@ -1,6 +1,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};
@@ -79,9 +80,14 @@ fn read_line(reader: &mut impl BufRead) -> String {
 }
 
 /// A command and its child, either of which would print if it lived long enough.
+const TREE: &str = "(echo ready; sleep 120 && echo child) & sleep 120 && echo parent";
+
 fn start_tree(scratch: &Scratch) -> (Process, BufReader<File>) {
-    let spec = sh("(echo ready; sleep 120 && echo child) & sleep 120 && echo parent");
-    let mut process = scratch.manager().transform(&spec).unwrap().spawn().unwrap();
+    let env = scratch.manager().transform(&sh(TREE)).unwrap();
+    await_tree(env.spawn().unwrap())
+}
+
+fn await_tree(mut process: Process) -> (Process, BufReader<File>) {
     let mut stdout = BufReader::new(process.stdout.take().unwrap());
     assert_eq!(read_line(&mut stdout), "ready");
     (process, stdout)
@@ -212,6 +218,8 @@ fn a_nul_is_an_error() {
         Policy::new().unwrap().set("deny\0", "a").unwrap_err(),
         Policy::new().unwrap().set("deny", bad).unwrap_err(),
         manager.check(Op::Read, bad).unwrap_err(),
+        Sandbox::start_named(&manager, bad).unwrap_err(),
+        Sandbox::open(bad).unwrap_err(),
         "low\0".parse::<Risk>().unwrap_err(),
         run(&Spec::new(bad)),
         run(sh("true").arg(bad)),
@@ -479,4 +487,145 @@ fn threads_share_a_manager_and_an_exec_env() {
             });
         }
     });
+}
+
+/// Starts a process in the background, and gives a command that succeeds while that lives.
+fn leave(sandbox: &Sandbox) -> Spec {
+    let output = sandbox.run(&sh("sleep 120 & echo $!")).unwrap();
+    let pid = String::from_utf8_lossy(output.stdout());
+    sh(&format!("kill -0 {pid}"))
+}
+
+#[test]
+fn a_sandbox_keeps_the_background_until_it_stops() {
+    let scratch = Scratch::new();
+    let sandbox = Sandbox::start(&scratch.manager()).unwrap();
+    let alive = leave(&sandbox);
+    drop(await_tree(sandbox.spawn(&sh(TREE)).unwrap()));
+    assert!(sandbox.run(&alive).unwrap().success());
+    assert_eq!(sandbox.name(), None);
+    assert!(sandbox.status_json().unwrap().contains("\"background\": 1"));
+
+    let (mut process, stdout) = await_tree(sandbox.spawn(&sh(TREE)).unwrap());
+    sandbox.stop().unwrap();
+    assert_eq!(stdout.bytes().count(), 0);
+    assert_eq!(process.wait().unwrap().outcome(), Outcome::Cancelled);
+    assert_eq!(sandbox.run(&alive).unwrap_err().kind(), ErrorKind::Helper);
+    sandbox.stop().unwrap();
+}
+
+#[test]
+fn dropping_a_private_sandbox_ends_it_despite_an_exec_env() {
+    let scratch = Scratch::new();
+    let sandbox = Sandbox::start(&scratch.manager()).unwrap();
+    let env = sandbox.transform(&sh(TREE)).unwrap();
+    let (_process, stdout) = await_tree(env.spawn().unwrap());
+    drop(sandbox);
+    assert_eq!(stdout.bytes().count(), 0);
+    assert_eq!(env.run().unwrap_err().kind(), ErrorKind::Helper);
+}
+
+#[test]
+fn a_named_sandbox_outlives_its_handle() {
+    let scratch = Scratch::new();
+    // Names go by a variable, which cannot be set safely while other tests run.
+    if env::var_os("SBX_TEST_ALONE").is_none() {
+        let again = Command::new(env::current_exe().unwrap())
+            .args(["--exact", "a_named_sandbox_outlives_its_handle"])
+            .env("SBX_TEST_ALONE", "1")
+            .env("XDG_STATE_HOME", scratch.path("state"))
+            .output();
+        let report = String::from_utf8(again.unwrap().stdout).unwrap();
+        return assert!(report.contains("ok. 1 passed"), "{report}");
+    }
+    let policy = scratch.policy("{caches: none, limits: {idle_timeout: 2m}}");
+    let manager = Manager::new(&policy).unwrap();
+    let alive = leave(&Sandbox::start_named(&manager, "box").unwrap());
+    let taken = Sandbox::start_named(&manager, "box").unwrap_err();
+    assert_eq!(taken.kind(), ErrorKind::Refused);
+    assert!(Sandbox::list_json().unwrap().contains("\"box\""));
+
+    let sandbox = Sandbox::open("box").unwrap();
+    assert_eq!(sandbox.name(), Some("box"));
+    assert!(sandbox.run(&alive).unwrap().success());
+    sandbox.stop().unwrap();
+    assert!(!Sandbox::list_json().unwrap().contains("\"box\""));
+    assert_eq!(Sandbox::open("box").unwrap_err().kind(), ErrorKind::Invalid);
+}
+
+#[test]
+fn a_grant_reaches_a_running_command() {
+    let scratch = Scratch::new();
+    let sandbox = Sandbox::start(&scratch.manager()).unwrap();
+    let mut spec = sh("touch ../outside/x; read line; touch ../outside/x");
+    let mut process = sandbox.spawn(spec.stdin(Stream::Pipe)).unwrap();
+    let event = process.events().next().unwrap().unwrap();
+    assert!(!scratch.escaped());
+    match event.kind() {
+        EventKind::Denial(denial) => sandbox.grant(denial.grant.unwrap()).unwrap(),
+        other => panic!("{other:?}"),
+    }
+    assert!(process.wait().unwrap().success() && scratch.escaped());
+    assert_eq!(
+        sandbox.grant("a\0b").unwrap_err().kind(),
+        ErrorKind::Invalid
+    );
+}
+
+#[test]
+fn the_host_reaches_a_server_in_a_sandbox() {
+    let scratch = Scratch::new();
+    let manager = Manager::new(&scratch.policy("ports: ['0:3000']")).unwrap();
+    let sandbox = Sandbox::start(&manager).unwrap();
+    let port = sandbox.host_port(3000).unwrap();
+    assert_eq!(sandbox.host_port(1).unwrap_err().kind(), ErrorKind::Invalid);
+    let server = r#"$s = IO::Socket::INET->new(Listen => 1, LocalAddr => "127.0.0.1:3000") or die;
+        print {$s->accept} "hello""#;
+    let process = sandbox.spawn(Spec::new("perl").args(["-MIO::Socket::INET", "-e", server]));
+    let mut process = process.unwrap();
+    let listen = EventKind::Listen {
+        port: 3000,
+        host_port: Some(port),
+        grant: None,
+    };
+    assert!(process
+        .events()
+        .any(|event| event.unwrap().kind() == listen));
+    let connection = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    assert_eq!(read_line(&mut BufReader::new(connection)), "hello");
+}
+
+#[test]
+fn a_terminal_in_a_sandbox_is_resized_and_interrupted() {
+    let scratch = Scratch::new();
+    let sandbox = Sandbox::start(&scratch.manager()).unwrap();
+    let mut spec = sh("stty -echo; stty size; read line; stty size; read line");
+    let mut process = sandbox.spawn(spec.pty(24, 80)).unwrap();
+    let mut keys = process.stdin.take().unwrap();
+    let mut terminal = BufReader::new(process.stdout.take().unwrap());
+    assert_eq!(read_line(&mut terminal), "24 80");
+    process.handle().resize(50, 132).unwrap();
+    keys.write_all(b"\n").unwrap();
+    assert_eq!(read_line(&mut terminal), "50 132");
+    keys.write_all(b"\x03").unwrap();
+    assert_eq!(process.wait().unwrap().signal(), Some(2));
+}
+
+#[test]
+fn threads_share_a_sandbox() {
+    let scratch = Scratch::new();
+    let sandbox = &Sandbox::start(&scratch.manager()).unwrap();
+    thread::scope(|scope| {
+        for word in ["a", "b", "c", "d"] {
+            scope.spawn(move || {
+                let output = sandbox.run(Spec::new("printf").arg(word)).unwrap();
+                assert_eq!(output.stdout(), word.as_bytes());
+            });
+        }
+    });
+    thread::scope(|scope| {
+        scope.spawn(|| sandbox.stop().unwrap());
+        sandbox.stop().unwrap();
+    });
+    assert_eq!(sandbox.status_json().unwrap_err().kind(), ErrorKind::Helper);
 }
