@@ -50,6 +50,13 @@ int sbxgo_transform(uintptr_t caller, sbx_manager *manager, const sbx_spec *spec
 	return leave(sbx_transform(manager, spec, env, err));
 }
 
+int sbxgo_sandbox_start(uintptr_t caller, sbx_manager *manager, const char *name,
+			sbx_sandbox **sandbox, sbx_error **err)
+{
+	current = caller;
+	return leave(sbx_sandbox_start(manager, name, sandbox, err));
+}
+
 int sbxgo_escalate(uintptr_t caller, const sbx_exec_env *env, const sbx_result *denied,
 		   sbx_exec_env **retry, sbx_error **err)
 {

@@ -62,22 +62,24 @@ func (m *Manager) Transform(ctx context.Context, spec Spec) (*ExecEnv, error) {
 
 // Run transforms the spec and runs it, as ExecEnv.Run does.
 func (m *Manager) Run(ctx context.Context, spec Spec) (*Result, error) {
-	env, err := m.Transform(ctx, spec)
-	if err != nil {
-		return nil, err
-	}
-	defer env.Close()
-	return env.Run(ctx)
+	return transformAnd(ctx, spec, m.Transform, (*ExecEnv).Run)
 }
 
 // Start transforms the spec and starts it, as ExecEnv.Start does.
 func (m *Manager) Start(ctx context.Context, spec Spec) (*Process, error) {
-	env, err := m.Transform(ctx, spec)
+	return transformAnd(ctx, spec, m.Transform, (*ExecEnv).Start)
+}
+
+func transformAnd[T any](ctx context.Context, spec Spec,
+	transform func(context.Context, Spec) (*ExecEnv, error),
+	then func(*ExecEnv, context.Context) (*T, error),
+) (*T, error) {
+	env, err := transform(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
 	defer env.Close()
-	return env.Start(ctx)
+	return then(env, ctx)
 }
 
 // RunEscalating is like Run, but runs the command afresh for as long as it is denied and the

@@ -89,9 +89,9 @@ func (p *Process) watch() {
 	}
 }
 
-// Wait waits until the command and all that it started are gone, and gives the same answer each
-// time. If the context ended the run, it returns the context's error along with the Result so far.
-// The pipes stay open, so that what is left in them can be read.
+// Wait waits until the command is gone, and outside a Sandbox all that it started too. It gives the
+// same answer each time. If the context ended the run, it returns the context's error along with the
+// Result so far. The pipes stay open, so that what is left in them can be read.
 func (p *Process) Wait() (*Result, error) {
 	p.wait.Do(func() {
 		var raw *C.sbx_result
