@@ -3,7 +3,7 @@
  * libsbx for C++17: move-only owners of the objects in sbx.h, whose manual pages apply.
  * - A failure throws sbx::Error. So do a NUL inside a string, and using a moved-from object.
  * - Objects may be destroyed in any order, and the strings that they return are copies.
- * - Threads may share a Manager, an ExecEnv and a Result.
+ * - Threads may share a Manager, a Sandbox, an ExecEnv and a Result.
  * - get() lends the C object.
  */
 #ifndef SBX_HPP
@@ -180,6 +180,15 @@ inline std::string_view known(const char *name) noexcept
 inline Error system_error(const char *action, int cause)
 {
 	return {SBX_ESYSTEM, std::string(action) + ": " + std::generic_category().message(cause)};
+}
+
+/* Returns when fd is ready, or earlier. */
+inline void await(int fd, short events)
+{
+	pollfd watched{fd, events, 0};
+
+	if (poll(&watched, 1, -1) < 0 && errno != EINTR)
+		throw system_error("poll", errno);
 }
 
 /* A write() whose broken pipe is only an error, whatever the host does with SIGPIPE. */
@@ -582,6 +591,8 @@ public:
 				bytes.remove_prefix(static_cast<size_t>(written));
 			else if (errno == EPIPE || errno == EIO)
 				return false;
+			else if (errno == EAGAIN) /* a terminal whose output is captured */
+				detail::await(input, POLLOUT);
 			else if (errno != EINTR)
 				throw detail::system_error("write", errno);
 		}
@@ -626,7 +637,7 @@ private:
 
 	std::optional<Event> take_event(bool waits)
 	{
-		for (pollfd news{fd(), POLLIN, 0};;) {
+		for (;;) {
 			try {
 				auto *event =
 					detail::make<sbx_event *>(sbx_process_next_event, get());
@@ -638,8 +649,7 @@ private:
 			}
 			if (!waits)
 				return std::nullopt;
-			if (poll(&news, 1, -1) < 0 && errno != EINTR)
-				throw detail::system_error("poll", errno);
+			detail::await(fd(), POLLIN);
 		}
 	}
 
@@ -729,6 +739,7 @@ public:
 
 private:
 	friend class Manager;
+	friend class Sandbox;
 
 	ExecEnv(sbx_exec_env *env, std::shared_ptr<detail::Callbacks> callbacks) noexcept
 		: Owner(env, sbx_exec_env_free), callbacks_(std::move(callbacks))
@@ -831,6 +842,8 @@ public:
 	}
 
 private:
+	friend class Sandbox;
+
 	template <typename Function, typename... Arguments>
 	Backend backend(Function function, Arguments... arguments) const
 	{
@@ -862,6 +875,69 @@ private:
 		} catch (...) {
 			return;
 		}
+	}
+
+	std::shared_ptr<detail::Callbacks> callbacks_;
+};
+
+/*
+ * One sandbox that serves many commands, in turn or at once. Destroying a private one kills all
+ * that runs in it, and waits until that is gone. A named one goes on until stop().
+ */
+class Sandbox : public detail::Owner<sbx_sandbox>
+{
+public:
+	/* Without a name it is private, and also ends with the host, however that dies. */
+	explicit Sandbox(const Manager &manager, const std::optional<std::string> &name = {})
+		: Sandbox(detail::make<sbx_sandbox *>(sbx_sandbox_start, manager.checked(),
+						      name ? detail::c_str(*name) : nullptr),
+			  manager.callbacks_)
+	{
+	}
+
+	/* One that any process of this user has started. */
+	static Sandbox open(const std::string &name)
+	{
+		return {detail::make<sbx_sandbox *>(sbx_sandbox_open, detail::c_str(name)),
+			nullptr};
+	}
+
+	/* This user's named sandboxes. */
+	static std::string list_json() { return detail::make_text(sbx_sandbox_list_json); }
+
+	/* The spec can have no mounts or grants of its own. */
+	ExecEnv transform(const Spec &spec) const
+	{
+		return {detail::make<sbx_exec_env *>(sbx_sandbox_transform, checked(), spec.get()),
+			callbacks_};
+	}
+
+	Result run(const Spec &spec) const { return transform(spec).run(); }
+	Process spawn(const Spec &spec) const { return transform(spec).spawn(); }
+
+	/* Such as "write=/srv/out/", also for running processes. No approver is asked. */
+	void grant(const std::string &setting)
+	{
+		detail::call(sbx_sandbox_grant, get(), detail::c_str(setting));
+	}
+
+	/* The port of the host's loopback at which one of the sandbox's is published. */
+	unsigned int host_port(unsigned int port) const
+	{
+		return detail::make<unsigned int>(sbx_sandbox_host_port, get(), port);
+	}
+
+	std::optional<std::string> name() const { return detail::maybe(sbx_sandbox_name(get())); }
+	/* Its commands, background processes, ports and grants at this moment. */
+	std::string status_json() const { return detail::make_text(sbx_sandbox_json, get()); }
+	/* Sends SIGTERM to every process, and SIGKILL after limits.kill_delay. Waits for the end.
+	 */
+	void stop() { detail::call(sbx_sandbox_stop, get()); }
+
+private:
+	Sandbox(sbx_sandbox *sandbox, std::shared_ptr<detail::Callbacks> callbacks) noexcept
+		: Owner(sandbox, sbx_sandbox_free), callbacks_(std::move(callbacks))
+	{
 	}
 
 	std::shared_ptr<detail::Callbacks> callbacks_;

@@ -5,8 +5,10 @@
  */
 #include <sbx.hpp>
 
+#include <arpa/inet.h>
 #include <check.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -25,7 +27,7 @@ constexpr bool move_only = (... && (std::is_nothrow_move_constructible_v<Types> 
 				    !std::is_copy_assignable_v<Types>));
 
 static_assert(move_only<sbx::Policy, sbx::Spec, sbx::Manager, sbx::ExecEnv, sbx::Process,
-			sbx::Event, sbx::Result, sbx::Verdict>);
+			sbx::Event, sbx::Result, sbx::Sandbox, sbx::Verdict>);
 
 static const char escape[] = "touch ../outside/file";
 
@@ -233,6 +235,19 @@ START_TEST(a_terminal_is_read_to_its_end)
 	ck_assert(contains(text, "30 100") && process.wait().exit_code() == 0);
 }
 
+START_TEST(a_write_waits_for_a_terminal_whose_output_is_captured)
+{
+	sbx::Process process =
+		sbx::Manager().spawn(shell("stty raw -echo; : >ready; head -c 300000 | wc -c")
+					     .pty(24, 80)
+					     .stream(sbx::Stream::out, sbx::StreamMode::capture));
+
+	while (access("ready", F_OK) < 0)
+		ck_assert(!process.wait_for(5ms));
+	ck_assert(process.write(std::string(300000, 'x')));
+	ck_assert(contains(process.wait().out(), "300000"));
+}
+
 START_TEST(a_process_can_be_signalled_and_cancelled)
 {
 	const sbx::ExecEnv env = sbx::Manager().transform(shell("echo ready; exec sleep 60"));
@@ -333,6 +348,107 @@ START_TEST(a_manager_answers_without_running)
 	ck_assert(stat(manager.audit_path().value().c_str(), &log) == 0 && log.st_size > 0);
 }
 
+/* Starts a process in the background, and gives a command that succeeds while that lives. */
+static sbx::Spec leave(const sbx::Sandbox &box)
+{
+	return shell("kill -0 " + box.run(shell("sleep 120 & echo $!")).out());
+}
+
+START_TEST(threads_share_a_sandbox_until_it_stops)
+{
+	sbx::Sandbox box{sbx::Manager()};
+	const sbx::Spec alive = leave(box);
+	const sbx::ExecEnv env = box.transform(alive);
+	sbx::Process process = box.spawn({"sleep", "120"});
+	std::string other;
+	std::thread thread([&] { other = box.run({"echo", "other"}).out(); });
+
+	ck_assert(env.run().exit_code() == 0);
+	thread.join();
+	ck_assert(other == "other\n" && !box.name());
+	ck_assert(contains(box.status_json(), "\"background\": 1"));
+	box.stop();
+	ck_assert(process.wait().outcome() == sbx::Outcome::cancelled);
+	ck_assert(fails(SBX_EHELPER, "ended", [&] { env.run(); }));
+}
+
+START_TEST(destroying_a_private_sandbox_ends_it)
+{
+	std::optional box = sbx::Sandbox(sbx::Manager());
+	const sbx::ExecEnv env = box->transform(shell("echo ready; sleep 120; echo late"));
+	sbx::Process process = env.spawn();
+
+	read_through(process, "\n");
+	box.reset();
+	ck_assert(!process.read());
+	ck_assert(fails(SBX_EHELPER, "ended", [&] { env.run(); }));
+}
+
+START_TEST(a_named_sandbox_outlives_its_handle)
+{
+	const std::string state = sbx::Manager().check(sbx::Op::write, "../state").target();
+
+	ck_assert(setenv("XDG_STATE_HOME", state.c_str(), 1) == 0);
+
+	const sbx::Manager manager(
+		sbx::Policy::parse("{caches: none, limits: {idle_timeout: 2m}}"));
+	const sbx::Spec alive = leave(sbx::Sandbox(manager, "box"));
+	sbx::Sandbox box = sbx::Sandbox::open("box");
+
+	ck_assert(box.name() == "box" && box.run(alive).exit_code() == 0);
+	ck_assert(contains(sbx::Sandbox::list_json(), "\"box\""));
+	ck_assert(fails(SBX_EREFUSED, "box", [&] { sbx::Sandbox(manager, "box").stop(); }));
+	ck_assert(fails(SBX_EINVAL, "NUL", [&] { sbx::Sandbox(manager, "a\0b"s).stop(); }));
+	box.stop();
+	ck_assert(fails(SBX_EINVAL, "box", [] { sbx::Sandbox::open("box"); }));
+}
+
+START_TEST(a_grant_reaches_a_running_command)
+{
+	sbx::Sandbox box{sbx::Manager()};
+	sbx::Process process = box.spawn(shell(escape + "; read x; "s + escape)
+						 .stream(sbx::Stream::in, sbx::StreamMode::pipe));
+	const std::string grant = process.next_event().value().grant().value();
+
+	ck_assert(!escaped());
+	box.grant(grant);
+	process.close(sbx::Stream::in);
+	ck_assert(process.wait().exit_code() == 0 && escaped());
+}
+
+START_TEST(the_host_reaches_a_server_in_a_sandbox)
+{
+	const sbx::Sandbox box{sbx::Manager(sbx::Policy().set("ports", "0:3000"))};
+	sbx::Process process = box.spawn({"perl", "-MIO::Socket::INET", "-e", R"(
+		$s = IO::Socket::INET->new(Listen => 1, LocalAddr => "127.0.0.1:3000") or die;
+		print {$s->accept} "hello")"});
+	sbx::Event event = process.next_event().value();
+	const int client = socket(AF_INET, SOCK_STREAM, 0);
+	sockaddr_in address{};
+	std::string reply(5, ' ');
+
+	while (event.type() != sbx::EventType::listen)
+		event = process.next_event().value();
+	ck_assert(event.port() == 3000 && event.host_port() == box.host_port(3000));
+	address.sin_family = AF_INET;
+	address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	address.sin_port = htons(event.host_port());
+	ck_assert(connect(client, reinterpret_cast<sockaddr *>(&address), sizeof(address)) == 0);
+	ck_assert(recv(client, reply.data(), reply.size(), MSG_WAITALL) > 0 && reply == "hello");
+	ck_assert(fails(SBX_EINVAL, "ports=3001", [&] { box.host_port(3001); }));
+}
+
+START_TEST(a_terminal_in_a_sandbox_is_resized_and_interrupted)
+{
+	const sbx::Sandbox box{sbx::Manager()};
+	sbx::Process process = box.spawn(shell("read x; stty size; read x").pty(24, 80));
+
+	process.resize(30, 100);
+	ck_assert(process.write("\n"));
+	read_through(process, "30 100");
+	ck_assert(process.write("\x03") && process.wait().signal() == SIGINT);
+}
+
 static void enter_workspace()
 {
 	char folder[] = "test-XXXXXX";
@@ -346,16 +462,31 @@ int main()
 	Suite *suite = suite_create("cpp");
 	TCase *tests = tcase_create("sbx.hpp");
 
-	for (const TTest *test :
-	     {errors_are_exceptions, a_nul_is_never_cut_off, a_moved_from_object_throws,
-	      a_run_gives_bytes_and_an_ending, a_dropped_variable_is_named,
-	      a_denial_names_the_grant_that_lifts_it, the_host_can_start_an_exec_env_itself,
-	      output_arrives_while_the_command_runs, both_streams_are_drained_while_a_thread_writes,
-	      a_closed_input_raises_no_signal, events_arrive_during_and_after_a_run,
-	      a_terminal_is_read_to_its_end, a_process_can_be_signalled_and_cancelled,
-	      destroying_a_process_ends_its_tree, the_approver_sees_the_request_and_decides,
-	      a_missing_or_throwing_approver_refuses, callbacks_live_as_long_as_an_exec_env,
-	      a_manager_answers_without_running})
+	for (const TTest *test : {errors_are_exceptions,
+				  a_nul_is_never_cut_off,
+				  a_moved_from_object_throws,
+				  a_run_gives_bytes_and_an_ending,
+				  a_dropped_variable_is_named,
+				  a_denial_names_the_grant_that_lifts_it,
+				  the_host_can_start_an_exec_env_itself,
+				  output_arrives_while_the_command_runs,
+				  both_streams_are_drained_while_a_thread_writes,
+				  a_closed_input_raises_no_signal,
+				  events_arrive_during_and_after_a_run,
+				  a_terminal_is_read_to_its_end,
+				  a_process_can_be_signalled_and_cancelled,
+				  destroying_a_process_ends_its_tree,
+				  the_approver_sees_the_request_and_decides,
+				  a_missing_or_throwing_approver_refuses,
+				  callbacks_live_as_long_as_an_exec_env,
+				  a_manager_answers_without_running,
+				  a_write_waits_for_a_terminal_whose_output_is_captured,
+				  threads_share_a_sandbox_until_it_stops,
+				  destroying_a_private_sandbox_ends_it,
+				  a_named_sandbox_outlives_its_handle,
+				  a_grant_reaches_a_running_command,
+				  the_host_reaches_a_server_in_a_sandbox,
+				  a_terminal_in_a_sandbox_is_resized_and_interrupted})
 		tcase_add_test(tests, test);
 	tcase_set_timeout(tests, 120);
 	tcase_add_checked_fixture(tests, enter_workspace, nullptr);
