@@ -112,6 +112,8 @@ int sbx_spec_set_arg0(sbx_spec *spec, const char *arg0, sbx_error **err);
 int sbx_spec_set_cwd(sbx_spec *spec, const char *cwd, sbx_error **err);
 /* A NULL value removes the variable. */
 int sbx_spec_set_env(sbx_spec *spec, const char *name, const char *value, sbx_error **err);
+/* Removes the variables of the host that made the manager, or that started the live sandbox. */
+int sbx_spec_clear_env(sbx_spec *spec, sbx_error **err);
 /*
  * Shows a file or folder of the host at a target inside the workspace. Relative paths start there.
  * A missing target is made for the run, and removed after it.

@@ -95,6 +95,8 @@ static int exec_env_new(sbx_manager *manager, sbx_sandbox *sandbox, const sbx_sp
 	sbx_error *error = NULL;
 	int rc = made ? spec_copy(spec, &made->spec, &error) : error_nomem(&error);
 
+	if (rc == 0 && !spec_remove_inherited(made->spec, &manager->host.env))
+		rc = error_nomem(&error);
 	if (rc == 0) {
 		made->manager = manager;
 		atomic_fetch_add(&manager->users, 1);

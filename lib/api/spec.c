@@ -7,22 +7,17 @@
 #include "api/export.h"
 #include "policy/policy.h"
 #include "protocol/fields.h"
+#include "util/env.h"
 #include "util/fd.h"
 
 static const struct field spec_fields[] = {
-	FIELD(sbx_spec, argv, LIST),
-	FIELD(sbx_spec, env, LIST),
-	FIELD(sbx_spec, grants, LIST),
-	FIELD(sbx_spec, arg0, TEXT),
-	FIELD(sbx_spec, cwd, TEXT),
-	FIELD(sbx_spec, justification, TEXT),
-	FIELD(sbx_spec, timeout_ms, NUMBER),
-	FIELD(sbx_spec, preference, NUMBER),
-	FIELD(sbx_spec, risk, NUMBER),
-	FIELD(sbx_spec, rows, NUMBER),
-	FIELD(sbx_spec, columns, NUMBER),
-	FIELD(sbx_spec, mounts, LIST),
-	{0},
+	FIELD(sbx_spec, argv, LIST),	     FIELD(sbx_spec, env, LIST),
+	FIELD(sbx_spec, grants, LIST),	     FIELD(sbx_spec, arg0, TEXT),
+	FIELD(sbx_spec, cwd, TEXT),	     FIELD(sbx_spec, justification, TEXT),
+	FIELD(sbx_spec, timeout_ms, NUMBER), FIELD(sbx_spec, preference, NUMBER),
+	FIELD(sbx_spec, risk, NUMBER),	     FIELD(sbx_spec, clears_env, NUMBER),
+	FIELD(sbx_spec, rows, NUMBER),	     FIELD(sbx_spec, columns, NUMBER),
+	FIELD(sbx_spec, mounts, LIST),	     {0},
 };
 
 static const sbx_spec empty = {.streams = {{.fd = -1}, {.fd = -1}, {.fd = -1}}};
@@ -123,6 +118,24 @@ SBX_EXPORT int sbx_spec_set_env(sbx_spec *spec, const char *name, const char *va
 	if (value ? !strv_addf(&spec->env, "%s=%s", name, value) : !strv_add(&spec->env, name))
 		return error_nomem(err);
 	return 0;
+}
+
+SBX_EXPORT int sbx_spec_clear_env(sbx_spec *spec, sbx_error **err)
+{
+	REQUIRE(spec);
+	spec->clears_env = true;
+	return 0;
+}
+
+bool spec_remove_inherited(sbx_spec *spec, const struct strv *host_env)
+{
+	for (size_t i = 0; spec->clears_env && i < host_env->count; i++) {
+		AUTO_FREE char *name = env_name(host_env->items[i]);
+
+		if (!name || (*name && !env_names(&spec->env, name) && !strv_add(&spec->env, name)))
+			return false;
+	}
+	return true;
 }
 
 SBX_EXPORT int sbx_spec_add_mount(sbx_spec *spec, const char *source, const char *target,

@@ -20,6 +20,7 @@ struct sbx_spec {
 	int64_t timeout_ms;
 	int64_t preference;
 	int64_t risk;
+	int64_t clears_env;
 	int64_t rows; /* 0 without a terminal */
 	int64_t columns;
 	struct buf input;
@@ -29,6 +30,8 @@ struct sbx_spec {
 };
 
 int spec_copy(const sbx_spec *spec, sbx_spec **copy, sbx_error **err);
+/* Turns sbx_spec_clear_env() into removals of that host's variables. False without memory. */
+bool spec_remove_inherited(sbx_spec *spec, const struct strv *host_env);
 /* Adds the grants that a spec asks for, with "backend=none" if it forbids a sandbox. */
 bool spec_list_requests(const sbx_spec *spec, struct strv *grants);
 int spec_check_size(unsigned int rows, unsigned int columns, sbx_error **err);

@@ -163,6 +163,7 @@ extern "C" {
         value: *const c_char,
         err: *mut *mut sbx_error,
     ) -> c_int;
+    pub fn sbx_spec_clear_env(spec: *mut sbx_spec, err: *mut *mut sbx_error) -> c_int;
     pub fn sbx_spec_add_mount(
         spec: *mut sbx_spec,
         source: *const c_char,
