@@ -20,6 +20,7 @@ from ._policy import Policy
 from ._popen import Popen
 from ._results import Denial, Event, Listen, Result, Verdict
 from ._run import run
+from ._sandbox import Sandbox, list_sandboxes
 from ._snippet import SnippetResult, run_python
 from ._spec import Mount
 
@@ -44,12 +45,14 @@ __all__ = [
     "Request",
     "Result",
     "SafetyError",
+    "Sandbox",
     "SnippetError",
     "SnippetResult",
     "TimeoutExpired",
     "TruncatedError",
     "UnsupportedError",
     "Verdict",
+    "list_sandboxes",
     "run",
     "run_python",
 ]

@@ -9,9 +9,11 @@ import signal
 import threading
 import time
 from collections import deque
+from collections.abc import Mapping
 from ctypes import byref, c_int
 from typing import Any
 
+from . import _relay
 from ._errors import Error
 from ._ffi import (
     EAGAIN,
@@ -19,6 +21,7 @@ from ._ffi import (
     ExecEnvPointer,
     ProcessPointer,
     ResultPointer,
+    SandboxPointer,
     call,
     check_size,
     lib,
@@ -59,8 +62,13 @@ class _Terminal(io.FileIO):
 class Child:
     """The lock is never held while waiting, and keeps the process from being freed in use."""
 
-    def __init__(self, args: tuple[str, ...], keeps_events: bool = False) -> None:
+    def __init__(
+        self, args: tuple[str, ...], relays: Mapping[int, int], keeps_events: bool = False
+    ) -> None:
         self.args = args
+        self._relays = relays
+        self.relay: threading.Thread | None = None
+        self._owner = os.getpid()
         self.has_terminal = False
         # An unread event keeps the descriptor readable, so a wait then pauses between its polls.
         self.pause = 0.0
@@ -69,6 +77,7 @@ class Child:
         self.result: Result[bytes] | None = None
         self.result_pointer = ResultPointer()
         self._process: ProcessPointer | None = None
+        self._sandbox: SandboxPointer | None = None  # collecting it would end the command
         # Re-entrant, for a signal handler that polls.
         self._lock = threading.RLock()
 
@@ -76,9 +85,17 @@ class Child:
     def is_live(self) -> bool:
         return bool(self._process)
 
+    @property
+    def is_ours(self) -> bool:
+        """False in a fork of the host, which must not end the run by tidying up."""
+        return self._owner == os.getpid()
+
     def start(self, env: ExecEnvPointer) -> None:
-        self._process = ProcessPointer()
+        self._process, self._sandbox = ProcessPointer(), env.sandbox
         call(lib.sbx_spawn, env, byref(self._process))
+        for number, terminal in self._relays.items():
+            if source := self.take_stream(number):
+                self.relay = _relay.start(source, terminal)
 
     def take_stream(self, number: int) -> io.FileIO | None:
         """The host's end of a pipe, which the caller then owns."""
@@ -140,6 +157,7 @@ class Child:
     def wait(self, deadline: float | None = None) -> Result[bytes] | None:
         """Waits in Python and not in the library, so that signal handlers run."""
         if (descriptor := self.watch()) is None:
+            self.flush(deadline)
             return self.poll()
         try:
             news = select.poll()
@@ -148,6 +166,7 @@ class Child:
                 left = time_left(deadline)
                 news.poll(None if left is None else left * 1000)
                 if (result := self.poll()) is not None or left == 0:
+                    self.flush(deadline)
                     return result
                 time.sleep(self.pause)
         finally:
@@ -160,7 +179,13 @@ class Child:
         while True:
             news.poll()
             if (result := self.poll()) is not None:
+                self.flush()
                 return result
+
+    def flush(self, deadline: float | None = None) -> None:
+        """Waits for the last output to reach the host's terminal."""
+        if self.relay:
+            self.relay.join(time_left(deadline))
 
     def send_signal(self, number: int) -> None:
         if c_int(number).value != number:
@@ -185,7 +210,7 @@ class Child:
 
     def end(self) -> None:
         """Returns when the tree is gone, with a result if one comes promptly."""
-        if not self._process:
+        if not self._process or not self.is_ours:
             return
         try:
             with contextlib.suppress(Error, OSError):

@@ -63,6 +63,7 @@ _declare(
     spec_set_arg0=[_P, c_char_p, _P],
     spec_set_cwd=[_P, c_char_p, _P],
     spec_set_env=[_P, c_char_p, c_char_p, _P],
+    spec_clear_env=[_P, _P],
     spec_add_mount=[_P, c_char_p, c_char_p, c_bool, _P],
     spec_set_timeout=[_P, c_int64, _P],
     spec_set_input=[_P, c_char_p, c_size_t, _P],
@@ -86,6 +87,14 @@ _declare(
     exec_env_export=[_P, _P, _P, _P],
     exec_env_backend=[_P],
     exec_env_json=[_P, _P, _P],
+    sandbox_start=[_P, c_char_p, _P, _P],
+    sandbox_open=[c_char_p, _P, _P],
+    sandbox_transform=[_P, _P, _P, _P],
+    sandbox_grant=[_P, c_char_p, _P],
+    sandbox_host_port=[_P, c_uint, _P, _P],
+    sandbox_json=[_P, _P, _P],
+    sandbox_list_json=[_P, _P],
+    sandbox_stop=[_P, _P],
     spawn=[_P, _P, _P],
     process_fd=[_P],
     process_stream_fd=[_P, c_int],
@@ -116,6 +125,7 @@ _declare(
     spec_cwd=[_P],
     spec_justification=[_P],
     exec_env_cwd=[_P],
+    sandbox_name=[_P],
     result_limit=[_P],
     denial_target=[_P],
     denial_program=[_P],
@@ -167,6 +177,7 @@ _declare(
     spec_free=[_P],
     manager_free=[_P],
     exec_env_free=[_P],
+    sandbox_free=[_P],
     process_free=[_P],
     event_free=[_P],
     result_free=[_P],
@@ -206,8 +217,13 @@ class ManagerPointer(Owned):
     free = lib.sbx_manager_free
 
 
+class SandboxPointer(Owned):
+    free = lib.sbx_sandbox_free
+
+
 class ExecEnvPointer(Owned):
     free = lib.sbx_exec_env_free
+    sandbox: SandboxPointer | None = None
 
 
 class ProcessPointer(Owned):
@@ -281,7 +297,7 @@ def decode_all(strings: Any) -> tuple[str, ...]:
     return tuple(found)
 
 
-def read_text(function: Callable[..., int], pointer: Owned) -> bytes:
+def read_text(function: Callable[..., int], *pointers: Owned) -> bytes:
     text = StringPointer()
-    call(function, pointer, byref(text))
+    call(function, *pointers, byref(text))
     return ctypes.string_at(text)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ._errors import UnsupportedError
 from ._ffi import lib, read_text
+from ._live import Handle
 from ._manager import Manager
 from ._policy import Policy, Recipe
 
@@ -17,7 +18,7 @@ _LIBRARY_IMAGE = "ubuntu:22.04"
 
 
 class Interpreter(NamedTuple):
-    manager: Manager
+    manager: Manager | Handle
     program: str
     is_own: bool  # the very Python that the host runs on
     start_in: str | None  # None is the workspace
@@ -58,6 +59,15 @@ def _with_scratch(policy: Policy) -> Manager | None:
     return manager
 
 
+def _choose_program(backend: str) -> tuple[str, bool]:
+    """The second value says whether it is the host's own."""
+    if backend == "docker":
+        return "python3", False
+    if not sys.executable:
+        raise UnsupportedError("this host has no Python program to start", "SBX_EUNSUPPORTED")
+    return sys.executable, True
+
+
 @functools.lru_cache(maxsize=32)
 def _prepare(recipe: Recipe, preset: str | None, _host: object) -> Interpreter:
     policy = _confine(recipe, preset)
@@ -66,29 +76,30 @@ def _prepare(recipe: Recipe, preset: str | None, _host: object) -> Interpreter:
     # The mention of a preset was of something else, since every preset has a timeout.
     if trial.timeout is None:
         policy.set("limits.preset", "low")
-    is_own = trial.backend != "docker"
+    program, is_own = _choose_program(trial.backend)
     if not is_own:
         inner = json.loads(read_text(lib.sbx_exec_env_json, trial._pointer))["inner"]
         if _LIBRARY_IMAGE in inner:
             policy.set("docker.image", DEFAULT_IMAGE)
-    elif not sys.executable:
-        raise UnsupportedError("this host has no Python program to start", "SBX_EUNSUPPORTED")
     else:
         for path in _installation():
             policy.set("read", path)
         policy.set("env.keep", "LD_LIBRARY_PATH")
     scratch = None if recipe.mentions("tmp") else _with_scratch(policy)
     manager = scratch or Manager(policy)
-    program = sys.executable if is_own else "python3"
     if manager.check("read", "."):
         return Interpreter(manager, program, is_own, None, None)
     return Interpreter(manager, program, is_own, GUEST, "/tmp" if scratch else None)
 
 
-def get(policy: Policy | None, preset: str | None) -> Interpreter:
+def get(policy: Policy | Handle | None, preset: str | None) -> Interpreter:
     """Kept between calls, because a new manager has to probe the kernel."""
     if policy is None:
         return _prepare(Recipe(b"workspace: /"), preset, None)
+    if isinstance(policy, Handle):
+        if preset is not None:
+            raise ValueError("preset may not be used in a live sandbox: its policy sets the limits")
+        return Interpreter(policy, *_choose_program(policy.status()["backend"]), None, None)
     if not isinstance(policy, Policy):
         raise TypeError(f"policy must be a Policy, not {type(policy).__name__}")
     return _prepare(policy._recipe, preset, (os.getcwd(), tuple(os.environb.items())))

@@ -21,6 +21,7 @@ from ._ffi import (
     lib,
     read_text,
 )
+from ._live import Handle
 from ._policy import Policy
 from ._results import Verdict
 from ._spec import Args, Options, Spec
@@ -123,7 +124,6 @@ class Manager:
         elif not isinstance(policy, Policy):
             raise TypeError(f"policy must be a Policy, not {type(policy).__name__}")
         self._approver = approver
-        self._inherited = [name for name in os.environb if name]
         self._pointer = ManagerPointer()
         call(lib.sbx_manager_new, policy._pointer, byref(self._pointer))
         call(lib.sbx_manager_set_logger, self._pointer, _logger, None)
@@ -139,7 +139,7 @@ class Manager:
 
     def transform(self, args: Args, **options: Unpack[Options]) -> ExecEnv:
         """Works out a command's confinement, for a host that starts it by its own means."""
-        return ExecEnv(self._admit(Spec(args, options, self._inherited)))
+        return ExecEnv(self._admit(Spec(args, options)))
 
     def check(
         self, op: Literal["read", "write", "exec", "network", "socket"], target: Text
@@ -173,3 +173,13 @@ class Manager:
 
 def as_manager(policy: Policy | Manager | None) -> Manager:
     return policy if isinstance(policy, Manager) else Manager(policy)
+
+
+def describe(
+    policy: Policy | Manager | Handle | None, args: Args, options: Options
+) -> tuple[Manager | Handle, Spec]:
+    """A command, and what will confine it."""
+    if isinstance(policy, Handle):
+        return policy, Spec(args, options, is_live=True)
+    manager = as_manager(policy)
+    return manager, Spec(args, options)

@@ -15,19 +15,19 @@ from typing import IO, Any, AnyStr, Generic, Literal, Self, Unpack, overload
 
 from . import _ffi
 from ._child import Child, time_left
-from ._manager import as_manager
+from ._manager import describe
 from ._results import Event, Result
 from ._run import ProcessOptions
-from ._spec import Args, Spec
+from ._spec import Args
 
 
 def prepare(args: Args, options: ProcessOptions) -> tuple[Child, _ffi.ExecEnvPointer]:
     """Drop the ExecEnv once it is started, since it holds the caller's descriptors open."""
-    manager = as_manager(options.pop("policy", None))
+    policy = options.pop("policy", None)
     streams = options.pop("stdin", None), options.pop("stdout", None), options.pop("stderr", None)
     terminal = options.pop("terminal", None)
-    spec = Spec(args, options, manager._inherited)
-    child = Child(spec.args, keeps_events=True)
+    manager, spec = describe(policy, args, options)
+    child = Child(spec.args, spec.relays, keeps_events=True)
     if terminal is None:
         for number, stream in enumerate(streams):
             spec.set_stream(number, stream, _ffi.PIPE)
@@ -306,7 +306,7 @@ class Popen(Controls, Generic[AnyStr]):
                 if stream is not None:
                     stream.close()
             self._close_stdin()
-            if kind is None:
+            if kind is None and self._child.is_ours:
                 self._hang_up()
                 self.wait()
         finally:

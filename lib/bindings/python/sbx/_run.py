@@ -8,16 +8,17 @@ from typing import Any, Literal, Unpack, overload
 from . import _approval, _ffi
 from ._child import Child
 from ._errors import Error, TimeoutExpired
-from ._manager import Manager, as_manager
+from ._live import Handle
+from ._manager import Manager, describe
 from ._policy import Policy
 from ._results import Result
-from ._spec import Args, Options, Spec, Stream
+from ._spec import Args, Options, Stream
 
 
 class StreamOptions(Options, total=False):
     """The keywords of whatever starts a command."""
 
-    policy: Policy | Manager | None
+    policy: Policy | Manager | Handle | None
     stdin: Stream
     stdout: Stream
     stderr: Stream
@@ -54,7 +55,9 @@ class Job:
         self._check = options.pop("check", False)
         self._escalate = options.pop("escalate", False)
         self._timeout = options.get("timeout")
-        self._manager = as_manager(options.pop("policy", None))
+        policy = options.pop("policy", None)
+        if self._escalate and isinstance(policy, Handle):
+            raise ValueError("escalate may not be used in a live sandbox: grant() widens it")
         self._not_retried: str | None = None
         data = options.pop("input", None)
         stdin = options.pop("stdin", None)
@@ -66,15 +69,16 @@ class Job:
         if data is not None and stdin is not None:
             raise ValueError("stdin and input may not both be used")
 
-        spec = Spec(args, options, self._manager._inherited)
+        manager, spec = describe(policy, args, options)
         if data is not None:
             spec.set_input(self._encode(data))
         elif stdin not in (PIPE, DEVNULL):
             spec.set_stream(_ffi.STDIN, stdin, _ffi.NULL)
         spec.set_stream(_ffi.STDOUT, stdout, _ffi.CAPTURE)
         spec.set_stream(_ffi.STDERR, stderr, _ffi.CAPTURE)
-        self.args = spec.args
-        self.env = self._manager._admit(spec)
+        self.args, self.relays = spec.args, spec.relays
+        self._approver = manager._approver if isinstance(manager, Manager) else None
+        self.env = manager._admit(spec)
 
     def _wrap(self, stream: io.BytesIO) -> io.TextIOWrapper:
         return io.TextIOWrapper(stream, self._encoding, self._errors, write_through=True)
@@ -97,7 +101,7 @@ class Job:
 
     def complete(self) -> Result[bytes]:
         while True:
-            child = Child(self.args)
+            child = Child(self.args, self.relays)
             try:
                 child.start(self.env)
                 result = child.wait_alone()
@@ -112,7 +116,7 @@ class Job:
     def ask_to_retry(self, denied: Child) -> bool:
         try:
             self.env = _approval.admit(
-                self._manager._approver, _ffi.lib.sbx_escalate, self.env, denied.result_pointer
+                self._approver, _ffi.lib.sbx_escalate, self.env, denied.result_pointer
             )
         except Error as error:
             self._not_retried = f"not retried: {error}"

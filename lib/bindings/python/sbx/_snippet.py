@@ -12,6 +12,7 @@ from typing import Any
 
 from . import _interpreter, _values
 from ._errors import SafetyError, SnippetError, TruncatedError
+from ._live import Handle
 from ._policy import Policy
 from ._results import Denial, Result
 from ._run import Job, RunOptions
@@ -80,7 +81,7 @@ class Snippet:
         preset: str | None,
         timeout: float | None,
         restricted: bool,
-        policy: Policy | None,
+        policy: Policy | Handle | None,
     ) -> None:
         if not isinstance(code, str):
             raise TypeError(f"code must be str, not {type(code).__name__}")
@@ -175,7 +176,7 @@ def run_python(
     preset: str | None = None,
     timeout: float | None = None,
     restricted: bool = False,
-    policy: Policy | None = None,
+    policy: Policy | Handle | None = None,
     check: bool = False,
 ) -> SnippetResult:
     """Runs code with inputs as its variables, and gives back its variable named result.

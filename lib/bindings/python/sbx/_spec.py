@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from ctypes import byref, c_int
 from typing import IO, Any, Literal, NamedTuple, TypeAlias, TypedDict
 
-from . import _ffi
+from . import _ffi, _relay
 from ._ffi import SpecPointer, Text, call, encode, lib
 
 Args: TypeAlias = Text | Sequence[Text]
@@ -42,9 +42,11 @@ class Options(TypedDict, total=False):
 
 
 class Spec:
-    """A command. inherited names the host's variables, which env replaces."""
+    """A command. is_live says that it will run in a live sandbox."""
 
-    def __init__(self, args: Args, options: Options, inherited: Iterable[bytes]) -> None:
+    def __init__(self, args: Args, options: Options, is_live: bool = False) -> None:
+        self._is_live = is_live
+        self.relays: dict[int, int] = {}  # the host's terminal, for each stream that leads there
         if options and (unknown := options.keys() - Options.__optional_keys__):
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         if not isinstance(args, list) and isinstance(args, str | bytes | os.PathLike):
@@ -63,15 +65,14 @@ class Spec:
         if arg0 is not None:
             call(lib.sbx_spec_set_arg0, self.pointer, arg0)
         if options:
-            self._set_context(options, inherited)
+            self._set_context(options)
             self._set_requests(options)
 
-    def _set_context(self, options: Options, inherited: Iterable[bytes]) -> None:
+    def _set_context(self, options: Options) -> None:
         if (cwd := options.get("cwd")) is not None:
             call(lib.sbx_spec_set_cwd, self.pointer, encode(cwd))
         if (env := options.get("env")) is not None:
-            for name in inherited:
-                call(lib.sbx_spec_set_env, self.pointer, name, None)
+            call(lib.sbx_spec_clear_env, self.pointer)
         for variable, value in {**(env or {}), **(options.get("extra_env") or {})}.items():
             text = None if value is None else encode(value)
             call(lib.sbx_spec_set_env, self.pointer, encode(variable), text)
@@ -102,7 +103,7 @@ class Spec:
     def set_stream(self, number: int, stream: Stream, piped: int) -> None:
         """piped is the mode that PIPE stands for."""
         if stream is None:
-            mode = _ffi.INHERIT
+            mode = self._avoid_terminal(number, number) or _ffi.INHERIT
         elif stream == subprocess.PIPE:
             mode = piped
         elif stream == subprocess.DEVNULL:
@@ -113,6 +114,20 @@ class Spec:
             descriptor = stream if isinstance(stream, int) else stream.fileno()
             if c_int(descriptor).value != descriptor:
                 raise ValueError(f"{descriptor} is no file descriptor")
-            call(lib.sbx_spec_set_stream_fd, self.pointer, number, descriptor)
-            return
+            # Input that was asked for is not replaced, so the library refuses a terminal.
+            if not (mode := number and self._avoid_terminal(number, descriptor)):
+                call(lib.sbx_spec_set_stream_fd, self.pointer, number, descriptor)
+                return
         call(lib.sbx_spec_set_stream, self.pointer, number, mode)
+
+    def _avoid_terminal(self, number: int, descriptor: int) -> int:
+        """The mode that keeps the host's terminal out of a live sandbox, or 0 if none is needed."""
+        if not (self._is_live and _relay.is_host_terminal(descriptor)):
+            return 0
+        if number == _ffi.STDIN:
+            return _ffi.NULL
+        # Two relays would change the order of the output.
+        if self.relays:
+            return _ffi.MERGE
+        self.relays[number] = descriptor
+        return _ffi.PIPE

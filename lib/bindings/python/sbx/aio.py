@@ -7,13 +7,15 @@ import asyncio
 import contextlib
 import errno
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from types import TracebackType
 from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
-from . import _ffi
+from . import _ffi, _sandbox
 from ._child import Child
 from ._errors import Error
+from ._live import Handle
+from ._manager import Manager
 from ._policy import Policy
 from ._popen import Controls, prepare
 from ._results import Event, Result
@@ -21,7 +23,7 @@ from ._run import Job, ProcessOptions, RunOptions
 from ._snippet import Snippet, SnippetResult
 from ._spec import Args
 
-__all__ = ["Process", "create_subprocess_exec", "run", "run_python"]
+__all__ = ["Process", "Sandbox", "create_subprocess_exec", "list_sandboxes", "run", "run_python"]
 
 _T = TypeVar("_T")
 
@@ -41,8 +43,9 @@ async def _see_through(future: "asyncio.Future[_T]") -> _T:
     raise cancelled
 
 
-async def _start(child: Child, env: _ffi.ExecEnvPointer) -> None:
-    await _see_through(asyncio.get_running_loop().run_in_executor(None, child.start, env))
+async def _finish_in_thread(function: Callable[..., None], *arguments: object) -> None:
+    """Unlike with asyncio.to_thread(), the call is over when a cancellation goes on."""
+    await _see_through(asyncio.get_running_loop().run_in_executor(None, function, *arguments))
 
 
 async def _await_news(child: Child) -> None:
@@ -61,16 +64,18 @@ async def _wait(child: Child) -> Result[bytes]:
     while True:
         await _await_news(child)
         if (result := child.poll()) is not None:
+            if child.relay:
+                await asyncio.to_thread(child.flush)
             return result
         await asyncio.sleep(child.pause)
 
 
 async def _end(child: Child) -> None:
-    if child.is_live:
+    if child.is_live and child.is_ours:
         # At once, since the executor may be busy.
         with contextlib.suppress(Error):
             child.kill()
-        await _see_through(asyncio.get_running_loop().run_in_executor(None, child.end))
+        await _finish_in_thread(child.end)
 
 
 @overload
@@ -114,9 +119,9 @@ async def run(
 
 async def _complete(job: Job) -> Result[bytes]:
     while True:
-        child = Child(job.args)
+        child = Child(job.args, job.relays)
         try:
-            await _start(child, job.env)
+            await _finish_in_thread(child.start, job.env)
             result = await _wait(child)
         finally:
             await _end(child)
@@ -131,7 +136,7 @@ async def run_python(
     preset: str | None = None,
     timeout: float | None = None,
     restricted: bool = False,
-    policy: Policy | None = None,
+    policy: Policy | Handle | None = None,
     check: bool = False,
 ) -> SnippetResult:
     """As sbx.run_python()."""
@@ -245,7 +250,7 @@ class Process(Controls):
         traceback: TracebackType | None,
     ) -> None:
         try:
-            if kind is None:
+            if kind is None and self._child.is_ours:
                 self._close_pipes()
                 self._hang_up()
                 await self.wait()
@@ -260,9 +265,82 @@ async def create_subprocess_exec(
     child, env = await asyncio.to_thread(prepare, [program, *args], options)
     process = Process(child)
     try:
-        await _start(child, env)
+        await _finish_in_thread(child.start, env)
         await process._connect(limit)
     except BaseException:
         await process._close()
         raise
     return process
+
+
+class Sandbox(_sandbox.Shared):
+    """As sbx.Sandbox, but it starts with its async with block, or with start().
+
+    Cancelling a task ends the command that it was running, and no other.
+    """
+
+    run = _sandbox.Within(run)
+    create_subprocess_exec = _sandbox.Within(create_subprocess_exec)
+    run_python = _sandbox.Within(run_python)
+
+    def __init__(self, policy: Policy | Manager | None = None, *, name: str | None = None) -> None:
+        self._handle = Handle()
+        self._handle.name = name
+        self._policy = policy
+        self._is_new = True
+
+    async def start(self) -> Self:
+        """If the task is cancelled meanwhile, no sandbox is left."""
+        if not self._is_new:
+            raise RuntimeError("a Sandbox can be started only once")
+        self._is_new = False
+        try:
+            await _finish_in_thread(_sandbox.start, self._handle, self._policy, self.name)
+        except BaseException:
+            await _finish_in_thread(self._handle.undo_start)
+            raise
+        return self
+
+    @classmethod
+    async def open(cls, name: str) -> Self:
+        """A named sandbox that any process of this user has started."""
+        box = cls()
+        box._is_new = False
+        await asyncio.to_thread(box._handle.open, name)
+        return box
+
+    async def grant(self, grant: str) -> None:
+        """As in sbx.Sandbox. If the task is cancelled meanwhile, the grant is still made."""
+        await _finish_in_thread(self._handle.grant, grant)
+
+    async def host_port(self, port: int) -> int:
+        """As in sbx.Sandbox."""
+        return await asyncio.to_thread(self._handle.host_port, port)
+
+    async def status(self) -> dict[str, Any]:
+        """As in sbx.Sandbox."""
+        return await asyncio.to_thread(self._handle.status)
+
+    async def stop(self) -> None:
+        """As in sbx.Sandbox. A cancellation goes on once the sandbox is gone."""
+        await _finish_in_thread(self._handle.stop)
+
+    async def close(self) -> None:
+        """As in sbx.Sandbox."""
+        await _finish_in_thread(self._handle.close)
+
+    async def __aenter__(self) -> Self:
+        return await self.start() if self._is_new else self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        await _finish_in_thread(self._handle.leave, kind)
+
+
+async def list_sandboxes() -> list[dict[str, Any]]:
+    """As sbx.list_sandboxes()."""
+    return await asyncio.to_thread(_sandbox.list_sandboxes)

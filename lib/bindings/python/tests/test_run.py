@@ -35,6 +35,15 @@ def test_streams_are_inherited_or_redirected(capfd, outside):
     assert (outside / "out").read_text() == "passed"
 
 
+def test_env_replaces_what_os_environ_does_not_know():
+    os.putenv("SET_BY_C", "1")
+    try:
+        assert "SET_BY_C" in sbx.Manager().transform(["true"]).command_env
+        assert "SET_BY_C" not in sbx.Manager().transform(["true"], env={}).command_env
+    finally:
+        os.unsetenv("SET_BY_C")
+
+
 def test_directory_and_variables(monkeypatch):
     monkeypatch.setenv("HOSTS_OWN", "1")
     os.mkdir("sub")
