@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+import sbx
+
 
 @pytest.fixture(autouse=True)
 def outside(monkeypatch):
@@ -17,3 +19,12 @@ def outside(monkeypatch):
         monkeypatch.delenv("TMPDIR", raising=False)
         yield top / "outside"
         os.chdir("/")
+
+
+@pytest.fixture
+def named(outside, monkeypatch):
+    """A sandbox's name, in a state folder of the test's own. No such sandbox outlives the test."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(outside.parent / "state"))
+    yield "box"
+    for status in sbx.list_sandboxes():
+        sbx.Sandbox.open(status["name"]).stop()
