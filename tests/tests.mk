@@ -75,11 +75,13 @@ $(foreach source,$(TEST_SOURCES),$(eval $(call test_program,$(source)): $(call o
 $(TEST_PROGRAMS): $(TEST_SUPPORT_OBJECTS) $(SHARED) \
 		| $(HELPER) $(PROXY) $(CLI) $(BAZEL_LINK) $(TEST_PROBE) $(TEST_WORKLOADS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) -L$(BUILD)/lib -lsbx \
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) -L$(BUILD)/lib -lsbx \
 		$(call libs,check jansson) -pthread -Wl,-rpath,'$(ORIGIN)/../../lib'
 
-# The library does not export what this one tests.
+# The library does not export what these test.
 $(BUILD)/tests/bin/test_hosts_addresses: $(BUILD)/obj/lib/access/hosts.o
+$(BUILD)/tests/bin/test_seatbelt_live: $(MODULE_ARCHIVE)
+$(call objects,tests/backend/seatbelt/test_seatbelt_live.c): TEST_CFLAGS += -Ilib
 
 # A sanitizer's own system calls would be mistaken for the probe's.
 $(TEST_PROBE): $(wildcard tests/support/probe/*.[ch]) tests/support/portable.h tests/support/sysv.h

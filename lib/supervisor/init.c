@@ -18,6 +18,7 @@
 
 enum {
 	GRACE_MS = 1000, /* how long the supervisor may be late */
+	REAPER_GRACE_MS = 300,
 	MAINTAIN_MS = 100,
 	SAMPLE_MS = 10
 };
@@ -198,6 +199,10 @@ static void end_all(struct init *init)
 {
 	struct message message = {.type = MESSAGE_WARNING};
 
+	/* Where orphans cannot be adopted, a reaper may know of processes that we never saw. */
+	if (plan_is_live(&init->run->plan) && init->command &&
+	    platform_follow(&init->run->processes, init->command))
+		poll(NULL, 0, REAPER_GRACE_MS);
 	if (reap(init, WNOHANG) || platform_has_strays(&init->run->processes)) {
 		leftovers_track_killed(&init->leftovers, &init->run->processes, init->command);
 		platform_signal_all(&init->run->processes, SIGKILL);

@@ -281,6 +281,9 @@ bool seatbelt_profile(const struct sandbox_plan *plan, const struct rule_tree *t
 	struct destination entry;
 
 	buf_addf(text, "%s", opening);
+	/* A reaper lists its command's processes from inside. That call has no target. */
+	if (plan_is_live(plan))
+		buf_addf(text, "(allow process-info-listpids)\n");
 	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
 		write_node(&w, node);
 	write_patterns(&w);
@@ -315,6 +318,7 @@ bool seatbelt_command(const struct sandbox_plan *plan, const struct command_plan
 	 * So the variables stay wrapped, for the helper to restore inside along with arg0.
 	 */
 	const struct sandbox_plan rest = {.is_probe = plan->is_probe,
+					  .lifetime = plan->lifetime,
 					  .file_size = plan->file_size,
 					  .open_files = plan->open_files,
 					  .implied = plan->implied};

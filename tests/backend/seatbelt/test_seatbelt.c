@@ -227,6 +227,24 @@ START_TEST(only_listed_sockets_are_reached)
 	ck_assert(!profile_binds(profile, scratch("outside/socket")));
 }
 
+START_TEST(no_policy_opens_the_sockets_of_live_sandboxes)
+{
+	set_home("home");
+	make_dir("../outside/state/sbx/sandboxes");
+	MUST(setenv("XDG_STATE_HOME", scratch("outside/state"), 1) == 0);
+
+	struct profile profile = profile_for(
+		format("unix_sockets: [../outside]\nwrite: [../outside]\nstate: ../home/state\n%s",
+		       networks[_i].policy));
+	const char *address = scratch("outside/state/sbx/sandboxes/dev");
+
+	ck_assert(profile_connects(profile, scratch("outside/other")));
+	ck_assert(!profile_connects(profile, address));
+	ck_assert(!profile_binds(profile, address));
+	ck_assert(!profile_allows(profile, "file-link", address));
+	ck_assert(!profile_allows(profile, "file-write-unlink", scratch("outside/state/sbx")));
+}
+
 #define OWN_TERMINAL "extension=com.apple.sandbox.pty"
 
 static const struct {
@@ -397,6 +415,7 @@ TEST_MAIN(ONCE(the_built_in_rules_hold_as_far_as_they_can),
 	  ONCE(the_helper_can_start_and_cannot_be_changed),
 	  EACH(the_network_is_all_or_nothing, networks),
 	  EACH(only_listed_sockets_are_reached, networks),
+	  EACH(no_policy_opens_the_sockets_of_live_sandboxes, networks),
 	  EACH(programs_get_what_they_need_and_no_way_out, fixed),
 	  ONCE(a_standard_device_can_be_denied),
 	  EACH(what_cannot_be_given_is_refused_unless_waived, beyond),
