@@ -26,11 +26,12 @@ enum message_type {
 	MESSAGE_STOPPED,    /* value is the signal */
 	MESSAGE_EXITED,	    /* value is the wait status; other processes linger */
 	MESSAGE_QUIET,	    /* they seem idle; the same message answers, with 0 if so */
-	MESSAGE_WARNING,    /* text is for the user */
-	MESSAGE_DONE,	    /* value is the wait status; from init, every process is gone */
-	MESSAGE_PING,	    /* in a live sandbox, when a host wants to be heard; it is sent back */
-	MESSAGE_ENDING,	    /* init is about to kill a live sandbox; has limit_hit or imposed */
-	MESSAGE_DENIED, /* from the proxy; text is the target, perhaps with a space and a grant */
+	MESSAGE_SERVER,	 /* from a monitor; value is a port that something has begun to listen on */
+	MESSAGE_WARNING, /* text is for the user */
+	MESSAGE_DONE,	 /* value is the wait status; from init, every process is gone */
+	MESSAGE_PING,	 /* in a live sandbox, when a host wants to be heard; it is sent back */
+	MESSAGE_ENDING,	 /* init is about to kill a live sandbox; has limit_hit or imposed */
+	MESSAGE_DENIED,	 /* from the proxy; text is the target, perhaps with a space and a grant */
 	/* From the proxy: carries a socket, for the same message with an IP socket. See ports.h. */
 	MESSAGE_DIAL, /* value is a port */
 	/* To the proxy. */
@@ -56,6 +57,7 @@ struct message {
 	sbx_outcome imposed; /* by init, in the place of a supervisor that was held up */
 	int stays;	     /* a reaper goes on, for the command's background processes */
 	int is_last;	     /* a reaper takes no more commands */
+	int64_t owner; /* of a server: its reaper or 0, and on the way to init its socket's inode */
 	int64_t leftovers;
 	int64_t timeout_ms;
 	int64_t cpu_us;

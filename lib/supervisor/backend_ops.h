@@ -66,6 +66,11 @@ struct backend_ops {
 	void (*end_command)(struct run *run, int64_t serial);
 	/* Without namespaces: the host's number for a port that the command listens on, or 0. */
 	unsigned int (*find_server)(const struct run *run, unsigned int port);
+	/* Fills in the plan that a reaper is to get, if paths differ inside a live sandbox. */
+	int (*fit_command)(struct run *run, const struct command *command,
+			   struct command_plan *inside, sbx_error **err);
+	/* In place of platform_read_cgroups(), for the commands of a live sandbox. */
+	void (*read_usage)(const struct run *run, struct tree_usage *usage);
 
 	/* In the supervisor, at the end, in this order. */
 

@@ -32,7 +32,7 @@ struct streams {
 	size_t limit, fed;
 	size_t wrap[2]; /* where the oldest byte of a full tail lies */
 	int64_t printed[2];
-	struct relay relays[2];
+	struct relay relays[2], input_relay;
 	short ready[STANDARD_STREAMS];
 };
 

@@ -57,6 +57,27 @@ static int hand_to_reaper(struct supervisor *s, struct command *command, sbx_err
 	return error_errno(err, SBX_ESETUP, "cannot hand the command to the sandbox");
 }
 
+/* The audit log and the denials keep the host's paths. */
+static int hand_over(struct supervisor *s, struct command *command, sbx_error **err)
+{
+	CLEANUP(command_plan_clear) struct command_plan inside = {0};
+	const struct command_plan plan = command->plan;
+
+	if (s->run->ops->fit_command) {
+		TRY(s->run->ops->fit_command(s->run, command, &inside, err));
+		command->plan = inside;
+	}
+	const int rc = hand_to_reaper(s, command, err);
+
+	command->plan = plan;
+	return rc;
+}
+
+static void read_usage(const struct run *run, struct command *command)
+{
+	(run->ops->read_usage ? run->ops->read_usage : platform_read_cgroups)(run, &command->usage);
+}
+
 /* Init ends the whole sandbox if a command holds the supervisor up beyond the nearest deadline. */
 static void tell_init_of(struct supervisor *s, int64_t deadline)
 {
@@ -78,13 +99,13 @@ void live_add(struct supervisor *s, struct command *command, sbx_error *error)
 	run->command.next = command;
 	command->released = true;
 	watch_begin(command);
-	platform_read_cgroups(run, &command->usage);
+	read_usage(run, command);
 	command->usage.hit = 0;
 	command->usage.peak_kb = 0;
 	if (!error && s->live.stopping)
 		error_store(&error, SBX_ESETUP, "the sandbox is stopping");
 	if (!error && streams_open(run, command, &error) == 0)
-		hand_to_reaper(s, command, &error);
+		hand_over(s, command, &error);
 	request_release(command);
 	if (error) {
 		const int code = error->code;
@@ -167,7 +188,7 @@ static void give_result(struct supervisor *s, struct command *command)
 	sbx_error *error = NULL;
 
 	command->report.observed = run->command.report.observed;
-	platform_read_cgroups(run, &command->usage);
+	read_usage(run, command);
 	if (is_bystander(run, command))
 		command->usage.hit = 0;
 	take_ending(s, command);
@@ -256,6 +277,7 @@ static void command_free(struct command *command)
 	fd_close(&streams->slave);
 	relay_clear(&streams->relays[0]);
 	relay_clear(&streams->relays[1]);
+	relay_clear(&streams->input_relay);
 	fd_close(&command->event_requests);
 	free(command);
 }

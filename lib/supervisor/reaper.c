@@ -1,5 +1,6 @@
 /* A reaper: the parent of one command at a time, and of that command's orphans. See live.h. */
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -139,12 +140,24 @@ static bool take_terminal(const struct command *command)
 	return false;
 }
 
+static bool add_image_env(const char *const *image, struct strv *env)
+{
+	for (; image && *image; image++) {
+		AUTO_FREE char *name = env_name(*image);
+
+		if (!name || (!env_get(strv_items(env), name) && !strv_add(env, *image)))
+			return false;
+	}
+	return true;
+}
+
 static void start(struct reaper_state *r, struct command *command)
 {
 	sbx_error *err = NULL;
 	pid_t pid;
 
-	if (request_receive(command->request, command, &err) < 0)
+	if (request_receive(command->request, command, &err) < 0 ||
+	    (!add_image_env(r->run->image_env, &command->plan.env) && error_nomem(&err) < 0))
 		channel_fail(r->channel, err);
 	r->has_terminal = take_terminal(command);
 #ifdef __linux__

@@ -16,21 +16,41 @@ enum {
 	CHUNK = 64 * 1024
 };
 
-bool relay_open(struct relay *relay, int *stream)
+bool relay_open(struct relay *relay, int *stream, bool files)
 {
 	struct stat st;
 	int ends[2];
 
 	if (*stream < 0 || fstat(*stream, &st) < 0 ||
-	    !(S_ISFIFO(st.st_mode) || S_ISSOCK(st.st_mode)))
+	    !(S_ISFIFO(st.st_mode) || S_ISSOCK(st.st_mode) || (files && !isatty(*stream))))
 		return true;
 	if (!fd_pipe(ends))
 		return false;
 	*relay = (struct relay){.from = ends[0], .to = *stream, .is_socket = S_ISSOCK(st.st_mode)};
 	*stream = ends[1];
-	if (!relay->is_socket)
+	if (S_ISFIFO(st.st_mode))
 		platform_reopen_nonblocking(&relay->to);
 	return fd_set_nonblocking(relay->from);
+}
+
+bool relay_open_input(struct relay *relay, int *stream)
+{
+	struct stat given, made;
+	int ends[2];
+
+	if (*stream < 0 || isatty(*stream))
+		return true;
+	if (!fd_pipe(ends))
+		return false;
+	AUTO_FD theirs = ends[0], ours = ends[1];
+
+	if (fstat(*stream, &given) < 0 || fstat(theirs, &made) < 0 || !fd_set_nonblocking(ours))
+		return false;
+	if (given.st_dev != made.st_dev) {
+		*relay = (struct relay){.from = *stream, .to = fd_take(&ours)};
+		*stream = fd_take(&theirs);
+	}
+	return true;
 }
 
 void relay_poll(struct relay *relay, struct polling *polling)

@@ -21,8 +21,14 @@ struct relay {
 #define RELAY_NONE {.from = -1, .to = -1}
 /* clang-format on */
 
-/* Takes the descriptor in *stream if it is a pipe or a socket, and leaves a new pipe there. */
-bool relay_open(struct relay *relay, int *stream);
+/*
+ * Takes the descriptor in *stream if it is a pipe or a socket, and leaves a new pipe there. With
+ * `files` it takes all but a terminal: a container has no broker, so a command there could open the
+ * host's file again through /proc, in another mode.
+ */
+bool relay_open(struct relay *relay, int *stream, bool files);
+/* The same for a container's input, where an unnamed pipe is left as it is too. */
+bool relay_open_input(struct relay *relay, int *stream);
 void relay_poll(struct relay *relay, struct polling *polling);
 void relay_serve(struct relay *relay);
 /* The command has ended. The host's side closes once it has had all that was written so far. */

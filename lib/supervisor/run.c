@@ -29,7 +29,8 @@ void run_init_command(struct run *run, struct command *command)
 		.streams = {.fds = {-1, -1, -1},
 			    .master = -1,
 			    .slave = -1,
-			    .relays = {RELAY_NONE, RELAY_NONE}},
+			    .relays = {RELAY_NONE, RELAY_NONE},
+			    .input_relay = RELAY_NONE},
 		.deadline = CLOCK_NEVER,
 	};
 }

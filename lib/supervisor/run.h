@@ -51,7 +51,9 @@ struct run {
 	int tmpdir_lock;
 	struct published_port ports[MOST_PUBLISHED];
 	size_t port_count;
-	bool ahead; /* the sandbox is built before its one command is known */
+	char container_id[65];	      /* from a monitor's MESSAGE_READY */
+	const char *const *image_env; /* in a container's spawner: what each command starts from */
+	bool ahead;		      /* the sandbox is built before its one command is known */
 
 	struct command command; /* the first, and the head of the list of all */
 };

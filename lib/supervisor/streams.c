@@ -8,6 +8,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "supervisor/backend_ops.h"
 #include "util/fd.h"
 
 #define CUT_MARK "\n[sbx: %" PRId64 " bytes dropped]\n"
@@ -67,7 +68,7 @@ static bool is_one_file(int a, int b)
 	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-static bool open_pipes(struct command *command)
+static bool open_pipes(struct command *command, bool in_container)
 {
 	int *standard = command->standard;
 	const bool is_relayed = command->serial;
@@ -84,8 +85,12 @@ static bool open_pipes(struct command *command)
 			return replace(command, i, standard[1] < 0 ? -1 : fd_dup(standard[1])) ||
 			       standard[1] < 0;
 		} else if (i && is_relayed &&
-			   !relay_open(&command->streams.relays[i - 1], &standard[i])) {
+			   !relay_open(&command->streams.relays[i - 1], &standard[i],
+				       in_container)) {
 			return false;
+		} else if (!i && is_relayed && in_container) {
+			if (!relay_open_input(&command->streams.input_relay, &standard[i]))
+				return false;
 		}
 	}
 	return true;
@@ -93,7 +98,8 @@ static bool open_pipes(struct command *command)
 
 int streams_open(const struct run *run, struct command *command, sbx_error **err)
 {
-	bool ok = command->plan.pty ? open_terminal(command) : open_pipes(command);
+	bool ok =
+		command->plan.pty ? open_terminal(command) : open_pipes(command, run->ops->monitor);
 
 	command->streams.limit = (size_t)run->plan.setting[KEY_OUTPUT];
 	for (int i = 0; ok && i < STANDARD_STREAMS; i++)
@@ -189,6 +195,7 @@ void streams_poll(struct command *command, struct polling *polling)
 			    i ? POLLIN : POLLOUT, &streams->ready[i]);
 	for (int i = 0; i < 2; i++)
 		relay_poll(&streams->relays[i], polling);
+	relay_poll(&streams->input_relay, polling);
 }
 
 void streams_serve(struct command *command)
@@ -197,6 +204,7 @@ void streams_serve(struct command *command)
 
 	if (streams->ready[0])
 		feed(streams, &command->input);
+	relay_serve(&streams->input_relay);
 	for (int i = 1; i < STANDARD_STREAMS; i++) {
 		if (streams->ready[i])
 			collect(command, i);
@@ -280,6 +288,7 @@ void streams_drain(struct command *command)
 	struct streams *streams = &command->streams;
 
 	end_stream(streams, STDIN_FILENO);
+	relay_clear(&streams->input_relay);
 	fd_close(&streams->slave);
 	for (int i = 1; i < STANDARD_STREAMS; i++)
 		if (streams->fds[i] == streams->master)

@@ -6,6 +6,7 @@
 #include "protocol/wire.h"
 #include "supervisor/events.h"
 #include "supervisor/leftovers.h"
+#include "supervisor/ports.h"
 #include "supervisor/proxy.h"
 #include "supervisor/signals.h"
 #include "supervisor/supervisor.h"
@@ -68,6 +69,16 @@ static bool has_monitor(const struct run *run, const struct command *command)
 	return run->ops->monitor && !command->serial;
 }
 
+/* Each reaper kills its own processes, which init may not know of, or a monitor be slow to end. */
+static void kill_commands(const struct run *run, sbx_outcome why)
+{
+	for (struct command *command = run->command.next; command; command = command->next)
+		if (!command->over)
+			watch_advance(run, command, STAGE_KILLING, why);
+		else if (command->channel >= 0)
+			channel_send(command->channel, &(struct message){.type = MESSAGE_KILL});
+}
+
 void watch_advance(const struct run *run, struct command *command, enum stage stage,
 		   sbx_outcome why)
 {
@@ -81,6 +92,8 @@ void watch_advance(const struct run *run, struct command *command, enum stage st
 		tell(command, MESSAGE_TERMINATE, 0);
 		command->deadline = clock_after(delay_ms);
 	} else if (command->stage == STAGE_KILLING) {
+		if (!command->serial)
+			kill_commands(run, command->imposed);
 		tell(command, MESSAGE_KILL, 0);
 		command->deadline =
 			clock_after(has_monitor(run, command) ? MONITOR_GRACE_MS : INIT_GRACE_MS);
@@ -162,6 +175,16 @@ static void serve_message(struct supervisor *s, struct command *command,
 	}
 }
 
+/* The running command that has that reaper, or else the first. */
+static struct command *find_owner(struct run *run, int64_t reaper)
+{
+	for (struct command *command = run->command.next; reaper && command;
+	     command = command->next)
+		if (command->reaper == reaper && !command->concluded)
+			return command;
+	return &run->command;
+}
+
 static void serve_init_message(struct supervisor *s, const struct message *message, int fd)
 {
 	const enum message_type type = message->type;
@@ -178,6 +201,10 @@ static void serve_init_message(struct supervisor *s, const struct message *messa
 			watch_fail(command, error);
 	} else if (type == MESSAGE_PROXY_SOCKET && !proxy_hand_over(run, message, fd)) {
 		fail(command, errno, "hosts: lost the proxy's port");
+	} else if (type == MESSAGE_READY) {
+		snprintf(run->container_id, sizeof(run->container_id), "%.64s", message->text);
+	} else if (type == MESSAGE_SERVER) {
+		ports_announce(run, find_owner(run, message->owner), (unsigned int)message->value);
 	} else if (type == MESSAGE_STEP) {
 		run_debug(run, "%s", message->text);
 	} else if (type == MESSAGE_WAITING) {

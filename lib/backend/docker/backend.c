@@ -188,6 +188,17 @@ static int transform(const sbx_policy *policy, const struct features *features,
 	if ((*hostname && !(plan->hostname = strdup(hostname))) ||
 	    !store_settings(policy, engine, plan) || !set_limits(features, plan, warnings))
 		return error_nomem(err);
+	/* The policy leaves them out with network: on, where a server usually has the host's port.
+	 */
+	for (size_t i = 0; plan->network && i < policy->settings[KEY_PORTS].count; i++) {
+		const char *entry = policy->settings[KEY_PORTS].values[i].text;
+
+		if (!strv_addf(&plan->ports, "%s",
+			       strchr(entry, ':') ? strchr(entry, ':') + 1 : entry))
+			return error_nomem(err);
+	}
+	if (plan->network)
+		strv_sort_unique(&plan->ports);
 	/* The host's own network would bring its abstract sockets along. */
 	if (plan->network &&
 	    !strv_add(warnings, "loopback: the container has its own, even with network: on"))
@@ -218,7 +229,7 @@ static const char *nearest(enum builtin rule, const struct features *features)
 static const enum key keys[] = {BACKEND_LIMIT_KEYS, KEY_MODE,	  KEY_READ,   KEY_WRITE,
 				KEY_PROTECT,	    KEY_DENY,	  KEY_GIT,    KEY_TMP,
 				KEY_NETWORK,	    KEY_LOOPBACK, KEY_MOUNTS, KEY_HERMETIC,
-				KEY_HOSTNAME,	    KEY_COUNT};
+				KEY_HOSTNAME,	    KEY_PORTS,	  KEY_COUNT};
 
 const struct backend backend_docker = {
 	.level = LEVEL_CONTAINER,

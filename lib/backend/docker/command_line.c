@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "backend/docker/container.h"
+#include "backend/docker/link.h"
 #include "util/json.h"
 
 enum {
@@ -95,6 +96,7 @@ static int add_mounts(const struct sandbox_plan *plan, const struct docker_layou
 		      const struct docker_launch *launch, struct strv *argv, sbx_error **err)
 {
 	bool needs_tmp = plan->access.private_tmp;
+	char link[PATH_MAX];
 
 	for (size_t i = 0; i < layout->count; i++) {
 		const struct docker_mount *mount = &layout->mounts[i];
@@ -111,7 +113,9 @@ static int add_mounts(const struct sandbox_plan *plan, const struct docker_layou
 			return error_nomem(err);
 		needs_tmp &= strcmp(mount->target, "/tmp") != 0;
 	}
+	snprintf(link, sizeof(link), "%s/" DOCKER_LINK_NAME, launch->masks);
 	if ((launch->helper && !add_bind(launch->helper, DOCKER_INIT, false, argv)) ||
+	    (launch->token && !add_bind(link, DOCKER_LINK, false, argv)) ||
 	    (needs_tmp && !strv_add(argv, "--tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777")) ||
 	    !strv_addf(argv, "--workdir=%s", layout->cwd))
 		return error_nomem(err);
@@ -175,7 +179,9 @@ static int add_variables(const struct sandbox_plan *plan, const struct command_p
 
 static bool add_init(const struct sandbox_plan *plan, struct strv *argv)
 {
-	const struct sandbox_plan part = {.setting[KEY_LINGER] = plan->setting[KEY_LINGER],
+	const struct sandbox_plan part = {.lifetime = plan_is_live(plan) ? plan->lifetime : 0,
+					  .ports = plan->ports,
+					  .setting[KEY_LINGER] = plan->setting[KEY_LINGER],
 					  .setting[KEY_KILL_DELAY] = plan->setting[KEY_KILL_DELAY]};
 
 	return strv_add(argv, DOCKER_INIT) && fields_encode(sandbox_plan_fields, &part, argv) &&
@@ -199,7 +205,11 @@ int docker_spell(const struct sandbox_plan *plan, const struct command_plan *com
 	    !add_isolation(plan, launch->helper, argv) || !add_limits(plan, launch->helper, argv))
 		return error_nomem(err);
 	TRY(add_mounts(plan, layout, launch, argv, err));
-	TRY(add_variables(plan, command, line, &script, err));
+	if (launch->token)
+		buf_addf(&line->variables, DOCKER_TOKEN "=%s\n", launch->token);
+	/* Each command of a live sandbox brings its own. */
+	TRY(add_variables(plan, plan_is_live(plan) ? &(struct command_plan){0} : command, line,
+			  &script, err));
 	if (!strv_add_all(argv, WORDS("--", settings.image)) ||
 	    (launch->helper && !add_init(plan, argv)) ||
 	    (script.length && !strv_add_all(argv, WORDS("/bin/sh", "-c", script.data, "sbx"))) ||

@@ -11,6 +11,9 @@
 /* Where a container has the helper, which knows its part there by this argv[0]. */
 #define DOCKER_INIT "/dev/" DOCKER_INIT_NAME
 #define DOCKER_INIT_NAME "sbx-init"
+/* Where it has the monitor's socket, and the variable that holds the token; see link.h. */
+#define DOCKER_LINK "/dev/sbx-link"
+#define DOCKER_TOKEN "SBX_LINK_TOKEN"
 
 /* The back end's own part of a plan. The engine's variables are in the plan's backend_env. */
 struct docker_settings {
@@ -53,6 +56,9 @@ struct docker_layout {
 /* Fills in an empty layout. Clear it even on failure. */
 int docker_lay_out(const struct sandbox_plan *plan, const struct command_plan *command,
 		   const struct rule_tree *tree, struct docker_layout *layout, sbx_error **err);
+/* Sets layout->cwd for a further command of the same container. */
+int docker_place_cwd(const struct sandbox_plan *plan, const struct rule_tree *tree,
+		     struct docker_layout *layout, const char *cwd, sbx_error **err);
 void docker_layout_clear(struct docker_layout *layout);
 /* Rewrites a container's path, in PATH_MAX bytes, as the host's. Others stay as they are. */
 void docker_path_to_host(const struct sandbox_plan *plan, const struct rule_tree *tree, char *path);
@@ -70,6 +76,7 @@ struct docker_launch {
 	const char *masks; /* a folder that holds each mask under its position in the layout */
 	bool terminal;
 	const char *helper; /* the file to run as init, or NULL for the engine's own init */
+	const char *token;  /* NULL if there is no link */
 };
 
 struct docker_line {

@@ -341,6 +341,23 @@ static bool place_cwd(struct builder *b, const char *name)
 	return false;
 }
 
+static int require_cwd(struct builder *b, const char *name)
+{
+	if (place_cwd(b, name))
+		return 0;
+	return error_set(b->err, SBX_EPOLICY, "cwd: the container cannot see %s; add it to read",
+			 name);
+}
+
+/* A mount below a root shows the same files as the root, so each can be taken for one. */
+int docker_place_cwd(const struct sandbox_plan *plan, const struct rule_tree *tree,
+		     struct docker_layout *layout, const char *cwd, sbx_error **err)
+{
+	struct builder b = {docker_settings(plan).inside, tree, layout, layout->count, err};
+
+	return require_cwd(&b, cwd);
+}
+
 static int by_target(const void *a, const void *b)
 {
 	return path_compare(((const struct docker_mount *)a)->target,
@@ -359,9 +376,7 @@ int docker_lay_out(const struct sandbox_plan *plan, const struct command_plan *c
 		if (layout->mounts[i].is_dir)
 			TRY(apply_rules(&b, i));
 	TRY(seal_host_mounts(&b));
-	if (!place_cwd(&b, command->cwd))
-		return error_set(err, SBX_EPOLICY,
-				 "cwd: the container cannot see %s; add it to read", command->cwd);
+	TRY(require_cwd(&b, command->cwd));
 	for (size_t i = 0; i < b.roots; i++)
 		layout->mounts[i].access =
 			access_at(tree_find(tree, layout->mounts[i].source), may_write(&b, i));

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/docker/link.h"
 #include "backend/docker/monitor.h"
 #include "supervisor/watchdog.h"
 #include "util/array.h"
@@ -73,7 +74,7 @@ int docker_make_masks(const struct run *run, const struct docker_layout *layout,
 {
 	char *folder = ((struct container *)run->backend)->masks;
 	/* Podman writes a file in its working directory when memory runs out, following links. */
-	bool needed = docker_settings(&run->plan).podman;
+	bool needed = docker_settings(&run->plan).podman || link_is_needed(&run->plan);
 
 	for (size_t i = 0; i < layout->count; i++)
 		needed |= layout->mounts[i].access == DOCKER_MASKED;

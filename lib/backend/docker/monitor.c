@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 #include <sys/auxv.h>
 #endif
 
+#include "backend/docker/link.h"
 #include "protocol/channel.h"
 #include "supervisor/signals.h"
 #include "supervisor/targets.h"
@@ -42,6 +44,8 @@ struct monitor {
 	bool terminal; /* the container gets one */
 	pid_t job;     /* the host's process group */
 	struct docker_usage usage;
+	struct link link;
+	bool link_failed;
 	struct docker_call call; /* the last one */
 	pid_t client;		 /* the engine's program that carries the streams, or 0 */
 	uint64_t pending;	 /* the set of signals that the container has yet to get */
@@ -62,9 +66,16 @@ static bool hear_supervisor(void *monitor)
 {
 	struct monitor *m = monitor;
 	struct message message;
-	int got;
+	int got, fd;
 
-	while ((got = channel_receive(m->run->command.channel, &message, NULL)) > 0) {
+	while ((got = channel_receive(m->run->command.channel, &message, &fd)) > 0) {
+		AUTO_FD asker = fd;
+
+		if (message.type == MESSAGE_DIAL) {
+			if (m->link.is_up)
+				channel_send_fd(m->link.channel, &message, asker);
+			continue;
+		}
 		const int number = message.type == MESSAGE_TERMINATE ? SIGTERM : message.value;
 
 		m->terminating |= message.type == MESSAGE_TERMINATE;
@@ -138,7 +149,7 @@ static int request(struct monitor *m, const struct docker_layout *layout, const 
 		   sbx_error **err)
 {
 	const struct docker_launch launch = {m->container->name, m->container->masks, m->terminal,
-					     helper};
+					     helper, m->link.listener >= 0 ? m->link.token : NULL};
 	CLEANUP(docker_line_clear) struct docker_line line = {0};
 	AUTO_BUF profile = {0};
 
@@ -190,6 +201,12 @@ static int request_with_init(struct monitor *m, const struct docker_layout *layo
 			return rc;
 	}
 #endif
+	if (link_is_needed(&m->run->plan))
+		return link_refuse(
+			&m->run->plan,
+			"that takes an sbx-helper that is a static Linux program, and an "
+			"engine that can see its file",
+			err);
 	if (m->run->plan.setting[KEY_LINGER])
 		channel_send(m->run->command.channel, &warning);
 	return request(m, layout, NULL, err);
@@ -204,6 +221,8 @@ static int create(struct monitor *m, sbx_error **err)
 	TRY(docker_lay_out(&run->plan, &run->command.plan, &run->tree, &layout, err));
 	TRY(targets_make(run, &layout.absent, err));
 	TRY(docker_make_masks(run, &layout, err));
+	if (link_is_needed(&run->plan))
+		TRY(link_listen(&m->link, err));
 	for (size_t i = 0; i < layout.count; i++)
 		run_debug(run, "mount %s at %s", layout.mounts[i].source, layout.mounts[i].target);
 	TRY(request_with_init(m, &layout, err));
@@ -263,7 +282,8 @@ static void deliver_signals(struct monitor *m)
 /* Gives the client's wait status. */
 static int await_client(struct monitor *m, int signals)
 {
-	struct pollfd polled[] = {{m->run->command.channel, POLLIN, 0}, {signals, POLLIN, 0}};
+	/* The commands of a live sandbox have their own accounts. */
+	const bool samples = !plan_is_live(&m->run->plan);
 	struct caught caught;
 	int status = SIGKILL;
 
@@ -273,14 +293,24 @@ static int await_client(struct monitor *m, int signals)
 			waitpid(m->client, &status, 0);
 			break;
 		}
-		poll(polled, 2, m->pending ? RETRY_MS : SAMPLE_MS);
-		docker_sample_usage(&m->usage);
+		struct pollfd polled[] = {{m->run->command.channel, POLLIN, 0},
+					  {signals, POLLIN, 0},
+					  {link_fd(&m->link), POLLIN, 0}};
+		const int64_t due = clock_after(m->pending ? RETRY_MS : samples ? SAMPLE_MS : -1);
+
+		poll(polled, 3, clock_poll_timeout(MIN(due, m->link.look_due)));
+		if (samples)
+			docker_sample_usage(&m->usage);
+		m->link_failed = !link_serve(&m->link, m->run, m->usage.id);
+		m->killing |= m->link_failed;
 		while (signals_next(signals, &caught))
 			;
 		if (!hear_supervisor(m))
 			deliver_signals(m);
 	}
 	m->client = 0;
+	if (m->link.is_up)
+		link_serve(&m->link, m->run, m->usage.id);
 	return status;
 }
 
@@ -327,6 +357,7 @@ static int find_ending(struct monitor *m, sbx_error **err)
 
 static int run_container(struct monitor *m, sbx_error **err)
 {
+	const bool is_linked = link_is_needed(&m->run->plan);
 	int signals = signals_catch(false), status;
 	struct termios modes;
 	bool has_modes = m->terminal && tcgetattr(STDIN_FILENO, &modes) == 0;
@@ -335,7 +366,8 @@ static int run_container(struct monitor *m, sbx_error **err)
 		return error_errno(err, SBX_ESETUP, "cannot start a process");
 	if (m->client == 0)
 		become_client(m);
-	channel_send(m->run->command.channel, &(struct message){.type = MESSAGE_READY});
+	if (!is_linked)
+		channel_send(m->run->command.channel, &(struct message){.type = MESSAGE_READY});
 	status = await_client(m, signals);
 	m->done.cpu_us = m->usage.cpu_us;
 	m->done.max_rss_kb = m->usage.peak_kb;
@@ -344,11 +376,19 @@ static int run_container(struct monitor *m, sbx_error **err)
 	/* A client that is killed leaves the terminal raw. */
 	if (has_modes && WIFSIGNALED(status))
 		tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+	if (m->link_failed)
+		return error_set(err, SBX_ESETUP,
+				 "cannot admit the container's init on its socket");
 	if (m->killing)
 		return 0;
-	if (status != 0 || m->terminal)
-		return find_ending(m, err);
 	m->done.value = 0;
+	if (status != 0 || m->terminal)
+		TRY(find_ending(m, err));
+	if (is_linked && !m->link.is_up)
+		return link_refuse(&m->run->plan,
+				   "the container cannot reach a socket of the host's, as "
+				   "when the engine runs in a virtual machine",
+				   err);
 	return 0;
 }
 
@@ -393,6 +433,7 @@ void docker_monitor(struct run *run)
 			    .terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) &&
 					isatty(STDERR_FILENO),
 			    .job = getpgrp(),
+			    .link = {-1, -1, .diagnostics = -1, .look_due = CLOCK_NEVER},
 			    .done = {.type = MESSAGE_DONE, .value = SIGKILL}};
 	sbx_error *err = NULL;
 

@@ -12,7 +12,8 @@ struct container {
 		CONTAINER_REQUESTED, /* the engine's program may be creating it still */
 		CONTAINER_MAY_EXIST
 	} existence;
-	char masks[PATH_MAX]; /* their folder, or empty */
+	char masks[PATH_MAX];	     /* their folder, or empty */
+	struct docker_layout layout; /* the supervisor's, for the commands of a live sandbox */
 };
 
 _Noreturn void docker_monitor(struct run *run);
@@ -32,6 +33,7 @@ struct docker_usage {
 
 /* Finds nothing, and changes nothing, where the engine runs in a virtual machine. */
 void docker_sample_usage(struct docker_usage *usage);
+void docker_read_usage(const struct run *run, struct tree_usage *usage);
 
 /* On Linux, takes over if this helper is a container's first process. */
 void docker_init(struct run *run);
