@@ -93,7 +93,7 @@ START_TEST(core_file_is_made_in_the_workspace)
 		"{write: ':autorun', tmp: shared, hard_links: shared, caches: none}";
 
 	need_relative_pattern();
-	if (!namespaces_in_use() || has_test_setting("landlock_abi=0"))
+	if (!namespaces_in_use() || has_test_setting("landlock_abi=0") || getenv("SBX_TEST_LIVE"))
 		skip("where the broker writes for the command, the kernel can make no file for it");
 	ck_assert_int_eq(run_command(ROUTE, no_broker, SHELL("ulimit -c 0; " CRASH)).status,
 			 128 + SIGSEGV);

@@ -253,10 +253,34 @@ struct ran run_env(enum route route, const sbx_exec_env *env)
 	return ran;
 }
 
+/* A live sandbox leaves its rules to the broker, so the guarantees need testing there too. */
+static struct ran run_live(enum route route, const sbx_policy *policy, const char *const *argv)
+{
+	sbx_spec *spec = make_spec(argv);
+	sbx_manager *manager = NULL;
+	sbx_sandbox *sandbox = NULL;
+	sbx_exec_env *env = NULL;
+	sbx_error *err = NULL;
+
+	require_ok(sbx_manager_new(policy, &manager, &err), &err);
+	require_ok(sbx_sandbox_start(manager, NULL, &sandbox, &err), &err);
+	require_ok(sbx_sandbox_transform(sandbox, spec, &env, &err), &err);
+
+	struct ran ran = run_env(route, env);
+
+	sbx_exec_env_free(env);
+	sbx_sandbox_free(sandbox);
+	sbx_manager_free(manager);
+	sbx_spec_free(spec);
+	return ran;
+}
+
 struct ran run_under(enum route route, const sbx_policy *policy, const char *const *argv)
 {
 	if (route == UNCONFINED)
 		return capture(unconfined(argv));
+	if (route == VIA_RUN && getenv("SBX_TEST_LIVE"))
+		return run_live(route, policy, argv);
 
 	sbx_spec *spec = make_spec(argv);
 	sbx_exec_env *env = NULL;
