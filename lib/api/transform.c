@@ -9,6 +9,7 @@
 #include "api/descriptors.h"
 #include "api/spec.h"
 #include "events/audit.h"
+#include "protocol/ports.h"
 #include "protocol/proxy.h"
 #include "util/env.h"
 #include "util/path.h"
@@ -121,9 +122,35 @@ static int add_proxy(struct job *job, const struct host *host, bool has_hosts, s
 	if (!has_hosts)
 		return 0;
 	job->plan.proxy_port = PROXY_PORT;
-	if (!proxy_set_variables(&job->command.env, PROXY_PORT))
+	if (!proxy_set_variables(&job->command.env, PROXY_PORT, true))
 		return error_nomem(err);
 	return upstream_capture(strv_items(&host->env), &job->plan.upstream, err);
+}
+
+/*
+ * A running process has its variables already, so a later grant of a host needs the proxy from the
+ * start. What would keep `hosts` from working fails that grant, and not a sandbox that needs none.
+ */
+static int prepare_for_grants(struct job *job, const struct host *host, sbx_error **err)
+{
+	struct sandbox_plan *plan = &job->plan;
+
+	if (!plan->access.grantable || plan->proxy_port || plan->network ||
+	    plan->loopback != LOOPBACK_PRIVATE ||
+	    (!plan->proxy && add_proxy(job, host, false, NULL) < 0) ||
+	    upstream_capture(strv_items(&host->env), &plan->upstream, NULL) < 0)
+		return 0;
+	/* Publishing it would lend the proxy to every user of the machine. */
+	for (const char *const *text = strv_items(&plan->ports); *text; text++) {
+		struct published_port port;
+
+		if (published_port_parse(*text, &port) && port.sandbox == PROXY_PORT)
+			return error_set(err, SBX_EPOLICY,
+					 "ports: %s: that port of the loopback is the proxy's",
+					 *text);
+	}
+	plan->proxy_port = PROXY_PORT;
+	return proxy_set_variables(&job->command.env, PROXY_PORT, false) ? 0 : error_nomem(err);
 }
 
 static int refuse_denied_program(const struct job *job, const sbx_manager *manager, sbx_error **err)
@@ -207,6 +234,7 @@ static int build(struct job *job, sbx_manager *manager, const sbx_spec *spec,
 	const bool has_hosts = plan->hosts.count && backend_enforces(selection.backend, KEY_HOSTS);
 	if (has_hosts || plan->ports.count)
 		TRY(add_proxy(job, &manager->host, has_hosts, err));
+	TRY(prepare_for_grants(job, &manager->host, err));
 	for (int i = 0; i < spec->passed_count; i++)
 		TRY(descriptors_add(plan, command, &spec->passed[i], err));
 	if (!list_dropped_variables(job, manager, spec))

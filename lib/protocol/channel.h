@@ -31,13 +31,15 @@ enum message_type {
 	MESSAGE_DONE,	 /* value is the wait status; from init, every process is gone */
 	MESSAGE_PING,	 /* in a live sandbox, when a host wants to be heard; it is sent back */
 	MESSAGE_ENDING,	 /* init is about to kill a live sandbox; has limit_hit or imposed */
-	MESSAGE_DENIED,	 /* from the proxy; text is the target, perhaps with a space and a grant */
+	/* From the proxy: text is the target, perhaps with a space and a grant. */
+	MESSAGE_DENIED, /* value is the port of the client */
 	/* From the proxy: carries a socket, for the same message with an IP socket. See ports.h. */
 	MESSAGE_DIAL, /* value is a port */
 	/* To the proxy. */
 	MESSAGE_PUBLISHED, /* carries a listening socket of the host's; value is where it leads */
 	MESSAGE_PROXY_SOCKET, /* carries a listening socket, which leads to text if that is set */
 	MESSAGE_CLIENT, /* value is the port of a client, for a socket that came with value 1 */
+	MESSAGE_ALLOW,	/* text is one more entry of `hosts` */
 	/* To init. */
 	MESSAGE_GO,    /* only with run_tree_limits(); value is the set that cgroups hold */
 	MESSAGE_BEGUN, /* has a timeout that init could not know of, or 0 for none */

@@ -8,6 +8,8 @@
 #include "util/array.h"
 #include "util/env.h"
 
+#define LOOPBACK_NAMES "localhost,127.0.0.1,::1"
+
 enum {
 	HTTP,
 	HTTPS,
@@ -20,15 +22,15 @@ static const char *const variables[][2] = {{"http_proxy", "HTTP_PROXY"},
 					   {"all_proxy", "ALL_PROXY"},
 					   {"no_proxy", "NO_PROXY"}};
 
-bool proxy_set_variables(struct strv *env, unsigned int port)
+bool proxy_set_variables(struct strv *env, unsigned int port, bool has_hosts)
 {
+	const char *direct = has_hosts ? LOOPBACK_NAMES : LOOPBACK_NAMES ",0.0.0.0,127.0.0.0/8";
 	char url[32];
 	bool ok = true;
 
 	snprintf(url, sizeof(url), "http://127.0.0.1:%u", port);
 	for (size_t i = 0; ok && i < 2 * ARRAY_SIZE(variables); i++)
-		ok = env_set(env, variables[i / 2][i % 2],
-			     i / 2 == NO ? "localhost,127.0.0.1,::1" : url);
+		ok = env_set(env, variables[i / 2][i % 2], i / 2 == NO ? direct : url);
 	return ok;
 }
 

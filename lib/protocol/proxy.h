@@ -13,8 +13,11 @@ enum {
 	PROXY_DRAIN_MS = 2000
 };
 
-/* Points the usual variables at the proxy. False without memory. */
-bool proxy_set_variables(struct strv *env, unsigned int port);
+/*
+ * Points the usual variables at the proxy. False without memory. With no hosts the proxy is there
+ * only for later grants, and is kept from all the addresses that the sandbox's own servers have.
+ */
+bool proxy_set_variables(struct strv *env, unsigned int port, bool has_hosts);
 
 /* The host's own proxy. */
 struct upstream {

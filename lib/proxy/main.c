@@ -15,8 +15,8 @@
 #endif
 
 #include "protocol/channel.h"
-#include "protocol/ports.h"
 #include "proxy/proxy.h"
+#include "util/array.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "version.h"
@@ -39,7 +39,7 @@ struct server {
 	pthread_attr_t attributes;
 	struct pollfd *polled; /* the channel to the supervisor, and then each listener */
 	struct listener *listeners;
-	size_t count, room;
+	size_t count;
 	int64_t *expected_until; /* by the client's port */
 	bool run_is_over;
 };
@@ -82,7 +82,8 @@ static void *run_connection(void *argument)
 	return NULL;
 }
 
-static bool start_thread(struct server *server, int client, const struct listener *listener)
+static bool start_thread(struct server *server, int client, unsigned int client_port,
+			 const struct listener *listener)
 {
 	struct connection *connection = malloc(sizeof(*connection));
 	struct proxy *proxy = &server->proxy;
@@ -97,6 +98,7 @@ static bool start_thread(struct server *server, int client, const struct listene
 					  .published = listener->published,
 					  .client = inward ? -1 : client,
 					  .server = inward ? client : -1,
+					  .client_port = client_port,
 					  .is_sending = !inward};
 	proxy->senders += !inward;
 	if (proxy->connections++ < MOST_CONNECTIONS &&
@@ -108,27 +110,51 @@ static bool start_thread(struct server *server, int client, const struct listene
 	return false;
 }
 
+static void add_listener(struct server *server, int fd, const struct listener *listener)
+{
+	const size_t at = server->count++;
+
+	if (!(server->polled = array_grow(server->polled, at, sizeof(*server->polled))) ||
+	    !(server->listeners = array_grow(server->listeners, at, sizeof(*listener))))
+		_exit(1);
+	server->polled[at] = (struct pollfd){fd, POLLIN, 0};
+	server->listeners[at] = *listener;
+}
+
+static void take_listener(struct server *server, const struct message *message, int fd)
+{
+	struct listener listener = {0};
+
+	if (fd < 0 || !fd_set_nonblocking(fd) ||
+	    (message->text[0] && !destination_parse(message->text, &listener.forwards_to)))
+		_exit(1);
+	if (message->type == MESSAGE_PUBLISHED)
+		listener.published = (unsigned int)message->value;
+	else
+		listener.is_guarded = message->value;
+	add_listener(server, fd, &listener);
+}
+
+static void allow(struct proxy *proxy, const char *entry)
+{
+	pthread_mutex_lock(&proxy->allowed_lock);
+	if (!strv_add(&proxy->allowed, entry))
+		_exit(1);
+	pthread_mutex_unlock(&proxy->allowed_lock);
+}
+
 static void hear_supervisor(struct server *server)
 {
 	struct message message;
 	int got, fd;
 
-	while ((got = channel_receive(CHANNEL_FD, &message, &fd)) > 0) {
-		struct listener *next = &server->listeners[server->count];
-
-		if (message.type == MESSAGE_CLIENT) {
+	while ((got = channel_receive(CHANNEL_FD, &message, &fd)) > 0)
+		if (message.type == MESSAGE_CLIENT)
 			server->expected_until[(uint16_t)message.value] = clock_after(EXPECTED_MS);
-			continue;
-		}
-		if (fd < 0 || server->count == server->room || !fd_set_nonblocking(fd) ||
-		    (message.text[0] && !destination_parse(message.text, &next->forwards_to)))
-			_exit(1);
-		if (message.type == MESSAGE_PUBLISHED)
-			next->published = (unsigned int)message.value;
+		else if (message.type == MESSAGE_ALLOW)
+			allow(&server->proxy, message.text);
 		else
-			next->is_guarded = message.value;
-		server->polled[server->count++] = (struct pollfd){fd, POLLIN, 0};
-	}
+			take_listener(server, &message, fd);
 	server->run_is_over |= got < 0;
 }
 
@@ -146,7 +172,8 @@ static bool is_announced(struct server *server, const struct sockaddr_in *peer)
 
 static void admit(struct server *server, size_t at)
 {
-	const struct listener *listener = &server->listeners[at];
+	/* A copy, since hearing the supervisor may move the list. */
+	const struct listener listener = server->listeners[at];
 	struct sockaddr_in peer = {0};
 	AUTO_FD client =
 		accept(server->polled[at].fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)});
@@ -155,12 +182,12 @@ static void admit(struct server *server, size_t at)
 	if (client < 0 && errno != EAGAIN && errno != ECONNABORTED)
 		poll(NULL, 0, RETRY_MS);
 	if (client < 0 || !fd_set_nonblocking(client) ||
-	    (listener->is_guarded && !is_announced(server, &peer)))
+	    (listener.is_guarded && !is_announced(server, &peer)))
 		return;
 	setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-	if (start_thread(server, client, listener))
+	if (start_thread(server, client, ntohs(peer.sin_port), &listener))
 		fd_take(&client);
-	else if (!listener->forwards_to.port && !listener->published)
+	else if (!listener.forwards_to.port && !listener.published)
 		serve_refusal(client, 503, "");
 }
 
@@ -191,18 +218,15 @@ int main(int argc, char **argv)
 {
 	struct server server = {.proxy.channel_lock = PTHREAD_MUTEX_INITIALIZER,
 				.proxy.dial_lock = PTHREAD_MUTEX_INITIALIZER,
-				.count = 1,
-				.room = 2 * ((size_t)argc + MOST_PUBLISHED)};
+				.proxy.allowed_lock = PTHREAD_MUTEX_INITIALIZER};
 
 	if (argc < 2 || strcmp(argv[1], VERSION) != 0) {
 		fputs(PROXY_PROGRAM ": this program is started by sbx-helper of its own release\n",
 		      stderr);
 		return 1;
 	}
-	server.proxy.allowed = (const char *const *)argv + 2;
 	server.proxy.bypassed = getenv("no_proxy");
-	if (!(server.polled = calloc(server.room, sizeof(*server.polled))) ||
-	    !(server.listeners = calloc(server.room, sizeof(*server.listeners))) ||
+	if (!strv_add_all(&server.proxy.allowed, (const char *const *)argv + 2) ||
 	    !(server.expected_until = calloc(UINT16_MAX + 1, sizeof(int64_t))) ||
 	    signal(SIGPIPE, SIG_IGN) == SIG_ERR || !confine_self() ||
 	    !read_upstream("http_proxy", &server.proxy.upstreams[0]) ||
@@ -212,7 +236,7 @@ int main(int argc, char **argv)
 	    pthread_attr_setdetachstate(&server.attributes, PTHREAD_CREATE_DETACHED) != 0 ||
 	    !channel_send(CHANNEL_FD, &(struct message){.type = MESSAGE_READY}))
 		_exit(1);
-	server.polled[0] = (struct pollfd){CHANNEL_FD, POLLIN, 0};
+	add_listener(&server, CHANNEL_FD, &(struct listener){0});
 	while (poll(server.polled, (nfds_t)server.count, -1) >= 0 || errno == EINTR) {
 		if (server.polled[0].revents)
 			hear_supervisor(&server);

@@ -43,10 +43,10 @@ size_t response_close(char *head, size_t length, bool *is_interim);
 
 /* What all connections share. */
 struct proxy {
-	const char *const *allowed;   /* the entries of `hosts` */
+	struct strv allowed;	      /* the entries of `hosts`, which a grant adds to */
 	struct upstream upstreams[2]; /* for plain requests, and for CONNECT */
 	const char *bypassed;	      /* no_proxy */
-	pthread_mutex_t channel_lock, dial_lock;
+	pthread_mutex_t allowed_lock, channel_lock, dial_lock;
 	atomic_int connections, senders, pipes;
 };
 
@@ -56,6 +56,7 @@ struct connection {
 	struct destination forwards_to; /* with port 0 if the client is to name a destination */
 	unsigned int published; /* the sandbox's port, if the host's side made the connection */
 	int client, server;	/* the command's side and the other, whichever of them connected */
+	unsigned int client_port;	 /* by which the supervisor knows whose a denial is */
 	const struct upstream *upstream; /* set if server leads to the host's proxy */
 	bool is_sending;		 /* bytes from the command may still have to be passed on */
 	char why[1024];			 /* the reason for a refusal */

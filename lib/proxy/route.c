@@ -101,7 +101,7 @@ static int refuse(struct connection *connection, const struct destination *to,
 	const struct destination_text target = destination_spell(to),
 				      grant = suggests ? destination_spell(needed)
 						       : (struct destination_text){""};
-	struct message message = {.type = MESSAGE_DENIED};
+	struct message message = {.type = MESSAGE_DENIED, .value = (int)connection->client_port};
 
 	snprintf(connection->why, sizeof(connection->why), "%s %s%s%s", target.text, why,
 		 suggests ? "; to allow it: hosts=" : "", grant.text);
@@ -113,11 +113,20 @@ static int refuse(struct connection *connection, const struct destination *to,
 	return 403;
 }
 
+static bool is_allowed(struct proxy *proxy, const struct destination *to)
+{
+	pthread_mutex_lock(&proxy->allowed_lock);
+	const bool found = hosts_find(strv_items(&proxy->allowed), to);
+
+	pthread_mutex_unlock(&proxy->allowed_lock);
+	return found;
+}
+
 /*
  * Whoever runs a name's zone could point it at this machine or its network. Drops such addresses
  * unless they are listed, and gives the first that was dropped, or one with port 0.
  */
-static struct destination keep_permitted(const struct proxy *proxy, unsigned int port,
+static struct destination keep_permitted(struct proxy *proxy, unsigned int port,
 					 struct addresses *found)
 {
 	struct destination dropped = {0};
@@ -127,7 +136,7 @@ static struct destination keep_permitted(const struct proxy *proxy, unsigned int
 		const struct destination address = destination_of(&found->list[i], port);
 
 		if (address_classify(&found->list[i]) == ADDRESS_PUBLIC ||
-		    hosts_find(proxy->allowed, &address))
+		    is_allowed(proxy, &address))
 			found->list[kept++] = found->list[i];
 		else if (!dropped.port)
 			dropped = address;
@@ -138,12 +147,12 @@ static struct destination keep_permitted(const struct proxy *proxy, unsigned int
 
 int route_open(struct connection *connection, const struct destination *to, bool is_connect)
 {
-	const struct proxy *proxy = connection->proxy;
+	struct proxy *proxy = connection->proxy;
 	const struct upstream *upstream = &proxy->upstreams[is_connect];
 	struct addresses found;
 
 	/* This check precedes the look-up, which would itself carry a message out. */
-	if (!hosts_find(proxy->allowed, to))
+	if (!is_allowed(proxy, to))
 		return refuse(connection, to, to,
 			      "is not among the hosts that the sandbox may reach");
 	const char *cause = look_up(to, &found);

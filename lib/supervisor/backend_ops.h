@@ -66,6 +66,8 @@ struct backend_ops {
 	void (*end_command)(struct run *run, int64_t serial);
 	/* Without namespaces: the host's number for a port that the command listens on, or 0. */
 	unsigned int (*find_server)(const struct run *run, unsigned int port);
+	/* Has a listening socket that leads to such a server count as the command's own. */
+	bool (*count_as_server)(const struct run *run, int fd);
 	/* Fills in the plan that a reaper is to get, if paths differ inside a live sandbox. */
 	int (*fit_command)(struct run *run, const struct command *command,
 			   struct command_plan *inside, sbx_error **err);

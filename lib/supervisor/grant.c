@@ -92,14 +92,13 @@ static int resolve_wider(const struct run *run, const struct widening *widening,
 
 int grant_apply(struct run *run, const struct widening *widening, sbx_error **err)
 {
+	if (widening->hosts.count || widening->ports.count)
+		return grant_network(run, widening, err);
 	const bool has_rules = run->ops->isolates && changes_rules(widening);
 	struct access_plan plan = run->plan.access;
 	CLEANUP(tree_clear) struct rule_tree tree = {0};
 	int rc = has_rules ? resolve_wider(run, widening, &plan, &tree, err) : 0;
 
-	if (rc == 0 && (widening->hosts.count || widening->ports.count))
-		rc = error_set(err, SBX_EUNSUPPORTED, "%s: %s cannot change its network here",
-			       widening->grant, run->backend_name);
 	if (rc == 0)
 		rc = audit_grant(&run->plan, widening->grant, NULL, err);
 	if (!has_rules)

@@ -6,3 +6,5 @@
 
 /* Audits the grant and applies it. After a failure the sandbox is as it was. */
 int grant_apply(struct run *run, const struct widening *widening, sbx_error **err);
+/* The same for one entry of `hosts` or `ports`. */
+int grant_network(struct run *run, const struct widening *widening, sbx_error **err);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "supervisor/proxy.h"
 #include "supervisor/request.h"
 #include "supervisor/supervisor.h"
 #include "util/clock.h"
@@ -194,6 +195,8 @@ static void give_result(struct supervisor *s, struct command *command)
 	take_ending(s, command);
 	if (run->ops->end_command && !command->done.stays)
 		run->ops->end_command(run, command->serial);
+	/* The proxy reports a denial before it answers, so all of this command's are waiting. */
+	proxy_receive(run);
 	background_pass_events(run, command);
 	conclude(s, command, &error);
 	background_report(run, command);

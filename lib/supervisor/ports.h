@@ -8,8 +8,23 @@
 #include "protocol/channel.h"
 #include "supervisor/run.h"
 
+/* The listening sockets of one port, for IPv4 and IPv6. Either may be -1. */
+struct listeners {
+	int fd[2];
+};
+
+void listeners_close(struct listeners *listeners);
+#define AUTO_LISTENERS(name) CLEANUP(listeners_close) struct listeners name = {{-1, -1}}
+
 /* In the supervisor, once the proxy has started: takes the host's ports, and fills run->ports. */
 int ports_open(struct run *run, sbx_error **err);
+/* Its two steps for one entry. The first stores the port that it picks. */
+int ports_listen(const struct run *run, struct published_port *port, struct listeners *made,
+		 sbx_error **err);
+bool ports_hand_over(const struct run *run, const struct published_port *port,
+		     const struct listeners *listeners);
+/* Before a bind() of that port: if a server had the host's port itself and is gone, takes it. */
+void ports_take_over(struct run *run, unsigned int number);
 bool ports_is_published(const struct run *run, unsigned int port);
 /* Raises the events for a server that has begun to listen on that port of the sandbox's. */
 void ports_announce(const struct run *run, struct command *command, unsigned int port);

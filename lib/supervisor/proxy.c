@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -14,6 +15,20 @@
 #include "util/fd.h"
 
 #define TOO_SLOW " was too slow to take all that the command sent last"
+
+enum {
+	KNOWN_CLIENTS = 1024 /* as many as the proxy serves at once */
+};
+
+/* Who made the latest connections to the proxy, in a ring. */
+struct proxy_clients {
+	size_t count;
+	struct proxy_client {
+		unsigned int port;
+		int64_t command;
+		char program[32];
+	} ring[KNOWN_CLIENTS];
+};
 
 static _Noreturn void become_proxy(const struct sandbox_plan *plan, int channel)
 {
@@ -32,15 +47,19 @@ static _Noreturn void become_proxy(const struct sandbox_plan *plan, int channel)
 /* 127.0.0.1, mapped to IPv6. */
 static const struct in6_addr own_address = {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 1}};
 
-static int listen_at(const struct in6_addr *address, unsigned int port)
+int proxy_listen(int unbound, const struct in6_addr *address, unsigned int *port)
 {
 	struct sockaddr_storage at;
-	socklen_t length = address_to_socket(address, port, &at);
-	int fd = fd_socket(at.ss_family, SOCK_STREAM);
+	socklen_t length = address_to_socket(address, *port, &at);
+	AUTO_FD fd = unbound >= 0 ? unbound : fd_socket(at.ss_family, SOCK_STREAM);
 
-	if (fd >= 0 && (bind(fd, (struct sockaddr *)&at, length) < 0 || listen(fd, SOMAXCONN) < 0))
-		fd_close(&fd);
-	return fd;
+	/* The closed connections of an earlier server must not keep the port. */
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+	    bind(fd, (struct sockaddr *)&at, length) < 0 || listen(fd, SOMAXCONN) < 0 ||
+	    getsockname(fd, (struct sockaddr *)&at, &length) < 0)
+		return -1;
+	*port = ntohs(((struct sockaddr_in *)&at)->sin_port);
+	return fd_take(&fd);
 }
 
 /* Closes the socket, which may be -1 after a failure to make it. */
@@ -60,20 +79,18 @@ static bool listen_on_host(struct run *run)
 {
 	const bool redirects = run->ops->redirects_to_proxy;
 	const struct message message = {.type = MESSAGE_PROXY_SOCKET, .value = redirects};
-	struct sockaddr_in at = {0};
-	int fd = listen_at(&own_address, 0);
+	unsigned int port = 0;
+	const int fd = proxy_listen(-1, &own_address, &port);
 
-	if (fd >= 0 && getsockname(fd, (struct sockaddr *)&at, &(socklen_t){sizeof(at)}) < 0)
-		fd_close(&fd);
-	run->plan.proxy_port = ntohs(at.sin_port);
+	run->plan.proxy_port = port;
 	return proxy_hand_over(run, &message, fd) &&
-	       (redirects || proxy_set_variables(&run->command.plan.env, ntohs(at.sin_port)));
+	       (redirects || proxy_set_variables(&run->command.plan.env, port, true));
 }
 
 /* The key that messages about the proxy name. */
 static const char *key_of(const struct run *run)
 {
-	return run->plan.hosts.count ? "hosts" : "ports";
+	return run->plan.proxy_port ? "hosts" : "ports";
 }
 
 int proxy_start(struct run *run, sbx_error **err)
@@ -90,7 +107,7 @@ int proxy_start(struct run *run, sbx_error **err)
 	if (!channel_await(run->proxy.socket, &(struct message){0}))
 		return error_set(err, SBX_EHELPER, "%s: %s did not start, or is of another release",
 				 key_of(run), plan->proxy);
-	if (plan->hosts.count && !plan->access.namespaces && !listen_on_host(run))
+	if (plan->proxy_port && !plan->access.namespaces && !listen_on_host(run))
 		return error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");
 	return 0;
 }
@@ -103,7 +120,8 @@ int proxy_listen_inside(const struct run *run, sbx_error **err)
 
 	if (!run->plan.proxy_port || !run->plan.access.namespaces)
 		return 0;
-	if (!send_socket(run->command.channel, &message, listen_at(&own_address, PROXY_PORT)))
+	if (!send_socket(run->command.channel, &message,
+			 proxy_listen(-1, &own_address, &(unsigned int){PROXY_PORT})))
 		return error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");
 	for (const char *const *text = strv_items(&run->plan.hosts); *text; text++) {
 		if (!destination_parse(*text, &entry) || !entry.port ||
@@ -114,11 +132,39 @@ int proxy_listen_inside(const struct run *run, sbx_error **err)
 		/* Two entries may name one place, and a kernel may lack IPv6. */
 		for (int i = destination_addresses(&entry, addresses); i-- > 0;)
 			if (!send_socket(run->command.channel, &message,
-					 listen_at(&addresses[i], entry.port)) &&
+					 proxy_listen(-1, &addresses[i], &entry.port)) &&
 			    errno != EADDRINUSE && errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT)
 				return error_errno(err, SBX_ESETUP, "hosts: cannot open %s", *text);
 	}
 	return 0;
+}
+
+void proxy_track(struct run *run, unsigned int port, const struct attempt *attempt)
+{
+	if (!run->proxy_clients && !(run->proxy_clients = calloc(1, sizeof(*run->proxy_clients))))
+		return;
+	struct proxy_client *client =
+		&run->proxy_clients->ring[run->proxy_clients->count++ % KNOWN_CLIENTS];
+
+	*client = (struct proxy_client){.port = port, .command = attempt->command};
+	snprintf(client->program, sizeof(client->program), "%s",
+		 attempt->program ? attempt->program : "");
+}
+
+static struct attempt attempt_of(const struct run *run, unsigned int port)
+{
+	const struct proxy_clients *clients = run->proxy_clients;
+
+	for (size_t age = 1; clients && age <= clients->count && age <= KNOWN_CLIENTS; age++) {
+		const struct proxy_client *client =
+			&clients->ring[(clients->count - age) % KNOWN_CLIENTS];
+
+		if (client->port == port)
+			return (struct attempt){.program =
+							*client->program ? client->program : NULL,
+						.command = client->command};
+	}
+	return (struct attempt){0};
 }
 
 bool proxy_announce(const struct run *run, unsigned int port)
@@ -142,18 +188,19 @@ static bool hear_proxy(struct run *run)
 				ports_serve_dial(run, &message, asker);
 			continue;
 		}
+		const struct attempt attempt = attempt_of(run, (unsigned int)message.value);
 		char *grant = message.text;
 		const char *target = strsep(&grant, " ");
 
-		denial_log_other(&run->command.denials, &(struct attempt){0}, SBX_OP_NETWORK,
-				 target, "hosts: no entry covers it", grant);
+		denial_log_other(run_denials(run, &attempt), &attempt, SBX_OP_NETWORK, target,
+				 "hosts: no entry covers it", grant);
 	}
 	return got >= 0;
 }
 
 void proxy_receive(struct run *run)
 {
-	if (hear_proxy(run))
+	if (run->proxy.socket < 0 || hear_proxy(run))
 		return;
 	strv_addf(&run->command.report.warning, "%s: " PROXY_PROGRAM " died during the run",
 		  key_of(run));
@@ -175,4 +222,6 @@ void proxy_stop(struct run *run)
 		run_warn(run,
 			 run->port_count ? "ports: a peer" TOO_SLOW : "hosts: a server" TOO_SLOW);
 	child_dismiss(&run->proxy);
+	free(run->proxy_clients);
+	run->proxy_clients = NULL;
 }

@@ -51,7 +51,8 @@ struct run {
 	int tmpdir_lock;
 	struct published_port ports[MOST_PUBLISHED];
 	size_t port_count;
-	char container_id[65];	      /* from a monitor's MESSAGE_READY */
+	struct proxy_clients *proxy_clients; /* see proxy_track() */
+	char container_id[65];		     /* from a monitor's MESSAGE_READY */
 	const char *const *image_env; /* in a container's spawner: what each command starts from */
 	bool ahead;		      /* the sandbox is built before its one command is known */
 

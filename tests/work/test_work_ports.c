@@ -1,64 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Reaching a command's servers through `ports`. Each test has a network of its own. */
-#include <arpa/inet.h>
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "support/network.h"
-
-#define PYTHON(...) ARGV("python3", "-I", "-S", "-u", "-c", __VA_ARGS__)
-
-/* It echoes, and then says its name. After a first "<" it ends its own half, and prints the rest.
- */
-static const char server_script[] =
-	"import socket, sys, threading\n"
-	"address, port, name = sys.argv[1:]\n"
-	"def serve(peer):\n"
-	"    if peer.recv(1, socket.MSG_PEEK) == b'<':\n"
-	"        peer.shutdown(socket.SHUT_WR)\n"
-	"        print(peer.makefile().read())\n"
-	"    else:\n"
-	"        while data := peer.recv(65536):\n"
-	"            peer.sendall(data)\n"
-	"        peer.sendall(name.encode())\n"
-	"    peer.close()\n"
-	"family = socket.AF_INET6 if ':' in address else socket.AF_INET\n"
-	"server = socket.create_server((address, int(port)), family=family)\n"
-	"print('ready')\n"
-	"while True:\n"
-	"    threading.Thread(target=serve, args=[server.accept()[0]]).start()\n";
-
-/* The odd rounds are as in a default container, where the broker cannot borrow a socket. */
-enum {
-	WAYS = 2
-};
-
-static const char *set_up(int round, const char *policy)
-{
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_pidfd_getfd, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-
-	if (run_command(UNCONFINED, "", SHELL("command -v python3")).status != 0) {
-		ck_assert_msg(!in_ci(), "python3 is missing");
-		skip("python3 is missing");
-	}
-	enter_private_network();
-	if (round % WAYS == 0)
-		return policy;
-	MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-	     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(code), code}) ==
-		     0);
-	return on_host(1, policy);
-}
+#include "support/servers.h"
 
 static int output_fd(const sbx_process *process)
 {
@@ -87,45 +34,11 @@ static void stop(sbx_process *process)
 	owned_wait(process);
 }
 
-/* -1 if the connection is refused. */
-static int dial(const char *address, unsigned int port)
-{
-	struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
-	struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = v4.sin_port};
-	const bool is_v6 = inet_pton(AF_INET6, address, &v6.sin6_addr) == 1;
-	const int fd = socket(is_v6 ? AF_INET6 : AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-	if (is_v6 && fd < 0)
-		skip("this host has no IPv6");
-	MUST(fd >= 0 && (is_v6 || inet_pton(AF_INET, address, &v4.sin_addr) == 1));
-	if ((is_v6 ? connect(fd, (struct sockaddr *)&v6, sizeof(v6))
-		   : connect(fd, (struct sockaddr *)&v4, sizeof(v4))) == 0)
-		return fd;
-	MUST(errno == ECONNREFUSED);
-	close(fd);
-	return -1;
-}
-
-/* Bytes go both ways in turn, as on a WebSocket, and the name comes after our half has ended. */
-static void assert_served(const char *address, unsigned int port, const char *name)
-{
-	const int fd = dial(address, port);
-
-	ck_assert_msg(fd >= 0, "%s:%u is closed", address, port);
-	for (int i = 0; i < 3; i++) {
-		send_text(fd, "ping\n");
-		ck_assert_str_eq(read_through(fd, "\n"), "ping\n");
-	}
-	MUST(shutdown(fd, SHUT_WR) == 0);
-	ck_assert_str_eq(read_to_end(fd), name);
-	close(fd);
-}
-
 static const char *const bound[] = {"127.0.0.1", "::1", "0.0.0.0", "::"};
 
 START_TEST(a_server_is_reached_on_the_hosts_loopback_alone)
 {
-	const char *policy = set_up(_i, "ports: [3000, '8080:3000']");
+	const char *policy = set_up_network(_i, "ports: [3000, '8080:3000']");
 	sbx_process *server = start_server(policy, bound[_i / WAYS], "own");
 
 	for (unsigned int port = 3000; port <= 8080; port += 5080) {
@@ -143,7 +56,7 @@ END_TEST
 
 START_TEST(a_server_can_end_its_half_first)
 {
-	sbx_process *server = start_server(set_up(_i, "ports: 3000"), "127.0.0.1", "");
+	sbx_process *server = start_server(set_up_network(_i, "ports: 3000"), "127.0.0.1", "");
 	const int fd = dial("127.0.0.1", 3000);
 
 	send_text(fd, "<");
@@ -159,7 +72,7 @@ START_TEST(a_client_that_does_not_read_stalls_no_other)
 	static const char filling[1 << 16];
 	int fds[200];
 
-	start_server(set_up(_i, "ports: 3000"), "127.0.0.1", "own");
+	start_server(set_up_network(_i, "ports: 3000"), "127.0.0.1", "own");
 	const int slow = dial("127.0.0.1", 3000);
 	size_t sent = 0, heard = 0;
 
@@ -179,7 +92,7 @@ END_TEST
 
 START_TEST(a_port_that_is_taken_is_an_error_that_names_it)
 {
-	const char *policy = set_up(0, "ports: [3001, '8080:3000']");
+	const char *policy = set_up_network(0, "ports: [3001, '8080:3000']");
 	sbx_result *result = NULL;
 
 	listen_at(bound[_i], 8080);
@@ -192,7 +105,7 @@ END_TEST
 
 START_TEST(a_client_is_reset_while_the_command_has_no_server)
 {
-	const char *policy = set_up(_i, "ports: '8080:3000'");
+	const char *policy = set_up_network(_i, "ports: '8080:3000'");
 	const int hosts_own = listen_at("127.0.0.1", 3000);
 
 	start(policy, SHELL("echo ready; " LINGER));
@@ -206,7 +119,7 @@ END_TEST
 
 START_TEST(publishing_opens_no_way_out)
 {
-	const char *policy = set_up(_i, "ports: ['8080:3000', 3001]");
+	const char *policy = set_up_network(_i, "ports: ['8080:3000', 3001]");
 	const int hosts_own = listen_at("127.0.0.1", 3000);
 	const char *const *const knock = BASH("echo >/dev/tcp/127.0.0.1/3000");
 
@@ -229,7 +142,7 @@ END_TEST
 
 START_TEST(two_sandboxes_and_the_host_each_have_port_3000)
 {
-	const char *first = set_up(_i, "ports: '8081:3000'");
+	const char *first = set_up_network(_i, "ports: '8081:3000'");
 
 	start_server(first, "0.0.0.0", "first");
 	start_server(on_host(_i, "ports: '8082:3000'"), "0.0.0.0", "second");
@@ -248,7 +161,7 @@ END_TEST
 
 START_TEST(two_sandboxes_each_have_port_3000_unpublished)
 {
-	start_server(set_up(_i, ""), "127.0.0.1", "first");
+	start_server(set_up_network(_i, ""), "127.0.0.1", "first");
 	start_server(on_host(_i, ""), "127.0.0.1", "second");
 	/* Without namespaces the first has the host's port itself. */
 	if (_i % WAYS == 0 && namespaces_in_use())
@@ -266,7 +179,8 @@ START_TEST(a_server_sees_the_port_that_its_client_bound)
 		"client = socket.create_connection(('127.0.0.1', 3000), None, ('', 5000))\n"
 		"print(server.accept()[1][1])\n";
 
-	ck_assert_str_eq(run_command(VIA_RUN, set_up(_i, ""), PYTHON(script)).out, "5000\n");
+	ck_assert_str_eq(run_command(VIA_RUN, set_up_network(_i, ""), PYTHON(script)).out,
+			 "5000\n");
 }
 END_TEST
 
@@ -296,7 +210,7 @@ START_TEST(the_command_sees_its_own_port_numbers)
 		"            assert e.errno == error, e\n"
 		"    for each in peer, client, server:\n"
 		"        each.close()\n";
-	const char *policy = set_up(_i, "");
+	const char *policy = set_up_network(_i, "");
 	const char *const *argv = PYTHON(script, bound[_i / WAYS]);
 	const int hosts_own = listen_at(bound[_i / WAYS], 3000);
 
@@ -311,7 +225,7 @@ START_TEST(a_nested_run_has_its_ports_too)
 		"import socket\n"
 		"server = socket.create_server(('127.0.0.1', 3000))\n"
 		"print(socket.create_connection(('127.0.0.1', 3000)).getpeername())";
-	const struct ran ran = run_command(VIA_RUN, set_up(0, ""),
+	const struct ran ran = run_command(VIA_RUN, set_up_network(0, ""),
 					   ARGV(built("bin/sbx"), "run", "--set", "ports=3000",
 						"--", "python3", "-I", "-S", "-c", script));
 
@@ -322,7 +236,7 @@ END_TEST
 
 START_TEST(it_works_beside_hosts)
 {
-	const char *policy = set_up(_i, "ports: 3000\nhosts: [first.test]");
+	const char *policy = set_up_network(_i, "ports: 3000\nhosts: [first.test]");
 
 	assert_proxied(policy, "first.test:443", listen_at(FIRST_ADDRESS, 443));
 	start_server(policy, "127.0.0.1", "own");
@@ -332,7 +246,8 @@ END_TEST
 
 START_TEST(a_resident_helper_holds_no_port_between_runs)
 {
-	sbx_manager *manager = make_manager(set_up(0, "ports: 3000\nlinux: {resident: true}"));
+	sbx_manager *manager =
+		make_manager(set_up_network(0, "ports: 3000\nlinux: {resident: true}"));
 	sbx_exec_env *env = owned_transform(manager, owned_spec(ARGV("true")));
 
 	for (int i = 0; i < 3; i++) {
@@ -343,30 +258,9 @@ START_TEST(a_resident_helper_holds_no_port_between_runs)
 }
 END_TEST
 
-static void free_event(void *event)
-{
-	sbx_event_free(event);
-}
-
-/* NULL once the run is over. */
-static const sbx_event *next_server(sbx_process *process)
-{
-	for (sbx_event *event = NULL;;) {
-		const int rc = sbx_process_next_event(process, &event, NULL);
-
-		if (rc == SBX_EAGAIN) {
-			ck_assert(readable_within(sbx_process_fd(process), PATIENCE_MS));
-			continue;
-		}
-		ck_assert_int_eq(rc, 0);
-		if (!event || sbx_event_type(defer(free_event, event)) == SBX_EVENT_LISTEN)
-			return event;
-	}
-}
-
 START_TEST(the_event_names_the_port_that_was_picked)
 {
-	sbx_process *server = owned_spawn(set_up(_i, "ports: '0:3000'"),
+	sbx_process *server = owned_spawn(set_up_network(_i, "ports: '0:3000'"),
 					  owned_spec(PYTHON(server_script, "::1", "3000", "own")));
 	const sbx_event *event = next_server(server);
 
@@ -394,7 +288,8 @@ START_TEST(each_tcp_server_raises_one_event)
 				     "unbound = socket.socket()\n"
 				     "unbound.listen()\n"
 				     "print(unbound.getsockname()[1])\n";
-	sbx_process *process = start_captured(set_up(_i, unpublishing[_i / WAYS]), PYTHON(script));
+	sbx_process *process =
+		start_captured(set_up_network(_i, unpublishing[_i / WAYS]), PYTHON(script));
 	const sbx_event *first = next_server(process), *second = next_server(process);
 
 	ck_assert(first && second && !next_server(process));
@@ -418,7 +313,7 @@ static bool approve(void *context, const sbx_spec *spec, const char *const *gran
 
 START_TEST(a_command_can_be_granted_a_port)
 {
-	sbx_manager *manager = make_manager(set_up(0, ""));
+	sbx_manager *manager = make_manager(set_up_network(0, ""));
 	sbx_spec *spec = owned_spec(PYTHON(server_script, "127.0.0.1", "3000", "own"));
 	sbx_process *server = NULL;
 
@@ -460,7 +355,7 @@ END_TEST
 START_TEST(with_the_network_on_a_server_has_the_hosts_port_itself)
 {
 	sbx_process *server =
-		start_server(set_up(0, "ports: 3000\nnetwork: on"), "127.0.0.1", "own");
+		start_server(set_up_network(0, "ports: 3000\nnetwork: on"), "127.0.0.1", "own");
 
 	ck_assert_uint_eq(sbx_event_host_port(next_server(server)), 3000);
 	assert_served("127.0.0.1", 3000, "own");

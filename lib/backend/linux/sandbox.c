@@ -175,6 +175,7 @@ const struct backend_ops backend_ops_seccomp = {
 	.on_sigchld = on_sigchld,
 	.end_command = broker_end_command,
 	.find_server = loopback_find_server,
+	.count_as_server = loopback_count_as_server,
 	.reap = tracer_reap,
 	.stop = broker_stop,
 	.clear_away = broker_clear_away,

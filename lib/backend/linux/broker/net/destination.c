@@ -87,12 +87,28 @@ static int permit_unix(struct notification *notif, const struct sock *sock, stru
 	return address->is_own ? 0 : ECONNREFUSED;
 }
 
-/* The proxy is on the host's loopback, and serves only the connections that it is told of. */
-static int redirect_to_proxy(const struct run *run, const struct sock *sock,
+static bool leads_to_proxy(const struct run *run, const struct sock *sock,
+			   const struct address *address)
+{
+	struct in6_addr to;
+
+	return run->plan.proxy_port && sock->type == SOCK_STREAM &&
+	       address_from_socket(&address->any, &to) &&
+	       ntohs(address->ipv4.sin_port) == PROXY_PORT &&
+	       strcmp(destination_of(&to, 0).name, "127.0.0.1") == 0;
+}
+
+/*
+ * A client of the proxy is known by its port, so it gets one now. Without namespaces the proxy is
+ * on the host's loopback, and serves only the connections that it is told of.
+ */
+static int redirect_to_proxy(struct notification *notif, const struct sock *sock,
 			     struct address *address)
 {
+	struct run *run = notif->run;
 	struct address own = *address;
 	struct tcp_info state = {0};
+	struct attempt attempt;
 
 	address->ipv4.sin_port = htons((uint16_t)run->plan.proxy_port);
 	/* Announcing a connection that never comes would let another user's in. */
@@ -105,22 +121,22 @@ static int redirect_to_proxy(const struct run *run, const struct sock *sock,
 	(void)!bind(sock->fd, &own.any, own.length);
 	if (getsockname(sock->fd, &own.any, &own.length) < 0)
 		return ECONNREFUSED;
-	return proxy_announce(run, ntohs(own.ipv4.sin_port)) ? 0 : ECONNREFUSED;
+	const unsigned int port = ntohs(own.ipv4.sin_port);
+
+	if (run->plan.access.grantable && notif_attempt(notif, &attempt))
+		proxy_track(run, port, &attempt);
+	return run->plan.access.namespaces || proxy_announce(run, port) ? 0 : ECONNREFUSED;
 }
 
-static int redirect_to_loopback(const struct notification *notif, const struct sock *sock,
+static int redirect_to_loopback(struct notification *notif, const struct sock *sock,
 				struct address *address)
 {
-	const struct sandbox_plan *plan = &notif->run->plan;
-	const unsigned int port = ntohs(address->ipv4.sin_port);
 	struct in6_addr to;
 
-	if (!plan->proxy_port || sock->type != SOCK_STREAM ||
-	    !address_from_socket(&address->any, &to))
-		return loopback_permit(notif, sock, address);
-	if (port == PROXY_PORT && strcmp(destination_of(&to, 0).name, "127.0.0.1") == 0)
-		return redirect_to_proxy(notif->run, sock, address);
-	if (hosts_forwards(strv_items(&plan->hosts), &to, port))
+	if (leads_to_proxy(notif->run, sock, address))
+		return redirect_to_proxy(notif, sock, address);
+	if (sock->type == SOCK_STREAM && address_from_socket(&address->any, &to) &&
+	    hosts_forwards(strv_items(&notif->run->plan.hosts), &to, ntohs(address->ipv4.sin_port)))
 		return 0;
 	return loopback_permit(notif, sock, address);
 }
@@ -145,6 +161,9 @@ int destination_permit(struct notification *notif, const struct sock *sock, stru
 		error = permit_unix(notif, sock, address);
 	else if (loopback_governs(notif, sock))
 		error = redirect_to_loopback(notif, sock, address);
+	else if (connects && notif->run->plan.access.grantable &&
+		 leads_to_proxy(notif->run, sock, address))
+		error = redirect_to_proxy(notif, sock, address);
 	else
 		return 0;
 	/* An abstract name in a namespace of its own was not judged, and may be the host's too. */

@@ -170,6 +170,16 @@ bool loopback_is_own(const struct run *run, const struct endpoint *endpoint)
 	       holders_of(run, endpoint->port, endpoint->datagram) == COMMAND;
 }
 
+bool loopback_is_taken(const struct run *run, unsigned int port)
+{
+	return holders_of(run, port, false) & HOST;
+}
+
+bool loopback_count_as_server(const struct run *run, int fd)
+{
+	return loopback_track(run, fd) == 0;
+}
+
 unsigned int loopback_find_server(const struct run *run, unsigned int port)
 {
 	const struct endpoint real = {.port = renumber_to_real(run, port)};
@@ -210,7 +220,7 @@ int loopback_permit(const struct notification *notif, const struct sock *sock,
 	if (!address_is_local(&to.address))
 		return binds ? EADDRNOTAVAIL : ENETUNREACH;
 	if (!to.datagram && binds)
-		renumber_add(run, to.port);
+		renumber_add(notif->run, to.port);
 	if (!to.datagram) {
 		to.port = renumber_to_real(run, to.port);
 		address->ipv4.sin_port = htons((uint16_t)to.port);

@@ -55,6 +55,9 @@ int loopback_track(const struct run *run, int fd);
 int loopback_permit(const struct notification *notif, const struct sock *sock,
 		    struct address *address);
 bool loopback_is_own(const struct run *run, const struct endpoint *endpoint);
+/* Whether a TCP server that is not the command's has that real port. */
+bool loopback_is_taken(const struct run *run, unsigned int port);
+bool loopback_count_as_server(const struct run *run, int fd);
 /* The real port of the command's TCP server at that port of its own, or 0 if it has none. */
 unsigned int loopback_find_server(const struct run *run, unsigned int port);
 /* What getsockname() or getpeername() would give for the TCP socket with that inode. */
@@ -63,7 +66,7 @@ bool loopback_find_name(ino_t inode, bool of_peer, struct address *name);
 /* renumber.c. A port that has no other number stands for itself. */
 broker_action renumber_name;
 /* Finds a real port for one that the command is about to bind, where it can. */
-void renumber_add(const struct run *run, unsigned int port);
+void renumber_add(struct run *run, unsigned int port);
 unsigned int renumber_to_real(const struct run *run, unsigned int port);
 /* The port of a TCP socket as the command knows it, or 0. */
 unsigned int renumber_own_port(const struct run *run, int fd);

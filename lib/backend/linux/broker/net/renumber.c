@@ -72,16 +72,30 @@ static bool keeps_number(const struct run *run, unsigned int port)
 	       hosts_forwards_port(strv_items(&run->plan.hosts), port);
 }
 
-void renumber_add(const struct run *run, unsigned int port)
+/* A port that stood for itself needs another number once it is published, or the host has it. */
+static bool has_number(const struct run *run, unsigned int port)
+{
+	struct net_state *net = net_state(run);
+	struct renumbered_port *entry = net->renumbered, *end = entry + net->renumbered_count;
+
+	while (entry < end && entry->own != port)
+		entry++;
+	if (entry == end || entry->real != port || !loopback_is_taken(run, port))
+		return entry < end;
+	fd_close(&entry->reservation);
+	*entry = net->renumbered[--net->renumbered_count];
+	return false;
+}
+
+void renumber_add(struct run *run, unsigned int port)
 {
 	struct net_state *net = net_state(run);
 	/* Sandboxes start at different places, so that few have to search. */
 	const unsigned int start = (unsigned int)getpid() * NET_MOST_RENUMBERED + port;
 
-	for (size_t i = 0; i < net->renumbered_count; i++)
-		if (net->renumbered[i].own == port)
-			return;
-	if (keeps_number(run, port) || loopback_is_own(run, &(struct endpoint){.port = port}))
+	ports_take_over(run, port);
+	if (has_number(run, port) || keeps_number(run, port) ||
+	    loopback_is_own(run, &(struct endpoint){.port = port}))
 		return;
 	/* A free port stays itself, since accept() and /proc/net can only show the real one. */
 	unsigned int real = port;
