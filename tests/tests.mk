@@ -13,7 +13,7 @@ TEST_PROGRAMS := $(call test_program,$(TEST_SOURCES))
 TEST_WORKLOADS := $(addprefix $(BUILD)/,$(wildcard tests/workloads/*.sh))
 TEST_PROBE := $(BUILD)/tests/probe
 TEST_BAZEL := $(BUILD)/tests/bazel/found
-TEST_WORKER := $(BUILD)/tests/worker
+TEST_EXAMPLES := $(addprefix $(BUILD)/tests/,worker services)
 TEST_OBJECTS := $(call objects,$(TEST_SOURCES))
 TEST_SUPPORT_OBJECTS := $(call objects,tests/support/*.c lib/util/sha256.c)
 TEST_CFLAGS = $(BASE_CFLAGS) -Itests -I$(BUILD)/gen $(shell $(PKG_CONFIG) --cflags check jansson)
@@ -96,8 +96,9 @@ $(TEST_BAZEL): FORCE
 
 $(call tests_named,linux_sandbox): | $(TEST_BAZEL)
 
-$(call tests_named,worker): | $(TEST_WORKER)
-$(TEST_WORKER): $(BUILD)/examples/worker
+$(call tests_named,worker): | $(BUILD)/tests/worker
+$(call tests_named,work_services): | $(BUILD)/tests/services
+$(TEST_EXAMPLES): $(BUILD)/tests/%: $(BUILD)/examples/%
 	@mkdir -p $(@D)
 	$(INSTALL) $< $@
 

@@ -88,3 +88,11 @@ const char *member_text(const json_t *object, const char *key)
 	ck_assert_msg(text, "\"%s\" is no string: %s", key, member_json(object, key));
 	return text;
 }
+
+void need_program(const char *name)
+{
+	if (run_command(UNCONFINED, "", SHELL(format("command -v %s", name))).status == 0)
+		return;
+	ck_assert_msg(!in_ci(), "%s is missing", name);
+	skip("%s is missing", name);
+}

@@ -29,6 +29,9 @@ void check_failure(int returned, sbx_error **err, int code, const char *const *w
 #define assert_lacks(text, part) check_part((text), (part), false, __FILE__, __LINE__)
 void check_part(const char *text, const char *part, bool wanted, const char *file, int line);
 
+/* Skips the test if the program is not in PATH, and in CI fails it. */
+void need_program(const char *name);
+
 bool listed(const char *const *list, const char *text);
 /* The list's members, each followed by a newline. */
 const char *as_lines(const char *const *list);

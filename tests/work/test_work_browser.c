@@ -5,14 +5,6 @@
 #include "support/home.h"
 #include "support/network.h"
 
-static void need_program(const char *name)
-{
-	if (run_command(UNCONFINED, "", SHELL(format("command -v %s", name))).status == 0)
-		return;
-	ck_assert_msg(!in_ci(), "%s is missing", name);
-	skip("%s is missing", name);
-}
-
 START_TEST(chromium_renders_a_page_and_its_probes_are_routine)
 {
 	static const char *const unset[] = {
