@@ -264,7 +264,7 @@ SBX_EXPORT int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error
 
 	REQUIRE(env, json);
 	const struct job *job = env->job;
-	const int64_t timeout = job->command.timeout_ms;
+	const int64_t timeout = job->command.timeout_ms, idle = job->plan.setting[KEY_IDLE_TIMEOUT];
 	if (backends[job->plan.backend]->inner)
 		TRY(backends[job->plan.backend]->inner(&job->plan, &job->command, &inner, err));
 	const struct exported *exported = get_exported(env);
@@ -279,6 +279,7 @@ SBX_EXPORT int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error
 		(inner.count ? json_put_list(object, "inner", strv_items(&inner))
 			     : json_put(object, "inner", json_null())) &&
 		json_put(object, "timeout_ms", timeout ? json_integer(timeout) : json_null()) &&
+		json_put(object, "idle_timeout_ms", idle ? json_integer(idle) : json_null()) &&
 		json_put_list(object, "grants", sbx_exec_env_grants(env)) &&
 		json_put_list(object, "waived", strv_items(&job->waived)) &&
 		json_put_list(object, "warnings", strv_items(&job->warnings));

@@ -51,6 +51,9 @@ void cli_start(int argc, char **argv, const char *usage, const char *const *own)
 bool cli_is(const struct cli_option *option, const char *name);
 /* The last option of that name, or NULL. */
 const struct cli_option *cli_find(const char *name);
+/* The options' policy, read anew. The caller frees these three. */
+sbx_policy *cli_new_policy(void);
+sbx_manager *cli_manager_of(const sbx_policy *policy);
 /* A new manager under the options' policy, with one more path to write unless that is NULL. */
 sbx_manager *cli_new_manager(const char *writable);
 

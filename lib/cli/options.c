@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/text.h"
@@ -147,12 +148,19 @@ static void print_step(void *out, const char *line)
 	cli_say(out, "sbx: debug: %s", line);
 }
 
-sbx_manager *cli_new_manager(const char *writable)
+sbx_policy *cli_new_policy(void)
 {
 	const struct cli_option *file = cli_find("policy");
-	sbx_manager *manager = NULL;
 	sbx_policy *policy = NULL;
+	static bool was_read;
+	struct stat st;
 
+	/* A pipe would be empty by now, and an empty policy is the default one. */
+	if (file && was_read && stat(file->argument, &st) == 0 && !S_ISREG(st.st_mode))
+		cli_fail(SBX_EINVAL,
+			 "--policy %s: expected a regular file, since these options read it twice",
+			 file->argument);
+	was_read = true;
 	if (file)
 		CALL(sbx_policy_load, file->argument, &policy);
 	else
@@ -160,10 +168,26 @@ sbx_manager *cli_new_manager(const char *writable)
 	for (const struct cli_option *option = cli.options; option->name; option++)
 		if (option != file && (option->describes_policy || cli_is(option, "debug")))
 			apply(policy, option);
-	if (writable)
-		CALL(sbx_policy_set, policy, "write", writable);
+	return policy;
+}
+
+sbx_manager *cli_manager_of(const sbx_policy *policy)
+{
+	sbx_manager *manager = NULL;
+
 	CALL(sbx_manager_new, policy, &manager);
 	CALL(sbx_manager_set_logger, manager, print_step, stderr);
+	return manager;
+}
+
+sbx_manager *cli_new_manager(const char *writable)
+{
+	sbx_policy *policy = cli_new_policy();
+
+	if (writable)
+		CALL(sbx_policy_set, policy, "write", writable);
+	sbx_manager *manager = cli_manager_of(policy);
+
 	sbx_policy_free(policy);
 	return manager;
 }

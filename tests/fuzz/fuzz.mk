@@ -11,7 +11,8 @@ FUZZ_SANITIZE := -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 
 fuzz_objects = $(patsubst $(BUILD)/%,$(FUZZ)/%,$(1))
 FUZZ_PRODUCT := $(call fuzz_objects,$(LIB_OBJECTS) $(call objects,lib/proxy/request.c \
-	$(addprefix lib/cli/,audit/*.c hook/*.c linux_sandbox/*.c options.c output.c text.c)))
+	$(addprefix lib/cli/,audit/*.c conversation/*.c hook/*.c linux_sandbox/*.c \
+		options.c output.c text.c)))
 FUZZ_SHARED := $(call fuzz_objects,$(call objects,$(addprefix tests/fuzz/,exits.c fence.c fuzz.c \
 	sandbox.c scratch.c)))
 

@@ -49,10 +49,16 @@ static void check_rewritten(const char *line, const char *cwd, const char *comma
 	const char *const *word = strv_items(&words) + 5;
 
 	EXPECT(copy && strcmp(copy, command) == 0);
-	EXPECT(words.count > 5 && strings_equal(*word++, cwd ? "--cwd" : "--same-dir"));
+	EXPECT(words.count > 7);
+	word += strings_equal(*word, "--conversation") ? 2 : 0;
+	word += strings_equal(*word, "--resume-dir");
+	const bool saves = strings_equal(*word, "--save-dir");
+
+	word += saves;
+	EXPECT(strings_equal(*word++, cwd ? "--cwd" : "--same-dir"));
 	EXPECT(!cwd || strings_equal(*word++, cwd));
 	EXPECT(strings_equal(*word++, "--") && strings_equal(*word++, "bash") &&
-	       strings_equal(*word++, "-c"));
+	       (!saves || strings_equal(*word++, "--norc")) && strings_equal(*word++, "-c"));
 	/* Without "--", bash would take some commands for options. */
 	EXPECT((*command != '-' && *command != '+') || strings_equal(*word++, "--"));
 	EXPECT(strings_equal(*word++, command) && !*word);
@@ -142,7 +148,7 @@ static void list_programs(const char *before, const char *script, struct strv *p
 
 static void split(const char *script)
 {
-	char *line = hook_wrap(&hook, "/", script);
+	char *line = hook_wrap(&(struct call){&hook, .agent = AGENT_CLAUDE, .cwd = "/"}, script);
 	struct strv programs = {0}, as_argument = {0};
 
 	check_rewritten(line, "/", script);

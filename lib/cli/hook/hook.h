@@ -7,7 +7,8 @@ enum {
 	HOOK_BLOCK = 2,
 	/* The agent goes ahead if a hook takes too long, so ours gives up well before. */
 	HOOK_PATIENCE_S = 25,
-	HOOK_AGENTS_PATIENCE_S = 60
+	HOOK_AGENTS_PATIENCE_S = 60,
+	HOOK_END_PATIENCE_S = 3 /* the most that Codex allows for SessionEnd */
 };
 
 enum agent {
@@ -40,6 +41,8 @@ void hook_guard(void);
 json_t *hook_read(void);
 /* A member that must be a string with no NUL in it. */
 const char *hook_string(const json_t *object, const char *key);
+/* The event's session_id, or NULL if it has none. */
+const char *hook_conversation(const json_t *payload);
 /* Takes the value over. NULL, as from a json_pack() that failed, is an error. */
 void hook_write(json_t *value, size_t flags);
 
@@ -47,15 +50,16 @@ void hook_write(json_t *value, size_t flags);
 
 /* Adds " --FLAG VALUE". */
 void hook_put_option(char **text, const char *flag, const char *value);
-/* New shell text that runs the command under the policy, in cwd or, if that is NULL, in place. */
-char *hook_wrap(const struct hook *hook, const char *cwd, const char *command);
+/* New shell text that runs the call's command under the policy. */
+char *hook_wrap(const struct call *call, const char *command);
 bool hook_is_writable(const char *path);
 void hook_print_settings(const struct hook *hook);
 
 /* template.c. verdict and tool are NULL for the reminder. The caller frees the text. */
 
 void hook_check_template(const char *flag, const char *template, bool for_refusal);
-char *hook_fill(const char *template, const char *tool, const sbx_verdict *verdict);
+char *hook_fill(const char *template, const json_t *payload, const char *tool,
+		const sbx_verdict *verdict);
 
 /* tools.c */
 

@@ -107,6 +107,17 @@ const char *hook_string(const json_t *object, const char *key)
 	return text;
 }
 
+const char *hook_conversation(const json_t *payload)
+{
+	const size_t longest = 256;
+	const json_t *value = json_object_get(payload, "session_id");
+	const char *id = value && !json_is_null(value) ? hook_string(payload, "session_id") : "";
+
+	if (strlen(id) > longest)
+		cli_fail(SBX_EINVAL, "session_id: it is longer than %zu bytes", longest);
+	return *id ? id : NULL;
+}
+
 void hook_write(json_t *value, size_t flags)
 {
 	if (!value)

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/conversation/conversation.h"
 #include "cli/hook/hook.h"
 
 /* A tool may trim its path, and so open another file than the one that was judged. */
@@ -40,7 +41,8 @@ static json_t *conclude(const struct call *call, sbx_verdict *verdict)
 	json_t *answer = NULL;
 
 	if (!sbx_verdict_allowed(verdict)) {
-		AUTO_TEXT *reason = hook_fill(call->hook->refusal, call->name, verdict);
+		AUTO_TEXT *reason =
+			hook_fill(call->hook->refusal, call->payload, call->name, verdict);
 
 		answer = cli_need(json_pack("{s:s,s:s}", "permissionDecision", "deny",
 					    "permissionDecisionReason", reason));
@@ -147,12 +149,12 @@ static json_t *judge_url(const struct call *call, const json_t *object)
 /*
  * The new input replaces the old one whole, so it keeps the other fields. To Claude Code "allow"
  * would skip the user's prompt. To Codex it approves nothing, and the rewrite is dropped without
- * it. Codex's event also lacks the folder that the model chose for the command.
+ * it.
  */
 static json_t *rewrite(const struct call *call, const char *field, const char *command)
 {
 	bool codex = call->agent == AGENT_CODEX;
-	AUTO_TEXT *line = hook_wrap(call->hook, codex ? NULL : call->cwd, command);
+	AUTO_TEXT *line = hook_wrap(call, command);
 
 	if (json_object_set_new(call->input, field, json_string(line)) < 0)
 		cli_fail(SBX_EINVAL, "a path or an option is not UTF-8, which JSON needs");
@@ -171,6 +173,9 @@ static json_t *judge_command(const struct call *call, const char *field)
 	if (sbx_verdict_allowed(verdict)) {
 		sbx_verdict_free(verdict);
 		verdict = ask(call, cli.manager, SBX_TOOL_SHELL, command);
+	} else if (strcmp(call->name, "Bash") == 0 && hook_conversation(call->payload)) {
+		/* No command will come to replace a sandbox from before the policy said so. */
+		conversation_stop(hook_conversation(call->payload), NULL);
 	}
 	json_t *rewritten = sbx_verdict_allowed(verdict) ? rewrite(call, field, command) : NULL;
 	json_t *refusal = conclude(call, verdict);

@@ -5,10 +5,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/conversation/conversation.h"
+
 static const char usage[] =
 	"usage: sbx hook [OPTION]...\n\n"
 	"Answers the agent's hook event on standard input. Exits 0, or 2 to block the call.\n\n"
 	"  --print-settings   print the agent's settings for these options, and install nothing\n"
+	"  --end              alone: stop the sandbox of the event's conversation\n"
 	"  --agent NAME       claude or codex; an event from the other one is blocked\n"
 	"  --pass TOOL        let unknown tools that match run unconfined; may be repeated\n"
 	"  --refusal TEXT     why a tool is refused; may hold {tool}, {target}, {rule}, {grant}\n"
@@ -77,8 +80,19 @@ static json_t *remind(const struct hook *hook, const json_t *payload)
 		wanted = cli_is(option, "keyword") && strcasestr(prompt, option->argument);
 	if (!wanted || !*hook->reminder)
 		return NULL;
-	AUTO_TEXT *text = hook_fill(hook->reminder, NULL, NULL);
+	AUTO_TEXT *text = hook_fill(hook->reminder, payload, NULL, NULL);
 	return cli_need(json_pack("{s:s}", "additionalContext", text));
+}
+
+static void end_conversation(const json_t *payload)
+{
+	const char *id = hook_conversation(payload);
+
+	if (!id)
+		return;
+	/* The agent may not wait for the stop, which goes on without the hook. */
+	directory_forget(id);
+	conversation_stop(id, NULL);
 }
 
 static void answer_event(const struct hook *hook)
@@ -90,8 +104,11 @@ static void answer_event(const struct hook *hook)
 		members = hook_judge(hook, payload);
 	else if (strcmp(event, "UserPromptSubmit") == 0)
 		members = remind(hook, payload);
+	else if (strcmp(event, "SessionEnd") == 0)
+		end_conversation(payload);
 	else
-		cli_fail(SBX_EINVAL, "%.100s: expected PreToolUse or UserPromptSubmit", event);
+		cli_fail(SBX_EINVAL, "%.100s: expected PreToolUse, UserPromptSubmit or SessionEnd",
+			 event);
 	if (!members)
 		return;
 	json_t *whole = json_pack("{s:{s:s}}", "hookSpecificOutput", "hookEventName", event);
@@ -109,6 +126,15 @@ int hook_main(int argc, char **argv)
 	cli.failure = HOOK_BLOCK;
 	cli.directory = project && *project ? project : NULL;
 	hook_guard();
+	if (argc == 2 && strcmp(argv[1], "--end") == 0) {
+		json_auto_t *payload = hook_read();
+
+		/* On any other event, silence would let a call go ahead. */
+		if (strcmp(hook_string(payload, "hook_event_name"), "SessionEnd") != 0)
+			cli_fail(SBX_EINVAL, "--end: expected the event SessionEnd");
+		end_conversation(payload);
+		return 0;
+	}
 	cli_start(argc, argv, usage, options);
 	text_append(&hook.run_options, "");
 	text_append(&hook.own_options, "");

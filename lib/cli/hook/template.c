@@ -29,10 +29,41 @@ void hook_check_template(const char *flag, const char *template, bool for_refusa
 	}
 }
 
-static char *value_of(const char *name, const char *tool, const sbx_verdict *verdict)
+/* The explanation speaks of one-shot runs. These parts of it differ in a conversation. */
+static const struct {
+	const char *one_shot, *kept;
+} rewordings[] = {
+	{"- Whatever a command leaves running in the background ends with it.",
+	 "- Your commands share one sandbox. What one leaves running in the background goes on, "
+	 "unless a warning says that it was ended."},
+	{"- Each command gets an empty /tmp of its own, which is gone after it.",
+	 "- Your commands share a /tmp of their own, which is gone after the conversation."},
+	{"- Empty and writable for each command, and gone after it:",
+	 "- Writable, empty at first, and gone after the conversation:"},
+	{"- Servers that run outside the command", "- Servers that run outside the sandbox"},
+	{0},
+};
+
+static char *rules_for(const json_t *payload)
+{
+	char *rules = text_of_rules();
+
+	for (size_t i = 0; hook_conversation(payload) && rewordings[i].kept; i++) {
+		AUTO_TEXT *start = text_format("\n%s", rewordings[i].one_shot), *old = rules;
+		const char *at = strstr(old, start);
+
+		rules = at ? text_format("%.*s\n%s%s", (int)(at - old), old, rewordings[i].kept,
+					 at + strlen(start))
+			   : text_format("%s", old);
+	}
+	return rules;
+}
+
+static char *value_of(const char *name, const json_t *payload, const char *tool,
+		      const sbx_verdict *verdict)
 {
 	if (text_after(name, "{rules}"))
-		return text_of_rules();
+		return rules_for(payload);
 	if (text_after(name, "{tool}"))
 		return text_format("%s", tool);
 	if (text_after(name, "{target}"))
@@ -43,13 +74,14 @@ static char *value_of(const char *name, const char *tool, const sbx_verdict *ver
 			    false);
 }
 
-char *hook_fill(const char *template, const char *tool, const sbx_verdict *verdict)
+char *hook_fill(const char *template, const json_t *payload, const char *tool,
+		const sbx_verdict *verdict)
 {
 	char *text = text_format("%s", "");
 
 	while (*template) {
 		const size_t length = placeholder(template), plain = 1 + strcspn(template + 1, "{");
-		AUTO_TEXT *part = length ? value_of(template, tool, verdict)
+		AUTO_TEXT *part = length ? value_of(template, payload, tool, verdict)
 					 : text_format("%.*s", (int)plain, template);
 
 		text_append(&text, part);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/conversation/conversation.h"
 #include "cli/run/run.h"
 
 sbx_spec *command_read(int argc, char **argv, const char *usage, const char *const *options,
@@ -107,7 +108,7 @@ static void print_dropped(const char *const *names)
 		}
 	if (count > most)
 		fprintf(stderr, " and %zu more (see --dry-run)", count - most);
-	fprintf(stderr, "; to pass one: %s", cli.sandbox ? "--env " : "--set env.keep=");
+	fprintf(stderr, "; to pass one: %s", cli.name ? "--env " : "--set env.keep=");
 	cli_put_word(stderr, count == 1 ? names[0] : "NAME");
 	fputc('\n', stderr);
 }
@@ -164,6 +165,8 @@ int command_run(sbx_spec *spec)
 		CALL(sbx_exec_env_json, env, &json);
 	else
 		result = run_and_retry(&env);
+	if (cli_find("conversation"))
+		conversation_conclude(result);
 	if (result && cli.json)
 		CALL(sbx_result_json, result, &json);
 	if (json)

@@ -25,9 +25,9 @@ static const char *new_grant(const sbx_result *result, size_t index)
 /* Starts what the user would type to give the grants, or goes on to the next one. */
 static void put_grant(FILE *out, const char *grant, bool is_first)
 {
-	if (cli.sandbox && is_first)
+	if (cli.name && is_first)
 		fprintf(out, " sbx grant %s", cli.name);
-	fputs(cli.sandbox ? " " : " --set ", out);
+	fputs(cli.name ? " " : " --set ", out);
 	cli_put_word(out, grant);
 }
 
@@ -58,7 +58,7 @@ void denials_print(FILE *out, const sbx_result *result, bool with_flags)
 	}
 	if (!flags)
 		fprintf(out, "sbx: no %s is fit to allow it; sbx check names the rule",
-			cli.sandbox ? "grant" : "flag");
+			cli.name ? "grant" : "flag");
 	fputc('\n', out);
 }
 
