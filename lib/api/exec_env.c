@@ -44,9 +44,14 @@ SBX_EXPORT void sbx_exec_env_free(sbx_exec_env *env)
 	free(env);
 }
 
-static void audit_refusal(const sbx_manager *manager, const sbx_spec *spec, const sbx_error *error)
+static void audit_refusal(const sbx_manager *manager, const sbx_sandbox *sandbox,
+			  const sbx_spec *spec, const sbx_error *error)
 {
-	const struct sandbox_plan plan = {.backend = -1, .audit = manager->plan.audit};
+	const struct sandbox_plan *base = sandbox ? &sandbox->job->plan : &manager->plan;
+	const struct sandbox_plan plan = {.backend = -1,
+					  .audit = base->audit,
+					  .lifetime = base->lifetime,
+					  .name = base->name};
 	struct command_plan command = {.arg = spec->argv,
 				       .risk = (char *)sbx_risk_name(sbx_spec_risk(spec)),
 				       .justification = spec->justification};
@@ -110,7 +115,7 @@ static int exec_env_new(sbx_manager *manager, sbx_sandbox *sandbox, const sbx_sp
 		return 0;
 	}
 	sbx_exec_env_free(made);
-	audit_refusal(manager, spec, error);
+	audit_refusal(manager, sandbox, spec, error);
 	error_pass(error, err);
 	return rc;
 }

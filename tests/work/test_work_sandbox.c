@@ -319,7 +319,7 @@ START_TEST(an_idle_timeout_counts_from_the_last_command)
 
 START_TEST(what_cannot_be_one_commands_own_is_refused)
 {
-	sbx_sandbox *box = start_sandbox("commands: {deny: [cat]}", NULL);
+	sbx_sandbox *box = start_sandbox("{commands: {deny: [cat]}, audit: ../audit.jsonl}", NULL);
 	sbx_spec *granted = owned_spec(ARGV("true")), *mounted = owned_spec(ARGV("true"));
 	sbx_exec_env *env;
 
@@ -329,6 +329,7 @@ START_TEST(what_cannot_be_one_commands_own_is_refused)
 	FAILS(sbx_sandbox_transform(box, mounted, &env, &err), SBX_EUNSUPPORTED, "mounts");
 	FAILS(sbx_sandbox_transform(box, owned_spec(ARGV("cat")), &env, &err), SBX_EREFUSED,
 	      "commands.deny");
+	assert_contains(read_file("../audit.jsonl"), "\"sandbox\": null");
 	FAILS(sbx_sandbox_start(owned_manager(owned_policy("")), "../x", &box, &err), SBX_EINVAL,
 	      "name");
 }
