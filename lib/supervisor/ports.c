@@ -148,7 +148,7 @@ void ports_announce(const struct run *run, struct command *command, unsigned int
 		if (run->ports[i].sandbox == port)
 			run_event_listen(command, port, run->ports[i].host);
 	if (!ports_is_published(run, port))
-		run_event_listen(command, port, run->plan.network ? port : 0);
+		run_event_listen(command, port, run->plan.network && !run->ops->monitor ? port : 0);
 }
 
 /* Whether what listens there is the proxy, beside a server that has the other family. */
@@ -167,7 +167,7 @@ void ports_serve_dial(const struct run *run, const struct message *request, int 
 
 	if (!ports_is_published(run, (unsigned int)request->value))
 		return;
-	if (run->plan.access.namespaces)
+	if (run->plan.access.namespaces || run->ops->monitor)
 		channel_send_fd(run->command.channel, request, asker);
 	else if (run->ops->find_server &&
 		 (answer.value = (int)run->ops->find_server(run, (unsigned int)request->value)) &&

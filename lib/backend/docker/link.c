@@ -82,7 +82,7 @@ bool link_serve(struct link *link, struct run *run, const char *container_id)
 		fd_close(&link->channel);
 #ifdef __linux__
 	if (clock_now() >= link->look_due)
-		servers_look(link);
+		servers_look(link, run->command.channel, container_id);
 #endif
 	return true;
 }

@@ -45,7 +45,10 @@ int link_refuse(const struct sandbox_plan *plan, const char *cause, sbx_error **
 
 /* linux/servers.c */
 
-/* In the monitor: sends init a MESSAGE_SERVER for each new one, and sets link->look_due. */
-void servers_look(struct link *link);
+/*
+ * In the monitor: sends a MESSAGE_SERVER for each new one, and sets link->look_due. That goes by
+ * way of init if the link is up.
+ */
+void servers_look(struct link *link, int supervisor, const char *container_id);
 /* In init: the child of the spawner that is above a holder of that socket, or 0. */
 pid_t servers_find_reaper(pid_t spawner, int64_t inode);

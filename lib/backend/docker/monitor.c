@@ -368,6 +368,10 @@ static int run_container(struct monitor *m, sbx_error **err)
 		become_client(m);
 	if (!is_linked)
 		channel_send(m->run->command.channel, &(struct message){.type = MESSAGE_READY});
+#ifdef __linux__
+	if (!is_linked && m->run->command.event_requests >= 0)
+		m->link.look_due = clock_now();
+#endif
 	status = await_client(m, signals);
 	m->done.cpu_us = m->usage.cpu_us;
 	m->done.max_rss_kb = m->usage.peak_kb;

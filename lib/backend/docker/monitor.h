@@ -33,6 +33,8 @@ struct docker_usage {
 
 /* Finds nothing, and changes nothing, where the engine runs in a virtual machine. */
 void docker_sample_usage(struct docker_usage *usage);
+/* The first process in that cgroup, or 0. */
+pid_t docker_find_process(const char *id);
 void docker_read_usage(const struct run *run, struct tree_usage *usage);
 
 /* On Linux, takes over if this helper is a container's first process. */

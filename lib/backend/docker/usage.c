@@ -60,6 +60,11 @@ void docker_sample_usage(struct docker_usage *usage)
 	usage->out_of_processes |= forks_refused(id, unified) > 0;
 }
 
+pid_t docker_find_process(const char *id)
+{
+	return (pid_t)get(id, is_unified() ? "" : "pids", "cgroup.procs", "");
+}
+
 /* Both counts fall to 0 once the container is gone. */
 void docker_read_usage(const struct run *run, struct tree_usage *usage)
 {

@@ -18,11 +18,13 @@
 #define SERVE "httpd -p 127.0.0.1:"
 
 /* A sanitizer's build of the helper is not static. */
-static void expect_refusal_of_dynamic_helper(void)
+static bool expect_refusal_of_dynamic_helper(void)
 {
-	if (strstr(run_command(UNCONFINED, "", ARGV("ldd", built("libexec/sbx-helper"))).out,
-		   "libc.so"))
-		MUST(setenv("SBX_TEST_REFUSALS", "a static Linux program", 1) == 0);
+	if (!strstr(run_command(UNCONFINED, "", ARGV("ldd", built("libexec/sbx-helper"))).out,
+		    "libc.so"))
+		return false;
+	MUST(setenv("SBX_TEST_REFUSALS", "a static Linux program", 1) == 0);
+	return true;
 }
 
 static sbx_sandbox *start(const char *policy)
@@ -184,6 +186,16 @@ START_TEST(a_single_run_publishes_its_port)
 	assert_exited(owned_wait(process), 3);
 }
 
-TEST_MAIN(ONCE(one_container_serves_every_command),
+START_TEST(a_server_that_is_not_published_brings_its_grant)
+{
+	sbx_process *process = container_spawn("", owned_spec(SHELL("exec " SERVE "4000 -f")));
+
+	if (expect_refusal_of_dynamic_helper())
+		skip("this sbx-helper is not static");
+	ck_assert_str_eq(sbx_event_grant(await_listen(process, 4000)), "ports=4000");
+}
+
+TEST_MAIN(ONCE(a_server_that_is_not_published_brings_its_grant),
+	  ONCE(one_container_serves_every_command),
 	  ONCE(limits_cover_the_container_which_ends_with_its_helper),
 	  ONCE(a_single_run_publishes_its_port))

@@ -7,10 +7,12 @@
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
 #include "backend/docker/link.h"
+#include "backend/docker/monitor.h"
 #include "supervisor/linux/proc.h"
 #include "util/array.h"
 #include "util/clock.h"
@@ -18,20 +20,25 @@
 
 enum {
 	LOOK_MS = 100,
+	SLOW_LOOK_MS = 500, /* /proc goes through every connection of the machine */
 	MOST_SERVERS = 1024,
 	MOST_ANCESTORS = 1024
 };
 
-static bool has_port(const struct server *servers, size_t count, unsigned int port)
+/* Each port is listed once. */
+static void add(struct server server, struct server **servers, size_t *count)
 {
-	for (size_t i = 0; i < count; i++)
-		if (servers[i].port == port)
-			return true;
-	return false;
+	struct server *grown;
+
+	for (size_t i = 0; i < *count; i++)
+		if ((*servers)[i].port == server.port)
+			return;
+	if (*count < MOST_SERVERS && (grown = array_grow(*servers, *count, sizeof(*grown))))
+		(*servers = grown)[(*count)++] = server;
 }
 
-/* Appends those of one family, with each port once. */
-static bool list_servers(int diagnostics, uint8_t family, struct server **servers, size_t *count)
+/* Appends those of one family. */
+static void list_servers(int diagnostics, uint8_t family, struct server **servers, size_t *count)
 {
 	const struct {
 		struct nlmsghdr header;
@@ -40,26 +47,42 @@ static bool list_servers(int diagnostics, uint8_t family, struct server **server
 		{sizeof(request), SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
 		{family, IPPROTO_TCP, .idiag_states = 1 << TCP_LISTEN}};
 	struct nlmsghdr answer[8192 / sizeof(struct nlmsghdr)];
-	struct server *grown;
 	ssize_t left;
 
 	if (send(diagnostics, &request, sizeof(request), 0) < 0)
-		return false;
+		return;
 	while ((left = recv(diagnostics, answer, sizeof(answer), MSG_DONTWAIT)) > 0)
 		for (const struct nlmsghdr *at = answer; NLMSG_OK(at, left);
 		     at = NLMSG_NEXT(at, left)) {
 			const struct inet_diag_msg *found = NLMSG_DATA(at);
 
 			if (at->nlmsg_type != SOCK_DIAG_BY_FAMILY)
-				return at->nlmsg_type == NLMSG_DONE;
-			const struct server server = {ntohs(found->id.idiag_sport),
-						      found->idiag_inode};
-
-			if (*count < MOST_SERVERS && !has_port(*servers, *count, server.port) &&
-			    (grown = array_grow(*servers, *count, sizeof(*grown))))
-				(*servers = grown)[(*count)++] = server;
+				return;
+			add((struct server){ntohs(found->id.idiag_sport), found->idiag_inode},
+			    servers, count);
 		}
-	return false;
+}
+
+/* The same without a link. Until init runs, the process may be in the engine's network. */
+static void read_servers(pid_t init, const char *file, struct server **servers, size_t *count)
+{
+	char port[5], state[3], inode[11];
+	AUTO_BUF text = {0};
+	struct process process;
+
+	if (!init || !proc_read(init, &process) || strcmp(process.name, DOCKER_INIT_NAME) != 0 ||
+	    !proc_read_file(init, file, &text))
+		return;
+	/* Listening sockets come first. */
+	for (const char *line = strchr(buf_text(&text), '\n');
+	     line &&
+	     sscanf(line, " %*s %*[^:]:%4s %*s %2s %*s %*s %*s %*s %*s %10s", port, state, inode) ==
+		     3 &&
+	     strtol(state, NULL, 16) == TCP_LISTEN;
+	     line = strchr(line + 1, '\n'))
+		add((struct server){(unsigned int)strtoul(port, NULL, 16),
+				    (uint32_t)strtoul(inode, NULL, 10)},
+		    servers, count);
 }
 
 /* A server that has started again has the same port, and another socket. */
@@ -71,27 +94,30 @@ static bool is_known(const struct link *link, const struct server *server)
 	return false;
 }
 
-void servers_look(struct link *link)
+void servers_look(struct link *link, int supervisor, const char *container_id)
 {
 	struct server *servers = NULL;
 	size_t count = 0;
 
-	link->look_due = CLOCK_NEVER;
-	if (link->channel < 0 || !list_servers(link->diagnostics, AF_INET, &servers, &count)) {
-		free(servers);
-		return;
+	if (link->is_up) {
+		list_servers(link->diagnostics, AF_INET, &servers, &count);
+		list_servers(link->diagnostics, AF_INET6, &servers, &count);
+	} else {
+		const pid_t init = docker_find_process(container_id);
+
+		read_servers(init, "net/tcp", &servers, &count);
+		read_servers(init, "net/tcp6", &servers, &count);
 	}
-	/* A kernel may lack IPv6. */
-	list_servers(link->diagnostics, AF_INET6, &servers, &count);
 	for (size_t i = 0; i < count; i++)
 		if (!is_known(link, &servers[i]))
-			channel_send(link->channel,
-				     &(struct message){MESSAGE_SERVER, (int)servers[i].port,
-						       .owner = servers[i].inode});
+			channel_send(
+				link->is_up ? link->channel : supervisor,
+				&(struct message){MESSAGE_SERVER, (int)servers[i].port,
+						  .owner = link->is_up ? servers[i].inode : 0});
 	free(link->servers);
 	link->servers = servers;
 	link->server_count = count;
-	link->look_due = clock_after(LOOK_MS);
+	link->look_due = clock_after(link->is_up ? LOOK_MS : SLOW_LOOK_MS);
 }
 
 static bool holds_socket(pid_t pid, int64_t inode)
