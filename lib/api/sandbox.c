@@ -51,6 +51,17 @@ int sandbox_fail_to_reach(sbx_error **err)
 			       : error_errno(err, SBX_ESYSTEM, "cannot reach the sandbox");
 }
 
+int sandbox_receive(int socket, struct report *report, sbx_error **err)
+{
+	sbx_error *error = NULL;
+	const int rc = report_receive(socket, report, &error);
+
+	if (rc != SBX_EHELPER || report->error)
+		return rc < 0 ? error_pass(error, err) : rc;
+	error_free(error);
+	return error_set(err, SBX_EHELPER, "the sandbox has ended, or could not take the request");
+}
+
 /* A frame without a body goes in one write, so threads and forks can share the first connection. */
 int sandbox_connect(const sbx_sandbox *sandbox, sbx_error **err)
 {

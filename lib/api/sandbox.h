@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/transform.h"
+#include "protocol/report.h"
 #include "protocol/status.h"
 
 struct sbx_sandbox {
@@ -20,6 +21,8 @@ struct sbx_sandbox {
 int sandbox_connect(const sbx_sandbox *sandbox, sbx_error **err);
 /* The error for a connection that has failed with errno. */
 int sandbox_fail_to_reach(sbx_error **err);
+/* As report_receive(), for a request that the sandbox may end before it reads. */
+int sandbox_receive(int socket, struct report *report, sbx_error **err);
 /* Fills an empty status, to be cleared even on failure. */
 int sandbox_ask_status(const sbx_sandbox *sandbox, struct sandbox_status *status, sbx_error **err);
 /* The path at which another process can connect. */

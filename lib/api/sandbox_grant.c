@@ -19,7 +19,7 @@ static int send_grant(const sbx_sandbox *sandbox, const char *grant, sbx_error *
 	TRY(socket);
 	if (!wire_send_fds(socket, FRAME_GRANT, 0, NULL, &bytes))
 		return sandbox_fail_to_reach(err);
-	return report_receive(socket, &answer, err);
+	return sandbox_receive(socket, &answer, err);
 }
 
 SBX_EXPORT int sbx_sandbox_grant(sbx_sandbox *sandbox, const char *grant, sbx_error **err)
