@@ -135,6 +135,9 @@ static int prepare_for_grants(struct job *job, const struct host *host, sbx_erro
 {
 	struct sandbox_plan *plan = &job->plan;
 
+	/* A container can be granted ports, and no hosts. */
+	if (plan_is_live(plan) && backend_is_container(plan->backend) && !plan->proxy)
+		add_proxy(job, host, false, NULL);
 	if (!plan->access.grantable || plan->proxy_port || plan->network ||
 	    plan->loopback != LOOPBACK_PRIVATE ||
 	    (!plan->proxy && add_proxy(job, host, false, NULL) < 0) ||
@@ -193,9 +196,6 @@ static void make_live(struct sandbox_plan *plan, enum lifetime lifetime)
 {
 	plan->lifetime = lifetime;
 	plan->access.grantable = plan->access.broker != 0;
-	/* The spawner and one reaper are not the user's processes. */
-	if (plan->processes)
-		plan->processes += 2;
 }
 
 /* The helper resolves the rules again at launch. Resolving them now refuses and warns early. */

@@ -77,5 +77,9 @@ int widening_compile(const sbx_manager *manager, const char *grant, struct widen
 	if (key == KEY_EXPOSE && *value == ':' && wider->plan.access.secrets == SECRETS_DENIED)
 		return error_set(err, SBX_EREFUSED, "%s: nothing overrides the policy's deny",
 				 grant);
+	/* A policy leaves these out with network: on, but a container has a network of its own. */
+	if (key == KEY_PORTS && policy_number(wider->policy, KEY_NETWORK) &&
+	    !strv_add(&widening->ports, value))
+		return error_nomem(err);
 	return take_difference(&plain->plan, &wider->plan, widening) ? 0 : error_nomem(err);
 }

@@ -149,8 +149,12 @@ int grant_network(struct run *run, const struct widening *widening, sbx_error **
 {
 	const struct sandbox_plan *plan = &run->plan;
 	const char *grant = widening->grant;
+	const bool into_container = run->ops->monitor && !widening->hosts.count;
 
-	if (!plan->access.grantable || plan->loopback != LOOPBACK_PRIVATE)
+	/* The server has the host's port already. */
+	if (plan->network && !run->ops->monitor && !widening->hosts.count)
+		return audit_grant(plan, grant, NULL, err);
+	if (!into_container && (!plan->access.grantable || plan->loopback != LOOPBACK_PRIVATE))
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "%s: %s cannot change its network here once it has started", grant,
 				 run->backend_name);

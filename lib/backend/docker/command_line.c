@@ -50,6 +50,8 @@ static bool keep_limit(const char *name, int resource, rlim_t most, struct strv 
 static bool add_limits(const struct sandbox_plan *plan, bool own_init, struct strv *argv)
 {
 	int64_t seconds = (plan->cpu_time_ms + 999) / 1000;
+	/* Init, and in a live sandbox the spawner and one reaper. */
+	const int own_processes = plan_is_live(plan) ? 3 : 1;
 
 	if (docker_settings(plan).podman &&
 	    !(keep_limit("nproc", RLIMIT_NPROC, USUAL_PID_MAX, argv) &&
@@ -58,13 +60,13 @@ static bool add_limits(const struct sandbox_plan *plan, bool own_init, struct st
 	/* Only our init reads core_pattern. A limit of 1 keeps a dump from a piped handler. */
 	if (!own_init && !keep_limit("core", RLIMIT_CORE, 1, argv))
 		return false;
-	/* One more process for the init, and a second's grace so that SIGXCPU comes first. */
+	/* A second's grace, so that SIGXCPU comes first. */
 	return (!plan->memory || (strv_addf(argv, "--memory=%" PRId64, plan->memory) &&
 				  strv_addf(argv, "--memory-swap=%" PRId64, plan->memory))) &&
 	       (!plan->millicpus || strv_addf(argv, "--cpus=%" PRId64 ".%03" PRId64,
 					      plan->millicpus / 1000, plan->millicpus % 1000)) &&
 	       (!plan->processes ||
-		strv_addf(argv, "--pids-limit=%" PRId64, plan->processes + 1)) &&
+		strv_addf(argv, "--pids-limit=%" PRId64, plan->processes + own_processes)) &&
 	       (!seconds ||
 		strv_addf(argv, "--ulimit=cpu=%" PRId64 ":%" PRId64, seconds, seconds + 1)) &&
 	       (!plan->file_size || strv_addf(argv, "--ulimit=fsize=%" PRId64, plan->file_size)) &&

@@ -126,6 +126,12 @@ static void check_servers(sbx_sandbox *box)
 	ck_assert_str_eq(run_in(box, SHELL("wget -qO- 127.0.0.1:3000/page")).out, "shared\n");
 	OK(sbx_sandbox_host_port(box, 3000, &port, &err));
 	assert_contains(fetch_page(port), "shared\n");
+	write_file("page", "granted\n");
+	OK(sbx_sandbox_grant(box, "ports=0:4000", &err));
+	OK(sbx_sandbox_host_port(box, 4000, &port, &err));
+	assert_contains(fetch_page(port), "granted\n");
+	FAILS(sbx_sandbox_grant(box, "hosts=first.test", &err), SBX_EUNSUPPORTED,
+	      "hosts=", "docker");
 }
 
 START_TEST(one_container_serves_every_command)
@@ -158,6 +164,9 @@ START_TEST(limits_cover_the_container_which_ends_with_its_helper)
 		run_in(box, ARGV("dd", "if=/dev/zero", "of=/dev/null", "bs=128M", "count=1"));
 
 	ck_assert_pstr_eq(sbx_result_limit(large.result), "limits.memory");
+	ck_assert_str_eq(
+		run_in(box, SHELL("cat /sys/fs/cgroup/pids.max /sys/fs/cgroup/pids/pids.max")).out,
+		"19\n");
 	assert_succeeded(run_in(box, SHELL(eight)));
 	ck_assert_pstr_eq(sbx_result_limit(run_in(box, SHELL(eight)).result), "limits.processes");
 	ck_assert_str_ne(containers_left(), "");
@@ -195,7 +204,22 @@ START_TEST(a_server_that_is_not_published_brings_its_grant)
 	ck_assert_str_eq(sbx_event_grant(await_listen(process, 4000)), "ports=4000");
 }
 
-TEST_MAIN(ONCE(a_server_that_is_not_published_brings_its_grant),
+START_TEST(a_port_can_be_granted_with_the_network_on)
+{
+	const struct server unused = loopback_server(AF_INET, SOCK_STREAM);
+	const char *port = strrchr(unused.address, ':') + 1;
+	sbx_sandbox *box = start("network: on");
+
+	write_file("page", "served\n");
+	assert_succeeded(run_in(box, SHELL(format(SERVE "%s", port))));
+	FAILS(sbx_sandbox_grant(box, format("ports=%s", port), &err), SBX_ESETUP, port);
+	MUST(shutdown(unused.fd, SHUT_RDWR) == 0);
+	OK(sbx_sandbox_grant(box, format("ports=%s", port), &err));
+	assert_contains(fetch_page((unsigned int)strtoul(port, NULL, 10)), "served\n");
+}
+
+TEST_MAIN(ONCE(a_port_can_be_granted_with_the_network_on),
+	  ONCE(a_server_that_is_not_published_brings_its_grant),
 	  ONCE(one_container_serves_every_command),
 	  ONCE(limits_cover_the_container_which_ends_with_its_helper),
 	  ONCE(a_single_run_publishes_its_port))
