@@ -41,7 +41,6 @@ struct server {
 	struct listener *listeners;
 	size_t count;
 	int64_t *expected_until; /* by the client's port */
-	bool run_is_over;
 };
 
 /* The proxy parses what a command sends, and needs only the network and the resolver's files. */
@@ -155,7 +154,8 @@ static void hear_supervisor(struct server *server)
 			allow(&server->proxy, message.text);
 		else
 			take_listener(server, &message, fd);
-	server->run_is_over |= got < 0;
+	if (got < 0)
+		server->proxy.run_is_over = true;
 }
 
 static bool is_announced(struct server *server, const struct sockaddr_in *peer)
@@ -240,7 +240,7 @@ int main(int argc, char **argv)
 	while (poll(server.polled, (nfds_t)server.count, -1) >= 0 || errno == EINTR) {
 		if (server.polled[0].revents)
 			hear_supervisor(&server);
-		if (server.run_is_over)
+		if (server.proxy.run_is_over)
 			finish(&server);
 		for (size_t at = 1; at < server.count; at++)
 			if (server.polled[at].revents)

@@ -48,6 +48,7 @@ struct proxy {
 	const char *bypassed;	      /* no_proxy */
 	pthread_mutex_t allowed_lock, channel_lock, dial_lock;
 	atomic_int connections, senders, pipes;
+	atomic_bool run_is_over;
 };
 
 /* Each has a thread of its own. */

@@ -1,7 +1,9 @@
 /* Copying between two sockets. Bulk goes through a pipe where the system can, and is not copied. */
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -15,6 +17,8 @@ enum {
 	MOST_PIPES = 16,
 	MOST_ANSWER_HEAD = BUFFER - 2 * sizeof(CLOSING),
 	HALF_CLOSED_MS = 120000,
+	SHORT_QUEUE = 128 * 1024,
+	RECHECK_MS = 100,
 };
 
 struct flow {
@@ -22,7 +26,9 @@ struct flow {
 	int64_t left; /* to take, or UNBOUNDED */
 	bool ended, broken;
 	size_t start, held;
-	bool filled;  /* the buffer has been full */
+	bool filled;   /* the buffer has been full */
+	bool is_local; /* `to` is on the loopback */
+	bool has_short_queue;
 	bool in_head; /* the head of an answer is being read */
 	size_t head;  /* how much of that head has come */
 	int pipe[2];
@@ -78,6 +84,21 @@ static void take_head(struct flow *flow)
 	flow->head = 0;
 	if (got < 0)
 		end_flow(flow, true);
+}
+
+/*
+ * Megabytes that wait in a socket leave the processor's cache before they are read, and the pacing
+ * of a congestion control such as BBR costs timers that a loopback has no use for. Together these
+ * are a fifth of the work of a download. Every user may choose Reno.
+ */
+static void set_short_queue(struct flow *flow, bool is_short)
+{
+	flow->has_short_queue = is_short;
+#ifdef __linux__
+	setsockopt(flow->to, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+	setsockopt(flow->to, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){is_short ? SHORT_QUEUE : 0},
+		   sizeof(int));
+#endif
 }
 
 static void take(struct flow *flow)
@@ -141,6 +162,7 @@ void relay(struct connection *connection, int64_t from_client, bool is_http)
 		flows[i] = (struct flow){.from = i ? connection->server : connection->client,
 					 .to = i ? connection->client : connection->server,
 					 .left = i ? UNBOUNDED : from_client,
+					 .is_local = i || connection->published,
 					 .in_head = i && is_http,
 					 .pipe = {-1, -1},
 					 .pipes = &proxy->pipes,
@@ -150,13 +172,24 @@ void relay(struct connection *connection, int64_t from_client, bool is_http)
 		const bool is_sending = flows[0].held || (!flows[0].ended && flows[0].left);
 		/* Both ends of a published port are local, so neither can vanish unnoticed. */
 		const bool times_out = (flows[0].ended || flows[1].ended) && !connection->published;
+		const bool rechecks = flows[0].held && flows[0].has_short_queue;
 
 		proxy->senders += is_sending - connection->is_sending;
 		connection->is_sending = is_sending;
-		if ((polled[0].fd < 0 && polled[1].fd < 0) ||
-		    poll(polled, 2, times_out ? HALF_CLOSED_MS : -1) == 0)
+		if ((polled[0].fd < 0 && polled[1].fd < 0) || (poll(polled, 2,
+								    rechecks	? RECHECK_MS
+								    : times_out ? HALF_CLOSED_MS
+										: -1) == 0 &&
+							       !rechecks))
 			break;
 		for (int i = 0; i < 2; i++) {
+			/* Only what the socket has taken outlives us, so at the end it takes all it
+			 * can. */
+			const bool wants_short = flows[i].is_local && !proxy->run_is_over &&
+						 (flows[i].filled || flows[i].has_short_queue);
+
+			if (wants_short != flows[i].has_short_queue)
+				set_short_queue(&flows[i], wants_short);
 			if (polled[i].revents && !flows[i].held)
 				(flows[i].in_head ? take_head : take)(&flows[i]);
 			if (polled[i].revents && flows[i].held)

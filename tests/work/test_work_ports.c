@@ -90,6 +90,23 @@ START_TEST(a_client_that_does_not_read_stalls_no_other)
 }
 END_TEST
 
+START_TEST(a_client_that_reads_after_the_end_gets_all_that_was_sent)
+{
+	sbx_process *server = start(set_up_network(0, "ports: 3000"),
+				    PYTHON("import socket\n"
+					   "server = socket.create_server(('127.0.0.1', 3000))\n"
+					   "print('ready')\n"
+					   "server.accept()[0].sendall(bytes(1500000))\n"));
+	const int fd = dial("127.0.0.1", 3000);
+	size_t heard = 0;
+
+	assert_exited(owned_wait(server), 0);
+	for (ssize_t n; (n = recv(fd, (char[1 << 16]){0}, 1 << 16, 0)) > 0;)
+		heard += (size_t)n;
+	ck_assert_uint_eq(heard, 1500000);
+}
+END_TEST
+
 START_TEST(a_port_that_is_taken_is_an_error_that_names_it)
 {
 	const char *policy = set_up_network(0, "ports: [3001, '8080:3000']");
@@ -375,6 +392,7 @@ END_TEST
 TEST_MAIN(TIMES(a_server_is_reached_on_the_hosts_loopback_alone, WAYS *COUNT(bound)),
 	  TIMES(a_server_can_end_its_half_first, WAYS),
 	  TIMES(a_client_that_does_not_read_stalls_no_other, WAYS),
+	  ONCE(a_client_that_reads_after_the_end_gets_all_that_was_sent),
 	  EACH(a_port_that_is_taken_is_an_error_that_names_it, bound),
 	  TIMES(a_client_is_reset_while_the_command_has_no_server, WAYS),
 	  TIMES(publishing_opens_no_way_out, WAYS),
