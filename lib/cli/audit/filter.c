@@ -88,12 +88,14 @@ static bool command_contains(const json_t *record, const char *text)
 static bool matches(const struct cli_option *option, const char *name, const json_t *record,
 		    const char *key)
 {
+	/* Two sandboxes' names may differ only in case. */
+	int (*compare)(const char *, const char *) = strcmp(name, "sandbox") == 0 ? strcmp : strcasecmp;
 	bool wanted = false;
 
 	for (; option->name; option++) {
 		if (!cli_is(option, name))
 			continue;
-		if (key ? strcasecmp(text_member(record, key, "-"), option->argument) == 0
+		if (key ? compare(text_member(record, key, "-"), option->argument) == 0
 			: command_contains(record, option->argument))
 			return true;
 		wanted = true;
@@ -111,5 +113,6 @@ bool audit_filter_matches(const struct audit_filter *filter, const json_t *recor
 	       matches(filter->options, "outcome", record, "outcome") &&
 	       matches(filter->options, "level", record, "sandbox_level") &&
 	       matches(filter->options, "risk", record, "risk") &&
+	       matches(filter->options, "sandbox", record, "sandbox") &&
 	       matches(filter->options, "command", record, NULL);
 }

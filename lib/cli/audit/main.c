@@ -8,11 +8,12 @@ static const char usage[] =
 	"usage: sbx audit [OPTION]... [FILE]\n\n"
 	"Lists the records in FILE (- is standard input), or else in the policy's audit log.\n\n"
 	"  --denied           only runs with a denial that is not routine, even if they exited 0\n"
-	"  --outcome NAME     only that outcome, such as exited, timeout, refused or error\n"
+	"  --outcome NAME     only that outcome, such as exited, timeout, refused or granted\n"
 	"  --level NAME       only that back end\n"
 	"  --risk LEVEL       only that risk\n"
+	"  --sandbox NAME     only that live sandbox\n"
 	"  --command TEXT     only command lines that contain TEXT\n"
-	"                     (repeat one of these four to match any of its values)\n"
+	"                     (repeat one of these five to match any of its values)\n"
 	"  --since WHEN       only from then on: 90s, 15m, 2h or 7d ago, or\n"
 	"                     YYYY-MM-DD[THH:MM[:SS]], in UTC unless +HH:MM or -HH:MM follows\n"
 	"  --last N           only the last N that match\n"
@@ -20,7 +21,7 @@ static const char usage[] =
 	"  --follow           keep printing records as they are added\n"
 	"  --json             print each record, or the summary, as a line of JSON\n";
 
-static const char *const options[] = {"denied", "outcome=", "level=",  "risk=",	 "command=",
+static const char *const options[] = {"denied", "outcome=", "level=",  "risk=",	 "command=", "sandbox=",
 				      "since=", "last=",    "summary", "follow", NULL};
 
 static int64_t parse_count(const char *text)

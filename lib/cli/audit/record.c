@@ -54,6 +54,22 @@ static void put_words(const json_t *words)
 	}
 }
 
+/* A live sandbox also records its grants, and the denials of processes whose command has ended. */
+static void put_subject(const json_t *record)
+{
+	const json_t *command = json_object_get(record, "command");
+	const bool is_live = json_object_get(record, "sandbox");
+
+	if (is_live) {
+		fputs(" [", stdout);
+		cli_put_escaped(stdout, text_member(record, "sandbox", "no name"));
+		putchar(']');
+	}
+	if (is_live && !json_array_size(command))
+		fputs(json_is_object(json_object_get(record, "escalation")) ? " (a grant)" : " (processes in the background)", stdout);
+	put_words(command);
+}
+
 static void put_ending(const json_t *record)
 {
 	const char *outcome = text_member(record, "outcome", "-");
@@ -66,9 +82,10 @@ static void put_ending(const json_t *record)
 	put_column(json_is_number(code) ? text : outcome, "signaled 15");
 }
 
-static void print_denial(const json_t *denial)
+static void print_denial(const json_t *record, const json_t *denial)
 {
 	const char *grant = text_member(denial, "grant", NULL);
+	const char *sandbox = text_member(record, "sandbox", NULL);
 	bool routine = audit_flag(denial, "routine");
 
 	fputs(routine ? "    routine:" : "    blocked:", stdout);
@@ -78,7 +95,12 @@ static void print_denial(const json_t *denial)
 	if (number(denial, "count") > 1)
 		printf(", %.0f times", number(denial, "count"));
 	if (grant && !routine) {
-		fputs("; to allow it: --set ", stdout);
+		fputs("; to allow it: ", stdout);
+		if (sandbox) {
+			fputs("sbx grant ", stdout);
+			cli_put_word(stdout, sandbox);
+		}
+		fputs(sandbox ? " " : "--set ", stdout);
 		cli_put_word(stdout, grant);
 	}
 	putchar('\n');
@@ -94,7 +116,7 @@ void audit_print(const json_t *record)
 	put_column(text_member(record, "risk", "-"), "critical");
 	put_ending(record);
 	printf("%7.3fs ", number(record, "duration_ms") / 1000);
-	put_words(json_object_get(record, "command"));
+	put_subject(record);
 	putchar('\n');
 	put_member("    reached: ", record, "limit", "\n");
 	put_member("    error: ", json_object_get(record, "error"), "message", "\n");
@@ -107,7 +129,7 @@ void audit_print(const json_t *record)
 		putchar('\n');
 	}
 	json_array_foreach (json_object_get(record, "denials"), i, denial)
-		print_denial(denial);
+		print_denial(record, denial);
 }
 
 void audit_print_json(const char *json)

@@ -14,6 +14,7 @@ enum {
 enum section {
 	OUTCOMES,
 	LEVELS,
+	SANDBOXES,
 	DENIALS,
 	SUGGESTED,
 	APPROVED,
@@ -26,6 +27,7 @@ static const struct {
 } sections[SECTIONS] = {
 	[OUTCOMES] = {"outcomes", "Outcomes", MOST_NAMES},
 	[LEVELS] = {"levels", "Back ends", MOST_NAMES},
+	[SANDBOXES] = {"sandboxes", "Busiest live sandboxes", COMMONEST},
 	[DENIALS] = {"denials", "Commonest denials", COMMONEST},
 	[SUGGESTED] = {"grants", "Commonest grants suggested", COMMONEST},
 	[APPROVED] = {"approved", "Commonest grants approved", COMMONEST},
@@ -119,6 +121,7 @@ void audit_summary_add(struct audit_summary *summary, const json_t *record)
 	summary->denied += audit_was_blocked(record);
 	count(summary, OUTCOMES, text_member(record, "outcome", "-"));
 	count(summary, LEVELS, text_member(record, "sandbox_level", "-"));
+	count(summary, SANDBOXES, text_member(record, "sandbox", NULL));
 	json_array_foreach (json_object_get(record, "denials"), i, item) {
 		if (audit_flag(item, "routine"))
 			continue;
