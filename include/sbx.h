@@ -403,6 +403,9 @@ typedef enum sbx_tool {
 /* target is a path, relative to the workspace; a program; or for SBX_OP_NETWORK, HOST[:PORT]. */
 int sbx_check(sbx_manager *manager, sbx_op op, const char *target, sbx_verdict **verdict,
 	      sbx_error **err);
+/* The same under a live sandbox's policy, with the grants that it has had. */
+int sbx_sandbox_check(const sbx_sandbox *sandbox, sbx_op op, const char *target,
+		      sbx_verdict **verdict, sbx_error **err);
 /* The same for a tool of the host's own, outside the sandbox. A NULL cwd is the workspace. */
 int sbx_check_tool(sbx_manager *manager, sbx_tool tool, const char *cwd, const char *target,
 		   sbx_verdict **verdict, sbx_error **err);

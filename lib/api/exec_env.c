@@ -7,6 +7,7 @@
 #include "api/result.h"
 #include "events/audit.h"
 #include "events/infer.h"
+#include "protocol/within.h"
 #include "util/env.h"
 #include "util/path.h"
 #include "util/program.h"
@@ -190,19 +191,47 @@ static bool spell_out(const sbx_exec_env *env, struct exported *exported)
 	       strv_add_all(&exported->envp, strv_items(&command->env));
 }
 
-/* NULL without memory. */
-static const struct exported *get_exported(const sbx_exec_env *env)
+/* The sandbox has its plan already, so the client gets only what an audit record needs. */
+static int spell_out_client(const sbx_exec_env *env, struct exported *exported, sbx_error **err)
 {
-	struct exported *known = env->exported, *made;
+	CLEANUP(status_clear) struct sandbox_status status = {0};
+	const struct sandbox_plan *whole = &env->job->plan;
+	const struct sandbox_plan plan = {.version = whole->version,
+					  .backend = whole->backend,
+					  .lifetime = whole->lifetime,
+					  .name = whole->name,
+					  .audit = whole->audit};
+	struct command_plan command = env->job->command; /* shallow: only a number changes */
+	const char *helper = env->manager->host.helper, *address;
 
-	if (known)
-		return known;
-	made = calloc(1, sizeof(*made));
-	if (made && spell_out(env, made) &&
-	    atomic_compare_exchange_strong(&((sbx_exec_env *)env)->exported, &known, made))
-		return made;
-	exported_free(made);
-	return known;
+	TRY(sandbox_ask_status(env->sandbox, &status, err));
+	TRY(sandbox_address(env->sandbox, &address, err));
+	command.sandbox_id = status_id(&status);
+	const bool ok =
+		strv_add_all(&exported->argv, WORDS(helper, WITHIN_OPTION, address, helper)) &&
+		plan_export(&plan, &command, &exported->argv, &exported->envp);
+
+	return ok ? 0 : error_nomem(err);
+}
+
+static int get_exported(const sbx_exec_env *env, const struct exported **exported, sbx_error **err)
+{
+	struct exported *known = NULL, *made;
+	int rc;
+
+	if ((*exported = env->exported))
+		return 0;
+	if (!(made = calloc(1, sizeof(*made))))
+		return error_nomem(err);
+	if (env->sandbox)
+		rc = spell_out_client(env, made, err);
+	else
+		rc = spell_out(env, made) ? 0 : error_nomem(err);
+	if (rc < 0 ||
+	    !atomic_compare_exchange_strong(&((sbx_exec_env *)env)->exported, &known, made))
+		exported_free(made);
+	*exported = env->exported;
+	return rc;
 }
 
 static bool fits(const struct strv *words, size_t *room)
@@ -221,22 +250,18 @@ SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **
 				   const char *const **envp, sbx_error **err)
 {
 	size_t room = (size_t)sysconf(_SC_ARG_MAX);
+	const struct exported *exported;
 
 	REQUIRE(env, argv, envp);
 	TRY(job_require_backend(env->job, err));
-	if (env->sandbox)
-		return error_set(err, SBX_EUNSUPPORTED,
-				 "a live sandbox's command cannot be exported");
-	const struct exported *exported = get_exported(env);
-	if (!exported)
-		return error_nomem(err);
+	TRY(get_exported(env, &exported, err));
 	room = (room < MOST_ON_LINUX ? room : MOST_ON_LINUX) - PATH_MAX;
 	if (!fits(&exported->argv, &room) || !fits(&exported->envp, &room))
 		return error_set(err, SBX_ETOOBIG,
 				 "the ExecEnv is too large for an argument list; sbx_run() and "
 				 "sbx_spawn() have no such limit");
 	/* No helper will be there to record the run itself. */
-	if (backends[env->job->plan.backend]->level == LEVEL_NONE)
+	if (!env->sandbox && backends[env->job->plan.backend]->level == LEVEL_NONE)
 		TRY(audit_record(&(struct audit_entry){&env->job->plan, &env->job->command,
 						       .outcome = "exported"},
 				 err));
@@ -260,22 +285,25 @@ SBX_EXPORT const char *sbx_exec_env_arg0(const sbx_exec_env *env)
 {
 	const struct backend *backend = backends[env->job->plan.backend];
 
+	if (env->sandbox)
+		return NULL;
 	return backend->level == LEVEL_NONE ? env->job->command.arg0 : backend->arg0;
 }
 
 SBX_EXPORT int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error **err)
 {
+	const struct exported *exported;
 	AUTO_STRV inner = {0};
 
 	REQUIRE(env, json);
 	const struct job *job = env->job;
 	const int64_t timeout = job->command.timeout_ms, idle = job->plan.setting[KEY_IDLE_TIMEOUT];
-	if (backends[job->plan.backend]->inner)
+	if (!env->sandbox && backends[job->plan.backend]->inner)
 		TRY(backends[job->plan.backend]->inner(&job->plan, &job->command, &inner, err));
-	const struct exported *exported = get_exported(env);
+	TRY(get_exported(env, &exported, err));
 	json_t *object = json_object();
 	const bool ok =
-		exported && json_put_text(object, "backend", backend_names[job->plan.backend]) &&
+		json_put_text(object, "backend", backend_names[job->plan.backend]) &&
 		json_put_list(object, "argv", strv_items(&exported->argv)) &&
 		json_put_map(object, "env", strv_items(&exported->envp)) &&
 		json_put_list(object, "env_dropped", strv_items(&job->env_dropped)) &&

@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include "api/event.h"
@@ -13,6 +12,7 @@
 #include "api/result.h"
 #include "events/audit.h"
 #include "protocol/wire.h"
+#include "protocol/within.h"
 #include "util/clock.h"
 #include "util/fd.h"
 
@@ -26,6 +26,7 @@ struct sbx_process {
 	struct job *job;      /* for the audit record of a failure */
 	int log;	      /* shared with the helper, or -1 */
 	struct event_source events;
+	struct terminal_relay relay;
 };
 
 static int open_terminal(sbx_process *process, const sbx_spec *spec, bool blocking,
@@ -114,24 +115,13 @@ static int launch_within(sbx_process *process, const sbx_sandbox *sandbox,
 			 const struct command_plan *command, struct launch_streams *streams,
 			 sbx_error **err)
 {
-	for (int i = 0; i < 3; i++)
-		if (!command->pty &&
-		    tcgetsid(streams->standard[i] == LAUNCH_INHERIT ? i : streams->standard[i]) >=
-			    0)
-			return error_set(
-				err, SBX_EUNSUPPORTED,
-				"fail-closed: what a command leaves in a live sandbox would "
-				"keep the host's terminal; give it one of its own");
 	const int control = sandbox_connect(sandbox, err);
 
 	TRY(control);
 	process->launch = (struct launch){.pid = LAUNCH_ADOPTED, .pidfd = -1, .control = control};
 	streams->pty = process->terminal;
-	/* A sandbox that has not taken the request says why. */
-	if (launch_send_request(control, command, streams) || errno == EPIPE || errno == ECONNRESET)
-		return 0;
-	return errno == ENOMEM ? error_nomem(err)
-			       : error_errno(err, SBX_ESYSTEM, "cannot reach the sandbox");
+	return within_send(control, sandbox->manager->host.helper, command, streams,
+			   &process->relay, err);
 }
 
 static int launch(sbx_process *process, const sbx_exec_env *env, bool blocking, sbx_error **err)
@@ -213,6 +203,7 @@ static int start(const sbx_exec_env *env, bool blocking, sbx_process **process, 
 			      .job = env->job,
 			      .owner = getpid(),
 			      .streams = {-1, -1, -1},
+			      .relay = TERMINAL_RELAY_NONE,
 			      .terminal = -1,
 			      .log = -1,
 			      .events.socket = -1};
@@ -318,6 +309,7 @@ SBX_EXPORT int sbx_process_wait(sbx_process *process, int64_t milliseconds, sbx_
 	while ((rc = event_source_receive(&process->events, process->launch.control,
 					  &finished->report, &error)) > 0);
 	process->result = NULL;
+	within_end_relay(&process->relay);
 	process->events.unread = finished->report.events;
 	finished->report.events = (struct event_queue){0};
 	if (rc == 0)
@@ -344,8 +336,10 @@ SBX_EXPORT int sbx_process_take_stop(sbx_process *process)
 {
 	int signal_number = process->result ? process->result->report.stopped_by : 0;
 
-	if (signal_number)
+	if (signal_number) {
 		process->result->report.stopped_by = 0;
+		within_pause_relay(&process->relay);
+	}
 	return signal_number;
 }
 
@@ -399,6 +393,9 @@ SBX_EXPORT void sbx_process_free(sbx_process *process)
 	}
 	if (is_owner)
 		launch_reap(&process->launch);
+	if (!is_owner)
+		process->relay.launch.pid = 0;
+	within_end_relay(&process->relay);
 	fd_close(&process->log);
 	fd_close(&process->launch.pidfd);
 	fd_close(&process->launch.control);

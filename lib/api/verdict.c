@@ -4,6 +4,7 @@
 
 #include "access/tmp.h"
 #include "api/check.h"
+#include "api/sandbox.h"
 #include "events/audit.h"
 #include "util/array.h"
 #include "util/path.h"
@@ -44,6 +45,21 @@ SBX_EXPORT int sbx_check(sbx_manager *manager, sbx_op op, const char *target, sb
 	if ((unsigned int)op >= SBX_OP_SYSCALL)
 		return error_set(err, SBX_EINVAL, "that operation cannot be checked");
 	return verdict_new(manager, op, NULL, NULL, target, verdict, err);
+}
+
+SBX_EXPORT int sbx_sandbox_check(const sbx_sandbox *sandbox, sbx_op op, const char *target, sbx_verdict **verdict, sbx_error **err)
+{
+	CLEANUP(status_clear) struct sandbox_status status = {0};
+	sbx_manager *granted = NULL;
+
+	REQUIRE(sandbox);
+	TRY(sandbox_ask_status(sandbox, &status, err));
+	int rc = manager_new(sandbox->manager->policy, &sandbox->manager->host, strv_items(&status.grants), &granted, err);
+
+	if (rc == 0)
+		rc = sbx_check(granted, op, target, verdict, err);
+	sbx_manager_free(granted);
+	return rc;
 }
 
 SBX_EXPORT int sbx_check_tool(sbx_manager *manager, sbx_tool tool, const char *cwd,

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "helper/helper.h"
 #include "protocol/wire.h"
+#include "protocol/within.h"
 #include "supervisor/child.h"
 #include "supervisor/descriptors.h"
 #include "supervisor/signals.h"
@@ -50,6 +52,17 @@ static int receive_plan(struct run *run, sbx_error **err)
 	return 0;
 }
 
+static int check_origin(const struct sandbox_plan *plan, sbx_error **err)
+{
+	if (!strings_equal(plan->version, VERSION))
+		return error_set(err, SBX_EHELPER,
+				 "sbx-helper is of release %s, and the library of %s", VERSION,
+				 plan->version ? plan->version : "another");
+	if ((uint64_t)plan->backend >= ARRAY_SIZE(backends))
+		return error_set(err, SBX_EHELPER, "the plan is incomplete");
+	return 0;
+}
+
 /* Checks the plan, and sets up its back end. */
 static int choose_backend(struct run *run, sbx_error **err)
 {
@@ -61,10 +74,7 @@ static int choose_backend(struct run *run, sbx_error **err)
 	const struct backend_ops *ops =
 		(uint64_t)plan->backend < ARRAY_SIZE(backends) ? backends[plan->backend].ops : NULL;
 
-	if (!strings_equal(plan->version, VERSION))
-		return error_set(err, SBX_EHELPER,
-				 "sbx-helper is of release %s, and the library of %s", VERSION,
-				 plan->version ? plan->version : "another");
+	TRY(check_origin(plan, err));
 	if (!ops || !plan->access.workspace || !(awaits_command || has_command) ||
 	    (ops->is_complete && !ops->is_complete(plan)))
 		return error_set(err, SBX_EHELPER, "the plan is incomplete");
@@ -123,19 +133,24 @@ static int carry_out(struct supervisor *supervisor, sbx_error **err)
 	struct run *run = supervisor->run;
 	const char *const *args = (const char *const *)run->argv + (run->argv[0] != NULL);
 	const pid_t host = getppid();
+	const bool is_client = strings_equal(args[0], WITHIN_OPTION) && args[1] && args[2];
 
+	if (strings_equal(args[0], WITHIN_RELAY_OPTION))
+		terminal_relay_main();
 	if (strings_equal(args[0], WIRE_OPTION) && !args[1])
 		run->command.control = WIRE_CONTROL_FD;
-	TRY(run->command.control >= 0
-		    ? receive_plan(run, err)
-		    : plan_import(args, env_current(), &run->plan, &run->command.plan, err));
-	TRY(choose_backend(run, err));
+	TRY(run->command.control >= 0 ? receive_plan(run, err)
+				      : plan_import(args + (is_client ? 3 : 0), env_current(),
+						    &run->plan, &run->command.plan, err));
+	TRY(is_client ? check_origin(&run->plan, err) : choose_backend(run, err));
 	TRY(descriptors_take(&run->command, run->command.control, err));
 	TRY(tidy_descriptors(run, err));
 	/* Not PR_SET_PDEATHSIG, which fires when the launching thread ends. */
 	run->host = fd_for_process(host);
 	if (getppid() != host)
 		return error_set(err, SBX_ESETUP, "the host is gone");
+	if (is_client)
+		return client_run(run, args[1], args[2], err);
 	if (run->plan.lifetime == LIFETIME_RESIDENT)
 		resident_await(supervisor);
 	if (run->plan.lifetime == LIFETIME_NAMED)

@@ -26,9 +26,10 @@ static int arrange(posix_spawn_file_actions_t *actions, const struct launch_stre
 }
 
 /* Returns 0 or an errno value. */
-static int spawn(const char *helper, const struct launch_streams *streams, int control, pid_t *pid)
+static int spawn(const char *helper, const char *option, const struct launch_streams *streams,
+		 int control, pid_t *pid)
 {
-	char *const argv[] = {LAUNCH_NAME, WIRE_OPTION, NULL}, *const envp[] = {NULL};
+	char *const argv[] = {LAUNCH_NAME, (char *)option, NULL}, *const envp[] = {NULL};
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	sigset_t all;
@@ -103,21 +104,15 @@ bool launch_send_request(int socket, const struct command_plan *command,
 	       send_input(socket, streams, streams->pty) && send_passed(socket, streams);
 }
 
-int launch_start(const char *helper, const struct sandbox_plan *plan,
-		 const struct command_plan *command, const struct launch_streams *streams,
-		 struct launch *launch, sbx_error **err)
+int launch_helper(const char *helper, const char *option, const struct launch_streams *streams,
+		  struct launch *launch, sbx_error **err)
 {
-	static const struct launch_streams none = {{LAUNCH_NULL, LAUNCH_NULL, LAUNCH_NULL},
-						   .pty = -1,
-						   .log = -1,
-						   .event_requests = -1};
 	int ends[2], rc;
 
-	streams = streams ? streams : &none;
 	*launch = (struct launch){.pid = 0, .pidfd = -1, .control = -1};
 	if (!fd_socketpair(SOCK_STREAM, ends))
 		return error_errno(err, SBX_ESYSTEM, "cannot make a socket for sbx-helper");
-	errno = rc = spawn(helper, streams, ends[1], &launch->pid);
+	errno = rc = spawn(helper, option, streams, ends[1], &launch->pid);
 	fd_close(&ends[1]);
 	if (rc != 0) {
 		launch->pid = 0;
@@ -128,11 +123,25 @@ int launch_start(const char *helper, const struct sandbox_plan *plan,
 	launch->control = ends[0];
 	/* The helper waits for its plan, so the pid is still its own even if the host reaps all. */
 	launch->pidfd = fd_for_process(launch->pid);
-	if (send_plans(ends[0], plan, command, streams))
+	return 0;
+}
+
+int launch_start(const char *helper, const struct sandbox_plan *plan,
+		 const struct command_plan *command, const struct launch_streams *streams,
+		 struct launch *launch, sbx_error **err)
+{
+	static const struct launch_streams none = {{LAUNCH_NULL, LAUNCH_NULL, LAUNCH_NULL},
+						   .pty = -1,
+						   .log = -1,
+						   .event_requests = -1};
+
+	streams = streams ? streams : &none;
+	TRY(launch_helper(helper, WIRE_OPTION, streams, launch, err));
+	if (send_plans(launch->control, plan, command, streams))
 		return 0;
-	rc = errno == ENOMEM
-		     ? error_nomem(err)
-		     : error_errno(err, SBX_EHELPER, "the helper %s did not take its plan", helper);
+	const int rc = errno == ENOMEM ? error_nomem(err)
+				       : error_errno(err, SBX_EHELPER,
+						     "the helper %s did not take its plan", helper);
 	launch_close(launch);
 	return rc;
 }

@@ -33,7 +33,10 @@ struct launch_streams {
 	int passed_count;
 };
 
-/* streams may be NULL. Descriptors in it must be FD_FIRST_FREE or higher. */
+/* Starts a helper with that one option. The streams must be FD_FIRST_FREE or higher. */
+int launch_helper(const char *helper, const char *option, const struct launch_streams *streams,
+		  struct launch *launch, sbx_error **err);
+/* The same, and sends it the plans. streams may be NULL. */
 int launch_start(const char *helper, const struct sandbox_plan *plan,
 		 const struct command_plan *command, const struct launch_streams *streams,
 		 struct launch *launch, sbx_error **err);

@@ -16,3 +16,8 @@ void status_clear(struct sandbox_status *status)
 {
 	fields_clear(status_fields, status);
 }
+
+int64_t status_id(const struct sandbox_status *status)
+{
+	return status->started << 24 ^ status->pid;
+}

@@ -18,3 +18,5 @@ struct sandbox_status {
 extern const struct field status_fields[];
 
 void status_clear(struct sandbox_status *status);
+/* Tells a sandbox from a later one of the same name. */
+int64_t status_id(const struct sandbox_status *status);

@@ -105,6 +105,10 @@ void live_add(struct supervisor *s, struct command *command, sbx_error *error)
 	command->usage.peak_kb = 0;
 	if (!error && s->live.stopping)
 		error_store(&error, SBX_ESETUP, "the sandbox is stopping");
+	if (!error && command->plan.sandbox_id &&
+	    command->plan.sandbox_id != status_id(&s->live.status))
+		error_store(&error, SBX_ESETUP,
+			    "the ExecEnv is of an earlier sandbox of that name");
 	if (!error && streams_open(run, command, &error) == 0)
 		hand_over(s, command, &error);
 	request_release(command);

@@ -1,7 +1,6 @@
 /* A reaper: the parent of one command at a time, and of that command's orphans. See live.h. */
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include "supervisor/request.h"
 #include "supervisor/signals.h"
 #include "supervisor/supervisor.h"
+#include "supervisor/terminal.h"
 #include "util/array.h"
 #include "util/clock.h"
 #include "util/env.h"
@@ -39,10 +39,9 @@ static bool reap(struct reaper_state *r, int flags)
 	pid_t pid;
 
 	while ((pid = wait4(-1, &status, flags | WUNTRACED | CHILD_ANY, &usage)) > 0) {
-		/* No shell is above the command to continue it after a Ctrl-Z. */
-		if (WIFSTOPPED(status) && pid == r->command && WSTOPSIG(status) == SIGTSTP &&
-		    r->has_terminal)
-			kill(-pid, SIGCONT);
+		if (WIFSTOPPED(status) && pid == r->command)
+			channel_send(r->channel,
+				     &(struct message){MESSAGE_STOPPED, .value = WSTOPSIG(status)});
 		if (WIFSTOPPED(status))
 			continue;
 		r->done.cpu_us += child_cpu_us(&usage);
@@ -134,8 +133,7 @@ static bool watch(struct reaper_state *r)
 static bool take_terminal(const struct command *command)
 {
 	for (int i = 0; i < STANDARD_STREAMS; i++)
-		if (command->standard[i] >= 0 && isatty(command->standard[i]) &&
-		    ioctl(command->standard[i], TIOCSCTTY, 0) == 0)
+		if (terminal_take(command->standard[i]))
 			return true;
 	return false;
 }

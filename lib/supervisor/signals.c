@@ -61,6 +61,12 @@ int signals_catch(bool for_command)
 	return ends[0];
 }
 
+void signals_catch_also(int number)
+{
+	signals_let_through(number,
+			    &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO});
+}
+
 void signals_allow_stop(void)
 {
 	sigset_t before;

@@ -14,6 +14,8 @@ void signals_block_all(void);
 void signals_let_through(int number, const struct sigaction *action);
 /* Catches SIGCHLD, and if asked the signals that a host sends. Gives a descriptor, or -1. */
 int signals_catch(bool for_command);
+/* After that, catches one more. It interrupts a call, which a terminal could repeat for good. */
+void signals_catch_also(int number);
 /*
  * Stops this process if the terminal has told its job to. That has to wait until the command has
  * stopped, which it cannot do without its tracer.

@@ -10,6 +10,7 @@
 #include "supervisor/request.h"
 #include "supervisor/signals.h"
 #include "supervisor/supervisor.h"
+#include "supervisor/terminal.h"
 #include "util/env.h"
 #include "util/fd.h"
 #include "util/program.h"
@@ -146,6 +147,9 @@ static int prepare(struct run *run, int *channel, sbx_error **err)
 
 	if (run->ahead)
 		TRY(await_request(&run->command, err));
+	/* A terminal that the host has made sends signals only once it is some session's. */
+	if (run->command.terminal < 0 && !plan->pty)
+		terminal_take(STDIN_FILENO);
 	if (plan->arg.count)
 		run_debug(run, "set the resource limits, and start %s in %s", plan->arg.items[0],
 			  plan->cwd);
@@ -192,7 +196,8 @@ static int leave_reaper(const struct command *command, bool has_terminal, sbx_er
 	for (int i = 0; i < STANDARD_STREAMS; i++)
 		if (command->standard[i] >= 0 && dup2(command->standard[i], i) < 0)
 			return error_errno(err, SBX_ESETUP, "cannot open the command's streams");
-	if ((has_terminal ? setpgid(0, 0) : setsid()) < 0)
+	/* The leader of a session cannot be stopped by SIGTSTP. */
+	if ((has_terminal || command->plan.inherit ? setpgid(0, 0) : setsid()) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot start a session");
 	for (int i = 0; has_terminal && i < STANDARD_STREAMS; i++)
 		if (tcsetpgrp(i, getpid()) == 0)

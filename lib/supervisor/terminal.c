@@ -3,8 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/sysmacros.h>
+#endif
 
 void terminal_attach(struct run *run)
 {
@@ -17,6 +21,19 @@ void terminal_attach(struct run *run)
 	/* Whatever kills the host's whole group must leave the helper to clean up. */
 	if (run->command.terminal < 0 && run->command.control >= 0)
 		setsid();
+}
+
+/* A real terminal would be hung up for the host too when the session ends. */
+bool terminal_take(int fd)
+{
+#ifdef __linux__
+	const unsigned int first_slave = 136, last_slave = 143;
+	struct stat st;
+
+	if (fstat(fd, &st) < 0 || major(st.st_rdev) < first_slave || major(st.st_rdev) > last_slave)
+		return false;
+#endif
+	return isatty(fd) && ioctl(fd, TIOCSCTTY, 0) == 0;
 }
 
 void terminal_pass_through(void)

@@ -104,14 +104,33 @@ void watch_advance(const struct run *run, struct command *command, enum stage st
 }
 
 /* Never waits: a host that does not listen must not hold up the deadlines. */
-static void report_stop(const struct command *command, int signal_number)
+static void send_stop(const struct command *command, int signal_number)
 {
 	struct pollfd writable = {command->control, POLLOUT, 0};
 
+	if (poll(&writable, 1, 0) > 0)
+		wire_send(command->control, FRAME_STOPPED, signal_number, NULL, 0);
+}
+
+static void report_stop(const struct command *command, int signal_number)
+{
 	if (command->terminal >= 0 && command->control < 0)
 		signals_allow_stop();
-	else if (command->terminal >= 0 && signal_number != SIGSTOP && poll(&writable, 1, 0) > 0)
-		wire_send(command->control, FRAME_STOPPED, signal_number, NULL, 0);
+	else if (command->terminal >= 0 && signal_number != SIGSTOP)
+		send_stop(command, signal_number);
+}
+
+/* In a live sandbox. Where no shell would continue the command, Ctrl-Z does nothing. */
+static void on_stopped(struct command *command, int number)
+{
+	const bool is_awaited =
+		command->plan.job_control ||
+		(command->plan.inherit && sigismember(&command->asked, SIGTSTP) == 1);
+
+	if (is_awaited && number != SIGSTOP)
+		send_stop(command, number);
+	else if (number == SIGTSTP)
+		tell(command, MESSAGE_SIGNAL_GROUP, SIGCONT);
 }
 
 /* A signal that was meant to end the command ends what it has left running. */
@@ -165,6 +184,8 @@ static void serve_message(struct supervisor *s, struct command *command,
 					   : SBX_OUTCOME_NOT_EXECUTABLE;
 	} else if (type == MESSAGE_EXITED) {
 		on_exited(s, command, message->value);
+	} else if (type == MESSAGE_STOPPED && command->serial) {
+		on_stopped(command, message->value);
 	} else if (type == MESSAGE_FAILED) {
 		command->failure = *message;
 		command->failure.error = 0;
@@ -247,6 +268,14 @@ void watch_serve_channel(struct supervisor *s, struct command *command)
 	command->over |= got < 0;
 }
 
+/* A live command that has the host's streams is not in its job, so the host acts as the terminal.
+ */
+static bool is_for_group(const struct command *command, int number)
+{
+	return command->serial && command->plan.inherit &&
+	       (number == SIGINT || number == SIGQUIT || number == SIGTSTP || number == SIGCONT);
+}
+
 static void serve_host(const struct run *run, struct command *command)
 {
 	struct frame frame;
@@ -254,7 +283,9 @@ static void serve_host(const struct run *run, struct command *command)
 	if (!fd_read_all(command->control, &frame, sizeof(frame))) {
 		command->lost_host = true;
 	} else if (frame.type == FRAME_SIGNAL) {
-		tell(command, MESSAGE_SIGNAL, frame.value);
+		tell(command,
+		     is_for_group(command, frame.value) ? MESSAGE_SIGNAL_GROUP : MESSAGE_SIGNAL,
+		     frame.value);
 		watch_track_signal(run, command, frame.value);
 	} else if (frame.type == FRAME_CANCEL) {
 		watch_advance(run, command, STAGE_TERMINATING, SBX_OUTCOME_CANCELLED);

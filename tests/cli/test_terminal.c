@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * `sbx run` on a terminal and in pipelines. Each test runs through every back end, and once more
- * without sbx, which shows that what it expects is what the bare command does.
+ * `sbx run` and `sbx exec` on a terminal and in pipelines. Each test runs through every back end, in a live sandbox, and once more without sbx, which shows that what it expects is what the bare command does.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "support/live.h"
+#include "support/live_sandbox.h"
 #include "support/owned.h"
 
 #define CTRL_C "\003"
@@ -21,6 +21,7 @@
 
 enum {
 	BARE = BACKENDS,
+	LIVE,
 	WAYS
 };
 
@@ -29,16 +30,22 @@ static int terminal;
 /* Shell text says $RUN where sbx would go. */
 static void choose_way(int way)
 {
-	/* This skips where the back end is not to be had. */
-	if (way != BARE)
+	const char *run = way == BARE ? "env" : "sbx exec dev --";
+
+	if (way < BACKENDS) {
+		/* This skips where the back end is not to be had. */
 		owned_env(on_backend(way, ""), owned_spec(ARGV("true")));
+		run = format("sbx run --backend %s --", sbx_backend_name(way));
+	}
 	MUST(setenv("PATH", format("%s:/usr/bin:/bin", built("bin")), 1) == 0);
-	MUST(setenv("RUN",
-		    way == BARE ? "env" : format("sbx run --backend %s --", sbx_backend_name(way)),
-		    1) == 0);
+	MUST(setenv("RUN", run, 1) == 0);
 	MUST(setenv("LC_ALL", "C", 1) == 0 && setenv("TERM", "dumb", 1) == 0);
 	MUST(setenv("HOME", scratch("outside"), 1) == 0 && unsetenv("ENV") == 0 &&
 	     unsetenv("PROMPT_COMMAND") == 0);
+	if (way == LIVE) {
+		MUST(setenv("XDG_STATE_HOME", scratch("state"), 1) == 0);
+		start_sandbox("", "dev");
+	}
 }
 
 /* When the test ends the terminal hangs up, which ends whatever is still on it. */
@@ -303,6 +310,68 @@ START_TEST(a_pager_beside_it_keeps_the_terminal)
 }
 END_TEST
 
+START_TEST(typed_lines_are_shown_once_and_output_is_unchanged)
+{
+	pid_t pid = start_on_terminal(_i, "$RUN sh -c 'echo ready; exec cat >typed'; echo over");
+
+	see("ready\r\n");
+	type("one\ntwo" CTRL_D CTRL_D);
+	ck_assert_str_eq(see("over\r\n"), "one\r\ntwoover\r\n");
+	ck_assert_int_eq(raw_status(pid), 0);
+	ck_assert_str_eq(read_file("typed"), "one\ntwo");
+}
+END_TEST
+
+START_TEST(a_command_that_polls_gets_its_line)
+{
+	write_file("script", "vec($in, 0, 1) = 1; select($in, undef, undef, undef); print uc <STDIN>");
+	start_on_terminal(_i, "$RUN perl script | cat");
+	type("hello\n");
+	see("HELLO");
+}
+END_TEST
+
+START_TEST(a_redirected_stream_gets_plain_bytes)
+{
+	pid_t pid = start_on_terminal(_i, "echo in | $RUN sh -c 'cat; test -t 2 && read word </dev/tty; echo $word' >out");
+
+	type("typed\n");
+	ck_assert_int_eq(raw_status(pid), 0);
+	ck_assert_str_eq(read_file("out"), "in\ntyped\n");
+}
+END_TEST
+
+START_TEST(the_keys_work_while_no_stream_is_the_terminal)
+{
+	pid_t shell = start_outer_shell(_i);
+
+	write_file("script", "trap : INT; sh -c ': >ready; exec " LINGER "'; exit $(($? - 100))");
+	type("$RUN bash script </dev/null >out 2>&1\n");
+	await_path("ready");
+	type(CTRL_Z);
+	see("Stopped");
+	see(PROMPT);
+	type("fg\n");
+	see("2>&1\r\n");
+	while (tcgetpgrp(terminal) == shell)
+		usleep(1000);
+	type(CTRL_C);
+	see(PROMPT);
+	leave_outer_shell(shell, 30);
+}
+END_TEST
+
+START_TEST(a_raw_command_gets_each_key)
+{
+	pid_t pid = start_on_terminal(_i, "$RUN sh -c 'm=$(stty -g); stty raw -echo; echo ready; head -c 3 >keys; stty $m'");
+
+	see("ready\n");
+	type("a" CTRL_C "\r");
+	ck_assert_int_eq(raw_status(pid), 0);
+	ck_assert_str_eq(read_file("keys"), "a" CTRL_C "\r");
+}
+END_TEST
+
 static const char *const pipelines[][2] = {
 	{"$RUN seq 100000000 | head -n 1", "1\n141 0\n"},
 	{"seq 100000000 | $RUN head -n 1", "1\n141 0\n"},
@@ -335,4 +404,4 @@ TEST_MAIN(TIMES(ctrl_c_kills_with_sigint, WAYS), TIMES(ctrl_c_arrives_once_and_m
 	  TIMES(the_window_size_passes_through, WAYS), TIMES(a_hangup_ends_the_command, WAYS),
 	  TIMES(an_interactive_shell_has_job_control, 2 * WAYS),
 	  TIMES(a_script_gets_its_terminal_back, 2 * WAYS),
-	  TIMES(a_pager_beside_it_keeps_the_terminal, WAYS), TIMES(a_pipeline_ends_as_usual, WAYS))
+	  TIMES(a_pager_beside_it_keeps_the_terminal, WAYS), TIMES(typed_lines_are_shown_once_and_output_is_unchanged, WAYS), TIMES(a_command_that_polls_gets_its_line, WAYS), TIMES(a_redirected_stream_gets_plain_bytes, WAYS), TIMES(the_keys_work_while_no_stream_is_the_terminal, WAYS), TIMES(a_raw_command_gets_each_key, WAYS), TIMES(a_pipeline_ends_as_usual, WAYS))

@@ -72,7 +72,7 @@ static void open_pipe(const char *number)
 		refuse("expected a pipe or a socket that has no name; give a file by its path");
 }
 
-/* The option turns into a `protect` entry for its file. */
+/* The option turns into a `protect` entry for its file, but a live sandbox takes no more. */
 static void open_file(struct cli_option *option)
 {
 	sbx_verdict *verdict = NULL;
@@ -84,11 +84,15 @@ static void open_file(struct cli_option *option)
 	    st.st_ino != identity.st_ino || !S_ISREG(st.st_mode) || st.st_nlink != 1)
 		refuse("expected a regular file with one name, or /dev/fd/N for a pipe");
 	*option = (struct cli_option){"protect", path, true};
-	sbx_manager_free(cli.manager);
-	cli.manager = cli_new_manager(NULL);
-	CALL(sbx_check, cli.manager, SBX_OP_WRITE, path, &verdict);
+	if (cli.sandbox) {
+		CALL(sbx_sandbox_check, cli.sandbox, SBX_OP_WRITE, path, &verdict);
+	} else {
+		sbx_manager_free(cli.manager);
+		cli.manager = cli_new_manager(NULL);
+		CALL(sbx_check, cli.manager, SBX_OP_WRITE, path, &verdict);
+	}
 	if (sbx_verdict_allowed(verdict) || strstr(sbx_verdict_rule(verdict), "not enforced"))
-		refuse("the file cannot be protected from the command; use /dev/fd/N for a pipe");
+		refuse(cli.sandbox ? "the sandbox could write the file; name one that it cannot, or /dev/fd/N for a pipe" : "the file cannot be protected from the command; use /dev/fd/N for a pipe");
 	sbx_verdict_free(verdict);
 	if (ftruncate(sink, 0) < 0)
 		refuse(strerror(errno));
@@ -103,8 +107,6 @@ void events_open(void)
 	name = option->argument;
 	if (text_after(name, "/dev/fd/"))
 		open_pipe(text_after(name, "/dev/fd/"));
-	else if (cli.sandbox)
-		refuse("a live sandbox cannot protect one more file; use /dev/fd/N for a pipe");
 	else
 		open_file(option);
 }

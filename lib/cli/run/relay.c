@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "cli/run/run.h"
@@ -11,7 +12,7 @@
 static const int relayed[] = {SIGHUP,  SIGINT,	SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
 			      SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, 0};
 static volatile sig_atomic_t interrupted;
-static bool detached;
+static bool hears_terminal; /* so what is typed reaches the command by itself */
 static int ends[2] = {-1, -1};
 
 static void on_signal(int number, siginfo_t *info, void *context)
@@ -25,10 +26,9 @@ static void on_signal(int number, siginfo_t *info, void *context)
 #endif
 
 	(void)context;
-	/* What is typed reaches the command by itself, since it is in the same job. */
 	if (typed && number == SIGINT)
 		interrupted = true;
-	if (!typed || detached || cli.sandbox)
+	if (!typed || !hears_terminal)
 		(void)!write(ends[1], &byte, 1);
 	errno = saved;
 }
@@ -49,11 +49,29 @@ static bool open_pipe(void)
 bool relay_detach(void)
 {
 	struct sigaction hangup;
+	bool detached = sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN;
 
-	detached = sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN;
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		detached = detached && !isatty(fd) && errno != EBADF;
+	hears_terminal = !detached;
 	return detached;
+}
+
+/* A live sandbox's command is no part of the job, and hears it only through a relayed stream. */
+static bool has_relayed_stream(void)
+{
+	for (int fd = 0; fd <= (cli.json ? STDIN_FILENO : STDERR_FILENO); fd++)
+		if (tcgetsid(fd) >= 0 && tcgetsid(fd) == getsid(0))
+			return true;
+	return false;
+}
+
+/* If sbx stopped before the command, the shell would take the terminal from that. */
+static void stop_with(sbx_process *process)
+{
+	raise(SIGSTOP); /* SIGTSTP keeps its handler, for the next Ctrl-Z */
+	if (cli.sandbox && !hears_terminal)
+		sbx_process_signal(process, SIGCONT, NULL);
 }
 
 sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
@@ -66,6 +84,8 @@ sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
 	char number;
 	int rc;
 
+	if (cli.sandbox)
+		hears_terminal = has_relayed_stream();
 	if (ends[0] < 0 && !open_pipe())
 		cli_fail(SBX_ESYSTEM, "cannot make a pipe: %s", strerror(errno));
 	for (size_t i = 0; relayed[i]; i++)
@@ -81,9 +101,8 @@ sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
 		sbx_error_free(cli.error);
 		struct pollfd polled[] = {events_write_one(process), {ends[0], POLLIN, 0}};
 
-		/* If sbx stopped first, the shell would take the terminal from the command. */
 		if (sbx_process_take_stop(process))
-			raise(SIGSTOP); /* SIGTSTP keeps its handler, for the next Ctrl-Z */
+			stop_with(process);
 		if (poll(polled, 2, -1) < 0 && errno != EINTR)
 			cli_fail(SBX_ESYSTEM, "cannot wait: %s", strerror(errno));
 		while (read(ends[0], &number, 1) == 1)

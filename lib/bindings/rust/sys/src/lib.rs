@@ -481,6 +481,13 @@ extern "C" {
     ) -> c_int;
 
     // Asking without running: sbx_check(3)
+    pub fn sbx_sandbox_check(
+        sandbox: *const sbx_sandbox,
+        op: sbx_op,
+        target: *const c_char,
+        verdict: *mut *mut sbx_verdict,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
     pub fn sbx_check(
         manager: *mut sbx_manager,
         op: sbx_op,

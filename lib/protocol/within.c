@@ -1,0 +1,121 @@
+#include "protocol/within.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "protocol/wire.h"
+#include "util/fd.h"
+
+static bool is_own_terminal(int fd)
+{
+	const pid_t session = fd < 0 ? -1 : tcgetsid(fd);
+
+	return session >= 0 && session == getsid(0);
+}
+
+static int open_terminal(const char *name, int flags)
+{
+	return fd_lift(open(name, O_RDWR | O_NOCTTY | O_CLOEXEC | flags));
+}
+
+/* While the caller is in the background, the modes are those of the shell's line editor. */
+static bool make_like(int terminal, int ends[2], struct termios *modes)
+{
+	struct winsize size;
+
+	return ioctl(terminal, TIOCGWINSZ, &size) == 0 && fd_pty(size.ws_row, size.ws_col, ends) &&
+	       (tcgetpgrp(terminal) != getpgrp() ||
+		(tcgetattr(terminal, modes) == 0 && tcsetattr(ends[1], TCSANOW, modes) == 0)) &&
+	       tcgetattr(ends[1], modes) == 0;
+}
+
+/* Stores the new terminal in ends, even on failure. */
+static int start_relay(const char *helper, int relayed, int ends[2], struct launch *launch,
+		       sbx_error **err)
+{
+	AUTO_FD keys = open_terminal("/dev/tty", O_NONBLOCK), slave = -1;
+	AUTO_FD screen = keys < 0 ? -1 : open_terminal("/dev/tty", 0);
+	struct termios modes = {0};
+	char name[128];
+
+	if (screen < 0 || !make_like(screen, ends, &modes) ||
+	    ptsname_r(ends[0], name, sizeof(name)) != 0 ||
+	    (slave = open_terminal(name, O_NONBLOCK)) < 0)
+		return error_errno(err, SBX_ESYSTEM, "cannot make a terminal for the command");
+	TRY(launch_helper(helper, WITHIN_RELAY_OPTION,
+			  &(struct launch_streams){{keys, screen, slave}, .pty = ends[0]}, launch,
+			  err));
+	if (!wire_send(launch->control, FRAME_INPUT, relayed, &modes, sizeof(modes)))
+		return error_errno(err, SBX_EHELPER, "%s did not take the terminal", helper);
+	return 0;
+}
+
+static int relay_terminal(const char *helper, int relayed, int made[3],
+			  struct launch_streams *streams, struct terminal_relay *relay,
+			  sbx_error **err)
+{
+	int ends[2];
+
+	TRY(start_relay(helper, relayed, made, &relay->launch, err));
+	for (int i = 0; i < 3; i++)
+		if (relayed & BIT(i))
+			streams->standard[i] = made[1];
+	streams->pty = made[0];
+	if (streams->event_requests >= 0)
+		return 0;
+	if (!fd_socketpair(SOCK_STREAM, ends))
+		return error_errno(err, SBX_ESYSTEM, "cannot make a socket for sbx-helper");
+	relay->event_requests = ends[0];
+	streams->event_requests = made[2] = ends[1];
+	return 0;
+}
+
+int within_send(int socket, const char *helper, const struct command_plan *command,
+		const struct launch_streams *streams, struct terminal_relay *relay, sbx_error **err)
+{
+	struct command_plan sent = *command; /* shallow: only a number changes */
+	struct launch_streams theirs = *streams;
+	int made[] = {-1, -1, -1}, relayed = 0;
+
+	for (int i = 0; i < streams->passed_count; i++)
+		if (is_own_terminal(streams->passed[i].fd))
+			return error_set(
+				err, SBX_EUNSUPPORTED,
+				"fail-closed: descriptor %d is the host's terminal, which a "
+				"live sandbox can have only as a standard stream",
+				streams->passed[i].number);
+	for (int i = 0; i < 3; i++)
+		if (is_own_terminal(theirs.standard[i] == LAUNCH_INHERIT ? i : theirs.standard[i]))
+			relayed |= BIT(i);
+	/* No shell is above the group of the session's leader, to continue it. */
+	sent.job_control = relayed && getpgrp() != getsid(0);
+	int rc = relayed ? relay_terminal(helper, relayed, made, &theirs, relay, err) : 0;
+
+	/* A sandbox that has not taken the request says why. */
+	if (rc == 0 && !launch_send_request(socket, &sent, &theirs) && errno != EPIPE &&
+	    errno != ECONNRESET)
+		rc = errno == ENOMEM ? error_nomem(err)
+				     : error_errno(err, SBX_ESYSTEM, "cannot reach the sandbox");
+	for (int i = 0; i < 3; i++)
+		fd_close(&made[i]);
+	return rc;
+}
+
+void within_pause_relay(const struct terminal_relay *relay)
+{
+	char byte = 0;
+
+	if (relay->launch.pid && fd_send_all(relay->launch.control, &byte, 1))
+		fd_read(relay->launch.control, &byte, 1);
+}
+
+void within_end_relay(struct terminal_relay *relay)
+{
+	launch_close(&relay->launch);
+	fd_close(&relay->launch.pidfd);
+	fd_close(&relay->event_requests);
+}
