@@ -182,11 +182,13 @@ static int begin(sbx_process *process, const sbx_exec_env *env, bool blocking, s
 	if (job->plan.audit)
 		TRY(process->log = audit_open(job->plan.audit, err));
 	TRY(launch(process, env, blocking, err));
-	while ((rc = report_receive(process->launch.control, &process->result->report, err)) ==
-	       REPORT_STEP)
+	const int control = process->launch.control;
+	struct report *report = &process->result->report;
+
+	while ((rc = env->sandbox ? sandbox_receive(control, report, err)
+				  : report_receive(control, report, err)) == REPORT_STEP)
 		if (manager->logger)
-			manager->logger(manager->logger_context,
-					buf_text(&process->result->report.step));
+			manager->logger(manager->logger_context, buf_text(&report->step));
 	return rc ? rc : error_set(err, SBX_EHELPER, "sbx-helper reported before it started");
 }
 

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -160,6 +160,18 @@ def test_it_can_end_while_threads_use_it(end):
         busy.wait(PATIENCE)
         for task in pool.submit(end, box), pool.submit(end, box), *tasks:
             task.result(PATIENCE)
+
+
+def test_a_request_that_is_never_read_says_that_the_sandbox_has_ended():
+    with sbx.Sandbox() as box, ThreadPoolExecutor(2) as pool:
+        supervisor = box.status()["pid"]
+        os.kill(supervisor, signal.SIGSTOP)
+        tasks = [pool.submit(box.run, ["true"]), pool.submit(box.grant, "write=.")]
+        wait(tasks, 0.2)
+        os.kill(supervisor, signal.SIGKILL)
+        for task in tasks:
+            with pytest.raises(sbx.Error, match="sandbox has ended"):
+                task.result(PATIENCE)
 
 
 def test_a_long_result_outlasts_the_block():
