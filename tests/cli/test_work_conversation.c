@@ -15,6 +15,8 @@
 
 /* What the next events have. The id would do harm as shell text or as a path. */
 static const char *id = "../a b'; $(" ESCAPE ")\n", *options = "", *cwd = "ws";
+/* A test that fails stops no sandbox. */
+static const char *idle = "--set limits.idle_timeout=45s";
 
 static json_t *sandboxes(void)
 {
@@ -64,7 +66,7 @@ static struct ran submit(const char *more, const char *command)
 
 	MUST(json_object_update_recursive(event, parse_object(more)) == 0);
 	write_event(event);
-	return hook(format(HOST_OPTIONS "%s", options));
+	return hook(format(HOST_OPTIONS "%s %s", idle, options));
 }
 
 static const char *line_for(const char *more, const char *command)
@@ -223,6 +225,7 @@ START_TEST(a_sandbox_that_was_killed_is_replaced)
 START_TEST(a_sandbox_whose_end_is_never_told_stops_when_idle)
 {
 	begin();
+	idle = "";
 	assert_succeeded(bash("true"));
 	assert_contains(shell(format("\"$SBX\" exec %s --dry-run true", first_name())).out,
 			"\"idle_timeout_ms\": 3600000");
@@ -313,12 +316,17 @@ START_TEST(a_signal_ends_the_command_and_not_the_server)
 	MUST(rename("liveness", "first") == 0);
 	const int own = make_liveness_fifo();
 	const pid_t pid = start_session(
-		SHELL(line_for("{}", HOLD_LIVENESS_FIFO "cd sub; : >../began; " LINGER)), NULL);
+		SHELL(line_for(
+			"{}", HOLD_LIVENESS_FIFO
+			"cd sub; sh -c 'trap \": >../told; exit\" TERM; : >../began; " AWAIT_GO
+			"'")),
+		NULL);
 
 	await_path("began");
 	MUST(kill(-pid, _i ? SIGKILL : SIGTERM) == 0);
 	raw_status(pid);
 	ck_assert(readable_within(own, PATIENCE_MS) && !readable_within(liveness, 0));
+	ck_assert(_i || exists("told"));
 	assert_in("{}", "ws");
 }
 

@@ -74,6 +74,15 @@ static void stop_with(sbx_process *process)
 		sbx_process_signal(process, SIGCONT, NULL);
 }
 
+/* A bash that has an EXIT trap stays between us and its program, and can miss a signal. */
+static void pass_on(sbx_process *process, int number)
+{
+	if (cli_find("save-dir") && (number == SIGHUP || number == SIGINT || number == SIGTERM))
+		sbx_process_cancel(process, NULL);
+	else
+		sbx_process_signal(process, number, NULL);
+}
+
 sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
 {
 	const struct sigaction action = {.sa_sigaction = on_signal,
@@ -106,7 +115,7 @@ sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
 		if (poll(polled, 2, -1) < 0 && errno != EINTR)
 			cli_fail(SBX_ESYSTEM, "cannot wait: %s", strerror(errno));
 		while (read(ends[0], &number, 1) == 1)
-			sbx_process_signal(process, number, NULL);
+			pass_on(process, number);
 	}
 	for (size_t i = 0; relayed[i]; i++)
 		sigaction(relayed[i], &before[i], NULL);
