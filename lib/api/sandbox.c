@@ -288,6 +288,9 @@ SBX_EXPORT int sbx_sandbox_stop(sbx_sandbox *sandbox, sbx_error **err)
 		;
 	if (!atomic_exchange(&sandbox->stopped, true) && is_ending && sandbox->owner == getpid())
 		launch_reap(&sandbox->launch);
+	/* A supervisor that was killed has left it. */
+	if (sandbox->address)
+		address_tidy(sandbox->address);
 	return 0;
 }
 

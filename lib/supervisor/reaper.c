@@ -86,8 +86,7 @@ static void await_news(struct reaper_state *r)
 	r->killing |= poll(polled, 2, follows ? FOLLOW_MS : -1) < 0 && errno != EINTR;
 	if (polled[0].revents)
 		obey(r);
-	while (signals_next(r->signals, &(struct caught){0}))
-		;
+	signals_drain(r->signals);
 }
 
 /* A signal that was meant to end the command ends what it has left running. */
@@ -190,7 +189,7 @@ void reaper_main(struct run *run, int channel, int request)
 {
 	struct command *command = &run->command;
 	int own[] = {channel, request};
-	const int signals = child_keep_only(own, ARRAY_SIZE(own)) ? signals_catch(false) : -1;
+	const int signals = child_keep_only(own, ARRAY_SIZE(own)) ? signals_watch_children() : -1;
 	struct reaper_state r = {0};
 
 	if (signals < 0 || setsid() < 0)

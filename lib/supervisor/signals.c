@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 #ifdef __linux__
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #endif
 
@@ -80,6 +81,27 @@ void signals_allow_stop(void)
 bool signals_next(int fd, struct caught *caught)
 {
 	return fd_read(fd, caught, sizeof(*caught)) == sizeof(*caught);
+}
+
+int signals_watch_children(void)
+{
+#ifdef __linux__
+	sigset_t one;
+
+	sigemptyset(&one);
+	sigaddset(&one, SIGCHLD);
+	return signalfd(-1, &one, SFD_NONBLOCK | SFD_CLOEXEC);
+#else
+	return signals_catch(false);
+#endif
+}
+
+void signals_drain(int fd)
+{
+	char unwanted[1024];
+
+	while (fd_read(fd, unwanted, sizeof(unwanted)) == sizeof(unwanted))
+		;
 }
 
 void signals_reset(void)

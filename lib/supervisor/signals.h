@@ -23,6 +23,12 @@ void signals_catch_also(int number);
 void signals_allow_stop(void);
 /* False once there is no more. */
 bool signals_next(int fd, struct caught *caught);
+/*
+ * A descriptor that SIGCHLD makes readable, or -1. On Linux the signal stays blocked, which spares
+ * a traced process a stop.
+ */
+int signals_watch_children(void);
+void signals_drain(int fd);
 /* These two put everything back to the default, for the command. */
 void signals_reset(void);
 void signals_unblock_all(void);

@@ -73,7 +73,7 @@ static bool reap(struct spawner *spawner)
 void spawner_main(struct run *run, int socket)
 {
 	struct spawner spawner = {run, socket, .knows_reapers = true};
-	const int signals = child_keep_only(&spawner.socket, 1) ? signals_catch(false) : -1;
+	const int signals = child_keep_only(&spawner.socket, 1) ? signals_watch_children() : -1;
 
 	if (signals < 0)
 		_exit(1);
@@ -86,8 +86,7 @@ void spawner_main(struct run *run, int socket)
 			_exit(1);
 		if (polled[0].revents)
 			obey(&spawner);
-		while (signals_next(signals, &(struct caught){0}))
-			;
+		signals_drain(signals);
 	}
 	_exit(0);
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "supervisor/descriptors.h"
@@ -91,6 +92,15 @@ static int set_limit(const struct sandbox_plan *plan, enum guarantee limit, int 
 	return 0;
 }
 
+/* A reaper needs room for a command's descriptors beside its own. Its child sets the true limit. */
+static int64_t most_open_files(const struct run *run)
+{
+	const int64_t wanted = run->plan.open_files;
+	const rlim_t room = MIN(2 * MOST_PASSED + 16, run->open_files.rlim_max);
+
+	return wanted && plan_is_live(&run->plan) ? MAX(wanted, (int64_t)room) : wanted;
+}
+
 /* This comes last of all, since the helper's own code may not fit the limits. */
 static int set_limits(const struct run *run, sbx_error **err)
 {
@@ -99,7 +109,7 @@ static int set_limits(const struct run *run, sbx_error **err)
 
 	if (setrlimit(RLIMIT_NOFILE, &run->open_files) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot restore the limit on open files");
-	TRY(set_limit(plan, GUARANTEE_OPEN_FILES, RLIMIT_NOFILE, plan->open_files, err));
+	TRY(set_limit(plan, GUARANTEE_OPEN_FILES, RLIMIT_NOFILE, most_open_files(run), err));
 	TRY(set_limit(plan, GUARANTEE_CPU_TIME, RLIMIT_CPU, run_cpu_seconds(run), err));
 	TRY(set_limit(plan, GUARANTEE_FILE_SIZE, RLIMIT_FSIZE, plan->file_size, err));
 	/* In a namespace this counts only the sandbox's tasks, and bounds them between samples. */
@@ -207,12 +217,12 @@ static int leave_reaper(const struct command *command, bool has_terminal, sbx_er
 
 void start_in_reaper(const struct command *command, bool has_terminal)
 {
+	const struct sandbox_plan *plan = command->denials.plan;
 	int channel = command->channel;
 	sbx_error *err = NULL;
 
-	/* The spawner has reset every other signal. */
-	signal(SIGCHLD, SIG_DFL);
-	if (leave_reaper(command, has_terminal, &err) < 0 || enter(command, &channel, &err) < 0)
+	if (leave_reaper(command, has_terminal, &err) < 0 || enter(command, &channel, &err) < 0 ||
+	    set_limit(plan, GUARANTEE_OPEN_FILES, RLIMIT_NOFILE, plan->open_files, &err) < 0)
 		channel_fail(channel, err);
 	say_ready(channel);
 	signals_unblock_all();

@@ -151,6 +151,16 @@ int address_connect(const char *path, sbx_error **err)
 	return fd < 0 ? error_errno(err, SBX_ESYSTEM, "cannot reach the sandbox %s", name) : fd;
 }
 
+void address_tidy(const char *path)
+{
+	char folder[PATH_MAX];
+	AUTO_FD dir = path_parent(path, folder) ? open_folder(folder, NULL) : -1;
+	CLEANUP(unlock) int held = dir < 0 ? -1 : lock(dir);
+
+	if (held >= 0)
+		remove_if_stale(dir, folder, path_last(path));
+}
+
 int address_list(const char *folder, struct strv *names, sbx_error **err)
 {
 	AUTO_STRV all = {0};

@@ -14,5 +14,7 @@ int address_check_name(const char *name, sbx_error **err);
 int address_claim(const char *path, sbx_error **err);
 /* Fails with SBX_EINVAL if no sandbox is there. */
 int address_connect(const char *path, sbx_error **err);
+/* Removes the address unless it is in use. */
+void address_tidy(const char *path);
 /* Removes the addresses that are not in use, and appends the names of the rest, in order. */
 int address_list(const char *folder, struct strv *names, sbx_error **err);

@@ -64,6 +64,13 @@ START_TEST(a_lone_command_has_as_many_processes_as_in_a_run_of_its_own)
 		assert_succeeded(run_in(box, SHELL("sleep 0.1; true")));
 }
 
+START_TEST(a_low_limit_on_open_files_binds_the_command_alone)
+{
+	sbx_sandbox *box = start_sandbox("limits: {open_files: 5}", NULL);
+
+	ck_assert_str_eq(run_in(box, SHELL("ulimit -Sn; ulimit -Hn")).out, "5\n5\n");
+}
+
 START_TEST(a_discarded_file_is_told_of_by_its_own_command)
 {
 	set_home("home");
@@ -199,6 +206,7 @@ START_TEST(a_sandbox_that_a_command_has_blocked_can_still_be_ended)
 
 TEST_MAIN(ONCE(memory_is_counted_over_all_commands), ONCE(processes_are_counted_over_all_commands),
 	  ONCE(a_lone_command_has_as_many_processes_as_in_a_run_of_its_own),
+	  ONCE(a_low_limit_on_open_files_binds_the_command_alone),
 	  ONCE(a_discarded_file_is_told_of_by_its_own_command),
 	  ONCE(events_that_are_never_read_are_kept_and_hold_up_nothing),
 	  ONCE(long_results_can_be_taken_in_any_order_after_the_stop),

@@ -61,6 +61,20 @@ static int reopen(struct notification *notif, void *job)
 	return caller_give(notif, fd, o->flags & O_CLOEXEC);
 }
 
+/*
+ * A file or folder keeps a reader waiting only for a lease, which O_NONBLOCK shows at once. That
+ * saves setting a timer twice. Gives EWOULDBLOCK if the call has to wait after all.
+ */
+static int reopen_to_read(struct notification *notif, const struct opening *o)
+{
+	const int fd = notif_hold(notif, open(link_to(o->place.fd).text,
+					      (o->flags | OUR_FLAGS | O_NONBLOCK) & ~O_NOFOLLOW));
+
+	if (fd < 0 || (!(o->flags & O_NONBLOCK) && fcntl(fd, F_SETFL, o->flags & ~O_ASYNC) < 0))
+		return errno == EINTR ? EWOULDBLOCK : errno;
+	return caller_give(notif, fd, o->flags & O_CLOEXEC);
+}
+
 /* Puts the caller's terminal in the place of /dev/tty, which to us would mean our own. */
 static int find_terminal(struct notification *notif, struct place *place)
 {
@@ -135,6 +149,9 @@ static int open_existing(struct notification *notif, struct opening *o)
 		TRY_ERRNO(find_terminal(notif, &o->place));
 	if (procfs_depends_on_opener(notif, o->place.path))
 		return procfs_open(notif, o->place.path, flags);
+	if (only_reads(flags) && (S_ISREG(mode) || S_ISDIR(mode)) &&
+	    (answer = reopen_to_read(notif, o)) != EWOULDBLOCK)
+		return answer;
 	/* A named pipe waits for its other end, and a file for whoever has a lease on it. */
 	return wait_for(notif, reopen, o, -1);
 }
