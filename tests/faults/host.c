@@ -86,6 +86,15 @@ static void act_and_free(void)
 	sbx_process_free(held.process);
 	sbx_exec_env_free(held.env);
 	sbx_spec_free(held.spec);
+	sbx_sandbox_free(held.opened);
+	/* A named one would stay, and so no fault may keep it from being stopped. */
+	if (held.sandbox && sbx_sandbox_name(held.sandbox)) {
+		account->exempt = true;
+		if (sbx_sandbox_stop(held.sandbox, NULL) < 0 && !account->code)
+			account->code = SBX_EHELPER;
+		account->exempt = false;
+	}
+	sbx_sandbox_free(held.sandbox);
 	sbx_manager_free(held.manager);
 	sbx_policy_free(held.policy);
 	account->exempt = true;

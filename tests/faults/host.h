@@ -24,6 +24,7 @@ extern struct account *account;
 extern struct held {
 	sbx_policy *policy;
 	sbx_manager *manager;
+	sbx_sandbox *sandbox, *opened;
 	sbx_spec *spec;
 	sbx_exec_env *env;
 	sbx_process *process;

@@ -9,6 +9,9 @@
 
 #include "trespasser.h"
 
+#define SANDBOX_NAME "faults"
+#define SANDBOX_SOCKET "../state/sbx/sandboxes/" SANDBOX_NAME
+
 enum {
 	STATUS_HELPER_FAILED = 125,
 	STATUS_NOT_STARTED = 126,
@@ -19,6 +22,7 @@ static struct launch launch;
 static struct scene scene;
 static const char *policy;
 static const sbx_exec_env *env;
+static sbx_manager *manager;
 static sbx_spec *spec;
 
 /* The command always leaves a child and writes git's files, so those warnings tell nothing. */
@@ -65,6 +69,63 @@ static void start_export(const char *const *argv, const char *const *envp)
 	account->exempt = false;
 }
 
+static void run_command_of(const sbx_exec_env *given)
+{
+	if (launch.way == BY_SPAWN) {
+		TRY(sbx_spawn(given, &held.process, &err));
+		TRY(sbx_process_wait(held.process, -1, &held.result, &err));
+	} else {
+		TRY(sbx_run(given, &held.result, &err));
+	}
+	account->status = sbx_result_status(held.result);
+	for (const char *const *warning = sbx_result_warnings(held.result); *warning; warning++)
+		note_warning(*warning);
+}
+
+static void use_sandbox(void)
+{
+	const bool is_named = launch.place == IN_NAMED_SANDBOX;
+
+	if (is_named)
+		TRY(sbx_sandbox_open(SANDBOX_NAME, &held.opened, &err));
+	else
+		TRY(sbx_sandbox_start(manager, NULL, &held.sandbox, &err));
+	TRY(sbx_sandbox_transform(is_named ? held.opened : held.sandbox, spec, &held.env, &err));
+	run_command_of(held.env);
+	if (!account->code && !is_named)
+		TRY(sbx_sandbox_stop(held.sandbox, &err));
+}
+
+/* A named sandbox has to outlive its client. */
+static void use_sandbox_from_child(void)
+{
+	const pid_t child = fork();
+	int status = 0;
+
+	if (child == 0) {
+		use_sandbox();
+		_exit(0);
+	}
+	account->exempt = true;
+	if (waitpid(child, &status, 0) != child || status)
+		account->code = SBX_ESYSTEM;
+	if (held.sandbox && sbx_sandbox_json(held.sandbox, &held.text, NULL) < 0)
+		snprintf(account->complaint, sizeof(account->complaint),
+			 "the sandbox ended with its client");
+}
+
+static void act_live(void)
+{
+	account->exempt = launch.is_forked;
+	if (launch.place == IN_NAMED_SANDBOX)
+		TRY(sbx_sandbox_start(manager, SANDBOX_NAME, &held.sandbox, &err));
+	account->exempt = false;
+	if (launch.is_forked)
+		use_sandbox_from_child();
+	else
+		use_sandbox();
+}
+
 static void act(void)
 {
 	const char *const *argv, *const *envp;
@@ -84,15 +145,7 @@ static void act(void)
 		start_export(argv, envp);
 		return;
 	}
-	if (launch.way == BY_SPAWN) {
-		TRY(sbx_spawn(env, &held.process, &err));
-		TRY(sbx_process_wait(held.process, -1, &held.result, &err));
-	} else {
-		TRY(sbx_run(env, &held.result, &err));
-	}
-	account->status = sbx_result_status(held.result);
-	for (const char *const *warning = sbx_result_warnings(held.result); *warning; warning++)
-		note_warning(*warning);
+	run_command_of(env);
 }
 
 static const char *judge_ending(const struct trace *trace)
@@ -128,7 +181,11 @@ static const char *judge_log(const struct trace *trace)
 
 	if (!log)
 		return NULL;
-	for (; (record = json_loadf(log, JSON_DISABLE_EOF_CHECK, NULL)); records++) {
+	for (; (record = json_loadf(log, JSON_DISABLE_EOF_CHECK, NULL));) {
+		const char *outcome = json_string_value(json_object_get(record, "outcome"));
+
+		/* A denial goes there if a fault has hidden which command it is of. */
+		records += !outcome || strcmp(outcome, "background") != 0;
 		json_decref(record);
 		end = ftell(log) + 1;
 	}
@@ -150,6 +207,7 @@ static const char *judge(const struct trace *trace)
 	const char *litter = scene_litter(trace);
 	const char *findings[] = {
 		scene_breach(), judge_ending(trace), judge_log(trace),
+		unlink(SANDBOX_SOCKET) == 0 ? "the sandbox's socket was left" : NULL,
 		was_killed || (account->warned && strstr(account->error, "cannot remove"))
 			? NULL
 			: litter};
@@ -163,6 +221,8 @@ static const char *judge(const struct trace *trace)
 void launch_prepare(const struct launch *given)
 {
 	launch = *given;
+	if (launch.place)
+		MUST(setenv("XDG_STATE_HOME", scratch("state"), 1) == 0);
 	scene = scene_set(launch.promises);
 	spec = owned_spec(scene.argv);
 	if (launch.way == BY_TERMINAL) {
@@ -177,9 +237,9 @@ struct subject launch_subject(const char *helper)
 
 	policy = format("%s%s\nlinux.helper: '%s'", scene.policy, launch.policy, helper);
 	if (!launch.is_cold)
-		env = owned_transform(owned_manager(owned_policy(policy)), spec);
+		env = owned_transform(manager = owned_manager(owned_policy(policy)), spec);
 	/* An ExecEnv keeps its export, which must not pass for a leak of the host's. */
 	if (env && launch.way == BY_EXPORT)
 		OK(sbx_exec_env_export(env, &argv, &envp, &err));
-	return (struct subject){act, judge, scene_inspect, false};
+	return (struct subject){launch.place ? act_live : act, judge, scene_inspect, NULL};
 }

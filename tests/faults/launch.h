@@ -21,6 +21,12 @@ enum way {
 	BY_EXPORT,
 };
 
+enum place {
+	IN_OWN_SANDBOX,
+	IN_PRIVATE_SANDBOX,
+	IN_NAMED_SANDBOX, /* through a handle that was opened by its name */
+};
+
 struct launch {
 	int promises;
 	const char *policy; /* more lines of YAML */
@@ -28,6 +34,10 @@ struct launch {
 	bool is_cold;		    /* the host makes the manager too, and so the probe */
 	bool spares_manager;	    /* but meets no fault until it has the ExecEnv */
 	void (*before_start)(void); /* in the host, once it has the ExecEnv; may be NULL */
+	enum place place;
+	/* A child of the host, which can be killed, starts the private sandbox or opens the named.
+	 */
+	bool is_forked;
 };
 
 /* Sets the scene, once in a test. */

@@ -106,7 +106,7 @@ void sweep(const struct subject *subject, int kinds)
 		const bool fails = error && kinds & (allocates ? ALLOCATIONS : SYSTEM_CALLS);
 		const bool kills = kinds & KILLS && !in_host && !call_only_looks(at->call);
 
-		if (subject->host_only && !in_host)
+		if (subject->only && strcmp(at->process, subject->only) != 0)
 			continue;
 		tally.points += fails + kills;
 		if (fails && is_due)

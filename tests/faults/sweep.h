@@ -19,7 +19,7 @@ struct subject {
 	/* In the test, after each run. Says what is wrong, or gives NULL. May be NULL itself. */
 	const char *(*judge)(const struct trace *trace);
 	void (*inspect)(pid_t command);
-	bool host_only;
+	const char *only; /* the one process that meets faults, or NULL for all */
 };
 
 /* One run, which fails the test for nothing. Says what is wrong, or gives NULL. */

@@ -99,7 +99,47 @@ START_TEST(with_a_memory_limit)
 }
 END_TEST
 
-TEST_MAIN(ONCE(from_the_policy_on), ONCE(without_namespaces), ONCE(resident), ONCE(exported),
-	  ONCE(with_mounts_and_a_terminal), ONCE(with_a_proxy), ONCE(with_caches),
-	  ONCE(under_ulimit), ONCE(with_a_timeout), ONCE(with_a_process_limit),
+static const struct launch in_private = {ISOLATED, AUDITED, BY_RUN, .place = IN_PRIVATE_SANDBOX};
+static const struct launch in_named = {ISOLATED | RESERVING, AUDITED NO_NAMESPACES, BY_SPAWN,
+				       .place = IN_NAMED_SANDBOX};
+
+START_TEST(in_a_private_sandbox)
+{
+	sweep_launch(in_private, KILLS);
+}
+END_TEST
+
+START_TEST(in_a_named_sandbox)
+{
+	sweep_launch(in_named, KILLS);
+}
+END_TEST
+
+static void sweep_kills(struct launch launch, const char *process)
+{
+	launch.is_forked = true;
+	launch_prepare(&launch);
+	struct subject subject = launch_subject(built("libexec/sbx-helper"));
+
+	subject.only = process;
+	sweep(&subject, KILLS);
+}
+
+START_TEST(with_a_host_that_is_killed)
+{
+	sweep_kills(in_private, "host.1");
+}
+END_TEST
+
+/* The host's first child is the helper. */
+START_TEST(with_a_client_that_is_killed)
+{
+	sweep_kills(in_named, "host.2");
+}
+END_TEST
+
+TEST_MAIN(ONCE(in_a_private_sandbox), ONCE(in_a_named_sandbox), ONCE(with_a_host_that_is_killed),
+	  ONCE(with_a_client_that_is_killed), ONCE(from_the_policy_on), ONCE(without_namespaces),
+	  ONCE(resident), ONCE(exported), ONCE(with_mounts_and_a_terminal), ONCE(with_a_proxy),
+	  ONCE(with_caches), ONCE(under_ulimit), ONCE(with_a_timeout), ONCE(with_a_process_limit),
 	  ONCE(with_a_memory_limit))

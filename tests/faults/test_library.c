@@ -36,7 +36,7 @@ static const sbx_result *denied;
 
 static void sweep_host(void (*act)(void))
 {
-	sweep(&(struct subject){.act = act, .host_only = true}, ALLOCATIONS | SYSTEM_CALLS);
+	sweep(&(struct subject){.act = act, .only = "host"}, ALLOCATIONS | SYSTEM_CALLS);
 }
 
 /* Each variable costs allocations, and the caller may have hundreds. */
@@ -292,6 +292,32 @@ START_TEST(results_and_escalation)
 }
 END_TEST
 
-TEST_MAIN(EACH(from_a_file_to_a_plan, policies), EACH(from_an_engine_to_a_container, engines),
-	  ONCE(refusals_stay_refusals), ONCE(a_spec_with_everything), EACH(verdicts, questions),
-	  ONCE(results_and_escalation))
+static void manage_a_sandbox(void)
+{
+	unsigned int port;
+
+	TRY(sbx_sandbox_start(manager, "dev", &held.sandbox, &err));
+	TRY(sbx_sandbox_open("dev", &held.opened, &err));
+	answer(sbx_sandbox_name(held.opened));
+	TRY(sbx_sandbox_host_port(held.opened, 3000, &port, &err));
+	TRY(sbx_sandbox_grant(held.opened, "write=../outside/", &err));
+	TRY(sbx_sandbox_list_json(&held.text, &err));
+	answer(strstr(held.text, "outside") ? "granted" : held.text);
+	TRY(sbx_spec_new(ARGV("true"), &held.spec, &err));
+	TRY(sbx_sandbox_transform(held.opened, held.spec, &held.env, &err));
+	answer_all(sbx_exec_env_command_env(held.env));
+	TRY(sbx_sandbox_stop(held.opened, &err));
+}
+
+START_TEST(a_live_sandbox_by_its_name)
+{
+	furnish();
+	manager = owned_manager(owned_policy("ports: ['0:3000']\ncaches: none\ndeny: [secret]"));
+	owned_transform(manager, owned_spec(ARGV("true")));
+	sweep_host(manage_a_sandbox);
+}
+END_TEST
+
+TEST_MAIN(ONCE(a_live_sandbox_by_its_name), EACH(from_a_file_to_a_plan, policies),
+	  EACH(from_an_engine_to_a_container, engines), ONCE(refusals_stay_refusals),
+	  ONCE(a_spec_with_everything), EACH(verdicts, questions), ONCE(results_and_escalation))

@@ -16,8 +16,9 @@
 #include "soak.h"
 
 const char *const holding_names[] = {
-	"descriptors",	"heap bytes", "resident KiB", "processes", "zygote KiB",
-	"zygote slots", "mounts",     "cgroups",      "files",
+	"descriptors",	     "heap bytes",	"resident KiB", "processes",
+	"supervisor KiB",    "its descriptors", "its slots",	"inner KiB",
+	"their descriptors", "mounts",		"cgroups",	"files",
 };
 
 enum {
@@ -93,31 +94,6 @@ int census_find_child(const char *name, bool reap)
 	return found;
 }
 
-static long count_descendants(pid_t ancestor)
-{
-	pid_t children[MOST_CHILDREN];
-	const size_t count = list_children(ancestor, children);
-	long total = (long)count;
-
-	for (size_t i = 0; i < count; i++)
-		total += count_descendants(children[i]);
-	return total;
-}
-
-/* At rest our only children are zygotes. Their descriptors are closed to us, but for the table. */
-static long most_among_children(const char *label)
-{
-	pid_t children[MOST_CHILDREN];
-	long most = 0;
-
-	for (size_t i = list_children(getpid(), children); i-- > 0;) {
-		const long number = status_number(children[i], label);
-
-		most = number > most ? number : most;
-	}
-	return most;
-}
-
 static long count_matches(const char *pattern)
 {
 	glob_t found = {0};
@@ -132,6 +108,32 @@ static long count_matches(const char *pattern)
 long census_descriptors(void)
 {
 	return count_matches("/proc/self/fd/*");
+}
+
+static void keep_most(long *most, long number)
+{
+	*most = number > *most ? number : *most;
+}
+
+/* At rest our only children are supervisors. */
+static void count_descendants(pid_t ancestor, long counts[HOLDINGS])
+{
+	const bool is_inner = ancestor != getpid();
+	pid_t children[MOST_CHILDREN];
+	char pattern[32];
+
+	for (size_t i = list_children(ancestor, children); i-- > 0;) {
+		snprintf(pattern, sizeof(pattern), "/proc/%d/fd/*", children[i]);
+		counts[PROCESSES]++;
+		keep_most(&counts[is_inner ? INNER_KB : SUPERVISOR_KB],
+			  status_number(children[i], "\nVmData:"));
+		keep_most(&counts[is_inner ? INNER_DESCRIPTORS : SUPERVISOR_DESCRIPTORS],
+			  count_matches(pattern));
+		if (!is_inner)
+			keep_most(&counts[SUPERVISOR_SLOTS],
+				  status_number(children[i], "\nFDSize:"));
+		count_descendants(children[i], counts);
+	}
 }
 
 /* A sandbox's mounts are of its scratch folder, or have "sbx" as their source. */
@@ -184,12 +186,11 @@ void census_take(const struct world *world, long counts[HOLDINGS])
 {
 	const struct mallinfo2 heap = mallinfo2();
 
+	memset(counts, 0, HOLDINGS * sizeof(*counts));
 	counts[DESCRIPTORS] = census_descriptors();
 	counts[HEAP_BYTES] = (long)(heap.uordblks + heap.hblkhd);
 	counts[RESIDENT_KB] = status_number(getpid(), "\nRssAnon:");
-	counts[PROCESSES] = count_descendants(getpid());
-	counts[ZYGOTE_KB] = most_among_children("\nVmData:");
-	counts[ZYGOTE_DESCRIPTOR_SLOTS] = most_among_children("\nFDSize:");
+	count_descendants(getpid(), counts);
 	counts[MOUNTS] = count_mounts();
 	counts[CGROUPS] = count_entries("/sys/fs/cgroup", world, is_our_cgroup);
 	/* The scratch folder holds the workspace and $TMPDIR. */

@@ -2,9 +2,11 @@
 /*
  * Makes SOAK_RUNS trials on THREADS threads. The main thread meanwhile interrupts them with
  * signals, kills helpers, and changes the umask, which makes every resident manager replace its
- * zygote. SBX_TEST_SEED repeats the trials of an earlier soak, though not their timing.
+ * spare helper. Then come SOAK_COMMANDS trials in one live sandbox, and SOAK_SANDBOXES live
+ * sandboxes at once. SBX_TEST_SEED repeats the trials of an earlier soak, though not their timing.
  */
 #include <errno.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -13,6 +15,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -24,8 +27,12 @@ enum {
 	RUNS_PER_KILL = 50,
 	RUNS_PER_UMASK = 40,
 	MOST_WRONG = 20,
-	/* A zygote has three spares, each a supervisor, an init and a command. */
-	PROCESSES_PER_ZYGOTE = 10,
+	/* The spare is a supervisor, an init and a command. The last one used is not yet reaped. */
+	PROCESSES_PER_SPARE = 4,
+	DESCRIPTORS_PER_SPARE = 3,
+	IDLE_REAPERS = 4,
+	/* Supervisor, proxy, init, spawner and the reapers. */
+	PROCESSES_PER_SANDBOX = 4 + IDLE_REAPERS,
 };
 
 /* What the tally has besides the outcomes. */
@@ -36,23 +43,32 @@ enum {
 };
 
 static struct setting settings[] = {
-	{RESIDENT, AMPLE_MS, NULL},
-	{0, AMPLE_MS, NULL},
-	{LIMITED | PRIVATE_TMP | AUDITED, 20, NULL},
-	{RESIDENT | PRIVATE_TMP | AUDITED, 20, NULL},
-	{RESIDENT | LIMITED | RENEWED, 0, NULL},
-	{RESIDENT | MORTAL, 20, NULL},
-	{BARE, AMPLE_MS, NULL},
-	{BARE | LIMITED | AUDITED | RENEWED, 20, NULL},
-	{BARE | RESIDENT, 0, NULL},
-	{ULIMIT, AMPLE_MS, NULL},
-	{ULIMIT | LIMITED | AUDITED, 20, NULL},
+	{RESIDENT, .kill_delay_ms = AMPLE_MS},
+	{0, .kill_delay_ms = AMPLE_MS},
+	{LIMITED | PRIVATE_TMP | AUDITED, .kill_delay_ms = 20},
+	{RESIDENT | PRIVATE_TMP | AUDITED, .kill_delay_ms = 20},
+	{RESIDENT | LIMITED | RENEWED, .kill_delay_ms = 0},
+	{RESIDENT | MORTAL, .kill_delay_ms = 20},
+	{BARE, .kill_delay_ms = AMPLE_MS},
+	{BARE | LIMITED | AUDITED | RENEWED, .kill_delay_ms = 20},
+	{BARE | RESIDENT, .kill_delay_ms = 0},
+	{ULIMIT, .kill_delay_ms = AMPLE_MS},
+	{ULIMIT | LIMITED | AUDITED, .kill_delay_ms = 20},
+	{LIVE | AUDITED, .kill_delay_ms = 20},
+	{LIVE | BARE | AUDITED, .kill_delay_ms = 20},
+};
+
+enum {
+	LIVE_SETTINGS = 2,
+	ONE_SHOT_SETTINGS = COUNT(settings) - LIVE_SETTINGS
 };
 
 static struct world world;
 static const char *policies[COUNT(settings)];
 static long leg_end;
-static size_t leg_settings; /* how many of the settings are in use */
+/* The settings that are in use. */
+static struct setting *leg_first = settings;
+static size_t leg_settings;
 static atomic_long next_number, finished, wrong, tally[ENDINGS];
 /* For each trial, 1 + the ending that the audit log has yet to show, or 0. */
 static unsigned char *unrecorded;
@@ -106,7 +122,7 @@ static void *work(void *argument)
 
 		atomic_store_explicit(&worker->number, number, memory_order_relaxed);
 		atomic_store_explicit(&worker->since, seconds_now(), memory_order_relaxed);
-		trial_draw(&t, &world, settings, leg_settings);
+		trial_draw(&t, &world, leg_first, leg_settings);
 		trial_run(&t, &world);
 		if ((what = verdict(&t))) {
 			BUMP(wrong);
@@ -156,7 +172,7 @@ static bool any_works(void)
 		any |= since != 0;
 		if (!since || seconds_now() - since < HANG_SECONDS)
 			continue;
-		trial_draw(&t, &world, settings, leg_settings);
+		trial_draw(&t, &world, leg_first, leg_settings);
 		tell(&t, "it hangs");
 		ck_abort_msg("%s hangs", t.token);
 	}
@@ -224,7 +240,7 @@ static void check_audit_log(void)
 			ck_abort_msg("run-%ld has no record", number);
 }
 
-/* A manager collects the zygotes that it has replaced when it next launches. */
+/* A manager collects the helpers that it has used when it next launches. */
 static void launch_once(sbx_manager *manager)
 {
 	sbx_spec *spec = make_spec(ARGV(world.actor, "x0"));
@@ -241,7 +257,7 @@ static void launch_once(sbx_manager *manager)
 
 static void open_managers(void)
 {
-	for (size_t i = 0; i < COUNT(settings); i++) {
+	for (size_t i = 0; i < ONE_SHOT_SETTINGS; i++) {
 		sbx_policy *policy = NULL;
 
 		if (settings[i].manager)
@@ -255,19 +271,19 @@ static void open_managers(void)
 	}
 }
 
-/* Gives how many zygotes there should be afterwards. */
+/* Gives how many spares there should be afterwards. */
 static long close_managers(bool all)
 {
-	long zygotes = 0;
+	long spares = 0;
 
 	for (struct setting *s = settings; s < settings + COUNT(settings); s++) {
 		if (all || s->traits & RENEWED) {
 			sbx_manager_free(s->manager);
 			s->manager = NULL;
 		}
-		zygotes += s->manager && s->traits & RESIDENT;
+		spares += s->manager && s->traits & RESIDENT;
 	}
-	return zygotes;
+	return spares;
 }
 
 /* Some of the tidying up goes on after a run has returned, so this waits for the counts to fall. */
@@ -350,10 +366,6 @@ static void set_up(void)
 /* The first leg fills the caches of the C library and of the managers. */
 static void bound_memory(long most[HOLDINGS], const long first[HOLDINGS])
 {
-	most[ZYGOTE_KB] = first[ZYGOTE_KB];
-	/* A zygote's table starts out as large as ours needed to be at that moment. */
-	most[ZYGOTE_DESCRIPTOR_SLOTS] =
-		first[ZYGOTE_DESCRIPTOR_SLOTS] > 256 ? first[ZYGOTE_DESCRIPTOR_SLOTS] : 256;
 	/* Only a sanitizer's allocator shows an empty heap, and its own memory does grow. */
 	if (!first[HEAP_BYTES])
 		return;
@@ -373,39 +385,59 @@ static void print_tally(long peak)
 	       (long)world.kills.ended, (long)world.umask_changes.ended, peak);
 }
 
-START_TEST(soak)
+/* Gives the counts from before any run, and bounds that leave memory and the helpers' own open. */
+static void begin(const char *name, long runs, long before[HOLDINGS], long most[HOLDINGS])
 {
-	const long runs = variable("SOAK_RUNS", 100000);
-	long before[HOLDINGS], most[HOLDINGS], now[HOLDINGS], peak = 0;
-
-	ck_assert_msg(runs >= 3L * THREADS * LEGS, "SOAK_RUNS is too small to fill the threads");
 	set_up();
 	MUST((unrecorded = defer(free, calloc((size_t)runs, 1))) != NULL);
-	printf("SOAK_RUNS=%ld SBX_TEST_SEED=%ld, as user %d\n%8s", runs, world.seed, getuid(),
+	printf("%s=%ld SBX_TEST_SEED=%ld, as user %d\n%8s", name, runs, world.seed, getuid(),
 	       "runs");
 	for (int i = 0; i < HOLDINGS; i++)
 		printf("  %s", holding_names[i]);
 	putchar('\n');
 	census_take(&world, before);
 	print_counts("0", before);
-	memcpy(most, before, sizeof(most));
-	most[HEAP_BYTES] = most[RESIDENT_KB] = LONG_MAX;
-	most[ZYGOTE_KB] = most[ZYGOTE_DESCRIPTOR_SLOTS] = LONG_MAX;
+	for (int i = 0; i < HOLDINGS; i++)
+		most[i] = i == HEAP_BYTES || i == RESIDENT_KB ||
+					  (i >= SUPERVISOR_KB && i <= INNER_DESCRIPTORS)
+				  ? LONG_MAX
+				  : before[i];
+}
+
+static void end(const long before[HOLDINGS], long most[HOLDINGS])
+{
+	long now[HOLDINGS];
+
+	most[DESCRIPTORS] = before[DESCRIPTORS];
+	most[FILES] = before[FILES];
+	most[PROCESSES] = 0;
+	come_to_rest(most, now);
+	print_counts("freed", now);
+}
+
+START_TEST(soak)
+{
+	const long runs = variable("SOAK_RUNS", 100000);
+	long before[HOLDINGS], most[HOLDINGS], now[HOLDINGS], peak = 0;
+
+	ck_assert_msg(runs >= 3L * THREADS * LEGS, "SOAK_RUNS is too small to fill the threads");
+	begin("SOAK_RUNS", runs, before, most);
+	/* The folder for temporary files stands while a sandbox does. */
+	most[FILES]++;
 	for (int leg = 1; leg <= LEGS; leg++) {
 		char title[32];
-		long open, zygotes;
+		long open, spares;
 
 		open_managers();
-		leg_settings = leg == CROWDED_LEG ? 1 : COUNT(settings);
-		/* In the last legs zygotes are left to grow old. */
+		leg_settings = leg == CROWDED_LEG ? 1 : ONE_SHOT_SETTINGS;
+		/* In the last legs spares are left to grow old. */
 		open = run_leg(runs * leg / LEGS, leg <= LEGS / 2);
 		peak = open > peak ? open : peak;
 		alarm(HANG_SECONDS);
 		check_audit_log();
-		zygotes = close_managers(false);
-		/* A socket and a pidfd for each. */
-		most[DESCRIPTORS] = before[DESCRIPTORS] + 2 * zygotes;
-		most[PROCESSES] = PROCESSES_PER_ZYGOTE * zygotes;
+		spares = close_managers(false);
+		most[DESCRIPTORS] = before[DESCRIPTORS] + DESCRIPTORS_PER_SPARE * spares;
+		most[PROCESSES] = PROCESSES_PER_SPARE * spares;
 
 		come_to_rest(most, now);
 		alarm(0);
@@ -416,17 +448,143 @@ START_TEST(soak)
 	}
 	alarm(HANG_SECONDS);
 	close_managers(true);
-	most[DESCRIPTORS] = before[DESCRIPTORS];
-	most[PROCESSES] = 0;
-	come_to_rest(most, now);
-	print_counts("freed", now);
+	end(before, most);
 	print_tally(peak);
 	ck_assert_int_eq(finished, runs);
 }
 END_TEST
 
+static sbx_sandbox *start_live(const char *policy, const char *name)
+{
+	sbx_manager *manager = make_manager(policy);
+	sbx_sandbox *sandbox = NULL;
+
+	OK(sbx_sandbox_start(manager, name, &sandbox, &err));
+	sbx_manager_free(manager);
+	return sandbox;
+}
+
+/* How many reapers are idle, and how high a heap has once reached, is a matter of chance. */
+static void bound_helpers(long most[HOLDINGS], const long first[HOLDINGS])
+{
+	most[SUPERVISOR_KB] = first[SUPERVISOR_KB] + 256;
+	most[SUPERVISOR_DESCRIPTORS] = first[SUPERVISOR_DESCRIPTORS] + 2L * IDLE_REAPERS + 2;
+	most[SUPERVISOR_SLOTS] = 512;
+	most[INNER_KB] = first[INNER_KB] + 256;
+	most[INNER_DESCRIPTORS] = first[INNER_DESCRIPTORS] + 2;
+}
+
+START_TEST(commands_of_one_sandbox)
+{
+	const long runs = variable("SOAK_COMMANDS", 10000);
+	long before[HOLDINGS], most[HOLDINGS], now[HOLDINGS], peak = 0;
+	char title[32];
+
+	begin("SOAK_COMMANDS", runs, before, most);
+	leg_first = &settings[ONE_SHOT_SETTINGS + _i];
+	leg_settings = 1;
+	umask(UMASK_AFTER(0));
+	leg_first->sandbox = start_live(policies[leg_first - settings], NULL);
+	most[DESCRIPTORS] += 2;
+	most[FILES]++;
+	most[PROCESSES] = PROCESSES_PER_SANDBOX;
+	for (int leg = 1; leg <= LEGS; leg++) {
+		const long open = run_leg(runs * leg / LEGS, false);
+
+		peak = open > peak ? open : peak;
+		alarm(HANG_SECONDS);
+		check_audit_log();
+		come_to_rest(most, now);
+		alarm(0);
+		if (leg == 1) {
+			bound_memory(most, now);
+			bound_helpers(most, now);
+		}
+		snprintf(title, sizeof(title), "%ld", leg_end);
+		print_counts(title, now);
+	}
+	alarm(HANG_SECONDS);
+	OK(sbx_sandbox_stop(leg_first->sandbox, &err));
+	sbx_sandbox_free(leg_first->sandbox);
+	end(before, most);
+	print_tally(peak);
+	ck_assert_int_eq(finished, runs);
+}
+END_TEST
+
+static void expect_output(sbx_sandbox *sandbox, const char *const *argv, const char *output)
+{
+	sbx_spec *spec = make_spec(argv);
+	sbx_exec_env *env = NULL;
+	sbx_result *result = NULL;
+
+	OK(sbx_sandbox_transform(sandbox, spec, &env, &err));
+	OK(sbx_run(env, &result, &err));
+	ck_assert_str_eq(sbx_result_stdout(result, NULL), output);
+	ck_assert_int_eq(sbx_result_status(result), 0);
+	sbx_result_free(result);
+	sbx_exec_env_free(env);
+	sbx_spec_free(spec);
+}
+
+static bool is_listening(unsigned int port)
+{
+	const struct sockaddr_in at = {.sin_family = AF_INET,
+				       .sin_port = htons((uint16_t)port),
+				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+	const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	const bool is_taken = bind(fd, (const struct sockaddr *)&at, sizeof(at)) < 0;
+
+	close(fd);
+	return is_taken;
+}
+
+/* Each has a process in the background and a port, and ends in one of three ways. */
+START_TEST(sandboxes_at_once)
+{
+	const long count = variable("SOAK_SANDBOXES", 200);
+	struct member {
+		sbx_sandbox *sandbox;
+		unsigned int port;
+	} *all = defer(free, calloc((size_t)count, sizeof(*all)));
+	long before[HOLDINGS], most[HOLDINGS], now[HOLDINGS];
+
+	MUST(all && setenv("XDG_STATE_HOME", scratch("state"), 1) == 0);
+	write_file("../state/sbx/sandboxes/.lock", "");
+	begin("SOAK_SANDBOXES", count, before, most);
+	alarm(2 * HANG_SECONDS);
+	for (long i = 0; i < count; i++) {
+		all[i].sandbox = start_live(format("{ports: ['0:3000'], caches: none, env: {set: "
+						   "[N=%ld]}, linux: {namespaces: %s}}",
+						   i, i % 4 ? "auto" : "off"),
+					    i % 3 ? NULL : format("box-%ld", i));
+		OK(sbx_sandbox_host_port(all[i].sandbox, 3000, &all[i].port, &err));
+		expect_output(all[i].sandbox,
+			      ARGV(world.actor, format("f%d", 2000000 * HANG_SECONDS), "x0"), "");
+	}
+	census_take(&world, now);
+	print_counts("started", now);
+	for (long i = 0; i < count; i++) {
+		ck_assert(is_listening(all[i].port));
+		expect_output(all[i].sandbox, SHELL("printf $N"), format("%ld", i));
+	}
+	for (long i = 0; i < count; i++) {
+		if (i % 3 != 2)
+			OK(sbx_sandbox_stop(all[i].sandbox, &err));
+		sbx_sandbox_free(all[i].sandbox);
+	}
+	/* The supervisors of the named ones have come to us. Each port ends with its process. */
+	while (wait(NULL) > 0)
+		;
+	end(before, most);
+}
+END_TEST
+
 int main(int argc, char **argv)
 {
+	const struct test tests[] = {ONCE(soak), TIMES(commands_of_one_sandbox, LIVE_SETTINGS),
+				     ONCE(sandboxes_at_once)};
+
 	/* mallinfo2() counts a thread's cache and each new arena as memory in use. */
 	if (argc && !getenv("GLIBC_TUNABLES") &&
 	    setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=4", 1) ==
@@ -435,5 +593,5 @@ int main(int argc, char **argv)
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	/* Each trial has a time limit, in place of Check's for the whole. */
 	setenv("CK_TIMEOUT_MULTIPLIER", "0", 1);
-	return run_tests(&ONCE(soak), 1);
+	return run_tests(tests, COUNT(tests));
 }

@@ -34,12 +34,14 @@ enum trait {
 	AUDITED = 1 << 5,
 	MORTAL = 1 << 6,  /* its helpers get killed */
 	RENEWED = 1 << 7, /* each leg has a new manager, whose first users race */
+	LIVE = 1 << 8,	  /* all its trials are commands of one sandbox */
 };
 
 struct setting {
 	int traits;
 	int kill_delay_ms;
 	sbx_manager *manager;
+	sbx_sandbox *sandbox;
 };
 
 /* Something that the main thread does to the others. It is under way while the counts differ. */
@@ -112,8 +114,12 @@ enum holding {
 	HEAP_BYTES,
 	RESIDENT_KB,
 	PROCESSES,
-	ZYGOTE_KB,
-	ZYGOTE_DESCRIPTOR_SLOTS,
+	/* The most that any one has. An ordinary user can count only a supervisor's slots. */
+	SUPERVISOR_KB,
+	SUPERVISOR_DESCRIPTORS,
+	SUPERVISOR_SLOTS,
+	INNER_KB, /* of init, the spawner and the reapers */
+	INNER_DESCRIPTORS,
 	MOUNTS,
 	CGROUPS,
 	FILES,

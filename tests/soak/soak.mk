@@ -13,6 +13,8 @@ soak: $(SOAK)
 	$(SOAK)
 
 # Older releases of ThreadSanitizer cannot cope with all the addresses that a kernel may pick.
+test-soak: export SOAK_COMMANDS ?= 200
+test-soak: export SOAK_SANDBOXES ?= 12
 test-soak: $(SOAK) $(SOAK)-tsan
 	SOAK_RUNS=$(or $(SOAK_RUNS),800) $(SOAK)
 	SOAK_RUNS=$(or $(SOAK_RUNS),400) TSAN_OPTIONS=halt_on_error=1 setarch -R $(SOAK)-tsan

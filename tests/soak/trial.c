@@ -39,7 +39,7 @@ void trial_draw(struct trial *t, const struct world *world, const struct setting
 	t->spawned = draw(state, 2);
 	t->piped = t->spawned && draw(state, 2);
 	t->reads_input = !draw(state, 4);
-	t->reads_mount = !(setting->traits & (BARE | ULIMIT | MORTAL)) && !draw(state, 16);
+	t->reads_mount = !(setting->traits & (BARE | ULIMIT | MORTAL | LIVE)) && !draw(state, 16);
 	t->trespasses = !draw(state, 3);
 	t->exit_code = draw(state, 64);
 	t->work_us = draw(state, 2) ? draw_microseconds(state) / 4 : 0;
@@ -53,6 +53,8 @@ void trial_draw(struct trial *t, const struct world *world, const struct setting
 	t->ignores_term = kills_soon && t->signal != SIGTERM && !draw(state, 4);
 	/* A child that is born just after SIGTERM lasts for the whole kill delay. */
 	t->forks = (kills_soon || !(t->timeout_ms || ends_it(t->interference))) && !draw(state, 6);
+	/* In a live sandbox it would stay, unless the command is ended together with it. */
+	t->forks &= !(setting->traits & LIVE) || (t->lingers && !t->signal);
 
 	snprintf(t->token, sizeof(t->token), "run-%ld", t->number);
 	snprintf(t->target, sizeof(t->target), "%s/%s", world->outside, t->token);
@@ -114,7 +116,8 @@ static bool transform(struct trial *t, const struct world *world, sbx_exec_env *
 		sbx_spec_set_stream(spec, SBX_STDERR, mode, err) ||
 		(t->reads_input && sbx_spec_set_input(spec, t->token, strlen(t->token), err)) ||
 		(t->reads_mount && sbx_spec_add_mount(spec, "../mounted", t->token, false, err)) ||
-		sbx_transform(t->setting->manager, spec, env, err);
+		(t->setting->sandbox ? sbx_sandbox_transform(t->setting->sandbox, spec, env, err)
+				     : sbx_transform(t->setting->manager, spec, env, err));
 
 	sbx_spec_free(spec);
 	return !failed;
