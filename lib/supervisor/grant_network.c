@@ -54,7 +54,7 @@ static bool forward_port(const struct run *run, struct destination *entry, struc
 		const int unbound = socket_inside(run, ipv4 ? AF_INET : AF_INET6);
 
 		if (unbound >= 0)
-			made->fd[i] = proxy_listen(unbound, &addresses[i], &entry->port);
+			made->fd[i] = listener_open(unbound, &addresses[i], &entry->port);
 		/* A kernel may lack IPv6. */
 		if (made->fd[i] < 0 && (ipv4 || (errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT)))
 			return false;

@@ -5,7 +5,6 @@
 
 #include "access/hosts.h"
 #include "supervisor/backend_ops.h"
-#include "supervisor/proxy.h"
 #include "util/fd.h"
 
 enum {
@@ -17,6 +16,21 @@ enum {
 	IPV6,
 	FAMILIES
 };
+
+int listener_open(int unbound, const struct in6_addr *address, unsigned int *port)
+{
+	struct sockaddr_storage at;
+	socklen_t length = address_to_socket(address, *port, &at);
+	AUTO_FD fd = unbound >= 0 ? unbound : fd_socket(at.ss_family, SOCK_STREAM);
+
+	/* The closed connections of an earlier server must not keep the port. */
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+	    bind(fd, (struct sockaddr *)&at, length) < 0 || listen(fd, SOMAXCONN) < 0 ||
+	    getsockname(fd, (struct sockaddr *)&at, &length) < 0)
+		return -1;
+	*port = ntohs(((struct sockaddr_in *)&at)->sin_port);
+	return fd_take(&fd);
+}
 
 void listeners_close(struct listeners *listeners)
 {
@@ -33,7 +47,7 @@ static int listen_in(unsigned int families, unsigned int *port, struct listeners
 		struct in6_addr address;
 
 		address_parse(i == IPV4 ? "127.0.0.1" : "::1", &address);
-		if (!(families & BIT(i)) || (made->fd[i] = proxy_listen(-1, &address, port)) >= 0)
+		if (!(families & BIT(i)) || (made->fd[i] = listener_open(-1, &address, port)) >= 0)
 			continue;
 		if (errno == EADDRINUSE)
 			in_use |= (int)BIT(i);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "access/hosts.h"
 #include "protocol/channel.h"
 #include "supervisor/run.h"
 
@@ -13,6 +14,8 @@ struct listeners {
 	int fd[2];
 };
 
+/* Takes that socket, or for -1 makes one, and listens. Stores the port that is picked for 0. */
+int listener_open(int unbound, const struct in6_addr *address, unsigned int *port);
 void listeners_close(struct listeners *listeners);
 #define AUTO_LISTENERS(name) CLEANUP(listeners_close) struct listeners name = {{-1, -1}}
 

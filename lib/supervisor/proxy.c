@@ -47,21 +47,6 @@ static _Noreturn void become_proxy(const struct sandbox_plan *plan, int channel)
 /* 127.0.0.1, mapped to IPv6. */
 static const struct in6_addr own_address = {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 1}};
 
-int proxy_listen(int unbound, const struct in6_addr *address, unsigned int *port)
-{
-	struct sockaddr_storage at;
-	socklen_t length = address_to_socket(address, *port, &at);
-	AUTO_FD fd = unbound >= 0 ? unbound : fd_socket(at.ss_family, SOCK_STREAM);
-
-	/* The closed connections of an earlier server must not keep the port. */
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-	    bind(fd, (struct sockaddr *)&at, length) < 0 || listen(fd, SOMAXCONN) < 0 ||
-	    getsockname(fd, (struct sockaddr *)&at, &length) < 0)
-		return -1;
-	*port = ntohs(((struct sockaddr_in *)&at)->sin_port);
-	return fd_take(&fd);
-}
-
 /* Closes the socket, which may be -1 after a failure to make it. */
 static bool send_socket(int channel, const struct message *message, int fd)
 {
@@ -80,7 +65,7 @@ static bool listen_on_host(struct run *run)
 	const bool redirects = run->ops->redirects_to_proxy;
 	const struct message message = {.type = MESSAGE_PROXY_SOCKET, .value = redirects};
 	unsigned int port = 0;
-	const int fd = proxy_listen(-1, &own_address, &port);
+	const int fd = listener_open(-1, &own_address, &port);
 
 	run->plan.proxy_port = port;
 	return proxy_hand_over(run, &message, fd) &&
@@ -121,7 +106,7 @@ int proxy_listen_inside(const struct run *run, sbx_error **err)
 	if (!run->plan.proxy_port || !run->plan.access.namespaces)
 		return 0;
 	if (!send_socket(run->command.channel, &message,
-			 proxy_listen(-1, &own_address, &(unsigned int){PROXY_PORT})))
+			 listener_open(-1, &own_address, &(unsigned int){PROXY_PORT})))
 		return error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");
 	for (const char *const *text = strv_items(&run->plan.hosts); *text; text++) {
 		if (!destination_parse(*text, &entry) || !entry.port ||
@@ -132,7 +117,7 @@ int proxy_listen_inside(const struct run *run, sbx_error **err)
 		/* Two entries may name one place, and a kernel may lack IPv6. */
 		for (int i = destination_addresses(&entry, addresses); i-- > 0;)
 			if (!send_socket(run->command.channel, &message,
-					 proxy_listen(-1, &addresses[i], &entry.port)) &&
+					 listener_open(-1, &addresses[i], &entry.port)) &&
 			    errno != EADDRINUSE && errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT)
 				return error_errno(err, SBX_ESETUP, "hosts: cannot open %s", *text);
 	}

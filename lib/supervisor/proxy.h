@@ -1,7 +1,6 @@
 /* The helper's side of sbx-proxy: its process, and the listening sockets of `hosts`. */
 #pragma once
 
-#include "access/hosts.h"
 #include "protocol/channel.h"
 #include "supervisor/run.h"
 
@@ -11,8 +10,6 @@ int proxy_start(struct run *run, sbx_error **err);
 int proxy_listen_inside(const struct run *run, sbx_error **err);
 /* Passes such a socket on to the proxy, and closes it. */
 bool proxy_hand_over(const struct run *run, const struct message *message, int fd);
-/* Takes that socket, or for -1 makes one, and listens. Stores the port that is picked for 0. */
-int proxy_listen(int unbound, const struct in6_addr *address, unsigned int *port);
 /* Remembers whose the next connection from that port is, in case the proxy refuses it. */
 void proxy_track(struct run *run, unsigned int port, const struct attempt *attempt);
 /* Lets the next connection from that port of 127.0.0.1 use the proxy. */

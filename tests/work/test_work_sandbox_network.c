@@ -32,12 +32,12 @@ static void cancel(sbx_process *process)
 /* The name that the server at port 3000 gives to another command. */
 static const char *name_inside(sbx_sandbox *box, const char *address)
 {
-	return run_in(box, PYTHON("import socket, sys\n"
-				  "peer = socket.create_connection((sys.argv[1], 3000))\n"
-				  "peer.shutdown(socket.SHUT_WR)\n"
-				  "print(peer.makefile().read(), end='')",
-				  address))
-		.out;
+	static const char script[] = "import socket, sys\n"
+				     "peer = socket.create_connection((sys.argv[1], 3000))\n"
+				     "peer.shutdown(socket.SHUT_WR)\n"
+				     "print(peer.makefile().read(), end='')";
+
+	return run_in(box, PYTHON(script, address)).out;
 }
 
 static unsigned int host_port(const sbx_sandbox *box, unsigned int port)
@@ -60,12 +60,10 @@ static void assert_closed(unsigned int port)
 
 START_TEST(a_background_server_is_reached_by_commands_and_the_host_until_the_stop)
 {
+	static const char script[] = "python3 -I -S -u -c \"$0\" 127.0.0.1 3000 own >log & "
+				     "until [ -s log ]; do sleep 0.01; done";
 	sbx_sandbox *box = start(_i, "ports: 3000");
-	sbx_process *starter = spawn_in(
-		box, make_spec(ARGV("sh", "-c",
-				    "python3 -I -S -u -c \"$0\" 127.0.0.1 3000 own 2>&1 >log & "
-				    "until [ -s log ]; do sleep 0.01; done",
-				    server_script)));
+	sbx_process *starter = spawn_in(box, make_spec(ARGV("sh", "-c", script, server_script)));
 	const sbx_event *event = next_server(starter);
 
 	ck_assert_ptr_nonnull(event);
