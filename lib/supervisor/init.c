@@ -295,8 +295,12 @@ static int start(struct init *init, sbx_error **err)
 	descriptors_release(&run->command);
 	init->first = init->command;
 	init->group = getpgrp();
-	/* If no namespace ends the command, init must survive the killing of the host's job. */
-	if (!run->plan.access.namespaces)
+	/*
+	 * If no namespace ends the command, init must survive the killing of the host's job. A job
+	 * that leads its session has no shell to continue it, and Ctrl-Z could stop it if it had a
+	 * parent in another group of that session.
+	 */
+	if (!run->plan.access.namespaces && (getsid(0) != init->group || setsid() < 0))
 		setpgid(0, 0);
 	if (!run->ahead) {
 		streams_release(false);
