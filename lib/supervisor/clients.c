@@ -1,6 +1,7 @@
 /* The connections to a live sandbox: who may make one, and the frames that come on them. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/time.h>
 #include <time.h>
@@ -9,6 +10,7 @@
 #include "supervisor/grant.h"
 #include "supervisor/request.h"
 #include "supervisor/supervisor.h"
+#include "supervisor/watchdog.h"
 #include "util/array.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -112,12 +114,17 @@ static bool send_status(struct supervisor *s, struct live_client *client)
 	return wire_send_part(client->socket, &client->unsent) >= 0;
 }
 
-static bool take_address(struct live *live, int *socket, const char *path)
+static bool take_address(struct supervisor *s, int *socket, const char *path)
 {
+	struct live *live = &s->live;
+	struct run *run = s->run;
+
 	if (live->address >= 0 || *socket < 0 || !fd_set_nonblocking(*socket) ||
 	    !platform_watch_input(live->host_watch, *socket, true) ||
-	    lstat(path, &live->path_file) < 0 || !(live->path = strdup(path)))
+	    lstat(path, &live->path_file) < 0 || strlen(path) >= sizeof(run->address))
 		return false;
+	snprintf(run->address, sizeof(run->address), "%s", path);
+	watchdog_copy(run, run->address, sizeof(run->address));
 	live->address = fd_take(socket);
 	return true;
 }
@@ -175,7 +182,7 @@ static bool obey(struct supervisor *s, struct live_client *client, const struct 
 		return client->owns &&
 		       wire_decode_fields(bytes, status_fields, &live->status, NULL) == 0;
 	case FRAME_ADDRESS:
-		return take_address(live, &fds[0], buf_text(bytes));
+		return take_address(s, &fds[0], buf_text(bytes));
 	case FRAME_DETACH:
 		client->owns = false;
 		return true;
@@ -245,13 +252,15 @@ void clients_serve(struct supervisor *s)
 		admit(live);
 }
 
-void clients_end(struct live *live, const struct report *report)
+void clients_end(struct supervisor *s, const struct report *report)
 {
+	const char *path = s->run->address;
+	struct live *live = &s->live;
 	struct stat now;
 
 	/* While the socket listens, no other sandbox takes its name. */
-	if (live->path && lstat(live->path, &now) == 0 && now.st_ino == live->path_file.st_ino)
-		unlink(live->path);
+	if (lstat(path, &now) == 0 && now.st_ino == live->path_file.st_ino)
+		unlink(path);
 	fd_close(&live->address);
 	for (struct live_client *client = live->clients;
 	     client < live->clients + live->client_count; client++) {

@@ -60,7 +60,8 @@ static int prepare(struct supervisor *s, sbx_error **err)
 				 &run->command.report.warning, err));
 		mirror_refresh(&run->plan, &run->tree, &run->caches);
 	}
-	if ((run->tree.absent.count || run_tree_limits(run) || run->ops->monitor) &&
+	if ((run->tree.absent.count || run_tree_limits(run) || run->ops->monitor ||
+	     run->plan.lifetime == LIFETIME_NAMED) &&
 	    !watchdog_start(run))
 		return error_errno(err, SBX_ESETUP, "cannot start a process");
 	if (run->tree.absent.count && !fd_pipe(s->reserve))
@@ -311,8 +312,8 @@ int supervise(struct supervisor *s, sbx_error **err)
 	storage_leave(run);
 	errno = cause;
 	conclude_record(run, &run->command, *err);
-	child_dismiss(&run->watchdog);
 	if (plan_is_live(&run->plan))
 		live_end(s);
+	child_dismiss(&run->watchdog);
 	return rc;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "supervisor/child.h"
 #include "supervisor/proxy.h"
 #include "supervisor/request.h"
 #include "supervisor/supervisor.h"
@@ -415,7 +416,8 @@ void live_end(struct supervisor *s)
 		ending.leftovers += command->control >= 0;
 	}
 	background_report(s->run, NULL);
-	clients_end(&s->live, &ending);
+	clients_end(s, &ending);
+	child_dismiss(&s->run->watchdog);
 	/* A host may come for a long report only after it has stopped the sandbox. */
 	while (serve_readers(s))
 		;

@@ -85,7 +85,7 @@ int clients_begin(struct supervisor *s, sbx_error **err);
 void clients_poll(struct live *live, struct polling *polling);
 void clients_serve(struct supervisor *s);
 /* Gives the name up, and answers each FRAME_STOP with the report. */
-void clients_end(struct live *live, const struct report *report);
+void clients_end(struct supervisor *s, const struct report *report);
 /* Bounds each wait to send on a socket by LIVE_PATIENCE_MS. */
 bool clients_set_patience(int socket);
 

@@ -49,6 +49,7 @@ struct run {
 	struct cache_hold caches;
 	struct assistant sweeper; /* of old caches */
 	int tmpdir_lock;
+	char address[PATH_MAX]; /* of a live sandbox's socket, or empty */
 	struct published_port ports[MOST_PUBLISHED];
 	size_t port_count;
 	struct proxy_clients *proxy_clients; /* see proxy_track() */

@@ -124,3 +124,9 @@ void storage_leave(struct run *run)
 	fd_close(&run->sweeper.socket);
 	child_wait(&run->sweeper.pid);
 }
+
+void storage_clear_away(struct run *run)
+{
+	run->tmpdir_lock = run->plan.tmpdir ? open(run->plan.tmpdir, FOLDER_FLAGS) : -1;
+	leave_tmpdir(run);
+}

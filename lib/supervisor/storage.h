@@ -9,3 +9,5 @@
 /* Call this before the rule tree is resolved, and mirror_refresh() after. */
 void storage_enter(struct run *run);
 void storage_leave(struct run *run);
+/* In the watchdog, for a supervisor that was killed before that. */
+void storage_clear_away(struct run *run);

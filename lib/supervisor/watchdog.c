@@ -8,9 +8,11 @@
 #include "supervisor/backend_ops.h"
 #include "supervisor/child.h"
 #include "supervisor/signals.h"
+#include "supervisor/storage.h"
 #include "supervisor/streams.h"
 #include "util/array.h"
 #include "util/fd.h"
+#include "workspace/address.h"
 
 #define WATCHDOG_NAME "sbx-watchdog"
 
@@ -78,6 +80,9 @@ static _Noreturn void serve(struct run *run, int socket)
 	if (run->init > 0 && (init.fd = fd_for_process(run->init)) >= 0)
 		poll(&init, 1, patience_ms);
 	clear_away(run);
+	storage_clear_away(run);
+	if (run->address[0])
+		address_tidy(run->address);
 	_exit(0);
 }
 

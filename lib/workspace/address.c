@@ -1,6 +1,7 @@
 #include "workspace/address.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -17,7 +18,8 @@
 #define LOCK_NAME ".lock"
 
 enum {
-	LONGEST_NAME = 64
+	LONGEST_NAME = 64,
+	DYING_MS = 1000
 };
 
 int address_check_name(const char *name, sbx_error **err)
@@ -155,6 +157,11 @@ void address_tidy(const char *path)
 {
 	char folder[PATH_MAX];
 	AUTO_FD dir = path_parent(path, folder) ? open_folder(folder, NULL) : -1;
+	AUTO_FD peer = dir < 0 ? -1 : reach(call_connect, dir, folder, path_last(path));
+
+	/* A process that is dying may listen still. Either that or a living one hangs up on us. */
+	if (peer >= 0 && shutdown(peer, SHUT_WR) == 0)
+		poll(&(struct pollfd){peer, POLLIN, 0}, 1, DYING_MS);
 	CLEANUP(unlock) int held = dir < 0 ? -1 : lock(dir);
 
 	if (held >= 0)

@@ -35,7 +35,7 @@ $(FAULTS)/sbx-proxy: $(PROXY_OBJECTS) $(FAULT_ALLOCATOR) $(MODULE_ARCHIVE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -pthread
 
-$(FAULTS)/other-release: lib/helper/main.c $(MODULE_ARCHIVE)
+$(FAULTS)/other-release: $(wildcard lib/helper/*.c) $(MODULE_ARCHIVE)
 	@mkdir -p $(@D) $(BUILD)/gen/other
 	printf '#define VERSION "%s"\n' $(VERSION)-other >$(BUILD)/gen/other/version.h
 	$(CC) -I$(BUILD)/gen/other $(LIB_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ \

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A live sandbox under strain: its limits, and commands and hosts that hold things up. */
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -160,6 +161,22 @@ START_TEST(a_stalled_client_holds_up_no_other)
 	ck_assert(!exists(at.sun_path));
 }
 
+START_TEST(a_named_sandbox_that_is_killed_leaves_no_file)
+{
+	set_home("home");
+	MUST(setenv("XDG_STATE_HOME", scratch("state"), 1) == 0);
+	sbx_sandbox *box = start_sandbox("", "dev");
+	const char *tmpdir = run_in(box, SHELL("printf %s $TMPDIR")).out;
+	const char *address = "../state/sbx/sandboxes/dev";
+
+	ck_assert(exists(address) && exists(tmpdir));
+	kill((pid_t)sandbox_number(box, "pid"), SIGKILL);
+	for (int waited = 0; exists(address) || exists(tmpdir); waited += 10) {
+		ck_assert_int_lt(waited, PATIENCE_MS);
+		usleep(10000);
+	}
+}
+
 enum {
 	BY_STOP,
 	BY_FREE,
@@ -211,4 +228,5 @@ TEST_MAIN(ONCE(memory_is_counted_over_all_commands), ONCE(processes_are_counted_
 	  ONCE(events_that_are_never_read_are_kept_and_hold_up_nothing),
 	  ONCE(long_results_can_be_taken_in_any_order_after_the_stop),
 	  ONCE(a_stalled_client_holds_up_no_other),
+	  ONCE(a_named_sandbox_that_is_killed_leaves_no_file),
 	  ONCE(a_sandbox_that_a_command_has_blocked_can_still_be_ended))
