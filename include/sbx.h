@@ -233,6 +233,7 @@ int sbx_sandbox_transform(sbx_sandbox *sandbox, const sbx_spec *spec, sbx_exec_e
 int sbx_sandbox_grant(sbx_sandbox *sandbox, const char *grant, sbx_error **err);
 /* NULL if the sandbox is private. */
 const char *sbx_sandbox_name(const sbx_sandbox *sandbox);
+const char *sbx_sandbox_workspace(const sbx_sandbox *sandbox);
 /* The port of the host's loopback at which one of the sandbox's is published. */
 int sbx_sandbox_host_port(const sbx_sandbox *sandbox, unsigned int port, unsigned int *host_port,
 			  sbx_error **err);

@@ -57,6 +57,11 @@ SBX_EXPORT int sbx_sandbox_json(const sbx_sandbox *sandbox, char **json, sbx_err
 	return json_finish(json_incref(object), true, json, err);
 }
 
+SBX_EXPORT const char *sbx_sandbox_workspace(const sbx_sandbox *sandbox)
+{
+	return sandbox->manager->host.workspace;
+}
+
 SBX_EXPORT int sbx_sandbox_host_port(const sbx_sandbox *sandbox, unsigned int port,
 				     unsigned int *host_port, sbx_error **err)
 {

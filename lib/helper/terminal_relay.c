@@ -17,6 +17,7 @@
 #include "protocol/wire.h"
 #include "protocol/within.h"
 #include "supervisor/signals.h"
+#include "supervisor/terminal.h"
 #include "util/clock.h"
 #include "util/fd.h"
 
@@ -46,7 +47,7 @@ struct relay_state {
 
 static bool is_foreground(void)
 {
-	return tcgetpgrp(RELAY_KEYS_FD) == getpgrp();
+	return within_is_foreground(RELAY_KEYS_FD);
 }
 
 static bool are_same(const struct termios *a, const struct termios *b)
@@ -70,7 +71,8 @@ static void make_raw(struct relay_state *r, struct termios modes)
 		return;
 	modes.c_cflag = r->saved.c_cflag;
 	modes.c_iflag &= ~(tcflag_t)(ICRNL | INLCR | IGNCR);
-	modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO | ECHONL | IEXTEN | (r->does_job_control ? ISIG : 0));
+	modes.c_lflag &=
+		~(tcflag_t)(ICANON | ECHO | ECHONL | IEXTEN | (r->does_job_control ? ISIG : 0));
 	modes.c_oflag = r->saved.c_oflag & (modes.c_oflag | ~(tcflag_t)(OPOST | ONLCR));
 	modes.c_cc[VMIN] = 1;
 	modes.c_cc[VTIME] = 0;
@@ -87,10 +89,10 @@ static bool has_blocked_reader(void)
 
 static void follow_modes(struct relay_state *r)
 {
-	const pid_t group = tcgetpgrp(WIRE_PTY_FD);
+	const pid_t group = tcgetpgrp(WIRE_PTY_FD), session = tcgetsid(WIRE_PTY_FD);
 	struct termios modes;
 
-	if (group > 0 && group != tcgetsid(WIRE_PTY_FD)) {
+	if (group > 0 && session > 0 && group != session) {
 		r->does_job_control |= r->group && group != r->group;
 		r->group = group;
 	}
@@ -136,6 +138,7 @@ static void take_input(struct relay_state *r)
 	char bytes[CHUNK];
 	const ssize_t got = read(RELAY_KEYS_FD, bytes, sizeof(bytes));
 
+	r->is_gone |= got < 0 && errno == EBADF;
 	if (got < 0)
 		return;
 	buf_add(&r->input, bytes, (size_t)got);
@@ -171,7 +174,8 @@ static void serve_input(struct relay_state *r)
 	/* After a hangup, each read is to find the end of the input. */
 	if (r->is_gone && !r->input.length && has_blocked_reader())
 		buf_add(&r->input, &r->first.c_cc[VEOF], 1);
-	const ssize_t sent = r->input.length ? write(WIRE_PTY_FD, r->input.data, r->input.length) : 0;
+	const ssize_t sent =
+		r->input.length ? write(WIRE_PTY_FD, r->input.data, r->input.length) : 0;
 
 	if (sent > 0)
 		drop_start(&r->input, (size_t)sent);
@@ -198,7 +202,8 @@ static size_t drop_returns(char *bytes, size_t length)
 	struct termios modes;
 	size_t kept = 0;
 
-	if (tcgetattr(RELAY_SCREEN_FD, &modes) < 0 || !(modes.c_oflag & OPOST) || !(modes.c_oflag & ONLCR))
+	if (tcgetattr(RELAY_SCREEN_FD, &modes) < 0 || !(modes.c_oflag & OPOST) ||
+	    !(modes.c_oflag & ONLCR))
 		return length;
 	for (size_t i = 0; i < length; i++)
 		if (bytes[i] != '\r' || i + 1 == length || bytes[i + 1] != '\n')
@@ -222,7 +227,9 @@ static bool serve_output(struct relay_state *r)
 	for (size_t done = 0; done < length;) {
 		const ssize_t written = write(RELAY_SCREEN_FD, bytes + done, length - done);
 
-		if (written < 0 && errno != EINTR)
+		if (written < 0 && errno == EAGAIN)
+			poll(&(struct pollfd){RELAY_SCREEN_FD, POLLOUT, 0}, 1, -1);
+		else if (written < 0 && errno != EINTR)
 			break;
 		done += written > 0 ? (size_t)written : 0;
 	}
@@ -248,6 +255,9 @@ static void serve_signal(struct relay_state *r, struct caught caught)
 		r->paused_until = 0;
 		r->wanted = (struct termios){0};
 		kill(-r->group, SIGCONT);
+	} else if (caught.number == SIGHUP) {
+		if (getsid(0) == getpid())
+			kill(-r->group, SIGHUP);
 	} else if (caught.from_terminal && caught.number != SIGWINCH) {
 		ioctl(WIRE_PTY_FD, TIOCSIG, caught.number == SIGTTIN ? SIGTSTP : caught.number);
 	}
@@ -255,7 +265,8 @@ static void serve_signal(struct relay_state *r, struct caught caught)
 
 static int catch_signals(void)
 {
-	static const int numbers[] = {SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGCONT, SIGWINCH, 0};
+	static const int numbers[] = {SIGHUP,  SIGINT,	SIGQUIT,  SIGTSTP,
+				      SIGTTIN, SIGCONT, SIGWINCH, 0};
 	const int signals = signals_catch(false);
 
 	for (const int *number = numbers; *number; number++)
@@ -268,9 +279,12 @@ static bool begin(struct relay_state *r)
 	struct frame frame;
 	AUTO_BUF modes = {0};
 
-	if (!platform_close_from(WIRE_PTY_FD + 1) || !wire_receive(WIRE_CONTROL_FD, &frame, &modes) ||
-	    modes.length != sizeof(r->first))
+	if (!platform_close_from(WIRE_PTY_FD + 1) ||
+	    !wire_receive(WIRE_CONTROL_FD, &frame, &modes) || modes.length != sizeof(r->first))
 		return false;
+	/* A terminal that the host has made sends signals only once it is some session's. */
+	if (tcgetsid(RELAY_KEYS_FD) < 0 && setsid() > 0)
+		terminal_take(RELAY_KEYS_FD);
 	r->streams = frame.value;
 	memcpy(&r->first, modes.data, sizeof(r->first));
 	return fd_set_nonblocking(WIRE_PTY_FD);
@@ -296,10 +310,11 @@ void terminal_relay_main(void)
 		const bool watches_keys = !r.is_gone && !r.input.length && is_foreground() &&
 					  (r.is_raw || r.unclaimed_at == CLOCK_NEVER);
 		/* A signal waits until there is a command to get it. */
-		struct pollfd polled[] = {{WIRE_CONTROL_FD, POLLIN, 0},
-					  {WIRE_PTY_FD, r.input.length ? POLLIN | POLLOUT : POLLIN, 0},
-					  {r.group ? signals : -1, POLLIN, 0},
-					  {watches_keys ? RELAY_KEYS_FD : -1, POLLIN, 0}};
+		struct pollfd polled[] = {
+			{WIRE_CONTROL_FD, POLLIN, 0},
+			{WIRE_PTY_FD, r.input.length ? POLLIN | POLLOUT : POLLIN, 0},
+			{r.group ? signals : -1, POLLIN, 0},
+			{watches_keys ? RELAY_KEYS_FD : -1, POLLIN, 0}};
 
 		poll(polled, 4, clock_now() < r.eager_until ? LOOK_SOON_MS : LOOK_MS);
 		if (polled[0].revents && !serve_host(&r))

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -17,6 +18,39 @@ static bool is_own_terminal(int fd)
 	return session >= 0 && session == getsid(0);
 }
 
+bool within_is_foreground(int terminal)
+{
+	const pid_t group = tcgetpgrp(terminal);
+
+	return group < 0 || group == getpgrp();
+}
+
+static int find_own_terminal(const struct launch_streams *streams)
+{
+	int found = 0;
+
+	for (int i = 0; i < 3; i++)
+		if (is_own_terminal(streams->standard[i] == LAUNCH_INHERIT ? i
+									   : streams->standard[i]))
+			found |= BIT(i);
+	return found;
+}
+
+/* Under su -c or setsid, the user's terminal is inherited without being the controlling one. */
+static int find_inherited_terminal(const struct launch_streams *streams)
+{
+	struct stat first = {0}, st;
+	int found = 0;
+
+	for (int i = 0; i < 3; i++)
+		if (streams->standard[i] == LAUNCH_INHERIT && isatty(i) && fstat(i, &st) == 0 &&
+		    (!found || st.st_rdev == first.st_rdev)) {
+			first = st;
+			found |= BIT(i);
+		}
+	return found;
+}
+
 static int open_terminal(const char *name, int flags)
 {
 	return fd_lift(open(name, O_RDWR | O_NOCTTY | O_CLOEXEC | flags));
@@ -28,21 +62,40 @@ static bool make_like(int terminal, int ends[2], struct termios *modes)
 	struct winsize size;
 
 	return ioctl(terminal, TIOCGWINSZ, &size) == 0 && fd_pty(size.ws_row, size.ws_col, ends) &&
-	       (tcgetpgrp(terminal) != getpgrp() ||
+	       (!within_is_foreground(terminal) ||
 		(tcgetattr(terminal, modes) == 0 && tcsetattr(ends[1], TCSANOW, modes) == 0)) &&
 	       tcgetattr(ends[1], modes) == 0;
 }
 
-/* Stores the new terminal in ends, even on failure. */
-static int start_relay(const char *helper, int relayed, int ends[2], struct launch *launch,
-		       sbx_error **err)
+static bool has_own_terminal(void)
 {
-	AUTO_FD keys = open_terminal("/dev/tty", O_NONBLOCK), slave = -1;
-	AUTO_FD screen = keys < 0 ? -1 : open_terminal("/dev/tty", 0);
+	AUTO_FD terminal = open_terminal("/dev/tty", O_NONBLOCK);
+
+	return terminal >= 0;
+}
+
+/* A copy of the preferred stream if that is relayed, and otherwise of another that is. */
+static int copy_stream(int relayed, int from)
+{
+	for (int i = from; i < from + 3; i++)
+		if (relayed & BIT(i % 3))
+			return fd_dup(i % 3);
+	return -1;
+}
+
+/* Stores the new terminal in ends, even on failure. */
+static int start_relay(const char *helper, int relayed, bool is_own, int ends[2],
+		       struct launch *launch, sbx_error **err)
+{
+	AUTO_FD keys =
+		is_own ? open_terminal("/dev/tty", O_NONBLOCK) : copy_stream(relayed, STDIN_FILENO);
+	AUTO_FD screen =
+		is_own ? open_terminal("/dev/tty", 0) : copy_stream(relayed, STDOUT_FILENO);
+	AUTO_FD slave = -1;
 	struct termios modes = {0};
 	char name[128];
 
-	if (screen < 0 || !make_like(screen, ends, &modes) ||
+	if (keys < 0 || screen < 0 || !make_like(screen, ends, &modes) ||
 	    ptsname_r(ends[0], name, sizeof(name)) != 0 ||
 	    (slave = open_terminal(name, O_NONBLOCK)) < 0)
 		return error_errno(err, SBX_ESYSTEM, "cannot make a terminal for the command");
@@ -60,7 +113,7 @@ static int relay_terminal(const char *helper, int relayed, int made[3],
 {
 	int ends[2];
 
-	TRY(start_relay(helper, relayed, made, &relay->launch, err));
+	TRY(start_relay(helper, relayed, find_own_terminal(streams), made, &relay->launch, err));
 	for (int i = 0; i < 3; i++)
 		if (relayed & BIT(i))
 			streams->standard[i] = made[1];
@@ -79,7 +132,7 @@ int within_send(int socket, const char *helper, const struct command_plan *comma
 {
 	struct command_plan sent = *command; /* shallow: only a number changes */
 	struct launch_streams theirs = *streams;
-	int made[] = {-1, -1, -1}, relayed = 0;
+	int made[] = {-1, -1, -1}, relayed = find_own_terminal(streams);
 
 	for (int i = 0; i < streams->passed_count; i++)
 		if (is_own_terminal(streams->passed[i].fd))
@@ -88,11 +141,10 @@ int within_send(int socket, const char *helper, const struct command_plan *comma
 				"fail-closed: descriptor %d is the host's terminal, which a "
 				"live sandbox can have only as a standard stream",
 				streams->passed[i].number);
-	for (int i = 0; i < 3; i++)
-		if (is_own_terminal(theirs.standard[i] == LAUNCH_INHERIT ? i : theirs.standard[i]))
-			relayed |= BIT(i);
 	/* No shell is above the group of the session's leader, to continue it. */
 	sent.job_control = relayed && getpgrp() != getsid(0);
+	if (!relayed && (relayed = find_inherited_terminal(streams)) && has_own_terminal())
+		relayed = 0;
 	int rc = relayed ? relay_terminal(helper, relayed, made, &theirs, relay, err) : 0;
 
 	/* A sandbox that has not taken the request says why. */

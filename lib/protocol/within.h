@@ -12,8 +12,8 @@
 
 /* The relay's descriptors, besides WIRE_CONTROL_FD and WIRE_PTY_FD. */
 enum {
-	RELAY_KEYS_FD,	 /* the caller's terminal, not blocking */
-	RELAY_SCREEN_FD, /* the same, blocking */
+	RELAY_KEYS_FD,	 /* the caller's terminal, not blocking if it could be opened anew */
+	RELAY_SCREEN_FD, /* the same, for writing */
 	RELAY_SLAVE_FD	 /* the command's terminal, not blocking */
 };
 
@@ -28,6 +28,8 @@ struct terminal_relay {
 #define TERMINAL_RELAY_NONE {{0, -1, -1}, -1}
 /* clang-format on */
 
+/* Whether the caller may read the terminal. Job control applies only to its own. */
+bool within_is_foreground(int terminal);
 /* Sends the request, and starts the relay if one is needed. End that even on failure. */
 int within_send(int socket, const char *helper, const struct command_plan *command,
 		const struct launch_streams *streams, struct terminal_relay *relay,

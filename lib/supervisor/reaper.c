@@ -1,6 +1,7 @@
 /* A reaper: the parent of one command at a time, and of that command's orphans. See live.h. */
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -25,6 +26,7 @@ struct reaper_state {
 	int channel, signals;
 	pid_t command; /* 0 once it is reaped */
 	bool has_terminal;
+	int terminal;	  /* if so, a copy of it */
 	bool terminating; /* so every process is waited for, and not only the command */
 	bool killing;
 	sigset_t asked;
@@ -129,12 +131,22 @@ static bool watch(struct reaper_state *r)
 }
 
 /* The reaper leads the session, or the command's end would hang up on its background processes. */
-static bool take_terminal(const struct command *command)
+static bool take_terminal(struct reaper_state *r, const struct command *command)
 {
 	for (int i = 0; i < STANDARD_STREAMS; i++)
-		if (terminal_take(command->standard[i]))
+		if (terminal_take(command->standard[i])) {
+			r->terminal = fd_dup(command->standard[i]);
 			return true;
+		}
 	return false;
+}
+
+/* The host may give it to its next command. Letting go hangs up on the foreground group. */
+static void release_terminal(struct reaper_state *r)
+{
+	if (tcsetpgrp(r->terminal, getpgrp()) == 0)
+		ioctl(r->terminal, TIOCNOTTY);
+	fd_close(&r->terminal);
 }
 
 static bool add_image_env(const char *const *image, struct strv *env)
@@ -156,7 +168,7 @@ static void start(struct reaper_state *r, struct command *command)
 	if (request_receive(command->request, command, &err) < 0 ||
 	    (!add_image_env(r->run->image_env, &command->plan.env) && error_nomem(&err) < 0))
 		channel_fail(r->channel, err);
-	r->has_terminal = take_terminal(command);
+	r->has_terminal = take_terminal(r, command);
 #ifdef __linux__
 	pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
 #else
@@ -205,6 +217,8 @@ void reaper_main(struct run *run, int channel, int request)
 		command->request = own[1];
 		start(&r, command);
 		r.done.stays = watch(&r);
+		if (r.has_terminal)
+			release_terminal(&r);
 		r.done.is_last = r.done.stays || r.has_terminal || r.terminating || r.killing ||
 				 count == MOST_COMMANDS;
 		channel_send(own[0], &r.done);

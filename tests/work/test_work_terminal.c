@@ -44,7 +44,8 @@ static pid_t start_on(const sbx_exec_env *env, const char *terminal, bool in_ses
 		posix_spawn_file_actions_addopen(&actions, fd, terminal,
 						 O_RDWR | (in_session ? 0 : O_NOCTTY), 0);
 	ck_assert_int_eq(posix_spawn(&pid, argv[0], &actions, &attributes, (char *const *)argv,
-				     (char *const *)envp), 0);
+				     (char *const *)envp),
+			 0);
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	return pid;
@@ -83,8 +84,28 @@ START_TEST(ctrl_c_works_on_a_terminal_that_the_host_made)
 	close(slave);
 }
 
+START_TEST(a_terminal_serves_the_next_command_while_a_server_stays)
+{
+	sbx_sandbox *box = start_sandbox("", NULL);
+	const int slave = open(open_terminal(), O_RDWR | O_NOCTTY | O_CLOEXEC);
+	const int liveness = make_liveness_fifo();
+	sbx_spec *specs[] = {make_spec(SHELL(HOLD_LIVENESS_FIFO LINGER " &")),
+			     make_spec(SHELL("echo ready; exec " LINGER))};
+
+	for (int i = 0; i < 2 * 3; i++)
+		OK(sbx_spec_set_stream_fd(specs[i / 3], i % 3, slave, &err));
+	assert_succeeded(run_spec_in(box, specs[0]));
+	sbx_process *process = spawn_in(box, specs[1]);
+
+	read_through(master, "ready");
+	send_text(master, "\3");
+	ck_assert_int_eq(sbx_result_signal(await_result(process)), SIGINT);
+	ck_assert(!readable_within(liveness, 0));
+	close(slave);
+}
+
 /* Forks, and gives 0 in the child, whose streams are a new controlling terminal. */
-static pid_t fork_on_terminal(void)
+static pid_t fork_on_terminal(bool leaves_session)
 {
 	const char *terminal = open_terminal();
 	const pid_t host = fork();
@@ -96,20 +117,28 @@ static pid_t fork_on_terminal(void)
 
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		MUST(dup2(slave, fd) == fd);
+	/* As under su -c. */
+	if (leaves_session) {
+		const pid_t child = fork();
+
+		if (child > 0)
+			_exit(wait_status(child));
+		MUST(setsid() > 0);
+	}
 	return 0;
 }
 
 START_TEST(what_a_live_command_leaves_does_not_keep_the_hosts_terminal)
 {
 	sbx_sandbox *box = start_sandbox("", NULL);
-	sbx_spec *spec = make_spec(SHELL(
-		"exec 3<&0; (" AWAIT_GO "; seq 100000 && : >wrote; cat <&3 >stolen) & "
-		"stty -echo; printf 'word? '; read word; echo \"got ${#word}\""));
+	sbx_spec *spec = make_spec(
+		SHELL("exec 3<&0; (" AWAIT_GO "; seq 100000 && : >wrote; cat <&3 >stolen) & "
+		      "stty -echo; printf 'word? '; read word; echo \"got ${#word}\""));
 	struct termios before, after;
 
 	for (int stream = 0; stream <= SBX_STDERR; stream++)
 		OK(sbx_spec_set_stream(spec, stream, SBX_STREAM_INHERIT, &err));
-	const pid_t host = fork_on_terminal();
+	const pid_t host = fork_on_terminal(_i);
 
 	if (host == 0) {
 		sbx_exec_env *env = env_in(box, spec);
@@ -125,7 +154,7 @@ START_TEST(what_a_live_command_leaves_does_not_keep_the_hosts_terminal)
 		_exit(read(0, line, sizeof(line) - 1) != 5 || strcmp(line, "mine\n") != 0 ||
 		      before.c_lflag != after.c_lflag);
 	}
-	/* Until the host has opened the terminal, the master would read as closed. */
+	/* So that the master does not read as closed before the host's last word. */
 	const int slave = open(ptsname(master), O_RDWR | O_NOCTTY | O_CLOEXEC);
 
 	read_through(master, "word? ");
@@ -138,4 +167,5 @@ START_TEST(what_a_live_command_leaves_does_not_keep_the_hosts_terminal)
 }
 
 TEST_MAIN(TIMES(ctrl_c_works_on_a_terminal_that_the_host_made, 2 * WAYS),
-	  ONCE(what_a_live_command_leaves_does_not_keep_the_hosts_terminal))
+	  ONCE(a_terminal_serves_the_next_command_while_a_server_stays),
+	  TIMES(what_a_live_command_leaves_does_not_keep_the_hosts_terminal, 2))

@@ -27,14 +27,9 @@ static bool is_within(const char *path, const char *folder)
 static char *find_folder(void)
 {
 	AUTO_TEXT *cwd = getcwd(NULL, 0);
-	char *json = NULL;
-
-	CALL(sbx_sandbox_json, cli.sandbox, &json);
-	json_auto_t *object = cli_need(json_loads(json, 0, NULL));
-	const char *workspace = text_member(object, "workspace", "");
+	const char *workspace = sbx_sandbox_workspace(cli.sandbox);
 	AUTO_TEXT *real = realpath(workspace, NULL);
 
-	sbx_string_free(json);
 	if (!cwd || !real || !is_within(cwd, real))
 		return NULL;
 	return text_format("%s%s", workspace, cwd + strlen(real));

@@ -355,6 +355,7 @@ extern "C" {
         err: *mut *mut sbx_error,
     ) -> c_int;
     pub fn sbx_sandbox_name(sandbox: *const sbx_sandbox) -> *const c_char;
+    pub fn sbx_sandbox_workspace(sandbox: *const sbx_sandbox) -> *const c_char;
     pub fn sbx_sandbox_host_port(
         sandbox: *const sbx_sandbox,
         port: c_uint,
