@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -263,6 +264,19 @@ SBX_EXPORT const char *sbx_sandbox_name(const sbx_sandbox *sandbox)
 	return sandbox->job->plan.name;
 }
 
+/* A supervisor that cannot take a connection closes it too, but keeps the first. */
+static bool has_ended(const sbx_sandbox *sandbox)
+{
+	/* A watchdog holds the first connection while it cleans up. */
+	const int64_t deadline = clock_after(10000);
+	struct pollfd first = {sandbox->launch.control, POLLIN, 0};
+
+	while (poll(&first, 1, clock_poll_timeout(deadline)) <= 0)
+		if (clock_now() >= deadline)
+			return false;
+	return true;
+}
+
 SBX_EXPORT int sbx_sandbox_stop(sbx_sandbox *sandbox, sbx_error **err)
 {
 	CLEANUP(report_clear) struct report report = {0};
@@ -281,6 +295,10 @@ SBX_EXPORT int sbx_sandbox_stop(sbx_sandbox *sandbox, sbx_error **err)
 	if (rc < 0 && (rc != SBX_EHELPER || report.error))
 		return error_pass(error, err);
 	error_free(error);
+	if (rc < 0 && socket >= 0 && !has_ended(sandbox))
+		return error_set(
+			err, SBX_ESYSTEM,
+			"the sandbox is short of memory or descriptors, and has not stopped");
 	/* Otherwise the helper stays until some host has taken a long report. */
 	const bool is_ending = !report.leftovers;
 

@@ -139,7 +139,7 @@ int wire_receive_part(int fd, struct incoming *incoming)
 	struct buf *bytes = &incoming->bytes;
 
 	if (!frame->type && !receive_header(fd, frame, incoming->fds, MSG_DONTWAIT))
-		return errno == EAGAIN && !frame->type ? 0 : -1;
+		return !frame->type && (errno == EAGAIN || errno == ENOMEM) ? 0 : -1;
 	if (bytes->length == frame->length)
 		return 1;
 	const size_t step = (size_t)MIN(frame->length - bytes->length, 1 << 20);

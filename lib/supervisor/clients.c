@@ -23,21 +23,16 @@ bool clients_set_patience(int socket)
 	return setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &most, sizeof(most)) == 0;
 }
 
-/* Takes the socket, which may be -1. */
-static bool add(struct live *live, int socket, bool owns)
+/* Takes the socket if it succeeds. */
+static bool add(struct live *live, int *socket, bool owns)
 {
-	struct live_client *grown =
-		socket >= 0 && clients_set_patience(socket) &&
-				platform_watch_input(live->host_watch, socket, true)
-			? array_grow(live->clients, live->client_count, sizeof(*grown))
-			: NULL;
+	struct live_client *grown = array_grow(live->clients, live->client_count, sizeof(*grown));
 
-	if (!grown) {
-		fd_close(&socket);
+	live->clients = grown ? grown : live->clients;
+	if (!grown || !clients_set_patience(*socket) ||
+	    !platform_watch_input(live->host_watch, *socket, true))
 		return false;
-	}
-	live->clients = grown;
-	grown[live->client_count++] = (struct live_client){socket, .owns = owns};
+	grown[live->client_count++] = (struct live_client){fd_take(socket), .owns = owns};
 	return true;
 }
 
@@ -49,7 +44,9 @@ int clients_begin(struct supervisor *s, sbx_error **err)
 	live->host_watch = -1;
 	live->confinement = platform_confinement(getpid());
 	live->status = (struct sandbox_status){VERSION, getpid(), time(NULL), .ports = {0}};
-	if (!add(live, fd_dup(s->run->command.control), true))
+	AUTO_FD first = fd_dup(s->run->command.control);
+
+	if (first < 0 || !add(live, &first, true))
 		return error_errno(err, SBX_ESETUP, "cannot listen to the host");
 	return 0;
 }
@@ -91,7 +88,7 @@ static void admit(struct live *live)
 	if (socket < 0 || fcntl(socket, F_SETFD, FD_CLOEXEC) < 0 || fcntl(socket, F_SETFL, 0) < 0)
 		return;
 	if (is_outside(live, socket))
-		add(live, fd_take(&socket), false);
+		add(live, &socket, false);
 	else
 		report_send(socket, &refusal);
 }
@@ -176,7 +173,13 @@ static bool obey(struct supervisor *s, struct live_client *client, const struct 
 
 	switch (frame->type) {
 	case FRAME_CONNECT:
-		add(live, fd_take(&fds[0]), false);
+		if (!add(live, &fds[0], false) && fds[0] >= 0)
+			report_send(
+				fds[0],
+				&(struct report){
+					SBX_ESYSTEM, errno,
+					.message =
+						"the sandbox has no room for another connection"});
 		return true;
 	case FRAME_DESCRIPTION:
 		return client->owns &&

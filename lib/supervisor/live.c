@@ -381,7 +381,7 @@ void live_stop(struct supervisor *s)
 /* False once no report is left, or the host of a private sandbox wants it gone. */
 static bool serve_readers(struct supervisor *s)
 {
-	const struct run *run = s->run;
+	struct run *run = s->run;
 	struct polling *polling = &s->polling;
 	short host, control;
 
@@ -391,14 +391,15 @@ static bool serve_readers(struct supervisor *s)
 	if (!polling->count)
 		return false;
 	polling_add(polling, run->host, POLLIN, &host);
-	polling_add(polling, run->plan.lifetime == LIFETIME_PRIVATE ? run->command.control : -1,
-		    POLLIN, &control);
+	polling_add(polling, run->command.lost_host ? -1 : run->command.control, POLLIN, &control);
 	if (!polling_wait(polling))
 		return errno == EINTR;
 	for (struct command *command = run->command.next; command; command = command->next)
 		if (command->ready.control)
 			send_report(command);
-	return !host && !control;
+	/* This also closes any new connection that was sent. */
+	run->command.lost_host |= control && has_hung_up(run->command.control);
+	return !host && !(run->command.lost_host && run->plan.lifetime == LIFETIME_PRIVATE);
 }
 
 void live_end(struct supervisor *s)
@@ -418,6 +419,8 @@ void live_end(struct supervisor *s)
 	background_report(s->run, NULL);
 	clients_end(s, &ending);
 	child_dismiss(&s->run->watchdog);
+	if (first->started && !first->report.error)
+		shutdown(first->control, SHUT_WR);
 	/* A host may come for a long report only after it has stopped the sandbox. */
 	while (serve_readers(s))
 		;

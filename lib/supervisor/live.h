@@ -41,10 +41,9 @@ struct live {
 	size_t client_count;
 	int address; /* the listening socket, or -1 */
 	short address_ready;
-	int host_watch; /* init's; see backend_ops.watch_host */
-	char *path;	/* of that socket */
-	struct stat path_file;
-	int64_t confinement; /* of the host; see platform_confinement() */
+	int host_watch;	       /* init's; see backend_ops.watch_host */
+	struct stat path_file; /* of that socket */
+	int64_t confinement;   /* of the host; see platform_confinement() */
 	struct sandbox_status status;
 
 	/* live.c */

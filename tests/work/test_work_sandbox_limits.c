@@ -138,6 +138,26 @@ START_TEST(long_results_can_be_taken_in_any_order_after_the_stop)
 	}
 }
 
+START_TEST(a_long_result_outlasts_an_idle_timeout_and_a_late_command)
+{
+	const int liveness = make_liveness_fifo();
+	sbx_sandbox *box = start_sandbox("limits: {idle_timeout: 1s}", NULL);
+	sbx_spec *spec = make_spec(SHELL(HOLD_LIVENESS_FIFO LINGER " & head -c 2000000 /dev/zero"));
+	sbx_exec_env *late = env_in(box, owned_spec(ARGV("true")));
+	sbx_result *result;
+	size_t length;
+
+	OK(sbx_spec_set_stream(spec, SBX_STDOUT, SBX_STREAM_CAPTURE, &err));
+	sbx_process *process = spawn_in(box, spec);
+
+	ck_assert(readable_within(liveness, PATIENCE_MS));
+	for (int i = 0; i < 3; i++, usleep(50000))
+		ck_assert_int_lt(sbx_run(late, &result, NULL), 0);
+	sbx_exec_env_free(late);
+	sbx_result_stdout(await_result(process), &length);
+	ck_assert_uint_eq(length, 2000000);
+}
+
 /* As a host that is stopped halfway through a long request. It is not given up on, either. */
 START_TEST(a_stalled_client_holds_up_no_other)
 {
@@ -227,6 +247,7 @@ TEST_MAIN(ONCE(memory_is_counted_over_all_commands), ONCE(processes_are_counted_
 	  ONCE(a_discarded_file_is_told_of_by_its_own_command),
 	  ONCE(events_that_are_never_read_are_kept_and_hold_up_nothing),
 	  ONCE(long_results_can_be_taken_in_any_order_after_the_stop),
+	  ONCE(a_long_result_outlasts_an_idle_timeout_and_a_late_command),
 	  ONCE(a_stalled_client_holds_up_no_other),
 	  ONCE(a_named_sandbox_that_is_killed_leaves_no_file),
 	  ONCE(a_sandbox_that_a_command_has_blocked_can_still_be_ended))
