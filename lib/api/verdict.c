@@ -47,14 +47,16 @@ SBX_EXPORT int sbx_check(sbx_manager *manager, sbx_op op, const char *target, sb
 	return verdict_new(manager, op, NULL, NULL, target, verdict, err);
 }
 
-SBX_EXPORT int sbx_sandbox_check(const sbx_sandbox *sandbox, sbx_op op, const char *target, sbx_verdict **verdict, sbx_error **err)
+SBX_EXPORT int sbx_sandbox_check(const sbx_sandbox *sandbox, sbx_op op, const char *target,
+				 sbx_verdict **verdict, sbx_error **err)
 {
 	CLEANUP(status_clear) struct sandbox_status status = {0};
 	sbx_manager *granted = NULL;
 
 	REQUIRE(sandbox);
 	TRY(sandbox_ask_status(sandbox, &status, err));
-	int rc = manager_new(sandbox->manager->policy, &sandbox->manager->host, strv_items(&status.grants), &granted, err);
+	int rc = manager_new(sandbox->manager->policy, &sandbox->manager->host,
+			     strv_items(&status.grants), &granted, err);
 
 	if (rc == 0)
 		rc = sbx_check(granted, op, target, verdict, err);

@@ -47,12 +47,16 @@ START_TEST(a_sandbox_is_started_listed_and_stopped)
 {
 	const int liveness = make_liveness_fifo();
 	const char *said = start("--set ports=0:3000");
-	const json_t *box = json_array_get(member(parse_object(output_of("sbx list --json")), "sandboxes"), 0);
+	const json_t *box =
+		json_array_get(member(parse_object(output_of("sbx list --json")), "sandboxes"), 0);
 	const char *port = member_json(json_array_get(member(box, "ports"), 0), "host_port");
 
 	ck_assert_str_eq(said, format("port 3000 is published at localhost:%s\n", port));
-	ck_assert_str_eq(output_of("sbx exec dev sh -c '" HOLD_LIVENESS_FIFO LINGER " & echo on' | cat"), "on\n");
-	assert_contains(output_of("sbx list"), format(" 0           1  %s:3000  %s\n", port, scratch("ws")));
+	ck_assert_str_eq(
+		output_of("sbx exec dev sh -c '" HOLD_LIVENESS_FIFO LINGER " & echo on' | cat"),
+		"on\n");
+	assert_contains(output_of("sbx list"),
+			format(" 0           1  %s:3000  %s\n", port, scratch("ws")));
 	ck_assert(!readable_within(liveness, 0));
 	ck_assert_str_eq(output_of("sbx stop dev"), "");
 	ck_assert(readable_within(liveness, 0));
@@ -94,11 +98,14 @@ START_TEST(each_ending_and_mistake_is_told)
 	for (size_t i = 0; i < COUNT(cases); i++) {
 		const struct ran ran = shell(cases[i].script);
 
-		ck_assert_msg(ran.status == cases[i].status, "%s: %d: %s", cases[i].script, ran.status, ran.err);
+		ck_assert_msg(ran.status == cases[i].status, "%s: %d: %s", cases[i].script,
+			      ran.status, ran.err);
 		ck_assert_str_eq(ran.out, cases[i].out);
 		assert_contains(ran.err, cases[i].complaint);
 	}
-	ck_assert_str_eq(member_text(parse_object(output_of("sbx exec dev --json echo hi")), "stdout"), "hi\n");
+	ck_assert_str_eq(
+		member_text(parse_object(output_of("sbx exec dev --json echo hi")), "stdout"),
+		"hi\n");
 }
 
 START_TEST(a_command_starts_in_the_callers_folder_within_the_workspace)
@@ -107,9 +114,17 @@ START_TEST(a_command_starts_in_the_callers_folder_within_the_workspace)
 	make_dir("../ws2");
 	make_link("ws", "../link");
 	start(_i ? "--workspace ../link" : "");
-	ck_assert_str_eq(output_of("cd a; sbx exec dev pwd -P; sbx exec dev --cwd b pwd -P; cd ../../ws2; "
-			   "sbx exec dev pwd -P; sbx exec dev --cwd a pwd -P; sbx exec dev --same-dir pwd -P"),
-			 format("%s\n%s\n%s\n%s\n%s\n", scratch("ws/a"), scratch("ws/a/b"), scratch("ws"), scratch("ws/a"), scratch("ws2")));
+	ck_assert_str_eq(
+		output_of("cd a; sbx exec dev pwd -P; sbx exec dev --cwd b pwd -P; cd ../../ws2; "
+			  "sbx exec dev pwd -P; sbx exec dev --cwd a pwd -P; sbx exec dev "
+			  "--same-dir pwd -P"),
+		format("%s\n%s\n%s\n%s\n%s\n", scratch("ws/a"), scratch("ws/a/b"), scratch("ws"),
+		       scratch("ws/a"), scratch("ws2")));
+}
+
+static pid_t start_script(const char *script)
+{
+	return start_unconfined(ARGV(built("bin/sbx"), "exec", "dev", "sh", "-c", script));
 }
 
 START_TEST(signals_are_passed_on_and_sigkill_ends_only_that_command)
@@ -117,8 +132,8 @@ START_TEST(signals_are_passed_on_and_sigkill_ends_only_that_command)
 	const int liveness = make_liveness_fifo();
 
 	start("");
-	const pid_t other = start_unconfined(ARGV(built("bin/sbx"), "exec", "dev", "sh", "-c", "trap 'exit 7' TERM; : >one; " AWAIT_GO));
-	const pid_t killed = start_unconfined(ARGV(built("bin/sbx"), "exec", "dev", "sh", "-c", HOLD_LIVENESS_FIFO LINGER " & : >two; wait"));
+	const pid_t other = start_script("trap 'exit 7' TERM; : >one; " AWAIT_GO);
+	const pid_t killed = start_script(HOLD_LIVENESS_FIFO LINGER " & : >two; wait");
 
 	await_path("one");
 	await_path("two");
@@ -134,12 +149,15 @@ START_TEST(the_hint_allows_what_was_denied_and_all_is_audited)
 	const char *hint = format("sbx grant dev write=%s/", scratch("outside"));
 
 	start("--set audit=../log");
-	assert_contains(shell("sbx exec dev touch ../outside/x").err, format("sbx: to allow it: %s\n", hint));
+	assert_contains(shell("sbx exec dev touch ../outside/x").err,
+			format("sbx: to allow it: %s\n", hint));
 	ck_assert(!exists("../outside/x"));
 	output_of("sbx exec dev sh -c '(" AWAIT_GO "; touch ../outside/y; : >tried) &'; : >go");
 	await_path("tried");
 	assert_contains(shell("sbx exec dev true").err, "in the background");
-	output_of(format("%s && sbx exec dev touch ../outside/x && sbx run --set audit=../log echo once", hint));
+	output_of(format(
+		"%s && sbx exec dev touch ../outside/x && sbx run --set audit=../log echo once",
+		hint));
 	ck_assert(exists("../outside/x"));
 
 	const char *listing = output_of("sbx audit ../log --sandbox dev");
@@ -148,8 +166,10 @@ START_TEST(the_hint_allows_what_was_denied_and_all_is_audited)
 	assert_contains(listing, format("; to allow it: %s\n", hint));
 	assert_lacks(listing, "once");
 	ck_assert_str_eq(output_of("sbx audit ../log --sandbox DEV"), "");
-	assert_contains(output_of("sbx audit ../log --denied --outcome background"), " [dev] (processes in the background)\n    blocked: write");
-	assert_contains(output_of("sbx audit ../log --outcome granted"), " [dev] (a grant)\n    approved: write=");
+	assert_contains(output_of("sbx audit ../log --denied --outcome background"),
+			" [dev] (processes in the background)\n    blocked: write");
+	assert_contains(output_of("sbx audit ../log --outcome granted"),
+			" [dev] (a grant)\n    approved: write=");
 	const json_t *summary = parse_object(output_of("sbx audit ../log --summary --json"));
 
 	ck_assert_str_eq(member_json(summary, "sandboxes"), "{\"dev\":6}");
@@ -162,7 +182,8 @@ START_TEST(ask_grants_and_runs_again)
 
 	start("");
 	MUST(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
-	const pid_t pid = start_session(ARGV("sbx", "exec", "dev", "--ask", "touch", "../outside/x"), ptsname(terminal));
+	const pid_t pid = start_session(
+		ARGV("sbx", "exec", "dev", "--ask", "touch", "../outside/x"), ptsname(terminal));
 
 	assert_contains(read_through(terminal, "[y/N]"), "after sbx grant dev write=");
 	send_text(terminal, "y\n");
@@ -174,12 +195,14 @@ START_TEST(events_go_only_where_the_sandbox_cannot_write)
 {
 	start("");
 	shell("sbx exec dev --events ../outside/events sh -c 'echo forged >>../outside/events'");
-	ck_assert_str_eq(member_text(parse_object(read_file("../outside/events")), "type"), "denial");
+	ck_assert_str_eq(member_text(parse_object(read_file("../outside/events")), "type"),
+			 "denial");
 	write_file("kept", "kept");
 	assert_contains(shell("sbx exec dev --events kept true").err, "could write the file");
 	ck_assert_str_eq(read_file("kept"), "kept");
 	output_of(format("sbx grant dev write=%s/", scratch("outside")));
-	assert_contains(shell("sbx exec dev --events ../outside/events true").err, "could write the file");
+	assert_contains(shell("sbx exec dev --events ../outside/events true").err,
+			"could write the file");
 }
 
 TEST_MAIN(ONCE(a_sandbox_is_started_listed_and_stopped), ONCE(each_ending_and_mistake_is_told),

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * `sbx run` and `sbx exec` on a terminal and in pipelines. Each test runs through every back end, in a live sandbox, and once more without sbx, which shows that what it expects is what the bare command does.
+ * `sbx run` and `sbx exec` on a terminal and in pipelines. Each test runs through every back end,
+ * in a live sandbox, and once more without sbx, which shows that what it expects is what the bare
+ * command does.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -324,7 +326,8 @@ END_TEST
 
 START_TEST(a_command_that_polls_gets_its_line)
 {
-	write_file("script", "vec($in, 0, 1) = 1; select($in, undef, undef, undef); print uc <STDIN>");
+	write_file("script",
+		   "vec($in, 0, 1) = 1; select($in, undef, undef, undef); print uc <STDIN>");
 	start_on_terminal(_i, "$RUN perl script | cat");
 	type("hello\n");
 	see("HELLO");
@@ -333,7 +336,9 @@ END_TEST
 
 START_TEST(a_redirected_stream_gets_plain_bytes)
 {
-	pid_t pid = start_on_terminal(_i, "echo in | $RUN sh -c 'cat; test -t 2 && read word </dev/tty; echo $word' >out");
+	pid_t pid = start_on_terminal(
+		_i,
+		"echo in | $RUN sh -c 'cat; test -t 2 && read word </dev/tty; echo $word' >out");
 
 	type("typed\n");
 	ck_assert_int_eq(raw_status(pid), 0);
@@ -363,7 +368,9 @@ END_TEST
 
 START_TEST(a_raw_command_gets_each_key)
 {
-	pid_t pid = start_on_terminal(_i, "$RUN sh -c 'm=$(stty -g); stty raw -echo; echo ready; head -c 3 >keys; stty $m'");
+	pid_t pid = start_on_terminal(
+		_i,
+		"$RUN sh -c 'm=$(stty -g); stty raw -echo; echo ready; head -c 3 >keys; stty $m'");
 
 	see("ready\n");
 	type("a" CTRL_C "\r");
@@ -404,4 +411,9 @@ TEST_MAIN(TIMES(ctrl_c_kills_with_sigint, WAYS), TIMES(ctrl_c_arrives_once_and_m
 	  TIMES(the_window_size_passes_through, WAYS), TIMES(a_hangup_ends_the_command, WAYS),
 	  TIMES(an_interactive_shell_has_job_control, 2 * WAYS),
 	  TIMES(a_script_gets_its_terminal_back, 2 * WAYS),
-	  TIMES(a_pager_beside_it_keeps_the_terminal, WAYS), TIMES(typed_lines_are_shown_once_and_output_is_unchanged, WAYS), TIMES(a_command_that_polls_gets_its_line, WAYS), TIMES(a_redirected_stream_gets_plain_bytes, WAYS), TIMES(the_keys_work_while_no_stream_is_the_terminal, WAYS), TIMES(a_raw_command_gets_each_key, WAYS), TIMES(a_pipeline_ends_as_usual, WAYS))
+	  TIMES(a_pager_beside_it_keeps_the_terminal, WAYS),
+	  TIMES(typed_lines_are_shown_once_and_output_is_unchanged, WAYS),
+	  TIMES(a_command_that_polls_gets_its_line, WAYS),
+	  TIMES(a_redirected_stream_gets_plain_bytes, WAYS),
+	  TIMES(the_keys_work_while_no_stream_is_the_terminal, WAYS),
+	  TIMES(a_raw_command_gets_each_key, WAYS), TIMES(a_pipeline_ends_as_usual, WAYS))

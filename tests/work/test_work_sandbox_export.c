@@ -30,8 +30,9 @@ START_TEST(it_runs_in_the_sandbox_and_ends_as_the_command_did)
 	sbx_sandbox *box = start("audit: ../outside/log", _i ? "dev" : NULL);
 
 	assert_succeeded(run_env(VIA_SPAWN, script_in(box, LINGER " & echo $! >pid")));
-	const struct ran ran = run_env(VIA_SPAWN, script_in(box,
-		"kill $(cat pid) && echo shared; touch ../outside/x; exit 3"));
+	const struct ran ran = run_env(
+		VIA_SPAWN,
+		script_in(box, "kill $(cat pid) && echo shared; touch ../outside/x; exit 3"));
 
 	ck_assert_int_eq(ran.status, 3);
 	ck_assert_str_eq(ran.out, "shared\n");
@@ -60,7 +61,8 @@ START_TEST(variables_stay_out_of_the_arguments)
 	assert_lacks(as_lines(argv), "hidden");
 	ck_assert_str_eq(run_env(VIA_SPAWN, env).out, "hidden-one hidden-two\n");
 	OK(sbx_exec_env_json(env, &json, &err));
-	ck_assert_str_eq(json_string_value(json_array_get(member(parse_object(json), "argv"), 2)), argv[2]);
+	ck_assert_str_eq(json_string_value(json_array_get(member(parse_object(json), "argv"), 2)),
+			 argv[2]);
 	sbx_string_free(json);
 }
 
@@ -69,7 +71,8 @@ START_TEST(signals_are_passed_on_and_sigkill_ends_only_that_command)
 	sbx_sandbox *box = start("", NULL);
 	const int liveness = make_liveness_fifo();
 	const pid_t other = start_exported(script_in(box, "trap 'exit 7' TERM; : >one; " AWAIT_GO));
-	const pid_t killed = start_exported(script_in(box, HOLD_LIVENESS_FIFO LINGER " & : >two; wait"));
+	const pid_t killed =
+		start_exported(script_in(box, HOLD_LIVENESS_FIFO LINGER " & : >two; wait"));
 
 	await_path("one");
 	await_path("two");
@@ -112,4 +115,5 @@ START_TEST(it_does_not_run_in_a_later_sandbox_of_the_name)
 TEST_MAIN(TIMES(it_runs_in_the_sandbox_and_ends_as_the_command_did, 2),
 	  ONCE(variables_stay_out_of_the_arguments),
 	  ONCE(signals_are_passed_on_and_sigkill_ends_only_that_command),
-	  ONCE(a_descriptor_reaches_the_command), ONCE(it_does_not_run_in_a_later_sandbox_of_the_name))
+	  ONCE(a_descriptor_reaches_the_command),
+	  ONCE(it_does_not_run_in_a_later_sandbox_of_the_name))

@@ -89,7 +89,8 @@ static bool matches(const struct cli_option *option, const char *name, const jso
 		    const char *key)
 {
 	/* Two sandboxes' names may differ only in case. */
-	int (*compare)(const char *, const char *) = strcmp(name, "sandbox") == 0 ? strcmp : strcasecmp;
+	int (*compare)(const char *, const char *) =
+		strcmp(name, "sandbox") == 0 ? strcmp : strcasecmp;
 	bool wanted = false;
 
 	for (; option->name; option++) {

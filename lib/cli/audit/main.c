@@ -21,8 +21,9 @@ static const char usage[] =
 	"  --follow           keep printing records as they are added\n"
 	"  --json             print each record, or the summary, as a line of JSON\n";
 
-static const char *const options[] = {"denied", "outcome=", "level=",  "risk=",	 "command=", "sandbox=",
-				      "since=", "last=",    "summary", "follow", NULL};
+static const char *const options[] = {
+	"denied", "outcome=", "level=",	 "risk=",  "command=", "sandbox=",
+	"since=", "last=",    "summary", "follow", NULL};
 
 static int64_t parse_count(const char *text)
 {

@@ -66,7 +66,10 @@ static void put_subject(const json_t *record)
 		putchar(']');
 	}
 	if (is_live && !json_array_size(command))
-		fputs(json_is_object(json_object_get(record, "escalation")) ? " (a grant)" : " (processes in the background)", stdout);
+		fputs(json_is_object(json_object_get(record, "escalation"))
+			      ? " (a grant)"
+			      : " (processes in the background)",
+		      stdout);
 	put_words(command);
 }
 

@@ -92,7 +92,10 @@ static void open_file(struct cli_option *option)
 		CALL(sbx_check, cli.manager, SBX_OP_WRITE, path, &verdict);
 	}
 	if (sbx_verdict_allowed(verdict) || strstr(sbx_verdict_rule(verdict), "not enforced"))
-		refuse(cli.sandbox ? "the sandbox could write the file; name one that it cannot, or /dev/fd/N for a pipe" : "the file cannot be protected from the command; use /dev/fd/N for a pipe");
+		refuse(cli.sandbox ? "the sandbox could write the file; name one that it cannot, "
+				     "or /dev/fd/N for a pipe"
+				   : "the file cannot be protected from the command; use /dev/fd/N "
+				     "for a pipe");
 	sbx_verdict_free(verdict);
 	if (ftruncate(sink, 0) < 0)
 		refuse(strerror(errno));
