@@ -8,8 +8,8 @@
  * - Inputs are copied. What an accessor returns belongs to the object and lives as long.
  * - Lists of strings end with NULL.
  * - Every *_free() accepts NULL, and objects may be freed in any order.
- * - Threads may share a manager, an ExecEnv and a result. Any other object may move between
- *   threads, if one uses it at a time.
+ * - Threads may share a manager, a sandbox, an ExecEnv and a result. Any other object may move
+ *   between threads, if one uses it at a time.
  * - Enumerations may gain values in later releases.
  */
 #ifndef SBX_H

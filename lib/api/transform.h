@@ -22,7 +22,7 @@ int transform(sbx_manager *manager, const sbx_spec *spec, struct job **job, sbx_
 int transform_live(sbx_manager *manager, const char *name, struct job **job, sbx_error **err);
 /* The job of one command in that sandbox. */
 int transform_within(const sbx_manager *manager, struct job *base, const sbx_spec *spec,
-		     struct job **job, sbx_error **err);
+		     struct job **made, sbx_error **err);
 /* NULL without memory. */
 struct job *job_new(void);
 /* Refuses a job that can only be shown. */

@@ -46,7 +46,7 @@ struct live {
 	int64_t confinement;   /* of the host; see platform_confinement() */
 	struct sandbox_status status;
 
-	/* live.c */
+	/* commands.c */
 	struct reaper {
 		int channel, request;
 		pid_t id;
@@ -59,7 +59,7 @@ struct live {
 	bool stopping;
 };
 
-/* live.c */
+/* commands.c */
 
 void live_poll(struct supervisor *s, struct polling *polling);
 void live_serve(struct supervisor *s);

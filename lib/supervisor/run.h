@@ -70,9 +70,9 @@ struct denial_log *run_denials(struct run *run, const struct attempt *attempt);
 bool run_was_given(const struct run *run, const struct stat *st, int unless_mode);
 /* The limits that are set on the process tree as a whole. */
 int64_t run_tree_limits(const struct run *run);
-/* limits.cpu_time, as setrlimit() takes it. */
 /* limits.processes, and in a live sandbox places for the spawner and one reaper. */
 int64_t run_most_processes(const struct run *run);
+/* limits.cpu_time, as setrlimit() takes it. */
 int64_t run_cpu_seconds(const struct run *run);
 /* Adds a warning to the report, and prints it for a host that gets no report. */
 void command_warn(struct command *command, const char *text);

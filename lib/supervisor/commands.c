@@ -1,6 +1,4 @@
 /* The commands of a live sandbox: handing each to a reaper, and giving its host the result. */
-#include "supervisor/live.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
