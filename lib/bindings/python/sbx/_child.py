@@ -9,11 +9,9 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping
 from ctypes import byref, c_int
 from typing import Any
 
-from . import _relay
 from ._errors import Error
 from ._ffi import (
     EAGAIN,
@@ -62,12 +60,8 @@ class _Terminal(io.FileIO):
 class Child:
     """The lock is never held while waiting, and keeps the process from being freed in use."""
 
-    def __init__(
-        self, args: tuple[str, ...], relays: Mapping[int, int], keeps_events: bool = False
-    ) -> None:
+    def __init__(self, args: tuple[str, ...], keeps_events: bool = False) -> None:
         self.args = args
-        self._relays = relays
-        self.relay: threading.Thread | None = None
         self._owner = os.getpid()
         self.has_terminal = False
         # An unread event keeps the descriptor readable, so a wait then pauses between its polls.
@@ -93,9 +87,6 @@ class Child:
     def start(self, env: ExecEnvPointer) -> None:
         self._process, self._sandbox = ProcessPointer(), env.sandbox
         call(lib.sbx_spawn, env, byref(self._process))
-        for number, terminal in self._relays.items():
-            if source := self.take_stream(number):
-                self.relay = _relay.start(source, terminal)
 
     def take_stream(self, number: int) -> io.FileIO | None:
         """The host's end of a pipe, which the caller then owns."""
@@ -157,7 +148,6 @@ class Child:
     def wait(self, deadline: float | None = None) -> Result[bytes] | None:
         """Waits in Python and not in the library, so that signal handlers run."""
         if (descriptor := self.watch()) is None:
-            self.flush(deadline)
             return self.poll()
         try:
             news = select.poll()
@@ -166,7 +156,6 @@ class Child:
                 left = time_left(deadline)
                 news.poll(None if left is None else left * 1000)
                 if (result := self.poll()) is not None or left == 0:
-                    self.flush(deadline)
                     return result
                 time.sleep(self.pause)
         finally:
@@ -179,13 +168,7 @@ class Child:
         while True:
             news.poll()
             if (result := self.poll()) is not None:
-                self.flush()
                 return result
-
-    def flush(self, deadline: float | None = None) -> None:
-        """Waits for the last output to reach the host's terminal."""
-        if self.relay:
-            self.relay.join(time_left(deadline))
 
     def send_signal(self, number: int) -> None:
         if c_int(number).value != number:

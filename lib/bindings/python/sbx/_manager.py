@@ -21,7 +21,6 @@ from ._ffi import (
     lib,
     read_text,
 )
-from ._live import Handle
 from ._policy import Policy
 from ._results import Verdict
 from ._spec import Args, Options, Spec
@@ -173,13 +172,3 @@ class Manager:
 
 def as_manager(policy: Policy | Manager | None) -> Manager:
     return policy if isinstance(policy, Manager) else Manager(policy)
-
-
-def describe(
-    policy: Policy | Manager | Handle | None, args: Args, options: Options
-) -> tuple[Manager | Handle, Spec]:
-    """A command, and what will confine it."""
-    if isinstance(policy, Handle):
-        return policy, Spec(args, options, is_live=True)
-    manager = as_manager(policy)
-    return manager, Spec(args, options)

@@ -15,10 +15,11 @@ from typing import IO, Any, AnyStr, Generic, Literal, Self, Unpack, overload
 
 from . import _ffi
 from ._child import Child, time_left
-from ._manager import describe
+from ._live import Handle
+from ._manager import as_manager
 from ._results import Event, Result
 from ._run import ProcessOptions
-from ._spec import Args
+from ._spec import Args, Spec
 
 
 def prepare(args: Args, options: ProcessOptions) -> tuple[Child, _ffi.ExecEnvPointer]:
@@ -26,8 +27,9 @@ def prepare(args: Args, options: ProcessOptions) -> tuple[Child, _ffi.ExecEnvPoi
     policy = options.pop("policy", None)
     streams = options.pop("stdin", None), options.pop("stdout", None), options.pop("stderr", None)
     terminal = options.pop("terminal", None)
-    manager, spec = describe(policy, args, options)
-    child = Child(spec.args, spec.relays, keeps_events=True)
+    manager = policy if isinstance(policy, Handle) else as_manager(policy)
+    spec = Spec(args, options)
+    child = Child(spec.args, keeps_events=True)
     if terminal is None:
         for number, stream in enumerate(streams):
             spec.set_stream(number, stream, _ffi.PIPE)

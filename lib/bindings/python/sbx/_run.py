@@ -9,10 +9,10 @@ from . import _approval, _ffi
 from ._child import Child
 from ._errors import Error, TimeoutExpired
 from ._live import Handle
-from ._manager import Manager, describe
+from ._manager import Manager, as_manager
 from ._policy import Policy
 from ._results import Result
-from ._spec import Args, Options, Stream
+from ._spec import Args, Options, Spec, Stream
 
 
 class StreamOptions(Options, total=False):
@@ -69,14 +69,15 @@ class Job:
         if data is not None and stdin is not None:
             raise ValueError("stdin and input may not both be used")
 
-        manager, spec = describe(policy, args, options)
+        manager = policy if isinstance(policy, Handle) else as_manager(policy)
+        spec = Spec(args, options)
         if data is not None:
             spec.set_input(self._encode(data))
         elif stdin not in (PIPE, DEVNULL):
             spec.set_stream(_ffi.STDIN, stdin, _ffi.NULL)
         spec.set_stream(_ffi.STDOUT, stdout, _ffi.CAPTURE)
         spec.set_stream(_ffi.STDERR, stderr, _ffi.CAPTURE)
-        self.args, self.relays = spec.args, spec.relays
+        self.args = spec.args
         self._approver = manager._approver if isinstance(manager, Manager) else None
         self.env = manager._admit(spec)
 
@@ -101,7 +102,7 @@ class Job:
 
     def complete(self) -> Result[bytes]:
         while True:
-            child = Child(self.args, self.relays)
+            child = Child(self.args)
             try:
                 child.start(self.env)
                 result = child.wait_alone()

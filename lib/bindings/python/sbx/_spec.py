@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from ctypes import byref, c_int
 from typing import IO, Any, Literal, NamedTuple, TypeAlias, TypedDict
 
-from . import _ffi, _relay
+from . import _ffi
 from ._ffi import SpecPointer, Text, call, encode, lib
 
 Args: TypeAlias = Text | Sequence[Text]
@@ -42,11 +42,9 @@ class Options(TypedDict, total=False):
 
 
 class Spec:
-    """A command. is_live says that it will run in a live sandbox."""
+    """A command."""
 
-    def __init__(self, args: Args, options: Options, is_live: bool = False) -> None:
-        self._is_live = is_live
-        self.relays: dict[int, int] = {}  # the host's terminal, for each stream that leads there
+    def __init__(self, args: Args, options: Options) -> None:
         if options and (unknown := options.keys() - Options.__optional_keys__):
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         if not isinstance(args, list) and isinstance(args, str | bytes | os.PathLike):
@@ -103,7 +101,7 @@ class Spec:
     def set_stream(self, number: int, stream: Stream, piped: int) -> None:
         """piped is the mode that PIPE stands for."""
         if stream is None:
-            mode = self._avoid_terminal(number, number) or _ffi.INHERIT
+            mode = _ffi.INHERIT
         elif stream == subprocess.PIPE:
             mode = piped
         elif stream == subprocess.DEVNULL:
@@ -114,20 +112,6 @@ class Spec:
             descriptor = stream if isinstance(stream, int) else stream.fileno()
             if c_int(descriptor).value != descriptor:
                 raise ValueError(f"{descriptor} is no file descriptor")
-            # Input that was asked for is not replaced, so the library refuses a terminal.
-            if not (mode := number and self._avoid_terminal(number, descriptor)):
-                call(lib.sbx_spec_set_stream_fd, self.pointer, number, descriptor)
-                return
+            call(lib.sbx_spec_set_stream_fd, self.pointer, number, descriptor)
+            return
         call(lib.sbx_spec_set_stream, self.pointer, number, mode)
-
-    def _avoid_terminal(self, number: int, descriptor: int) -> int:
-        """The mode that keeps the host's terminal out of a live sandbox, or 0 if none is needed."""
-        if not (self._is_live and _relay.is_host_terminal(descriptor)):
-            return 0
-        if number == _ffi.STDIN:
-            return _ffi.NULL
-        # Two relays would change the order of the output.
-        if self.relays:
-            return _ffi.MERGE
-        self.relays[number] = descriptor
-        return _ffi.PIPE

@@ -64,8 +64,6 @@ async def _wait(child: Child) -> Result[bytes]:
     while True:
         await _await_news(child)
         if (result := child.poll()) is not None:
-            if child.relay:
-                await asyncio.to_thread(child.flush)
             return result
         await asyncio.sleep(child.pause)
 
@@ -119,7 +117,7 @@ async def run(
 
 async def _complete(job: Job) -> Result[bytes]:
     while True:
-        child = Child(job.args, job.relays)
+        child = Child(job.args)
         try:
             await _finish_in_thread(child.start, job.env)
             result = await _wait(child)

@@ -290,18 +290,15 @@ def test_a_terminal_is_resized_and_takes_ctrl_c():
 
 
 ON_A_TERMINAL = """
-import asyncio, os, sys, sbx, sbx.aio
+import asyncio, os, signal, sys, sbx, sbx.aio
 os.login_tty(os.dup(0))
-script = "cat; test -t 1 || echo out; echo err >&2; seq 3000"
+signal.alarm(60)
+script = "test -t 0 && echo out; echo err >&2; seq 3000"
 with sbx.Sandbox() as box:
     box.run(script, shell=True)
     print("between", flush=True)
     box.Popen(script, shell=True, stdout=sys.stdout).wait()
     print(box.run(script, shell=True, stdout=sbx.PIPE).stdout[:3], flush=True)
-    try:
-        box.run(["cat"], stdin=sys.stdin)
-    except sbx.UnsupportedError:
-        print("refused", flush=True)
 async def main():
     async with sbx.aio.Sandbox() as box:
         await box.run(script, shell=True)
@@ -310,7 +307,7 @@ asyncio.run(main())
 """
 
 
-def test_output_reaches_the_host_s_terminal_which_no_command_gets():
+def test_output_reaches_the_host_s_terminal():
     master, slave = pty.openpty()
     output = b""
     with subprocess.Popen([sys.executable, "-c", ON_A_TERMINAL], stdin=slave) as host:
@@ -320,5 +317,5 @@ def test_output_reaches_the_host_s_terminal_which_no_command_gets():
                 output += data
             raise EOFError
     each = ["out", "err", *map(str, range(1, 3001))]
-    expected = [*each, "between", *each, "err", "b'out'", "refused", *each, "end"]
+    expected = [*each, "between", *each, "err", "b'out'", *each, "end"]
     assert (output.decode().split(), host.returncode) == (expected, 0)
