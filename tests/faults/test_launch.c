@@ -99,8 +99,11 @@ START_TEST(with_a_memory_limit)
 }
 END_TEST
 
-static const struct launch in_private = {ISOLATED, AUDITED, BY_RUN, .place = IN_PRIVATE_SANDBOX};
-static const struct launch in_named = {ISOLATED | RESERVING, AUDITED NO_NAMESPACES, BY_SPAWN,
+/* Only the first run would sweep the caches, and that would renumber its processes. */
+#define LIVE AUDITED "caches: none\n"
+
+static const struct launch in_private = {ISOLATED, LIVE, BY_RUN, .place = IN_PRIVATE_SANDBOX};
+static const struct launch in_named = {ISOLATED | RESERVING, LIVE NO_NAMESPACES, BY_SPAWN,
 				       .place = IN_NAMED_SANDBOX};
 
 START_TEST(in_a_private_sandbox)

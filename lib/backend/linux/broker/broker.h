@@ -68,6 +68,8 @@ pid_t caller_process(const struct notification *notif);
 int caller_lend_umask(struct notification *notif);
 /* Whether the caller's status is cached, which means that it is traced and has no other threads. */
 bool caller_is_known(const struct notification *notif);
+/* Before caller_give(), for a file that was opened for reading. */
+void caller_count_read(struct notification *notif);
 void caller_forget(const struct run *run);
 int caller_write(struct notification *notif, uint64_t address, const void *bytes, size_t length);
 /* Installs a copy of fd in the caller, and makes its number the call's result. */

@@ -14,6 +14,7 @@
 #endif
 
 enum {
+	READS_IN_SERIES = 32,
 	AFFINITY_MS = 10 /* short, so that the scheduler can still spread the machine's load */
 };
 
@@ -107,6 +108,20 @@ int caller_lend_umask(struct notification *notif)
 	}
 	umask(cache->umask);
 	return 0;
+}
+
+/* Sharing a processor costs a status and some calls, which only a series of files repays. */
+void caller_count_read(struct notification *notif)
+{
+	struct caller_cache *cache = &broker_state(notif->run)->caller;
+	const pid_t caller = (pid_t)notif->request.pid;
+
+	cache->reads = cache->reading_task == caller ? cache->reads + 1 : 1;
+	cache->reading_task = caller;
+	if (caller_is_known(notif))
+		notif->is_alone = cache->reads > READS_IN_SERIES;
+	else if (cache->reads % READS_IN_SERIES == 0)
+		caller_lend_umask(notif);
 }
 
 bool caller_is_known(const struct notification *notif)

@@ -72,6 +72,7 @@ static int reopen_to_read(struct notification *notif, const struct opening *o)
 
 	if (fd < 0 || (!(o->flags & O_NONBLOCK) && fcntl(fd, F_SETFL, o->flags & ~O_ASYNC) < 0))
 		return errno == EINTR ? EWOULDBLOCK : errno;
+	caller_count_read(notif);
 	return caller_give(notif, fd, o->flags & O_CLOEXEC);
 }
 

@@ -31,7 +31,8 @@ struct file_id {
 
 struct broker_state {
 	struct caller_cache { /* caller.c; a task of 0 means that nothing is kept */
-		pid_t pidfd_task, umask_task, affinity_task;
+		pid_t pidfd_task, umask_task, affinity_task, reading_task;
+		unsigned int reads; /* by that task, one after another */
 		int pidfd, processor;
 		bool has_pidfd;
 		mode_t umask;
