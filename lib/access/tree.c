@@ -64,10 +64,30 @@ static bool is_own_file(const struct rule *rule)
 	return rule && rule->source == FROM_SELF;
 }
 
+static bool is_stated(const struct rule *rule)
+{
+	return rule &&
+	       (rule->source == FROM_POLICY || rule->source == FROM_BRACES || is_own_file(rule));
+}
+
 static bool is_stated_protect(const struct rule *rule)
 {
-	return rule && rule->kind == RULE_PROTECT &&
-	       (rule->source == FROM_POLICY || rule->source == FROM_BRACES || is_own_file(rule));
+	return is_stated(rule) && rule->kind == RULE_PROTECT;
+}
+
+bool tree_keep_restrictions(const struct rule_tree *tree, struct access_plan *plan)
+{
+	for (size_t i = 0; tree->links.count && i < tree->count; i++) {
+		const struct node *node = &tree->nodes[i];
+		const struct rule *rule =
+			node->rules[is_stated(node->rules[RULE_DENY]) ? RULE_DENY : RULE_PROTECT];
+
+		if (is_stated(rule) && (rule->glob_at < 0 || node->exists) &&
+		    !rule_add(plan,
+			      &(struct rule){rule->kind, rule->source, rule->line, -1, node->path}))
+			return false;
+	}
+	return strv_drop_repeats(&plan->rule);
 }
 
 static void apply_stated(const struct access_plan *plan, struct node *node,

@@ -133,6 +133,11 @@ bool tree_is_denied_secret(const struct rule *hidden_by);
 bool tree_is_denied(const struct node *node);
 /* Whether a node is a file of which the command may read a copy without the credentials. */
 bool tree_redacts(const struct node *node);
+/*
+ * Adds a rule for each place that a stated restriction has reached, if any leads through a link. A
+ * command can close a link's folder, which hides its target from the next tree_resolve().
+ */
+bool tree_keep_restrictions(const struct rule_tree *tree, struct access_plan *plan);
 /* Compares two rule trees that were resolved from one plan. */
 bool tree_equal(const struct rule_tree *a, const struct rule_tree *b);
 void tree_clear(struct rule_tree *tree);

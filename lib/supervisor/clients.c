@@ -14,6 +14,7 @@
 #include "util/array.h"
 #include "util/clock.h"
 #include "util/fd.h"
+#include "util/path.h"
 #include "version.h"
 
 bool clients_set_patience(int socket)
@@ -41,7 +42,7 @@ int clients_begin(struct supervisor *s, sbx_error **err)
 	struct live *live = &s->live;
 
 	live->idle_due = live->init_due = CLOCK_NEVER;
-	live->host_watch = -1;
+	live->host_watch = live->removals = -1;
 	live->confinement = platform_confinement(getpid());
 	live->status = (struct sandbox_status){VERSION, getpid(), time(NULL), .ports = {0}};
 	AUTO_FD first = fd_dup(s->run->command.control);
@@ -115,7 +116,10 @@ static bool take_address(struct supervisor *s, int *socket, const char *path)
 {
 	struct live *live = &s->live;
 	struct run *run = s->run;
+	char folder[PATH_MAX];
 
+	if (live->address < 0 && run->plan.lifetime == LIFETIME_NAMED && path_parent(path, folder))
+		live->removals = platform_watch_removals(folder, LIVE_REMOVAL_SIGNAL);
 	if (live->address >= 0 || *socket < 0 || !fd_set_nonblocking(*socket) ||
 	    !platform_watch_input(live->host_watch, *socket, true) ||
 	    lstat(path, &live->path_file) < 0 || strlen(path) >= sizeof(run->address))
@@ -253,6 +257,16 @@ void clients_serve(struct supervisor *s)
 	}
 	if (live->address_ready)
 		admit(live);
+}
+
+void clients_check_address(struct supervisor *s)
+{
+	struct stat now;
+
+	if (s->live.address >= 0 && s->live.removals >= 0 &&
+	    (lstat(s->run->address, &now) == 0 ? now.st_ino != s->live.path_file.st_ino
+					       : errno == ENOENT))
+		live_stop(s);
 }
 
 void clients_end(struct supervisor *s, const struct report *report)

@@ -78,7 +78,7 @@ static int resolve_wider(const struct run *run, const struct widening *widening,
 {
 	AUTO_STRV warnings = {0};
 
-	if (!widen_plan(widening, plan))
+	if (!widen_plan(widening, plan) || !tree_keep_restrictions(&run->tree, plan))
 		return error_nomem(err);
 	if (!plan->grantable)
 		return error_set(err, SBX_EUNSUPPORTED,

@@ -12,6 +12,8 @@
  */
 #pragma once
 
+#include <signal.h>
+
 #include "protocol/status.h"
 #include "protocol/wire.h"
 #include "supervisor/run.h"
@@ -24,7 +26,9 @@ enum {
 	/* How long a peer that has let its socket fill up may keep the supervisor waiting. */
 	LIVE_PATIENCE_MS = 5000,
 	/* A supervisor that is this late for a host or a deadline has been blocked by a command. */
-	LIVE_BLOCKED_MS = 10000
+	LIVE_BLOCKED_MS = 10000,
+	/* The supervisor catches this anyway, and a live sandbox has no other use for it. */
+	LIVE_REMOVAL_SIGNAL = SIGWINCH
 };
 
 struct live {
@@ -41,6 +45,7 @@ struct live {
 	size_t client_count;
 	int address; /* the listening socket, or -1 */
 	short address_ready;
+	int removals;	       /* see platform_watch_removals() */
 	int host_watch;	       /* init's; see backend_ops.watch_host */
 	struct stat path_file; /* of that socket */
 	int64_t confinement;   /* of the host; see platform_confinement() */
@@ -83,6 +88,8 @@ void background_report(struct run *run, struct command *command);
 int clients_begin(struct supervisor *s, sbx_error **err);
 void clients_poll(struct live *live, struct polling *polling);
 void clients_serve(struct supervisor *s);
+/* Stops a named sandbox whose socket has been removed, since no one could stop it by name. */
+void clients_check_address(struct supervisor *s);
 /* Gives the name up, and answers each FRAME_STOP with the report. */
 void clients_end(struct supervisor *s, const struct report *report);
 /* Bounds each wait to send on a socket by LIVE_PATIENCE_MS. */

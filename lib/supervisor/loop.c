@@ -55,6 +55,8 @@ void loop_serve_signals(struct supervisor *s)
 			pass_signal_on(s, caught);
 		else if (leftovers_are_ended_by(caught.number))
 			live_stop(s);
+		else if (caught.number == LIVE_REMOVAL_SIGNAL)
+			clients_check_address(s);
 	}
 	if (s->run->ops->on_sigchld)
 		s->run->ops->on_sigchld(s->run);

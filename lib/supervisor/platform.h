@@ -43,6 +43,8 @@ void platform_shield(const char *name);
 bool platform_peer(int socket, uid_t *user, pid_t *pid);
 /* A number that each sandbox around a process raises, or -1. */
 int64_t platform_confinement(pid_t pid);
+/* Gives a descriptor, or -1. While it is open, a name that leaves the folder raises that signal. */
+int platform_watch_removals(const char *folder, int signal_number);
 /* Replaces a pipe's descriptor by one of our own that does not block, if that can be done. */
 void platform_reopen_nonblocking(int *fd);
 

@@ -48,11 +48,12 @@ struct denial_log *run_denials(struct run *run, const struct attempt *attempt)
 	return &run_find_command(run, attempt->command)->denials;
 }
 
-bool run_was_given(const struct run *run, const struct stat *st, int unless_mode)
+bool run_was_given(const struct run *run, const struct stat *st, int unless_mode, bool or_ended)
 {
 	for (const struct command *command = &run->command; command; command = command->next)
 		for (int i = 0; i < STANDARD_STREAMS + command->passed_count; i++)
-			if (command->given[i].st_ino == st->st_ino &&
+			if ((or_ended || !command->concluded) &&
+			    command->given[i].st_ino == st->st_ino &&
 			    command->given[i].st_dev == st->st_dev &&
 			    !(command->given_flags[i] & O_PATH) &&
 			    (command->given_flags[i] & O_ACCMODE) != unless_mode)

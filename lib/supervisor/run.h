@@ -67,7 +67,7 @@ struct command *run_find_command(struct run *run, int64_t serial);
 /* Where the denials of an attempt belong. */
 struct denial_log *run_denials(struct run *run, const struct attempt *attempt);
 /* Whether the host gave some command a descriptor of that file, not opened in that mode. */
-bool run_was_given(const struct run *run, const struct stat *st, int unless_mode);
+bool run_was_given(const struct run *run, const struct stat *st, int unless_mode, bool or_ended);
 /* The limits that are set on the process tree as a whole. */
 int64_t run_tree_limits(const struct run *run);
 /* limits.processes, and in a live sandbox places for the spawner and one reaper. */

@@ -127,7 +127,8 @@ static void on_stopped(struct command *command, int number)
 		command->plan.job_control ||
 		(command->plan.inherit && sigismember(&command->asked, SIGTSTP) == 1);
 
-	if (is_awaited && number != SIGSTOP)
+	/* The host may raise this signal, and the reaper could name any. */
+	if (is_awaited && (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU))
 		send_stop(command, number);
 	else if (number == SIGTSTP)
 		tell(command, MESSAGE_SIGNAL_GROUP, SIGCONT);

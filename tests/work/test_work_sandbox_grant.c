@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Granting paths and sockets to a live sandbox, and who can reach its control socket. */
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -198,9 +201,10 @@ START_TEST(no_command_can_use_or_replace_a_control_socket)
 	const char *policy = policies[_i / 2],
 		   *path = scratch("home/.local/state/sbx/sandboxes/dev");
 	sbx_sandbox *box = start_sandbox(_i % 2 ? policy : "", "dev");
-	const char *const *script = SHELL(format(
-		"%s grant dev write=%s; %s exec dev -- touch entered; rm %s; mv ~/.local ~/moved",
-		built("bin/sbx"), scratch("outside"), built("bin/sbx"), path));
+	const char *const *script =
+		SHELL(format("%s grant dev write=%s; %s exec dev -- touch entered "
+			     "../outside/widened; rm %s; mv ~/.local ~/moved",
+			     built("bin/sbx"), scratch("outside"), built("bin/sbx"), path));
 
 	if (_i % 2)
 		run_in(box, script);
@@ -209,8 +213,91 @@ START_TEST(no_command_can_use_or_replace_a_control_socket)
 	ck_assert(exists(path) && !exists("entered"));
 	ck_assert_int_ne(run_in(box, ARGV("touch", "../outside/x")).status, 0);
 	run_command(UNCONFINED, "", script);
-	ck_assert(!exists(path) && exists("entered"));
-	assert_succeeded(run_in(box, ARGV("touch", "../outside/x")));
+	ck_assert(!exists(path) && exists("entered") && exists("../outside/widened"));
+}
+
+START_TEST(a_named_sandbox_stops_when_its_socket_is_removed)
+{
+	skip_on_macos("it does not watch the socket's folder");
+	const int liveness = make_liveness_fifo();
+
+	set_home("home");
+	sbx_sandbox *box = start_sandbox("", "dev"), *other = start_sandbox("", "other");
+
+	assert_succeeded(run_in(box, SHELL(HOLD_LIVENESS_FIFO LINGER " &")));
+	ck_assert(!readable_within(liveness, 0));
+	MUST(unlink("../home/.local/state/sbx/sandboxes/dev") == 0);
+	ck_assert(readable_within(liveness, PATIENCE_MS));
+	assert_succeeded(run_in(other, ARGV("true")));
+}
+
+START_TEST(a_grant_keeps_a_rule_whose_link_has_been_hidden)
+{
+	make_dir("sub");
+	write_file("kept", "old\n");
+	MUST(symlink("../kept", "sub/link") == 0);
+	sbx_sandbox *box = start_sandbox("protect: [sub/link]", NULL);
+
+	assert_succeeded(run_in(box, ARGV("chmod", "0", "sub")));
+	grant(box, "write", "outside");
+	run_in(box, SHELL("echo new >kept"));
+	MUST(chmod("sub", 0700) == 0);
+	ck_assert_str_eq(read_file("kept"), "old\n");
+}
+
+START_TEST(a_crash_leaves_no_core_file_outside)
+{
+	const char *const *crash = SHELL("cd ../outside; ulimit -c 64; kill -SEGV $$");
+
+	run_command(UNCONFINED, "", crash);
+	if (!exists("../outside/core"))
+		skip("a crash leaves no file named core on this host");
+	if (!namespaces_in_use())
+		skip("without Landlock a sandbox needs namespaces");
+	write_file("../outside/core", "kept");
+	ck_assert_int_eq(run_in(start_sandbox("linux.landlock_abi: 0", NULL), crash).status,
+			 128 + SIGSEGV);
+	ck_assert_str_eq(read_file("../outside/core"), "kept");
+}
+
+/* The test changes the link, as a command of another sandbox in this workspace could. */
+START_TEST(a_link_that_changes_does_not_lead_a_socket_outside)
+{
+	skip_on_macos("it has no broker");
+	make_dir("b");
+	MUST(symlink("b", "a") == 0);
+	const char *const *race = probe_argv(ARGV("race-file", "bind", "dup2", "300"));
+	sbx_sandbox *box = start_sandbox("", NULL);
+	const pid_t swapper = fork();
+
+	if (swapper == 0) {
+		alarm(PATIENCE_MS / 1000);
+		for (int i = 0;
+		     symlink(i ? "b" : "../outside", "next") == 0 && rename("next", "a") == 0;
+		     i = !i) {
+			unlink("b/new");
+			usleep(50);
+		}
+		_exit(1);
+	}
+	run_in(box, race);
+	kill(swapper, SIGKILL);
+	ck_assert_int_eq(raw_status(swapper), SIGKILL);
+	ck_assert(!exists("../outside/new"));
+}
+
+START_TEST(an_ended_command_leaves_only_its_open_descriptors)
+{
+	sbx_sandbox *box = start_sandbox("", NULL);
+	sbx_spec *spec = make_spec(SHELL("(" AWAIT_GO "; echo late >>/dev/stdout; : >written) &"));
+	const int out = open("../outside/out", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	OK(sbx_spec_set_stream_fd(spec, SBX_STDOUT, out, &err));
+	assert_succeeded(run_spec_in(box, spec));
+	run_in(box, SHELL("exec 5<../outside/out; echo other >>/dev/fd/5"));
+	write_file("go", "");
+	await_path("written");
+	ck_assert_str_eq(read_file("../outside/out"), "late\n");
 }
 
 TEST_MAIN(ONCE(a_path_opens_for_a_process_that_is_in_that_folder_already),
@@ -220,4 +307,9 @@ TEST_MAIN(ONCE(a_path_opens_for_a_process_that_is_in_that_folder_already),
 	  ONCE(a_grant_does_not_follow_a_link_that_a_command_made),
 	  ONCE(what_cannot_be_granted_is_refused_by_name), ONCE(a_socket_can_be_granted),
 	  ONCE(another_process_can_grant_to_a_named_sandbox),
-	  TIMES(no_command_can_use_or_replace_a_control_socket, 6))
+	  TIMES(no_command_can_use_or_replace_a_control_socket, 6),
+	  ONCE(a_named_sandbox_stops_when_its_socket_is_removed),
+	  ONCE(a_grant_keeps_a_rule_whose_link_has_been_hidden),
+	  ONCE(a_crash_leaves_no_core_file_outside),
+	  ONCE(a_link_that_changes_does_not_lead_a_socket_outside),
+	  ONCE(an_ended_command_leaves_only_its_open_descriptors))

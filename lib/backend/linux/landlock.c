@@ -26,6 +26,7 @@ enum {
 	REMOVE_FILE = 1 << 5,
 	MAKE_CHAR = 1 << 6,
 	MAKE_FILE = 1 << 8,
+	MAKE_SOCKET = 1 << 9,
 	MAKE_BLOCK = 1 << 11,
 	REFER = 1 << 13,
 	TRUNCATE = 1 << 14,
@@ -366,4 +367,13 @@ int landlock_confine_broker(const struct run *run, sbx_error **err)
 	ruleset.fd = create(run, 1, ruleset.handled);
 	TRY(fill(run, &ruleset, allow_for_broker, err));
 	return enforce(run, &ruleset, err);
+}
+
+bool landlock_confine_binding(const struct run *run, int folder)
+{
+	AUTO_FD fd = create(run, 1, MAKE_SOCKET);
+
+	return fd >= 0 &&
+	       add_rule(&(struct ruleset){.fd = fd, .handled = MAKE_SOCKET}, folder, MAKE_SOCKET) &&
+	       syscall(CALL_RESTRICT, fd, 0, 0, nested_mark(run)) == 0;
 }

@@ -61,6 +61,8 @@ int landlock_prepare(const struct run *run, sbx_error **err);
 int landlock_enforce(const struct run *run, sbx_error **err);
 /* Limits the supervisor's writing to where the command may write. */
 int landlock_confine_broker(const struct run *run, sbx_error **err);
+/* Lets this process make sockets only within that folder. */
+bool landlock_confine_binding(const struct run *run, int folder);
 
 /* exclusions.c */
 

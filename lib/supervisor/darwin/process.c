@@ -174,6 +174,12 @@ int64_t platform_confinement(pid_t pid)
 	return 0;
 }
 
+int platform_watch_removals(const char *folder, int signal_number)
+{
+	(void)folder, (void)signal_number;
+	return -1;
+}
+
 void platform_reopen_nonblocking(int *fd)
 {
 	(void)fd;

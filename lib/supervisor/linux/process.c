@@ -1,5 +1,6 @@
 /* Descriptors and process trees on Linux. */
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,6 +70,17 @@ int64_t platform_confinement(pid_t pid)
 				    task_number(pid, "status", "\nSeccomp:", 10) > 0);
 
 	return no_new_privs < 0 ? -1 : no_new_privs + filters;
+}
+
+/* Not inotify, of which a user has too few instances for one in each sandbox. */
+int platform_watch_removals(const char *folder, int signal_number)
+{
+	AUTO_FD fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0 || fcntl(fd, F_SETSIG, signal_number) < 0 ||
+	    fcntl(fd, F_NOTIFY, DN_DELETE | DN_MULTISHOT) < 0)
+		return -1;
+	return fd_take(&fd);
 }
 
 void platform_reopen_nonblocking(int *fd)

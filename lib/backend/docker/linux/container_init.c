@@ -163,7 +163,7 @@ static int start(struct run *run, struct child *command, sbx_error **err)
 	command->is_spawner = plan_is_live(&run->plan);
 	if (link_is_needed(&run->plan))
 		TRY(open_link(&command->link, &spawner_socket, err));
-	const int limited = coredump_limit(err);
+	const int limited = coredump_limit(false, err);
 
 	TRY(limited);
 	if (limited)

@@ -87,6 +87,7 @@ struct place {
 	bool slash;	   /* the path ended in a slash, and so does name */
 	bool by_proc;	   /* a link in /proc was followed */
 	bool was_writable; /* the last such link was a descriptor that is open for writing */
+	bool was_readable; /* likewise */
 	bool detached;	   /* the file's mount is not in the sandbox, so path says nothing of it */
 	bool unlinked;	   /* a descriptor led here, and the name that it was opened by is gone */
 	bool rerooted;	   /* RESOLVE_IN_ROOT has changed where the path leads */
@@ -156,7 +157,7 @@ bool spelling_is_loose(const struct notification *notif, const char *path);
 bool is_permitted(const struct notification *notif, enum act act, const struct place *place);
 int permit(struct notification *notif, enum act act, const struct place *place);
 /* Whether the host gave the command a descriptor for reading, or for writing, that file. */
-bool is_given(const struct run *run, enum act act, const struct stat *st);
+bool is_given(const struct run *run, enum act act, const struct place *place);
 /* Whether a redacted copy may be read in the place of a file that may not. */
 bool permit_copy(const struct notification *notif, const struct place *place);
 /* For a folder, whose files get new names along with it. */

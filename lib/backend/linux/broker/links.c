@@ -86,7 +86,7 @@ static bool is_guarded(const struct notification *notif, const struct place *pla
 {
 	return has_other_names(notif, place) && place->path[0] == '/' &&
 	       !access_decide(&notif->run->tree, ACT_WRITE, place->path).builtin &&
-	       !is_given(notif->run, ACT_WRITE, &place->st) &&
+	       !is_given(notif->run, ACT_WRITE, place) &&
 	       (place->unlinked || !hard_links_are_granted(&notif->run->tree, place->path));
 }
 

@@ -142,8 +142,7 @@ static int open_existing(struct notification *notif, struct opening *o)
 	 * own call can take a terminal. In a live sandbox, Landlock has not seen the streams.
 	 */
 	if (S_ISCHR(mode) && access != O_RDONLY && plan->access.landlock_abi > 0 &&
-	    !(plan_is_live(plan) && !is_terminal &&
-	      is_given(notif->run, ACT_WRITE, &o->place.st)) &&
+	    !(plan_is_live(plan) && !is_terminal && is_given(notif->run, ACT_WRITE, &o->place)) &&
 	    !nested_is_inner(notif->run) && (plan->access.namespaces || is_terminal))
 		return ANSWER_CONTINUE;
 	if (is_terminal)

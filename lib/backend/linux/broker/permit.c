@@ -21,9 +21,16 @@ static bool is_memfd(const struct run *run, const struct place *place)
 	return any->st_dev && place->st.st_dev == any->st_dev;
 }
 
-bool is_given(const struct run *run, enum act act, const struct stat *st)
+/*
+ * After a command's end, the number of its file or terminal may pass to another. So its background
+ * processes can open again only what they still have open.
+ */
+bool is_given(const struct run *run, enum act act, const struct place *place)
 {
-	return run_was_given(run, st, act == ACT_WRITE ? O_RDONLY : O_WRONLY);
+	const bool is_open =
+		place->dir < 0 && (act == ACT_WRITE ? place->was_writable : place->was_readable);
+
+	return run_was_given(run, &place->st, act == ACT_WRITE ? O_RDONLY : O_WRONLY, is_open);
 }
 
 /* Of the host's /dev and /proc, the part that a sandbox with namespaces would have to itself. */
@@ -71,7 +78,7 @@ bool is_permitted(const struct notification *notif, enum act act, const struct p
 		       (act == ACT_READ && fstatfs(place->fd, &fs) == 0 && fs.f_type == NSFS_MAGIC);
 	/* /dev/stdout opens again whatever the host gave, for no more than it was given. */
 	if (act <= ACT_WRITE && !S_ISDIR(mode) && (place->by_proc || S_ISCHR(mode)) &&
-	    is_given(run, act, &place->st))
+	    is_given(run, act, place))
 		return true;
 	if (place->detached || mount_is_closed(notif, place->fd >= 0 ? place->fd : place->dir))
 		return false;

@@ -106,6 +106,7 @@ static int read_proc_link(struct walker *w, char *target)
 		if (w->resolve & (RESOLVE_NO_MAGICLINKS | SCOPED))
 			return w->resolve & RESOLVE_NO_MAGICLINKS ? ELOOP : EXDEV;
 		place->was_writable = (place->st.st_mode & (S_IWUSR | S_IWGRP)) == S_IWUSR;
+		place->was_readable = (place->st.st_mode & (S_IRUSR | S_IRGRP)) == S_IRUSR;
 		move_to(place, openat(place->dir, place->name, O_PATH | O_CLOEXEC));
 		crossed_follow(w->notif, place->fd);
 		return outcome(place->fd);

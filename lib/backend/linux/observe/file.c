@@ -73,7 +73,7 @@ static void see_open(struct notification *notif, int flags)
 	    (S_ISDIR(place.st.st_mode) ? writes && !unnamed : (flags & O_DIRECTORY) != 0))
 		return;
 	/* The host's own descriptors may be opened again, as /dev/stdout does. */
-	if (!run_was_given(run, &place.st, -1))
+	if (!run_was_given(run, &place.st, -1, true))
 		observe_place(notif, writes ? ACT_WRITE : ACT_READ, &place);
 }
 

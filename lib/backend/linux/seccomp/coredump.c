@@ -37,7 +37,7 @@ static bool leave_out_memory(void)
 	return fd >= 0 && write(fd, "0", 1) == 1;
 }
 
-int coredump_limit(sbx_error **err)
+int coredump_limit(bool is_unchecked, sbx_error **err)
 {
 	AUTO_FD pattern = open("/proc/sys/kernel/core_pattern", O_RDONLY | O_CLOEXEC);
 	char kind;
@@ -49,7 +49,7 @@ int coredump_limit(sbx_error **err)
 	 * A relative name is made under the sandbox's own rules. With fs.suid_dumpable an absolute
 	 * one can be looked up from the host's root.
 	 */
-	if (kind != '|' && kind != '@' && kind != '/')
+	if (kind != '|' && kind != '@' && kind != '/' && !is_unchecked)
 		return 0;
 	/* This fails if the hard limit is 0, which stops only a file. */
 	const bool is_one = setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) == 0;

@@ -5,9 +5,10 @@
 
 /*
  * For this process and its descendants, while /proc is writable. The process may be left dumpable.
- * Gives 1 if there is now a limit to lock, 0, or an error's code.
+ * Gives 1 if there is now a limit to lock, 0, or an error's code. is_unchecked says that the kernel
+ * would make a file in any folder, whatever the rules are.
  */
-int coredump_limit(sbx_error **err);
+int coredump_limit(bool is_unchecked, sbx_error **err);
 /* Keeps that limit from being changed. Needs no_new_privs. */
 int coredump_lock(sbx_error **err);
 /* The same for any resource limit. Sets errno. */

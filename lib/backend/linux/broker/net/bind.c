@@ -17,16 +17,21 @@ static bool enter_sandbox(struct notification *notif)
  * bind() takes no folder's descriptor, and peers are told the path as it was spelled. So a child
  * takes the caller's root and folder, and spells the path the same way. It comes to the place that
  * was judged, since we answer no other call meanwhile; where links can change without us, mounts
- * hold the rules.
+ * or our own Landlock rules hold it. A grantable sandbox has neither, so the child gets a rule.
  */
-static int bind_from(struct notification *notif, int folder, int fd, const struct address *address)
+static int bind_from(struct notification *notif, int folder, int judged, int fd,
+		     const struct address *address)
 {
+	const struct access_plan *plan = &notif->run->plan.access;
 	const pid_t pid = fork();
 
 	if (pid < 0)
 		return errno;
 	if (pid == 0) {
-		if (notif->run->plan.access.namespaces && !enter_sandbox(notif))
+		if (plan->namespaces && !enter_sandbox(notif))
+			_exit(EACCES);
+		if (plan->grantable && plan->landlock_abi > 0 &&
+		    !landlock_confine_binding(notif->run, judged))
 			_exit(EACCES);
 		_exit(outcome(fchdir(folder) < 0 ? -1 : bind(fd, &address->any, address->length)));
 	}
@@ -52,7 +57,7 @@ static int bind_file(struct notification *notif, int fd, struct address *address
 		snprintf(address->local.sun_path, sizeof(address->local.sun_path), "%.107s",
 			 at.name);
 	}
-	TRY_ERRNO(bind_from(notif, folder, fd, address));
+	TRY_ERRNO(bind_from(notif, folder, at.dir, fd, address));
 	shm_track(notif, &at, -1);
 	made = openat(at.dir, at.name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	if (made >= 0 && fstat(made, &st) == 0 && !S_ISSOCK(st.st_mode))
