@@ -15,7 +15,8 @@ struct process_tree {
 		uint64_t born; /* tells it from a later owner of its id */
 	} * known;
 	size_t count;
-	size_t depth; /* of our PID namespace as /proc shows it, or 0 until that is needed */
+	size_t depth;  /* of our PID namespace as /proc shows it, or 0 until that is needed */
+	bool descends; /* on Linux, look at no other process, since the broker opens each file */
 };
 
 struct activity {

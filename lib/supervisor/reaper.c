@@ -206,7 +206,7 @@ void reaper_main(struct run *run, int channel, int request)
 
 	if (signals < 0 || setsid() < 0)
 		_exit(1);
-	run->processes = (struct process_tree){0};
+	run->processes = (struct process_tree){.descends = true};
 	platform_adopt_orphans(&run->processes);
 	channel_send(own[0], &(struct message){MESSAGE_WAITING, .value = getpid()});
 	for (int count = 1; !r.done.is_last && await_request(own[1]); count++) {

@@ -3,7 +3,6 @@
 #include "harness.h"
 
 #include <err.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -13,6 +12,7 @@ static const char *true_argv[] = {"/bin/true", NULL};
 static const char *exec_argv[] = {"../bin/sbx", "exec", NAME, "--", "/bin/true", NULL};
 static const char *search_argv[] = {"/bin/sh", "-c", "! grep -rq 'not in any header' /usr/include",
 				    NULL};
+static char state[] = "/var/tmp/sbx-bench-state-XXXXXX";
 static sbx_sandbox *sandbox;
 
 static void run_live(void *argv)
@@ -34,7 +34,7 @@ static void run_live(void *argv)
 
 static void run_one_shot(void *argv)
 {
-	bench_confine("observe", "", argv);
+	bench_confine("observe", "caches: none", argv);
 }
 
 static void compare_launches(void)
@@ -73,17 +73,15 @@ static void stop(void)
 {
 	sbx_sandbox_stop(sandbox, NULL);
 	sbx_sandbox_free(sandbox);
-	bench_spawn((const char *[]){"rm", "-r", "state", NULL});
+	bench_spawn((const char *[]){"rm", "-r", state, NULL});
 }
 
 int main(void)
 {
-	char state[PATH_MAX];
 	sbx_error *error = NULL;
 
 	/* A name needs a folder for its socket. The other benchmarks have no caches either. */
-	bench_spawn((const char *[]){"mkdir", "state", NULL});
-	if (!realpath("state", state) || setenv("XDG_STATE_HOME", state, 1) < 0)
+	if (!mkdtemp(state) || setenv("XDG_STATE_HOME", state, 1) < 0)
 		err(EXIT_FAILURE, "state");
 	sbx_manager *manager = bench_manager("caches: none");
 

@@ -65,6 +65,22 @@ START_TEST(a_lone_command_has_as_many_processes_as_in_a_run_of_its_own)
 		assert_succeeded(run_in(box, SHELL("sleep 0.1; true")));
 }
 
+START_TEST(a_cancel_reaches_a_process_that_a_thread_has_started)
+{
+	sbx_sandbox *box = start_sandbox("limits: {kill_delay: 30s}", NULL);
+	const char *inner = "trap ': >told; exit' TERM; : >ready; " LINGER " & wait";
+	sbx_process *process = spawn_in(
+		box,
+		make_spec(ARGV("perl", "-Mthreads", "-e",
+			       "$SIG{TERM} = sub {}; async { system 'sh', '-c', $ARGV[0] }->join",
+			       inner)));
+
+	await_path("ready");
+	OK(sbx_process_cancel(process, &err));
+	ck_assert_int_eq(sbx_result_outcome(await_result(process)), SBX_OUTCOME_CANCELLED);
+	ck_assert(exists("told"));
+}
+
 START_TEST(a_low_limit_on_open_files_binds_the_command_alone)
 {
 	sbx_sandbox *box = start_sandbox("limits: {open_files: 5}", NULL);
@@ -243,6 +259,7 @@ START_TEST(a_sandbox_that_a_command_has_blocked_can_still_be_ended)
 
 TEST_MAIN(ONCE(memory_is_counted_over_all_commands), ONCE(processes_are_counted_over_all_commands),
 	  ONCE(a_lone_command_has_as_many_processes_as_in_a_run_of_its_own),
+	  ONCE(a_cancel_reaches_a_process_that_a_thread_has_started),
 	  ONCE(a_low_limit_on_open_files_binds_the_command_alone),
 	  ONCE(a_discarded_file_is_told_of_by_its_own_command),
 	  ONCE(events_that_are_never_read_are_kept_and_hold_up_nothing),

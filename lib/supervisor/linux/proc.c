@@ -286,13 +286,55 @@ static bool add_process(pid_t pid, void *context)
 	return !grown;
 }
 
+struct descent {
+	struct process_list *list;
+	pid_t parent;
+	bool is_readable;
+};
+
+static bool add_children(pid_t tid, void *context)
+{
+	struct descent *descent = context;
+	struct process_list *list = descent->list;
+	AUTO_BUF ids = {0};
+	char file[40];
+
+	snprintf(file, sizeof(file), "task/%d/children", (int)tid);
+	descent->is_readable |= proc_read_file(descent->parent, file, &ids);
+	char *at = ids.data;
+
+	for (pid_t pid; (pid = proc_next_id(&at));) {
+		size_t i = 0;
+
+		while (i < list->count && list->items[i].pid != pid)
+			i++;
+		if (i == list->count && add_process(pid, list))
+			return true;
+	}
+	return false;
+}
+
+/* False if the kernel does not list children. Twice, since one that exits may hide others. */
+static bool add_descendants(pid_t self, struct process_list *list)
+{
+	struct descent descent = {.list = list};
+
+	for (int pass = 0; pass < 2; pass++)
+		for (size_t i = 0; i <= list->count; i++) {
+			descent.parent = i ? list->items[i - 1].pid : self;
+			task_find_thread(descent.parent, add_children, &descent);
+		}
+	return descent.is_readable;
+}
+
 size_t proc_list_tree(const struct process_tree *processes, struct process **members)
 {
 	const pid_t self = proc_self();
 	struct process_list all = {0};
 	size_t kept = 0;
 
-	find_id("/proc", add_process, &all);
+	if (!processes->descends || !add_descendants(self, &all))
+		find_id("/proc", add_process, &all);
 	*members = all.items;
 	if (!all.count)
 		return 0;
