@@ -467,7 +467,7 @@ static sbx_sandbox *start_live(const char *policy, const char *name)
 /* How many reapers are idle, and how high a heap has once reached, is a matter of chance. */
 static void bound_helpers(long most[HOLDINGS], const long first[HOLDINGS])
 {
-	most[SUPERVISOR_KB] = first[SUPERVISOR_KB] + 256;
+	most[SUPERVISOR_KB] = first[SUPERVISOR_KB] + THREADS * 128L;
 	most[SUPERVISOR_DESCRIPTORS] = first[SUPERVISOR_DESCRIPTORS] + 2L * IDLE_REAPERS + 2;
 	most[SUPERVISOR_SLOTS] = 512;
 	most[INNER_KB] = first[INNER_KB] + 256;
@@ -554,10 +554,11 @@ START_TEST(sandboxes_at_once)
 	begin("SOAK_SANDBOXES", count, before, most);
 	alarm(2 * HANG_SECONDS);
 	for (long i = 0; i < count; i++) {
-		all[i].sandbox = start_live(format("{ports: ['0:3000'], caches: none, env: {set: "
-						   "[N=%ld]}, linux: {namespaces: %s}}",
-						   i, i % 4 ? "auto" : "off"),
-					    i % 3 ? NULL : format("box-%ld", i));
+		all[i].sandbox =
+			start_live(format("{ports: ['0:3000'], caches: none, env: {set: "
+					  "[N=%ld]}, linux: {namespaces: %s, helper: '%s'}}",
+					  i, i % 4 ? "auto" : "off", built("libexec/sbx-helper")),
+				   i % 3 ? NULL : format("box-%ld", i));
 		OK(sbx_sandbox_host_port(all[i].sandbox, 3000, &all[i].port, &err));
 		expect_output(all[i].sandbox,
 			      ARGV(world.actor, format("f%d", 2000000 * HANG_SECONDS), "x0"), "");
