@@ -29,12 +29,14 @@ struct sbx_process {
 	struct terminal_relay relay;
 };
 
-static int open_terminal(sbx_process *process, const sbx_spec *spec, bool blocking,
+static int open_terminal(sbx_process *process, const sbx_exec_env *env, bool blocking,
 			 struct command_plan *command, struct launch_streams *theirs)
 {
+	const sbx_spec *spec = env->spec;
 	int ends[2];
 
-	if (!fd_pty((unsigned int)spec->rows, (unsigned int)spec->columns, ends))
+	if (!within_make_pty(env->sandbox ? env->sandbox->launch.control : -1,
+			     (unsigned int)spec->rows, (unsigned int)spec->columns, ends))
 		return -1;
 	process->terminal = ends[0];
 	theirs->standard[0] = ends[1];
@@ -135,7 +137,7 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool blocking, 
 					.passed = spec->passed,
 					.passed_count = spec->passed_count};
 	struct command_plan command = env->job->command; /* shallow: only numbers change */
-	int rc = spec->rows ? open_terminal(process, spec, blocking, &command, &theirs) : 0;
+	int rc = spec->rows ? open_terminal(process, env, blocking, &command, &theirs) : 0;
 
 	for (int i = 0; rc == 0 && !spec->rows && i < 3; i++)
 		rc = open_stream(process, spec, i, blocking, &command, &theirs.standard[i]);

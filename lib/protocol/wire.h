@@ -50,6 +50,7 @@ enum frame_type {
 	FRAME_STATUS,	   /* is answered by the same frame, with a struct sandbox_status */
 	FRAME_GRANT,	   /* has a struct widening, and is answered by a report */
 	FRAME_STOP,	   /* is answered by a report, once the sandbox is gone */
+	FRAME_TERMINAL,	   /* carries a socket, on which the spawner may send a new pty's master */
 	/* To its spawner. */
 	FRAME_REAPER, /* carries the channel and the socket for requests of a new reaper */
 	/* A FRAME_SIGNAL to the spawner has it kill the reaper whose id is in value. */

@@ -2,13 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/sysmacros.h>
+#endif
 
 #include "protocol/wire.h"
+#include "util/clock.h"
 #include "util/fd.h"
 
 static bool is_own_terminal(int fd)
@@ -56,12 +61,71 @@ static int open_terminal(const char *name, int flags)
 	return fd_lift(open(name, O_RDWR | O_NOCTTY | O_CLOEXEC | flags));
 }
 
+#ifdef __linux__
+/* A command may have taken over the spawner, so the wait is bounded and the answer is checked. */
+static int ask_for_master(int sandbox)
+{
+	const int64_t deadline = clock_after(5000);
+	const dev_t ptmx = makedev(5, 2);
+	struct frame frame;
+	struct stat st;
+	int ends[2];
+
+	if (sandbox < 0 || !fd_socketpair(SOCK_STREAM, ends))
+		return -1;
+	AUTO_FD ours = ends[0], master = -1;
+	const bool asked = wire_send_fd(sandbox, FRAME_TERMINAL, ends[1], NULL);
+
+	fd_close(&ends[1]);
+	while (asked &&
+	       poll(&(struct pollfd){ours, POLLIN, 0}, 1, clock_poll_timeout(deadline)) < 0 &&
+	       errno == EINTR)
+		;
+	wire_recvmsg(ours, (struct iovec){&frame, sizeof(frame)}, &master, 1, MSG_DONTWAIT);
+	if (fstat(master, &st) < 0 || !S_ISCHR(st.st_mode) || st.st_rdev != ptmx)
+		return -1;
+	return fd_lift(fd_take(&master));
+}
+
+/* Not by name, which here may be that of another terminal. */
+static int open_slave(int master, int flags)
+{
+	return fd_lift(ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC | flags));
+}
+#else
+static int ask_for_master(int sandbox)
+{
+	(void)sandbox;
+	return -1;
+}
+
+static int open_slave(int master, int flags)
+{
+	char name[128];
+
+	return ptsname_r(master, name, sizeof(name)) == 0 ? open_terminal(name, flags) : -1;
+}
+#endif
+
+bool within_make_pty(int sandbox, unsigned int rows, unsigned int columns, int ends[2])
+{
+	AUTO_FD master = ask_for_master(sandbox);
+
+	if (master < 0)
+		return fd_pty(rows, columns, ends);
+	if (!fd_pty_resize(master, rows, columns) || (ends[1] = open_slave(master, 0)) < 0)
+		return false;
+	ends[0] = fd_take(&master);
+	return true;
+}
+
 /* While the caller is in the background, the modes are those of the shell's line editor. */
-static bool make_like(int terminal, int ends[2], struct termios *modes)
+static bool make_like(int socket, int terminal, int ends[2], struct termios *modes)
 {
 	struct winsize size;
 
-	return ioctl(terminal, TIOCGWINSZ, &size) == 0 && fd_pty(size.ws_row, size.ws_col, ends) &&
+	return ioctl(terminal, TIOCGWINSZ, &size) == 0 &&
+	       within_make_pty(socket, size.ws_row, size.ws_col, ends) &&
 	       (!within_is_foreground(terminal) ||
 		(tcgetattr(terminal, modes) == 0 && tcsetattr(ends[1], TCSANOW, modes) == 0)) &&
 	       tcgetattr(ends[1], modes) == 0;
@@ -84,7 +148,7 @@ static int copy_stream(int relayed, int from)
 }
 
 /* Stores the new terminal in ends, even on failure. */
-static int start_relay(const char *helper, int relayed, bool is_own, int ends[2],
+static int start_relay(int socket, const char *helper, int relayed, bool is_own, int ends[2],
 		       struct launch *launch, sbx_error **err)
 {
 	AUTO_FD keys =
@@ -93,11 +157,9 @@ static int start_relay(const char *helper, int relayed, bool is_own, int ends[2]
 		is_own ? open_terminal("/dev/tty", 0) : copy_stream(relayed, STDOUT_FILENO);
 	AUTO_FD slave = -1;
 	struct termios modes = {0};
-	char name[128];
 
-	if (keys < 0 || screen < 0 || !make_like(screen, ends, &modes) ||
-	    ptsname_r(ends[0], name, sizeof(name)) != 0 ||
-	    (slave = open_terminal(name, O_NONBLOCK)) < 0)
+	if (keys < 0 || screen < 0 || !make_like(socket, screen, ends, &modes) ||
+	    (slave = open_slave(ends[0], O_NONBLOCK)) < 0)
 		return error_errno(err, SBX_ESYSTEM, "cannot make a terminal for the command");
 	TRY(launch_helper(helper, WITHIN_RELAY_OPTION,
 			  &(struct launch_streams){{keys, screen, slave}, .pty = ends[0]}, launch,
@@ -107,13 +169,14 @@ static int start_relay(const char *helper, int relayed, bool is_own, int ends[2]
 	return 0;
 }
 
-static int relay_terminal(const char *helper, int relayed, int made[3],
+static int relay_terminal(int socket, const char *helper, int relayed, int made[3],
 			  struct launch_streams *streams, struct terminal_relay *relay,
 			  sbx_error **err)
 {
 	int ends[2];
 
-	TRY(start_relay(helper, relayed, find_own_terminal(streams), made, &relay->launch, err));
+	TRY(start_relay(socket, helper, relayed, find_own_terminal(streams), made, &relay->launch,
+			err));
 	for (int i = 0; i < 3; i++)
 		if (relayed & BIT(i))
 			streams->standard[i] = made[1];
@@ -145,7 +208,7 @@ int within_send(int socket, const char *helper, const struct command_plan *comma
 	sent.job_control = relayed && getpgrp() != getsid(0);
 	if (!relayed && (relayed = find_inherited_terminal(streams)) && has_own_terminal())
 		relayed = 0;
-	int rc = relayed ? relay_terminal(helper, relayed, made, &theirs, relay, err) : 0;
+	int rc = relayed ? relay_terminal(socket, helper, relayed, made, &theirs, relay, err) : 0;
 
 	/* A sandbox that has not taken the request says why. */
 	if (rc == 0 && !launch_send_request(socket, &sent, &theirs) && errno != EPIPE &&

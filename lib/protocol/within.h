@@ -38,3 +38,8 @@ int within_send(int socket, const char *helper, const struct command_plan *comma
 void within_pause_relay(const struct terminal_relay *relay);
 /* The same for good. */
 void within_end_relay(struct terminal_relay *relay);
+/*
+ * As fd_pty(), in a live sandbox's own /dev/pts if it has one, so that the terminal has a name
+ * there. sandbox is any connection to it, or -1.
+ */
+bool within_make_pty(int sandbox, unsigned int rows, unsigned int columns, int ends[2]);

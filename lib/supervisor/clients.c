@@ -197,6 +197,11 @@ static bool obey(struct supervisor *s, struct live_client *client, const struct 
 		return send_status(s, client);
 	case FRAME_GRANT:
 		return take_grant(s, client->socket, bytes);
+	case FRAME_TERMINAL:
+		/* Any other sandbox has the host's /dev/pts, so the host makes the terminal. */
+		if (s->run->plan.access.namespaces || s->run->ops->monitor)
+			wire_send_fd(s->run->command.request, FRAME_TERMINAL, fds[0], NULL);
+		return true;
 	case FRAME_STOP:
 		client->awaits_end = true;
 		live_stop(s);

@@ -1,6 +1,8 @@
-/* The spawner: forks a reaper for each FRAME_REAPER. See live.h. */
+/* The spawner: forks a reaper for each FRAME_REAPER, and makes terminals. See live.h. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "protocol/wire.h"
@@ -31,17 +33,30 @@ static void fork_reaper(struct spawner *spawner, int channel, int request)
 	channel_send(channel, &failure);
 }
 
+/* The supervisor opens nothing in the sandbox, where a command might have changed the path. */
+static void send_terminal(int socket)
+{
+	AUTO_FD master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+
+	if (master >= 0 && unlockpt(master) == 0)
+		wire_send_fd(socket, FRAME_TERMINAL, master, NULL);
+}
+
 static void obey(struct spawner *spawner)
 {
 	int fds[WIRE_MOST_FDS];
 	struct frame frame;
 
-	/* Only FRAME_REAPER has descriptors, and the value of any other is a number. */
+	/* The value of a FRAME_SIGNAL is a number, and the others have descriptors. */
 	if (recv(spawner->socket, &frame, sizeof(frame), MSG_PEEK) != sizeof(frame)) {
 		fd_close(&spawner->socket);
-	} else if (frame.type == FRAME_REAPER) {
-		if (wire_receive_fds(spawner->socket, &frame, fds, NULL))
+	} else if (frame.type != FRAME_SIGNAL) {
+		const bool received = wire_receive_fds(spawner->socket, &frame, fds, NULL);
+
+		if (received && frame.type == FRAME_REAPER)
 			fork_reaper(spawner, fds[0], fds[1]);
+		else if (received)
+			send_terminal(fds[0]);
 		for (int i = 0; i < WIRE_MOST_FDS; i++)
 			fd_close(&fds[i]);
 	} else if (fd_read_all(spawner->socket, &frame, sizeof(frame)) && frame.value > 0 &&

@@ -234,6 +234,15 @@ START_TEST(a_terminal_is_the_commands_own_and_outlasts_it)
 	ck_assert_int_eq(sbx_result_signal(await_result(process)), SIGINT);
 }
 
+START_TEST(a_terminal_has_a_name_that_leads_to_it)
+{
+	sbx_sandbox *box = start_sandbox("", NULL);
+	sbx_spec *spec = make_spec(SHELL("name=$(tty) && stty size <$name >$name"));
+
+	OK(sbx_spec_set_pty(spec, 30, 100, &err));
+	ck_assert_str_eq(run_spec_in(box, spec).out, "30 100\r\n");
+}
+
 START_TEST(given_files_and_descriptors_reach_the_command)
 {
 	sbx_sandbox *box = start_sandbox("", NULL);
@@ -346,6 +355,7 @@ TEST_MAIN(ONCE(each_command_has_its_own_spec_and_result),
 	  ONCE(each_command_has_its_own_denials_and_audit_line),
 	  ONCE(a_denial_in_the_background_is_told_and_audited),
 	  ONCE(a_terminal_is_the_commands_own_and_outlasts_it),
+	  ONCE(a_terminal_has_a_name_that_leads_to_it),
 	  ONCE(given_files_and_descriptors_reach_the_command), ONCE(a_stop_cancels_what_is_running),
 	  ONCE(a_private_sandbox_ends_with_its_host),
 	  ONCE(a_named_sandbox_outlives_its_host_and_a_stale_name_is_free),
