@@ -236,7 +236,18 @@ static int open_named(sbx_sandbox *sandbox, const char *name, sbx_error **err)
 	TRY(sandbox_locate(name, &path, err));
 	sandbox->address = path;
 	TRY(sandbox->launch.control = address_connect(path, err));
-	TRY(ask_status(sandbox->launch.control, &status, err));
+	sbx_error *error = NULL;
+	const int rc = ask_status(sandbox->launch.control, &status, &error);
+
+	/* A helper that is dying still takes a connection. By now its name is free. */
+	if (rc == SBX_EHELPER) {
+		error_free(error);
+		fd_close(&sandbox->launch.control);
+		TRY(sandbox->launch.control = address_connect(path, err));
+		TRY(ask_status(sandbox->launch.control, &status, err));
+	} else if (rc < 0) {
+		return error_pass(error, err);
+	}
 	if (!strings_equal(status.version, VERSION))
 		return error_set(
 			err, SBX_EHELPER,
