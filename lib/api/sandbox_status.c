@@ -43,7 +43,8 @@ static int describe(const sbx_sandbox *sandbox, json_t *object, sbx_error **err)
 			json_put(object, "commands", json_integer(status.commands)) &&
 			json_put(object, "background", json_integer(status.background)) &&
 			put_ports(object, &status.ports) &&
-			json_put_list(object, "grants", strv_items(&status.grants));
+			json_put_list(object, "grants", strv_items(&status.grants)) &&
+			json_put_list(object, "warnings", strv_items(&sandbox->job->warnings));
 
 	return ok ? 0 : error_nomem(err);
 }

@@ -39,7 +39,7 @@ static json_t *parse(char *json)
 	return object;
 }
 
-static void print_sandbox(const sbx_sandbox *sandbox, bool with_ports)
+static void print_sandbox(const sbx_sandbox *sandbox, bool with_ports, bool with_warnings)
 {
 	char *json = NULL;
 
@@ -50,7 +50,10 @@ static void print_sandbox(const sbx_sandbox *sandbox, bool with_ports)
 	}
 	json_auto_t *object = parse(json);
 	const json_t *ports = json_object_get(object, "ports");
+	const json_t *warnings = json_object_get(object, "warnings");
 
+	for (size_t i = 0; with_warnings && i < json_array_size(warnings); i++)
+		cli_say(stderr, "sbx: warning: %s", json_string_value(json_array_get(warnings, i)));
 	for (size_t i = 0; with_ports && i < json_array_size(ports); i++)
 		printf("port %lld is published at localhost:%lld\n",
 		       number(json_array_get(ports, i), "port"),
@@ -63,7 +66,7 @@ int start_main(int argc, char **argv)
 	cli_read(argc, argv, start_usage, NULL, CLI_POLICY | CLI_NAME);
 	refuse_operands();
 	CALL(sbx_sandbox_start, cli.manager, cli.name, &cli.sandbox);
-	print_sandbox(cli.sandbox, true);
+	print_sandbox(cli.sandbox, true, true);
 	return 0;
 }
 
@@ -79,7 +82,7 @@ int grant_main(int argc, char **argv)
 		CALL(sbx_sandbox_grant, cli.sandbox, *grant);
 		has_ports |= text_after(*grant, "ports=") != NULL;
 	}
-	print_sandbox(cli.sandbox, has_ports);
+	print_sandbox(cli.sandbox, has_ports, false);
 	return 0;
 }
 

@@ -122,6 +122,12 @@ START_TEST(a_command_starts_in_the_callers_folder_within_the_workspace)
 		       scratch("ws/a"), scratch("ws2")));
 }
 
+START_TEST(the_sandboxs_warnings_are_printed_at_its_start_only)
+{
+	assert_contains(start("--set write=missing 2>&1"), "sbx: warning: write");
+	ck_assert_str_eq(output_of("sbx exec dev true 2>&1; sbx grant dev write=. 2>&1"), "");
+}
+
 static pid_t start_script(const char *script)
 {
 	return start_unconfined(ARGV(built("bin/sbx"), "exec", "dev", "sh", "-c", script));
@@ -191,6 +197,20 @@ START_TEST(ask_grants_and_runs_again)
 	ck_assert(exists("../outside/x"));
 }
 
+START_TEST(the_relayed_terminal_has_a_name)
+{
+	const int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+
+	start("");
+	MUST(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
+	const pid_t pid = start_session(ARGV("sbx", "exec", "dev", "sh", "-c",
+					     "name=$(tty) && echo named >$name; echo end"),
+					ptsname(terminal));
+
+	assert_contains(read_through(terminal, "end"), "named");
+	ck_assert_int_eq(wait_status(pid), 0);
+}
+
 START_TEST(events_go_only_where_the_sandbox_cannot_write)
 {
 	start("");
@@ -209,4 +229,6 @@ TEST_MAIN(ONCE(a_sandbox_is_started_listed_and_stopped), ONCE(each_ending_and_mi
 	  TIMES(a_command_starts_in_the_callers_folder_within_the_workspace, 2),
 	  ONCE(signals_are_passed_on_and_sigkill_ends_only_that_command),
 	  ONCE(the_hint_allows_what_was_denied_and_all_is_audited), ONCE(ask_grants_and_runs_again),
+	  ONCE(the_relayed_terminal_has_a_name),
+	  ONCE(the_sandboxs_warnings_are_printed_at_its_start_only),
 	  ONCE(events_go_only_where_the_sandbox_cannot_write))

@@ -123,10 +123,11 @@ START_TEST(commands_share_processes_and_temporary_files)
 	const int liveness = make_liveness_fifo();
 	sbx_sandbox *box = start_sandbox("", NULL);
 
-	assert_succeeded(run_in(box, SHELL(HOLD_LIVENESS_FIFO LINGER " & echo $! >$TMPDIR/pid")));
-	assert_contains(run_in(box, SHELL("readlink /proc/$(cat $TMPDIR/pid)/fd/9")).out,
+	assert_succeeded(
+		run_in(box, SHELL(HOLD_LIVENESS_FIFO LINGER " & echo $! >${TMPDIR:-/tmp}/pid")));
+	assert_contains(run_in(box, SHELL("readlink /proc/$(cat ${TMPDIR:-/tmp}/pid)/fd/9")).out,
 			"liveness");
-	assert_succeeded(run_in(box, SHELL("kill $(cat $TMPDIR/pid) && rm $TMPDIR/pid")));
+	assert_succeeded(run_in(box, SHELL("cd ${TMPDIR:-/tmp} && kill $(cat pid) && rm pid")));
 	ck_assert(readable_within(liveness, PATIENCE_MS));
 }
 

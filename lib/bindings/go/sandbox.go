@@ -31,6 +31,7 @@ type SandboxStatus struct {
 	Background int             `json:"background"` // how many processes earlier ones have left
 	Ports      []PublishedPort `json:"ports"`
 	Grants     []string        `json:"grants"`
+	Warnings   []string        `json:"warnings"`
 	// Error is for ListSandboxes: why this one cannot be used. Then only Name is set besides.
 	Error string `json:"error,omitempty"`
 }

@@ -74,16 +74,22 @@ static void add_jobserver(sbx_spec *spec, sbx_exec_env **env)
 	*env = joined;
 }
 
-static size_t print_warnings(const char *const *warnings, size_t from)
+static void print_warnings(const char *const *warnings, size_t from)
 {
 	for (; warnings[from]; from++)
 		cli_say(stderr, "sbx: warning: %s", warnings[from]);
-	return from;
 }
 
 static sbx_result *run_once(const sbx_exec_env *env)
 {
-	const size_t shown = cli.json ? 0 : print_warnings(sbx_exec_env_warnings(env), 0);
+	const char *const *known = sbx_exec_env_warnings(env);
+	size_t shown = 0;
+
+	while (known[shown])
+		shown++;
+	/* Those of a named sandbox's ExecEnv are the sandbox's, which sbx start has printed. */
+	if (!cli.json && !cli.name)
+		print_warnings(known, 0);
 	sbx_result *result = relay_run(env, !cli.json && !cli_find("ask"));
 
 	if (cli.json)
