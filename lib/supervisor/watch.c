@@ -165,8 +165,10 @@ static void on_ready(const struct run *run, struct command *command)
 	if (has_monitor(run, command) && command->plan.timeout_ms &&
 	    command->stage == STAGE_RUNNING)
 		command->deadline = clock_after(command->plan.timeout_ms);
-	if (command->control >= 0)
-		wire_send(command->control, FRAME_STARTED, 0, NULL, 0);
+	/* The host of a live sandbox would wait for good, since no report follows. */
+	if (command->control >= 0 && !wire_send(command->control, FRAME_STARTED, 0, NULL, 0) &&
+	    plan_is_live(&run->plan) && !command->serial)
+		watch_lose(command);
 }
 
 /* A reaper is as much in the commands' hands as they are, so these messages are not trusted. */
