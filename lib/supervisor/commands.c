@@ -178,6 +178,9 @@ static void take_ending(struct supervisor *s, struct command *command)
 		command->imposed = SBX_OUTCOME_CANCELLED;
 		command_warn(command,
 			     "the sandbox was ended, since a command kept it from answering");
+	} else if (first->failure.type) {
+		command->failure = first->failure;
+		command->failure.error = SBX_EHELPER;
 	} else if (!command->done.type && first->imposed != SBX_OUTCOME_EXITED) {
 		command->imposed = first->imposed;
 	} else if (!command->done.type && first->over && !command->failure.type) {

@@ -15,6 +15,7 @@
 #include "util/clock.h"
 #include "util/env.h"
 #include "util/fd.h"
+#include "util/resource_error.h"
 
 enum {
 	FOLLOW_MS = 100,
@@ -85,7 +86,12 @@ static void await_news(struct reaper_state *r)
 	struct pollfd polled[] = {{r->channel, POLLIN, 0}, {r->signals, POLLIN, 0}};
 	const bool follows = platform_follow(&r->run->processes, r->command);
 
-	r->killing |= poll(polled, 2, follows ? FOLLOW_MS : -1) < 0 && errno != EINTR;
+	if (poll(polled, 2, follows ? FOLLOW_MS : -1) < 0 && errno != EINTR) {
+		/* The command is killed next, and that must not pass for its own end. */
+		channel_send(r->channel, &(struct message){MESSAGE_FAILED, .value = errno,
+							   .text = "cannot watch the command"});
+		r->killing = true;
+	}
 	if (polled[0].revents)
 		obey(r);
 	signals_drain(r->signals);
@@ -221,7 +227,9 @@ void reaper_main(struct run *run, int channel, int request)
 			release_terminal(&r);
 		r.done.is_last = r.done.stays || r.has_terminal || r.terminating || r.killing ||
 				 count == MOST_COMMANDS;
-		channel_send(own[0], &r.done);
+		/* Without this message the command would never end. */
+		while (!channel_send(own[0], &r.done) && is_resource_error(errno))
+			poll(NULL, 0, FOLLOW_MS);
 	}
 	r.terminating = true;
 	if (r.done.stays)

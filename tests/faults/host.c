@@ -87,11 +87,11 @@ static void act_and_free(void)
 	sbx_exec_env_free(held.env);
 	sbx_spec_free(held.spec);
 	sbx_sandbox_free(held.opened);
-	/* A named one would stay, and so no fault may keep it from being stopped. */
+	/* A named one would stay, and so a stop that says that it has failed is tried again. */
 	if (held.sandbox && sbx_sandbox_name(held.sandbox)) {
 		account->exempt = true;
-		if (sbx_sandbox_stop(held.sandbox, NULL) < 0 && !account->code)
-			account->code = SBX_EHELPER;
+		for (int try = 0; try < 2 && sbx_sandbox_stop(held.sandbox, NULL) < 0; try++)
+			account->code = account->code ? account->code : SBX_EHELPER;
 		account->exempt = false;
 	}
 	sbx_sandbox_free(held.sandbox);
