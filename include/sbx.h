@@ -214,6 +214,8 @@ const char *const *sbx_exec_env_grants(const sbx_exec_env *env);
 const char *sbx_exec_env_justification(const sbx_exec_env *env);
 const char *const *sbx_exec_env_waived(const sbx_exec_env *env);
 const char *const *sbx_exec_env_warnings(const sbx_exec_env *env);
+/* Whether a refused call will wait for an answer. Not if the back end cannot honour `ask`. */
+bool sbx_exec_env_asks(const sbx_exec_env *env);
 int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error **err);
 /* For a host that ran the command itself: whether its output shows a refused access. */
 bool sbx_likely_denied(const sbx_exec_env *env, int exit_code, const char *output, size_t length);
@@ -350,7 +352,14 @@ const char *sbx_denial_rule(const sbx_denial *denial);
 typedef enum sbx_event_kind {
 	SBX_EVENT_DENIAL = 0, /* an access is refused for the first time */
 	SBX_EVENT_LISTEN = 1, /* a TCP server starts */
+	SBX_EVENT_ASK = 2, /* under the key `ask`, a refused call waits for sbx_process_answer() */
 } sbx_event_kind;
+
+typedef enum sbx_answer {
+	SBX_ANSWER_NO = 0,
+	SBX_ANSWER_ONCE = 1,   /* that call */
+	SBX_ANSWER_ALWAYS = 2, /* the grant, for the rest of the sandbox's life */
+} sbx_answer;
 
 /*
  * Never blocks. Fails with SBX_EAGAIN if no event waits yet, and gives NULL after the last one.
@@ -358,6 +367,12 @@ typedef enum sbx_event_kind {
  */
 int sbx_process_next_event(sbx_process *process, sbx_event **event, sbx_error **err);
 sbx_event_kind sbx_event_type(const sbx_event *event);
+/* 0 unless the event is a question. */
+int64_t sbx_event_id(const sbx_event *event);
+/* With SBX_ANSWER_ALWAYS, grant may replace the event's. Otherwise it is NULL. A failure is a no.
+ */
+int sbx_process_answer(sbx_process *process, int64_t id, sbx_answer answer, const char *grant,
+		       sbx_error **err);
 /* NULL if the event is not about a refused access. */
 const sbx_denial *sbx_event_denial(const sbx_event *event);
 /* A server's port, and the host's port that leads to it. Each is 0 if there is none. */

@@ -1,9 +1,11 @@
 #include "api/event.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "api/export.h"
+#include "api/widening.h"
 #include "protocol/report_json.h"
 #include "protocol/wire.h"
 
@@ -83,8 +85,11 @@ int event_source_next(struct event_source *source, int control, struct report *r
 	}
 	sbx_event *made = calloc(1, sizeof(*made));
 	const struct buf oldest = event_queue_peek(queue);
-	const int rc = made ? event_decode(&oldest, made, err) : error_nomem(err);
+	int rc = made ? event_decode(&oldest, made, err) : error_nomem(err);
 
+	if (rc == 0 && made->type == SBX_EVENT_ASK &&
+	    !strv_addf(&source->questions, "%" PRId64 " %s", made->id, made->denial.grant))
+		rc = error_nomem(err);
 	if (rc < 0) {
 		sbx_event_free(made);
 		return rc;
@@ -94,10 +99,48 @@ int event_source_next(struct event_source *source, int control, struct report *r
 	return 0;
 }
 
+static int compile_answer(const sbx_manager *manager, const char *suggested, sbx_answer answer,
+			  const char *grant, struct buf *bytes, sbx_error **err)
+{
+	CLEANUP(widening_clear) struct widening widening = {.answer = answer};
+
+	if ((unsigned int)answer > SBX_ANSWER_ALWAYS)
+		return error_set(err, SBX_EINVAL, "there is no answer %d", (int)answer);
+	if (grant && answer != SBX_ANSWER_ALWAYS)
+		return error_set(err, SBX_EINVAL, "only the answer \"always\" takes a grant");
+	if (answer != SBX_ANSWER_NO)
+		TRY(widening_compile(manager, grant ? grant : suggested, &widening, err));
+	return wire_encode_fields(widening_fields, &widening, bytes) ? 0 : error_nomem(err);
+}
+
+int event_source_answer(struct event_source *source, const sbx_manager *manager, int64_t id,
+			sbx_answer answer, const char *grant, sbx_error **err)
+{
+	struct strv *questions = &source->questions;
+	AUTO_BUF bytes = {0};
+	char *suggested = NULL;
+	size_t at = 0;
+
+	while (at < questions->count && strtoll(questions->items[at], &suggested, 10) != id)
+		at++;
+	if (at == questions->count)
+		return error_set(err, SBX_EINVAL, "no question with the id %" PRId64 " is open",
+				 id);
+	const int rc = compile_answer(manager, suggested + 1, answer, grant, &bytes, err);
+
+	strv_remove(questions, at);
+	/* An empty answer is a no. */
+	if (wire_send_fds(source->socket, FRAME_ANSWER, (int)id, NULL, rc < 0 ? NULL : &bytes) ||
+	    rc < 0 || errno == EPIPE || errno == ECONNRESET)
+		return rc;
+	return error_errno(err, SBX_ESYSTEM, "cannot reach sbx-helper");
+}
+
 #define EVENT_GETTER(type, name, value) GETTER(type, name, const sbx_event *event, value)
 
 EVENT_GETTER(sbx_event_kind, sbx_event_type, (sbx_event_kind)event->type)
 EVENT_GETTER(const sbx_denial *, sbx_event_denial, event->denial.target ? &event->denial : NULL)
+EVENT_GETTER(int64_t, sbx_event_id, event->id)
 EVENT_GETTER(unsigned int, sbx_event_port, (unsigned int)event->port)
 EVENT_GETTER(unsigned int, sbx_event_host_port, (unsigned int)event->host_port)
 EVENT_GETTER(const char *, sbx_event_grant, event->denial.grant)

@@ -7,6 +7,7 @@
 #include "api/result.h"
 #include "events/audit.h"
 #include "events/infer.h"
+#include "protocol/widening.h"
 #include "protocol/within.h"
 #include "util/env.h"
 #include "util/path.h"
@@ -158,6 +159,10 @@ SBX_EXPORT int sbx_escalate(const sbx_exec_env *env, const sbx_result *denied, s
 	for (size_t i = 0; i < denied->report.denial_count; i++) {
 		const struct sbx_denial *denial = &denied->report.denials[i];
 
+		/* The host has had that question, while the call waited. */
+		if (plan_asks(&env->job->plan) && denial->op != SBX_OP_EXEC &&
+		    widening_is_possible(denial->grant))
+			continue;
 		/* A grant that cannot be enforced is left out, since the others may suffice. */
 		if (!denial->routine && denial->grant &&
 		    sbx_spec_request_grant(spec, denial->grant, NULL) == SBX_ENOMEM)
@@ -275,6 +280,7 @@ SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **
 ENV_GETTER(const char *, sbx_exec_env_cwd, env->job->command.cwd)
 ENV_GETTER(const char *const *, sbx_exec_env_command_env, strv_items(&env->job->command.env))
 ENV_GETTER(sbx_backend, sbx_exec_env_backend, (sbx_backend)env->job->plan.backend)
+ENV_GETTER(bool, sbx_exec_env_asks, plan_asks(&env->job->plan))
 ENV_GETTER(int64_t, sbx_exec_env_timeout, env->job->command.timeout_ms)
 ENV_GETTER(const char *const *, sbx_exec_env_grants, strv_items(&env->job->command.grant))
 ENV_GETTER(const char *, sbx_exec_env_justification, env->spec->justification)

@@ -88,6 +88,11 @@ static int open_stream(sbx_process *process, const sbx_spec *spec, int stream, b
 	return 0;
 }
 
+static bool asks_approver(const sbx_exec_env *env)
+{
+	return plan_asks(&env->job->plan) && env->manager->approver;
+}
+
 /* Requests have a socket of their own, since init ends a run whose control socket goes unread. */
 static bool open_event_requests(sbx_process *process, struct launch_streams *theirs)
 {
@@ -143,7 +148,7 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool blocking, 
 		rc = open_stream(process, spec, i, blocking, &command, &theirs.standard[i]);
 	if (rc < 0)
 		rc = error_errno(err, SBX_ESYSTEM, "cannot open the command's streams");
-	else if (!blocking && !open_event_requests(process, &theirs))
+	else if ((!blocking || asks_approver(env)) && !open_event_requests(process, &theirs))
 		rc = error_errno(err, SBX_ESYSTEM, "cannot make a socket for sbx-helper");
 	else if (env->sandbox)
 		rc = launch_within(process, env->sandbox, &command, &theirs, err);
@@ -229,12 +234,39 @@ SBX_EXPORT int sbx_spawn(const sbx_exec_env *env, sbx_process **process, sbx_err
 	return start(env, false, process, err);
 }
 
+/* Puts each question to the approver, until the run ends. After a failure, none gets an answer. */
+static void consult_approver(sbx_process *process, const sbx_exec_env *env)
+{
+	const sbx_manager *manager = env->manager;
+	sbx_event *event;
+	int rc;
+
+	while ((rc = sbx_process_next_event(process, &event, NULL)) == SBX_EAGAIN ||
+	       (rc == 0 && event)) {
+		if (rc == SBX_EAGAIN) {
+			poll(&(struct pollfd){process->launch.control, POLLIN, 0}, 1, -1);
+			continue;
+		}
+		if (event->type == SBX_EVENT_ASK)
+			sbx_process_answer(process, event->id,
+					   manager->approver(manager->approver_context, env->spec,
+							     WORDS(event->denial.grant), NULL)
+						   ? SBX_ANSWER_ALWAYS
+						   : SBX_ANSWER_NO,
+					   NULL, NULL);
+		sbx_event_free(event);
+	}
+	shutdown(process->events.socket, SHUT_RDWR);
+}
+
 SBX_EXPORT int sbx_run(const sbx_exec_env *env, sbx_result **result, sbx_error **err)
 {
 	sbx_process *process;
 
 	REQUIRE(env, result);
 	TRY(start(env, true, &process, err));
+	if (asks_approver(env))
+		consult_approver(process, env);
 	const int rc = sbx_process_wait(process, -1, result, err);
 	sbx_process_free(process);
 	return rc;
@@ -336,6 +368,13 @@ SBX_EXPORT int sbx_process_next_event(sbx_process *process, sbx_event **event, s
 				 process->result ? &process->result->report : NULL, event, err);
 }
 
+SBX_EXPORT int sbx_process_answer(sbx_process *process, int64_t id, sbx_answer answer,
+				  const char *grant, sbx_error **err)
+{
+	REQUIRE(process);
+	return event_source_answer(&process->events, process->manager, id, answer, grant, err);
+}
+
 SBX_EXPORT int sbx_process_take_stop(sbx_process *process)
 {
 	int signal_number = process->result ? process->result->report.stopped_by : 0;
@@ -408,6 +447,7 @@ SBX_EXPORT void sbx_process_free(sbx_process *process)
 	fd_close(&process->terminal);
 	fd_close(&process->events.socket);
 	buf_clear(&process->events.unread.bytes);
+	strv_clear(&process->events.questions);
 	sbx_result_free(process->result);
 	job_release(process->job);
 	sbx_manager_free(process->manager);

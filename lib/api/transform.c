@@ -195,7 +195,6 @@ static void set_timeout(struct job *job, const sbx_spec *spec)
 static void make_live(struct sandbox_plan *plan, enum lifetime lifetime)
 {
 	plan->lifetime = lifetime;
-	plan->access.grantable = plan->access.broker != 0;
 }
 
 /* The helper resolves the rules again at launch. Resolving them now refuses and warns early. */
@@ -224,6 +223,7 @@ static int build(struct job *job, sbx_manager *manager, const sbx_spec *spec,
 		return error_nomem(err);
 	TRY(prepare_plan(manager, &selection, plan, spec, &command->env, &job->warnings, err));
 	TRY(require_cwd(&plan->access, command->cwd, err));
+	plan->access.grantable = plan->access.broker && (lifetime || plan->setting[KEY_ASK]);
 	if (lifetime)
 		make_live(plan, lifetime);
 	else
@@ -234,6 +234,12 @@ static int build(struct job *job, sbx_manager *manager, const sbx_spec *spec,
 	const bool has_hosts = plan->hosts.count && backend_enforces(selection.backend, KEY_HOSTS);
 	if (has_hosts || plan->ports.count)
 		TRY(add_proxy(job, &manager->host, has_hosts, err));
+	if (plan->setting[KEY_ASK] && backend_isolates(plan->backend) && !plan_asks(plan) &&
+	    !strv_addf(&job->warnings,
+		       "ask: %s cannot make a call wait here, so a grant takes a rerun of the "
+		       "whole command",
+		       backend_names[plan->backend]))
+		return error_nomem(err);
 	TRY(prepare_for_grants(job, &manager->host, err));
 	for (int i = 0; i < spec->passed_count; i++)
 		TRY(descriptors_add(plan, command, &spec->passed[i], err));

@@ -86,6 +86,7 @@ static int compose(const struct audit_entry *entry, char **line, sbx_error **err
 		  report_put_denials(object, report) &&
 		  (entry->report || json_put(object, "denial_mode", json_null())) &&
 		  (!plan_is_live(plan) || json_put_text(object, "sandbox", plan->name)) &&
+		  (!entry->answer || json_put_text(object, "answer", entry->answer)) &&
 		  (!entry->rule || json_put_text(object, "rule", entry->rule));
 
 	return json_finish(object, ok, line, err);

@@ -13,6 +13,7 @@ struct audit_entry {
 	bool unapproved;	     /* the plan's grants were asked for, and not given */
 	const char *rule;	     /* for an access that was only asked about: what decided it */
 	struct sbx_denial *refused;  /* that access, unless the rule allows it */
+	const char *answer;	     /* to a question about the access in `refused`; or NULL */
 };
 
 /* Opens the log, and creates it if need be. Gives a descriptor or an error's code. */

@@ -102,6 +102,38 @@ static void find_grant(const struct denial_log *log, struct sbx_denial *denial)
 	denial->grant_due = false;
 }
 
+static bool may_ask(const struct denial_log *log, const struct attempt *attempt, sbx_op op,
+		    const char *target)
+{
+	return attempt->wait && log->questions.history && !is_routine(attempt, op, target) &&
+	       !denial_is_logged(log, target);
+}
+
+/* True if the call waits. A call with two paths waits for one answer at a time. */
+static bool ask(struct denial_log *log, const struct attempt *attempt, struct sbx_denial denial)
+{
+	struct wait *wait = attempt->wait;
+
+	denial.count = 1;
+	denial.program = (char *)attempt->program;
+	if (!wait->question && !strings_equal(denial.grant, wait->settled))
+		wait->question = questions_ask(&log->questions, &denial, &log->report->events);
+	return wait->question;
+}
+
+static bool ask_about_path(struct denial_log *log, const struct attempt *attempt, sbx_op op,
+			   enum act act, const char *path)
+{
+	struct sbx_denial denial = {op, .target = (char *)path, .act = (int)act};
+
+	find_grant(log, &denial);
+	const bool waits = ask(log, attempt, denial);
+
+	denial.target = NULL;
+	fields_clear(denial_fields, &denial);
+	return waits;
+}
+
 void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum act act,
 		     const char *path)
 {
@@ -109,6 +141,9 @@ void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum
 			  : act == ACT_EXEC    ? SBX_OP_EXEC
 			  : act == ACT_CONNECT ? SBX_OP_SOCKET
 					       : SBX_OP_WRITE;
+
+	if (may_ask(log, attempt, op, path) && ask_about_path(log, attempt, op, act, path))
+		return;
 	struct sbx_denial *denial = count(log, attempt, op, path);
 
 	if (!denial)
@@ -123,6 +158,11 @@ void denial_log_path(struct denial_log *log, const struct attempt *attempt, enum
 void denial_log_other(struct denial_log *log, const struct attempt *attempt, sbx_op op,
 		      const char *target, const char *rule, const char *grant)
 {
+	if (may_ask(log, attempt, op, target) &&
+	    ask(log, attempt,
+		(struct sbx_denial){op, .target = (char *)target, .grant = (char *)grant,
+				    .rule = (char *)rule}))
+		return;
 	struct sbx_denial *denial = count(log, attempt, op, target);
 
 	if (denial)

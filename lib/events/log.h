@@ -2,6 +2,7 @@
 #pragma once
 
 #include "access/decide.h"
+#include "events/questions.h"
 #include "protocol/plan.h"
 #include "protocol/report.h"
 
@@ -18,12 +19,19 @@ struct denial_log {
 			     char *path);
 	size_t kept[2];	 /* routine denials are counted apart, and cannot crowd out the rest */
 	int64_t dropped; /* not routine, and not listed */
+	struct questions questions;
+};
+
+struct wait {
+	int64_t question;    /* set, in place of logging the denial, if the call is to wait */
+	const char *settled; /* a grant that this call has had its answer about, or NULL */
 };
 
 struct attempt {
 	const char *program; /* or NULL */
 	bool optional;	     /* the program is known to carry on without it */
 	int64_t command;     /* in a live sandbox, the serial number of the one that made it */
+	struct wait *wait;   /* NULL unless the call can wait for an answer */
 };
 
 /* Logs an access for which access_is_denial() is true. */

@@ -32,6 +32,8 @@ enum message_type {
 	MESSAGE_PING,	 /* in a live sandbox, when a host wants to be heard; it is sent back */
 	MESSAGE_ENDING,	 /* init is about to kill a live sandbox; has limit_hit or imposed */
 	/* From the proxy: text is the target, perhaps with a space and a grant. */
+	/* It carries a socket, on which MESSAGE_ALLOW comes back if the host lets this one through.
+	 */
 	MESSAGE_DENIED, /* value is the port of the client */
 	/* From the proxy: carries a socket, for the same message with an IP socket. See ports.h. */
 	MESSAGE_DIAL, /* value is a port */

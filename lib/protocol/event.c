@@ -5,20 +5,15 @@
 
 #include "protocol/wire.h"
 
-const char *const event_names[] = {"denial", "listen", NULL};
+const char *const event_names[] = {"denial", "listen", "ask", NULL};
 
 const struct field event_fields[] = {
-	FIELD(sbx_event, type, NUMBER),
-	FIELD(sbx_event, denial.op, NUMBER),
-	FIELD(sbx_event, denial.count, NUMBER),
-	FIELD(sbx_event, denial.routine, NUMBER),
-	FIELD(sbx_event, denial.target, TEXT),
-	FIELD(sbx_event, denial.program, TEXT),
-	FIELD(sbx_event, denial.grant, TEXT),
-	FIELD(sbx_event, denial.rule, TEXT),
-	FIELD(sbx_event, port, NUMBER),
-	FIELD(sbx_event, host_port, NUMBER),
-	{0},
+	FIELD(sbx_event, type, NUMBER),		FIELD(sbx_event, denial.op, NUMBER),
+	FIELD(sbx_event, denial.count, NUMBER), FIELD(sbx_event, denial.routine, NUMBER),
+	FIELD(sbx_event, denial.target, TEXT),	FIELD(sbx_event, denial.program, TEXT),
+	FIELD(sbx_event, denial.grant, TEXT),	FIELD(sbx_event, denial.rule, TEXT),
+	FIELD(sbx_event, id, NUMBER),		FIELD(sbx_event, port, NUMBER),
+	FIELD(sbx_event, host_port, NUMBER),	{0},
 };
 
 size_t event_queue_size(const struct event_queue *queue)
@@ -61,8 +56,10 @@ int event_decode(const struct buf *bytes, struct sbx_event *event, sbx_error **e
 	const struct sbx_denial *denial = &event->denial;
 
 	TRY(wire_decode_fields(&words, event_fields, event, err));
-	if (event->type == SBX_EVENT_LISTEN || (event->type == SBX_EVENT_DENIAL && denial->target &&
-						denial->op >= 0 && denial->op <= SBX_OP_SYSCALL))
+	const bool has_denial = denial->target && denial->op >= 0 && denial->op <= SBX_OP_SYSCALL;
+
+	if (event->type == SBX_EVENT_LISTEN || (event->type == SBX_EVENT_DENIAL && has_denial) ||
+	    (event->type == SBX_EVENT_ASK && has_denial && denial->grant))
 		return 0;
 	return error_set(err, SBX_EHELPER, "sbx-helper sent a malformed event");
 }

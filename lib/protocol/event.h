@@ -22,6 +22,7 @@ struct sbx_event {
 	int64_t type;
 	struct sbx_denial denial; /* of any other type, only the grant is set */
 	int64_t port, host_port;
+	int64_t id; /* of a question */
 };
 
 /* Each event is its words and then an empty word. All zeroes is an empty queue. */

@@ -60,6 +60,12 @@ static inline bool plan_is_live(const struct sandbox_plan *plan)
 	return plan->lifetime >= LIFETIME_PRIVATE;
 }
 
+/* Whether a refused call can wait for the host's answer. */
+static inline bool plan_asks(const struct sandbox_plan *plan)
+{
+	return plan->setting[KEY_ASK] && plan->access.grantable && plan->access.observe;
+}
+
 extern const struct field sandbox_plan_fields[];
 extern const struct field command_plan_fields[];
 

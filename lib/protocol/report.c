@@ -13,7 +13,7 @@ const char *const outcome_names[] = {
 
 const char *const op_names[] = {"read", "write", "exec", "network", "socket", "syscall", NULL};
 
-static const struct field denial_fields[] = {
+const struct field denial_fields[] = {
 	FIELD(sbx_denial, op, NUMBER),	    FIELD(sbx_denial, count, NUMBER),
 	FIELD(sbx_denial, routine, NUMBER), FIELD(sbx_denial, target, TEXT),
 	FIELD(sbx_denial, program, TEXT),   FIELD(sbx_denial, grant, TEXT),

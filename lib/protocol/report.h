@@ -39,6 +39,7 @@ enum {
 	REPORT_ECHO
 };
 
+extern const struct field denial_fields[];
 extern const char *const outcome_names[];
 extern const char *const op_names[];
 

@@ -33,7 +33,9 @@ bool report_put_event(json_t *object, const struct sbx_event *event)
 {
 	if (!json_put_text(object, "type", event_names[event->type]))
 		return false;
-	if (event->type == SBX_EVENT_DENIAL)
+	if (event->type == SBX_EVENT_ASK && !json_put(object, "id", json_integer(event->id)))
+		return false;
+	if (event->type != SBX_EVENT_LISTEN)
 		return put_denial(object, &event->denial);
 	return json_put(object, "port", json_integer(event->port)) &&
 	       json_put(object, "host_port", number_if(event->host_port, event->host_port)) &&

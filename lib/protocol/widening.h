@@ -12,7 +12,8 @@ enum {
 };
 
 struct widening {
-	char *grant; /* KEY=VALUE, for the audit log and for messages */
+	char *grant;	/* KEY=VALUE, for the audit log and for messages */
+	int64_t answer; /* an sbx_answer, if the grant answers a question */
 	struct strv rule;
 	int64_t lifts;
 	int64_t git; /* an enum git_mode */
@@ -21,4 +22,8 @@ struct widening {
 
 extern const struct field widening_fields[];
 
+/* Adds the path rules of another. False without memory. */
+bool widening_merge(struct widening *widening, const struct widening *more);
+/* Whether a grant that a denial suggests can be given to a sandbox that has started. */
+bool widening_is_possible(const char *grant);
 void widening_clear(struct widening *widening);

@@ -37,9 +37,10 @@ enum frame_type {
 	FRAME_DECLINED, /* from a resident helper, in answer; nothing has run */
 	/* To the helper, after the plan. */
 	FRAME_DESCRIPTOR, /* carries the next descriptor that the plan passes */
-	/* Events. The first two go to the helper, on the socket that FRAME_INPUT has carried. */
+	/* Events. The first three go to the helper, on the socket that FRAME_INPUT has carried. */
 	FRAME_NEXT,	   /* asks for one FRAME_EVENT */
 	FRAME_ECHO,	   /* is sent back on the control socket */
+	FRAME_ANSWER,	   /* has a struct widening, for the question whose id is in value */
 	FRAME_EVENT,	   /* from the helper */
 	FRAME_LAST_EVENTS, /* those that were not asked for, ahead of the rest of the report */
 	/* To a live sandbox, on any of its connections; see live.h. */

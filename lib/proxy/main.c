@@ -77,6 +77,7 @@ static void *run_connection(void *argument)
 	connection->proxy->senders -= connection->is_sending;
 	connection->proxy->connections--;
 	fd_close(&connection->client);
+	strv_clear(&connection->granted);
 	free(connection);
 	return NULL;
 }

@@ -60,6 +60,7 @@ struct connection {
 	unsigned int client_port;	 /* by which the supervisor knows whose a denial is */
 	const struct upstream *upstream; /* set if server leads to the host's proxy */
 	bool is_sending;		 /* bytes from the command may still have to be passed on */
+	struct strv granted;		 /* what the host has allowed this connection alone */
 	char why[1024];			 /* the reason for a refusal */
 };
 

@@ -92,7 +92,7 @@ static int connect_to_any(const struct addresses *addresses, unsigned int port)
 	return fd;
 }
 
-/* Tells the client and the supervisor, with the grant that `needed` would take. */
+/* Tells the supervisor, with the grant that `needed` would take. Gives 0 if the host allows it. */
 static int refuse(struct connection *connection, const struct destination *to,
 		  const struct destination *needed, const char *why)
 {
@@ -107,26 +107,41 @@ static int refuse(struct connection *connection, const struct destination *to,
 		 suggests ? "; to allow it: hosts=" : "", grant.text);
 	snprintf(message.text, sizeof(message.text), "%s%s%s", target.text,
 		 suggests ? " hosts=" : "", grant.text);
+	int ends[2] = {-1, -1};
+
+	fd_socketpair(CHANNEL_TYPE, ends);
+	AUTO_FD answer = ends[0];
+
 	pthread_mutex_lock(&connection->proxy->channel_lock);
-	channel_send(CHANNEL_FD, &message);
+	channel_send_fd(CHANNEL_FD, &message, ends[1]);
 	pthread_mutex_unlock(&connection->proxy->channel_lock);
-	return 403;
+	fd_close(&ends[1]);
+	/* The end of the run does not wait for a connection that leads nowhere yet. */
+	connection->proxy->senders -= connection->is_sending;
+	const bool is_yes = answer >= 0 && channel_await(answer, &message) &&
+			    message.type == MESSAGE_ALLOW &&
+			    strv_add(&connection->granted, grant.text);
+
+	connection->proxy->senders += connection->is_sending;
+	return is_yes ? 0 : 403;
 }
 
-static bool is_allowed(struct proxy *proxy, const struct destination *to)
+static bool is_allowed(const struct connection *connection, const struct destination *to)
 {
+	struct proxy *proxy = connection->proxy;
+
 	pthread_mutex_lock(&proxy->allowed_lock);
 	const bool found = hosts_find(strv_items(&proxy->allowed), to);
 
 	pthread_mutex_unlock(&proxy->allowed_lock);
-	return found;
+	return found || hosts_find(strv_items(&connection->granted), to);
 }
 
 /*
  * Whoever runs a name's zone could point it at this machine or its network. Drops such addresses
  * unless they are listed, and gives the first that was dropped, or one with port 0.
  */
-static struct destination keep_permitted(struct proxy *proxy, unsigned int port,
+static struct destination keep_permitted(const struct connection *connection, unsigned int port,
 					 struct addresses *found)
 {
 	struct destination dropped = {0};
@@ -136,7 +151,7 @@ static struct destination keep_permitted(struct proxy *proxy, unsigned int port,
 		const struct destination address = destination_of(&found->list[i], port);
 
 		if (address_classify(&found->list[i]) == ADDRESS_PUBLIC ||
-		    is_allowed(proxy, &address))
+		    is_allowed(connection, &address))
 			found->list[kept++] = found->list[i];
 		else if (!dropped.port)
 			dropped = address;
@@ -152,22 +167,24 @@ int route_open(struct connection *connection, const struct destination *to, bool
 	struct addresses found;
 
 	/* This check precedes the look-up, which would itself carry a message out. */
-	if (!is_allowed(proxy, to))
-		return refuse(connection, to, to,
-			      "is not among the hosts that the sandbox may reach");
+	if (!is_allowed(connection, to) &&
+	    refuse(connection, to, to, "is not among the hosts that the sandbox may reach"))
+		return 403;
 	const char *cause = look_up(to, &found);
 	/* Behind a proxy, outside names often do not resolve. */
 	const bool goes_upstream = upstream->at.port &&
 				   !upstream_is_bypassed(proxy->bypassed, to) &&
 				   !upstream_is_bypassed("localhost", to) &&
 				   (cause || address_classify(&found.list[0]) != ADDRESS_LOOPBACK);
-	const struct destination dropped = keep_permitted(proxy, to->port, &found);
+	const struct destination dropped = keep_permitted(connection, to->port, &found);
 
 	/* The host's proxy is given the name, and may pick any of the addresses. */
 	if (!cause && (!found.count || (goes_upstream && dropped.port)))
 		return refuse(connection, to, &dropped,
 			      "is allowed, but has a loopback, private or link-local address "
-			      "that is not");
+			      "that is not")
+			       ? 403
+			       : route_open(connection, to, is_connect);
 	if (goes_upstream) {
 		connection->upstream = upstream;
 		to = &upstream->at;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "protocol/widening.h"
 #include "supervisor/run.h"
 
 struct backend_ops {
@@ -62,6 +63,16 @@ struct backend_ops {
 	int (*event_fd)(const struct run *run);
 	void (*serve)(struct run *run);
 	void (*on_sigchld)(struct run *run);
+	/*
+	 * For a plan that asks. The first repeats the call that raised a question, under the
+	 * answer's grant. The second repeats all that still wait for it, under the sandbox's own
+	 * rules.
+	 */
+	int (*resume_asker)(struct run *run, const struct question *question,
+			    const struct widening *answer, sbx_error **err);
+	void (*resume)(struct run *run, int64_t question);
+	/* When `serve` has to be called next, if nothing wakes the supervisor before. */
+	int64_t (*serve_due)(const struct run *run);
 	/* In a live sandbox: the last process of the command with that serial number is gone. */
 	void (*end_command)(struct run *run, int64_t serial);
 	/* Without namespaces: the host's number for a port that the command listens on, or 0. */

@@ -71,9 +71,11 @@ struct command {
 	struct streams streams;
 	enum stage stage;
 	int64_t began;
-	int64_t deadline; /* for the next stage */
-	bool released;	  /* it may start, so the host is listened to */
-	bool was_told;	  /* its parent has been sent a message */
+	int64_t deadline;  /* for the next stage */
+	int64_t time_left; /* of its timeout, while it waits for an answer; or 0 */
+	bool was_ignored;  /* one of its questions has gone unanswered */
+	bool released;	   /* it may start, so the host is listened to */
+	bool was_told;	   /* its parent has been sent a message */
 	bool started, over, concluded, lost_host;
 	bool exited;	     /* so what happens to other processes cannot change its ending */
 	bool had_company;    /* in a live sandbox, so a limit may have been hit by others */

@@ -98,7 +98,7 @@ void live_add(struct supervisor *s, struct command *command, sbx_error *error)
 	command->next = run->command.next;
 	run->command.next = command;
 	command->released = true;
-	watch_begin(command);
+	watch_begin(run, command);
 	read_usage(run, command);
 	command->usage.hit = 0;
 	command->usage.peak_kb = 0;

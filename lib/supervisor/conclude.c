@@ -6,6 +6,7 @@
 #include "events/audit.h"
 #include "events/infer.h"
 #include "protocol/wire.h"
+#include "supervisor/ask.h"
 #include "supervisor/supervisor.h"
 #include "util/clock.h"
 
@@ -113,6 +114,8 @@ int conclude(const struct supervisor *s, struct command *command, sbx_error **er
 	const struct run *run = s->run;
 	struct report *report = &command->report;
 
+	command->over = true;
+	ask_serve(s->run, command);
 	if (command->serial)
 		report->wall_us = clock_now() - command->began;
 	if (!streams_finish(command))

@@ -1,14 +1,27 @@
 #include "supervisor/events.h"
 
 #include "protocol/wire.h"
+#include "supervisor/ask.h"
 #include "util/fd.h"
 
-void events_receive(struct command *command)
+static void take_answer(struct run *run, struct command *command, int id, const struct buf *bytes)
 {
+	CLEANUP(widening_clear) struct widening answer = {0};
+
+	if (wire_decode_fields(bytes, widening_fields, &answer, NULL) < 0)
+		answer.answer = SBX_ANSWER_NO;
+	ask_answer(run, command, id, &answer);
+}
+
+void events_receive(struct run *run, struct command *command)
+{
+	AUTO_BUF bytes = {0};
 	struct frame frame;
 
-	if (!fd_read_all(command->event_requests, &frame, sizeof(frame)))
+	if (!wire_receive(command->event_requests, &frame, &bytes))
 		fd_close(&command->event_requests);
+	else if (frame.type == FRAME_ANSWER)
+		take_answer(run, command, frame.value, &bytes);
 	else if (frame.type == FRAME_NEXT)
 		command->wants_events = command->awaits_event = true;
 	else if (frame.type == FRAME_ECHO)

@@ -7,6 +7,6 @@
 #include "supervisor/run.h"
 
 /* Takes one request from command->event_requests. */
-void events_receive(struct command *command);
+void events_receive(struct run *run, struct command *command);
 /* Queues the new denials, and sends the oldest event if the host waits for one. */
 void events_send(struct command *command);

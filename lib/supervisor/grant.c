@@ -11,6 +11,11 @@
 #include "events/audit.h"
 #include "supervisor/backend_ops.h"
 
+struct rules {
+	struct access_plan plan;
+	struct rule_tree tree;
+};
+
 static bool changes_rules(const struct widening *widening)
 {
 	return widening->rule.count || widening->lifts || widening->git;
@@ -74,46 +79,68 @@ static int require_effect(const struct run *run, const struct rule_tree *tree, c
 }
 
 static int resolve_wider(const struct run *run, const struct widening *widening,
-			 struct access_plan *plan, struct rule_tree *tree, sbx_error **err)
+			 enum tree_purpose purpose, struct rules *wider, sbx_error **err)
 {
 	AUTO_STRV warnings = {0};
 
-	if (!widen_plan(widening, plan) || !tree_keep_restrictions(&run->tree, plan))
+	*wider = (struct rules){.plan = run->plan.access};
+	if (!widen_plan(widening, &wider->plan) || !tree_keep_restrictions(&run->tree, &wider->plan))
 		return error_nomem(err);
-	if (!plan->grantable)
+	if (!wider->plan.grantable)
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "%s: %s cannot change its path rules here once it has started",
 				 widening->grant, run->backend_name);
-	TRY(tree_resolve(plan, TREE_LAUNCH, tree, &warnings, err));
+	TRY(tree_resolve(&wider->plan, purpose, &wider->tree, &warnings, err));
 	for (const char *const *word = strv_items(&widening->rule); *word; word++)
-		TRY(require_effect(run, tree, *word, &warnings, err));
+		TRY(require_effect(run, &wider->tree, *word, &warnings, err));
 	return 0;
+}
+
+static void rules_clear(struct rules *rules)
+{
+	tree_clear(&rules->tree);
+	strv_clear(&rules->plan.rule);
+}
+
+static void swap_rules(struct run *run, struct rules *other)
+{
+	const struct rules own = {run->plan.access, run->tree};
+
+	run->plan.access = other->plan;
+	run->tree = other->tree;
+	run->tree.plan = &run->plan.access;
+	*other = own;
+}
+
+int grant_audit(const struct run *run, const struct widening *widening, sbx_error **err)
+{
+	return widening->answer ? 0 : audit_grant(&run->plan, widening->grant, NULL, err);
 }
 
 int grant_apply(struct run *run, const struct widening *widening, sbx_error **err)
 {
+	CLEANUP(rules_clear) struct rules rules = {0};
+
 	if (widening->hosts.count || widening->ports.count)
 		return grant_network(run, widening, err);
-	const bool has_rules = run->ops->isolates && changes_rules(widening);
-	struct access_plan plan = run->plan.access;
-	CLEANUP(tree_clear) struct rule_tree tree = {0};
-	int rc = has_rules ? resolve_wider(run, widening, &plan, &tree, err) : 0;
+	if (!run->ops->isolates || !changes_rules(widening))
+		return grant_audit(run, widening, err);
+	TRY(resolve_wider(run, widening, TREE_LAUNCH, &rules, err));
+	TRY(grant_audit(run, widening, err));
+	swap_rules(run, &rules);
+	if (!run->plan.access.tmp_name)
+		free(rules.plan.tmp_name);
+	return 0;
+}
 
-	if (rc == 0)
-		rc = audit_grant(&run->plan, widening->grant, NULL, err);
-	if (!has_rules)
-		return rc;
-	if (rc < 0) {
-		strv_clear(&plan.rule);
-		return rc;
-	}
-	tree_clear(&run->tree);
-	strv_clear(&run->plan.access.rule);
-	if (!plan.tmp_name)
-		free(run->plan.access.tmp_name);
-	run->plan.access = plan;
-	run->tree = tree;
-	run->tree.plan = &run->plan.access;
-	tree = (struct rule_tree){0};
+int grant_during(struct run *run, const struct widening *widening, void (*step)(void *context),
+		 void *context, sbx_error **err)
+{
+	CLEANUP(rules_clear) struct rules rules = {0};
+
+	TRY(resolve_wider(run, widening, TREE_INSPECT, &rules, err));
+	swap_rules(run, &rules);
+	step(context);
+	swap_rules(run, &rules);
 	return 0;
 }

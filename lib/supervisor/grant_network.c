@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-#include "events/audit.h"
 #include "protocol/proxy.h"
 #include "supervisor/grant.h"
 #include "supervisor/ports.h"
@@ -67,12 +66,12 @@ static void drop_last(struct strv *entries)
 	strv_remove(entries, entries->count - 1);
 }
 
-static int record(struct run *run, const char *grant, struct strv *entries, const char *text,
-		  sbx_error **err)
+static int record(struct run *run, const struct widening *widening, struct strv *entries,
+		  const char *text, sbx_error **err)
 {
 	if (!strv_add(entries, text))
 		return error_nomem(err);
-	const int rc = audit_grant(&run->plan, grant, NULL, err);
+	const int rc = grant_audit(run, widening, err);
 
 	if (rc < 0)
 		drop_last(entries);
@@ -85,15 +84,17 @@ static int lose_proxy(const char *grant, struct strv *entries, sbx_error **err)
 	return error_errno(err, SBX_EHELPER, "%s: cannot reach " PROXY_PROGRAM, grant);
 }
 
-static int grant_host(struct run *run, const char *grant, const char *text, sbx_error **err)
+static int grant_host(struct run *run, const struct widening *widening, const char *text,
+		      sbx_error **err)
 {
+	const char *grant = widening->grant;
 	struct message message = {.type = MESSAGE_ALLOW};
 	struct strv *entries = &run->plan.hosts;
 	struct destination entry;
 	AUTO_LISTENERS(listeners);
 
 	if (strings_find(strv_items(entries), text) >= 0)
-		return audit_grant(&run->plan, grant, NULL, err);
+		return grant_audit(run, widening, err);
 	if (!destination_parse(text, &entry))
 		return error_set(err, SBX_EINVAL, "%s: expected a name or an address", grant);
 	if (!run->plan.proxy_port)
@@ -113,7 +114,7 @@ static int grant_host(struct run *run, const char *grant, const char *text, sbx_
 					   "%s: cannot open port %u of the sandbox", grant,
 					   entry.port);
 	}
-	TRY(record(run, grant, entries, text, err));
+	TRY(record(run, widening, entries, text, err));
 	snprintf(message.text, sizeof(message.text), "%s", text);
 	bool sent = channel_send(run->proxy.socket, &message);
 
@@ -124,21 +125,23 @@ static int grant_host(struct run *run, const char *grant, const char *text, sbx_
 	return sent ? 0 : lose_proxy(grant, entries, err);
 }
 
-static int grant_port(struct run *run, const char *grant, const char *text, sbx_error **err)
+static int grant_port(struct run *run, const struct widening *widening, const char *text,
+		      sbx_error **err)
 {
+	const char *grant = widening->grant;
 	struct published_port port;
 	AUTO_LISTENERS(listeners);
 
 	if (!published_port_parse(text, &port))
 		return error_set(err, SBX_EINVAL, "%s: expected PORT or HOST_PORT:PORT", grant);
 	if (published_port_is_listed(&run->plan, &port))
-		return audit_grant(&run->plan, grant, NULL, err);
+		return grant_audit(run, widening, err);
 	const char *conflict = published_port_conflict(&run->plan, &port);
 
 	if (conflict)
 		return error_set(err, SBX_EPOLICY, "%s: %s", grant, conflict);
 	TRY(ports_listen(run, &port, &listeners, err));
-	TRY(record(run, grant, &run->plan.ports, text, err));
+	TRY(record(run, widening, &run->plan.ports, text, err));
 	if (!ports_hand_over(run, &port, &listeners))
 		return lose_proxy(grant, &run->plan.ports, err);
 	run->ports[run->port_count++] = port;
@@ -153,7 +156,7 @@ int grant_network(struct run *run, const struct widening *widening, sbx_error **
 
 	/* The server has the host's port already. */
 	if (plan->network && !run->ops->monitor && !widening->hosts.count)
-		return audit_grant(plan, grant, NULL, err);
+		return grant_audit(run, widening, err);
 	if (!into_container && (!plan->access.grantable || plan->loopback != LOOPBACK_PRIVATE))
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "%s: %s cannot change its network here once it has started", grant,
@@ -163,6 +166,6 @@ int grant_network(struct run *run, const struct widening *widening, sbx_error **
 				 plan->proxy
 					 ? "has died"
 					 : "was not beside sbx-helper when the sandbox started");
-	return widening->hosts.count ? grant_host(run, grant, widening->hosts.items[0], err)
-				     : grant_port(run, grant, widening->ports.items[0], err);
+	return widening->hosts.count ? grant_host(run, widening, widening->hosts.items[0], err)
+				     : grant_port(run, widening, widening->ports.items[0], err);
 }

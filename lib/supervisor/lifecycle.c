@@ -291,7 +291,7 @@ static int run_command(struct supervisor *s, sbx_error **err)
 	/* The watchdog of a sandbox that was built ahead knows neither the command nor the log. */
 	if (command->log >= 0 && !(watchdog_renew(run) && watchdog_start(run)))
 		return error_errno(err, SBX_ESETUP, "audit: cannot start a process");
-	watch_begin(command);
+	watch_begin(run, command);
 	TRY(run->ahead ? release(s, err) : start(s, err));
 	while (!command->over)
 		loop_serve(s);

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "supervisor/ask.h"
 #include "supervisor/leftovers.h"
 #include "supervisor/proxy.h"
 #include "supervisor/signals.h"
@@ -67,7 +68,8 @@ bool loop_is_awaited(const struct supervisor *s)
 {
 	struct pollfd polled[] = {{s->listener, POLLIN, 0}, {s->signals, POLLIN, 0}};
 
-	return poll(polled, 2, 0) < 0 || ((polled[0].revents | polled[1].revents) & POLLIN) ||
+	return s->run->command.denials.questions.count || poll(polled, 2, 0) < 0 ||
+	       ((polled[0].revents | polled[1].revents) & POLLIN) ||
 	       platform_waits_outside(&s->run->processes, s->output_watch, s->run->init);
 }
 
@@ -85,8 +87,12 @@ void loop_serve(struct supervisor *s)
 	polling_add(polling, first->lost_host ? -1 : run->host, POLLIN, &host);
 	polling_add(polling, run->proxy.socket, POLLIN, &proxy);
 	polling_add(polling, ops->event_fd ? ops->event_fd(run) : -1, POLLIN, &backend);
-	for (struct command *command = first; command; command = command->next)
+	for (struct command *command = first; command; command = command->next) {
 		watch_poll(command, polling);
+		ask_poll(run, command, polling);
+	}
+	if (ops->serve_due)
+		polling_wake_by(polling, ops->serve_due(run));
 	if (plan_is_live(&run->plan))
 		live_poll(s, polling);
 	if (!polling_wait(polling)) {

@@ -11,6 +11,7 @@
 #include "supervisor/child.h"
 #include "supervisor/ports.h"
 #include "supervisor/streams.h"
+#include "util/array.h"
 #include "util/clock.h"
 #include "util/fd.h"
 
@@ -158,6 +159,75 @@ bool proxy_announce(const struct run *run, unsigned int port)
 			    &(struct message){.type = MESSAGE_CLIENT, .value = (int)port});
 }
 
+/* A connection that the proxy would refuse. */
+struct proxy_waiter {
+	int socket; /* closing it is a no */
+	int64_t command, question;
+	const char *settled;
+	char program[32];
+	char text[sizeof((struct message){0}.text)]; /* as in MESSAGE_DENIED */
+};
+
+static void refuse_or_ask(struct run *run, struct proxy_waiter waiter)
+{
+	struct proxy_waiter *waiters =
+		array_grow(run->proxy_waiters, run->proxy_waiter_count, sizeof(waiter));
+	struct wait wait = {.settled = waiter.settled};
+	const struct attempt attempt = {*waiter.program ? waiter.program : NULL,
+					.command = waiter.command,
+					.wait = waiters && waiter.socket >= 0 ? &wait : NULL};
+	char text[sizeof(waiter.text)], *grant = memcpy(text, waiter.text, sizeof(text));
+	const char *target = strsep(&grant, " ");
+
+	if (waiters)
+		run->proxy_waiters = waiters;
+	denial_log_other(run_denials(run, &attempt), &attempt, SBX_OP_NETWORK, target,
+			 "hosts: no entry covers it", grant);
+	waiter.question = wait.question;
+	waiter.settled = NULL;
+	if (waiters && wait.question)
+		waiters[run->proxy_waiter_count++] = waiter;
+	else
+		fd_close(&waiter.socket);
+}
+
+/* Takes the oldest connection that waits for the question, and lets it through if it is listed. */
+static bool resume_one(struct run *run, int64_t question, const struct strv *hosts, bool is_asker)
+{
+	struct proxy_waiter *waiters = run->proxy_waiters;
+	struct destination needed;
+	size_t at = 0;
+
+	while (at < run->proxy_waiter_count && waiters[at].question != question)
+		at++;
+	if (at == run->proxy_waiter_count)
+		return false;
+	struct proxy_waiter waiter = waiters[at];
+	const char *grant = strchr(waiter.text, ' ') + 1;
+
+	memmove(waiters + at, waiters + at + 1, (--run->proxy_waiter_count - at) * sizeof(waiter));
+	if (destination_parse(grant + strlen("hosts="), &needed) &&
+	    hosts_find(strv_items(hosts), &needed)) {
+		channel_send(waiter.socket, &(struct message){.type = MESSAGE_ALLOW});
+		fd_close(&waiter.socket);
+	} else {
+		waiter.settled = is_asker ? grant : NULL;
+		refuse_or_ask(run, waiter);
+	}
+	return true;
+}
+
+void proxy_resume_asker(struct run *run, int64_t question, const struct widening *answer)
+{
+	resume_one(run, question, answer->hosts.count ? &answer->hosts : &run->plan.hosts, true);
+}
+
+void proxy_resume(struct run *run, int64_t question)
+{
+	while (resume_one(run, question, &run->plan.hosts, false))
+		;
+}
+
 /* False once the proxy has hung up. */
 static bool hear_proxy(struct run *run)
 {
@@ -174,11 +244,12 @@ static bool hear_proxy(struct run *run)
 			continue;
 		}
 		const struct attempt attempt = attempt_of(run, (unsigned int)message.value);
-		char *grant = message.text;
-		const char *target = strsep(&grant, " ");
+		struct proxy_waiter waiter = {fd_take(&asker), .command = attempt.command};
 
-		denial_log_other(run_denials(run, &attempt), &attempt, SBX_OP_NETWORK, target,
-				 "hosts: no entry covers it", grant);
+		snprintf(waiter.program, sizeof(waiter.program), "%s",
+			 attempt.program ? attempt.program : "");
+		memcpy(waiter.text, message.text, sizeof(waiter.text));
+		refuse_or_ask(run, waiter);
 	}
 	return got >= 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/channel.h"
+#include "protocol/widening.h"
 #include "supervisor/run.h"
 
 /* In the supervisor, before it confines itself. Without namespaces this opens the port too. */
@@ -16,4 +17,7 @@ void proxy_track(struct run *run, unsigned int port, const struct attempt *attem
 bool proxy_announce(const struct run *run, unsigned int port);
 /* Logs the denials that the proxy has sent, and answers its requests. */
 void proxy_receive(struct run *run);
+/* As the members of struct backend_ops with these names, for connections. */
+void proxy_resume_asker(struct run *run, int64_t question, const struct widening *answer);
+void proxy_resume(struct run *run, int64_t question);
 void proxy_stop(struct run *run);

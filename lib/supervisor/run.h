@@ -57,6 +57,10 @@ struct run {
 	const char *const *image_env; /* in a container's spawner: what each command starts from */
 	bool ahead;		      /* the sandbox is built before its one command is known */
 
+	struct question_history asked;
+	struct proxy_waiter *proxy_waiters;
+	size_t proxy_waiter_count;
+
 	struct command command; /* the first, and the head of the list of all */
 };
 

@@ -51,7 +51,7 @@ int loop_ask_if_used(const struct run *run, pid_t pid);
 /* watch.c */
 
 /* Starts the command's clocks. */
-void watch_begin(struct command *command);
+void watch_begin(struct run *run, struct command *command);
 void watch_poll(struct command *command, struct polling *polling);
 void watch_serve(struct supervisor *s, struct command *command);
 /* Takes the messages that the command's parent has sent. */

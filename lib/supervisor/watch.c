@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "protocol/wire.h"
+#include "supervisor/ask.h"
 #include "supervisor/events.h"
 #include "supervisor/leftovers.h"
 #include "supervisor/ports.h"
@@ -49,8 +50,10 @@ static void tell(struct command *command, enum message_type type, int value)
 	watch_tell(command, &(struct message){.type = type, .value = value});
 }
 
-void watch_begin(struct command *command)
+void watch_begin(struct run *run, struct command *command)
 {
+	if (plan_asks(&run->plan) && command->event_requests >= 0)
+		command->denials.questions.history = &run->asked;
 	command->began = clock_now();
 	sigemptyset(&command->asked);
 	if (command->plan.timeout_ms)
@@ -317,7 +320,8 @@ void watch_serve(struct supervisor *s, struct command *command)
 	if (command->ready.control)
 		serve_host(s->run, command);
 	if (command->ready.event_requests)
-		events_receive(command);
+		events_receive(s->run, command);
+	ask_serve(s->run, command);
 	events_send(command);
 	if (command->lost_host)
 		watch_advance(s->run, command, STAGE_KILLING, SBX_OUTCOME_CANCELLED);

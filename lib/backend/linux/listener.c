@@ -159,8 +159,11 @@ static int handle(struct notification *notif)
 			observe_file(notif);
 		if (call->action >= SEE_COMPLAINT)
 			break;
-		if (answer == ANSWER_CONTINUE && !brokered)
+		if (answer == ANSWER_CONTINUE && !brokered) {
+			notif->is_refusable = call->action >= DO_OPEN;
 			answer = run_action(notif);
+			notif->is_refusable &= answer > 0;
+		}
 		brokered |= call->action >= DO_OPEN;
 	}
 	/* The filter has not tested the arguments of a 32-bit call, nor chosen a relayed call. */
@@ -183,8 +186,13 @@ bool listener_resume(struct notification *notif, int answer)
 	uint32_t *last_caller = &linux_state(notif->run)->listener.last_caller;
 
 	if (answer == ANSWER_CONTINUE) {
+		const struct seccomp_notif request = notif->request;
+
 		notif->value = 0;
 		answer = unpack_and_handle(notif);
+		if (plan_asks(&notif->run->plan) &&
+		    (answer = ask_hold(notif, &request, answer)) == ANSWER_GIVEN)
+			notif->deferring &= !notif->wait.question && !notif->strayed;
 	}
 	if (notif->call)
 		missed_prevent(notif, answer);

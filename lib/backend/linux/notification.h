@@ -25,7 +25,12 @@ struct notification {
 	bool deferring;	 /* the caller has a signal waiting, and its call must not block */
 	bool is_alone;	 /* the caller has made files before, and has no other threads */
 	bool has_time64; /* a call of 32-bit x86 with 64-bit seconds */
-	char path[PATH_MAX]; /* the first, as the broker read it */
+	/* For broker/ask.c. */
+	bool is_refusable; /* a refusal would be the broker's, and not the kernel's */
+	bool strayed;	   /* a path leads elsewhere than when the host was asked */
+	struct wait wait;
+	const struct waiting_call *resumed; /* set while the call is made under an answer's grant */
+	char path[PATH_MAX];		    /* the first, as the broker read it */
 	char program[32];
 	/* Called in place of close(), if a held socket may linger. */
 	void (*close_held)(const struct run *run, int fd);

@@ -148,6 +148,7 @@ static int confine(struct run *run, sbx_error **err)
 static void serve(struct run *run)
 {
 	git_stage_serve(run);
+	ask_look(run);
 }
 
 static void on_sigchld(struct run *run)
@@ -174,6 +175,9 @@ const struct backend_ops backend_ops_seccomp = {
 	.answer = listener_answer,
 	.event_fd = git_stage_fd,
 	.serve = serve,
+	.serve_due = ask_look_due,
+	.resume_asker = ask_resume_asker,
+	.resume = ask_resume,
 	.on_sigchld = on_sigchld,
 	.end_command = broker_end_command,
 	.find_server = loopback_find_server,

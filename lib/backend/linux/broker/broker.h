@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "backend/linux/state.h"
+#include "protocol/widening.h"
 #include "supervisor/linux/proc.h"
 #include "util/fd.h"
 #include "util/path.h"
@@ -301,6 +302,26 @@ void wait_interrupt(const struct run *run, bool (*interrupt)(pid_t caller, pid_t
 		    pid_t context);
 /* Ends every call that still waits. */
 void wait_stop(const struct run *run);
+
+/* How a waiting call has to end because one of those signals is pending, or 0. */
+int wait_interruption(const struct notification *notif, uint64_t signals, int *ticks);
+
+/* ask.c */
+
+/* For each place that one of the call's own arguments leads to. */
+int ask_track_place(struct notification *notif, const struct place *place);
+/* As notif_attempt(), for a refusal at that path, about which the host may be asked. */
+bool ask_attempt(struct notification *notif, const char *path, struct attempt *attempt);
+/* Whether a refusal of that act would wait. For ACT_MKDIR the place is the folder to make it in. */
+bool ask_would_wait(struct notification *notif, enum act act, const struct place *place);
+/* After a call has been judged. Gives ANSWER_GIVEN if it is to wait, and otherwise its answer. */
+int ask_hold(struct notification *notif, const struct seccomp_notif *request, int answer);
+/* These are for struct backend_ops. ask_look() ends the calls whose callers are to end. */
+int ask_resume_asker(struct run *run, const struct question *question,
+		     const struct widening *answer, sbx_error **err);
+void ask_resume(struct run *run, int64_t question);
+int64_t ask_look_due(const struct run *run);
+void ask_look(struct run *run);
 
 /* missed.c */
 

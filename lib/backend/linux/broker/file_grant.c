@@ -122,7 +122,7 @@ static void release_draft(const struct run *run, struct draft *draft)
 static void discard_draft(struct run *run, struct draft *draft, bool optional)
 {
 	const struct attempt attempt = {draft->program[0] ? draft->program : NULL, optional,
-					draft->command};
+					.command = draft->command};
 
 	if (run->plan.access.observe)
 		denial_log_path(run_denials(run, &attempt), &attempt, ACT_CREATE, draft->path);

@@ -134,7 +134,7 @@ int refuse_and_report(struct notification *notif, sbx_op op, const char *path, c
 	struct attempt attempt;
 
 	if (notif->run->plan.access.observe && notif->call->action != DO_ACCESS &&
-	    notif_attempt(notif, &attempt))
+	    ask_attempt(notif, path, &attempt))
 		denial_log_other(run_denials(notif->run, &attempt), &attempt, op, path, rule,
 				 grant);
 	notif->cleared = true;

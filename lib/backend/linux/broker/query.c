@@ -43,6 +43,14 @@ int query_access(struct notification *notif)
 		  (!passes_for_runnable(notif, &at) &&
 		   (((mode & R_OK) && !permit_copy(notif, &at) && permit(notif, ACT_READ, &at)) ||
 		    ((mode & X_OK) && permit_running(notif, &at))));
+	/* A program that hears no would not go on to the call that asks. */
+	if (refused && !(mode & X_OK && !S_ISDIR(at.st.st_mode)) &&
+	    ask_would_wait(notif,
+			   !(mode & W_OK)	    ? ACT_READ
+			   : S_ISDIR(at.st.st_mode) ? ACT_MKDIR
+						    : ACT_WRITE,
+			   &at))
+		return ANSWER_CONTINUE;
 	if (!refused && at.by_host)
 		return outcome(faccessat(AT_FDCWD, link_to(at.fd).text, mode, AT_EACCESS));
 	return refused ? EACCES : ANSWER_CONTINUE;

@@ -72,6 +72,12 @@ struct broker_state {
 	struct waiter { /* wait.c */
 		pid_t pid, caller;
 	} waiters[512];
+	struct asking {			    /* ask.c */
+		struct waiting_call *calls; /* oldest first */
+		size_t count;
+		struct strv places; /* that the present call's paths have led to */
+		int64_t look_due;
+	} asking;
 	struct draft {	/* file_grant.c */
 		int fd; /* O_PATH */
 		struct file_id id;

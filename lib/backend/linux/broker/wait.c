@@ -67,11 +67,12 @@ static void close_all_but_held(struct notification *notif)
 }
 
 /* The caller runs no handler until we answer, so we have to end the call for it. */
-static int interruption(const struct notification *notif, int *ticks)
+int wait_interruption(const struct notification *notif, uint64_t signals, int *ticks)
 {
 	/* A traced task is sent even the signals that it ignores. */
-	const int64_t open = ~(caller_number(notif, "status", "\nSigBlk:", 16) |
-			       (int64_t)task_signals((pid_t)notif->request.pid).ignored);
+	const int64_t open =
+		(int64_t)signals & ~(caller_number(notif, "status", "\nSigBlk:", 16) |
+				     (int64_t)task_signals((pid_t)notif->request.pid).ignored);
 	bool shared = caller_number(notif, "status", "\nShdPnd:", 16) & open;
 	sigset_t ours;
 
@@ -100,7 +101,7 @@ static int keep_trying(struct notification *notif, wait_step *step, void *job, i
 	if (!interrupt_every(notif->run, TICK_MS))
 		return ENOBUFS;
 	while ((answer = step(notif, job)) == EINTR && notif_is_live(notif)) {
-		answer = interruption(notif, &ticks);
+		answer = wait_interruption(notif, UINT64_MAX, &ticks);
 		if (!answer && timerisset(&limit) && clock_now() >= deadline)
 			answer = notif->call->action == DO_CONNECT && domain != AF_UNIX
 					 ? EINPROGRESS

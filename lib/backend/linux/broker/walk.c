@@ -364,7 +364,8 @@ int walk(struct notification *notif, int from, const char *path, enum ending end
 		crossed_follow(notif, folder = caller_take(notif, from));
 	if (*path != '/' && folder < 0)
 		folder = caller_file(notif, from);
-	return walk_from(notif, folder, path, ending, place);
+	TRY_ERRNO(walk_from(notif, folder, path, ending, place));
+	return ask_track_place(notif, place);
 }
 
 int walk_arg(struct notification *notif, bool second, enum ending ending, struct place *place)
@@ -387,7 +388,7 @@ int walk_arg(struct notification *notif, bool second, enum ending ending, struct
 	error = walk_under(notif, resolve, folder, path, ending, place);
 	/* The observer would follow the path from the sandbox's root. */
 	notif->cleared |= place->rerooted;
-	return error;
+	return error ? error : ask_track_place(notif, place);
 }
 
 int walk_existing(struct notification *notif, enum ending ending, struct place *place)

@@ -1,7 +1,7 @@
 /* Working out what a call on a path is about to try. The kernel decides; this only reports. */
 #include <sys/syscall.h>
 
-#include "backend/linux/observe/observe.h"
+#include "backend/linux/broker/broker.h"
 #include "supervisor/linux/proc.h"
 #include "util/folder.h"
 #include "util/kernel.h"
@@ -32,8 +32,11 @@ static void observe_path(struct notification *notif, enum act act, const char *p
 {
 	struct attempt attempt;
 
-	if (!access_is_denial(&notif->run->tree, act, path) || !notif_attempt(notif, &attempt))
+	if (!access_is_denial(&notif->run->tree, act, path) || !ask_attempt(notif, path, &attempt))
 		return;
+	/* Landlock's list of the programs that may run cannot grow. */
+	if (act == ACT_EXEC && !notif->run->tree.nodes->readable)
+		attempt.wait = NULL;
 	/* Every HTTP client tries .netrc. A client that needs it says so, and that is inferred. */
 	attempt.optional = is_optional_git_lock(notif, &attempt, path) ||
 			   (act == ACT_READ && strcmp(path_last(path), ".netrc") == 0 &&

@@ -24,7 +24,7 @@ static int refuse(struct notification *notif, const char *path, enum git_grant g
 {
 	struct attempt attempt;
 
-	if (notif_attempt(notif, &attempt))
+	if (ask_attempt(notif, path, &attempt))
 		git_report(notif->run, &attempt, path, grant);
 	return EACCES;
 }

@@ -47,6 +47,7 @@ static int bind_file(struct notification *notif, int fd, struct address *address
 	TRY_ERRNO(outcome(folder));
 	TRY_ERRNO(caller_lend_umask(notif));
 	TRY_ERRNO(walk_from(notif, folder, address_path(address), END_NAME, &at));
+	TRY_ERRNO(ask_track_place(notif, &at));
 	if (at.fd >= 0)
 		return EADDRINUSE;
 	TRY_ERRNO(permit_arriving(notif, &at, S_IFSOCK));
