@@ -96,6 +96,12 @@ pub const SBX_OP_SYSCALL: sbx_op = 5;
 pub type sbx_event_kind = c_uint;
 pub const SBX_EVENT_DENIAL: sbx_event_kind = 0;
 pub const SBX_EVENT_LISTEN: sbx_event_kind = 1;
+pub const SBX_EVENT_ASK: sbx_event_kind = 2;
+
+pub type sbx_answer = c_uint;
+pub const SBX_ANSWER_NO: sbx_answer = 0;
+pub const SBX_ANSWER_ONCE: sbx_answer = 1;
+pub const SBX_ANSWER_ALWAYS: sbx_answer = 2;
 
 pub type sbx_approver = unsafe extern "C" fn(
     context: *mut c_void,
@@ -318,6 +324,7 @@ extern "C" {
     pub fn sbx_exec_env_justification(env: *const sbx_exec_env) -> *const c_char;
     pub fn sbx_exec_env_waived(env: *const sbx_exec_env) -> *const *const c_char;
     pub fn sbx_exec_env_warnings(env: *const sbx_exec_env) -> *const *const c_char;
+    pub fn sbx_exec_env_asks(env: *const sbx_exec_env) -> bool;
     pub fn sbx_exec_env_json(
         env: *const sbx_exec_env,
         json: *mut *mut c_char,
@@ -450,6 +457,14 @@ extern "C" {
         err: *mut *mut sbx_error,
     ) -> c_int;
     pub fn sbx_event_type(event: *const sbx_event) -> sbx_event_kind;
+    pub fn sbx_event_id(event: *const sbx_event) -> i64;
+    pub fn sbx_process_answer(
+        process: *mut sbx_process,
+        id: i64,
+        answer: sbx_answer,
+        grant: *const c_char,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
     pub fn sbx_event_denial(event: *const sbx_event) -> *const sbx_denial;
     pub fn sbx_event_port(event: *const sbx_event) -> c_uint;
     pub fn sbx_event_host_port(event: *const sbx_event) -> c_uint;
