@@ -344,6 +344,8 @@ int64_t sbx_denial_count(const sbx_denial *denial);
 bool sbx_denial_routine(const sbx_denial *denial);
 /* "KEY=VALUE" that would allow the access, or NULL if none is fit to suggest. */
 const char *sbx_denial_grant(const sbx_denial *denial);
+/* One sentence if the grant gives more than it seems to, or else NULL. */
+const char *sbx_denial_advice(const sbx_denial *denial);
 /* What refused the access, in words for a person. */
 const char *sbx_denial_rule(const sbx_denial *denial);
 
@@ -437,6 +439,7 @@ const char *sbx_verdict_target(const sbx_verdict *verdict);
 const char *sbx_verdict_rule(const sbx_verdict *verdict);
 /* As for a denial. NULL if the access is allowed. */
 const char *sbx_verdict_grant(const sbx_verdict *verdict);
+const char *sbx_verdict_advice(const sbx_verdict *verdict);
 int sbx_verdict_json(const sbx_verdict *verdict, char **json, sbx_error **err);
 void sbx_verdict_free(sbx_verdict *verdict);
 

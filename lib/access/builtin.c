@@ -5,6 +5,8 @@
 #include "util/array.h"
 #include "util/env.h"
 #include "util/path.h"
+#include "util/resolve.h"
+#include "util/resource_error.h"
 
 const char *const builtin_secrets[] = {
 #include "secrets.list"
@@ -13,6 +15,11 @@ const char *const builtin_secrets[] = {
 
 const char *const builtin_autorun[] = {
 #include "autorun.list"
+	NULL,
+};
+
+const char *const builtin_programs[] = {
+#include "programs.list"
 	NULL,
 };
 
@@ -52,6 +59,51 @@ bool builtin_in_home(const struct builtin_entry *entry, const char *home, char *
 	return *entry->path == '~' && path_join_into(path, home, entry->rest);
 }
 
+static bool add_place(const char *base, const char *path, struct strv *places)
+{
+	struct resolved place;
+	const int cause = resolve(base, *path ? path : ".", NULL, &place);
+
+	return cause ? !is_resource_error(cause) : strv_add(places, place.path);
+}
+
+static bool add_places(const struct access_plan *plan, const struct strv *homes,
+		       const struct builtin_entry *entry, struct strv *places)
+{
+	const size_t length = strlen(entry->variable);
+	char path[PATH_MAX];
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < homes->count && builtin_in_home(entry, "/", path); i++)
+		ok = add_place(homes->items[i], path + 1, places);
+	for (const char *const *at = strv_items(&plan->place); ok && length && *at; at++)
+		if (strncmp(*at, entry->variable, length) == 0 && (*at)[length] == '=' &&
+		    path_join_into(path, *at + length + 1, entry->rest))
+			ok = add_place("/", *entry->rest ? path : *at + length + 1, places);
+	return ok;
+}
+
+bool builtin_places(const struct access_plan *plan, const char *workspace, const char *const *list,
+		    const char *marks, struct strv *places)
+{
+	AUTO_STRV homes = {0};
+	struct builtin_entry entry;
+	bool ok = (!plan->home || add_place("/", plan->home, &homes)) &&
+		  (!plan->account_home || add_place("/", plan->account_home, &homes));
+
+	for (; ok && *list; list++) {
+		if (!builtin_parse(plan, *list, &entry) ||
+		    (marks && !strchr(marks, entry.mark ? entry.mark : ' ')))
+			continue;
+		if (*entry.path == '.' || *entry.path == '/')
+			ok = add_place(*entry.path == '.' ? workspace : "/", entry.rest, places);
+		else
+			ok = add_places(plan, &homes, &entry, places);
+	}
+	strv_sort_unique(places);
+	return ok;
+}
+
 /* Some variables, such as KUBECONFIG, hold several paths. */
 static bool capture(const char *const *env, const char *name, struct strv *places)
 {
@@ -67,7 +119,7 @@ static bool capture(const char *const *env, const char *name, struct strv *place
 
 bool builtin_capture(const char *const *env, struct access_plan *plan)
 {
-	const char *const *const lists[] = {builtin_secrets, builtin_autorun};
+	const char *const *const lists[] = {builtin_secrets, builtin_autorun, builtin_programs};
 	struct builtin_entry entry;
 	bool ok = true;
 

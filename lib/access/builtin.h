@@ -11,7 +11,7 @@ enum {
 	MARK_IF_EXISTS = '?'
 };
 
-extern const char *const builtin_secrets[], *const builtin_autorun[];
+extern const char *const builtin_secrets[], *const builtin_autorun[], *const builtin_programs[];
 
 struct builtin_entry {
 	char mark;	   /* or 0 */
@@ -25,5 +25,11 @@ struct builtin_entry {
 bool builtin_parse(const struct access_plan *plan, const char *text, struct builtin_entry *entry);
 /* Where an entry lies in a home folder, into PATH_MAX bytes. False if that is not its place. */
 bool builtin_in_home(const struct builtin_entry *entry, const char *home, char *path);
+/*
+ * Lists, sorted, the canonical places of the entries that have one of the marks, in which a space
+ * stands for none; with NULL, of all. Wildcards stay as they are. False after a resource error.
+ */
+bool builtin_places(const struct access_plan *plan, const char *workspace, const char *const *list,
+		    const char *marks, struct strv *places);
 /* Adds to plan->place each of the host's variables that an entry starts with. */
 bool builtin_capture(const char *const *env, struct access_plan *plan);

@@ -10,6 +10,7 @@ struct sbx_verdict {
 	char *target;
 	struct buf rule;
 	char *grant;
+	const char *advice;
 
 	/* For the audit log. */
 	char *cwd;     /* absolute */

@@ -85,6 +85,7 @@ DENIAL_GETTER(const char *, sbx_denial_program, denial->program)
 DENIAL_GETTER(int64_t, sbx_denial_count, denial->count)
 DENIAL_GETTER(bool, sbx_denial_routine, denial->routine)
 DENIAL_GETTER(const char *, sbx_denial_grant, denial->grant)
+DENIAL_GETTER(const char *, sbx_denial_advice, denial->advice)
 DENIAL_GETTER(const char *, sbx_denial_rule, denial->rule ? denial->rule : "")
 
 SBX_EXPORT const sbx_denial *sbx_result_denial(const sbx_result *result, size_t index)

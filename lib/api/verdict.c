@@ -5,6 +5,7 @@
 #include "access/tmp.h"
 #include "api/check.h"
 #include "api/sandbox.h"
+#include "events/advice.h"
 #include "events/audit.h"
 #include "util/array.h"
 #include "util/path.h"
@@ -24,6 +25,7 @@ static int verdict_new(sbx_manager *manager, sbx_op op, const sbx_tool *tool, co
 	}
 	made->op = op;
 	int rc = tool ? check_tool(&c, *tool, target) : check_command(&c, target);
+	made->advice = grant_advice(&c.tree, made->grant);
 	tree_clear(&c.tree);
 	plan_clear(&c.plan);
 	rc = resource_error_report(rc, c.resource_error, "cannot check it", err);
@@ -87,6 +89,7 @@ VERDICT_GETTER(bool, sbx_verdict_allowed, verdict->allowed)
 VERDICT_GETTER(const char *, sbx_verdict_target, verdict->target)
 VERDICT_GETTER(const char *, sbx_verdict_rule, buf_text(&verdict->rule))
 VERDICT_GETTER(const char *, sbx_verdict_grant, verdict->grant)
+VERDICT_GETTER(const char *, sbx_verdict_advice, verdict->advice)
 
 SBX_EXPORT int sbx_verdict_json(const sbx_verdict *verdict, char **json, sbx_error **err)
 {
@@ -96,7 +99,8 @@ SBX_EXPORT int sbx_verdict_json(const sbx_verdict *verdict, char **json, sbx_err
 			json_put_text(object, "op", op_names[verdict->op]) &&
 			json_put_text(object, "target", verdict->target) &&
 			json_put_text(object, "rule", sbx_verdict_rule(verdict)) &&
-			json_put_text(object, "grant", verdict->grant);
+			json_put_text(object, "grant", verdict->grant) &&
+			json_put_text(object, "advice", verdict->advice);
 	return json_finish(object, ok, json, err);
 }
 
@@ -111,6 +115,7 @@ SBX_EXPORT int sbx_audit_verdict(sbx_manager *manager, const sbx_verdict *verdic
 				    .count = 1,
 				    .target = verdict->target,
 				    .grant = verdict->grant,
+				    .advice = (char *)verdict->advice,
 				    .rule = verdict->rule.data};
 	const struct audit_entry entry = {
 		&plan, &command, .outcome = verdict->allowed ? "allowed" : "refused",

@@ -43,6 +43,8 @@ int check_main(int argc, char **argv)
 			cli_put_word(stdout, sbx_verdict_grant(verdict));
 			putchar('\n');
 		}
+		if (sbx_verdict_advice(verdict))
+			cli_say(stdout, "advice: %s", sbx_verdict_advice(verdict));
 	}
 	sbx_verdict_free(verdict);
 	return !allowed;

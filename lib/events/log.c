@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "access/git/guard.h"
+#include "events/advice.h"
 #include "events/grant.h"
 #include "util/path.h"
 
@@ -90,6 +91,17 @@ static struct sbx_denial *count(struct denial_log *log, const struct attempt *at
 	return denial;
 }
 
+/* Takes the grant, which may be NULL. A grant is never given without its advice. */
+static void set_grant(const struct denial_log *log, struct sbx_denial *denial, char *grant)
+{
+	const char *advice = grant_advice(log->tree, grant);
+
+	if (advice && !(denial->advice = strdup(advice)))
+		free(grant);
+	else
+		denial->grant = grant;
+}
+
 static void find_grant(const struct denial_log *log, struct sbx_denial *denial)
 {
 	const enum act act = (enum act)denial->act;
@@ -98,7 +110,7 @@ static void find_grant(const struct denial_log *log, struct sbx_denial *denial)
 
 	access_describe(&log->plan->access, act, &verdict, &rule);
 	denial->rule = rule.data;
-	denial->grant = grant_for_path(log->tree, act, denial->target, &verdict, &(int){0});
+	set_grant(log, denial, grant_for_path(log->tree, act, denial->target, &verdict, &(int){0}));
 	denial->grant_due = false;
 }
 
@@ -161,6 +173,7 @@ void denial_log_other(struct denial_log *log, const struct attempt *attempt, sbx
 	if (may_ask(log, attempt, op, target) &&
 	    ask(log, attempt,
 		(struct sbx_denial){op, .target = (char *)target, .grant = (char *)grant,
+				    .advice = (char *)grant_advice(log->tree, grant),
 				    .rule = (char *)rule}))
 		return;
 	struct sbx_denial *denial = count(log, attempt, op, target);
@@ -168,7 +181,7 @@ void denial_log_other(struct denial_log *log, const struct attempt *attempt, sbx
 	if (denial)
 		denial->rule = strdup(rule);
 	if (denial && grant)
-		denial->grant = strdup(grant);
+		set_grant(log, denial, strdup(grant));
 }
 
 void denial_log_queue(struct denial_log *log, size_t most_bytes)

@@ -8,12 +8,19 @@
 const char *const event_names[] = {"denial", "listen", "ask", NULL};
 
 const struct field event_fields[] = {
-	FIELD(sbx_event, type, NUMBER),		FIELD(sbx_event, denial.op, NUMBER),
-	FIELD(sbx_event, denial.count, NUMBER), FIELD(sbx_event, denial.routine, NUMBER),
-	FIELD(sbx_event, denial.target, TEXT),	FIELD(sbx_event, denial.program, TEXT),
-	FIELD(sbx_event, denial.grant, TEXT),	FIELD(sbx_event, denial.rule, TEXT),
-	FIELD(sbx_event, id, NUMBER),		FIELD(sbx_event, port, NUMBER),
-	FIELD(sbx_event, host_port, NUMBER),	{0},
+	FIELD(sbx_event, type, NUMBER),
+	FIELD(sbx_event, denial.op, NUMBER),
+	FIELD(sbx_event, denial.count, NUMBER),
+	FIELD(sbx_event, denial.routine, NUMBER),
+	FIELD(sbx_event, denial.target, TEXT),
+	FIELD(sbx_event, denial.program, TEXT),
+	FIELD(sbx_event, denial.grant, TEXT),
+	FIELD(sbx_event, denial.rule, TEXT),
+	FIELD(sbx_event, denial.advice, TEXT),
+	FIELD(sbx_event, id, NUMBER),
+	FIELD(sbx_event, port, NUMBER),
+	FIELD(sbx_event, host_port, NUMBER),
+	{0},
 };
 
 size_t event_queue_size(const struct event_queue *queue)

@@ -11,6 +11,7 @@ struct sbx_denial {
 	char *target;
 	char *program;
 	char *grant;
+	char *advice;
 	char *rule;
 	/* The helper's own: grant and rule are still to be worked out, for this enum act. */
 	bool grant_due;

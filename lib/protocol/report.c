@@ -14,10 +14,15 @@ const char *const outcome_names[] = {
 const char *const op_names[] = {"read", "write", "exec", "network", "socket", "syscall", NULL};
 
 const struct field denial_fields[] = {
-	FIELD(sbx_denial, op, NUMBER),	    FIELD(sbx_denial, count, NUMBER),
-	FIELD(sbx_denial, routine, NUMBER), FIELD(sbx_denial, target, TEXT),
-	FIELD(sbx_denial, program, TEXT),   FIELD(sbx_denial, grant, TEXT),
-	FIELD(sbx_denial, rule, TEXT),	    {0},
+	FIELD(sbx_denial, op, NUMBER),
+	FIELD(sbx_denial, count, NUMBER),
+	FIELD(sbx_denial, routine, NUMBER),
+	FIELD(sbx_denial, target, TEXT),
+	FIELD(sbx_denial, program, TEXT),
+	FIELD(sbx_denial, grant, TEXT),
+	FIELD(sbx_denial, rule, TEXT),
+	FIELD(sbx_denial, advice, TEXT),
+	{0},
 };
 
 static const struct field report_fields[] = {

@@ -26,6 +26,7 @@ static bool put_denial(json_t *object, const struct sbx_denial *denial)
 	       json_put(object, "count", json_integer(denial->count)) &&
 	       json_put(object, "routine", json_boolean(denial->routine)) &&
 	       json_put_text(object, "grant", denial->grant) &&
+	       json_put_text(object, "advice", denial->advice) &&
 	       json_put_text(object, "rule", denial->rule);
 }
 

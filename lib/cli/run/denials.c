@@ -31,6 +31,16 @@ static void put_grant(FILE *out, const char *grant, bool is_first)
 	cli_put_word(out, grant);
 }
 
+static void print_advice(FILE *out, const sbx_result *result)
+{
+	const sbx_denial *denial;
+
+	for (size_t i = 0; (denial = sbx_result_denial(result, i)); i++)
+		if (sbx_denial_advice(denial) && new_grant(result, i))
+			cli_say(out, "sbx: advice on %s: %s", sbx_denial_grant(denial),
+				sbx_denial_advice(denial));
+}
+
 void denials_print(FILE *out, const sbx_result *result, bool with_flags)
 {
 	const sbx_denial *denial;
@@ -46,6 +56,8 @@ void denials_print(FILE *out, const sbx_result *result, bool with_flags)
 			program ? ")" : "");
 		seen++;
 	}
+	if (!with_flags)
+		print_advice(out, result);
 	if (!seen || !with_flags)
 		return;
 	for (size_t i = 0; sbx_result_denial(result, i); i++) {
@@ -60,6 +72,7 @@ void denials_print(FILE *out, const sbx_result *result, bool with_flags)
 		fprintf(out, "sbx: no %s is fit to allow it; sbx check names the rule",
 			cli.name ? "grant" : "flag");
 	fputc('\n', out);
+	print_advice(out, result);
 }
 
 bool denials_ask(void *terminal, const sbx_spec *spec, const char *const *grants,

@@ -449,6 +449,7 @@ extern "C" {
     pub fn sbx_denial_count(denial: *const sbx_denial) -> i64;
     pub fn sbx_denial_routine(denial: *const sbx_denial) -> bool;
     pub fn sbx_denial_grant(denial: *const sbx_denial) -> *const c_char;
+    pub fn sbx_denial_advice(denial: *const sbx_denial) -> *const c_char;
     pub fn sbx_denial_rule(denial: *const sbx_denial) -> *const c_char;
 
     pub fn sbx_process_next_event(
@@ -534,6 +535,7 @@ extern "C" {
     pub fn sbx_verdict_target(verdict: *const sbx_verdict) -> *const c_char;
     pub fn sbx_verdict_rule(verdict: *const sbx_verdict) -> *const c_char;
     pub fn sbx_verdict_grant(verdict: *const sbx_verdict) -> *const c_char;
+    pub fn sbx_verdict_advice(verdict: *const sbx_verdict) -> *const c_char;
     pub fn sbx_verdict_json(
         verdict: *const sbx_verdict,
         json: *mut *mut c_char,

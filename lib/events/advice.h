@@ -1,0 +1,7 @@
+/* Saying where a suggested grant gives more than it seems to. */
+#pragma once
+
+#include "access/tree.h"
+
+/* One static sentence, or NULL. grant may be NULL. Only a grant on a path looks at the tree. */
+const char *grant_advice(const struct rule_tree *tree, const char *grant);
