@@ -143,6 +143,14 @@ static void apply(sbx_policy *policy, const struct cli_option *option)
 	CALL(sbx_policy_set, policy, key, is_set ? value + strlen(key) + 1 : value);
 }
 
+/* Once the approver has been found, its option holds a path for the policy to protect. */
+static void apply_asking(sbx_policy *policy, const struct cli_option *option)
+{
+	CALL(sbx_policy_set, policy, "ask", "true");
+	if (option->describes_policy)
+		CALL(sbx_policy_set, policy, "protect", option->argument);
+}
+
 static void print_step(void *out, const char *line)
 {
 	cli_say(out, "sbx: debug: %s", line);
@@ -166,7 +174,9 @@ sbx_policy *cli_new_policy(void)
 	else
 		CALL(sbx_policy_new, &policy);
 	for (const struct cli_option *option = cli.options; option->name; option++)
-		if (option != file && (option->describes_policy || cli_is(option, "debug")))
+		if (cli_is(option, "approver"))
+			apply_asking(policy, option);
+		else if (option != file && (option->describes_policy || cli_is(option, "debug")))
 			apply(policy, option);
 	return policy;
 }

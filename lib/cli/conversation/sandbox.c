@@ -143,8 +143,9 @@ void conversation_join(sbx_spec *spec)
 	sbx_exec_env *sample = NULL;
 	sbx_spec *sample_spec = NULL;
 
-	if (cli_find("ask") || cli_find("dry-run"))
-		cli_fail(SBX_EINVAL, "--conversation goes with neither --ask nor --dry-run");
+	if (cli_find("ask") || cli_find("approver") || cli_find("dry-run"))
+		cli_fail(SBX_EINVAL,
+			 "--conversation goes with none of --ask, --approver and --dry-run");
 	/* The name and the sandbox must come from one reading of the policy. */
 	sbx_manager_free(cli.manager);
 	cli.manager = cli_manager_of(policy);

@@ -24,6 +24,7 @@ sbx_spec *command_read(int argc, char **argv, const char *usage, const char *con
 		cli_fail(SBX_EINVAL, "no command to run; see sbx %s --help", argv[0]);
 	if (cli.name)
 		CALL(sbx_sandbox_open, cli.name, &cli.sandbox);
+	questions_open();
 	events_open();
 	CALL(sbx_spec_new, (const char *const *)cli.operands, &spec);
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
@@ -90,7 +91,8 @@ static sbx_result *run_once(const sbx_exec_env *env)
 	/* Those of a named sandbox's ExecEnv are the sandbox's, which sbx start has printed. */
 	if (!cli.json && !cli.name)
 		print_warnings(known, 0);
-	sbx_result *result = relay_run(env, !cli.json && !cli_find("ask"));
+	sbx_result *result =
+		relay_run(env, !cli.json && !cli_find("ask") && !questions_are_answered());
 
 	if (cli.json)
 		return result;
@@ -133,7 +135,7 @@ static bool widen(FILE *terminal, const sbx_result *result, sbx_exec_env **env)
 	return true;
 }
 
-static sbx_result *run_and_retry(sbx_exec_env **env)
+static sbx_result *run_and_retry(sbx_spec *spec, sbx_exec_env **env)
 {
 	FILE *terminal = cli_find("ask") ? fopen("/dev/tty", "r+e") : NULL;
 	sbx_result *result;
@@ -144,7 +146,8 @@ static sbx_result *run_and_retry(sbx_exec_env **env)
 		CALL(sbx_manager_set_approver, cli.manager, denials_ask, terminal);
 	for (;;) {
 		result = run_once(*env);
-		if (relay_interrupted() || !widen(terminal, result, env))
+		if (relay_interrupted() ||
+		    !(terminal ? widen(terminal, result, env) : rerun_offer(spec, env, result)))
 			break;
 		sbx_result_free(result);
 	}
@@ -170,7 +173,7 @@ int command_run(sbx_spec *spec)
 	if (cli_find("dry-run"))
 		CALL(sbx_exec_env_json, env, &json);
 	else
-		result = run_and_retry(&env);
+		result = run_and_retry(spec, &env);
 	if (cli_find("conversation"))
 		conversation_conclude(result);
 	if (result && cli.json)

@@ -140,7 +140,6 @@ static void write_event(sbx_event *event)
 			cli_fail(SBX_ESYSTEM, "--events %s: %s", name, strerror(errno));
 	}
 	sbx_string_free(json);
-	sbx_event_free(event);
 }
 
 /* Gives false if there was none. */
@@ -153,18 +152,21 @@ static bool write_next(sbx_process *process)
 	if (rc < 0 && rc != SBX_EAGAIN)
 		cli_fail(rc, "%s", sbx_error_message(error));
 	sbx_error_free(error);
-	if (event)
+	if (!event)
+		return false;
+	if (sink >= 0)
 		write_event(event);
-	return event;
+	questions_take(event);
+	return true;
 }
 
-struct pollfd events_write_one(sbx_process *process)
+struct pollfd events_take_one(sbx_process *process, bool has_questions)
 {
 	struct pollfd room = {sink, POLLOUT, 0};
 
 	if (sink >= 0 && poll(&room, 1, 0) == 0)
 		return room;
-	if (sink >= 0)
+	if (sink >= 0 || has_questions)
 		write_next(process);
 	return (struct pollfd){sbx_process_fd(process), POLLIN, 0};
 }

@@ -33,17 +33,17 @@ static void on_signal(int number, siginfo_t *info, void *context)
 	errno = saved;
 }
 
-static bool open_pipe(void)
+void relay_make_pipe(int pair[2])
 {
 	int made[2];
 	bool ok = pipe(made) == 0;
 
 	/* Above the standard streams, which the command would inherit. */
-	for (int i = 0; ok && i < 2; i++) {
-		ends[i] = fcntl(made[i], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-		ok = close(made[i]) == 0 && fcntl(ends[i], F_SETFL, O_NONBLOCK) == 0;
-	}
-	return ok;
+	for (int i = 0; ok && i < 2; i++)
+		ok = (pair[i] = fcntl(made[i], F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) >= 0 &&
+		     close(made[i]) == 0;
+	if (!ok)
+		cli_fail(SBX_ESYSTEM, "cannot make a pipe: %s", strerror(errno));
 }
 
 bool relay_detach(void)
@@ -95,8 +95,11 @@ sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
 
 	if (cli.sandbox)
 		hears_terminal = has_relayed_stream();
-	if (ends[0] < 0 && !open_pipe())
-		cli_fail(SBX_ESYSTEM, "cannot make a pipe: %s", strerror(errno));
+	if (ends[0] < 0) {
+		relay_make_pipe(ends);
+		fcntl(ends[0], F_SETFL, O_NONBLOCK);
+		fcntl(ends[1], F_SETFL, O_NONBLOCK);
+	}
 	for (size_t i = 0; relayed[i]; i++)
 		if (sigaction(relayed[i], NULL, &before[i]) == 0 && before[i].sa_handler != SIG_IGN)
 			sigaction(relayed[i], &action, NULL);
@@ -108,18 +111,22 @@ sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
 	}
 	while ((rc = sbx_process_wait(process, 0, &result, &cli.error)) == SBX_EAGAIN) {
 		sbx_error_free(cli.error);
-		struct pollfd polled[] = {events_write_one(process), {ends[0], POLLIN, 0}};
+		struct waiting waiting = {
+			{events_take_one(process, sbx_exec_env_asks(env)), {ends[0], POLLIN, 0}},
+			2,
+			-1};
 
 		if (sbx_process_take_stop(process))
 			stop_with(process);
-		if (poll(polled, 2, -1) < 0 && errno != EINTR)
-			cli_fail(SBX_ESYSTEM, "cannot wait: %s", strerror(errno));
+		questions_serve(process, &waiting);
+		waiting_wait(&waiting);
 		while (read(ends[0], &number, 1) == 1)
 			pass_on(process, number);
 	}
 	for (size_t i = 0; relayed[i]; i++)
 		sigaction(relayed[i], &before[i], NULL);
 	events_write_rest(process);
+	questions_drop();
 	cli_check(rc);
 	sbx_process_free(process);
 	return result;

@@ -1,17 +1,17 @@
 /* The parts of sbx run and sbx exec. */
 #pragma once
 
-#include <poll.h>
-
-#include "cli/text.h"
+#include "cli/run/questions.h"
 
 /* command.c */
 
-#define COMMAND_OPTIONS "cwd=", "same-dir", "keep-fd=", "risk=", "ask", "events=", "dry-run"
+#define COMMAND_OPTIONS                                                                            \
+	"cwd=", "same-dir", "keep-fd=", "risk=", "ask", "approver=", "events=", "dry-run"
 #define COMMAND_USAGE                                                                              \
 	"  --keep-fd N        pass that descriptor on; may be repeated\n"                          \
 	"  --risk LEVEL       low, medium, high or critical\n"                                     \
-	"  --ask              after a denial, offer to run it again with just that allowed\n"      \
+	"  --ask              ask on the terminal about each blocked call, while it waits\n"       \
+	"  --approver PROGRAM ask that program, which prints once, always or no\n"                 \
 	"  --events FILE      write each denial and new server there at once, as a line of JSON\n" \
 	"  --json             capture the output, and print the result as JSON\n"                  \
 	"  --dry-run          print the ExecEnv as JSON, and run nothing\n"
@@ -33,14 +33,14 @@ void inherited_pass_named(sbx_spec *spec);
 /* Passes make's jobserver, if the ExecEnv lets MAKEFLAGS through. True if the spec has changed. */
 bool inherited_pass_jobserver(sbx_spec *spec, const sbx_exec_env *env);
 
-/* events.c: each of these does nothing without --events. */
+/* events.c: taking the events, for --events and for the questions. */
 
 /* Opens the file, and replaces the manager with one that protects it. */
 void events_open(void);
 /* Fails if a descriptor that the command is to get leads to the events. */
 void events_keep_from(int fd);
-/* Writes the next event, if there is one and room for it. Gives what to poll for next. */
-struct pollfd events_write_one(sbx_process *process);
+/* Passes on the next event, if there is one and room for it. Gives what to poll for next. */
+struct pollfd events_take_one(sbx_process *process, bool has_questions);
 void events_write_rest(sbx_process *process);
 
 /* relay.c */
@@ -49,6 +49,8 @@ void events_write_rest(sbx_process *process);
 bool relay_detach(void);
 /* Starts the command and waits for it, passing on the signals that sbx gets meanwhile. */
 sbx_result *relay_run(const sbx_exec_env *env, bool close_streams);
+/* Both ends close on exec, and lie above the standard streams. */
+void relay_make_pipe(int pair[2]);
 /* Whether Ctrl-C was typed. */
 bool relay_interrupted(void);
 
