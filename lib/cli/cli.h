@@ -51,6 +51,8 @@ void cli_start(int argc, char **argv, const char *usage, const char *const *own)
 bool cli_is(const struct cli_option *option, const char *name);
 /* The last option of that name, or NULL. */
 const struct cli_option *cli_find(const char *name);
+/* The key that an option sets, which the caller frees, and the value that it sets it to. */
+char *cli_setting_of(const struct cli_option *option, const char **setting);
 /* The options' policy, read anew. The caller frees these three. */
 sbx_policy *cli_new_policy(void);
 sbx_manager *cli_manager_of(const sbx_policy *policy);
@@ -91,6 +93,7 @@ int exec_main(int argc, char **argv);
 int list_main(int argc, char **argv);
 int grant_main(int argc, char **argv);
 int stop_main(int argc, char **argv);
+int learn_main(int argc, char **argv);
 int check_main(int argc, char **argv);
 int explain_main(int argc, char **argv);
 int hook_main(int argc, char **argv);

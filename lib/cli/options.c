@@ -130,7 +130,7 @@ void cli_start(int argc, char **argv, const char *usage, const char *const *own)
 	cli_read(argc, argv, usage, own, CLI_POLICY);
 }
 
-static void apply(sbx_policy *policy, const struct cli_option *option)
+char *cli_setting_of(const struct cli_option *option, const char **setting)
 {
 	const char *value = option->argument ? option->argument : "true";
 	const bool is_limit = cli_is(option, "timeout") || cli_is(option, "preset");
@@ -138,9 +138,18 @@ static void apply(sbx_policy *policy, const struct cli_option *option)
 
 	if (is_set && !strchr(value, '='))
 		cli_fail(SBX_EINVAL, "--set %s: expected KEY=VALUE", value);
-	AUTO_TEXT *key = is_set ? text_format("%.*s", (int)strcspn(value, "="), value)
-				: text_format("%s%s", is_limit ? "limits." : "", option->name);
-	CALL(sbx_policy_set, policy, key, is_set ? value + strlen(key) + 1 : value);
+	char *key = is_set ? text_format("%.*s", (int)strcspn(value, "="), value)
+			   : text_format("%s%s", is_limit ? "limits." : "", option->name);
+	*setting = is_set ? value + strlen(key) + 1 : value;
+	return key;
+}
+
+static void apply(sbx_policy *policy, const struct cli_option *option)
+{
+	const char *value;
+	AUTO_TEXT *key = cli_setting_of(option, &value);
+
+	CALL(sbx_policy_set, policy, key, value);
 }
 
 /* Once the approver has been found, its option holds a path for the policy to protect. */

@@ -9,21 +9,12 @@
 #include "cli/conversation/conversation.h"
 #include "cli/run/run.h"
 
-sbx_spec *command_read(int argc, char **argv, const char *usage, const char *const *options,
-		       unsigned int takes)
+/* started_in is NULL, with errno's value in cause, if that folder has no name. */
+static sbx_spec *make_spec(const char *started_in, int cause, bool detach)
 {
-	char directory[PATH_MAX];
-	const char *started_in = getcwd(directory, sizeof(directory));
-	const int cause = errno;
-	const bool detach = relay_detach();
 	sbx_spec *spec = NULL;
 	sbx_risk risk;
 
-	cli_read(argc, argv, usage, options, takes);
-	if (!cli.operands[0])
-		cli_fail(SBX_EINVAL, "no command to run; see sbx %s --help", argv[0]);
-	if (cli.name)
-		CALL(sbx_sandbox_open, cli.name, &cli.sandbox);
 	questions_open();
 	events_open();
 	CALL(sbx_spec_new, (const char *const *)cli.operands, &spec);
@@ -50,6 +41,27 @@ sbx_spec *command_read(int argc, char **argv, const char *usage, const char *con
 	}
 	inherited_pass_named(spec);
 	return spec;
+}
+
+sbx_spec *command_make_spec(void)
+{
+	return make_spec(NULL, ENOENT, relay_detach());
+}
+
+sbx_spec *command_read(int argc, char **argv, const char *usage, const char *const *options,
+		       unsigned int takes)
+{
+	char directory[PATH_MAX];
+	const char *started_in = getcwd(directory, sizeof(directory));
+	const int cause = errno;
+	const bool detach = relay_detach();
+
+	cli_read(argc, argv, usage, options, takes);
+	if (!cli.operands[0])
+		cli_fail(SBX_EINVAL, "no command to run; see sbx %s --help", argv[0]);
+	if (cli.name)
+		CALL(sbx_sandbox_open, cli.name, &cli.sandbox);
+	return make_spec(started_in, cause, detach);
 }
 
 static int transform(const sbx_spec *spec, sbx_exec_env **env)
@@ -81,6 +93,17 @@ static void print_warnings(const char *const *warnings, size_t from)
 		cli_say(stderr, "sbx: warning: %s", warnings[from]);
 }
 
+/* Output that was captured only to infer denials from it. */
+static void print_captured(const sbx_result *result)
+{
+	size_t length;
+	const char *bytes = sbx_result_stdout(result, &length);
+
+	fwrite(bytes, 1, length, stderr);
+	bytes = sbx_result_stderr(result, &length);
+	fwrite(bytes, 1, length, stderr);
+}
+
 static sbx_result *run_once(const sbx_exec_env *env)
 {
 	const char *const *known = sbx_exec_env_warnings(env);
@@ -96,6 +119,7 @@ static sbx_result *run_once(const sbx_exec_env *env)
 
 	if (cli.json)
 		return result;
+	print_captured(result);
 	print_warnings(sbx_result_warnings(result), shown);
 	if (sbx_result_limit(result))
 		fprintf(stderr, "sbx: the command reached %s\n", sbx_result_limit(result));
@@ -159,6 +183,18 @@ static sbx_result *run_and_retry(sbx_spec *spec, sbx_exec_env **env)
 	if (!cli.json && sbx_result_status(result) && !relay_interrupted() &&
 	    sbx_result_signal(result) != SIGPIPE)
 		print_dropped(sbx_result_env_dropped(result));
+	return result;
+}
+
+sbx_result *command_run_to_result(sbx_spec *spec)
+{
+	sbx_exec_env *env = NULL;
+
+	cli_check(transform(spec, &env));
+	add_jobserver(spec, &env);
+	sbx_result *result = run_and_retry(spec, &env);
+
+	sbx_exec_env_free(env);
 	return result;
 }
 

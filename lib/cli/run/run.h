@@ -21,6 +21,9 @@ sbx_spec *command_read(int argc, char **argv, const char *usage, const char *con
 		       unsigned int takes);
 /* Frees the spec, and gives the exit status. */
 int command_run(sbx_spec *spec);
+/* The same two for a subcommand that reads its options, and acts on the result, by itself. */
+sbx_spec *command_make_spec(void);
+sbx_result *command_run_to_result(sbx_spec *spec);
 
 /* inherited.c: passing on the descriptors that sbx was started with. */
 
