@@ -229,7 +229,8 @@ CLI_LIBRARY_FOLDERS = $(filter-out ../lib,$(call relative,$(BINDIR),$(LIBDIR))) 
 
 $(CLI): $(CLI_OBJECTS) $(SHARED) $(BUILD)/gen/paths.h
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(CLI_OBJECTS) -L$(BUILD)/lib -lsbx $(call libs,jansson) \
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(CLI_OBJECTS) -L$(BUILD)/lib -lsbx \
+		$(call libs,yaml-0.1 jansson) \
 		$(foreach folder,$(CLI_LIBRARY_FOLDERS),-Wl,-rpath,'$(ORIGIN)/$(folder)')
 
 $(BAZEL_LINK): | $(CLI)

@@ -24,10 +24,18 @@ static const char policy_usage[] =
 	"\nThe policy (see sbx-policy(5)):\n"
 	"  --policy FILE      start from this YAML or JSON file\n"
 	"  --set KEY=VALUE    set any key; a list key appends\n"
+	"  --write PATH       may be written, besides the workspace; a folder ends in /\n"
+	"  --read PATH        once given, only such paths and the writable ones can be read\n"
+	"  --protect PATH     stays read-only inside a writable path\n"
+	"  --deny PATH        can be neither read nor written\n"
+	"  --network on|off   allow the whole network; for one host, --set hosts=NAME\n"
+	"  --mode MODE        workspace-write, read-only, danger-full-access or external-sandbox\n"
+	"  --workspace DIR    the writable folder; by default the current one\n"
+	"  --timeout TIME     end a command after that time, such as 90s or 5m\n"
+	"  --preset NAME      limits on memory, CPU and processes: low, medium, high or max\n"
+	"  --backend NAME     auto, strongest, seccomp, seatbelt, docker, ulimit or none\n"
 	"  --directory DIR    act as if started there\n"
-	"  --debug            print each set-up step\n"
-	"  --mode, --workspace, --backend, --read, --write, --protect, --deny, --network,\n"
-	"  --timeout, --preset VALUE    short for --set of that key\n";
+	"  --debug            print each set-up step\n";
 
 bool cli_is(const struct cli_option *option, const char *name)
 {
@@ -183,7 +191,7 @@ sbx_policy *cli_new_policy(void)
 	else
 		CALL(sbx_policy_new, &policy);
 	for (const struct cli_option *option = cli.options; option->name; option++)
-		if (cli_is(option, "approver"))
+		if (cli_is(option, "approver") || cli_is(option, "ask"))
 			apply_asking(policy, option);
 		else if (option != file && (option->describes_policy || cli_is(option, "debug")))
 			apply(policy, option);

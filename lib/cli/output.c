@@ -10,6 +10,21 @@
 
 struct cli cli = {.program = "sbx"};
 
+/* These change the direction of the text around them, break the line, or cannot be seen. */
+static bool is_invisible(const char *text, size_t length)
+{
+	static const char *const ranges[][2] = {
+		{"\u061c", "\u061c"}, {"\u200b", "\u200b"},
+		{"\u200e", "\u200f"}, {"\xe2\x80\xa8", "\xe2\x80\xae"},
+		{"\u2060", "\u206f"}, {TEXT_BOM, TEXT_BOM}};
+
+	for (size_t i = 0; i < sizeof(ranges) / sizeof(*ranges); i++)
+		if (strncmp(text, ranges[i][0], length) >= 0 &&
+		    strncmp(text, ranges[i][1], length) <= 0)
+			return true;
+	return false;
+}
+
 /* The length of the printable UTF-8 character at text, or 0. */
 static size_t printable_length(const char *text)
 {
@@ -22,7 +37,7 @@ static size_t printable_length(const char *text)
 		return 0;
 	json_t *valid = json_stringn(text, length);
 	json_decref(valid);
-	return valid ? length : 0;
+	return valid && !is_invisible(text, length) ? length : 0;
 }
 
 void cli_escape(FILE *out, const char *text, const char *also, bool lines)

@@ -7,6 +7,7 @@ static const char start_usage[] =
 	"usage: sbx start NAME [OPTION]...\n\n"
 	"Starts a sandbox that serves sbx exec NAME until sbx stop NAME, and prints\n"
 	"where its ports are published.\n\n"
+	"  --ask              let a blocked call wait for sbx exec --ask or --approver\n"
 	"  --json             print the sandbox as JSON\n";
 static const char list_usage[] = "usage: sbx list [--json]\n\n"
 				 "Shows this user's named sandboxes.\n\n"
@@ -63,7 +64,8 @@ static void print_sandbox(const sbx_sandbox *sandbox, bool with_ports, bool with
 
 int start_main(int argc, char **argv)
 {
-	cli_read(argc, argv, start_usage, NULL, CLI_POLICY | CLI_NAME);
+	cli_read(argc, argv, start_usage, (const char *const[]){"ask", NULL},
+		 CLI_POLICY | CLI_NAME);
 	refuse_operands();
 	CALL(sbx_sandbox_start, cli.manager, cli.name, &cli.sandbox);
 	print_sandbox(cli.sandbox, true, true);

@@ -38,6 +38,8 @@ bool audit_filter_matches(const struct audit_filter *filter, const json_t *recor
 /* record.c */
 
 bool audit_flag(const json_t *object, const char *key);
+/* Whether it records the answer to a question, and not a command. */
+bool audit_is_answer(const json_t *record);
 /* Unlike the `denied` field, also true if the command succeeded in spite of the denial. */
 bool audit_was_blocked(const json_t *record);
 void audit_print(const json_t *record);

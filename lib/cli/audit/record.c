@@ -8,11 +8,19 @@ bool audit_flag(const json_t *object, const char *key)
 	return json_is_true(json_object_get(object, key));
 }
 
+bool audit_is_answer(const json_t *record)
+{
+	return strcmp(text_member(record, "outcome", ""), "answered") == 0;
+}
+
 bool audit_was_blocked(const json_t *record)
 {
 	const json_t *denial;
 	size_t i;
 
+	/* After a no, the command's own record has the denial. */
+	if (audit_is_answer(record))
+		return false;
 	json_array_foreach (json_object_get(record, "denials"), i, denial)
 		if (!audit_flag(denial, "routine"))
 			return true;
@@ -109,6 +117,19 @@ static void print_denial(const json_t *record, const json_t *denial)
 	putchar('\n');
 }
 
+static void print_answer(const json_t *record)
+{
+	const json_t *denial = json_array_get(json_object_get(record, "denials"), 0);
+
+	put_member("    asked: ", denial, "op", "");
+	put_member(" ", denial, "target", "");
+	put_member(" (", denial, "program", ")");
+	put_member("; answer: ", record, "answer", "");
+	if (strcmp(text_member(record, "answer", ""), "always") == 0)
+		put_words(json_object_get(json_object_get(record, "escalation"), "grants"));
+	putchar('\n');
+}
+
 void audit_print(const json_t *record)
 {
 	const json_t *escalation = json_object_get(record, "escalation"), *denial;
@@ -118,9 +139,16 @@ void audit_print(const json_t *record)
 	put_column(text_member(record, "sandbox_level", "-"), "seatbelt");
 	put_column(text_member(record, "risk", "-"), "critical");
 	put_ending(record);
-	printf("%7.3fs ", number(record, "duration_ms") / 1000);
+	if (audit_is_answer(record))
+		printf("%8s ", "-");
+	else
+		printf("%7.3fs ", number(record, "duration_ms") / 1000);
 	put_subject(record);
 	putchar('\n');
+	if (audit_is_answer(record)) {
+		print_answer(record);
+		return;
+	}
 	put_member("    reached: ", record, "limit", "\n");
 	put_member("    error: ", json_object_get(record, "error"), "message", "\n");
 	if (audit_was_blocked(record))

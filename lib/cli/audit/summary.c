@@ -18,6 +18,7 @@ enum section {
 	DENIALS,
 	SUGGESTED,
 	APPROVED,
+	ANSWERS,
 	SECTIONS
 };
 
@@ -31,6 +32,7 @@ static const struct {
 	[DENIALS] = {"denials", "Commonest denials", COMMONEST},
 	[SUGGESTED] = {"grants", "Commonest grants suggested", COMMONEST},
 	[APPROVED] = {"approved", "Commonest grants approved", COMMONEST},
+	[ANSWERS] = {"answers", "Answers to questions", MOST_NAMES},
 };
 
 struct entry {
@@ -47,7 +49,7 @@ struct tally {
 };
 
 struct audit_summary {
-	int64_t records, denied;
+	int64_t seen, records, denied; /* the last two leave the answers out */
 	bool approximate;
 	struct tally tallies[SECTIONS];
 };
@@ -97,18 +99,18 @@ static void count(struct audit_summary *summary, enum section section, const cha
 	const json_t *place = json_object_get(tally->places, name);
 	if (place) {
 		struct entry *entry = &tally->entries[json_integer_value(place)];
-		bool first = entry->last_record != summary->records;
+		bool first = entry->last_record != summary->seen;
 
 		entry->count += first;
 		entry->credit += first;
-		entry->last_record = summary->records;
+		entry->last_record = summary->seen;
 	} else if (strlen(name) > LONGEST_NAME) {
 		summary->approximate = true;
 	} else if (tally->used == MOST_NAMES) {
 		summary->approximate = true;
 		drop_rare(tally);
 	} else {
-		append(tally, (struct entry){cli_need(strdup(name)), 1, 1, summary->records});
+		append(tally, (struct entry){cli_need(strdup(name)), 1, 1, summary->seen});
 	}
 }
 
@@ -117,6 +119,14 @@ void audit_summary_add(struct audit_summary *summary, const json_t *record)
 	const json_t *escalation = json_object_get(record, "escalation"), *item;
 	size_t i;
 
+	summary->seen++;
+	if (audit_flag(escalation, "approved"))
+		json_array_foreach (json_object_get(escalation, "grants"), i, item)
+			count(summary, APPROVED, json_string_value(item));
+	if (audit_is_answer(record)) {
+		count(summary, ANSWERS, text_member(record, "answer", "-"));
+		return;
+	}
 	summary->records++;
 	summary->denied += audit_was_blocked(record);
 	count(summary, OUTCOMES, text_member(record, "outcome", "-"));
@@ -130,9 +140,6 @@ void audit_summary_add(struct audit_summary *summary, const json_t *record)
 		count(summary, DENIALS, name);
 		count(summary, SUGGESTED, text_member(item, "grant", NULL));
 	}
-	if (audit_flag(escalation, "approved"))
-		json_array_foreach (json_object_get(escalation, "grants"), i, item)
-			count(summary, APPROVED, json_string_value(item));
 }
 
 static int commonest_first(const void *left, const void *right)

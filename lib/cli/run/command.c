@@ -25,6 +25,7 @@ static sbx_spec *make_spec(const char *started_in, int cause, bool detach)
 			CALL(sbx_spec_set_stream_fd, spec, (sbx_stream)fd, fd);
 		else
 			CALL(sbx_spec_set_stream, spec, (sbx_stream)fd, SBX_STREAM_INHERIT);
+	terminal_give(spec);
 	for (const struct cli_option *option = cli.options; option->name; option++) {
 		if (cli_is(option, "same-dir") && !started_in)
 			cli_fail(SBX_ESYSTEM, "--same-dir: cannot tell where sbx runs: %s",
@@ -114,8 +115,7 @@ static sbx_result *run_once(const sbx_exec_env *env)
 	/* Those of a named sandbox's ExecEnv are the sandbox's, which sbx start has printed. */
 	if (!cli.json && !cli.name)
 		print_warnings(known, 0);
-	sbx_result *result =
-		relay_run(env, !cli.json && !cli_find("ask") && !questions_are_answered());
+	sbx_result *result = relay_run(env, !cli.json && !questions_are_answered());
 
 	if (cli.json)
 		return result;
@@ -145,40 +145,31 @@ static void print_dropped(const char *const *names)
 	fputc('\n', stderr);
 }
 
-/* Whether the user has allowed what was denied. That replaces *env, or widens a live sandbox. */
-static bool widen(FILE *terminal, const sbx_result *result, sbx_exec_env **env)
+/* Only the start of a live sandbox decides whether its calls wait. */
+static void note_no_waiting(const sbx_exec_env *env)
 {
-	sbx_exec_env *retry = NULL;
-
-	if (cli.sandbox)
-		return terminal && denials_offer(terminal, result);
-	if (sbx_escalate(*env, result, &retry, NULL) < 0)
-		return false;
-	sbx_exec_env_free(*env);
-	*env = retry;
-	return true;
+	if (cli.name && questions_are_answered() && !sbx_exec_env_asks(env))
+		cli_say(stderr,
+			"sbx: warning: no call can wait in %s, so a grant takes a rerun of the "
+			"whole "
+			"command; calls wait in a sandbox from sbx start %s --ask, if its back end "
+			"can",
+			cli.name, cli.name);
 }
 
 static sbx_result *run_and_retry(sbx_spec *spec, sbx_exec_env **env)
 {
-	FILE *terminal = cli_find("ask") ? fopen("/dev/tty", "r+e") : NULL;
 	sbx_result *result;
 
-	if (cli_find("ask") && !terminal)
-		cli_fail(SBX_EINVAL, "--ask needs a terminal to ask on");
-	if (terminal && cli.manager)
-		CALL(sbx_manager_set_approver, cli.manager, denials_ask, terminal);
+	note_no_waiting(*env);
 	for (;;) {
 		result = run_once(*env);
-		if (relay_interrupted() ||
-		    !(terminal ? widen(terminal, result, env) : rerun_offer(spec, env, result)))
+		if (relay_interrupted() || !rerun_offer(spec, env, result))
 			break;
 		sbx_result_free(result);
 	}
-	if (terminal)
-		fclose(terminal);
 	if (!cli.json)
-		denials_print(stderr, result, true);
+		denials_print(stderr, result);
 	/* Ctrl-C and a closed pipe are no failure of the command's, and so get no hint. */
 	if (!cli.json && sbx_result_status(result) && !relay_interrupted() &&
 	    sbx_result_signal(result) != SIGPIPE)
@@ -223,5 +214,6 @@ int command_run(sbx_spec *spec)
 	sbx_result_free(result);
 	sbx_exec_env_free(env);
 	sbx_spec_free(spec);
+	terminal_close();
 	return status;
 }

@@ -1,9 +1,5 @@
-/* Telling a person what was blocked, and asking whether to allow it. */
-#include <stdlib.h>
+/* Telling a person what was blocked. */
 #include <string.h>
-#include <strings.h>
-#include <termios.h>
-#include <unistd.h>
 
 #include "cli/run/run.h"
 
@@ -41,7 +37,7 @@ static void print_advice(FILE *out, const sbx_result *result)
 				sbx_denial_advice(denial));
 }
 
-void denials_print(FILE *out, const sbx_result *result, bool with_flags)
+void denials_print(FILE *out, const sbx_result *result)
 {
 	const sbx_denial *denial;
 	size_t seen = 0, flags = 0;
@@ -56,9 +52,7 @@ void denials_print(FILE *out, const sbx_result *result, bool with_flags)
 			program ? ")" : "");
 		seen++;
 	}
-	if (!with_flags)
-		print_advice(out, result);
-	if (!seen || !with_flags)
+	if (!seen)
 		return;
 	for (size_t i = 0; sbx_result_denial(result, i); i++) {
 		const char *grant = new_grant(result, i);
@@ -73,45 +67,4 @@ void denials_print(FILE *out, const sbx_result *result, bool with_flags)
 			cli.name ? "grant" : "flag");
 	fputc('\n', out);
 	print_advice(out, result);
-}
-
-bool denials_ask(void *terminal, const sbx_spec *spec, const char *const *grants,
-		 const sbx_result *denied)
-{
-	char answer[16] = "";
-
-	(void)spec;
-	if (denied)
-		denials_print(terminal, denied, false);
-	fprintf(terminal, "sbx: run it again %s", cli.sandbox ? "after" : "with");
-	for (size_t i = 0; grants[i]; i++)
-		put_grant(terminal, grants[i], !i);
-	/* What was typed before the question is no answer to it. */
-	tcflush(fileno(terminal), TCIFLUSH);
-	fputs("? [y/N] ", terminal);
-	if (fflush(terminal) != 0 || read(fileno(terminal), answer, sizeof(answer) - 1) <= 0)
-		return false;
-	answer[strcspn(answer, "\r\n")] = '\0';
-	return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
-}
-
-bool denials_offer(FILE *terminal, const sbx_result *denied)
-{
-	size_t count = 0;
-
-	while (sbx_result_denial(denied, count))
-		count++;
-	const char **grants = cli_need(calloc(count + 1, sizeof(*grants))), **end = grants;
-
-	for (size_t i = 0; i < count; i++)
-		if ((*end = new_grant(denied, i)))
-			end++;
-	const bool agreed = *grants && sbx_result_denied(denied) &&
-			    sbx_result_outcome(denied) != SBX_OUTCOME_CANCELLED &&
-			    denials_ask(terminal, NULL, grants, denied);
-
-	for (size_t i = 0; agreed && grants[i]; i++)
-		CALL(sbx_sandbox_grant, cli.sandbox, grants[i]);
-	free(grants);
-	return agreed;
 }

@@ -27,6 +27,7 @@ static bool is_inherited(int fd)
 static void pass(sbx_spec *spec, int fd)
 {
 	events_keep_from(fd);
+	terminal_keep_from(fd);
 	CALL(sbx_spec_add_fd, spec, fd, fd);
 }
 

@@ -55,6 +55,8 @@ void questions_open(void)
 {
 	if (cli_find("ask") && cli_find("approver"))
 		cli_fail(SBX_EINVAL, "give either --ask or --approver");
+	if (cli_find("ask") && !cli_find("dry-run"))
+		answerer = prompt_open();
 	if (cli_find("approver"))
 		answerer = approver_open(cli_find("approver")->argument);
 }

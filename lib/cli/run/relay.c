@@ -9,6 +9,10 @@
 
 #include "cli/run/run.h"
 
+enum {
+	TYPED = 0x40 /* added to a signal's number in the pipe */
+};
+
 static const int relayed[] = {SIGHUP,  SIGINT,	SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
 			      SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, 0};
 static volatile sig_atomic_t interrupted;
@@ -17,13 +21,13 @@ static int ends[2] = {-1, -1};
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
-	const char byte = (char)number;
 	const int saved = errno;
 #ifdef SI_KERNEL
 	const bool typed = info->si_code == SI_KERNEL && number != SIGHUP;
 #else
 	const bool typed = info->si_pid == 0 && number != SIGHUP;
 #endif
+	const char byte = (char)(typed ? number | TYPED : number);
 
 	(void)context;
 	if (typed && number == SIGINT)
@@ -74,12 +78,26 @@ static void stop_with(sbx_process *process)
 		sbx_process_signal(process, SIGCONT, NULL);
 }
 
-/* A bash that has an EXIT trap stays between us and its program, and can miss a signal. */
-static void pass_on(sbx_process *process, int number)
+/* Under --ask the command is no part of the job, so sbx stops it and then itself. */
+static void suspend(sbx_process *process)
 {
-	if (cli_find("save-dir") && (number == SIGHUP || number == SIGINT || number == SIGTERM))
+	sbx_process_signal(process, SIGSTOP, NULL);
+	terminal_flush();
+	raise(SIGSTOP);
+	sbx_process_signal(process, SIGCONT, NULL);
+}
+
+/* A bash that has an EXIT trap stays between us and its program, and can miss a signal. */
+static void pass_on(sbx_process *process, int byte)
+{
+	const int number = byte & ~TYPED;
+
+	if (cli_find("ask") && number == SIGTSTP)
+		suspend(process);
+	else if (cli_find("save-dir") &&
+		 (number == SIGHUP || number == SIGINT || number == SIGTERM))
 		sbx_process_cancel(process, NULL);
-	else
+	else if (!(byte & TYPED && terminal_signal(number)))
 		sbx_process_signal(process, number, NULL);
 }
 
@@ -93,7 +111,9 @@ sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
 	char number;
 	int rc;
 
-	if (cli.sandbox)
+	if (cli_find("ask"))
+		hears_terminal = false;
+	else if (cli.sandbox)
 		hears_terminal = has_relayed_stream();
 	if (ends[0] < 0) {
 		relay_make_pipe(ends);
@@ -119,6 +139,7 @@ sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
 		if (sbx_process_take_stop(process))
 			stop_with(process);
 		questions_serve(process, &waiting);
+		terminal_relay(&waiting);
 		waiting_wait(&waiting);
 		while (read(ends[0], &number, 1) == 1)
 			pass_on(process, number);
@@ -127,9 +148,16 @@ sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
 		sigaction(relayed[i], &before[i], NULL);
 	events_write_rest(process);
 	questions_drop();
+	terminal_flush();
 	cli_check(rc);
 	sbx_process_free(process);
 	return result;
+}
+
+void relay_interrupt(void)
+{
+	interrupted = true;
+	(void)!write(ends[1], &(char){SIGINT | TYPED}, 1);
 }
 
 bool relay_interrupted(void)

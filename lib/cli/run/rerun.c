@@ -71,7 +71,7 @@ static bool ask_each(void *context, const sbx_spec *spec, const char *const *gra
 	json_auto_t *result = cli_need(json_loads(json, JSON_ALLOW_NUL, NULL));
 
 	sbx_string_free(json);
-	for (; *grants; grants++) {
+	for (; *grants && !relay_interrupted(); grants++) {
 		const struct answer answer =
 			ask(denied, json_object_get(result, "denials"), *grants);
 		const bool yes = answer.kind != SBX_ANSWER_NO &&
@@ -81,7 +81,9 @@ static bool ask_each(void *context, const sbx_spec *spec, const char *const *gra
 		all = all && yes && !answer.grant;
 		free(answer.grant);
 	}
-	return all;
+	if (relay_interrupted())
+		offer->agreed = 0;
+	return all && offer->agreed;
 }
 
 /* If calls could wait, only a program to run is left that a live sandbox can still be granted. */

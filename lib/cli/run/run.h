@@ -1,7 +1,7 @@
 /* The parts of sbx run and sbx exec. */
 #pragma once
 
-#include "cli/run/questions.h"
+#include "cli/run/terminal.h"
 
 /* command.c */
 
@@ -54,14 +54,12 @@ bool relay_detach(void);
 sbx_result *relay_run(const sbx_exec_env *env, bool close_streams);
 /* Both ends close on exec, and lie above the standard streams. */
 void relay_make_pipe(int pair[2]);
+/* Acts as if Ctrl-C had been typed at the command. */
+void relay_interrupt(void);
 /* Whether Ctrl-C was typed. */
 bool relay_interrupted(void);
 
 /* denials.c */
 
-/* Prints each denial that is not routine, and with_flags also what would allow them. */
-void denials_print(FILE *out, const sbx_result *result, bool with_flags);
-/* An approver that asks on the terminal, which is its context. */
-sbx_approver denials_ask;
-/* Asks likewise, and if the answer is yes gives the grants to the live sandbox. */
-bool denials_offer(FILE *terminal, const sbx_result *denied);
+/* Prints each denial that is not routine, and what would allow them. */
+void denials_print(FILE *out, const sbx_result *result);
