@@ -32,7 +32,7 @@ static const char policy_usage[] =
 	"  --mode MODE        workspace-write, read-only, danger-full-access or external-sandbox\n"
 	"  --workspace DIR    the writable folder; by default the current one\n"
 	"  --timeout TIME     end a command after that time, such as 90s or 5m\n"
-	"  --preset NAME      limits on memory, CPU and processes: low, medium, high or max\n"
+	"  --preset NAME      limits on CPUs, memory and time: low, medium, high or max\n"
 	"  --backend NAME     auto, strongest, seccomp, seatbelt, docker, ulimit or none\n"
 	"  --directory DIR    act as if started there\n"
 	"  --debug            print each set-up step\n";

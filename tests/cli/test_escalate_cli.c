@@ -42,7 +42,7 @@ static const struct {
 	{"\n", false}, {"yet\n", false}, {"\004", false},
 };
 
-START_TEST(only_yes_runs_it_again)
+START_TEST(only_yes_allows_it)
 {
 	pid_t pid = run_asking("-- " TOUCH);
 	const char *question = read_through(terminal, QUESTION);
@@ -180,7 +180,7 @@ START_TEST(there_is_no_note_otherwise)
 END_TEST
 
 TEST_MAIN(EACH(every_denial_is_noted_though_the_command_succeeds, sequels),
-	  EACH(only_yes_runs_it_again, answers), ONCE(ctrl_c_at_the_question_ends_it),
+	  EACH(only_yes_allows_it, answers), ONCE(ctrl_c_at_the_question_ends_it),
 	  ONCE(each_new_denial_is_a_new_question),
 	  ONCE(only_the_terminal_answers_and_only_once_asked),
 	  ONCE(what_deny_refused_is_no_question), ONCE(asking_needs_a_terminal),

@@ -83,7 +83,7 @@ void questions_take(sbx_event *event)
 		if (refused && !sbx_denial_routine(refused) &&
 		    is_same(refused, sbx_event_denial((*end)->event)))
 			(*end)->is_over = true;
-	if (!asks) {
+	if (!asks || !questions_are_answered()) {
 		sbx_event_free(event);
 		return;
 	}

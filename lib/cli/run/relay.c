@@ -81,10 +81,25 @@ static void stop_with(sbx_process *process)
 /* Under --ask the command is no part of the job, so sbx stops it and then itself. */
 static void suspend(sbx_process *process)
 {
-	sbx_process_signal(process, SIGSTOP, NULL);
+	if (!terminal_signal(SIGSTOP))
+		sbx_process_signal(process, SIGSTOP, NULL);
 	terminal_flush();
 	raise(SIGSTOP);
-	sbx_process_signal(process, SIGCONT, NULL);
+	if (!terminal_signal(SIGCONT))
+		sbx_process_signal(process, SIGCONT, NULL);
+}
+
+/* Without a terminal only the first process gets the signal, so a second Ctrl-C ends them all. */
+static void pass_typed(sbx_process *process, int number)
+{
+	static int interrupts;
+
+	if (terminal_signal(number))
+		return;
+	if (number == SIGINT && interrupts++)
+		sbx_process_cancel(process, NULL);
+	else
+		sbx_process_signal(process, number, NULL);
 }
 
 /* A bash that has an EXIT trap stays between us and its program, and can miss a signal. */
@@ -97,7 +112,9 @@ static void pass_on(sbx_process *process, int byte)
 	else if (cli_find("save-dir") &&
 		 (number == SIGHUP || number == SIGINT || number == SIGTERM))
 		sbx_process_cancel(process, NULL);
-	else if (!(byte & TYPED && terminal_signal(number)))
+	else if (byte & TYPED && cli_find("ask"))
+		pass_typed(process, number);
+	else
 		sbx_process_signal(process, number, NULL);
 }
 
@@ -124,6 +141,9 @@ sbx_result *relay_run(const sbx_exec_env *env, bool close_streams)
 		if (sigaction(relayed[i], NULL, &before[i]) == 0 && before[i].sa_handler != SIG_IGN)
 			sigaction(relayed[i], &action, NULL);
 	CALL(sbx_spawn, env, &process);
+	/* A no would be remembered, also for a later command that has someone to ask. */
+	if (sbx_exec_env_asks(env) && !questions_are_answered())
+		CALL(sbx_process_answer, process, -1, SBX_ANSWER_NO, NULL);
 	/* While sbx holds the streams too, a pipeline cannot see the command close them. */
 	if (close_streams) {
 		close(STDIN_FILENO);

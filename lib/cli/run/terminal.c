@@ -41,7 +41,8 @@ static int user = -1;
 static struct output outputs[3] = {{-1, -1, -1, {0}}, {-1, -1, -1, {0}}, {-1, -1, -1, {0}}};
 static struct output *const own = outputs;
 static struct termios first, saved;
-static bool has_keys, is_held, is_changed, wants_raw;
+static int probe = -1; /* the command's terminal, opened so as not to block */
+static bool is_input, is_held, is_changed, wants_raw;
 static struct {
 	char bytes[CHUNK + 1];
 	size_t length;
@@ -98,6 +99,7 @@ static void make_terminal(void)
 	own->to = user;
 	if ((own->from = lift(posix_openpt(O_RDWR | O_NOCTTY))) < 0 || grantpt(own->from) < 0 ||
 	    unlockpt(own->from) < 0 ||
+	    (probe = lift(open(ptsname(own->from), O_RDWR | O_NOCTTY | O_NONBLOCK))) < 0 ||
 	    (own->theirs = lift(open(ptsname(own->from), O_RDWR | O_NOCTTY))) < 0)
 		cli_fail(SBX_ESYSTEM, "--ask: cannot make a terminal for the command: %s",
 			 strerror(errno));
@@ -150,7 +152,7 @@ void terminal_give(sbx_spec *spec)
 		} else {
 			CALL(sbx_spec_set_stream, spec, (sbx_stream)fd, SBX_STREAM_NULL);
 		}
-	has_keys = is_users(STDIN_FILENO);
+	is_input = is_users(STDIN_FILENO);
 }
 
 static bool write_all(int fd, const char *bytes, size_t length)
@@ -203,7 +205,7 @@ static void follow_modes(void)
 	const bool is_alone = outputs[STDOUT_FILENO].from < 0 && outputs[STDERR_FILENO].from < 0;
 	struct termios modes;
 
-	if (!has_keys || is_held || tcgetattr(own->theirs, &modes) < 0)
+	if (own->from < 0 || is_held || tcgetattr(own->theirs, &modes) < 0)
 		return;
 	wants_raw = (wants_raw && is_alone) || modes.c_lflag != first.c_lflag ||
 		    modes.c_iflag != first.c_iflag;
@@ -283,6 +285,12 @@ static bool note_key(unsigned char byte)
 	return is_sequence || now < deaf_until;
 }
 
+/* On Linux, only one process at a time is let into read(), even for no bytes. */
+static bool has_blocked_reader(void)
+{
+	return read(probe, &(char){0}, 0) < 0 && errno == EAGAIN;
+}
+
 /* A terminal that someone else has made raw is that program's to read. */
 static void take_input(struct waiting *waiting)
 {
@@ -324,7 +332,7 @@ void terminal_relay(struct waiting *waiting)
 		return;
 	follow_size();
 	waiting_limit(waiting, LOOK_MS);
-	if (has_keys && !input.length)
+	if (!input.length && (is_input || wants_raw || has_blocked_reader()))
 		take_input(waiting);
 	if (!input.length)
 		return;
@@ -339,7 +347,9 @@ void terminal_relay(struct waiting *waiting)
 
 bool terminal_signal(int number)
 {
-	return has_keys && tcgetpgrp(own->from) > 0 && ioctl(own->from, TIOCSIG, number) == 0;
+	const pid_t group = own->from < 0 ? -1 : tcgetpgrp(own->from);
+
+	return group > 1 && kill(-group, number) == 0;
 }
 
 void terminal_flush(void)
@@ -433,6 +443,8 @@ void terminal_close(void)
 	for (int i = 0; i < 3; i++)
 		if (outputs[i].theirs >= 0)
 			close(outputs[i].theirs);
+	if (probe >= 0)
+		close(probe);
 	if (cli.sandbox && fork() == 0)
 		outlive();
 }
