@@ -113,6 +113,14 @@ static int compile_answer(const sbx_manager *manager, const char *suggested, sbx
 	return wire_encode_fields(widening_fields, &widening, bytes) ? 0 : error_nomem(err);
 }
 
+static int decline(const struct event_source *source, sbx_error **err)
+{
+	if (wire_send(source->socket, FRAME_ANSWER, EVERY_QUESTION, NULL, 0) || errno == EPIPE ||
+	    errno == ECONNRESET)
+		return 0;
+	return error_errno(err, SBX_ESYSTEM, "cannot reach sbx-helper");
+}
+
 int event_source_answer(struct event_source *source, const sbx_manager *manager, int64_t id,
 			sbx_answer answer, const char *grant, sbx_error **err)
 {
@@ -121,6 +129,8 @@ int event_source_answer(struct event_source *source, const sbx_manager *manager,
 	char *suggested = NULL;
 	size_t at = 0;
 
+	if (id == EVERY_QUESTION && answer == SBX_ANSWER_NO && !grant)
+		return decline(source, err);
 	while (at < questions->count && strtoll(questions->items[at], &suggested, 10) != id)
 		at++;
 	if (at == questions->count)

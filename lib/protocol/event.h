@@ -4,6 +4,9 @@
 #include "protocol/fields.h"
 #include "util/buf.h"
 
+/* The id by which a host says that it will answer none of a command's questions. */
+#define EVERY_QUESTION (-1)
+
 struct sbx_denial {
 	int64_t op;
 	int64_t count;

@@ -65,6 +65,9 @@ void ask_answer(struct run *run, struct command *command, int64_t id, const stru
 	const bool is_yes =
 		answer->answer == SBX_ANSWER_ONCE || answer->answer == SBX_ANSWER_ALWAYS;
 
+	/* ask_serve() then ends the open questions, and no refusal is remembered. */
+	if (id == EVERY_QUESTION)
+		command->denials.questions.history = NULL;
 	for (size_t i = 0; i < questions->count; i++)
 		if (questions->open[i].id == id) {
 			settle(run, command, i,
