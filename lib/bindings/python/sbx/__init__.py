@@ -2,7 +2,7 @@
 
 from subprocess import DEVNULL, PIPE, STDOUT
 
-from ._approval import Request
+from ._approval import Answer, Grant, Request
 from ._errors import (
     CalledProcessError,
     Error,
@@ -18,7 +18,7 @@ from ._ffi import lib as _lib
 from ._manager import ExecEnv, Manager
 from ._policy import Policy
 from ._popen import Popen
-from ._results import Denial, Event, Listen, Result, Verdict
+from ._results import Denial, Event, Listen, Question, Result, Verdict
 from ._run import run
 from ._sandbox import Sandbox, list_sandboxes
 from ._snippet import SnippetResult, run_python
@@ -30,17 +30,20 @@ __all__ = [
     "DEVNULL",
     "PIPE",
     "STDOUT",
+    "Answer",
     "CalledProcessError",
     "Denial",
     "Error",
     "Event",
     "ExecEnv",
+    "Grant",
     "Listen",
     "Manager",
     "Mount",
     "Policy",
     "PolicyError",
     "Popen",
+    "Question",
     "RefusedError",
     "Request",
     "Result",

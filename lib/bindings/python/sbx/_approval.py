@@ -1,19 +1,25 @@
-"""Carrying a question to the approver, and nothing but its plain yes back into C."""
+"""Carrying a request to the approver, and nothing but its plain answer back into C."""
 
+import enum
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from contextvars import ContextVar
 from ctypes import byref
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ._errors import RefusedError
-from ._ffi import APPROVER, ExecEnvPointer, call, decode, decode_all, lib
-from ._results import Result, read_result
+from ._ffi import APPROVER, ExecEnvPointer, SpecPointer, call, decode, decode_all, lib
+from ._results import Denial, Result, read_result
 
 
 @dataclass(frozen=True)
 class Request:
-    """What an approver is asked. denied is the run that needed the grants, if there was one."""
+    """What an approver is asked.
+
+    denied is the run that needed the grants, if the command is to run again. waiting is the call
+    that waits for this answer, under the key ask.
+    """
 
     args: tuple[str, ...]
     grants: tuple[str, ...]
@@ -21,9 +27,82 @@ class Request:
     risk: str | None
     justification: str | None
     denied: Result[bytes] | None
+    waiting: Denial | None = None
 
 
-Approver: TypeAlias = Callable[[Request], bool]
+class Answer(enum.Enum):
+    """ONCE allows the call that waits, and ALWAYS its grant for the rest of the sandbox's life."""
+
+    NO = 0
+    ONCE = 1
+    ALWAYS = 2
+
+    def __bool__(self) -> bool:
+        return self is not Answer.NO
+
+
+@dataclass(frozen=True)
+class Grant:
+    """The answer ALWAYS, with a setting such as "write=/srv/out/" in place of the suggested one."""
+
+    setting: str
+
+
+Reply: TypeAlias = bool | Answer | Grant
+Approver: TypeAlias = Callable[[Request], Reply | Awaitable[Reply]]
+
+
+def read_reply(reply: object) -> tuple[Answer, str | None]:
+    """Goes by type, since the string "no" is true."""
+    if isinstance(reply, bool):
+        return Answer.ALWAYS if reply else Answer.NO, None
+    if isinstance(reply, Answer):
+        return reply, None
+    if isinstance(reply, Grant):
+        return Answer.ALWAYS, reply.setting
+    raise TypeError(f"expected a bool, an Answer or a Grant, not {type(reply).__name__}")
+
+
+def describe(spec: SpecPointer | int, grants: tuple[str, ...], denied: int | None) -> Request:
+    args = decode_all(lib.sbx_spec_argv(spec))
+    return Request(
+        args=args,
+        grants=grants,
+        cwd=decode(lib.sbx_spec_cwd(spec)),
+        risk=decode(lib.sbx_risk_name(lib.sbx_spec_risk(spec))),
+        justification=decode(lib.sbx_spec_justification(spec)),
+        denied=read_result(denied, args) if denied else None,
+    )
+
+
+async def resolve(reply: Awaitable[Reply]) -> Reply:
+    return await reply
+
+
+def _await_on_new_loop(reply: Awaitable[Reply]) -> Reply:
+    import asyncio  # slow to import
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        if isinstance(reply, Coroutine):
+            reply.close()
+        raise RuntimeError("a coroutine cannot answer while this call blocks its loop: use sbx.aio")
+    return asyncio.run(resolve(reply))
+
+
+# sbx.aio sets this, so that a coroutine runs on the loop of the task that started the command.
+awaiter: ContextVar[Callable[[Awaitable[Reply]], Reply]] = ContextVar(
+    "awaiter", default=_await_on_new_loop
+)
+
+
+def consult(approver: Approver, request: Request) -> Reply:
+    """Blocks until the approver has answered, whether or not it is a coroutine."""
+    reply = approver(request)
+    return awaiter.get()(reply) if isinstance(reply, Awaitable) else reply
 
 
 @dataclass
@@ -39,21 +118,11 @@ _thread = threading.local()
 def _ask(_context: int | None, spec: int, grants: Any, denied: int | None) -> bool:
     question: _Question = _thread.question
     try:
-        args = decode_all(lib.sbx_spec_argv(spec))
-        answer: object = question.approver(
-            Request(
-                args=args,
-                grants=decode_all(grants),
-                cwd=decode(lib.sbx_spec_cwd(spec)),
-                risk=decode(lib.sbx_risk_name(lib.sbx_spec_risk(spec))),
-                justification=decode(lib.sbx_spec_justification(spec)),
-                denied=read_result(denied, args) if denied else None,
-            )
-        )
-        # A coroutine and the string "no" are both true.
-        if not isinstance(answer, bool):
-            raise TypeError(f"an approver must return a bool, not {type(answer).__name__}")
-        question.approved = answer
+        request = describe(spec, decode_all(grants), denied)
+        answer, other = read_reply(consult(question.approver, request))
+        if other is not None:
+            raise ValueError("only a call that waits can be given another grant")
+        question.approved = bool(answer)
     except BaseException as failure:
         question.failure = failure
     return question.approved

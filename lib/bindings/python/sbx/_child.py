@@ -9,9 +9,10 @@ import signal
 import threading
 import time
 from collections import deque
-from ctypes import byref, c_int
+from ctypes import byref, c_int, c_int64
 from typing import Any
 
+from ._approval import Reply, read_reply
 from ._errors import Error
 from ._ffi import (
     EAGAIN,
@@ -22,6 +23,7 @@ from ._ffi import (
     SandboxPointer,
     call,
     check_size,
+    encode,
     lib,
 )
 from ._results import Event, Result, read_event, read_result
@@ -130,6 +132,19 @@ class Child:
                 if not (fetched := bool(self._process) and self._fetch_event()):
                     return fetched is None
             return self._events.popleft()
+
+    def answer(self, question: int, reply: Reply) -> None:
+        if c_int64(question).value != question:
+            raise ValueError(f"there is no question {question}")
+        try:
+            answer, other = read_reply(reply)
+            grant = None if other is None else encode(other)
+        except (TypeError, ValueError):
+            self.answer(question, False)
+            raise
+        with self._lock:
+            if self._process:
+                call(lib.sbx_process_answer, self._process, question, answer.value, grant)
 
     def await_news(self) -> None:
         if (descriptor := self.watch()) is not None:

@@ -27,7 +27,12 @@ class UnsupportedError(Error):
 
 
 class RefusedError(Error):
-    """The policy or the approver does not let the command run."""
+    """The policy or the approver does not let the command run.
+
+    If the approver failed while a call waited, the command has run, and result says how it ended.
+    """
+
+    result: Result[Any] | None = None
 
 
 class SafetyError(RefusedError):

@@ -25,7 +25,7 @@ Text: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 EAGAIN = -10
 STDIN, STDOUT, STDERR = range(3)
-EVENT_DENIAL, EVENT_LISTEN = range(2)
+EVENT_DENIAL, EVENT_LISTEN, EVENT_ASK = range(3)
 CAPTURE, PIPE, INHERIT, NULL, MERGE = range(1, 6)
 
 STRINGS = POINTER(c_char_p)
@@ -103,6 +103,7 @@ _declare(
     process_cancel=[_P, _P],
     process_resize=[_P, c_uint, c_uint, _P],
     process_next_event=[_P, _P, _P],
+    process_answer=[_P, c_int64, c_int, c_char_p, _P],
     event_type=[_P],
     event_port=[_P],
     event_host_port=[_P],
@@ -131,10 +132,12 @@ _declare(
     denial_program=[_P],
     denial_grant=[_P],
     denial_rule=[_P],
+    denial_advice=[_P],
     event_grant=[_P],
     verdict_target=[_P],
     verdict_rule=[_P],
     verdict_grant=[_P],
+    verdict_advice=[_P],
 )
 _declare(
     STRINGS,
@@ -150,6 +153,7 @@ _declare(
 _declare(
     c_bool,
     likely_denied=[_P, c_int, c_char_p, c_size_t],
+    exec_env_asks=[_P],
     result_truncated=[_P],
     result_denied=[_P],
     result_denials_observed=[_P],
@@ -164,6 +168,7 @@ _declare(
     result_max_rss_kb=[_P],
     result_leftovers_killed=[_P],
     denial_count=[_P],
+    event_id=[_P],
 )
 _declare(c_double, result_wall_ms=[_P], result_cpu_ms=[_P])
 _declare(_P, result_stdout=[_P, _P], result_stderr=[_P, _P], result_denial=[_P, c_size_t])

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from ctypes import byref, c_uint
 from typing import Any, NoReturn
 
+from ._approval import Approver
 from ._errors import Error
 from ._ffi import (
     ExecEnvPointer,
@@ -30,6 +31,7 @@ class Handle:
 
     def __init__(self) -> None:
         self.name: str | None = None
+        self._approver: Approver | None = None
         self._pointer: SandboxPointer | None = None
         self._absence = "the sandbox has not been started"
         self._owner: int | None = None  # the process with which a private sandbox ends
@@ -40,14 +42,15 @@ class Handle:
         self._users: list[int] = []  # the threads that are in a call
         self._changed = threading.Condition()
 
-    def start(self, manager: ManagerPointer, name: str | None) -> None:
-        self.name = name
+    def start(self, manager: ManagerPointer, name: str | None, approver: Approver | None) -> None:
+        self.name, self._approver = name, approver
         self._owner = os.getpid() if name is None else None
         text = None if name is None else encode(name)
         self._pointer = SandboxPointer()
         call(lib.sbx_sandbox_start, manager, text, byref(self._pointer))
 
-    def open(self, name: str) -> None:
+    def open(self, name: str, approver: Approver | None) -> None:
+        self._approver = approver
         pointer = SandboxPointer()
         call(lib.sbx_sandbox_open, encode(name), byref(pointer))
         self.name, self._pointer = decode(lib.sbx_sandbox_name(pointer)), pointer

@@ -81,6 +81,11 @@ class ExecEnv:
         return os.fsdecode(lib.sbx_backend_name(lib.sbx_exec_env_backend(self._pointer)))
 
     @property
+    def asks(self) -> bool:
+        """Whether a refused call will wait for an answer when sbx itself starts the command."""
+        return bool(lib.sbx_exec_env_asks(self._pointer))
+
+    @property
     def timeout(self) -> float | None:
         """In seconds. Only under back end none must the host enforce it."""
         return int(lib.sbx_exec_env_timeout(self._pointer)) / 1000 or None
@@ -153,6 +158,7 @@ class Manager:
             target=os.fsdecode(lib.sbx_verdict_target(verdict)),
             rule=os.fsdecode(lib.sbx_verdict_rule(verdict)),
             grant=decode(lib.sbx_verdict_grant(verdict)),
+            advice=decode(lib.sbx_verdict_advice(verdict)),
         )
 
     def explain(self) -> str:

@@ -14,10 +14,11 @@ from types import TracebackType
 from typing import IO, Any, AnyStr, Generic, Literal, Self, Unpack, overload
 
 from . import _ffi
+from ._approval import Reply
 from ._child import Child, time_left
 from ._live import Handle
 from ._manager import as_manager
-from ._results import Event, Result
+from ._results import Event, Question, Result
 from ._run import ProcessOptions
 from ._spec import Args, Spec
 
@@ -60,6 +61,10 @@ class Controls:
     def returncode(self) -> int | None:
         """As in subprocess."""
         return None if self.result is None else self.result.returncode
+
+    def answer(self, question: Question | int, reply: Reply) -> None:
+        """Answers a question from events(), or the one with that id. A failure is a no."""
+        self._child.answer(question.id if isinstance(question, Question) else question, reply)
 
     def send_signal(self, signal: int) -> None:
         """Signals the command alone."""

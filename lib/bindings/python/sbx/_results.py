@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import AnyStr, Generic, TypeAlias
 
 from ._errors import CalledProcessError, TruncatedError
-from ._ffi import EVENT_DENIAL, EVENT_LISTEN, EventPointer, ResultPointer, decode, decode_all, lib
+from ._ffi import EVENT_ASK, EVENT_DENIAL, EVENT_LISTEN, EventPointer, ResultPointer, decode, decode_all, lib
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Denial:
     routine: bool
     grant: str | None
     rule: str = field(default="", compare=False)
+    advice: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,15 @@ class Listen:
     grant: str | None
 
 
-Event: TypeAlias = Denial | Listen
+@dataclass(frozen=True)
+class Question:
+    """Under the key ask, a call waits for the process's answer(). denial is what a no makes it."""
+
+    id: int
+    denial: Denial
+
+
+Event: TypeAlias = Denial | Listen | Question
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,7 @@ class Verdict:
     target: str
     rule: str
     grant: str | None
+    advice: str | None = field(default=None, compare=False)
 
     def __bool__(self) -> bool:
         return self.allowed
@@ -89,6 +99,7 @@ def _read_denial(denial: int) -> Denial:
         routine=lib.sbx_denial_routine(denial),
         grant=decode(lib.sbx_denial_grant(denial)),
         rule=os.fsdecode(lib.sbx_denial_rule(denial)),
+        advice=decode(lib.sbx_denial_advice(denial)),
     )
 
 
@@ -97,6 +108,8 @@ def read_event(event: EventPointer) -> Event | None:
     kind = lib.sbx_event_type(event)
     if kind == EVENT_DENIAL:
         return _read_denial(lib.sbx_event_denial(event))
+    if kind == EVENT_ASK:
+        return Question(lib.sbx_event_id(event), _read_denial(lib.sbx_event_denial(event)))
     if kind == EVENT_LISTEN:
         host_port = lib.sbx_event_host_port(event) or None
         return Listen(lib.sbx_event_port(event), host_port, decode(lib.sbx_event_grant(event)))

@@ -1,17 +1,19 @@
 """Running a command to its end."""
 
+import contextlib
 import dataclasses
 import io
+from collections.abc import Iterator
 from subprocess import DEVNULL, PIPE
 from typing import Any, Literal, Unpack, overload
 
 from . import _approval, _ffi
 from ._child import Child
-from ._errors import Error, TimeoutExpired
+from ._errors import Error, RefusedError, TimeoutExpired
 from ._live import Handle
 from ._manager import Manager, as_manager
 from ._policy import Policy
-from ._results import Result
+from ._results import Question, Result
 from ._spec import Args, Options, Spec, Stream
 
 
@@ -78,8 +80,11 @@ class Job:
         spec.set_stream(_ffi.STDOUT, stdout, _ffi.CAPTURE)
         spec.set_stream(_ffi.STDERR, stderr, _ffi.CAPTURE)
         self.args = spec.args
-        self._approver = manager._approver if isinstance(manager, Manager) else None
+        self.approver = manager._approver
         self.env = manager._admit(spec)
+        self.asks: bool = _ffi.lib.sbx_exec_env_asks(self.env)
+        self._request = _approval.describe(spec.pointer, (), None) if self.asks else None
+        self._failure: Exception | None = None
 
     def _wrap(self, stream: io.BytesIO) -> io.TextIOWrapper:
         return io.TextIOWrapper(stream, self._encoding, self._errors, write_through=True)
@@ -105,19 +110,43 @@ class Job:
             child = Child(self.args)
             try:
                 child.start(self.env)
-                result = child.wait_alone()
+                result = self._serve(child) if self.asks else child.wait_alone()
             finally:
                 child.end()
             if not (self.wants_retry(result) and self.ask_to_retry(child)):
                 return result
 
+    def _serve(self, child: Child) -> Result[bytes]:
+        while (event := child.next_event()) is not False:
+            if event is True:
+                child.await_news()
+            elif isinstance(event, Question) and child.poll() is None:
+                with self.answering(child, event) as request:
+                    reply = self.approver is not None and _approval.consult(self.approver, request)
+                    child.answer(event.id, reply)
+        return child.poll() or child.wait_alone()
+
+    @contextlib.contextmanager
+    def answering(self, child: Child, question: Question) -> Iterator[_approval.Request]:
+        """A failure is a no, to this question and to the rest. finish() raises it."""
+        assert self._request is not None and question.denial.grant is not None
+        try:
+            yield dataclasses.replace(
+                self._request, grants=(question.denial.grant,), waiting=question.denial
+            )
+        except Exception as failure:
+            self._failure, self.approver = self._failure or failure, None
+            # An answer that failed has closed the question already.
+            with contextlib.suppress(Error):
+                child.answer(question.id, False)
+
     def wants_retry(self, result: Result[bytes]) -> bool:
-        return self._escalate and result.denied
+        return self._escalate and result.denied and not self.asks
 
     def ask_to_retry(self, denied: Child) -> bool:
         try:
             self.env = _approval.admit(
-                self._approver, _ffi.lib.sbx_escalate, self.env, denied.result_pointer
+                self.approver, _ffi.lib.sbx_escalate, self.env, denied.result_pointer
             )
         except Error as error:
             self._not_retried = f"not retried: {error}"
@@ -132,6 +161,10 @@ class Job:
             cut = result.truncated or timed_out
             stdout, stderr = self._decode(result.stdout, cut), self._decode(result.stderr, cut)
             result = dataclasses.replace(result, stdout=stdout, stderr=stderr)
+        if self._failure is not None:
+            refusal = RefusedError(f"the approver refused a call: it raised {self._failure!r}")
+            refusal.result = result
+            raise refusal from self._failure
         if timed_out:
             raise TimeoutExpired(result, _ffi.lib.sbx_exec_env_timeout(self.env) / 1000)
         if self._check:
@@ -175,8 +208,9 @@ def run(
 ) -> Result[Any]:
     """Runs a command under a policy, as subprocess.run() would without one.
 
-    Any exception while it waits, such as KeyboardInterrupt, ends the whole tree first. With
-    escalate, a denied command runs again for as long as the manager's approver grants more.
+    Any exception while it waits, such as KeyboardInterrupt, ends the whole tree first. Under the
+    key ask, a refused call waits for the manager's approver. Otherwise, with escalate, a denied
+    command runs again for as long as the approver grants more.
     """
     job = Job(args, text, encoding, errors, options)
     return job.finish(job.complete())

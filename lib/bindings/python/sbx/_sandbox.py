@@ -6,6 +6,7 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, Generic, Self, TypeVar, cast
 
+from ._approval import Approver
 from ._ffi import lib, read_text
 from ._live import Handle
 from ._manager import Manager, as_manager
@@ -49,7 +50,8 @@ class Within(Generic[_F]):
 
 
 def start(handle: Handle, policy: Policy | Manager | None, name: str | None) -> None:
-    handle.start(as_manager(policy)._pointer, name)
+    manager = as_manager(policy)
+    handle.start(manager._pointer, name, manager._approver)
 
 
 class Sandbox(Shared):
@@ -72,11 +74,11 @@ class Sandbox(Shared):
             raise
 
     @classmethod
-    def open(cls, name: str) -> Self:
+    def open(cls, name: str, *, approver: Approver | None = None) -> Self:
         """A named sandbox that any process of this user has started."""
         box = cls.__new__(cls)
         box._handle = Handle()
-        box._handle.open(name)
+        box._handle.open(name, approver)
         return box
 
     def grant(self, grant: str) -> None:

@@ -1,6 +1,7 @@
 """sbx for asyncio. Cancelling a task ends the tree that it was running.
 
-Whatever may block, the approver included, is done in the loop's default executor.
+Whatever may block is done in the loop's default executor. An approver can take minutes, so it gets
+a thread of its own, or runs on the loop if it is a coroutine.
 """
 
 import asyncio
@@ -11,15 +12,16 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from types import TracebackType
 from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
-from . import _ffi, _sandbox
+from . import _aio_approval, _ffi, _sandbox
+from ._approval import Approver
 from ._child import Child
 from ._errors import Error
 from ._live import Handle
 from ._manager import Manager
 from ._policy import Policy
 from ._popen import Controls, prepare
-from ._results import Event, Result
-from ._run import Job, ProcessOptions, RunOptions
+from ._results import Event, Question, Result
+from ._run import Job, ProcessOptions, RunOptions, StreamOptions
 from ._snippet import Snippet, SnippetResult
 from ._spec import Args
 
@@ -68,6 +70,42 @@ async def _wait(child: Child) -> Result[bytes]:
         await asyncio.sleep(child.pause)
 
 
+async def _events(child: Child) -> AsyncIterator[Event]:
+    while (event := child.next_event()) is not False:
+        if event is True:
+            await _await_news(child)
+        else:
+            yield event
+
+
+async def _answer_all(job: Job, child: Child) -> None:
+    async for event in _events(child):
+        if isinstance(event, Question) and child.poll() is None:
+            with job.answering(child, event) as request:
+                child.answer(event.id, await _aio_approval.consult(job.approver, request))
+
+
+async def _serve(job: Job, child: Child) -> Result[bytes]:
+    """The command can end while the approver thinks, which is then cancelled."""
+    answering = asyncio.create_task(_answer_all(job, child))
+    ending = asyncio.create_task(_wait(child))
+    try:
+        await asyncio.wait([answering, ending], return_when=asyncio.FIRST_COMPLETED)
+        if answering.done():
+            answering.result()
+        return await ending
+    finally:
+        answering.cancel()
+        ending.cancel()
+
+
+async def _admit(options: StreamOptions, function: Callable[..., _T], *arguments: object) -> _T:
+    """Calls a function that may put a command's own request to the approver."""
+    if options.get("grants") or options.get("preference") == "forbid":
+        return await _aio_approval.to_own_thread(function, *arguments)
+    return await asyncio.to_thread(function, *arguments)
+
+
 async def _end(child: Child) -> None:
     if child.is_live and child.is_ours:
         # At once, since the executor may be busy.
@@ -111,7 +149,7 @@ async def run(
     **options: Unpack[RunOptions],
 ) -> Result[Any]:
     """As sbx.run(). If the task is cancelled, the tree is gone before CancelledError goes on."""
-    job = await asyncio.to_thread(Job, args, text, encoding, errors, options)
+    job = await _admit(options, Job, args, text, encoding, errors, options)
     return job.finish(await _complete(job))
 
 
@@ -120,10 +158,10 @@ async def _complete(job: Job) -> Result[bytes]:
         child = Child(job.args)
         try:
             await _finish_in_thread(child.start, job.env)
-            result = await _wait(child)
+            result = await (_serve(job, child) if job.asks else _wait(child))
         finally:
             await _end(child)
-        if not (job.wants_retry(result) and await asyncio.to_thread(job.ask_to_retry, child)):
+        if not (job.wants_retry(result) and await _aio_approval.to_own_thread(job.ask_to_retry, child)):
             return result
 
 
@@ -192,11 +230,8 @@ class Process(Controls):
 
     async def events(self) -> AsyncIterator[Event]:
         """Waits for each event in turn, up to the run's last. It works during and after a wait."""
-        while (event := self._child.next_event()) is not False:
-            if event is True:
-                await _await_news(self._child)
-            else:
-                yield event
+        async for event in _events(self._child):
+            yield event
 
     async def communicate(self, input: bytes | None = None) -> tuple[bytes, bytes]:
         """Sends input, reads both pipes to their ends, and waits.
@@ -260,7 +295,7 @@ async def create_subprocess_exec(
     program: _ffi.Text, *args: _ffi.Text, limit: int = 1 << 16, **options: Unpack[ProcessOptions]
 ) -> Process:
     """As asyncio.create_subprocess_exec(), with the keywords of sbx.Popen for bytes."""
-    child, env = await asyncio.to_thread(prepare, [program, *args], options)
+    child, env = await _admit(options, prepare, [program, *args], options)
     process = Process(child)
     try:
         await _finish_in_thread(child.start, env)
@@ -300,11 +335,11 @@ class Sandbox(_sandbox.Shared):
         return self
 
     @classmethod
-    async def open(cls, name: str) -> Self:
+    async def open(cls, name: str, *, approver: Approver | None = None) -> Self:
         """A named sandbox that any process of this user has started."""
         box = cls()
         box._is_new = False
-        await asyncio.to_thread(box._handle.open, name)
+        await asyncio.to_thread(box._handle.open, name, approver)
         return box
 
     async def grant(self, grant: str) -> None:
