@@ -107,6 +107,13 @@ enum class Op {
 enum class EventType {
 	denial = SBX_EVENT_DENIAL,
 	listen = SBX_EVENT_LISTEN,
+	ask = SBX_EVENT_ASK,
+};
+
+enum class Answer {
+	no = SBX_ANSWER_NO,
+	once = SBX_ANSWER_ONCE,
+	always = SBX_ANSWER_ALWAYS,
 };
 
 enum class Tool {
@@ -390,8 +397,9 @@ struct Denial {
 	std::optional<std::string> program;
 	int64_t count;
 	bool routine;
-	std::optional<std::string> grant; /* "KEY=VALUE" that would allow it */
-	std::string rule{};		  /* what refused it, in words for a person */
+	std::optional<std::string> grant;    /* "KEY=VALUE" that would allow it */
+	std::string rule{};		     /* what refused it, in words for a person */
+	std::optional<std::string> advice{}; /* set if the grant gives more than it seems to */
 };
 
 namespace detail
@@ -405,7 +413,8 @@ inline Denial copy(const sbx_denial *denial)
 		sbx_denial_count(denial),
 		sbx_denial_routine(denial),
 		maybe(sbx_denial_grant(denial)),
-		sbx_denial_rule(denial)};
+		sbx_denial_rule(denial),
+		maybe(sbx_denial_advice(denial))};
 }
 
 } // namespace detail
@@ -414,6 +423,8 @@ class Event : public detail::Owner<sbx_event>
 {
 public:
 	EventType type() const { return static_cast<EventType>(sbx_event_type(get())); }
+	/* For Process::answer(). 0 unless the event is a question. */
+	int64_t id() const { return sbx_event_id(get()); }
 
 	std::optional<Denial> denial() const
 	{
@@ -620,6 +631,21 @@ public:
 	/* Empty if none has arrived. From the first call on, fd() is readable while one waits. */
 	std::optional<Event> try_event() { return take_event(false); }
 
+	void answer(int64_t id, Answer reply)
+	{
+		detail::call(sbx_process_answer, get(), id, static_cast<sbx_answer>(reply),
+			     nullptr);
+	}
+
+	/* Answer::always, with this grant in place of the suggested one. A failure is a no. */
+	void answer(int64_t id, const std::string &grant)
+	{
+		if (grant.find('\0') != std::string::npos)
+			answer(id, Answer::no);
+		detail::call(sbx_process_answer, get(), id, SBX_ANSWER_ALWAYS,
+			     detail::c_str(grant));
+	}
+
 	int take_stop() { return sbx_process_take_stop(get()); }
 	void signal(int number) { detail::call(sbx_process_signal, get(), number); }
 	/* Sends SIGTERM to the whole tree, and SIGKILL after limits.kill_delay. Does not wait. */
@@ -709,6 +735,8 @@ public:
 	}
 
 	Backend backend() const { return static_cast<Backend>(sbx_exec_env_backend(get())); }
+	/* Whether a refused call will wait for an answer. */
+	bool asks() const { return sbx_exec_env_asks(get()); }
 
 	std::chrono::milliseconds timeout() const
 	{
@@ -765,6 +793,10 @@ public:
 	/* The rule that decided, in words for a person. */
 	std::string rule() const { return sbx_verdict_rule(get()); }
 	std::optional<std::string> grant() const { return detail::maybe(sbx_verdict_grant(get())); }
+	std::optional<std::string> advice() const
+	{
+		return detail::maybe(sbx_verdict_advice(get()));
+	}
 	std::string json() const { return detail::make_text(sbx_verdict_json, get()); }
 
 private:

@@ -28,8 +28,10 @@ type Request struct {
 	Justification string
 	// Grants are the settings to add, all or none. "backend=none" stands for no sandbox at all.
 	Grants []string
-	// Denied is the run that needed them, or nil if the spec itself asks.
+	// Denied is the run that needed them, if the command is to run again.
 	Denied *Result
+	// Waiting is the call that waits for this answer, under the key ask.
+	Waiting *Denial
 }
 
 // caller is one call into the library, as its callbacks see it.

@@ -9,6 +9,7 @@ type Verdict struct {
 	Target  string // with links and dots resolved
 	Rule    string // the one that decided, in words for a person
 	Grant   string // a KEY=VALUE setting that would allow it, if one is fit to suggest
+	Advice  string // a sentence for the user, if the grant gives more than it seems to
 }
 
 // Check asks the policy about an access, and runs nothing. See sbx_check(3).
@@ -29,5 +30,6 @@ func (m *Manager) Check(op Op, target string) (Verdict, error) {
 		Target:  C.GoString(C.sbx_verdict_target(raw)),
 		Rule:    C.GoString(C.sbx_verdict_rule(raw)),
 		Grant:   C.GoString(C.sbx_verdict_grant(raw)),
+		Advice:  C.GoString(C.sbx_verdict_advice(raw)),
 	}, nil
 }

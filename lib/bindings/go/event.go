@@ -25,12 +25,14 @@ type EventType int
 const (
 	EventDenial EventType = C.SBX_EVENT_DENIAL // an access is refused for the first time
 	EventListen EventType = C.SBX_EVENT_LISTEN // a TCP server starts
+	EventAsk    EventType = C.SBX_EVENT_ASK    // under the key ask, a refused call waits for Process.Answer
 )
 
 // Event is something that happens while a command runs. See sbx_event(3).
 type Event struct {
 	Type     EventType
-	Denial   *Denial // nil unless an access was refused
+	ID       int64   // a question's
+	Denial   *Denial // nil unless an access was refused, or waits
 	Port     int     // a server's
 	HostPort int     // the host's port that leads to it, or 0
 	Grant    string  // a KEY=VALUE setting that would allow the access or publish the port
@@ -85,6 +87,7 @@ func takeEvent(process *C.sbx_process) (Event, error) {
 	defer C.sbx_event_free(raw)
 	event := Event{
 		Type:     EventType(C.sbx_event_type(raw)),
+		ID:       int64(C.sbx_event_id(raw)),
 		Port:     int(C.sbx_event_port(raw)),
 		HostPort: int(C.sbx_event_host_port(raw)),
 		Grant:    C.GoString(C.sbx_event_grant(raw)),

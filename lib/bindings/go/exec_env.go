@@ -21,13 +21,15 @@ type ExecEnv struct {
 	Grants   []string      // approved, and widening the policy for this command
 	Waived   []string      // guarantees that the policy needs and the run will go without
 	Warnings []string
+	Asks     bool // whether a refused call will wait for an answer
 
 	ref     *ref[*C.sbx_exec_env]
 	options Options
 	pipes   [3]bool
+	request Request // the spec's part of each
 }
 
-func newExecEnv(raw *C.sbx_exec_env, options Options, pipes [3]bool) *ExecEnv {
+func newExecEnv(raw *C.sbx_exec_env, options Options, pipes [3]bool, request Request) *ExecEnv {
 	return &ExecEnv{
 		Backend:  Backend(C.sbx_exec_env_backend(raw)),
 		Dir:      C.GoString(C.sbx_exec_env_cwd(raw)),
@@ -36,9 +38,11 @@ func newExecEnv(raw *C.sbx_exec_env, options Options, pipes [3]bool) *ExecEnv {
 		Grants:   goStrings(C.sbx_exec_env_grants(raw)),
 		Waived:   goStrings(C.sbx_exec_env_waived(raw)),
 		Warnings: goStrings(C.sbx_exec_env_warnings(raw)),
+		Asks:     bool(C.sbx_exec_env_asks(raw)),
 		ref:      newRef(raw, func(raw *C.sbx_exec_env) { C.sbx_exec_env_free(raw) }),
 		options:  options,
 		pipes:    pipes,
+		request:  request,
 	}
 }
 
@@ -48,7 +52,8 @@ func (x *ExecEnv) Close() error {
 	return nil
 }
 
-// Run is Start followed by Process.Wait. No stream may be a Pipe.
+// Run is Start followed by Process.Wait. No stream may be a Pipe. Under the key ask it puts each
+// question to the approver, whose yes is AnswerAlways.
 func (x *ExecEnv) Run(ctx context.Context) (*Result, error) {
 	if x.pipes != [3]bool{} {
 		return nil, errorf(ErrInvalid, "nothing would serve a Pipe; use Start")
@@ -56,6 +61,9 @@ func (x *ExecEnv) Run(ctx context.Context) (*Result, error) {
 	process, err := x.Start(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if x.Asks {
+		return x.serve(ctx, process)
 	}
 	return process.Wait()
 }
@@ -92,7 +100,7 @@ func (x *ExecEnv) Escalate(ctx context.Context, denied *Result) (*ExecEnv, error
 	if err != nil {
 		return nil, err
 	}
-	return newExecEnv(raw, x.options, x.pipes), nil
+	return newExecEnv(raw, x.options, x.pipes, x.request), nil
 }
 
 // Command gives the same confinement to a host that starts processes itself.

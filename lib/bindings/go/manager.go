@@ -57,7 +57,7 @@ func (m *Manager) Transform(ctx context.Context, spec Spec) (*ExecEnv, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newExecEnv(raw, m.options, spec.pipes()), nil
+	return newExecEnv(raw, m.options, spec.pipes(), spec.request()), nil
 }
 
 // Run transforms the spec and runs it, as ExecEnv.Run does.

@@ -48,6 +48,7 @@ type Denial struct {
 	Routine bool   // whether programs commonly try this and carry on
 	Grant   string // a KEY=VALUE setting that would allow it, if one is fit to suggest
 	Rule    string // what refused it, in words for a person
+	Advice  string // a sentence for the user, if the grant gives more than it seems to
 }
 
 // Success reports whether the command exited by itself with code 0.
@@ -110,6 +111,7 @@ func copyDenial(raw *C.sbx_denial) Denial {
 		Routine: bool(C.sbx_denial_routine(raw)),
 		Grant:   C.GoString(C.sbx_denial_grant(raw)),
 		Rule:    C.GoString(C.sbx_denial_rule(raw)),
+		Advice:  C.GoString(C.sbx_denial_advice(raw)),
 	}
 }
 

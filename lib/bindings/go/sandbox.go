@@ -132,7 +132,7 @@ func (s *Sandbox) Transform(ctx context.Context, spec Spec) (*ExecEnv, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newExecEnv(raw, s.options, spec.pipes()), nil
+	return newExecEnv(raw, s.options, spec.pipes(), spec.request()), nil
 }
 
 // Run transforms the spec and runs it, as ExecEnv.Run does. The context ends that command alone.

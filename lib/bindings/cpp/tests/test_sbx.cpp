@@ -223,6 +223,23 @@ START_TEST(events_arrive_during_and_after_a_run)
 	ck_assert(!process.next_event());
 }
 
+START_TEST(a_call_waits_for_its_answer)
+{
+	const sbx::Manager manager(sbx::Policy().set("ask", "true"));
+	const sbx::ExecEnv env = manager.transform(
+		shell("true >.mcp.json; true >../outside/a; " + std::string(escape)));
+	sbx::Process process = env.spawn();
+	const sbx::Event first = process.next_event().value();
+
+	ck_assert(env.asks() && first.type() == sbx::EventType::ask);
+	ck_assert(first.denial().value().advice.value() ==
+		  manager.check(sbx::Op::write, ".mcp.json").advice());
+	process.answer(first.id(), sbx::Answer::once);
+	ck_assert(fails(SBX_EINVAL, "open", [&] { process.answer(first.id(), sbx::Answer::no); }));
+	process.answer(process.next_event().value().id(), "write=../outside");
+	ck_assert(process.wait().exit_code() == 0 && escaped() && access(".mcp.json", F_OK) == 0);
+}
+
 START_TEST(a_terminal_is_read_to_its_end)
 {
 	sbx::Process process = sbx::Manager().spawn(shell("read x; stty size").pty(24, 80));
@@ -473,6 +490,7 @@ int main()
 				  both_streams_are_drained_while_a_thread_writes,
 				  a_closed_input_raises_no_signal,
 				  events_arrive_during_and_after_a_run,
+				  a_call_waits_for_its_answer,
 				  a_terminal_is_read_to_its_end,
 				  a_process_can_be_signalled_and_cancelled,
 				  destroying_a_process_ends_its_tree,

@@ -28,9 +28,30 @@ pub enum EventKind<'a> {
         /// Otherwise, a `KEY=VALUE` setting that would publish it.
         grant: Option<&'a OsStr>,
     },
+    /// Under the key `ask`, a refused call waits for [`Process::answer`](crate::Process::answer).
+    Ask {
+        /// The number by which to answer.
+        id: i64,
+        /// What a no makes of the call.
+        denial: Denial<'a>,
+    },
     /// A kind from a later release of the library.
     #[doc(hidden)]
     Unknown,
+}
+
+/// The answer to an [`EventKind::Ask`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Answer<'a> {
+    /// The call fails, and so does every later one that needs its grant.
+    No,
+    /// That call completes.
+    Once,
+    /// The sandbox has the suggested grant for the rest of its life.
+    Always,
+    /// As `Always`, with this `KEY=VALUE` setting in place of the suggested one.
+    Grant(&'a OsStr),
 }
 
 // SAFETY, for each call: the event is live, and what it lends is borrowed from `self`.
@@ -45,6 +66,10 @@ impl Event {
                     port: sbx_event_port(raw) as u16,
                     host_port: Some(sbx_event_host_port(raw) as u16).filter(|&port| port != 0),
                     grant: ffi::optional(sbx_event_grant(raw)),
+                },
+                SBX_EVENT_ASK => EventKind::Ask {
+                    id: sbx_event_id(raw),
+                    denial: Denial::from_raw(sbx_event_denial(raw)),
                 },
                 _ => EventKind::Unknown,
             }

@@ -97,6 +97,11 @@ impl ExecEnv {
         Backend::from_raw(unsafe { sbx_exec_env_backend(self.raw.get()) })
     }
 
+    /// Whether a refused call will wait for an answer, which takes the key `ask`.
+    pub fn asks(&self) -> bool {
+        unsafe { sbx_exec_env_asks(self.raw.get()) }
+    }
+
     /// The starting directory.
     pub fn current_dir(&self) -> &Path {
         Path::new(unsafe { ffi::os_str(sbx_exec_env_cwd(self.raw.get())) })

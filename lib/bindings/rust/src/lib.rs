@@ -18,7 +18,7 @@ mod verdict;
 pub use callbacks::Request;
 pub use enums::{Backend, Op, Outcome, Preference, Risk};
 pub use error::{Error, ErrorKind, Result};
-pub use event::{Event, EventKind};
+pub use event::{Answer, Event, EventKind};
 pub use exec_env::ExecEnv;
 pub use manager::{Manager, ManagerBuilder};
 pub use output::{Denial, Output};

@@ -33,6 +33,8 @@ pub struct Denial<'a> {
     pub grant: Option<&'a OsStr>,
     /// What refused it, in words for a person.
     pub rule: &'a OsStr,
+    /// A sentence for the user, if the grant gives more than it seems to.
+    pub advice: Option<&'a OsStr>,
 }
 
 impl Denial<'_> {
@@ -48,6 +50,7 @@ impl Denial<'_> {
                 routine: sbx_denial_routine(raw),
                 grant: ffi::optional(sbx_denial_grant(raw)),
                 rule: ffi::os_str(sbx_denial_rule(raw)),
+                advice: ffi::optional(sbx_denial_advice(raw)),
             }
         }
     }

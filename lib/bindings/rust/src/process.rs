@@ -1,15 +1,15 @@
 use std::fs::File;
-use std::iter;
 use std::os::raw::c_int;
 use std::os::unix::io::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 use std::time::Duration;
+use std::{iter, ptr};
 
 use sbx_sys::*;
 
 use crate::ffi::{self, Owned};
-use crate::{Error, ErrorKind, Event, Output, Result};
+use crate::{Answer, Error, ErrorKind, Event, Output, Result};
 
 /// A command while it runs. See sbx_process(3).
 ///
@@ -113,18 +113,39 @@ impl Process {
     pub fn events(&mut self) -> impl Iterator<Item = Result<Event>> + '_ {
         let mut failed = false;
         iter::from_fn(move || {
-            while !failed {
-                match self.try_event() {
-                    Ok(Poll::Pending) => ffi::await_readable(self.as_raw_fd()),
-                    Ok(Poll::Ready(event)) => return event.map(Ok),
-                    Err(error) => {
-                        failed = true;
-                        return Some(Err(error));
-                    }
-                }
+            if failed {
+                return None;
             }
-            None
+            let next = self.next_event();
+            failed = next.is_err();
+            next.transpose()
         })
+    }
+
+    /// One step of [`events`](Self::events), for a loop that answers questions.
+    pub fn next_event(&mut self) -> Result<Option<Event>> {
+        loop {
+            match self.try_event()? {
+                Poll::Pending => ffi::await_readable(self.as_raw_fd()),
+                Poll::Ready(event) => return Ok(event),
+            }
+        }
+    }
+
+    /// Answers the question with that id. An answer that fails is a no.
+    pub fn answer(&mut self, id: i64, answer: Answer<'_>) -> Result<()> {
+        let (raw, grant) = match answer {
+            Answer::No => (SBX_ANSWER_NO, None),
+            Answer::Once => (SBX_ANSWER_ONCE, None),
+            Answer::Always => (SBX_ANSWER_ALWAYS, None),
+            Answer::Grant(grant) => match ffi::c_string(grant, "the grant") {
+                Ok(grant) => (SBX_ANSWER_ALWAYS, Some(grant)),
+                Err(error) => return self.answer(id, Answer::No).and(Err(error)),
+            },
+        };
+        let grant = grant.as_ref().map_or(ptr::null(), |grant| grant.as_ptr());
+        // SAFETY: the process is live, no other thread can be waiting, and the grant is only read.
+        unsafe { ffi::call(|err| sbx_process_answer(self.run.raw.get(), id, raw, grant, err)) }
     }
 
     /// Never blocks, and gives `Ready(None)` after the last event. From the first call on, the

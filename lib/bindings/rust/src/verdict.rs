@@ -17,6 +17,8 @@ pub struct Verdict {
     pub rule: String,
     /// A `KEY=VALUE` setting that would allow a refused access, if one is fit to suggest.
     pub grant: Option<OsString>,
+    /// A sentence for the user, if the grant gives more than it seems to.
+    pub advice: Option<OsString>,
 }
 
 impl Verdict {
@@ -28,6 +30,7 @@ impl Verdict {
                 target: ffi::os_str(sbx_verdict_target(raw.get())).into(),
                 rule: ffi::text(sbx_verdict_rule(raw.get())),
                 grant: ffi::optional(sbx_verdict_grant(raw.get())).map(Into::into),
+                advice: ffi::optional(sbx_verdict_advice(raw.get())).map(Into::into),
             }
         }
     }

@@ -324,6 +324,46 @@ fn events_arrive_during_and_after_a_run() {
 }
 
 #[test]
+fn a_call_waits_for_its_answer() {
+    for (answer, questions, allows) in [
+        (Answer::No, 1, false),
+        (Answer::Once, 2, true),
+        (Answer::Always, 1, true),
+        (Answer::Grant(OsStr::new("write=../outside")), 1, true),
+        (Answer::Grant(OsStr::new("a\0b")), 1, false),
+    ] {
+        let scratch = Scratch::new();
+        let manager = Manager::new(&scratch.policy("ask: true")).unwrap();
+        let env = manager.transform(&sh("true >../outside/x; true >../outside/y"));
+        let env = env.unwrap();
+        assert!(env.asks());
+        let mut process = env.spawn().unwrap();
+        let mut asked = 0;
+        while let Some(event) = process.next_event().unwrap() {
+            if let EventKind::Ask { id, denial } = event.kind() {
+                assert_eq!(denial.grant.unwrap(), scratch.grant().as_str());
+                let is_valid = allows || answer == Answer::No;
+                assert_eq!(process.answer(id, answer).is_ok(), is_valid);
+                asked += 1;
+            }
+        }
+        assert_eq!(process.wait().unwrap().success(), allows);
+        assert_eq!((asked, scratch.escaped()), (questions, allows));
+    }
+}
+
+#[test]
+fn advice_comes_with_a_grant_that_gives_more() {
+    let scratch = Scratch::new();
+    let manager = scratch.manager();
+    let verdict = manager.check(Op::Write, scratch.path("work/.mcp.json"));
+    let advice = verdict.unwrap().advice.unwrap();
+    let output = manager.run(&sh("true >.mcp.json")).unwrap();
+    let mut denials = output.denials();
+    assert!(denials.any(|denial| denial.advice == Some(&advice)));
+}
+
+#[test]
 fn a_terminal_can_be_resized() {
     let scratch = Scratch::new();
     let mut spec = sh("stty -echo; stty size; read line; stty size");
