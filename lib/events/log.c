@@ -128,8 +128,10 @@ static bool ask(struct denial_log *log, const struct attempt *attempt, struct sb
 
 	denial.count = 1;
 	denial.program = (char *)attempt->program;
-	if (!wait->question && !strings_equal(denial.grant, wait->settled))
+	if (!wait->question && !strings_equal(denial.grant, wait->settled)) {
 		wait->question = questions_ask(&log->questions, &denial, &log->report->events);
+		wait->is_shown = questions_show(&log->questions, wait->question, &denial);
+	}
 	return wait->question;
 }
 

@@ -25,6 +25,7 @@ struct denial_log {
 struct wait {
 	int64_t question;    /* set, in place of logging the denial, if the call is to wait */
 	const char *settled; /* a grant that this call has had its answer about, or NULL */
+	bool is_shown;	     /* the question tells of this very access, and not only of its grant */
 };
 
 struct attempt {

@@ -47,6 +47,19 @@ int64_t questions_ask(struct questions *questions, const struct sbx_denial *deni
 	return open->id;
 }
 
+bool questions_show(const struct questions *questions, int64_t id, const struct sbx_denial *denial)
+{
+	for (size_t i = 0; i < questions->count; i++) {
+		const struct sbx_denial *shown = &questions->open[i].denial;
+
+		if (questions->open[i].id == id)
+			return shown->op == denial->op &&
+			       strcmp(shown->target, denial->target) == 0 &&
+			       strings_equal(shown->program, denial->program);
+	}
+	return false;
+}
+
 struct question questions_take(struct questions *questions, size_t index)
 {
 	struct question *open = questions->open;

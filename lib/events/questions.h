@@ -27,5 +27,7 @@ bool questions_allow(const struct questions *questions, const char *grant);
 /* Gives the id of the open question about the denial's grant, which may be a new one, or 0. */
 int64_t questions_ask(struct questions *questions, const struct sbx_denial *denial,
 		      struct event_queue *events);
+/* Whether the open question with that id would look the same if that denial had raised it. */
+bool questions_show(const struct questions *questions, int64_t id, const struct sbx_denial *denial);
 /* Takes a question off the list. The caller clears its denial. */
 struct question questions_take(struct questions *questions, size_t index);

@@ -1,7 +1,8 @@
 /*
  * Calls that wait for the host's answer. Nothing is held meanwhile: after the answer the call is
  * judged again from the start. The call that raised the question is then made under the answer's
- * grant, but only if its paths lead to the very places that they led to when the host was asked.
+ * grant, but only if it has the flags, and its paths lead to the very places, that the host was
+ * asked about.
  */
 #include <signal.h>
 #include <stdlib.h>
@@ -22,6 +23,8 @@ struct waiting_call {
 	struct seccomp_notif request; /* as it came */
 	int listener;
 	int64_t question;
+	bool is_shown;
+	struct seccomp_data unpacked; /* with the arguments that lay in memory, as of openat2() */
 	struct strv places;
 	struct widening granted; /* by earlier answers, for a call that needs two grants */
 	int ticks;		 /* for wait_interruption() */
@@ -40,7 +43,9 @@ int ask_track_place(struct notification *notif, const struct place *place)
 	if (!plan_asks(&notif->run->plan))
 		return 0;
 	if (shown && (places->count >= shown->count ||
-		      strcmp(shown->items[places->count], place->path) != 0)) {
+		      strcmp(shown->items[places->count], place->path) != 0 ||
+		      memcmp(notif->resumed->unpacked.args, notif->request.data.args,
+			     sizeof(notif->request.data.args)) != 0)) {
 		notif->strayed = notif->cleared = true;
 		return ESTALE;
 	}
@@ -107,11 +112,17 @@ static struct waiting_call take_call(struct asking *state, size_t at)
 int ask_hold(struct notification *notif, const struct seccomp_notif *request, int answer)
 {
 	struct asking *state = asking(notif->run);
-	struct waiting_call call = {*request, notif->listener, notif->wait.question,
+	struct waiting_call call = {*request,
+				    notif->listener,
+				    notif->wait.question,
+				    notif->wait.is_shown,
+				    notif->request.data,
 				    .places = state->places};
 
 	state->places = (struct strv){0};
-	if (answer > 0 && (call.question || notif->strayed)) {
+	/* A call such as chdir() is left to the kernel when its path cannot be followed. */
+	if (answer > 0 ? call.question || notif->strayed
+		       : answer == ANSWER_CONTINUE && notif->strayed) {
 		/* Such a call is repeated along with those that have joined its question. */
 		if (notif->strayed)
 			call.question = notif->resumed->question;
@@ -154,11 +165,12 @@ static void resume_as_granted(void *context)
 	git_guard_forget(&linux_state(notif->run)->git.guard);
 }
 
-static size_t find_call(const struct asking *state, int64_t question)
+static size_t find_call(const struct asking *state, int64_t question, bool only_shown)
 {
 	size_t at = 0;
 
-	while (at < state->count && state->calls[at].question != question)
+	while (at < state->count && (state->calls[at].question != question ||
+				     (only_shown && !state->calls[at].is_shown)))
 		at++;
 	return at;
 }
@@ -167,11 +179,10 @@ int ask_resume_asker(struct run *run, const struct question *question,
 		     const struct widening *answer, sbx_error **err)
 {
 	struct asking *state = asking(run);
-	const size_t at = find_call(state, question->id);
+	const size_t at = find_call(state, question->id, true);
 
-	/* The call that asked may have been interrupted, and this one has only joined it. */
-	if (at == state->count ||
-	    strings_find(strv_items(&state->calls[at].places), question->denial.target) < 0)
+	/* The call that asked may have been interrupted, and the others have only joined it. */
+	if (at == state->count)
 		return 0;
 	struct waiting_call call = take_call(state, at);
 	struct notification notif = notif_of(run, &call);
@@ -193,7 +204,7 @@ void ask_resume(struct run *run, int64_t question)
 	struct asking *state = asking(run);
 
 	git_guard_forget(&linux_state(run)->git.guard);
-	for (size_t at; (at = find_call(state, question)) < state->count;) {
+	for (size_t at; (at = find_call(state, question, false)) < state->count;) {
 		struct waiting_call call = take_call(state, at);
 		struct notification notif = notif_of(run, &call);
 

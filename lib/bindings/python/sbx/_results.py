@@ -6,7 +6,16 @@ from dataclasses import dataclass, field
 from typing import AnyStr, Generic, TypeAlias
 
 from ._errors import CalledProcessError, TruncatedError
-from ._ffi import EVENT_ASK, EVENT_DENIAL, EVENT_LISTEN, EventPointer, ResultPointer, decode, decode_all, lib
+from ._ffi import (
+    EVENT_ASK,
+    EVENT_DENIAL,
+    EVENT_LISTEN,
+    EventPointer,
+    ResultPointer,
+    decode,
+    decode_all,
+    lib,
+)
 
 
 @dataclass(frozen=True)

@@ -161,7 +161,9 @@ async def _complete(job: Job) -> Result[bytes]:
             result = await (_serve(job, child) if job.asks else _wait(child))
         finally:
             await _end(child)
-        if not (job.wants_retry(result) and await _aio_approval.to_own_thread(job.ask_to_retry, child)):
+        if not (
+            job.wants_retry(result) and await _aio_approval.to_own_thread(job.ask_to_retry, child)
+        ):
             return result
 
 

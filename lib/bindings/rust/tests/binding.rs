@@ -359,7 +359,7 @@ fn advice_comes_with_a_grant_that_gives_more() {
     let verdict = manager.check(Op::Write, scratch.path("work/.mcp.json"));
     let advice = verdict.unwrap().advice.unwrap();
     let output = manager.run(&sh("true >.mcp.json")).unwrap();
-    let mut denials = output.denials();
+    let mut denials = output.denials().into_iter();
     assert!(denials.any(|denial| denial.advice == Some(&advice)));
 }
 
