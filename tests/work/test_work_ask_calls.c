@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Under `ask`, the rarer kinds of call wait too, and a yes goes only to the call that was shown. */
+#include <sys/socket.h>
+#include <sys/un.h>
+
 #include "support/asking.h"
+#include "support/denials.h"
 #include "support/expect.h"
 #include "support/home.h"
 #include "support/live.h"
@@ -19,6 +23,8 @@ static const char *const calls[][3] = {
 	{"", "mkfifo ../outside/new", "[ -p ../outside/new ]"},
 	{"", "rmdir ../outside/folder", "[ ! -e ../outside/folder ]"},
 	{"", PERL("open F, \"../outside/old\"; chmod 0700, *F"), "[ -x ../outside/old ]"},
+	{"", PERL("open F, \"../outside/old\"; utime 7, 7, *F"),
+	 "[ $(stat -c %Y ../outside/old) = 7 ]"},
 	{"", PERL("utime 7, 7, \"../outside/old\""), "[ $(stat -c %Y ../outside/old) = 7 ]"},
 	{"", PYTHON("os.setxattr(\"../outside/old\", \"user.a\", b\"\")"),
 	 PYTHON("os.getxattr(\"../outside/old\", \"user.a\")")},
@@ -27,8 +33,6 @@ static const char *const calls[][3] = {
 	{"",
 	 PERL("0 <= syscall 437, -100, $p = \"../outside/new\", $h = pack(Q3, 65, 0600, 4), 24"),
 	 "[ -f ../outside/new ]"},
-	{"", "cd ~/.ssh && : >\"$OLDPWD/entered\"", "[ -e entered ]"},
-	{"", "ls ~/.ssh >listed", "grep -q id_ed25519 listed"},
 	{"", "git config core.pager cat", "git config core.pager"},
 	{"git: read-only", "git config user.name other", "git config user.name | grep -q other"},
 	{"git: read-only",
@@ -46,7 +50,6 @@ static void check_call(const char *const *call, sbx_answer reply)
 {
 	enter_private_network();
 	set_home("home");
-	write_file("../home/.ssh/id_ed25519", "key\n");
 	write_file("../outside/old", "old\n");
 	write_file("inside", "");
 	make_dir("../outside/folder");
@@ -101,9 +104,9 @@ START_TEST(a_call_that_joined_does_not_inherit_the_yes)
 {
 	write_file("../outside/a", "a");
 	write_file("../outside/b", "b");
-	sbx_process *process = start_asking("", SHELL("chmod 600 ../outside/a & " AWAIT_GO
-						      "; kill -KILL $!; wait; "
-						      ": >killed; mv ../outside/a ../outside/b"));
+	sbx_process *process =
+		start_asking("", SHELL("unlink ../outside/a & " AWAIT_GO "; kill -KILL $!; wait; "
+				       ": >killed; mv ../outside/a ../outside/b"));
 	const sbx_event *question = expect_question(process, scratch("outside/a"));
 
 	write_file("go", "");
@@ -115,24 +118,56 @@ START_TEST(a_call_that_joined_does_not_inherit_the_yes)
 	ck_assert_str_eq(read_file("../outside/b"), "b");
 }
 
-START_TEST(a_swapped_link_leads_into_no_other_hidden_folder)
+START_TEST(a_swapped_link_runs_no_other_hidden_program)
 {
 	set_home("home");
-	write_file("../home/.ssh/id_ed25519", "");
-	write_file("../home/.aws/credentials", "");
-	sbx_process *process =
-		start_asking("", SHELL("ln -s ~/.ssh link; (" AWAIT_GO "; ln -sfn ~/.aws link; "
-				       ": >swapped) & cd link && echo entered"));
-	const sbx_event *question = expect_question(process, scratch("home/.ssh"));
+	make_dir("../home/.gnupg");
+	make_dir("../home/.password-store");
+	assert_succeeded(run_command(UNCONFINED, "", ARGV("cp", "/bin/true", "../home/.gnupg/a")));
+	assert_succeeded(
+		run_command(UNCONFINED, "", ARGV("cp", "/bin/echo", "../home/.password-store/b")));
+	sbx_process *process = start_asking(
+		"", SHELL("ln -s ~/.gnupg/a echo; (" AWAIT_GO
+			  "; ln -sf ~/.password-store/b echo; : >swapped) & ./echo ran"));
+	const sbx_event *question = expect_question(process, scratch("home/.gnupg/a"));
 
 	write_file("go", "");
 	await_path("swapped");
 	answer(process, question, SBX_ANSWER_ONCE);
-	answer_all(process, SBX_ANSWER_NO);
-	assert_stdout(await_result(process), "");
+	answer(process, expect_question(process, scratch("home/.password-store/b")), _i);
+	assert_stdout(await_result(process), _i == SBX_ANSWER_NO ? "" : "ran\n");
 }
 
-TEST_MAIN(EACH(a_call_completes_after_once, calls), EACH(a_call_completes_after_always, calls),
+START_TEST(entering_a_hidden_folder_is_no_denial)
+{
+	set_home("home");
+	write_file("../home/.ssh/id_ed25519", "");
+	sbx_process *process = start_asking("", SHELL("cd ~/.ssh"));
+
+	ck_assert_int_eq(answer_all(process, SBX_ANSWER_NO), 0);
+	const sbx_result *result = await_result(process);
+
+	assert_exited(result, 0);
+	ck_assert_str_eq(serious_denials(result), "");
+}
+
+START_TEST(a_datagram_waits)
+{
+	struct sockaddr_un at = {AF_UNIX, "../outside/socket"};
+	const int server = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	MUST(bind(server, (struct sockaddr *)&at, sizeof(at)) == 0);
+	sbx_process *process = start_asking(
+		"", SHELL(PYTHON("socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b\"x\", "
+				 "\"../outside/socket\")")));
+
+	answer(process, expect_question(process, scratch("outside/socket")), _i);
+	await_result(process);
+	ck_assert_int_eq(readable_within(server, 0), _i != SBX_ANSWER_NO);
+}
+
+TEST_MAIN(TIMES(a_datagram_waits, 3), ONCE(entering_a_hidden_folder_is_no_denial),
+	  EACH(a_call_completes_after_once, calls), EACH(a_call_completes_after_always, calls),
 	  TIMES(flags_that_change_during_the_wait_are_asked_about_anew, 2),
 	  ONCE(a_call_that_joined_does_not_inherit_the_yes),
-	  ONCE(a_swapped_link_leads_into_no_other_hidden_folder))
+	  TIMES(a_swapped_link_runs_no_other_hidden_program, 2))

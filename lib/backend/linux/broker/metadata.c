@@ -59,10 +59,21 @@ static int find(struct notification *notif, struct place *place)
 	return walk_existing(notif, flags & AT_SYMLINK_NOFOLLOW ? END_LINK : END_FOLLOW, place);
 }
 
+/* The observer follows only paths, so it would not ask about a call on a descriptor. */
+static int permit_change(struct notification *notif, const struct place *place)
+{
+	const int error = permit(notif, ACT_METADATA, place);
+
+	if (error && plan_asks(&notif->run->plan) && !notif_arg(notif, 'p') &&
+	    place->path[0] == '/' && !place->unlinked && !place->detached)
+		observe_refusal(notif, ACT_METADATA, place->path);
+	return error;
+}
+
 static int find_permitted(struct notification *notif, struct place *place)
 {
 	TRY_ERRNO(find(notif, place));
-	TRY_ERRNO(permit(notif, ACT_METADATA, place));
+	TRY_ERRNO(permit_change(notif, place));
 	return links_separate(notif, ACT_METADATA, place, WHOLE_FILE);
 }
 
@@ -105,7 +116,7 @@ int metadata_mode(struct notification *notif)
 		return EPERM;
 	if (S_ISLNK(at.st.st_mode))
 		return EOPNOTSUPP;
-	TRY_ERRNO(permit(notif, ACT_METADATA, &at));
+	TRY_ERRNO(permit_change(notif, &at));
 	if (mode & ~at.st.st_mode & 0111)
 		TRY_ERRNO(git_permit_enabling(notif, &at));
 	if (!((mode ^ at.st.st_mode) & ~(mode_t)S_IFMT) && links_may_skip(notif, &at))
@@ -135,7 +146,7 @@ int metadata_owner(struct notification *notif)
 	if (fd >= 0)
 		return set_owner(fd, user, group);
 	TRY_ERRNO(find(notif, &at));
-	TRY_ERRNO(permit(notif, ACT_METADATA, &at));
+	TRY_ERRNO(permit_change(notif, &at));
 	if ((user == (uid_t)-1 || user == at.st.st_uid) &&
 	    (group == (gid_t)-1 || group == at.st.st_gid) && links_may_skip(notif, &at))
 		return ANSWER_DONE;

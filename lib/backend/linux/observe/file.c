@@ -121,6 +121,13 @@ static void see_two_paths(struct notification *notif, bool renames)
 	}
 }
 
+/* Only a denied folder cannot be entered. A grantable sandbox puts no mask on a hidden one. */
+static bool bars_entry(const struct run *run, const char *path)
+{
+	return tree_find(&run->tree, path)->denied &&
+	       !(run->plan.access.grantable && access_decide(&run->tree, ACT_READ, path).listable);
+}
+
 static void see_one_path(struct notification *notif, enum act act, bool follow)
 {
 	struct resolved place;
@@ -129,8 +136,7 @@ static void see_one_path(struct notification *notif, enum act act, bool follow)
 	    !notif_path(notif, false, follow && !(notif_arg(notif, 'f') & AT_SYMLINK_NOFOLLOW),
 			&place))
 		return;
-	/* Only `deny` keeps a command from entering a folder. */
-	if (notif->call->number != SYS_chdir || tree_find(&notif->run->tree, place.path)->denied)
+	if (notif->call->number != SYS_chdir || bars_entry(notif->run, place.path))
 		observe_place(notif, act, &place);
 }
 
