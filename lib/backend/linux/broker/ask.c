@@ -56,7 +56,8 @@ bool ask_attempt(struct notification *notif, const char *path, struct attempt *a
 {
 	const struct asking *state = asking(notif->run);
 
-	if (!notif_attempt(notif, attempt))
+	/* A call that has strayed is about to be judged anew. */
+	if (notif->strayed || !notif_attempt(notif, attempt))
 		return false;
 	/* The observer reads the path again, and the caller may have changed it in between. */
 	if (notif->is_refusable && state->count < MOST_WAITING &&
@@ -120,7 +121,7 @@ int ask_hold(struct notification *notif, const struct seccomp_notif *request, in
 				    .places = state->places};
 
 	state->places = (struct strv){0};
-	/* A call such as chdir() is left to the kernel when its path cannot be followed. */
+	/* A call such as execve() is left to the kernel when its path cannot be followed. */
 	if (answer > 0 ? call.question || notif->strayed
 		       : answer == ANSWER_CONTINUE && notif->strayed) {
 		/* Such a call is repeated along with those that have joined its question. */
