@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "support/effects.h"
+#include "support/expect.h"
 #include "support/live.h"
 #include "support/live_sandbox.h"
 
