@@ -83,6 +83,8 @@ int main(void)
 	/* A name needs a folder for its socket. The other benchmarks have no caches either. */
 	if (!mkdtemp(state) || setenv("XDG_STATE_HOME", state, 1) < 0)
 		err(EXIT_FAILURE, "state");
+	/* Commands would search it for libc, which no user's do. Ours have a run path. */
+	unsetenv("LD_LIBRARY_PATH");
 	sbx_manager *manager = bench_manager("caches: none");
 
 	if (sbx_sandbox_start(manager, NAME, &sandbox, &error))

@@ -104,6 +104,49 @@ START_TEST(reading_a_hidden_secret_can_be_granted_as_read)
 	assert_contains(run_in(box, SHELL("cat ~/.netrc")).out, "password x");
 }
 
+/* The kernel opens folders unjudged where all may be listed, which none of these policies allows.
+ */
+START_TEST(a_closed_folder_cannot_be_listed)
+{
+	static const char *const cases[][2] = {
+		{"deny: [closed]", "closed"},
+		{"deny: ['clo*']", "closed"},
+		{"deny: [../outside/closed]", "../outside/closed"},
+		{"deny: [':secrets']", "../home/.ssh"},
+		{"read: [':system', .]", "../outside/closed"},
+	};
+	const char *folder = cases[_i][1];
+
+	set_home("home");
+	sbx_sandbox *before = start_sandbox(cases[_i][0], NULL);
+
+	make_dir(folder);
+	write_file(format("%s/entry", folder), "");
+	ck_assert_str_eq(run_in(before, ARGV("ls", folder)).out, "");
+	ck_assert_str_eq(run_in(start_sandbox(cases[_i][0], NULL), ARGV("ls", folder)).out, "");
+	ck_assert_str_eq(run_in(start_sandbox("", NULL), ARGV("ls", folder)).out, "entry\n");
+}
+
+START_TEST(a_folder_can_be_listed_once_all_reading_is_granted)
+{
+	write_file("../outside/entry", "");
+	sbx_sandbox *box = start_sandbox("read: [':system', .]", NULL);
+
+	OK(sbx_sandbox_grant(box, "read=/", &err));
+	ck_assert_str_eq(run_in(box, ARGV("ls", "../outside")).out, "entry\n");
+}
+
+/* Landlock could not allow this if it hid the secrets, as it does in a one-shot run. */
+START_TEST(a_program_runs_from_a_new_folder_beside_a_secret)
+{
+	set_home("home");
+	make_dir("../home/.ssh");
+	sbx_sandbox *box = start_sandbox("", NULL);
+
+	OK(sbx_sandbox_grant(box, "write=~/tools/", &err));
+	assert_succeeded(run_in(box, SHELL("cp /bin/true ~/tools && ~/tools/true")));
+}
+
 START_TEST(stated_rules_win_over_a_grant)
 {
 	make_dir("../outside/kept");
@@ -304,6 +347,9 @@ TEST_MAIN(ONCE(a_path_opens_for_a_process_that_is_in_that_folder_already),
 	  ONCE(a_folder_is_made_and_one_file_can_be_granted),
 	  TIMES(the_grant_of_each_denial_lets_the_command_through, 6),
 	  ONCE(reading_a_hidden_secret_can_be_granted_as_read), ONCE(stated_rules_win_over_a_grant),
+	  TIMES(a_closed_folder_cannot_be_listed, 5),
+	  ONCE(a_folder_can_be_listed_once_all_reading_is_granted),
+	  ONCE(a_program_runs_from_a_new_folder_beside_a_secret),
 	  ONCE(a_grant_does_not_follow_a_link_that_a_command_made),
 	  ONCE(what_cannot_be_granted_is_refused_by_name), ONCE(a_socket_can_be_granted),
 	  ONCE(another_process_can_grant_to_a_named_sandbox),

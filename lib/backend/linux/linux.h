@@ -75,6 +75,7 @@ struct listener {
 	unsigned int conditions;
 	int root; /* the sandbox's "/", or -1 */
 	uint32_t last_caller;
+	bool lists_all; /* so opening a folder to read it needs no judgement */
 };
 
 int listener_start(struct run *run, int listener, sbx_error **err);

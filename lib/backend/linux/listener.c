@@ -38,11 +38,30 @@ static void ask_for_short_turns(void)
 	}
 }
 
+/*
+ * Whether every folder that the mounts show may be listed, and Landlock would refuse none. A grant
+ * only adds to that.
+ */
+static bool may_list_all(const struct run *run)
+{
+	const struct rule_tree *tree = &run->tree;
+
+	for (size_t i = 0; i < tree->pattern_count; i++)
+		if (tree->patterns[i].rule->kind == RULE_DENY)
+			return false;
+	for (const struct node *node = tree->nodes; node < tree->nodes + tree->count; node++)
+		if (!node->readable && !access_decide(tree, ACT_READ, node->path).listable)
+			return false;
+	return run->plan.access.grantable && run->plan.access.namespaces &&
+	       run->plan.access.landlock_abi > 0 && tree->nodes->readable;
+}
+
 int listener_start(struct run *run, int listener, sbx_error **err)
 {
 	const unsigned int conditions = seccomp_conditions(run);
 
-	linux_state(run)->listener = (struct listener){.conditions = conditions, .root = -1};
+	linux_state(run)->listener = (struct listener){
+		.conditions = conditions, .root = -1, .lists_all = may_list_all(run)};
 	linux_state(run)->observer.folder = -1;
 	run->command.report.observed = run->plan.access.observe;
 	ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);

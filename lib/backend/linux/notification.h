@@ -21,6 +21,7 @@ struct notification {
 	const struct call *call;
 	int64_t value;	 /* the result that goes with ANSWER_DONE */
 	bool cleared;	 /* the broker has found it allowed, so there is no denial to look for */
+	bool permitted;	 /* so it stays cleared although the kernel is to make the call */
 	bool created;	 /* the call's file has been made */
 	bool deferring;	 /* the caller has a signal waiting, and its call must not block */
 	bool is_alone;	 /* the caller has made files before, and has no other threads */

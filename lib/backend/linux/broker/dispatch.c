@@ -53,11 +53,12 @@ int broker_act(struct notification *notif)
 		broker_state(notif->run)->newest.st_mode = 0;
 	/* On a file, only a refusal by permit() can be a denial. */
 	notif->cleared = action < DO_SOCKET;
+	notif->permitted = false;
 	const int answer = actions[action](notif);
 	if (action >= DO_UNLINK && action <= DO_RENAME)
 		walk_forget(notif->run);
 	tmp_finish(notif->run, answer == ANSWER_DONE || notif->created);
-	notif->cleared &= answer != ANSWER_CONTINUE;
+	notif->cleared &= answer != ANSWER_CONTINUE || notif->permitted;
 	return answer;
 }
 

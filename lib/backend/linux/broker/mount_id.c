@@ -43,6 +43,8 @@ bool mount_is_closed(const struct notification *notif, int fd)
 		return false;
 	if (!state->has_denied_mounts)
 		state->has_denied_mounts = list_denied(notif, &state->denied_mounts);
+	if (state->has_denied_mounts && !state->denied_mounts.count)
+		return false;
 	if (!state->has_denied_mounts || !kernel_locate(fd, "", AT_EMPTY_PATH, &found))
 		return true;
 	/* A new mount on a protected path may have taken over the number of one that is gone. */

@@ -67,8 +67,13 @@ static int reopen(struct notification *notif, void *job)
  */
 static int reopen_to_read(struct notification *notif, const struct opening *o)
 {
-	const int fd = notif_hold(notif, open(link_to(o->place.fd).text,
-					      (o->flags | OUR_FLAGS | O_NONBLOCK) & ~O_NOFOLLOW));
+	int *descriptors = &broker_state(notif->run)->descriptors;
+
+	/* Finding this folder anew for each file is slow. */
+	if (*descriptors <= 0 && (*descriptors = open("/proc/self/fd", O_PATH | O_CLOEXEC)) < 0)
+		return errno;
+	const int fd = notif_hold(notif, openat(*descriptors, path_last(link_to(o->place.fd).text),
+						(o->flags | OUR_FLAGS | O_NONBLOCK) & ~O_NOFOLLOW));
 
 	if (fd < 0 || (!(o->flags & O_NONBLOCK) && fcntl(fd, F_SETFL, o->flags & ~O_ASYNC) < 0))
 		return errno == EINTR ? EWOULDBLOCK : errno;
@@ -354,8 +359,12 @@ int open_file(struct notification *notif)
 	const int flags = (int)notif_arg(notif, 'f');
 	int answer = ANSWER_CONTINUE;
 
-	if (!notif_has_arg(notif, 'R'))
-		return open_by_flags(notif);
+	if (!notif_has_arg(notif, 'R')) {
+		/* The flags lie in a register, so the caller cannot get anything but a folder. */
+		notif->permitted = (flags & O_DIRECTORY) && only_reads(flags) &&
+				   linux_state(notif->run)->listener.lists_all;
+		return notif->permitted ? ANSWER_CONTINUE : open_by_flags(notif);
+	}
 	/*
 	 * A descriptor can be checked afterwards, but a file that was made or emptied in the wrong
 	 * place cannot be taken back. So the broker does all writing, unless the caller has

@@ -61,5 +61,11 @@ int query_entry(struct notification *notif)
 {
 	struct place at;
 
-	return find(notif, &at) && permit_running(notif, &at) ? EACCES : ANSWER_CONTINUE;
+	if (!find(notif, &at))
+		return ANSWER_CONTINUE;
+	if (permit_running(notif, &at))
+		return EACCES;
+	notif->permitted =
+		at.path[0] == '/' && access_decide(&notif->run->tree, ACT_EXEC, at.path).allowed;
+	return ANSWER_CONTINUE;
 }

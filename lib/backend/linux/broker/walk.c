@@ -20,6 +20,7 @@ struct walker {
 	bool may_skip;
 	uint64_t resolve;	  /* the flags of openat2() */
 	int root;		  /* where an absolute path starts */
+	int origin;		  /* where this path starts; like root, it is not ours to close */
 	struct whereabouts start; /* only with those flags */
 	char *at;		  /* in rest */
 	char rest[2 * PATH_MAX];
@@ -85,11 +86,23 @@ bool walk_is_planted(const struct place *place)
 	return !buf_add_file(&setting, path, sizeof(path)) || *buf_text(&setting) != '0';
 }
 
-static void move_to(struct place *place, int fd)
+static bool is_borrowed(const struct walker *w, int fd)
 {
-	fd_close(&place->dir);
-	fd_close(&place->fd);
-	place->fd = fd;
+	return fd >= 0 && (fd == w->origin || fd == w->root);
+}
+
+static void release(const struct walker *w, int *fd)
+{
+	if (is_borrowed(w, *fd))
+		*fd = -1;
+	fd_close(fd);
+}
+
+static void move_to(const struct walker *w, int fd)
+{
+	release(w, &w->place->dir);
+	release(w, &w->place->fd);
+	w->place->fd = fd;
 }
 
 /* Leaves target empty if the link was a process's, and has been followed. */
@@ -107,7 +120,7 @@ static int read_proc_link(struct walker *w, char *target)
 			return w->resolve & RESOLVE_NO_MAGICLINKS ? ELOOP : EXDEV;
 		place->was_writable = (place->st.st_mode & (S_IWUSR | S_IWGRP)) == S_IWUSR;
 		place->was_readable = (place->st.st_mode & (S_IRUSR | S_IRGRP)) == S_IRUSR;
-		move_to(place, openat(place->dir, place->name, O_PATH | O_CLOEXEC));
+		move_to(w, openat(place->dir, place->name, O_PATH | O_CLOEXEC));
 		crossed_follow(w->notif, place->fd);
 		return outcome(place->fd);
 	}
@@ -153,8 +166,8 @@ static int follow(struct walker *w)
 		return ENAMETOOLONG;
 	memmove(w->rest + length, w->at, left);
 	w->at = memcpy(w->rest, target, length);
-	move_to(place, fd_dup(target[0] == '/' ? w->root : place->dir));
-	return outcome(place->fd);
+	move_to(w, target[0] == '/' ? w->root : fd_take(&place->dir));
+	return place->fd < 0 ? EBADF : 0;
 }
 
 /* The folder may be a mask, so the observer has to look for a denial. */
@@ -199,7 +212,7 @@ static int skip_folders(struct walker *w)
 	*end = '/';
 	if (fd < 0)
 		return errno == ENOENT && !mounts_mask_from_root(w->notif->run) ? ENOENT : 0;
-	move_to(w->place, fd);
+	move_to(w, fd);
 	w->at = end + strspn(end, "/");
 	return 0;
 }
@@ -214,8 +227,8 @@ static int stay_in_scope(struct walker *w)
 		return errno;
 	if (same_place(&id, &w->start)) {
 		w->place->rerooted = true;
-		move_to(w->place, fd_dup(w->root));
-		return w->resolve & RESOLVE_BENEATH ? EXDEV : outcome(w->place->fd);
+		move_to(w, w->root);
+		return w->resolve & RESOLVE_BENEATH ? EXDEV : 0;
 	}
 	TRY_ERRNO(locate(w->notif, w->root, top));
 	TRY_ERRNO(locate(w->notif, w->place->fd, here));
@@ -244,7 +257,7 @@ static int step(struct walker *w, enum ending ending)
 	snprintf(place->name, sizeof(place->name), "%.*s", (int)length, w->at);
 	w->at += length;
 	place->slash = last && *w->at;
-	fd_close(&place->dir);
+	release(w, &place->dir);
 	place->dir = place->fd;
 	place->fd = -1;
 	if (strcmp(place->name, "..") == 0 && is_in_mask(w, true))
@@ -320,6 +333,12 @@ static int describe(const struct notification *notif, enum ending ending, struct
 	return file_grant_reach(notif, place);
 }
 
+/* The place outlasts the walk, so it needs its own copy of what was borrowed. */
+static int copy_borrowed(const struct walker *w, int *fd)
+{
+	return is_borrowed(w, *fd) ? outcome(*fd = fd_dup(*fd)) : 0;
+}
+
 static int walk_under(struct notification *notif, uint64_t resolve, int folder, const char *path,
 		      enum ending ending, struct place *place)
 {
@@ -328,9 +347,11 @@ static int walk_under(struct notification *notif, uint64_t resolve, int folder, 
 			   .may_skip = true,
 			   .resolve = resolve,
 			   .root = resolve & SCOPED ? folder : notif->root};
-	int start = path[0] == '/' ? w.root : folder, error;
+	const int start = w.origin = path[0] == '/' ? w.root : folder;
+	const bool holds_start = notif->held_count && notif->held[notif->held_count - 1] == start;
+	int error;
 
-	*place = (struct place){.dir = -1, .fd = start < 0 ? -1 : fd_dup(start), .name = "."};
+	*place = (struct place){.dir = -1, .fd = start < 0 ? -1 : start, .name = "."};
 	error = outcome(place->fd);
 	if (!error && resolve && !kernel_locate(start, "", AT_EMPTY_PATH, &w.start))
 		error = errno;
@@ -339,9 +360,15 @@ static int walk_under(struct notification *notif, uint64_t resolve, int folder, 
 	for (w.at = w.rest; !error && *(w.at += strspn(w.at, "/"));)
 		if ((!w.may_skip || !(error = skip_folders(&w))) && !(error = step(&w, ending)))
 			error = stay_on_mount(&w);
+	const bool holds_dir = holds_start && place->dir == start;
+	const int dir_error = holds_dir ? 0 : copy_borrowed(&w, &place->dir),
+		  fd_error = copy_borrowed(&w, &place->fd);
+
 	if (!error)
-		error = describe(notif, ending, place);
-	if (place->dir >= 0 && notif_hold(notif, place->dir) < 0)
+		error = dir_error  ? dir_error
+			: fd_error ? fd_error
+				   : describe(notif, ending, place);
+	if (place->dir >= 0 && !holds_dir && notif_hold(notif, place->dir) < 0)
 		error = EMFILE;
 	if (place->fd >= 0 && notif_hold(notif, place->fd) < 0)
 		error = EMFILE;
@@ -377,7 +404,8 @@ int walk_arg(struct notification *notif, bool second, enum ending ending, struct
 	int from = notif_folder(notif, second), folder = -1, error;
 
 	TRY_ERRNO(notif_read_text(notif, notif_arg(notif, second ? 'P' : 'p'), path));
-	if ((!path[0] && !may_be_empty) || !notif_is_live(notif))
+	/* For a relative path, taking the caller's folder shows whether the call still waits. */
+	if ((!path[0] && !may_be_empty) || (path[0] == '/' && !notif_is_live(notif)))
 		return ENOENT;
 	if (!resolve)
 		return walk(notif, from, path, ending, place);
