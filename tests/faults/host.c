@@ -55,7 +55,7 @@ void host_note_refusal(int code, sbx_error **err, const char *call)
 		take_error(code, *err, call);
 }
 
-void answer(const char *text)
+void add_answer(const char *text)
 {
 	const size_t used = strlen(account->answers), room = sizeof(account->answers) - used;
 
@@ -65,7 +65,7 @@ void answer(const char *text)
 
 void answer_text(void)
 {
-	answer(held.text);
+	add_answer(held.text);
 	sbx_string_free(held.text);
 	held.text = NULL;
 }

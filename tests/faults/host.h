@@ -51,7 +51,7 @@ bool host_note(int code, sbx_error **err, const char *call);
 void host_note_refusal(int code, sbx_error **err, const char *call);
 
 /* Adds to what must come out the same whenever every call succeeds. */
-void answer(const char *text);
+void add_answer(const char *text);
 /* The same for held.text, which it frees. */
 void answer_text(void);
 

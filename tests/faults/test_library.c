@@ -74,7 +74,7 @@ static void furnish(void)
 static void answer_all(const char *const *list)
 {
 	while (*list)
-		answer(*list++);
+		add_answer(*list++);
 }
 
 /* The export is the whole plan, so no rule can go missing unseen. */
@@ -122,7 +122,7 @@ static void examine_and_transform(void)
 	if (held.env)
 		answer_env();
 	else
-		answer("refused twice");
+		add_answer("refused twice");
 }
 
 /* A script stands in. Its strings end where Jansson's buffer is full: at 16 bytes, and at 32. */
@@ -276,8 +276,8 @@ static void escalate(void)
 	for (const char *const *warning = sbx_result_warnings(held.result); *warning; warning++)
 		if (strstr(*warning, "not retried: "))
 			account->code = SBX_EREFUSED;
-	answer(sbx_result_stdout(held.result, NULL));
-	answer(sbx_result_status(held.result) ? "it failed" : "it succeeded");
+	add_answer(sbx_result_stdout(held.result, NULL));
+	add_answer(sbx_result_status(held.result) ? "it failed" : "it succeeded");
 }
 
 START_TEST(results_and_escalation)
@@ -298,11 +298,11 @@ static void manage_a_sandbox(void)
 
 	TRY(sbx_sandbox_start(manager, "dev", &held.sandbox, &err));
 	TRY(sbx_sandbox_open("dev", &held.opened, &err));
-	answer(sbx_sandbox_name(held.opened));
+	add_answer(sbx_sandbox_name(held.opened));
 	TRY(sbx_sandbox_host_port(held.opened, 3000, &port, &err));
 	TRY(sbx_sandbox_grant(held.opened, "write=../outside/", &err));
 	TRY(sbx_sandbox_list_json(&held.text, &err));
-	answer(strstr(held.text, "outside") ? "granted" : held.text);
+	add_answer(strstr(held.text, "outside") ? "granted" : held.text);
 	TRY(sbx_spec_new(ARGV("true"), &held.spec, &err));
 	TRY(sbx_sandbox_transform(held.opened, held.spec, &held.env, &err));
 	answer_all(sbx_exec_env_command_env(held.env));
