@@ -23,6 +23,11 @@ const char *const builtin_programs[] = {
 	NULL,
 };
 
+const char *const builtin_shared[] = {
+#include "shared-folders.list"
+	NULL,
+};
+
 static const char *const usual_places[] = {"XDG_CONFIG_HOME=.config", "XDG_DATA_HOME=.local/share",
 					   "XDG_STATE_HOME=.local/state", "XDG_CACHE_HOME=.cache",
 					   NULL};
@@ -59,49 +64,68 @@ bool builtin_in_home(const struct builtin_entry *entry, const char *home, char *
 	return *entry->path == '~' && path_join_into(path, home, entry->rest);
 }
 
-static bool add_place(const char *base, const char *path, struct strv *places)
+static bool add_place(const char *base, const char *path, struct strv *places, struct strv *links)
 {
 	struct resolved place;
-	const int cause = resolve(base, *path ? path : ".", NULL, &place);
+	const int cause = resolve(base, *path ? path : ".",
+				  &(struct resolve_options){.links = links}, &place);
 
 	return cause ? !is_resource_error(cause) : strv_add(places, place.path);
 }
 
 static bool add_places(const struct access_plan *plan, const struct strv *homes,
-		       const struct builtin_entry *entry, struct strv *places)
+		       const struct builtin_entry *entry, struct strv *places, struct strv *links)
 {
 	const size_t length = strlen(entry->variable);
 	char path[PATH_MAX];
 	bool ok = true;
 
 	for (size_t i = 0; ok && i < homes->count && builtin_in_home(entry, "/", path); i++)
-		ok = add_place(homes->items[i], path + 1, places);
+		ok = add_place(homes->items[i], path + 1, places, links);
 	for (const char *const *at = strv_items(&plan->place); ok && length && *at; at++)
 		if (strncmp(*at, entry->variable, length) == 0 && (*at)[length] == '=' &&
 		    path_join_into(path, *at + length + 1, entry->rest))
-			ok = add_place("/", *entry->rest ? path : *at + length + 1, places);
+			ok = add_place("/", *entry->rest ? path : *at + length + 1, places, links);
 	return ok;
 }
 
-bool builtin_places(const struct access_plan *plan, const char *workspace, const char *const *list,
-		    const char *marks, struct strv *places)
+bool builtin_places(const struct rule_tree *tree, const char *const *list, const char *marks,
+		    struct strv *places, struct strv *links)
 {
+	const struct access_plan *plan = tree->plan;
 	AUTO_STRV homes = {0};
 	struct builtin_entry entry;
-	bool ok = (!plan->home || add_place("/", plan->home, &homes)) &&
-		  (!plan->account_home || add_place("/", plan->account_home, &homes));
+	bool ok = (!plan->home || add_place("/", plan->home, &homes, links)) &&
+		  (!plan->account_home || add_place("/", plan->account_home, &homes, links));
 
 	for (; ok && *list; list++) {
 		if (!builtin_parse(plan, *list, &entry) ||
 		    (marks && !strchr(marks, entry.mark ? entry.mark : ' ')))
 			continue;
 		if (*entry.path == '.' || *entry.path == '/')
-			ok = add_place(*entry.path == '.' ? workspace : "/", entry.rest, places);
+			ok = add_place(*entry.path == '.' ? tree->workspace : "/", entry.rest,
+				       places, links);
 		else
-			ok = add_places(plan, &homes, &entry, places);
+			ok = add_places(plan, &homes, &entry, places, links);
 	}
 	strv_sort_unique(places);
 	return ok;
+}
+
+bool builtin_is_standard_folder(const struct rule_tree *tree, const char *path)
+{
+	AUTO_STRV places = {0};
+	AUTO_STRV links = {0};
+	bool ok = builtin_places(tree, builtin_shared, "+", &places, &links);
+
+	/* A link that a command could have made may lead anywhere. */
+	for (size_t i = 0; ok && i < links.count; i++)
+		ok = !tree_movable(tree, links.items[i]) &&
+		     !path_within(links.items[i], tree->workspace);
+	const struct node *node = tree_find(tree, path);
+
+	return ok && strings_find(strv_items(&places), path) >= 0 && !node->write_by &&
+	       !node->hidden_by;
 }
 
 /* Some variables, such as KUBECONFIG, hold several paths. */
@@ -119,7 +143,8 @@ static bool capture(const char *const *env, const char *name, struct strv *place
 
 bool builtin_capture(const char *const *env, struct access_plan *plan)
 {
-	const char *const *const lists[] = {builtin_secrets, builtin_autorun, builtin_programs};
+	const char *const *const lists[] = {builtin_secrets, builtin_autorun, builtin_programs,
+					    builtin_shared};
 	struct builtin_entry entry;
 	bool ok = true;
 

@@ -1,7 +1,7 @@
 /* The built-in lists of secrets and of files that are run unasked, as lists/ holds them. */
 #pragma once
 
-#include "access/plan.h"
+#include "access/tree.h"
 
 /* What may stand before an entry's path. */
 enum {
@@ -12,6 +12,7 @@ enum {
 };
 
 extern const char *const builtin_secrets[], *const builtin_autorun[], *const builtin_programs[];
+extern const char *const builtin_shared[];
 
 struct builtin_entry {
 	char mark;	   /* or 0 */
@@ -27,9 +28,12 @@ bool builtin_parse(const struct access_plan *plan, const char *text, struct buil
 bool builtin_in_home(const struct builtin_entry *entry, const char *home, char *path);
 /*
  * Lists, sorted, the canonical places of the entries that have one of the marks, in which a space
- * stands for none; with NULL, of all. Wildcards stay as they are. False after a resource error.
+ * stands for none; with NULL, of all. Wildcards stay as they are. links, unless it is NULL, gets
+ * the links that were followed. False after a resource error.
  */
-bool builtin_places(const struct access_plan *plan, const char *workspace, const char *const *list,
-		    const char *marks, struct strv *places);
+bool builtin_places(const struct rule_tree *tree, const char *const *list, const char *marks,
+		    struct strv *places, struct strv *links);
+/* Whether a canonical path is one of the standard folders, such as ~/.config. In doubt, no. */
+bool builtin_is_standard_folder(const struct rule_tree *tree, const char *path);
 /* Adds to plan->place each of the host's variables that an entry starts with. */
 bool builtin_capture(const char *const *env, struct access_plan *plan);

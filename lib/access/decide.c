@@ -127,8 +127,10 @@ static struct verdict decide_by_nodes(const struct rule_tree *tree, enum act act
 		verdict.unenforced |= (plan->unenforced & BIT(GUARANTEE_READ)) != 0;
 		return verdict;
 	}
-	/* A name belongs to its folder: a grant on one file does not let it be removed. */
+	/* A name belongs to its folder: a grant on one file does not let it be moved away. */
 	if (act == ACT_REMOVE && node->writable && node->parent && strcmp(node->path, path) == 0)
+		node = node->parent;
+	if (act == ACT_MKDIR && node->by_name)
 		node = node->parent;
 	if (act == ACT_REMOVE && node->writable && (below = restricted_below(tree, path)))
 		node = below;
@@ -275,7 +277,9 @@ int access_predict(const struct rule_tree *tree, enum act act, const char *path,
 	if (cause)
 		return cause;
 	if (act == ACT_WRITE && out->place.missing)
-		act = out->place.missing > 1 ? ACT_MKDIR : ACT_CREATE;
+		act = out->place.missing > 1 && !tree_file_grant(tree, out->place.path)
+			      ? ACT_MKDIR
+			      : ACT_CREATE;
 	out->act = act;
 	out->verdict = access_decide(tree, act, out->place.path);
 	if (lookup.barrier)

@@ -300,12 +300,9 @@ static int finish_grant(struct resolver *r, const struct grant *grant, bool *mad
 {
 	const struct rule *rule = grant->rule;
 	const struct node *node = tree_find(r->tree, grant->path);
-	const bool has_lifted = node->writable && (node->unguarded || node->exposed);
 
-	if (rule->kind == RULE_EXPOSE || (grant->missing && has_lifted))
+	if (rule->kind == RULE_EXPOSE || grant->missing)
 		return 0;
-	if (grant->missing)
-		return resolver_complain(r, rule, false, "skipped: ", strerror(ENOENT));
 	if (grant->create && node->writable && r->purpose == TREE_LAUNCH) {
 		if (!folder_make(grant->path, 0777))
 			return resolver_complain(r, rule, true,
@@ -364,6 +361,7 @@ static int resolve_all(struct resolver *r, bool *made)
 	TRY(resolve_devices(r));
 	if (r->plan->native_mounts)
 		TRY(resolve_mounts(r));
+	TRY(resolve_missing(r, made));
 	return resolve_names(r);
 }
 

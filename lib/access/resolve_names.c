@@ -136,8 +136,8 @@ static bool is_users(const struct rule *rule)
 
 static bool is_file_grant(const struct node *node)
 {
-	return node->exists && !node->is_dir && node->readable && !node->cover &&
-	       !node->parent->writable && !tree_in_dev_or_proc(node->path) &&
+	return (node->exists || node->rules[RULE_WRITE]) && !node->is_dir && node->readable &&
+	       !node->cover && !node->parent->writable && !tree_in_dev_or_proc(node->path) &&
 	       (is_users(node->rules[RULE_READ]) || is_users(node->rules[RULE_WRITE]));
 }
 

@@ -10,7 +10,7 @@ struct grant {
 	char *path;
 	bool is_dir;
 	bool create;
-	bool missing; /* the grant opens nothing, but still lifts the built-in rules there */
+	bool missing; /* it lifts the built-in rules there; see also resolve_missing() */
 	struct strv links;
 	const char *planted; /* a link on its way that a command could have made */
 };
@@ -69,6 +69,8 @@ int resolve_builtin(struct resolver *r);
 size_t resolve_builtin_room(void);
 /* Lays mounts, tmpfs and hermetic over an evaluated rule tree, and evaluates it again. */
 int resolve_mounts(struct resolver *r);
+/* Holds each missing grant by name, or warns of it. Sets *made if the file system changed. */
+int resolve_missing(struct resolver *r, bool *made);
 int resolve_devices(struct resolver *r);
 /* Lists the secrets that Landlock can hide, or leaves them to the broker. */
 int resolve_exclusions(struct resolver *r);

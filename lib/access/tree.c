@@ -268,6 +268,13 @@ const struct node *tree_find(const struct rule_tree *tree, const char *path)
 	return node;
 }
 
+const struct node *tree_file_grant(const struct rule_tree *tree, const char *path)
+{
+	const struct node *node = tree_find(tree, path);
+
+	return node->by_name && strcmp(node->path, path) == 0 ? node : NULL;
+}
+
 bool tree_movable(const struct rule_tree *tree, const char *path)
 {
 	char folder[PATH_MAX];

@@ -106,6 +106,8 @@ bool tree_add(struct rule_tree *tree, struct node node, const char *path, const 
 void tree_evaluate(struct rule_tree *tree);
 /* The most specific node at or above a canonical path. */
 const struct node *tree_find(const struct rule_tree *tree, const char *path);
+/* The node of a grant on one file that is held by this very name, or NULL. */
+const struct node *tree_file_grant(const struct rule_tree *tree, const char *path);
 /* Steps through the nodes at or below a canonical path, from a NULL node until it gives NULL. */
 const struct node *tree_next(const struct rule_tree *tree, const char *path,
 			     const struct node *node);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "access/hosts.h"
+#include "events/address.h"
 #include "events/grant.h"
 #include "util/env.h"
 #include "util/path.h"
@@ -67,11 +68,15 @@ int check_path(struct checker *c, enum act act, const char *target)
 		judged = (struct verdict){.allowed = true, .builtin = UNCONFINED};
 	check_answer(verdict, judged.allowed, path, "");
 	access_describe(&c->plan.access, act, &judged, &verdict->rule);
-	/* The folder to make is the first one that is missing. */
-	if (act == ACT_MKDIR)
-		path[c->last.place.known + 1 + strcspn(path + c->last.place.known + 1, "/")] = '\0';
-	if (!judged.allowed)
-		verdict->grant = grant_for_path(&c->tree, act, path, &judged, &c->resource_error);
+	if (judged.allowed)
+		return 0;
+	if (act == ACT_CREATE && target[strlen(target) - 1] == '/')
+		act = ACT_MKDIR;
+	else if (act == ACT_MKDIR && !grant_cut_to_new_folder(&c->tree, &c->last.place))
+		act = target[strlen(target) - 1] == '/' ? ACT_MKDIR : ACT_CREATE;
+	verdict->grant = grant_for_path(&c->tree, act, path, &judged, &c->resource_error);
+	if (!verdict->grant)
+		grant_describe_lack(&c->tree, act, path, &judged, &verdict->rule);
 	return 0;
 }
 
@@ -140,7 +145,14 @@ void check_destination(struct checker *c, const char *target)
 		check_answer(verdict, true, target, c->confines ? "network: on" : UNCONFINED);
 	} else {
 		check_answer(verdict, false, target, "");
-		buf_addf(&grant, "network=on");
+		const bool takes_hosts =
+			loopback == LOOPBACK_PRIVATE &&
+			backend_enforces(select_expected(c->manager->policy), KEY_HOSTS);
+
+		buf_addf(&grant, "%s",
+			 destination_parse(target, &wanted)
+				 ? grant_for_host(&wanted, takes_hosts).text
+				 : "network=on");
 		if (is_local(target))
 			buf_addf(&verdict->rule,
 				 "loopback: %s, so the host's servers are out of reach",

@@ -232,6 +232,9 @@ static int build(struct job *job, sbx_manager *manager, const sbx_spec *spec,
 		TRY(backends[plan->backend]->transform(manager->policy, selection.features, plan,
 						       command, &job->warnings, err));
 	const bool has_hosts = plan->hosts.count && backend_enforces(selection.backend, KEY_HOSTS);
+
+	plan->takes_hosts = backend_enforces(selection.backend, KEY_HOSTS) &&
+			    plan->loopback == LOOPBACK_PRIVATE;
 	if (has_hosts || plan->ports.count)
 		TRY(add_proxy(job, &manager->host, has_hosts, err));
 	if (plan->setting[KEY_ASK] && backend_isolates(plan->backend) && !plan_asks(plan) &&

@@ -52,9 +52,58 @@ bool endpoint_is_served(const struct endpoint *endpoint, const char *tables)
 	       table_lists(endpoint, tables, true);
 }
 
+struct network_grant grant_for_host(const struct destination *to, bool can_be_listed)
+{
+	struct network_grant grant = {"network=on"};
+
+	if (can_be_listed && !to->is_wildcard &&
+	    !(to->is_literal && address_classify(&to->address) == ADDRESS_LINK_LOCAL))
+		snprintf(grant.text, sizeof(grant.text), "hosts=%s", destination_spell(to).text);
+	return grant;
+}
+
+/* Where the command has a proxy, a client that is refused has ignored it. */
+static bool proxy_would_help(const struct sandbox_plan *plan)
+{
+	return plan->takes_hosts && !plan->hosts.count && !plan->access.grantable;
+}
+
 void denial_log_network(struct denial_log *log, const struct attempt *attempt, const char *target)
 {
-	denial_log_other(log, attempt, SBX_OP_NETWORK, target, "network: off", "network=on");
+	denial_log_other(
+		log, attempt, SBX_OP_NETWORK, target,
+		proxy_would_help(log->plan)
+			? "network: off; a client that heeds https_proxy needs only hosts=NAME:PORT"
+			: "network: off",
+		"network=on");
+}
+
+void denial_log_host(struct denial_log *log, const struct destination *to)
+{
+	denial_log_other(log, &(struct attempt){0}, SBX_OP_NETWORK, destination_spell(to).text,
+			 "network: off", grant_for_host(to, proxy_would_help(log->plan)).text);
+}
+
+void denial_log_explain_lookups(struct denial_log *log, const struct destination *to)
+{
+	const struct network_grant grant = grant_for_host(to, true);
+	struct report *report = log->report;
+	char *copy;
+
+	for (size_t i = 0; proxy_would_help(log->plan) && !destination_is_loopback(to) &&
+			   i < report->denial_count;
+	     i++) {
+		struct sbx_denial *denial = &report->denials[i];
+
+		if (!strings_equal(denial->grant, "network=on") ||
+		    !strings_match(WORDS("*:53"), denial->target, 0) ||
+		    !(copy = strdup(grant.text)))
+			continue;
+		free(denial->grant);
+		free(denial->advice);
+		denial->grant = copy;
+		denial->advice = NULL;
+	}
 }
 
 void denial_log_endpoint(struct denial_log *log, const struct attempt *attempt,
@@ -62,15 +111,13 @@ void denial_log_endpoint(struct denial_log *log, const struct attempt *attempt,
 {
 	const struct destination to = destination_of(&endpoint->address, endpoint->port);
 	const struct destination_text target = destination_spell(&to);
-	char grant[sizeof(target) + sizeof("hosts=")];
 
-	snprintf(grant, sizeof(grant), "hosts=%s", target.text);
-	/* Elsewhere a program that connects by itself would not use the proxy either. */
-	if (!endpoint->datagram && destination_is_loopback(&to) &&
+	/* Only the loopback is forwarded for a program that connects by itself. */
+	if (!endpoint->datagram && endpoint->port != DNS_PORT && destination_is_loopback(&to) &&
 	    log->plan->loopback == LOOPBACK_PRIVATE)
 		denial_log_other(log, attempt, SBX_OP_NETWORK, target.text,
 				 "loopback: private, so the host's servers are out of reach",
-				 grant);
+				 grant_for_host(&to, true).text);
 	else
 		denial_log_network(log, attempt, target.text);
 }

@@ -21,6 +21,8 @@ static const struct {
 	{WORDS("write=:autorun"), "This lifts the protection of every file that shells, editors "
 				  "and agents run unasked" RUN_OUTSIDE},
 	{WORDS("git=write"), "This opens git's hooks and configuration" RUN_OUTSIDE},
+	{WORDS("hard_links=shared"), "This lets the command change any file outside that has a "
+				     "second name in a writable path."},
 	{WORDS("tmp=shared"), "This lets the command change every program's temporary files."},
 	{WORDS("unix_sockets=*agent*", "unix_sockets=*/S.keyboxd", "unix_sockets=*/keyring/*"),
 	 "This socket may let the command sign and log in with your keys."},
@@ -52,8 +54,8 @@ static const char *advise_on_write(const struct rule_tree *tree, const char *val
 	char path[PATH_MAX];
 
 	if (!path_join_into(path, "/", value) ||
-	    !builtin_places(tree->plan, tree->workspace, builtin_autorun, NULL, &autorun) ||
-	    !builtin_places(tree->plan, tree->workspace, builtin_programs, NULL, &programs))
+	    !builtin_places(tree, builtin_autorun, NULL, &autorun, NULL) ||
+	    !builtin_places(tree, builtin_programs, NULL, &programs, NULL))
 		return "What this opens could not be checked.";
 	if (path[1] && path[strlen(path) - 1] == '/')
 		path[strlen(path) - 1] = '\0';

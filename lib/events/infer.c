@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "events/address.h"
+#include "events/grant.h"
 #include "util/array.h"
 #include "util/ascii.h"
 #include "util/resolve.h"
@@ -91,8 +92,13 @@ static void try_path(const struct source *source, const char *line, const char *
 	/* The path's own letters are no hint of what was tried. */
 	snprintf(words, sizeof(words), "%.*s %s", (int)(name - line), line, name + length);
 	enum act act = guess_act(log, words, &place);
-	if (place.missing > 1)
-		place.path[place.known + 1 + strcspn(place.path + place.known + 1, "/")] = '\0';
+	if (place.missing > 1 && !grant_cut_to_new_folder(log->tree, &place) &&
+	    !source->only_secrets) {
+		act = strcasestr(words, "dir") ? ACT_MKDIR : ACT_CREATE;
+		if (!access_decide(log->tree, act, place.path).allowed)
+			denial_log_path(log, source->attempt, act, place.path);
+		return;
+	}
 	if (source->only_secrets) {
 		if (!rule_hides(tree_find(log->tree, place.path)->read_by) ||
 		    denial_is_logged(log, place.path))
@@ -190,6 +196,16 @@ static void find_mention(const char *line, struct destination *found)
 	}
 }
 
+/* Without a port, a word such as socket.gaierror would pass for a host. */
+static bool names_host(const char *line, struct destination *to)
+{
+	struct destination found = {0};
+
+	find_mention(line, &found);
+	return (found.port || strstr(line, "resolve host: ")) &&
+	       destination_parse(destination_spell(&found).text, to) && !to->is_literal;
+}
+
 static void try_address(struct denial_log *log, const char *line)
 {
 	const bool certain = find_phrase(line, cut_off);
@@ -203,17 +219,23 @@ static void try_address(struct denial_log *log, const char *line)
 	    (!to.port || (address_parse(to.name, &at.address) && address_is_local(&at.address) &&
 			  !endpoint_is_served(&at, "/proc/net"))))
 		return;
-	denial_log_network(log, &(struct attempt){0},
-			   to.port ? destination_spell(&to).text : to.name);
+	struct destination named;
+
+	if (names_host(line, &named))
+		denial_log_host(log, &named);
+	else
+		denial_log_network(log, &(struct attempt){0},
+				   to.port ? destination_spell(&to).text : to.name);
 }
 
-/* The texts for EACCES, without the first letter, which may be of either case. */
-static const char *const eacces[] = {"ermission denied", "ermission Denied", "EACCES"};
+/* The texts for EACCES, without a first letter of either case, and for a failed look-up. */
+static const char *const complaints[] = {"ermission denied", "ermission Denied", "EACCES",
+					 "resolve host: ", "in name resolution"};
 
 bool infer_may_name_secret(const char *output, size_t length)
 {
-	for (size_t i = 0; length && i < ARRAY_SIZE(eacces); i++)
-		if (memmem(output, length, eacces[i], strlen(eacces[i])))
+	for (size_t i = 0; length && i < ARRAY_SIZE(complaints); i++)
+		if (memmem(output, length, complaints[i], strlen(complaints[i])))
 			return true;
 	return false;
 }
@@ -222,19 +244,22 @@ void infer_secrets(struct denial_log *log, const struct attempt *attempt, const 
 		   const char *output, size_t length)
 {
 	const struct source source = {log, attempt, cwd, true};
+	struct destination named;
 	char line[2 * PATH_MAX];
 
-	for (size_t i = 0; length && i < ARRAY_SIZE(eacces); i++) {
+	for (size_t i = 0; length && i < ARRAY_SIZE(complaints); i++) {
 		const char *const end = output + length, *at = output, *start;
 
-		while ((start = at =
-				memmem(at, (size_t)(end - at), eacces[i], strlen(eacces[i])))) {
+		while ((start = at = memmem(at, (size_t)(end - at), complaints[i],
+					    strlen(complaints[i])))) {
 			while (start > output && start[-1] != '\n' && at - start < PATH_MAX)
 				start--;
 			while (at < end && *at != '\n' && *at != '\r')
 				at++;
 			snprintf(line, sizeof(line), "%.*s", (int)(at - start), start);
 			try_line(&source, line);
+			if (find_phrase(line, cut_off) && names_host(line, &named))
+				denial_log_explain_lookups(log, &named);
 		}
 	}
 }

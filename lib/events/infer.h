@@ -6,7 +6,7 @@
 /* A message is only a hint: the policy is then asked about the path or address in it. */
 void infer_denials(struct denial_log *log, const char *output, size_t length);
 
-/* Infers only reads of hidden secrets, which are refused unseen even under an observer. */
+/* Infers only what an observer misses: reads of hidden secrets, and the name in a look-up. */
 void infer_secrets(struct denial_log *log, const struct attempt *attempt, const char *cwd,
 		   const char *output, size_t length);
 /* A quick test of whether infer_secrets() could find anything. */

@@ -109,8 +109,10 @@ static void find_grant(const struct denial_log *log, struct sbx_denial *denial)
 	struct buf rule = {0};
 
 	access_describe(&log->plan->access, act, &verdict, &rule);
-	denial->rule = rule.data;
 	set_grant(log, denial, grant_for_path(log->tree, act, denial->target, &verdict, &(int){0}));
+	if (!denial->grant)
+		grant_describe_lack(log->tree, act, denial->target, &verdict, &rule);
+	denial->rule = rule.data;
 	denial->grant_due = false;
 }
 

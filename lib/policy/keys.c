@@ -72,16 +72,23 @@ static size_t distance(const char *typed, const char *known)
 	return rows[i % 3][length];
 }
 
+static bool is_near(size_t cost, const char *known)
+{
+	const char *dot = strchr(known, '.');
+
+	return cost <= (strlen(dot ? dot + 1 : known) < LONG_WORD ? 1U : 2U);
+}
+
 int key_find_near(const char *name)
 {
 	int nearest = -1;
 	size_t least = SIZE_MAX;
 
 	for (int key = 0; key < KEY_COUNT; key++) {
-		const char *known = key_table[key].name, *dot = strchr(known, '.');
+		const char *known = key_table[key].name;
 		const size_t cost = distance(name, known);
 
-		if (cost < least && cost <= (strlen(dot ? dot + 1 : known) < LONG_WORD ? 1U : 2U)) {
+		if (cost < least && is_near(cost, known)) {
 			least = cost;
 			nearest = key;
 		}
@@ -101,7 +108,7 @@ const char *key_nearest(const char *name)
 		/* The section is easily forgotten: "timeout" means limits.timeout. */
 		if (dot)
 			cost = MIN(cost, 2 * distance(name, dot + 1) + 1);
-		if (cost < least) {
+		if (cost < least && is_near(cost / 2, known)) {
 			least = cost;
 			nearest = known;
 		}

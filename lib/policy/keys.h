@@ -98,6 +98,7 @@ extern const char *const risk_choices[];
 int key_find(const char *name);
 /* Whether name is the part of some keys before their dot. */
 bool key_is_section(const char *name);
+/* The key that name nearly is, with or without its section; or NULL. */
 const char *key_nearest(const char *name);
 /* The key that name is, or that a typing error turns into name; or -1. */
 int key_find_near(const char *name);

@@ -33,6 +33,9 @@ int policy_find_key(const sbx_policy *policy, int line, const char *name, sbx_er
 	if (key_is_section(name))
 		return policy_errorf(policy, line, name, err,
 				     "a section, which holds keys and takes no value of its own");
+	if (!key_nearest(name))
+		return policy_errorf(policy, line, name, err,
+				     "unknown key; sbx-policy(5) lists them");
 	return policy_errorf(policy, line, name, err, "unknown key; did you mean \"%s\"?",
 			     key_nearest(name));
 }

@@ -162,7 +162,7 @@ static const char *const grant_keys[] = {"write", "unix_sockets"};
 
 START_TEST(other_missing_grant_is_skipped_with_a_warning)
 {
-	const char *policy = format("%s: [../outside/absent]", CASE(grant_keys));
+	const char *policy = format("%s: [../outside/absent/file]", CASE(grant_keys));
 	struct ran ran = run_command(ROUTE, policy, ARGV("true"));
 
 	assert_succeeded(ran);

@@ -86,12 +86,13 @@ static const struct {
 	const char *target;
 	bool allowed;
 	const char *rule;
+	const char *grant;
 } addresses[] = {
-	{"", "name.invalid:443", false, "network: off"},
-	{"", "localhost:8080", false, "loopback: private"},
-	{"", "[::1]:8080", false, "loopback: private"},
-	{"loopback: none", "::1", false, "loopback: none"},
-	{"network: on", "name.invalid", true, "network: on"},
+	{"", "name.invalid:443", false, "network: off", "hosts=name.invalid:443"},
+	{"", "localhost:8080", false, "loopback: private", "hosts=localhost:8080"},
+	{"", "[::1]:8080", false, "loopback: private", "hosts=[::1]:8080"},
+	{"loopback: none", "::1", false, "loopback: none", "network=on"},
+	{"network: on", "name.invalid", true, "network: on", NULL},
 };
 
 START_TEST(an_address_is_judged)
@@ -101,7 +102,9 @@ START_TEST(an_address_is_judged)
 
 	ck_assert_int_eq(sbx_verdict_allowed(verdict), addresses[_i].allowed);
 	assert_contains(sbx_verdict_rule(verdict), addresses[_i].rule);
-	ck_assert_pstr_eq(sbx_verdict_grant(verdict), addresses[_i].allowed ? NULL : "network=on");
+	ck_assert_pstr_eq(sbx_verdict_grant(verdict), addresses[_i].grant);
+	ck_assert_int_eq(!sbx_verdict_advice(verdict),
+			 strstr(addresses[_i].target, ".invalid") != NULL);
 }
 
 START_TEST(a_bad_question_is_an_error)

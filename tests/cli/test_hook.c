@@ -220,7 +220,7 @@ START_TEST(decisions_go_to_the_audit_log)
 	ck_assert_str_eq(member_text(record, "outcome"), "refused");
 	ck_assert_str_eq(member_text(record, "cwd"), scratch("ws"));
 	ck_assert_str_eq(member_json(record, "denied"), "true");
-	assert_contains(member_json(record, "denials"), "network=on");
+	assert_contains(member_json(record, "denials"), "hosts=first.test:443");
 	assert_lacks(read_file("log"), "token");
 }
 END_TEST

@@ -69,6 +69,11 @@ static const struct {
 	{"", "echo >mine; mv mine ../outside/sub/new", "write", "outside/sub/"},
 	{"", "sed -i s/t/T/ ../outside/sub/file", "write", "outside/sub/"},
 	{"", "echo >>~/notes", "write", "home/notes"},
+	{"", "echo >~/new", "write", "home/new"},
+	{"", "rm -f ~/notes", "write", "home/notes"},
+	{"", "echo >>~/.netrc", "write", "home/.netrc"},
+	{"", "echo >~/.config/new", "write", "home/.config/new"},
+	{"", "echo >>~/.config/gh/hosts.yml", "write", "home/.config/gh/"},
 	{"", "mkdir -p ~/.tool/cache", "write", "home/.tool/"},
 	{"", "mkdir -p ~/.config/tool", "write", "home/.config/tool/"},
 	{"mode: read-only", "echo >new", "write", "ws/"},
@@ -129,14 +134,10 @@ static const struct {
 	const char *policy;
 	const char *script;
 } ungrantable[] = {
-	{"", "echo >~/new"},
-	{"", "rm -f ~/notes"},
 	{"", "chmod 700 ~"},
 	{"", "echo >../beside-home"},
-	{"", "echo >>~/.netrc"},
 	{"", "echo >~/.ssh/authorized_keys"},
 	{"", "mkdir ~/.gnupg"},
-	{"", "echo >~/.config/new"},
 	{"", "echo >>../vault/aws/credentials"},
 	{system_only, "ls ~"},
 	{system_only, "ls ~/.config"},

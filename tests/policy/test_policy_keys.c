@@ -104,6 +104,13 @@ START_TEST(an_unknown_key_suggests_the_nearest)
 }
 END_TEST
 
+START_TEST(a_far_key_suggests_none)
+{
+	FAILS(sbx_policy_set(owned_policy("{}"), "banana", "1", &err), SBX_EPOLICY,
+	      "unknown key; sbx-policy(5)");
+}
+END_TEST
+
 START_TEST(a_group_is_no_key)
 {
 	sbx_policy *policy = owned_policy("{}");
@@ -200,8 +207,8 @@ END_TEST
 
 TEST_MAIN(EACH(good_values_are_taken, keys), EACH(bad_values_are_refused_by_name, keys),
 	  ONCE(a_bad_choice_lists_the_good_ones),
-	  EACH(an_unknown_key_suggests_the_nearest, misspellings), ONCE(a_group_is_no_key),
-	  EACH(durations_and_presets_set_the_timeout, timeouts),
+	  EACH(an_unknown_key_suggests_the_nearest, misspellings), ONCE(a_far_key_suggests_none),
+	  ONCE(a_group_is_no_key), EACH(durations_and_presets_set_the_timeout, timeouts),
 	  ONCE(a_tiny_timeout_does_not_become_none), ONCE(an_explicit_limit_overrides_its_preset),
 	  ONCE(the_last_good_value_stands), EACH(what_is_not_built_is_refused, unbuilt),
 	  ONCE(null_is_a_bad_argument))

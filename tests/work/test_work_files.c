@@ -212,7 +212,6 @@ static const char *const beside[] = {
 	"set -C; echo text >../home/.bash_login",
 	"cp " FILE_NAME " ../home/copy",
 	"mkdir " FILE_NAME ".tmp",
-	"rm " FILE_NAME,
 	"$0 rename " FILE_NAME " " FILE_NAME ".tmp",
 	DRAFT "$0 rename " FILE_NAME ".tmp ../home/.bash_login",
 	DRAFT "$0 link " FILE_NAME ".tmp ../home/.bash_login",

@@ -192,7 +192,7 @@ START_TEST(what_cannot_be_granted_is_refused_by_name)
 	FAILS(sbx_sandbox_grant(box, "network=on", &err), SBX_EUNSUPPORTED, "network=on");
 	FAILS(sbx_sandbox_grant(box, "mode=full-access", &err), SBX_EPOLICY, "not a grant");
 	FAILS(sbx_sandbox_grant(box, "write", &err), SBX_EPOLICY, "KEY=VALUE");
-	FAILS(sbx_sandbox_grant(box, "write=../outside/missing", &err), SBX_EINVAL, "missing",
+	FAILS(sbx_sandbox_grant(box, "write=../outside/missing/file", &err), SBX_EINVAL, "missing",
 	      "No such file");
 	assert_succeeded(run_in(box, ARGV("touch", "still-works")));
 	OK(sbx_sandbox_stop(box, &err));

@@ -37,6 +37,22 @@ static void print_advice(FILE *out, const sbx_result *result)
 				sbx_denial_advice(denial));
 }
 
+/* The rule says what would work instead. A run of denials by one rule gets one line. */
+static void print_lacks(FILE *out, const sbx_result *result)
+{
+	const sbx_denial *denial;
+	const char *last = "";
+
+	for (size_t i = 0; (denial = sbx_result_denial(result, i)); i++) {
+		if (sbx_denial_routine(denial) || sbx_denial_grant(denial) ||
+		    strcmp(sbx_denial_rule(denial), last) == 0)
+			continue;
+		last = sbx_denial_rule(denial);
+		cli_say(out, "sbx: no %s is fit to allow %s: %s", cli.name ? "grant" : "flag",
+			sbx_denial_target(denial), last);
+	}
+}
+
 void denials_print(FILE *out, const sbx_result *result)
 {
 	const sbx_denial *denial;
@@ -62,9 +78,8 @@ void denials_print(FILE *out, const sbx_result *result)
 		fputs(flags ? "" : "sbx: to allow it:", out);
 		put_grant(out, grant, !flags++);
 	}
-	if (!flags)
-		fprintf(out, "sbx: no %s is fit to allow it; sbx check names the rule",
-			cli.name ? "grant" : "flag");
-	fputc('\n', out);
+	if (flags)
+		fputc('\n', out);
 	print_advice(out, result);
+	print_lacks(out, result);
 }

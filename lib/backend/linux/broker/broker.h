@@ -269,6 +269,9 @@ void crossed_follow(const struct notification *notif, int fd);
 
 /* Ends each walk: moves the place to a draft, or to a granted file that has lost its mount. */
 int file_grant_reach(const struct notification *notif, struct place *place);
+/* Whether a place is a regular file, or missing, and writable by a grant on that name alone. */
+bool file_grant_holds(const struct notification *notif, const struct place *place);
+int file_grant_remove(struct notification *notif, const struct place *place);
 /* Whether a rename would replace a writable file in a folder that is not, and that rename. */
 bool file_grant_is_saved(const struct notification *notif, const struct place *from,
 			 const struct place *to);

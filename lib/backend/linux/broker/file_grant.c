@@ -1,6 +1,8 @@
 /*
  * A grant on one file, held by name. The grant's mount stays with the file that was there at
  * launch, so once that has been replaced the broker reaches the new file through the host's mounts.
+ * So it does if there was none. The name only ever gets a regular file, since the next run would
+ * follow a link, and open all of a folder.
  *
  * A draft is what an editor creates beside such a file, to rename over it. The folder is not
  * writable, so a draft is a file without a name there. Only the broker knows what it was called.
@@ -8,37 +10,13 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
+#include "access/drafts.h"
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
 #include "backend/linux/mounts/mount_api.h"
+#include "events/tool_folder.h"
 #include "util/array.h"
 #include "util/resource_error.h"
-
-static const char *const draft_patterns[] = {
-#include "drafts.list"
-	NULL,
-};
-
-/* In a pattern, "@" stands for the granted file's name. */
-static bool matches(const char *pattern, const char *name, const char *file)
-{
-	const size_t before = strcspn(pattern, "@");
-
-	if (!pattern[before])
-		return fnmatch(pattern, name, 0) == 0;
-	return strncmp(name, pattern, before) == 0 &&
-	       strncmp(name + before, file, strlen(file)) == 0 &&
-	       fnmatch(pattern + before + 1, name + before + strlen(file), 0) == 0;
-}
-
-static bool is_named_as_draft(const char *name, const char *file, int flags)
-{
-	for (const char *const *pattern = draft_patterns; *pattern; pattern++)
-		if (**pattern == '+' ? matches(*pattern + 1, name, file)
-				     : (flags & O_EXCL) && matches(*pattern, name, file))
-			return true;
-	return false;
-}
 
 static bool is_draft_of_a_grant(const struct rule_tree *tree, const char *path, int flags)
 {
@@ -49,9 +27,19 @@ static bool is_draft_of_a_grant(const struct rule_tree *tree, const char *path, 
 	for (const struct node *node = NULL; (node = tree_next(tree, folder, node));)
 		if (node->by_name && node->writable &&
 		    path_last(node->path) - node->path == path_last(path) - path &&
-		    is_named_as_draft(path_last(path), path_last(node->path), flags))
+		    draft_is_named(path_last(path), path_last(node->path), flags & O_EXCL))
 			return true;
 	return false;
+}
+
+/* No grant fits such a name, so the question has to wait for the rename that names the file. */
+static bool is_draft_to_ask_about(const struct run *run, const char *path, int flags)
+{
+	char folder[PATH_MAX];
+
+	return plan_asks(&run->plan) && draft_is_named(path_last(path), NULL, flags & O_EXCL) &&
+	       !tree_find(&run->tree, path)->write_by && !tree_find(&run->tree, path)->hidden_by &&
+	       path_parent(path, folder) && folder_is_shared(&run->tree, folder);
 }
 
 static int open_draft(struct notification *notif, const struct place *place, int flags, int *fd)
@@ -66,6 +54,8 @@ static int open_draft(struct notification *notif, const struct place *place, int
 	TRY_ERRNO(crossing_find_folder(notif, place, &folder));
 	TRY_ERRNO(caller_lend_umask(notif));
 	flags = (flags & ~(O_CREAT | O_EXCL | O_TRUNC | O_NOFOLLOW)) | O_TMPFILE | O_CLOEXEC;
+	/* flock(1) creates its file for reading, which O_TMPFILE refuses. */
+	flags |= flags & O_WRONLY ? 0 : O_RDWR;
 	*fd = notif_hold(notif, openat(folder, ".", flags, (mode_t)notif_arg(notif, 'm')));
 	if (*fd < 0 || (kept = open(link_to(*fd).text, O_PATH | O_CLOEXEC)) < 0 ||
 	    fstat(kept, &st) < 0 || !(draft.path = strdup(place->path)))
@@ -84,9 +74,10 @@ bool drafts_take_open(struct notification *notif, const struct place *place, int
 	const struct broker_state *state = broker_state(notif->run);
 	int error, fd = -1;
 
-	if (!(notif->run->tree.by_name & BY_NAME_FILES) || place->detached ||
-	    state->draft_count == ARRAY_SIZE(state->drafts) ||
-	    !is_draft_of_a_grant(&notif->run->tree, place->path, flags))
+	if (place->detached || state->draft_count == ARRAY_SIZE(state->drafts) ||
+	    !((notif->run->tree.by_name & BY_NAME_FILES &&
+	       is_draft_of_a_grant(&notif->run->tree, place->path, flags)) ||
+	      is_draft_to_ask_about(notif->run, place->path, flags)))
 		return false;
 	error = open_draft(notif, place, flags, &fd);
 	/* On a file system that has no files without names, the refusal stands. */
@@ -154,23 +145,27 @@ void drafts_end(struct run *run, int64_t serial)
 
 	for (size_t i = state->draft_count; i-- > 0;) {
 		struct draft *draft = &state->drafts[i];
+		struct stat st;
 
 		if (serial && draft->command != serial)
 			continue;
-		warn_of_loss(
-			run, draft->command, draft->path,
-			"its folder is not writable, and it was not renamed to a file that is");
-		discard_draft(run, draft, false);
+		/* Programs leave behind the file that they have locked. */
+		const bool is_lock = fnmatch("*.lock", draft->path, 0) == 0 &&
+				     fstat(draft->fd, &st) == 0 && !st.st_size;
+
+		if (!is_lock)
+			warn_of_loss(run, draft->command, draft->path,
+				     "its folder is not writable, and it was not renamed to a file "
+				     "that is");
+		discard_draft(run, draft, is_lock);
 	}
 }
 
 static const struct node *find_grant(const struct notification *notif, const struct place *place)
 {
-	const struct node *node = tree_find(&notif->run->tree, place->path);
-
-	if (!node->by_name || !S_ISREG(place->st.st_mode) || place->unlinked)
-		return NULL;
-	return strcmp(node->path, place->path) == 0 ? node : NULL;
+	return S_ISREG(place->st.st_mode) && !place->unlinked
+		       ? tree_file_grant(&notif->run->tree, place->path)
+		       : NULL;
 }
 
 /*
@@ -189,7 +184,8 @@ int file_grant_reach(const struct notification *notif, struct place *place)
 {
 	struct stat st;
 
-	if (!(notif->run->tree.by_name & BY_NAME_FILES) || place->path[0] != '/')
+	if (!(notif->run->tree.by_name & BY_NAME_FILES || broker_state(notif->run)->draft_count) ||
+	    place->path[0] != '/')
 		return 0;
 	const struct draft *draft = place->st.st_nlink ? NULL : find_draft(notif->run, place);
 	place->is_draft = place->by_host = draft;
@@ -213,25 +209,45 @@ int file_grant_reach(const struct notification *notif, struct place *place)
 	return 0;
 }
 
+bool file_grant_holds(const struct notification *notif, const struct place *place)
+{
+	const struct rule_tree *tree = &notif->run->tree;
+	const struct node *node = tree->by_name & BY_NAME_FILES && place->path[0] == '/'
+					  ? tree_file_grant(tree, place->path)
+					  : NULL;
+
+	return node && node->writable && !node->parent->writable && !node->parent->masked &&
+	       !tree_pins(tree, place->path) && !place->slash && !place->is_draft &&
+	       (place->fd < 0 || find_grant(notif, place));
+}
+
+int file_grant_remove(struct notification *notif, const struct place *place)
+{
+	int folder;
+
+	TRY_ERRNO(permit(notif, ACT_WRITE, place));
+	TRY_ERRNO(crossing_find_folder(notif, place, &folder));
+	return outcome(unlinkat(folder, place->name, 0));
+}
+
 bool file_grant_is_saved(const struct notification *notif, const struct place *from,
 			 const struct place *to)
 {
-	const struct node *node = to->path[0] == '/' ? find_grant(notif, to) : NULL;
-
-	return node && node->writable && !node->parent->writable && !node->parent->masked &&
-	       !tree_pins(&notif->run->tree, to->path) && S_ISREG(from->st.st_mode) &&
-	       from->st.st_nlink <= 1 && !from->slash && !to->slash &&
-	       !same_file(&from->st, &to->st);
+	return file_grant_holds(notif, to) && S_ISREG(from->st.st_mode) && from->st.st_nlink <= 1 &&
+	       !from->slash && (to->fd < 0 || !same_file(&from->st, &to->st));
 }
 
 int file_grant_save(struct notification *notif, const struct place *from, const struct place *to)
 {
-	struct move move = {.to_name = to->name};
+	struct move move = {.to_name = to->name,
+			    .flags = (unsigned int)notif_arg(notif, 'f') & RENAME_NOREPLACE};
+	const bool is_granted = file_grant_holds(notif, from);
 	int file;
 
 	TRY_ERRNO(permit(notif, ACT_WRITE, to));
 	if (!from->is_draft)
-		TRY_ERRNO(permit_leaving(notif, from));
+		TRY_ERRNO(is_granted ? permit(notif, ACT_WRITE, from)
+				     : permit_leaving(notif, from));
 	TRY_ERRNO(git_admit_move(notif, from, to, NULL));
 	TRY_ERRNO(crossing_find_folder(notif, to, &move.to));
 	move.from = move.to;
@@ -239,6 +255,11 @@ int file_grant_save(struct notification *notif, const struct place *from, const 
 		TRY_ERRNO(mover_put(notif->run, from->fd, move.to, move, NULL));
 		release_draft(notif->run, find_draft(notif->run, from));
 		return ANSWER_DONE;
+	}
+	if (is_granted) {
+		TRY_ERRNO(crossing_find_file(notif, from->fd, from->path, &file));
+		TRY_ERRNO(mover_put(notif->run, file, move.to, move, NULL));
+		return file_grant_remove(notif, from);
 	}
 	if (!mount_is_writable(from->dir))
 		return EROFS;

@@ -1,4 +1,5 @@
 /* Making, removing and moving names for the caller. */
+#include "access/builtin.h"
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
 
@@ -9,18 +10,35 @@ static int find_free(struct notification *notif, bool second, struct place *plac
 	return place->fd < 0 ? 0 : EEXIST;
 }
 
+/* A tool makes ~/.config before it names its own folder, which is the one to ask about. */
+static bool is_made_unasked(struct notification *notif, const struct place *at, int *folder)
+{
+	const struct rule_tree *tree = &notif->run->tree;
+
+	if (!plan_asks(&notif->run->plan) || at->detached || at->path[0] != '/')
+		return false;
+	const struct verdict verdict = access_decide(tree, ACT_MKDIR, at->path);
+
+	return !verdict.allowed && !verdict.rule && !verdict.builtin &&
+	       builtin_is_standard_folder(tree, at->path) &&
+	       crossing_find_folder(notif, at, folder) == 0;
+}
+
 int names_create(struct notification *notif)
 {
 	const enum action action = notif->call->action;
 	const mode_t mode = (mode_t)notif_arg(notif, 'm');
 	char text[PATH_MAX], *target = action == DO_SYMLINK ? text : NULL;
 	struct place at;
+	int folder;
 
 	TRY_ERRNO(target ? notif_read_text(notif, notif_arg(notif, 't'), target)
 			 : caller_lend_umask(notif));
 	TRY_ERRNO(find_free(notif, false, &at));
 	if (action == DO_MKNOD && (S_ISCHR(mode) || S_ISBLK(mode)))
 		return EPERM;
+	if (action == DO_MKDIR && is_made_unasked(notif, &at, &folder))
+		return outcome(mkdirat(folder, at.name, mode & 0755));
 	TRY_ERRNO(permit_arriving(notif, &at, target ? S_IFLNK : S_IFREG));
 	TRY_ERRNO(git_admit(notif, &at, action == DO_MKDIR ? S_IFDIR : 0, target));
 	TRY_ERRNO(outcome(target	       ? symlinkat(target, at.dir, at.name)
@@ -44,6 +62,8 @@ int names_remove(struct notification *notif)
 		return flags ? ENOTDIR : EISDIR;
 	if (at.is_draft)
 		return drafts_remove(notif->run, &at);
+	if (file_grant_holds(notif, &at))
+		return file_grant_remove(notif, &at);
 	TRY_ERRNO(permit_leaving(notif, &at));
 	return outcome(unlinkat(at.dir, at.name, flags));
 }
@@ -99,6 +119,9 @@ int names_rename(struct notification *notif)
 	TRY_ERRNO(cache_release(notif, &from, &to));
 	if (!swaps && file_grant_is_saved(notif, &from, &to))
 		return file_grant_save(notif, &from, &to);
+	/* The observer cannot see a draft, and would take the call for one that fails anyway. */
+	if (from.is_draft && !to.detached && to.path[0] == '/')
+		observe_refusal(notif, to.fd < 0 ? ACT_CREATE : ACT_WRITE, to.path);
 	TRY_ERRNO(permit_rename(notif, &from, &to));
 	TRY_ERRNO(swaps ? permit_rename(notif, &to, &from) : 0);
 	TRY_ERRNO(git_admit_move(notif, &from, &to, swaps ? NULL : &copied));

@@ -167,7 +167,9 @@ static int create(struct notification *notif, const struct opening *o)
 	const struct place *place = &o->place;
 	const bool is_named = place->fd < 0;
 	struct stat *newest = &broker_state(notif->run)->newest;
-	int answer = permit(notif, ACT_CREATE, place), fd;
+	const bool is_granted = is_named && file_grant_holds(notif, place);
+	int answer = permit(notif, is_granted ? ACT_WRITE : ACT_CREATE, place), fd;
+	int folder = is_named ? place->dir : place->fd;
 
 	if (answer) {
 		if (is_named && !drafts_take_open(notif, place, o->flags, &answer) &&
@@ -179,7 +181,8 @@ static int create(struct notification *notif, const struct opening *o)
 	TRY_ERRNO(caller_lend_umask(notif));
 	if (is_named && git_takes_open(notif, place, o->flags, &answer))
 		return answer;
-	fd = openat(is_named ? place->dir : place->fd, is_named ? place->name : ".",
+	TRY_ERRNO(is_granted ? crossing_find_folder(notif, place, &folder) : 0);
+	fd = openat(folder, is_named ? place->name : ".",
 		    o->flags | OUR_FLAGS | (is_named ? O_EXCL : 0), (mode_t)notif_arg(notif, 'm'));
 	if (notif_hold(notif, fd) < 0)
 		return errno;

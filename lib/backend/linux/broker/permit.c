@@ -88,6 +88,9 @@ bool is_permitted(const struct notification *notif, enum act act, const struct p
 		       (run->plan.access.namespaces || is_own_part(run, act, place));
 	if (act <= ACT_WRITE && (S_ISCHR(mode) || S_ISBLK(mode)))
 		return false;
+	/* Only open.c and file_grant.c may fill the name of a granted file. */
+	if (act == ACT_CREATE && tree_find(&run->tree, place->path)->by_name)
+		return false;
 	if (verdict.listable && S_ISDIR(mode))
 		return true;
 	/* A file in /tmp that has lost its name may be anyone's, and still in use. */
@@ -216,6 +219,11 @@ int permit_arriving(struct notification *notif, const struct place *place, mode_
 {
 	const struct node *reserved;
 
+	if (place->fd < 0 && notif->call->action != DO_MKDIR && file_grant_holds(notif, place))
+		return refuse_and_report(notif, SBX_OP_WRITE, place->path,
+					 "write: an entry for a file allows only a regular file "
+					 "with one name; for anything else, grant its folder",
+					 NULL);
 	TRY_ERRNO(place->fd >= 0 ? permit_leaving(notif, place) : permit(notif, ACT_CREATE, place));
 	/* A link brings names with it that nobody has judged. */
 	if (S_ISLNK(type) && ((reserved = find_reserved(notif, place->path, NULL)) ||

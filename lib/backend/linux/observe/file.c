@@ -108,7 +108,11 @@ static void see_two_paths(struct notification *notif, bool renames)
 	     !tree_replaces(&notif->run->tree, to.path)) ||
 	    (renames && (flags & (to.missing ? RENAME_EXCHANGE : RENAME_NOREPLACE))))
 		return;
-	observe_place(notif, renames && !to.missing ? ACT_REMOVE : ACT_CREATE, &to);
+	observe_place(notif,
+		      renames && !to.missing	 ? ACT_REMOVE
+		      : S_ISDIR(from.st.st_mode) ? ACT_MKDIR
+						 : ACT_CREATE,
+		      &to);
 	if (renames) {
 		observe_place(notif, ACT_REMOVE, &from);
 	} else if (to.missing && access_is_denial(&notif->run->tree, ACT_WRITE, from.path) &&

@@ -13,7 +13,6 @@
 #include "util/identity.h"
 
 enum {
-	DNS_PORT = 53,
 	MOST_NAMES = 1024,
 	FRESH_MS = 1000
 };

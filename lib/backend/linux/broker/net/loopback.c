@@ -12,7 +12,6 @@
 
 enum {
 	LOOPBACK_INDEX = 1,
-	DNS_PORT = 53,
 	ONE_PART = 8 /* sockets that surely fit */
 };
 
