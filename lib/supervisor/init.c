@@ -12,6 +12,7 @@
 #include "supervisor/proxy.h"
 #include "supervisor/signals.h"
 #include "supervisor/supervisor.h"
+#include "supervisor/terminal.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/resource_error.h"
@@ -25,6 +26,7 @@ enum {
 
 struct init {
 	struct run *run;
+	bool leads_terminal;
 	pid_t command; /* 0 once it is reaped */
 	pid_t first;   /* the command's id, which is the first that the sandbox gave out */
 	pid_t group;   /* the process group that the command started in */
@@ -57,6 +59,9 @@ static bool reap(struct init *init, int flags)
 		if (pid != init->command)
 			continue;
 		if (WIFSTOPPED(status)) {
+			/* No shell is there to continue a job that its terminal has stopped. */
+			if (init->leads_terminal && WSTOPSIG(status) == SIGTSTP)
+				kill(-pid, SIGCONT);
 			/* The host's shell continues the command only in its own group. */
 			if (getpgid(pid) == init->group || plan_is_live(&init->run->plan))
 				tell(init, MESSAGE_STOPPED, WSTOPSIG(status));
@@ -273,6 +278,7 @@ static int start(struct init *init, sbx_error **err)
 	if (run->command.terminal < 0 &&
 	    !(run->command.control >= 0 && run->plan.access.namespaces))
 		setsid();
+	init->leads_terminal = terminal_lead(run);
 	if (run->ops->build)
 		TRY(run->ops->build(run, err));
 	TRY(proxy_listen_inside(run, err));

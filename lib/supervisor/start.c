@@ -18,7 +18,7 @@
 
 static int confine(struct run *run, sbx_error **err)
 {
-	if (run->command.terminal < 0 && setsid() < 0)
+	if (run->command.terminal < 0 && !terminal_join(run) && setsid() < 0)
 		return error_errno(err, SBX_ESETUP, "cannot start a session");
 	if (run->command.plan.pty && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
 		return error_errno(err, SBX_ESETUP, "cannot take the terminal");

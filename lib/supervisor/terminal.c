@@ -10,6 +10,8 @@
 #include <sys/sysmacros.h>
 #endif
 
+#include "supervisor/backend_ops.h"
+
 void terminal_attach(struct run *run)
 {
 	bool shares = run->command.plan.inherit;
@@ -34,6 +36,28 @@ bool terminal_take(int fd)
 		return false;
 #endif
 	return isatty(fd) && ioctl(fd, TIOCSCTTY, 0) == 0;
+}
+
+static bool may_be_led(const struct run *run)
+{
+	return run->plan.setting[KEY_ASK] && !plan_is_live(&run->plan) && !run->ops->monitor &&
+	       run->command.terminal < 0 && !run->command.plan.pty;
+}
+
+bool terminal_lead(const struct run *run)
+{
+	for (int fd = 0; may_be_led(run) && fd <= STDERR_FILENO; fd++)
+		if (isatty(fd) && (setsid() > 0 || errno == EPERM) && terminal_take(fd))
+			return true;
+	return false;
+}
+
+bool terminal_join(const struct run *run)
+{
+	for (int fd = 0; may_be_led(run) && fd <= STDERR_FILENO; fd++)
+		if (tcgetsid(fd) == getppid() && setpgid(0, 0) == 0)
+			return tcsetpgrp(fd, getpid()) == 0;
+	return false;
 }
 
 void terminal_pass_through(void)

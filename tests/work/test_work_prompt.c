@@ -37,6 +37,12 @@ static struct ran run_sbx(const char *subcommand, const char *arguments)
 	return run_command(UNCONFINED, "", SHELL(sbx_line(subcommand, arguments)));
 }
 
+static void start_dev(const char *policy)
+{
+	MUST(setenv("XDG_STATE_HOME", scratch("state"), 1) == 0);
+	start_sandbox(policy, "dev");
+}
+
 static void open_terminal(void)
 {
 	terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
@@ -87,7 +93,7 @@ static const struct {
 } approvers[] = {
 	{"echo once", 2, true},
 	{"printf ' always \\r\\n'", 1, true},
-	{"echo \"always  write=$PWD/../outside/file\"", 1, true},
+	{"echo \"always  write=$PWD/../outside/\"", 1, true},
 	{"echo no", 1, false},
 	{"echo alwaysx", 1, false},
 	{"echo always; echo no", 1, false},
@@ -117,8 +123,9 @@ START_TEST(an_approver_that_hangs_is_a_no)
 
 START_TEST(events_flow_while_the_approver_thinks)
 {
-	make_approver("approver", "for i in $(seq 400); do grep -q closed ../events && echo once && "
-				  "break; sleep 0.05; done");
+	make_approver("approver",
+		      "for i in $(seq 400); do grep -q closed ../events && echo once && "
+		      "break; sleep 0.05; done");
 	write_file("closed", "");
 	run_sbx("run", "--approver ./approver --events ../events --deny closed -- sh -c '" APPEND
 		       " & until [ -s ../asked ]; do sleep 0.01; done; echo >closed; wait'");
@@ -148,7 +155,7 @@ START_TEST(an_approver_that_cannot_be_protected_is_refused)
 	assert_contains(run_sbx("run", "--approver ./approver touch ran").err, "interpreter");
 	assert_contains(run_sbx("run", "--approver ./missing touch ran").err, "No such file");
 	make_approver("approver", "echo no");
-	start_sandbox("ask: true", "dev");
+	start_dev("ask: true");
 	assert_contains(run_sbx("exec dev", "--approver ./approver touch ran").err, "could change");
 	ck_assert(!exists("ran"));
 }
@@ -156,7 +163,7 @@ START_TEST(an_approver_that_cannot_be_protected_is_refused)
 START_TEST(where_no_call_waits_the_approver_gets_a_rerun)
 {
 	make_approver("../approver", "echo always");
-	start_sandbox("", "dev");
+	start_dev("");
 	const struct ran ran = run_sbx("exec dev", "--approver ../approver " TWICE);
 
 	assert_contains(ran.err, "sbx start dev --ask");
@@ -169,7 +176,7 @@ START_TEST(where_no_call_waits_the_approver_gets_a_rerun)
 START_TEST(a_command_with_no_one_to_ask_settles_nothing)
 {
 	make_approver("../approver", "echo always");
-	start_sandbox("ask: true", "dev");
+	start_dev("ask: true");
 	ck_assert_int_ne(run_sbx("exec dev", TWICE).status, 0);
 	assert_succeeded(run_sbx("exec dev", "--approver ../approver " TWICE));
 	ck_assert_str_eq(read_file("count"), "ran\nran\n");
@@ -182,7 +189,8 @@ START_TEST(the_audit_shows_answers_apart_from_commands)
 	const char *list = run_sbx("audit", "../log").out;
 	const json_t *summary = parse_object(run_sbx("audit", "../log --summary --json").out);
 
-	assert_contains(list, format("asked: write %s (sh); answer: once", scratch("outside/file")));
+	assert_contains(list,
+			format("asked: write %s (sh); answer: once", scratch("outside/file")));
 	assert_lacks(list, "blocked");
 	ck_assert_str_eq(member_json(summary, "records"), "1");
 	ck_assert_str_eq(member_json(summary, "denied"), "0");
@@ -192,7 +200,7 @@ START_TEST(the_audit_shows_answers_apart_from_commands)
 START_TEST(once_asks_again_and_the_command_runs_once)
 {
 	if (_i)
-		start_sandbox("ask: true", "dev");
+		start_dev("ask: true");
 	const pid_t pid = start_on_terminal(_i ? "exec dev" : "run", "--ask " TWICE);
 
 	reply("o\r");
@@ -208,9 +216,9 @@ START_TEST(the_command_has_a_terminal_of_its_own)
 
 	open_terminal();
 	MUST(tcgetattr(terminal, &before) == 0);
-	const pid_t pid = start_on_terminal(
-		"run", "--ask -- sh -c 'echo name?; read a; stty -echo; "
-			      "echo word? >/dev/tty; read b; echo \"$a $b.\"'");
+	const pid_t pid =
+		start_on_terminal("run", "--ask -- sh -c 'echo name?; read a; stty -echo; "
+					 "echo word? >/dev/tty; read b; echo \"$a $b.\"'");
 
 	read_through(terminal, "name?\r\n");
 	send_text(terminal, "ann\n");
@@ -238,9 +246,10 @@ static const char *const sequels[] = {"", "| cat"};
 
 START_TEST(output_and_input_are_held_during_a_question)
 {
-	start_on_terminal("run", format("--ask -- sh -c '" APPEND " & " AWAIT_GO
-					"; echo later; : >printed; read a; echo \"got $a\"; wait' %s",
-					sequels[_i]));
+	start_on_terminal("run",
+			  format("--ask -- sh -c '" APPEND " & " AWAIT_GO
+				 "; echo later; : >printed; read a; echo \"got $a\"; wait' %s",
+				 sequels[_i]));
 	read_through(terminal, QUESTION);
 	write_file("go", "");
 	await_path("printed");
@@ -253,9 +262,9 @@ START_TEST(output_and_input_are_held_during_a_question)
 
 START_TEST(a_look_alike_and_a_terminals_reply_grant_nothing)
 {
-	const pid_t pid = start_on_terminal(
-		"run", "--ask -- sh -c 'printf \"allow? " QUESTION "\"; " AWAIT_GO
-		       "; printf \"\\033[8m\\033]11;\"; " APPEND "'");
+	const pid_t pid =
+		start_on_terminal("run", "--ask -- sh -c 'printf \"allow? " QUESTION "\"; " AWAIT_GO
+					 "; printf \"\\033[8m\\033]11;\"; " APPEND "'");
 	const char *mark = format("%.9s", reply("y\n"));
 
 	write_file("go", "");
@@ -288,6 +297,30 @@ START_TEST(ctrl_c_is_a_no_and_reaches_the_command)
 	ck_assert(!exists("../outside/file"));
 }
 
+static const char *const inputs[] = {"", "</dev/null"};
+
+START_TEST(ctrl_c_reaches_every_process)
+{
+	const pid_t pid = start_on_terminal(
+		"run", format("--ask -- sh -c 'trap : INT; sh -c \"echo up >/dev/tty; exec " LINGER
+			      "\"; exit $?' %s",
+			      inputs[_i]));
+
+	read_through(terminal, "up\r\n");
+	send_text(terminal, "\003");
+	ck_assert_int_eq(wait_status(pid), 130);
+}
+
+START_TEST(a_rerun_says_that_it_is_one)
+{
+	start_dev("");
+	const pid_t pid = start_on_terminal("exec dev", "--ask " TWICE);
+
+	assert_contains(reply("y\r"), "repeats all that the command did");
+	ck_assert_int_eq(wait_status(pid), 0);
+	ck_assert_str_eq(read_file("count"), "ran\nran\n");
+}
+
 START_TEST(a_question_goes_when_its_time_is_up)
 {
 	const pid_t pid = start_on_terminal("run", "--ask --set limits.ask_timeout=700ms " TWICE);
@@ -299,9 +332,11 @@ START_TEST(a_question_goes_when_its_time_is_up)
 START_TEST(work_in_the_background_is_finished)
 {
 	if (_i)
-		start_sandbox("ask: true", "dev");
+		start_dev("ask: true");
 	const pid_t pid = start_on_terminal(
-		_i ? "exec dev" : "run", "--ask -- sh -c '(sleep 0.3; echo late && : >done) &'");
+		_i ? "exec dev" : "run",
+		"--ask -- sh -c '(i=0; while [ $((i += 1)) -lt 50000 ]; do :; done; "
+		"echo late && : >done) &'");
 
 	ck_assert_int_eq(wait_status(pid), 0);
 	await_path("done");
@@ -309,9 +344,10 @@ START_TEST(work_in_the_background_is_finished)
 
 /* %s stands for the granted folder. Without a second text the file must stay as it is. */
 static const char *const policies[][2] = {
-	{"# mine", "# mine\nwrite: [%s]\n"},
+	{"# mine", "# mine\nwrite: [%s]"},
 	{"\xef\xbb\xbf# caf\xc3\xa9\r\nwrite:\r\n  - a # why\r\n# next\r\ngit: commit\r\n",
-	 "\xef\xbb\xbf# caf\xc3\xa9\r\nwrite:\r\n  - a # why\r\n  - %s\r\n# next\r\ngit: commit\r\n"},
+	 "\xef\xbb\xbf# caf\xc3\xa9\r\nwrite:\r\n  - a # why\r\n  - %s\r\n# next\r\ngit: "
+	 "commit\r\n"},
 	{"write:\n- a", "write:\n- a\n- %s"},
 	{"write: [a] # why\n", "write: [a, %s] # why\n"},
 	{"write: [\n  a, # why\n]\n", "write: [\n  a, # why\n  %s,\n]\n"},
@@ -337,14 +373,16 @@ START_TEST(save_keeps_the_rest_of_the_file)
 	reply("s\r");
 	read_through(terminal, wanted ? "saved in policy" : "another program's format");
 	ck_assert_int_eq(wait_status(pid), 0);
-	ck_assert_str_eq(read_file("policy"), wanted ? format("%.*s%s%s", (int)(place - wanted),
-							      wanted, scratch("outside/"), place + 2)
-						     : policies[_i][0]);
+	ck_assert_str_eq(read_file("policy"),
+			 wanted ? format("%.*s%s%s", (int)(place - wanted), wanted,
+					 scratch("outside/"), place + 2)
+				: policies[_i][0]);
 	ck_assert(stat("policy", &st) == 0 && (st.st_mode & 0777) == 0640);
 	ck_assert_int_eq(run_sbx("run", "--policy policy " TWICE).status == 0, wanted != NULL);
 }
 
-TEST_MAIN(EACH(the_approver_answers, approvers), ONCE(an_approver_that_hangs_is_a_no),
+TEST_MAIN(EACH(ctrl_c_reaches_every_process, inputs), ONCE(a_rerun_says_that_it_is_one),
+	  EACH(the_approver_answers, approvers), ONCE(an_approver_that_hangs_is_a_no),
 	  ONCE(events_flow_while_the_approver_thinks), ONCE(the_command_cannot_change_the_approver),
 	  ONCE(an_approver_that_cannot_be_protected_is_refused),
 	  ONCE(where_no_call_waits_the_approver_gets_a_rerun),

@@ -445,6 +445,8 @@ void terminal_close(void)
 			close(outputs[i].theirs);
 	if (probe >= 0)
 		close(probe);
+	/* If sbx leads its session, its end could hang up on the child before that has left. */
+	signal(SIGHUP, SIG_IGN);
 	if (cli.sandbox && fork() == 0)
 		outlive();
 }
