@@ -1,8 +1,11 @@
 /* Learning from the answers that a command's questions get. */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/learn/learn.h"
@@ -38,28 +41,49 @@ static void hear(const struct question *question, const struct answer *answer)
 		rules_add(&need);
 }
 
-/* The list of options has a spare entry for each operand. */
-static void choose_answerer(void)
+/* The list has room for two more: the subcommand's name and the command are no options. */
+static void add_option(struct cli_option option)
 {
 	struct cli_option *end = cli.options;
 
-	questions_hook(&(struct question_hooks){cli_find("yes") ? say_yes : NULL, hear});
-	if (cli_find("approver") || cli_find("ask"))
-		return;
-	if (!cli_find("yes")) {
-		const int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
-
-		if (terminal < 0)
-			cli_fail(SBX_EINVAL,
-				 "there is no terminal to ask on; give --approver or --yes");
-		close(terminal);
-	}
 	while (end->name)
 		end++;
-	*end = cli_find("yes") ? (struct cli_option){"set", "ask=true", true}
-			       : (struct cli_option){"ask", NULL, false};
+	*end = option;
 	sbx_manager_free(cli.manager);
 	cli.manager = cli_new_manager(NULL);
+}
+
+static void choose_answerer(void)
+{
+	questions_hook(&(struct question_hooks){cli_find("yes") ? say_yes : NULL, hear});
+	if (cli_find("yes"))
+		add_option((struct cli_option){"set", "ask=true", true});
+	if (cli_find("yes") || cli_find("approver") || cli_find("ask"))
+		return;
+	const int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
+
+	if (terminal < 0)
+		cli_fail(SBX_EINVAL, "there is no terminal to ask on; give --approver or --yes");
+	close(terminal);
+	add_option((struct cli_option){"ask", NULL, false});
+}
+
+/* The file that gets the policy often lies in the workspace, where the command could add to it. */
+static void protect_output(void)
+{
+	static char *entry;
+	char path[PATH_MAX];
+	struct stat st;
+
+#ifdef F_GETPATH
+	const bool has_name = fcntl(STDOUT_FILENO, F_GETPATH, path) == 0;
+#else
+	const bool has_name = realpath("/dev/fd/1", path);
+#endif
+	if (!has_name || stat(path, &st) < 0 || !S_ISREG(st.st_mode))
+		return;
+	entry = text_format("/.%s", path);
+	add_option((struct cli_option){"protect", entry, true});
 }
 
 /* Where no call can wait, denials are inferred from the output, which must then be captured. */
@@ -112,6 +136,7 @@ bool learn_from_run(void)
 	const int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 
 	need_descriptor(output);
+	protect_output();
 	need_descriptor(dup2(STDERR_FILENO, STDOUT_FILENO));
 	choose_answerer();
 	sbx_spec *spec = command_make_spec();
@@ -120,10 +145,11 @@ bool learn_from_run(void)
 	sbx_result *result = command_run_to_result(spec);
 	const bool was_interrupted = relay_interrupted() && sbx_result_signal(result) == SIGINT;
 
-	need_descriptor(dup2(output, STDOUT_FILENO));
-	close(output);
 	note_omissions(result);
 	sbx_result_free(result);
 	sbx_spec_free(spec);
+	terminal_close();
+	need_descriptor(dup2(output, STDOUT_FILENO));
+	close(output);
 	return was_interrupted;
 }

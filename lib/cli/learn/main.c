@@ -1,5 +1,7 @@
 /* sbx learn */
 #include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/learn/learn.h"
 
@@ -19,12 +21,27 @@ static const char usage[] =
 static const char *const options[] = {
 	"approver=", "yes", "ask", "from-audit=", "cwd=", "keep-fd=", "risk=", NULL};
 
+static bool is_output(const struct cli_option *file)
+{
+	struct stat named, output;
+
+	return file && stat(file->argument, &named) == 0 && S_ISREG(named.st_mode) &&
+	       fstat(STDOUT_FILENO, &output) == 0 && named.st_dev == output.st_dev &&
+	       named.st_ino == output.st_ino;
+}
+
 static void check_options(void)
 {
 	const bool has_log = cli_find("from-audit");
 
 	if (cli.json)
 		cli_fail(SBX_EINVAL, "--json: sbx learn prints YAML, which has room for comments");
+	/* An empty file is the default policy, so its restrictions would be gone without a word. */
+	if (is_output(cli_find("policy")))
+		cli_fail(
+			SBX_EINVAL,
+			"--policy %s: the output goes there too, and the shell may have emptied it",
+			cli_find("policy")->argument);
 	if (has_log && cli.operands[0])
 		cli_fail(SBX_EINVAL, "%s: --from-audit runs no command", cli.operands[0]);
 	if (!has_log && !cli.operands[0])

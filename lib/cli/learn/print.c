@@ -3,6 +3,16 @@
 #include <string.h>
 
 #include "cli/learn/learn.h"
+#include "cli/run/terminal.h"
+
+#define EMPTY_POLICY "version: 1\n"
+/* Follows a value until its comment is placed. No YAML text can hold it. */
+#define MARK "\1"
+
+/* The text of --policy before the command ran, or NULL. */
+static char *base;
+/* Each is [key, value as YAML, comment]. The options come first. */
+static json_t *entries;
 
 /* Whether a policy takes this value for that key. */
 static bool is_accepted(const char *key, const char *value)
@@ -76,37 +86,21 @@ static void append_comment(char **out, const char *before, const char *text)
 	append_escaped(out, printable, "");
 }
 
-static bool is_list(const char *key)
+/* rule is NULL for an option. */
+static void add_entry(const char *key, const char *value, const struct learned_rule *rule)
 {
-	AUTO_TEXT *text = text_format("%s: []", key);
-	sbx_policy *policy = NULL;
-	const int rc = sbx_policy_parse(text, &policy, NULL);
-
-	sbx_policy_free(policy);
-	cli_need(rc == SBX_ENOMEM ? NULL : &learned);
-	return rc == 0;
-}
-
-/* keys has the lines of each key. rule is NULL for an option. */
-static void add_entry(json_t *keys, const char *key, const char *value,
-		      const struct learned_rule *rule)
-{
-	const bool appends = is_list(key);
-	const char *had = appends ? text_member(keys, key, NULL) : NULL, *program;
-	const char *before = "  # ";
-	AUTO_TEXT *lines = text_format("%s%s", had ? had : "", appends ? "\n  - \"" : " \"");
+	AUTO_TEXT *yaml = text_format("\""), *comment = text_format("%s", "");
+	const char *program;
 	json_t *unused;
 
-	append_escaped(&lines, value, "\"\\");
-	text_append(&lines, "\"");
-	json_object_foreach (rule ? rule->programs : NULL, program, unused) {
-		append_comment(&lines, before, program);
-		before = ", ";
-	}
+	append_escaped(&yaml, value, "\"\\");
+	text_append(&yaml, "\"");
+	json_object_foreach (rule ? rule->programs : NULL, program, unused)
+		append_comment(&comment, *comment ? ", " : "", program);
 	if (rule && rule->advice)
-		append_comment(&lines, json_object_size(rule->programs) ? ". " : before,
-			       rule->advice);
-	cli_need(json_object_set_new(keys, key, json_string(lines)) == 0 ? keys : NULL);
+		append_comment(&comment, *comment ? ". " : "", rule->advice);
+	if (json_array_append_new(entries, json_pack("[s,s,s]", key, yaml, comment)) < 0)
+		cli_need(NULL);
 }
 
 static bool is_utf8(const char *text)
@@ -116,12 +110,10 @@ static bool is_utf8(const char *text)
 	return string;
 }
 
-/* The lines of each key, in the order in which the keys came. */
-static json_t *keys;
-
 void print_prepare(void)
 {
-	keys = cli_need(json_object());
+	entries = cli_need(json_array());
+	base = save_open() ? text_format("%s", save_text()) : NULL;
 	for (const struct cli_option *option = cli.options; option->name; option++) {
 		const char *value;
 
@@ -131,7 +123,7 @@ void print_prepare(void)
 		if (!is_utf8(value))
 			cli_fail(SBX_EINVAL, "--%s %s: a policy file can hold only UTF-8",
 				 option->name, option->argument);
-		add_entry(keys, key, value, NULL);
+		add_entry(key, value, NULL);
 	}
 }
 
@@ -149,35 +141,107 @@ static void add_rule(const struct learned_rule *rule)
 		path ? portable(key, path) : text_format("%s", rule->grant + strlen(key) + 1);
 
 	if (is_utf8(value))
-		add_entry(keys, key, value, rule);
+		add_entry(key, value, rule);
 	else
 		rules_omit(&(struct need){.grant = rule->grant}, "its name is not UTF-8");
 }
 
+/* On a line that holds more, the comment names its value. A quote there may be left open. */
+static char *place_comment(const char *marked, const char *yaml, const char *comment)
+{
+	const char *mark = strstr(marked, MARK), *rest = mark + strlen(MARK);
+	const int before = (int)(mark - marked), length = (int)strcspn(rest, "\r\n");
+
+	if (!*comment)
+		return text_format("%.*s%s", before, marked, rest);
+	if (strcspn(rest, "\"'") < strcspn(rest, "#\r\n"))
+		return text_format("# %s: %s\n%.*s%s", yaml, comment, before, marked, rest);
+	return text_format("%.*s%.*s  # %s%s%s%s", before, marked, length, rest, length ? yaml : "",
+			   length ? ": " : "", comment, rest + length);
+}
+
+static const char *part(const json_t *entry, size_t index)
+{
+	return json_string_value(json_array_get(entry, index));
+}
+
+/* The text with every entry added, or NULL with the reason in *why. */
+static char *extend(const char *start, const char **why)
+{
+	char *text = text_format("%s",
+				 text_after(start, TEXT_BOM) ? text_after(start, TEXT_BOM) : start);
+	const json_t *entry;
+	size_t i;
+
+	json_array_foreach (entries, i, entry) {
+		const char *key = part(entry, 0);
+		AUTO_TEXT *value = text_format("%s" MARK, part(entry, 1));
+
+		/* The whole network replaces these, and a file may not have both. */
+		if (rules_find("network=on") &&
+		    (strcmp(key, "hosts") == 0 || strcmp(key, "loopback") == 0))
+			continue;
+		AUTO_TEXT *marked = policy_text_put(text, key, value, why);
+		free(text);
+		if (!marked)
+			return NULL;
+		text = place_comment(marked, part(entry, 1), part(entry, 2));
+	}
+	return text;
+}
+
+/* Notes it if the text would not load. */
+static void verify(const char *text)
+{
+	sbx_policy *policy = NULL;
+	sbx_manager *manager = NULL;
+	sbx_error *error = NULL;
+
+	if (sbx_policy_parse(text, &policy, &error) < 0 ||
+	    sbx_manager_new(policy, &manager, &error) < 0)
+		rules_note(text_format("this needs an edit before it loads, with lines counted "
+				       "below these comments: %s",
+				       sbx_error_message(error)));
+	sbx_error_free(error);
+	sbx_manager_free(manager);
+	sbx_policy_free(policy);
+}
+
+/* If the file of --policy cannot take the rules, they are printed without it. */
+static char *compose(void)
+{
+	const struct cli_option *file = cli_find("policy");
+	const char *why = "it is no regular file of UTF-8 text";
+	char *text = base ? extend(base, &why) : NULL;
+
+	if (text)
+		return text;
+	if (file)
+		rules_note(text_format("the rules of %s are not included, since %s", file->argument,
+				       why));
+	return cli_need(extend(EMPTY_POLICY, &why));
+}
+
 void print_policy(void)
 {
-	AUTO_TEXT *text = text_format("%s", "");
-	const char *key;
-	json_t *lines;
+	const char *sentence;
+	json_t *unused;
 
 	if (learned.count)
 		qsort(learned.rules, learned.count, sizeof(*learned.rules), by_grant);
 	for (size_t i = 0; i < learned.count; i++)
 		add_rule(&learned.rules[i]);
-	/* The whole network replaces these, and a file may not have both. */
-	if (strncmp(text_member(keys, "network", ""), " \"on\"", strlen(" \"on\"")) == 0) {
-		json_object_del(keys, "hosts");
-		json_object_del(keys, "loopback");
+	AUTO_TEXT *text = compose();
+
+	verify(text);
+	json_object_foreach (learned.omissions, sentence, unused) {
+		AUTO_TEXT *line = NULL;
+
+		append_comment(&line, "# Incomplete: ", sentence);
+		puts(line);
 	}
-	json_object_foreach (learned.omissions, key, lines) {
-		append_comment(&text, "# Incomplete: ", key);
-		text_append(&text, "\n");
-	}
-	if (!json_object_get(keys, "version"))
-		text_append(&text, "version: 1\n");
 	fputs(text, stdout);
-	json_object_foreach (keys, key, lines)
-		printf("%s:%s\n", key, json_string_value(lines));
-	json_decref(keys);
 	cli_flush();
+	json_decref(entries);
+	free(base);
 }

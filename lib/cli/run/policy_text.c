@@ -12,6 +12,7 @@ struct edit {
 	const char *newline;
 	yaml_document_t tree;
 	bool is_json, is_list;
+	bool is_spelled; /* the value is YAML already, and gets a line of its own if it can */
 	const char *key;
 	char *value; /* as it is to be written */
 };
@@ -189,7 +190,12 @@ static char *add_to_value(struct edit *e, const yaml_node_t *node)
 static char *add_key(struct edit *e, const yaml_node_t *map, const yaml_node_t *label)
 {
 	const char *marks = e->is_json ? "\"" : "";
-	AUTO_TEXT *entry = text_format("%s%s%s: %s%s%s", marks, e->key, marks,
+	const bool as_block =
+		e->is_spelled && e->is_list && is_a(map, YAML_MAPPING_NODE) && !is_flow(map);
+	AUTO_TEXT *entry =
+		as_block ? text_format("%s:%s%*s  - %s", e->key, e->newline,
+				       (int)map->start_mark.column, "", e->value)
+			 : text_format("%s%s%s: %s%s%s", marks, e->key, marks,
 				       e->is_list ? "[" : "", e->value, e->is_list ? "]" : "");
 
 	if (is_a(map, YAML_MAPPING_NODE) && is_flow(map))
@@ -218,46 +224,77 @@ static char *add(struct edit *e, const char *value, const char **why)
 		map = find(e, find(e, root, "execution", NULL), "sandbox", &label);
 	if (!map)
 		map = root;
+	const bool is_foreign = find(e, map, "filesystem", NULL) ||
+				(map == root && find(e, map, "type", NULL)) ||
+				is_a(find(e, map, "network", NULL), YAML_MAPPING_NODE);
+	AUTO_TEXT *first = text_format("%.*s", (int)strcspn(e->key, "."), e->key);
+	yaml_node_t *section = find(e, map, e->key, NULL) ? NULL : find(e, map, first, NULL);
+
+	if (is_a(section, YAML_MAPPING_NODE) && !is_shared(e, map)) {
+		map = section;
+		e->key += strlen(first) + 1;
+	}
 	const yaml_node_t *old = find(e, map, e->key, NULL);
 
 	e->is_json = is_a(root, YAML_MAPPING_NODE) && is_flow(root);
-	if (find(e, map, "filesystem", NULL) || (map == root && find(e, map, "type", NULL)) ||
-	    is_a(find(e, map, "network", NULL), YAML_MAPPING_NODE))
+	if (is_foreign)
 		*why = "it is in another program's format";
 	else if (is_shared(e, map) || is_shared(e, old))
 		*why = "the place has an anchor, so other entries may share it";
 	else if ((map && !is_a(map, YAML_MAPPING_NODE) && !is_null(map)) ||
 		 is_a(old, YAML_MAPPING_NODE))
 		*why = "it has no place for that key";
-	else if (!(e->value = spell(e, value)))
+	else if (!(e->value = e->is_spelled ? text_format("%s", value) : spell(e, value)))
 		*why = "the name is not UTF-8";
 	else
 		return old ? add_to_value(e, old) : add_key(e, map, label);
 	return NULL;
 }
 
-char *policy_text_add(const char *text, const char *grant, const char **why)
+static char *edit(struct edit e, const char *value, const char **why)
 {
-	static const char lists[] = " read write expose hosts ports unix_sockets devices ";
-	AUTO_TEXT *key = text_format("%.*s", (int)strcspn(grant, "="), grant);
-	AUTO_TEXT *word = text_format(" %s ", key);
-	struct edit e = {.text = text,
-			 .body = text_after(text, TEXT_BOM) ? text_after(text, TEXT_BOM) : text,
-			 .newline = strstr(text, "\r\n") ? "\r\n" : "\n",
-			 .is_list = strstr(lists, word),
-			 .key = key};
 	yaml_parser_t parser;
 	char *added = NULL;
 
+	e.body = text_after(e.text, TEXT_BOM) ? text_after(e.text, TEXT_BOM) : e.text;
+	e.newline = strstr(e.text, "\r\n") ? "\r\n" : "\n";
 	if (!yaml_parser_initialize(&parser))
 		cli_need(NULL);
 	yaml_parser_set_input_string(&parser, (const unsigned char *)e.body, strlen(e.body));
 	*why = "its layout cannot be kept";
 	if (yaml_parser_load(&parser, &e.tree)) {
-		added = add(&e, grant + strlen(key) + 1, why);
+		added = add(&e, value, why);
 		yaml_document_delete(&e.tree);
 	}
 	yaml_parser_delete(&parser);
 	free(e.value);
 	return added;
+}
+
+static bool takes_list(const char *key)
+{
+	AUTO_TEXT *text = text_format("%s: []", key);
+	sbx_policy *policy = NULL;
+	const int rc = sbx_policy_parse(text, &policy, NULL);
+
+	sbx_policy_free(policy);
+	if (rc == SBX_ENOMEM)
+		cli_need(NULL);
+	return rc == 0;
+}
+
+char *policy_text_add(const char *text, const char *grant, const char **why)
+{
+	AUTO_TEXT *key = text_format("%.*s", (int)strcspn(grant, "="), grant);
+
+	return edit((struct edit){.text = text, .is_list = takes_list(key), .key = key},
+		    grant + strlen(key) + 1, why);
+}
+
+char *policy_text_put(const char *text, const char *key, const char *yaml, const char **why)
+{
+	return edit(
+		(struct edit){
+			.text = text, .is_list = takes_list(key), .is_spelled = true, .key = key},
+		yaml, why);
 }

@@ -32,10 +32,16 @@ const char *save_open(void)
 	const int fd = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
 
 	if (fd >= 0) {
+		free(known);
 		known = read_text(fd, &identity);
 		close(fd);
 	}
 	return known ? path : NULL;
+}
+
+const char *save_text(void)
+{
+	return known;
 }
 
 /*

@@ -57,6 +57,8 @@ const struct answerer *prompt_open(void);
 
 /* Remembers the --policy file as it is before the command runs. Gives its path, or NULL. */
 const char *save_open(void);
+/* Its text at that time, or NULL. */
+const char *save_text(void);
 /* Adds the grant to that file. Gives NULL, or why it cannot, which the caller frees. */
 char *save_grant(const char *grant);
 
@@ -64,3 +66,5 @@ char *save_grant(const char *grant);
 
 /* The policy's text with the grant added and all else kept, or NULL with the reason in *why. */
 char *policy_text_add(const char *text, const char *grant, const char **why);
+/* The same for any key, with a value that is written as YAML already. */
+char *policy_text_put(const char *text, const char *key, const char *yaml, const char **why);
