@@ -136,14 +136,17 @@ static void drop_first(void)
 	free(first);
 }
 
-static void send_answer(sbx_process *process, int64_t id, const struct answer *answer)
+/* An answer that fails becomes a no. */
+static void send_answer(sbx_process *process, int64_t id, struct answer *answer)
 {
 	sbx_error *error = NULL;
 
-	if (sbx_process_answer(process, id, answer->kind, answer->grant, &error) < 0)
-		cli_say(stderr, "sbx: warning: the answer is taken as a no: %s",
-			sbx_error_message(error));
+	if (sbx_process_answer(process, id, answer->kind, answer->grant, &error) == 0)
+		return;
+	cli_say(stderr, "sbx: warning: the answer is taken as a no: %s", sbx_error_message(error));
 	sbx_error_free(error);
+	free(answer->grant);
+	*answer = (struct answer){SBX_ANSWER_NO, NULL};
 }
 
 void questions_serve(sbx_process *process, struct waiting *waiting)
@@ -159,9 +162,9 @@ void questions_serve(sbx_process *process, struct waiting *waiting)
 		}
 		if (queue->is_put && !queue->is_over && !answerer->step(&answer, waiting))
 			return;
+		send_answer(process, sbx_event_id(queue->event), &answer);
 		if (queue->is_put || queue->is_over)
 			conclude(&question, &answer);
-		send_answer(process, sbx_event_id(queue->event), &answer);
 		free(answer.grant);
 		drop_first();
 	}
