@@ -59,7 +59,7 @@ START_TEST(a_folder_is_made_and_one_file_can_be_granted)
 	grant(box, "write", "outside/file");
 	assert_succeeded(run_in(box, SHELL(": >../outside/made/x; echo new >>../outside/file")));
 	ck_assert_str_eq(read_file("../outside/file"), "old\nnew\n");
-	ck_assert_int_ne(run_in(box, ARGV("rm", "../outside/file")).status, 0);
+	ck_assert_int_ne(run_in(box, ARGV("mv", "../outside/file", "../outside/moved")).status, 0);
 }
 
 START_TEST(the_grant_of_each_denial_lets_the_command_through)
