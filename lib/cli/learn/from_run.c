@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "cli/learn/learn.h"
+#include "cli/run/questions.h"
 #include "cli/run/run.h"
 
 static struct need need_of(const sbx_denial *denial)

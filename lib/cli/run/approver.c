@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/run/questions.h"
 #include "cli/run/run.h"
 
 enum {

@@ -8,6 +8,7 @@
 
 #include "cli/conversation/conversation.h"
 #include "cli/run/run.h"
+#include "cli/run/terminal.h"
 
 /* started_in is NULL, with errno's value in cause, if that folder has no name. */
 static sbx_spec *make_spec(const char *started_in, int cause, bool detach)

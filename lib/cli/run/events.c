@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/run/questions.h"
 #include "cli/run/run.h"
 
 #ifndef O_PATH

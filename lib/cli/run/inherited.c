@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "cli/run/run.h"
+#include "cli/run/terminal.h"
 
 /* Gives -1 unless the text starts with a number. */
 static int read_number(const char *text, char **end)

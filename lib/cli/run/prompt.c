@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/run/run.h"
+#include "cli/run/terminal.h"
 
 enum {
 	/* Keys count only after a silence, in which replies arrive and a typist sees the question.

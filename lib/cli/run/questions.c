@@ -6,8 +6,6 @@
 #include <string.h>
 #include <time.h>
 
-#include "cli/run/run.h"
-
 struct entry {
 	sbx_event *event;
 	char *json;

@@ -43,7 +43,7 @@ struct question_hooks {
 /* questions.c */
 
 /* Call it before the command runs. The policy needs `ask`, which --ask and --approver set. */
-void questions_hook(const struct question_hooks *hooks);
+void questions_hook(const struct question_hooks *given);
 /* Acts on --ask and --approver, which may replace the manager. */
 void questions_open(void);
 /* Whether there is anyone to ask. */
@@ -67,6 +67,10 @@ int64_t waiting_now(void);
 
 /* Finds the program, and protects it from the command or fails. */
 const struct answerer *approver_open(const char *program);
+
+/* prompt.c */
+
+const struct answerer *prompt_open(void);
 
 /* rerun.c */
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/run/run.h"
+#include "cli/run/terminal.h"
 
 enum {
 	TYPED = 0x40 /* added to a signal's number in the pipe */

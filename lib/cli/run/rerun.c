@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/run/questions.h"
 #include "cli/run/run.h"
 
 enum {

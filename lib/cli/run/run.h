@@ -1,7 +1,9 @@
 /* The parts of sbx run and sbx exec. */
 #pragma once
 
-#include "cli/run/terminal.h"
+#include <poll.h>
+
+#include "cli/text.h"
 
 /* command.c */
 

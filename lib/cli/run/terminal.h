@@ -49,10 +49,6 @@ bool terminal_take_recoloured(void);
 int terminal_key(struct waiting *waiting);
 void terminal_write(const char *text);
 
-/* prompt.c */
-
-const struct answerer *prompt_open(void);
-
 /* save.c */
 
 /* Remembers the --policy file as it is before the command runs. Gives its path, or NULL. */
