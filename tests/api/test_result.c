@@ -69,7 +69,8 @@ END_TEST
 START_TEST(waivers_and_warnings_are_passed_on)
 {
 	assert_contains(member_json(json_after("backend: ulimit", ":"), "waived"), "\"network\"");
-	assert_contains(member_json(json_after("write: [../absent]", ":"), "warnings"), "absent");
+	assert_contains(member_json(json_after("write: [../absent/file]", ":"), "warnings"),
+			"absent");
 }
 END_TEST
 

@@ -131,7 +131,7 @@ END_TEST
 
 START_TEST(warnings_go_to_standard_error)
 {
-	struct ran ran = sbx("run --write ../absent -- echo out");
+	struct ran ran = sbx("run --write ../absent/file -- echo out");
 
 	ck_assert_str_eq(ran.out, "out\n");
 	assert_contains(ran.err, "absent");
