@@ -11,6 +11,7 @@
 #include "cli/learn/learn.h"
 #include "cli/run/questions.h"
 #include "cli/run/run.h"
+#include "cli/run/terminal.h"
 
 static struct need need_of(const sbx_denial *denial)
 {
