@@ -9,6 +9,7 @@
 #include "access/git/guard.h"
 #include "events/advice.h"
 #include "events/grant.h"
+#include "util/env.h"
 #include "util/path.h"
 
 enum {
@@ -21,7 +22,7 @@ static const char *const *const routine_targets[SBX_OP_SYSCALL + 1] = {
 	[SBX_OP_WRITE] = WORDS(
 		"*/__pycache__", "*/__pycache__/*", "*/.*_history", "*/.*_history-*.tmp",
 		"*/.lesshs[tQ]", "*/.viminf*", "*/.wget-hsts", "*/hsperfdata_*", "*/.npm/_logs*",
-		"*/.npm/_update-notifier-last-checked", "*/.cargo", "*/.cargo/.global-cache*",
+		"*/.npm/_update-notifier-last-checked", "*/.cargo/.global-cache*",
 		"*/.cargo/.package-cache*", "*/.config/go/telemetry*", "*/.cache/gdb*",
 		"*/fontconfig/*", "*/.fontconfig", "/var/cache/fontconfig"),
 	[SBX_OP_READ] = WORDS("*/.*_history", "/proc/*", "/sys/*"),
@@ -39,9 +40,21 @@ static const char *const *const browser_targets[SBX_OP_SYSCALL + 1] = {
 	[SBX_OP_NETWORK] = WORDS("\\[2001:4860:4860::8888]:*", "*:53"),
 };
 
-static bool is_routine(const struct attempt *attempt, sbx_op op, const char *target)
+/* Cargo makes its home for a lock that it can do without. Any other .cargo is for installing. */
+static bool is_cargos_home(const struct denial_log *log, const char *target)
+{
+	const char *home =
+		log->command ? env_get(strv_items(&log->command->env), "CARGO_HOME") : NULL;
+
+	return fnmatch("*/.cargo", target, 0) == 0 &&
+	       (!home || !*home || path_within(home, target));
+}
+
+static bool is_routine(const struct denial_log *log, const struct attempt *attempt, sbx_op op,
+		       const char *target)
 {
 	return attempt->optional || strings_match(routine_targets[op], target, 0) ||
+	       (op == SBX_OP_WRITE && is_cargos_home(log, target)) ||
 	       (attempt->program && fnmatch("chrom[ei]*", attempt->program, 0) == 0 &&
 		strings_match(browser_targets[op], target, 0));
 }
@@ -63,7 +76,7 @@ static void drop_one(struct denial_log *log, bool routine)
 static struct sbx_denial *count(struct denial_log *log, const struct attempt *attempt, sbx_op op,
 				const char *target)
 {
-	bool routine = is_routine(attempt, op, target);
+	bool routine = is_routine(log, attempt, op, target);
 	struct report *report = log->report;
 
 	for (size_t i = report->denial_count; i-- > 0;) {
@@ -119,7 +132,7 @@ static void find_grant(const struct denial_log *log, struct sbx_denial *denial)
 static bool may_ask(const struct denial_log *log, const struct attempt *attempt, sbx_op op,
 		    const char *target)
 {
-	return attempt->wait && log->questions.history && !is_routine(attempt, op, target) &&
+	return attempt->wait && log->questions.history && !is_routine(log, attempt, op, target) &&
 	       !denial_is_logged(log, target);
 }
 

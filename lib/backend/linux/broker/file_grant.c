@@ -42,6 +42,22 @@ static bool is_draft_to_ask_about(const struct run *run, const char *path, int f
 	       path_parent(path, folder) && folder_is_shared(&run->tree, folder);
 }
 
+/*
+ * A shell's redirection is followed by mv(1), which looks for the draft before it replaces a file,
+ * and would not find it. A name that is the same in each run can be asked about, and is then real.
+ */
+static bool is_for_a_question(const struct run *run, const char *path, int flags)
+{
+	char file[PATH_MAX];
+
+	if (!plan_asks(&run->plan) || flags & (O_EXCL | O_CLOEXEC) ||
+	    !strings_match(WORDS("*[!0-9].new", "*[!0-9].tmp"), path, 0) ||
+	    !path_join_into(file, "/", path))
+		return false;
+	draft_to_file(file);
+	return access(file, F_OK) == 0;
+}
+
 static int open_draft(struct notification *notif, const struct place *place, int flags, int *fd)
 {
 	struct broker_state *state = broker_state(notif->run);
@@ -75,6 +91,7 @@ bool drafts_take_open(struct notification *notif, const struct place *place, int
 	int error, fd = -1;
 
 	if (place->detached || state->draft_count == ARRAY_SIZE(state->drafts) ||
+	    is_for_a_question(notif->run, place->path, flags) ||
 	    !((notif->run->tree.by_name & BY_NAME_FILES &&
 	       is_draft_of_a_grant(&notif->run->tree, place->path, flags)) ||
 	      is_draft_to_ask_about(notif->run, place->path, flags)))
