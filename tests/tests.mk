@@ -33,7 +33,8 @@ HOST_TESTS := $(filter $(PICKED_PROGRAMS),$(CONFORMANCE_TESTS) $(call tests_name
 SANITIZER_CFLAGS := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
 
-.PHONY: test test-all test-sanitized test-warnings test-hosts test-kernels test-programs
+.PHONY: test test-all test-sanitized test-warnings test-hosts test-kernels test-programs \
+	test-tools
 
 test: all $(PICKED_PROGRAMS)
 	BUILD='$(BUILD)' CC='$(CC)' SBX_TEST_STRIDE=$${SBX_TEST_STRIDE:-4} \
@@ -59,6 +60,11 @@ test-warnings:
 
 test-hosts: all $(HOST_TESTS)
 	BUILD='$(BUILD)' tests/hosts $(HOST_TESTS)
+
+# The other goals skip the tools that only this one installs.
+test-tools: all $(call tests_named,work_learn_tools)
+	BUILD='$(BUILD)' SBX_TEST_HOSTS=$${SBX_TEST_HOSTS:-native abi6 abi4-off} \
+		tests/hosts $(call tests_named,work_learn_tools)
 
 # With exec, a signal to make reaches the script, which stops the guest.
 test-kernels: test-programs
