@@ -104,10 +104,19 @@ static struct sbx_denial *count(struct denial_log *log, const struct attempt *at
 	return denial;
 }
 
+/* Finding advice takes hundreds of calls, and most denials of a run share a few grants. */
+static const char *advice_on(const struct denial_log *log, const char *grant)
+{
+	for (size_t i = log->report->denial_count; grant && i-- > 0;)
+		if (strings_equal(log->report->denials[i].grant, grant))
+			return log->report->denials[i].advice;
+	return grant_advice(log->tree, grant);
+}
+
 /* Takes the grant, which may be NULL. A grant is never given without its advice. */
 static void set_grant(const struct denial_log *log, struct sbx_denial *denial, char *grant)
 {
-	const char *advice = grant_advice(log->tree, grant);
+	const char *advice = advice_on(log, grant);
 
 	if (advice && !(denial->advice = strdup(advice)))
 		free(grant);
