@@ -146,6 +146,8 @@ static void keep_questions(int tool, const char *questions)
 
 START_TEST(two_questions_teach_a_policy_that_passes)
 {
+	if (geteuid() == 0)
+		skip("as root, tools such as gem and podman write in the system's folders");
 	/* A version manager's shims would lead into the real home folder. */
 	MUST(setenv("PATH", "/usr/bin:/bin:/usr/local/bin", 1) == 0);
 	MUST(setenv("DOCKER_HOST", "unix:///nonexistent", 1) == 0);
