@@ -50,8 +50,8 @@ static bool follow_orders(struct run *run, int socket)
 			order.head.function(run, order.data);
 		else if (order.head.variable)
 			memcpy(order.head.variable, order.data, order.head.size);
-		else
-			fd_send_all(socket, &(bool){clear_away(run)}, sizeof(bool));
+		else if (!fd_send_all(socket, &(bool){clear_away(run)}, sizeof(bool)))
+			shutdown(socket, SHUT_WR); /* or the supervisor would wait for good */
 	}
 	return errno == ECONNRESET;
 }
