@@ -84,7 +84,8 @@ static int resolve_wider(const struct run *run, const struct widening *widening,
 	AUTO_STRV warnings = {0};
 
 	*wider = (struct rules){.plan = run->plan.access};
-	if (!widen_plan(widening, &wider->plan) || !tree_keep_restrictions(&run->tree, &wider->plan))
+	if (!widen_plan(widening, &wider->plan) ||
+	    !tree_keep_restrictions(&run->tree, &wider->plan))
 		return error_nomem(err);
 	if (!wider->plan.grantable)
 		return error_set(err, SBX_EUNSUPPORTED,
