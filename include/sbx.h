@@ -34,6 +34,7 @@ typedef struct sbx_result sbx_result;
 typedef struct sbx_denial sbx_denial;
 typedef struct sbx_event sbx_event;
 typedef struct sbx_verdict sbx_verdict;
+typedef struct sbx_changes sbx_changes;
 
 /* The release of the library that is loaded, as "MAJOR.MINOR.PATCH". */
 const char *sbx_version(void);
@@ -348,6 +349,52 @@ const char *sbx_denial_grant(const sbx_denial *denial);
 const char *sbx_denial_advice(const sbx_denial *denial);
 /* What refused the access, in words for a person. */
 const char *sbx_denial_rule(const sbx_denial *denial);
+
+/* Change sets, which the key `changes` makes: sbx_changes(3) */
+
+typedef enum sbx_change_kind {
+	SBX_CHANGE_ADDED = 0,
+	SBX_CHANGE_MODIFIED = 1,
+	SBX_CHANGE_DELETED = 2,
+} sbx_change_kind;
+
+enum {
+	SBX_CHANGES_FORCE = 1, /* undo and apply: replace what the host has changed, and keep it */
+	SBX_CHANGES_STAT = 2,  /* diff: a summary in place of the patch */
+};
+
+/* As spelled in JSON; NULL for an unknown value. */
+const char *sbx_change_kind_name(sbx_change_kind kind);
+/* NULL if the run changed nothing, or its policy keeps no changes. */
+const char *sbx_result_changes_id(const sbx_result *result);
+/* Relative to the workspace, or absolute outside it. NULL past the last one. kind may be NULL. */
+const char *sbx_result_change(const sbx_result *result, size_t index, sbx_change_kind *kind);
+
+/* The sets of the manager's workspace, newest first. */
+int sbx_changes_list_json(sbx_manager *manager, char **json, sbx_error **err);
+/*
+ * A NULL id is the newest set that is neither undone nor applied, and that no undo made. Fails with
+ * SBX_EINVAL if there is no such set.
+ */
+int sbx_changes_open(sbx_manager *manager, const char *id, sbx_changes **changes, sbx_error **err);
+const char *sbx_changes_id(const sbx_changes *changes);
+/* As sbx_result_change(). */
+const char *sbx_changes_path(const sbx_changes *changes, size_t index, sbx_change_kind *kind);
+int sbx_changes_json(const sbx_changes *changes, char **json, sbx_error **err);
+/* Here and below, a path stands for all below it too, and NULL paths for the whole set. */
+int sbx_changes_diff(const sbx_changes *changes, const char *const *paths, unsigned int flags,
+		     char **patch, sbx_error **err);
+/*
+ * *made is the set that takes this call back, or NULL if nothing had to change. made may be NULL.
+ * If the host has changed a path since, these fail with SBX_EREFUSED, name it, and change nothing.
+ */
+int sbx_changes_undo(sbx_changes *changes, const char *const *paths, unsigned int flags,
+		     sbx_changes **made, sbx_error **err);
+int sbx_changes_apply(sbx_changes *changes, const char *const *paths, unsigned int flags,
+		      sbx_changes **made, sbx_error **err);
+/* Removes the set from the disk. The object must still be freed. */
+int sbx_changes_drop(sbx_changes *changes, sbx_error **err);
+void sbx_changes_free(sbx_changes *changes);
 
 /* Events: sbx_event(3) */
 

@@ -30,6 +30,12 @@ enum loopback {
 	LOOPBACK_NONE,
 };
 
+enum changes_mode {
+	CHANGES_DIRECT,
+	CHANGES_RECORD,
+	CHANGES_STAGE,
+};
+
 /* The words of each cache that mirrors one of the host's. */
 enum {
 	MIRROR_NAME,  /* a slash, and its name among the workspace's caches */

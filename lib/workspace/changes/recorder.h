@@ -1,0 +1,69 @@
+/*
+ * Writing a change set, whose form on disk sbx-changes(7) gives. Paths are the host's own, and
+ * canonical but for their last part, which may be missing or a link. Failures set errno.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "util/strv.h"
+
+/* Below the folder for `state`. */
+#define CHANGES_ROOT "changes"
+
+enum {
+	CHANGES_ID_BYTES = 12 + 1
+};
+
+/* What is about to happen at a path. */
+enum change_act {
+	/* It is made, written, truncated, given another mode or time, or given a second name. */
+	CHANGE_WRITE,
+	/* It is unlinked, or something is renamed over it. A file may then be kept by a link. */
+	CHANGE_REMOVE,
+	/* It is renamed. This covers all that lies below a folder. */
+	CHANGE_MOVE
+};
+
+/* What a set lists. All zeroes is an empty one. */
+struct change_list {
+	char id[CHANGES_ID_BYTES]; /* empty if nothing changed */
+	/* Sorted. Each is an sbx_change_kind as a digit, and then the path as users see it. */
+	struct strv changes;
+};
+
+struct recorder;
+
+/* Touches no file: the set is made by the first note. command, a label for lists, may be NULL. */
+struct recorder *recorder_new(const char *state, const char *workspace, bool staged,
+			      const char *command);
+/*
+ * Call before each change, and refuse the change if this fails. The first note of a path keeps what
+ * is there, or for a staged set only its fingerprint, and notes the folder that holds it. A later
+ * one costs a look-up in memory. A change that fails after its note does no harm.
+ */
+bool recorder_note(struct recorder *recorder, const char *path, enum change_act act);
+/* Notes both ends of a rename, and every path that it makes below `to`. An exchange is two. */
+bool recorder_note_rename(struct recorder *recorder, const char *from, const char *to);
+/*
+ * For a staged set: path is to become what dir holds under name, or with a dir of -1 to be absent.
+ * Unless that is a folder, what the host has below path is to be absent too. A path that has no
+ * note gets one now, and the last call for a path counts. A file is copied unless is_final says
+ * that nothing will write it again.
+ */
+bool recorder_stage(struct recorder *recorder, const char *path, int dir, const char *name,
+		    bool is_final);
+/* Makes the set now, and gives its folder, in which names that start with "layer" are free. */
+const char *recorder_folder(struct recorder *recorder);
+/* For a staged set that stays open: what it would change, as staged so far. */
+bool recorder_list(struct recorder *recorder, struct change_list *list);
+/* Ends the set, and lists what changed. If nothing did, the set is removed. */
+bool recorder_close(struct recorder *recorder, struct change_list *list);
+/* Accepts NULL. A set that was not closed is left as after a kill. */
+void recorder_free(struct recorder *recorder);
+
+/*
+ * Removes the sets that are past the limits of age and size, until stop, which may be -1, becomes
+ * readable. Quick if it was done lately. Call it after a run's result has been sent.
+ */
+void changes_sweep(const char *state, int stop);
