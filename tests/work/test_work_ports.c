@@ -92,11 +92,11 @@ END_TEST
 
 START_TEST(a_client_that_reads_after_the_end_gets_all_that_was_sent)
 {
-	sbx_process *server = start(set_up_network(0, "ports: 3000"),
-				    PYTHON("import socket\n"
-					   "server = socket.create_server(('127.0.0.1', 3000))\n"
-					   "print('ready')\n"
-					   "server.accept()[0].sendall(bytes(1500000))\n"));
+	const char *script = "import socket\n"
+			     "server = socket.create_server(('127.0.0.1', 3000))\n"
+			     "print('ready')\n"
+			     "server.accept()[0].sendall(bytes(1500000))\n";
+	sbx_process *server = start(set_up_network(0, "ports: 3000"), PYTHON(script));
 	const int fd = dial("127.0.0.1", 3000);
 	size_t heard = 0;
 
