@@ -92,10 +92,16 @@ char *format(const char *pattern, ...)
 	return defer(free, text);
 }
 
-static int number_from(const char *variable, int least)
+int test_number(const char *variable, int fallback)
 {
 	const char *text = getenv(variable);
-	const int number = text ? (int)strtol(text, NULL, 10) : least;
+
+	return text ? (int)strtol(text, NULL, 10) : fallback;
+}
+
+static int number_from(const char *variable, int least)
+{
+	const int number = test_number(variable, least);
 
 	return number < least ? least : number;
 }

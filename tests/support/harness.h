@@ -29,6 +29,8 @@ struct test {
 
 int run_tests(const struct test *tests, size_t count);
 
+/* The number in an environment variable, if that is set. */
+int test_number(const char *variable, int fallback);
 /* SBX_TEST_STRIDE, or 1. */
 int test_stride(void);
 

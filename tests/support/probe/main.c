@@ -101,11 +101,12 @@ const char *consult(const char *line)
 
 static const struct call *find_call(const char *name)
 {
-	const struct call *const tables[] = {
-		file_calls,    socket_calls, process_calls,  blocking_calls,
-		ipc_calls,     kin_calls,    loopback_calls, path_calls,
-		race_calls,    unix_calls,   signal_calls,   credential_calls,
-		resolve_calls, i386_calls,   nested_calls,   NULL};
+	const struct call *const tables[] = {file_calls,     socket_calls, process_calls,
+					     blocking_calls, ipc_calls,	   kin_calls,
+					     loopback_calls, path_calls,   race_calls,
+					     unix_calls,     signal_calls, credential_calls,
+					     resolve_calls,  i386_calls,   nested_calls,
+					     scramble_calls, NULL};
 
 	for (const struct call *const *table = tables; *table; table++)
 		for (const struct call *call = *table; call->name; call++)

@@ -31,6 +31,7 @@ extern const struct call nested_calls[];
 extern const struct call path_calls[];
 extern const struct call race_calls[];
 extern const struct call resolve_calls[];
+extern const struct call scramble_calls[];
 extern const struct call signal_calls[];
 extern const struct call unix_calls[];
 
