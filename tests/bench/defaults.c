@@ -12,7 +12,6 @@
 
 #include "harness.h"
 
-#define SHELL(script) ((const char *[]){"/bin/sh", "-c", (script), NULL})
 #define OLDER "linux: {landlock_abi: 6}"
 #define NO_NAMESPACES "linux: {namespaces: off, landlock_abi: 4}"
 
@@ -25,10 +24,6 @@ static const char furnish[] =
 	"echo '//example.org/:_authToken=x' >.npmrc\n"
 	"for i in $(seq 40); do mkdir folder$i; done\n"
 	"for i in $(seq 20); do mkdir .config/tool$i .local/share/tool$i; done\n";
-
-static const char make_files[] = "for folder in $(seq $0); do\n"
-				 "  mkdir $folder; (cd $folder; seq 100 | split -l 1 -a 3)\n"
-				 "done\n";
 
 /* A command under nothing but Landlock, to show what the kernel takes for its part. */
 struct landlocked {
@@ -153,21 +148,11 @@ static void compare_searches(const char *title, const char *folder)
 
 int main(void)
 {
-	char *home;
-
 	bench_spawn(SHELL(furnish));
-	home = realpath("home", NULL);
-	if (!home || setenv("HOME", home, 1) < 0 || unsetenv("XDG_STATE_HOME") < 0 ||
-	    chdir("project") < 0) {
-		perror("home");
-		exit(1);
-	}
-	free(home);
-	bench_spawn(SHELL("git init --quiet"));
+	bench_enter_project();
 	compare_launches();
 	compare_rules();
-	bench_spawn((const char *[]){"/bin/sh", "-ec", make_files, bench_is_brief() ? "10" : "1000",
-				     NULL});
+	bench_make_files();
 	compare_searches("grep -r over 100,000 files in the workspace", ".");
 	compare_searches("grep -r over /usr/include", "/usr/include");
 	bench_spawn(SHELL("cd .. && rm -rf project home"));

@@ -281,3 +281,46 @@ void bench_check(const sbx_error *error)
 	if (error)
 		errx(EXIT_FAILURE, "%s", sbx_error_message(error));
 }
+
+void bench_enter_project(void)
+{
+	char *home = realpath("home", NULL);
+
+	if (!home || setenv("HOME", home, 1) < 0 || unsetenv("XDG_STATE_HOME") < 0 ||
+	    chdir("project") < 0)
+		err(EXIT_FAILURE, "enter the project");
+	free(home);
+	bench_spawn(SHELL("git init --quiet"));
+}
+
+void bench_make_sources(void)
+{
+	static const char script[] =
+		"set -e; mkdir src; cd src\n"
+		"for unit in $(seq 8); do\n"
+		"  printf '#include <%s.h>\\n' stdio stdlib string >unit$unit.c\n"
+		"  for step in $(seq 20); do\n"
+		"    echo \"int f${unit}_$step(const char *s, int n) { int sum = 0;\"\n"
+		"    echo \"for (int i = 0; i < n; i++) sum += atoi(s + i % $step) * "
+		"(int)strlen(s);\"\n"
+		"    echo 'return printf(\"%d\", sum); }'\n"
+		"  done >>unit$unit.c\n"
+		"done\n"
+		"echo 'int main(void) { return 0; }' >main.c\n"
+		"printf '%s\\n\\t%s\\n' >Makefile \\\n"
+		"  '../out/program: $(patsubst %.c,../out/%.o,$(wildcard $(UNITS).c))' 'cc -o $@ "
+		"$^' \\\n"
+		"  '../out/%.o: %.c' 'cc -O2 -c -o $@ $<'\n";
+
+	bench_spawn(SHELL(script));
+}
+
+void bench_make_files(void)
+{
+	static const char script[] = "for folder in $(seq $0); do\n"
+				     "  mkdir $folder; (cd $folder; seq 100 | split -l 1 -a 3)\n"
+				     "done\n";
+
+	bench_spawn(
+		(const char *[]){"/bin/sh", "-ec", script, bench_is_brief() ? "10" : "1000", NULL});
+}

@@ -6,6 +6,7 @@
 #include <sbx.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define SHELL(script) ((const char *[]){"/bin/sh", "-c", (script), NULL})
 
 struct contender {
 	const char *name;
@@ -40,6 +41,15 @@ sbx_manager *bench_manager(const char *text);
 
 /* For bench_spawn(): /bin/true in bubblewrap's nearest equivalent of the default policy. */
 void *bench_bubblewrap(void);
+
+/* Makes the folder "home" the home folder, and enters a new repository in "project". */
+void bench_enter_project(void);
+
+/* Makes src, where `make UNITS=PATTERN` builds those of its nine C files into ../out. */
+void bench_make_sources(void);
+
+/* Makes 100,000 small files, in folders that are named by numbers. */
+void bench_make_files(void);
 
 /* The number after a label at the start of a line, or -1. */
 long bench_proc_number(const char *path, const char *label);

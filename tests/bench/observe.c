@@ -2,23 +2,6 @@
 /* What observer and broker cost: a C build makes few trapped calls, and tar makes many. */
 #include "harness.h"
 
-#define SHELL(script) ((const char *[]){"/bin/sh", "-c", (script), NULL})
-
-static const char make_sources[] =
-	"set -e; mkdir src; cd src\n"
-	"for unit in $(seq 8); do\n"
-	"  printf '#include <%s.h>\\n' stdio stdlib string >unit$unit.c\n"
-	"  for step in $(seq 20); do\n"
-	"    echo \"int f${unit}_$step(const char *s, int n) { int sum = 0;\"\n"
-	"    echo \"for (int i = 0; i < n; i++) sum += atoi(s + i % $step) * (int)strlen(s);\"\n"
-	"    echo 'return printf(\"%d\", sum); }'\n"
-	"  done >>unit$unit.c\n"
-	"done\n"
-	"echo 'int main(void) { return 0; }' >main.c\n"
-	"printf '%s\\n\\t%s\\n' >Makefile \\\n"
-	"  '../out/program: $(patsubst %.c,../out/%.o,$(wildcard $(UNITS).c))' 'cc -o $@ $^' \\\n"
-	"  '../out/%.o: %.c' 'cc -O2 -c -o $@ $<'\n";
-
 static const char make_archive[] =
 	"set -e\n"
 	"for folder in $(seq 100); do\n"
@@ -96,7 +79,7 @@ static void compare_short_builds(void)
 
 int main(void)
 {
-	bench_spawn(SHELL(make_sources));
+	bench_make_sources();
 	/* Under `make bench`, the outer make's flags and job server must not reach this one. */
 	compare("A C build of 9 files, make -j2",
 		SHELL("MAKEFLAGS= exec make -s -j2 -C src 'UNITS=*'"));
