@@ -39,6 +39,11 @@ SBX_EXPORT const char *sbx_op_name(sbx_op op)
 	return (unsigned int)op <= SBX_OP_SYSCALL ? op_names[op] : NULL;
 }
 
+SBX_EXPORT const char *sbx_change_kind_name(sbx_change_kind kind)
+{
+	return (unsigned int)kind <= SBX_CHANGE_DELETED ? change_kind_names[kind] : NULL;
+}
+
 static const char *output_of(const struct buf *output, size_t *length)
 {
 	if (length)
@@ -76,6 +81,7 @@ RESULT_GETTER(int64_t, sbx_result_leftovers_killed, result->report.leftovers)
 RESULT_GETTER(const char *const *, sbx_result_waived, strv_items(&result->waived))
 RESULT_GETTER(const char *const *, sbx_result_warnings, strv_items(&result->warnings))
 RESULT_GETTER(const char *const *, sbx_result_env_dropped, strv_items(&result->env_dropped))
+RESULT_GETTER(const char *, sbx_result_changes_id, result->report.changes_id)
 RESULT_GETTER(bool, sbx_result_denied, report_denied(&result->report))
 RESULT_GETTER(bool, sbx_result_denials_observed, result->report.observed)
 
@@ -91,6 +97,18 @@ DENIAL_GETTER(const char *, sbx_denial_rule, denial->rule ? denial->rule : "")
 SBX_EXPORT const sbx_denial *sbx_result_denial(const sbx_result *result, size_t index)
 {
 	return index < result->report.denial_count ? &result->report.denials[index] : NULL;
+}
+
+SBX_EXPORT const char *sbx_result_change(const sbx_result *result, size_t index,
+					 sbx_change_kind *kind)
+{
+	if (index >= result->report.change.count)
+		return NULL;
+	const char *change = result->report.change.items[index];
+
+	if (kind)
+		*kind = (sbx_change_kind)(*change - '0');
+	return change + 1;
 }
 
 SBX_EXPORT int sbx_result_json(const sbx_result *result, char **json, sbx_error **err)
@@ -109,6 +127,7 @@ SBX_EXPORT int sbx_result_json(const sbx_result *result, char **json, sbx_error 
 		json_put(object, "truncated", json_boolean(sbx_result_truncated(result))) &&
 		json_put(object, "stdout_dropped", json_integer(result->report.stdout_dropped)) &&
 		json_put(object, "stderr_dropped", json_integer(result->report.stderr_dropped)) &&
-		report_put_denials(object, &result->report);
+		report_put_denials(object, &result->report) &&
+		report_put_changes(object, &result->report, result->report.change.count);
 	return json_finish(object, ok, json, err);
 }

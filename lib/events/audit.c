@@ -16,7 +16,10 @@
 enum {
 	FORMAT_VERSION = 1,
 	GROWTH_MS = 20,
-	MOST_TRIES = 3
+	MOST_TRIES = 3,
+	/* A reader skips a line that is too long, so a command must not be able to make one. */
+	MOST_CHANGE_BYTES = 1 << 20,
+	CHANGE_OVERHEAD = 32
 };
 
 int audit_open(const char *path, sbx_error **err)
@@ -65,6 +68,20 @@ static bool put_error(json_t *object, const sbx_error *error)
 			   json_put_text(details, "message", error->message)));
 }
 
+static bool put_changes(json_t *object, const struct report *report)
+{
+	const struct strv *changes = &report->change;
+	size_t count = 0, bytes = 0;
+
+	while (count < changes->count &&
+	       (bytes += strlen(changes->items[count]) + CHANGE_OVERHEAD) <= MOST_CHANGE_BYTES)
+		count++;
+	return report_put_changes(object, report, count) &&
+	       (count == changes->count ||
+		json_put(object, "changes_dropped",
+			 json_integer((json_int_t)(changes->count - count))));
+}
+
 static int compose(const struct audit_entry *entry, char **line, sbx_error **err)
 {
 	static const char *const levels[] = {BACKEND_NAMES};
@@ -84,6 +101,7 @@ static int compose(const struct audit_entry *entry, char **line, sbx_error **err
 		  (!entry->outcome || json_put_text(object, "outcome", entry->outcome)) &&
 		  put_error(object, entry->error) && put_escalation(object, entry) &&
 		  report_put_denials(object, report) &&
+		  put_changes(object, entry->changed ? entry->changed : report) &&
 		  (entry->report || json_put(object, "denial_mode", json_null())) &&
 		  (!plan_is_live(plan) || json_put_text(object, "sandbox", plan->name)) &&
 		  (!entry->answer || json_put_text(object, "answer", entry->answer)) &&

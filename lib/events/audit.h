@@ -7,13 +7,14 @@
 struct audit_entry {
 	const struct sandbox_plan *plan; /* its back end is negative if none was chosen */
 	const struct command_plan *command;
-	const struct report *report; /* NULL if there was no run to report on */
-	const char *outcome;	     /* in place of the report's, such as "refused"; or NULL */
-	const sbx_error *error;	     /* or NULL */
-	bool unapproved;	     /* the plan's grants were asked for, and not given */
-	const char *rule;	     /* for an access that was only asked about: what decided it */
-	struct sbx_denial *refused;  /* that access, unless the rule allows it */
-	const char *answer;	     /* to a question about the access in `refused`; or NULL */
+	const struct report *report;  /* NULL if there was no run to report on */
+	const char *outcome;	      /* in place of the report's, such as "refused"; or NULL */
+	const sbx_error *error;	      /* or NULL */
+	bool unapproved;	      /* the plan's grants were asked for, and not given */
+	const char *rule;	      /* for an access that was only asked about: what decided it */
+	struct sbx_denial *refused;   /* that access, unless the rule allows it */
+	const char *answer;	      /* to a question about the access in `refused`; or NULL */
+	const struct report *changed; /* has the changes of a run that failed */
 };
 
 /* Opens the log, and creates it if need be. Gives a descriptor or an error's code. */

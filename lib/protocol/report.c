@@ -13,6 +13,8 @@ const char *const outcome_names[] = {
 
 const char *const op_names[] = {"read", "write", "exec", "network", "socket", "syscall", NULL};
 
+const char *const change_kind_names[] = {"added", "modified", "deleted", NULL};
+
 const struct field denial_fields[] = {
 	FIELD(sbx_denial, op, NUMBER),
 	FIELD(sbx_denial, count, NUMBER),
@@ -43,6 +45,8 @@ static const struct field report_fields[] = {
 	FIELD(report, landlock_abi, NUMBER),
 	FIELD(report, broker, NUMBER),
 	FIELD(report, warning, LIST),
+	FIELD(report, changes_id, TEXT),
+	FIELD(report, change, LIST),
 	{0},
 };
 
@@ -147,6 +151,9 @@ static int take_report(const struct buf *bytes, struct report *report, sbx_error
 		return error_set(err, (int)report->error, "%s", report->message);
 	if (report->error || report->outcome < 0 || report->outcome > SBX_OUTCOME_NOT_EXECUTABLE)
 		return error_set(err, SBX_EHELPER, "sbx-helper sent a malformed report");
+	for (const char *const *change = strv_items(&report->change); *change; change++)
+		if (**change < '0' || **change > '0' + SBX_CHANGE_DELETED)
+			return error_set(err, SBX_EHELPER, "sbx-helper sent a malformed change");
 	return 0;
 }
 

@@ -22,6 +22,8 @@ struct report {
 	int64_t landlock_abi;
 	int64_t broker; /* as a probe found it */
 	struct strv warning;
+	char *changes_id;
+	struct strv change; /* each is an sbx_change_kind as a digit, and then a path */
 
 	/* These travel in frames of their own. */
 	int stopped_by;
@@ -42,6 +44,7 @@ enum {
 extern const struct field denial_fields[];
 extern const char *const outcome_names[];
 extern const char *const op_names[];
+extern const char *const change_kind_names[];
 
 /* A zeroed denial at the end of the list, or NULL without memory. */
 struct sbx_denial *report_new_denial(struct report *report);

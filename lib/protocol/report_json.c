@@ -58,3 +58,19 @@ bool report_put_denials(json_t *object, const struct report *report)
 	}
 	return ok;
 }
+
+bool report_put_changes(json_t *object, const struct report *report, size_t count)
+{
+	bool ok = json_put_text(object, "changes_id", report->changes_id) &&
+		  json_put(object, "changes", json_array());
+
+	for (size_t i = 0; ok && i < count; i++) {
+		const char *change = report->change.items[i];
+		json_t *item = json_object();
+
+		ok = json_array_append_new(json_object_get(object, "changes"), item) == 0 &&
+		     json_put_text(item, "path", change + 1) &&
+		     json_put_text(item, "kind", change_kind_names[*change - '0']);
+	}
+	return ok;
+}

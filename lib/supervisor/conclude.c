@@ -145,7 +145,8 @@ void conclude_record(const struct run *run, struct command *command, const sbx_e
 					  .command = &command->plan,
 					  .report = error ? NULL : &command->report,
 					  .outcome = error ? "error" : NULL,
-					  .error = error};
+					  .error = error,
+					  .changed = &command->report};
 	sbx_error *unwritten = NULL;
 
 	if (error) {
