@@ -45,6 +45,7 @@ enum message_type {
 	/* To init. */
 	MESSAGE_GO,    /* only with run_tree_limits(); value is the set that cgroups hold */
 	MESSAGE_BEGUN, /* has a timeout that init could not know of, or 0 for none */
+	MESSAGE_BUSY,  /* the supervisor is at long work of its own, and not blocked */
 	MESSAGE_ID,    /* value is a process id; carries a socket for a bool, whether it was used */
 	MESSAGE_SIGNAL,
 	MESSAGE_SIGNAL_GROUP,

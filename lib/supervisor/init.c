@@ -107,6 +107,14 @@ static bool has_used_id(const struct init *init, pid_t pid)
 				   : pid >= init->first || pid <= last;
 }
 
+static void allow_more_time(struct init *init)
+{
+	const int64_t due = clock_after(plan_is_live(&init->run->plan) ? LIVE_BLOCKED_MS : GRACE_MS);
+
+	init->unheard_due = MAX(init->unheard_due, due);
+	init->timeout_due = MAX(init->timeout_due, due);
+}
+
 /* False if all processes are to be killed now. */
 static bool obey(struct init *init)
 {
@@ -123,6 +131,8 @@ static bool obey(struct init *init)
 			fd_close(&asker);
 		} else if (message.type == MESSAGE_BEGUN) {
 			start_clocks(init, message.timeout_ms);
+		} else if (message.type == MESSAGE_BUSY) {
+			allow_more_time(init);
 		} else if (message.type == MESSAGE_PING) {
 			init->awaits_ping = false;
 			init->unheard_due = clock_after(GRACE_MS);
