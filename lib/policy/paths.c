@@ -222,7 +222,8 @@ int policy_compile_paths(const sbx_policy *policy, const struct host *host,
 		for (size_t i = 0; i < policy->settings[keys[kind]].count; i++)
 			TRY(add_stated(&c, keys[kind], kind,
 				       &policy->settings[keys[kind]].values[i]));
-	if (plan->access.secrets != SECRETS_EXPOSED || policy_caches(policy) != CACHES_NONE)
+	if (plan->access.secrets != SECRETS_EXPOSED || policy_caches(policy) != CACHES_NONE ||
+	    policy_asks(policy, KEY_CHANGES))
 		TRY(policy_locate_state(policy, host, &plan->access.state, err));
 	TRY(protect_addresses(host, plan, err));
 	TRY(policy_fit_origin(policy, plan, warnings, err));

@@ -2,7 +2,10 @@
  * What a live sandbox's processes do after their own command has had its result. It gathers in the
  * first command's report, and the next command tells the host.
  */
+#include <stdlib.h>
+
 #include "events/audit.h"
+#include "supervisor/changes.h"
 #include "supervisor/live.h"
 
 enum {
@@ -49,12 +52,20 @@ void background_report(struct run *run, struct command *command)
 	struct report *report = &run->command.report;
 	struct denial_log *log = &run->command.denials;
 
-	if (report->denial_count) {
+	changes_conclude(run, &run->command);
+	if (report->changes_id)
+		strv_addf(&report->warning,
+			  "in the background, %zu path%s changed; their change set is %s",
+			  report->change.count, report->change.count == 1 ? "" : "s",
+			  report->changes_id);
+	if (report->denial_count || report->changes_id) {
 		denial_log_close(log);
 		const struct report denials = {.exit_code = -1,
 					       .observed = report->observed,
 					       .denials = report->denials,
-					       .denial_count = report->denial_count};
+					       .denial_count = report->denial_count,
+					       .changes_id = report->changes_id,
+					       .change = report->change};
 
 		audit_record(&(struct audit_entry){&run->plan, &run->command.plan, &denials,
 						   .outcome = "background"},
@@ -62,6 +73,9 @@ void background_report(struct run *run, struct command *command)
 		warn_of_denials(report, &report->warning);
 		while (report->denial_count)
 			report_remove_denial(report, report->denial_count - 1);
+		free(report->changes_id);
+		report->changes_id = NULL;
+		strv_clear(&report->change);
 		log->kept[0] = log->kept[1] = 0;
 		log->dropped = 0;
 		/* Closing the log has queued them as events, which are not this command's. */

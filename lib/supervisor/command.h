@@ -64,6 +64,8 @@ struct command {
 	int log;	    /* the audit log; see audit_append_once() */
 	struct report report;
 	struct denial_log denials;
+	struct recorder *recorder; /* see changes.h */
+	size_t unkept_count;
 	bool wants_events, awaits_event;
 	struct outgoing unsent; /* a live sandbox cannot wait for one host to take its report */
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "supervisor/changes.h"
 #include "supervisor/child.h"
 #include "supervisor/proxy.h"
 #include "supervisor/request.h"
@@ -206,6 +207,7 @@ static void give_result(struct supervisor *s, struct command *command)
 	background_pass_events(run, command);
 	conclude(s, command, &error);
 	background_report(run, command);
+	changes_conclude(run, command);
 	conclude_record(run, command, error);
 	report_encode(&command->report, &command->unsent.bytes);
 	send_report(command);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "events/audit.h"
+#include "supervisor/changes.h"
 #include "supervisor/child.h"
 #include "supervisor/descriptors.h"
 #include "supervisor/ports.h"
@@ -56,10 +57,13 @@ static int prepare(struct supervisor *s, sbx_error **err)
 	run_debug(run, "back end %s", run->backend_name);
 	if (run->ops->isolates && !run->ahead) {
 		storage_enter(run);
+		TRY(changes_prepare(run, err));
 		TRY(tree_resolve(&run->plan.access, TREE_LAUNCH, &run->tree,
 				 &run->command.report.warning, err));
 		mirror_refresh(&run->plan, &run->tree, &run->caches);
 	}
+	TRY(run->ahead ? changes_prepare(run, err) : 0);
+	TRY(changes_check(run, err));
 	if ((run->tree.absent.count || run_tree_limits(run) || run->ops->monitor ||
 	     run->plan.lifetime == LIFETIME_NAMED) &&
 	    !watchdog_start(run))
@@ -309,6 +313,8 @@ int supervise(struct supervisor *s, sbx_error **err)
 	struct run *run = s->run;
 	const int rc = run_command(s, err), cause = errno;
 
+	if (!plan_is_live(&run->plan))
+		changes_conclude(run, &run->command);
 	storage_leave(run);
 	errno = cause;
 	conclude_record(run, &run->command, *err);

@@ -48,6 +48,8 @@ struct run {
 	void (*remove_targets)(struct run *run); /* for the watchdog, once there are any */
 	struct cache_hold caches;
 	struct assistant sweeper; /* of old caches */
+	char *changes_state;	  /* the canonical folder for state, if changes are kept */
+	struct assistant changes_sweeper;
 	int tmpdir_lock;
 	char address[PATH_MAX]; /* of a live sandbox's socket, or empty */
 	struct published_port ports[MOST_PUBLISHED];

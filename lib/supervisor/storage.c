@@ -16,6 +16,7 @@
 #include "util/folder.h"
 #include "util/path.h"
 #include "util/resolve.h"
+#include "workspace/changes/recorder.h"
 #include "workspace/mirror.h"
 
 static bool is_still_there(int held, const char *path)
@@ -64,14 +65,15 @@ static void leave_tmpdir(struct run *run)
 }
 
 /* The sweep has a process of its own, which works while the command runs and is not confined. */
-static void start_sweep(struct assistant *sweeper, const char *root)
+static void start_sweep(struct assistant *sweeper, void (*sweep)(const char *folder, int stop),
+			const char *folder)
 {
 	if (child_start(sweeper, SOCK_STREAM) != 0)
 		return;
 	signals_block_all();
 	streams_release(false);
 	if (child_keep_only(&sweeper->socket, 1))
-		cache_sweep(root, sweeper->socket);
+		sweep(folder, sweeper->socket);
 	_exit(0);
 }
 
@@ -103,26 +105,43 @@ void storage_enter(struct run *run)
 	/* A failure is no reason to skip the sweep, since the cause may be a full disk. */
 	if (cause != ELOOP && path_join_into(text, plan->access.state, CACHE_ROOT) &&
 	    (is_new || cache_sweep_is_due(text)))
-		start_sweep(&run->sweeper, text);
+		start_sweep(&run->sweeper, cache_sweep, text);
+}
+
+/* A later run takes up what is left. */
+static void end_sweep(struct assistant *sweeper)
+{
+	const int grace_ms = 250;
+
+	if (sweeper->pid <= 0)
+		return;
+	poll(&(struct pollfd){sweeper->socket, POLLIN, 0}, 1, grace_ms);
+	shutdown(sweeper->socket, SHUT_RDWR);
+	fd_close(&sweeper->socket);
+	child_wait(&sweeper->pid);
+}
+
+void storage_sweep_changes(struct run *run)
+{
+	struct assistant *sweeper = &run->changes_sweeper;
+
+	/* In a live sandbox, the last one may still be at work. */
+	if (sweeper->pid > 0 && poll(&(struct pollfd){sweeper->socket, POLLIN, 0}, 1, 0) == 0)
+		return;
+	end_sweep(sweeper);
+	start_sweep(sweeper, changes_sweep, run->changes_state);
 }
 
 void storage_leave(struct run *run)
 {
-	/* How long the end of a run waits for its sweep. A later run takes up what is left. */
-	const int sweep_grace_ms = 250;
-
 	leave_tmpdir(run);
 	if (run->caches.is_open) {
 		fd_close(&run->caches.lock);
 		fd_close(&run->caches.list);
 		fd_close(&run->caches.files);
 	}
-	if (run->sweeper.pid <= 0)
-		return;
-	poll(&(struct pollfd){run->sweeper.socket, POLLIN, 0}, 1, sweep_grace_ms);
-	shutdown(run->sweeper.socket, SHUT_RDWR);
-	fd_close(&run->sweeper.socket);
-	child_wait(&run->sweeper.pid);
+	end_sweep(&run->sweeper);
+	end_sweep(&run->changes_sweeper);
 }
 
 void storage_clear_away(struct run *run)

@@ -11,3 +11,5 @@ void storage_enter(struct run *run);
 void storage_leave(struct run *run);
 /* In the watchdog, for a supervisor that was killed before that. */
 void storage_clear_away(struct run *run);
+/* Starts removing old change sets, after a new one has been made. */
+void storage_sweep_changes(struct run *run);

@@ -125,6 +125,16 @@ static int transform(const sbx_policy *policy, const struct features *features,
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: seccomp cannot enforce hard_links: copy, since this "
 				 "host has no broker; leave the key out, or set it to shared");
+	if (!features->broker && plan->setting[KEY_CHANGES])
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "fail-closed: seccomp cannot enforce changes, since this host has "
+				 "no broker");
+	if (plan->setting[KEY_CHANGES] == CHANGES_STAGE)
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "fail-closed: seccomp cannot enforce changes: stage");
+	/* The broker has to see every change, whatever rules the policy lifts. */
+	if (plan->setting[KEY_CHANGES])
+		plan->access.by_name |= BY_NAME_WRITES | BY_NAME_METADATA | BY_NAME_TIMES;
 	if (features->namespaces && hostname && !(plan->hostname = strdup(hostname)))
 		return error_nomem(err);
 	plan->tree_limits = backend_tree_limits(features);
@@ -164,12 +174,12 @@ static const char *nearest(enum builtin rule, const struct features *features)
 							  : "nothing is covered";
 }
 
-static const enum key keys[] = {BACKEND_LIMIT_KEYS, KEY_MODE,	  KEY_READ,  KEY_WRITE,
-				KEY_PROTECT,	    KEY_DENY,	  KEY_GIT,   KEY_TMP,
-				KEY_NETWORK,	    KEY_LOOPBACK, KEY_HOSTS, KEY_UNIX_SOCKETS,
-				KEY_DEVICES,	    KEY_MOUNTS,	  KEY_TMPFS, KEY_HERMETIC,
-				KEY_HOSTNAME,	    KEY_UID,	  KEY_GID,   KEY_COMMANDS_DENY,
-				KEY_HARD_LINKS,	    KEY_CACHES,	  KEY_PORTS, KEY_COUNT};
+static const enum key keys[] = {
+	BACKEND_LIMIT_KEYS, KEY_MODE,	      KEY_READ,	   KEY_WRITE,	KEY_PROTECT,
+	KEY_DENY,	    KEY_GIT,	      KEY_TMP,	   KEY_NETWORK, KEY_LOOPBACK,
+	KEY_HOSTS,	    KEY_UNIX_SOCKETS, KEY_DEVICES, KEY_MOUNTS,	KEY_TMPFS,
+	KEY_HERMETIC,	    KEY_HOSTNAME,     KEY_UID,	   KEY_GID,	KEY_COMMANDS_DENY,
+	KEY_HARD_LINKS,	    KEY_CACHES,	      KEY_PORTS,   KEY_CHANGES, KEY_COUNT};
 
 const struct backend backend_seccomp = {
 	.level = LEVEL_ISOLATION,

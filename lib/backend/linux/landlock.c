@@ -11,6 +11,7 @@
 #include "util/fd.h"
 #include "util/folder.h"
 #include "util/path.h"
+#include "workspace/changes/recorder.h"
 
 enum {
 	CALL_CREATE = 444,
@@ -350,6 +351,9 @@ static bool allow_for_broker(const struct run *run, const struct ruleset *rulese
 		      allow_path(ruleset, folder,
 				 WRITE_FILE | TRUNCATE | MAKE_FILE | REMOVE_FILE | REFER)))
 			return false;
+	if (run->changes_state && !(path_join_into(folder, run->changes_state, CHANGES_ROOT) &&
+				    allow_path(ruleset, folder, WRITING)))
+		return false;
 	/* A grant may name any path. Landlock then only keeps the broker from other processes. */
 	return allow_path(ruleset, "/", run->plan.access.grantable ? WRITING : 0) &&
 	       allow_devices(tree, ruleset) && allow_path(ruleset, "/dev/ptmx", DEVICE) &&

@@ -22,7 +22,8 @@ static pid_t fork_init(struct run *run, sbx_error **err)
 {
 	struct sandbox_plan *plan = &run->plan;
 	/* The broker never hears of a core file, so it takes a mount or Landlock to refuse one. */
-	const bool is_unchecked = plan->access.grantable && plan->access.landlock_abi <= 0;
+	const bool is_unchecked =
+		(plan->access.grantable || record_is_on(run)) && plan->access.landlock_abi <= 0;
 	const int limited = plan->is_probe ? 0 : coredump_limit(is_unchecked, err);
 	pid_t init;
 

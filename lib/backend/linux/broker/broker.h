@@ -171,15 +171,29 @@ int permit_arriving(struct notification *notif, const struct place *place, mode_
 int refuse_and_report(struct notification *notif, sbx_op op, const char *path, const char *rule,
 		      const char *grant);
 
+/* record.c. These come between permit() and a change, which is refused if they fail. */
+
+bool record_is_on(const struct run *run);
+/* A name is about to be made, removed, or given to another file. */
+int record_name(struct notification *notif, const struct place *place);
+/* A file is about to change, under each of its names. act is ACT_WRITE or ACT_METADATA. */
+int record_file(struct notification *notif, enum act act, const struct place *place);
+/* An exchange takes a call for each direction. */
+int record_rename(struct notification *notif, const struct place *from, const struct place *to,
+		  bool swaps);
+
 /* links.c */
 
 #define WHOLE_FILE INT64_MAX
 
 /*
  * Comes between permit() and a change. If the file has a name that the command may not write, this
- * replaces the file by a copy of at most so many bytes, and moves place to the copy.
+ * replaces the file by a copy of at most so many bytes, and moves place to the copy. It also
+ * records the change.
  */
 int links_separate(struct notification *notif, enum act act, struct place *place, off_t most);
+/* The names of a file that the command may write. */
+void links_find_names(struct notification *notif, const struct place *place, struct strv *names);
 /* Whether a call that sets the mode or owner that the file has already is best left out. */
 bool links_may_skip(const struct notification *notif, const struct place *place);
 /* A file that a `write` rule names is written in place, so no linked file may be put there. */

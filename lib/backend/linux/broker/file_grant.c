@@ -244,6 +244,7 @@ int file_grant_remove(struct notification *notif, const struct place *place)
 
 	TRY_ERRNO(permit(notif, ACT_WRITE, place));
 	TRY_ERRNO(crossing_find_folder(notif, place, &folder));
+	TRY_ERRNO(record_name(notif, place));
 	return outcome(unlinkat(folder, place->name, 0));
 }
 
@@ -265,6 +266,7 @@ int file_grant_save(struct notification *notif, const struct place *from, const 
 	if (!from->is_draft)
 		TRY_ERRNO(is_granted ? permit(notif, ACT_WRITE, from)
 				     : permit_leaving(notif, from));
+	TRY_ERRNO(record_rename(notif, from, to, false));
 	TRY_ERRNO(git_admit_move(notif, from, to, NULL));
 	TRY_ERRNO(crossing_find_folder(notif, to, &move.to));
 	move.from = move.to;

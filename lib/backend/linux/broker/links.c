@@ -179,6 +179,7 @@ int links_separate(struct notification *notif, enum act act, struct place *place
 		TRY_ERRNO(ask_kernel(act, place));
 		if (hard_links_are_inside(search_for(notif), place->path, &place->st, &names))
 			break;
+		TRY_ERRNO(names.count ? record_file(notif, act, place) : 0);
 		const int error = tries < MOST_TRIES && S_ISREG(place->st.st_mode)
 					  ? replace(notif, place, &names, most)
 					  : EACCES;
@@ -189,7 +190,12 @@ int links_separate(struct notification *notif, enum act act, struct place *place
 				"hard_links: the file has another name, which is not writable",
 				"hard_links=shared");
 	}
-	return 0;
+	return record_file(notif, act, place);
+}
+
+void links_find_names(struct notification *notif, const struct place *place, struct strv *names)
+{
+	hard_links_are_inside(search_for(notif), place->path, &place->st, names);
 }
 
 int links_permit_move(const struct notification *notif, const struct place *from,
@@ -218,7 +224,7 @@ int links_permit_move(const struct notification *notif, const struct place *from
 
 void links_track_link(struct notification *notif, const struct place *from, const struct place *to)
 {
-	if (!notif->run->plan.access.copy_links)
+	if (!notif->run->plan.access.copy_links && !record_is_on(notif->run))
 		return;
 	if (!from->unlinked && from->path[0] == '/')
 		hard_links_track(search_for(notif), from->path);

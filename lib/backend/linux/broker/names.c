@@ -37,10 +37,13 @@ int names_create(struct notification *notif)
 	TRY_ERRNO(find_free(notif, false, &at));
 	if (action == DO_MKNOD && (S_ISCHR(mode) || S_ISBLK(mode)))
 		return EPERM;
-	if (action == DO_MKDIR && is_made_unasked(notif, &at, &folder))
+	if (action == DO_MKDIR && is_made_unasked(notif, &at, &folder)) {
+		TRY_ERRNO(record_name(notif, &at));
 		return outcome(mkdirat(folder, at.name, mode & 0755));
+	}
 	TRY_ERRNO(permit_arriving(notif, &at, target ? S_IFLNK : S_IFREG));
 	TRY_ERRNO(git_admit(notif, &at, action == DO_MKDIR ? S_IFDIR : 0, target));
+	TRY_ERRNO(record_name(notif, &at));
 	TRY_ERRNO(outcome(target	       ? symlinkat(target, at.dir, at.name)
 			  : action == DO_MKDIR ? mkdirat(at.dir, at.name, mode)
 					       : mknodat(at.dir, at.name, mode, 0)));
@@ -65,6 +68,7 @@ int names_remove(struct notification *notif)
 	if (file_grant_holds(notif, &at))
 		return file_grant_remove(notif, &at);
 	TRY_ERRNO(permit_leaving(notif, &at));
+	TRY_ERRNO(record_name(notif, &at));
 	return outcome(unlinkat(at.dir, at.name, flags));
 }
 
@@ -124,6 +128,8 @@ int names_rename(struct notification *notif)
 		observe_refusal(notif, to.fd < 0 ? ACT_CREATE : ACT_WRITE, to.path);
 	TRY_ERRNO(permit_rename(notif, &from, &to));
 	TRY_ERRNO(swaps ? permit_rename(notif, &to, &from) : 0);
+	TRY_ERRNO(record_rename(notif, &from, &to, swaps));
+	TRY_ERRNO(swaps ? record_rename(notif, &to, &from, swaps) : 0);
 	TRY_ERRNO(git_admit_move(notif, &from, &to, swaps ? NULL : &copied));
 	TRY_ERRNO(swaps ? git_admit_move(notif, &to, &from, NULL) : 0);
 	if (copied)
@@ -157,6 +163,8 @@ int names_link(struct notification *notif)
 		return EXDEV;
 	TRY_ERRNO(permit_new_name(notif, &from, &to));
 	TRY_ERRNO(git_permit_second_name(notif, &from));
+	TRY_ERRNO(record_file(notif, ACT_METADATA, &from));
+	TRY_ERRNO(record_name(notif, &to));
 	TRY_ERRNO(git_admit_move(notif, &from, &to, &copied));
 	if (copied)
 		return ANSWER_DONE;

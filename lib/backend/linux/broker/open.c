@@ -178,6 +178,7 @@ static int create(struct notification *notif, const struct opening *o)
 		return answer;
 	}
 	TRY_ERRNO(is_named ? tmp_expect(notif->run, place) : 0);
+	TRY_ERRNO(is_named ? record_name(notif, place) : 0);
 	TRY_ERRNO(caller_lend_umask(notif));
 	if (is_named && git_takes_open(notif, place, o->flags, &answer))
 		return answer;

@@ -10,6 +10,18 @@ enum {
 	MOST_DEPTH = 8 /* of folders among the hooks */
 };
 
+static int record_replacing(struct notification *notif, int dir, const char *name)
+{
+	const size_t held_count = notif->held_count;
+	struct place place;
+	int error = walk_from(notif, dir, name, END_NAME, &place);
+
+	if (!error)
+		error = record_name(notif, &place);
+	walk_release(notif, held_count);
+	return error;
+}
+
 int git_judge_file(struct notification *notif, const struct git_spot *spot, int file, int dir,
 		   const char *name, const struct strv *kept)
 {
@@ -25,6 +37,7 @@ int git_judge_file(struct notification *notif, const struct git_spot *spot, int 
 		return errno == EFBIG ? EACCES : errno;
 	if (!git_content_fits(notif->run, spot, &text, kept))
 		return EACCES;
+	TRY_ERRNO(record_is_on(notif->run) ? record_replacing(notif, dir, name) : 0);
 	mover_make_name(notif->run, temporary);
 	AUTO_FD real = openat(dir, temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (real < 0)

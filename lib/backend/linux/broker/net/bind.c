@@ -52,6 +52,7 @@ static int bind_file(struct notification *notif, int fd, struct address *address
 		return EADDRINUSE;
 	TRY_ERRNO(permit_arriving(notif, &at, S_IFSOCK));
 	TRY_ERRNO(git_admit(notif, &at, S_IFSOCK, NULL));
+	TRY_ERRNO(record_name(notif, &at));
 	/* A link in /proc would mean something else to the child, and can change at any time. */
 	if (at.by_proc) {
 		folder = at.dir;

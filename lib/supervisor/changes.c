@@ -1,0 +1,121 @@
+#include "supervisor/changes.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "access/decide.h"
+#include "supervisor/storage.h"
+#include "util/folder.h"
+#include "util/path.h"
+#include "workspace/changes/recorder.h"
+
+enum {
+	MOST_UNKEPT = 5 /* warnings for one command */
+};
+
+int changes_prepare(struct run *run, sbx_error **err)
+{
+	const struct access_plan *plan = &run->plan.access;
+	AUTO_STRV links = {0};
+	struct resolved state, workspace;
+	char root[PATH_MAX];
+
+	if (!run->plan.setting[KEY_CHANGES])
+		return 0;
+	if (!plan->state)
+		return error_set(err, SBX_EPOLICY,
+				 "changes: there is no folder for state; set the key `state`");
+	if ((errno = resolve("/", plan->workspace, NULL, &workspace)) ||
+	    (errno = resolve("/", plan->state, &(struct resolve_options){.links = &links}, &state)))
+		return error_errno(err, SBX_ESETUP, "changes: cannot use %s", plan->state);
+	for (const char *const *link = strv_items(&links); *link; link++)
+		if (path_within(*link, workspace.path))
+			return error_set(
+				err, SBX_EPOLICY,
+				"changes: %s lies behind a link that a command could have planted",
+				plan->state);
+	if (!path_join_into(root, state.path, CHANGES_ROOT) || !folder_make(root, S_IRWXU))
+		return error_errno(err, SBX_ESETUP, "changes: cannot make a folder in %s",
+				   plan->state);
+	return (run->changes_state = strdup(state.path)) ? 0 : error_nomem(err);
+}
+
+int changes_check(const struct run *run, sbx_error **err)
+{
+	char root[PATH_MAX];
+
+	if (run->changes_state && path_join_into(root, run->changes_state, CHANGES_ROOT) &&
+	    !tree_replaces(&run->tree, root) && access_decide(&run->tree, ACT_WRITE, root).allowed)
+		return error_set(
+			err, SBX_EPOLICY,
+			"changes: the policy lets the command write %s, where they are kept", root);
+	return 0;
+}
+
+struct recorder *changes_recorder(const struct run *run, struct command *command)
+{
+	const bool is_background = plan_is_live(&run->plan) && !command->serial;
+	AUTO_BUF label = {0};
+
+	if (command->recorder)
+		return command->recorder;
+	for (const char *const *word = strv_items(&command->plan.arg); *word; word++)
+		buf_addf(&label, "%s%s", label.length ? " " : "", *word);
+	return command->recorder =
+		       recorder_new(run->changes_state, run->tree.workspace,
+				    run->plan.setting[KEY_CHANGES] == CHANGES_STAGE,
+				    is_background ? "(background processes)" : buf_text(&label));
+}
+
+void changes_warn_unkept(const struct run *run, struct command *command, const char *path,
+			 int cause)
+{
+	char text[2 * PATH_MAX + 256];
+
+	if (command->unkept_count++ >= MOST_UNKEPT)
+		return;
+	snprintf(text, sizeof(text),
+		 "changes: a change to %s was refused, since what undoes it cannot be kept in %s: "
+		 "%s",
+		 path, run->changes_state, strerror(cause));
+	/* The command chose the name, and a warning may reach a terminal. */
+	for (char *at = text; *at; at++)
+		if ((unsigned char)*at < ' ' || *at == '\177')
+			*at = '?';
+	command_warn(command, text);
+}
+
+void changes_conclude(struct run *run, struct command *command)
+{
+	struct report *report = &command->report;
+	struct change_list list = {0};
+	char text[256];
+
+	if (command->unkept_count > MOST_UNKEPT) {
+		snprintf(text, sizeof(text), "changes: %zu more were refused for such a reason",
+			 command->unkept_count - MOST_UNKEPT);
+		command_warn(command, text);
+	}
+	command->unkept_count = 0;
+	if (!command->recorder)
+		return;
+	/* The umask may be the command's. */
+	const mode_t lent = umask(S_IRWXG | S_IRWXO);
+
+	if (!recorder_close(command->recorder, &list) ||
+	    (list.id[0] && !(report->changes_id = strdup(list.id)))) {
+		snprintf(text, sizeof(text),
+			 "changes: cannot list them: %s; `sbx changes list` has the set",
+			 strerror(errno));
+		command_warn(command, text);
+		strv_clear(&list.changes);
+	}
+	report->change = list.changes;
+	recorder_free(command->recorder);
+	command->recorder = NULL;
+	if (list.id[0])
+		storage_sweep_changes(run);
+	umask(lent);
+}

@@ -1,0 +1,16 @@
+/* The key `changes`: each command has a change set, which its result lists. */
+#pragma once
+
+#include "supervisor/run.h"
+
+/* Before the rules are resolved, so that they close the folder of the sets to the command. */
+int changes_prepare(struct run *run, sbx_error **err);
+/* Once they are resolved. */
+int changes_check(const struct run *run, sbx_error **err);
+/* A command's recorder, which the first call makes. NULL without memory. */
+struct recorder *changes_recorder(const struct run *run, struct command *command);
+/* Warns that a change was refused, since what undoes it could not be kept. */
+void changes_warn_unkept(const struct run *run, struct command *command, const char *path,
+			 int cause);
+/* Ends a command's set, and lists it in the report. Later changes begin another. */
+void changes_conclude(struct run *run, struct command *command);
