@@ -30,6 +30,9 @@ struct backend_ops {
 
 	/* Building the sandbox, in this order. */
 
+	/* In the supervisor: mounts run->staging, with the upper layers in a change set's folder.
+	 */
+	int (*overlay)(struct run *run, const char *folder, sbx_error **err);
 	/* In the supervisor, in place of fork(). */
 	pid_t (*fork_init)(struct run *run, sbx_error **err);
 	/* Where the back end keeps a descriptor that init must not close, or NULL. */

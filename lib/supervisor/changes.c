@@ -54,9 +54,12 @@ int changes_check(const struct run *run, sbx_error **err)
 	return 0;
 }
 
-struct recorder *changes_recorder(const struct run *run, struct command *command)
+struct recorder *changes_recorder(struct run *run, struct command *command)
 {
-	const bool is_background = plan_is_live(&run->plan) && !command->serial;
+	if (staging_is_on(run))
+		command = &run->command;
+	const bool is_shared = plan_is_live(&run->plan) && !command->serial;
+	const char *shared = staging_is_on(run) ? "(live sandbox)" : "(background processes)";
 	AUTO_BUF label = {0};
 
 	if (command->recorder)
@@ -64,9 +67,8 @@ struct recorder *changes_recorder(const struct run *run, struct command *command
 	for (const char *const *word = strv_items(&command->plan.arg); *word; word++)
 		buf_addf(&label, "%s%s", label.length ? " " : "", *word);
 	return command->recorder =
-		       recorder_new(run->changes_state, run->tree.workspace,
-				    run->plan.setting[KEY_CHANGES] == CHANGES_STAGE,
-				    is_background ? "(background processes)" : buf_text(&label));
+		       recorder_new(run->changes_state, run->tree.workspace, staging_is_on(run),
+				    is_shared ? shared : buf_text(&label));
 }
 
 void changes_warn_unkept(const struct run *run, struct command *command, const char *path,
@@ -87,8 +89,9 @@ void changes_warn_unkept(const struct run *run, struct command *command, const c
 	command_warn(command, text);
 }
 
-void changes_conclude(struct run *run, struct command *command)
+static void report_changes(struct run *run, struct command *command, bool ends)
 {
+	struct recorder *recorder = ends ? command->recorder : run->command.recorder;
 	struct report *report = &command->report;
 	struct change_list list = {0};
 	char text[256];
@@ -99,12 +102,12 @@ void changes_conclude(struct run *run, struct command *command)
 		command_warn(command, text);
 	}
 	command->unkept_count = 0;
-	if (!command->recorder)
+	if (!recorder)
 		return;
 	/* The umask may be the command's. */
 	const mode_t lent = umask(S_IRWXG | S_IRWXO);
 
-	if (!recorder_close(command->recorder, &list) ||
+	if (!(ends ? recorder_close(recorder, &list) : recorder_list(recorder, &list)) ||
 	    (list.id[0] && !(report->changes_id = strdup(list.id)))) {
 		snprintf(text, sizeof(text),
 			 "changes: cannot list them: %s; `sbx changes list` has the set",
@@ -113,9 +116,22 @@ void changes_conclude(struct run *run, struct command *command)
 		strv_clear(&list.changes);
 	}
 	report->change = list.changes;
-	recorder_free(command->recorder);
-	command->recorder = NULL;
-	if (list.id[0])
+	if (ends) {
+		recorder_free(recorder);
+		command->recorder = NULL;
+	}
+	if (ends && list.id[0])
 		storage_sweep_changes(run);
 	umask(lent);
+}
+
+void changes_end(struct run *run, struct command *command)
+{
+	report_changes(run, command, true);
+}
+
+void changes_conclude(struct run *run, struct command *command)
+{
+	if (!staging_is_on(run) || command->serial)
+		report_changes(run, command, !staging_is_on(run));
 }

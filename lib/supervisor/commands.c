@@ -420,6 +420,7 @@ void live_end(struct supervisor *s)
 		ending.leftovers += command->control >= 0;
 	}
 	background_report(s->run, NULL);
+	changes_end(s->run, first);
 	clients_end(s, &ending);
 	child_dismiss(&s->run->watchdog);
 	if (first->started && !first->report.error)

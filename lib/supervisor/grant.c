@@ -94,7 +94,7 @@ static int resolve_wider(const struct run *run, const struct widening *widening,
 	TRY(tree_resolve(&wider->plan, purpose, &wider->tree, &warnings, err));
 	for (const char *const *word = strv_items(&widening->rule); *word; word++)
 		TRY(require_effect(run, &wider->tree, *word, &warnings, err));
-	return 0;
+	return staging_is_on(run) ? staging_require_cover(run, &wider->tree, err) : 0;
 }
 
 static void rules_clear(struct rules *rules)
@@ -126,6 +126,11 @@ int grant_apply(struct run *run, const struct widening *widening, sbx_error **er
 		return grant_network(run, widening, err);
 	if (!run->ops->isolates || !changes_rules(widening))
 		return grant_audit(run, widening, err);
+	/* A folder that no overlay covers must not be made on the host. */
+	if (staging_is_on(run)) {
+		TRY(resolve_wider(run, widening, TREE_INSPECT, &rules, err));
+		rules_clear(&rules);
+	}
 	TRY(resolve_wider(run, widening, TREE_LAUNCH, &rules, err));
 	TRY(grant_audit(run, widening, err));
 	swap_rules(run, &rules);

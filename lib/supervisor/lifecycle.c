@@ -58,8 +58,9 @@ static int prepare(struct supervisor *s, sbx_error **err)
 	if (run->ops->isolates && !run->ahead) {
 		storage_enter(run);
 		TRY(changes_prepare(run, err));
-		TRY(tree_resolve(&run->plan.access, TREE_LAUNCH, &run->tree,
-				 &run->command.report.warning, err));
+		TRY(staging_is_on(run) ? staging_begin(run, err)
+				       : tree_resolve(&run->plan.access, TREE_LAUNCH, &run->tree,
+						      &run->command.report.warning, err));
 		mirror_refresh(&run->plan, &run->tree, &run->caches);
 	}
 	TRY(run->ahead ? changes_prepare(run, err) : 0);
@@ -314,7 +315,7 @@ int supervise(struct supervisor *s, sbx_error **err)
 	const int rc = run_command(s, err), cause = errno;
 
 	if (!plan_is_live(&run->plan))
-		changes_conclude(run, &run->command);
+		changes_end(run, &run->command);
 	storage_leave(run);
 	errno = cause;
 	conclude_record(run, &run->command, *err);

@@ -12,6 +12,7 @@
 #include "protocol/ports.h"
 #include "supervisor/cgroup_path.h"
 #include "supervisor/command.h"
+#include "supervisor/staging.h"
 #include "workspace/cache.h"
 
 enum {
@@ -50,6 +51,7 @@ struct run {
 	struct assistant sweeper; /* of old caches */
 	char *changes_state;	  /* the canonical folder for state, if changes are kept */
 	struct assistant changes_sweeper;
+	struct staging staging;
 	int tmpdir_lock;
 	char address[PATH_MAX]; /* of a live sandbox's socket, or empty */
 	struct published_port ports[MOST_PUBLISHED];

@@ -129,9 +129,11 @@ static int transform(const sbx_policy *policy, const struct features *features,
 		return error_set(err, SBX_EUNSUPPORTED,
 				 "fail-closed: seccomp cannot enforce changes, since this host has "
 				 "no broker");
-	if (plan->setting[KEY_CHANGES] == CHANGES_STAGE)
+	if (!features->namespaces && plan->setting[KEY_CHANGES] == CHANGES_STAGE)
 		return error_set(err, SBX_EUNSUPPORTED,
-				 "fail-closed: seccomp cannot enforce changes: stage");
+				 "fail-closed: seccomp cannot enforce changes: stage, which needs "
+				 "user namespaces (%s); use changes: record",
+				 features->lack);
 	/* The broker has to see every change, whatever rules the policy lifts. */
 	if (plan->setting[KEY_CHANGES])
 		plan->access.by_name |= BY_NAME_WRITES | BY_NAME_METADATA | BY_NAME_TIMES;

@@ -19,6 +19,10 @@ gid_t userns_group(const struct run *run);
 bool userns_is_privileged(const struct run *run);
 /* Like fork(), into a new user namespace and those in flags. Init's leaves out unmapped_group. */
 pid_t userns_fork(const struct run *run, unsigned long flags, sbx_error **err);
+/* Moves this process into such namespaces, where only its own ids are mapped. */
+int userns_enter(unsigned long flags, sbx_error **err);
+/* Gives up the capabilities that came with that. */
+int capabilities_clear(sbx_error **err);
 /* Drops all capabilities but root's for files, and sets no_new_privs. */
 int capabilities_drop(const struct run *run, sbx_error **err);
 

@@ -165,6 +165,7 @@ const struct backend_ops backend_ops_seccomp = {
 	.state_size = sizeof(struct linux_state),
 	.take_snapshot = snapshot_take,
 	.is_fresh = snapshot_is_fresh,
+	.overlay = mounts_overlay,
 	.fork_init = fork_init,
 	.inherited_fd = shared_ruleset,
 	.build = build,

@@ -83,7 +83,7 @@ bool snapshot_take(struct run *run)
 	struct strv *warnings = &run->command.report.warning;
 
 	if (!plan->access.namespaces || plan->access.mount.count ||
-	    (plan->tmpdir && !plan->access.broker))
+	    plan->setting[KEY_CHANGES] == CHANGES_STAGE || (plan->tmpdir && !plan->access.broker))
 		return false;
 	if (tree_resolve(&plan->access, TREE_INSPECT, &run->tree, warnings, NULL) == 0 &&
 	    can_be_built_ahead(&run->tree) && note(run, &linux_state(run)->snapshot))

@@ -159,6 +159,35 @@ pid_t userns_fork(const struct run *run, unsigned long flags, sbx_error **err)
 	return rc < 0 ? rc : pid;
 }
 
+int userns_enter(unsigned long flags, sbx_error **err)
+{
+	const int was_dumpable = prctl(PR_GET_DUMPABLE, 0, 0, 0, 0);
+	AUTO_BUF users = {0};
+	AUTO_BUF groups = {0};
+	AUTO_BUF deny = {0};
+
+	buf_addf(&users, "%u %u 1\n", geteuid(), geteuid());
+	buf_addf(&groups, "%u %u 1\n", getegid(), getegid());
+	buf_addf(&deny, "deny");
+	if (unshare((int)(flags | CLONE_NEWUSER)) < 0)
+		return error_errno(err, SBX_ESETUP, "cannot create namespaces");
+	prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
+	TRY(write_map(getpid(), "setgroups", &deny, err));
+	TRY(write_map(getpid(), "uid_map", &users, err));
+	TRY(write_map(getpid(), "gid_map", &groups, err));
+	prctl(PR_SET_DUMPABLE, was_dumpable == 1, 0, 0, 0);
+	return 0;
+}
+
+int capabilities_clear(sbx_error **err)
+{
+	cap_t none = cap_init();
+	const bool ok = none && cap_set_proc(none) == 0;
+
+	cap_free(none);
+	return ok ? 0 : error_errno(err, SBX_ESETUP, "cannot drop capabilities");
+}
+
 int capabilities_drop(const struct run *run, sbx_error **err)
 {
 	const int count = userns_is_privileged(run) ? (int)ARRAY_SIZE(for_files) : 0;

@@ -108,10 +108,15 @@ static bool step(struct cursor *cursor, const char *name, mode_t rights)
 	return ok;
 }
 
+static int open_from_root(const struct cursor *cursor, const char *folder)
+{
+	return cursor->root ? folder_open(cursor->root, folder + 1) : folder_open(AT_FDCWD, folder);
+}
+
 static bool enter_by_steps(struct cursor *cursor)
 {
 	char path[PATH_MAX], *rest;
-	bool ok = (cursor->fd = folder_open(AT_FDCWD, "/")) >= 0;
+	bool ok = (cursor->fd = open_from_root(cursor, "/")) >= 0;
 
 	memcpy(path, cursor->path, strlen(cursor->path) + 1);
 	for (char *name = strtok_r(path, "/", &rest), *next; ok && name; name = next) {
@@ -130,7 +135,7 @@ bool cursor_enter(struct cursor *cursor, const char *folder)
 	cursor_leave(cursor);
 	if (!path_join_into(cursor->path, "/", folder))
 		return false;
-	cursor->fd = folder_open(AT_FDCWD, folder);
+	cursor->fd = open_from_root(cursor, folder);
 	if (cursor->fd >= 0 && fstat(cursor->fd, &st) == 0 && !lacks(&st, cursor->rights))
 		return true;
 	if (cursor->fd >= 0 || errno == EACCES) {

@@ -58,6 +58,7 @@ bool content_is_idle(int fd);
 struct cursor {
 	int fd;
 	mode_t rights;
+	int root; /* a folder that stands for "/", or 0 */
 	bool is_lifted;
 	mode_t mode; /* to go back to */
 	char path[PATH_MAX];

@@ -6,13 +6,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "util/fd.h"
+#include "util/folder.h"
 #include "util/path.h"
 #include "util/resource_error.h"
 #include "workspace/changes/set.h"
+#include "workspace/changes/upper.h"
 
 struct recorder {
 	struct set set;
 	char *state;
+	int root; /* for a cursor */
 	/* Files with several names, by inode. Each name gets the image that the first one had. */
 	struct entries inodes;
 	bool wrote_inode; /* one of those may have changed under a name that has no note */
@@ -27,7 +31,12 @@ struct recorder *recorder_new(const char *state, const char *workspace, bool sta
 		return NULL;
 	recorder->set = SET_EMPTY;
 	recorder->set.origin = staged ? SET_STAGE : SET_RECORD;
-	if ((recorder->state = strdup(state)) && (recorder->set.workspace = strdup(workspace)) &&
+	/* The overlays will hide the host's files from this process, but not from this descriptor.
+	 */
+	if (staged)
+		recorder->root = fd_lift(folder_open(AT_FDCWD, "/"));
+	if (recorder->root >= 0 && (recorder->state = strdup(state)) &&
+	    (recorder->set.workspace = strdup(workspace)) &&
 	    (recorder->set.command = strdup(command ? command : "")))
 		return recorder;
 	recorder_free(recorder);
@@ -135,6 +144,8 @@ static bool note_tree(struct recorder *recorder, const char *from, const char *t
 	AUTO_CURSOR(cursor, CURSOR_READ);
 	AUTO_STRV paths = {0};
 	char moved[PATH_MAX];
+
+	cursor.root = recorder->root;
 	bool ok = note(recorder, &cursor, from, CHANGE_MOVE) &&
 		  (!to || note(recorder, &cursor, to, CHANGE_REMOVE)) &&
 		  cursor_list_below(&cursor, from, &paths);
@@ -151,6 +162,7 @@ bool recorder_note(struct recorder *recorder, const char *path, enum change_act 
 {
 	AUTO_CURSOR(cursor, CURSOR_READ);
 
+	cursor.root = recorder->root;
 	return act == CHANGE_MOVE ? note_tree(recorder, path, NULL)
 				  : note(recorder, &cursor, path, act);
 }
@@ -237,7 +249,8 @@ static bool stage_removals(struct set *set)
 
 bool recorder_list(struct recorder *recorder, struct change_list *list)
 {
-	return stage_removals(&recorder->set) && set_list(&recorder->set, list);
+	return upper_collect(recorder, false) && stage_removals(&recorder->set) &&
+	       set_list(&recorder->set, list);
 }
 
 /* A write under one name shows under all. Only a search of the workspace can find the others. */
@@ -264,14 +277,37 @@ static bool note_other_names(struct recorder *recorder)
 	return true;
 }
 
+static bool end_staged(struct recorder *recorder, bool was_interrupted, struct change_list *list)
+{
+	struct set *set = &recorder->set;
+
+	if (!upper_collect(recorder, true) || !stage_removals(set) ||
+	    !set_end(set, was_interrupted, list))
+		return false;
+	upper_remove(set->folder);
+	return true;
+}
+
+bool set_end_interrupted(struct set *set, struct change_list *list)
+{
+	struct recorder recorder = {.set = *set};
+	const bool ok = set->origin == SET_STAGE ? end_staged(&recorder, true, list)
+						 : set_end(&recorder.set, true, list);
+
+	*set = recorder.set;
+	entries_clear(&recorder.inodes);
+	return ok;
+}
+
 bool recorder_close(struct recorder *recorder, struct change_list *list)
 {
 	struct set *set = &recorder->set;
 
 	if (!set->folder || set->is_ended)
 		return set_list(set, list);
-	if (set->origin == SET_STAGE ? !stage_removals(set)
-				     : recorder->wrote_inode && !note_other_names(recorder))
+	if (set->origin == SET_STAGE)
+		return end_staged(recorder, false, list);
+	if (recorder->wrote_inode && !note_other_names(recorder))
 		return false;
 	return set_end(set, false, list);
 }
@@ -282,6 +318,8 @@ void recorder_free(struct recorder *recorder)
 		return;
 	set_clear(&recorder->set);
 	entries_clear(&recorder->inodes);
+	if (recorder->root)
+		fd_close(&recorder->root);
 	cleanup_free(&recorder->state);
 	cleanup_free(&recorder);
 }

@@ -193,8 +193,7 @@ bool set_end(struct set *set, bool was_interrupted, struct change_list *list)
 	cursor_leave(&cursor);
 	if (!set_list(set, list))
 		return false;
-	/* The layers of a staged run that was killed may hold work that no line tells of. */
-	if (!list->changes.count && !(was_interrupted && set->origin == SET_STAGE))
+	if (!list->changes.count)
 		return set->is_ended = set_remove(set->folder, -1);
 	for (size_t i = 0; i < count; i++) {
 		const struct entry *entry = set->entries.items[i];

@@ -211,6 +211,17 @@ int copy_over(const struct notification *notif, const struct place *from, const 
 /* Makes the place a name of the file fd. */
 int copy_put(const struct run *run, int fd, const struct place *place);
 
+/* Takes two open files. */
+int copy_attributes(int from, int to);
+
+/* copy_up.c */
+
+/* After a permitted rename has given EXDEV: lets an overlay move the folders, or gives EXDEV. */
+int copy_up_folders(const struct run *run, const struct place *from, const struct place *to,
+		    bool swaps);
+/* After a call has given EOVERFLOW. */
+void copy_up_explain(struct notification *notif);
+
 /* own.c */
 
 bool id_set_add(struct id_set *set, uint64_t id);

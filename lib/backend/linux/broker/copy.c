@@ -49,7 +49,7 @@ static int copy_data(const struct notification *notif, int from, int to, off_t s
 	return outcome(ftruncate(to, size));
 }
 
-static int copy_attributes(int from, int to)
+int copy_attributes(int from, int to)
 {
 	char keys[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
 	const ssize_t length = flistxattr(from, keys, sizeof(keys));

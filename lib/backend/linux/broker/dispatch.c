@@ -55,6 +55,8 @@ int broker_act(struct notification *notif)
 	notif->cleared = action < DO_SOCKET;
 	notif->permitted = false;
 	const int answer = actions[action](notif);
+	if (answer == EOVERFLOW && action < DO_SOCKET)
+		copy_up_explain(notif);
 	if (action >= DO_UNLINK && action <= DO_RENAME)
 		walk_forget(notif->run);
 	tmp_finish(notif->run, answer == ANSWER_DONE || notif->created);

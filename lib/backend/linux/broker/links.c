@@ -167,6 +167,33 @@ static bool look_again(struct notification *notif, struct place *place)
 	return true;
 }
 
+/* An overlay copies a file up under one of its names, and leaves the others with the old file. */
+static int copy_up_all_names(struct notification *notif, struct place *place)
+{
+	const struct stat original = place->st;
+	const size_t held_count = notif->held_count;
+	AUTO_STRV names = {0};
+	struct place other;
+	int error = 0;
+
+	if (!staging_is_on(notif->run) || !S_ISREG(original.st_mode) || original.st_nlink < 2 ||
+	    place->unlinked || !staging_shows(notif->run, place->path))
+		return 0;
+	links_find_names(notif, place, &names);
+	if (names.count < 2 || chmod(link_to(place->fd).text, original.st_mode) < 0)
+		return 0;
+	TRY_ERRNO(outcome(fstat(place->fd, &place->st)));
+	for (size_t i = 0; !error && !same_file(&place->st, &original) && i < names.count; i++) {
+		if (find_replaceable(notif, names.items[i], &original, &other) == 0 &&
+		    !(error = copy_put(notif->run, place->fd, &other))) {
+			hard_links_track(search_for(notif), place->path);
+			hard_links_track(search_for(notif), other.path);
+		}
+		walk_release(notif, held_count);
+	}
+	return error == EXDEV ? 0 : error;
+}
+
 int links_separate(struct notification *notif, enum act act, struct place *place, off_t most)
 {
 	const bool cleared = notif->cleared;
@@ -190,7 +217,8 @@ int links_separate(struct notification *notif, enum act act, struct place *place
 				"hard_links: the file has another name, which is not writable",
 				"hard_links=shared");
 	}
-	return record_file(notif, act, place);
+	TRY_ERRNO(record_file(notif, act, place));
+	return copy_up_all_names(notif, place);
 }
 
 void links_find_names(struct notification *notif, const struct place *place, struct strv *names)

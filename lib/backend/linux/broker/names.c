@@ -15,7 +15,8 @@ static bool is_made_unasked(struct notification *notif, const struct place *at, 
 {
 	const struct rule_tree *tree = &notif->run->tree;
 
-	if (!plan_asks(&notif->run->plan) || at->detached || at->path[0] != '/')
+	if (!plan_asks(&notif->run->plan) || staging_is_on(notif->run) || at->detached ||
+	    at->path[0] != '/')
 		return false;
 	const struct verdict verdict = access_decide(tree, ACT_MKDIR, at->path);
 
@@ -97,12 +98,23 @@ static int permit_rename(struct notification *notif, const struct place *from,
 	return permit_new_name(notif, from, to);
 }
 
-static int perform(struct notification *notif, const struct place *from, const struct place *to,
-		   struct move move)
+static int move_anywhere(struct notification *notif, const struct place *from,
+			 const struct place *to, struct move move)
 {
 	const int error = mover_move(notif->run, move);
 
-	TRY_ERRNO(error == EXDEV ? crossing_move(notif, from, to, move) : error);
+	return error == EXDEV ? crossing_move(notif, from, to, move) : error;
+}
+
+static int perform(struct notification *notif, const struct place *from, const struct place *to,
+		   struct move move)
+{
+	int error = move_anywhere(notif, from, to, move);
+
+	if (error == EXDEV && move.from_name &&
+	    !(error = copy_up_folders(notif->run, from, to, move.flags & RENAME_EXCHANGE)))
+		error = move_anywhere(notif, from, to, move);
+	TRY_ERRNO(error);
 	shm_track(notif, to, -1);
 	return 0;
 }

@@ -94,8 +94,9 @@ struct broker_state {
 	bool is_unsharing;
 	struct id_set denied_mounts; /* mount_id.c */
 	bool has_denied_mounts;
-	struct strv tmp_claims; /* tmp.c */
-	int descriptors;	/* open.c: our /proc/self/fd, or 0 */
+	bool has_explained_owner; /* copy_up.c */
+	struct strv tmp_claims;	  /* tmp.c */
+	int descriptors;	  /* open.c: our /proc/self/fd, or 0 */
 	dev_t shm_device;
 	struct stat newest, any_memfd;		     /* metadata.c, permit.c */
 	bool has_pty, is_confined, has_own_landlock; /* open.c */

@@ -3,6 +3,8 @@
 
 #include "supervisor/run.h"
 
+/* In the supervisor: the member `overlay` of struct backend_ops. */
+int mounts_overlay(struct run *run, const char *folder, sbx_error **err);
 int mounts_build(const struct run *run, sbx_error **err);
 /* Covers again each restricted path that the host has replaced. False if there is none to watch. */
 bool mounts_renew(const struct run *run);
