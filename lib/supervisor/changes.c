@@ -9,7 +9,7 @@
 #include "supervisor/storage.h"
 #include "util/folder.h"
 #include "util/path.h"
-#include "workspace/changes/recorder.h"
+#include "workspace/changes/upper.h"
 
 enum {
 	MOST_UNKEPT = 5 /* warnings for one command */
@@ -56,10 +56,10 @@ int changes_check(const struct run *run, sbx_error **err)
 
 struct recorder *changes_recorder(struct run *run, struct command *command)
 {
-	if (staging_is_on(run))
+	if (run_is_staged(run))
 		command = &run->command;
 	const bool is_shared = plan_is_live(&run->plan) && !command->serial;
-	const char *shared = staging_is_on(run) ? "(live sandbox)" : "(background processes)";
+	const char *shared = run_is_staged(run) ? "(live sandbox)" : "(background processes)";
 	AUTO_BUF label = {0};
 
 	if (command->recorder)
@@ -67,7 +67,7 @@ struct recorder *changes_recorder(struct run *run, struct command *command)
 	for (const char *const *word = strv_items(&command->plan.arg); *word; word++)
 		buf_addf(&label, "%s%s", label.length ? " " : "", *word);
 	return command->recorder =
-		       recorder_new(run->changes_state, run->tree.workspace, staging_is_on(run),
+		       recorder_new(run->changes_state, run->tree.workspace, run_is_staged(run),
 				    is_shared ? shared : buf_text(&label));
 }
 
@@ -107,7 +107,9 @@ static void report_changes(struct run *run, struct command *command, bool ends)
 	/* The umask may be the command's. */
 	const mode_t lent = umask(S_IRWXG | S_IRWXO);
 
-	if (!(ends ? recorder_close(recorder, &list) : recorder_list(recorder, &list)) ||
+	if (!(!ends		   ? upper_list(recorder, &list)
+	      : run_is_staged(run) ? upper_close(recorder, &list)
+				   : recorder_close(recorder, &list)) ||
 	    (list.id[0] && !(report->changes_id = strdup(list.id)))) {
 		snprintf(text, sizeof(text),
 			 "changes: cannot list them: %s; `sbx changes list` has the set",
@@ -132,6 +134,6 @@ void changes_end(struct run *run, struct command *command)
 
 void changes_conclude(struct run *run, struct command *command)
 {
-	if (!staging_is_on(run) || command->serial)
-		report_changes(run, command, !staging_is_on(run));
+	if (!run_is_staged(run) || command->serial)
+		report_changes(run, command, !run_is_staged(run));
 }

@@ -10,6 +10,7 @@
 #include "access/decide.h"
 #include "events/audit.h"
 #include "supervisor/backend_ops.h"
+#include "supervisor/staging.h"
 
 struct rules {
 	struct access_plan plan;
@@ -94,7 +95,7 @@ static int resolve_wider(const struct run *run, const struct widening *widening,
 	TRY(tree_resolve(&wider->plan, purpose, &wider->tree, &warnings, err));
 	for (const char *const *word = strv_items(&widening->rule); *word; word++)
 		TRY(require_effect(run, &wider->tree, *word, &warnings, err));
-	return staging_is_on(run) ? staging_require_cover(run, &wider->tree, err) : 0;
+	return run_is_staged(run) ? staging_require_cover(run, &wider->tree, err) : 0;
 }
 
 static void rules_clear(struct rules *rules)
@@ -127,7 +128,7 @@ int grant_apply(struct run *run, const struct widening *widening, sbx_error **er
 	if (!run->ops->isolates || !changes_rules(widening))
 		return grant_audit(run, widening, err);
 	/* A folder that no overlay covers must not be made on the host. */
-	if (staging_is_on(run)) {
+	if (run_is_staged(run)) {
 		TRY(resolve_wider(run, widening, TREE_INSPECT, &rules, err));
 		rules_clear(&rules);
 	}

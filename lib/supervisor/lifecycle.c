@@ -11,6 +11,7 @@
 #include "supervisor/proxy.h"
 #include "supervisor/request.h"
 #include "supervisor/signals.h"
+#include "supervisor/staging.h"
 #include "supervisor/storage.h"
 #include "supervisor/supervisor.h"
 #include "supervisor/targets.h"
@@ -58,7 +59,7 @@ static int prepare(struct supervisor *s, sbx_error **err)
 	if (run->ops->isolates && !run->ahead) {
 		storage_enter(run);
 		TRY(changes_prepare(run, err));
-		TRY(staging_is_on(run) ? staging_begin(run, err)
+		TRY(run_is_staged(run) ? staging_begin(run, err)
 				       : tree_resolve(&run->plan.access, TREE_LAUNCH, &run->tree,
 						      &run->command.report.warning, err));
 		mirror_refresh(&run->plan, &run->tree, &run->caches);

@@ -12,7 +12,6 @@
 #include "protocol/ports.h"
 #include "supervisor/cgroup_path.h"
 #include "supervisor/command.h"
-#include "supervisor/staging.h"
 #include "workspace/cache.h"
 
 enum {
@@ -24,6 +23,12 @@ enum {
 struct assistant {
 	pid_t pid;  /* or 0 */
 	int socket; /* or -1 */
+};
+
+/* Sorted canonical paths of the host's; see staging.h. */
+struct staging {
+	struct strv overlaid; /* none lies in another */
+	struct strv direct;   /* within those: caches, temporary folders and libsbx's own files */
 };
 
 struct run {
@@ -67,6 +72,11 @@ struct run {
 
 	struct command command; /* the first, and the head of the list of all */
 };
+
+static inline bool run_is_staged(const struct run *run)
+{
+	return run->plan.setting[KEY_CHANGES] == CHANGES_STAGE;
+}
 
 /* Gives an empty command of this run its first values. */
 void run_init_command(struct run *run, struct command *command);

@@ -9,11 +9,6 @@
 #include "util/path.h"
 #include "workspace/changes/recorder.h"
 
-bool staging_is_on(const struct run *run)
-{
-	return run->plan.setting[KEY_CHANGES] == CHANGES_STAGE;
-}
-
 static bool covers(const struct run *run, const char *host)
 {
 	return paths_closest(&run->staging.overlaid, host) &&

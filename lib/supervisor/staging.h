@@ -1,17 +1,8 @@
 /* `changes: stage`: which of the host's folders get an overlay, and what stays the host's own. */
 #pragma once
 
-#include "access/tree.h"
+#include "supervisor/run.h"
 
-struct run;
-
-/* Sorted canonical paths of the host's. */
-struct staging {
-	struct strv overlaid; /* none lies in another */
-	struct strv direct;   /* within those: caches, temporary folders and libsbx's own files */
-};
-
-bool staging_is_on(const struct run *run);
 /* Takes the place of tree_resolve() at launch. From then on this process sees the staged files. */
 int staging_begin(struct run *run, sbx_error **err);
 /* Refuses a wider rule tree that would let a command write past the overlays. */

@@ -11,7 +11,6 @@
 #include "util/path.h"
 #include "util/resource_error.h"
 #include "workspace/changes/set.h"
-#include "workspace/changes/upper.h"
 
 struct recorder {
 	struct set set;
@@ -249,8 +248,7 @@ static bool stage_removals(struct set *set)
 
 bool recorder_list(struct recorder *recorder, struct change_list *list)
 {
-	return upper_collect(recorder, false) && stage_removals(&recorder->set) &&
-	       set_list(&recorder->set, list);
+	return stage_removals(&recorder->set) && set_list(&recorder->set, list);
 }
 
 /* A write under one name shows under all. Only a search of the workspace can find the others. */
@@ -277,37 +275,14 @@ static bool note_other_names(struct recorder *recorder)
 	return true;
 }
 
-static bool end_staged(struct recorder *recorder, bool was_interrupted, struct change_list *list)
-{
-	struct set *set = &recorder->set;
-
-	if (!upper_collect(recorder, true) || !stage_removals(set) ||
-	    !set_end(set, was_interrupted, list))
-		return false;
-	upper_remove(set->folder);
-	return true;
-}
-
-bool set_end_interrupted(struct set *set, struct change_list *list)
-{
-	struct recorder recorder = {.set = *set};
-	const bool ok = set->origin == SET_STAGE ? end_staged(&recorder, true, list)
-						 : set_end(&recorder.set, true, list);
-
-	*set = recorder.set;
-	entries_clear(&recorder.inodes);
-	return ok;
-}
-
 bool recorder_close(struct recorder *recorder, struct change_list *list)
 {
 	struct set *set = &recorder->set;
 
 	if (!set->folder || set->is_ended)
 		return set_list(set, list);
-	if (set->origin == SET_STAGE)
-		return end_staged(recorder, false, list);
-	if (recorder->wrote_inode && !note_other_names(recorder))
+	if (set->origin == SET_STAGE ? !stage_removals(set)
+				     : recorder->wrote_inode && !note_other_names(recorder))
 		return false;
 	return set_end(set, false, list);
 }

@@ -55,7 +55,7 @@ bool recorder_stage(struct recorder *recorder, const char *path, int dir, const 
 		    bool is_final);
 /* Makes the set now, and gives its folder, in which names that start with "layer" are free. */
 const char *recorder_folder(struct recorder *recorder);
-/* For a staged set that stays open: what it would change, as its upper layers are now. */
+/* For a staged set that stays open: what it would change, as staged so far. */
 bool recorder_list(struct recorder *recorder, struct change_list *list);
 /* Ends the set, and lists what changed. If nothing did, the set is removed. */
 bool recorder_close(struct recorder *recorder, struct change_list *list);

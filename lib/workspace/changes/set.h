@@ -116,8 +116,6 @@ bool set_unshare(struct set *set, struct entry *entry);
 /* Takes the image after of each entry of a locked set, and ends it, or removes it if it is empty.
  */
 bool set_end(struct set *set, bool was_interrupted, struct change_list *list);
-/* The same after a kill. A staged set first takes in what its upper layers hold. */
-bool set_end_interrupted(struct set *set, struct change_list *list);
 
 /* A recorder for the set that an undo or apply makes. */
 struct set *recorder_set(struct recorder *recorder);

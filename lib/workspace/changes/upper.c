@@ -8,7 +8,6 @@
 #include "util/fd.h"
 #include "util/folder.h"
 #include "util/path.h"
-#include "workspace/changes/set.h"
 
 #define LAYER "layer"
 #define WORK ".work"
@@ -147,7 +146,8 @@ static bool collect_layer(struct collection *c, const char *top)
 	return ok;
 }
 
-bool upper_collect(struct recorder *recorder, bool is_final)
+/* Unless is_final, a file whose size and time are as they were last time is not read again. */
+static bool collect(struct recorder *recorder, bool is_final)
 {
 	AUTO_FD set = fd_lift(folder_open(AT_FDCWD, recorder_set(recorder)->folder));
 	AUTO_CURSOR(cursor, CURSOR_READ);
@@ -165,12 +165,47 @@ bool upper_collect(struct recorder *recorder, bool is_final)
 	return false;
 }
 
-void upper_remove(const char *set)
+bool upper_list(struct recorder *recorder, struct change_list *list)
 {
-	AUTO_FD dir = folder_open(AT_FDCWD, set);
+	return collect(recorder, false) && recorder_list(recorder, list);
+}
+
+/* The layers stay until the journal has all that they hold. */
+static bool finish(struct recorder *recorder, bool was_interrupted, struct change_list *list)
+{
+	struct set *set = recorder_set(recorder);
+
+	if (!collect(recorder, true) || !recorder_list(recorder, list) ||
+	    !set_end(set, was_interrupted, list))
+		return false;
+	AUTO_FD dir = folder_open(AT_FDCWD, set->folder);
 
 	for (size_t i = 0; unlinkat(dir, name_of("", i, LOWER).text, 0) == 0; i++) {
 		folder_remove(dir, name_of("", i, "").text, -1);
 		folder_remove(dir, name_of("", i, WORK).text, -1);
 	}
+	return true;
+}
+
+bool upper_close(struct recorder *recorder, struct change_list *list)
+{
+	return recorder_set(recorder)->folder ? finish(recorder, false, list)
+					      : recorder_close(recorder, list);
+}
+
+bool upper_recover(struct set *set, struct change_list *list)
+{
+	struct recorder *recorder = recorder_new("", "", true, NULL);
+
+	if (!recorder)
+		return false;
+	struct set *own = recorder_set(recorder), unused = *own;
+
+	*own = *set;
+	const bool ok = finish(recorder, true, list);
+
+	*set = *own;
+	*own = unused;
+	recorder_free(recorder);
+	return ok;
 }

@@ -5,6 +5,7 @@
 #include <sys/xattr.h>
 
 #include "backend/linux/broker/broker.h"
+#include "supervisor/staging.h"
 #include "util/folder.h"
 
 enum {
@@ -110,7 +111,7 @@ void copy_up_explain(struct notification *notif)
 {
 	struct attempt attempt;
 
-	if (staging_is_on(notif->run) && !broker_state(notif->run)->has_explained_owner &&
+	if (run_is_staged(notif->run) && !broker_state(notif->run)->has_explained_owner &&
 	    notif_attempt(notif, &attempt)) {
 		broker_state(notif->run)->has_explained_owner = true;
 		command_warn(

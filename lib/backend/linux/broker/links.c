@@ -1,5 +1,6 @@
 /* `hard_links: copy`: no change reaches a name that the command may not write. */
 #include "backend/linux/broker/broker.h"
+#include "supervisor/staging.h"
 #include "util/array.h"
 #include "util/resource_error.h"
 
@@ -176,7 +177,7 @@ static int copy_up_all_names(struct notification *notif, struct place *place)
 	struct place other;
 	int error = 0;
 
-	if (!staging_is_on(notif->run) || !S_ISREG(original.st_mode) || original.st_nlink < 2 ||
+	if (!run_is_staged(notif->run) || !S_ISREG(original.st_mode) || original.st_nlink < 2 ||
 	    place->unlinked || !staging_shows(notif->run, place->path))
 		return 0;
 	links_find_names(notif, place, &names);

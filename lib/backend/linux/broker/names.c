@@ -15,7 +15,7 @@ static bool is_made_unasked(struct notification *notif, const struct place *at, 
 {
 	const struct rule_tree *tree = &notif->run->tree;
 
-	if (!plan_asks(&notif->run->plan) || staging_is_on(notif->run) || at->detached ||
+	if (!plan_asks(&notif->run->plan) || run_is_staged(notif->run) || at->detached ||
 	    at->path[0] != '/')
 		return false;
 	const struct verdict verdict = access_decide(tree, ACT_MKDIR, at->path);
