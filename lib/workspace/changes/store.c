@@ -60,6 +60,22 @@ void store_unlock(int *lock)
 	errno = cause;
 }
 
+/* Most have this as their last line, which spares reading the rest. */
+static bool is_plainly_ended(const struct set *set)
+{
+	char tail[sizeof("\nend\n")] = "";
+	const off_t length = sizeof(tail) - 1;
+
+	return pread(set->journal, tail, length, lseek(set->journal, 0, SEEK_END) - length) > 0 &&
+	       strcmp(tail, "\nend\n") == 0;
+}
+
+bool store_load_unfinished(struct set *set, const char *home, const char *id, const char *workspace)
+{
+	return set_load_outline(set, home, id) && *set->source && !is_plainly_ended(set) &&
+	       set_load(set, home, id, workspace) && set->is_locked && !set->is_ended;
+}
+
 size_t store_count(const struct set *set, size_t *unspent)
 {
 	size_t count = 0;
@@ -92,8 +108,7 @@ static bool has_unfinished_restore(const char *home, const struct strv *ids)
 	AUTO_SET set = SET_EMPTY;
 
 	for (size_t i = 0; i < ids->count; i++)
-		if (set_load_outline(&set, home, ids->items[i]) && *set.source &&
-		    set_load(&set, home, ids->items[i], "/w") && !set.is_ended)
+		if (store_load_unfinished(&set, home, ids->items[i], "/w"))
 			return true;
 	return false;
 }

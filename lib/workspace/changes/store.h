@@ -9,5 +9,8 @@ bool store_list(const char *home, struct strv *ids);
 int store_lock(const char *home);
 void store_unlock(int *lock);
 #define AUTO_LOCK CLEANUP(store_unlock) int
+/* Loads a set if it is that of an undo or apply which was killed. */
+bool store_load_unfinished(struct set *set, const char *home, const char *id,
+			   const char *workspace);
 /* How many changes a set lists, and how many of those are neither undone nor applied. */
 size_t store_count(const struct set *set, size_t *unspent);
