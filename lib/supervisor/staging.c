@@ -180,15 +180,16 @@ static int mount_overlays(struct run *run, sbx_error **err)
 {
 	struct recorder *recorder = changes_recorder(run, &run->command);
 	const char *folder = recorder ? recorder_folder(recorder) : NULL;
-	bool ok = folder;
 
-	/* An upper layer starts with the mode that its folder has now. */
-	for (size_t i = 0; ok && i < run->staging.overlaid.count; i++)
-		ok = recorder_note(recorder, run->staging.overlaid.items[i], CHANGE_WRITE);
-	if (!ok)
+	if (!folder)
 		return error_errno(err, SBX_ESETUP, "changes: cannot make a change set in %s",
 				   run->changes_state);
-	return run->ops->overlay(run, folder, err);
+	TRY(run->ops->overlay(run, folder, err));
+	/* An upper layer starts with the mode that its folder has now. */
+	for (const char *const *top = strv_items(&run->staging.overlaid); *top; top++)
+		if (!recorder_note(recorder, *top, CHANGE_WRITE))
+			return error_errno(err, SBX_ESETUP, "changes: cannot stage %s", *top);
+	return 0;
 }
 
 int staging_begin(struct run *run, sbx_error **err)

@@ -181,6 +181,7 @@ static bool finish(struct recorder *recorder, bool was_interrupted, struct chang
 	AUTO_FD dir = folder_open(AT_FDCWD, set->folder);
 
 	for (size_t i = 0; unlinkat(dir, name_of("", i, LOWER).text, 0) == 0; i++) {
+		fchmodat(dir, name_of("", i, "").text, S_IRWXU, 0);
 		folder_remove(dir, name_of("", i, "").text, -1);
 		folder_remove(dir, name_of("", i, WORK).text, -1);
 	}
