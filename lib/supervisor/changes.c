@@ -7,11 +7,13 @@
 
 #include "access/decide.h"
 #include "supervisor/storage.h"
+#include "util/clock.h"
 #include "util/folder.h"
 #include "util/path.h"
 #include "workspace/changes/upper.h"
 
 enum {
+	BUSY_MS = 100,
 	MOST_UNKEPT = 5 /* warnings for one command */
 };
 
@@ -59,7 +61,7 @@ struct recorder *changes_recorder(struct run *run, struct command *command)
 	if (run_is_staged(run))
 		command = &run->command;
 	const bool is_shared = plan_is_live(&run->plan) && !command->serial;
-	const char *shared = run_is_staged(run) ? "(live sandbox)" : "(background processes)";
+	const char *shared = run_is_staged(run) ? "(live sandbox)" : CHANGES_BACKGROUND;
 	AUTO_BUF label = {0};
 
 	if (command->recorder)
@@ -69,6 +71,38 @@ struct recorder *changes_recorder(struct run *run, struct command *command)
 	return command->recorder =
 		       recorder_new(run->changes_state, run->tree.workspace, run_is_staged(run),
 				    is_shared ? shared : buf_text(&label));
+}
+
+bool changes_say_busy(struct run *run)
+{
+	if (clock_now() < run->busy_due)
+		return false;
+	run->busy_due = clock_after(BUSY_MS);
+	if (!run->command.over)
+		channel_send(run->command.channel, &(struct message){.type = MESSAGE_BUSY});
+	return true;
+}
+
+bool changes_are_too_late(const struct run *run, const struct command *command)
+{
+	struct frame frame;
+
+	if (clock_now() >= command->deadline)
+		return true;
+	/* The first command of a live sandbox has its owner's connection, for other frames. */
+	if (plan_is_live(&run->plan) && !command->serial)
+		return false;
+	const ssize_t got = recv(command->control, &frame, sizeof(frame), MSG_PEEK | MSG_DONTWAIT);
+
+	return got == 0 ||
+	       (got == sizeof(frame) && (frame.type == FRAME_CANCEL ||
+					 (frame.type == FRAME_SIGNAL && frame.value == SIGKILL)));
+}
+
+static bool goes_on_to_the_end(void *run)
+{
+	changes_say_busy(run);
+	return true;
 }
 
 void changes_warn_unkept(const struct run *run, struct command *command, const char *path,
@@ -104,6 +138,7 @@ static void report_changes(struct run *run, struct command *command, bool ends)
 	command->unkept_count = 0;
 	if (!recorder)
 		return;
+	recorder_set_progress(recorder, (struct progress){goes_on_to_the_end, run});
 	/* The umask may be the command's. */
 	const mode_t lent = umask(S_IRWXG | S_IRWXO);
 

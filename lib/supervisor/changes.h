@@ -9,6 +9,10 @@ int changes_prepare(struct run *run, sbx_error **err);
 int changes_check(const struct run *run, sbx_error **err);
 /* A command's recorder, which the first call makes. NULL without memory. */
 struct recorder *changes_recorder(struct run *run, struct command *command);
+/* Call often during long work, so that init sees no block in it. True if this has told init. */
+bool changes_say_busy(struct run *run);
+/* Whether a command is to end, so that none of its calls should wait any longer. */
+bool changes_are_too_late(const struct run *run, const struct command *command);
 /* Warns that a change was refused, since what undoes it could not be kept. */
 void changes_warn_unkept(const struct run *run, struct command *command, const char *path,
 			 int cause);

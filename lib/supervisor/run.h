@@ -56,6 +56,7 @@ struct run {
 	struct assistant sweeper; /* of old caches */
 	char *changes_state;	  /* the canonical folder for state, if changes are kept */
 	struct assistant changes_sweeper;
+	int64_t busy_due; /* see changes_say_busy() */
 	struct staging staging;
 	int tmpdir_lock;
 	char address[PATH_MAX]; /* of a live sandbox's socket, or empty */

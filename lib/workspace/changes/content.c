@@ -52,10 +52,19 @@ static ssize_t read_block(int fd, char *block, off_t at)
 	return length;
 }
 
+bool progress_goes_on(const struct progress *progress)
+{
+	if (!progress || !progress->goes_on || progress->goes_on(progress->context))
+		return true;
+	errno = ECANCELED;
+	return false;
+}
+
 typedef bool block_visitor(void *context, char *block, size_t length, off_t at);
 
 /* Visits each block that is not all zeroes, up to the size that the file has at first. */
-static bool each_block(int fd, off_t *size, block_visitor *visit, void *context)
+static bool each_block(int fd, off_t *size, block_visitor *visit, void *context,
+		       const struct progress *progress)
 {
 	AUTO_FREE char *block = malloc(BLOCK_BYTES);
 	struct stat st;
@@ -64,7 +73,7 @@ static bool each_block(int fd, off_t *size, block_visitor *visit, void *context)
 		return false;
 	*size = st.st_size;
 	for (off_t at = 0; at < *size; at += BLOCK_BYTES) {
-		const ssize_t length = read_block(fd, block, at);
+		const ssize_t length = progress_goes_on(progress) ? read_block(fd, block, at) : -1;
 
 		if (length <= 0)
 			return length == 0;
@@ -108,7 +117,7 @@ static bool digest_block(void *context, char *block, size_t length, off_t at)
 	return true;
 }
 
-bool image_digest(int dir, const char *name, struct image *image)
+bool image_digest(int dir, const char *name, struct image *image, const struct progress *progress)
 {
 	uint64_t state = 1;
 	off_t size = 0;
@@ -116,7 +125,7 @@ bool image_digest(int dir, const char *name, struct image *image)
 	if (image->type != IMAGE_FILE || image->digest)
 		return true;
 	AUTO_FD fd = image->size ? content_open(dir, name) : -1;
-	if (image->size && (fd < 0 || !each_block(fd, &size, digest_block, &state)))
+	if (image->size && (fd < 0 || !each_block(fd, &size, digest_block, &state, progress)))
 		return false;
 	image->digest = mix(state, (uint64_t)size) | 1;
 	return true;
@@ -135,7 +144,7 @@ static bool write_block(void *fd, char *block, size_t length, off_t at)
 	return true;
 }
 
-bool content_copy(int from, int to)
+bool content_copy(int from, int to, const struct progress *progress)
 {
 	off_t size;
 
@@ -143,7 +152,7 @@ bool content_copy(int from, int to)
 	if (ioctl(to, FICLONE, from) == 0)
 		return true;
 #endif
-	return each_block(from, &size, write_block, &to) &&
+	return each_block(from, &size, write_block, &to, progress) &&
 	       (lseek(to, 0, SEEK_END) == size || ftruncate(to, size) == 0);
 }
 
@@ -160,13 +169,14 @@ static bool compare_block(void *context, char *block, size_t length, off_t at)
 	       memcmp(block, other->block, length) == 0;
 }
 
-bool content_equal(int a, int b)
+bool content_equal(int a, int b, const struct progress *progress)
 {
 	AUTO_FREE char *block = malloc(BLOCK_BYTES);
 	off_t size_a, size_b;
 
-	return block && each_block(a, &size_a, compare_block, &(struct comparison){b, block}) &&
-	       each_block(b, &size_b, compare_block, &(struct comparison){a, block}) &&
+	return block &&
+	       each_block(a, &size_a, compare_block, &(struct comparison){b, block}, progress) &&
+	       each_block(b, &size_b, compare_block, &(struct comparison){a, block}, progress) &&
 	       size_a == size_b;
 }
 

@@ -7,6 +7,7 @@
 
 #include "util/identity.h"
 #include "util/strv.h"
+#include "workspace/changes/recorder.h"
 
 /* The letters are the journal's. */
 enum image_type {
@@ -31,13 +32,16 @@ struct image {
 	char *target;	 /* of a link */
 };
 
+/* Here and below, progress may be NULL. */
+bool progress_goes_on(const struct progress *progress);
+
 void image_clear(struct image *image);
 #define AUTO_IMAGE CLEANUP(image_clear) struct image
 bool image_copy(struct image *to, const struct image *from);
 /* Leaves the digest out. A dir of -1 holds nothing. */
 bool image_look(int dir, const char *name, struct image *image, struct stat *st);
 /* Takes the digest of a file that has none yet. */
-bool image_digest(int dir, const char *name, struct image *image);
+bool image_digest(int dir, const char *name, struct image *image, const struct progress *progress);
 /* Compares all but a file's bytes, the owner and the time. */
 bool image_same_shape(const struct image *a, const struct image *b);
 bool image_same_time(const struct image *a, const struct image *b);
@@ -45,9 +49,9 @@ bool image_same_time(const struct image *a, const struct image *b);
 /* Opens a regular file for reading, even if its owner has taken that right away. */
 int content_open(int dir, const char *name);
 /* Into an empty file: by reflink if possible, and otherwise with its holes. */
-bool content_copy(int from, int to);
+bool content_copy(int from, int to, const struct progress *progress);
 /* False if that cannot be told. */
-bool content_equal(int a, int b);
+bool content_equal(int a, int b, const struct progress *progress);
 /* Whether the file is open nowhere else. False if that cannot be told. */
 bool content_is_idle(int fd);
 

@@ -198,7 +198,8 @@ static bool read_entry(struct set *set, char **words, size_t count)
 	struct entry *entry = entries_get(&set->entries, path);
 	if (!entry)
 		return false;
-	switch (strings_find(WORDS("before", "after", "same", "spent", "unspent"), words[0])) {
+	switch (strings_find(WORDS("before", "after", "same", "spent", "unspent", "shared"),
+			     words[0])) {
 	case 0:
 		return read_image(set, words + 2, count - 2, &entry->before);
 	case 1:
@@ -211,6 +212,8 @@ static bool read_entry(struct set *set, char **words, size_t count)
 	case 4:
 		entry->is_spent = false;
 		return true;
+	case 5:
+		return entry->is_shared = true;
 	default:
 		return false;
 	}

@@ -86,7 +86,8 @@ static bool take_before(struct recorder *recorder, struct cursor *cursor, struct
 	if (!cursor_look(cursor, entry->path, &entry->before, &st))
 		return false;
 	if (recorder->set.origin == SET_STAGE)
-		return image_digest(cursor->fd, name, &entry->before) || errno == EACCES;
+		return image_digest(cursor->fd, name, &entry->before, &recorder->set.progress) ||
+		       errno == EACCES;
 	if (!find_inode(recorder, cursor->fd, name, &st, 0, &inode))
 		return false;
 	entry->has_other_names = inode;
@@ -103,7 +104,7 @@ static bool note_one(struct recorder *recorder, struct cursor *cursor, const cha
 	struct set *set = &recorder->set;
 	struct entry *entry = entries_get(&set->entries, path);
 
-	if (!entry)
+	if (!entry || !progress_goes_on(&set->progress))
 		return false;
 	if (!entry->before.type) {
 		bool ok = recorder_folder(recorder) && take_before(recorder, cursor, entry, act);
@@ -171,6 +172,40 @@ bool recorder_note_rename(struct recorder *recorder, const char *from, const cha
 	return note_tree(recorder, from, to);
 }
 
+void recorder_set_progress(struct recorder *recorder, struct progress progress)
+{
+	recorder->set.progress = progress;
+}
+
+bool recorder_has(const struct recorder *recorder, const char *path)
+{
+	const struct entry *entry = entries_find(&recorder->set.entries, path);
+
+	return entry && entry->before.type;
+}
+
+static bool share(struct set *set, struct entry *entry)
+{
+	if (!entry || !entry->before.type || entry->is_shared)
+		return true;
+	set_put_flag(set, "shared", entry);
+	return entry->is_shared = set_flush(set);
+}
+
+bool recorder_share(struct recorder *recorder, const char *path, enum change_act act)
+{
+	struct set *set = &recorder->set;
+	bool ok = share(set, entries_find(&set->entries, path));
+	struct stat st;
+
+	if (act != CHANGE_MOVE || lstat(path, &st) < 0 || !S_ISDIR(st.st_mode))
+		return ok;
+	for (size_t i = 0; ok && i < set->entries.count; i++)
+		ok = !path_within(set->entries.items[i]->path, path) ||
+		     share(set, set->entries.items[i]);
+	return ok;
+}
+
 static bool put_after(struct set *set, struct entry *entry, const struct image *image)
 {
 	if (!image_copy(&entry->after, image))
@@ -196,7 +231,7 @@ bool recorder_stage(struct recorder *recorder, const char *path, int dir, const 
 	AUTO_IMAGE image = {0};
 	struct stat st;
 
-	if (!image_look(dir, name, &image, &st) || !image_digest(dir, name, &image))
+	if (!image_look(dir, name, &image, &st) || !image_digest(dir, name, &image, &set->progress))
 		return false;
 	if (image.type == IMAGE_OTHER)
 		image = (struct image){.type = IMAGE_ABSENT};

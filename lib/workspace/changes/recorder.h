@@ -32,6 +32,15 @@ struct change_list {
 	struct strv changes;
 };
 
+/* Asked often during long work, which fails with ECANCELED if it says no. */
+struct progress {
+	bool (*goes_on)(void *context);
+	void *context;
+};
+
+/* The label of a set that no one command made, and that is only opened by its id. */
+#define CHANGES_BACKGROUND "(background processes)"
+
 struct recorder;
 
 /* Touches no file: the set is made by the first note. command, a label for lists, may be NULL. */
@@ -43,6 +52,14 @@ struct recorder *recorder_new(const char *state, const char *workspace, bool sta
  * one costs a look-up in memory. A change that fails after its note does no harm.
  */
 bool recorder_note(struct recorder *recorder, const char *path, enum change_act act);
+/* Holds until the next such call. */
+void recorder_set_progress(struct recorder *recorder, struct progress progress);
+bool recorder_has(const struct recorder *recorder, const char *path);
+/*
+ * Says that another command changes a path too, and for CHANGE_MOVE all below it. If the path has
+ * a note, undoing it is then a conflict.
+ */
+bool recorder_share(struct recorder *recorder, const char *path, enum change_act act);
 /* Notes both ends of a rename, and every path that it makes below `to`. An exchange is two. */
 bool recorder_note_rename(struct recorder *recorder, const char *from, const char *to);
 /*

@@ -89,7 +89,7 @@ static bool make_file(struct work *w, const struct entry *entry)
 		from < 0 ? -1
 			 : openat(dir, w->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	w->first[image->data] = entry->path;
-	return to >= 0 && content_copy(from, to) &&
+	return to >= 0 && content_copy(from, to, NULL) &&
 	       fchmod(to, image->mode & (set_owner(dir, w->temporary, image) ? 07777 : 0777)) == 0;
 }
 

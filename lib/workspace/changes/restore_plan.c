@@ -17,8 +17,9 @@ bool restore_matches(const struct set *set, struct image *image, int dir, const 
 	if (!image_same_shape(image, now))
 		return false;
 	return image->type != IMAGE_FILE ||
-	       ((!image->data || image_digest(set->data, set_data_name(image->data).text, image)) &&
-		image_digest(dir, name, now) && image->digest == now->digest);
+	       ((!image->data ||
+		 image_digest(set->data, set_data_name(image->data).text, image, NULL)) &&
+		image_digest(dir, name, now, NULL) && image->digest == now->digest);
 }
 
 static struct image *expected(const struct restore *r, struct entry *entry)
@@ -137,7 +138,7 @@ static bool plan_entry(struct restore *r, struct cursor *cursor, struct entry *e
 	if ((!is_expected || now.type == IMAGE_FOLDER || image_same_time(to, &now)) &&
 	    restore_matches(r->source, to, cursor->fd, name, &now))
 		return !is_unreached || check_folder(r, cursor, entry->path);
-	if ((!is_expected && !conflict(r, entry->path)) ||
+	if (((!is_expected || entry->is_shared) && !conflict(r, entry->path)) ||
 	    !add_step(r, entry->path, &now, to, true))
 		return false;
 	if (stays_folder && now.type == IMAGE_FOLDER && !image_same_time(&now, from))

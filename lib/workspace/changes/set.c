@@ -95,7 +95,7 @@ static bool copy_in(const struct set *set, int from, const char *name)
 {
 	AUTO_FD to = openat(set->data, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-	if (to < 0 || content_copy(from, to))
+	if (to < 0 || content_copy(from, to, &set->progress))
 		return to >= 0;
 	const int cause = errno;
 	unlinkat(set->data, name, 0);
@@ -157,7 +157,7 @@ static bool ended_as_it_began(const struct set *set, const struct entry *entry, 
 		return false;
 	AUTO_FD kept = set_open_data(set, &entry->before);
 	AUTO_FD now = content_open(dir, path_last(entry->path));
-	return kept >= 0 && now >= 0 && content_equal(kept, now);
+	return kept >= 0 && now >= 0 && content_equal(kept, now, &set->progress);
 }
 
 /* A path that cannot be looked at is left out, and a file that cannot be read has no digest. */
@@ -173,7 +173,8 @@ static bool take_after(struct set *set, struct entry *entry, struct cursor *curs
 		entry->is_left = true;
 	}
 	entry->is_same = entry->is_left || ended_as_it_began(set, entry, cursor->fd);
-	return entry->is_same || image_digest(cursor->fd, path_last(entry->path), &entry->after) ||
+	return entry->is_same ||
+	       image_digest(cursor->fd, path_last(entry->path), &entry->after, &set->progress) ||
 	       !is_resource_error(errno);
 }
 
@@ -187,7 +188,7 @@ bool set_end(struct set *set, bool was_interrupted, struct change_list *list)
 		struct entry *entry = set->entries.items[i];
 
 		entry->is_linked |= was_interrupted && entry->before.data;
-		if (!take_after(set, entry, &cursor))
+		if (!progress_goes_on(&set->progress) || !take_after(set, entry, &cursor))
 			return false;
 	}
 	cursor_leave(&cursor);

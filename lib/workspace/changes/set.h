@@ -27,8 +27,9 @@ extern const char *const set_origin_names[];
 struct entry {
 	char *path; /* absolute */
 	struct image before, after;
-	bool is_same;  /* a file whose bytes, mode and time ended as they began */
-	bool is_spent; /* undone, or in a staged set applied */
+	bool is_same;	/* a file whose bytes, mode and time ended as they began */
+	bool is_spent;	/* undone, or in a staged set applied */
+	bool is_shared; /* another command changed it too, so undoing it is a conflict */
 
 	/* Not in the journal. */
 	bool is_linked; /* the kept file may still be the one at the path */
@@ -72,6 +73,7 @@ struct set {
 	off_t length; /* of the journal's whole lines */
 	uint64_t last_data;
 	struct buf pending;
+	struct progress progress;
 };
 
 #define SET_EMPTY ((struct set){.journal = -1, .data = -1})

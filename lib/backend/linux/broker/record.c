@@ -7,16 +7,20 @@
 #include "backend/linux/broker/broker.h"
 #include "backend/linux/broker/git/git.h"
 #include "supervisor/changes.h"
+#include "util/clock.h"
 #include "util/folder.h"
 #include "workspace/changes/recorder.h"
+
+enum {
+	PATIENCE_MS = 100 /* a command that is about to be ended may still make quick changes */
+};
 
 bool record_is_on(const struct run *run)
 {
 	return run->plan.setting[KEY_CHANGES] != CHANGES_DIRECT;
 }
 
-/* Gives the host's path, unless the sandbox's is in a temporary folder, a cache or its own mount.
- */
+/* Gives the host's path, but not for temporary folders, caches and the sandbox's own mounts. */
 static bool is_covered(const struct run *run, const char *path, char *host)
 {
 	const struct rule_tree *tree = &run->tree;
@@ -33,16 +37,72 @@ static bool is_covered(const struct run *run, const char *path, char *host)
 	       tree_to_host(tree, path, host);
 }
 
+static bool has_several_commands(const struct run *run)
+{
+	return run->command.next && run->command.next->next;
+}
+
 /* Finding a task's command is slow, and most sandboxes have one command at a time. */
 static struct command *find_caller(struct notification *notif)
 {
 	struct command *only = notif->run->command.next;
 	struct attempt attempt;
 
-	if (!only || !only->next)
+	if (!has_several_commands(notif->run))
 		return run_find_command(notif->run, only ? only->serial : 0);
 	notif_attempt(notif, &attempt);
 	return run_find_command(notif->run, attempt.command);
+}
+
+struct keeping {
+	const struct notification *notif;
+	const struct command *command;
+	int64_t patient_until;
+};
+
+static bool goes_on(void *context)
+{
+	const struct keeping *k = context;
+	struct run *run = k->notif->run;
+
+	return !changes_say_busy(run) || clock_now() < k->patient_until ||
+	       (notif_is_live(k->notif) && !changes_are_too_late(run, k->command));
+}
+
+/* Only a file that nobody has open for writing can be leased for reading. */
+static bool has_writer(const char *path)
+{
+	AUTO_FD fd = -1;
+	struct stat st;
+
+	if (lstat(path, &st) < 0 || !S_ISREG(st.st_mode) ||
+	    (fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)) < 0)
+		return false;
+	return git_stage_has_writer(fd);
+}
+
+/* Undoing one of a live sandbox's commands must not take back another's work unasked. */
+static bool tell_other_sets(const struct run *run, const struct recorder *own, const char *path,
+			    enum change_act act)
+{
+	for (const struct command *other = &run->command; other; other = other->next)
+		if (other->recorder && other->recorder != own &&
+		    !recorder_share(other->recorder, path, act))
+			return false;
+	return true;
+}
+
+static bool try_note(const struct run *run, struct recorder *recorder, const char *path,
+		     enum change_act act, const char *to)
+{
+	const bool is_shared = act == CHANGE_WRITE && has_several_commands(run) &&
+			       !run_is_staged(run) && !recorder_has(recorder, path) &&
+			       has_writer(path);
+
+	return (to ? recorder_note_rename(recorder, path, to)
+		   : recorder_note(recorder, path, act)) &&
+	       (!is_shared || recorder_share(recorder, path, act)) &&
+	       tell_other_sets(run, recorder, path, act);
 }
 
 /* With a second path, this is a rename. Both are the host's. */
@@ -50,17 +110,19 @@ static int note(struct notification *notif, const char *path, enum change_act ac
 {
 	struct command *command = find_caller(notif);
 	struct recorder *recorder = changes_recorder(notif->run, command);
-	/* The umask may be the caller's. */
-	const mode_t lent = umask(S_IRWXG | S_IRWXO);
+	struct keeping keeping = {notif, command, clock_after(PATIENCE_MS)};
 	int error;
 
+	if (!recorder)
+		return ENOMEM;
+	/* The umask may be the caller's. */
+	const mode_t lent = umask(S_IRWXG | S_IRWXO);
+
+	recorder_set_progress(recorder, (struct progress){goes_on, &keeping});
 	do
-		error = !recorder ? ENOMEM
-			: (to ? recorder_note_rename(recorder, path, to)
-			      : recorder_note(recorder, path, act))
-				? 0
-				: errno;
+		error = try_note(notif->run, recorder, path, act, to) ? 0 : errno;
 	while (error == EWOULDBLOCK && git_stage_serve(notif->run));
+	recorder_set_progress(recorder, (struct progress){0});
 	umask(lent);
 	if (error)
 		changes_warn_unkept(notif->run, command, path, error);
