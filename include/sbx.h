@@ -183,6 +183,8 @@ typedef void sbx_logger(void *context, const char *line);
 /* Set it before the manager is shared. */
 int sbx_manager_set_logger(sbx_manager *manager, sbx_logger *logger, void *context,
 			   sbx_error **err);
+/* An absolute path. */
+const char *sbx_manager_workspace(const sbx_manager *manager);
 /* The policy's audit log as an absolute path, or NULL. */
 const char *sbx_manager_audit_path(const sbx_manager *manager);
 /* The policy in plain words, for an agent's instructions. The wording may change. */
@@ -392,6 +394,8 @@ int sbx_changes_undo(sbx_changes *changes, const char *const *paths, unsigned in
 		     sbx_changes **made, sbx_error **err);
 int sbx_changes_apply(sbx_changes *changes, const char *const *paths, unsigned int flags,
 		      sbx_changes **made, sbx_error **err);
+/* The paths that made the last undo or apply fail so, until the next. NULL past the last one. */
+const char *sbx_changes_conflict(const sbx_changes *changes, size_t index);
 /* Removes the set from the disk. The object must still be freed. */
 int sbx_changes_drop(sbx_changes *changes, sbx_error **err);
 void sbx_changes_free(sbx_changes *changes);

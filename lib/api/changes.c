@@ -26,6 +26,7 @@ static void clear(sbx_changes *changes)
 {
 	cleanup_free(&changes->state);
 	strv_clear(&changes->list.changes);
+	strv_clear(&changes->conflicts);
 }
 
 int changes_lock(const sbx_changes *changes, int *lock, sbx_error **err)

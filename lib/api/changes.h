@@ -10,6 +10,7 @@ struct sbx_changes {
 	char *state;
 	char workspace[PATH_MAX], home[PATH_MAX];
 	struct change_list list;
+	struct strv conflicts; /* of the last undo or apply */
 };
 
 /* Takes the lock on the workspace's sets. */

@@ -59,7 +59,9 @@ static int restore_locked(sbx_changes *changes, bool applies, const char *const 
 		return error_errno(err, errno == ENOMEM ? SBX_ENOMEM : SBX_ESYSTEM,
 				   "cannot look at the paths of the change set %s", set.id);
 	if (r.conflicts.count)
-		return refuse_conflicts(&r, err);
+		return strv_add_all(&changes->conflicts, strv_items(&r.conflicts))
+			       ? refuse_conflicts(&r, err)
+			       : error_nomem(err);
 	TRY(changes_check_plan(changes->manager, &r, err));
 	return restore_run(&r, made, err);
 }
@@ -69,6 +71,7 @@ static int restore(sbx_changes *changes, bool applies, const char *const *paths,
 {
 	char id[CHANGES_ID_BYTES] = "";
 
+	strv_clear(&changes->conflicts);
 	if (flags & ~(unsigned int)SBX_CHANGES_FORCE)
 		return error_set(err, SBX_EINVAL, "unknown flags: %#x", flags);
 	TRY(restore_locked(changes, applies, paths, flags, id, err));
@@ -91,4 +94,9 @@ SBX_EXPORT int sbx_changes_apply(sbx_changes *changes, const char *const *paths,
 {
 	REQUIRE(changes);
 	return restore(changes, true, paths, flags, made, err);
+}
+
+SBX_EXPORT const char *sbx_changes_conflict(const sbx_changes *changes, size_t index)
+{
+	return index < changes->conflicts.count ? changes->conflicts.items[index] : NULL;
 }

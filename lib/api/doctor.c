@@ -1,5 +1,6 @@
 /* sbx_doctor_json(): every back end against every guarantee. */
 #include "api/select.h"
+#include "api/transform.h"
 
 /* The parent owns the new object. NULL without memory, and then every json_put() fails. */
 static json_t *add_object(json_t *parent, const char *key)
@@ -50,6 +51,43 @@ static bool describe_backend(json_t *object, const sbx_manager *manager, sbx_bac
 	return ok;
 }
 
+/* A back end may refuse a mode as late as in its transform, so the plans are made in full. */
+static int try_changes(const sbx_manager *manager, const char *mode, sbx_error **err)
+{
+	sbx_policy *policy = policy_copy(manager->policy);
+	sbx_manager *trial = NULL;
+	struct job *job = NULL;
+	int rc = policy ? policy_put(policy, KEY_CHANGES, mode, 0, err) : error_nomem(err);
+
+	if (rc == 0)
+		rc = manager_new(policy, &manager->host, NULL, &trial, err);
+	if (rc == 0)
+		rc = transform_live(trial, NULL, &job, err);
+	if (rc == 0)
+		rc = job_require_backend(job, err);
+	job_release(job);
+	sbx_manager_free(trial);
+	policy_free(policy);
+	return rc;
+}
+
+static bool describe_changes(json_t *modes, const sbx_manager *manager)
+{
+	bool ok = true;
+
+	for (const char *const *mode = key_table[KEY_CHANGES].choices + CHANGES_RECORD; ok && *mode;
+	     mode++) {
+		json_t *object = add_object(modes, *mode);
+		sbx_error *refusal = NULL;
+		const int rc = try_changes(manager, *mode, &refusal);
+
+		ok = rc != SBX_ENOMEM && json_put(object, "given", json_boolean(rc == 0)) &&
+		     json_put(object, "remedy", json_lossy(rc == 0 ? NULL : refusal->message));
+		error_free(refusal);
+	}
+	return ok;
+}
+
 SBX_EXPORT int sbx_doctor_json(sbx_manager *manager, char **json, sbx_error **err)
 {
 	const struct features *features;
@@ -66,6 +104,7 @@ SBX_EXPORT int sbx_doctor_json(sbx_manager *manager, char **json, sbx_error **er
 		  json_put_text(object, "selected",
 				selected ? backend_names[selection.backend] : NULL) &&
 		  json_put(object, "refusal", json_lossy(selected ? NULL : refusal->message)) &&
+		  describe_changes(add_object(object, "changes"), manager) &&
 		  json_put(object, "backends", json_array());
 	json_t *list = json_object_get(object, "backends");
 	for (int i = 0; ok && i < backend_count; i++)

@@ -296,16 +296,49 @@ SBX_EXPORT const char *sbx_exec_env_arg0(const sbx_exec_env *env)
 	return backend->level == LEVEL_NONE ? env->job->command.arg0 : backend->arg0;
 }
 
+/* An undo is judged by a policy too, and these keys decide what it may write. */
+static bool put_write_settings(json_t *object, const sbx_exec_env *env)
+{
+	static const enum key keys[] = {KEY_WRITE, KEY_GIT, KEY_MOUNTS};
+	AUTO_STRV settings = {0};
+	bool ok = true;
+
+	for (size_t i = 0; i < sizeof(keys) / sizeof(*keys); i++) {
+		const struct setting *setting = &env->manager->policy->settings[keys[i]];
+
+		for (size_t j = 0; ok && j < setting->count; j++)
+			ok = strv_addf(&settings, "%s=%s", key_table[keys[i]].name,
+				       setting->values[j].text);
+	}
+	return ok && json_put_list(object, "settings", strv_items(&settings));
+}
+
+/* What it takes to find the run's change set, and to undo or apply it. */
+static bool put_changes(json_t *object, const sbx_exec_env *env, const char *state)
+{
+	const int64_t mode = env->job->plan.setting[KEY_CHANGES];
+	json_t *changes = mode == CHANGES_DIRECT ? json_null() : json_object();
+
+	return json_put(object, "changes", changes) &&
+	       (mode == CHANGES_DIRECT ||
+		(json_put_text(changes, "mode", key_table[KEY_CHANGES].choices[mode]) &&
+		 json_put_text(changes, "workspace", env->manager->host.workspace) &&
+		 json_put_text(changes, "state", state) && put_write_settings(changes, env)));
+}
+
 SBX_EXPORT int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error **err)
 {
 	const struct exported *exported;
 	AUTO_STRV inner = {0};
+	AUTO_FREE char *state = NULL;
 
 	REQUIRE(env, json);
 	const struct job *job = env->job;
 	const int64_t timeout = job->command.timeout_ms, idle = job->plan.setting[KEY_IDLE_TIMEOUT];
 	if (!env->sandbox && backends[job->plan.backend]->inner)
 		TRY(backends[job->plan.backend]->inner(&job->plan, &job->command, &inner, err));
+	if (policy_states(env->manager->policy, KEY_STATE))
+		TRY(policy_locate_state(env->manager->policy, &env->manager->host, &state, err));
 	TRY(get_exported(env, &exported, err));
 	json_t *object = json_object();
 	const bool ok =
@@ -319,6 +352,7 @@ SBX_EXPORT int sbx_exec_env_json(const sbx_exec_env *env, char **json, sbx_error
 			     : json_put(object, "inner", json_null())) &&
 		json_put(object, "timeout_ms", timeout ? json_integer(timeout) : json_null()) &&
 		json_put(object, "idle_timeout_ms", idle ? json_integer(idle) : json_null()) &&
+		put_changes(object, env, state) &&
 		json_put_list(object, "grants", sbx_exec_env_grants(env)) &&
 		json_put_list(object, "waived", strv_items(&job->waived)) &&
 		json_put_list(object, "warnings", strv_items(&job->warnings));

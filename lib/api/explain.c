@@ -170,6 +170,19 @@ static void explain_writing(struct explainer *e)
 			 import_read_only_names(format)[i]);
 }
 
+static void explain_changes(struct explainer *e)
+{
+	const int64_t mode = policy_number(e->policy, KEY_CHANGES);
+
+	if (mode == CHANGES_RECORD)
+		put_line(e, "What a command changes in files takes effect at once, and is recorded "
+			    "so that the user can undo it.");
+	else if (mode == CHANGES_STAGE)
+		put_line(e,
+			 "What a command changes in files is staged: only its own sandbox sees it "
+			 "until the user applies it.");
+}
+
 static bool is_hidden(const struct node *node)
 {
 	return rule_hides(node->read_by) && !tree_redacts(node) && node->parent->readable;
@@ -313,6 +326,7 @@ static int explain(struct explainer *e, sbx_error **err)
 		TRY(prepare_tree(&e->plan, &e->tree, err));
 		explain_reading(e);
 		explain_writing(e);
+		explain_changes(e);
 		explain_builtin(e);
 	} else if (policy_number(policy, KEY_MODE) == MODE_EXTERNAL) {
 		put_line(e, "Another sandbox, with rules of its own, confines your commands.");

@@ -95,6 +95,11 @@ SBX_EXPORT int sbx_manager_set_logger(sbx_manager *manager, sbx_logger *logger, 
 	return 0;
 }
 
+SBX_EXPORT const char *sbx_manager_workspace(const sbx_manager *manager)
+{
+	return manager->host.workspace;
+}
+
 SBX_EXPORT const char *sbx_manager_audit_path(const sbx_manager *manager)
 {
 	return manager->host.audit;

@@ -30,6 +30,7 @@ extern struct cli {
 	const char *directory; /* to work in unless --directory is given, or NULL */
 	struct cli_option *options; /* as they were given, up to one without a name */
 	char **operands;
+	size_t before_dashes; /* under CLI_MIXED, how many operands come before any -- */
 	sbx_manager *manager; /* under the policy that the options describe */
 	const char *name;     /* of a live sandbox, or NULL */
 	sbx_sandbox *sandbox; /* that one, once it is open */
@@ -41,7 +42,8 @@ extern struct cli {
 /* What a subcommand takes besides its own options. */
 enum {
 	CLI_POLICY = 1, /* the options that describe one, from which the manager is made */
-	CLI_NAME = 2	/* a sandbox's, before or among the options */
+	CLI_NAME = 2,	/* a sandbox's, before or among the options */
+	CLI_MIXED = 4	/* operands among the options */
 };
 
 /* Reads the options. own ends with NULL, and "NAME=" takes an argument. */
@@ -84,6 +86,8 @@ void cli_put_word(FILE *out, const char *word);
 void cli_put_line(FILE *out, char *line);
 /* Fails if anything could not be written to standard output. */
 void cli_flush(void);
+/* Prints valid JSON on a line, with the control characters that JSON allows escaped too. */
+void cli_put_json(const char *json);
 /* Prints a line of the library's, and frees it. */
 void cli_print_json(char *json);
 
@@ -99,5 +103,6 @@ int explain_main(int argc, char **argv);
 int hook_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int audit_main(int argc, char **argv);
+int changes_main(int argc, char **argv);
 int cache_main(int argc, char **argv);
 int linux_sandbox_main(int argc, char **argv);

@@ -61,6 +61,20 @@ static void print_gaps(const json_t *backend, json_t *rows)
 		printf(": %s\n", pending);
 }
 
+static void print_changes(json_t *modes)
+{
+	const json_t *mode;
+	const char *name;
+
+	putchar('\n');
+	json_object_foreach (modes, name, mode) {
+		const char *remedy = text_member(mode, "remedy", NULL);
+
+		cli_say(stdout, "changes: %s is %s%s", name, remedy ? "refused: " : "available",
+			remedy ? remedy : "");
+	}
+}
+
 static void print_findings(const json_t *findings)
 {
 	const json_t *backends = json_object_get(findings, "backends"), *backend, *nearest;
@@ -80,6 +94,7 @@ static void print_findings(const json_t *findings)
 				printf("%s, in place of %s: %s\n",
 				       text_member(backend, "name", NULL), name,
 				       json_string_value(nearest));
+	print_changes(json_object_get(findings, "changes"));
 	if (text_member(findings, "selected", NULL))
 		printf("\nThis policy runs on %s.\n", text_member(findings, "selected", NULL));
 	else

@@ -14,6 +14,7 @@ static const struct {
 	{"list", list_main, "show the named sandboxes"},
 	{"grant", grant_main, "let a named sandbox use one more path, host, socket or port"},
 	{"stop", stop_main, "end a named sandbox and all its processes"},
+	{"changes", changes_main, "list, show, undo or apply what commands changed"},
 	{"learn", learn_main, "run a command, and print the policy that it needs"},
 	{"check", check_main, "say whether a policy allows an access, and by which rule"},
 	{"explain", explain_main, "describe a policy in plain words, for an agent's instructions"},

@@ -17,8 +17,8 @@ static const char *const general[] = {"json", "help", NULL};
 static const char *const with_policy[] = {"directory=", "debug", NULL};
 /* But for the first two, each is short for --set of a key. */
 static const char *const of_policy[] = {
-	"policy=",  "set=",  "mode=",	 "workspace=", "backend=", "read=", "write=",
-	"protect=", "deny=", "network=", "timeout=",   "preset=",  NULL};
+	"policy=",  "set=",  "mode=",	 "workspace=", "backend=", "read=",    "write=",
+	"protect=", "deny=", "network=", "timeout=",   "preset=",  "changes=", NULL};
 
 static const char policy_usage[] =
 	"\nThe policy (see sbx-policy(5)):\n"
@@ -31,6 +31,7 @@ static const char policy_usage[] =
 	"  --network on|off   allow the whole network; for one host, --set hosts=NAME\n"
 	"  --mode MODE        workspace-write, read-only, danger-full-access or external-sandbox\n"
 	"  --workspace DIR    the writable folder; by default the current one\n"
+	"  --changes MODE     record, to be able to undo them, or stage, to apply them later\n"
 	"  --timeout TIME     end a command after that time, such as 90s or 5m\n"
 	"  --preset NAME      limits on CPUs, memory and time: low, medium, high or max\n"
 	"  --backend NAME     auto, strongest, seccomp, seatbelt, docker, ulimit or none\n"
@@ -66,17 +67,23 @@ static int declare(const char *const *names, struct option *table, int count)
 	return count;
 }
 
-/* As getopt_long(), but takes the first operand for the name if one is wanted. Sets *at. */
-static int next_option(int argc, char **argv, const struct option *table, bool wants_name, int *at)
+/* As getopt_long(), but collects the operands that may stand among the options. Sets *at. */
+static int next_option(int argc, char **argv, const struct option *table, unsigned int takes,
+		       int *at)
 {
 	for (;;) {
 		*at = optind;
 		const int found = getopt_long(argc, argv, "+:h", table, NULL);
 		const bool has_passed_dashes = optind > *at;
 
-		if (found != -1 || !wants_name || cli.name || optind >= argc || has_passed_dashes)
+		if (found != -1 || optind >= argc || has_passed_dashes)
 			return found;
-		cli.name = argv[optind++];
+		if (takes & CLI_NAME && !cli.name)
+			cli.name = argv[optind++];
+		else if (takes & CLI_MIXED)
+			cli.operands[cli.before_dashes++] = argv[optind++];
+		else
+			return found;
 	}
 }
 
@@ -105,7 +112,8 @@ void cli_read(int argc, char **argv, const char *usage, const char *const *own, 
 		declare(general, table,
 			declare(takes & CLI_POLICY ? with_policy : NULL, table, policy_count)));
 	cli.options = cli_need(calloc((size_t)argc + 1, sizeof(*cli.options)));
-	while ((found = next_option(argc, argv, table, takes & CLI_NAME, &at)) != -1) {
+	cli.operands = cli_need(calloc((size_t)argc + 1, sizeof(*cli.operands)));
+	while ((found = next_option(argc, argv, table, takes, &at)) != -1) {
 		const int index = found - FIRST_LONG_OPTION;
 
 		if (index >= 0)
@@ -118,7 +126,8 @@ void cli_read(int argc, char **argv, const char *usage, const char *const *own, 
 			cause = found == '?' ? "unknown option" : "needs a value";
 		}
 	}
-	cli.operands = argv + optind;
+	for (size_t i = cli.before_dashes; optind < argc; i++)
+		cli.operands[i] = argv[optind++];
 	cli.json = cli_find("json");
 	if (help) {
 		printf("%s%s", usage, takes & CLI_POLICY ? policy_usage : "");

@@ -130,6 +130,20 @@ void cli_flush(void)
 		cli_fail(SBX_ESYSTEM, "cannot write the output: %s", strerror(errno));
 }
 
+void cli_put_json(const char *json)
+{
+	for (const unsigned char *at = (const unsigned char *)json; *at; at++) {
+		/* Valid JSON has DEL and C1 only in strings, and C0 only as white space. */
+		if (at[0] == 0xc2 && at[1] < 0xa0)
+			printf("\\u%04x", *++at);
+		else if (*at == 0x7f)
+			fputs("\\u007f", stdout);
+		else
+			putchar(*at < ' ' ? ' ' : *at);
+	}
+	putchar('\n');
+}
+
 void cli_print_json(char *json)
 {
 	puts(json);

@@ -69,6 +69,13 @@ char *text_join_path(const char *folder, const char *name)
 	return text_format("%.*s/%s", (int)length, folder, name);
 }
 
+bool text_is_within(const char *path, const char *folder)
+{
+	const char *rest = text_after(path, folder);
+
+	return rest && (!*rest || *rest == '/' || !folder[1]);
+}
+
 char *text_of_cwd(void)
 {
 	char directory[PATH_MAX];

@@ -19,6 +19,8 @@ char *text_quoted(const char *word);
 /* What cli_put_escaped() would write, but with any newlines kept if lines is set. */
 char *text_escaped(const char *text, bool lines);
 char *text_join_path(const char *folder, const char *name);
+/* Whether a path without dots is the folder, or lies below it. */
+bool text_is_within(const char *path, const char *folder);
 char *text_of_cwd(void);
 /* The policy's explanation as valid UTF-8, with no final newline. */
 char *text_of_rules(void);

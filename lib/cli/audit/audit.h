@@ -43,8 +43,6 @@ bool audit_is_answer(const json_t *record);
 /* Unlike the `denied` field, also true if the command succeeded in spite of the denial. */
 bool audit_was_blocked(const json_t *record);
 void audit_print(const json_t *record);
-/* Prints valid JSON on a line, with the control characters that JSON allows escaped too. */
-void audit_print_json(const char *json);
 
 /* summary.c */
 

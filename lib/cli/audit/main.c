@@ -75,7 +75,7 @@ static void show(const struct audit_filter *filter, struct audit_log *log, int64
 			if (summary)
 				audit_summary_add(summary, record);
 			else if (cli.json)
-				audit_print_json(line);
+				cli_put_json(line);
 			else
 				audit_print(record);
 			if (follow || ferror(stdout))

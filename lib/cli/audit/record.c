@@ -130,6 +130,16 @@ static void print_answer(const json_t *record)
 	putchar('\n');
 }
 
+static void print_changes(const json_t *record)
+{
+	const double count = (double)json_array_size(json_object_get(record, "changes")) +
+			     number(record, "changes_dropped");
+
+	if (text_member(record, "changes_id", NULL))
+		cli_say(stdout, "    changes: %.0f path%s, in set %s", count, count == 1 ? "" : "s",
+			text_member(record, "changes_id", NULL));
+}
+
 void audit_print(const json_t *record)
 {
 	const json_t *escalation = json_object_get(record, "escalation"), *denial;
@@ -149,6 +159,7 @@ void audit_print(const json_t *record)
 		print_answer(record);
 		return;
 	}
+	print_changes(record);
 	put_member("    reached: ", record, "limit", "\n");
 	put_member("    error: ", json_object_get(record, "error"), "message", "\n");
 	if (audit_was_blocked(record))
@@ -161,18 +172,4 @@ void audit_print(const json_t *record)
 	}
 	json_array_foreach (json_object_get(record, "denials"), i, denial)
 		print_denial(record, denial);
-}
-
-void audit_print_json(const char *json)
-{
-	for (const unsigned char *at = (const unsigned char *)json; *at; at++) {
-		/* Valid JSON has DEL and C1 only in strings, and C0 only as white space. */
-		if (at[0] == 0xc2 && at[1] < 0xa0)
-			printf("\\u%04x", *++at);
-		else if (*at == 0x7f)
-			fputs("\\u007f", stdout);
-		else
-			putchar(*at < ' ' ? ' ' : *at);
-	}
-	putchar('\n');
 }

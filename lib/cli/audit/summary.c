@@ -189,7 +189,7 @@ static void print_json(const struct audit_summary *summary)
 			put(counts, entries[j].name, json_integer(entries[j].count));
 	}
 	AUTO_TEXT *text = cli_need(json_dumps(object, 0));
-	audit_print_json(text);
+	cli_put_json(text);
 }
 
 void audit_summary_finish(struct audit_summary *summary)

@@ -124,6 +124,7 @@ static sbx_result *run_once(const sbx_exec_env *env)
 	print_warnings(sbx_result_warnings(result), shown);
 	if (sbx_result_limit(result))
 		fprintf(stderr, "sbx: the command reached %s\n", sbx_result_limit(result));
+	changes_print_hint(env, result);
 	return result;
 }
 

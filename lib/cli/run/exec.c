@@ -16,13 +16,6 @@ static const char usage[] =
 
 static const char *const options[] = {COMMAND_OPTIONS, "env=", "timeout=", NULL};
 
-static bool is_within(const char *path, const char *folder)
-{
-	const char *rest = text_after(path, folder);
-
-	return rest && (!*rest || *rest == '/' || !folder[1]);
-}
-
 /* The caller's folder as the sandbox names it, or NULL if that is outside the workspace. */
 static char *find_folder(void)
 {
@@ -30,7 +23,7 @@ static char *find_folder(void)
 	const char *workspace = sbx_sandbox_workspace(cli.sandbox);
 	AUTO_TEXT *real = realpath(workspace, NULL);
 
-	if (!cwd || !real || !is_within(cwd, real))
+	if (!cwd || !real || !text_is_within(cwd, real))
 		return NULL;
 	return text_format("%s%s", workspace, cwd + strlen(real));
 }

@@ -61,6 +61,11 @@ void relay_interrupt(void);
 /* Whether Ctrl-C was typed. */
 bool relay_interrupted(void);
 
+/* changes.c */
+
+/* Says in one line what the run changed, if anything, and what to type next. */
+void changes_print_hint(const sbx_exec_env *env, const sbx_result *result);
+
 /* denials.c */
 
 /* Prints each denial that is not routine, and what would allow them. */

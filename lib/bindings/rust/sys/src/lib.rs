@@ -28,7 +28,8 @@ opaque!(
     sbx_result,
     sbx_denial,
     sbx_event,
-    sbx_verdict
+    sbx_verdict,
+    sbx_changes
 );
 
 pub const SBX_EINVAL: c_int = -1;
@@ -92,6 +93,14 @@ pub const SBX_OP_EXEC: sbx_op = 2;
 pub const SBX_OP_NETWORK: sbx_op = 3;
 pub const SBX_OP_SOCKET: sbx_op = 4;
 pub const SBX_OP_SYSCALL: sbx_op = 5;
+
+pub type sbx_change_kind = c_uint;
+pub const SBX_CHANGE_ADDED: sbx_change_kind = 0;
+pub const SBX_CHANGE_MODIFIED: sbx_change_kind = 1;
+pub const SBX_CHANGE_DELETED: sbx_change_kind = 2;
+
+pub const SBX_CHANGES_FORCE: c_uint = 1;
+pub const SBX_CHANGES_STAT: c_uint = 2;
 
 pub type sbx_event_kind = c_uint;
 pub const SBX_EVENT_DENIAL: sbx_event_kind = 0;
@@ -285,6 +294,7 @@ extern "C" {
         context: *mut c_void,
         err: *mut *mut sbx_error,
     ) -> c_int;
+    pub fn sbx_manager_workspace(manager: *const sbx_manager) -> *const c_char;
     pub fn sbx_manager_audit_path(manager: *const sbx_manager) -> *const c_char;
     pub fn sbx_cache_list_json(
         manager: *mut sbx_manager,
@@ -476,6 +486,61 @@ extern "C" {
         err: *mut *mut sbx_error,
     ) -> c_int;
     pub fn sbx_event_free(event: *mut sbx_event);
+
+    // Change sets: sbx_changes(3)
+    pub fn sbx_change_kind_name(kind: sbx_change_kind) -> *const c_char;
+    pub fn sbx_result_changes_id(result: *const sbx_result) -> *const c_char;
+    pub fn sbx_result_change(
+        result: *const sbx_result,
+        index: usize,
+        kind: *mut sbx_change_kind,
+    ) -> *const c_char;
+    pub fn sbx_changes_list_json(
+        manager: *mut sbx_manager,
+        json: *mut *mut c_char,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_changes_open(
+        manager: *mut sbx_manager,
+        id: *const c_char,
+        changes: *mut *mut sbx_changes,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_changes_id(changes: *const sbx_changes) -> *const c_char;
+    pub fn sbx_changes_path(
+        changes: *const sbx_changes,
+        index: usize,
+        kind: *mut sbx_change_kind,
+    ) -> *const c_char;
+    pub fn sbx_changes_json(
+        changes: *const sbx_changes,
+        json: *mut *mut c_char,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_changes_diff(
+        changes: *const sbx_changes,
+        paths: *const *const c_char,
+        flags: c_uint,
+        patch: *mut *mut c_char,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_changes_undo(
+        changes: *mut sbx_changes,
+        paths: *const *const c_char,
+        flags: c_uint,
+        made: *mut *mut sbx_changes,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_changes_apply(
+        changes: *mut sbx_changes,
+        paths: *const *const c_char,
+        flags: c_uint,
+        made: *mut *mut sbx_changes,
+        err: *mut *mut sbx_error,
+    ) -> c_int;
+    pub fn sbx_changes_conflict(changes: *const sbx_changes, index: usize) -> *const c_char;
+    pub fn sbx_changes_drop(changes: *mut sbx_changes, err: *mut *mut sbx_error) -> c_int;
+    pub fn sbx_changes_free(changes: *mut sbx_changes);
 
     // Escalation: sbx_escalate(3)
     pub fn sbx_manager_set_approver(
