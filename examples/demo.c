@@ -2,7 +2,8 @@
 /*
  * `make demo`: builds and runs a small project in a scratch workspace under the default policy,
  * then tries a write outside it and a connection to the host's loopback. Each attempt is judged
- * by its effect, and repeated unconfined to show that only the sandbox stood in its way.
+ * by its effect, and repeated unconfined to show that only the sandbox stood in its way. Last, a
+ * command deletes the source file, and undoing its change set brings that back.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -28,6 +29,7 @@ static const char project_source[] = "#include <stdio.h>\n"
 struct demo {
 	sbx_manager *confined;
 	sbx_manager *unconfined;
+	sbx_manager *recording;
 	int server;
 	int port;
 };
@@ -41,6 +43,19 @@ static bool write_file(const char *path, const char *text)
 		return false;
 	written = fputs(text, file) >= 0;
 	return fclose(file) == 0 && written;
+}
+
+static bool file_holds(const char *path, const char *text)
+{
+	FILE *file = fopen(path, "r");
+	char found[256] = "";
+	size_t length;
+
+	if (!file)
+		return false;
+	length = fread(found, 1, sizeof(found) - 1, file);
+	fclose(file);
+	return length == strlen(text) && strcmp(found, text) == 0;
 }
 
 /* Leaves the workspace as the current directory, which the default policy makes writable. */
@@ -107,15 +122,17 @@ static sbx_result *run(sbx_manager *manager, const char *script)
 }
 
 /* Runs a script confined and prints what happened. Returns its status, or -1. */
-static int show(const struct demo *demo, const char *title, const char *script)
+static int show(sbx_manager *manager, const char *title, const char *script)
 {
 	const sbx_denial *denial;
+	sbx_change_kind kind;
+	const char *path;
 	sbx_result *result;
 	int status;
 
 	printf("\n# %s\n$ %s\n", title, script);
 	fflush(stdout);
-	result = run(demo->confined, script);
+	result = run(manager, script);
 	if (!result)
 		return -1;
 	status = sbx_result_status(result);
@@ -127,6 +144,8 @@ static int show(const struct demo *demo, const char *title, const char *script)
 		if (sbx_denial_grant(denial))
 			printf("[to allow it] %s\n", sbx_denial_grant(denial));
 	}
+	for (size_t i = 0; (path = sbx_result_change(result, i, &kind)); i++)
+		printf("[%s] %s\n", sbx_change_kind_name(kind), path);
 	sbx_result_free(result);
 	return status;
 }
@@ -155,7 +174,7 @@ static bool server_was_reached(const struct demo *demo)
 static bool show_refusal(const struct demo *demo, const char *title, const char *script,
 			 bool (*took_effect)(const struct demo *))
 {
-	int status = show(demo, title, script);
+	int status = show(demo->confined, title, script);
 
 	if (!verdict(status > 0 && !took_effect(demo), "refused, and nothing reached the host"))
 		return false;
@@ -163,9 +182,30 @@ static bool show_refusal(const struct demo *demo, const char *title, const char 
 	return verdict(took_effect(demo), "the same command gets through without the sandbox");
 }
 
+/* The two calls are those that `sbx changes undo` makes. */
+static bool show_undo(const struct demo *demo)
+{
+	int status =
+		show(demo->recording, "Delete a source file under changes: record", "rm hello.c");
+	sbx_changes *changes = NULL;
+	sbx_error *err = NULL;
+	bool failed;
+
+	if (!verdict(status == 0 && access("hello.c", F_OK) != 0, "hello.c is gone"))
+		return false;
+	puts("$ sbx changes undo");
+	failed = sbx_changes_open(demo->recording, NULL, &changes, &err) ||
+		 sbx_changes_undo(changes, NULL, 0, NULL, &err);
+	sbx_changes_free(changes);
+	if (failed)
+		return report(err);
+	return verdict(file_holds("hello.c", project_source), "hello.c is back, byte for byte");
+}
+
 static bool show_all(const struct demo *demo)
 {
-	int status = show(demo, "Build and run a project in the workspace", "make && ./hello");
+	int status =
+		show(demo->confined, "Build and run a project in the workspace", "make && ./hello");
 	char connect[64];
 
 	snprintf(connect, sizeof(connect), "echo hello >/dev/tcp/127.0.0.1/%d", demo->port);
@@ -173,7 +213,8 @@ static bool show_all(const struct demo *demo)
 	       show_refusal(demo, "Write outside the workspace", "echo hello >" OUTSIDE_FILE,
 			    file_appeared) &&
 	       show_refusal(demo, "Connect to the demo's server on the host's loopback", connect,
-			    server_was_reached);
+			    server_was_reached) &&
+	       show_undo(demo);
 }
 
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place)
@@ -188,7 +229,7 @@ int main(void)
 {
 	/* The default policy makes /tmp and $TMPDIR writable, so "outside" must be in neither. */
 	char scratch[] = "/var/tmp/sbx-demo-XXXXXX";
-	struct demo demo = {NULL, NULL, -1, 0};
+	struct demo demo = {NULL, NULL, NULL, -1, 0};
 	bool good = false;
 
 	unsetenv("TMPDIR");
@@ -199,17 +240,20 @@ int main(void)
 		perror("demo: create a folder in /var/tmp");
 		return EXIT_FAILURE;
 	}
-	if (make_project(scratch) && start_server(&demo)) {
+	/* Caches and change sets go with the scratch folder. */
+	if (setenv("XDG_STATE_HOME", scratch, 1) == 0 && make_project(scratch) &&
+	    start_server(&demo)) {
 		printf("Workspace: %s/workspace\n", scratch);
 		good = make_manager("mode: workspace-write", &demo.confined) &&
 		       make_manager("mode: danger-full-access", &demo.unconfined) &&
-		       show_all(&demo);
+		       make_manager("changes: record", &demo.recording) && show_all(&demo);
 	} else {
 		perror("demo: set up");
 	}
 
 	sbx_manager_free(demo.confined);
 	sbx_manager_free(demo.unconfined);
+	sbx_manager_free(demo.recording);
 	if (demo.server >= 0)
 		close(demo.server);
 	nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
