@@ -1,4 +1,5 @@
 /* sbx_verdict: asking the policy about one access, and reading its answer. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,6 +27,8 @@ static int verdict_new(sbx_manager *manager, sbx_op op, const sbx_tool *tool, co
 	made->op = op;
 	int rc = tool ? check_tool(&c, *tool, target) : check_command(&c, target);
 	made->advice = grant_advice(&c.tree, made->grant);
+	if (made->advice == advice_unchecked)
+		c.resource_error = ENOMEM;
 	tree_clear(&c.tree);
 	plan_clear(&c.plan);
 	rc = resource_error_report(rc, c.resource_error, "cannot check it", err);

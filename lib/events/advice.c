@@ -10,6 +10,8 @@
 
 #define RUN_OUTSIDE ", so the command could leave code that runs outside the sandbox."
 
+const char advice_unchecked[] = "What this opens could not be checked.";
+
 /* The first pattern that matches a grant counts. */
 static const struct {
 	const char *const *patterns;
@@ -56,7 +58,7 @@ static const char *advise_on_write(const struct rule_tree *tree, const char *val
 	if (!path_join_into(path, "/", value) ||
 	    !builtin_places(tree, builtin_autorun, NULL, &autorun, NULL) ||
 	    !builtin_places(tree, builtin_programs, NULL, &programs, NULL))
-		return "What this opens could not be checked.";
+		return advice_unchecked;
 	if (path[1] && path[strlen(path) - 1] == '/')
 		path[strlen(path) - 1] = '\0';
 	const struct node *node = tree_find(tree, path);
