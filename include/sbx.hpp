@@ -46,6 +46,23 @@ private:
 	int code_;
 };
 
+/* The host has changed these paths since, so a ChangeSet was not undone or applied. */
+class ConflictError : public Error
+{
+public:
+	ConflictError(const Error &refusal, std::vector<std::string> paths)
+		: Error(refusal),
+		  paths_(std::make_shared<std::vector<std::string>>(std::move(paths)))
+	{
+	}
+
+	const std::vector<std::string> &paths() const noexcept { return *paths_; }
+
+private:
+	/* Shared, so that copying the exception cannot throw. */
+	std::shared_ptr<const std::vector<std::string>> paths_;
+};
+
 /* As in C, these may gain values in later releases. */
 
 enum class Stream {
@@ -116,6 +133,17 @@ enum class Answer {
 	always = SBX_ANSWER_ALWAYS,
 };
 
+enum class ChangeKind {
+	added = SBX_CHANGE_ADDED,
+	modified = SBX_CHANGE_MODIFIED,
+	deleted = SBX_CHANGE_DELETED,
+};
+
+enum class OnConflict {
+	refuse = 0,
+	force = SBX_CHANGES_FORCE, /* replace the host's version, and keep it in the new set */
+};
+
 enum class Tool {
 	read = SBX_TOOL_READ,
 	write = SBX_TOOL_WRITE,
@@ -163,6 +191,15 @@ inline const char *c_str(const std::string &text)
 	if (text.find('\0') != std::string::npos)
 		throw Error(SBX_EINVAL, "a string holds a NUL");
 	return text.c_str();
+}
+
+/* A list that ends with a null pointer, and lasts as long as the strings. */
+inline std::vector<const char *> c_strs(const std::vector<std::string> &texts)
+{
+	std::vector<const char *> list(texts.size() + 1);
+
+	std::transform(texts.begin(), texts.end(), list.begin(), c_str);
+	return list;
 }
 
 inline std::optional<std::string> maybe(const char *text)
@@ -276,6 +313,11 @@ inline std::string_view name(Op op) noexcept
 	return detail::known(sbx_op_name(static_cast<sbx_op>(op)));
 }
 
+inline std::string_view name(ChangeKind kind) noexcept
+{
+	return detail::known(sbx_change_kind_name(static_cast<sbx_change_kind>(kind)));
+}
+
 class Policy : public detail::Owner<sbx_policy>
 {
 public:
@@ -377,10 +419,7 @@ public:
 private:
 	static sbx_spec *create(const std::vector<std::string> &argv)
 	{
-		std::vector<const char *> words(argv.size() + 1);
-
-		std::transform(argv.begin(), argv.end(), words.begin(), detail::c_str);
-		return detail::make<sbx_spec *>(sbx_spec_new, words.data());
+		return detail::make<sbx_spec *>(sbx_spec_new, detail::c_strs(argv).data());
 	}
 
 	template <typename Function, typename... Arguments>
@@ -402,8 +441,24 @@ struct Denial {
 	std::optional<std::string> advice{}; /* set if the grant gives more than it seems to */
 };
 
+struct Change {
+	std::string path; /* relative to the workspace, or absolute outside it */
+	ChangeKind kind;
+};
+
 namespace detail
 {
+
+template <typename Accessor, typename Object>
+std::vector<Change> changes(Accessor accessor, const Object *object)
+{
+	std::vector<Change> all;
+	sbx_change_kind kind{};
+
+	while (const char *path = accessor(object, all.size(), &kind))
+		all.push_back({path, static_cast<ChangeKind>(kind)});
+	return all;
+}
 
 inline Denial copy(const sbx_denial *denial)
 {
@@ -484,6 +539,14 @@ public:
 	bool denied() const { return sbx_result_denied(get()); }
 	bool denials_observed() const { return sbx_result_denials_observed(get()); }
 	std::string json() const { return detail::make_text(sbx_result_json, get()); }
+
+	std::vector<Change> changes() const { return detail::changes(sbx_result_change, get()); }
+
+	/* For ChangeSet::open(). Empty if no change was kept. */
+	std::optional<std::string> changes_id() const
+	{
+		return detail::maybe(sbx_result_changes_id(get()));
+	}
 
 	std::vector<Denial> denials() const
 	{
@@ -874,6 +937,7 @@ public:
 	}
 
 private:
+	friend class ChangeSet;
 	friend class Sandbox;
 
 	template <typename Function, typename... Arguments>
@@ -973,6 +1037,105 @@ private:
 	}
 
 	std::shared_ptr<detail::Callbacks> callbacks_;
+};
+
+/*
+ * What one run changed, or would change. Destroying the object leaves the set on the disk. Paths
+ * are relative to the workspace, and a folder stands for all below it.
+ */
+class ChangeSet : public detail::Owner<sbx_changes>
+{
+public:
+	using Paths = std::vector<std::string>;
+
+	static ChangeSet open(const Manager &manager, const std::string &id)
+	{
+		return find(manager, detail::c_str(id));
+	}
+
+	/* The newest that is neither undone nor applied, and that no undo made. */
+	static ChangeSet newest(const Manager &manager) { return find(manager, nullptr); }
+
+	/* The sets of the manager's workspace, newest first. */
+	static std::string list_json(const Manager &manager)
+	{
+		return detail::make_text(sbx_changes_list_json, manager.checked());
+	}
+
+	std::string id() const { return sbx_changes_id(get()); }
+	std::vector<Change> changes() const { return detail::changes(sbx_changes_path, get()); }
+	std::string json() const { return detail::make_text(sbx_changes_json, get()); }
+
+	/* A patch that git apply takes, and a summary of it. */
+	std::string diff() const { return describe(nullptr, 0); }
+	std::string diff(const Paths &paths) const
+	{
+		return describe(detail::c_strs(paths).data(), 0);
+	}
+	std::string diff_stat() const { return describe(nullptr, SBX_CHANGES_STAT); }
+
+	std::string diff_stat(const Paths &paths) const
+	{
+		return describe(detail::c_strs(paths).data(), SBX_CHANGES_STAT);
+	}
+
+	/* These give the set that takes the call back, unless nothing had to change. */
+	std::optional<ChangeSet> undo(OnConflict on = OnConflict::refuse)
+	{
+		return carry_out(sbx_changes_undo, nullptr, on);
+	}
+
+	std::optional<ChangeSet> apply(OnConflict on = OnConflict::refuse)
+	{
+		return carry_out(sbx_changes_apply, nullptr, on);
+	}
+
+	/* No overloads, since an empty list in braces would then stand for the whole set. */
+	std::optional<ChangeSet> undo_paths(const Paths &paths, OnConflict on = OnConflict::refuse)
+	{
+		return carry_out(sbx_changes_undo, detail::c_strs(paths).data(), on);
+	}
+
+	std::optional<ChangeSet> apply_paths(const Paths &paths, OnConflict on = OnConflict::refuse)
+	{
+		return carry_out(sbx_changes_apply, detail::c_strs(paths).data(), on);
+	}
+
+	/* Removes the set from the disk, and leaves the workspace as it is. */
+	void drop() { detail::call(sbx_changes_drop, get()); }
+
+private:
+	explicit ChangeSet(sbx_changes *set) noexcept : Owner(set, sbx_changes_free) {}
+
+	static ChangeSet find(const Manager &manager, const char *id)
+	{
+		return ChangeSet(
+			detail::make<sbx_changes *>(sbx_changes_open, manager.checked(), id));
+	}
+
+	std::string describe(const char *const *paths, unsigned int flags) const
+	{
+		return detail::make_text(sbx_changes_diff, get(), paths, flags);
+	}
+
+	std::optional<ChangeSet> carry_out(decltype(sbx_changes_undo) *action,
+					   const char *const *paths, OnConflict on)
+	{
+		try {
+			auto *made = detail::make<sbx_changes *>(action, get(), paths,
+								 static_cast<unsigned int>(on));
+
+			return made ? std::optional(ChangeSet(made)) : std::nullopt;
+		} catch (const Error &error) {
+			Paths conflicts;
+
+			if (error.code() != SBX_EREFUSED || !sbx_changes_conflict(get(), 0))
+				throw;
+			while (const char *path = sbx_changes_conflict(get(), conflicts.size()))
+				conflicts.emplace_back(path);
+			throw ConflictError(error, std::move(conflicts));
+		}
+	}
 };
 
 } // namespace sbx

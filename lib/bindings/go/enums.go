@@ -79,3 +79,17 @@ const (
 	PreferenceRequire Preference = C.SBX_PREFERENCE_REQUIRE // refuse none and ulimit
 	PreferenceForbid  Preference = C.SBX_PREFERENCE_FORBID  // run unconfined; needs approval
 )
+
+// ChangeKind is what happened to a path.
+type ChangeKind int
+
+// Later releases may add kinds.
+const (
+	ChangeAdded    ChangeKind = C.SBX_CHANGE_ADDED
+	ChangeModified ChangeKind = C.SBX_CHANGE_MODIFIED
+	ChangeDeleted  ChangeKind = C.SBX_CHANGE_DELETED
+)
+
+func (k ChangeKind) String() string {
+	return nameOf(C.sbx_change_kind_name(C.sbx_change_kind(k)), int(k))
+}

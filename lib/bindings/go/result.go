@@ -36,6 +36,9 @@ type Result struct {
 	Denials         []Denial
 	DenialsObserved bool // false if they were inferred from captured output
 
+	Changes   []Change // what the command changed, under the key changes
+	ChangesID string   // for Manager.OpenChanges; empty if no change was kept
+
 	ref *ref[*C.sbx_result] // of a denied run, for Escalate
 }
 
@@ -89,6 +92,10 @@ func copyResult(raw *C.sbx_result) *Result {
 		Denied:          bool(C.sbx_result_denied(raw)),
 		Denials:         copyDenials(raw),
 		DenialsObserved: bool(C.sbx_result_denials_observed(raw)),
+		ChangesID:       C.GoString(C.sbx_result_changes_id(raw)),
+		Changes: copyChanges(func(index C.size_t, kind *C.sbx_change_kind) *C.char {
+			return C.sbx_result_change(raw, index, kind)
+		}),
 	}
 }
 

@@ -27,7 +27,7 @@ constexpr bool move_only = (... && (std::is_nothrow_move_constructible_v<Types> 
 				    !std::is_copy_assignable_v<Types>));
 
 static_assert(move_only<sbx::Policy, sbx::Spec, sbx::Manager, sbx::ExecEnv, sbx::Process,
-			sbx::Event, sbx::Result, sbx::Sandbox, sbx::Verdict>);
+			sbx::Event, sbx::Result, sbx::Sandbox, sbx::Verdict, sbx::ChangeSet>);
 
 static const char escape[] = "touch ../outside/file";
 
@@ -466,6 +466,54 @@ START_TEST(a_terminal_in_a_sandbox_is_resized_and_interrupted)
 	ck_assert(process.write("\x03") && process.wait().signal() == SIGINT);
 }
 
+static const char odd[] = "odd\xff";
+static const char edit[] = "rm odd*; printf '\\377\\n' >added";
+
+static sbx::Manager keeping_changes(const char *mode)
+{
+	sbx::Manager().run({"cp", "/dev/null", odd});
+	return sbx::Manager(sbx::Policy().set("changes", mode).set("state", "../state"));
+}
+
+START_TEST(a_run_is_listed_shown_and_undone)
+{
+	const sbx::Manager manager = keeping_changes("record");
+	const sbx::Result result = manager.run(shell(edit));
+	const std::string id = result.changes_id().value();
+	sbx::ChangeSet set = sbx::ChangeSet::open(manager, id);
+	std::vector<std::string> conflicts;
+
+	ck_assert(result.changes().size() == 2 && result.changes()[1].path == odd);
+	ck_assert(sbx::name(set.changes().at(1).kind) == "deleted");
+	ck_assert(sbx::ChangeSet::newest(manager).id() == id);
+	ck_assert(contains(sbx::ChangeSet::list_json(manager), id.c_str()));
+	ck_assert(contains(set.diff(), "\n+\xff\n") && !contains(set.diff({odd}), "added"));
+	ck_assert(contains(set.diff_stat(), "added") && !contains(set.diff_stat(), "@@"));
+	ck_assert(!set.undo_paths({}) && mkdir(odd, 0700) == 0);
+	try {
+		set.undo();
+	} catch (const sbx::ConflictError &error) {
+		conflicts = error.paths();
+	}
+	ck_assert(conflicts == std::vector<std::string>{odd});
+	ck_assert(set.undo_paths(conflicts, sbx::OnConflict::force));
+	ck_assert(unlink(odd) == 0 && access("added", F_OK) == 0);
+	set.drop();
+	ck_assert(fails(SBX_EINVAL, id.c_str(), [&] { sbx::ChangeSet::open(manager, id); }));
+}
+
+START_TEST(a_staged_run_is_applied)
+{
+	const sbx::Manager manager = keeping_changes("stage");
+
+	if (fails(SBX_EUNSUPPORTED, "stage", [&] { manager.run(shell(edit)); })) {
+		std::puts("SKIP a_staged_run_is_applied: this host cannot stage changes");
+		return;
+	}
+	ck_assert(access("added", F_OK) < 0);
+	ck_assert(sbx::ChangeSet::newest(manager).apply() && access("added", F_OK) == 0);
+}
+
 static void enter_workspace()
 {
 	char folder[] = "test-XXXXXX";
@@ -498,6 +546,8 @@ int main()
 				  a_missing_or_throwing_approver_refuses,
 				  callbacks_live_as_long_as_an_exec_env,
 				  a_manager_answers_without_running,
+				  a_run_is_listed_shown_and_undone,
+				  a_staged_run_is_applied,
 				  a_write_waits_for_a_terminal_whose_output_is_captured,
 				  threads_share_a_sandbox_until_it_stops,
 				  destroying_a_private_sandbox_ends_it,

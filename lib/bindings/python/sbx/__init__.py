@@ -3,8 +3,10 @@
 from subprocess import DEVNULL, PIPE, STDOUT
 
 from ._approval import Answer, Grant, Request
+from ._changes import ChangeSet, list_changes
 from ._errors import (
     CalledProcessError,
+    ConflictError,
     Error,
     PolicyError,
     RefusedError,
@@ -18,7 +20,7 @@ from ._ffi import lib as _lib
 from ._manager import ExecEnv, Manager
 from ._policy import Policy
 from ._popen import Popen
-from ._results import Denial, Event, Listen, Question, Result, Verdict
+from ._results import Change, Denial, Event, Listen, Question, Result, Verdict
 from ._run import run
 from ._sandbox import Sandbox, list_sandboxes
 from ._snippet import SnippetResult, run_python
@@ -32,6 +34,9 @@ __all__ = [
     "STDOUT",
     "Answer",
     "CalledProcessError",
+    "Change",
+    "ChangeSet",
+    "ConflictError",
     "Denial",
     "Error",
     "Event",
@@ -55,6 +60,7 @@ __all__ = [
     "TruncatedError",
     "UnsupportedError",
     "Verdict",
+    "list_changes",
     "list_sandboxes",
     "run",
     "run_python",

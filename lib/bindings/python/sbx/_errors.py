@@ -35,6 +35,12 @@ class RefusedError(Error):
     result: Result[Any] | None = None
 
 
+class ConflictError(RefusedError):
+    """The host has changed these paths since, so undo() or apply() changed nothing."""
+
+    paths: tuple[str, ...] = ()
+
+
 class SafetyError(RefusedError):
     """RestrictedPython refused a snippet."""
 

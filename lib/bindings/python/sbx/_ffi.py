@@ -26,6 +26,7 @@ Text: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 EAGAIN = -10
 STDIN, STDOUT, STDERR = range(3)
 EVENT_DENIAL, EVENT_LISTEN, EVENT_ASK = range(3)
+CHANGES_FORCE, CHANGES_STAT = 1, 2
 CAPTURE, PIPE, INHERIT, NULL, MERGE = range(1, 6)
 
 STRINGS = POINTER(c_char_p)
@@ -113,6 +114,13 @@ _declare(
     result_status=[_P],
     denial_op=[_P],
     check=[_P, c_int, c_char_p, _P, _P],
+    changes_list_json=[_P, _P, _P],
+    changes_open=[_P, c_char_p, _P, _P],
+    changes_json=[_P, _P, _P],
+    changes_diff=[_P, STRINGS, c_uint, _P, _P],
+    changes_undo=[_P, STRINGS, c_uint, _P, _P],
+    changes_apply=[_P, STRINGS, c_uint, _P, _P],
+    changes_drop=[_P, _P],
 )
 _declare(
     c_char_p,
@@ -138,6 +146,12 @@ _declare(
     verdict_rule=[_P],
     verdict_grant=[_P],
     verdict_advice=[_P],
+    change_kind_name=[c_int],
+    result_changes_id=[_P],
+    result_change=[_P, c_size_t, _P],
+    changes_id=[_P],
+    changes_path=[_P, c_size_t, _P],
+    changes_conflict=[_P, c_size_t],
 )
 _declare(
     STRINGS,
@@ -187,6 +201,7 @@ _declare(
     event_free=[_P],
     result_free=[_P],
     verdict_free=[_P],
+    changes_free=[_P],
 )
 
 
@@ -247,6 +262,10 @@ class VerdictPointer(Owned):
     free = lib.sbx_verdict_free
 
 
+class ChangesPointer(Owned):
+    free = lib.sbx_changes_free
+
+
 _CLASSES: dict[str, type[Error]] = {
     "SBX_EPOLICY": PolicyError,
     "SBX_EUNSUPPORTED": UnsupportedError,
@@ -302,7 +321,7 @@ def decode_all(strings: Any) -> tuple[str, ...]:
     return tuple(found)
 
 
-def read_text(function: Callable[..., int], *pointers: Owned) -> bytes:
+def read_text(function: Callable[..., int], *arguments: object) -> bytes:
     text = StringPointer()
-    call(function, *pointers, byref(text))
+    call(function, *arguments, byref(text))
     return ctypes.string_at(text)

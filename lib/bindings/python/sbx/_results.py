@@ -2,8 +2,9 @@
 
 import ctypes
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import AnyStr, Generic, TypeAlias
+from typing import AnyStr, Generic, NamedTuple, TypeAlias
 
 from ._errors import CalledProcessError, TruncatedError
 from ._ffi import (
@@ -66,6 +67,13 @@ class Verdict:
         return self.allowed
 
 
+class Change(NamedTuple):
+    """A path that was "added", "modified" or "deleted". It is absolute outside the workspace."""
+
+    path: str
+    kind: str
+
+
 @dataclass(frozen=True)
 class Result(Generic[AnyStr]):
     """How a run ended: a subprocess.CompletedProcess with the fields of sbx_result(3)."""
@@ -90,6 +98,8 @@ class Result(Generic[AnyStr]):
     denied: bool
     denials_observed: bool
     denials: tuple[Denial, ...]
+    changes: tuple[Change, ...] = ()
+    changes_id: str | None = None
 
     def check_returncode(self) -> None:
         """Raises CalledProcessError unless returncode is 0 and the output is whole."""
@@ -132,12 +142,21 @@ def _read_denials(result: ResultPointer | int) -> tuple[Denial, ...]:
     return tuple(denials)
 
 
+def read_changes(accessor: Callable[..., bytes | None], owner: object) -> tuple[Change, ...]:
+    changes: list[Change] = []
+    kind = ctypes.c_int()
+    while (path := accessor(owner, len(changes), ctypes.byref(kind))) is not None:
+        changes.append(Change(os.fsdecode(path), lib.sbx_change_kind_name(kind).decode()))
+    return tuple(changes)
+
+
 def read_result(result: ResultPointer | int, args: tuple[str, ...]) -> Result[bytes]:
     outcome = lib.sbx_outcome_name(lib.sbx_result_outcome(result)).decode()
     signal = lib.sbx_result_signal(result)
     out_length, err_length = ctypes.c_size_t(), ctypes.c_size_t()
     out = lib.sbx_result_stdout(result, ctypes.byref(out_length))
     err = lib.sbx_result_stderr(result, ctypes.byref(err_length))
+    changes_id = decode(lib.sbx_result_changes_id(result))
     # A frozen class's own __init__ is slow enough to show in the time of a launch.
     made: Result[bytes] = object.__new__(Result)
     vars(made).update(
@@ -161,5 +180,7 @@ def read_result(result: ResultPointer | int, args: tuple[str, ...]) -> Result[by
         denied=lib.sbx_result_denied(result),
         denials_observed=lib.sbx_result_denials_observed(result),
         denials=_read_denials(result),
+        changes=read_changes(lib.sbx_result_change, result) if changes_id else (),
+        changes_id=changes_id,
     )
     return made

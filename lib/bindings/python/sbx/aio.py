@@ -7,25 +7,36 @@ a thread of its own, or runs on the loop if it is a coroutine.
 import asyncio
 import contextlib
 import errno
+import functools
 import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from types import TracebackType
 from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
-from . import _aio_approval, _ffi, _sandbox
+from . import _aio_approval, _changes, _ffi, _sandbox
 from ._approval import Approver
+from ._changes import Paths
 from ._child import Child
 from ._errors import Error
 from ._live import Handle
 from ._manager import Manager
 from ._policy import Policy
 from ._popen import Controls, prepare
-from ._results import Event, Question, Result
+from ._results import Change, Event, Question, Result
 from ._run import Job, ProcessOptions, RunOptions, StreamOptions
 from ._snippet import Snippet, SnippetResult
 from ._spec import Args
 
-__all__ = ["Process", "Sandbox", "create_subprocess_exec", "list_sandboxes", "run", "run_python"]
+__all__ = [
+    "ChangeSet",
+    "Process",
+    "Sandbox",
+    "create_subprocess_exec",
+    "list_changes",
+    "list_sandboxes",
+    "run",
+    "run_python",
+]
 
 _T = TypeVar("_T")
 
@@ -45,9 +56,10 @@ async def _see_through(future: "asyncio.Future[_T]") -> _T:
     raise cancelled
 
 
-async def _finish_in_thread(function: Callable[..., None], *arguments: object) -> None:
+async def _finish_in_thread(function: Callable[..., _T], *arguments: object) -> _T:
     """Unlike with asyncio.to_thread(), the call is over when a cancellation goes on."""
-    await _see_through(asyncio.get_running_loop().run_in_executor(None, function, *arguments))
+    loop = asyncio.get_running_loop()
+    return await _see_through(loop.run_in_executor(None, function, *arguments))
 
 
 async def _await_news(child: Child) -> None:
@@ -379,3 +391,52 @@ class Sandbox(_sandbox.Shared):
 async def list_sandboxes() -> list[dict[str, Any]]:
     """As sbx.list_sandboxes()."""
     return await asyncio.to_thread(_sandbox.list_sandboxes)
+
+
+class ChangeSet:
+    """As sbx.ChangeSet. A cancelled undo(), apply() or drop() is finished first."""
+
+    def __init__(self, blocking: _changes.ChangeSet) -> None:
+        self._set = blocking
+        self.id = blocking.id
+
+    @classmethod
+    async def open(cls, id: str | None, /, *, policy: Policy | Manager | None = None) -> Self:
+        """As in sbx.ChangeSet."""
+        return cls(await asyncio.to_thread(_changes.ChangeSet.open, id, policy=policy))
+
+    @classmethod
+    async def newest(cls, *, policy: Policy | Manager | None = None) -> Self:
+        """As in sbx.ChangeSet."""
+        return cls(await asyncio.to_thread(_changes.ChangeSet.newest, policy=policy))
+
+    async def changes(self) -> tuple[Change, ...]:
+        """As in sbx.ChangeSet."""
+        return await asyncio.to_thread(self._set.changes)
+
+    async def status(self) -> dict[str, Any]:
+        """As in sbx.ChangeSet."""
+        return await asyncio.to_thread(self._set.status)
+
+    async def diff(self, paths: Paths = None, *, stat: bool = False) -> bytes:
+        """As in sbx.ChangeSet."""
+        return await asyncio.to_thread(self._set.diff, paths, stat=stat)
+
+    async def undo(self, paths: Paths = None, *, force: bool = False) -> Self | None:
+        """As in sbx.ChangeSet."""
+        made = await _finish_in_thread(functools.partial(self._set.undo, paths, force=force))
+        return None if made is None else type(self)(made)
+
+    async def apply(self, paths: Paths = None, *, force: bool = False) -> Self | None:
+        """As in sbx.ChangeSet."""
+        made = await _finish_in_thread(functools.partial(self._set.apply, paths, force=force))
+        return None if made is None else type(self)(made)
+
+    async def drop(self) -> None:
+        """As in sbx.ChangeSet."""
+        await _finish_in_thread(self._set.drop)
+
+
+async def list_changes(*, policy: Policy | Manager | None = None) -> list[dict[str, Any]]:
+    """As sbx.list_changes()."""
+    return await asyncio.to_thread(_changes.list_changes, policy=policy)

@@ -114,6 +114,17 @@ open_enum! {
     }
 }
 
+open_enum! {
+    /// What happened to a path.
+    #[allow(missing_docs)]
+    ChangeKind: sbx_change_kind {
+        Added = SBX_CHANGE_ADDED,
+        Modified = SBX_CHANGE_MODIFIED,
+        Deleted = SBX_CHANGE_DELETED,
+    }
+}
+
+display!(ChangeKind by sbx_change_kind_name);
 display!(Backend by sbx_backend_name, Outcome by sbx_outcome_name, Op by sbx_op_name);
 display!(Risk by sbx_risk_name, ErrorKind by sbx_error_name);
 

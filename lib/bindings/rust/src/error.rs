@@ -1,4 +1,5 @@
 use std::os::raw::c_int;
+use std::path::PathBuf;
 use std::{fmt, io};
 
 use sbx_sys::*;
@@ -25,7 +26,7 @@ open_enum! {
         Helper = SBX_EHELPER,
         /// Building the sandbox failed, and the command did not start.
         Setup = SBX_ESETUP,
-        /// The policy or the approver does not let this spec run.
+        /// The policy or the approver does not let this spec run, or a change set has conflicts.
         Refused = SBX_EREFUSED,
         /// The ExecEnv does not fit an argument list.
         TooBig = SBX_ETOOBIG,
@@ -39,16 +40,27 @@ open_enum! {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    pub(crate) conflicts: Vec<PathBuf>,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: String) -> Self {
-        Self { kind, message }
+        Self {
+            kind,
+            message,
+            conflicts: Vec::new(),
+        }
     }
 
     /// The class of the failure.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// The paths that the host has changed, if that is why a [`ChangeSet`](crate::ChangeSet) was
+    /// not undone or applied.
+    pub fn conflicts(&self) -> &[PathBuf] {
+        &self.conflicts
     }
 }
 

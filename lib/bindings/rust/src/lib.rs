@@ -2,6 +2,7 @@
 #![warn(missing_docs, missing_debug_implementations, unsafe_op_in_unsafe_fn)]
 
 mod callbacks;
+mod changes;
 mod enums;
 mod error;
 mod event;
@@ -16,7 +17,8 @@ mod spec;
 mod verdict;
 
 pub use callbacks::Request;
-pub use enums::{Backend, Op, Outcome, Preference, Risk};
+pub use changes::{Change, ChangeSet, OnConflict};
+pub use enums::{Backend, ChangeKind, Op, Outcome, Preference, Risk};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Answer, Event, EventKind};
 pub use exec_env::ExecEnv;

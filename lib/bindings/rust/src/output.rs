@@ -6,7 +6,7 @@ use std::{fmt, slice};
 use sbx_sys::*;
 
 use crate::ffi::{self, Owned};
-use crate::{Backend, Op, Outcome, Result};
+use crate::{Backend, Change, Op, Outcome, Result};
 
 /// How a run ended, what it printed and what it was refused. See sbx_result(3).
 pub struct Output(pub(crate) Owned<sbx_result>);
@@ -138,6 +138,16 @@ impl Output {
     /// False if the denials were inferred from captured output.
     pub fn denials_observed(&self) -> bool {
         unsafe { sbx_result_denials_observed(self.0.get()) }
+    }
+
+    /// What the command changed, under the key `changes`.
+    pub fn changes(&self) -> Vec<Change<'_>> {
+        unsafe { Change::list(|index, kind| sbx_result_change(self.0.get(), index, kind)) }
+    }
+
+    /// For [`ChangeSet::open`](crate::ChangeSet::open). `None` if no change was kept.
+    pub fn changes_id(&self) -> Option<&str> {
+        unsafe { ffi::optional(sbx_result_changes_id(self.0.get())) }?.to_str()
     }
 
     /// The back end that ran the command.

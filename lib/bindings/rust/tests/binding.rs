@@ -669,3 +669,68 @@ fn threads_share_a_sandbox() {
     });
     assert_eq!(sandbox.status_json().unwrap_err().kind(), ErrorKind::Helper);
 }
+
+fn edit(scratch: &Scratch, mode: &str) -> Result<(Manager, Output)> {
+    fs::write(scratch.path("work").join(odd_name()), "odd\n").unwrap();
+    let mut policy = scratch.policy("{}");
+    policy.set("changes", mode)?;
+    let manager = Manager::new(policy.set("state", scratch.path("state"))?)?;
+    let output = manager.run(&sh(r"rm odd*; printf '\377\n' >added"))?;
+    Ok((manager, output))
+}
+
+fn odd_name() -> &'static Path {
+    Path::new(OsStr::from_bytes(b"odd\xff"))
+}
+
+#[test]
+fn a_run_is_listed_shown_and_undone() {
+    let scratch = Scratch::new();
+    let (manager, output) = edit(&scratch, "record").unwrap();
+    let (added, odd) = (Path::new("added"), scratch.path("work").join(odd_name()));
+    let listed: Vec<_> = output.changes().iter().map(|c| (c.path, c.kind)).collect();
+    assert_eq!(
+        listed,
+        [
+            (added, ChangeKind::Added),
+            (odd_name(), ChangeKind::Deleted)
+        ]
+    );
+
+    let id = output.changes_id().unwrap();
+    let mut set = ChangeSet::open(&manager, id).unwrap();
+    assert_eq!(set.changes(), output.changes());
+    assert_eq!(ChangeSet::newest(&manager).unwrap().id(), id);
+    assert!(ChangeSet::list_json(&manager).unwrap().contains(id));
+    assert!(set.diff(Some(&[added])).unwrap().ends_with(b"\n+\xff\n"));
+    assert!(!set.diff_stat(None).unwrap().contains(&b'@'));
+    assert!(set.undo(Some(&[]), OnConflict::Refuse).unwrap().is_none());
+
+    fs::write(&odd, "the host's").unwrap();
+    let error = set.undo(None, OnConflict::Refuse).unwrap_err();
+    assert_eq!(error.conflicts(), [odd_name()]);
+    let made = set.undo(Some(&[odd_name()]), OnConflict::Force).unwrap();
+    assert_eq!(fs::read(&odd).unwrap(), b"odd\n");
+    assert!(scratch.path("work/added").exists());
+    made.unwrap().undo(None, OnConflict::Refuse).unwrap();
+    assert_eq!(fs::read(&odd).unwrap(), b"the host's");
+
+    set.discard().unwrap();
+    assert_eq!(
+        ChangeSet::open(&manager, id).unwrap_err().kind(),
+        ErrorKind::Invalid
+    );
+}
+
+#[test]
+fn a_staged_run_is_applied() {
+    let scratch = Scratch::new();
+    let (manager, output) = match edit(&scratch, "stage") {
+        Err(error) if error.kind() == ErrorKind::Unsupported => return println!("SKIP: {error}"),
+        other => other.unwrap(),
+    };
+    assert!(!scratch.path("work/added").exists());
+    let mut set = ChangeSet::open(&manager, output.changes_id().unwrap()).unwrap();
+    set.apply(None, OnConflict::Refuse).unwrap();
+    assert_eq!(fs::read(scratch.path("work/added")).unwrap(), b"\xff\n");
+}
