@@ -8,6 +8,7 @@
 #include "util/path.h"
 #include "util/resolve.h"
 #include "util/resource_error.h"
+#include "workspace/changes/upper.h"
 
 static int locate(sbx_manager *manager, sbx_changes *changes, sbx_error **err)
 {
@@ -46,11 +47,13 @@ static bool load(const sbx_changes *changes, const char *id, struct set *set)
 		return false;
 	if (set->is_ended || !set->is_locked || *set->source)
 		return true;
-	const bool ok = set_end(set, true, &list);
+	const bool is_staged = set->origin == SET_STAGE;
+	const bool ok = is_staged ? upper_recover(set, &list) : set_end(set, true, &list);
 	strv_clear(&list.changes);
 	if (ok)
 		errno = ENOENT;
-	return ok && (*list.id || set->origin == SET_STAGE);
+	/* Layers that cannot be read leave the set unfinished, so that it can still be dropped. */
+	return ok ? *list.id : is_staged && !is_resource_error(errno);
 }
 
 static int explain(const sbx_changes *changes, const char *id, sbx_error **err)
@@ -304,7 +307,9 @@ SBX_EXPORT int sbx_changes_drop(sbx_changes *changes, sbx_error **err)
 	if (!set_load(&set, changes->home, changes->list.id, changes->workspace))
 		return explain(changes, changes->list.id, err);
 	if (!set.is_locked)
-		return error_set(err, SBX_EREFUSED, "a run is still writing the change set %s",
+		return error_set(err, SBX_EREFUSED,
+				 "a run is still writing the change set %s; wait for it, or stop "
+				 "its sandbox",
 				 set.id);
 	return set_remove(set.folder, -1)
 		       ? 0

@@ -50,8 +50,13 @@ static int restore_locked(sbx_changes *changes, bool applies, const char *const 
 			applies ? "not staged, so there is nothing to apply"
 				: "staged: drop it, or undo the set that applying it made");
 	if (!set.is_locked)
-		return error_set(err, SBX_EREFUSED, "a run is still writing the change set %s",
+		return error_set(err, SBX_EREFUSED,
+				 "a run is still writing the change set %s; wait for it, or stop "
+				 "its sandbox",
 				 set.id);
+	if (applies && !set.is_ended)
+		return error_set(err, SBX_ESYSTEM, "cannot read all that was staged; it lies in %s",
+				 set.folder);
 	TRY(changes_choose(&set, paths, err));
 	if (!paths)
 		skip_spent(&set);
