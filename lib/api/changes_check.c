@@ -1,6 +1,5 @@
 /* An undo or apply writes as the host, so each of its steps is judged as a command's would be. */
-#include <errno.h>
-#include <stdio.h>
+#include <fcntl.h>
 
 #include "access/git/config.h"
 #include "access/git/guard.h"
@@ -208,15 +207,30 @@ static int check_step(struct judge *j, struct entry *step, sbx_error **err)
 			 set_show(source, step->path), buf_text(&rule));
 }
 
+/* The guard takes a folder that it cannot read for a git folder. */
+static void set_rights(const struct entry *step, mode_t rights)
+{
+	AUTO_CURSOR(cursor, CURSOR_READ);
+	const struct image *now = &step->before;
+
+	if (now->type == IMAGE_FOLDER && (now->mode & CURSOR_READ) != CURSOR_READ &&
+	    cursor_reach(&cursor, step->path))
+		fchmodat(cursor.fd, path_last(step->path), now->mode | rights, AT_SYMLINK_NOFOLLOW);
+}
+
 int changes_check_plan(sbx_manager *manager, struct restore *restore, sbx_error **err)
 {
 	CLEANUP(clear)
 	struct judge j = {.checker = {.manager = manager, .confines = true, .err = err},
 			  .restore = restore};
-	int rc = check_resolve_rules(&j.checker);
 
+	for (size_t i = 0; i < restore->plan.count; i++)
+		set_rights(restore->plan.items[i], S_IRWXU);
+	int rc = check_resolve_rules(&j.checker);
 	j.guard.survey.tree = &j.checker.tree;
 	for (size_t i = 0; rc == 0 && i < restore->plan.count; i++)
 		rc = check_step(&j, restore->plan.items[i], err);
+	for (size_t i = restore->plan.count; i--;)
+		set_rights(restore->plan.items[i], 0);
 	return resource_error_report(rc, j.guard.survey.error, "cannot judge the paths", err);
 }

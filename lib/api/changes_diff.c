@@ -144,6 +144,9 @@ static void add_file(struct buf *out, const char *name, unsigned int old_mode,
 			 old_mode | new_mode);
 	else if (old_mode != new_mode)
 		buf_addf(out, "old mode %o\nnew mode %o\n", old_mode, new_mode);
+	/* Without this line some releases of git make a plain file when they reverse a deletion. */
+	if (!new_mode && old_mode != 0100644)
+		buf_addf(out, "new mode %o\n", old_mode);
 	if (is_same)
 		return;
 	if (is_binary(old) || is_binary(new)) {

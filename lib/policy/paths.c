@@ -10,6 +10,7 @@
 #include "util/path.h"
 #include "util/resolve.h"
 #include "util/resource_error.h"
+#include "workspace/changes/recorder.h"
 
 /* The most paths that all the braces in a policy may stand for. */
 static const size_t most_alternatives = 20000;
@@ -138,6 +139,27 @@ static int protect_addresses(const struct host *host, struct sandbox_plan *plan,
 										 : error_nomem(err);
 }
 
+/* Undo trusts the change sets, so a run that keeps none may not reach them either. */
+static int close_state(const sbx_policy *policy, const struct host *host, struct sandbox_plan *plan,
+		       sbx_error **err)
+{
+	AUTO_FREE char *state = NULL;
+	char sets[PATH_MAX];
+	struct stat st;
+
+	TRY(policy_locate_state(policy, host, &state, err));
+	const bool has_sets = state && path_join_into(sets, state, CHANGES_ROOT) &&
+			      (policy_asks(policy, KEY_CHANGES) || lstat(sets, &st) == 0);
+	if (has_sets && !policy_add_rule(plan, RULE_PROTECT, FROM_SELF, sets))
+		return error_nomem(err);
+	if (has_sets || plan->access.secrets != SECRETS_EXPOSED ||
+	    policy_caches(policy) != CACHES_NONE) {
+		plan->access.state = state;
+		state = NULL;
+	}
+	return 0;
+}
+
 static bool is_same_folder(const struct stat *st, const char *path, int *resource_error)
 {
 	struct stat other;
@@ -222,9 +244,7 @@ int policy_compile_paths(const sbx_policy *policy, const struct host *host,
 		for (size_t i = 0; i < policy->settings[keys[kind]].count; i++)
 			TRY(add_stated(&c, keys[kind], kind,
 				       &policy->settings[keys[kind]].values[i]));
-	if (plan->access.secrets != SECRETS_EXPOSED || policy_caches(policy) != CACHES_NONE ||
-	    policy_asks(policy, KEY_CHANGES))
-		TRY(policy_locate_state(policy, host, &plan->access.state, err));
+	TRY(close_state(policy, host, plan, err));
 	TRY(protect_addresses(host, plan, err));
 	TRY(policy_fit_origin(policy, plan, warnings, err));
 	return host->audit ? locate_audit_log(&c) : 0;

@@ -99,8 +99,8 @@ static bool may_sweep(const char *home, const char *id, bool is_old)
 	/* No path is looked at, so any workspace will do. */
 	if (!set_load(&set, home, id, "/w"))
 		return errno == ENOENT && is_old;
-	store_count(&set, &unspent);
-	return set.is_locked && (set.origin != SET_STAGE || (set.is_ended && !unspent));
+	const size_t count = store_count(&set, &unspent);
+	return set.is_locked && (set.origin != SET_STAGE || (set.is_ended && count && !unspent));
 }
 
 static bool has_unfinished_restore(const char *home, const struct strv *ids)
