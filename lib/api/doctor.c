@@ -71,21 +71,25 @@ static int try_changes(const sbx_manager *manager, const char *mode, sbx_error *
 	return rc;
 }
 
-static bool describe_changes(json_t *modes, const sbx_manager *manager)
+static int describe_changes(json_t *modes, const sbx_manager *manager, sbx_error **err)
 {
-	bool ok = true;
-
-	for (const char *const *mode = key_table[KEY_CHANGES].choices + CHANGES_RECORD; ok && *mode;
+	for (const char *const *mode = key_table[KEY_CHANGES].choices + CHANGES_RECORD; *mode;
 	     mode++) {
 		json_t *object = add_object(modes, *mode);
 		sbx_error *refusal = NULL;
 		const int rc = try_changes(manager, *mode, &refusal);
 
-		ok = rc != SBX_ENOMEM && json_put(object, "given", json_boolean(rc == 0)) &&
-		     json_put(object, "remedy", json_lossy(rc == 0 ? NULL : refusal->message));
+		/* These say nothing of what the host can give. */
+		if (rc == SBX_ENOMEM || rc == SBX_ESYSTEM)
+			return error_pass(refusal, err);
+		const bool ok =
+			json_put(object, "given", json_boolean(rc == 0)) &&
+			json_put(object, "remedy", json_lossy(rc == 0 ? NULL : refusal->message));
 		error_free(refusal);
+		if (!ok)
+			return error_nomem(err);
 	}
-	return ok;
+	return 0;
 }
 
 SBX_EXPORT int sbx_doctor_json(sbx_manager *manager, char **json, sbx_error **err)
@@ -97,6 +101,8 @@ SBX_EXPORT int sbx_doctor_json(sbx_manager *manager, char **json, sbx_error **er
 	REQUIRE(manager, json);
 	for (int i = 0; i < backend_count; i++)
 		TRY(manager_features(manager, (sbx_backend)i, &features, err));
+	AUTO_JSON modes = json_object();
+	TRY(describe_changes(modes, manager, err));
 	const bool selected = select_backend(manager, NULL, false, &selection, &refusal) == 0;
 	json_t *object = json_object();
 	bool ok = json_put_text(object, "version", sbx_version()) &&
@@ -104,7 +110,7 @@ SBX_EXPORT int sbx_doctor_json(sbx_manager *manager, char **json, sbx_error **er
 		  json_put_text(object, "selected",
 				selected ? backend_names[selection.backend] : NULL) &&
 		  json_put(object, "refusal", json_lossy(selected ? NULL : refusal->message)) &&
-		  describe_changes(add_object(object, "changes"), manager) &&
+		  json_put(object, "changes", json_incref(modes)) &&
 		  json_put(object, "backends", json_array());
 	json_t *list = json_object_get(object, "backends");
 	for (int i = 0; ok && i < backend_count; i++)

@@ -159,6 +159,20 @@ START_TEST(the_hints_can_be_typed_as_they_stand)
 	ck_assert_str_eq(shell(RECORD "true").err, "");
 }
 
+START_TEST(the_hint_has_what_the_approver_allowed)
+{
+	set_up();
+	write_file("../yes", "#!/bin/sh\necho once\n");
+	const char *hint = shell("chmod +x ../yes && sbx run --changes record --approver ../yes "
+				 "touch ../outside/x")
+				   .err;
+
+	ck_assert(exists("../outside/x"));
+	assert_contains(shell("sbx changes undo").err, "does not let");
+	assert_succeeded(follow(hint, "to undo it: "));
+	ck_assert(!exists("../outside/x"));
+}
+
 START_TEST(a_staged_run_is_applied_where_doctor_says_it_can_be)
 {
 	set_up();
@@ -202,6 +216,7 @@ START_TEST(only_a_pipe_gets_what_could_steer_a_terminal)
 }
 
 TEST_MAIN(EACH(each_use_has_its_effect, uses), ONCE(a_mistake_is_told_and_changes_nothing),
-	  ONCE(every_conflict_is_named), EACH(the_hints_can_be_typed_as_they_stand, runs),
+	  ONCE(every_conflict_is_named), ONCE(the_hint_has_what_the_approver_allowed),
+	  EACH(the_hints_can_be_typed_as_they_stand, runs),
 	  TIMES(a_staged_run_is_applied_where_doctor_says_it_can_be, 2),
 	  ONCE(only_a_pipe_gets_what_could_steer_a_terminal))

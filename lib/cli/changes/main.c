@@ -98,7 +98,10 @@ static void drop(sbx_changes *set, const char *const *paths)
 	if (paths)
 		cli_fail(SBX_EINVAL, "drop takes a whole set, and no path");
 	CALL(sbx_changes_drop, set);
-	report("dropped", set, NULL);
+	if (cli.json)
+		report("dropped", set, NULL);
+	else
+		printf("dropped %s\n", sbx_changes_id(set));
 }
 
 static void list(sbx_changes *set, const char *const *paths)

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/run/questions.h"
 #include "cli/run/run.h"
 
 static void print_counts(const sbx_result *result)
@@ -34,22 +35,26 @@ static void print_setting(const char *setting)
 	cli_put_word(stderr, setting);
 }
 
-static void print_write_settings(const json_t *settings)
+/* An undo may write only what its policy lets a command write. */
+static void print_write_settings(const json_t *settings, json_t *printed)
 {
 	const json_t *item;
 	size_t i;
 
 	json_array_foreach (settings, i, item) {
 		const char *setting = json_string_value(item);
+		const bool lets_write = text_after(setting, "write=") ||
+					text_after(setting, "git=") ||
+					text_after(setting, "mounts=");
 
-		if (text_after(setting, "write=") || text_after(setting, "git=") ||
-		    text_after(setting, "mounts="))
+		if (lets_write && !json_object_get(printed, setting))
 			print_setting(setting);
+		json_object_set_nocheck(printed, setting, json_null());
 	}
 }
 
 /* The sandbox may have ended by now. */
-static void print_live_grants(void)
+static void print_live_grants(json_t *printed)
 {
 	char *text = NULL;
 
@@ -57,7 +62,7 @@ static void print_live_grants(void)
 		return;
 	json_auto_t *status = cli_need(json_loads(text, 0, NULL));
 
-	print_write_settings(json_object_get(status, "grants"));
+	print_write_settings(json_object_get(status, "grants"), printed);
 	sbx_string_free(text);
 }
 
@@ -88,6 +93,7 @@ void changes_print_hint(const sbx_exec_env *env, const sbx_result *result)
 		return;
 	CALL(sbx_exec_env_json, env, &text);
 	json_auto_t *json = cli_need(json_loads(text, 0, NULL));
+	json_auto_t *printed = cli_need(json_object());
 	const json_t *changes = json_object_get(json, "changes");
 	const bool is_staged = strcmp(text_member(changes, "mode", ""), "stage") == 0;
 	const char *verb = is_staged ? "apply" : "undo";
@@ -102,9 +108,10 @@ void changes_print_hint(const sbx_exec_env *env, const sbx_result *result)
 	if (is_staged && cli.sandbox)
 		fprintf(stderr, "sbx stop %s && ", sbx_sandbox_name(cli.sandbox));
 	print_command(verb, id, changes);
-	print_write_settings(json_object_get(changes, "settings"));
-	print_write_settings(json_object_get(json, "grants"));
+	print_write_settings(json_object_get(changes, "settings"), printed);
+	print_write_settings(json_object_get(json, "grants"), printed);
+	print_write_settings(questions_agreed(), printed);
 	if (cli.sandbox)
-		print_live_grants();
+		print_live_grants(printed);
 	fputc('\n', stderr);
 }

@@ -18,6 +18,7 @@ static const struct answerer *answerer;
 static struct entry *queue;
 /* From a suggested grant to the one that was given, or to null for a no. It outlasts a rerun. */
 static json_t *settled;
+static json_t *agreed;
 
 void waiting_add(struct waiting *waiting, int fd, short events)
 {
@@ -93,15 +94,19 @@ void questions_take(sbx_event *event)
 static void conclude(const struct question *question, const struct answer *answer)
 {
 	const char *suggested = sbx_denial_grant(question->denial);
+	json_auto_t *given =
+		answer->kind == SBX_ANSWER_NO
+			? json_null()
+			: json_string_nocheck(answer->grant ? answer->grant : suggested);
 
-	if (!settled)
+	if (!settled) {
 		settled = cli_need(json_object());
+		agreed = cli_need(json_array());
+	}
+	if (answer->kind != SBX_ANSWER_NO)
+		json_array_append(agreed, given);
 	if (answer->kind != SBX_ANSWER_ONCE || question->is_rerun)
-		json_object_set_new_nocheck(
-			settled, suggested,
-			answer->kind == SBX_ANSWER_NO
-				? json_null()
-				: json_string_nocheck(answer->grant ? answer->grant : suggested));
+		json_object_set_nocheck(settled, suggested, given);
 	if (hooks.hear)
 		hooks.hear(question, answer);
 }
@@ -166,6 +171,11 @@ void questions_serve(sbx_process *process, struct waiting *waiting)
 		free(answer.grant);
 		drop_first();
 	}
+}
+
+const json_t *questions_agreed(void)
+{
+	return agreed;
 }
 
 void questions_drop(void)

@@ -52,6 +52,8 @@ bool questions_are_answered(void);
 void questions_take(sbx_event *event);
 /* Puts and answers the questions that wait, as far as it can without blocking. */
 void questions_serve(sbx_process *process, struct waiting *waiting);
+/* An array of the grants that got a yes, even for one call, or NULL. */
+const json_t *questions_agreed(void);
 /* Drops the questions of a command that has ended. */
 void questions_drop(void);
 /* Waits for the answer. A grant that has been answered for good before is a no. */
