@@ -17,43 +17,59 @@ enum {
 	MOST_UNKEPT = 5 /* warnings for one command */
 };
 
-int changes_prepare(struct run *run, sbx_error **err)
+/* Sets that a command could choose would let it write wherever they are undone. */
+static int locate_state(const struct run *run, struct resolved *state, sbx_error **err)
 {
 	const struct access_plan *plan = &run->plan.access;
 	AUTO_STRV links = {0};
-	struct resolved state, workspace;
-	char root[PATH_MAX];
+	struct resolved workspace;
 
-	if (!run->plan.setting[KEY_CHANGES])
-		return 0;
 	if (!plan->state)
 		return error_set(err, SBX_EPOLICY,
 				 "changes: there is no folder for state; set the key `state`");
 	if ((errno = resolve("/", plan->workspace, NULL, &workspace)) ||
-	    (errno = resolve("/", plan->state, &(struct resolve_options){.links = &links}, &state)))
+	    (errno = resolve("/", plan->state, &(struct resolve_options){.links = &links}, state)))
 		return error_errno(err, SBX_ESETUP, "changes: cannot use %s", plan->state);
-	for (const char *const *link = strv_items(&links); *link; link++)
-		if (path_within(*link, workspace.path))
+	for (const char *const *link = strv_items(&links); *link; link++) {
+		const struct node *node = run->tree.count ? tree_find(&run->tree, *link) : NULL;
+
+		if (path_within(*link, workspace.path) ||
+		    (node && node->stated.writable && !node->tmp))
 			return error_set(
 				err, SBX_EPOLICY,
 				"changes: %s lies behind a link that a command could have planted",
 				plan->state);
+	}
+	return 0;
+}
+
+int changes_prepare(struct run *run, sbx_error **err)
+{
+	struct resolved state;
+	char root[PATH_MAX];
+
+	if (!run->plan.setting[KEY_CHANGES])
+		return 0;
+	TRY(locate_state(run, &state, err));
 	if (!path_join_into(root, state.path, CHANGES_ROOT) || !folder_make(root, S_IRWXU))
 		return error_errno(err, SBX_ESETUP, "changes: cannot make a folder in %s",
-				   plan->state);
+				   run->plan.access.state);
 	return (run->changes_state = strdup(state.path)) ? 0 : error_nomem(err);
 }
 
 int changes_check(const struct run *run, sbx_error **err)
 {
+	struct resolved state;
 	char root[PATH_MAX];
 
-	if (run->changes_state && path_join_into(root, run->changes_state, CHANGES_ROOT) &&
+	if (!run->changes_state)
+		return 0;
+	if (path_join_into(root, run->changes_state, CHANGES_ROOT) &&
 	    !tree_replaces(&run->tree, root) && access_decide(&run->tree, ACT_WRITE, root).allowed)
 		return error_set(
 			err, SBX_EPOLICY,
 			"changes: the policy lets the command write %s, where they are kept", root);
-	return 0;
+	return locate_state(run, &state, err);
 }
 
 struct recorder *changes_recorder(struct run *run, struct command *command)

@@ -191,6 +191,25 @@ START_TEST(the_command_cannot_reach_the_sets)
 }
 END_TEST
 
+static const char *const unsafe[] = {"state: link", "state: ../outside/link\nwrite: ../outside",
+				     "state: ../state\nwrite: ../state"};
+
+START_TEST(a_state_that_the_command_could_choose_is_refused)
+{
+	sbx_result *result;
+
+	set_up();
+	make_dir("../state");
+	make_link(scratch("state"), "link");
+	make_link(scratch("state"), "../outside/link");
+
+	sbx_exec_env *env = owned_env(format(RECORD "%s\n", unsafe[_i]), owned_spec(ARGV("rm", "a")));
+
+	FAILS(sbx_run(env, &result, &err), SBX_EPOLICY, "changes: ");
+	ck_assert(exists("a"));
+}
+END_TEST
+
 /* The helper's limit on the size of a file stands for a full disk. */
 START_TEST(a_change_that_cannot_be_kept_is_refused)
 {
@@ -361,8 +380,7 @@ START_TEST(background_changes_have_a_set_of_their_own)
 
 	run_in(sandbox, SHELL("exec 3>>a; (" AWAIT_GO "; echo late >&3; rm b; mkdir done) &"));
 
-	const sbx_result *removal = run_in(sandbox, ARGV("rm", "a")).result;
-
+	assert_succeeded(run_in(sandbox, ARGV("rm", "a")));
 	write_file("go", "");
 	await_path("done");
 
@@ -372,10 +390,10 @@ START_TEST(background_changes_have_a_set_of_their_own)
 	ck_assert_ptr_null(sbx_result_changes_id(next));
 	ck_assert_ptr_nonnull(id);
 	id += strlen("change set is ");
+	OK(try_undo(RECORD, NULL, &err));
+	ck_assert_str_eq(read_file("a"), "a\n");
 	OK(try_undo(RECORD, format("%.*s", (int)strcspn(id, "\n"), id), &err));
 	ck_assert_str_eq(read_file("b"), "b\n");
-	undo(RECORD, removal);
-	ck_assert_str_eq(read_file("a"), "a\n");
 }
 END_TEST
 
@@ -402,6 +420,7 @@ TEST_MAIN(TIMES(each_kind_of_change_is_undone, 2 * COUNT(kinds)),
 	  ONCE(a_file_that_is_linked_from_outside_is_undone),
 	  ONCE(other_writable_paths_are_covered), ONCE(temporary_files_and_caches_leave_no_set),
 	  ONCE(a_workspace_in_tmp_is_covered), TIMES(the_command_cannot_reach_the_sets, 2),
+	  EACH(a_state_that_the_command_could_choose_is_refused, unsafe),
 	  ONCE(a_change_that_cannot_be_kept_is_refused),
 	  ONCE(the_json_and_the_audit_line_list_the_changes),
 	  EACH(other_back_ends_refuse_the_key, unable),
