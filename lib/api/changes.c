@@ -96,7 +96,8 @@ static int find_default(sbx_changes *changes, struct set *set, sbx_error **err)
 				return 0;
 		}
 	for (size_t i = ids.count; i--;) {
-		if (set_load_outline(set, changes->home, ids.items[i]) && set->origin == SET_UNDO)
+		if (set_load_outline(set, changes->home, ids.items[i]) &&
+		    (set->origin == SET_UNDO || strcmp(set->command, CHANGES_BACKGROUND) == 0))
 			continue;
 		if (!load(changes, ids.items[i], set)) {
 			if (errno != ENOENT)
