@@ -277,8 +277,8 @@ static bool changes_a_file(long call)
 	       call == SYS_fchmod || call == SYS_utimensat;
 }
 
-/* Kills an undo just before that step. False if it has fewer. */
-static bool undo_until(int step)
+/* Kills an undo or apply just before that step. False if it has fewer. */
+static bool kill_at(int step, bool applies)
 {
 	sbx_changes *changes = open_set(NULL);
 	const pid_t pid = fork();
@@ -286,7 +286,8 @@ static bool undo_until(int step)
 
 	if (pid == 0)
 		_exit(ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0 || raise(SIGSTOP) ||
-		      sbx_changes_undo(changes, NULL, 0, NULL, NULL));
+		      (applies ? sbx_changes_apply : sbx_changes_undo)(changes, NULL, 0, NULL,
+								       NULL));
 	MUST(waitpid(pid, &status, 0) == pid && WIFSTOPPED(status));
 	for (bool enters = true;; enters = !enters) {
 		MUST(ptrace(PTRACE_SYSCALL, pid, NULL, NULL) == 0 &&
@@ -310,7 +311,7 @@ START_TEST(an_undo_that_is_killed_at_any_step_is_finished)
 	const char *before = start(FILES), *id = recorded(EDITS), *after = tree();
 	int step = 0;
 
-	for (; undo_until(step); step++) {
+	for (; kill_at(step, false); step++) {
 		ck_assert_str_eq(sbx_changes_id(open_set(NULL)), id);
 		const char *made = undo(NULL, NULL, 0);
 
@@ -324,12 +325,34 @@ START_TEST(an_undo_that_is_killed_at_any_step_is_finished)
 }
 END_TEST
 
+START_TEST(an_apply_that_is_killed_at_any_step_is_finished)
+{
+	sbx_changes *made;
+	int step = 0;
+
+	if (!namespaces_in_use())
+		skip("changes: stage needs namespaces");
+	const char *before = start("mkdir d; echo a >a; echo b >d/b");
+	sbx_changes *staged = open_set(run(VIA_RUN, "changes: stage", "echo new >a; mv d e"));
+	for (; kill_at(step, true); step++) {
+		OK(sbx_changes_apply(open_set(NULL), NULL, 0, &made, &err));
+		defer(release, made);
+		ck_assert_str_eq(host("ls -A; cat a e/b"), "a\ne\nnew\nb\n");
+		OK(sbx_changes_drop(open_set(undo(NULL, NULL, 0)), &err));
+		OK(sbx_changes_drop(made, &err));
+		assert_same_lines(tree(), before, format("undone after step %d", step));
+		ck_assert_str_eq(sbx_changes_id(open_set(NULL)), sbx_changes_id(staged));
+	}
+	ck_assert_int_gt(step, 15);
+}
+END_TEST
+
 START_TEST(what_the_host_writes_after_a_kill_is_not_lost)
 {
 	start("echo old >f; echo old >g");
 	recorded("echo new >f; echo new >g");
 	for (int step = 0; strcmp(read_file("f"), "old\n") != 0; step++) {
-		MUST(undo_until(step));
+		MUST(kill_at(step, false));
 		if (strcmp(read_file("f"), "old\n") != 0)
 			undo(undo(NULL, NULL, 0), NULL, 0);
 	}
@@ -508,6 +531,7 @@ TEST_MAIN(ONCE(undo_restores_and_can_be_undone), ONCE(each_undo_goes_one_set_fur
 	  ONCE(a_removed_file_that_is_still_open_is_kept_as_it_was),
 	  ONCE(git_applies_the_patch_both_ways), ONCE(diff_says_what_has_changed_since),
 	  ONCE(an_undo_that_is_killed_at_any_step_is_finished),
+	  ONCE(an_apply_that_is_killed_at_any_step_is_finished),
 	  ONCE(what_the_host_writes_after_a_kill_is_not_lost),
 	  ONCE(a_journal_that_is_cut_short_still_undoes),
 	  ONCE(a_set_that_a_run_is_writing_is_left_alone), ONCE(two_undos_at_once_undo_once),
