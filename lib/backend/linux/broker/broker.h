@@ -192,6 +192,8 @@ int record_rename(struct notification *notif, const struct place *from, const st
  * records the change.
  */
 int links_separate(struct notification *notif, enum act act, struct place *place, off_t most);
+/* Under an overlay, before a file gains or loses a name: keeps all its names one file. */
+int links_copy_up(struct notification *notif, struct place *place);
 /* The names of a file that the command may write. */
 void links_find_names(struct notification *notif, const struct place *place, struct strv *names);
 /* Whether a call that sets the mode or owner that the file has already is best left out. */
@@ -217,7 +219,7 @@ int copy_attributes(int from, int to);
 /* copy_up.c */
 
 /* After a permitted rename has given EXDEV: lets an overlay move the folders, or gives EXDEV. */
-int copy_up_folders(const struct run *run, const struct place *from, const struct place *to,
+int copy_up_folders(struct notification *notif, const struct place *from, const struct place *to,
 		    bool swaps);
 /* After a call has given EOVERFLOW. */
 void copy_up_explain(struct notification *notif);

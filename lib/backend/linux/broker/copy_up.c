@@ -91,7 +91,35 @@ static int replace_folder(const struct run *run, int dir, const char *name, int 
 	return error;
 }
 
-int copy_up_folders(const struct run *run, const struct place *from, const struct place *to,
+/* Moving the entries would part each linked file from its other names. */
+static int copy_up_links_in(struct notification *notif, int folder, int depth)
+{
+	const size_t held_count = notif->held_count;
+	AUTO_STRV names = {0};
+	int error = 0;
+
+	if (depth > MOST_DEPTH || !folder_list(folder, ".", &names))
+		return 0;
+	for (size_t i = 0; !error && i < names.count; i++) {
+		AUTO_FD below = openat(folder, names.items[i], FOLDER_FLAGS);
+		struct place place;
+
+		if (below >= 0)
+			error = copy_up_links_in(notif, below, depth + 1);
+		else if (walk_from(notif, folder, names.items[i], END_NAME, &place) == 0)
+			error = links_copy_up(notif, &place);
+		walk_release(notif, held_count);
+	}
+	return error;
+}
+
+static int copy_up_folder(struct notification *notif, const struct place *place)
+{
+	TRY_ERRNO(copy_up_links_in(notif, place->fd, 0));
+	return replace_folder(notif->run, place->dir, place->name, 0);
+}
+
+int copy_up_folders(struct notification *notif, const struct place *from, const struct place *to,
 		    bool swaps)
 {
 	const bool moves_from = S_ISDIR(from->st.st_mode),
@@ -99,12 +127,12 @@ int copy_up_folders(const struct run *run, const struct place *from, const struc
 	struct stat source, target;
 
 	/* Each overlay is a file system of its own. */
-	if (!(moves_from || moves_to) || !staging_shows(run, from->path) ||
+	if (!(moves_from || moves_to) || !staging_shows(notif->run, from->path) ||
 	    fstat(from->dir, &source) < 0 || fstat(to->dir, &target) < 0 ||
 	    source.st_dev != target.st_dev)
 		return EXDEV;
-	TRY_ERRNO(moves_from ? replace_folder(run, from->dir, from->name, 0) : 0);
-	return moves_to ? replace_folder(run, to->dir, to->name, 0) : 0;
+	TRY_ERRNO(moves_from ? copy_up_folder(notif, from) : 0);
+	return moves_to ? copy_up_folder(notif, to) : 0;
 }
 
 void copy_up_explain(struct notification *notif)

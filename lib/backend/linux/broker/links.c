@@ -83,9 +83,17 @@ static bool has_other_names(const struct notification *notif, const struct place
 	       place->st.st_nlink > (is_counted ? 1U : 0U);
 }
 
+/* An overlay writes a copy, and no name that may not be written can become a link to that. */
+static bool is_on_overlay(const struct run *run, const struct place *place)
+{
+	return run_is_staged(run) && !place->detached && !place->by_host && place->path[0] == '/' &&
+	       staging_shows(run, place->path);
+}
+
 static bool is_guarded(const struct notification *notif, const struct place *place)
 {
 	return has_other_names(notif, place) && place->path[0] == '/' &&
+	       !is_on_overlay(notif->run, place) &&
 	       !access_decide(&notif->run->tree, ACT_WRITE, place->path).builtin &&
 	       !is_given(notif->run, ACT_WRITE, place) &&
 	       (place->unlinked || !hard_links_are_granted(&notif->run->tree, place->path));
@@ -168,6 +176,27 @@ static bool look_again(struct notification *notif, struct place *place)
 	return true;
 }
 
+static int set_times(int fd, const struct stat *st)
+{
+	return utimensat(AT_FDCWD, link_to(fd).text, (struct timespec[]){st->st_atim, st->st_mtim},
+			 0);
+}
+
+/* Nothing shows of this in the folder, which may be read-only. */
+static int relink(const struct run *run, int file, const struct place *place)
+{
+	const struct proc_path folder = link_to(place->dir);
+	struct stat st;
+
+	TRY_ERRNO(outcome(fstat(place->dir, &st)));
+	chmod(folder.text, st.st_mode | S_IWUSR);
+	const int error = copy_put(run, file, place);
+
+	chmod(folder.text, st.st_mode);
+	set_times(place->dir, &st);
+	return error;
+}
+
 /* An overlay copies a file up under one of its names, and leaves the others with the old file. */
 static int copy_up_all_names(struct notification *notif, struct place *place)
 {
@@ -177,22 +206,31 @@ static int copy_up_all_names(struct notification *notif, struct place *place)
 	struct place other;
 	int error = 0;
 
-	if (!run_is_staged(notif->run) || !S_ISREG(original.st_mode) || original.st_nlink < 2 ||
-	    place->unlinked || !staging_shows(notif->run, place->path))
+	if (S_ISDIR(original.st_mode) || original.st_nlink < 2 || place->unlinked ||
+	    !is_on_overlay(notif->run, place))
 		return 0;
 	links_find_names(notif, place, &names);
-	if (names.count < 2 || chmod(link_to(place->fd).text, original.st_mode) < 0)
+	if (names.count < 2 || set_times(place->fd, &original) < 0)
 		return 0;
 	TRY_ERRNO(outcome(fstat(place->fd, &place->st)));
 	for (size_t i = 0; !error && !same_file(&place->st, &original) && i < names.count; i++) {
 		if (find_replaceable(notif, names.items[i], &original, &other) == 0 &&
-		    !(error = copy_put(notif->run, place->fd, &other))) {
+		    !(error = relink(notif->run, place->fd, &other))) {
 			hard_links_track(search_for(notif), place->path);
 			hard_links_track(search_for(notif), other.path);
 		}
 		walk_release(notif, held_count);
 	}
 	return error == EXDEV ? 0 : error;
+}
+
+int links_copy_up(struct notification *notif, struct place *place)
+{
+	if (!run_is_staged(notif->run) || place->fd < 0 || S_ISDIR(place->st.st_mode) ||
+	    place->st.st_nlink < 2)
+		return 0;
+	TRY_ERRNO(record_file(notif, ACT_METADATA, place));
+	return copy_up_all_names(notif, place);
 }
 
 int links_separate(struct notification *notif, enum act act, struct place *place, off_t most)

@@ -70,6 +70,7 @@ int names_remove(struct notification *notif)
 		return file_grant_remove(notif, &at);
 	TRY_ERRNO(permit_leaving(notif, &at));
 	TRY_ERRNO(record_name(notif, &at));
+	TRY_ERRNO(links_copy_up(notif, &at));
 	return outcome(unlinkat(at.dir, at.name, flags));
 }
 
@@ -112,7 +113,7 @@ static int perform(struct notification *notif, const struct place *from, const s
 	int error = move_anywhere(notif, from, to, move);
 
 	if (error == EXDEV && move.from_name &&
-	    !(error = copy_up_folders(notif->run, from, to, move.flags & RENAME_EXCHANGE)))
+	    !(error = copy_up_folders(notif, from, to, move.flags & RENAME_EXCHANGE)))
 		error = move_anywhere(notif, from, to, move);
 	TRY_ERRNO(error);
 	shm_track(notif, to, -1);
@@ -142,6 +143,8 @@ int names_rename(struct notification *notif)
 	TRY_ERRNO(swaps ? permit_rename(notif, &to, &from) : 0);
 	TRY_ERRNO(record_rename(notif, &from, &to, swaps));
 	TRY_ERRNO(swaps ? record_rename(notif, &to, &from, swaps) : 0);
+	TRY_ERRNO(links_copy_up(notif, &from));
+	TRY_ERRNO(links_copy_up(notif, &to));
 	TRY_ERRNO(git_admit_move(notif, &from, &to, swaps ? NULL : &copied));
 	TRY_ERRNO(swaps ? git_admit_move(notif, &to, &from, NULL) : 0);
 	if (copied)
@@ -177,6 +180,7 @@ int names_link(struct notification *notif)
 	TRY_ERRNO(git_permit_second_name(notif, &from));
 	TRY_ERRNO(record_file(notif, ACT_METADATA, &from));
 	TRY_ERRNO(record_name(notif, &to));
+	TRY_ERRNO(links_copy_up(notif, &from));
 	TRY_ERRNO(git_admit_move(notif, &from, &to, &copied));
 	if (copied)
 		return ANSWER_DONE;
