@@ -18,7 +18,7 @@ struct recorder {
 	int root; /* for a cursor */
 	/* Files with several names, by inode. Each name gets the image that the first one had. */
 	struct entries inodes;
-	bool wrote_inode; /* one of those may have changed under a name that has no note */
+	int64_t unnoted_names; /* of those files */
 };
 
 struct recorder *recorder_new(const char *state, const char *workspace, bool staged,
@@ -91,6 +91,8 @@ static bool take_before(struct recorder *recorder, struct cursor *cursor, struct
 	if (!find_inode(recorder, cursor->fd, name, &st, 0, &inode))
 		return false;
 	entry->has_other_names = inode;
+	if (inode)
+		recorder->unnoted_names += inode->before.type ? -1 : (int64_t)st.st_nlink - 1;
 	if (inode && inode->before.type)
 		return image_copy(&entry->before, &inode->before);
 	entry->is_linked = act == CHANGE_REMOVE && !inode;
@@ -119,7 +121,6 @@ static bool note_one(struct recorder *recorder, struct cursor *cursor, const cha
 			return false;
 		}
 	}
-	recorder->wrote_inode |= entry->has_other_names && act != CHANGE_REMOVE;
 	/* The removal for which it was kept by a link may have failed. */
 	return !entry->is_linked || act == CHANGE_REMOVE || set_unshare(set, entry);
 }
@@ -206,21 +207,21 @@ bool recorder_share(struct recorder *recorder, const char *path, enum change_act
 	return ok;
 }
 
-static bool put_after(struct set *set, struct entry *entry, const struct image *image)
-{
-	if (!image_copy(&entry->after, image))
-		return false;
-	entry->is_same = image->type == IMAGE_FILE && !image->data;
-	set_put_image(set, entry, &entry->after);
-	if (entry->is_same)
-		set_put_flag(set, "same", entry);
-	return set_flush(set);
-}
-
 static bool is_unchanged(const struct image *old, const struct image *image)
 {
 	return image_same_shape(old, image) && image_same_time(old, image) &&
 	       old->digest == image->digest;
+}
+
+static bool put_after(struct set *set, struct entry *entry, const struct image *image)
+{
+	if (!image_copy(&entry->after, image))
+		return false;
+	entry->is_same = image->type == IMAGE_FILE && is_unchanged(&entry->before, image);
+	set_put_image(set, entry, &entry->after);
+	if (entry->is_same)
+		set_put_flag(set, "same", entry);
+	return set_flush(set);
 }
 
 bool recorder_stage(struct recorder *recorder, const char *path, int dir, const char *name,
@@ -243,7 +244,8 @@ bool recorder_stage(struct recorder *recorder, const char *path, int dir, const 
 	}
 	if (is_unchanged(&entry->after, &image) && st.st_nlink <= 1)
 		return true;
-	if (is_unchanged(&entry->before, &image))
+	/* With other names it is kept all the same, since the kept file is what joins them. */
+	if (is_unchanged(&entry->before, &image) && (image.type != IMAGE_FILE || st.st_nlink == 1))
 		return put_after(set, entry, &image);
 	if (!find_inode(recorder, dir, name, &st, image.digest, &inode))
 		return false;
@@ -286,8 +288,7 @@ bool recorder_list(struct recorder *recorder, struct change_list *list)
 	return stage_removals(&recorder->set) && set_list(&recorder->set, list);
 }
 
-/* A write under one name shows under all. Only a search of the workspace can find the others. */
-static bool note_other_names(struct recorder *recorder)
+bool recorder_note_other_names(struct recorder *recorder)
 {
 	AUTO_CURSOR(cursor, CURSOR_READ);
 	AUTO_STRV paths = {0};
@@ -295,6 +296,8 @@ static bool note_other_names(struct recorder *recorder)
 	struct entry *inode;
 	struct stat st;
 
+	if (!recorder->unnoted_names)
+		return true;
 	if (!cursor_list_below(&cursor, recorder->set.workspace, &paths) &&
 	    is_resource_error(errno))
 		return false;
@@ -316,8 +319,7 @@ bool recorder_close(struct recorder *recorder, struct change_list *list)
 
 	if (!set->folder || set->is_ended)
 		return set_list(set, list);
-	if (set->origin == SET_STAGE ? !stage_removals(set)
-				     : recorder->wrote_inode && !note_other_names(recorder))
+	if (set->origin == SET_STAGE ? !stage_removals(set) : !recorder_note_other_names(recorder))
 		return false;
 	return set_end(set, false, list);
 }

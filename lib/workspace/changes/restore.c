@@ -110,6 +110,9 @@ static int prepare(struct restore *r, struct recorder *recorder, sbx_error **err
 	memcpy(made->source, r->source->id, sizeof(made->source));
 	for (size_t i = 0; i < r->plan.count; i++)
 		TRY(keep_step(r, recorder, r->plan.items[i], err));
+	if (!recorder_note_other_names(recorder))
+		return error_errno(err, SBX_ESYSTEM,
+				   "cannot look for hard links, so nothing was changed");
 	for (size_t i = 0; i < made->entries.count; i++)
 		if (made->entries.items[i]->is_chosen)
 			set_put_image(made, made->entries.items[i], &made->entries.items[i]->after);

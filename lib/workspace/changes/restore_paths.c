@@ -9,12 +9,18 @@
 #include "util/path.h"
 #include "workspace/changes/restore.h"
 
+/* The paths that share a kept file are names of one file. */
+struct kept_file {
+	const char *first;     /* the first path that has been made of it */
+	const char *unchanged; /* a name that the source has left as it was */
+};
+
 struct work {
 	const struct set *made, *source;
 	bool was_killed;
 	struct cursor *cursor;
 	char temporary[32];
-	const char **first; /* by the source's kept file, the first path that has been made of it */
+	struct kept_file *kept; /* by the numbers of the source's kept files */
 };
 
 static bool needs_removal(const struct entry *entry)
@@ -65,35 +71,42 @@ static bool set_owner(int dir, const char *name, const struct image *image)
 		image->uid == geteuid());
 }
 
-static bool link_to_first(const struct work *w, const struct image *image)
+static bool link_to_other_name(const struct work *w, struct image *image)
 {
+	const struct kept_file *kept = &w->kept[image->data];
+	const char *path = kept->first ? kept->first : kept->unchanged;
 	AUTO_CURSOR(other, CURSOR_READ);
-	const char *first = w->first[image->data];
+	AUTO_IMAGE now = {0};
 
-	return first && cursor_reach(&other, first) &&
-	       linkat(other.fd, path_last(first), w->cursor->fd, w->temporary, 0) == 0;
+	if (!path || !cursor_look(&other, path, &now, NULL))
+		return false;
+	/* The host may have edited the name that stayed. */
+	if (!kept->first && !(image_same_time(image, &now) &&
+			      restore_matches(w->source, image, other.fd, path_last(path), &now)))
+		return false;
+	return linkat(other.fd, path_last(path), w->cursor->fd, w->temporary, 0) == 0;
 }
 
-static bool make_file(struct work *w, const struct entry *entry)
+static bool make_file(struct work *w, struct entry *entry)
 {
-	const struct image *image = &entry->after;
+	struct image *image = &entry->after;
 	const int dir = w->cursor->fd;
 
 	errno = EBADMSG;
 	if (!image->data || image->data > w->source->last_data)
 		return false;
-	if (link_to_first(w, image))
+	if (link_to_other_name(w, image))
 		return true;
 	AUTO_FD from = set_open_data(w->source, image);
 	AUTO_FD to =
 		from < 0 ? -1
 			 : openat(dir, w->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	w->first[image->data] = entry->path;
+	w->kept[image->data].first = entry->path;
 	return to >= 0 && content_copy(from, to, NULL) &&
 	       fchmod(to, image->mode & (set_owner(dir, w->temporary, image) ? 07777 : 0777)) == 0;
 }
 
-static bool make_temporary(struct work *w, const struct entry *entry)
+static bool make_temporary(struct work *w, struct entry *entry)
 {
 	const struct image *image = &entry->after;
 	const int dir = w->cursor->fd;
@@ -125,7 +138,7 @@ static bool put_in_place(struct work *w, struct entry *entry)
 					 ? now.type != IMAGE_FOLDER
 					 : !restore_matches(w->source, to, dir, name, &now);
 		if (!entry->is_left && to->data && to->data <= w->source->last_data)
-			w->first[to->data] = entry->path;
+			w->kept[to->data].first = entry->path;
 		return true;
 	}
 	if (to->type == IMAGE_FOLDER)
@@ -164,12 +177,19 @@ static bool finish_folder(struct work *w, struct entry *entry)
 bool restore_paths(struct set *made, const struct set *source, bool was_killed, const char **failed)
 {
 	AUTO_CURSOR(cursor, S_IRWXU);
-	AUTO_FREE const char **first = calloc(source->last_data + 1, sizeof(*first));
-	struct work w = {made, source, was_killed, &cursor, .first = first};
+	AUTO_FREE struct kept_file *kept = calloc(source->last_data + 1, sizeof(*kept));
+	struct work w = {made, source, was_killed, &cursor, .kept = kept};
 	struct entry **items = made->entries.items;
 	const size_t count = made->entries.count;
-	bool ok = first;
+	bool ok = kept;
 
+	for (size_t i = 0; ok && i < source->entries.count; i++) {
+		const struct entry *entry = source->entries.items[i];
+
+		if (entry->is_same)
+			kept[source->origin == SET_STAGE ? entry->after.data : entry->before.data]
+				.unchanged = entry->path;
+	}
 	snprintf(w.temporary, sizeof(w.temporary), ".sbx-%s", made->id);
 	entries_sort(&made->entries);
 	*failed = made->workspace;

@@ -121,3 +121,8 @@ bool set_end(struct set *set, bool was_interrupted, struct change_list *list);
 
 /* A recorder for the set that an undo or apply makes. */
 struct set *recorder_set(struct recorder *recorder);
+/*
+ * Searches the workspace for the other names of the noted files, if they have any. A write shows
+ * under all of them, and a name that is restored becomes a link to one that stayed.
+ */
+bool recorder_note_other_names(struct recorder *recorder);
