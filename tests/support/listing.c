@@ -94,7 +94,7 @@ static void print_entry(FILE *out, const FTSENT *entry, enum detail detail, stru
 	if (detail == EXACTLY || st->st_mtim.tv_sec < YEAR_2020)
 		fprintf(out, " time %lld.%09ld", (long long)st->st_mtim.tv_sec,
 			st->st_mtim.tv_nsec);
-	if (!S_ISDIR(st->st_mode) && st->st_nlink > 1)
+	if (S_ISREG(st->st_mode) && st->st_nlink > 1)
 		fprintf(out, " file %zu with %d names", number_of(linked, st->st_ino),
 			(int)st->st_nlink);
 }

@@ -4,7 +4,8 @@
 #define TESTS_LISTING_H
 
 enum detail {
-	/* Types, bytes, modes, targets, hard links, and modification times in nanoseconds. */
+	/* Types, bytes, modes, targets, hard links between files, and modification times in
+	 * nanoseconds. */
 	EXACTLY,
 	/* The same, but that all times since 2020 are equal. */
 	BUT_FOR_RECENT_TIMES,

@@ -39,6 +39,7 @@ enum operand {
 
 /* Each process has its own. They stay open while the others rename and remove what they name. */
 static int kept_file = -1, kept_folder = -1;
+static bool keeps_folders;
 
 static size_t below(size_t bound)
 {
@@ -112,9 +113,13 @@ static long write_some(int fd)
 					    "-- a\n", "++ b\n", "@@ \n",   "space \n", "unended"};
 	char bytes[MOST_BYTES];
 	size_t length = 0;
+	struct stat st;
 
-	if (fd < 0)
+	if (fd < 0 || fstat(fd, &st) < 0)
 		return -1;
+	/* What passes through a FIFO sets its time, but is no change to the tree. */
+	if (!S_ISREG(st.st_mode))
+		return 0;
 	if (below(4))
 		for (size_t left = below(30); left > 0; left--)
 			length += (size_t)sprintf(bytes + length, "%s", PICK(lines));
@@ -355,6 +360,8 @@ static void step(int process, bool growing)
 		if (weight && below(total += weight) < weight)
 			chosen = i;
 	}
+	if (!keeps_folders && chosen >= KEPT_FOLDER_CREATE)
+		chosen = CREATE;
 	if (kept_file < 0 && chosen >= KEPT_WRITE && chosen <= KEPT_SET_TIMES)
 		chosen = KEEP;
 	choose(operations[chosen].from, path);
@@ -377,14 +384,18 @@ static long grow(char **arguments)
 	return 0;
 }
 
-/* SEED STEPS in-turn|at-once. In turn, the same seed and tree give the same result. */
+/*
+ * SEED STEPS at-once|in-turn|no-kept-folders. In the last two the processes take turns, so that the
+ * same seed and tree give the same result.
+ */
 static long scramble(char **arguments)
 {
-	const bool in_turn = is(arguments[2], "in-turn");
+	const bool in_turn = !is(arguments[2], "at-once");
 	pid_t children[PROCESSES];
 	int turns[PROCESSES][2];
 	char token = 0;
 
+	keeps_folders = !is(arguments[2], "no-kept-folders");
 	for (int i = 0; i < PROCESSES; i++)
 		NEED(pipe(turns[i]) == 0);
 	for (int i = 0; i < PROCESSES; i++) {
