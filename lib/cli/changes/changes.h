@@ -9,7 +9,8 @@
 bool changes_is_id(const char *word);
 /*
  * Unless the policy names a workspace, moves cli.manager up to the nearest folder that has that
- * set, or any if id is NULL. Gives that workspace's sets, as in sbx_changes_list_json().
+ * set, or any if id is NULL, or to one with a later run that changed the current folder. Gives that
+ * workspace's sets, as in sbx_changes_list_json().
  */
 json_t *changes_find_workspace(const char *id);
 /* The absolute path that is meant. Fails if the set has no change at or below it. */

@@ -55,43 +55,81 @@ static bool names_workspace(const char *cwd)
 	return strcmp(workspace, cwd) != 0;
 }
 
-/* A folder in which this policy could run nothing has no sets. */
-static json_t *try_folder(const sbx_policy *policy, const char *folder, const char *id)
+static bool covers(const char *workspace, const char *folder, const char *path)
+{
+	AUTO_TEXT *whole = *path == '/' ? NULL : text_join_path(workspace, path);
+
+	return text_is_within(whole ? whole : path, folder);
+}
+
+static bool has_change(const sbx_changes *set, const char *workspace, const char *folder)
+{
+	const char *path;
+
+	for (size_t i = 0; (path = sbx_changes_path(set, i, NULL)); i++)
+		if (covers(workspace, folder, path))
+			return true;
+	return false;
+}
+
+/* Whether the newest set of an outer workspace follows that of cli.manager, and changed cwd. */
+static bool has_later_change(sbx_manager *outer, const char *workspace, const char *cwd)
+{
+	sbx_changes *near = NULL, *far = NULL;
+	/* Ids rise with time. */
+	const bool has = sbx_changes_open(outer, NULL, &far, NULL) == 0 &&
+			 has_change(far, workspace, cwd) &&
+			 (sbx_changes_open(cli.manager, NULL, &near, NULL) == SBX_EINVAL ||
+			  (near && strcmp(sbx_changes_id(far), sbx_changes_id(near)) > 0));
+
+	sbx_changes_free(near);
+	sbx_changes_free(far);
+	return has;
+}
+
+/* Replaces cli.manager and its sets if the folder is the likelier workspace. */
+static void try_folder(const sbx_policy *policy, const char *folder, const char *cwd,
+		       const char *id, json_t **sets)
 {
 	sbx_manager *manager = NULL;
 
+	/* A folder in which this policy could run nothing has no sets. */
 	if (chdir(folder) < 0 || sbx_manager_new(policy, &manager, NULL) < 0)
-		return NULL;
-	json_auto_t *list = list_sets(manager);
-	const bool is_found = has_set(list, id);
+		return;
+	const bool is_tried =
+		!has_set(*sets, id) || (!id && has_later_change(manager, folder, cwd));
+	json_auto_t *list = is_tried ? list_sets(manager) : NULL;
 
-	sbx_manager_free(is_found ? cli.manager : manager);
-	if (is_found)
-		cli.manager = manager;
-	return is_found ? json_incref(list) : NULL;
+	if (!has_set(list, id)) {
+		sbx_manager_free(manager);
+		return;
+	}
+	sbx_manager_free(cli.manager);
+	cli.manager = manager;
+	json_decref(*sets);
+	*sets = json_incref(list);
 }
 
 json_t *changes_find_workspace(const char *id)
 {
-	json_auto_t *here = list_sets(cli.manager);
+	json_t *sets = list_sets(cli.manager);
 	AUTO_TEXT *cwd = getcwd(NULL, 0);
-	json_t *above = NULL;
 
-	if (has_set(here, id) || !cwd || names_workspace(cwd))
-		return json_incref(here);
+	if ((id && has_set(sets, id)) || !cwd || names_workspace(cwd))
+		return sets;
 	AUTO_TEXT *folder = text_format("%s", cwd);
 	sbx_policy *policy = cli_new_policy();
 
-	while (!above && folder[1]) {
+	while (folder[1]) {
 		char *slash = strrchr(folder, '/');
 
 		slash[slash == folder] = '\0';
-		above = try_folder(policy, folder, id);
+		try_folder(policy, folder, cwd, id, &sets);
 	}
 	sbx_policy_free(policy);
 	if (chdir(cwd) < 0)
 		cli_fail(SBX_ESYSTEM, "cannot work in %s: %s", cwd, strerror(errno));
-	return above ? above : json_incref(here);
+	return sets;
 }
 
 /* Goes by the names alone, since the path may be gone, or the command may have put a link there. */
@@ -130,13 +168,6 @@ static char *resolve_folders(const char *path)
 	return text_format("%s", path);
 }
 
-static bool covers(const char *workspace, const char *folder, const char *path)
-{
-	AUTO_TEXT *whole = *path == '/' ? NULL : text_join_path(workspace, path);
-
-	return text_is_within(whole ? whole : path, folder);
-}
-
 bool changes_path_covers(const char *chosen, const char *path)
 {
 	static char *workspace;
@@ -144,16 +175,6 @@ bool changes_path_covers(const char *chosen, const char *path)
 	if (!workspace)
 		workspace = real_workspace();
 	return covers(workspace, chosen, path);
-}
-
-static bool has_change(const sbx_changes *set, const char *chosen)
-{
-	const char *path;
-
-	for (size_t i = 0; (path = sbx_changes_path(set, i, NULL)); i++)
-		if (changes_path_covers(chosen, path))
-			return true;
-	return false;
 }
 
 char *changes_find_path(const sbx_changes *set, const char *typed)
@@ -169,7 +190,7 @@ char *changes_find_path(const sbx_changes *set, const char *typed)
 	if (!*typed)
 		cli_fail(SBX_EINVAL, "an empty path names nothing");
 	for (char *const *path = (char *[]){plain, resolved, listed, NULL}; *path; path++)
-		if (has_change(set, *path))
+		if (has_change(set, workspace, *path))
 			return text_format("%s", *path);
 	cli_fail(SBX_EINVAL, "%s: change set %s has no change at %s; see sbx changes list", typed,
 		 sbx_changes_id(set), plain);
