@@ -247,6 +247,40 @@ START_TEST(what_the_host_changed_meanwhile_is_a_conflict)
 	ck_assert(!exists("b"));
 }
 
+/* An overlay keeps what it has looked up, so the command may not see what the host has saved. */
+START_TEST(what_the_host_saved_unseen_is_not_overwritten)
+{
+	static const char *const names[] = {"old", "new"};
+
+	set_up();
+	write_file("old", "old\n");
+
+	sbx_sandbox *sandbox = start_sandbox(STAGE, NULL);
+
+	run_in(sandbox, SHELL("cat old new"));
+	host(format("echo saved >draft; mv draft %s", names[_i]));
+	succeeded(run_in(sandbox, SHELL(format("echo staged >>%s", names[_i]))));
+	OK(sbx_sandbox_stop(sandbox, &err));
+	sbx_changes_apply(newest(), NULL, 0, NULL, NULL);
+	assert_contains(read_file(names[_i]), "saved\n");
+}
+
+/* The granted file puts an overlay on the home folder. */
+START_TEST(caches_and_the_audit_log_stay_the_hosts)
+{
+	set_up();
+
+	sbx_sandbox *sandbox =
+		start_sandbox(STAGE "write: [., ~/granted]\naudit: ../home/audit.log", NULL);
+
+	succeeded(run_in(sandbox, SHELL("echo x >~/granted && echo x >$XDG_CACHE_HOME/kept")));
+	OK(sbx_sandbox_grant(sandbox, "write=.mcp.json", &err));
+	OK(sbx_sandbox_stop(sandbox, &err));
+	ck_assert(!exists("../home/granted"));
+	assert_contains(host("find ../home -name kept"), "/caches/");
+	assert_contains(read_file("../home/audit.log"), ".mcp.json");
+}
+
 START_TEST(a_live_sandbox_accumulates)
 {
 	char *patch = NULL;
@@ -306,4 +340,5 @@ TEST_MAIN(ONCE(is_refused_without_namespaces), EACH(applied_it_equals_a_direct_r
 	  ONCE(the_state_may_lie_in_the_workspace), ONCE(what_cannot_be_covered_is_refused),
 	  ONCE(the_guards_hold_on_the_staged_view), ONCE(overlay_attributes_neither_count_nor_leak),
 	  ONCE(what_the_host_changed_meanwhile_is_a_conflict), ONCE(a_live_sandbox_accumulates),
-	  ONCE(a_killed_helper_loses_nothing))
+	  TIMES(what_the_host_saved_unseen_is_not_overwritten, 2),
+	  ONCE(caches_and_the_audit_log_stay_the_hosts), ONCE(a_killed_helper_loses_nothing))

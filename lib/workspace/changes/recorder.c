@@ -15,7 +15,7 @@
 struct recorder {
 	struct set set;
 	char *state;
-	int root; /* for a cursor */
+	int root; /* the host's "/", if overlays may hide its files from this process; or 0 */
 	/* Files with several names, by inode. Each name gets the image that the first one had. */
 	struct entries inodes;
 	int64_t unnoted_names; /* of those files */
@@ -30,8 +30,6 @@ struct recorder *recorder_new(const char *state, const char *workspace, bool sta
 		return NULL;
 	recorder->set = SET_EMPTY;
 	recorder->set.origin = staged ? SET_STAGE : SET_RECORD;
-	/* The overlays will hide the host's files from this process, but not from this descriptor.
-	 */
 	if (staged)
 		recorder->root = fd_lift(folder_open(AT_FDCWD, "/"));
 	if (recorder->root >= 0 && (recorder->state = strdup(state)) &&
@@ -76,6 +74,24 @@ static bool find_inode(struct recorder *recorder, int dir, const char *name, con
 	return *inode || st->st_nlink == 1;
 }
 
+/*
+ * An overlay may go on showing what the host has replaced since. The note is of what it shows, so
+ * that a change to an outdated file is a conflict. Only folders are made without a note.
+ */
+static bool finish_staged_before(struct recorder *recorder, int dir, struct entry *entry)
+{
+	AUTO_CURSOR(cursor, CURSOR_READ);
+	AUTO_IMAGE hosts = {0};
+
+	if (entry->before.type != IMAGE_FOLDER)
+		return image_digest(dir, path_last(entry->path), &entry->before,
+				    &recorder->set.progress) ||
+		       errno == EACCES;
+	cursor.root = recorder->root;
+	return cursor_look(&cursor, entry->path, &hosts, NULL) &&
+	       (hosts.type != IMAGE_ABSENT || image_copy(&entry->before, &hosts));
+}
+
 static bool take_before(struct recorder *recorder, struct cursor *cursor, struct entry *entry,
 			enum change_act act)
 {
@@ -86,8 +102,7 @@ static bool take_before(struct recorder *recorder, struct cursor *cursor, struct
 	if (!cursor_look(cursor, entry->path, &entry->before, &st))
 		return false;
 	if (recorder->set.origin == SET_STAGE)
-		return image_digest(cursor->fd, name, &entry->before, &recorder->set.progress) ||
-		       errno == EACCES;
+		return finish_staged_before(recorder, cursor->fd, entry);
 	if (!find_inode(recorder, cursor->fd, name, &st, 0, &inode))
 		return false;
 	entry->has_other_names = inode;
@@ -145,8 +160,6 @@ static bool note_tree(struct recorder *recorder, const char *from, const char *t
 	AUTO_CURSOR(cursor, CURSOR_READ);
 	AUTO_STRV paths = {0};
 	char moved[PATH_MAX];
-
-	cursor.root = recorder->root;
 	bool ok = note(recorder, &cursor, from, CHANGE_MOVE) &&
 		  (!to || note(recorder, &cursor, to, CHANGE_REMOVE)) &&
 		  cursor_list_below(&cursor, from, &paths);
@@ -163,7 +176,6 @@ bool recorder_note(struct recorder *recorder, const char *path, enum change_act 
 {
 	AUTO_CURSOR(cursor, CURSOR_READ);
 
-	cursor.root = recorder->root;
 	return act == CHANGE_MOVE ? note_tree(recorder, path, NULL)
 				  : note(recorder, &cursor, path, act);
 }

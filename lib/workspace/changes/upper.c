@@ -64,15 +64,15 @@ static bool track_opaque(struct collection *c, const char *path, const char *hos
 	if (fd < 0)
 		return false;
 #ifdef __linux__
-	if (fgetxattr(fd, UPPER_OPAQUE, &value, 1) < 0 && errno != ENODATA)
+	if (fgetxattr(fd, UPPER_OPAQUE, &value, 1) < 0 && errno != ENODATA && errno != EOPNOTSUPP)
 		return false;
 #endif
 	return value != 'y' || strv_add(&c->opaque, host);
 }
 
 /*
- * Each change to one of the host's files was noted first. What has no note came along in a renamed
- * folder, so if the host has something there by now, that is a conflict.
+ * Each change to one of the host's files was noted first. So what has no note is new, and if the
+ * host has something there by now, that is a conflict.
  */
 static bool note_as_new(struct set *set, const char *host)
 {
@@ -94,7 +94,8 @@ static bool collect_path(struct collection *c, const char *path, const char *hos
 	AUTO_IMAGE image = {0};
 	struct stat st;
 
-	if (!cursor_look(c->cursor, path, &image, &st) || !strv_add(&c->present, host))
+	if (!progress_goes_on(&set->progress) || !cursor_look(c->cursor, path, &image, &st) ||
+	    !strv_add(&c->present, host))
 		return false;
 	const bool is_folder = image.type == IMAGE_FOLDER;
 

@@ -5,6 +5,7 @@
 #include <sys/xattr.h>
 
 #include "backend/linux/broker/broker.h"
+#include "supervisor/changes.h"
 #include "supervisor/staging.h"
 #include "util/folder.h"
 
@@ -12,45 +13,58 @@ enum {
 	MOST_DEPTH = 256
 };
 
-static int replace_folder(const struct run *run, int dir, const char *name, int depth);
+static int replace_folder(struct notification *notif, int dir, const char *name, int depth);
 
-static int rename_within(const struct run *run, int from, const char *name, int to, int depth)
+static int rename_within(struct notification *notif, int from, const char *name, int to, int depth)
 {
 	const int error = outcome(renameat(from, name, to, name));
 
 	if (error != EXDEV)
 		return error;
-	TRY_ERRNO(replace_folder(run, from, name, depth + 1));
+	TRY_ERRNO(replace_folder(notif, from, name, depth + 1));
 	return outcome(renameat(from, name, to, name));
 }
 
 /* A folder only changes its parent if it may be written. */
-static int move_entry(const struct run *run, int from, const char *name, int to, int depth)
+static int move_entry(struct notification *notif, int from, const char *name, int to, int depth)
 {
-	int error = rename_within(run, from, name, to, depth);
+	int error = rename_within(notif, from, name, to, depth);
 	struct stat st;
 
 	if (error != EACCES || fstatat(from, name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
 	    !S_ISDIR(st.st_mode) || fchmodat(from, name, st.st_mode | S_IRWXU, 0) < 0)
 		return error;
-	error = rename_within(run, from, name, to, depth);
+	error = rename_within(notif, from, name, to, depth);
 	fchmodat(error ? from : to, name, st.st_mode, 0);
 	return error;
 }
 
-static int move_entries(const struct run *run, int from, int to, int depth)
+/* A large folder takes long enough for init to think that the supervisor is blocked. */
+static bool is_too_late(struct notification *notif)
+{
+	struct run *run = notif->run;
+	struct attempt attempt;
+
+	return changes_say_busy(run) &&
+	       (!notif_attempt(notif, &attempt) ||
+		changes_are_too_late(run, run_find_command(run, attempt.command)));
+}
+
+static int move_entries(struct notification *notif, int from, int to, int depth, bool may_stop)
 {
 	AUTO_STRV names = {0};
 
 	if (!folder_list(from, ".", &names))
 		return errno;
 	for (size_t i = 0; i < names.count; i++)
-		TRY_ERRNO(move_entry(run, from, names.items[i], to, depth));
+		TRY_ERRNO(is_too_late(notif) && may_stop
+				  ? ECANCELED
+				  : move_entry(notif, from, names.items[i], to, depth));
 	return 0;
 }
 
 /* Moving an entry copies it up. After a failure the entries go back, so nothing shows of it. */
-static int refill(const struct run *run, int dir, const char *name, const char *temporary,
+static int refill(struct notification *notif, int dir, const char *name, const char *temporary,
 		  const struct stat *st, int depth)
 {
 	AUTO_FD old = openat(dir, name, FOLDER_FLAGS);
@@ -63,14 +77,14 @@ static int refill(const struct run *run, int dir, const char *name, const char *
 	fremovexattr(new, "system.posix_acl_default");
 	int error = copy_attributes(old, new);
 
-	if (!error && !(error = move_entries(run, old, new, depth)))
+	if (!error && !(error = move_entries(notif, old, new, depth, true)))
 		error = outcome(renameat(dir, temporary, dir, name));
 	if (error)
-		move_entries(run, new, old, depth);
+		move_entries(notif, new, old, depth, false);
 	return error;
 }
 
-static int replace_folder(const struct run *run, int dir, const char *name, int depth)
+static int replace_folder(struct notification *notif, int dir, const char *name, int depth)
 {
 	char temporary[NAME_MAX];
 	struct stat st;
@@ -81,10 +95,10 @@ static int replace_folder(const struct run *run, int dir, const char *name, int 
 	if (!S_ISDIR(st.st_mode))
 		return EXDEV;
 	TRY_ERRNO(outcome(fchmodat(dir, name, st.st_mode | S_IRWXU, 0)));
-	mover_make_name(run, temporary);
+	mover_make_name(notif->run, temporary);
 	int error = outcome(mkdirat(dir, temporary, S_IRWXU));
 
-	if (!error && (error = refill(run, dir, name, temporary, &st, depth)))
+	if (!error && (error = refill(notif, dir, name, temporary, &st, depth)))
 		unlinkat(dir, temporary, AT_REMOVEDIR);
 	fchmodat(dir, name, st.st_mode, 0);
 	utimensat(dir, name, (struct timespec[]){st.st_atim, st.st_mtim}, AT_SYMLINK_NOFOLLOW);
@@ -116,7 +130,7 @@ static int copy_up_links_in(struct notification *notif, int folder, int depth)
 static int copy_up_folder(struct notification *notif, const struct place *place)
 {
 	TRY_ERRNO(copy_up_links_in(notif, place->fd, 0));
-	return replace_folder(notif->run, place->dir, place->name, 0);
+	return replace_folder(notif, place->dir, place->name, 0);
 }
 
 int copy_up_folders(struct notification *notif, const struct place *from, const struct place *to,
