@@ -127,20 +127,20 @@ static int open_set(sbx_changes *changes, const char *id, sbx_error **err)
 	return 0;
 }
 
-SBX_EXPORT int sbx_changes_open(sbx_manager *manager, const char *id, sbx_changes **out,
+SBX_EXPORT int sbx_changes_open(sbx_manager *manager, const char *id, sbx_changes **changes,
 				sbx_error **err)
 {
-	REQUIRE(manager, out);
-	sbx_changes *changes = calloc(1, sizeof(*changes));
-	if (!changes)
+	REQUIRE(manager, changes);
+	sbx_changes *opened = calloc(1, sizeof(*opened));
+	if (!opened)
 		return error_nomem(err);
 	atomic_fetch_add(&manager->users, 1);
-	changes->manager = manager;
-	int rc = locate(manager, changes, err);
-	if (rc == 0 && (rc = open_set(changes, id, err)) == 0)
-		*out = changes;
+	opened->manager = manager;
+	int rc = locate(manager, opened, err);
+	if (rc == 0 && (rc = open_set(opened, id, err)) == 0)
+		*changes = opened;
 	else
-		sbx_changes_free(changes);
+		sbx_changes_free(opened);
 	return rc;
 }
 
@@ -250,12 +250,6 @@ SBX_EXPORT int sbx_changes_json(const sbx_changes *changes, char **json, sbx_err
 	return json_finish(object, ok, json, err);
 }
 
-static int look_at_nothing(void *context, const char *path, struct stat *st, char *target)
-{
-	(void)context, (void)path, (void)st, (void)target;
-	return ENOENT;
-}
-
 /* The entries are sorted, so those within a path are found by bisection. */
 static bool choose_within(const struct entries *entries, const char *path)
 {
@@ -279,7 +273,7 @@ static bool choose_within(const struct entries *entries, const char *path)
 
 int changes_choose(struct set *set, const char *const *paths, sbx_error **err)
 {
-	const struct resolve_options as_text = {.look = look_at_nothing};
+	const struct resolve_options as_text = {.look = resolve_look_at_nothing};
 	const struct resolve_options as_found = {.keep_last_link = true};
 	struct resolved tidy;
 

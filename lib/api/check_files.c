@@ -196,16 +196,10 @@ static int check_as_spelled(struct checker *c, sbx_tool tool, const char *path)
 	return check_file(c, tool == SBX_TOOL_WRITE ? ACT_WRITE : ACT_READ, path, &real);
 }
 
-static int look_at_nothing(void *context, const char *path, struct stat *st, char *target)
-{
-	(void)context, (void)path, (void)st, (void)target;
-	return ENOENT;
-}
-
 /* The kernel takes "link/.." for the parent of the target, and many runtimes for the link's own. */
 static int check_both_ways(struct checker *c, sbx_tool tool, const char *base, const char *name)
 {
-	const struct resolve_options as_text = {.look = look_at_nothing};
+	const struct resolve_options as_text = {.look = resolve_look_at_nothing};
 	struct resolved tidied;
 	char path[PATH_MAX];
 

@@ -9,6 +9,12 @@
 
 static const int most_links = 40;
 
+int resolve_look_at_nothing(void *context, const char *path, struct stat *st, char *target)
+{
+	(void)context, (void)path, (void)st, (void)target;
+	return ENOENT;
+}
+
 int resolve_look_at(int dir, const char *path, struct stat *st, char *target)
 {
 	if (fstatat(dir, path, st, AT_SYMLINK_NOFOLLOW) < 0)

@@ -26,6 +26,8 @@ struct resolved {
 
 /* The default for `look`, but from a folder's descriptor. Returns 0 or an errno value. */
 int resolve_look_at(int dir, const char *path, struct stat *st, char *target);
+/* A `look` with which a path is tidied as text. */
+int resolve_look_at_nothing(void *context, const char *path, struct stat *st, char *target);
 /* base is canonical, and options may be NULL. Returns 0, ELOOP, ENAMETOOLONG or ENOMEM. */
 int resolve(const char *base, const char *path, const struct resolve_options *options,
 	    struct resolved *out);

@@ -191,8 +191,19 @@ START_TEST(the_command_cannot_reach_the_sets)
 }
 END_TEST
 
-static const char *const unsafe[] = {"state: link", "state: ../outside/link\nwrite: ../outside",
-				     "state: ../state\nwrite: ../state"};
+START_TEST(a_write_on_the_state_leaves_the_sets_read_only)
+{
+	const char *policy = RECORD "state: ../state\nwrite: ../state";
+
+	set_up();
+	make_dir("../state");
+	assert_succeeded(run_command(VIA_RUN, policy, SHELL("echo x >../state/x")));
+	run_command(VIA_RUN, policy, SHELL("cd ../state; echo x >changes/x; mv changes moved"));
+	ck_assert(!exists("../state/changes/x") && !exists("../state/moved"));
+}
+END_TEST
+
+static const char *const unsafe[] = {"state: link", "state: ../outside/link\nwrite: ../outside"};
 
 START_TEST(a_state_that_the_command_could_choose_is_refused)
 {
@@ -203,7 +214,8 @@ START_TEST(a_state_that_the_command_could_choose_is_refused)
 	make_link(scratch("state"), "link");
 	make_link(scratch("state"), "../outside/link");
 
-	sbx_exec_env *env = owned_env(format(RECORD "%s\n", unsafe[_i]), owned_spec(ARGV("rm", "a")));
+	sbx_exec_env *env =
+		owned_env(format(RECORD "%s\n", unsafe[_i]), owned_spec(ARGV("rm", "a")));
 
 	FAILS(sbx_run(env, &result, &err), SBX_EPOLICY, "changes: ");
 	ck_assert(exists("a"));
@@ -420,6 +432,7 @@ TEST_MAIN(TIMES(each_kind_of_change_is_undone, 2 * COUNT(kinds)),
 	  ONCE(a_file_that_is_linked_from_outside_is_undone),
 	  ONCE(other_writable_paths_are_covered), ONCE(temporary_files_and_caches_leave_no_set),
 	  ONCE(a_workspace_in_tmp_is_covered), TIMES(the_command_cannot_reach_the_sets, 2),
+	  ONCE(a_write_on_the_state_leaves_the_sets_read_only),
 	  EACH(a_state_that_the_command_could_choose_is_refused, unsafe),
 	  ONCE(a_change_that_cannot_be_kept_is_refused),
 	  ONCE(the_json_and_the_audit_line_list_the_changes),

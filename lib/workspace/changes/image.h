@@ -69,7 +69,8 @@ struct cursor {
 };
 
 #define CURSOR_READ (S_IRUSR | S_IXUSR)
-#define AUTO_CURSOR(name, wanted) CLEANUP(cursor_leave) struct cursor name = {-1, .rights = wanted}
+#define AUTO_CURSOR(name, wanted)                                                                  \
+	CLEANUP(cursor_leave) struct cursor name = {-1, .rights = (wanted)}
 
 /* Leaves fd at -1, and succeeds, if no folder is there or a link is on the way. */
 bool cursor_enter(struct cursor *cursor, const char *folder);
