@@ -176,6 +176,8 @@ int refuse_and_report(struct notification *notif, sbx_op op, const char *path, c
 bool record_is_on(const struct run *run);
 /* A name is about to be made, removed, or given to another file. */
 int record_name(struct notification *notif, const struct place *place);
+/* With the outcome of that change, which it passes on. */
+int record_outcome(struct notification *notif, const struct place *place, int error);
 /* A file is about to change, under each of its names. act is ACT_WRITE or ACT_METADATA. */
 int record_file(struct notification *notif, enum act act, const struct place *place);
 /* An exchange takes a call for each direction. */

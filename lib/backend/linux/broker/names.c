@@ -71,7 +71,7 @@ int names_remove(struct notification *notif)
 	TRY_ERRNO(permit_leaving(notif, &at));
 	TRY_ERRNO(record_name(notif, &at));
 	TRY_ERRNO(links_copy_up(notif, &at));
-	return outcome(unlinkat(at.dir, at.name, flags));
+	return record_outcome(notif, &at, outcome(unlinkat(at.dir, at.name, flags)));
 }
 
 /* What a rename and a link both check of a file that gets a new name. */
@@ -115,7 +115,7 @@ static int perform(struct notification *notif, const struct place *from, const s
 	if (error == EXDEV && move.from_name &&
 	    !(error = copy_up_folders(notif, from, to, move.flags & RENAME_EXCHANGE)))
 		error = move_anywhere(notif, from, to, move);
-	TRY_ERRNO(error);
+	TRY_ERRNO(record_outcome(notif, to, error));
 	shm_track(notif, to, -1);
 	return 0;
 }

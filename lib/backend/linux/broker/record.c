@@ -147,6 +147,14 @@ int record_name(struct notification *notif, const struct place *place)
 	return is_name(notif, place) ? note_covered(notif, place->path, CHANGE_REMOVE) : 0;
 }
 
+/* A file that has kept its name must not share its inode with the set. */
+int record_outcome(struct notification *notif, const struct place *place, int error)
+{
+	if (error && place->fd >= 0 && S_ISREG(place->st.st_mode) && is_name(notif, place))
+		note_covered(notif, place->path, CHANGE_WRITE);
+	return error;
+}
+
 int record_file(struct notification *notif, enum act act, const struct place *place)
 {
 	const mode_t mode = place->st.st_mode;
