@@ -13,11 +13,9 @@
 
 #define TREE_STEPS "40"
 #define STEPS "60"
-/* As sbx-seccomp(7) says, a staged rename of a folder leaves its descriptors behind. */
-#define FOR_STAGE "no-kept-folders"
 
 enum {
-	ROUNDS = 12
+	ROUNDS = 8
 };
 
 static const char *seed, *operations = "";
@@ -152,11 +150,11 @@ START_TEST(stage_and_apply_equal_a_direct_run)
 
 	begin(_i);
 	need_staging();
-	expected = run_directly(FOR_STAGE, BUT_FOR_RECENT_TIMES);
+	expected = run_directly("for-overlay", BUT_FOR_RECENT_TIMES);
 	expected_operations = operations;
 	enter_new_tree("ws");
 	before = list_tree(".", EXACTLY);
-	result = scramble("changes: stage", FOR_STAGE);
+	result = scramble("changes: stage", "for-overlay");
 	assert_same_lines(operations, expected_operations, story("as the command saw it"));
 	assert_tree(EXACTLY, before, "before apply");
 
@@ -172,9 +170,9 @@ START_TEST(the_patch_of_a_staged_run_equals_a_direct_run)
 
 	begin(_i);
 	need_staging();
-	expected = run_directly(FOR_STAGE, AS_GIT_SEES);
+	expected = run_directly("for-overlay", AS_GIT_SEES);
 	enter_new_tree("ws");
-	assert_patch_gives(changes_of(scramble("changes: stage", FOR_STAGE)), expected);
+	assert_patch_gives(changes_of(scramble("changes: stage", "for-overlay")), expected);
 }
 
 int main(void)

@@ -39,7 +39,8 @@ enum operand {
 
 /* Each process has its own. They stay open while the others rename and remove what they name. */
 static int kept_file = -1, kept_folder = -1;
-static bool keeps_folders;
+/* Leaves out what sbx-seccomp(7) says that a staged run does otherwise. */
+static bool suits_overlay;
 
 static size_t below(size_t bound)
 {
@@ -156,8 +157,9 @@ static mode_t any_mode(const struct stat *st)
 {
 	static const mode_t files[] = {0644, 0600, 0755, 0444, 0666, 0500};
 	static const mode_t folders[] = {0755, 0700, 0555, 0775, 01777};
+	const mode_t kept = suits_overlay && st->st_nlink > 1 ? S_IWUSR : 0;
 
-	return S_ISDIR(st->st_mode) ? PICK(folders) : PICK(files);
+	return S_ISDIR(st->st_mode) ? PICK(folders) : (PICK(files) & ~kept) | (st->st_mode & kept);
 }
 
 static const struct timespec *any_times(void)
@@ -360,7 +362,7 @@ static void step(int process, bool growing)
 		if (weight && below(total += weight) < weight)
 			chosen = i;
 	}
-	if (!keeps_folders && chosen >= KEPT_FOLDER_CREATE)
+	if (suits_overlay && chosen >= KEPT_FOLDER_CREATE)
 		chosen = CREATE;
 	if (kept_file < 0 && chosen >= KEPT_WRITE && chosen <= KEPT_SET_TIMES)
 		chosen = KEEP;
@@ -385,7 +387,7 @@ static long grow(char **arguments)
 }
 
 /*
- * SEED STEPS at-once|in-turn|no-kept-folders. In the last two the processes take turns, so that the
+ * SEED STEPS at-once|in-turn|for-overlay. In the last two the processes take turns, so that the
  * same seed and tree give the same result.
  */
 static long scramble(char **arguments)
@@ -395,7 +397,7 @@ static long scramble(char **arguments)
 	int turns[PROCESSES][2];
 	char token = 0;
 
-	keeps_folders = !is(arguments[2], "no-kept-folders");
+	suits_overlay = is(arguments[2], "for-overlay");
 	for (int i = 0; i < PROCESSES; i++)
 		NEED(pipe(turns[i]) == 0);
 	for (int i = 0; i < PROCESSES; i++) {
