@@ -199,8 +199,13 @@ static long link_descriptor(int fd, const char *to)
 	return linkat(AT_FDCWD, path, AT_FDCWD, to, AT_SYMLINK_FOLLOW);
 }
 
+/* An open FIFO would decide whether others can open it. */
 static long keep(int *kept, int fd)
 {
+	struct stat st;
+
+	if (fd >= 0 && fstat(fd, &st) == 0 && S_ISFIFO(st.st_mode))
+		return close(fd);
 	closing(*kept, 0);
 	return *kept = fd;
 }

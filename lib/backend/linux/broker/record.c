@@ -170,8 +170,8 @@ int record_file(struct notification *notif, enum act act, const struct place *pl
 	if (S_ISDIR(mode) || (!place->unlinked && place->st.st_nlink == 1))
 		return 0;
 	links_find_names(notif, place, &names);
-	/* Its last name may be the one by which a change set keeps it. */
-	if (place->unlinked && !names.count)
+	/* Its last name may be the one by which a recorded set keeps it. */
+	if (place->unlinked && !names.count && !run_is_staged(notif->run))
 		return ENOENT;
 	for (const char *const *name = strv_items(&names); *name; name++)
 		TRY_ERRNO(note_covered(notif, *name, CHANGE_WRITE));
