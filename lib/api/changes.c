@@ -8,6 +8,7 @@
 #include "util/path.h"
 #include "util/resolve.h"
 #include "util/resource_error.h"
+#include "workspace/changes/recorder.h"
 #include "workspace/changes/upper.h"
 
 static int locate(sbx_manager *manager, sbx_changes *changes, sbx_error **err)

@@ -7,7 +7,7 @@
 
 #include "util/identity.h"
 #include "util/strv.h"
-#include "workspace/changes/recorder.h"
+#include "workspace/changes/list.h"
 
 /* The letters are the journal's. */
 enum image_type {

@@ -6,14 +6,7 @@
 
 #include <stdbool.h>
 
-#include "util/strv.h"
-
-/* Below the folder for `state`. */
-#define CHANGES_ROOT "changes"
-
-enum {
-	CHANGES_ID_BYTES = 12 + 1
-};
+#include "workspace/changes/list.h"
 
 /* What is about to happen at a path. */
 enum change_act {
@@ -25,23 +18,11 @@ enum change_act {
 	CHANGE_MOVE
 };
 
-/* What a set lists. All zeroes is an empty one. */
-struct change_list {
-	char id[CHANGES_ID_BYTES]; /* empty if nothing changed */
-	/* Sorted. Each is an sbx_change_kind as a digit, and then the path as users see it. */
-	struct strv changes;
-};
-
-/* Asked often during long work, which fails with ECANCELED if it says no. */
-struct progress {
-	bool (*goes_on)(void *context);
-	void *context;
-};
-
 /* The label of a set that no one command made, and that is only opened by its id. */
 #define CHANGES_BACKGROUND "(background processes)"
 
 struct recorder;
+struct set;
 
 /* Touches no file: the set is made by the first note. command, a label for lists, may be NULL. */
 struct recorder *recorder_new(const char *state, const char *workspace, bool staged,
@@ -76,6 +57,13 @@ const char *recorder_folder(struct recorder *recorder);
 bool recorder_list(struct recorder *recorder, struct change_list *list);
 /* Ends the set, and lists what changed. If nothing did, the set is removed. */
 bool recorder_close(struct recorder *recorder, struct change_list *list);
+/* The set itself, for an undo or apply to fill in. */
+struct set *recorder_set(struct recorder *recorder);
+/*
+ * Searches the workspace for the other names of the noted files, if they have any. A write shows
+ * under all of them, and a name that is restored becomes a link to one that stayed.
+ */
+bool recorder_note_other_names(struct recorder *recorder);
 /* Accepts NULL. A set that was not closed is left as after a kill. */
 void recorder_free(struct recorder *recorder);
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "util/path.h"
+#include "workspace/changes/recorder.h"
 #include "workspace/changes/store.h"
 
 /*

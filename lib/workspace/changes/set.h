@@ -3,7 +3,7 @@
 
 #include "util/buf.h"
 #include "workspace/changes/image.h"
-#include "workspace/changes/recorder.h"
+#include "workspace/changes/list.h"
 
 #define SET_JOURNAL "journal"
 #define SET_DATA "data"
@@ -118,11 +118,3 @@ bool set_unshare(struct set *set, struct entry *entry);
 /* Takes the image after of each entry of a locked set, and ends it, or removes it if it is empty.
  */
 bool set_end(struct set *set, bool was_interrupted, struct change_list *list);
-
-/* A recorder for the set that an undo or apply makes. */
-struct set *recorder_set(struct recorder *recorder);
-/*
- * Searches the workspace for the other names of the noted files, if they have any. A write shows
- * under all of them, and a name that is restored becomes a link to one that stayed.
- */
-bool recorder_note_other_names(struct recorder *recorder);

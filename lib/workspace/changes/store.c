@@ -12,6 +12,7 @@
 #include "util/folder.h"
 #include "util/path.h"
 #include "util/resolve.h"
+#include "workspace/changes/recorder.h"
 
 enum {
 	MOST_SETS = 200,

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "workspace/changes/recorder.h"
 #include "workspace/changes/set.h"
 
 /* A folder with this attribute hides the host's folder of the same path. */
