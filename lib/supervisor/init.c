@@ -109,7 +109,8 @@ static bool has_used_id(const struct init *init, pid_t pid)
 
 static void allow_more_time(struct init *init)
 {
-	const int64_t due = clock_after(plan_is_live(&init->run->plan) ? LIVE_BLOCKED_MS : GRACE_MS);
+	const int64_t due =
+		clock_after(plan_is_live(&init->run->plan) ? LIVE_BLOCKED_MS : GRACE_MS);
 
 	init->unheard_due = MAX(init->unheard_due, due);
 	init->timeout_due = MAX(init->timeout_due, due);
@@ -297,7 +298,8 @@ static int start(struct init *init, sbx_error **err)
 	    (!channel_await(run->command.channel, &go) || go.type != MESSAGE_GO))
 		_exit(1);
 	init->sampled = run_tree_limits(run) & ~(go.value | BIT(GUARANTEE_CPUS));
-	platform_adopt_orphans(&run->processes);
+	if (!platform_adopt_orphans(&run->processes))
+		return error_errno(err, SBX_ESETUP, "cannot adopt the command's orphans");
 	const int signals = signals_catch(false);
 
 	if (signals < 0)

@@ -50,7 +50,7 @@ int platform_watch_removals(const char *folder, int signal_number);
 void platform_reopen_nonblocking(int *fd);
 
 /* Has orphaned descendants handed to this process, and leaves its present children out. */
-void platform_adopt_orphans(struct process_tree *processes);
+bool platform_adopt_orphans(struct process_tree *processes);
 /* Leaves one more child out, or with false forgets one that has ended. */
 bool platform_disown(struct process_tree *processes, pid_t child, bool disowned);
 /* Where adopting is impossible, looks for new descendants, and gives true to be called again. */

@@ -213,7 +213,8 @@ void reaper_main(struct run *run, int channel, int request)
 	if (signals < 0 || setsid() < 0)
 		_exit(1);
 	run->processes = (struct process_tree){.descends = true};
-	platform_adopt_orphans(&run->processes);
+	if (!platform_adopt_orphans(&run->processes))
+		_exit(1);
 	channel_send(own[0], &(struct message){MESSAGE_WAITING, .value = getpid()});
 	for (int count = 1; !r.done.is_last && await_request(own[1]); count++) {
 		r = (struct reaper_state){run, own[0], signals, .done.type = MESSAGE_DONE};

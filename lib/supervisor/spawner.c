@@ -93,7 +93,8 @@ void spawner_main(struct run *run, int socket)
 	if (signals < 0)
 		_exit(1);
 	run->processes = (struct process_tree){0};
-	platform_adopt_orphans(&run->processes);
+	if (!platform_adopt_orphans(&run->processes))
+		_exit(1);
 	while (reap(&spawner) || spawner.socket >= 0) {
 		struct pollfd polled[] = {{spawner.socket, POLLIN, 0}, {signals, POLLIN, 0}};
 

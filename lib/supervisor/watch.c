@@ -34,6 +34,9 @@ void watch_lose(struct command *command)
 
 	error_store_errno(&error, SBX_ESETUP, "cannot watch the sandbox");
 	watch_fail(command, error);
+	/* A reaper does not wait for us, so its command may have started. */
+	if (command->serial)
+		command->failure.error = SBX_EHELPER;
 }
 
 void watch_tell(struct command *command, const struct message *message)

@@ -131,7 +131,14 @@ int address_claim(const char *path, sbx_error **err)
 
 	if (fd < 0 && errno == EADDRINUSE)
 		return error_set(err, SBX_EREFUSED, "a sandbox named %s is running already", name);
-	return fd < 0 ? error_errno(err, SBX_ESYSTEM, "cannot listen at %s", path) : fd;
+	if (fd >= 0)
+		return fd;
+	const int rc = error_errno(err, SBX_ESYSTEM, "cannot listen at %s", path);
+
+	/* bind() may have succeeded. */
+	if (held >= 0)
+		remove_if_stale(dir, folder, name);
+	return rc;
 }
 
 int address_connect(const char *path, sbx_error **err)

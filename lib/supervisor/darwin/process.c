@@ -157,9 +157,10 @@ void platform_shield(const char *name)
 	(void)name;
 }
 
-void platform_adopt_orphans(struct process_tree *processes)
+bool platform_adopt_orphans(struct process_tree *processes)
 {
 	(void)processes;
+	return true;
 }
 
 bool platform_disown(struct process_tree *processes, pid_t child, bool disowned)

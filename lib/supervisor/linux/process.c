@@ -94,7 +94,7 @@ void platform_reopen_nonblocking(int *fd)
 }
 
 /* Some of the present children may be from before our execve(). */
-void platform_adopt_orphans(struct process_tree *processes)
+bool platform_adopt_orphans(struct process_tree *processes)
 {
 	AUTO_BUF ids = {0};
 	char *at = proc_read_children(&ids);
@@ -108,7 +108,7 @@ void platform_adopt_orphans(struct process_tree *processes)
 		if (proc_read(pid, &child))
 			grown[processes->count++] = (struct known_process){pid, child.born};
 	}
-	prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+	return prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0;
 }
 
 bool platform_disown(struct process_tree *processes, pid_t child, bool disowned)
