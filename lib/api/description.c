@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "api/sandbox.h"
+#include "policy/credentials.h"
 #include "policy/words.h"
 
 #define POLICY_LETTER 'p'
@@ -73,7 +74,8 @@ int description_read(const struct strv *words, sbx_sandbox *sandbox, sbx_error *
 	if (!plan_is_live(plan) || !sbx_backend_name((sbx_backend)plan->backend) ||
 	    !plan->access.workspace || !sandbox->manager->host.workspace)
 		return error_set(err, SBX_EHELPER, "the sandbox's description is garbled");
-	if (plan->audit && !(sandbox->manager->plan.audit = strdup(plan->audit)))
+	if ((plan->audit && !(sandbox->manager->plan.audit = strdup(plan->audit))) ||
+	    !credentials_recapture(sandbox->manager->policy, &sandbox->manager->host))
 		return error_nomem(err);
 	return 0;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "api/credentials.h"
 #include "api/result.h"
 #include "events/audit.h"
 #include "events/infer.h"
@@ -102,6 +103,8 @@ static int exec_env_new(sbx_manager *manager, sbx_sandbox *sandbox, const sbx_sp
 	sbx_error *error = NULL;
 	int rc = made ? spec_copy(spec, &made->spec, &error) : error_nomem(&error);
 
+	if (rc == 0)
+		credentials_conceal_spec(&manager->host, made->spec);
 	if (rc == 0 && !spec_remove_inherited(made->spec, &manager->host.env))
 		rc = error_nomem(&error);
 	if (rc == 0) {
@@ -116,8 +119,12 @@ static int exec_env_new(sbx_manager *manager, sbx_sandbox *sandbox, const sbx_sp
 		*env = made;
 		return 0;
 	}
+	/* Only the copy is sure to hold no credential. */
+	if (made && made->spec)
+		audit_refusal(manager, sandbox, made->spec, error);
+	else if (!manager->host.secrets.count)
+		audit_refusal(manager, sandbox, spec, error);
 	sbx_exec_env_free(made);
-	audit_refusal(manager, sandbox, spec, error);
 	error_pass(error, err);
 	return rc;
 }
@@ -259,6 +266,10 @@ SBX_EXPORT int sbx_exec_env_export(const sbx_exec_env *env, const char *const **
 
 	REQUIRE(env, argv, envp);
 	TRY(job_require_backend(env->job, err));
+	if (!env->sandbox && env->job->plan.has_credentials)
+		return error_set(err, SBX_EUNSUPPORTED,
+				 "credentials: an exported ExecEnv may not hold their values; use "
+				 "sbx_run() or sbx_spawn(), or export a command of a live sandbox");
 	TRY(get_exported(env, &exported, err));
 	room = (room < MOST_ON_LINUX ? room : MOST_ON_LINUX) - PATH_MAX;
 	if (!fits(&exported->argv, &room) || !fits(&exported->envp, &room))

@@ -253,6 +253,11 @@ static void explain_network(struct explainer *e)
 	put_rules(e, KEY_HOSTS,
 		  "The network is off, except for these hosts, through the proxy that is "
 		  "set in the environment");
+	if (held)
+		put_list(
+			e, KEY_CREDENTIALS,
+			"These variables hold stand-ins, which work as the real credentials in the "
+			"headers of HTTPS requests to the host after the @");
 	if (held && policy_number(policy, KEY_LOOPBACK) == LOOPBACK_NONE)
 		put_line(e, "Not even localhost works.");
 	else if (held)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "api/locate.h"
+#include "policy/credentials.h"
 
 static int compile(sbx_manager *manager, sbx_error **err)
 {
@@ -21,9 +22,11 @@ static int compile(sbx_manager *manager, sbx_error **err)
 	if (policy_number(policy, KEY_HERMETIC) && !policy_states(policy, KEY_READ))
 		TRY(policy_put(policy, KEY_READ, ":system", policy_line(policy, KEY_HERMETIC),
 			       err));
+	TRY(credentials_compile(policy, &manager->host, err));
 	if (!strv_add_all(&manager->warnings, strv_items(&policy->warnings)) ||
 	    !policy_compile_env(policy, &manager->host, false, &manager->env,
-				&manager->env_dropped))
+				&manager->env_dropped) ||
+	    !credentials_set_variables(&manager->host, &manager->env, &manager->env_dropped))
 		return error_nomem(err);
 	TRY(policy_compile_hosts(policy, &manager->plan, &manager->warnings, err));
 	TRY(policy_compile_ports(policy, &manager->plan, err));
@@ -38,6 +41,7 @@ static int fill(sbx_manager *manager, const struct host *host, const char *const
 		return error_nomem(err);
 	if (!host) {
 		TRY(host_capture(manager->policy, &manager->host, err));
+		TRY(credentials_capture(manager->policy, &manager->host, err));
 		TRY(locate_helper(manager->policy, &manager->host, err));
 	}
 	for (; grants && *grants; grants++)

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "api/credentials.h"
 #include "api/event.h"
 #include "api/exec_env.h"
 #include "api/locate.h"
@@ -158,7 +159,9 @@ static int launch(sbx_process *process, const sbx_exec_env *env, bool blocking, 
 	for (int i = 0; i < 3; i++)
 		fd_close(&theirs.standard[i]);
 	fd_close(&theirs.event_requests);
-	return rc;
+	if (rc < 0 || env->sandbox)
+		return rc;
+	return credentials_send(env->manager, &env->job->plan, process->launch.control, err);
 }
 
 static int fail(sbx_process *process, sbx_error *error, sbx_error **err)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "api/credentials.h"
 #include "api/locate.h"
 #include "protocol/report.h"
 #include "protocol/wire.h"
@@ -178,6 +179,7 @@ static int launch(sbx_sandbox *sandbox, int listener, sbx_error **err)
 	TRY(locate_require_helper(&sandbox->manager->host, err));
 	TRY(launch_start(sandbox->manager->host.helper, &job->plan, &job->command, NULL, launch,
 			 err));
+	TRY(credentials_send(sandbox->manager, &job->plan, launch->control, err));
 	if (listener >= 0)
 		launch_disown(launch);
 	TRY(await_start(sandbox, err));

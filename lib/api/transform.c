@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include "api/check.h"
+#include "api/credentials.h"
 #include "api/descriptors.h"
 #include "api/spec.h"
 #include "events/audit.h"
+#include "policy/credentials.h"
 #include "protocol/ports.h"
 #include "protocol/proxy.h"
 #include "util/env.h"
@@ -59,7 +61,8 @@ static bool finish_environment(struct job *job, const sbx_manager *manager, cons
 
 	for (size_t i = 0; ok && i < spec->env.count; i++)
 		ok = env_apply(env, spec->env.items[i]);
-	return ok && policy_set_markers(policy, &manager->host, &markers, env, &job->markers);
+	return ok && credentials_set_variables(&manager->host, env, NULL) &&
+	       policy_set_markers(policy, &manager->host, &markers, env, &job->markers);
 }
 
 static bool set_environment(struct job *job, const sbx_manager *manager, const sbx_spec *spec,
@@ -222,6 +225,7 @@ static int build(struct job *job, sbx_manager *manager, const sbx_spec *spec,
 	    !set_environment(job, manager, spec, selection.backend))
 		return error_nomem(err);
 	TRY(prepare_plan(manager, &selection, plan, spec, &command->env, &job->warnings, err));
+	TRY(credentials_fit(manager, plan, err));
 	TRY(require_cwd(&plan->access, command->cwd, err));
 	plan->access.grantable = plan->access.broker && (lifetime || plan->setting[KEY_ASK]);
 	if (lifetime)

@@ -11,6 +11,7 @@
 #include "supervisor/descriptors.h"
 #include "supervisor/signals.h"
 #include "supervisor/supervisor.h"
+#include "supervisor/trust.h"
 #include "util/array.h"
 #include "util/env.h"
 #include "util/fd.h"
@@ -145,6 +146,7 @@ static int carry_out(struct supervisor *supervisor, sbx_error **err)
 	TRY(is_client ? check_origin(&run->plan, err) : choose_backend(run, err));
 	TRY(descriptors_take(&run->command, run->command.control, err));
 	TRY(tidy_descriptors(run, err));
+	TRY(trust_receive(run, err));
 	/* Not PR_SET_PDEATHSIG, which fires when the launching thread ends. */
 	run->host = fd_for_process(host);
 	if (getppid() != host)

@@ -57,6 +57,33 @@ static int need_scalar(struct document *doc, const char *name, const yaml_node_t
 	return node_text(node) ? 0 : document_fail(doc, node, name, "the value holds a NUL");
 }
 
+/* Stores {env, hosts} as one NAME@HOST for each host. */
+static int read_credential(struct document *doc, const yaml_node_t *map)
+{
+	const char *const key = key_table[KEY_CREDENTIALS].name;
+	const yaml_node_t *name = document_find(doc, map, "env");
+	const yaml_node_t *hosts = document_find(doc, map, "hosts");
+	const size_t count = node_is_list(hosts) ? node_count(hosts) : hosts != NULL;
+
+	TRY(document_check_keys(doc, map, key));
+	TRY(refuse_tag(doc, key, hosts));
+	if (!name || !count || node_count(map) != 2)
+		return document_fail(doc, map, key,
+				     "expected env, with a variable's name, and a list of hosts");
+	TRY(need_scalar(doc, key, name));
+	for (size_t i = 0; i < count; i++) {
+		const yaml_node_t *host =
+			node_is_list(hosts) ? document_item(doc, hosts, i) : hosts;
+		AUTO_BUF text = {0};
+
+		TRY(need_scalar(doc, key, host));
+		buf_addf(&text, "%s@%s", node_text(name), node_text(host));
+		TRY(text.failed ? error_nomem(doc->err)
+				: put(doc, KEY_CREDENTIALS, text.data, host));
+	}
+	return 0;
+}
+
 /* Finds the slips that only YAML's own syntax shows. key_parse() finds the others. */
 static const char *find_slip(const yaml_node_t *node, bool is_whole_list)
 {
@@ -80,6 +107,8 @@ static int read_item(struct document *doc, enum key key, const yaml_node_t *node
 {
 	if (key == KEY_MOUNTS && node_is_map(node))
 		return read_mount(doc, node);
+	if (key == KEY_CREDENTIALS && node_is_map(node))
+		return read_credential(doc, node);
 	TRY(need_scalar(doc, key_table[key].name, node));
 	const char *slip = find_slip(node, is_whole_list);
 	if (slip && key_table[key].type != TYPE_ASSIGNMENT)

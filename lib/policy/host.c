@@ -108,10 +108,12 @@ int host_capture(const sbx_policy *policy, struct host *host, sbx_error **err)
 
 bool host_copy(const struct host *from, struct host *to)
 {
-	return fields_copy(host_fields, from, to);
+	return fields_copy(host_fields, from, to) &&
+	       strv_add_all(&to->secrets, strv_items(&from->secrets));
 }
 
 void host_clear(struct host *host)
 {
 	fields_clear(host_fields, host);
+	strv_clear(&host->secrets);
 }

@@ -12,6 +12,8 @@ struct host {
 	char *proxy;	       /* beside the helper, whether or not it is there */
 	char *audit;	       /* absolute, or NULL */
 	struct strv own_files; /* of libsbx itself, which no command may change */
+	/* NAME=VALUE for `credentials`. Not among host_fields, which other processes are sent. */
+	struct strv secrets;
 };
 
 extern const struct field host_fields[];

@@ -64,6 +64,7 @@ enum value_type {
 	TYPE_MOUNT,  /* SOURCE:TARGET, and then perhaps :ro or :rw */
 	TYPE_HOSTNAME,
 	TYPE_DESTINATION,
+	TYPE_CREDENTIAL, /* NAME@HOST; a map in a file */
 	TYPE_PORT,	 /* PORT or HOST_PORT:PORT */
 	TYPE_NAME,	 /* of a variable */
 	TYPE_ASSIGNMENT, /* NAME=VALUE; a map in a file */

@@ -132,6 +132,14 @@ static bool is_host_name(const char *text)
 	return length && length <= 64 && !text[length] && !strchr(".-", text[0]);
 }
 
+static bool is_credential(const char *text)
+{
+	const size_t name = strspn(text, LOWER_CASE UPPER_CASE DIGITS "_");
+
+	return name && text[name] == '@' &&
+	       destination_parse(text + name + 1, &(struct destination){0});
+}
+
 /* NULL if the value is good, and otherwise what was expected. */
 static const char *check(enum key key, const char *text, int64_t *number)
 {
@@ -157,6 +165,11 @@ static const char *check(enum key key, const char *text, int64_t *number)
 		return destination_parse(text, &(struct destination){0})
 			       ? NULL
 			       : "a name, *.name or an address, and then perhaps :PORT";
+	case TYPE_CREDENTIAL:
+		return is_credential(text)
+			       ? NULL
+			       : "a variable's name, without $ or its value, and a host "
+				 "as under hosts, such as GH_TOKEN@api.github.com";
 	case TYPE_PORT:
 		return published_port_parse(text, &(struct published_port){0})
 			       ? NULL
@@ -192,7 +205,11 @@ bool key_parse(enum key key, const char *text, int64_t *number, struct buf *why)
 	if (!expected && (key == KEY_UID || key == KEY_GID) && *number >= UINT32_MAX)
 		expected = "an id below 4294967295";
 	if (expected) {
-		buf_addf(why, "bad value \"%.100s\": expected %s", text, expected);
+		/* That text may be the secret itself. */
+		if (info->type == TYPE_CREDENTIAL)
+			buf_addf(why, "bad value: expected %s", expected);
+		else
+			buf_addf(why, "bad value \"%.100s\": expected %s", text, expected);
 		for (int i = 0; info->choices && info->choices[i]; i++)
 			buf_addf(why, "%s %s", i ? "," : "", info->choices[i]);
 		return false;

@@ -36,8 +36,12 @@ enum message_type {
 	 */
 	MESSAGE_DENIED, /* value is the port of the client */
 	/* From the proxy: carries a socket, for the same message with an IP socket. See ports.h. */
-	MESSAGE_DIAL, /* value is a port */
+	MESSAGE_DIAL,	      /* value is a port */
+	MESSAGE_CERTIFICATES, /* from the proxy: text is the next part of what clients are to trust
+			       */
 	/* To the proxy. */
+	MESSAGE_SECRETS,   /* carries the socket of secrets.h; the certificates and MESSAGE_READY
+			      answer */
 	MESSAGE_PUBLISHED, /* carries a listening socket of the host's; value is where it leads */
 	MESSAGE_PROXY_SOCKET, /* carries a listening socket, which leads to text if that is set */
 	MESSAGE_CLIENT, /* value is the port of a client, for a socket that came with value 1 */

@@ -37,6 +37,7 @@ enum frame_type {
 	FRAME_DECLINED, /* from a resident helper, in answer; nothing has run */
 	/* To the helper, after the plan. */
 	FRAME_DESCRIPTOR, /* carries the next descriptor that the plan passes */
+	FRAME_SECRETS,	  /* follows those, and carries a socket for the proxy */
 	/* Events. The first three go to the helper, on the socket that FRAME_INPUT has carried. */
 	FRAME_NEXT,	   /* asks for one FRAME_EVENT */
 	FRAME_ECHO,	   /* is sent back on the control socket */

@@ -1,4 +1,5 @@
-/* The proxy's table of credentials. It is filled before the first connection, and then only read. */
+/* The proxy's table of credentials. It is filled before the first connection, and then only read.
+ */
 #pragma once
 
 #include "access/hosts.h"
@@ -20,6 +21,8 @@ struct credentials {
 	struct tls *tls; /* see tls.h; set if there are any */
 };
 
+/* Fills the table from the socket of a MESSAGE_SECRETS, and answers the supervisor, or exits. */
+void credentials_load(struct credentials *credentials, int socket);
 /* Whether the value may go there. The caller sees to it that the way is TLS or the loopback. */
 bool credential_is_for(const struct credential *credential, const struct destination *to);
 /* Whether any may. TLS is opened for no other destination. */

@@ -151,6 +151,8 @@ static void hear_supervisor(struct server *server)
 	while ((got = channel_receive(CHANNEL_FD, &message, &fd)) > 0)
 		if (message.type == MESSAGE_CLIENT)
 			server->expected_until[(uint16_t)message.value] = clock_after(EXPECTED_MS);
+		else if (message.type == MESSAGE_SECRETS)
+			credentials_load(&server->proxy.credentials, fd);
 		else if (message.type == MESSAGE_ALLOW)
 			allow(&server->proxy, message.text);
 		else

@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #include "protocol/proxy.h"
+#include "proxy/credentials.h"
 #include "util/buf.h"
 
 enum {
@@ -46,6 +47,7 @@ struct proxy {
 	struct strv allowed;	      /* the entries of `hosts`, which a grant adds to */
 	struct upstream upstreams[2]; /* for plain requests, and for CONNECT */
 	const char *bypassed;	      /* no_proxy */
+	struct credentials credentials;
 	pthread_mutex_t allowed_lock, channel_lock, dial_lock;
 	atomic_int connections, senders, pipes;
 	atomic_bool run_is_over;

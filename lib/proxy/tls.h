@@ -6,7 +6,9 @@
 #pragma once
 
 #include "access/hosts.h"
+#include "protocol/secrets.h"
 #include "proxy/stream.h"
+#include "util/buf.h"
 
 struct tls;
 
@@ -14,6 +16,9 @@ enum {
 	TLS_FIRST_BYTE = 0x16 /* of a client's greeting */
 };
 
+/* Loads OpenSSL and makes the authority. bundle gets what the command's clients are to trust. */
+int tls_new(const struct secrets_message *message, struct tls **tls, struct buf *bundle,
+	    sbx_error **err);
 /* Answers the command as that host, and offers only HTTP/1.1. */
 bool tls_accept(struct tls *tls, struct stream *client, const struct destination *as);
 /* Verifies the real server by that name. A failure is a warning of the run, and fills why. */

@@ -8,6 +8,7 @@
 #include "supervisor/proxy.h"
 #include "supervisor/request.h"
 #include "supervisor/supervisor.h"
+#include "supervisor/trust.h"
 #include "util/clock.h"
 #include "util/fd.h"
 
@@ -109,7 +110,8 @@ void live_add(struct supervisor *s, struct command *command, sbx_error *error)
 	    command->plan.sandbox_id != status_id(&s->live.status))
 		error_store(&error, SBX_ESETUP,
 			    "the ExecEnv is of an earlier sandbox of that name");
-	if (!error && streams_open(run, command, &error) == 0)
+	if (!error && trust_set_variables(run, &command->plan, &error) == 0 &&
+	    streams_open(run, command, &error) == 0)
 		hand_over(s, command, &error);
 	request_release(command);
 	if (error) {

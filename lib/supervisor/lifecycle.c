@@ -16,6 +16,7 @@
 #include "supervisor/supervisor.h"
 #include "supervisor/targets.h"
 #include "supervisor/terminal.h"
+#include "supervisor/trust.h"
 #include "supervisor/watchdog.h"
 #include "util/array.h"
 #include "util/clock.h"
@@ -58,6 +59,7 @@ static int prepare(struct supervisor *s, sbx_error **err)
 	run_debug(run, "back end %s", run->backend_name);
 	if (run->ops->isolates && !run->ahead) {
 		storage_enter(run);
+		TRY(trust_begin(run, err));
 		TRY(changes_prepare(run, err));
 		TRY(run_is_staged(run) ? staging_begin(run, err)
 				       : tree_resolve(&run->plan.access, TREE_LAUNCH, &run->tree,
@@ -67,13 +69,14 @@ static int prepare(struct supervisor *s, sbx_error **err)
 	TRY(run->ahead ? changes_prepare(run, err) : 0);
 	TRY(changes_check(run, err));
 	if ((run->tree.absent.count || run_tree_limits(run) || run->ops->monitor ||
-	     run->plan.lifetime == LIFETIME_NAMED) &&
+	     run->plan.lifetime == LIFETIME_NAMED || run->plan.has_credentials) &&
 	    !watchdog_start(run))
 		return error_errno(err, SBX_ESETUP, "cannot start a process");
 	if (run->tree.absent.count && !fd_pipe(s->reserve))
 		return error_errno(err, SBX_ESETUP, "mounts: cannot make the targets");
 	TRY(targets_make(run, &run->tree.absent, err));
 	TRY(proxy_start(run, err));
+	TRY(trust_fill(run, err));
 	TRY(ports_open(run, err));
 	if (!run->ahead)
 		TRY(open_streams(run, err));
@@ -318,6 +321,7 @@ int supervise(struct supervisor *s, sbx_error **err)
 	if (!plan_is_live(&run->plan))
 		changes_end(run, &run->command);
 	storage_leave(run);
+	trust_end(run);
 	errno = cause;
 	conclude_record(run, &run->command, *err);
 	if (plan_is_live(&run->plan))

@@ -238,6 +238,10 @@ static bool hear_proxy(struct run *run)
 	while (left-- && (got = channel_receive(run->proxy.socket, &message, &fd)) > 0) {
 		AUTO_FD asker = fd;
 
+		if (message.type == MESSAGE_WARNING) {
+			run_warn(run, message.text);
+			continue;
+		}
 		if (message.type == MESSAGE_DIAL) {
 			if (asker >= 0)
 				ports_serve_dial(run, &message, asker);

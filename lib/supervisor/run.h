@@ -31,6 +31,12 @@ struct staging {
 	struct strv direct;   /* within those: caches, temporary folders and libsbx's own files */
 };
 
+/* See trust.h. The descriptors are closed before init starts. */
+struct trust {
+	int secrets, file;
+	char path[PATH_MAX]; /* or empty */
+};
+
 struct run {
 	/* The helper's processes. */
 	char **argv;
@@ -59,6 +65,7 @@ struct run {
 	int64_t busy_due; /* see changes_say_busy() */
 	struct staging staging;
 	int tmpdir_lock;
+	struct trust trust;
 	char address[PATH_MAX]; /* of a live sandbox's socket, or empty */
 	struct published_port ports[MOST_PUBLISHED];
 	size_t port_count;

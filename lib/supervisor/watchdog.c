@@ -10,6 +10,7 @@
 #include "supervisor/signals.h"
 #include "supervisor/storage.h"
 #include "supervisor/streams.h"
+#include "supervisor/trust.h"
 #include "util/array.h"
 #include "util/fd.h"
 #include "workspace/address.h"
@@ -81,6 +82,7 @@ static _Noreturn void serve(struct run *run, int socket)
 		poll(&init, 1, patience_ms);
 	clear_away(run);
 	storage_clear_away(run);
+	trust_end(run);
 	if (run->address[0])
 		address_tidy(run->address);
 	_exit(0);

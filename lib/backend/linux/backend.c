@@ -176,12 +176,13 @@ static const char *nearest(enum builtin rule, const struct features *features)
 							  : "nothing is covered";
 }
 
-static const enum key keys[] = {
-	BACKEND_LIMIT_KEYS, KEY_MODE,	      KEY_READ,	   KEY_WRITE,	KEY_PROTECT,
-	KEY_DENY,	    KEY_GIT,	      KEY_TMP,	   KEY_NETWORK, KEY_LOOPBACK,
-	KEY_HOSTS,	    KEY_UNIX_SOCKETS, KEY_DEVICES, KEY_MOUNTS,	KEY_TMPFS,
-	KEY_HERMETIC,	    KEY_HOSTNAME,     KEY_UID,	   KEY_GID,	KEY_COMMANDS_DENY,
-	KEY_HARD_LINKS,	    KEY_CACHES,	      KEY_PORTS,   KEY_CHANGES, KEY_COUNT};
+static const enum key keys[] = {BACKEND_LIMIT_KEYS, KEY_MODE,	  KEY_READ,  KEY_WRITE,
+				KEY_PROTECT,	    KEY_DENY,	  KEY_GIT,   KEY_TMP,
+				KEY_NETWORK,	    KEY_LOOPBACK, KEY_HOSTS, KEY_UNIX_SOCKETS,
+				KEY_DEVICES,	    KEY_MOUNTS,	  KEY_TMPFS, KEY_HERMETIC,
+				KEY_HOSTNAME,	    KEY_UID,	  KEY_GID,   KEY_COMMANDS_DENY,
+				KEY_HARD_LINKS,	    KEY_CACHES,	  KEY_PORTS, KEY_CHANGES,
+				KEY_CREDENTIALS,    KEY_COUNT};
 
 const struct backend backend_seccomp = {
 	.level = LEVEL_ISOLATION,

@@ -156,10 +156,10 @@ static bool needs_no_rule(int stream)
 static bool can_be_served(const struct sandbox_plan *plan, const struct command_plan *command,
 			  const struct launch_streams *streams)
 {
-	/* A sandbox that is built ahead would hold the host's ports between runs. */
-	return !plan->ports.count && !plan->setting[KEY_DEBUG] && !command->passed.count &&
-	       needs_no_rule(streams->standard[0]) && needs_no_rule(streams->standard[1]) &&
-	       needs_no_rule(streams->standard[2]);
+	/* A sandbox that is built ahead would hold the host's ports and secrets between runs. */
+	return !plan->ports.count && !plan->has_credentials && !plan->setting[KEY_DEBUG] &&
+	       !command->passed.count && needs_no_rule(streams->standard[0]) &&
+	       needs_no_rule(streams->standard[1]) && needs_no_rule(streams->standard[2]);
 }
 
 bool residents_launch(void *state, const char *helper, const struct sandbox_plan *plan,
