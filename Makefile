@@ -103,7 +103,7 @@ localize_hidden = $(OBJCOPY) --localize-hidden $(1)
 name_installed =
 relative = $(shell realpath -ms --relative-to='$(1)' '$(2)')
 TAR_FLAGS = --owner=0 --group=0 --transform 's|^|libsbx-$(VERSION)/|S'
-GENERATED := $(BUILD)/gen/filters.h
+GENERATED := $(BUILD)/gen/filters.h $(BUILD)/gen/proxy_filter.h
 
 # A static helper starts faster, but needs static libraries, and sanitizers need a dynamic one.
 HELPER_LIBS = $(call libs,libcap jansson)
@@ -176,17 +176,22 @@ $(BUILD)/gen/version.h: Makefile | $(LISTS) $(BUILD)/gen/backend_names.h
 
 # The target's compiler puts in the target's numbers. With -O0 the C library adds no inline code,
 # which the other compiler might not accept.
-$(BUILD)/gen/calls.i: lib/backend/linux/seccomp/calls.c
+CALL_TABLES := $(BUILD)/gen/calls.i $(BUILD)/gen/proxy_calls.i
+$(CALL_TABLES): $(BUILD)/gen/%.i: lib/backend/linux/seccomp/%.c
 	@mkdir -p $(@D)
 	$(CC) $(LIB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -O0 -w -MMD -MP -MT $@ -MF $(@:.i=.d) -E -o $@ $<
 
-$(BUILD)/gen/filtergen: lib/backend/linux/seccomp/generate.c $(BUILD)/gen/calls.i
+$(BUILD)/gen/filtergen: lib/backend/linux/seccomp/generate.c $(CALL_TABLES)
 	$(CC_FOR_BUILD) $(BASE_CFLAGS) -Ilib $(CFLAGS_FOR_BUILD) -o $@ $^ \
 		$(shell $(PKG_CONFIG_FOR_BUILD) --cflags --libs libseccomp)
 
 $(BUILD)/gen/filters.h: $(BUILD)/gen/filtergen
 	$< >$@
 
+$(BUILD)/gen/proxy_filter.h: $(BUILD)/gen/filtergen
+	$< proxy >$@
+
+$(BUILD)/obj/lib/proxy/linux/confine.o: $(BUILD)/gen/proxy_filter.h
 $(BUILD)/obj/lib/api/locate.o: $(BUILD)/gen/paths.h
 $(BUILD)/obj/lib/backend/linux/seccomp/filter.o: $(BUILD)/gen/filters.h
 
@@ -219,10 +224,10 @@ $(HELPER): $(HELPER_OBJECTS) $(MODULE_ARCHIVE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(HELPER_LDFLAGS) $(DROP_UNUSED) -o $@ $^ $(HELPER_LIBS)
 
-# Never static, since the system's resolver loads modules.
+# Never static, since the system's resolver loads modules, and credentials load OpenSSL.
 $(PROXY): $(PROXY_OBJECTS) $(MODULE_ARCHIVE)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $(DROP_UNUSED) -o $@ $^ -pthread
+	$(CC) $(CFLAGS) $(LDFLAGS) $(DROP_UNUSED) -o $@ $^ -pthread -ldl
 
 # Each only once, since macOS refuses a program that repeats one.
 CLI_LIBRARY_FOLDERS = $(filter-out ../lib,$(call relative,$(BINDIR),$(LIBDIR))) ../lib
@@ -343,6 +348,6 @@ clean:
 
 -include examples/examples.mk tests/tests.mk $(wildcard tests/*/*.mk)
 -include $(patsubst %.o,%.d,$(MODULE_OBJECTS) $(API_OBJECTS) $(HELPER_OBJECTS) $(CLI_OBJECTS) \
-	$(PROXY_OBJECTS)) $(BUILD)/gen/calls.d
+	$(PROXY_OBJECTS)) $(CALL_TABLES:.i=.d)
 
 endif # deps

@@ -8,13 +8,9 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
-#ifdef __linux__
-#include <linux/capability.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#endif
 
 #include "protocol/channel.h"
+#include "proxy/confine.h"
 #include "proxy/proxy.h"
 #include "util/array.h"
 #include "util/clock.h"
@@ -42,31 +38,6 @@ struct server {
 	size_t count;
 	int64_t *expected_until; /* by the client's port */
 };
-
-/* The proxy parses what a command sends, and needs only the network and the resolver's files. */
-static bool confine_self(void)
-{
-#ifdef __linux__
-	enum {
-		LANDLOCK_CREATE = 444,
-		LANDLOCK_RESTRICT = 446,
-		/* The rights of the first ABI, but for reading files and folders. */
-		ALL_BUT_READING = 0x1fff & ~0xc
-	};
-	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
-	const uint64_t handled = ALL_BUT_READING;
-	AUTO_FD ruleset = (int)syscall(LANDLOCK_CREATE, &handled, sizeof(handled), 0);
-
-	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	    syscall(SYS_capset, &header, none) < 0)
-		return false;
-	/* No guarantee rests on Landlock here, so a host that lacks it goes without. */
-	if (ruleset >= 0)
-		syscall(LANDLOCK_RESTRICT, ruleset, 0);
-#endif
-	return true;
-}
 
 static void *run_connection(void *argument)
 {
@@ -231,7 +202,7 @@ int main(int argc, char **argv)
 	server.proxy.bypassed = getenv("no_proxy");
 	if (!strv_add_all(&server.proxy.allowed, (const char *const *)argv + 2) ||
 	    !(server.expected_until = calloc(UINT16_MAX + 1, sizeof(int64_t))) ||
-	    signal(SIGPIPE, SIG_IGN) == SIG_ERR || !confine_self() ||
+	    signal(SIGPIPE, SIG_IGN) == SIG_ERR || !proxy_confine() ||
 	    !read_upstream("http_proxy", &server.proxy.upstreams[0]) ||
 	    !read_upstream("https_proxy", &server.proxy.upstreams[1]) ||
 	    pthread_attr_init(&server.attributes) != 0 ||

@@ -123,6 +123,8 @@ struct call {
 /* The first row that matches decides, so refusals come first. A SEE row may then report. */
 extern const struct call call_table[];
 extern const size_t call_count;
+/* All that sbx-proxy may call, up to a row without a name. Only number and tests are set. */
+extern const struct call proxy_calls[];
 /* Whose numbers and flags the table holds. In a cross build, not the generator's own. */
 extern const uint32_t call_architecture;
 

@@ -36,12 +36,16 @@ static struct scmp_arg_cmp comparison_of(const struct test *test)
 			test->value, 0);
 }
 
-static void add_call(scmp_filter_ctx filter, const struct call *call, unsigned int conditions)
+/* Rules on one call all get one action, so that libseccomp has no order to choose. */
+static uint32_t action_of(const struct call *call, unsigned int conditions)
 {
-	/* Rules on one call all get one action, so that libseccomp has no order to choose. */
-	uint32_t action = conditions & FILTER_LISTENER && call->action != ABSENT
-				  ? SCMP_ACT_NOTIFY
-				  : SCMP_ACT_ERRNO((uint32_t)call->error);
+	return conditions & FILTER_LISTENER && call->action != ABSENT
+		       ? SCMP_ACT_NOTIFY
+		       : SCMP_ACT_ERRNO((uint32_t)call->error);
+}
+
+static void add_call(scmp_filter_ctx filter, const struct call *call, uint32_t action)
+{
 	struct scmp_arg_cmp comparisons[2];
 	unsigned int count = 0;
 
@@ -50,9 +54,9 @@ static void add_call(scmp_filter_ctx filter, const struct call *call, unsigned i
 	check(seccomp_rule_add_array(filter, action, call->number, count, comparisons), call->name);
 }
 
-static scmp_filter_ctx start(void)
+static scmp_filter_ctx start(uint32_t otherwise)
 {
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	scmp_filter_ctx filter = seccomp_init(otherwise);
 
 	check(filter ? 0 : -ENOMEM, "start");
 	/* Another architecture has other numbers, and would walk past every rule. */
@@ -194,7 +198,7 @@ static void print_program(unsigned int conditions)
 		BPF_STMT(BPF_ALU | BPF_AND, ~(uint32_t)(CALL_RELAYED - 1)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ, CALL_RELAYED, 0, 1),
 		BPF_STMT(BPF_RET, SECCOMP_RET_USER_NOTIF)};
-	scmp_filter_ctx filter = start();
+	scmp_filter_ctx filter = start(SCMP_ACT_ALLOW);
 	struct branch branch = {0};
 
 	/* Without a listener nothing can judge the calls of 32-bit x86, and they kill. */
@@ -202,7 +206,7 @@ static void print_program(unsigned int conditions)
 		branch_to_listener(&branch, conditions);
 	for (size_t i = 0; i < call_count; i++)
 		if (call_applies(&call_table[i], conditions))
-			add_call(filter, &call_table[i], conditions);
+			add_call(filter, &call_table[i], action_of(&call_table[i], conditions));
 	for (int number = CALL_FIRST_UNKNOWN; number <= CALL_LAST_UNKNOWN; number++)
 		check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), number, 0), "unknown call");
 	printf("static const uint64_t filter_%u[] = {", conditions);
@@ -225,7 +229,7 @@ static int number_of(const char *name)
 /* Refuses the flag of sendmsg() with which the listener itself was sent. */
 static void print_seal(void)
 {
-	scmp_filter_ctx filter = start();
+	scmp_filter_ctx filter = start(SCMP_ACT_ALLOW);
 	struct branch branch = {0};
 
 	open_branch(&branch);
@@ -243,12 +247,23 @@ static void print_seal(void)
 /* A probe runs nothing, and the kernel is slow to compile a whole filter. */
 static void print_probe(void)
 {
-	scmp_filter_ctx filter = start();
+	scmp_filter_ctx filter = start(SCMP_ACT_ALLOW);
 
 	check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number_of("ioctl"), 1,
 			       SCMP_A1(SCMP_CMP_EQ, TIOCSTI, 0)),
 	      "probe");
 	printf("static const uint64_t filter_probe[] = {");
+	finish(filter, &(struct branch){0});
+}
+
+/* With ENOSYS, a library falls back as it would on an older kernel. */
+static void print_proxy(void)
+{
+	scmp_filter_ctx filter = start(SCMP_ACT_ERRNO(ENOSYS));
+
+	for (const struct call *call = proxy_calls; call->name; call++)
+		add_call(filter, call, SCMP_ACT_ALLOW);
+	printf("static const uint64_t filter_proxy[] = {");
 	finish(filter, &(struct branch){0});
 }
 
@@ -267,7 +282,8 @@ static unsigned int first_alike(unsigned int conditions)
 	}
 }
 
-int main(void)
+/* With the argument "proxy" it prints that program's filter alone. */
+int main(int argc, char **argv)
 {
 	static unsigned int first[FILTER_VARIANTS];
 
@@ -277,6 +293,10 @@ int main(void)
 	printf("#define FILTERS_ARCHITECTURE 0x%xU\n", call_architecture);
 	/* What the building machine's kernel supports is beside the point. */
 	check(seccomp_api_set(6), "API level");
+	if (argc > 1 && strcmp(argv[1], "proxy") == 0) {
+		print_proxy();
+		return fflush(stdout) != 0;
+	}
 	for (unsigned int i = 0; i < FILTER_VARIANTS; i++)
 		if (call_conditions_occur(i) && (first[i] = first_alike(i)) == i)
 			print_program(i);
