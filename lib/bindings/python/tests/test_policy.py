@@ -30,6 +30,18 @@ def test_keywords_text_and_settings_agree(outside):
     assert not allows(sbx.Policy(), "write", outside / "x")
 
 
+def test_a_credential_reaches_the_command_as_a_stand_in(monkeypatch):
+    token = "ghp_Zq8mW3xK7vT1nB5cY9dF2hJ6lP0rS4uG8aEo"
+    monkeypatch.setenv("API", token)
+    policy = sbx.Policy(credentials=[{"env": "API", "hosts": ["first.test"]}])
+    assert allows(policy, "network", "first.test:443")
+    for env in None, os.environ:
+        seen = sbx.run(["printenv", "API"], policy=policy, env=env, capture_output=True, text=True)
+        assert seen.stdout.startswith("ghp_")
+        assert len(seen.stdout.strip()) == len(token)
+        assert token not in seen.stdout
+
+
 def test_bad_policies_name_the_cause():
     with pytest.raises(sbx.PolicyError, match=r"dney.*deny") as caught:
         sbx.Policy(dney=["x"])
