@@ -17,7 +17,7 @@ enum {
 };
 
 /* Loads OpenSSL and makes the authority. bundle gets what the command's clients are to trust. */
-int tls_new(const struct secrets_message *message, struct tls **tls, struct buf *bundle,
+int tls_new(const struct secrets_message *message, struct tls **made, struct buf *bundle,
 	    sbx_error **err);
 /* Answers the command as that host, and offers only HTTP/1.1. */
 bool tls_accept(struct tls *tls, struct stream *client, const struct destination *as);

@@ -5,10 +5,10 @@
 
 #define LACKING "TLS is opened only on Linux"
 
-int tls_new(const struct secrets_message *message, struct tls **tls, struct buf *bundle,
+int tls_new(const struct secrets_message *message, struct tls **made, struct buf *bundle,
 	    sbx_error **err)
 {
-	(void)message, (void)tls, (void)bundle;
+	(void)message, (void)made, (void)bundle;
 	return error_set(err, SBX_EUNSUPPORTED, LACKING);
 }
 

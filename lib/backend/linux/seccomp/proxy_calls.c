@@ -10,8 +10,6 @@
 
 #include "backend/linux/seccomp/calls.h"
 
-#undef prlimit64
-
 /* clang-format off */
 
 #define ALLOW(call) {.name = #call, .number = SYS_##call}
