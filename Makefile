@@ -120,8 +120,18 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 WARNINGS += $(if $(WERROR),-Werror)
 BASE_CFLAGS = -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS)
 libs = $(shell $(PKG_CONFIG) --libs $(1))
+
+# Debian 12 packages llhttp as C source, which is compiled into the proxy. Others have a library.
+ifneq ($(wildcard /usr/share/include/llhttp/llhttp.h),)
+LLHTTP_CFLAGS := -isystem /usr/share/include/llhttp -DLLHTTP_STRICT_MODE=1
+LLHTTP_OBJECTS := $(addprefix $(BUILD)/obj/llhttp/,api.o http.o llhttp.o)
+else
+LLHTTP_CFLAGS = $(shell $(PKG_CONFIG) --cflags libllhttp)
+LLHTTP_LIBS = $(call libs,libllhttp)
+endif
+
 LIB_CFLAGS = $(BASE_CFLAGS) -Ilib -I$(BUILD)/gen -fPIC -fvisibility=hidden \
-	-fstack-protector-strong -ffunction-sections -fdata-sections \
+	-fstack-protector-strong -ffunction-sections -fdata-sections $(LLHTTP_CFLAGS) \
 	$(shell $(PKG_CONFIG) --cflags yaml-0.1 jansson)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
@@ -140,7 +150,7 @@ API_OBJECTS := $(call objects,lib/api/*.c)
 LIB_OBJECTS := $(API_OBJECTS) $(call objects,$(addprefix lib/backend/linux/,backend.c resident.c)) \
 	$(filter-out $(addprefix $(BUILD)/obj/lib/,backend/linux/% proxy/%),$(MODULE_OBJECTS))
 HELPER_OBJECTS := $(call objects,lib/helper/*.c)
-PROXY_OBJECTS := $(call objects,lib/proxy/main.c)
+PROXY_OBJECTS := $(call objects,lib/proxy/main.c) $(LLHTTP_OBJECTS)
 CLI_OBJECTS := $(call objects,lib/cli/*.c lib/cli/*/*.c)
 
 # For a program one folder below $(BUILD).
@@ -199,6 +209,10 @@ $(BUILD)/obj/lib/%.o: lib/%.c | $(BUILD)/gen/version.h
 	@mkdir -p $(@D)
 	$(CC) $(LIB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+$(BUILD)/obj/llhttp/%.o: /usr/share/llhttp/%.c
+	@mkdir -p $(@D)
+	$(CC) $(LIB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -w -c -o $@ $<
+
 $(MODULE_ARCHIVE): $(MODULE_OBJECTS)
 	rm -f $@ && $(AR) qcs $@ $^
 
@@ -227,7 +241,7 @@ $(HELPER): $(HELPER_OBJECTS) $(MODULE_ARCHIVE)
 # Never static, since the system's resolver loads modules, and credentials load OpenSSL.
 $(PROXY): $(PROXY_OBJECTS) $(MODULE_ARCHIVE)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $(DROP_UNUSED) -o $@ $^ -pthread -ldl
+	$(CC) $(CFLAGS) $(LDFLAGS) $(DROP_UNUSED) -o $@ $^ $(LLHTTP_LIBS) -pthread -ldl
 
 # Each only once, since macOS refuses a program that repeats one.
 CLI_LIBRARY_FOLDERS = $(filter-out ../lib,$(call relative,$(BINDIR),$(LIBDIR))) ../lib

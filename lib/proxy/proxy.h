@@ -10,37 +10,7 @@
 
 #include "protocol/proxy.h"
 #include "proxy/credentials.h"
-#include "util/buf.h"
-
-enum {
-	MOST_HEAD = 32 * 1024,
-	UNBOUNDED = -1,
-	CHUNKED = -2,
-};
-
-/* request.c, which does no input or output */
-
-struct request {
-	bool is_connect;
-	struct destination to;
-	const char *method, *path, *version;
-	struct buf headers; /* those to pass on */
-	int64_t body;	    /* its length, or CHUNKED */
-	bool upgrades;
-};
-
-/* The length of a head, through its empty line; 0 if that has not come yet. */
-size_t request_head_length(const char *bytes, size_t length);
-/* Cuts the head up in place. Clear the headers even on failure. */
-int request_parse(char *head, size_t length, struct request *request);
-/* Appends the head to send on: to the server, or else to the upstream proxy. */
-void request_spell(const struct request *request, const struct upstream *upstream,
-		   struct buf *head);
-
-/* What response_close() may add. */
-#define CLOSING "Connection: close\r\n"
-/* Rewrites the head of an answer, and gives its new length. Sets *is_interim if another follows. */
-size_t response_close(char *head, size_t length, bool *is_interim);
+#include "proxy/stream.h"
 
 /* What all connections share. */
 struct proxy {
@@ -48,6 +18,7 @@ struct proxy {
 	struct upstream upstreams[2]; /* for plain requests, and for CONNECT */
 	const char *bypassed;	      /* no_proxy */
 	struct credentials credentials;
+	struct strv unanswered; /* names that the resolver is slow on; under allowed_lock too */
 	pthread_mutex_t allowed_lock, channel_lock, dial_lock;
 	atomic_int connections, senders, pipes;
 	atomic_bool run_is_over;
@@ -62,9 +33,25 @@ struct connection {
 	unsigned int client_port;	 /* by which the supervisor knows whose a denial is */
 	const struct upstream *upstream; /* set if server leads to the host's proxy */
 	bool is_sending;		 /* bytes from the command may still have to be passed on */
-	struct strv granted;		 /* what the host has allowed this connection alone */
-	char why[1024];			 /* the reason for a refusal */
+	struct strv granted; /* what the host has allowed this tunnel or request alone */
+	char why[1024];	     /* the reason for a refusal */
 };
+
+/* lookup.c. These give NULL, or why there is no address. */
+
+enum {
+	MOST_ADDRESSES = 16
+};
+
+struct addresses {
+	struct in6_addr list[MOST_ADDRESSES];
+	int count;
+};
+
+const char *look_up(const struct destination *to, struct addresses *found);
+/* For a name that the host's proxy could look up instead. */
+const char *look_up_briefly(struct proxy *proxy, const struct destination *to,
+			    struct addresses *found);
 
 /* route.c: checks a destination, and connects server to an address that was checked. */
 int route_open(struct connection *connection, const struct destination *to, bool is_connect);
@@ -74,10 +61,26 @@ bool publish_connect(struct connection *connection);
 
 /* serve.c: runs until the connection ends. The caller closes both sockets. */
 void serve(struct connection *connection);
-void serve_refusal(int client, int status, const char *why);
 
-/*
- * relay.c: copies both ways until both have ended, and from the client at most from_client bytes.
- * With is_http, the client is told that the answer is the last on this connection.
- */
-void relay(struct connection *connection, int64_t from_client, bool is_http);
+/* refusal.c. Without a reason, the status has its own. */
+void refusal_send(struct stream *client, int status, const char *why);
+void serve_refusal(int client, int status, const char *why);
+/* Closing with input unread would reset the connection, and might lose our answer. */
+void refusal_drain(struct stream *client);
+
+/* relay.c */
+
+struct exchange;
+
+enum relayed {
+	RELAYED_ALL,
+	RELAYED_NO_ANSWER, /* so a refusal can still be sent */
+	RELAYED_PART,
+	RELAYED_RESET, /* only a reset tells the client that it has a part */
+};
+
+/* Copies both ways until both have ended. */
+void relay(struct connection *connection, struct stream *client, struct stream *server);
+/* Passes on a request that has begun, and its answer. */
+enum relayed relay_exchange(struct connection *connection, struct stream *client,
+			    struct stream *server, struct exchange *exchange);

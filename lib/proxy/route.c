@@ -1,6 +1,5 @@
 /* Deciding on a destination, and reaching it. */
 #include <errno.h>
-#include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
@@ -12,35 +11,9 @@
 #include "util/fd.h"
 
 enum {
-	MOST_ADDRESSES = 16,
 	STAGGER_MS = 250,
 	CONNECT_MS = 30000,
 };
-
-struct addresses {
-	struct in6_addr list[MOST_ADDRESSES];
-	int count;
-};
-
-/* Gives NULL, or why there is no address. */
-static const char *look_up(const struct destination *to, struct addresses *found)
-{
-	const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
-	struct addrinfo *answers;
-
-	found->count = destination_addresses(to, found->list);
-	if (found->count)
-		return NULL;
-	const int rc = getaddrinfo(to->name, NULL, &hints, &answers);
-
-	if (rc != 0)
-		return gai_strerror(rc);
-	for (const struct addrinfo *at = answers; at && found->count < MOST_ADDRESSES;
-	     at = at->ai_next)
-		found->count += address_from_socket(at->ai_addr, &found->list[found->count]);
-	freeaddrinfo(answers);
-	return found->count ? NULL : "it has no address";
-}
 
 static int begin_connecting(const struct in6_addr *address, unsigned int port)
 {
@@ -170,12 +143,14 @@ int route_open(struct connection *connection, const struct destination *to, bool
 	if (!is_allowed(connection, to) &&
 	    refuse(connection, to, to, "is not among the hosts that the sandbox may reach"))
 		return 403;
-	const char *cause = look_up(to, &found);
-	/* Behind a proxy, outside names often do not resolve. */
-	const bool goes_upstream = upstream->at.port &&
-				   !upstream_is_bypassed(proxy->bypassed, to) &&
-				   !upstream_is_bypassed("localhost", to) &&
-				   (cause || address_classify(&found.list[0]) != ADDRESS_LOOPBACK);
+	const bool may_go_upstream = upstream->at.port &&
+				     !upstream_is_bypassed(proxy->bypassed, to) &&
+				     !upstream_is_bypassed("localhost", to);
+	/* Behind a proxy, outside names often do not resolve, or get no answer at all. */
+	const char *cause =
+		may_go_upstream ? look_up_briefly(proxy, to, &found) : look_up(to, &found);
+	const bool goes_upstream =
+		may_go_upstream && (cause || address_classify(&found.list[0]) != ADDRESS_LOOPBACK);
 	const struct destination dropped = keep_permitted(connection, to->port, &found);
 
 	/* The host's proxy is given the name, and may pick any of the addresses. */

@@ -1,189 +1,324 @@
-/* Serving one connection: reading its request, opening the route, and answering. */
+/* Serving one connection: reading its requests, opening their routes, and tunnels. */
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "proxy/exchange.h"
 #include "proxy/proxy.h"
+#include "proxy/tls.h"
 #include "util/clock.h"
+#include "util/fd.h"
 
 enum {
 	HEAD_MS = 10000,
 	UPSTREAM_MS = 60000,
-	DRAIN_MS = 1000,
+	IDLE_MS = 300000,
+	HEAD_READ = 8192,
 };
 
-struct head {
-	size_t length; /* through the empty line */
-	size_t taken;  /* with what came after it */
-	char bytes[MOST_HEAD];
+struct session {
+	struct connection *connection;
+	struct stream client, server;
+	struct destination to; /* where server leads */
+	struct path path;
+	bool is_in_tunnel; /* so every request goes to that server */
+	bool has_served;   /* an answer has come from that server */
 };
 
-static bool await(int fd, short events, int64_t deadline)
+/* Takes nothing from a plain socket beyond the message, since TLS may follow it. */
+static ssize_t read_into(struct stream *stream, struct parser *parser)
 {
-	return clock_now() < deadline &&
-	       poll(&(struct pollfd){fd, events, 0}, 1, clock_poll_timeout(deadline)) > 0;
+	char bytes[HEAD_READ];
+	const bool peeks = !stream->ops && !stream->unread.length;
+	const ssize_t got = peeks ? recv(stream->fd, bytes, sizeof(bytes), MSG_PEEK)
+				  : stream_read(stream, bytes, sizeof(bytes));
+
+	if (peeks)
+		stream->wants = POLLIN;
+	if (got <= 0)
+		return got;
+	const size_t taken = parser_feed(parser, bytes, (size_t)got);
+
+	if (peeks ? !fd_read_all(stream->fd, bytes, taken)
+		  : !stream_unread(stream, bytes + taken, (size_t)got - taken))
+		parser->refusal = 503;
+	return got;
 }
 
-static bool send_all(int fd, const char *bytes, size_t length)
-{
-	const int64_t deadline = clock_after(HEAD_MS);
-
-	while (length) {
-		ssize_t sent = write(fd, bytes, length);
-
-		if (sent < 0 && (errno != EAGAIN || !await(fd, POLLOUT, deadline)))
-			return false;
-		bytes += sent > 0 ? sent : 0;
-		length -= sent > 0 ? (size_t)sent : 0;
-	}
-	return true;
-}
-
-static int read_head(int fd, int64_t milliseconds, struct head *head)
+static int read_head(struct stream *stream, struct parser *parser, int64_t milliseconds)
 {
 	const int64_t deadline = clock_after(milliseconds);
 
-	for (head->taken = head->length = 0; !head->length;) {
-		/* The end may straddle two reads. */
-		const size_t from = head->taken > 2 ? head->taken - 2 : 0;
-		ssize_t got;
+	while (!parser->has_head && !parser->refusal) {
+		const ssize_t got = read_into(stream, parser);
 
-		if (head->taken == sizeof(head->bytes))
-			return 431;
-		if (!await(fd, POLLIN, deadline))
-			return 408;
-		got = read(fd, head->bytes + head->taken, sizeof(head->bytes) - head->taken);
 		if (got == 0 || (got < 0 && errno != EAGAIN))
 			return 400;
-		head->taken += got > 0 ? (size_t)got : 0;
-		/* A TLS greeting, for one, would otherwise wait for the deadline. */
-		if (head->taken && (head->bytes[0] <= ' ' || head->bytes[0] > '~'))
-			return 400;
-		head->length = request_head_length(head->bytes + from, head->taken - from);
-		head->length += head->length ? from : 0;
+		if (got < 0 && !stream_await(stream, deadline))
+			return 408;
 	}
-	return 0;
+	return parser->refusal;
 }
 
-void serve_refusal(int client, int status, const char *why)
+static void drop_server(struct session *session)
 {
-	static const struct {
-		int status;
-		const char *reason, *why;
-	} texts[] = {
-		{400, "Bad Request", "expected CONNECT HOST:PORT, or a request for an http:// URL"},
-		{403, "Forbidden", ""},
-		{405, "Method Not Allowed", "TRACE cannot go through the host's proxy"},
-		{408, "Request Timeout", "the request's head took too long"},
-		{411, "Length Required",
-		 "a body that goes through the host's proxy needs a Content-Length"},
-		{431, "Request Header Fields Too Large", "the request's head is too long"},
-		{502, "Bad Gateway", "the host's proxy gave no usable answer"},
-		{503, "Service Unavailable", "too many connections, or no memory"},
-	};
-	char reply[2048];
-	size_t i = 0;
+	struct connection *connection = session->connection;
 
-	while (texts[i].status != status && texts[i].status != 503)
-		i++;
-	why = *why ? why : texts[i].why;
-	const int length =
-		snprintf(reply, sizeof(reply),
-			 "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
-			 "Connection: close\r\n\r\nsbx: %s\n",
-			 status, texts[i].reason, strlen("sbx: \n") + strlen(why), why);
+	stream_clear(&session->server);
+	fd_close(&connection->server);
+	connection->upstream = NULL;
+	session->server.fd = -1;
+	session->has_served = session->path.has_carried_value = false;
+}
 
-	(void)!write(client, reply, (size_t)length);
-	shutdown(client, SHUT_WR);
+/* Whether the server has neither closed nor spoken out of turn. */
+static bool is_idle(struct stream *server)
+{
+	return stream_read(server, &(char){0}, 1) < 0 && errno == EAGAIN;
+}
+
+/* As without a proxy, the client's connection ends when the server's does. */
+static bool await_request(struct session *session)
+{
+	const int64_t deadline = clock_after(IDLE_MS);
+	struct stream *client = &session->client, *server = &session->server;
+
+	for (;;) {
+		const bool is_open = is_idle(server);
+		char byte;
+		const ssize_t got = stream_read(client, &byte, 1);
+
+		if (got > 0 && !is_open && !session->is_in_tunnel)
+			drop_server(session);
+		if (got > 0)
+			return (is_open || !session->is_in_tunnel) &&
+			       stream_unread(client, &byte, 1);
+		struct pollfd polled[] = {{client->fd, client->wants, 0},
+					  {server->fd, server->wants, 0}};
+
+		if (got == 0 || errno != EAGAIN || !is_open ||
+		    poll(polled, 2, clock_poll_timeout(deadline)) <= 0)
+			return false;
+	}
+}
+
+static bool is_on_loopback(int fd)
+{
+	struct sockaddr_storage peer;
+	struct in6_addr address;
+
+	return getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) == 0 &&
+	       address_from_socket((struct sockaddr *)&peer, &address) &&
+	       address_classify(&address) == ADDRESS_LOOPBACK;
 }
 
 /* Unless a tunnel opens, the client must not get to talk to the host's proxy. */
-static int open_tunnel(struct connection *connection)
+static int ask_upstream_for_tunnel(struct session *session)
+{
+	struct connection *connection = session->connection;
+	CLEANUP(parser_clear) struct parser reply;
+	AUTO_BUF head = {0};
+
+	parser_init(&reply, HTTP_RESPONSE);
+	reply.expects_no_body = true;
+	request_spell_connect(&session->to, connection->upstream, &head);
+	if (head.failed || !stream_send_all(&session->server, head.data, head.length) ||
+	    read_head(&session->server, &reply, UPSTREAM_MS) != 0)
+		return 502;
+	if (reply.llhttp.status_code / 100 == 2)
+		return 0;
+	snprintf(connection->why, sizeof(connection->why), "the host's proxy answered %d",
+		 reply.llhttp.status_code);
+	return 502;
+}
+
+static int open_server(struct session *session, const struct destination *to, bool is_tunnel)
+{
+	struct connection *connection = session->connection;
+	const int status = route_open(connection, to, is_tunnel);
+
+	if (status)
+		return status;
+	/* A refusal that the host has overruled leaves its reason. */
+	connection->why[0] = '\0';
+	session->to = *to;
+	session->server.fd = connection->server;
+	session->is_in_tunnel = is_tunnel;
+	session->path.upstream = is_tunnel ? NULL : connection->upstream;
+	session->path.is_private = !connection->upstream && is_on_loopback(connection->server);
+	return is_tunnel && connection->upstream ? ask_upstream_for_tunnel(session) : 0;
+}
+
+/* Keeps the server only for the same destination, and only if `hosts` itself allows that. */
+static int route_request(struct session *session, const struct exchange *exchange)
+{
+	struct connection *connection = session->connection;
+	const struct destination *to = &exchange->named;
+
+	if (session->is_in_tunnel)
+		return 0;
+	if (connection->server >= 0 && !exchange->is_connect && !connection->granted.count &&
+	    strcmp(destination_spell(to).text, destination_spell(&session->to).text) == 0)
+		return 0;
+	drop_server(session);
+	strv_clear(&connection->granted);
+	return open_server(session, to, exchange->is_connect);
+}
+
+enum outcome {
+	ENDED,
+	KEPT,	  /* another request may follow */
+	TUNNEL,	  /* CONNECT has been answered */
+	UPGRADED, /* to another protocol */
+};
+
+static enum outcome refuse(struct session *session, int status, const char *why)
+{
+	refusal_send(&session->client, status, why);
+	refusal_drain(&session->client);
+	return ENDED;
+}
+
+static enum outcome pass_on(struct session *session, struct exchange *exchange)
+{
+	if (!request_begin(exchange, &session->path))
+		exchange_feed(exchange, &exchange->request, "", 0);
+	if (exchange->refusal)
+		return refuse(session, exchange->refusal, exchange->why);
+	const enum relayed relayed =
+		relay_exchange(session->connection, &session->client, &session->server, exchange);
+	/* A server may close a kept connection at any time. A client that sees that tries again. */
+	const bool was_stale = session->has_served && exchange->refusal == 502 &&
+			       !exchange->answer.parser.head_length;
+
+	if (relayed == RELAYED_NO_ANSWER && exchange->refusal && !was_stale)
+		return refuse(session, exchange->refusal, exchange->why);
+	session->has_served = true;
+	if (relayed == RELAYED_ALL && exchange->has_upgraded)
+		return UPGRADED;
+	if (relayed == RELAYED_ALL && exchange->keeps_alive)
+		return KEPT;
+	if (relayed != RELAYED_RESET) {
+		stream_finish(&session->client);
+		refusal_drain(&session->client);
+	}
+	return ENDED;
+}
+
+static enum outcome serve_request(struct session *session)
 {
 	static const char opened[] = "HTTP/1.1 200 Connection established\r\n\r\n";
-	const size_t code = strlen("HTTP/1.1 ");
-	struct head reply;
+	CLEANUP(exchange_clear) struct exchange exchange;
 
-	if (!connection->upstream)
-		return send_all(connection->client, opened, strlen(opened)) ? 0 : 400;
-	if (read_head(connection->server, UPSTREAM_MS, &reply) != 0 || reply.length < code + 3 ||
-	    strncmp(reply.bytes, "HTTP/1.", strlen("HTTP/1.")) != 0)
-		return 502;
-	if (reply.bytes[code] != '2') {
-		snprintf(connection->why, sizeof(connection->why), "the host's proxy answered %.3s",
-			 reply.bytes + code);
-		return 502;
-	}
-	if (!send_all(connection->client, opened, strlen(opened)) ||
-	    !send_all(connection->client, reply.bytes + reply.length, reply.taken - reply.length))
-		return 400;
-	return 0;
+	exchange_init(&exchange);
+	int status = read_head(&session->client, &exchange.request.parser, HEAD_MS);
+
+	if (!status)
+		status = request_read_target(&exchange, session->is_in_tunnel, session->client.ops);
+	if (!status)
+		status = route_request(session, &exchange);
+	if (status)
+		return refuse(session, status, session->connection->why);
+	if (!exchange.is_connect)
+		return pass_on(session, &exchange);
+	return stream_send_all(&session->client, opened, strlen(opened)) ? TUNNEL : ENDED;
 }
 
-static int pass_on(struct connection *connection, const struct head *head,
-		   const struct request *request)
+static enum outcome serve_requests(struct session *session)
 {
-	/* The host's proxy would take anything after the body for a request, unchecked. */
-	const bool bounded = connection->upstream && !request->is_connect;
-	size_t early = head->taken - head->length;
-	AUTO_BUF spelled = {0};
+	enum outcome outcome = session->is_in_tunnel ? KEPT : serve_request(session);
 
-	/* These methods would echo our credentials to the client. */
-	if (bounded && strings_find_any_case(WORDS("TRACE", "TRACK"), request->method) >= 0)
-		return 405;
-	if (bounded && request->body == CHUNKED)
-		return 411;
-	if (bounded && (int64_t)early > request->body)
-		early = (size_t)request->body;
-	if (connection->upstream || !request->is_connect)
-		request_spell(request, connection->upstream, &spelled);
-	if (spelled.failed || !send_all(connection->server, spelled.data, spelled.length))
-		return 502;
-	const int status = request->is_connect ? open_tunnel(connection) : 0;
-
-	if (!status && send_all(connection->server, head->bytes + head->length, early))
-		relay(connection, bounded ? request->body - (int64_t)early : UNBOUNDED,
-		      !request->is_connect);
-	return status;
+	while (outcome == KEPT && await_request(session))
+		outcome = serve_request(session);
+	if (outcome == KEPT)
+		stream_finish(&session->client);
+	if (outcome == UPGRADED)
+		relay(session->connection, &session->client, &session->server);
+	return outcome;
 }
 
-static void serve_request(struct connection *connection)
-{
-	struct request request = {0};
-	struct head head;
-	int status = read_head(connection->client, HEAD_MS, &head);
+enum protocol {
+	OTHER,
+	HTTP,
+	TLS,
+};
 
-	if (!status)
-		status = request_parse(head.bytes, head.length, &request);
-	if (!status)
-		status = route_open(connection, &request.to, request.is_connect);
-	if (!status)
-		status = pass_on(connection, &head, &request);
-	buf_clear(&request.headers);
-	if (!status)
+/* A host of `credentials` may serve ssh or a database too, and there the server may speak first. */
+static enum protocol await_protocol(const struct session *session)
+{
+	struct pollfd polled[] = {{session->client.fd, POLLIN, 0}, {session->server.fd, POLLIN, 0}};
+	CLEANUP(parser_clear) struct parser parser;
+	char bytes[HEAD_READ];
+
+	parser_init(&parser, HTTP_REQUEST);
+	while (poll(polled, 2, -1) < 0)
+		continue;
+	const ssize_t got = recv(session->client.fd, bytes, sizeof(bytes), MSG_PEEK);
+
+	if (got <= 0)
+		return OTHER;
+	if (bytes[0] == TLS_FIRST_BYTE)
+		return TLS;
+	const char *end = memchr(bytes, '\n', (size_t)got);
+
+	parser_feed(&parser, bytes, end ? (size_t)(end - bytes) : (size_t)got);
+	return parser.refusal ? OTHER : HTTP;
+}
+
+static bool open_tls(struct session *session)
+{
+	struct connection *connection = session->connection;
+	struct tls *tls = connection->proxy->credentials.tls;
+
+	if (!tls_accept(tls, &session->client, &session->to))
+		return false;
+	session->path.is_private = tls_connect(tls, &session->server, &session->to, connection->why,
+					       sizeof(connection->why));
+	if (!session->path.is_private)
+		refuse(session, 502, connection->why);
+	return session->path.is_private;
+}
+
+static void serve_tunnel(struct session *session)
+{
+	const bool is_covered = credentials_cover(session->path.credentials, &session->to);
+
+	/* Bytes that were read with an earlier request's cannot be given to TLS any more. */
+	if (is_covered && session->client.unread.length)
 		return;
-	serve_refusal(connection->client, status, connection->why);
-	/* Closing with input unread would reset the connection, and might lose our answer. */
-	for (const int64_t deadline = clock_after(DRAIN_MS);
-	     await(connection->client, POLLIN, deadline);)
-		if (read(connection->client, head.bytes, sizeof(head.bytes)) <= 0)
-			break;
+	const enum protocol protocol = is_covered ? await_protocol(session) : OTHER;
+
+	if (protocol == OTHER)
+		relay(session->connection, &session->client, &session->server);
+	else if (protocol == HTTP || open_tls(session))
+		serve_requests(session);
 }
 
 void serve(struct connection *connection)
 {
-	const bool inward = connection->published;
+	struct session session = {
+		.connection = connection,
+		.client.fd = connection->client,
+		.server.fd = connection->server,
+		.path = {.to = &session.to, .credentials = &connection->proxy->credentials}};
 
-	if (!inward && !connection->forwards_to.port)
-		serve_request(connection);
-	else if (inward ? publish_connect(connection)
-			: route_open(connection, &connection->forwards_to, true) == 0)
-		relay(connection, UNBOUNDED, false);
-	else
-		/* A reset is the nearest to a refused connection. */
-		setsockopt(inward ? connection->server : connection->client, SOL_SOCKET, SO_LINGER,
-			   &(struct linger){1, 0}, sizeof(struct linger));
+	if (connection->published) {
+		if (publish_connect(connection))
+			relay(connection, &(struct stream){.fd = connection->client},
+			      &session.server);
+		else
+			stream_reset(&session.server);
+	} else if (!connection->forwards_to.port) {
+		if (serve_requests(&session) == TUNNEL)
+			serve_tunnel(&session);
+	} else if (open_server(&session, &connection->forwards_to, true) == 0) {
+		serve_tunnel(&session);
+	} else {
+		/* That is the nearest to a refused connection. */
+		stream_reset(&session.client);
+	}
+	stream_clear(&session.client);
+	stream_clear(&session.server);
 }

@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/types.h>
+
+#include "util/buf.h"
 
 struct stream;
 
@@ -28,5 +29,20 @@ struct stream {
 	int fd;
 	const struct stream_ops *ops; /* NULL for plain text */
 	void *state;
-	short wants; /* POLLIN or POLLOUT: what the last call that gave EAGAIN waits for */
+	short wants;	   /* POLLIN or POLLOUT: what the last call that gave EAGAIN waits for */
+	struct buf unread; /* taken too early, and what stream_read() gives next */
 };
+
+/* As those of struct stream_ops, for either kind. */
+ssize_t stream_read(struct stream *stream, void *bytes, size_t most);
+ssize_t stream_write(struct stream *stream, const void *bytes, size_t length);
+void stream_finish(struct stream *stream);
+/* Has the closing of the socket reset the connection. */
+void stream_reset(const struct stream *stream);
+/* Puts back the end of what was just read. False without memory. */
+bool stream_unread(struct stream *stream, const void *bytes, size_t length);
+/* Waits for what the last call wanted. False at the deadline. */
+bool stream_await(const struct stream *stream, int64_t deadline);
+bool stream_send_all(struct stream *stream, const char *bytes, size_t length);
+/* Leaves the socket open. */
+void stream_clear(struct stream *stream);

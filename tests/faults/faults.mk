@@ -33,7 +33,7 @@ $(FAULTS)/sbx-helper: $(HELPER_OBJECTS) $(FAULT_ALLOCATOR) $(MODULE_ARCHIVE)
 
 $(FAULTS)/sbx-proxy: $(PROXY_OBJECTS) $(FAULT_ALLOCATOR) $(MODULE_ARCHIVE)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -pthread
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LLHTTP_LIBS) -pthread
 
 $(FAULTS)/other-release: $(wildcard lib/helper/*.c) $(MODULE_ARCHIVE)
 	@mkdir -p $(@D) $(BUILD)/gen/other

@@ -39,7 +39,7 @@ START_TEST(a_plain_request_is_forwarded_in_origin_form)
 
 	ck_assert_ptr_eq(strstr(head, "POST /a?b=c HTTP/1.1\r\n"), head);
 	assert_contains(head, "\r\nHost: first.test:8080\r\n");
-	assert_contains(head, "\r\nConnection: close\r\n");
+	assert_lacks(head, "Connection");
 	assert_contains(head, "\r\nX-Kept: yes\r\n");
 	assert_lacks(head, "second.test");
 	assert_lacks(head, "keep-alive");
@@ -113,6 +113,15 @@ static const char *const malformed[] = {
 	"GET http://first.test/\r\n\r\n",
 	"GET http://first.test/ HTTP/1.1\r\nno colon\r\n\r\n",
 	"GET http://first.test/ HTTP/1.1\r\nA: b\rHost: second.test\r\n\r\n",
+	"GET http://first.test/ HTTP/2.0\r\n\r\n",
+	POST("Host: second.test\r\n\r\n"),
+	POST("Content-Length : 4\r\n\r\nbody"),
+	POST("Content-Length: 4\r\nContent-Length: 4\r\n\r\nbody"),
+	POST("Content-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"),
+	POST("Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n"),
+	POST("Transfer-Encoding:\r\nContent-Length: 4\r\n\r\nbody"),
+	POST("Transfer-Encoding: chunked\r\n\r\n2\r\nbody0\r\n\r\n"),
+	"POST http://first.test/ HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
 	"CONNECT first.test HTTP/1.1\r\n\r\n",
 	"CONNECT first.test:0 HTTP/1.1\r\n\r\n",
 	"CONNECT first.test:65616 HTTP/1.1\r\n\r\n",
@@ -305,6 +314,15 @@ START_TEST(the_upstream_is_asked_only_for_what_is_allowed)
 	tunnel_upstream(policy, "unknown.test:443", upstream);
 }
 
+/* The resolver would take 30 s, which is longer than the test waits. */
+START_TEST(the_upstream_is_asked_though_the_resolver_is_silent)
+{
+	int upstream = enter_with_upstream("https_proxy", UPSTREAM);
+
+	start_mute_name_server();
+	tunnel_upstream("hosts: [slow.test]", "slow.test:443", upstream);
+}
+
 START_TEST(a_second_request_does_not_follow_the_first_upstream)
 {
 	int upstream = enter_with_upstream("http_proxy", UPSTREAM);
@@ -327,10 +345,6 @@ START_TEST(a_body_of_unclear_length_does_not_go_upstream)
 	assert_answer(NAMED, POST("Content-Length: 0\r\nContent-Length: 4\r\n\r\nbody"), 400);
 	assert_answer(NAMED, POST("Content-Length: -1\r\n\r\nbody"), 400);
 	assert_silent(upstream);
-	assert_answer(NAMED, POST("Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n"), 411);
-	/* The destination is allowed, so the proxy may have connected already. */
-	if (readable_within(upstream, 0))
-		ck_assert_str_eq(read_to_end(accept_caller(upstream)), "");
 }
 
 START_TEST(loopback_and_no_proxy_destinations_skip_the_upstream)
@@ -409,7 +423,7 @@ START_TEST(the_upstreams_credentials_stay_outside)
 			"\r\nProxy-Authorization: Basic bWU6aHVzaEAx\r\n");
 }
 
-/* Or it would send its next request, for whatever host, to this server. */
+/* Only that end tells where this body ends. */
 START_TEST(the_client_is_told_that_the_connection_ends)
 {
 	enter_private_network();
@@ -460,7 +474,7 @@ START_TEST(the_upstream_gets_nothing_that_it_could_turn_against_us)
 
 	assert_answer("hosts: ['*.localhost']", connect_request("a.localhost:80"), 502);
 	assert_silent(upstream);
-	assert_answer(NAMED, "trace http://first.test/ HTTP/1.1\r\n\r\n", 405);
+	assert_answer(NAMED, "TRACE http://first.test/ HTTP/1.1\r\n\r\n", 405);
 	if (readable_within(upstream, 0))
 		ck_assert_str_eq(read_to_end(accept_caller(upstream)), "");
 }
@@ -476,6 +490,7 @@ TEST_MAIN(ONCE(a_plain_request_is_forwarded_in_origin_form),
 	  EACH(a_tunnel_goes_through_the_upstream, tunnel_variables),
 	  EACH(a_plain_request_goes_through_the_upstream, plain_variables),
 	  ONCE(the_upstream_is_asked_only_for_what_is_allowed),
+	  ONCE(the_upstream_is_asked_though_the_resolver_is_silent),
 	  ONCE(a_second_request_does_not_follow_the_first_upstream),
 	  ONCE(a_body_of_unclear_length_does_not_go_upstream),
 	  TIMES(loopback_and_no_proxy_destinations_skip_the_upstream, 2),
