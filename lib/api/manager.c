@@ -28,7 +28,7 @@ static int compile(sbx_manager *manager, sbx_error **err)
 				&manager->env_dropped) ||
 	    !credentials_set_variables(&manager->host, &manager->env, &manager->env_dropped))
 		return error_nomem(err);
-	TRY(policy_compile_hosts(policy, &manager->plan, &manager->warnings, err));
+	TRY(policy_compile_hosts(policy, &manager->plan, err));
 	TRY(policy_compile_ports(policy, &manager->plan, err));
 	return policy_compile_paths(policy, &manager->host, &manager->plan, &manager->warnings,
 				    err);

@@ -62,7 +62,7 @@ struct network_grant grant_for_host(const struct destination *to, bool can_be_li
 	return grant;
 }
 
-/* Where the command has a proxy, a client that is refused has ignored it. */
+/* Where the command has a proxy, what is refused without a name is beyond `hosts`. */
 static bool proxy_would_help(const struct sandbox_plan *plan)
 {
 	return plan->takes_hosts && !plan->hosts.count && !plan->access.grantable;
@@ -70,12 +70,24 @@ static bool proxy_would_help(const struct sandbox_plan *plan)
 
 void denial_log_network(struct denial_log *log, const struct attempt *attempt, const char *target)
 {
-	denial_log_other(
-		log, attempt, SBX_OP_NETWORK, target,
-		proxy_would_help(log->plan)
-			? "network: off; a client that heeds https_proxy needs only hosts=NAME:PORT"
-			: "network: off",
-		"network=on");
+	denial_log_other(log, attempt, SBX_OP_NETWORK, target,
+			 proxy_would_help(log->plan)
+				 ? "network: off; a TCP client needs only hosts=NAME:PORT"
+				 : "network: off",
+			 "network=on");
+}
+
+void denial_log_destination(struct denial_log *log, const struct attempt *attempt,
+			    const struct destination *to)
+{
+	const struct sandbox_plan *plan = log->plan;
+	struct attempt seen = *attempt;
+
+	seen.is_lookup = !to->port;
+	/* Without the broker only a client that heeds the proxy's variables gets through. */
+	denial_log_other(log, &seen, SBX_OP_NETWORK, destination_spell(to).text,
+			 plan->hosts.count ? "hosts: no entry covers it" : "network: off",
+			 grant_for_host(to, plan->takes_hosts && plan->access.broker).text);
 }
 
 void denial_log_host(struct denial_log *log, const struct destination *to)
@@ -112,7 +124,6 @@ void denial_log_endpoint(struct denial_log *log, const struct attempt *attempt,
 	const struct destination to = destination_of(&endpoint->address, endpoint->port);
 	const struct destination_text target = destination_spell(&to);
 
-	/* Only the loopback is forwarded for a program that connects by itself. */
 	if (!endpoint->datagram && endpoint->port != DNS_PORT && destination_is_loopback(&to) &&
 	    log->plan->loopback == LOOPBACK_PRIVATE)
 		denial_log_other(log, attempt, SBX_OP_NETWORK, target.text,

@@ -19,6 +19,9 @@ struct endpoint {
 bool endpoint_is_served(const struct endpoint *endpoint, const char *tables);
 void denial_log_endpoint(struct denial_log *log, const struct attempt *attempt,
 			 const struct endpoint *endpoint);
+/* For a TCP connection, or with port 0 a look-up, that was seen as it was made. */
+void denial_log_destination(struct denial_log *log, const struct attempt *attempt,
+			    const struct destination *to);
 void denial_log_network(struct denial_log *log, const struct attempt *attempt, const char *target);
 /* For a host that the command has named in a message. The second only narrows the grant of the
  * look-ups that were refused. */

@@ -27,7 +27,8 @@ static const char *const *const routine_targets[SBX_OP_SYSCALL + 1] = {
 		"*/fontconfig/*", "*/.fontconfig", "/var/cache/fontconfig"),
 	[SBX_OP_READ] = WORDS("*/.*_history", "/proc/*", "/sys/*"),
 	[SBX_OP_SOCKET] = WORDS("*/run/nscd/socket", "/run/systemd/userdb/*",
-				"/run/systemd/journal/*", "/var/lib/sss/pipes/nss", "/dev/log"),
+				"/run/systemd/journal/*", "/var/lib/sss/pipes/nss", "/dev/log",
+				"/run/systemd/resolve/io.systemd.Resolve"),
 };
 
 /* Chromium makes these at each start, whatever the page. From another program they would matter. */
@@ -56,7 +57,7 @@ static bool is_routine(const struct denial_log *log, const struct attempt *attem
 	return attempt->optional || strings_match(routine_targets[op], target, 0) ||
 	       (op == SBX_OP_WRITE && is_cargos_home(log, target)) ||
 	       (attempt->program && fnmatch("chrom[ei]*", attempt->program, 0) == 0 &&
-		strings_match(browser_targets[op], target, 0));
+		(attempt->is_lookup || strings_match(browser_targets[op], target, 0)));
 }
 
 /* The last denial is often the one that ended the run, so an older one makes room for it. */

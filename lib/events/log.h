@@ -31,6 +31,7 @@ struct wait {
 struct attempt {
 	const char *program; /* or NULL */
 	bool optional;	     /* the program is known to carry on without it */
+	bool is_lookup;	     /* the target is a name that was looked up */
 	int64_t command;     /* in a live sandbox, the serial number of the one that made it */
 	struct wait *wait;   /* NULL unless the call can wait for an answer */
 };

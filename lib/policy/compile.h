@@ -43,8 +43,7 @@ bool policy_fit_caches(const sbx_policy *policy, const struct host *host, const 
 /* Makes the rules of an imported policy mean no more than they did where it came from. */
 int policy_fit_origin(const sbx_policy *policy, struct sandbox_plan *plan, struct strv *warnings,
 		      sbx_error **err);
-int policy_compile_hosts(const sbx_policy *policy, struct sandbox_plan *plan, struct strv *warnings,
-			 sbx_error **err);
+int policy_compile_hosts(const sbx_policy *policy, struct sandbox_plan *plan, sbx_error **err);
 /* For a plan that has its hosts. */
 int policy_compile_ports(const sbx_policy *policy, struct sandbox_plan *plan, sbx_error **err);
 /* Sets the timeouts, limits and SENT keys, except those that rest on a guarantee in skipped. */

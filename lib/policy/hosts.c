@@ -3,8 +3,7 @@
 #include "policy/import/import.h"
 #include "protocol/proxy.h"
 
-int policy_compile_hosts(const sbx_policy *policy, struct sandbox_plan *plan, struct strv *warnings,
-			 sbx_error **err)
+int policy_compile_hosts(const sbx_policy *policy, struct sandbox_plan *plan, sbx_error **err)
 {
 	const struct setting *hosts = &policy->settings[KEY_HOSTS];
 	const bool network = policy_number(policy, KEY_NETWORK);
@@ -29,12 +28,6 @@ int policy_compile_hosts(const sbx_policy *policy, struct sandbox_plan *plan, st
 		if (entry.port == PROXY_PORT && destination_is_loopback(&entry))
 			return policy_error(policy, hosts->values[i].line, "hosts",
 					    "that port of the loopback is the proxy's", err);
-		if (!entry.port && destination_is_loopback(&entry) &&
-		    !strv_addf(warnings,
-			       "hosts: %s has no port, so it counts only for requests that are "
-			       "sent to the proxy",
-			       text))
-			return error_nomem(err);
 	}
 	return 0;
 }

@@ -44,7 +44,7 @@ enum message_type {
 			      answer */
 	MESSAGE_PUBLISHED, /* carries a listening socket of the host's; value is where it leads */
 	MESSAGE_PROXY_SOCKET, /* carries a listening socket, which leads to text if that is set */
-	MESSAGE_CLIENT, /* value is the port of a client, for a socket that came with value 1 */
+	MESSAGE_CLIENT, /* value is the port of the next client, and text its destination if any */
 	MESSAGE_ALLOW,	/* text is one more entry of `hosts` */
 	/* To init. */
 	MESSAGE_GO,    /* only with run_tree_limits(); value is the set that cgroups hold */

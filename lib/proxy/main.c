@@ -30,13 +30,18 @@ struct listener {
 	bool is_guarded; /* it is on the host's loopback, so the supervisor announces each client */
 };
 
+struct announcement {
+	int64_t until;
+	char *destination; /* NULL if the client is to name one */
+};
+
 struct server {
 	struct proxy proxy;
 	pthread_attr_t attributes;
 	struct pollfd *polled; /* the channel to the supervisor, and then each listener */
 	struct listener *listeners;
 	size_t count;
-	int64_t *expected_until; /* by the client's port */
+	struct announcement *announced; /* by the client's port */
 };
 
 static void *run_connection(void *argument)
@@ -114,6 +119,16 @@ static void allow(struct proxy *proxy, const char *entry)
 	pthread_mutex_unlock(&proxy->allowed_lock);
 }
 
+static void expect(struct server *server, const struct message *message)
+{
+	struct announcement *announced = &server->announced[(uint16_t)message->value];
+
+	free(announced->destination);
+	*announced = (struct announcement){clock_after(EXPECTED_MS), NULL};
+	if (message->text[0] && !(announced->destination = strdup(message->text)))
+		_exit(1);
+}
+
 static void hear_supervisor(struct server *server)
 {
 	struct message message;
@@ -121,7 +136,7 @@ static void hear_supervisor(struct server *server)
 
 	while ((got = channel_receive(CHANNEL_FD, &message, &fd)) > 0)
 		if (message.type == MESSAGE_CLIENT)
-			server->expected_until[(uint16_t)message.value] = clock_after(EXPECTED_MS);
+			expect(server, &message);
 		else if (message.type == MESSAGE_SECRETS)
 			credentials_load(&server->proxy.credentials, fd);
 		else if (message.type == MESSAGE_ALLOW)
@@ -132,22 +147,31 @@ static void hear_supervisor(struct server *server)
 		server->proxy.run_is_over = true;
 }
 
-static bool is_announced(struct server *server, const struct sockaddr_in *peer)
+/* Sets where the client was headed, if the supervisor has said. False if it is not to be served. */
+static bool take_announcement(struct server *server, const struct sockaddr_in *peer,
+			      struct listener *listener)
 {
-	int64_t *until = &server->expected_until[ntohs(peer->sin_port)];
+	struct announcement *announced = &server->announced[ntohs(peer->sin_port)];
 
+	if (listener->published || listener->forwards_to.port)
+		return true;
 	/* The supervisor announces a client before the connection is made. */
 	hear_supervisor(server);
-	if (clock_now() >= *until || peer->sin_addr.s_addr != htonl(INADDR_LOOPBACK))
+	if (listener->is_guarded &&
+	    (clock_now() >= announced->until || peer->sin_addr.s_addr != htonl(INADDR_LOOPBACK)))
 		return false;
-	*until = 0;
-	return true;
+	const bool ok = !announced->destination ||
+			destination_parse(announced->destination, &listener->forwards_to);
+
+	free(announced->destination);
+	*announced = (struct announcement){0};
+	return ok;
 }
 
 static void admit(struct server *server, size_t at)
 {
 	/* A copy, since hearing the supervisor may move the list. */
-	const struct listener listener = server->listeners[at];
+	struct listener listener = server->listeners[at];
 	struct sockaddr_in peer = {0};
 	AUTO_FD client =
 		accept(server->polled[at].fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)});
@@ -156,7 +180,7 @@ static void admit(struct server *server, size_t at)
 	if (client < 0 && errno != EAGAIN && errno != ECONNABORTED)
 		poll(NULL, 0, RETRY_MS);
 	if (client < 0 || !fd_set_nonblocking(client) ||
-	    (listener.is_guarded && !is_announced(server, &peer)))
+	    !take_announcement(server, &peer, &listener))
 		return;
 	setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 	if (start_thread(server, client, ntohs(peer.sin_port), &listener))
@@ -201,7 +225,7 @@ int main(int argc, char **argv)
 	}
 	server.proxy.bypassed = getenv("no_proxy");
 	if (!strv_add_all(&server.proxy.allowed, (const char *const *)argv + 2) ||
-	    !(server.expected_until = calloc(UINT16_MAX + 1, sizeof(int64_t))) ||
+	    !(server.announced = calloc(UINT16_MAX + 1, sizeof(*server.announced))) ||
 	    signal(SIGPIPE, SIG_IGN) == SIG_ERR || !proxy_confine() ||
 	    !read_upstream("http_proxy", &server.proxy.upstreams[0]) ||
 	    !read_upstream("https_proxy", &server.proxy.upstreams[1]) ||

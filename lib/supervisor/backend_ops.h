@@ -65,6 +65,9 @@ struct backend_ops {
 	/* One more descriptor to wake for, or -1. `serve` comes first after every wake-up. */
 	int (*event_fd)(const struct run *run);
 	void (*serve)(struct run *run);
+	/* The sandbox's name server: readable while a query waits, or -1. */
+	int (*query_fd)(const struct run *run);
+	void (*answer_queries)(struct run *run);
 	void (*on_sigchld)(struct run *run);
 	/*
 	 * For a plan that asks. The first repeats the call that raised a question, under the

@@ -79,7 +79,7 @@ void loop_serve(struct supervisor *s)
 	struct command *first = &run->command;
 	const struct backend_ops *ops = run->ops;
 	struct polling *polling = &s->polling;
-	short listener, signals, host, proxy, backend;
+	short listener, signals, host, proxy, backend, queries;
 
 	polling_begin(polling);
 	polling_add(polling, s->listener, POLLIN, &listener);
@@ -87,6 +87,7 @@ void loop_serve(struct supervisor *s)
 	polling_add(polling, first->lost_host ? -1 : run->host, POLLIN, &host);
 	polling_add(polling, run->proxy.socket, POLLIN, &proxy);
 	polling_add(polling, ops->event_fd ? ops->event_fd(run) : -1, POLLIN, &backend);
+	polling_add(polling, ops->query_fd ? ops->query_fd(run) : -1, POLLIN, &queries);
 	for (struct command *command = first; command; command = command->next) {
 		watch_poll(command, polling);
 		ask_poll(run, command, polling);
@@ -102,6 +103,8 @@ void loop_serve(struct supervisor *s)
 	}
 	if (ops->serve)
 		ops->serve(run);
+	if (queries)
+		ops->answer_queries(run);
 	if (listener & POLLIN)
 		ops->answer(run, s->listener);
 	else if (listener)

@@ -153,10 +153,12 @@ static struct attempt attempt_of(const struct run *run, unsigned int port)
 	return (struct attempt){0};
 }
 
-bool proxy_announce(const struct run *run, unsigned int port)
+bool proxy_announce(const struct run *run, unsigned int port, const char *destination)
 {
-	return channel_send(run->proxy.socket,
-			    &(struct message){.type = MESSAGE_CLIENT, .value = (int)port});
+	struct message message = {.type = MESSAGE_CLIENT, .value = (int)port};
+
+	snprintf(message.text, sizeof(message.text), "%s", destination);
+	return channel_send(run->proxy.socket, &message);
 }
 
 /* A connection that the proxy would refuse. */

@@ -13,8 +13,9 @@ int proxy_listen_inside(const struct run *run, sbx_error **err);
 bool proxy_hand_over(const struct run *run, const struct message *message, int fd);
 /* Remembers whose the next connection from that port is, in case the proxy refuses it. */
 void proxy_track(struct run *run, unsigned int port, const struct attempt *attempt);
-/* Lets the next connection from that port of 127.0.0.1 use the proxy. */
-bool proxy_announce(const struct run *run, unsigned int port);
+/* Lets the next connection from that port of 127.0.0.1 use the proxy. With "" it names its own
+ * destination. */
+bool proxy_announce(const struct run *run, unsigned int port, const char *destination);
 /* Logs the denials that the proxy has sent, and answers its requests. */
 void proxy_receive(struct run *run);
 /* As the members of struct backend_ops with these names, for connections. */

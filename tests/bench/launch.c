@@ -37,6 +37,16 @@ int main(void)
 	for (const struct contender *sbx = bwrap + 1; sbx < contenders + COUNT(contenders); sbx++)
 		printf("  %s takes %.2f of bubblewrap's time and %.2f of its CPU time\n", sbx->name,
 		       sbx->wall_ms / bwrap->wall_ms, sbx->cpu_ms / bwrap->cpu_ms);
+
+	sbx_manager *listing = bench_manager("hosts: [example.org]");
+	struct contender pair[] = {
+		{.name = "network off", .run = run_confined, .context = manager},
+		{.name = "hosts", .run = run_confined, .context = listing},
+	};
+
+	bench_compare("Launch under hosts", pair, COUNT(pair), 500);
+	printf("  hosts adds %.2f ms\n", pair[1].wall_ms - pair[0].wall_ms);
+	sbx_manager_free(listing);
 	sbx_manager_free(manager);
 	return 0;
 }

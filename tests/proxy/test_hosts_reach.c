@@ -53,7 +53,7 @@ START_TEST(the_proxy_reaches_the_listed_name_and_no_other)
 	accept_caller(second);
 }
 
-START_TEST(a_program_that_ignores_the_proxy_reaches_nothing)
+START_TEST(a_program_that_ignores_the_proxy_reaches_nothing_unlisted)
 {
 	static const char script[] = "echo >/dev/udp/127.0.0.1/53; "
 				     "echo >/dev/tcp/$0/80; echo >/dev/tcp/$0/5432; "
@@ -64,7 +64,8 @@ START_TEST(a_program_that_ignores_the_proxy_reaches_nothing)
 	/* The last two have the numbers of ports that are open on the loopback. */
 	const int servers[] = {start_mute_name_server(), listen_at(FIRST_ADDRESS, 80),
 			       listen_at(FIRST_ADDRESS, 5432), listen_at(FIRST_ADDRESS, 61128)};
-	const char *policy = HERE("hosts: [first.test, " FIRST_ADDRESS ", 'localhost:5432']");
+	const char *policy =
+		HERE("hosts: [second.test, '" FIRST_ADDRESS ":443', 'localhost:5432']");
 
 	ck_assert_int_eq(run_command(ROUTE, policy, BASH(script, FIRST_ADDRESS)).status, 1);
 	for (size_t i = 0; i < COUNT(servers); i++)
@@ -151,17 +152,11 @@ START_TEST(localhost_covers_ipv6_and_the_service_may_speak_first)
 	ck_assert_str_eq(output_of(owned_wait(process)), "greeting");
 }
 
-START_TEST(a_loopback_entry_without_a_port_counts_only_through_the_proxy)
+START_TEST(a_loopback_entry_without_a_port_counts_through_the_proxy_too)
 {
 	enter_private_network();
-
-	const char *policy = on_host(_i, "hosts: [localhost]");
-	int listener = listen_at("127.0.0.1", 5432);
-
-	ck_assert_int_eq(run_command(VIA_RUN, policy, SEND_DIRECTLY("127.0.0.1", "5432")).status,
-			 1);
-	assert_silent(listener);
-	assert_proxied(policy, "localhost:5432", listener);
+	assert_proxied(on_host(_i, "hosts: [localhost]"), "localhost:5432",
+		       listen_at("127.0.0.1", 5432));
 }
 
 static const struct {
@@ -379,13 +374,13 @@ START_TEST(runs_side_by_side_keep_their_own_entries)
 
 TEST_MAIN(EACH_ROUTE(the_command_gets_the_proxy_variables),
 	  EVERYWHERE(the_proxy_reaches_the_listed_name_and_no_other),
-	  EVERYWHERE(a_program_that_ignores_the_proxy_reaches_nothing),
+	  EVERYWHERE(a_program_that_ignores_the_proxy_reaches_nothing_unlisted),
 	  EVERYWHERE(the_commands_own_servers_work),
 	  EVERYWHERE(a_loopback_entry_reaches_that_one_service),
 	  TIMES(the_last_words_of_a_command_arrive, BOTH_WAYS),
 	  ONCE(last_words_that_do_not_arrive_draw_a_warning),
 	  TIMES(localhost_covers_ipv6_and_the_service_may_speak_first, BOTH_WAYS),
-	  TIMES(a_loopback_entry_without_a_port_counts_only_through_the_proxy, BOTH_WAYS),
+	  TIMES(a_loopback_entry_without_a_port_counts_through_the_proxy_too, BOTH_WAYS),
 	  EACH(the_proxy_follows_the_entries, entries),
 	  EACH(a_name_that_leads_inward_needs_its_address_listed, inward),
 	  ONCE(only_the_address_that_passed_is_used),

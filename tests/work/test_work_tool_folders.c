@@ -167,11 +167,11 @@ static const char *const ways_to_notice[] = {"", "denials: infer"};
 START_TEST(a_named_host_comes_before_the_network)
 {
 	const sbx_denial *denial;
-	/* This network has no resolver, so the first part stands for the look-up. */
-	const char *script = "(: >/dev/udp/127.0.0.1/53) 2>&-; curl -sS http://name.invalid/";
+	const char *script = "curl -sS http://name.invalid/";
 	size_t count = 0;
 
 	enter_private_network();
+	start_mute_name_server();
 	const struct ran ran = run_command(VIA_RUN, ways_to_notice[_i], ARGV("bash", "-c", script));
 
 	for (; (denial = sbx_result_denial(ran.result, count)); count++)

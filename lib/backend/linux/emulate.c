@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "backend/linux/broker/broker.h"
+#include "backend/linux/broker/net/net.h"
 #include "backend/linux/linux.h"
 #include "backend/linux/nested.h"
 #include "backend/linux/tracer/tracer.h"
@@ -75,6 +75,14 @@ int emulate_call(struct notification *notif)
 		return find_outside(notif);
 	case EMULATE_LANDLOCK:
 		return openat2_track_landlock(notif->run);
+	case EMULATE_DNS_CONNECT:
+	case EMULATE_DNS_SEND:
+		return name_server_intercept(notif);
+	case EMULATE_OWN_NAME:
+	case EMULATE_PEER_NAME:
+		return apparent_name(notif);
+	case EMULATE_SENDER:
+		return apparent_sender(notif);
 	default:
 		return hand_terminal_back(notif);
 	}

@@ -33,7 +33,8 @@ enum nested_request {
 	NESTED_IS_LIVE,		   /* a call's id */
 	NESTED_WAKE,		   /* a call's id; see missed_prevent() */
 	NESTED_GIVE,		   /* a call's id, a descriptor, and whether it closes on exec */
-	NESTED_ANSWER		   /* a call's id, its answer, and its value */
+	NESTED_REPLACE, /* the same, with twice the number that it is to have added to the last */
+	NESTED_ANSWER	/* a call's id, its answer, and its value */
 };
 
 enum {

@@ -66,6 +66,9 @@ int nested_ioctl(int listener, unsigned long request, void *argument)
 				(uint64_t)(response->flags ? ANSWER_CONTINUE : -response->error),
 				(uint64_t)response->val);
 	case SECCOMP_IOCTL_NOTIF_ADDFD:
+		if (addfd->flags && addfd->newfd != INT_MAX)
+			return (int)ask(NESTED_REPLACE, addfd->id, addfd->srcfd,
+					2 * (uint64_t)addfd->newfd + (addfd->newfd_flags != 0));
 		return (int)ask(addfd->flags ? NESTED_WAKE : NESTED_GIVE, addfd->id, addfd->srcfd,
 				addfd->newfd_flags != 0);
 	default:

@@ -241,7 +241,11 @@ static int take_answer(struct nesting *all, struct notification *notif, struct w
 static int give(struct notification *notif, struct notification *call)
 {
 	const int fd = caller_take(notif, (int)notif->request.data.args[3]);
-	const int error = fd < 0 ? errno : caller_give(call, fd, notif->request.data.args[4]);
+	const uint64_t how = notif->request.data.args[4];
+	const int error = fd < 0 ? errno
+			  : notif->request.data.args[0] == NESTED_GIVE
+				  ? caller_give(call, fd, how)
+				  : caller_replace(call, fd, (int)(how / 2), how % 2);
 
 	/* The descriptor may be the last copy of a socket that lingers. */
 	notif->close_held = wait_close;
@@ -279,7 +283,7 @@ static int serve_call(struct nesting *all, struct notification *notif, uint64_t 
 		struct notification call = notif_of(notif, waiting);
 		if (request == NESTED_WAKE)
 			missed_wake(&call);
-		if (request == NESTED_GIVE)
+		if (request == NESTED_GIVE || request == NESTED_REPLACE)
 			return give(notif, &call);
 		return notif_is_live(&call) ? ANSWER_DONE : ENOENT;
 	}

@@ -75,6 +75,8 @@ void caller_forget(const struct run *run);
 int caller_write(struct notification *notif, uint64_t address, const void *bytes, size_t length);
 /* Installs a copy of fd in the caller, and makes its number the call's result. */
 int caller_give(struct notification *notif, int fd, bool close_on_exec);
+/* Puts it in the place of the caller's descriptor with that number, as dup2() would. */
+int caller_replace(struct notification *notif, int fd, int number, bool close_on_exec);
 /* At each call: lets the broker leave its processor once a series of new files is over. */
 void caller_review_affinity(const struct notification *notif);
 void caller_signal(const struct notification *notif, int number);

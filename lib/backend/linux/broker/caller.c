@@ -195,12 +195,9 @@ void caller_review_affinity(const struct notification *notif)
 }
 
 /* The answer is sent apart, since a new program cannot be run until our copy is closed too. */
-int caller_give(struct notification *notif, int fd, bool close_on_exec)
+static int add_descriptor(struct notification *notif, struct seccomp_notif_addfd addfd)
 {
 	const pid_t caller = (pid_t)notif->request.pid;
-	struct seccomp_notif_addfd addfd = {.id = notif->request.id,
-					    .srcfd = (uint32_t)fd,
-					    .newfd_flags = close_on_exec ? O_CLOEXEC : 0};
 	cpu_set_t theirs;
 	/* Another thread of the caller's could notice the affinity. */
 	const bool shares = notif->is_alone &&
@@ -215,6 +212,24 @@ int caller_give(struct notification *notif, int fd, bool close_on_exec)
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	if (shares)
 		sched_setaffinity(caller, sizeof(theirs), &theirs);
+	return error;
+}
+
+int caller_give(struct notification *notif, int fd, bool close_on_exec)
+{
+	return add_descriptor(notif,
+			      (struct seccomp_notif_addfd){notif->request.id, 0, (uint32_t)fd, 0,
+							   close_on_exec ? O_CLOEXEC : 0});
+}
+
+int caller_replace(struct notification *notif, int fd, int number, bool close_on_exec)
+{
+	const int error = add_descriptor(
+		notif, (struct seccomp_notif_addfd){notif->request.id, SECCOMP_ADDFD_FLAG_SETFD,
+						    (uint32_t)fd, (uint32_t)number,
+						    close_on_exec ? O_CLOEXEC : 0});
+
+	notif->value = 0;
 	return error;
 }
 

@@ -133,8 +133,24 @@ static void see_internet(struct notification *notif, struct address *address, so
 		binds ? !is_local && host_owns(address, length)
 		      : endpoint.port && (!is_local || local_is_cut_off(notif, &endpoint));
 
-	if (refused && notif_attempt(notif, &attempt))
-		denial_log_endpoint(run_denials(notif->run, &attempt), &attempt, &endpoint);
+	/* A socket that leads to our name server ignores the address. */
+	if (!refused ||
+	    task_has_socket((pid_t)notif->request.pid, (int)notif_arg(notif, 'F'), "UNIX") ||
+	    !notif_attempt(notif, &attempt))
+		return;
+	struct denial_log *log = run_denials(notif->run, &attempt);
+	const struct destination to =
+		stand_in_destination(notif->run, &endpoint.address, endpoint.port);
+
+	if (!binds && endpoint.datagram && endpoint.port == DNS_PORT)
+		name_server_observe(notif, &attempt, &endpoint);
+	else if (binds || is_local || endpoint.port == DNS_PORT ||
+		 (endpoint.datagram && to.is_literal))
+		denial_log_endpoint(log, &attempt, &endpoint);
+	else if (endpoint.datagram)
+		denial_log_network(log, &attempt, destination_spell(&to).text);
+	else
+		denial_log_destination(log, &attempt, &to);
 }
 
 void observe_socket(struct notification *notif)

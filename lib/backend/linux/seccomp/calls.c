@@ -90,6 +90,8 @@
 #define ON_COPY(name, action, args, ...) \
 	UNLESS(FILTER_NO_GETFD, name, FILTER_ADDRESSES, action, 0, args, __VA_ARGS__)
 #define SEND(name, args, ...) ON_COPY(name, DO_SEND, args, __VA_ARGS__)
+#define OFF(name, action) \
+	UNLESS(FILTER_PROXY, name, FILTER_OFFLINE | FILTER_OBSERVE, action, 0, "Fal", ANY)
 #define NO_FASTOPEN(name, flags) \
 	ROW(name, FILTER_NO_GETFD | FILTER_LOOPBACK, DECLINE, EOPNOTSUPP, "", HAS(flags, MSG_FASTOPEN))
 #define NO_OPTION(level, option) BAR(LOOPBACK, setsockopt, IS(1, level), IS(2, option))
@@ -177,6 +179,18 @@ const struct call call_table[] = {
 	DO(METADATA, ioctl, DO_FILE_IOCTL, "Fra", IS(1, FS_IOC_SET_ENCRYPTION_POLICY)),
 	DO(METADATA, ioctl, DO_FILE_IOCTL, "Fra", IS(1, _IO('f', 9))),
 
+	/* With the network simply off, a look-up is only caught to report its name. */
+	EMULATE(connect, FILTER_PROXY, EMULATE_DNS_CONNECT, "Fal", ANY),
+	EMULATE(getsockname, FILTER_PROXY, EMULATE_OWN_NAME, "Fal", ANY),
+	OFF(connect, EMULATE_DNS_CONNECT), OFF(getsockname, EMULATE_OWN_NAME),
+	EMULATE(getpeername, FILTER_PROXY, EMULATE_PEER_NAME, "Fal", ANY),
+	EMULATE(sendto, FILTER_PROXY, EMULATE_DNS_SEND, "F---al", {NOT_EQUAL, 4, 0, 0}),
+	EMULATE(sendmsg, FILTER_PROXY, EMULATE_DNS_SEND, "Fa", LACKS(2, MSG_DONTROUTE)),
+	EMULATE(sendmmsg, FILTER_PROXY, EMULATE_DNS_SEND, "Fa", ANY),
+	EMULATE(recvfrom, FILTER_PROXY, EMULATE_SENDER, "Fbnfal", {NOT_EQUAL, 4, 0, 0}),
+	/* Resolvers pass no flags, and most other callers do. */
+	EMULATE(recvmsg, FILTER_PROXY, EMULATE_SENDER, "Fa", IS(2, 0)),
+
 	DO(BROKER, bind, DO_BIND, "Fal", ANY), DO(ADDRESSES, connect, DO_CONNECT, "Fal", ANY),
 	SEND(sendto, "Fbnfal", {NOT_EQUAL, 4, 0, 0}), SEND(sendmmsg, "Facf", ANY),
 	/* The listener itself is sent with that flag. A second filter then refuses it. */
@@ -229,7 +243,7 @@ const struct call call_table[] = {
 	ROW(execve, FILTER_OBSERVE | FILTER_CLOSED, SEE | DO_ENTER, 0, "p", ANY),
 	ROW(execveat, FILTER_OBSERVE | FILTER_CLOSED, SEE | DO_ENTER, 0, "dp--f", ANY),
 	SEE_IF(connect, DO_CONNECT, "Fal", ANY), SEE_IF(bind, DO_BIND, "Fal", ANY),
-	SEE_IF(sendto, DO_CONNECT, "F---al", {NOT_EQUAL, 4, 0, 0}),
+	SEE_IF(sendto, DO_CONNECT, "Fbn-al", {NOT_EQUAL, 4, 0, 0}),
 	SEE_IF(sendmsg, DO_SEND, "Fa", LACKS(2, MSG_DONTROUTE)), SEE_IF(sendmmsg, DO_SEND, "Fa", ANY),
 	ROW(write, FILTER_COMPLAINTS, SEE_COMPLAINT, 0, "-al", IS(0, STDERR_FILENO)),
 	ROW(writev, FILTER_COMPLAINTS, SEE_COMPLAINT, 0, "-al", IS(0, STDERR_FILENO)),
@@ -307,6 +321,8 @@ bool call_conditions_occur(unsigned int conditions)
 		{FILTER_CLOSED, FILTER_LISTENER, 0},
 		{FILTER_ADDRESSES, FILTER_BROKER, 0},
 		{FILTER_LOOPBACK, FILTER_ADDRESSES | FILTER_NO_NS | FILTER_OFFLINE, 0},
+		{FILTER_PROXY, FILTER_ADDRESSES | FILTER_OFFLINE, 0},
+		{FILTER_PROXY | FILTER_NO_NS, FILTER_LOOPBACK, 0},
 		{FILTER_NO_GETFD, FILTER_ADDRESSES | FILTER_NO_NS, 0},
 		{FILTER_BROKER | FILTER_NO_NS, FILTER_TIMES, 0},
 		{FILTER_BROKER | FILTER_UNSCOPED, FILTER_ADDRESSES, 0},

@@ -47,7 +47,8 @@ enum {
 	FILTER_METADATA = 1 << 15,   /* no namespaces, or a rule by name in a writable path */
 	FILTER_COMPLAINTS = 1 << 16, /* only its standard error could tell of a hidden secret */
 	FILTER_TIMES = 1 << 17,	     /* as FILTER_METADATA, but not for the built-in rules alone */
-	FILTER_VARIANTS = 1 << 18,
+	FILTER_PROXY = 1 << 18, /* the broker leads connections and look-ups to the proxy's side */
+	FILTER_VARIANTS = 1 << 19,
 };
 
 enum action {
@@ -64,6 +65,11 @@ enum action {
 	EMULATE_WAIT,
 	EMULATE_LANDLOCK,
 	EMULATE_LIVENESS,
+	EMULATE_DNS_CONNECT,
+	EMULATE_DNS_SEND,
+	EMULATE_OWN_NAME,
+	EMULATE_PEER_NAME,
+	EMULATE_SENDER,
 	/* The broker decides. With no listener these fail with the row's error. */
 	DO_OPEN,
 	DO_OPEN_PEER,

@@ -87,6 +87,8 @@ static unsigned int what_to_broker(const struct sandbox_plan *plan, const struct
 		conditions |= FILTER_ADDRESSES;
 	if (!plan->access.namespaces && !plan->network && plan->loopback == LOOPBACK_PRIVATE)
 		conditions |= FILTER_ADDRESSES | FILTER_LOOPBACK;
+	if (plan->proxy_port)
+		conditions |= FILTER_ADDRESSES | FILTER_PROXY;
 	/* Left to Landlock, these might be performed by the outer broker, which escapes it. */
 	if (plan->access.broker & BROKER_NESTED)
 		conditions |= FILTER_READS | FILTER_ADDRESSES;

@@ -1,12 +1,9 @@
 /* Where a socket may connect or send to. */
 #include <linux/netlink.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "backend/linux/broker/net/net.h"
-#include "protocol/proxy.h"
-#include "supervisor/proxy.h"
 
 enum {
 	NAME_AT = offsetof(struct sockaddr_un, sun_path)
@@ -87,54 +84,11 @@ static int permit_unix(struct notification *notif, const struct sock *sock, stru
 	return address->is_own ? 0 : ECONNREFUSED;
 }
 
-static bool leads_to_proxy(const struct run *run, const struct sock *sock,
-			   const struct address *address)
-{
-	struct in6_addr to;
-
-	return run->plan.proxy_port && sock->type == SOCK_STREAM &&
-	       address_from_socket(&address->any, &to) &&
-	       ntohs(address->ipv4.sin_port) == PROXY_PORT &&
-	       strcmp(destination_of(&to, 0).name, "127.0.0.1") == 0;
-}
-
-/*
- * A client of the proxy is known by its port, so it gets one now. Without namespaces the proxy is
- * on the host's loopback, and serves only the connections that it is told of.
- */
-static int redirect_to_proxy(struct notification *notif, const struct sock *sock,
-			     struct address *address)
-{
-	struct run *run = notif->run;
-	struct address own = *address;
-	struct tcp_info state = {0};
-	struct attempt attempt;
-
-	address->ipv4.sin_port = htons((uint16_t)run->plan.proxy_port);
-	/* Announcing a connection that never comes would let another user's in. */
-	getsockopt(sock->fd, SOL_TCP, TCP_INFO, &state, &(socklen_t){sizeof(state)});
-	if (state.tcpi_state != TCP_CLOSE)
-		return 0;
-	own.ipv4.sin_port = 0;
-	setsockopt(sock->fd, SOL_IP, IP_BIND_ADDRESS_NO_PORT, &(int){0}, sizeof(int));
-	/* This fails if it is bound already. */
-	(void)!bind(sock->fd, &own.any, own.length);
-	if (getsockname(sock->fd, &own.any, &own.length) < 0)
-		return ECONNREFUSED;
-	const unsigned int port = ntohs(own.ipv4.sin_port);
-
-	if (run->plan.access.grantable && notif_attempt(notif, &attempt))
-		proxy_track(run, port, &attempt);
-	return run->plan.access.namespaces || proxy_announce(run, port) ? 0 : ECONNREFUSED;
-}
-
 static int redirect_to_loopback(struct notification *notif, const struct sock *sock,
 				struct address *address)
 {
 	struct in6_addr to;
 
-	if (leads_to_proxy(notif->run, sock, address))
-		return redirect_to_proxy(notif, sock, address);
 	if (sock->type == SOCK_STREAM && address_from_socket(&address->any, &to) &&
 	    hosts_forwards(strv_items(&notif->run->plan.hosts), &to, ntohs(address->ipv4.sin_port)))
 		return 0;
@@ -145,6 +99,7 @@ int destination_permit(struct notification *notif, const struct sock *sock, stru
 {
 	const bool connects = notif->call->action == DO_CONNECT;
 	struct sockaddr_nl netlink;
+	struct destination to;
 	int error;
 
 	/* This family only disconnects. */
@@ -159,11 +114,10 @@ int destination_permit(struct notification *notif, const struct sock *sock, stru
 	}
 	if (sock->domain == AF_UNIX)
 		error = permit_unix(notif, sock, address);
+	else if (to_proxy_applies(notif, sock, address, &to))
+		error = to_proxy_redirect(notif, sock, address, &to);
 	else if (loopback_governs(notif, sock))
 		error = redirect_to_loopback(notif, sock, address);
-	else if (connects && notif->run->plan.access.grantable &&
-		 leads_to_proxy(notif->run, sock, address))
-		error = redirect_to_proxy(notif, sock, address);
 	else
 		return 0;
 	/* An abstract name in a namespace of its own was not judged, and may be the host's too. */

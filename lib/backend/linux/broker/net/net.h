@@ -46,6 +46,38 @@ const char *address_path(const struct address *address);
 int destination_permit(struct notification *notif, const struct sock *sock,
 		       struct address *address);
 
+/* to_proxy.c. The destination has port 0 if the client is to name one to the proxy. */
+bool to_proxy_applies(const struct notification *notif, const struct sock *sock,
+		      const struct address *address, struct destination *to);
+int to_proxy_redirect(struct notification *notif, const struct sock *sock, struct address *address,
+		      const struct destination *to);
+
+/* name_server.c */
+broker_action name_server_intercept;
+/* If not, the network is simply off, and a look-up fails. */
+bool name_server_answers(const struct run *run);
+int name_server_fd(const struct run *run);
+void name_server_serve(struct run *run);
+/* Reports a datagram for port 53 that the caller is about to send in vain. */
+void name_server_observe(struct notification *notif, const struct attempt *attempt,
+			 const struct endpoint *server);
+
+/* stand_in.c */
+struct in6_addr stand_in_for(const struct run *run, const struct destination *host);
+/* What the command means by an address: a name if it has one from us or from /etc/hosts. */
+struct destination stand_in_destination(const struct run *run, const struct in6_addr *address,
+					unsigned int port);
+/*
+ * Takes a search domain off a name that a resolver has put it on. False if the rest is listed, so
+ * that the resolver should go on to ask for that.
+ */
+bool resolver_find_meant(const struct run *run, struct destination *host);
+bool resolver_uses_tcp(void);
+
+/* apparent.c */
+broker_action apparent_name, apparent_sender;
+void apparent_track(const struct run *run, int fd, const struct address *peer, bool is_replaced);
+
 /* loopback.c */
 bool loopback_can_tell(const struct run *run);
 /* Ties a socket to the loopback interface. Only a capability can undo that. */

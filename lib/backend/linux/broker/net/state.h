@@ -11,6 +11,9 @@ enum {
 	NET_MOST_NAMES = 4096,
 	NET_MOST_PORTS = 256,
 	NET_MOST_RENUMBERED = 256,
+	NET_MOST_STAND_INS = 4096,
+	NET_MOST_RESOLVERS = 256,
+	NET_MOST_APPARENT = 4096,
 	NET_MOST_COPIES = 1 << 14,
 	NET_CLIENT_SLOTS = 1 << 16,
 	NET_MOST_DATAGRAM = 4 << 20
@@ -38,6 +41,33 @@ struct net_state {
 	} renumbered[NET_MOST_RENUMBERED + MOST_PUBLISHED];
 	size_t renumbered_count;
 	bool translates; /* some real port differs from the sandbox's own */
+
+	/* stand_in.c */
+	struct stand_in {
+		uint32_t number;
+		char name[sizeof((struct destination){0}.name)];
+	} stand_ins[NET_MOST_STAND_INS];
+	uint64_t last_stand_in;
+	char last_stem[sizeof((struct destination){0}.name)];
+	struct destination last_meant;
+
+	/* name_server.c */
+	struct resolver {
+		int fd; /* our end, or 0 for a free place */
+		struct endpoint server;
+		int64_t command;
+		char program[32];
+	} resolvers[NET_MOST_RESOLVERS];
+	size_t resolvers_taken;
+	int resolver_epoll;
+
+	/* apparent.c, in a ring */
+	struct apparent_peer {
+		ino_t inode;
+		struct sockaddr_in6 address; /* of either family */
+		bool is_replaced;	     /* by a pair that leads to the name server */
+	} apparent[NET_MOST_APPARENT];
+	size_t apparent_count;
 
 	/* copies.c */
 	struct socket_copy {
