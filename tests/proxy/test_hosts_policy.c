@@ -128,10 +128,10 @@ START_TEST(the_proxy_needs_a_loopback)
 	FAILS(try_policy(NAMED "loopback: none", &err), SBX_EPOLICY, "hosts", "loopback");
 }
 
-START_TEST(entries_that_do_less_than_they_seem_to_draw_a_warning)
+START_TEST(loopback_entries_draw_no_warning)
 {
 	assert_lacks(warnings_for("hosts: [first.test, 'localhost:5432']"), "hosts");
-	assert_contains(warnings_for("hosts: [localhost]"), "localhost");
+	assert_lacks(warnings_for("hosts: [localhost]"), "hosts");
 }
 
 START_TEST(the_list_is_refused_beside_an_open_network_unless_waived)
@@ -239,7 +239,7 @@ TEST_MAIN(ONCE(the_list_is_refused_beside_an_open_network_unless_waived),
 	  ONCE(an_approval_of_the_network_lifts_the_list), ONCE(good_entries_are_accepted),
 	  ONCE(bad_entries_are_refused), EACH(check_answers_from_the_entries, matches),
 	  ONCE(sbx_check_connect_answers_too), ONCE(the_proxy_needs_a_loopback),
-	  ONCE(entries_that_do_less_than_they_seem_to_draw_a_warning), ONCE(ulimit_refuses_the_key),
+	  ONCE(loopback_entries_draw_no_warning), ONCE(ulimit_refuses_the_key),
 	  ONCE(docker_refuses_the_key),
 	  ONCE(seatbelt_allows_only_the_proxy_and_listed_loopback_ports),
 	  ONCE(an_upstream_of_another_scheme_is_an_error))

@@ -278,8 +278,8 @@ START_TEST(an_inner_sandbox_reaches_what_both_list)
 	const char *policy = set_up(0, "hosts: [listed.test, other.test]\n");
 	const int listener = listen_at(FIRST_ADDRESS, 80);
 	sbx_process *process = start_captured(
-		policy, ARGV(built("bin/sbx"), "run", "--set", "hosts=listed.test", "--", "bash", "-c",
-			     "cat </dev/tcp/other.test/80; cat </dev/tcp/listed.test/80"));
+		policy, ARGV(built("bin/sbx"), "run", "--set", "hosts=listed.test", "--", "bash",
+			     "-c", "cat </dev/tcp/other.test/80; cat </dev/tcp/listed.test/80"));
 
 	if (!readable_within(listener, PATIENCE_MS))
 		ck_abort_msg("%s", sbx_result_stderr(owned_wait(process), NULL));
@@ -291,6 +291,24 @@ START_TEST(an_inner_sandbox_reaches_what_both_list)
 	assert_lacks(read_file(scratch("asked")), "other");
 }
 
+START_TEST(the_client_never_talks_to_the_hosts_proxy)
+{
+	const char *policy = set_up(_i, LISTED);
+	const int upstream = listen_at(UPSTREAM_ADDRESS, 3128);
+
+	MUST(setenv("https_proxy", "http://upstream.test:3128", 1) == 0);
+	sbx_process *process = start_captured(
+		policy, BASH("exec 3<>/dev/tcp/listed.test/22; echo direct >&3; cat <&3"));
+	const int fd = accept_caller(upstream);
+
+	assert_contains(read_through(fd, "\r\n\r\n"), "CONNECT listed.test:22 HTTP/1.1\r\n");
+	assert_silent(fd);
+	send_text(fd, "HTTP/1.1 200 OK\r\n\r\nserved");
+	ck_assert_str_eq(read_through(fd, "\n"), "direct\n");
+	close(fd);
+	ck_assert_str_eq(output_of(owned_wait(process)), "served");
+}
+
 TEST_MAIN(EACH(a_client_reaches_the_listed_host_and_no_other, clients),
 	  TIMES(any_resolver_settings_work, WAYS *COUNT(resolver_settings)),
 	  TIMES(a_search_domain_does_not_hide_a_listed_name, WAYS),
@@ -298,5 +316,6 @@ TEST_MAIN(EACH(a_client_reaches_the_listed_host_and_no_other, clients),
 	  TIMES(addresses_and_ports_are_checked, WAYS),
 	  ONCE(an_address_whose_name_was_pushed_out_leads_nowhere),
 	  TIMES(localhost_lends_the_ports_that_the_command_is_not_using, WAYS),
+	  TIMES(the_client_never_talks_to_the_hosts_proxy, WAYS),
 	  ONCE(an_inner_sandbox_reaches_what_both_list), ONCE(a_connection_waits_for_the_answer),
 	  TIMES(a_later_grant_serves_any_client, WAYS))
