@@ -86,6 +86,13 @@ static const struct {
 	 "python3 -I -S -c 'import socket, sys; s = socket.create_connection((sys.argv[1], 8000));"
 	 "s.send(b\"hello\"); print(s.recv(6))' $0",
 	 "hello", "served"},
+	{"musl-gcc",
+	 "printf '#include <netdb.h>\\n#include <unistd.h>\\n%s' 'int main(int n, char **v) {"
+	 "struct addrinfo *a; char b[6]; int s = socket(AF_INET, SOCK_STREAM, 0);"
+	 "return getaddrinfo(v[1], \"8000\", 0, &a) || connect(s, a->ai_addr, a->ai_addrlen) ||"
+	 "write(s, \"hello\", 5) < 0 || write(1, b, read(s, b, 6)) < 0; }' >get.c && "
+	 "musl-gcc -static -o musl-gcc get.c",
+	 "./musl-gcc $0", "hello", "served"},
 	{"go",
 	 "echo 'package main; import (\"io\"; \"net\"; \"os\"); func main() {"
 	 "c, err := net.Dial(\"tcp\", os.Args[1]); if err != nil { panic(err) };"
@@ -127,6 +134,8 @@ START_TEST(a_client_reaches_the_listed_host_and_no_other)
 
 	assert_refused(run_observed(LISTED, BASH(script, "other.test")).result, "other.test:8000",
 		       program);
+	/* musl ignores that it cannot send, and waits this long. */
+	write_file(scratch("etc/resolv.conf"), "options timeout:1\n");
 	assert_refused(run_observed("", BASH(script, "other.test")).result, "other.test", program);
 	assert_silent(listener);
 	assert_contains(read_file(scratch("asked")), "listed");
@@ -137,7 +146,7 @@ static const char *const resolver_settings[] = {
 	"",
 	"nameserver 127.0.0.53\noptions edns0\n",
 	"nameserver 2001:db8::53\n",
-	"nameserver " SECOND_ADDRESS "\noptions use-vc\n",
+	"nameserver 192.0.2.53\noptions use-vc\n",
 	"search a.example example\nnameserver 127.0.0.1\n",
 	"search a.example example\noptions ndots:5\n",
 };
