@@ -1,6 +1,10 @@
 #include "protocol/dns.h"
 
+#include <arpa/inet.h>
 #include <string.h>
+
+/* 198.18.0.0/15 is set aside for benchmarks, so it is no host on the internet. */
+#define FIRST_STAND_IN 0xc6120000U
 
 enum {
 	HEADER = 12,
@@ -18,6 +22,19 @@ enum {
 static unsigned int number_at(const unsigned char *bytes)
 {
 	return (unsigned int)bytes[0] << 8 | bytes[1];
+}
+
+struct in6_addr dns_stand_in(uint32_t number)
+{
+	return address_of_ipv4(&(uint32_t){htonl(FIRST_STAND_IN + number)});
+}
+
+uint32_t dns_stand_in_number(const struct in6_addr *address)
+{
+	const uint32_t ipv4 =
+		number_at(address->s6_addr + 12) << 16 | number_at(address->s6_addr + 14);
+
+	return IN6_IS_ADDR_V4MAPPED(address) ? ipv4 - FIRST_STAND_IN : DNS_STAND_INS;
 }
 
 bool dns_parse(const unsigned char *message, size_t length, struct dns_query *query)

@@ -6,7 +6,8 @@
 #include "access/hosts.h"
 
 enum {
-	DNS_MOST_MESSAGE = 512
+	DNS_MOST_MESSAGE = 512,
+	DNS_STAND_INS = 1 << 17
 };
 
 enum dns_type {
@@ -26,6 +27,10 @@ struct dns_query {
 	unsigned int type;
 	size_t length; /* of the header and the question */
 };
+
+/* The addresses that stand for names. Any other has a number of DNS_STAND_INS or more. */
+struct in6_addr dns_stand_in(uint32_t number);
+uint32_t dns_stand_in_number(const struct in6_addr *address);
 
 /* False for anything but an ordinary query about such a name. */
 bool dns_parse(const unsigned char *message, size_t length, struct dns_query *query);

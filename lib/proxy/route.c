@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "protocol/channel.h"
+#include "protocol/dns.h"
 #include "proxy/proxy.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -149,6 +150,13 @@ int route_open(struct connection *connection, const struct destination *to, bool
 	/* Behind a proxy, outside names often do not resolve, or get no answer at all. */
 	const char *cause =
 		may_go_upstream ? look_up_briefly(proxy, to, &found) : look_up(to, &found);
+
+	/* Inside another sandbox, only that one's proxy has the real addresses, and it checks them.
+	 */
+	if (may_go_upstream && !cause && upstream->at.port == PROXY_PORT &&
+	    destination_is_loopback(&upstream->at) &&
+	    dns_stand_in_number(&found.list[0]) < DNS_STAND_INS)
+		cause = "it has only a stand-in address";
 	const bool goes_upstream =
 		may_go_upstream && (cause || address_classify(&found.list[0]) != ADDRESS_LOOPBACK);
 	const struct destination dropped = keep_permitted(connection, to->port, &found);

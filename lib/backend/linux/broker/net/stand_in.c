@@ -6,20 +6,13 @@
 #include <stdlib.h>
 
 #include "backend/linux/broker/net/net.h"
+#include "protocol/dns.h"
 
-/* 198.18.0.0/15 is set aside for benchmarks, so it is no host on the internet. */
-#define FIRST_STAND_IN 0xc6120000U
 #define BLANKS " \t\r"
 
 enum {
-	STAND_INS = 1 << 17,
 	MOST_FILE = 16 << 20
 };
-
-static struct in6_addr address_of(uint32_t number)
-{
-	return address_of_ipv4(&(uint32_t){htonl(FIRST_STAND_IN + number)});
-}
 
 static bool is_listed(const struct run *run, const struct destination *to)
 {
@@ -45,10 +38,10 @@ struct in6_addr stand_in_for(const struct run *run, const struct destination *ho
 	uint32_t number;
 
 	if (known)
-		return address_of(known->number);
+		return dns_stand_in(known->number);
 	do {
-		number = (uint32_t)(++net->last_stand_in % STAND_INS);
-		literal.address = address_of(number);
+		number = (uint32_t)(++net->last_stand_in % DNS_STAND_INS);
+		literal.address = dns_stand_in(number);
 		literal = destination_of(&literal.address, 0);
 	} while (is_listed(run, &literal) && number);
 	struct stand_in *place = &net->stand_ins[number % NET_MOST_STAND_INS];
@@ -102,13 +95,10 @@ struct destination stand_in_destination(const struct run *run, const struct in6_
 					unsigned int port)
 {
 	struct destination to = destination_of(address, port);
-	uint32_t number;
-
-	memcpy(&number, address->s6_addr + 12, sizeof(number));
-	number = ntohl(number) - FIRST_STAND_IN;
+	const uint32_t number = dns_stand_in_number(address);
 	const struct stand_in *place = &net_state(run)->stand_ins[number % NET_MOST_STAND_INS];
 
-	if (IN6_IS_ADDR_V4MAPPED(address) && place->number == number && *place->name) {
+	if (place->number == number && *place->name) {
 		to = (struct destination){.port = port};
 		memcpy(to.name, place->name, sizeof(to.name));
 	} else if (!is_listed(run, &to) && !address_is_local(address)) {
