@@ -143,9 +143,12 @@ static bool follow(const struct echo_form *form, char *at, const char *end, bool
 		if (form->kind == PLAIN)
 			byte = unit->stand_in;
 		else
-			byte = base64_digit((base64_bits((char)byte) & ~unit->mask) |
-						    unit->stand_in,
-					    is_for_url);
+			byte = (unsigned char)base64_digit((base64_bits((char)byte) & ~unit->mask) |
+								   unit->stand_in,
+							   is_for_url);
+		/* A backslash before a letter would spoil the JSON. */
+		if (length == 2)
+			at[-2] = (char)byte;
 		if (length > 2)
 			at[-2] = "0123456789ABCDEF"[byte >> 4 & 15];
 		at[-1] = length > 2 ? "0123456789ABCDEF"[byte & 15] : (char)byte;

@@ -94,13 +94,13 @@ START_TEST(an_unclear_answer_gets_502)
 
 START_TEST(a_body_may_wait_for_100_continue)
 {
+	static const char head[] =
+		"PUT http://first.test/ HTTP/1.1\r\nExpect: 100-continue\r\n" CHUNKED;
 	static const char script[] = OPEN_PROXY(3) "printf %s \"$0\" >&3; read -r line <&3; "
 						   "printf %s \"$1\" >&3; echo \"$line\"; cat <&3";
 	int listener = enter_with_server(FIRST_ADDRESS);
-	sbx_process *process = start_captured(
-		NAMED,
-		BASH(script, "PUT http://first.test/ HTTP/1.1\r\nExpect: 100-continue\r\n" CHUNKED,
-		     "1;a=b\r\nx\r\n0\r\nX-Sum: 1\r\n\r\n"));
+	sbx_process *process =
+		start_captured(NAMED, BASH(script, head, "1;a=b\r\nx\r\n0\r\nX-Sum: 1\r\n\r\n"));
 	int fd = accept_caller(listener);
 
 	assert_contains(answer_with(fd, "HTTP/1.1 100 Continue\r\n\r\n"), "Expect: 100-continue");
@@ -260,6 +260,7 @@ START_TEST(an_echo_is_replaced)
 	for (size_t i = 0; i < COUNT(echoes); i++)
 		assert_lacks(seen, echoes[i]);
 	assert_contains(seen, format("401 %1$s\r\nA: %1$s %1$s ", stand_in));
+	ck_assert_int_eq(strchr(seen, '\\')[1], 'u');
 	assert_contains(seen, format("B: %s\r\n", stand_in));
 	assert_contains(seen, format(CLOSE "\r\n %1$s %1$s ", stand_in));
 	ck_assert_uint_eq(strlen(strrchr(seen, '\n') + 1), strlen(all));

@@ -19,6 +19,7 @@ PROGRAMS = ("libexec/sbx-helper", "libexec/sbx-proxy")
 LICENCES = {
     "libyaml": ("doc/libyaml-dev/copyright", "licenses/libyaml/*"),
     "jansson": ("doc/libjansson-dev/copyright", "licenses/jansson/*"),
+    "llhttp": ("doc/*llhttp*/copyright", "licenses/llhttp/*"),
     "libcap": ("doc/libcap-dev/copyright", "licenses/libcap/*"),
     "glibc": ("doc/libc6-dev/copyright", "licenses/glibc/*"),
     "LGPL-2.1": ("common-licenses/LGPL-2.1", "licenses/glibc/COPYING.LIB"),
@@ -34,22 +35,23 @@ def make(build: Path, *words: str) -> None:
 def needed_by(library: Path) -> dict[str, Path]:
     """These come as shared objects, since distributions' archives are not position-independent."""
     listing = subprocess.run(["ldd", library], check=True, capture_output=True, text=True).stdout
-    found = re.findall(r"(lib(?:yaml|jansson)\S+) => (/.*) \(0x", listing)
+    found = re.findall(r"(lib(?:yaml|jansson|llhttp)\S+) => (/.*) \(0x", listing)
     return {f"lib/{name}": Path(path).resolve() for name, path in found}
 
 
 def build_native(build: Path) -> dict[str, Path]:
     """Gives the files by their places in the package, which is laid out like a prefix."""
     files = {name: build / name for name in PROGRAMS}
-    make(build, *map(str, files.values()))
     if sys.platform == "darwin":
-        make(build, str(build / "lib/libsbx.dylib"))
+        make(build, *map(str, files.values()), str(build / "lib/libsbx.dylib"))
         files["lib/libsbx.1.dylib"] = (build / "lib/libsbx.dylib").resolve()
     else:
-        flags = f"LDFLAGS={os.environ.get('LDFLAGS', '')} -Wl,-rpath,'$$ORIGIN'"
-        make(build, flags, str(build / "lib/libsbx.so"))
+        proxy = files["libexec/sbx-proxy"]
+        make(build, str(files["libexec/sbx-helper"]))
+        flags = f"LDFLAGS={os.environ.get('LDFLAGS', '')} -Wl,-rpath,'$$ORIGIN/../lib'"
+        make(build, flags, str(build / "lib/libsbx.so"), str(proxy))
         files["lib/libsbx.so.1"] = (build / "lib/libsbx.so").resolve()
-        files |= needed_by(build / "lib/libsbx.so")
+        files |= needed_by(build / "lib/libsbx.so") | needed_by(proxy)
     return files
 
 
