@@ -193,9 +193,16 @@ static int start(struct supervisor *s, sbx_error **err)
 		proxy_stop(s->run);
 		remove_targets(s);
 		errno = cause;
-	} else if (!s->run->command.over && run_tree_limits(s->run)) {
-		set_limits(s);
+		return rc;
 	}
+	sbx_error *error = NULL;
+
+	if (proxy_finish_start(s->run, &error) < 0) {
+		watch_fail(&s->run->command, error);
+		s->run->command.failure.error = SBX_EHELPER;
+	}
+	if (!s->run->command.over && run_tree_limits(s->run))
+		set_limits(s);
 	return rc;
 }
 

@@ -79,6 +79,31 @@ static const char *key_of(const struct run *run)
 	return run->plan.proxy_port ? "hosts" : "ports";
 }
 
+/*
+ * The proxy can load while init builds the mounts, if nothing is sent to it before. Under the
+ * broker the command then waits at its first call, which the supervisor answers only later.
+ */
+static bool starts_beside_init(const struct run *run)
+{
+	const struct sandbox_plan *plan = &run->plan;
+
+	return plan->proxy && plan->access.namespaces && plan->access.broker &&
+	       !plan->has_credentials && !plan->ports.count;
+}
+
+static int await_ready(const struct run *run, sbx_error **err)
+{
+	if (channel_await(run->proxy.socket, &(struct message){0}))
+		return 0;
+	return error_set(err, SBX_EHELPER, "%s: %s did not start, or is of another release",
+			 key_of(run), run->plan.proxy);
+}
+
+int proxy_finish_start(const struct run *run, sbx_error **err)
+{
+	return starts_beside_init(run) ? await_ready(run, err) : 0;
+}
+
 int proxy_start(struct run *run, sbx_error **err)
 {
 	const struct sandbox_plan *plan = &run->plan;
@@ -90,9 +115,7 @@ int proxy_start(struct run *run, sbx_error **err)
 		return error_errno(err, SBX_ESETUP, "%s: cannot start a process", key_of(run));
 	if (run->proxy.pid == 0)
 		become_proxy(plan, run->proxy.socket);
-	if (!channel_await(run->proxy.socket, &(struct message){0}))
-		return error_set(err, SBX_EHELPER, "%s: %s did not start, or is of another release",
-				 key_of(run), plan->proxy);
+	TRY(starts_beside_init(run) ? 0 : await_ready(run, err));
 	if (plan->proxy_port && !plan->access.namespaces && !listen_on_host(run))
 		return error_errno(err, SBX_ESETUP, "hosts: cannot open the proxy's port");
 	return 0;

@@ -7,6 +7,8 @@
 
 /* In the supervisor, before it confines itself. Without namespaces this opens the port too. */
 int proxy_start(struct run *run, sbx_error **err);
+/* Once init has been forked, and before any of the sandbox's calls is answered. */
+int proxy_finish_start(const struct run *run, sbx_error **err);
 /* In init, within the sandbox's network namespace. The sockets go down the channel. */
 int proxy_listen_inside(const struct run *run, sbx_error **err);
 /* Passes such a socket on to the proxy, and closes it. */

@@ -372,7 +372,28 @@ START_TEST(runs_side_by_side_keep_their_own_entries)
 	ck_assert_int_eq(raw_status(run), 0);
 }
 
-TEST_MAIN(EACH_ROUTE(the_command_gets_the_proxy_variables),
+START_TEST(no_command_runs_if_the_proxy_does_not_start)
+{
+	sbx_result *result = NULL;
+
+	enter_private_network();
+	make_dir("../tools");
+	copy_program(built("libexec/sbx-helper"), "../tools/sbx-helper");
+	copy_program("/bin/false", "../tools/sbx-proxy");
+	const char *policy = format(NAMED "linux: {%shelper: '%s'}", _i ? "namespaces: off, " : "",
+				    scratch("tools/sbx-helper"));
+	const sbx_exec_env *env = owned_env(policy, owned_spec(ARGV("touch", "ran")));
+
+	FAILS(sbx_run(env, &result, &err), SBX_EHELPER, "hosts", "did not start");
+	ck_assert(!exists("ran"));
+	MUST(unlink("../tools/sbx-proxy") == 0);
+	copy_program(built("libexec/sbx-proxy"), "../tools/sbx-proxy");
+	assert_succeeded(run_env(VIA_RUN, env));
+	ck_assert(exists("ran"));
+}
+
+TEST_MAIN(TIMES(no_command_runs_if_the_proxy_does_not_start, BOTH_WAYS),
+	  EACH_ROUTE(the_command_gets_the_proxy_variables),
 	  EVERYWHERE(the_proxy_reaches_the_listed_name_and_no_other),
 	  EVERYWHERE(a_program_that_ignores_the_proxy_reaches_nothing_unlisted),
 	  EVERYWHERE(the_commands_own_servers_work),
