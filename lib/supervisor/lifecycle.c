@@ -268,6 +268,7 @@ void lifecycle_end(struct supervisor *s)
 	s->init_exited = WIFEXITED(status);
 	watchdog_copy(run, &run->init, sizeof(run->init));
 	stop_serving(run);
+	watchdog_end_trust(run);
 	/* Do what the monitor or init would have done, had it lived. */
 	if (!run->command.done.type && ops->monitor) {
 		s->cleared_away = watchdog_clear_away(run);
@@ -328,7 +329,7 @@ int supervise(struct supervisor *s, sbx_error **err)
 	if (!plan_is_live(&run->plan))
 		changes_end(run, &run->command);
 	storage_leave(run);
-	trust_end(run);
+	watchdog_end_trust(run);
 	errno = cause;
 	conclude_record(run, &run->command, *err);
 	if (plan_is_live(&run->plan))

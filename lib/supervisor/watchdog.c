@@ -18,17 +18,24 @@
 #define WATCHDOG_NAME "sbx-watchdog"
 
 /*
- * A fork has the same addresses, and no process inside the sandbox holds the socket. With neither
- * address, an order asks for watchdog_clear_away().
+ * A fork has the same addresses, and no process inside the sandbox holds the socket. An order has
+ * one of the three addresses, and a task's result is sent back.
  */
 struct order {
 	struct order_head {
 		void (*function)(struct run *run, const void *data);
 		void *variable;
 		size_t size;
+		bool (*task)(struct run *run);
 	} head;
 	_Alignas(uint64_t) char data[2 * PATH_MAX];
 };
+
+static bool end_trust(struct run *run)
+{
+	trust_end(run);
+	return true;
+}
 
 static bool clear_away(struct run *run)
 {
@@ -51,7 +58,7 @@ static bool follow_orders(struct run *run, int socket)
 			order.head.function(run, order.data);
 		else if (order.head.variable)
 			memcpy(order.head.variable, order.data, order.head.size);
-		else if (!fd_send_all(socket, &(bool){clear_away(run)}, sizeof(bool)))
+		else if (!fd_send_all(socket, &(bool){order.head.task(run)}, sizeof(bool)))
 			shutdown(socket, SHUT_WR); /* or the supervisor would wait for good */
 	}
 	return errno == ECONNRESET;
@@ -122,19 +129,32 @@ static bool tell(const struct run *run, struct order_head head, const void *data
 
 void watchdog_copy(const struct run *run, void *variable, size_t size)
 {
-	tell(run, (struct order_head){NULL, variable, size}, variable);
+	tell(run, (struct order_head){.variable = variable, .size = size}, variable);
 }
 
 void watchdog_call(const struct run *run, void (*function)(struct run *run, const void *data),
 		   const void *data, size_t size)
 {
-	tell(run, (struct order_head){function, NULL, size}, data);
+	tell(run, (struct order_head){.function = function, .size = size}, data);
+}
+
+static bool await_task(const struct run *run, bool (*task)(struct run *run))
+{
+	bool done = false;
+
+	return tell(run, (struct order_head){.task = task}, "") &&
+	       fd_read_all(run->watchdog.socket, &done, sizeof(done)) && done;
 }
 
 bool watchdog_clear_away(const struct run *run)
 {
-	bool removed = false;
+	return await_task(run, clear_away);
+}
 
-	return tell(run, (struct order_head){0}, "") &&
-	       fd_read_all(run->watchdog.socket, &removed, sizeof(removed)) && removed;
+void watchdog_end_trust(struct run *run)
+{
+	if (run->trust.path[0])
+		await_task(run, end_trust);
+	/* In case the watchdog was killed, or had not started. */
+	trust_end(run);
 }

@@ -21,3 +21,5 @@ void watchdog_call(const struct run *run, void (*function)(struct run *run, cons
 		   const void *data, size_t size);
 /* Has the watchdog remove now what a killed monitor has left. False if some may remain. */
 bool watchdog_clear_away(const struct run *run);
+/* Has it call trust_end(), since a supervisor that has confined itself may not be able to. */
+void watchdog_end_trust(struct run *run);

@@ -256,6 +256,18 @@ START_TEST(the_bundle_is_limited_read_only_and_removed)
 	ck_assert(!exists(read_file("path")));
 }
 
+/* Without namespaces the supervisor gives up writing where the command cannot. */
+START_TEST(the_bundle_is_removed_where_nothing_may_be_written)
+{
+	clear_proxy_variables();
+	MUST(setenv("API", TOKEN, 1) == 0);
+	const struct ran ran =
+		run(POLICY "mode: read-only", "test -s $SSL_CERT_FILE && printf %s $SSL_CERT_FILE");
+
+	assert_succeeded(ran);
+	ck_assert(!exists(ran.out));
+}
+
 /* A one-shot run, a private sandbox, and an export from one that is opened by name. */
 START_TEST(a_command_cannot_find_the_token)
 {
@@ -297,4 +309,5 @@ TEST_MAIN(EACH(a_client_works_unchanged, clients), EACH(other_policies_work_too,
 	  EACH(the_token_goes_nowhere_else, elsewhere),
 	  TIMES(a_server_that_cannot_be_verified_gets_nothing, 2),
 	  ONCE(the_bundle_is_limited_read_only_and_removed),
+	  ONCE(the_bundle_is_removed_where_nothing_may_be_written),
 	  TIMES(a_command_cannot_find_the_token, 3))
