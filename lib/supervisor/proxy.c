@@ -93,8 +93,11 @@ static bool starts_beside_init(const struct run *run)
 
 static int await_ready(const struct run *run, sbx_error **err)
 {
-	if (channel_await(run->proxy.socket, &(struct message){0}))
-		return 0;
+	/* Once init has been forked, signals are caught. */
+	do {
+		if (channel_await(run->proxy.socket, &(struct message){0}))
+			return 0;
+	} while (errno == EINTR);
 	return error_set(err, SBX_EHELPER, "%s: %s did not start, or is of another release",
 			 key_of(run), run->plan.proxy);
 }
