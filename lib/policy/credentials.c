@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "access/hosts.h"
 #include "policy/stand_in.h"
 #include "util/env.h"
 #include "util/path.h"
@@ -130,9 +131,17 @@ int credentials_compile(sbx_policy *policy, const struct host *host, sbx_error *
 	for (size_t i = 0; i < set->count; i++)
 		credentials_conceal(host, set->values[i].text);
 	for (const struct value *at = entries->values; at && at < entries->values + entries->count;
-	     at++)
+	     at++) {
+		struct destination to;
+
+		if (destination_parse(host_of(at), &to) && !to.port && destination_is_loopback(&to))
+			return policy_errorf(policy, at->line, KEY_NAME, err,
+					     "%s needs a port, or a server of the command's own "
+					     "could be sent the value",
+					     host_of(at));
 		if (!is_listed(&policy->settings[KEY_HOSTS], host_of(at)))
 			TRY(policy_put(policy, KEY_HOSTS, host_of(at), at->line, err));
+	}
 	return 0;
 }
 

@@ -76,25 +76,29 @@ static bool names_only(const struct exchange *exchange, const struct destination
 	       (read_host(text, exchange->default_port, &host) && is_same_host(&host, to));
 }
 
-/* Gives whether there was a stand-in from that offset on. */
+/*
+ * Gives whether there was a stand-in from that offset on. There is one pass for all, since a value
+ * that was read again could complete another stand-in, and with one end overwritten its echo would
+ * not be found.
+ */
 static bool put_values(struct path *path, struct buf *text, size_t offset)
 {
 	bool found = false;
 
-	for (size_t i = 0; !text->failed && text->length && i < path->credentials->count; i++) {
-		const struct credential *credential = &path->credentials->list[i];
-		const size_t length = strlen(credential->stand_in);
-		const char *end = text->data + text->length;
+	for (size_t at = offset; !text->failed && at < text->length; at++)
+		for (size_t i = 0; i < path->credentials->count; i++) {
+			const struct credential *credential = &path->credentials->list[i];
+			const size_t length = strlen(credential->stand_in);
 
-		if (!credential_is_for(credential, path->to))
-			continue;
-		for (char *at = text->data + offset;
-		     (at = memmem(at, (size_t)(end - at), credential->stand_in, length));
-		     at += length) {
-			memcpy(at, credential->value, length);
+			if (length > text->length - at ||
+			    memcmp(text->data + at, credential->stand_in, length) != 0 ||
+			    !credential_is_for(credential, path->to))
+				continue;
+			memcpy(text->data + at, credential->value, length);
+			at += length - 1;
 			found = true;
+			break;
 		}
-	}
 	path->has_carried_value |= found;
 	return found;
 }

@@ -104,16 +104,6 @@ static bool await_request(struct session *session)
 	}
 }
 
-static bool is_on_loopback(int fd)
-{
-	struct sockaddr_storage peer;
-	struct in6_addr address;
-
-	return getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) == 0 &&
-	       address_from_socket((struct sockaddr *)&peer, &address) &&
-	       address_classify(&address) == ADDRESS_LOOPBACK;
-}
-
 /* Unless a tunnel opens, the client must not get to talk to the host's proxy. */
 static int ask_upstream_for_tunnel(struct session *session)
 {
@@ -147,7 +137,8 @@ static int open_server(struct session *session, const struct destination *to, bo
 	session->server.fd = connection->server;
 	session->is_in_tunnel = is_tunnel;
 	session->path.upstream = is_tunnel ? NULL : connection->upstream;
-	session->path.is_private = !connection->upstream && is_on_loopback(connection->server);
+	/* Under another name, a port of the loopback may be one at which the command listens. */
+	session->path.is_private = !connection->upstream && destination_is_loopback(to);
 	return is_tunnel && connection->upstream ? ask_upstream_for_tunnel(session) : 0;
 }
 

@@ -80,6 +80,19 @@ START_TEST(what_cannot_hold_is_refused_by_name)
 	      refusals[_i].code, "credentials", refusals[_i].cause);
 }
 
+static const char *const loopbacks[] = {"localhost", "127.0.0.2", "[::1]"};
+
+START_TEST(a_host_on_the_loopback_needs_a_port)
+{
+	sbx_exec_env *env;
+
+	MUST(setenv("API", TOKEN, 1) == 0);
+	FAILS(try_transform(owned_policy(format("credentials: ['API@%s']", loopbacks[_i])),
+			    owned_spec(ARGV("true")), &env, &err),
+	      SBX_EPOLICY, "credentials", "needs a port");
+	variables_under(format("credentials: ['API@%s:8080']", loopbacks[_i]));
+}
+
 static const struct {
 	const char *value, *pattern, *alphabet;
 } shapes[] = {
@@ -163,6 +176,7 @@ START_TEST(a_refused_command_is_audited_without_the_value)
 TEST_MAIN(EACH(each_form_lists_its_hosts, forms),
 	  EACH(a_malformed_entry_is_refused_and_not_quoted, malformed),
 	  EACH(what_cannot_hold_is_refused_by_name, refusals),
+	  EACH(a_host_on_the_loopback_needs_a_port, loopbacks),
 	  EACH(a_stand_in_has_the_shape_and_no_more_of_the_value, shapes),
 	  EACH(no_env_rule_gives_the_value_or_takes_the_stand_in, env_rules),
 	  ONCE(a_value_within_another_leaves_nothing_of_either),

@@ -220,6 +220,54 @@ START_TEST(the_value_goes_only_in_headers_and_only_to_its_host)
 	assert_contains(output_of(owned_wait(process)), "200 OK");
 }
 
+START_TEST(another_name_for_the_loopback_gets_no_value_in_plain_text)
+{
+	static const char script[] = OPEN_PROXY(3) "printf \"$0\" \"$TOKEN\" >&3; cat <&3";
+	int listener = enter_with_server("127.0.0.1");
+
+	MUST(setenv("TOKEN", VALUE, 1) == 0);
+	start_captured("hosts: [127.0.0.1]\ncredentials: [TOKEN@loop.test]",
+		       BASH(script, "GET http://loop.test/ HTTP/1.1\r\nA: %s\r\n\r\n"));
+	const char *seen = serve_one(listener);
+
+	assert_contains(seen, "\r\nA: ");
+	assert_lacks(seen, VALUE);
+}
+
+START_TEST(the_command_cannot_listen_where_a_value_goes)
+{
+	static const char script[] = "import socket\n"
+				     "for port in 8081, 8080:\n"
+				     "    socket.create_server(('127.0.0.1', port))\n"
+				     "    print(port)\n";
+
+	if (run_command(UNCONFINED, "", SHELL("command -v python3")).status != 0)
+		skip("this host has no python3");
+	enter_private_network();
+	MUST(setenv("TOKEN", VALUE, 1) == 0);
+	const struct ran ran =
+		run_command(VIA_RUN, on_host(_i, "credentials: ['TOKEN@localhost:8080']\n"),
+			    ARGV("python3", "-BS", "-c", script));
+
+	ck_assert_str_eq(ran.out, "8081\n");
+	assert_contains(ran.err, "already in use");
+}
+
+/* A stand-in keeps the dots, so here the end of the first value would complete the second. */
+START_TEST(a_value_is_never_part_of_another_stand_in)
+{
+	static const char script[] = OPEN_PROXY(3) "printf \"$0\" \"$ONE${TWO#.}\" >&3; cat <&3";
+	int listener = enter_with_server("127.0.0.1");
+
+	MUST(setenv("ONE", "Zq8mW3xK7vT1.", 1) == 0 && setenv("TWO", ".nB5cY9dF2hJ6", 1) == 0);
+	start_captured("credentials: ['ONE@localhost:80', 'TWO@localhost:80']",
+		       BASH(script, "GET http://localhost/ HTTP/1.1\r\nA: %s\r\n\r\n"));
+	const char *seen = serve_one(listener);
+
+	assert_contains(seen, "A: Zq8mW3xK7vT1.");
+	assert_lacks(seen, "nB5cY9dF2hJ6");
+}
+
 static const char *in_chunks_of_a_byte(const char *text)
 {
 	return *text ? format("1\r\n%c\r\n%s", *text, in_chunks_of_a_byte(text + 1)) : "";
@@ -299,4 +347,7 @@ TEST_MAIN(ONCE(each_request_on_a_kept_connection_goes_its_own_way),
 	  ONCE(an_upgraded_connection_carries_any_bytes),
 	  ONCE(a_url_may_have_a_user_and_a_query_in_utf8), TIMES(large_bodies_arrive_whole, 3),
 	  EACH(the_value_goes_only_in_headers_and_only_to_its_host, requests),
-	  ONCE(an_echo_is_replaced), EACH(what_cannot_be_inspected_is_refused, uninspectable))
+	  ONCE(another_name_for_the_loopback_gets_no_value_in_plain_text),
+	  TIMES(the_command_cannot_listen_where_a_value_goes, BOTH_WAYS),
+	  ONCE(a_value_is_never_part_of_another_stand_in), ONCE(an_echo_is_replaced),
+	  EACH(what_cannot_be_inspected_is_refused, uninspectable))

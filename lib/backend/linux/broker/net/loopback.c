@@ -224,6 +224,10 @@ int loopback_permit(const struct notification *notif, const struct sock *sock,
 		to.port = renumber_to_real(run, to.port);
 		address->ipv4.sin_port = htons((uint16_t)to.port);
 	}
+	/* While the host's service is down, the proxy would bring its credential to the command. */
+	if (binds && !to.datagram && run->plan.has_credentials &&
+	    hosts_forwards_port(strv_items(&run->plan.hosts), to.port))
+		return EADDRINUSE;
 	/* With SO_REUSEPORT the command could take over the host's clients. */
 	if (binds && to.port && (holders_of(run, to.port, to.datagram) & ~COMMAND))
 		return EADDRINUSE;
