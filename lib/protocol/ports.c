@@ -39,6 +39,9 @@ const char *published_port_conflict(const struct sandbox_plan *plan,
 		return "that port of the loopback is the proxy's";
 	if (hosts_forwards_port(strv_items(&plan->hosts), port->sandbox))
 		return "hosts puts a service of the host's on that port";
+	/* The command's server would stand in for that service, and be sent its credential. */
+	if (port->host && hosts_forwards_port(strv_items(&plan->hosts), port->host))
+		return "hosts lists a service of the host's on that port";
 	for (const char *const *text = strv_items(&plan->ports); port->host && *text; text++)
 		if (published_port_parse(*text, &other) && other.host == port->host)
 			return "another entry has that port of the host's";

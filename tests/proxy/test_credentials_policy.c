@@ -91,6 +91,11 @@ START_TEST(a_host_on_the_loopback_needs_a_port)
 			    owned_spec(ARGV("true")), &env, &err),
 	      SBX_EPOLICY, "credentials", "needs a port");
 	variables_under(format("credentials: ['API@%s:8080']", loopbacks[_i]));
+	FAILS(try_transform(
+		      owned_policy(format("credentials: ['API@%s:8080']\nports: ['8080:3000']",
+					  loopbacks[_i])),
+		      owned_spec(ARGV("true")), &env, &err),
+	      SBX_EPOLICY, "ports", "8080:3000");
 }
 
 static const struct {
