@@ -101,7 +101,7 @@ static void read_log(void *unused)
 		audit_filter_matches(&filter, record);
 		audit_summary_add(summary, record);
 		audit_print(record);
-		audit_print_json(line);
+		cli_put_json(line);
 	}
 	audit_summary_finish(summary);
 	audit_log_report_skipped(log);
