@@ -149,7 +149,7 @@ static bool may_ask(const struct denial_log *log, const struct attempt *attempt,
 /* True if the call waits. A call with two paths waits for one answer at a time. */
 static bool ask(struct denial_log *log, const struct attempt *attempt, struct sbx_denial denial)
 {
-	struct wait *wait = attempt->wait;
+	struct question_wait *wait = attempt->wait;
 
 	denial.count = 1;
 	denial.program = (char *)attempt->program;

@@ -22,7 +22,7 @@ struct denial_log {
 	struct questions questions;
 };
 
-struct wait {
+struct question_wait {
 	int64_t question;    /* set, in place of logging the denial, if the call is to wait */
 	const char *settled; /* a grant that this call has had its answer about, or NULL */
 	bool is_shown;	     /* the question tells of this very access, and not only of its grant */
@@ -33,7 +33,7 @@ struct attempt {
 	bool optional;	     /* the program is known to carry on without it */
 	bool is_lookup;	     /* the target is a name that was looked up */
 	int64_t command;     /* in a live sandbox, the serial number of the one that made it */
-	struct wait *wait;   /* NULL unless the call can wait for an answer */
+	struct question_wait *wait; /* NULL unless the call can wait for an answer */
 };
 
 /* Logs an access for which access_is_denial() is true. */

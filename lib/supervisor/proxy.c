@@ -200,7 +200,7 @@ static void refuse_or_ask(struct run *run, struct proxy_waiter waiter)
 {
 	struct proxy_waiter *waiters =
 		array_grow(run->proxy_waiters, run->proxy_waiter_count, sizeof(waiter));
-	struct wait wait = {.settled = waiter.settled};
+	struct question_wait wait = {.settled = waiter.settled};
 	const struct attempt attempt = {*waiter.program ? waiter.program : NULL,
 					.command = waiter.command,
 					.wait = waiters && waiter.socket >= 0 ? &wait : NULL};

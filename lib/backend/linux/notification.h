@@ -29,7 +29,7 @@ struct notification {
 	/* For broker/ask.c. */
 	bool is_refusable; /* a refusal would be the broker's, and not the kernel's */
 	bool strayed;	   /* a path leads elsewhere than when the host was asked */
-	struct wait wait;
+	struct question_wait wait;
 	const struct waiting_call *resumed; /* set while the call is made under an answer's grant */
 	char path[PATH_MAX];		    /* the first, as the broker read it */
 	char program[32];
