@@ -183,7 +183,7 @@ bool content_equal(int a, int b, const struct progress *progress)
 /* A write lease is only given on such a file. Should it be broken, SIGURG harms no process. */
 bool content_is_idle(int fd)
 {
-#ifdef F_SETLEASE
+#ifdef __linux__
 	return fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_WRLCK) == 0 &&
 	       fcntl(fd, F_SETLEASE, F_UNLCK) == 0;
 #else

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/xattr.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/xattr.h>
+#endif
 
 #include "util/fd.h"
 #include "util/folder.h"
