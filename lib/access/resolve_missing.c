@@ -44,7 +44,8 @@ int resolve_missing(struct resolver *r, bool *made)
 	struct rule_tree *tree = r->tree;
 	bool changed = false;
 
-	for (const struct grant *grant = r->grants; grant < r->grants + r->grant_count; grant++) {
+	for (const struct grant *grant = r->grants; grant && grant < r->grants + r->grant_count;
+	     grant++) {
 		if (!grant->missing || grant->rule->kind == RULE_EXPOSE)
 			continue;
 		struct node *node = tree->nodes + (tree_find(tree, grant->path) - tree->nodes);
