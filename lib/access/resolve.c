@@ -386,9 +386,12 @@ int tree_resolve(const struct access_plan *plan, enum tree_purpose purpose, stru
 	strv_clear(&r.workspace_links);
 	if (rc == 0 && warnings && !strv_drop_repeats(warnings))
 		rc = error_nomem(err);
-	if (rc < 0 || !made)
-		return rc;
-	/* A new folder may be one that another rule names, or matches. */
+	if (rc == 0 && !made)
+		return 0;
+	/* Half a tree cannot be searched. And a new folder may be one that another rule names. */
+	const int cause = errno;
+
 	tree_clear(tree);
-	return tree_resolve(plan, TREE_INSPECT, tree, warnings, err);
+	errno = cause;
+	return rc < 0 ? rc : tree_resolve(plan, TREE_INSPECT, tree, warnings, err);
 }

@@ -97,7 +97,7 @@ enum tree_purpose {
 
 /* Whether the back end judges a path at the time of each access, and not only at launch. */
 bool tree_judges_names(const struct access_plan *plan);
-/* The rule tree refers to the plan. Clear it even on failure. warnings may be NULL. */
+/* The rule tree refers to the plan, and is empty after a failure. warnings may be NULL. */
 int tree_resolve(const struct access_plan *plan, enum tree_purpose purpose, struct rule_tree *tree,
 		 struct strv *warnings, sbx_error **err);
 /* Appends a node with copies of path and source, which may be NULL. False without memory. */
