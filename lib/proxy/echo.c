@@ -138,7 +138,9 @@ static bool follow(const struct echo_form *form, char *at, const char *end, bool
 			length = 1;
 		}
 		at += length;
-		if (!replaces || unit->value == unit->stand_in)
+		/* A letter that kept the echo's case would show that the value has it too. */
+		if (!replaces ||
+		    (unit->value == unit->stand_in && !(form->kind == PLAIN && isalpha(byte))))
 			continue;
 		if (form->kind == PLAIN)
 			byte = unit->stand_in;
